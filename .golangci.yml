@@ -1,0 +1,9 @@
+version: "2"
+linters:
+  enable:
+    - errorlint
+    - misspell
+    - unconvert
+formatters:
+  enable:
+    - gofmt

@@ -1,0 +1,47 @@
+// Package bundle is satchel's changeset model, its keys and its file format.
+// It knows no database and no network.
+//
+// To learn whom a file is from and for, call [ReadLabel]; to check it, [Verify];
+// to read it with the recipient's key, [NewReader]. docs/format.md specifies
+// the bytes. Programs that move data between nodes need none of this: they use
+// the packages node, export and importer.
+package bundle
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Limits on what a bundle may hold. Writers and readers both enforce them.
+const (
+	// MaxColumns is the most columns in a layer.
+	MaxColumns = 2000
+	// MaxRow is the most bytes of text, blobs and geometry in one row.
+	MaxRow = 48 << 20
+
+	maxLabel = 16 << 10
+	// maxSection leaves room for a conflict, which holds three rows.
+	maxSection = 3*MaxRow + 1<<20
+	maxRows    = 8192
+	maxCells   = 1 << 17
+	maxItems   = 1 << 17
+	maxNesting = 16
+	window     = 8 << 20
+	// blockBytes is the size at which a block is closed.
+	blockBytes = 1 << 20
+)
+
+// ErrInvalid is wrapped by every error that is the fault of the file itself,
+// so that trying again with the same file cannot help.
+var ErrInvalid = errors.New("invalid bundle")
+
+type invalidError struct{ reason string }
+
+func (e invalidError) Error() string { return e.reason }
+func (invalidError) Unwrap() error   { return ErrInvalid }
+
+func invalid(reason string) error { return invalidError{reason} }
+
+func malformed(what string, cause error) error {
+	return invalid(fmt.Sprintf("its %s cannot be read: %v", what, cause))
+}

@@ -1,0 +1,154 @@
+package bundle
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+
+	"filippo.io/age"
+	"github.com/klauspost/compress/zstd"
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// ErrNoKey is returned by [NewReader] when none of the identities opens the bundle.
+var ErrNoKey = invalid("it is encrypted to a key that this node does not have")
+
+// unsigned reads all of a file but the signature at its end.
+type unsigned struct{ in *bufio.Reader }
+
+func (u unsigned) Read(p []byte) (int, error) {
+	ahead, err := u.in.Peek(min(len(p)+ed25519.SignatureSize, u.in.Size()))
+	if n := len(ahead) - ed25519.SignatureSize; n > 0 {
+		return u.in.Discard(copy(p, ahead[:n]))
+	}
+	return 0, err
+}
+
+// Verify reads a whole bundle and checks that the owner of the label's key
+// chain signed it. It returns the label, and the hash by which the bundle is
+// known. The caller decides whether it trusts that network and that owner.
+func Verify(file io.Reader) (label Label, sum [sha256.Size]byte, err error) {
+	in := bufio.NewReaderSize(file, maxLabel)
+	if label, err = readLabel(in); err != nil {
+		return label, sum, err
+	}
+	h := sha256.New()
+	h.Write([]byte(label.String() + "\n"))
+	if _, err := io.Copy(h, unsigned{in}); err != nil {
+		return label, sum, err
+	}
+	signature, _ := in.Peek(ed25519.SignatureSize) // a short one fails below
+	if !ed25519.Verify(label.Keys.last().key, h.Sum([]byte(signBundle)), signature) {
+		return label, sum, invalid("its signature does not match: it is damaged, cut short or forged")
+	}
+	return label, [sha256.Size]byte(h.Sum(nil)), nil
+}
+
+// Reader streams the sections of a bundle.
+type Reader struct {
+	Label Label
+	Head  Head
+
+	packed  *zstd.Decoder
+	in      *bufio.Reader
+	payload *msgpack.Decoder
+}
+
+// NewReader opens a bundle and reads its head. It does not check the signature:
+// give it the very bytes that passed [Verify], from a place that no one else can
+// change. The caller must call Close.
+func NewReader(file io.Reader, identities []age.Identity) (*Reader, error) {
+	in := bufio.NewReaderSize(file, maxLabel)
+	label, err := readLabel(in)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := age.Decrypt(unsigned{in}, identities...)
+	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
+		return nil, ErrNoKey
+	} else if err != nil {
+		return nil, malformed("encryption", err)
+	}
+	r := &Reader{Label: label}
+	if r.packed, err = zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)); err != nil {
+		return nil, err
+	}
+	r.in = bufio.NewReader(r.packed)
+	r.payload = msgpack.NewDecoder(r.in)
+	if err := r.readHead(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Reader) readHead() error {
+	first, err := r.Next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	head, ok := first.(*Head)
+	if !ok {
+		return invalid("its payload has no head")
+	}
+	// Without this, anyone with a key could sign another's payload as their own.
+	if head.Label != r.Label.hash() {
+		return invalid("its payload was made for another label: it is forged")
+	}
+	r.Head = *head
+	return nil
+}
+
+// Next returns the next section, or [io.EOF] after the last. Nothing read may
+// take effect before that, since a cut stream shows only at its end.
+func (r *Reader) Next() (Section, error) {
+	for {
+		if _, err := r.in.Peek(1); err == io.EOF {
+			return nil, io.EOF
+		}
+		tag, size, err := r.frame()
+		if err != nil {
+			return nil, malformed("payload", err)
+		}
+		s := newSection(tag)
+		if s == nil && tag%2 == 0 {
+			return nil, invalid(fmt.Sprintf("it has a section of kind %d, which needs a newer satchel", tag))
+		}
+		// The buffer grows with the bytes that arrive, not with the declared size.
+		body := bytes.NewBuffer(make([]byte, 0, min(size, 2*blockBytes)+bytes.MinRead))
+		if _, err := io.CopyN(body, r.in, int64(size)); err != nil {
+			return nil, malformed("payload", err)
+		}
+		if s == nil {
+			continue
+		}
+		if err := decodeSection(body.Bytes(), s); err != nil {
+			return nil, malformed(fmt.Sprintf("section of kind %d", tag), err)
+		}
+		return s, nil
+	}
+}
+
+func (r *Reader) frame() (tag uint64, size int, err error) {
+	n, err := r.payload.DecodeArrayLen()
+	if err != nil {
+		return 0, 0, err
+	}
+	if n != 2 {
+		return 0, 0, errors.New("a section is not a tag and a body")
+	}
+	if tag, err = r.payload.DecodeUint64(); err != nil {
+		return 0, 0, err
+	}
+	if size, err = r.payload.DecodeBytesLen(); err == nil && (size < 0 || size > maxSection) {
+		err = fmt.Errorf("a section of %d bytes is over the limit of %d", size, maxSection)
+	}
+	return tag, size, err
+}
+
+// Close frees the decompressor. It does not close the file.
+func (r *Reader) Close() { r.packed.Close() }

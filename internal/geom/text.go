@@ -1,0 +1,111 @@
+package geom
+
+import (
+	"math"
+	"strconv"
+)
+
+var names = [...]string{
+	Point: "POINT", LineString: "LINESTRING", Polygon: "POLYGON",
+	MultiPoint: "MULTIPOINT", MultiLineString: "MULTILINESTRING", MultiPolygon: "MULTIPOLYGON",
+	Collection: "GEOMETRYCOLLECTION", CircularString: "CIRCULARSTRING", CompoundCurve: "COMPOUNDCURVE",
+	CurvePolygon: "CURVEPOLYGON", MultiCurve: "MULTICURVE", MultiSurface: "MULTISURFACE",
+	PolyhedralSurface: "POLYHEDRALSURFACE", TIN: "TIN", Triangle: "TRIANGLE",
+}
+
+// plainMember is the type whose name is left out inside each kind of collection.
+var plainMember = map[int]int{
+	MultiPoint: Point, MultiLineString: LineString, MultiPolygon: Polygon,
+	CompoundCurve: LineString, CurvePolygon: LineString, MultiCurve: LineString,
+	MultiSurface: Polygon, PolyhedralSurface: Polygon, TIN: Triangle,
+}
+
+// Name returns the upper-case name of a type code, or "" if it has none.
+func Name(code int) string {
+	if code < 0 || code >= len(names) {
+		return ""
+	}
+	return names[code]
+}
+
+// Text returns wkb as well-known text, with every digit kept.
+func Text(wkb []byte) (string, error) {
+	var t texter
+	_, err := walk(wkb, &t)
+	return string(t.out), err
+}
+
+type textList struct {
+	of            int
+	members, done int
+}
+
+type texter struct {
+	out   []byte
+	lists []textList
+	// named is the geometry whose name has been written and whose list has not.
+	named int
+}
+
+func (t *texter) separate() (parent int) {
+	if len(t.lists) == 0 {
+		return 0
+	}
+	l := &t.lists[len(t.lists)-1]
+	if l.done > 0 {
+		t.out = append(t.out, ',')
+	}
+	l.done++
+	return l.of
+}
+
+func (t *texter) shape(s Shape) {
+	t.named = s.Type
+	if plainMember[t.separate()] == s.Type {
+		return
+	}
+	t.out = append(t.out, names[s.Type]...)
+	t.out = append(t.out, [...]string{" ", " Z ", " M ", " ZM "}[s.code()/1000]...)
+}
+
+func (t *texter) open(members int) {
+	if t.named == 0 {
+		t.separate()
+	}
+	t.lists = append(t.lists, textList{of: t.named, members: members})
+	t.named = 0
+	if members == 0 {
+		t.out = append(t.out, "EMPTY"...)
+	} else {
+		t.out = append(t.out, '(')
+	}
+}
+
+func (t *texter) close() {
+	last := len(t.lists) - 1
+	if t.lists[last].members > 0 {
+		t.out = append(t.out, ')')
+	}
+	t.lists = t.lists[:last]
+}
+
+func (t *texter) points(r run) {
+	if r.Type == Point {
+		if math.IsNaN(r.at(0, 0)) {
+			t.open(0)
+			t.close()
+			return
+		}
+		t.open(1)
+		defer t.close()
+	}
+	for i := range r.len() {
+		t.separate()
+		for axis := range r.dimensions() {
+			if axis > 0 {
+				t.out = append(t.out, ' ')
+			}
+			t.out = strconv.AppendFloat(t.out, r.at(i, axis), 'f', -1, 64)
+		}
+	}
+}

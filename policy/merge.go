@@ -1,0 +1,123 @@
+// Package policy holds the rules by which edits are judged. They are pure:
+// central and the units run the same ones, and nothing here does I/O.
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/spelling"
+)
+
+// longValue is the length from which a base value travels as its hash.
+const longValue = 24
+
+// Edit returns the change that a unit sends for a row that went from before to
+// after. Either may be nil.
+func Edit(l *bundle.Layer, before, after bundle.Row) bundle.Change {
+	switch {
+	case before == nil:
+		return bundle.Change{Op: bundle.Insert, New: after}
+	case after == nil:
+		return bundle.Change{Op: bundle.Delete, New: l.KeyOf(before), Base: l.Hash(before, false)}
+	}
+	c := bundle.Change{Op: bundle.Update, New: l.KeyOf(before), Old: make(bundle.Row, len(before))}
+	for i, v := range l.Diff(before, after) {
+		if v.Kind == bundle.Unset {
+			continue
+		}
+		c.New[i], c.Old[i] = v, before[i]
+		if len(before[i].Data) > longValue {
+			c.Old[i] = l.Columns[i].Digest(before[i])
+		}
+	}
+	if l.ByFeature {
+		c.Base = l.Hash(before, false)
+	}
+	return c
+}
+
+// Outcome is the result of merging one edit.
+type Outcome struct {
+	// Row is the row afterwards, or nil if there is none.
+	Row bundle.Row
+	// Conflict says why the edit does not fit. Then Row is the present row.
+	Conflict string
+	// Redundant says that the present row already had some of what the edit does.
+	Redundant bool
+	// Overruled says that a stamp was not taken, so the author's copy differs from Row.
+	Overruled bool
+}
+
+// Merge judges an edit against the present row, which is nil if there is none.
+// An edit goes in whole or not at all.
+func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
+	switch {
+	case edit.Op == bundle.Insert && present == nil:
+		return Outcome{Row: edit.New}
+	case edit.Op == bundle.Insert:
+		if l.Hash(present, false) != l.Hash(edit.New, false) {
+			return Outcome{Row: present, Conflict: "a different row with this key was added elsewhere"}
+		}
+		return Outcome{Row: present, Redundant: true, Overruled: !l.Same(present, edit.New)}
+	case edit.Op == bundle.Delete && present == nil:
+		return Outcome{Redundant: true}
+	case edit.Op == bundle.Delete:
+		if l.Hash(present, false) != edit.Base {
+			return Outcome{Row: present, Conflict: "the unit deleted a row that was changed elsewhere"}
+		}
+		return Outcome{}
+	case present == nil:
+		return Outcome{Conflict: "the unit changed a row that was deleted elsewhere, or never went in"}
+	}
+	return mergeUpdate(l, present, edit)
+}
+
+func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
+	out := Outcome{Row: present.Patched(nil)}
+	var clashes []string
+	changes := false
+	for i, v := range edit.New {
+		c := &l.Columns[i]
+		switch {
+		case v.Kind == bundle.Unset || l.IsKey(i):
+		case c.Same(present[i], v):
+			out.Redundant = out.Redundant || !c.Latest
+		case c.Same(present[i], edit.Old[i]):
+			out.Row[i], changes = v, changes || !c.Latest
+		case !c.Latest:
+			clashes = append(clashes, c.Name)
+		case earlier(v, present[i]):
+			out.Overruled = true
+		default:
+			out.Row[i] = v
+		}
+	}
+	if clashes != nil {
+		return Outcome{Row: present, Conflict: fmt.Sprintf("both sides changed %s", strings.Join(clashes, ", "))}
+	}
+	if changes && l.ByFeature && edit.Base != 0 && l.Hash(present, false) != edit.Base {
+		return Outcome{Row: present, Conflict: "both sides changed this feature, and its layer merges whole features"}
+	}
+	return out
+}
+
+// earlier orders two stamps that are times or numbers. Of any others, such as
+// an editor's name, the one to arrive last stands.
+func earlier(a, b bundle.Value) bool {
+	if a.Kind != b.Kind {
+		return a.Kind == bundle.Null
+	}
+	switch a.Kind {
+	case bundle.Int:
+		return a.Num < b.Num
+	case bundle.Float:
+		return a.Float() < b.Float()
+	case bundle.Text:
+		ta, okA := spelling.Time(a.Data)
+		tb, okB := spelling.Time(b.Data)
+		return okA && okB && ta.Before(tb)
+	}
+	return false
+}
