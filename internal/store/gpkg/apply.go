@@ -1,0 +1,195 @@
+package gpkg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/lite"
+)
+
+// writer applies one batch.
+type writer struct {
+	*tx
+	layer *bundle.Layer
+	table *table
+	op    bundle.Op
+	done  written
+	// strict overrides a table's own ON CONFLICT clause, under which a write
+	// would be dropped, or would delete another row, with no error.
+	strict bool
+	blob   []byte
+}
+
+// Apply implements [store.Tx].
+func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	done, ok := t.written[l.ID]
+	if !ok {
+		done = unwritten(l)
+	}
+	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: onConflict.MatchString(keywords(tb.sql))}
+	w.done.counted = w.done.counted || op != bundle.Update
+	for len(rows) > 0 {
+		columns := w.columns(rows[0])
+		n := 1
+		for n < len(rows) && (op != bundle.Update || slices.Equal(w.columns(rows[n]), columns)) {
+			n++
+		}
+		if err := w.run(columns, rows[:n]); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	t.written[l.ID] = w.done
+	return nil
+}
+
+// columns lists what the statement for row sets.
+func (w *writer) columns(row bundle.Row) (columns []int) {
+	for i, v := range row {
+		if w.op == bundle.Insert || w.op == bundle.Update && v.Kind != bundle.Unset && !w.layer.IsKey(i) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// statement never uses REPLACE or UPSERT: the first skips delete triggers, and
+// the second breaks the rtree triggers of versions before 1.4.
+func (w *writer) statement(columns []int) (sql string, params []int) {
+	l, table, or := w.layer, ident(w.table.name), ""
+	if w.strict {
+		or = "OR ABORT "
+	}
+	switch w.op {
+	case bundle.Insert:
+		names := join(columns, ", ", func(_, i int) string { return columnSQL(l, i) })
+		return "INSERT " + or + "INTO " + table + " (" + names + ") VALUES (" + placeholders(len(columns)) + ")", columns
+	case bundle.Update:
+		set := join(columns, ", ", func(_, i int) string { return columnSQL(l, i) + " = ?" })
+		return "UPDATE " + or + table + " SET " + set + " WHERE " + keyMatch(l), slices.Concat(columns, l.Key)
+	}
+	return "DELETE FROM " + table + " WHERE " + keyMatch(l), l.Key
+}
+
+func (w *writer) run(columns []int, rows []bundle.Row) error {
+	sql, params := w.statement(columns)
+	reshapes := w.op != bundle.Update || slices.Contains(columns, places(w.layer, []string{w.table.geometry})[0])
+	w.done.reshaped = w.done.reshaped || reshapes
+	each := func(s *sqlite3.Stmt) error {
+		for _, row := range rows {
+			if w.strict && reshapes && w.op == bundle.Update {
+				if err := w.unindex(row); err != nil {
+					return err
+				}
+			}
+			if err := w.one(s, params, row); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := w.allowBrokenForeignKeys(sql); err != nil {
+		return err
+	}
+	return w.refusal(w.conn.With(sql, each))
+}
+
+// allowBrokenForeignKeys turns enforcement off for a table whose foreign key
+// names no unique column or no table. SQLite would refuse every write to it,
+// and GDAL, which enforces none, makes such files without complaint.
+func (t *tx) allowBrokenForeignKeys(sql string) error {
+	if err := t.conn.With(sql, func(*sqlite3.Stmt) error { return nil }); !errors.Is(err, sqlite3.ERROR) {
+		return err
+	}
+	_, err := t.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY, false)
+	return err
+}
+
+// unindex does the REPLACE of the rtree's trigger, which OR ABORT overrides too.
+func (w *writer) unindex(row bundle.Row) error {
+	if w.table.rtree == "" {
+		return nil
+	}
+	return w.conn.Run(fmt.Sprintf(`DELETE FROM %s WHERE id = (SELECT _rowid_ FROM %s WHERE %s)
+		AND EXISTS (SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE)`, ident(w.table.rtree), ident(w.table.name), keyMatch(w.layer)),
+		append(keyValues(w.layer, row), text(w.table.rtree+"_update1"))...)
+}
+
+func (w *writer) one(s *sqlite3.Stmt, params []int, row bundle.Row) error {
+	name := func() string { return fmt.Sprint(w.layer.ID, w.op, w.layer.Hash(row, true)) }
+	if len(w.fatal) > 0 && w.fatal[name()] != "" {
+		return &store.RefusedError{Reason: w.fatal[name()]}
+	}
+	for n, i := range params {
+		if err := w.bind(s, n+1, i, row[i]); err != nil {
+			return err
+		}
+	}
+	err := s.Exec()
+	if errors.Is(err, sqlite3.CONSTRAINT) && w.conn.GetAutocommit() {
+		w.fatal[name()] = reason(err)
+		return errRolledBack
+	}
+	if err != nil || w.conn.Changes() == 1 {
+		return err
+	}
+	if w.op == bundle.Delete {
+		// A cascade may have got there first.
+		there, err := w.conn.One("SELECT 1 FROM "+ident(w.table.name)+" WHERE "+keyMatch(w.layer), keyValues(w.layer, row)...)
+		if there.Num == 0 {
+			return err
+		}
+	}
+	return &store.RefusedError{Reason: "a trigger ignored the edit, or the row is missing from the table"}
+}
+
+func (w *writer) bind(s *sqlite3.Stmt, param, column int, v bundle.Value) error {
+	if v.Kind != bundle.Geometry {
+		return lite.Bind(s, param, v)
+	}
+	c, srs := &w.layer.Columns[column], w.table.srs
+	main := sameName(c.Name, w.table.geometry)
+	if !main && c.Spatial != nil {
+		srs = c.Spatial.CRS.ID
+	}
+	blob, outline, err := appendBlob(w.blob[:0], v.Data, srs)
+	if err != nil {
+		return &store.RefusedError{Reason: fmt.Sprintf("column %s: %v", c.Name, err)}
+	}
+	if w.blob = blob; main {
+		w.done.add(outline)
+	}
+	return s.BindBlob(param, blob)
+}
+
+// refusal tells a database's objection to a row from its failure. A plain ERROR
+// is a user's trigger or CHECK that cannot run.
+func (t *tx) refusal(err error) error {
+	if errors.Is(err, sqlite3.CONSTRAINT) || errors.Is(err, sqlite3.MISMATCH) || errors.Is(err, sqlite3.ERROR) {
+		return &store.RefusedError{Reason: reason(err)}
+	}
+	return err
+}
+
+func reason(err error) string {
+	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sqlite3: "), "constraint failed: ")
+}
+
+// Check implements [store.Tx].
+func (t *tx) Check() error {
+	open, _, err := t.conn.Status(sqlite3.DBSTATUS_DEFERRED_FKS, false)
+	if open != 0 {
+		return &store.RefusedError{Reason: "FOREIGN KEY constraint failed"}
+	}
+	return err
+}

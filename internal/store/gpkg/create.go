@@ -1,0 +1,219 @@
+package gpkg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// randomUUID is a version 4 UUID, so that a feature added in QGIS gets its key.
+const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-4' || substr(hex(randomblob(2)), 2) || '-' ||
+	substr('89ab', 1 + abs(random() % 4), 1) || substr(hex(randomblob(2)), 2) || '-' || hex(randomblob(6))))`
+
+// mainGeometry returns the one geometry column that a GeoPackage table can
+// register, or nil. Any other is a BLOB column.
+func mainGeometry(l *bundle.Layer) *bundle.Column {
+	if i := slices.IndexFunc(l.Columns, func(c bundle.Column) bool { return c.Spatial != nil }); i >= 0 {
+		return &l.Columns[i]
+	}
+	return nil
+}
+
+// Create implements [store.Tx].
+func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
+	name := tableName(l)
+	if taken, err := hasTable(t.conn, name); err != nil {
+		return err
+	} else if taken {
+		return store.ErrExists
+	}
+	create, catalog := l.Origin.Create, l.Origin.Catalog
+	if l.Origin.Engine != Engine {
+		create = []string{createSQL(l, others)}
+		catalog = []bundle.CatalogRows{{
+			Table: "gpkg_contents", Columns: []string{"table_name", "data_type", "identifier"},
+			Rows: []bundle.Row{{text(name), text("attributes"), text(name)}},
+		}}
+	}
+	if err := t.define(create, "CREATE TABLE "); err != nil {
+		return fmt.Errorf("making table %q: %w", name, err)
+	}
+	if err := t.writeCatalog(name, catalog); err != nil {
+		return err
+	}
+	delete(t.tables, l.ID)
+	w := unwritten(l)
+	w.fresh = true
+	t.written[l.ID] = w
+	if c := mainGeometry(l); c != nil {
+		return t.registerGeometry(name, c)
+	}
+	return nil
+}
+
+// define runs SQL that came in a layer's definition. SQLite keeps such
+// statements with their first words in capitals.
+func (t *tx) define(statements []string, allowed ...string) error {
+	for _, sql := range statements {
+		if !slices.ContainsFunc(allowed, func(start string) bool { return strings.HasPrefix(sql, start) }) {
+			return fmt.Errorf("its definition holds a statement other than %s", strings.TrimSpace(allowed[0]))
+		}
+		if err := t.conn.Run(sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) registerGeometry(table string, c *bundle.Column) error {
+	srs, err := t.writeCRS(c.Spatial.CRS)
+	if err != nil {
+		return err
+	}
+	// The row is missing if its title was taken.
+	err = t.conn.Run(`INSERT INTO gpkg_contents (table_name, data_type) SELECT ?1, 'features'
+		WHERE NOT EXISTS (SELECT 1 FROM gpkg_contents WHERE table_name = ?1 COLLATE NOCASE)`, text(table))
+	if err != nil {
+		return err
+	}
+	err = t.conn.Run("UPDATE gpkg_contents SET table_name = ?1, data_type = 'features', srs_id = ?2 WHERE table_name = ?1 COLLATE NOCASE",
+		text(table), num(int64(srs)))
+	if err != nil {
+		return err
+	}
+	if err := t.ensure("gpkg_geometry_columns"); err != nil {
+		return err
+	}
+	kind := geometryType(c.Spatial)
+	err = t.conn.Run("INSERT OR REPLACE INTO gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m) VALUES (?, ?, ?, ?, ?, ?)",
+		text(table), text(c.Name), text(kind), num(int64(srs)), num(int64(c.Spatial.Z)), num(int64(c.Spatial.M)))
+	if err != nil || slices.Contains(coreTypes, kind) {
+		return err
+	}
+	return t.registerType(table, c.Name, kind)
+}
+
+var (
+	coreTypes     = strings.Fields("GEOMETRY POINT LINESTRING POLYGON MULTIPOINT MULTILINESTRING MULTIPOLYGON GEOMETRYCOLLECTION")
+	extendedTypes = strings.Fields("CIRCULARSTRING COMPOUNDCURVE CURVEPOLYGON MULTICURVE MULTISURFACE CURVE SURFACE")
+)
+
+func geometryType(s *bundle.Spatial) string {
+	if slices.Contains(coreTypes, s.Type) || slices.Contains(extendedTypes, s.Type) {
+		return s.Type
+	}
+	return "GEOMETRY"
+}
+
+func (t *tx) registerType(table, column, kind string) error {
+	return t.register(table, text(column), "gpkg_geom_"+kind, "http://www.geopackage.org/spec120/#extension_geometry_types", "read-write")
+}
+
+// createSQL is the table for a layer that comes from another engine.
+func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
+	const rowid = " INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"
+	names := func(l *bundle.Layer, columns []int) string {
+		return join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
+	}
+	var parts []string
+	if !l.Numbered {
+		// GDAL needs a feature id. This one is local, and does not travel.
+		fid := "fid"
+		for places(l, []string{fid})[0] >= 0 {
+			fid += "_"
+		}
+		parts = append(parts, ident(fid)+rowid)
+	}
+	for i := range l.Columns {
+		if l.Numbered && l.IsKey(i) {
+			parts = append(parts, ident(l.Columns[i].Name)+rowid)
+		} else {
+			parts = append(parts, columnDefinition(l, i))
+		}
+	}
+	if !l.Numbered {
+		parts = append(parts, "UNIQUE ("+names(l, l.Key)+")")
+	}
+	for _, r := range l.References {
+		i := slices.IndexFunc(others, func(o *bundle.Layer) bool { return o.ID == r.Layer })
+		if i < 0 || !r.Declared {
+			continue
+		}
+		sql := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)", names(l, r.Columns), ident(tableName(others[i])), names(others[i], r.To))
+		if r.OnDelete == bundle.Cascade || r.OnDelete == bundle.SetNull {
+			sql += " ON DELETE " + string(r.OnDelete)
+		}
+		parts = append(parts, sql)
+	}
+	return "CREATE TABLE " + ident(l.Name) + " (" + strings.Join(parts, ", ") + ")"
+}
+
+func columnDefinition(l *bundle.Layer, i int) string {
+	c := &l.Columns[i]
+	sql := ident(c.Name) + " " + sqlType(c)
+	if c == mainGeometry(l) {
+		sql = ident(c.Name) + " " + geometryType(c.Spatial)
+	}
+	// SQLite stores NaN as NULL, so a float column must allow that.
+	if c.NotNull && c.Type != bundle.TypeFloat32 && c.Type != bundle.TypeFloat64 || l.IsKey(i) {
+		sql += " NOT NULL"
+	}
+	switch {
+	case len(c.Default) == 1:
+		sql += " DEFAULT " + literal(c.Default[0])
+	case c.Type == bundle.TypeUUID && len(l.Key) == 1 && l.IsKey(i):
+		sql += " DEFAULT " + randomUUID
+	}
+	return sql
+}
+
+// finish builds what is quicker to build after a first load than during it.
+func (t *tx) finish(l *bundle.Layer) error {
+	name, statements := tableName(l), l.Origin.Finish
+	if l.Origin.Engine != Engine {
+		statements = nil
+		for n, x := range l.Indexes {
+			kind := "INDEX"
+			if x.Unique {
+				kind = "UNIQUE INDEX"
+			}
+			statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(fmt.Sprintf("%s_index%d", name, n+1)), ident(name),
+				join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })))
+		}
+	}
+	if err := t.define(statements, "CREATE INDEX ", "CREATE UNIQUE INDEX "); err != nil {
+		return fmt.Errorf("indexing table %q: %w", name, err)
+	}
+	tb, err := t.inspect(name)
+	if err != nil {
+		return err
+	}
+	if c := mainGeometry(l); c != nil && c.Spatial.Indexed {
+		if err := t.buildRtree(tb); err != nil {
+			return err
+		}
+	}
+	return t.countFeatures(name)
+}
+
+// countFeatures keeps the count that GDAL trusts, under the trigger names that it looks for.
+func (t *tx) countFeatures(table string) error {
+	listed, err := t.optional("gpkg_ogr_contents", "SELECT 1 FROM gpkg_contents WHERE table_name = ? COLLATE NOCASE", text(table))
+	if listed == nil {
+		return err
+	}
+	if err := t.conn.Run("INSERT OR REPLACE INTO gpkg_ogr_contents (table_name, feature_count) SELECT ?, count(*) FROM "+ident(table), text(table)); err != nil {
+		return err
+	}
+	for _, on := range [][2]string{{"insert", "+"}, {"delete", "-"}} {
+		err := t.conn.Run(fmt.Sprintf(`CREATE TRIGGER %s AFTER %s ON %s BEGIN UPDATE gpkg_ogr_contents SET feature_count = feature_count %s 1 WHERE lower(table_name) = lower(%s); END`,
+			ident("trigger_"+on[0]+"_feature_count_"+table), strings.ToUpper(on[0]), ident(table), on[1], quote(table)))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

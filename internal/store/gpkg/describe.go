@@ -1,0 +1,207 @@
+package gpkg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Tables implements [store.Tx].
+func (t *tx) Tables() ([]store.Listing, error) {
+	rows, err := t.conn.All(`SELECT m.name, m.type, m.sql LIKE 'CREATE VIRTUAL%', lower(c.data_type)
+		FROM sqlite_master m LEFT JOIN gpkg_contents c ON lower(c.table_name) = lower(m.name)
+		WHERE m.type IN ('table', 'view') ORDER BY m.name`)
+	if err != nil {
+		return nil, err
+	}
+	// The tables behind a virtual table are named after it, and sort after it.
+	hidden := []string{"sqlite_", "gpkg_", "gpkgext_", "rtree_"}
+	var list []store.Listing
+	for _, r := range rows {
+		l := store.Listing{Name: r[0].Data}
+		if slices.ContainsFunc(hidden, func(p string) bool { return strings.HasPrefix(foldName(l.Name), p) }) {
+			continue
+		}
+		switch kind := r[3].Data; {
+		case r[1].Data == "view":
+			l.Skip = "it is a view; add the tables that it reads"
+		case r[2].Num != 0:
+			l.Skip = "it is a virtual table, which cannot have triggers"
+			hidden = append(hidden, foldName(l.Name)+"_")
+		case kind != "" && kind != "features" && kind != "attributes" && kind != "aspatial":
+			l.Skip = fmt.Sprintf("it holds tiles (%s); copy those by hand", kind)
+		}
+		list = append(list, l)
+	}
+	return list, nil
+}
+
+// Describe implements [store.Tx].
+func (t *tx) Describe(name string, ignore []string) (*store.Description, error) {
+	tb, err := t.inspect(name)
+	if err != nil {
+		return nil, err
+	}
+	d := &store.Description{Layer: bundle.Layer{
+		Name:   tb.name,
+		Origin: bundle.Origin{Engine: Engine, Table: tb.name, Create: []string{tb.sql}},
+	}}
+	l := &d.Layer
+	for _, name := range ignore {
+		if c := tb.column(name); c != nil && c.notNull && c.defaultSQL == "" {
+			return nil, &store.UnfitError{Reason: fmt.Sprintf("column %q cannot be ignored, since it is NOT NULL and has no default; give it one", name)}
+		} else if c != nil {
+			d.Ignored = append(d.Ignored, name)
+		}
+	}
+	if err := t.describeColumns(tb, l, ignore); err != nil {
+		return nil, err
+	}
+	if err := t.describeKey(tb, l); err != nil {
+		return nil, err
+	}
+	for _, x := range tb.indexes {
+		if x.sql != "" {
+			l.Origin.Finish = append(l.Origin.Finish, x.sql)
+		}
+		if columns := places(l, x.columns); !x.opaque && !x.primary && !slices.Contains(columns, -1) {
+			l.Indexes = append(l.Indexes, bundle.Index{Columns: columns, Unique: x.unique})
+		}
+	}
+	if l.Origin.Catalog, err = t.readCatalog(tb); err != nil {
+		return nil, err
+	}
+	d.Foreign, err = t.foreignKeys(tb.name)
+	return d, err
+}
+
+func places(l *bundle.Layer, names []string) []int {
+	out := make([]int, len(names))
+	for i, name := range names {
+		out[i] = slices.IndexFunc(l.Columns, func(c bundle.Column) bool { return sameName(c.Name, name) })
+	}
+	return out
+}
+
+func (t *tx) describeColumns(tb *table, l *bundle.Layer, ignore []string) (err error) {
+	for _, c := range tb.columns {
+		if c.generated || slices.ContainsFunc(ignore, func(name string) bool { return sameName(name, c.name) }) {
+			continue
+		}
+		out := bundle.Column{Name: c.name, Type: declaredType(c.declared), NotNull: c.notNull}
+		if c.name == tb.geometry {
+			out.Type = bundle.TypeGeometry
+			if out.Spatial, err = t.describeGeometry(tb); err != nil {
+				return err
+			}
+		}
+		if constantDefault.MatchString(c.defaultSQL) {
+			v, err := t.conn.One("SELECT " + c.defaultSQL)
+			if err != nil {
+				return err
+			}
+			out.Default = bundle.Row{v}
+		}
+		l.Columns = append(l.Columns, out)
+	}
+	return t.fitTypes(tb, l)
+}
+
+func (t *tx) describeKey(tb *table, l *bundle.Layer) error {
+	if len(tb.primary) == 0 {
+		name := "fid"
+		for tb.column(name) != nil {
+			name += "_"
+		}
+		l.Columns = slices.Insert(l.Columns, 0, bundle.Column{Name: name, Type: bundle.TypeInt64, NotNull: true, Hidden: true})
+		l.Key, l.Numbered = []int{0}, true
+		return nil
+	}
+	l.Key, l.Numbered = places(l, tb.primary), tb.alias
+	if slices.Contains(l.Key, -1) {
+		return &store.UnfitError{Reason: "its key cannot be ignored"}
+	}
+	if tb.alias {
+		l.Columns[l.Key[0]].NotNull = true
+		return nil
+	}
+	unkeyed := join(tb.primary, " OR ", func(_ int, name string) string { return ident(name) + " IS NULL" })
+	v, err := t.conn.One("SELECT 1 FROM " + ident(tb.name) + " WHERE " + unkeyed + " LIMIT 1")
+	if v.Num == 1 {
+		return &store.UnfitError{Reason: fmt.Sprintf("some rows have NULL in the key (%s); fill it in", strings.Join(tb.primary, ", "))}
+	}
+	return err
+}
+
+func (t *tx) describeGeometry(tb *table) (*bundle.Spatial, error) {
+	rows, err := t.conn.All("SELECT upper(geometry_type_name), z, m FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE", text(tb.name))
+	if err != nil {
+		return nil, err
+	}
+	s := &bundle.Spatial{Type: rows[0][0].Data, Z: int(rows[0][1].Num), M: int(rows[0][2].Num), Indexed: tb.rtree != ""}
+	s.CRS, _, err = t.readCRS(tb.srs)
+	return s, err
+}
+
+// foreignKeys returns the declared ones, and those that the Related Tables
+// extension implies for a mapping table.
+func (t *tx) foreignKeys(table string) ([]store.ForeignKey, error) {
+	rows, err := t.conn.All("PRAGMA foreign_key_list(" + ident(table) + ")")
+	if err != nil {
+		return nil, err
+	}
+	var keys []store.ForeignKey
+	for _, r := range rows {
+		if r[1].Num == 0 {
+			keys = append(keys, store.ForeignKey{Table: r[2].Data, Declared: true, OnUpdate: action(r[5].Data), OnDelete: action(r[6].Data)})
+		}
+		k := &keys[len(keys)-1]
+		k.Columns = append(k.Columns, r[3].Data)
+		if r[4].Kind != bundle.Null {
+			k.To = append(k.To, r[4].Data)
+		}
+	}
+	related, err := t.optional("gpkgext_relations", `
+		SELECT 'base_id', base_table_name, base_primary_column FROM gpkgext_relations WHERE mapping_table_name = ?1 COLLATE NOCASE
+		UNION ALL SELECT 'related_id', related_table_name, related_primary_column FROM gpkgext_relations WHERE mapping_table_name = ?1 COLLATE NOCASE`,
+		text(table))
+	for _, r := range related {
+		keys = append(keys, store.ForeignKey{Columns: []string{r[0].Data}, Table: r[1].Data, To: []string{r[2].Data}})
+	}
+	for i := range keys {
+		err = errors.Join(err, t.respell(table, &keys[i]))
+	}
+	return keys, err
+}
+
+// respell gives a foreign key the letter case of the tables that it joins.
+func (t *tx) respell(table string, k *store.ForeignKey) error {
+	spell := func(table *string, columns []string) error {
+		tb, err := t.inspect(*table)
+		if err != nil {
+			return err
+		}
+		*table = tb.name
+		for i, name := range columns {
+			if c := tb.column(name); c != nil {
+				columns[i] = c.name
+			}
+		}
+		return nil
+	}
+	if err := errors.Join(spell(&table, k.Columns), spell(&k.Table, k.To)); !errors.Is(err, store.ErrNoTable) {
+		return err
+	}
+	return nil
+}
+
+func action(sql string) bundle.Action {
+	if sql == "NO ACTION" || sql == "RESTRICT" {
+		return ""
+	}
+	return bundle.Action(sql)
+}

@@ -1,0 +1,71 @@
+package gpkg
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/lite"
+)
+
+// Notes implements [store.Tx].
+func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
+	keys, id := strings.Join(keyColumns(len(l.Key)), ", "), num(int64(l.ID))
+	query := fmt.Sprintf("SELECT max(op = %d), max(op = %d), %s FROM %s WHERE layer = ? GROUP BY %[3]s", noteDeleted, noteRekeyed, keys, notesTable)
+	var notes []store.Note
+	found := false
+	err := t.conn.Each(query, bundle.Row{id}, func(s *sqlite3.Stmt) error {
+		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Deleted: s.ColumnBool(0), Rekeyed: s.ColumnBool(1)}
+		for place, i := range l.Key {
+			n.Key[i] = lite.Column(s, 2+place)
+		}
+		if notes, found = append(notes, n), true; len(notes) < store.BatchRows && len(notes)*len(n.Key) < store.BatchBytes/32 {
+			return nil
+		}
+		full := notes
+		notes = nil
+		return fn(full)
+	})
+	if err == nil && notes != nil {
+		err = fn(notes)
+	}
+	if err != nil || !found {
+		return err
+	}
+	return t.conn.Run("DELETE FROM "+notesTable+" WHERE layer = ?", id)
+}
+
+// Rows implements [store.Tx].
+func (t *tx) Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error {
+	// Qualified, a column that is gone is an error, and not the text of its name.
+	query := "SELECT " + join(l.Columns, ", ", func(i int, _ bundle.Column) string { return "t." + columnSQL(l, i) }) +
+		" FROM " + ident(tableName(l)) + " AS t"
+	batch := store.Batcher{To: fn}
+	var buffer []byte
+	add := func(s *sqlite3.Stmt) error {
+		row := make(bundle.Row, len(l.Columns))
+		for i := range row {
+			if l.Columns[i].Spatial != nil && s.ColumnType(i) == sqlite3.BLOB {
+				row[i] = geometryValue(s.ColumnRawBlob(i), &buffer)
+			} else {
+				row[i] = lite.Column(s, i)
+			}
+		}
+		return batch.Add(row)
+	}
+	if keys == nil {
+		if err := t.conn.Each(query, nil, add); err != nil {
+			return err
+		}
+	}
+	query += " WHERE " + keyMatch(l)
+	for _, key := range keys {
+		if err := t.conn.Each(query, keyValues(l, key), add); err != nil {
+			return err
+		}
+	}
+	return batch.Flush()
+}

@@ -1,0 +1,71 @@
+package gpkg
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"os"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// Sheet is one table of a report.
+type Sheet struct {
+	Layer *bundle.Layer
+	Rows  iter.Seq[[]bundle.Row]
+}
+
+// Report makes the GeoPackage at path hold the sheets, and empties its other
+// tables. It works in place, so a map that has the file open keeps its layers.
+func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
+	open := Open
+	if _, err := os.Stat(path); err != nil {
+		open = Create
+	}
+	s, err := open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(s.explain(err), s.Close()) }()
+	s.conn.SetInterrupt(ctx)
+	t := newTx(s.conn, nil)
+	if err := s.conn.Exec("PRAGMA foreign_keys = false; BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	tables, err := t.Tables()
+	if err != nil {
+		return err
+	}
+	for _, tb := range tables {
+		if tb.Skip == "" {
+			if err := s.conn.Run("DELETE FROM " + ident(tb.Name)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, sheet := range sheets {
+		if err := t.writeSheet(sheet); err != nil {
+			return err
+		}
+	}
+	if err := t.updateCatalog(); err != nil {
+		return err
+	}
+	return s.conn.Exec("COMMIT")
+}
+
+func (t *tx) writeSheet(sheet Sheet) error {
+	name := sheet.Layer.Name
+	if err := t.conn.Run("DROP TABLE IF EXISTS " + ident(name)); err != nil {
+		return err
+	}
+	if err := t.Create(sheet.Layer, nil); err != nil {
+		return err
+	}
+	for rows := range sheet.Rows {
+		if err := t.Apply(sheet.Layer, bundle.Insert, rows); err != nil {
+			return err
+		}
+	}
+	return t.finish(sheet.Layer)
+}

@@ -1,0 +1,88 @@
+package gpkg
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/geom"
+)
+
+// buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
+func (t *tx) buildRtree(tb *table) error {
+	name := rtreeName(tb.name, tb.geometry)
+	rtree, table, g, id := ident(name), ident(tb.name), ident(tb.geometry), "rowid"
+	if tb.alias {
+		id = ident(tb.primary[0])
+	}
+	entry := func(row string) string {
+		return fmt.Sprintf("%s%s, ST_MinX(%[1]s%[3]s), ST_MaxX(%[1]s%[3]s), ST_MinY(%[1]s%[3]s), ST_MaxY(%[1]s%[3]s)", row, id, g)
+	}
+	var (
+		some   = "(NEW." + g + " NOT NULL AND NOT ST_IsEmpty(NEW." + g + "))"
+		none   = "(NEW." + g + " IS NULL OR ST_IsEmpty(NEW." + g + "))"
+		stays  = "OLD." + id + " = NEW." + id + " AND "
+		moves  = "OLD." + id + " != NEW." + id + " AND "
+		put    = "INSERT OR REPLACE INTO " + rtree + " VALUES (" + entry("NEW.") + ");"
+		remove = "DELETE FROM " + rtree + " WHERE id = OLD." + id + ";"
+	)
+	statements := []string{
+		"CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)",
+		"INSERT INTO " + rtree + " SELECT " + entry("") + " FROM " + table + " WHERE NOT ST_IsEmpty(" + g + ")",
+	}
+	for _, trigger := range [][4]string{
+		{"insert", "INSERT", some, put},
+		{"update1", "UPDATE OF " + g, stays + some, put},
+		{"update2", "UPDATE OF " + g, stays + none, remove},
+		{"update3", "UPDATE", moves + some, remove + " " + put},
+		{"update4", "UPDATE", moves + none, "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"},
+		{"delete", "DELETE", "OLD." + g + " NOT NULL", remove},
+	} {
+		statements = append(statements, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
+			ident(name+"_"+trigger[0]), trigger[1], table, trigger[2], trigger[3]))
+	}
+	for _, sql := range statements {
+		if err := t.conn.Run(sql); err != nil {
+			return fmt.Errorf("indexing table %q: %w", tb.name, err)
+		}
+	}
+	return t.register(tb.name, text(tb.geometry), "gpkg_rtree_index", "http://www.geopackage.org/spec120/#extension_rtree", "write-only")
+}
+
+// indexedExtent finds a table's exact extent without scanning it. The root node
+// of the rtree gives the extent in rounded floats, and so the few rows at its edge.
+func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
+	root, err := t.conn.One("SELECT data FROM " + ident(tb.rtree+"_node") + " WHERE nodeno = 1")
+	if err != nil || len(root.Data) < 4 {
+		return geom.NoBox, err
+	}
+	// A node is a depth, a count, and cells of an id and four floats, all big-endian.
+	node, rough := []byte(root.Data), geom.NoBox
+	for n, cell := binary.BigEndian.Uint16(node[2:]), node[4:]; n > 0 && len(cell) >= 24; n, cell = n-1, cell[24:] {
+		at := func(i int) float64 { return float64(math.Float32frombits(binary.BigEndian.Uint32(cell[8+4*i:]))) }
+		rough = rough.Union(geom.Box{MinX: at(0), MaxX: at(1), MinY: at(2), MaxY: at(3)})
+	}
+	if rough.Empty() {
+		return rough, nil
+	}
+	for _, side := range []struct {
+		edge           *float64
+		measure, close string
+		inward         float64
+	}{
+		{&rough.MinX, "min(ST_MinX", "minx <=", 1}, {&rough.MaxX, "max(ST_MaxX", "maxx >=", -1},
+		{&rough.MinY, "min(ST_MinY", "miny <=", 1}, {&rough.MaxY, "max(ST_MaxY", "maxy >=", -1},
+	} {
+		exact, err := t.conn.One(fmt.Sprintf("SELECT %s(%s)) FROM %s WHERE _rowid_ IN (SELECT id FROM %s WHERE %s ?)",
+			side.measure, ident(tb.geometry), ident(tb.name), ident(tb.rtree), side.close),
+			bundle.FloatValue(*side.edge+side.inward*math.Abs(*side.edge)/(1<<21)))
+		if err != nil {
+			return rough, err
+		}
+		if exact.Kind == bundle.Float {
+			*side.edge = exact.Float()
+		}
+	}
+	return rough, nil
+}

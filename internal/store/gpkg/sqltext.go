@@ -1,0 +1,74 @@
+package gpkg
+
+import (
+	"encoding/hex"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+var (
+	text = bundle.TextValue
+	num  = bundle.IntValue
+	null = bundle.Value{Kind: bundle.Null}
+)
+
+func ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
+
+func literal(v bundle.Value) string {
+	switch v.Kind {
+	case bundle.Int:
+		return strconv.FormatInt(v.Num, 10)
+	case bundle.Float:
+		if f := v.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
+			return strconv.FormatFloat(f, 'g', -1, 64)
+		}
+	case bundle.Text:
+		return quote(v.Data)
+	case bundle.Blob:
+		return "x'" + hex.EncodeToString([]byte(v.Data)) + "'"
+	}
+	return "NULL"
+}
+
+// join maps items to SQL, and joins the results.
+func join[T any](items []T, separator string, sql func(int, T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = sql(i, item)
+	}
+	return strings.Join(parts, separator)
+}
+
+func identList(names []string) string {
+	return join(names, ", ", func(_ int, name string) string { return ident(name) })
+}
+
+func placeholders(n int) string { return strings.TrimSuffix(strings.Repeat("?, ", n), ", ") }
+
+var (
+	quotedOrComment = regexp.MustCompile("(?s)'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|/\\*.*?\\*/")
+	autoincrement   = regexp.MustCompile(`(?i)\bAUTOINCREMENT\b`)
+	onConflict      = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
+	constantDefault = regexp.MustCompile(`(?i)^(?:'(?:[^']|'')*'|[-+]?[\d.]+(?:e[-+]?\d+)?|true|false)$`)
+)
+
+// keywords returns sql without its strings, quoted names and comments.
+func keywords(sql string) string { return quotedOrComment.ReplaceAllString(sql, " ") }
+
+// sameName compares names as SQLite does: it folds ASCII letters only.
+func sameName(a, b string) bool { return foldName(a) == foldName(b) }
+
+func foldName(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}, s)
+}

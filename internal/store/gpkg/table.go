@@ -1,0 +1,155 @@
+package gpkg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// table is a user's table as SQLite and the GeoPackage catalogue describe it.
+type table struct {
+	name, sql string
+	columns   []column
+	indexes   []index
+	// primary names the columns of the primary key, in its order.
+	primary []string
+	// alias says that the primary key is the rowid.
+	alias, withoutRowid bool
+	// geometry is the registered geometry column, and rtree its index, if any.
+	geometry, rtree string
+	srs             int32
+}
+
+type column struct {
+	name, declared, defaultSQL string
+	notNull, generated         bool
+}
+
+type index struct {
+	name, sql       string
+	unique, primary bool
+	// opaque is an index on an expression, or on only some rows.
+	opaque              bool
+	columns, collations []string
+}
+
+func (tb *table) column(name string) *column {
+	if i := slices.IndexFunc(tb.columns, func(c column) bool { return sameName(c.name, name) }); i >= 0 {
+		return &tb.columns[i]
+	}
+	return nil
+}
+
+// tableName keeps the name that foreign keys in the origin's SQL refer to.
+func tableName(l *bundle.Layer) string {
+	if l.Origin.Engine == Engine {
+		return l.Origin.Table
+	}
+	return l.Name
+}
+
+// columnSQL is how a statement names column i of a layer.
+func columnSQL(l *bundle.Layer, i int) string {
+	if l.Columns[i].Hidden {
+		return "_rowid_"
+	}
+	return ident(l.Columns[i].Name)
+}
+
+func keyMatch(l *bundle.Layer) string {
+	return join(l.Key, " AND ", func(_, i int) string { return columnSQL(l, i) + " IS ?" })
+}
+
+// tableOf returns the table of a layer as it was last inspected.
+func (t *tx) tableOf(l *bundle.Layer) (tb *table, err error) {
+	if tb = t.tables[l.ID]; tb == nil {
+		if tb, err = t.inspect(tableName(l)); err != nil {
+			return nil, fmt.Errorf("table %q: %w", tableName(l), err)
+		}
+		t.tables[l.ID] = tb
+	}
+	return tb, nil
+}
+
+func (t *tx) inspect(name string) (*table, error) {
+	found, err := t.conn.All("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE", text(name))
+	if err != nil {
+		return nil, err
+	}
+	if found == nil {
+		return nil, store.ErrNoTable
+	}
+	tb := &table{name: found[0][0].Data, sql: found[0][1].Data}
+	columns, err := t.conn.All("PRAGMA table_xinfo(" + ident(tb.name) + ")")
+	if err != nil {
+		return nil, err
+	}
+	tb.primary = make([]string, len(columns))
+	for _, c := range columns {
+		tb.columns = append(tb.columns, column{c[1].Data, c[2].Data, c[4].Data, c[3].Num != 0, c[6].Num != 0})
+		if place := c[5].Num; place > 0 {
+			tb.primary[place-1] = c[1].Data
+		}
+	}
+	tb.primary = slices.DeleteFunc(tb.primary, func(name string) bool { return name == "" })
+	if err := t.inspectIndexes(tb); err != nil {
+		return nil, err
+	}
+	// Any primary key but the rowid has an index.
+	tb.alias = len(tb.primary) == 1 && !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.primary })
+	tb.withoutRowid = strings.Contains(strings.Join(strings.Fields(foldName(keywords(tb.sql))), " "), "without rowid")
+	return tb, t.inspectGeometry(tb)
+}
+
+func (t *tx) inspectIndexes(tb *table) error {
+	list, err := t.conn.All("PRAGMA index_list(" + ident(tb.name) + ")")
+	if err != nil {
+		return err
+	}
+	for _, row := range list {
+		x := index{name: row[1].Data, unique: row[2].Num != 0, primary: row[3].Data == "pk", opaque: row[4].Num != 0}
+		if strings.HasPrefix(x.name, prefix) {
+			continue
+		}
+		sql, err := t.conn.One("SELECT sql FROM sqlite_master WHERE type = 'index' AND name = ?", text(x.name))
+		if err != nil {
+			return err
+		}
+		parts, err := t.conn.All("PRAGMA index_xinfo(" + ident(x.name) + ")")
+		if err != nil {
+			return err
+		}
+		for _, p := range parts {
+			switch {
+			case p[5].Num == 0: // not part of the index's key
+			case p[2].Kind == bundle.Null:
+				x.opaque = true
+			default:
+				x.columns, x.collations = append(x.columns, p[2].Data), append(x.collations, p[4].Data)
+			}
+		}
+		x.sql = sql.Data
+		tb.indexes = append(tb.indexes, x)
+	}
+	slices.SortFunc(tb.indexes, func(a, b index) int { return strings.Compare(a.name, b.name) })
+	return nil
+}
+
+func (t *tx) inspectGeometry(tb *table) error {
+	rows, err := t.optional("gpkg_geometry_columns",
+		"SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE", text(tb.name))
+	if rows == nil || tb.column(rows[0][0].Data) == nil {
+		return err
+	}
+	tb.geometry, tb.srs = tb.column(rows[0][0].Data).name, int32(rows[0][1].Num)
+	indexed, err := hasTable(t.conn, rtreeName(tb.name, tb.geometry))
+	if indexed {
+		tb.rtree = rtreeName(tb.name, tb.geometry)
+	}
+	return err
+}
+
+func rtreeName(table, column string) string { return "rtree_" + table + "_" + column }

@@ -1,0 +1,220 @@
+package gpkg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// The op of a note.
+const (
+	noteTouched = iota
+	noteDeleted
+	noteRekeyed
+)
+
+// Track implements [store.Tx].
+func (t *tx) Track(l *bundle.Layer, g store.Guard) (store.Table, error) {
+	w := t.written[l.ID]
+	if w.fresh {
+		if err := t.finish(l); err != nil {
+			return store.Table{}, err
+		}
+	}
+	delete(t.tables, l.ID)
+	tb, err := t.tableOf(l)
+	if errors.Is(err, store.ErrNoTable) {
+		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf("its table %q is gone; put it back under that name", tableName(l))}
+	} else if err != nil {
+		return store.Table{}, err
+	}
+	if w.fresh {
+		if err := t.updateExtent(tb, w); err != nil {
+			return store.Table{}, err
+		}
+		w.fresh = false
+		t.written[l.ID] = w
+	}
+	facts, err := tb.facts(l)
+	if err != nil {
+		return facts, err
+	}
+	facts.Cascades = func() (bool, error) { return t.cascades(tb) }
+	if facts.Capture, err = t.installTriggers(l, tb, g); err != nil {
+		return facts, err
+	}
+	// No trigger can find the rows that REPLACE deletes through such an index.
+	if facts.Capture == store.Intact && slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && x.opaque }) {
+		noted, err := t.conn.One("SELECT 1 FROM "+notesTable+" WHERE layer = ? LIMIT 1", num(int64(l.ID)))
+		if noted.Num == 1 {
+			facts.Capture = store.Partial
+		}
+		return facts, err
+	}
+	return facts, nil
+}
+
+func (t *tx) cascades(tb *table) (bool, error) {
+	v, err := t.conn.One(`SELECT 1 FROM pragma_foreign_keys p, sqlite_master m, pragma_foreign_key_list(m.name) f
+		WHERE p.foreign_keys AND m.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete != 'NO ACTION'`, text(tb.name))
+	return v.Num == 1, err
+}
+
+// facts checks that tb can hold the layer.
+func (tb *table) facts(l *bundle.Layer) (store.Table, error) {
+	facts := store.Table{Reuses: !autoincrement.MatchString(keywords(tb.sql)), Holds: tb.holds}
+	unfit := func(reason string) (store.Table, error) { return facts, &store.UnfitError{Reason: reason} }
+	for i, c := range l.Columns {
+		if tb.column(c.Name) == nil && !c.Hidden {
+			return unfit(fmt.Sprintf("its column %q is gone or renamed; put it back", c.Name))
+		}
+		inUnique := func(x index) bool {
+			return x.unique && (slices.Contains(places(l, x.columns), i) || x.opaque && strings.Contains(foldName(x.sql), foldName(c.Name)))
+		}
+		if !l.IsKey(i) && slices.ContainsFunc(tb.indexes, inUnique) {
+			facts.Unique = append(facts.Unique, i)
+		}
+	}
+	for _, c := range tb.columns {
+		localID := tb.alias && c.name == tb.primary[0]
+		if places(l, []string{c.name})[0] < 0 && !c.generated && !localID {
+			facts.Extra = append(facts.Extra, c.name)
+		}
+	}
+	isKey := func(names []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(places(l, names))), slices.Sorted(slices.Values(l.Key)))
+	}
+	switch {
+	case len(l.Key) > maxKey:
+		return unfit(fmt.Sprintf("its key has more than %d columns; give it a shorter one", maxKey))
+	case l.Columns[l.Key[0]].Hidden && !tb.withoutRowid:
+	case tb.alias && isKey(tb.primary):
+	case !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && !x.opaque && isKey(x.columns) }):
+		return unfit(fmt.Sprintf("its key is no longer %s; put that back", join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })))
+	}
+	return facts, nil
+}
+
+// trigger is one of satchel's objects on a user's table.
+type trigger struct {
+	name, sql string
+	// lost is the state of capture if it is missing.
+	lost store.Capture
+}
+
+func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.Capture, error) {
+	stem := fmt.Sprintf("%s%08x_", prefix, uint32(l.ID))
+	found, err := t.conn.All("SELECT name, sql, type, tbl_name = ? COLLATE NOCASE FROM sqlite_master WHERE substr(name, 1, ?) = ?",
+		text(tb.name), num(int64(len(stem))), text(stem))
+	if err != nil {
+		return 0, err
+	}
+	capture := store.Intact
+	var create []string
+	for _, want := range triggers(l, tb, g, stem) {
+		i := slices.IndexFunc(found, func(r bundle.Row) bool { return r[0].Data == want.name && r[3].Num == 1 })
+		switch {
+		case i < 0:
+			capture = max(capture, want.lost)
+		case found[i][1].Data != want.sql:
+			capture = max(capture, min(want.lost, store.Partial))
+		default:
+			found = slices.Delete(found, i, i+1)
+			continue
+		}
+		create = append(create, want.sql)
+	}
+	for _, stale := range found {
+		if err := t.conn.Run("DROP " + stale[2].Data + " " + ident(stale[0].Data)); err != nil {
+			return 0, err
+		}
+	}
+	for _, sql := range create {
+		if err := t.conn.Run(sql); err != nil {
+			return 0, fmt.Errorf("installing triggers on %q: %w", tb.name, err)
+		}
+	}
+	return capture, nil
+}
+
+// triggers are plain SQL, so that every editor fires them, and name no column
+// but the key and the unique ones, since GDAL cannot drop a column that they name.
+func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger {
+	table := ident(tb.name)
+	key := func(row string) string {
+		return join(l.Key, ", ", func(_, i int) string { return row + columnSQL(l, i) })
+	}
+	note := func(op, row, from string) string {
+		return fmt.Sprintf("INSERT INTO %s (layer, op, %s) SELECT %d, %s, %s%s; ",
+			notesTable, strings.Join(keyColumns(len(l.Key)), ", "), l.ID, op, key(row), from)
+	}
+	var out []trigger
+	add := func(name, event, when, body string, lost store.Capture) {
+		out = append(out, trigger{stem + name, fmt.Sprintf("CREATE TRIGGER %s %s ON %s %sBEGIN %sEND", stem+name, event, table, when, body), lost})
+	}
+	touched, deleted := fmt.Sprint(noteTouched), fmt.Sprint(noteDeleted)
+	rekeyed := join(l.Key, " OR ", func(_, i int) string { return fmt.Sprintf("OLD.%s IS NOT NEW.%[1]s COLLATE BINARY", columnSQL(l, i)) })
+	add("insert", "AFTER INSERT", "", note(touched, "NEW.", ""), store.Gone)
+	add("update", "AFTER UPDATE", "", note(deleted, "OLD.", " WHERE "+rekeyed)+
+		note(fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", rekeyed, noteRekeyed, noteTouched), "NEW.", ""), store.Gone)
+	add("delete", "AFTER DELETE", "", note(deleted, "OLD.", ""), store.Gone)
+
+	// REPLACE deletes the rows that it collides with, and fires no trigger for them.
+	victims := ""
+	for _, x := range tb.indexes {
+		if x.unique && !x.opaque {
+			victims += note(touched, "", " FROM "+table+" WHERE "+join(x.columns, " AND ", func(n int, name string) string {
+				return fmt.Sprintf("%s = NEW.%[1]s COLLATE %s", ident(name), ident(x.collations[n]))
+			}))
+		}
+	}
+	if tb.alias && places(l, tb.primary)[0] < 0 {
+		victims += note(touched, "", fmt.Sprintf(" FROM %s WHERE %s = NEW.%[2]s", table, ident(tb.primary[0])))
+	}
+	if victims != "" {
+		add("replace_insert", "BEFORE INSERT", "", victims, store.Partial)
+		add("replace_update", "BEFORE UPDATE", "", victims, store.Partial)
+	}
+
+	for _, event := range [][2]string{{"INSERT", "NEW."}, {"UPDATE", "OLD."}, {"DELETE", "OLD."}} {
+		when, message := "WHEN NOT EXISTS (SELECT 1 FROM "+markerTable+") ", g.All
+		if message == "" {
+			// The plus sign drops the column's affinity, which would keep the index from being used.
+			when, message = fmt.Sprintf("%sAND EXISTS (SELECT 1 FROM %s WHERE layer = %d AND %s) ", when, locksTable, l.ID,
+				join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) })), g.Locked
+		}
+		add("lock_"+strings.ToLower(event[0]), "BEFORE "+event[0], when, "SELECT RAISE(ABORT, "+quote(message)+"); ", store.Intact)
+	}
+
+	if l.Columns[l.Key[0]].Hidden && !tb.alias {
+		// VACUUM renumbers the rows of a table that has no index. This one holds nothing.
+		out = append(out, trigger{stem + "rowids", "CREATE INDEX " + stem + "rowids ON " + table + " (0 + 0) WHERE 0", store.Gone})
+	}
+	return out
+}
+
+// Lock implements [store.Tx].
+func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
+	if err := t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", num(int64(l.ID))); err != nil {
+		return err
+	}
+	insert := fmt.Sprintf("INSERT INTO %s (layer, %s) VALUES (%d, %s)", locksTable, strings.Join(keyColumns(len(l.Key)), ", "), l.ID, placeholders(len(l.Key)))
+	for _, key := range keys {
+		if err := t.conn.Run(insert, keyValues(l, key)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func keyValues(l *bundle.Layer, row bundle.Row) bundle.Row {
+	values := make(bundle.Row, len(l.Key))
+	for n, i := range l.Key {
+		values[n] = row[i]
+	}
+	return values
+}

@@ -1,0 +1,230 @@
+// Package store is the seam between satchel and a database. The engines in its
+// sub-packages hold all SQL, and no merge logic.
+//
+// Rows on this side of the seam are local: they hold the keys that the tables
+// hold, never birth ids.
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// A batch is closed at BatchRows rows, or once it holds BatchBytes.
+const (
+	BatchRows  = 2000
+	BatchBytes = 2 << 20
+)
+
+// Store is one node's database.
+type Store interface {
+	// Do runs fn in one transaction, and commits if it returns nil. fn may be
+	// run again from the start, so it must keep nothing from an earlier try.
+	Do(ctx context.Context, a Access, fn func(Tx) error) error
+	Close() error
+}
+
+// Access says what a transaction will do, so that locks can be taken first.
+type Access struct {
+	Level Level
+	// Judge turns on the foreign keys of an engine that can run without them.
+	// Central judges by them; a unit must take central's rows, orphans included.
+	Judge bool
+	// Install makes satchel's own tables, which must not exist yet.
+	Install bool
+}
+
+// Level is how much a transaction may change.
+type Level int
+
+const (
+	// Read changes nothing.
+	Read Level = iota
+	// Seal changes satchel's state, and reads the layers.
+	Seal
+	// Write changes the layers too. No editor can write meanwhile.
+	Write
+)
+
+// Pair is one entry of the state. An empty Value deletes.
+type Pair struct{ Key, Value string }
+
+// Span is the keys from From up to, but without, To.
+type Span struct{ From, To string }
+
+// State is an ordered map of bytes.
+type State interface {
+	// Get calls found for each key that exists, in any order. found must not use the state.
+	Get(keys []string, found func(Pair)) error
+	// Scan returns the first batch of entries in the spans, which are sorted and
+	// do not overlap. It returns none only if there are none.
+	Scan(spans []Span) ([]Pair, error)
+	// Put takes sorted, distinct keys.
+	Put(pairs []Pair) error
+}
+
+// Tx is a transaction. The callbacks of Notes and Rows may use it.
+type Tx interface {
+	State
+
+	// Tables lists what `layer add --all` considers.
+	Tables() ([]Listing, error)
+	// Describe reads a table's definition. Its error is [ErrNoTable], or an
+	// [*UnfitError] if the table cannot be synced.
+	Describe(table string, ignore []string) (*Description, error)
+	// Create makes the table of a layer. Load it with Apply, then call Track,
+	// which builds its indexes. It returns [ErrExists] if the name is taken.
+	Create(l *bundle.Layer, others []*bundle.Layer) error
+	// Track checks a layer's columns and triggers, and installs the triggers
+	// where they are missing or out of date. A table that is gone or no longer
+	// matches the layer is an [*UnfitError].
+	Track(l *bundle.Layer, g Guard) (Table, error)
+
+	// Notes hands over each noted key once, and deletes the notes that it saw.
+	Notes(l *bundle.Layer, fn func([]Note) error) error
+	// Rows reads the rows with the given keys, in any order, or all if keys is nil.
+	Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error
+
+	// Apply writes whole rows, patches with their key, or deletes by key. If the
+	// database will not have a row, the error is a [*RefusedError], and the caller
+	// must roll back to a savepoint.
+	Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error
+	// Check tests the deferred constraints now, and returns a [*RefusedError].
+	Check() error
+	// Renumber changes keys of a numbered layer, in every column that holds them:
+	// those given, and those declared in tables that are not layers. No move's
+	// To is another's From. Its error is [ErrInUse] if it has to wait.
+	Renumber(l *bundle.Layer, holders []Holder, moves []Move) error
+	// Advance makes sure that the next key of a numbered layer is at least next,
+	// and returns a key above all that the table has had.
+	Advance(l *bundle.Layer, next int64) (int64, error)
+	// Lock replaces the set of rows that editors may not change.
+	Lock(l *bundle.Layer, keys []bundle.Row) error
+
+	// Savepoint runs fn, and undoes what it did if it returns an error.
+	Savepoint(fn func() error) error
+	// Attribute names the node whose edits the next writes are, for audit triggers.
+	Attribute(node string) error
+}
+
+// Listing is a table, with the reason why it is not synced, if there is one.
+type Listing struct{ Name, Skip string }
+
+// Description is a table as a layer, but for what depends on other layers.
+type Description struct {
+	Layer   bundle.Layer
+	Foreign []ForeignKey
+	// Ignored lists those of the columns to ignore that the table has.
+	Ignored []string
+}
+
+// ForeignKey is a reference by names. An empty To means the table's key.
+type ForeignKey struct {
+	Columns            []string
+	Table              string
+	To                 []string
+	Declared           bool
+	OnDelete, OnUpdate bundle.Action
+}
+
+// Guard is what a layer's triggers refuse.
+type Guard struct {
+	// All, if set, is the message with which every edit is refused.
+	All string
+	// Locked is the message for a row that was passed to Lock.
+	Locked string
+}
+
+// Capture is the state in which Track found the triggers.
+type Capture int
+
+const (
+	// Intact triggers have noted every change.
+	Intact Capture = iota
+	// Partial notes may lack changes, so the whole table must be compared.
+	Partial
+	// Gone triggers mean that the table may have been replaced.
+	Gone
+)
+
+// Table is what this node's table is like, beyond its layer's definition.
+type Table struct {
+	Capture Capture
+	// Reuses says that the database may give a deleted row's number to a new row.
+	Reuses bool
+	// Unique lists the layer's columns that are in a unique index, other than the key's.
+	Unique []int
+	// Extra names the columns that do not travel.
+	Extra []string
+	// Cascades reports whether deleting a row may change others.
+	Cascades func() (bool, error)
+	// Holds reports whether stored is exact, as far as this engine and its
+	// editors can keep it.
+	Holds func(c *bundle.Column, exact, stored bundle.Value) bool
+}
+
+// Note says that a row may have changed.
+type Note struct {
+	Key bundle.Row
+	// Deleted says that a row with this key was deleted; Rekeyed, that a row
+	// was given this key by an update.
+	Deleted, Rekeyed bool
+}
+
+// Holder is a column that holds the keys of a numbered layer.
+type Holder struct {
+	Layer  *bundle.Layer
+	Column int
+}
+
+// Move is a change of key.
+type Move struct{ From, To int64 }
+
+// RefusedError is a database's objection to a row, as opposed to a failure.
+type RefusedError struct{ Reason string }
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// UnfitError says why a table cannot be synced, and what to do about it.
+type UnfitError struct{ Reason string }
+
+func (e *UnfitError) Error() string { return e.Reason }
+
+// Errors that callers act on.
+var (
+	ErrNoTable      = errors.New("no such table")
+	ErrExists       = errors.New("the table exists")
+	ErrInstalled    = errors.New("the database already belongs to a satchel node")
+	ErrNotInstalled = errors.New("the database holds no satchel state")
+	ErrInUse        = errors.New("rows must be renumbered while another program has the GeoPackage open, and an unsaved edit could land on the wrong feature; save, close the file in QGIS, and run this again")
+)
+
+// Batcher gathers rows and hands them on in batches.
+type Batcher struct {
+	To   func([]bundle.Row) error
+	rows []bundle.Row
+	size int
+}
+
+// Add adds a row, and hands the batch on if it is full.
+func (b *Batcher) Add(row bundle.Row) error {
+	b.rows = append(b.rows, row)
+	if b.size += row.Size() + 32*len(row); len(b.rows) < BatchRows && b.size < BatchBytes {
+		return nil
+	}
+	return b.Flush()
+}
+
+// Flush hands on what is left.
+func (b *Batcher) Flush() error {
+	rows := b.rows
+	if b.rows, b.size = nil, 0; rows == nil {
+		return nil
+	}
+	return b.To(rows)
+}
+
+// After returns the key that follows key, or key itself if none can.
+func After(key int64) int64 { return max(key, key+1) }
