@@ -1,0 +1,85 @@
+package judge
+
+import (
+	"iter"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// Amendment is edits that satchel makes on a person's word. They are judged
+// like anyone's, and become part of the open revision.
+type Amendment struct {
+	l    *ledger.Ledger
+	rows *ledger.Set
+	// Revived counts the deleted rows that were brought back because a row refers to them.
+	Revived int
+}
+
+// NewAmendment returns one that changes nothing yet.
+func NewAmendment(l *ledger.Ledger) *Amendment { return &Amendment{l: l, rows: l.NewSet()} }
+
+// Row returns a row as amended so far, or nil.
+func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
+	if t, ok := a.rows.Get(ly, id); ok {
+		return t.Rows[0]
+	}
+	return a.l.Record(ly, id).Row
+}
+
+// Put sets a row, or with nil deletes it. cause names what asked for it.
+func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, cause string) {
+	a.rows.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{row, {bundle.TextValue(cause)}}})
+}
+
+// reviveParents brings back the deleted rows that row has come to refer to.
+func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, cause string) {
+	for _, k := range a.l.Outbound(ly) {
+		id := k.Refers(row)
+		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
+			continue
+		}
+		if last := a.l.Record(k.Parent, id).Last; last != nil {
+			a.Put(k.Parent, id, last, cause)
+			a.Revived++
+			a.reviveParents(k.Parent, nil, last, cause)
+		}
+	}
+}
+
+// Make writes the amendment. It returns the cause and the reason of each edit
+// that did not go in; the others did.
+func (a *Amendment) Make() (rejected iter.Seq2[string, string], err error) {
+	l := a.l
+	for ly, items := range a.rows.All() {
+		l.Prefetch(ly, ledger.IDs(items))
+		for _, it := range items {
+			a.reviveParents(ly, l.Record(ly, it.ID).Row, it.Rows[0], ledger.Reason(it))
+		}
+	}
+	docket := New(l, l.NewDraft())
+	for ly, items := range a.rows.All() {
+		l.Prefetch(ly, ledger.IDs(items))
+		var edits []bundle.Change
+		for _, it := range items {
+			if before := l.Record(ly, it.ID).Row; !ly.Same(before, it.Rows[0]) {
+				edits = append(edits, policy.Edit(&ly.Layer, before, it.Rows[0]))
+			}
+		}
+		if err := docket.Add(ly, edits); err != nil {
+			return nil, err
+		}
+	}
+	if err := docket.Enact(); err != nil {
+		return nil, err
+	}
+	return func(yield func(string, string) bool) {
+		for c := range docket.Rejections() {
+			t, _ := a.rows.Get(c.Layer, c.ID)
+			if !yield(ledger.Reason(ledger.Item{Tuple: t}), c.Reason) {
+				return
+			}
+		}
+	}, l.Advance()
+}

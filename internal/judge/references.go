@@ -1,0 +1,158 @@
+package judge
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// Weigh rejects every edit that takes part in a broken reference in the end
+// state, and repeats until none does. It touches no table.
+func (d *Docket) Weigh() {
+	linked := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool {
+		return len(ly.Inbound) == 0 && len(ly.References) == 0
+	})
+	for {
+		r := round{Docket: d, broken: d.l.NewSet(), visited: d.l.NewSet()}
+		for ly, cases := range d.casesOf(linked) {
+			cases = slices.DeleteFunc(cases, func(c Case) bool { return c.Reason != "" })
+			for _, k := range d.l.Outbound(ly) {
+				r.checkParents(k, cases)
+			}
+			var losses []loss
+			for _, c := range cases {
+				if c.Prior != nil {
+					losses = append(losses, loss{c, c.Prior, d.draft.Row(ly, c.ID)})
+				}
+			}
+			r.checkChildren(ly, losses)
+		}
+		if d.reject(r.broken, func(reason string) string { return reason }) == 0 {
+			return
+		}
+	}
+}
+
+// round finds the violations of one end state, all before any is acted on.
+type round struct {
+	*Docket
+	broken *ledger.Set
+	// visited keeps a cycle of cascades from being followed for ever.
+	visited *ledger.Set
+}
+
+func (r round) blame(c Case, reason string) {
+	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []bundle.Row{nil, {bundle.TextValue(reason)}}})
+}
+
+// checkParents looks at the edits from the side of the child.
+func (r round) checkParents(k ledger.Link, cases []Case) {
+	targets := make([]string, len(cases))
+	rows := make([]bundle.Row, len(cases))
+	for i, c := range cases {
+		before := k.Refers(c.Prior)
+		if rows[i] = r.draft.Row(c.Layer, c.ID); rows[i] == nil {
+			targets[i] = before
+		} else if now := k.Refers(rows[i]); now != before {
+			targets[i] = now
+		}
+	}
+	parents := r.draft.Parents(k, slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" }))
+	for i, c := range cases {
+		parent, found := parents[targets[i]]
+		switch {
+		case targets[i] == "":
+		case rows[i] == nil:
+			// The row went because its parent did, and its parent stays.
+			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == bundle.Delete {
+				r.blame(c, fmt.Sprintf("the row of %s that it belongs to could not be deleted", k.Parent.Name))
+			}
+		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])):
+			r.blame(c, fmt.Sprintf("its %s refers to a row of %s that was deleted, or never went in", c.Layer.Columns[k.Columns[0]].Name, k.Parent.Name))
+		}
+	}
+}
+
+// meansARow tells a reference to a row that is gone, or to a number that is
+// someone else's here, from a value such as 0 that people use for "none".
+func (r round) meansARow(k ledger.Link, row bundle.Row, target string) bool {
+	if !k.ToKey() {
+		return false
+	}
+	v := row[k.Columns[0]]
+	return v.Kind == bundle.Birth || r.l.Record(k.Parent, target).Known() ||
+		k.Parent.Numbered && v.Kind == bundle.Int && r.l.Owner(k.Parent, v.Num) != v
+}
+
+// loss is a row that an edit deletes or changes, itself or through a cascade.
+type loss struct {
+	cause         Case
+	before, after bundle.Row
+}
+
+// checkChildren looks at the edits from the side of the parent.
+func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
+	for _, k := range ly.Inbound {
+		gone := map[string]loss{}
+		for _, s := range losses {
+			if target := k.Offers(s.before); target != "" && target != k.Offers(s.after) {
+				gone[target] = s
+			}
+		}
+		if !k.ToKey() {
+			for target := range r.draft.Parents(k, slices.Collect(maps.Keys(gone))) {
+				if gone[target].cause.Layer == ly {
+					delete(gone, target) // another row has taken the value over
+				}
+			}
+		}
+		var cascade []loss
+		for child := range r.draft.Children(k, slices.Collect(maps.Keys(gone))) {
+			s := gone[child.Target]
+			if reason := r.objection(k, s, child); reason != "" {
+				r.blame(s.cause, reason)
+			} else if s.after == nil && k.OnDelete == bundle.Cascade && r.firstVisit(k.Child, child.ID, s.cause) {
+				cascade = append(cascade, loss{cause: s.cause, before: child.Row})
+			}
+			if len(cascade) == cascadeBatch {
+				r.checkChildren(k.Child, cascade)
+				cascade = nil
+			}
+		}
+		if cascade != nil {
+			r.checkChildren(k.Child, cascade)
+		}
+	}
+}
+
+const cascadeBatch = 500
+
+func (r round) firstVisit(ly *ledger.Layer, id string, cause Case) bool {
+	key := fmt.Sprint(id, cause.Layer.ID, cause.ID)
+	_, seen := r.visited.Get(ly, key)
+	r.visited.Put(ly, key, ledger.Tuple{})
+	return !seen
+}
+
+// objection says why a parent may not go, or change, while child refers to it.
+func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
+	action := k.OnDelete
+	if s.after != nil {
+		action = k.OnUpdate
+	}
+	c, edited := r.find(k.Child, child.ID)
+	switch {
+	case k.Declared && action == "":
+		return fmt.Sprintf("rows of %s still refer to it", k.Child.Name)
+	case s.after != nil && action == bundle.Cascade:
+		return ""
+	case edited && k.Declared || edited && c.Reason != "":
+		return fmt.Sprintf("a row of %s that refers to it has an edit of its own", k.Child.Name)
+	case !edited && !r.Saw(k.Child, child.ID, child.Row):
+		return fmt.Sprintf("rows of %s that refer to it were added or changed elsewhere", k.Child.Name)
+	}
+	return ""
+}

@@ -1,0 +1,215 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Assign makes keys the final numbers of births. Rows that have other numbers
+// move, and rows that sit on those numbers move out of the way. It returns how
+// many of the births moved.
+func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved int, err error) {
+	var wanted []string
+	for i, b := range births {
+		wanted = append(wanted, numberKey(ly, b), ownerKey(ly, keys[i]))
+	}
+	l.state.prefetch(wanted)
+	var taken []int64
+	wanted = wanted[:0]
+	for i, b := range births {
+		h := l.holder(ly, keys[i])
+		if h.final.Kind == bundle.Birth && h.final != b {
+			// Only a central restored from a backup gives a number out twice.
+			l.setNumber(ly, h.final, keys[i], false)
+			l.setHolder(ly, keys[i], holder{now: h.now})
+		}
+		if h.now.Kind == bundle.Birth && h.now != b {
+			taken = append(taken, keys[i])
+		}
+		if n := l.number(ly, b); n.known {
+			wanted = append(wanted, ownerKey(ly, n.key))
+		}
+		ly.NextKey = max(ly.NextKey, store.After(keys[i]))
+	}
+	l.state.prefetch(wanted)
+	if err := l.evict(ly, taken); err != nil {
+		return 0, err
+	}
+	var moves []store.Move
+	for i, b := range births {
+		n := l.number(ly, b)
+		if n.known && n.key != keys[i] && l.vacate(ly, b, n.key) {
+			moves = append(moves, store.Move{From: n.key, To: keys[i]})
+		}
+		if n != (number{keys[i], true, true}) || l.holder(ly, keys[i]) != (holder{b, b}) {
+			l.setNumber(ly, b, keys[i], true)
+			l.setHolder(ly, keys[i], holder{b, b})
+		}
+	}
+	return len(moves), l.renumber(ly, moves)
+}
+
+// vacate ends a birth's hold on a number, and reports whether the tables used
+// that number for it.
+func (l *Ledger) vacate(ly *Layer, birth bundle.Value, key int64) bool {
+	h := l.holder(ly, key)
+	inUse := h.now == birth
+	if h.final == birth {
+		h.final = bundle.Value{}
+	}
+	if inUse {
+		h.now = h.final
+	}
+	l.setHolder(ly, key, h)
+	return inUse
+}
+
+// evict gives fresh provisional numbers to the births that sit on keys.
+func (l *Ledger) evict(ly *Layer, keys []int64) error {
+	if keys = slices.Compact(slices.Sorted(slices.Values(keys))); len(keys) == 0 {
+		return nil
+	}
+	first, err := l.free(ly, len(keys))
+	if err != nil {
+		return err
+	}
+	moves := make([]store.Move, len(keys))
+	for i, key := range keys {
+		moves[i] = store.Move{From: key, To: first + int64(i)}
+		birth := l.holder(ly, key).now
+		l.vacate(ly, birth, key)
+		l.setNumber(ly, birth, moves[i].To, false)
+		l.setHolder(ly, moves[i].To, holder{now: birth})
+	}
+	return l.renumber(ly, moves)
+}
+
+// claim makes sure that each identity in rows, which are about to be written,
+// has a number that means it and nothing else in the tables.
+func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
+	l.PrefetchNumbers(ly, l.Local(ly, rows...))
+	taken := map[*Layer][]int64{}
+	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
+		n := number{cell.Num, true, true}
+		if cell.Kind == bundle.Birth {
+			n = l.number(of, *cell)
+		} else if cell.Kind != bundle.Int {
+			return
+		}
+		h := l.holder(of, n.key)
+		switch {
+		case n.known && h.now == *cell || err != nil:
+		case !n.final:
+			var key int64
+			key, err = l.free(of, 1)
+			l.occupy(of, *cell, key)
+		case h.now != h.final:
+			taken[of] = append(taken[of], n.key)
+		}
+	})
+	for _, of := range l.layers {
+		if err == nil {
+			err = l.evict(of, taken[of])
+		}
+	}
+	return err
+}
+
+// NewBirth returns the identity of a row that satchel itself adds to a numbered layer.
+func (l *Ledger) NewBirth(ly *Layer) (bundle.Value, error) {
+	key, err := l.free(ly, 1)
+	birth := bundle.Value{Kind: bundle.Birth, Data: string(l.RandomBytes(bundle.BirthSize)), Num: key}
+	l.occupy(ly, birth, key)
+	return birth, err
+}
+
+// keyLimits keep a stray huge number from using up a layer's keys for everyone.
+var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt32: 1 << 30}
+
+// Number gives, at central, a final number to each birth in the set that has
+// none: the one that it was born with if that was never used, else the next free
+// one. The births are the first cell of each item.
+func (l *Ledger) Number(births *Set) error {
+	// Those that can keep their number go first, so that no other takes it.
+	for _, choose := range []func(*Layer, []bundle.Value) ([]bundle.Value, []int64, error){l.proposed, l.following} {
+		for ly, items := range births.All() {
+			values, wanted := make([]bundle.Value, len(items)), make([]string, len(items))
+			for i, it := range items {
+				values[i], wanted[i] = it.Rows[0][0], numberKey(ly, it.Rows[0][0])
+			}
+			l.state.prefetch(wanted)
+			values = slices.DeleteFunc(values, func(b bundle.Value) bool { return l.number(ly, b).final })
+			values, keys, err := choose(ly, values)
+			if err != nil {
+				return err
+			}
+			if _, err := l.Assign(ly, values, keys); err != nil {
+				return err
+			}
+		}
+	}
+	return l.err
+}
+
+func (l *Ledger) proposed(ly *Layer, births []bundle.Value) (chosen []bundle.Value, keys []int64, err error) {
+	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
+	if !ok {
+		limit = 1 << 52
+	}
+	proposals := make([]int64, len(births))
+	for i, b := range births {
+		proposals[i] = b.Num
+	}
+	used := l.used(ly, proposals)
+	for _, b := range births {
+		if h := l.holder(ly, b.Num); !used[b.Num] && (h.now == b || h.now.Kind == bundle.Unset && b.Num < limit) {
+			used[b.Num] = true
+			chosen, keys = append(chosen, b), append(keys, b.Num)
+		}
+	}
+	return chosen, keys, nil
+}
+
+func (l *Ledger) following(ly *Layer, births []bundle.Value) (_ []bundle.Value, keys []int64, err error) {
+	for len(keys) < len(births) && l.err == nil {
+		candidates := make([]int64, len(births)-len(keys))
+		first, err := l.free(ly, len(candidates))
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range candidates {
+			candidates[i] = first + int64(i)
+		}
+		used := l.used(ly, candidates)
+		keys = append(keys, slices.DeleteFunc(candidates, func(k int64) bool { return used[k] })...)
+	}
+	return births, keys, l.err
+}
+
+// used finds the keys that a row has had, or that an orphan refers to.
+func (l *Ledger) used(ly *Layer, keys []int64) map[int64]bool {
+	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
+	byID := map[string]int64{}
+	for i, key := range keys {
+		ids[i] = ly.IdentityOf(ly.Key, bundle.Row{bundle.IntValue(key)}, []int{0})
+		byID[ids[i]] = key
+		wanted = append(wanted, ownerKey(ly, key), keyBase+ly.key+ids[i])
+	}
+	l.state.prefetch(wanted)
+	used := map[int64]bool{}
+	for i, key := range keys {
+		used[key] = l.holder(ly, key).final.Kind == bundle.Birth || l.state.get(keyBase+ly.key+ids[i]) != ""
+	}
+	for _, k := range ly.Inbound {
+		if k.ToKey() {
+			for found := range l.matches(keyLink+k.key, ids) {
+				for _, m := range found {
+					used[byID[m.Target]] = true
+				}
+			}
+		}
+	}
+	return used
+}

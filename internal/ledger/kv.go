@@ -1,0 +1,201 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+const (
+	// The cache is emptied between batches from softCache bytes, and in the
+	// middle of one from hardCache.
+	softCache = 4 << 20
+	hardCache = 24 << 20
+	// entryCost is what a map entry takes beyond its key and value.
+	entryCost = 96
+	// smallSet is how many entries are scanned in memory, before a backing file is worth opening.
+	smallSet = 400
+)
+
+// kv is a write-back cache over a [store.State]. It lets the logic go row by
+// row while the database sees batches: prefetch, then get and put.
+//
+// The first error sticks. After it, reads find nothing, and the transaction
+// cannot commit.
+type kv struct {
+	state store.State
+	// open makes the state when it is first needed. Until then the cache is all there is.
+	open  func() (store.State, error)
+	err   *error
+	cache map[string]string
+	dirty []string
+	size  int
+}
+
+func (s *kv) fail(err error) {
+	if *s.err == nil {
+		*s.err = err
+	}
+}
+
+func (s *kv) remember(key, value string) {
+	if s.cache == nil {
+		s.cache = map[string]string{}
+	}
+	s.cache[key] = value
+	s.size += len(key) + len(value) + entryCost
+}
+
+func (s *kv) forget() {
+	clear(s.cache)
+	s.dirty, s.size = s.dirty[:0], 0
+}
+
+func (s *kv) trim(limit int) {
+	if s.size > limit {
+		s.flush()
+		s.forget()
+	}
+}
+
+// get returns "" for a key that does not exist.
+func (s *kv) get(key string) string {
+	value, ok := s.cache[key]
+	if ok || s.state == nil || *s.err != nil {
+		return value
+	}
+	s.trim(hardCache)
+	s.fail(s.state.Get([]string{key}, func(p store.Pair) { value = p.Value }))
+	s.remember(key, value)
+	return value
+}
+
+// prefetch makes the next gets of these keys free, as far as the cache has room.
+func (s *kv) prefetch(keys []string) {
+	if s.state == nil || *s.err != nil {
+		return
+	}
+	keys = slices.DeleteFunc(keys, func(k string) bool {
+		_, ok := s.cache[k]
+		return ok
+	})
+	if len(keys) == 0 {
+		return
+	}
+	for _, k := range keys {
+		s.remember(k, "")
+	}
+	s.fail(s.state.Get(keys, func(p store.Pair) {
+		if s.size < hardCache {
+			s.remember(p.Key, p.Value)
+		} else {
+			delete(s.cache, p.Key)
+		}
+	}))
+}
+
+// put with an empty value deletes.
+func (s *kv) put(key, value string) {
+	s.trim(hardCache)
+	s.remember(key, value)
+	s.dirty = append(s.dirty, key)
+}
+
+func (s *kv) flush() {
+	if len(s.dirty) == 0 || *s.err != nil {
+		return
+	}
+	if s.state == nil {
+		state, err := s.open()
+		if s.fail(err); err != nil {
+			return
+		}
+		s.state = state
+	}
+	slices.Sort(s.dirty)
+	pairs := make([]store.Pair, 0, len(s.dirty))
+	for _, k := range slices.Compact(s.dirty) {
+		pairs = append(pairs, store.Pair{Key: k, Value: s.cache[k]})
+	}
+	s.dirty = s.dirty[:0]
+	s.fail(s.state.Put(pairs))
+}
+
+// spanOf returns the keys that start with prefix, whose first byte is never 0xff.
+func spanOf(prefix string) store.Span {
+	end := []byte(prefix)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return store.Span{From: prefix, To: string(end)}
+}
+
+// scan yields, in order and in batches, the entries under the prefixes, none of
+// which is the start of another. A batch does not show what is put while it is handled.
+func (s *kv) scan(prefixes ...string) iter.Seq[[]store.Pair] {
+	var spans []store.Span
+	for _, p := range slices.Compact(slices.Sorted(slices.Values(prefixes))) {
+		spans = append(spans, spanOf(p))
+	}
+	return s.spans(spans)
+}
+
+func (s *kv) spans(all []store.Span) iter.Seq[[]store.Pair] {
+	return func(yield func([]store.Pair) bool) {
+		for spans := slices.Clone(all); len(spans) > 0 && *s.err == nil; {
+			pairs, more := s.next(spans)
+			if len(pairs) == 0 || !yield(pairs) || !more {
+				return
+			}
+			last := pairs[len(pairs)-1].Key
+			for spans[0].To <= last {
+				spans = spans[1:]
+			}
+			spans[0].From = last + "\x00"
+		}
+	}
+}
+
+func (s *kv) next(spans []store.Span) (pairs []store.Pair, more bool) {
+	if s.state == nil && len(s.cache) <= smallSet {
+		for k, v := range s.cache {
+			if v != "" && slices.ContainsFunc(spans, func(sp store.Span) bool { return sp.From <= k && k < sp.To }) {
+				pairs = append(pairs, store.Pair{Key: k, Value: v})
+			}
+		}
+		slices.SortFunc(pairs, func(a, b store.Pair) int { return strings.Compare(a.Key, b.Key) })
+		return pairs, false
+	}
+	if s.flush(); *s.err != nil {
+		return nil, false
+	}
+	pairs, err := s.state.Scan(spans)
+	s.fail(err)
+	size := 0
+	for _, p := range pairs {
+		size += len(p.Value)
+	}
+	return pairs, len(pairs) == store.BatchRows || size >= store.BatchBytes
+}
+
+// pairs is scan, one entry at a time.
+func (s *kv) pairs(prefix string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for batch := range s.scan(prefix) {
+			for _, p := range batch {
+				if !yield(p.Key[len(prefix):], p.Value) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *kv) clear(prefix string) {
+	for key := range s.pairs(prefix) {
+		s.put(prefix+key, "")
+	}
+}

@@ -1,0 +1,258 @@
+package ledger
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// Layer is a layer at this node.
+type Layer struct {
+	bundle.Layer
+	Status
+	// Table is known once the layer has been sealed in this transaction.
+	Table store.Table
+	// Inbound lists the references to this layer.
+	Inbound []Link
+
+	key string
+}
+
+// Status is what changes as a layer is synced.
+type Status struct {
+	// Rows and Sum are the count of the base rows and the sum of their hashes.
+	Rows int64
+	Sum  uint64
+	// NextKey is above every key that central has given out; NextFree, above
+	// every one that this node has.
+	NextKey, NextFree int64
+	// Births says that some row has a birth id.
+	Births bool
+	// Added and Changed are the central revisions that made and last altered the definition.
+	Added, Changed uint64
+	// Held says why the layer waits for a person. Each seal decides anew.
+	Held string
+	// Absent says that the table could not be made yet.
+	Absent bool
+	// Stale says that central's changes were passed over, so only a snapshot will do.
+	Stale bool
+	// Recheck says that the notes are not to be trusted.
+	Recheck bool
+	// Upstream is the count and sum of central's rows as this unit knows them,
+	// and Drift that central's own figures differ.
+	UpstreamRows int64
+	UpstreamSum  uint64
+	Drift        bool
+	// Altered names the columns that this node's own triggers change during an import.
+	Altered []string
+	// Refused is the database's last objection to a row from central.
+	Refused string
+	// Locked says that some row is locked.
+	Locked bool
+	// Loose lists, at central, the foreign keys to tables that are not layers yet.
+	Loose []store.ForeignKey
+}
+
+// Paused reports whether a unit passes over central's changes to the layer.
+func (s *Status) Paused() bool { return s.Held != "" || s.Stale }
+
+// Link is one reference, with both of its ends.
+type Link struct {
+	bundle.Reference
+	Child, Parent *Layer
+	key           string
+}
+
+// Layers returns every layer, parents before their children.
+func (l *Ledger) Layers() []*Layer { return l.layers }
+
+// Layer returns the layer with the given id, or nil.
+func (l *Ledger) Layer(id bundle.LayerID) *Layer { return l.byID[id] }
+
+// Outbound lists the references of ly to layers that this node has.
+func (l *Ledger) Outbound(ly *Layer) []Link {
+	var links []Link
+	for i, r := range ly.References {
+		if parent := l.byID[r.Layer]; parent != nil && slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 {
+			links = append(links, Link{r, ly, parent, ly.key + string([]byte{byte(i >> 8), byte(i)})})
+		}
+	}
+	return links
+}
+
+func (l *Ledger) loadLayers() {
+	for key, value := range l.state.pairs(keyLayer) {
+		ly := &Layer{Layer: *decode[bundle.Layer](l, value), key: key}
+		l.layers, l.byID[ly.ID] = append(l.layers, ly), ly
+	}
+	for key, value := range l.state.pairs(keyStatus) {
+		if ly := l.byID[layerID(key)]; ly != nil {
+			l.state.remember(keyStatus+key, value)
+			ly.Status = *decode[Status](l, value)
+		}
+	}
+	l.arrange()
+}
+
+func (l *Ledger) arrange() {
+	all := slices.SortedFunc(slices.Values(l.layers), func(a, b *Layer) int { return cmp.Compare(a.Name, b.Name) })
+	l.layers = nil
+	seen := map[*Layer]bool{}
+	var visit func(*Layer)
+	visit = func(ly *Layer) {
+		if seen[ly] {
+			return
+		}
+		seen[ly] = true
+		for _, link := range l.Outbound(ly) {
+			visit(link.Parent)
+			link.Parent.Inbound = append(link.Parent.Inbound, link)
+		}
+		l.layers = append(l.layers, ly)
+	}
+	for _, ly := range all {
+		ly.Inbound = nil
+	}
+	for _, ly := range all {
+		visit(ly)
+	}
+}
+
+// Define stores new and changed definitions. A new layer is Absent until it is
+// adopted or made.
+func (l *Ledger) Define(defs []*bundle.Layer) {
+	before := map[*Layer][]bundle.Reference{}
+	references := func(ly *Layer) (refs []bundle.Reference) {
+		for _, link := range l.Outbound(ly) {
+			refs = append(refs, link.Reference)
+		}
+		return refs
+	}
+	for _, ly := range l.layers {
+		before[ly] = references(ly)
+	}
+	for _, def := range defs {
+		ly := l.byID[def.ID]
+		if ly == nil {
+			ly = &Layer{key: be32(def.ID), Status: Status{Absent: true, Added: l.open.Seq}}
+			l.layers, l.byID[def.ID] = append(l.layers, ly), ly
+		}
+		ly.Layer, ly.Changed = *def, l.open.Seq
+		save(l, keyLayer+ly.key, def)
+	}
+	l.arrange()
+	for _, ly := range l.layers {
+		if !reflect.DeepEqual(before[ly], references(ly)) {
+			l.relink(ly)
+		}
+	}
+}
+
+func (l *Ledger) guard() store.Guard {
+	g := store.Guard{Locked: "This feature is in conflict, and is locked until that is resolved. Run: satchel conflicts list"}
+	if l.IsCentral() && !l.Meta.AllowEdits {
+		g.All = "This layer is synced by satchel, and central's copy is locked. Edit it at a unit, or run: satchel config allow-edits true"
+	}
+	return g
+}
+
+// Track checks a layer's table and installs its triggers.
+func (l *Ledger) Track(ly *Layer) (err error) {
+	ly.Table, err = l.Tx.Track(&ly.Layer, l.guard())
+	return err
+}
+
+// Adopt takes the rows that a new layer's table holds at central as its base.
+func (l *Ledger) Adopt(ly *Layer) error {
+	if err := l.Track(ly); err != nil {
+		return err
+	}
+	ly.Absent = false
+	l.Progress.Start("reading "+ly.Name, 0)
+	err := l.Tx.Rows(&ly.Layer, nil, func(rows []bundle.Row) error {
+		l.Breathe()
+		l.toWire(ly, rows)
+		for _, row := range rows {
+			if err := ly.checkSize(row); err != nil {
+				return err
+			}
+			l.store(ly, ly.Identity(row), Record{}, Record{Row: row})
+		}
+		l.Progress.Add(int64(len(rows)))
+		return l.err
+	})
+	if err == nil && ly.Numbered {
+		ly.NextKey, err = l.Tx.Advance(&ly.Layer, 1)
+	}
+	return err
+}
+
+func (ly *Layer) checkSize(row bundle.Row) error {
+	if size := row.Size(); size > bundle.MaxRow {
+		return &store.UnfitError{Reason: fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, bundle.MaxRow>>20)}
+	}
+	return nil
+}
+
+// Make creates the table of an absent layer at a unit, or takes over an empty
+// one. If it can do neither, the layer is held. A table that was created is
+// fresh: it may be given to [Ledger.Load], and must be given to [Ledger.Track].
+func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
+	others := make([]*bundle.Layer, len(l.layers))
+	for i, o := range l.layers {
+		others[i] = &o.Layer
+	}
+	err = l.Try(func() error {
+		if err := l.Tx.Create(&ly.Layer, others); !errors.Is(err, store.ErrExists) {
+			fresh = true
+			return err
+		}
+		if err := l.Track(ly); err != nil {
+			return err
+		}
+		return l.Tx.Rows(&ly.Layer, nil, func([]bundle.Row) error {
+			return &store.UnfitError{Reason: "a table of this name already holds rows; rename or remove it, and the layer arrives with the next exchanges"}
+		})
+	})
+	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+		ly.Held, ly.Stale = unfit.Reason, true
+		return false, nil
+	}
+	ly.Absent, ly.Held = false, ""
+	return fresh, err
+}
+
+// Whole gives a row that was stored before columns were added its full width.
+func (ly *Layer) Whole(row bundle.Row) bundle.Row {
+	for row != nil && len(row) < len(ly.Columns) {
+		row = append(slices.Clip(row), bundle.Value{Kind: bundle.Null})
+	}
+	return row
+}
+
+// partial is Whole for a patch.
+func (ly *Layer) partial(patch bundle.Row) bundle.Row {
+	if missing := len(ly.Columns) - len(patch); patch != nil && missing > 0 {
+		return slices.Concat(patch, make(bundle.Row, missing))
+	}
+	return patch
+}
+
+// FindLayer returns the layer that a person named.
+func (l *Ledger) FindLayer(name string) (*Layer, error) {
+	names := make([]string, len(l.layers))
+	for i, ly := range l.layers {
+		names[i] = ly.Name
+	}
+	i, err := suggest.Pick("layer", name, names, "`satchel layer list` shows them")
+	if err != nil {
+		return nil, err
+	}
+	return l.layers[i], nil
+}

@@ -1,0 +1,186 @@
+// Package ledger keeps a node's sync state in its database: the base, the
+// revisions, the positions and the conflicts. It turns what editors did into
+// revisions ([Ledger.Seal]), and what others did into writes ([Draft]).
+//
+// Rows here are in wire form: a row made after its layer was added has a birth
+// id where the table has its number, in its key and in every reference to it.
+//
+// Errors of the state stick: reads then find nothing, and [Ledger.Close] returns
+// the first. So only methods that touch users' tables return one.
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/scratch"
+)
+
+// ErrNeedsWrite asks for the transaction to be run again at [store.Write].
+var ErrNeedsWrite = errors.New("the layers must be written")
+
+// Env is what a ledger takes from the world.
+type Env struct {
+	Level store.Level
+	// Spool is a folder for working files.
+	Spool    string
+	Now      time.Time
+	Random   io.Reader
+	Progress progress.Watcher
+}
+
+// Meta is the state of the node as a whole.
+type Meta struct {
+	Format  int
+	Network string
+	Node    bundle.Peer
+	// Head is this node's last revision.
+	Head bundle.Position
+	// Upstream is the central revision that a unit has reached, and Acked the
+	// last of its own that central has judged.
+	Upstream bundle.Position
+	Acked    uint64
+	// Serial counts the bundles made.
+	Serial     uint64
+	AllowEdits bool
+}
+
+// Ledger is the state within one transaction.
+type Ledger struct {
+	Env
+	Meta Meta
+	Tx   store.Tx
+	// ConflictsChanged says that what people see of the conflicts is out of date.
+	ConflictsChanged bool
+
+	layers []*Layer
+	byID   map[bundle.LayerID]*Layer
+	// open is the revision being written; its Seq is 0 if there is none.
+	open Revision
+
+	state, scratch kv
+	file           *scratch.File
+	sets           uint32
+	err            error
+}
+
+func newLedger(tx store.Tx, env Env) *Ledger {
+	l := &Ledger{Env: env, Tx: tx, byID: map[bundle.LayerID]*Layer{}}
+	l.state = kv{state: tx, err: &l.err}
+	l.scratch = kv{err: &l.err, open: func() (_ store.State, err error) {
+		l.file, err = scratch.Open(env.Spool)
+		return l.file, err
+	}}
+	return l
+}
+
+// New starts the state of a new node. The caller must call Close.
+func New(tx store.Tx, env Env, meta Meta) *Ledger {
+	l := newLedger(tx, env)
+	l.Meta = meta
+	l.Meta.Format = Format
+	return l
+}
+
+// Open reads a node's state. The caller must call Close.
+func Open(tx store.Tx, env Env) (*Ledger, error) {
+	l := newLedger(tx, env)
+	meta := decode[Meta](l, l.state.get(keyMeta))
+	switch {
+	case l.err != nil:
+		return nil, l.err
+	case meta == nil:
+		return nil, store.ErrNotInstalled
+	case meta.Format > Format:
+		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", meta.Format)
+	}
+	l.Meta = *meta
+	l.loadLayers()
+	return l, l.err
+}
+
+// Close ends the use of l. Unless result is an error it writes what is cached.
+// The transaction may commit only if Close returns nil.
+func (l *Ledger) Close(result error) error {
+	if result == nil && l.Level != store.Read {
+		for _, ly := range l.layers {
+			save(l, keyStatus+ly.key, &ly.Status)
+		}
+		save(l, keyMeta, &l.Meta)
+		l.state.flush()
+	}
+	// A result reached after the state failed is a symptom, not the cause.
+	if l.err != nil {
+		result = l.err
+	}
+	if l.file != nil {
+		if err := l.file.Close(); result == nil {
+			result = err
+		}
+	}
+	return result
+}
+
+// Fail makes err, unless it is nil, the reason why the transaction cannot commit.
+func (l *Ledger) Fail(err error) { l.state.fail(err) }
+
+// Err returns the first failure.
+func (l *Ledger) Err() error { return l.err }
+
+// IsCentral reports whether this node judges.
+func (l *Ledger) IsCentral() bool { return l.Meta.Node.ID == 0 }
+
+// Position returns the central revision that this node has reached.
+func (l *Ledger) Position() bundle.Position {
+	if l.IsCentral() {
+		return l.Meta.Head
+	}
+	return l.Meta.Upstream
+}
+
+// Try runs fn, and undoes what it did to tables and state if it returns an
+// error. Sets and layer definitions are not undone.
+func (l *Ledger) Try(fn func() error) error {
+	if l.state.flush(); l.err != nil {
+		return l.err
+	}
+	meta, open := l.Meta, l.open
+	statuses := make([]Status, len(l.layers))
+	for i, ly := range l.layers {
+		statuses[i] = ly.Status
+	}
+	err := l.Tx.Savepoint(func() error {
+		if err := fn(); l.err == nil {
+			return err
+		}
+		return l.err
+	})
+	if err != nil {
+		l.state.forget()
+		l.Meta, l.open = meta, open
+		for i, ly := range l.layers {
+			ly.Status = statuses[i]
+		}
+	}
+	return err
+}
+
+// Breathe frees the caches if they are full. Call it between batches, so that
+// what is prefetched for one stays until it is used.
+func (l *Ledger) Breathe() {
+	l.state.trim(softCache)
+	l.scratch.trim(softCache)
+}
+
+// RandomBytes returns n bytes from the environment's source.
+func (l *Ledger) RandomBytes(n int) []byte {
+	b := make([]byte, n)
+	_, err := io.ReadFull(l.Random, b)
+	l.Fail(err)
+	return b
+}

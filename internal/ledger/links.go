@@ -1,0 +1,139 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// The ledger indexes references itself. Users' tables often have no index on a
+// foreign key, and a scan for each deleted parent would cost as much as the table.
+
+// ToKey reports whether the link refers to its parent's key, so that a target is a row's id.
+func (k Link) ToKey() bool { return slices.Equal(k.To, k.Parent.Key) }
+
+// Refers returns the target that a child row refers to, or "" for none.
+func (k Link) Refers(child bundle.Row) string { return k.target(child, k.Columns) }
+
+// Offers returns the target by which a parent row is referred to, or "" for none.
+func (k Link) Offers(parent bundle.Row) string { return k.target(parent, k.To) }
+
+func (k Link) target(row bundle.Row, at []int) string {
+	if row == nil || slices.ContainsFunc(at, func(i int) bool { return row[i].Kind <= bundle.Null }) {
+		return ""
+	}
+	return k.Parent.IdentityOf(k.To, row, at)
+}
+
+// linkEntries yields the keys under which a row is indexed, but for its id.
+func (l *Ledger) linkEntries(ly *Layer, row bundle.Row) (keys []string) {
+	for _, k := range l.Outbound(ly) {
+		if target := k.Refers(row); target != "" {
+			keys = append(keys, keyLink+k.key+target)
+		}
+	}
+	for _, k := range ly.Inbound {
+		if k.ToKey() {
+			continue
+		}
+		if target := k.Offers(row); target != "" {
+			keys = append(keys, keyTarget+k.key+target)
+		}
+	}
+	return keys
+}
+
+func (l *Ledger) link(ly *Layer, id string, old, now bundle.Row) {
+	before, after := l.linkEntries(ly, old), l.linkEntries(ly, now)
+	for _, key := range before {
+		if !slices.Contains(after, key) {
+			l.state.put(key+id, "")
+		}
+	}
+	for _, key := range after {
+		if !slices.Contains(before, key) {
+			l.state.put(key+id, present)
+		}
+	}
+}
+
+// relink indexes a layer's references afresh.
+func (l *Ledger) relink(child *Layer) {
+	l.state.clear(keyLink + child.key)
+	l.state.clear(keyTarget + child.key)
+	ends := []*Layer{child}
+	for _, k := range l.Outbound(child) {
+		if !k.ToKey() && !slices.Contains(ends, k.Parent) {
+			ends = append(ends, k.Parent)
+		}
+	}
+	for _, ly := range ends {
+		for id, r := range l.Records(ly) {
+			l.link(ly, id, nil, r.Row)
+		}
+	}
+}
+
+// Match is a row that refers to, or offers, a target.
+type Match struct {
+	Target, ID string
+	Row        bundle.Row
+}
+
+// matches yields the base rows indexed under stem for any of the targets.
+func (l *Ledger) matches(stem string, targets []string) iter.Seq[[]Match] {
+	targets = slices.Sorted(slices.Values(targets))
+	return func(yield func([]Match) bool) {
+		for pairs := range l.state.scan(prefixed(stem, targets)...) {
+			found := make([]Match, len(pairs))
+			for i, p := range pairs {
+				found[i] = splitMatch(p.Key[len(stem):], targets)
+			}
+			if !yield(found) {
+				return
+			}
+		}
+	}
+}
+
+// splitMatch parts a key into the one of the sorted targets that it starts with, and the rest.
+func splitMatch(key string, targets []string) Match {
+	target := targets[sort.Search(len(targets), func(i int) bool { return targets[i] > key })-1]
+	return Match{Target: target, ID: strings.TrimPrefix(key, target)}
+}
+
+func matchIDs(found []Match) []string {
+	ids := make([]string, len(found))
+	for i, m := range found {
+		ids[i] = m.ID
+	}
+	return ids
+}
+
+// Orphans counts the rows whose reference leads nowhere.
+func (l *Ledger) Orphans(k Link) (n int) {
+	base := l.NewDraft()
+	children := store.Batcher{To: func(rows []bundle.Row) error {
+		l.Breathe()
+		targets := make([]string, len(rows))
+		for i, row := range rows {
+			targets[i] = k.Refers(row)
+		}
+		parents := base.Parents(k, targets)
+		for _, target := range targets {
+			n += int(flag(parents[target] == ""))
+		}
+		return nil
+	}}
+	for _, r := range l.Records(k.Child) {
+		if k.Refers(r.Row) != "" {
+			l.Fail(children.Add(r.Row))
+		}
+	}
+	l.Fail(children.Flush())
+	return n
+}

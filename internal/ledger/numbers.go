@@ -1,0 +1,224 @@
+package ledger
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// A row that was there when its layer was added is known by its number, which
+// never changes. Any other is known by a birth id, and has a number here:
+// provisional until central has assigned one.
+
+type number struct {
+	key          int64
+	known, final bool
+}
+
+// holder is who has a number. Where numbers are reused, a provisional row can
+// sit on the number of a deleted one, which keeps its claim.
+type holder struct{ now, final bundle.Value }
+
+func numberKey(ly *Layer, birth bundle.Value) string {
+	return keyNumber + ly.key + birth.Data + be64(birth.Num)
+}
+
+func ownerKey(ly *Layer, key int64) string { return keyOwner + ly.key + be64(key) }
+
+func (l *Ledger) number(ly *Layer, birth bundle.Value) number {
+	s := l.state.get(numberKey(ly, birth))
+	t := l.tuple(s, 2, 0)
+	return number{int64(t.Nums[0]), s != "", t.Nums[1] != 0}
+}
+
+func (l *Ledger) setNumber(ly *Layer, birth bundle.Value, key int64, final bool) {
+	ly.Births = true
+	l.state.put(numberKey(ly, birth), Tuple{Nums: []uint64{uint64(key), flag(final)}}.encode())
+}
+
+func (l *Ledger) holder(ly *Layer, key int64) holder {
+	if !ly.Births {
+		return holder{}
+	}
+	if s := l.state.get(ownerKey(ly, key)); s != "" {
+		if row := l.tuple(s, 0, 1).Rows[0]; len(row) == 2 {
+			return holder{row[0], row[1]}
+		}
+	}
+	return holder{}
+}
+
+func (l *Ledger) setHolder(ly *Layer, key int64, h holder) {
+	value := ""
+	if h.now.Kind != bundle.Unset {
+		value = Tuple{Rows: []bundle.Row{{h.now, h.final}}}.encode()
+	}
+	l.state.put(ownerKey(ly, key), value)
+}
+
+// occupy gives a birth a provisional number.
+func (l *Ledger) occupy(ly *Layer, birth bundle.Value, key int64) {
+	h := l.holder(ly, key)
+	l.setNumber(ly, birth, key, false)
+	l.setHolder(ly, key, holder{birth, h.final})
+}
+
+// Owner returns the identity of the row that has a number here.
+func (l *Ledger) Owner(ly *Layer, key int64) bundle.Value {
+	if h := l.holder(ly, key); h.now.Kind == bundle.Birth {
+		return h.now
+	}
+	return bundle.IntValue(key)
+}
+
+// numbered calls fn for each cell of the rows that holds a key of a numbered layer.
+func (l *Ledger) numbered(ly *Layer, rows []bundle.Row, fn func(of *Layer, cell *bundle.Value)) {
+	for i := range ly.Columns {
+		if of := l.byID[ly.Columns[i].Numbers]; of != nil {
+			for _, row := range rows {
+				if row != nil {
+					fn(of, &row[i])
+				}
+			}
+		}
+	}
+}
+
+// asInt reads a key from a column of any type, as a join would.
+func asInt(v bundle.Value) bundle.Value {
+	switch v.Kind {
+	case bundle.Float:
+		if f := v.Float(); f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+			return bundle.IntValue(int64(f))
+		}
+	case bundle.Text:
+		if n, err := strconv.ParseInt(v.Data, 10, 64); err == nil && strconv.FormatInt(n, 10) == v.Data {
+			return bundle.IntValue(n)
+		}
+	}
+	return v
+}
+
+// PrefetchNumbers readies the numbers of rows, in either form.
+func (l *Ledger) PrefetchNumbers(ly *Layer, rows []bundle.Row) {
+	var keys []string
+	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
+		if v := asInt(*cell); v.Kind == bundle.Birth {
+			keys = append(keys, numberKey(of, v))
+		} else if v.Kind == bundle.Int && of.Births {
+			keys = append(keys, ownerKey(of, v.Num))
+		}
+	})
+	l.state.prefetch(keys)
+}
+
+// toWire turns rows from the table into wire form, in place.
+func (l *Ledger) toWire(ly *Layer, rows []bundle.Row) {
+	l.PrefetchNumbers(ly, rows)
+	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
+		if v := asInt(*cell); v.Kind == bundle.Int {
+			*cell = l.Owner(of, v.Num)
+		}
+	})
+}
+
+// Local returns copies of rows with the numbers that this node's tables use. A
+// birth that has none here shows the one that it was born with.
+func (l *Ledger) Local(ly *Layer, rows ...bundle.Row) []bundle.Row {
+	l.PrefetchNumbers(ly, rows)
+	out := make([]bundle.Row, len(rows))
+	for i, row := range rows {
+		out[i] = row
+		if slices.ContainsFunc(row, func(v bundle.Value) bool { return v.Kind == bundle.Birth }) {
+			out[i] = slices.Clone(row)
+		}
+	}
+	l.numbered(ly, out, func(of *Layer, cell *bundle.Value) {
+		if cell.Kind != bundle.Birth {
+			return
+		}
+		if n := l.number(of, *cell); n.known {
+			*cell = bundle.IntValue(n.key)
+		} else {
+			*cell = bundle.IntValue(cell.Num)
+		}
+	})
+	return out
+}
+
+// NumbersOf returns the final numbers of the births in rows, by layer.
+func (l *Ledger) NumbersOf(ly *Layer, rows ...bundle.Row) []*bundle.Numbers {
+	l.PrefetchNumbers(ly, rows)
+	var out []*bundle.Numbers
+	seen := map[string]bool{}
+	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
+		if cell.Kind != bundle.Birth || seen[numberKey(of, *cell)] {
+			return
+		}
+		seen[numberKey(of, *cell)] = true
+		if n := l.number(of, *cell); n.final {
+			if len(out) == 0 || out[len(out)-1].Layer != of.ID {
+				out = append(out, &bundle.Numbers{Layer: of.ID})
+			}
+			last := out[len(out)-1]
+			last.Births, last.Keys = append(last.Births, *cell), append(last.Keys, n.key)
+		}
+	})
+	return out
+}
+
+// free returns the first of n numbers that nothing here has had.
+func (l *Ledger) free(ly *Layer, n int) (first int64, err error) {
+	first = max(ly.NextKey, ly.NextFree, 1)
+	if ly.usable() {
+		if first, err = l.Tx.Advance(&ly.Layer, first); err != nil {
+			return 0, err
+		}
+	}
+	if first > math.MaxInt64-int64(n) {
+		return 0, fmt.Errorf("layer %s has run out of keys; lower its highest key and its sequence", ly.Name)
+	}
+	ly.NextFree = first + int64(n)
+	return first, nil
+}
+
+// usable reports whether the layer's table was found fit in this transaction.
+func (ly *Layer) usable() bool { return !ly.Absent && ly.Table.Holds != nil }
+
+// Advance moves the sequences past every key that has been given out.
+func (l *Ledger) Advance() error {
+	for _, ly := range l.layers {
+		if ly.Numbered && ly.usable() {
+			if _, err := l.Tx.Advance(&ly.Layer, max(ly.NextKey, ly.NextFree)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// renumber changes numbers in the tables. The base is in wire form, and stays as it is.
+func (l *Ledger) renumber(of *Layer, moves []store.Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	if l.Level != store.Write {
+		return ErrNeedsWrite
+	}
+	var holders []store.Holder
+	for _, ly := range l.layers {
+		for i, c := range ly.Columns {
+			if c.Numbers == of.ID && ly.usable() {
+				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
+				// A held layer's notes wait, and would name the old numbers.
+				ly.Recheck = ly.Recheck || ly.Held != ""
+			}
+		}
+	}
+	l.ConflictsChanged = true
+	return l.Tx.Renumber(&of.Layer, holders, moves)
+}

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// Peer is a node that this one exchanges bundles with.
+type Peer struct {
+	bundle.Peer `msgpack:",inline"`
+	// Keys is the longest chain that the peer has signed with, or its invite's.
+	Keys      bundle.Chain
+	Recipient string
+	// Invited is the length of the chain in its invite.
+	Invited int
+	// Added is when the peer was made known, in Unix seconds.
+	Added int64
+
+	// Report is the head of its bundle that was imported last, and Heard is when.
+	Report bundle.Head
+	Heard  int64
+	// Imports counts its bundles.
+	Imports uint64
+	// Owed says that it waits for an answer, whether or not there is news.
+	Owed bool
+	// Gap says that its last bundle built on a revision that central lacks.
+	Gap bool
+	// Warning is something about the peer that a person should know.
+	Warning string
+
+	// Serial is that of the bundle that Report came in.
+	Serial uint64
+
+	// Sent describes the last bundle that was put in a box for it.
+	Sent Written
+}
+
+// Written is a bundle that this node made.
+type Written struct {
+	To   bundle.NodeID
+	Sum  [32]byte
+	Made int64
+	// Head is this node's revision at the time. Once the peer has that, a
+	// bundle that Carried revisions or rows is spent.
+	Head    uint64
+	Carried bool
+	// Housekeeping is a hash of what it reported; Content, of all that it held.
+	Housekeeping, Content uint64
+}
+
+// Peer returns a peer, or nil.
+func (l *Ledger) Peer(id bundle.NodeID) *Peer { return decode[Peer](l, l.state.get(keyPeer+be64(id))) }
+
+// PutPeer stores a peer.
+func (l *Ledger) PutPeer(p *Peer) { save(l, keyPeer+be64(p.ID), p) }
+
+// Peers returns central's units by name, or a unit's central.
+func (l *Ledger) Peers() (peers []*Peer) {
+	for _, value := range l.state.pairs(keyPeer) {
+		peers = append(peers, decode[Peer](l, value))
+	}
+	slices.SortFunc(peers, func(a, b *Peer) int { return cmp.Compare(a.Name, b.Name) })
+	return peers
+}
+
+func judgedKey(unit *Peer, id bundle.RevisionID) string {
+	return keyJudged + be64(unit.ID) + string(id[:])
+}
+
+// Judged reports whether central has judged a revision, and if so whether the
+// unit's last bundle held it.
+func (l *Ledger) Judged(unit *Peer, id bundle.RevisionID) (judged, inLast bool) {
+	s := l.state.get(judgedKey(unit, id))
+	return s != "", s != "" && l.tuple(s, 2, 0).Nums[1] == unit.Imports
+}
+
+// MarkJudged records that a revision is judged, and was in the bundle being imported.
+func (l *Ledger) MarkJudged(unit *Peer, r bundle.Position) {
+	l.state.put(judgedKey(unit, r.ID), Tuple{Nums: []uint64{r.Seq, unit.Imports}}.encode())
+}
+
+// AllJudged yields every revision of a unit that central has judged.
+func (l *Ledger) AllJudged(unit *Peer) iter.Seq[bundle.Position] {
+	return func(yield func(bundle.Position) bool) {
+		for id, value := range l.state.pairs(keyJudged + be64(unit.ID)) {
+			if !yield(bundle.Position{Seq: l.tuple(value, 2, 0).Nums[0], ID: bundle.RevisionID([]byte(id))}) {
+				return
+			}
+		}
+	}
+}
+
+// Offer records that a unit is being sent central's present position.
+func (l *Ledger) Offer(unit *Peer) {
+	l.state.put(keyOffer+be64(unit.ID)+be64(l.Meta.Head.Seq), string(l.Meta.Head.ID[:]))
+}
+
+// Offers yields the positions from seq on that a unit was ever sent, and so may have.
+func (l *Ledger) Offers(unit *Peer, seq uint64) iter.Seq[[]bundle.RevisionID] {
+	stem := keyOffer + be64(unit.ID)
+	return func(yield func([]bundle.RevisionID) bool) {
+		for pairs := range l.state.spans([]store.Span{{From: stem + be64(seq), To: spanOf(stem).To}}) {
+			ids := make([]bundle.RevisionID, len(pairs))
+			for i, p := range pairs {
+				copy(ids[i][:], p.Value)
+			}
+			if !yield(ids) {
+				return
+			}
+		}
+	}
+}
+
+// Seen reports whether a bundle was imported before, and if so whether it asked for an answer.
+func (l *Ledger) Seen(sum [32]byte) (seen, asked bool) {
+	s := l.state.get(keySeen + string(sum[:]))
+	return s != "", l.tuple(s, 2, 0).Nums[1] != 0
+}
+
+// MarkSeen records that a bundle is imported.
+func (l *Ledger) MarkSeen(sum [32]byte, asked bool) {
+	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Now.Unix()), flag(asked)}}.encode())
+}
+
+// Wrote returns what this node remembers of making a bundle file, or nil. A
+// file that it made before it was restored may hold edits that exist nowhere else.
+func (l *Ledger) Wrote(name string) *Written { return decode[Written](l, l.state.get(keyWritten+name)) }
+
+// MarkWritten records that this node made a bundle file.
+func (l *Ledger) MarkWritten(name string, w *Written) { l.state.put(keyWritten+name, encode(l, w)) }
+
+// NameOf returns the name of this node or a peer.
+func (l *Ledger) NameOf(id bundle.NodeID) string {
+	if id == l.Meta.Node.ID {
+		return l.Meta.Node.Name
+	}
+	if p := l.Peer(id); p != nil {
+		return p.Name
+	}
+	return "another unit"
+}
+
+// FindPeer returns the peer that a person named.
+func (l *Ledger) FindPeer(name string) (*Peer, error) {
+	peers := l.Peers()
+	names := make([]string, len(peers))
+	for i, p := range peers {
+		names[i] = p.Name
+	}
+	i, err := suggest.Pick("unit", name, names, "`satchel unit list` at central shows them")
+	if err != nil {
+		return nil, err
+	}
+	return peers[i], nil
+}

@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// massDelete is how many rows one seal may delete unasked, if they are over half of a layer.
+const massDelete = 100
+
+// reading is what a difference between a table and the base is taken for.
+type reading int
+
+const (
+	// edits are people's work, and go into the open revision.
+	edits reading = iota
+	// effects are what central's cascades and triggers made of an edit. They
+	// are the truth, and go into the open revision too.
+	effects
+	// noise is what a unit's triggers did during an import. It does not travel.
+	noise
+	// damage is to be overwritten with the base.
+	damage
+)
+
+// heldError stops a seal, which then runs again without the layer.
+type heldError struct {
+	layer  *Layer
+	reason string
+}
+
+func (e *heldError) Error() string { return e.reason }
+
+// Seal writes what editors have changed as the next revision, and returns it. A
+// layer whose changes look like an accident is held, unless it is confirmed.
+func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
+	for _, ly := range l.layers {
+		if ly.Held = ""; ly.Absent {
+			if _, err := l.Make(ly); err != nil {
+				return Revision{}, err
+			}
+		}
+	}
+	for {
+		var r Revision
+		err := l.Try(func() (err error) {
+			r, err = l.sealOnce(confirmed)
+			return err
+		})
+		held, ok := errors.AsType[*heldError](err)
+		if !ok {
+			return r, err
+		}
+		held.layer.Held = held.reason
+	}
+}
+
+func (l *Ledger) sealOnce(confirmed []*Layer) (Revision, error) {
+	l.Begin(l.Meta.Node.ID, bundle.Position{})
+	s := l.newSurvey(edits)
+	s.confirmed = confirmed
+	for _, ly := range l.layers {
+		if ly.Held == "" {
+			if err := l.Track(ly); err != nil {
+				ly.Table = store.Table{}
+				return Revision{}, holdFor(ly, err)
+			}
+			if err := s.gather(ly, ly.Recheck || ly.Table.Capture != store.Intact); err != nil {
+				return Revision{}, err
+			}
+		}
+	}
+	if err := s.conclude(); err != nil {
+		return Revision{}, err
+	}
+	if err := s.numberBirths(); err != nil {
+		return Revision{}, err
+	}
+	return l.End(false), nil
+}
+
+func holdFor(ly *Layer, err error) error {
+	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+		return &heldError{ly, unfit.Reason}
+	}
+	return err
+}
+
+// settle reads back the rows that were noted while satchel wrote. It reports
+// whether the tables gained or lost rows that they should not have.
+func (l *Ledger) settle(as reading) (astray bool, err error) {
+	s := l.newSurvey(as)
+	for _, ly := range l.layers {
+		if ly.Held == "" && ly.usable() {
+			if err := s.gather(ly, false); err != nil {
+				return false, err
+			}
+		}
+	}
+	if err := s.conclude(); err != nil || as != effects {
+		return s.astray, err
+	}
+	return false, s.numberBirths()
+}
+
+// numberBirths makes the numbers of rows born at central final. They too take
+// no number that was used before.
+func (s *survey) numberBirths() error {
+	if !s.IsCentral() || s.born.Empty() {
+		return nil
+	}
+	if err := s.Number(s.born); err != nil {
+		return err
+	}
+	// Renumbering leaves notes, which must not pass for a key changed by hand.
+	if _, err := s.settle(effects); err != nil {
+		return err
+	}
+	return s.Advance()
+}
+
+// Discard puts the base of a held layer back into its table. Seal first.
+func (l *Ledger) Discard(ly *Layer) error {
+	if err := l.Track(ly); err != nil {
+		return err
+	}
+	s := l.newSurvey(damage)
+	if err := s.gather(ly, true); err != nil {
+		return err
+	}
+	if err := s.conclude(); err != nil {
+		return err
+	}
+	ly.Held = ""
+	return l.Mend()
+}
+
+// checkHold stops a seal that looks like an accident.
+func (s *survey) checkHold(ly *Layer, had int64, found Counts) error {
+	const remedy = "if that is meant, run `satchel layer confirm`; if not, `satchel layer discard`"
+	switch {
+	case s.as != edits || slices.Contains(s.confirmed, ly):
+	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
+		return &heldError{ly, fmt.Sprintf("its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s",
+			found.Inserted, found.Updated, found.Deleted, remedy)}
+	case found.Deleted > massDelete && 2*found.Deleted > had:
+		return &heldError{ly, fmt.Sprintf("%d of its %d rows were deleted; %s", found.Deleted, had, remedy)}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package ledger
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// Set is an ordered working set, by layer and row, that may be larger than
+// memory. It lasts until the ledger is closed.
+type Set struct {
+	l      *Ledger
+	prefix string
+	layers map[bundle.LayerID]bool
+}
+
+// Item is one entry of a [Set].
+type Item struct {
+	ID string
+	Tuple
+}
+
+// NewSet returns an empty set.
+func (l *Ledger) NewSet() *Set {
+	l.sets++
+	return &Set{l, "s" + be32(l.sets), map[bundle.LayerID]bool{}}
+}
+
+// Empty reports whether nothing was ever put.
+func (s *Set) Empty() bool { return len(s.layers) == 0 }
+
+// Put adds or replaces an entry.
+func (s *Set) Put(ly *Layer, id string, t Tuple) {
+	s.layers[ly.ID] = true
+	s.l.scratch.put(s.prefix+ly.key+id, t.encode())
+}
+
+// Delete removes an entry.
+func (s *Set) Delete(ly *Layer, id string) { s.l.scratch.put(s.prefix+ly.key+id, "") }
+
+// Get returns an entry, if there is one.
+func (s *Set) Get(ly *Layer, id string) (Tuple, bool) {
+	if !s.layers[ly.ID] {
+		return Tuple{}, false
+	}
+	v := s.l.scratch.get(s.prefix + ly.key + id)
+	if v == "" {
+		return Tuple{}, false
+	}
+	return s.l.tuple(v, 0, 0), true
+}
+
+// Batches yields the entries of a layer in order: all, or those under the given
+// prefixes. A batch does not show what is put while it is handled.
+func (s *Set) Batches(ly *Layer, prefixes ...string) iter.Seq[[]Item] {
+	return func(yield func([]Item) bool) {
+		if !s.layers[ly.ID] {
+			return
+		}
+		stem, all := s.prefix+ly.key, prefixes == nil
+		if all {
+			prefixes = []string{""}
+		}
+		for pairs := range s.l.scratch.scan(prefixed(stem, prefixes)...) {
+			items := make([]Item, len(pairs))
+			for i, p := range pairs {
+				items[i] = Item{strings.TrimPrefix(p.Key, stem), s.l.tuple(p.Value, 0, 0)}
+			}
+			if all {
+				s.l.Breathe()
+			}
+			if !yield(items) {
+				return
+			}
+		}
+	}
+}
+
+// All yields the entries of every layer, parents first.
+func (s *Set) All() iter.Seq2[*Layer, []Item] {
+	return func(yield func(*Layer, []Item) bool) {
+		for _, ly := range s.l.layers {
+			for items := range s.Batches(ly) {
+				if !yield(ly, items) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// IDs returns the ids of items.
+func IDs(items []Item) []string {
+	ids := make([]string, len(items))
+	for i, it := range items {
+		ids[i] = it.ID
+	}
+	return ids
+}
