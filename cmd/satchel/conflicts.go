@@ -1,0 +1,191 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) conflicts() *cobra.Command {
+	c := group("conflicts", "List, show and resolve edits that did not go in", a.conflictsList(), a.conflictsShow(), a.conflictsResolve())
+	c.Long = "Lists, shows and resolves edits that did not go in. To see them on a map, open\nconflicts.gpkg in the node's folder."
+	return c
+}
+
+func conflictIDs(ctx context.Context, n *node.Node) (ids []string) {
+	list, _ := n.Conflicts(ctx, node.ConflictFilter{})
+	for _, c := range list {
+		ids = append(ids, cobra.CompletionWithDesc(c.ID, plain(c.Layer+" "+c.Key)))
+	}
+	return ids
+}
+
+func (a *app) filterFlags(c *cobra.Command, filter *node.ConflictFilter) {
+	c.Flags().StringVar(&filter.Layer, "layer", "", "only this layer's")
+	_ = c.RegisterFlagCompletionFunc("layer", a.complete(layerNames))
+	a.unitFlag(c, &filter.Unit, "only this unit's")
+}
+
+func (a *app) conflictsList() *cobra.Command {
+	var filter node.ConflictFilter
+	c := &cobra.Command{
+		Use: "list", Short: "List the open conflicts", Args: cobra.NoArgs,
+		Example: "  satchel conflicts list --layer trees --unit north",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			list, err := n.Conflicts(ctx, filter)
+			if err != nil {
+				return err
+			}
+			report(a.printer, list, func() {
+				rows := [][]string{{"ID", "LAYER", "KEY", "UNIT", "REASON"}}
+				for _, c := range list {
+					rows = append(rows, []string{c.ID, c.Layer, c.Key, c.Unit, reason(c)})
+				}
+				if len(list) == 0 {
+					a.say("no open conflicts")
+				} else {
+					a.table(rows)
+				}
+			})
+			return nil
+		}),
+	}
+	a.filterFlags(c, &filter)
+	return c
+}
+
+func reason(c node.Conflict) string {
+	if c.Awaiting {
+		return c.Reason + " (awaiting central's verdict)"
+	}
+	return c.Reason
+}
+
+func (a *app) conflictsShow() *cobra.Command {
+	return &cobra.Command{
+		Use: "show ID", Short: "Show a conflict's three versions side by side", Args: cobra.ExactArgs(1),
+		Example: "  satchel conflicts show 3fa9\n  satchel conflicts show 3fa9 --json", ValidArgsFunction: a.complete(conflictIDs),
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			c, err := n.Conflict(ctx, args[0])
+			if err == nil {
+				report(a.printer, c, func() { a.sayConflict(c) })
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) sayConflict(c node.Conflict) {
+	a.say(fmt.Sprintf("conflict %s: %s %s, an edit of %s's from %s", c.ID, c.Layer, c.Key, c.Unit, when(&c.Made)))
+	a.say(reason(c))
+	if c.Resolution != "" {
+		a.say("resolved: kept " + c.Resolution)
+	}
+	versions := []node.Row{c.Rows.Base, c.Rows.Unit, c.Rows.Central}
+	present := slices.DeleteFunc(slices.Clone(versions), func(r node.Row) bool { return r == nil })
+	rows := [][]string{{"", "COLUMN", "BASE", "UNIT", "CENTRAL"}}
+	for i, cell := range present[0] {
+		row := []string{"", cell.Column}
+		if slices.ContainsFunc(present, func(r node.Row) bool { return r[i] != cell }) {
+			row[0] = "*"
+		}
+		for _, version := range versions {
+			if version == nil {
+				row = append(row, "(no row)")
+			} else {
+				row = append(row, shorten(version[i].String()))
+			}
+		}
+		rows = append(rows, row)
+	}
+	a.say("")
+	a.table(rows)
+}
+
+// shorten cuts a long value for a table; JSON has it whole.
+func shorten(s string) string {
+	const width = 40
+	if runes := []rune(s[:min(len(s), 4*width+1)]); len(runes) > width {
+		return string(runes[:width-3]) + "..."
+	}
+	return cmp.Or(s, `""`)
+}
+
+func (a *app) conflictsResolve() *cobra.Command {
+	var (
+		filter     node.ConflictFilter
+		all, asNew bool
+		keep       string
+		take       []string
+	)
+	c := &cobra.Command{
+		Use: "resolve ID... | --all", Short: "Settle conflicts",
+		Long: "Settles conflicts, and unlocks their features. The result is an ordinary edit, which the next export sends.",
+		Example: `  satchel conflicts resolve 3fa9 --keep unit
+  satchel conflicts resolve 3fa9 --take name,geom
+  satchel conflicts resolve --all --layer trees --keep central`,
+		ValidArgsFunction: a.complete(conflictIDs),
+		Args: func(c *cobra.Command, args []string) error {
+			if all == (len(args) > 0) {
+				return usageError("name the conflicts, or give --all")
+			}
+			if c.Flags().Changed("keep") {
+				return oneOf("keep", &keep, "central", "unit")
+			}
+			return nil
+		},
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, ids []string) error {
+			var how node.Resolution
+			switch {
+			case asNew:
+				how = node.KeepBoth()
+			case len(take) > 0:
+				how = node.Take(take...)
+			case keep == "unit":
+				how = node.KeepUnit()
+			case keep == "central":
+				how = node.KeepCentral()
+			}
+			if all {
+				list, err := n.Conflicts(ctx, filter)
+				if err != nil {
+					return err
+				}
+				for _, c := range list {
+					ids = append(ids, c.ID)
+				}
+			}
+			done, err := n.Resolve(ctx, ids, how)
+			if err == nil || len(done.IDs) > 0 {
+				report(a.printer, done, func() { a.sayResolved(done) })
+			}
+			return err
+		}),
+	}
+	f := c.Flags()
+	f.BoolVar(&all, "all", false, "every open conflict, or those of --layer and --unit")
+	f.StringVar(&keep, "keep", "", "the `side` to keep: central or unit")
+	f.StringSliceVar(&take, "take", nil, "take these `columns` from the unit's side")
+	f.BoolVar(&asNew, "as-new", false, "keep both: add the unit's version as a new row")
+	a.filterFlags(c, &filter)
+	c.MarkFlagsOneRequired("keep", "take", "as-new")
+	c.MarkFlagsMutuallyExclusive("keep", "take", "as-new")
+	choices(c, "keep", "central", "unit")
+	return c
+}
+
+func (a *app) sayResolved(done node.Resolved) {
+	if len(done.IDs) == 0 {
+		a.say("no open conflicts")
+		return
+	}
+	a.say(fmt.Sprintf("resolved %s; the next sync sends that", count(len(done.IDs), "conflict")))
+	if done.Revived > 0 {
+		a.say(fmt.Sprintf("brought back %s that the kept rows refer to", count(done.Revived, "deleted row")))
+	}
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/syncer"
+	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/transport/dir"
+)
+
+func (a *app) export() *cobra.Command {
+	var opts export.Options
+	c := &cobra.Command{
+		Use: "export BOX", Short: "Write this node's bundles", Args: cobra.ExactArgs(1),
+		Long:    "Seals the edits made here, and writes a bundle with all that is unacknowledged, even if that is nothing.",
+		Example: "  satchel export /media/stick\n  satchel -C hq export /media/stick --unit north",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			box, err := dir.Open(args[0])
+			if err != nil {
+				return err
+			}
+			results, err := export.Run(ctx, n, box, opts)
+			report(a.printer, orEmpty(results), func() { a.sayExported(results) })
+			if err == nil && results == nil {
+				a.warn("there are no units to write to; add one with `satchel unit add`")
+			}
+			return a.conclude(ctx, n, nil, err)
+		}),
+	}
+	a.unitFlag(c, &opts.Unit, "at central, write only this unit's bundle")
+	return c
+}
+
+func (a *app) importing() *cobra.Command {
+	var opts importer.Options
+	c := &cobra.Command{
+		Use: "import BOX|FILE...", Short: "Apply the bundles that are meant for this node", Args: cobra.MinimumNArgs(1),
+		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
+		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			box, err := syncer.Gather(ctx, args)
+			if err != nil {
+				return err
+			}
+			results, err := importer.Run(ctx, n, box, opts)
+			report(a.printer, orEmpty(results), func() {
+				if a.sayImported(results); results == nil && err == nil {
+					a.say("found no bundle for " + n.Name())
+				}
+			})
+			return a.conclude(ctx, n, results, err)
+		}),
+	}
+	a.unitFlag(c, &opts.Unit, "at central, take only this unit's bundles")
+	return c
+}
+
+func (a *app) sync() *cobra.Command {
+	var unit string
+	c := &cobra.Command{
+		Use: "sync BOX", Short: "Import, export, and clear away spent bundles", Args: cobra.ExactArgs(1),
+		Long: `Imports, then exports if there is anything to say. It then deletes the bundles
+that it has consumed, and its own that are superseded or acknowledged.`,
+		Example: "  satchel sync /media/stick\n  satchel -C hq sync /media/stick --unit north",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			box, err := dir.Open(args[0])
+			if err != nil {
+				return err
+			}
+			v, err := syncer.Run(ctx, n, box, unit)
+			report(a.printer, syncer.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
+				a.sayImported(v.Imported)
+				a.sayExported(v.Exported)
+				// cron mails whatever is printed, so an idle run speaks only to a person.
+				if v.Imported == nil && v.Exported == nil && err == nil && isTerminal(a.stdout) {
+					a.say("nothing to take in, and nothing to send")
+				}
+			})
+			return a.conclude(ctx, n, v.Imported, err)
+		}),
+	}
+	a.unitFlag(c, &unit, "at central, deal with this unit only")
+	return c
+}
+
+// conclude warns of what an exchange left undone, and sets the exit status.
+func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Result, err error) error {
+	for _, r := range imported {
+		switch r.Outcome {
+		case importer.Refused:
+			a.warn(fmt.Sprintf("refused %s: %s; nothing of it was applied, and its sender's next bundle holds all that it did", r.File, r.Reason))
+			a.status = exitRefused
+		case importer.Postponed:
+			a.warn(fmt.Sprintf("%s waits for the next run: %s", r.File, r.Reason))
+			a.status = cmp.Or(a.status, exitAttention)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	problems, err := n.Problems(ctx)
+	for _, p := range problems {
+		a.warn(p.Text)
+		a.status = cmp.Or(a.status, exitAttention)
+	}
+	return err
+}
+
+func (a *app) sayExported(results []export.Result) {
+	for _, r := range results {
+		if r.Waiting {
+			if isTerminal(a.stdout) {
+				a.say(fmt.Sprintf("%s still waits for %s", r.File, r.To))
+			}
+			continue
+		}
+		var parts []string
+		if r.Rows > 0 {
+			parts = append(parts, count(r.Rows, "row"))
+		}
+		if r.Conflicts > 0 {
+			parts = append(parts, count(r.Conflicts, "conflict record"))
+		}
+		a.say(fmt.Sprintf("wrote %s for %s: %s, %s", r.File, r.To, cmp.Or(strings.Join(parts, ", "), "no rows"), size(r.Bytes)))
+	}
+}
+
+func (a *app) sayImported(results []importer.Result) {
+	for _, r := range results {
+		switch r.Outcome {
+		case importer.Applied:
+			a.say(fmt.Sprintf("applied %s from %s: %s", r.File, r.From, summary(r)))
+		case importer.Repeat:
+			a.say(fmt.Sprintf("skipped %s from %s: it was imported already", r.File, r.From))
+		case importer.Outdated:
+			a.say(fmt.Sprintf("skipped %s from %s: %s", r.File, r.From, r.Reason))
+		}
+	}
+}
+
+func summary(r importer.Result) string {
+	var parts []string
+	for _, part := range []struct {
+		n    int64
+		verb string
+	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {int64(r.Renumbered), "renumbered"}} {
+		if part.n > 0 && parts == nil {
+			parts = append(parts, count(part.n, "row")+" "+part.verb)
+		} else if part.n > 0 {
+			parts = append(parts, fmt.Sprint(part.n, " ", part.verb))
+		}
+	}
+	if parts == nil {
+		parts = []string{"no rows changed"}
+	}
+	if r.Conflicts > 0 {
+		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
+	}
+	return strings.Join(parts, ", ")
+}
+
+// missing words the error for a file that a person named.
+func missing(path string, err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s does not exist; check the path, and that its drive is connected", path)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/internal/inspect"
+)
+
+func (a *app) inspect() *cobra.Command {
+	return &cobra.Command{
+		Use: "inspect FILE", Short: "Show a bundle's label, signature and contents", Args: cobra.ExactArgs(1),
+		Long:    "Shows a bundle's label and checks its signature. At the node that it is for, it lists the contents too.",
+		Example: "  satchel inspect /media/stick/north-to-central-000007-1f3a9c2e.satchel",
+		RunE: a.do(func(ctx context.Context, args []string) error {
+			f, err := os.Open(args[0])
+			if err != nil {
+				return missing(args[0], err)
+			}
+			defer func() { _ = f.Close() }()
+			r, err := inspect.Bundle(ctx, f, a.dir)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			report(a.printer, r, func() { a.sayInspected(r) })
+			if r.Fault != "" {
+				a.warn(fmt.Sprintf("%s would be refused: %s", args[0], r.Fault))
+				a.status = exitRefused
+			}
+			return nil
+		}),
+	}
+}
+
+func (a *app) sayInspected(r inspect.Report) {
+	if r.Network == "" {
+		return
+	}
+	rows := [][]string{{"network", r.Network}, {"from", r.From}, {"to", r.To}, {"serial", fmt.Sprint(r.Serial)}, {"size", size(r.Bytes)}, {"signature", r.Signature}}
+	c := r.Contents
+	if c == nil {
+		if r.Fault == "" {
+			rows = append(rows, []string{"contents", "encrypted; run this at " + r.To + " to list them"})
+		}
+		a.table(rows)
+		return
+	}
+	a.table(append(rows, [][]string{
+		{"made", when(&c.Made) + " by satchel " + c.Version}, {"position", fmt.Sprintf("central's revision %d", c.Position)},
+		{"revisions", fmt.Sprint(c.Revisions)}, {"verdicts", fmt.Sprint(c.Verdicts)}, {"conflicts", fmt.Sprint(c.Conflicts)}, {"rows", fmt.Sprint(c.Rows)},
+	}...))
+	if len(c.Layers) == 0 {
+		return
+	}
+	rows = [][]string{{"LAYER", "WHOLE ROWS", "UPDATES", "DELETES", ""}}
+	for _, l := range c.Layers {
+		row := []string{l.Name, fmt.Sprint(l.Inserts), fmt.Sprint(l.Updates), fmt.Sprint(l.Deletes)}
+		if l.Snapshot {
+			row = append(row, "snapshot")
+		}
+		rows = append(rows, row)
+	}
+	a.say("")
+	a.table(rows)
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) layer() *cobra.Command {
+	return group("layer", "Choose and manage the tables under sync", a.layerAdd(), a.layerList(),
+		a.layerRelease("confirm", "Release a held layer, and send its changes", "its changes leave with the next export", (*node.Node).ConfirmLayer),
+		a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back as they were", (*node.Node).DiscardLayer))
+}
+
+func layerNames(ctx context.Context, n *node.Node) (names []string) {
+	layers, _ := n.Layers(ctx)
+	for _, l := range layers {
+		names = append(names, l.Name)
+	}
+	return names
+}
+
+func (a *app) layerAdd() *cobra.Command {
+	var opts node.LayerOptions
+	var references []string
+	c := &cobra.Command{
+		Use: "add NAME... | --all", Short: "Put tables under sync",
+		Long: "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
+		Example: `  satchel layer add --all
+  satchel layer add poles transformers --reference pole_id=poles
+  satchel layer add parcels --merge feature --latest edited_at`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if opts.All == (len(args) > 0) {
+				return usageError("name the tables, or give --all")
+			}
+			for _, r := range references {
+				column, layer, ok := strings.Cut(r, "=")
+				if !ok {
+					return usageError(fmt.Sprintf("--reference takes COLUMN=LAYER, not %q", r))
+				}
+				opts.References = append(opts.References, node.Reference{Column: column, Layer: layer})
+			}
+			return cmp.Or(oneOf("mode", &opts.Mode, "sync"), oneOf("merge", &opts.Merge, "column", "feature"))
+		},
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			opts.Tables = args
+			added, err := n.AddLayers(ctx, opts)
+			if err == nil {
+				report(a.printer, added, func() { a.sayAdded(added, opts.DryRun) })
+			}
+			return err
+		}),
+	}
+	f := c.Flags()
+	f.BoolVar(&opts.All, "all", false, "add every table that can be synced")
+	f.StringVar(&opts.Mode, "mode", "sync", "who may edit: sync (every unit)")
+	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
+	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
+	f.StringSliceVar(&opts.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
+	f.StringSliceVar(&opts.Ignore, "ignore", nil, "a `COL` whose values stay at each node")
+	f.BoolVar(&opts.DryRun, "dry-run", false, "say what would be added, and change nothing")
+	choices(c, "merge", "column", "feature")
+	return c
+}
+
+// oneOf checks a flag's value, in any letter case.
+func oneOf(flag string, value *string, allowed ...string) error {
+	for _, name := range allowed {
+		if strings.EqualFold(*value, name) {
+			*value = name
+			return nil
+		}
+	}
+	return usageError(fmt.Sprintf("--%s is %s, not %q", flag, strings.Join(allowed, " or "), *value))
+}
+
+func (a *app) sayAdded(added node.Added, dryRun bool) {
+	verb := "added"
+	if dryRun {
+		verb = "would add"
+	}
+	for _, l := range added.Layers {
+		a.say(fmt.Sprintf("%s %s: %s", verb, l.Name, count(l.Rows, "row")))
+	}
+	for _, s := range added.Skipped {
+		a.say(fmt.Sprintf("skipped %s: %s", s.Name, s.Reason))
+	}
+	for _, note := range added.Notes {
+		a.warn(note)
+	}
+	switch {
+	case len(added.Layers) == 0:
+		a.say("no table was added")
+	case added.Locked && !dryRun:
+		a.say("central's copy is now locked against direct edits; `satchel config allow-edits true` opens it")
+	}
+}
+
+func (a *app) layerList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the layers", Args: cobra.NoArgs, Example: "  satchel layer list --json",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			layers, err := n.Layers(ctx)
+			if err != nil {
+				return err
+			}
+			report(a.printer, layers, func() {
+				rows := [][]string{{"LAYER", "MODE", "MERGE", "KEY", "ROWS", "REFERENCES", ""}}
+				for _, l := range layers {
+					row := []string{l.Name, l.Mode, l.Merge, cmp.Or(strings.Join(l.Key, ","), "(rowid)"), fmt.Sprint(l.Rows), strings.Join(l.References, " ")}
+					if l.Held != "" {
+						row = append(row, "held")
+					}
+					rows = append(rows, row)
+				}
+				if len(layers) == 0 {
+					a.say("no layers yet")
+				} else {
+					a.table(rows)
+				}
+			})
+			return nil
+		}),
+	}
+}
+
+func (a *app) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, Args: cobra.ExactArgs(1), Example: "  satchel layer " + verb + " roads",
+		ValidArgsFunction: a.complete(layerNames),
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			if err := release(n, ctx, args[0]); err != nil {
+				return err
+			}
+			report(a.printer, named{args[0]}, func() { a.say(fmt.Sprintf("released %s; %s", args[0], result)) })
+			return nil
+		}),
+	}
+}
+
+// named is the JSON result of a command that acts on one thing.
+type named struct {
+	Name string `json:"name"`
+}

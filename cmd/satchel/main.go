@@ -1,0 +1,180 @@
+// Satchel keeps PostGIS and GeoPackage layers in step between sites that are
+// rarely or never online.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/version"
+	"github.com/satchel-sync/satchel/node"
+)
+
+// The exit statuses.
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitRefused   = 3
+	exitAttention = 4
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+// app is one run of the command line.
+type app struct {
+	*printer
+	dir string
+	// status is the exit status of a command that otherwise succeeds.
+	status int
+	// started says that the arguments were accepted.
+	started bool
+}
+
+// usageError is wrong usage that only the command itself can see.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{printer: newPrinter(stdout, stderr)}
+	slog.SetDefault(slog.New(warnings{a.printer}))
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(progress.With(ctx, a.bar))
+	a.bar.clear()
+	if err = cmp.Or(err, a.failure); err == nil {
+		return a.status
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted; the step that was under way is undone")
+	}
+	a.complain(err)
+	if _, wrong := errors.AsType[usageError](err); wrong || !a.started {
+		a.complain(fmt.Errorf("see `%s --help`", cmd.CommandPath()))
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "satchel",
+		Short: "Keep map layers in step between sites that are rarely online",
+		Long: `satchel keeps map layers in step between sites that are rarely or never online.
+Units edit their own copy, and changes travel to and from central as signed,
+encrypted bundles. Try "satchel demo".
+
+Exit status: 0 done; 1 failed; 2 wrong usage; 3 a bundle was refused, and the
+rest is done; 4 something needs a person.`,
+		Example: `  satchel -C hq init --db survey.gpkg
+  satchel -C hq layer add --all
+  satchel -C hq unit add north --invite north.invite
+  satchel -C hq export /media/stick
+
+  satchel -C north join north.invite --db north.gpkg
+  satchel -C north sync /media/stick`,
+		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "node", "C", cmp.Or(os.Getenv("SATCHEL_NODE"), "."), "the node's `folder`, or set SATCHEL_NODE")
+	flags.BoolVar(&a.json, "json", false, "report in JSON")
+	_ = root.MarkPersistentFlagDirname("node")
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config()}},
+		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing()}},
+		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.conflicts(), a.inspect()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, c := range section.commands {
+			c.GroupID = section.title
+			root.AddCommand(c)
+		}
+	}
+	root.AddCommand(a.version())
+	return root
+}
+
+// group is a command that only holds others. cobra would answer a wrong one with help, and succeed.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return usageError(fmt.Sprintf("%q needs a command", c.CommandPath()))
+		}
+		if c.SuggestionsMinimumDistance = 2; len(c.SuggestionsFor(args[0])) > 0 {
+			return usageError(fmt.Sprintf("unknown command %q; did you mean %q?", args[0], c.SuggestionsFor(args[0])[0]))
+		}
+		return usageError(fmt.Sprintf("unknown command %q", args[0]))
+	}}
+	c.AddCommand(commands...)
+	return c
+}
+
+type runFunc = func(*cobra.Command, []string) error
+
+// do adapts a command's body.
+func (a *app) do(body func(ctx context.Context, args []string) error) runFunc {
+	return func(c *cobra.Command, args []string) error {
+		a.started = true
+		return body(c.Context(), args)
+	}
+}
+
+// onNode is do for a body that needs the node open.
+func (a *app) onNode(body func(ctx context.Context, n *node.Node, args []string) error) runFunc {
+	return a.do(func(ctx context.Context, args []string) error {
+		n, err := node.Open(a.dir)
+		if err != nil {
+			return err
+		}
+		return errors.Join(body(ctx, n, args), n.Close())
+	})
+}
+
+// complete offers names from the node to the shell.
+func (a *app) complete(names func(context.Context, *node.Node) []string) cobra.CompletionFunc {
+	return func(c *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		n, err := node.Open(a.dir)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		defer func() { _ = n.Close() }()
+		return names(c.Context(), n), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func choices(c *cobra.Command, flag string, values ...string) {
+	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (a *app) version() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print satchel's version", Args: cobra.NoArgs,
+		RunE: a.do(func(context.Context, []string) error {
+			v := struct {
+				Version string `json:"version"`
+			}{version.String()}
+			report(a.printer, v, func() { a.say("satchel " + v.Version) })
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var check bool
+	c := &cobra.Command{
+		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: cobra.NoArgs,
+		Example: "  satchel status\n  satchel status --check --json",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			s, err := n.Status(ctx)
+			if err != nil {
+				return err
+			}
+			report(a.printer, s, func() { a.sayStatus(s) })
+			if check && s.NeedsAttention() {
+				a.status = exitAttention
+			}
+			return nil
+		}),
+	}
+	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
+	return c
+}
+
+func (a *app) sayStatus(s node.Status) {
+	who := s.Name
+	if s.Role != s.Name {
+		who = s.Role + " " + s.Name
+	}
+	a.say(fmt.Sprintf("%s of network %s, with %s", who, s.Network, count(s.Layers, "layer")))
+	rows := [][]string{{"unsent", count(s.Unsent, "edit")}, {"unacknowledged", count(s.Unacknowledged, "edit")}, {"conflicts", fmt.Sprint(s.Conflicts)}}
+	if s.Units == nil {
+		rows = append(rows, []string{"last answer", when(s.LastSync)})
+	}
+	if s.LastError != "" {
+		rows = append(rows, []string{"last error", s.LastError})
+	}
+	a.table(rows)
+	if s.Units != nil {
+		a.say("")
+		a.unitTable(s.Units)
+	}
+	a.say("")
+	for _, note := range s.Notes {
+		a.say("note: " + note)
+	}
+	for _, p := range s.Problems {
+		a.say("problem: " + p.Text)
+	}
+	for _, step := range nextSteps(s) {
+		a.say(step)
+	}
+}
+
+func nextSteps(s node.Status) (steps []string) {
+	if s.Conflicts > 0 {
+		steps = append(steps, "next: settle the conflicts, starting with `satchel conflicts list`")
+	}
+	switch central := s.Units != nil; {
+	case s.Layers == 0 && central:
+		return append(steps, "next: choose what to sync, with `satchel layer add --all`")
+	case s.Layers == 0:
+		return append(steps, "next: get the layers, with `satchel sync` on the folder that holds central's bundle")
+	case s.Unsent > 0:
+		return append(steps, "next: send the edits, with `satchel sync`")
+	case s.Unacknowledged > 0:
+		return append(steps, "next: `satchel sync` when the answer is in; until then every bundle repeats these edits")
+	case steps == nil && len(s.Problems) == 0:
+		return []string{"nothing to do"}
+	}
+	return steps
+}

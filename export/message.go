@@ -1,0 +1,78 @@
+package export
+
+import (
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/version"
+)
+
+// message is a bundle that has been planned and not yet written.
+type message struct {
+	head bundle.Head
+	body func(*output)
+	// news says that the bundle is worth sending unasked.
+	news    bool
+	written ledger.Written
+}
+
+func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
+	m := &message{head: bundle.Head{
+		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
+		KnownKeys: peer.Keys.Len(), Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
+	}}
+	if peer.Report.KnownKeys < s.Keys().Chain.Len() {
+		m.head.Recipient = s.Keys().Recipient()
+	}
+	// Housekeeping is what a person at central wants to hear of even if no row moved.
+	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
+	for _, ly := range l.Layers() {
+		report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, NextKey: ly.NextKey, Held: ly.Held}
+		if !l.IsCentral() {
+			report = bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && ly.Held == "", Drift: ly.Drift}
+			if report.Held != "" || report.Drift {
+				housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
+			}
+			m.news = m.news || report.Want
+		}
+		m.head.Layers = append(m.head.Layers, report)
+	}
+	m.written = ledger.Written{To: peer.ID, Made: m.head.Made, Head: l.Meta.Head.Seq, Housekeeping: xxhash.Sum64String(housekeeping)}
+	var content string
+	if l.IsCentral() {
+		content = planAnswer(l, peer, m)
+	} else {
+		content = planRevisions(l, m)
+		m.news = m.news || m.written.Housekeeping != peer.Sent.Housekeeping
+	}
+	m.news = m.news || peer.Owed
+	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys))
+	return m
+}
+
+// output writes sections and counts them. Its errors stick to the ledger.
+type output struct {
+	l      *ledger.Ledger
+	w      *bundle.Writer
+	result Result
+}
+
+func (o *output) write(s bundle.Section) {
+	if o.l.Err() != nil {
+		return
+	}
+	o.l.Fail(o.w.Write(s))
+	switch s := s.(type) {
+	case *bundle.Block:
+		o.result.Rows += int64(len(s.Changes))
+		o.l.Progress.Add(int64(len(s.Changes)))
+	case *bundle.Revision:
+		o.result.Revisions++
+	case *bundle.Conflict:
+		o.result.Conflicts++
+	}
+}

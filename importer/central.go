@@ -1,0 +1,162 @@
+package importer
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// takeRevisions judges, at central, the revisions of a unit's bundle that are
+// new. It reports whether the bundle asks for an answer.
+func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Result) (asked bool, err error) {
+	if _, err := l.Seal(); err != nil {
+		return false, err
+	}
+	if err := l.Tx.Attribute(unit.Name); err != nil {
+		return false, err
+	}
+	unit.Imports++
+	unit.Gap = false
+	revisions := each(in, func(r *bundle.Revision) error {
+		judged, _ := l.Judged(unit, r.ID)
+		// A revision can only be judged after its parent. If that is missing,
+		// central was restored, and the unit will send both.
+		if parent, _ := l.Judged(unit, r.Parent); !judged && !parent && r.Seq > 1 {
+			unit.Gap = true
+		} else if l.MarkJudged(unit, r.Position); !judged {
+			return hearing{l, unit, r, result}.hold(in)
+		}
+		each(in, func(*bundle.Block) error { return nil })
+		each(in, func(*bundle.Conflict) error { return nil })
+		return in.failure()
+	})
+	if err := in.end(); err != nil {
+		return false, err
+	}
+	return revisions > 0, l.Advance()
+}
+
+// hearing is the judging of one revision.
+type hearing struct {
+	l        *ledger.Ledger
+	unit     *ledger.Peer
+	revision *bundle.Revision
+	result   *Result
+}
+
+// hold makes a central revision even if no row changes, since that is the verdict.
+func (h hearing) hold(in *stream) error {
+	l := h.l
+	l.Begin(h.unit.ID, h.revision.Position)
+	docket := judge.New(l, l.NewDraft())
+	docket.Adrift = !l.Has(h.revision.On)
+	docket.Saw = func(ly *ledger.Layer, id string, _ bundle.Row) bool {
+		return l.Record(ly, id).SeenBy(h.unit.ID, h.seen())
+	}
+	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
+	each(in, func(b *bundle.Block) error {
+		ly, err := conform(l, b)
+		if err != nil {
+			return err
+		}
+		return docket.Add(ly, b.Changes)
+	})
+	if err := in.failure(); err != nil {
+		return err
+	}
+	if err := docket.Enact(); err != nil {
+		return err
+	}
+	for c := range docket.Rejections() {
+		l.Mention(h.record(c))
+		h.result.Conflicts++
+	}
+	each(in, h.amend)
+	done := l.End(true).Counts
+	h.result.Revisions++
+	h.result.Inserted += done.Inserted
+	h.result.Updated += done.Updated
+	h.result.Deleted += done.Deleted
+	return in.failure()
+}
+
+// seen is the last of central's revisions that the author is sure to have had.
+func (h hearing) seen() uint64 {
+	if h.l.Has(h.revision.On) {
+		return h.revision.On.Seq
+	}
+	return 0
+}
+
+func (h hearing) record(c judge.Case) *ledger.Conflict {
+	record := &ledger.Conflict{Conflict: bundle.Conflict{
+		ID: ledger.ConflictID(h.revision.ID, c.Layer, c.ID), Layer: c.Layer.ID, Author: h.unit.ID,
+		Revision: h.revision.Position, Made: h.revision.Made, Reason: c.Reason, Central: c.Prior,
+	}}
+	switch c.Edit.Op {
+	case bundle.Insert:
+		record.Unit = c.Edit.New
+	case bundle.Update:
+		record.Base = h.base(c)
+		record.Unit = record.Base.Patched(c.Edit.New)
+	case bundle.Delete:
+		record.Base = h.base(c)
+	}
+	return record
+}
+
+// base works out the row that an edit was made on: central's row as the unit
+// last saw it, with the unit's own edits since. An edit carries too little to
+// be sure, so the unit corrects the record if it has to.
+func (h hearing) base(c judge.Case) bundle.Row {
+	row := h.l.Record(c.Layer, c.ID).Row
+	var own []ledger.Entry
+	for e := range h.l.History(c.Layer, c.ID) {
+		if e.Seq <= h.revision.On.Seq {
+			break
+		}
+		if r := h.l.Revision(e.Seq); r != nil && r.Author == h.unit.ID {
+			own = append(own, e)
+		}
+		row = e.Undo(row)
+	}
+	for _, e := range slices.Backward(own) {
+		row = e.Redo(row)
+	}
+	if row = slices.Clone(row); row == nil {
+		row = c.Layer.KeyOf(c.Edit.New)
+	}
+	for i, v := range c.Edit.Old {
+		if v.Kind == bundle.Digest && !c.Layer.Columns[i].Same(v, row[i]) {
+			row[i] = bundle.Value{}
+		} else if v.Kind != bundle.Digest && v.Kind != bundle.Unset && !c.Layer.IsKey(i) &&
+			(v.Kind != bundle.Birth || c.Layer.Columns[i].Numbers != 0) {
+			row[i] = v
+		}
+	}
+	return row
+}
+
+// amend takes a unit's own rows for one of its records, and its resolution.
+func (h hearing) amend(sent *bundle.Conflict) error {
+	ly, err := conformConflict(h.l, sent)
+	if err != nil {
+		return err
+	}
+	// There is no record if the unit settled, ahead of the verdict, an edit that then went in.
+	c := h.l.Conflict(sent.ID)
+	if c == nil || c.Author != h.unit.ID || c.Layer != sent.Layer {
+		return nil
+	}
+	was := ly.Identity(c.Key())
+	if c.Base, c.Unit = sent.Base, sent.Unit; ly.Identity(c.Key()) != was {
+		return refusal("it moves a conflict to another row")
+	}
+	if c.Resolution == "" {
+		c.Resolution = sent.Resolution
+	}
+	h.l.Mention(c)
+	return nil
+}

@@ -1,0 +1,102 @@
+package importer
+
+import (
+	"errors"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+var errClash = errors.New("the replayed state breaks a constraint")
+
+// replay puts the unacknowledged revisions on top of central's rows, and writes
+// the result. It first works that out in a draft, so that the tables see only
+// the net change. If a constraint then objects, only the database can tell which
+// edit is at fault, so it goes step by step as central will.
+func (r *reception) replay() error {
+	l := r.l
+	l.Progress.Start("applying changes", 0)
+	if l.Meta.Acked < l.Meta.Head.Seq {
+		conflicts := r.result.Conflicts
+		if err := l.Try(r.replayAtOnce); !errors.Is(err, errClash) {
+			return err
+		}
+		r.result.Conflicts = conflicts
+	}
+	if err := r.upstream.Force(); err != nil {
+		return err
+	}
+	if err := r.upstream.Adopt(); err != nil {
+		return err
+	}
+	for revision := range l.Revisions(l.Meta.Acked) {
+		draft := l.NewDraft()
+		if err := r.rehear(revision, draft, (*judge.Docket).Apply); err != nil {
+			return err
+		}
+		if err := draft.Adopt(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reception) replayAtOnce() error {
+	draft := r.upstream.Copy()
+	for revision := range r.l.Revisions(r.l.Meta.Acked) {
+		err := r.rehear(revision, draft, func(d *judge.Docket) error {
+			d.Weigh()
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if refused, err := draft.Write(); err != nil {
+		return err
+	} else if !refused.Empty() {
+		return errClash
+	}
+	return draft.Adopt()
+}
+
+// rehear judges one of the unit's own revisions against draft. An edit that
+// does not fit shows as a conflict at once, and stays out from then on, since
+// someone may have resolved it.
+func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decide func(*judge.Docket) error) error {
+	l := r.l
+	docket := judge.New(l, draft)
+	docket.Saw = func(ly *ledger.Layer, id string, _ bundle.Row) bool {
+		_, arrived := r.arrived.Get(ly, id)
+		return !arrived
+	}
+	for entries := range l.Entries(revision.Seq, revision.Seq) {
+		ly := entries[0].Layer
+		if ly.Paused() {
+			continue
+		}
+		var edits []bundle.Change
+		for i, id := range conflictIDs(l, revision, entries) {
+			if l.Conflict(id) == nil {
+				edits = append(edits, policy.Edit(&ly.Layer, entries[i].Before, entries[i].Result()))
+			}
+		}
+		if err := docket.Add(ly, edits); err != nil {
+			return err
+		}
+	}
+	if err := decide(docket); err != nil {
+		return err
+	}
+	for c := range docket.Rejections() {
+		e, _ := l.Entry(revision.Seq, c.Layer, c.ID)
+		l.PutConflict(&ledger.Conflict{Conflict: bundle.Conflict{
+			ID: ledger.ConflictID(revision.ID, c.Layer, c.ID), Layer: c.Layer.ID, Author: l.Meta.Node.ID,
+			Revision: revision.Position, Made: revision.Made, Reason: c.Reason, Base: e.Before, Unit: e.Result(), Central: c.Prior,
+		}})
+		r.result.Conflicts++
+	}
+	return nil
+}

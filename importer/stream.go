@@ -1,0 +1,119 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// stream reads a bundle's sections with one of look-ahead. Its first error sticks.
+type stream struct {
+	*bundle.Reader
+	ahead bundle.Section
+	err   error
+}
+
+// one gives fn the next section if it is a T, and reports whether that went well.
+func one[T bundle.Section](in *stream, fn func(T) error) bool {
+	if in.ahead == nil && in.err == nil {
+		in.ahead, in.err = in.Next()
+	}
+	section, ok := in.ahead.(T)
+	if !ok || in.err != nil {
+		return false
+	}
+	in.ahead = nil
+	if err := fn(section); err != nil {
+		in.err = err
+		return false
+	}
+	return true
+}
+
+// each gives fn the sections up to the first that is not a T.
+func each[T bundle.Section](in *stream, fn func(T) error) (n int) {
+	for one(in, fn) {
+		n++
+	}
+	return n
+}
+
+// failure returns the first error, if it is not the end of the bundle.
+func (in *stream) failure() error {
+	if errors.Is(in.err, io.EOF) {
+		return nil
+	}
+	return in.err
+}
+
+// end checks that all was read.
+func (in *stream) end() error {
+	if in.err == nil {
+		return refusal("its sections are out of order")
+	}
+	return in.failure()
+}
+
+// layerOf finds the layer that a section names.
+func layerOf(l *ledger.Ledger, id bundle.LayerID) (*ledger.Layer, error) {
+	if ly := l.Layer(id); ly != nil {
+		return ly, nil
+	}
+	return nil, refusal(fmt.Sprintf("it names a layer, %08x, that is not known here", uint32(id)))
+}
+
+// conform checks a block against its layer, and widens rows that were made
+// before columns were added.
+func conform(l *ledger.Ledger, b *bundle.Block) (*ledger.Layer, error) {
+	ly, err := layerOf(l, b.Layer)
+	if err != nil {
+		return nil, err
+	}
+	for i := range b.Changes {
+		c := &b.Changes[i]
+		if !fits(ly, c.New) || c.Op == bundle.Insert && slices.Contains(c.New, bundle.Value{}) {
+			return nil, refusal(fmt.Sprintf("a row of %s does not match the layer's columns", ly.Name))
+		}
+		for len(c.New) < len(ly.Columns) && c.Op == bundle.Insert {
+			c.New = append(c.New, bundle.Value{Kind: bundle.Null})
+		}
+		c.New = append(c.New, make(bundle.Row, len(ly.Columns)-len(c.New))...)
+		if c.Op == bundle.Update && l.IsCentral() {
+			c.Old = append(c.Old, make(bundle.Row, len(ly.Columns)-len(c.Old))...)
+		}
+	}
+	return ly, nil
+}
+
+// fits reports whether row has the layer's key, and only values that can be stored.
+func fits(ly *ledger.Layer, row bundle.Row) bool {
+	if len(row) > len(ly.Columns) {
+		return false
+	}
+	for i, v := range row {
+		if v.Kind == bundle.Digest || v.Kind == bundle.Birth && ly.Columns[i].Numbers == 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(ly.Key, func(i int) bool {
+		return i >= len(row) || row[i].Kind == bundle.Unset || ly.Numbered && row[i].Kind != bundle.Int && row[i].Kind != bundle.Birth
+	})
+}
+
+// conformConflict checks a record against its layer.
+func conformConflict(l *ledger.Ledger, c *bundle.Conflict) (*ledger.Layer, error) {
+	ly, err := layerOf(l, c.Layer)
+	if err != nil {
+		return nil, err
+	}
+	misfit := func(row bundle.Row) bool { return row != nil && !fits(ly, row) }
+	if c.Base == nil && c.Unit == nil || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) {
+		return nil, refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
+	}
+	c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
+	return ly, nil
+}

@@ -1,0 +1,48 @@
+// Package durable writes files so that a crash, or a stick pulled out, leaves
+// the old file or the new one.
+package durable
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// Write puts content at path in one step.
+func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
+	dir := filepath.Dir(path)
+	temp := filepath.Join(dir, ".satchel-"+rand.Text()[:12]+".tmp")
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	if _, err = io.Copy(f, content); err == nil {
+		err = sync(f)
+	}
+	// Windows cannot rename a file that is open.
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(temp, path)
+	}
+	if err != nil {
+		_ = os.Remove(temp) // the first error is the one to report
+		return err
+	}
+	// Not every system can sync a folder, and the file itself is safe by now.
+	if d, err := os.Open(dir); err == nil {
+		_, _ = d.Sync(), d.Close()
+	}
+	return nil
+}
+
+// sync tolerates file systems that have no fsync, such as exFAT on macOS.
+func sync(f *os.File) error {
+	err := f.Sync()
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOTTY) || errors.Is(err, syscall.EINVAL) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+package site
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/satchel-sync/satchel/internal/durable"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+)
+
+// The files of a node's folder.
+const (
+	configFile   = "satchel.json"
+	identityFile = "keys/identity.txt"
+	signingFile  = "keys/signing.json"
+	spoolDir     = "spool"
+	lockFile     = "lock"
+	errorFile    = "last-error.txt"
+	// ConflictFile holds the open conflicts as map layers.
+	ConflictFile = "conflicts.gpkg"
+)
+
+// format is the version of the folder's files, and of an invite.
+const format = 1
+
+// maxTextFile bounds a config, key or invite file.
+const maxTextFile = 1 << 20
+
+type config struct {
+	Format int `json:"format"`
+	// Database is a path, relative to the node's folder where it can be, so
+	// that the two can move together.
+	Database string `json:"database"`
+}
+
+// locate checks that a database can be opened, and returns how the config names it.
+func locate(dir, database string) (string, error) {
+	probe, err := openStore(database)
+	if err != nil {
+		return "", err
+	}
+	if err := probe.Close(); err != nil {
+		return "", err
+	}
+	if dir, err = realPath(dir); err != nil {
+		return "", err
+	}
+	if database, err = realPath(database); err != nil {
+		return "", err
+	}
+	if relative, err := filepath.Rel(dir, database); err == nil {
+		database = relative
+	}
+	return filepath.ToSlash(database), nil
+}
+
+// realPath resolves links, since ".." from a linked folder leads from its target.
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+func (c config) database(dir string) string {
+	path := filepath.FromSlash(c.Database)
+	if filepath.IsAbs(path) {
+		return path
+	}
+	if real, err := realPath(dir); err == nil {
+		dir = real
+	}
+	return filepath.Join(dir, path)
+}
+
+// shown names the database in a message.
+func (c config) shown(dir string) string { return c.database(dir) }
+
+func openStore(database string) (store.Store, error) { return gpkg.Open(database) }
+
+func readConfig(path string) (c config, err error) {
+	if err := readJSON(path, &c); err != nil {
+		return c, err
+	}
+	return c, checkFormat(path, c.Format)
+}
+
+func checkFormat(path string, found int) error {
+	switch {
+	case found > format:
+		return fmt.Errorf("%s is in format %d, which needs a newer satchel", path, found)
+	case found < 1:
+		return fmt.Errorf("%s is not the file that satchel expects here; check its name", path)
+	}
+	return nil
+}
+
+// readText reads a small file as Notepad or PowerShell may have saved it.
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return io.ReadAll(transform.NewReader(io.LimitReader(f, maxTextFile), unicode.BOMOverride(transform.Nop)))
+}
+
+func readJSON[T any](path string, into *T) error {
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	// The parser's own message can quote a character of a secret.
+	if json.Unmarshal(text, into) != nil {
+		return fmt.Errorf("%s is damaged, or is not the file that satchel expects here; get another copy of it", path)
+	}
+	return nil
+}
+
+func writeJSON[T any](path string, v T) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return durable.Write(path, 0o600, bytes.NewReader(append(text, '\n')))
+}

@@ -1,0 +1,67 @@
+package site
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+)
+
+// mapConflicts rewrites the file in which GIS shows the open conflicts. It is a
+// copy, made after the commit, so failing to write it loses nothing.
+func (s *Site) mapConflicts(ctx context.Context) {
+	path := s.Path(ConflictFile)
+	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) error {
+		var sheets []gpkg.Sheet
+		for _, ly := range l.Layers() {
+			for range l.OpenConflicts(ly) {
+				sheets = append(sheets, conflictSheet(l, ly))
+				break
+			}
+		}
+		if _, missing := os.Stat(path); missing != nil && sheets == nil {
+			return nil
+		}
+		return gpkg.Report(ctx, path, sheets)
+	})
+	if err != nil {
+		slog.WarnContext(ctx, "the map of conflicts is out of date", "file", path, "error", err)
+	}
+}
+
+// conflictSheet has a feature for each version of each row in conflict.
+func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
+	sheet := &bundle.Layer{ID: ly.ID, Name: ly.Name + "_conflicts", Key: []int{0}, Numbered: true}
+	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason"} {
+		for slices.ContainsFunc(ly.Columns, func(c bundle.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			name += "_"
+		}
+		sheet.Columns = append(sheet.Columns, bundle.Column{Name: name, Type: bundle.TypeText})
+	}
+	for _, c := range ly.Columns {
+		sheet.Columns = append(sheet.Columns, bundle.Column{Name: c.Name, Type: c.Type, Spatial: c.Spatial})
+	}
+	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]bundle.Row) bool) {
+		var fid int64
+		for c := range l.OpenConflicts(ly) {
+			var rows []bundle.Row
+			for i, row := range l.Local(ly, c.Base, c.Unit, c.Central) {
+				if row != nil {
+					fid++
+					text := bundle.TextValue
+					head := bundle.Row{bundle.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(l.NameOf(c.Author)), text(c.Reason)}
+					rows = append(rows, append(head, row...))
+				}
+			}
+			if !yield(rows) {
+				return
+			}
+		}
+	}}
+}

@@ -1,0 +1,123 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+)
+
+// pendingConfig becomes the config once the database is set up. A run that is
+// killed in between is finished by running it again.
+const pendingConfig = configFile + ".new"
+
+// Create makes a node in dir. A unit's GeoPackage is made if there is none.
+// setup fills the new state. On failure nothing is left behind.
+func Create(ctx context.Context, dir, database string, keys *Keys, setup func(*ledger.Ledger) error) (_ *Site, err error) {
+	if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
+		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", shown(dir))
+	}
+	if s := resume(ctx, dir); s != nil {
+		return s, s.publishConfig()
+	}
+	var made []string
+	defer func() {
+		for i := len(made) - 1; err != nil && i >= 0; i-- {
+			_ = os.Remove(made[i]) // a folder that holds anything else stays
+		}
+	}()
+	for _, name := range []string{"", "keys", identityFile, signingFile, pendingConfig, spoolDir} {
+		path := filepath.Join(dir, name)
+		if _, err := os.Stat(path); err != nil {
+			made = append(made, path)
+		} else if _, pending := os.Stat(filepath.Join(dir, pendingConfig)); name == identityFile && pending != nil {
+			return nil, fmt.Errorf("%s holds keys already; move them away, or use another folder with -C", filepath.Dir(path))
+		}
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(database); keys.Chain.Owner().ID != 0 && (err != nil || info.Size() == 0) {
+		made = append(made, database)
+		if err := makeGeoPackage(database); err != nil {
+			return nil, err
+		}
+	}
+	if err := writeFolder(dir, database, keys); err != nil {
+		return nil, err
+	}
+	s, err := openPending(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.install(ctx, setup); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	made = nil
+	return s, s.publishConfig()
+}
+
+func makeGeoPackage(path string) error {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("the folder %s does not exist; make it, or name another place with --db", filepath.Dir(path))
+	}
+	s, err := gpkg.Create(path)
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+func writeFolder(dir, database string, keys *Keys) error {
+	place, err := locate(dir, database)
+	if err != nil {
+		return err
+	}
+	if err := writeJSON(filepath.Join(dir, pendingConfig), config{Format: format, Database: place}); err != nil {
+		return err
+	}
+	return keys.write(dir)
+}
+
+func openPending(dir string) (*Site, error) {
+	c, err := readConfig(filepath.Join(dir, pendingConfig))
+	if err != nil {
+		return nil, err
+	}
+	return open(dir, c)
+}
+
+// resume returns the node in dir if all but its config is in place.
+func resume(ctx context.Context, dir string) *Site {
+	s, err := openPending(dir)
+	if err != nil {
+		return nil
+	}
+	if s.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil }) != nil {
+		_ = s.Close() // it is set up afresh
+		return nil
+	}
+	return s
+}
+
+func (s *Site) publishConfig() error { return os.Rename(s.Path(pendingConfig), s.Path(configFile)) }
+
+func (s *Site) install(ctx context.Context, setup func(*ledger.Ledger) error) error {
+	env, err := s.env(ctx, store.Write)
+	if err != nil {
+		return err
+	}
+	err = s.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
+		l := ledger.New(tx, env, ledger.Meta{Network: s.keys.Chain.Network(), Node: s.keys.Chain.Owner()})
+		return l.Close(setup(l))
+	})
+	if errors.Is(err, store.ErrInstalled) {
+		return fmt.Errorf("%s belongs to a satchel node already, or is a copy of one's database; give each node a database of its own", s.Database())
+	}
+	return err
+}

@@ -1,0 +1,135 @@
+package site
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/durable"
+)
+
+// Keys are a node's secrets, with the public chain that vouches for them.
+type Keys struct {
+	Chain  bundle.Chain
+	Signer ed25519.PrivateKey
+	// Identities decrypt. The last is the present one; the others are for
+	// bundles that are still on the road.
+	Identities []*age.X25519Identity
+}
+
+type signingJSON struct {
+	Format int          `json:"format"`
+	Chain  bundle.Chain `json:"chain"`
+	Seed   []byte       `json:"seed"`
+}
+
+func generate() (ed25519.PublicKey, *Keys, error) {
+	public, signer, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	identity, err := age.GenerateX25519Identity()
+	return public, &Keys{Signer: signer, Identities: []*age.X25519Identity{identity}}, err
+}
+
+// NewNetwork returns central's first keys.
+func NewNetwork() (*Keys, error) {
+	public, k, err := generate()
+	if err == nil {
+		k.Chain = bundle.NewChain(public)
+	}
+	return k, err
+}
+
+// Grant returns new keys for owner, vouched for by k.
+func (k *Keys) Grant(owner bundle.Peer) (*Keys, error) {
+	public, next, err := generate()
+	if err == nil {
+		next.Chain, err = k.Chain.Extend(k.Signer, owner, public)
+	}
+	return next, err
+}
+
+// Successor returns the keys that replace k, and that still decrypt what k does.
+func (k *Keys) Successor() (*Keys, error) {
+	next, err := k.Grant(k.Chain.Owner())
+	if err == nil {
+		next.Identities = append(append([]*age.X25519Identity{}, k.Identities...), next.Identities...)
+	}
+	return next, err
+}
+
+// Recipient returns the public key that others encrypt to.
+func (k *Keys) Recipient() string { return k.Identities[len(k.Identities)-1].Recipient().String() }
+
+// Decrypters returns the identities as age wants them.
+func (k *Keys) Decrypters() []age.Identity {
+	out := make([]age.Identity, len(k.Identities))
+	for i, id := range k.Identities {
+		out[len(out)-1-i] = id
+	}
+	return out
+}
+
+func (k *Keys) identityText() string {
+	var text strings.Builder
+	for _, id := range k.Identities {
+		fmt.Fprintf(&text, "# public key: %s\n%s\n", id.Recipient(), id)
+	}
+	return text.String()
+}
+
+func (k *Keys) write(dir string) error {
+	path := filepath.Join(dir, identityFile)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := durable.Write(path, 0o600, strings.NewReader(k.identityText())); err != nil {
+		return err
+	}
+	return writeJSON(filepath.Join(dir, signingFile), signingJSON{format, k.Chain, k.Signer.Seed()})
+}
+
+// ReadKeys reads the keys of the node in dir.
+func ReadKeys(dir string) (*Keys, error) {
+	var signing signingJSON
+	path := filepath.Join(dir, signingFile)
+	if err := readJSON(path, &signing); err != nil {
+		return nil, fmt.Errorf("reading the node's keys: %w", err)
+	}
+	if err := checkFormat(path, signing.Format); err != nil {
+		return nil, err
+	}
+	text, err := readText(filepath.Join(dir, identityFile))
+	if err != nil {
+		return nil, fmt.Errorf("reading the node's keys: %w", err)
+	}
+	k, ok := parseKeys(signing, text)
+	if !ok {
+		return nil, fmt.Errorf("the keys in %s are damaged; restore that folder from a backup", filepath.Dir(path))
+	}
+	return k, nil
+}
+
+// parseKeys gives no reason, since one could quote a secret.
+func parseKeys(signing signingJSON, identities []byte) (*Keys, bool) {
+	parsed, err := age.ParseIdentities(bytes.NewReader(identities))
+	if err != nil || len(signing.Seed) != ed25519.SeedSize {
+		return nil, false
+	}
+	k := &Keys{Chain: signing.Chain, Signer: ed25519.NewKeyFromSeed(signing.Seed)}
+	for _, id := range parsed {
+		if x, ok := id.(*age.X25519Identity); ok {
+			k.Identities = append(k.Identities, x)
+		}
+	}
+	// Only the chain's last key can extend it.
+	_, err = k.Grant(k.Chain.Owner())
+	return k, err == nil && k.Identities != nil
+}

@@ -1,0 +1,176 @@
+// Package site is an open node: its folder, its keys and its database. The
+// package node gives it to programs; export and importer work on it.
+package site
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// lockWait is how long a run waits for another on the same node.
+const lockWait = 10 * time.Minute
+
+// Site has no exported field, since node.Node is the same struct.
+type Site struct {
+	dir    string
+	config config
+	keys   *Keys
+	store  store.Store
+	now    func() time.Time
+	random io.Reader
+	// mu guards the store, which runs one transaction at a time.
+	mu sync.Mutex
+}
+
+// Open opens the node in dir.
+func Open(dir string) (*Site, error) {
+	c, err := nodeConfig(dir)
+	if err != nil {
+		return nil, err
+	}
+	return open(dir, c)
+}
+
+func nodeConfig(dir string) (config, error) {
+	c, err := readConfig(filepath.Join(dir, configFile))
+	if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("%s is not a satchel node; name the node's folder with -C, or make one with `satchel init` or `satchel join`", shown(dir))
+	}
+	return c, err
+}
+
+// Relocate points the node in dir at its database's new place.
+func Relocate(ctx context.Context, dir, database string) error {
+	c, err := nodeConfig(dir)
+	if err != nil {
+		return err
+	}
+	if c.Database, err = locate(dir, database); err != nil {
+		return err
+	}
+	s, err := open(dir, c)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(s.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil }), s.Close()); err != nil {
+		return err
+	}
+	return writeJSON(s.Path(configFile), c)
+}
+
+func shown(dir string) string {
+	if dir == "." {
+		return "the current folder"
+	}
+	return dir
+}
+
+func open(dir string, c config) (s *Site, err error) {
+	s = &Site{dir: dir, config: c, now: time.Now, random: rand.Reader}
+	if s.keys, err = ReadKeys(dir); err != nil {
+		return nil, err
+	}
+	if s.store, err = openStore(c.database(dir)); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close closes the database.
+func (s *Site) Close() error { return s.store.Close() }
+
+// Database names the node's database for people.
+func (s *Site) Database() string { return s.config.shown(s.dir) }
+
+// Simulate replaces the clock and the source of ids. Keys stay truly random.
+func (s *Site) Simulate(now func() time.Time, random io.Reader) { s.now, s.random = now, random }
+
+// Keys returns the node's private keys.
+func (s *Site) Keys() *Keys { return s.keys }
+
+// IsCentral reports whether the node judges.
+func (s *Site) IsCentral() bool { return s.keys.Chain.Owner().ID == 0 }
+
+// Path returns the path of a file in the node's folder.
+func (s *Site) Path(name string) string { return filepath.Join(s.dir, name) }
+
+// ErrDryRun, returned by the function given to Do, undoes its work and is no error.
+var ErrDryRun = errors.New("dry run")
+
+// Do runs fn in one transaction. fn may be run again from the start.
+func (s *Site) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) error {
+	changed, err := s.do(ctx, level, fn)
+	if errors.Is(err, ledger.ErrNeedsWrite) {
+		changed, err = s.do(ctx, store.Write, fn)
+	}
+	switch {
+	case errors.Is(err, ErrDryRun):
+		return nil
+	case errors.Is(err, store.ErrNotInstalled):
+		return fmt.Errorf("%s holds no satchel state, so it is not this node's database; put the node's own database back", s.Database())
+	case err == nil && changed:
+		s.mapConflicts(ctx)
+	}
+	return err
+}
+
+func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (conflictsChanged bool, err error) {
+	env, err := s.env(ctx, level)
+	if err != nil {
+		return false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
+		l, err := ledger.Open(tx, env)
+		if err != nil {
+			return err
+		}
+		if l.Meta.Network != s.keys.Chain.Network() || l.Meta.Node != s.keys.Chain.Owner() {
+			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
+				s.Database(), l.Meta.Node.Name, l.Meta.Network))
+		}
+		err = l.Close(fn(l))
+		conflictsChanged = l.ConflictsChanged
+		return err
+	})
+	return conflictsChanged, err
+}
+
+func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {
+	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx)}
+	return env, os.MkdirAll(env.Spool, 0o700)
+}
+
+type lockKey struct{ site *Site }
+
+// Lock keeps other runs from exchanging bundles until release is called. A call
+// with the context that it returns does not wait again.
+func (s *Site) Lock(ctx context.Context) (_ context.Context, release func(), err error) {
+	if ctx.Value(lockKey{s}) != nil {
+		return ctx, func() {}, nil
+	}
+	lock := flock.New(s.Path(lockFile))
+	wait, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(wait, 50*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil, fmt.Errorf("another satchel has been working on %s for over %v; let it finish, and run this again", shown(s.dir), lockWait)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	s.sweepSpool()
+	return context.WithValue(ctx, lockKey{s}, true), func() { _ = lock.Unlock() }, nil
+}

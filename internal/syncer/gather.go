@@ -1,0 +1,70 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel-sync/satchel/transport"
+	"github.com/satchel-sync/satchel/transport/dir"
+)
+
+// gathered is several boxes and files as one box that can only be read, so that
+// their bundles are taken in one order.
+type gathered struct {
+	entries []transport.Entry
+	open    map[string]func(context.Context) (io.ReadCloser, error)
+}
+
+// Gather returns a box with the bundles of every source. A source is a box, or
+// a file of any name.
+func Gather(ctx context.Context, sources []string) (transport.Box, error) {
+	g := &gathered{open: map[string]func(context.Context) (io.ReadCloser, error){}}
+	for _, source := range sources {
+		info, err := os.Stat(source)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s does not exist; check the path, and that its drive is connected", source)
+		} else if err == nil && !info.IsDir() {
+			g.add(transport.Entry{Name: source, Size: info.Size()}, func(context.Context) (io.ReadCloser, error) { return os.Open(source) })
+			continue
+		}
+		box, err := dir.Open(source)
+		if err != nil {
+			return nil, err
+		}
+		entries, err := box.List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			name := e.Name
+			if len(sources) > 1 {
+				e.Name = filepath.Join(source, name)
+			}
+			g.add(e, func(ctx context.Context) (io.ReadCloser, error) { return box.Open(ctx, name) })
+		}
+	}
+	return g, nil
+}
+
+func (g *gathered) add(e transport.Entry, open func(context.Context) (io.ReadCloser, error)) {
+	if g.open[e.Name] == nil {
+		g.entries, g.open[e.Name] = append(g.entries, e), open
+	}
+}
+
+func (g *gathered) List(context.Context) ([]transport.Entry, error) { return g.entries, nil }
+
+func (g *gathered) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+	if open := g.open[name]; open != nil {
+		return open(ctx)
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (*gathered) Put(context.Context, string, *io.SectionReader) error { return errors.ErrUnsupported }
+func (*gathered) Delete(context.Context, string) error                 { return errors.ErrUnsupported }

@@ -1,0 +1,259 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+const (
+	modeSync       = "sync"
+	mergeByColumn  = "column"
+	mergeByFeature = "feature"
+)
+
+// LayerOptions say which tables [Node.AddLayers] adds, and how. An option that
+// names a column applies to each of the tables that has it.
+type LayerOptions struct {
+	// Tables are the tables to add, unless All is set.
+	Tables []string
+	All    bool
+	// Mode is "sync", which is the default.
+	Mode string
+	// Merge is "column", which is the default, or "feature".
+	Merge string
+	// References are foreign keys that the database does not declare.
+	References []Reference
+	// Latest names edit stamps, which never conflict. Ignore names columns that stay local.
+	Latest, Ignore []string
+	// DryRun reports what would be added, and changes nothing.
+	DryRun bool
+}
+
+// Reference says that a column holds the keys of a layer.
+type Reference struct{ Column, Layer string }
+
+// Added is what [Node.AddLayers] did.
+type Added struct {
+	Layers  []Layer   `json:"added"`
+	Skipped []Skipped `json:"skipped"`
+	// Notes are things about the data that a person should know.
+	Notes []string `json:"notes"`
+	// Locked says that central's copy now refuses direct edits.
+	Locked bool `json:"locked"`
+}
+
+// Skipped is a table that was not added.
+type Skipped struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// AddLayers puts tables of central under sync. With All it skips those that
+// cannot be synced; a table that is named and cannot be is an error.
+func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, err error) {
+	if !n.site().IsCentral() {
+		return added, errNotCentral
+	}
+	if opts.Mode = cmp.Or(opts.Mode, modeSync); opts.Mode != modeSync {
+		return added, fmt.Errorf("%q is not a mode; use sync", opts.Mode)
+	}
+	if opts.Merge = cmp.Or(opts.Merge, mergeByColumn); opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
+		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
+	}
+	err = n.change(ctx, func(l *ledger.Ledger) error {
+		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: !l.Meta.AllowEdits}
+		if err := (&addition{l: l, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
+			return err
+		}
+		return site.ErrDryRun
+	})
+	return added, err
+}
+
+// addition is one call of AddLayers.
+type addition struct {
+	l      *ledger.Ledger
+	opts   LayerOptions
+	report *Added
+	tables []*store.Description
+}
+
+func (a *addition) run() error {
+	l := a.l
+	if err := a.describe(); err != nil || a.tables == nil {
+		return err
+	}
+	if err := a.applyOptions(); err != nil {
+		return err
+	}
+	plan := planReferences(l, a.tables)
+	l.Begin(l.Meta.Node.ID, bundle.Position{})
+	l.Define(plan.changed())
+	for _, p := range plan {
+		l.Layer(p.def.ID).Loose = p.loose
+	}
+	for _, ly := range l.Layers() {
+		if ly.Absent {
+			if err := l.Adopt(ly); err != nil {
+				return fmt.Errorf("table %q cannot be synced: %w", ly.Origin.Table, err)
+			}
+		}
+	}
+	l.End(true)
+	for _, d := range a.tables {
+		ly := l.Layer(d.Layer.ID)
+		a.report.Layers = append(a.report.Layers, describeLayer(l, ly))
+		for _, k := range ly.Loose {
+			a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
+		}
+		for _, k := range l.Outbound(ly) {
+			if n := l.Orphans(k); n > 0 {
+				a.note(fmt.Sprintf("%d rows of %s refer to a row of %s that does not exist; they sync as they are", n, ly.Name, k.Parent.Name))
+			}
+		}
+	}
+	return nil
+}
+
+func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, text) }
+
+func (a *addition) chosen() ([]store.Listing, error) {
+	all, err := a.l.Tx.Tables()
+	if err != nil || a.opts.All {
+		return all, err
+	}
+	names := make([]string, len(all))
+	for i, t := range all {
+		names[i] = t.Name
+	}
+	var chosen []store.Listing
+	for _, name := range a.opts.Tables {
+		i, err := suggest.Pick("table", name, names, "`satchel layer add --all --dry-run` lists them")
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(chosen, all[i]) {
+			chosen = append(chosen, all[i])
+		}
+	}
+	return chosen, nil
+}
+
+func (a *addition) describe() error {
+	l := a.l
+	chosen, err := a.chosen()
+	if err != nil {
+		return err
+	}
+	for _, t := range chosen {
+		if slices.ContainsFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Origin.Table == t.Name }) {
+			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, "it is a layer already"})
+			continue
+		}
+		var d *store.Description
+		if t.Skip == "" {
+			d, err = l.Tx.Describe(t.Name, a.opts.Ignore)
+			if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+				t.Skip = unfit.Reason
+			} else if err != nil {
+				return fmt.Errorf("table %q: %w", t.Name, err)
+			}
+		}
+		switch {
+		case t.Skip == "":
+			d.Layer.ID = a.newID()
+			d.Layer.Mode, d.Layer.ByFeature = a.opts.Mode, a.opts.Merge == mergeByFeature
+			a.tables = append(a.tables, d)
+		case a.opts.All:
+			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, t.Skip})
+		default:
+			return fmt.Errorf("table %q cannot be synced: %s", t.Name, t.Skip)
+		}
+	}
+	return nil
+}
+
+func (a *addition) newID() bundle.LayerID {
+	for {
+		id := bundle.LayerID(binary.BigEndian.Uint32(a.l.RandomBytes(4))>>1 | 1)
+		if a.l.Err() != nil || a.l.Layer(id) == nil && !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return d.Layer.ID == id }) {
+			return id
+		}
+	}
+}
+
+func columnNames(l *bundle.Layer) []string {
+	names := make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// eachColumn calls fn for the named column of each new table that has it outside its own number.
+func (a *addition) eachColumn(name string, fn func(*store.Description, int)) error {
+	var all []string
+	found := false
+	for _, d := range a.tables {
+		names := columnNames(&d.Layer)
+		if i := suggest.Find(name, names); i >= 0 && (len(a.tables) == 1 || !d.Layer.Numbered || !d.Layer.IsKey(i)) {
+			found = true
+			fn(d, i)
+		}
+		all = append(all, names...)
+	}
+	if found {
+		return nil
+	}
+	if _, err := suggest.Pick("column", name, slices.Compact(slices.Sorted(slices.Values(all))), "check the tables that you are adding"); err != nil {
+		return err
+	}
+	return fmt.Errorf("column %q is a table's own key; name another", name)
+}
+
+func (a *addition) applyOptions() error {
+	for _, name := range a.opts.Ignore {
+		if !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return slices.Contains(d.Ignored, name) }) {
+			return cmp.Or(a.eachColumn(name, func(*store.Description, int) {}), fmt.Errorf("column %q cannot be ignored; check its spelling", name))
+		}
+	}
+	for _, name := range a.opts.Latest {
+		if err := a.eachColumn(name, func(d *store.Description, i int) { d.Layer.Columns[i].Latest = !d.Layer.IsKey(i) }); err != nil {
+			return err
+		}
+	}
+	var targets []*bundle.Layer
+	var names []string
+	for _, ly := range a.l.Layers() {
+		targets, names = append(targets, &ly.Layer), append(names, ly.Name)
+	}
+	for _, d := range a.tables {
+		targets, names = append(targets, &d.Layer), append(names, d.Layer.Name)
+	}
+	for _, r := range a.opts.References {
+		t, err := suggest.Pick("layer", r.Layer, names, "add it first, or in the same command")
+		if err != nil {
+			return err
+		}
+		if len(targets[t].Key) != 1 {
+			return fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", names[t])
+		}
+		err = a.eachColumn(r.Column, func(d *store.Description, i int) {
+			d.Foreign = append(d.Foreign, store.ForeignKey{Columns: []string{d.Layer.Columns[i].Name}, Table: targets[t].Origin.Table})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package node
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/geom"
+)
+
+// Row is one version of a row, in its layer's column order. It is nil if there
+// is no such version. In JSON it is an object from column name to value.
+type Row []Cell
+
+// Cell is one value of a row.
+type Cell struct {
+	Column string
+	Value  bundle.Value
+}
+
+func newRow(l *bundle.Layer, values bundle.Row) (row Row) {
+	for i, v := range values {
+		if !l.Columns[i].Hidden {
+			row = append(row, Cell{l.Columns[i].Name, v})
+		}
+	}
+	return row
+}
+
+// String returns the value as text: geometry as WKT, and bytes in base64.
+func (c Cell) String() string {
+	switch v := c.Value; v.Kind {
+	case bundle.Null:
+		return "NULL"
+	case bundle.Int:
+		return strconv.FormatInt(v.Num, 10)
+	case bundle.Float:
+		return fmt.Sprint(v.Float())
+	case bundle.Text:
+		return v.Data
+	case bundle.Geometry:
+		if text, err := geom.Text([]byte(v.Data)); err == nil {
+			return text
+		}
+		fallthrough
+	case bundle.Blob:
+		return base64.StdEncoding.EncodeToString([]byte(v.Data))
+	}
+	return "(not known yet)"
+}
+
+// MarshalJSON writes numbers and NULL as such, and all else as [Cell.String] does.
+func (c Cell) MarshalJSON() ([]byte, error) {
+	switch v := c.Value; {
+	case v.Kind == bundle.Null || v.Kind == bundle.Unset:
+		return []byte("null"), nil
+	case v.Kind == bundle.Int:
+		return json.Marshal(v.Num)
+	case v.Kind == bundle.Float && !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0):
+		return json.Marshal(v.Float())
+	}
+	return json.Marshal(c.String())
+}
+
+// MarshalJSON keeps the order of the columns.
+func (r Row) MarshalJSON() ([]byte, error) {
+	if r == nil {
+		return []byte("null"), nil
+	}
+	out := []byte{'{'}
+	for i, c := range r {
+		name, err := json.Marshal(c.Column)
+		if err != nil {
+			return nil, err
+		}
+		value, err := c.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, name...), ':'), value...)
+	}
+	return append(out, '}'), nil
+}

@@ -1,0 +1,122 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// Conflict is an edit that did not go in. Central's version of the row stands
+// until someone resolves it.
+type Conflict struct {
+	ID    string `json:"id"`
+	Layer string `json:"layer"`
+	// Key is the row's key at this node, with commas between several columns.
+	Key    string    `json:"key"`
+	Unit   string    `json:"unit"`
+	Reason string    `json:"reason"`
+	Made   time.Time `json:"made"`
+	// Awaiting says that the unit found it, and central has yet to judge the edit.
+	Awaiting bool `json:"awaiting,omitempty"`
+	// Resolution is empty while it is open, and then "central", "unit", "columns" or "both".
+	Resolution string `json:"resolution,omitempty"`
+	// Rows is set only by [Node.Conflict].
+	Rows *Versions `json:"rows,omitempty"`
+
+	seq uint64
+}
+
+// Versions are the row that the unit edited, what the unit made of it, and what
+// central had instead.
+type Versions struct {
+	Base    Row `json:"base"`
+	Unit    Row `json:"unit"`
+	Central Row `json:"central"`
+}
+
+// ConflictFilter narrows a list of conflicts. The zero value takes all.
+type ConflictFilter struct{ Layer, Unit string }
+
+// Conflicts lists the open conflicts, each unit's in the order of its edits.
+func (n *Node) Conflicts(ctx context.Context, filter ConflictFilter) ([]Conflict, error) {
+	return read(ctx, n, func(l *ledger.Ledger) ([]Conflict, error) { return listConflicts(l, filter) })
+}
+
+func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) {
+	layers := l.Layers()
+	if filter.Layer != "" {
+		ly, err := l.FindLayer(filter.Layer)
+		if err != nil {
+			return nil, err
+		}
+		layers = []*ledger.Layer{ly}
+	}
+	if filter.Unit != "" && l.IsCentral() {
+		if _, err := l.FindPeer(filter.Unit); err != nil {
+			return nil, err
+		}
+	}
+	list := []Conflict{}
+	for _, ly := range layers {
+		for record := range l.OpenConflicts(ly) {
+			if c := describeConflict(l, record); filter.Unit == "" || strings.EqualFold(c.Unit, filter.Unit) {
+				list = append(list, c)
+			}
+		}
+	}
+	slices.SortFunc(list, compareConflicts)
+	return list, nil
+}
+
+func compareConflicts(a, b Conflict) int {
+	return cmp.Or(cmp.Compare(a.Unit, b.Unit), cmp.Compare(a.seq, b.seq), cmp.Compare(a.Layer, b.Layer),
+		cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
+}
+
+// Conflict returns one conflict, open or not, with its rows. The start of an id
+// is enough if only one has it.
+func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
+	return read(ctx, n, func(l *ledger.Ledger) (Conflict, error) {
+		record, err := findConflict(l, id)
+		if err != nil {
+			return Conflict{}, err
+		}
+		c, ly := describeConflict(l, record), l.Layer(record.Layer)
+		rows := l.Local(ly, record.Base, record.Unit, record.Central)
+		c.Rows = &Versions{newRow(&ly.Layer, rows[0]), newRow(&ly.Layer, rows[1]), newRow(&ly.Layer, rows[2])}
+		return c, nil
+	})
+}
+
+func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err error) {
+	if id != "" {
+		for c := range l.Conflicts(strings.ToLower(id)) {
+			if found != nil {
+				return nil, fmt.Errorf("several conflicts start with %q; give more of the id", id)
+			}
+			found = c
+		}
+	}
+	if found == nil {
+		return nil, fmt.Errorf("there is no conflict %q; `satchel conflicts list` shows the open ones", id)
+	}
+	return found, nil
+}
+
+func describeConflict(l *ledger.Ledger, c *ledger.Conflict) Conflict {
+	ly := l.Layer(c.Layer)
+	key := l.Local(ly, ly.KeyOf(c.Key()))[0]
+	parts := make([]string, len(ly.Key))
+	for n, i := range ly.Key {
+		parts[n] = Cell{Value: key[i]}.String()
+	}
+	return Conflict{
+		ID: c.ID, Layer: ly.Name, Key: strings.Join(parts, ","), Unit: l.NameOf(c.Author), Reason: c.Reason,
+		Made: time.Unix(c.Made, 0).UTC(), Awaiting: l.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
+	}
+}

@@ -1,0 +1,90 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// Layer describes a table under sync.
+type Layer struct {
+	Name string `json:"name"`
+	Mode string `json:"mode"`
+	// Merge is "column" or "feature".
+	Merge string `json:"merge"`
+	// Key names the columns that identify a row. It is empty if the table has no key of its own.
+	Key []string `json:"key"`
+	// Rows is the count as of the last exchange.
+	Rows int64 `json:"rows"`
+	// References lists each foreign key as COLUMN=LAYER.
+	References []string `json:"references,omitempty"`
+	// Held says why the layer waits for a person.
+	Held string `json:"held,omitempty"`
+}
+
+func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
+	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
+	if ly.ByFeature {
+		out.Merge = mergeByFeature
+	}
+	for _, i := range ly.Key {
+		if !ly.Columns[i].Hidden {
+			out.Key = append(out.Key, ly.Columns[i].Name)
+		}
+	}
+	for _, k := range l.Outbound(ly) {
+		for _, i := range k.Columns {
+			out.References = append(out.References, ly.Columns[i].Name+"="+k.Parent.Name)
+		}
+	}
+	return out
+}
+
+// Layers lists the node's layers by name.
+func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
+	return read(ctx, n, func(l *ledger.Ledger) ([]Layer, error) {
+		layers := []Layer{}
+		for _, ly := range l.Layers() {
+			layers = append(layers, describeLayer(l, ly))
+		}
+		slices.SortFunc(layers, func(a, b Layer) int { return cmp.Compare(a.Name, b.Name) })
+		return layers, nil
+	})
+}
+
+// ConfirmLayer releases a held layer, and takes its changes as edits.
+func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
+	return n.release(ctx, name, func(l *ledger.Ledger, ly *ledger.Layer) error {
+		_, err := l.Seal(ly)
+		return err
+	})
+}
+
+// DiscardLayer releases a held layer, and puts back the rows that it had.
+func (n *Node) DiscardLayer(ctx context.Context, name string) error {
+	return n.release(ctx, name, (*ledger.Ledger).Discard)
+}
+
+func (n *Node) release(ctx context.Context, name string, how func(*ledger.Ledger, *ledger.Layer) error) error {
+	return n.change(ctx, func(l *ledger.Ledger) error {
+		ly, err := l.FindLayer(name)
+		if err != nil {
+			return err
+		}
+		if ly.Held == "" {
+			return fmt.Errorf("layer %s is not held, so there is nothing to release", ly.Name)
+		}
+		if !ly.Absent {
+			if err := how(l, ly); err != nil {
+				return fmt.Errorf("layer %s: %w", ly.Name, err)
+			}
+		}
+		if ly.Held != "" {
+			return fmt.Errorf("layer %s is still held: %s", ly.Name, ly.Held)
+		}
+		return l.Relock()
+	})
+}

@@ -1,0 +1,143 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Status is where a node stands.
+type Status struct {
+	Network string `json:"network"`
+	Name    string `json:"name"`
+	// Role is "central" or "unit".
+	Role   string `json:"role"`
+	Layers int    `json:"layers"`
+	// Unsent counts edited rows that no bundle has held yet; Unacknowledged,
+	// those that one has, with no answer so far. Central adds up its units'.
+	Unsent         int64 `json:"unsent"`
+	Unacknowledged int64 `json:"unacknowledged"`
+	// Conflicts counts the open ones.
+	Conflicts int `json:"conflicts"`
+	// LastSync is when a unit last applied an answer.
+	LastSync  *time.Time `json:"last_sync,omitempty"`
+	LastError string     `json:"last_error,omitempty"`
+	Problems  []Problem  `json:"problems"`
+	// Notes are worth knowing, and need no action.
+	Notes []string `json:"notes"`
+	Units []Unit   `json:"units,omitzero"`
+}
+
+// Problem is something that needs a person.
+type Problem struct {
+	// Kind is "held", "drift", "refused" or "unit". Later releases may add kinds.
+	Kind string `json:"kind"`
+	// Subject is the layer or the unit.
+	Subject string `json:"subject"`
+	// Text says what is wrong and what to do.
+	Text string `json:"text"`
+}
+
+// NeedsAttention reports whether a person has something to see to: a problem, a
+// conflict, a failed import, or a unit that has gone quiet.
+func (s Status) NeedsAttention() bool {
+	return len(s.Problems) > 0 || s.Conflicts > 0 || s.LastError != "" ||
+		slices.ContainsFunc(s.Units, func(u Unit) bool { return u.Freshness == "stale" || u.Freshness == "failed" })
+}
+
+// Status looks at the tables as an export would, and changes nothing.
+func (n *Node) Status(ctx context.Context) (s Status, err error) {
+	err = n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
+			return err
+		}
+		s = n.describe(l)
+		return site.ErrDryRun
+	})
+	return s, err
+}
+
+// Problems lists what was found to need a person in the last exchange. Unlike
+// Status it does not look at the tables.
+func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
+	return read(ctx, n, func(l *ledger.Ledger) ([]Problem, error) { return layerProblems(l), nil })
+}
+
+func (n *Node) describe(l *ledger.Ledger) Status {
+	s := Status{
+		Network: l.Meta.Network, Name: l.Meta.Node.Name, Role: "unit", Layers: len(l.Layers()),
+		Conflicts: l.CountOpenConflicts(), LastError: n.site().LastError(), Problems: layerProblems(l), Notes: layerNotes(l),
+	}
+	if !l.IsCentral() {
+		central := l.Peer(0)
+		s.LastSync = moment(central.Heard)
+		for r := range l.Revisions(l.Meta.Acked) {
+			// A resolution that changes no row still has to travel.
+			if rows := max(r.Counts.Total(), r.Mentions); r.Seq > central.Sent.Head {
+				s.Unsent += rows
+			} else {
+				s.Unacknowledged += rows
+			}
+		}
+		return s
+	}
+	s.Role, s.Units = "central", describeUnits(l)
+	for i, p := range l.Peers() {
+		u := s.Units[i]
+		s.Unsent += u.Unsent
+		s.Unacknowledged += u.Unacknowledged
+		for _, text := range []string{p.Warning, listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
+			if text != "" {
+				s.Problems = append(s.Problems, Problem{"unit", p.Name, fmt.Sprintf("unit %s: %s", p.Name, text)})
+			}
+		}
+	}
+	return s
+}
+
+func listed(what string, layers []string) string {
+	if layers == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s %s; run `satchel status` there", what, strings.Join(layers, ", "))
+}
+
+func layerProblems(l *ledger.Ledger) []Problem {
+	problems := []Problem{}
+	for _, ly := range l.Layers() {
+		if ly.Held != "" {
+			problems = append(problems, Problem{"held", ly.Name, fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held)})
+		}
+		if ly.Drift {
+			problems = append(problems, Problem{"drift", ly.Name, fmt.Sprintf("layer %s differs from central's copy; tell central's administrator", ly.Name)})
+		}
+		if n := l.Behind(ly); n > 0 {
+			problems = append(problems, Problem{"refused", ly.Name, fmt.Sprintf(
+				"the database here will not take %d rows of %s from central (%s); remove the cause, and the next import writes them", n, ly.Name, ly.Refused)})
+		}
+	}
+	return problems
+}
+
+func layerNotes(l *ledger.Ledger) []string {
+	notes := []string{}
+	for _, ly := range l.Layers() {
+		if ly.Stale && ly.Held == "" {
+			notes = append(notes, fmt.Sprintf("layer %s waits for a fresh copy, which the next exchanges bring", ly.Name))
+		}
+		if ly.Altered != nil {
+			notes = append(notes, fmt.Sprintf("triggers here change %s in %s during imports; those changes stay here", strings.Join(ly.Altered, ", "), ly.Name))
+		}
+		if ly.Table.Extra != nil {
+			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
+		}
+	}
+	return notes
+}

@@ -1,0 +1,88 @@
+// Package dir is the box that is a folder: on a disk, a share or a stick.
+package dir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/durable"
+	"github.com/satchel-sync/satchel/transport"
+)
+
+type box struct{ root string }
+
+// Open returns the box in a folder, which must exist: a missing one is most
+// often a stick that is not plugged in.
+func Open(path string) (transport.Box, error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("the folder %s does not exist; plug the drive in, or make the folder", path)
+	case err != nil:
+		return nil, err
+	case !info.IsDir():
+		return nil, fmt.Errorf("%s is not a folder; name the folder that holds the bundles", path)
+	}
+	return box{path}, nil
+}
+
+func (b box) path(name string) (string, error) {
+	local := filepath.FromSlash(name)
+	if !filepath.IsLocal(local) {
+		return "", fmt.Errorf("%q is not a name inside a box", name)
+	}
+	return filepath.Join(b.root, local), nil
+}
+
+func (b box) List(ctx context.Context) (entries []transport.Entry, err error) {
+	err = fs.WalkDir(os.DirFS(b.root), ".", func(name string, d fs.DirEntry, err error) error {
+		if err != nil && name == "." {
+			return fmt.Errorf("reading the folder %s: %w", b.root, err)
+		}
+		// Sticks have system folders that no one may read, and macOS writes a "._" twin of each file.
+		if err != nil || strings.HasPrefix(d.Name(), "._") || !strings.HasSuffix(strings.ToLower(name), transport.Suffix) {
+			return ctx.Err()
+		}
+		if info, err := os.Stat(filepath.Join(b.root, name)); err == nil && info.Mode().IsRegular() {
+			entries = append(entries, transport.Entry{Name: name, Size: info.Size()})
+		}
+		return ctx.Err()
+	})
+	return entries, err
+}
+
+func (b box) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	path, err := b.path(name)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+func (b box) Put(_ context.Context, name string, content *io.SectionReader) error {
+	path, err := b.path(name)
+	if err != nil {
+		return err
+	}
+	if err := durable.Write(path, 0o666, io.NewSectionReader(content, 0, content.Size())); err != nil {
+		return fmt.Errorf("writing to %s: %w; nothing is lost: make room, or make it writable, and run this again", b.root, err)
+	}
+	return nil
+}
+
+func (b box) Delete(_ context.Context, name string) error {
+	path, err := b.path(name)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
