@@ -23,7 +23,7 @@ type message struct {
 func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
 	m := &message{head: bundle.Head{
 		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
-		KnownKeys: peer.Keys.Len(), Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
+		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
 	}}
 	if peer.Report.KnownKeys < s.Keys().Chain.Len() {
 		m.head.Recipient = s.Keys().Recipient()

@@ -68,10 +68,16 @@ func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
 		return nil, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
 	case peer == nil || peer.Peer != sender:
 		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here", sender.Name))
-	case label.Keys.Extends(peer.Keys):
-	case !peer.Keys.Extends(label.Keys) && l.IsCentral():
-		return nil, errSecondJoin
-	case !peer.Keys.Extends(label.Keys):
+	}
+	// A shorter chain is an older key, whose bundles may still be on the road.
+	var known bundle.Chain
+	if err := known.UnmarshalText(peer.Chain); err != nil {
+		return nil, err
+	}
+	if !label.Keys.Extends(known) && !known.Extends(label.Keys) {
+		if l.IsCentral() {
+			return nil, errSecondJoin
+		}
 		return nil, refusal("it is signed with a key that central does not use")
 	}
 	if l.IsCentral() && label.Keys.Len() <= peer.Invited {
@@ -82,12 +88,12 @@ func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
 
 // learnKeys takes the keys that a peer announces.
 func learnKeys(peer *ledger.Peer, r *bundle.Reader) error {
-	if r.Label.Keys.Len() <= peer.Keys.Len() || r.Head.Recipient == "" {
+	if r.Label.Keys.Len() <= peer.KeyCount || r.Head.Recipient == "" {
 		return nil
 	}
 	if _, err := age.ParseX25519Recipient(r.Head.Recipient); err != nil {
 		return refusal("it announces a key that is not an age key")
 	}
-	peer.Keys, peer.Recipient = r.Label.Keys, r.Head.Recipient
+	peer.SetKeys(r.Label.Keys, r.Head.Recipient)
 	return nil
 }

@@ -50,7 +50,7 @@ func Join(ctx context.Context, dir, inviteFile, database string, _ JoinOptions) 
 		return nil, err
 	}
 	s, err := site.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
-		l.PutPeer(&ledger.Peer{Peer: invite.Central.Owner(), Keys: invite.Central, Recipient: invite.Recipient, Added: l.Now.Unix()})
+		l.PutPeer(l.NewPeer(invite.Central, invite.Recipient))
 		return nil
 	})
 	return (*Node)(s), err

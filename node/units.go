@@ -70,7 +70,9 @@ func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error
 		if err != nil {
 			return err
 		}
-		l.PutPeer(&ledger.Peer{Peer: unit, Keys: first.Chain, Invited: first.Chain.Len(), Recipient: first.Recipient(), Added: l.Now.Unix()})
+		peer := l.NewPeer(first.Chain, first.Recipient())
+		peer.Invited = peer.KeyCount
+		l.PutPeer(peer)
 		if err := (&site.Invite{Keys: first, Central: keys.Chain, Recipient: keys.Recipient()}).Write(opts.Invite); err != nil {
 			return fmt.Errorf("writing the invite %s: %w", opts.Invite, err)
 		}
@@ -129,7 +131,7 @@ func (u *Unit) count(p *ledger.Peer, seq uint64, rows int64) {
 
 func describeUnit(l *ledger.Ledger, p *ledger.Peer) Unit {
 	u := Unit{
-		Name: p.Name, Joined: p.Keys.Len() > p.Invited, LastSync: moment(p.Heard),
+		Name: p.Name, Joined: p.KeyCount > p.Invited, LastSync: moment(p.Heard),
 		Version: p.Report.Version, Conflicts: p.Report.Conflicts, LastError: p.Report.Error,
 	}
 	var last time.Time

@@ -71,13 +71,13 @@ func (l *Ledger) evict(ly *Layer, keys []int64) error {
 	if keys = slices.Compact(slices.Sorted(slices.Values(keys))); len(keys) == 0 {
 		return nil
 	}
-	first, err := l.free(ly, len(keys))
+	free, err := l.free(ly, len(keys))
 	if err != nil {
 		return err
 	}
 	moves := make([]store.Move, len(keys))
 	for i, key := range keys {
-		moves[i] = store.Move{From: key, To: first + int64(i)}
+		moves[i] = store.Move{From: key, To: free[i]}
 		birth := l.holder(ly, key).now
 		l.vacate(ly, birth, key)
 		l.setNumber(ly, birth, moves[i].To, false)
@@ -102,9 +102,10 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 		switch {
 		case n.known && h.now == *cell || err != nil:
 		case !n.final:
-			var key int64
-			key, err = l.free(of, 1)
-			l.occupy(of, *cell, key)
+			var free []int64
+			if free, err = l.free(of, 1); err == nil {
+				l.occupy(of, *cell, free[0])
+			}
 		case h.now != h.final:
 			taken[of] = append(taken[of], n.key)
 		}
@@ -119,10 +120,13 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 
 // NewBirth returns the identity of a row that satchel itself adds to a numbered layer.
 func (l *Ledger) NewBirth(ly *Layer) (bundle.Value, error) {
-	key, err := l.free(ly, 1)
-	birth := bundle.Value{Kind: bundle.Birth, Data: string(l.RandomBytes(bundle.BirthSize)), Num: key}
-	l.occupy(ly, birth, key)
-	return birth, err
+	free, err := l.free(ly, 1)
+	if err != nil {
+		return bundle.Value{}, err
+	}
+	birth := bundle.Value{Kind: bundle.Birth, Data: string(l.RandomBytes(bundle.BirthSize)), Num: free[0]}
+	l.occupy(ly, birth, free[0])
+	return birth, nil
 }
 
 // keyLimits keep a stray huge number from using up a layer's keys for everyone.
@@ -172,20 +176,9 @@ func (l *Ledger) proposed(ly *Layer, births []bundle.Value) (chosen []bundle.Val
 	return chosen, keys, nil
 }
 
-func (l *Ledger) following(ly *Layer, births []bundle.Value) (_ []bundle.Value, keys []int64, err error) {
-	for len(keys) < len(births) && l.err == nil {
-		candidates := make([]int64, len(births)-len(keys))
-		first, err := l.free(ly, len(candidates))
-		if err != nil {
-			return nil, nil, err
-		}
-		for i := range candidates {
-			candidates[i] = first + int64(i)
-		}
-		used := l.used(ly, candidates)
-		keys = append(keys, slices.DeleteFunc(candidates, func(k int64) bool { return used[k] })...)
-	}
-	return births, keys, l.err
+func (l *Ledger) following(ly *Layer, births []bundle.Value) ([]bundle.Value, []int64, error) {
+	keys, err := l.free(ly, len(births))
+	return births, keys, err
 }
 
 // used finds the keys that a row has had, or that an orphan refers to.

@@ -63,6 +63,8 @@ func (l *Ledger) setHolder(ly *Layer, key int64, h holder) {
 // occupy gives a birth a provisional number.
 func (l *Ledger) occupy(ly *Layer, birth bundle.Value, key int64) {
 	h := l.holder(ly, key)
+	// Orphans may keep this number after the row is gone from the table.
+	ly.NextFree = max(ly.NextFree, store.After(key))
 	l.setNumber(ly, birth, key, false)
 	l.setHolder(ly, key, holder{birth, h.final})
 }
@@ -171,19 +173,26 @@ func (l *Ledger) NumbersOf(ly *Layer, rows ...bundle.Row) []*bundle.Numbers {
 	return out
 }
 
-// free returns the first of n numbers that nothing here has had.
-func (l *Ledger) free(ly *Layer, n int) (first int64, err error) {
-	first = max(ly.NextKey, ly.NextFree, 1)
-	if ly.usable() {
-		if first, err = l.Tx.Advance(&ly.Layer, first); err != nil {
-			return 0, err
+// free returns n numbers that nothing here has had, or refers to.
+func (l *Ledger) free(ly *Layer, n int) (keys []int64, err error) {
+	for len(keys) < n && l.err == nil {
+		first, candidates := max(ly.NextKey, ly.NextFree, 1), make([]int64, n-len(keys))
+		if ly.usable() {
+			if first, err = l.Tx.Advance(&ly.Layer, first); err != nil {
+				return nil, err
+			}
 		}
+		if first > math.MaxInt64-int64(n) {
+			return nil, fmt.Errorf("layer %s has run out of keys", ly.Name)
+		}
+		for i := range candidates {
+			candidates[i] = first + int64(i)
+		}
+		ly.NextFree = first + int64(len(candidates))
+		used := l.used(ly, candidates)
+		keys = append(keys, slices.DeleteFunc(candidates, func(k int64) bool { return used[k] })...)
 	}
-	if first > math.MaxInt64-int64(n) {
-		return 0, fmt.Errorf("layer %s has run out of keys; lower its highest key and its sequence", ly.Name)
-	}
-	ly.NextFree = first + int64(n)
-	return first, nil
+	return keys, l.err
 }
 
 // usable reports whether the layer's table was found fit in this transaction.

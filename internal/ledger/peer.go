@@ -13,8 +13,10 @@ import (
 // Peer is a node that this one exchanges bundles with.
 type Peer struct {
 	bundle.Peer `msgpack:",inline"`
-	// Keys is the longest chain that the peer has signed with, or its invite's.
-	Keys      bundle.Chain
+	// Chain is the longest that the peer has signed with, or its invite's, and
+	// has KeyCount keys. It is kept as text, since parsing checks every signature.
+	Chain     []byte
+	KeyCount  int
 	Recipient string
 	// Invited is the length of the chain in its invite.
 	Invited int
@@ -38,6 +40,19 @@ type Peer struct {
 
 	// Sent describes the last bundle that was put in a box for it.
 	Sent Written
+}
+
+// NewPeer returns the owner of a chain as a peer.
+func (l *Ledger) NewPeer(keys bundle.Chain, recipient string) *Peer {
+	p := &Peer{Peer: keys.Owner(), Added: l.Now.Unix()}
+	p.SetKeys(keys, recipient)
+	return p
+}
+
+// SetKeys replaces the peer's public keys.
+func (p *Peer) SetKeys(keys bundle.Chain, recipient string) {
+	p.Chain, _ = keys.MarshalText()
+	p.KeyCount, p.Recipient = keys.Len(), recipient
 }
 
 // Written is a bundle that this node made.

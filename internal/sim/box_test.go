@@ -1,0 +1,58 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/satchel-sync/satchel/transport"
+)
+
+type parcel struct {
+	name    string
+	data    []byte
+	damaged bool
+}
+
+// stick is a box in memory. It keeps the order of arrival, since file names
+// hold hashes that differ from run to run.
+type stick struct{ parcels []parcel }
+
+func (s *stick) find(name string) int {
+	return slices.IndexFunc(s.parcels, func(p parcel) bool { return p.name == name })
+}
+
+func (s *stick) add(p parcel) {
+	if i := s.find(p.name); i >= 0 {
+		s.parcels[i] = p
+	} else {
+		s.parcels = append(s.parcels, p)
+	}
+}
+
+func (s *stick) List(context.Context) (entries []transport.Entry, _ error) {
+	for _, p := range s.parcels {
+		entries = append(entries, transport.Entry{Name: p.name, Size: int64(len(p.data))})
+	}
+	return entries, nil
+}
+
+func (s *stick) Open(_ context.Context, name string) (io.ReadCloser, error) {
+	if i := s.find(name); i >= 0 {
+		return io.NopCloser(bytes.NewReader(s.parcels[i].data)), nil
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (s *stick) Put(_ context.Context, name string, content *io.SectionReader) error {
+	data, err := io.ReadAll(content)
+	s.add(parcel{name: name, data: data})
+	return err
+}
+
+func (s *stick) Delete(_ context.Context, name string) error {
+	s.parcels = slices.DeleteFunc(s.parcels, func(p parcel) bool { return p.name == name })
+	return nil
+}

@@ -1,0 +1,160 @@
+package sim
+
+import (
+	"database/sql"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/driver"
+)
+
+// table is one of the simulation's layers. Each row has a tag, which names it
+// for life, and columns a and b. Every value written to those three is used once.
+type table struct {
+	name string
+	// columns are the others, for comparing nodes.
+	columns string
+	// parents are referred to by PARENT_id, and named by PARENT_tag to show a wrong join.
+	parents []string
+	// cascade is the parent whose delete takes the row with it.
+	cascade string
+}
+
+var tables = []table{
+	{name: "species", columns: "fid, code"},
+	{name: "tree", columns: "fid, species_id, species_tag, place(geom)", parents: []string{"species"}},
+	{name: "visit", columns: "ROWID, tree_id, tree_tag", parents: []string{"tree"}, cascade: "tree"},
+	{name: "plot", columns: "name, rank"},
+	{name: "link", columns: "species_id, species_tag, tree_id, tree_tag", parents: []string{"species", "tree"}, cascade: "species"},
+}
+
+// engine is what differs between kinds of database.
+type engine interface {
+	// place returns the --db of a new node; at central, with the tables made.
+	place(t *testing.T, dir string, central bool) string
+	// connect opens it as an editor would.
+	connect(t *testing.T, place string, central bool) *sql.DB
+	// adapt turns portable SQL into the engine's.
+	adapt(query string) string
+	point(x, y int) string
+	// unsealed counts what satchel has not looked at yet.
+	unsealed() string
+}
+
+type geoPackage struct{}
+
+const geoPackageSchema = `
+PRAGMA application_id = 0x47504B47;
+CREATE TABLE gpkg_spatial_ref_sys (srs_name, srs_id INTEGER PRIMARY KEY, organization, organization_coordsys_id, definition, description);
+CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type, identifier, description, last_change, min_x, min_y, max_x, max_y, srs_id);
+CREATE TABLE gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m);
+INSERT INTO gpkg_spatial_ref_sys VALUES ('none', 0, 'NONE', 0, 'undefined', NULL);
+INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 0);
+INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 0, 0, 0);
+CREATE TABLE species (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, code TEXT UNIQUE);
+CREATE TABLE tree (fid INTEGER PRIMARY KEY, geom POINT, tag TEXT, a TEXT, b TEXT, species_id INTEGER REFERENCES species (fid), species_tag TEXT);
+CREATE TABLE visit (tag TEXT, a TEXT, b TEXT, tree_id INTEGER REFERENCES tree (fid) ON DELETE CASCADE, tree_tag TEXT);
+CREATE TABLE plot (name TEXT PRIMARY KEY, tag TEXT, a TEXT, b TEXT, rank INTEGER NOT NULL UNIQUE);
+CREATE TABLE link (species_id INTEGER NOT NULL REFERENCES species (fid) ON DELETE CASCADE, tree_id INTEGER NOT NULL,
+	tag TEXT, a TEXT, b TEXT, species_tag TEXT, tree_tag TEXT, PRIMARY KEY (species_id, tree_id));
+CREATE TABLE audit (n INTEGER PRIMARY KEY, old_tag, old_a, old_b, new_tag, new_a, new_b, parent);`
+
+func (g geoPackage) place(t *testing.T, dir string, central bool) string {
+	path := filepath.Join(dir, "data.gpkg")
+	if !central {
+		return path
+	}
+	schema := geoPackageSchema
+	for _, tb := range tables {
+		for event, values := range map[string]string{
+			"INSERT": "NULL, NULL, NULL, NEW.tag, NEW.a, NEW.b, NULL",
+			"UPDATE": "OLD.tag, OLD.a, OLD.b, NEW.tag, NEW.a, NEW.b, NULL",
+			"DELETE": "OLD.tag, OLD.a, OLD.b, NULL, NULL, NULL, " + tb.cascadeTag(),
+		} {
+			schema += fmt.Sprintf("CREATE TRIGGER audit_%s_%s AFTER %[2]s ON %[1]s BEGIN INSERT INTO audit VALUES (NULL, %[3]s); END;", tb.name, event, values)
+		}
+	}
+	db := g.connect(t, path, true)
+	_, err := db.Exec(schema)
+	must(t, err)
+	must(t, db.Close())
+	return path
+}
+
+func (tb table) cascadeTag() string {
+	if tb.cascade == "" {
+		return "NULL"
+	}
+	return "OLD." + tb.cascade + "_tag"
+}
+
+// connect leaves foreign keys off at a unit, as GDAL does.
+func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
+	db, err := driver.Open(path, func(c *sqlite3.Conn) error {
+		if err := c.Exec(fmt.Sprintf("PRAGMA foreign_keys = %t", central)); err != nil {
+			return err
+		}
+		return c.CreateFunction("place", 1, 0, func(ctx sqlite3.Context, args ...sqlite3.Value) {
+			if blob := args[0].RawBlob(); len(blob) == 29 {
+				var order binary.ByteOrder = binary.BigEndian
+				if blob[8] == 1 {
+					order = binary.LittleEndian
+				}
+				ctx.ResultText(fmt.Sprintf("%g %g", math.Float64frombits(order.Uint64(blob[13:])), math.Float64frombits(order.Uint64(blob[21:]))))
+			}
+		})
+	})
+	must(t, err)
+	db.SetMaxOpenConns(1)
+	return db
+}
+
+func (geoPackage) adapt(query string) string { return query }
+
+// point is big-endian, which satchel never writes.
+func (geoPackage) point(x, y int) string {
+	return fmt.Sprintf("x'47500000000000000000000001%016x%016x'", math.Float64bits(float64(x)), math.Float64bits(float64(y)))
+}
+
+func (geoPackage) unsealed() string { return "SELECT count(*) FROM gpkgext_satchel_notes" }
+
+type querier interface {
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// query returns every value as text, and NULL as "".
+func query(t *testing.T, db querier, text string) (out [][]string) {
+	t.Helper()
+	rows, err := db.Query(text)
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	names, err := rows.Columns()
+	must(t, err)
+	for rows.Next() {
+		values, into := make([]sql.NullString, len(names)), make([]any, len(names))
+		for i := range values {
+			into[i] = &values[i]
+		}
+		must(t, rows.Scan(into...))
+		row := make([]string, len(values))
+		for i, v := range values {
+			row[i] = v.String
+		}
+		out = append(out, row)
+	}
+	must(t, rows.Err())
+	return out
+}
+
+func lines(rows [][]string) (out []string) {
+	for _, row := range rows {
+		out = append(out, strings.Join(row, "|"))
+	}
+	return out
+}

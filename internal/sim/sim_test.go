@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 36, "how many seeds to run, from 1")
+	seed  = flag.Uint64("seed", 0, "run only this seed")
+)
+
+// tally counts what the runs went through, so that a simulation that has
+// stopped reaching the hard cases does not pass unnoticed.
+type tally struct {
+	sync.Mutex
+	counts map[string]int
+}
+
+func (c *tally) add(what string, n int) {
+	c.Lock()
+	defer c.Unlock()
+	c.counts[what] += n
+}
+
+func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
+	first, last := uint64(1), n
+	if *seed != 0 {
+		first, last = *seed, *seed
+	}
+	total := &tally{counts: map[string]int{}}
+	t.Cleanup(func() {
+		t.Log(total.counts)
+		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused"} {
+			if total.counts[what] == 0 && last-first >= 9 {
+				t.Errorf("no seed reached %q", what)
+			}
+		}
+	})
+	for s := first; s <= last; s++ {
+		t.Run(fmt.Sprint(s), func(t *testing.T) {
+			t.Parallel()
+			defer func() {
+				if t.Failed() {
+					t.Logf("seed %d failed; see its story with: go test ./internal/sim -run %s -seed %[1]d -v", s, strings.Split(t.Name(), "/")[0])
+				}
+			}()
+			newWorld(t, s, total, engines).run()
+		})
+	}
+}
+
+func TestGeoPackages(t *testing.T) {
+	runSeeds(t, *seeds, func(*world) engine { return geoPackage{} })
+}
+
+// TestCatchesBrokenMerge builds satchel with a merge in which the last writer
+// wins. The nodes still converge, so only the check for lost edits can tell.
+func TestCatchesBrokenMerge(t *testing.T) {
+	if *seed != 0 {
+		return
+	}
+	path, err := filepath.Abs("../../policy/merge.go")
+	must(t, err)
+	source, err := os.ReadFile(path)
+	must(t, err)
+	broken := strings.Replace(string(source), "case c.Same(present[i], edit.Old[i]):", "case len(present) > 0:", 1)
+	if broken == string(source) {
+		t.Fatal("the line to break is no longer in the merge")
+	}
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "merge.go"), []byte(broken), 0o600))
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: filepath.Join(dir, "merge.go")}})
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
+
+	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".", "-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
+	if err == nil || !regexp.MustCompile(`(?s)overwrote.*seed \d+ failed`).Match(out) {
+		t.Fatalf("the simulation did not catch the broken merge (%v):\n%s", err, out)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

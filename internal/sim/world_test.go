@@ -1,0 +1,292 @@
+package sim
+
+import (
+	"database/sql"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/syncer"
+	"github.com/satchel-sync/satchel/node"
+)
+
+const steps = 110
+
+type member struct {
+	name    string
+	central bool
+	node    *node.Node
+	engine  engine
+	db      *sql.DB
+	// loaded says that its tables exist.
+	loaded bool
+	// inbox is every bundle that was ever made for it.
+	inbox []parcel
+	// sealed is its rows when satchel last looked; seen, when it first held each value.
+	sealed view
+	seen   map[string]int
+}
+
+type world struct {
+	t       *testing.T
+	rand    *rand.Rand
+	ids     *rand.ChaCha8
+	tally   *tally
+	engines func(*world) engine
+	// members[0] is central.
+	members    []*member
+	allowEdits bool
+	// shared is the stick that syncs use.
+	shared stick
+	now    time.Time
+	step   int
+	tokens int
+	checker
+}
+
+func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engine) *world {
+	w := &world{
+		t: t, rand: rand.New(rand.NewPCG(seed, 0)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), byte(seed >> 16)}),
+		tally: total, engines: engines, now: time.Unix(1_800_000_000, 0), checker: newChecker(),
+	}
+	w.allowEdits = w.rand.IntN(2) == 0
+	w.found()
+	for i := range 3 + w.rand.IntN(2) {
+		w.join(fmt.Sprintf("u%d", i+1))
+	}
+	return w
+}
+
+func (w *world) log(parts ...any) {
+	if *seed != 0 {
+		w.t.Log(fmt.Sprint(parts...))
+	}
+}
+
+func (w *world) choose(options ...int) int { return options[w.rand.IntN(len(options))] }
+
+func (w *world) enrol(m *member, n *node.Node, place string) {
+	m.node, m.seen = n, map[string]int{}
+	(*site.Site)(n).Simulate(func() time.Time { return w.now }, w.ids)
+	if m.db == nil {
+		m.db = m.engine.connect(w.t, place, m.central)
+	}
+	w.members = append(w.members, m)
+	w.t.Cleanup(func() {
+		must(w.t, m.db.Close())
+		must(w.t, m.node.Close())
+	})
+}
+
+func (w *world) found() {
+	t, dir := w.t, w.t.TempDir()
+	m := &member{name: "central", central: true, loaded: true, engine: w.engines(w)}
+	place := m.engine.place(t, dir, true)
+	n, err := node.Init(t.Context(), dir, place, node.InitOptions{AllowEdits: w.allowEdits})
+	must(t, err)
+	w.enrol(m, n, place)
+	for range 30 {
+		w.editCentral()
+	}
+	for _, opts := range []node.LayerOptions{
+		{Tables: []string{"species", "tree", "visit"}},
+		{Tables: []string{"plot"}, Merge: "feature"},
+		{Tables: []string{"link"}, References: []node.Reference{{Column: "tree_id", Layer: "tree"}}},
+	} {
+		_, err := n.AddLayers(t.Context(), opts)
+		must(t, err)
+	}
+}
+
+func (w *world) join(name string) {
+	t, dir := w.t, w.t.TempDir()
+	m := &member{name: name, engine: w.engines(w)}
+	invite, place := filepath.Join(dir, "invite"), m.engine.place(t, dir, false)
+	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite}))
+	n, err := node.Join(t.Context(), dir, invite, place, node.JoinOptions{})
+	must(t, err)
+	w.enrol(m, n, place)
+}
+
+func (w *world) run() {
+	// One unit starts late.
+	for _, m := range w.members[:len(w.members)-1] {
+		w.sync(m, &w.shared)
+	}
+	for w.step = 1; w.step <= steps; w.step++ {
+		w.now = w.now.Add(time.Hour)
+		m := w.members[w.rand.IntN(len(w.members))]
+		if w.rand.IntN(6) == 0 {
+			m = w.members[0]
+		}
+		switch n := w.rand.IntN(20); {
+		case n < 7:
+			w.work(m)
+		case n < 10:
+			w.export(m)
+		case n < 14:
+			w.deliver(m)
+		case n < 18:
+			w.mishandle()
+			w.sync(m, &w.shared)
+		default:
+			w.resolve(m)
+		}
+	}
+	w.settle()
+	w.check()
+}
+
+func (w *world) work(m *member) {
+	for range 1 + w.rand.IntN(5) {
+		if m.central && w.allowEdits {
+			w.editCentral()
+		} else if !m.central && m.loaded {
+			w.edit(m)
+		}
+	}
+}
+
+// post keeps a copy of each new bundle, to turn up again at any time.
+func (w *world) post(box *stick, written []export.Result) {
+	for _, r := range written {
+		if to := slices.IndexFunc(w.members, func(m *member) bool { return m.name == r.To }); !r.Waiting {
+			w.members[to].inbox = append(w.members[to].inbox, box.parcels[box.find(r.File)])
+			w.log("  wrote ", r.File, " rows=", r.Rows)
+		}
+	}
+}
+
+func (w *world) export(m *member) {
+	w.log(m.name, ": export")
+	var opts export.Options
+	if m.central {
+		opts.Unit = w.members[1+w.rand.IntN(len(w.members)-1)].name
+	}
+	w.observe(m, func() {
+		var box stick
+		written, err := export.Run(w.t.Context(), m.node, &box, opts)
+		must(w.t, err)
+		w.post(&box, written)
+	})
+}
+
+// damage cuts a bundle short, or flips a bit near its end.
+func (w *world) damage(p parcel) parcel {
+	p.data, p.damaged = slices.Clone(p.data), true
+	if at := len(p.data) - 1 - w.rand.IntN(200); at < 0 {
+		return p
+	} else if w.rand.IntN(2) == 0 {
+		p.data = p.data[:at]
+	} else {
+		p.data[at]++
+	}
+	return p
+}
+
+// deliver brings some bundles: mostly recent ones, but any may come, in any state.
+func (w *world) deliver(m *member) {
+	var box stick
+	for range min(len(m.inbox), 1+w.rand.IntN(3)) {
+		n := len(m.inbox)
+		p := m.inbox[w.choose(n-1, max(0, n-1-w.rand.IntN(4)), w.rand.IntN(n))]
+		if w.rand.IntN(12) == 0 {
+			p = w.damage(p)
+		}
+		box.add(p)
+	}
+	w.log(m.name, ": import")
+	w.observe(m, func() {
+		results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
+		must(w.t, err)
+		w.note(m, box, results)
+	})
+}
+
+func (w *world) mishandle() {
+	if len(w.shared.parcels) == 0 {
+		return
+	}
+	switch i := w.rand.IntN(len(w.shared.parcels)); w.rand.IntN(8) {
+	case 0:
+		w.shared.parcels = slices.Delete(w.shared.parcels, i, i+1)
+	case 1:
+		w.shared.parcels[i] = w.damage(w.shared.parcels[i])
+	}
+}
+
+func (w *world) sync(m *member, box *stick) (v syncer.Visit) {
+	w.log(m.name, ": sync")
+	before := stick{slices.Clone(box.parcels)}
+	w.observe(m, func() {
+		var err error
+		v, err = syncer.Run(w.t.Context(), m.node, box, "")
+		must(w.t, err)
+		w.note(m, before, v.Imported)
+		w.post(box, v.Exported)
+	})
+	return v
+}
+
+// note checks that exactly the damaged bundles were refused: nothing else may block the line.
+func (w *world) note(m *member, box stick, results []importer.Result) {
+	for _, r := range results {
+		w.log(fmt.Sprintf("  %+v", r))
+		if damaged := box.parcels[box.find(r.File)].damaged; damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
+			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, damaged, r.Outcome, r.Reason)
+		}
+		m.loaded = m.loaded || r.Outcome == importer.Applied
+		w.tally.add(string(r.Outcome), 1)
+		w.tally.add("renumbered", r.Renumbered)
+		w.tally.add("conflict", r.Conflicts)
+	}
+}
+
+func (w *world) resolve(m *member) {
+	open, err := m.node.Conflicts(w.t.Context(), node.ConflictFilter{})
+	must(w.t, err)
+	if len(open) == 0 {
+		return
+	}
+	// Edits and resolutions are observed apart, as they are sealed apart.
+	w.export(m)
+	c := open[w.rand.IntN(len(open))]
+	how := []node.Resolution{node.KeepCentral(), node.KeepUnit(), node.KeepUnit(), node.Take("a")}[w.rand.IntN(4)]
+	before := w.read(m)
+	_, err = m.node.Resolve(w.t.Context(), []string{c.ID}, how)
+	w.log(m.name, ": resolve ", fmt.Sprintf("%+v %v: %v", c, how, err))
+	if err != nil && !strings.Contains(err.Error(), "stays open") {
+		w.t.Fatal(err)
+	}
+	if err == nil {
+		w.tally.add("resolved", 1)
+	}
+	if c.Awaiting {
+		w.tally.add("awaiting", 1)
+	}
+	m.sealed = w.read(m)
+	w.expect(m, before, m.sealed)
+	w.inspect(m)
+}
+
+// settle syncs with no more faults, on the stick as it is, until no one has anything to say.
+func (w *world) settle() {
+	for range 8 {
+		quiet := true
+		for _, m := range w.members {
+			v := w.sync(m, &w.shared)
+			quiet = quiet && v.Exported == nil && v.Cleared == nil
+		}
+		if quiet {
+			return
+		}
+	}
+	w.t.Fatal("the network does not go quiet")
+}
