@@ -65,15 +65,34 @@ func (b box) Open(_ context.Context, name string) (io.ReadCloser, error) {
 	return os.Open(path)
 }
 
-func (b box) Put(_ context.Context, name string, content *io.SectionReader) error {
+func (b box) Put(ctx context.Context, name string, content *io.SectionReader) error {
 	path, err := b.path(name)
 	if err != nil {
 		return err
 	}
-	if err := durable.Write(path, 0o666, io.NewSectionReader(content, 0, content.Size())); err != nil {
+	if err := durable.Write(path, 0o666, &whole{ctx, content, 0}); err != nil {
 		return fmt.Errorf("writing to %s: %w; nothing is lost: make room, or make it writable, and run this again", b.root, err)
 	}
 	return nil
+}
+
+// whole reads content from its start. It fails if content ends before its size,
+// or when ctx is done, since a large bundle takes minutes to reach a stick.
+type whole struct {
+	ctx     context.Context
+	content *io.SectionReader
+	done    int64
+}
+
+func (w *whole) Read(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := w.content.ReadAt(p, w.done)
+	if w.done += int64(n); err == io.EOF && w.done < w.content.Size() {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
 
 func (b box) Delete(_ context.Context, name string) error {

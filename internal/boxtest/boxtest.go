@@ -1,0 +1,184 @@
+// Package boxtest is the suite that every [transport.Box] must pass.
+package boxtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/satchel-sync/satchel/transport"
+)
+
+// Run tests a kind of box. Each call of empty returns a new one that holds nothing.
+func Run(t *testing.T, empty func(*testing.T) transport.Box) {
+	for _, c := range []struct {
+		name string
+		test func(subject)
+	}{
+		{"round trip", roundTrip}, {"put again", putAgain}, {"gone", gone}, {"failed put", failedPut}, {"put under way", putUnderWay},
+		{"cancelled", cancelled}, {"names outside", namesOutside}, {"at once", atOnce},
+	} {
+		t.Run(c.name, func(t *testing.T) { c.test(subject{t, empty(t)}) })
+	}
+}
+
+const a, b = "a" + transport.Suffix, "北-to-central" + transport.Suffix
+
+type subject struct {
+	*testing.T
+	box transport.Box
+}
+
+type file struct{ name, content string }
+
+func section(s string) *io.SectionReader {
+	return io.NewSectionReader(strings.NewReader(s), 0, int64(len(s)))
+}
+
+func (s subject) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Error(err)
+	}
+}
+
+func (s subject) put(f file) {
+	s.Helper()
+	s.check(s.box.Put(s.Context(), f.name, section(f.content)))
+}
+
+// holds checks that the box has these files and no others.
+func (s subject) holds(want ...file) {
+	s.Helper()
+	entries, err := s.box.List(s.Context())
+	if err != nil || len(entries) != len(want) {
+		s.Errorf("listed %v, %v; want %d bundles", entries, err, len(want))
+	}
+	for _, f := range want {
+		if !slices.Contains(entries, transport.Entry{Name: f.name, Size: int64(len(f.content))}) {
+			s.Errorf("%s of %d bytes is not in %v", f.name, len(f.content), entries)
+		}
+		r, err := s.box.Open(s.Context(), f.name)
+		if s.check(err); err != nil {
+			continue
+		}
+		got, err := io.ReadAll(r)
+		if s.check(errors.Join(err, r.Close())); string(got) != f.content {
+			s.Errorf("%s came back changed", f.name)
+		}
+	}
+}
+
+func roundTrip(s subject) {
+	s.holds()
+	small, large := file{a, "\x00\r\n\xff"}, file{b, strings.Repeat("0123456789", 300_000)}
+	s.put(small)
+	// Content is whole, however much of it the caller has read.
+	content := section(large.content)
+	_, err := content.Seek(5, io.SeekStart)
+	s.check(errors.Join(err, s.box.Put(s.Context(), b, content)))
+	s.holds(small, large)
+	s.check(s.box.Delete(s.Context(), a))
+	s.holds(large)
+}
+
+// A put whose outcome was not heard is made again.
+func putAgain(s subject) {
+	s.put(file{a, "bundle"})
+	s.put(file{a, "bundle"})
+	s.holds(file{a, "bundle"})
+}
+
+func gone(s subject) {
+	s.put(file{a, "bundle"})
+	s.check(s.box.Delete(s.Context(), a))
+	s.check(s.box.Delete(s.Context(), a))
+	if _, err := s.box.Open(s.Context(), a); !errors.Is(err, fs.ErrNotExist) {
+		s.Errorf("opening a deleted bundle: %v", err)
+	}
+}
+
+// midway is content that calls a function for each read of its second half.
+type midway func() error
+
+const midwaySize = 1 << 20
+
+func (m midway) ReadAt(p []byte, offset int64) (int, error) {
+	if offset+int64(len(p)) > midwaySize/2 {
+		if err := m(); err != nil {
+			return 0, err
+		}
+	}
+	clear(p)
+	return len(p), nil
+}
+
+func failedPut(s subject) {
+	s.put(file{a, "bundle"})
+	for _, name := range []string{a, b} {
+		broken := midway(func() error { return errors.New("the disk failed") })
+		if s.box.Put(s.Context(), name, io.NewSectionReader(broken, 0, midwaySize)) == nil {
+			s.Error("content that cannot be read was put")
+		}
+		if s.box.Put(s.Context(), name, io.NewSectionReader(strings.NewReader("short"), 0, 100)) == nil {
+			s.Error("content that ends early was put")
+		}
+	}
+	s.holds(file{a, "bundle"})
+}
+
+func putUnderWay(s subject) {
+	var once sync.Once
+	watched := midway(func() error {
+		once.Do(func() { s.holds() })
+		return nil
+	})
+	s.check(s.box.Put(s.Context(), a, io.NewSectionReader(watched, 0, midwaySize)))
+	s.holds(file{a, strings.Repeat("\x00", midwaySize)})
+}
+
+func cancelled(s subject) {
+	s.put(file{a, "bundle"})
+	ctx, cancel := context.WithCancel(s.Context())
+	cancel()
+	// A short list that passed for a whole one would hide bundles.
+	if _, err := s.box.List(ctx); !errors.Is(err, context.Canceled) {
+		s.Errorf("a cancelled listing: %v", err)
+	}
+	if err := s.box.Put(ctx, b, section("bundle")); !errors.Is(err, context.Canceled) {
+		s.Errorf("a cancelled put: %v", err)
+	}
+	s.holds(file{a, "bundle"})
+}
+
+func namesOutside(s subject) {
+	for _, name := range []string{"", "../" + a, "x/../../" + a} {
+		_, err := s.box.Open(s.Context(), name)
+		if err == nil || s.box.Put(s.Context(), name, section("bundle")) == nil || s.box.Delete(s.Context(), name) == nil {
+			s.Errorf("the name %q is accepted", name)
+		}
+	}
+	s.holds()
+}
+
+func atOnce(s subject) {
+	var want []file
+	var all sync.WaitGroup
+	for i := range 8 {
+		f := file{fmt.Sprint(i, transport.Suffix), strings.Repeat(fmt.Sprint(i), 10_000)}
+		want = append(want, f)
+		all.Go(func() {
+			s.put(f)
+			_, err := s.box.List(s.Context())
+			s.check(err)
+		})
+	}
+	all.Wait()
+	s.holds(want...)
+}
