@@ -34,7 +34,7 @@ func (a *app) filterFlags(c *cobra.Command, filter *node.ConflictFilter) {
 func (a *app) conflictsList() *cobra.Command {
 	var filter node.ConflictFilter
 	c := &cobra.Command{
-		Use: "list", Short: "List the open conflicts", Args: cobra.NoArgs,
+		Use: "list", Short: "List the open conflicts", Args: takes(0, 0),
 		Example: "  satchel conflicts list --layer trees --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			list, err := n.Conflicts(ctx, filter)
@@ -68,7 +68,7 @@ func reason(c node.Conflict) string {
 
 func (a *app) conflictsShow() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Short: "Show a conflict's three versions side by side", Args: cobra.ExactArgs(1),
+		Use: "show ID", Short: "Show a conflict's three versions side by side", Args: takes(1, 1),
 		Example: "  satchel conflicts show 3fa9\n  satchel conflicts show 3fa9 --json", ValidArgsFunction: a.complete(conflictIDs),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			c, err := n.Conflict(ctx, args[0])
@@ -133,6 +133,12 @@ func (a *app) conflictsResolve() *cobra.Command {
 		Args: func(c *cobra.Command, args []string) error {
 			if all == (len(args) > 0) {
 				return usageError("name the conflicts, or give --all")
+			}
+			if !all && filter != (node.ConflictFilter{}) {
+				return usageError("--layer and --unit narrow --all, and do not go with named conflicts")
+			}
+			if c.Flags().Changed("take") && len(take) == 0 || c.Flags().Changed("as-new") && !asNew {
+				return usageError("say what to keep: --keep central or unit, --take with columns, or --as-new")
 			}
 			if c.Flags().Changed("keep") {
 				return oneOf("keep", &keep, "central", "unit")

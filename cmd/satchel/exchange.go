@@ -14,17 +14,18 @@ import (
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )
 
 func (a *app) export() *cobra.Command {
 	var opts export.Options
 	c := &cobra.Command{
-		Use: "export BOX", Short: "Write this node's bundles", Args: cobra.ExactArgs(1),
+		Use: "export BOX", Short: "Write this node's bundles", Args: takes(1, 1),
 		Long:    "Seals the edits made here, and writes a bundle with all that is unacknowledged, even if that is nothing.",
 		Example: "  satchel export /media/stick\n  satchel -C hq export /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			box, err := dir.Open(args[0])
+			box, err := openBox(args[0])
 			if err != nil {
 				return err
 			}
@@ -43,10 +44,13 @@ func (a *app) export() *cobra.Command {
 func (a *app) importing() *cobra.Command {
 	var opts importer.Options
 	c := &cobra.Command{
-		Use: "import BOX|FILE...", Short: "Apply the bundles that are meant for this node", Args: cobra.MinimumNArgs(1),
+		Use: "import BOX|FILE...", Short: "Apply the bundles that are meant for this node", Args: takes(1, many),
 		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
 		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			if err := local(args...); err != nil {
+				return err
+			}
 			box, err := syncer.Gather(ctx, args)
 			if err != nil {
 				return err
@@ -67,12 +71,12 @@ func (a *app) importing() *cobra.Command {
 func (a *app) sync() *cobra.Command {
 	var unit string
 	c := &cobra.Command{
-		Use: "sync BOX", Short: "Import, export, and clear away spent bundles", Args: cobra.ExactArgs(1),
+		Use: "sync BOX", Short: "Import, export, and clear away spent bundles", Args: takes(1, 1),
 		Long: `Imports, then exports if there is anything to say. It then deletes the bundles
 that it has consumed, and its own that are superseded or acknowledged.`,
 		Example: "  satchel sync /media/stick\n  satchel -C hq sync /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			box, err := dir.Open(args[0])
+			box, err := openBox(args[0])
 			if err != nil {
 				return err
 			}
@@ -97,12 +101,15 @@ func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Re
 	for _, r := range imported {
 		switch r.Outcome {
 		case importer.Refused:
-			a.warn(fmt.Sprintf("refused %s: %s; nothing of it was applied, and its sender's next bundle holds all that it did", r.File, r.Reason))
+			a.warn(fmt.Sprintf("refused %s: %s; nothing of it was applied", r.File, r.Reason))
 			a.status = exitRefused
 		case importer.Postponed:
 			a.warn(fmt.Sprintf("%s waits for the next run: %s", r.File, r.Reason))
 			a.status = cmp.Or(a.status, exitAttention)
 		}
+	}
+	if a.status == exitRefused {
+		a.warn("senders repeat every edit until it is acknowledged, so the next bundle makes up for a damaged one")
 	}
 	if err != nil {
 		return err
@@ -166,6 +173,23 @@ func summary(r importer.Result) string {
 		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
 	}
 	return strings.Join(parts, ", ")
+}
+
+func openBox(name string) (transport.Box, error) {
+	if err := local(name); err != nil {
+		return nil, err
+	}
+	return dir.Open(name)
+}
+
+// local refuses URLs by their scheme alone, since the rest can hold a password.
+func local(boxes ...string) error {
+	for _, box := range boxes {
+		if scheme, _, ok := strings.Cut(box, "://"); ok {
+			return fmt.Errorf("this satchel cannot use a box at %s://; name a folder", scheme)
+		}
+	}
+	return nil
 }
 
 // missing words the error for a file that a person named.

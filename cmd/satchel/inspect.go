@@ -12,7 +12,7 @@ import (
 
 func (a *app) inspect() *cobra.Command {
 	return &cobra.Command{
-		Use: "inspect FILE", Short: "Show a bundle's label, signature and contents", Args: cobra.ExactArgs(1),
+		Use: "inspect FILE", Short: "Show a bundle's label, signature and contents", Args: takes(1, 1),
 		Long:    "Shows a bundle's label and checks its signature. At the node that it is for, it lists the contents too.",
 		Example: "  satchel inspect /media/stick/north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.do(func(ctx context.Context, args []string) error {
@@ -21,6 +21,9 @@ func (a *app) inspect() *cobra.Command {
 				return missing(args[0], err)
 			}
 			defer func() { _ = f.Close() }()
+			if info, err := f.Stat(); err == nil && info.IsDir() {
+				return fmt.Errorf("%s is a folder; name one bundle in it", args[0])
+			}
 			r, err := inspect.Bundle(ctx, f, a.dir)
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)

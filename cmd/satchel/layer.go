@@ -103,7 +103,7 @@ func (a *app) sayAdded(added node.Added, dryRun bool) {
 
 func (a *app) layerList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the layers", Args: cobra.NoArgs, Example: "  satchel layer list --json",
+		Use: "list", Short: "List the layers", Args: takes(0, 0), Example: "  satchel layer list --json",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			layers, err := n.Layers(ctx)
 			if err != nil {
@@ -131,7 +131,7 @@ func (a *app) layerList() *cobra.Command {
 
 func (a *app) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " NAME", Short: short, Args: cobra.ExactArgs(1), Example: "  satchel layer " + verb + " roads",
+		Use: verb + " NAME", Short: short, Args: takes(1, 1), Example: "  satchel layer " + verb + " roads",
 		ValidArgsFunction: a.complete(layerNames),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if err := release(n, ctx, args[0]); err != nil {

@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,18 +47,11 @@ type app struct {
 	started bool
 }
 
-// usageError is wrong usage that only the command itself can see.
-type usageError string
-
-func (e usageError) Error() string { return string(e) }
-
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{printer: newPrinter(stdout, stderr)}
 	slog.SetDefault(slog.New(warnings{a.printer}))
 	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(progress.With(ctx, a.bar))
 	a.bar.clear()
 	if err = cmp.Or(err, a.failure); err == nil {
@@ -92,6 +87,8 @@ rest is done; 4 something needs a person.`,
   satchel -C north sync /media/stick`,
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "node", "C", cmp.Or(os.Getenv("SATCHEL_NODE"), "."), "the node's `folder`, or set SATCHEL_NODE")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
@@ -111,22 +108,8 @@ rest is done; 4 something needs a person.`,
 		}
 	}
 	root.AddCommand(a.version())
+	tighten(root)
 	return root
-}
-
-// group is a command that only holds others. cobra would answer a wrong one with help, and succeed.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	c := &cobra.Command{Use: use, Short: short, RunE: func(c *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return usageError(fmt.Sprintf("%q needs a command", c.CommandPath()))
-		}
-		if c.SuggestionsMinimumDistance = 2; len(c.SuggestionsFor(args[0])) > 0 {
-			return usageError(fmt.Sprintf("unknown command %q; did you mean %q?", args[0], c.SuggestionsFor(args[0])[0]))
-		}
-		return usageError(fmt.Sprintf("unknown command %q", args[0]))
-	}}
-	c.AddCommand(commands...)
-	return c
 }
 
 type runFunc = func(*cobra.Command, []string) error
@@ -158,7 +141,10 @@ func (a *app) complete(names func(context.Context, *node.Node) []string) cobra.C
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		defer func() { _ = n.Close() }()
-		return names(c.Context(), n), cobra.ShellCompDirectiveNoFileComp
+		// The shell prints what it is given, so a name with control characters is not offered.
+		return slices.DeleteFunc(names(c.Context(), n), func(s string) bool {
+			return strings.ContainsFunc(strings.Replace(s, "\t", "", 1), steers)
+		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
@@ -168,7 +154,7 @@ func choices(c *cobra.Command, flag string, values ...string) {
 
 func (a *app) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print satchel's version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print satchel's version", Args: takes(0, 0),
 		RunE: a.do(func(context.Context, []string) error {
 			v := struct {
 				Version string `json:"version"`

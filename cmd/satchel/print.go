@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -27,11 +28,14 @@ func newPrinter(stdout, stderr io.Writer) *printer {
 	return &printer{stdout: stdout, stderr: stderr, bar: newBar(stderr)}
 }
 
+// steers reports whether a terminal would act on r, and not show it.
+func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
 // plain keeps users' text from moving the cursor, or from passing for a line of satchel's own.
 func plain(s string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if steers(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -51,12 +55,15 @@ func (p *printer) warn(line string) {
 	_, _ = fmt.Fprintln(p.stderr, "satchel: "+plain(line))
 }
 
+// complain gives a line to each of joined errors. Any other line end may be a user's.
 func (p *printer) complain(err error) {
-	for line := range strings.Lines(err.Error()) {
-		if line = strings.TrimSpace(line); line != "" {
-			p.warn(line)
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Join(joined.Unwrap()...).Error() == err.Error() {
+		for _, part := range joined.Unwrap() {
+			p.complain(part)
 		}
+		return
 	}
+	p.warn(err.Error())
 }
 
 // report prints v if JSON was asked for, and else calls text.
@@ -66,10 +73,21 @@ func report[T any](p *printer, v T, text func()) {
 		return
 	}
 	p.bar.clear()
-	enc := json.NewEncoder(p.stdout)
+	var raw, out strings.Builder
+	enc := json.NewEncoder(&raw)
 	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
 	p.failure = cmp.Or(p.failure, enc.Encode(v))
+	// JSON escapes only the controls below the space.
+	for _, r := range raw.String() {
+		if r > ' ' && steers(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(p.stdout, out.String())
+	p.failure = cmp.Or(p.failure, err)
 }
 
 func (p *printer) table(rows [][]string) {

@@ -21,7 +21,7 @@ func (a *app) init() *cobra.Command {
 	var db string
 	var opts node.InitOptions
 	c := &cobra.Command{
-		Use: "init --db DB", Short: "Start a network: make central and its folder", Args: cobra.NoArgs,
+		Use: "init --db DB", Short: "Start a network: make central and its folder", Args: needs("db", takes(0, 0)),
 		Example: "  satchel -C hq init --db survey.gpkg",
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			n, err := node.Init(ctx, a.dir, db, opts)
@@ -45,7 +45,7 @@ func (a *app) join() *cobra.Command {
 	var db string
 	var opts node.JoinOptions
 	c := &cobra.Command{
-		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite", Args: cobra.ExactArgs(1),
+		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite", Args: needs("db", takes(1, 1)),
 		Example: "  satchel -C north join north.invite --db north.gpkg",
 		RunE: a.do(func(ctx context.Context, args []string) error {
 			n, err := node.Join(ctx, a.dir, args[0], db, opts)
@@ -69,7 +69,7 @@ func (a *app) config() *cobra.Command {
 	c := &cobra.Command{
 		Use: "config [db DB | allow-edits true|false]", Short: "Show or change the database's place, or whether central may be edited",
 		Example:   "  satchel config\n  satchel config db /data/survey.gpkg\n  satchel config allow-edits true",
-		Args:      cobra.MaximumNArgs(2),
+		Args:      takes(0, 2),
 		ValidArgs: []string{"db", "allow-edits"},
 	}
 	c.Flags().StringVar(&db, "db", "", "the database's new place")
@@ -121,7 +121,7 @@ func setAllowEdits(ctx context.Context, n *node.Node, value string) error {
 func (a *app) demo() *cobra.Command {
 	var opts demo.Options
 	c := &cobra.Command{
-		Use: "demo [FILE.gpkg]", Short: "Watch a central and two units at work", Args: cobra.MaximumNArgs(1),
+		Use: "demo [FILE.gpkg]", Short: "Watch a central and two units at work", Args: takes(0, 1),
 		Long: `Makes a central and two units in a new folder, on made-up data or a copy of FILE,
 and takes them through edits, a lost bundle, a merge and a conflict.`,
 		Example: "  satchel demo\n  satchel demo survey.gpkg --dir trial",

@@ -12,7 +12,7 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var check bool
 	c := &cobra.Command{
-		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: cobra.NoArgs,
+		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: takes(0, 0),
 		Example: "  satchel status\n  satchel status --check --json",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			s, err := n.Status(ctx)
@@ -69,6 +69,8 @@ func nextSteps(s node.Status) (steps []string) {
 		return append(steps, "next: choose what to sync, with `satchel layer add --all`")
 	case s.Layers == 0:
 		return append(steps, "next: get the layers, with `satchel sync` on the folder that holds central's bundle")
+	case central && len(s.Units) == 0:
+		return append(steps, "next: add a unit, with `satchel unit add NAME --invite FILE`")
 	case s.Unsent > 0:
 		return append(steps, "next: send the edits, with `satchel sync`")
 	case s.Unacknowledged > 0:

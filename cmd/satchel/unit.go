@@ -29,7 +29,7 @@ func (a *app) unitFlag(c *cobra.Command, into *string, usage string) {
 func (a *app) unitAdd() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
-		Use: "add NAME --invite FILE", Short: "Add a unit, and write its invite", Args: cobra.ExactArgs(1),
+		Use: "add NAME --invite FILE", Short: "Add a unit, and write its invite", Args: needs("invite", takes(1, 1)),
 		Example: "  satchel unit add north --invite north.invite",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if err := n.AddUnit(ctx, args[0], opts); err != nil {
@@ -48,7 +48,7 @@ func (a *app) unitAdd() *cobra.Command {
 
 func (a *app) unitList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the units", Args: cobra.NoArgs, Example: "  satchel unit list --json",
+		Use: "list", Short: "List the units", Args: takes(0, 0), Example: "  satchel unit list --json",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			units, err := n.Units(ctx)
 			if err == nil {

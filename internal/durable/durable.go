@@ -17,7 +17,10 @@ func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
 	dir := filepath.Dir(path)
 	temp := filepath.Join(dir, ".satchel-"+rand.Text()[:12]+".tmp")
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		// The temporary name would mean nothing to the reader.
+		return &fs.PathError{Op: "making a file in", Path: dir, Err: failure.Err}
+	} else if err != nil {
 		return err
 	}
 	if _, err = io.Copy(f, content); err == nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -43,6 +44,9 @@ type config struct {
 
 // locate checks that a database can be opened, and returns how the config names it.
 func locate(dir, database string) (string, error) {
+	if err := checkEngine(database); err != nil {
+		return "", err
+	}
 	probe, err := openStore(database)
 	if err != nil {
 		return "", err
@@ -60,6 +64,14 @@ func locate(dir, database string) (string, error) {
 		database = relative
 	}
 	return filepath.ToSlash(database), nil
+}
+
+// checkEngine refuses a URL by its scheme alone, since the rest can hold a password.
+func checkEngine(database string) error {
+	if scheme, _, ok := strings.Cut(database, "://"); ok {
+		return fmt.Errorf("this satchel cannot use a database at %s://; name a GeoPackage", scheme)
+	}
+	return nil
 }
 
 // realPath resolves links, since ".." from a linked folder leads from its target.

@@ -22,6 +22,9 @@ func Create(ctx context.Context, dir, database string, keys *Keys, setup func(*l
 	if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
 		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", shown(dir))
 	}
+	if err := checkEngine(database); err != nil {
+		return nil, err
+	}
 	if s := resume(ctx, dir); s != nil {
 		return s, s.publishConfig()
 	}
