@@ -132,7 +132,10 @@ func testRealFile(t *testing.T, file string) {
 				t.Errorf("GDAL lists a new layer at %s: %s", s.Name(), name)
 			}
 		}
-		s.expect("PRAGMA integrity_check", "ok")
+		// Central's file may have come with a broken rtree.
+		if _, err := gpkgFile(original).Query("PRAGMA integrity_check"); err == nil || s != n.c {
+			s.expect("PRAGMA integrity_check", "ok")
+		}
 		for _, name := range layers {
 			what := name + " at " + s.Name()
 			sameLines(t, "SQL definition of "+what, definition(t, s.db, name), definition(t, gpkgFile(original), name))
@@ -156,7 +159,7 @@ func definition(t *testing.T, db database, name string) []string {
 	rows, err := db.Query(fmt.Sprintf(`SELECT sql FROM sqlite_master WHERE tbl_name = '%s' COLLATE NOCASE
 		AND type IN ('table', 'index') AND sql NOT NULL AND name NOT LIKE '%%satchel%%'
 		UNION ALL SELECT column_name || ' ' || upper(geometry_type_name) || ' ' || srs_id FROM gpkg_geometry_columns WHERE table_name = '%[1]s'
-		UNION ALL SELECT name FROM sqlite_master, gpkg_geometry_columns WHERE table_name = '%[1]s' AND name = 'rtree_' || table_name || '_' || column_name
+		UNION ALL SELECT name FROM sqlite_master, gpkg_geometry_columns WHERE table_name = '%[1]s' AND name = 'rtree_' || table_name || '_' || column_name || '_node'
 		ORDER BY 1`, strings.ReplaceAll(name, "'", "''")))
 	must(t, err)
 	return rows

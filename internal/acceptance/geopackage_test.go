@@ -83,7 +83,7 @@ func (f gpkgFile) Exec(sql string) error {
 	return errors.Join(c.Exec(sql), c.Close())
 }
 
-func (f gpkgFile) read(sql string, show func(*sqlite3.Stmt, int) string) (rows []string, err error) {
+func (f gpkgFile) read(sql string, show func(*sqlite3.Stmt) []string) (rows []string, err error) {
 	c, err := f.open()
 	if err != nil {
 		return nil, err
@@ -94,23 +94,35 @@ func (f gpkgFile) read(sql string, show func(*sqlite3.Stmt, int) string) (rows [
 		return nil, err
 	}
 	for s.Step() {
-		values := make([]string, s.ColumnCount())
-		for i := range values {
-			values[i] = show(s, i)
-		}
-		rows = append(rows, strings.Join(values, "|"))
+		rows = append(rows, strings.Join(show(s), "|"))
 	}
 	return rows, errors.Join(s.Err(), s.Close())
 }
 
-func (f gpkgFile) Query(sql string) ([]string, error) { return f.read(sql, showValue) }
+func (f gpkgFile) Query(sql string) ([]string, error) {
+	return f.read(sql, func(s *sqlite3.Stmt) (values []string) {
+		for i := range s.ColumnCount() {
+			values = append(values, showValue(s, i))
+		}
+		return values
+	})
+}
 
 func (f gpkgFile) Dump(table string, skip []string) ([]string, error) {
-	rows, err := f.read("SELECT * FROM "+ident(table), func(s *sqlite3.Stmt, i int) string {
-		if slices.Contains(skip, s.ColumnName(i)) {
-			return ""
+	rows, err := f.read("SELECT * FROM "+ident(table), func(s *sqlite3.Stmt) (values []string) {
+		for i := range s.ColumnCount() {
+			kind, value := s.ColumnType(i), showValue(s, i)
+			// GDAL respells every time in a row that it saves, which changes no value.
+			if at, err := time.Parse(time.RFC3339Nano, value); err == nil && strings.EqualFold(s.ColumnDeclType(i), "DATETIME") {
+				value = at.Format(time.RFC3339Nano)
+			}
+			if !slices.Contains(skip, s.ColumnName(i)) {
+				values = append(values, fmt.Sprintf("%s=%v %q", s.ColumnName(i), kind, value))
+			}
 		}
-		return s.ColumnType(i).String()[:1] + strconv.Quote(showValue(s, i))
+		// An overwrite can reorder the columns.
+		slices.Sort(values)
+		return values
 	})
 	slices.Sort(rows)
 	return rows, err

@@ -28,7 +28,7 @@ def column(sql):
 def shift(geometry):
     for i in range(geometry.GetGeometryCount()):
         shift(geometry.GetGeometryRef(i))
-    for i in range(geometry.GetPointCount()):
+    for i in range(0 if geometry.GetGeometryCount() else geometry.GetPointCount()):
         x, y, z = geometry.GetX(i) + 0.25, geometry.GetY(i) + 0.125, geometry.GetZ(i)
         if geometry.Is3D():
             geometry.SetPoint(i, x, y, z)
@@ -43,6 +43,15 @@ def change(feature, i):
         feature.SetField(i, f"{unit}{feature.GetFID()}é"[: field.GetWidth() or None])
     else:
         feature.SetField(i, 101 + turn if feature.GetField(i) != 101 + turn else 103 + turn)
+
+
+def parent(name, field, unused):
+    """Returns a key that a foreign key may hold."""
+    link = f'FROM pragma_foreign_key_list({quote(name)}) WHERE "from" = {quote(field)}'
+    table, key = (quote(column(f'SELECT "{part}" AS name {link}')[0], '"') for part in ("table", "to"))
+    taken = f"SELECT {quote(field, chr(34))} FROM {quote(name, chr(34))} WHERE {int(unused)}"
+    keys = column(f"SELECT {key} || '' AS name FROM {table} WHERE {key} NOT IN ({taken}) ORDER BY 1")
+    return keys[-turn]
 
 
 def edit(name):
@@ -62,7 +71,9 @@ def edit(name):
     new = features[0].Clone() if features else ogr.Feature(layer.GetLayerDefn())
     new.SetFID(ogr.NullFID)
     for i, f in fields:
-        if f.GetName() in unique or not features and not f.IsNullable():
+        if f.GetName() in foreign:
+            new.SetField(i, parent(name, f.GetName(), f.GetName() in unique))
+        elif f.GetName() in unique or not features and not f.IsNullable():
             change(new, i)
     layer.CreateFeature(new)
     done["Inserted"] += 1
