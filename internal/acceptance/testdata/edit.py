@@ -60,6 +60,8 @@ def edit(name):
     unique = column(f'SELECT c.name FROM pragma_index_list({table}) i, pragma_index_info(i.name) c WHERE i."unique"')
     foreign = column(f'SELECT "from" AS name FROM pragma_foreign_key_list({table})')
     referred = column(f"SELECT m.name || '' FROM sqlite_master m, pragma_foreign_key_list(m.name) f WHERE f.\"table\" = {table}")
+    if column("SELECT name || '' FROM sqlite_master WHERE name = 'gpkgext_relations'"):
+        referred += column(f"SELECT relation_name || '' FROM gpkgext_relations WHERE {table} IN (base_table_name, related_table_name)")
     fields = list(enumerate(layer.schema))
     plain = [i for kind in (ogr.OFTString, ogr.OFTReal, ogr.OFTInteger, ogr.OFTInteger64) for i, f in fields
              if f.GetType() == kind and f.GetSubType() == ogr.OFSTNone and f.GetName() not in unique + foreign

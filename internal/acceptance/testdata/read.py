@@ -1,6 +1,7 @@
 """read.py FILE...: prints, as JSON, what GDAL finds in each GeoPackage."""
 import hashlib
 import json
+import re
 import sys
 
 from osgeo import gdal, ogr
@@ -51,7 +52,9 @@ def read_layer(layer):
 
 def read(path):
     warnings = set()
-    gdal.PushErrorHandler(lambda level, number, message: warnings.add(message.replace(path, "FILE")))
+    # GDAL names only the first record with a fault, and an edit may have mended that one.
+    first_record = re.compile(r"record \d+ (in column [^,]+), [^,]+")
+    gdal.PushErrorHandler(lambda level, number, message: warnings.add(first_record.sub(r"a record \1", message.replace(path, "FILE"))))
     # Some warnings come only when a file is opened for editing.
     source = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_UPDATE)
     for i in range(source.GetLayerCount()):
