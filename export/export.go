@@ -3,7 +3,6 @@
 package export
 
 import (
-	"bufio"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -11,8 +10,6 @@ import (
 	"io"
 	"os"
 	"strings"
-
-	"filippo.io/age"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -40,6 +37,9 @@ type Result struct {
 	Revisions int   `json:"revisions"`
 	Rows      int64 `json:"rows"`
 	Conflicts int   `json:"conflicts"`
+	// Recovered marks a bundle of edits that the database lost when an older
+	// copy took its place. They come from the node's folder, and are not counted.
+	Recovered bool `json:"recovered,omitempty"`
 }
 
 // Run seals what editors have changed, and writes the bundles. A failure loses
@@ -61,6 +61,13 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	if err != nil {
 		return nil, err
 	}
+	for _, s := range r.strays {
+		result, err := r.sendStray(ctx, s)
+		if err != nil {
+			return results, err
+		}
+		results = append(results, result)
+	}
 	for _, p := range peers {
 		result, err := r.send(ctx, p.ID)
 		if err != nil {
@@ -78,6 +85,7 @@ type run struct {
 	box     transport.Box
 	opts    Options
 	waiting []transport.Entry
+	strays  []stray
 }
 
 func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
@@ -89,6 +97,7 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 			}
 			peers = []*ledger.Peer{p}
 		}
+		r.strays = r.findStrays(l)
 		_, err := l.Seal()
 		return err
 	})
@@ -108,7 +117,7 @@ func (r *run) send(ctx context.Context, to bundle.NodeID) (result Result, err er
 		result, written = Result{}, nil
 		peer := l.Peer(to)
 		m := compose(l, r.site, peer)
-		if r.opts.IfNeeded && !m.news {
+		if r.opts.IfNeeded && !m.news && r.strays == nil {
 			return nil
 		}
 		if result, written = r.findEqual(ctx, l, peer, m); written != nil {
@@ -160,24 +169,17 @@ func stem(l *ledger.Ledger, to *ledger.Peer) string {
 }
 
 func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.File) (Result, error) {
-	recipient, err := age.ParseX25519Recipient(peer.Recipient)
-	if err != nil {
-		return Result{}, fmt.Errorf("the key of %s: %w", peer.Name, err)
-	}
 	if err := file.Truncate(0); err != nil {
 		return Result{}, err
 	}
 	l.Meta.Serial++
-	keys, sum := r.site.Keys(), sha256.New()
-	at := io.NewOffsetWriter(file, 0)
-	buffered := bufio.NewWriterSize(io.MultiWriter(at, sum), 1<<16)
-	w, err := bundle.NewWriter(buffered, bundle.Label{Keys: keys.Chain, To: peer.Peer, Serial: l.Meta.Serial}, keys.Signer, recipient, m.head)
+	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
+	out := &output{l: l, result: Result{To: peer.Name}}
+	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, func(write func(bundle.Section)) {
+		out.to = write
+		m.body(out)
+	})
 	if err != nil {
-		return Result{}, err
-	}
-	out := &output{l: l, w: w, result: Result{To: peer.Name}}
-	m.body(out)
-	if err := errors.Join(l.Err(), w.Close(), buffered.Flush()); err != nil {
 		return Result{}, err
 	}
 	m.written.Sum = [sha256.Size]byte(sum.Sum(nil))

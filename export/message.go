@@ -8,7 +8,6 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/version"
 )
 
 // message is a bundle that has been planned and not yet written.
@@ -21,19 +20,13 @@ type message struct {
 }
 
 func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
-	m := &message{head: bundle.Head{
-		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
-		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
-	}}
-	if peer.Report.KnownKeys < s.Keys().Chain.Len() {
-		m.head.Recipient = s.Keys().Recipient()
-	}
+	m := &message{head: s.Head(l, peer)}
 	// Housekeeping is what a person at central wants to hear of even if no row moved.
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
 	for _, ly := range l.Layers() {
 		report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, NextKey: ly.NextKey, Held: ly.Held}
 		if !l.IsCentral() {
-			report = bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && ly.Held == "", Drift: ly.Drift}
+			report = bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
 			if report.Held != "" || report.Drift {
 				housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
 			}
@@ -54,18 +47,15 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
 	return m
 }
 
-// output writes sections and counts them. Its errors stick to the ledger.
+// output writes sections and counts them.
 type output struct {
 	l      *ledger.Ledger
-	w      *bundle.Writer
+	to     func(bundle.Section)
 	result Result
 }
 
 func (o *output) write(s bundle.Section) {
-	if o.l.Err() != nil {
-		return
-	}
-	o.l.Fail(o.w.Write(s))
+	o.to(s)
 	switch s := s.(type) {
 	case *bundle.Block:
 		o.result.Rows += int64(len(s.Changes))

@@ -1,35 +1,54 @@
 package export
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/policy"
+	"github.com/satchel-sync/satchel/transport"
 )
 
-// planRevisions plans a unit's bundle: every revision that central has not
-// acknowledged, each kept apart. It returns what sets the content apart.
+// planRevisions plans a unit's bundle, and returns what sets its content apart.
 func planRevisions(l *ledger.Ledger, m *message) string {
 	m.written.Carried = l.Meta.Head.Seq > l.Meta.Acked
 	m.news = m.news || m.written.Carried
-	m.body = func(out *output) {
-		for r := range l.Revisions(l.Meta.Acked) {
-			l.Progress.Start("writing edits", r.Counts.Total())
-			out.write(&r.Revision)
-			for entries := range l.Entries(r.Seq, r.Seq) {
-				block := &bundle.Block{Layer: entries[0].Layer.ID, Changes: make([]bundle.Change, len(entries))}
-				for i, e := range entries {
-					block.Changes[i] = policy.Edit(&e.Layer.Layer, e.Before, e.Result())
-				}
-				out.write(block)
-			}
-			for c := range l.Mentioned(r) {
-				record := c.Conflict
-				record.Central = nil // central has its own
-				out.write(&record)
-			}
+	m.body = func(out *output) { l.Unacknowledged(out.write) }
+	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)
+}
+
+// stray is a bundle of edits that only the node's folder still has.
+type stray struct{ path, name string }
+
+// findStrays also moves the serial past theirs, since central answers the bundle that it takes last.
+func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
+	for _, s := range r.site.Strays(l) {
+		f, err := os.Open(s.Path)
+		if err != nil {
+			l.Fail(err)
+			continue
+		}
+		label, _, err := bundle.Verify(f)
+		if errors.Join(err, f.Close()) == nil {
+			l.Meta.Serial = max(l.Meta.Serial, label.Serial)
+			strays = append(strays, stray{s.Path, fmt.Sprintf("%srecovered-%x%s", stem(l, l.Peer(0)), s.Last.ID[:4], transport.Suffix)})
 		}
 	}
-	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)
+	return strays
+}
+
+func (r *run) sendStray(ctx context.Context, s stray) (Result, error) {
+	f, err := os.Open(s.path)
+	if err != nil {
+		return Result{}, err
+	}
+	defer func() { _ = f.Close() }()
+	size, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{File: s.name, To: bundle.CentralName, Bytes: size, Recovered: true}, r.box.Put(ctx, s.name, io.NewSectionReader(f, 0, size))
 }

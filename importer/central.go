@@ -26,6 +26,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 		if parent, _ := l.Judged(unit, r.Parent); !judged && !parent && r.Seq > 1 {
 			unit.Gap = true
 		} else if l.MarkJudged(unit, r.Position); !judged {
+			follow(l, unit, r)
 			return hearing{l, unit, r, result}.hold(in)
 		}
 		each(in, func(*bundle.Block) error { return nil })
@@ -36,6 +37,19 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 		return false, err
 	}
 	return revisions > 0, l.Advance()
+}
+
+// follow tells a copy from a restore. Both fork the unit's line of revisions, but
+// only with a copy does the old line go on afterwards. The clocks decide only a warning.
+func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
+	if r.Parent != unit.Tip {
+		if r.Parent == unit.Left && r.Seq > 1 && r.Made >= unit.Forked {
+			unit.Warned = l.Now.Unix()
+			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own"
+		}
+		unit.Left, unit.Forked = unit.Tip, r.Made
+	}
+	unit.Tip = r.ID
 }
 
 // hearing is the judging of one revision.
@@ -57,6 +71,10 @@ func (h hearing) hold(in *stream) error {
 	}
 	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
 	each(in, func(b *bundle.Block) error {
+		// A layer that a restore took from central is held at the unit, with its rows.
+		if l.Layer(b.Layer) == nil {
+			return nil
+		}
 		ly, err := conform(l, b)
 		if err != nil {
 			return err
@@ -141,6 +159,9 @@ func (h hearing) base(c judge.Case) bundle.Row {
 
 // amend takes a unit's own rows for one of its records, and its resolution.
 func (h hearing) amend(sent *bundle.Conflict) error {
+	if h.l.Layer(sent.Layer) == nil {
+		return nil
+	}
 	ly, err := conformConflict(h.l, sent)
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ type Result struct {
 
 // Run applies the bundles that are meant for the node, each in one transaction,
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
-// the others. The results are those from before any error.
+// the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
 	r := run{site: (*site.Site)(n), box: box}
 	ctx, release, err := r.site.Lock(ctx)
@@ -77,16 +77,24 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	if err != nil {
 		return nil, err
 	}
+	var last error
 	for _, a := range arrivals {
-		result, err := r.take(ctx, a)
-		if errors.Is(err, fs.ErrNotExist) && result.Outcome == "" {
-			continue // its sender has replaced it meanwhile
-		} else if err != nil {
-			return results, fmt.Errorf("%s: %w", a.Name, err)
+		result, failure := r.take(ctx, a)
+		switch {
+		case failure == nil:
+			results = append(results, result)
+		case errors.Is(failure, fs.ErrNotExist) && result.Outcome == "":
+			// Its sender has replaced it meanwhile.
+		case ctx.Err() != nil:
+			return results, ctx.Err()
+		case last != nil && last.Error() == failure.Error() && result.From == "":
+			// The fault is the node's, and every bundle would meet it.
+			return results, err
+		default:
+			last, err = failure, errors.Join(err, fmt.Errorf("%s: %w", a.Name, failure))
 		}
-		results = append(results, result)
 	}
-	return results, nil
+	return results, err
 }
 
 type run struct {
@@ -203,7 +211,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 func (r *run) warn(ctx context.Context, about bundle.Peer, warning string) error {
 	return r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
 		peer := l.Peer(about.ID)
-		peer.Warning = warning
+		peer.Warning, peer.Warned = warning, l.Now.Unix()
 		l.PutPeer(peer)
 		return nil
 	})

@@ -64,12 +64,12 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 	}
 	each(r.in, func(s *bundle.Verdicts) error {
 		for _, v := range s.Judged {
-			if v.Seq > r.acked || v.LeftOut {
-				if l.Has(v.Position) {
-					r.acked = max(r.acked, v.Seq)
-				} else {
-					lacks = lacks || v.LeftOut
-				}
+			if l.Has(v.Position) {
+				r.acked = max(r.acked, v.Seq)
+			} else {
+				// It is from before a restore, and the folder's copy need not be sent again.
+				l.MarkJudged(central, v.Position)
+				lacks = lacks || v.LeftOut
 			}
 		}
 		return nil
@@ -106,18 +106,31 @@ func (r *reception) takeLayers() error {
 			}
 		}
 	}
-	for _, report := range r.in.Head.Layers {
-		if ly := l.Layer(report.ID); ly != nil {
-			ly.NextKey = max(ly.NextKey, report.NextKey)
-		}
+	for _, ly := range l.Layers() {
+		report, ok := r.report(ly)
+		ly.NextKey, ly.Stale, ly.Dropped = max(ly.NextKey, report.NextKey), ly.Stale || !ok, !ok
 	}
 	return nil
+}
+
+// report returns what central says of a layer, if it has it.
+func (r *reception) report(ly *ledger.Layer) (bundle.LayerReport, bool) {
+	for _, report := range r.in.Head.Layers {
+		if report.ID == ly.ID {
+			return report, true
+		}
+	}
+	return bundle.LayerReport{}, false
 }
 
 func (r *reception) takeNumbers(s *bundle.Numbers) error {
 	ly, err := layerOf(r.l, s.Layer)
 	if err != nil {
 		return err
+	}
+	if ly.Frozen() && !ly.Absent {
+		ly.Stale = true // its snapshot will bring the numbers again
+		return nil
 	}
 	moved, err := r.l.Assign(ly, s.Births, s.Keys)
 	r.result.Renumbered += moved
@@ -229,12 +242,11 @@ func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
 		return err
 	}
 	r.asked, r.whole[ly] = true, true
-	if ly.Stale = ly.Held != ""; ly.Stale {
+	if ly.Stale = ly.Frozen(); ly.Stale {
 		return nil
 	}
-	if i := slices.IndexFunc(r.in.Head.Layers, func(report bundle.LayerReport) bool { return report.ID == ly.ID }); i >= 0 {
-		r.l.Progress.Start("loading "+ly.Name, r.in.Head.Layers[i].Rows)
-	}
+	report, _ := r.report(ly)
+	r.l.Progress.Start("loading "+ly.Name, report.Rows)
 	r.upstream.Clear(ly)
 	return nil
 }

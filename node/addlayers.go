@@ -85,6 +85,8 @@ type addition struct {
 	l      *ledger.Ledger
 	opts   LayerOptions
 	report *Added
+	// listed is every table of the database; tables, those being added.
+	listed []store.Listing
 	tables []*store.Description
 }
 
@@ -114,7 +116,9 @@ func (a *addition) run() error {
 		ly := l.Layer(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(l, ly))
 		for _, k := range ly.Loose {
-			a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
+			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
+				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
+			}
 		}
 		for _, k := range l.Outbound(ly) {
 			if n := l.Orphans(k); n > 0 {
@@ -129,7 +133,7 @@ func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, t
 
 func (a *addition) chosen() ([]store.Listing, error) {
 	all, err := a.l.Tx.Tables()
-	if err != nil || a.opts.All {
+	if a.listed = all; err != nil || a.opts.All {
 		return all, err
 	}
 	names := make([]string, len(all))

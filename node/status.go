@@ -77,6 +77,9 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 	}
 	if !l.IsCentral() {
 		central := l.Peer(0)
+		if n.site().Strays(l) != nil {
+			s.Notes = append(s.Notes, "the database is older than the node's folder; the edits that it lost leave with each export, and come back from central")
+		}
 		s.LastSync = moment(central.Heard)
 		for r := range l.Revisions(l.Meta.Acked) {
 			// A resolution that changes no row still has to travel.
@@ -93,7 +96,7 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 		u := s.Units[i]
 		s.Unsent += u.Unsent
 		s.Unacknowledged += u.Unacknowledged
-		for _, text := range []string{p.Warning, listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
+		for _, text := range []string{l.Warning(p), listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
 			if text != "" {
 				s.Problems = append(s.Problems, Problem{"unit", p.Name, fmt.Sprintf("unit %s: %s", p.Name, text)})
 			}
@@ -129,7 +132,12 @@ func layerProblems(l *ledger.Ledger) []Problem {
 func layerNotes(l *ledger.Ledger) []string {
 	notes := []string{}
 	for _, ly := range l.Layers() {
-		if ly.Stale && ly.Held == "" {
+		if ly.Rounded != nil {
+			notes = append(notes, fmt.Sprintf("an editor rounded or blanked values of %s in %s that it cannot hold; imports put them back", strings.Join(ly.Rounded, ", "), ly.Name))
+		}
+		if ly.Tied != "" {
+			notes = append(notes, fmt.Sprintf("layer %s takes no changes from central while %s, whose keys it shares, is held", ly.Name, ly.Tied))
+		} else if ly.Stale && ly.Held == "" {
 			notes = append(notes, fmt.Sprintf("layer %s waits for a fresh copy, which the next exchanges bring", ly.Name))
 		}
 		if ly.Altered != nil {

@@ -131,6 +131,9 @@ func (a *app) sayExported(results []export.Result) {
 			continue
 		}
 		var parts []string
+		if r.Recovered {
+			parts = append(parts, "edits that this database has lost")
+		}
 		if r.Rows > 0 {
 			parts = append(parts, count(r.Rows, "row"))
 		}

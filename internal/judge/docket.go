@@ -94,6 +94,8 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		case c.Reason != "":
 		case ly.Held != "":
 			c.Reason = fmt.Sprintf("layer %s is held at %s", ly.Name, d.l.Meta.Node.Name)
+		case out.Row.Size() > bundle.MaxRow:
+			c.Reason = fmt.Sprintf("with the changes made elsewhere the row would be over %d MiB", bundle.MaxRow>>20)
 		case out.Redundant && d.Adrift:
 			c.Reason = "central was restored from a backup, and cannot tell whether this edit undoes one that it has lost"
 		case out.Overruled:

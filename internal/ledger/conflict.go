@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // Conflict is a conflict record at this node.
@@ -129,23 +130,39 @@ func (l *Ledger) Relock() error {
 		return nil
 	}
 	for _, ly := range l.layers {
-		var keys []bundle.Row
-		var ids []string
-		for c := range l.OpenConflicts(ly) {
-			ids = append(ids, ly.Identity(c.Key()))
+		if !ly.usable() {
+			continue
 		}
-		l.Prefetch(ly, ids)
-		for _, id := range ids {
-			if row := l.Record(ly, id).InTable(); row != nil {
-				keys = append(keys, ly.KeyOf(row))
-			}
-		}
-		if ly.usable() && (keys != nil || ly.Locked) {
-			if err := l.Tx.Lock(&ly.Layer, l.Local(ly, keys...)); err != nil {
+		if ly.Locked {
+			if err := l.Tx.Lock(&ly.Layer, nil); err != nil {
 				return err
 			}
-			ly.Locked = keys != nil
+			ly.Locked = false
+		}
+		batch := store.Batcher{To: func(keys []bundle.Row) error { return l.lock(ly, keys) }}
+		for c := range l.OpenConflicts(ly) {
+			l.Fail(batch.Add(ly.KeyOf(c.Key())))
+		}
+		l.Fail(batch.Flush())
+	}
+	return l.err
+}
+
+func (l *Ledger) lock(ly *Layer, keys []bundle.Row) error {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = ly.Identity(key)
+	}
+	l.Prefetch(ly, ids)
+	keys = keys[:0]
+	for _, id := range ids {
+		if row := l.Record(ly, id).InTable(); row != nil {
+			keys = append(keys, ly.KeyOf(row))
 		}
 	}
-	return nil
+	if len(keys) == 0 {
+		return nil
+	}
+	ly.Locked = true
+	return l.Tx.Lock(&ly.Layer, l.Local(ly, keys...))
 }

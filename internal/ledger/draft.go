@@ -208,7 +208,7 @@ func (l *Ledger) tidy() error {
 func (l *Ledger) Mend() error {
 	d := l.NewDraft()
 	for _, ly := range l.layers {
-		if ly.Held != "" || !ly.usable() {
+		if ly.Frozen() || !ly.usable() {
 			continue
 		}
 		for ids := range l.toMend(ly) {

@@ -38,6 +38,11 @@ type Status struct {
 	Added, Changed uint64
 	// Held says why the layer waits for a person. Each seal decides anew.
 	Held string
+	// Tied names a held layer that shares numbered keys with this one. Neither
+	// can be renumbered without the other, so neither takes central's changes.
+	Tied string
+	// Dropped says that central no longer has the layer.
+	Dropped bool
 	// Absent says that the table could not be made yet.
 	Absent bool
 	// Stale says that central's changes were passed over, so only a snapshot will do.
@@ -51,6 +56,8 @@ type Status struct {
 	Drift        bool
 	// Altered names the columns that this node's own triggers change during an import.
 	Altered []string
+	// Rounded names the columns in which an editor's rounding was undone.
+	Rounded []string
 	// Refused is the database's last objection to a row from central.
 	Refused string
 	// Locked says that some row is locked.
@@ -60,7 +67,32 @@ type Status struct {
 }
 
 // Paused reports whether a unit passes over central's changes to the layer.
-func (s *Status) Paused() bool { return s.Held != "" || s.Stale }
+func (s *Status) Paused() bool { return s.Frozen() || s.Stale }
+
+// Frozen reports whether a unit cannot take even a snapshot of the layer.
+func (s *Status) Frozen() bool { return s.Held != "" || s.Tied != "" }
+
+// tie spreads each hold at a unit to the layers that share numbered keys with the held one.
+func (l *Ledger) tie() {
+	frozen := map[bundle.LayerID]string{}
+	for _, ly := range l.layers {
+		ly.Tied = ""
+	}
+	for spread := !l.IsCentral(); spread; {
+		spread = false
+		for _, ly := range l.layers {
+			for _, c := range ly.Columns {
+				switch cause := frozen[c.Numbers]; {
+				case c.Numbers == 0 || ly.Absent || ly.Dropped:
+				case cause != "" && !ly.Frozen():
+					ly.Tied, spread = cause, true
+				case cause == "" && ly.Frozen():
+					frozen[c.Numbers], spread = cmp.Or(ly.Tied, ly.Name), true
+				}
+			}
+		}
+	}
+}
 
 // Link is one reference, with both of its ends.
 type Link struct {
@@ -179,7 +211,7 @@ func (l *Ledger) Adopt(ly *Layer) error {
 		l.Breathe()
 		l.toWire(ly, rows)
 		for _, row := range rows {
-			if err := ly.checkSize(row); err != nil {
+			if err := ly.check(row); err != nil {
 				return err
 			}
 			l.store(ly, ly.Identity(row), Record{}, Record{Row: row})
@@ -193,23 +225,33 @@ func (l *Ledger) Adopt(ly *Layer) error {
 	return err
 }
 
-func (ly *Layer) checkSize(row bundle.Row) error {
+// check finds a row that cannot travel.
+func (ly *Layer) check(row bundle.Row) error {
+	for _, i := range ly.Key {
+		if row[i].Kind == bundle.Null {
+			return &store.UnfitError{Reason: fmt.Sprintf("a row has nothing in its key column %q; fill that in", ly.Columns[i].Name)}
+		}
+	}
 	if size := row.Size(); size > bundle.MaxRow {
 		return &store.UnfitError{Reason: fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, bundle.MaxRow>>20)}
 	}
 	return nil
 }
 
+func (l *Ledger) definitions() []*bundle.Layer {
+	defs := make([]*bundle.Layer, len(l.layers))
+	for i, ly := range l.layers {
+		defs[i] = &ly.Layer
+	}
+	return defs
+}
+
 // Make creates the table of an absent layer at a unit, or takes over an empty
 // one. If it can do neither, the layer is held. A table that was created is
 // fresh: it may be given to [Ledger.Load], and must be given to [Ledger.Track].
 func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
-	others := make([]*bundle.Layer, len(l.layers))
-	for i, o := range l.layers {
-		others[i] = &o.Layer
-	}
 	err = l.Try(func() error {
-		if err := l.Tx.Create(&ly.Layer, others); !errors.Is(err, store.ErrExists) {
+		if err := l.Tx.Create(&ly.Layer, l.definitions()); !errors.Is(err, store.ErrExists) {
 			fresh = true
 			return err
 		}
@@ -224,6 +266,7 @@ func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
 		ly.Held, ly.Stale = unfit.Reason, true
 		return false, nil
 	}
+	defer l.tie()
 	ly.Absent, ly.Held = false, ""
 	return fresh, err
 }

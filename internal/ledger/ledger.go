@@ -10,7 +10,6 @@
 package ledger
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -20,9 +19,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/scratch"
 )
-
-// ErrNeedsWrite asks for the transaction to be run again at [store.Write].
-var ErrNeedsWrite = errors.New("the layers must be written")
 
 // Env is what a ledger takes from the world.
 type Env struct {

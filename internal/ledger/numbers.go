@@ -216,12 +216,14 @@ func (l *Ledger) renumber(of *Layer, moves []store.Move) error {
 		return nil
 	}
 	if l.Level != store.Write {
-		return ErrNeedsWrite
+		return store.ErrNeedsWrite
 	}
 	var holders []store.Holder
 	for _, ly := range l.layers {
 		for i, c := range ly.Columns {
-			if c.Numbers == of.ID && ly.usable() {
+			if c.Numbers == of.ID && ly.Held != "" && !ly.usable() && !ly.Absent && !ly.Dropped {
+				return &heldError{of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name)}
+			} else if c.Numbers == of.ID && ly.usable() {
 				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
 				// A held layer's notes wait, and would name the old numbers.
 				ly.Recheck = ly.Recheck || ly.Held != ""

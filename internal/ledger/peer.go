@@ -32,14 +32,30 @@ type Peer struct {
 	Owed bool
 	// Gap says that its last bundle built on a revision that central lacks.
 	Gap bool
-	// Warning is something about the peer that a person should know.
+	// Tip is the unit's revision that was judged last. Left is the tip of the
+	// line that it last forked from, with a revision made at Forked.
+	Tip, Left bundle.RevisionID
+	Forked    int64
+	// Warning is something about the peer that a person should know, since Warned.
 	Warning string
+	Warned  int64
 
 	// Serial is that of the bundle that Report came in.
 	Serial uint64
 
 	// Sent describes the last bundle that was put in a box for it.
 	Sent Written
+}
+
+// warningDays is how long a warning stands if its cause does not come again.
+const warningDays = 30
+
+// Warning returns what a person should know about a peer, if anything.
+func (l *Ledger) Warning(p *Peer) string {
+	if l.Now.Unix()-p.Warned > warningDays*24*60*60 {
+		return ""
+	}
+	return p.Warning
 }
 
 // NewPeer returns the owner of a chain as a peer.

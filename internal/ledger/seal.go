@@ -39,7 +39,9 @@ func (e *heldError) Error() string { return e.reason }
 // layer whose changes look like an accident is held, unless it is confirmed.
 func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 	for _, ly := range l.layers {
-		if ly.Held = ""; ly.Absent {
+		if ly.Held = ""; ly.Dropped {
+			ly.Held = "central no longer has this layer, as after a restore; its rows stay here; tell central's administrator"
+		} else if ly.Absent {
 			if _, err := l.Make(ly); err != nil {
 				return Revision{}, err
 			}
@@ -53,6 +55,7 @@ func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 		})
 		held, ok := errors.AsType[*heldError](err)
 		if !ok {
+			l.tie()
 			return r, err
 		}
 		held.layer.Held = held.reason
@@ -125,6 +128,10 @@ func (s *survey) numberBirths() error {
 
 // Discard puts the base of a held layer back into its table. Seal first.
 func (l *Ledger) Discard(ly *Layer) error {
+	// The table itself may be what was lost.
+	if err := l.Tx.Create(&ly.Layer, l.definitions()); err != nil && !errors.Is(err, store.ErrExists) {
+		return err
+	}
 	if err := l.Track(ly); err != nil {
 		return err
 	}
@@ -136,7 +143,11 @@ func (l *Ledger) Discard(ly *Layer) error {
 		return err
 	}
 	ly.Held = ""
-	return l.Mend()
+	l.tie()
+	if err := l.Mend(); err != nil {
+		return err
+	}
+	return l.Advance()
 }
 
 // checkHold stops a seal that looks like an accident.

@@ -81,7 +81,7 @@ func (s *survey) identify(ly *Layer, rows []bundle.Row) []string {
 func (s *survey) read(ly *Layer, keys []bundle.Row, flags map[string]uint64) error {
 	return s.Tx.Rows(&ly.Layer, keys, func(rows []bundle.Row) error {
 		for i, id := range s.identify(ly, rows) {
-			if err := ly.checkSize(rows[i]); err != nil {
+			if err := s.admit(ly, id, rows[i]); err != nil && s.as == edits {
 				return holdFor(ly, err)
 			}
 			s.found.Put(ly, id, Tuple{[]uint64{flags[id]}, []bundle.Row{rows[i]}})
@@ -91,6 +91,16 @@ func (s *survey) read(ly *Layer, keys []bundle.Row, flags map[string]uint64) err
 		}
 		return s.err
 	})
+}
+
+// admit finds a row that cannot travel, or that cannot be told from another.
+func (s *survey) admit(ly *Layer, id string, row bundle.Row) error {
+	if !ly.Numbered {
+		if t, ok := s.found.Get(ly, id); ok && t.Rows[0] != nil && !slices.Equal(ly.KeyOf(t.Rows[0]), ly.KeyOf(row)) {
+			return &store.UnfitError{Reason: "two rows have one key, spelt in two ways; change or delete one of them"}
+		}
+	}
+	return ly.check(row)
 }
 
 func (s *survey) conclude() error {
@@ -226,7 +236,9 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 		patch = ly.Diff(seen, now)
 		for i, v := range patch {
 			if v.Kind != bundle.Unset && ly.Table.Holds(&ly.Columns[i], seen[i], v) {
-				patch[i] = bundle.Value{}
+				if patch[i] = (bundle.Value{}); s.as == edits && seen[i].Kind != bundle.Geometry {
+					ly.Rounded = including(ly.Rounded, ly.Columns[i].Name)
+				}
 			}
 		}
 	}
@@ -255,11 +267,18 @@ func (s *survey) tolerate(ly *Layer, rec Record, now, patch bundle.Row) Record {
 	}
 	rec.Fit = Altered
 	for i, v := range patch {
-		if name := ly.Columns[i].Name; v.Kind != bundle.Unset && !slices.Contains(ly.Altered, name) {
-			ly.Altered = append(slices.Clip(ly.Altered), name)
+		if v.Kind != bundle.Unset {
+			ly.Altered = including(ly.Altered, ly.Columns[i].Name)
 		}
 	}
 	return rec
+}
+
+func including(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(slices.Clip(names), name)
 }
 
 // accept writes a difference into the open revision and the base.

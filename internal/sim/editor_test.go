@@ -183,6 +183,12 @@ func (e *editor) nameParents() {
 			if e.err != nil {
 				return
 			}
+			// A reference to a row that satchel never saw is to whatever had the number before.
+			for _, row := range query(e.t, e.tx, fmt.Sprintf("SELECT tag, %s_tag FROM %s WHERE %[1]s_id NOT IN (SELECT fid FROM %[1]s) ORDER BY 1", parent, tb.name)) {
+				if e.at.sealed[row[1]].tag == "" {
+					e.exec(fmt.Sprintf("DELETE FROM %s WHERE tag = '%s'", tb.name, row[0]))
+				}
+			}
 			for _, row := range query(e.t, e.tx, misjoined(tb, parent)) {
 				assignment := fmt.Sprintf("%s_tag = '%s'", parent, row[1])
 				if tb.name == "link" {

@@ -22,6 +22,7 @@ const (
 	configFile   = "satchel.json"
 	identityFile = "keys/identity.txt"
 	signingFile  = "keys/signing.json"
+	journalDir   = "journal"
 	spoolDir     = "spool"
 	lockFile     = "lock"
 	errorFile    = "last-error.txt"

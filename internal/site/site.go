@@ -112,25 +112,34 @@ var ErrDryRun = errors.New("dry run")
 
 // Do runs fn in one transaction. fn may be run again from the start.
 func (s *Site) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) error {
-	changed, err := s.do(ctx, level, fn)
-	if errors.Is(err, ledger.ErrNeedsWrite) {
-		changed, err = s.do(ctx, store.Write, fn)
+	after, err := s.do(ctx, level, fn)
+	if errors.Is(err, store.ErrNeedsWrite) {
+		after, err = s.do(ctx, store.Write, fn)
 	}
 	switch {
 	case errors.Is(err, ErrDryRun):
 		return nil
 	case errors.Is(err, store.ErrNotInstalled):
 		return fmt.Errorf("%s holds no satchel state, so it is not this node's database; put the node's own database back", s.Database())
-	case err == nil && changed:
+	case err != nil || level == store.Read:
+		return err
+	}
+	if after.journal {
+		s.keepJournal(ctx)
+	}
+	if after.conflicts {
 		s.mapConflicts(ctx)
 	}
-	return err
+	return nil
 }
 
-func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (conflictsChanged bool, err error) {
+// outdated says which of the folder's copies a transaction has left behind.
+type outdated struct{ journal, conflicts bool }
+
+func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (after outdated, err error) {
 	env, err := s.env(ctx, level)
 	if err != nil {
-		return false, err
+		return after, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -143,11 +152,14 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
 				s.Database(), l.Meta.Node.Name, l.Meta.Network))
 		}
-		err = l.Close(fn(l))
-		conflictsChanged = l.ConflictsChanged
-		return err
+		if err = fn(l); err == nil && level != store.Read && !l.IsCentral() {
+			_, spent, current := s.journal(l)
+			after.journal = spent != nil || !current
+		}
+		after.conflicts = l.ConflictsChanged
+		return l.Close(err)
 	})
-	return conflictsChanged, err
+	return after, err
 }
 
 func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {

@@ -100,7 +100,7 @@ type Tx interface {
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *bundle.Layer, next int64) (int64, error)
-	// Lock replaces the set of rows that editors may not change.
+	// Lock adds to the rows that editors may not change, or with nil frees them all.
 	Lock(l *bundle.Layer, keys []bundle.Row) error
 
 	// Savepoint runs fn, and undoes what it did if it returns an error.
@@ -198,7 +198,9 @@ var (
 	ErrExists       = errors.New("the table exists")
 	ErrInstalled    = errors.New("the database already belongs to a satchel node")
 	ErrNotInstalled = errors.New("the database holds no satchel state")
-	ErrInUse        = errors.New("rows must be renumbered while another program has the GeoPackage open, and an unsaved edit could land on the wrong feature; save, close the file in QGIS, and run this again")
+	// ErrNeedsWrite asks for the transaction to be run again at [Write].
+	ErrNeedsWrite = errors.New("the layers must be written")
+	ErrInUse      = errors.New("rows must be renumbered while another program has the GeoPackage open, and an unsaved edit could land on the wrong feature; save, close the file in QGIS, and run this again")
 )
 
 // Batcher gathers rows and hands them on in batches.

@@ -68,7 +68,9 @@ func findSpent(ctx context.Context, s *site.Site, box transport.Box, v Visit) (s
 		}
 		current := map[bundle.NodeID]string{}
 		for _, r := range v.Exported {
-			current[l.Wrote(r.File).To] = r.File
+			if !r.Recovered {
+				current[l.Wrote(r.File).To] = r.File
+			}
 		}
 		for _, e := range entries {
 			if w := l.Wrote(e.Name); w != nil && current[w.To] != e.Name && (current[w.To] != "" || acknowledged(l, w)) {

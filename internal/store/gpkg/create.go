@@ -1,9 +1,13 @@
 package gpkg
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -39,7 +43,7 @@ func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
 		}}
 	}
 	if err := t.define(create, "CREATE TABLE "); err != nil {
-		return fmt.Errorf("making table %q: %w", name, err)
+		return unmakeable(err)
 	}
 	if err := t.writeCatalog(name, catalog); err != nil {
 		return err
@@ -49,9 +53,24 @@ func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
 	w.fresh = true
 	t.written[l.ID] = w
 	if c := mainGeometry(l); c != nil {
-		return t.registerGeometry(name, c)
+		if err := t.registerGeometry(name, c); err != nil {
+			return err
+		}
 	}
-	return nil
+	// A name that an index needs may be taken, and after the load it is too late to hold the layer.
+	rehearsed := errors.New("rehearsed")
+	err := t.Savepoint(func() error { return cmp.Or(t.finish(l), rehearsed) })
+	if errors.Is(err, rehearsed) {
+		return nil
+	}
+	return unmakeable(err)
+}
+
+func unmakeable(err error) error {
+	if errors.Is(err, sqlite3.ERROR) {
+		return &store.UnfitError{Reason: fmt.Sprintf("its table cannot be made here (%s); remove what is in the way, and the layer arrives with the next exchanges", reason(err))}
+	}
+	return err
 }
 
 // define runs SQL that came in a layer's definition. SQLite keeps such

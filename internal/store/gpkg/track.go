@@ -28,7 +28,7 @@ func (t *tx) Track(l *bundle.Layer, g store.Guard) (store.Table, error) {
 	delete(t.tables, l.ID)
 	tb, err := t.tableOf(l)
 	if errors.Is(err, store.ErrNoTable) {
-		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf("its table %q is gone; put it back under that name", tableName(l))}
+		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf("its table %q is gone; put it back under that name, or have `satchel layer discard` make it again", tableName(l))}
 	} else if err != nil {
 		return store.Table{}, err
 	}
@@ -199,8 +199,8 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 
 // Lock implements [store.Tx].
 func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
-	if err := t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", num(int64(l.ID))); err != nil {
-		return err
+	if keys == nil {
+		return t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", num(int64(l.ID)))
 	}
 	insert := fmt.Sprintf("INSERT INTO %s (layer, %s) VALUES (%d, %s)", locksTable, strings.Join(keyColumns(len(l.Key)), ", "), l.ID, placeholders(len(l.Key)))
 	for _, key := range keys {

@@ -1,0 +1,134 @@
+package site
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"filippo.io/age"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/durable"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/version"
+)
+
+// A unit keeps its unacknowledged revisions in its folder too, as a bundle for
+// central that is named after the last of them. If an older database is put in
+// the newer one's place, that bundle still leaves.
+
+const journalName = "%d-%x.bundle"
+
+// Stray is a journal bundle whose revisions the database has lost.
+type Stray struct {
+	Path string
+	Last bundle.Position
+}
+
+// journal returns the strays that central has yet to judge, and the files that are spent.
+func (s *Site) journal(l *ledger.Ledger) (strays []Stray, spent []string, current bool) {
+	entries, _ := os.ReadDir(s.Path(journalDir)) // there is none before the first edit
+	for _, e := range entries {
+		var last bundle.Position
+		var id []byte
+		if _, err := fmt.Sscanf(e.Name(), journalName, &last.Seq, &id); err != nil || copy(last.ID[:], id) != len(last.ID) {
+			continue
+		}
+		path := filepath.Join(s.Path(journalDir), e.Name())
+		if last == l.Meta.Head && last.Seq > l.Meta.Acked {
+			current = true
+		} else if judged, _ := l.Judged(l.Peer(0), last.ID); judged || l.Has(last) {
+			spent = append(spent, path)
+		} else {
+			strays = append(strays, Stray{path, last})
+		}
+	}
+	return strays, spent, current || l.Meta.Head.Seq == l.Meta.Acked
+}
+
+// Strays returns the bundles that a unit must send besides its own.
+func (s *Site) Strays(l *ledger.Ledger) []Stray {
+	if l.IsCentral() {
+		return nil
+	}
+	strays, _, _ := s.journal(l)
+	return strays
+}
+
+// keepJournal follows a commit. The database has all that it writes, so a failure is only a warning.
+func (s *Site) keepJournal(ctx context.Context) {
+	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) (err error) {
+		_, spent, current := s.journal(l)
+		if !current {
+			if err := s.writeJournal(l); err != nil {
+				return err
+			}
+		}
+		for _, path := range spent {
+			if failure := os.Remove(path); !errors.Is(failure, os.ErrNotExist) {
+				err = errors.Join(err, failure)
+			}
+		}
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "the spare copy of the unacknowledged edits is out of date", "error", err)
+	}
+}
+
+func (s *Site) writeJournal(l *ledger.Ledger) error {
+	if err := os.MkdirAll(s.Path(journalDir), 0o700); err != nil {
+		return err
+	}
+	central := l.Peer(0)
+	r, w := io.Pipe()
+	done := make(chan error)
+	path := filepath.Join(s.Path(journalDir), fmt.Sprintf(journalName, l.Meta.Head.Seq, l.Meta.Head.ID))
+	go func() {
+		err := durable.Write(path, 0o600, r)
+		_ = r.CloseWithError(err)
+		done <- err
+	}()
+	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), l.Unacknowledged))
+	return <-done
+}
+
+// Head returns the head of a bundle for peer, but for its reports on the layers.
+func (s *Site) Head(l *ledger.Ledger, peer *ledger.Peer) bundle.Head {
+	head := bundle.Head{
+		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
+		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
+	}
+	if peer.Report.KnownKeys < s.keys.Chain.Len() {
+		head.Recipient = s.keys.Recipient()
+	}
+	return head
+}
+
+// WriteBundle writes a bundle for peer, whose sections body gives.
+func (s *Site) WriteBundle(file io.Writer, l *ledger.Ledger, peer *ledger.Peer, head bundle.Head, body func(write func(bundle.Section))) error {
+	recipient, err := age.ParseX25519Recipient(peer.Recipient)
+	if err != nil {
+		return fmt.Errorf("the key of %s: %w", peer.Name, err)
+	}
+	buffered := bufio.NewWriterSize(file, 1<<16)
+	w, err := bundle.NewWriter(buffered, bundle.Label{Keys: s.keys.Chain, To: peer.Peer, Serial: l.Meta.Serial}, s.keys.Signer, recipient, head)
+	if err != nil {
+		return err
+	}
+	body(func(section bundle.Section) {
+		if l.Err() == nil {
+			l.Fail(w.Write(section))
+		}
+	})
+	if err := l.Err(); err != nil {
+		return err
+	}
+	return errors.Join(w.Close(), buffered.Flush())
+}
