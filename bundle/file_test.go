@@ -39,11 +39,11 @@ func everySection() []Section {
 			Columns: []Column{
 				{Name: "fid", Type: TypeInt64, NotNull: true, Hidden: true, Numbers: 9},
 				{Name: "by", Type: TypeText, Size: 8, Default: Row{TextValue("me")}, Latest: true},
-				{Name: "geom", Type: TypeGeometry, Spatial: &Spatial{"POINT", 1, 2, true, CRS{-1, "n", "EPSG", 4326, "w", "w2", "p", "d"}}},
+				{Name: "geom", Type: TypeGeometry, Spatial: &Spatial{Type: "POINT", Z: 1, M: 2, Mixed: true, Uneven: true, Indexed: true, CRS: CRS{-1, "n", "EPSG", 4326, "w", "w2", "p", "d"}}},
 			},
 			References: []Reference{{[]int{1}, 8, []int{0}, true, Cascade, SetNull}},
 			Indexes:    []Index{{[]int{1}, true}},
-			Origin:     Origin{"gpkg", "trees", []string{"create"}, []string{"finish"}, []CatalogRows{{"contents", []string{"a"}, []Row{{IntValue(1)}}}}},
+			Origin:     Origin{"gpkg", "trees", "s", "r", []string{"create"}, []string{"finish"}, []CatalogRows{{"contents", []string{"a"}, []Row{{IntValue(1)}}}}},
 		},
 		&Numbers{9, []Value{{Birth, 1, "aaaaaaaa"}, {Birth, 2, "aaaaaaaa"}}, []int64{41, 40}},
 		&Conflict{ID: "c", Layer: 9, Author: math.MaxUint64, Revision: at, Made: 1, Reason: "r", Base: everyValue, Unit: Row{IntValue(1)}, Resolution: "unit"},

@@ -75,8 +75,11 @@ type Spatial struct {
 	// Type is an upper-case name such as MULTIPOLYGON or GEOMETRY.
 	Type string `msgpack:"type"`
 	// Z and M are 0 for prohibited, 1 for mandatory and 2 for optional.
-	Z       int  `msgpack:"z,omitempty"`
-	M       int  `msgpack:"m,omitempty"`
+	Z int `msgpack:"z,omitempty"`
+	M int `msgpack:"m,omitempty"`
+	// Mixed and Uneven say that some rows have another type, or other dimensions.
+	Mixed   bool `msgpack:"mixed,omitempty"`
+	Uneven  bool `msgpack:"uneven,omitempty"`
 	Indexed bool `msgpack:"indexed,omitempty"`
 	CRS     CRS  `msgpack:"crs"`
 }
@@ -124,7 +127,10 @@ type Index struct {
 // Origin lets a node on the same engine make the table exactly as it is at central.
 type Origin struct {
 	Engine string `msgpack:"engine"`
-	Table  string `msgpack:"table"`
+	// Table is the name that people give the table. Schema and Relation are its parts, in PostgreSQL.
+	Table    string `msgpack:"table"`
+	Schema   string `msgpack:"schema,omitempty"`
+	Relation string `msgpack:"relation,omitempty"`
 	// Create makes the table, and Finish its indexes once it is loaded.
 	Create []string `msgpack:"create,omitempty"`
 	Finish []string `msgpack:"finish,omitempty"`

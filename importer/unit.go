@@ -40,6 +40,9 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	if _, err := l.Seal(); err != nil {
 		return false, err
 	}
+	if err := l.Tx.Attribute(central.Name); err != nil {
+		return false, err
+	}
 	l.Begin(l.Meta.Node.ID, bundle.Position{})
 	for _, step := range []func() error{r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, l.Advance, l.Relock} {
 		if err := step(); err != nil {

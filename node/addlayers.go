@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -27,6 +28,8 @@ type LayerOptions struct {
 	// Tables are the tables to add, unless All is set.
 	Tables []string
 	All    bool
+	// As names the layer, if one table is added. Nodes of the other engine give its table that name.
+	As string
 	// Mode is "sync", which is the default.
 	Mode string
 	// Merge is "column", which is the default, or "feature".
@@ -69,6 +72,9 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	}
 	if opts.Merge = cmp.Or(opts.Merge, mergeByColumn); opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
 		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
+	}
+	if opts.As != "" && len(opts.Tables) != 1 {
+		return added, errors.New("--as names one layer; add that table on its own")
 	}
 	err = n.change(ctx, func(l *ledger.Ledger) error {
 		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: !l.Meta.AllowEdits}
@@ -144,7 +150,9 @@ func (a *addition) chosen() ([]store.Listing, error) {
 	for _, name := range a.opts.Tables {
 		i, err := suggest.Pick("table", name, names, "`satchel layer add --all --dry-run` lists them")
 		if err != nil {
-			return nil, err
+			if i = slices.IndexFunc(all, func(t store.Listing) bool { return t.Alias != "" && strings.EqualFold(t.Alias, name) }); i < 0 {
+				return nil, err
+			}
 		}
 		if !slices.Contains(chosen, all[i]) {
 			chosen = append(chosen, all[i])
@@ -165,7 +173,8 @@ func (a *addition) describe() error {
 			continue
 		}
 		var d *store.Description
-		if t.Skip == "" {
+		name := cmp.Or(a.opts.As, t.Name)
+		if t.Skip = cmp.Or(t.Skip, a.objectToName(name)); t.Skip == "" {
 			d, err = l.Tx.Describe(t.Name, a.opts.Ignore)
 			if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
 				t.Skip = unfit.Reason
@@ -175,7 +184,7 @@ func (a *addition) describe() error {
 		}
 		switch {
 		case t.Skip == "":
-			d.Layer.ID = a.newID()
+			d.Layer.ID, d.Layer.Name = a.newID(), name
 			d.Layer.Mode, d.Layer.ByFeature = a.opts.Mode, a.opts.Merge == mergeByFeature
 			a.tables = append(a.tables, d)
 		case a.opts.All:
@@ -185,6 +194,20 @@ func (a *addition) describe() error {
 		}
 	}
 	return nil
+}
+
+// objectToName says why a GeoPackage could not have a table of that name.
+func (a *addition) objectToName(name string) string {
+	for _, reserved := range []string{"sqlite_", "gpkg_", "gpkgext_", "rtree_"} {
+		if strings.HasPrefix(strings.ToLower(name), reserved) {
+			return fmt.Sprintf("a GeoPackage keeps names that start with %s for itself; give it another with --as", reserved)
+		}
+	}
+	if slices.ContainsFunc(a.l.Layers(), func(ly *ledger.Layer) bool { return strings.EqualFold(ly.Name, name) }) ||
+		slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
+		return fmt.Sprintf("another layer is called %s, but for letter case at most; give it another name with --as", name)
+	}
+	return ""
 }
 
 func (a *addition) newID() bundle.LayerID {
@@ -247,7 +270,9 @@ func (a *addition) applyOptions() error {
 	for _, r := range a.opts.References {
 		t, err := suggest.Pick("layer", r.Layer, names, "add it first, or in the same command")
 		if err != nil {
-			return err
+			if t = slices.IndexFunc(targets, func(l *bundle.Layer) bool { return l.Origin.Table == r.Layer }); t < 0 {
+				return err
+			}
 		}
 		if len(targets[t].Key) != 1 {
 			return fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", names[t])

@@ -81,6 +81,9 @@ func (n *Node) change(ctx context.Context, fn func(*ledger.Ledger) error) error 
 		if _, err := l.Seal(); err != nil {
 			return err
 		}
+		if err := l.Tx.Attribute(l.Meta.Node.Name); err != nil {
+			return err
+		}
 		return fn(l)
 	})
 }

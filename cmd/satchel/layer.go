@@ -33,6 +33,7 @@ func (a *app) layerAdd() *cobra.Command {
 		Long: "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
 		Example: `  satchel layer add --all
   satchel layer add poles transformers --reference pole_id=poles
+  satchel layer add water.mains --as mains
   satchel layer add parcels --merge feature --latest edited_at`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if opts.All == (len(args) > 0) {
@@ -58,6 +59,7 @@ func (a *app) layerAdd() *cobra.Command {
 	}
 	f := c.Flags()
 	f.BoolVar(&opts.All, "all", false, "add every table that can be synced")
+	f.StringVar(&opts.As, "as", "", "the layer's `name`, if not the table's")
 	f.StringVar(&opts.Mode, "mode", "sync", "who may edit: sync (every unit)")
 	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")

@@ -22,7 +22,7 @@ func (a *app) init() *cobra.Command {
 	var opts node.InitOptions
 	c := &cobra.Command{
 		Use: "init --db DB", Short: "Start a network: make central and its folder", Args: needs("db", takes(0, 0)),
-		Example: "  satchel -C hq init --db survey.gpkg",
+		Example: "  satchel -C hq init --db survey.gpkg\n  satchel -C hq init --db postgres://gis@db.example.org/survey",
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			n, err := node.Init(ctx, a.dir, db, opts)
 			if err != nil {
@@ -35,7 +35,7 @@ func (a *app) init() *cobra.Command {
 			return n.Close()
 		}),
 	}
-	c.Flags().StringVar(&db, "db", "", "the database that holds the layers")
+	c.Flags().StringVar(&db, "db", "", "the GeoPackage, or the postgres:// URL, that holds the layers")
 	c.Flags().BoolVar(&opts.AllowEdits, "allow-edits", false, "leave central's layers open to direct edits")
 	_ = c.MarkFlagRequired("db")
 	return c

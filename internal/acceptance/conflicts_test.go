@@ -169,7 +169,7 @@ func TestCentralIsLockedUnlessEditsAreAllowed(t *testing.T) {
 		must(t, n.c.SetAllowEdits(t.Context(), false))
 		n.a.exec("INSERT INTO t (n) VALUES (50)")
 		n.converge()
-		n.expect("SELECT n FROM t ORDER BY fid", "10", "2", "3", "40", "50")
+		n.expect("SELECT n FROM t ORDER BY n", "2", "3", "10", "40", "50")
 		locked()
 	})
 }

@@ -84,6 +84,7 @@ type site struct {
 func portable(t *testing.T, s setup, test func(*testing.T, *network)) {
 	t.Parallel()
 	t.Run("gpkg", func(t *testing.T) { test(t, newNetwork(t, geoPackage, geoPackage, s)) })
+	t.Run("postgis", func(t *testing.T) { test(t, newNetwork(t, postGIS, postGIS, s)) })
 }
 
 // geoPackages starts a test of something that only SQLite does.

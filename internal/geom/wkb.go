@@ -223,6 +223,12 @@ func (p *parser) points(s Shape, big bool, n uint32) error {
 	return nil
 }
 
+// ShapeOf reads the type and dimension at the start of wkb.
+func ShapeOf(wkb []byte) (Shape, error) {
+	s, _, err := (&parser{rest: wkb}).header()
+	return s, err
+}
+
 // Normalize appends to dst the little-endian ISO spelling of wkb, which may be
 // ISO or extended, in either byte order. srid is 0 unless wkb names one.
 func Normalize(dst, wkb []byte) (out []byte, srid int32, err error) {

@@ -90,6 +90,9 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
 		out := policy.Merge(&ly.Layer, c.Prior, edit)
+		if out.Conflict != "" && c.Prior != nil {
+			out = d.mergeAsSent(c, out)
+		}
 		switch c.Reason = out.Conflict; {
 		case c.Reason != "":
 		case ly.Held != "":
@@ -108,6 +111,25 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		}
 	}
 	return nil
+}
+
+// mergeAsSent gives a second chance to an edit whose author has not heard yet
+// what the database made of its last one. It cannot conflict with itself.
+func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
+	r := d.l.Record(c.Layer, c.ID)
+	if r.Sent == nil || r.By != d.l.Author() {
+		return first
+	}
+	out := policy.Merge(&c.Layer.Layer, c.Prior.Patched(r.Sent), c.Edit)
+	if out.Conflict != "" {
+		return first
+	}
+	for i := range out.Row {
+		if r.Sent[i].Kind != bundle.Unset && c.Edit.New[i].Kind == bundle.Unset {
+			out.Row[i] = c.Prior[i]
+		}
+	}
+	return out
 }
 
 // reject takes edits back out of the draft. Each item's second row holds the reason.

@@ -27,6 +27,9 @@ type Record struct {
 	Fit       Fit
 	// Stored is what the table holds, if the fit is not exact.
 	Stored bundle.Row
+	// Sent holds, at central, the values that the last author sent where the
+	// database stored others: rounded, respelt or set by a trigger.
+	Sent bundle.Row
 	// Mend asks the next import to write Row again.
 	Mend bool
 	// Seq is this node's last revision to change the row, and By its author.
@@ -62,8 +65,8 @@ func (r Record) encode() string {
 		return ""
 	}
 	t := Tuple{Rows: []bundle.Row{r.Row}}
-	if r.Last != nil || r.Stored != nil {
-		t.Rows = append(t.Rows, r.Last, r.Stored)
+	if r.Last != nil || r.Stored != nil || r.Sent != nil {
+		t.Rows = append(t.Rows, r.Last, r.Stored, r.Sent)
 	}
 	if r.Fit != Exact || r.Seq != 0 {
 		t.Nums = []uint64{uint64(r.Fit)<<1 | flag(r.Mend), r.Seq, r.OtherSeq, uint64(r.By)}
@@ -75,9 +78,9 @@ func (l *Ledger) decodeRecord(ly *Layer, s string) Record {
 	if s == "" {
 		return Record{}
 	}
-	t := l.tuple(s, 4, 3)
+	t := l.tuple(s, 4, 4)
 	return Record{
-		Row: ly.Whole(t.Rows[0]), Last: ly.Whole(t.Rows[1]), Stored: ly.Whole(t.Rows[2]),
+		Row: ly.Whole(t.Rows[0]), Last: ly.Whole(t.Rows[1]), Stored: ly.Whole(t.Rows[2]), Sent: ly.partial(t.Rows[3]),
 		Fit: Fit(t.Nums[0] >> 1), Mend: t.Nums[0]&1 != 0, Seq: t.Nums[1], OtherSeq: t.Nums[2], By: bundle.NodeID(t.Nums[3]),
 	}
 }

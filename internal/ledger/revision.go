@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -104,6 +105,9 @@ func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
 		Parent:   l.Meta.Head.ID, On: l.Position(), Made: l.Now.Unix(),
 	}}
 }
+
+// Author returns whose edits the open revision holds.
+func (l *Ledger) Author() bundle.NodeID { return l.open.Author }
 
 // End closes the open revision. An empty one is dropped, unless keep is set.
 func (l *Ledger) End(keep bool) Revision {
@@ -236,8 +240,25 @@ func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 	if rec.By != l.open.Author {
 		rec.OtherSeq = rec.Seq
 	}
+	if rec.Sent != nil && !c.echo {
+		rec.Sent = forget(ly, rec.Sent, c, rec.By != l.open.Author)
+	}
 	rec.Seq, rec.By = l.open.Seq, l.open.Author
 	return rec
+}
+
+// forget drops from sent what a new edit makes obsolete.
+func forget(ly *Layer, sent bundle.Row, c change, otherAuthor bool) bundle.Row {
+	if otherAuthor || c.before == nil || c.after == nil {
+		return nil
+	}
+	sent = slices.Clone(sent)
+	for i, v := range ly.Diff(c.before, c.after) {
+		if v.Kind != bundle.Unset {
+			sent[i] = bundle.Value{}
+		}
+	}
+	return sent
 }
 
 // SeenBy reports whether a unit that had reached central's revision seq knew

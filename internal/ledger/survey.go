@@ -239,6 +239,9 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 				if patch[i] = (bundle.Value{}); s.as == edits && seen[i].Kind != bundle.Geometry {
 					ly.Rounded = including(ly.Rounded, ly.Columns[i].Name)
 				}
+			} else if v.Kind == bundle.Geometry && seen[i].Kind == bundle.Geometry && !ly.Table.KeepsSRID {
+				// The editor moved the vertices, in the system that they were in.
+				patch[i].Num = seen[i].Num
 			}
 		}
 	}
@@ -294,6 +297,10 @@ func (s *survey) accept(ly *Layer, id string, old Record, now, patch bundle.Row)
 	rec := old
 	if !ly.Same(c.before, c.after) {
 		rec = s.log(ly, id, old, c)
+	}
+	if c.echo && patch != nil && old.Seq == s.open.Seq {
+		// What the author sent first is what it still has.
+		rec.Sent = ly.KeyOf(c.before).Patched(ly.Diff(c.after, c.before)).Patched(old.Sent)
 	}
 	if old.Fit == Behind && patch != nil && old.Row != nil {
 		c.after = old.Row.Patched(patch)

@@ -3,6 +3,7 @@ package sim
 import (
 	"database/sql"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/driver"
+	"github.com/ncruces/go-sqlite3/ext/rtree"
 )
 
 // table is one of the simulation's layers. Each row has a tag, which names it
@@ -93,21 +95,35 @@ func (tb table) cascadeTag() string {
 	return "OLD." + tb.cascade + "_tag"
 }
 
+// pointFunctions are place, and what the triggers of an rtree call.
+var pointFunctions = map[string]func(ctx sqlite3.Context, x, y float64){
+	"place":      func(ctx sqlite3.Context, x, y float64) { ctx.ResultText(fmt.Sprintf("%g %g", x, y)) },
+	"ST_IsEmpty": func(ctx sqlite3.Context, _, _ float64) { ctx.ResultBool(false) },
+	"ST_MinX":    func(ctx sqlite3.Context, x, _ float64) { ctx.ResultFloat(x) },
+	"ST_MaxX":    func(ctx sqlite3.Context, x, _ float64) { ctx.ResultFloat(x) },
+	"ST_MinY":    func(ctx sqlite3.Context, _, y float64) { ctx.ResultFloat(y) },
+	"ST_MaxY":    func(ctx sqlite3.Context, _, y float64) { ctx.ResultFloat(y) },
+}
+
 // connect leaves foreign keys off at a unit, as GDAL does.
 func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
 	db, err := driver.Open(path, func(c *sqlite3.Conn) error {
-		if err := c.Exec(fmt.Sprintf("PRAGMA foreign_keys = %t", central)); err != nil {
+		if err := c.Exec(fmt.Sprintf("PRAGMA trusted_schema = on; PRAGMA foreign_keys = %t", central)); err != nil {
 			return err
 		}
-		return c.CreateFunction("place", 1, 0, func(ctx sqlite3.Context, args ...sqlite3.Value) {
-			if blob := args[0].RawBlob(); len(blob) == 29 {
-				var order binary.ByteOrder = binary.BigEndian
-				if blob[8] == 1 {
-					order = binary.LittleEndian
+		err := rtree.Register(c)
+		for name, result := range pointFunctions {
+			err = errors.Join(err, c.CreateFunction(name, 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
+				if blob := args[0].RawBlob(); len(blob) == 29 {
+					var order binary.ByteOrder = binary.BigEndian
+					if blob[8] == 1 {
+						order = binary.LittleEndian
+					}
+					result(ctx, math.Float64frombits(order.Uint64(blob[13:])), math.Float64frombits(order.Uint64(blob[21:])))
 				}
-				ctx.ResultText(fmt.Sprintf("%g %g", math.Float64frombits(order.Uint64(blob[13:])), math.Float64frombits(order.Uint64(blob[21:]))))
-			}
-		})
+			}))
+		}
+		return err
 	})
 	must(t, err)
 	db.SetMaxOpenConns(1)

@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -17,6 +19,22 @@ var (
 	seeds = flag.Uint64("seeds", 36, "how many seeds to run, from 1")
 	seed  = flag.Uint64("seed", 0, "run only this seed")
 )
+
+// warnings fails the run, since satchel has nothing to warn of in these networks.
+type warnings struct{ *atomic.Bool }
+
+func (w warnings) Write(line []byte) (int, error) {
+	w.Store(true)
+	return os.Stderr.Write(line)
+}
+
+func TestMain(m *testing.M) {
+	w := warnings{new(atomic.Bool)}
+	log.SetOutput(w)
+	if status := m.Run(); status != 0 || w.Load() {
+		os.Exit(1)
+	}
+}
 
 // tally counts what the runs went through, so that a simulation that has
 // stopped reaching the hard cases does not pass unnoticed.

@@ -3,6 +3,7 @@ package site
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/durable"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/store/postgis"
 )
 
 // The files of a node's folder.
@@ -38,7 +40,7 @@ const maxTextFile = 1 << 20
 
 type config struct {
 	Format int `json:"format"`
-	// Database is a path, relative to the node's folder where it can be, so
+	// Database is a URL, or a path: relative to the node's folder where it can be, so
 	// that the two can move together.
 	Database string `json:"database"`
 }
@@ -52,8 +54,8 @@ func locate(dir, database string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := probe.Close(); err != nil {
-		return "", err
+	if err := probe.Close(); err != nil || postgis.IsURL(database) {
+		return database, err
 	}
 	if dir, err = realPath(dir); err != nil {
 		return "", err
@@ -69,8 +71,11 @@ func locate(dir, database string) (string, error) {
 
 // checkEngine refuses a URL by its scheme alone, since the rest can hold a password.
 func checkEngine(database string) error {
-	if scheme, _, ok := strings.Cut(database, "://"); ok {
-		return fmt.Errorf("this satchel cannot use a database at %s://; name a GeoPackage", scheme)
+	if scheme, _, ok := strings.Cut(database, "://"); ok && !postgis.IsURL(database) {
+		return fmt.Errorf("satchel cannot use a database at %s://; name a GeoPackage, or a postgres:// URL", scheme)
+	}
+	if lower := strings.ToLower(database); !postgis.IsURL(database) && (strings.HasPrefix(lower, "pg:") || strings.Contains(lower, "dbname=") || strings.Contains(lower, "password=")) {
+		return errors.New("name a PostgreSQL database by a URL: postgres://USER@HOST:PORT/DATABASE")
 	}
 	return nil
 }
@@ -85,6 +90,9 @@ func realPath(path string) (string, error) {
 }
 
 func (c config) database(dir string) string {
+	if postgis.IsURL(c.Database) {
+		return c.Database
+	}
 	path := filepath.FromSlash(c.Database)
 	if filepath.IsAbs(path) {
 		return path
@@ -96,9 +104,19 @@ func (c config) database(dir string) string {
 }
 
 // shown names the database in a message.
-func (c config) shown(dir string) string { return c.database(dir) }
+func (c config) shown(dir string) string {
+	if postgis.IsURL(c.Database) {
+		return postgis.Redact(c.Database)
+	}
+	return c.database(dir)
+}
 
-func openStore(database string) (store.Store, error) { return gpkg.Open(database) }
+func openStore(database string) (store.Store, error) {
+	if postgis.IsURL(database) {
+		return postgis.Open(database)
+	}
+	return gpkg.Open(database)
+}
 
 func readConfig(path string) (c config, err error) {
 	if err := readJSON(path, &c); err != nil {

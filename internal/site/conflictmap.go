@@ -45,6 +45,10 @@ func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
 		sheet.Columns = append(sheet.Columns, bundle.Column{Name: name, Type: bundle.TypeText})
 	}
 	for _, c := range ly.Columns {
+		if c.Spatial != nil {
+			plain := *c.Spatial
+			plain.Indexed, c.Spatial = false, &plain
+		}
 		sheet.Columns = append(sheet.Columns, bundle.Column{Name: c.Name, Type: c.Type, Spatial: c.Spatial})
 	}
 	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]bundle.Row) bool) {

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/store/postgis"
 )
 
 // pendingConfig becomes the config once the database is set up. A run that is
@@ -45,7 +46,7 @@ func Create(ctx context.Context, dir, database string, keys *Keys, setup func(*l
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(database); keys.Chain.Owner().ID != 0 && (err != nil || info.Size() == 0) {
+	if info, err := os.Stat(database); keys.Chain.Owner().ID != 0 && !postgis.IsURL(database) && (err != nil || info.Size() == 0) {
 		made = append(made, database)
 		if err := makeGeoPackage(database); err != nil {
 			return nil, err

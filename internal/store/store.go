@@ -8,6 +8,7 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
 )
@@ -110,7 +111,11 @@ type Tx interface {
 }
 
 // Listing is a table, with the reason why it is not synced, if there is one.
-type Listing struct{ Name, Skip string }
+type Listing struct {
+	Name, Skip string
+	// Alias is another name that people may give it by.
+	Alias string
+}
 
 // Description is a table as a layer, but for what depends on other layers.
 type Description struct {
@@ -154,6 +159,8 @@ type Table struct {
 	Capture Capture
 	// Reuses says that the database may give a deleted row's number to a new row.
 	Reuses bool
+	// KeepsSRID says that each geometry keeps an SRID of its own.
+	KeepsSRID bool
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Extra names the columns that do not travel.
@@ -230,3 +237,12 @@ func (b *Batcher) Flush() error {
 
 // After returns the key that follows key, or key itself if none can.
 func After(key int64) int64 { return max(key, key+1) }
+
+// Join maps items to SQL, and joins the results.
+func Join[T any](items []T, separator string, sql func(int, T) string) string {
+	parts := make([]string, len(items))
+	for i, item := range items {
+		parts[i] = sql(i, item)
+	}
+	return strings.Join(parts, separator)
+}

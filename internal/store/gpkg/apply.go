@@ -72,10 +72,10 @@ func (w *writer) statement(columns []int) (sql string, params []int) {
 	}
 	switch w.op {
 	case bundle.Insert:
-		names := join(columns, ", ", func(_, i int) string { return columnSQL(l, i) })
+		names := store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) })
 		return "INSERT " + or + "INTO " + table + " (" + names + ") VALUES (" + placeholders(len(columns)) + ")", columns
 	case bundle.Update:
-		set := join(columns, ", ", func(_, i int) string { return columnSQL(l, i) + " = ?" })
+		set := store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) + " = ?" })
 		return "UPDATE " + or + table + " SET " + set + " WHERE " + keyMatch(l), slices.Concat(columns, l.Key)
 	}
 	return "DELETE FROM " + table + " WHERE " + keyMatch(l), l.Key

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // catalogQuery finds the rows of one of the standard's tables that describe a
@@ -44,7 +45,7 @@ func (t *tx) readCatalog(tb *table) ([]bundle.CatalogRows, error) {
 			return nil, err
 		}
 		names := strings.Fields(q.columns)
-		list := join(names, ", ", func(_ int, name string) string {
+		list := store.Join(names, ", ", func(_ int, name string) string {
 			for _, spelt := range []string{name, oldNames[name]} {
 				if source.column(spelt) != nil {
 					return ident(spelt)
@@ -72,8 +73,8 @@ func (t *tx) writeCatalog(table string, catalog []bundle.CatalogRows) error {
 		if err := t.prepareCatalog(table, c.Table); err != nil {
 			return err
 		}
-		same := join(c.Columns, " AND ", func(i int, name string) string { return fmt.Sprintf("%s IS ?%d", ident(name), i+1) })
-		values := join(c.Columns, ", ", func(i int, _ string) string { return fmt.Sprintf("?%d", i+1) })
+		same := store.Join(c.Columns, " AND ", func(i int, name string) string { return fmt.Sprintf("%s IS ?%d", ident(name), i+1) })
+		values := store.Join(c.Columns, ", ", func(i int, _ string) string { return fmt.Sprintf("?%d", i+1) })
 		insert := fmt.Sprintf("INSERT OR IGNORE INTO %s (%s) SELECT %s WHERE NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[4]s)",
 			c.Table, identList(c.Columns), values, same)
 		for _, row := range c.Rows {

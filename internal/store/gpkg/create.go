@@ -135,7 +135,7 @@ func (t *tx) registerType(table, column, kind string) error {
 func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
 	const rowid = " INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"
 	names := func(l *bundle.Layer, columns []int) string {
-		return join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
+		return store.Join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
 	}
 	var parts []string
 	if !l.Numbered {
@@ -200,7 +200,7 @@ func (t *tx) finish(l *bundle.Layer) error {
 				kind = "UNIQUE INDEX"
 			}
 			statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(fmt.Sprintf("%s_index%d", name, n+1)), ident(name),
-				join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })))
+				store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })))
 		}
 	}
 	if err := t.define(statements, "CREATE INDEX ", "CREATE UNIQUE INDEX "); err != nil {

@@ -129,7 +129,7 @@ func (t *tx) describeKey(tb *table, l *bundle.Layer) error {
 		l.Columns[l.Key[0]].NotNull = true
 		return nil
 	}
-	unkeyed := join(tb.primary, " OR ", func(_ int, name string) string { return ident(name) + " IS NULL" })
+	unkeyed := store.Join(tb.primary, " OR ", func(_ int, name string) string { return ident(name) + " IS NULL" })
 	v, err := t.conn.One("SELECT 1 FROM " + ident(tb.name) + " WHERE " + unkeyed + " LIMIT 1")
 	if v.Num == 1 {
 		return &store.UnfitError{Reason: fmt.Sprintf("some rows have NULL in the key (%s); fill it in", strings.Join(tb.primary, ", "))}

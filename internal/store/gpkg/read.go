@@ -41,7 +41,7 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 // Rows implements [store.Tx].
 func (t *tx) Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error {
 	// Qualified, a column that is gone is an error, and not the text of its name.
-	query := "SELECT " + join(l.Columns, ", ", func(i int, _ bundle.Column) string { return "t." + columnSQL(l, i) }) +
+	query := "SELECT " + store.Join(l.Columns, ", ", func(i int, _ bundle.Column) string { return "t." + columnSQL(l, i) }) +
 		" FROM " + ident(tableName(l)) + " AS t"
 	batch := store.Batcher{To: fn}
 	var buffer []byte

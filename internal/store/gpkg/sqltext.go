@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 var (
@@ -36,17 +37,8 @@ func literal(v bundle.Value) string {
 	return "NULL"
 }
 
-// join maps items to SQL, and joins the results.
-func join[T any](items []T, separator string, sql func(int, T) string) string {
-	parts := make([]string, len(items))
-	for i, item := range items {
-		parts[i] = sql(i, item)
-	}
-	return strings.Join(parts, separator)
-}
-
 func identList(names []string) string {
-	return join(names, ", ", func(_ int, name string) string { return ident(name) })
+	return store.Join(names, ", ", func(_ int, name string) string { return ident(name) })
 }
 
 func placeholders(n int) string { return strings.TrimSuffix(strings.Repeat("?, ", n), ", ") }

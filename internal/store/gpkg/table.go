@@ -60,7 +60,7 @@ func columnSQL(l *bundle.Layer, i int) string {
 }
 
 func keyMatch(l *bundle.Layer) string {
-	return join(l.Key, " AND ", func(_, i int) string { return columnSQL(l, i) + " IS ?" })
+	return store.Join(l.Key, " AND ", func(_, i int) string { return columnSQL(l, i) + " IS ?" })
 }
 
 // tableOf returns the table of a layer as it was last inspected.

@@ -94,7 +94,7 @@ func (tb *table) facts(l *bundle.Layer) (store.Table, error) {
 	case l.Columns[l.Key[0]].Hidden && !tb.withoutRowid:
 	case tb.alias && isKey(tb.primary):
 	case !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && !x.opaque && isKey(x.columns) }):
-		return unfit(fmt.Sprintf("its key is no longer %s; put that back", join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })))
+		return unfit(fmt.Sprintf("its key is no longer %s; put that back", store.Join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })))
 	}
 	return facts, nil
 }
@@ -146,7 +146,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger {
 	table := ident(tb.name)
 	key := func(row string) string {
-		return join(l.Key, ", ", func(_, i int) string { return row + columnSQL(l, i) })
+		return store.Join(l.Key, ", ", func(_, i int) string { return row + columnSQL(l, i) })
 	}
 	note := func(op, row, from string) string {
 		return fmt.Sprintf("INSERT INTO %s (layer, op, %s) SELECT %d, %s, %s%s; ",
@@ -157,7 +157,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 		out = append(out, trigger{stem + name, fmt.Sprintf("CREATE TRIGGER %s %s ON %s %sBEGIN %sEND", stem+name, event, table, when, body), lost})
 	}
 	touched, deleted := fmt.Sprint(noteTouched), fmt.Sprint(noteDeleted)
-	rekeyed := join(l.Key, " OR ", func(_, i int) string { return fmt.Sprintf("OLD.%s IS NOT NEW.%[1]s COLLATE BINARY", columnSQL(l, i)) })
+	rekeyed := store.Join(l.Key, " OR ", func(_, i int) string { return fmt.Sprintf("OLD.%s IS NOT NEW.%[1]s COLLATE BINARY", columnSQL(l, i)) })
 	add("insert", "AFTER INSERT", "", note(touched, "NEW.", ""), store.Gone)
 	add("update", "AFTER UPDATE", "", note(deleted, "OLD.", " WHERE "+rekeyed)+
 		note(fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", rekeyed, noteRekeyed, noteTouched), "NEW.", ""), store.Gone)
@@ -167,7 +167,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	victims := ""
 	for _, x := range tb.indexes {
 		if x.unique && !x.opaque {
-			victims += note(touched, "", " FROM "+table+" WHERE "+join(x.columns, " AND ", func(n int, name string) string {
+			victims += note(touched, "", " FROM "+table+" WHERE "+store.Join(x.columns, " AND ", func(n int, name string) string {
 				return fmt.Sprintf("%s = NEW.%[1]s COLLATE %s", ident(name), ident(x.collations[n]))
 			}))
 		}
@@ -185,7 +185,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 		if message == "" {
 			// The plus sign drops the column's affinity, which would keep the index from being used.
 			when, message = fmt.Sprintf("%sAND EXISTS (SELECT 1 FROM %s WHERE layer = %d AND %s) ", when, locksTable, l.ID,
-				join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) })), g.Locked
+				store.Join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) })), g.Locked
 		}
 		add("lock_"+strings.ToLower(event[0]), "BEFORE "+event[0], when, "SELECT RAISE(ABORT, "+quote(message)+"); ", store.Intact)
 	}

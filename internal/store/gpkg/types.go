@@ -10,7 +10,9 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/geom"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
 )
 
@@ -47,20 +49,41 @@ func declaredType(declared string) bundle.Type {
 // fitTypes widens each column's type until it holds the values that are there.
 // SQLite stores anything in any column, and another engine will not.
 func (t *tx) fitTypes(tb *table, l *bundle.Layer) error {
-	columns := join(l.Columns, ", ", func(_ int, c bundle.Column) string {
-		if c.Type == bundle.TypeGeometry || c.Type == bundle.TypeAny {
-			return "NULL"
-		}
-		return fmt.Sprintf("iif(typeof(%s) = 'blob', x'', %[1]s)", ident(c.Name))
+	columns := store.Join(l.Columns, ", ", func(_ int, c bundle.Column) string {
+		// The start of a blob is enough: it holds a geometry's header and type.
+		return fmt.Sprintf("iif(typeof(%s) = 'blob', substr(%[1]s, 1, 77), %[1]s)", ident(c.Name))
 	})
+	// A column of no known type takes that of its first value.
+	seen := make([]bool, len(l.Columns))
 	return t.conn.Each("SELECT "+columns+" FROM "+ident(tb.name), nil, func(s *sqlite3.Stmt) error {
 		for i := range l.Columns {
-			if v := lite.Column(s, i); v.Kind != bundle.Null {
-				l.Columns[i].Type = widen(l.Columns[i].Type, v)
+			c, v := &l.Columns[i], lite.Column(s, i)
+			switch {
+			case v.Kind == bundle.Null:
+				continue
+			case c.Spatial != nil:
+				fitShape(c.Spatial, v.Data)
+			case c.Type == bundle.TypeAny && !seen[i]:
+				c.Type = typeOfKind[v.Kind]
+			default:
+				c.Type = widen(c.Type, v)
 			}
+			seen[i] = true
 		}
 		return nil
 	})
+}
+
+var typeOfKind = map[bundle.Kind]bundle.Type{
+	bundle.Int: bundle.TypeInt64, bundle.Float: bundle.TypeFloat64, bundle.Text: bundle.TypeText, bundle.Blob: bundle.TypeBlob,
+}
+
+func fitShape(s *bundle.Spatial, blob string) {
+	_, wkb, _ := splitBlob([]byte(blob))
+	if shape, err := geom.ShapeOf(wkb); err == nil {
+		s.Mixed = s.Mixed || s.Type != "GEOMETRY" && s.Type != geom.Name(shape.Type)
+		s.Uneven = s.Uneven || shape.Z != (s.Z == 1) || shape.M != (s.M == 1)
+	}
 }
 
 func widen(t bundle.Type, v bundle.Value) bundle.Type {

@@ -1,0 +1,79 @@
+// Package pgtest gives tests databases on the servers that scripts/postgres
+// starts. Without those, it skips the test.
+package pgtest
+
+import (
+	"context"
+	"crypto/rand"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// Database is a new database that lasts as long as its test.
+type Database struct{ url url.URL }
+
+func setting(t testing.TB, name string) string {
+	t.Helper()
+	value := os.Getenv(name)
+	if value == "" {
+		t.Skipf("no PostgreSQL: %s is not set; scripts/test starts the servers", name)
+	}
+	return value
+}
+
+// New returns a database with PostGIS.
+func New(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES", "with_postgis") }
+
+// Plain returns a database with no extension.
+func Plain(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES", "template0") }
+
+// Elsewhere returns a database with no extension, in another cluster.
+func Elsewhere(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES_OTHER", "template0") }
+
+func create(t testing.TB, server, template string) Database {
+	t.Helper()
+	admin := setting(t, server)
+	u, err := url.Parse(admin)
+	if err != nil {
+		t.Fatalf("%s is not a URL", server)
+	}
+	name := "test_" + strings.ToLower(rand.Text()[:12])
+	Exec(t, admin, "CREATE DATABASE "+name+" OWNER satchel TEMPLATE "+template)
+	t.Cleanup(func() { Exec(t, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
+	u.Path = "/" + name
+	return Database{*u}
+}
+
+// URL connects as the owner, who is no superuser.
+func (d Database) URL() string { return d.As("satchel") }
+
+// As connects as a role: satchel, editor, who has no grants, or the superuser postgres.
+func (d Database) As(role string) string {
+	password, _ := d.url.User.Password()
+	d.url.User = url.UserPassword(role, password)
+	return d.url.String()
+}
+
+// Pooled connects as the owner through PgBouncer, in transaction mode.
+func (d Database) Pooled(t testing.TB) string {
+	d.url.Host = setting(t, "SATCHEL_TEST_PGBOUNCER")
+	return d.URL()
+}
+
+// Exec runs statements on a connection of their own.
+func Exec(t testing.TB, url, sql string) {
+	t.Helper()
+	ctx := context.Background()
+	conn, err := pgconn.Connect(ctx, url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	if err := conn.Exec(ctx, sql).Close(); err != nil {
+		t.Fatalf("%s: %v", sql, err)
+	}
+}

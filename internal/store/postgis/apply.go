@@ -1,0 +1,196 @@
+package postgis
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Apply implements [store.Tx]. It makes one statement of the rows that set the same columns.
+func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	if op == bundle.Delete {
+		return t.refusal(t.delete(l, tb, rows))
+	}
+	groups := map[string][]bundle.Row{}
+	var order []string
+	shape := make([]byte, len(tb.of))
+	for _, r := range rows {
+		for i, v := range r {
+			if shape[i] = 0; tb.sets(l, op, i, v) {
+				shape[i] = 1
+			}
+		}
+		if groups[string(shape)] == nil {
+			order = append(order, string(shape))
+		}
+		groups[string(shape)] = append(groups[string(shape)], r)
+	}
+	for _, shape := range order {
+		var columns []int
+		for i := range len(shape) {
+			if shape[i] == 1 {
+				columns = append(columns, i)
+			}
+		}
+		write := t.insert
+		if op == bundle.Update {
+			write = t.update
+		}
+		if err := write(l, tb, columns, groups[shape]); err != nil {
+			return t.refusal(err)
+		}
+	}
+	return nil
+}
+
+// sets reports whether a write gives column i a value. A new row leaves out a
+// required column that it has nothing for, if there is a default to fill it.
+func (tb *table) sets(l *bundle.Layer, op bundle.Op, i int, v bundle.Value) bool {
+	if op == bundle.Update {
+		return v.Kind != bundle.Unset && !l.IsKey(i)
+	}
+	c := tb.of[i]
+	return v.Kind != bundle.Null || l.Columns[i].NotNull || l.IsKey(i) || !c.notNull || c.defaultSQL == "" && c.sequence == ""
+}
+
+func (tb *table) appendValue(dst []byte, l *bundle.Layer, i int, v bundle.Value) (_ []byte, err error) {
+	c := tb.of[i]
+	if c.kind == bundle.TypeGeometry {
+		dst, err = appendGeometry(dst, v, c.usualSRID(l, i))
+	} else {
+		var s string
+		s, err = c.format(v)
+		dst = append(dst, s...)
+	}
+	if err != nil {
+		return nil, misfit(c.name, err.Error())
+	}
+	return dst, nil
+}
+
+func misfit(column, reason string) error {
+	return &store.RefusedError{Reason: fmt.Sprintf("the value does not fit column %s: %s", column, reason)}
+}
+
+var errIgnored = &store.RefusedError{Reason: "a trigger or a rule ignored the edit, or the row is missing from the table"}
+
+var copyEscapes = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
+
+func (t *tx) insert(l *bundle.Layer, tb *table, columns []int, rows []bundle.Row) (err error) {
+	var data []byte
+	for _, r := range rows {
+		for _, i := range columns {
+			start := len(data)
+			if r[i].Kind <= bundle.Null {
+				data = append(data, `\N`...)
+			} else if data, err = tb.appendValue(data, l, i, r[i]); err != nil {
+				return err
+			} else if r[i].Kind != bundle.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
+				data = append(data[:start], copyEscapes.Replace(string(data[start:]))...)
+			}
+			data = append(data, '\t')
+		}
+		data[len(data)-1] = '\n'
+	}
+	tag, err := t.conn.CopyFrom(t.ctx, bytes.NewReader(data), fmt.Sprintf("COPY %s (%s) FROM STDIN", tb.sql(), names(l, columns)))
+	if err == nil && tag.RowsAffected() != int64(len(rows)) {
+		return errIgnored
+	}
+	return t.watch(err)
+}
+
+func (t *tx) update(l *bundle.Layer, tb *table, columns []int, rows []bundle.Row) error {
+	run := func(columns []int) error {
+		from, params, err := tb.unnest(l, slices.Concat(l.Key, columns), rows)
+		if err != nil {
+			return err
+		}
+		set := store.Join(columns, ", ", func(_, i int) string { return fmt.Sprintf("%s = v.c%d::%s", ident(tb.of[i].name), i, tb.of[i].base) })
+		n, err := t.exec(fmt.Sprintf("UPDATE %s AS t SET %s FROM %s WHERE %s", tb.sql(), set, from, tb.keyMatch(l)), params...)
+		if err == nil && n != int64(len(rows)) {
+			return errIgnored
+		}
+		return err
+	}
+	if len(rows) > 1 {
+		return run(columns)
+	}
+	// The server does not say which column a bad value was for, so each is tried alone.
+	err := t.Savepoint(func() error { return run(columns) })
+	if !badValue(err) {
+		return err
+	}
+	for _, i := range columns {
+		if alone := t.Savepoint(func() error { return run([]int{i}) }); badValue(alone) {
+			return misfit(tb.of[i].name, message(alone))
+		}
+	}
+	return err
+}
+
+// badValue reports whether a value is wrong for its type or its domain.
+func badValue(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (strings.HasPrefix(e.Code, "22") || e.DataTypeName != "" || e.Code == "XX000")
+}
+
+func (t *tx) delete(l *bundle.Layer, tb *table, rows []bundle.Row) error {
+	from, params, err := tb.unnest(l, l.Key, rows)
+	if err != nil {
+		return err
+	}
+	n, err := t.exec(fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", tb.sql(), from, tb.keyMatch(l)), params...)
+	if err != nil || n == int64(len(rows)) {
+		return err
+	}
+	// A cascade may have got there first.
+	left, err := t.exists(fmt.Sprintf("SELECT FROM %s AS t JOIN %s ON %s", tb.sql(), from, tb.keyMatch(l)), params...)
+	if left {
+		return errIgnored
+	}
+	return err
+}
+
+// Check implements [store.Tx].
+func (t *tx) Check() error {
+	return t.refusal(t.script("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED"))
+}
+
+// failures are the classes of error that say nothing about a row: the
+// connection, the transaction, resources, the operator, the system.
+var failures = []string{"08", "25", "40", "53", "57", "58", "F0"}
+
+var copyColumn = regexp.MustCompile(`(?m)^COPY .*?, line \d+, column (.*?): `)
+
+// refusal tells the database's objection to a statement from its failure.
+func (t *tx) refusal(err error) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || t.contended != nil || slices.Contains(failures, e.Code[:2]) || e.Code == "XX001" || e.Code == "XX002" || t.conn.IsClosed() {
+		return err
+	}
+	if m := copyColumn.FindStringSubmatch(e.Where); m != nil {
+		return misfit(m[1], e.Message)
+	}
+	return &store.RefusedError{Reason: message(err)}
+}
+
+// message leaves out the server's detail, which can quote a whole row.
+func message(err error) string {
+	e, _ := errors.AsType[*pgconn.PgError](err)
+	if e.Code == "23505" || e.Code == "23503" {
+		return fmt.Sprintf("%s (%.200s)", e.Message, strings.TrimSuffix(e.Detail, "."))
+	}
+	return e.Message
+}

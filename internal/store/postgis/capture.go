@@ -1,0 +1,163 @@
+package postgis
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// The op of a note.
+const (
+	noteTouched   = "0"
+	noteDeleted   = "1"
+	noteRekeyed   = "2"
+	noteTruncated = "3"
+)
+
+func functionName(l *bundle.Layer) string { return fmt.Sprintf("satchel.capture_%08x", uint32(l.ID)) }
+
+// integerKey reports whether notes and locks keep the key as a number.
+func integerKey(l *bundle.Layer, tb *table) bool {
+	return len(l.Key) == 1 && tb.of[l.Key[0]].isInteger()
+}
+
+func rekeyed(l *bundle.Layer, tb *table) string {
+	return store.Join(l.Key, " OR ", func(_, i int) string {
+		if tb.of[i].isInteger() {
+			return fmt.Sprintf("OLD.%s != NEW.%[1]s", ident(tb.of[i].name))
+		}
+		return fmt.Sprintf(`OLD.%s::text != NEW.%[1]s::text COLLATE "C"`, ident(tb.of[i].name))
+	})
+}
+
+// functionBody notes keys, and refuses edits of what is locked. It runs with its
+// owner's rights, so editors need none on satchel's schema.
+func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
+	note := func(op, row, from string) string {
+		column, key := "n", row+"."+ident(tb.of[l.Key[0]].name)
+		if !integerKey(l, tb) {
+			column, key = "key", "ARRAY["+store.Join(l.Key, ", ", func(_, i int) string { return row + "." + ident(tb.of[i].name) + "::text" })+"]"
+		}
+		return fmt.Sprintf("INSERT INTO satchel.notes (layer, op, %s) SELECT %d, %s, %s%s;", column, l.ID, op, key, from)
+	}
+	guard := func(row, from string) string {
+		hit, message := "true", g.All
+		if message == "" {
+			message, hit = g.Locked, "k.n = "+row+"."+ident(tb.of[l.Key[0]].name)
+			if !integerKey(l, tb) {
+				hit = store.Join(l.Key, " AND ", func(n, i int) string {
+					return fmt.Sprintf("k.key[%d]::%s = %s.%s", n+1, tb.of[i].base, row, ident(tb.of[i].name))
+				})
+			}
+			if row == "" {
+				hit = "true"
+			}
+			// OFFSET keeps the casts away from other layers' keys.
+			hit = fmt.Sprintf("EXISTS (SELECT FROM satchel.locks WHERE layer = %d) AND EXISTS (SELECT FROM (SELECT * FROM satchel.locks WHERE layer = %[1]d OFFSET 0) AS k%s WHERE %s)",
+				l.ID, strings.Replace(from, " FROM", ",", 1), hit)
+		} else if from != "" {
+			hit = "EXISTS (SELECT" + from + ")"
+		}
+		return fmt.Sprintf("IF %s AND NOT EXISTS (SELECT FROM satchel.marker) THEN RAISE object_in_use USING MESSAGE = %s; END IF;", hit, quote(message))
+	}
+	return strings.Join([]string{
+		"BEGIN",
+		"IF TG_OP = 'TRUNCATE' THEN", guard("", ""),
+		fmt.Sprintf("INSERT INTO satchel.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
+		"ELSIF TG_LEVEL = 'STATEMENT' THEN", guard("c", " FROM changed AS c"),
+		"IF TG_OP = 'DELETE' THEN", note(noteDeleted, "c", " FROM changed AS c"), "ELSE", note(noteTouched, "c", " FROM changed AS c"), "END IF;",
+		"ELSIF TG_OP = 'DELETE' THEN", guard("OLD", ""), note(noteDeleted, "OLD", ""),
+		"ELSIF TG_OP = 'UPDATE' AND (" + rekeyed(l, tb) + ") THEN", guard("OLD", ""), note(noteDeleted, "OLD", ""), note(noteRekeyed, "NEW", ""),
+		"ELSE", guard("NEW", ""), note(noteTouched, "NEW", ""),
+		"END IF;", "RETURN NULL;", "END",
+	}, "\n")
+}
+
+// Notes implements [store.Tx]. In a seal's snapshot the delete removes only
+// the notes that were read; in a write, no one else can add any.
+func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
+	id := number(int64(l.ID))
+	if noted, err := t.exists("SELECT FROM satchel.notes WHERE layer = $1", id); !noted {
+		return err
+	}
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	key := "n"
+	if !integerKey(l, tb) {
+		key = store.Join(l.Key, ", ", func(n, _ int) string { return "key[" + strconv.Itoa(n+1) + "]" })
+	}
+	var notes []store.Note
+	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
+	err = t.cursor(fmt.Sprintf("SELECT bool_or(op = %s), bool_or(op = %s), %s FROM satchel.notes WHERE layer = $1 AND op != %s GROUP BY %[3]s ORDER BY %[3]s",
+		noteDeleted, noteRekeyed, key, noteTruncated), []param{id}, nil, &batch, func(r row) {
+		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Deleted: r.bool(0), Rekeyed: r.bool(1)}
+		for place, i := range l.Key {
+			if n.Key[i] = (bundle.Value{Kind: bundle.Null}); r[2+place] != nil {
+				n.Key[i] = tb.of[i].parse(r.text(2 + place))
+			}
+		}
+		notes = append(notes, n)
+	}, func() error {
+		full := notes
+		notes = nil
+		return fn(full)
+	})
+	if err == nil {
+		_, err = t.exec("DELETE FROM satchel.notes WHERE layer = $1", id)
+	}
+	return err
+}
+
+// Lock implements [store.Tx].
+func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
+	if keys == nil {
+		_, err := t.exec("DELETE FROM satchel.locks WHERE layer = $1", number(int64(l.ID)))
+		return err
+	}
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	from, params, err := tb.unnest(l, l.Key, keys)
+	if err != nil {
+		return err
+	}
+	values := fmt.Sprintf("v.c%d::bigint, NULL", l.Key[0])
+	if !integerKey(l, tb) {
+		values = "NULL, ARRAY[" + store.Join(l.Key, ", ", func(_, i int) string { return fmt.Sprintf("v.c%d", i) }) + "]"
+	}
+	_, err = t.exec(fmt.Sprintf("INSERT INTO satchel.locks SELECT %d, %s FROM %s", l.ID, values, from), params...)
+	return err
+}
+
+// unnest sends columns of rows as one text array each. The FROM item that it
+// returns is called v, and has column i of the layer as ci.
+func (tb *table) unnest(l *bundle.Layer, columns []int, rows []bundle.Row) (from string, params []param, err error) {
+	var buffer []byte
+	for _, i := range columns {
+		values := make([]pgtype.Text, len(rows))
+		for n, r := range rows {
+			if r[i].Kind > bundle.Null {
+				if buffer, err = tb.appendValue(buffer[:0], l, i, r[i]); err != nil {
+					return "", nil, err
+				}
+				values[n] = pgtype.Text{String: string(buffer), Valid: true}
+			}
+		}
+		params = append(params, texts(values))
+	}
+	return fmt.Sprintf("unnest(%s) AS v(%s)", store.Join(columns, ", ", func(n, _ int) string { return "$" + strconv.Itoa(n+1) }),
+		store.Join(columns, ", ", func(_, i int) string { return "c" + strconv.Itoa(i) })), params, nil
+}
+
+// keyMatch joins the table, as t, to the keys in v.
+func (tb *table) keyMatch(l *bundle.Layer) string {
+	return store.Join(l.Key, " AND ", func(_, i int) string { return fmt.Sprintf("t.%s = v.c%d::%s", ident(tb.of[i].name), i, tb.of[i].base) })
+}

@@ -1,0 +1,180 @@
+package postgis
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+var (
+	typeModifier = regexp.MustCompile(`\((\w+)(?:,(\d+))?\)$`)
+	sridCheck    = regexp.MustCompile(`(?i)st_srid\(.*?\) = (\d+)`)
+	shapeName    = regexp.MustCompile(`^([A-Z]+?)(Z?)(M?)$`)
+)
+
+// confine reads a column's limits from its type, such as geometry(PointZ,4326), or its checks.
+func (c *column) confine(typeName, declared, checks string) {
+	var srid string
+	if m := typeModifier.FindStringSubmatch(declared); m != nil {
+		c.shape, srid = strings.ToUpper(m[1]), m[2]
+	}
+	if m := sridCheck.FindStringSubmatch(checks); m != nil {
+		srid = m[1]
+	}
+	if srid == "" && typeName == "geography" && c.shape != "" {
+		srid = "4326"
+	}
+	n, _ := strconv.ParseInt(srid, 10, 32) // none is 0
+	c.srid = int32(n)
+}
+
+// usualSRID is the one that a geometry has unless it says otherwise. In a column
+// that fixes none, each row may have its own.
+func (c *column) usualSRID(l *bundle.Layer, i int) int32 {
+	if s := l.Columns[i].Spatial; c.srid == 0 && s != nil && l.Origin.Engine == Engine {
+		return s.CRS.ID
+	}
+	return c.srid
+}
+
+// noSRID stands for an unset SRID in a column that usually has one.
+const noSRID = -1
+
+func geometryValue(ewkb []byte, usual int32, buffer *[]byte) (v bundle.Value, err error) {
+	var srid int32
+	if *buffer, srid, err = geom.Normalize((*buffer)[:0], ewkb); err != nil {
+		return v, &store.UnfitError{Reason: "a row's " + err.Error() + "; simplify it"}
+	}
+	if v = (bundle.Value{Kind: bundle.Geometry, Data: string(*buffer)}); srid != usual {
+		v.Num = int64(cmp.Or(srid, noSRID))
+	}
+	return v, nil
+}
+
+// appendGeometry appends hexadecimal WKB with an SRID, which PostGIS reads with ISO type codes too.
+func appendGeometry(dst []byte, v bundle.Value, usual int32) ([]byte, error) {
+	if v.Kind != bundle.Geometry || len(v.Data) < 5 {
+		return nil, errors.New("it holds no standard geometry")
+	}
+	srid := cmp.Or(int32(v.Num), usual)
+	if srid <= 0 {
+		return hex.AppendEncode(dst, []byte(v.Data)), nil
+	}
+	var head [9]byte
+	copy(head[:], v.Data[:5])
+	head[4] |= 0x20
+	binary.LittleEndian.PutUint32(head[5:], uint32(srid))
+	return hex.AppendEncode(hex.AppendEncode(dst, head[:]), []byte(v.Data[5:])), nil
+}
+
+// postgisSchema returns the quoted schema that PostGIS is in.
+func (t *tx) postgisSchema() (string, error) {
+	rows, err := t.all("SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis'")
+	if err != nil {
+		return "", err
+	}
+	if rows == nil {
+		return "", &store.UnfitError{Reason: "it has geometry, and this database lacks PostGIS; have an administrator run: CREATE EXTENSION postgis"}
+	}
+	return rows[0].text(0), nil
+}
+
+func (t *tx) describeGeometry(tb *table, c *column) (*bundle.Spatial, error) {
+	schema, err := t.postgisSchema()
+	if err != nil {
+		return nil, err
+	}
+	s := &bundle.Spatial{Type: "GEOMETRY", Z: 2, M: 2, Indexed: true, CRS: bundle.CRS{ID: c.srid}}
+	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
+		s.Type, s.Z, s.M = m[1], len(m[2]), len(m[3])
+	}
+	if c.srid == 0 {
+		rows, err := t.all(fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.sql()))
+		if err != nil {
+			return nil, err
+		}
+		if s.CRS.ID = int32(rows[0].int(0)); s.CRS.ID == 0 && strings.HasSuffix(c.base, ".geography") {
+			s.CRS.ID = 4326
+		}
+	}
+	rows, err := t.all("SELECT auth_name, auth_srid, srtext, proj4text FROM "+schema+".spatial_ref_sys WHERE srid = $1", number(int64(s.CRS.ID)))
+	if rows != nil {
+		r := rows[0]
+		s.CRS.Authority, s.CRS.Code, s.CRS.WKT, s.CRS.Proj = r.text(0), r.int(1), r.text(2), r.text(3)
+		if parts := strings.SplitN(s.CRS.WKT, `"`, 3); len(parts) == 3 {
+			s.CRS.Name = parts[1]
+		}
+	}
+	return s, err
+}
+
+// PostGIS leaves the SRIDs from firstCustom on to its users.
+const firstCustom, customCount = 910000, 80000
+
+// sridFor returns the SRID of a system in this database, and adds it if need be.
+func (t *tx) sridFor(l *bundle.Layer, crs bundle.CRS) (int32, error) {
+	schema, err := t.postgisSchema()
+	if err != nil {
+		return 0, err
+	}
+	if crs.WKT == "undefined" {
+		crs.WKT = crs.WKT2
+	}
+	native := l.Origin.Engine == Engine
+	if crs.ID <= 0 || !native && crs.WKT == "" && !strings.EqualFold(crs.Authority, "EPSG") {
+		return 0, nil
+	}
+	// Between two PostGIS nodes the number itself is kept, since SQL and rows name it.
+	srid, find, params := crs.ID, "srid = $1", []param{number(int64(crs.ID))}
+	if !native {
+		srid = firstCustom + int32(xxhash.Sum64String(crs.WKT)%customCount)
+		find = "upper(auth_name) = upper($1) AND upper($1) != 'NONE' AND auth_srid = $2 OR srtext = nullif($3, '') ORDER BY auth_srid = $2 DESC"
+		params = []param{text(crs.Authority), number(crs.Code), text(crs.WKT)}
+	}
+	rows, err := t.all("SELECT srid FROM "+schema+".spatial_ref_sys WHERE "+find, params...)
+	if err != nil || crs.WKT == "" && crs.Proj == "" && rows == nil {
+		return srid, err
+	}
+	if rows != nil {
+		return int32(rows[0].int(0)), nil
+	}
+	insert := fmt.Sprintf("INSERT INTO %s.spatial_ref_sys VALUES (%d, %s, %d, %s, %s)", schema, srid, quote(crs.Authority), int32(crs.Code), quote(crs.WKT), quote(crs.Proj))
+	if _, refused, err := t.try(insert); err != nil {
+		return 0, err
+	} else if refused {
+		slog.WarnContext(t.ctx, "a layer syncs, but its coordinate system is not registered here", "layer", l.Name, "remedy", "have an administrator run: "+insert)
+	}
+	return srid, nil
+}
+
+// geometrySQL is the type for a geometry column that comes from another engine.
+func (t *tx) geometrySQL(l *bundle.Layer, c *bundle.Column) (string, error) {
+	srid, err := t.sridFor(l, c.Spatial.CRS)
+	if err != nil {
+		return "", err
+	}
+	schema, err := t.postgisSchema()
+	s, shape := c.Spatial, "GEOMETRY"
+	for code := geom.Point; code <= geom.Triangle; code++ {
+		if name := geom.Name(code); name == s.Type && !s.Mixed && name != "" {
+			shape = name
+		}
+	}
+	// A type such as geometry(Geometry) still fixes the dimension.
+	if s.Z > 1 || s.M > 1 || s.Z < 0 || s.M < 0 || s.Uneven {
+		return fmt.Sprintf("%s.geometry CHECK (%[1]s.st_srid(%s) = %d)", schema, ident(localName(c.Name)), srid), err
+	}
+	return fmt.Sprintf("%s.geometry(%s%s%s, %d)", schema, shape, "Z"[:s.Z], "M"[:s.M], srid), err
+}

@@ -1,0 +1,101 @@
+package postgis
+
+import (
+	"fmt"
+
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Notes have no index and no constraint, so that writers never wait for each
+// other. A key is in n if it is one integer, and else in key.
+const schemaSQL = `
+CREATE TABLE satchel.state (k bytea PRIMARY KEY, v bytea NOT NULL);
+CREATE TABLE satchel.tracked (layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, partitions text NOT NULL);
+CREATE TABLE satchel.notes (layer integer, op smallint, n bigint, key text[]);
+CREATE TABLE satchel.locks (layer integer, n bigint, key text[]);
+CREATE INDEX ON satchel.locks (layer, n);
+CREATE TABLE satchel.marker ();
+CREATE FUNCTION satchel.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
+INSERT INTO satchel.marker DEFAULT VALUES`
+
+// spellingSettings make a value's text the same on every server.
+const spellingSettings = `SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'
+	SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C'`
+
+// install takes over an empty schema of that name, since a role that may not
+// make schemas can be given one.
+func (t *tx) install() error {
+	if err := t.script("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;" + settings); err != nil {
+		return err
+	}
+	rows, err := t.all(`SELECT current_setting('server_version_num'), to_regnamespace('satchel') IS NOT NULL, current_user, current_database(),
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = 'satchel' AND tablename = 'state')`)
+	if err != nil {
+		return err
+	}
+	r, sql := rows[0], schemaSQL
+	switch {
+	case r.int(0) < 140000:
+		return fmt.Errorf("the server is PostgreSQL %d, and satchel needs 14 or later", r.int(0)/10000)
+	case r.bool(4):
+		return store.ErrInstalled
+	case !r.bool(1):
+		sql = "CREATE SCHEMA satchel;" + sql
+	}
+	if err = t.script(sql); code(err) == noPrivilege {
+		return fmt.Errorf("role %s may not make satchel's schema; have an administrator run: CREATE SCHEMA satchel AUTHORIZATION %s", r.text(2), ident(r.text(2)))
+	} else if code(err) == duplicateSchema {
+		return store.ErrInstalled
+	}
+	return err
+}
+
+// Get implements [store.State].
+func (t *tx) Get(keys []string, found func(store.Pair)) error {
+	// A lookup for each key, whatever the planner thinks of a table that it has no statistics for.
+	_, err := t.each("SELECT k, v FROM unnest($1) AS wanted, LATERAL (SELECT k, v FROM satchel.state WHERE k = wanted LIMIT 1) AS s",
+		[]param{byteStrings(keys)}, binaryFormat, func(r row) { found(store.Pair{Key: r.text(0), Value: r.text(1)}) })
+	return err
+}
+
+// scanSQL ends the batch on the server, which knows a value's length without fetching it.
+var scanSQL = fmt.Sprintf(`SELECT k, v FROM (
+	SELECT k, v, sum(octet_length(v)) OVER (ORDER BY k ROWS UNBOUNDED PRECEDING) - octet_length(v) AS before FROM (
+		SELECT k, v FROM unnest($1, $2) AS span(low, high),
+			LATERAL (SELECT k, v FROM satchel.state WHERE k >= low AND k < high ORDER BY k LIMIT %d) AS s
+		LIMIT %[1]d) AS first) AS sized
+	WHERE before < %d ORDER BY k`, store.BatchRows, store.BatchBytes)
+
+// Scan implements [store.State].
+func (t *tx) Scan(spans []store.Span) (pairs []store.Pair, err error) {
+	low, high := make([]string, len(spans)), make([]string, len(spans))
+	for i, s := range spans {
+		low[i], high[i] = s.From, s.To
+	}
+	_, err = t.each(scanSQL, []param{byteStrings(low), byteStrings(high)}, binaryFormat, func(r row) {
+		pairs = append(pairs, store.Pair{Key: r.text(0), Value: r.text(1)})
+	})
+	return pairs, err
+}
+
+// Put implements [store.State].
+func (t *tx) Put(pairs []store.Pair) error {
+	var keys, values, gone []string
+	for _, p := range pairs {
+		if p.Value == "" {
+			gone = append(gone, p.Key)
+		} else {
+			keys, values = append(keys, p.Key), append(values, p.Value)
+		}
+	}
+	if gone != nil {
+		if _, err := t.exec("DELETE FROM satchel.state WHERE k = ANY ($1)", byteStrings(gone)); err != nil {
+			return err
+		}
+	}
+	if keys == nil {
+		return nil
+	}
+	_, err := t.exec("INSERT INTO satchel.state SELECT * FROM unnest($1, $2) ON CONFLICT (k) DO UPDATE SET v = excluded.v", byteStrings(keys), byteStrings(values))
+	return err
+}
