@@ -54,6 +54,8 @@ type Store struct {
 	name   string
 	config *pgconn.Config
 	conn   *pgconn.PgConn
+	// busy lists the tables that a write has failed to lock, the latest first.
+	busy []string
 }
 
 // Open connects. The PG* variables and the password file fill in what the URL leaves out.
@@ -105,7 +107,9 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 			}
 		}
 		t := &tx{session: session{ctx: ctx, conn: s.conn}, level: a.Level, tables: map[bundle.LayerID]*table{}, fresh: map[bundle.LayerID]made{}}
+		t.busy, t.nextWait = s.busy, pause
 		err := t.run(a, fn)
+		s.busy = t.busy
 		if !s.conn.IsClosed() && s.conn.TxStatus() != 'I' {
 			_ = s.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK").Close() // if it fails the connection is gone, which undoes it too
 		}
@@ -137,6 +141,9 @@ type tx struct {
 	tracked map[bundle.LayerID]place
 	// fresh holds the tables that this transaction made.
 	fresh map[bundle.LayerID]made
+	// busy is the store's. nextWait is how long a write that holds one layer queues for the next.
+	busy     []string
+	nextWait time.Duration
 }
 
 func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
@@ -173,21 +180,24 @@ func (t *tx) begin(a store.Access) error {
 	}
 	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + settings
 	if a.Level != store.Read {
-		isolation, mode := "REPEATABLE READ", "ACCESS SHARE"
+		isolation := "REPEATABLE READ"
 		if a.Level == store.Write {
-			isolation, mode = "READ COMMITTED", "EXCLUSIVE"
+			isolation = "READ COMMITTED"
 		}
 		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; LOCK satchel.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
 			isolation, settings, turnWait, lockWait)
-		if tables != nil {
-			sql += "LOCK " + strings.Join(tables, ", ") + " IN " + mode + " MODE;"
+		if tables != nil && a.Level != store.Write {
+			sql += "LOCK " + strings.Join(tables, ", ") + " IN ACCESS SHARE MODE;"
 		}
 	}
 	if a.Level == store.Write {
 		// The lock triggers yield to this row, which no other transaction ever sees.
 		sql += "SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel.marker DEFAULT VALUES"
 	}
-	if err := t.script(sql); err != nil {
+	if err = t.script(sql); err == nil && a.Level == store.Write {
+		err = t.excludeEditors(tables)
+	}
+	if err != nil {
 		if code(err) == undefinedTable {
 			t.contended = err
 		}
@@ -198,6 +208,26 @@ func (t *tx) begin(a store.Access) error {
 	}
 	t.contended = errors.New("the layers changed while satchel waited for them")
 	return t.contended
+}
+
+// excludeEditors locks the layers for a write. An editor who holds a later one
+// may be queueing for an earlier one, and the server would end that deadlock by
+// failing the editor. So satchel soon steps back, and next starts with the table
+// that it missed, which teaches it the order that editors use.
+func (t *tx) excludeEditors(tables []string) error {
+	known := slices.DeleteFunc(slices.Clone(t.busy), func(table string) bool { return !slices.Contains(tables, table) })
+	rest := slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return slices.Contains(known, table) })
+	for i, table := range slices.Concat(known, rest) {
+		sql := "LOCK " + table + " IN EXCLUSIVE MODE"
+		if i > 0 {
+			sql = fmt.Sprintf("SET LOCAL lock_timeout = %d; %s; SET LOCAL lock_timeout = '%s'", t.nextWait.Milliseconds(), sql, lockWait)
+		}
+		if err := t.script(sql); err != nil {
+			t.busy = slices.Insert(slices.DeleteFunc(known, func(other string) bool { return other == table }), 0, table)
+			return err
+		}
+	}
+	return nil
 }
 
 // lockList reads where the layers are, and returns the tables that exist, in one order for every run.

@@ -110,8 +110,25 @@ func (t *tx) partitionsOf(tb *table) (names []string, err error) {
 	return names, err
 }
 
+// storageOf returns a text that changes whenever DDL may have changed rows, which
+// fires no trigger: a partition that came, went or was away for a while, a table
+// rewritten by ALTER ... USING, a column dropped and added again.
+func (t *tx) storageOf(tb *table) (string, error) {
+	rows, err := t.all(`SELECT string_agg(concat_ws(':', c.oid, c.relfilenode, i.xmin), ',' ORDER BY c.oid)
+		FROM pg_class c LEFT JOIN pg_inherits i ON i.inhrelid = c.oid
+		WHERE c.oid = ANY ($1::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid::regclass)))`, number(tb.oid))
+	if err != nil {
+		return "", err
+	}
+	return rows[0].text(0) + " " + store.Join(tb.of, ",", func(_ int, c *column) string { return fmt.Sprint(c.number) }), nil
+}
+
 func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.Capture, error) {
 	partitions, err := t.partitionsOf(tb)
+	if err != nil {
+		return 0, err
+	}
+	storage, err := t.storageOf(tb)
 	if err != nil {
 		return 0, err
 	}
@@ -123,8 +140,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 		return 0, err
 	}
 	capture, sql := store.Intact, ""
-	here := place{tb.schema, tb.name, strings.Join(partitions, ",")}
-	// A partition that came or went took its rows along, with no trigger.
+	here := place{tb.schema, tb.name, storage}
 	if t.tracked[l.ID] != here {
 		capture = store.Partial
 		sql = fmt.Sprintf("DELETE FROM satchel.tracked WHERE layer = %d; INSERT INTO satchel.tracked VALUES (%[1]d, %s, %s, %s);", l.ID, quote(here.schema), quote(here.name), quote(here.partitions))
