@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -95,4 +96,52 @@ func (d pgDatabase) Dump(table string, skip []string) (lines []string, err error
 	}
 	slices.Sort(lines)
 	return lines, err
+}
+
+// postgresNetwork starts a test of something that only PostgreSQL does.
+func postgresNetwork(t *testing.T, s setup) *network {
+	t.Parallel()
+	return newNetwork(t, postGIS, postGIS, s)
+}
+
+// madeBy is a setup whose tables come from PostgreSQL's own SQL.
+func madeBy(t *testing.T, sql string) setup {
+	return setup{prepare: func(db database) { must(t, db.Exec(sql)) }}
+}
+
+func (s *site) postgres() pgDatabase { return s.db.(pgDatabase) }
+
+// pgSession is a connection that stays open, so that it can hold a transaction.
+type pgSession struct {
+	t    *testing.T
+	conn *pgconn.PgConn
+}
+
+func (s *site) connect(role string) pgSession {
+	s.t.Helper()
+	conn, err := pgconn.Connect(s.t.Context(), s.postgres().As(role))
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return pgSession{s.t, conn}
+}
+
+func (c pgSession) try(sql string) error { return c.conn.Exec(c.t.Context(), sql).Close() }
+
+func (c pgSession) exec(sql string) {
+	c.t.Helper()
+	if err := c.try(sql); err != nil {
+		c.t.Fatalf("%s: %v", sql, err)
+	}
+}
+
+// awaitQueue returns once a transaction waits for a lock on the table.
+func (s *site) awaitQueue(table string) {
+	s.t.Helper()
+	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(5 * time.Millisecond) {
+		if s.query(`SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+			WHERE NOT granted AND datname = current_database() AND relation = '`+table+`'::regclass`) != nil {
+			return
+		}
+	}
+	s.t.Fatalf("at %s, nothing ever waits for %s", s.Name(), table)
 }
