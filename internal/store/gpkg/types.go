@@ -177,6 +177,8 @@ func (tb *table) holds(c *bundle.Column, exact, stored bundle.Value) bool {
 }
 
 func holdsTime(c *bundle.Column, declared bundle.Type, exact, stored bundle.Value) bool {
+	// GDAL rounds 59.9996 seconds up to 60, and carries nothing.
+	stored.Data = strings.Replace(stored.Data, ":60.000", ":59.999", 1)
 	if c.Type != bundle.TypeInstant {
 		exact.Data, stored.Data = spelling.WallTime(exact.Data), spelling.WallTime(stored.Data)
 	}

@@ -133,7 +133,8 @@ func (t *tx) sridFor(l *bundle.Layer, crs bundle.CRS) (int32, error) {
 		crs.WKT = crs.WKT2
 	}
 	native := l.Origin.Engine == Engine
-	if crs.ID <= 0 || !native && crs.WKT == "" && !strings.EqualFold(crs.Authority, "EPSG") {
+	// GDAL has a number of its own for "no system".
+	if crs.ID <= 0 || !native && crs.Authority == "GDAL" && crs.Code == 99999 || !native && crs.WKT == "" && !strings.EqualFold(crs.Authority, "EPSG") {
 		return 0, nil
 	}
 	// Between two PostGIS nodes the number itself is kept, since SQL and rows name it.
