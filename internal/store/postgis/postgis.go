@@ -27,6 +27,8 @@ const (
 	// meanwhile, so it soon steps back, and tries again until patience runs out.
 	lockWait = "2s"
 	patience = time.Minute
+	// maxNextWait is below the second after which a waiting editor looks for a deadlock.
+	maxNextWait = 300 * time.Millisecond
 	// turnWait is how long it waits for another satchel on the same database.
 	turnWait = "10min"
 )
@@ -107,7 +109,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 			}
 		}
 		t := &tx{session: session{ctx: ctx, conn: s.conn}, level: a.Level, tables: map[bundle.LayerID]*table{}, fresh: map[bundle.LayerID]made{}}
-		t.busy, t.nextWait = s.busy, pause
+		t.busy, t.nextWait = s.busy, min(pause, maxNextWait)
 		err := t.run(a, fn)
 		s.busy = t.busy
 		if !s.conn.IsClosed() && s.conn.TxStatus() != 'I' {
