@@ -25,6 +25,12 @@ func setting(t testing.TB, name string) string {
 	return value
 }
 
+// Need skips a test whose sub-tests make the databases, if there is no server.
+func Need(t testing.TB) {
+	t.Helper()
+	setting(t, "SATCHEL_TEST_POSTGRES")
+}
+
 // New returns a database with PostGIS.
 func New(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES", "with_postgis") }
 

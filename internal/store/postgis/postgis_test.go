@@ -1,0 +1,45 @@
+package postgis
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/satchel-sync/satchel/internal/pgtest"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/storetest"
+)
+
+func TestConformance(t *testing.T) { conform(t, false) }
+
+func TestConformanceBehindPooler(t *testing.T) { conform(t, true) }
+
+func conform(t *testing.T, pooled bool) {
+	pgtest.Need(t)
+	storetest.Run(t, func(t *testing.T) storetest.Database {
+		db := pgtest.New(t)
+		url := db.URL()
+		if pooled {
+			url = db.Pooled(t)
+		}
+		// The role is called satchel, so its default search path would start with satchel's own schema.
+		editor, err := pgconn.Connect(t.Context(), db.URL()+"&lock_timeout=500ms&search_path=public")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = editor.Close(context.Background()) })
+		edit := func(sql string) error { return editor.Exec(t.Context(), sql).Close() }
+		return storetest.Database{
+			Open: func() (store.Store, error) { return Open(url) },
+			Edit: edit,
+			DropTriggers: func(table string) error {
+				return edit(fmt.Sprintf(`DO $$ DECLARE g pg_trigger; BEGIN
+					FOR g IN SELECT * FROM pg_trigger WHERE tgrelid = %s::regclass AND NOT tgisinternal LOOP
+						EXECUTE format('DROP TRIGGER %%I ON %%s', g.tgname, g.tgrelid::regclass);
+					END LOOP; END $$`, quote(table)))
+			},
+		}
+	})
+}

@@ -1,0 +1,241 @@
+// Package storetest is the suite that every [store.Store] passes.
+package storetest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Database is an empty database, with nothing of satchel's in it.
+type Database struct {
+	Open func() (store.Store, error)
+	// Edit runs SQL as an editor would, on a connection of its own that soon
+	// gives up waiting for a lock. The suite's SQL suits every engine.
+	Edit func(sql string) error
+	// DropTriggers removes every trigger of a table.
+	DropTriggers func(table string) error
+}
+
+// Run tests an engine, with a new database for each case.
+func Run(t *testing.T, fresh func(*testing.T) Database) {
+	for name, test := range map[string]func(*fixture){
+		"Install": install, "State": state, "ScanBatches": scanBatches, "Rollback": rollback, "Savepoint": savepoint,
+		"Create": create, "Describe": describe, "Values": values, "Geometry": geometry, "Facts": facts, "Unfit": unfit,
+		"Notes": notes, "CompositeKeys": compositeKeys, "Batches": batches, "LostTriggers": lostTriggers,
+		"Apply": apply, "Refusals": refusals, "Check": check, "Renumber": renumber, "Advance": advance,
+		"Guard": guard, "Locks": locks, "WriteExcludesEditors": writeExcludesEditors,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fixture{T: t, db: fresh(t)}
+			f.reopen()
+			if name != "Install" {
+				f.must(f.store.Do(t.Context(), store.Access{Level: store.Write, Install: true}, nothing))
+			}
+			test(f)
+		})
+	}
+}
+
+type fixture struct {
+	*testing.T
+	db    Database
+	store store.Store
+}
+
+var (
+	errUndo = errors.New("undo this")
+	null    = bundle.Value{Kind: bundle.Null}
+	unset   = bundle.Value{}
+	num     = bundle.IntValue
+	text    = bundle.TextValue
+	open    = store.Guard{Locked: "this row's locked"}
+)
+
+func nothing(store.Tx) error { return nil }
+
+// reopen gives the fixture a connection that remembers nothing.
+func (f *fixture) reopen() {
+	s, err := f.db.Open()
+	f.must(err)
+	f.store = s
+	f.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			f.Error(err)
+		}
+	})
+}
+
+func (f *fixture) must(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) is(err, want error) {
+	f.Helper()
+	if !errors.Is(err, want) {
+		f.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func equal[T comparable](f *fixture, what string, got, want T) {
+	f.Helper()
+	if got != want {
+		f.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func same[T comparable](f *fixture, what string, got []T, want ...T) {
+	f.Helper()
+	if !slices.Equal(got, want) {
+		f.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func (f *fixture) try(level store.Level, fn func(store.Tx) error) error {
+	return f.store.Do(f.Context(), store.Access{Level: level, Judge: true}, fn)
+}
+
+func (f *fixture) do(level store.Level, fn func(store.Tx) error) {
+	f.Helper()
+	f.must(f.try(level, fn))
+}
+
+func (f *fixture) edit(sql string) {
+	f.Helper()
+	f.must(f.db.Edit(sql))
+}
+
+func (f *fixture) editRefused(sql, message string) {
+	f.Helper()
+	if err := f.db.Edit(sql); err == nil || !strings.Contains(err.Error(), message) {
+		f.Fatalf("%s: got error %v, want %q", sql, err, message)
+	}
+}
+
+// foreignLayer is a layer from a central of some other engine, keyed by its first column.
+func foreignLayer(id bundle.LayerID, name string, columns ...bundle.Column) *bundle.Layer {
+	key := bundle.Column{Name: "fid", Type: bundle.TypeInt64, NotNull: true, Numbers: id}
+	return &bundle.Layer{
+		ID: id, Name: name, Mode: "sync", Key: []int{0}, Numbered: true,
+		Columns: append([]bundle.Column{key}, columns...), Origin: bundle.Origin{Engine: "other", Table: name},
+	}
+}
+
+// load makes a layer's table as a first snapshot does.
+func (f *fixture) load(l *bundle.Layer, others []*bundle.Layer, rows ...bundle.Row) *bundle.Layer {
+	f.Helper()
+	f.do(store.Write, func(tx store.Tx) error {
+		f.must(tx.Create(l, append(slices.Clone(others), l)))
+		f.must(tx.Apply(l, bundle.Insert, rows))
+		_, err := tx.Track(l, open)
+		return err
+	})
+	return l
+}
+
+const threeTrees = "1|oak|10; 2|ash|20; 3|elm|30"
+
+func (f *fixture) trees() *bundle.Layer {
+	f.Helper()
+	l := foreignLayer(1, "trees", bundle.Column{Name: "name", Type: bundle.TypeText, NotNull: true}, bundle.Column{Name: "height", Type: bundle.TypeInt32})
+	l.Indexes = []bundle.Index{{Columns: []int{1}, Unique: true}}
+	return f.load(l, nil, tree(1, "oak", 10), tree(2, "ash", 20), tree(3, "elm", 30))
+}
+
+func tree(fid int64, name string, height int64) bundle.Row {
+	return bundle.Row{num(fid), text(name), num(height)}
+}
+
+// visits has one row, of tree 1.
+func (f *fixture) visits(trees *bundle.Layer, declared bool, onDelete bundle.Action) *bundle.Layer {
+	f.Helper()
+	l := foreignLayer(3, "visits", bundle.Column{Name: "tree", Type: bundle.TypeInt64, Numbers: trees.ID})
+	l.References = []bundle.Reference{{Columns: []int{1}, Layer: trees.ID, To: []int{0}, Declared: declared, OnDelete: onDelete}}
+	return f.load(l, []*bundle.Layer{trees}, bundle.Row{num(1), num(1)})
+}
+
+func keys(l *bundle.Layer, fids ...int64) (rows []bundle.Row) {
+	for _, fid := range fids {
+		rows = append(rows, l.KeyOf(bundle.Row{num(fid)}))
+	}
+	return rows
+}
+
+func (f *fixture) track(l *bundle.Layer, g store.Guard) (table store.Table) {
+	f.Helper()
+	f.do(store.Write, func(tx store.Tx) (err error) {
+		table, err = tx.Track(l, g)
+		return err
+	})
+	return table
+}
+
+func (f *fixture) rows(l *bundle.Layer, keys []bundle.Row) (rows []bundle.Row) {
+	f.Helper()
+	f.do(store.Read, func(tx store.Tx) error {
+		rows = nil
+		return tx.Rows(l, keys, func(batch []bundle.Row) error {
+			rows = append(rows, batch...)
+			return nil
+		})
+	})
+	slices.SortFunc(rows, func(a, b bundle.Row) int {
+		return cmp.Or(cmp.Compare(a[0].Num, b[0].Num), cmp.Compare(spell(a), spell(b)))
+	})
+	return rows
+}
+
+// spell writes the cells that are set as "1|oak|NULL".
+func spell(r bundle.Row) string {
+	r = slices.DeleteFunc(slices.Clone(r), func(v bundle.Value) bool { return v == unset })
+	return store.Join(r, "|", func(_ int, v bundle.Value) string {
+		if v.Kind == bundle.Int {
+			return fmt.Sprint(v.Num)
+		} else if v == null {
+			return "NULL"
+		}
+		return v.Data
+	})
+}
+
+func spellAll(rows []bundle.Row) string {
+	return store.Join(rows, "; ", func(_ int, r bundle.Row) string { return spell(r) })
+}
+
+func (f *fixture) holds(l *bundle.Layer, want string) {
+	f.Helper()
+	equal(f, l.Name, spellAll(f.rows(l, nil)), want)
+}
+
+// takeNotes returns a layer's notes as "1; 2 deleted; 9 rekeyed".
+func (f *fixture) takeNotes(l *bundle.Layer) string {
+	f.Helper()
+	var lines []string
+	f.do(store.Seal, func(tx store.Tx) error {
+		lines = nil
+		return tx.Notes(l, func(batch []store.Note) error {
+			for _, n := range batch {
+				line := spell(n.Key)
+				if n.Deleted {
+					line += " deleted"
+				}
+				if n.Rekeyed {
+					line += " rekeyed"
+				}
+				lines = append(lines, line)
+			}
+			return nil
+		})
+	})
+	slices.Sort(lines)
+	return strings.Join(lines, "; ")
+}
