@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -63,7 +64,18 @@ func (p *printer) complain(err error) {
 		}
 		return
 	}
-	p.warn(err.Error())
+	p.warn(withoutPasswords(err.Error()))
+}
+
+var (
+	passwordInURL     = regexp.MustCompile(`(:/+[^\s:/@]*):\S*@`)
+	passwordParameter = regexp.MustCompile(`(?i)(password=)[^\s&"]+`)
+)
+
+// withoutPasswords is for a URL typed in the wrong place, which an error then
+// quotes as an argument, or as a path with one slash after the scheme.
+func withoutPasswords(s string) string {
+	return passwordParameter.ReplaceAllString(passwordInURL.ReplaceAllString(s, "$1@"), "$1...")
 }
 
 // report prints v if JSON was asked for, and else calls text.
