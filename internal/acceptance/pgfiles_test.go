@@ -207,7 +207,13 @@ func TestSampleFilesFromPostGISToGeoPackage(t *testing.T) {
 			c, err := pgconn.ParseConfig(db.Address())
 			must(t, err)
 			to := fmt.Sprintf("PG:host=%s port=%d dbname=%s user=%s password=%s", c.Host, c.Port, c.Database, c.User, c.Password)
-			run(t, "ogr2ogr", "-f", "PostgreSQL", to, original)
+			args := []string{"-f", "PostgreSQL", to, original, "-lco", "EXTRACT_SCHEMA_FROM_LAYER_NAME=NO"}
+			// These hold other types too, which a PostGIS collection column refuses.
+			loose, err := gpkgFile(original).Query("SELECT 1 FROM gpkg_geometry_columns WHERE geometry_type_name LIKE 'GEOM%COLLECTION'")
+			if must(t, err); loose != nil {
+				args = append(args, "-nlt", "GEOMETRY")
+			}
+			run(t, "ogr2ogr", args...)
 		})
 		layers, before := n.c.layerNames(), n.c.dumps()
 		equal(t, "layers", fmt.Sprint(len(layers)), n.c.query(`SELECT count(*) FROM pg_tables

@@ -106,7 +106,7 @@ var typeCases = []struct {
 	{"bigint", "INTEGER", []string{"9007199254740993", "-9223372036854775808", "9223372036854775807"}},
 	{"numeric(30,10)", "TEXT", []string{"12345678901234567890.0123456789", "-0.0000000001", "NaN", "1.5000000000"}},
 	{"numeric", "TEXT", []string{"1.10", "Infinity", "-Infinity", "NaN", "0.000000000000000000000000000000000000001"}},
-	{"numeric(15,2)", "REAL", []string{"9999999999999.99 → 9.99999999999999e+12", "0.10 → 0.1", "5.00 → 5", "NaN"}},
+	{"numeric(15,2)", "REAL", []string{"9999999999999.99 → 9.99999999999999e+12", "0.10 → 0.1", "5.00 → 5", "NaN → ∅"}},
 	{"real", "FLOAT", []string{"0.1", "3.4028235e+38", "1e-45", "Infinity → +Inf", "NaN → ∅"}},
 	{"double precision", "REAL", []string{"0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-Infinity → -Inf", "NaN → ∅", "Infinity → +Inf"}},
 	{"text", "TEXT", []string{"", "NULL", `\N`, "a\tb\r\nc\\", "O'Brien 大衡 🌳", "2024-05-01 12:00"}},
@@ -213,13 +213,13 @@ func TestEveryGeoPackageTypeTravels(t *testing.T) {
 		wide SMALLINT, fraction INTEGER, vague DATE, loose INTEGER, xmin REAL);
 		INSERT INTO t (`+columns+`) VALUES (1, -128, 2147483647, 9007199254740993, 0.1 + 0.2, 9e999, 'longer', x'00ff', '2024-02-29', '2024-05-01T12:00:00.123456789Z',
 			'2024-05-01T12:00:00.000+05:30', 70000, 1.5, 'spring', 'n/a', 1),
-			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL, 1, 2, '2024-01-01', 7, 2)`)
+			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL, 1, 9007199254740993, '2024-01-01', 7, 2)`)
 	n.b.sees("SELECT string_agg(atttypid::regtype::text, ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
 		"bigint, text, boolean, smallint, integer, bigint, double precision, double precision, text, bytea, date, timestamp with time zone, "+
 			"timestamp with time zone, bigint, double precision, text, text, double precision")
 	n.b.sees(sameSpelling+"SELECT "+columns+"_ FROM t ORDER BY fid",
 		`t|-128|2147483647|9007199254740993|0.30000000000000004|Infinity|longer|\x00ff|2024-02-29|2024-05-01 12:00:00.123457+00|2024-05-01 06:30:00+00|70000|1.5|spring|n/a|1`,
-		`f|0|0|0|-Infinity|5e-324||\x|2024-02-29|2024-05-01 12:00:00+00|∅|1|2|2024-01-01|7|2`)
+		`f|0|0|0|-Infinity|5e-324||\x|2024-02-29|2024-05-01 12:00:00+00|∅|1|9.007199254740992e+15|2024-01-01|7|2`)
 	const exactly = "SELECT " + columns + ", typeof(loose), typeof(fraction) FROM t WHERE fid < 3 ORDER BY fid"
 	before := n.c.query(exactly)
 	n.b.exec("UPDATE t SET note = 'edited'; INSERT INTO t (yes, double, day, at, bytes, xmin_) VALUES (true, 'NaN', '2024-01-02', '2024-05-01 12:00:00.000001', '', 3)")
@@ -248,11 +248,11 @@ func TestTimesKeepTheirMeaningInThreeZones(t *testing.T) {
 func TestGDALSavingARowChangesNoOtherValue(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, note text, at timestamptz, wall timestamp, day date,
-			exact numeric(30,10), price numeric(8,2), big bigint, single real, sum float8, j jsonb, geom geometry(Point, 4326));
+			exact numeric(30,10), price numeric(8,2) NOT NULL, big bigint, single real, sum float8, j jsonb, geom geometry(Point, 4326));
 		INSERT INTO t VALUES (1, '', '2024-05-01 12:00:00.123456+00', '2024-05-01 12:00:59.999999', '2024-05-01', 12345678901234567890.0123456789, 0.1,
 				9007199254740993, 0.1, 0.1::float8 + 0.2, '{"a": 1}', ST_Point(1, 2, 4326)),
 			(2, '', 'infinity', '-infinity', 'infinity', 'NaN', 'NaN', 0, 'NaN', 'Infinity', 'null', 'SRID=4326;POINT EMPTY')`)
-	const others = "SELECT to_jsonb(t) - 'note' FROM t ORDER BY id"
+	const others = "SELECT at, wall, day, exact, price, big, single, sum, j, geom FROM t ORDER BY id"
 	before := n.c.query(others)
 	if python() == "" {
 		t.Skip("no python3 has GDAL's osgeo module; install python3-gdal")
@@ -260,17 +260,61 @@ func TestGDALSavingARowChangesNoOtherValue(t *testing.T) {
 	run(t, python(), "-c", `import sys
 from osgeo import ogr
 ogr.UseExceptions()
-source = ogr.Open(sys.argv[1], 1)
-layer = source.GetLayer("t")
-for feature in list(layer):
+for fid in 1, 2:
+    source = ogr.Open(sys.argv[1], 1)
+    layer = source.GetLayer("t")
+    feature = layer.GetFeature(fid)
     feature["note"] = "saved"
     layer.SetFeature(feature)
-source = None`, n.a.db.Address())
+    source = None`, n.a.db.Address())
 	n.a.expect("SELECT note FROM t", "saved", "saved")
 	n.rest(0)
 	n.expect("SELECT note FROM t", "saved", "saved")
 	n.c.sees(others, before...)
 	n.b.sees(others, before...)
+}
+
+func TestUnitGetsWhatCentralMadeOfItsValue(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, withoutPostGIS, withoutPostGIS, "CREATE TABLE t (id serial PRIMARY KEY, price numeric(6,2), wall timestamp, doc jsonb, span interval)")
+	n.a.exec(`INSERT INTO t (price, wall, doc, span) VALUES (1.239, '2024-05-01T12:00:00+02:00', '{"b":1,"a":2}', '90 minutes')`)
+	n.rest(0)
+	n.expect("SELECT price, doc, span FROM t", `1.24|{"a": 2, "b": 1}|01:30:00`)
+	n.c.sees("SELECT wall FROM t", "2024-05-01 12:00:00")
+}
+
+func TestTextInABlobColumnReachesPostGIS(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, geoPackage, withoutPostGIS, `CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT, photo BLOB);
+		INSERT INTO t (photo) VALUES ('none'), (x'ff00'), (0)`)
+	n.b.expect("SELECT photo FROM t ORDER BY fid", `\x6e6f6e65`, `\xff00`, `\x30`)
+	n.b.exec("UPDATE t SET note = 'b'")
+	n.rest(0)
+	n.c.sees("SELECT note, quote(photo) FROM t ORDER BY fid", "b|'none'", "b|X'FF00'", "b|0")
+}
+
+func TestValuesOfAnotherKindSurviveASaveAtANewUnit(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, geoPackage, withoutPostGIS, "CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT, yes BOOLEAN, size REAL, day DATE)")
+	n.a.exec("INSERT INTO t (yes, size, day) VALUES ('true', 'NaN', '2024/5/1')")
+	n.rest(0)
+	late := n.join("d", withoutPostGIS)
+	late.exec("UPDATE t SET note = 'saved'")
+	late.push()
+	n.c.sees("SELECT note, yes, size, day FROM t", "saved|true|NaN|2024/5/1")
+}
+
+func TestRowThatPostGISCannotHoldIsReported(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, geoPackage, withoutPostGIS, `CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT);
+		INSERT INTO t (name) VALUES ('fine'), (CAST(x'e9' AS TEXT))`)
+	n.b.expect("SELECT name FROM t", "fine")
+	equal(t, "status names the column", strings.Contains(fmt.Sprint(n.b.status().Problems), "column name"), true)
+	n.b.exchange()
+	n.c.expect("SELECT count(*) FROM t", "2")
+	n.a.exec("UPDATE t SET name = 'é' WHERE fid = 2")
+	n.rest(0)
+	n.expect("SELECT name FROM t ORDER BY fid", "fine", "é")
 }
 
 func TestValueThatDoesNotFitIsAConflictThatNamesItsColumn(t *testing.T) {

@@ -154,6 +154,9 @@ func (w *writer) one(s *sqlite3.Stmt, params []int, row bundle.Row) error {
 }
 
 func (w *writer) bind(s *sqlite3.Stmt, param, column int, v bundle.Value) error {
+	if losesNaN(&w.layer.Columns[column], v) && !w.layer.IsKey(column) {
+		v = null
+	}
 	if v.Kind != bundle.Geometry {
 		return lite.Bind(s, param, v)
 	}

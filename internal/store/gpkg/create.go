@@ -177,7 +177,7 @@ func columnDefinition(l *bundle.Layer, i int) string {
 		sql = ident(c.Name) + " " + geometryType(c.Spatial)
 	}
 	// SQLite stores NaN as NULL, so a float column must allow that.
-	if c.NotNull && c.Type != bundle.TypeFloat32 && c.Type != bundle.TypeFloat64 || l.IsKey(i) {
+	if c.NotNull && c.Type != bundle.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i) {
 		sql += " NOT NULL"
 	}
 	switch {

@@ -99,7 +99,7 @@ func widen(t bundle.Type, v bundle.Value) bundle.Type {
 	case v.Kind == bundle.Float && whole:
 		return bundle.TypeFloat64
 	case fractional && (v.Kind == bundle.Float || v.Kind == bundle.Int),
-		v.Kind == bundle.Text && t == bundle.TypeText, v.Kind == bundle.Blob && t == bundle.TypeBlob:
+		v.Kind == bundle.Text && t == bundle.TypeText, t == bundle.TypeBlob:
 		return t
 	case v.Kind == bundle.Text && (t == bundle.TypeDate || t == bundle.TypeInstant):
 		if _, ok := spelling.Time(v.Data); ok {
@@ -146,6 +146,12 @@ func sqlType(c *bundle.Column) string {
 	return "TEXT"
 }
 
+// losesNaN reports whether a decimal NaN is stored as NULL, as a float's is. In a
+// REAL column, GDAL would show the word as 0, and save that.
+func losesNaN(c *bundle.Column, v bundle.Value) bool {
+	return c.Type == bundle.TypeDecimal && v == text("NaN") && sqlType(c) == "REAL"
+}
+
 // holds reports whether stored is what SQLite, or GDAL saving the whole row,
 // makes of exact in a column of this table.
 func (tb *table) holds(c *bundle.Column, exact, stored bundle.Value) bool {
@@ -172,6 +178,7 @@ func (tb *table) holds(c *bundle.Column, exact, stored bundle.Value) bool {
 		if declared == bundle.TypeDate || declared == bundle.TypeInstant {
 			return holdsTime(c, declared, exact, stored)
 		}
+		return losesNaN(c, exact) && stored == null
 	}
 	return false
 }

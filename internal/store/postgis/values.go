@@ -147,7 +147,18 @@ func (tb *table) holds(def *bundle.Column, exact, stored bundle.Value) bool {
 		return false
 	case c.kind == bundle.TypeFloat32 && exact.Kind == bundle.Float && stored.Kind == bundle.Float:
 		return float32(exact.Float()) == float32(stored.Float())
-	case c.kind == bundle.TypeText && stored.Kind == bundle.Text && (exact.Kind == bundle.Int || exact.Kind == bundle.Float):
+	case c.kind == bundle.TypeFloat64 && exact.Kind == bundle.Int:
+		return stored == bundle.FloatValue(float64(exact.Num))
+	case c.kind == bundle.TypeFloat64 && exact.Kind == bundle.Text:
+		f, err := strconv.ParseFloat(exact.Data, 64)
+		return err == nil && stored == bundle.FloatValue(f)
+	case c.kind == bundle.TypeBool && exact.Kind == bundle.Text:
+		word := strings.ToLower(strings.TrimSpace(exact.Data))
+		yes := word == "on" || word != "" && (strings.HasPrefix("true", word) || strings.HasPrefix("yes", word))
+		return stored.Kind == bundle.Int && (stored.Num == 1) == yes
+	case c.kind == bundle.TypeBlob && exact.Kind == bundle.Text:
+		return stored == bundle.Value{Kind: bundle.Blob, Data: exact.Data}
+	case (stored.Kind == bundle.Text && c.kind == bundle.TypeText || stored.Kind == bundle.Blob) && (exact.Kind == bundle.Int || exact.Kind == bundle.Float):
 		s, _ := c.format(exact)
 		return s == stored.Data
 	case c.kind == bundle.TypeInstant || c.kind == bundle.TypeDate:
