@@ -151,22 +151,25 @@ func TestSampleFilesFromGeoPackageToPostGIS(t *testing.T) {
 			}
 			// Columns in a key, a unique index or a reference are left alone; other tests cover those.
 			table := ident(name)
-			columns := func(where string) []string {
-				return n.a.query(`SELECT quote_ident(attname) FROM pg_attribute WHERE attnum > 0 AND attrelid = ` + sqlText(table) + `::regclass AND ` + where + ` ORDER BY attnum`)
+			roles := map[string][]string{}
+			for _, line := range n.a.query(`SELECT CASE WHEN attidentity != '' THEN 'counted'
+					WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
+						OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey)) THEN 'bound'
+					ELSE atttypid::regtype::text END, quote_ident(attname)
+				FROM pg_attribute WHERE attnum > 0 AND attrelid = ` + sqlText(table) + `::regclass ORDER BY attnum`) {
+				role, column, _ := strings.Cut(line, "|")
+				if roles[role] = append(roles[role], column); role != "counted" && role != "bound" {
+					roles["free"] = append(roles["free"], column)
+				}
 			}
-			const bound = `(EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
-				OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey)))`
 			// Every row is saved, and only the first differs.
-			key := columns("attidentity != ''")
-			if key == nil {
-				key = columns(bound)
-			}
+			key := slices.Concat(roles["counted"], roles["bound"])
 			sql += fmt.Sprintf("UPDATE %s SET %s = %[2]s;", table, key[0])
 			var set []string
-			for _, c := range columns("atttypid = 'text'::regtype AND NOT " + bound) {
+			for _, c := range roles["text"] {
 				set = []string{c + " = 'édité'"}
 			}
-			for _, c := range columns("atttypid = 'geometry'::regtype") {
+			for _, c := range roles["geometry"] {
 				if n.a.query(fmt.Sprintf("SELECT ST_IsEmpty(%s) FROM %s ORDER BY %s LIMIT 1", c, table, key[0]))[0] == "f" {
 					set = append(set, fmt.Sprintf("%s = ST_Translate(%[1]s, 0.25, 0.125)", c))
 				}
@@ -176,7 +179,7 @@ func TestSampleFilesFromGeoPackageToPostGIS(t *testing.T) {
 				want[1]++
 				touched[name]++
 			}
-			if free := strings.Join(columns("NOT "+bound), ", "); free != "" && slices.Equal(columns(bound), columns("attidentity != ''")) {
+			if free := strings.Join(roles["free"], ", "); free != "" && roles["bound"] == nil {
 				sql += fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM %[1]s ORDER BY %[3]s DESC LIMIT 1;", table, free, key[0])
 				want[0]++
 				if len(rows) > 10 && n.a.query("SELECT 1 FROM pg_constraint WHERE confrelid = "+sqlText(table)+"::regclass") == nil {
