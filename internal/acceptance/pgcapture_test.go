@@ -232,7 +232,7 @@ func TestEditorNeedsNoGrantOnSatchelsSchema(t *testing.T) {
 	n := postgresNetwork(t, points())
 	for _, s := range []*site{n.c, n.a} {
 		s.exec("GRANT ALL ON t TO editor; GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO editor")
-		s.expect("SELECT has_schema_privilege('editor', 'satchel', 'USAGE')", "f")
+		s.expect("SELECT has_schema_privilege('editor', 'satchel_sync', 'USAGE')", "f")
 	}
 	editor := n.a.connect("editor")
 	editor.exec("INSERT INTO t (name) VALUES ('four'); UPDATE t SET name = 'a' WHERE fid = 1; DELETE FROM t WHERE fid = 2; UPDATE t SET fid = 9 WHERE fid = 3")
@@ -307,7 +307,7 @@ func TestLostConnectionLeavesTheNodeAsItWas(t *testing.T) {
 	n.a.exec("INSERT INTO t (name) VALUES ('a')")
 	survive := func(s *site, p parcel) {
 		snapshot := func() (lines []string) {
-			for _, table := range []string{"t", "satchel.state", "satchel.notes", "satchel.marker", "satchel.locks"} {
+			for _, table := range []string{"t", "satchel_sync.state", "satchel_sync.notes", "satchel_sync.marker", "satchel_sync.locks"} {
 				lines = append(lines, s.query("SELECT r::text FROM "+table+" r ORDER BY 1")...)
 			}
 			return lines
@@ -315,7 +315,7 @@ func TestLostConnectionLeavesTheNodeAsItWas(t *testing.T) {
 		before := snapshot()
 		s.exec("CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); END$$")
 		// Once among the rows, and once when all but the commit is done.
-		for _, moment := range [][2]string{{"INSERT", "t"}, {"DELETE", "satchel.marker"}} {
+		for _, moment := range [][2]string{{"INSERT", "t"}, {"DELETE", "satchel_sync.marker"}} {
 			s.exec(fmt.Sprintf("CREATE TRIGGER hang_up AFTER %s ON %s EXECUTE FUNCTION hang_up()", moment[0], moment[1]))
 			_, err := importer.Run(t.Context(), s.Node, p.box(t), importer.Options{})
 			mentions(t, err, "was lost", "run this again")

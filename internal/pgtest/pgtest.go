@@ -5,9 +5,12 @@ package pgtest
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -16,10 +19,19 @@ import (
 // Database is a new database that lasts as long as its test.
 type Database struct{ url url.URL }
 
+// announceSkips writes to the terminal, since go test hides all that a passing package prints.
+var announceSkips = sync.OnceFunc(func() {
+	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
+		_, _ = fmt.Fprintf(tty, "%s: no PostgreSQL, so its PostGIS tests are skipped; scripts/test runs them\n", filepath.Base(os.Args[0]))
+		_ = tty.Close()
+	}
+})
+
 func setting(t testing.TB, name string) string {
 	t.Helper()
 	value := os.Getenv(name)
 	if value == "" {
+		announceSkips()
 		t.Skipf("no PostgreSQL: %s is not set; scripts/test starts the servers", name)
 	}
 	return value

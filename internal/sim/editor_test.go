@@ -189,6 +189,9 @@ func (e *editor) nameParents() {
 					e.exec(fmt.Sprintf("DELETE FROM %s WHERE tag = '%s'", tb.name, row[0]))
 				}
 			}
+			if e.err != nil {
+				return
+			}
 			for _, row := range query(e.t, e.tx, misjoined(tb, parent)) {
 				assignment := fmt.Sprintf("%s_tag = '%s'", parent, row[1])
 				if tb.name == "link" {

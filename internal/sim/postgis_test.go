@@ -63,4 +63,4 @@ func (postGIS) adapt(query string) string { return strings.ReplaceAll(query, "RO
 
 func (postGIS) point(x, y int) string { return fmt.Sprintf("ST_MakePoint(%d, %d)", x, y) }
 
-func (postGIS) unsealed() string { return "SELECT count(*) FROM satchel.notes" }
+func (postGIS) unsealed() string { return "SELECT count(*) FROM satchel_sync.notes" }

@@ -19,7 +19,9 @@ const (
 	noteTruncated = "3"
 )
 
-func functionName(l *bundle.Layer) string { return fmt.Sprintf("satchel.capture_%08x", uint32(l.ID)) }
+func functionName(l *bundle.Layer) string {
+	return fmt.Sprintf("satchel_sync.capture_%08x", uint32(l.ID))
+}
 
 // integerKey reports whether notes and locks keep the key as a number.
 func integerKey(l *bundle.Layer, tb *table) bool {
@@ -43,7 +45,7 @@ func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
 		if !integerKey(l, tb) {
 			column, key = "key", "ARRAY["+store.Join(l.Key, ", ", func(_, i int) string { return row + "." + ident(tb.of[i].name) + "::text" })+"]"
 		}
-		return fmt.Sprintf("INSERT INTO satchel.notes (layer, op, %s) SELECT %d, %s, %s%s;", column, l.ID, op, key, from)
+		return fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op, %s) SELECT %d, %s, %s%s;", column, l.ID, op, key, from)
 	}
 	guard := func(row, from string) string {
 		hit, message := "true", g.All
@@ -58,17 +60,17 @@ func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
 				hit = "true"
 			}
 			// OFFSET keeps the casts away from other layers' keys.
-			hit = fmt.Sprintf("EXISTS (SELECT FROM satchel.locks WHERE layer = %d) AND EXISTS (SELECT FROM (SELECT * FROM satchel.locks WHERE layer = %[1]d OFFSET 0) AS k%s WHERE %s)",
+			hit = fmt.Sprintf("EXISTS (SELECT FROM satchel_sync.locks WHERE layer = %d) AND EXISTS (SELECT FROM (SELECT * FROM satchel_sync.locks WHERE layer = %[1]d OFFSET 0) AS k%s WHERE %s)",
 				l.ID, strings.Replace(from, " FROM", ",", 1), hit)
 		} else if from != "" {
 			hit = "EXISTS (SELECT" + from + ")"
 		}
-		return fmt.Sprintf("IF %s AND NOT EXISTS (SELECT FROM satchel.marker) THEN RAISE object_in_use USING MESSAGE = %s; END IF;", hit, quote(message))
+		return fmt.Sprintf("IF %s AND NOT EXISTS (SELECT FROM satchel_sync.marker) THEN RAISE object_in_use USING MESSAGE = %s; END IF;", hit, quote(message))
 	}
 	return strings.Join([]string{
 		"BEGIN",
 		"IF TG_OP = 'TRUNCATE' THEN", guard("", ""),
-		fmt.Sprintf("INSERT INTO satchel.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
+		fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN", guard("c", " FROM changed AS c"),
 		"IF TG_OP = 'DELETE' THEN", note(noteDeleted, "c", " FROM changed AS c"), "ELSE", note(noteTouched, "c", " FROM changed AS c"), "END IF;",
 		"ELSIF TG_OP = 'DELETE' THEN", guard("OLD", ""), note(noteDeleted, "OLD", ""),
@@ -82,7 +84,7 @@ func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
 // the notes that were read; in a write, no one else can add any.
 func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 	id := number(int64(l.ID))
-	if noted, err := t.exists("SELECT FROM satchel.notes WHERE layer = $1", id); !noted {
+	if noted, err := t.exists("SELECT FROM satchel_sync.notes WHERE layer = $1", id); !noted {
 		return err
 	}
 	tb, err := t.tableOf(l)
@@ -95,7 +97,7 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 	}
 	var notes []store.Note
 	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
-	err = t.cursor(fmt.Sprintf("SELECT bool_or(op = %s), bool_or(op = %s), %s FROM satchel.notes WHERE layer = $1 AND op != %s GROUP BY %[3]s ORDER BY %[3]s",
+	err = t.cursor(fmt.Sprintf("SELECT bool_or(op = %s), bool_or(op = %s), %s FROM satchel_sync.notes WHERE layer = $1 AND op != %s GROUP BY %[3]s ORDER BY %[3]s",
 		noteDeleted, noteRekeyed, key, noteTruncated), []param{id}, nil, &batch, func(r row) {
 		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Deleted: r.bool(0), Rekeyed: r.bool(1)}
 		for place, i := range l.Key {
@@ -110,7 +112,7 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 		return fn(full)
 	})
 	if err == nil {
-		_, err = t.exec("DELETE FROM satchel.notes WHERE layer = $1", id)
+		_, err = t.exec("DELETE FROM satchel_sync.notes WHERE layer = $1", id)
 	}
 	return err
 }
@@ -118,7 +120,7 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 // Lock implements [store.Tx].
 func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
 	if keys == nil {
-		_, err := t.exec("DELETE FROM satchel.locks WHERE layer = $1", number(int64(l.ID)))
+		_, err := t.exec("DELETE FROM satchel_sync.locks WHERE layer = $1", number(int64(l.ID)))
 		return err
 	}
 	tb, err := t.tableOf(l)
@@ -133,7 +135,7 @@ func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
 	if !integerKey(l, tb) {
 		values = "NULL, ARRAY[" + store.Join(l.Key, ", ", func(_, i int) string { return fmt.Sprintf("v.c%d", i) }) + "]"
 	}
-	_, err = t.exec(fmt.Sprintf("INSERT INTO satchel.locks SELECT %d, %s FROM %s", l.ID, values, from), params...)
+	_, err = t.exec(fmt.Sprintf("INSERT INTO satchel_sync.locks SELECT %d, %s FROM %s", l.ID, values, from), params...)
 	return err
 }
 

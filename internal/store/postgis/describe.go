@@ -19,7 +19,7 @@ func (t *tx) listing(where string, params ...param) ([]row, error) {
 		return nil, err
 	}
 	return t.all(`SELECT `+listedSQL+`, `+unfitSQL+`, n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('satchel', 'information_schema', 'ogr_system_tables')
+		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^pg_' AND n.nspname NOT IN ('satchel_sync', 'information_schema', 'ogr_system_tables')
 			AND has_schema_privilege(n.oid, 'USAGE')
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e') `+where+` ORDER BY 1`,
 		append([]param{text(schema)}, params...)...)
@@ -49,6 +49,9 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	}
 	if tb.unfit != "" {
 		return nil, &store.UnfitError{Reason: tb.unfit}
+	}
+	if _, err := t.partitionsOf(tb); err != nil {
+		return nil, err
 	}
 	indexes, err := t.indexes(tb)
 	if err != nil {

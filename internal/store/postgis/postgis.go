@@ -162,7 +162,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 		return err
 	}
 	// Deferred triggers must run while the lock triggers still yield.
-	return t.script("SET CONSTRAINTS ALL IMMEDIATE; DELETE FROM satchel.marker; COMMIT")
+	return t.script("SET CONSTRAINTS ALL IMMEDIATE; DELETE FROM satchel_sync.marker; COMMIT")
 }
 
 // settings fix how values are spelt. The time zone is left alone, since users' triggers depend on it.
@@ -186,7 +186,7 @@ func (t *tx) begin(a store.Access) error {
 		if a.Level == store.Write {
 			isolation = "READ COMMITTED"
 		}
-		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; LOCK satchel.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
+		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; LOCK satchel_sync.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
 			isolation, settings, turnWait, lockWait)
 		if tables != nil && a.Level != store.Write {
 			sql += "LOCK " + strings.Join(tables, ", ") + " IN ACCESS SHARE MODE;"
@@ -194,7 +194,7 @@ func (t *tx) begin(a store.Access) error {
 	}
 	if a.Level == store.Write {
 		// The lock triggers yield to this row, which no other transaction ever sees.
-		sql += "SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel.marker DEFAULT VALUES"
+		sql += "SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel_sync.marker DEFAULT VALUES"
 	}
 	if err = t.script(sql); err == nil && a.Level == store.Write {
 		err = t.excludeEditors(tables)
@@ -234,10 +234,10 @@ func (t *tx) excludeEditors(tables []string) error {
 
 // lockList reads where the layers are, and returns the tables that exist, in one order for every run.
 func (t *tx) lockList() (tables []string, err error) {
-	rows, err := t.all(`SELECT k.layer, k.schema_name, k.table_name, k.partitions, EXISTS (
+	rows, err := t.all(`SELECT k.layer, k.schema_name, k.table_name, k.storage, EXISTS (
 			SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE n.nspname = k.schema_name AND c.relname = k.table_name AND c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
-		FROM satchel.tracked k ORDER BY 1`)
+		FROM satchel_sync.tracked k ORDER BY 1`)
 	if code(err) == undefinedTable {
 		return nil, store.ErrNotInstalled
 	}

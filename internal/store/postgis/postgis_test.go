@@ -24,8 +24,7 @@ func conform(t *testing.T, pooled bool) {
 		if pooled {
 			url = db.Pooled(t)
 		}
-		// The role is called satchel, so its default search path would start with satchel's own schema.
-		editor, err := pgconn.Connect(t.Context(), db.URL()+"&lock_timeout=500ms&search_path=public")
+		editor, err := pgconn.Connect(t.Context(), db.URL()+"&lock_timeout=500ms")
 		if err != nil {
 			t.Fatal(err)
 		}

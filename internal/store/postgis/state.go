@@ -6,17 +6,20 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
+// The schema is not called satchel, since a role of that name would make its
+// own tables there.
+//
 // Notes have no index and no constraint, so that writers never wait for each
 // other. A key is in n if it is one integer, and else in key.
 const schemaSQL = `
-CREATE TABLE satchel.state (k bytea PRIMARY KEY, v bytea NOT NULL);
-CREATE TABLE satchel.tracked (layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, partitions text NOT NULL);
-CREATE TABLE satchel.notes (layer integer, op smallint, n bigint, key text[]);
-CREATE TABLE satchel.locks (layer integer, n bigint, key text[]);
-CREATE INDEX ON satchel.locks (layer, n);
-CREATE TABLE satchel.marker ();
-CREATE FUNCTION satchel.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
-INSERT INTO satchel.marker DEFAULT VALUES`
+CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
+CREATE TABLE satchel_sync.tracked (layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
+CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[]);
+CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
+CREATE INDEX ON satchel_sync.locks (layer, n);
+CREATE TABLE satchel_sync.marker ();
+CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
+INSERT INTO satchel_sync.marker DEFAULT VALUES`
 
 // spellingSettings make a value's text the same on every server.
 const spellingSettings = `SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'
@@ -28,8 +31,8 @@ func (t *tx) install() error {
 	if err := t.script("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;" + settings); err != nil {
 		return err
 	}
-	rows, err := t.all(`SELECT current_setting('server_version_num'), to_regnamespace('satchel') IS NOT NULL, current_user, current_database(),
-		EXISTS (SELECT FROM pg_tables WHERE schemaname = 'satchel' AND tablename = 'state')`)
+	rows, err := t.all(`SELECT current_setting('server_version_num'), to_regnamespace('satchel_sync') IS NOT NULL, current_user, current_database(),
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = 'satchel_sync' AND tablename = 'state')`)
 	if err != nil {
 		return err
 	}
@@ -40,10 +43,10 @@ func (t *tx) install() error {
 	case r.bool(4):
 		return store.ErrInstalled
 	case !r.bool(1):
-		sql = "CREATE SCHEMA satchel;" + sql
+		sql = "CREATE SCHEMA satchel_sync;" + sql
 	}
 	if err = t.script(sql); code(err) == noPrivilege {
-		return fmt.Errorf("role %s may not make satchel's schema; have an administrator run: CREATE SCHEMA satchel AUTHORIZATION %s", r.text(2), ident(r.text(2)))
+		return fmt.Errorf("role %s may not make satchel's schema; have an administrator run: CREATE SCHEMA satchel_sync AUTHORIZATION %s", r.text(2), ident(r.text(2)))
 	} else if code(err) == duplicateSchema {
 		return store.ErrInstalled
 	}
@@ -53,7 +56,7 @@ func (t *tx) install() error {
 // Get implements [store.State].
 func (t *tx) Get(keys []string, found func(store.Pair)) error {
 	// A lookup for each key, whatever the planner thinks of a table that it has no statistics for.
-	_, err := t.each("SELECT k, v FROM unnest($1) AS wanted, LATERAL (SELECT k, v FROM satchel.state WHERE k = wanted LIMIT 1) AS s",
+	_, err := t.each("SELECT k, v FROM unnest($1) AS wanted, LATERAL (SELECT k, v FROM satchel_sync.state WHERE k = wanted LIMIT 1) AS s",
 		[]param{byteStrings(keys)}, binaryFormat, func(r row) { found(store.Pair{Key: r.text(0), Value: r.text(1)}) })
 	return err
 }
@@ -62,7 +65,7 @@ func (t *tx) Get(keys []string, found func(store.Pair)) error {
 var scanSQL = fmt.Sprintf(`SELECT k, v FROM (
 	SELECT k, v, sum(octet_length(v)) OVER (ORDER BY k ROWS UNBOUNDED PRECEDING) - octet_length(v) AS before FROM (
 		SELECT k, v FROM unnest($1, $2) AS span(low, high),
-			LATERAL (SELECT k, v FROM satchel.state WHERE k >= low AND k < high ORDER BY k LIMIT %d) AS s
+			LATERAL (SELECT k, v FROM satchel_sync.state WHERE k >= low AND k < high ORDER BY k LIMIT %d) AS s
 		LIMIT %[1]d) AS first) AS sized
 	WHERE before < %d ORDER BY k`, store.BatchRows, store.BatchBytes)
 
@@ -89,13 +92,13 @@ func (t *tx) Put(pairs []store.Pair) error {
 		}
 	}
 	if gone != nil {
-		if _, err := t.exec("DELETE FROM satchel.state WHERE k = ANY ($1)", byteStrings(gone)); err != nil {
+		if _, err := t.exec("DELETE FROM satchel_sync.state WHERE k = ANY ($1)", byteStrings(gone)); err != nil {
 			return err
 		}
 	}
 	if keys == nil {
 		return nil
 	}
-	_, err := t.exec("INSERT INTO satchel.state SELECT * FROM unnest($1, $2) ON CONFLICT (k) DO UPDATE SET v = excluded.v", byteStrings(keys), byteStrings(values))
+	_, err := t.exec("INSERT INTO satchel_sync.state SELECT * FROM unnest($1, $2) ON CONFLICT (k) DO UPDATE SET v = excluded.v", byteStrings(keys), byteStrings(values))
 	return err
 }

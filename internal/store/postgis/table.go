@@ -12,8 +12,8 @@ import (
 // place is where a layer's table is, by name, since a dump and restore changes every oid.
 type place struct {
 	schema, name string
-	// partitions lists them as they were when last compared.
-	partitions string
+	// storage is what storageOf returned when the rows were last compared.
+	storage string
 }
 
 func (p place) sql() string { return ident(p.schema, p.name) }
@@ -83,9 +83,8 @@ func (t *tx) placeOf(l *bundle.Layer) (place, error) {
 	return place{schema: schema, name: localName(l.Name)}, err
 }
 
-// defaultSchema passes over satchel's own, which "$user" means for a role of that name.
 func (t *tx) defaultSchema() (string, error) {
-	rows, err := t.all("SELECT coalesce((array_remove(current_schemas(false), 'satchel'))[1], 'public')")
+	rows, err := t.all("SELECT coalesce(current_schema(), 'public')")
 	if err != nil {
 		return "", err
 	}

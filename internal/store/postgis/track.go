@@ -133,7 +133,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 		return 0, err
 	}
 	body := functionBody(l, tb, g)
-	found, err := t.all(`SELECT n.nspname, c.relname, g.tgname, g.tgenabled = 'A', f.prosrc = $2, EXISTS (SELECT FROM satchel.notes WHERE layer = $3 AND op = `+noteTruncated+`)
+	found, err := t.all(`SELECT n.nspname, c.relname, g.tgname, g.tgenabled = 'A', f.prosrc = $2, EXISTS (SELECT FROM satchel_sync.notes WHERE layer = $3 AND op = `+noteTruncated+`)
 		FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace JOIN pg_proc f ON f.oid = g.tgfoid
 		WHERE g.tgfoid = to_regproc($1)`, text(functionName(l)), text(body), number(int64(l.ID)))
 	if err != nil {
@@ -143,7 +143,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 	here := place{tb.schema, tb.name, storage}
 	if t.tracked[l.ID] != here {
 		capture = store.Partial
-		sql = fmt.Sprintf("DELETE FROM satchel.tracked WHERE layer = %d; INSERT INTO satchel.tracked VALUES (%[1]d, %s, %s, %s);", l.ID, quote(here.schema), quote(here.name), quote(here.partitions))
+		sql = fmt.Sprintf("DELETE FROM satchel_sync.tracked WHERE layer = %d; INSERT INTO satchel_sync.tracked VALUES (%[1]d, %s, %s, %s);", l.ID, quote(here.schema), quote(here.name), quote(here.storage))
 	}
 	if found == nil || !found[0].bool(4) {
 		sql += fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %s; REVOKE ALL ON FUNCTION %[1]s() FROM PUBLIC;", functionName(l), spellingSettings, quote(body))

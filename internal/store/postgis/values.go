@@ -44,7 +44,7 @@ func (c *column) selected(value string) string {
 	case c.kind == bundle.TypeInstant:
 		return "(" + value + " AT TIME ZONE 'UTC')"
 	case !c.plain:
-		return "satchel.spell(" + value + ")"
+		return "satchel_sync.spell(" + value + ")"
 	}
 	return value
 }
