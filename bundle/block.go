@@ -180,7 +180,7 @@ func (b *Block) fill(c *columnar) error {
 	b.Layer, b.Changes = c.Layer, make([]Change, c.Rows)
 	for i := range b.Changes {
 		op := Op(c.Ops[i])
-		if op < Insert || op > Delete {
+		if op < Insert || op > Remove {
 			return fmt.Errorf("operation %d is unknown", op)
 		}
 		b.Changes[i] = Change{Op: op, New: rows[i]}

@@ -104,7 +104,7 @@ func decodeSection(body []byte, s Section) error {
 	}
 	switch s := s.(type) {
 	case *Layer:
-		return s.validate()
+		return s.Check()
 	case *Conflict:
 		return errors.Join(s.Base.validate(), s.Unit.validate(), s.Central.validate())
 	}

@@ -76,7 +76,7 @@ func TestImpossibleSectionsAreRefused(t *testing.T) {
 		"too many cells":     {tagNumbers, block(columnar{Rows: maxRows, New: make([]string, 17)}), "over the limit"},
 		"too many columns":   {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: make([]string, MaxColumns+1)}), "over the limit"},
 		"no operations":      {tagBlock, block(columnar{Rows: 1, New: one}), "differ in length"},
-		"unknown operation":  {tagBlock, block(columnar{Rows: 1, Ops: "\x04", New: one}), "operation 4"},
+		"unknown operation":  {tagBlock, block(columnar{Rows: 1, Ops: "\x05", New: one}), "operation 5"},
 		"unknown kind":       {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: []string{"\x09\x00"}}), "garbled"},
 		"a short column":     {tagBlock, block(columnar{Rows: 2, Ops: "\x01\x01", New: one}), "garbled"},
 		"a long column":      {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: []string{one[0] + "x"}}), "garbled"},

@@ -72,17 +72,32 @@ func (c *Column) Digest(v Value) Value {
 	return Value{Kind: Digest, Num: int64(h.Sum64())}
 }
 
-// Hash returns the hash of row, with or without its edit stamps. NULLs do not
-// count, so a column added to a layer changes no hash until it is filled.
+// Blank returns what the column holds in a row from before it was added.
+func (c *Column) Blank() Value {
+	if len(c.Initial) == 1 && !c.Dropped {
+		return c.Initial[0]
+	}
+	return Value{Kind: Null}
+}
+
+// Hash returns the hash of row, with or without its edit stamps. Blank cells do
+// not count, so a column added to a layer changes no hash until it is filled.
 func (l *Layer) Hash(row Row, stamps bool) uint64 {
 	var h xxhash.Digest
 	h.Reset()
 	for i, v := range row {
-		if c := &l.Columns[i]; v.Kind > Null && (stamps || !c.Latest) {
+		if c := &l.Columns[i]; v.Kind != Unset && !c.Dropped && (stamps || !c.Latest) && !c.isBlank(v) {
 			hashCell(&h, i, c.canonical(v))
 		}
 	}
 	return h.Sum64()
+}
+
+func (c *Column) isBlank(v Value) bool {
+	if len(c.Initial) == 0 {
+		return v.Kind == Null
+	}
+	return c.Same(c.Initial[0], v)
 }
 
 func hashCell(h *xxhash.Digest, column int, v Value) {

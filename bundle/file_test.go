@@ -33,7 +33,7 @@ func everySection() []Section {
 	}
 	return []Section{
 		&Range{From: []RevisionID{{1}, {2}}},
-		&Verdicts{Judged: []Verdict{{at, true}, {Position{Seq: 4}, false}}},
+		&Verdicts{Judged: []Verdict{{Position: at, LeftOut: true}, {Position: Position{Seq: 4}, Refused: "no"}}},
 		&Layer{
 			ID: 9, Name: "trees", Mode: "sync", ByFeature: true, Key: []int{0}, Numbered: true,
 			Columns: []Column{
@@ -47,8 +47,8 @@ func everySection() []Section {
 		},
 		&Numbers{9, []Value{{Birth, 1, "aaaaaaaa"}, {Birth, 2, "aaaaaaaa"}}, []int64{41, 40}},
 		&Conflict{ID: "c", Layer: 9, Author: math.MaxUint64, Revision: at, Made: 1, Reason: "r", Base: everyValue, Unit: Row{IntValue(1)}, Resolution: "unit"},
-		&Snapshot{9},
-		&Revision{at, RevisionID{7}, Position{Seq: 1}, -1},
+		&Snapshot{Layer: 9, Partial: true},
+		&Revision{Position: at, Parent: RevisionID{7}, On: Position{Seq: 1}, Made: -1},
 		column,
 		&Block{9, []Change{
 			{Op: Insert, New: everyValue},
@@ -62,7 +62,7 @@ func TestRoundTrip(t *testing.T) {
 	want := everySection()
 	head := Head{
 		Made: 1700000000, Version: "v1", Position: Position{2, RevisionID{3}}, Restart: true, Recipient: "age1", KnownKeys: 2,
-		Conflicts: 1, Error: "e", Layers: []LayerReport{{9, 3, math.MaxUint64, 4, "held", true, true}},
+		Conflicts: 1, Error: "e", Layers: []LayerReport{{ID: 9, Rows: 3, Sum: math.MaxUint64, NextKey: 4, Held: "held", Want: true, Drift: true}},
 	}
 	gotHead, got, err := read(build(t, head, func(w *Writer) (err error) {
 		for _, s := range want {
@@ -81,7 +81,7 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func TestVerifyReturnsTheHashOfWhatIsSigned(t *testing.T) {
-	file := write(t, &Snapshot{1})
+	file := write(t, &Snapshot{Layer: 1})
 	label, sum, err := Verify(iotest.OneByteReader(bytes.NewReader(file)))
 	if err != nil || label.String() != fromNorth.String() || sum != sha256.Sum256(file[:len(file)-ed25519.SignatureSize]) {
 		t.Errorf("got %v, %x, %v", label, sum, err)
@@ -89,7 +89,7 @@ func TestVerifyReturnsTheHashOfWhatIsSigned(t *testing.T) {
 }
 
 func TestEveryDamageIsRefused(t *testing.T) {
-	file := write(t, &Snapshot{1})
+	file := write(t, &Snapshot{Layer: 1})
 	for i := range file {
 		flipped := slices.Clone(file)
 		flipped[i] ^= 1 << (i % 8)
@@ -125,7 +125,7 @@ func resign(file []byte, label Label, key ed25519.PrivateKey) []byte {
 }
 
 func TestAPayloadCannotBeSignedByAnother(t *testing.T) {
-	file := write(t, &Snapshot{1})
+	file := write(t, &Snapshot{Layer: 1})
 	if !bytes.Equal(resign(file, fromNorth, northKey), file) {
 		t.Fatal("the test does not sign as the writer does")
 	}
@@ -149,12 +149,12 @@ func TestOnlyTheRecipientOpensIt(t *testing.T) {
 
 func TestUnknownSections(t *testing.T) {
 	with := func(tag uint64, body string) []byte {
-		return build(t, Head{}, func(w *Writer) error { return errors.Join(raw(w, tag, []byte(body)), w.Write(&Snapshot{1})) })
+		return build(t, Head{}, func(w *Writer) error { return errors.Join(raw(w, tag, []byte(body)), w.Write(&Snapshot{Layer: 1})) })
 	}
-	if _, got, err := read(with(101, "\xc1 not even MessagePack")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{1}}) {
+	if _, got, err := read(with(101, "\xc1 not even MessagePack")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 1}}) {
 		t.Errorf("an optional section: got %v, %v", got, err)
 	}
-	if _, got, err := read(with(tagSnapshot, "\x82\xa3new\x91\x01\xa5layer\x02")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{2}, &Snapshot{1}}) {
+	if _, got, err := read(with(tagSnapshot, "\x82\xa3new\x91\x01\xa5layer\x02")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 2}, &Snapshot{Layer: 1}}) {
 		t.Errorf("an unknown field: got %v, %v", got, err)
 	}
 	_, _, err := read(with(100, "\x80"))

@@ -35,7 +35,7 @@ var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,47}$`)
 
 // CheckName returns an error unless name can stand in a label and a file name.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || len(name) >= adminBit {
 		return fmt.Errorf("%q cannot be a unit's name: use up to 48 letters, digits, dots, hyphens and underscores, starting with a letter or digit", name)
 	}
 	return nil
@@ -51,7 +51,9 @@ type Chain struct {
 }
 
 type link struct {
-	owner     Peer
+	owner Peer
+	// admin lets the owner hand keys to new units.
+	admin     bool
 	key       ed25519.PublicKey
 	signature []byte
 }
@@ -86,23 +88,49 @@ func (c Chain) Extends(o Chain) bool {
 		})
 }
 
-// Extend returns c with one more key, signed by the last. Only central can hand
-// a key to another owner.
+// Shares reports whether c and o start with the same n keys.
+func (c Chain) Shares(o Chain, n int) bool {
+	return n >= 1 && n <= c.Len() && o.Extends(Chain{c.root, c.links[:n-1]})
+}
+
+// Extend returns c with one more key, signed by the last. Only central and admin
+// units can hand a key to another owner.
 func (c Chain) Extend(signer ed25519.PrivateKey, owner Peer, key ed25519.PublicKey) (Chain, error) {
-	l := link{owner: owner, key: key}
+	return c.extend(signer, link{owner: owner, admin: owner == c.Owner() && c.Admin(), key: key})
+}
+
+// Appoint is Extend for the first key of an admin unit. Only central can.
+func (c Chain) Appoint(signer ed25519.PrivateKey, owner Peer, key ed25519.PublicKey) (Chain, error) {
+	return c.extend(signer, link{owner: owner, admin: true, key: key})
+}
+
+// Admin reports whether the owner is an admin unit.
+func (c Chain) Admin() bool { return c.last().admin }
+
+// adminBit marks an admin unit in the byte that holds the length of its name.
+const adminBit = 0x80
+
+func (l link) lengthByte() byte {
+	if l.admin {
+		return byte(len(l.owner.Name)) | adminBit
+	}
+	return byte(len(l.owner.Name))
+}
+
+func (c Chain) extend(signer ed25519.PrivateKey, l link) (Chain, error) {
 	l.signature = ed25519.Sign(signer, c.statement(l))
 	return c.with(l)
 }
 
 func (c Chain) statement(l link) []byte {
 	b := binary.BigEndian.AppendUint64([]byte(signKey+c.Network()), uint64(l.owner.ID))
-	return append(append(b, l.key...), l.owner.Name...)
+	return append(append(append(b, l.key...), l.lengthByte()), l.owner.Name...)
 }
 
 func (c Chain) with(l link) (Chain, error) {
 	last := c.last()
 	if l.owner != last.owner {
-		if last.owner.ID != 0 || l.owner.ID == 0 || l.owner.Name == CentralName || CheckName(l.owner.Name) != nil {
+		if last.owner.ID != 0 && (!last.admin || l.admin) || l.owner.ID == 0 || l.owner.Name == CentralName || CheckName(l.owner.Name) != nil {
 			return c, errors.New("a key is handed to a node that its signer cannot name")
 		}
 	}
@@ -121,7 +149,7 @@ func (c Chain) MarshalText() ([]byte, error) {
 			b = append(b, 0)
 		} else {
 			owner = l.owner
-			b = append(append(b, byte(len(owner.Name))), owner.Name...)
+			b = append(append(b, l.lengthByte()), owner.Name...)
 			b = binary.LittleEndian.AppendUint64(b, uint64(owner.ID))
 		}
 		b = append(append(b, l.key...), l.signature...)
@@ -138,9 +166,9 @@ func (c *Chain) UnmarshalText(text []byte) error {
 	in := cursor{rest: string(raw)}
 	chain := NewChain([]byte(in.take(ed25519.PublicKeySize)))
 	for in.rest != "" {
-		l := link{owner: chain.Owner()}
+		l := link{owner: chain.Owner(), admin: chain.Admin()}
 		if n := in.byte(); n != 0 {
-			l.owner = Peer{Name: in.take(uint64(n)), ID: NodeID(in.word())}
+			l.owner, l.admin = Peer{Name: in.take(uint64(n &^ adminBit)), ID: NodeID(in.word())}, n&adminBit != 0
 		}
 		l.key, l.signature = []byte(in.take(ed25519.PublicKeySize)), []byte(in.take(ed25519.SignatureSize))
 		if in.bad {

@@ -41,6 +41,13 @@ type Layer struct {
 	Mode string  `msgpack:"mode"`
 	// ByFeature makes any two concurrent edits of one row a conflict.
 	ByFeature bool `msgpack:"byfeature,omitempty"`
+	// Owner is the column that names a row's unit, in a backup layer.
+	Owner int `msgpack:"owner,omitempty"`
+	// ByArea gives a unit with an area only the rows that touch it.
+	ByArea bool `msgpack:"byarea,omitempty"`
+	// Ignored names the table's columns that stay at each node.
+	Ignored []string `msgpack:"ignored,omitempty"`
+	Style   *Style   `msgpack:"style,omitempty"`
 	// Columns are those that travel. A column keeps its place for life.
 	Columns []Column `msgpack:"columns"`
 	// Key lists the columns that identify a row.
@@ -61,6 +68,13 @@ type Column struct {
 	NotNull bool `msgpack:"notnull,omitempty"`
 	// Default holds one value if the column's default is a constant.
 	Default Row `msgpack:"default,omitempty"`
+	// Initial holds, for a column that was added later, the value that it gave the rows already there.
+	Initial Row `msgpack:"initial,omitempty"`
+	// Dropped marks a column that no table has any more.
+	Dropped bool `msgpack:"dropped,omitempty"`
+	// Declared is the type of an added or retyped column as Engine spells it.
+	Engine   string `msgpack:"engine,omitempty"`
+	Declared string `msgpack:"declared,omitempty"`
 	// Hidden marks the row number of a table that has no key of its own.
 	Hidden bool `msgpack:"hidden,omitempty"`
 	// Latest marks an edit stamp, which never conflicts.
@@ -147,7 +161,7 @@ type CatalogRows struct {
 
 // Column returns the place of the named column, or -1.
 func (l *Layer) Column(name string) int {
-	return slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == name })
+	return slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == name && !c.Dropped })
 }
 
 // IsKey reports whether column i is part of the key.
@@ -162,14 +176,15 @@ func (l *Layer) KeyOf(row Row) Row {
 	return key
 }
 
-func (l *Layer) validate() error {
+// Check returns an error if the definition does not hold together.
+func (l *Layer) Check() error {
 	if l.ID == 0 || l.Name == "" || len(l.Key) == 0 || len(l.Columns) > MaxColumns {
 		return errors.New("it lacks an id, a name or a key, or has too many columns")
 	}
 	if l.Numbered && len(l.Key) != 1 {
 		return errors.New("its numbered key has several columns")
 	}
-	used := slices.Clone(l.Key)
+	used := append(slices.Clone(l.Key), l.Owner)
 	for _, r := range l.References {
 		if len(r.Columns) == 0 || len(r.Columns) != len(r.To) {
 			return errors.New("a reference does not match its target")
@@ -183,7 +198,7 @@ func (l *Layer) validate() error {
 		return errors.New("it names a column that it lacks")
 	}
 	for _, c := range l.Columns {
-		if (c.Type == TypeGeometry) != (c.Spatial != nil) || len(c.Default) > 1 {
+		if (c.Type == TypeGeometry) != (c.Spatial != nil) || len(c.Default) > 1 || len(c.Initial) > 1 {
 			return fmt.Errorf("column %q does not match its type", c.Name)
 		}
 	}

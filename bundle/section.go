@@ -1,7 +1,7 @@
 package bundle
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
-// [Verdicts], [Layer], [Numbers], [Conflict], [Snapshot], [Revision] or [Block].
+// [Verdicts], [Roster], [Layer], [Numbers], [Conflict], [Snapshot], [Revision] or [Block].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -15,6 +15,7 @@ const (
 	tagSnapshot
 	tagRevision
 	tagBlock
+	tagRoster
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -26,6 +27,8 @@ func (*Conflict) tag() uint64 { return tagConflict }
 func (*Snapshot) tag() uint64 { return tagSnapshot }
 func (*Revision) tag() uint64 { return tagRevision }
 func (*Block) tag() uint64    { return tagBlock }
+
+func (*Roster) tag() uint64 { return tagRoster }
 
 func newSection(tag uint64) Section {
 	switch tag {
@@ -45,6 +48,8 @@ func newSection(tag uint64) Section {
 		return new(Snapshot)
 	case tagRevision:
 		return new(Revision)
+	case tagRoster:
+		return new(Roster)
 	case tagBlock:
 		return new(Block)
 	}
@@ -73,6 +78,8 @@ type Head struct {
 	// Restart says that central does not build on any position of the unit's:
 	// every layer is a snapshot, and the verdicts are all that central holds.
 	Restart bool `msgpack:"restart,omitempty"`
+	// Ask says that central wants to hear that the unit has this bundle.
+	Ask bool `msgpack:"ask,omitempty"`
 	// Recipient is the sender's age key, sent until the other side has it.
 	Recipient string `msgpack:"recipient,omitempty"`
 	// KnownKeys is how long the recipient's key chain is, as far as the sender knows.
@@ -93,6 +100,8 @@ type LayerReport struct {
 	NextKey int64 `msgpack:"next,omitempty"`
 	// Held is why the layer waits for a person.
 	Held string `msgpack:"held,omitempty"`
+	// Ended says that the layer is removed, or no longer the unit's.
+	Ended bool `msgpack:"ended,omitempty"`
 	// Want asks central for a snapshot.
 	Want bool `msgpack:"want,omitempty"`
 	// Drift says that the unit's count or sum is not central's.
@@ -115,6 +124,8 @@ type Verdict struct {
 	Position `msgpack:",inline"`
 	// LeftOut says that the bundle does not repeat what the revision did.
 	LeftOut bool `msgpack:"out,omitempty"`
+	// Refused says why central did not carry out the revision's order.
+	Refused string `msgpack:"refused,omitempty"`
 }
 
 // Numbers gives the keys that central assigned to rows of one numbered layer.
@@ -127,6 +138,8 @@ type Numbers struct {
 // Snapshot says that the blocks of a layer which follow are all of its rows.
 type Snapshot struct {
 	Layer LayerID `msgpack:"layer"`
+	// Partial says that central has further rows, which are not for this unit.
+	Partial bool `msgpack:"partial,omitempty"`
 }
 
 // Revision opens one of a unit's revisions. Its blocks follow, and the
@@ -137,6 +150,10 @@ type Revision struct {
 	// On is the central revision that the unit had when it made this one.
 	On   Position `msgpack:"on"`
 	Made int64    `msgpack:"made"`
+	// Order is an admin unit's change to the set-up.
+	Order *Order `msgpack:"order,omitempty"`
+	// Parked marks rows that a unit had before it joined. None goes in; each is a conflict.
+	Parked bool `msgpack:"parked,omitempty"`
 }
 
 // Op is what a change does to its row.
@@ -147,6 +164,8 @@ const (
 	Insert Op = iota + 1
 	Update
 	Delete
+	// Remove, from central, says that a row lives on outside the unit's part.
+	Remove
 )
 
 // Change is an edit of a unit's, or the present state of a row at central.

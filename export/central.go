@@ -6,7 +6,6 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // answer is central's bundle for one unit: the present state of what was
@@ -16,7 +15,8 @@ type answer struct {
 	unit    *ledger.Peer
 	from    bundle.Position
 	restart bool
-	// whole marks the layers that go as a snapshot.
+	// layers are those that the unit gets; whole marks those that go as a snapshot.
+	layers   []*ledger.Layer
 	whole    map[*ledger.Layer]bool
 	verdicts []bundle.Verdict
 	// own marks central's revisions that judged the unit's: true if they are left out.
@@ -25,39 +25,87 @@ type answer struct {
 	touched *ledger.Set
 	// born holds the keys of the unit's own new rows, and conflicts the ids of its records.
 	born, conflicts *ledger.Set
+	// made holds the rows that the unit has because it added them.
+	made *ledger.Set
+	// overruled says that an order was refused, so the unit's definitions may be wrong.
+	overruled bool
 }
+
+// A unit that has had nothing to acknowledge is asked where it is once it lags by
+// this many revisions, or by a third of the history that is kept.
+const maxLag = 2000
 
 // planAnswer plans it, and returns what sets its content apart.
 func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message) string {
 	a := &answer{
 		l: l, unit: unit, from: unit.Report.Position, whole: map[*ledger.Layer]bool{}, own: map[uint64]bool{},
-		touched: l.NewSet(), born: l.NewSet(), conflicts: l.NewSet(),
+		touched: l.NewSet(), born: l.NewSet(), conflicts: l.NewSet(), made: l.NewSet(),
 	}
 	a.restart = unit.Gap || !l.Has(a.from)
-	defined := false
-	for _, ly := range l.Layers() {
-		wanted := slices.ContainsFunc(unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID && r.Want })
-		if a.restart || ly.Added > a.from.Seq || wanted {
-			a.whole[ly] = true
-		}
-		defined = defined || a.defines(ly)
-	}
+	ended := a.chooseLayers(m)
 	if a.restart {
 		a.gatherAll()
 	} else {
 		a.gatherRange()
+		a.gatherCrossings()
 	}
-	m.head.Restart, m.body = a.restart, a.write
-	m.news = defined || len(a.whole) > 0 || !a.touched.Empty() || !a.conflicts.Empty()
+	if len(a.whole) == 0 && a.touched.Empty() {
+		unit.Clear = l.Meta.Head.Seq
+	}
+	m.head.Restart, m.head.Ask, m.body = a.restart, ended || a.lags(), a.write
+	m.news = m.head.Ask || slices.ContainsFunc(a.layers, a.defines) || a.tellsRoster() || !a.touched.Empty() || !a.conflicts.Empty()
 	m.written.Carried = !a.restart && len(a.whole) == 0 && a.from != l.Meta.Head || a.from.Seq == 0
 	return fmt.Sprint(a.from, a.restart, len(a.whole), a.verdicts)
 }
 
-func (a *answer) defines(ly *ledger.Layer) bool { return a.whole[ly] || ly.Changed > a.from.Seq }
+// chooseLayers reports on each layer that the unit has or had, and whether it has yet to hear of one's end.
+func (a *answer) chooseLayers(m *message) (ended bool) {
+	for _, ly := range a.l.AllLayers() {
+		share := a.unit.Share(ly)
+		i := slices.IndexFunc(a.unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID })
+		switch {
+		case share == nil:
+		case share.Ended != 0:
+			if a.restart || share.Ended > a.from.Seq || i >= 0 {
+				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})
+				ended = ended || share.Ended > a.from.Seq && a.from.Seq > 0
+			}
+		default:
+			report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, NextKey: ly.NextKey, Held: ly.Held}
+			if share.Filtered != 0 {
+				report.Rows, report.Sum = share.Rows, share.Sum
+			}
+			a.layers, m.head.Layers = append(a.layers, ly), append(m.head.Layers, report)
+			if a.restart || share.Since > a.from.Seq || i >= 0 && a.unit.Report.Layers[i].Want {
+				a.whole[ly] = true
+			}
+		}
+	}
+	return ended
+}
+
+func (a *answer) lags() bool {
+	next := a.l.Revision(a.from.Seq + 1)
+	return !a.restart && next != nil && (a.l.Meta.Head.Seq > a.from.Seq+maxLag || a.l.Now.Unix()-next.Made > a.l.KeepDays()*24*60*60/3)
+}
+
+func (a *answer) defines(ly *ledger.Layer) bool {
+	return a.whole[ly] || ly.Changed > a.from.Seq || a.overruled
+}
+
+func (a *answer) tellsRoster() bool {
+	return a.unit.Admin && (a.restart || a.l.Meta.Roster > a.from.Seq)
+}
+
+// filtered reports whether the unit gets only the members of a layer.
+func (a *answer) filtered(ly *ledger.Layer) bool { return a.unit.Share(ly).Filtered != 0 }
+
+// follows reports whether the unit is sent a layer's changes.
+func (a *answer) follows(ly *ledger.Layer) bool { return !a.whole[ly] && slices.Contains(a.layers, ly) }
 
 func (a *answer) include(c *ledger.Conflict) {
-	if c.Author == a.unit.ID {
-		a.conflicts.Put(a.l.Layer(c.Layer), c.ID, ledger.Tuple{})
+	if ly := a.l.Layer(c.Layer); c.Author == a.unit.ID && a.unit.Share(ly) != nil {
+		a.conflicts.Put(ly, c.ID, ledger.Tuple{})
 	}
 }
 
@@ -76,23 +124,48 @@ func (a *answer) gatherRange() {
 		if r.Author == a.unit.ID {
 			// Only its last bundle shows what the unit still has: it may have been restored.
 			_, inLast := l.Judged(a.unit, r.Source.ID)
-			a.verdicts = append(a.verdicts, bundle.Verdict{Position: r.Source, LeftOut: inLast})
-			a.own[r.Seq] = inLast
+			a.verdicts = append(a.verdicts, bundle.Verdict{Position: r.Source, LeftOut: inLast, Refused: r.Refused})
+			a.own[r.Seq], a.overruled = inLast, a.overruled || r.Refused != ""
 		}
 		for c := range l.Mentioned(r) {
 			a.include(c)
 		}
 	}
 	for entries := range l.Entries(a.from.Seq+1, l.Meta.Head.Seq) {
+		ly := entries[0].Layer
+		leftOut, own := a.own[entries[0].Seq]
+		follows := a.follows(ly)
+		filtered := follows && a.filtered(ly)
+		if filtered {
+			l.PrefetchMembers(a.unit, ly, ledger.EntryIDs(entries))
+		}
 		for _, e := range entries {
-			leftOut, own := a.own[e.Seq]
-			if own && e.Layer.Numbered && e.Op() == bundle.Insert {
-				a.born.Put(e.Layer, e.ID, ledger.Tuple{Rows: []bundle.Row{e.Layer.KeyOf(e.After)}})
+			if own && ly.Numbered && e.Op() == bundle.Insert && a.unit.Share(ly) != nil {
+				a.born.Put(ly, e.ID, ledger.Tuple{Rows: []bundle.Row{ly.KeyOf(e.After)}})
 			}
-			if !a.whole[e.Layer] && (!leftOut || e.Echo) {
+			if filtered && leftOut && e.Op() == bundle.Insert {
+				a.made.Put(ly, e.ID, ledger.Tuple{})
+			}
+			if follows && (!leftOut || e.Echo) && (!filtered || l.IsMember(a.unit, ly, e.ID)) {
 				a.touch(e)
 			}
 		}
+	}
+}
+
+// gatherCrossings sends whole, or takes away, the rows that came into the unit's
+// part or left it. It need not hear of its own insert, if that is all.
+func (a *answer) gatherCrossings() {
+	for ly, id := range a.l.Crossings(a.unit, a.from.Seq) {
+		if !a.follows(ly) {
+			continue
+		}
+		if _, own := a.made.Get(ly, id); own {
+			if a.made.Delete(ly, id); a.l.IsMember(a.unit, ly, id) {
+				continue
+			}
+		}
+		a.touched.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{nil}})
 	}
 }
 
@@ -109,108 +182,4 @@ func (a *answer) touch(e ledger.Entry) {
 		}
 	}
 	a.touched.Put(e.Layer, e.ID, ledger.Tuple{Rows: []bundle.Row{columns}})
-}
-
-func (a *answer) write(out *output) {
-	l := a.l
-	l.Offer(a.unit)
-	first := a.from.Seq + 1
-	if a.restart {
-		first = 0
-	}
-	out.write(&bundle.Range{From: []bundle.RevisionID{a.from.ID}})
-	for ids := range l.Offers(a.unit, first) {
-		out.write(&bundle.Range{From: ids})
-	}
-	for verdicts := range slices.Chunk(a.verdicts, store.BatchRows) {
-		out.write(&bundle.Verdicts{Judged: verdicts})
-		out.result.Revisions += len(verdicts)
-	}
-	for _, ly := range l.Layers() {
-		if a.defines(ly) {
-			out.write(&ly.Layer)
-		}
-	}
-	// The unit's own rows get their numbers first, so that few have to move twice.
-	for ly, items := range a.born.All() {
-		keys := make([]bundle.Row, len(items))
-		for i, it := range items {
-			keys[i] = it.Rows[0]
-		}
-		a.writeNumbers(out, ly, keys)
-	}
-	for ly, items := range a.conflicts.All() {
-		l.PrefetchConflicts(ledger.IDs(items))
-		for _, it := range items {
-			c := l.Conflict(it.ID)
-			a.writeNumbers(out, ly, []bundle.Row{c.Base, c.Unit, c.Central})
-			out.write(&c.Conflict)
-		}
-	}
-	for _, ly := range l.Layers() {
-		if a.whole[ly] {
-			a.writeSnapshot(out, ly)
-		}
-		for items := range a.touched.Batches(ly) {
-			a.writeTouched(out, ly, items)
-		}
-	}
-}
-
-func (a *answer) writeNumbers(out *output, ly *ledger.Layer, rows []bundle.Row) {
-	for _, numbers := range a.l.NumbersOf(ly, rows...) {
-		out.write(numbers)
-	}
-}
-
-// blocks returns a batcher that writes rows as changes, after the numbers that they need.
-func (a *answer) blocks(out *output, ly *ledger.Layer, op bundle.Op) *store.Batcher {
-	return &store.Batcher{To: func(rows []bundle.Row) error {
-		if op != bundle.Delete {
-			a.writeNumbers(out, ly, rows)
-		}
-		block := &bundle.Block{Layer: ly.ID, Changes: make([]bundle.Change, len(rows))}
-		for i, row := range rows {
-			block.Changes[i] = bundle.Change{Op: op, New: row}
-		}
-		out.write(block)
-		return nil
-	}}
-}
-
-func (a *answer) writeSnapshot(out *output, ly *ledger.Layer) {
-	l := a.l
-	l.Progress.Start("writing "+ly.Name, ly.Rows)
-	out.write(&bundle.Snapshot{Layer: ly.ID})
-	inserts := a.blocks(out, ly, bundle.Insert)
-	for _, r := range l.Records(ly) {
-		if l.Breathe(); r.Row != nil {
-			l.Fail(inserts.Add(r.Row))
-		}
-	}
-	l.Fail(inserts.Flush())
-}
-
-func (a *answer) writeTouched(out *output, ly *ledger.Layer, items []ledger.Item) {
-	l := a.l
-	l.Prefetch(ly, ledger.IDs(items))
-	inserts, updates, deletes := a.blocks(out, ly, bundle.Insert), a.blocks(out, ly, bundle.Update), a.blocks(out, ly, bundle.Delete)
-	for _, it := range items {
-		switch r, columns := l.Record(ly, it.ID), it.Rows[0]; {
-		case r.Row == nil:
-			l.Fail(deletes.Add(ly.KeyOf(r.Last)))
-		case columns == nil:
-			l.Fail(inserts.Add(r.Row))
-		default:
-			for i, v := range columns {
-				if v.Kind != bundle.Unset {
-					columns[i] = r.Row[i]
-				}
-			}
-			l.Fail(updates.Add(columns))
-		}
-	}
-	for _, b := range []*store.Batcher{deletes, updates, inserts} {
-		l.Fail(b.Flush())
-	}
 }

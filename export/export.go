@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -95,8 +96,12 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 			if err != nil {
 				return err
 			}
-			peers = []*ledger.Peer{p}
+			if peers = []*ledger.Peer{p}; p.Revoked {
+				return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
+			}
 		}
+		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked })
+		l.Prune()
 		r.strays = r.findStrays(l)
 		_, err := l.Seal()
 		return err

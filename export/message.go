@@ -23,21 +23,15 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
 	m := &message{head: s.Head(l, peer)}
 	// Housekeeping is what a person at central wants to hear of even if no row moved.
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
-	for _, ly := range l.Layers() {
-		report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, NextKey: ly.NextKey, Held: ly.Held}
-		if !l.IsCentral() {
-			report = bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
-			if report.Held != "" || report.Drift {
-				housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
-			}
-			m.news = m.news || report.Want
-		}
-		m.head.Layers = append(m.head.Layers, report)
+	if !l.IsCentral() {
+		housekeeping += reportLayers(l, m)
 	}
 	m.written = ledger.Written{To: peer.ID, Made: m.head.Made, Head: l.Meta.Head.Seq, Housekeeping: xxhash.Sum64String(housekeeping)}
 	var content string
 	if l.IsCentral() {
+		l.Fail(l.Scope(peer))
 		content = planAnswer(l, peer, m)
+		l.PutPeer(peer)
 	} else {
 		content = planRevisions(l, m)
 		m.news = m.news || m.written.Housekeeping != peer.Sent.Housekeeping

@@ -20,6 +20,18 @@ func planRevisions(l *ledger.Ledger, m *message) string {
 	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)
 }
 
+// reportLayers returns what central should hear of even if no row moved.
+func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
+	for _, ly := range l.Layers() {
+		report := bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
+		if report.Held != "" || report.Drift {
+			housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
+		}
+		m.news, m.head.Layers = m.news || report.Want, append(m.head.Layers, report)
+	}
+	return housekeeping
+}
+
 // stray is a bundle of edits that only the node's folder still has.
 type stray struct{ path, name string }
 

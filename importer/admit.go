@@ -67,7 +67,9 @@ func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
 	case label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node:
 		return nil, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
 	case peer == nil || peer.Peer != sender:
-		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here", sender.Name))
+		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first", sender.Name))
+	case peer.Revoked:
+		return nil, refusal(fmt.Sprintf("its sender, %s, is revoked", sender.Name))
 	}
 	// A shorter chain is an older key, whose bundles may still be on the road.
 	var known bundle.Chain
@@ -75,7 +77,9 @@ func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
 		return nil, err
 	}
 	if !label.Keys.Extends(known) && !known.Extends(label.Keys) {
-		if l.IsCentral() {
+		if peer.Reinvited && !known.Shares(label.Keys, peer.Invited) {
+			return nil, refusal(fmt.Sprintf("it is from a machine that %s had before it was reinvited", sender.Name))
+		} else if l.IsCentral() {
 			return nil, errSecondJoin
 		}
 		return nil, refusal("it is signed with a key that central does not use")

@@ -1,17 +1,23 @@
 package importer
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // takeRevisions judges, at central, the revisions of a unit's bundle that are
 // new. It reports whether the bundle asks for an answer.
 func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Result) (asked bool, err error) {
 	if _, err := l.Seal(); err != nil {
+		return false, err
+	}
+	if err := judge.Resume(l); err != nil {
 		return false, err
 	}
 	if err := l.Tx.Attribute(unit.Name); err != nil {
@@ -63,11 +69,26 @@ type hearing struct {
 // hold makes a central revision even if no row changes, since that is the verdict.
 func (h hearing) hold(in *stream) error {
 	l := h.l
+	if err := l.Scope(h.unit); err != nil {
+		return err
+	}
 	l.Begin(h.unit.ID, h.revision.Position)
+	l.Open().Edited, l.Open().Parked = h.revision.Made, h.revision.Parked
+	if h.revision.Order != nil {
+		return h.obey()
+	}
 	docket := judge.New(l, l.NewDraft())
-	docket.Adrift = !l.Has(h.revision.On)
+	docket.Adrift, docket.Parked, docket.Author = !h.placed(), h.revision.Parked, &h.unit.Unit
+	seen := h.seen()
 	docket.Saw = func(ly *ledger.Layer, id string, _ bundle.Row) bool {
-		return l.Record(ly, id).SeenBy(h.unit.ID, h.seen())
+		r := l.Record(ly, id)
+		return r.SeenBy(h.unit.ID, seen) && (r.By == h.unit.ID && r.Seq > seen || l.Had(h.unit, ly, id, seen))
+	}
+	docket.Barred = func(ly *ledger.Layer) string {
+		if share := h.unit.Share(ly); share == nil || share.Ended != 0 && share.Ended <= seen {
+			return fmt.Sprintf("layer %s is not one of %s's", ly.Name, h.unit.Name)
+		}
+		return ""
 	}
 	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
 	each(in, func(b *bundle.Block) error {
@@ -100,9 +121,32 @@ func (h hearing) hold(in *stream) error {
 	return in.failure()
 }
 
+// obey carries out a revision that holds an order, and nothing else.
+func (h hearing) obey() error {
+	l := h.l
+	l.PutPeer(h.unit) // the order may be about its sender
+	if err := setup.Obey(l, *h.revision.Order, h.unit); err != nil {
+		return err
+	}
+	*h.unit = *l.Peer(h.unit.ID)
+	if r := l.End(true); r.Refused != "" {
+		h.result.Declined = append(h.result.Declined, r.Refused)
+	} else {
+		h.result.Orders = append(h.result.Orders, r.Note)
+	}
+	h.result.Revisions++
+	if _, err := l.Reseal(); err != nil {
+		return err
+	}
+	return l.Restyle()
+}
+
+// placed reports whether the revision was made on one of central's own.
+func (h hearing) placed() bool { return h.l.Has(h.revision.On) || h.l.Forgotten(h.revision.On.Seq) }
+
 // seen is the last of central's revisions that the author is sure to have had.
 func (h hearing) seen() uint64 {
-	if h.l.Has(h.revision.On) {
+	if h.placed() {
 		return h.revision.On.Seq
 	}
 	return 0
@@ -143,7 +187,8 @@ func (h hearing) base(c judge.Case) bundle.Row {
 	for _, e := range slices.Backward(own) {
 		row = e.Redo(row)
 	}
-	if row = slices.Clone(row); row == nil {
+	// A unit must not learn another's row by sending an edit to it.
+	if row = slices.Clone(row); row == nil || c.Layer.Mode == policy.Backup && !policy.Owns(&c.Layer.Layer, h.unit.Name, row) {
 		row = c.Layer.KeyOf(c.Edit.New)
 	}
 	for i, v := range c.Edit.Old {

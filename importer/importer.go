@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Unit limits central to one unit's bundles.
 	Unit string
+	// DryRun reports what each bundle would do on its own, and changes nothing.
+	DryRun bool
 }
 
 // Outcome is what became of a bundle.
@@ -58,6 +60,12 @@ type Result struct {
 	Updated    int64 `json:"updated"`
 	Deleted    int64 `json:"deleted"`
 	Renumbered int   `json:"renumbered"`
+	// Removed counts the rows that left the unit's area, and live on at central.
+	Removed int64 `json:"removed"`
+	// Orders lists the changes that an admin unit made to the set-up; Declined,
+	// why central did not make others.
+	Orders   []string `json:"orders,omitempty"`
+	Declined []string `json:"declined,omitempty"`
 	// Conflicts counts the new ones.
 	Conflicts int `json:"conflicts"`
 }
@@ -66,7 +74,7 @@ type Result struct {
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	r := run{site: (*site.Site)(n), box: box}
+	r := run{site: (*site.Site)(n), box: box, dry: opts.DryRun}
 	ctx, release, err := r.site.Lock(ctx)
 	if err != nil {
 		return nil, err
@@ -100,9 +108,13 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 type run struct {
 	site *site.Site
 	box  transport.Box
+	dry  bool
 }
 
 func (r *run) report(results []Result, err error) {
+	if r.dry {
+		return
+	}
 	if err != nil {
 		r.site.SetLastError(err.Error())
 	} else if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }); i >= 0 {
@@ -152,6 +164,12 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, refus
 	}
 	// Central answers the bundle that it took last. A unit needs only the newest.
 	slices.SortStableFunc(arrivals, func(a, b arrival) int {
+		// An admin unit's bundle may be what makes another's sender known.
+		if first, second := a.label.Keys.Admin(), b.label.Keys.Admin(); first && !second {
+			return -1
+		} else if second && !first {
+			return 1
+		}
 		return cmp.Or(cmp.Compare(a.label.Keys.Owner().Name, b.label.Keys.Owner().Name), cmp.Compare(a.label.Serial, b.label.Serial))
 	})
 	if !r.site.IsCentral() {
@@ -192,7 +210,13 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	if err == nil {
 		err = r.site.Do(ctx, store.Write, func(l *ledger.Ledger) error {
 			result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
-			return apply(l, r.site.Keys(), io.NewSectionReader(file, 0, 1<<62), label, sum, &result)
+			if r.dry {
+				l.Backup = func(*ledger.Ledger, *ledger.Layer) (string, error) { return "", nil }
+			}
+			if err := apply(l, r.site.Keys(), io.NewSectionReader(file, 0, 1<<62), label, sum, &result); err != nil || !r.dry {
+				return err
+			}
+			return site.ErrDryRun
 		})
 	}
 	switch {
@@ -203,6 +227,9 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	}
 	if result.File = a.Name; errors.Is(err, errSecondJoin) {
 		result.Outcome, result.Reason = Refused, err.Error()
+		if r.dry {
+			return result, nil
+		}
 		return result, r.warn(ctx, label.Keys.Owner(), err.Error())
 	}
 	return result, err

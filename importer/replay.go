@@ -68,6 +68,7 @@ func (r *reception) replayAtOnce() error {
 func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decide func(*judge.Docket) error) error {
 	l := r.l
 	docket := judge.New(l, draft)
+	docket.Parked = revision.Parked
 	docket.Saw = func(ly *ledger.Layer, id string, _ bundle.Row) bool {
 		_, arrived := r.arrived.Get(ly, id)
 		return !arrived
@@ -99,4 +100,17 @@ func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decid
 		r.result.Conflicts++
 	}
 	return nil
+}
+
+// reconcile ends the import's own revision. It then parks the rows that an
+// office had before, so that they show as conflicts at once.
+func (r *reception) reconcile() error {
+	if r.l.End(false); r.taken == nil {
+		return nil
+	}
+	parked, err := r.l.Reconcile(r.taken)
+	if err != nil || parked.Counts.Total() == 0 {
+		return err
+	}
+	return r.rehear(&parked, r.l.NewDraft(), (*judge.Docket).Apply)
 }

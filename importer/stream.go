@@ -78,8 +78,11 @@ func conform(l *ledger.Ledger, b *bundle.Block) (*ledger.Layer, error) {
 		if !fits(ly, c.New) || c.Op == bundle.Insert && slices.Contains(c.New, bundle.Value{}) {
 			return nil, refusal(fmt.Sprintf("a row of %s does not match the layer's columns", ly.Name))
 		}
-		for len(c.New) < len(ly.Columns) && c.Op == bundle.Insert {
-			c.New = append(c.New, bundle.Value{Kind: bundle.Null})
+		if c.Op == bundle.Remove && l.IsCentral() {
+			return nil, refusal("it holds a removal, which only central sends")
+		}
+		if c.Op == bundle.Insert {
+			c.New = ly.Whole(c.New)
 		}
 		c.New = append(c.New, make(bundle.Row, len(ly.Columns)-len(c.New))...)
 		if c.Op == bundle.Update && l.IsCentral() {

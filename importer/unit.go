@@ -20,6 +20,10 @@ type reception struct {
 	rejected, arrived *ledger.Set
 	// fresh marks the tables that this import made; whole, the layers that came as a snapshot.
 	fresh, whole map[*ledger.Layer]bool
+	// taken lists the tables that held rows before their snapshot came.
+	taken []*ledger.Layer
+	// declined holds central's objections to orders, by revision.
+	declined map[uint64]string
 	// asked says that the answer holds more than verdicts.
 	asked bool
 }
@@ -28,7 +32,7 @@ type reception struct {
 func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Result) (asked bool, err error) {
 	r := &reception{
 		l: l, in: in, result: result, upstream: l.NewDraft(), rejected: l.NewSet(), arrived: l.NewSet(),
-		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{},
+		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{}, declined: map[uint64]string{}, asked: in.Head.Ask,
 	}
 	if result.Reason = r.misfit(central); in.failure() != nil {
 		return false, in.failure()
@@ -43,13 +47,14 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	if err := l.Tx.Attribute(central.Name); err != nil {
 		return false, err
 	}
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
-	for _, step := range []func() error{r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, l.Advance, l.Relock} {
+	steps := []func() error{
+		r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, r.reconcile, l.Advance, l.Relock, l.Restyle,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return false, err
 		}
 	}
-	l.End(false)
 	return r.asked, nil
 }
 
@@ -68,7 +73,9 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 	each(r.in, func(s *bundle.Verdicts) error {
 		for _, v := range s.Judged {
 			if l.Has(v.Position) {
-				r.acked = max(r.acked, v.Seq)
+				if r.acked = max(r.acked, v.Seq); v.Refused != "" {
+					r.declined[v.Seq] = v.Refused
+				}
 			} else {
 				// It is from before a restore, and the folder's copy need not be sent again.
 				l.MarkJudged(central, v.Position)
@@ -87,49 +94,10 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 	return ""
 }
 
-func (r *reception) takeLayers() error {
-	l := r.l
-	var defs []*bundle.Layer
-	each(r.in, func(def *bundle.Layer) error {
-		defs = append(defs, def)
-		return nil
-	})
-	if err := r.in.failure(); err != nil {
-		return err
-	}
-	if defs != nil {
-		r.asked = true
-		l.Define(defs)
-	}
-	for _, ly := range l.Layers() {
-		if ly.Absent && ly.Held == "" {
-			var err error
-			if r.fresh[ly], err = l.Make(ly); err != nil {
-				return err
-			}
-		}
-	}
-	for _, ly := range l.Layers() {
-		report, ok := r.report(ly)
-		ly.NextKey, ly.Stale, ly.Dropped = max(ly.NextKey, report.NextKey), ly.Stale || !ok, !ok
-	}
-	return nil
-}
-
-// report returns what central says of a layer, if it has it.
-func (r *reception) report(ly *ledger.Layer) (bundle.LayerReport, bool) {
-	for _, report := range r.in.Head.Layers {
-		if report.ID == ly.ID {
-			return report, true
-		}
-	}
-	return bundle.LayerReport{}, false
-}
-
 func (r *reception) takeNumbers(s *bundle.Numbers) error {
-	ly, err := layerOf(r.l, s.Layer)
-	if err != nil {
-		return err
+	ly := r.l.Layer(s.Layer)
+	if ly == nil {
+		return nil // a layer that the unit lost before it ever had it
 	}
 	if ly.Frozen() && !ly.Absent {
 		ly.Stale = true // its snapshot will bring the numbers again
@@ -140,7 +108,9 @@ func (r *reception) takeNumbers(s *bundle.Numbers) error {
 	return err
 }
 
+// takeConflicts opens the revision that holds the records which the unit completes.
 func (r *reception) takeConflicts() error {
+	r.l.Begin(r.l.Meta.Node.ID, bundle.Position{})
 	for one(r.in, r.takeNumbers) || one(r.in, r.takeConflict) {
 		continue
 	}
@@ -149,6 +119,14 @@ func (r *reception) takeConflicts() error {
 
 func (r *reception) takeConflict(sent *bundle.Conflict) error {
 	l := r.l
+	if ly := l.Layer(sent.Layer); ly == nil {
+		return nil // an earlier machine's, in a layer that this one does not get
+	} else if ly.Retired {
+		// It may have gained columns since, of which the unit is not told.
+		for _, row := range []*bundle.Row{&sent.Base, &sent.Unit, &sent.Central} {
+			*row = (*row)[:min(len(*row), len(ly.Columns))]
+		}
+	}
 	ly, err := conformConflict(l, sent)
 	if err != nil {
 		return err
@@ -191,6 +169,11 @@ func (r *reception) acknowledge() error {
 			break
 		}
 		r.result.Revisions++
+		if reason := r.declined[revision.Seq]; reason != "" {
+			l.Refuse(revision, reason)
+			r.result.Declined = append(r.result.Declined, reason)
+			l.Meta.Refusals = append(l.Meta.Refusals, reason)
+		}
 		for entries := range l.Entries(revision.Seq, revision.Seq) {
 			ly, ids := entries[0].Layer, conflictIDs(l, revision, entries)
 			ly.Stale = ly.Paused()
@@ -201,8 +184,10 @@ func (r *reception) acknowledge() error {
 				if c := l.Conflict(ids[i]); c != nil && c.Resolution == "" {
 					l.DropConflict(c)
 				}
-				if !ly.Paused() {
-					r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID)))
+				if !ly.Paused() && !revision.Parked {
+					if r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID))); e.Op() == bundle.Insert {
+						l.Return(ly, e.ID)
+					}
 				}
 			}
 		}
@@ -245,12 +230,27 @@ func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
 		return err
 	}
 	r.asked, r.whole[ly] = true, true
+	if ly.Absent && !ly.Frozen() {
+		if err := r.l.TakeOver(ly); err != nil {
+			return err
+		} else if !ly.Absent {
+			r.taken = append(r.taken, ly)
+		}
+	}
+	passedOver := ly.Stale
 	if ly.Stale = ly.Frozen(); ly.Stale {
 		return nil
 	}
 	report, _ := r.report(ly)
 	r.l.Progress.Start("loading "+ly.Name, report.Rows)
-	r.upstream.Clear(ly)
+	if !s.Partial {
+		r.upstream.Clear(ly)
+		return nil
+	}
+	if passedOver {
+		r.upstream.Rewind(ly)
+	}
+	r.upstream.DepartAll(ly)
 	return nil
 }
 
@@ -272,10 +272,20 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	if r.fresh[ly] {
 		return l.Load(ly, rows)
 	}
+	if slices.Contains(r.taken, ly) {
+		l.Assume(ly, rows)
+		return nil
+	}
 	l.Breathe()
 	r.upstream.Prefetch(ly, ids)
 	for i, c := range b.Changes {
+		if c.Op != bundle.Update {
+			l.Return(ly, ids[i])
+		}
 		switch c.Op {
+		case bundle.Remove:
+			l.Depart(ly, ids[i])
+			continue
 		case bundle.Delete:
 			rows[i] = nil
 		case bundle.Update:
@@ -300,6 +310,8 @@ func (r *reception) count(ly *ledger.Layer, op bundle.Op) {
 		r.result.Inserted++
 	case op == bundle.Update:
 		r.result.Updated++
+	case op == bundle.Remove:
+		r.result.Removed++
 	default:
 		r.result.Deleted++
 	}
@@ -309,7 +321,7 @@ func (r *reception) count(ly *ledger.Layer, op bundle.Op) {
 func (r *reception) compare() error {
 	r.upstream.KeepUpstream()
 	for _, report := range r.in.Head.Layers {
-		if ly := r.l.Layer(report.ID); ly != nil && !ly.Paused() {
+		if ly := r.l.Layer(report.ID); ly != nil && !ly.Paused() && ly.Ordered <= r.acked {
 			ly.Drift = ly.UpstreamRows != report.Rows || ly.UpstreamSum != report.Sum
 		}
 	}

@@ -10,14 +10,16 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 const (
-	modeSync       = "sync"
 	mergeByColumn  = "column"
 	mergeByFeature = "feature"
 )
@@ -30,8 +32,12 @@ type LayerOptions struct {
 	All    bool
 	// As names the layer, if one table is added. Nodes of the other engine give its table that name.
 	As string
-	// Mode is "sync", which is the default.
-	Mode string
+	// Mode is "sync", which is the default, "publish" or "backup". A backup
+	// layer needs OwnerColumn, which names each row's unit.
+	Mode, OwnerColumn string
+	// ByArea gives a unit with an area only the features that touch it. It
+	// applies to the tables that have a geometry.
+	ByArea bool
 	// Merge is "column", which is the default, or "feature".
 	Merge string
 	// References are foreign keys that the database does not declare.
@@ -61,14 +67,11 @@ type Skipped struct {
 	Reason string `json:"reason"`
 }
 
-// AddLayers puts tables of central under sync. With All it skips those that
+// AddLayers puts tables of central, or of an admin unit, under sync. With All it skips those that
 // cannot be synced; a table that is named and cannot be is an error.
 func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, err error) {
-	if !n.site().IsCentral() {
-		return added, errNotCentral
-	}
-	if opts.Mode = cmp.Or(opts.Mode, modeSync); opts.Mode != modeSync {
-		return added, fmt.Errorf("%q is not a mode; use sync", opts.Mode)
+	if opts.Mode = cmp.Or(opts.Mode, policy.Sync); (opts.Mode == policy.Backup) != (opts.OwnerColumn != "") {
+		return added, errors.New("--mode backup and --owner-column, the column that names each row's unit, go together")
 	}
 	if opts.Merge = cmp.Or(opts.Merge, mergeByColumn); opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
 		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
@@ -76,8 +79,8 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	if opts.As != "" && len(opts.Tables) != 1 {
 		return added, errors.New("--as names one layer; add that table on its own")
 	}
-	err = n.change(ctx, func(l *ledger.Ledger) error {
-		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: !l.Meta.AllowEdits}
+	err = n.direct(ctx, func(l *ledger.Ledger) error {
+		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: l.IsCentral() && !l.Meta.AllowEdits}
 		if err := (&addition{l: l, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
 			return err
 		}
@@ -104,20 +107,9 @@ func (a *addition) run() error {
 	if err := a.applyOptions(); err != nil {
 		return err
 	}
-	plan := planReferences(l, a.tables)
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
-	l.Define(plan.changed())
-	for _, p := range plan {
-		l.Layer(p.def.ID).Loose = p.loose
+	if err := setup.Add(l, a.tables); err != nil {
+		return err
 	}
-	for _, ly := range l.Layers() {
-		if ly.Absent {
-			if err := l.Adopt(ly); err != nil {
-				return fmt.Errorf("table %q cannot be synced: %w", ly.Origin.Table, err)
-			}
-		}
-	}
-	l.End(true)
 	for _, d := range a.tables {
 		ly := l.Layer(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(l, ly))
@@ -167,8 +159,16 @@ func (a *addition) describe() error {
 	if err != nil {
 		return err
 	}
+	var synced []string
+	for _, ly := range l.Layers() {
+		synced = append(synced, setup.TableOf(l, ly))
+	}
 	for _, t := range chosen {
-		if slices.ContainsFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Origin.Table == t.Name }) {
+		// Its rows name tables as only this database does, or have reached the units another way.
+		if t.Name == ledger.StylesTable && a.opts.All && (t.Alias != "" || len(synced) > 0) && !slices.Contains(synced, t.Name) {
+			t.Skip = "each layer's default style travels with it"
+		}
+		if slices.Contains(synced, t.Name) {
 			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, "it is a layer already"})
 			continue
 		}
@@ -196,18 +196,11 @@ func (a *addition) describe() error {
 	return nil
 }
 
-// objectToName says why a GeoPackage could not have a table of that name.
 func (a *addition) objectToName(name string) string {
-	for _, reserved := range []string{"sqlite_", "gpkg_", "gpkgext_", "rtree_"} {
-		if strings.HasPrefix(strings.ToLower(name), reserved) {
-			return fmt.Sprintf("a GeoPackage keeps names that start with %s for itself; give it another with --as", reserved)
-		}
+	if slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
+		return setup.NameTaken(name)
 	}
-	if slices.ContainsFunc(a.l.Layers(), func(ly *ledger.Layer) bool { return strings.EqualFold(ly.Name, name) }) ||
-		slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
-		return fmt.Sprintf("another layer is called %s, but for letter case at most; give it another name with --as", name)
-	}
-	return ""
+	return setup.ObjectToName(a.l, name)
 }
 
 func (a *addition) newID() bundle.LayerID {
@@ -222,7 +215,9 @@ func (a *addition) newID() bundle.LayerID {
 func columnNames(l *bundle.Layer) []string {
 	names := make([]string, len(l.Columns))
 	for i, c := range l.Columns {
-		names[i] = c.Name
+		if !c.Dropped {
+			names[i] = c.Name
+		}
 	}
 	return names
 }
@@ -248,7 +243,29 @@ func (a *addition) eachColumn(name string, fn func(*store.Description, int)) err
 	return fmt.Errorf("column %q is a table's own key; name another", name)
 }
 
+// applyAccess sets who gets which rows.
+func (a *addition) applyAccess() (err error) {
+	spatial := false
+	for _, d := range a.tables {
+		def := &d.Layer
+		def.ByArea = a.opts.ByArea && area.Column(def) >= 0
+		if spatial = spatial || def.ByArea; a.opts.OwnerColumn != "" {
+			if def.Owner, err = suggest.Pick("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first"); err != nil {
+				return err
+			}
+		}
+		def.Ignored = d.Ignored
+	}
+	if a.opts.ByArea && !spatial {
+		return errors.New("--by-area needs a table with a geometry")
+	}
+	return nil
+}
+
 func (a *addition) applyOptions() error {
+	if err := a.applyAccess(); err != nil {
+		return err
+	}
 	for _, name := range a.opts.Ignore {
 		if !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return slices.Contains(d.Ignored, name) }) {
 			return cmp.Or(a.eachColumn(name, func(*store.Description, int) {}), fmt.Errorf("column %q cannot be ignored; check its spelling", name))
@@ -260,17 +277,17 @@ func (a *addition) applyOptions() error {
 		}
 	}
 	var targets []*bundle.Layer
-	var names []string
+	var names, tables []string
 	for _, ly := range a.l.Layers() {
-		targets, names = append(targets, &ly.Layer), append(names, ly.Name)
+		targets, names, tables = append(targets, &ly.Layer), append(names, ly.Name), append(tables, setup.TableOf(a.l, ly))
 	}
 	for _, d := range a.tables {
-		targets, names = append(targets, &d.Layer), append(names, d.Layer.Name)
+		targets, names, tables = append(targets, &d.Layer), append(names, d.Layer.Name), append(tables, d.Layer.Origin.Table)
 	}
 	for _, r := range a.opts.References {
 		t, err := suggest.Pick("layer", r.Layer, names, "add it first, or in the same command")
 		if err != nil {
-			if t = slices.IndexFunc(targets, func(l *bundle.Layer) bool { return l.Origin.Table == r.Layer }); t < 0 {
+			if t = slices.Index(tables, r.Layer); t < 0 {
 				return err
 			}
 		}
@@ -278,7 +295,7 @@ func (a *addition) applyOptions() error {
 			return fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", names[t])
 		}
 		err = a.eachColumn(r.Column, func(d *store.Description, i int) {
-			d.Foreign = append(d.Foreign, store.ForeignKey{Columns: []string{d.Layer.Columns[i].Name}, Table: targets[t].Origin.Table})
+			d.Foreign = append(d.Foreign, store.ForeignKey{Columns: []string{d.Layer.Columns[i].Name}, Table: tables[t]})
 		})
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/ledger"
 )
 
 // Row is one version of a row, in its layer's column order. It is nil if there
@@ -21,10 +22,10 @@ type Cell struct {
 	Value  bundle.Value
 }
 
-func newRow(l *bundle.Layer, values bundle.Row) (row Row) {
+func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 	for i, v := range values {
 		if !l.Columns[i].Hidden {
-			row = append(row, Cell{l.Columns[i].Name, v})
+			row = append(row, Cell{l.Label(i), v})
 		}
 	}
 	return row

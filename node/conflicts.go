@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // Conflict is an edit that did not go in. Central's version of the row stands
@@ -48,7 +50,7 @@ func (n *Node) Conflicts(ctx context.Context, filter ConflictFilter) ([]Conflict
 }
 
 func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) {
-	layers := l.Layers()
+	layers := l.AllLayers()
 	if filter.Layer != "" {
 		ly, err := l.FindLayer(filter.Layer)
 		if err != nil {
@@ -88,7 +90,7 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 		}
 		c, ly := describeConflict(l, record), l.Layer(record.Layer)
 		rows := l.Local(ly, record.Base, record.Unit, record.Central)
-		c.Rows = &Versions{newRow(&ly.Layer, rows[0]), newRow(&ly.Layer, rows[1]), newRow(&ly.Layer, rows[2])}
+		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2])}
 		return c, nil
 	})
 }
@@ -110,13 +112,14 @@ func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err erro
 
 func describeConflict(l *ledger.Ledger, c *ledger.Conflict) Conflict {
 	ly := l.Layer(c.Layer)
-	key := l.Local(ly, ly.KeyOf(c.Key()))[0]
-	parts := make([]string, len(ly.Key))
-	for n, i := range ly.Key {
-		parts[n] = Cell{Value: key[i]}.String()
-	}
 	return Conflict{
-		ID: c.ID, Layer: ly.Name, Key: strings.Join(parts, ","), Unit: l.NameOf(c.Author), Reason: c.Reason,
+		ID: c.ID, Layer: ly.Name, Key: keyText(l, ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Reason,
 		Made: time.Unix(c.Made, 0).UTC(), Awaiting: l.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
 	}
+}
+
+// keyText is a row's key at this node, with commas between several columns.
+func keyText(l *ledger.Ledger, ly *ledger.Layer, row bundle.Row) string {
+	key := l.Local(ly, ly.KeyOf(row))[0]
+	return store.Join(ly.Key, ",", func(_, i int) string { return Cell{Value: key[i]}.String() })
 }

@@ -3,16 +3,22 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // Layer describes a table under sync.
 type Layer struct {
 	Name string `json:"name"`
 	Mode string `json:"mode"`
+	// OwnerColumn names each row's unit, in a backup layer.
+	OwnerColumn string `json:"owner_column,omitempty"`
+	ByArea      bool   `json:"by_area"`
 	// Merge is "column" or "feature".
 	Merge string `json:"merge"`
 	// Key names the columns that identify a row. It is empty if the table has no key of its own.
@@ -27,6 +33,9 @@ type Layer struct {
 
 func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
 	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
+	if out.ByArea = ly.ByArea; ly.Mode == policy.Backup {
+		out.OwnerColumn = ly.Columns[ly.Owner].Name
+	}
 	if ly.ByFeature {
 		out.Merge = mergeByFeature
 	}
@@ -55,20 +64,22 @@ func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
 	})
 }
 
-// ConfirmLayer releases a held layer, and takes its changes as edits.
+// ConfirmLayer releases a held layer, and takes its changes as edits. A table
+// that had rows before its layer arrived is adopted.
 func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, func(l *ledger.Ledger, ly *ledger.Layer) error {
+	return n.release(ctx, name, ledger.AdoptRows, func(l *ledger.Ledger, ly *ledger.Layer) error {
 		_, err := l.Seal(ly)
 		return err
 	})
 }
 
-// DiscardLayer releases a held layer, and puts back the rows that it had.
+// DiscardLayer releases a held layer, and puts back the rows that it had. A
+// table that had rows before its layer arrived is saved and replaced.
 func (n *Node) DiscardLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, (*ledger.Ledger).Discard)
+	return n.release(ctx, name, ledger.ReplaceRows, (*ledger.Ledger).Discard)
 }
 
-func (n *Node) release(ctx context.Context, name string, how func(*ledger.Ledger, *ledger.Layer) error) error {
+func (n *Node) release(ctx context.Context, name, existing string, how func(*ledger.Ledger, *ledger.Layer) error) error {
 	return n.change(ctx, func(l *ledger.Ledger) error {
 		ly, err := l.FindLayer(name)
 		if err != nil {
@@ -77,14 +88,18 @@ func (n *Node) release(ctx context.Context, name string, how func(*ledger.Ledger
 		if ly.Held == "" {
 			return fmt.Errorf("layer %s is not held, so there is nothing to release", ly.Name)
 		}
-		if !ly.Absent {
-			if err := how(l, ly); err != nil {
-				return fmt.Errorf("layer %s: %w", ly.Name, err)
-			}
+		if ly.Absent {
+			ly.Existing = existing
+			_, err = l.Seal()
+		} else {
+			err = how(l, ly)
+		}
+		if err != nil {
+			return fmt.Errorf("layer %s: %w", ly.Name, err)
 		}
 		if ly.Held != "" {
 			return fmt.Errorf("layer %s is still held: %s", ly.Name, ly.Held)
 		}
-		return l.Relock()
+		return errors.Join(judge.Resume(l), l.Relock())
 	})
 }

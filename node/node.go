@@ -6,8 +6,11 @@ package node
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
 )
@@ -36,11 +39,20 @@ func Init(ctx context.Context, dir, database string, opts InitOptions) (*Node, e
 }
 
 // JoinOptions are the choices for a new unit.
-type JoinOptions struct{}
+type JoinOptions struct {
+	// Existing says what becomes of tables that hold rows before their layers
+	// arrive: "adopt" keeps the rows that equal central's and parks the others as
+	// conflicts, and "replace" saves them and takes central's. If it is empty,
+	// Join refuses such tables.
+	Existing string
+}
 
 // Join makes a unit in dir from an invite file, and its GeoPackage if there is
 // none. The layers arrive with central's first bundle.
-func Join(ctx context.Context, dir, inviteFile, database string, _ JoinOptions) (*Node, error) {
+func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOptions) (*Node, error) {
+	if opts.Existing != "" && opts.Existing != ledger.AdoptRows && opts.Existing != ledger.ReplaceRows {
+		return nil, fmt.Errorf("%q is nothing to do with existing rows; use adopt or replace", opts.Existing)
+	}
 	invite, err := site.ReadInvite(inviteFile)
 	if err != nil {
 		return nil, err
@@ -51,9 +63,28 @@ func Join(ctx context.Context, dir, inviteFile, database string, _ JoinOptions) 
 	}
 	s, err := site.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
 		l.PutPeer(l.NewPeer(invite.Central, invite.Recipient))
-		return nil
+		if l.Meta.Admin, l.Meta.Existing = keys.Chain.Admin(), opts.Existing; opts.Existing != "" {
+			return nil
+		}
+		return checkEmpty(l, invite.Tables)
 	})
 	return (*Node)(s), err
+}
+
+func checkEmpty(l *ledger.Ledger, tables []site.InviteTable) error {
+	var occupied []string
+	for _, t := range tables {
+		if at, err := l.Tx.Locate(t.Definition()); err != nil {
+			return err
+		} else if at.Occupied {
+			occupied = append(occupied, at.Name)
+		}
+	}
+	if occupied == nil {
+		return nil
+	}
+	return fmt.Errorf("the database already has rows in %s; give --existing adopt to keep those that equal central's and park the others as conflicts, "+
+		"or --existing replace to save them and take central's", strings.Join(occupied, ", "))
 }
 
 // Open opens the node in dir.
@@ -87,6 +118,22 @@ func (n *Node) change(ctx context.Context, fn func(*ledger.Ledger) error) error 
 		return fn(l)
 	})
 }
+
+// direct is change for the network's set-up. It seals again, so that the triggers follow.
+func (n *Node) direct(ctx context.Context, fn func(*ledger.Ledger) error) error {
+	if !n.directs() {
+		return setup.ErrNotAdmin
+	}
+	return n.change(ctx, func(l *ledger.Ledger) error {
+		if err := fn(l); err != nil {
+			return err
+		}
+		_, err := l.Reseal()
+		return err
+	})
+}
+
+func (n *Node) directs() bool { return n.site().IsCentral() || n.site().Keys().Chain.Admin() }
 
 // read returns what fn makes of the state as it was last committed.
 func read[T any](ctx context.Context, n *Node, fn func(*ledger.Ledger) (T, error)) (result T, err error) {

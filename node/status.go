@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -18,8 +19,10 @@ type Status struct {
 	Network string `json:"network"`
 	Name    string `json:"name"`
 	// Role is "central" or "unit".
-	Role   string `json:"role"`
-	Layers int    `json:"layers"`
+	Role string `json:"role"`
+	// Admin says that the unit may change the network's set-up.
+	Admin  bool `json:"admin,omitempty"`
+	Layers int  `json:"layers"`
 	// Unsent counts edited rows that no bundle has held yet; Unacknowledged,
 	// those that one has, with no answer so far. Central adds up its units'.
 	Unsent         int64 `json:"unsent"`
@@ -37,7 +40,7 @@ type Status struct {
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused" or "unit". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined" or "unit". Later releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer or the unit.
 	Subject string `json:"subject"`
@@ -49,7 +52,7 @@ type Problem struct {
 // conflict, a failed import, or a unit that has gone quiet.
 func (s Status) NeedsAttention() bool {
 	return len(s.Problems) > 0 || s.Conflicts > 0 || s.LastError != "" ||
-		slices.ContainsFunc(s.Units, func(u Unit) bool { return u.Freshness == "stale" || u.Freshness == "failed" })
+		slices.ContainsFunc(s.Units, func(u Unit) bool { return !u.Revoked && (u.Freshness == "stale" || u.Freshness == "failed") })
 }
 
 // Status looks at the tables as an export would, and changes nothing.
@@ -72,7 +75,7 @@ func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
 
 func (n *Node) describe(l *ledger.Ledger) Status {
 	s := Status{
-		Network: l.Meta.Network, Name: l.Meta.Node.Name, Role: "unit", Layers: len(l.Layers()),
+		Network: l.Meta.Network, Name: l.Meta.Node.Name, Role: "unit", Admin: l.Meta.Admin, Layers: len(l.Layers()),
 		Conflicts: l.CountOpenConflicts(), LastError: n.site().LastError(), Problems: layerProblems(l), Notes: layerNotes(l),
 	}
 	if !l.IsCentral() {
@@ -83,17 +86,27 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 		s.LastSync = moment(central.Heard)
 		for r := range l.Revisions(l.Meta.Acked) {
 			// A resolution that changes no row still has to travel.
-			if rows := max(r.Counts.Total(), r.Mentions); r.Seq > central.Sent.Head {
+			rows := max(r.Counts.Total(), r.Mentions)
+			if r.Order != nil {
+				rows++
+			}
+			if r.Seq > central.Sent.Head {
 				s.Unsent += rows
 			} else {
 				s.Unacknowledged += rows
 			}
+		}
+		for _, reason := range l.Meta.Refusals {
+			s.Problems = append(s.Problems, Problem{"declined", bundle.CentralName, "central declined a change to the set-up: " + reason})
 		}
 		return s
 	}
 	s.Role, s.Units = "central", describeUnits(l)
 	for i, p := range l.Peers() {
 		u := s.Units[i]
+		if u.Revoked {
+			continue
+		}
 		s.Unsent += u.Unsent
 		s.Unacknowledged += u.Unacknowledged
 		for _, text := range []string{l.Warning(p), listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
@@ -145,6 +158,14 @@ func layerNotes(l *ledger.Ledger) []string {
 		}
 		if ly.Table.Extra != nil {
 			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
+		}
+		if ly.Backup != "" {
+			notes = append(notes, fmt.Sprintf("the rows that %s had before are in %s, in the node's folder", ly.Name, ly.Backup))
+		}
+	}
+	for _, ly := range l.AllLayers()[len(l.Layers()):] {
+		if _, err := l.FindLayer(ly.Name); err != nil && !ly.Absent && !l.IsCentral() {
+			notes = append(notes, fmt.Sprintf("%s is no longer synced here; its table stays, and may be deleted", ly.Name))
 		}
 	}
 	return notes

@@ -2,25 +2,28 @@ package node
 
 import (
 	"context"
-	"encoding/binary"
-	"fmt"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Unit is what central knows of a unit.
+// Unit is what central knows of a unit. An admin unit knows its set-up.
 type Unit struct {
-	Name string `json:"name"`
+	Name    string `json:"name"`
+	Admin   bool   `json:"admin"`
+	Revoked bool   `json:"revoked"`
+	// Layers is empty for a unit that gets every layer.
+	Layers []string `json:"layers,omitempty"`
+	// Area is the bounds of its area, as W,S,E,N.
+	Area string `json:"area,omitempty"`
+	// Every is how often it is expected, and Window at what time of day.
+	Every  string `json:"every,omitempty"`
+	Window string `json:"window,omitempty"`
 	// Joined says that the unit has announced keys of its own.
 	Joined bool `json:"joined"`
 	// LastSync is when its last bundle was imported, and is nil if none was.
@@ -39,58 +42,37 @@ type Unit struct {
 	LastError string   `json:"last_error,omitempty"`
 }
 
-// UnitOptions describe a new unit.
-type UnitOptions struct {
-	// Invite is the file to write. It must not exist.
-	Invite string
-}
-
-// AddUnit makes a unit known to central, and writes its invite. The invite is a
-// secret, and should travel apart from the bundles.
-func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error {
-	if !n.site().IsCentral() {
-		return errNotCentral
-	}
-	name = norm.NFC.String(name)
-	if err := bundle.CheckName(name); err != nil {
-		return err
-	}
-	if _, err := os.Stat(opts.Invite); err == nil {
-		return fmt.Errorf("%s exists already; name another file for the invite", opts.Invite)
-	}
-	keys := n.site().Keys()
-	wrote := false
-	err := n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		// Names end up in file names, where case may not count.
-		if strings.EqualFold(name, bundle.CentralName) || slices.ContainsFunc(l.Peers(), func(p *ledger.Peer) bool { return strings.EqualFold(p.Name, name) }) {
-			return fmt.Errorf("the name %s is taken; choose another", name)
-		}
-		unit := bundle.Peer{ID: bundle.NodeID(binary.BigEndian.Uint64(l.RandomBytes(8)) | 1), Name: name}
-		first, err := keys.Grant(unit)
-		if err != nil {
-			return err
-		}
-		peer := l.NewPeer(first.Chain, first.Recipient())
-		peer.Invited = peer.KeyCount
-		l.PutPeer(peer)
-		if err := (&site.Invite{Keys: first, Central: keys.Chain, Recipient: keys.Recipient()}).Write(opts.Invite); err != nil {
-			return fmt.Errorf("writing the invite %s: %w", opts.Invite, err)
-		}
-		wrote = true
-		return nil
-	})
-	if err != nil && wrote {
-		_ = os.Remove(opts.Invite) // it names a unit that does not exist
-	}
-	return err
-}
-
-// Units lists central's units by name.
+// Units lists the network's units by name.
 func (n *Node) Units(ctx context.Context) ([]Unit, error) {
-	if !n.site().IsCentral() {
-		return nil, errNotCentral
+	if !n.directs() {
+		return nil, setup.ErrNotAdmin
 	}
-	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) { return describeUnits(l), nil })
+	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) {
+		if l.IsCentral() {
+			return describeUnits(l), nil
+		}
+		units := []Unit{}
+		for _, u := range setup.Units(l) {
+			units = append(units, describeSetup(l, u))
+		}
+		return units, nil
+	})
+}
+
+func describeSetup(l *ledger.Ledger, u bundle.Unit) Unit {
+	out := Unit{Name: u.Name, Admin: u.Admin, Revoked: u.Revoked, Window: u.Window}
+	for _, id := range u.Layers {
+		if ly := l.Layer(id); ly != nil && !ly.Retired {
+			out.Layers = append(out.Layers, ly.Name)
+		}
+	}
+	if u.Area != nil {
+		out.Area = area.Bounds(u.Area)
+	}
+	if u.Every != 0 {
+		out.Every = spelling.Interval(time.Duration(u.Every) * time.Second)
+	}
+	return out
 }
 
 func describeUnits(l *ledger.Ledger) []Unit {
@@ -101,13 +83,21 @@ func describeUnits(l *ledger.Ledger) []Unit {
 	oldest := l.Meta.Head.Seq
 	for i, p := range peers {
 		units[i] = describeUnit(l, p)
+		if p.Revoked {
+			continue
+		}
 		if l.Has(p.Report.Position) {
-			reached[i] = p.Report.Position.Seq
+			reached[i] = max(p.Report.Position.Seq, p.Clear)
 			oldest = min(oldest, reached[i])
 		}
-		for _, ly := range l.Layers() {
-			if ly.Added > reached[i] {
-				units[i].count(p, ly.Added, ly.Rows)
+		for ly := range l.Subscribed(p.Unit) {
+			switch share := p.Share(ly); {
+			case share == nil || share.Ended != 0:
+				units[i].Unsent += ly.Rows
+			case share.Since > reached[i] && share.Filtered != 0:
+				units[i].count(p, share.Since, share.Rows)
+			case share.Since > reached[i]:
+				units[i].count(p, share.Since, ly.Rows)
 			}
 		}
 	}
@@ -130,15 +120,14 @@ func (u *Unit) count(p *ledger.Peer, seq uint64, rows int64) {
 }
 
 func describeUnit(l *ledger.Ledger, p *ledger.Peer) Unit {
-	u := Unit{
-		Name: p.Name, Joined: p.KeyCount > p.Invited, LastSync: moment(p.Heard),
-		Version: p.Report.Version, Conflicts: p.Report.Conflicts, LastError: p.Report.Error,
-	}
+	u := describeSetup(l, p.Unit)
+	u.Joined, u.LastSync = p.KeyCount > p.Invited, moment(p.Heard)
+	u.Version, u.Conflicts, u.LastError = p.Report.Version, p.Report.Conflicts, p.Report.Error
 	var last time.Time
 	if u.LastSync != nil {
 		last = *u.LastSync
 	}
-	u.Freshness = policy.Freshness(l.Now, last, 0, u.LastError != "")
+	u.Freshness = policy.Freshness(l.Now, last, time.Duration(p.Every)*time.Second, u.LastError != "")
 	for _, report := range p.Report.Layers {
 		if ly := l.Layer(report.ID); ly != nil && report.Held != "" {
 			u.Held = append(u.Held, ly.Name)

@@ -4,6 +4,7 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -53,6 +54,11 @@ type Outcome struct {
 // Merge judges an edit against the present row, which is nil if there is none.
 // An edit goes in whole or not at all.
 func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
+	for i, v := range edit.New {
+		if c := &l.Columns[i]; c.Dropped && v.Kind > bundle.Null && edit.Op != bundle.Delete && (present == nil || !c.Same(present[i], v)) {
+			return Outcome{Row: present, Conflict: fmt.Sprintf("column %s was dropped meanwhile", c.Name)}
+		}
+	}
 	switch {
 	case edit.Op == bundle.Insert && present == nil:
 		return Outcome{Row: edit.New}
@@ -64,7 +70,7 @@ func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	case edit.Op == bundle.Delete && present == nil:
 		return Outcome{Redundant: true}
 	case edit.Op == bundle.Delete:
-		if l.Hash(present, false) != edit.Base {
+		if !unchanged(l, present, edit.Base) {
 			return Outcome{Row: present, Conflict: "the unit deleted a row that was changed elsewhere"}
 		}
 		return Outcome{}
@@ -74,6 +80,20 @@ func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	return mergeUpdate(l, present, edit)
 }
 
+// unchanged reports whether a row has the hash that an edit's author saw, who
+// may still have had the columns that are dropped now.
+func unchanged(l *bundle.Layer, row bundle.Row, hash uint64) bool {
+	if l.Hash(row, false) == hash {
+		return true
+	}
+	earlier := *l
+	earlier.Columns = slices.Clone(l.Columns)
+	for i := range earlier.Columns {
+		earlier.Columns[i].Dropped = false
+	}
+	return earlier.Hash(row, false) == hash
+}
+
 func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	out := Outcome{Row: present.Patched(nil)}
 	var clashes []string
@@ -81,7 +101,7 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 	for i, v := range edit.New {
 		c := &l.Columns[i]
 		switch {
-		case v.Kind == bundle.Unset || l.IsKey(i):
+		case v.Kind == bundle.Unset || l.IsKey(i) || c.Dropped:
 		case c.Same(present[i], v):
 			out.Redundant = out.Redundant || !c.Latest
 		case c.Same(present[i], edit.Old[i]):
@@ -97,7 +117,7 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 	if clashes != nil {
 		return Outcome{Row: present, Conflict: fmt.Sprintf("both sides changed %s", strings.Join(clashes, ", "))}
 	}
-	if changes && l.ByFeature && edit.Base != 0 && l.Hash(present, false) != edit.Base {
+	if changes && l.ByFeature && edit.Base != 0 && !unchanged(l, present, edit.Base) {
 		return Outcome{Row: present, Conflict: "both sides changed this feature, and its layer merges whole features"}
 	}
 	return out

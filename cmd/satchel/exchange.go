@@ -57,14 +57,17 @@ func (a *app) importing() *cobra.Command {
 			}
 			results, err := importer.Run(ctx, n, box, opts)
 			report(a.printer, orEmpty(results), func() {
-				if a.sayImported(results); results == nil && err == nil {
+				if a.sayImported(results, opts.DryRun); results == nil && err == nil {
 					a.say("found no bundle for " + n.Name())
+				} else if opts.DryRun {
+					a.say(dryRunNote)
 				}
 			})
 			return a.conclude(ctx, n, results, err)
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, take only this unit's bundles")
+	c.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what each bundle would do, and change nothing")
 	return c
 }
 
@@ -82,7 +85,7 @@ that it has consumed, and its own that are superseded or acknowledged.`,
 			}
 			v, err := syncer.Run(ctx, n, box, unit)
 			report(a.printer, syncer.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
-				a.sayImported(v.Imported)
+				a.sayImported(v.Imported, false)
 				a.sayExported(v.Exported)
 				// cron mails whatever is printed, so an idle run speaks only to a person.
 				if v.Imported == nil && v.Exported == nil && err == nil && isTerminal(a.stdout) {
@@ -99,6 +102,9 @@ that it has consumed, and its own that are superseded or acknowledged.`,
 // conclude warns of what an exchange left undone, and sets the exit status.
 func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Result, err error) error {
 	for _, r := range imported {
+		for _, reason := range r.Declined {
+			a.warn("central declined a change to the set-up: " + reason)
+		}
 		switch r.Outcome {
 		case importer.Refused:
 			a.warn(fmt.Sprintf("refused %s: %s; nothing of it was applied", r.File, r.Reason))
@@ -144,11 +150,18 @@ func (a *app) sayExported(results []export.Result) {
 	}
 }
 
-func (a *app) sayImported(results []importer.Result) {
+func (a *app) sayImported(results []importer.Result, dryRun bool) {
+	verb := "applied"
+	if dryRun {
+		verb = "would apply"
+	}
 	for _, r := range results {
 		switch r.Outcome {
 		case importer.Applied:
-			a.say(fmt.Sprintf("applied %s from %s: %s", r.File, r.From, summary(r)))
+			a.say(fmt.Sprintf("%s %s from %s: %s", verb, r.File, r.From, summary(r)))
+			for _, order := range r.Orders {
+				a.say("  " + order)
+			}
 		case importer.Repeat:
 			a.say(fmt.Sprintf("skipped %s from %s: it was imported already", r.File, r.From))
 		case importer.Outdated:
@@ -162,7 +175,7 @@ func summary(r importer.Result) string {
 	for _, part := range []struct {
 		n    int64
 		verb string
-	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {int64(r.Renumbered), "renumbered"}} {
+	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {r.Removed, "left for another area"}, {int64(r.Renumbered), "renumbered"}} {
 		if part.n > 0 && parts == nil {
 			parts = append(parts, count(part.n, "row")+" "+part.verb)
 		} else if part.n > 0 {

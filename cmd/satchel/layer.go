@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) layer() *cobra.Command {
-	return group("layer", "Choose and manage the tables under sync", a.layerAdd(), a.layerList(),
+	return group("layer", "Choose and manage the tables under sync", a.layerAdd(), a.layerList(), a.layerSet(), a.layerRemove(),
 		a.layerRelease("confirm", "Release a held layer, and send its changes", "its changes leave with the next export", (*node.Node).ConfirmLayer),
 		a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back as they were", (*node.Node).DiscardLayer))
 }
@@ -33,26 +33,26 @@ func (a *app) layerAdd() *cobra.Command {
 		Long: "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
 		Example: `  satchel layer add --all
   satchel layer add poles transformers --reference pole_id=poles
+  satchel layer add boundaries --mode publish
+  satchel layer add notes --mode backup --owner-column office
+  satchel layer add trees --by-area
   satchel layer add water.mains --as mains
   satchel layer add parcels --merge feature --latest edited_at`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if opts.All == (len(args) > 0) {
 				return usageError("name the tables, or give --all")
 			}
-			for _, r := range references {
-				column, layer, ok := strings.Cut(r, "=")
-				if !ok {
-					return usageError(fmt.Sprintf("--reference takes COLUMN=LAYER, not %q", r))
-				}
-				opts.References = append(opts.References, node.Reference{Column: column, Layer: layer})
-			}
-			return cmp.Or(oneOf("mode", &opts.Mode, "sync"), oneOf("merge", &opts.Merge, "column", "feature"))
+			return cmp.Or(parseReferences(references, &opts.References), oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"))
 		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			opts.Tables = args
 			added, err := n.AddLayers(ctx, opts)
 			if err == nil {
-				report(a.printer, added, func() { a.sayAdded(added, opts.DryRun) })
+				report(a.printer, added, func() {
+					if a.sayAdded(added, opts.DryRun); len(added.Layers) > 0 && !opts.DryRun {
+						a.sayOrdered(n)
+					}
+				})
 			}
 			return err
 		}),
@@ -60,14 +60,36 @@ func (a *app) layerAdd() *cobra.Command {
 	f := c.Flags()
 	f.BoolVar(&opts.All, "all", false, "add every table that can be synced")
 	f.StringVar(&opts.As, "as", "", "the layer's `name`, if not the table's")
-	f.StringVar(&opts.Mode, "mode", "sync", "who may edit: sync (every unit)")
+	f.StringVar(&opts.Mode, "mode", "sync", modeUsage)
+	f.StringVar(&opts.OwnerColumn, "owner-column", "", ownerUsage)
+	f.BoolVar(&opts.ByArea, "by-area", false, byAreaUsage)
 	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
 	f.StringSliceVar(&opts.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
 	f.StringSliceVar(&opts.Ignore, "ignore", nil, "a `COL` whose values stay at each node")
 	f.BoolVar(&opts.DryRun, "dry-run", false, "say what would be added, and change nothing")
 	choices(c, "merge", "column", "feature")
+	choices(c, "mode", modes...)
 	return c
+}
+
+var modes = []string{"sync", "publish", "backup"}
+
+const (
+	modeUsage   = "who may edit: sync (every unit), publish (admin units) or backup (each its own rows)"
+	ownerUsage  = "in a backup layer, the `COL` that names each row's unit"
+	byAreaUsage = "give a unit with an area only the features that touch it"
+)
+
+func parseReferences(given []string, into *[]node.Reference) error {
+	for _, r := range given {
+		column, layer, ok := strings.Cut(r, "=")
+		if !ok {
+			return usageError(fmt.Sprintf("--reference takes COLUMN=LAYER, not %q", r))
+		}
+		*into = append(*into, node.Reference{Column: column, Layer: layer})
+	}
+	return nil
 }
 
 // oneOf checks a flag's value, in any letter case.
@@ -114,6 +136,11 @@ func (a *app) layerList() *cobra.Command {
 			report(a.printer, layers, func() {
 				rows := [][]string{{"LAYER", "MODE", "MERGE", "KEY", "ROWS", "REFERENCES", ""}}
 				for _, l := range layers {
+					if l.OwnerColumn != "" {
+						l.Mode += " by " + l.OwnerColumn
+					} else if l.ByArea {
+						l.Mode += " by area"
+					}
 					row := []string{l.Name, l.Mode, l.Merge, cmp.Or(strings.Join(l.Key, ","), "(rowid)"), fmt.Sprint(l.Rows), strings.Join(l.References, " ")}
 					if l.Held != "" {
 						row = append(row, "held")

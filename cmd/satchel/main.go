@@ -97,9 +97,9 @@ rest is done; 4 something needs a person.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config()}},
+		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config(), a.detach()}},
 		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing()}},
-		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.conflicts(), a.inspect()}},
+		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.conflicts(), a.log(), a.revert(), a.inspect()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, c := range section.commands {

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,8 +43,14 @@ func (a *app) join() *cobra.Command {
 	var db string
 	var opts node.JoinOptions
 	c := &cobra.Command{
-		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite", Args: needs("db", takes(1, 1)),
-		Example: "  satchel -C north join north.invite --db north.gpkg",
+		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite",
+		Example: "  satchel -C north join north.invite --db north.gpkg\n  satchel -C coast join coast.invite --db our_copy.gpkg --existing adopt",
+		Args: cobra.MatchAll(needs("db", takes(1, 1)), func(c *cobra.Command, _ []string) error {
+			if !c.Flags().Changed("existing") {
+				return nil
+			}
+			return oneOf("existing", &opts.Existing, "adopt", "replace")
+		}),
 		RunE: a.do(func(ctx context.Context, args []string) error {
 			n, err := node.Join(ctx, a.dir, args[0], db, opts)
 			if err != nil {
@@ -60,62 +64,10 @@ func (a *app) join() *cobra.Command {
 		}),
 	}
 	c.Flags().StringVar(&db, "db", "", "the unit's database; a GeoPackage is made if there is none")
+	c.Flags().StringVar(&opts.Existing, "existing", "", "for tables that already hold rows: adopt (park what differs as conflicts) or replace (after a backup)")
+	choices(c, "existing", "adopt", "replace")
 	_ = c.MarkFlagRequired("db")
 	return c
-}
-
-func (a *app) config() *cobra.Command {
-	var db, allow string
-	c := &cobra.Command{
-		Use: "config [db DB | allow-edits true|false]", Short: "Show or change the database's place, or whether central may be edited",
-		Example:   "  satchel config\n  satchel config db /data/survey.gpkg\n  satchel config allow-edits true",
-		Args:      takes(0, 2),
-		ValidArgs: []string{"db", "allow-edits"},
-	}
-	c.Flags().StringVar(&db, "db", "", "the database's new place")
-	c.Flags().StringVar(&allow, "allow-edits", "", "whether central's layers are open to direct edits")
-	c.Flags().Lookup("allow-edits").NoOptDefVal = "true"
-	show := a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
-		if allow != "" {
-			if err := setAllowEdits(ctx, n, allow); err != nil {
-				return err
-			}
-		}
-		config, err := n.Config(ctx)
-		if err == nil {
-			report(a.printer, config, func() {
-				a.table([][]string{{"db", config.Database}, {"allow-edits", strconv.FormatBool(config.AllowEdits)}})
-			})
-		}
-		return err
-	})
-	c.RunE = a.do(func(ctx context.Context, args []string) error {
-		switch {
-		case len(args) == 2 && args[0] == "db":
-			db = args[1]
-		case len(args) == 2 && args[0] == "allow-edits":
-			allow = args[1]
-		case len(args) != 0:
-			return usageError("give a setting and its value: db DB, or allow-edits true or false")
-		}
-		if db != "" {
-			if err := node.SetDatabase(ctx, a.dir, db); err != nil {
-				return err
-			}
-		}
-		return show(c, nil)
-	})
-	return c
-}
-
-func setAllowEdits(ctx context.Context, n *node.Node, value string) error {
-	switch strings.ToLower(value) {
-	case "true", "yes", "on":
-		return n.SetAllowEdits(ctx, true)
-	case "false", "no", "off":
-		return n.SetAllowEdits(ctx, false)
-	}
-	return usageError(fmt.Sprintf("allow-edits is true or false, not %q", value))
 }
 
 func (a *app) demo() *cobra.Command {

@@ -35,6 +35,9 @@ func (a *app) sayStatus(s node.Status) {
 	if s.Role != s.Name {
 		who = s.Role + " " + s.Name
 	}
+	if s.Admin {
+		who = "admin " + who
+	}
 	a.say(fmt.Sprintf("%s of network %s, with %s", who, s.Network, count(s.Layers, "layer")))
 	rows := [][]string{{"unsent", count(s.Unsent, "edit")}, {"unacknowledged", count(s.Unacknowledged, "edit")}, {"conflicts", fmt.Sprint(s.Conflicts)}}
 	if s.Units == nil {

@@ -1,16 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
 
 func (a *app) unit() *cobra.Command {
-	return group("unit", "Add and list the sites that edit", a.unitAdd(), a.unitList())
+	return group("unit", "Add and manage the sites that edit", a.unitAdd(), a.unitList(), a.unitSet(), a.unitRevoke(), a.unitReinvite())
 }
 
 func unitNames(ctx context.Context, n *node.Node) (names []string) {
@@ -26,24 +30,119 @@ func (a *app) unitFlag(c *cobra.Command, into *string, usage string) {
 	_ = c.RegisterFlagCompletionFunc("unit", a.complete(unitNames))
 }
 
+// settingFlags adds the flags of a unit's settings, and returns the check that fills s from those given.
+func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.PositionalArgs {
+	f := c.Flags()
+	layers := f.StringSlice("layers", nil, "the layers `A,B` that it gets, or all")
+	area := f.String("area", "", "its area: a GeoJSON or GeoPackage `FILE`, W,S,E,N in degrees, or none")
+	every := f.String("every", "", "how often it is expected, such as `6h` or 7d")
+	window := f.String("window", "", "the time of day for its exchanges, such as `22:00-04:00`, or none")
+	_ = c.RegisterFlagCompletionFunc("layers", a.complete(layerNames))
+	unlessNone := func(flag string, value *string) *string {
+		if strings.EqualFold(*value, "none") {
+			*value = ""
+		}
+		if !f.Changed(flag) {
+			return nil
+		}
+		return value
+	}
+	return func(*cobra.Command, []string) error {
+		if f.Changed("layers") {
+			names := slices.DeleteFunc(*layers, func(name string) bool { return strings.TrimSpace(name) == "" })
+			for i := range names {
+				names[i] = strings.TrimSpace(names[i])
+			}
+			if len(names) == 1 && strings.EqualFold(names[0], "all") {
+				names = nil
+			}
+			s.Layers = &names
+		}
+		s.Area, s.Window = unlessNone("area", area), unlessNone("window", window)
+		if unlessNone("every", every) != nil {
+			d, err := spelling.ParseInterval(cmp.Or(*every, "0"))
+			if s.Every = &d; err != nil {
+				return usageError("--every: " + err.Error())
+			}
+		}
+		return nil
+	}
+}
+
+// onUnit runs a change to the unit named first, and says what it did.
+func (a *app) onUnit(change func(context.Context, *node.Node, string) error, result func(name string) string) runFunc {
+	return a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+		if err := change(ctx, n, args[0]); err != nil {
+			return err
+		}
+		report(a.printer, named{args[0]}, func() {
+			a.say(result(args[0]))
+			a.sayOrdered(n)
+		})
+		return nil
+	})
+}
+
+func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
+	c.Args = cobra.MatchAll(needs("invite", takes(1, 1)), a.settingFlags(c, &opts.UnitSettings))
+	c.Flags().StringVar(&opts.Invite, "invite", "", "the `file` to write")
+	_ = c.MarkFlagRequired("invite")
+}
+
 func (a *app) unitAdd() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
-		Use: "add NAME --invite FILE", Short: "Add a unit, and write its invite", Args: needs("invite", takes(1, 1)),
-		Example: "  satchel unit add north --invite north.invite",
-		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			if err := n.AddUnit(ctx, args[0], opts); err != nil {
-				return err
-			}
-			report(a.printer, named{args[0]}, func() {
-				a.say(fmt.Sprintf("added unit %s; its invite %s is a secret, so send it apart from the bundles", args[0], opts.Invite))
-			})
-			return nil
+		Use: "add NAME --invite FILE", Short: "Add a unit, and write its invite",
+		Example: `  satchel unit add north --invite north.invite
+  satchel unit add coast --invite coast.invite --layers trees,roads --area coast.geojson --every 7d
+  satchel unit add office --invite office.invite --admin`,
+		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.AddUnit(ctx, name, opts) }, func(name string) string {
+			return fmt.Sprintf("added unit %s; its invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
 		}),
 	}
-	c.Flags().StringVar(&opts.Invite, "invite", "", "the `file` to write")
-	_ = c.MarkFlagRequired("invite")
+	a.inviteFlags(c, &opts)
+	c.Flags().BoolVar(&opts.Admin, "admin", false, "let it edit published layers, and change layers and units")
 	return c
+}
+
+func (a *app) unitReinvite() *cobra.Command {
+	var opts node.UnitOptions
+	c := &cobra.Command{
+		Use: "reinvite NAME --invite FILE", Short: "Move a unit to a new machine",
+		Long: `Writes an invite with which a new machine becomes the unit, with its name, settings
+and rows. Bundles from the old machine are refused from then on, so import those first.`,
+		Example: "  satchel unit reinvite north --invite north.invite", ValidArgsFunction: a.complete(unitNames),
+		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.ReinviteUnit(ctx, name, opts) }, func(name string) string {
+			return fmt.Sprintf("reinvited unit %s, and shut out its old machine; the invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
+		}),
+	}
+	a.inviteFlags(c, &opts)
+	return c
+}
+
+func (a *app) unitSet() *cobra.Command {
+	var s node.UnitSettings
+	c := &cobra.Command{
+		Use: "set NAME", Short: "Change a unit's layers, area or schedule", ValidArgsFunction: a.complete(unitNames),
+		Example: "  satchel unit set north --area 10.5,49.5,12,50.5\n  satchel unit set north --layers all --area none",
+		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.SetUnit(ctx, name, s) },
+			func(name string) string { return "changed unit " + name }),
+	}
+	c.Args = cobra.MatchAll(takes(1, 1), a.settingFlags(c, &s))
+	c.MarkFlagsOneRequired("layers", "area", "every", "window")
+	return c
+}
+
+func (a *app) unitRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke NAME", Short: "Shut a unit out", Args: takes(1, 1), ValidArgsFunction: a.complete(unitNames),
+		Long:    "Shuts a unit out: central refuses its bundles, whatever their date, and writes it none. Its rows stay.",
+		Example: "  satchel unit revoke north",
+		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.RevokeUnit(ctx, name) },
+			func(name string) string {
+				return fmt.Sprintf("revoked unit %s; `satchel unit reinvite` takes it back", name)
+			}),
+	}
 }
 
 func (a *app) unitList() *cobra.Command {
@@ -52,20 +151,49 @@ func (a *app) unitList() *cobra.Command {
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			units, err := n.Units(ctx)
 			if err == nil {
-				report(a.printer, units, func() { a.unitTable(units) })
+				report(a.printer, units, func() { a.setupTable(units) })
 			}
 			return err
 		}),
 	}
 }
 
+const noUnits = "no units yet; add one with `satchel unit add`"
+
+func (a *app) setupTable(units []node.Unit) {
+	if len(units) == 0 {
+		a.say(noUnits)
+		return
+	}
+	rows := [][]string{{"UNIT", "LAST HEARD", "FRESHNESS", "ROLE", "LAYERS", "AREA", "SCHEDULE"}}
+	for _, u := range units {
+		role := "unit"
+		if u.Revoked {
+			role = "revoked"
+		} else if u.Admin {
+			role = "admin"
+		}
+		heard := when(u.LastSync)
+		if u.Freshness == "" {
+			heard, u.Freshness = "-", "-" // only central knows
+		}
+		rows = append(rows, []string{
+			u.Name, heard, u.Freshness, role, cmp.Or(strings.Join(u.Layers, ","), "all"), cmp.Or(u.Area, "-"), cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-"),
+		})
+	}
+	a.table(rows)
+}
+
 func (a *app) unitTable(units []node.Unit) {
 	if len(units) == 0 {
-		a.say("no units yet; add one with `satchel unit add`")
+		a.say(noUnits)
 		return
 	}
 	rows := [][]string{{"UNIT", "LAST HEARD", "FRESHNESS", "UNSENT", "UNACKNOWLEDGED", "CONFLICTS", ""}}
 	for _, u := range units {
+		if u.Revoked {
+			u.Freshness = "revoked"
+		}
 		rows = append(rows, []string{u.Name, when(u.LastSync), u.Freshness, fmt.Sprint(u.Unsent), fmt.Sprint(u.Unacknowledged), fmt.Sprint(u.Conflicts), u.LastError})
 	}
 	a.table(rows)

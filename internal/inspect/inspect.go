@@ -49,6 +49,8 @@ type Layer struct {
 	Inserts  int    `json:"inserts"`
 	Updates  int    `json:"updates"`
 	Deletes  int    `json:"deletes"`
+	// Removals are rows that left the unit's part.
+	Removals int `json:"removals"`
 
 	id bundle.LayerID
 }
@@ -122,7 +124,7 @@ func (c *Contents) add(section bundle.Section) {
 		l := c.layer(s.Layer)
 		c.Rows += len(s.Changes)
 		for _, change := range s.Changes {
-			*[...]*int{bundle.Insert: &l.Inserts, bundle.Update: &l.Updates, bundle.Delete: &l.Deletes}[change.Op]++
+			*[...]*int{bundle.Insert: &l.Inserts, bundle.Update: &l.Updates, bundle.Delete: &l.Deletes, bundle.Remove: &l.Removals}[change.Op]++
 		}
 	}
 }

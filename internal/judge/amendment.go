@@ -2,6 +2,7 @@ package judge
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -30,6 +31,18 @@ func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
 
 // Put sets a row, or with nil deletes it. cause names what asked for it.
 func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, cause string) {
+	// A dropped column is in no table, so it takes no part.
+	row, present := slices.Clone(row), a.l.Record(ly, id).Row
+	for i := range row {
+		if ly.Columns[i].Dropped && present != nil {
+			row[i] = present[i]
+		} else if ly.Columns[i].Dropped {
+			row[i] = ly.Columns[i].Blank()
+		}
+	}
+	if row != nil && ly.Mode == policy.Backup && !a.l.IsCentral() && row[ly.Owner].Data == "" {
+		row[ly.Owner] = bundle.TextValue(a.l.Meta.Node.Name)
+	}
 	a.rows.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{row, {bundle.TextValue(cause)}}})
 }
 
@@ -40,7 +53,7 @@ func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, caus
 		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
 			continue
 		}
-		if last := a.l.Record(k.Parent, id).Last; last != nil {
+		if last := a.l.Record(k.Parent, id).Last; last != nil && !slices.Contains(last, bundle.Value{}) {
 			a.Put(k.Parent, id, last, cause)
 			a.Revived++
 			a.reviveParents(k.Parent, nil, last, cause)

@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -25,6 +26,12 @@ type Docket struct {
 
 	// Saw reports whether the author knew a row as it is now.
 	Saw func(ly *ledger.Layer, id string, row bundle.Row) bool
+	// Author is the unit whose rights apply, or nil for central. Barred says why
+	// it may not edit a layer at all, if so.
+	Author *bundle.Unit
+	Barred func(*ledger.Layer) string
+	// Parked says that no edit is to go in.
+	Parked bool
 	// Adrift says that the revision was made on a state that central has lost.
 	// An edit that seems to be there already may then be undoing one that is
 	// still to come back.
@@ -44,10 +51,15 @@ type Case struct {
 
 // New returns an empty docket. The edits that stand are put into draft.
 func New(l *ledger.Ledger, draft *ledger.Draft) *Docket {
-	return &Docket{
-		l: l, draft: draft, cases: l.NewSet(), births: l.NewSet(),
+	d := &Docket{
+		Barred: func(*ledger.Layer) string { return "" },
+		l:      l, draft: draft, cases: l.NewSet(), births: l.NewSet(),
 		Saw: func(*ledger.Layer, string, bundle.Row) bool { return true },
 	}
+	if self := l.Self(); !l.IsCentral() {
+		d.Author = &self
+	}
+	return d
 }
 
 func (d *Docket) put(c Case) {
@@ -86,22 +98,27 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i])}
 		if key := edit.New[ly.Key[0]]; ly.Numbered && edit.Op == bundle.Insert && key.Kind == bundle.Birth {
 			d.births.Put(ly, c.ID, ledger.Tuple{Rows: []bundle.Row{{key}}})
-		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !d.l.Record(ly, c.ID).Known() {
+		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
 		out := policy.Merge(&ly.Layer, c.Prior, edit)
 		if out.Conflict != "" && c.Prior != nil {
 			out = d.mergeAsSent(c, out)
 		}
-		switch c.Reason = out.Conflict; {
+		switch c.Reason = d.forbids(c, out); {
+		case d.Parked:
+			c.Reason = d.park(c)
 		case c.Reason != "":
 		case ly.Held != "":
-			c.Reason = fmt.Sprintf("layer %s is held at %s", ly.Name, d.l.Meta.Node.Name)
+			c.Reason, ly.Waiting = heldReason(d.l, ly), d.l.IsCentral()
+		case out.Conflict != "":
+			c.Reason = out.Conflict
 		case out.Row.Size() > bundle.MaxRow:
 			c.Reason = fmt.Sprintf("with the changes made elsewhere the row would be over %d MiB", bundle.MaxRow>>20)
 		case out.Redundant && d.Adrift:
 			c.Reason = "central was restored from a backup, and cannot tell whether this edit undoes one that it has lost"
-		case out.Overruled:
+		// A unit with part of a layer must learn that the row that it added is not in its part.
+		case out.Overruled || out.Redundant && edit.Op == bundle.Insert && d.l.IsCentral():
 			d.draft.PutEcho(ly, c.ID, out.Row, edit.New)
 		default:
 			d.draft.Put(ly, c.ID, out.Row)
@@ -111,6 +128,35 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		}
 	}
 	return nil
+}
+
+func (d *Docket) forbids(c Case, out policy.Outcome) string {
+	if c.Layer.Retired {
+		return fmt.Sprintf("layer %s was removed meanwhile", c.Layer.Name)
+	}
+	if d.Author == nil {
+		return ""
+	}
+	if c.Edit.Op == bundle.Insert {
+		out.Row = c.Edit.New
+	}
+	return cmp.Or(d.Barred(c.Layer), policy.Forbids(&c.Layer.Layer, *d.Author, c.Prior, out.Row))
+}
+
+// park says why a row from an office's own copy is a conflict. It is none if
+// central has the same row, outside the unit's part.
+func (d *Docket) park(c Case) string {
+	ly, twin := c.Layer, c.Prior
+	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.l.IsCentral() {
+		twin = d.draft.Row(ly, ly.IdentityOf(ly.Key, bundle.Row{d.l.Owner(ly, key.Num)}, []int{0}))
+	}
+	switch {
+	case twin != nil && ly.Same(twin, c.Edit.New) && d.l.IsCentral():
+		return ""
+	case c.Prior != nil:
+		return "the unit's own copy of this row differed from central's when it joined"
+	}
+	return "the unit had this row when it joined, and central did not"
 }
 
 // mergeAsSent gives a second chance to an edit whose author has not heard yet
@@ -151,7 +197,7 @@ func (d *Docket) reject(set *ledger.Set, explain func(string) string) (n int) {
 // Apply weighs the edits, and writes those that the database takes. The draft
 // must hold nothing else. The caller then records or adopts it.
 func (d *Docket) Apply() error {
-	for {
+	for !d.Parked {
 		d.Weigh()
 		refused, err := d.draft.Write()
 		if err != nil || refused.Empty() {
@@ -162,6 +208,7 @@ func (d *Docket) Apply() error {
 			return d.draft.Force()
 		}
 	}
+	return nil
 }
 
 // Enact applies the edits, and records them in the open revision. At central
@@ -201,7 +248,7 @@ func (d *Docket) Rejections() iter.Seq[Case] {
 		if d.Rejected == 0 {
 			return
 		}
-		for ly, cases := range d.casesOf(d.l.Layers()) {
+		for ly, cases := range d.casesOf(d.l.AllLayers()) {
 			cases = slices.DeleteFunc(cases, func(c Case) bool { return c.Reason == "" })
 			ids := make([]string, len(cases))
 			for i, c := range cases {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // Weigh rejects every edit that takes part in a broken reference in the end
@@ -149,6 +150,8 @@ func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
 		return fmt.Sprintf("rows of %s still refer to it", k.Child.Name)
 	case s.after != nil && action == bundle.Cascade:
 		return ""
+	case k.Declared && r.Author != nil && policy.Forbids(&k.Child.Layer, *r.Author, child.Row, nil) != "":
+		return fmt.Sprintf("rows of %s that the unit may not edit refer to it", k.Child.Name)
 	case edited && k.Declared || edited && c.Reason != "":
 		return fmt.Sprintf("a row of %s that refers to it has an edit of its own", k.Child.Name)
 	case !edited && !r.Saw(k.Child, child.ID, child.Row):

@@ -115,6 +115,9 @@ func (l *Ledger) store(ly *Layer, id string, old, now Record) {
 		ly.Sum += ly.Hash(now.Row, true)
 	}
 	l.link(ly, id, old.Row, now.Row)
+	if now.Last != nil && old.Last == nil {
+		l.state.put(keyDied+be64(l.Now.Unix()/day)+ly.key+id, present)
+	}
 	if now.Mend {
 		l.state.put(keyMend+ly.key+id, present)
 	} else if old.Mend {

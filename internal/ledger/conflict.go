@@ -55,6 +55,9 @@ func (l *Ledger) PutConflict(c *Conflict) {
 	}
 	l.state.put(keyConflict+c.ID, encode(l, c))
 	l.state.put(keyOpen+be32(c.Layer)+c.ID, open)
+	if ly := l.byID[c.Layer]; l.IsCentral() {
+		l.state.put(keyPin+be64(c.Author)+ly.key+ly.Identity(c.Key())+c.ID, open)
+	}
 	l.ConflictsChanged = true
 }
 

@@ -36,6 +36,12 @@ const (
 	keyOffer    = "x" // unit, seq                  → a position that the unit was sent
 	keySeen     = "s" // bundle                     → it was imported
 	keyWritten  = "S" // file name                  → Written
+	keyMember   = "M" // unit, layer, row → member
+	keyCrossing = "E" // unit, seq, layer, row → the row came into the unit's part, or left it
+	keyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open
+	keyDeparted = "g" // layer, row → central no longer sends it
+	keyDied     = "d" // day, layer, row → it was deleted
+	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
 
 	// present is the value of an entry whose key says it all.
 	present = "1"

@@ -2,14 +2,15 @@ package ledger
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // Layer is a layer at this node.
@@ -43,6 +44,24 @@ type Status struct {
 	Tied string
 	// Dropped says that central no longer has the layer.
 	Dropped bool
+	// Retired says that the layer is removed, or no longer this unit's.
+	Retired bool
+	// Shape, if set, is the columns that the table has, and is yet to be changed from.
+	Shape []bundle.Column
+	// Declared is the columns' types in the table, as last accepted.
+	Declared []string
+	// Unheard says that an admin unit added the layer, and central has not
+	// reported it yet. Ordered is the last revision to add it or change its
+	// columns. Proposed names the local columns that need no further order.
+	Unheard  bool
+	Ordered  uint64
+	Proposed []string
+	// StyleSum is a hash of the default style here, and Styled of the last that a definition brought.
+	StyleSum, Styled uint64
+	// Existing overrides [Meta.Existing].
+	Existing string
+	// Departures says that some rows are kept only for unacknowledged edits.
+	Departures bool
 	// Absent says that the table could not be made yet.
 	Absent bool
 	// Stale says that central's changes were passed over, so only a snapshot will do.
@@ -62,6 +81,10 @@ type Status struct {
 	Refused string
 	// Locked says that some row is locked.
 	Locked bool
+	// Waiting says that central turned edits away only because the layer was held.
+	Waiting bool
+	// Backup is the file in which the rows were saved that the table had before.
+	Backup string
 	// Loose lists, at central, the foreign keys to tables that are not layers yet.
 	Loose []store.ForeignKey
 }
@@ -70,7 +93,7 @@ type Status struct {
 func (s *Status) Paused() bool { return s.Frozen() || s.Stale }
 
 // Frozen reports whether a unit cannot take even a snapshot of the layer.
-func (s *Status) Frozen() bool { return s.Held != "" || s.Tied != "" }
+func (s *Status) Frozen() bool { return s.Held != "" || s.Tied != "" || s.Retired }
 
 // tie spreads each hold at a unit to the layers that share numbered keys with the held one.
 func (l *Ledger) tie() {
@@ -104,6 +127,9 @@ type Link struct {
 // Layers returns every layer, parents before their children.
 func (l *Ledger) Layers() []*Layer { return l.layers }
 
+// AllLayers is Layers with the retired ones too.
+func (l *Ledger) AllLayers() []*Layer { return l.all }
+
 // Layer returns the layer with the given id, or nil.
 func (l *Ledger) Layer(id bundle.LayerID) *Layer { return l.byID[id] }
 
@@ -111,7 +137,8 @@ func (l *Ledger) Layer(id bundle.LayerID) *Layer { return l.byID[id] }
 func (l *Ledger) Outbound(ly *Layer) []Link {
 	var links []Link
 	for i, r := range ly.References {
-		if parent := l.byID[r.Layer]; parent != nil && slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 {
+		if parent := l.byID[r.Layer]; parent != nil && !parent.Retired && !ly.Retired &&
+			slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 && !ly.Columns[r.Columns[0]].Dropped {
 			links = append(links, Link{r, ly, parent, ly.key + string([]byte{byte(i >> 8), byte(i)})})
 		}
 	}
@@ -121,7 +148,7 @@ func (l *Ledger) Outbound(ly *Layer) []Link {
 func (l *Ledger) loadLayers() {
 	for key, value := range l.state.pairs(keyLayer) {
 		ly := &Layer{Layer: *decode[bundle.Layer](l, value), key: key}
-		l.layers, l.byID[ly.ID] = append(l.layers, ly), ly
+		l.all, l.byID[ly.ID] = append(l.all, ly), ly
 	}
 	for key, value := range l.state.pairs(keyStatus) {
 		if ly := l.byID[layerID(key)]; ly != nil {
@@ -133,12 +160,12 @@ func (l *Ledger) loadLayers() {
 }
 
 func (l *Ledger) arrange() {
-	all := slices.SortedFunc(slices.Values(l.layers), func(a, b *Layer) int { return cmp.Compare(a.Name, b.Name) })
+	all := slices.SortedFunc(slices.Values(l.all), func(a, b *Layer) int { return cmp.Compare(a.Name, b.Name) })
 	l.layers = nil
 	seen := map[*Layer]bool{}
 	var visit func(*Layer)
 	visit = func(ly *Layer) {
-		if seen[ly] {
+		if seen[ly] || ly.Retired {
 			return
 		}
 		seen[ly] = true
@@ -154,6 +181,7 @@ func (l *Ledger) arrange() {
 	for _, ly := range all {
 		visit(ly)
 	}
+	l.all = slices.Concat(l.layers, slices.DeleteFunc(all, func(ly *Layer) bool { return !ly.Retired }))
 }
 
 // Define stores new and changed definitions. A new layer is Absent until it is
@@ -173,10 +201,20 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 		ly := l.byID[def.ID]
 		if ly == nil {
 			ly = &Layer{key: be32(def.ID), Status: Status{Absent: true, Added: l.open.Seq}}
-			l.layers, l.byID[def.ID] = append(l.layers, ly), ly
+			l.all, l.byID[def.ID] = append(slices.Clip(l.all), ly), ly
 		}
-		ly.Layer, ly.Changed = *def, l.open.Seq
+		columns := ly.Columns
+		ly.Layer, ly.Changed, ly.Retired = *def, l.open.Seq, false
 		save(l, keyLayer+ly.key, def)
+		if changes := columnChanges(columns, def.Columns); !ly.Absent && changes != nil {
+			if ly.Shape == nil {
+				ly.Shape = columns
+			}
+			if slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped }) ||
+				slices.ContainsFunc(columns, func(c bundle.Column) bool { return c.Dropped }) {
+				l.resum(ly)
+			}
+		}
 	}
 	l.arrange()
 	for _, ly := range l.layers {
@@ -186,17 +224,26 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 	}
 }
 
-func (l *Ledger) guard() store.Guard {
+func (l *Ledger) guard(ly *Layer) store.Guard {
 	g := store.Guard{Locked: "This feature is in conflict, and is locked until that is resolved. Run: satchel conflicts list"}
-	if l.IsCentral() && !l.Meta.AllowEdits {
-		g.All = "This layer is synced by satchel, and central's copy is locked. Edit it at a unit, or run: satchel config allow-edits true"
+	switch name := l.Meta.Node.Name; {
+	case l.IsCentral():
+		// QGIS must be able to save a style.
+		if !l.Meta.AllowEdits && ly.Name != StylesTable {
+			g.All = "This layer is synced by satchel, and central's copy is locked. Edit it at a unit, or run: satchel config allow-edits true"
+		}
+	case ly.Mode == policy.Publish && !l.Meta.Admin:
+		g.All = fmt.Sprintf("The layer %s is published by headquarters, and is read-only here. Ask your administrator to make this change.", ly.Name)
+	case ly.Mode == policy.Backup:
+		g.OwnerColumn, g.Owner = ly.Columns[ly.Owner].Name, name
+		g.Foreign = fmt.Sprintf("In the layer %s you can edit only the features of %s. Leave the field %s empty, or set it to %[2]s.", ly.Name, name, g.OwnerColumn)
 	}
 	return g
 }
 
 // Track checks a layer's table and installs its triggers.
 func (l *Ledger) Track(ly *Layer) (err error) {
-	ly.Table, err = l.Tx.Track(&ly.Layer, l.guard())
+	ly.Table, err = l.Tx.Track(&ly.Layer, l.guard(ly))
 	return err
 }
 
@@ -246,37 +293,23 @@ func (l *Ledger) definitions() []*bundle.Layer {
 	return defs
 }
 
-// Make creates the table of an absent layer at a unit, or takes over an empty
-// one. If it can do neither, the layer is held. A table that was created is
-// fresh: it may be given to [Ledger.Load], and must be given to [Ledger.Track].
-func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
-	err = l.Try(func() error {
-		if err := l.Tx.Create(&ly.Layer, l.definitions()); !errors.Is(err, store.ErrExists) {
-			fresh = true
-			return err
-		}
-		if err := l.Track(ly); err != nil {
-			return err
-		}
-		return l.Tx.Rows(&ly.Layer, nil, func([]bundle.Row) error {
-			return &store.UnfitError{Reason: "a table of this name already holds rows; rename or remove it, and the layer arrives with the next exchanges"}
-		})
-	})
-	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
-		ly.Held, ly.Stale = unfit.Reason, true
-		return false, nil
-	}
-	defer l.tie()
-	ly.Absent, ly.Held = false, ""
-	return fresh, err
-}
-
 // Whole gives a row that was stored before columns were added its full width.
 func (ly *Layer) Whole(row bundle.Row) bundle.Row {
 	for row != nil && len(row) < len(ly.Columns) {
-		row = append(slices.Clip(row), bundle.Value{Kind: bundle.Null})
+		row = append(slices.Clip(row), ly.Columns[len(row)].Blank())
 	}
 	return row
+}
+
+// Label names a column for people, and tells a dropped one from its namesake.
+func (ly *Layer) Label(i int) string {
+	name := ly.Columns[i].Name
+	for n, c := range ly.Columns {
+		if ly.Columns[i].Dropped && n != i && strings.EqualFold(c.Name, name) {
+			return fmt.Sprintf("%s (dropped, %d)", name, i+1)
+		}
+	}
+	return name
 }
 
 // partial is Whole for a patch.

@@ -28,6 +28,10 @@ type Env struct {
 	Now      time.Time
 	Random   io.Reader
 	Progress progress.Watcher
+	// Grow orders a table's new columns, or else its new style, for the network.
+	Grow func(*Ledger, *Layer, *bundle.Style) error
+	// Backup saves a table that is about to be replaced, and returns where.
+	Backup func(*Ledger, *Layer) (string, error)
 }
 
 // Meta is the state of the node as a whole.
@@ -44,6 +48,17 @@ type Meta struct {
 	// Serial counts the bundles made.
 	Serial     uint64
 	AllowEdits bool
+	Admin      bool
+	// Existing is what a unit does with tables that hold rows before their layers arrive.
+	Existing string
+	// Roster is central's last revision to change a unit.
+	Roster uint64
+	// Refusals are central's reasons for not carrying out an admin unit's orders, until it gives another.
+	Refusals []string
+	// KeepDays is how long history is kept. Pruned is the last revision to have
+	// lost its entries, and PrunedOn the day when that was last seen to.
+	KeepDays, PrunedOn int64
+	Pruned             uint64
 }
 
 // Ledger is the state within one transaction.
@@ -54,8 +69,9 @@ type Ledger struct {
 	// ConflictsChanged says that what people see of the conflicts is out of date.
 	ConflictsChanged bool
 
-	layers []*Layer
-	byID   map[bundle.LayerID]*Layer
+	// layers are those under sync; all has the retired ones after them.
+	layers, all []*Layer
+	byID        map[bundle.LayerID]*Layer
 	// open is the revision being written; its Seq is 0 if there is none.
 	open Revision
 
@@ -63,10 +79,13 @@ type Ledger struct {
 	file           *scratch.File
 	sets           uint32
 	err            error
+	// detached says that the state is gone.
+	detached bool
 }
 
 func newLedger(tx store.Tx, env Env) *Ledger {
-	l := &Ledger{Env: env, Tx: tx, byID: map[bundle.LayerID]*Layer{}}
+	l := &Ledger{Env: env, byID: map[bundle.LayerID]*Layer{}}
+	l.Tx = projection{tx, l}
 	l.state = kv{state: tx, err: &l.err}
 	l.scratch = kv{err: &l.err, open: func() (_ store.State, err error) {
 		l.file, err = scratch.Open(env.Spool)
@@ -103,8 +122,8 @@ func Open(tx store.Tx, env Env) (*Ledger, error) {
 // Close ends the use of l. Unless result is an error it writes what is cached.
 // The transaction may commit only if Close returns nil.
 func (l *Ledger) Close(result error) error {
-	if result == nil && l.Level != store.Read {
-		for _, ly := range l.layers {
+	if result == nil && l.Level != store.Read && !l.detached {
+		for _, ly := range l.all {
 			save(l, keyStatus+ly.key, &ly.Status)
 		}
 		save(l, keyMeta, &l.Meta)
@@ -140,15 +159,15 @@ func (l *Ledger) Position() bundle.Position {
 }
 
 // Try runs fn, and undoes what it did to tables and state if it returns an
-// error. Sets and layer definitions are not undone.
+// error. Sets are not undone.
 func (l *Ledger) Try(fn func() error) error {
 	if l.state.flush(); l.err != nil {
 		return l.err
 	}
 	meta, open := l.Meta, l.open
-	statuses := make([]Status, len(l.layers))
-	for i, ly := range l.layers {
-		statuses[i] = ly.Status
+	all, saved := l.all, make([]Layer, len(l.all))
+	for i, ly := range all {
+		saved[i] = *ly
 	}
 	err := l.Tx.Savepoint(func() error {
 		if err := fn(); l.err == nil {
@@ -159,9 +178,12 @@ func (l *Ledger) Try(fn func() error) error {
 	if err != nil {
 		l.state.forget()
 		l.Meta, l.open = meta, open
-		for i, ly := range l.layers {
-			ly.Status = statuses[i]
+		clear(l.byID)
+		for i, ly := range all {
+			ly.Layer, ly.Status, l.byID[ly.ID] = saved[i].Layer, saved[i].Status, ly
 		}
+		l.all = all
+		l.arrange()
 	}
 	return err
 }
@@ -180,3 +202,20 @@ func (l *Ledger) RandomBytes(n int) []byte {
 	l.Fail(err)
 	return b
 }
+
+// Detach removes satchel from the database. Nothing else may follow but Close.
+func (l *Ledger) Detach() error {
+	for _, ly := range l.all {
+		if err := l.Tx.Untrack(&ly.Layer); err != nil {
+			return err
+		}
+	}
+	l.detached = true
+	return l.Tx.Uninstall()
+}
+
+// Detached reports whether Detach was called.
+func (l *Ledger) Detached() bool { return l.detached }
+
+// Self returns this unit as the rules of access see it.
+func (l *Ledger) Self() bundle.Unit { return bundle.Unit{Peer: l.Meta.Node, Admin: l.Meta.Admin} }

@@ -12,7 +12,14 @@ import (
 
 // Peer is a node that this one exchanges bundles with.
 type Peer struct {
-	bundle.Peer `msgpack:",inline"`
+	bundle.Unit `msgpack:",inline"`
+	// Shares are its parts in the layers, as of the revision Scoped. Rescope
+	// says that its area has changed since.
+	Shares  []*Share
+	Scoped  uint64
+	Rescope bool
+	// Clear is the last revision at which there were no rows to send it.
+	Clear uint64
 	// Chain is the longest that the peer has signed with, or its invite's, and
 	// has KeyCount keys. It is kept as text, since parsing checks every signature.
 	Chain     []byte
@@ -20,6 +27,8 @@ type Peer struct {
 	Recipient string
 	// Invited is the length of the chain in its invite.
 	Invited int
+	// Reinvited says that it had other keys before.
+	Reinvited bool
 	// Added is when the peer was made known, in Unix seconds.
 	Added int64
 
@@ -60,7 +69,7 @@ func (l *Ledger) Warning(p *Peer) string {
 
 // NewPeer returns the owner of a chain as a peer.
 func (l *Ledger) NewPeer(keys bundle.Chain, recipient string) *Peer {
-	p := &Peer{Peer: keys.Owner(), Added: l.Now.Unix()}
+	p := &Peer{Unit: bundle.Unit{Peer: keys.Owner()}, Added: l.Now.Unix()}
 	p.SetKeys(keys, recipient)
 	return p
 }
@@ -68,7 +77,7 @@ func (l *Ledger) NewPeer(keys bundle.Chain, recipient string) *Peer {
 // SetKeys replaces the peer's public keys.
 func (p *Peer) SetKeys(keys bundle.Chain, recipient string) {
 	p.Chain, _ = keys.MarshalText()
-	p.KeyCount, p.Recipient = keys.Len(), recipient
+	p.KeyCount, p.Recipient, p.Admin = keys.Len(), recipient, keys.Admin()
 }
 
 // Written is a bundle that this node made.
@@ -189,3 +198,24 @@ func (l *Ledger) FindPeer(name string) (*Peer, error) {
 	}
 	return peers[i], nil
 }
+
+// Units returns the network's units by name: as central has them, or as an admin unit last heard.
+func (l *Ledger) Units() (units []bundle.Unit) {
+	if l.IsCentral() {
+		for _, p := range l.Peers() {
+			units = append(units, p.Unit)
+		}
+		return units
+	}
+	for _, value := range l.state.pairs(keyRoster) {
+		units = append(units, *decode[bundle.Unit](l, value))
+	}
+	slices.SortFunc(units, func(a, b bundle.Unit) int { return cmp.Compare(a.Name, b.Name) })
+	return units
+}
+
+// ClearRoster makes an admin unit forget the units.
+func (l *Ledger) ClearRoster() { l.state.clear(keyRoster) }
+
+// Enrol adds a unit to what an admin unit knows.
+func (l *Ledger) Enrol(u bundle.Unit) { save(l, keyRoster+be64(u.ID), &u) }

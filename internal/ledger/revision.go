@@ -15,7 +15,11 @@ type Revision struct {
 	// Author made the edits. At central, Source is the author's revision that was judged.
 	Author bundle.NodeID
 	Source bundle.Position
-	Counts Counts
+	// Edited is when the author made it.
+	Edited int64
+	// Note says what it did to the set-up, and Refused why an order was not carried out.
+	Note, Refused string
+	Counts        Counts
 	// Mentions counts the conflicts that the revision made, completed or closed.
 	Mentions int64
 }
@@ -100,11 +104,14 @@ func (e Entry) Redo(row bundle.Row) bundle.Row {
 
 // Begin opens the next revision. source is zero but for a unit's revision at central.
 func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
-	l.open = Revision{Author: author, Source: source, Revision: bundle.Revision{
+	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Revision: bundle.Revision{
 		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
 		Parent:   l.Meta.Head.ID, On: l.Position(), Made: l.Now.Unix(),
 	}}
 }
+
+// Open returns the open revision, to be annotated.
+func (l *Ledger) Open() *Revision { return &l.open }
 
 // Author returns whose edits the open revision holds.
 func (l *Ledger) Author() bundle.NodeID { return l.open.Author }
@@ -122,6 +129,12 @@ func (l *Ledger) End(keep bool) Revision {
 // Revision returns one of this node's revisions, or nil.
 func (l *Ledger) Revision(seq uint64) *Revision {
 	return decode[Revision](l, l.state.get(keyRevision+be64(seq)))
+}
+
+// Refuse records why central did not carry out the order in a unit's revision.
+func (l *Ledger) Refuse(r *Revision, reason string) {
+	r.Refused = reason
+	l.state.put(keyRevision+be64(r.Seq), encode(l, r))
 }
 
 // Has reports whether p is one of this node's revisions.
@@ -150,8 +163,17 @@ func (l *Ledger) Revisions(seq uint64) iter.Seq[*Revision] {
 // Entries yields the entries of the revisions from first to last, in batches
 // that each belong to one revision and one layer.
 func (l *Ledger) Entries(first, last uint64) iter.Seq[[]Entry] {
+	return l.entries(store.Span{From: keyEntry + be64(first), To: keyEntry + be64(last+1)})
+}
+
+// LayerEntries yields what one revision did to one layer.
+func (l *Ledger) LayerEntries(seq uint64, ly *Layer) iter.Seq[[]Entry] {
+	return l.entries(spanOf(keyEntry + be64(seq) + ly.key))
+}
+
+func (l *Ledger) entries(span store.Span) iter.Seq[[]Entry] {
 	return func(yield func([]Entry) bool) {
-		for pairs := range l.state.spans([]store.Span{{From: keyEntry + be64(first), To: keyEntry + be64(last+1)}}) {
+		for pairs := range l.state.spans([]store.Span{span}) {
 			l.Breathe()
 			var batch []Entry
 			for _, p := range pairs {

@@ -45,14 +45,29 @@ func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 			if _, err := l.Make(ly); err != nil {
 				return Revision{}, err
 			}
+		} else if err := l.Reshape(ly, false); err != nil {
+			return Revision{}, err
 		}
 	}
+	return l.Reseal(confirmed...)
+}
+
+// Reseal is Seal again in one transaction, after definitions have changed. The holds stand.
+func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) {
 	for {
 		var r Revision
 		err := l.Try(func() (err error) {
 			r, err = l.sealOnce(confirmed)
 			return err
 		})
+		if grown, ok := errors.AsType[*grownError](err); ok {
+			if grown.style != nil {
+				grown.layer.StyleSum = styleSum(grown.style)
+			}
+			if err = holdFor(grown.layer, l.Grow(l, grown.layer, grown.style)); err == nil {
+				continue
+			}
+		}
 		held, ok := errors.AsType[*heldError](err)
 		if !ok {
 			l.tie()
@@ -67,10 +82,16 @@ func (l *Ledger) sealOnce(confirmed []*Layer) (Revision, error) {
 	s := l.newSurvey(edits)
 	s.confirmed = confirmed
 	for _, ly := range l.layers {
-		if ly.Held == "" {
+		if ly.Held == "" && !ly.Absent {
 			if err := l.Track(ly); err != nil {
 				ly.Table = store.Table{}
+				if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && l.Directs() {
+					unfit.Reason += ", or, " + setRemedy
+				}
 				return Revision{}, holdFor(ly, err)
+			}
+			if err := l.checkShape(ly, slices.Contains(confirmed, ly)); err != nil {
+				return Revision{}, err
 			}
 			if err := s.gather(ly, ly.Recheck || ly.Table.Capture != store.Intact); err != nil {
 				return Revision{}, err
@@ -129,7 +150,11 @@ func (s *survey) numberBirths() error {
 // Discard puts the base of a held layer back into its table. Seal first.
 func (l *Ledger) Discard(ly *Layer) error {
 	// The table itself may be what was lost.
-	if err := l.Tx.Create(&ly.Layer, l.definitions()); err != nil && !errors.Is(err, store.ErrExists) {
+	err := l.Tx.Create(&ly.Layer, l.definitions())
+	if errors.Is(err, store.ErrExists) {
+		err = l.addColumns(ly)
+	}
+	if ly.Shape = nil; err != nil {
 		return err
 	}
 	if err := l.Track(ly); err != nil {
@@ -142,7 +167,7 @@ func (l *Ledger) Discard(ly *Layer) error {
 	if err := s.conclude(); err != nil {
 		return err
 	}
-	ly.Held = ""
+	ly.Held, ly.Declared = "", nil
 	l.tie()
 	if err := l.Mend(); err != nil {
 		return err

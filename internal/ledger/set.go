@@ -80,7 +80,7 @@ func (s *Set) Batches(ly *Layer, prefixes ...string) iter.Seq[[]Item] {
 // All yields the entries of every layer, parents first.
 func (s *Set) All() iter.Seq2[*Layer, []Item] {
 	return func(yield func(*Layer, []Item) bool) {
-		for _, ly := range s.l.layers {
+		for _, ly := range s.l.all {
 			for items := range s.Batches(ly) {
 				if !yield(ly, items) {
 					return

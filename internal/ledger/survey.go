@@ -19,6 +19,8 @@ type survey struct {
 	// born holds the birth id of each new row of a numbered layer.
 	born   *Set
 	astray bool
+	// parks says that the tables are an office's own copies, as in [Ledger.Reconcile].
+	parks bool
 }
 
 const (
@@ -169,7 +171,7 @@ func (s *survey) isNew(ly *Layer, old Record, flags uint64) bool {
 	case old.InTable() != nil:
 		return flags&wasDeleted != 0 && ly.Table.Reuses
 	}
-	return !old.Known() || ly.Table.Reuses
+	return !old.Known() || ly.Table.Reuses || s.parks
 }
 
 func (s *survey) gatherReferrers(parent *Layer, ids []string) error {
@@ -228,6 +230,11 @@ func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
 func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 	old := s.Record(ly, id)
 	seen := old.InTable()
+	for i := 0; seen != nil && i < len(now); i++ {
+		if ly.Columns[i].Dropped {
+			now[i] = seen[i]
+		}
+	}
 	if ly.Same(seen, now) {
 		return
 	}
@@ -248,12 +255,15 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 	var rec Record
 	switch {
 	case patch != nil && !slices.ContainsFunc(patch, func(v bundle.Value) bool { return v.Kind != bundle.Unset }):
-		if rec = old; s.as == edits {
+		if rec = old; s.as == edits || s.parks {
 			// An editor rounded a value. The next import writes it back.
 			rec.Fit, rec.Stored, rec.Mend = max(old.Fit, Altered), now, true
 		}
 	case s.as == noise || s.as == damage:
 		rec = s.tolerate(ly, old, now, patch)
+		if s.parks && now != nil && ly.Existing == AdoptRows {
+			rec = s.log(ly, id, rec, change{after: now})
+		}
 	default:
 		counts.Add(opOf(seen, now), 1)
 		rec = s.accept(ly, id, old, now, patch)

@@ -22,11 +22,20 @@ func (d *Draft) Rewind(ly *Layer) {
 // paused. It keeps the rows that still have unacknowledged edits, and the count
 // and sum that central's are compared with.
 func (d *Draft) KeepUpstream() {
-	l := d.l
+	l, kept := d.l, d.release()
 	for _, ly := range l.layers {
 		if !ly.Paused() {
 			l.state.clear(keyUpstream + ly.key)
 			ly.UpstreamRows, ly.UpstreamSum = ly.Rows, ly.Sum
+		}
+	}
+	for ly, items := range kept.All() {
+		d.Prefetch(ly, IDs(items))
+		for _, it := range items {
+			if row := d.Row(ly, it.ID); row != nil {
+				ly.UpstreamRows--
+				ly.UpstreamSum -= ly.Hash(row, true)
+			}
 		}
 	}
 	for entries := range l.Entries(l.Meta.Acked+1, l.Meta.Head.Seq) {

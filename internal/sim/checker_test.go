@@ -50,11 +50,11 @@ func newChecker() checker { return checker{map[event]int{}, map[string][]deletio
 
 func (w *world) read(m *member) view {
 	v := view{}
-	if !m.loaded {
+	if m.tables == nil {
 		return v
 	}
 	var parts []string
-	for _, tb := range tables {
+	for _, tb := range m.tables {
 		parts = append(parts, "SELECT tag, a, b FROM "+tb.name)
 	}
 	for _, row := range query(w.t, m.db, strings.Join(parts, " UNION ALL ")) {
@@ -92,6 +92,7 @@ func (w *world) expect(m *member, before, after view) {
 func (w *world) observe(m *member, run func()) {
 	edited := w.read(m)
 	run()
+	w.findTables(m)
 	if !m.central && query(w.t, m.db, m.engine.unsealed())[0][0] == "0" {
 		w.expect(m, m.sealed, edited)
 		m.sealed = w.read(m)
@@ -125,10 +126,7 @@ func (w *world) audit(after string) (entries []auditEntry) {
 
 // inspect checks what must hold at every moment.
 func (w *world) inspect(m *member) {
-	if !m.loaded {
-		return
-	}
-	for _, tb := range tables {
+	for _, tb := range m.tables {
 		for _, parent := range tb.parents {
 			if wrong := query(w.t, m.db, misjoined(tb, parent)); wrong != nil {
 				w.t.Fatalf("%s: rows of %s are joined to the wrong %s: %v", m.name, tb.name, parent, wrong)
@@ -156,17 +154,28 @@ func (w *world) check() {
 
 func (w *world) checkConverged() {
 	central := w.members[0]
-	dump := func(m *member, tb table) []string {
-		return slices.Sorted(slices.Values(lines(query(w.t, m.db, m.engine.adapt("SELECT tag, a, b, "+tb.columns+" FROM "+tb.name)))))
+	dump := func(m *member, tb table, where string) []string {
+		columns := strings.Join(append(addedColumns(w.t, central.db, tb), "tag, a, b", tb.columns), ", ")
+		return slices.Sorted(slices.Values(lines(query(w.t, m.db, m.engine.adapt("SELECT "+columns+" FROM "+tb.name+" WHERE "+where)))))
 	}
-	for _, m := range w.members {
+	for _, m := range w.members[1:] {
+		part := w.partOf(m)
 		for _, tb := range tables {
-			if got, want := dump(m, tb), dump(central, tb); !slices.Equal(got, want) {
+			if m.has(tb.name) != (part[tb.name] != "") {
+				w.t.Fatalf("%s syncs %v, and should have %v", m.name, m.tables, part)
+			}
+		}
+		for _, tb := range m.tables {
+			if got, want := dump(m, tb, "true"), dump(central, tb, part[tb.name]); !slices.Equal(got, want) {
 				w.t.Fatalf("%s differs in %s:\n%s\ncentral has:\n%s", m.name, tb.name, strings.Join(got, "\n"), strings.Join(want, "\n"))
 			}
 		}
+	}
+	for _, m := range w.members {
 		s, err := m.node.Status(w.t.Context())
 		must(w.t, err)
+		// Central and the admin unit may have given orders that clash.
+		s.Problems = slices.DeleteFunc(s.Problems, func(p node.Problem) bool { return p.Kind == "declined" })
 		if s.Unsent != 0 || s.Unacknowledged != 0 || len(s.Problems) != 0 {
 			w.t.Fatalf("%s is not done: %+v", m.name, s)
 		}

@@ -33,6 +33,8 @@ var tables = []table{
 	{name: "visit", columns: "ROWID, tree_id, tree_tag", parents: []string{"tree"}, cascade: "tree"},
 	{name: "plot", columns: "name, rank"},
 	{name: "link", columns: "species_id, species_tag, tree_id, tree_tag", parents: []string{"species", "tree"}, cascade: "species"},
+	{name: "notice", columns: "fid"},
+	{name: "diary", columns: "fid, owner"},
 }
 
 // engine is what differs between kinds of database.
@@ -55,15 +57,17 @@ PRAGMA application_id = 0x47504B47;
 CREATE TABLE gpkg_spatial_ref_sys (srs_name, srs_id INTEGER PRIMARY KEY, organization, organization_coordsys_id, definition, description);
 CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type, identifier, description, last_change, min_x, min_y, max_x, max_y, srs_id);
 CREATE TABLE gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m);
-INSERT INTO gpkg_spatial_ref_sys VALUES ('none', 0, 'NONE', 0, 'undefined', NULL);
-INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 0);
-INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 0, 0, 0);
+INSERT INTO gpkg_spatial_ref_sys VALUES ('WGS 84', 4326, 'EPSG', 4326, 'undefined', NULL);
+INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 4326);
+INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 4326, 0, 0);
 CREATE TABLE species (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, code TEXT UNIQUE);
 CREATE TABLE tree (fid INTEGER PRIMARY KEY, geom POINT, tag TEXT, a TEXT, b TEXT, species_id INTEGER REFERENCES species (fid), species_tag TEXT);
 CREATE TABLE visit (tag TEXT, a TEXT, b TEXT, tree_id INTEGER REFERENCES tree (fid) ON DELETE CASCADE, tree_tag TEXT);
 CREATE TABLE plot (name TEXT PRIMARY KEY, tag TEXT, a TEXT, b TEXT, rank INTEGER NOT NULL UNIQUE);
 CREATE TABLE link (species_id INTEGER NOT NULL REFERENCES species (fid) ON DELETE CASCADE, tree_id INTEGER NOT NULL,
 	tag TEXT, a TEXT, b TEXT, species_tag TEXT, tree_tag TEXT, PRIMARY KEY (species_id, tree_id));
+CREATE TABLE notice (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT);
+CREATE TABLE diary (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, owner TEXT);
 CREATE TABLE audit (n INTEGER PRIMARY KEY, old_tag, old_a, old_b, new_tag, new_a, new_b, parent);`
 
 func (g geoPackage) place(t *testing.T, dir string, central bool) string {
@@ -134,7 +138,7 @@ func (geoPackage) adapt(query string) string { return query }
 
 // point is big-endian, which satchel never writes.
 func (geoPackage) point(x, y int) string {
-	return fmt.Sprintf("x'47500000000000000000000001%016x%016x'", math.Float64bits(float64(x)), math.Float64bits(float64(y)))
+	return fmt.Sprintf("x'47500000000010e60000000001%016x%016x'", math.Float64bits(float64(x)), math.Float64bits(float64(y)))
 }
 
 func (geoPackage) unsealed() string { return "SELECT count(*) FROM gpkgext_satchel_notes" }

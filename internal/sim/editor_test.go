@@ -20,8 +20,9 @@ func (w *world) edit(m *member) {
 	tx, err := m.db.Begin()
 	must(w.t, err)
 	e := &editor{world: w, at: m, tx: tx}
-	tb := tables[w.choose(0, 0, 1, 1, 1, 2, 3, 4)]
-	[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
+	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 4, 5, 6)]; m.has(tb.name) {
+		[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
+	}
 	e.nameParents()
 	if e.err == nil {
 		e.err = tx.Commit()
@@ -30,7 +31,9 @@ func (w *world) edit(m *member) {
 	}
 	if e.err != nil {
 		w.log("  given up: ", e.err)
-		if text := strings.ToLower(e.err.Error()); !strings.Contains(text, "constraint") && !strings.Contains(text, "conflict") {
+		if text := strings.ToLower(e.err.Error()); strings.Contains(text, "read-only here") && !m.admin || strings.Contains(text, "only the features of") {
+			w.tally.add("forbidden", 1)
+		} else if !strings.Contains(text, "constraint") && !strings.Contains(text, "conflict") {
 			w.t.Fatal(e.err)
 		}
 	}
@@ -46,7 +49,7 @@ func (e *editor) exec(statement string) {
 // pick returns columns of a row, or nil. It favours the ends of the table, so
 // that sites meet on the same rows, and the highest numbers get reused.
 func (e *editor) pick(name, columns string) []string {
-	if e.err != nil {
+	if e.err != nil || !e.at.has(name) {
 		return nil
 	}
 	rows := query(e.t, e.tx, e.at.engine.adapt("SELECT "+columns+" FROM "+name+" ORDER BY length(tag), tag"))
@@ -69,6 +72,8 @@ func (e *editor) tag() string {
 
 func (e *editor) code() string { return fmt.Sprintf("'c%d'", e.rand.IntN(16)) }
 
+func (e *editor) owner() string { return fmt.Sprintf("'%c%d'", e.choose('u', 'U'), 1+e.rand.IntN(4)) }
+
 func (e *editor) insert(tb table) {
 	columns, values := []string{"tag", "a", "b"}, []string{e.tag(), e.token(), e.token()}
 	add := func(column, value string) { columns, values = append(columns, column), append(values, value) }
@@ -85,6 +90,10 @@ func (e *editor) insert(tb table) {
 		add("code", e.code())
 	case "tree":
 		add("geom", e.at.engine.point(e.rand.IntN(9), e.rand.IntN(9)))
+	case "diary":
+		if e.at.central || e.rand.IntN(3) == 0 {
+			add("owner", e.owner())
+		}
 	case "plot":
 		add("name", fmt.Sprintf("'p%d'", e.rand.IntN(8)))
 		add("rank", fmt.Sprint(e.rand.IntN(12)))
@@ -107,15 +116,20 @@ func (e *editor) update(tb table) {
 	case row == nil:
 	case tb.name == "species" && e.rand.IntN(3) == 0:
 		e.set(tb, row[0], "code = "+e.code())
-	case tb.name == "tree" && e.rand.IntN(3) == 0:
+	case tb.name == "diary" && e.rand.IntN(4) == 0:
+		e.set(tb, row[0], "owner = "+e.owner())
+	case e.rand.IntN(2) == 0 && addedColumns(e.t, e.tx, tb) != nil:
+		added := addedColumns(e.t, e.tx, tb)
+		e.set(tb, row[0], added[e.rand.IntN(len(added))]+" = "+e.token())
+	case tb.name == "tree" && e.rand.IntN(2) == 0:
 		e.set(tb, row[0], "geom = "+e.at.engine.point(e.rand.IntN(9), e.rand.IntN(9)))
 	default:
 		e.exec(fmt.Sprintf("UPDATE %s SET %c = %s WHERE tag = '%s'", tb.name, e.choose('a', 'a', 'b'), e.token(), row[0]))
 	}
 }
 
-func children(parent string) []table {
-	return slices.DeleteFunc(slices.Clone(tables), func(tb table) bool { return !slices.Contains(tb.parents, parent) })
+func (m *member) children(parent string) []table {
+	return slices.DeleteFunc(slices.Clone(m.tables), func(tb table) bool { return !slices.Contains(tb.parents, parent) })
 }
 
 // delete sometimes leaves orphans, as GDAL lets people do.
@@ -125,7 +139,7 @@ func (e *editor) delete(tb table) {
 		return
 	}
 	if e.rand.IntN(4) > 0 {
-		for _, child := range children(tb.name) {
+		for _, child := range e.at.children(tb.name) {
 			e.exec(fmt.Sprintf("DELETE FROM %s WHERE %s_tag = '%s'", child.name, tb.name, row[0]))
 		}
 	}
@@ -173,12 +187,14 @@ func (e *editor) rekey(table) {
 		return
 	}
 	e.exec(fmt.Sprintf("UPDATE tree SET fid = %d, tag = %s, a = %s, b = %s WHERE fid = %s", to, e.tag(), e.token(), e.token(), row[0]))
-	e.exec(fmt.Sprintf("UPDATE visit SET tree_id = %d WHERE tree_id = %s", to, row[0]))
+	if e.at.has("visit") {
+		e.exec(fmt.Sprintf("UPDATE visit SET tree_id = %d WHERE tree_id = %s", to, row[0]))
+	}
 }
 
 // nameParents notes which parent each row joins, now that numbers may have changed hands.
 func (e *editor) nameParents() {
-	for _, tb := range tables {
+	for _, tb := range e.at.tables {
 		for _, parent := range tb.parents {
 			if e.err != nil {
 				return

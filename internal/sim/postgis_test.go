@@ -28,11 +28,13 @@ type postGIS struct{}
 
 const postGISSchema = `
 CREATE TABLE species (fid serial PRIMARY KEY, tag text, a text, b text, code text UNIQUE);
-CREATE TABLE tree (fid int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, geom geometry(Point), tag text, a text, b text, species_id int REFERENCES species, species_tag text);
+CREATE TABLE tree (fid int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, geom geometry(Point, 4326), tag text, a text, b text, species_id int REFERENCES species, species_tag text);
 CREATE TABLE visit (fid bigserial PRIMARY KEY, tag text, a text, b text, tree_id int REFERENCES tree ON DELETE CASCADE, tree_tag text);
 CREATE TABLE plot (name text PRIMARY KEY, tag text, a text, b text, rank int NOT NULL UNIQUE);
 CREATE TABLE link (species_id int REFERENCES species ON DELETE CASCADE, tree_id int, tag text, a text, b text, species_tag text, tree_tag text,
 	PRIMARY KEY (species_id, tree_id));
+CREATE TABLE notice (fid serial PRIMARY KEY, tag text, a text, b text);
+CREATE TABLE diary (fid serial PRIMARY KEY, tag text, a text, b text, owner text);
 CREATE TABLE audit (n serial, old_tag text, old_a text, old_b text, new_tag text, new_a text, new_b text, parent text);
 CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 	INSERT INTO audit VALUES (DEFAULT, OLD.tag, OLD.a, OLD.b, NEW.tag, NEW.a, NEW.b, to_jsonb(OLD) ->> TG_ARGV[0]);
@@ -61,6 +63,6 @@ func (postGIS) connect(t *testing.T, url string, _ bool) *sql.DB {
 
 func (postGIS) adapt(query string) string { return strings.ReplaceAll(query, "ROWID", "fid") }
 
-func (postGIS) point(x, y int) string { return fmt.Sprintf("ST_MakePoint(%d, %d)", x, y) }
+func (postGIS) point(x, y int) string { return fmt.Sprintf("ST_Point(%d, %d, 4326)", x, y) }
 
 func (postGIS) unsealed() string { return "SELECT count(*) FROM satchel_sync.notes" }

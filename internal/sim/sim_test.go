@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,7 @@ func (w warnings) Write(line []byte) (int, error) {
 }
 
 func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)
 	w := warnings{new(atomic.Bool)}
 	log.SetOutput(w)
 	if status := m.Run(); status != 0 || w.Load() {
@@ -57,7 +59,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	total := &tally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		t.Log(total.counts)
-		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused"} {
+		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column"} {
 			if total.counts[what] == 0 && last-first >= 9 {
 				t.Errorf("no seed reached %q", what)
 			}

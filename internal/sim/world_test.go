@@ -25,8 +25,9 @@ type member struct {
 	node    *node.Node
 	engine  engine
 	db      *sql.DB
-	// loaded says that its tables exist.
-	loaded bool
+	admin   bool
+	// tables are those that it syncs.
+	tables []table
 	// inbox is every bundle that was ever made for it.
 	inbox []parcel
 	// sealed is its rows when satchel last looked; seen, when it first held each value.
@@ -43,6 +44,8 @@ type world struct {
 	// members[0] is central.
 	members    []*member
 	allowEdits bool
+	// managed says that the set-up varies, and changes as the run goes on.
+	managed bool
 	// shared is the stick that syncs use.
 	shared stick
 	now    time.Time
@@ -57,6 +60,7 @@ func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engi
 		tally: total, engines: engines, now: time.Unix(1_800_000_000, 0), checker: newChecker(),
 	}
 	w.allowEdits = w.rand.IntN(2) == 0
+	w.managed = w.rand.IntN(4) > 0
 	w.found()
 	for i := range 3 + w.rand.IntN(2) {
 		w.join(fmt.Sprintf("u%d", i+1))
@@ -87,16 +91,18 @@ func (w *world) enrol(m *member, n *node.Node, place string) {
 
 func (w *world) found() {
 	t, dir := w.t, w.t.TempDir()
-	m := &member{name: "central", central: true, loaded: true, engine: w.engines(w)}
+	m := &member{name: "central", central: true, tables: tables, engine: w.engines(w)}
 	place := m.engine.place(t, dir, true)
 	n, err := node.Init(t.Context(), dir, place, node.InitOptions{AllowEdits: w.allowEdits})
 	must(t, err)
 	w.enrol(m, n, place)
-	for range 30 {
+	for range 36 {
 		w.editCentral()
 	}
 	for _, opts := range []node.LayerOptions{
-		{Tables: []string{"species", "tree", "visit"}},
+		{Tables: []string{"species", "tree", "visit"}, ByArea: true},
+		{Tables: []string{"notice"}, Mode: "publish"},
+		{Tables: []string{"diary"}, Mode: "backup", OwnerColumn: "owner"},
 		{Tables: []string{"plot"}, Merge: "feature"},
 		{Tables: []string{"link"}, References: []node.Reference{{Column: "tree_id", Layer: "tree"}}},
 	} {
@@ -107,9 +113,9 @@ func (w *world) found() {
 
 func (w *world) join(name string) {
 	t, dir := w.t, w.t.TempDir()
-	m := &member{name: name, engine: w.engines(w)}
+	m := &member{name: name, engine: w.engines(w), admin: len(w.members) == 1}
 	invite, place := filepath.Join(dir, "invite"), m.engine.place(t, dir, false)
-	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite}))
+	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Admin: m.admin, UnitSettings: w.settings(m)}))
 	n, err := node.Join(t.Context(), dir, invite, place, node.JoinOptions{})
 	must(t, err)
 	w.enrol(m, n, place)
@@ -126,7 +132,7 @@ func (w *world) run() {
 		if w.rand.IntN(6) == 0 {
 			m = w.members[0]
 		}
-		switch n := w.rand.IntN(20); {
+		switch n := w.rand.IntN(22); {
 		case n < 7:
 			w.work(m)
 		case n < 10:
@@ -136,8 +142,10 @@ func (w *world) run() {
 		case n < 18:
 			w.mishandle()
 			w.sync(m, &w.shared)
-		default:
+		case n < 20:
 			w.resolve(m)
+		default:
+			w.manage()
 		}
 	}
 	w.settle()
@@ -148,7 +156,7 @@ func (w *world) work(m *member) {
 	for range 1 + w.rand.IntN(5) {
 		if m.central && w.allowEdits {
 			w.editCentral()
-		} else if !m.central && m.loaded {
+		} else if !m.central && m.tables != nil {
 			w.edit(m)
 		}
 	}
@@ -242,7 +250,8 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 		if damaged := box.parcels[box.find(r.File)].damaged; damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, damaged, r.Outcome, r.Reason)
 		}
-		m.loaded = m.loaded || r.Outcome == importer.Applied
+		w.tally.add("removed", int(r.Removed))
+		w.tally.add("order", len(r.Orders))
 		w.tally.add(string(r.Outcome), 1)
 		w.tally.add("renumbered", r.Renumbered)
 		w.tally.add("conflict", r.Conflicts)

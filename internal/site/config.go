@@ -26,6 +26,7 @@ const (
 	signingFile  = "keys/signing.json"
 	journalDir   = "journal"
 	spoolDir     = "spool"
+	backupDir    = "backups"
 	lockFile     = "lock"
 	errorFile    = "last-error.txt"
 	// ConflictFile holds the open conflicts as map layers.

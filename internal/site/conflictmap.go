@@ -2,6 +2,7 @@ package site
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
 	"slices"
@@ -19,9 +20,11 @@ func (s *Site) mapConflicts(ctx context.Context) {
 	path := s.Path(ConflictFile)
 	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) error {
 		var sheets []gpkg.Sheet
-		for _, ly := range l.Layers() {
+		for _, ly := range l.AllLayers() {
 			for range l.OpenConflicts(ly) {
-				sheets = append(sheets, conflictSheet(l, ly))
+				if sheets = append(sheets, conflictSheet(l, ly)); ly.Retired {
+					sheets[len(sheets)-1].Layer.Name += fmt.Sprintf("_%08x", uint32(ly.ID))
+				}
 				break
 			}
 		}
@@ -44,12 +47,12 @@ func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
 		}
 		sheet.Columns = append(sheet.Columns, bundle.Column{Name: name, Type: bundle.TypeText})
 	}
-	for _, c := range ly.Columns {
+	for i, c := range ly.Columns {
 		if c.Spatial != nil {
 			plain := *c.Spatial
 			plain.Indexed, c.Spatial = false, &plain
 		}
-		sheet.Columns = append(sheet.Columns, bundle.Column{Name: c.Name, Type: c.Type, Spatial: c.Spatial})
+		sheet.Columns = append(sheet.Columns, bundle.Column{Name: ly.Label(i), Type: c.Type, Spatial: c.Spatial})
 	}
 	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]bundle.Row) bool) {
 		var fid int64

@@ -18,8 +18,8 @@ import (
 const pendingConfig = configFile + ".new"
 
 // Create makes a node in dir. A unit's GeoPackage is made if there is none.
-// setup fills the new state. On failure nothing is left behind.
-func Create(ctx context.Context, dir, database string, keys *Keys, setup func(*ledger.Ledger) error) (_ *Site, err error) {
+// fill fills the new state. On failure nothing is left behind.
+func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*ledger.Ledger) error) (_ *Site, err error) {
 	if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
 		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", shown(dir))
 	}
@@ -59,7 +59,7 @@ func Create(ctx context.Context, dir, database string, keys *Keys, setup func(*l
 	if err != nil {
 		return nil, err
 	}
-	if err := s.install(ctx, setup); err != nil {
+	if err := s.install(ctx, fill); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	made = nil
@@ -111,14 +111,14 @@ func resume(ctx context.Context, dir string) *Site {
 
 func (s *Site) publishConfig() error { return os.Rename(s.Path(pendingConfig), s.Path(configFile)) }
 
-func (s *Site) install(ctx context.Context, setup func(*ledger.Ledger) error) error {
+func (s *Site) install(ctx context.Context, fill func(*ledger.Ledger) error) error {
 	env, err := s.env(ctx, store.Write)
 	if err != nil {
 		return err
 	}
 	err = s.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
 		l := ledger.New(tx, env, ledger.Meta{Network: s.keys.Chain.Network(), Node: s.keys.Chain.Owner()})
-		return l.Close(setup(l))
+		return l.Close(fill(l))
 	})
 	if errors.Is(err, store.ErrInstalled) {
 		return fmt.Errorf("%s belongs to a satchel node already, or is a copy of one's database; give each node a database of its own", s.Database())

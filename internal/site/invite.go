@@ -17,14 +17,31 @@ type Invite struct {
 	// Central and Recipient are central's public keys.
 	Central   bundle.Chain
 	Recipient string
+	// Tables are those that the unit is to get, so that join can tell if it has them already.
+	Tables []InviteTable
+}
+
+// InviteTable is enough of a layer to find its table.
+type InviteTable struct {
+	Layer    string `json:"layer"`
+	Engine   string `json:"engine,omitempty"`
+	Table    string `json:"table,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+	Relation string `json:"relation,omitempty"`
+}
+
+// Definition returns as much of the layer's definition.
+func (t InviteTable) Definition() *bundle.Layer {
+	return &bundle.Layer{Name: t.Layer, Origin: bundle.Origin{Engine: t.Engine, Table: t.Table, Schema: t.Schema, Relation: t.Relation}}
 }
 
 type inviteJSON struct {
 	Note string `json:"satchel_invite"`
 	signingJSON
-	Identity  string       `json:"identity"`
-	Central   bundle.Chain `json:"central"`
-	Recipient string       `json:"recipient"`
+	Identity  string        `json:"identity"`
+	Central   bundle.Chain  `json:"central"`
+	Recipient string        `json:"recipient"`
+	Tables    []InviteTable `json:"tables,omitempty"`
 }
 
 // Write saves the invite, readable by its owner only.
@@ -32,7 +49,7 @@ func (v *Invite) Write(path string) error {
 	return writeJSON(path, inviteJSON{
 		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
 		signingJSON: signingJSON{format, v.Keys.Chain, v.Keys.Signer.Seed()},
-		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient,
+		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables,
 	})
 }
 
@@ -49,8 +66,8 @@ func ReadInvite(path string) (*Invite, error) {
 	}
 	keys, ok := parseKeys(file.signingJSON, []byte(file.Identity))
 	_, err := age.ParseX25519Recipient(file.Recipient)
-	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || !file.Chain.Extends(file.Central) {
+	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || file.Chain.Network() != file.Central.Network() {
 		return nil, fmt.Errorf("%s is damaged, or is no invite; get another copy of it", path)
 	}
-	return &Invite{keys, file.Central, file.Recipient}, nil
+	return &Invite{keys, file.Central, file.Recipient, file.Tables}, nil
 }

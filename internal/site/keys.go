@@ -56,6 +56,15 @@ func (k *Keys) Grant(owner bundle.Peer) (*Keys, error) {
 	return next, err
 }
 
+// Appoint is Grant for an admin unit.
+func (k *Keys) Appoint(owner bundle.Peer) (*Keys, error) {
+	public, next, err := generate()
+	if err == nil {
+		next.Chain, err = k.Chain.Appoint(k.Signer, owner, public)
+	}
+	return next, err
+}
+
 // Successor returns the keys that replace k, and that still decrypt what k does.
 func (k *Keys) Successor() (*Keys, error) {
 	next, err := k.Grant(k.Chain.Owner())

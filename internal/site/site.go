@@ -17,6 +17,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -152,18 +153,19 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
 				s.Database(), l.Meta.Node.Name, l.Meta.Network))
 		}
-		if err = fn(l); err == nil && level != store.Read && !l.IsCentral() {
+		if err = fn(l); err == nil && level != store.Read && !l.IsCentral() && !l.Detached() {
 			_, spent, current := s.journal(l)
 			after.journal = spent != nil || !current
 		}
-		after.conflicts = l.ConflictsChanged
+		after.conflicts = l.ConflictsChanged && !l.Detached()
 		return l.Close(err)
 	})
 	return after, err
 }
 
 func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {
-	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx)}
+	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: setup.Grow}
+	env.Backup = func(l *ledger.Ledger, ly *ledger.Layer) (string, error) { return s.backUp(ctx, l, ly) }
 	return env, os.MkdirAll(env.Spool, 0o700)
 }
 

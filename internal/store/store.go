@@ -6,8 +6,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -83,6 +85,21 @@ type Tx interface {
 	// matches the layer is an [*UnfitError].
 	Track(l *bundle.Layer, g Guard) (Table, error)
 
+	// Locate finds the table of a layer, which need not be tracked.
+	Locate(l *bundle.Layer) (Location, error)
+	// Alter brings a table's columns to those of l. A change that the table
+	// already has is passed over. One that it cannot have is an [*UnfitError].
+	Alter(l *bundle.Layer, changes []ColumnChange) error
+	// Untrack removes a layer's triggers, notes and locks.
+	Untrack(l *bundle.Layer) error
+	// Unlink keeps a table that no longer syncs from holding on to rows of those that do.
+	Unlink(l *bundle.Layer) error
+	// Uninstall removes satchel's own tables, once every layer is untracked.
+	Uninstall() error
+	// Style returns a layer's default style in QGIS, or nil. SetStyle sets it.
+	Style(l *bundle.Layer) (*bundle.Style, error)
+	SetStyle(l *bundle.Layer, s *bundle.Style) error
+
 	// Notes hands over each noted key once, and deletes the notes that it saw.
 	Notes(l *bundle.Layer, fn func([]Note) error) error
 	// Rows reads the rows with the given keys, in any order, or all if keys is nil.
@@ -117,10 +134,28 @@ type Listing struct {
 	Alias string
 }
 
+// Location is what is there under a layer's table name.
+type Location struct {
+	// Name is the one that Describe takes.
+	Name             string
+	Exists, Occupied bool
+}
+
+// ColumnChange adds a column if Old is nil, drops it if New is, and else renames or retypes it.
+type ColumnChange struct {
+	Old, New *bundle.Column
+	Retyped  bool
+}
+
+// Name returns the column's name for a message.
+func (c ColumnChange) Name() string { return cmp.Or(c.Old, c.New).Name }
+
 // Description is a table as a layer, but for what depends on other layers.
 type Description struct {
 	Layer   bundle.Layer
 	Foreign []ForeignKey
+	// Declared is the type of each column, as the engine spells it.
+	Declared []string
 	// Ignored lists those of the columns to ignore that the table has.
 	Ignored []string
 }
@@ -140,6 +175,9 @@ type Guard struct {
 	All string
 	// Locked is the message for a row that was passed to Lock.
 	Locked string
+	// OwnerColumn, if set, must hold Owner, which it is given when it is empty.
+	// An edit of any other row is refused with the message Foreign.
+	OwnerColumn, Owner, Foreign string
 }
 
 // Capture is the state in which Track found the triggers.
@@ -163,6 +201,8 @@ type Table struct {
 	KeepsSRID bool
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
+	// Declared is the type of each of the layer's columns, as the engine spells it.
+	Declared []string
 	// Extra names the columns that do not travel.
 	Extra []string
 	// Cascades reports whether deleting a row may change others.
@@ -195,9 +235,18 @@ type RefusedError struct{ Reason string }
 func (e *RefusedError) Error() string { return e.Reason }
 
 // UnfitError says why a table cannot be synced, and what to do about it.
-type UnfitError struct{ Reason string }
+type UnfitError struct {
+	Reason string
+	// Column, if set, is one that the table has lost.
+	Column string
+}
 
 func (e *UnfitError) Error() string { return e.Reason }
+
+// LostColumn is the error for a table that lacks one of its layer's columns.
+func LostColumn(name string) error {
+	return &UnfitError{Reason: "its column " + strconv.Quote(name) + " is gone or renamed; put it back", Column: name}
+}
 
 // Errors that callers act on.
 var (

@@ -36,7 +36,7 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 	if !ok {
 		done = unwritten(l)
 	}
-	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: onConflict.MatchString(keywords(tb.sql))}
+	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: tb.onConflict}
 	w.done.counted = w.done.counted || op != bundle.Update
 	for len(rows) > 0 {
 		columns := w.columns(rows[0])

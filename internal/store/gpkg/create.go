@@ -172,7 +172,7 @@ func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
 
 func columnDefinition(l *bundle.Layer, i int) string {
 	c := &l.Columns[i]
-	sql := ident(c.Name) + " " + sqlType(c)
+	sql := ident(c.Name) + " " + declaredFor(c)
 	if c == mainGeometry(l) {
 		sql = ident(c.Name) + " " + geometryType(c.Spatial)
 	}

@@ -64,6 +64,12 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	if err := t.describeKey(tb, l); err != nil {
 		return nil, err
 	}
+	d.Declared = make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		if !c.Hidden {
+			d.Declared[i] = strings.ToUpper(tb.column(c.Name).declared)
+		}
+	}
 	for _, x := range tb.indexes {
 		if x.sql != "" {
 			l.Origin.Finish = append(l.Origin.Finish, x.sql)

@@ -29,6 +29,8 @@ const lockWait = 15 * time.Second
 type Store struct {
 	path string
 	conn *lite.Conn
+	// known holds each table as last inspected.
+	known map[string]table
 }
 
 // Open opens a GeoPackage that exists.
@@ -81,7 +83,7 @@ func connect(path string) (*Store, error) {
 	if err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return &Store{path, lite.Wrap(c)}, nil
+	return &Store{path, lite.Wrap(c), map[string]table{}}, nil
 }
 
 // Close implements [store.Store].
@@ -95,7 +97,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 	fatal := map[string]string{}
 	for {
 		known := len(fatal)
-		t := newTx(s.conn, fatal)
+		t := s.newTx(fatal)
 		old := s.conn.SetInterrupt(ctx)
 		err := t.run(a, fn)
 		s.conn.SetInterrupt(old)
@@ -126,17 +128,20 @@ func (s *Store) explain(err error) error {
 type tx struct {
 	lite.State
 	conn    *lite.Conn
+	known   map[string]table
 	tables  map[bundle.LayerID]*table
 	written map[bundle.LayerID]written
 	// shared says that another program has the file open.
 	shared bool
+	// uninstalled says that satchel's tables are gone.
+	uninstalled bool
 	// fatal remembers, across tries, the writes on which a trigger rolled back.
 	fatal map[string]string
 }
 
-func newTx(conn *lite.Conn, fatal map[string]string) *tx {
+func (s *Store) newTx(fatal map[string]string) *tx {
 	return &tx{
-		State: lite.State{Conn: conn, Table: stateTable}, conn: conn,
+		State: lite.State{Conn: s.conn, Table: stateTable}, conn: s.conn, known: s.known,
 		tables: map[bundle.LayerID]*table{}, written: map[bundle.LayerID]written{}, fatal: fatal,
 	}
 }
@@ -151,7 +156,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 	if err := t.updateCatalog(); err != nil {
 		return err
 	}
-	if a.Level == store.Write {
+	if a.Level == store.Write && !t.uninstalled {
 		if err := t.conn.Run("DELETE FROM " + markerTable); err != nil {
 			return err
 		}
@@ -169,7 +174,16 @@ func (t *tx) begin(a store.Access) (err error) {
 	if a.Level == store.Read {
 		begin = "BEGIN"
 	}
-	err = t.conn.Exec(fmt.Sprintf("PRAGMA cache_size = -16384; PRAGMA foreign_keys = %t; %s; PRAGMA defer_foreign_keys = true", a.Judge, begin))
+	// Setting either option makes SQLite compile every statement again.
+	if enforced, err := t.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY); err != nil {
+		return err
+	} else if enforced != a.Judge {
+		begin = fmt.Sprintf("PRAGMA foreign_keys = %t; %s", a.Judge, begin)
+	}
+	if a.Judge && a.Level == store.Write {
+		begin += "; PRAGMA defer_foreign_keys = true"
+	}
+	err = t.conn.Exec("PRAGMA cache_size = -16384; " + begin)
 	if err != nil {
 		return err
 	}

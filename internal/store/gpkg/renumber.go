@@ -102,7 +102,7 @@ func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
 	}
 	top, err := t.conn.One(fmt.Sprintf("SELECT max(%s) FROM %s", columnSQL(l, l.Key[0]), ident(tb.name)))
 	last := max(next-1, top.Num, 0)
-	if err != nil || !autoincrement.MatchString(keywords(tb.sql)) {
+	if err != nil || !tb.autoincrement {
 		return store.After(last), err
 	}
 	seq, err := t.conn.One("SELECT seq FROM sqlite_sequence WHERE name = ?", text(tb.name))

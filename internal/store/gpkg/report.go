@@ -28,7 +28,7 @@ func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
 	}
 	defer func() { err = errors.Join(s.explain(err), s.Close()) }()
 	s.conn.SetInterrupt(ctx)
-	t := newTx(s.conn, nil)
+	t := s.newTx(nil)
 	if err := s.conn.Exec("PRAGMA foreign_keys = false; BEGIN IMMEDIATE"); err != nil {
 		return err
 	}

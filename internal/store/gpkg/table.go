@@ -12,12 +12,16 @@ import (
 // table is a user's table as SQLite and the GeoPackage catalogue describe it.
 type table struct {
 	name, sql string
-	columns   []column
-	indexes   []index
+	// schema is its SQL with that of its indexes.
+	schema  string
+	columns []column
+	indexes []index
 	// primary names the columns of the primary key, in its order.
 	primary []string
 	// alias says that the primary key is the rowid.
 	alias, withoutRowid bool
+	// autoincrement and onConflict say that its SQL has those clauses.
+	autoincrement, onConflict bool
 	// geometry is the registered geometry column, and rtree its index, if any.
 	geometry, rtree string
 	srs             int32
@@ -75,17 +79,31 @@ func (t *tx) tableOf(l *bundle.Layer) (tb *table, err error) {
 }
 
 func (t *tx) inspect(name string) (*table, error) {
-	found, err := t.conn.All("SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE", text(name))
+	found, err := t.conn.All(`SELECT name, sql, type FROM sqlite_master WHERE type IN ('table', 'index') AND tbl_name = ? COLLATE NOCASE
+		ORDER BY type DESC, name`, text(name))
 	if err != nil {
 		return nil, err
 	}
-	if found == nil {
+	if found == nil || found[0][2].Data != "table" {
 		return nil, store.ErrNoTable
 	}
-	tb := &table{name: found[0][0].Data, sql: found[0][1].Data}
+	schema := store.Join(found, ";", func(_ int, r bundle.Row) string { return r[1].Data })
+	tb, ok := t.known[found[0][0].Data]
+	if !ok || tb.schema != schema {
+		tb = table{name: found[0][0].Data, sql: found[0][1].Data, schema: schema}
+		if err := t.inspectSchema(&tb); err != nil {
+			return nil, err
+		}
+		t.known[tb.name] = tb
+	}
+	return &tb, t.inspectGeometry(&tb)
+}
+
+// inspectSchema finds what follows from the SQL of a table and its indexes.
+func (t *tx) inspectSchema(tb *table) error {
 	columns, err := t.conn.All("PRAGMA table_xinfo(" + ident(tb.name) + ")")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	tb.primary = make([]string, len(columns))
 	for _, c := range columns {
@@ -96,12 +114,14 @@ func (t *tx) inspect(name string) (*table, error) {
 	}
 	tb.primary = slices.DeleteFunc(tb.primary, func(name string) bool { return name == "" })
 	if err := t.inspectIndexes(tb); err != nil {
-		return nil, err
+		return err
 	}
 	// Any primary key but the rowid has an index.
 	tb.alias = len(tb.primary) == 1 && !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.primary })
-	tb.withoutRowid = strings.Contains(strings.Join(strings.Fields(foldName(keywords(tb.sql))), " "), "without rowid")
-	return tb, t.inspectGeometry(tb)
+	words := keywords(tb.sql)
+	tb.withoutRowid = strings.Contains(strings.Join(strings.Fields(foldName(words)), " "), "without rowid")
+	tb.autoincrement, tb.onConflict = autoincrement.MatchString(words), onConflict.MatchString(words)
+	return nil
 }
 
 func (t *tx) inspectIndexes(tb *table) error {

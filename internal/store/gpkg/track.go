@@ -66,11 +66,15 @@ func (t *tx) cascades(tb *table) (bool, error) {
 
 // facts checks that tb can hold the layer.
 func (tb *table) facts(l *bundle.Layer) (store.Table, error) {
-	facts := store.Table{Reuses: !autoincrement.MatchString(keywords(tb.sql)), Holds: tb.holds}
+	facts := store.Table{Reuses: !tb.autoincrement, Holds: tb.holds}
 	unfit := func(reason string) (store.Table, error) { return facts, &store.UnfitError{Reason: reason} }
 	for i, c := range l.Columns {
-		if tb.column(c.Name) == nil && !c.Hidden {
-			return unfit(fmt.Sprintf("its column %q is gone or renamed; put it back", c.Name))
+		if c.Hidden {
+			facts.Declared = append(facts.Declared, "")
+		} else if local := tb.column(c.Name); local != nil {
+			facts.Declared = append(facts.Declared, strings.ToUpper(local.declared))
+		} else {
+			return facts, store.LostColumn(c.Name)
 		}
 		inUnique := func(x index) bool {
 			return x.unique && (slices.Contains(places(l, x.columns), i) || x.opaque && strings.Contains(foldName(x.sql), foldName(c.Name)))
@@ -188,6 +192,22 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 				store.Join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) })), g.Locked
 		}
 		add("lock_"+strings.ToLower(event[0]), "BEFORE "+event[0], when, "SELECT RAISE(ABORT, "+quote(message)+"); ", store.Intact)
+	}
+
+	if g.OwnerColumn != "" {
+		owner, editor := ident(g.OwnerColumn), "WHEN NOT EXISTS (SELECT 1 FROM "+markerTable+") AND "
+		foreign := func(row string) string {
+			return fmt.Sprintf("coalesce(%s%s, '') COLLATE NOCASE NOT IN ('', %s)", row, owner, quote(g.Owner))
+		}
+		refuse := "SELECT RAISE(ABORT, " + quote(g.Foreign) + "); "
+		add("owner_insert", "BEFORE INSERT", editor+foreign("NEW.")+" ", refuse, store.Intact)
+		add("owner_update", "BEFORE UPDATE", editor+"("+foreign("OLD.")+" OR "+foreign("NEW.")+") ", refuse, store.Intact)
+		add("owner_delete", "BEFORE DELETE", editor+foreign("OLD.")+" ", refuse, store.Intact)
+		stamp := fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s; ", table, owner, quote(g.Owner),
+			store.Join(l.Key, " AND ", func(_, i int) string { return fmt.Sprintf("%s = NEW.%[1]s", columnSQL(l, i)) }))
+		for _, event := range []string{"INSERT", "UPDATE"} {
+			add("owner_stamp_"+strings.ToLower(event), "AFTER "+event, editor+"coalesce(NEW."+owner+", '') = '' ", stamp, store.Intact)
+		}
 	}
 
 	if l.Columns[l.Key[0]].Hidden && !tb.alias {

@@ -68,7 +68,7 @@ func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
 		return fmt.Sprintf("IF %s AND NOT EXISTS (SELECT FROM satchel_sync.marker) THEN RAISE object_in_use USING MESSAGE = %s; END IF;", hit, quote(message))
 	}
 	return strings.Join([]string{
-		"BEGIN",
+		"BEGIN" + ownerCheck(g),
 		"IF TG_OP = 'TRUNCATE' THEN", guard("", ""),
 		fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN", guard("c", " FROM changed AS c"),
@@ -78,6 +78,22 @@ func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
 		"ELSE", guard("NEW", ""), note(noteTouched, "NEW", ""),
 		"END IF;", "RETURN NULL;", "END",
 	}, "\n")
+}
+
+// ownerCheck keeps a unit's editors to its own rows, and stamps those that name no owner.
+func ownerCheck(g store.Guard) string {
+	if g.OwnerColumn == "" {
+		return ""
+	}
+	return fmt.Sprintf(`
+IF TG_WHEN = 'BEFORE' THEN
+IF NOT EXISTS (SELECT FROM satchel_sync.marker) THEN
+IF lower(OLD.%[1]s) NOT IN ('', lower(%[2]s)) OR lower(NEW.%[1]s) NOT IN ('', lower(%[2]s)) THEN RAISE insufficient_privilege USING MESSAGE = %[3]s; END IF;
+IF TG_OP != 'DELETE' AND coalesce(NEW.%[1]s, '') = '' THEN NEW.%[1]s := %[2]s; END IF;
+END IF;
+IF TG_OP = 'DELETE' THEN RETURN OLD; END IF;
+RETURN NEW;
+END IF;`, ident(localName(g.OwnerColumn)), quote(g.Owner), quote(g.Foreign))
 }
 
 // Notes implements [store.Tx]. In a seal's snapshot the delete removes only

@@ -113,7 +113,7 @@ func (t *tx) describeColumns(tb *table, d *store.Description, ignore []string) (
 		}
 		// A node that cannot work the default out leaves the column empty, and central fills it.
 		out.NotNull = out.NotNull && (!filled || out.Default != nil)
-		l.Columns, tb.of = append(l.Columns, out), append(tb.of, c)
+		l.Columns, tb.of, d.Declared = append(l.Columns, out), append(tb.of, c), append(d.Declared, c.declared)
 	}
 	return nil
 }

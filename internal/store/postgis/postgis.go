@@ -143,6 +143,8 @@ type tx struct {
 	tracked map[bundle.LayerID]place
 	// fresh holds the tables that this transaction made.
 	fresh map[bundle.LayerID]made
+	// uninstalled says that satchel's tables are gone.
+	uninstalled bool
 	// busy is the store's. nextWait is how long a write that holds one layer queues for the next.
 	busy     []string
 	nextWait time.Duration
@@ -155,7 +157,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 	if err := fn(t); err != nil || a.Level == store.Read {
 		return err
 	}
-	if a.Level != store.Write {
+	if a.Level != store.Write || t.uninstalled {
 		return t.script("COMMIT")
 	}
 	if err := t.addForeignKeys(); err != nil {

@@ -107,11 +107,14 @@ func (t *tx) tableOf(l *bundle.Layer) (*table, error) {
 	for _, c := range l.Columns {
 		local := tb.column(localName(c.Name))
 		if local == nil {
-			return nil, &store.UnfitError{Reason: fmt.Sprintf("its column %q is gone or renamed; put it back", c.Name)}
+			return nil, store.LostColumn(c.Name)
 		}
 		tb.of = append(tb.of, local)
 	}
-	t.tables[l.ID] = tb
+	// A table that was only described has no id to be kept under.
+	if l.ID != 0 {
+		t.tables[l.ID] = tb
+	}
 	return tb, nil
 }
 

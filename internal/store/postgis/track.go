@@ -50,6 +50,7 @@ func (t *tx) facts(l *bundle.Layer, tb *table) (store.Table, error) {
 	}
 	indexes = slices.DeleteFunc(indexes, func(x index) bool { return !x.unique })
 	for i, c := range tb.of {
+		facts.Declared = append(facts.Declared, c.declared)
 		if !l.IsKey(i) && slices.ContainsFunc(indexes, func(x index) bool {
 			return slices.Contains(x.columns, c) || x.opaque && strings.Contains(x.sql, c.name)
 		}) {
@@ -72,26 +73,31 @@ type trigger struct {
 	lost store.Capture
 }
 
+const ownerTrigger = "satchel_owner"
+
 // triggers are for each statement, which costs a bulk update least. A write
 // straight to a partition fires none of those on its parent, so a partitioned
 // table has them for each row, which every partition inherits.
-func triggers(l *bundle.Layer, tb *table, partitions []string) (list []trigger) {
+func triggers(l *bundle.Layer, tb *table, g store.Guard, partitions []string) (list []trigger) {
 	add := func(table, name, event, how string, lost store.Capture) {
-		list = append(list, trigger{table, name, fmt.Sprintf("CREATE OR REPLACE TRIGGER %s AFTER %s ON %s %s EXECUTE FUNCTION %s(); ALTER TABLE %[3]s ENABLE ALWAYS TRIGGER %[1]s;",
+		list = append(list, trigger{table, name, fmt.Sprintf("CREATE OR REPLACE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s(); ALTER TABLE %[3]s ENABLE ALWAYS TRIGGER %[1]s;",
 			name, event, table, how, functionName(l)), lost})
 	}
-	add(tb.sql(), "satchel_truncate", "TRUNCATE", "", store.Gone)
+	add(tb.sql(), "satchel_truncate", "AFTER TRUNCATE", "", store.Gone)
 	for _, p := range partitions {
-		add(p, "satchel_truncate", "TRUNCATE", "", store.Partial)
+		add(p, "satchel_truncate", "AFTER TRUNCATE", "", store.Partial)
+	}
+	if g.OwnerColumn != "" {
+		add(tb.sql(), ownerTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Intact)
 	}
 	if tb.partitioned {
-		add(tb.sql(), "satchel_row", "INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Gone)
+		add(tb.sql(), "satchel_row", "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Gone)
 		return list
 	}
-	add(tb.sql(), "satchel_insert", "INSERT", "REFERENCING NEW TABLE AS changed", store.Gone)
-	add(tb.sql(), "satchel_update", "UPDATE", "REFERENCING NEW TABLE AS changed", store.Gone)
-	add(tb.sql(), "satchel_delete", "DELETE", "REFERENCING OLD TABLE AS changed", store.Gone)
-	add(tb.sql(), "satchel_rekey", "UPDATE", "FOR EACH ROW WHEN ("+rekeyed(l, tb)+")", store.Gone)
+	add(tb.sql(), "satchel_insert", "AFTER INSERT", "REFERENCING NEW TABLE AS changed", store.Gone)
+	add(tb.sql(), "satchel_update", "AFTER UPDATE", "REFERENCING NEW TABLE AS changed", store.Gone)
+	add(tb.sql(), "satchel_delete", "AFTER DELETE", "REFERENCING OLD TABLE AS changed", store.Gone)
+	add(tb.sql(), "satchel_rekey", "AFTER UPDATE", "FOR EACH ROW WHEN ("+rekeyed(l, tb)+")", store.Gone)
 	return list
 }
 
@@ -148,7 +154,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 	if found == nil || !found[0].bool(4) {
 		sql += fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %s; REVOKE ALL ON FUNCTION %[1]s() FROM PUBLIC;", functionName(l), spellingSettings, quote(body))
 	}
-	for _, want := range triggers(l, tb, partitions) {
+	for _, want := range triggers(l, tb, g, partitions) {
 		switch i := slices.IndexFunc(found, func(r row) bool { return ident(r.text(0), r.text(1)) == want.table && r.text(2) == want.name }); {
 		case i < 0:
 			capture, sql = max(capture, want.lost), sql+want.sql
@@ -158,7 +164,8 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 		}
 	}
 	for _, r := range found {
-		if table := ident(r.text(0), r.text(1)); table != tb.sql() && !slices.Contains(partitions, table) && !strings.HasSuffix(r.text(2), "_row") {
+		table, inherited := ident(r.text(0), r.text(1)), r.text(2) == ownerTrigger || strings.HasSuffix(r.text(2), "_row")
+		if table != tb.sql() && !slices.Contains(partitions, table) && !inherited || table == tb.sql() && r.text(2) == ownerTrigger && g.OwnerColumn == "" {
 			sql += fmt.Sprintf("DROP TRIGGER %s ON %s;", ident(r.text(2)), table)
 		}
 		if r.bool(5) {

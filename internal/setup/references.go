@@ -1,4 +1,4 @@
-package node
+package setup
 
 import (
 	"slices"
@@ -11,6 +11,8 @@ import (
 // planned is a layer whose foreign keys are being tied to the other layers.
 type planned struct {
 	def *bundle.Layer
+	// table is the name of its table here.
+	table string
 	// loose lists the foreign keys that lead to no layer.
 	loose   []store.ForeignKey
 	changed bool
@@ -22,9 +24,7 @@ type referencePlan []*planned
 // that were waiting for them.
 func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referencePlan) {
 	for _, ly := range l.Layers() {
-		def := ly.Layer
-		def.Columns, def.References = slices.Clone(def.Columns), slices.Clone(def.References)
-		plan = append(plan, &planned{def: &def, loose: slices.Clone(ly.Loose)})
+		plan = append(plan, &planned{def: clone(ly), table: TableOf(l, ly), loose: slices.Clone(ly.Loose)})
 	}
 	for _, d := range tables {
 		def := &d.Layer
@@ -33,7 +33,7 @@ func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referen
 		if def.Numbered = def.Numbered && !slices.ContainsFunc(d.Foreign, borrowed); def.Numbered {
 			def.Columns[def.Key[0]].Numbers = def.ID
 		}
-		plan = append(plan, &planned{def: def, loose: d.Foreign, changed: true})
+		plan = append(plan, &planned{def: def, table: def.Origin.Table, loose: d.Foreign, changed: true})
 	}
 	for _, p := range plan {
 		p.loose = slices.DeleteFunc(p.loose, func(k store.ForeignKey) bool { return plan.tie(p, k) })
@@ -46,11 +46,18 @@ func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referen
 
 // tie makes a foreign key a reference, and reports whether its table is a layer.
 func (plan referencePlan) tie(child *planned, k store.ForeignKey) bool {
-	i := slices.IndexFunc(plan, func(p *planned) bool { return p.def.Origin.Table == k.Table })
-	if i < 0 {
-		return false
+	i := slices.IndexFunc(plan, func(p *planned) bool { return p.table == k.Table })
+	if i >= 0 {
+		child.refer(plan[i].def, relation(k, plan[i].def.ID))
 	}
-	parent := plan[i].def
+	return i >= 0
+}
+
+func relation(k store.ForeignKey, parent bundle.LayerID) bundle.Relation {
+	return bundle.Relation{Columns: k.Columns, Layer: parent, To: k.To, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate}
+}
+
+func (child *planned) refer(parent *bundle.Layer, k bundle.Relation) {
 	r := bundle.Reference{Layer: parent.ID, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate}
 	for _, name := range k.Columns {
 		r.Columns = append(r.Columns, child.def.Column(name))
@@ -65,10 +72,9 @@ func (plan referencePlan) tie(child *planned, k store.ForeignKey) bool {
 		return o.Layer == r.Layer && slices.Equal(o.Columns, r.Columns)
 	})
 	// One on a column that does not travel is left to the database.
-	if !known && len(r.Columns) == len(r.To) && !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1) {
+	if !known && len(r.Columns) > 0 && len(r.Columns) == len(r.To) && !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1) {
 		child.def.References, child.changed = append(child.def.References, r), true
 	}
-	return true
 }
 
 // spreadNumbers marks each column that refers to one which holds a numbered

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) config() *cobra.Command {
+	var db, allow, keep string
+	c := &cobra.Command{
+		Use: "config [db DB | allow-edits true|false | keep DAYS]", Short: "Show or change this node's settings",
+		Example:   "  satchel config\n  satchel config db /data/survey.gpkg\n  satchel config allow-edits true\n  satchel config keep 180d",
+		Args:      takes(0, 2),
+		ValidArgs: []string{"db", "allow-edits", "keep"},
+	}
+	c.Flags().StringVar(&keep, "keep", "", "how many `days` of history to keep")
+	c.Flags().StringVar(&db, "db", "", "the database's new place")
+	c.Flags().StringVar(&allow, "allow-edits", "", "whether central's layers are open to direct edits")
+	c.Flags().Lookup("allow-edits").NoOptDefVal = "true"
+	show := a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+		if allow != "" {
+			if err := setAllowEdits(ctx, n, allow); err != nil {
+				return err
+			}
+		}
+		if keep != "" {
+			if err := setKeep(ctx, n, keep); err != nil {
+				return err
+			}
+		}
+		config, err := n.Config(ctx)
+		if err == nil {
+			report(a.printer, config, func() {
+				a.table([][]string{{"db", config.Database}, {"allow-edits", strconv.FormatBool(config.AllowEdits)}, {"keep", fmt.Sprintf("%dd", config.KeepDays)}})
+			})
+		}
+		return err
+	})
+	c.RunE = a.do(func(ctx context.Context, args []string) error {
+		switch {
+		case len(args) == 2 && args[0] == "db":
+			db = args[1]
+		case len(args) == 2 && args[0] == "allow-edits":
+			allow = args[1]
+		case len(args) == 2 && args[0] == "keep":
+			keep = args[1]
+		case len(args) != 0:
+			return usageError("give a setting and its value: db DB, allow-edits true or false, or keep DAYS")
+		}
+		if db != "" {
+			if err := node.SetDatabase(ctx, a.dir, db); err != nil {
+				return err
+			}
+		}
+		return show(c, nil)
+	})
+	return c
+}
+
+func setAllowEdits(ctx context.Context, n *node.Node, value string) error {
+	switch strings.ToLower(value) {
+	case "true", "yes", "on":
+		return n.SetAllowEdits(ctx, true)
+	case "false", "no", "off":
+		return n.SetAllowEdits(ctx, false)
+	}
+	return usageError(fmt.Sprintf("allow-edits is true or false, not %q", value))
+}
+
+func setKeep(ctx context.Context, n *node.Node, value string) error {
+	if _, err := strconv.Atoi(value); err == nil {
+		value += "d"
+	}
+	d, err := spelling.ParseInterval(value)
+	if err != nil || d%(24*time.Hour) != 0 {
+		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, not %q", value))
+	}
+	return n.SetKeepDays(ctx, int64(d/(24*time.Hour)))
+}
+
+func (a *app) detach() *cobra.Command {
+	var opts node.DetachOptions
+	c := &cobra.Command{
+		Use: "detach", Short: "Remove satchel from this node, and leave the data", Args: takes(0, 0),
+		Long: `Removes satchel's tables and triggers from the database, and its files and keys from
+the node's folder. The layers stay as they are. It refuses while edits are undelivered.`,
+		Example: "  satchel -C north detach",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			config, err := n.Config(ctx)
+			if err == nil {
+				err = n.Detach(ctx, opts)
+			}
+			if err == nil {
+				report(a.printer, named{n.Name()}, func() { a.say(fmt.Sprintf("detached %s; its data stays in %s", n.Name(), config.Database)) })
+			}
+			return err
+		}),
+	}
+	c.Flags().BoolVar(&opts.Force, "force", false, "detach even though edits are undelivered")
+	return c
+}

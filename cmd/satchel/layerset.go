@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) layerSet() *cobra.Command {
+	var s node.LayerSettings
+	var references, renamed []string
+	var byArea bool
+	c := &cobra.Command{
+		Use: "set NAME", Short: "Change a layer, or confirm a change to its columns",
+		Long: `Changes a layer for the whole network. With no option, it confirms the columns
+that were renamed, dropped or given another type in the table here, and sends
+that change to every unit. New columns need no confirming.`,
+		Example: `  satchel layer set trees
+  satchel layer set trees --rename species=taxon
+  satchel layer set boundaries --mode publish
+  satchel layer set trees --by-area=false`,
+		ValidArgsFunction: a.complete(layerNames),
+		Args: cobra.MatchAll(takes(1, 1), func(c *cobra.Command, _ []string) (err error) {
+			for _, r := range renamed {
+				from, to, ok := strings.Cut(r, "=")
+				if !ok {
+					return usageError(fmt.Sprintf("--rename takes OLD=NEW, not %q", r))
+				}
+				s.Renamed = append(s.Renamed, node.Rename{From: from, To: to})
+			}
+			if c.Flags().Changed("by-area") {
+				s.ByArea = &byArea
+			}
+			if c.Flags().Changed("mode") {
+				err = oneOf("mode", &s.Mode, modes...)
+			}
+			if c.Flags().Changed("merge") && err == nil {
+				err = oneOf("merge", &s.Merge, "column", "feature")
+			}
+			if err != nil {
+				return err
+			}
+			return parseReferences(references, &s.References)
+		}),
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			changes, err := n.SetLayer(ctx, args[0], s)
+			if err != nil {
+				return err
+			}
+			result := struct {
+				Changes []string `json:"changes"`
+			}{changes}
+			report(a.printer, result, func() {
+				for _, change := range changes {
+					a.say(change)
+				}
+				switch {
+				case len(changes) == 0:
+					a.say("nothing to change in " + args[0])
+				case s.DryRun:
+					a.say(dryRunNote)
+				default:
+					a.sayOrdered(n)
+				}
+			})
+			if s.DryRun {
+				return nil
+			}
+			return a.conclude(ctx, n, nil, nil)
+		}),
+	}
+	f := c.Flags()
+	f.StringVar(&s.Mode, "mode", "", modeUsage)
+	f.StringVar(&s.OwnerColumn, "owner-column", "", ownerUsage)
+	f.BoolVar(&byArea, "by-area", false, byAreaUsage)
+	f.StringVar(&s.Merge, "merge", "", "what two edits must share to conflict: a column, or a feature")
+	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
+	f.StringSliceVar(&s.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
+	f.StringSliceVar(&s.Ignore, "ignore", nil, "a `COL` whose values stay at each node from now on")
+	f.StringArrayVar(&renamed, "rename", nil, "a column that was renamed, as `OLD=NEW`, if its values do not show it")
+	f.StringSliceVar(&s.Dropped, "drop", nil, "a `COL` that was dropped, and not renamed")
+	f.BoolVar(&s.DryRun, "dry-run", false, "say what would change, and change nothing")
+	choices(c, "merge", "column", "feature")
+	choices(c, "mode", modes...)
+	return c
+}
+
+const dryRunNote = "this was a dry run; nothing was changed"
+
+// sayOrdered tells an admin unit that its change to the set-up has yet to travel.
+func (a *app) sayOrdered(n *node.Node) {
+	if n.Name() != bundle.CentralName {
+		a.say("this takes effect when the next bundle from here reaches central")
+	}
+}
+
+func (a *app) layerRemove() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME...", Short: "Take layers out of sync, and leave their tables", Args: takes(1, many),
+		Long:    "Takes layers out of sync. Their tables stay at every node, and edits that are still on the road end as conflicts.",
+		Example: "  satchel layer remove old_roads", ValidArgsFunction: a.complete(layerNames),
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			if err := n.RemoveLayers(ctx, args); err != nil {
+				return err
+			}
+			result := struct {
+				Removed []string `json:"removed"`
+			}{args}
+			report(a.printer, result, func() {
+				a.say(fmt.Sprintf("removed %s from sync; the rows stay at every node", strings.Join(args, ", ")))
+				a.sayOrdered(n)
+			})
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,164 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// projection hides dropped columns from the store. They keep their places in a
+// layer, so that old bundles still read, but no table has them.
+type projection struct {
+	store.Tx
+	l *Ledger
+}
+
+// live returns the places of the columns that are not dropped, or nil if none is.
+func live(def *bundle.Layer) (places []int) {
+	if !slices.ContainsFunc(def.Columns, func(c bundle.Column) bool { return c.Dropped }) {
+		return nil
+	}
+	for i, c := range def.Columns {
+		if !c.Dropped {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// narrowed maps places to those among the live columns. One that is dropped becomes -1.
+func narrowed(def *bundle.Layer, places []int) []int {
+	kept := live(def)
+	if kept == nil {
+		return places
+	}
+	out := make([]int, len(places))
+	for n, i := range places {
+		out[n] = slices.Index(kept, i)
+	}
+	return out
+}
+
+func pick[S ~[]T, T any](from S, places []int) S {
+	out := make(S, len(places))
+	for n, i := range places {
+		out[n] = from[i]
+	}
+	return out
+}
+
+func (p projection) narrow(def *bundle.Layer) *bundle.Layer {
+	out := *def
+	if kept := live(def); kept != nil {
+		out.Columns, out.Key = pick(def.Columns, kept), narrowed(def, def.Key)
+	}
+	out.References, out.Indexes = nil, nil
+	for _, r := range def.References {
+		if parent := p.l.byID[r.Layer]; parent != nil {
+			r.To = narrowed(&parent.Layer, r.To)
+		}
+		if r.Columns = narrowed(def, r.Columns); !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1) {
+			out.References = append(out.References, r)
+		}
+	}
+	for _, x := range def.Indexes {
+		if x.Columns = narrowed(def, x.Columns); !slices.Contains(x.Columns, -1) {
+			out.Indexes = append(out.Indexes, x)
+		}
+	}
+	return &out
+}
+
+func narrowRows(def *bundle.Layer, rows []bundle.Row) []bundle.Row {
+	kept := live(def)
+	if kept == nil || rows == nil {
+		return rows
+	}
+	out := make([]bundle.Row, len(rows))
+	for i, row := range rows {
+		out[i] = pick(row, kept)
+	}
+	return out
+}
+
+func widen(def *bundle.Layer, kept []int, row bundle.Row, fill bundle.Value) bundle.Row {
+	if kept == nil {
+		return row
+	}
+	out := slices.Repeat(bundle.Row{fill}, len(def.Columns))
+	for n, i := range kept {
+		out[i] = row[n]
+	}
+	return out
+}
+
+func (p projection) Create(def *bundle.Layer, others []*bundle.Layer) error {
+	narrow := make([]*bundle.Layer, len(others))
+	for i, o := range others {
+		narrow[i] = p.narrow(o)
+	}
+	return p.Tx.Create(p.narrow(def), narrow)
+}
+
+func (p projection) Track(def *bundle.Layer, g store.Guard) (store.Table, error) {
+	table, err := p.Tx.Track(p.narrow(def), g)
+	if kept := live(def); kept != nil && err == nil {
+		declared := make([]string, len(def.Columns))
+		for n, i := range kept {
+			declared[i] = table.Declared[n]
+		}
+		table.Unique, table.Declared = pick(kept, table.Unique), declared
+	}
+	return table, err
+}
+
+func (p projection) Alter(def *bundle.Layer, changes []store.ColumnChange) error {
+	return p.Tx.Alter(p.narrow(def), changes)
+}
+
+func (p projection) Notes(def *bundle.Layer, fn func([]store.Note) error) error {
+	kept := live(def)
+	return p.Tx.Notes(p.narrow(def), func(notes []store.Note) error {
+		for i := range notes {
+			notes[i].Key = widen(def, kept, notes[i].Key, bundle.Value{})
+		}
+		return fn(notes)
+	})
+}
+
+func (p projection) Rows(def *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error {
+	kept := live(def)
+	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []bundle.Row) error {
+		for i := range rows {
+			rows[i] = widen(def, kept, rows[i], bundle.Value{Kind: bundle.Null})
+		}
+		return fn(rows)
+	})
+}
+
+func (p projection) Apply(def *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+	narrow := p.narrow(def)
+	if rows = narrowRows(def, rows); op == bundle.Update && live(def) != nil {
+		rows = slices.DeleteFunc(rows, func(patch bundle.Row) bool { return slices.Equal(patch, narrow.KeyOf(patch)) })
+	}
+	return p.Tx.Apply(narrow, op, rows)
+}
+
+func (p projection) Renumber(def *bundle.Layer, holders []store.Holder, moves []store.Move) error {
+	var narrow []store.Holder
+	for _, h := range holders {
+		if column := narrowed(h.Layer, []int{h.Column})[0]; column >= 0 {
+			narrow = append(narrow, store.Holder{Layer: p.narrow(h.Layer), Column: column})
+		}
+	}
+	return p.Tx.Renumber(p.narrow(def), narrow, moves)
+}
+
+func (p projection) Advance(def *bundle.Layer, next int64) (int64, error) {
+	return p.Tx.Advance(p.narrow(def), next)
+}
+
+func (p projection) Lock(def *bundle.Layer, keys []bundle.Row) error {
+	return p.Tx.Lock(p.narrow(def), narrowRows(def, keys))
+}

@@ -1,0 +1,332 @@
+package ledger
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// A unit may get only some rows of a layer: those in its area, or its own. For
+// such a layer central keeps the rows that are members, and when each came or
+// went. It follows the log, so the cost is that of the changes.
+
+// Share is a unit's part in one layer.
+type Share struct {
+	Layer bundle.LayerID
+	// Since and Ended are the revisions at which the unit got, and lost, the layer.
+	Since, Ended uint64
+	// Filtered is the revision from which members are kept, or 0. Rows and Sum are theirs.
+	Filtered uint64
+	Rows     int64
+	Sum      uint64
+}
+
+// Share returns the unit's part in a layer, or nil if it never had one.
+func (p *Peer) Share(ly *Layer) *Share {
+	if i := slices.IndexFunc(p.Shares, func(s *Share) bool { return s.Layer == ly.ID }); i >= 0 {
+		return p.Shares[i]
+	}
+	return nil
+}
+
+// Subscribed returns the layers that a unit is to have: those that it is given, and those that they refer to.
+func (l *Ledger) Subscribed(u bundle.Unit) map[*Layer]bool {
+	has := map[*Layer]bool{}
+	var add func(*Layer)
+	add = func(ly *Layer) {
+		if !has[ly] {
+			has[ly] = true
+			for _, k := range l.Outbound(ly) {
+				add(k.Parent)
+			}
+		}
+	}
+	for _, ly := range l.layers {
+		if len(u.Layers) == 0 || slices.Contains(u.Layers, ly.ID) {
+			add(ly)
+		}
+	}
+	return has
+}
+
+// Filter returns the rule by which a row is a unit's in its own right, or nil if every row is.
+func Filter(u bundle.Unit, def *bundle.Layer) (func(bundle.Row) bool, error) {
+	switch {
+	case def.Mode == policy.Backup:
+		return func(row bundle.Row) bool { return policy.Owns(def, u.Name, row) }, nil
+	case def.ByArea && u.Area != nil:
+		return area.Test(u.Area, def)
+	}
+	return nil, nil
+}
+
+type member struct {
+	in bool
+	// wanted counts the members that refer to the row.
+	wanted, hash, since uint64
+	// parents holds the layer and id of each row that it counts towards.
+	parents bundle.Row
+}
+
+func memberKey(p *Peer, ly *Layer) string { return keyMember + be64(p.ID) + ly.key }
+
+func (l *Ledger) member(p *Peer, ly *Layer, id string) member {
+	t := l.tuple(l.state.get(memberKey(p, ly)+id), 4, 1)
+	return member{t.Nums[0] != 0, t.Nums[1], t.Nums[2], t.Nums[3], t.Rows[0]}
+}
+
+func (l *Ledger) putMember(p *Peer, ly *Layer, id string, m member) {
+	value := ""
+	if m.in || m.wanted > 0 {
+		value = Tuple{[]uint64{flag(m.in), m.wanted, m.hash, m.since}, []bundle.Row{m.parents}}.encode()
+	}
+	l.state.put(memberKey(p, ly)+id, value)
+}
+
+// PrefetchMembers readies a batch for IsMember.
+func (l *Ledger) PrefetchMembers(p *Peer, ly *Layer, ids []string) {
+	l.state.prefetch(prefixed(memberKey(p, ly), ids))
+}
+
+// IsMember reports whether a unit gets a row of a filtered layer.
+func (l *Ledger) IsMember(p *Peer, ly *Layer, id string) bool { return l.member(p, ly, id).in }
+
+// Members yields the ids of the rows that a unit gets of a filtered layer.
+func (l *Ledger) Members(p *Peer, ly *Layer) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		stem := memberKey(p, ly)
+		for pairs := range l.state.scan(stem) {
+			var ids []string
+			for _, pair := range pairs {
+				if l.tuple(pair.Value, 1, 0).Nums[0] != 0 {
+					ids = append(ids, pair.Key[len(stem):])
+				}
+			}
+			if !yield(ids) {
+				return
+			}
+		}
+	}
+}
+
+// Had reports whether a unit at central's revision seq was meant to hold a row.
+func (l *Ledger) Had(p *Peer, ly *Layer, id string, seq uint64) bool {
+	s := p.Share(ly)
+	if s == nil || s.Ended != 0 || s.Since > seq {
+		return false
+	}
+	m := l.member(p, ly, id)
+	return s.Filtered == 0 || m.in && m.since <= seq
+}
+
+// Crossings yields a row each time it came into, or had to leave, a unit's part after revision seq.
+func (l *Ledger) Crossings(p *Peer, seq uint64) iter.Seq2[*Layer, string] {
+	stem := keyCrossing + be64(p.ID)
+	return func(yield func(*Layer, string) bool) {
+		for pairs := range l.state.spans([]store.Span{{From: stem + be64(seq+1), To: spanOf(stem).To}}) {
+			for _, pair := range pairs {
+				if rest := pair.Key[len(stem)+8:]; !yield(l.byID[layerID(rest)], rest[4:]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// scoping brings one unit's members up to date.
+type scoping struct {
+	*Ledger
+	unit  *Peer
+	rules map[*Layer]func(bundle.Row) bool
+	// fresh marks layers that go as a snapshot; narrowed, those that the unit has had whole so far.
+	fresh, narrowed map[*Layer]bool
+	// todo holds the rows to look at, and whether the unit itself wrote them.
+	todo *Set
+}
+
+// Scope brings a unit's shares up to central's last revision. The caller stores the peer.
+func (l *Ledger) Scope(p *Peer) error {
+	if p.Scoped == l.Meta.Head.Seq && !p.Rescope {
+		return nil
+	}
+	s := &scoping{l, p, map[*Layer]func(bundle.Row) bool{}, map[*Layer]bool{}, map[*Layer]bool{}, l.NewSet()}
+	if err := s.shares(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(p.Shares, func(share *Share) bool { return share.Filtered != 0 }) && p.Scoped != 0 {
+		s.follow()
+	}
+	for !s.todo.Empty() && l.err == nil {
+		round := s.todo
+		s.todo = l.NewSet()
+		for _, ly := range slices.Backward(l.all) {
+			for items := range round.Batches(ly) {
+				s.decide(ly, items)
+			}
+		}
+	}
+	p.Scoped, p.Rescope = l.Meta.Head.Seq, false
+	return l.err
+}
+
+func (s *scoping) shares() error {
+	p, head, subscribed := s.unit, s.Meta.Head.Seq, s.Subscribed(s.unit.Unit)
+	everything := map[*Layer]bool{}
+	for _, ly := range s.all {
+		share := p.Share(ly)
+		switch {
+		case subscribed[ly] && share == nil:
+			p.Shares = append(p.Shares, &Share{Layer: ly.ID, Since: head})
+			s.fresh[ly] = true
+		case subscribed[ly] && share.Ended != 0:
+			share.Since, share.Ended, s.fresh[ly] = head, 0, true
+		case !subscribed[ly] && share != nil && share.Ended == 0:
+			share.Ended, everything[ly] = head, true
+		}
+		var err error
+		if subscribed[ly] {
+			if s.rules[ly], err = Filter(p.Unit, &ly.Layer); err != nil {
+				return err
+			}
+		}
+	}
+	// Rows that refer to a filtered layer bring their parents along, so they are counted too.
+	for more := true; more; {
+		more = false
+		for ly := range subscribed {
+			share := p.Share(ly)
+			if share.Filtered == 0 && (s.rules[ly] != nil || slices.ContainsFunc(s.Outbound(ly), func(k Link) bool { return p.Share(k.Parent).Filtered != 0 })) {
+				share.Filtered, s.narrowed[ly], more = head, !s.fresh[ly], true
+				for _, k := range ly.Inbound {
+					everything[k.Child] = true
+				}
+			}
+		}
+	}
+	for _, ly := range s.all {
+		share := p.Share(ly)
+		if share != nil && share.Filtered != 0 && (everything[ly] || s.fresh[ly] || s.narrowed[ly] || p.Rescope || ly.Changed > p.Scoped || p.Scoped < s.Meta.Pruned) {
+			s.Progress.Start("choosing rows of "+ly.Name, 0)
+			for ids := range s.ids(keyBase + ly.key) {
+				for _, id := range ids {
+					s.add(ly, id, false)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scoping) add(ly *Layer, id string, own bool) {
+	if share := s.unit.Share(ly); share != nil && share.Filtered != 0 {
+		if _, there := s.todo.Get(ly, id); own || !there {
+			s.todo.Put(ly, id, Tuple{Nums: []uint64{flag(own)}})
+		}
+	}
+}
+
+// follow gathers the rows that the log has touched since the last time.
+func (s *scoping) follow() {
+	own := map[uint64]bool{}
+	for r := range s.Revisions(s.unit.Scoped) {
+		own[r.Seq] = r.Author == s.unit.ID
+		for c := range s.Mentioned(r) {
+			if ly := s.byID[c.Layer]; c.Author == s.unit.ID {
+				s.add(ly, ly.Identity(c.Key()), false)
+			}
+		}
+	}
+	for entries := range s.Entries(s.unit.Scoped+1, s.Meta.Head.Seq) {
+		for _, e := range entries {
+			s.add(e.Layer, e.ID, own[e.Seq])
+		}
+	}
+}
+
+func (s *scoping) decide(ly *Layer, items []Item) {
+	p, share, ids, head := s.unit, s.unit.Share(ly), IDs(items), s.Meta.Head.Seq
+	s.Prefetch(ly, ids)
+	s.PrefetchMembers(p, ly, ids)
+	// A row stays while the unit has a conflict on it to resolve.
+	pinned := map[string]bool{}
+	if ly.Mode != policy.Backup {
+		for found := range s.matches(keyPin+be64(p.ID)+ly.key, ids) {
+			for _, m := range found {
+				pinned[m.Target] = true
+			}
+		}
+	}
+	rows := make([]bundle.Row, len(items))
+	for i, id := range ids {
+		row, rule := s.Record(ly, id).Row, s.rules[ly]
+		if row != nil && share.Ended == 0 && (rule == nil || pinned[id] || s.member(p, ly, id).wanted > 0 || rule(row)) {
+			rows[i] = row
+		}
+	}
+	parents := s.parents(ly, ids, rows)
+	for i, id := range ids {
+		m := s.member(p, ly, id)
+		had, before := m.in || s.narrowed[ly] && items[i].Nums[0] < 2, m.parents
+		if m.in {
+			share.Rows, share.Sum = share.Rows-1, share.Sum-m.hash
+		} else if !had {
+			m.since = head
+		}
+		if m.in, m.parents = rows[i] != nil, parents[i]; m.in {
+			m.hash = ly.Hash(rows[i], true)
+			share.Rows, share.Sum = share.Rows+1, share.Sum+m.hash
+		}
+		s.putMember(p, ly, id, m)
+		// What the unit wrote itself it has, member or not.
+		if (m.in != had || !m.in && items[i].Nums[0] == 1) && !s.fresh[ly] && s.Record(ly, id).Known() {
+			s.state.put(keyCrossing+be64(p.ID)+be64(head)+ly.key+id, present)
+		}
+		if !slices.Equal(before, m.parents) {
+			s.count(m.parents, 1)
+			s.count(before, -1)
+		}
+	}
+}
+
+// parents returns, for each row that is not nil, the rows of filtered layers that it refers to.
+func (s *scoping) parents(ly *Layer, ids []string, rows []bundle.Row) []bundle.Row {
+	out := make([]bundle.Row, len(rows))
+	for _, k := range s.Outbound(ly) {
+		if share := s.unit.Share(k.Parent); share == nil || share.Filtered == 0 {
+			continue
+		}
+		targets := make([]string, len(rows))
+		for i, row := range rows {
+			targets[i] = k.Refers(row)
+		}
+		if !k.ToKey() {
+			found := s.NewDraft().Parents(k, slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" }))
+			for i := range targets {
+				targets[i] = found[targets[i]]
+			}
+		}
+		s.PrefetchMembers(s.unit, k.Parent, targets)
+		for i, parent := range targets {
+			if parent != "" && (k.Parent != ly || parent != ids[i]) {
+				out[i] = append(out[i], bundle.Value{Kind: bundle.Blob, Data: k.Parent.key + parent})
+			}
+		}
+	}
+	return out
+}
+
+func (s *scoping) count(parents bundle.Row, by int64) {
+	for _, v := range parents {
+		ly, id := s.byID[layerID(v.Data)], v.Data[4:]
+		m := s.member(s.unit, ly, id)
+		m.wanted += uint64(by)
+		if s.putMember(s.unit, ly, id, m); m.in != (m.wanted > 0) {
+			// 2 marks a row that has been looked at in this run.
+			s.todo.Put(ly, id, Tuple{Nums: []uint64{2}})
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// Grow orders a layer's new style, or else the columns that its table has gained.
+func Grow(l *ledger.Ledger, ly *ledger.Layer, style *bundle.Style) error {
+	o := &bundle.LayerOrder{ID: ly.ID, Style: style}
+	if style == nil {
+		t, err := describe(l, ly)
+		if err != nil {
+			return err
+		}
+		names := ly.Unsynced()
+		for _, name := range names {
+			if i := t.Layer.Column(name); i >= 0 {
+				o.Append = append(o.Append, t.column(i))
+			}
+		}
+		for _, k := range t.Foreign {
+			i := slices.IndexFunc(l.Layers(), func(parent *ledger.Layer) bool { return TableOf(l, parent) == k.Table })
+			if i >= 0 && slices.Contains(names, k.Columns[0]) {
+				o.Refer = append(o.Refer, relation(k, l.Layers()[i].ID))
+			}
+		}
+		// Whatever becomes of them, they are not to be ordered again.
+		defer func() {
+			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) })...)
+		}()
+	}
+	return Submit(l, bundle.Order{Layer: o})
+}
+
+// table is a layer's table as it is now.
+type table struct{ *store.Description }
+
+func describe(l *ledger.Ledger, ly *ledger.Layer) (table, error) {
+	d, err := l.Tx.Describe(TableOf(l, ly), ly.Ignored)
+	if errors.Is(err, store.ErrNoTable) {
+		err = refuse("its table is gone; put it back, or have `satchel layer discard` make it again")
+	}
+	return table{d}, err
+}
+
+func (t table) column(i int) bundle.Column {
+	c := t.Layer.Columns[i]
+	if c.Spatial == nil {
+		c.Engine, c.Declared = t.Layer.Origin.Engine, t.Declared[i]
+	}
+	return c
+}
+
+// Hints are what a person says became of columns. The rest is worked out.
+type Hints struct {
+	Renamed [][2]string
+	Dropped []string
+}
+
+// Alterations finds the columns that were renamed, dropped or retyped in a layer's table.
+func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]bundle.Altered, error) {
+	t, err := describe(l, ly)
+	if err != nil {
+		return nil, err
+	}
+	m := &matching{ly: ly, table: t, at: make([]int, len(ly.Columns))}
+	if err := m.follow(hints); err != nil {
+		return nil, err
+	}
+	if err := m.guess(l); err != nil {
+		return nil, err
+	}
+	var changes []bundle.Altered
+	for i, c := range ly.Columns {
+		to := bundle.Column{Dropped: true}
+		if at := m.at[i]; at >= 0 {
+			if to = t.column(at); i >= len(ly.Declared) || ly.Declared[i] == t.Declared[at] {
+				to = bundle.Column{Name: to.Name}
+			} else {
+				to.Declared = t.Declared[at]
+			}
+		}
+		if !c.Dropped && !c.Hidden && (to.Dropped || to.Declared != "" || m.renamed[i]) {
+			changes = append(changes, bundle.Altered{Place: i, Column: to})
+		}
+	}
+	return changes, nil
+}
+
+// matching pairs a layer's columns with its table's.
+type matching struct {
+	ly    *ledger.Layer
+	table table
+	// at is each column's place in the table, or lost or dropped.
+	at      []int
+	renamed map[int]bool
+}
+
+const lost, dropped = -1, -2
+
+func (m *matching) follow(hints Hints) error {
+	names := (&emendation{def: &m.table.Layer}).names()
+	own := &emendation{def: &m.ly.Layer}
+	m.renamed = map[int]bool{}
+	for i, c := range m.ly.Columns {
+		if m.at[i] = suggest.Find(c.Name, names); c.Dropped {
+			m.at[i] = dropped
+		}
+	}
+	gone := func(name string) (int, error) {
+		i, err := own.find(name)
+		if err == nil && m.at[i] >= 0 {
+			err = fmt.Errorf("the table still has the column %s; change the table first, with QGIS or SQL", name)
+		}
+		return i, err
+	}
+	for _, name := range hints.Dropped {
+		i, err := gone(name)
+		if err != nil {
+			return err
+		}
+		m.at[i] = dropped
+	}
+	for _, pair := range hints.Renamed {
+		i, err := gone(pair[0])
+		if err != nil {
+			return err
+		}
+		if m.at[i], err = suggest.Pick("column", pair[1], names, "change the table first, with QGIS or SQL"); err != nil {
+			return err
+		}
+		m.renamed[i] = true
+	}
+	return nil
+}
+
+// guess takes a lost column for renamed if a new one holds its values. Where
+// there are none to tell by, it must be in the same place, with the same type.
+func (m *matching) guess(l *ledger.Ledger) error {
+	if !slices.Contains(m.at, lost) {
+		return nil
+	}
+	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	if err != nil {
+		return err
+	}
+	previous := -1
+	for i, c := range m.ly.Columns {
+		best := 0
+		for j, candidate := range m.table.Layer.Columns {
+			if m.at[i] != lost && !m.renamed[i] || m.renamed[i] && best == 0 || slices.Contains(m.at, j) || slices.Contains(m.ly.Proposed, candidate.Name) {
+				continue
+			}
+			same, compared := 0, 0
+			for n, row := range base {
+				if row != nil && row[i].Kind != bundle.Null {
+					if compared++; c.Same(row[i], rows[n][j]) || m.ly.Table.Holds != nil && m.ly.Table.Holds(&candidate, row[i], rows[n][j]) {
+						same++
+					}
+				}
+			}
+			if compared == 0 && j == previous+1 && i < len(m.ly.Declared) && m.ly.Declared[i] == m.table.Declared[j] {
+				same = 1
+			}
+			if same > best && 2*same > compared {
+				best, m.at[i], m.renamed[i] = same, j, true
+			}
+		}
+		previous = max(previous, m.at[i])
+	}
+	return m.checkLeftovers()
+}
+
+// checkLeftovers refuses to drop a column at every unit if it may have been renamed after all.
+func (m *matching) checkLeftovers() error {
+	i := slices.Index(m.at, lost)
+	for j, c := range m.table.Layer.Columns {
+		if i >= 0 && !slices.Contains(m.at, j) && !slices.Contains(m.ly.Proposed, c.Name) && !m.table.Layer.IsKey(j) {
+			old := m.ly.Columns[i].Name
+			return fmt.Errorf("column %s is gone, and %s is new and holds other values; say which is meant: --rename %[1]s=%[2]s, or --drop %[1]s", old, c.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,283 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+func orderLayer(l *ledger.Ledger, o *bundle.LayerOrder) (string, error) {
+	ly := l.Layer(o.ID)
+	if ly == nil || ly.Retired {
+		return "", refuse("the layer to change has been removed")
+	}
+	if o.Remove {
+		return "removed " + ly.Name, remove(l, ly)
+	}
+	e := &emendation{def: clone(ly)}
+	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append), e.choose(o), e.relate(l, o.Refer), checkLayer(l, e.def)); err != nil {
+		return "", err
+	}
+	note := ly.Name + ": " + cmp.Or(strings.Join(e.done, ", "), "no change")
+	if l.IsCentral() {
+		return note, redefine(l, ly, e.def)
+	}
+	ly.Proposed = slices.Concat(ly.Proposed, o.Ignore)
+	for _, c := range o.Append {
+		ly.Proposed = append(ly.Proposed, c.Name)
+	}
+	if o.Alter == nil {
+		return note, nil
+	}
+	// The table has changed already, and its edits must go on.
+	own := &emendation{def: clone(ly)}
+	if err := own.alter(o.Alter); err != nil {
+		return "", err
+	}
+	l.Define([]*bundle.Layer{own.def})
+	ly.Ordered = l.Open().Seq
+	return note, l.Reshape(ly, false)
+}
+
+// Anticipate makes in central's definition the changes to columns that an admin
+// unit has ordered since its revision acked.
+func Anticipate(l *ledger.Ledger, def *bundle.Layer, acked uint64) {
+	for _, o := range pending(l, acked) {
+		if o.Layer != nil && o.Layer.ID == def.ID {
+			_ = (&emendation{def: def}).alter(o.Layer.Alter) // central will refuse it too
+		}
+	}
+}
+
+func remove(l *ledger.Ledger, ly *ledger.Layer) error {
+	leaving := func(child *ledger.Layer) bool {
+		return slices.ContainsFunc(pending(l, l.Meta.Acked), func(o *bundle.Order) bool { return o.Layer != nil && o.Layer.Remove && o.Layer.ID == child.ID })
+	}
+	for _, k := range ly.Inbound {
+		if k.Child != ly && !leaving(k.Child) {
+			return refuse("layer %s refers to %s; remove both, or drop its column %s first", k.Child.Name, ly.Name, k.Child.Columns[k.Columns[0]].Name)
+		}
+	}
+	if !l.IsCentral() {
+		return nil
+	}
+	return l.Retire(ly)
+}
+
+// redefine gives central's layer and table a new definition.
+func redefine(l *ledger.Ledger, ly *ledger.Layer, def *bundle.Layer) error {
+	held, refers := ly.Held != "", len(def.References) > len(ly.References)
+	l.Define([]*bundle.Layer{def})
+	if ly.Recheck = ly.Recheck || refers; ly.Shape == nil {
+		return nil
+	}
+	before := ly.Held
+	if err := l.Reshape(ly, !held); err != nil {
+		return err
+	} else if ly.Held != before && !held {
+		return refuse("layer %s: %s", ly.Name, ly.Held)
+	}
+	if def.Origin.Engine == "" || ly.Shape != nil {
+		return nil
+	}
+	// New units make their table from this.
+	d, err := l.Tx.Describe(TableOf(l, ly), def.Ignored)
+	if err == nil {
+		def.Origin = d.Layer.Origin
+		l.Define([]*bundle.Layer{def})
+	}
+	return err
+}
+
+// emendation is a definition that an order is changing.
+type emendation struct {
+	def *bundle.Layer
+	// done lists the changes, for the log.
+	done []string
+}
+
+func (e *emendation) did(what ...string) { e.done = append(e.done, strings.Join(what, " ")) }
+
+func (e *emendation) names() []string {
+	names := make([]string, len(e.def.Columns))
+	for i, c := range e.def.Columns {
+		if !c.Dropped {
+			names[i] = c.Name
+		}
+	}
+	return names
+}
+
+func (e *emendation) find(name string) (int, error) {
+	i, err := suggest.Pick("column", name, e.names(), "check the columns of "+e.def.Name)
+	if err != nil || name == "" {
+		return 0, refuse("%v", cmp.Or(err, fmt.Errorf("a column of %s has no name", e.def.Name)))
+	}
+	return i, nil
+}
+
+func (e *emendation) fixed(i int) error {
+	if c := e.def.Columns[i]; e.def.IsKey(i) || c.Spatial != nil {
+		return refuse("column %s is the key or the geometry of %s, which cannot change; put it back, or remove the layer and add it again", c.Name, e.def.Name)
+	}
+	return nil
+}
+
+func (e *emendation) alter(changes []bundle.Altered) error {
+	for _, a := range changes {
+		if a.Place < 0 || a.Place >= len(e.def.Columns) || e.def.Columns[a.Place].Dropped && !a.Column.Dropped {
+			return refuse("a column of %s to change has been dropped", e.def.Name)
+		}
+		if err := e.fixed(a.Place); err != nil {
+			return err
+		}
+		c, to := &e.def.Columns[a.Place], a.Column
+		if to.Dropped {
+			c.Dropped = true
+			e.did("dropped", c.Name)
+			continue
+		}
+		if c.Name != to.Name {
+			e.did("renamed", c.Name, "to", to.Name)
+			c.Name = to.Name
+		}
+		if to.Declared != "" {
+			e.did("made", c.Name, to.Declared)
+			c.Type, c.Size, c.Default, c.Engine, c.Declared = to.Type, to.Size, to.Default, to.Engine, to.Declared
+		}
+	}
+	return nil
+}
+
+func (e *emendation) ignore(names []string) error {
+	for _, name := range names {
+		if i := suggest.Find(name, e.names()); i >= 0 {
+			if err := e.fixed(i); err != nil {
+				return err
+			}
+			c := &e.def.Columns[i]
+			if c.NotNull && c.Default == nil {
+				return refuse("column %s cannot be ignored, since it is NOT NULL and has no default", c.Name)
+			}
+			c.Dropped, name = true, c.Name
+		}
+		if !slices.Contains(e.def.Ignored, name) {
+			e.def.Ignored = append(e.def.Ignored, name)
+			e.did("ignores", name)
+		}
+	}
+	return nil
+}
+
+func (e *emendation) extend(columns []bundle.Column) error {
+	for _, c := range columns {
+		// Central and an admin unit may both have been given it.
+		if suggest.Find(c.Name, e.names()) >= 0 || suggest.Find(c.Name, e.def.Ignored) >= 0 {
+			continue
+		}
+		c.Initial, c.NotNull = c.Default, c.NotNull && c.Default != nil
+		c.Numbers, c.Hidden, c.Dropped = 0, false, false
+		e.def.Columns = append(e.def.Columns, c)
+		e.did("added", c.Name)
+	}
+	return nil
+}
+
+func (e *emendation) choose(o *bundle.LayerOrder) (err error) {
+	def := e.def
+	if o.Mode == policy.Backup && def.Mode != policy.Backup && o.Owner == "" {
+		return refuse("a backup layer needs --owner-column, the column of %s that names each row's unit", def.Name)
+	}
+	if o.Mode != "" {
+		def.Mode = o.Mode
+		e.did("mode", o.Mode)
+	}
+	if o.Owner != "" {
+		if def.Owner, err = e.find(o.Owner); err != nil {
+			return err
+		}
+		e.did("owner column", o.Owner)
+	}
+	for _, name := range o.Latest {
+		i, err := e.find(name)
+		if err = cmp.Or(err, e.fixed(i)); err != nil {
+			return err
+		}
+		def.Columns[i].Latest = true
+		e.did("edit stamp", name)
+	}
+	if o.ByFeature != nil {
+		def.ByFeature = *o.ByFeature
+		e.did("merge by feature", fmt.Sprint(def.ByFeature))
+	}
+	if o.ByArea != nil {
+		def.ByArea = *o.ByArea
+		e.did("by area", fmt.Sprint(def.ByArea))
+	}
+	if o.Style != nil {
+		def.Style = o.Style
+		e.did("style", o.Style.Name)
+	}
+	return nil
+}
+
+func (e *emendation) relate(l *ledger.Ledger, relations []bundle.Relation) error {
+	own := &planned{def: e.def}
+	plan := referencePlan{own}
+	for _, k := range relations {
+		parent := l.Layer(k.Layer)
+		if parent == nil || parent.Retired {
+			return refuse("layer %s is to refer to one that has been removed", e.def.Name)
+		}
+		if slices.ContainsFunc(k.Columns, func(name string) bool { return e.def.IsKey(e.def.Column(name)) }) {
+			return refuse("the key of %s cannot become a reference; remove the layer, and add it again", e.def.Name)
+		}
+		own.refer(&parent.Layer, k)
+		plan = append(plan, &planned{def: clone(parent)})
+		e.did(strings.Join(k.Columns, ","), "refers to", parent.Name)
+	}
+	plan.spreadNumbers()
+	return nil
+}
+
+// typeName admits a type's name with its size, and nothing that could go on to other SQL.
+var typeName = regexp.MustCompile(`^([\pL\pN_ .]|"[^"]*")*(\([\w ,-]*\))?[a-z ]*(\[\])*$`)
+
+// checkLayer finds what would keep a definition from working for every unit.
+func checkLayer(l *ledger.Ledger, def *bundle.Layer) error {
+	if err := def.Check(); err != nil {
+		return refuse("layer %s: %s", def.Name, err.Error())
+	}
+	seen := map[string]bool{}
+	for _, c := range def.Columns {
+		if name := strings.ToLower(c.Name); !c.Dropped && (seen[name] || !typeName.MatchString(c.Declared)) {
+			return refuse("layer %s cannot have the column %s %s; give it another name or a plainer type", def.Name, c.Name, c.Declared)
+		} else if !c.Dropped {
+			seen[name] = true
+		}
+	}
+	switch owner := def.Columns[def.Owner]; {
+	case def.Mode != policy.Sync && def.Mode != policy.Publish && def.Mode != policy.Backup:
+		return refuse("%q is not a mode; use sync, publish or backup", def.Mode)
+	case def.Mode == policy.Backup && (owner.Dropped || owner.Type != bundle.TypeText):
+		return refuse("the owner column of %s, %s, must be a text column that is synced; name another with --owner-column", def.Name, owner.Name)
+	case def.Mode == policy.Backup && def.ByArea:
+		return refuse("backup layer %s gives each unit its own rows, wherever they are, so it cannot also go by area", def.Name)
+	case def.ByArea && area.Column(def) < 0:
+		return refuse("layer %s has no geometry, so it cannot go by area", def.Name)
+	}
+	for _, u := range Units(l) {
+		if _, err := ledger.Filter(u, def); err != nil {
+			return refuse("unit %s: %s", u.Name, err.Error())
+		}
+	}
+	return nil
+}

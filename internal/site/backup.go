@@ -1,0 +1,54 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+)
+
+var errStopped = errors.New("the backup stopped")
+
+// backUp copies a layer's table, with all its columns, to a GeoPackage in the node's folder.
+func (s *Site) backUp(ctx context.Context, l *ledger.Ledger, ly *ledger.Layer) (string, error) {
+	d, err := l.Tx.Describe(setup.TableOf(l, ly), nil)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(s.Path(backupDir), 0o777); err != nil {
+		return "", err
+	}
+	// The layer's name may not be one that a file can have.
+	name := filepath.Join(backupDir, fmt.Sprintf("%s-%08x.gpkg", l.Now.Format("2006-01-02-150405"), uint32(ly.ID)))
+	var unread error
+	err = gpkg.Report(ctx, s.Path(name), []gpkg.Sheet{{Layer: &d.Layer, Rows: func(yield func([]bundle.Row) bool) {
+		unread = l.Tx.Rows(&d.Layer, nil, func(rows []bundle.Row) error {
+			if !yield(rows) {
+				return errStopped
+			}
+			return nil
+		})
+	}}})
+	if err = errors.Join(err, unread); err != nil {
+		return "", fmt.Errorf("saving the rows of %s to %s: %w", ly.Name, s.Path(name), err)
+	}
+	return name, nil
+}
+
+// Erase removes satchel's files from the folder of a node that was detached. Backups stay.
+func (s *Site) Erase() (err error) {
+	for _, name := range []string{identityFile, signingFile, journalDir, spoolDir, errorFile, ConflictFile, configFile} {
+		err = errors.Join(err, os.RemoveAll(s.Path(name)))
+	}
+	// Each of these stays if it is in use, or holds anything else.
+	for _, name := range []string{lockFile, filepath.Dir(identityFile), ""} {
+		_ = os.Remove(s.Path(name))
+	}
+	return err
+}

@@ -1,0 +1,154 @@
+package gpkg
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Locate implements [store.Tx].
+func (t *tx) Locate(l *bundle.Layer) (store.Location, error) {
+	at := store.Location{Name: tableName(l)}
+	there, err := hasTable(t.conn, at.Name)
+	if !there {
+		return at, err
+	}
+	v, err := t.conn.One("SELECT 1 FROM " + ident(at.Name) + " LIMIT 1")
+	at.Exists, at.Occupied = true, v.Num == 1
+	return at, err
+}
+
+// Alter implements [store.Tx].
+func (t *tx) Alter(l *bundle.Layer, changes []store.ColumnChange) error {
+	delete(t.tables, l.ID)
+	for _, c := range changes {
+		err := t.alterColumn(tableName(l), c)
+		if errors.Is(err, sqlite3.ERROR) || errors.Is(err, sqlite3.CONSTRAINT) || errors.Is(err, store.ErrNoTable) {
+			return &store.UnfitError{Reason: fmt.Sprintf("its column %q cannot be changed as at central (%s); remove what is in the way", c.Name(), reason(err))}
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func declaredFor(c *bundle.Column) string {
+	if c.Engine == Engine {
+		return c.Declared
+	}
+	return sqlType(c)
+}
+
+func (t *tx) alterColumn(name string, c store.ColumnChange) error {
+	tb, err := t.inspect(name)
+	if err != nil {
+		return err
+	}
+	alter := "ALTER TABLE " + ident(tb.name)
+	switch {
+	case c.New == nil && tb.column(c.Old.Name) == nil:
+		return nil
+	case c.New == nil:
+		return t.dropColumn(tb, c.Old.Name)
+	case c.Old != nil && c.Old.Name != c.New.Name && tb.column(c.Old.Name) != nil && tb.column(c.Old.Name).name != c.New.Name:
+		if err := t.conn.Run(alter + " RENAME COLUMN " + ident(c.Old.Name) + " TO " + ident(c.New.Name)); err != nil {
+			return err
+		}
+		_, err := t.optional("gpkg_data_columns", "UPDATE gpkg_data_columns SET column_name = ? WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE",
+			text(c.New.Name), text(tb.name), text(c.Old.Name))
+		if c.Old = c.New; err != nil {
+			return err
+		}
+		return t.alterColumn(name, c)
+	case c.Old == nil && tb.column(c.New.Name) == nil && !c.New.Hidden:
+		return t.conn.Run(alter + " ADD COLUMN " + addedColumn(c.New.Name, c.New))
+	case c.Retyped && tb.column(c.New.Name) != nil && !sameName(tb.column(c.New.Name).declared, declaredFor(c.New)):
+		return t.retype(tb, c.New)
+	}
+	return nil
+}
+
+func addedColumn(name string, c *bundle.Column) string {
+	sql := ident(name) + " " + declaredFor(c)
+	if len(c.Default) == 1 {
+		if sql += " DEFAULT " + literal(c.Default[0]); c.NotNull {
+			sql += " NOT NULL"
+		}
+	}
+	return sql
+}
+
+// naming returns the indexes that were made apart from the table, and use a column.
+func (tb *table) naming(column string) []index {
+	return slices.DeleteFunc(slices.Clone(tb.indexes), func(x index) bool {
+		return x.sql == "" || !slices.ContainsFunc(x.columns, func(name string) bool { return sameName(name, column) })
+	})
+}
+
+// dropColumn first drops what SQLite would refuse it for. Track puts satchel's own triggers back.
+func (t *tx) dropColumn(tb *table, column string) error {
+	own, err := t.conn.All("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND (name GLOB ? OR name GLOB ?)",
+		text(tb.name), text(prefix+"*_replace_*"), text(prefix+"*_owner_*"))
+	for _, r := range own {
+		err = errors.Join(err, t.conn.Run("DROP TRIGGER "+ident(r[0].Data)))
+	}
+	for _, x := range tb.naming(column) {
+		err = errors.Join(err, t.conn.Run("DROP INDEX "+ident(x.name)))
+	}
+	if err == nil {
+		err = t.conn.Run("ALTER TABLE " + ident(tb.name) + " DROP COLUMN " + ident(column))
+	}
+	if err == nil {
+		_, err = t.optional("gpkg_data_columns", "DELETE FROM gpkg_data_columns WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE", text(tb.name), text(column))
+	}
+	return err
+}
+
+// retype goes by way of a new column, since SQLite cannot change one's type.
+func (t *tx) retype(tb *table, c *bundle.Column) error {
+	const spare = prefix + "column"
+	table := ident(tb.name)
+	if err := t.conn.Run("ALTER TABLE " + table + " ADD COLUMN " + addedColumn(spare, c)); err != nil {
+		return err
+	}
+	if err := t.unguarded(tb, func() error { return t.conn.Run("UPDATE " + table + " SET " + spare + " = " + ident(c.Name)) }); err != nil {
+		return err
+	}
+	if err := t.dropColumn(tb, c.Name); err != nil {
+		return err
+	}
+	err := t.conn.Run("ALTER TABLE " + table + " RENAME COLUMN " + spare + " TO " + ident(c.Name))
+	for _, x := range tb.naming(c.Name) {
+		err = errors.Join(err, t.conn.Run(x.sql))
+	}
+	return err
+}
+
+func (t *tx) dropAll(pattern string) error {
+	found, err := t.conn.All("SELECT type, name FROM sqlite_master WHERE name GLOB ? ORDER BY type = 'table'", text(pattern))
+	for _, r := range found {
+		err = errors.Join(err, t.conn.Run("DROP "+r[0].Data+" "+ident(r[1].Data)))
+	}
+	return err
+}
+
+// Untrack implements [store.Tx].
+func (t *tx) Untrack(l *bundle.Layer) error {
+	id := num(int64(l.ID))
+	return errors.Join(t.dropAll(fmt.Sprintf("%s%08x_*", prefix, uint32(l.ID))),
+		t.conn.Run("DELETE FROM "+notesTable+" WHERE layer = ?", id), t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", id))
+}
+
+// Unlink implements [store.Tx]. A unit enforces no foreign keys here.
+func (t *tx) Unlink(*bundle.Layer) error { return nil }
+
+// Uninstall implements [store.Tx].
+func (t *tx) Uninstall() error {
+	t.uninstalled = true
+	return errors.Join(t.dropAll(prefix+"*"), t.conn.Run("DELETE FROM gpkg_extensions WHERE table_name GLOB ?", text(prefix+"*")))
+}

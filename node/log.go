@@ -1,0 +1,212 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// Revision is one step in a node's history. Central's has every unit's edits; a
+// unit's, its own.
+type Revision struct {
+	Number uint64 `json:"revision"`
+	Unit   string `json:"unit"`
+	// Made is when the author sealed it, by its clock; Merged, when it reached this node.
+	Made   time.Time `json:"made"`
+	Merged time.Time `json:"merged"`
+	// Note says what it did to the set-up, and Declined why central would not.
+	Note     string        `json:"note,omitempty"`
+	Declined string        `json:"declined,omitempty"`
+	Layers   []LayerChange `json:"layers"`
+	// Conflicts counts the records that it made or settled.
+	Conflicts int64 `json:"conflicts"`
+	// Feature is set in the history of one feature.
+	Feature *FeatureChange `json:"feature,omitempty"`
+}
+
+// LayerChange counts what a revision did to a layer.
+type LayerChange struct {
+	Name     string `json:"name"`
+	Inserted int64  `json:"inserted"`
+	Updated  int64  `json:"updated"`
+	Deleted  int64  `json:"deleted"`
+	// Renumbered counts the new rows that got another key than they were made
+	// with; Renumberings lists the first hundred.
+	Renumbered   int64         `json:"renumbered"`
+	Renumberings []Renumbering `json:"renumberings,omitempty"`
+}
+
+// Renumbering is the key that a row was made with, and the one that it has.
+type Renumbering struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+const maxRenumberings = 100
+
+// FeatureChange is what a revision did to one feature.
+type FeatureChange struct {
+	// Before is nil for an insert, and After for a delete. In an update they hold the changed columns.
+	Before Row `json:"before"`
+	After  Row `json:"after"`
+}
+
+// LogFilter narrows a history. The zero value takes all that is kept.
+type LogFilter struct {
+	// Key picks one feature of Layer, with commas between several columns.
+	Layer, Key, Unit string
+	// Limit is the most revisions to return, unless it is 0.
+	Limit int
+}
+
+// Log returns the node's history, newest first.
+func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
+	return read(ctx, n, func(l *ledger.Ledger) (log []Revision, err error) {
+		h := history{l: l, filter: filter, layers: l.AllLayers(), log: []Revision{}}
+		if filter.Unit != "" {
+			if h.author, err = findAuthor(l, filter.Unit); err != nil {
+				return nil, err
+			}
+		}
+		if filter.Layer != "" {
+			ly, err := l.FindLayer(filter.Layer)
+			if err != nil {
+				return nil, err
+			}
+			if h.layers = []*ledger.Layer{ly}; filter.Key != "" {
+				err = h.ofFeature(ly)
+				return h.log, err
+			}
+		}
+		h.ofLayers()
+		return h.log, nil
+	})
+}
+
+func findAuthor(l *ledger.Ledger, name string) (bundle.NodeID, error) {
+	if strings.EqualFold(name, l.Meta.Node.Name) {
+		return l.Meta.Node.ID, nil
+	}
+	if !l.IsCentral() {
+		return 0, fmt.Errorf("a unit's history holds only its own edits; ask central for those of %s", name)
+	}
+	p, err := l.FindPeer(name)
+	if err != nil {
+		return 0, err
+	}
+	return p.ID, nil
+}
+
+type history struct {
+	l      *ledger.Ledger
+	filter LogFilter
+	author bundle.NodeID
+	layers []*ledger.Layer
+	log    []Revision
+}
+
+func (h *history) full() bool { return h.filter.Limit > 0 && len(h.log) >= h.filter.Limit }
+
+// describe reports whether the revision is by the author asked for.
+func (h *history) describe(seq uint64) (Revision, bool) {
+	r := h.l.Revision(seq)
+	if r == nil || h.filter.Unit != "" && r.Author != h.author {
+		return Revision{}, false
+	}
+	return Revision{
+		Number: seq, Unit: h.l.NameOf(r.Author), Made: time.Unix(r.Edited, 0).UTC(), Merged: time.Unix(r.Made, 0).UTC(),
+		Note: r.Note, Declined: r.Refused, Conflicts: r.Mentions, Layers: []LayerChange{},
+	}, true
+}
+
+func (h *history) ofLayers() {
+	for seq := h.l.Meta.Head.Seq; seq > h.l.Meta.Pruned && !h.full(); seq-- {
+		r, ok := h.describe(seq)
+		for i := 0; ok && i < len(h.layers); i++ {
+			change := LayerChange{Name: h.layers[i].Name}
+			for entries := range h.l.LayerEntries(seq, h.layers[i]) {
+				h.count(&change, entries)
+			}
+			if change.Inserted+change.Updated+change.Deleted > 0 {
+				r.Layers = append(r.Layers, change)
+			}
+		}
+		if ly := h.layers; ok && (h.filter.Layer == "" || len(r.Layers) > 0 || ly[0].Added == seq || strings.HasPrefix(r.Note, ly[0].Name+": ")) {
+			h.log = append(h.log, r)
+		}
+	}
+}
+
+func (h *history) count(change *LayerChange, entries []ledger.Entry) {
+	ly := entries[0].Layer
+	var counts ledger.Counts
+	var born []bundle.Row
+	for _, e := range entries {
+		if counts.Add(e.Op(), 1); ly.Numbered && e.Op() == bundle.Insert {
+			born = append(born, ly.KeyOf(e.After))
+		}
+	}
+	change.Inserted, change.Updated, change.Deleted = change.Inserted+counts.Inserted, change.Updated+counts.Updated, change.Deleted+counts.Deleted
+	for i, local := range h.l.Local(ly, born...) {
+		if from, to := born[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to {
+			if change.Renumbered++; len(change.Renumberings) < maxRenumberings {
+				change.Renumberings = append(change.Renumberings, Renumbering{from, to})
+			}
+		}
+	}
+}
+
+func (h *history) ofFeature(ly *ledger.Layer) error {
+	id, err := findRow(h.l, ly, h.filter.Key)
+	if err != nil {
+		return err
+	}
+	for e := range h.l.History(ly, id) {
+		r, ok := h.describe(e.Seq)
+		if !ok || h.full() {
+			continue
+		}
+		change, rows := LayerChange{Name: ly.Name}, h.l.Local(ly, e.Before, e.After)
+		h.count(&change, []ledger.Entry{e})
+		r.Layers, r.Feature = []LayerChange{change}, &FeatureChange{}
+		for i, c := range ly.Columns {
+			if c.Hidden || e.Op() == bundle.Update && (ly.IsKey(i) || e.After[i].Kind == bundle.Unset) {
+				continue
+			}
+			for side, into := range []*Row{&r.Feature.Before, &r.Feature.After} {
+				if rows[side] != nil {
+					*into = append(*into, Cell{ly.Label(i), rows[side][i]})
+				}
+			}
+		}
+		h.log = append(h.log, r)
+	}
+	return nil
+}
+
+// findRow returns the identity of the row that has, or last had, a key here.
+func findRow(l *ledger.Ledger, ly *ledger.Layer, key string) (string, error) {
+	parts, row := strings.SplitN(key, ",", len(ly.Key)), make(bundle.Row, len(ly.Columns))
+	for n, part := range parts {
+		i := ly.Key[n]
+		c := &ly.Columns[i]
+		number, err := strconv.ParseInt(strings.TrimSpace(part), 10, 64)
+		switch parent := l.Layer(c.Numbers); {
+		case err != nil || c.Type == bundle.TypeText && parent == nil:
+			row[i] = bundle.TextValue(part)
+		case parent != nil:
+			row[i] = l.Owner(parent, number)
+		default:
+			row[i] = bundle.IntValue(number)
+		}
+	}
+	if id := ly.Identity(row); l.Record(ly, id).Known() {
+		return id, nil
+	}
+	return "", fmt.Errorf("layer %s has no feature with the key %s; `satchel layer list` shows its key columns", ly.Name, key)
+}

@@ -1,0 +1,163 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// LayerSettings change a layer. An empty or nil field is left as it is; the
+// others are as in [LayerOptions], and lists add to what is set.
+type LayerSettings struct {
+	Mode, OwnerColumn, Merge string
+	ByArea                   *bool
+	References               []Reference
+	Latest, Ignore           []string
+	// Renamed and Dropped say what became of columns that the table has lost,
+	// where their values do not show it.
+	Renamed []Rename
+	Dropped []string
+	// DryRun reports what would change, and changes nothing.
+	DryRun bool
+}
+
+// Rename says that a column has a new name.
+type Rename struct{ From, To string }
+
+// SetLayer changes a layer for the whole network, and confirms the columns that
+// were renamed, dropped or retyped in its table. It returns what it changed.
+func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (changes []string, err error) {
+	if !n.directs() {
+		return nil, setup.ErrNotAdmin
+	}
+	if s.Merge != "" && s.Merge != mergeByColumn && s.Merge != mergeByFeature {
+		return nil, fmt.Errorf("%q is not a way to merge; use column or feature", s.Merge)
+	}
+	err = n.site().Do(ctx, store.Write, func(l *ledger.Ledger) error {
+		head := l.Meta.Head.Seq
+		if err := s.apply(l, name); err != nil {
+			return err
+		}
+		changes = []string{}
+		for r := range l.Revisions(head) {
+			if r.Note != "" {
+				changes = append(changes, r.Note)
+			}
+		}
+		if s.DryRun {
+			return site.ErrDryRun
+		}
+		return nil
+	})
+	return changes, err
+}
+
+// apply seals only once the table's columns are settled, since a seal would
+// order a column that is to be ignored.
+func (s LayerSettings) apply(l *ledger.Ledger, name string) error {
+	ly, err := l.FindLayer(name)
+	if err != nil {
+		return err
+	}
+	if ly.Absent {
+		return fmt.Errorf("layer %s has no table here yet; `satchel status` says why", ly.Name)
+	}
+	for _, order := range []func(*ledger.Ledger, *ledger.Layer) (bundle.LayerOrder, error){s.columns, s.rules} {
+		o, err := order(l, ly)
+		if err == nil && !reflect.DeepEqual(o, bundle.LayerOrder{}) {
+			o.ID = ly.ID
+			err = setup.Submit(l, bundle.Order{Layer: &o})
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := l.Seal(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(judge.Resume(l), l.Relock())
+}
+
+func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o bundle.LayerOrder, err error) {
+	hints := setup.Hints{Dropped: s.Dropped}
+	for _, r := range s.Renamed {
+		hints.Renamed = append(hints.Renamed, [2]string{r.From, r.To})
+	}
+	// The last seal may have found the layer held, and an order must not go by that.
+	ly.Held = ""
+	if o.Alter, err = setup.Alterations(l, ly, hints); err != nil {
+		return o, err
+	}
+	if s.Ignore == nil {
+		return o, nil
+	}
+	d, err := l.Tx.Describe(setup.TableOf(l, ly), nil)
+	if err != nil {
+		return o, err
+	}
+	names := columnNames(&d.Layer)
+	for _, name := range s.Ignore {
+		i, err := suggest.Pick("column", name, names, "check the columns of "+ly.Name)
+		if err != nil {
+			return o, err
+		}
+		o.Ignore = append(o.Ignore, names[i])
+	}
+	return o, nil
+}
+
+func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOrder, error) {
+	o := bundle.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
+	if s.Merge != "" {
+		o.ByFeature = new(s.Merge == mergeByFeature)
+	}
+	names := slices.Concat(columnNames(&ly.Layer), ly.Proposed)
+	for _, r := range s.References {
+		parent, err := l.FindLayer(r.Layer)
+		if err != nil {
+			return o, err
+		}
+		if len(parent.Key) != 1 {
+			return o, fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", parent.Name)
+		}
+		i, err := suggest.Pick("column", r.Column, names, "check the columns of "+ly.Name)
+		if err != nil {
+			return o, err
+		}
+		o.Refer = append(o.Refer, bundle.Relation{Columns: []string{names[i]}, Layer: parent.ID})
+	}
+	return o, nil
+}
+
+// RemoveLayers takes layers out of sync. Their tables stay at every node, and
+// edits that are still on the road end as conflicts.
+func (n *Node) RemoveLayers(ctx context.Context, names []string) error {
+	return n.direct(ctx, func(l *ledger.Ledger) error {
+		chosen := map[*ledger.Layer]bool{}
+		for _, name := range names {
+			ly, err := l.FindLayer(name)
+			if err != nil {
+				return err
+			}
+			chosen[ly] = true
+		}
+		for _, ly := range slices.Backward(l.Layers()) {
+			if chosen[ly] {
+				if err := setup.Submit(l, bundle.Order{Layer: &bundle.LayerOrder{ID: ly.ID, Remove: true}}); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,180 @@
+package node
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// UnitSettings say what a unit gets, and when. A nil field is left as it is; an
+// empty or zero value ends the setting.
+type UnitSettings struct {
+	// Layers is its subscription. The layers that those refer to come along.
+	Layers *[]string
+	// Area is a GeoJSON file, a GeoPackage, or W,S,E,N in longitude and latitude.
+	Area *string
+	// Every is how often it is expected; Window, at what time of day, such as 22:00-04:00.
+	Every  *time.Duration
+	Window *string
+}
+
+// UnitOptions describe a new unit.
+type UnitOptions struct {
+	UnitSettings
+	// Invite is the file to write. It must not exist.
+	Invite string
+	// Admin lets the unit edit published layers, and change the network's set-up.
+	Admin bool
+}
+
+// AddUnit makes a unit known to the network, and writes its invite. The invite
+// is a secret, and should travel apart from the bundles.
+func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error {
+	name = norm.NFC.String(name)
+	if err := bundle.CheckName(name); err != nil {
+		return err
+	}
+	return n.invite(ctx, opts, func(l *ledger.Ledger) (bundle.Unit, error) {
+		id := bundle.NodeID(binary.BigEndian.Uint64(l.RandomBytes(8)) | 1)
+		return bundle.Unit{Peer: bundle.Peer{ID: id, Name: name}, Admin: opts.Admin}, nil
+	})
+}
+
+// ReinviteUnit writes an invite with which a new machine becomes the unit, with
+// its name and rows. Bundles from the old one are refused from then on.
+func (n *Node) ReinviteUnit(ctx context.Context, name string, opts UnitOptions) error {
+	return n.invite(ctx, opts, func(l *ledger.Ledger) (bundle.Unit, error) { return setup.FindUnit(l, name) })
+}
+
+// SetUnit changes what a unit gets, and when.
+func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) error {
+	return n.orderUnit(ctx, settings, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+		unit, err := setup.FindUnit(l, name)
+		o.Peer = unit.Peer
+		return err
+	})
+}
+
+// RevokeUnit ends a unit: central refuses its bundles, whatever their date, and writes it none.
+func (n *Node) RevokeUnit(ctx context.Context, name string) error {
+	return n.orderUnit(ctx, UnitSettings{}, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+		unit, err := setup.FindUnit(l, name)
+		o.Peer, o.Revoke = unit.Peer, true
+		return err
+	})
+}
+
+func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.Ledger) (bundle.Unit, error)) error {
+	if _, err := os.Stat(opts.Invite); err == nil {
+		return fmt.Errorf("%s exists already; name another file for the invite", opts.Invite)
+	}
+	keys, wrote := n.site().Keys(), false
+	err := n.orderUnit(ctx, opts.UnitSettings, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+		unit, err := whom(l)
+		if err != nil {
+			return err
+		}
+		grant := keys.Grant
+		if unit.Admin && !l.IsCentral() {
+			return fmt.Errorf("only central can make or reinvite an admin unit, such as %s", unit.Name)
+		} else if unit.Admin {
+			grant = keys.Appoint
+		}
+		// Such a name is refused by the order, in words that say why.
+		if o.Peer = unit.Peer; unit.Name == bundle.CentralName {
+			return nil
+		}
+		invite := &site.Invite{Central: keys.Chain, Recipient: keys.Recipient()}
+		if invite.Keys, err = grant(unit.Peer); err != nil {
+			return err
+		}
+		if o.Keys, o.Recipient = &invite.Keys.Chain, invite.Keys.Recipient(); o.Layers != nil {
+			unit.Layers = o.Layers
+		}
+		if err := complete(l, invite, unit); err != nil {
+			return err
+		}
+		if err := invite.Write(opts.Invite); err != nil {
+			return fmt.Errorf("writing the invite %s: %w", opts.Invite, err)
+		}
+		wrote = true
+		return nil
+	})
+	if err != nil && wrote {
+		_ = os.Remove(opts.Invite) // it names a unit that does not exist
+	}
+	return err
+}
+
+// complete gives an invite the unit's tables and, at an admin unit, central's keys.
+func complete(l *ledger.Ledger, invite *site.Invite, unit bundle.Unit) error {
+	subscribed := l.Subscribed(unit)
+	for _, ly := range l.Layers() {
+		if o := ly.Origin; subscribed[ly] {
+			invite.Tables = append(invite.Tables, site.InviteTable{Layer: ly.Name, Engine: o.Engine, Table: o.Table, Schema: o.Schema, Relation: o.Relation})
+		}
+	}
+	if l.IsCentral() {
+		return nil
+	}
+	invite.Recipient = l.Peer(0).Recipient
+	return invite.Central.UnmarshalText(l.Peer(0).Chain)
+}
+
+// orderUnit submits the order that settings make, once address has said whom it is about.
+func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*ledger.Ledger, *bundle.UnitOrder) error) error {
+	if !n.directs() {
+		return setup.ErrNotAdmin
+	}
+	given, err := settings.order(ctx)
+	if err != nil {
+		return err
+	}
+	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		o := given
+		if settings.Layers != nil {
+			o.Layers = []bundle.LayerID{}
+			for _, name := range *settings.Layers {
+				ly, err := l.FindLayer(name)
+				if err != nil {
+					return err
+				}
+				o.Layers = append(o.Layers, ly.ID)
+			}
+		}
+		if err := address(l, &o); err != nil {
+			return err
+		}
+		return setup.Submit(l, bundle.Order{Unit: &o})
+	})
+}
+
+func (s UnitSettings) order(ctx context.Context) (o bundle.UnitOrder, err error) {
+	if s.Every != nil {
+		o.Every = new(int64((*s.Every + time.Second - 1) / time.Second))
+	}
+	if o.Window = s.Window; s.Window != nil && *s.Window != "" {
+		window, err := policy.CheckWindow(*s.Window)
+		if o.Window = &window; err != nil {
+			return o, err
+		}
+	}
+	if s.Area != nil {
+		if o.Area = new(bundle.Area); *s.Area != "" {
+			o.Area, err = area.Read(ctx, *s.Area)
+		}
+	}
+	return o, err
+}

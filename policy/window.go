@@ -1,0 +1,19 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// CheckWindow returns the usual spelling of a time of day's range, such as
+// 22:00-04:00, which may run past midnight.
+func CheckWindow(window string) (string, error) {
+	from, to, _ := strings.Cut(strings.ReplaceAll(window, " ", ""), "-")
+	start, badStart := time.Parse("15:04", from)
+	end, badEnd := time.Parse("15:04", strings.Replace(to, "24:00", "00:00", 1))
+	if badStart != nil || badEnd != nil {
+		return "", fmt.Errorf("%q is not a window; write two times of day, such as 22:00-04:00", window)
+	}
+	return start.Format("15:04") + "-" + end.Format("15:04"), nil
+}
