@@ -78,6 +78,9 @@ func (a *app) demo() *cobra.Command {
 and takes them through edits, a lost bundle, a merge and a conflict.`,
 		Example: "  satchel demo\n  satchel demo survey.gpkg --dir trial",
 		RunE: a.do(func(ctx context.Context, args []string) error {
+			if a.json {
+				return usageError("the demo is a story for people, and has no JSON form; leave out --json")
+			}
 			if len(args) == 1 {
 				opts.Source = args[0]
 			}
