@@ -44,9 +44,13 @@ type deletion struct {
 type checker struct {
 	made    map[event]int
 	deleted map[string][]deletion
+	// takenInto lists, for a value, the rows that a resolution copied it to from a row of the same key.
+	takenInto map[string][]string
 }
 
-func newChecker() checker { return checker{map[event]int{}, map[string][]deletion{}} }
+func newChecker() checker {
+	return checker{map[event]int{}, map[string][]deletion{}, map[string][]string{}}
+}
 
 func (w *world) read(m *member) view {
 	v := view{}
@@ -280,6 +284,10 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 	gone := map[string]bool{}
 	for _, entry := range trail {
 		keep(entry.after)
+		// A value taken from one version of a key into another needs no edit if the first went in after all.
+		for _, tag := range w.takenInto[entry.after.a] {
+			kept[tag+entry.after.a] = true
+		}
 		gone[entry.before.tag] = gone[entry.before.tag] || entry.after.tag == ""
 	}
 	for _, r := range records {

@@ -282,6 +282,10 @@ func (w *world) resolve(m *member) {
 	}
 	m.sealed = w.read(m)
 	w.expect(m, before, m.sealed)
+	if full, err := m.node.Conflict(w.t.Context(), c.ID); err == nil && c.Awaiting && full.Rows.Base == nil && full.Rows.Central != nil {
+		unit := w.versionOf(full, full.Rows.Unit)
+		w.takenInto[unit.a] = append(w.takenInto[unit.a], w.versionOf(full, full.Rows.Central).tag)
+	}
 	w.inspect(m)
 }
 
