@@ -175,7 +175,7 @@ func summary(r importer.Result) string {
 	for _, part := range []struct {
 		n    int64
 		verb string
-	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {r.Removed, "left for another area"}, {int64(r.Renumbered), "renumbered"}} {
+	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {r.Removed, "moved out (kept at central)"}, {int64(r.Renumbered), "renumbered"}} {
 		if part.n > 0 && parts == nil {
 			parts = append(parts, count(part.n, "row")+" "+part.verb)
 		} else if part.n > 0 {

@@ -94,7 +94,8 @@ func (a *app) revert() *cobra.Command {
 	c := &cobra.Command{
 		Use: "revert REVISION... | --unit NAME --since REVISION", Short: "Undo revisions, by a new edit",
 		Long: `Undoes revisions that "satchel log" shows here, by a new edit that travels like any
-other. Where a later edit changed the same value, the row is left and named.`,
+other. Where a later edit changed the same value, the row is left and named.
+With --unit, it undoes that unit's revisions after the one that --since names.`,
 		Example: "  satchel revert 41 --dry-run\n  satchel revert --unit north --since 37",
 		Args: func(c *cobra.Command, args []string) error {
 			if (opts.Unit == "") == (len(args) == 0) {

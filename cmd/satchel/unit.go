@@ -48,8 +48,15 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 		return value
 	}
 	return func(*cobra.Command, []string) error {
+		// A script's unset variable must not give a unit every layer, or the whole world.
+		if f.Changed("area") && strings.TrimSpace(*area) == "" {
+			return usageError("--area is empty; give a file, W,S,E,N or none")
+		}
 		if f.Changed("layers") {
 			names := slices.DeleteFunc(*layers, func(name string) bool { return strings.TrimSpace(name) == "" })
+			if len(names) == 0 {
+				return usageError("--layers is empty; name the layers, or give all")
+			}
 			for i := range names {
 				names[i] = strings.TrimSpace(names[i])
 			}
@@ -69,8 +76,8 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 	}
 }
 
-// onUnit runs a change to the unit named first, and says what it did.
-func (a *app) onUnit(change func(context.Context, *node.Node, string) error, result func(name string) string) runFunc {
+// onUnit runs a change to the unit named first, and says what it did. s holds the settings given, if it takes any.
+func (a *app) onUnit(s *node.UnitSettings, change func(context.Context, *node.Node, string) error, result func(name string) string) runFunc {
 	return a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 		if err := change(ctx, n, args[0]); err != nil {
 			return err
@@ -79,7 +86,14 @@ func (a *app) onUnit(change func(context.Context, *node.Node, string) error, res
 			a.say(result(args[0]))
 			a.sayOrdered(n)
 		})
-		return nil
+		if s == nil || s.Area == nil || *s.Area == "" {
+			return nil
+		}
+		layers, err := n.Layers(ctx)
+		if err == nil && !slices.ContainsFunc(layers, func(l node.Layer) bool { return l.ByArea }) {
+			a.warn("no layer goes by area yet, so the unit gets every feature; `satchel layer set NAME --by-area` limits a layer")
+		}
+		return err
 	})
 }
 
@@ -96,7 +110,7 @@ func (a *app) unitAdd() *cobra.Command {
 		Example: `  satchel unit add north --invite north.invite
   satchel unit add coast --invite coast.invite --layers trees,roads --area coast.geojson --every 7d
   satchel unit add office --invite office.invite --admin`,
-		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.AddUnit(ctx, name, opts) }, func(name string) string {
+		RunE: a.onUnit(&opts.UnitSettings, func(ctx context.Context, n *node.Node, name string) error { return n.AddUnit(ctx, name, opts) }, func(name string) string {
 			return fmt.Sprintf("added unit %s; its invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
 		}),
 	}
@@ -112,7 +126,7 @@ func (a *app) unitReinvite() *cobra.Command {
 		Long: `Writes an invite with which a new machine becomes the unit, with its name, settings
 and rows. Bundles from the old machine are refused from then on, so import those first.`,
 		Example: "  satchel unit reinvite north --invite north.invite", ValidArgsFunction: a.complete(unitNames),
-		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.ReinviteUnit(ctx, name, opts) }, func(name string) string {
+		RunE: a.onUnit(&opts.UnitSettings, func(ctx context.Context, n *node.Node, name string) error { return n.ReinviteUnit(ctx, name, opts) }, func(name string) string {
 			return fmt.Sprintf("reinvited unit %s, and shut out its old machine; the invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
 		}),
 	}
@@ -125,11 +139,15 @@ func (a *app) unitSet() *cobra.Command {
 	c := &cobra.Command{
 		Use: "set NAME", Short: "Change a unit's layers, area or schedule", ValidArgsFunction: a.complete(unitNames),
 		Example: "  satchel unit set north --area 10.5,49.5,12,50.5\n  satchel unit set north --layers all --area none",
-		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.SetUnit(ctx, name, s) },
+		RunE: a.onUnit(&s, func(ctx context.Context, n *node.Node, name string) error { return n.SetUnit(ctx, name, s) },
 			func(name string) string { return "changed unit " + name }),
 	}
-	c.Args = cobra.MatchAll(takes(1, 1), a.settingFlags(c, &s))
-	c.MarkFlagsOneRequired("layers", "area", "every", "window")
+	c.Args = cobra.MatchAll(takes(1, 1), a.settingFlags(c, &s), func(*cobra.Command, []string) error {
+		if s == (node.UnitSettings{}) {
+			return usageError("say what to change: --layers, --area, --every or --window")
+		}
+		return nil
+	})
 	return c
 }
 
@@ -138,7 +156,7 @@ func (a *app) unitRevoke() *cobra.Command {
 		Use: "revoke NAME", Short: "Shut a unit out", Args: takes(1, 1), ValidArgsFunction: a.complete(unitNames),
 		Long:    "Shuts a unit out: central refuses its bundles, whatever their date, and writes it none. Its rows stay.",
 		Example: "  satchel unit revoke north",
-		RunE: a.onUnit(func(ctx context.Context, n *node.Node, name string) error { return n.RevokeUnit(ctx, name) },
+		RunE: a.onUnit(nil, func(ctx context.Context, n *node.Node, name string) error { return n.RevokeUnit(ctx, name) },
 			func(name string) string {
 				return fmt.Sprintf("revoked unit %s; `satchel unit reinvite` takes it back", name)
 			}),
