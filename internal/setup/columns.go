@@ -91,7 +91,32 @@ func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]bundle.Alte
 			changes = append(changes, bundle.Altered{Place: i, Column: to})
 		}
 	}
+	if slices.ContainsFunc(changes, func(a bundle.Altered) bool { return a.Column.Declared != "" }) {
+		return changes, m.checkGeometries(l)
+	}
 	return changes, nil
+}
+
+// checkGeometries keeps a scrambled table from reaching every unit. To change a
+// type, GDAL 3.6 declares the geometry as the second column, and moves no values.
+func (m *matching) checkGeometries(l *ledger.Ledger) error {
+	i := slices.IndexFunc(m.ly.Columns, func(c bundle.Column) bool { return c.Spatial != nil })
+	if i < 0 || m.at[i] < 0 {
+		return nil
+	}
+	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	had, gone := 0, 0
+	for n, row := range base {
+		if row != nil && row[i].Kind == bundle.Geometry {
+			if had++; rows[n][m.at[i]].Kind != bundle.Geometry {
+				gone++
+			}
+		}
+	}
+	if 2*gone > had {
+		return fmt.Errorf("the rows of %s have lost their geometries, as when GDAL changes a type and moves values between columns; `satchel layer discard` puts the rows back", m.ly.Name)
+	}
+	return err
 }
 
 // matching pairs a layer's columns with its table's.

@@ -146,13 +146,20 @@ func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
 		}
 		parts = append(parts, ident(fid)+rowid)
 	}
+	// The feature id and the geometry come first. In any other order, GDAL 3.6
+	// moves values between columns when it changes a column's type.
+	var geometry, rest []string
 	for i := range l.Columns {
-		if l.Numbered && l.IsKey(i) {
+		switch {
+		case l.Numbered && l.IsKey(i):
 			parts = append(parts, ident(l.Columns[i].Name)+rowid)
-		} else {
-			parts = append(parts, columnDefinition(l, i))
+		case &l.Columns[i] == mainGeometry(l):
+			geometry = append(geometry, columnDefinition(l, i))
+		default:
+			rest = append(rest, columnDefinition(l, i))
 		}
 	}
+	parts = slices.Concat(parts, geometry, rest)
 	if !l.Numbered {
 		parts = append(parts, "UNIQUE ("+names(l, l.Key)+")")
 	}

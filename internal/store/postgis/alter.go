@@ -86,18 +86,31 @@ func (t *tx) alterSQL(l *bundle.Layer, tb *table, c store.ColumnChange) (stateme
 	if n := len(l.Origin.Create); l.Origin.Engine == Engine && n > 0 {
 		statements = append(statements, l.Origin.Create[:n-1]...)
 	}
+	clause := defaultClause(c.New)
 	if local != nil {
-		return append(statements, fmt.Sprintf("%s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %[2]s TYPE %[3]s USING %[2]s::text::%[3]s", alter, ident(name), declared)), nil
-	}
-	sql := alter + " ADD COLUMN " + ident(name) + " " + declared
-	if len(c.New.Default) == 1 {
-		if value, err := (&column{kind: c.New.Type}).format(c.New.Default[0]); err == nil {
-			if sql += " DEFAULT " + quote(value); c.New.NotNull {
-				sql += " NOT NULL"
-			}
+		// The old default may have no cast to the new type.
+		sql := fmt.Sprintf("%s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %[2]s TYPE %[3]s USING %[2]s::text::%[3]s", alter, ident(name), declared)
+		if clause != "" {
+			sql += ", ALTER COLUMN " + ident(name) + " SET" + clause
 		}
+		return append(statements, sql), nil
 	}
-	return append(statements, sql), nil
+	if clause != "" && c.New.NotNull {
+		clause += " NOT NULL"
+	}
+	return append(statements, alter+" ADD COLUMN "+ident(name)+" "+declared+clause), nil
+}
+
+// defaultClause is empty unless the column has a constant default.
+func defaultClause(c *bundle.Column) string {
+	if len(c.Default) != 1 {
+		return ""
+	}
+	value, err := (&column{kind: c.Type}).format(c.Default[0])
+	if err != nil {
+		return ""
+	}
+	return " DEFAULT " + quote(value)
 }
 
 // declaredFor is the type for a column that its layer's origin does not make.
