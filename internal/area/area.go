@@ -70,7 +70,7 @@ func inLonLat(shape sf.Geometry, crs bundle.CRS) (sf.Geometry, error) {
 	return shape.Densify(max(bounds.Width(), bounds.Height()) / edgeSteps).TransformXY(project), nil
 }
 
-// linear reads a geometry. A curve or a mesh stands as its bounding box.
+// linear reads a geometry. A curved line or a mesh stands as its bounding box.
 func linear(v bundle.Value) sf.Geometry {
 	if v.Kind != bundle.Geometry {
 		return sf.Geometry{}
@@ -81,6 +81,9 @@ func linear(v bundle.Value) sf.Geometry {
 	o, err := geom.Measure([]byte(v.Data))
 	if err != nil || o.Box.Empty() {
 		return sf.Geometry{}
+	}
+	if g, ok := straighten([]byte(v.Data)); ok {
+		return g
 	}
 	return sf.NewEnvelope(sf.XY{X: o.Box.MinX, Y: o.Box.MinY}, sf.XY{X: o.Box.MaxX, Y: o.Box.MaxY}).AsGeometry()
 }

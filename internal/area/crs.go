@@ -1,6 +1,8 @@
 package area
 
 import (
+	"cmp"
+	_ "embed"
 	"fmt"
 	"math"
 	"regexp"
@@ -30,7 +32,34 @@ var (
 	meridian   = regexp.MustCompile(`PRIMEM\["[^"]*",\s*([^\],]+)`)
 	unit       = regexp.MustCompile(`UNIT\["[^"]*",\s*([^\],]+)`)
 	shift      = regexp.MustCompile(`TOWGS84\[([^\]]*)`)
+	// geographic finds the code that closes GEOGCS, which follows its unit or its axes.
+	geographic = regexp.MustCompile(`UNIT\[(?:[^\[\]]|\[[^\]]*\])*\](?:,\s*AXIS\[[^\]]*\])*,\s*AUTHORITY\["EPSG",\s*"(\d+)"`)
 )
+
+//go:embed datums.txt
+var datums string
+
+// datumShift returns a system's TOWGS84 values. GDAL 3 writes none, and without
+// them an old national grid is off by hundreds of metres.
+func datumShift(wkt string) string {
+	if m := shift.FindStringSubmatch(wkt); m != nil {
+		return m[1]
+	}
+	base, _, _ := strings.Cut(wkt, "PROJECTION[")
+	m := geographic.FindStringSubmatch(base)
+	if m == nil {
+		return ""
+	}
+	_, rest, _ := strings.Cut(datums, "\n"+m[1]+" ")
+	values, _, _ := strings.Cut(rest, "\n")
+	return values
+}
+
+// inDegrees reports whether a system is known to be in longitude and latitude.
+func inDegrees(crs bundle.CRS) bool {
+	_, known := wgs84.EPSG().Code(int(crs.Code)).(wgs84.GeographicReferenceSystem)
+	return known && strings.EqualFold(crs.Authority, "EPSG") || strings.HasPrefix(crs.WKT, "GEOGCS[")
+}
 
 func float(s string) float64 {
 	f, _ := strconv.ParseFloat(strings.TrimSpace(s), 64) // what is no number is 0
@@ -42,16 +71,16 @@ func toLonLat(crs bundle.CRS) (func(sf.XY) sf.XY, error) {
 	if sameCRS(crs, LonLat) {
 		return func(p sf.XY) sf.XY { return p }, nil
 	}
-	system, metres := wgs84.CoordinateReferenceSystem(nil), 1.0
-	if strings.EqualFold(crs.Authority, "EPSG") {
-		system = wgs84.EPSG().Code(int(crs.Code))
+	if system := wgs84.EPSG().Code(int(crs.Code)); system != nil && strings.EqualFold(crs.Authority, "EPSG") {
+		return byLibrary(system, 1), nil
 	}
-	if system == nil {
-		system, metres = fromWKT(crs.WKT)
+	if project := fromWKT(crs.WKT); project != nil {
+		return project, nil
 	}
-	if system == nil {
-		return nil, fmt.Errorf("satchel cannot convert %s to longitude and latitude", crsName(crs))
-	}
+	return nil, fmt.Errorf("satchel cannot convert %s to longitude and latitude", crsName(crs))
+}
+
+func byLibrary(system wgs84.CoordinateReferenceSystem, metres float64) func(sf.XY) sf.XY {
 	inverse, forward := wgs84.Transform(system, wgs84.LonLat()), wgs84.Transform(wgs84.LonLat(), system)
 	return func(p sf.XY) sf.XY {
 		// The library's inverses are series that drift by metres; its forward
@@ -63,7 +92,7 @@ func toLonLat(crs bundle.CRS) (func(sf.XY) sf.XY, error) {
 			lon, lat = 2*lon-lon2, 2*lat-lat2
 		}
 		return sf.XY{X: lon, Y: lat}
-	}, nil
+	}
 }
 
 func crsName(crs bundle.CRS) string {
@@ -73,42 +102,77 @@ func crsName(crs bundle.CRS) string {
 	return fmt.Sprintf("the coordinate system %q", crs.Name)
 }
 
-// fromWKT reads version 1 of well-known text, and returns the size of its unit
-// too. The system is nil unless the library has its projection.
-func fromWKT(wkt string) (wgs84.CoordinateReferenceSystem, float64) {
+const degree = math.Pi / 180
+
+// fromWKT reads version 1 of well-known text. It returns nil for a system that it cannot convert.
+func fromWKT(wkt string) func(sf.XY) sf.XY {
 	wkt, _, _ = strings.Cut(wkt, "VERT_CS[")
 	s, units, prime := spheroid.FindStringSubmatch(wkt), unit.FindAllStringSubmatch(wkt, -1), meridian.FindStringSubmatch(wkt)
-	if s == nil || units == nil || prime == nil || float(prime[1]) != 0 || float(s[2]) == 0 || math.Abs(float(units[0][1])*180/math.Pi-1) > 1e-6 {
-		return nil, 0
+	if s == nil || units == nil || prime == nil || float(prime[1]) != 0 || float(s[2]) == 0 || math.Abs(float(units[0][1])/degree-1) > 1e-6 {
+		return nil
 	}
 	var h [7]float64
-	if m := shift.FindStringSubmatch(wkt); m != nil {
-		for i, value := range strings.SplitN(m[1], ",", len(h)) {
-			h[i] = float(value)
-		}
+	for i, value := range strings.SplitN(datumShift(wkt), ",", len(h)) {
+		h[i] = float(value)
 	}
-	datum := wgs84.Helmert(float(s[1]), float(s[2]), h[0], h[1], h[2], h[3], h[4], h[5], h[6])
-	method := projection.FindStringSubmatch(wkt)
+	axis, flattening := float(s[1]), 1/float(s[2])
+	datum := wgs84.Helmert(axis, float(s[2]), h[0], h[1], h[2], h[3], h[4], h[5], h[6])
+	method, toWGS84 := projection.FindStringSubmatch(wkt), byLibrary(datum.LonLat(), 1)
 	if method == nil {
-		return datum.LonLat(), 1
+		return toWGS84
 	}
-	p, metres := map[string]float64{}, float(units[len(units)-1][1])
+	name, p, metres := strings.ToLower(method[1]), map[string]float64{}, float(units[len(units)-1][1])
 	for _, m := range parameter.FindAllStringSubmatch(wkt, -1) {
 		p[strings.ToLower(m[1])] = float(m[2])
 	}
 	lon, lat := p["central_meridian"]+p["longitude_of_center"], p["latitude_of_origin"]+p["latitude_of_center"]
-	east, north, first, second := p["false_easting"]*metres, p["false_northing"]*metres, p["standard_parallel_1"], p["standard_parallel_2"]
-	switch name := strings.ToLower(method[1]); {
+	east, north, scale := p["false_easting"]*metres, p["false_northing"]*metres, cmp.Or(p["scale_factor"], 1)
+	switch {
 	case name == "transverse_mercator" || name == "gauss_kruger":
-		return datum.TransverseMercator(lon, lat, p["scale_factor"], east, north), metres
-	case (name == "lambert_conformal_conic_2sp" || name == "lambert_conformal_conic") && second != 0 && first+second > 0:
-		return datum.LambertConformalConic2SP(lon, lat, first, second, east, north), metres
-	case (name == "albers_conic_equal_area" || name == "albers") && first+second > 0:
-		return datum.AlbersEqualAreaConic(lon, lat, first, second, east, north), metres
+		return byLibrary(datum.TransverseMercator(lon, lat, scale, east, north), metres)
+	case name == "transverse_mercator_south_orientated":
+		return byLibrary(datum.TransverseMercator(lon, lat, scale, -east, -north), -metres)
 	case name == "lambert_azimuthal_equal_area" && math.Abs(lat) < 90:
-		return datum.LambertAzimuthalEqualArea(lon, lat, east, north), metres
-	case name == "mercator_auxiliary_sphere":
-		return wgs84.WebMercator(), metres
+		return byLibrary(datum.LambertAzimuthalEqualArea(lon, lat, east, north), metres)
+	case name == "mercator_auxiliary_sphere" || strings.Contains(wkt, "+proj=merc +a=6378137 +b=6378137"):
+		return byLibrary(wgs84.WebMercator(), metres)
 	}
-	return nil, 0
+	unproject := eccentricity(math.Sqrt(flattening*(2-flattening))).projection(name, lat*degree, p)
+	if unproject == nil {
+		return nil
+	}
+	return func(at sf.XY) sf.XY {
+		x, y := unproject((at.X*metres-east)/axis/scale, (at.Y*metres-north)/axis/scale)
+		return toWGS84(sf.XY{X: math.Remainder(lon+x/degree, 360), Y: y / degree})
+	}
+}
+
+// projection returns one that the library lacks, or has only for the northern hemisphere.
+func (e eccentricity) projection(name string, origin float64, p map[string]float64) inverse {
+	first := p["standard_parallel_1"] * degree
+	second := first
+	if parallel, ok := p["standard_parallel_2"]; ok {
+		second = parallel * degree
+	}
+	switch name {
+	case "lambert_conformal_conic_1sp":
+		return e.lambert(origin, origin, origin)
+	case "lambert_conformal_conic_2sp", "lambert_conformal_conic":
+		return e.lambert(origin, first, second)
+	case "albers_conic_equal_area", "albers":
+		return e.albers(origin, first, second)
+	case "mercator_1sp", "mercator_2sp", "mercator":
+		return e.mercator(first)
+	case "cylindrical_equal_area":
+		return e.cylindricalEqualArea(first)
+	case "polar_stereographic":
+		return e.polar(origin)
+	case "oblique_stereographic", "double_stereographic":
+		return e.oblique(origin, stereographic)
+	case "hotine_oblique_mercator_azimuth_center":
+		if p["azimuth"] == 90 {
+			return e.oblique(origin, swiss)
+		}
+	}
+	return nil
 }

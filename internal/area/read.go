@@ -68,7 +68,7 @@ func union(parts []sf.Geometry, crs bundle.CRS) (sf.Geometry, error) {
 	}
 	low, high, _ := shape.Envelope().MinMaxXYs()
 	// Published boundaries overshoot the date line by a rounding error.
-	if err == nil && sameCRS(crs, LonLat) && (max(-low.X, high.X) > 180.001 || max(-low.Y, high.Y) > 90.001) {
+	if err == nil && inDegrees(crs) && (max(-low.X, high.X) > 180.001 || max(-low.Y, high.Y) > 90.001) {
 		err = errors.New("it reaches past longitude 180 or latitude 90; give longitude first, in degrees, or save it with its coordinate system")
 	}
 	return shape, err
