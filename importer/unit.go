@@ -267,7 +267,9 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	rows, ids := make([]bundle.Row, len(b.Changes)), make([]string, len(b.Changes))
 	for i, c := range b.Changes {
 		rows[i], ids[i] = c.New, ly.Identity(c.New)
-		r.count(ly, c.Op)
+	}
+	if r.whole[ly] {
+		r.result.Loaded += int64(len(rows))
 	}
 	if r.fresh[ly] {
 		return l.Load(ly, rows)
@@ -279,6 +281,10 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	l.Breathe()
 	r.upstream.Prefetch(ly, ids)
 	for i, c := range b.Changes {
+		// The unit may be told of a row's end that it knows of, or never had.
+		if !r.whole[ly] && (c.Op == bundle.Insert || r.upstream.Row(ly, ids[i]) != nil) {
+			r.count(c.Op)
+		}
 		if c.Op != bundle.Update {
 			l.Return(ly, ids[i])
 		}
@@ -302,18 +308,16 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	return nil
 }
 
-func (r *reception) count(ly *ledger.Layer, op bundle.Op) {
-	switch {
-	case r.whole[ly]:
-		r.result.Loaded++
-	case op == bundle.Insert:
+func (r *reception) count(op bundle.Op) {
+	switch op {
+	case bundle.Insert:
 		r.result.Inserted++
-	case op == bundle.Update:
+	case bundle.Update:
 		r.result.Updated++
-	case op == bundle.Remove:
-		r.result.Removed++
-	default:
+	case bundle.Delete:
 		r.result.Deleted++
+	case bundle.Remove:
+		r.result.Removed++
 	}
 }
 
