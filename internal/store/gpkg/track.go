@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -197,7 +198,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	if g.OwnerColumn != "" {
 		owner, editor := ident(g.OwnerColumn), "WHEN NOT EXISTS (SELECT 1 FROM "+markerTable+") AND "
 		foreign := func(row string) string {
-			return fmt.Sprintf("coalesce(%s%s, '') COLLATE NOCASE NOT IN ('', %s)", row, owner, quote(g.Owner))
+			return fmt.Sprintf("(coalesce(%s%s, '') != '' AND %[1]s%[2]s NOT GLOB %[3]s)", row, owner, quote(anyCase(g.Owner)))
 		}
 		refuse := "SELECT RAISE(ABORT, " + quote(g.Foreign) + "); "
 		add("owner_insert", "BEFORE INSERT", editor+foreign("NEW.")+" ", refuse, store.Intact)
@@ -215,6 +216,23 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 		out = append(out, trigger{stem + "rowids", "CREATE INDEX " + stem + "rowids ON " + table + " (0 + 0) WHERE 0", store.Gone})
 	}
 	return out
+}
+
+// anyCase returns a GLOB pattern for what [strings.EqualFold] takes for name.
+// NOCASE would fold only ASCII, and lock a unit out of rows that central gives it.
+func anyCase(name string) string {
+	var pattern []rune
+	for _, r := range name {
+		forms := []rune{r}
+		for other := unicode.SimpleFold(r); other != r; other = unicode.SimpleFold(other) {
+			forms = append(forms, other)
+		}
+		if len(forms) > 1 || strings.ContainsRune("*?[", r) {
+			forms = slices.Concat([]rune{'['}, forms, []rune{']'})
+		}
+		pattern = append(pattern, forms...)
+	}
+	return string(pattern)
 }
 
 // Lock implements [store.Tx].
