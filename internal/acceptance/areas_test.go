@@ -2,6 +2,8 @@ package acceptance
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -111,5 +113,31 @@ func TestReferencedRowsComeIntoAnArea(t *testing.T) {
 			t.Fatal("the delete of the depot left no conflict")
 		}
 		n.a.calm()
+	})
+}
+
+// Each store describes a system in its own way. The two places are 20 m to either side of 6.5° east.
+func TestAreasOfProjectedLayers(t *testing.T) {
+	t.Parallel()
+	check := func(t *testing.T, e engine, prepare func(database)) {
+		n := centralOnly(t, e, prepare, node.LayerOptions{ByArea: true})
+		u := n.enrol(func(invite string) error {
+			return n.c.AddUnit(t.Context(), "a", node.UnitOptions{Invite: invite, UnitSettings: node.UnitSettings{Area: new("6,53,6.5,54")}})
+		})
+		u.pull()
+		u.expect("SELECT name FROM t", "in")
+	}
+	t.Run("gpkg", func(t *testing.T) {
+		check(t, geoPackage, func(db database) {
+			source := filepath.Join(t.TempDir(), "t.csv")
+			must(t, os.WriteFile(source, []byte("name,WKT\nin,POINT(229341 579836)\nout,POINT(229381 579836)\n"), 0o600))
+			run(t, "ogr2ogr", "-a_srs", "EPSG:28992", db.Address(), source)
+		})
+	})
+	t.Run("postgis", func(t *testing.T) {
+		check(t, postGIS, func(db database) {
+			must(t, db.Exec(`CREATE TABLE t (name text PRIMARY KEY, geom geometry(POINT, 28992));
+				INSERT INTO t VALUES ('in', ST_Point(229341, 579836, 28992)), ('out', ST_Point(229381, 579836, 28992))`))
+		})
 	})
 }
