@@ -104,7 +104,7 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 		case v.Kind == bundle.Unset || l.IsKey(i) || c.Dropped:
 		case c.Same(present[i], v):
 			out.Redundant = out.Redundant || !c.Latest
-		case c.Same(present[i], edit.Old[i]):
+		case c.Same(present[i], edit.Old[i]) || converted(c, present[i], edit.Old[i]):
 			out.Row[i], changes = v, changes || !c.Latest
 		case !c.Latest:
 			clashes = append(clashes, c.Name)
@@ -121,6 +121,13 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 		return Outcome{Row: present, Conflict: "both sides changed this feature, and its layer merges whole features"}
 	}
 	return out
+}
+
+// converted reports whether present is old, as a change of the column's type
+// between number and text has respelt it.
+func converted(c *bundle.Column, present, old bundle.Value) bool {
+	number := bundle.Column{Type: bundle.TypeDecimal}
+	return c.Declared != "" && present.Kind != old.Kind && old.Kind != bundle.Digest && number.Same(present, old)
 }
 
 // earlier orders two stamps that are times or numbers. Of any others, such as

@@ -191,3 +191,18 @@ func TestOwnerNamesWithAccents(t *testing.T) {
 		})
 	}
 }
+
+func TestBackupLayerReferringToRowsOfOtherUnits(t *testing.T) {
+	s := setup{
+		tables: []table{{"plot", "id {serial}, office TEXT, note TEXT", ""}, {"visit", "id {serial}, office TEXT, plot_id INTEGER REFERENCES plot (id)", ""}},
+		seed:   "INSERT INTO plot (office, note) VALUES ('a', 'mine'), ('b', 'secret')",
+		layers: node.LayerOptions{Mode: "backup", OwnerColumn: "office"},
+	}
+	n := geoPackages(t, s)
+	// GDAL enforces no foreign keys, so a slip of the finger is enough.
+	n.a.exec("INSERT INTO visit (plot_id) VALUES (2)")
+	n.a.exchange()
+	n.a.exchange()
+	n.a.expect("SELECT note FROM plot", "mine")
+	n.a.conflicts(1)
+}

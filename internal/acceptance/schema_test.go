@@ -261,3 +261,15 @@ func TestTypeChangedByGDAL(t *testing.T) {
 	n.quieten()
 	n.expect(everyPoint, "1|one|1", "2|two|2", "3|three|3")
 }
+
+func TestUnsentEditOutlivesANewTypeInAGeoPackage(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := geoPackages(t, s)
+	n.b.exec("UPDATE t SET n = 11 WHERE fid = 1")
+	n.c.exec("ALTER TABLE t ADD COLUMN m TEXT; UPDATE t SET m = n; ALTER TABLE t DROP COLUMN n; ALTER TABLE t RENAME COLUMN m TO n")
+	n.c.setLayer(node.LayerSettings{}, "made n TEXT")
+	n.converge()
+	n.c.conflicts(0)
+	n.expect("SELECT n FROM t ORDER BY fid", "11", "2", "3")
+}

@@ -71,6 +71,9 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == bundle.Delete {
 				r.blame(c, fmt.Sprintf("the row of %s that it belongs to could not be deleted", k.Parent.Name))
 			}
+		case found && k.Parent.Mode == policy.Backup && r.Author != nil && !policy.Owns(&k.Parent.Layer, r.Author.Name, r.draft.Row(k.Parent, parent)):
+			// The row would come along, and it is another unit's.
+			r.blame(c, fmt.Sprintf("its %s refers to a row of %s that is not %s's", c.Layer.Columns[k.Columns[0]].Name, k.Parent.Name, r.Author.Name))
 		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])):
 			r.blame(c, fmt.Sprintf("its %s refers to a row of %s that was deleted, or never went in", c.Layer.Columns[k.Columns[0]].Name, k.Parent.Name))
 		}

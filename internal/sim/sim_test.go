@@ -92,7 +92,7 @@ func TestCatchesBrokenMerge(t *testing.T) {
 	must(t, err)
 	source, err := os.ReadFile(path)
 	must(t, err)
-	broken := strings.Replace(string(source), "case c.Same(present[i], edit.Old[i]):", "case len(present) > 0:", 1)
+	broken := strings.Replace(string(source), "case c.Same(present[i], edit.Old[i]) ||", "case len(present) > 0 ||", 1)
 	if broken == string(source) {
 		t.Fatal("the line to break is no longer in the merge")
 	}
