@@ -35,12 +35,20 @@ const (
 // so that trying again with the same file cannot help.
 var ErrInvalid = errors.New("invalid bundle")
 
-type invalidError struct{ reason string }
+// ErrDamaged wraps [ErrInvalid] for a file whose label or signature is broken, so
+// that no node and no release will ever take it.
+var ErrDamaged = fmt.Errorf("%w: damaged", ErrInvalid)
+
+type invalidError struct {
+	reason string
+	kind   error
+}
 
 func (e invalidError) Error() string { return e.reason }
-func (invalidError) Unwrap() error   { return ErrInvalid }
+func (e invalidError) Unwrap() error { return e.kind }
 
-func invalid(reason string) error { return invalidError{reason} }
+func invalid(reason string) error { return invalidError{reason, ErrInvalid} }
+func damaged(reason string) error { return invalidError{reason, ErrDamaged} }
 
 func malformed(what string, cause error) error {
 	return invalid(fmt.Sprintf("its %s cannot be read: %v", what, cause))

@@ -51,24 +51,24 @@ func readLabel(r *bufio.Reader) (Label, error) {
 	version := versionPattern.FindSubmatch(line)
 	switch {
 	case len(line) == 0:
-		return Label{}, invalid("it is empty")
+		return Label{}, damaged("it is empty")
 	case version == nil:
-		return Label{}, invalid("it is not a satchel bundle, or its first line is damaged")
+		return Label{}, damaged("it is not a satchel bundle, or its first line is damaged")
 	case string(version[1]) != "1":
 		return Label{}, invalid(fmt.Sprintf("it is in format %s, which needs a newer satchel", version[1]))
 	}
 	m := labelPattern.FindSubmatch(line)
 	if m == nil {
-		return Label{}, invalid("its label is damaged or cut short")
+		return Label{}, damaged("its label is damaged or cut short")
 	}
 	id, badID := strconv.ParseUint(string(m[2]), 16, 64)
 	serial, badSerial := strconv.ParseUint(string(m[3]), 10, 64)
 	l := Label{To: Peer{ID: NodeID(id), Name: string(m[1])}, Serial: serial}
 	if err := l.Keys.UnmarshalText(m[4]); err != nil {
-		return Label{}, invalid("its label is damaged or forged: " + err.Error())
+		return Label{}, damaged("its label is damaged or forged: " + err.Error())
 	}
 	if badID != nil || badSerial != nil || CheckName(l.To.Name) != nil || l.String()+"\n" != string(line) {
-		return Label{}, invalid("its label is damaged or forged: it does not match the keys that it carries")
+		return Label{}, damaged("its label is damaged or forged: it does not match the keys that it carries")
 	}
 	return l, nil
 }

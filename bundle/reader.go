@@ -43,7 +43,7 @@ func Verify(file io.Reader) (label Label, sum [sha256.Size]byte, err error) {
 	}
 	signature, _ := in.Peek(ed25519.SignatureSize) // a short one fails below
 	if !ed25519.Verify(label.Keys.last().key, h.Sum([]byte(signBundle)), signature) {
-		return label, sum, invalid("its signature does not match: it is damaged, cut short or forged")
+		return label, sum, damaged("its signature does not match: it is damaged, cut short or forged")
 	}
 	return label, [sha256.Size]byte(h.Sum(nil)), nil
 }

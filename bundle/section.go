@@ -87,6 +87,9 @@ type Head struct {
 	Conflicts int           `msgpack:"conflicts,omitempty"`
 	Error     string        `msgpack:"error,omitempty"`
 	Layers    []LayerReport `msgpack:"layers,omitempty"`
+	// Every and Window, from central, are the recipient's schedule, as in [Unit].
+	Every  int64  `msgpack:"every,omitempty"`
+	Window string `msgpack:"window,omitempty"`
 }
 
 // LayerReport is the state of one layer at the sender.

@@ -23,7 +23,7 @@ func (a *answer) write(out *output) {
 	}
 	for verdicts := range slices.Chunk(a.verdicts, store.BatchRows) {
 		out.write(&bundle.Verdicts{Judged: verdicts})
-		out.result.Revisions += len(verdicts)
+		out.written.Revisions += len(verdicts)
 	}
 	if a.tellsRoster() {
 		for _, u := range l.Units() {

@@ -15,6 +15,8 @@ type answer struct {
 	unit    *ledger.Peer
 	from    bundle.Position
 	restart bool
+	// sequel says that from is where a waiting answer ends, which has all that the unit asked for.
+	sequel bool
 	// layers are those that the unit gets; whole marks those that go as a snapshot.
 	layers   []*ledger.Layer
 	whole    map[*ledger.Layer]bool
@@ -36,12 +38,15 @@ type answer struct {
 const maxLag = 2000
 
 // planAnswer plans it, and returns what sets its content apart.
-func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message) string {
+func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []parcel) string {
 	a := &answer{
 		l: l, unit: unit, from: unit.Report.Position, whole: map[*ledger.Layer]bool{}, own: map[uint64]bool{},
 		touched: l.NewSet(), born: l.NewSet(), conflicts: l.NewSet(), made: l.NewSet(),
 	}
 	a.restart = unit.Gap || !l.Has(a.from)
+	if n := len(groundwork); n > 0 {
+		a.from, a.restart, a.sequel, m.written.After = groundwork[n-1].Head, false, true, groundwork[n-1].Serial
+	}
 	ended := a.chooseLayers(m)
 	if a.restart {
 		a.gatherAll()
@@ -49,13 +54,18 @@ func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message) string {
 		a.gatherRange()
 		a.gatherCrossings()
 	}
-	if len(a.whole) == 0 && a.touched.Empty() {
+	for _, v := range a.verdicts {
+		if v.LeftOut {
+			m.written.LeftOut = v.ID
+		}
+	}
+	if len(a.whole) == 0 && a.touched.Empty() && !a.sequel {
 		unit.Clear = l.Meta.Head.Seq
 	}
 	m.head.Restart, m.head.Ask, m.body = a.restart, ended || a.lags(), a.write
 	m.news = m.head.Ask || slices.ContainsFunc(a.layers, a.defines) || a.tellsRoster() || !a.touched.Empty() || !a.conflicts.Empty()
 	m.written.Carried = !a.restart && len(a.whole) == 0 && a.from != l.Meta.Head || a.from.Seq == 0
-	return fmt.Sprint(a.from, a.restart, len(a.whole), a.verdicts)
+	return fmt.Sprint(a.from, m.written.After, a.restart, len(a.whole), a.verdicts)
 }
 
 // chooseLayers reports on each layer that the unit has or had, and whether it has yet to hear of one's end.
@@ -76,7 +86,7 @@ func (a *answer) chooseLayers(m *message) (ended bool) {
 				report.Rows, report.Sum = share.Rows, share.Sum
 			}
 			a.layers, m.head.Layers = append(a.layers, ly), append(m.head.Layers, report)
-			if a.restart || share.Since > a.from.Seq || i >= 0 && a.unit.Report.Layers[i].Want {
+			if a.restart || share.Since > a.from.Seq || i >= 0 && a.unit.Report.Layers[i].Want && !a.sequel {
 				a.whole[ly] = true
 			}
 		}

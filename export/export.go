@@ -5,14 +5,14 @@ package export
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -32,7 +32,8 @@ type Options struct {
 type Result struct {
 	File string `json:"file"`
 	To   string `json:"to"`
-	// Waiting says that the bundle was in the box already, and was not written again.
+	// Waiting says that the bundle was in the box already, and was not written
+	// again. Any later result for the same unit builds on it.
 	Waiting   bool  `json:"waiting,omitempty"`
 	Bytes     int64 `json:"bytes"`
 	Revisions int   `json:"revisions"`
@@ -47,60 +48,57 @@ type Result struct {
 // nothing: the next run writes all that is still unacknowledged. The results
 // are those of the bundles written before any error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	r := run{site: (*site.Site)(n), box: box, opts: opts}
-	ctx, release, err := r.site.Lock(ctx)
+	s := (*site.Site)(n)
+	r := run{site: s, box: s.Courier(box), opts: opts}
+	ctx, release, err := s.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	if opts.IfNeeded {
-		if r.waiting, err = box.List(ctx); err != nil {
-			return nil, err
-		}
-	}
 	peers, err := r.seal(ctx)
-	if err != nil {
+	if err != nil || len(peers) == 0 {
+		return nil, err
+	}
+	if len(peers) == 1 {
+		r.folder = s.Outward(peers[0].Name).Unit
+	}
+	if r.listed, err = r.box.Bundles(ctx, r.folder); err != nil {
 		return nil, err
 	}
 	for _, s := range r.strays {
-		result, err := r.sendStray(ctx, s)
-		if err != nil {
-			return results, err
+		if err := r.sendStray(ctx, s); err != nil {
+			return r.results, err
 		}
-		results = append(results, result)
 	}
 	for _, p := range peers {
-		result, err := r.send(ctx, p.ID)
-		if err != nil {
-			return results, err
-		}
-		if result.File != "" {
-			results = append(results, result)
+		if err := r.send(ctx, p.Peer); err != nil {
+			return r.results, err
 		}
 	}
-	return results, nil
+	return r.results, nil
 }
 
 type run struct {
-	site    *site.Site
-	box     transport.Box
-	opts    Options
-	waiting []transport.Entry
+	site *site.Site
+	box  *courier.Courier
+	opts Options
+	// listed is what the box holds in folder, or in all if that is empty.
+	folder  string
+	listed  []courier.Bundle
 	strays  []stray
+	results []Result
 }
 
 func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if peers = l.Peers(); r.opts.Unit != "" && l.IsCentral() {
-			p, err := l.FindPeer(r.opts.Unit)
-			if err != nil {
-				return err
-			}
-			if peers = []*ledger.Peer{p}; p.Revoked {
-				return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
-			}
+		if r.opts.Unit == "" || !l.IsCentral() {
+			peers = l.Peers()
+		} else if p, err := l.FindPeer(r.opts.Unit); err != nil {
+			return err
+		} else if peers = []*ledger.Peer{p}; p.Revoked {
+			return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
 		}
-		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked })
+		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || !r.box.Serves(p.Name) })
 		l.Prune()
 		r.strays = r.findStrays(l)
 		_, err := l.Seal()
@@ -111,85 +109,85 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 
 // send makes one peer's bundle. What the bundle promises is committed before it
 // leaves; that it has left, only afterwards.
-func (r *run) send(ctx context.Context, to bundle.NodeID) (result Result, err error) {
+func (r *run) send(ctx context.Context, to bundle.Peer) error {
+	resumed, err := r.resume(ctx, to)
+	// An answer is about to come, after which there is less to send.
+	if err != nil || resumed && r.box.Attended() && r.opts.IfNeeded {
+		return err
+	}
+	ifNeeded := r.opts.IfNeeded || resumed
+	waiting, err := r.findWaiting(ctx, to, ifNeeded)
+	if err != nil {
+		return err
+	}
 	file, remove, err := r.site.Spool()
 	if err != nil {
-		return result, err
+		return err
 	}
 	defer remove()
-	var written *ledger.Written
-	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) (err error) {
-		result, written = Result{}, nil
-		peer := l.Peer(to)
-		m := compose(l, r.site, peer)
-		if r.opts.IfNeeded && !m.news && r.strays == nil {
+	var parcels []parcel
+	var imports uint64
+	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		peer := l.Peer(to.ID)
+		parcels = r.groundwork(l, peer, waiting)
+		m := compose(l, r.site, peer, parcels)
+		if imports = peer.Imports; ifNeeded && !m.news && r.strays == nil {
 			return nil
 		}
-		if result, written = r.findEqual(ctx, l, peer, m); written != nil {
+		if i := slices.IndexFunc(waiting, func(p parcel) bool { return p.newest && p.Content == m.written.Content }); i >= 0 && ifNeeded {
+			parcels = append(parcels, waiting[i])
 			return nil
 		}
-		written = &m.written
-		result, err = r.write(l, peer, m, file)
+		made, err := r.write(l, peer, m, file)
+		parcels = append(parcels, made)
 		return err
 	})
-	if err != nil || written == nil {
-		return Result{}, err
+	if err != nil || parcels == nil {
+		return err
 	}
-	if !result.Waiting {
-		if err := r.box.Put(ctx, result.File, io.NewSectionReader(file, 0, result.Bytes)); err != nil {
-			return Result{}, err
+	last := parcels[len(parcels)-1]
+	if !last.waiting {
+		if err := r.dispatch(ctx, to, last, file); err != nil {
+			return err
 		}
 	}
-	return result, r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		peer := l.Peer(to)
-		peer.Owed, peer.Sent = false, *written
+	for _, p := range parcels {
+		r.note(to, p)
+	}
+	return r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		// Another process may have imported a bundle meanwhile, which is still to be answered.
+		peer := l.Peer(to.ID)
+		peer.Owed, peer.Sent = peer.Owed && peer.Imports != imports, *last.Written
 		l.PutPeer(peer)
 		return nil
 	})
 }
 
-// findEqual looks in the box for an intact bundle that says what m would. A
-// damaged one must not count, or it would never be replaced.
-func (r *run) findEqual(ctx context.Context, l *ledger.Ledger, peer *ledger.Peer, m *message) (Result, *ledger.Written) {
-	for _, e := range r.waiting {
-		if !strings.HasPrefix(e.Name, stem(l, peer)) {
-			continue
-		}
-		if w := l.Wrote(e.Name); w != nil && w.To == peer.ID && w.Content == m.written.Content {
-			if f, err := r.box.Open(ctx, e.Name); err == nil {
-				sum := sha256.New()
-				_, err := io.Copy(sum, f)
-				if errors.Join(err, f.Close()) == nil && [sha256.Size]byte(sum.Sum(nil)) == w.Sum {
-					return Result{File: e.Name, To: peer.Name, Waiting: true, Bytes: e.Size}, w
-				}
-			}
-		}
+func (r *run) note(to bundle.Peer, p parcel) {
+	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
+		r.results = append(r.results, Result{
+			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts,
+		})
 	}
-	return Result{}, nil
 }
 
-// stem starts a bundle's file name. Windows reserves some names before a dot.
-func stem(l *ledger.Ledger, to *ledger.Peer) string {
-	return strings.ReplaceAll(l.Meta.Node.Name+"-to-"+to.Name+"-", ".", "_")
-}
-
-func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.File) (Result, error) {
+func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.File) (parcel, error) {
+	p := parcel{Written: &m.written}
 	if err := file.Truncate(0); err != nil {
-		return Result{}, err
+		return p, err
 	}
 	l.Meta.Serial++
 	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
-	out := &output{l: l, result: Result{To: peer.Name}}
 	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, func(write func(bundle.Section)) {
-		out.to = write
-		m.body(out)
+		m.body(&output{l: l, to: write, written: p.Written})
 	})
 	if err != nil {
-		return Result{}, err
+		return p, err
 	}
-	m.written.Sum = [sha256.Size]byte(sum.Sum(nil))
-	out.result.File = fmt.Sprintf("%s%06d-%x%s", stem(l, peer), l.Meta.Serial, m.written.Sum[:4], transport.Suffix)
-	l.MarkWritten(out.result.File, &m.written)
-	out.result.Bytes, err = at.Seek(0, io.SeekCurrent)
-	return out.result, err
+	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), l.Meta.Serial
+	name := fmt.Sprintf("%s%06d-%x%s", layout.Stem(l.Meta.Node.Name, peer.Name), p.Serial, p.Sum[:4], transport.Suffix)
+	l.MarkWritten(name, p.Written)
+	p.Name = r.box.Path(r.site.Outward(peer.Name), name)
+	p.Size, err = at.Seek(0, io.SeekCurrent)
+	return p, err
 }

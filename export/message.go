@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/cespare/xxhash/v2"
@@ -8,6 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // message is a bundle that has been planned and not yet written.
@@ -19,22 +21,30 @@ type message struct {
 	written ledger.Written
 }
 
-func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
+// compose plans a bundle. At central it builds on the answers in groundwork.
+func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []parcel) *message {
 	m := &message{head: s.Head(l, peer)}
-	// Housekeeping is what a person at central wants to hear of even if no row moved.
+	// Housekeeping is what the peer wants to hear of even if no row moved.
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
-	if !l.IsCentral() {
+	if l.IsCentral() {
+		m.head.Every, m.head.Window = peer.Every, peer.Window
+		housekeeping += fmt.Sprint(" ", peer.Every, peer.Window)
+	} else {
 		housekeeping += reportLayers(l, m)
 	}
-	m.written = ledger.Written{To: peer.ID, Made: m.head.Made, Head: l.Meta.Head.Seq, Housekeeping: xxhash.Sum64String(housekeeping)}
+	m.written = ledger.Written{To: peer.ID, Made: m.head.Made, Head: l.Meta.Head, Housekeeping: xxhash.Sum64String(housekeeping), Basis: l.Basis(peer)}
+	changed := m.written.Housekeeping != peer.Sent.Housekeeping
 	var content string
 	if l.IsCentral() {
 		l.Fail(l.Scope(peer))
-		content = planAnswer(l, peer, m)
+		content = planAnswer(l, peer, m, groundwork)
+		m.news = m.news || changed && peer.Sent.Made != 0
 		l.PutPeer(peer)
 	} else {
 		content = planRevisions(l, m)
-		m.news = m.news || m.written.Housekeeping != peer.Sent.Housekeeping
+		// A unit with nothing to say still shows that it is alive.
+		every := cmp.Or(peer.Report.Every, int64(policy.DefaultInterval.Seconds()))
+		m.news = m.news || changed || m.head.Made-peer.Sent.Made > every/2
 	}
 	m.news = m.news || peer.Owed
 	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys))
@@ -43,20 +53,20 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer) *message {
 
 // output writes sections and counts them.
 type output struct {
-	l      *ledger.Ledger
-	to     func(bundle.Section)
-	result Result
+	l       *ledger.Ledger
+	to      func(bundle.Section)
+	written *ledger.Written
 }
 
 func (o *output) write(s bundle.Section) {
 	o.to(s)
 	switch s := s.(type) {
 	case *bundle.Block:
-		o.result.Rows += int64(len(s.Changes))
+		o.written.Rows += int64(len(s.Changes))
 		o.l.Progress.Add(int64(len(s.Changes)))
 	case *bundle.Revision:
-		o.result.Revisions++
+		o.written.Revisions++
 	case *bundle.Conflict:
-		o.result.Conflicts++
+		o.written.Conflicts++
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -46,21 +46,17 @@ func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
 		label, _, err := bundle.Verify(f)
 		if errors.Join(err, f.Close()) == nil {
 			l.Meta.Serial = max(l.Meta.Serial, label.Serial)
-			strays = append(strays, stray{s.Path, fmt.Sprintf("%srecovered-%x%s", stem(l, l.Peer(0)), s.Last.ID[:4], transport.Suffix)})
+			strays = append(strays, stray{s.Path, fmt.Sprintf("%srecovered-%x%s", layout.Stem(l.Meta.Node.Name, bundle.CentralName), s.Last.ID[:4], transport.Suffix)})
 		}
 	}
 	return strays
 }
 
-func (r *run) sendStray(ctx context.Context, s stray) (Result, error) {
-	f, err := os.Open(s.path)
-	if err != nil {
-		return Result{}, err
+func (r *run) sendStray(ctx context.Context, s stray) error {
+	name := r.box.Path(r.site.Outward(bundle.CentralName), s.name)
+	size, err := r.sendFile(ctx, name, s.path)
+	if err == nil {
+		r.results = append(r.results, Result{File: name, To: bundle.CentralName, Bytes: size, Recovered: true})
 	}
-	defer func() { _ = f.Close() }()
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return Result{}, err
-	}
-	return Result{File: s.name, To: bundle.CentralName, Bytes: size, Recovered: true}, r.box.Put(ctx, s.name, io.NewSectionReader(f, 0, size))
+	return err
 }

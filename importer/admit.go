@@ -61,33 +61,24 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 
 // admit finds the sender among the node's peers.
 func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
-	sender := label.Keys.Owner()
-	peer := l.Peer(sender.ID)
-	switch {
+	sender := label.Keys.Owner().Name
+	switch peer, standing := l.Standing(label.Keys); {
 	case label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node:
 		return nil, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
-	case peer == nil || peer.Peer != sender:
-		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first", sender.Name))
-	case peer.Revoked:
-		return nil, refusal(fmt.Sprintf("its sender, %s, is revoked", sender.Name))
-	}
-	// A shorter chain is an older key, whose bundles may still be on the road.
-	var known bundle.Chain
-	if err := known.UnmarshalText(peer.Chain); err != nil {
-		return nil, err
-	}
-	if !label.Keys.Extends(known) && !known.Extends(label.Keys) {
-		if peer.Reinvited && !known.Shares(label.Keys, peer.Invited) {
-			return nil, refusal(fmt.Sprintf("it is from a machine that %s had before it was reinvited", sender.Name))
-		} else if l.IsCentral() {
-			return nil, errSecondJoin
-		}
-		return nil, refusal("it is signed with a key that central does not use")
-	}
-	if l.IsCentral() && label.Keys.Len() <= peer.Invited {
+	case standing == ledger.Admitted:
+		return peer, nil
+	case standing == ledger.Unknown:
+		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first", sender))
+	case standing == ledger.Revoked:
+		return nil, refusal(fmt.Sprintf("its sender, %s, is revoked", sender))
+	case standing == ledger.Replaced:
+		return nil, refusal(fmt.Sprintf("it is from a machine that %s had before it was reinvited", sender))
+	case standing == ledger.Uninvited:
 		return nil, refusal("it is signed with an invite's key, which no unit uses")
+	case l.IsCentral():
+		return nil, errSecondJoin
 	}
-	return peer, nil
+	return nil, refusal("it is signed with a key that central does not use")
 }
 
 // learnKeys takes the keys that a peer announces.

@@ -3,7 +3,6 @@
 package importer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
@@ -27,6 +27,8 @@ type Options struct {
 	Unit string
 	// DryRun reports what each bundle would do on its own, and changes nothing.
 	DryRun bool
+	// Once leaves out a refusal that an earlier run with Once has reported.
+	Once bool
 }
 
 // Outcome is what became of a bundle.
@@ -52,6 +54,8 @@ type Result struct {
 	Outcome Outcome `json:"outcome"`
 	// Reason says why it was not applied.
 	Reason string `json:"reason,omitempty"`
+	// Damaged says that no node will ever take the file.
+	Damaged bool `json:"damaged,omitempty"`
 	// Revisions counts the unit's revisions that were judged or acknowledged.
 	Revisions int `json:"revisions"`
 	// Loaded counts the rows of snapshots.
@@ -74,27 +78,61 @@ type Result struct {
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	r := run{site: (*site.Site)(n), box: box, dry: opts.DryRun}
-	ctx, release, err := r.site.Lock(ctx)
+	s := (*site.Site)(n)
+	r := run{site: s, box: s.Courier(box), dry: opts.DryRun}
+	ctx, release, err := s.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	defer func() { r.report(results, err) }()
 	arrivals, results, err := r.sort(ctx, opts)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		var taken []Result
+		taken, err = r.takeAll(ctx, arrivals)
+		results = append(results, taken...)
 	}
+	if opts.Once {
+		results = append([]Result(nil), slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && s.Told(r.File+r.Reason) })...)
+	}
+	r.report(results, err)
+	return results, err
+}
+
+type run struct {
+	site *site.Site
+	box  *courier.Courier
+	dry  bool
+}
+
+// boxFailure is a fault of the box or the link, which says nothing about the node or the bundle.
+type boxFailure struct{ error }
+
+func (f boxFailure) Unwrap() error { return f.error }
+
+func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result, err error) {
 	var last error
-	for _, a := range arrivals {
+	// early holds answers that may build on one that is still to be taken, newest first.
+	var early []arrival
+	for len(arrivals) > 0 {
+		a := arrivals[0]
+		arrivals = arrivals[1:]
 		result, failure := r.take(ctx, a)
+		_, cut := errors.AsType[boxFailure](failure)
 		switch {
 		case failure == nil:
 			results = append(results, result)
-		case errors.Is(failure, fs.ErrNotExist) && result.Outcome == "":
+			if result.Outcome == Outdated && !r.dry {
+				early = append(early, a)
+			} else if result.Outcome == Applied && early != nil {
+				results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Outdated })
+				arrivals, early = append(early, arrivals...), nil
+			}
+		case cut && errors.Is(failure, fs.ErrNotExist):
 			// Its sender has replaced it meanwhile.
 		case ctx.Err() != nil:
 			return results, ctx.Err()
+		case cut:
+			return results, errors.Join(err, failure)
 		case last != nil && last.Error() == failure.Error() && result.From == "":
 			// The fault is the node's, and every bundle would meet it.
 			return results, err
@@ -105,86 +143,17 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	return results, err
 }
 
-type run struct {
-	site *site.Site
-	box  transport.Box
-	dry  bool
-}
-
 func (r *run) report(results []Result, err error) {
-	if r.dry {
+	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
 		return
 	}
 	if err != nil {
 		r.site.SetLastError(err.Error())
 	} else if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }); i >= 0 {
 		r.site.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, results[i].Outcome, results[i].Reason))
-	} else if results != nil {
+	} else if len(results) > 0 {
 		r.site.SetLastError("")
 	}
-}
-
-type arrival struct {
-	transport.Entry
-	label bundle.Label
-}
-
-// sort reads the labels, and returns the node's bundles in the order to take them.
-func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, refused []Result, err error) {
-	var only *ledger.Peer
-	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) (err error) {
-		if opts.Unit != "" && l.IsCentral() {
-			only, err = l.FindPeer(opts.Unit)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	entries, err := r.box.List(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	me := r.site.Keys().Chain
-	for _, e := range entries {
-		label, err := r.label(ctx, e.Name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case ctx.Err() != nil:
-			return nil, nil, ctx.Err()
-		case err != nil:
-			refused = append(refused, Result{File: e.Name, Outcome: Refused, Reason: err.Error()})
-		case label.Keys.Network() != me.Network():
-			refused = append(refused, Result{File: e.Name, Outcome: Refused, Reason: "it belongs to another network, " + label.Keys.Network()})
-		// If only one of the two matches, the label may be damaged, and the signature will tell.
-		case label.To.ID != me.Owner().ID && label.To.Name != me.Owner().Name:
-		case only == nil || label.Keys.Owner().ID == only.ID:
-			arrivals = append(arrivals, arrival{e, label})
-		}
-	}
-	// Central answers the bundle that it took last. A unit needs only the newest.
-	slices.SortStableFunc(arrivals, func(a, b arrival) int {
-		// An admin unit's bundle may be what makes another's sender known.
-		if first, second := a.label.Keys.Admin(), b.label.Keys.Admin(); first && !second {
-			return -1
-		} else if second && !first {
-			return 1
-		}
-		return cmp.Or(cmp.Compare(a.label.Keys.Owner().Name, b.label.Keys.Owner().Name), cmp.Compare(a.label.Serial, b.label.Serial))
-	})
-	if !r.site.IsCentral() {
-		slices.Reverse(arrivals)
-	}
-	return arrivals, refused, nil
-}
-
-func (r *run) label(ctx context.Context, name string) (bundle.Label, error) {
-	f, err := r.box.Open(ctx, name)
-	if err != nil {
-		return bundle.Label{}, err
-	}
-	defer func() { _ = f.Close() }()
-	return bundle.ReadLabel(f)
 }
 
 // take checks a bundle while copying it to the spool, and applies that copy,
@@ -195,19 +164,10 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		return result, err
 	}
 	defer remove()
-	source, err := r.box.Open(ctx, a.Name)
-	if err != nil {
-		return result, err
-	}
-	watcher := progress.From(ctx)
-	watcher.Start("checking "+a.Name, a.Size)
-	in := &carrier{source, watcher, nil}
-	label, sum, err := bundle.Verify(io.TeeReader(in, file))
-	_ = source.Close() // it was only read
-	if in.err != nil && ctx.Err() == nil {
-		err = refusal("it cannot be read: " + in.err.Error())
-	}
+	label, sum, err := r.verify(ctx, a, file)
 	if err == nil {
+		progress.Taking(ctx, a.Name)
+		defer progress.Taking(ctx, "")
 		err = r.site.Do(ctx, store.Write, func(l *ledger.Ledger) error {
 			result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
 			if r.dry {
@@ -221,7 +181,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	}
 	switch {
 	case errors.Is(err, bundle.ErrInvalid) || errors.Is(err, judge.ErrImpossible):
-		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error()}, nil
+		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)}, nil
 	case errors.Is(err, store.ErrInUse):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
 	}
@@ -233,6 +193,27 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		return result, r.warn(ctx, label.Keys.Owner(), err.Error())
 	}
 	return result, err
+}
+
+func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label bundle.Label, sum [32]byte, err error) {
+	source, err := r.box.Fetch(ctx, a.Bundle)
+	if err != nil {
+		return label, sum, boxFailure{err}
+	}
+	watcher := progress.From(ctx)
+	watcher.Start("checking "+a.Name, a.Size)
+	in := &carrier{Reader: progress.Reader(watcher, source)}
+	label, sum, err = bundle.Verify(io.TeeReader(in, copyTo))
+	_ = source.Close() // it was only read
+	switch {
+	case errors.Is(in.err, fs.ErrNotExist):
+		err = boxFailure{in.err}
+	case in.err != nil && ctx.Err() == nil:
+		err = refusal("it cannot be read: " + in.err.Error())
+	case errors.Is(err, bundle.ErrDamaged):
+		r.box.Forget(a.Bundle) // the fault may be in the download
+	}
+	return label, sum, err
 }
 
 func (r *run) warn(ctx context.Context, about bundle.Peer, warning string) error {
@@ -247,13 +228,12 @@ func (r *run) warn(ctx context.Context, about bundle.Peer, warning string) error
 // carrier tells a failure of the medium from one of the spool.
 type carrier struct {
 	io.Reader
-	watcher progress.Watcher
-	err     error
+	err error
 }
 
 func (c *carrier) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if c.watcher.Add(int64(n)); err != nil && err != io.EOF {
+	if err != nil && err != io.EOF {
 		c.err = err
 	}
 	return n, err

@@ -129,8 +129,8 @@ func complete(l *ledger.Ledger, invite *site.Invite, unit bundle.Unit) error {
 	if l.IsCentral() {
 		return nil
 	}
-	invite.Recipient = l.Peer(0).Recipient
-	return invite.Central.UnmarshalText(l.Peer(0).Chain)
+	invite.Central, invite.Recipient = l.Keys(l.Peer(0)), l.Peer(0).Recipient
+	return l.Err()
 }
 
 // orderUnit submits the order that settings make, once address has said whom it is about.

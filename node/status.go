@@ -34,15 +34,16 @@ type Status struct {
 	LastError string     `json:"last_error,omitempty"`
 	Problems  []Problem  `json:"problems"`
 	// Notes are worth knowing, and need no action.
-	Notes []string `json:"notes"`
-	Units []Unit   `json:"units,omitzero"`
+	Notes   []string `json:"notes"`
+	Units   []Unit   `json:"units,omitzero"`
+	Remotes []Remote `json:"remotes"`
 }
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined" or "unit". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "remote" or "unit". Later releases may add kinds.
 	Kind string `json:"kind"`
-	// Subject is the layer or the unit.
+	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
 	// Text says what is wrong and what to do.
 	Text string `json:"text"`
@@ -64,6 +65,15 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 		s = n.describe(l)
 		return site.ErrDryRun
 	})
+	if err != nil {
+		return s, err
+	}
+	s.Remotes, err = n.Remotes()
+	for _, r := range s.Remotes {
+		if r.LastError != "" {
+			s.Problems = append(s.Problems, Problem{"remote", r.Name, fmt.Sprintf("the last visit to %s failed: %s", r.Name, r.LastError)})
+		}
+	}
 	return s, err
 }
 
@@ -90,7 +100,7 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 			if r.Order != nil {
 				rows++
 			}
-			if r.Seq > central.Sent.Head {
+			if r.Seq > central.Sent.Head.Seq {
 				s.Unsent += rows
 			} else {
 				s.Unacknowledged += rows

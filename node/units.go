@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -112,7 +113,7 @@ func describeUnits(l *ledger.Ledger) []Unit {
 }
 
 func (u *Unit) count(p *ledger.Peer, seq uint64, rows int64) {
-	if seq > p.Sent.Head {
+	if seq > p.Sent.Head.Seq {
 		u.Unsent += rows
 	} else {
 		u.Unacknowledged += rows
@@ -122,7 +123,7 @@ func (u *Unit) count(p *ledger.Peer, seq uint64, rows int64) {
 func describeUnit(l *ledger.Ledger, p *ledger.Peer) Unit {
 	u := describeSetup(l, p.Unit)
 	u.Joined, u.LastSync = p.KeyCount > p.Invited, moment(p.Heard)
-	u.Version, u.Conflicts, u.LastError = p.Report.Version, p.Report.Conflicts, p.Report.Error
+	u.Version, u.Conflicts, u.LastError = p.Report.Version, p.Report.Conflicts, cmp.Or(p.Failure, p.Report.Error)
 	var last time.Time
 	if u.LastSync != nil {
 		last = *u.LastSync

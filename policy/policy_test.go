@@ -121,3 +121,15 @@ func TestFreshness(t *testing.T) {
 		t.Errorf("got %s and %s", never, failed)
 	}
 }
+
+func TestInWindow(t *testing.T) {
+	for window, want := range map[string]string{"": "+++++", "22:00-04:00": "+--++", "04:00-22:00": "-++--", "22:00-00:00": "---++", "00:00-00:00": "+++++"} {
+		got := ""
+		for _, minute := range []int{0, 4 * 60, 22*60 - 1, 22 * 60, 24*60 - 1} {
+			got += map[bool]string{true: "+", false: "-"}[policy.InWindow(window, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))]
+		}
+		if got != want {
+			t.Errorf("%q: got %s, want %s", window, got, want)
+		}
+	}
+}

@@ -17,3 +17,14 @@ func CheckWindow(window string) (string, error) {
 	}
 	return start.Format("15:04") + "-" + end.Format("15:04"), nil
 }
+
+// InWindow reports whether the clock time of t lies in a window that passed
+// [CheckWindow]. An empty window, or one that ends as it starts, is all day.
+func InWindow(window string, t time.Time) bool {
+	from, to, _ := strings.Cut(window, "-")
+	now := t.Format("15:04")
+	if from < to {
+		return from <= now && now < to
+	}
+	return now >= from || now < to
+}

@@ -4,28 +4,49 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"io"
 )
 
-// Suffix ends the name of every bundle in a box.
+// Suffix ends the name of every bundle in a box. A part of a bundle has its
+// offset and the bundle's size after that: NAME.satchel.000000000000-of-5000.
 const Suffix = ".satchel"
 
-// Box is a place where bundles wait. Its methods may be called concurrently.
+// ErrInterrupted is wrapped by a failure that trying again may mend, such as a cut link.
+var ErrInterrupted = errors.New("the transfer was interrupted")
+
+// Box is a place where bundles wait. Names are paths with forward slashes. Its
+// methods may be called concurrently, and make one try each.
 type Box interface {
-	// List returns the bundles in the box. One that is still being put is not among them.
-	List(ctx context.Context) ([]Entry, error)
-	// Open reads a bundle by the name that List gave. If it has gone since, the
+	// List returns the bundles and parts in a folder and below it, by their whole
+	// names. The folder "" is the box. A file that is still being put is not listed.
+	List(ctx context.Context, folder string) ([]Entry, error)
+	// Open reads a file from offset on. If it has gone since it was listed, the
 	// error wraps [io/fs.ErrNotExist].
-	Open(ctx context.Context, name string) (io.ReadCloser, error)
-	// Put stores a bundle whole, or not at all. It may read content more than once.
+	Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
+	// Put stores a file whole, or not at all. It may read content more than once.
 	Put(ctx context.Context, name string, content *io.SectionReader) error
-	// Delete removes a bundle. That it is gone already is no error.
+	// Delete removes a file. That it is gone already is no error.
 	Delete(ctx context.Context, name string) error
 }
 
-// Entry is a bundle in a box.
+// Entry is a file in a box.
 type Entry struct {
-	// Name is the bundle's path in the box, with forward slashes.
 	Name string
 	Size int64
+}
+
+// Remote is a box at the end of a link. Each unit has a folder in it, with its
+// bundles in UNIT/up and central's in UNIT/down, and transfers go in pieces that
+// outlast a cut.
+type Remote interface {
+	Box
+	// Address tells the box from all others, and holds no secret.
+	Address() string
+}
+
+// Awaiter is a box that central attends.
+type Awaiter interface {
+	// Await returns once central has taken what the caller put, and has answered.
+	Await(ctx context.Context) error
 }

@@ -14,48 +14,42 @@ import (
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
-	"github.com/satchel-sync/satchel/transport"
-	"github.com/satchel-sync/satchel/transport/dir"
 )
 
 func (a *app) export() *cobra.Command {
 	var opts export.Options
+	var how node.BoxOptions
 	c := &cobra.Command{
 		Use: "export BOX", Short: "Write this node's bundles", Args: takes(1, 1),
 		Long:    "Seals the edits made here, and writes a bundle with all that is unacknowledged, even if that is nothing.",
 		Example: "  satchel export /media/stick\n  satchel -C hq export /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			box, err := openBox(args[0])
+			box, err := n.OpenBox(ctx, args[0], how)
 			if err != nil {
 				return err
 			}
 			results, err := export.Run(ctx, n, box, opts)
-			report(a.printer, orEmpty(results), func() { a.sayExported(results) })
+			report(a.printer, orEmpty(results), func() { a.sayExported(results, true) })
 			if err == nil && results == nil {
-				a.warn("there are no units to write to; add one with `satchel unit add`")
+				a.warn("there are no units to write to there; add one with `satchel unit add`")
 			}
 			return a.conclude(ctx, n, nil, err)
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, write only this unit's bundle")
+	boxFlags(c, &how, true)
 	return c
 }
 
 func (a *app) importing() *cobra.Command {
 	var opts importer.Options
+	var how node.BoxOptions
 	c := &cobra.Command{
 		Use: "import BOX|FILE...", Short: "Apply the bundles that are meant for this node", Args: takes(1, many),
 		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
 		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			if err := local(args...); err != nil {
-				return err
-			}
-			box, err := syncer.Gather(ctx, args)
-			if err != nil {
-				return err
-			}
-			results, err := importer.Run(ctx, n, box, opts)
+			results, err := syncer.Import(ctx, n, args, how, opts)
 			report(a.printer, orEmpty(results), func() {
 				if a.sayImported(results, opts.DryRun); results == nil && err == nil {
 					a.say("found no bundle for " + n.Name())
@@ -67,26 +61,31 @@ func (a *app) importing() *cobra.Command {
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, take only this unit's bundles")
+	boxFlags(c, &how, false)
 	c.Flags().BoolVar(&opts.DryRun, "dry-run", false, "say what each bundle would do, and change nothing")
 	return c
 }
 
 func (a *app) sync() *cobra.Command {
-	var unit string
+	var opts syncer.Options
+	var how node.BoxOptions
 	c := &cobra.Command{
-		Use: "sync BOX", Short: "Import, export, and clear away spent bundles", Args: takes(1, 1),
+		Use: "sync [BOX]", Short: "Import, export, and clear away spent bundles", Args: takes(0, 1),
 		Long: `Imports, then exports if there is anything to say. It then deletes the bundles
-that it has consumed, and its own that are superseded or acknowledged.`,
-		Example: "  satchel sync /media/stick\n  satchel -C hq sync /media/stick --unit north",
+that it has consumed, and its own that are superseded or acknowledged. At central's
+server it waits for the answer too. BOX is a folder, s3://BUCKET/PREFIX, https://HOST
+or a remote. With none, it visits every remote.`,
+		Example: "  satchel sync /media/stick\n  satchel sync https://gis.example.org:8443\n  satchel -C hq sync /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			box, err := openBox(args[0])
-			if err != nil {
-				return err
+			if len(args) == 0 {
+				if args = remoteNames(ctx, n); args == nil {
+					return usageError("name a box, or add a remote with `satchel remote add NAME BOX`")
+				}
 			}
-			v, err := syncer.Run(ctx, n, box, unit)
+			v, err := syncer.Tour(ctx, n, args, how, opts)
 			report(a.printer, syncer.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
 				a.sayImported(v.Imported, false)
-				a.sayExported(v.Exported)
+				a.sayExported(v.Exported, isTerminal(a.stdout))
 				// cron mails whatever is printed, so an idle run speaks only to a person.
 				if v.Imported == nil && v.Exported == nil && err == nil && isTerminal(a.stdout) {
 					a.say("nothing to take in, and nothing to send")
@@ -95,7 +94,8 @@ that it has consumed, and its own that are superseded or acknowledged.`,
 			return a.conclude(ctx, n, v.Imported, err)
 		}),
 	}
-	a.unitFlag(c, &unit, "at central, deal with this unit only")
+	a.unitFlag(c, &opts.Unit, "at central, deal with this unit only")
+	boxFlags(c, &how, true)
 	return c
 }
 
@@ -128,10 +128,10 @@ func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Re
 	return err
 }
 
-func (a *app) sayExported(results []export.Result) {
+func (a *app) sayExported(results []export.Result, waitingToo bool) {
 	for _, r := range results {
 		if r.Waiting {
-			if isTerminal(a.stdout) {
+			if waitingToo {
 				a.say(fmt.Sprintf("%s still waits for %s", r.File, r.To))
 			}
 			continue
@@ -189,23 +189,6 @@ func summary(r importer.Result) string {
 		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
 	}
 	return strings.Join(parts, ", ")
-}
-
-func openBox(name string) (transport.Box, error) {
-	if err := local(name); err != nil {
-		return nil, err
-	}
-	return dir.Open(name)
-}
-
-// local refuses URLs by their scheme alone, since the rest can hold a password.
-func local(boxes ...string) error {
-	for _, box := range boxes {
-		if scheme, _, ok := strings.Cut(box, "://"); ok {
-			return fmt.Errorf("this satchel cannot use a box at %s://; name a folder", scheme)
-		}
-	}
-	return nil
 }
 
 // missing words the error for a file that a person named.

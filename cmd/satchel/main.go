@@ -98,7 +98,7 @@ rest is done; 4 something needs a person.`,
 		commands []*cobra.Command
 	}{
 		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config(), a.detach()}},
-		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing()}},
+		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing(), a.remote(), a.serve()}},
 		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.conflicts(), a.log(), a.revert(), a.inspect()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
@@ -107,7 +107,7 @@ rest is done; 4 something needs a person.`,
 			root.AddCommand(c)
 		}
 	}
-	root.AddCommand(a.version())
+	root.AddCommand(a.version(), a.worker())
 	tighten(root)
 	return root
 }

@@ -58,7 +58,7 @@ func (a *app) join() *cobra.Command {
 			}
 			report(a.printer, identity{n.Network(), n.Name()}, func() {
 				a.say(fmt.Sprintf("joined network %s as %s; the invite can be deleted", n.Network(), n.Name()))
-				a.say("next: get the layers, with `satchel sync` on the folder that holds central's bundle")
+				a.say("next: get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")
 			})
 			return n.Close()
 		}),

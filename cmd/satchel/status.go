@@ -51,6 +51,10 @@ func (a *app) sayStatus(s node.Status) {
 		a.say("")
 		a.unitTable(s.Units)
 	}
+	if len(s.Remotes) > 0 {
+		a.say("")
+		a.remoteTable(s.Remotes)
+	}
 	a.say("")
 	for _, note := range s.Notes {
 		a.say("note: " + note)
@@ -71,7 +75,7 @@ func nextSteps(s node.Status) (steps []string) {
 	case s.Layers == 0 && central:
 		return append(steps, "next: choose what to sync, with `satchel layer add --all`")
 	case s.Layers == 0:
-		return append(steps, "next: get the layers, with `satchel sync` on the folder that holds central's bundle")
+		return append(steps, "next: get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")
 	case central && len(s.Units) == 0:
 		return append(steps, "next: add a unit, with `satchel unit add NAME --invite FILE`")
 	case s.Unsent > 0:

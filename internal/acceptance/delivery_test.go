@@ -133,7 +133,7 @@ func TestTwoSyncsAtOnceDoNoHarm(t *testing.T) {
 			var runs sync.WaitGroup
 			for _, handle := range []*node.Node{s.Node, s.Node, twin} {
 				runs.Go(func() {
-					if _, err := syncer.Run(t.Context(), handle, box, ""); err != nil {
+					if _, err := syncer.Run(t.Context(), handle, box, syncer.Options{}); err != nil {
 						t.Errorf("sync at %s: %v", s.Name(), err)
 					}
 				})

@@ -242,7 +242,7 @@ func (s *site) exchange() {
 // sync visits the stick that all share, and reports whether a bundle came or went.
 func (s *site) sync() (busy bool) {
 	s.t.Helper()
-	v, err := syncer.Run(s.t.Context(), s.Node, openBox(s.t, s.net.stick), "")
+	v, err := syncer.Run(s.t.Context(), s.Node, openBox(s.t, s.net.stick), syncer.Options{})
 	must(s.t, err)
 	for _, r := range v.Imported {
 		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {

@@ -220,7 +220,7 @@ func TestSampleFilesFromPostGISToGeoPackage(t *testing.T) {
 		})
 		layers, before := n.c.layerNames(), n.c.dumps()
 		equal(t, "layers", fmt.Sprint(len(layers)), n.c.query(`SELECT count(*) FROM pg_tables
-			WHERE tableowner = current_user AND schemaname NOT IN ('satchel_sync', 'ogr_system_tables')`)[0])
+			WHERE tableowner = current_user AND schemaname NOT IN ('satchel_sync', 'ogr_system_tables') AND tablename <> 'layer_styles'`)[0])
 		n.a = n.join("a", geoPackage)
 		for _, name := range layers {
 			sameAcrossEngines(t, n.a, n.c, name)

@@ -22,7 +22,7 @@ func Run(t *testing.T, empty func(*testing.T) transport.Box) {
 		test func(subject)
 	}{
 		{"round trip", roundTrip}, {"put again", putAgain}, {"gone", gone}, {"failed put", failedPut}, {"put under way", putUnderWay},
-		{"cancelled", cancelled}, {"names outside", namesOutside}, {"at once", atOnce},
+		{"cancelled", cancelled}, {"names outside", namesOutside}, {"at once", atOnce}, {"from an offset", fromOffset}, {"folders", folders}, {"many", many},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(subject{t, empty(t)}) })
 	}
@@ -56,7 +56,7 @@ func (s subject) put(f file) {
 // holds checks that the box has these files and no others.
 func (s subject) holds(want ...file) {
 	s.Helper()
-	entries, err := s.box.List(s.Context())
+	entries, err := s.box.List(s.Context(), "")
 	if err != nil || len(entries) != len(want) {
 		s.Errorf("listed %v, %v; want %d bundles", entries, err, len(want))
 	}
@@ -64,7 +64,7 @@ func (s subject) holds(want ...file) {
 		if !slices.Contains(entries, transport.Entry{Name: f.name, Size: int64(len(f.content))}) {
 			s.Errorf("%s of %d bytes is not in %v", f.name, len(f.content), entries)
 		}
-		r, err := s.box.Open(s.Context(), f.name)
+		r, err := s.box.Open(s.Context(), f.name, 0)
 		if s.check(err); err != nil {
 			continue
 		}
@@ -99,7 +99,7 @@ func gone(s subject) {
 	s.put(file{a, "bundle"})
 	s.check(s.box.Delete(s.Context(), a))
 	s.check(s.box.Delete(s.Context(), a))
-	if _, err := s.box.Open(s.Context(), a); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := s.box.Open(s.Context(), a, 0); !errors.Is(err, fs.ErrNotExist) {
 		s.Errorf("opening a deleted bundle: %v", err)
 	}
 }
@@ -148,7 +148,7 @@ func cancelled(s subject) {
 	ctx, cancel := context.WithCancel(s.Context())
 	cancel()
 	// A short list that passed for a whole one would hide bundles.
-	if _, err := s.box.List(ctx); !errors.Is(err, context.Canceled) {
+	if _, err := s.box.List(ctx, ""); !errors.Is(err, context.Canceled) {
 		s.Errorf("a cancelled listing: %v", err)
 	}
 	if err := s.box.Put(ctx, b, section("bundle")); !errors.Is(err, context.Canceled) {
@@ -159,7 +159,7 @@ func cancelled(s subject) {
 
 func namesOutside(s subject) {
 	for _, name := range []string{"", "../" + a, "x/../../" + a} {
-		_, err := s.box.Open(s.Context(), name)
+		_, err := s.box.Open(s.Context(), name, 0)
 		if err == nil || s.box.Put(s.Context(), name, section("bundle")) == nil || s.box.Delete(s.Context(), name) == nil {
 			s.Errorf("the name %q is accepted", name)
 		}
@@ -175,10 +175,47 @@ func atOnce(s subject) {
 		want = append(want, f)
 		all.Go(func() {
 			s.put(f)
-			_, err := s.box.List(s.Context())
+			_, err := s.box.List(s.Context(), "")
 			s.check(err)
 		})
 	}
 	all.Wait()
 	s.holds(want...)
+}
+
+func fromOffset(s subject) {
+	s.put(file{a, "0123456789"})
+	for _, offset := range []int64{1, 9} {
+		r, err := s.box.Open(s.Context(), a, offset)
+		if err != nil {
+			s.Fatal(err)
+		}
+		got, err := io.ReadAll(r)
+		if s.check(errors.Join(err, r.Close())); string(got) != "0123456789"[offset:] {
+			s.Errorf("from %d: %q", offset, got)
+		}
+	}
+}
+
+func folders(s subject) {
+	part, other := file{"süd/up/a+b & 100%.satchel.000000000000-of-9", "part"}, file{"süd-2/down/" + a, "other"}
+	s.put(part)
+	s.put(other)
+	s.holds(part, other)
+	for folder, want := range map[string]int{"süd": 1, "süd/up": 1, "süd/down": 0, "none": 0} {
+		if got, err := s.box.List(s.Context(), folder); err != nil || len(got) != want || want == 1 && got[0].Name != part.name {
+			s.Errorf("in %s: %v, %v", folder, got, err)
+		}
+	}
+}
+
+// S3 lists 1,000 names a page.
+func many(s subject) {
+	const n = 1001
+	for i := range n {
+		s.put(file{fmt.Sprint(i, transport.Suffix), "x"})
+	}
+	if got, err := s.box.List(s.Context(), ""); err != nil || len(got) != n {
+		s.Errorf("listed %d of %d: %v", len(got), n, err)
+	}
 }

@@ -9,13 +9,30 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
+	"time"
 )
+
+const tempPrefix, tempSuffix = ".satchel-", ".tmp"
+
+// Sweep removes the files of writes in dir that were killed over an hour ago.
+func Sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), tempPrefix) || !strings.HasSuffix(e.Name(), tempSuffix) {
+			continue
+		}
+		if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.Remove(filepath.Join(dir, e.Name())) // the next sweep tries again
+		}
+	}
+}
 
 // Write puts content at path in one step.
 func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
 	dir := filepath.Dir(path)
-	temp := filepath.Join(dir, ".satchel-"+rand.Text()[:12]+".tmp")
+	temp := filepath.Join(dir, tempPrefix+rand.Text()[:12]+tempSuffix)
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		// The temporary name would mean nothing to the reader.

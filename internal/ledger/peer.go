@@ -27,8 +27,9 @@ type Peer struct {
 	Recipient string
 	// Invited is the length of the chain in its invite.
 	Invited int
-	// Reinvited says that it had other keys before.
+	// Reinvited says that it had other keys before. InvitedAt is the revision of its last invite.
 	Reinvited bool
+	InvitedAt uint64
 	// Added is when the peer was made known, in Unix seconds.
 	Added int64
 
@@ -48,6 +49,10 @@ type Peer struct {
 	// Warning is something about the peer that a person should know, since Warned.
 	Warning string
 	Warned  int64
+	// Aside says that the warning is of a bundle that was set aside, and ends with the next revision judged.
+	Aside bool
+	// Failure is why a server's last job for it failed.
+	Failure string
 
 	// Serial is that of the bundle that Report came in.
 	Serial uint64
@@ -78,19 +83,6 @@ func (l *Ledger) NewPeer(keys bundle.Chain, recipient string) *Peer {
 func (p *Peer) SetKeys(keys bundle.Chain, recipient string) {
 	p.Chain, _ = keys.MarshalText()
 	p.KeyCount, p.Recipient, p.Admin = keys.Len(), recipient, keys.Admin()
-}
-
-// Written is a bundle that this node made.
-type Written struct {
-	To   bundle.NodeID
-	Sum  [32]byte
-	Made int64
-	// Head is this node's revision at the time. Once the peer has that, a
-	// bundle that Carried revisions or rows is spent.
-	Head    uint64
-	Carried bool
-	// Housekeeping is a hash of what it reported; Content, of all that it held.
-	Housekeeping, Content uint64
 }
 
 // Peer returns a peer, or nil.
@@ -166,13 +158,6 @@ func (l *Ledger) Seen(sum [32]byte) (seen, asked bool) {
 func (l *Ledger) MarkSeen(sum [32]byte, asked bool) {
 	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Now.Unix()), flag(asked)}}.encode())
 }
-
-// Wrote returns what this node remembers of making a bundle file, or nil. A
-// file that it made before it was restored may hold edits that exist nowhere else.
-func (l *Ledger) Wrote(name string) *Written { return decode[Written](l, l.state.get(keyWritten+name)) }
-
-// MarkWritten records that this node made a bundle file.
-func (l *Ledger) MarkWritten(name string, w *Written) { l.state.put(keyWritten+name, encode(l, w)) }
 
 // NameOf returns the name of this node or a peer.
 func (l *Ledger) NameOf(id bundle.NodeID) string {

@@ -2,13 +2,43 @@
 // function in between knowing of one.
 package progress
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 // Watcher is told of work as it goes, on the goroutine that does it.
 type Watcher interface {
 	// Start begins a step, and ends the one before. A total of 0 is unknown.
 	Start(step string, total int64)
 	Add(done int64)
+}
+
+// Witness is a watcher that wants to know which bundle is being applied, in case that kills the process.
+type Witness interface {
+	// Taking names a bundle, or is told "" when it is done with.
+	Taking(name string)
+}
+
+// Taking tells the watcher of ctx, if it is a [Witness].
+func Taking(ctx context.Context, name string) {
+	if w, ok := From(ctx).(Witness); ok {
+		w.Taking(name)
+	}
+}
+
+// Reader tells w of the bytes that are read from r.
+func Reader(w Watcher, r io.Reader) io.Reader { return reader{w, r} }
+
+type reader struct {
+	watcher Watcher
+	in      io.Reader
+}
+
+func (r reader) Read(p []byte) (int, error) {
+	n, err := r.in.Read(p)
+	r.watcher.Add(int64(n))
+	return n, err
 }
 
 type contextKey struct{}

@@ -120,7 +120,7 @@ func enrol(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) {
 	if o.Keys != nil {
 		// A new machine starts from nothing, and keeps only the unit's rows and record.
 		fresh := l.NewPeer(*o.Keys, o.Recipient)
-		if fresh.Invited = fresh.KeyCount; p != nil {
+		if fresh.Invited, fresh.InvitedAt = fresh.KeyCount, l.Open().Seq; p != nil {
 			fresh.Shares, fresh.Scoped, fresh.Rescope, fresh.Imports, fresh.Reinvited = p.Shares, p.Scoped, p.Rescope, p.Imports, true
 		}
 		p = fresh

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -32,16 +33,18 @@ func (s *stick) add(p parcel) {
 	}
 }
 
-func (s *stick) List(context.Context) (entries []transport.Entry, _ error) {
+func (s *stick) List(_ context.Context, folder string) (entries []transport.Entry, _ error) {
 	for _, p := range s.parcels {
-		entries = append(entries, transport.Entry{Name: p.name, Size: int64(len(p.data))})
+		if folder == "" || strings.HasPrefix(p.name, folder+"/") {
+			entries = append(entries, transport.Entry{Name: p.name, Size: int64(len(p.data))})
+		}
 	}
 	return entries, nil
 }
 
-func (s *stick) Open(_ context.Context, name string) (io.ReadCloser, error) {
+func (s *stick) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
 	if i := s.find(name); i >= 0 {
-		return io.NopCloser(bytes.NewReader(s.parcels[i].data)), nil
+		return io.NopCloser(bytes.NewReader(s.parcels[i].data[offset:])), nil
 	}
 	return nil, fs.ErrNotExist
 }
@@ -56,3 +59,8 @@ func (s *stick) Delete(_ context.Context, name string) error {
 	s.parcels = slices.DeleteFunc(s.parcels, func(p parcel) bool { return p.name == name })
 	return nil
 }
+
+// bucket is a stick that satchel takes for a remote box.
+type bucket struct{ *stick }
+
+func (bucket) Address() string { return "bucket" }

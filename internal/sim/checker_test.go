@@ -284,7 +284,7 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 	gone := map[string]bool{}
 	for _, entry := range trail {
 		keep(entry.after)
-		// A value taken from one version of a key into another needs no edit if the first went in after all.
+		// A value taken from one version of a key into another needs no edit if the first went in after all, or was kept at central.
 		for _, tag := range w.takenInto[entry.after.a] {
 			kept[tag+entry.after.a] = true
 		}

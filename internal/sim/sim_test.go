@@ -59,7 +59,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	total := &tally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		t.Log(total.counts)
-		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column"} {
+		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel"} {
 			if total.counts[what] == 0 && last-first >= 9 {
 				t.Errorf("no seed reached %q", what)
 			}

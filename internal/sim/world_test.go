@@ -48,6 +48,9 @@ type world struct {
 	managed bool
 	// shared is the stick that syncs use.
 	shared stick
+	// remote makes it a bucket, and large is the size from which its answers are built on.
+	remote bool
+	large  int64
 	now    time.Time
 	step   int
 	tokens int
@@ -61,6 +64,7 @@ func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engi
 	}
 	w.allowEdits = w.rand.IntN(2) == 0
 	w.managed = w.rand.IntN(4) > 0
+	w.remote, w.large = w.rand.IntN(2) == 0, int64(w.choose(0, 1500, 1e6))
 	w.found()
 	for i := range 3 + w.rand.IntN(2) {
 		w.join(fmt.Sprintf("u%d", i+1))
@@ -164,7 +168,10 @@ func (w *world) work(m *member) {
 
 // post keeps a copy of each new bundle, to turn up again at any time.
 func (w *world) post(box *stick, written []export.Result) {
-	for _, r := range written {
+	for i, r := range written {
+		if i > 0 && written[i-1].To == r.To && written[i-1].Waiting {
+			w.tally.add("sequel", 1)
+		}
 		if to := slices.IndexFunc(w.members, func(m *member) bool { return m.name == r.To }); !r.Waiting {
 			w.members[to].inbox = append(w.members[to].inbox, box.parcels[box.find(r.File)])
 			w.log("  wrote ", r.File, " rows=", r.Rows)
@@ -235,7 +242,12 @@ func (w *world) sync(m *member, box *stick) (v syncer.Visit) {
 	before := stick{slices.Clone(box.parcels)}
 	w.observe(m, func() {
 		var err error
-		v, err = syncer.Run(w.t.Context(), m.node, box, "")
+		c := (*site.Site)(m.node).Courier(box)
+		if w.remote {
+			c = (*site.Site)(m.node).Courier(bucket{box})
+		}
+		c.Large = w.large
+		v, err = syncer.Run(w.t.Context(), m.node, c, syncer.Options{})
 		must(w.t, err)
 		w.note(m, before, v.Imported)
 		w.post(box, v.Exported)
@@ -282,7 +294,7 @@ func (w *world) resolve(m *member) {
 	}
 	m.sealed = w.read(m)
 	w.expect(m, before, m.sealed)
-	if full, err := m.node.Conflict(w.t.Context(), c.ID); err == nil && c.Awaiting && full.Rows.Base == nil && full.Rows.Central != nil {
+	if full, err := m.node.Conflict(w.t.Context(), c.ID); err == nil && full.Rows.Base == nil && full.Rows.Central != nil {
 		unit := w.versionOf(full, full.Rows.Unit)
 		w.takenInto[unit.a] = append(w.takenInto[unit.a], w.versionOf(full, full.Rows.Central).tag)
 	}

@@ -29,6 +29,12 @@ const (
 	backupDir    = "backups"
 	lockFile     = "lock"
 	errorFile    = "last-error.txt"
+	lockDir      = "locks"
+	visitDir     = "visits"
+	// BoxDir holds the box that a server offers; AsideDir, the bundles that kill its workers.
+	BoxDir   = "box"
+	AsideDir = "aside"
+	LogDir   = "logs"
 	// ConflictFile holds the open conflicts as map layers.
 	ConflictFile = "conflicts.gpkg"
 )
@@ -43,7 +49,8 @@ type config struct {
 	Format int `json:"format"`
 	// Database is a URL, or a path: relative to the node's folder where it can be, so
 	// that the two can move together.
-	Database string `json:"database"`
+	Database string   `json:"database"`
+	Remotes  []Remote `json:"remotes,omitempty"`
 }
 
 // locate checks that a database can be opened, and returns how the config names it.

@@ -13,16 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/store"
 )
-
-// lockWait is how long a run waits for another on the same node.
-const lockWait = 10 * time.Minute
 
 // Site has no exported field, since node.Node is the same struct.
 type Site struct {
@@ -167,24 +162,4 @@ func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {
 	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: setup.Grow}
 	env.Backup = func(l *ledger.Ledger, ly *ledger.Layer) (string, error) { return s.backUp(ctx, l, ly) }
 	return env, os.MkdirAll(env.Spool, 0o700)
-}
-
-type lockKey struct{ site *Site }
-
-// Lock keeps other runs from exchanging bundles until release is called. A call
-// with the context that it returns does not wait again.
-func (s *Site) Lock(ctx context.Context) (_ context.Context, release func(), err error) {
-	if ctx.Value(lockKey{s}) != nil {
-		return ctx, func() {}, nil
-	}
-	lock := flock.New(s.Path(lockFile))
-	wait, cancel := context.WithTimeout(ctx, lockWait)
-	defer cancel()
-	if _, err := lock.TryLockContext(wait, 50*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, nil, fmt.Errorf("another satchel has been working on %s for over %v; let it finish, and run this again", shown(s.dir), lockWait)
-	} else if err != nil {
-		return nil, nil, err
-	}
-	s.sweepSpool()
-	return context.WithValue(ctx, lockKey{s}, true), func() { _ = lock.Unlock() }, nil
 }

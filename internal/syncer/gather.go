@@ -17,26 +17,34 @@ import (
 // their bundles are taken in one order.
 type gathered struct {
 	entries []transport.Entry
-	open    map[string]func(context.Context) (io.ReadCloser, error)
+	open    map[string]opener
 }
 
-// Gather returns a box with the bundles of every source. A source is a box, or
+type opener func(ctx context.Context, offset int64) (io.ReadCloser, error)
+
+// gather returns a box with the bundles of every source. A source is a folder, or
 // a file of any name.
-func Gather(ctx context.Context, sources []string) (transport.Box, error) {
-	g := &gathered{open: map[string]func(context.Context) (io.ReadCloser, error){}}
+func gather(ctx context.Context, sources []string) (transport.Box, error) {
+	g := &gathered{open: map[string]opener{}}
 	for _, source := range sources {
 		info, err := os.Stat(source)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s does not exist; check the path, and that its drive is connected", source)
 		} else if err == nil && !info.IsDir() {
-			g.add(transport.Entry{Name: source, Size: info.Size()}, func(context.Context) (io.ReadCloser, error) { return os.Open(source) })
+			g.add(transport.Entry{Name: source, Size: info.Size()}, func(_ context.Context, offset int64) (io.ReadCloser, error) {
+				f, err := os.Open(source)
+				if err == nil {
+					_, err = f.Seek(offset, io.SeekStart)
+				}
+				return f, err
+			})
 			continue
 		}
 		box, err := dir.Open(source)
 		if err != nil {
 			return nil, err
 		}
-		entries, err := box.List(ctx)
+		entries, err := box.List(ctx, "")
 		if err != nil {
 			return nil, err
 		}
@@ -45,23 +53,23 @@ func Gather(ctx context.Context, sources []string) (transport.Box, error) {
 			if len(sources) > 1 {
 				e.Name = filepath.Join(source, name)
 			}
-			g.add(e, func(ctx context.Context) (io.ReadCloser, error) { return box.Open(ctx, name) })
+			g.add(e, func(ctx context.Context, offset int64) (io.ReadCloser, error) { return box.Open(ctx, name, offset) })
 		}
 	}
 	return g, nil
 }
 
-func (g *gathered) add(e transport.Entry, open func(context.Context) (io.ReadCloser, error)) {
+func (g *gathered) add(e transport.Entry, open opener) {
 	if g.open[e.Name] == nil {
 		g.entries, g.open[e.Name] = append(g.entries, e), open
 	}
 }
 
-func (g *gathered) List(context.Context) ([]transport.Entry, error) { return g.entries, nil }
+func (g *gathered) List(context.Context, string) ([]transport.Entry, error) { return g.entries, nil }
 
-func (g *gathered) Open(ctx context.Context, name string) (io.ReadCloser, error) {
+func (g *gathered) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
 	if open := g.open[name]; open != nil {
-		return open(ctx)
+		return open(ctx, offset)
 	}
 	return nil, fs.ErrNotExist
 }

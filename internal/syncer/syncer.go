@@ -2,13 +2,14 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
+	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -23,69 +24,89 @@ type Visit struct {
 	Cleared  []string          `json:"cleared"`
 }
 
+// Options narrow a visit.
+type Options struct {
+	// Unit limits central to one unit.
+	Unit string
+	// Reply has central export only if the unit is owed an answer.
+	Reply bool
+}
+
+// maxRounds is enough to resume an upload, send what came since, and recover from a restore.
+const maxRounds = 4
+
 // Run imports, exports if there is anything to say, and deletes the bundles that
-// are of no more use. unit, if set, limits central to one unit.
-func Run(ctx context.Context, n *node.Node, box transport.Box, unit string) (v Visit, err error) {
+// are of no more use. If central attends the box, Run waits for the answer and takes that too.
+func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (Visit, error) {
 	s := (*site.Site)(n)
+	v := visit{node: n, site: s, box: s.Courier(box), opts: opts}
 	ctx, release, err := s.Lock(ctx)
 	if err != nil {
-		return v, err
+		return v.Visit, err
 	}
 	defer release()
+	for round := 1; ; round++ {
+		due, err := v.exchange(ctx)
+		if err != nil || !v.box.Attended() || s.IsCentral() || round > 1 && !due || round == maxRounds {
+			return v.Visit, err
+		}
+		if err := v.box.Await(ctx); err != nil {
+			return v.Visit, err
+		}
+	}
+}
+
+type visit struct {
+	Visit
+	node *node.Node
+	site *site.Site
+	box  *courier.Courier
+	opts Options
+	// folder is the unit's in a remote box, or is empty for all.
+	folder string
+}
+
+// exchange reports whether it has sent something that central will answer.
+func (v *visit) exchange(ctx context.Context) (due bool, err error) {
+	imported, importErr := importer.Run(ctx, v.node, v.box, importer.Options{Unit: v.opts.Unit, Once: true})
+	for _, r := range imported {
+		due = due || r.Outcome == importer.Outdated
+		if !slices.ContainsFunc(v.Imported, func(o importer.Result) bool { return o.File == r.File && o.Outcome == r.Outcome }) {
+			v.Imported = append(v.Imported, r)
+		}
+	}
+	owed, err := v.findUnit(ctx)
+	if err != nil || errors.Is(importErr, transport.ErrInterrupted) {
+		return false, cmp.Or(importErr, err)
+	}
+	// Clearing comes first, since the drive may be full.
+	if err := v.clearTaken(ctx, imported); err != nil || v.opts.Reply && !owed {
+		return false, cmp.Or(importErr, err)
+	}
 	// The edits here must leave even if nothing can come in.
-	var importErr error
-	v.Imported, importErr = importer.Run(ctx, n, box, importer.Options{Unit: unit})
-	if v.Exported, err = export.Run(ctx, n, box, export.Options{Unit: unit, IfNeeded: true}); err != nil {
-		if importErr != nil {
-			return v, importErr
-		}
-		return v, err
-	}
-	spent, err := findSpent(ctx, s, box, v)
-	for _, name := range spent {
-		if err := box.Delete(ctx, name); err != nil {
-			slog.WarnContext(ctx, "a spent bundle could not be deleted", "file", name, "error", err)
-		} else {
-			v.Cleared = append(v.Cleared, name)
+	exported, err := export.Run(ctx, v.node, v.box, export.Options{Unit: v.opts.Unit, IfNeeded: true})
+	for _, r := range exported {
+		due = due || !r.Waiting && r.Revisions > 0
+		if !slices.ContainsFunc(v.Exported, func(o export.Result) bool { return o.File == r.File }) {
+			v.Exported = append(v.Exported, r)
 		}
 	}
-	return v, errors.Join(importErr, err)
-}
-
-// findSpent lists the bundles that this node has consumed, and those of its own
-// that are superseded or acknowledged.
-func findSpent(ctx context.Context, s *site.Site, box transport.Box, v Visit) (spent []string, err error) {
-	entries, err := box.List(ctx)
 	if err != nil {
-		return nil, err
+		return false, cmp.Or(importErr, err)
 	}
-	err = s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		spent = nil
-		for _, r := range v.Imported {
-			if r.Outcome != importer.Refused && r.Outcome != importer.Postponed {
-				spent = append(spent, r.File)
-			}
-		}
-		current := map[bundle.NodeID]string{}
-		for _, r := range v.Exported {
-			if !r.Recovered {
-				current[l.Wrote(r.File).To] = r.File
-			}
-		}
-		for _, e := range entries {
-			if w := l.Wrote(e.Name); w != nil && current[w.To] != e.Name && (current[w.To] != "" || acknowledged(l, w)) {
-				spent = append(spent, e.Name)
-			}
-		}
-		return nil
-	})
-	return spent, err
+	return due, errors.Join(importErr, v.clearOwn(ctx, exported))
 }
 
-func acknowledged(l *ledger.Ledger, w *ledger.Written) bool {
-	if !l.IsCentral() {
-		return w.Carried && l.Meta.Acked >= w.Head
+func (v *visit) findUnit(ctx context.Context) (owed bool, err error) {
+	if v.folder = v.site.Outward("").Unit; v.opts.Unit == "" || !v.site.IsCentral() {
+		return true, nil
 	}
-	at := l.Peer(w.To).Report.Position
-	return w.Carried && at.Seq >= w.Head && l.Has(at)
+	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		p, err := l.FindPeer(v.opts.Unit)
+		if err == nil {
+			v.folder, owed = p.Name, p.Owed
+		}
+		return err
+	})
+	return owed, err
 }

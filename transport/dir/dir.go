@@ -2,6 +2,7 @@
 package dir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/satchel-sync/satchel/internal/durable"
+	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -34,19 +37,22 @@ func Open(path string) (transport.Box, error) {
 
 func (b box) path(name string) (string, error) {
 	local := filepath.FromSlash(name)
-	if !filepath.IsLocal(local) {
+	if layout.Check(name) != nil || !filepath.IsLocal(local) {
 		return "", fmt.Errorf("%q is not a name inside a box", name)
 	}
 	return filepath.Join(b.root, local), nil
 }
 
-func (b box) List(ctx context.Context) (entries []transport.Entry, err error) {
-	err = fs.WalkDir(os.DirFS(b.root), ".", func(name string, d fs.DirEntry, err error) error {
+func (b box) List(ctx context.Context, folder string) (entries []transport.Entry, err error) {
+	if _, err := os.Stat(b.root); err != nil {
+		return nil, fmt.Errorf("reading the folder %s: %w", b.root, err)
+	}
+	err = fs.WalkDir(os.DirFS(b.root), cmp.Or(folder, "."), func(name string, _ fs.DirEntry, err error) error {
 		if err != nil && name == "." {
 			return fmt.Errorf("reading the folder %s: %w", b.root, err)
 		}
-		// Sticks have system folders that no one may read, and macOS writes a "._" twin of each file.
-		if err != nil || strings.HasPrefix(d.Name(), "._") || !strings.HasSuffix(strings.ToLower(name), transport.Suffix) {
+		// Sticks have system folders that no one may read.
+		if err != nil || !layout.Listed(name) {
 			return ctx.Err()
 		}
 		if info, err := os.Stat(filepath.Join(b.root, name)); err == nil && info.Mode().IsRegular() {
@@ -57,12 +63,19 @@ func (b box) List(ctx context.Context) (entries []transport.Entry, err error) {
 	return entries, err
 }
 
-func (b box) Open(_ context.Context, name string) (io.ReadCloser, error) {
+func (b box) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
 	path, err := b.path(name)
 	if err != nil {
 		return nil, err
 	}
-	return os.Open(path)
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
 
 func (b box) Put(ctx context.Context, name string, content *io.SectionReader) error {
@@ -70,8 +83,45 @@ func (b box) Put(ctx context.Context, name string, content *io.SectionReader) er
 	if err != nil {
 		return err
 	}
-	if err := durable.Write(path, 0o666, &whole{ctx, content, 0}); err != nil {
+	if err := b.put(ctx, path, content); err != nil {
 		return fmt.Errorf("writing to %s: %w; nothing is lost: make room, or make it writable, and run this again", b.root, err)
+	}
+	return nil
+}
+
+func (b box) put(ctx context.Context, path string, content *io.SectionReader) error {
+	// A stick that was pulled out must not be made again as a plain folder.
+	if _, err := os.Stat(b.root); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	durable.Sweep(filepath.Dir(path))
+	sum := xxhash.New()
+	if err := durable.Write(path, 0o666, io.TeeReader(&whole{ctx, content, 0}, sum)); err != nil {
+		return err
+	}
+	if err := readBack(path, sum.Sum64()); err != nil && !errors.Is(err, fs.ErrNotExist) { // its recipient may be that quick
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// readBack comes after the rename, since FAT and exFAT keep no journal.
+func readBack(path string, want uint64) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	uncache(f)
+	sum := xxhash.New()
+	if _, err := io.Copy(sum, f); err != nil {
+		return err
+	}
+	if sum.Sum64() != want {
+		return errors.New("the file did not read back as it was written, so the drive may be faulty")
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func TestListFindsOnlyBundles(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []transport.Entry{{Name: "A.SATCHEL", Size: 1}, {Name: "deep/er/b.satchel", Size: 1}, {Name: "folder.satchel/c.satchel", Size: 1}}
-	if got, err := open(t, root).List(t.Context()); err != nil || !slices.Equal(got, want) {
+	if got, err := open(t, root).List(t.Context(), ""); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -58,7 +58,7 @@ func TestAStickThatIsPulledOutIsNoEmptyBox(t *testing.T) {
 	if err := os.Remove(root); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := box.List(t.Context()); err == nil {
+	if _, err := box.List(t.Context(), ""); err == nil {
 		t.Error("it is listed")
 	}
 	if box.Put(t.Context(), "a.satchel", io.NewSectionReader(strings.NewReader("x"), 0, 1)) == nil {

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (a *app) remote() *cobra.Command {
+	return group("remote", "Name the boxes that sync and serve visit", a.remoteAdd(), a.remoteList(), a.remoteRemove())
+}
+
+func remoteNames(_ context.Context, n *node.Node) (names []string) {
+	remotes, _ := n.Remotes()
+	for _, r := range remotes {
+		names = append(names, r.Name)
+	}
+	return names
+}
+
+// boxFlags adds the flags that say how a box is reached, and if it is written to, how it is filled.
+func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
+	f := c.Flags()
+	if writes {
+		f.Var((*byteSize)(&opts.MaxSize), "max-size", "cut a larger bundle into parts (default 4GB)")
+	}
+	f.Var((*byteSize)(&opts.LimitRate), "limit-rate", "the most bytes a second on a link, such as 50kB")
+	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
+	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
+	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")
+	f.BoolVar(&opts.InstanceCredentials, "instance-credentials", false, "use the cloud machine's own role for S3")
+}
+
+func (a *app) remoteAdd() *cobra.Command {
+	var r node.Remote
+	c := &cobra.Command{
+		Use: "add NAME BOX", Short: "Name a box",
+		Example: `  satchel remote add hq https://gis.example.org:8443
+  satchel remote add bucket s3://survey/sync --limit-rate 50kB
+  satchel -C hq remote add courier /media/stick --units north,coast --max-size 2GB`,
+		Args: cobra.MatchAll(takes(2, 2), func(c *cobra.Command, _ []string) error {
+			for i := range r.Units {
+				r.Units[i] = strings.TrimSpace(r.Units[i])
+			}
+			if r.Units = slices.DeleteFunc(r.Units, func(name string) bool { return name == "" }); c.Flags().Changed("units") && len(r.Units) == 0 {
+				return usageError("--units is empty; name the units, or leave it out")
+			}
+			return nil
+		}),
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
+			r.Name, r.Box = args[0], args[1]
+			err := n.AddRemote(ctx, r)
+			if err == nil {
+				report(a.printer, named{r.Name}, func() { a.say(fmt.Sprintf("added remote %s; `satchel sync` visits it", r.Name)) })
+			}
+			return err
+		}),
+	}
+	c.Flags().StringSliceVar(&r.Units, "units", nil, "at central, write only to the units `A,B` there")
+	_ = c.RegisterFlagCompletionFunc("units", a.complete(unitNames))
+	boxFlags(c, &r.BoxOptions, true)
+	return c
+}
+
+func (a *app) remoteList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the remotes", Args: takes(0, 0), Example: "  satchel remote list --json",
+		RunE: a.onNode(func(_ context.Context, n *node.Node, _ []string) error {
+			remotes, err := n.Remotes()
+			if err == nil {
+				report(a.printer, remotes, func() { a.remoteTable(remotes) })
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) remoteTable(remotes []node.Remote) {
+	if len(remotes) == 0 {
+		a.say("no remotes yet; add one with `satchel remote add`")
+		return
+	}
+	rows := [][]string{{"REMOTE", "BOX", "UNITS", "LAST VISIT", ""}}
+	for _, r := range remotes {
+		row := []string{r.Name, r.Box, cmp.Or(strings.Join(r.Units, ","), "all"), when(r.LastVisit)}
+		if r.Failures > 0 {
+			row = append(row, count(r.Failures, "failure")+" since")
+		}
+		rows = append(rows, row)
+	}
+	a.table(rows)
+}
+
+func (a *app) remoteRemove() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Forget a remote, and leave its box as it is", Args: takes(1, 1),
+		Example: "  satchel remote remove courier", ValidArgsFunction: a.complete(remoteNames),
+		RunE: a.onNode(func(_ context.Context, n *node.Node, args []string) error {
+			err := n.RemoveRemote(args[0])
+			if err == nil {
+				report(a.printer, named{args[0]}, func() { a.say("removed remote " + args[0]) })
+			}
+			return err
+		}),
+	}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/satchel-sync/satchel/internal/spelling"
+)
+
+// byteSize is a flag such as 500kB, 2G or 1.5GiB. A rate may end in /s.
+type byteSize int64
+
+func (*byteSize) Type() string { return "size" }
+
+func (b *byteSize) String() string {
+	if *b == 0 {
+		return "0"
+	}
+	return humanize.Bytes(uint64(*b))
+}
+
+func (b *byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(strings.TrimSuffix(strings.TrimSpace(text), "/s"))
+	// The library drops commas, which would read 1,5GB as 15.
+	if err != nil || n == 0 || n > math.MaxInt64/4 || strings.Contains(text, ",") {
+		return errors.New("write a number of bytes above 0, such as 500kB, 1.5GB or 4GiB")
+	}
+	*b = byteSize(n)
+	return nil
+}
+
+// interval is a flag such as 90s, 6h or 7d.
+type interval time.Duration
+
+func (*interval) Type() string { return "time" }
+
+func (i *interval) String() string {
+	if *i == 0 {
+		return "0"
+	}
+	return spelling.Interval(time.Duration(*i))
+}
+
+func (i *interval) Set(text string) error {
+	d, err := spelling.ParseInterval(text)
+	*i = interval(d)
+	return err
+}

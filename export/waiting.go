@@ -1,0 +1,146 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/transport"
+)
+
+// parcel is a bundle of this node's, with its place in the box.
+type parcel struct {
+	courier.Bundle
+	*ledger.Written
+	// waiting says that it was in the box already; newest, that no later one for its peer was.
+	waiting, newest bool
+}
+
+// findWaiting returns the bundles in the box that a peer can still use, oldest
+// first: all of them, or only the large ones. A damaged one must not count, or it
+// would never be replaced. On a link that is left to its recipient, who deletes it.
+func (r *run) findWaiting(ctx context.Context, to bundle.Peer, all bool) (found []parcel, err error) {
+	stem := layout.Stem(r.site.Keys().Chain.Owner().Name, to.Name)
+	own := slices.DeleteFunc(slices.Clone(r.listed), func(b courier.Bundle) bool { return !strings.HasPrefix(b.File(), stem) })
+	if len(own) == 0 {
+		return nil, nil
+	}
+	var newest uint64
+	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		found = nil
+		for _, b := range own {
+			w := l.Wrote(b.File())
+			if w != nil && w.To == to.ID {
+				newest = max(newest, w.Serial)
+			}
+			if b.Whole() && (all || l.IsCentral() && b.Size >= r.box.Large) && l.Stands(w, l.Peer(to.ID)) {
+				found = append(found, parcel{Bundle: b, Written: w, waiting: true})
+			}
+		}
+		return nil
+	})
+	for i := range found {
+		found[i].newest = found[i].Serial == newest
+	}
+	found = slices.DeleteFunc(found, func(p parcel) bool {
+		if !p.newest && p.Size < r.box.Large {
+			return true
+		}
+		return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
+	})
+	slices.SortFunc(found, func(a, b parcel) int { return cmp.Compare(a.Serial, b.Serial) })
+	return found, err
+}
+
+func intact(w *ledger.Written, open func() (io.ReadCloser, error)) bool {
+	f, err := open()
+	if err != nil {
+		return false
+	}
+	sum := sha256.New()
+	_, err = io.Copy(sum, f)
+	return errors.Join(err, f.Close()) == nil && [sha256.Size]byte(sum.Sum(nil)) == w.Sum
+}
+
+// groundwork returns the large answers that wait for a unit, each building on the
+// one before. The next answer starts where they end.
+func (r *run) groundwork(l *ledger.Ledger, unit *ledger.Peer, waiting []parcel) (chain []parcel) {
+	var after uint64
+	for _, p := range waiting {
+		if l.IsCentral() && p.Size >= r.box.Large && p.After == after && l.Stands(p.Written, unit) {
+			chain, after = append(chain, p), p.Serial
+		}
+	}
+	return chain
+}
+
+// dispatch puts a new bundle in the box, by way of the outbox if the link may need several runs.
+func (r *run) dispatch(ctx context.Context, to bundle.Peer, p parcel, file *os.File) error {
+	if !r.box.Worth(p.Size) {
+		return r.box.Send(ctx, p.Name, io.NewSectionReader(file, 0, p.Size), nil)
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	path, err := r.box.Keep(to.Name, p.File(), file.Name())
+	if err != nil {
+		return err
+	}
+	if _, err := r.sendFile(ctx, p.Name, path); err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
+
+func (r *run) sendFile(ctx context.Context, name, path string) (size int64, err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = f.Close() }()
+	if size, err = f.Seek(0, io.SeekEnd); err != nil {
+		return 0, err
+	}
+	return size, r.box.Send(ctx, name, io.NewSectionReader(f, 0, size), r.listed)
+}
+
+// resume finishes the upload that an earlier run began, unless its bundle is of no use any more.
+func (r *run) resume(ctx context.Context, to bundle.Peer) (resumed bool, err error) {
+	for _, path := range r.box.Kept(to.Name) {
+		p := parcel{Bundle: courier.Bundle{Entry: transport.Entry{Name: r.box.Path(r.site.Outward(to.Name), filepath.Base(path))}}}
+		var stands bool
+		err := r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+			p.Written = l.Wrote(p.File())
+			stands = l.Stands(p.Written, l.Peer(to.ID))
+			return nil
+		})
+		if err != nil {
+			return false, err
+		}
+		if stands && intact(p.Written, func() (io.ReadCloser, error) { return os.Open(path) }) {
+			if p.Size, err = r.sendFile(ctx, p.Name, path); err != nil {
+				return false, err
+			}
+			r.note(to, p)
+			resumed = true
+		}
+		if err := os.Remove(path); err != nil {
+			return false, err
+		}
+	}
+	if resumed {
+		r.listed, err = r.box.Bundles(ctx, r.folder)
+	}
+	return resumed, err
+}

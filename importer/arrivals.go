@@ -1,0 +1,94 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+type arrival struct {
+	courier.Bundle
+	label bundle.Label
+}
+
+// sort reads the labels, and returns the node's bundles in the order to take
+// them, with the results of those that cannot be taken.
+func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
+	var only bundle.Peer
+	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		if opts.Unit == "" || !l.IsCentral() {
+			return nil
+		}
+		p, err := l.FindPeer(opts.Unit)
+		if err == nil {
+			only = p.Peer
+		}
+		return err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	me, out := r.site.Keys().Chain, r.site.Outward(only.Name)
+	bundles, err := r.box.Bundles(ctx, out.Unit)
+	if err != nil {
+		return nil, nil, boxFailure{err}
+	}
+	for _, b := range bundles {
+		// On a link, missing parts are an upload under way.
+		if r.box.Remote() && (layout.RouteOf(b.Name).Way == out.Way || !b.Whole()) {
+			continue
+		}
+		label, err := r.box.Label(ctx, b)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case ctx.Err() != nil:
+			return nil, nil, ctx.Err()
+		case err != nil && r.box.Remote() && !errors.Is(err, bundle.ErrInvalid):
+			return nil, nil, boxFailure{err}
+		case err != nil && !b.Whole():
+			if strings.Contains(b.File(), layout.Stem("", me.Owner().Name)) {
+				results = append(results, incomplete(b))
+			}
+		case err != nil:
+			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)})
+		case label.Keys.Network() != me.Network():
+			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: "it belongs to another network, " + label.Keys.Network()})
+		// If only one of the two matches, the label may be damaged, and the signature will tell.
+		case label.To.ID != me.Owner().ID && label.To.Name != me.Owner().Name:
+		case only.ID != 0 && label.Keys.Owner().ID != only.ID:
+		case !b.Whole():
+			results = append(results, incomplete(b))
+		default:
+			arrivals = append(arrivals, arrival{b, label})
+		}
+	}
+	// Central answers the bundle that it took last. A unit needs only the newest.
+	if slices.SortStableFunc(arrivals, earlier); !r.site.IsCentral() {
+		slices.Reverse(arrivals)
+	}
+	return arrivals, results, nil
+}
+
+func incomplete(b courier.Bundle) Result {
+	return Result{File: b.Name, Outcome: Postponed, Reason: fmt.Sprintf("its part from byte %d of %d is missing; bring all of its parts together", b.Present, b.Size)}
+}
+
+func earlier(a, b arrival) int {
+	// An admin unit's bundle may be what makes another's sender known.
+	if first, second := a.label.Keys.Admin(), b.label.Keys.Admin(); first && !second {
+		return -1
+	} else if second && !first {
+		return 1
+	}
+	return cmp.Or(cmp.Compare(a.label.Keys.Owner().Name, b.label.Keys.Owner().Name), cmp.Compare(a.label.Serial, b.label.Serial))
+}

@@ -1,0 +1,70 @@
+// Package layout names the files in a box.
+package layout
+
+import (
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// The folders of a unit in a remote box: one for its bundles, and one for central's.
+const (
+	Up   = "up"
+	Down = "down"
+)
+
+// Route is where a bundle belongs in a remote box.
+type Route struct{ Unit, Way string }
+
+// Of returns the path of a file on the route.
+func (r Route) Of(file string) string { return r.Unit + "/" + r.Way + "/" + file }
+
+// RouteOf returns the route of a path, or the zero Route if it is on none.
+func RouteOf(name string) Route {
+	if parts := strings.Split(name, "/"); len(parts) == 3 && (parts[1] == Up || parts[1] == Down) {
+		return Route{parts[0], parts[1]}
+	}
+	return Route{}
+}
+
+// Part is a file that holds a bundle's bytes from Offset on. Total is the bundle's size.
+type Part struct {
+	Bundle        string
+	Offset, Total int64
+}
+
+// Name pads the offset, so that `cat NAME.*` joins the parts in order.
+func (p Part) Name() string { return fmt.Sprintf("%s.%012d-of-%d", p.Bundle, p.Offset, p.Total) }
+
+var filePattern = regexp.MustCompile(`(?is)^(.*\.satchel)(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
+
+// PartOf reads a part's name.
+func PartOf(name string) (p Part, ok bool) {
+	m := filePattern.FindStringSubmatch(name)
+	if m == nil || m[2] == "" {
+		return p, false
+	}
+	p.Bundle = m[1]
+	p.Offset, _ = strconv.ParseInt(m[2], 10, 64) // the pattern bounds both
+	p.Total, _ = strconv.ParseInt(m[3], 10, 64)
+	return p, true
+}
+
+// Listed reports whether a name is that of a bundle or a part. macOS writes a "._" twin of each file.
+func Listed(name string) bool {
+	return filePattern.MatchString(name) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
+}
+
+// Check refuses a name that would lead out of a box.
+func Check(name string) error {
+	if !fs.ValidPath(name) || name == "." {
+		return fmt.Errorf("%q is not a name inside a box", name)
+	}
+	return nil
+}
+
+// Stem starts the file name of a bundle. Windows reserves some names before a dot.
+func Stem(from, to string) string { return strings.ReplaceAll(from+"-to-"+to+"-", ".", "_") }

@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// Written is a bundle that this node made.
+type Written struct {
+	To     bundle.NodeID
+	Sum    [32]byte
+	Made   int64
+	Serial uint64
+	// Head is this node's revision at the time. Once the peer has that, a
+	// bundle that Carried revisions or rows is spent.
+	Head    bundle.Position
+	Carried bool
+	// Housekeeping is a hash of what it reported; Content, of all that it held.
+	Housekeeping, Content uint64
+	// Basis is the peer's at the time.
+	Basis uint64
+	// After is the serial of the waiting answer that it builds on, or 0.
+	After uint64
+	// LeftOut is the last of the unit's revisions whose effect an answer leaves out.
+	LeftOut bundle.RevisionID
+
+	Revisions, Conflicts int
+	Rows                 int64
+}
+
+// Wrote returns what this node remembers of making a bundle file, or nil. A
+// file that it made before it was restored may hold edits that exist nowhere else.
+func (l *Ledger) Wrote(name string) *Written { return decode[Written](l, l.state.get(keyWritten+name)) }
+
+// MarkWritten records that this node made a bundle file.
+func (l *Ledger) MarkWritten(name string, w *Written) { l.state.put(keyWritten+name, encode(l, w)) }
+
+// Basis is a hash of what a bundle for p takes for granted of it.
+func (l *Ledger) Basis(p *Peer) uint64 {
+	if !l.IsCentral() {
+		return l.Meta.Acked
+	}
+	var wants []bundle.LayerID
+	for _, r := range p.Report.Layers {
+		if r.Want {
+			wants = append(wants, r.ID)
+		}
+	}
+	// A new error may be the unit's refusal of the very bundle that waits.
+	return xxhash.Sum64String(fmt.Sprint(p.InvitedAt, p.Report.Position, p.Gap, wants, p.Report.Error))
+}
+
+// Stands reports whether p can still use a bundle, as far as this node knows.
+func (l *Ledger) Stands(w *Written, p *Peer) bool {
+	if w == nil || w.To != p.ID || w.Basis != l.Basis(p) || l.IsCentral() && !l.Has(w.Head) {
+		return false
+	}
+	_, held := l.Judged(p, w.LeftOut)
+	return held || w.LeftOut == bundle.RevisionID{}
+}
+
+// Spent reports whether the peer is known to have all that a bundle holds.
+func (l *Ledger) Spent(w *Written) bool {
+	if !l.IsCentral() {
+		return w.Carried && l.Meta.Acked >= w.Head.Seq
+	}
+	at := l.Peer(w.To).Report.Position
+	return w.Carried && at.Seq >= w.Head.Seq && l.Has(at)
+}

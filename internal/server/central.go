@@ -1,0 +1,217 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// network is central's state at the start of a round.
+type network struct {
+	head  bundle.Position
+	units []*ledger.Peer
+}
+
+// watch is what the schedule remembers of one box.
+type watch struct {
+	// busy is held through a survey, so that a dead link holds up no other box.
+	busy   sync.Mutex
+	remote string
+	turns  map[string]*turn
+}
+
+// turn is one unit's place in a box's schedule.
+type turn struct {
+	ticket *pool.Ticket
+	// visited is when its last full job was submitted.
+	visited time.Time
+	// state is how things stood when its last job was submitted, and full whether that was a full one.
+	state string
+	full  bool
+}
+
+func (s *server) visitAsCentral(ctx context.Context) {
+	watches := map[string]*watch{}
+	for {
+		pause, err := s.round(ctx, watches)
+		if err != nil && ctx.Err() == nil {
+			slog.ErrorContext(ctx, "a round failed", "error", err)
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// round starts a survey of every box, and returns the time to the next round.
+func (s *server) round(ctx context.Context, watches map[string]*watch) (pause time.Duration, err error) {
+	pause = cmp.Or(s.Every, DefaultEvery)
+	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
+	var net network
+	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		net = network{l.Meta.Head, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked })}
+		s.metrics.survey(l)
+		return nil
+	})
+	remotes, failure := s.site.Remotes()
+	if err = errors.Join(err, failure); err != nil {
+		return pause, err
+	}
+	var names []string
+	for _, r := range remotes {
+		names = append(names, r.Name)
+	}
+	if s.Listen != "" {
+		names = append(names, "")
+	}
+	for _, name := range names {
+		if watches[name] == nil {
+			watches[name] = &watch{remote: name, turns: map[string]*turn{}}
+		}
+		if w := watches[name]; w.busy.TryLock() {
+			s.tasks.Go(func() {
+				defer w.busy.Unlock()
+				s.survey(ctx, w, net)
+			})
+		}
+	}
+	for _, u := range net.units {
+		pause = min(pause, s.interval(u.Every))
+	}
+	return pause, nil
+}
+
+func (s *server) interval(every int64) time.Duration {
+	return cmp.Or(time.Duration(every)*time.Second, s.Every, DefaultEvery)
+}
+
+// survey lists a box once, and submits a job for each unit that is due.
+func (s *server) survey(ctx context.Context, w *watch, net network) {
+	now := time.Now()
+	open := slices.DeleteFunc(slices.Clone(net.units), func(u *ledger.Peer) bool { return w.remote != "" && !policy.InWindow(u.Window, now) })
+	if len(open) == 0 {
+		return
+	}
+	box, err := openFor(ctx, s.node, s.Offer, w.remote)
+	var mail map[string]post
+	if err == nil {
+		mail, err = s.sortMail(ctx, box, net)
+	}
+	if s.recordVisit(ctx, w.remote, err); err != nil {
+		return
+	}
+	// Servers that share a box then seldom work on the same unit at once.
+	rand.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
+	for _, u := range open {
+		if w.turns[u.Name] == nil {
+			w.turns[u.Name] = new(turn)
+		}
+		t, p := w.turns[u.Name], mail[u.Name]
+		// Units come for their answers to the offered box, and ask for them then.
+		serves := w.remote != "" && box.Serves(u.Name)
+		due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10
+		// The day counts, since central asks after a unit that has long been quiet.
+		state := fmt.Sprint(net.head.ID, u.Imports, u.Owed, p.files, now.YearDay())
+		if t.ready(ctx) && (due || p.uploads || serves && u.Owed) && (state != t.state || due && !t.full) {
+			t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
+			if due {
+				t.visited = now
+			}
+		}
+	}
+}
+
+// ready reports whether the unit's last job has ended. One that left something undone is tried again.
+func (t *turn) ready(ctx context.Context) bool {
+	if t.ticket == nil {
+		return true
+	}
+	select {
+	case <-t.ticket.Done():
+	default:
+		return false
+	}
+	outcome, err := t.ticket.Outcome(ctx)
+	if err != nil || slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Outcome == importer.Postponed }) {
+		*t = turn{}
+	}
+	t.ticket = nil
+	return true
+}
+
+// post is what a box holds from and for one unit.
+type post struct {
+	files []string
+	// uploads says that some are from the unit; astray, that some of those are outside its folder.
+	uploads, astray bool
+}
+
+// sortMail also reports the files that no unit's job would take.
+func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network) (map[string]post, error) {
+	bundles, err := box.Bundles(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	known := func(name string) bool {
+		return slices.ContainsFunc(net.units, func(u *ledger.Peer) bool { return u.Name == name })
+	}
+	mail := map[string]post{}
+	for _, b := range bundles {
+		if !b.Whole() {
+			continue
+		}
+		route, astray := layout.RouteOf(b.Name), false
+		if !box.Remote() || route.Unit == "" {
+			if route, err = s.routeByLabel(ctx, box, b); errors.Is(err, fs.ErrNotExist) {
+				continue
+			} else if err != nil && box.Remote() && !errors.Is(err, bundle.ErrInvalid) {
+				return nil, err
+			}
+			astray = box.Remote()
+		} else {
+			err = nil
+		}
+		if err == nil && route.Way == layout.Up && !known(route.Unit) {
+			err = fmt.Errorf("its sender, %s, is revoked or not known here", route.Unit)
+		}
+		if err != nil {
+			if !s.site.Told(b.Name + err.Error()) {
+				s.metrics.bundles.WithLabelValues(string(importer.Refused)).Inc()
+				slog.WarnContext(ctx, "refused a bundle", "remote", box.Name, "file", b.Name, "reason", err)
+			}
+			continue
+		}
+		p, up := mail[route.Unit], route.Way == layout.Up
+		mail[route.Unit] = post{append(p.files, fmt.Sprint(b.Entry)), p.uploads || up, p.astray || up && astray}
+	}
+	return mail, nil
+}
+
+func (s *server) routeByLabel(ctx context.Context, box *courier.Courier, b courier.Bundle) (layout.Route, error) {
+	switch label, err := box.Label(ctx, b); {
+	case err != nil:
+		return layout.Route{}, err
+	case label.Keys.Network() != s.node.Network():
+		return layout.Route{}, fmt.Errorf("%w: it belongs to another network, %s", bundle.ErrInvalid, label.Keys.Network())
+	case label.Keys.Owner().ID == 0:
+		return layout.Route{Unit: label.To.Name, Way: layout.Down}, nil
+	default:
+		return layout.Route{Unit: label.Keys.Owner().Name, Way: layout.Up}, nil
+	}
+}

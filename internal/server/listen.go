@@ -1,0 +1,143 @@
+package server
+
+import (
+	"context"
+	"crypto/hkdf"
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/transport/https"
+)
+
+// offer starts the HTTPS box.
+func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error {
+	if s.Listen == "" {
+		return nil
+	}
+	box, err := s.Offer.open(ctx, s.node)
+	if err != nil {
+		return err
+	}
+	h := &https.Handler{
+		Box: box.Box, Network: s.node.Network(), Admit: s.admit, Turn: s.turn, MaxUpload: s.MaxUpload, MaxRate: s.MaxRate,
+		Arrived: func(unit string) { s.pool.Submit(pool.Job{Unit: unit, Reply: true}) },
+	}
+	if h.Spool, err = s.site.SpoolDir(); err != nil {
+		return err
+	}
+	// Every server of this central finds the same.
+	if h.Secret, err = hkdf.Key(sha256.New, s.site.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size); err != nil {
+		return err
+	}
+	config, err := s.tls()
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.metrics.requests, h))
+	routes.HandleFunc("GET /healthz", s.health)
+	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
+}
+
+func (s *server) tls() (*tls.Config, error) {
+	if s.Plain {
+		return nil, nil
+	}
+	// A given certificate is read for each connection, so that renewing it needs no restart.
+	get := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		cert, err := tls.LoadX509KeyPair(s.Cert, s.Key)
+		return &cert, err
+	}
+	if s.Cert == "" {
+		get = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			keys := s.gate.Keys()
+			cert, err := https.Certificate(https.Identity{Keys: keys.Chain, Signer: keys.Signer})
+			return &cert, err
+		}
+	}
+	if _, err := get(nil); err != nil {
+		return nil, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
+	}
+	return &tls.Config{GetCertificate: get}, nil
+}
+
+func (s *server) admit(ctx context.Context, keys bundle.Chain) (refusal string, err error) {
+	name := keys.Owner().Name
+	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		switch _, standing := l.Standing(keys); standing {
+		case ledger.Admitted:
+			refusal = ""
+		case ledger.Unknown:
+			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first", name)
+		case ledger.Revoked:
+			refusal = fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", name)
+		default:
+			refusal = fmt.Sprintf("another machine is unit %s; ask central's administrator for an invite for this one", name)
+		}
+		return nil
+	})
+	return refusal, err
+}
+
+// turn keeps the cause from the unit, since it can name central's database and paths.
+func (s *server) turn(ctx context.Context, unit string) error {
+	if _, err := s.pool.Join(pool.Job{Unit: unit}).Outcome(ctx); err != nil {
+		return fmt.Errorf("central could not finish the exchange with %s, and its log says why; nothing is lost, so try again later", unit)
+	}
+	return nil
+}
+
+func (s *server) health(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
+	defer cancel()
+	if s.healthy(ctx) != nil {
+		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+// monitor has an address of its own, since the metrics name the units.
+func (s *server) monitor(ctx context.Context, stop context.CancelCauseFunc) error {
+	if s.Metrics == "" {
+		return nil
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("GET /healthz", s.health)
+	return s.listen(ctx, stop, "--metrics", s.Metrics, nil, routes)
+}
+
+type listenerFailure struct{ error }
+
+func (s *server) listen(ctx context.Context, stop context.CancelCauseFunc, flag, address string, config *tls.Config, routes http.Handler) error {
+	socket, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with %s", err, flag)
+	}
+	url := "http://" + socket.Addr().String()
+	if config != nil {
+		socket, url = tls.NewListener(socket, config), "https://"+socket.Addr().String()
+	}
+	web := &http.Server{
+		Handler: routes, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		// Links drop all day, and each would be a line.
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
+	}
+	slog.InfoContext(ctx, "listening", "for", flag[2:], "url", url)
+	context.AfterFunc(ctx, func() { _ = web.Close() })
+	s.tasks.Go(func() { stop(listenerFailure{web.Serve(socket)}) })
+	return nil
+}

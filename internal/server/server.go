@@ -1,0 +1,112 @@
+// Package server is the long-running node. Central offers a box over HTTPS and
+// visits its remotes with a pool of workers; a unit only visits its remotes.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os/exec"
+	"sync"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/version"
+	"github.com/satchel-sync/satchel/node"
+)
+
+// Options are the settings of a server. All but the first three are central's.
+type Options struct {
+	// Dir is the node's folder.
+	Dir string
+	// Every is the time between visits. If it is 0, that is a unit's own interval, or DefaultEvery.
+	Every time.Duration
+	// Metrics is the address for /metrics and /healthz, or is empty.
+	Metrics string
+
+	// Listen is the address of the box, or is empty.
+	Listen string
+	// Cert and Key are PEM files. With neither, and unless Plain, central makes a certificate.
+	Cert, Key string
+	Plain     bool
+	Offer     Offer
+	MaxUpload int64
+	MaxRate   int
+
+	// Worker makes a process that calls [Work].
+	Worker    func() *exec.Cmd
+	Workers   int
+	MaxMemory uint64
+	Stall     time.Duration
+}
+
+// DefaultEvery is the time between visits if nothing else is set.
+const DefaultEvery = time.Minute
+
+type server struct {
+	Options
+	node *node.Node
+	site *site.Site
+	// gate answers requests on a connection of its own, so that none waits behind a write.
+	gate    *site.Site
+	pool    *pool.Pool
+	metrics *gauges
+	tasks   sync.WaitGroup
+}
+
+// Run serves until ctx is done.
+func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
+	s := &server{Options: opts, node: n, site: (*site.Site)(n), metrics: newGauges()}
+	if s.gate, err = site.Open(opts.Dir); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.gate.Close()) }()
+	if err := s.healthy(ctx); err != nil {
+		return err
+	}
+	defer s.tasks.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	visit := s.visitAsUnit
+	if s.site.IsCentral() {
+		s.pool, visit = s.startPool(ctx), s.visitAsCentral
+		s.tasks.Go(s.pool.Wait)
+		if err := s.offer(ctx, stop); err != nil {
+			return err
+		}
+	} else if remotes, err := n.Remotes(); err != nil {
+		return err
+	} else if len(remotes) == 0 {
+		return ErrNoRemotes
+	}
+	if err := s.monitor(ctx, stop); err != nil {
+		return err
+	}
+	slog.InfoContext(ctx, "started", "node", n.Name(), "network", n.Network(), "version", version.String())
+	visit(ctx)
+	if failure, ok := errors.AsType[listenerFailure](context.Cause(ctx)); ok {
+		return failure
+	}
+	slog.InfoContext(ctx, "stopped")
+	return nil
+}
+
+// ErrNoRemotes is the error of a unit that has nowhere to go.
+var ErrNoRemotes = errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
+
+func (s *server) healthy(ctx context.Context) error {
+	return s.gate.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil })
+}
+
+// sleep reports whether the server goes on.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,59 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/syncer"
+	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// visitAsUnit follows the schedule that central's last answer gave. It goes by
+// the wall clock, which runs on while a laptop sleeps.
+func (s *server) visitAsUnit(ctx context.Context) {
+	tried := map[string]time.Time{}
+	for {
+		var told bundle.Head
+		err := s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+			told = l.Peer(0).Report
+			s.metrics.survey(l)
+			return nil
+		})
+		remotes, failure := s.node.Remotes()
+		if err = cmp.Or(err, failure); err != nil && ctx.Err() == nil {
+			slog.ErrorContext(ctx, "a round failed", "error", err)
+		}
+		every := cmp.Or(s.Every, s.interval(told.Every))
+		for _, r := range remotes {
+			wait := every
+			if r.Failures > 0 {
+				wait = min(every, DefaultEvery<<min(r.Failures-1, 6))
+			}
+			if now := time.Now().Round(0); policy.InWindow(told.Window, now) && now.Sub(tried[r.Name]).Abs() >= wait {
+				tried[r.Name] = now
+				s.visitOnce(ctx, r.Name)
+			}
+		}
+		if !sleep(ctx, min(every, DefaultEvery)) {
+			return
+		}
+	}
+}
+
+func (s *server) visitOnce(ctx context.Context, remote string) {
+	start := time.Now()
+	var outcome pool.Outcome
+	box, err := s.node.OpenBox(ctx, remote, node.BoxOptions{})
+	if err == nil {
+		outcome.Visit, err = syncer.Run(ctx, s.node, box, syncer.Options{})
+	}
+	s.report(ctx, pool.Job{Remote: remote}, outcome, time.Since(start))
+	s.recordVisit(ctx, remote, err)
+}

@@ -1,0 +1,124 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/syncer"
+	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/transport"
+)
+
+// Offer is where the box that a server offers keeps its files.
+type Offer struct {
+	// Box is a folder, a bucket or a remote. If it is empty, that is in the node's folder.
+	Box string
+}
+
+// routed gives a folder the layout of a remote box, which its clients expect.
+type routed struct {
+	transport.Box
+	path string
+}
+
+func (r routed) Address() string { return r.path }
+
+func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error) {
+	s := (*site.Site)(n)
+	// The dot keeps it from being read as a remote's name.
+	own := s.Path(site.BoxDir) + string(os.PathSeparator) + "."
+	if o.Box == "" {
+		if err := os.MkdirAll(own, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	box, err := n.OpenBox(ctx, cmp.Or(o.Box, own), node.BoxOptions{})
+	if err != nil {
+		return nil, err
+	}
+	c := s.Courier(box)
+	if !c.Remote() {
+		c = s.Courier(routed{c.Box, o.Box + " offered"})
+	}
+	c.Units = nil
+	return c, nil
+}
+
+// Work is a worker of the server whose node is in dir.
+func Work(ctx context.Context, dir string, offer Offer, in io.Reader, out io.Writer) error {
+	w := worker{dir: dir, offer: offer}
+	if pool.Work(ctx, in, out, w.do); w.node == nil {
+		return nil
+	}
+	return w.node.Close()
+}
+
+type worker struct {
+	dir   string
+	offer Offer
+	node  *node.Node
+	// boxes keeps connections and labels between jobs, for as long as the remotes are as in config.
+	boxes  map[string]*courier.Courier
+	config string
+}
+
+// staleCopy is the age at which a working copy of a bundle is taken for a dead worker's.
+const staleCopy = 6 * time.Hour
+
+func (w *worker) do(ctx context.Context, job pool.Job) (_ syncer.Visit, err error) {
+	// A database that is down fails the job, and must not look like a dying worker.
+	if w.node == nil {
+		if w.node, err = node.Open(w.dir); err != nil {
+			return syncer.Visit{}, err
+		}
+	}
+	s := (*site.Site)(w.node)
+	ctx, release, err := s.LockUnit(ctx, job.Unit)
+	if err != nil {
+		return syncer.Visit{}, err
+	}
+	defer release()
+	if job.Unit == "" {
+		s.Sweep(staleCopy)
+		return syncer.Visit{}, s.Do(ctx, store.Seal, tend)
+	}
+	box, err := w.box(ctx, job.Remote)
+	if err != nil {
+		return syncer.Visit{}, err
+	}
+	box.Wide = job.Wide
+	return syncer.Run(ctx, w.node, box, syncer.Options{Unit: job.Unit, Reply: job.Reply})
+}
+
+// tend brings direct edits at central into the log, where the schedule sees them.
+func tend(l *ledger.Ledger) error {
+	l.Prune()
+	if _, err := l.Seal(); !errors.Is(err, store.ErrInUse) {
+		return err
+	}
+	return site.ErrDryRun
+}
+
+func (w *worker) box(ctx context.Context, remote string) (_ *courier.Courier, err error) {
+	remotes, err := (*site.Site)(w.node).Remotes()
+	if err != nil {
+		return nil, err
+	}
+	if config := fmt.Sprint(remotes); config != w.config {
+		w.boxes, w.config = map[string]*courier.Courier{}, config
+	}
+	if w.boxes[remote] == nil {
+		w.boxes[remote], err = openFor(ctx, w.node, w.offer, remote)
+	}
+	return w.boxes[remote], err
+}

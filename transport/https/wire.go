@@ -1,0 +1,71 @@
+// Package https is the box that a satchel server offers: its client and its
+// handler. A client signs each request with its node's key. docs/format.md
+// specifies the requests.
+package https
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// MaxPiece is the most bytes in one upload. A larger bundle goes in parts.
+const MaxPiece = 64 << 20
+
+// Identity is a node's signing key, with the chain that ends in it.
+type Identity struct {
+	Keys   bundle.Chain
+	Signer ed25519.PrivateKey
+}
+
+const (
+	noncePath = "/v1/nonce"
+	listPath  = "/v1/list"
+	filePath  = "/v1/file"
+	turnPath  = "/v1/turn"
+
+	// Credentials have a header of their own, since a reverse proxy may use Authorization.
+	authHeader = "Satchel-Auth"
+	sumHeader  = "Satchel-Sha256"
+	// serverHeader tells satchel's answers from those of a proxy or a captive portal.
+	serverHeader = "Satchel-Box"
+)
+
+// call is what a request asks for. It is signed in place of the URL, which a proxy may rewrite.
+type call struct {
+	method, path, name string
+	// sum is the SHA-256 of an upload, in hex.
+	sum string
+}
+
+func (c call) statement(nonce string) []byte {
+	return fmt.Appendf(nil, "%s\n%s\n%s\n%s\n%s", nonce, c.method, c.path, c.sum, c.name)
+}
+
+func (id Identity) authorize(c call, nonce string) string {
+	keys, _ := id.Keys.MarshalText()
+	signature := id.Keys.Sign(id.Signer, bundle.ForRequest, c.statement(nonce))
+	return fmt.Sprintf("%s %s %s", nonce, base64.RawURLEncoding.EncodeToString(signature), keys)
+}
+
+// signer returns the chain whose last key signed c.
+func (c call) signer(header string) (keys bundle.Chain, ok bool) {
+	fields := strings.Fields(header)
+	if len(fields) != 3 || keys.UnmarshalText([]byte(fields[2])) != nil {
+		return keys, false
+	}
+	signature, err := base64.RawURLEncoding.DecodeString(fields[1])
+	return keys, err == nil && keys.Signed(bundle.ForRequest, c.statement(fields[0]), signature)
+}
+
+type listing struct {
+	Files []listed `json:"files"`
+}
+
+type listed struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}

@@ -1,0 +1,149 @@
+// Package s3 is the box that is a prefix in an S3 bucket, at any provider.
+package s3
+
+import (
+	"context"
+	"crypto/md5"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/link"
+	"github.com/satchel-sync/satchel/transport"
+)
+
+// Options override the AWS_* variables and the files in ~/.aws.
+type Options struct {
+	// Endpoint is the URL of a service other than Amazon's.
+	Endpoint string
+	// Profile names the credentials in ~/.aws.
+	Profile string
+	// InstanceCredentials takes the role of the machine or container. Nothing
+	// contacts a metadata address without it.
+	InstanceCredentials bool
+	// CAFile holds further authorities to trust, as PEM.
+	CAFile string
+	// LimitRate is the most bytes a second, unless it is 0.
+	LimitRate int64
+}
+
+type box struct {
+	core minio.Core
+	// prefix is empty, or ends in a slash.
+	bucket, prefix, address string
+}
+
+// Open returns the box at s3://bucket/prefix. It makes no request.
+func Open(address string, opts Options) (transport.Remote, error) {
+	scheme, rest, _ := strings.Cut(address, "://")
+	bucket, prefix, _ := strings.Cut(rest, "/")
+	// The address is not quoted, since someone may have put a key in it.
+	if !strings.EqualFold(scheme, "s3") || s3utils.CheckValidBucketName(bucket) != nil || strings.Contains(bucket, ":") {
+		return nil, errors.New("write a bucket as s3://BUCKET/PREFIX; its server goes in AWS_ENDPOINT_URL, and its keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		if err := layout.Check(prefix); err != nil {
+			return nil, err
+		}
+		prefix += "/"
+	}
+	client, err := connect(opts)
+	if err != nil {
+		return nil, err
+	}
+	address = fmt.Sprintf("s3://%s at %s", strings.TrimSuffix(bucket+"/"+prefix, "/"), client.EndpointURL().Host)
+	return &box{minio.Core{Client: client}, bucket, prefix, address}, nil
+}
+
+func (b *box) Address() string { return b.address }
+
+func (b *box) List(ctx context.Context, folder string) (entries []transport.Entry, _ error) {
+	if folder != "" {
+		folder += "/"
+	}
+	for o := range b.core.ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: b.prefix + folder, Recursive: true}) {
+		if o.Err != nil {
+			return nil, b.failure(ctx, "list "+folder+"*", o.Err)
+		}
+		if name := strings.TrimPrefix(o.Key, b.prefix); layout.Listed(name) {
+			entries = append(entries, transport.Entry{Name: name, Size: o.Size})
+		}
+	}
+	// The listing ends without a word if it is cancelled between pages.
+	return entries, ctx.Err()
+}
+
+func (b *box) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	var opts minio.GetObjectOptions
+	if err := layout.Check(name); err != nil {
+		return nil, err
+	}
+	if offset > 0 {
+		if err := opts.SetRange(offset, 0); err != nil {
+			return nil, err
+		}
+	}
+	body, _, _, err := b.core.GetObject(ctx, b.bucket, b.prefix+name, opts)
+	if err != nil {
+		return nil, b.failure(ctx, "read "+name, err)
+	}
+	return link.Body(ctx, b.address, body), nil
+}
+
+// Put makes one request. Multipart uploads cannot go below 5 MiB a part, which a bad link may never carry.
+func (b *box) Put(ctx context.Context, name string, content *io.SectionReader) error {
+	md, sha := md5.New(), sha256.New()
+	if err := errors.Join(layout.Check(name), link.Digest(io.MultiWriter(md, sha), content)); err != nil {
+		return err
+	}
+	_, err := b.core.PutObject(ctx, b.bucket, b.prefix+name, link.Rewound(content), content.Size(),
+		base64.StdEncoding.EncodeToString(md.Sum(nil)), hex.EncodeToString(sha.Sum(nil)), minio.PutObjectOptions{DisableContentSha256: true})
+	return b.failure(ctx, "write "+name, err)
+}
+
+func (b *box) Delete(ctx context.Context, name string) error {
+	if err := layout.Check(name); err != nil {
+		return err
+	}
+	return b.failure(ctx, "delete "+name, b.core.RemoveObject(ctx, b.bucket, b.prefix+name, minio.RemoveObjectOptions{}))
+}
+
+func (b *box) failure(ctx context.Context, action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e, answered := errors.AsType[minio.ErrorResponse](err)
+	if !answered || e.StatusCode == 0 {
+		return link.Failure(ctx, b.address, err)
+	}
+	advice := "check the endpoint and the region"
+	switch e.Code {
+	case "NoSuchKey":
+		return fmt.Errorf("%s: cannot %s: %w", b.address, action, fs.ErrNotExist)
+	case "NoSuchBucket":
+		advice = "check its name, or make it"
+	case "AccessDenied":
+		advice = "check the bucket's policy for these credentials"
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken":
+		advice = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile"
+	case "RequestTimeTooSkewed":
+		advice = "set this machine's clock"
+	case "RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch":
+		e.StatusCode = http.StatusRequestTimeout
+	}
+	err = fmt.Errorf("%s: cannot %s: %s (%s)", b.address, action, strings.TrimSuffix(e.Message, "."), e.Code)
+	if link.Passing(e.StatusCode) {
+		return link.Interrupted(err)
+	}
+	return fmt.Errorf("%w; %s", err, advice)
+}
