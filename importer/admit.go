@@ -27,6 +27,9 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	if err != nil {
 		return err
 	}
+	if peer.Aside {
+		peer.Aside, peer.Warning = false, ""
+	}
 	if seen, asked := l.Seen(sum); seen {
 		// The sender would not repeat itself if it had the answer.
 		result.Outcome, peer.Owed = Repeat, peer.Owed || asked

@@ -48,9 +48,6 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 // follow tells a copy from a restore. Both fork the unit's line of revisions, but
 // only with a copy does the old line go on afterwards. The clocks decide only a warning.
 func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
-	if unit.Aside {
-		unit.Aside, unit.Warning = false, ""
-	}
 	if r.Parent != unit.Tip {
 		if r.Parent == unit.Left && r.Seq > 1 && r.Made >= unit.Forked {
 			unit.Warned = l.Now.Unix()

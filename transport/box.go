@@ -21,9 +21,9 @@ type Box interface {
 	// List returns the bundles and parts in a folder and below it, by their whole
 	// names. The folder "" is the box. A file that is still being put is not listed.
 	List(ctx context.Context, folder string) ([]Entry, error)
-	// Open reads a file from offset on. If it has gone since it was listed, the
-	// error wraps [io/fs.ErrNotExist].
-	Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
+	// Open reads up to length bytes of a file, which is above 0, from offset on. If
+	// the file has gone since it was listed, the error wraps [io/fs.ErrNotExist].
+	Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error)
 	// Put stores a file whole, or not at all. It may read content more than once.
 	Put(ctx context.Context, name string, content *io.SectionReader) error
 	// Delete removes a file. That it is gone already is no error.

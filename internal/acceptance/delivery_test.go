@@ -164,7 +164,7 @@ func (s *site) restore(saved string) {
 	s.adopt(node.Open(s.folder()))
 }
 
-func copyHome(t *testing.T, to, from string) {
+func copyHome(t testing.TB, to, from string) {
 	t.Helper()
 	must(t, os.CopyFS(to, os.DirFS(from)))
 	keys, err := filepath.Glob(filepath.Join(to, "node", "keys", "*"))

@@ -15,7 +15,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func run(t *testing.T, program string, args ...string) []byte {
+func run(t testing.TB, program string, args ...string) []byte {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
 		t.Skipf("%s is not installed; it comes with GDAL", program)

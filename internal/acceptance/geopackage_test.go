@@ -19,7 +19,7 @@ import (
 // gpkgFile is the path of a GeoPackage. Each call opens it anew, as an editor that saves and quits.
 type gpkgFile string
 
-func geoPackage(_ *testing.T, home string) database { return gpkgFile(filepath.Join(home, "map.gpkg")) }
+func geoPackage(_ testing.TB, home string) database { return gpkgFile(filepath.Join(home, "map.gpkg")) }
 
 func (f gpkgFile) Address() string { return string(f) }
 

@@ -32,7 +32,7 @@ type database interface {
 }
 
 // engine gives a node its database. home is the folder that holds all else of that node.
-type engine func(t *testing.T, home string) database
+type engine func(t testing.TB, home string) database
 
 // table is a definition that every engine can make. In columns, {serial} stands
 // for an auto-numbered primary key.
@@ -65,19 +65,22 @@ func points() setup {
 
 // network is a central, c, and two units that have had its layers.
 type network struct {
-	t       *testing.T
+	t       testing.TB
 	c, a, b *site
 	stick   string
 	// local names the columns that may differ between nodes.
 	local []string
+	// env is added to the environment of every command.
+	env []string
 }
 
 type site struct {
 	*node.Node
-	t    *testing.T
+	t    testing.TB
 	net  *network
 	home string
 	db   database
+	env  []string
 }
 
 // portable runs a test that needs no particular engine on each of them.
@@ -93,7 +96,7 @@ func geoPackages(t *testing.T, s setup) *network {
 	return newNetwork(t, geoPackage, geoPackage, s)
 }
 
-func newNetwork(t *testing.T, central, units engine, s setup) *network {
+func newNetwork(t testing.TB, central, units engine, s setup) *network {
 	t.Helper()
 	n := &network{t: t, stick: t.TempDir(), local: s.layers.Ignore}
 	n.c = n.newSite(central)
@@ -205,7 +208,7 @@ func (s *site) export(opts export.Options) parcel {
 func (s *site) send() parcel   { s.t.Helper(); return s.export(export.Options{}) }
 func (s *site) answer() parcel { s.t.Helper(); return s.net.c.export(export.Options{Unit: s.Name()}) }
 
-func (p parcel) box(t *testing.T) transport.Box {
+func (p parcel) box(t testing.TB) transport.Box {
 	t.Helper()
 	folder := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(folder, "parcel"+transport.Suffix), p.content, 0o600))
@@ -376,21 +379,21 @@ func sides(c node.Conflict, column string) string {
 	return cell(c.Rows.Base, column) + "|" + cell(c.Rows.Unit, column) + "|" + cell(c.Rows.Central, column)
 }
 
-func openBox(t *testing.T, folder string) transport.Box {
+func openBox(t testing.TB, folder string) transport.Box {
 	t.Helper()
 	box, err := dir.Open(folder)
 	must(t, err)
 	return box
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
@@ -398,7 +401,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 }
 
 // sameLines shows only the first difference, since a table can be long.
-func sameLines(t *testing.T, what string, got, want []string) {
+func sameLines(t testing.TB, what string, got, want []string) {
 	t.Helper()
 	for i := range min(len(got), len(want)) {
 		if got[i] != want[i] {

@@ -21,7 +21,7 @@ type pgDatabase struct {
 	address string
 }
 
-func postGIS(t *testing.T, _ string) database {
+func postGIS(t testing.TB, _ string) database {
 	db := pgtest.New(t)
 	return pgDatabase{db, db.URL()}
 }
@@ -113,7 +113,7 @@ func (s *site) postgres() pgDatabase { return s.db.(pgDatabase) }
 
 // pgSession is a connection that stays open, so that it can hold a transaction.
 type pgSession struct {
-	t    *testing.T
+	t    testing.TB
 	conn *pgconn.PgConn
 }
 

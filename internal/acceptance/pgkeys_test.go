@@ -8,7 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func withoutPostGIS(t *testing.T, _ string) database {
+func withoutPostGIS(t testing.TB, _ string) database {
 	db := pgtest.Plain(t)
 	return pgDatabase{db, db.URL()}
 }

@@ -19,7 +19,7 @@ var pgbenchTime = flag.Duration("pgbench", 5*time.Second, "how long pgbench writ
 
 func TestRoundTripThroughPgBouncer(t *testing.T) {
 	t.Parallel()
-	pooled := func(t *testing.T, _ string) database {
+	pooled := func(t testing.TB, _ string) database {
 		db := pgtest.New(t)
 		return pgDatabase{db, db.Pooled(t)}
 	}

@@ -77,7 +77,7 @@ func (s *site) sees(sql string, want ...string) {
 
 // pgWith is a PostGIS database whose sessions start with these settings.
 func pgWith(settings ...string) engine {
-	return func(t *testing.T, home string) database {
+	return func(t testing.TB, home string) database {
 		db := postGIS(t, home)
 		name, err := db.Query("SELECT current_database()")
 		must(t, err)
@@ -427,7 +427,7 @@ const siteGrid = `PROJCS["Site grid",GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["
 	`UNIT["degree",0.0174532925199433]],PROJECTION["Transverse_Mercator"],PARAMETER["central_meridian",31.5],UNIT["metre",1]]`
 
 // mayRegister is a PostGIS database whose owner may add coordinate systems.
-func mayRegister(t *testing.T, home string) database {
+func mayRegister(t testing.TB, home string) database {
 	db := postGIS(t, home).(pgDatabase)
 	pgtest.Exec(t, db.As("postgres"), "GRANT INSERT ON spatial_ref_sys TO satchel")
 	return db

@@ -64,7 +64,7 @@ func (s subject) holds(want ...file) {
 		if !slices.Contains(entries, transport.Entry{Name: f.name, Size: int64(len(f.content))}) {
 			s.Errorf("%s of %d bytes is not in %v", f.name, len(f.content), entries)
 		}
-		r, err := s.box.Open(s.Context(), f.name, 0)
+		r, err := s.box.Open(s.Context(), f.name, 0, 1<<30)
 		if s.check(err); err != nil {
 			continue
 		}
@@ -99,7 +99,7 @@ func gone(s subject) {
 	s.put(file{a, "bundle"})
 	s.check(s.box.Delete(s.Context(), a))
 	s.check(s.box.Delete(s.Context(), a))
-	if _, err := s.box.Open(s.Context(), a, 0); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := s.box.Open(s.Context(), a, 0, 1); !errors.Is(err, fs.ErrNotExist) {
 		s.Errorf("opening a deleted bundle: %v", err)
 	}
 }
@@ -159,7 +159,7 @@ func cancelled(s subject) {
 
 func namesOutside(s subject) {
 	for _, name := range []string{"", "../" + a, "x/../../" + a} {
-		_, err := s.box.Open(s.Context(), name, 0)
+		_, err := s.box.Open(s.Context(), name, 0, 1)
 		if err == nil || s.box.Put(s.Context(), name, section("bundle")) == nil || s.box.Delete(s.Context(), name) == nil {
 			s.Errorf("the name %q is accepted", name)
 		}
@@ -185,13 +185,13 @@ func atOnce(s subject) {
 
 func fromOffset(s subject) {
 	s.put(file{a, "0123456789"})
-	for _, offset := range []int64{1, 9} {
-		r, err := s.box.Open(s.Context(), a, offset)
+	for _, offset := range []int64{0, 1, 9} {
+		r, err := s.box.Open(s.Context(), a, offset, 4)
 		if err != nil {
 			s.Fatal(err)
 		}
 		got, err := io.ReadAll(r)
-		if s.check(errors.Join(err, r.Close())); string(got) != "0123456789"[offset:] {
+		if s.check(errors.Join(err, r.Close())); string(got) != "0123456789"[offset:min(offset+4, 10)] {
 			s.Errorf("from %d: %q", offset, got)
 		}
 	}

@@ -43,7 +43,7 @@ func (c *Courier) Fetch(ctx context.Context, b Bundle) (io.ReadCloser, error) {
 
 func (c *Courier) read(ctx context.Context, b Bundle, size int64) (io.ReadCloser, error) {
 	if !c.Remote() {
-		in := &joined{ctx: ctx, c: c, b: b}
+		in := &joined{ctx: ctx, c: c, b: b, limit: size}
 		return in, in.open()
 	}
 	if err := os.MkdirAll(c.inbox(), 0o700); err != nil {
@@ -70,57 +70,63 @@ func (c *Courier) download(ctx context.Context, b Bundle, f *os.File, size int64
 	watcher := progress.From(ctx)
 	watcher.Start("fetching "+b.File(), size)
 	watcher.Add(have)
-	return c.retry(ctx, func() (bool, error) {
-		in := &joined{ctx: ctx, c: c, b: b, at: have}
-		defer func() { _ = in.Close() }()
-		n, err := io.Copy(f, progress.Reader(watcher, io.LimitReader(in, size-have)))
-		have += n
-		// Reading the end leaves the connection fit for the next request.
-		if err == nil && have == b.Size {
-			_, _ = in.part.Read(make([]byte, 1))
+	speed := pace{piece: maxPiece, most: maxPiece}
+	return c.retry(ctx, func() (moved bool, _ error) {
+		for have < size {
+			piece := min(speed.piece, size-have)
+			in := &joined{ctx: ctx, c: c, b: b, at: have, limit: have + piece}
+			n, err := io.Copy(f, progress.Reader(watcher, in))
+			have, moved = have+n, moved || n > 0
+			if _ = in.Close(); err != nil {
+				speed.cut(piece)
+				return moved, err
+			}
+			speed.done()
 		}
-		return n > 0, err
+		return moved, nil
 	})
 }
 
-// joined reads a bundle's parts as one file, from at on.
+// joined reads a bundle's parts as one file, from at up to limit.
 type joined struct {
-	ctx  context.Context
-	c    *Courier
-	b    Bundle
-	at   int64
-	part io.ReadCloser
+	ctx       context.Context
+	c         *Courier
+	b         Bundle
+	at, limit int64
+	part      io.ReadCloser
 	// end is where the open part ends.
 	end int64
 }
 
 func (j *joined) open() (err error) {
 	for _, p := range j.b.parts {
-		if j.end = p.offset + p.Size; p.offset <= j.at && j.at < j.end {
-			j.part, err = j.c.Open(j.ctx, p.Name, j.at-p.offset)
+		if j.end = min(p.offset+p.Size, j.limit); p.offset <= j.at && j.at < j.end {
+			j.part, err = j.c.Open(j.ctx, p.Name, j.at-p.offset, j.end-j.at)
 			break
 		}
 	}
 	return err
 }
 
+// Read reads each part to its very end, which leaves a connection fit for the next request.
 func (j *joined) Read(p []byte) (int, error) {
-	for j.at < j.b.Present {
+	for j.part != nil || j.at < j.limit {
 		if j.part == nil {
 			if err := j.open(); err != nil {
 				return 0, err
 			}
 		}
-		n, err := j.part.Read(p[:min(int64(len(p)), j.b.Present-j.at)])
-		if j.at += int64(n); err != nil && err != io.EOF {
+		n, err := j.part.Read(p)
+		if j.at += int64(n); j.at > j.end {
+			return 0, errors.New("the box sent more than it was asked for")
+		} else if err != io.EOF {
 			return n, err
+		}
+		// It was replaced, so to the caller it is gone.
+		if _ = j.Close(); j.at < j.end {
+			return n, fmt.Errorf("%w: %w", errShort, fs.ErrNotExist)
 		} else if n > 0 {
 			return n, nil
-		} else if err == io.EOF {
-			// It was replaced, so to the caller it is gone.
-			if _ = j.Close(); j.at < j.end {
-				return 0, fmt.Errorf("%w: %w", errShort, fs.ErrNotExist)
-			}
 		}
 	}
 	return 0, io.EOF

@@ -13,14 +13,6 @@ import (
 	"github.com/satchel-sync/satchel/transport"
 )
 
-// A cut wastes the piece under way. So a piece shrinks to a quarter after each
-// cut, and doubles after a run without one.
-const (
-	firstPiece = 8 << 20
-	minPiece   = 128 << 10
-	goodRun    = 16
-)
-
 // Path returns the name that a file has in the box.
 func (c *Courier) Path(route layout.Route, file string) string {
 	if c.Remote() {
@@ -32,9 +24,10 @@ func (c *Courier) Path(route layout.Route, file string) string {
 // Send puts a bundle in the box. listed is the box's content, so that an upload
 // can go on from the parts that are there.
 func (c *Courier) Send(ctx context.Context, name string, content *io.SectionReader, listed []Bundle) error {
-	u := upload{c: c, name: name, content: content, piece: c.MaxSize, watcher: progress.From(ctx)}
+	u := upload{c: c, name: name, content: content, pace: pace{piece: c.MaxSize, most: c.MaxSize}, watcher: progress.From(ctx)}
 	if c.Remote() {
-		u.piece = min(u.piece, firstPiece)
+		u.most = min(u.most, maxPiece)
+		u.piece = u.most
 		if i := slices.IndexFunc(listed, func(b Bundle) bool { return b.Name == name && b.Size == content.Size() }); i >= 0 {
 			u.at, u.piece = listed[i].Present, min(u.piece, max(listed[i].parts[len(listed[i].parts)-1].Size, minPiece))
 		}
@@ -50,32 +43,32 @@ func (c *Courier) Send(ctx context.Context, name string, content *io.SectionRead
 }
 
 type upload struct {
-	c         *Courier
-	name      string
-	content   *io.SectionReader
-	at, piece int64
-	sent      []string
-	watcher   progress.Watcher
+	c       *Courier
+	name    string
+	content *io.SectionReader
+	at      int64
+	pace
+	sent    []string
+	watcher progress.Watcher
 }
 
 // advance sends pieces until all are sent or one fails.
 func (u *upload) advance(ctx context.Context) (moved bool, err error) {
 	total := u.content.Size()
-	for run := 1; u.at < total; run++ {
+	for u.at < total {
 		name, size := u.name, min(u.piece, total-u.at)
 		if size < total {
 			name = layout.Part{Bundle: u.name, Offset: u.at, Total: total}.Name()
 		}
 		if err := u.c.Put(ctx, name, io.NewSectionReader(u.content, u.at, size)); err != nil {
 			if errors.Is(err, transport.ErrInterrupted) {
-				u.piece = min(u.piece, max(size/4, minPiece))
+				u.cut(size)
 			}
 			return moved, err
 		}
 		u.at, u.sent, moved = u.at+size, append(u.sent, name), true
-		if u.watcher.Add(size); run%goodRun == 0 && u.c.Remote() {
-			u.piece = min(2*u.piece, firstPiece, u.c.MaxSize)
-		}
+		u.watcher.Add(size)
+		u.done()
 	}
 	return moved, nil
 }

@@ -66,3 +66,15 @@ func sync(f *os.File) error {
 	}
 	return err
 }
+
+// Section opens a stretch of a file for reading.
+func Section(path string, offset, length int64) (io.ReadCloser, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.NewSectionReader(f, offset, length), f}, nil
+}

@@ -49,7 +49,7 @@ type Peer struct {
 	// Warning is something about the peer that a person should know, since Warned.
 	Warning string
 	Warned  int64
-	// Aside says that the warning is of a bundle that was set aside, and ends with the next revision judged.
+	// Aside says that the warning is of a bundle that was set aside, and ends with the next that is taken.
 	Aside bool
 	// Failure is why a server's last job for it failed.
 	Failure string

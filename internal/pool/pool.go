@@ -185,14 +185,15 @@ func (p *Pool) carryOut(ctx context.Context, s *slot, job Job) Outcome {
 		if err == nil || ctx.Err() != nil {
 			return outcome
 		}
-		if file := s.worker.file(); file != "" {
+		file := s.worker.file()
+		if p.replace(s, job, err); file != "" {
 			if strikes[file]++; strikes[file] == maxStrikes {
 				if err := p.config.SetAside(ctx, job, file, err); err != nil {
 					deaths = maxDeaths
 				}
 			}
 		}
-		if p.replace(s, job, err); deaths >= maxDeaths {
+		if deaths >= maxDeaths {
 			return Outcome{Error: fmt.Sprintf("the job cost too many workers; the last one %v", err)}
 		}
 	}

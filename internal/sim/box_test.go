@@ -42,9 +42,9 @@ func (s *stick) List(_ context.Context, folder string) (entries []transport.Entr
 	return entries, nil
 }
 
-func (s *stick) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
+func (s *stick) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	if i := s.find(name); i >= 0 {
-		return io.NopCloser(bytes.NewReader(s.parcels[i].data[offset:])), nil
+		return io.NopCloser(io.NewSectionReader(bytes.NewReader(s.parcels[i].data), offset, length)), nil
 	}
 	return nil, fs.ErrNotExist
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/satchel-sync/satchel/internal/durable"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )
@@ -20,7 +21,7 @@ type gathered struct {
 	open    map[string]opener
 }
 
-type opener func(ctx context.Context, offset int64) (io.ReadCloser, error)
+type opener func(ctx context.Context, offset, length int64) (io.ReadCloser, error)
 
 // gather returns a box with the bundles of every source. A source is a folder, or
 // a file of any name.
@@ -31,12 +32,8 @@ func gather(ctx context.Context, sources []string) (transport.Box, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s does not exist; check the path, and that its drive is connected", source)
 		} else if err == nil && !info.IsDir() {
-			g.add(transport.Entry{Name: source, Size: info.Size()}, func(_ context.Context, offset int64) (io.ReadCloser, error) {
-				f, err := os.Open(source)
-				if err == nil {
-					_, err = f.Seek(offset, io.SeekStart)
-				}
-				return f, err
+			g.add(transport.Entry{Name: source, Size: info.Size()}, func(_ context.Context, offset, length int64) (io.ReadCloser, error) {
+				return durable.Section(source, offset, length)
 			})
 			continue
 		}
@@ -53,7 +50,9 @@ func gather(ctx context.Context, sources []string) (transport.Box, error) {
 			if len(sources) > 1 {
 				e.Name = filepath.Join(source, name)
 			}
-			g.add(e, func(ctx context.Context, offset int64) (io.ReadCloser, error) { return box.Open(ctx, name, offset) })
+			g.add(e, func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
+				return box.Open(ctx, name, offset, length)
+			})
 		}
 	}
 	return g, nil
@@ -67,9 +66,9 @@ func (g *gathered) add(e transport.Entry, open opener) {
 
 func (g *gathered) List(context.Context, string) ([]transport.Entry, error) { return g.entries, nil }
 
-func (g *gathered) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+func (g *gathered) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	if open := g.open[name]; open != nil {
-		return open(ctx, offset)
+		return open(ctx, offset, length)
 	}
 	return nil, fs.ErrNotExist
 }

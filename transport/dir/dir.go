@@ -63,19 +63,12 @@ func (b box) List(ctx context.Context, folder string) (entries []transport.Entry
 	return entries, err
 }
 
-func (b box) Open(_ context.Context, name string, offset int64) (io.ReadCloser, error) {
+func (b box) Open(_ context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	path, err := b.path(name)
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := f.Seek(offset, io.SeekStart); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
+	return durable.Section(path, offset, length)
 }
 
 func (b box) Put(ctx context.Context, name string, content *io.SectionReader) error {

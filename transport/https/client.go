@@ -68,7 +68,7 @@ func Open(address string, opts Options) (transport.Remote, error) {
 func (c *client) Address() string { return c.address }
 
 func (c *client) List(ctx context.Context, folder string) (entries []transport.Entry, _ error) {
-	response, err := c.ask(ctx, call{method: http.MethodGet, path: listPath, name: folder}, 0, nil)
+	response, err := c.ask(ctx, call{method: http.MethodGet, path: listPath, name: folder}, url.Values{}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +85,10 @@ func (c *client) List(ctx context.Context, folder string) (entries []transport.E
 	return entries, nil
 }
 
-func (c *client) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
-	response, err := c.ask(ctx, call{method: http.MethodGet, path: filePath, name: name}, offset, nil)
+func (c *client) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
+	response, err := c.ask(ctx, call{method: http.MethodGet, path: filePath, name: name}, url.Values{
+		"offset": {strconv.FormatInt(offset, 10)}, "length": {strconv.FormatInt(length, 10)},
+	}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +119,7 @@ func (c *client) Await(ctx context.Context) error {
 
 // tell is ask for a call whose answer has no body.
 func (c *client) tell(ctx context.Context, what call, content *io.SectionReader) (status int, _ error) {
-	response, err := c.ask(ctx, what, 0, content)
+	response, err := c.ask(ctx, what, url.Values{}, content)
 	if err != nil {
 		return 0, err
 	}
@@ -125,13 +127,9 @@ func (c *client) tell(ctx context.Context, what call, content *io.SectionReader)
 }
 
 // ask signs a request. If the server will not have the nonce, it gets a new one, once.
-func (c *client) ask(ctx context.Context, what call, offset int64, content *io.SectionReader) (*http.Response, error) {
-	query := url.Values{}
+func (c *client) ask(ctx context.Context, what call, query url.Values, content *io.SectionReader) (*http.Response, error) {
 	if what.name != "" {
 		query.Set("name", what.name)
-	}
-	if offset > 0 {
-		query.Set("offset", strconv.FormatInt(offset, 10))
 	}
 	for renew := c.nonce.Load() == nil; ; renew = true {
 		if renew {

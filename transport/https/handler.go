@@ -209,11 +209,12 @@ func (h *Handler) list(w http.ResponseWriter, r *http.Request, folder string) er
 }
 
 func (h *Handler) download(w http.ResponseWriter, r *http.Request, name string) error {
-	offset, err := strconv.ParseUint("0"+r.URL.Query().Get("offset"), 10, 62)
-	if err != nil {
-		return refusal{http.StatusBadRequest, "the offset is not a number"}
+	offset, badOffset := strconv.ParseUint(r.URL.Query().Get("offset"), 10, 61)
+	length, badLength := strconv.ParseUint(r.URL.Query().Get("length"), 10, 61)
+	if badOffset != nil || badLength != nil || length == 0 {
+		return refusal{http.StatusBadRequest, "a download must state its offset, and a length above 0"}
 	}
-	f, err := h.Box.Open(r.Context(), name, int64(offset))
+	f, err := h.Box.Open(r.Context(), name, int64(offset), int64(length))
 	if err != nil {
 		return err
 	}

@@ -114,9 +114,9 @@ func TestAUnitKeepsToItsOwn(t *testing.T) {
 	}
 	refused(t, second(box.List(ctx, "")), "only its own folder")
 	refused(t, second(box.List(ctx, "b")), "only its own folder")
-	refused(t, second(box.Open(ctx, "b/up/1.satchel", 0)), "only its own folder")
-	refused(t, second(box.Open(ctx, "a/../b/up/1.satchel", 0)), "not a name")
-	refused(t, second(box.Open(ctx, `a/..\b\up\1.satchel`, 0)), "only its own folder")
+	refused(t, second(box.Open(ctx, "b/up/1.satchel", 0, 9)), "only its own folder")
+	refused(t, second(box.Open(ctx, "a/../b/up/1.satchel", 0, 9)), "not a name")
+	refused(t, second(box.Open(ctx, `a/..\b\up\1.satchel`, 0, 9)), "only its own folder")
 	refused(t, box.Delete(ctx, "b/up/1.satchel"), "only its own folder")
 	refused(t, box.Put(ctx, "a/down/2.satchel", a.parcel(10)), "only bundles, to a/up")
 	refused(t, box.Put(ctx, "a/up/2.exe", a.parcel(10)), "only bundles, to a/up")

@@ -83,15 +83,10 @@ func (b *box) List(ctx context.Context, folder string) (entries []transport.Entr
 	return entries, ctx.Err()
 }
 
-func (b *box) Open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+func (b *box) Open(ctx context.Context, name string, offset, length int64) (io.ReadCloser, error) {
 	var opts minio.GetObjectOptions
-	if err := layout.Check(name); err != nil {
+	if err := errors.Join(layout.Check(name), opts.SetRange(offset, offset+length-1)); err != nil {
 		return nil, err
-	}
-	if offset > 0 {
-		if err := opts.SetRange(offset, 0); err != nil {
-			return nil, err
-		}
 	}
 	body, _, _, err := b.core.GetObject(ctx, b.bucket, b.prefix+name, opts)
 	if err != nil {
@@ -128,7 +123,7 @@ func (b *box) failure(ctx context.Context, action string, err error) error {
 	}
 	advice := "check the endpoint and the region"
 	switch e.Code {
-	case "NoSuchKey":
+	case "NoSuchKey", "InvalidRange": // a shorter file has taken its place
 		return fmt.Errorf("%s: cannot %s: %w", b.address, action, fs.ErrNotExist)
 	case "NoSuchBucket":
 		advice = "check its name, or make it"
