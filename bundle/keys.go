@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 )
 
 // Each kind of signature has its own prefix, so that none can pass for another.
@@ -31,11 +32,11 @@ type Peer struct {
 	Name string `msgpack:"name"`
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,47}$`)
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
 // CheckName returns an error unless name can stand in a label and a file name.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) || len(name) >= adminBit {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 48 || len(name) >= adminBit {
 		return fmt.Errorf("%q cannot be a unit's name: use up to 48 letters, digits, dots, hyphens and underscores, starting with a letter or digit", name)
 	}
 	return nil

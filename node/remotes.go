@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -69,15 +68,13 @@ func (n *Node) Remotes() ([]Remote, error) {
 	return remotes, err
 }
 
-var remoteName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]{0,47}$`)
-
 // AddRemote names a box. It does not visit it, since a drive may be away and a link down.
 func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 	remotes, err := n.site().Remotes()
 	switch {
 	case err != nil:
 		return err
-	case !remoteName.MatchString(r.Name):
+	case bundle.CheckName(r.Name) != nil:
 		return errors.New("a remote's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its box")
 	case slices.ContainsFunc(remotes, func(o site.Remote) bool { return strings.EqualFold(o.Name, r.Name) }):
 		return fmt.Errorf("there is a remote %s already; remove it first, or choose another name", r.Name)

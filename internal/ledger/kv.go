@@ -3,7 +3,8 @@ package ledger
 import (
 	"iter"
 	"slices"
-	"strings"
+
+	"github.com/tidwall/btree"
 
 	"github.com/satchel-sync/satchel/internal/store"
 )
@@ -11,12 +12,12 @@ import (
 const (
 	// The cache is emptied between batches from softCache bytes, and in the
 	// middle of one from hardCache.
-	softCache = 4 << 20
+	softCache = 8 << 20
 	hardCache = 24 << 20
+	// softScratch is how much the working sets hold before they go to a file.
+	softScratch = 18 << 20
 	// entryCost is what a map entry takes beyond its key and value.
 	entryCost = 96
-	// smallSet is how many entries are scanned in memory, before a backing file is worth opening.
-	smallSet = 400
 )
 
 // kv is a write-back cache over a [store.State]. It lets the logic go row by
@@ -32,6 +33,9 @@ type kv struct {
 	cache map[string]string
 	dirty []string
 	size  int
+	// order holds dirty[:ordered], for scans while the cache is all there is.
+	order   btree.Set[string]
+	ordered int
 }
 
 func (s *kv) fail(err error) {
@@ -50,7 +54,7 @@ func (s *kv) remember(key, value string) {
 
 func (s *kv) forget() {
 	clear(s.cache)
-	s.dirty, s.size = s.dirty[:0], 0
+	s.dirty, s.size, s.ordered = s.dirty[:0], 0, 0
 }
 
 func (s *kv) trim(limit int) {
@@ -112,7 +116,7 @@ func (s *kv) flush() {
 		if s.fail(err); err != nil {
 			return
 		}
-		s.state = state
+		s.state, s.order = state, btree.Set[string]{}
 	}
 	slices.Sort(s.dirty)
 	pairs := make([]store.Pair, 0, len(s.dirty))
@@ -160,14 +164,8 @@ func (s *kv) spans(all []store.Span) iter.Seq[[]store.Pair] {
 }
 
 func (s *kv) next(spans []store.Span) (pairs []store.Pair, more bool) {
-	if s.state == nil && len(s.cache) <= smallSet {
-		for k, v := range s.cache {
-			if v != "" && slices.ContainsFunc(spans, func(sp store.Span) bool { return sp.From <= k && k < sp.To }) {
-				pairs = append(pairs, store.Pair{Key: k, Value: v})
-			}
-		}
-		slices.SortFunc(pairs, func(a, b store.Pair) int { return strings.Compare(a.Key, b.Key) })
-		return pairs, false
+	if s.state == nil {
+		return s.nextCached(spans)
 	}
 	if s.flush(); *s.err != nil {
 		return nil, false
@@ -179,6 +177,26 @@ func (s *kv) next(spans []store.Span) (pairs []store.Pair, more bool) {
 		size += len(p.Value)
 	}
 	return pairs, len(pairs) == store.BatchRows || size >= store.BatchBytes
+}
+
+func (s *kv) nextCached(spans []store.Span) (pairs []store.Pair, more bool) {
+	for ; s.ordered < len(s.dirty); s.ordered++ {
+		s.order.Load(s.dirty[s.ordered])
+	}
+	size := 0
+	for i := 0; i < len(spans) && !more; i++ {
+		s.order.Ascend(spans[i].From, func(k string) bool {
+			if k >= spans[i].To {
+				return false
+			}
+			if v := s.cache[k]; v != "" {
+				pairs, size = append(pairs, store.Pair{Key: k, Value: v}), size+len(v)
+			}
+			more = len(pairs) == store.BatchRows || size >= store.BatchBytes
+			return !more
+		})
+	}
+	return pairs, more
 }
 
 // pairs is scan, one entry at a time.

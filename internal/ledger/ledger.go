@@ -192,7 +192,11 @@ func (l *Ledger) Try(fn func() error) error {
 // what is prefetched for one stays until it is used.
 func (l *Ledger) Breathe() {
 	l.state.trim(softCache)
-	l.scratch.trim(softCache)
+	if l.file == nil {
+		l.scratch.trim(softScratch)
+	} else {
+		l.scratch.trim(softCache)
+	}
 }
 
 // RandomBytes returns n bytes from the environment's source.

@@ -101,6 +101,15 @@ func (w *writer) run(columns []int, rows []bundle.Row) error {
 	if err := w.allowBrokenForeignKeys(sql); err != nil {
 		return err
 	}
+	// A cascade within the table would make the count of deletes come out short.
+	selfish := w.op == bundle.Delete && slices.ContainsFunc(w.layer.References, func(r bundle.Reference) bool { return r.Layer == w.layer.ID })
+	if !w.strict && !selfish && w.fatal[inBulk] == "" && len(params)*bulkRows < maxParams {
+		for ; len(rows) >= bulkRows && batchSize(rows[:bulkRows]) < store.BatchBytes; rows = rows[bulkRows:] {
+			if err := w.bulk(columns, params, rows[:bulkRows]); err != nil {
+				return w.refusal(err)
+			}
+		}
+	}
 	return w.refusal(w.conn.With(sql, each))
 }
 
