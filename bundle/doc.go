@@ -17,11 +17,14 @@ const (
 	// MaxColumns is the most columns in a layer.
 	MaxColumns = 2000
 	// MaxRow is the most bytes of text, blobs and geometry in one row.
-	MaxRow = 48 << 20
+	MaxRow = 32 << 20
+	// MaxRevisions is the most revisions in one bundle.
+	MaxRevisions = 100_000
 
 	maxLabel = 16 << 10
-	// maxSection leaves room for a conflict, which holds three rows.
-	maxSection = 3*MaxRow + 1<<20
+	// A payload may be up to freeBytes, and maxRatio times its file's size more.
+	freeBytes  = 64 << 20
+	maxRatio   = 200
 	maxRows    = 8192
 	maxCells   = 1 << 17
 	maxItems   = 1 << 17

@@ -20,6 +20,9 @@ const (
 	signBundle = "satchel/1 bundle\x00"
 )
 
+// maxLinks keeps a chain within a label.
+const maxLinks = 110
+
 // CentralName is central's name in every network.
 const CentralName = "central"
 
@@ -119,6 +122,9 @@ func (l link) lengthByte() byte {
 }
 
 func (c Chain) extend(signer ed25519.PrivateKey, l link) (Chain, error) {
+	if len(c.links) >= maxLinks {
+		return c, fmt.Errorf("a key chain holds at most %d keys", maxLinks)
+	}
 	l.signature = ed25519.Sign(signer, c.statement(l))
 	return c.with(l)
 }

@@ -70,6 +70,8 @@ type Column struct {
 	Default Row `msgpack:"default,omitempty"`
 	// Initial holds, for a column that was added later, the value that it gave the rows already there.
 	Initial Row `msgpack:"initial,omitempty"`
+	// Tag is random, for a column that was added later. A central that was restored may give its place to another.
+	Tag uint32 `msgpack:"tag,omitempty"`
 	// Dropped marks a column that no table has any more.
 	Dropped bool `msgpack:"dropped,omitempty"`
 	// Declared is the type of an added or retyped column as Engine spells it.

@@ -15,7 +15,9 @@ type UnitOrder struct {
 	// Keys and Recipient are those of a new invite.
 	Keys      *Chain `msgpack:"keys,omitempty"`
 	Recipient string `msgpack:"recipient,omitempty"`
-	Revoke    bool   `msgpack:"revoke,omitempty"`
+	// Expires is when that invite does, in Unix seconds.
+	Expires int64 `msgpack:"expires,omitempty"`
+	Revoke  bool  `msgpack:"revoke,omitempty"`
 	// Layers, unless nil, is the subscription; an empty one is to every layer.
 	Layers []LayerID `msgpack:"layers"`
 	// Area with no shape ends the unit's area.

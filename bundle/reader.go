@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"bufio"
-	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
@@ -15,7 +14,7 @@ import (
 )
 
 // ErrNoKey is returned by [NewReader] when none of the identities opens the bundle.
-var ErrNoKey = invalid("it is encrypted to a key that this node does not have")
+var ErrNoKey = invalid("it is encrypted to a key that this node does not have; if the node's folder is from a backup, `satchel status` says what to do")
 
 // unsigned reads all of a file but the signature at its end.
 type unsigned struct{ in *bufio.Reader }
@@ -118,19 +117,32 @@ func (r *Reader) Next() (Section, error) {
 		if s == nil && tag%2 == 0 {
 			return nil, invalid(fmt.Sprintf("it has a section of kind %d, which needs a newer satchel", tag))
 		}
-		// The buffer grows with the bytes that arrive, not with the declared size.
-		body := bytes.NewBuffer(make([]byte, 0, min(size, 2*blockBytes)+bytes.MinRead))
-		if _, err := io.CopyN(body, r.in, int64(size)); err != nil {
-			return nil, malformed("payload", err)
-		}
 		if s == nil {
+			if _, err := r.in.Discard(size); err != nil {
+				return nil, malformed("payload", err)
+			}
 			continue
 		}
-		if err := decodeSection(body.Bytes(), s); err != nil {
+		body, err := r.body(size)
+		if err != nil {
+			return nil, malformed("payload", err)
+		}
+		if err := decodeSection(body, s); err != nil {
 			return nil, malformed(fmt.Sprintf("section of kind %d", tag), err)
 		}
 		return s, nil
 	}
+}
+
+// body believes a large size only once a good part has come, and then does not grow by steps.
+func (r *Reader) body(size int) ([]byte, error) {
+	body := make([]byte, min(size, 2*blockBytes))
+	n, err := io.ReadFull(r.in, body)
+	if err == nil && n < size {
+		body = append(make([]byte, 0, size), body...)[:size]
+		_, err = io.ReadFull(r.in, body[n:])
+	}
+	return body, err
 }
 
 func (r *Reader) frame() (tag uint64, size int, err error) {
@@ -144,8 +156,8 @@ func (r *Reader) frame() (tag uint64, size int, err error) {
 	if tag, err = r.payload.DecodeUint64(); err != nil {
 		return 0, 0, err
 	}
-	if size, err = r.payload.DecodeBytesLen(); err == nil && (size < 0 || size > maxSection) {
-		err = fmt.Errorf("a section of %d bytes is over the limit of %d", size, maxSection)
+	if size, err = r.payload.DecodeBytesLen(); err == nil {
+		err = checkSection(tag, size)
 	}
 	return tag, size, err
 }

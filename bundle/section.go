@@ -16,6 +16,8 @@ const (
 	tagRevision
 	tagBlock
 	tagRoster
+
+	tagPadding uint64 = 1
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -78,9 +80,13 @@ type Head struct {
 	// Restart says that central does not build on any position of the unit's:
 	// every layer is a snapshot, and the verdicts are all that central holds.
 	Restart bool `msgpack:"restart,omitempty"`
+	// Restored says that the restart is because central has lost the unit's position.
+	Restored bool `msgpack:"restored,omitempty"`
+	// Oldest, from a unit, says that it no longer has the parent of its revision with that number.
+	Oldest uint64 `msgpack:"oldest,omitempty"`
 	// Ask says that central wants to hear that the unit has this bundle.
 	Ask bool `msgpack:"ask,omitempty"`
-	// Recipient is the sender's age key, sent until the other side has it.
+	// Recipient is the sender's age key. It is always sent, since a restore can make the other side forget it.
 	Recipient string `msgpack:"recipient,omitempty"`
 	// KnownKeys is how long the recipient's key chain is, as far as the sender knows.
 	KnownKeys int           `msgpack:"known"`
@@ -107,6 +113,9 @@ type LayerReport struct {
 	Ended bool `msgpack:"ended,omitempty"`
 	// Want asks central for a snapshot.
 	Want bool `msgpack:"want,omitempty"`
+	// Columns and Tag, from a unit, are the layer's width there and its last column's tag, if that has one.
+	Columns int    `msgpack:"columns,omitempty"`
+	Tag     uint32 `msgpack:"tag,omitempty"`
 	// Drift says that the unit's count or sum is not central's.
 	Drift bool `msgpack:"drift,omitempty"`
 }

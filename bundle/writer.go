@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -21,12 +22,22 @@ type Writer struct {
 	sealed  io.WriteCloser
 	packed  *zstd.Encoder
 	payload *msgpack.Encoder
+	// unpacked counts the payload as [Measure] does, and written the file so far.
+	unpacked int64
+	written  counter
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
 }
 
 // NewWriter starts a bundle with its head. signer is the last key of label.Keys.
 func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Recipient, head Head) (*Writer, error) {
 	w := &Writer{file: file, sum: sha256.New(), signer: signer}
-	signed := io.MultiWriter(file, w.sum)
+	signed := io.MultiWriter(file, w.sum, &w.written)
 	line := label.String() + "\n"
 	if len(line) > maxLabel {
 		return nil, fmt.Errorf("a label of %d bytes is over the limit of %d", len(line), maxLabel)
@@ -90,10 +101,15 @@ func (w *Writer) section(s Section) error {
 	if err != nil {
 		return err
 	}
-	if len(body) > maxSection {
-		return fmt.Errorf("a section of %d bytes is over the limit of %d", len(body), maxSection)
+	return w.frame(s.tag(), body)
+}
+
+func (w *Writer) frame(tag uint64, body []byte) error {
+	if err := checkSection(tag, len(body)); err != nil {
+		return err
 	}
-	if err := errors.Join(w.payload.EncodeArrayLen(2), w.payload.EncodeUint(s.tag())); err != nil {
+	w.unpacked += int64(len(body)) + frameCost
+	if err := errors.Join(w.payload.EncodeArrayLen(2), w.payload.EncodeUint(tag)); err != nil {
 		return err
 	}
 	return w.payload.EncodeBytes(body)
@@ -101,6 +117,14 @@ func (w *Writer) section(s Section) error {
 
 // Close ends the payload and signs the file. It does not close the file.
 func (w *Writer) Close() error {
+	// Rows that are all alike can pack better than readers allow.
+	for w.unpacked > freeBytes+maxRatio*int64(w.written) {
+		padding := make([]byte, 64<<10)
+		_, _ = rand.Read(padding)
+		if err := errors.Join(w.frame(tagPadding, padding), w.packed.Flush()); err != nil {
+			return err
+		}
+	}
 	if err := w.packed.Close(); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // write gives out the sections of an answer that has been planned.
 func (a *answer) write(out *output) {
 	l := a.l
-	l.Offer(a.unit)
+	l.Offer(a.unit, a.reports)
 	first := a.from.Seq + 1
 	if a.restart {
 		first = 0

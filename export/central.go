@@ -20,6 +20,7 @@ type answer struct {
 	// layers are those that the unit gets; whole marks those that go as a snapshot.
 	layers   []*ledger.Layer
 	whole    map[*ledger.Layer]bool
+	reports  []bundle.LayerReport
 	verdicts []bundle.Verdict
 	// own marks central's revisions that judged the unit's: true if they are left out.
 	own map[uint64]bool
@@ -62,8 +63,9 @@ func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []pa
 	if len(a.whole) == 0 && a.touched.Empty() && !a.sequel {
 		unit.Clear = l.Meta.Head.Seq
 	}
-	m.head.Restart, m.head.Ask, m.body = a.restart, ended || a.lags(), a.write
-	m.news = m.head.Ask || slices.ContainsFunc(a.layers, a.defines) || a.tellsRoster() || !a.touched.Empty() || !a.conflicts.Empty()
+	m.head.Restart, m.head.Ask, m.body = a.restart, ended || a.lags() || unit.Doubt, a.write
+	a.reports, m.head.Restored = m.head.Layers, a.restart && l.Lost(a.from)
+	m.news = m.head.Ask || a.restart && a.from.Seq > 0 || slices.ContainsFunc(a.layers, a.defines) || a.tellsRoster() || !a.touched.Empty() || !a.conflicts.Empty()
 	m.written.Carried = !a.restart && len(a.whole) == 0 && a.from != l.Meta.Head || a.from.Seq == 0
 	return fmt.Sprint(a.from, m.written.After, a.restart, len(a.whole), a.verdicts)
 }
@@ -75,6 +77,10 @@ func (a *answer) chooseLayers(m *message) (ended bool) {
 		i := slices.IndexFunc(a.unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID })
 		switch {
 		case share == nil:
+			// The unit got the layer in a time that central has lost.
+			if i >= 0 {
+				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})
+			}
 		case share.Ended != 0:
 			if a.restart || share.Ended > a.from.Seq || i >= 0 {
 				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})

@@ -97,8 +97,10 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 			return err
 		} else if peers = []*ledger.Peer{p}; p.Revoked {
 			return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
+		} else if l.Lapsed(p) {
+			return fmt.Errorf("unit %s never answered its invite, which has expired; `satchel unit reinvite` writes another", p.Name)
 		}
-		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || !r.box.Serves(p.Name) })
+		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) || !r.box.Serves(p.Name) })
 		l.Prune()
 		r.strays = r.findStrays(l)
 		_, err := l.Seal()

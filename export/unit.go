@@ -24,6 +24,9 @@ func planRevisions(l *ledger.Ledger, m *message) string {
 func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
 	for _, ly := range l.Layers() {
 		report := bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
+		if tag := ly.Columns[len(ly.Columns)-1].Tag; tag != 0 {
+			report.Columns, report.Tag = len(ly.Columns), tag
+		}
 		if report.Held != "" || report.Drift {
 			housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
 		}

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"errors"
 	"fmt"
 	"io"
 
@@ -18,22 +17,30 @@ type refusal string
 func (r refusal) Error() string { return string(r) }
 func (refusal) Unwrap() error   { return bundle.ErrInvalid }
 
-var errSecondJoin = errors.New("its invite was used a second time, and only the first machine to answer is this unit; " +
-	"give the other an invite of its own with `satchel unit add`")
+// claim is a refusal that a person can overrule, by trusting the key.
+type claim struct {
+	refusal
+	ledger.Claim
+}
 
 // apply takes one verified bundle.
-func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label, sum [32]byte, result *Result) error {
-	peer, err := admit(l, label)
-	if err != nil {
-		return err
+func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label, sum [32]byte, result *Result) (err error) {
+	// A unit may be faulty in ways that no check foresees, and the other bundles must go on.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = refusal(fmt.Sprintf("%s: %v", crashed, cause))
+		}
+	}()
+	peer, standing := l.Standing(label.Keys)
+	if label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node {
+		return refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
+	} else if standing != ledger.Admitted && !standing.Claims() {
+		return objection(l, standing, label)
 	}
-	if peer.Aside {
-		peer.Aside, peer.Warning = false, ""
-	}
-	if seen, asked := l.Seen(sum); seen {
+	if seen, asked := l.Seen(sum); seen && peer != nil {
 		// The sender would not repeat itself if it had the answer.
 		result.Outcome, peer.Owed = Repeat, peer.Owed || asked
-		l.PutPeer(peer)
+		heard(l, peer)
 		return nil
 	}
 	r, err := bundle.NewReader(file, keys.Decrypters())
@@ -41,10 +48,21 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		return err
 	}
 	defer r.Close()
-	if err := learnKeys(peer, r); err != nil {
-		return err
-	}
 	in := &stream{Reader: r}
+	if _, err := age.ParseX25519Recipient(r.Head.Recipient); err != nil {
+		return refusal("it announces a key that is not an age key")
+	}
+	switch {
+	case standing == ledger.Superseded && overtaken(l, peer, in):
+		result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and has said all of this again"
+		return nil
+	case standing != ledger.Admitted:
+		why := objection(l, standing, label)
+		return claim{why, ledger.Claim{Keys: label.Keys, Recipient: r.Head.Recipient, Reason: string(why)}}
+	case label.Keys.Len() > peer.KeyCount && !l.Abandoned(peer, label.Keys):
+		peer.SetKeys(label.Keys, r.Head.Recipient)
+		peer.Keyed = r.Head.Made
+	}
 	var asked bool
 	if l.IsCentral() {
 		asked, err = takeRevisions(l, peer, in, result)
@@ -58,40 +76,56 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		peer.Report, peer.Serial, peer.Heard = r.Head, label.Serial, l.Now.Unix()
 		l.MarkSeen(sum, asked)
 	}
+	// Central has taken up the key that this unit was left with.
+	if !l.IsCentral() && r.Head.KnownKeys == keys.Chain.Len() {
+		l.Meta.KeyCount = keys.Chain.Len()
+	}
+	heard(l, peer)
+	return nil
+}
+
+const crashed = "satchel failed on its contents, which is a fault to report"
+
+func heard(l *ledger.Ledger, peer *ledger.Peer) {
+	if peer.Aside {
+		peer.Aside, peer.Warning = false, ""
+	}
 	l.PutPeer(peer)
-	return nil
 }
 
-// admit finds the sender among the node's peers.
-func admit(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, error) {
-	sender := label.Keys.Owner().Name
-	switch peer, standing := l.Standing(label.Keys); {
-	case label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node:
-		return nil, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
-	case standing == ledger.Admitted:
-		return peer, nil
-	case standing == ledger.Unknown:
-		return nil, refusal(fmt.Sprintf("its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first", sender))
-	case standing == ledger.Revoked:
-		return nil, refusal(fmt.Sprintf("its sender, %s, is revoked", sender))
-	case standing == ledger.Replaced:
-		return nil, refusal(fmt.Sprintf("it is from a machine that %s had before it was reinvited", sender))
-	case standing == ledger.Uninvited:
-		return nil, refusal("it is signed with an invite's key, which no unit uses")
-	case l.IsCentral():
-		return nil, errSecondJoin
-	}
-	return nil, refusal("it is signed with a key that central does not use")
+// overtaken reports whether a bundle under an older key was on the road when its
+// sender rotated. Nothing of it is applied either way, so a clock may decide.
+func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
+	late := in.Head.Made <= peer.Keyed
+	each(in, func(r *bundle.Revision) error {
+		judged, _ := l.Judged(peer, r.ID)
+		late = late && (judged || peer.Gap)
+		return in.skipRevision()
+	})
+	return late
 }
 
-// learnKeys takes the keys that a peer announces.
-func learnKeys(peer *ledger.Peer, r *bundle.Reader) error {
-	if r.Label.Keys.Len() <= peer.KeyCount || r.Head.Recipient == "" {
-		return nil
+func objection(l *ledger.Ledger, standing ledger.Standing, label bundle.Label) refusal {
+	var text string
+	switch standing {
+	case ledger.Unknown:
+		text = "its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first; if central was restored, run `satchel key trust %[1]s`"
+	case ledger.Revoked:
+		text = "its sender, %s, is revoked"
+	case ledger.Replaced:
+		text = "it is from a machine that %s had before it was reinvited"
+	case ledger.Uninvited:
+		text = "it is signed with the key in the invite of %s, which no unit uses"
+	case ledger.Expired:
+		text = "the invite of %s expired long before this, its first bundle, came; if it is truly that unit's, run `satchel key trust %[1]s`"
+	case ledger.Superseded:
+		text = "it is signed with a key that %s has rotated away; if that node was restored from a backup, run `satchel key restore` there, " +
+			"or `satchel key trust %[1]s` here; if not, someone else has the old key"
+	default:
+		if text = "it is signed with a key that %s is not known to use; if it was restored from a backup, run `satchel key trust %[1]s`"; l.IsCentral() {
+			text = "the invite of %s was used a second time, and only the first machine to answer is this unit; give the other an invite of its own " +
+				"with `satchel unit add`, or run `satchel key trust %[1]s` to make this one the unit"
+		}
 	}
-	if _, err := age.ParseX25519Recipient(r.Head.Recipient); err != nil {
-		return refusal("it announces a key that is not an age key")
-	}
-	peer.SetKeys(r.Label.Keys, r.Head.Recipient)
-	return nil
+	return refusal(fmt.Sprintf(text, label.Keys.Owner().Name))
 }

@@ -24,25 +24,44 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 		return false, err
 	}
 	unit.Imports++
-	unit.Gap = false
+	unit.Gap = diverges(l, unit, in.Head)
+	deferred := unit.Gap
 	revisions := each(in, func(r *bundle.Revision) error {
 		judged, _ := l.Judged(unit, r.ID)
 		// A revision can only be judged after its parent. If that is missing,
 		// central was restored, and the unit will send both.
-		if parent, _ := l.Judged(unit, r.Parent); !judged && !parent && r.Seq > 1 {
+		if parent, _ := l.Judged(unit, r.Parent); !judged && (deferred || !parent && r.Seq > max(1, in.Head.Oldest)) {
 			unit.Gap = true
 		} else if l.MarkJudged(unit, r.Position); !judged {
 			follow(l, unit, r)
 			return hearing{l, unit, r, result}.hold(in)
 		}
-		each(in, func(*bundle.Block) error { return nil })
-		each(in, func(*bundle.Conflict) error { return nil })
-		return in.failure()
+		return in.skipRevision()
 	})
 	if err := in.end(); err != nil {
 		return false, err
 	}
-	return revisions > 0, l.Advance()
+	l.Prove(unit, in.Head)
+	return revisions > 0 || unit.Gap || l.Lost(in.Head.Position), l.Advance()
+}
+
+// diverges notices restores at either end. It reports whether the unit has layers or
+// columns that central has lost, so that its edits must wait until it has central's.
+func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head) bool {
+	lost := l.Lost(head.Position)
+	if lost && l.NoticeRestore(0) {
+		l.Doubt()
+	}
+	if unit.Doubt = false; !lost && head.Made > unit.Report.Made && head.Position.Seq < unit.Report.Position.Seq && l.Has(unit.Report.Position) {
+		l.NoticeRestore(unit.ID)
+	}
+	return slices.ContainsFunc(head.Layers, func(r bundle.LayerReport) bool {
+		ly := l.Layer(r.ID)
+		if ly == nil {
+			return lost
+		}
+		return r.Tag != 0 && (r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag)
+	})
 }
 
 // follow tells a copy from a restore. Both fork the unit's line of revisions, but
@@ -52,6 +71,9 @@ func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
 		if r.Parent == unit.Left && r.Seq > 1 && r.Made >= unit.Forked {
 			unit.Warned = l.Now.Unix()
 			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own"
+		}
+		if unit.Tip != (bundle.RevisionID{}) {
+			l.NoticeRestore(unit.ID)
 		}
 		unit.Left, unit.Forked = unit.Tip, r.Made
 	}
@@ -93,14 +115,24 @@ func (h hearing) hold(in *stream) error {
 	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
 	each(in, func(b *bundle.Block) error {
 		// A layer that a restore took from central is held at the unit, with its rows.
-		if l.Layer(b.Layer) == nil {
+		ly := l.Layer(b.Layer)
+		if ly == nil {
 			return nil
 		}
-		ly, err := conform(l, b)
-		if err != nil {
-			return err
+		// Narrow rows are widened, which must not multiply a block's memory.
+		for changes := range slices.Chunk(b.Changes, max(1, cellsAtOnce/len(ly.Columns))) {
+			changes = slices.Clone(changes)
+			for i := range changes {
+				h.narrow(ly, &changes[i].New, &changes[i].Old)
+			}
+			if _, err := conform(l, &bundle.Block{Layer: ly.ID, Changes: changes}); err != nil {
+				return err
+			}
+			if err := docket.Add(ly, changes); err != nil {
+				return err
+			}
 		}
-		return docket.Add(ly, b.Changes)
+		return nil
 	})
 	if err := in.failure(); err != nil {
 		return err
@@ -119,6 +151,18 @@ func (h hearing) hold(in *stream) error {
 	h.result.Updated += done.Updated
 	h.result.Deleted += done.Deleted
 	return in.failure()
+}
+
+const cellsAtOnce = 1 << 17
+
+// narrow drops the cells of columns that central has lost, in a layer that the unit
+// has given up and so was not told of that. Its table keeps them.
+func (h hearing) narrow(ly *ledger.Layer, rows ...*bundle.Row) {
+	for _, row := range rows {
+		if len(*row) > len(ly.Columns) && !h.placed() {
+			*row = (*row)[:len(ly.Columns)]
+		}
+	}
 }
 
 // obey carries out a revision that holds an order, and nothing else.
@@ -207,6 +251,7 @@ func (h hearing) amend(sent *bundle.Conflict) error {
 	if h.l.Layer(sent.Layer) == nil {
 		return nil
 	}
+	h.narrow(h.l.Layer(sent.Layer), &sent.Base, &sent.Unit)
 	ly, err := conformConflict(h.l, sent)
 	if err != nil {
 		return err

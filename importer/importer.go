@@ -3,6 +3,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -168,6 +169,12 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	if err == nil {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
+		// Who the sender is says more than that the key is missing.
+		if err = bundle.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters()); errors.Is(err, bundle.ErrNoKey) {
+			err = nil
+		}
+	}
+	if err == nil {
 		err = r.site.Do(ctx, store.Write, func(l *ledger.Ledger) error {
 			result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
 			if r.dry {
@@ -179,19 +186,20 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 			return site.ErrDryRun
 		})
 	}
+	if c, ok := errors.AsType[claim](err); ok && !r.dry {
+		failure := r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+			l.PutClaim(c.Claim)
+			return nil
+		})
+		err = cmp.Or(failure, err)
+	}
 	switch {
 	case errors.Is(err, bundle.ErrInvalid) || errors.Is(err, judge.ErrImpossible):
 		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)}, nil
 	case errors.Is(err, store.ErrInUse):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
 	}
-	if result.File = a.Name; errors.Is(err, errSecondJoin) {
-		result.Outcome, result.Reason = Refused, err.Error()
-		if r.dry {
-			return result, nil
-		}
-		return result, r.warn(ctx, label.Keys.Owner(), err.Error())
-	}
+	result.File = a.Name
 	return result, err
 }
 
@@ -214,15 +222,6 @@ func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label bu
 		r.box.Forget(a.Bundle) // the fault may be in the download
 	}
 	return label, sum, err
-}
-
-func (r *run) warn(ctx context.Context, about bundle.Peer, warning string) error {
-	return r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		peer := l.Peer(about.ID)
-		peer.Warning, peer.Warned = warning, l.Now.Unix()
-		l.PutPeer(peer)
-		return nil
-	})
 }
 
 // carrier tells a failure of the medium from one of the spool.

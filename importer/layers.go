@@ -37,12 +37,25 @@ func (r *reception) takeLayers() error {
 	if err := r.in.failure(); err != nil {
 		return err
 	}
+	// A layer that a restore took from central may have been added again, as a new one.
+	var again []bundle.LayerID
+	for _, def := range defs {
+		if i := slices.IndexFunc(l.Layers(), func(ly *ledger.Layer) bool { return r.isTwin(ly, def) }); i >= 0 {
+			again = append(again, def.ID)
+			if err := l.Retire(l.Layers()[i]); err != nil {
+				return err
+			}
+		}
+	}
 	if err := r.endLayers(); err != nil {
 		return err
 	}
 	if defs != nil {
 		r.asked = true
 		l.Define(defs)
+		for _, id := range again {
+			l.Layer(id).Existing = ledger.AdoptRows
+		}
 		if err := r.reshape(returning); err != nil {
 			return err
 		}
@@ -54,11 +67,23 @@ func (r *reception) takeLayers() error {
 				return err
 			}
 		}
+		// Central passed over the edits that were sent while it lacked the layer.
+		if _, ok := r.report(ly); ok && ly.Dropped && !ly.Absent {
+			var err error
+			if ly.Backup, err = l.Backup(l, ly); err != nil {
+				return err
+			}
+		}
 		if report, ok := r.report(ly); ok || !ly.Unheard {
 			ly.NextKey, ly.Stale, ly.Dropped, ly.Unheard = max(ly.NextKey, report.NextKey), ly.Stale || !ok, !ok, false
 		}
 	}
 	return nil
+}
+
+func (r *reception) isTwin(ly *ledger.Layer, def *bundle.Layer) bool {
+	_, reported := r.report(ly)
+	return !reported && !ly.Unheard && ly.Name == def.Name && r.l.Layer(def.ID) == nil
 }
 
 // endLayers retires those that are no longer the unit's, and those that it added in vain.

@@ -42,6 +42,13 @@ func each[T bundle.Section](in *stream, fn func(T) error) (n int) {
 	return n
 }
 
+// skipRevision passes over what follows a revision's head.
+func (in *stream) skipRevision() error {
+	each(in, func(*bundle.Block) error { return nil })
+	each(in, func(*bundle.Conflict) error { return nil })
+	return in.failure()
+}
+
 // failure returns the first error, if it is not the end of the bundle.
 func (in *stream) failure() error {
 	if errors.Is(in.err, io.EOF) {

@@ -39,7 +39,8 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	} else if result.Reason != "" {
 		// Unless it is merely old, central has the wrong idea of where this unit is.
 		result.Outcome = Outdated
-		return in.Head.Position.Seq > l.Meta.Upstream.Seq || in.Label.Serial > central.Serial || in.Head.Restart, nil
+		newer := in.Head.Position.Seq > l.Meta.Upstream.Seq || in.Label.Serial > central.Serial || in.Head.Made > central.Report.Made
+		return newer || in.Head.Restart || in.Head.Ask, nil
 	}
 	if _, err := l.Seal(); err != nil {
 		return false, err
@@ -48,7 +49,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 		return false, err
 	}
 	steps := []func() error{
-		r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, r.reconcile, l.Advance, l.Relock, l.Restyle,
+		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, r.reconcile, l.Advance, l.Relock, l.Restyle,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -79,11 +80,15 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 			} else {
 				// It is from before a restore, and the folder's copy need not be sent again.
 				l.MarkJudged(central, v.Position)
-				lacks = lacks || v.LeftOut
+				if lacks = lacks || v.LeftOut; !r.in.Head.Restart && l.Meta.Upstream.Seq > 0 {
+					l.NoticeRestore(l.Meta.Node.ID)
+				}
 			}
 		}
 		return nil
 	})
+	// Revisions that are pruned cannot be sent again.
+	r.acked = max(r.acked, min(l.Meta.Pruned, l.Meta.Acked))
 	stale := slices.ContainsFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Stale })
 	switch there := r.in.Head.Position == l.Meta.Upstream; {
 	case there && r.in.Label.Serial < central.Serial && !stale, !inRange && r.in.Head.Position.Seq <= l.Meta.Upstream.Seq:
@@ -92,6 +97,20 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 		return "it answers a state that this unit is not in, as after a restore; the next exchange mends that"
 	}
 	return ""
+}
+
+// saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
+func (r *reception) saveTables() (err error) {
+	if !r.in.Head.Restored {
+		return nil
+	}
+	r.l.NoticeRestore(0)
+	for _, ly := range r.l.Layers() {
+		if report, ok := r.report(ly); ok && !report.Ended && report.Sum != ly.UpstreamSum && ly.Held == "" && !ly.Absent && err == nil {
+			ly.Backup, err = r.l.Backup(r.l, ly)
+		}
+	}
+	return err
 }
 
 func (r *reception) takeNumbers(s *bundle.Numbers) error {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/setup"
@@ -45,6 +46,8 @@ type JoinOptions struct {
 	// conflicts, and "replace" saves them and takes central's. If it is empty,
 	// Join refuses such tables.
 	Existing string
+	// Passphrase is called if the invite is sealed.
+	Passphrase func() (string, error)
 }
 
 // Join makes a unit in dir from an invite file, and its GeoPackage if there is
@@ -53,9 +56,13 @@ func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOption
 	if opts.Existing != "" && opts.Existing != ledger.AdoptRows && opts.Existing != ledger.ReplaceRows {
 		return nil, fmt.Errorf("%q is nothing to do with existing rows; use adopt or replace", opts.Existing)
 	}
-	invite, err := site.ReadInvite(inviteFile)
+	invite, err := site.ReadInvite(inviteFile, opts.Passphrase)
 	if err != nil {
 		return nil, err
+	}
+	if time.Now().After(invite.Expires) {
+		return nil, fmt.Errorf("the invite %s expired on %s; check this machine's clock, or ask for another, which `satchel unit reinvite %s` writes",
+			inviteFile, invite.Expires.Local().Format("2006-01-02 15:04"), invite.Keys.Chain.Owner().Name)
 	}
 	keys, err := invite.Keys.Successor()
 	if err != nil {

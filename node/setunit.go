@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -37,7 +38,13 @@ type UnitOptions struct {
 	Invite string
 	// Admin lets the unit edit published layers, and change the network's set-up.
 	Admin bool
+	// Passphrase, unless it is empty, seals the invite.
+	Passphrase string
+	// Life is how long the invite can be used. If it is 0, that is 90 days.
+	Life time.Duration
 }
+
+const inviteLife = 90 * 24 * time.Hour
 
 // AddUnit makes a unit known to the network, and writes its invite. The invite
 // is a secret, and should travel apart from the bundles.
@@ -96,7 +103,8 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 		if o.Peer = unit.Peer; unit.Name == bundle.CentralName {
 			return nil
 		}
-		invite := &site.Invite{Central: keys.Chain, Recipient: keys.Recipient()}
+		invite := &site.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: l.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
+		o.Expires = invite.Expires.Unix()
 		if invite.Keys, err = grant(unit.Peer); err != nil {
 			return err
 		}
@@ -106,7 +114,7 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 		if err := complete(l, invite, unit); err != nil {
 			return err
 		}
-		if err := invite.Write(opts.Invite); err != nil {
+		if err := invite.Write(opts.Invite, opts.Passphrase); err != nil {
 			return fmt.Errorf("writing the invite %s: %w", opts.Invite, err)
 		}
 		wrote = true

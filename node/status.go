@@ -37,11 +37,13 @@ type Status struct {
 	Notes   []string `json:"notes"`
 	Units   []Unit   `json:"units,omitzero"`
 	Remotes []Remote `json:"remotes"`
+	// KeysSaved says that the node's present keys have been backed up.
+	KeysSaved bool `json:"keys_saved"`
 }
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined", "remote" or "unit". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "key", "remote" or "unit". Later releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
@@ -87,7 +89,9 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 	s := Status{
 		Network: l.Meta.Network, Name: l.Meta.Node.Name, Role: "unit", Admin: l.Meta.Admin, Layers: len(l.Layers()),
 		Conflicts: l.CountOpenConflicts(), LastError: n.site().LastError(), Problems: layerProblems(l), Notes: layerNotes(l),
+		KeysSaved: l.Meta.KeysSaved == n.site().Keys().Chain.Len(),
 	}
+	s.Problems, s.Notes = append(s.Problems, n.keyProblems(l)...), append(s.Notes, n.recoveryNotes(l)...)
 	if !l.IsCentral() {
 		central := l.Peer(0)
 		if n.site().Strays(l) != nil {
@@ -141,8 +145,8 @@ func layerProblems(l *ledger.Ledger) []Problem {
 		if ly.Held != "" {
 			problems = append(problems, Problem{"held", ly.Name, fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held)})
 		}
-		if ly.Drift {
-			problems = append(problems, Problem{"drift", ly.Name, fmt.Sprintf("layer %s differs from central's copy; tell central's administrator", ly.Name)})
+		if ly.Drift && !ly.Stale {
+			problems = append(problems, Problem{"drift", ly.Name, fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name)})
 		}
 		if n := l.Behind(ly); n > 0 {
 			problems = append(problems, Problem{"refused", ly.Name, fmt.Sprintf(

@@ -35,6 +35,11 @@ type Unit struct {
 	// or has not confirmed.
 	Unsent         int64 `json:"unsent"`
 	Unacknowledged int64 `json:"unacknowledged"`
+	// Equal says that its last bundle proved its rows to be central's. EqualAsOf and
+	// EqualRevision are the time and the revision of central's that the last proof was of.
+	Equal         bool       `json:"equal"`
+	EqualAsOf     *time.Time `json:"equal_as_of"`
+	EqualRevision uint64     `json:"equal_revision,omitempty"`
 	// The rest is as the unit last reported.
 	Version   string   `json:"version,omitempty"`
 	Conflicts int      `json:"conflicts"`
@@ -124,6 +129,7 @@ func describeUnit(l *ledger.Ledger, p *ledger.Peer) Unit {
 	u := describeSetup(l, p.Unit)
 	u.Joined, u.LastSync = p.KeyCount > p.Invited, moment(p.Heard)
 	u.Version, u.Conflicts, u.LastError = p.Report.Version, p.Report.Conflicts, cmp.Or(p.Failure, p.Report.Error)
+	u.Equal, u.EqualAsOf, u.EqualRevision = p.Proven, moment(p.Proof.Made), p.Proof.Seq
 	var last time.Time
 	if u.LastSync != nil {
 		last = *u.LastSync

@@ -41,9 +41,10 @@ func (a *app) init() *cobra.Command {
 
 func (a *app) join() *cobra.Command {
 	var db string
-	var opts node.JoinOptions
+	opts := node.JoinOptions{Passphrase: a.knownPassphrase}
 	c := &cobra.Command{
 		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite",
+		Long:    "Makes a unit and its folder from an invite, which may be sealed.\n" + passphraseHelp,
 		Example: "  satchel -C north join north.invite --db north.gpkg\n  satchel -C coast join coast.invite --db our_copy.gpkg --existing adopt",
 		Args: cobra.MatchAll(needs("db", takes(1, 1)), func(c *cobra.Command, _ []string) error {
 			if !c.Flags().Changed("existing") {

@@ -59,6 +59,9 @@ func (a *app) sayStatus(s node.Status) {
 	for _, note := range s.Notes {
 		a.say("note: " + note)
 	}
+	if s.Units != nil && !s.KeysSaved {
+		a.say("note: central's keys have no backup, and the network is lost with them; run `satchel key backup FILE`")
+	}
 	for _, p := range s.Problems {
 		a.say("problem: " + p.Text)
 	}

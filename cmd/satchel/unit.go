@@ -101,6 +101,17 @@ func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
 	c.Args = cobra.MatchAll(needs("invite", takes(1, 1)), a.settingFlags(c, &opts.UnitSettings))
 	c.Flags().StringVar(&opts.Invite, "invite", "", "the `file` to write")
 	_ = c.MarkFlagRequired("invite")
+	c.Flags().Var((*interval)(&opts.Life), "expires", "how long the invite can be used (default 90d)")
+	sealed := c.Flags().Bool("passphrase", false, "seal the invite with a passphrase, from SATCHEL_PASSPHRASE or standard input")
+	run := c.RunE
+	c.RunE = a.do(func(_ context.Context, args []string) (err error) {
+		if *sealed {
+			if opts.Passphrase, err = a.passphrase(true); err != nil {
+				return err
+			}
+		}
+		return run(c, args)
+	})
 }
 
 func (a *app) unitAdd() *cobra.Command {
@@ -207,12 +218,16 @@ func (a *app) unitTable(units []node.Unit) {
 		a.say(noUnits)
 		return
 	}
-	rows := [][]string{{"UNIT", "LAST HEARD", "FRESHNESS", "UNSENT", "UNACKNOWLEDGED", "CONFLICTS", ""}}
+	rows := [][]string{{"UNIT", "LAST HEARD", "FRESHNESS", "UNSENT", "UNACKNOWLEDGED", "CONFLICTS", "EQUAL AS OF", ""}}
 	for _, u := range units {
 		if u.Revoked {
 			u.Freshness = "revoked"
 		}
-		rows = append(rows, []string{u.Name, when(u.LastSync), u.Freshness, fmt.Sprint(u.Unsent), fmt.Sprint(u.Unacknowledged), fmt.Sprint(u.Conflicts), u.LastError})
+		equal := when(u.EqualAsOf)
+		if u.EqualAsOf != nil && !u.Equal {
+			equal += ", not since"
+		}
+		rows = append(rows, []string{u.Name, when(u.LastSync), u.Freshness, fmt.Sprint(u.Unsent), fmt.Sprint(u.Unacknowledged), fmt.Sprint(u.Conflicts), equal, u.LastError})
 	}
 	a.table(rows)
 }

@@ -41,6 +41,8 @@ const (
 	keyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open
 	keyDeparted = "g" // layer, row → central no longer sends it
 	keyDied     = "d" // day, layer, row → it was deleted
+	keyName     = "N" // name → the peer's node id
+	keyClaim    = "K" // node → Claim
 	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
 
 	// present is the value of an entry whose key says it all.

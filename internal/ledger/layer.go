@@ -146,14 +146,19 @@ func (l *Ledger) Outbound(ly *Layer) []Link {
 }
 
 func (l *Ledger) loadLayers() {
-	for key, value := range l.state.pairs(keyLayer) {
-		ly := &Layer{Layer: *decode[bundle.Layer](l, value), key: key}
-		l.all, l.byID[ly.ID] = append(l.all, ly), ly
-	}
-	for key, value := range l.state.pairs(keyStatus) {
-		if ly := l.byID[layerID(key)]; ly != nil {
-			l.state.remember(keyStatus+key, value)
-			ly.Status = *decode[Status](l, value)
+	for pairs := range l.state.scan(keyStatus, keyLayer) {
+		for _, p := range pairs {
+			id := layerID(p.Key[1:])
+			if l.byID[id] == nil {
+				l.byID[id] = &Layer{key: p.Key[1:]}
+				l.all = append(l.all, l.byID[id])
+			}
+			if p.Key[:1] == keyLayer {
+				l.byID[id].Layer = *decode[bundle.Layer](l, p.Value)
+			} else {
+				l.state.remember(p.Key, p.Value)
+				l.byID[id].Status = *decode[Status](l, p.Value)
+			}
 		}
 	}
 	l.arrange()
@@ -203,6 +208,7 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 			ly = &Layer{key: be32(def.ID), Status: Status{Absent: true, Added: l.open.Seq}}
 			l.all, l.byID[def.ID] = append(slices.Clip(l.all), ly), ly
 		}
+		l.shed(ly, def)
 		columns := ly.Columns
 		ly.Layer, ly.Changed, ly.Retired = *def, l.open.Seq, false
 		save(l, keyLayer+ly.key, def)
@@ -212,7 +218,7 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 			}
 			if slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped }) ||
 				slices.ContainsFunc(columns, func(c bundle.Column) bool { return c.Dropped }) {
-				l.resum(ly)
+				l.Recount(ly)
 			}
 		}
 	}

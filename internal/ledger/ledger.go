@@ -59,6 +59,10 @@ type Meta struct {
 	// lost its entries, and PrunedOn the day when that was last seen to.
 	KeepDays, PrunedOn int64
 	Pruned             uint64
+	// KeyCount is the length of the longest chain that the node has had, and KeysSaved of the last that was backed up.
+	KeyCount, KeysSaved int
+	// Recoveries are the restores that were noticed.
+	Recoveries []Recovery
 }
 
 // Ledger is the state within one transaction.

@@ -9,6 +9,10 @@ import (
 // acknowledged, each kept apart, as the sections of a bundle.
 func (l *Ledger) Unacknowledged(write func(bundle.Section)) {
 	for r := range l.Revisions(l.Meta.Acked) {
+		// The rest follow once these are acknowledged.
+		if r.Seq > l.Meta.Acked+bundle.MaxRevisions {
+			return
+		}
 		l.Progress.Start("writing edits", r.Counts.Total())
 		write(&r.Revision)
 		for entries := range l.Entries(r.Seq, r.Seq) {

@@ -30,6 +30,13 @@ type Peer struct {
 	// Reinvited says that it had other keys before. InvitedAt is the revision of its last invite.
 	Reinvited bool
 	InvitedAt uint64
+	// Expires is when that invite does, or 0.
+	Expires int64
+	// Keyed is when, by its own clock, the peer first signed with its present key.
+	Keyed int64
+	// Abandoned is a chain whose keys from number Forsaken on the peer has lost in a restore.
+	Abandoned []byte
+	Forsaken  int
 	// Added is when the peer was made known, in Unix seconds.
 	Added int64
 
@@ -40,6 +47,11 @@ type Peer struct {
 	Imports uint64
 	// Owed says that it waits for an answer, whether or not there is news.
 	Owed bool
+	// Doubt says that central was restored, and has not heard from it since.
+	Doubt bool
+	// Proof is the last state in which its rows were shown to be central's; Proven, that this is the one it last reported.
+	Proof  Proof
+	Proven bool
 	// Gap says that its last bundle built on a revision that central lacks.
 	Gap bool
 	// Tip is the unit's revision that was judged last. Left is the tip of the
@@ -89,7 +101,12 @@ func (p *Peer) SetKeys(keys bundle.Chain, recipient string) {
 func (l *Ledger) Peer(id bundle.NodeID) *Peer { return decode[Peer](l, l.state.get(keyPeer+be64(id))) }
 
 // PutPeer stores a peer.
-func (l *Ledger) PutPeer(p *Peer) { save(l, keyPeer+be64(p.ID), p) }
+func (l *Ledger) PutPeer(p *Peer) {
+	if l.state.get(keyPeer+be64(p.ID)) == "" {
+		l.state.put(keyName+p.Name, be64(p.ID))
+	}
+	save(l, keyPeer+be64(p.ID), p)
+}
 
 // Peers returns central's units by name, or a unit's central.
 func (l *Ledger) Peers() (peers []*Peer) {
@@ -125,11 +142,6 @@ func (l *Ledger) AllJudged(unit *Peer) iter.Seq[bundle.Position] {
 			}
 		}
 	}
-}
-
-// Offer records that a unit is being sent central's present position.
-func (l *Ledger) Offer(unit *Peer) {
-	l.state.put(keyOffer+be64(unit.ID)+be64(l.Meta.Head.Seq), string(l.Meta.Head.ID[:]))
 }
 
 // Offers yields the positions from seq on that a unit was ever sent, and so may have.
@@ -172,6 +184,9 @@ func (l *Ledger) NameOf(id bundle.NodeID) string {
 
 // FindPeer returns the peer that a person named.
 func (l *Ledger) FindPeer(name string) (*Peer, error) {
+	if id := l.state.get(keyName + name); id != "" {
+		return decode[Peer](l, l.state.get(keyPeer+id)), l.err
+	}
 	peers := l.Peers()
 	names := make([]string, len(peers))
 	for i, p := range peers {

@@ -40,7 +40,7 @@ func (e *heldError) Error() string { return e.reason }
 func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 	for _, ly := range l.layers {
 		if ly.Held = ""; ly.Dropped {
-			ly.Held = "central no longer has this layer, as after a restore; its rows stay here; tell central's administrator"
+			ly.Held = "central no longer has this layer, as after a restore; its rows stay here; have it added there again"
 		} else if ly.Absent {
 			if _, err := l.Make(ly); err != nil {
 				return Revision{}, err

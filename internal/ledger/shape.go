@@ -92,16 +92,6 @@ func (l *Ledger) tolerateConversion(ly *Layer) error {
 	return err
 }
 
-// resum works out a layer's sum afresh, after a change to what its hashes cover.
-func (l *Ledger) resum(ly *Layer) {
-	ly.Sum = 0
-	for _, r := range l.Records(ly) {
-		if r.Row != nil {
-			ly.Sum += ly.Hash(r.Row, true)
-		}
-	}
-}
-
 // grownError stops a seal, which runs again once the layer's new columns or style are ordered.
 type grownError struct {
 	layer *Layer

@@ -16,7 +16,19 @@ const (
 	Forked
 	// Uninvited is the key in an invite, with which only join signs.
 	Uninvited
+	// Superseded is a key that the peer has since rotated.
+	Superseded
+	// Expired is a unit whose invite ran out long before it was first heard from.
+	Expired
 )
+
+// inviteGrace is how long after an invite has expired its unit's first bundle may still be on the road.
+const inviteGrace = 90 * day
+
+// Lapsed reports whether a unit never answered its invite in time.
+func (l *Ledger) Lapsed(p *Peer) bool {
+	return p.KeyCount == p.Invited && p.Expires != 0 && l.Now.Unix() > p.Expires+inviteGrace
+}
 
 // Standing returns the owner of a chain, if it is known, and what becomes of what it signs.
 func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
@@ -25,18 +37,90 @@ func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
 		return nil, Unknown
 	}
 	known := l.Keys(peer)
-	// A shorter chain is an older key, whose bundles may still be on the road.
 	switch related := keys.Extends(known) || known.Extends(keys); {
 	case peer.Revoked:
 		return peer, Revoked
+	case l.Abandoned(peer, keys):
+		return peer, Admitted
 	case !related && peer.Reinvited && !known.Shares(keys, peer.Invited):
 		return peer, Replaced
 	case !related:
 		return peer, Forked
 	case l.IsCentral() && keys.Len() <= peer.Invited:
 		return peer, Uninvited
+	case keys.Len() < known.Len():
+		return peer, Superseded
+	case l.Lapsed(peer):
+		return peer, Expired
 	}
 	return peer, Admitted
+}
+
+// Abandoned reports whether a peer has lost a key in a restore. What it signed
+// with that may hold edits that exist nowhere else, but nothing can be sent to it.
+func (l *Ledger) Abandoned(p *Peer, keys bundle.Chain) bool {
+	var lost bundle.Chain
+	return p.Abandoned != nil && lost.UnmarshalText(p.Abandoned) == nil && lost.Extends(keys) && keys.Len() >= p.Forsaken
+}
+
+// Claim is a key that a bundle was refused for, and that a person may choose to trust.
+type Claim struct {
+	Keys      bundle.Chain
+	Recipient string
+	Reason    string
+	Noticed   int64
+}
+
+// maxClaims bounds what a stolen admin key can pile up.
+const maxClaims = 500
+
+// PutClaim keeps a node's latest claim.
+func (l *Ledger) PutClaim(c Claim) {
+	l.dropOldClaims()
+	if key := keyClaim + be64(c.Keys.Owner().ID); l.state.get(key) != "" || len(l.Claims()) < maxClaims {
+		c.Noticed = l.Now.Unix()
+		save(l, key, &c)
+	}
+}
+
+func (l *Ledger) dropOldClaims() {
+	for id, value := range l.state.pairs(keyClaim) {
+		if !l.stands(decode[Claim](l, value)) {
+			l.state.put(keyClaim+id, "")
+		}
+	}
+}
+
+// Claims returns those that still call for a choice.
+func (l *Ledger) Claims() (claims []Claim) {
+	for _, value := range l.state.pairs(keyClaim) {
+		if c := decode[Claim](l, value); l.stands(c) {
+			claims = append(claims, *c)
+		}
+	}
+	return claims
+}
+
+func (l *Ledger) stands(c *Claim) bool {
+	_, s := l.Standing(c.Keys)
+	return s.Claims() && l.Now.Unix()-c.Noticed <= warningDays*day
+}
+
+// Claims reports whether a restore can explain the standing.
+func (s Standing) Claims() bool {
+	return s == Unknown || s == Forked || s == Superseded || s == Expired
+}
+
+// Trust makes a claimed key the peer's.
+func (l *Ledger) Trust(p *Peer, c Claim) {
+	known := l.Keys(p)
+	if p.Abandoned = nil; known.Extends(c.Keys) {
+		p.Abandoned, p.Forsaken = p.Chain, c.Keys.Len()+1
+	}
+	p.SetKeys(c.Keys, c.Recipient)
+	// What waits in a box is encrypted to the other key.
+	p.Owed, p.Warning, p.Keyed, p.InvitedAt = true, "", 0, p.InvitedAt+1
+	l.PutPeer(p)
 }
 
 // Keys returns a peer's key chain.

@@ -41,7 +41,7 @@ func (l *Ledger) MarkWritten(name string, w *Written) { l.state.put(keyWritten+n
 // Basis is a hash of what a bundle for p takes for granted of it.
 func (l *Ledger) Basis(p *Peer) uint64 {
 	if !l.IsCentral() {
-		return l.Meta.Acked
+		return xxhash.Sum64String(fmt.Sprint(l.Meta.KeyCount, p.InvitedAt, l.Meta.Acked))
 	}
 	var wants []bundle.LayerID
 	for _, r := range p.Report.Layers {
@@ -50,7 +50,7 @@ func (l *Ledger) Basis(p *Peer) uint64 {
 		}
 	}
 	// A new error may be the unit's refusal of the very bundle that waits.
-	return xxhash.Sum64String(fmt.Sprint(p.InvitedAt, p.Report.Position, p.Gap, wants, p.Report.Error))
+	return xxhash.Sum64String(fmt.Sprint(l.Meta.KeyCount, p.InvitedAt, p.Report.Position, p.Gap, wants, p.Report.Error))
 }
 
 // Stands reports whether p can still use a bundle, as far as this node knows.

@@ -59,6 +59,9 @@ type Ticket struct {
 	outcome Outcome
 }
 
+// Job returns what was done in the end, which may be more or less than was asked. Call it once the job has ended.
+func (t *Ticket) Job() Job { return t.job }
+
 // Done is closed when the job has ended.
 func (t *Ticket) Done() <-chan struct{} { return t.done }
 
@@ -119,7 +122,7 @@ func (p *Pool) Queued() int {
 // Submit returns a job that has yet to start. One that waits for the same unit and box takes it in.
 func (p *Pool) Submit(job Job) *Ticket { return p.submit(job, false) }
 
-// Join is Submit, but is content with the same job if that is under way and no other waits.
+// Join is Submit, but is content with a job for the same unit and box that is under way, if no other waits.
 func (p *Pool) Join(job Job) *Ticket { return p.submit(job, true) }
 
 func (p *Pool) submit(job Job, join bool) *Ticket {
@@ -130,7 +133,7 @@ func (p *Pool) submit(job Job, join bool) *Ticket {
 		t.job.Reply, t.job.Wide = t.job.Reply && job.Reply, t.job.Wide || job.Wide
 		return t
 	}
-	if t := p.running[job.Unit]; join && t != nil && t.job == job {
+	if t := p.running[job.Unit]; join && t != nil && t.job.Remote == job.Remote {
 		return t
 	}
 	t := &Ticket{job: job, done: make(chan struct{})}

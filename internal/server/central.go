@@ -65,7 +65,7 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
 	var net network
 	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		net = network{l.Meta.Head, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked })}
+		net = network{l.Meta.Head, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) })}
 		s.metrics.survey(l)
 		return nil
 	})
@@ -188,7 +188,7 @@ func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network
 			err = nil
 		}
 		if err == nil && route.Way == layout.Up && !known(route.Unit) {
-			err = fmt.Errorf("its sender, %s, is revoked or not known here", route.Unit)
+			err = fmt.Errorf("its sender, %s, is revoked or not known here; `satchel sync` says more", route.Unit)
 		}
 		if err != nil {
 			if !s.site.Told(b.Name + err.Error()) {

@@ -77,10 +77,13 @@ func (s *server) admit(ctx context.Context, keys bundle.Chain) (refusal string, 
 	name := keys.Owner().Name
 	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
 		switch _, standing := l.Standing(keys); standing {
-		case ledger.Admitted:
+		// Its bundles are refused, but only by them can a person trust the key again.
+		case ledger.Admitted, ledger.Superseded:
 			refusal = ""
 		case ledger.Unknown:
-			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first", name)
+			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first; if central was restored, send it one bundle by another way", name)
+		case ledger.Expired:
+			refusal = fmt.Sprintf("the invite of %s has expired; send central one bundle by another way, or ask for a new invite", name)
 		case ledger.Revoked:
 			refusal = fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", name)
 		default:
@@ -93,7 +96,12 @@ func (s *server) admit(ctx context.Context, keys bundle.Chain) (refusal string, 
 
 // turn keeps the cause from the unit, since it can name central's database and paths.
 func (s *server) turn(ctx context.Context, unit string) error {
-	if _, err := s.pool.Join(pool.Job{Unit: unit}).Outcome(ctx); err != nil {
+	ticket := s.pool.Join(pool.Job{Unit: unit})
+	outcome, err := ticket.Outcome(ctx)
+	if err == nil && ticket.Job().Reply && outcome.Exported == nil {
+		_, err = s.pool.Join(pool.Job{Unit: unit}).Outcome(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("central could not finish the exchange with %s, and its log says why; nothing is lost, so try again later", unit)
 	}
 	return nil

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,7 +24,7 @@ func orderLayer(l *ledger.Ledger, o *bundle.LayerOrder) (string, error) {
 		return "removed " + ly.Name, remove(l, ly)
 	}
 	e := &emendation{def: clone(ly)}
-	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append), e.choose(o), e.relate(l, o.Refer), checkLayer(l, e.def)); err != nil {
+	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, binary.BigEndian.Uint32(l.Open().ID[:])|1), e.choose(o), e.relate(l, o.Refer), checkLayer(l, e.def)); err != nil {
 		return "", err
 	}
 	note := ly.Name + ": " + cmp.Or(strings.Join(e.done, ", "), "no change")
@@ -177,14 +178,14 @@ func (e *emendation) ignore(names []string) error {
 	return nil
 }
 
-func (e *emendation) extend(columns []bundle.Column) error {
+func (e *emendation) extend(columns []bundle.Column, tag uint32) error {
 	for _, c := range columns {
 		// Central and an admin unit may both have been given it.
 		if suggest.Find(c.Name, e.names()) >= 0 || suggest.Find(c.Name, e.def.Ignored) >= 0 {
 			continue
 		}
 		c.Initial, c.NotNull = c.Default, c.NotNull && c.Default != nil
-		c.Numbers, c.Hidden, c.Dropped = 0, false, false
+		c.Numbers, c.Hidden, c.Dropped, c.Tag = 0, false, false, tag
 		e.def.Columns = append(e.def.Columns, c)
 		e.did("added", c.Name)
 	}

@@ -123,9 +123,21 @@ func enrol(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) {
 		if fresh.Invited, fresh.InvitedAt = fresh.KeyCount, l.Open().Seq; p != nil {
 			fresh.Shares, fresh.Scoped, fresh.Rescope, fresh.Imports, fresh.Reinvited = p.Shares, p.Scoped, p.Rescope, p.Imports, true
 		}
-		p = fresh
+		p, fresh.Expires = fresh, o.Expires
 	}
 	p.Unit, p.Rescope = unit, p.Rescope || o.Area != nil
 	l.PutPeer(p)
 	l.Meta.Roster = l.Open().Seq
+}
+
+// Readmit makes a unit known to central again, by the key that it has claimed.
+func Readmit(l *ledger.Ledger, c ledger.Claim) error {
+	if err := Submit(l, bundle.Order{Unit: &bundle.UnitOrder{Peer: c.Keys.Owner(), Keys: &c.Keys, Recipient: c.Recipient}}); err != nil {
+		return err
+	}
+	// The key is the unit's own, and no invite's.
+	p := l.Peer(c.Keys.Owner().ID)
+	p.Invited--
+	l.PutPeer(p)
+	return nil
 }

@@ -79,7 +79,7 @@ func (w *world) read(m *member) view {
 func (w *world) expect(m *member, before, after view) {
 	for tag, was := range before {
 		for _, e := range events(was, after[tag]) {
-			w.made[e]++
+			w.make(m, e)
 		}
 		if after[tag].tag == "" {
 			w.deleted[tag] = append(w.deleted[tag], deletion{m, w.step})
@@ -87,8 +87,18 @@ func (w *world) expect(m *member, before, after view) {
 	}
 	for tag, now := range after {
 		if before[tag].tag == "" {
-			w.made[event{after: now}]++
+			w.make(m, event{after: now})
 		}
+	}
+}
+
+// make counts an edit. A revoked unit's must never go in.
+func (w *world) make(m *member, e event) {
+	if !m.void {
+		w.made[e]++
+	}
+	if m.central {
+		w.sinceBackup = append(w.sinceBackup, e)
 	}
 }
 
@@ -110,7 +120,7 @@ func (w *world) editCentral() {
 	last := query(w.t, m.db, "SELECT coalesce(max(n), 0) FROM audit")[0][0]
 	w.edit(m)
 	for _, entry := range w.audit(last) {
-		w.made[entry.event]++
+		w.make(m, entry.event)
 	}
 }
 
@@ -297,7 +307,10 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 			gone[r.before.tag], gone[r.after.tag] = true, true
 		}
 	}
-	for e := range w.made {
+	for e, times := range w.made {
+		if times == 0 {
+			continue
+		}
 		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {
 			w.t.Fatalf("the edit from %v to %v is lost", e.before, e.after)
 		}

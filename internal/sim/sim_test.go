@@ -59,8 +59,9 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	total := &tally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		t.Log(total.counts)
-		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel"} {
-			if total.counts[what] == 0 && last-first >= 9 {
+		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel",
+			"rotated", "revoked", "unit restored", "central restored"} {
+			if total.counts[what] == 0 && last-first >= 30 {
 				t.Errorf("no seed reached %q", what)
 			}
 		}

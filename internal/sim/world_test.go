@@ -23,9 +23,13 @@ type member struct {
 	name    string
 	central bool
 	node    *node.Node
-	engine  engine
-	db      *sql.DB
-	admin   bool
+	// dir is its folder, which holds a GeoPackage too; place is its database. saved is a copy of dir.
+	dir, place, saved string
+	// void says that it is revoked.
+	void   bool
+	engine engine
+	db     *sql.DB
+	admin  bool
 	// tables are those that it syncs.
 	tables []table
 	// inbox is every bundle that was ever made for it.
@@ -54,6 +58,7 @@ type world struct {
 	now    time.Time
 	step   int
 	tokens int
+	fate
 	checker
 }
 
@@ -65,6 +70,7 @@ func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engi
 	w.allowEdits = w.rand.IntN(2) == 0
 	w.managed = w.rand.IntN(4) > 0
 	w.remote, w.large = w.rand.IntN(2) == 0, int64(w.choose(0, 1500, 1e6))
+	w.fate = fate{kind: mishap(w.choose(0, 1, 1, 2, 2, 3))}
 	w.found()
 	for i := range 3 + w.rand.IntN(2) {
 		w.join(fmt.Sprintf("u%d", i+1))
@@ -80,17 +86,21 @@ func (w *world) log(parts ...any) {
 
 func (w *world) choose(options ...int) int { return options[w.rand.IntN(len(options))] }
 
-func (w *world) enrol(m *member, n *node.Node, place string) {
-	m.node, m.seen = n, map[string]int{}
-	(*site.Site)(n).Simulate(func() time.Time { return w.now }, w.ids)
-	if m.db == nil {
-		m.db = m.engine.connect(w.t, place, m.central)
-	}
+func (w *world) enrol(m *member, n *node.Node, dir, place string) {
+	m.dir, m.place, m.seen = dir, place, map[string]int{}
+	w.attach(m, n)
 	w.members = append(w.members, m)
-	w.t.Cleanup(func() {
-		must(w.t, m.db.Close())
-		must(w.t, m.node.Close())
-	})
+	w.t.Cleanup(func() { w.detach(m) })
+}
+
+func (w *world) attach(m *member, n *node.Node) {
+	(*site.Site)(n).Simulate(func() time.Time { return w.now }, w.ids)
+	m.node, m.db = n, m.engine.connect(w.t, m.place, m.central)
+}
+
+func (w *world) detach(m *member) {
+	must(w.t, m.db.Close())
+	must(w.t, m.node.Close())
 }
 
 func (w *world) found() {
@@ -99,7 +109,7 @@ func (w *world) found() {
 	place := m.engine.place(t, dir, true)
 	n, err := node.Init(t.Context(), dir, place, node.InitOptions{AllowEdits: w.allowEdits})
 	must(t, err)
-	w.enrol(m, n, place)
+	w.enrol(m, n, dir, place)
 	for range 36 {
 		w.editCentral()
 	}
@@ -122,7 +132,7 @@ func (w *world) join(name string) {
 	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Admin: m.admin, UnitSettings: w.settings(m)}))
 	n, err := node.Join(t.Context(), dir, invite, place, node.JoinOptions{})
 	must(t, err)
-	w.enrol(m, n, place)
+	w.enrol(m, n, dir, place)
 }
 
 func (w *world) run() {
@@ -136,7 +146,7 @@ func (w *world) run() {
 		if w.rand.IntN(6) == 0 {
 			m = w.members[0]
 		}
-		switch n := w.rand.IntN(22); {
+		switch n := w.rand.IntN(24); {
 		case n < 7:
 			w.work(m)
 		case n < 10:
@@ -148,10 +158,13 @@ func (w *world) run() {
 			w.sync(m, &w.shared)
 		case n < 20:
 			w.resolve(m)
-		default:
+		case n < 22:
 			w.manage()
+		default:
+			w.befall(m)
 		}
 	}
+	w.recover()
 	w.settle()
 	w.check()
 }
@@ -183,7 +196,10 @@ func (w *world) export(m *member) {
 	w.log(m.name, ": export")
 	var opts export.Options
 	if m.central {
-		opts.Unit = w.members[1+w.rand.IntN(len(w.members)-1)].name
+		to := w.members[1+w.rand.IntN(len(w.members)-1)]
+		if opts.Unit = to.name; to.void {
+			opts.Unit = ""
+		}
 	}
 	w.observe(m, func() {
 		var box stick
@@ -255,12 +271,13 @@ func (w *world) sync(m *member, box *stick) (v syncer.Visit) {
 	return v
 }
 
-// note checks that exactly the damaged bundles were refused: nothing else may block the line.
+// note checks that only damaged bundles, and those under keys that are gone, were refused: nothing else may block the line.
 func (w *world) note(m *member, box stick, results []importer.Result) {
 	for _, r := range results {
 		w.log(fmt.Sprintf("  %+v", r))
-		if damaged := box.parcels[box.find(r.File)].damaged; damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
-			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, damaged, r.Outcome, r.Reason)
+		p := box.parcels[box.find(r.File)]
+		if refused := r.Outcome == importer.Refused; p.damaged != refused && !(refused && w.excused(m, p, r)) || r.Outcome == importer.Postponed {
+			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}
 		w.tally.add("removed", int(r.Removed))
 		w.tally.add("order", len(r.Orders))
@@ -273,7 +290,7 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 func (w *world) resolve(m *member) {
 	open, err := m.node.Conflicts(w.t.Context(), node.ConflictFilter{})
 	must(w.t, err)
-	if len(open) == 0 {
+	if len(open) == 0 || m.void {
 		return
 	}
 	// Edits and resolutions are observed apart, as they are sealed apart.
@@ -303,8 +320,8 @@ func (w *world) resolve(m *member) {
 
 // settle syncs with no more faults, on the stick as it is, until no one has anything to say.
 func (w *world) settle() {
-	for range 8 {
-		quiet := true
+	for range 12 {
+		quiet := !w.trust()
 		for _, m := range w.members {
 			v := w.sync(m, &w.shared)
 			quiet = quiet && v.Exported == nil && v.Cleared == nil

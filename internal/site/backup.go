@@ -25,7 +25,7 @@ func (s *Site) backUp(ctx context.Context, l *ledger.Ledger, ly *ledger.Layer) (
 		return "", err
 	}
 	// The layer's name may not be one that a file can have.
-	name := filepath.Join(backupDir, fmt.Sprintf("%s-%08x.gpkg", l.Now.Format("2006-01-02-150405"), uint32(ly.ID)))
+	name := filepath.Join(backupDir, fmt.Sprintf("%s-%08x-%d.gpkg", l.Now.Format("2006-01-02-150405"), uint32(ly.ID), l.Position().Seq))
 	var unread error
 	err = gpkg.Report(ctx, s.Path(name), []gpkg.Sheet{{Layer: &d.Layer, Rows: func(yield func([]bundle.Row) bool) {
 		unread = l.Tx.Rows(&d.Layer, nil, func(rows []bundle.Row) error {
@@ -43,7 +43,7 @@ func (s *Site) backUp(ctx context.Context, l *ledger.Ledger, ly *ledger.Layer) (
 
 // Erase removes satchel's files from the folder of a node that was detached. Backups stay.
 func (s *Site) Erase() (err error) {
-	for _, name := range []string{identityFile, signingFile, journalDir, spoolDir, lockDir, visitDir, BoxDir, LogDir, errorFile, ConflictFile, configFile} {
+	for _, name := range []string{identityFile, signingFile, journalDir, spoolDir, lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, ConflictFile, configFile} {
 		err = errors.Join(err, os.RemoveAll(s.Path(name)))
 	}
 	// Each of these stays if it is in use, or holds anything else.

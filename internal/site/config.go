@@ -29,6 +29,7 @@ const (
 	backupDir    = "backups"
 	lockFile     = "lock"
 	errorFile    = "last-error.txt"
+	markFile     = "mark.txt"
 	lockDir      = "locks"
 	visitDir     = "visits"
 	// BoxDir holds the box that a server offers; AsideDir, the bundles that kill its workers.
@@ -158,6 +159,10 @@ func readJSON[T any](path string, into *T) error {
 	if err != nil {
 		return err
 	}
+	return parseJSON(path, text, into)
+}
+
+func parseJSON[T any](path string, text []byte, into *T) error {
 	// The parser's own message can quote a character of a secret.
 	if json.Unmarshal(text, into) != nil {
 		return fmt.Errorf("%s is damaged, or is not the file that satchel expects here; get another copy of it", path)
@@ -165,10 +170,18 @@ func readJSON[T any](path string, into *T) error {
 	return nil
 }
 
-func writeJSON[T any](path string, v T) error {
+func writeJSON[T any](path string, v T) error { return writeSealed(path, v, "") }
+
+// writeSealed seals the file unless passphrase is empty.
+func writeSealed[T any](path string, v T, passphrase string) error {
 	text, err := json.MarshalIndent(v, "", "  ")
+	if text = append(text, '\n'); err == nil && passphrase != "" {
+		text, err = seal(text, passphrase)
+	}
 	if err != nil {
 		return err
 	}
-	return durable.Write(path, 0o600, bytes.NewReader(append(text, '\n')))
+	err = durable.Write(path, 0o600, bytes.NewReader(text))
+	durable.KeepPrivate(path)
+	return err
 }

@@ -117,7 +117,7 @@ func (s *Site) install(ctx context.Context, fill func(*ledger.Ledger) error) err
 		return err
 	}
 	err = s.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
-		l := ledger.New(tx, env, ledger.Meta{Network: s.keys.Chain.Network(), Node: s.keys.Chain.Owner()})
+		l := ledger.New(tx, env, ledger.Meta{Network: s.Keys().Chain.Network(), Node: s.Keys().Chain.Owner()})
 		return l.Close(fill(l))
 	})
 	if errors.Is(err, store.ErrInstalled) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"filippo.io/age"
 
@@ -18,7 +19,8 @@ type Invite struct {
 	Central   bundle.Chain
 	Recipient string
 	// Tables are those that the unit is to get, so that join can tell if it has them already.
-	Tables []InviteTable
+	Tables  []InviteTable
+	Expires time.Time
 }
 
 // InviteTable is enough of a layer to find its table.
@@ -42,23 +44,32 @@ type inviteJSON struct {
 	Central   bundle.Chain  `json:"central"`
 	Recipient string        `json:"recipient"`
 	Tables    []InviteTable `json:"tables,omitempty"`
+	Expires   time.Time     `json:"expires"`
 }
 
-// Write saves the invite, readable by its owner only.
-func (v *Invite) Write(path string) error {
-	return writeJSON(path, inviteJSON{
+// Write saves the invite, readable by its owner only, and sealed unless passphrase is empty.
+func (v *Invite) Write(path, passphrase string) error {
+	return writeSealed(path, inviteJSON{
 		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
 		signingJSON: signingJSON{format, v.Keys.Chain, v.Keys.Signer.Seed()},
-		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables,
-	})
+		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables, Expires: v.Expires,
+	}, passphrase)
 }
 
 // ReadInvite reads and checks an invite.
-func ReadInvite(path string) (*Invite, error) {
-	var file inviteJSON
-	if err := readJSON(path, &file); errors.Is(err, os.ErrNotExist) {
+func ReadInvite(path string, ask Passphrase) (*Invite, error) {
+	text, err := readSecret(path, ask)
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("the invite %s does not exist; `satchel unit add` at central writes it", path)
 	} else if err != nil {
+		return nil, err
+	}
+	return parseInvite(path, text)
+}
+
+func parseInvite(path string, text []byte) (*Invite, error) {
+	var file inviteJSON
+	if err := parseJSON(path, text, &file); err != nil {
 		return nil, err
 	}
 	if err := checkFormat(path, file.Format); err != nil {
@@ -69,5 +80,5 @@ func ReadInvite(path string) (*Invite, error) {
 	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || file.Chain.Network() != file.Central.Network() {
 		return nil, fmt.Errorf("%s is damaged, or is no invite; get another copy of it", path)
 	}
-	return &Invite{keys, file.Central, file.Recipient, file.Tables}, nil
+	return &Invite{keys, file.Central, file.Recipient, file.Tables, file.Expires}, nil
 }

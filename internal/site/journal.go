@@ -103,10 +103,10 @@ func (s *Site) writeJournal(l *ledger.Ledger) error {
 func (s *Site) Head(l *ledger.Ledger, peer *ledger.Peer) bundle.Head {
 	head := bundle.Head{
 		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
-		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(),
+		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(), Recipient: s.Keys().Recipient(),
 	}
-	if peer.Report.KnownKeys < s.keys.Chain.Len() {
-		head.Recipient = s.keys.Recipient()
+	if !l.IsCentral() && l.Meta.Pruned > 0 && l.Meta.Acked == l.Meta.Pruned {
+		head.Oldest = l.Meta.Acked + 1
 	}
 	return head
 }
@@ -118,7 +118,7 @@ func (s *Site) WriteBundle(file io.Writer, l *ledger.Ledger, peer *ledger.Peer, 
 		return fmt.Errorf("the key of %s: %w", peer.Name, err)
 	}
 	buffered := bufio.NewWriterSize(file, 1<<16)
-	w, err := bundle.NewWriter(buffered, bundle.Label{Keys: s.keys.Chain, To: peer.Peer, Serial: l.Meta.Serial}, s.keys.Signer, recipient, head)
+	w, err := bundle.NewWriter(buffered, bundle.Label{Keys: s.Keys().Chain, To: peer.Peer, Serial: l.Meta.Serial}, s.Keys().Signer, recipient, head)
 	if err != nil {
 		return err
 	}

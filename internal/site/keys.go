@@ -94,6 +94,7 @@ func (k *Keys) identityText() string {
 	return text.String()
 }
 
+// write replaces the identities first, so that a crash between the two files leaves every key that is in use.
 func (k *Keys) write(dir string) error {
 	path := filepath.Join(dir, identityFile)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -105,23 +106,47 @@ func (k *Keys) write(dir string) error {
 	return writeJSON(filepath.Join(dir, signingFile), signingJSON{format, k.Chain, k.Signer.Seed()})
 }
 
+// loadKeys reads the keys if they have changed, as when they are rotated while a server runs.
+func (s *Site) loadKeys() error {
+	info, err := os.Stat(s.Path(signingFile))
+	if err == nil && s.keyFile != nil && os.SameFile(info, s.keyFile) && info.ModTime().Equal(s.keyFile.ModTime()) {
+		return nil
+	}
+	keys, err := ReadKeys(s.dir)
+	if err == nil {
+		s.keys.Store(keys)
+		s.keyFile = info
+	}
+	return err
+}
+
+// Exposed makes the key files private again, as after a copy, and returns those that stay open to others.
+func (s *Site) Exposed() (paths []string) {
+	for _, name := range []string{identityFile, signingFile, configFile} {
+		if !durable.KeepPrivate(s.Path(name)) {
+			paths = append(paths, s.Path(name))
+		}
+	}
+	return paths
+}
+
 // ReadKeys reads the keys of the node in dir.
 func ReadKeys(dir string) (*Keys, error) {
 	var signing signingJSON
 	path := filepath.Join(dir, signingFile)
 	if err := readJSON(path, &signing); err != nil {
-		return nil, fmt.Errorf("reading the node's keys: %w", err)
+		return nil, fmt.Errorf("reading the node's keys: %w; `satchel key restore` puts back a backup of them", err)
 	}
 	if err := checkFormat(path, signing.Format); err != nil {
 		return nil, err
 	}
 	text, err := readText(filepath.Join(dir, identityFile))
 	if err != nil {
-		return nil, fmt.Errorf("reading the node's keys: %w", err)
+		return nil, fmt.Errorf("reading the node's keys: %w; `satchel key restore` puts back a backup of them", err)
 	}
 	k, ok := parseKeys(signing, text)
 	if !ok {
-		return nil, fmt.Errorf("the keys in %s are damaged; restore that folder from a backup", filepath.Dir(path))
+		return nil, fmt.Errorf("the keys in %s are damaged; `satchel key restore` puts back a backup of them", filepath.Dir(path))
 	}
 	return k, nil
 }
@@ -138,7 +163,5 @@ func parseKeys(signing signingJSON, identities []byte) (*Keys, bool) {
 			k.Identities = append(k.Identities, x)
 		}
 	}
-	// Only the chain's last key can extend it.
-	_, err = k.Grant(k.Chain.Owner())
-	return k, err == nil && k.Identities != nil
+	return k, k.Identities != nil && k.Chain.Signed(bundle.ForRequest, nil, k.Chain.Sign(k.Signer, bundle.ForRequest, nil))
 }

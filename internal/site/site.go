@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -23,10 +24,12 @@ import (
 type Site struct {
 	dir    string
 	config config
-	keys   *Keys
-	store  store.Store
-	now    func() time.Time
-	random io.Reader
+	keys   atomic.Pointer[Keys]
+	// keyFile is the signing file as it was when the keys were read.
+	keyFile os.FileInfo
+	store   store.Store
+	now     func() time.Time
+	random  io.Reader
 	// mu guards the store, which runs one transaction at a time.
 	mu sync.Mutex
 }
@@ -76,9 +79,10 @@ func shown(dir string) string {
 
 func open(dir string, c config) (s *Site, err error) {
 	s = &Site{dir: dir, config: c, now: time.Now, random: rand.Reader}
-	if s.keys, err = ReadKeys(dir); err != nil {
+	if err := s.loadKeys(); err != nil {
 		return nil, err
 	}
+	s.Exposed()
 	if s.store, err = openStore(c.database(dir)); err != nil {
 		return nil, err
 	}
@@ -95,10 +99,10 @@ func (s *Site) Database() string { return s.config.shown(s.dir) }
 func (s *Site) Simulate(now func() time.Time, random io.Reader) { s.now, s.random = now, random }
 
 // Keys returns the node's private keys.
-func (s *Site) Keys() *Keys { return s.keys }
+func (s *Site) Keys() *Keys { return s.keys.Load() }
 
 // IsCentral reports whether the node judges.
-func (s *Site) IsCentral() bool { return s.keys.Chain.Owner().ID == 0 }
+func (s *Site) IsCentral() bool { return s.Keys().Chain.Owner().ID == 0 }
 
 // Path returns the path of a file in the node's folder.
 func (s *Site) Path(name string) string { return filepath.Join(s.dir, name) }
@@ -139,22 +143,36 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.loadKeys(); err != nil {
+		return after, err
+	}
+	var reached mark
 	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
 		l, err := ledger.Open(tx, env)
 		if err != nil {
 			return err
 		}
-		if l.Meta.Network != s.keys.Chain.Network() || l.Meta.Node != s.keys.Chain.Owner() {
+		if l.Meta.Network != s.Keys().Chain.Network() || l.Meta.Node != s.Keys().Chain.Owner() {
 			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
 				s.Database(), l.Meta.Node.Name, l.Meta.Network))
+		}
+		if level != store.Read {
+			s.checkMark(l)
+			l.Meta.KeyCount = max(l.Meta.KeyCount, s.Keys().Chain.Len())
 		}
 		if err = fn(l); err == nil && level != store.Read && !l.IsCentral() && !l.Detached() {
 			_, spent, current := s.journal(l)
 			after.journal = spent != nil || !current
 		}
 		after.conflicts = l.ConflictsChanged && !l.Detached()
+		if level != store.Read && !l.Detached() {
+			reached = mark{l.Meta.Serial, l.Meta.Head.Seq}
+		}
 		return l.Close(err)
 	})
+	if err == nil {
+		s.setMark(reached)
+	}
 	return after, err
 }
 

@@ -42,7 +42,7 @@ func (s *Site) Outward(unit string) layout.Route {
 	if s.IsCentral() {
 		return layout.Route{Unit: unit, Way: layout.Down}
 	}
-	return layout.Route{Unit: s.keys.Chain.Owner().Name, Way: layout.Up}
+	return layout.Route{Unit: s.Keys().Chain.Owner().Name, Way: layout.Up}
 }
 
 const (

@@ -107,7 +107,8 @@ type Tx interface {
 
 	// Apply writes whole rows, patches with their key, or deletes by key. If the
 	// database will not have a row, the error is a [*RefusedError], and the caller
-	// must roll back to a savepoint.
+	// must roll back to a savepoint. The rows are noted, unless the store is sure
+	// that it holds them as given and that nothing else has changed.
 	Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error
 	// Check tests the deferred constraints now, and returns a [*RefusedError].
 	Check() error

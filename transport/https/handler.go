@@ -70,6 +70,19 @@ type visitor struct {
 	pace *rate.Limiter
 	// incoming counts the bytes of its uploads under way.
 	incoming int64
+	// keys is the chain that was last admitted, at admitted.
+	keys     bundle.Chain
+	admitted time.Time
+}
+
+// An admission serves the reads and deletes of the next moment too. Uploads always ask anew.
+const admission = 2 * time.Second
+
+func (h *Handler) justAdmitted(keys bundle.Chain) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	v := h.clients[keys.Owner().ID]
+	return v != nil && time.Since(v.admitted) < admission && v.keys.Len() == keys.Len() && v.keys.Extends(keys)
 }
 
 // refusal is an answer that the client is told in full.
@@ -155,15 +168,21 @@ func (h *Handler) admit(r *http.Request, c call) (bundle.Peer, error) {
 	if keys.Network() != h.Network {
 		return client, refusal{http.StatusForbidden, "this server belongs to another network; check the address"}
 	}
-	if reason, err := h.Admit(r.Context(), keys); err != nil {
-		return client, err
-	} else if reason != "" {
-		return client, refusal{http.StatusForbidden, reason}
+	ask := c.method == http.MethodPut || c.method == http.MethodPost || !h.justAdmitted(keys)
+	if ask {
+		if reason, err := h.Admit(r.Context(), keys); err != nil {
+			return client, err
+		} else if reason != "" {
+			return client, refusal{http.StatusForbidden, reason}
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.clients[client.ID] == nil {
 		h.clients[client.ID] = &visitor{pace: rate.NewLimiter(rate.Limit(h.MaxRate), 5*h.MaxRate)}
+	}
+	if ask {
+		h.clients[client.ID].keys, h.clients[client.ID].admitted = keys, time.Now()
 	}
 	if !h.clients[client.ID].pace.Allow() {
 		return client, refusal{http.StatusTooManyRequests, fmt.Sprintf("a node may make %d requests a second; try again shortly", h.MaxRate)}

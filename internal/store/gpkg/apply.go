@@ -38,6 +38,14 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 	}
 	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: tb.onConflict}
 	w.done.counted = w.done.counted || op != bundle.Update
+	faithful, err := w.faithful(rows)
+	var noted bundle.Value
+	if faithful {
+		noted, err = t.conn.One("SELECT coalesce(max(rowid), 0) FROM " + notesTable)
+	}
+	if err != nil {
+		return err
+	}
 	for len(rows) > 0 {
 		columns := w.columns(rows[0])
 		n := 1
@@ -49,7 +57,9 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 		}
 		rows = rows[n:]
 	}
-	t.written[l.ID] = w.done
+	if t.written[l.ID] = w.done; faithful {
+		return t.conn.Run("DELETE FROM "+notesTable+" WHERE rowid > ?", noted)
+	}
 	return nil
 }
 

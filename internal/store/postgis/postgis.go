@@ -58,6 +58,8 @@ type Store struct {
 	conn   *pgconn.PgConn
 	// busy lists the tables that a write has failed to lock, the latest first.
 	busy []string
+	// listed is the layers' tables as the last transaction found them, which spares the next a query.
+	listed []string
 }
 
 // Open connects. The PG* variables and the password file fill in what the URL leaves out.
@@ -109,9 +111,9 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 			}
 		}
 		t := &tx{session: session{ctx: ctx, conn: s.conn}, level: a.Level, tables: map[bundle.LayerID]*table{}, fresh: map[bundle.LayerID]made{}}
-		t.busy, t.nextWait = s.busy, min(pause, maxNextWait)
+		t.busy, t.listed, t.nextWait = s.busy, s.listed, min(pause, maxNextWait)
 		err := t.run(a, fn)
-		s.busy = t.busy
+		s.busy, s.listed = t.busy, t.listed
 		if !s.conn.IsClosed() && s.conn.TxStatus() != 'I' {
 			_ = s.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK").Close() // if it fails the connection is gone, which undoes it too
 		}
@@ -145,9 +147,9 @@ type tx struct {
 	fresh map[bundle.LayerID]made
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
-	// busy is the store's. nextWait is how long a write that holds one layer queues for the next.
-	busy     []string
-	nextWait time.Duration
+	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
+	busy, listed []string
+	nextWait     time.Duration
 }
 
 func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
@@ -174,13 +176,15 @@ const settings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3;
 // begin takes every lock before the first query. A seal reads one snapshot, so
 // an edit that commits late keeps its note for the next. A write keeps editors
 // out instead, and so can let each statement see what is newest.
-func (t *tx) begin(a store.Access) error {
+func (t *tx) begin(a store.Access) (err error) {
 	if a.Install {
 		return t.install()
 	}
-	tables, err := t.lockList()
-	if err != nil {
-		return err
+	tables, remembered := t.listed, t.listed != nil
+	if t.listed = nil; !remembered && a.Level != store.Read {
+		if tables, err = t.lockList(); err != nil {
+			return err
+		}
 	}
 	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + settings
 	if a.Level != store.Read {
@@ -202,12 +206,12 @@ func (t *tx) begin(a store.Access) error {
 		err = t.excludeEditors(tables)
 	}
 	if err != nil {
-		if code(err) == undefinedTable {
+		if c := code(err); c == undefinedTable || remembered && (c == undefinedSchema || c == noPrivilege) {
 			t.contended = err
 		}
 		return err
 	}
-	if now, err := t.lockList(); err != nil || slices.Equal(now, tables) {
+	if t.listed, err = t.lockList(); err != nil || a.Level == store.Read || slices.Equal(t.listed, tables) {
 		return err
 	}
 	t.contended = errors.New("the layers changed while satchel waited for them")

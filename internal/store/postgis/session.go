@@ -15,6 +15,7 @@ import (
 // The SQLSTATE codes that satchel acts on.
 const (
 	undefinedTable  = "42P01"
+	undefinedSchema = "3F000"
 	duplicateSchema = "42P06"
 	noPrivilege     = "42501"
 )

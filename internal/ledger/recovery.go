@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Recovery is a restore that a node has noticed, and tells of for a while.
+type Recovery struct {
+	// Of is the node that was restored.
+	Of      bundle.NodeID
+	Noticed int64
+}
+
+// Recoveries returns the restores that are recent enough to tell of.
+func (l *Ledger) Recoveries() []Recovery {
+	return slices.DeleteFunc(slices.Clone(l.Meta.Recoveries), func(r Recovery) bool { return l.Now.Unix()-r.Noticed > warningDays*day })
+}
+
+// NoticeRestore records that a node was restored, and reports whether that is news.
+func (l *Ledger) NoticeRestore(of bundle.NodeID) bool {
+	if l.Meta.Recoveries = l.Recoveries(); slices.ContainsFunc(l.Meta.Recoveries, func(r Recovery) bool { return r.Of == of }) {
+		return false
+	}
+	l.Meta.Recoveries = append(l.Meta.Recoveries, Recovery{of, l.Now.Unix()})
+	return true
+}
+
+// Doubt has a restored node ask its peers where they stand, even those with nothing to say.
+func (l *Ledger) Doubt() {
+	for _, p := range l.Peers() {
+		p.Owed, p.Doubt = true, l.IsCentral()
+		l.PutPeer(p)
+	}
+}
+
+// Lost reports whether a unit's position is one that central had only before it was restored.
+func (l *Ledger) Lost(p bundle.Position) bool { return p.Seq != 0 && !l.Has(p) && !l.Forgotten(p.Seq) }
+
+// shed takes out of a layer the columns that central has lost in a restore, so
+// that their places can be used again. They stay in the table as local columns,
+// whose values become edits if central gets such a column again.
+func (l *Ledger) shed(ly *Layer, def *bundle.Layer) {
+	width := 0
+	for width < min(len(ly.Columns), len(def.Columns)) && ly.Columns[width].Tag == def.Columns[width].Tag {
+		width++
+	}
+	if width == len(ly.Columns) {
+		return
+	}
+	narrow := func(rows ...*bundle.Row) {
+		for _, row := range rows {
+			*row = (*row)[:min(len(*row), width)]
+		}
+	}
+	spans := []store.Span{spanOf(keyBase + ly.key), spanOf(keyEntry), spanOf(keyUpstream + ly.key)}
+	for pairs := range l.state.spans(spans) {
+		l.Breathe()
+		for _, p := range pairs {
+			if t := l.tuple(p.Value, 0, 0); p.Key[:1] != keyEntry || layerID(p.Key[9:]) == ly.ID {
+				for i := range t.Rows {
+					narrow(&t.Rows[i])
+				}
+				l.state.put(p.Key, t.encode())
+			}
+		}
+	}
+	for c := range l.Conflicts("") {
+		if c.Layer == ly.ID {
+			narrow(&c.Base, &c.Unit, &c.Central)
+			l.PutConflict(c)
+		}
+	}
+	for _, c := range ly.Columns[width:] {
+		ly.Table.Extra, ly.Proposed = append(ly.Table.Extra, c.Name), append(ly.Proposed, c.Name)
+	}
+	ly.Columns, ly.Declared = ly.Columns[:width:width], nil
+	if ly.Shape != nil {
+		ly.Shape = ly.Shape[:min(len(ly.Shape), width)]
+	}
+	l.Recount(ly)
+}

@@ -1,0 +1,64 @@
+package gpkg
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+// faithful reports whether a write is sure to store just these rows, as they are
+// given. Its notes can then go, and the rows need not be read back.
+func (w *writer) faithful(rows []bundle.Row) (bool, error) {
+	if len(rows) < bulkRows || w.done.fresh || w.strict || w.layer.Mode == "backup" {
+		return false, nil
+	}
+	if cascades, err := w.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY); cascades || err != nil {
+		return false, err
+	}
+	triggers, err := w.conn.All("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE", text(w.table.name))
+	known := []string{prefix, rtreeName(w.table.name, w.table.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_"}
+	if err != nil || slices.ContainsFunc(triggers, func(t bundle.Row) bool {
+		return !slices.ContainsFunc(known, func(stem string) bool { return strings.HasPrefix(t[0].Data, stem) })
+	}) {
+		return false, err
+	}
+	for i, c := range w.layer.Columns {
+		kind := bundle.Int
+		if !c.Hidden {
+			kind = w.nativeKind(&c)
+		}
+		for _, row := range rows {
+			switch v := row[i]; {
+			case v.Kind <= bundle.Null && (v.Kind == bundle.Unset || !w.layer.IsKey(i)):
+			case v.Kind != kind, v.Kind == bundle.Float && math.IsNaN(v.Float()), v.Kind == bundle.Geometry && v.Num != 0:
+				return false, nil
+			}
+		}
+	}
+	return true, nil
+}
+
+// nativeKind returns the kind of value that a column never converts, if satchel knows one.
+func (w *writer) nativeKind(c *bundle.Column) bundle.Kind {
+	local := w.table.column(c.Name)
+	if local == nil {
+		return bundle.Unset
+	}
+	switch declared, _, _ := strings.Cut(strings.ToUpper(local.declared), "("); {
+	case c.Spatial != nil:
+		return bundle.Geometry
+	case declared == "TEXT":
+		return bundle.Text
+	case declared == "BLOB":
+		return bundle.Blob
+	case declared == "REAL" || declared == "DOUBLE" || declared == "FLOAT":
+		return bundle.Float
+	case declared == "BOOLEAN" || strings.HasSuffix(declared, "INT") || declared == "INTEGER":
+		return bundle.Int
+	}
+	return bundle.Unset
+}

@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// RotateKeys gives the node new keys. Its peers take them from any later bundle,
+// and from then on apply nothing that is signed with the old ones.
+func (n *Node) RotateKeys(ctx context.Context) error { return n.site().Rotate(ctx) }
+
+// BackUpKeys writes the node's keys to a new file, sealed with a passphrase.
+func (n *Node) BackUpKeys(ctx context.Context, file, passphrase string) error {
+	return n.site().BackUpKeys(ctx, file, passphrase)
+}
+
+// RestoreOptions are the choices for [RestoreKeys].
+type RestoreOptions struct {
+	Passphrase func() (string, error)
+	// Database is the node's, if its whole folder was lost.
+	Database string
+}
+
+// RestoreKeys puts the keys in a backup into dir. It keeps any newer ones that are there.
+func RestoreKeys(ctx context.Context, dir, file string, opts RestoreOptions) (*Node, error) {
+	s, err := site.RestoreKeys(ctx, dir, file, opts.Database, opts.Passphrase)
+	return (*Node)(s), err
+}
+
+// TrustKey accepts the key for which a bundle of the named node was last refused.
+// At central, settings apply to that unit, which it makes known if a restore has lost it.
+func (n *Node) TrustKey(ctx context.Context, name string, settings UnitSettings) error {
+	trust := func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+		c, err := findClaim(l, name)
+		if err != nil {
+			return err
+		}
+		if o.Peer = c.Keys.Owner(); l.Peer(o.ID) != nil {
+			l.Trust(l.Peer(o.ID), c)
+			return nil
+		}
+		return setup.Readmit(l, c)
+	}
+	if n.site().IsCentral() {
+		return n.orderUnit(ctx, settings, trust)
+	} else if settings != (UnitSettings{}) {
+		return errNotCentral
+	}
+	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error { return trust(l, new(bundle.UnitOrder)) })
+}
+
+func findClaim(l *ledger.Ledger, name string) (ledger.Claim, error) {
+	claims := l.Claims()
+	if claims == nil {
+		return ledger.Claim{}, errors.New("no bundle has been refused here for its key; import the bundle first")
+	}
+	// The newest goes first, since two nodes that are unknown here may share a name.
+	slices.SortFunc(claims, func(a, b ledger.Claim) int { return int(b.Noticed - a.Noticed) })
+	names := make([]string, len(claims))
+	for i, c := range claims {
+		names[i] = c.Keys.Owner().Name
+	}
+	i, err := suggest.Pick("refused node", name, names, "`satchel status` shows them")
+	if err != nil {
+		return ledger.Claim{}, err
+	}
+	return claims[i], nil
+}
