@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
@@ -90,4 +91,20 @@ func TestCheckName(t *testing.T) {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
+}
+
+// A label that is accepted has one spelling, and keys that verify.
+func FuzzLabel(f *testing.F) {
+	f.Add(fromNorth.String() + "\n")
+	f.Add(Label{Keys: centralChain, To: north}.String() + "\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		label, err := ReadLabel(strings.NewReader(text))
+		if err == nil && !strings.HasPrefix(text, label.String()+"\n") || err != nil && !errors.Is(err, ErrInvalid) {
+			t.Errorf("%q was read as %q, %v", text, label, err)
+		}
+		var chain Chain
+		if _, keys, _ := strings.Cut(strings.TrimSpace(text), "keys="); chain.UnmarshalText([]byte(keys)) == nil && string(must(chain.MarshalText())) != keys {
+			t.Errorf("the chain %q has two spellings", keys)
+		}
+	})
 }

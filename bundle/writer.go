@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"sync"
 
 	"filippo.io/age"
 	"github.com/klauspost/compress/zstd"
@@ -26,6 +27,9 @@ type Writer struct {
 	unpacked int64
 	written  counter
 }
+
+// encoders are kept, since making one costs more than a small bundle.
+var encoders sync.Pool
 
 type counter int64
 
@@ -49,12 +53,15 @@ func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Re
 	if w.sealed, err = age.Encrypt(signed, to); err != nil {
 		return nil, err
 	}
-	// age authenticates the stream, so zstd's own checksum would be wasted bytes.
-	w.packed, err = zstd.NewWriter(w.sealed, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
-		zstd.WithWindowSize(2*blockBytes), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true))
-	if err != nil {
-		return nil, err
+	if w.packed, _ = encoders.Get().(*zstd.Encoder); w.packed == nil {
+		// age authenticates the stream, so zstd's own checksum would be wasted bytes.
+		w.packed, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(2*blockBytes), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true))
+		if err != nil {
+			return nil, err
+		}
 	}
+	w.packed.Reset(w.sealed)
 	w.payload = msgpack.NewEncoder(w.packed)
 	head.Label = label.hash()
 	return w, w.Write(&head)
@@ -128,6 +135,8 @@ func (w *Writer) Close() error {
 	if err := w.packed.Close(); err != nil {
 		return err
 	}
+	encoders.Put(w.packed)
+	w.packed, w.payload = nil, nil
 	if err := w.sealed.Close(); err != nil {
 		return err
 	}

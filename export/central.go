@@ -74,7 +74,7 @@ func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []pa
 func (a *answer) chooseLayers(m *message) (ended bool) {
 	for _, ly := range a.l.AllLayers() {
 		share := a.unit.Share(ly)
-		i := slices.IndexFunc(a.unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID })
+		i := slices.IndexFunc(a.unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID && !r.Ended })
 		switch {
 		case share == nil:
 			// The unit got the layer in a time that central has lost.
@@ -144,6 +144,12 @@ func (a *answer) gatherRange() {
 			a.own[r.Seq], a.overruled = inLast, a.overruled || r.Refused != ""
 		}
 		for c := range l.Mentioned(r) {
+			a.include(c)
+		}
+	}
+	// A unit that was restored or reinvited may have had the layer before.
+	for ly := range a.whole {
+		for c := range l.OpenConflicts(ly) {
 			a.include(c)
 		}
 	}

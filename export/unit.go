@@ -24,13 +24,17 @@ func planRevisions(l *ledger.Ledger, m *message) string {
 func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
 	for _, ly := range l.Layers() {
 		report := bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
-		if tag := ly.Columns[len(ly.Columns)-1].Tag; tag != 0 {
-			report.Columns, report.Tag = len(ly.Columns), tag
-		}
+		report.Columns, report.Tag = ly.Lineage()
 		if report.Held != "" || report.Drift {
 			housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
 		}
 		m.news, m.head.Layers = m.news || report.Want, append(m.head.Layers, report)
+	}
+	// Edits may still be on their way in a layer that has ended.
+	for _, ly := range l.AllLayers()[len(l.Layers()):] {
+		if columns, tag := ly.Lineage(); tag != 0 && l.Meta.Head.Seq > l.Meta.Acked {
+			m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true, Columns: columns, Tag: tag})
+		}
 	}
 	return housekeeping
 }

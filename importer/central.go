@@ -34,7 +34,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 			unit.Gap = true
 		} else if l.MarkJudged(unit, r.Position); !judged {
 			follow(l, unit, r)
-			return hearing{l, unit, r, result}.hold(in)
+			return hearing{l, unit, r, in.Head.Layers, result}.hold(in)
 		}
 		return in.skipRevision()
 	})
@@ -57,10 +57,7 @@ func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head) bool {
 	}
 	return slices.ContainsFunc(head.Layers, func(r bundle.LayerReport) bool {
 		ly := l.Layer(r.ID)
-		if ly == nil {
-			return lost
-		}
-		return r.Tag != 0 && (r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag)
+		return !r.Ended && (ly == nil && lost || ly != nil && ly.Diverges(r))
 	})
 }
 
@@ -68,16 +65,16 @@ func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head) bool {
 // only with a copy does the old line go on afterwards. The clocks decide only a warning.
 func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
 	if r.Parent != unit.Tip {
-		if r.Parent == unit.Left && r.Seq > 1 && r.Made >= unit.Forked {
+		if r.Parent == unit.Left && r.Seq > 1 && unit.LeftMade <= unit.Forked && unit.Forked <= r.Made {
 			unit.Warned = l.Now.Unix()
 			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own"
 		}
 		if unit.Tip != (bundle.RevisionID{}) {
 			l.NoticeRestore(unit.ID)
 		}
-		unit.Left, unit.Forked = unit.Tip, r.Made
+		unit.Left, unit.LeftMade, unit.Forked = unit.Tip, unit.TipMade, r.Made
 	}
-	unit.Tip = r.ID
+	unit.Tip, unit.TipMade = r.ID, r.Made
 }
 
 // hearing is the judging of one revision.
@@ -85,6 +82,7 @@ type hearing struct {
 	l        *ledger.Ledger
 	unit     *ledger.Peer
 	revision *bundle.Revision
+	reports  []bundle.LayerReport
 	result   *Result
 }
 
@@ -109,6 +107,9 @@ func (h hearing) hold(in *stream) error {
 	docket.Barred = func(ly *ledger.Layer) string {
 		if share := h.unit.Share(ly); share == nil || share.Ended != 0 && share.Ended <= seen {
 			return fmt.Sprintf("layer %s is not one of %s's", ly.Name, h.unit.Name)
+		}
+		if slices.ContainsFunc(h.reports, ly.Diverges) {
+			return "the edit was made with columns that central has lost in a restore; the unit's table has their values"
 		}
 		return ""
 	}
@@ -158,10 +159,15 @@ const cellsAtOnce = 1 << 17
 // narrow drops the cells of columns that central has lost, in a layer that the unit
 // has given up and so was not told of that. Its table keeps them.
 func (h hearing) narrow(ly *ledger.Layer, rows ...*bundle.Row) {
+	if !slices.ContainsFunc(h.reports, ly.Diverges) {
+		return
+	}
+	width := len(ly.Columns)
+	for ly.Columns[width-1].Tag != 0 && width > 1 {
+		width--
+	}
 	for _, row := range rows {
-		if len(*row) > len(ly.Columns) && !h.placed() {
-			*row = (*row)[:len(ly.Columns)]
-		}
+		*row = (*row)[:min(len(*row), width)]
 	}
 }
 

@@ -133,7 +133,21 @@ func (r *reception) takeConflicts() error {
 	for one(r.in, r.takeNumbers) || one(r.in, r.takeConflict) {
 		continue
 	}
+	if r.in.Head.Restart && r.in.failure() == nil {
+		r.dropOverturned()
+	}
 	return r.in.failure()
+}
+
+// dropOverturned forgets the conflicts of edits that a restored central has judged anew, and taken.
+func (r *reception) dropOverturned() {
+	for _, ly := range r.l.Layers() {
+		for c := range r.l.OpenConflicts(ly) {
+			if _, stands := r.rejected.Get(ly, c.ID); !stands && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.l.Has(c.Revision)) {
+				r.l.DropConflict(c)
+			}
+		}
+	}
 }
 
 func (r *reception) takeConflict(sent *bundle.Conflict) error {

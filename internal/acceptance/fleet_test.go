@@ -1,11 +1,16 @@
 package acceptance
 
 import (
+	"bytes"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,7 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/s3test"
+	opened "github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -26,12 +35,9 @@ type fleet struct {
 	*network
 	units []*site
 	rows  int
-	// answered counts the units that have their answers; kills, the processes killed.
-	answered, kills atomic.Int32
+	// kills counts the processes killed.
+	kills atomic.Int32
 }
-
-// atOnce is how many units sync at a time.
-const atOnce = 16
 
 func newFleet(t testing.TB, units, rows int) *fleet {
 	f := &fleet{network: &network{t: t, stick: t.TempDir()}, rows: rows}
@@ -47,44 +53,103 @@ func newFleet(t testing.TB, units, rows int) *fleet {
 		u.exec(fmt.Sprintf(`BEGIN; UPDATE t SET n = n + 1 WHERE fid BETWEEN %[1]d + 1 AND %[1]d + 60; DELETE FROM t WHERE fid BETWEEN %[1]d + 61 AND %[1]d + 70;
 			WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 30)
 			INSERT INTO t (name, n, geom) SELECT '%[2]s ' || n, 1, ST_Point(11 + n / 31.0, 49 + %[3]f, 4326) FROM i; COMMIT`, 70*i, u.Name(), rand.Float64()))
-		// An open file is taken for an editor's, and renumbering would wait.
-		must(t, u.Close())
-		u.Node, f.units = nil, append(f.units, u)
+		must(t, f.c.SetUnit(t.Context(), u.Name(), node.UnitSettings{Every: new(time.Hour)}))
+		f.units = append(f.units, u)
 	}
 	_, err = executable()
 	must(t, err)
 	return f
 }
 
-func (f *fleet) each(do func(*site)) {
+func (f *fleet) each(atOnce int, do func(*site) error) {
 	var all sync.WaitGroup
 	slots := make(chan struct{}, atOnce)
 	for _, u := range f.units {
 		slots <- struct{}{}
 		all.Go(func() {
 			defer func() { <-slots }()
-			do(u)
+			if err := do(u); err != nil {
+				f.t.Errorf("%s: %v", u.Name(), err)
+			}
 		})
 	}
-	all.Wait()
+	if all.Wait(); f.t.Failed() {
+		f.t.FailNow()
+	}
 }
 
-// try runs one sync, and reports whether it applied an answer with a verdict.
-func (f *fleet) try(u *site, box string) bool {
-	r := finish(f.t, u.command("sync", box, "--json"))
-	if r.status != 0 {
-		f.t.Errorf("a sync: %+v", r)
-		return true
-	}
-	imported, _, _ := strings.Cut(r.stdout, `"exported"`)
-	if !strings.Contains(imported, `"revisions": 1`) {
-		return false
-	}
-	f.answered.Add(1)
-	return true
+// call has every unit, all at once, send its edits and download the answer with its verdict.
+func (f *fleet) call(address string) {
+	ctx := f.t.Context()
+	f.each(len(f.units), func(u *site) error {
+		box, err := u.OpenBox(ctx, address, node.BoxOptions{})
+		if err != nil {
+			return err
+		}
+		c := (*opened.Site)(u.Node).Courier(box)
+		for tries := range 300 {
+			// Three deaths over one bundle set it aside, and the unit sends it again.
+			if tries == 0 || c.Attended() {
+				if _, err := export.Run(ctx, u.Node, c, export.Options{IfNeeded: true}); err != nil {
+					return err
+				}
+				_ = c.Await(ctx) // a job that cost too many workers is asked for again
+			}
+			if got, err := u.download(c); got || err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			time.Sleep(time.Second)
+		}
+		return errors.New("no answer came")
+	})
 }
 
-// byServer has each unit sync once. Unless pause is 0, a worker is killed about that often.
+func (s *site) download(c *courier.Courier) (verdict bool, _ error) {
+	ctx := s.t.Context()
+	bundles, err := c.Bundles(ctx, s.Name()+"/down")
+	if len(bundles) == 0 {
+		return false, err
+	}
+	f, err := c.Fetch(ctx, bundles[len(bundles)-1])
+	if err != nil {
+		return false, err
+	}
+	content, err := io.ReadAll(f)
+	if err = errors.Join(err, f.Close(), os.WriteFile(filepath.Join(s.home, "answer.satchel"), content, 0o600)); err != nil {
+		return false, err
+	}
+	r, err := bundle.NewReader(bytes.NewReader(content), (*opened.Site)(s.Node).Keys().Decrypters())
+	if err != nil {
+		return false, err
+	}
+	defer r.Close()
+	for {
+		section, err := r.Next()
+		if _, more := section.(*bundle.Range); !more {
+			_, verdict = section.(*bundle.Verdicts)
+			return verdict, ignoreEOF(err)
+		}
+	}
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// apply has each unit import what it downloaded.
+func (f *fleet) apply() {
+	f.each(runtime.GOMAXPROCS(0), func(u *site) error {
+		if r := finish(f.t, u.command("import", "answer.satchel")); r.status != 0 || !strings.HasPrefix(r.stdout, "applied") {
+			return fmt.Errorf("%+v", r)
+		}
+		return nil
+	})
+}
+
+// byServer calls central's server. Unless pause is 0, a worker is killed about that often.
 func (f *fleet) byServer(pause time.Duration) {
 	server, url := f.c.serve()
 	stop := make(chan struct{})
@@ -99,15 +164,8 @@ func (f *fleet) byServer(pause time.Duration) {
 			}
 		}
 	}()
-	f.each(func(u *site) {
-		// Three deaths over one bundle set it aside, and the unit sends it again.
-		for tries := 1; !f.try(u, url); tries++ {
-			if pause == 0 || tries == 20 {
-				f.t.Errorf("%d syncs brought no answer", tries)
-				return
-			}
-		}
-	})
+	f.call(url)
+	server.kill()
 }
 
 func (f *fleet) killWorker(server *process) {
@@ -135,18 +193,21 @@ func (f *fleet) bySharedBucket() {
 	f.c.satchel("remote", "add", "bucket", b.URL())
 	twin := &site{t: f.t, net: f.network, home: f.t.TempDir()}
 	must(f.t, os.CopyFS(twin.folder(), os.DirFS(f.c.folder())))
-	f.each(func(u *site) { f.try(u, b.URL()) })
-	first := f.c.start("serve", "--listen", "none", "--every", "2s")
-	second := twin.start("serve", "--listen", "none", "--every", "2s")
-	answers := func() int { return strings.Count(first.output()+second.output(), "msg=exported") }
-	eventually(f.t, "half are answered", func() bool { return answers() >= len(f.units)/2 })
-	first.kill()
-	f.kills.Add(1)
-	f.each(func(u *site) {
-		for giveUp := time.Now().Add(3 * time.Minute); !f.try(u, b.URL()) && time.Now().Before(giveUp); {
-			time.Sleep(time.Second)
+	for _, pair := range f.env {
+		name, value, _ := strings.Cut(pair, "=")
+		f.t.Setenv(name, value)
+	}
+	first := f.c.start("serve", "--listen", "none", "--every", "3s")
+	second := twin.start("serve", "--listen", "none", "--every", "3s")
+	go func() {
+		for !first.over() && strings.Count(first.output()+second.output(), "msg=imported") < len(f.units)/2 {
+			time.Sleep(20 * time.Millisecond)
 		}
-	})
+		first.kill()
+		f.kills.Add(1)
+	}()
+	f.call(b.URL())
+	<-first.ended
 	second.kill()
 }
 
@@ -154,20 +215,20 @@ func (f *fleet) bySharedBucket() {
 func (f *fleet) check() {
 	f.t.Helper()
 	n := len(f.units)
-	equal(f.t, "units answered", int(f.answered.Load()), n)
+	for _, u := range f.units {
+		equal(f.t, "unacknowledged", u.status().Unacknowledged, 0)
+	}
 	f.c.expect("SELECT count(*), count(DISTINCT name), sum(n), max(n) FROM t", fmt.Sprintf("%d|%[1]d|%d|1", f.rows+20*n, 90*n))
 	f.c.conflicts(0)
 	const rows = "SELECT fid, name, n FROM t ORDER BY 1"
 	for _, u := range []*site{f.units[0], f.units[n/2], f.units[n-1]} {
-		u.adopt(node.Open(u.folder()))
-		equal(f.t, "unacknowledged", u.status().Unacknowledged, 0)
 		u.exchange()
 		sameLines(f.t, "rows", u.query(rows), f.c.query(rows))
 	}
 }
 
-// BenchmarkFleet times from the start of the server until every unit has applied its
-// answer. All of it runs on this machine. Give -benchtime 1x.
+// BenchmarkFleet times from the start of the server until every unit has its answer,
+// and then how long the units take to apply those. Give -benchtime 1x.
 func BenchmarkFleet(b *testing.B) {
 	for _, c := range []struct {
 		name string
@@ -184,6 +245,9 @@ func BenchmarkFleet(b *testing.B) {
 				b.StartTimer()
 				c.run(f)
 				b.StopTimer()
+				start := time.Now()
+				f.apply()
+				b.ReportMetric(time.Since(start).Seconds(), "s-to-apply")
 				b.ReportMetric(float64(f.kills.Load()), "kills")
 				f.check()
 			}

@@ -121,9 +121,9 @@ func TestServeSetsAsideABundleThatStallsItsWorkers(t *testing.T) {
 }
 
 func TestTwoServersShareADatabaseAndABucket(t *testing.T) {
-	t.Parallel()
 	f := newFleet(t, 6, 600)
 	f.bySharedBucket()
+	f.apply()
 	f.check()
 }
 
@@ -131,5 +131,6 @@ func TestWorkersKilledAtRandomLoseNothing(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, 6, 600)
 	f.byServer(100 * time.Millisecond)
+	f.apply()
 	f.check()
 }

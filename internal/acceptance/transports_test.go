@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -283,4 +284,18 @@ func TestThroughAProxy(t *testing.T) {
 	n.a.satchel("sync", "https://central.invalid")
 	n.c.expect("SELECT sum(n) FROM t", "27")
 	equal(t, "it went by the proxy", tunnels.Load() > 0, true)
+}
+
+// The limit can only make a transfer longer, so a slow machine cannot fail this.
+func TestLimitRate(t *testing.T) {
+	n := geoPackages(t, blobs())
+	w := n.byServer()
+	n.a.addBlobs(1)
+	for _, u := range []*site{n.a, n.b} {
+		start := time.Now()
+		if u.satchel("sync", w.unit, "--limit-rate", "500kB/s"); time.Since(start) < 1800*time.Millisecond {
+			t.Errorf("%s moved 1 MB in %v", u.Name(), time.Since(start))
+		}
+	}
+	n.b.expect("SELECT count(*) FROM t", "10")
 }

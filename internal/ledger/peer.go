@@ -58,6 +58,8 @@ type Peer struct {
 	// line that it last forked from, with a revision made at Forked.
 	Tip, Left bundle.RevisionID
 	Forked    int64
+	// TipMade and LeftMade are when those two were made.
+	TipMade, LeftMade int64
 	// Warning is something about the peer that a person should know, since Warned.
 	Warning string
 	Warned  int64

@@ -39,6 +39,19 @@ func (l *Ledger) Doubt() {
 // Lost reports whether a unit's position is one that central had only before it was restored.
 func (l *Ledger) Lost(p bundle.Position) bool { return p.Seq != 0 && !l.Has(p) && !l.Forgotten(p.Seq) }
 
+// Lineage returns the layer's width and the tag of its last column, if it has gained any.
+func (ly *Layer) Lineage() (columns int, tag uint32) {
+	if tag = ly.Columns[len(ly.Columns)-1].Tag; tag != 0 {
+		columns = len(ly.Columns)
+	}
+	return columns, tag
+}
+
+// Diverges reports whether a unit has columns in a layer that central has lost.
+func (ly *Layer) Diverges(r bundle.LayerReport) bool {
+	return r.ID == ly.ID && r.Tag != 0 && (r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag)
+}
+
 // shed takes out of a layer the columns that central has lost in a restore, so
 // that their places can be used again. They stay in the table as local columns,
 // whose values become edits if central gets such a column again.

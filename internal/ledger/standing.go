@@ -1,6 +1,9 @@
 package ledger
 
-import "github.com/satchel-sync/satchel/bundle"
+import (
+	"bytes"
+	"github.com/satchel-sync/satchel/bundle"
+)
 
 // Standing is what a node makes of a key chain of its own network.
 type Standing int
@@ -36,7 +39,10 @@ func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
 	if peer == nil || peer.Peer != keys.Owner() {
 		return nil, Unknown
 	}
-	known := l.Keys(peer)
+	known := keys
+	if text, _ := keys.MarshalText(); !bytes.Equal(text, peer.Chain) {
+		known = l.Keys(peer)
+	}
 	switch related := keys.Extends(known) || known.Extends(keys); {
 	case peer.Revoked:
 		return peer, Revoked

@@ -44,6 +44,8 @@ type turn struct {
 	// state is how things stood when its last job was submitted, and full whether that was a full one.
 	state string
 	full  bool
+	// took says that the last job was only to take the unit's bundles.
+	took bool
 }
 
 func (s *server) visitAsCentral(ctx context.Context) {
@@ -125,12 +127,14 @@ func (s *server) survey(ctx context.Context, w *watch, net network) {
 		t, p := w.turns[u.Name], mail[u.Name]
 		// Units come for their answers to the offered box, and ask for them then.
 		serves := w.remote != "" && box.Serves(u.Name)
-		due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10
+		ready := t.ready(ctx)
+		// A unit that waits for an answer gets its news with that.
+		due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10 && (!p.uploads || t.took)
 		// The day counts, since central asks after a unit that has long been quiet.
 		state := fmt.Sprint(net.head.ID, u.Imports, u.Owed, p.files, now.YearDay())
-		if t.ready(ctx) && (due || p.uploads || serves && u.Owed) && (state != t.state || due && !t.full) {
+		if ready && (due || p.uploads || serves && u.Owed) && (state != t.state || due && !t.full) {
 			t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
-			if due {
+			if t.took = p.uploads && !due; due {
 				t.visited = now
 			}
 		}
@@ -150,6 +154,9 @@ func (t *turn) ready(ctx context.Context) bool {
 	outcome, err := t.ticket.Outcome(ctx)
 	if err != nil || slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Outcome == importer.Postponed }) {
 		*t = turn{}
+	} else if t.took && (outcome.Exported != nil || outcome.Imported == nil) {
+		// It has answered, or another server was quicker and has.
+		t.visited, t.took = time.Now(), false
 	}
 	t.ticket = nil
 	return true

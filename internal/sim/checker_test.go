@@ -212,7 +212,8 @@ func (w *world) openIDs(at, of *member) (ids []string) {
 	open, err := at.node.Conflicts(w.t.Context(), node.ConflictFilter{})
 	must(w.t, err)
 	for _, c := range open {
-		if c.Unit == of.name {
+		// A unit that has lost its state does not get back the records of layers that it no longer has.
+		if c.Unit == of.name && (w.kind == 0 || of.has(c.Layer)) {
 			ids = append(ids, c.ID)
 		}
 	}
@@ -256,7 +257,10 @@ func (w *world) conflictRecords() (records []event) {
 
 func (w *world) versionOf(c node.Conflict, row node.Row) (v version) {
 	for _, cell := range row {
-		if cell.Value.Kind == 0 {
+		// Only its unit can complete a record, and it may have been restored or revoked.
+		if cell.Value.Kind == 0 && (w.kind == unitsRestored || w.kind == revocation) {
+			continue
+		} else if cell.Value.Kind == 0 {
 			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)
 		}
 		if into := map[string]*string{"tag": &v.tag, "a": &v.a, "b": &v.b}[cell.Column]; into != nil {
@@ -308,7 +312,8 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 		}
 	}
 	for e, times := range w.made {
-		if times == 0 {
+		// A record that was never completed has the edited values, and no tag.
+		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
 			continue
 		}
 		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {

@@ -27,8 +27,8 @@ const (
 
 type fate struct {
 	kind mishap
-	// rotated marks the nodes that have rotated since their backup; rekeyed, those that have lost or been denied keys.
-	rotated, rekeyed []string
+	// rotated, rewound and revoked name the nodes that have had new keys, an older folder, and no more say.
+	rotated, rewound, revoked []string
 	// road holds the bundles that are the only copy of their edits.
 	road []parcel
 	// sinceBackup holds central's own edits since its backup, which a restore loses.
@@ -88,7 +88,6 @@ func (w *world) backUp(m *member) {
 	w.log(m.name, ": back up")
 	w.flush(m)
 	m.saved, w.sinceBackup = w.t.TempDir(), nil
-	w.rotated = slices.DeleteFunc(w.rotated, func(name string) bool { return name == m.name })
 	w.reopen(m, func() { must(w.t, os.CopyFS(m.saved, os.DirFS(m.dir))) })
 }
 
@@ -105,8 +104,8 @@ func (w *world) restore(m *member, whole bool) {
 		// What has reached no bundle is lost with a disk, whatever satchel does.
 		w.road = append(w.road, w.flush(m).parcels...)
 	}
-	if whole && slices.Contains(w.rotated, m.name) {
-		w.rekeyed = append(w.rekeyed, m.name)
+	if whole {
+		w.rewound = append(w.rewound, m.name)
 	}
 	w.reopen(m, func() {
 		if whole {
@@ -136,7 +135,7 @@ func (w *world) revoke(m *member) {
 	w.log(m.name, ": revoked")
 	w.take(w.flush(m))
 	must(w.t, w.members[0].node.RevokeUnit(w.t.Context(), m.name))
-	m.void, w.rekeyed = true, append(w.rekeyed, m.name)
+	m.void, w.revoked = true, append(w.revoked, m.name)
 	w.tally.add("revoked", 1)
 }
 
@@ -152,18 +151,22 @@ func (w *world) reinvite(m *member) {
 	w.attach(m, n)
 }
 
+func (w *world) rekeyed(name string) bool {
+	return slices.Contains(w.revoked, name) || slices.Contains(w.rotated, name) && slices.Contains(w.rewound, name)
+}
+
 // excused reports whether a bundle was refused for a key that its sender or recipient has lost or been denied.
 func (w *world) excused(to *member, p parcel, r importer.Result) bool {
 	label, err := bundle.ReadLabel(bytes.NewReader(p.data))
 	must(w.t, err)
-	return (slices.Contains(w.rekeyed, to.name) || slices.Contains(w.rekeyed, label.Keys.Owner().Name)) &&
+	return (w.rekeyed(to.name) || w.rekeyed(label.Keys.Owner().Name)) &&
 		slices.ContainsFunc([]string{"key", "revoked", "reinvited"}, func(word string) bool { return strings.Contains(r.Reason, word) })
 }
 
 // trust does what status asks of a person, and reports whether there was anything.
 func (w *world) trust() (asked bool) {
 	for _, m := range w.members {
-		if w.rekeyed == nil || w.kind == revocation {
+		if !slices.ContainsFunc(w.rewound, w.rekeyed) {
 			break
 		}
 		s, err := m.node.Status(w.t.Context())
