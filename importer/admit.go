@@ -123,8 +123,8 @@ func objection(l *ledger.Ledger, standing ledger.Standing, label bundle.Label) r
 			"or `satchel key trust %[1]s` here; if not, someone else has the old key"
 	default:
 		if text = "it is signed with a key that %s is not known to use; if it was restored from a backup, run `satchel key trust %[1]s`"; l.IsCentral() {
-			text = "the invite of %s was used a second time, and only the first machine to answer is this unit; give the other an invite of its own " +
-				"with `satchel unit add`, or run `satchel key trust %[1]s` to make this one the unit"
+			text = "its invite was used a second time, and only the first machine to answer is this unit; give the other an invite of its own " +
+				"with `satchel unit add`, or run `satchel key trust %s` to make this one the unit"
 		}
 	}
 	return refusal(fmt.Sprintf(text, label.Keys.Owner().Name))

@@ -134,3 +134,28 @@ func TestWorkersKilledAtRandomLoseNothing(t *testing.T) {
 	f.apply()
 	f.check()
 }
+
+func TestAUnitsServerDoesNotHoldItsGeoPackage(t *testing.T) {
+	n := geoPackages(t, points())
+	w := n.byServer()
+	n.a.satchel("remote", "add", "hq", w.unit)
+	// QGIS leaves the file so when it crashes.
+	n.a.exec("PRAGMA journal_mode = WAL")
+	n.b.exec("INSERT INTO t (name) VALUES ('b')")
+	n.b.satchel("sync", w.unit)
+	n.a.exec("INSERT INTO t (name) VALUES ('renumbered')")
+	n.a.start("serve", "--every", "1s")
+	n.a.soon("SELECT fid FROM t WHERE name = 'renumbered'", "5")
+}
+
+func TestAFileThatIsReplacedUnderAnOpenNode(t *testing.T) {
+	n := geoPackages(t, points())
+	content, err := os.ReadFile(n.a.db.Address())
+	must(t, err)
+	other := gpkgFile(n.a.db.Address() + ".new")
+	must(t, os.WriteFile(other.Address(), content, 0o600))
+	must(t, other.Exec("UPDATE t SET n = 9"))
+	n.a.status()
+	must(t, os.Rename(other.Address(), n.a.db.Address()))
+	equal(t, "rows", n.a.push().Updated, 3)
+}

@@ -133,7 +133,7 @@ type download struct {
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = d.word(err)
 	}
 	return n, err
@@ -142,7 +142,7 @@ func (d download) Read(p []byte) (int, error) {
 // Digest feeds all of content to a hash, and so finds a local fault before the link is used.
 func Digest(hash io.Writer, content *io.SectionReader) error {
 	_, err := io.CopyN(hash, Rewound(content), content.Size())
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err

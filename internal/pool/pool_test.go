@@ -145,9 +145,10 @@ func TestABundleThatKillsWorkersIsSetAside(t *testing.T) {
 	for what, want := range map[string]error{"die": ErrDied, "freeze": ErrHung, "stall": ErrHung, "swell": ErrMemory} {
 		t.Run(what, func(t *testing.T) {
 			r := start(t, 1, func(c *Config) {
-				if what == "freeze" {
+				switch what {
+				case "freeze":
 					c.Silence = 3 * time.Second
-				} else if what == "stall" {
+				case "stall":
 					c.Stall = time.Second
 				}
 			})

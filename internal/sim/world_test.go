@@ -276,7 +276,7 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 	for _, r := range results {
 		w.log(fmt.Sprintf("  %+v", r))
 		p := box.parcels[box.find(r.File)]
-		if refused := r.Outcome == importer.Refused; p.damaged != refused && !(refused && w.excused(m, p, r)) || r.Outcome == importer.Postponed {
+		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}
 		w.tally.add("removed", int(r.Removed))

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -31,6 +32,10 @@ type Store struct {
 	conn *lite.Conn
 	// known holds each table as last inspected.
 	known map[string]table
+	// file is the one that conn has open. mu keeps rest from closing that under a transaction.
+	file os.FileInfo
+	mu   sync.Mutex
+	rest *time.Timer
 }
 
 // Open opens a GeoPackage that exists.
@@ -83,17 +88,22 @@ func connect(path string) (*Store, error) {
 	if err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	return &Store{path, lite.Wrap(c), map[string]table{}}, nil
+	s := &Store{path: path, conn: lite.Wrap(c), known: map[string]table{}}
+	s.file, _ = os.Stat(path) // one that is being made has nothing to compare
+	return s, nil
 }
-
-// Close implements [store.Store].
-func (s *Store) Close() error { return s.conn.Close() }
 
 // errRolledBack asks Do to start again: a user's trigger ended the transaction.
 var errRolledBack = errors.New("a trigger rolled the transaction back")
 
 // Do implements [store.Store].
 func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.wake(); err != nil {
+		return err
+	}
+	defer s.doze()
 	fatal := map[string]string{}
 	for {
 		known := len(fatal)

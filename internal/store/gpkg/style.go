@@ -1,6 +1,10 @@
 package gpkg
 
-import "github.com/satchel-sync/satchel/bundle"
+import (
+	"errors"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
 
 // Style implements [store.Tx]. It picks the row that QGIS does.
 func (t *tx) Style(l *bundle.Layer) (*bundle.Style, error) {
@@ -14,7 +18,7 @@ func (t *tx) Style(l *bundle.Layer) (*bundle.Style, error) {
 
 // unlessMalformed ignores a table of that name that is not QGIS's: a style is no reason to stop a sync.
 func (t *tx) unlessMalformed(err error) error {
-	if err != nil && t.refusal(err) == err {
+	if err != nil && errors.Is(t.refusal(err), err) {
 		return err
 	}
 	return nil
