@@ -94,3 +94,25 @@ type Style struct {
 type Roster struct {
 	Unit `msgpack:",inline"`
 }
+
+// Census tells an admin unit how one of the units stands at central. Times are Unix seconds, or 0.
+type Census struct {
+	ID     NodeID `msgpack:"id"`
+	Joined bool   `msgpack:"joined,omitempty"`
+	// Heard is when its last bundle was imported, and Sent when its last answer was made.
+	Heard int64 `msgpack:"heard,omitempty"`
+	Sent  int64 `msgpack:"sent,omitempty"`
+	// Unsent and Unacknowledged count others' edits that it was not sent, or has not confirmed.
+	Unsent         int64 `msgpack:"unsent,omitempty"`
+	Unacknowledged int64 `msgpack:"unacked,omitempty"`
+	// Equal says that its last bundle proved it equal to central; Proof and Proved are the last state that one did.
+	Equal  bool   `msgpack:"equal,omitempty"`
+	Proof  uint64 `msgpack:"proof,omitempty"`
+	Proved int64  `msgpack:"proved,omitempty"`
+	// The rest is as the unit last reported. Held and Drift name layers.
+	Version   string   `msgpack:"version,omitempty"`
+	Conflicts int      `msgpack:"conflicts,omitempty"`
+	Held      []string `msgpack:"held,omitempty"`
+	Drift     []string `msgpack:"drift,omitempty"`
+	Error     string   `msgpack:"error,omitempty"`
+}

@@ -1,7 +1,7 @@
 package bundle
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
-// [Verdicts], [Roster], [Layer], [Numbers], [Conflict], [Snapshot], [Revision] or [Block].
+// [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision] or [Block].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -18,6 +18,7 @@ const (
 	tagRoster
 
 	tagPadding uint64 = 1
+	tagCensus  uint64 = 3
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -31,6 +32,7 @@ func (*Revision) tag() uint64 { return tagRevision }
 func (*Block) tag() uint64    { return tagBlock }
 
 func (*Roster) tag() uint64 { return tagRoster }
+func (*Census) tag() uint64 { return tagCensus }
 
 func newSection(tag uint64) Section {
 	switch tag {
@@ -50,6 +52,8 @@ func newSection(tag uint64) Section {
 		return new(Snapshot)
 	case tagRevision:
 		return new(Revision)
+	case tagCensus:
+		return new(Census)
 	case tagRoster:
 		return new(Roster)
 	case tagBlock:

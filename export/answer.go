@@ -30,6 +30,9 @@ func (a *answer) write(out *output) {
 			out.write(&bundle.Roster{Unit: u})
 		}
 	}
+	for _, c := range a.census {
+		out.write(&c)
+	}
 	for _, ly := range a.layers {
 		if a.defines(ly) {
 			out.write(&ly.Layer)

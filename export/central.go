@@ -18,8 +18,10 @@ type answer struct {
 	// sequel says that from is where a waiting answer ends, which has all that the unit asked for.
 	sequel bool
 	// layers are those that the unit gets; whole marks those that go as a snapshot.
-	layers   []*ledger.Layer
-	whole    map[*ledger.Layer]bool
+	layers []*ledger.Layer
+	whole  map[*ledger.Layer]bool
+	// census is for an admin unit.
+	census   []bundle.Census
 	reports  []bundle.LayerReport
 	verdicts []bundle.Verdict
 	// own marks central's revisions that judged the unit's: true if they are left out.
@@ -42,7 +44,7 @@ const maxLag = 2000
 func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []parcel) string {
 	a := &answer{
 		l: l, unit: unit, from: unit.Report.Position, whole: map[*ledger.Layer]bool{}, own: map[uint64]bool{},
-		touched: l.NewSet(), born: l.NewSet(), conflicts: l.NewSet(), made: l.NewSet(),
+		census: m.census, touched: l.NewSet(), born: l.NewSet(), conflicts: l.NewSet(), made: l.NewSet(),
 	}
 	a.restart = unit.Gap || !l.Has(a.from)
 	if n := len(groundwork); n > 0 {

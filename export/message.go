@@ -3,6 +3,7 @@ package export
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -19,6 +20,7 @@ type message struct {
 	// news says that the bundle is worth sending unasked.
 	news    bool
 	written ledger.Written
+	census  []bundle.Census
 }
 
 // compose plans a bundle. At central it builds on the answers in groundwork.
@@ -28,7 +30,7 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
 	if l.IsCentral() {
 		m.head.Every, m.head.Window = peer.Every, peer.Window
-		housekeeping += fmt.Sprint(" ", peer.Every, peer.Window)
+		housekeeping += fmt.Sprint(" ", peer.Every, peer.Window) + takeCensus(l, peer, m)
 	} else {
 		housekeeping += reportLayers(l, m)
 	}
@@ -49,6 +51,22 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 	m.news = m.news || peer.Owed
 	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys))
 	return m
+}
+
+// takeCensus returns what of it is worth an answer of its own: a unit's grade, and not the hour of its last call.
+func takeCensus(l *ledger.Ledger, admin *ledger.Peer, m *message) string {
+	if !admin.Admin {
+		return ""
+	}
+	var grades strings.Builder
+	census := l.Census()
+	for _, u := range l.Units() {
+		c := census[u.ID]
+		if m.census = append(m.census, c); u.ID != admin.ID {
+			fmt.Fprint(&grades, ledger.Freshness(l.Now, u, c), c.Conflicts, c.Held, c.Drift, c.Version, c.Equal)
+		}
+	}
+	return grades.String()
 }
 
 // output writes sections and counts them.

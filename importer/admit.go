@@ -37,9 +37,12 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	} else if standing != ledger.Admitted && !standing.Claims() {
 		return objection(l, standing, label)
 	}
-	if seen, asked := l.Seen(sum); seen && peer != nil {
+	before, seen := l.Seen(sum)
+	// The unit has since sent all that it has, so a parent that is still missing was lost at both ends.
+	orphaned := before.Gap && peer != nil && !peer.Gap && peer.Serial > label.Serial && !l.Lost(peer.Report.Position)
+	if seen && peer != nil && !orphaned {
 		// The sender would not repeat itself if it had the answer.
-		result.Outcome, peer.Owed = Repeat, peer.Owed || asked
+		result.Outcome, peer.Owed = Repeat, peer.Owed || before.Asked
 		heard(l, peer)
 		return nil
 	}
@@ -65,7 +68,7 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	}
 	var asked bool
 	if l.IsCentral() {
-		asked, err = takeRevisions(l, peer, in, result)
+		asked, err = takeRevisions(l, peer, in, orphaned, result)
 	} else {
 		asked, err = takeAnswer(l, peer, in, result)
 	}
@@ -74,7 +77,7 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	}
 	if peer.Owed = peer.Owed || asked; result.Outcome == Applied {
 		peer.Report, peer.Serial, peer.Heard = r.Head, label.Serial, l.Now.Unix()
-		l.MarkSeen(sum, asked)
+		l.MarkSeen(sum, ledger.Sighting{Asked: asked, Gap: peer.Gap && !orphaned})
 	}
 	// Central has taken up the key that this unit was left with.
 	if !l.IsCentral() && r.Head.KnownKeys == keys.Chain.Len() {

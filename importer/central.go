@@ -13,7 +13,7 @@ import (
 
 // takeRevisions judges, at central, the revisions of a unit's bundle that are
 // new. It reports whether the bundle asks for an answer.
-func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Result) (asked bool, err error) {
+func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned bool, result *Result) (asked bool, err error) {
 	if _, err := l.Seal(); err != nil {
 		return false, err
 	}
@@ -30,7 +30,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, result *Resu
 		judged, _ := l.Judged(unit, r.ID)
 		// A revision can only be judged after its parent. If that is missing,
 		// central was restored, and the unit will send both.
-		if parent, _ := l.Judged(unit, r.Parent); !judged && (deferred || !parent && r.Seq > max(1, in.Head.Oldest)) {
+		if parent, _ := l.Judged(unit, r.Parent); !judged && (deferred || !parent && !orphaned && r.Seq > max(1, in.Head.Oldest)) {
 			unit.Gap = true
 		} else if l.MarkJudged(unit, r.Position); !judged {
 			follow(l, unit, r)

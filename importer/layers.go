@@ -18,6 +18,10 @@ func (r *reception) takeRoster() error {
 		first, r.asked = false, true
 		return nil
 	})
+	each(r.in, func(c *bundle.Census) error {
+		r.l.PutCensus(c)
+		return nil
+	})
 	return r.in.failure()
 }
 

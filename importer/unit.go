@@ -24,6 +24,8 @@ type reception struct {
 	taken []*ledger.Layer
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
+	// arrival is what to tell people of it.
+	arrival ledger.Arrival
 	// asked says that the answer holds more than verdicts.
 	asked bool
 }
@@ -56,6 +58,8 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 			return false, err
 		}
 	}
+	r.arrival.Conflicts = result.Conflicts
+	l.Arrive(r.arrival)
 	return r.asked, nil
 }
 
@@ -202,6 +206,7 @@ func (r *reception) acknowledge() error {
 			break
 		}
 		r.result.Revisions++
+		r.arrival.Acknowledged += revision.Counts.Total()
 		if reason := r.declined[revision.Seq]; reason != "" {
 			l.Refuse(revision, reason)
 			r.result.Declined = append(r.result.Declined, reason)
@@ -303,6 +308,7 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	}
 	if r.whole[ly] {
 		r.result.Loaded += int64(len(rows))
+		r.brought(ly).Loaded += int64(len(rows))
 	}
 	if r.fresh[ly] {
 		return l.Load(ly, rows)
@@ -316,7 +322,7 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	for i, c := range b.Changes {
 		// The unit may be told of a row's end that it knows of, or never had.
 		if !r.whole[ly] && (c.Op == bundle.Insert || r.upstream.Row(ly, ids[i]) != nil) {
-			r.count(c.Op)
+			r.count(ly, c.Op)
 		}
 		if c.Op != bundle.Update {
 			l.Return(ly, ids[i])
@@ -341,8 +347,16 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	return nil
 }
 
-func (r *reception) count(op bundle.Op) {
-	switch op {
+func (r *reception) brought(ly *ledger.Layer) *ledger.Brought {
+	list := &r.arrival.Layers
+	if n := len(*list); n == 0 || (*list)[n-1].Layer != ly.Name {
+		*list = append(*list, ledger.Brought{Layer: ly.Name})
+	}
+	return &(*list)[len(*list)-1]
+}
+
+func (r *reception) count(ly *ledger.Layer, op bundle.Op) {
+	switch r.brought(ly).Add(op, 1); op {
 	case bundle.Insert:
 		r.result.Inserted++
 	case bundle.Update:
@@ -351,6 +365,7 @@ func (r *reception) count(op bundle.Op) {
 		r.result.Deleted++
 	case bundle.Remove:
 		r.result.Removed++
+		r.brought(ly).Removed++
 	}
 }
 

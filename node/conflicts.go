@@ -65,10 +65,20 @@ func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) 
 	}
 	list := []Conflict{}
 	for _, ly := range layers {
-		for record := range l.OpenConflicts(ly) {
-			if c := describeConflict(l, record); filter.Unit == "" || strings.EqualFold(c.Unit, filter.Unit) {
-				list = append(list, c)
+		// Only the keys are kept, so that their numbers can be looked up together.
+		var records []*ledger.Conflict
+		var keys []bundle.Row
+		for c := range l.OpenConflicts(ly) {
+			if filter.Unit == "" || strings.EqualFold(l.NameOf(c.Author), filter.Unit) {
+				c.Base, c.Unit, c.Central = nil, ly.KeyOf(c.Key()), nil
+				records, keys = append(records, c), append(keys, c.Unit)
 			}
+		}
+		for i, c := range records {
+			if i%store.BatchRows == 0 {
+				l.PrefetchNumbers(ly, keys[i:min(i+store.BatchRows, len(keys))])
+			}
+			list = append(list, describeConflict(l, c))
 		}
 	}
 	slices.SortFunc(list, compareConflicts)
@@ -96,7 +106,7 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 }
 
 func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err error) {
-	if id != "" {
+	if found = l.Conflict(id); found == nil && id != "" {
 		for c := range l.Conflicts(strings.ToLower(id)) {
 			if found != nil {
 				return nil, fmt.Errorf("several conflicts start with %q; give more of the id", id)

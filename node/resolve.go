@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/suggest"
 )
 
@@ -79,7 +80,10 @@ func (n *Node) Resolve(ctx context.Context, ids []string, how Resolution) (done 
 
 // openConflicts finds the conflicts, in the order in which their edits were made.
 func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) {
-	for _, id := range ids {
+	for i, id := range ids {
+		if i%store.BatchRows == 0 {
+			l.PrefetchConflicts(ids[i:min(i+store.BatchRows, len(ids))])
+		}
 		c, err := findConflict(l, id)
 		if err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -10,10 +9,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/spelling"
-	"github.com/satchel-sync/satchel/policy"
 )
 
-// Unit is what central knows of a unit. An admin unit knows its set-up.
+// Unit is what central knows of a unit. An admin unit knows as much, as of central's last answer.
 type Unit struct {
 	Name    string `json:"name"`
 	Admin   bool   `json:"admin"`
@@ -29,6 +27,10 @@ type Unit struct {
 	Joined bool `json:"joined"`
 	// LastSync is when its last bundle was imported, and is nil if none was.
 	LastSync *time.Time `json:"last_sync"`
+	// LastSent is when its last answer was made.
+	LastSent *time.Time `json:"last_sent"`
+	// AsOf, at an admin unit, is when central said all this.
+	AsOf *time.Time `json:"as_of,omitempty"`
 	// Freshness is "fresh", "late", "stale", "failed" or "never".
 	Freshness string `json:"freshness"`
 	// Unsent and Unacknowledged count others' edits that the unit was not sent,
@@ -53,16 +55,7 @@ func (n *Node) Units(ctx context.Context) ([]Unit, error) {
 	if !n.directs() {
 		return nil, setup.ErrNotAdmin
 	}
-	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) {
-		if l.IsCentral() {
-			return describeUnits(l), nil
-		}
-		units := []Unit{}
-		for _, u := range setup.Units(l) {
-			units = append(units, describeSetup(l, u))
-		}
-		return units, nil
-	})
+	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) { return describeUnits(l), nil })
 }
 
 func describeSetup(l *ledger.Ledger, u bundle.Unit) Unit {
@@ -81,68 +74,24 @@ func describeSetup(l *ledger.Ledger, u bundle.Unit) Unit {
 	return out
 }
 
+// describeUnits grades the units as central last saw them, since an admin unit that is away must not find them all stale.
 func describeUnits(l *ledger.Ledger) []Unit {
-	peers := l.Peers()
-	units := make([]Unit, len(peers))
-	// reached is the revision that each unit is known to have.
-	reached := make([]uint64, len(peers))
-	oldest := l.Meta.Head.Seq
-	for i, p := range peers {
-		units[i] = describeUnit(l, p)
-		if p.Revoked {
-			continue
-		}
-		if l.Has(p.Report.Position) {
-			reached[i] = max(p.Report.Position.Seq, p.Clear)
-			oldest = min(oldest, reached[i])
-		}
-		for ly := range l.Subscribed(p.Unit) {
-			switch share := p.Share(ly); {
-			case share == nil || share.Ended != 0:
-				units[i].Unsent += ly.Rows
-			case share.Since > reached[i] && share.Filtered != 0:
-				units[i].count(p, share.Since, share.Rows)
-			case share.Since > reached[i]:
-				units[i].count(p, share.Since, ly.Rows)
-			}
-		}
+	census, taken := l.Census(), l.Now
+	if !l.IsCentral() {
+		taken = time.Unix(l.Peer(0).Report.Made, 0).UTC()
 	}
-	for r := range l.Revisions(oldest) {
-		for i, p := range peers {
-			if reached[i] != 0 && r.Seq > reached[i] && r.Author != p.ID {
-				units[i].count(p, r.Seq, r.Counts.Total())
-			}
+	units := []Unit{}
+	for _, s := range setup.Units(l) {
+		u, c := describeSetup(l, s), census[s.ID]
+		u.Joined, u.LastSync, u.LastSent, u.Unsent, u.Unacknowledged = c.Joined, moment(c.Heard), moment(c.Sent), c.Unsent, c.Unacknowledged
+		u.Equal, u.EqualAsOf, u.EqualRevision = c.Equal, moment(c.Proved), c.Proof
+		u.Version, u.Conflicts, u.Held, u.Drift, u.LastError = c.Version, c.Conflicts, c.Held, c.Drift, c.Error
+		if u.Freshness = ledger.Freshness(taken, s, c); !l.IsCentral() {
+			u.AsOf = moment(taken.Unix())
 		}
+		units = append(units, u)
 	}
 	return units
-}
-
-func (u *Unit) count(p *ledger.Peer, seq uint64, rows int64) {
-	if seq > p.Sent.Head.Seq {
-		u.Unsent += rows
-	} else {
-		u.Unacknowledged += rows
-	}
-}
-
-func describeUnit(l *ledger.Ledger, p *ledger.Peer) Unit {
-	u := describeSetup(l, p.Unit)
-	u.Joined, u.LastSync = p.KeyCount > p.Invited, moment(p.Heard)
-	u.Version, u.Conflicts, u.LastError = p.Report.Version, p.Report.Conflicts, cmp.Or(p.Failure, p.Report.Error)
-	u.Equal, u.EqualAsOf, u.EqualRevision = p.Proven, moment(p.Proof.Made), p.Proof.Seq
-	var last time.Time
-	if u.LastSync != nil {
-		last = *u.LastSync
-	}
-	u.Freshness = policy.Freshness(l.Now, last, time.Duration(p.Every)*time.Second, u.LastError != "")
-	for _, report := range p.Report.Layers {
-		if ly := l.Layer(report.ID); ly != nil && report.Held != "" {
-			u.Held = append(u.Held, ly.Name)
-		} else if ly != nil && report.Drift {
-			u.Drift = append(u.Drift, ly.Name)
-		}
-	}
-	return u
 }
 
 func moment(unix int64) *time.Time {

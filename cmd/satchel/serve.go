@@ -37,7 +37,7 @@ Central also offers a box over HTTPS, which its units trust through their invite
 			if opts.Workers < 1 || opts.Workers > 256 || opts.MaxRate < 1 || opts.Stall <= 0 {
 				return usageError("--workers is 1 to 256, and --max-rate and --stall are above 0")
 			}
-			opts.Listen, opts.Metrics = address(opts.Listen), address(opts.Metrics)
+			opts.Listen, opts.Metrics, opts.Console = address(opts.Listen), address(opts.Metrics), address(opts.Console)
 			return nil
 		}),
 	}
@@ -64,6 +64,9 @@ Central also offers a box over HTTPS, which its units trust through their invite
 	f := c.Flags()
 	f.Var((*interval)(&opts.Every), "every", "the `time` between visits, for units with no interval (default 1m)")
 	f.StringVar(&opts.Metrics, "metrics", "", "the `address` for /metrics and /healthz, such as 127.0.0.1:9464")
+	f.StringVar(&opts.Console, "console", "", "a plain HTTP `address` for the console, such as 127.0.0.1:8642; central also has it at /console/ of --listen")
+	f.StringSliceVar(&opts.Pages.Hosts, "console-host", nil, "a host `name` by which the console may be reached, besides loopback")
+	tileFlags(c, &opts.Pages)
 	f.StringVar(&opts.Listen, "listen", ":8443", "the `address` of the HTTPS box, or none")
 	f.StringVar(&opts.Cert, "tls-cert", "", "a certificate `file`, in place of one that central makes")
 	f.StringVar(&opts.Key, "tls-key", "", "that certificate's key `file`")

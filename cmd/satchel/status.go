@@ -6,20 +6,25 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/chart"
 	"github.com/satchel-sync/satchel/node"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var check bool
+	var check, geoJSON bool
 	c := &cobra.Command{
 		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: takes(0, 0),
-		Example: "  satchel status\n  satchel status --check --json",
+		Example: "  satchel status\n  satchel status --check --json\n  satchel status --geojson > units.geojson",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			s, err := n.Status(ctx)
 			if err != nil {
 				return err
 			}
-			report(a.printer, s, func() { a.sayStatus(s) })
+			if !geoJSON {
+				report(a.printer, s, func() { a.sayStatus(s) })
+			} else if err := a.sayGeoJSON(ctx, n); err != nil {
+				return err
+			}
 			if check && s.NeedsAttention() {
 				a.status = exitAttention
 			}
@@ -27,7 +32,23 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
+	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
+}
+
+func (a *app) sayGeoJSON(ctx context.Context, n *node.Node) error {
+	units, err := chart.Units(ctx, n)
+	if err != nil {
+		return err
+	}
+	for _, f := range units.Features {
+		if f.Geometry == nil && f.Properties.Area != "" {
+			a.warn(fmt.Sprintf("the area of %s cannot be converted to longitude and latitude, so it has no geometry here", f.Properties.Name))
+		}
+	}
+	a.json = true
+	report(a.printer, units, nil)
+	return nil
 }
 
 func (a *app) sayStatus(s node.Status) {

@@ -202,15 +202,13 @@ func (a *app) setupTable(units []node.Unit) {
 		} else if u.Admin {
 			role = "admin"
 		}
-		heard := when(u.LastSync)
-		if u.Freshness == "" {
-			heard, u.Freshness = "-", "-" // only central knows
-		}
 		rows = append(rows, []string{
-			u.Name, heard, u.Freshness, role, cmp.Or(strings.Join(u.Layers, ","), "all"), cmp.Or(u.Area, "-"), cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-"),
+			u.Name, when(u.LastSync), u.Freshness, role, cmp.Or(strings.Join(u.Layers, ","), "all"), cmp.Or(u.Area, "-"), cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-"),
 		})
 	}
-	a.table(rows)
+	if a.table(rows); units[0].AsOf != nil {
+		a.say("as central knew it on " + when(units[0].AsOf))
+	}
 }
 
 func (a *app) unitTable(units []node.Unit) {

@@ -70,7 +70,7 @@ func inLonLat(shape sf.Geometry, crs bundle.CRS) (sf.Geometry, error) {
 	return shape.Densify(max(bounds.Width(), bounds.Height()) / edgeSteps).TransformXY(project), nil
 }
 
-// linear reads a geometry. A curved line or a mesh stands as its bounding box.
+// linear reads a geometry. A mesh, or a collection with curves in it, stands as its bounding box.
 func linear(v bundle.Value) sf.Geometry {
 	if v.Kind != bundle.Geometry {
 		return sf.Geometry{}

@@ -7,13 +7,14 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 )
 
-// The types of WKB that a curved surface is made of.
+// The types of WKB that curves and curved surfaces are made of.
 const (
 	wkbLine          = 2
 	wkbPolygon       = 3
 	wkbArcs          = 8
 	wkbCompoundCurve = 9
 	wkbCurvePolygon  = 10
+	wkbMultiCurve    = 11
 	wkbMultiSurface  = 12
 )
 
@@ -25,15 +26,28 @@ type curves struct {
 	rest  []byte
 	order binary.ByteOrder
 	axes  int
-	// foreign says that it met a type that has no place in a surface.
+	// foreign says that it met a type that has no place there.
 	foreign bool
 }
 
-// straighten returns a curved surface as polygons.
+// straighten returns a curved surface as polygons, and a curve as lines.
 func straighten(wkb []byte) (sf.Geometry, bool) {
 	c := &curves{rest: wkb}
-	polygons := c.surface()
-	return sf.NewMultiPolygon(polygons).AsGeometry(), !c.foreign
+	if polygons := c.surface(); !c.foreign {
+		return sf.NewMultiPolygon(polygons).AsGeometry(), true
+	}
+	c = &curves{rest: wkb}
+	n := 1
+	if c.header() == wkbMultiCurve {
+		n = c.word()
+	} else {
+		c.rest = wkb
+	}
+	var lines []sf.LineString
+	for ; n > 0 && !c.foreign; n-- {
+		lines = append(lines, sf.NewLineString(sf.NewSequence(c.curve(), sf.DimXY)))
+	}
+	return sf.NewMultiLineString(lines).AsGeometry(), !c.foreign
 }
 
 func (c *curves) take(n int) (b []byte) {

@@ -83,8 +83,13 @@ func (s *show) run(lines ...string) {
 
 func (s *show) play(ctx context.Context) {
 	s.say("# Headquarters starts a network, and puts the layers for two units on a stick.")
-	s.run("-C hq init --db central.gpkg", "-C hq layer add --all",
-		"-C hq unit add north --invite north.invite", "-C hq unit add south --invite south.invite", "-C hq export stick")
+	s.run("-C hq init --db central.gpkg", "-C hq layer add --all")
+	var north, south string
+	s.do(func() (err error) {
+		north, south, err = halves(ctx, "hq")
+		return err
+	})
+	s.run("-C hq unit add north --invite north.invite"+north, "-C hq unit add south --invite south.invite"+south, "-C hq export stick")
 	s.say("", "# Each unit joins, and takes its layers from the stick.")
 	s.run("-C north join north.invite --db north.gpkg", "-C north sync stick", "-C south join south.invite --db south.gpkg", "-C south sync stick")
 
@@ -100,7 +105,10 @@ func (s *show) play(ctx context.Context) {
 	s.say("", "# North's first stick is lost on the road. Its next bundle holds the same edits.")
 	s.do(func() error { return os.Mkdir("lost", 0o777) })
 	s.run("-C north export lost")
-	s.do(func() error { return os.RemoveAll("lost") })
+	lost, _ := filepath.Glob(filepath.Join("lost", "*"))
+	for _, path := range append(lost, "lost") {
+		s.do(func() error { return os.Remove(path) })
+	}
 	s.run("-C north sync stick", "-C south sync stick")
 	s.say("", "# Central merges, and the answers go back.")
 	s.run("-C hq sync stick", "-C north sync stick", "-C south sync stick", "-C hq sync stick")
@@ -116,8 +124,18 @@ func (s *show) play(ctx context.Context) {
 		return err
 	})
 	s.run("-C south conflicts list", "-C south conflicts show "+id)
+	s.run("-C south remote add stick stick")
 	s.say("", "# The network is in "+s.Dir+". Open north.gpkg or south/conflicts.gpkg in QGIS,",
-		"# or settle the conflict from that folder:", "#   satchel -C south conflicts resolve "+id+" --keep unit", "#   satchel -C south sync stick")
+		"# or settle the conflict from that folder:", "#   satchel -C south conflicts resolve "+id+" --keep unit", "#   satchel -C south sync",
+		"# To see the network's map and the conflict in a browser:", "#   satchel -C "+quoted(filepath.Join(s.Dir, "hq"))+" console")
+}
+
+// quoted suits both sh and PowerShell.
+func quoted(path string) string {
+	if strings.ContainsAny(path, " &;()$") {
+		return "'" + path + "'"
+	}
+	return path
 }
 
 func firstConflict(ctx context.Context, dir string) (string, error) {

@@ -1,8 +1,11 @@
 package geom
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
 var names = [...]string{
@@ -109,3 +112,22 @@ func (t *texter) points(r run) {
 		}
 	}
 }
+
+// Sketch describes a geometry in a few words, such as "polygon of 12 points".
+func Sketch(wkb []byte) string {
+	var c counter
+	if _, err := walk(wkb, &c); err != nil {
+		return "damaged geometry"
+	}
+	return fmt.Sprintf("%s of %d points", strings.ToLower(c.kind), c.n)
+}
+
+type counter struct {
+	kind string
+	n    int
+}
+
+func (c *counter) shape(s Shape) { c.kind = cmp.Or(c.kind, Name(s.Type)) }
+func (c *counter) open(int)      {}
+func (c *counter) close()        {}
+func (c *counter) points(r run)  { c.n += r.len() }

@@ -42,6 +42,8 @@ const (
 	keyDeparted = "g" // layer, row → central no longer sends it
 	keyDied     = "d" // day, layer, row → it was deleted
 	keyName     = "N" // name → the peer's node id
+	keyCensus   = "U" // unit → bundle.Census, at an admin unit
+	keyArrivals = "A" // → the last answers that a unit applied
 	keyClaim    = "K" // node → Claim
 	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
 

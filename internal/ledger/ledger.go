@@ -76,6 +76,7 @@ type Ledger struct {
 	// layers are those under sync; all has the retired ones after them.
 	layers, all []*Layer
 	byID        map[bundle.LayerID]*Layer
+	names       map[bundle.NodeID]string
 	// open is the revision being written; its Seq is 0 if there is none.
 	open Revision
 
@@ -88,7 +89,7 @@ type Ledger struct {
 }
 
 func newLedger(tx store.Tx, env Env) *Ledger {
-	l := &Ledger{Env: env, byID: map[bundle.LayerID]*Layer{}}
+	l := &Ledger{Env: env, byID: map[bundle.LayerID]*Layer{}, names: map[bundle.NodeID]string{}}
 	l.Tx = projection{tx, l}
 	l.state = kv{state: tx, err: &l.err}
 	l.scratch = kv{err: &l.err, open: func() (_ store.State, err error) {

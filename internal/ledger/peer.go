@@ -162,15 +162,22 @@ func (l *Ledger) Offers(unit *Peer, seq uint64) iter.Seq[[]bundle.RevisionID] {
 	}
 }
 
-// Seen reports whether a bundle was imported before, and if so whether it asked for an answer.
-func (l *Ledger) Seen(sum [32]byte) (seen, asked bool) {
+// Sighting is what is remembered of a bundle that was imported.
+type Sighting struct {
+	// Asked says that it asked for an answer; Gap, that it held revisions that had to wait for a parent.
+	Asked, Gap bool
+}
+
+// Seen reports whether a bundle was imported before.
+func (l *Ledger) Seen(sum [32]byte) (_ Sighting, seen bool) {
 	s := l.state.get(keySeen + string(sum[:]))
-	return s != "", l.tuple(s, 2, 0).Nums[1] != 0
+	t := l.tuple(s, 3, 0)
+	return Sighting{t.Nums[1] != 0, t.Nums[2] != 0}, s != ""
 }
 
 // MarkSeen records that a bundle is imported.
-func (l *Ledger) MarkSeen(sum [32]byte, asked bool) {
-	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Now.Unix()), flag(asked)}}.encode())
+func (l *Ledger) MarkSeen(sum [32]byte, s Sighting) {
+	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Now.Unix()), flag(s.Asked), flag(s.Gap)}}.encode())
 }
 
 // NameOf returns the name of this node or a peer.
@@ -178,10 +185,12 @@ func (l *Ledger) NameOf(id bundle.NodeID) string {
 	if id == l.Meta.Node.ID {
 		return l.Meta.Node.Name
 	}
-	if p := l.Peer(id); p != nil {
-		return p.Name
+	if l.names[id] == "" {
+		if p := l.Peer(id); p != nil {
+			l.names[id] = p.Name
+		}
 	}
-	return "another unit"
+	return cmp.Or(l.names[id], "another unit")
 }
 
 // FindPeer returns the peer that a person named.

@@ -15,8 +15,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/console"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/transport/https"
 )
@@ -48,6 +50,7 @@ func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error 
 	routes := http.NewServeMux()
 	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.metrics.requests, h))
 	routes.HandleFunc("GET /healthz", s.health)
+	routes.Handle("/console/", http.StripPrefix("/console", s.console))
 	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
 }
 
@@ -126,6 +129,24 @@ func (s *server) monitor(ctx context.Context, stop context.CancelCauseFunc) erro
 	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /healthz", s.health)
 	return s.listen(ctx, stop, "--metrics", s.Metrics, nil, routes)
+}
+
+func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) (err error) {
+	s.Pages.Dir, s.Pages.TokenHint = s.Dir, "It is in "+site.TokenFile+", in the node's folder."
+	if s.Pages.Token, err = s.site.ConsoleToken(); err != nil {
+		return err
+	}
+	if s.console, err = console.New(ctx, s.Pages); err != nil {
+		return err
+	}
+	s.tasks.Go(func() {
+		<-ctx.Done()
+		_ = s.console.Close() // its work is committed or undone
+	})
+	if s.Console == "" {
+		return nil
+	}
+	return s.listen(ctx, stop, "--console", s.Console, nil, s.console)
 }
 
 type listenerFailure struct{ error }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/console"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/pool"
 	"github.com/satchel-sync/satchel/internal/site"
@@ -18,7 +19,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// Options are the settings of a server. All but the first three are central's.
+// Options are the settings of a server. Those from Listen on are central's.
 type Options struct {
 	// Dir is the node's folder.
 	Dir string
@@ -26,6 +27,9 @@ type Options struct {
 	Every time.Duration
 	// Metrics is the address for /metrics and /healthz, or is empty.
 	Metrics string
+	// Console is an address for the console alone, or is empty. Of Pages, only the hosts and the tiles count.
+	Console string
+	Pages   console.Options
 
 	// Listen is the address of the box, or is empty.
 	Listen string
@@ -53,6 +57,7 @@ type server struct {
 	// gate answers requests on a connection of its own, so that none waits behind a write.
 	gate    *site.Site
 	pool    *pool.Pool
+	console *console.Console
 	metrics *gauges
 	tasks   sync.WaitGroup
 }
@@ -70,6 +75,9 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	defer s.tasks.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	if err := s.openConsole(ctx, stop); err != nil {
+		return err
+	}
 	visit := s.visitAsUnit
 	if s.site.IsCentral() {
 		s.pool, visit = s.startPool(ctx), s.visitAsCentral

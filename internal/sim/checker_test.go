@@ -257,8 +257,8 @@ func (w *world) conflictRecords() (records []event) {
 
 func (w *world) versionOf(c node.Conflict, row node.Row) (v version) {
 	for _, cell := range row {
-		// Only its unit can complete a record, and it may have been restored or revoked.
-		if cell.Value.Kind == 0 && (w.kind == unitsRestored || w.kind == revocation) {
+		// Only its unit can complete a record, and it may have been restored, revoked or denied the layer.
+		if cell.Value.Kind == 0 && w.kind != 0 {
 			continue
 		} else if cell.Value.Kind == 0 {
 			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/export"
@@ -189,6 +190,7 @@ func (w *world) trust() (asked bool) {
 
 // recover ends the mishaps. Each node then sends a bundle, as it does within half of its interval.
 func (w *world) recover() {
+	w.now = w.now.Add(time.Hour)
 	for _, m := range w.members {
 		if m.void {
 			w.reinvite(m)

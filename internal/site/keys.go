@@ -3,6 +3,7 @@ package site
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -164,4 +165,16 @@ func parseKeys(signing signingJSON, identities []byte) (*Keys, bool) {
 		}
 	}
 	return k, k.Identities != nil && k.Chain.Signed(bundle.ForRequest, nil, k.Chain.Sign(k.Signer, bundle.ForRequest, nil))
+}
+
+// ConsoleToken returns the token of a server's console, and makes one if there is none.
+func (s *Site) ConsoleToken() (string, error) {
+	text, _ := readText(s.Path(TokenFile))
+	if token := strings.TrimSpace(string(text)); len(token) >= 16 {
+		return token, nil
+	}
+	token := rand.Text()
+	err := durable.Write(s.Path(TokenFile), 0o600, strings.NewReader(token+"\n"))
+	durable.KeepPrivate(s.Path(TokenFile))
+	return token, err
 }
