@@ -58,6 +58,8 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	switch {
 	case standing == ledger.Superseded && overtaken(l, peer, in):
 		result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and has said all of this again"
+		// It may have been refused while it was ahead of the bundle that says it again.
+		l.DropClaim(peer.ID)
 		return nil
 	case standing != ledger.Admitted:
 		why := objection(l, standing, label)

@@ -67,7 +67,7 @@ func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
 	if r.Parent != unit.Tip {
 		if r.Parent == unit.Left && r.Seq > 1 && unit.LeftMade <= unit.Forked && unit.Forked <= r.Made {
 			unit.Warned = l.Now.Unix()
-			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own"
+			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own (this warning ends 30 days after the last sign of it)"
 		}
 		if unit.Tip != (bundle.RevisionID{}) {
 			l.NoticeRestore(unit.ID)

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/courier"
@@ -92,10 +93,11 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		taken, err = r.takeAll(ctx, arrivals)
 		results = append(results, taken...)
 	}
+	empty := results == nil && opts.Unit == ""
 	if opts.Once {
 		results = append([]Result(nil), slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && s.Told(r.File+r.Reason) })...)
 	}
-	r.report(results, err)
+	r.report(results, empty, err)
 	return results, err
 }
 
@@ -144,7 +146,8 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	return results, err
 }
 
-func (r *run) report(results []Result, err error) {
+// report keeps the last error. A refusal ends once its file has gone, which an empty box shows.
+func (r *run) report(results []Result, empty bool, err error) {
 	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
 		return
 	}
@@ -152,7 +155,7 @@ func (r *run) report(results []Result, err error) {
 		r.site.SetLastError(err.Error())
 	} else if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }); i >= 0 {
 		r.site.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, results[i].Outcome, results[i].Reason))
-	} else if len(results) > 0 {
+	} else if len(results) > 0 || empty && strings.Contains(r.site.LastError(), " was refused: ") {
 		r.site.SetLastError("")
 	}
 }

@@ -34,7 +34,7 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 		default:
 			text = "central was restored from a backup; this unit sends the edits that it lost again by itself"
 		}
-		notes = append(notes, fmt.Sprintf("as noticed on %s, %s", time.Unix(r.Noticed, 0).Format(time.DateOnly), text))
+		notes = append(notes, fmt.Sprintf("for the record (%s): %s", time.Unix(r.Noticed, 0).Format(time.DateOnly), text))
 	}
 	for _, p := range l.Peers() {
 		if l.Lapsed(p) && !p.Revoked {

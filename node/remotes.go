@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -164,13 +165,14 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	return c, nil
 }
 
-const minRate = 100
-
 func (o BoxOptions) check() error {
 	if o.MaxSize != 0 && o.MaxSize < courier.MinSize {
 		return fmt.Errorf("a part cannot be as small as %d bytes; give --max-size 32kB or more", o.MaxSize)
 	}
-	if o.LimitRate != 0 && o.LimitRate < minRate {
+	if _, err := os.Stat(o.CAFile); o.CAFile != "" && err != nil {
+		return fmt.Errorf("the file of certificate authorities, %s, cannot be read; check the path after --ca-file", o.CAFile)
+	}
+	if o.LimitRate != 0 && o.LimitRate < courier.MinRate {
 		return fmt.Errorf("a rate of %d bytes a second would never finish; give --limit-rate with a unit, such as 50kB", o.LimitRate)
 	}
 	return nil

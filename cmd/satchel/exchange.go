@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -114,7 +115,7 @@ func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Re
 			a.status = cmp.Or(a.status, exitAttention)
 		}
 	}
-	if a.status == exitRefused {
+	if slices.ContainsFunc(imported, func(r importer.Result) bool { return r.Damaged }) {
 		a.warn("senders repeat every edit until it is acknowledged, so the next bundle makes up for a damaged one")
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel-sync/satchel/internal/inspect"
+	"github.com/satchel-sync/satchel/internal/layout"
 )
 
 func (a *app) inspect() *cobra.Command {
@@ -16,6 +17,9 @@ func (a *app) inspect() *cobra.Command {
 		Long:    "Shows a bundle's label and checks its signature. At the node that it is for, it lists the contents too.",
 		Example: "  satchel inspect /media/stick/north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.do(func(ctx context.Context, args []string) error {
+			if p, ok := layout.PartOf(args[0]); ok {
+				return fmt.Errorf("%s is one part of a bundle; join the parts in order, as `cat %s.* > whole.satchel` does, and inspect that", args[0], p.Bundle)
+			}
 			f, err := os.Open(args[0])
 			if err != nil {
 				return missing(args[0], err)

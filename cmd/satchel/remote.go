@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -28,9 +29,9 @@ func remoteNames(_ context.Context, n *node.Node) (names []string) {
 func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f := c.Flags()
 	if writes {
-		f.Var((*byteSize)(&opts.MaxSize), "max-size", "cut a larger bundle into parts (default 4GB)")
+		f.Var(atLeast{(*byteSize)(&opts.MaxSize), courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
 	}
-	f.Var((*byteSize)(&opts.LimitRate), "limit-rate", "the most bytes a second on a link, such as 50kB")
+	f.Var(atLeast{(*byteSize)(&opts.LimitRate), courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
 	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
 	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 func (a *app) unit() *cobra.Command {
@@ -66,6 +67,9 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 			s.Layers = &names
 		}
 		s.Area, s.Window = unlessNone("area", area), unlessNone("window", window)
+		if _, err := policy.CheckWindow(*window); *window != "" && err != nil {
+			return usageError("--window: " + err.Error())
+		}
 		if unlessNone("every", every) != nil {
 			d, err := spelling.ParseInterval(cmp.Or(*every, "0"))
 			if s.Every = &d; err != nil {

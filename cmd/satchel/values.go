@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -31,6 +32,20 @@ func (b *byteSize) Set(text string) error {
 	}
 	*b = byteSize(n)
 	return nil
+}
+
+// atLeast is a size with a lower bound.
+type atLeast struct {
+	*byteSize
+	least byteSize
+}
+
+func (a atLeast) Set(text string) error {
+	err := a.byteSize.Set(text)
+	if err == nil && *a.byteSize < a.least {
+		return fmt.Errorf("that is too small; give %s or more", &a.least)
+	}
+	return err
 }
 
 // interval is a flag such as 90s, 6h or 7d.

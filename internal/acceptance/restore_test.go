@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -284,4 +285,36 @@ func TestACentralRestoredFromBeforeWhatUnitsKeep(t *testing.T) {
 	n.converge()
 	n.expect(added, "after", "recent")
 	n.a.tells("the rows that t had before are in backups")
+}
+
+func TestAnEditWhoseParentIsLostAtBothEndsStillGoesIn(t *testing.T) {
+	n := geoPackages(t, points())
+	central, unit := n.c.backup(), n.a.backup()
+	n.a.exec("INSERT INTO t (name) VALUES ('lost at both ends')")
+	n.converge()
+	n.a.exec("INSERT INTO t (name) VALUES ('sealed')")
+	n.a.send() // lost
+	n.c.restore(central)
+	n.a.restoreDatabase(unit)
+	n.converge()
+	n.expect(added, "sealed")
+}
+
+func TestABundleThatOvertakesItsOwnCopyLeavesNoAlarm(t *testing.T) {
+	n := geoPackages(t, points())
+	saved := n.a.backup()
+	n.a.exec("INSERT INTO t (name) VALUES ('sealed')")
+	old := n.a.send()
+	must(t, n.a.RotateKeys(t.Context()))
+	n.a.restoreDatabase(saved)
+	folder := t.TempDir()
+	written, err := export.Run(t.Context(), n.a.Node, openBox(t, folder), export.Options{})
+	must(t, err)
+	must(t, os.Remove(filepath.Join(folder, written[slices.IndexFunc(written, func(r export.Result) bool { return r.Recovered })].File)))
+	n.c.satchel("import", folder)
+	n.c.receive(old, importer.Refused)
+	n.settle()
+	n.c.receive(old, importer.Outdated)
+	n.converge()
+	n.expect(added, "sealed")
 }

@@ -24,6 +24,8 @@ const (
 	DefaultMaxSize = 4e9
 	// MinSize leaves room for a label in a bundle's first part.
 	MinSize = 32e3
+	// MinRate, in bytes a second, is below any link: less is a size with no unit.
+	MinRate = 100
 )
 
 // Courier is a box as one node uses it. It is not safe for concurrent use.

@@ -84,12 +84,9 @@ func (s *show) run(lines ...string) {
 func (s *show) play(ctx context.Context) {
 	s.say("# Headquarters starts a network, and puts the layers for two units on a stick.")
 	s.run("-C hq init --db central.gpkg", "-C hq layer add --all")
-	var north, south string
-	s.do(func() (err error) {
-		north, south, err = halves(ctx, "hq")
-		return err
-	})
-	s.run("-C hq unit add north --invite north.invite"+north, "-C hq unit add south --invite south.invite"+south, "-C hq export stick")
+	s.run("-C hq unit add north --invite north.invite", "-C hq unit add south --invite south.invite")
+	s.do(func() error { return divide(ctx, "hq") })
+	s.run("-C hq export stick")
 	s.say("", "# Each unit joins, and takes its layers from the stick.")
 	s.run("-C north join north.invite --db north.gpkg", "-C north sync stick", "-C south join south.invite --db south.gpkg", "-C south sync stick")
 

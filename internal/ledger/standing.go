@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+
 	"github.com/satchel-sync/satchel/bundle"
 )
 
@@ -86,6 +87,13 @@ func (l *Ledger) PutClaim(c Claim) {
 	if key := keyClaim + be64(c.Keys.Owner().ID); l.state.get(key) != "" || len(l.Claims()) < maxClaims {
 		c.Noticed = l.Now.Unix()
 		save(l, key, &c)
+	}
+}
+
+// DropClaim forgets a node's claim.
+func (l *Ledger) DropClaim(node bundle.NodeID) {
+	if key := keyClaim + be64(node); l.state.get(key) != "" {
+		l.state.put(key, "")
 	}
 }
 

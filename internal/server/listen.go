@@ -84,6 +84,10 @@ func (s *server) admit(ctx context.Context, keys bundle.Chain) (refusal string, 
 		case ledger.Admitted, ledger.Superseded:
 			refusal = ""
 		case ledger.Unknown:
+			if keys.Owner() == l.Meta.Node {
+				refusal = "this is central's own server, which takes in bundles by itself; only units sync with it"
+				break
+			}
 			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first; if central was restored, send it one bundle by another way", name)
 		case ledger.Expired:
 			refusal = fmt.Sprintf("the invite of %s has expired; send central one bundle by another way, or ask for a new invite", name)

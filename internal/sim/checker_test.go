@@ -305,14 +305,16 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 		gone[entry.before.tag] = gone[entry.before.tag] || entry.after.tag == ""
 	}
 	for _, r := range records {
-		keep(r.after)
+		// A record that was never completed has the edited values, with no tag or that of an earlier row with its key.
+		if keep(r.after); w.kind != 0 {
+			keep(version{a: r.after.a, b: r.after.b})
+		}
 		// A rejected delete is on record, and a row that never went in needs none.
 		if r.before.tag != r.after.tag {
 			gone[r.before.tag], gone[r.after.tag] = true, true
 		}
 	}
 	for e, times := range w.made {
-		// A record that was never completed has the edited values, and no tag.
 		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
 			continue
 		}

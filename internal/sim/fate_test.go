@@ -30,6 +30,8 @@ type fate struct {
 	kind mishap
 	// rotated, rewound and revoked name the nodes that have had new keys, an older folder, and no more say.
 	rotated, rewound, revoked []string
+	// lagging names those that have had an older database.
+	lagging []string
 	// road holds the bundles that are the only copy of their edits.
 	road []parcel
 	// sinceBackup holds central's own edits since its backup, which a restore loses.
@@ -105,7 +107,7 @@ func (w *world) restore(m *member, whole bool) {
 		// What has reached no bundle is lost with a disk, whatever satchel does.
 		w.road = append(w.road, w.flush(m).parcels...)
 	}
-	if whole {
+	if w.lagging = append(w.lagging, m.name); whole {
 		w.rewound = append(w.rewound, m.name)
 	}
 	w.reopen(m, func() {
@@ -160,6 +162,10 @@ func (w *world) rekeyed(name string) bool {
 func (w *world) excused(to *member, p parcel, r importer.Result) bool {
 	label, err := bundle.ReadLabel(bytes.NewReader(p.data))
 	must(w.t, err)
+	// Edits that a database has lost go again in a bundle of their own, which one under the old key can overtake.
+	if from := label.Keys.Owner().Name; to.central && slices.Contains(w.lagging, from) && slices.Contains(w.rotated, from) && strings.Contains(r.Reason, "rotated away") {
+		return true
+	}
 	return (w.rekeyed(to.name) || w.rekeyed(label.Keys.Owner().Name)) &&
 		slices.ContainsFunc([]string{"key", "revoked", "reinvited"}, func(word string) bool { return strings.Contains(r.Reason, word) })
 }

@@ -34,6 +34,8 @@ type member struct {
 	tables []table
 	// inbox is every bundle that was ever made for it.
 	inbox []parcel
+	// fetched names those that it has seen undamaged in a bucket.
+	fetched []string
 	// sealed is its rows when satchel last looked; seen, when it first held each value.
 	sealed view
 	seen   map[string]int
@@ -276,6 +278,12 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 	for _, r := range results {
 		w.log(fmt.Sprintf("  %+v", r))
 		p := box.parcels[box.find(r.File)]
+		// What was downloaded whole is not downloaded again.
+		if !p.damaged && w.remote {
+			m.fetched = append(m.fetched, p.name)
+		} else if !r.Damaged && slices.Contains(m.fetched, p.name) && strings.Contains(p.name, "/") {
+			p.damaged = false
+		}
 		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}

@@ -163,7 +163,9 @@ func (c *client) renew(ctx context.Context) error {
 		return err
 	}
 	response, err := c.do(r)
-	if err != nil {
+	if response != nil && response.Header.Get(serverHeader) != "" && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusNotFound) {
+		return fmt.Errorf("satchel answers at %s, but not under that path; give the address that `satchel serve` logs", c.address)
+	} else if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()

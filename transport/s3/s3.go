@@ -48,8 +48,11 @@ func Open(address string, opts Options) (transport.Remote, error) {
 	scheme, rest, _ := strings.Cut(address, "://")
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	// The address is not quoted, since someone may have put a key in it.
-	if !strings.EqualFold(scheme, "s3") || s3utils.CheckValidBucketName(bucket) != nil || strings.Contains(bucket, ":") {
+	if !strings.EqualFold(scheme, "s3") || bucket == "" || strings.ContainsAny(bucket, ":@") {
 		return nil, errors.New("write a bucket as s3://BUCKET/PREFIX; its server goes in AWS_ENDPOINT_URL, and its keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	if err := s3utils.CheckValidBucketName(bucket); err != nil {
+		return nil, fmt.Errorf("%w; check the name after s3://", err)
 	}
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		if err := layout.Check(prefix); err != nil {
