@@ -35,7 +35,7 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	b.shows("h1", "t 1")
 	b.shows("#reason", "Both sides changed")
 	equal(t, "shapes drawn", b.wait("path.version", "e.classList[1]", "unit"), "base|central|unit")
-	equal(t, "the unit's changes", b.shows(".by-unit", ""), "POINT(5 5)|b|20")
+	equal(t, "the unit's changes", b.shows(".by-unit", ""), "b|20|POINT (5 5)")
 	b.press("u")
 	b.shows("h1", "t 2")
 	b.click("button[value=central]")

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,4 +140,18 @@ func (s *site) overwrite(where string) {
 	source := s.t.TempDir() + "/source.gpkg"
 	run(s.t, "ogr2ogr", source, s.db.Address(), "t", "-where", where)
 	run(s.t, "ogr2ogr", "-overwrite", s.db.Address(), source, "t")
+}
+
+func TestASyncStopsSendingWhileItsAnswerWaits(t *testing.T) {
+	t.Parallel()
+	n := geoPackages(t, points())
+	w := n.byServer()
+	n.b.exec("INSERT INTO t (name) VALUES ('b')")
+	n.b.satchel("sync", w.unit)
+	editor := n.a.editor()
+	must(t, editor.Exec(startEditing+"; INSERT INTO t (name) VALUES ('a')"))
+	equal(t, "bundles sent", strings.Count(n.a.exits(4, "", "sync", w.unit, "--json").stdout, `"to": "central"`), 1)
+	must(t, editor.Close())
+	n.a.satchel("sync", w.unit)
+	n.a.expect("SELECT fid FROM t WHERE name = 'a'", "5")
 }

@@ -69,8 +69,11 @@ type visit struct {
 // exchange reports whether it has sent something that central will answer.
 func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 	imported, importErr := importer.Run(ctx, v.node, v.box, importer.Options{Unit: v.opts.Unit, Once: true})
+	stuck := false
 	for _, r := range imported {
 		due = due || r.Outcome == importer.Outdated
+		// While an answer has to wait, sending the same edits again earns only another.
+		stuck = stuck || r.Outcome == importer.Postponed && len(v.Exported) > 0
 		if !slices.ContainsFunc(v.Imported, func(o importer.Result) bool { return o.File == r.File && o.Outcome == r.Outcome }) {
 			v.Imported = append(v.Imported, r)
 		}
@@ -80,7 +83,7 @@ func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 		return false, cmp.Or(importErr, err)
 	}
 	// Clearing comes first, since the drive may be full.
-	if err := v.clearTaken(ctx, imported); err != nil || v.opts.Reply && !owed {
+	if err := v.clearTaken(ctx, imported); err != nil || v.opts.Reply && !owed || stuck {
 		return false, cmp.Or(importErr, err)
 	}
 	// The edits here must leave even if nothing can come in.

@@ -40,6 +40,15 @@ type Store struct {
 
 // Open opens a GeoPackage that exists.
 func Open(path string) (*Store, error) {
+	s, err := open(path)
+	if err == nil {
+		s.doze()
+	}
+	return s, err
+}
+
+// open leaves the file connected until Close.
+func open(path string) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the GeoPackage %s does not exist; check the path, and that its drive is connected", path)
 	}
@@ -268,5 +277,11 @@ func (s *Store) CopyTo(path string) error {
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.wake(); err != nil {
+		return err
+	}
+	defer s.doze()
 	return s.explain(s.conn.Backup("main", abs))
 }

@@ -15,7 +15,7 @@ func (s *Store) wake() error {
 		return nil
 	}
 	_ = s.disconnect() // that file is gone
-	fresh, err := Open(s.path)
+	fresh, err := open(s.path)
 	if err == nil {
 		s.conn, s.file = fresh.conn, fresh.file
 	}

@@ -10,7 +10,7 @@ import (
 
 // Peruse reads every table of a GeoPackage that is no node's.
 func Peruse(ctx context.Context, path string, fn func(*bundle.Layer, []bundle.Row) error) (err error) {
-	s, err := Open(path)
+	s, err := open(path)
 	if err != nil {
 		return err
 	}
