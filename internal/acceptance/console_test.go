@@ -40,7 +40,7 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	b.shows("h1", "t 2")
 	b.click("button[value=central]")
 	b.shows("h1", "t 3")
-	b.click(".versions tbody tr:last-child input[value=unit]")
+	b.click("input[name=column2][value=unit]")
 	b.press("p")
 	b.shows("h1", "t 4")
 	b.press("b")

@@ -143,7 +143,6 @@ func (s *site) overwrite(where string) {
 }
 
 func TestASyncStopsSendingWhileItsAnswerWaits(t *testing.T) {
-	t.Parallel()
 	n := geoPackages(t, points())
 	w := n.byServer()
 	n.b.exec("INSERT INTO t (name) VALUES ('b')")

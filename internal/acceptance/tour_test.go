@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -88,7 +89,10 @@ func TestEveryPageFits(t *testing.T) {
 	n.b.satchel("remote", "add", "stick", n.stick)
 	n.b.satchel("remote", "add", "headquarters", "https://127.0.0.1:8443")
 	n.b.exec("UPDATE parcels SET fenced = true WHERE fid = 6")
-	look(browse(t, n.b.console()), "", "home", "1 edit to send")
+	link := n.b.console()
+	look(browse(t, link), "", "home", "1 edit to send")
+	bare, _, _ := strings.Cut(link, "?")
+	look(browse(t, bare), "", "token", "token")
 }
 
 // BenchmarkConsole times each page until its map is drawn, with 500 units and 10,000 conflicts.
