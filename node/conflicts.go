@@ -27,18 +27,21 @@ type Conflict struct {
 	Awaiting bool `json:"awaiting,omitempty"`
 	// Resolution is empty while it is open, and then "central", "unit", "columns" or "both".
 	Resolution string `json:"resolution,omitempty"`
-	// Rows is set only by [Node.Conflict].
+	// Rows and ChangedSince are set only by [Node.Conflict].
 	Rows *Versions `json:"rows,omitempty"`
+	// ChangedSince says that the conflict is open, and that Rows.Current is no longer Rows.Central.
+	ChangedSince bool `json:"changed_since,omitempty"`
 
 	seq uint64
 }
 
 // Versions are the row that the unit edited, what the unit made of it, and what
-// central had instead.
+// central had instead. Current is the row as it is now, on which a resolution acts.
 type Versions struct {
 	Base    Row `json:"base"`
 	Unit    Row `json:"unit"`
 	Central Row `json:"central"`
+	Current Row `json:"current"`
 }
 
 // ConflictFilter narrows a list of conflicts. The zero value takes all.
@@ -99,8 +102,9 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 			return Conflict{}, err
 		}
 		c, ly := describeConflict(l, record), l.Layer(record.Layer)
-		rows := l.Local(ly, record.Base, record.Unit, record.Central)
-		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2])}
+		rows := l.Local(ly, record.Base, record.Unit, record.Central, l.Current(record))
+		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2]), newRow(ly, rows[3])}
+		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		return c, nil
 	})
 }

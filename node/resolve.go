@@ -1,7 +1,9 @@
 package node
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -143,10 +145,13 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 	case c.Unit == nil:
 		return errors.New("the unit deleted the row, so it has no version to take; use --keep")
 	case how.way == KeepBoth().way:
-		if row, err = asNew(l, ly, c.Unit); err != nil {
+		if row, err = asNew(l, ly, c); err != nil {
 			return err
 		}
-		id = ly.Identity(row)
+		// After a restore the copy can be back before the resolution is.
+		if id = ly.Identity(row); l.Record(ly, id).Known() {
+			return nil
+		}
 	case row == nil:
 		return errors.New("central has no such row to take columns into; use --keep")
 	default:
@@ -166,14 +171,17 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 	return nil
 }
 
-func asNew(l *ledger.Ledger, ly *ledger.Layer, row bundle.Row) (_ bundle.Row, err error) {
-	row, key := slices.Clone(row), ly.Key[0]
+// asNew derives the new row's identity from the conflict, so that keeping both at
+// central and at the unit makes one copy.
+func asNew(l *ledger.Ledger, ly *ledger.Layer, c *ledger.Conflict) (_ bundle.Row, err error) {
+	row, key := slices.Clone(c.Unit), ly.Key[0]
+	seed := sha256.Sum256([]byte("copy of " + c.ID))
 	switch {
 	case ly.Numbered:
-		row[key], err = l.NewBirth(ly)
+		row[key], err = l.NewBirth(ly, seed[:bundle.BirthSize])
 	case len(ly.Key) == 1 && ly.Columns[key].Type == bundle.TypeUUID:
 		var id uuid.UUID
-		id, err = uuid.NewRandomFromReader(l.Random)
+		id, err = uuid.NewRandomFromReader(bytes.NewReader(seed[:]))
 		row[key] = bundle.TextValue(id.String())
 	default:
 		err = errors.New("satchel cannot make up a key for this layer; keep one side, and add the other row by hand")

@@ -87,8 +87,12 @@ func (a *app) sayConflict(c node.Conflict) {
 		a.say("resolved: kept " + c.Resolution)
 	}
 	versions := []node.Row{c.Rows.Base, c.Rows.Unit, c.Rows.Central}
-	present := slices.DeleteFunc(slices.Clone(versions), func(r node.Row) bool { return r == nil })
 	rows := [][]string{{"", "COLUMN", "BASE", "UNIT", "CENTRAL"}}
+	if c.ChangedSince {
+		a.say("the row has changed since, and a resolution acts on it as it is now")
+		versions, rows[0] = append(versions, c.Rows.Current), append(rows[0], "NOW")
+	}
+	present := slices.DeleteFunc(slices.Clone(versions), func(r node.Row) bool { return r == nil })
 	for i, cell := range present[0] {
 		row := []string{"", cell.Column}
 		if slices.ContainsFunc(present, func(r node.Row) bool { return r[i] != cell }) {

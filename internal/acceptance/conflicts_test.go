@@ -186,3 +186,25 @@ func TestUnsentEditsSurviveAnAnswer(t *testing.T) {
 		n.expect("SELECT name, n FROM t WHERE fid = 1", "uno|10")
 	})
 }
+
+func TestTheSameChoiceAtBothEndsTakesEffectOnce(t *testing.T) {
+	for name, first := range map[string]func(*site){"the unit sends first": func(s *site) { s.push() }, "central answers first": func(s *site) { s.pull() }} {
+		t.Run(name, func(t *testing.T) {
+			portable(t, points(), func(_ *testing.T, n *network) {
+				n.clash()
+				n.a.exec("INSERT INTO t (name) VALUES ('new')")
+				n.a.push()
+				for _, s := range []*site{n.c, n.b} {
+					open := s.conflicts(3)
+					s.resolve(node.KeepBoth(), open[0])
+					s.resolve(node.KeepUnit(), open[1])
+					s.resolve(node.KeepCentral(), open[2])
+				}
+				first(n.b)
+				n.converge()
+				n.c.conflicts(0)
+				n.expect("SELECT name FROM t ORDER BY fid", "a", "b", "a", "new", "b")
+			})
+		})
+	}
+}

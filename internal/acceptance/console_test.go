@@ -54,7 +54,7 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	equal(t, "what was asked", b.asked(), "Keep ours, for all 2 conflicts?")
 
 	b.open("")
-	b.shows("#waiting", "1 added")
+	contains(t, b.shows("#waiting", "1 added"), "Your choice in 6 conflicts")
 	b.click("button[value=stick]")
 	b.shows(".notice.good", "Synced with stick")
 	n.c.sync()
@@ -67,6 +67,33 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	must(t, os.RemoveAll(n.stick))
 	b.click("button[value=stick]")
 	b.shows(".notice.bad", "does not exist")
+}
+
+func TestAConflictShowsCentralsRowAsItIsNow(t *testing.T) {
+	n := geoPackages(t, points())
+	n.clash()
+	open := n.c.conflicts(3)
+	n.a.exec("UPDATE t SET name = 'newer' WHERE fid = 1; DELETE FROM t WHERE fid = 2")
+	n.a.push()
+	contains(t, n.c.satchel("conflicts", "show", open[0].ID), "has changed since", "NOW", "newer")
+	b := browse(t, n.c.console())
+	b.open("conflict?id=" + open[0].ID)
+	b.shows("#since", "has changed since")
+	b.shows(".by-central", "newer")
+	b.press("j")
+	b.shows("#since", "has been deleted since")
+	b.press("j")
+	b.shows("h1", "t 3")
+	b.shows("main", "stands until you choose")
+	b.press("c")
+	b.shows(".notice.good", "t 3, keeping central's version")
+	b.open("conflict?id=" + open[2].ID)
+	b.shows(".lead", "resolved by keeping central's version")
+	b.open("conflicts")
+	b.shows("#ticked", "Tick some")
+	b.press("ab")
+	b.shows("main", "nly one side has t 2")
+	n.c.conflicts(2)
 }
 
 func TestTheConsoleOfAServerResolvesAtCentral(t *testing.T) {

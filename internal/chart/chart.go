@@ -176,6 +176,7 @@ func thin(g sf.Geometry, detail float64, frame area.Frame) sf.Geometry {
 }
 
 // Versions returns a conflict's base, unit's and central's geometry, each nil where there is none.
+// While it is open, central's is the present one.
 func Versions(ctx context.Context, n *node.Node, id string) (shapes [3]json.RawMessage, flat bool, err error) {
 	err = (*site.Site)(n).Do(ctx, store.Read, func(l *ledger.Ledger) error {
 		c := l.Conflict(id)
@@ -184,6 +185,9 @@ func Versions(ctx context.Context, n *node.Node, id string) (shapes [3]json.RawM
 		}
 		ly := l.Layer(c.Layer)
 		rows, column, frame := []bundle.Row{c.Base, c.Unit, c.Central}, area.Column(&ly.Layer), area.FrameFor(spatial(ly).CRS)
+		if c.Resolution == "" {
+			rows[2] = l.Current(c)
+		}
 		for _, row := range rows {
 			// A row may have a system of its own, or numbers that are not in the one it claims.
 			if row != nil && !frame.Flat && (row[column].Num != 0 || !onEarth(frame.Pen(spatial(ly).CRS)(row[column]))) {

@@ -56,7 +56,24 @@ type listPage struct {
 	Shown             []node.Conflict
 	First, Last, Open int
 	Newer, Older      string
-	Resolved          int
+	Resolved          resolved
+}
+
+// resolved is what the last choice settled. One is set if that was a single conflict.
+type resolved struct {
+	Count int
+	One   *node.Conflict
+}
+
+func (c *Console) resolved(r *http.Request) resolved {
+	done := resolved{Count: number(r, "resolved")}
+	if done.Count != 1 {
+		return done
+	}
+	if one, err := c.node.Conflict(r.Context(), r.FormValue("which")); err == nil {
+		done.One = &one
+	}
+	return done
 }
 
 func number(r *http.Request, name string) int {
@@ -73,7 +90,7 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 	list := f.keep(all)
 	first := min(number(r, "from"), max(len(list)-1, 0)) / pageSize * pageSize
 	page := listPage{
-		Filter: f, Open: len(list), First: first + 1, Last: min(first+pageSize, len(list)), Resolved: number(r, "resolved"),
+		Filter: f, Open: len(list), First: first + 1, Last: min(first+pageSize, len(list)), Resolved: c.resolved(r),
 		Layers: tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
 		Units:  tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
 	}
@@ -88,10 +105,11 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 
 type conflictPage struct {
 	node.Conflict
-	Filter                filter
-	Place, Open, Resolved int
-	Previous, Next        string
-	Columns               []column
+	Filter         filter
+	Place, Open    int
+	Resolved       resolved
+	Previous, Next string
+	Columns        []column
 	// Mapped says that there is a geometry to draw; Mixable, that columns can be picked; Copyable, that both can be kept.
 	Mapped, Mixable, Copyable bool
 }
@@ -130,7 +148,7 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := conflictPage{Filter: filterOf(r), Resolved: number(r, "resolved")}
+	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r)}
 	if page.Conflict, err = c.node.Conflict(r.Context(), r.FormValue("id")); err != nil {
 		return mistake{http.StatusNotFound, err}
 	}
@@ -145,6 +163,9 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	shapes, _, err := chart.Versions(r.Context(), c.node, page.ID)
 	if err != nil {
 		return err
+	}
+	if page.ChangedSince {
+		page.Rows.Central = page.Rows.Current
 	}
 	page.Columns, page.Mapped = compare(page.Rows), shapes[0] != nil || shapes[1] != nil || shapes[2] != nil
 	page.Copyable = page.Rows.Unit != nil && page.Rows.Central != nil
@@ -185,7 +206,7 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	if r.PostFormValue("next") != "" {
 		page = "conflict"
 	}
-	return redirect(w, page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")}, "resolved": {strconv.Itoa(len(done.IDs))}})
+	return redirect(w, page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")}, "resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1]})
 }
 
 func (c *Console) chosen(r *http.Request) (ids []string, err error) {
@@ -212,6 +233,15 @@ func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution
 	case "unit":
 		return node.KeepUnit(), nil
 	case "both":
+		for _, id := range ids {
+			conflict, err := c.node.Conflict(r.Context(), id)
+			if err != nil {
+				return how, err
+			}
+			if conflict.Rows.Unit == nil || conflict.Rows.Current == nil {
+				return how, fmt.Errorf("only one side has %s %s, so nothing was resolved; keep one side of that, or untick it", conflict.Layer, conflict.Key)
+			}
+		}
 		return node.KeepBoth(), nil
 	case "picked":
 		conflict, err := c.node.Conflict(r.Context(), ids[0])

@@ -19,7 +19,9 @@ import (
 
 type homePage struct {
 	node.Status
-	Waiting  []waiting
+	Waiting []waiting
+	// Choices counts the conflicts resolved here that central has not confirmed.
+	Choices  int64
 	Arrivals []ledger.Arrival
 	Errand   errandState
 }
@@ -53,7 +55,14 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 			}
 			counts[entries[0].Layer] = sum
 		}
-		page.Waiting, page.Arrivals = nil, l.Arrivals()
+		page.Waiting, page.Choices, page.Arrivals = nil, 0, l.Arrivals()
+		for r := range l.Revisions(l.Meta.Acked) {
+			for c := range l.Mentioned(r) {
+				if c.Resolution != "" && c.Mentioned == r.Seq {
+					page.Choices++
+				}
+			}
+		}
 		for _, ly := range l.AllLayers() {
 			if counts[ly].Total() > 0 {
 				page.Waiting = append(page.Waiting, waiting{ly.Name, counts[ly]})

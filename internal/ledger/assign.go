@@ -118,19 +118,27 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 	return err
 }
 
-// NewBirth returns the identity of a row that satchel itself adds to a numbered layer.
-func (l *Ledger) NewBirth(ly *Layer) (bundle.Value, error) {
+// NewBirth returns the key of a row that satchel itself adds to a numbered layer.
+// It is the same at every node, so it proposes no number.
+func (l *Ledger) NewBirth(ly *Layer, identity []byte) (bundle.Value, error) {
+	birth := bundle.Value{Kind: bundle.Birth, Data: string(identity), Num: noProposal}
+	key := make(bundle.Row, len(ly.Columns))
+	if key[ly.Key[0]] = birth; l.IsCentral() || l.Record(ly, ly.Identity(key)).Known() {
+		return birth, nil
+	}
 	free, err := l.free(ly, 1)
 	if err != nil {
 		return bundle.Value{}, err
 	}
-	birth := bundle.Value{Kind: bundle.Birth, Data: string(l.RandomBytes(bundle.BirthSize)), Num: free[0]}
 	l.occupy(ly, birth, free[0])
 	return birth, nil
 }
 
 // keyLimits keep a stray huge number from using up a layer's keys for everyone.
 var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt32: 1 << 30}
+
+// noProposal is past every limit.
+const noProposal = 1 << 52
 
 // Number gives, at central, a final number to each birth in the set that has
 // none: the one that it was born with if that was never used, else the next free
@@ -160,7 +168,7 @@ func (l *Ledger) Number(births *Set) error {
 func (l *Ledger) proposed(ly *Layer, births []bundle.Value) (chosen []bundle.Value, keys []int64, err error) {
 	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
 	if !ok {
-		limit = 1 << 52
+		limit = noProposal
 	}
 	proposals := make([]int64, len(births))
 	for i, b := range births {

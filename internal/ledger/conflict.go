@@ -30,6 +30,12 @@ func (c *Conflict) Key() bundle.Row {
 	return c.Base
 }
 
+// Current returns the row that a record is about as it is now, or nil.
+func (l *Ledger) Current(c *Conflict) bundle.Row {
+	ly := l.byID[c.Layer]
+	return l.Record(ly, ly.Identity(c.Key())).Row
+}
+
 // PrefetchConflicts readies a batch of records.
 func (l *Ledger) PrefetchConflicts(ids []string) { l.state.prefetch(prefixed(keyConflict, ids)) }
 

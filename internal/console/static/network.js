@@ -52,7 +52,7 @@ const load = async (layer) => (await fetch(`map.json?layer=${encodeURIComponent(
 const first = await load(localStorage.getItem("backdrop") ?? "");
 const map = openMap(first.flat);
 const canvas = L.canvas({ pane: map.createPane("backdrop") });
-const faint = { renderer: canvas, color: "#8794a0", weight: 0.8, fillColor: "#ffffff", fillOpacity: 0.5, interactive: false };
+const faint = { renderer: canvas, color: "#6b7885", weight: 0.8, opacity: 0.7, fillOpacity: 0.06, interactive: false };
 let backdrop = L.featureGroup();
 
 function drawBackdrop(shapes) {
@@ -89,6 +89,18 @@ for (const [name, layer] of [...areas].sort((a, b) => size(b[1]) - size(a[1]))) 
   layer.addTo(all).bindTooltip(text(name), areas.size <= 30 ? { permanent: true, direction: "center", className: "name" } : { sticky: true });
   layer.eachLayer((path) => path.getElement()?.setAttribute("data-unit", name));
 }
+
+// A name that would cover another waits for a closer zoom.
+function declutter() {
+  const shown = [];
+  for (const label of document.querySelectorAll(".leaflet-tooltip.name")) {
+    const a = label.getBoundingClientRect();
+    const crowded = shown.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
+    if (!label.classList.toggle("crowded", crowded)) shown.push(a);
+  }
+}
+map.on("moveend", () => requestAnimationFrame(declutter));
+declutter();
 
 function visit(event) {
   const name = event.target.closest("tr")?.dataset.unit;

@@ -20,4 +20,4 @@ fit(map, drawn.getBounds(), 60);
 drawn.addTo(map);
 
 const present = [shapes.base, shapes.unit, shapes.central].filter(Boolean).map((shape) => JSON.stringify(shape));
-if (present.length > 1 && new Set(present).size === 1) document.querySelector("#map-note").textContent = "The shape is the same in each.";
+if (shapes.unit && shapes.central && new Set(present).size === 1) document.querySelector("#map-note").textContent = "The shape is the same in each.";
