@@ -26,7 +26,7 @@ var errBadColumn = errors.New("a column is cut short or garbled")
 func encodeColumn(n int, at func(int) Value) string {
 	kinds := make([]byte, n)
 	var numbers, data []byte
-	var last [Digest + 1]int64
+	var last [kindCount]int64
 	var prefix string
 	set := false
 	for i := range n {
@@ -65,7 +65,7 @@ func decodeColumn(s string, n int, set func(int, Value)) error {
 	data := cursor{rest: s}
 	kinds := cursor{rest: data.take(uint64(n))}
 	numbers := cursor{rest: data.take(data.uvarint())}
-	var last [Digest + 1]int64
+	var last [kindCount]int64
 	var prefix string
 	for i := range n {
 		v := Value{Kind: kinds.kind()}
@@ -86,6 +86,9 @@ func decodeColumn(s string, n int, set func(int, Value)) error {
 			if v.Data = prefix; len(prefix) != BirthSize {
 				return errBadColumn
 			}
+		}
+		if v.Kind == File && len(v.Data) < len(Sum{}) {
+			return errBadColumn
 		}
 		set(i, v)
 	}

@@ -28,7 +28,7 @@ func (c *cursor) byte() byte {
 
 func (c *cursor) kind() Kind {
 	k := Kind(c.byte())
-	c.bad = c.bad || k > Digest
+	c.bad = c.bad || k >= kindCount
 	return k
 }
 

@@ -129,7 +129,7 @@ func TestAPayloadCannotBeSignedByAnother(t *testing.T) {
 	if !bytes.Equal(resign(file, fromNorth, northKey), file) {
 		t.Fatal("the test does not sign as the writer does")
 	}
-	_, _, err := read(resign(file, Label{southChain, central, 7}, southKey))
+	_, _, err := read(resign(file, Label{Keys: southChain, To: central, Serial: 7}, southKey))
 	wantInvalid(t, err, "made for another label")
 	_, _, err = read(resign(file, fromNorth, southKey))
 	wantInvalid(t, err, "signature does not match")

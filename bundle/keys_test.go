@@ -9,7 +9,7 @@ import (
 )
 
 func TestALabelHasOneSpelling(t *testing.T) {
-	good := Label{centralChain, north, 7}.String() + "\n"
+	good := Label{Keys: centralChain, To: north, Serial: 7}.String() + "\n"
 	if !regexp.MustCompile(`^satchel/1 network=[a-z2-7]{32} from=central to=north recipient=ab serial=7 keys=[\w-]{43}\n$`).MatchString(good) {
 		t.Fatalf("the label is %q", good)
 	}

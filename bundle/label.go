@@ -18,13 +18,19 @@ type Label struct {
 	// Serial counts the bundles that the sender has made. It orders them for
 	// people, and decides nothing.
 	Serial uint64
+	// Files says that it holds attachments, and no rows. No later bundle takes its place.
+	Files bool
 }
 
 // String returns the one valid spelling of l, without its line end.
 func (l Label) String() string {
 	keys, _ := l.Keys.MarshalText()
-	return fmt.Sprintf("satchel/1 network=%s from=%s to=%s recipient=%x serial=%d keys=%s",
-		l.Keys.Network(), l.Keys.Owner().Name, l.To.Name, uint64(l.To.ID), l.Serial, keys)
+	holds := ""
+	if l.Files {
+		holds = " holds=files"
+	}
+	return fmt.Sprintf("satchel/1 network=%s from=%s to=%s recipient=%x serial=%d%s keys=%s",
+		l.Keys.Network(), l.Keys.Owner().Name, l.To.Name, uint64(l.To.ID), l.Serial, holds, keys)
 }
 
 func (l Label) hash() [16]byte {
@@ -34,7 +40,7 @@ func (l Label) hash() [16]byte {
 
 var (
 	versionPattern = regexp.MustCompile(`^satchel/(\d{1,4}) `)
-	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+) keys=(\S+)\n$`)
+	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)( holds=files)? keys=(\S+)\n$`)
 )
 
 // ReadLabel reads the label at the start of r and verifies its key chain. It
@@ -63,8 +69,8 @@ func readLabel(r *bufio.Reader) (Label, error) {
 	}
 	id, badID := strconv.ParseUint(string(m[2]), 16, 64)
 	serial, badSerial := strconv.ParseUint(string(m[3]), 10, 64)
-	l := Label{To: Peer{ID: NodeID(id), Name: string(m[1])}, Serial: serial}
-	if err := l.Keys.UnmarshalText(m[4]); err != nil {
+	l := Label{To: Peer{ID: NodeID(id), Name: string(m[1])}, Serial: serial, Files: m[4] != nil}
+	if err := l.Keys.UnmarshalText(m[5]); err != nil {
 		return Label{}, damaged("its label is damaged or forged: " + err.Error())
 	}
 	if badID != nil || badSerial != nil || CheckName(l.To.Name) != nil || l.String()+"\n" != string(line) {

@@ -12,6 +12,8 @@ func maxSection(tag uint64) int {
 	switch tag {
 	case tagHead:
 		return 1 << 20
+	case tagLacks, tagChunk:
+		return 2 << 20
 	case tagBlock:
 		return MaxRow + 8<<20
 	case tagConflict:
@@ -36,7 +38,7 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 		return err
 	}
 	defer r.Close()
-	room, revisions := freeBytes+maxRatio*file.Size(), 0
+	room, revisions, files := freeBytes+maxRatio*file.Size(), 0, 0
 	for {
 		if _, err := r.in.Peek(1); err == io.EOF {
 			return nil
@@ -53,6 +55,11 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 				return invalid(fmt.Sprintf("it holds more than the limit of %d revisions", MaxRevisions))
 			}
 		}
+		if tag == tagAttachment {
+			if files++; files > maxFiles {
+				return invalid(fmt.Sprintf("it holds more than the limit of %d files", maxFiles))
+			}
+		}
 		if _, err := r.in.Discard(size); err != nil {
 			return malformed("payload", err)
 		}
@@ -61,3 +68,5 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 
 // frameCost is what each section counts beyond its body, so that there cannot be countless empty ones.
 const frameCost = 64
+
+const maxFiles = 10_000

@@ -64,6 +64,14 @@ type LayerOrder struct {
 	// Alter renames, retypes or drops columns.
 	Alter []Altered `msgpack:"alter,omitempty"`
 	Style *Style    `msgpack:"style,omitempty"`
+	// Attach sets columns' folders of attachments.
+	Attach []Folder `msgpack:"attach,omitempty"`
+}
+
+// Folder says where the files are that a column names. With no Dir they stop travelling.
+type Folder struct {
+	Column string `msgpack:"column"`
+	Dir    string `msgpack:"dir,omitempty"`
 }
 
 // Relation is a [Reference] by names, since only central gives a new column its

@@ -1,7 +1,8 @@
 package bundle
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
-// [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision] or [Block].
+// [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision],
+// [Block], [Lacks], [Attachment] or [Chunk].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -16,9 +17,12 @@ const (
 	tagRevision
 	tagBlock
 	tagRoster
+	tagAttachment
+	tagChunk
 
 	tagPadding uint64 = 1
 	tagCensus  uint64 = 3
+	tagLacks   uint64 = 5
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -33,6 +37,10 @@ func (*Block) tag() uint64    { return tagBlock }
 
 func (*Roster) tag() uint64 { return tagRoster }
 func (*Census) tag() uint64 { return tagCensus }
+
+func (*Lacks) tag() uint64      { return tagLacks }
+func (*Attachment) tag() uint64 { return tagAttachment }
+func (*Chunk) tag() uint64      { return tagChunk }
 
 func newSection(tag uint64) Section {
 	switch tag {
@@ -58,6 +66,12 @@ func newSection(tag uint64) Section {
 		return new(Roster)
 	case tagBlock:
 		return new(Block)
+	case tagLacks:
+		return new(Lacks)
+	case tagAttachment:
+		return new(Attachment)
+	case tagChunk:
+		return new(Chunk)
 	}
 	return nil
 }

@@ -31,6 +31,10 @@ const (
 	Birth
 	// Digest stands for a long value: Num is its hash.
 	Digest
+	// File is a path together with the content that it names: see [FileValue].
+	File
+
+	kindCount = iota
 )
 
 // BirthSize is the length of Data in a value of kind [Birth].
@@ -62,7 +66,7 @@ func (v Value) Float() float64 { return math.Float64frombits(uint64(v.Num)) }
 
 func (k Kind) hasVarint() bool { return k == Int || k == Geometry || k == Birth }
 func (k Kind) hasWord() bool   { return k == Float || k == Digest }
-func (k Kind) hasData() bool   { return k >= Text && k <= Birth }
+func (k Kind) hasData() bool   { return k >= Text && k <= Birth || k == File }
 
 // Row has one value for each column of its layer. A nil Row is a row that does
 // not exist; a row with [Unset] cells is a patch. Rows are shared, so copy one
@@ -148,7 +152,7 @@ func CutRow(s string) (row Row, rest string, err error) {
 		if v.Kind.hasData() {
 			v.Data = c.take(c.uvarint())
 		}
-		c.bad = c.bad || v.Kind == Birth && len(v.Data) != BirthSize
+		c.bad = c.bad || v.Kind == Birth && len(v.Data) != BirthSize || v.Kind == File && len(v.Data) < len(Sum{})
 	}
 	if c.bad {
 		return nil, "", errBadRow

@@ -22,6 +22,7 @@ type Writer struct {
 	signer  ed25519.PrivateKey
 	sealed  io.WriteCloser
 	packed  *zstd.Encoder
+	pool    *sync.Pool
 	payload *msgpack.Encoder
 	// unpacked counts the payload as [Measure] does, and written the file so far.
 	unpacked int64
@@ -29,7 +30,7 @@ type Writer struct {
 }
 
 // encoders are kept, since making one costs more than a small bundle.
-var encoders sync.Pool
+var rowEncoders, fileEncoders sync.Pool
 
 type counter int64
 
@@ -53,10 +54,15 @@ func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Re
 	if w.sealed, err = age.Encrypt(signed, to); err != nil {
 		return nil, err
 	}
-	if w.packed, _ = encoders.Get().(*zstd.Encoder); w.packed == nil {
+	// Photos are compressed already. The fastest level sees that at once, and stores them as they are.
+	effort := zstd.WithAllLitEntropyCompression(true)
+	if w.pool = &rowEncoders; label.Files {
+		w.pool, effort = &fileEncoders, zstd.WithEncoderLevel(zstd.SpeedFastest)
+	}
+	if w.packed, _ = w.pool.Get().(*zstd.Encoder); w.packed == nil {
 		// age authenticates the stream, so zstd's own checksum would be wasted bytes.
 		w.packed, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
-			zstd.WithWindowSize(2*blockBytes), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true))
+			zstd.WithWindowSize(2*blockBytes), zstd.WithLowerEncoderMem(true), effort)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +141,7 @@ func (w *Writer) Close() error {
 	if err := w.packed.Close(); err != nil {
 		return err
 	}
-	encoders.Put(w.packed)
+	w.pool.Put(w.packed)
 	w.packed, w.payload = nil, nil
 	if err := w.sealed.Close(); err != nil {
 		return err

@@ -66,6 +66,7 @@ func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []pa
 		unit.Clear = l.Meta.Head.Seq
 	}
 	m.head.Restart, m.head.Ask, m.body = a.restart, ended || a.lags() || unit.Doubt, a.write
+	m.afresh = a.from.Seq == 0
 	a.reports, m.head.Restored = m.head.Layers, a.restart && l.Lost(a.from)
 	m.news = m.head.Ask || a.restart && a.from.Seq > 0 || slices.ContainsFunc(a.layers, a.defines) || a.tellsRoster() || !a.touched.Empty() || !a.conflicts.Empty()
 	m.written.Carried = !a.restart && len(a.whole) == 0 && a.from != l.Meta.Head || a.from.Seq == 0

@@ -3,6 +3,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -39,6 +40,8 @@ type Result struct {
 	Revisions int   `json:"revisions"`
 	Rows      int64 `json:"rows"`
 	Conflicts int   `json:"conflicts"`
+	// Files counts attachments. A bundle that has any has no rows.
+	Files int `json:"files,omitempty"`
 	// Recovered marks a bundle of edits that the database lost when an older
 	// copy took its place. They come from the node's folder, and are not counted.
 	Recovered bool `json:"recovered,omitempty"`
@@ -55,6 +58,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		return nil, err
 	}
 	defer release()
+	defer r.box.Visit()()
 	peers, err := r.seal(ctx)
 	if err != nil || len(peers) == 0 {
 		return nil, err
@@ -75,6 +79,11 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 			return r.results, err
 		}
 	}
+	for i := 0; r.files && r.box.CarriesFiles() && i < len(peers); i++ {
+		if err := r.sendFiles(ctx, peers[i].Peer); err != nil {
+			return r.results, err
+		}
+	}
 	return r.results, nil
 }
 
@@ -87,6 +96,8 @@ type run struct {
 	listed  []courier.Bundle
 	strays  []stray
 	results []Result
+	// files says that the node has attachments.
+	files bool
 }
 
 func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
@@ -102,7 +113,7 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 		}
 		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) || !r.box.Serves(p.Name) })
 		l.Prune()
-		r.strays = r.findStrays(l)
+		r.strays, r.files = r.findStrays(l), l.Meta.Files
 		_, err := l.Seal()
 		return err
 	})
@@ -112,7 +123,7 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 // send makes one peer's bundle. What the bundle promises is committed before it
 // leaves; that it has left, only afterwards.
 func (r *run) send(ctx context.Context, to bundle.Peer) error {
-	resumed, err := r.resume(ctx, to)
+	resumed, err := r.resume(ctx, to, false)
 	// An answer is about to come, after which there is less to send.
 	if err != nil || resumed && r.box.Attended() && r.opts.IfNeeded {
 		return err
@@ -132,7 +143,7 @@ func (r *run) send(ctx context.Context, to bundle.Peer) error {
 	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
 		peer := l.Peer(to.ID)
 		parcels = r.groundwork(l, peer, waiting)
-		m := compose(l, r.site, peer, parcels)
+		m := compose(l, r.site, peer, parcels, r.box.RowsOnly)
 		if imports = peer.Imports; ifNeeded && !m.news && r.strays == nil {
 			return nil
 		}
@@ -160,6 +171,7 @@ func (r *run) send(ctx context.Context, to bundle.Peer) error {
 		// Another process may have imported a bundle meanwhile, which is still to be answered.
 		peer := l.Peer(to.ID)
 		peer.Owed, peer.Sent = peer.Owed && peer.Imports != imports, *last.Written
+		peer.Told = cmp.Or(last.Lacks, peer.Told)
 		l.PutPeer(peer)
 		return nil
 	})
@@ -168,7 +180,7 @@ func (r *run) send(ctx context.Context, to bundle.Peer) error {
 func (r *run) note(to bundle.Peer, p parcel) {
 	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
 		r.results = append(r.results, Result{
-			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts,
+			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts, Files: len(p.Files),
 		})
 	}
 }
@@ -181,15 +193,25 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 	l.Meta.Serial++
 	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
 	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, func(write func(bundle.Section)) {
-		m.body(&output{l: l, to: write, written: p.Written})
+		if m.written.Lacks != 0 {
+			for lacks := range l.Lacks(peer.ID) {
+				write(lacks)
+			}
+		}
+		m.body(&output{l: l, to: write, written: p.Written, afresh: m.afresh})
 	})
 	if err != nil {
 		return p, err
 	}
 	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), l.Meta.Serial
-	name := fmt.Sprintf("%s%06d-%x%s", layout.Stem(l.Meta.Node.Name, peer.Name), p.Serial, p.Sum[:4], transport.Suffix)
-	l.MarkWritten(name, p.Written)
-	p.Name = r.box.Path(r.site.Outward(peer.Name), name)
+	r.christen(l, peer.Peer, &p, transport.Suffix)
 	p.Size, err = at.Seek(0, io.SeekCurrent)
 	return p, err
+}
+
+// christen names a bundle that has been written, and records it.
+func (r *run) christen(l *ledger.Ledger, to bundle.Peer, p *parcel, suffix string) {
+	name := fmt.Sprintf("%s%06d-%x%s", layout.Stem(l.Meta.Node.Name, to.Name), p.Serial, p.Sum[:4], suffix)
+	l.MarkWritten(name, p.Written)
+	p.Name = r.box.Path(r.site.Outward(to.Name), name)
 }

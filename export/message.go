@@ -21,10 +21,12 @@ type message struct {
 	news    bool
 	written ledger.Written
 	census  []bundle.Census
+	// afresh says that the peer starts from nothing, so it has no files either.
+	afresh bool
 }
 
 // compose plans a bundle. At central it builds on the answers in groundwork.
-func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []parcel) *message {
+func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []parcel, rowsOnly bool) *message {
 	m := &message{head: s.Head(l, peer)}
 	// Housekeeping is what the peer wants to hear of even if no row moved.
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
@@ -48,9 +50,30 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 		every := cmp.Or(peer.Report.Every, int64(policy.DefaultInterval.Seconds()))
 		m.news = m.news || changed || m.head.Made-peer.Sent.Made > every/2
 	}
-	m.news = m.news || peer.Owed
-	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys))
+	m.written.Lacks = hashLacks(l, peer, rowsOnly)
+	m.news = m.news || peer.Owed || m.written.Lacks != 0 && m.written.Lacks != cmp.Or(peer.Told, noLacks)
+	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys, m.written.Lacks))
 	return m
+}
+
+// noLacks is the hash of an empty list.
+var noLacks = xxhash.Sum64(nil)
+
+// hashLacks stands for the list of files that the node lacks. It is 0 if the bundle is to have none:
+// a link that is too dear for files does not carry a long list of them in every bundle.
+func hashLacks(l *ledger.Ledger, peer *ledger.Peer, rowsOnly bool) uint64 {
+	const fewLacks = 64
+	h, n := xxhash.New(), 0
+	for lacks := range l.Lacks(peer.ID) {
+		if n += len(lacks.Sums) / bundle.LackSize; rowsOnly && n > fewLacks {
+			return 0
+		}
+		_, _ = h.Write(lacks.Sums) // it cannot fail
+	}
+	if !l.Meta.Files {
+		return 0
+	}
+	return h.Sum64()
 }
 
 // takeCensus returns what of it is worth an answer of its own: a unit's grade, and not the hour of its last call.
@@ -74,10 +97,12 @@ type output struct {
 	l       *ledger.Ledger
 	to      func(bundle.Section)
 	written *ledger.Written
+	afresh  bool
 }
 
 func (o *output) write(s bundle.Section) {
 	o.to(s)
+	o.l.Sending(o.written.To, s, o.afresh)
 	switch s := s.(type) {
 	case *bundle.Block:
 		o.written.Rows += int64(len(s.Changes))

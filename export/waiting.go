@@ -31,8 +31,7 @@ type parcel struct {
 // first: all of them, or only the large ones. A damaged one must not count, or it
 // would never be replaced. On a link that is left to its recipient, who deletes it.
 func (r *run) findWaiting(ctx context.Context, to bundle.Peer, all bool) (found []parcel, err error) {
-	stem := layout.Stem(r.site.Keys().Chain.Owner().Name, to.Name)
-	own := slices.DeleteFunc(slices.Clone(r.listed), func(b courier.Bundle) bool { return !strings.HasPrefix(b.File(), stem) })
+	own := r.own(to, false)
 	if len(own) == 0 {
 		return nil, nil
 	}
@@ -54,13 +53,22 @@ func (r *run) findWaiting(ctx context.Context, to bundle.Peer, all bool) (found 
 		found[i].newest = found[i].Serial == newest
 	}
 	found = slices.DeleteFunc(found, func(p parcel) bool {
-		if !p.newest && p.Size < r.box.Large {
-			return true
-		}
-		return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
+		return !p.newest && p.Size < r.box.Large || r.damaged(ctx, p)
 	})
 	slices.SortFunc(found, func(a, b parcel) int { return cmp.Compare(a.Serial, b.Serial) })
 	return found, err
+}
+
+// own returns this node's bundles for a peer in the box: those of files, or those of rows.
+func (r *run) own(to bundle.Peer, files bool) []courier.Bundle {
+	stem := layout.Stem(r.site.Keys().Chain.Owner().Name, to.Name)
+	return slices.DeleteFunc(slices.Clone(r.listed), func(b courier.Bundle) bool {
+		return !strings.HasPrefix(b.File(), stem) || layout.HoldsFiles(b.Name) != files
+	})
+}
+
+func (r *run) damaged(ctx context.Context, p parcel) bool {
+	return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
 }
 
 func intact(w *ledger.Written, open func() (io.ReadCloser, error)) bool {
@@ -116,8 +124,11 @@ func (r *run) sendFile(ctx context.Context, name, path string) (size int64, err 
 }
 
 // resume finishes the upload that an earlier run began, unless its bundle is of no use any more.
-func (r *run) resume(ctx context.Context, to bundle.Peer) (resumed bool, err error) {
+func (r *run) resume(ctx context.Context, to bundle.Peer, files bool) (resumed bool, err error) {
 	for _, path := range r.box.Kept(to.Name) {
+		if layout.HoldsFiles(path) != files {
+			continue
+		}
 		p := parcel{Bundle: courier.Bundle{Entry: transport.Entry{Name: r.box.Path(r.site.Outward(to.Name), filepath.Base(path))}}}
 		var stands bool
 		err := r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {

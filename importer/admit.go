@@ -31,11 +31,9 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 			err = refusal(fmt.Sprintf("%s: %v", crashed, cause))
 		}
 	}()
-	peer, standing := l.Standing(label.Keys)
-	if label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node {
-		return refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
-	} else if standing != ledger.Admitted && !standing.Claims() {
-		return objection(l, standing, label)
+	peer, standing, err := sender(l, label)
+	if err != nil {
+		return err
 	}
 	before, seen := l.Seen(sum)
 	// The unit has since sent all that it has, so a parent that is still missing was lost at both ends.
@@ -55,6 +53,8 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	if _, err := age.ParseX25519Recipient(r.Head.Recipient); err != nil {
 		return refusal("it announces a key that is not an age key")
 	}
+	receipt := l.NewReceipt()
+	each(in, receipt.Add)
 	switch {
 	case standing == ledger.Superseded && overtaken(l, peer, in):
 		result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and has said all of this again"
@@ -69,6 +69,7 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		peer.Keyed = r.Head.Made
 	}
 	var asked bool
+	in.watch = func(s bundle.Section) { l.Receiving(peer.ID, s) }
 	if l.IsCentral() {
 		asked, err = takeRevisions(l, peer, in, orphaned, result)
 	} else {
@@ -78,6 +79,10 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		return err
 	}
 	if peer.Owed = peer.Owed || asked; result.Outcome == Applied {
+		// An older bundle's list would ask for files that have come since.
+		if label.Serial > peer.Serial || r.Head.Made > peer.Report.Made {
+			receipt.Settle(peer.ID, reached(l, r.Head))
+		}
 		peer.Report, peer.Serial, peer.Heard = r.Head, label.Serial, l.Now.Unix()
 		l.MarkSeen(sum, ledger.Sighting{Asked: asked, Gap: peer.Gap && !orphaned})
 	}
@@ -89,7 +94,28 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	return nil
 }
 
+// sender refuses a bundle that is not for this node, or whose sender cannot even make a claim.
+func sender(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, ledger.Standing, error) {
+	peer, standing := l.Standing(label.Keys)
+	if label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node {
+		return nil, standing, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
+	} else if standing != ledger.Admitted && !standing.Claims() {
+		return nil, standing, objection(l, standing, label)
+	}
+	return peer, standing, nil
+}
+
 const crashed = "satchel failed on its contents, which is a fault to report"
+
+// reached returns the last of this node's revisions that the sender of an applied bundle has.
+func reached(l *ledger.Ledger, head bundle.Head) uint64 {
+	if !l.IsCentral() {
+		return l.Meta.Acked
+	} else if l.Has(head.Position) {
+		return head.Position.Seq
+	}
+	return 0
+}
 
 func heard(l *ledger.Ledger, peer *ledger.Peer) {
 	if peer.Aside {

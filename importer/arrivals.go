@@ -48,6 +48,10 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 		if r.box.Remote() && (layout.RouteOf(b.Name).Way == out.Way || !b.Whole()) {
 			continue
 		}
+		if !r.box.CarriesFiles() && layout.HoldsFiles(b.Name) {
+			r.passed = r.box.RowsFirst
+			continue
+		}
 		label, err := r.box.Label(ctx, b)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -76,7 +80,9 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 	if slices.SortStableFunc(arrivals, earlier); !r.site.IsCentral() {
 		slices.Reverse(arrivals)
 	}
-	return arrivals, results, nil
+	// Rows never wait for files.
+	files := slices.DeleteFunc(slices.Clone(arrivals), func(a arrival) bool { return !a.label.Files })
+	return append(slices.DeleteFunc(arrivals, func(a arrival) bool { return a.label.Files }), files...), results, nil
 }
 
 func incomplete(b courier.Bundle) Result {

@@ -15,6 +15,7 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/site"
@@ -74,6 +75,8 @@ type Result struct {
 	Declined []string `json:"declined,omitempty"`
 	// Conflicts counts the new ones.
 	Conflicts int `json:"conflicts"`
+	// Files counts the attachments that were new.
+	Files int `json:"files,omitempty"`
 }
 
 // Run applies the bundles that are meant for the node, each in one transaction,
@@ -87,13 +90,14 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		return nil, err
 	}
 	defer release()
+	defer r.box.Visit()()
 	arrivals, results, err := r.sort(ctx, opts)
 	if err == nil {
 		var taken []Result
 		taken, err = r.takeAll(ctx, arrivals)
 		results = append(results, taken...)
 	}
-	empty := results == nil && opts.Unit == ""
+	empty := results == nil && opts.Unit == "" && !r.passed
 	if opts.Once {
 		results = append([]Result(nil), slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && s.Told(r.File+r.Reason) })...)
 	}
@@ -105,6 +109,8 @@ type run struct {
 	site *site.Site
 	box  *courier.Courier
 	dry  bool
+	// passed says that bundles of files were left for later.
+	passed bool
 }
 
 // boxFailure is a fault of the box or the link, which says nothing about the node or the bundle.
@@ -118,15 +124,21 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	var early []arrival
 	for len(arrivals) > 0 {
 		a := arrivals[0]
-		arrivals = arrivals[1:]
+		if arrivals = arrivals[1:]; a.label.Files && r.box.Remote() {
+			route := layout.RouteOf(a.Name)
+			if r.box.Left(route) <= 0 {
+				continue
+			}
+			r.box.Spend(route, a.Size)
+		}
 		result, failure := r.take(ctx, a)
 		_, cut := errors.AsType[boxFailure](failure)
 		switch {
 		case failure == nil:
 			results = append(results, result)
-			if result.Outcome == Outdated && !r.dry {
+			if result.Outcome == Outdated && !r.dry && !a.label.Files {
 				early = append(early, a)
-			} else if result.Outcome == Applied && early != nil {
+			} else if result.Outcome == Applied && early != nil && !a.label.Files {
 				results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Outdated })
 				arrivals, early = append(early, arrivals...), nil
 			}
@@ -177,7 +189,9 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 			err = nil
 		}
 	}
-	if err == nil {
+	if err == nil && label.Files {
+		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), label)
+	} else if err == nil {
 		err = r.site.Do(ctx, store.Write, func(l *ledger.Ledger) error {
 			result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
 			if r.dry {

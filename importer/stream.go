@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // stream reads a bundle's sections with one of look-ahead. Its first error sticks.
@@ -15,6 +16,8 @@ type stream struct {
 	*bundle.Reader
 	ahead bundle.Section
 	err   error
+	// watch, if set, sees each section that is taken.
+	watch func(bundle.Section)
 }
 
 // one gives fn the next section if it is a T, and reports whether that went well.
@@ -26,7 +29,9 @@ func one[T bundle.Section](in *stream, fn func(T) error) bool {
 	if !ok || in.err != nil {
 		return false
 	}
-	in.ahead = nil
+	if in.ahead = nil; in.watch != nil {
+		in.watch(section)
+	}
 	if err := fn(section); err != nil {
 		in.err = err
 		return false
@@ -106,6 +111,9 @@ func fits(ly *ledger.Layer, row bundle.Row) bool {
 	}
 	for i, v := range row {
 		if v.Kind == bundle.Digest || v.Kind == bundle.Birth && ly.Columns[i].Numbers == 0 {
+			return false
+		}
+		if v.Kind == bundle.File && (ly.IsKey(i) || ly.Columns[i].Numbers != 0 || ly.Columns[i].Spatial != nil || ly.Mode == policy.Backup && i == ly.Owner) {
 			return false
 		}
 	}

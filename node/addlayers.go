@@ -44,6 +44,7 @@ type LayerOptions struct {
 	References []Reference
 	// Latest names edit stamps, which never conflict. Ignore names columns that stay local.
 	Latest, Ignore []string
+	Attachments    []Attachments
 	// DryRun reports what would be added, and changes nothing.
 	DryRun bool
 }
@@ -113,6 +114,7 @@ func (a *addition) run() error {
 	for _, d := range a.tables {
 		ly := l.Layer(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(l, ly))
+		a.report.Notes = append(a.report.Notes, attachmentHints(l, ly)...)
 		for _, k := range ly.Loose {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
 				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
@@ -273,6 +275,15 @@ func (a *addition) applyOptions() error {
 	}
 	for _, name := range a.opts.Latest {
 		if err := a.eachColumn(name, func(d *store.Description, i int) { d.Layer.Columns[i].Latest = !d.Layer.IsKey(i) }); err != nil {
+			return err
+		}
+	}
+	for _, at := range a.opts.Attachments {
+		dir, err := at.cleanDir()
+		if err == nil {
+			err = a.eachColumn(at.Column, func(d *store.Description, i int) { d.Layer.Columns[i].Attachments = dir })
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -102,7 +102,7 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 			return Conflict{}, err
 		}
 		c, ly := describeConflict(l, record), l.Layer(record.Layer)
-		rows := l.Local(ly, record.Base, record.Unit, record.Central, l.Current(record))
+		rows := l.Versions(ly, record.Base, record.Unit, record.Central, l.Current(record))
 		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2]), newRow(ly, rows[3])}
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		return c, nil

@@ -27,6 +27,8 @@ type Layer struct {
 	Rows int64 `json:"rows"`
 	// References lists each foreign key as COLUMN=LAYER.
 	References []string `json:"references,omitempty"`
+	// Attachments lists each column whose files travel as COLUMN=DIR.
+	Attachments []string `json:"attachments,omitempty"`
 	// Held says why the layer waits for a person.
 	Held string `json:"held,omitempty"`
 }
@@ -42,6 +44,11 @@ func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
 	for _, i := range ly.Key {
 		if !ly.Columns[i].Hidden {
 			out.Key = append(out.Key, ly.Columns[i].Name)
+		}
+	}
+	for _, c := range ly.Columns {
+		if c.Attachments != "" && !c.Dropped {
+			out.Attachments = append(out.Attachments, c.Name+"="+c.Attachments)
 		}
 	}
 	for _, k := range l.Outbound(ly) {

@@ -171,7 +171,7 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 		if !ok || h.full() {
 			continue
 		}
-		change, rows := LayerChange{Name: ly.Name}, h.l.Local(ly, e.Before, e.After)
+		change, rows := LayerChange{Name: ly.Name}, h.l.Versions(ly, e.Before, e.After)
 		h.count(&change, []ledger.Entry{e})
 		r.Layers, r.Feature = []LayerChange{change}, &FeatureChange{}
 		for i, c := range ly.Columns {

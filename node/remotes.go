@@ -29,6 +29,10 @@ type BoxOptions struct {
 	MaxSize int64 `json:"max_size,omitempty"`
 	// LimitRate is the most bytes a second on a link.
 	LimitRate int64 `json:"limit_rate,omitempty"`
+	// RowsOnly leaves attachments to other boxes.
+	RowsOnly bool `json:"rows_only,omitempty"`
+	// FileBudget is the most bytes of attachments that one visit moves each way, for each peer.
+	FileBudget int64 `json:"file_budget,omitempty"`
 	// CAFile holds further certificate authorities to trust, as PEM.
 	CAFile string `json:"ca_file,omitempty"`
 	// Endpoint, Profile and InstanceCredentials are for a bucket, as in [s3.Options].
@@ -60,7 +64,7 @@ func (n *Node) Remotes() ([]Remote, error) {
 		v := n.site().Visits(r.Name)
 		remotes[i] = Remote{
 			Name: r.Name, Box: r.Box, Units: r.Units, Failures: v.Failures, LastError: v.Error,
-			BoxOptions: BoxOptions{r.MaxSize, r.LimitRate, r.CAFile, r.Endpoint, r.Profile, r.InstanceCredentials},
+			BoxOptions: BoxOptions{r.MaxSize, r.LimitRate, r.RowsOnly, r.FileBudget, r.CAFile, r.Endpoint, r.Profile, r.InstanceCredentials},
 		}
 		if !v.Succeeded.IsZero() {
 			remotes[i].LastVisit = &v.Succeeded
@@ -104,7 +108,7 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 		return err
 	}
 	return n.site().SetRemotes(append(remotes, site.Remote{
-		Name: r.Name, Box: r.Box, Units: r.Units, MaxSize: r.MaxSize, LimitRate: r.LimitRate,
+		Name: r.Name, Box: r.Box, Units: r.Units, MaxSize: r.MaxSize, LimitRate: r.LimitRate, RowsOnly: r.RowsOnly, FileBudget: r.FileBudget,
 		CAFile: r.CAFile, Endpoint: r.Endpoint, Profile: r.Profile, InstanceCredentials: r.InstanceCredentials,
 	}))
 }
@@ -153,8 +157,9 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 		r = remotes[i]
 	}
 	r.BoxOptions = BoxOptions{
-		cmp.Or(opts.MaxSize, r.MaxSize), cmp.Or(opts.LimitRate, r.LimitRate), cmp.Or(opts.CAFile, r.CAFile),
-		cmp.Or(opts.Endpoint, r.Endpoint), cmp.Or(opts.Profile, r.Profile), opts.InstanceCredentials || r.InstanceCredentials,
+		cmp.Or(opts.MaxSize, r.MaxSize), cmp.Or(opts.LimitRate, r.LimitRate),
+		opts.RowsOnly || r.RowsOnly && opts.FileBudget == 0, cmp.Or(opts.FileBudget, r.FileBudget),
+		cmp.Or(opts.CAFile, r.CAFile), cmp.Or(opts.Endpoint, r.Endpoint), cmp.Or(opts.Profile, r.Profile), opts.InstanceCredentials || r.InstanceCredentials,
 	}
 	raw, err := n.open(ctx, r)
 	if err != nil {
@@ -162,6 +167,7 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	}
 	c := n.site().Courier(raw)
 	c.Name, c.Units, c.MaxSize = r.Name, r.Units, cmp.Or(r.MaxSize, c.MaxSize)
+	c.RowsOnly, c.FileBudget = r.RowsOnly, r.FileBudget
 	return c, nil
 }
 
@@ -171,6 +177,9 @@ func (o BoxOptions) check() error {
 	}
 	if _, err := os.Stat(o.CAFile); o.CAFile != "" && err != nil {
 		return fmt.Errorf("the file of certificate authorities, %s, cannot be read; check the path after --ca-file", o.CAFile)
+	}
+	if o.FileBudget != 0 && o.FileBudget < courier.MinSize {
+		return fmt.Errorf("no photo fits in %d bytes; give --file-budget with a unit, such as 20MB, or use --rows-only", o.FileBudget)
 	}
 	if o.LimitRate != 0 && o.LimitRate < courier.MinRate {
 		return fmt.Errorf("a rate of %d bytes a second would never finish; give --limit-rate with a unit, such as 50kB", o.LimitRate)

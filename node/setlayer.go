@@ -23,6 +23,8 @@ type LayerSettings struct {
 	ByArea                   *bool
 	References               []Reference
 	Latest, Ignore           []string
+	// Attachments with no Dir stop a column's files from travelling.
+	Attachments []Attachments
 	// Renamed and Dropped say what became of columns that the table has lost,
 	// where their values do not show it.
 	Renamed []Rename
@@ -120,6 +122,13 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOr
 	o := bundle.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
 	if s.Merge != "" {
 		o.ByFeature = new(s.Merge == mergeByFeature)
+	}
+	for _, at := range s.Attachments {
+		dir, err := at.cleanDir()
+		if err != nil {
+			return o, err
+		}
+		o.Attach = append(o.Attach, bundle.Folder{Column: at.Column, Dir: dir})
 	}
 	names := slices.Concat(columnNames(&ly.Layer), ly.Proposed)
 	for _, r := range s.References {

@@ -29,6 +29,8 @@ type Status struct {
 	Unacknowledged int64 `json:"unacknowledged"`
 	// Conflicts counts the open ones.
 	Conflicts int `json:"conflicts"`
+	// Files is nil unless the node has attachments.
+	Files *Files `json:"files,omitempty"`
 	// LastSync is when a unit last applied an answer.
 	LastSync  *time.Time `json:"last_sync,omitempty"`
 	LastError string     `json:"last_error,omitempty"`
@@ -43,7 +45,7 @@ type Status struct {
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined", "key", "remote" or "unit". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote" or "unit". Later releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
@@ -61,10 +63,12 @@ func (s Status) NeedsAttention() bool {
 // Status looks at the tables as an export would, and changes nothing.
 func (n *Node) Status(ctx context.Context) (s Status, err error) {
 	err = n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		l.Glance = true
 		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
 			return err
 		}
 		s = n.describe(l)
+		describeFiles(l, &s)
 		return site.ErrDryRun
 	})
 	if err != nil {

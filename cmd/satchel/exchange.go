@@ -141,6 +141,9 @@ func (a *app) sayExported(results []export.Result, waitingToo bool) {
 		if r.Recovered {
 			parts = append(parts, "edits that this database has lost")
 		}
+		if r.Files > 0 {
+			parts = append(parts, count(r.Files, "file"))
+		}
 		if r.Rows > 0 {
 			parts = append(parts, count(r.Rows, "row"))
 		}
@@ -172,6 +175,9 @@ func (a *app) sayImported(results []importer.Result, dryRun bool) {
 }
 
 func summary(r importer.Result) string {
+	if r.Files > 0 {
+		return count(r.Files, "file")
+	}
 	var parts []string
 	for _, part := range []struct {
 		n    int64

@@ -55,6 +55,9 @@ func (a *app) sayInspected(r inspect.Report) {
 		a.table(rows)
 		return
 	}
+	if c.Files > 0 {
+		rows = append(rows, []string{"files", fmt.Sprint(c.Files)})
+	}
 	a.table(append(rows, [][]string{
 		{"made", when(&c.Made) + " by satchel " + c.Version}, {"position", fmt.Sprintf("central's revision %d", c.Position)},
 		{"revisions", fmt.Sprint(c.Revisions)}, {"verdicts", fmt.Sprint(c.Verdicts)}, {"conflicts", fmt.Sprint(c.Conflicts)}, {"rows", fmt.Sprint(c.Rows)},

@@ -27,7 +27,7 @@ func layerNames(ctx context.Context, n *node.Node) (names []string) {
 
 func (a *app) layerAdd() *cobra.Command {
 	var opts node.LayerOptions
-	var references []string
+	var references, attachments []string
 	c := &cobra.Command{
 		Use: "add NAME... | --all", Short: "Put tables under sync",
 		Long: "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
@@ -35,14 +35,15 @@ func (a *app) layerAdd() *cobra.Command {
   satchel layer add poles transformers --reference pole_id=poles
   satchel layer add boundaries --mode publish
   satchel layer add notes --mode backup --owner-column office
-  satchel layer add trees --by-area
+  satchel layer add trees --by-area --attachments photo=DCIM
   satchel layer add water.mains --as mains
   satchel layer add parcels --merge feature --latest edited_at`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if opts.All == (len(args) > 0) {
 				return usageError("name the tables, or give --all")
 			}
-			return cmp.Or(parseReferences(references, &opts.References), oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"))
+			return cmp.Or(parseReferences(references, &opts.References), parseAttachments(attachments, &opts.Attachments),
+				oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"))
 		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			opts.Tables = args
@@ -67,6 +68,7 @@ func (a *app) layerAdd() *cobra.Command {
 	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
 	f.StringSliceVar(&opts.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
 	f.StringSliceVar(&opts.Ignore, "ignore", nil, "a `COL` whose values stay at each node")
+	f.StringArrayVar(&attachments, "attachments", nil, attachmentsUsage)
 	f.BoolVar(&opts.DryRun, "dry-run", false, "say what would be added, and change nothing")
 	choices(c, "merge", "column", "feature")
 	choices(c, "mode", modes...)
@@ -76,9 +78,10 @@ func (a *app) layerAdd() *cobra.Command {
 var modes = []string{"sync", "publish", "backup"}
 
 const (
-	modeUsage   = "who may edit: sync (every unit), publish (admin units) or backup (each its own rows)"
-	ownerUsage  = "in a backup layer, the `COL` that names each row's unit"
-	byAreaUsage = "give a unit with an area only the features that touch it"
+	modeUsage        = "who may edit: sync (every unit), publish (admin units) or backup (each its own rows)"
+	ownerUsage       = "in a backup layer, the `COL` that names each row's unit"
+	attachmentsUsage = "a column of paths and their folder, as `COL=DIR`; the files travel with their rows"
+	byAreaUsage      = "give a unit with an area only the features that touch it"
 )
 
 func parseReferences(given []string, into *[]node.Reference) error {
@@ -88,6 +91,17 @@ func parseReferences(given []string, into *[]node.Reference) error {
 			return usageError(fmt.Sprintf("--reference takes COLUMN=LAYER, not %q", r))
 		}
 		*into = append(*into, node.Reference{Column: column, Layer: layer})
+	}
+	return nil
+}
+
+func parseAttachments(given []string, into *[]node.Attachments) error {
+	for _, a := range given {
+		column, dir, ok := strings.Cut(a, "=")
+		if !ok {
+			return usageError(fmt.Sprintf("--attachments takes COLUMN=FOLDER, such as photo=DCIM, not %q", a))
+		}
+		*into = append(*into, node.Attachments{Column: column, Dir: dir})
 	}
 	return nil
 }

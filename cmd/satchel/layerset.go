@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 func (a *app) layerSet() *cobra.Command {
 	var s node.LayerSettings
-	var references, renamed []string
+	var references, attachments, renamed []string
 	var byArea bool
 	c := &cobra.Command{
 		Use: "set NAME", Short: "Change a layer, or confirm a change to its columns",
@@ -45,7 +46,7 @@ that change to every unit. New columns need no confirming.`,
 			if err != nil {
 				return err
 			}
-			return parseReferences(references, &s.References)
+			return cmp.Or(parseReferences(references, &s.References), parseAttachments(attachments, &s.Attachments))
 		}),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			changes, err := n.SetLayer(ctx, args[0], s)
@@ -82,6 +83,7 @@ that change to every unit. New columns need no confirming.`,
 	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
 	f.StringSliceVar(&s.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
 	f.StringSliceVar(&s.Ignore, "ignore", nil, "a `COL` whose values stay at each node from now on")
+	f.StringArrayVar(&attachments, "attachments", nil, attachmentsUsage+"; COL= stops that")
 	f.StringArrayVar(&renamed, "rename", nil, "a column that was renamed, as `OLD=NEW`, if its values do not show it")
 	f.StringSliceVar(&s.Dropped, "drop", nil, "a `COL` that was dropped, and not renamed")
 	f.BoolVar(&s.DryRun, "dry-run", false, "say what would change, and change nothing")

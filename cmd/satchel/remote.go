@@ -32,6 +32,8 @@ func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 		f.Var(atLeast{(*byteSize)(&opts.MaxSize), courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
 	}
 	f.Var(atLeast{(*byteSize)(&opts.LimitRate), courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
+	f.BoolVar(&opts.RowsOnly, "rows-only", false, "carry no attachments this way")
+	f.Var(atLeast{(*byteSize)(&opts.FileBudget), courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
 	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
 	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")

@@ -61,6 +61,9 @@ func (a *app) sayStatus(s node.Status) {
 	}
 	a.say(fmt.Sprintf("%s of network %s, with %s", who, s.Network, count(s.Layers, "layer")))
 	rows := [][]string{{"unsent", count(s.Unsent, "edit")}, {"unacknowledged", count(s.Unacknowledged, "edit")}, {"conflicts", fmt.Sprint(s.Conflicts)}}
+	if s.Files != nil {
+		rows = append(rows, []string{"files", fmt.Sprintf("%d missing, %d waiting to be delivered", s.Files.Missing, s.Files.Waiting)})
+	}
 	if s.Units == nil {
 		rows = append(rows, []string{"last answer", when(s.LastSync)})
 	}
@@ -106,6 +109,10 @@ func nextSteps(s node.Status) (steps []string) {
 		return append(steps, "next: send the edits, with `satchel sync`")
 	case s.Unacknowledged > 0:
 		return append(steps, "next: `satchel sync` when the answer is in; until then every bundle repeats these edits")
+	case s.Files != nil && s.Files.Waiting > 0:
+		return append(steps, "next: deliver the files, with `satchel sync` on a box that carries them")
+	case s.Files != nil && s.Files.Missing > 0:
+		return append(steps, "next: missing files come with later syncs, once the node that has them has sent them")
 	case steps == nil && len(s.Problems) == 0:
 		return []string{"nothing to do"}
 	}

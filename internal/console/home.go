@@ -44,6 +44,7 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 	// A remote's failure shows beside its button.
 	page.Problems = slices.DeleteFunc(page.Problems, func(p node.Problem) bool { return p.Kind == "remote" })
 	err = c.site.Do(r.Context(), store.Seal, func(l *ledger.Ledger) error {
+		l.Glance = true
 		if _, err := l.Seal(); err != nil {
 			return err
 		}

@@ -41,6 +41,7 @@ type Courier struct {
 	Large int64
 	// Wide has central look beyond a unit's folder, for bundles that were copied in by hand.
 	Wide bool
+	Allowance
 
 	spool string
 	// address is empty unless the box is remote.

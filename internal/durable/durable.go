@@ -40,22 +40,31 @@ func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if _, err = io.Copy(f, content); err == nil {
-		err = sync(f)
-	}
-	// Windows cannot rename a file that is open.
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = Fill(f, content); err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
 		_ = os.Remove(temp) // the first error is the one to report
 		return err
 	}
-	// Not every system can sync a folder, and the file itself is safe by now.
-	if d, err := os.Open(dir); err == nil {
-		_, _ = d.Sync(), d.Close()
-	}
+	SyncFolder(os.Open(dir))
 	return nil
+}
+
+// Fill writes content to f, and closes it, since Windows cannot rename a file that is open.
+func Fill(f *os.File, content io.Reader) error {
+	_, err := io.Copy(f, content)
+	if err == nil {
+		err = sync(f)
+	}
+	return errors.Join(err, f.Close())
+}
+
+// SyncFolder takes a folder as it is opened. Not every system can sync one, and its files are safe by now.
+func SyncFolder(dir *os.File, err error) {
+	if err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
 }
 
 // sync tolerates file systems that have no fsync, such as exFAT on macOS.

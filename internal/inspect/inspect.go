@@ -39,6 +39,7 @@ type Contents struct {
 	Verdicts  int       `json:"verdicts"`
 	Conflicts int       `json:"conflicts"`
 	Rows      int       `json:"rows"`
+	Files     int       `json:"files,omitempty"`
 	Layers    []*Layer  `json:"layers"`
 }
 
@@ -116,6 +117,8 @@ func (c *Contents) add(section bundle.Section) {
 		c.Verdicts += len(s.Judged)
 	case *bundle.Conflict:
 		c.Conflicts++
+	case *bundle.Attachment:
+		c.Files++
 	case *bundle.Layer:
 		c.layer(s.ID).Name = s.Name
 	case *bundle.Snapshot:

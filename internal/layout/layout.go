@@ -68,3 +68,9 @@ func Check(name string) error {
 
 // Stem starts the file name of a bundle. Windows reserves some names before a dot.
 func Stem(from, to string) string { return strings.ReplaceAll(from+"-to-"+to+"-", ".", "_") }
+
+// FilesSuffix ends the name of a bundle of files, so that a slow link can pass over it unread.
+const FilesSuffix = ".files.satchel"
+
+// HoldsFiles reports whether a name is that of a bundle of files.
+func HoldsFiles(name string) bool { return strings.HasSuffix(strings.ToLower(name), FilesSuffix) }

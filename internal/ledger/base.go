@@ -105,7 +105,15 @@ func (l *Ledger) Records(ly *Layer) iter.Seq2[string, Record] {
 }
 
 // store replaces a record, and keeps up all that is derived from it.
-func (l *Ledger) store(ly *Layer, id string, old, now Record) {
+func (l *Ledger) store(ly *Layer, id string, old, now Record) { l.storeCiting(ly, id, old, now, 0) }
+
+// storeOwn is store for a row that was written at this node.
+func (l *Ledger) storeOwn(ly *Layer, id string, old, now Record) {
+	l.storeCiting(ly, id, old, now, citedHere)
+}
+
+func (l *Ledger) storeCiting(ly *Layer, id string, old, now Record, flags uint64) {
+	l.cite(ly, id, old.Row, now.Row, flags)
 	if old.Row != nil {
 		ly.Rows--
 		ly.Sum -= ly.Hash(old.Row, true)

@@ -59,6 +59,9 @@ func (l *Ledger) PutConflict(c *Conflict) {
 	if c.Resolution != "" {
 		open = ""
 	}
+	if l.Meta.Files {
+		l.citeConflict(l.Conflict(c.ID), c)
+	}
 	l.state.put(keyConflict+c.ID, encode(l, c))
 	l.state.put(keyOpen+be32(c.Layer)+c.ID, open)
 	if ly := l.byID[c.Layer]; l.IsCentral() {
@@ -77,6 +80,7 @@ func (l *Ledger) Mention(c *Conflict) {
 
 // DropConflict forgets the record of an edit that went in after all.
 func (l *Ledger) DropConflict(c *Conflict) {
+	l.citeConflict(c, nil)
 	l.state.put(keyConflict+c.ID, "")
 	l.state.put(keyOpen+be32(c.Layer)+c.ID, "")
 	l.ConflictsChanged = true

@@ -146,8 +146,10 @@ func (d *Draft) Record() error {
 	if !l.IsCentral() {
 		return l.tidy()
 	}
-	_, err := l.settle(effects)
-	return err
+	if _, err := l.settle(effects); err != nil {
+		return err
+	}
+	return l.renameFiles()
 }
 
 // Adopt makes a draft that was written the base, in no revision.

@@ -47,6 +47,16 @@ const (
 	keyClaim    = "K" // node → Claim
 	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
 
+	keyCited    = "F" // file name, layer, column, row or conflict → the cell names that file
+	keyUntended = "T" // file name → something about it has changed
+	keyMissing  = "W" // file name → Missing
+	keyWanted   = "X" // sum, file name → the content is not under that name
+	keyOnDisk   = "D" // path → diskFile
+	keyContent  = "H" // sum, path → the path holds that content
+	keyQueued   = "Q" // peer, sum → the file is to be sent
+	keyGave     = "G" // unit, sum → a row of the unit's named the file, so central may ask it
+	keyHeld     = "q" // peer, sum → the peer has the file, or no use for it
+
 	// present is the value of an entry whose key says it all.
 	present = "1"
 )

@@ -217,3 +217,8 @@ func (s *kv) clear(prefix string) {
 		s.put(prefix+key, "")
 	}
 }
+
+// spanAfter returns the keys that start with prefix, and come after prefix+from.
+func spanAfter(prefix, from string) []store.Span {
+	return []store.Span{{From: prefix + from + "\x00", To: spanOf(prefix).To}}
+}

@@ -208,10 +208,12 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 			ly = &Layer{key: be32(def.ID), Status: Status{Absent: true, Added: l.open.Seq}}
 			l.all, l.byID[def.ID] = append(slices.Clip(l.all), ly), ly
 		}
+		folders := ly.folders()
 		l.shed(ly, def)
 		columns := ly.Columns
 		ly.Layer, ly.Changed, ly.Retired = *def, l.open.Seq, false
 		save(l, keyLayer+ly.key, def)
+		l.recite(ly, folders)
 		if changes := columnChanges(columns, def.Columns); !ly.Absent && changes != nil {
 			if ly.Shape == nil {
 				ly.Shape = columns
@@ -267,7 +269,7 @@ func (l *Ledger) Adopt(ly *Layer) error {
 			if err := ly.check(row); err != nil {
 				return err
 			}
-			l.store(ly, ly.Identity(row), Record{}, Record{Row: row})
+			l.storeOwn(ly, ly.Identity(row), Record{}, Record{Row: row})
 		}
 		l.Progress.Add(int64(len(rows)))
 		return l.err

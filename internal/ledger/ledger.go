@@ -16,6 +16,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/scratch"
 )
@@ -32,6 +33,11 @@ type Env struct {
 	Grow func(*Ledger, *Layer, *bundle.Style) error
 	// Backup saves a table that is about to be replaced, and returns where.
 	Backup func(*Ledger, *Layer) (string, error)
+	// Place is where the attachments are. Rescan has a seal check all of them, however many.
+	Place  shelf.Place
+	Rescan bool
+	// Glance takes files by their sizes, and writes none. It is for a transaction that is undone.
+	Glance bool
 }
 
 // Meta is the state of the node as a whole.
@@ -63,6 +69,9 @@ type Meta struct {
 	KeyCount, KeysSaved int
 	// Recoveries are the restores that were noticed.
 	Recoveries []Recovery
+	// Files says that a layer has, or had, attachments. FileCount counts those known on the disk, and Missing the names that lack theirs.
+	Files              bool
+	FileCount, Missing int64
 }
 
 // Ledger is the state within one transaction.
@@ -72,6 +81,8 @@ type Ledger struct {
 	Tx   store.Tx
 	// ConflictsChanged says that what people see of the conflicts is out of date.
 	ConflictsChanged bool
+	// FilesChanged asks for [Ledger.Shelve]. Rescanned says that a seal has checked every file.
+	FilesChanged, Rescanned bool
 
 	// layers are those under sync; all has the retired ones after them.
 	layers, all []*Layer
@@ -83,7 +94,10 @@ type Ledger struct {
 	state, scratch kv
 	file           *scratch.File
 	sets           uint32
-	err            error
+	files          *shelf.Shelf
+	// turnedUp holds contents that were found on the disk, until they are announced.
+	turnedUp []bundle.Sum
+	err      error
 	// detached says that the state is gone.
 	detached bool
 }
@@ -138,6 +152,9 @@ func (l *Ledger) Close(result error) error {
 	if l.err != nil {
 		result = l.err
 	}
+	if l.files != nil {
+		l.files.Close()
+	}
 	if l.file != nil {
 		if err := l.file.Close(); result == nil {
 			result = err
@@ -169,7 +186,7 @@ func (l *Ledger) Try(fn func() error) error {
 	if l.state.flush(); l.err != nil {
 		return l.err
 	}
-	meta, open := l.Meta, l.open
+	meta, open, rescanned := l.Meta, l.open, l.Rescanned
 	all, saved := l.all, make([]Layer, len(l.all))
 	for i, ly := range all {
 		saved[i] = *ly
@@ -182,7 +199,7 @@ func (l *Ledger) Try(fn func() error) error {
 	})
 	if err != nil {
 		l.state.forget()
-		l.Meta, l.open = meta, open
+		l.Meta, l.open, l.Rescanned = meta, open, rescanned
 		clear(l.byID)
 		for i, ly := range all {
 			ly.Layer, ly.Status, l.byID[ly.ID] = saved[i].Layer, saved[i].Status, ly

@@ -128,15 +128,18 @@ func (l *Ledger) toWire(ly *Layer, rows []bundle.Row) {
 	})
 }
 
-// Local returns copies of rows with the numbers that this node's tables use. A
-// birth that has none here shows the one that it was born with.
+// Local returns copies of rows with the numbers that this node's tables use, and
+// bare paths. A birth that has none here shows the one that it was born with.
 func (l *Ledger) Local(ly *Layer, rows ...bundle.Row) []bundle.Row {
 	l.PrefetchNumbers(ly, rows)
 	out := make([]bundle.Row, len(rows))
 	for i, row := range rows {
 		out[i] = row
-		if slices.ContainsFunc(row, func(v bundle.Value) bool { return v.Kind == bundle.Birth }) {
-			out[i] = slices.Clone(row)
+		if slices.ContainsFunc(row, func(v bundle.Value) bool { return v.Kind == bundle.Birth || v.Kind == bundle.File }) {
+			out[i] = make(bundle.Row, len(row))
+			for n, v := range row {
+				out[i][n] = Plain(v)
+			}
 		}
 	}
 	l.numbered(ly, out, func(of *Layer, cell *bundle.Value) {

@@ -71,8 +71,10 @@ type Peer struct {
 	// Serial is that of the bundle that Report came in.
 	Serial uint64
 
-	// Sent describes the last bundle that was put in a box for it.
+	// Sent describes the last bundle of rows that was put in a box for it.
 	Sent Written
+	// Told is a hash of the last list of lacking files that it was sent.
+	Told uint64
 }
 
 // warningDays is how long a warning stands if its cause does not come again.

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/store"
 )
@@ -26,6 +27,7 @@ func (l *Ledger) Prune() {
 	l.Meta.PrunedOn = now / day
 	cutoff := now - l.KeepDays()*day
 	l.pruneRevisions(cutoff)
+	l.pruneInbox(time.Unix(cutoff, 0))
 	l.drain(store.Span{From: keyDied, To: keyDied + be64(max(cutoff, 0)/day)}, func(key string) {
 		ly, id := l.byID[layerID(key[9:])], key[13:]
 		if old := l.Record(ly, id); old.Last != nil && old.Seq <= l.Meta.Pruned {

@@ -104,6 +104,9 @@ func (l *Ledger) sealOnce(confirmed []*Layer) (Revision, error) {
 	if err := s.numberBirths(); err != nil {
 		return Revision{}, err
 	}
+	if err := l.bindFiles(); err != nil {
+		return Revision{}, err
+	}
 	return l.End(false), nil
 }
 

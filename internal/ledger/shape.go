@@ -174,8 +174,10 @@ func (l *Ledger) Retire(ly *Layer) error {
 	if err := l.Tx.Untrack(&ly.Layer); err != nil {
 		return err
 	}
+	folders := ly.folders()
 	ly.Retired, ly.Stale, ly.Held, ly.Dropped, ly.Locked, ly.Table = true, true, "", false, false, store.Table{}
 	l.arrange()
+	l.recite(ly, folders)
 	return nil
 }
 

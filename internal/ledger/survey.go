@@ -235,14 +235,21 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 			now[i] = seen[i]
 		}
 	}
+	if seen != nil {
+		s.keepBound(seen, now)
+	}
 	if ly.Same(seen, now) {
+		if s.parks {
+			// The office's own copy has these paths, so its files are the ones meant.
+			s.cite(ly, id, nil, now, citedHere)
+		}
 		return
 	}
 	var patch bundle.Row
 	if seen != nil && now != nil {
 		patch = ly.Diff(seen, now)
 		for i, v := range patch {
-			if v.Kind != bundle.Unset && ly.Table.Holds(&ly.Columns[i], seen[i], v) {
+			if v.Kind != bundle.Unset && ly.Table.Holds(&ly.Columns[i], Plain(seen[i]), v) {
 				if patch[i] = (bundle.Value{}); s.as == edits && seen[i].Kind != bundle.Geometry {
 					ly.Rounded = including(ly.Rounded, ly.Columns[i].Name)
 				}
@@ -268,7 +275,7 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 		counts.Add(opOf(seen, now), 1)
 		rec = s.accept(ly, id, old, now, patch)
 	}
-	s.store(ly, id, old, rec)
+	s.storeCiting(ly, id, old, rec, citedHere*flag(s.as == edits))
 }
 
 // tolerate records what the table holds, and leaves the base row as it is.

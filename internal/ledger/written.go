@@ -26,6 +26,10 @@ type Written struct {
 	After uint64
 	// LeftOut is the last of the unit's revisions whose effect an answer leaves out.
 	LeftOut bundle.RevisionID
+	// Lacks is a hash of its list of lacking files, or 0 if it had none.
+	Lacks uint64
+	// Files lists what a bundle of files holds.
+	Files []bundle.Sum
 
 	Revisions, Conflicts int
 	Rows                 int64
@@ -53,8 +57,16 @@ func (l *Ledger) Basis(p *Peer) uint64 {
 	return xxhash.Sum64String(fmt.Sprint(l.Meta.KeyCount, p.InvitedAt, p.Report.Position, p.Gap, wants, p.Report.Error))
 }
 
+// FileBasis is Basis for a bundle of files, which builds on no position.
+func (l *Ledger) FileBasis(p *Peer) uint64 {
+	return xxhash.Sum64String(fmt.Sprint(l.Meta.KeyCount, p.InvitedAt, p.Report.Error))
+}
+
 // Stands reports whether p can still use a bundle, as far as this node knows.
 func (l *Ledger) Stands(w *Written, p *Peer) bool {
+	if w != nil && w.Files != nil {
+		return w.To == p.ID && w.Basis == l.FileBasis(p) && !l.Spent(w)
+	}
 	if w == nil || w.To != p.ID || w.Basis != l.Basis(p) || l.IsCentral() && !l.Has(w.Head) {
 		return false
 	}
@@ -64,6 +76,9 @@ func (l *Ledger) Stands(w *Written, p *Peer) bool {
 
 // Spent reports whether the peer is known to have all that a bundle holds.
 func (l *Ledger) Spent(w *Written) bool {
+	if w.Files != nil {
+		return len(l.stillQueued(w)) == 0
+	}
 	if !l.IsCentral() {
 		return w.Carried && l.Meta.Acked >= w.Head.Seq
 	}

@@ -24,7 +24,9 @@ import (
 
 // network is central's state at the start of a round.
 type network struct {
-	head  bundle.Position
+	head bundle.Position
+	// files changes when one arrives, which units may be waiting for.
+	files [2]int64
 	units []*ledger.Peer
 }
 
@@ -67,7 +69,7 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
 	var net network
 	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		net = network{l.Meta.Head, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) })}
+		net = network{l.Meta.Head, [2]int64{l.Meta.FileCount, l.Meta.Missing}, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) })}
 		s.metrics.survey(l)
 		return nil
 	})
@@ -131,7 +133,7 @@ func (s *server) survey(ctx context.Context, w *watch, net network) {
 		// A unit that waits for an answer gets its news with that.
 		due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10 && (!p.uploads || t.took)
 		// The day counts, since central asks after a unit that has long been quiet.
-		state := fmt.Sprint(net.head.ID, u.Imports, u.Owed, p.files, now.YearDay())
+		state := fmt.Sprint(net.head.ID, net.files, u.Imports, u.Owed, p.files, now.YearDay())
 		if ready && (due || p.uploads || serves && u.Owed) && (state != t.state || due && !t.full) {
 			t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
 			if t.took = p.uploads && !due; due {

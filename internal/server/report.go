@@ -27,13 +27,13 @@ func (s *server) report(ctx context.Context, job pool.Job, outcome pool.Outcome,
 		}
 		rows := r.Loaded + r.Inserted + r.Updated + r.Deleted
 		s.metrics.rows.WithLabelValues("in").Add(float64(rows))
-		log.InfoContext(ctx, "imported", "from", r.From, "file", r.File, "outcome", r.Outcome, "rows", rows, "conflicts", r.Conflicts)
+		log.InfoContext(ctx, "imported", "from", r.From, "file", r.File, "outcome", r.Outcome, "rows", rows, "files", r.Files, "conflicts", r.Conflicts)
 	}
 	for _, r := range outcome.Exported {
 		if !r.Waiting {
 			s.metrics.bundles.WithLabelValues("written").Inc()
 			s.metrics.rows.WithLabelValues("out").Add(float64(r.Rows))
-			log.InfoContext(ctx, "exported", "to", r.To, "file", r.File, "rows", r.Rows, "bytes", r.Bytes)
+			log.InfoContext(ctx, "exported", "to", r.To, "file", r.File, "rows", r.Rows, "files", r.Files, "bytes", r.Bytes)
 		}
 	}
 	if s.metrics.jobs.Observe(took.Seconds()); outcome.Error != "" {

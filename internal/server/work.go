@@ -33,6 +33,9 @@ type routed struct {
 
 func (r routed) Address() string { return r.path }
 
+// offeredFiles is the most bytes of files that wait there for one unit, since each gets its own copy.
+const offeredFiles = 256e6
+
 func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error) {
 	s := (*site.Site)(n)
 	// The dot keeps it from being read as a remote's name.
@@ -48,9 +51,13 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 	}
 	c := s.Courier(box)
 	if !c.Remote() {
+		allowance := c.Allowance
 		c = s.Courier(routed{c.Box, o.Box + " offered"})
+		c.Allowance = allowance
 	}
-	c.Units = nil
+	if c.Units = nil; c.FileBudget == 0 {
+		c.FileBudget, c.Window = offeredFiles, true
+	}
 	return c, nil
 }
 

@@ -24,7 +24,7 @@ func orderLayer(l *ledger.Ledger, o *bundle.LayerOrder) (string, error) {
 		return "removed " + ly.Name, remove(l, ly)
 	}
 	e := &emendation{def: clone(ly)}
-	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, binary.BigEndian.Uint32(l.Open().ID[:])|1), e.choose(o), e.relate(l, o.Refer), checkLayer(l, e.def)); err != nil {
+	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, binary.BigEndian.Uint32(l.Open().ID[:])|1), e.choose(o), e.relate(l, o.Refer), e.attach(o.Attach), checkLayer(l, e.def)); err != nil {
 		return "", err
 	}
 	note := ly.Name + ": " + cmp.Or(strings.Join(e.done, ", "), "no change")
@@ -185,7 +185,7 @@ func (e *emendation) extend(columns []bundle.Column, tag uint32) error {
 			continue
 		}
 		c.Initial, c.NotNull = c.Default, c.NotNull && c.Default != nil
-		c.Numbers, c.Hidden, c.Dropped, c.Tag = 0, false, false, tag
+		c.Numbers, c.Hidden, c.Dropped, c.Tag, c.Attachments = 0, false, false, tag, ""
 		e.def.Columns = append(e.def.Columns, c)
 		e.did("added", c.Name)
 	}
@@ -274,6 +274,9 @@ func checkLayer(l *ledger.Ledger, def *bundle.Layer) error {
 		return refuse("backup layer %s gives each unit its own rows, wherever they are, so it cannot also go by area", def.Name)
 	case def.ByArea && area.Column(def) < 0:
 		return refuse("layer %s has no geometry, so it cannot go by area", def.Name)
+	}
+	if err := checkAttachments(l, def); err != nil {
+		return err
 	}
 	for _, u := range Units(l) {
 		if _, err := ledger.Filter(u, def); err != nil {

@@ -21,10 +21,15 @@ var (
 	seed  = flag.Uint64("seed", 0, "run only this seed")
 )
 
-// warnings fails the run, since satchel has nothing to warn of in these networks.
+// warnings fails the run, since satchel has nothing to warn of in these networks but files that are late or in the way.
 type warnings struct{ *atomic.Bool }
 
+var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now`)
+
 func (w warnings) Write(line []byte) (int, error) {
+	if expected.Match(line) {
+		return len(line), nil
+	}
 	w.Store(true)
 	return os.Stderr.Write(line)
 }
@@ -52,6 +57,13 @@ func (c *tally) add(what string, n int) {
 }
 
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
+	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel",
+		"rotated", "revoked", "unit restored", "central restored"}
+	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
+}
+
+// eachSeed fails a long run that does not reach all of the cases.
+func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
 	first, last := uint64(1), n
 	if *seed != 0 {
 		first, last = *seed, *seed
@@ -59,8 +71,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	total := &tally{counts: map[string]int{}}
 	t.Cleanup(func() {
 		t.Log(total.counts)
-		for _, what := range []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel",
-			"rotated", "revoked", "unit restored", "central restored"} {
+		for _, what := range cases {
 			if total.counts[what] == 0 && last-first >= 30 {
 				t.Errorf("no seed reached %q", what)
 			}
@@ -74,7 +85,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 					t.Logf("seed %d failed; see its story with: go test ./internal/sim -run %s -seed %[1]d -v", s, strings.Split(t.Name(), "/")[0])
 				}
 			}()
-			newWorld(t, s, total, engines).run()
+			run(t, s, total)
 		})
 	}
 }

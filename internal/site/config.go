@@ -32,6 +32,7 @@ const (
 	markFile     = "mark.txt"
 	lockDir      = "locks"
 	visitDir     = "visits"
+	inboxDir     = "inbox"
 	// TokenFile lets a browser into a server's console.
 	TokenFile = "keys/console-token.txt"
 	// BoxDir holds the box that a server offers; AsideDir, the bundles that kill its workers.

@@ -58,7 +58,7 @@ func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
 		var fid int64
 		for c := range l.OpenConflicts(ly) {
 			var rows []bundle.Row
-			for i, row := range l.Local(ly, c.Base, c.Unit, c.Central) {
+			for i, row := range l.Versions(ly, c.Base, c.Unit, c.Central) {
 				if row != nil {
 					fid++
 					text := bundle.TextValue

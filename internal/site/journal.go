@@ -1,7 +1,6 @@
 package site
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-
-	"filippo.io/age"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/durable"
@@ -109,26 +106,4 @@ func (s *Site) Head(l *ledger.Ledger, peer *ledger.Peer) bundle.Head {
 		head.Oldest = l.Meta.Acked + 1
 	}
 	return head
-}
-
-// WriteBundle writes a bundle for peer, whose sections body gives.
-func (s *Site) WriteBundle(file io.Writer, l *ledger.Ledger, peer *ledger.Peer, head bundle.Head, body func(write func(bundle.Section))) error {
-	recipient, err := age.ParseX25519Recipient(peer.Recipient)
-	if err != nil {
-		return fmt.Errorf("the key of %s: %w", peer.Name, err)
-	}
-	buffered := bufio.NewWriterSize(file, 1<<16)
-	w, err := bundle.NewWriter(buffered, bundle.Label{Keys: s.Keys().Chain, To: peer.Peer, Serial: l.Meta.Serial}, s.Keys().Signer, recipient, head)
-	if err != nil {
-		return err
-	}
-	body(func(section bundle.Section) {
-		if l.Err() == nil {
-			l.Fail(w.Write(section))
-		}
-	})
-	if err := l.Err(); err != nil {
-		return err
-	}
-	return errors.Join(w.Close(), buffered.Flush())
 }

@@ -13,6 +13,8 @@ type Remote struct {
 	Units               []string `json:"units,omitempty"`
 	MaxSize             int64    `json:"max_size,omitempty"`
 	LimitRate           int64    `json:"limit_rate,omitempty"`
+	RowsOnly            bool     `json:"rows_only,omitempty"`
+	FileBudget          int64    `json:"file_budget,omitempty"`
 	CAFile              string   `json:"ca_file,omitempty"`
 	Endpoint            string   `json:"endpoint,omitempty"`
 	Profile             string   `json:"profile,omitempty"`

@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -30,8 +31,10 @@ type Site struct {
 	store   store.Store
 	now     func() time.Time
 	random  io.Reader
-	// mu guards the store, which runs one transaction at a time.
-	mu sync.Mutex
+	place   shelf.Place
+	// mu guards the store, which runs one transaction at a time, and rescanned.
+	mu        sync.Mutex
+	rescanned time.Time
 }
 
 // Open opens the node in dir.
@@ -78,7 +81,7 @@ func shown(dir string) string {
 }
 
 func open(dir string, c config) (s *Site, err error) {
-	s = &Site{dir: dir, config: c, now: time.Now, random: rand.Reader}
+	s = &Site{dir: dir, config: c, now: time.Now, random: rand.Reader, place: placeOf(dir, c)}
 	if err := s.loadKeys(); err != nil {
 		return nil, err
 	}
@@ -127,14 +130,21 @@ func (s *Site) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 	if after.journal {
 		s.keepJournal(ctx)
 	}
-	if after.conflicts {
+	if after.files {
+		s.shelve(ctx)
+	}
+	if after.conflicts || after.files && after.open {
 		s.mapConflicts(ctx)
 	}
 	return nil
 }
 
 // outdated says which of the folder's copies a transaction has left behind.
-type outdated struct{ journal, conflicts bool }
+type outdated struct {
+	journal, conflicts, files bool
+	// open says that there are conflicts, whose map names their files.
+	open bool
+}
 
 func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (after outdated, err error) {
 	env, err := s.env(ctx, level)
@@ -147,6 +157,8 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 		return after, err
 	}
 	var reached mark
+	rescanned := false
+	env.Rescan = time.Since(s.rescanned) > rescanEvery
 	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
 		l, err := ledger.Open(tx, env)
 		if err != nil {
@@ -165,19 +177,23 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 			after.journal = spent != nil || !current
 		}
 		after.conflicts = l.ConflictsChanged && !l.Detached()
-		if level != store.Read && !l.Detached() {
+		if rescanned = l.Rescanned; level != store.Read && !l.Detached() {
+			after.files = l.FilesChanged
+			after.open = after.files && l.CountOpenConflicts() > 0
 			reached = mark{l.Meta.Serial, l.Meta.Head.Seq}
 		}
 		return l.Close(err)
 	})
 	if err == nil {
-		s.setMark(reached)
+		if s.setMark(reached); rescanned {
+			s.rescanned = time.Now()
+		}
 	}
 	return after, err
 }
 
 func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {
-	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: setup.Grow}
+	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: setup.Grow, Place: s.place}
 	env.Backup = func(l *ledger.Ledger, ly *ledger.Layer) (string, error) { return s.backUp(ctx, l, ly) }
 	return env, os.MkdirAll(env.Spool, 0o700)
 }

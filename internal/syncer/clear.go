@@ -32,6 +32,14 @@ func (v *visit) clearTaken(ctx context.Context, imported []importer.Result) erro
 	return err
 }
 
+// line is the bundles that can take each other's place.
+type line struct {
+	to    bundle.NodeID
+	files bool
+}
+
+func lineOf(w *ledger.Written) line { return line{w.To, w.Files != nil} }
+
 // clearOwn deletes this node's bundles that are superseded or acknowledged. A
 // later one than those just exported is another server's.
 func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
@@ -41,15 +49,15 @@ func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 	}
 	var spent []courier.Bundle
 	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		current, newest := map[string]bool{}, map[bundle.NodeID]uint64{}
+		current, newest := map[string]bool{}, map[line]uint64{}
 		for _, r := range exported {
 			if w := l.Wrote(path.Base(r.File)); w != nil {
-				current[r.File], newest[w.To] = true, max(newest[w.To], w.Serial)
+				current[r.File], newest[lineOf(w)] = true, max(newest[lineOf(w)], w.Serial)
 			}
 		}
 		spent = slices.DeleteFunc(slices.Clone(bundles), func(b courier.Bundle) bool {
 			w := l.Wrote(b.File())
-			return w == nil || current[b.Name] || w.Serial > newest[w.To] && !l.Spent(w)
+			return w == nil || current[b.Name] || w.Serial > newest[lineOf(w)] && !l.Spent(w)
 		})
 		return nil
 	})

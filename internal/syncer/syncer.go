@@ -45,13 +45,37 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (Vi
 		return v.Visit, err
 	}
 	defer release()
+	defer v.box.Visit()()
+	// On a link, the rows are done with before the first file moves.
+	v.box.RowsFirst = v.box.Remote()
+	err = v.rounds(ctx)
+	if v.box.RowsFirst = false; !v.box.Remote() || v.box.RowsOnly || ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted) {
+		return v.Visit, err
+	}
+	files := false
+	failure := s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		files = l.Meta.Files
+		return nil
+	})
+	if v.opts.Reply = false; files {
+		failure = v.rounds(ctx)
+	}
+	return v.Visit, cmp.Or(err, failure)
+}
+
+func (v *visit) rounds(ctx context.Context) error {
 	for round := 1; ; round++ {
+		files := v.files
 		due, err := v.exchange(ctx)
-		if err != nil || !v.box.Attended() || s.IsCentral() || round > 1 && !due || round == maxRounds {
-			return v.Visit, err
+		// Central holds only so many files ready, and has more once it hears of those.
+		if v.files > files {
+			round = 1
+		}
+		if err != nil || !v.box.Attended() || v.site.IsCentral() || round > 1 && !due || round == maxRounds {
+			return err
 		}
 		if err := v.box.Await(ctx); err != nil {
-			return v.Visit, err
+			return err
 		}
 	}
 }
@@ -64,6 +88,8 @@ type visit struct {
 	opts Options
 	// folder is the unit's in a remote box, or is empty for all.
 	folder string
+	// files counts those that came.
+	files int
 }
 
 // exchange reports whether it has sent something that central will answer.
@@ -71,7 +97,7 @@ func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 	imported, importErr := importer.Run(ctx, v.node, v.box, importer.Options{Unit: v.opts.Unit, Once: true})
 	stuck := false
 	for _, r := range imported {
-		due = due || r.Outcome == importer.Outdated
+		due, v.files = due || r.Outcome == importer.Outdated, v.files+r.Files
 		// While an answer has to wait, sending the same edits again earns only another.
 		stuck = stuck || r.Outcome == importer.Postponed && len(v.Exported) > 0
 		if !slices.ContainsFunc(v.Imported, func(o importer.Result) bool { return o.File == r.File && o.Outcome == r.Outcome }) {
@@ -89,7 +115,7 @@ func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 	// The edits here must leave even if nothing can come in.
 	exported, err := export.Run(ctx, v.node, v.box, export.Options{Unit: v.opts.Unit, IfNeeded: true})
 	for _, r := range exported {
-		due = due || !r.Waiting && r.Revisions > 0
+		due = due || !r.Waiting && r.Revisions+r.Files > 0
 		if !slices.ContainsFunc(v.Exported, func(o export.Result) bool { return o.File == r.File }) {
 			v.Exported = append(v.Exported, r)
 		}

@@ -1,0 +1,215 @@
+package export
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// A bundle of files is filled up to these, so that a cut or a bad sector costs little. A larger file goes alone.
+const (
+	driveLoad = 64e6
+	linkLoad  = 8e6
+	mostFiles = 1000
+	chunkSize = 512 << 10
+)
+
+// consignment is the files that one run sends to one peer.
+type consignment struct {
+	*run
+	to bundle.Peer
+	// done holds the files that are in the box, or cannot go this time.
+	done map[bundle.Sum]bool
+	// room is what the budget leaves, once those that wait in the box are counted.
+	room int64
+}
+
+// sendFiles puts in the box the files that a peer has not acknowledged, unless they are there.
+func (r *run) sendFiles(ctx context.Context, to bundle.Peer) error {
+	if _, err := r.resume(ctx, to, true); err != nil {
+		return err
+	}
+	c := consignment{run: r, to: to, done: map[bundle.Sum]bool{}}
+	if err := c.findWaiting(ctx); err != nil {
+		return err
+	}
+	for {
+		if more, err := c.next(ctx); err != nil || !more {
+			return err
+		}
+	}
+}
+
+func (c *consignment) findWaiting(ctx context.Context) error {
+	var waiting int64
+	for _, b := range c.own(c.to, true) {
+		p, stands := parcel{Bundle: b, waiting: true}, false
+		err := c.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+			p.Written = l.Wrote(b.File())
+			stands = b.Whole() && l.Stands(p.Written, l.Peer(c.to.ID))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if !stands || c.damaged(ctx, p) {
+			continue
+		}
+		c.note(c.to, p)
+		waiting += p.Size
+		for _, sum := range p.Files {
+			c.done[sum] = true
+		}
+	}
+	if c.room = c.box.Left(c.site.Outward(c.to.Name)); c.box.FileBudget != 0 {
+		c.room = min(c.room, c.box.FileBudget-waiting)
+	}
+	return nil
+}
+
+// choose returns the files of the next bundle.
+func (c *consignment) choose(ctx context.Context, l *ledger.Ledger) (load []ledger.Source, bytes int64) {
+	// The margin is for the label and the framing, so that --max-size seldom has to cut.
+	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-8e3)
+	if c.box.Remote() {
+		most = min(most, linkLoad)
+	}
+	for s := range l.Queued(c.to.ID, func(sum bundle.Sum) bool { return c.done[sum] }) {
+		switch {
+		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
+		case bytes+s.Size > c.room:
+			if s.Size > c.box.FileBudget && !c.box.Window && !c.site.Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
+				slog.WarnContext(ctx, "a file is larger than --file-budget, so it needs another way to travel", "file", s.Path)
+			}
+			continue
+		case load != nil && bytes+s.Size > most || len(load) == mostFiles:
+			return load, bytes
+		}
+		load, bytes = append(load, s), bytes+s.Size
+	}
+	return load, bytes
+}
+
+// next sends one bundle, and reports whether there may be more. It reads the files with the database free.
+func (c *consignment) next(ctx context.Context) (more bool, err error) {
+	var (
+		load  []ledger.Source
+		bytes int64
+		peer  *ledger.Peer
+		head  bundle.Head
+		p     parcel
+	)
+	err = c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		if load, bytes = c.choose(ctx, l); load != nil {
+			l.Meta.Serial++
+			peer = l.Peer(c.to.ID)
+			head = c.site.Head(l, peer)
+			p.Written = &ledger.Written{To: peer.ID, Made: head.Made, Serial: l.Meta.Serial, Basis: l.FileBasis(peer)}
+		}
+		return nil
+	})
+	if err != nil || load == nil {
+		return false, err
+	}
+	file, remove, err := c.site.Spool()
+	if err != nil {
+		return false, err
+	}
+	defer remove()
+	progress.From(ctx).Start("packing files for "+c.to.Name, bytes)
+	err = c.pack(ctx, file, &p, peer, head, load)
+	if bad, ok := errors.AsType[unreadable](err); ok {
+		c.done[bad.Sum] = true
+		return true, c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+			l.Distrust(bad.Source)
+			return nil
+		})
+	} else if err != nil {
+		return false, err
+	}
+	for _, sum := range p.Files {
+		c.done[sum] = true
+	}
+	c.room -= bytes
+	c.box.Spend(c.site.Outward(c.to.Name), bytes)
+	return true, c.post(ctx, p, file)
+}
+
+func (c *consignment) post(ctx context.Context, p parcel, file *os.File) error {
+	err := c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		c.christen(l, c.to, &p, layout.FilesSuffix)
+		return nil
+	})
+	if err == nil {
+		err = c.dispatch(ctx, c.to, p, file)
+	}
+	if err != nil {
+		return err
+	}
+	c.note(c.to, p)
+	return c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		l.MarkSent(p.Written)
+		return nil
+	})
+}
+
+// unreadable is a file that has changed or gone since the seal. The next seal deals with it.
+type unreadable struct {
+	error
+	ledger.Source
+}
+
+func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *ledger.Peer, head bundle.Head, load []ledger.Source) error {
+	from := c.site.Place().Open(nil)
+	defer from.Close()
+	sum, buffer := sha256.New(), make([]byte, chunkSize)
+	err := c.site.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *bundle.Writer) error {
+		for _, s := range load {
+			if err := packFile(ctx, w, from, s, buffer); err != nil {
+				return err
+			}
+			p.Files = append(p.Files, s.Sum)
+		}
+		return nil
+	})
+	if err == nil {
+		p.Sum = [sha256.Size]byte(sum.Sum(nil))
+		p.Size, err = file.Seek(0, io.SeekCurrent)
+	}
+	return err
+}
+
+func packFile(ctx context.Context, w *bundle.Writer, from *shelf.Shelf, s ledger.Source, buffer []byte) error {
+	f, err := s.Read(from)
+	if err != nil {
+		return unreadable{err, s}
+	}
+	defer func() { _ = f.Close() }()
+	if err := w.Write(&bundle.Attachment{Sum: s.Sum}); err != nil {
+		return err
+	}
+	content := shelf.Checked(progress.Reader(progress.From(ctx), f), s.Sum)
+	for ctx.Err() == nil {
+		n, err := io.ReadFull(content, buffer)
+		if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
+			return unreadable{err, s}
+		} else if n == 0 {
+			return nil
+		}
+		if err := w.Write(&bundle.Chunk{Data: buffer[:n]}); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}

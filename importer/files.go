@@ -1,0 +1,104 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// takeFiles unpacks a bundle of files into the inbox, with the database free. They
+// are known by their sums alone, so they may come before their rows, or twice.
+func (r *run) takeFiles(ctx context.Context, file io.Reader, label bundle.Label) (result Result, err error) {
+	result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
+	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		_, standing, err := sender(l, label)
+		if err == nil && standing == ledger.Superseded {
+			result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and sends these files again"
+		} else if err == nil && standing != ledger.Admitted {
+			err = objection(l, standing, label)
+		}
+		return err
+	})
+	if err != nil || result.Outcome == Outdated {
+		return result, err
+	}
+	sums, fresh, err := r.unpack(ctx, file)
+	if result.Files = len(fresh); err != nil || r.dry {
+		return result, err
+	}
+	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		result.Files = len(fresh)
+		for sum, source := range l.Locate(sums) {
+			if source.Path == (shelf.Path{}) {
+				continue
+			}
+			if l.Place.Inbox.Remove(sum); fresh[sum] {
+				result.Files--
+			}
+		}
+		l.Received(sums)
+		peer := l.Peer(label.Keys.Owner().ID)
+		peer.Owed = true
+		peer.Imports++
+		heard(l, peer)
+		return nil
+	})
+	if result.Files == 0 {
+		result.Outcome = Repeat
+	}
+	return result, err
+}
+
+// unpack returns the bundle's files, and those of them that were not in the inbox.
+func (r *run) unpack(ctx context.Context, file io.Reader) (sums []bundle.Sum, fresh map[bundle.Sum]bool, err error) {
+	reader, err := bundle.NewReader(file, r.site.Keys().Decrypters())
+	if err != nil {
+		return nil, nil, err
+	}
+	defer reader.Close()
+	in, inbox, fresh := &stream{Reader: reader}, r.site.Place().Inbox, map[bundle.Sum]bool{}
+	each(in, func(a *bundle.Attachment) (err error) {
+		content := &chunks{in: in}
+		if sums = append(sums, a.Sum); inbox.Stat(a.Sum) == nil {
+			fresh[a.Sum] = true
+		}
+		if r.dry {
+			_, err = io.Copy(io.Discard, shelf.Checked(content, a.Sum))
+		} else {
+			err = inbox.Write(a.Sum, content)
+		}
+		if errors.Is(err, shelf.ErrChanged) {
+			return refusal("a file in it does not match its sum")
+		}
+		return errors.Join(err, ctx.Err())
+	})
+	return sums, fresh, in.end()
+}
+
+// chunks reads one file of a bundle.
+type chunks struct {
+	in   *stream
+	rest []byte
+}
+
+func (c *chunks) Read(p []byte) (int, error) {
+	for len(c.rest) == 0 {
+		more := one(c.in, func(s *bundle.Chunk) error {
+			c.rest = s.Data
+			return nil
+		})
+		if err := c.in.failure(); err != nil {
+			return 0, err
+		} else if !more {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, c.rest)
+	c.rest = c.rest[n:]
+	return n, nil
+}

@@ -1,0 +1,266 @@
+package ledger
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/progress"
+	"github.com/satchel-sync/satchel/internal/shelf"
+)
+
+// Missing is a name that rows or conflicts cite, under which this node does not have their file.
+type Missing struct {
+	// Text is the path as a cell of Layer has it. Path is zero if that cannot be used.
+	Text, Layer string
+	Path        shelf.Path
+	// Fault is why a person is needed, if one is.
+	Fault string
+	// Unbound says that no node has had the file yet, and Own that the cell was written here.
+	Unbound, Own bool
+	// Absent says that no file at all has the name.
+	Absent bool
+	Wanted []bundle.Sum
+}
+
+// The values of an entry under keyWanted.
+const (
+	wantLacked = "l"
+	wantHere   = "h"
+)
+
+// MissingFiles yields the names that lack their files.
+func (l *Ledger) MissingFiles() iter.Seq[*Missing] {
+	return func(yield func(*Missing) bool) {
+		for _, value := range l.state.pairs(keyMissing) {
+			if !yield(decode[Missing](l, value)) {
+				return
+			}
+		}
+	}
+}
+
+// Report words a fault, or a file that was never there, for people.
+func (m *Missing) Report() string {
+	text := fmt.Sprintf("%.200q in layer %s", m.Text, m.Layer)
+	switch {
+	case m.Path == (shelf.Path{}):
+		return fmt.Sprintf("the file %s does not travel, since %s; its row does; move the file into the column's folder, and correct the path", text, m.Fault)
+	case m.Fault != "":
+		return fmt.Sprintf("the file %s cannot be used: %s; put that right, and sync again", text, m.Fault)
+	case m.Unbound && m.Own:
+		return fmt.Sprintf("the file %s is not here; its row travels, and the file follows once you put it there", text)
+	case m.Unbound && !m.Absent:
+		return fmt.Sprintf("the file %s was missing where its row was made; if the one of that name here is it, move it away, sync, and put it back", text)
+	case m.Unbound:
+		return fmt.Sprintf("the file %s was missing where its row was made", text)
+	}
+	return fmt.Sprintf("the file %s has not arrived yet", text)
+}
+
+// A call of Shelve holds the database's lock, so it stops after this many bytes or files.
+const (
+	shelveBytes = 32 << 20
+	shelveFiles = 200
+)
+
+// shelver is one call of Shelve.
+type shelver struct {
+	*Ledger
+	sources      map[bundle.Sum]Source
+	bytes, count int64
+	notices      []string
+}
+
+// Shelve puts files under the names that rows give them, and records which are missing. It
+// takes the names after from, and returns the last if there may be more, with things to tell people.
+// Its writes to the disk are not undone with the transaction, and are safe to repeat.
+func (l *Ledger) Shelve(from string) (last string, notices []string) {
+	s := &shelver{Ledger: l}
+	defer l.announce()
+	for names := range l.untended(from) {
+		var sums []bundle.Sum
+		for _, n := range names {
+			for _, c := range n.citations {
+				if c.bound && c.fault == "" {
+					if f, _ := l.look(c.path); f == nil || f.Sum != c.sum {
+						sums = append(sums, c.sum)
+					}
+				}
+			}
+		}
+		s.sources = l.Locate(sums)
+		for _, n := range names {
+			if s.tend(n); s.bytes >= shelveBytes || s.count >= shelveFiles {
+				return n.key, s.notices
+			}
+		}
+		l.announce()
+	}
+	return "", s.notices
+}
+
+func (s *shelver) tend(n *fileName) {
+	// A change that no seal has seen yet must not be pushed aside.
+	unsealed := n.waits() || n.is(func(c citation) bool {
+		if c.fault != "" {
+			return false
+		}
+		f, _ := s.look(c.path)
+		return s.binds(n, c, f) && (c.bound || f.Was == bundle.Sum{})
+	})
+	var m *Missing
+	// Rows come first, since a conflict's file takes the name only if a row gives it that.
+	slices.SortStableFunc(n.citations, func(a, b citation) int { return cmp.Compare(flag(a.conflict), flag(b.conflict)) })
+	for _, c := range n.citations {
+		done, err := s.supply(n, c, !unsealed && !s.Glance)
+		if done {
+			continue
+		}
+		if m == nil || err != nil && m.Fault == "" {
+			m = &Missing{Text: c.text, Layer: c.layer.Name, Path: c.path, Unbound: !c.bound, Own: c.own, Wanted: cmp.Or(m, &Missing{}).Wanted}
+			if err != nil {
+				m.Fault = err.Error()
+			} else {
+				f, _ := s.look(c.path)
+				m.Absent = f == nil
+			}
+		}
+		if c.bound && c.fault == "" && !slices.Contains(m.Wanted, c.sum) {
+			m.Wanted = append(m.Wanted, c.sum)
+		}
+	}
+	if s.record(n.key, m, unsealed); !unsealed {
+		s.state.put(keyUntended+n.key, "")
+	}
+}
+
+func (s *shelver) record(name string, m *Missing, unsealed bool) {
+	old := decode[Missing](s.Ledger, s.state.get(keyMissing+name))
+	if old != nil {
+		s.Meta.Missing--
+		for _, key := range sumKeys(keyWanted, old.Wanted) {
+			s.state.put(key+name, "")
+		}
+		s.state.put(keyMissing+name, "")
+	}
+	if m == nil {
+		return
+	}
+	s.Meta.Missing++
+	// The next seal must still see that the file has turned up.
+	m.Absent = m.Absent || unsealed && old != nil && old.Absent
+	s.state.put(keyMissing+name, encode(s.Ledger, m))
+	for _, sum := range m.Wanted {
+		want := wantLacked
+		if _, ok := s.sources[sum]; ok {
+			want = wantHere
+		}
+		s.state.put(keyWanted+string(sum[:])+name, want)
+	}
+	const mostNotices = 10
+	if (m.Fault != "" || m.Unbound && m.Own && m.Absent) && (old == nil || old.Fault != m.Fault) && len(s.notices) < mostNotices {
+		s.notices = append(s.notices, m.Report())
+	}
+}
+
+var errShared = errors.New("two rows give that name to different files, and the table refuses a longer one")
+
+// supply reports whether cells have their file, once it has done what it may to that end.
+func (s *shelver) supply(n *fileName, c citation, mayWrite bool) (bool, error) {
+	if c.fault != "" {
+		return false, errors.New(c.fault)
+	}
+	p := s.shelf().Spell(c.path)
+	there, err := s.lookAt(p)
+	if c.conflict && (there == nil || there.Sum != c.sum) {
+		p = s.shelf().Spell(c.path.Aside(c.sum))
+		there, err = s.lookAt(p)
+	}
+	switch source, ok := s.sources[c.sum]; {
+	case err != nil || !c.bound:
+		return false, err
+	case there != nil && there.Sum == c.sum:
+		s.amendFile(p, func(f *diskFile) { f.Cited = true })
+		return true, nil
+	case there != nil && (c.conflict || n.is(func(o citation) bool { return !o.conflict && o.sum == there.Sum })):
+		// The file is spoken for. A unit hears from central which of the two is renamed.
+		if s.IsCentral() && !c.conflict {
+			err = errShared
+		}
+		return false, err
+	case !ok || !mayWrite:
+		return false, nil
+	default:
+		err := s.place(source, p, there)
+		if errors.Is(err, shelf.ErrChanged) {
+			s.Distrust(source)
+			delete(s.sources, c.sum)
+			return false, nil
+		}
+		return err == nil, err
+	}
+}
+
+// place copies source to p, and keeps what was there beside it.
+func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
+	var aside shelf.Path
+	for spare := p; there != nil; {
+		spare = s.shelf().Spell(spare.Aside(there.Sum))
+		f, err := s.lookAt(spare)
+		if err != nil {
+			return err
+		}
+		if f == nil {
+			aside = spare
+		}
+		if f == nil || f.Sum == there.Sum {
+			break
+		}
+	}
+	content, err := source.Read(s.shelf())
+	if err != nil {
+		return shelf.ErrChanged
+	}
+	s.Progress.Start("storing "+p.String(), source.Size)
+	checked := shelf.Checked(progress.Reader(s.Progress, content), source.Sum)
+	err = s.shelf().Write(p, aside, checked)
+	_ = content.Close() // it was only read
+	if s.bytes, s.count = s.bytes+source.Size, s.count+1; err != nil {
+		return err
+	}
+	if s.noteFile(there, s.placed(p, source.Sum, source.Size)); aside != (shelf.Path{}) {
+		s.noteFile(nil, &diskFile{Path: aside, Size: there.Size, Modified: there.Modified, Sum: there.Sum, Cited: there.Cited})
+		if s.sources[there.Sum] = (Source{there.Sum, aside, there.Size}); !there.Cited {
+			s.notices = append(s.notices, fmt.Sprintf("a row's file has arrived as %s; the other file of that name is now %s", p, aside))
+		}
+	}
+	s.sources[source.Sum] = Source{source.Sum, p, source.Size}
+	s.Place.Inbox.Remove(source.Sum)
+	return nil
+}
+
+func (s *shelver) placed(p shelf.Path, sum bundle.Sum, size int64) *diskFile {
+	f := &diskFile{Path: p, Size: size, Sum: sum, Cited: true}
+	if info, err := s.shelf().Stat(p); err == nil {
+		f.Modified = info.ModTime().UnixNano()
+	}
+	return f
+}
+
+// pruneInbox drops the files that no row has asked for. If one does later, they are sent again.
+func (l *Ledger) pruneInbox(cutoff time.Time) {
+	for sum := range l.Place.Inbox.Sums() {
+		wanted := false
+		for range l.state.scan(keyWanted + string(sum[:])) {
+			wanted = true
+		}
+		if info := l.Place.Inbox.Stat(sum); !wanted && info != nil && info.ModTime().Before(cutoff) {
+			l.Place.Inbox.Remove(sum)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package site
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/postgis"
+)
+
+// rescanEvery spares the many seals of one run from each looking at every file.
+const rescanEvery = time.Minute
+
+// Place returns where the node's attachments are.
+func (s *Site) Place() shelf.Place { return s.place }
+
+func placeOf(dir string, c config) shelf.Place {
+	p := shelf.Place{Base: dir, Inbox: shelf.Inbox(filepath.Join(dir, inboxDir))}
+	for _, own := range []string{
+		configFile, filepath.Dir(identityFile), journalDir, spoolDir, backupDir, lockFile, errorFile, markFile,
+		lockDir, visitDir, inboxDir, BoxDir, AsideDir, LogDir, ConflictFile,
+	} {
+		p.Private = append(p.Private, filepath.Join(dir, own))
+	}
+	if database := c.database(dir); !postgis.IsURL(database) {
+		p.Base, p.Private = filepath.Dir(database), append(p.Private, database, database+"-wal", database+"-shm", database+"-journal")
+	}
+	return p
+}
+
+// shelve puts files in their places, in short transactions. What it leaves undone, the next seal asks for again.
+func (s *Site) shelve(ctx context.Context) {
+	// A file that is placed or moved aside can be what an earlier name waits for.
+	const passes = 3
+	for pass, from, again := 1, "", false; ; {
+		var last string
+		var notices []string
+		after, err := s.do(ctx, store.Seal, func(l *ledger.Ledger) error {
+			last, notices = l.Shelve(from)
+			return nil
+		})
+		if err != nil {
+			if ctx.Err() == nil {
+				slog.WarnContext(ctx, "some files are not in their folders yet; the next run tries again", "error", err)
+			}
+			return
+		}
+		for _, notice := range notices {
+			slog.WarnContext(ctx, notice)
+		}
+		if from, again = last, again || after.files; last != "" {
+			continue
+		} else if !again || pass == passes {
+			return
+		}
+		pass, again = pass+1, false
+	}
+}

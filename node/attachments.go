@@ -1,0 +1,103 @@
+package node
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/shelf"
+)
+
+// Attachments says that a column holds the paths of files that travel with their rows.
+// The paths are relative to the GeoPackage's folder, or to the node's for PostGIS, and lie inside Dir.
+type Attachments struct{ Column, Dir string }
+
+// cleanDir leaves an empty folder as it is, since that turns attachments off.
+func (a Attachments) cleanDir() (string, error) {
+	if a.Dir == "" {
+		return "", nil
+	}
+	dir, err := shelf.CleanDir(strings.TrimSpace(a.Dir))
+	if err != nil {
+		return "", fmt.Errorf("the folder %q cannot hold attachments, since %w; name one beside the GeoPackage, or in a PostGIS node's folder, as in %s=DCIM", a.Dir, err, a.Column)
+	}
+	return dir, nil
+}
+
+var (
+	looksLikeFile   = regexp.MustCompile(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|pdf|docx?|xlsx?|od[ts]|mp[34]|m4a|mov|wav|ogg|3gp)$`)
+	looksLikeColumn = regexp.MustCompile(`(?i)(^|_)(photo|foto|picture|image|attachment)s?_?(\d*|path|file)$`)
+)
+
+// attachmentHints points out the columns of a new layer that seem to name files which would stay behind.
+func attachmentHints(l *ledger.Ledger, ly *ledger.Layer) (hints []string) {
+	const sample = 2000
+	filled, paths, example := make([]int, len(ly.Columns)), make([]int, len(ly.Columns)), make([]string, len(ly.Columns))
+	n := 0
+	for _, r := range l.Records(ly) {
+		for i, v := range r.Row {
+			if v.Kind != bundle.Text || v.Data == "" {
+				continue
+			}
+			if filled[i]++; len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
+				paths[i], example[i] = paths[i]+1, v.Data
+			}
+		}
+		if n++; n == sample {
+			break
+		}
+	}
+	for i, c := range ly.Columns {
+		empty := filled[i] == 0 && looksLikeColumn.MatchString(c.Name)
+		if c.Attachments != "" || c.Type != bundle.TypeText || ly.IsKey(i) || 2*paths[i] <= filled[i] && !empty {
+			continue
+		}
+		dir, _, nested := strings.Cut(strings.TrimPrefix(strings.ReplaceAll(example[i], `\`, "/"), "./"), "/")
+		if _, err := shelf.CleanDir(dir); err != nil || !nested {
+			dir = "DIR"
+		}
+		hints = append(hints, fmt.Sprintf("column %s of %s looks like file paths; the files travel only after `satchel layer set %[2]s --attachments %[1]s=%[3]s`", c.Name, ly.Name, dir))
+	}
+	return hints
+}
+
+// describeFiles adds the attachments to a status. Its transaction must be undone.
+func describeFiles(l *ledger.Ledger, s *Status) {
+	if !l.Meta.Files {
+		return
+	}
+	for from, _ := l.Shelve(""); from != ""; from, _ = l.Shelve(from) {
+		l.Breathe()
+	}
+	s.Files = &Files{Missing: l.Meta.Missing}
+	for _, p := range l.Peers() {
+		if !p.Revoked {
+			s.Files.Waiting += l.CountQueued(p.ID)
+		}
+	}
+	const shown = 10
+	problems, notes := 0, 0
+	for m := range l.MissingFiles() {
+		// A bad path is for its author, or for central, to mend.
+		if m.Fault != "" && (m.Own || l.IsCentral() || m.Path != shelf.Path{}) {
+			if problems++; problems <= shown {
+				s.Problems = append(s.Problems, Problem{"file", m.Layer, m.Report()})
+			}
+		} else if notes++; notes <= shown {
+			s.Notes = append(s.Notes, m.Report())
+		}
+	}
+	if more := max(problems-shown, 0) + max(notes-shown, 0); more > 0 {
+		s.Notes = append(s.Notes, fmt.Sprintf("%d more files are missing", more))
+	}
+}
+
+// Files counts a node's attachments.
+type Files struct {
+	// Missing counts the files that rows or conflicts name, and that are not here.
+	Missing int64 `json:"missing"`
+	// Waiting counts those that are here, and that a peer has yet to acknowledge. Central adds up its units'.
+	Waiting int64 `json:"waiting"`
+}
