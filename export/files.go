@@ -20,7 +20,7 @@ import (
 // A bundle of files is filled up to these, so that a cut or a bad sector costs little. A larger file goes alone.
 const (
 	driveLoad = 64e6
-	linkLoad  = 8e6
+	linkLoad  = 2e6
 	mostFiles = 1000
 	chunkSize = 512 << 10
 )

@@ -3,13 +3,32 @@ package importer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
 )
+
+// afford reports whether a link's budget has room for a bundle of files, and takes it from that.
+func (r *run) afford(ctx context.Context, a arrival) bool {
+	route := layout.RouteOf(a.Name)
+	switch {
+	case !r.box.Remote():
+	case a.Size <= r.box.Left(route) || r.box.Window:
+		r.box.Spend(route, a.Size)
+	default:
+		if a.Size > r.box.FileBudget && !r.site.Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
+			slog.WarnContext(ctx, "a bundle of files is larger than --file-budget, so it waits for a larger one or another way", "file", a.Name, "bytes", a.Size)
+		}
+		return false
+	}
+	return true
+}
 
 // takeFiles unpacks a bundle of files into the inbox, with the database free. They
 // are known by their sums alone, so they may come before their rows, or twice.

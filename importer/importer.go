@@ -15,7 +15,6 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
-	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/site"
@@ -124,12 +123,8 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	var early []arrival
 	for len(arrivals) > 0 {
 		a := arrivals[0]
-		if arrivals = arrivals[1:]; a.label.Files && r.box.Remote() {
-			route := layout.RouteOf(a.Name)
-			if r.box.Left(route) <= 0 {
-				continue
-			}
-			r.box.Spend(route, a.Size)
+		if arrivals = arrivals[1:]; a.label.Files && !r.afford(ctx, a) {
+			continue
 		}
 		result, failure := r.take(ctx, a)
 		_, cut := errors.AsType[boxFailure](failure)

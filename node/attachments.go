@@ -83,10 +83,10 @@ func describeFiles(l *ledger.Ledger, s *Status) {
 		// A bad path is for its author, or for central, to mend.
 		if m.Fault != "" && (m.Own || l.IsCentral() || m.Path != shelf.Path{}) {
 			if problems++; problems <= shown {
-				s.Problems = append(s.Problems, Problem{"file", m.Layer, m.Report()})
+				s.Problems = append(s.Problems, Problem{"file", l.Layer(m.Layer).Name, l.Report(m)})
 			}
 		} else if notes++; notes <= shown {
-			s.Notes = append(s.Notes, m.Report())
+			s.Notes = append(s.Notes, l.Report(m))
 		}
 	}
 	if more := max(problems-shown, 0) + max(notes-shown, 0); more > 0 {

@@ -112,7 +112,7 @@ func nextSteps(s node.Status) (steps []string) {
 	case s.Files != nil && s.Files.Waiting > 0:
 		return append(steps, "next: deliver the files, with `satchel sync` on a box that carries them")
 	case s.Files != nil && s.Files.Missing > 0:
-		return append(steps, "next: missing files come with later syncs, once the node that has them has sent them")
+		return append(steps, "next: see what is said above of the missing files; those that have not arrived yet come with later syncs")
 	case steps == nil && len(s.Problems) == 0:
 		return []string{"nothing to do"}
 	}

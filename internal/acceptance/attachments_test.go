@@ -101,7 +101,7 @@ func TestAPhotoWhoseTransferIsCutAndWhoseNameIsTaken(t *testing.T) {
 		must(t, os.Truncate(cut[0], 900))
 		n.c.exits(3, "refused", "sync", n.stick)
 		n.c.expect("SELECT photo FROM t", "DCIM/1.jpg")
-		contains(t, n.c.satchel("status"), "1 missing", `"DCIM/1.jpg" in layer t has not arrived`)
+		contains(t, n.c.satchel("status"), "1 missing", `"DCIM/1.jpg" of t 1 has not arrived`)
 		must(t, os.Remove(cut[0]))
 
 		n.b.sync()
@@ -132,6 +132,37 @@ func TestAChangedFileIsANewVersionAndNoSyncDeletesOne(t *testing.T) {
 		n.converge()
 		sameLines(t, "b's files", n.b.album(), []string{"b's holiday", "first", "retouched"})
 	})
+}
+
+func TestAnOldFolderOrALockedCentralChangesNoPhoto(t *testing.T) {
+	n := geoPackages(t, photos())
+	n.a.shoot("oak", "DCIM/1.jpg", "a's oak")
+	n.b.shoot("elm", "DCIM/1.jpg", "b's tall elm")
+	n.converge()
+	for s, content := range map[*site]string{n.b: "b's tall elm", n.c: "central's"} {
+		s.put("DCIM/1.jpg", content)
+		contains(t, s.satchel("status"), "is not the one that is here")
+		n.converge()
+		n.allShow("oak", "a's oak")
+		n.allShow("elm", "b's tall elm")
+	}
+	sameLines(t, "central's files", n.c.album(), []string{"a's oak", "b's tall elm", "central's"})
+}
+
+func TestStatusSaysWhyAFileIsMissing(t *testing.T) {
+	n := geoPackages(t, photos())
+	n.a.exec(`INSERT INTO t (photo) VALUES ('DCIM\1.jpg')`)
+	n.b.shoot("elm", "DCIM/1.jpg", "b's elm")
+	n.b.sync()
+	n.c.sync()
+	n.a.shoot("ash", "DCIM/2.jpg", "the only copy")
+	n.a.satchel("sync", n.stick, "--rows-only")
+	must(t, os.Remove(n.a.path("DCIM/2.jpg")))
+	n.converge()
+	contains(t, n.a.satchel("status"), `"DCIM\1.jpg" of t 3 was missing when its row was made, and the one of that name is another row's`, "of t 2 has gone before central confirmed it")
+	n.a.put("DCIM/2.jpg", "the only copy")
+	n.converge()
+	n.allShow("ash", "the only copy")
 }
 
 func TestAConflictKeepsItsFiles(t *testing.T) {
@@ -237,6 +268,8 @@ func TestRowsByOneRemoteAndFilesByAnother(t *testing.T) {
 	equal(t, "at a", *n.a.status().Files, node.Files{})
 	n.b.visit(url, "--rows-only")
 	equal(t, "at b", *n.b.status().Files, node.Files{Missing: 5})
+	n.b.exits(0, "larger than --file-budget", "sync", url, "--file-budget", "100kB")
+	equal(t, "files fetched past the budget", len(n.b.album()), 0)
 	n.b.visit(url)
 	sameLines(t, "b's files", n.b.album(), n.a.album())
 	equal(t, "at central", *n.c.status().Files, node.Files{})

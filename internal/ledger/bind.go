@@ -26,6 +26,8 @@ func (l *Ledger) binds(n *fileName, c citation, f *diskFile) bool {
 	switch {
 	case f == nil || !l.editable(c):
 		return false
+	case c.bound && l.IsCentral() && !l.Meta.AllowEdits:
+		return false
 	case c.bound:
 		// The new content is a new version, unless it was put there for another row.
 		return c.sum == f.Was && c.sum != f.Sum && !n.is(func(o citation) bool { return !o.bound && o.own })

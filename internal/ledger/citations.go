@@ -186,6 +186,8 @@ func (l *Ledger) citers(names []string) iter.Seq[[]citer] {
 type fileName struct {
 	key       string
 	citations []citation
+	// rows holds the identity of one row for each.
+	rows map[citation]string
 }
 
 // is reports whether any citation passes test.
@@ -198,7 +200,7 @@ func (l *Ledger) untended(from string) iter.Seq[[]*fileName] {
 			l.Breathe()
 			names, keys, byKey := make([]*fileName, len(pairs)), make([]string, len(pairs)), map[string]*fileName{}
 			for i, p := range pairs {
-				names[i], keys[i] = &fileName{key: p.Key[1:]}, p.Key[1:]
+				names[i], keys[i] = &fileName{key: p.Key[1:], rows: map[citation]string{}}, p.Key[1:]
 				byKey[keys[i]] = names[i]
 			}
 			seen, records := map[citation]bool{}, prefixed(keyMissing, keys)
@@ -206,6 +208,7 @@ func (l *Ledger) untended(from string) iter.Seq[[]*fileName] {
 				for _, c := range batch {
 					if !seen[c.citation] {
 						seen[c.citation], byKey[c.name].citations = true, append(byKey[c.name].citations, c.citation)
+						byKey[c.name].rows[c.citation] = c.id
 						records = append(records, diskKey(c.path))
 					}
 				}

@@ -81,7 +81,7 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 		if time.Since(info.ModTime()).Abs() < clockGrain {
 			now.Modified = 0
 		}
-		now.Sum, err = l.digest(p, info)
+		now.Sum, err = l.digest(p, info, l.Glance && old == nil)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -91,7 +91,7 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 		return nil, err
 	case old != nil && old.Sum == now.Sum:
 		now.Was, now.Cited = old.Was, old.Cited
-	case old != nil && l.setAside(old):
+	case old != nil && (l.setAside(old) || l.cameBack(now)):
 	case old != nil:
 		if now.Was = old.Was; old.Was == (bundle.Sum{}) {
 			now.Was = old.Sum
@@ -115,6 +115,17 @@ func (l *Ledger) setAside(old *diskFile) bool {
 	return f != nil && f.Sum == old.Sum
 }
 
+// cameBack reports whether a file is one that satchel moved away from its name, as when
+// an old copy of the folder is put over the new. That is no edit of the row that has the name now.
+func (l *Ledger) cameBack(now *diskFile) bool {
+	alias := l.shelf().Spell(now.Path.Aside(now.Sum))
+	if l.state.get(diskKey(alias)) == "" {
+		return false
+	}
+	f, _ := l.lookAt(alias)
+	return f != nil && f.Sum == now.Sum
+}
+
 // explore records every file in the folders, whether or not a row names it.
 func (l *Ledger) explore() {
 	done := map[string]bool{}
@@ -133,8 +144,8 @@ func (l *Ledger) explore() {
 	}
 }
 
-func (l *Ledger) digest(p shelf.Path, info fs.FileInfo) (bundle.Sum, error) {
-	if l.Glance {
+func (l *Ledger) digest(p shelf.Path, info fs.FileInfo, guess bool) (bundle.Sum, error) {
+	if guess {
 		return sha256.Sum256(fmt.Append(nil, p, info.Size())), nil
 	}
 	f, err := l.shelf().Read(p)

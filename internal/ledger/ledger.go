@@ -36,7 +36,7 @@ type Env struct {
 	// Place is where the attachments are. Rescan has a seal check all of them, however many.
 	Place  shelf.Place
 	Rescan bool
-	// Glance takes files by their sizes, and writes none. It is for a transaction that is undone.
+	// Glance reads only known files whose size has changed, and writes none. It is for a transaction that is undone.
 	Glance bool
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
@@ -12,55 +11,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/shelf"
 )
-
-// Missing is a name that rows or conflicts cite, under which this node does not have their file.
-type Missing struct {
-	// Text is the path as a cell of Layer has it. Path is zero if that cannot be used.
-	Text, Layer string
-	Path        shelf.Path
-	// Fault is why a person is needed, if one is.
-	Fault string
-	// Unbound says that no node has had the file yet, and Own that the cell was written here.
-	Unbound, Own bool
-	// Absent says that no file at all has the name.
-	Absent bool
-	Wanted []bundle.Sum
-}
-
-// The values of an entry under keyWanted.
-const (
-	wantLacked = "l"
-	wantHere   = "h"
-)
-
-// MissingFiles yields the names that lack their files.
-func (l *Ledger) MissingFiles() iter.Seq[*Missing] {
-	return func(yield func(*Missing) bool) {
-		for _, value := range l.state.pairs(keyMissing) {
-			if !yield(decode[Missing](l, value)) {
-				return
-			}
-		}
-	}
-}
-
-// Report words a fault, or a file that was never there, for people.
-func (m *Missing) Report() string {
-	text := fmt.Sprintf("%.200q in layer %s", m.Text, m.Layer)
-	switch {
-	case m.Path == (shelf.Path{}):
-		return fmt.Sprintf("the file %s does not travel, since %s; its row does; move the file into the column's folder, and correct the path", text, m.Fault)
-	case m.Fault != "":
-		return fmt.Sprintf("the file %s cannot be used: %s; put that right, and sync again", text, m.Fault)
-	case m.Unbound && m.Own:
-		return fmt.Sprintf("the file %s is not here; its row travels, and the file follows once you put it there", text)
-	case m.Unbound && !m.Absent:
-		return fmt.Sprintf("the file %s was missing where its row was made; if the one of that name here is it, move it away, sync, and put it back", text)
-	case m.Unbound:
-		return fmt.Sprintf("the file %s was missing where its row was made", text)
-	}
-	return fmt.Sprintf("the file %s has not arrived yet", text)
-}
 
 // A call of Shelve holds the database's lock, so it stops after this many bytes or files.
 const (
@@ -122,17 +72,18 @@ func (s *shelver) tend(n *fileName) {
 			continue
 		}
 		if m == nil || err != nil && m.Fault == "" {
-			m = &Missing{Text: c.text, Layer: c.layer.Name, Path: c.path, Unbound: !c.bound, Own: c.own, Wanted: cmp.Or(m, &Missing{}).Wanted}
+			m = &Missing{Text: c.text, Row: n.rows[c], Layer: c.layer.ID, Path: c.path, Unbound: !c.bound, Own: c.own, Wanted: cmp.Or(m, &Missing{}).Wanted}
 			if err != nil {
 				m.Fault = err.Error()
-			} else {
-				f, _ := s.look(c.path)
-				m.Absent = f == nil
 			}
 		}
 		if c.bound && c.fault == "" && !slices.Contains(m.Wanted, c.sum) {
 			m.Wanted = append(m.Wanted, c.sum)
 		}
+	}
+	if m != nil && m.Fault == "" {
+		f, _ := s.look(m.Path)
+		m.Absent, m.Taken = f == nil, f != nil && n.is(func(o citation) bool { return o.bound && o.sum == f.Sum })
 	}
 	if s.record(n.key, m, unsealed); !unsealed {
 		s.state.put(keyUntended+n.key, "")
@@ -164,7 +115,7 @@ func (s *shelver) record(name string, m *Missing, unsealed bool) {
 	}
 	const mostNotices = 10
 	if (m.Fault != "" || m.Unbound && m.Own && m.Absent) && (old == nil || old.Fault != m.Fault) && len(s.notices) < mostNotices {
-		s.notices = append(s.notices, m.Report())
+		s.notices = append(s.notices, s.Report(m))
 	}
 }
 
