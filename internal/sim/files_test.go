@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/policy"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -93,6 +94,9 @@ func (a *album) run() {
 	for _, m := range a.members {
 		a.develop(m)
 	}
+	a.settle()
+	// If the bundle that asked for a file was lost, the unit's next sign of life asks again.
+	a.now = a.now.Add(policy.DefaultInterval)
 	a.settle()
 }
 
@@ -301,7 +305,7 @@ func (a *album) count(results []importer.Result) {
 
 func (a *album) courier(m *member, box transport.Box, rowsOnly bool) *courier.Courier {
 	c := (*site.Site)(m.node).Courier(box)
-	c.RowsOnly, c.FileBudget = rowsOnly, int64(a.choose(0, 0, 400))
+	c.RowsOnly, c.FileBudget = rowsOnly, int64(a.choose(0, 0, 400, 2500))
 	return c
 }
 
