@@ -62,6 +62,9 @@ var noLacks = xxhash.Sum64(nil)
 // hashLacks stands for the list of files that the node lacks. It is 0 if the bundle is to have none:
 // a link that is too dear for files does not carry a long list of them in every bundle.
 func hashLacks(l *ledger.Ledger, peer *ledger.Peer, rowsOnly bool) uint64 {
+	if !l.Meta.Files {
+		return 0
+	}
 	const fewLacks = 64
 	h, n := xxhash.New(), 0
 	for lacks := range l.Lacks(peer.ID) {
@@ -69,9 +72,6 @@ func hashLacks(l *ledger.Ledger, peer *ledger.Peer, rowsOnly bool) uint64 {
 			return 0
 		}
 		_, _ = h.Write(lacks.Sums) // it cannot fail
-	}
-	if !l.Meta.Files {
-		return 0
 	}
 	return h.Sum64()
 }

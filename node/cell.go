@@ -1,14 +1,10 @@
 package node
 
 import (
-	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
 	"github.com/satchel-sync/satchel/internal/ledger"
 )
 
@@ -32,26 +28,7 @@ func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 }
 
 // String returns the value as text: geometry as WKT, and bytes in base64.
-func (c Cell) String() string {
-	switch v := c.Value; v.Kind {
-	case bundle.Null:
-		return "NULL"
-	case bundle.Int:
-		return strconv.FormatInt(v.Num, 10)
-	case bundle.Float:
-		return fmt.Sprint(v.Float())
-	case bundle.Text:
-		return v.Data
-	case bundle.Geometry:
-		if text, err := geom.Text([]byte(v.Data)); err == nil {
-			return text
-		}
-		fallthrough
-	case bundle.Blob:
-		return base64.StdEncoding.EncodeToString([]byte(v.Data))
-	}
-	return "(not known yet)"
-}
+func (c Cell) String() string { return ledger.Text(c.Value) }
 
 // MarshalJSON writes numbers and NULL as such, and all else as [Cell.String] does.
 func (c Cell) MarshalJSON() ([]byte, error) {

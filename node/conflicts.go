@@ -127,13 +127,7 @@ func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err erro
 func describeConflict(l *ledger.Ledger, c *ledger.Conflict) Conflict {
 	ly := l.Layer(c.Layer)
 	return Conflict{
-		ID: c.ID, Layer: ly.Name, Key: keyText(l, ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Reason,
+		ID: c.ID, Layer: ly.Name, Key: l.KeyText(ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Reason,
 		Made: time.Unix(c.Made, 0).UTC(), Awaiting: l.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
 	}
-}
-
-// keyText is a row's key at this node, with commas between several columns.
-func keyText(l *ledger.Ledger, ly *ledger.Layer, row bundle.Row) string {
-	key := l.Local(ly, ly.KeyOf(row))[0]
-	return store.Join(ly.Key, ",", func(_, i int) string { return Cell{Value: key[i]}.String() })
 }

@@ -126,7 +126,7 @@ func undo(l *ledger.Ledger, amendment *judge.Amendment, entries []ledger.Entry, 
 	}
 	l.PrefetchNumbers(ly, keys)
 	for n, e := range entries {
-		name, after, before := ly.Name+" "+keyText(l, ly, keys[n]), e.Result(), slices.Clone(e.Before)
+		name, after, before := ly.Name+" "+l.KeyText(ly, keys[n]), e.Result(), slices.Clone(e.Before)
 		for i := range before {
 			if ly.Columns[i].Dropped {
 				before[i] = ly.Columns[i].Blank()

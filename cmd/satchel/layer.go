@@ -84,26 +84,28 @@ const (
 	byAreaUsage      = "give a unit with an area only the features that touch it"
 )
 
-func parseReferences(given []string, into *[]node.Reference) error {
-	for _, r := range given {
-		column, layer, ok := strings.Cut(r, "=")
+// parsePairs reads the values of a flag that takes A=B. form is how its error words that.
+func parsePairs[T any](flag, form string, given []string, into *[]T, pair func(a, b string) T) error {
+	for _, text := range given {
+		a, b, ok := strings.Cut(text, "=")
 		if !ok {
-			return usageError(fmt.Sprintf("--reference takes COLUMN=LAYER, not %q", r))
+			return usageError(fmt.Sprintf("--%s takes %s, not %q", flag, form, text))
 		}
-		*into = append(*into, node.Reference{Column: column, Layer: layer})
+		*into = append(*into, pair(a, b))
 	}
 	return nil
 }
 
+func parseReferences(given []string, into *[]node.Reference) error {
+	return parsePairs("reference", "COLUMN=LAYER", given, into, func(column, layer string) node.Reference {
+		return node.Reference{Column: column, Layer: layer}
+	})
+}
+
 func parseAttachments(given []string, into *[]node.Attachments) error {
-	for _, a := range given {
-		column, dir, ok := strings.Cut(a, "=")
-		if !ok {
-			return usageError(fmt.Sprintf("--attachments takes COLUMN=FOLDER, such as photo=DCIM, not %q", a))
-		}
-		*into = append(*into, node.Attachments{Column: column, Dir: dir})
-	}
-	return nil
+	return parsePairs("attachments", "COLUMN=FOLDER, such as photo=DCIM", given, into, func(column, dir string) node.Attachments {
+		return node.Attachments{Column: column, Dir: dir}
+	})
 }
 
 // oneOf checks a flag's value, in any letter case.

@@ -27,12 +27,9 @@ that change to every unit. New columns need no confirming.`,
   satchel layer set trees --by-area=false`,
 		ValidArgsFunction: a.complete(layerNames),
 		Args: cobra.MatchAll(takes(1, 1), func(c *cobra.Command, _ []string) (err error) {
-			for _, r := range renamed {
-				from, to, ok := strings.Cut(r, "=")
-				if !ok {
-					return usageError(fmt.Sprintf("--rename takes OLD=NEW, not %q", r))
-				}
-				s.Renamed = append(s.Renamed, node.Rename{From: from, To: to})
+			rename := func(from, to string) node.Rename { return node.Rename{From: from, To: to} }
+			if err := parsePairs("rename", "OLD=NEW", renamed, &s.Renamed, rename); err != nil {
+				return err
 			}
 			if c.Flags().Changed("by-area") {
 				s.ByArea = &byArea

@@ -77,12 +77,9 @@ func (l *Ledger) Receiving(peer bundle.NodeID, section bundle.Section) {
 	}
 }
 
-// Lacks yields the sections that tell peer which files to send: at least one, if the node has attachments.
+// Lacks yields the sections that tell peer which files to send: at least one.
 func (l *Ledger) Lacks(peer bundle.NodeID) iter.Seq[*bundle.Lacks] {
 	return func(yield func(*bundle.Lacks) bool) {
-		if !l.Meta.Files {
-			return
-		}
 		some := false
 		for pairs := range l.state.scan(keyWanted) {
 			l.Breathe()
@@ -166,11 +163,12 @@ func (r *Receipt) Settle(peer bundle.NodeID, seq uint64) {
 func (r *Receipt) recall() {
 	l, queue, explored := r.l, keyQueued+be64(bundle.NodeID(0)), false
 	for start := range l.scratch.pairs(r.prefix) {
-		if !explored && l.contentOf(start) == "" {
+		sum := l.contentOf(start)
+		if sum == "" && !explored {
 			l.explore()
-			explored = true
+			sum, explored = l.contentOf(start), true
 		}
-		if sum := l.contentOf(start); sum != "" && l.state.get(queue+sum) == "" {
+		if sum != "" && l.state.get(queue+sum) == "" {
 			l.state.put(queue+sum, queueEntry(0, false))
 		}
 	}

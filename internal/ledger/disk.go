@@ -91,7 +91,10 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 		return nil, err
 	case old != nil && old.Sum == now.Sum:
 		now.Was, now.Cited = old.Was, old.Cited
-	case old != nil && (l.setAside(old) || l.cameBack(now)):
+	case old != nil && l.keptAside(old, false):
+		// satchel replaced it, in a time that the database has lost to a kill or a restore.
+	case old != nil && l.keptAside(now, true):
+		// A file that satchel moved away is back, as when an old copy of the folder is put over the new.
 	case old != nil:
 		if now.Was = old.Was; old.Was == (bundle.Sum{}) {
 			now.Was = old.Sum
@@ -104,26 +107,15 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 	return now, err
 }
 
-// setAside reports whether it was satchel that replaced a file, in a time that the
-// database has lost to a kill or a restore. The old content is then under its alias, unrecorded.
-func (l *Ledger) setAside(old *diskFile) bool {
-	alias := l.shelf().Spell(old.Path.Aside(old.Sum))
-	if l.state.get(diskKey(alias)) != "" {
+// keptAside reports whether f's content is under its alias too, with or without a
+// record of that. If so, the change at f's path is no edit of a row.
+func (l *Ledger) keptAside(f *diskFile, recorded bool) bool {
+	alias := l.shelf().Spell(f.Path.Aside(f.Sum))
+	if (l.state.get(diskKey(alias)) != "") != recorded {
 		return false
 	}
-	f, _ := l.lookAt(alias)
-	return f != nil && f.Sum == old.Sum
-}
-
-// cameBack reports whether a file is one that satchel moved away from its name, as when
-// an old copy of the folder is put over the new. That is no edit of the row that has the name now.
-func (l *Ledger) cameBack(now *diskFile) bool {
-	alias := l.shelf().Spell(now.Path.Aside(now.Sum))
-	if l.state.get(diskKey(alias)) == "" {
-		return false
-	}
-	f, _ := l.lookAt(alias)
-	return f != nil && f.Sum == now.Sum
+	kept, _ := l.lookAt(alias)
+	return kept != nil && kept.Sum == f.Sum
 }
 
 // explore records every file in the folders, whether or not a row names it.

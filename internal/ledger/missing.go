@@ -7,7 +7,6 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/shelf"
-	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // Missing is a name that rows or conflicts cite, under which this node does not have their file.
@@ -47,13 +46,7 @@ func (l *Ledger) Report(m *Missing) string {
 	ly := l.byID[m.Layer]
 	file := fmt.Sprintf(`the file "%.200s" of %s`, m.Text, ly.Name)
 	if row := l.Record(ly, m.Row).Row; row != nil {
-		key := l.Local(ly, ly.KeyOf(row))[0]
-		file += " " + store.Join(ly.Key, ",", func(_, i int) string {
-			if key[i].Kind == bundle.Int {
-				return fmt.Sprint(key[i].Num)
-			}
-			return fmt.Sprintf("%.60s", key[i].Data)
-		})
+		file += fmt.Sprintf(" %.60s", l.KeyText(ly, row))
 	}
 	undelivered := func(key string) bool { return l.state.get(key) != "" }
 	switch {

@@ -293,16 +293,6 @@ func (a *album) keeps(m *member, fn func()) {
 	}
 }
 
-func (a *album) count(results []importer.Result) {
-	for _, r := range results {
-		a.log(fmt.Sprintf("  %+v", r))
-		a.tally.add(string(r.Outcome), 1)
-		a.tally.add("file", r.Files)
-		a.tally.add("conflict", r.Conflicts)
-		a.tally.add("removed", int(r.Removed))
-	}
-}
-
 func (a *album) courier(m *member, box transport.Box, rowsOnly bool) *courier.Courier {
 	c := (*site.Site)(m.node).Courier(box)
 	c.RowsOnly, c.FileBudget = rowsOnly, int64(a.choose(0, 0, 400, 2500))
@@ -320,7 +310,9 @@ func (a *album) sync(m *member, rowsOnly bool) (v syncer.Visit) {
 		v, err = syncer.Run(a.t.Context(), m.node, a.courier(m, box, rowsOnly), syncer.Options{})
 		must(a.t, err)
 	})
-	a.count(v.Imported)
+	for _, r := range v.Imported {
+		a.count(r)
+	}
 	a.post(&a.shared, slices.DeleteFunc(slices.Clone(v.Exported), func(r export.Result) bool { return a.shared.find(r.File) < 0 }))
 	return v
 }
@@ -336,20 +328,14 @@ func (a *album) send(m *member) {
 }
 
 func (a *album) receive(m *member) {
-	var box stick
-	for range 3 {
-		n := len(m.inbox)
-		p := m.inbox[a.choose(n-1, max(0, n-1-a.rand.IntN(4)), a.rand.IntN(n))]
-		if a.rand.IntN(12) == 0 {
-			p = a.damage(p)
-		}
-		box.add(p)
-	}
+	box := a.handful(m, 3)
 	a.log(m.name, ": import")
 	a.keeps(m, func() {
 		results, err := importer.Run(a.t.Context(), m.node, &box, importer.Options{})
 		must(a.t, err)
-		a.count(results)
+		for _, r := range results {
+			a.count(r)
+		}
 	})
 }
 

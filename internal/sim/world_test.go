@@ -224,10 +224,9 @@ func (w *world) damage(p parcel) parcel {
 	return p
 }
 
-// deliver brings some bundles: mostly recent ones, but any may come, in any state.
-func (w *world) deliver(m *member) {
-	var box stick
-	for range min(len(m.inbox), 1+w.rand.IntN(3)) {
+// handful returns some of a member's bundles: mostly recent ones, but any may come, in any state.
+func (w *world) handful(m *member, count int) (box stick) {
+	for range count {
 		n := len(m.inbox)
 		p := m.inbox[w.choose(n-1, max(0, n-1-w.rand.IntN(4)), w.rand.IntN(n))]
 		if w.rand.IntN(12) == 0 {
@@ -235,6 +234,11 @@ func (w *world) deliver(m *member) {
 		}
 		box.add(p)
 	}
+	return box
+}
+
+func (w *world) deliver(m *member) {
+	box := w.handful(m, min(len(m.inbox), 1+w.rand.IntN(3)))
 	w.log(m.name, ": import")
 	w.observe(m, func() {
 		results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
@@ -276,7 +280,7 @@ func (w *world) sync(m *member, box *stick) (v syncer.Visit) {
 // note checks that only damaged bundles, and those under keys that are gone, were refused: nothing else may block the line.
 func (w *world) note(m *member, box stick, results []importer.Result) {
 	for _, r := range results {
-		w.log(fmt.Sprintf("  %+v", r))
+		w.count(r)
 		p := box.parcels[box.find(r.File)]
 		// What was downloaded whole is not downloaded again.
 		if !p.damaged && w.remote {
@@ -287,12 +291,17 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}
-		w.tally.add("removed", int(r.Removed))
-		w.tally.add("order", len(r.Orders))
-		w.tally.add(string(r.Outcome), 1)
-		w.tally.add("renumbered", r.Renumbered)
-		w.tally.add("conflict", r.Conflicts)
 	}
+}
+
+func (w *world) count(r importer.Result) {
+	w.log(fmt.Sprintf("  %+v", r))
+	w.tally.add("removed", int(r.Removed))
+	w.tally.add("order", len(r.Orders))
+	w.tally.add(string(r.Outcome), 1)
+	w.tally.add("renumbered", r.Renumbered)
+	w.tally.add("conflict", r.Conflicts)
+	w.tally.add("file", r.Files)
 }
 
 func (w *world) resolve(m *member) {

@@ -36,7 +36,20 @@ func placeOf(dir string, c config) shelf.Place {
 func (s *Site) shelve(ctx context.Context) {
 	// A file that is placed or moved aside can be what an earlier name waits for.
 	const passes = 3
-	for pass, from, again := 1, "", false; ; {
+	for range passes {
+		again, err := s.shelveAll(ctx)
+		if err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "some files are not in their folders yet; the next run tries again", "error", err)
+		}
+		if err != nil || !again {
+			return
+		}
+	}
+}
+
+// shelveAll goes through the names once, and reports whether that changed any.
+func (s *Site) shelveAll(ctx context.Context) (changed bool, _ error) {
+	for from := ""; ; {
 		var last string
 		var notices []string
 		after, err := s.do(ctx, store.Seal, func(l *ledger.Ledger) error {
@@ -44,19 +57,13 @@ func (s *Site) shelve(ctx context.Context) {
 			return nil
 		})
 		if err != nil {
-			if ctx.Err() == nil {
-				slog.WarnContext(ctx, "some files are not in their folders yet; the next run tries again", "error", err)
-			}
-			return
+			return false, err
 		}
 		for _, notice := range notices {
 			slog.WarnContext(ctx, notice)
 		}
-		if from, again = last, again || after.files; last != "" {
-			continue
-		} else if !again || pass == passes {
-			return
+		if from, changed = last, changed || after.files; last == "" {
+			return changed, nil
 		}
-		pass, again = pass+1, false
 	}
 }

@@ -133,18 +133,14 @@ func (s *Site) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 	if after.files {
 		s.shelve(ctx)
 	}
-	if after.conflicts || after.files && after.open {
+	if after.conflicts {
 		s.mapConflicts(ctx)
 	}
 	return nil
 }
 
 // outdated says which of the folder's copies a transaction has left behind.
-type outdated struct {
-	journal, conflicts, files bool
-	// open says that there are conflicts, whose map names their files.
-	open bool
-}
+type outdated struct{ journal, conflicts, files bool }
 
 func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (after outdated, err error) {
 	env, err := s.env(ctx, level)
@@ -179,7 +175,8 @@ func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger
 		after.conflicts = l.ConflictsChanged && !l.Detached()
 		if rescanned = l.Rescanned; level != store.Read && !l.Detached() {
 			after.files = l.FilesChanged
-			after.open = after.files && l.CountOpenConflicts() > 0
+			// The map of conflicts says where their files are.
+			after.conflicts = after.conflicts || after.files && l.CountOpenConflicts() > 0
 			reached = mark{l.Meta.Serial, l.Meta.Head.Seq}
 		}
 		return l.Close(err)
