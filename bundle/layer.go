@@ -81,6 +81,8 @@ type Column struct {
 	Hidden bool `msgpack:"hidden,omitempty"`
 	// Latest marks an edit stamp, which never conflicts.
 	Latest bool `msgpack:"latest,omitempty"`
+	// AddedAs is the first name of an added column that has been renamed.
+	AddedAs string `msgpack:"addedas,omitempty"`
 	// Attachments is the folder of the files whose paths the column holds, if those travel.
 	Attachments string `msgpack:"attachments,omitempty"`
 	// Numbers is the numbered layer whose keys this column holds, if any.

@@ -166,3 +166,22 @@ func TestLayersLeaveAndComeBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAColumnThatCentralRenamesBeforeItsAdminUnitHears(t *testing.T) {
+	portable(t, points(), func(t *testing.T, n *network) {
+		admin := n.appoint("admin")
+		admin.exec("ALTER TABLE t ADD COLUMN colour TEXT")
+		admin.exec("UPDATE t SET colour = 'red' WHERE fid = 1")
+		admin.push()
+		n.c.exec("ALTER TABLE t RENAME COLUMN colour TO hue")
+		n.c.satchel("layer", "set", "t", "--rename", "colour=hue")
+		admin.pull()
+		admin.exchange()
+		n.c.expect("SELECT hue FROM t WHERE fid = 1", "red")
+		n.c.exec("ALTER TABLE t RENAME COLUMN hue TO colour")
+		n.c.satchel("layer", "set", "t", "--rename", "hue=colour")
+		admin.pull()
+		equal(t, "problems", len(admin.status().Problems), 0)
+		admin.expect("SELECT colour FROM t WHERE fid = 1", "red")
+	})
+}

@@ -58,6 +58,13 @@ func (l *Ledger) Reshape(ly *Layer, sealed bool) error {
 	recheck := l.IsCentral() || !sealed || slices.ContainsFunc(changes, func(c store.ColumnChange) bool {
 		return c.Old == nil && slices.Contains(ly.Table.Extra, c.New.Name)
 	})
+	for i, c := range changes {
+		if c.Old == nil && ly.offered(c.New) {
+			old := *c.New
+			old.Name = c.New.AddedAs
+			changes[i].Old, recheck = &old, true
+		}
+	}
 	err := l.Try(func() error {
 		if err := l.Tx.Alter(&ly.Layer, changes); err != nil {
 			return err
@@ -76,6 +83,14 @@ func (l *Ledger) Reshape(ly *Layer, sealed bool) error {
 		return nil
 	}
 	return err
+}
+
+// offered reports whether the table has a new column under the name by which this
+// node proposed it. Central has renamed it since, and a second one would leave its values behind.
+func (ly *Layer) offered(c *bundle.Column) bool {
+	name := c.AddedAs
+	return slices.Contains(ly.Proposed, name) && !slices.Contains(ly.Ignored, name) && ly.Column(name) < 0 &&
+		slices.Contains(ly.Table.Extra, name) && !slices.Contains(ly.Table.Extra, c.Name)
 }
 
 // tolerateConversion keeps the values that a new type respelt from passing for edits.

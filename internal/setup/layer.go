@@ -148,6 +148,9 @@ func (e *emendation) alter(changes []bundle.Altered) error {
 		}
 		if c.Name != to.Name {
 			e.did("renamed", c.Name, "to", to.Name)
+			if c.Tag != 0 {
+				c.AddedAs = cmp.Or(c.AddedAs, c.Name)
+			}
 			c.Name = to.Name
 		}
 		if to.Declared != "" {
@@ -185,7 +188,7 @@ func (e *emendation) extend(columns []bundle.Column, tag uint32) error {
 			continue
 		}
 		c.Initial, c.NotNull = c.Default, c.NotNull && c.Default != nil
-		c.Numbers, c.Hidden, c.Dropped, c.Tag, c.Attachments = 0, false, false, tag, ""
+		c.Numbers, c.Hidden, c.Dropped, c.Tag, c.Attachments, c.AddedAs = 0, false, false, tag, "", ""
 		e.def.Columns = append(e.def.Columns, c)
 		e.did("added", c.Name)
 	}
