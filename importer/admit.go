@@ -128,9 +128,11 @@ func heard(l *ledger.Ledger, peer *ledger.Peer) {
 // sender rotated. Nothing of it is applied either way, so a clock may decide.
 func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
 	late := in.Head.Made <= peer.Keyed
+	// What a restored central has lost comes again, once the unit has its restart.
+	again := peer.Gap || l.IsCentral() && l.Lost(peer.Report.Position)
 	each(in, func(r *bundle.Revision) error {
 		judged, _ := l.Judged(peer, r.ID)
-		late = late && (judged || peer.Gap)
+		late = late && (judged || again)
 		return in.skipRevision()
 	})
 	return late

@@ -318,3 +318,17 @@ func TestABundleThatOvertakesItsOwnCopyLeavesNoAlarm(t *testing.T) {
 	n.converge()
 	n.expect(added, "sealed")
 }
+
+func TestAStaleBundleUnderAnOldKeyDoesNotAlarmARestoredCentral(t *testing.T) {
+	n := geoPackages(t, points())
+	saved := n.c.backup()
+	n.a.exec("INSERT INTO t (name) VALUES ('lost')")
+	stale := n.a.send()
+	n.a.exchange()
+	n.a.satchel("key", "rotate")
+	n.c.restore(saved)
+	n.a.push()
+	n.c.receive(stale, importer.Outdated)
+	n.settle()
+	n.expect(added, "lost")
+}
