@@ -84,6 +84,17 @@ func (c Chain) last() link {
 	return c.links[len(c.links)-1]
 }
 
+// Invites returns the first key of each unit in c: that of any admin unit that invited the owner, and then the owner's.
+func (c Chain) Invites() (keys []ed25519.PublicKey) {
+	owner := Peer{Name: CentralName}
+	for _, l := range c.links {
+		if l.owner != owner {
+			owner, keys = l.owner, append(keys, l.key)
+		}
+	}
+	return keys
+}
+
 // Extends reports whether c is o, or o with further keys.
 func (c Chain) Extends(o Chain) bool {
 	return c.root.Equal(o.root) && len(c.links) >= len(o.links) &&

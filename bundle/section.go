@@ -114,6 +114,8 @@ type Head struct {
 	// Every and Window, from central, are the recipient's schedule, as in [Unit].
 	Every  int64  `msgpack:"every,omitempty"`
 	Window string `msgpack:"window,omitempty"`
+	// Listens says that the unit has a broker, and so wants its news at once.
+	Listens bool `msgpack:"listens,omitempty"`
 }
 
 // LayerReport is the state of one layer at the sender.

@@ -14,9 +14,13 @@ const (
 	ForRequest Purpose = iota
 	// ForCertificate vouches for a server's TLS key.
 	ForCertificate
+	// ForRevocations signs central's list of the keys that relays are to stop.
+	ForRevocations
 )
 
-var purposes = [...]string{ForRequest: "satchel/1 request\x00", ForCertificate: "satchel/1 certificate\x00"}
+var purposes = [...]string{
+	ForRequest: "satchel/1 request\x00", ForCertificate: "satchel/1 certificate\x00", ForRevocations: "satchel/1 revocations\x00",
+}
 
 func (c Chain) message(p Purpose, text []byte) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte(purposes[p]+c.Network()), uint64(c.Owner().ID)), text...)

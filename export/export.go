@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/revoked"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
@@ -45,6 +47,9 @@ type Result struct {
 	// Recovered marks a bundle of edits that the database lost when an older
 	// copy took its place. They come from the node's folder, and are not counted.
 	Recovered bool `json:"recovered,omitempty"`
+	// SHA256 is the hash of the file, in hex. Link is where others find it, or is File if the box has no address.
+	SHA256 string `json:"sha256"`
+	Link   string `json:"link"`
 }
 
 // Run seals what editors have changed, and writes the bundles. A failure loses
@@ -60,8 +65,19 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	defer release()
 	defer r.box.Visit()()
 	peers, err := r.seal(ctx)
-	if err != nil || len(peers) == 0 {
+	if err != nil {
 		return nil, err
+	}
+	// Work for one unit on a link keeps to that unit's folder.
+	if opts.Unit == "" || !r.box.Remote() {
+		defer func() {
+			if err == nil {
+				err = s.PostRevocations(ctx, r.box, r.revoked)
+			}
+		}()
+	}
+	if len(peers) == 0 {
+		return nil, nil
 	}
 	if len(peers) == 1 {
 		r.folder = s.Outward(peers[0].Name).Unit
@@ -95,6 +111,7 @@ type run struct {
 	folder  string
 	listed  []courier.Bundle
 	strays  []stray
+	revoked revoked.List
 	results []Result
 	// files says that the node has attachments.
 	files bool
@@ -114,6 +131,7 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) || !r.box.Serves(p.Name) })
 		l.Prune()
 		r.strays, r.files = r.findStrays(l), l.Meta.Files
+		r.revoked = l.Revocations()
 		_, err := l.Seal()
 		return err
 	})
@@ -181,6 +199,7 @@ func (r *run) note(to bundle.Peer, p parcel) {
 	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
 		r.results = append(r.results, Result{
 			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts, Files: len(p.Files),
+			SHA256: hex.EncodeToString(p.Sum[:]), Link: r.box.Link(p.Name),
 		})
 	}
 }
@@ -192,7 +211,7 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 	}
 	l.Meta.Serial++
 	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
-	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, func(write func(bundle.Section)) {
+	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, peer.Replaces(p.Written), func(write func(bundle.Section)) {
 		if m.written.Lacks != 0 {
 			for lacks := range l.Lacks(peer.ID) {
 				write(lacks)
@@ -204,6 +223,8 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 		return p, err
 	}
 	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), l.Meta.Serial
+	peer.Remember(p.Written)
+	l.PutPeer(peer)
 	r.christen(l, peer.Peer, &p, transport.Suffix)
 	p.Size, err = at.Seek(0, io.SeekCurrent)
 	return p, err
@@ -211,7 +232,7 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 
 // christen names a bundle that has been written, and records it.
 func (r *run) christen(l *ledger.Ledger, to bundle.Peer, p *parcel, suffix string) {
-	name := fmt.Sprintf("%s%06d-%x%s", layout.Stem(l.Meta.Node.Name, to.Name), p.Serial, p.Sum[:4], suffix)
+	name := layout.Name(layout.Stem(l.Meta.Node.Name, to.Name), p.Serial, p.Sum, suffix)
 	l.MarkWritten(name, p.Written)
 	p.Name = r.box.Path(r.site.Outward(to.Name), name)
 }

@@ -34,7 +34,9 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 		m.head.Every, m.head.Window = peer.Every, peer.Window
 		housekeeping += fmt.Sprint(" ", peer.Every, peer.Window) + takeCensus(l, peer, m)
 	} else {
-		housekeeping += reportLayers(l, m)
+		if housekeeping += reportLayers(l, m); s.Listens() {
+			m.head.Listens, housekeeping = true, housekeeping+" listens"
+		}
 	}
 	m.written = ledger.Written{To: peer.ID, Made: m.head.Made, Head: l.Meta.Head, Housekeeping: xxhash.Sum64String(housekeeping), Basis: l.Basis(peer)}
 	changed := m.written.Housekeeping != peer.Sent.Housekeeping

@@ -2,8 +2,11 @@ package export
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -40,7 +43,7 @@ func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
 }
 
 // stray is a bundle of edits that only the node's folder still has.
-type stray struct{ path, name string }
+type stray struct{ path, name, sum string }
 
 // findStrays also moves the serial past theirs, since central answers the bundle that it takes last.
 func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
@@ -50,10 +53,12 @@ func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
 			l.Fail(err)
 			continue
 		}
-		label, _, err := bundle.Verify(f)
+		sum := sha256.New()
+		label, _, err := bundle.Verify(io.TeeReader(f, sum))
 		if errors.Join(err, f.Close()) == nil {
 			l.Meta.Serial = max(l.Meta.Serial, label.Serial)
-			strays = append(strays, stray{s.Path, fmt.Sprintf("%srecovered-%x%s", layout.Stem(l.Meta.Node.Name, bundle.CentralName), s.Last.ID[:4], transport.Suffix)})
+			name := fmt.Sprintf("%s%s%x%s", layout.Stem(l.Meta.Node.Name, bundle.CentralName), layout.Recovered, s.Last.ID[:4], transport.Suffix)
+			strays = append(strays, stray{s.Path, name, hex.EncodeToString(sum.Sum(nil))})
 		}
 	}
 	return strays
@@ -63,7 +68,7 @@ func (r *run) sendStray(ctx context.Context, s stray) error {
 	name := r.box.Path(r.site.Outward(bundle.CentralName), s.name)
 	size, err := r.sendFile(ctx, name, s.path)
 	if err == nil {
-		r.results = append(r.results, Result{File: name, To: bundle.CentralName, Bytes: size, Recovered: true})
+		r.results = append(r.results, Result{File: name, To: bundle.CentralName, Bytes: size, Recovered: true, SHA256: s.sum, Link: r.box.Link(name)})
 	}
 	return err
 }

@@ -167,7 +167,7 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	}
 	c := n.site().Courier(raw)
 	c.Name, c.Units, c.MaxSize = r.Name, r.Units, cmp.Or(r.MaxSize, c.MaxSize)
-	c.RowsOnly, c.FileBudget = r.RowsOnly, r.FileBudget
+	c.RowsOnly, c.FileBudget, c.URL = r.RowsOnly, r.FileBudget, courier.URLOf(r.Box)
 	return c, nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/notify"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -30,6 +31,7 @@ func (a *app) export() *cobra.Command {
 				return err
 			}
 			results, err := export.Run(ctx, n, box, opts)
+			a.announce(ctx, notify.Exported(n.Network(), n.Name(), results))
 			report(a.printer, orEmpty(results), func() { a.sayExported(results, true) })
 			if err == nil && results == nil {
 				a.warn("there are no units to write to there; add one with `satchel unit add`")
@@ -84,6 +86,7 @@ or a remote. With none, it visits every remote.`,
 				}
 			}
 			v, err := syncer.Tour(ctx, n, args, how, opts)
+			a.announce(ctx, notify.Exported(n.Network(), n.Name(), v.Exported))
 			report(a.printer, syncer.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
 				a.sayImported(v.Imported, false)
 				a.sayExported(v.Exported, isTerminal(a.stdout))

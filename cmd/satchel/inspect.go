@@ -20,6 +20,9 @@ func (a *app) inspect() *cobra.Command {
 			if p, ok := layout.PartOf(args[0]); ok {
 				return fmt.Errorf("%s is one part of a bundle; join the parts in order, as `cat %s.* > whole.satchel` does, and inspect that", args[0], p.Bundle)
 			}
+			if layout.HoldsRevocations(args[0]) {
+				return fmt.Errorf("%s is central's list of revoked keys, for relays, and no bundle; any text editor shows it", args[0])
+			}
 			f, err := os.Open(args[0])
 			if err != nil {
 				return missing(args[0], err)

@@ -102,7 +102,7 @@ rest is done; 4 something needs a person.`,
 		commands []*cobra.Command
 	}{
 		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config(), a.detach()}},
-		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing(), a.remote(), a.serve()}},
+		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing(), a.remote(), a.serve(), a.relay(), a.broker()}},
 		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.console(), a.conflicts(), a.log(), a.revert(), a.inspect()}},
 		{"Keeping safe:", []*cobra.Command{a.verify(), a.repair(), a.key()}},
 	} {

@@ -25,15 +25,20 @@ func remoteNames(_ context.Context, n *node.Node) (names []string) {
 	return names
 }
 
-// boxFlags adds the flags that say how a box is reached, and if it is written to, how it is filled.
+// boxFlags adds a node's flags for a box.
 func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
+	linkFlags(c, opts, writes)
+	c.Flags().BoolVar(&opts.RowsOnly, "rows-only", false, "carry no attachments this way")
+	c.Flags().Var(atLeast{(*byteSize)(&opts.FileBudget), courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
+}
+
+// linkFlags adds the flags that say how a box is reached, and if it is written to, how it is filled.
+func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f := c.Flags()
 	if writes {
 		f.Var(atLeast{(*byteSize)(&opts.MaxSize), courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
 	}
 	f.Var(atLeast{(*byteSize)(&opts.LimitRate), courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
-	f.BoolVar(&opts.RowsOnly, "rows-only", false, "carry no attachments this way")
-	f.Var(atLeast{(*byteSize)(&opts.FileBudget), courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
 	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
 	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")
@@ -47,15 +52,7 @@ func (a *app) remoteAdd() *cobra.Command {
 		Example: `  satchel remote add hq https://gis.example.org:8443
   satchel remote add bucket s3://survey/sync --limit-rate 50kB
   satchel -C hq remote add courier /media/stick --units north,coast --max-size 2GB`,
-		Args: cobra.MatchAll(takes(2, 2), func(c *cobra.Command, _ []string) error {
-			for i := range r.Units {
-				r.Units[i] = strings.TrimSpace(r.Units[i])
-			}
-			if r.Units = slices.DeleteFunc(r.Units, func(name string) bool { return name == "" }); c.Flags().Changed("units") && len(r.Units) == 0 {
-				return usageError("--units is empty; name the units, or leave it out")
-			}
-			return nil
-		}),
+		Args: cobra.MatchAll(takes(2, 2), trimUnits(&r.Units)),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			r.Name, r.Box = args[0], args[1]
 			err := n.AddRemote(ctx, r)
@@ -69,6 +66,19 @@ func (a *app) remoteAdd() *cobra.Command {
 	_ = c.RegisterFlagCompletionFunc("units", a.complete(unitNames))
 	boxFlags(c, &r.BoxOptions, true)
 	return c
+}
+
+// trimUnits tidies --units as people type it.
+func trimUnits(units *[]string) cobra.PositionalArgs {
+	return func(c *cobra.Command, _ []string) error {
+		for i, name := range *units {
+			(*units)[i] = strings.TrimSpace(name)
+		}
+		if *units = slices.DeleteFunc(*units, func(name string) bool { return name == "" }); c.Flags().Changed("units") && len(*units) == 0 {
+			return usageError("--units is empty; name the units, or leave it out")
+		}
+		return nil
+	}
 }
 
 func (a *app) remoteList() *cobra.Command {

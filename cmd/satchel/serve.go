@@ -68,18 +68,22 @@ Central also offers a box over HTTPS, which its units trust through their invite
 	f.StringSliceVar(&opts.Pages.Hosts, "console-host", nil, "a host `name` by which the console may be reached, besides loopback")
 	tileFlags(c, &opts.Pages)
 	f.StringVar(&opts.Listen, "listen", ":8443", "the `address` of the HTTPS box, or none")
-	f.StringVar(&opts.Cert, "tls-cert", "", "a certificate `file`, in place of one that central makes")
-	f.StringVar(&opts.Key, "tls-key", "", "that certificate's key `file`")
-	f.BoolVar(&opts.Plain, "plain", false, "speak plain HTTP, behind a reverse proxy")
+	tlsFlags(c, &opts.TLS, "a certificate `file`, in place of one that central makes")
 	f.StringVar(&opts.Offer.Box, "box", "", "the `BOX` that holds the offered files, so that servers can share it (default: in the node's folder)")
 	f.Var((*byteSize)(&opts.MaxUpload), "max-upload", "the largest bundle that a unit may upload")
 	f.IntVar(&opts.MaxRate, "max-rate", https.DefaultMaxRate, "the most requests a second from one unit")
 	f.IntVar(&opts.Workers, "workers", min(max(runtime.GOMAXPROCS(0), 2), 4), "how many worker processes to run")
 	f.Var((*byteSize)(&maxMemory), "max-memory", "replace a worker that uses more")
 	f.Var((*interval)(&opts.Stall), "stall", "replace a worker that gets no further for this `time`")
+	return c
+}
+
+func tlsFlags(c *cobra.Command, opts *server.TLS, certificate string) {
+	c.Flags().StringVar(&opts.Cert, "tls-cert", "", certificate)
+	c.Flags().StringVar(&opts.Key, "tls-key", "", "that certificate's key `file`")
+	c.Flags().BoolVar(&opts.Plain, "plain", false, "speak plain HTTP, behind a reverse proxy")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.MarkFlagsMutuallyExclusive("plain", "tls-cert")
-	return c
 }
 
 // address reads a bare port as one on every interface, and "none" as no address.

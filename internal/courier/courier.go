@@ -41,6 +41,8 @@ type Courier struct {
 	Large int64
 	// Wide has central look beyond a unit's folder, for bundles that were copied in by hand.
 	Wide bool
+	// URL is the box as other machines name it, or is empty.
+	URL string
 	Allowance
 
 	spool string
@@ -63,8 +65,36 @@ func Of(box transport.Box, spool string) *Courier {
 	return c
 }
 
+type routed struct {
+	transport.Box
+	address string
+}
+
+func (r routed) Address() string { return r.address }
+
+// Routed gives a folder the layout of a remote box, which a server's clients expect.
+func Routed(folder transport.Box, address string) transport.Remote { return routed{folder, address} }
+
 // Remote reports whether the box is at the end of a link.
 func (c *Courier) Remote() bool { return c.address != "" }
+
+// Link returns where other machines find a file. Without a URL that is only its name.
+func (c *Courier) Link(name string) string {
+	if c.URL == "" {
+		return name
+	}
+	return c.URL + "/" + name
+}
+
+// URLOf returns the one spelling of a box's URL, or "" for a folder.
+func URLOf(box string) string {
+	scheme, rest, isURL := strings.Cut(box, "://")
+	if !isURL {
+		return ""
+	}
+	host, folder, _ := strings.Cut(rest, "/")
+	return strings.ToLower(scheme+"://"+host) + strings.TrimSuffix(path.Clean("/"+folder), "/")
+}
 
 // Serves reports whether central writes a unit's bundles here.
 func (c *Courier) Serves(unit string) bool {
@@ -105,7 +135,13 @@ func (b Bundle) Whole() bool { return b.Present == b.Size }
 func (b Bundle) File() string { return path.Base(b.Name) }
 
 // Bundles lists the box by name. unit, if set, limits a remote box to that unit's folder.
-func (c *Courier) Bundles(ctx context.Context, unit string) (bundles []Bundle, err error) {
+func (c *Courier) Bundles(ctx context.Context, unit string) ([]Bundle, error) {
+	files, err := c.Files(ctx, unit)
+	return slices.DeleteFunc(files, func(b Bundle) bool { return layout.HoldsRevocations(b.Name) }), err
+}
+
+// Files is Bundles with the lists of revocations too.
+func (c *Courier) Files(ctx context.Context, unit string) (bundles []Bundle, err error) {
 	if !c.Remote() || c.Wide {
 		unit = ""
 	}

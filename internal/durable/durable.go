@@ -53,12 +53,14 @@ func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
 
 // Fill writes content to f, and closes it, since Windows cannot rename a file that is open.
 func Fill(f *os.File, content io.Reader) error {
-	_, err := io.Copy(f, content)
-	if err == nil {
-		err = sync(f)
+	if _, err := io.Copy(f, content); err != nil {
+		return errors.Join(err, f.Close())
 	}
-	return errors.Join(err, f.Close())
+	return Close(f)
 }
+
+// Close closes f once its content is on the disk.
+func Close(f *os.File) error { return errors.Join(sync(f), f.Close()) }
 
 // SyncFolder takes a folder as it is opened. Not every system can sync one, and its files are safe by now.
 func SyncFolder(dir *os.File, err error) {

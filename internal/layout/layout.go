@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
 )
 
 // The folders of a unit in a remote box: one for its bundles, and one for central's.
@@ -17,7 +19,10 @@ const (
 )
 
 // Route is where a bundle belongs in a remote box.
-type Route struct{ Unit, Way string }
+type Route struct {
+	Unit string `json:"unit"`
+	Way  string `json:"way"`
+}
 
 // Of returns the path of a file on the route.
 func (r Route) Of(file string) string { return r.Unit + "/" + r.Way + "/" + file }
@@ -28,6 +33,14 @@ func RouteOf(name string) Route {
 		return Route{parts[0], parts[1]}
 	}
 	return Route{}
+}
+
+// RouteFor returns the route of a bundle with that label.
+func RouteFor(label bundle.Label) Route {
+	if sender := label.Keys.Owner(); sender.ID != 0 {
+		return Route{sender.Name, Up}
+	}
+	return Route{label.To.Name, Down}
 }
 
 // Part is a file that holds a bundle's bytes from Offset on. Total is the bundle's size.
@@ -68,6 +81,25 @@ func Check(name string) error {
 
 // Stem starts the file name of a bundle. Windows reserves some names before a dot.
 func Stem(from, to string) string { return strings.ReplaceAll(from+"-to-"+to+"-", ".", "_") }
+
+// Name returns the file name of a bundle whose whole file has that sum.
+func Name(stem string, serial uint64, sum [32]byte, suffix string) string {
+	return fmt.Sprintf("%s%06d-%x%s", stem, serial, sum[:4], suffix)
+}
+
+// Recovered follows the stem if a bundle's sender cannot make it anew, and so sends the same bytes again.
+const Recovered = "recovered-"
+
+// RevocationsSuffix ends the name of central's list for relays. On a link that is on RevocationsRoute.
+const RevocationsSuffix = ".revocations.satchel"
+
+// RevocationsRoute is no unit's, so none can delete the list.
+var RevocationsRoute = Route{bundle.CentralName, Down}
+
+// HoldsRevocations reports whether a name is that of such a list, which is no bundle.
+func HoldsRevocations(name string) bool {
+	return strings.HasSuffix(strings.ToLower(name), RevocationsSuffix)
+}
 
 // FilesSuffix ends the name of a bundle of files, so that a slow link can pass over it unread.
 const FilesSuffix = ".files.satchel"

@@ -45,6 +45,7 @@ const (
 	keyCensus   = "U" // unit → bundle.Census, at an admin unit
 	keyArrivals = "A" // → the last answers that a unit applied
 	keyClaim    = "K" // node → Claim
+	keyRevoked  = "V" // key → the invite with that key is revoked or replaced
 	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
 
 	keyCited    = "F" // file name, layer, column, row or conflict → the cell names that file

@@ -73,6 +73,8 @@ type Peer struct {
 
 	// Sent describes the last bundle of rows that was put in a box for it.
 	Sent Written
+	// Recent lists the last bundles of rows that were made for it.
+	Recent []Recent
 	// Told is a hash of the last list of lacking files that it was sent.
 	Told uint64
 }

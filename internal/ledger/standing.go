@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/revoked"
 )
 
 // Standing is what a node makes of a key chain of its own network.
@@ -141,4 +142,27 @@ func (l *Ledger) Trust(p *Peer, c Claim) {
 func (l *Ledger) Keys(p *Peer) (keys bundle.Chain) {
 	l.Fail(keys.UnmarshalText(p.Chain))
 	return keys
+}
+
+// Revoke ends the invite that p's keys come from, for good.
+func (l *Ledger) Revoke(p *Peer) {
+	if invites := l.Keys(p).Invites(); invites != nil {
+		l.state.put(keyRevoked+string(invites[len(invites)-1]), present)
+	}
+}
+
+// Revocations returns central's word to relays.
+func (l *Ledger) Revocations() (list revoked.List) {
+	for key := range l.state.pairs(keyRevoked) {
+		list.Revoked = append(list.Revoked, []byte(key))
+	}
+	if list.Revoked == nil {
+		return list
+	}
+	for _, p := range l.Peers() {
+		if invites := l.Keys(p).Invites(); !p.Revoked && list.Stops(invites) {
+			list.Kept = append(list.Kept, invites[len(invites)-1])
+		}
+	}
+	return list
 }

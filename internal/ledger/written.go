@@ -85,3 +85,29 @@ func (l *Ledger) Spent(w *Written) bool {
 	at := l.Peer(w.To).Report.Position
 	return w.Carried && at.Seq >= w.Head.Seq && l.Has(at)
 }
+
+// Recent is a bundle that a relay may still hold.
+type Recent struct {
+	Tag   bundle.Tag
+	After uint64
+}
+
+// Replaces returns the bundles that w leaves no use for. One that builds on a
+// waiting answer is no good without that, so it replaces only its like.
+func (p *Peer) Replaces(w *Written) (tags []bundle.Tag) {
+	// Once the peer has moved on, relays have passed on the earlier ones, and naming them all would waste bytes.
+	if n := len(p.Recent); n > 1 && w.Basis != p.Sent.Basis {
+		p.Recent = p.Recent[n-1:]
+	}
+	for _, r := range p.Recent {
+		if w.After == 0 || r.After == w.After {
+			tags = append(tags, r.Tag)
+		}
+	}
+	return tags
+}
+
+// Remember adds a bundle to the recent ones.
+func (p *Peer) Remember(w *Written) {
+	p.Recent = append(p.Recent[max(0, len(p.Recent)+1-bundle.MaxReplaces):], Recent{bundle.Tag(w.Sum[:]), w.After})
+}

@@ -27,7 +27,7 @@ const Stall = 5 * time.Minute
 // authorities and those in caFile, and together carry at most limit bytes a
 // second, unless that is 0.
 func Transport(caFile string, limit int64) (*http.Transport, error) {
-	roots, err := authorities(caFile)
+	roots, err := Authorities(caFile)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,8 @@ func Transport(caFile string, limit int64) (*http.Transport, error) {
 	}, nil
 }
 
-func authorities(caFile string) (*x509.CertPool, error) {
+// Authorities returns the system's and those in caFile. Without a file it returns nil, which stands for the system's.
+func Authorities(caFile string) (*x509.CertPool, error) {
 	if caFile == "" {
 		return nil, nil
 	}

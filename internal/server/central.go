@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -18,6 +19,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/revoked"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -26,14 +28,17 @@ import (
 type network struct {
 	head bundle.Position
 	// files changes when one arrives, which units may be waiting for.
-	files [2]int64
-	units []*ledger.Peer
+	files   [2]int64
+	units   []*ledger.Peer
+	revoked revoked.List
 }
 
 // watch is what the schedule remembers of one box.
 type watch struct {
 	// busy is held through a survey, so that a dead link holds up no other box.
-	busy   sync.Mutex
+	busy sync.Mutex
+	// again says that a round found it busy, and may have had news.
+	again  atomic.Bool
 	remote string
 	turns  map[string]*turn
 }
@@ -48,6 +53,9 @@ type turn struct {
 	full  bool
 	// took says that the last job was only to take the unit's bundles.
 	took bool
+	// news is how central stood at its last full job. watched says that the end of its job starts a round.
+	news    string
+	watched bool
 }
 
 func (s *server) visitAsCentral(ctx context.Context) {
@@ -57,7 +65,7 @@ func (s *server) visitAsCentral(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "a round failed", "error", err)
 		}
-		if !sleep(ctx, pause) {
+		if !s.alarm.sleep(ctx, pause) {
 			return
 		}
 	}
@@ -69,7 +77,7 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
 	var net network
 	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		net = network{l.Meta.Head, [2]int64{l.Meta.FileCount, l.Meta.Missing}, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) })}
+		net = network{l.Meta.Head, [2]int64{l.Meta.FileCount, l.Meta.Missing}, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) }), l.Revocations()}
 		s.metrics.survey(l)
 		return nil
 	})
@@ -90,9 +98,13 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 		}
 		if w := watches[name]; w.busy.TryLock() {
 			s.tasks.Go(func() {
-				defer w.busy.Unlock()
 				s.survey(ctx, w, net)
+				if w.busy.Unlock(); w.again.Swap(false) {
+					s.alarm.ring()
+				}
 			})
+		} else if s.site.Listens() {
+			w.again.Store(true)
 		}
 	}
 	for _, u := range net.units {
@@ -109,7 +121,7 @@ func (s *server) interval(every int64) time.Duration {
 func (s *server) survey(ctx context.Context, w *watch, net network) {
 	now := time.Now()
 	open := slices.DeleteFunc(slices.Clone(net.units), func(u *ledger.Peer) bool { return w.remote != "" && !policy.InWindow(u.Window, now) })
-	if len(open) == 0 {
+	if len(open) == 0 && (len(net.units) > 0 || net.revoked.Revoked == nil) {
 		return
 	}
 	box, err := openFor(ctx, s.node, s.Offer, w.remote)
@@ -117,29 +129,61 @@ func (s *server) survey(ctx context.Context, w *watch, net network) {
 	if err == nil {
 		mail, err = s.sortMail(ctx, box, net)
 	}
+	// No relay can call the offered box.
+	if err == nil && w.remote != "" {
+		s.postRevocations(ctx, box, net.revoked)
+	}
 	if s.recordVisit(ctx, w.remote, err); err != nil {
 		return
 	}
 	// Servers that share a box then seldom work on the same unit at once.
 	rand.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
+	listens := s.site.Listens()
 	for _, u := range open {
 		if w.turns[u.Name] == nil {
 			w.turns[u.Name] = new(turn)
 		}
-		t, p := w.turns[u.Name], mail[u.Name]
-		// Units come for their answers to the offered box, and ask for them then.
-		serves := w.remote != "" && box.Serves(u.Name)
-		ready := t.ready(ctx)
-		// A unit that waits for an answer gets its news with that.
-		due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10 && (!p.uploads || t.took)
-		// The day counts, since central asks after a unit that has long been quiet.
-		state := fmt.Sprint(net.head.ID, net.files, u.Imports, u.Owed, p.files, now.YearDay())
-		if ready && (due || p.uploads || serves && u.Owed) && (state != t.state || due && !t.full) {
-			t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
-			if t.took = p.uploads && !due; due {
-				t.visited = now
-			}
+		// Units come for their answers to the offered box, and ask for them then, unless they can be told.
+		told := listens && u.Report.Listens
+		s.schedule(ctx, w, net, u, mail[u.Name], (w.remote != "" || told) && box.Serves(u.Name), told)
+	}
+}
+
+// postRevocations stops no unit's job: a bucket's policy may not allow it, and only relays need it.
+func (s *server) postRevocations(ctx context.Context, box *courier.Courier, list revoked.List) {
+	if err := s.site.PostRevocations(ctx, box, list); err != nil && ctx.Err() == nil && !s.site.Told(box.Name+err.Error()) {
+		slog.WarnContext(ctx, "the list of revocations could not be left for relays", "remote", box.Name, "error", err)
+	}
+}
+
+// schedule submits a unit's job if one is due. serves says that its news goes to this box, and told that it goes at once.
+func (s *server) schedule(ctx context.Context, w *watch, net network, u *ledger.Peer, p post, serves, told bool) {
+	t, now := w.turns[u.Name], time.Now()
+	ready := t.ready(ctx)
+	// A unit that waits for an answer gets its news with that.
+	due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10 && (!p.uploads || t.took)
+	news := fmt.Sprint(net.head.ID, net.files)
+	due = due || serves && told && t.news != news
+	// The day counts, since central asks after a unit that has long been quiet.
+	state := fmt.Sprint(news, u.Imports, u.Owed, p.files, now.YearDay())
+	if !(due || p.uploads || serves && u.Owed) || state == t.state && (!due || t.full) {
+		return
+	}
+	if !ready {
+		// What has come since its job began must not wait for the schedule.
+		if ticket := t.ticket; s.site.Listens() && !t.watched {
+			t.watched = true
+			s.tasks.Go(func() {
+				if _, err := ticket.Outcome(ctx); err == nil {
+					s.alarm.ring()
+				}
+			})
 		}
+		return
+	}
+	t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
+	if t.took = p.uploads && !due; due {
+		t.visited, t.news = now, news
 	}
 }
 
@@ -160,7 +204,7 @@ func (t *turn) ready(ctx context.Context) bool {
 		// It has answered, or another server was quicker and has.
 		t.visited, t.took = time.Now(), false
 	}
-	t.ticket = nil
+	t.ticket, t.watched = nil, false
 	return true
 }
 
@@ -218,9 +262,7 @@ func (s *server) routeByLabel(ctx context.Context, box *courier.Courier, b couri
 		return layout.Route{}, err
 	case label.Keys.Network() != s.node.Network():
 		return layout.Route{}, fmt.Errorf("%w: it belongs to another network, %s", bundle.ErrInvalid, label.Keys.Network())
-	case label.Keys.Owner().ID == 0:
-		return layout.Route{Unit: label.To.Name, Way: layout.Down}, nil
 	default:
-		return layout.Route{Unit: label.Keys.Owner().Name, Way: layout.Up}, nil
+		return layout.RouteFor(label), nil
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/courier"
 	"github.com/satchel-sync/satchel/internal/durable"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -23,7 +24,10 @@ func (s *server) startPool(ctx context.Context) *pool.Pool {
 	p := pool.Start(ctx, pool.Config{
 		Command: s.Worker, Workers: s.Workers, MaxMemory: s.MaxMemory, Silence: 30 * time.Second, Stall: s.Stall, SetAside: s.setAside,
 		Done: func(job pool.Job, outcome pool.Outcome, took time.Duration) {
-			s.report(ctx, job, outcome, took)
+			// One unit's edits are news for the others.
+			if s.report(ctx, job, outcome, took); s.site.Listens() && slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Revisions+r.Files > 0 }) {
+				s.alarm.ring()
+			}
 			if err := s.recordFailure(ctx, job.Unit, outcome.Error); err != nil && ctx.Err() == nil {
 				slog.ErrorContext(ctx, "a job's outcome could not be recorded", "unit", job.Unit, "error", err)
 			}

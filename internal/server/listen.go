@@ -7,8 +7,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
@@ -43,37 +41,21 @@ func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error 
 	if h.Secret, err = hkdf.Key(sha256.New, s.site.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size); err != nil {
 		return err
 	}
-	config, err := s.tls()
+	config, err := s.TLS.config(s.vouched)
 	if err != nil {
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.metrics.requests, h))
+	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.requests, h))
 	routes.HandleFunc("GET /healthz", s.health)
 	routes.Handle("/console/", http.StripPrefix("/console", s.console))
 	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
 }
 
-func (s *server) tls() (*tls.Config, error) {
-	if s.Plain {
-		return nil, nil
-	}
-	// A given certificate is read for each connection, so that renewing it needs no restart.
-	get := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		cert, err := tls.LoadX509KeyPair(s.Cert, s.Key)
-		return &cert, err
-	}
-	if s.Cert == "" {
-		get = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			keys := s.gate.Keys()
-			cert, err := https.Certificate(https.Identity{Keys: keys.Chain, Signer: keys.Signer})
-			return &cert, err
-		}
-	}
-	if _, err := get(nil); err != nil {
-		return nil, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
-	}
-	return &tls.Config{GetCertificate: get}, nil
+// vouched makes a certificate for central's present key.
+func (s *server) vouched() (tls.Certificate, error) {
+	keys := s.gate.Keys()
+	return https.Certificate(https.Identity{Keys: keys.Chain, Signer: keys.Signer})
 }
 
 func (s *server) admit(ctx context.Context, keys bundle.Chain) (refusal string, err error) {
@@ -124,17 +106,6 @@ func (s *server) health(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// monitor has an address of its own, since the metrics name the units.
-func (s *server) monitor(ctx context.Context, stop context.CancelCauseFunc) error {
-	if s.Metrics == "" {
-		return nil
-	}
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
-	routes.HandleFunc("GET /healthz", s.health)
-	return s.listen(ctx, stop, "--metrics", s.Metrics, nil, routes)
-}
-
 func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) (err error) {
 	s.Pages.Dir, s.Pages.TokenHint = s.Dir, "It is in "+site.TokenFile+", in the node's folder."
 	if s.Pages.Token, err = s.site.ConsoleToken(); err != nil {
@@ -151,26 +122,4 @@ func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) 
 		return nil
 	}
 	return s.listen(ctx, stop, "--console", s.Console, nil, s.console)
-}
-
-type listenerFailure struct{ error }
-
-func (s *server) listen(ctx context.Context, stop context.CancelCauseFunc, flag, address string, config *tls.Config, routes http.Handler) error {
-	socket, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("%w; choose another address with %s", err, flag)
-	}
-	url := "http://" + socket.Addr().String()
-	if config != nil {
-		socket, url = tls.NewListener(socket, config), "https://"+socket.Addr().String()
-	}
-	web := &http.Server{
-		Handler: routes, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		// Links drop all day, and each would be a line.
-		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-	}
-	slog.InfoContext(ctx, "listening", "for", flag[2:], "url", url)
-	context.AfterFunc(ctx, func() { _ = web.Close() })
-	s.tasks.Go(func() { stop(listenerFailure{web.Serve(socket)}) })
-	return nil
 }

@@ -8,16 +8,19 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/notify"
 	"github.com/satchel-sync/satchel/internal/pool"
 )
 
-// report logs and counts what a visit did. An idle one leaves no line.
+// report logs, counts and announces what a visit did. An idle one leaves no line.
 func (s *server) report(ctx context.Context, job pool.Job, outcome pool.Outcome, took time.Duration) {
+	for _, hint := range notify.Exported(s.node.Network(), s.node.Name(), outcome.Exported) {
+		s.hub.Announce(hint)
+	}
 	log := slog.With("remote", cmp.Or(job.Remote, "(https)"))
 	for _, r := range outcome.Imported {
 		s.metrics.bundles.WithLabelValues(string(r.Outcome)).Inc()
@@ -56,29 +59,20 @@ func (s *server) recordVisit(ctx context.Context, remote string, failure error) 
 	}
 }
 
-// gauges are the server's metrics. Their names are a promise, like the commands'.
 type gauges struct {
-	registry                          *prometheus.Registry
-	bundles, rows, requests, replaced *prometheus.CounterVec
-	failures                          prometheus.Counter
-	jobs                              prometheus.Histogram
-	remotes, heard                    *prometheus.GaugeVec
-	conflicts, held                   prometheus.Gauge
+	registry                *prometheus.Registry
+	bundles, rows, replaced *prometheus.CounterVec
+	failures                prometheus.Counter
+	jobs                    prometheus.Histogram
+	remotes, heard          *prometheus.GaugeVec
+	conflicts, held         prometheus.Gauge
 }
 
-func newGauges() *gauges {
-	g := &gauges{registry: prometheus.NewRegistry()}
-	g.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	with := promauto.With(g.registry)
-	counter := func(name, help, label string) *prometheus.CounterVec {
-		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
-	}
-	gauge := func(name, help, label string) *prometheus.GaugeVec {
-		return with.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{label})
-	}
+func newGauges(h *host) *gauges {
+	g := &gauges{registry: h.registry}
+	with, counter, gauge := promauto.With(h.registry), h.counter, h.gauge
 	g.bundles = counter("satchel_bundles_total", "Bundles, by what became of them.", "outcome")
 	g.rows = counter("satchel_rows_total", "Rows changed by imports, and rows exported.", "direction")
-	g.requests = counter("satchel_http_requests_total", "Requests to the box.", "code")
 	g.replaced = counter("satchel_workers_replaced_total", "Workers given up.", "reason")
 	g.failures = with.NewCounter(prometheus.CounterOpts{Name: "satchel_failures_total", Help: "Jobs and visits that failed."})
 	g.jobs = with.NewHistogram(prometheus.HistogramOpts{Name: "satchel_job_seconds", Help: "How long jobs take.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 9)})

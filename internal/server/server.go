@@ -1,5 +1,5 @@
-// Package server is the long-running node. Central offers a box over HTTPS and
-// visits its remotes with a pool of workers; a unit only visits its remotes.
+// Package server is what keeps running. Central offers a box over HTTPS and visits
+// its remotes with a pool of workers; a unit only visits its remotes; a relay visits its boxes.
 package server
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/console"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/notify"
 	"github.com/satchel-sync/satchel/internal/pool"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -32,10 +33,8 @@ type Options struct {
 	Pages   console.Options
 
 	// Listen is the address of the box, or is empty.
-	Listen string
-	// Cert and Key are PEM files. With neither, and unless Plain, central makes a certificate.
-	Cert, Key string
-	Plain     bool
+	Listen    string
+	TLS       TLS
 	Offer     Offer
 	MaxUpload int64
 	MaxRate   int
@@ -52,6 +51,7 @@ const DefaultEvery = time.Minute
 
 type server struct {
 	Options
+	*host
 	node *node.Node
 	site *site.Site
 	// gate answers requests on a connection of its own, so that none waits behind a write.
@@ -59,12 +59,16 @@ type server struct {
 	pool    *pool.Pool
 	console *console.Console
 	metrics *gauges
-	tasks   sync.WaitGroup
+	hub     *notify.Hub
+	// alarm starts the next round early. called holds the remotes that a unit has been told to visit.
+	alarm  *alarm
+	called sync.Map
 }
 
 // Run serves until ctx is done.
 func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
-	s := &server{Options: opts, node: n, site: (*site.Site)(n), metrics: newGauges()}
+	s := &server{Options: opts, host: newHost(), node: n, site: (*site.Site)(n), alarm: newAlarm()}
+	s.metrics = newGauges(s.host)
 	if s.gate, err = site.Open(opts.Dir); err != nil {
 		return err
 	}
@@ -76,6 +80,9 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if err := s.openConsole(ctx, stop); err != nil {
+		return err
+	}
+	if err := s.subscribe(ctx); err != nil {
 		return err
 	}
 	visit := s.visitAsUnit
@@ -90,16 +97,12 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	} else if len(remotes) == 0 {
 		return ErrNoRemotes
 	}
-	if err := s.monitor(ctx, stop); err != nil {
+	if err := s.monitor(ctx, stop, s.Metrics, s.health); err != nil {
 		return err
 	}
 	slog.InfoContext(ctx, "started", "node", n.Name(), "network", n.Network(), "version", version.String())
 	visit(ctx)
-	if failure, ok := errors.AsType[listenerFailure](context.Cause(ctx)); ok {
-		return failure
-	}
-	slog.InfoContext(ctx, "stopped")
-	return nil
+	return ended(ctx)
 }
 
 // ErrNoRemotes is the error of a unit that has nowhere to go.
@@ -107,14 +110,4 @@ var ErrNoRemotes = errors.New("this node has no remotes; add one with `satchel r
 
 func (s *server) healthy(ctx context.Context) error {
 	return s.gate.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil })
-}
-
-// sleep reports whether the server goes on.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -36,12 +36,13 @@ func (s *server) visitAsUnit(ctx context.Context) {
 			if r.Failures > 0 {
 				wait = min(every, DefaultEvery<<min(r.Failures-1, 6))
 			}
-			if now := time.Now().Round(0); policy.InWindow(told.Window, now) && now.Sub(tried[r.Name]).Abs() >= wait {
+			_, called := s.called.LoadAndDelete(r.Name)
+			if now := time.Now().Round(0); policy.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
 				tried[r.Name] = now
 				s.visitOnce(ctx, r.Name)
 			}
 		}
-		if !sleep(ctx, min(every, DefaultEvery)) {
+		if !s.alarm.sleep(ctx, min(every, DefaultEvery)) {
 			return
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
-	"github.com/satchel-sync/satchel/transport"
 )
 
 // Offer is where the box that a server offers keeps its files.
@@ -24,14 +23,6 @@ type Offer struct {
 	// Box is a folder, a bucket or a remote. If it is empty, that is in the node's folder.
 	Box string
 }
-
-// routed gives a folder the layout of a remote box, which its clients expect.
-type routed struct {
-	transport.Box
-	path string
-}
-
-func (r routed) Address() string { return r.path }
 
 // offeredFiles is the most bytes of files that wait there for one unit, since each gets its own copy.
 const offeredFiles = 256e6
@@ -52,10 +43,11 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 	c := s.Courier(box)
 	if !c.Remote() {
 		allowance := c.Allowance
-		c = s.Courier(routed{c.Box, o.Box + " offered"})
+		c = s.Courier(courier.Routed(c.Box, o.Box+" offered"))
 		c.Allowance = allowance
 	}
-	if c.Units = nil; c.FileBudget == 0 {
+	// Units reach it by an address that the server does not know.
+	if c.Units, c.URL = nil, ""; c.FileBudget == 0 {
 		c.FileBudget, c.Window = offeredFiles, true
 	}
 	return c, nil

@@ -117,6 +117,9 @@ func checkUnit(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) error {
 
 func enrol(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) {
 	p := l.Peer(unit.ID)
+	if p != nil && (o.Revoke || o.Keys != nil) {
+		l.Revoke(p)
+	}
 	if o.Keys != nil {
 		// A new machine starts from nothing, and keeps only the unit's rows and record.
 		fresh := l.NewPeer(*o.Keys, o.Recipient)

@@ -217,7 +217,7 @@ func (w *world) recover() {
 			if must(w.t, err); w.remote {
 				p.name = (*site.Site)(m.node).Outward(label.To.Name).Of(p.name)
 			}
-			w.shared.add(p)
+			w.boxOf(m).add(p)
 		}
 	}
 }

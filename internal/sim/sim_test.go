@@ -24,7 +24,7 @@ var (
 // warnings fails the run, since satchel has nothing to warn of in these networks but files that are late, in the way or over a budget.
 type warnings struct{ *atomic.Bool }
 
-var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget`)
+var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget|go the other way`)
 
 func (w warnings) Write(line []byte) (int, error) {
 	if expected.Match(line) {
@@ -92,6 +92,15 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 
 func TestGeoPackages(t *testing.T) {
 	runSeeds(t, *seeds, func(*world) engine { return geoPackage{} })
+}
+
+func TestRelays(t *testing.T) {
+	cases := []string{"conflict", "sequel", "relay published", "relay delivered", "relay superseded", "relay repeated", "relay evicted", "relay forged"}
+	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
+		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })
+		w.addRelays()
+		w.run()
+	})
 }
 
 // TestCatchesBrokenMerge builds satchel with a merge in which the last writer

@@ -54,6 +54,7 @@ type world struct {
 	managed bool
 	// shared is the stick that syncs use.
 	shared stick
+	route
 	// remote makes it a bucket, and large is the size from which its answers are built on.
 	remote bool
 	large  int64
@@ -140,7 +141,7 @@ func (w *world) join(name string) {
 func (w *world) run() {
 	// One unit starts late.
 	for _, m := range w.members[:len(w.members)-1] {
-		w.sync(m, &w.shared)
+		w.visit(m)
 	}
 	for w.step = 1; w.step <= steps; w.step++ {
 		w.now = w.now.Add(time.Hour)
@@ -157,7 +158,7 @@ func (w *world) run() {
 			w.deliver(m)
 		case n < 18:
 			w.mishandle()
-			w.sync(m, &w.shared)
+			w.visit(m)
 		case n < 20:
 			w.resolve(m)
 		case n < 22:
@@ -248,14 +249,19 @@ func (w *world) deliver(m *member) {
 }
 
 func (w *world) mishandle() {
-	if len(w.shared.parcels) == 0 {
+	box := &w.shared
+	if w.relays != nil {
+		w.upset()
+		box = w.stops[w.rand.IntN(len(w.stops))]
+	}
+	if len(box.parcels) == 0 {
 		return
 	}
-	switch i := w.rand.IntN(len(w.shared.parcels)); w.rand.IntN(8) {
+	switch i := w.rand.IntN(len(box.parcels)); w.rand.IntN(8) {
 	case 0:
-		w.shared.parcels = slices.Delete(w.shared.parcels, i, i+1)
+		box.parcels = slices.Delete(box.parcels, i, i+1)
 	case 1:
-		w.shared.parcels[i] = w.damage(w.shared.parcels[i])
+		box.parcels[i] = w.damage(box.parcels[i])
 	}
 }
 
@@ -337,13 +343,14 @@ func (w *world) resolve(m *member) {
 
 // settle syncs with no more faults, on the stick as it is, until no one has anything to say.
 func (w *world) settle() {
+	w.calm = true
 	for range 12 {
-		quiet := !w.trust()
+		quiet, carried := !w.trust(), w.carried
 		for _, m := range w.members {
-			v := w.sync(m, &w.shared)
+			v := w.visit(m)
 			quiet = quiet && v.Exported == nil && v.Cleared == nil
 		}
-		if quiet {
+		if quiet && carried == w.carried {
 			return
 		}
 	}

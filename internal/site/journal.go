@@ -92,7 +92,7 @@ func (s *Site) writeJournal(l *ledger.Ledger) error {
 		_ = r.CloseWithError(err)
 		done <- err
 	}()
-	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), l.Unacknowledged))
+	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), nil, l.Unacknowledged))
 	return <-done
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/satchel-sync/satchel/internal/spool"
 )
 
 // lockWait is how long a run waits for another on the same node.
@@ -35,7 +36,7 @@ func (s *Site) LockUnit(ctx context.Context, unit string) (_ context.Context, re
 	if err := os.MkdirAll(s.Path(lockDir), 0o700); err != nil {
 		return nil, nil, err
 	}
-	all, one := flock.New(s.Path(lockFile)), flock.New(filepath.Join(s.Path(lockDir), hashed(unit)))
+	all, one := flock.New(s.Path(lockFile)), flock.New(filepath.Join(s.Path(lockDir), spool.Hashed(unit)))
 	release = func() { _, _ = one.Unlock(), all.Unlock() }
 	if err = s.acquire(ctx, all.TryRLockContext); err == nil {
 		err = s.acquire(ctx, one.TryLockContext)

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/satchel-sync/satchel/internal/spool"
 )
 
 // Remote is a named box, as the config holds it.
@@ -47,7 +49,7 @@ type Visits struct {
 }
 
 func (s *Site) visitFile(remote string) string {
-	return filepath.Join(s.Path(visitDir), hashed(remote)+".json")
+	return filepath.Join(s.Path(visitDir), spool.Hashed(remote)+".json")
 }
 
 // Visits returns the record of a remote, which is empty before the first visit.

@@ -13,8 +13,8 @@ import (
 )
 
 // WriteBundle writes a bundle of rows for peer, whose sections body gives.
-func (s *Site) WriteBundle(file io.Writer, l *ledger.Ledger, peer *ledger.Peer, head bundle.Head, body func(write func(bundle.Section))) error {
-	return s.write(file, peer, bundle.Label{Serial: l.Meta.Serial}, head, func(w *bundle.Writer) error {
+func (s *Site) WriteBundle(file io.Writer, l *ledger.Ledger, peer *ledger.Peer, head bundle.Head, replaces []bundle.Tag, body func(write func(bundle.Section))) error {
+	return s.write(file, peer, bundle.Label{Serial: l.Meta.Serial, Replaces: replaces}, head, func(w *bundle.Writer) error {
 		body(func(section bundle.Section) {
 			if l.Err() == nil {
 				l.Fail(w.Write(section))

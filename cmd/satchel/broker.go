@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/notify"
+	"github.com/satchel-sync/satchel/internal/relay"
+	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+func (a *app) broker() *cobra.Command {
+	return group("broker", "Name the MQTT brokers that tell of new bundles", a.brokerAdd(), a.brokerList(), a.brokerRemove())
+}
+
+// announce only warns of a failure, since the schedule delivers the bundles all the same.
+func (a *app) announce(ctx context.Context, hints []notify.Hint) {
+	brokers, err := site.Brokers(a.dir)
+	if err != nil {
+		a.warn(err.Error())
+	}
+	notify.Send(ctx, brokers, hints, func(broker string, err error) {
+		a.warn(fmt.Sprintf("broker %s was not told: %v; the next visit finds the bundles all the same", broker, err))
+	})
+}
+
+// onBrokers is do for a body that needs the brokers of a node or a relay.
+func (a *app) onBrokers(body func(brokers []site.Broker, args []string) error) runFunc {
+	return a.do(func(_ context.Context, args []string) error {
+		if !site.Exists(a.dir) && !relay.Exists(filepath.Join(a.dir, relay.Folder)) {
+			return fmt.Errorf("%s holds no node and no relay; name the folder with -C, or run `satchel relay --once` there first", a.dir)
+		}
+		brokers, err := site.Brokers(a.dir)
+		if err != nil {
+			return err
+		}
+		return body(brokers, args)
+	})
+}
+
+const restartNote = "; a running `serve` or `relay` needs a restart"
+
+func (a *app) brokerAdd() *cobra.Command {
+	var b site.Broker
+	c := &cobra.Command{
+		Use: "add NAME URL", Short: "Name a broker", Args: takes(2, 2),
+		Long:    "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\nand `serve` and `relay` visit a box as soon as they hear of one.",
+		Example: "  satchel broker add hq mqtts://mqtt.example.org --user north --password-file mqtt.txt",
+		RunE: a.onBrokers(func(brokers []site.Broker, args []string) error {
+			if b.Name, b.URL = args[0], args[1]; bundle.CheckName(b.Name) != nil {
+				return errors.New("a broker's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its URL")
+			}
+			if slices.ContainsFunc(brokers, func(o site.Broker) bool { return strings.EqualFold(o.Name, b.Name) }) {
+				return fmt.Errorf("there is a broker %s already; remove it first, or choose another name", b.Name)
+			}
+			if err := settle(&b); err != nil {
+				return err
+			}
+			err := site.SetBrokers(a.dir, append(brokers, b))
+			if err == nil {
+				report(a.printer, named{b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
+			}
+			return err
+		}),
+	}
+	f := c.Flags()
+	f.StringVar(&b.User, "user", "", "the `name` to log in with")
+	f.StringVar(&b.PasswordFile, "password-file", "", "a `file` with the password on its first line")
+	f.StringVar(&b.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
+	f.StringVar(&b.Cert, "tls-cert", "", "a certificate `file` to log in with")
+	f.StringVar(&b.Key, "tls-key", "", "that certificate's key `file`")
+	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return c
+}
+
+// settle checks a broker, and spells it so that it works from any folder.
+func settle(b *site.Broker) error {
+	u, user, err := notify.ParseURL(b.URL)
+	if err != nil {
+		return err
+	}
+	b.URL, b.User = u.String(), cmp.Or(b.User, user)
+	for _, path := range []*string{&b.PasswordFile, &b.CAFile, &b.Cert, &b.Key} {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return cmp.Or(err, notify.Check(*b))
+}
+
+func (a *app) brokerList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the brokers", Args: takes(0, 0), Example: "  satchel broker list --json",
+		RunE: a.onBrokers(func(brokers []site.Broker, _ []string) error {
+			report(a.printer, orEmpty(brokers), func() {
+				rows := [][]string{{"BROKER", "URL", "USER"}}
+				for _, b := range brokers {
+					rows = append(rows, []string{b.Name, b.URL, b.User})
+				}
+				if len(brokers) == 0 {
+					rows = [][]string{{"no brokers yet; add one with `satchel broker add`"}}
+				}
+				a.table(rows)
+			})
+			return nil
+		}),
+	}
+}
+
+func (a *app) brokerRemove() *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Forget a broker", Args: takes(1, 1), Example: "  satchel broker remove hq",
+		RunE: a.onBrokers(func(brokers []site.Broker, args []string) error {
+			names := make([]string, len(brokers))
+			for i, b := range brokers {
+				names[i] = b.Name
+			}
+			i, err := suggest.Pick("broker", args[0], names, "`satchel broker list` shows them")
+			if err == nil {
+				err = site.SetBrokers(a.dir, slices.Delete(brokers, i, i+1))
+			}
+			if err == nil {
+				report(a.printer, named{names[i]}, func() { a.say("removed broker " + names[i] + restartNote) })
+			}
+			return err
+		}),
+	}
+}
