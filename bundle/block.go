@@ -4,149 +4,100 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/satchel-sync/satchel/internal/geom"
 )
 
-// columnar is a table of values laid out column by column: like lies beside
-// like, which is what zstd needs. An empty column is all unset.
+// columnar is a table of values laid out column by column.
 type columnar struct {
 	Layer LayerID `msgpack:"layer"`
-	Rows  int     `msgpack:"rows"`
-	// Ops has a byte for each row of a block.
-	Ops  string   `msgpack:"ops,omitempty"`
-	New  []string `msgpack:"new"`
-	Old  []string `msgpack:"old,omitempty"`
-	Base string   `msgpack:"base,omitempty"`
+	// Ops has a byte for each row.
+	Ops string `msgpack:"ops"`
+	// Size is the bytes of data in all cells, which can be far more than those that stand for them.
+	// It goes before the map, where [Measure] finds it at a glance.
+	Size int      `msgpack:"-"`
+	New  []column `msgpack:"new"`
+	Old  []column `msgpack:"old,omitempty"`
+	Base column   `msgpack:"base,omitempty"`
 }
 
-var errBadColumn = errors.New("a column is cut short or garbled")
-
-// encodeColumn writes the kinds, then the numbers and lengths, then the bytes.
-func encodeColumn(n int, at func(int) Value) string {
-	kinds := make([]byte, n)
-	var numbers, data []byte
-	var last [kindCount]int64
-	var prefix string
-	set := false
-	for i := range n {
-		v := at(i)
-		kinds[i] = byte(v.Kind)
-		set = set || v.Kind != Unset
-		switch {
-		case v.Kind.hasVarint():
-			numbers = binary.AppendVarint(numbers, v.Num-last[v.Kind])
-			last[v.Kind] = v.Num
-		case v.Kind.hasWord():
-			data = binary.LittleEndian.AppendUint64(data, uint64(v.Num))
-		}
-		if v.Kind == Birth {
-			if v.Data == prefix {
-				v.Data = ""
-			} else {
-				prefix = v.Data
-			}
-		}
-		if v.Kind.hasData() {
-			numbers = binary.AppendUvarint(numbers, uint64(len(v.Data)))
-			data = append(data, v.Data...)
-		}
-	}
-	if !set {
-		return ""
-	}
-	return string(binary.AppendUvarint(kinds, uint64(len(numbers)))) + string(numbers) + string(data)
+func (c *columnar) encode() (*encoded, error) {
+	out := &encoded{grows: c.Size}
+	_, _ = out.Write(binary.AppendUvarint(nil, uint64(c.Size))) // it cannot fail
+	return out, marshalTo(out, c)
 }
 
-func decodeColumn(s string, n int, set func(int, Value)) error {
-	if s == "" {
-		return nil
+// cutSize reads the start of a columnar's body.
+func cutSize(body []byte) (size int, rest []byte, err error) {
+	declared, n := binary.Uvarint(body)
+	if n <= 0 {
+		return 0, nil, errors.New("it does not start with its size")
 	}
-	data := cursor{rest: s}
-	kinds := cursor{rest: data.take(uint64(n))}
-	numbers := cursor{rest: data.take(data.uvarint())}
-	var last [kindCount]int64
-	var prefix string
-	for i := range n {
-		v := Value{Kind: kinds.kind()}
-		switch {
-		case v.Kind.hasVarint():
-			last[v.Kind] += numbers.varint()
-			v.Num = last[v.Kind]
-		case v.Kind.hasWord():
-			v.Num = data.word()
-		}
-		if v.Kind.hasData() {
-			v.Data = data.take(numbers.uvarint())
-		}
-		if v.Kind == Birth {
-			if v.Data != "" {
-				prefix = v.Data
-			}
-			if v.Data = prefix; len(prefix) != BirthSize {
-				return errBadColumn
-			}
-		}
-		if v.Kind == File && len(v.Data) < len(Sum{}) {
-			return errBadColumn
-		}
-		set(i, v)
-	}
-	if !kinds.done() || !numbers.done() || !data.done() {
-		return errBadColumn
-	}
-	return nil
+	size = int(min(declared, math.MaxInt32))
+	return size, body[n:], checkSection(tagBlock, size)
 }
 
-func encodeRows(n, width int, row func(int) Row) []string {
-	columns := make([]string, width)
-	for c := range columns {
-		columns[c] = encodeColumn(n, func(i int) Value {
-			if r := row(i); r != nil {
-				return r[c]
-			}
-			return Value{}
-		})
+// encodeRows adds the rows' data to c.Size.
+func (c *columnar) encodeRows(width int, row func(int) Row) (columns []column, err error) {
+	rows := make([]Row, len(c.Ops))
+	for i := range rows {
+		if rows[i] = row(i); rows[i] == nil {
+			rows[i] = make(Row, width)
+		}
+		c.Size += rows[i].Size()
 	}
-	return columns
+	columns = make([]column, width)
+	for n := range columns {
+		if columns[n], err = encodeColumn(len(rows), func(i int) Value { return rows[i][n] }); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
 }
 
-func decodeRows(n int, columns []string) ([]Row, error) {
-	width := len(columns)
-	if n < 0 || n > maxRows || width > MaxColumns || n*width > maxCells {
+// decodeRows takes the rows' data from c.Size.
+func (c *columnar) decodeRows(columns []column) ([]Row, error) {
+	n, width := len(c.Ops), len(columns)
+	if n > maxRows || width > MaxColumns || n*width > maxCells {
 		return nil, fmt.Errorf("%d rows of %d columns are over the limit", n, width)
 	}
 	cells := make(Row, n*width)
-	for c, s := range columns {
-		if err := decodeColumn(s, n, func(i int, v Value) { cells[i*width+c] = v }); err != nil {
+	for place, streams := range columns {
+		if err := decodeColumn(streams, n, &c.Size, func(i int, v Value) { cells[i*width+place] = v }); err != nil {
 			return nil, err
 		}
 	}
 	rows := make([]Row, n)
 	for i := range rows {
 		rows[i] = cells[i*width : (i+1)*width : (i+1)*width]
-		if err := rows[i].validate(); err != nil {
+		if err := rows[i].checkSize(); err != nil {
 			return nil, err
 		}
 	}
 	return rows, nil
 }
 
-func (r Row) validate() error {
+func (r Row) checkSize() error {
 	if size := r.Size(); size > MaxRow {
 		return fmt.Errorf("a row of %d bytes is over the limit of %d", size, MaxRow)
-	}
-	for _, v := range r {
-		if v.Kind == Geometry {
-			if _, err := geom.Measure([]byte(v.Data)); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }
 
-func (b *Block) columnar() *columnar {
+// validate is for a row that did not come in columns.
+func (r Row) validate() error {
+	for _, v := range r {
+		if v.Kind == Geometry {
+			if err := geom.CheckNormal(v.Data); err != nil {
+				return err
+			}
+		}
+	}
+	return r.checkSize()
+}
+
+func (b *Block) columnar() (out *columnar, err error) {
 	n, width := len(b.Changes), len(b.Changes[0].New)
 	ops := make([]byte, n)
 	old := false
@@ -154,33 +105,35 @@ func (b *Block) columnar() *columnar {
 		ops[i] = byte(c.Op)
 		old = old || c.Old != nil
 	}
-	out := &columnar{Layer: b.Layer, Rows: n, Ops: string(ops)}
-	out.New = encodeRows(n, width, func(i int) Row { return b.Changes[i].New })
-	if old {
-		out.Old = encodeRows(n, width, func(i int) Row { return b.Changes[i].Old })
+	out = &columnar{Layer: b.Layer, Ops: string(ops)}
+	if out.New, err = out.encodeRows(width, func(i int) Row { return b.Changes[i].New }); err == nil && old {
+		out.Old, err = out.encodeRows(width, func(i int) Row { return b.Changes[i].Old })
 	}
-	out.Base = encodeColumn(n, func(i int) Value {
+	if err != nil {
+		return nil, err
+	}
+	out.Base, err = encodeColumn(n, func(i int) Value {
 		if h := b.Changes[i].Base; h != 0 {
 			return Value{Kind: Digest, Num: int64(h)}
 		}
 		return Value{}
 	})
-	return out
+	return out, err
 }
 
 func (b *Block) fill(c *columnar) error {
-	if len(c.Ops) != c.Rows || c.Old != nil && len(c.Old) != len(c.New) {
+	if c.Old != nil && len(c.Old) != len(c.New) {
 		return errors.New("its parts differ in length")
 	}
-	rows, err := decodeRows(c.Rows, c.New)
+	rows, err := c.decodeRows(c.New)
 	if err != nil {
 		return err
 	}
-	old, err := decodeRows(c.Rows, c.Old)
+	old, err := c.decodeRows(c.Old)
 	if err != nil {
 		return err
 	}
-	b.Layer, b.Changes = c.Layer, make([]Change, c.Rows)
+	b.Layer, b.Changes = c.Layer, make([]Change, len(rows))
 	for i := range b.Changes {
 		op := Op(c.Ops[i])
 		if op < Insert || op > Remove {
@@ -191,19 +144,17 @@ func (b *Block) fill(c *columnar) error {
 			b.Changes[i].Old = old[i]
 		}
 	}
-	return decodeColumn(c.Base, c.Rows, func(i int, v Value) { b.Changes[i].Base = uint64(v.Num) })
+	return decodeColumn(c.Base, len(rows), &c.Size, func(i int, v Value) { b.Changes[i].Base = uint64(v.Num) })
 }
 
-func (n *Numbers) columnar() *columnar {
-	rows := len(n.Births)
-	return &columnar{Layer: n.Layer, Rows: rows, New: []string{
-		encodeColumn(rows, func(i int) Value { return n.Births[i] }),
-		encodeColumn(rows, func(i int) Value { return IntValue(n.Keys[i]) }),
-	}}
+func (n *Numbers) columnar() (out *columnar, err error) {
+	out = &columnar{Layer: n.Layer, Ops: string(make([]byte, len(n.Births)))}
+	out.New, err = out.encodeRows(2, func(i int) Row { return Row{n.Births[i], IntValue(n.Keys[i])} })
+	return out, err
 }
 
 func (n *Numbers) fill(c *columnar) error {
-	rows, err := decodeRows(c.Rows, c.New)
+	rows, err := c.decodeRows(c.New)
 	if err != nil {
 		return err
 	}

@@ -12,16 +12,33 @@ import (
 
 // tabular is a section that travels as a columnar.
 type tabular interface {
-	columnar() *columnar
+	columnar() (*columnar, error)
 	fill(*columnar) error
 }
 
-func marshal[T any](v T) ([]byte, error) {
-	var out bytes.Buffer
-	enc := msgpack.NewEncoder(&out)
+// encoded is the body of a section.
+type encoded struct {
+	bytes.Buffer
+	// breaks are the ends of its long strings, after which the bytes are of another sort.
+	breaks []int
+	// grows is the data that its cells hold when they are read.
+	grows int
+}
+
+// longStream is the length from which a stream gains by a zstd block, and so a Huffman table, of its own.
+const longStream = 256
+
+func (e *encoded) Write(p []byte) (int, error) {
+	if len(p) >= longStream {
+		e.breaks = append(e.breaks, e.Len()+len(p))
+	}
+	return e.Buffer.Write(p)
+}
+
+func marshalTo[T any](out io.Writer, v T) error {
+	enc := msgpack.NewEncoder(out)
 	enc.UseCompactInts(true)
-	err := enc.Encode(v)
-	return out.Bytes(), err
+	return enc.Encode(v)
 }
 
 // unmarshal decodes untrusted MessagePack. The library allocates whatever a
@@ -84,16 +101,29 @@ func (w *walker) bytes() error {
 	return err
 }
 
-func encodeSection(s Section) ([]byte, error) {
-	if t, ok := s.(tabular); ok {
-		return marshal(t.columnar())
+func encodeSection(s Section) (*encoded, error) {
+	t, ok := s.(tabular)
+	if !ok {
+		out := new(encoded)
+		return out, marshalTo(&out.Buffer, s)
 	}
-	return marshal(s)
+	c, err := t.columnar()
+	if err == nil {
+		err = checkSection(tagBlock, c.Size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.encode()
 }
 
 func decodeSection(body []byte, s Section) error {
 	if t, ok := s.(tabular); ok {
 		var c columnar
+		var err error
+		if c.Size, body, err = cutSize(body); err != nil {
+			return err
+		}
 		if err := unmarshal(body, &c); err != nil {
 			return err
 		}

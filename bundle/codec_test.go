@@ -58,32 +58,39 @@ func TestBadFramesAreRefused(t *testing.T) {
 }
 
 func TestImpossibleSectionsAreRefused(t *testing.T) {
-	column := func(v Value) []string { return []string{encodeColumn(1, func(int) Value { return v })} }
-	one := column(IntValue(1))
-	block := func(c columnar) []byte { return must(marshal(c)) }
+	cell := func(v Value) []column { return []column{must(encodeColumn(1, func(int) Value { return v }))} }
+	one, place := cell(IntValue(1)), cell(Value{Geometry, 0, point})
+	block := func(c columnar) []byte { return must(c.encode()).Bytes() }
+	row := func(size int, c []column) []byte { return block(columnar{Ops: "\x01", Size: size, New: c}) }
 	layer := func(change func(*Layer)) []byte {
 		l := Layer{ID: 1, Name: "a", Key: []int{0}, Columns: []Column{{Name: "k", Type: TypeInt64}}}
 		change(&l)
-		return must(marshal(l))
+		return must(encodeSection(&l)).Bytes()
 	}
 	for name, c := range map[string]struct {
 		tag    uint64
 		body   []byte
 		reason string
 	}{
-		"too many rows":      {tagNumbers, block(columnar{Rows: 1 << 30, New: []string{"", ""}}), "over the limit"},
-		"negative rows":      {tagNumbers, block(columnar{Rows: -1}), "over the limit"},
-		"too many cells":     {tagNumbers, block(columnar{Rows: maxRows, New: make([]string, 17)}), "over the limit"},
-		"too many columns":   {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: make([]string, MaxColumns+1)}), "over the limit"},
-		"no operations":      {tagBlock, block(columnar{Rows: 1, New: one}), "differ in length"},
-		"unknown operation":  {tagBlock, block(columnar{Rows: 1, Ops: "\x05", New: one}), "operation 5"},
-		"unknown kind":       {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: []string{"\x09\x00"}}), "garbled"},
-		"a short column":     {tagBlock, block(columnar{Rows: 2, Ops: "\x01\x01", New: one}), "garbled"},
-		"a long column":      {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: []string{one[0] + "x"}}), "garbled"},
-		"a short birth":      {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: column(Value{Birth, 1, "abc"})}), "garbled"},
-		"cut geometry":       {tagBlock, block(columnar{Rows: 1, Ops: "\x01", New: column(Value{Geometry, 0, point[:9]})}), "geometry"},
-		"conflict geometry":  {tagConflict, must(marshal(Conflict{Unit: Row{{Geometry, 0, "x"}}})), "geometry"},
-		"numbers, no births": {tagNumbers, block(columnar{Rows: 1, New: append(one, one...)}), "not pairs"},
+		"too many rows":      {tagNumbers, block(columnar{Ops: strings.Repeat("\x00", maxRows+1), New: make([]column, 2)}), "over the limit"},
+		"too many cells":     {tagNumbers, block(columnar{Ops: strings.Repeat("\x00", maxRows), New: make([]column, 17)}), "over the limit"},
+		"too many columns":   {tagBlock, row(0, make([]column, MaxColumns+1)), "over the limit"},
+		"too much data":      {tagBlock, row(1<<30, one), "over the limit"},
+		"negative data":      {tagBlock, row(-1, one), "over the limit"},
+		"undeclared text":    {tagBlock, row(2, cell(TextValue("yew"))), "larger than it declares"},
+		"undeclared points":  {tagBlock, row(len(point)-1, place), "larger than its block declares"},
+		"other old columns":  {tagBlock, block(columnar{Ops: "\x02", New: one, Old: make([]column, 2)}), "differ in length"},
+		"unknown operation":  {tagBlock, block(columnar{Ops: "\x05", New: one}), "operation 5"},
+		"unknown kind":       {tagBlock, row(0, []column{{"\x0f\x00"}}), "garbled"},
+		"unknown grid":       {tagBlock, row(0, []column{{"\x01\x12"}}), "garbled"},
+		"unknown text":       {tagBlock, row(9, []column{{"\x11\x00", "\x00"}}), "garbled"},
+		"a short column":     {tagBlock, block(columnar{Ops: "\x01\x01", New: one}), "garbled"},
+		"a long column":      {tagBlock, row(0, []column{{one[0][forms], one[0][numbers], "x"}}), "garbled"},
+		"a short birth":      {tagBlock, row(9, cell(Value{Birth, 1, "abc"})), "garbled"},
+		"cut geometry":       {tagBlock, row(99, []column{place[0][:packed+1]}), "geometry"},
+		"conflict geometry":  {tagConflict, must(encodeSection(&Conflict{Unit: Row{{Geometry, 0, "x"}}})).Bytes(), "geometry"},
+		"another byte order": {tagConflict, must(encodeSection(&Conflict{Unit: Row{{Geometry, 0, "\x00\x00\x00\x00\x01" + point[5:]}}})).Bytes(), "little-endian"},
+		"numbers, no births": {tagNumbers, row(0, append(one, one...)), "not pairs"},
 		"no key":             {tagLayer, layer(func(l *Layer) { l.Key = nil }), "lacks"},
 		"a key outside":      {tagLayer, layer(func(l *Layer) { l.Key = []int{1} }), "column that it lacks"},
 		"an index outside":   {tagLayer, layer(func(l *Layer) { l.Indexes = []Index{{Columns: []int{-1}}} }), "column that it lacks"},
@@ -118,7 +125,7 @@ func TestRowEncoding(t *testing.T) {
 // What a reader accepts, a writer can say again with the same meaning.
 func FuzzSection(f *testing.F) {
 	for _, s := range append(everySection(), &Head{}) {
-		f.Add(s.tag(), must(encodeSection(s)))
+		f.Add(s.tag(), must(encodeSection(s)).Bytes())
 	}
 	f.Fuzz(func(t *testing.T, tag uint64, body []byte) {
 		s, again := newSection(tag), newSection(tag)
@@ -128,8 +135,8 @@ func FuzzSection(f *testing.F) {
 		if b, ok := s.(*Block); ok && len(b.Changes) == 0 {
 			return // a writer leaves it out
 		}
-		first := must(encodeSection(s))
-		if err := decodeSection(first, again); err != nil || string(must(encodeSection(again))) != string(first) {
+		first := must(encodeSection(s)).Bytes()
+		if err := decodeSection(first, again); err != nil || must(encodeSection(again)).String() != string(first) {
 			t.Errorf("%+v came back as %+v, %v", s, again, err)
 		}
 	})

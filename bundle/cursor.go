@@ -1,6 +1,9 @@
 package bundle
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"github.com/satchel-sync/satchel/internal/grid"
+)
 
 // cursor reads from untrusted bytes without copying them. Past the end it
 // returns zeros and sets bad, so that callers check once.
@@ -49,10 +52,7 @@ func (c *cursor) uvarint() uint64 {
 	return v
 }
 
-func (c *cursor) varint() int64 {
-	u := c.uvarint()
-	return int64(u>>1) ^ -int64(u&1)
-}
+func (c *cursor) varint() int64 { return grid.Unzigzag(c.uvarint()) }
 
 // done reports whether everything was read, and read well.
 func (c *cursor) done() bool { return !c.bad && c.rest == "" }

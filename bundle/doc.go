@@ -20,6 +20,8 @@ const (
 	MaxRow = 32 << 20
 	// MaxRevisions is the most revisions in one bundle.
 	MaxRevisions = 100_000
+	// MaxSpliced is the most bytes of geometry that the splices in a unit's bundle stand for.
+	MaxSpliced = 1 << 30
 
 	maxLabel = 16 << 10
 	// A payload may be up to freeBytes, and maxRatio times its file's size more.

@@ -97,6 +97,7 @@ func TestCheckName(t *testing.T) {
 func FuzzLabel(f *testing.F) {
 	f.Add(fromNorth.String() + "\n")
 	f.Add(Label{Keys: centralChain, To: north}.String() + "\n")
+	f.Add(Label{Keys: centralChain, To: north, Files: true, Replaces: []Tag{{1, 2, 3}, {255}}}.String() + "\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		label, err := ReadLabel(strings.NewReader(text))
 		if err == nil && !strings.HasPrefix(text, label.String()+"\n") || err != nil && !errors.Is(err, ErrInvalid) {

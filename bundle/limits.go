@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 
@@ -30,7 +31,7 @@ func checkSection(tag uint64, size int) error {
 }
 
 // Measure refuses a bundle that unpacks to more than the limits allow. It decodes
-// no section, so it is quick, and should come before any work. The file must
+// no row, so it is quick, and should come before any work. The file must
 // have passed [Verify].
 func Measure(file *io.SectionReader, identities []age.Identity) error {
 	r, err := NewReader(file, identities)
@@ -47,7 +48,11 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 		if err != nil {
 			return malformed("payload", err)
 		}
-		if room -= int64(size) + frameCost; room < 0 {
+		grows, err := r.skip(tag, size)
+		if err != nil {
+			return malformed("payload", err)
+		}
+		if room -= int64(max(size, grows)) + frameCost; room < 0 {
 			return invalid(fmt.Sprintf("it unpacks to more than the limit of %d MiB and %d times its size", freeBytes>>20, maxRatio))
 		}
 		if tag == tagRevision {
@@ -60,10 +65,19 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 				return invalid(fmt.Sprintf("it holds more than the limit of %d files", maxFiles))
 			}
 		}
-		if _, err := r.in.Discard(size); err != nil {
-			return malformed("payload", err)
+	}
+}
+
+// skip passes over a section's body, and returns the data that its cells declare.
+func (r *Reader) skip(tag uint64, size int) (grows int, err error) {
+	if tag == tagBlock || tag == tagNumbers {
+		start, _ := r.in.Peek(min(size, binary.MaxVarintLen64)) // a short one fails next
+		if grows, _, err = cutSize(start); err != nil {
+			return 0, err
 		}
 	}
+	_, err = r.in.Discard(size)
+	return grows, err
 }
 
 // frameCost is what each section counts beyond its body, so that there cannot be countless empty ones.

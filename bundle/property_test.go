@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -11,12 +12,18 @@ import (
 func randomValue(r *rand.Rand) Value {
 	n := []int64{0, 1, -1, math.MaxInt64, math.MinInt64, int64(r.Uint64()), r.Int64N(1000)}[r.IntN(7)]
 	data := strings.Repeat(string([]byte{byte(r.Uint32())}), r.IntN(200)*r.IntN(2))
-	switch kind := Kind(r.IntN(int(Digest) + 1)); kind {
+	switch kind := Kind(r.IntN(kindCount)); kind {
+	case File:
+		return Value{Kind: kind, Data: strings.Repeat("s", len(Sum{})) + data}
+	case Splice:
+		return Value{kind, n, data}
 	case Int, Digest:
 		return Value{Kind: kind, Num: n}
 	case Float:
-		return FloatValue(math.Float64frombits(uint64(n)))
-	case Text, Blob:
+		return FloatValue([]float64{math.Float64frombits(uint64(n)), float64(n) / 100, float64(n) * 0.01, float64(float32(n) / 3)}[r.IntN(4)])
+	case Text:
+		return TextValue([]string{data, "oak", "ash", fmt.Sprint(n), fmt.Sprint(r.Int64N(1e18)), "00" + fmt.Sprint(n), fmt.Sprint(n, " ")}[r.IntN(7)])
+	case Blob:
 		return Value{Kind: kind, Data: data}
 	case Geometry:
 		return Value{kind, r.Int64N(3) - 1, "\x01\x01\x00\x00\x00" + strings.Repeat(string([]byte{byte(r.IntN(127))}), 16)}
@@ -51,7 +58,7 @@ func TestRandomBlocksAndRowsComeBack(t *testing.T) {
 			block.Changes = append(block.Changes, c)
 		}
 		var got Block
-		if err := decodeSection(must(encodeSection(block)), &got); err != nil || !reflect.DeepEqual(&got, block) {
+		if err := decodeSection(must(encodeSection(block)).Bytes(), &got); err != nil || !reflect.DeepEqual(&got, block) {
 			t.Fatalf("seed %d: %v came back as %v, %v", seed, block, got, err)
 		}
 	}

@@ -33,6 +33,8 @@ const (
 	Digest
 	// File is a path together with the content that it names: see [FileValue].
 	File
+	// Splice stands for a geometry by its difference from another: see [Column.Splice].
+	Splice
 
 	kindCount = iota
 )
@@ -65,8 +67,12 @@ func FloatValue(f float64) Value {
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.Num)) }
 
 func (k Kind) hasVarint() bool { return k == Int || k == Geometry || k == Birth }
-func (k Kind) hasWord() bool   { return k == Float || k == Digest }
-func (k Kind) hasData() bool   { return k >= Text && k <= Birth || k == File }
+func (k Kind) hasWord() bool   { return k == Float || k == Digest || k == Splice }
+func (k Kind) hasData() bool   { return k >= Text && k <= Birth || k == File || k == Splice }
+
+func (v Value) wellFormed() bool {
+	return (v.Kind != Birth || len(v.Data) == BirthSize) && (v.Kind != File || len(v.Data) >= len(Sum{}))
+}
 
 // Row has one value for each column of its layer. A nil Row is a row that does
 // not exist; a row with [Unset] cells is a patch. Rows are shared, so copy one
@@ -152,7 +158,7 @@ func CutRow(s string) (row Row, rest string, err error) {
 		if v.Kind.hasData() {
 			v.Data = c.take(c.uvarint())
 		}
-		c.bad = c.bad || v.Kind == Birth && len(v.Data) != BirthSize || v.Kind == File && len(v.Data) < len(Sum{})
+		c.bad = c.bad || !v.wellFormed()
 	}
 	if c.bad {
 		return nil, "", errBadRow

@@ -27,6 +27,9 @@ type Writer struct {
 	// unpacked counts the payload as [Measure] does, and written the file so far.
 	unpacked int64
 	written  counter
+	// open holds the rows that wait for more, and openSize their data.
+	open     Block
+	openSize int
 }
 
 // encoders are kept, since making one costs more than a small bundle.
@@ -73,40 +76,48 @@ func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Re
 	return w, w.Write(&head)
 }
 
-// Write adds a section. It cuts a long [Block] or [Numbers] into several, and
-// leaves out an empty one.
+// Write adds a section. It joins and cuts blocks to a good length, cuts long
+// [Numbers], and leaves out an empty one of either. The rows of a [Block] must not change before Close.
 func (w *Writer) Write(s Section) error {
-	switch s := s.(type) {
-	case *Block:
-		for rest := s.Changes; len(rest) > 0; {
-			n := blockLength(rest)
-			if err := w.section(&Block{s.Layer, rest[:n]}); err != nil {
-				return err
-			}
-			rest = rest[n:]
-		}
-		return nil
-	case *Numbers:
-		for from := 0; from < len(s.Births); from += maxRows {
-			to := min(from+maxRows, len(s.Births))
-			if err := w.section(&Numbers{s.Layer, s.Births[from:to], s.Keys[from:to]}); err != nil {
-				return err
-			}
-		}
-		return nil
+	if b, ok := s.(*Block); ok {
+		return w.block(b)
 	}
-	return w.section(s)
+	if err := w.endBlock(); err != nil {
+		return err
+	}
+	n, ok := s.(*Numbers)
+	if !ok {
+		return w.section(s)
+	}
+	for from := 0; from < len(n.Births); from += maxRows {
+		to := min(from+maxRows, len(n.Births))
+		if err := w.section(&Numbers{n.Layer, n.Births[from:to], n.Keys[from:to]}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func blockLength(changes []Change) int {
-	size := 0
-	for n, c := range changes {
-		if n == maxRows || (n+1)*len(c.New) > maxCells || size >= blockBytes {
-			return n
+func (w *Writer) block(b *Block) error {
+	for _, c := range b.Changes {
+		n := len(w.open.Changes)
+		if n > 0 && (b.Layer != w.open.Layer || len(c.New) != len(w.open.Changes[0].New) ||
+			n == maxRows || (n+1)*len(c.New) > maxCells || w.openSize >= blockBytes) {
+			if err := w.endBlock(); err != nil {
+				return err
+			}
 		}
-		size += c.New.Size()
+		w.open.Layer, w.open.Changes, w.openSize = b.Layer, append(w.open.Changes, c), w.openSize+c.New.Size()
 	}
-	return len(changes)
+	return nil
+}
+
+func (w *Writer) endBlock() error {
+	b := w.open
+	if w.open, w.openSize = (Block{}), 0; b.Changes == nil {
+		return nil
+	}
+	return w.section(&b)
 }
 
 func (w *Writer) section(s Section) error {
@@ -114,22 +125,38 @@ func (w *Writer) section(s Section) error {
 	if err != nil {
 		return err
 	}
-	return w.frame(s.tag(), body)
+	w.unpacked += int64(max(0, body.grows-body.Len()))
+	return w.frame(s.tag(), body.Bytes(), body.breaks...)
 }
 
-func (w *Writer) frame(tag uint64, body []byte) error {
+// frame ends a zstd block at each of the breaks in body.
+func (w *Writer) frame(tag uint64, body []byte, breaks ...int) error {
 	if err := checkSection(tag, len(body)); err != nil {
 		return err
 	}
 	w.unpacked += int64(len(body)) + frameCost
-	if err := errors.Join(w.payload.EncodeArrayLen(2), w.payload.EncodeUint(tag)); err != nil {
+	if err := errors.Join(w.payload.EncodeArrayLen(2), w.payload.EncodeUint(tag), w.payload.EncodeBytesLen(len(body))); err != nil {
 		return err
 	}
-	return w.payload.EncodeBytes(body)
+	from := 0
+	for _, to := range breaks {
+		if _, err := w.packed.Write(body[from:to]); err != nil {
+			return err
+		}
+		if err := w.packed.Flush(); err != nil {
+			return err
+		}
+		from = to
+	}
+	_, err := w.packed.Write(body[from:])
+	return err
 }
 
 // Close ends the payload and signs the file. It does not close the file.
 func (w *Writer) Close() error {
+	if err := w.endBlock(); err != nil {
+		return err
+	}
 	// Rows that are all alike can pack better than readers allow.
 	for w.unpacked > freeBytes+maxRatio*int64(w.written) {
 		padding := make([]byte, 64<<10)

@@ -136,7 +136,7 @@ func (a *answer) writeTouched(out *output, ly *ledger.Layer, items []ledger.Item
 			l.Fail(inserts.Add(r.Row))
 		default:
 			for i, v := range columns {
-				if v.Kind != bundle.Unset {
+				if v == present {
 					columns[i] = r.Row[i]
 				}
 			}

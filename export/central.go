@@ -172,7 +172,9 @@ func (a *answer) gatherRange() {
 				a.made.Put(ly, e.ID, ledger.Tuple{})
 			}
 			if follows && (!leftOut || e.Echo) && (!filtered || l.IsMember(a.unit, ly, e.ID)) {
-				a.touch(e)
+				a.touch(e, own)
+			} else if own && follows {
+				a.unsplice(e)
 			}
 		}
 	}
@@ -194,17 +196,36 @@ func (a *answer) gatherCrossings() {
 	}
 }
 
-func (a *answer) touch(e ledger.Entry) {
+// touch notes what an entry changed. The unit may be anywhere in the range, so a
+// geometry goes as a splice only if it changed once, and not by the unit's own
+// edit: then the unit has what the splice was made from, or already its result.
+func (a *answer) touch(e ledger.Entry, own bool) {
 	var columns bundle.Row
 	if t, seen := a.touched.Get(e.Layer, e.ID); e.Op() == bundle.Update && (!seen || t.Rows[0] != nil) {
 		if columns = make(bundle.Row, len(e.After)); seen {
 			columns = t.Rows[0]
 		}
 		for i, v := range e.After {
-			if v.Kind != bundle.Unset {
-				columns[i].Kind = bundle.Null
+			if v.Kind == bundle.Unset {
+				continue
+			}
+			if columns[i].Kind == bundle.Unset && !own {
+				v = e.Layer.Columns[i].Splice(e.Before[i], v)
+			}
+			if columns[i] = v; v.Kind != bundle.Splice {
+				columns[i] = present
 			}
 		}
 	}
 	a.touched.Put(e.Layer, e.ID, ledger.Tuple{Rows: []bundle.Row{columns}})
+}
+
+// present marks a cell that goes as it is now.
+var present = bundle.Value{Kind: bundle.Null}
+
+// unsplice has a geometry go whole if an entry that is left out changes it again.
+func (a *answer) unsplice(e ledger.Entry) {
+	if t, seen := a.touched.Get(e.Layer, e.ID); seen && slices.ContainsFunc(t.Rows[0], bundle.Value.IsSplice) {
+		a.touch(e, true)
+	}
 }

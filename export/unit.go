@@ -19,7 +19,7 @@ import (
 func planRevisions(l *ledger.Ledger, m *message) string {
 	m.written.Carried = l.Meta.Head.Seq > l.Meta.Acked
 	m.news = m.news || m.written.Carried
-	m.body = func(out *output) { l.Unacknowledged(out.write) }
+	m.body = func(out *output) { l.Unacknowledged(bundle.MaxSpliced, out.write) }
 	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)
 }
 

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -25,16 +26,22 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned boo
 	}
 	unit.Imports++
 	unit.Gap = diverges(l, unit, in.Head)
-	deferred := unit.Gap
+	deferred, splices := unit.Gap, &unsplicer{l: l, last: orphaned}
 	revisions := each(in, func(r *bundle.Revision) error {
 		judged, _ := l.Judged(unit, r.ID)
 		// A revision can only be judged after its parent. If that is missing,
 		// central was restored, and the unit will send both.
 		if parent, _ := l.Judged(unit, r.Parent); !judged && (deferred || !parent && !orphaned && r.Seq > max(1, in.Head.Oldest)) {
 			unit.Gap = true
-		} else if l.MarkJudged(unit, r.Position); !judged {
+		} else if judged {
+			l.MarkJudged(unit, r.Position)
+		} else if err := (hearing{l, unit, r, in.Head.Layers, splices, result}).hold(in); errors.Is(err, errNoBase) {
+			in.err, unit.Gap, deferred = nil, true, true
+			l.End(false)
+		} else {
+			l.MarkJudged(unit, r.Position)
 			follow(l, unit, r)
-			return hearing{l, unit, r, in.Head.Layers, result}.hold(in)
+			return err
 		}
 		return in.skipRevision()
 	})
@@ -83,6 +90,7 @@ type hearing struct {
 	unit     *ledger.Peer
 	revision *bundle.Revision
 	reports  []bundle.LayerReport
+	splices  *unsplicer
 	result   *Result
 }
 
@@ -129,7 +137,7 @@ func (h hearing) hold(in *stream) error {
 			if _, err := conform(l, &bundle.Block{Layer: ly.ID, Changes: changes}); err != nil {
 				return err
 			}
-			if err := docket.Add(ly, changes); err != nil {
+			if err := h.splices.batches(ly, changes, docket.Add); err != nil {
 				return err
 			}
 		}

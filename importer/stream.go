@@ -87,7 +87,7 @@ func conform(l *ledger.Ledger, b *bundle.Block) (*ledger.Layer, error) {
 	}
 	for i := range b.Changes {
 		c := &b.Changes[i]
-		if !fits(ly, c.New) || c.Op == bundle.Insert && slices.Contains(c.New, bundle.Value{}) {
+		if !fits(ly, c.New, c.Op == bundle.Update) || c.Op == bundle.Insert && slices.Contains(c.New, bundle.Value{}) || slices.ContainsFunc(c.Old, bundle.Value.IsSplice) {
 			return nil, refusal(fmt.Sprintf("a row of %s does not match the layer's columns", ly.Name))
 		}
 		if c.Op == bundle.Remove && l.IsCentral() {
@@ -104,13 +104,16 @@ func conform(l *ledger.Ledger, b *bundle.Block) (*ledger.Layer, error) {
 	return ly, nil
 }
 
-// fits reports whether row has the layer's key, and only values that can be stored.
-func fits(ly *ledger.Layer, row bundle.Row) bool {
+// fits reports whether row has the layer's key, and only values that can be stored, or in a patch, splices.
+func fits(ly *ledger.Layer, row bundle.Row, patch bool) bool {
 	if len(row) > len(ly.Columns) {
 		return false
 	}
 	for i, v := range row {
 		if v.Kind == bundle.Digest || v.Kind == bundle.Birth && ly.Columns[i].Numbers == 0 {
+			return false
+		}
+		if v.IsSplice() && (!patch || ly.IsKey(i) || ly.Columns[i].Spatial == nil) {
 			return false
 		}
 		if v.Kind == bundle.File && (ly.IsKey(i) || ly.Columns[i].Numbers != 0 || ly.Columns[i].Spatial != nil || ly.Mode == policy.Backup && i == ly.Owner) {
@@ -128,7 +131,7 @@ func conformConflict(l *ledger.Ledger, c *bundle.Conflict) (*ledger.Layer, error
 	if err != nil {
 		return nil, err
 	}
-	misfit := func(row bundle.Row) bool { return row != nil && !fits(ly, row) }
+	misfit := func(row bundle.Row) bool { return row != nil && !fits(ly, row, false) }
 	if c.Base == nil && c.Unit == nil || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) {
 		return nil, refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
 	}

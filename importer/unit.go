@@ -336,13 +336,14 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 		case bundle.Update:
 			// A patch for a row that is missing shows up as drift.
 			if rows[i] = r.upstream.Row(ly, ids[i]); rows[i] != nil {
-				rows[i] = rows[i].Patched(c.New)
+				rows[i] = patched(ly, rows[i], c.New)
 			}
 		}
 		if ly.References != nil && !ly.Same(rows[i], l.Record(ly, ids[i]).Row) {
 			r.arrived.Put(ly, ids[i], ledger.Tuple{})
 		}
 		r.upstream.Put(ly, ids[i], rows[i])
+		rows[i] = nil // a block of small patches can make large rows
 	}
 	return nil
 }

@@ -80,18 +80,23 @@ func sections(frames ...frame) func(io.Writer) {
 }
 
 type block struct {
-	Layer uint32   `msgpack:"layer"`
-	Rows  int      `msgpack:"rows"`
-	Ops   string   `msgpack:"ops"`
-	New   []string `msgpack:"new"`
+	Layer uint32     `msgpack:"layer"`
+	Ops   string     `msgpack:"ops"`
+	Size  int        `msgpack:"-"`
+	New   [][]string `msgpack:"new"`
+}
+
+func (b block) frame() frame {
+	return frame{Tag: blockTag, Body: append([]byte(uvarint(b.Size)), pack(b)...)}
 }
 
 const blockTag, revisionTag = 18, 16
 
-func cellOf(kind bundle.Kind, numbers []byte, data string) string {
-	numbers = binary.AppendUvarint(numbers, uint64(len(data)))
-	return string(binary.AppendUvarint([]byte{byte(kind)}, uint64(len(numbers)))) + string(numbers) + data
+func oneCell(size int, kind bundle.Kind, streams ...string) block {
+	return block{Ops: "\x01", Size: size, New: [][]string{append([]string{string([]byte{byte(kind), 0})}, streams...)}}
 }
+
+func uvarint(n int) string { return string(binary.AppendUvarint(nil, uint64(n))) }
 
 // The limit is on the address space in use, so a run that passes it dies.
 func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
@@ -101,12 +106,13 @@ func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
 	frames := n.unpack(good)
 	head, revision := frames[0], frames[1]
 	inBlock := func(b block) parcel {
-		return n.a.forge(good, sections(head, revision, frame{Tag: blockTag, Body: pack(b)}))
+		return n.a.forge(good, sections(head, revision, b.frame()))
 	}
 	repeated := func(times int, f frame) parcel {
 		return n.a.forge(good, sections(append([]frame{head}, slices.Repeat([]frame{f}, times)...)...))
 	}
-	nested := strings.Repeat("\x01\x07\x00\x00\x00\x01\x00\x00\x00", 100_000)
+	// Each has three grids, and then types and doubled counts.
+	nested, endless := "\x00\x00\x00"+strings.Repeat("\x07\x02", 100_000), "\x00\x00\x00\x02"+uvarint(1<<31)
 	for name, c := range map[string]struct {
 		parcel
 		words string
@@ -114,10 +120,12 @@ func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
 		"label":     {parcel{content: append([]byte("satchel/1 network="), bytes.Repeat([]byte("a"), 50<<20)...)}, "its label is damaged"},
 		"head":      {n.a.forge(good, sections(frame{Tag: head.Tag, Body: make([]byte, 2<<20)})), "over the limit"},
 		"block":     {repeated(1, frame{Tag: blockTag, Body: make([]byte, 41<<20)}), "over the limit"},
-		"rows":      {inBlock(block{Rows: 1 << 20, Ops: strings.Repeat("\x01", 1<<20), New: []string{""}}), "over the limit"},
-		"columns":   {inBlock(block{Rows: 1, Ops: "\x01", New: make([]string, 2001)}), "over the limit"},
-		"value":     {inBlock(block{Rows: 1, Ops: "\x01", New: []string{cellOf(bundle.Blob, nil, strings.Repeat("x", 33<<20))}}), "over the limit"},
-		"nesting":   {inBlock(block{Rows: 1, Ops: "\x01", New: []string{cellOf(bundle.Geometry, []byte{0}, nested)}}), "nest"},
+		"rows":      {inBlock(block{Ops: strings.Repeat("\x01", 1<<20), New: make([][]string, 1)}), "over the limit"},
+		"columns":   {inBlock(block{Ops: "\x01", New: make([][]string, 2001)}), "over the limit"},
+		"value":     {inBlock(oneCell(33<<20, bundle.Blob, uvarint(33<<20), strings.Repeat("x", 33<<20))), "over the limit"},
+		"nesting":   {inBlock(oneCell(1<<20, bundle.Geometry, "\x00", "", nested)), "nest"},
+		"vertices":  {inBlock(oneCell(30<<20, bundle.Geometry, "\x00", "", endless, "\x00", "", strings.Repeat("\x00", 20<<20))), "larger than its block declares"},
+		"cells":     {repeated(40, block{Size: 30 << 20}.frame()), "unpacks to more than the limit"},
 		"items":     {repeated(1, frame{Tag: revisionTag, Body: []byte("\x81\xa1x\xdd\x7f\xff\xff\xff")}), "cannot be read"},
 		"revisions": {repeated(100_001, revision), "revisions"},
 		"unpacked":  {repeated(40, frame{Tag: 1, Body: make([]byte, 30<<20)}), "unpacks to more than the limit"},
@@ -127,7 +135,7 @@ func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
 		run := n.c.command("import", file)
 		capped := exec.Command("bash", append([]string{"-c", `ulimit -d 524288 && exec "$@"`, "-"}, run.Args...)...)
 		if r := finish(t, capped); r.status != 3 || !strings.Contains(r.stderr, c.words) {
-			t.Errorf("%s: %.400v", name, r)
+			t.Errorf("%s: status %d: %.400s", name, r.status, r.stderr)
 		}
 		t.Logf("%s: %v of CPU", name, capped.ProcessState.UserTime()+capped.ProcessState.SystemTime())
 	}
@@ -155,8 +163,9 @@ func TestAUnitCannotSpeakForAnother(t *testing.T) {
 func FuzzFaultyUnit(f *testing.F) {
 	s := twoLayers()
 	s.tables = append(s.tables, table{"v", "fid {serial}, t_id INTEGER REFERENCES t (fid) ON DELETE CASCADE, code TEXT UNIQUE", ""})
+	s.tables, s.seed = append(s.tables, roads().tables...), s.seed+";"+roads().seed
 	n := newNetwork(f, geoPackage, geoPackage, s)
-	must(f, n.c.SetUnit(f.Context(), "a", node.UnitSettings{Layers: &[]string{"v"}}))
+	must(f, n.c.SetUnit(f.Context(), "a", node.UnitSettings{Layers: &[]string{"v", "road"}}))
 	n.b.exec("UPDATE t SET n = 20 WHERE fid = 2")
 	n.b.push()
 	n.a.exec("UPDATE t SET n = 21 WHERE fid = 2")
@@ -164,6 +173,7 @@ func FuzzFaultyUnit(f *testing.F) {
 	n.a.resolve(node.KeepUnit(), n.a.conflicts(1)...)
 	n.a.exec(`INSERT INTO t (name, geom) VALUES ('new', ST_Point(1, 2, 4326)); INSERT INTO v (t_id, code) VALUES (4, 'x'), (1, 'y');
 		UPDATE t SET name = 'a name that travels as its hash' WHERE fid = 1; DELETE FROM t WHERE fid = 3`)
+	n.a.bend(1, 7)
 	good := n.a.send()
 	frames := n.unpack(good)
 	for i, section := range frames {

@@ -77,12 +77,17 @@ func (l gdalLayer) check(t *testing.T, what string) {
 	}
 }
 
-func TestRealFiles(t *testing.T) {
-	t.Parallel()
+func testData(t *testing.T) string {
 	root := os.Getenv("SATCHEL_TEST_DATA")
 	if root == "" {
 		t.Skip("SATCHEL_TEST_DATA does not name the folder of sample GeoPackages")
 	}
+	return root
+}
+
+func TestRealFiles(t *testing.T) {
+	t.Parallel()
+	root := testData(t)
 	files, err := filepath.Glob(filepath.Join(root, "ordinary", "*.gpkg"))
 	if must(t, err); files == nil {
 		t.Fatalf("%s has no ordinary/*.gpkg", root)

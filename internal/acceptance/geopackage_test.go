@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -261,6 +262,17 @@ func spatialFunctions(c *sqlite3.Conn) error {
 	err := errors.Join(
 		c.CreateFunction("ST_Point", 3, flags, func(ctx sqlite3.Context, arg ...sqlite3.Value) {
 			ctx.ResultBlob(little.blob(0, 0, little.floats(little.wkb(1), arg[0].Float(), arg[1].Float())))
+		}),
+		c.CreateFunction("decode", 2, flags, func(ctx sqlite3.Context, arg ...sqlite3.Value) {
+			wkb, _ := hex.DecodeString(arg[0].Text())
+			ctx.ResultBlob(wkb)
+		}),
+		c.CreateFunction("ST_GeomFromWKB", 2, flags, func(ctx sqlite3.Context, arg ...sqlite3.Value) {
+			ctx.ResultBlob(little.blob(0, 0, arg[0].RawBlob()))
+		}),
+		c.CreateFunction("ST_AsBinary", 1, flags, func(ctx sqlite3.Context, arg ...sqlite3.Value) {
+			blob := arg[0].RawBlob()
+			ctx.ResultBlob(slices.Clone(blob[8+32*int(blob[3]>>1&1):]))
 		}),
 		c.CreateFunction("ST_IsEmpty", 1, flags, func(ctx sqlite3.Context, arg ...sqlite3.Value) {
 			if g, ok := readShape(arg[0].RawBlob()); ok {

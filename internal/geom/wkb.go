@@ -237,6 +237,15 @@ func Normalize(dst, wkb []byte) (out []byte, srid int32, err error) {
 	return n.out, srid, err
 }
 
+// CheckNormal returns an error unless wkb is as [Normalize] spells it.
+func CheckNormal(wkb string) error {
+	normal, _, err := Normalize(make([]byte, 0, len(wkb)), []byte(wkb))
+	if err == nil && string(normal) != wkb {
+		return errors.New("geometry is not little-endian ISO WKB")
+	}
+	return err
+}
+
 type normalizer struct{ out []byte }
 
 func (n *normalizer) shape(s Shape) {

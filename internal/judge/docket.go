@@ -102,11 +102,14 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
+		lost := dropSplices(edit.New)
 		out := policy.Merge(&ly.Layer, c.Prior, edit)
 		if out.Conflict != "" && c.Prior != nil {
 			out = d.mergeAsSent(c, out)
 		}
 		switch c.Reason = d.forbids(c, out); {
+		case lost:
+			c.Reason = "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change"
 		case d.Parked:
 			c.Reason = d.park(c)
 		case c.Reason != "":
@@ -129,6 +132,16 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		}
 	}
 	return nil
+}
+
+// dropSplices unsets the geometries that could not be rebuilt, and reports whether there were any.
+func dropSplices(row bundle.Row) (dropped bool) {
+	for i, v := range row {
+		if v.IsSplice() {
+			row[i], dropped = bundle.Value{}, true
+		}
+	}
+	return dropped
 }
 
 func (d *Docket) forbids(c Case, out policy.Outcome) string {

@@ -147,6 +147,11 @@ func (w *world) inspect(m *member) {
 			}
 		}
 	}
+	if m.has("plot") {
+		if wrong := query(w.t, m.db, "SELECT tag, drawn, outline(border) FROM plot WHERE outline(border) != drawn"); wrong != nil {
+			w.t.Fatalf("%s has lines that no one drew: %v", m.name, wrong)
+		}
+	}
 	problems, err := m.node.Problems(w.t.Context())
 	must(w.t, err)
 	for _, p := range problems {
@@ -250,9 +255,23 @@ func (w *world) conflictRecords() (records []event) {
 	for _, id := range ids {
 		c, err := central.Conflict(w.t.Context(), id)
 		must(w.t, err)
+		w.checkBorder(c)
 		records = append(records, event{w.versionOf(c, c.Rows.Base), w.versionOf(c, c.Rows.Unit)})
 	}
 	return records
+}
+
+// checkBorder finds a rejected edit of a line whose record does not have that line.
+func (w *world) checkBorder(c node.Conflict) {
+	cell := func(row node.Row, name string) string {
+		if i := slices.IndexFunc(row, func(c node.Cell) bool { return c.Column == name }); i >= 0 {
+			return row[i].Value.Data
+		}
+		return ""
+	}
+	if drawn := cell(c.Rows.Unit, "drawn"); drawn != cell(c.Rows.Base, "drawn") && drawn != "" && cell(c.Rows.Unit, "border") != string(lineWKB(drawn)) {
+		w.t.Fatalf("the record of conflict %s lacks the line %s", c.ID, drawn)
+	}
 }
 
 func (w *world) versionOf(c node.Conflict, row node.Row) (v version) {

@@ -31,7 +31,7 @@ var tables = []table{
 	{name: "species", columns: "fid, code"},
 	{name: "tree", columns: "fid, species_id, species_tag, place(geom)", parents: []string{"species"}},
 	{name: "visit", columns: "ROWID, tree_id, tree_tag", parents: []string{"tree"}, cascade: "tree"},
-	{name: "plot", columns: "name, rank"},
+	{name: "plot", columns: "name, rank, outline(border)"},
 	{name: "link", columns: "species_id, species_tag, tree_id, tree_tag", parents: []string{"species", "tree"}, cascade: "species"},
 	{name: "notice", columns: "fid"},
 	{name: "diary", columns: "fid, owner"},
@@ -46,6 +46,8 @@ type engine interface {
 	// adapt turns portable SQL into the engine's.
 	adapt(query string) string
 	point(x, y int) string
+	// line has a vertex for each digit, at that height. The SQL function outline gives the digits back.
+	line(digits string) string
 	// unsealed counts what satchel has not looked at yet.
 	unsealed() string
 }
@@ -58,12 +60,12 @@ CREATE TABLE gpkg_spatial_ref_sys (srs_name, srs_id INTEGER PRIMARY KEY, organiz
 CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type, identifier, description, last_change, min_x, min_y, max_x, max_y, srs_id);
 CREATE TABLE gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m);
 INSERT INTO gpkg_spatial_ref_sys VALUES ('WGS 84', 4326, 'EPSG', 4326, 'undefined', NULL);
-INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 4326);
-INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 4326, 0, 0);
+INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 4326), ('plot', 'features', 4326);
+INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 4326, 0, 0), ('plot', 'border', 'LINESTRING', 4326, 0, 0);
 CREATE TABLE species (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, code TEXT UNIQUE);
 CREATE TABLE tree (fid INTEGER PRIMARY KEY, geom POINT, tag TEXT, a TEXT, b TEXT, species_id INTEGER REFERENCES species (fid), species_tag TEXT);
 CREATE TABLE visit (tag TEXT, a TEXT, b TEXT, tree_id INTEGER REFERENCES tree (fid) ON DELETE CASCADE, tree_tag TEXT);
-CREATE TABLE plot (name TEXT PRIMARY KEY, tag TEXT, a TEXT, b TEXT, rank INTEGER NOT NULL UNIQUE);
+CREATE TABLE plot (name TEXT PRIMARY KEY, tag TEXT, a TEXT, b TEXT, rank INTEGER NOT NULL UNIQUE, border LINESTRING, drawn TEXT);
 CREATE TABLE link (species_id INTEGER NOT NULL REFERENCES species (fid) ON DELETE CASCADE, tree_id INTEGER NOT NULL,
 	tag TEXT, a TEXT, b TEXT, species_tag TEXT, tree_tag TEXT, PRIMARY KEY (species_id, tree_id));
 CREATE TABLE notice (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT);
@@ -115,7 +117,10 @@ func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
 		if err := c.Exec(fmt.Sprintf("PRAGMA trusted_schema = on; PRAGMA foreign_keys = %t", central)); err != nil {
 			return err
 		}
-		err := rtree.Register(c)
+		err := errors.Join(rtree.Register(c), c.CreateFunction("outline", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
+			blob := args[0].RawBlob()
+			ctx.ResultText(outline(blob[8+32*int(blob[3]>>1&1):]))
+		}))
 		for name, result := range pointFunctions {
 			err = errors.Join(err, c.CreateFunction(name, 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
 				if blob := args[0].RawBlob(); len(blob) == 29 {
@@ -139,6 +144,28 @@ func (geoPackage) adapt(query string) string { return query }
 // point is big-endian, which satchel never writes.
 func (geoPackage) point(x, y int) string {
 	return fmt.Sprintf("x'47500000000010e60000000001%016x%016x'", math.Float64bits(float64(x)), math.Float64bits(float64(y)))
+}
+
+func (geoPackage) line(digits string) string {
+	return fmt.Sprintf("x'47500001e6100000%x'", lineWKB(digits))
+}
+
+func lineWKB(digits string) []byte {
+	wkb := binary.LittleEndian.AppendUint32([]byte{1, 2, 0, 0, 0}, uint32(len(digits)))
+	for i, digit := range digits {
+		// The last vertices keep their places if one comes or goes.
+		wkb = binary.LittleEndian.AppendUint64(wkb, math.Float64bits(float64(min(0, i-8))))
+		wkb = binary.LittleEndian.AppendUint64(wkb, math.Float64bits(float64(digit-'0')))
+	}
+	return wkb
+}
+
+func outline(wkb []byte) string {
+	var digits []byte
+	for rest := wkb[9:]; len(rest) > 0; rest = rest[16:] {
+		digits = append(digits, '0'+byte(math.Float64frombits(binary.LittleEndian.Uint64(rest[8:]))))
+	}
+	return string(digits)
 }
 
 func (geoPackage) unsealed() string { return "SELECT count(*) FROM gpkgext_satchel_notes" }

@@ -20,7 +20,7 @@ func (w *world) edit(m *member) {
 	tx, err := m.db.Begin()
 	must(w.t, err)
 	e := &editor{world: w, at: m, tx: tx}
-	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 4, 5, 6)]; m.has(tb.name) {
+	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6)]; m.has(tb.name) {
 		[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
 	}
 	e.nameParents()
@@ -97,6 +97,9 @@ func (e *editor) insert(tb table) {
 	case "plot":
 		add("name", fmt.Sprintf("'p%d'", e.rand.IntN(8)))
 		add("rank", fmt.Sprint(e.rand.IntN(12)))
+		digits := fmt.Sprintf("%020d%020d", e.rand.Uint64(), e.rand.Uint64())
+		add("border", e.at.engine.line(digits))
+		add("drawn", "'"+digits+"'")
 	}
 	verb := "INSERT"
 	if _, ok := e.at.engine.(geoPackage); ok && !e.at.central && e.rand.IntN(5) == 0 {
@@ -118,6 +121,8 @@ func (e *editor) update(tb table) {
 		e.set(tb, row[0], "code = "+e.code())
 	case tb.name == "diary" && e.rand.IntN(4) == 0:
 		e.set(tb, row[0], "owner = "+e.owner())
+	case tb.name == "plot" && e.rand.IntN(3) > 0:
+		e.reshape(tb)
 	case e.rand.IntN(2) == 0 && addedColumns(e.t, e.tx, tb) != nil:
 		added := addedColumns(e.t, e.tx, tb)
 		e.set(tb, row[0], added[e.rand.IntN(len(added))]+" = "+e.token())
@@ -126,6 +131,15 @@ func (e *editor) update(tb table) {
 	default:
 		e.exec(fmt.Sprintf("UPDATE %s SET %c = %s WHERE tag = '%s'", tb.name, e.choose('a', 'a', 'b'), e.token(), row[0]))
 	}
+}
+
+// reshape moves, adds or removes a vertex of a line that is long enough to travel as a splice.
+func (e *editor) reshape(tb table) {
+	row := e.pick(tb.name, "tag, drawn")
+	i := 8 + e.rand.IntN(len(row[1])-9)
+	digits := row[1][:i] + fmt.Sprint(e.rand.IntN(10))[:e.choose(0, 1, 1, 1)] + row[1][i+e.choose(0, 1, 1, 1):]
+	e.set(tb, row[0], fmt.Sprintf("border = %s, drawn = '%s'", e.at.engine.line(digits), digits))
+	e.tally.add("reshaped", 1)
 }
 
 func (m *member) children(parent string) []table {

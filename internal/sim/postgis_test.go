@@ -30,7 +30,7 @@ const postGISSchema = `
 CREATE TABLE species (fid serial PRIMARY KEY, tag text, a text, b text, code text UNIQUE);
 CREATE TABLE tree (fid int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, geom geometry(Point, 4326), tag text, a text, b text, species_id int REFERENCES species, species_tag text);
 CREATE TABLE visit (fid bigserial PRIMARY KEY, tag text, a text, b text, tree_id int REFERENCES tree ON DELETE CASCADE, tree_tag text);
-CREATE TABLE plot (name text PRIMARY KEY, tag text, a text, b text, rank int NOT NULL UNIQUE);
+CREATE TABLE plot (name text PRIMARY KEY, tag text, a text, b text, rank int NOT NULL UNIQUE, border geometry(LineString, 4326), drawn text);
 CREATE TABLE link (species_id int REFERENCES species ON DELETE CASCADE, tree_id int, tag text, a text, b text, species_tag text, tree_tag text,
 	PRIMARY KEY (species_id, tree_id));
 CREATE TABLE notice (fid serial PRIMARY KEY, tag text, a text, b text);
@@ -43,7 +43,8 @@ END $$;`
 
 func (postGIS) place(t *testing.T, _ string, central bool) string {
 	url := pgtest.New(t).URL()
-	schema := `CREATE FUNCTION place(geometry) RETURNS text LANGUAGE sql AS $$ SELECT ST_X($1) || ' ' || ST_Y($1) $$;`
+	schema := `CREATE FUNCTION place(geometry) RETURNS text LANGUAGE sql AS $$ SELECT ST_X($1) || ' ' || ST_Y($1) $$;
+		CREATE FUNCTION outline(geometry) RETURNS text LANGUAGE sql AS $$ SELECT string_agg(ST_Y(geom)::text, '' ORDER BY path) FROM ST_DumpPoints($1) $$;`
 	if central {
 		schema += postGISSchema
 		for _, tb := range tables {
@@ -64,5 +65,9 @@ func (postGIS) connect(t *testing.T, url string, _ bool) *sql.DB {
 func (postGIS) adapt(query string) string { return strings.ReplaceAll(query, "ROWID", "fid") }
 
 func (postGIS) point(x, y int) string { return fmt.Sprintf("ST_Point(%d, %d, 4326)", x, y) }
+
+func (postGIS) line(digits string) string {
+	return fmt.Sprintf("ST_GeomFromWKB(decode('%x', 'hex'), 4326)", lineWKB(digits))
+}
 
 func (postGIS) unsealed() string { return "SELECT count(*) FROM satchel_sync.notes" }

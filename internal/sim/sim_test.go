@@ -57,7 +57,7 @@ func (c *tally) add(what string, n int) {
 }
 
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
-	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel",
+	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel", "reshaped",
 		"rotated", "revoked", "unit restored", "central restored"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }

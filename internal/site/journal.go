@@ -92,7 +92,7 @@ func (s *Site) writeJournal(l *ledger.Ledger) error {
 		_ = r.CloseWithError(err)
 		done <- err
 	}()
-	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), nil, l.Unacknowledged))
+	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), nil, func(write func(bundle.Section)) { l.Unacknowledged(0, write) }))
 	return <-done
 }
 

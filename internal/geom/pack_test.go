@@ -1,0 +1,128 @@
+package geom
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func size(wkbs []string) int { return len(strings.Join(wkbs, "")) }
+
+// repack returns the bytes that wkbs take, before any compression.
+func repack(t *testing.T, wkbs []string) int {
+	t.Helper()
+	packed, err := Pack(wkbs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Unpack(packed, len(wkbs), size(wkbs)); err != nil || !slices.Equal(got, wkbs) {
+		t.Fatalf("%x came back as %x, %v", wkbs, got, err)
+	}
+	if _, err := Unpack(packed, len(wkbs), size(wkbs)-1); err == nil {
+		t.Error("more was unpacked than there was room for")
+	}
+	return size(packed[:])
+}
+
+func everySample() (wkbs []string) {
+	for _, s := range samples(little) {
+		wkbs = append(wkbs, string(s.wkb))
+	}
+	return wkbs
+}
+
+func TestEveryTypeIsPacked(t *testing.T) {
+	repack(t, everySample())
+	for _, wkb := range everySample() {
+		repack(t, []string{wkb})
+	}
+}
+
+// walkOf returns a line whose ordinates are spell(k), for whole numbers k that wander by up to 500.
+func walkOf(r *rand.Rand, vertices, dimensions int, spell func(int64) float64) string {
+	at := []int64{115754743, 500347841, 4000, 0}
+	var ordinates []float64
+	for i := range vertices * dimensions {
+		at[i%dimensions] += r.Int64N(1000) - 500
+		ordinates = append(ordinates, spell(at[i%dimensions]))
+	}
+	return string(little.of(uint32([]int{2, 1002, 3002}[dimensions-2]), little.n(uint32(vertices)), little.xy(ordinates...)))
+}
+
+func TestCoordinatesTakeWhatTheirPrecisionNeeds(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	for name, c := range map[string]struct {
+		spell func(int64) float64
+		bytes float64
+	}{
+		"degrees":           {func(k int64) float64 { return float64(k) / 1e7 }, 1.8},
+		"multiplied":        {func(k int64) float64 { return float64(k) * 1e-7 }, 2.5},
+		"millimetres":       {func(k int64) float64 { return float64(k) / 1e3 }, 1.8},
+		"from an origin":    {func(k int64) float64 { return float64(k+54e9)/1e4 - 54e5 }, 3.5},
+		"single precision":  {func(k int64) float64 { return float64(float32(k) / 7) }, 1.3},
+		"reprojected":       {func(k int64) float64 { return float64(k) / math.Pi }, 5.1},
+		"negative decimals": {func(k int64) float64 { return float64(-k) / 1e7 }, 1.8},
+	} {
+		if each := float64(repack(t, []string{walkOf(r, 5000, 2, c.spell)})) / 10000; each > c.bytes {
+			t.Errorf("%s take %.2f bytes each, and should take at most %g", name, each, c.bytes)
+		}
+	}
+}
+
+func TestSharedBordersAreSentOnce(t *testing.T) {
+	line := walkOf(rand.New(rand.NewPCG(1, 0)), 1000, 2, func(k int64) float64 { return float64(k) / math.Pi })
+	points := slices.Collect(slices.Chunk([]byte(line[9:]), 16))
+	slices.Reverse(points)
+	reversed := line[:9] + string(slices.Concat(points...))
+	if one, three := repack(t, []string{line}), repack(t, []string{line, reversed, line}); three > one+2020 {
+		t.Errorf("a line takes %d bytes, and with two more of it %d", one, three)
+	}
+}
+
+func TestOddNumbersAreNotLost(t *testing.T) {
+	odd := []float64{0, math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1), math.MaxFloat64, math.SmallestNonzeroFloat64, 1 << 53, -1e300}
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		scale, rarity := math.Pow10(r.IntN(12)), 1+r.IntN(50)
+		spell := func(k int64) float64 {
+			switch r.IntN(3 * rarity) {
+			case 0:
+				return odd[r.IntN(len(odd))]
+			case 1:
+				return math.Float64frombits(r.Uint64())
+			}
+			return float64(k>>(seed%11)) / scale
+		}
+		var wkbs []string
+		for range 1 + r.IntN(20) {
+			wkbs = append(wkbs, walkOf(r, r.IntN(30), 2+r.IntN(3), spell))
+		}
+		repack(t, wkbs)
+	}
+}
+
+func TestMoreVerticesThanCanBeReused(t *testing.T) {
+	r, spell := rand.New(rand.NewPCG(1, 0)), func(k int64) float64 { return float64(k) }
+	short := walkOf(r, 100, 2, spell)
+	repack(t, []string{short, walkOf(r, reach-101, 2, spell), short, walkOf(r, reach, 2, spell), short, short})
+}
+
+// What is unpacked is sound, within its room, and can be packed again.
+func FuzzUnpack(f *testing.F) {
+	for _, wkbs := range append(slices.Collect(slices.Chunk(everySample(), 1)), everySample()) {
+		p, _ := Pack(wkbs)
+		f.Add(uint8(len(wkbs)), p[0], p[1], p[2], p[3], p[4], p[5])
+	}
+	f.Fuzz(func(t *testing.T, n uint8, a, b, c, d, e, g string) {
+		const room = 1 << 16
+		wkbs, err := Unpack(Packed{a, b, c, d, e, g}, int(n), room)
+		if err != nil || n == 0 {
+			return
+		}
+		if repack(t, wkbs); size(wkbs) > room {
+			t.Errorf("%d bytes were unpacked", size(wkbs))
+		}
+	})
+}

@@ -1,0 +1,92 @@
+// Package grid turns doubles into small whole numbers and back, without loss.
+// Most coordinates and measurements were once decimals with few places.
+package grid
+
+import (
+	"math"
+	"math/bits"
+)
+
+// Grid is a set of doubles that whole numbers stand for. Up to [MaxPlaces], it
+// is the decimals with that many places. The numbers are part of the format.
+type Grid uint8
+
+const (
+	// MaxPlaces is the finest decimal grid.
+	MaxPlaces Grid = 15
+	// Single has every 32-bit float, by its bits.
+	Single = MaxPlaces + 1
+	// Double has every double, by its bits.
+	Double = MaxPlaces + 2
+)
+
+var scales = [MaxPlaces + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
+// Split returns the nearest point of g to the double with the given bits, and
+// what must be added to that point's bits. So it is exact for any double.
+func (g Grid) Split(value uint64) (at, nudge int64) {
+	switch f := math.Float64frombits(value); {
+	case g == Double:
+		return int64(value), 0
+	case g == Single:
+		at = int64(math.Float32bits(float32(f)))
+	case math.Abs(f*scales[g]) < 1<<53:
+		at = int64(math.RoundToEven(f * scales[g]))
+	}
+	return at, int64(value - g.Join(at, 0))
+}
+
+// Join undoes [Grid.Split].
+func (g Grid) Join(at, nudge int64) uint64 {
+	var f float64
+	switch g {
+	case Double:
+		return uint64(at + nudge)
+	case Single:
+		// Processors differ in what they make of a NaN's payload.
+		if f = float64(math.Float32frombits(uint32(at))); math.IsNaN(f) {
+			f = 0
+		}
+	default:
+		f = float64(at) / scales[g]
+	}
+	return math.Float64bits(f) + uint64(nudge)
+}
+
+// Choose returns the grid on which a sample of doubles takes the fewest bits.
+func Choose(sample []uint64) Grid {
+	best, least := Double, math.MaxInt
+	for g := Grid(0); g <= Double; g++ {
+		cost := 0
+		for _, value := range sample {
+			at, nudge := g.Split(value)
+			if cost += g.width(at); nudge != 0 {
+				cost += Width(nudge) + 3
+			}
+		}
+		if cost < least {
+			best, least = g, cost
+		}
+	}
+	return best
+}
+
+// width counts a float's mantissa, as its exponent is much like its neighbour's.
+func (g Grid) width(at int64) int {
+	switch g {
+	case Single:
+		return 25
+	case Double:
+		return 54
+	}
+	return Width(at)
+}
+
+// Zigzag makes numbers near zero small, whatever their sign.
+func Zigzag(n int64) uint64 { return uint64(n<<1) ^ uint64(n>>63) }
+
+// Unzigzag undoes [Zigzag].
+func Unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
+
+// Width returns the bits in the zigzag form of n.
+func Width(n int64) int { return bits.Len64(Zigzag(n)) }
