@@ -1,0 +1,132 @@
+// Bench runs satchel and its peers in turn on the same workloads, checks that
+// each copy equals its source, and prints a table. scripts/bench starts it.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var (
+	rows    = flag.Int("rows", 200_000, "the polygons in the table")
+	runs    = flag.Int("runs", 3, "how often each workload runs; the median is shown")
+	scales  = flag.String("scales", "1,10", "the multiples of that size to run")
+	engines = flag.String("engines", "postgis,gpkg", "the engines to run")
+)
+
+func main() {
+	flag.Parse()
+	log.SetFlags(0)
+	if err := bench(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func bench() (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f, ok := cause.(failure)
+			if err = f.error; !ok {
+				panic(cause)
+			}
+		}
+	}()
+	if *rows < 2000 || *runs < 1 {
+		return errors.New("give at least 2000 -rows and 1 of -runs")
+	}
+	var table report
+	for engine := range strings.SplitSeq(*engines, ",") {
+		for text := range strings.SplitSeq(*scales, ",") {
+			var scale int
+			if _, err := fmt.Sscan(text, &scale); err != nil || scale < 1 || engine != "postgis" && engine != "gpkg" {
+				return errors.New("-scales takes whole numbers, and -engines takes postgis and gpkg")
+			}
+			table.generated(engine, scale)
+		}
+	}
+	files, _ := filepath.Glob(filepath.Join(os.Getenv("SATCHEL_TEST_DATA"), "bench", "*.gpkg"))
+	if files == nil {
+		log.Print("SATCHEL_TEST_DATA has no bench/*.gpkg, so real files are left out")
+	}
+	for _, file := range files {
+		table.real(file)
+	}
+	return table.print(os.Stdout)
+}
+
+// rivals returns the tools for an engine, with the one that the others are measured against first.
+func rivals(engine string) (tools []tool) {
+	if engine == "postgis" {
+		tools = append(tools, floor{})
+	} else if _, err := exec.LookPath("geodiff"); err == nil {
+		tools = append(tools, geodiff{})
+	} else {
+		log.Print("geodiff is not on PATH, so it is left out")
+	}
+	return append(tools, satchel{})
+}
+
+func (r *report) generated(engine string, scale int) {
+	tools := rivals(engine)
+	for _, layer := range []layer{polygons(*rows, scale), lines(*rows, scale)} {
+		master := generate(engine, layer)
+		r.measure(engine, layer, master, tools)
+		master.drop()
+	}
+}
+
+func (r *report) real(file string) {
+	source := geoPackage(file).clone()
+	name := strings.TrimSpace(output("sqlite3", source.address(), "SELECT table_name FROM gpkg_contents"))
+	r.measure("gpkg", layer{table: name, title: filepath.Base(file)}, source, rivals("gpkg"))
+	source.drop()
+}
+
+// measure takes the tools in turn within each run, so that a busy machine slows them alike.
+func (r *report) measure(engine string, l layer, master database, tools []tool) {
+	copies := make([]pair, len(tools))
+	record := func(workload string, costs [][]cost) {
+		for i, t := range tools {
+			slices.SortFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.time, b.time) })
+			median := costs[i][len(costs[i])/2]
+			median.memory = slices.MaxFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.memory, b.memory) }).memory
+			*r = append(*r, line{engine, l.title, workload, t.name(), median})
+		}
+	}
+	loads := make([][]cost, len(tools))
+	for range *runs {
+		for i, t := range tools {
+			log.Printf("%s, %s: first load by %s", engine, l.title, t.name())
+			copies[i].drop()
+			copies[i] = pair{source: master.clone(), table: l.table, dir: folder()}
+			loads[i] = append(loads[i], t.load(&copies[i]))
+			copies[i].check(t)
+		}
+	}
+	record("first load", loads)
+	for _, e := range l.edits {
+		sends, edits := make([][]cost, len(tools)), make([][]cost, len(tools))
+		for range *runs {
+			for i, t := range tools {
+				log.Printf("%s, %s: %s by %s", engine, l.title, e.title, t.name())
+				edits[i] = append(edits[i], copies[i].copy.edit(l.table, e))
+				sends[i] = append(sends[i], t.send(&copies[i], e))
+				copies[i].check(t)
+			}
+		}
+		if record(e.title, sends); e.bulk {
+			record("the editor's UPDATE of those", edits)
+		}
+	}
+	for _, p := range copies {
+		p.drop()
+	}
+}
