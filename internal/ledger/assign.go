@@ -38,10 +38,12 @@ func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved i
 		return 0, err
 	}
 	var moves []store.Move
+	// A deleted row gets its number back from the one that sat on it, but no row in the tables has it then.
+	left := map[int64]bool{}
 	for i, b := range births {
 		n := l.number(ly, b)
-		if n.known && n.key != keys[i] && l.vacate(ly, b, n.key) {
-			moves = append(moves, store.Move{From: n.key, To: keys[i]})
+		if n.known && n.key != keys[i] && l.vacate(ly, b, n.key) && !left[n.key] {
+			moves, left[n.key] = append(moves, store.Move{From: n.key, To: keys[i]}), true
 		}
 		if n != (number{keys[i], true, true}) || l.holder(ly, keys[i]) != (holder{b, b}) {
 			l.setNumber(ly, b, keys[i], true)

@@ -1,6 +1,10 @@
 package ledger
 
-import "slices"
+import (
+	"cmp"
+	"github.com/satchel-sync/satchel/bundle"
+	"slices"
+)
 
 // A removal is not a delete. A row that leaves a unit's part stays there for as
 // long as an unacknowledged edit needs it.
@@ -25,6 +29,16 @@ func (d *Draft) DepartAll(ly *Layer) {
 		for _, id := range ids {
 			d.l.Depart(ly, id)
 		}
+	}
+}
+
+// Strand follows an answer. Rows that are kept through a restart may be ones that central
+// has lost, so while any stay, new revisions count as made on the position from before it.
+func (l *Ledger) Strand(restart bool, before bundle.Position) {
+	if !slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Departures && !ly.Paused() }) {
+		l.Meta.Stranded = bundle.Position{}
+	} else if restart {
+		l.Meta.Stranded = cmp.Or(l.Meta.Stranded, before)
 	}
 }
 

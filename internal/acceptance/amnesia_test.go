@@ -1,0 +1,52 @@
+package acceptance
+
+import (
+	"testing"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+// These tests are of rows that a restored central has forgotten, and that units still have.
+
+func TestADeletedRowAndTheOneOnItsNumberBothMove(t *testing.T) {
+	t.Parallel()
+	// The two get their numbers in the order of their random birth ids.
+	for range 8 {
+		n := newNetwork(t, geoPackage, geoPackage, setup{tables: []table{{"t", "fid INTEGER PRIMARY KEY, name TEXT", ""}}})
+		saved := n.c.backup()
+		n.a.exec("INSERT INTO t (name) VALUES ('first')")
+		n.a.exchange()
+		n.c.restore(saved)
+		n.a.exec("DELETE FROM t")
+		n.a.send()
+		n.a.exec("INSERT INTO t (name) VALUES ('second')")
+		n.a.exchange()
+		n.b.exec("INSERT INTO t (fid, name) VALUES (1, 'other')")
+		n.b.exchange()
+		n.converge()
+		n.expect("SELECT name FROM t ORDER BY 1", "other", "second")
+	}
+}
+
+func TestDeletingARowThatIsKeptThroughARestoreIsNotForgotten(t *testing.T) {
+	s := points()
+	s.layers.ByArea = true
+	n := geoPackages(t, s)
+	n.c.changeUnit("a", node.UnitSettings{Area: new("0,0,9,9")})
+	n.converge()
+	saved := n.c.backup()
+	n.b.exec("INSERT INTO t (name, geom) VALUES ('new', ST_Point(4, 4, 4326))")
+	n.converge()
+	n.c.restore(saved)
+	n.a.exec("UPDATE t SET n = 9 WHERE fid = 1")
+	n.a.push()
+	// The restart lacks the row, which stays for the sake of this edit.
+	n.a.exec("UPDATE t SET n = 4 WHERE name = 'new'")
+	n.a.pull()
+	n.a.exec("DELETE FROM t WHERE name = 'new'")
+	equal(t, "conflicts, of the update and the delete", n.a.push().Conflicts, 2)
+	n.settle()
+	n.a.resolve(node.KeepUnit(), n.a.conflicts(2)...)
+	n.converge()
+	n.expect("SELECT name FROM t ORDER BY fid", "one", "two", "three")
+}
