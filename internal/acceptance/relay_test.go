@@ -347,6 +347,7 @@ func TestARelaySaysWhatIsWrongWithItsFlags(t *testing.T) {
 		{1, "own folder", []string{"--from", ".", "--to", up, "--once"}},
 		{1, "only endpoint and profile", []string{"--from", n.stick, "--to", "s3://bucket?secret=x", "--once"}},
 		{0, "the other way", []string{"--to", n.stick, "--from", up, "--once"}},
+		{0, "not in --units: a", []string{"--from", n.stick, "--to", up, "--units", "aa", "--once"}},
 	} {
 		o := n.depot(c.args...)
 		o.exits(c.status, c.words, o.args...)

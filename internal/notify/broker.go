@@ -74,5 +74,10 @@ func explain(err error) error {
 	if e, ok := errors.AsType[*autopaho.ConnackError](err); ok && (e.ReasonCode == badLogin || e.ReasonCode == notAuthorised) {
 		return errors.New("it refused the login; check --user and --password-file")
 	}
+	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "remote error" {
+		return fmt.Errorf("%w; if it wants a client certificate, give --tls-cert and --tls-key", err)
+	} else if ok && e.Op == "read" {
+		return fmt.Errorf("%w; if that port is for TLS, its URL must start with mqtts://", err)
+	}
 	return err
 }

@@ -153,7 +153,7 @@ func (r *Relay) Tidy() (err error) {
 		if r.revoked.Stops(rec.Invites) {
 			err = errors.Join(err, r.release(rec))
 		} else if _, failure := os.Stat(r.body(rec)); errors.Is(failure, fs.ErrNotExist) {
-			r.Tell(rec.event(Delivered, ""))
+			r.Tell(rec.event(Delivered, OfferName))
 			err = errors.Join(err, r.finish(rec))
 		}
 	}

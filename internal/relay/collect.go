@@ -38,12 +38,21 @@ func (v *visit) collect(ctx context.Context) error {
 			return err
 		}
 	}
+	v.doubt(ctx)
+	return nil
+}
+
+// doubt warns of a relay that has only ever passed bundles over, as it would if set up wrongly.
+func (v *visit) doubt(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.records) == 0 && v.contrary > 0 && !v.spool.Told("contrary"+v.id) {
-		slog.WarnContext(ctx, "a box has only bundles that go the other way; --from is the units' side, and --to is central's", "box", v.box.Name)
+	switch {
+	case len(v.records) > 0:
+	case v.unserved != "" && !v.spool.Told("unserved"+v.id):
+		slog.WarnContext(ctx, "this relay has carried nothing yet, and passes over a unit that is not in --units", "unit", v.unserved)
+	case v.unserved == "" && v.contrary > 0 && !v.spool.Told("contrary"+v.id):
+		slog.WarnContext(ctx, "are --from (the units' side) and --to (central's) swapped? A box has only bundles that go the other way", "box", v.box.Name)
 	}
-	return nil
 }
 
 // discard deletes a damaged bundle on a link, as its recipient would, since its sender does not read it back.
@@ -84,6 +93,8 @@ func (v *visit) consider(ctx context.Context, f courier.Bundle) error {
 func (v *visit) passes(route layout.Route) bool {
 	if !v.gives(route) {
 		v.contrary++
+	} else if !v.Serves(route.Unit) {
+		v.unserved = route.Unit
 	}
 	return !v.gives(route) || !v.Serves(route.Unit)
 }

@@ -134,7 +134,7 @@ func (r *Relay) load() error {
 	case c.Format > format:
 		return fmt.Errorf("%s is in format %d, which needs a newer satchel", r.dir, c.Format)
 	case c.Network != r.Network:
-		return fmt.Errorf("the relay in %s is that of network %s; check --network, or give this one a folder of its own with -C", r.dir, c.Network)
+		return fmt.Errorf("the relay in %s is that of network %s; check --network, and then delete that folder, or give this relay another with -C", r.dir, c.Network)
 	}
 	durable.Sweep(r.Path(recordDir))
 	paths, err := fs.Glob(os.DirFS(r.Path(recordDir)), "*.json")

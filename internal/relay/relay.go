@@ -172,9 +172,10 @@ func (r *Relay) Tour(ctx context.Context, boxes []*Box) (failures error) {
 				return false
 			}
 			err := r.Visit(ctx, b)
-			if visited[b], busy = r.Changes(), true; err != nil {
-				failures = errors.Join(failures, fmt.Errorf("%s: %w", b.Name, err))
+			if err != nil && !strings.HasPrefix(err.Error(), b.Name) {
+				err = fmt.Errorf("%s: %w", b.Name, err)
 			}
+			visited[b], busy, failures = r.Changes(), true, errors.Join(failures, err)
 			return err != nil
 		})
 	}

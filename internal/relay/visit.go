@@ -43,6 +43,8 @@ type visit struct {
 	refused map[string]bool
 	// contrary counts the strange bundles that go the way that the box does not give.
 	contrary int
+	// unserved is a unit whose bundle was passed over.
+	unserved string
 	// failures are those of single files, which stop no others.
 	failures error
 }

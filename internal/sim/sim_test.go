@@ -24,7 +24,7 @@ var (
 // warnings fails the run, since satchel has nothing to warn of in these networks but files that are late, in the way or over a budget.
 type warnings struct{ *atomic.Bool }
 
-var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget|go the other way`)
+var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget|go the other way|not in --units`)
 
 func (w warnings) Write(line []byte) (int, error) {
 	if expected.Match(line) {
