@@ -50,7 +50,6 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	if err := l.Tx.Attribute(central.Name); err != nil {
 		return false, err
 	}
-	before := l.Meta.Upstream
 	steps := []func() error{
 		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, r.reconcile, l.Advance, l.Relock, l.Restyle,
 	}
@@ -59,7 +58,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 			return false, err
 		}
 	}
-	l.Strand(in.Head.Restart, before)
+	l.Strand(in.Head.Restored)
 	r.arrival.Conflicts = result.Conflicts
 	l.Arrive(r.arrival)
 	return r.asked, nil

@@ -50,3 +50,24 @@ func TestDeletingARowThatIsKeptThroughARestoreIsNotForgotten(t *testing.T) {
 	n.converge()
 	n.expect("SELECT name FROM t ORDER BY fid", "one", "two", "three")
 }
+
+func TestAKeptRowDoesNotHideASecondRestore(t *testing.T) {
+	s := points()
+	s.layers.ByArea, s.allowEdits = true, true
+	n := geoPackages(t, s)
+	n.c.changeUnit("a", node.UnitSettings{Area: new("0,0,9,9")})
+	n.converge()
+	older := n.c.backup()
+	n.c.exec("INSERT INTO t (name, geom) VALUES ('kept', ST_Point(4, 4, 4326))")
+	n.converge()
+	newer := n.c.backup()
+	n.c.restore(older)
+	n.a.push()
+	n.c.exec("INSERT INTO t (fid, name, geom) VALUES (9, 'late', ST_Point(5, 5, 4326))")
+	n.a.exec("UPDATE t SET n = 4 WHERE name = 'kept'")
+	n.a.pull()
+	// Central now knows the state that the kept row is from, but not the one that the unit is in.
+	n.c.restore(newer)
+	n.a.exec("DELETE FROM t WHERE name = 'late'")
+	equal(t, "conflicts, of a delete of a row that central has lost", n.a.push().Conflicts, 1)
+}

@@ -1,9 +1,9 @@
 package ledger
 
 import (
-	"cmp"
-	"github.com/satchel-sync/satchel/bundle"
 	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
 )
 
 // A removal is not a delete. A row that leaves a unit's part stays there for as
@@ -32,14 +32,19 @@ func (d *Draft) DepartAll(ly *Layer) {
 	}
 }
 
-// Strand follows an answer. Rows that are kept through a restart may be ones that central
-// has lost, so while any stay, new revisions count as made on the position from before it.
-func (l *Ledger) Strand(restart bool, before bundle.Position) {
-	if !slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Departures && !ly.Paused() }) {
-		l.Meta.Stranded = bundle.Position{}
-	} else if restart {
-		l.Meta.Stranded = cmp.Or(l.Meta.Stranded, before)
+// Strand follows an answer, which may be from a restored central. Rows that are
+// kept through such a restart may be ones that central has lost.
+func (l *Ledger) Strand(restored bool) {
+	l.Meta.Stranded = (l.Meta.Stranded || restored) &&
+		slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Departures && !ly.Paused() })
+}
+
+// footing is what a new revision is made on. With stranded rows that is no state that central ever had.
+func (l *Ledger) footing() bundle.Position {
+	if l.Meta.Stranded {
+		return bundle.Position{Seq: l.Position().Seq}
 	}
+	return l.Position()
 }
 
 // release takes the departed rows that nothing needs out of the draft, and the

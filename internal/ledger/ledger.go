@@ -51,8 +51,8 @@ type Meta struct {
 	// last of its own that central has judged.
 	Upstream bundle.Position
 	Acked    uint64
-	// Stranded is where a unit was before a restart, while it keeps rows from there: see [Ledger.Strand].
-	Stranded bundle.Position
+	// Stranded says that a unit keeps rows from a state that central has lost.
+	Stranded bool
 	// Serial counts the bundles made.
 	Serial     uint64
 	AllowEdits bool

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"encoding/binary"
 	"iter"
 	"slices"
@@ -107,7 +106,7 @@ func (e Entry) Redo(row bundle.Row) bundle.Row {
 func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
 	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Revision: bundle.Revision{
 		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
-		Parent:   l.Meta.Head.ID, On: cmp.Or(l.Meta.Stranded, l.Position()), Made: l.Now.Unix(),
+		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(),
 	}}
 }
 
