@@ -218,7 +218,7 @@ func (t *tx) finish(l *bundle.Layer) error {
 		return err
 	}
 	if c := mainGeometry(l); c != nil && c.Spatial.Indexed {
-		if err := t.buildRtree(tb); err != nil {
+		if err := t.buildRtree(tb, t.written[l.ID].box); err != nil {
 			return err
 		}
 	}

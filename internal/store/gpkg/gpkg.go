@@ -94,7 +94,7 @@ func connect(path string) (*Store, error) {
 		_, failure := c.Config(option, true)
 		err = errors.Join(err, failure)
 	}
-	if err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c)); err != nil {
+	if err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c), registerCell(c)); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	s := &Store{path: path, conn: lite.Wrap(c), known: map[string]table{}}

@@ -10,26 +10,24 @@ import (
 )
 
 // buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
-func (t *tx) buildRtree(tb *table) error {
+func (t *tx) buildRtree(tb *table, extent geom.Box) error {
 	name := rtreeName(tb.name, tb.geometry)
 	rtree, table, g, id := ident(name), ident(tb.name), ident(tb.geometry), "rowid"
 	if tb.alias {
 		id = ident(tb.primary[0])
 	}
-	entry := func(row string) string {
-		return fmt.Sprintf("%s%s, ST_MinX(%[1]s%[3]s), ST_MaxX(%[1]s%[3]s), ST_MinY(%[1]s%[3]s), ST_MaxY(%[1]s%[3]s)", row, id, g)
-	}
+	entry := fmt.Sprintf("NEW.%s, ST_MinX(NEW.%s), ST_MaxX(NEW.%[2]s), ST_MinY(NEW.%[2]s), ST_MaxY(NEW.%[2]s)", id, g)
 	var (
 		some   = "(NEW." + g + " NOT NULL AND NOT ST_IsEmpty(NEW." + g + "))"
 		none   = "(NEW." + g + " IS NULL OR ST_IsEmpty(NEW." + g + "))"
 		stays  = "OLD." + id + " = NEW." + id + " AND "
 		moves  = "OLD." + id + " != NEW." + id + " AND "
-		put    = "INSERT OR REPLACE INTO " + rtree + " VALUES (" + entry("NEW.") + ");"
+		put    = "INSERT OR REPLACE INTO " + rtree + " VALUES (" + entry + ");"
 		remove = "DELETE FROM " + rtree + " WHERE id = OLD." + id + ";"
 	)
-	statements := []string{
-		"CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)",
-		"INSERT INTO " + rtree + " SELECT " + entry("") + " FROM " + table + " WHERE NOT ST_IsEmpty(" + g + ")",
+	err := t.conn.Run("CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)")
+	if err == nil {
+		err = t.packRtree(name, tb, extent)
 	}
 	for _, trigger := range [][4]string{
 		{"insert", "INSERT", some, put},
@@ -39,13 +37,12 @@ func (t *tx) buildRtree(tb *table) error {
 		{"update4", "UPDATE", moves + none, "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"},
 		{"delete", "DELETE", "OLD." + g + " NOT NULL", remove},
 	} {
-		statements = append(statements, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
-			ident(name+"_"+trigger[0]), trigger[1], table, trigger[2], trigger[3]))
-	}
-	for _, sql := range statements {
-		if err := t.conn.Run(sql); err != nil {
-			return fmt.Errorf("indexing table %q: %w", tb.name, err)
+		if err == nil {
+			err = t.conn.Run(fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END", ident(name+"_"+trigger[0]), trigger[1], table, trigger[2], trigger[3]))
 		}
+	}
+	if err != nil {
+		return fmt.Errorf("indexing table %q: %w", tb.name, err)
 	}
 	return t.register(tb.name, text(tb.geometry), "gpkg_rtree_index", "http://www.geopackage.org/spec120/#extension_rtree", "write-only")
 }
@@ -54,14 +51,12 @@ func (t *tx) buildRtree(tb *table) error {
 // of the rtree gives the extent in rounded floats, and so the few rows at its edge.
 func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
 	root, err := t.conn.One("SELECT data FROM " + ident(tb.rtree+"_node") + " WHERE nodeno = 1")
-	if err != nil || len(root.Data) < 4 {
+	if err != nil || len(root.Data) < nodeHead {
 		return geom.NoBox, err
 	}
-	// A node is a depth, a count, and cells of an id and four floats, all big-endian.
 	node, rough := []byte(root.Data), geom.NoBox
-	for n, cell := binary.BigEndian.Uint16(node[2:]), node[4:]; n > 0 && len(cell) >= 24; n, cell = n-1, cell[24:] {
-		at := func(i int) float64 { return float64(math.Float32frombits(binary.BigEndian.Uint32(cell[8+4*i:]))) }
-		rough = rough.Union(geom.Box{MinX: at(0), MaxX: at(1), MinY: at(2), MaxY: at(3)})
+	for n, cell := binary.BigEndian.Uint16(node[2:]), node[nodeHead:]; n > 0 && len(cell) >= cellSize; n, cell = n-1, cell[cellSize:] {
+		rough = rough.Union(cellBox(cell))
 	}
 	if rough.Empty() {
 		return rough, nil
