@@ -55,6 +55,13 @@ type Reader struct {
 	packed  *zstd.Decoder
 	in      *bufio.Reader
 	payload *msgpack.Decoder
+	// ahead, unless nil, gives the section that is being read meanwhile.
+	ahead chan decoded
+}
+
+type decoded struct {
+	Section
+	error
 }
 
 // NewReader opens a bundle and reads its head. It does not check the signature:
@@ -104,7 +111,28 @@ func (r *Reader) readHead() error {
 
 // Next returns the next section, or [io.EOF] after the last. Nothing read may
 // take effect before that, since a cut stream shows only at its end.
-func (r *Reader) Next() (Section, error) {
+func (r *Reader) Next() (s Section, err error) {
+	if r.ahead == nil {
+		s, err = r.next()
+	} else {
+		d := <-r.ahead
+		s, err, r.ahead = d.Section, d.error, nil
+	}
+	// After a full block more are likely, and the next is unpacked while the caller works. Huge rows are held one block at a time.
+	if b, ok := s.(*Block); ok && len(b.Changes) >= manyRows {
+		ahead := make(chan decoded, 1)
+		r.ahead = ahead
+		go func() {
+			s, err := r.next()
+			ahead <- decoded{s, err}
+		}()
+	}
+	return s, err
+}
+
+const manyRows = 64
+
+func (r *Reader) next() (Section, error) {
 	for {
 		if _, err := r.in.Peek(1); err == io.EOF {
 			return nil, io.EOF
@@ -163,4 +191,10 @@ func (r *Reader) frame() (tag uint64, size int, err error) {
 }
 
 // Close frees the decompressor. It does not close the file.
-func (r *Reader) Close() { r.packed.Close() }
+func (r *Reader) Close() {
+	if r.ahead != nil {
+		<-r.ahead
+	}
+	r.ahead = nil
+	r.packed.Close()
+}

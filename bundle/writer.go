@@ -30,6 +30,8 @@ type Writer struct {
 	// open holds the rows that wait for more, and openSize their data.
 	open     Block
 	openSize int
+	// busy, unless nil, gives the outcome of a block that is being written. Until then nothing else may be.
+	busy chan error
 }
 
 // encoders are kept, since making one costs more than a small bundle.
@@ -103,7 +105,7 @@ func (w *Writer) block(b *Block) error {
 		n := len(w.open.Changes)
 		if n > 0 && (b.Layer != w.open.Layer || len(c.New) != len(w.open.Changes[0].New) ||
 			n == maxRows || (n+1)*len(c.New) > maxCells || w.openSize >= blockBytes) {
-			if err := w.endBlock(); err != nil {
+			if err := w.startBlock(); err != nil {
 				return err
 			}
 		}
@@ -112,13 +114,37 @@ func (w *Writer) block(b *Block) error {
 	return nil
 }
 
+// startBlock has the open block packed while the caller gathers the next.
+func (w *Writer) startBlock() error {
+	if err := w.wait(); err != nil || w.open.Changes == nil {
+		return err
+	}
+	b, done := w.open, make(chan error, 1)
+	w.open, w.openSize, w.busy = Block{}, 0, done
+	go func() { done <- w.section(&b) }()
+	return nil
+}
+
+func (w *Writer) wait() (err error) {
+	if w.busy != nil {
+		err, w.busy = <-w.busy, nil
+	}
+	return err
+}
+
 func (w *Writer) endBlock() error {
 	b := w.open
 	if w.open, w.openSize = (Block{}), 0; b.Changes == nil {
-		return nil
+		return w.wait()
+	}
+	if err := w.wait(); err != nil {
+		return err
 	}
 	return w.section(&b)
 }
+
+// Abandon ends a bundle that will not be closed. After it, nothing more reaches the file.
+func (w *Writer) Abandon() { _ = w.wait() }
 
 func (w *Writer) section(s Section) error {
 	body, err := encodeSection(s)

@@ -40,6 +40,7 @@ func (s *Site) write(file io.Writer, peer *ledger.Peer, label bundle.Label, head
 	if err != nil {
 		return err
 	}
+	defer w.Abandon()
 	if err := body(w); err != nil {
 		return err
 	}
