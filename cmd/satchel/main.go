@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -32,8 +33,9 @@ const (
 )
 
 func main() {
-	// The live heap is small, so the collector would run all the time. These bytes are never touched, and so take no memory.
-	ballast := make([]byte, 40<<20)
+	// The collector runs once the heap has grown by 32 MB and a half of what is live. The ballast is never touched, and so takes no memory.
+	ballast := make([]byte, 64<<20)
+	debug.SetGCPercent(50)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
@@ -112,7 +114,7 @@ rest is done; 4 something needs a person.`,
 			root.AddCommand(c)
 		}
 	}
-	root.AddCommand(a.version(), a.worker())
+	root.AddCommand(a.version(), a.worker(), a.manual())
 	tighten(root)
 	return root
 }

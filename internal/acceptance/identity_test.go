@@ -181,3 +181,12 @@ func TestParentLayerAddedAfterItsChild(t *testing.T) {
 		n.c.conflicts(0)
 	})
 }
+
+func TestAKeyChangedUnderAnyOfItsNamesIsNoticed(t *testing.T) {
+	n := geoPackages(t, points())
+	for i, name := range []string{"FID", "rowid", "_rowid_", "oid"} {
+		n.a.exec(fmt.Sprintf("UPDATE t SET %s = fid + 50, n = 1%d WHERE name = 'two'", name, i))
+		n.converge()
+		n.expect("SELECT n FROM t WHERE name = 'two'", fmt.Sprint(10+i))
+	}
+}

@@ -12,8 +12,10 @@ import (
 const (
 	// The cache is emptied between batches from softCache bytes, and in the
 	// middle of one from hardCache.
-	softCache = 8 << 20
-	hardCache = 24 << 20
+	softCache = 4 << 20
+	hardCache = 20 << 20
+	// keptCache is how much of what was prefetched first outlasts that.
+	keptCache = 8 << 20
 	// softScratch is how much the working sets hold before they go to a file.
 	softScratch = 18 << 20
 	// entryCost is what a map entry takes beyond its key and value.
@@ -33,6 +35,10 @@ type kv struct {
 	cache map[string]string
 	dirty []string
 	size  int
+	// kept serves a revision's later passes over its rows. Keeping the latest
+	// instead would lose each row just before the next pass came to it.
+	kept     map[string]string
+	keptSize int
 	// order holds dirty[:ordered], for scans while the cache is all there is.
 	order   btree.Set[string]
 	ordered int
@@ -52,7 +58,35 @@ func (s *kv) remember(key, value string) {
 	s.size += len(key) + len(value) + entryCost
 }
 
+// keep replaces what is kept for a key, or lets it go if there is no room.
+func (s *kv) keep(key, value string) {
+	if s.kept == nil {
+		s.kept = map[string]string{}
+	}
+	if old, ok := s.kept[key]; ok {
+		s.keptSize -= len(key) + len(old) + entryCost
+	}
+	if size := s.keptSize + len(key) + len(value) + entryCost; size <= keptCache {
+		s.kept[key], s.keptSize = value, size
+	} else {
+		delete(s.kept, key)
+	}
+}
+
+func (s *kv) cached(key string) (value string, ok bool) {
+	if value, ok = s.cache[key]; !ok {
+		value, ok = s.kept[key]
+	}
+	return value, ok
+}
+
+// forget follows a rollback.
 func (s *kv) forget() {
+	s.kept, s.keptSize = nil, 0
+	s.empty()
+}
+
+func (s *kv) empty() {
 	clear(s.cache)
 	s.dirty, s.size, s.ordered = s.dirty[:0], 0, 0
 }
@@ -60,13 +94,13 @@ func (s *kv) forget() {
 func (s *kv) trim(limit int) {
 	if s.size > limit {
 		s.flush()
-		s.forget()
+		s.empty()
 	}
 }
 
 // get returns "" for a key that does not exist.
 func (s *kv) get(key string) string {
-	value, ok := s.cache[key]
+	value, ok := s.cached(key)
 	if ok || s.state == nil || *s.err != nil {
 		return value
 	}
@@ -82,7 +116,7 @@ func (s *kv) prefetch(keys []string) {
 		return
 	}
 	keys = slices.DeleteFunc(keys, func(k string) bool {
-		_, ok := s.cache[k]
+		_, ok := s.cached(k)
 		return ok
 	})
 	if len(keys) == 0 {
@@ -92,7 +126,7 @@ func (s *kv) prefetch(keys []string) {
 		s.remember(k, "")
 	}
 	s.fail(s.state.Get(keys, func(p store.Pair) {
-		if s.size < hardCache {
+		if s.keep(p.Key, p.Value); s.size < hardCache {
 			s.remember(p.Key, p.Value)
 		} else {
 			delete(s.cache, p.Key)
@@ -105,6 +139,9 @@ func (s *kv) put(key, value string) {
 	s.trim(hardCache)
 	s.remember(key, value)
 	s.dirty = append(s.dirty, key)
+	if _, ok := s.kept[key]; ok {
+		s.keep(key, value)
+	}
 }
 
 func (s *kv) flush() {

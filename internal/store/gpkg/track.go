@@ -164,8 +164,13 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	touched, deleted := fmt.Sprint(noteTouched), fmt.Sprint(noteDeleted)
 	rekeyed := store.Join(l.Key, " OR ", func(_, i int) string { return fmt.Sprintf("OLD.%s IS NOT NEW.%[1]s COLLATE BINARY", columnSQL(l, i)) })
 	add("insert", "AFTER INSERT", "", note(touched, "NEW.", ""), store.Gone)
-	add("update", "AFTER UPDATE", "", note(deleted, "OLD.", " WHERE "+rekeyed)+
-		note(fmt.Sprintf("CASE WHEN %s THEN %d ELSE %d END", rekeyed, noteRekeyed, noteTouched), "NEW.", ""), store.Gone)
+	add("update", "AFTER UPDATE", "", note(touched, "NEW.", ""), store.Gone)
+	// SQLite leaves this one out of a statement that sets none of these names, so they are all that a key can go by.
+	names := key("") + ", rowid, _rowid_, oid"
+	if tb.alias && l.Columns[l.Key[0]].Hidden {
+		names += ", " + ident(tb.primary[0])
+	}
+	add("rekey", "AFTER UPDATE OF "+names, "WHEN "+rekeyed+" ", note(deleted, "OLD.", "")+note(fmt.Sprint(noteRekeyed), "NEW.", ""), store.Gone)
 	add("delete", "AFTER DELETE", "", note(deleted, "OLD.", ""), store.Gone)
 
 	// REPLACE deletes the rows that it collides with, and fires no trigger for them.
@@ -186,13 +191,13 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	}
 
 	for _, event := range [][2]string{{"INSERT", "NEW."}, {"UPDATE", "OLD."}, {"DELETE", "OLD."}} {
-		when, message := "WHEN NOT EXISTS (SELECT 1 FROM "+markerTable+") ", g.All
+		when, message := "NOT EXISTS (SELECT 1 FROM "+markerTable+") ", g.All
 		if message == "" {
 			// The plus sign drops the column's affinity, which would keep the index from being used.
-			when, message = fmt.Sprintf("%sAND EXISTS (SELECT 1 FROM %s WHERE layer = %d AND %s) ", when, locksTable, l.ID,
-				store.Join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) })), g.Locked
+			when, message = fmt.Sprintf("EXISTS (SELECT 1 FROM %s WHERE layer = %d AND %s) AND %s", locksTable, l.ID,
+				store.Join(l.Key, " AND ", func(n, i int) string { return fmt.Sprintf("k%d = +%s%s", n, event[1], columnSQL(l, i)) }), when), g.Locked
 		}
-		add("lock_"+strings.ToLower(event[0]), "BEFORE "+event[0], when, "SELECT RAISE(ABORT, "+quote(message)+"); ", store.Intact)
+		add("lock_"+strings.ToLower(event[0]), "BEFORE "+event[0], "WHEN "+when, "SELECT RAISE(ABORT, "+quote(message)+"); ", store.Intact)
 	}
 
 	if g.OwnerColumn != "" {

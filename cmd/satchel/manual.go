@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/cobra/doc"
+	"github.com/spf13/pflag"
+
+	"github.com/satchel-sync/satchel/internal/version"
+)
+
+// manual writes the man pages that a release ships.
+func (a *app) manual() *cobra.Command {
+	return &cobra.Command{
+		Use: "manual FOLDER", Hidden: true, Args: takes(1, 1),
+		RunE: a.do(func(_ context.Context, args []string) error {
+			root := a.root()
+			root.DisableAutoGenTag = true
+			escapeMarkdown(root)
+			if err := os.MkdirAll(args[0], 0o777); err != nil {
+				return err
+			}
+			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "satchel " + version.String(), Manual: "satchel manual"}, args[0])
+		}),
+	}
+}
+
+var markdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`)
+
+// escapeMarkdown is needed because cobra reads help as Markdown. Indented lines become blocks of code.
+func escapeMarkdown(c *cobra.Command) {
+	lines := strings.Split(c.Long, "\n")
+	for i, line := range lines {
+		if lines[i] = markdown.Replace(line); strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
+			lines[i] = "    " + line
+		}
+	}
+	c.Long = strings.Join(lines, "\n")
+	c.LocalFlags().VisitAll(func(f *pflag.Flag) { f.Usage = markdown.Replace(f.Usage) })
+	for _, sub := range c.Commands() {
+		escapeMarkdown(sub)
+	}
+}
