@@ -203,15 +203,26 @@ func TestOneUnitTellsARestoredCentralToAskTheOthers(t *testing.T) {
 	equal(t, "rows saved", len(rows), 1)
 }
 
+func dumpPostGIS(t *testing.T, db database, dump string) {
+	t.Helper()
+	run(t, "pg_dump", "-Fc", "-f", dump, "-n", "satchel_sync", "-n", "public", db.Address())
+}
+
+// restorePostGIS leaves out what a database with PostGIS has already.
+func restorePostGIS(t *testing.T, db database, dump string) {
+	t.Helper()
+	run(t, "sh", "-c", `pg_restore -l "$0" | grep -v 'SCHEMA - public\|SCHEMA public\|spatial_ref_sys' > "$0.list" && pg_restore -L "$0.list" -d "$1" "$0"`, dump, db.Address())
+}
+
 func TestARestoredPostGISCentral(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t, postGIS, geoPackage, points())
 	dump := filepath.Join(t.TempDir(), "dump")
-	run(t, "pg_dump", "-Fc", "-f", dump, "-n", "satchel_sync", "-n", "public", n.c.db.Address())
+	dumpPostGIS(t, n.c.db, dump)
 	n.a.exec("INSERT INTO t (name) VALUES ('a')")
 	n.settle()
 	n.c.exec("DROP TABLE t; DROP SCHEMA satchel_sync CASCADE")
-	run(t, "sh", "-c", `pg_restore -l "$0" | grep -v 'SCHEMA - public\|SCHEMA public\|spatial_ref_sys' > "$0.list" && pg_restore -L "$0.list" -d "$1" "$0"`, dump, n.c.db.Address())
+	restorePostGIS(t, n.c.db, dump)
 	n.c.tells("central was restored")
 	n.b.exec("INSERT INTO t (name) VALUES ('b')")
 	n.settle()
