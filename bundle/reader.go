@@ -56,12 +56,7 @@ type Reader struct {
 	in      *bufio.Reader
 	payload *msgpack.Decoder
 	// ahead, unless nil, gives the section that is being read meanwhile.
-	ahead chan decoded
-}
-
-type decoded struct {
-	Section
-	error
+	ahead func() (Section, error)
 }
 
 // NewReader opens a bundle and reads its head. It does not check the signature:
@@ -111,26 +106,27 @@ func (r *Reader) readHead() error {
 
 // Next returns the next section, or [io.EOF] after the last. Nothing read may
 // take effect before that, since a cut stream shows only at its end.
-func (r *Reader) Next() (s Section, err error) {
-	if r.ahead == nil {
-		s, err = r.next()
-	} else {
-		d := <-r.ahead
-		s, err, r.ahead = d.Section, d.error, nil
+func (r *Reader) Next() (Section, error) {
+	next := r.next
+	if r.ahead != nil {
+		next, r.ahead = r.ahead, nil
 	}
-	// After a full block more are likely, and the next is unpacked while the caller works. Huge rows are held one block at a time.
-	if b, ok := s.(*Block); ok && len(b.Changes) >= manyRows {
-		ahead := make(chan decoded, 1)
-		r.ahead = ahead
-		go func() {
-			s, err := r.next()
-			ahead <- decoded{s, err}
-		}()
+	s, err := next()
+	// After a full block more are likely, and the next is unpacked while the caller works.
+	if b, ok := s.(*Block); ok && usual(b) {
+		r.ahead = aside(r.next)
 	}
 	return s, err
 }
 
-const manyRows = 64
+// usual reports whether a block has many rows, and is small enough to hold beside another.
+func usual(b *Block) bool {
+	size := 0
+	for _, c := range b.Changes {
+		size += c.New.Size() + c.Old.Size()
+	}
+	return len(b.Changes) >= 64 && size <= 4*blockBytes
+}
 
 func (r *Reader) next() (Section, error) {
 	for {
@@ -192,9 +188,9 @@ func (r *Reader) frame() (tag uint64, size int, err error) {
 
 // Close frees the decompressor. It does not close the file.
 func (r *Reader) Close() {
-	if r.ahead != nil {
-		<-r.ahead
+	defer r.packed.Close()
+	if wait := r.ahead; wait != nil {
+		r.ahead = nil
+		_, _ = wait()
 	}
-	r.ahead = nil
-	r.packed.Close()
 }

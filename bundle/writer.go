@@ -31,7 +31,7 @@ type Writer struct {
 	open     Block
 	openSize int
 	// busy, unless nil, gives the outcome of a block that is being written. Until then nothing else may be.
-	busy chan error
+	busy func() (struct{}, error)
 }
 
 // encoders are kept, since making one costs more than a small bundle.
@@ -119,15 +119,15 @@ func (w *Writer) startBlock() error {
 	if err := w.wait(); err != nil || w.open.Changes == nil {
 		return err
 	}
-	b, done := w.open, make(chan error, 1)
-	w.open, w.openSize, w.busy = Block{}, 0, done
-	go func() { done <- w.section(&b) }()
+	b := w.open
+	w.open, w.openSize, w.busy = Block{}, 0, aside(func() (struct{}, error) { return struct{}{}, w.section(&b) })
 	return nil
 }
 
 func (w *Writer) wait() (err error) {
-	if w.busy != nil {
-		err, w.busy = <-w.busy, nil
+	if wait := w.busy; wait != nil {
+		w.busy = nil
+		_, err = wait()
 	}
 	return err
 }

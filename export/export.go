@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -119,8 +120,10 @@ type run struct {
 
 func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if r.opts.Unit == "" || !l.IsCentral() {
+		if r.opts.Unit == "" {
 			peers = l.Peers()
+		} else if !l.IsCentral() {
+			return errors.New("only central writes to several units; leave out --unit")
 		} else if p, err := l.FindPeer(r.opts.Unit); err != nil {
 			return err
 		} else if peers = []*ledger.Peer{p}; p.Revoked {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 // message is a bundle that has been planned and not yet written.
@@ -49,7 +49,7 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 	} else {
 		content = planRevisions(l, m)
 		// A unit with nothing to say still shows that it is alive.
-		every := cmp.Or(peer.Report.Every, int64(policy.DefaultInterval.Seconds()))
+		every := cmp.Or(peer.Report.Every, int64(schedule.DefaultInterval.Seconds()))
 		m.news = m.news || changed || m.head.Made-peer.Sent.Made > every/2
 	}
 	m.written.Lacks = hashLacks(l, peer, rowsOnly)

@@ -26,7 +26,9 @@ type arrival struct {
 func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
 	var only bundle.Peer
 	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		if opts.Unit == "" || !l.IsCentral() {
+		if opts.Unit != "" && !l.IsCentral() {
+			return errors.New("only central hears from several units; leave out --unit")
+		} else if opts.Unit == "" {
 			return nil
 		}
 		p, err := l.FindPeer(opts.Unit)

@@ -29,6 +29,9 @@ type Layer struct {
 	References []string `json:"references,omitempty"`
 	// Attachments lists each column whose files travel as COLUMN=DIR.
 	Attachments []string `json:"attachments,omitempty"`
+	// Latest names the edit stamps, and Ignore the columns that stay local.
+	Latest []string `json:"latest,omitempty"`
+	Ignore []string `json:"ignore,omitempty"`
 	// Held says why the layer waits for a person.
 	Held string `json:"held,omitempty"`
 }
@@ -50,7 +53,11 @@ func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
 		if c.Attachments != "" && !c.Dropped {
 			out.Attachments = append(out.Attachments, c.Name+"="+c.Attachments)
 		}
+		if c.Latest && !c.Dropped {
+			out.Latest = append(out.Latest, c.Name)
+		}
 	}
+	out.Ignore = ly.Ignored
 	for _, k := range l.Outbound(ly) {
 		for _, i := range k.Columns {
 			out.References = append(out.References, ly.Columns[i].Name+"="+k.Parent.Name)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -33,6 +34,9 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 			text = fmt.Sprintf("unit %s was restored from a backup, or copied; it is sent what it lacks", l.NameOf(r.Of))
 		default:
 			text = "central was restored from a backup; this unit sends the edits that it lost again by itself"
+			if slices.ContainsFunc(l.Recoveries(), func(r ledger.Recovery) bool { return r.Of == l.Meta.Node.ID }) {
+				text = "central was restored from a backup, and so was this unit, which cannot send again what both have lost; look for those edits in backups/"
+			}
 		}
 		notes = append(notes, fmt.Sprintf("for the record (%s): %s", time.Unix(r.Noticed, 0).Format(time.DateOnly), text))
 	}

@@ -64,7 +64,7 @@ func (n *Node) Remotes() ([]Remote, error) {
 		v := n.site().Visits(r.Name)
 		remotes[i] = Remote{
 			Name: r.Name, Box: r.Box, Units: r.Units, Failures: v.Failures, LastError: v.Error,
-			BoxOptions: BoxOptions{r.MaxSize, r.LimitRate, r.RowsOnly, r.FileBudget, r.CAFile, r.Endpoint, r.Profile, r.InstanceCredentials},
+			BoxOptions: BoxOptions(r.BoxOptions),
 		}
 		if !v.Succeeded.IsZero() {
 			remotes[i].LastVisit = &v.Succeeded
@@ -107,10 +107,7 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.site().SetRemotes(append(remotes, site.Remote{
-		Name: r.Name, Box: r.Box, Units: r.Units, MaxSize: r.MaxSize, LimitRate: r.LimitRate, RowsOnly: r.RowsOnly, FileBudget: r.FileBudget,
-		CAFile: r.CAFile, Endpoint: r.Endpoint, Profile: r.Profile, InstanceCredentials: r.InstanceCredentials,
-	}))
+	return n.site().SetRemotes(append(remotes, site.Remote{Name: r.Name, Box: r.Box, Units: r.Units, BoxOptions: site.BoxOptions(r.BoxOptions)}))
 }
 
 func (n *Node) findUnits(ctx context.Context, names []string) ([]string, error) {

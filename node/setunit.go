@@ -13,10 +13,10 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 // UnitSettings say what a unit gets, and when. A nil field is left as it is; an
@@ -174,7 +174,7 @@ func (s UnitSettings) order(ctx context.Context) (o bundle.UnitOrder, err error)
 		o.Every = new(int64((*s.Every + time.Second - 1) / time.Second))
 	}
 	if o.Window = s.Window; s.Window != nil && *s.Window != "" {
-		window, err := policy.CheckWindow(*s.Window)
+		window, err := schedule.CheckWindow(*s.Window)
 		if o.Window = &window; err != nil {
 			return o, err
 		}

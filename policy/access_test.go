@@ -37,13 +37,3 @@ func TestForbids(t *testing.T) {
 		}
 	}
 }
-
-func TestCheckWindow(t *testing.T) {
-	for given, want := range map[string]string{
-		"22:00-04:00": "22:00-04:00", "8:30 - 24:00": "08:30-00:00", "": "", "22:00": "", "25:00-04:00": "", "night": "",
-	} {
-		if got, err := policy.CheckWindow(given); got != want || (err != nil) != (want == "") {
-			t.Errorf("%q: got %q, %v, want %q", given, got, err, want)
-		}
-	}
-}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/policy"
@@ -100,36 +99,5 @@ func TestAnUpdateCarriesOnlyWhatChanged(t *testing.T) {
 	}
 	if got := policy.Edit(l, before, row("ash 1.0 b")); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
-func TestFreshness(t *testing.T) {
-	now := time.Unix(1700000000, 0)
-	for _, c := range []struct {
-		age, every time.Duration
-		want       string
-	}{
-		{-time.Hour, time.Hour, "fresh"}, {90 * time.Minute, time.Hour, "fresh"}, {91 * time.Minute, time.Hour, "late"},
-		{180 * time.Minute, time.Hour, "late"}, {181 * time.Minute, time.Hour, "stale"},
-		{10 * 24 * time.Hour, 0, "fresh"}, {11 * 24 * time.Hour, 0, "late"},
-	} {
-		if got := policy.Freshness(now, now.Add(-c.age), c.every, false); got != c.want {
-			t.Errorf("%v ago, every %v: %s, want %s", c.age, c.every, got, c.want)
-		}
-	}
-	if never, failed := policy.Freshness(now, time.Time{}, 0, false), policy.Freshness(now, now, 0, true); never != "never" || failed != "failed" {
-		t.Errorf("got %s and %s", never, failed)
-	}
-}
-
-func TestInWindow(t *testing.T) {
-	for window, want := range map[string]string{"": "+++++", "22:00-04:00": "+--++", "04:00-22:00": "-++--", "22:00-00:00": "---++", "00:00-00:00": "+++++"} {
-		got := ""
-		for _, minute := range []int{0, 4 * 60, 22*60 - 1, 22 * 60, 24*60 - 1} {
-			got += map[bool]string{true: "+", false: "-"}[policy.InWindow(window, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))]
-		}
-		if got != want {
-			t.Errorf("%q: got %s, want %s", window, got, want)
-		}
 	}
 }

@@ -135,7 +135,7 @@ func (a *app) sayAdded(added node.Added, dryRun bool) {
 	}
 	switch {
 	case len(added.Layers) == 0:
-		a.say("no table was added")
+		a.say("no table was added; `satchel layer set` changes a layer that there is")
 	case added.Locked && !dryRun:
 		a.say("central's copy is now locked against direct edits; `satchel config allow-edits true` opens it")
 	}

@@ -11,14 +11,13 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/heap"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/version"
 	"github.com/satchel-sync/satchel/node"
@@ -33,13 +32,10 @@ const (
 )
 
 func main() {
-	// The collector runs once the heap has grown by 32 MB and a half of what is live. The ballast is never touched, and so takes no memory.
-	ballast := make([]byte, 64<<20)
-	debug.SetGCPercent(50)
+	heap.Pace()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
-	runtime.KeepAlive(ballast)
 	os.Exit(status)
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -100,15 +101,37 @@ func declared(file *ast.File) (names []string) {
 				names = append(names, name+" "+typeText(d.Type))
 			}
 			return false
-		case *ast.ValueSpec:
-			for _, name := range d.Names {
-				names = append(names, name.Name)
-			}
+		case *ast.GenDecl:
+			names = append(names, valueNames(d)...)
 		case *ast.TypeSpec:
 			names = append(names, typeNames(d)...)
 		}
 		return true
 	})
+	return names
+}
+
+// valueNames has the values of enumerations too. Other numbers are limits, which may be raised.
+func valueNames(d *ast.GenDecl) (names []string) {
+	var kind, value string
+	for i, spec := range d.Specs {
+		v, ok := spec.(*ast.ValueSpec)
+		if !ok {
+			continue
+		}
+		if v.Values != nil {
+			if kind, value = "", types.ExprString(v.Values[0]); v.Type != nil {
+				kind = " " + typeText(v.Type)
+			}
+		}
+		for _, name := range v.Names {
+			line := name.Name + kind
+			if strings.Contains(value, "iota") || strings.HasPrefix(value, `"`) {
+				line += " = " + strings.ReplaceAll(value, "iota", strconv.Itoa(i))
+			}
+			names = append(names, line)
+		}
+	}
 	return names
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/heap"
 	"github.com/satchel-sync/satchel/internal/server"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport/https"
@@ -104,7 +104,7 @@ func (a *app) worker() *cobra.Command {
 		Use: "worker", Hidden: true, Args: takes(0, 0),
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			// Garbage alone must not take it to the ceiling.
-			debug.SetMemoryLimit(maxMemory / 4 * 3)
+			heap.Limit(maxMemory / 4 * 3)
 			return server.Work(ctx, a.dir, offer, os.Stdin, a.stdout)
 		}),
 	}

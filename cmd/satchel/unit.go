@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 func (a *app) unit() *cobra.Command {
@@ -67,7 +67,7 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 			s.Layers = &names
 		}
 		s.Area, s.Window = unlessNone("area", area), unlessNone("window", window)
-		if _, err := policy.CheckWindow(*window); *window != "" && err != nil {
+		if _, err := schedule.CheckWindow(*window); *window != "" && err != nil {
 			return usageError("--window: " + err.Error())
 		}
 		if unlessNone("every", every) != nil {

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -70,4 +71,21 @@ func TestAKeptRowDoesNotHideASecondRestore(t *testing.T) {
 	n.c.restore(newer)
 	n.a.exec("DELETE FROM t WHERE name = 'late'")
 	equal(t, "conflicts, of a delete of a row that central has lost", n.a.push().Conflicts, 1)
+}
+
+func TestAnEditThatBothEndsLoseIsSavedAndToldOf(t *testing.T) {
+	n := geoPackages(t, points())
+	central, unit := n.c.backup(), n.a.backup()
+	n.a.exec("INSERT INTO t (name) VALUES ('twice lost')")
+	n.converge()
+	n.a.restore(unit)
+	n.a.exchange()
+	n.converge()
+	n.c.restore(central)
+	n.a.exchange()
+	n.a.tells("look for those edits in backups/")
+	copies, _ := filepath.Glob(filepath.Join(n.a.folder(), "backups", "*.gpkg"))
+	rows, err := gpkgFile(copies[0]).Query(added)
+	must(t, err)
+	sameLines(t, "rows saved", rows, []string{"twice lost"})
 }

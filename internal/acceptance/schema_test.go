@@ -273,3 +273,12 @@ func TestUnsentEditOutlivesANewTypeInAGeoPackage(t *testing.T) {
 	n.c.conflicts(0)
 	n.expect("SELECT n FROM t ORDER BY fid", "11", "2", "3")
 }
+
+func TestALayerListsItsStampsAndLocalColumns(t *testing.T) {
+	s := points()
+	s.layers.Latest, s.layers.Ignore = []string{"N"}, []string{"name"}
+	layers, err := geoPackages(t, s).a.Layers(t.Context())
+	must(t, err)
+	sameLines(t, "stamps", layers[0].Latest, []string{"n"})
+	sameLines(t, "local columns", layers[0].Ignore, []string{"name"})
+}

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// DefaultMaxSize keeps a file below FAT32's limit of 4 GiB.
-	DefaultMaxSize = 4e9
+	// defaultMaxSize keeps a file below FAT32's limit of 4 GiB.
+	defaultMaxSize = 4e9
 	// MinSize leaves room for a label in a bundle's first part.
 	MinSize = 32e3
 	// MinRate, in bytes a second, is below any link: less is a size with no unit.
@@ -58,7 +58,7 @@ func Of(box transport.Box, spool string) *Courier {
 	if c, ok := box.(*Courier); ok {
 		return c
 	}
-	c := &Courier{Box: box, MaxSize: DefaultMaxSize, Large: 1e6, spool: spool, labels: map[transport.Entry]bundle.Label{}}
+	c := &Courier{Box: box, MaxSize: defaultMaxSize, Large: 1e6, spool: spool, labels: map[transport.Entry]bundle.Label{}}
 	if remote, ok := box.(transport.Remote); ok {
 		c.address = remote.Address()
 	}

@@ -132,7 +132,7 @@ func nested(depth int) []byte {
 }
 
 func TestBadGeometry(t *testing.T) {
-	if o, err := Measure(nested(MaxDepth)); err != nil || o.Types != 1<<Collection|1<<Point {
+	if o, err := Measure(nested(maxDepth)); err != nil || o.Types != 1<<Collection|1<<Point {
 		t.Errorf("at the deepest: %+v, %v", o, err)
 	}
 	l := little
@@ -140,7 +140,7 @@ func TestBadGeometry(t *testing.T) {
 		wkb    []byte
 		reason string
 	}{
-		{nested(MaxDepth + 1), "nests more than"}, {append(nested(0), 0), "1 stray bytes"}, {[]byte{2, 1, 0, 0, 0}, "byte order 2"},
+		{nested(maxDepth + 1), "nests more than"}, {append(nested(0), 0), "1 stray bytes"}, {[]byte{2, 1, 0, 0, 0}, "byte order 2"},
 		{l.of(0), "unknown type"}, {l.of(13), "unknown type"}, {l.of(18), "unknown type"}, {l.of(4001), "unknown type"},
 		{l.of(LineString, l.n(math.MaxUint32)), "cut short"}, {l.of(Polygon, l.n(math.MaxUint32)), "cut short"},
 	} {

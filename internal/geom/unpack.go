@@ -95,8 +95,8 @@ func (u *unpacker) geometry(depth int) {
 	switch {
 	case err != nil || s.code() != code:
 		u.fail(fmt.Errorf("geometry has unknown type %d", code))
-	case depth > MaxDepth:
-		u.fail(fmt.Errorf("geometry nests more than %d deep", MaxDepth))
+	case depth > maxDepth:
+		u.fail(fmt.Errorf("geometry nests more than %d deep", maxDepth))
 	case s.Type == Point:
 		u.points(s, 1, false)
 	case s.Type == LineString || s.Type == CircularString:

@@ -9,8 +9,8 @@ import (
 	"math"
 )
 
-// MaxDepth is how deeply collections may nest.
-const MaxDepth = 32
+// maxDepth is how deeply collections may nest.
+const maxDepth = 32
 
 // The ISO type codes, without their dimension.
 const (
@@ -165,8 +165,8 @@ func (p *parser) header() (s Shape, big bool, err error) {
 }
 
 func (p *parser) geometry(depth int) error {
-	if depth > MaxDepth {
-		return fmt.Errorf("geometry nests more than %d deep", MaxDepth)
+	if depth > maxDepth {
+		return fmt.Errorf("geometry nests more than %d deep", maxDepth)
 	}
 	s, big, err := p.header()
 	if err != nil {

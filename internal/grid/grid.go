@@ -7,20 +7,20 @@ import (
 	"math/bits"
 )
 
-// Grid is a set of doubles that whole numbers stand for. Up to [MaxPlaces], it
+// Grid is a set of doubles that whole numbers stand for. Up to [maxPlaces], it
 // is the decimals with that many places. The numbers are part of the format.
 type Grid uint8
 
 const (
-	// MaxPlaces is the finest decimal grid.
-	MaxPlaces Grid = 15
+	// maxPlaces is the finest decimal grid.
+	maxPlaces Grid = 15
 	// Single has every 32-bit float, by its bits.
-	Single = MaxPlaces + 1
+	Single = maxPlaces + 1
 	// Double has every double, by its bits.
-	Double = MaxPlaces + 2
+	Double = maxPlaces + 2
 )
 
-var scales = [MaxPlaces + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+var scales = [maxPlaces + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
 // Split returns the nearest point of g to the double with the given bits, and
 // what must be added to that point's bits. So it is exact for any double.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/policy"
+	"github.com/satchel-sync/satchel/internal/schedule"
 )
 
 // Census returns how each unit stands: now at central, and as last heard at an admin unit.
@@ -89,5 +89,5 @@ func Freshness(at time.Time, u bundle.Unit, c bundle.Census) string {
 	if c.Heard != 0 {
 		last = time.Unix(c.Heard, 0)
 	}
-	return policy.Freshness(at, last, time.Duration(u.Every)*time.Second, c.Error != "")
+	return schedule.Freshness(at, last, time.Duration(u.Every)*time.Second, c.Error != "")
 }

@@ -139,6 +139,7 @@ func flag(b bool) uint64 {
 }
 
 // encode is for what there are few of: fields can be added with no migration.
+// They are stored by name, so renaming one, or changing its type, changes the format.
 func encode[T any](l *Ledger, v *T) string {
 	var out bytes.Buffer
 	enc := msgpack.NewEncoder(&out)

@@ -9,12 +9,12 @@ import (
 
 const (
 	day = 24 * 60 * 60
-	// DefaultKeepDays is how long history is kept unless a node is set otherwise.
-	DefaultKeepDays = 90
+	// defaultKeepDays is how long history is kept unless a node is set otherwise.
+	defaultKeepDays = 90
 )
 
 // KeepDays returns how long this node keeps history.
-func (l *Ledger) KeepDays() int64 { return cmp.Or(l.Meta.KeepDays, DefaultKeepDays) }
+func (l *Ledger) KeepDays() int64 { return cmp.Or(l.Meta.KeepDays, defaultKeepDays) }
 
 // Prune forgets the history that is past keeping, at most once a day. It keeps
 // all that is unacknowledged or open, every row's identity, and which revisions

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
-	"runtime/metrics"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/heap"
 	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/syncer"
 )
@@ -79,11 +79,9 @@ func (r *reporter) watch(job func() (syncer.Visit, error)) (outcome Outcome) {
 }
 
 func (r *reporter) send(line reply) {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	line.Progress, line.File, line.Memory = r.progress, r.file, samples[0].Value.Uint64()-samples[1].Value.Uint64()
+	line.Progress, line.File, line.Memory = r.progress, r.file, heap.InUse()
 	_ = r.out.Encode(line) // if the server has gone, the input ends too
 }
 

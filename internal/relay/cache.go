@@ -153,7 +153,7 @@ func (r *Relay) Tidy() (err error) {
 		if r.revoked.Stops(rec.Invites) {
 			err = errors.Join(err, r.release(rec))
 		} else if _, failure := os.Stat(r.body(rec)); errors.Is(failure, fs.ErrNotExist) {
-			r.Tell(rec.event(Delivered, OfferName))
+			r.Tell(rec.event(Delivered, offerName))
 			err = errors.Join(err, r.finish(rec))
 		}
 	}
@@ -162,7 +162,7 @@ func (r *Relay) Tidy() (err error) {
 	}
 	r.swept = r.Now()
 	r.forget()
-	r.spool.Sweep(24*time.Hour, r.Path(LogDir), r.Path(incomingDir))
+	r.spool.Sweep(24*time.Hour, r.Path(logDir), r.Path(incomingDir))
 	return errors.Join(err, r.removeOrphans())
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/satchel-sync/satchel/transport/dir"
 )
 
-// OfferName stands for the offered box in logs and metrics.
-const OfferName = "(https)"
+// offerName stands for the offered box in logs and metrics.
+const offerName = "(https)"
 
 // offer is the cache as nodes see it. Uploads wait apart until they are checked.
 type offer struct {
@@ -31,9 +31,9 @@ func (r *Relay) Offer(stirred func()) (transport.Box, *Box, error) {
 		return nil, nil, err
 	}
 	cache, err := dir.Open(r.Path(cacheDir))
-	uploads := courier.Of(courier.Routed(incoming, OfferName), string(r.spool))
-	return offer{r, incoming, cache, stirred}, &Box{Name: OfferName, incoming: true, Open: func(context.Context) (*courier.Courier, string, error) {
-		return uploads, OfferName, nil
+	uploads := courier.Of(courier.Routed(incoming, offerName), string(r.spool))
+	return offer{r, incoming, cache, stirred}, &Box{Name: offerName, incoming: true, Open: func(context.Context) (*courier.Courier, string, error) {
+		return uploads, offerName, nil
 	}}, err
 }
 

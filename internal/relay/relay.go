@@ -33,8 +33,8 @@ const (
 	recordDir   = "records"
 	noticeDir   = "revocations"
 	spoolDir    = "spool"
-	// LogDir is swept as a node's is.
-	LogDir = "logs"
+	// logDir is swept as a node's is.
+	logDir = "logs"
 )
 
 // The limits of a cache that are used unless others are given. A round trip can take a month.

@@ -20,8 +20,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/pool"
 	"github.com/satchel-sync/satchel/internal/revoked"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 // network is central's state at the start of a round.
@@ -73,7 +73,7 @@ func (s *server) visitAsCentral(ctx context.Context) {
 
 // round starts a survey of every box, and returns the time to the next round.
 func (s *server) round(ctx context.Context, watches map[string]*watch) (pause time.Duration, err error) {
-	pause = cmp.Or(s.Every, DefaultEvery)
+	pause = cmp.Or(s.Every, defaultEvery)
 	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
 	var net network
 	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
@@ -114,13 +114,13 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 }
 
 func (s *server) interval(every int64) time.Duration {
-	return cmp.Or(time.Duration(every)*time.Second, s.Every, DefaultEvery)
+	return cmp.Or(time.Duration(every)*time.Second, s.Every, defaultEvery)
 }
 
 // survey lists a box once, and submits a job for each unit that is due.
 func (s *server) survey(ctx context.Context, w *watch, net network) {
 	now := time.Now()
-	open := slices.DeleteFunc(slices.Clone(net.units), func(u *ledger.Peer) bool { return w.remote != "" && !policy.InWindow(u.Window, now) })
+	open := slices.DeleteFunc(slices.Clone(net.units), func(u *ledger.Peer) bool { return w.remote != "" && !schedule.InWindow(u.Window, now) })
 	if len(open) == 0 && (len(net.units) > 0 || net.revoked.Revoked == nil) {
 		return
 	}

@@ -24,7 +24,7 @@ import (
 type RelayOptions struct {
 	// Dir holds its brokers.
 	Dir string
-	// Every is the time between visits to a box, or is 0 for DefaultEvery.
+	// Every is the time between visits to a box, or is 0 for defaultEvery.
 	Every time.Duration
 	// Metrics and Listen are addresses, or are empty.
 	Metrics, Listen string
@@ -129,7 +129,7 @@ func (s *relayServer) follow(h notify.Hint) (found bool) {
 func (s *relayServer) attend(ctx context.Context, b *relay.Box) {
 	var last string
 	failures, seen := s.failures.WithLabelValues(b.Name), uint64(0)
-	for more := true; more; more = s.alarms[b].sleep(ctx, cmp.Or(s.Every, DefaultEvery)) {
+	for more := true; more; more = s.alarms[b].sleep(ctx, cmp.Or(s.Every, defaultEvery)) {
 		switch err := s.relay.Visit(ctx, b); {
 		case err == nil:
 			last = ""

@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// Dir is the node's folder.
 	Dir string
-	// Every is the time between visits. If it is 0, that is a unit's own interval, or DefaultEvery.
+	// Every is the time between visits. If it is 0, that is a unit's own interval, or defaultEvery.
 	Every time.Duration
 	// Metrics is the address for /metrics and /healthz, or is empty.
 	Metrics string
@@ -46,8 +46,8 @@ type Options struct {
 	Stall     time.Duration
 }
 
-// DefaultEvery is the time between visits if nothing else is set.
-const DefaultEvery = time.Minute
+// defaultEvery is the time between visits if nothing else is set.
+const defaultEvery = time.Minute
 
 type server struct {
 	Options
@@ -95,7 +95,7 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	} else if remotes, err := n.Remotes(); err != nil {
 		return err
 	} else if len(remotes) == 0 {
-		return ErrNoRemotes
+		return errNoRemotes
 	}
 	if err := s.monitor(ctx, stop, s.Metrics, s.health); err != nil {
 		return err
@@ -105,8 +105,8 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	return ended(ctx)
 }
 
-// ErrNoRemotes is the error of a unit that has nowhere to go.
-var ErrNoRemotes = errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
+// errNoRemotes is the error of a unit that has nowhere to go.
+var errNoRemotes = errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
 
 func (s *server) healthy(ctx context.Context) error {
 	return s.gate.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil })

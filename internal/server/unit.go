@@ -9,10 +9,10 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/pool"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 // visitAsUnit follows the schedule that central's last answer gave. It goes by
@@ -34,15 +34,15 @@ func (s *server) visitAsUnit(ctx context.Context) {
 		for _, r := range remotes {
 			wait := every
 			if r.Failures > 0 {
-				wait = min(every, DefaultEvery<<min(r.Failures-1, 6))
+				wait = min(every, defaultEvery<<min(r.Failures-1, 6))
 			}
 			_, called := s.called.LoadAndDelete(r.Name)
-			if now := time.Now().Round(0); policy.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
+			if now := time.Now().Round(0); schedule.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
 				tried[r.Name] = now
 				s.visitOnce(ctx, r.Name)
 			}
 		}
-		if !s.alarm.sleep(ctx, min(every, DefaultEvery)) {
+		if !s.alarm.sleep(ctx, min(every, defaultEvery)) {
 			return
 		}
 	}

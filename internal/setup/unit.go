@@ -8,8 +8,8 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/suggest"
-	"github.com/satchel-sync/satchel/policy"
 )
 
 // Units returns the network's units by name. An admin unit sees them as they
@@ -101,7 +101,7 @@ func checkUnit(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) error {
 			return refuse("the keys for %s are not valid", o.Name)
 		}
 	}
-	if _, err := policy.CheckWindow(unit.Window); err != nil && unit.Window != "" {
+	if _, err := schedule.CheckWindow(unit.Window); err != nil && unit.Window != "" {
 		return refuse("%s", err.Error())
 	}
 	if slices.ContainsFunc(o.Layers, func(id bundle.LayerID) bool { return l.Layer(id) == nil }) {

@@ -14,10 +14,10 @@ import (
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/schedule"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
-	"github.com/satchel-sync/satchel/policy"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -96,7 +96,7 @@ func (a *album) run() {
 	}
 	a.settle()
 	// If the bundle that asked for a file was lost, the unit's next sign of life asks again.
-	a.now = a.now.Add(policy.DefaultInterval)
+	a.now = a.now.Add(schedule.DefaultInterval)
 	a.settle()
 }
 

@@ -40,15 +40,3 @@ func (s *Site) backUp(ctx context.Context, l *ledger.Ledger, ly *ledger.Layer) (
 	}
 	return name, nil
 }
-
-// Erase removes satchel's files from the folder of a node that was detached. Backups stay.
-func (s *Site) Erase() (err error) {
-	for _, name := range []string{identityFile, signingFile, TokenFile, journalDir, spoolDir, lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, ConflictFile, configFile} {
-		err = errors.Join(err, os.RemoveAll(s.Path(name)))
-	}
-	// Each of these stays if it is in use, or holds anything else.
-	for _, name := range []string{lockFile, filepath.Dir(identityFile), ""} {
-		_ = os.Remove(s.Path(name))
-	}
-	return err
-}

@@ -39,8 +39,16 @@ const (
 	BoxDir   = "box"
 	AsideDir = "aside"
 	LogDir   = "logs"
-	// ConflictFile holds the open conflicts as map layers.
-	ConflictFile = "conflicts.gpkg"
+	// conflictFile holds the open conflicts as map layers.
+	conflictFile = "conflicts.gpkg"
+)
+
+// A node's own files and folders, but for keys/, which no attachment may replace.
+var (
+	// The config comes last, since it makes the folder a node.
+	workingFiles = []string{journalDir, spoolDir, lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, conflictFile, brokerFile, configFile}
+	// These can hold the only copy of someone's work.
+	lastingFiles = []string{backupDir, inboxDir, AsideDir}
 )
 
 // format is the version of the folder's files, and of an invite.

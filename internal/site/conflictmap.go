@@ -17,7 +17,7 @@ import (
 // mapConflicts rewrites the file in which GIS shows the open conflicts. It is a
 // copy, made after the commit, so failing to write it loses nothing.
 func (s *Site) mapConflicts(ctx context.Context) {
-	path := s.Path(ConflictFile)
+	path := s.Path(conflictFile)
 	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) error {
 		var sheets []gpkg.Sheet
 		for _, ly := range l.AllLayers() {

@@ -125,3 +125,15 @@ func (s *Site) install(ctx context.Context, fill func(*ledger.Ledger) error) err
 	}
 	return err
 }
+
+// Erase removes satchel's files from the folder of a node that was detached. The lasting ones stay.
+func (s *Site) Erase() (err error) {
+	for _, name := range append([]string{identityFile, signingFile, TokenFile}, workingFiles...) {
+		err = errors.Join(err, os.RemoveAll(s.Path(name)))
+	}
+	// Each of these stays if it is in use, or holds anything else.
+	for _, name := range []string{lockFile, inboxDir, filepath.Dir(identityFile), ""} {
+		_ = os.Remove(s.Path(name))
+	}
+	return err
+}

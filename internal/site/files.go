@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -20,10 +21,7 @@ func (s *Site) Place() shelf.Place { return s.place }
 
 func placeOf(dir string, c config) shelf.Place {
 	p := shelf.Place{Base: dir, Inbox: shelf.Inbox(filepath.Join(dir, inboxDir))}
-	for _, own := range []string{
-		configFile, filepath.Dir(identityFile), journalDir, spoolDir, backupDir, lockFile, errorFile, markFile,
-		lockDir, visitDir, inboxDir, BoxDir, AsideDir, LogDir, ConflictFile,
-	} {
+	for _, own := range slices.Concat(workingFiles, lastingFiles, []string{lockFile, filepath.Dir(identityFile)}) {
 		p.Private = append(p.Private, filepath.Join(dir, own))
 	}
 	if database := c.database(dir); !postgis.IsURL(database) {

@@ -10,17 +10,22 @@ import (
 
 // Remote is a named box, as the config holds it.
 type Remote struct {
-	Name                string   `json:"name"`
-	Box                 string   `json:"box"`
-	Units               []string `json:"units,omitempty"`
-	MaxSize             int64    `json:"max_size,omitempty"`
-	LimitRate           int64    `json:"limit_rate,omitempty"`
-	RowsOnly            bool     `json:"rows_only,omitempty"`
-	FileBudget          int64    `json:"file_budget,omitempty"`
-	CAFile              string   `json:"ca_file,omitempty"`
-	Endpoint            string   `json:"endpoint,omitempty"`
-	Profile             string   `json:"profile,omitempty"`
-	InstanceCredentials bool     `json:"instance_credentials,omitempty"`
+	Name  string   `json:"name"`
+	Box   string   `json:"box"`
+	Units []string `json:"units,omitempty"`
+	BoxOptions
+}
+
+// BoxOptions is package node's type of that name, which it converts.
+type BoxOptions struct {
+	MaxSize             int64  `json:"max_size,omitempty"`
+	LimitRate           int64  `json:"limit_rate,omitempty"`
+	RowsOnly            bool   `json:"rows_only,omitempty"`
+	FileBudget          int64  `json:"file_budget,omitempty"`
+	CAFile              string `json:"ca_file,omitempty"`
+	Endpoint            string `json:"endpoint,omitempty"`
+	Profile             string `json:"profile,omitempty"`
+	InstanceCredentials bool   `json:"instance_credentials,omitempty"`
 }
 
 // Remotes reads the config afresh, so that a server sees changes.

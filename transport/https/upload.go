@@ -36,8 +36,8 @@ func (h *Handler) upload(w http.ResponseWriter, r *http.Request, c call, client 
 		return refusal{http.StatusForbidden, fmt.Sprintf("%s may upload only bundles, to %[1]s/%s", client.Name, layout.Up)}
 	case r.ContentLength < 0 || part.Offset+r.ContentLength > part.Total:
 		return refusal{http.StatusBadRequest, "an upload must state its length, and a part must lie within its bundle"}
-	case r.ContentLength > MaxPiece:
-		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("one upload may hold %s; send the bundle in parts", humanize.IBytes(MaxPiece))}
+	case r.ContentLength > maxPiece:
+		return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("one upload may hold %s; send the bundle in parts", humanize.IBytes(maxPiece))}
 	}
 	body := bufio.NewReaderSize(patient{r.Body, http.NewResponseController(w).SetReadDeadline}, labelRoom)
 	if client.ID != 0 {

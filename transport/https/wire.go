@@ -12,8 +12,8 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 )
 
-// MaxPiece is the most bytes in one upload. A larger bundle goes in parts.
-const MaxPiece = 64 << 20
+// maxPiece is the most bytes in one upload. A larger bundle goes in parts.
+const maxPiece = 64 << 20
 
 // Identity is a node's signing key, with the chain that ends in it.
 type Identity struct {

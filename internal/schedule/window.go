@@ -1,4 +1,5 @@
-package policy
+// Package schedule holds the rules of when a unit is served and expected.
+package schedule
 
 import (
 	"fmt"
