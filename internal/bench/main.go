@@ -114,13 +114,15 @@ func (r *report) measure(engine string, l layer, master database, tools []tool) 
 	record("first load", loads)
 	for _, e := range l.edits {
 		sends, edits := make([][]cost, len(tools)), make([][]cost, len(tools))
-		for range *runs {
+		for range max(*runs, e.leastRuns) {
 			for i, t := range tools {
 				log.Printf("%s, %s: %s by %s", engine, l.title, e.title, t.name())
 				edits[i] = append(edits[i], copies[i].copy.edit(l.table, e))
 				sends[i] = append(sends[i], t.send(&copies[i], e))
-				copies[i].check(t)
 			}
+		}
+		for i, t := range tools {
+			copies[i].check(t)
 		}
 		if record(e.title, sends); e.bulk {
 			record("the editor's UPDATE of those", edits)

@@ -20,6 +20,8 @@ type edit struct {
 	postgis, gpkg        string
 	// bulk has the editor's statement timed too.
 	bulk bool
+	// leastRuns is for an edit so quick that one run is mostly noise.
+	leastRuns int
 }
 
 func count(n int) string { return humanize.Comma(int64(n)) }
@@ -29,8 +31,8 @@ func decimals(sql string) string { return "round((" + sql + ") * 1e7) / 1e7" }
 
 func polygons(rows, scale int) layer {
 	vertex := fmt.Sprintf("ST_Point(%s, %s)", decimals("x + r[1 + k % 11] * cos(k % 11 * 2 * pi() / 11)"), decimals("y + r[1 + k % 11] * sin(k % 11 * 2 * pi() / 11)"))
-	some := func(n int, bulk bool) edit {
-		return edit{"one column of " + count(n) + " rows", "n", fmt.Sprintf("fid IN (%s)", every(rows*scale, n)), "n + 1", "n + 1", bulk}
+	some := func(n int, bulk bool, leastRuns int) edit {
+		return edit{"one column of " + count(n) + " rows", "n", fmt.Sprintf("fid IN (%s)", every(rows*scale, n)), "n + 1", "n + 1", bulk, leastRuns}
 	}
 	return layer{
 		table: "parcels", title: count(rows*scale) + " polygons", shape: "Polygon",
@@ -38,7 +40,7 @@ func polygons(rows, scale int) layer {
 				ST_SetSRID(ST_MakePolygon(ST_MakeLine(ARRAY(SELECT %s FROM generate_series(0, 11) k))), 4326)
 			FROM (SELECT i, 10 + random() * 2 AS x, 48 + random() * 2 AS y, ARRAY(SELECT 0.0002 + random() * 0.0003 FROM generate_series(i, i + 10)) AS r
 				FROM generate_series(1, %d) i) AS centres`, vertex, rows*scale),
-		edits: []edit{some(100, false), some(rows*scale/10, true)},
+		edits: []edit{some(100, false, 7), some(rows*scale/10, true, 1)},
 	}
 }
 

@@ -166,7 +166,7 @@ func (s *server) schedule(ctx context.Context, w *watch, net network, u *ledger.
 	due = due || serves && told && t.news != news
 	// The day counts, since central asks after a unit that has long been quiet.
 	state := fmt.Sprint(news, u.Imports, u.Owed, p.files, now.YearDay())
-	if !(due || p.uploads || serves && u.Owed) || state == t.state && (!due || t.full) {
+	if wanted := due || p.uploads || serves && u.Owed; !wanted || state == t.state && (!due || t.full) {
 		return
 	}
 	if !ready {
