@@ -10,12 +10,12 @@ import (
 // ballast is never touched, so it takes no memory, but the collector counts it.
 var ballast []byte
 
-// Pace has the collector run once the heap has grown by 32 MB and a half of what
+// Pace has the collector run once the heap has grown by 30 MB and 30% of what
 // is live. By default it would run all the time at first, and let a large heap double.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 64<<20)
-		debug.SetGCPercent(50)
+		ballast = make([]byte, 96<<20)
+		debug.SetGCPercent(30)
 	}
 }
 

@@ -64,7 +64,7 @@ type State interface {
 	// Scan returns the first batch of entries in the spans, which are sorted and
 	// do not overlap. It returns none only if there are none.
 	Scan(spans []Span) ([]Pair, error)
-	// Put takes sorted, distinct keys.
+	// Put takes sorted, distinct keys, none of them empty.
 	Put(pairs []Pair) error
 }
 

@@ -42,3 +42,29 @@ func conform(t *testing.T, pooled bool) {
 		}
 	})
 }
+
+func TestAScanReadsOneBatchOfAStateWithNoStatistics(t *testing.T) {
+	pgtest.Need(t)
+	s, err := Open(pgtest.New(t).URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = s.Close() }()
+	err = s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(x store.Tx) error {
+		session := x.(*tx)
+		if err := session.script("INSERT INTO satchel_sync.state SELECT 'b' || int4send(i), 'v' FROM generate_series(1, 20000) i"); err != nil {
+			return err
+		}
+		if _, err := x.Scan([]store.Span{{From: "b", To: "c"}}); err != nil {
+			return err
+		}
+		read, err := session.all("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'state'")
+		if err == nil && read[0].int(0) > 2*store.BatchRows {
+			t.Errorf("the server read %s rows", read[0].text(0))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

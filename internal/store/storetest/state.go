@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,6 +61,26 @@ func state(f *fixture) {
 	})
 	f.reopen()
 	same(f, "after a change", f.scan(store.Span{From: "a", To: "z"}), pair("a", "new"), all[3], all[4])
+}
+
+// largePuts are of new keys, then of the gaps between those, then of both.
+func largePuts(f *fixture) {
+	want := map[string]string{}
+	for round, first := range []int{0, 1, 0} {
+		var pairs []store.Pair
+		for i := first; i < 1800; i += 2 - round/2 {
+			p := pair(fmt.Sprintf("k%05d", i), strings.Repeat("\x00\\", (i+round)%5))
+			pairs, want[p.Key] = append(pairs, p), p.Value
+		}
+		f.do(store.Seal, func(tx store.Tx) error { return tx.Put(pairs) })
+		var kept []store.Pair
+		for _, key := range slices.Sorted(maps.Keys(want)) {
+			if want[key] != "" {
+				kept = append(kept, pair(key, want[key]))
+			}
+		}
+		equal(f, fmt.Sprint("the state after round ", round), slices.Equal(f.scan(everything), kept), true)
+	}
 }
 
 func scanBatches(f *fixture) {

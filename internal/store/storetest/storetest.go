@@ -26,7 +26,7 @@ type Database struct {
 // Run tests an engine, with a new database for each case.
 func Run(t *testing.T, fresh func(*testing.T) Database) {
 	for name, test := range map[string]func(*fixture){
-		"Install": install, "State": state, "ScanBatches": scanBatches, "Rollback": rollback, "Savepoint": savepoint,
+		"Install": install, "State": state, "ScanBatches": scanBatches, "LargePuts": largePuts, "Rollback": rollback, "Savepoint": savepoint,
 		"Create": create, "Describe": describe, "Values": values, "Geometry": geometry, "Facts": facts, "Unfit": unfit,
 		"Notes": notes, "CompositeKeys": compositeKeys, "Batches": batches, "LostTriggers": lostTriggers,
 		"Apply": apply, "Refusals": refusals, "Check": check, "Renumber": renumber, "Advance": advance,
