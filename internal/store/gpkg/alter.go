@@ -14,7 +14,7 @@ import (
 // Locate implements [store.Tx].
 func (t *tx) Locate(l *bundle.Layer) (store.Location, error) {
 	at := store.Location{Name: tableName(l)}
-	there, err := hasTable(t.conn, at.Name)
+	there, err := t.hasTable(at.Name)
 	if !there {
 		return at, err
 	}

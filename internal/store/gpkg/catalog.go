@@ -33,7 +33,7 @@ func (t *tx) readCatalog(tb *table) ([]bundle.CatalogRows, error) {
 	var out []bundle.CatalogRows
 	described := false
 	for _, q := range catalogQueries {
-		ok, err := hasTable(t.conn, q.table)
+		ok, err := t.hasTable(q.table)
 		if err != nil {
 			return nil, err
 		}

@@ -29,7 +29,7 @@ func mainGeometry(l *bundle.Layer) *bundle.Column {
 // Create implements [store.Tx].
 func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
 	name := tableName(l)
-	if taken, err := hasTable(t.conn, name); err != nil {
+	if taken, err := t.hasTable(name); err != nil {
 		return err
 	} else if taken {
 		return store.ErrExists

@@ -31,7 +31,8 @@ type Store struct {
 	path string
 	conn *lite.Conn
 	// known holds each table as last inspected.
-	known map[string]table
+	known  map[string]table
+	listed listing
 	// file is the one that conn has open. mu keeps rest from closing that under a transaction.
 	file os.FileInfo
 	mu   sync.Mutex
@@ -56,7 +57,7 @@ func open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	ok, err := hasTable(s.conn, "gpkg_contents")
+	ok, err := s.newTx(nil).hasTable("gpkg_contents")
 	if errors.Is(err, sqlite3.NOTADB) || err == nil && !ok {
 		err = errors.New("it is not a GeoPackage; convert it with `ogr2ogr -f GPKG`")
 	}
@@ -123,8 +124,10 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		if !s.conn.GetAutocommit() {
 			err = errors.Join(err, s.conn.Exec("ROLLBACK"))
 		}
-		if err != nil && ctx.Err() != nil {
-			return ctx.Err()
+		if err != nil {
+			if s.listed = (listing{}); ctx.Err() != nil {
+				return ctx.Err()
+			}
 		}
 		if len(fatal) == known {
 			return s.explain(err)
@@ -148,6 +151,7 @@ type tx struct {
 	lite.State
 	conn    *lite.Conn
 	known   map[string]table
+	listed  *listing
 	tables  map[bundle.LayerID]*table
 	written map[bundle.LayerID]written
 	// shared says that another program has the file open.
@@ -160,7 +164,7 @@ type tx struct {
 
 func (s *Store) newTx(fatal map[string]string) *tx {
 	return &tx{
-		State: lite.State{Conn: s.conn, Table: stateTable}, conn: s.conn, known: s.known,
+		State: lite.State{Conn: s.conn, Table: stateTable}, conn: s.conn, known: s.known, listed: &s.listed,
 		tables: map[bundle.LayerID]*table{}, written: map[bundle.LayerID]written{}, fatal: fatal,
 	}
 }
@@ -206,7 +210,7 @@ func (t *tx) begin(a store.Access) (err error) {
 	if err != nil {
 		return err
 	}
-	installed, err := hasTable(t.conn, stateTable)
+	installed, err := t.hasTable(stateTable)
 	switch {
 	case err != nil:
 		return err
@@ -232,7 +236,7 @@ func (t *tx) openElsewhere() (bool, error) {
 		return false, err
 	}
 	// A connection whose first read is exclusive can never go back to sharing.
-	if _, err := hasTable(t.conn, stateTable); err != nil {
+	if _, err := t.hasTable(stateTable); err != nil {
 		return false, err
 	}
 	if err := t.conn.BusyTimeout(0); err != nil {
@@ -257,7 +261,7 @@ func (t *tx) Savepoint(fn func() error) error {
 		if t.conn.GetAutocommit() {
 			return err
 		}
-		t.written = written
+		t.written, *t.listed = written, listing{}
 		if undo := t.conn.Run("ROLLBACK TO satchel"); undo != nil {
 			return undo
 		}

@@ -17,7 +17,7 @@ func (s *Store) wake() error {
 	_ = s.disconnect() // that file is gone
 	fresh, err := open(s.path)
 	if err == nil {
-		s.conn, s.file = fresh.conn, fresh.file
+		s.conn, s.file, s.listed = fresh.conn, fresh.file, fresh.listed
 	}
 	return err
 }

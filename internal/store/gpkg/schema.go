@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/store/lite"
 )
 
 // GDAL lists no table whose name starts with gpkgext_.
@@ -62,14 +61,9 @@ func (t *tx) register(table string, column bundle.Value, name, definition, scope
 		text(table), column, text(name), text(definition), text(scope))
 }
 
-func hasTable(c *lite.Conn, name string) (bool, error) {
-	v, err := c.One("SELECT 1 FROM sqlite_master WHERE type IN ('table', 'view') AND name = ? COLLATE NOCASE", text(name))
-	return v.Num == 1, err
-}
-
 // optional queries one of the standard's tables that a file need not have.
 func (t *tx) optional(table, sql string, args ...bundle.Value) ([]bundle.Row, error) {
-	if ok, err := hasTable(t.conn, table); !ok {
+	if ok, err := t.hasTable(table); !ok {
 		return nil, err
 	}
 	return t.conn.All(sql, args...)

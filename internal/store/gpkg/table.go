@@ -79,18 +79,18 @@ func (t *tx) tableOf(l *bundle.Layer) (tb *table, err error) {
 }
 
 func (t *tx) inspect(name string) (*table, error) {
-	found, err := t.conn.All(`SELECT name, sql, type FROM sqlite_master WHERE type IN ('table', 'index') AND tbl_name = ? COLLATE NOCASE
-		ORDER BY type DESC, name`, text(name))
+	owner := foldName(name)
+	found, err := t.objectsWhere(func(o object) bool { return o.owner == owner && (o.kind == "table" || o.kind == "index") })
 	if err != nil {
 		return nil, err
 	}
-	if found == nil || found[0][2].Data != "table" {
+	if found == nil || found[0].kind != "table" {
 		return nil, store.ErrNoTable
 	}
-	schema := store.Join(found, ";", func(_ int, r bundle.Row) string { return r[1].Data })
-	tb, ok := t.known[found[0][0].Data]
+	schema := store.Join(found, ";", func(_ int, o object) string { return o.sql })
+	tb, ok := t.known[found[0].name]
 	if !ok || tb.schema != schema {
-		tb = table{name: found[0][0].Data, sql: found[0][1].Data, schema: schema}
+		tb = table{name: found[0].name, sql: found[0].sql, schema: schema}
 		if err := t.inspectSchema(&tb); err != nil {
 			return nil, err
 		}
@@ -165,7 +165,7 @@ func (t *tx) inspectGeometry(tb *table) error {
 		return err
 	}
 	tb.geometry, tb.srs = tb.column(rows[0][0].Data).name, int32(rows[0][1].Num)
-	indexed, err := hasTable(t.conn, rtreeName(tb.name, tb.geometry))
+	indexed, err := t.hasTable(rtreeName(tb.name, tb.geometry))
 	if indexed {
 		tb.rtree = rtreeName(tb.name, tb.geometry)
 	}

@@ -19,19 +19,18 @@ type trigger struct {
 
 func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.Capture, error) {
 	stem := fmt.Sprintf("%s%08x_", prefix, uint32(l.ID))
-	found, err := t.conn.All("SELECT name, sql, type, tbl_name = ? COLLATE NOCASE FROM sqlite_master WHERE substr(name, 1, ?) = ?",
-		text(tb.name), num(int64(len(stem))), text(stem))
+	found, err := t.objectsWhere(func(o object) bool { return strings.HasPrefix(o.name, stem) })
 	if err != nil {
 		return 0, err
 	}
 	capture := store.Intact
 	var create []string
 	for _, want := range triggers(l, tb, g, stem) {
-		i := slices.IndexFunc(found, func(r bundle.Row) bool { return r[0].Data == want.name && r[3].Num == 1 })
+		i := slices.IndexFunc(found, func(o object) bool { return o.name == want.name && o.owner == foldName(tb.name) })
 		switch {
 		case i < 0:
 			capture = max(capture, want.lost)
-		case found[i][1].Data != want.sql:
+		case found[i].sql != want.sql:
 			capture = max(capture, min(want.lost, store.Partial))
 		default:
 			found = slices.Delete(found, i, i+1)
@@ -40,7 +39,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 		create = append(create, want.sql)
 	}
 	for _, stale := range found {
-		if err := t.conn.Run("DROP " + stale[2].Data + " " + ident(stale[0].Data)); err != nil {
+		if err := t.conn.Run("DROP " + stale.kind + " " + ident(stale.name)); err != nil {
 			return 0, err
 		}
 	}
