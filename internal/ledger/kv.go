@@ -156,12 +156,18 @@ func (s *kv) flush() {
 		s.state, s.order = state, btree.Set[string]{}
 	}
 	slices.Sort(s.dirty)
-	pairs := make([]store.Pair, 0, len(s.dirty))
-	for _, k := range slices.Compact(s.dirty) {
-		pairs = append(pairs, store.Pair{Key: k, Value: s.cache[k]})
+	keys := slices.Compact(s.dirty)
+	// A store makes copies of what it is given, so it gets a batch at a time.
+	pairs, size := make([]store.Pair, 0, len(keys)), 0
+	for i, k := range keys {
+		v := s.cache[k]
+		pairs, size = append(pairs, store.Pair{Key: k, Value: v}), size+len(v)
+		if (size >= store.BatchBytes || i == len(keys)-1) && *s.err == nil {
+			s.fail(s.state.Put(pairs))
+			pairs, size = pairs[len(pairs):], 0
+		}
 	}
 	s.dirty = s.dirty[:0]
-	s.fail(s.state.Put(pairs))
 }
 
 // spanOf returns the keys that start with prefix, whose first byte is never 0xff.
