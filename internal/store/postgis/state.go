@@ -13,8 +13,12 @@ import (
 //
 // Notes have no index and no constraint, so that writers never wait for each
 // other. A key is in n if it is one integer, and else in key.
+//
+// The default compression is slow on a large geometry,
+// and saves nothing on it. A server can be built without lz4.
 const schemaSQL = `
 CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
+DO 'BEGIN ALTER TABLE satchel_sync.state ALTER v SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END';
 CREATE TABLE satchel_sync.tracked (layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
 CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[]);
 CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
