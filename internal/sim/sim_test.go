@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"sync"
@@ -35,7 +36,9 @@ func (w warnings) Write(line []byte) (int, error) {
 }
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(400)
+	// Little is live, and each collection empties the pools of compressors.
+	debug.SetGCPercent(3000)
+	debug.SetMemoryLimit(1 << 30)
 	w := warnings{new(atomic.Bool)}
 	log.SetOutput(w)
 	if status := m.Run(); status != 0 || w.Load() {
@@ -77,16 +80,26 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 			}
 		}
 	})
-	for s := first; s <= last; s++ {
-		t.Run(fmt.Sprint(s), func(t *testing.T) {
-			t.Parallel()
-			defer func() {
-				if t.Failed() {
-					t.Logf("seed %d failed; see its story with: go test ./internal/sim -run %s -seed %[1]d -v", s, strings.Split(t.Name(), "/")[0])
-				}
-			}()
-			run(t, s, total)
+	// A parallel subtest would keep its world in memory until the last seed has run.
+	var workers sync.WaitGroup
+	var taken atomic.Uint64
+	taken.Store(first - 1)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for s := taken.Add(1); s <= last; s = taken.Add(1) {
+				t.Run(fmt.Sprint(s), func(t *testing.T) {
+					defer explain(t, s)
+					run(t, s, total)
+				})
+			}
 		})
+	}
+	workers.Wait()
+}
+
+func explain(t *testing.T, seed uint64) {
+	if t.Failed() {
+		t.Logf("seed %d failed; see its story with: go test ./internal/sim -run %s -seed %[1]d -v", seed, strings.Split(t.Name(), "/")[0])
 	}
 }
 
