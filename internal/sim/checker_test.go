@@ -315,8 +315,13 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 		kept[v.tag+v.a], kept[v.tag+v.b] = true, true
 	}
 	gone := map[string]bool{}
-	for _, entry := range trail {
+	// came and went hold the last place in the trail at which a value came, and a row went.
+	came, went := map[string]int{}, map[string]int{}
+	for i, entry := range trail {
 		keep(entry.after)
+		if came[entry.after.a] = i; entry.after.tag == "" {
+			went[entry.before.tag] = i
+		}
 		// A value taken from one version of a key into another needs no edit if the first went in after all, or was kept at central.
 		for _, tag := range w.takenInto[entry.after.a] {
 			kept[tag+entry.after.a] = true
@@ -335,6 +340,10 @@ func (w *world) checkNothingLost(trail []auditEntry, records []event) {
 	}
 	for e, times := range w.made {
 		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
+			continue
+		}
+		// A unit that takes a value into a row changes nothing if central has put the whole version with that value in the row's place.
+		if at, replaced := went[e.after.tag]; replaced && e.before.tag == e.after.tag && came[e.after.a] > at {
 			continue
 		}
 		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {
