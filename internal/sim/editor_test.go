@@ -216,7 +216,7 @@ func (e *editor) nameParents() {
 			// A reference to a row that satchel never saw is to whatever had the number before.
 			for _, row := range query(e.t, e.tx, fmt.Sprintf("SELECT tag, %s_tag FROM %s WHERE %[1]s_id NOT IN (SELECT fid FROM %[1]s) ORDER BY 1", parent, tb.name)) {
 				if e.at.sealed[row[1]].tag == "" {
-					e.exec(fmt.Sprintf("DELETE FROM %s WHERE tag = '%s'", tb.name, row[0]))
+					e.dropOrphan(tb, row[0])
 				}
 			}
 			if e.err != nil {
@@ -232,6 +232,16 @@ func (e *editor) nameParents() {
 			}
 		}
 	}
+}
+
+// dropOrphan takes with a row that satchel never saw those that were pointed at it in this save, and do not name it yet.
+func (e *editor) dropOrphan(tb table, tag string) {
+	if e.at.sealed[tag].tag == "" {
+		for _, child := range e.at.children(tb.name) {
+			e.exec(fmt.Sprintf("DELETE FROM %s WHERE %s_id IN (SELECT fid FROM %[2]s WHERE tag = '%[3]s')", child.name, tb.name, tag))
+		}
+	}
+	e.exec(fmt.Sprintf("DELETE FROM %s WHERE tag = '%s'", tb.name, tag))
 }
 
 func misjoined(tb table, parent string) string {
