@@ -172,7 +172,8 @@ func (r *reception) takeConflict(sent *bundle.Conflict) error {
 	r.asked = true
 	r.rejected.Put(ly, sent.ID, ledger.Tuple{})
 	c := &ledger.Conflict{Conflict: *sent}
-	if known := l.Conflict(c.ID); known == nil && c.Resolution == "" {
+	known := l.Conflict(c.ID)
+	if known == nil && c.Resolution == "" {
 		r.result.Conflicts++
 	} else if known != nil && known.Mentioned > r.acked {
 		// What the unit has to say of it is still on its way.
@@ -185,7 +186,9 @@ func (r *reception) takeConflict(sent *bundle.Conflict) error {
 		complete = ly.Same(e.Before, c.Base) && ly.Same(e.Result(), c.Unit)
 		c.Base, c.Unit = e.Before, e.Result()
 	}
-	if complete || c.Mentioned != 0 {
+	// Central has had the unit's rows, and keeps what it can of them. Sending them again would never end.
+	heard := known != nil && known.Mentioned != 0 && !r.in.Head.Restart
+	if complete || c.Mentioned != 0 || heard {
 		l.PutConflict(c)
 	} else {
 		l.Mention(c)
