@@ -89,6 +89,9 @@ type Relation struct {
 type Altered struct {
 	Place  int    `msgpack:"place"`
 	Column Column `msgpack:"column"`
+	// Tag and Was are the column's tag and its name so far. A restored central may have given its place to another.
+	Tag uint32 `msgpack:"tag,omitempty"`
+	Was string `msgpack:"was,omitempty"`
 }
 
 // Style is a layer's default style in QGIS.

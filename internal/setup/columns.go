@@ -88,7 +88,7 @@ func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]bundle.Alte
 			}
 		}
 		if !c.Dropped && !c.Hidden && (to.Dropped || to.Declared != "" || m.renamed[i]) {
-			changes = append(changes, bundle.Altered{Place: i, Column: to})
+			changes = append(changes, bundle.Altered{Place: i, Column: to, Tag: c.Tag, Was: c.Name})
 		}
 	}
 	if slices.ContainsFunc(changes, func(a bundle.Altered) bool { return a.Column.Declared != "" }) {

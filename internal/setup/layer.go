@@ -132,7 +132,27 @@ func (e *emendation) fixed(i int) error {
 	return nil
 }
 
+// placed returns the changes with the places that their columns have now. One that
+// central lost in a restore counts only if a column of its name was added again.
+func (e *emendation) placed(changes []bundle.Altered) ([]bundle.Altered, error) {
+	changes = slices.Clone(changes)
+	for i, a := range changes {
+		if a.Tag == 0 || a.Place >= 0 && a.Place < len(e.def.Columns) && e.def.Columns[a.Place].Tag == a.Tag {
+			continue
+		}
+		changes[i].Place = slices.IndexFunc(e.def.Columns, func(c bundle.Column) bool { return c.Tag != 0 && !c.Dropped && strings.EqualFold(c.Name, a.Was) })
+		if changes[i].Place < 0 {
+			return nil, refuse("central has lost the column %s of %s in a restore; add it again if it is needed", a.Was, e.def.Name)
+		}
+	}
+	return changes, nil
+}
+
 func (e *emendation) alter(changes []bundle.Altered) error {
+	changes, err := e.placed(changes)
+	if err != nil {
+		return err
+	}
 	for _, a := range changes {
 		if a.Place < 0 || a.Place >= len(e.def.Columns) || e.def.Columns[a.Place].Dropped && !a.Column.Dropped {
 			return refuse("a column of %s to change has been dropped", e.def.Name)
