@@ -190,3 +190,35 @@ func TestAKeyChangedUnderAnyOfItsNamesIsNoticed(t *testing.T) {
 		n.expect("SELECT n FROM t WHERE name = 'two'", fmt.Sprint(10+i))
 	}
 }
+
+func TestAKeyUsedAgainWhileColumnsChangeIsANewRow(t *testing.T) {
+	for name, change := range map[string]struct {
+		sql   string
+		flags []string
+	}{
+		"add":    {"ADD COLUMN colour TEXT", nil},
+		"rename": {"RENAME COLUMN note TO remark", []string{"--rename", "note=remark"}},
+		"drop":   {"DROP COLUMN note", []string{"--drop", "note"}},
+	} {
+		for _, at := range []string{"central", "admin"} {
+			t.Run(name+" at "+at, func(t *testing.T) {
+				n := geoPackages(t, setup{
+					tables: []table{{"t", "fid INTEGER PRIMARY KEY, name TEXT, n INTEGER, note TEXT", ""}},
+					seed:   "INSERT INTO t (name) VALUES ('old')", allowEdits: true,
+				})
+				admin := n.appoint("admin")
+				s := map[string]*site{"central": n.c, "admin": admin}[at]
+				s.exec("ALTER TABLE t " + change.sql + "; DELETE FROM t; INSERT INTO t (name) VALUES ('new')")
+				if change.flags != nil {
+					s.satchel(append([]string{"layer", "set", "t"}, change.flags...)...)
+				}
+				admin.exchange()
+				admin.push()
+				n.a.exec("UPDATE t SET n = 10 WHERE name = 'old'")
+				n.converge()
+				n.expect("SELECT name, n FROM t", "new|∅")
+				n.a.conflicts(1)
+			})
+		}
+	}
+}

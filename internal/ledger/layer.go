@@ -66,8 +66,9 @@ type Status struct {
 	Absent bool
 	// Stale says that central's changes were passed over, so only a snapshot will do.
 	Stale bool
-	// Recheck says that the notes are not to be trusted.
-	Recheck bool
+	// Recheck says that the notes are not to be trusted. Rescan says only that they may miss
+	// rows: they still tell a new row from the one that had its number.
+	Recheck, Rescan bool
 	// Upstream is the count and sum of central's rows as this unit knows them,
 	// and Drift that central's own figures differ.
 	UpstreamRows int64

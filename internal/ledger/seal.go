@@ -93,7 +93,7 @@ func (l *Ledger) sealOnce(confirmed []*Layer) (Revision, error) {
 			if err := l.checkShape(ly, slices.Contains(confirmed, ly)); err != nil {
 				return Revision{}, err
 			}
-			if err := s.gather(ly, ly.Recheck || ly.Table.Capture != store.Intact); err != nil {
+			if err := s.gather(ly, ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact); err != nil {
 				return Revision{}, err
 			}
 		}

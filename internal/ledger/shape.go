@@ -55,22 +55,22 @@ func (l *Ledger) Reshape(ly *Layer, sealed bool) error {
 		changes = slices.DeleteFunc(changes, func(c store.ColumnChange) bool { return c.New == nil && !l.Directs() || c.Old == nil && restores })
 	}
 	// A local column of the same name may hold values of its own, which are edits.
-	recheck := l.IsCentral() || !sealed || slices.ContainsFunc(changes, func(c store.ColumnChange) bool {
+	rescan := l.IsCentral() || !sealed || slices.ContainsFunc(changes, func(c store.ColumnChange) bool {
 		return c.Old == nil && slices.Contains(ly.Table.Extra, c.New.Name)
 	})
 	for i, c := range changes {
 		if c.Old == nil && ly.offered(c.New) {
 			old := *c.New
 			old.Name = c.New.AddedAs
-			changes[i].Old, recheck = &old, true
+			changes[i].Old, rescan = &old, true
 		}
 	}
 	err := l.Try(func() error {
 		if err := l.Tx.Alter(&ly.Layer, changes); err != nil {
 			return err
 		}
-		ly.Shape, ly.Declared, ly.Recheck = nil, nil, ly.Recheck || recheck
-		if recheck || !restores && !slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.Retyped }) {
+		ly.Shape, ly.Declared, ly.Rescan = nil, nil, ly.Rescan || rescan
+		if rescan || !restores && !slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.Retyped }) {
 			return nil
 		}
 		if restores {

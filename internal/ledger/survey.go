@@ -47,7 +47,7 @@ func (s *survey) gather(ly *Layer, all bool) error {
 	}
 	// What the triggers noted while they were out of step says nothing of identity.
 	trusted := s.as == edits && !ly.Recheck && ly.Table.Capture != store.Gone
-	ly.Recheck = false
+	ly.Recheck, ly.Rescan = false, false
 	return s.Tx.Notes(&ly.Layer, func(notes []store.Note) error {
 		keys := make([]bundle.Row, len(notes))
 		for i, n := range notes {

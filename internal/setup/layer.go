@@ -77,7 +77,7 @@ func remove(l *ledger.Ledger, ly *ledger.Layer) error {
 func redefine(l *ledger.Ledger, ly *ledger.Layer, def *bundle.Layer) error {
 	held, refers := ly.Held != "", len(def.References) > len(ly.References)
 	l.Define([]*bundle.Layer{def})
-	if ly.Recheck = ly.Recheck || refers; ly.Shape == nil {
+	if ly.Rescan = ly.Rescan || refers; ly.Shape == nil {
 		return nil
 	}
 	before := ly.Held
