@@ -4,12 +4,15 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
@@ -113,6 +116,29 @@ func (n *network) killJoin(k *killer, name string, like *site) {
 	must(n.t, n.c.RevokeUnit(n.t.Context(), name))
 	must(n.t, s.Close())
 	s.Node = nil
+}
+
+// A kill in the commit that makes the file leaves pages that its journal takes back.
+func TestJoinAfterAKillWhileItMadeTheGeoPackage(t *testing.T) {
+	n := geoPackages(t, points())
+	s, invite := n.newSite(geoPackage), filepath.Join(t.TempDir(), "invite")
+	must(t, n.c.AddUnit(t.Context(), "late", node.UnitOptions{Invite: invite}))
+
+	source := filepath.Join(t.TempDir(), "cut.gpkg")
+	c, err := sqlite3.Open(source)
+	must(t, err)
+	must(t, c.Exec("PRAGMA cache_size = 1; BEGIN; CREATE TABLE half AS SELECT zeroblob(1000000)"))
+	for _, suffix := range []string{"", "-journal"} {
+		data, err := os.ReadFile(source + suffix)
+		must(t, err)
+		equal(t, "the uncommitted pages are on disk", len(data) > 0, true)
+		must(t, os.WriteFile(s.db.Address()+suffix, data, 0o600))
+	}
+	must(t, c.Close())
+
+	s.satchel("join", invite, "--db", s.db.Address())
+	s.adopt(node.Open(s.folder()))
+	n.c.receive(s.send(), importer.Applied)
 }
 
 // cramped runs a command that can write no file past a size, as on a disk that fills.

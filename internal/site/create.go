@@ -46,7 +46,7 @@ func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*le
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(database); keys.Chain.Owner().ID != 0 && !postgis.IsURL(database) && (err != nil || info.Size() == 0) {
+	if keys.Chain.Owner().ID != 0 && !postgis.IsURL(database) && gpkg.Vacant(database) {
 		made = append(made, database)
 		if err := makeGeoPackage(database); err != nil {
 			return nil, err

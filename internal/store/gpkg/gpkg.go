@@ -67,6 +67,20 @@ func open(path string) (*Store, error) {
 	return s, nil
 }
 
+// Vacant reports whether path holds nothing, so that Create may use it. The size does
+// not tell: a Create that was killed leaves pages, which SQLite takes back as it reads.
+func Vacant(path string) bool {
+	if _, err := os.Stat(path); err != nil {
+		return true
+	}
+	s, err := connect(path)
+	if err != nil {
+		return false // Open says why
+	}
+	pages, err := s.conn.One("PRAGMA page_count")
+	return errors.Join(err, s.Close()) == nil && pages.Num == 0
+}
+
 // Create makes an empty GeoPackage.
 func Create(path string) (*Store, error) {
 	s, err := connect(path)
