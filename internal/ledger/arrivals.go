@@ -2,18 +2,19 @@ package ledger
 
 // Arrival is what one answer brought a unit, for people to read.
 type Arrival struct {
-	At int64
+	At int64 `msgpack:"At"`
 	// Acknowledged counts the unit's own edits that it gave a verdict on.
-	Acknowledged int64
-	Conflicts    int
-	Layers       []Brought
+	Acknowledged int64     `msgpack:"Acknowledged"`
+	Conflicts    int       `msgpack:"Conflicts"`
+	Layers       []Brought `msgpack:"Layers"`
 }
 
 // Brought is an arrival's part in one layer.
 type Brought struct {
-	Layer           string
-	Loaded, Removed int64
-	Counts
+	Layer   string `msgpack:"Layer"`
+	Loaded  int64  `msgpack:"Loaded"`
+	Removed int64  `msgpack:"Removed"`
+	Counts  `msgpack:",inline"`
 }
 
 const maxArrivals = 12

@@ -13,7 +13,7 @@ import (
 type Conflict struct {
 	bundle.Conflict `msgpack:",inline"`
 	// Mentioned is this node's last revision to make, complete or close it.
-	Mentioned uint64
+	Mentioned uint64 `msgpack:"Mentioned"`
 }
 
 // ConflictID names the conflict of one row in one revision.

@@ -17,13 +17,14 @@ import (
 // diskFile is what is known of a file in a folder of attachments. The disk is
 // the truth: files are written outside the transaction, and by people.
 type diskFile struct {
-	Path           shelf.Path
-	Size, Modified int64
-	Sum            bundle.Sum
+	Path     shelf.Path `msgpack:"Path"`
+	Size     int64      `msgpack:"Size"`
+	Modified int64      `msgpack:"Modified"`
+	Sum      bundle.Sum `msgpack:"Sum"`
 	// Was is the content before someone changed it, until a seal has dealt with that.
-	Was bundle.Sum
+	Was bundle.Sum `msgpack:"Was"`
 	// Cited says that a row has named this content here.
-	Cited bool
+	Cited bool `msgpack:"Cited"`
 }
 
 func diskKey(p shelf.Path) string { return keyOnDisk + shelf.Key(p.String()) }

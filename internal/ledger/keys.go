@@ -11,9 +11,6 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 )
 
-// Format is the version of the state's layout.
-const Format = 1
-
 // The first byte of a key says what its entry is. Numbers in keys are big-endian.
 const (
 	keyMeta     = "m" //                            → Meta
@@ -139,7 +136,7 @@ func flag(b bool) uint64 {
 }
 
 // encode is for what there are few of: fields can be added with no migration.
-// They are stored by name, so renaming one, or changing its type, changes the format.
+// They are stored under the names in their tags, which testdata/stored.list pins.
 func encode[T any](l *Ledger, v *T) string {
 	var out bytes.Buffer
 	enc := msgpack.NewEncoder(&out)

@@ -28,66 +28,70 @@ type Layer struct {
 // Status is what changes as a layer is synced.
 type Status struct {
 	// Rows and Sum are the count of the base rows and the sum of their hashes.
-	Rows int64
-	Sum  uint64
+	Rows int64  `msgpack:"Rows"`
+	Sum  uint64 `msgpack:"Sum"`
 	// NextKey is above every key that central has given out; NextFree, above
 	// every one that this node has.
-	NextKey, NextFree int64
+	NextKey  int64 `msgpack:"NextKey"`
+	NextFree int64 `msgpack:"NextFree"`
 	// Births says that some row has a birth id.
-	Births bool
+	Births bool `msgpack:"Births"`
 	// Added and Changed are the central revisions that made and last altered the definition.
-	Added, Changed uint64
+	Added   uint64 `msgpack:"Added"`
+	Changed uint64 `msgpack:"Changed"`
 	// Held says why the layer waits for a person. Each seal decides anew.
-	Held string
+	Held string `msgpack:"Held"`
 	// Tied names a held layer that shares numbered keys with this one. Neither
 	// can be renumbered without the other, so neither takes central's changes.
-	Tied string
+	Tied string `msgpack:"Tied"`
 	// Dropped says that central no longer has the layer.
-	Dropped bool
+	Dropped bool `msgpack:"Dropped"`
 	// Retired says that the layer is removed, or no longer this unit's.
-	Retired bool
+	Retired bool `msgpack:"Retired"`
 	// Shape, if set, is the columns that the table has, and is yet to be changed from.
-	Shape []bundle.Column
+	Shape []bundle.Column `msgpack:"Shape"`
 	// Declared is the columns' types in the table, as last accepted.
-	Declared []string
+	Declared []string `msgpack:"Declared"`
 	// Unheard says that an admin unit added the layer, and central has not
 	// reported it yet. Ordered is the last revision to add it or change its
 	// columns. Proposed names the local columns that need no further order.
-	Unheard  bool
-	Ordered  uint64
-	Proposed []string
+	Unheard  bool     `msgpack:"Unheard"`
+	Ordered  uint64   `msgpack:"Ordered"`
+	Proposed []string `msgpack:"Proposed"`
 	// StyleSum is a hash of the default style here, and Styled of the last that a definition brought.
-	StyleSum, Styled uint64
+	StyleSum uint64 `msgpack:"StyleSum"`
+	Styled   uint64 `msgpack:"Styled"`
 	// Existing overrides [Meta.Existing].
-	Existing string
+	Existing string `msgpack:"Existing"`
 	// Departures says that some rows are kept only for unacknowledged edits.
-	Departures bool
+	Departures bool `msgpack:"Departures"`
 	// Absent says that the table could not be made yet.
-	Absent bool
+	Absent bool `msgpack:"Absent"`
 	// Stale says that central's changes were passed over, so only a snapshot will do.
-	Stale bool
+	Stale bool `msgpack:"Stale"`
 	// Recheck says that the notes are not to be trusted. Rescan says only that they may miss
 	// rows: they still tell a new row from the one that had its number.
-	Recheck, Rescan bool
+	Recheck bool `msgpack:"Recheck"`
+	Rescan  bool `msgpack:"Rescan"`
 	// Upstream is the count and sum of central's rows as this unit knows them,
 	// and Drift that central's own figures differ.
-	UpstreamRows int64
-	UpstreamSum  uint64
-	Drift        bool
+	UpstreamRows int64  `msgpack:"UpstreamRows"`
+	UpstreamSum  uint64 `msgpack:"UpstreamSum"`
+	Drift        bool   `msgpack:"Drift"`
 	// Altered names the columns that this node's own triggers change during an import.
-	Altered []string
+	Altered []string `msgpack:"Altered"`
 	// Rounded names the columns in which an editor's rounding was undone.
-	Rounded []string
+	Rounded []string `msgpack:"Rounded"`
 	// Refused is the database's last objection to a row from central.
-	Refused string
+	Refused string `msgpack:"Refused"`
 	// Locked says that some row is locked.
-	Locked bool
+	Locked bool `msgpack:"Locked"`
 	// Waiting says that central turned edits away only because the layer was held.
-	Waiting bool
+	Waiting bool `msgpack:"Waiting"`
 	// Backup is the file in which the rows were saved that the table had before.
-	Backup string
+	Backup string `msgpack:"Backup"`
 	// Loose lists, at central, the foreign keys to tables that are not layers yet.
-	Loose []store.ForeignKey
+	Loose []store.ForeignKey `msgpack:"Loose"`
 }
 
 // Paused reports whether a unit passes over central's changes to the layer.

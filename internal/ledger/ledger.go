@@ -42,38 +42,41 @@ type Env struct {
 
 // Meta is the state of the node as a whole.
 type Meta struct {
-	Format  int
-	Network string
-	Node    bundle.Peer
+	Format  int         `msgpack:"Format"`
+	Network string      `msgpack:"Network"`
+	Node    bundle.Peer `msgpack:"Node"`
 	// Head is this node's last revision.
-	Head bundle.Position
+	Head bundle.Position `msgpack:"Head"`
 	// Upstream is the central revision that a unit has reached, and Acked the
 	// last of its own that central has judged.
-	Upstream bundle.Position
-	Acked    uint64
+	Upstream bundle.Position `msgpack:"Upstream"`
+	Acked    uint64          `msgpack:"Acked"`
 	// Stranded says that a unit keeps rows from a state that central has lost.
-	Stranded bool
+	Stranded bool `msgpack:"Stranded"`
 	// Serial counts the bundles made.
-	Serial     uint64
-	AllowEdits bool
-	Admin      bool
+	Serial     uint64 `msgpack:"Serial"`
+	AllowEdits bool   `msgpack:"AllowEdits"`
+	Admin      bool   `msgpack:"Admin"`
 	// Existing is what a unit does with tables that hold rows before their layers arrive.
-	Existing string
+	Existing string `msgpack:"Existing"`
 	// Roster is central's last revision to change a unit.
-	Roster uint64
+	Roster uint64 `msgpack:"Roster"`
 	// Refusals are central's reasons for not carrying out an admin unit's orders, until it gives another.
-	Refusals []string
+	Refusals []string `msgpack:"Refusals"`
 	// KeepDays is how long history is kept. Pruned is the last revision to have
 	// lost its entries, and PrunedOn the day when that was last seen to.
-	KeepDays, PrunedOn int64
-	Pruned             uint64
+	KeepDays int64  `msgpack:"KeepDays"`
+	PrunedOn int64  `msgpack:"PrunedOn"`
+	Pruned   uint64 `msgpack:"Pruned"`
 	// KeyCount is the length of the longest chain that the node has had, and KeysSaved of the last that was backed up.
-	KeyCount, KeysSaved int
+	KeyCount  int `msgpack:"KeyCount"`
+	KeysSaved int `msgpack:"KeysSaved"`
 	// Recoveries are the restores that were noticed.
-	Recoveries []Recovery
+	Recoveries []Recovery `msgpack:"Recoveries"`
 	// Files says that a layer has, or had, attachments. FileCount counts those known on the disk, and Missing the names that lack theirs.
-	Files              bool
-	FileCount, Missing int64
+	Files     bool  `msgpack:"Files"`
+	FileCount int64 `msgpack:"FileCount"`
+	Missing   int64 `msgpack:"Missing"`
 }
 
 // Ledger is the state within one transaction.

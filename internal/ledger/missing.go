@@ -12,16 +12,19 @@ import (
 // Missing is a name that rows or conflicts cite, under which this node does not have their file.
 type Missing struct {
 	// Text is the path as the row with identity Row has it. Path is zero if that cannot be used.
-	Text, Row string
-	Layer     bundle.LayerID
-	Path      shelf.Path
+	Text  string         `msgpack:"Text"`
+	Row   string         `msgpack:"Row"`
+	Layer bundle.LayerID `msgpack:"Layer"`
+	Path  shelf.Path     `msgpack:"Path"`
 	// Fault is why a person is needed, if one is.
-	Fault string
+	Fault string `msgpack:"Fault"`
 	// Unbound says that no node has had the file yet, and Own that the cell was written here.
-	Unbound, Own bool
+	Unbound bool `msgpack:"Unbound"`
+	Own     bool `msgpack:"Own"`
 	// Absent says that no file at all has the name, and Taken that the one which has it is another row's.
-	Absent, Taken bool
-	Wanted        []bundle.Sum
+	Absent bool         `msgpack:"Absent"`
+	Taken  bool         `msgpack:"Taken"`
+	Wanted []bundle.Sum `msgpack:"Wanted"`
 }
 
 // The values of an entry under keyWanted.

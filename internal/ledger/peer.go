@@ -15,68 +15,70 @@ type Peer struct {
 	bundle.Unit `msgpack:",inline"`
 	// Shares are its parts in the layers, as of the revision Scoped. Rescope
 	// says that its area has changed since.
-	Shares  []*Share
-	Scoped  uint64
-	Rescope bool
+	Shares  []*Share `msgpack:"Shares"`
+	Scoped  uint64   `msgpack:"Scoped"`
+	Rescope bool     `msgpack:"Rescope"`
 	// Clear is the last revision at which there were no rows to send it.
-	Clear uint64
+	Clear uint64 `msgpack:"Clear"`
 	// Chain is the longest that the peer has signed with, or its invite's, and
 	// has KeyCount keys. It is kept as text, since parsing checks every signature.
-	Chain     []byte
-	KeyCount  int
-	Recipient string
+	Chain     []byte `msgpack:"Chain"`
+	KeyCount  int    `msgpack:"KeyCount"`
+	Recipient string `msgpack:"Recipient"`
 	// Invited is the length of the chain in its invite.
-	Invited int
+	Invited int `msgpack:"Invited"`
 	// Reinvited says that it had other keys before. InvitedAt is the revision of its last invite.
-	Reinvited bool
-	InvitedAt uint64
+	Reinvited bool   `msgpack:"Reinvited"`
+	InvitedAt uint64 `msgpack:"InvitedAt"`
 	// Expires is when that invite does, or 0.
-	Expires int64
+	Expires int64 `msgpack:"Expires"`
 	// Keyed is when, by its own clock, the peer first signed with its present key.
-	Keyed int64
+	Keyed int64 `msgpack:"Keyed"`
 	// Abandoned is a chain whose keys from number Forsaken on the peer has lost in a restore.
-	Abandoned []byte
-	Forsaken  int
+	Abandoned []byte `msgpack:"Abandoned"`
+	Forsaken  int    `msgpack:"Forsaken"`
 	// Added is when the peer was made known, in Unix seconds.
-	Added int64
+	Added int64 `msgpack:"Added"`
 
 	// Report is the head of its bundle that was imported last, and Heard is when.
-	Report bundle.Head
-	Heard  int64
+	Report bundle.Head `msgpack:"Report"`
+	Heard  int64       `msgpack:"Heard"`
 	// Imports counts its bundles.
-	Imports uint64
+	Imports uint64 `msgpack:"Imports"`
 	// Owed says that it waits for an answer, whether or not there is news.
-	Owed bool
+	Owed bool `msgpack:"Owed"`
 	// Doubt says that central was restored, and has not heard from it since.
-	Doubt bool
+	Doubt bool `msgpack:"Doubt"`
 	// Proof is the last state in which its rows were shown to be central's; Proven, that this is the one it last reported.
-	Proof  Proof
-	Proven bool
+	Proof  Proof `msgpack:"Proof"`
+	Proven bool  `msgpack:"Proven"`
 	// Gap says that its last bundle built on a revision that central lacks.
-	Gap bool
+	Gap bool `msgpack:"Gap"`
 	// Tip is the unit's revision that was judged last. Left is the tip of the
 	// line that it last forked from, with a revision made at Forked.
-	Tip, Left bundle.RevisionID
-	Forked    int64
+	Tip    bundle.RevisionID `msgpack:"Tip"`
+	Left   bundle.RevisionID `msgpack:"Left"`
+	Forked int64             `msgpack:"Forked"`
 	// TipMade and LeftMade are when those two were made.
-	TipMade, LeftMade int64
+	TipMade  int64 `msgpack:"TipMade"`
+	LeftMade int64 `msgpack:"LeftMade"`
 	// Warning is something about the peer that a person should know, since Warned.
-	Warning string
-	Warned  int64
+	Warning string `msgpack:"Warning"`
+	Warned  int64  `msgpack:"Warned"`
 	// Aside says that the warning is of a bundle that was set aside, and ends with the next that is taken.
-	Aside bool
+	Aside bool `msgpack:"Aside"`
 	// Failure is why a server's last job for it failed.
-	Failure string
+	Failure string `msgpack:"Failure"`
 
 	// Serial is that of the bundle that Report came in.
-	Serial uint64
+	Serial uint64 `msgpack:"Serial"`
 
 	// Sent describes the last bundle of rows that was put in a box for it.
-	Sent Written
+	Sent Written `msgpack:"Sent"`
 	// Recent lists the last bundles of rows that were made for it.
-	Recent []Recent
+	Recent []Recent `msgpack:"Recent"`
 	// Told is a hash of the last list of lacking files that it was sent.
-	Told uint64
+	Told uint64 `msgpack:"Told"`
 }
 
 // warningDays is how long a warning stands if its cause does not come again.

@@ -10,8 +10,8 @@ import (
 
 // Proof is a revision of central's, with the time at which it was sent to a unit.
 type Proof struct {
-	Seq  uint64
-	Made int64
+	Seq  uint64 `msgpack:"Seq"`
+	Made int64  `msgpack:"Made"`
 }
 
 func digest(layers []bundle.LayerReport) string {

@@ -10,8 +10,8 @@ import (
 // Recovery is a restore that a node has noticed, and tells of for a while.
 type Recovery struct {
 	// Of is the node that was restored.
-	Of      bundle.NodeID
-	Noticed int64
+	Of      bundle.NodeID `msgpack:"Of"`
+	Noticed int64         `msgpack:"Noticed"`
 }
 
 // Recoveries returns the restores that are recent enough to tell of.

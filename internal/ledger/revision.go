@@ -11,19 +11,24 @@ import (
 type Revision struct {
 	bundle.Revision `msgpack:",inline"`
 	// Author made the edits. At central, Source is the author's revision that was judged.
-	Author bundle.NodeID
-	Source bundle.Position
+	Author bundle.NodeID   `msgpack:"Author"`
+	Source bundle.Position `msgpack:"Source"`
 	// Edited is when the author made it.
-	Edited int64
+	Edited int64 `msgpack:"Edited"`
 	// Note says what it did to the set-up, and Refused why an order was not carried out.
-	Note, Refused string
-	Counts        Counts
+	Note    string `msgpack:"Note"`
+	Refused string `msgpack:"Refused"`
+	Counts  Counts `msgpack:"Counts"`
 	// Mentions counts the conflicts that the revision made, completed or closed.
-	Mentions int64
+	Mentions int64 `msgpack:"Mentions"`
 }
 
 // Counts are rows, by what happened to them.
-type Counts struct{ Inserted, Updated, Deleted int64 }
+type Counts struct {
+	Inserted int64 `msgpack:"Inserted"`
+	Updated  int64 `msgpack:"Updated"`
+	Deleted  int64 `msgpack:"Deleted"`
+}
 
 // Total returns the number of rows.
 func (c Counts) Total() int64 { return c.Inserted + c.Updated + c.Deleted }

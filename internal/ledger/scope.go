@@ -16,13 +16,14 @@ import (
 
 // Share is a unit's part in one layer.
 type Share struct {
-	Layer bundle.LayerID
+	Layer bundle.LayerID `msgpack:"Layer"`
 	// Since and Ended are the revisions at which the unit got, and lost, the layer.
-	Since, Ended uint64
+	Since uint64 `msgpack:"Since"`
+	Ended uint64 `msgpack:"Ended"`
 	// Filtered is the revision from which members are kept, or 0. Rows and Sum are theirs.
-	Filtered uint64
-	Rows     int64
-	Sum      uint64
+	Filtered uint64 `msgpack:"Filtered"`
+	Rows     int64  `msgpack:"Rows"`
+	Sum      uint64 `msgpack:"Sum"`
 }
 
 // Share returns the unit's part in a layer, or nil if it never had one.

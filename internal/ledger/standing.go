@@ -73,10 +73,10 @@ func (l *Ledger) Abandoned(p *Peer, keys bundle.Chain) bool {
 
 // Claim is a key that a bundle was refused for, and that a person may choose to trust.
 type Claim struct {
-	Keys      bundle.Chain
-	Recipient string
-	Reason    string
-	Noticed   int64
+	Keys      bundle.Chain `msgpack:"Keys"`
+	Recipient string       `msgpack:"Recipient"`
+	Reason    string       `msgpack:"Reason"`
+	Noticed   int64        `msgpack:"Noticed"`
 }
 
 // maxClaims bounds what a stolen admin key can pile up.

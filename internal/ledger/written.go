@@ -10,29 +10,31 @@ import (
 
 // Written is a bundle that this node made.
 type Written struct {
-	To     bundle.NodeID
-	Sum    [32]byte
-	Made   int64
-	Serial uint64
+	To     bundle.NodeID `msgpack:"To"`
+	Sum    [32]byte      `msgpack:"Sum"`
+	Made   int64         `msgpack:"Made"`
+	Serial uint64        `msgpack:"Serial"`
 	// Head is this node's revision at the time. Once the peer has that, a
 	// bundle that Carried revisions or rows is spent.
-	Head    bundle.Position
-	Carried bool
+	Head    bundle.Position `msgpack:"Head"`
+	Carried bool            `msgpack:"Carried"`
 	// Housekeeping is a hash of what it reported; Content, of all that it held.
-	Housekeeping, Content uint64
+	Housekeeping uint64 `msgpack:"Housekeeping"`
+	Content      uint64 `msgpack:"Content"`
 	// Basis is the peer's at the time.
-	Basis uint64
+	Basis uint64 `msgpack:"Basis"`
 	// After is the serial of the waiting answer that it builds on, or 0.
-	After uint64
+	After uint64 `msgpack:"After"`
 	// LeftOut is the last of the unit's revisions whose effect an answer leaves out.
-	LeftOut bundle.RevisionID
+	LeftOut bundle.RevisionID `msgpack:"LeftOut"`
 	// Lacks is a hash of its list of lacking files, or 0 if it had none.
-	Lacks uint64
+	Lacks uint64 `msgpack:"Lacks"`
 	// Files lists what a bundle of files holds.
-	Files []bundle.Sum
+	Files []bundle.Sum `msgpack:"Files"`
 
-	Revisions, Conflicts int
-	Rows                 int64
+	Revisions int   `msgpack:"Revisions"`
+	Conflicts int   `msgpack:"Conflicts"`
+	Rows      int64 `msgpack:"Rows"`
 }
 
 // Wrote returns what this node remembers of making a bundle file, or nil. A
@@ -88,8 +90,8 @@ func (l *Ledger) Spent(w *Written) bool {
 
 // Recent is a bundle that a relay may still hold.
 type Recent struct {
-	Tag   bundle.Tag
-	After uint64
+	Tag   bundle.Tag `msgpack:"Tag"`
+	After uint64     `msgpack:"After"`
 }
 
 // Replaces returns the bundles that w leaves no use for. One that builds on a

@@ -19,7 +19,10 @@ import (
 )
 
 // Path is the place of a file: Name within the folder Dir. Both have slashes.
-type Path struct{ Dir, Name string }
+type Path struct {
+	Dir  string `msgpack:"Dir"`
+	Name string `msgpack:"Name"`
+}
 
 func (p Path) String() string { return p.Dir + "/" + p.Name }
 

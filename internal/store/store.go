@@ -163,11 +163,12 @@ type Description struct {
 
 // ForeignKey is a reference by names. An empty To means the table's key.
 type ForeignKey struct {
-	Columns            []string
-	Table              string
-	To                 []string
-	Declared           bool
-	OnDelete, OnUpdate bundle.Action
+	Columns  []string      `msgpack:"Columns"`
+	Table    string        `msgpack:"Table"`
+	To       []string      `msgpack:"To"`
+	Declared bool          `msgpack:"Declared"`
+	OnDelete bundle.Action `msgpack:"OnDelete"`
+	OnUpdate bundle.Action `msgpack:"OnUpdate"`
 }
 
 // Guard is what a layer's triggers refuse.

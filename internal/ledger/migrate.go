@@ -1,0 +1,4 @@
+package ledger
+
+// Format is the version of the state's layout.
+const Format = 1

@@ -1,0 +1,80 @@
+package ledger
+
+import (
+	goflag "flag"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/satchel-sync/satchel/bundle"
+)
+
+var pin = goflag.Bool("pin", false, "add new fields to testdata/stored.list")
+
+// storedTypes are those that encode is given.
+var storedTypes = []any{
+	Meta{}, Status{}, Peer{}, Revision{}, Conflict{}, Written{}, Claim{}, Arrival{}, Missing{}, diskFile{},
+	bundle.Layer{}, bundle.Unit{}, bundle.Census{},
+}
+
+// storedFields lists each value that a type stores, by its path of names, with its kind.
+func storedFields(t *testing.T, path string, typ reflect.Type) (lines []string) {
+	switch {
+	case typ == reflect.TypeFor[bundle.Row]() || typ == reflect.TypeFor[bundle.Chain]():
+		return []string{path + " " + typ.Name()}
+	case typ.Kind() == reflect.Pointer:
+		return storedFields(t, path, typ.Elem())
+	case typ.Kind() == reflect.Slice || typ.Kind() == reflect.Array:
+		return storedFields(t, path+"[]", typ.Elem())
+	case typ.Kind() != reflect.Struct:
+		return []string{path + " " + typ.Kind().String()}
+	}
+	for field := range typ.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("msgpack"), ",")
+		switch {
+		case options == "inline":
+			lines = append(lines, storedFields(t, path, field.Type)...)
+		case name == "":
+			t.Errorf("%s.%s is stored, and has no tag to pin its name", typ, field.Name)
+		default:
+			lines = append(lines, storedFields(t, path+"."+name, field.Type)...)
+		}
+	}
+	return lines
+}
+
+// A name that changes would read as zero from the state of every earlier release.
+func TestStoredNamesArePinned(t *testing.T) {
+	const list = "testdata/stored.list"
+	var found []string
+	for _, v := range storedTypes {
+		found = append(found, storedFields(t, reflect.TypeOf(v).Name(), reflect.TypeOf(v))...)
+	}
+	text, err := os.ReadFile(list)
+	if err != nil {
+		t.Fatal(err)
+	}
+	pinned := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	for _, line := range pinned {
+		if !slices.Contains(found, line) {
+			t.Errorf("%s is no longer stored; put it back, or migrate it and take it out of %s", line, list)
+		}
+	}
+	for _, line := range found {
+		if slices.Contains(pinned, line) {
+			continue
+		}
+		text = fmt.Appendln(text, line)
+		if !*pin {
+			t.Errorf("%s is new; pin it with -pin", line)
+		}
+	}
+	if *pin {
+		if err := os.WriteFile(list, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
