@@ -136,7 +136,11 @@ func decodeSection(body []byte, s Section) error {
 	case *Layer:
 		return s.Check()
 	case *Conflict:
-		return errors.Join(s.Base.validate(), s.Unit.validate(), s.Central.validate())
+		return s.check()
+	case *Moves:
+		if len(s.From) != len(s.Births) || len(s.To) != len(s.Births) {
+			return errors.New("its lists differ in length")
+		}
 	}
 	return nil
 }

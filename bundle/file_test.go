@@ -41,7 +41,7 @@ func everySection() []Section {
 				{Name: "by", Type: TypeText, Size: 8, Default: Row{TextValue("me")}, Latest: true},
 				{Name: "geom", Type: TypeGeometry, Spatial: &Spatial{Type: "POINT", Z: 1, M: 2, Mixed: true, Uneven: true, Indexed: true, CRS: CRS{-1, "n", "EPSG", 4326, "w", "w2", "p", "d"}}},
 			},
-			References: []Reference{{[]int{1}, 8, []int{0}, true, Cascade, SetNull}},
+			References: []Reference{{Columns: []int{1}, Layer: 8, To: []int{0}, Declared: true, OnDelete: Cascade, OnUpdate: SetNull}},
 			Indexes:    []Index{{[]int{1}, true}},
 			Origin:     Origin{"gpkg", "trees", "s", "r", []string{"create"}, []string{"finish"}, []CatalogRows{{"contents", []string{"a"}, []Row{{IntValue(1)}}}}},
 		},

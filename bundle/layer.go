@@ -53,10 +53,15 @@ type Layer struct {
 	// Key lists the columns that identify a row.
 	Key []int `msgpack:"key"`
 	// Numbered says that the key is one column which the database counts up.
-	Numbered   bool        `msgpack:"numbered,omitempty"`
+	Numbered bool `msgpack:"numbered,omitempty"`
+	// Dense says that new rows get their numbers with no gaps, and not from blocks.
+	Dense      bool        `msgpack:"dense,omitempty"`
 	References []Reference `msgpack:"references,omitempty"`
-	Indexes    []Index     `msgpack:"indexes,omitempty"`
-	Origin     Origin      `msgpack:"origin"`
+	// Pointers are references whose cells hold plain numbers, never birth ids, and
+	// bring no rows along: lists of keys, and relations that nobody has confirmed.
+	Pointers []Reference `msgpack:"pointers,omitempty"`
+	Indexes  []Index     `msgpack:"indexes,omitempty"`
+	Origin   Origin      `msgpack:"origin"`
 }
 
 // Column is one column of a layer.
@@ -86,8 +91,10 @@ type Column struct {
 	// Attachments is the folder of the files whose paths the column holds, if those travel.
 	Attachments string `msgpack:"attachments,omitempty"`
 	// Numbers is the numbered layer whose keys this column holds, if any.
-	Numbers LayerID  `msgpack:"numbers,omitempty"`
-	Spatial *Spatial `msgpack:"spatial,omitempty"`
+	Numbers LayerID `msgpack:"numbers,omitempty"`
+	// Unrelated says that a person has declared the column to be no reference.
+	Unrelated bool     `msgpack:"unrelated,omitempty"`
+	Spatial   *Spatial `msgpack:"spatial,omitempty"`
 }
 
 // Spatial describes a geometry column.
@@ -126,6 +133,11 @@ type Reference struct {
 	Declared bool   `msgpack:"declared,omitempty"`
 	OnDelete Action `msgpack:"ondelete,omitempty"`
 	OnUpdate Action `msgpack:"onupdate,omitempty"`
+	// Since is the central revision that added the reference to a layer that was
+	// there already. Edits that were made before it hold plain numbers.
+	Since uint64 `msgpack:"since,omitempty"`
+	// List says that each cell holds several keys.
+	List bool `msgpack:"list,omitempty"`
 }
 
 // Action is what a database does to rows whose parent goes or changes.
@@ -191,7 +203,7 @@ func (l *Layer) Check() error {
 		return errors.New("its numbered key has several columns")
 	}
 	used := append(slices.Clone(l.Key), l.Owner)
-	for _, r := range l.References {
+	for _, r := range slices.Concat(l.References, l.Pointers) {
 		if len(r.Columns) == 0 || len(r.Columns) != len(r.To) {
 			return errors.New("a reference does not match its target")
 		}

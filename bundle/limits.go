@@ -18,7 +18,7 @@ func maxSection(tag uint64) int {
 	case tagBlock:
 		return MaxRow + 8<<20
 	case tagConflict:
-		return 3*MaxRow + 1<<20
+		return 5*MaxRow + 1<<20
 	}
 	return 32 << 20
 }

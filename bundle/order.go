@@ -17,7 +17,9 @@ type UnitOrder struct {
 	Recipient string `msgpack:"recipient,omitempty"`
 	// Expires is when that invite does, in Unix seconds.
 	Expires int64 `msgpack:"expires,omitempty"`
-	Revoke  bool  `msgpack:"revoke,omitempty"`
+	// Reads is the [Format] that a unit must read to join with that invite.
+	Reads  int  `msgpack:"reads,omitempty"`
+	Revoke bool `msgpack:"revoke,omitempty"`
 	// Layers, unless nil, is the subscription; an empty one is to every layer.
 	Layers []LayerID `msgpack:"layers"`
 	// Area with no shape ends the unit's area.
@@ -56,6 +58,9 @@ type LayerOrder struct {
 	Latest    []string `msgpack:"latest,omitempty"`
 	ByFeature *bool    `msgpack:"byfeature,omitempty"`
 	ByArea    *bool    `msgpack:"byarea,omitempty"`
+	Dense     *bool    `msgpack:"dense,omitempty"`
+	// Unrelated names columns that are no references.
+	Unrelated []string `msgpack:"unrelated,omitempty"`
 	// Ignore names further columns that stay local.
 	Ignore []string `msgpack:"ignore,omitempty"`
 	// Append adds columns, and Refer foreign keys.
@@ -83,6 +88,9 @@ type Relation struct {
 	Declared bool     `msgpack:"declared,omitempty"`
 	OnDelete Action   `msgpack:"ondelete,omitempty"`
 	OnUpdate Action   `msgpack:"onupdate,omitempty"`
+	List     bool     `msgpack:"list,omitempty"`
+	// Learned says that satchel found the relation, and no person named it.
+	Learned bool `msgpack:"learned,omitempty"`
 }
 
 // Altered is a column's new definition.

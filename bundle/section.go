@@ -2,7 +2,7 @@ package bundle
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
 // [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision],
-// [Block], [Lacks], [Attachment] or [Chunk].
+// [Moves], [Block], [Lacks], [Attachment] or [Chunk].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -23,6 +23,7 @@ const (
 	tagPadding uint64 = 1
 	tagCensus  uint64 = 3
 	tagLacks   uint64 = 5
+	tagMoves   uint64 = 7
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -37,6 +38,7 @@ func (*Block) tag() uint64    { return tagBlock }
 
 func (*Roster) tag() uint64 { return tagRoster }
 func (*Census) tag() uint64 { return tagCensus }
+func (*Moves) tag() uint64  { return tagMoves }
 
 func (*Lacks) tag() uint64      { return tagLacks }
 func (*Attachment) tag() uint64 { return tagAttachment }
@@ -62,6 +64,8 @@ func newSection(tag uint64) Section {
 		return new(Revision)
 	case tagCensus:
 		return new(Census)
+	case tagMoves:
+		return new(Moves)
 	case tagRoster:
 		return new(Roster)
 	case tagBlock:
@@ -86,6 +90,10 @@ type Position struct {
 	ID  RevisionID `msgpack:"id"`
 }
 
+// Format is the version of the payload that this release reads. Each version
+// only adds sections and keys, so the label of a bundle does not change with it.
+const Format = 2
+
 // Head opens every payload, and carries the sender's housekeeping.
 type Head struct {
 	// Label is the start of the label's hash. [Writer] and [Reader] see to it.
@@ -93,6 +101,8 @@ type Head struct {
 	// Made is the sender's clock, in Unix seconds. It decides nothing.
 	Made    int64  `msgpack:"made"`
 	Version string `msgpack:"version"`
+	// Reads is the sender's [Format]. A sender that reads format 1 leaves it out.
+	Reads int `msgpack:"reads,omitempty"`
 	// Position is the central revision that the sender has reached.
 	Position Position `msgpack:"at"`
 	// Restart says that central does not build on any position of the unit's:
@@ -102,7 +112,7 @@ type Head struct {
 	Restored bool `msgpack:"restored,omitempty"`
 	// Oldest, from a unit, says that it no longer has the parent of its revision with that number.
 	Oldest uint64 `msgpack:"oldest,omitempty"`
-	// Ask says that central wants to hear that the unit has this bundle.
+	// Ask says that the sender wants a reply, whether or not there is news.
 	Ask bool `msgpack:"ask,omitempty"`
 	// Recipient is the sender's age key. It is always sent, since a restore can make the other side forget it.
 	Recipient string `msgpack:"recipient,omitempty"`
@@ -116,6 +126,17 @@ type Head struct {
 	Window string `msgpack:"window,omitempty"`
 	// Listens says that the unit has a broker, and so wants its news at once.
 	Listens bool `msgpack:"listens,omitempty"`
+	// Revoked counts the revocations that the sender knows of. Revocations holds those that the recipient may lack.
+	Revoked     int          `msgpack:"revoked,omitempty"`
+	Revocations []Revocation `msgpack:"revocations,omitempty"`
+}
+
+// Revocation is central's word that an invite has ended. Units keep it, so that
+// it outlives a restore of central.
+type Revocation struct {
+	// Key is the invite's public key.
+	Key       []byte `msgpack:"key"`
+	Signature []byte `msgpack:"signature"`
 }
 
 // LayerReport is the state of one layer at the sender.
@@ -125,7 +146,7 @@ type LayerReport struct {
 	// the sender's position.
 	Rows int64  `msgpack:"n"`
 	Sum  uint64 `msgpack:"sum"`
-	// NextKey is above every key that central has given out.
+	// NextKey, from central, is the least number that the unit is to give a new row.
 	NextKey int64 `msgpack:"next,omitempty"`
 	// Held is why the layer waits for a person.
 	Held string `msgpack:"held,omitempty"`
@@ -184,8 +205,36 @@ type Revision struct {
 	Made int64    `msgpack:"made"`
 	// Order is an admin unit's change to the set-up.
 	Order *Order `msgpack:"order,omitempty"`
-	// Parked marks rows that a unit had before it joined. None goes in; each is a conflict.
-	Parked bool `msgpack:"parked,omitempty"`
+	// Parked marks edits of which none is to go in; each is a conflict. Why is the
+	// code of its [Cause], and is empty for rows that a unit had before it joined.
+	Parked bool   `msgpack:"parked,omitempty"`
+	Why    string `msgpack:"why,omitempty"`
+	// Answered, in an offer of what central has lost, is when central made the unit's last answer before that.
+	Answered int64 `msgpack:"answered,omitempty"`
+	// Notes says which of the editors' saves the revision took, so that central
+	// knows them if a copy of the database sends them again.
+	Notes []Notes `msgpack:"notes,omitempty"`
+}
+
+// Notes are the saves that a revision took in one layer.
+type Notes struct {
+	Layer LayerID `msgpack:"l"`
+	// Runs holds two numbers for each run of saves: the milliseconds from the
+	// end of the run before, or from 1970, to its start, and its length.
+	Runs []int64 `msgpack:"r"`
+	// Edits holds three numbers for each stretch of the layer's edits: how many
+	// there are, and the first and the last run that touched their rows, counted
+	// from 1. An edit that no save explains has 0 for both.
+	Edits []int64 `msgpack:"e"`
+}
+
+// Moves follows a [Revision]. It lists rows that, before that revision was made,
+// had to give up one provisional number for another.
+type Moves struct {
+	Layer  LayerID `msgpack:"layer"`
+	Births Row     `msgpack:"births"`
+	From   []int64 `msgpack:"from"`
+	To     []int64 `msgpack:"to"`
 }
 
 // Op is what a change does to its row.
@@ -217,22 +266,4 @@ type Change struct {
 type Block struct {
 	Layer   LayerID
 	Changes []Change
-}
-
-// Conflict is the record of an edit that did not go in.
-type Conflict struct {
-	// ID is derived from the revision and the row, so both ends find the same.
-	ID       string   `msgpack:"id"`
-	Layer    LayerID  `msgpack:"layer"`
-	Author   NodeID   `msgpack:"author"`
-	Revision Position `msgpack:"revision"`
-	Made     int64    `msgpack:"made"`
-	Reason   string   `msgpack:"reason"`
-	// Base, Unit and Central are nil where there is no row. At central, cells of
-	// Base and Unit can be unset until the unit completes the record.
-	Base    Row `msgpack:"base,omitempty"`
-	Unit    Row `msgpack:"unit,omitempty"`
-	Central Row `msgpack:"central,omitempty"`
-	// Resolution is empty while the conflict is open.
-	Resolution string `msgpack:"resolution,omitempty"`
 }

@@ -54,7 +54,7 @@ func (a *answer) write(out *output) {
 				c.Central = nil
 			}
 			a.writeNumbers(out, ly, []bundle.Row{c.Base, c.Unit, c.Central})
-			out.write(&c.Conflict)
+			out.write(c.Outgoing())
 		}
 	}
 	for _, ly := range a.layers {

@@ -87,10 +87,10 @@ func (a *answer) chooseLayers(m *message) (ended bool) {
 		case share.Ended != 0:
 			if a.restart || share.Ended > a.from.Seq || i >= 0 {
 				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})
-				ended = ended || share.Ended > a.from.Seq && a.from.Seq > 0
+				ended = ended || share.Ended > a.from.Seq && a.from.Seq > 0 || i >= 0 && a.unit.Report.Layers[i].Want
 			}
 		default:
-			report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, NextKey: ly.NextKey, Held: ly.Held}
+			report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, Held: ly.Held}
 			if share.Filtered != 0 {
 				report.Rows, report.Sum = share.Rows, share.Sum
 			}
@@ -105,7 +105,7 @@ func (a *answer) chooseLayers(m *message) (ended bool) {
 
 func (a *answer) lags() bool {
 	next := a.l.Revision(a.from.Seq + 1)
-	return !a.restart && next != nil && (a.l.Meta.Head.Seq > a.from.Seq+maxLag || a.l.Now.Unix()-next.Made > a.l.KeepDays()*24*60*60/3)
+	return !a.restart && next != nil && (a.l.Meta.Head.Seq > a.from.Seq+maxLag || a.l.Since(next.Aged) > a.l.KeepDays()*24*60*60/3)
 }
 
 func (a *answer) defines(ly *ledger.Layer) bool {
@@ -140,7 +140,8 @@ func (a *answer) gatherAll() {
 func (a *answer) gatherRange() {
 	l := a.l
 	for r := range l.Revisions(a.from.Seq) {
-		if r.Author == a.unit.ID {
+		// Edits that had to wait were acknowledged as conflicts, and reach their author like another's.
+		if r.Author == a.unit.ID && r.Source.Seq != 0 {
 			// Only its last bundle shows what the unit still has: it may have been restored.
 			_, inLast := l.Judged(a.unit, r.Source.ID)
 			a.verdicts = append(a.verdicts, bundle.Verdict{Position: r.Source, LeftOut: inLast, Refused: r.Refused})

@@ -209,7 +209,7 @@ func (r *run) note(to bundle.Peer, p parcel) {
 
 func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.File) (parcel, error) {
 	p := parcel{Written: &m.written}
-	if err := file.Truncate(0); err != nil {
+	if err := errors.Join(file.Truncate(0), m.allotNumbers(l, peer)); err != nil {
 		return p, err
 	}
 	l.Meta.Serial++

@@ -33,6 +33,9 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 	if l.IsCentral() {
 		m.head.Every, m.head.Window = peer.Every, peer.Window
 		housekeeping += fmt.Sprint(" ", peer.Every, peer.Window) + takeCensus(l, peer, m)
+		if peer.ReadsFormat2() {
+			housekeeping += fmt.Sprint(" ", l.Meta.Revoked)
+		}
 	} else {
 		if housekeeping += reportLayers(l, m); s.Listens() {
 			m.head.Listens, housekeeping = true, housekeeping+" listens"
@@ -50,12 +53,25 @@ func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []par
 		content = planRevisions(l, m)
 		// A unit with nothing to say still shows that it is alive.
 		every := cmp.Or(peer.Report.Every, int64(schedule.DefaultInterval.Seconds()))
-		m.news = m.news || changed || m.head.Made-peer.Sent.Made > every/2
+		// A clock that was ahead must not silence it until that date.
+		quiet := m.head.Made - peer.Sent.Made
+		m.news = m.news || changed || quiet > every/2 || quiet < -every/2
 	}
 	m.written.Lacks = hashLacks(l, peer, rowsOnly)
 	m.news = m.news || peer.Owed || m.written.Lacks != 0 && m.written.Lacks != cmp.Or(peer.Told, noLacks)
 	m.written.Content = xxhash.Sum64String(fmt.Sprint(content, housekeeping, m.head.Position, m.head.Layers, m.head.KnownKeys, m.written.Lacks))
 	return m
+}
+
+// allotNumbers tells a unit where to number its new rows from. It is for a bundle that is
+// about to be written, since a block that is never sent would be wasted.
+func (m *message) allotNumbers(l *ledger.Ledger, unit *ledger.Peer) (err error) {
+	for i := range m.head.Layers {
+		if report := &m.head.Layers[i]; l.IsCentral() && !report.Ended && err == nil {
+			report.NextKey, err = l.Allot(l.Layer(report.ID), unit)
+		}
+	}
+	return err
 }
 
 // noLacks is the hash of an empty list.

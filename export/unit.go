@@ -18,6 +18,7 @@ import (
 // planRevisions plans a unit's bundle, and returns what sets its content apart.
 func planRevisions(l *ledger.Ledger, m *message) string {
 	m.written.Carried = l.Meta.Head.Seq > l.Meta.Acked
+	m.head.Ask = l.Meta.Apart
 	m.news = m.news || m.written.Carried
 	m.body = func(out *output) { l.Unacknowledged(bundle.MaxSpliced, out.write) }
 	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)

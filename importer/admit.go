@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/site"
 )
 
@@ -66,8 +68,17 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		return claim{why, ledger.Claim{Keys: label.Keys, Recipient: r.Head.Recipient, Reason: string(why)}}
 	case label.Keys.Len() > peer.KeyCount && !l.Abandoned(peer, label.Keys):
 		peer.SetKeys(label.Keys, r.Head.Recipient)
-		peer.Keyed = r.Head.Made
+		peer.Keyed, peer.KeyedSerial = r.Head.Made, label.Serial
 	}
+	// An older bundle may be from before an upgrade.
+	if label.Serial >= peer.Serial || r.Head.Reads > peer.Reads {
+		peer.Reads = r.Head.Reads
+	}
+	l.PutPeer(peer)
+	if err := takeRevocations(l, keys, r.Head); err != nil {
+		return err
+	}
+	peer = l.Peer(peer.ID)
 	var asked bool
 	in.watch = func(s bundle.Section) { l.Receiving(peer.ID, s) }
 	if l.IsCentral() {
@@ -83,7 +94,11 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		if label.Serial > peer.Serial || r.Head.Made > peer.Report.Made {
 			receipt.Settle(peer.ID, reached(l, r.Head))
 		}
+		if peer.Heard != 0 {
+			peer.Interval = l.Now.Unix() - peer.Heard
+		}
 		peer.Report, peer.Serial, peer.Heard = r.Head, label.Serial, l.Now.Unix()
+		peer.Report.Revocations = nil
 		l.MarkSeen(sum, ledger.Sighting{Asked: asked, Gap: peer.Gap && !orphaned})
 	}
 	// Central has taken up the key that this unit was left with.
@@ -92,6 +107,25 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	}
 	heard(l, peer)
 	return nil
+}
+
+// takeRevocations has a unit keep central's, and a restored central take back those that it signed.
+func takeRevocations(l *ledger.Ledger, keys *site.Keys, head bundle.Head) error {
+	if !l.IsCentral() {
+		l.KeepRevocations(head.Revocations)
+		return nil
+	}
+	var signed [][]byte
+	for _, r := range head.Revocations {
+		if !l.HasEnded(r.Key) && keys.Chain.EverSigned(bundle.ForRevocation, r.Key, r.Signature) {
+			signed = append(signed, r.Key)
+		}
+	}
+	if signed == nil {
+		return nil
+	}
+	l.NoticeLostPosition(true)
+	return setup.RevokeAgain(l, signed)
 }
 
 // sender refuses a bundle that is not for this node, or whose sender cannot even make a claim.
@@ -125,9 +159,10 @@ func heard(l *ledger.Ledger, peer *ledger.Peer) {
 }
 
 // overtaken reports whether a bundle under an older key was on the road when its
-// sender rotated. Nothing of it is applied either way, so a clock may decide.
+// sender rotated. Nothing of it is applied either way, so a clock may have a say. The serial has one
+// too, or a date that was far ahead would have a restored sender's bundles passed over for good.
 func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
-	late := in.Head.Made <= peer.Keyed
+	late := in.Head.Made <= peer.Keyed && in.Label.Serial <= cmp.Or(peer.KeyedSerial, peer.Serial)
 	// What a restored central has lost comes again, once the unit has its restart.
 	again := peer.Gap || l.IsCentral() && l.Lost(peer.Report.Position)
 	each(in, func(r *bundle.Revision) error {

@@ -210,6 +210,8 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)}, nil
 	case errors.Is(err, store.ErrInUse):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
+	case errors.As(err, new(*ledger.PostponedError)):
+		result, err = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}, nil
 	}
 	result.File = a.Name
 	return result, err

@@ -93,7 +93,11 @@ func (r *reception) isTwin(ly *ledger.Layer, def *bundle.Layer) bool {
 // endLayers retires those that are no longer the unit's, and those that it added in vain.
 func (r *reception) endLayers() error {
 	for _, ly := range slices.Clone(r.l.Layers()) {
-		if report, ok := r.report(ly); report.Ended || !ok && ly.Unheard && ly.Ordered <= r.acked {
+		report, ok := r.report(ly)
+		// The edits of a held layer must reach central first. It says again that the layer has ended.
+		if report.Ended && r.l.HoldsBack(ly) {
+			ly.Stale = true
+		} else if report.Ended || !ok && ly.Unheard && ly.Ordered <= r.acked {
 			if err := r.l.Retire(ly); err != nil {
 				return err
 			}

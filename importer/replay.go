@@ -6,6 +6,7 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -67,12 +68,11 @@ func (r *reception) replayAtOnce() error {
 // someone may have resolved it.
 func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decide func(*judge.Docket) error) error {
 	l := r.l
-	docket := judge.New(l, draft)
-	docket.Parked = revision.Parked
-	docket.Saw = func(ly *ledger.Layer, id string, _ bundle.Row) bool {
-		_, arrived := r.arrived.Get(ly, id)
-		return !arrived
+	// Only central can tell which of the versions that it has lost are still missing.
+	if revision.Why == reason.Lost {
+		return nil
 	}
+	docket := judge.New(l, draft, judge.Replayed(l, revision, r.arrived))
 	for entries := range l.Entries(revision.Seq, revision.Seq) {
 		ly := entries[0].Layer
 		if ly.Paused() {
@@ -91,14 +91,10 @@ func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decid
 	if err := decide(docket); err != nil {
 		return err
 	}
-	for c := range docket.Rejections() {
+	r.result.Conflicts += docket.File(func(c judge.Case) *ledger.Conflict {
 		e, _ := l.Entry(revision.Seq, c.Layer, c.ID)
-		l.PutConflict(&ledger.Conflict{Conflict: bundle.Conflict{
-			ID: ledger.ConflictID(revision.ID, c.Layer, c.ID), Layer: c.Layer.ID, Author: l.Meta.Node.ID,
-			Revision: revision.Position, Made: revision.Made, Reason: c.Reason, Base: e.Before, Unit: e.Result(), Central: c.Prior,
-		}})
-		r.result.Conflicts++
-	}
+		return l.AwaitVerdict(revision, e, c.Cause, c.Prior)
+	})
 	return nil
 }
 

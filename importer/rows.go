@@ -42,6 +42,9 @@ func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
 	if ly.Stale = ly.Frozen(); ly.Stale {
 		return nil
 	}
+	if !passedOver && !r.fresh[ly] {
+		r.current, r.partial[ly] = append(r.current, ly), s.Partial
+	}
 	report, _ := r.report(ly)
 	r.l.Progress.Start("loading "+ly.Name, report.Rows)
 	if !s.Partial {
@@ -102,7 +105,7 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 				rows[i] = patched(ly, rows[i], c.New)
 			}
 		}
-		if ly.References != nil && !ly.Same(rows[i], l.Record(ly, ids[i]).Row) {
+		if (ly.References != nil || ly.Pointers != nil) && !ly.Same(rows[i], l.Record(ly, ids[i]).Row) {
 			r.arrived.Put(ly, ids[i], ledger.Tuple{})
 		}
 		r.upstream.Put(ly, ids[i], rows[i])

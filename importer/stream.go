@@ -8,6 +8,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -49,6 +50,7 @@ func each[T bundle.Section](in *stream, fn func(T) error) (n int) {
 
 // skipRevision passes over what follows a revision's head.
 func (in *stream) skipRevision() error {
+	each(in, func(*bundle.Moves) error { return nil })
 	each(in, func(*bundle.Block) error { return nil })
 	each(in, func(*bundle.Conflict) error { return nil })
 	return in.failure()
@@ -132,9 +134,11 @@ func conformConflict(l *ledger.Ledger, c *bundle.Conflict) (*ledger.Layer, error
 		return nil, err
 	}
 	misfit := func(row bundle.Row) bool { return row != nil && !fits(ly, row, false) }
-	if c.Base == nil && c.Unit == nil || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) {
+	if c.Base == nil && c.Unit == nil || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) ||
+		max(len(c.OverBase), len(c.OverUnit)) > len(ly.Columns) {
 		return nil, refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
 	}
 	c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
+	c.Cause, c.Reason = reason.Of(c), ""
 	return ly, nil
 }

@@ -22,6 +22,14 @@ type reception struct {
 	fresh, whole map[*ledger.Layer]bool
 	// taken lists the tables that held rows before their snapshot came.
 	taken []*ledger.Layer
+	// restored says that central has lost the position that the unit had, and ackedBefore is
+	// what it had acknowledged there. current lists the snapshots' layers that were in step until then.
+	restored    bool
+	ackedBefore uint64
+	current     []*ledger.Layer
+	partial     map[*ledger.Layer]bool
+	// lost holds the versions that only this unit may still have.
+	lost *ledger.Set
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
 	// arrival is what to tell people of it.
@@ -35,6 +43,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	r := &reception{
 		l: l, in: in, result: result, upstream: l.NewDraft(), rejected: l.NewSet(), arrived: l.NewSet(),
 		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{}, declined: map[uint64]string{}, asked: in.Head.Ask,
+		ackedBefore: l.Meta.Acked, partial: map[*ledger.Layer]bool{},
 	}
 	if result.Reason = r.misfit(central); in.failure() != nil {
 		return false, in.failure()
@@ -51,7 +60,8 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 		return false, err
 	}
 	steps := []func() error{
-		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows, r.compare, r.replay, l.Mend, r.reconcile, l.Advance, l.Relock, l.Restyle,
+		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows,
+		r.findLost, r.compare, r.replay, l.Mend, r.reconcile, r.offerLost, l.Advance, l.Relock, l.Restyle,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -59,6 +69,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 		}
 	}
 	l.Strand(in.Head.Restored)
+	l.Meta.Apart = false
 	r.arrival.Conflicts = result.Conflicts
 	l.Arrive(r.arrival)
 	return r.asked, nil
@@ -66,10 +77,13 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 
 // misfit reads the range and the verdicts, and says why the answer is not for
 // the unit as it is now, if it is not.
-func (r *reception) misfit(central *ledger.Peer) (reason string) {
+func (r *reception) misfit(central *ledger.Peer) (why string) {
 	l := r.l
-	inRange, lacks := false, false
+	inRange, lacks, first := false, false, true
 	each(r.in, func(s *bundle.Range) error {
+		// The range starts with the position that central answers.
+		r.restored = r.restored || first && r.in.Head.Restored && slices.Index(s.From, l.Meta.Upstream.ID) == 0
+		first = false
 		inRange = inRange || slices.Contains(s.From, l.Meta.Upstream.ID)
 		return nil
 	})
@@ -104,20 +118,6 @@ func (r *reception) misfit(central *ledger.Peer) (reason string) {
 	return ""
 }
 
-// saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
-func (r *reception) saveTables() (err error) {
-	if !r.in.Head.Restored {
-		return nil
-	}
-	r.l.NoticeRestore(0)
-	for _, ly := range r.l.Layers() {
-		if report, ok := r.report(ly); ok && !report.Ended && report.Sum != ly.UpstreamSum && ly.Held == "" && !ly.Absent && err == nil {
-			ly.Backup, err = r.l.Backup(r.l, ly)
-		}
-	}
-	return err
-}
-
 func (r *reception) takeNumbers(s *bundle.Numbers) error {
 	ly := r.l.Layer(s.Layer)
 	if ly == nil {
@@ -130,70 +130,6 @@ func (r *reception) takeNumbers(s *bundle.Numbers) error {
 	moved, err := r.l.Assign(ly, s.Births, s.Keys)
 	r.result.Renumbered += moved
 	return err
-}
-
-// takeConflicts opens the revision that holds the records which the unit completes.
-func (r *reception) takeConflicts() error {
-	r.l.Begin(r.l.Meta.Node.ID, bundle.Position{})
-	for one(r.in, r.takeNumbers) || one(r.in, r.takeConflict) {
-		continue
-	}
-	if r.in.Head.Restart && r.in.failure() == nil {
-		r.dropOverturned()
-	}
-	return r.in.failure()
-}
-
-// dropOverturned forgets the conflicts of edits that a restored central has judged anew, and taken.
-func (r *reception) dropOverturned() {
-	for _, ly := range r.l.Layers() {
-		for c := range r.l.OpenConflicts(ly) {
-			if _, stands := r.rejected.Get(ly, c.ID); !stands && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.l.Has(c.Revision)) {
-				r.l.DropConflict(c)
-			}
-		}
-	}
-}
-
-func (r *reception) takeConflict(sent *bundle.Conflict) error {
-	l := r.l
-	if ly := l.Layer(sent.Layer); ly == nil {
-		return nil // an earlier machine's, in a layer that this one does not get
-	} else if ly.Retired {
-		// It may have gained columns since, of which the unit is not told.
-		for _, row := range []*bundle.Row{&sent.Base, &sent.Unit, &sent.Central} {
-			*row = (*row)[:min(len(*row), len(ly.Columns))]
-		}
-	}
-	ly, err := conformConflict(l, sent)
-	if err != nil {
-		return err
-	}
-	r.asked = true
-	r.rejected.Put(ly, sent.ID, ledger.Tuple{})
-	c := &ledger.Conflict{Conflict: *sent}
-	known := l.Conflict(c.ID)
-	if known == nil && c.Resolution == "" {
-		r.result.Conflicts++
-	} else if known != nil && known.Mentioned > r.acked {
-		// What the unit has to say of it is still on its way.
-		if c.Mentioned = known.Mentioned; known.Resolution != "" {
-			c.Resolution = known.Resolution
-		}
-	}
-	complete := true
-	if e, ok := l.Entry(c.Revision.Seq, ly, ly.Identity(c.Key())); ok && l.Has(c.Revision) {
-		complete = ly.Same(e.Before, c.Base) && ly.Same(e.Result(), c.Unit)
-		c.Base, c.Unit = e.Before, e.Result()
-	}
-	// Central has had the unit's rows, and keeps what it can of them. Sending them again would never end.
-	heard := known != nil && known.Mentioned != 0 && !r.in.Head.Restart
-	if complete || c.Mentioned != 0 || heard {
-		l.PutConflict(c)
-	} else {
-		l.Mention(c)
-	}
-	return nil
 }
 
 // acknowledge starts from central's rows as they were, and applies the unit's
@@ -211,10 +147,11 @@ func (r *reception) acknowledge() error {
 		}
 		r.result.Revisions++
 		r.arrival.Acknowledged += revision.Counts.Total()
-		if reason := r.declined[revision.Seq]; reason != "" {
-			l.Refuse(revision, reason)
-			r.result.Declined = append(r.result.Declined, reason)
-			l.Meta.Refusals = append(l.Meta.Refusals, reason)
+		refused := r.declined[revision.Seq]
+		l.Acknowledge(revision, refused)
+		if refused != "" {
+			r.result.Declined = append(r.result.Declined, refused)
+			l.Meta.Refusals = append(l.Meta.Refusals, refused)
 		}
 		for entries := range l.Entries(revision.Seq, revision.Seq) {
 			ly, ids := entries[0].Layer, conflictIDs(l, revision, entries)

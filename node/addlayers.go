@@ -20,9 +20,18 @@ import (
 )
 
 const (
-	mergeByColumn  = "column"
-	mergeByFeature = "feature"
+	mergeByColumn   = "column"
+	mergeByFeature  = "feature"
+	numbersInBlocks = "blocks"
+	numbersDense    = "dense"
 )
+
+func checkNumbers(way string) error {
+	if way != "" && way != numbersInBlocks && way != numbersDense {
+		return fmt.Errorf("%q is not a way to number rows; use blocks or dense", way)
+	}
+	return nil
+}
 
 // LayerOptions say which tables [Node.AddLayers] adds, and how. An option that
 // names a column applies to each of the tables that has it.
@@ -42,15 +51,16 @@ type LayerOptions struct {
 	Merge string
 	// References are foreign keys that the database does not declare.
 	References []Reference
+	// NoReferences names columns whose numbers are no keys, though they may look so.
+	NoReferences []string
+	// Numbers is "blocks", the default, under which a new row keeps its number, or "dense", which leaves no gaps.
+	Numbers string
 	// Latest names edit stamps, which never conflict. Ignore names columns that stay local.
 	Latest, Ignore []string
 	Attachments    []Attachments
 	// DryRun reports what would be added, and changes nothing.
 	DryRun bool
 }
-
-// Reference says that a column holds the keys of a layer.
-type Reference struct{ Column, Layer string }
 
 // Added is what [Node.AddLayers] did.
 type Added struct {
@@ -76,6 +86,9 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	}
 	if opts.Merge = cmp.Or(opts.Merge, mergeByColumn); opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
 		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
+	}
+	if err := checkNumbers(opts.Numbers); err != nil {
+		return added, err
 	}
 	if opts.As != "" && len(opts.Tables) != 1 {
 		return added, errors.New("--as names one layer; add that table on its own")
@@ -188,6 +201,7 @@ func (a *addition) describe() error {
 		case t.Skip == "":
 			d.Layer.ID, d.Layer.Name = a.newID(), name
 			d.Layer.Mode, d.Layer.ByFeature = a.opts.Mode, a.opts.Merge == mergeByFeature
+			d.Layer.Dense = a.opts.Numbers == numbersDense
 			a.tables = append(a.tables, d)
 		case a.opts.All:
 			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, t.Skip})
@@ -287,28 +301,30 @@ func (a *addition) applyOptions() error {
 			return err
 		}
 	}
-	var targets []*bundle.Layer
-	var names, tables []string
-	for _, ly := range a.l.Layers() {
-		targets, names, tables = append(targets, &ly.Layer), append(names, ly.Name), append(tables, setup.TableOf(a.l, ly))
+	return a.applyReferences()
+}
+
+func (a *addition) applyReferences() error {
+	for _, name := range a.opts.NoReferences {
+		if err := a.eachColumn(name, func(d *store.Description, i int) { d.Layer.Columns[i].Unrelated = true }); err != nil {
+			return err
+		}
 	}
+	targets := layerTargets(a.l)
 	for _, d := range a.tables {
-		targets, names, tables = append(targets, &d.Layer), append(names, d.Layer.Name), append(tables, d.Layer.Origin.Table)
+		targets = append(targets, target{name: d.Layer.Name, table: d.Layer.Origin.Table, def: &d.Layer, described: d})
 	}
 	for _, r := range a.opts.References {
-		t, err := suggest.Pick("layer", r.Layer, names, "add it first, or in the same command")
-		if err != nil {
-			if t = slices.Index(tables, r.Layer); t < 0 {
-				return err
+		var unfit error
+		err := a.eachColumn(r.Column, func(d *store.Description, i int) {
+			k, parent, err := relate(a.l, d, i, targets, r)
+			// The column that is referred to may have the same name.
+			if err == nil && parent.described == d && slices.Equal(k.To, k.Columns) {
+				return
 			}
-		}
-		if len(targets[t].Key) != 1 {
-			return fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", names[t])
-		}
-		err = a.eachColumn(r.Column, func(d *store.Description, i int) {
-			d.Foreign = append(d.Foreign, store.ForeignKey{Columns: []string{d.Layer.Columns[i].Name}, Table: tables[t]})
+			d.Foreign, unfit = append(d.Foreign, k), cmp.Or(unfit, err)
 		})
-		if err != nil {
+		if err := cmp.Or(err, unfit); err != nil {
 			return err
 		}
 	}

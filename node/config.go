@@ -34,8 +34,11 @@ func (n *Node) SetAllowEdits(ctx context.Context, allow bool) error {
 	}
 	return n.change(ctx, func(l *ledger.Ledger) error {
 		l.Meta.AllowEdits = allow
-		_, err := l.Seal() // which brings the triggers up to date
-		return err
+		// This brings the triggers up to date.
+		if _, err := l.Seal(); err != nil {
+			return err
+		}
+		return l.Advance()
 	})
 }
 

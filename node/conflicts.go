@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // Conflict is an edit that did not go in. Central's version of the row stands
@@ -19,18 +20,23 @@ type Conflict struct {
 	ID    string `json:"id"`
 	Layer string `json:"layer"`
 	// Key is the row's key at this node, with commas between several columns.
-	Key    string    `json:"key"`
-	Unit   string    `json:"unit"`
+	Key  string `json:"key"`
+	Unit string `json:"unit"`
+	// Reason is for people, and Code for programs.
 	Reason string    `json:"reason"`
+	Code   string    `json:"code"`
 	Made   time.Time `json:"made"`
 	// Awaiting says that the unit found it, and central has yet to judge the edit.
 	Awaiting bool `json:"awaiting,omitempty"`
-	// Resolution is empty while it is open, and then "central", "unit", "columns" or "both".
+	// Resolution is empty while it is open, and then "central", "unit", "columns", "both", or
+	// "superseded" if a later edit has left nothing to choose.
 	Resolution string `json:"resolution,omitempty"`
 	// Rows and ChangedSince are set only by [Node.Conflict].
 	Rows *Versions `json:"rows,omitempty"`
 	// ChangedSince says that the conflict is open, and that Rows.Current is no longer Rows.Central.
 	ChangedSince bool `json:"changed_since,omitempty"`
+	// Shown stands for Rows, and is for [Resolution.AsShown].
+	Shown string `json:"shown,omitempty"`
 
 	seq uint64
 }
@@ -93,20 +99,52 @@ func compareConflicts(a, b Conflict) int {
 		cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
 }
 
-// Conflict returns one conflict, open or not, with its rows. The start of an id
-// is enough if only one has it.
+// Conflict is [Node.PeekConflict] for a conflict that a person is to see. A resolution may then overwrite those rows.
 func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
-	return read(ctx, n, func(l *ledger.Ledger) (Conflict, error) {
+	c, err := n.PeekConflict(ctx, id)
+	if err != nil || !c.ChangedSince {
+		return c, err
+	}
+	return c, n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		if record := l.Conflict(c.ID); record != nil {
+			l.MarkShown(record, c.Shown)
+		}
+		return nil
+	})
+}
+
+// PeekConflict returns one conflict, open or not, with its rows as they are now,
+// unsealed edits included. The start of an id is enough if only one has it.
+func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err error) {
+	err = n.glance(ctx, func(l *ledger.Ledger) error {
 		record, err := findConflict(l, id)
 		if err != nil {
-			return Conflict{}, err
+			return err
 		}
-		c, ly := describeConflict(l, record), l.Layer(record.Layer)
-		rows := l.Versions(ly, record.Base, record.Unit, record.Central, l.Current(record))
+		ly, current := l.Layer(record.Layer), l.Current(record)
+		rows := l.Versions(ly, record.Base, record.Unit, record.Central, current)
+		c = describeConflict(l, record)
 		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2]), newRow(ly, rows[3])}
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
-		return c, nil
+		c.Shown = fingerprint(l, record, current)
+		return nil
 	})
+	return c, err
+}
+
+// fingerprint stands for what a choice rests on: the unit's edit, and the row that it would change.
+func fingerprint(l *ledger.Ledger, c *ledger.Conflict, current bundle.Row) string {
+	ly := l.Layer(c.Layer)
+	hash := func(row bundle.Row) uint64 {
+		// A file that is not sealed yet is known only by its path.
+		plain := slices.Clone(row)
+		for i, v := range row {
+			plain[i] = ledger.Plain(v)
+		}
+		return ly.Hash(plain, true)
+	}
+	edit := policy.Edit(&ly.Layer, c.Base, c.Unit)
+	return fmt.Sprintf("%016x%016x", hash(edit.New), hash(current))
 }
 
 func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err error) {
@@ -127,7 +165,7 @@ func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err erro
 func describeConflict(l *ledger.Ledger, c *ledger.Conflict) Conflict {
 	ly := l.Layer(c.Layer)
 	return Conflict{
-		ID: c.ID, Layer: ly.Name, Key: l.KeyText(ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Reason,
+		ID: c.ID, Layer: ly.Name, Key: l.KeyText(ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Words(), Code: c.Cause.Code,
 		Made: time.Unix(c.Made, 0).UTC(), Awaiting: l.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
 	}
 }

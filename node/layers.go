@@ -25,8 +25,12 @@ type Layer struct {
 	Key []string `json:"key"`
 	// Rows is the count as of the last exchange.
 	Rows int64 `json:"rows"`
-	// References lists each foreign key as COLUMN=LAYER.
+	// Numbers is "blocks" or "dense", if the layer's key is counted up.
+	Numbers string `json:"numbers,omitempty"`
+	// References lists each foreign key as COLUMN=LAYER, or as COLUMN=LAYER.COLUMN if it is not to the key.
 	References []string `json:"references,omitempty"`
+	// Unconfirmed lists those of them that satchel has found, and that bring no rows along until `layer set` names them.
+	Unconfirmed []string `json:"unconfirmed,omitempty"`
 	// Attachments lists each column whose files travel as COLUMN=DIR.
 	Attachments []string `json:"attachments,omitempty"`
 	// Latest names the edit stamps, and Ignore the columns that stay local.
@@ -58,12 +62,32 @@ func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
 		}
 	}
 	out.Ignore = ly.Ignored
+	if ly.Numbered && ly.Dense {
+		out.Numbers = numbersDense
+	} else if ly.Numbered {
+		out.Numbers = numbersInBlocks
+	}
 	for _, k := range l.Outbound(ly) {
-		for _, i := range k.Columns {
-			out.References = append(out.References, ly.Columns[i].Name+"="+k.Parent.Name)
+		out.References = append(out.References, spellReference(k)...)
+	}
+	for _, k := range l.Pointers(ly) {
+		out.References = append(out.References, spellReference(k)...)
+		if !k.List && !slices.ContainsFunc(k.Columns, ly.IsKey) {
+			out.Unconfirmed = append(out.Unconfirmed, spellReference(k)...)
 		}
 	}
 	return out
+}
+
+func spellReference(k ledger.Link) (pairs []string) {
+	for n, i := range k.Columns {
+		pair := k.Child.Columns[i].Name + "=" + k.Parent.Name
+		if !k.ToKey() {
+			pair += "." + k.Parent.Columns[k.To[n]].Name
+		}
+		pairs = append(pairs, pair)
+	}
+	return pairs
 }
 
 // Layers lists the node's layers by name.
@@ -87,10 +111,29 @@ func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
 	})
 }
 
-// DiscardLayer releases a held layer, and puts back the rows that it had. A
-// table that had rows before its layer arrived is saved and replaced.
+// DiscardLayer releases a held layer, and puts back the rows that it had. What
+// the table holds is first saved in the node's folder.
 func (n *Node) DiscardLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, ledger.ReplaceRows, (*ledger.Ledger).Discard)
+	return n.release(ctx, name, ledger.ReplaceRows, afterBackup((*ledger.Ledger).Discard))
+}
+
+// DiscardDeletes releases a held layer by bringing back its deleted rows, and takes
+// its other changes as edits. What the table holds is first saved in the node's folder.
+func (n *Node) DiscardDeletes(ctx context.Context, name string) error {
+	return n.release(ctx, name, "", afterBackup((*ledger.Ledger).Revive))
+}
+
+func afterBackup(discard func(*ledger.Ledger, *ledger.Layer) error) func(*ledger.Ledger, *ledger.Layer) error {
+	return func(l *ledger.Ledger, ly *ledger.Layer) error {
+		at, err := l.Tx.Locate(&ly.Layer)
+		if err == nil && at.Occupied {
+			ly.Backup, err = l.Backup(l, ly)
+		}
+		if err != nil {
+			return err
+		}
+		return discard(l, ly)
+	}
 }
 
 func (n *Node) release(ctx context.Context, name, existing string, how func(*ledger.Ledger, *ledger.Layer) error) error {
@@ -101,6 +144,9 @@ func (n *Node) release(ctx context.Context, name, existing string, how func(*led
 		}
 		if ly.Held == "" {
 			return fmt.Errorf("layer %s is not held, so there is nothing to release", ly.Name)
+		}
+		if existing == "" && (ly.Absent || ly.Dropped) {
+			return fmt.Errorf("layer %s is not held for deleted rows: %s", ly.Name, ly.Held)
 		}
 		if ly.Absent {
 			ly.Existing = existing

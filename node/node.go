@@ -4,6 +4,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,6 +124,17 @@ func (n *Node) change(ctx context.Context, fn func(*ledger.Ledger) error) error 
 			return err
 		}
 		return fn(l)
+	})
+}
+
+// glance runs fn on a ledger that has seen the unsealed edits too, and changes nothing.
+func (n *Node) glance(ctx context.Context, fn func(*ledger.Ledger) error) error {
+	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		l.Glance = true
+		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
+			return err
+		}
+		return cmp.Or(fn(l), site.ErrDryRun)
 	})
 }
 

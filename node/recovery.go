@@ -1,11 +1,15 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 func (n *Node) keyProblems(l *ledger.Ledger) (problems []Problem) {
@@ -26,8 +30,7 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 		var text string
 		switch own := r.Of == l.Meta.Node.ID; {
 		case own && l.IsCentral():
-			text = "central was restored from a backup; its units send their edits again by themselves; " +
-				"repeat any change to layers or units that was made here since the backup, revocations above all"
+			text = "central was restored from a backup; its units send their edits again by themselves"
 		case own:
 			text = "this unit was restored from a backup, or has a copy elsewhere; the edits that it lacks come back from central by themselves"
 		case l.IsCentral():
@@ -40,13 +43,65 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 		}
 		notes = append(notes, fmt.Sprintf("for the record (%s): %s", time.Unix(r.Noticed, 0).Format(time.DateOnly), text))
 	}
-	for _, p := range l.Peers() {
-		if l.Lapsed(p) && !p.Revoked {
-			notes = append(notes, fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; `satchel unit reinvite` writes another", p.Name))
-		}
-	}
 	for _, path := range n.site().Exposed() {
 		notes = append(notes, fmt.Sprintf("other users of this machine may be able to read %s; move the node's folder to a drive that has permissions", path))
 	}
 	return notes
+}
+
+func lapsedUnits(l *ledger.Ledger) (problems []Problem) {
+	for _, p := range l.Peers() {
+		if l.Lapsed(p) && !p.Revoked {
+			problems = append(problems, Problem{"unit", p.Name, fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; "+
+				"if it has joined, import a bundle from it and run `satchel key trust %[1]s`; if not, `satchel unit reinvite` or `unit revoke` it", p.Name)})
+		}
+	}
+	return problems
+}
+
+// unseenRestore stands until a person ends it, since nothing can tell what every copy has lost.
+func unseenRestore(l *ledger.Ledger) []Problem {
+	if l.Meta.Restored == 0 {
+		return nil
+	}
+	var awaited []string
+	for _, p := range l.Peers() {
+		if !p.Revoked && p.Heard != 0 && (p.Doubt || p.Gap || l.Lost(p.Report.Position)) {
+			awaited = append(awaited, p.Name)
+		}
+	}
+	progress := "every unit has sent back what it had, and what was not its own is among the conflicts"
+	if awaited != nil {
+		progress = "these units have yet to send back what they have: " + strings.Join(awaited, ", ")
+	}
+	return []Problem{{"restored", bundle.CentralName, fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
+		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
+		"repeat those, and end this with `satchel status --seen`", l.Meta.RestoredAt, progress)}}
+}
+
+// AcknowledgeRestore says that a person has seen to what a restore of central has lost, and ends that problem in [Status].
+func (n *Node) AcknowledgeRestore(ctx context.Context) error {
+	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		l.Meta.Restored = 0
+		return nil
+	})
+}
+
+// upgradeNotes says what waits for a peer that runs an earlier release.
+func upgradeNotes(l *ledger.Ledger) []string {
+	var old []string
+	for _, p := range l.Peers() {
+		if !p.ReadsFormat2() && !p.Revoked && (l.IsCentral() || p.Heard != 0) {
+			old = append(old, p.Name)
+		}
+	}
+	switch {
+	case old == nil:
+		return nil
+	case l.IsCentral():
+		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + ": one conflict for each feature, " +
+			"edits sealed once from any copy, the guard against open editors, and the return of what a restored central has lost"}
+	}
+	return []string{"these wait for an upgrade of satchel at central: numbers from blocks, questions about columns that may be references, " +
+		"one conflict for each feature, and the return of what a restored central has lost"}
 }

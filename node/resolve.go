@@ -1,19 +1,16 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/google/uuid"
-
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/suggest"
 )
@@ -22,20 +19,34 @@ import (
 type Resolution struct {
 	way  string
 	take []string
+	// shown holds [Conflict.Shown] by id.
+	shown map[string]string
 }
 
+// AsShown returns how for a conflict that a person has before them, with that [Conflict.Shown].
+// It is refused if the rows have changed since, even if they were shown to someone else meanwhile.
+func (how Resolution) AsShown(id, shown string) Resolution {
+	before := how.shown
+	how.shown = map[string]string{id: shown}
+	maps.Copy(how.shown, before)
+	return how
+}
+
+// ErrChanged is wrapped by the error for a conflict whose row is not the one that was shown.
+var ErrChanged = errors.New("its row has changed since it was shown")
+
 // KeepCentral leaves the row as central has it.
-func KeepCentral() Resolution { return Resolution{way: "central"} }
+func KeepCentral() Resolution { return Resolution{way: ledger.KeptCentral} }
 
 // KeepUnit makes the unit's edit again, on the row as it is now. A deleted row
 // comes back with its key.
-func KeepUnit() Resolution { return Resolution{way: "unit"} }
+func KeepUnit() Resolution { return Resolution{way: ledger.KeptUnit} }
 
 // Take takes the named columns from the unit's version.
-func Take(columns ...string) Resolution { return Resolution{way: "columns", take: columns} }
+func Take(columns ...string) Resolution { return Resolution{way: ledger.TookColumns, take: columns} }
 
 // KeepBoth adds the unit's version as a new row.
-func KeepBoth() Resolution { return Resolution{way: "both"} }
+func KeepBoth() Resolution { return Resolution{way: ledger.KeptBoth} }
 
 // Resolved is what [Node.Resolve] did.
 type Resolved struct {
@@ -49,7 +60,8 @@ var errUnsettled = errors.New("some resolutions could not be made")
 
 // Resolve settles conflicts. The result is an ordinary edit, which the next
 // export sends. Those that cannot be settled this way stay open and are named in
-// the error; the others are settled all the same.
+// the error; the others are settled all the same. No value is overwritten that has
+// changed since the conflict arose, unless [Node.Conflict] has shown it.
 func (n *Node) Resolve(ctx context.Context, ids []string, how Resolution) (done Resolved, err error) {
 	if how.way == "" {
 		return done, errors.New("no way to resolve was chosen")
@@ -90,6 +102,9 @@ func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) 
 		if err != nil {
 			return nil, err
 		}
+		if c.Resolution == ledger.SupersededEdit {
+			return nil, fmt.Errorf("conflict %s was superseded by a later edit of its feature; `satchel conflicts list` shows the open ones", c.ID)
+		}
 		if c.Resolution != "" {
 			return nil, fmt.Errorf("conflict %s is resolved already; edit the feature as usual", c.ID)
 		}
@@ -102,7 +117,7 @@ func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) 
 func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string]error) (Resolved, error) {
 	done := Resolved{IDs: []string{}}
 	l.Begin(l.Meta.Node.ID, bundle.Position{})
-	amendment := judge.NewAmendment(l)
+	amendment := judge.NewAmendment(l, func(id string) judge.Sight { return judge.Chosen(l, l.Conflict(id)) })
 	for _, item := range open {
 		if failed[item.ID] != nil {
 			continue
@@ -120,8 +135,8 @@ func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string
 	if err != nil {
 		return done, err
 	}
-	for id, reason := range rejected {
-		failed[id] = fmt.Errorf("%s; change what is in the way and try again, or keep central's version", reason)
+	for id, cause := range rejected {
+		failed[id] = fmt.Errorf("%s; change what is in the way and try again, or keep central's version", refusal(cause))
 		err = errUnsettled
 	}
 	done.Revived = amendment.Revived
@@ -129,62 +144,88 @@ func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string
 	return done, err
 }
 
+// refusal words why an edit that a person asked for was not made. Unlike a unit's, it is not tried again.
+func refusal(cause bundle.Cause) string {
+	if cause.Code == reason.Held {
+		return fmt.Sprintf("layer %s is held here, and takes no edit until it is released", cause.Fields[0])
+	}
+	return reason.Words(cause)
+}
+
 // amend puts the row that the resolution asks for into the amendment.
-func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *ledger.Conflict) (err error) {
+func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *ledger.Conflict) error {
 	ly := l.Layer(c.Layer)
 	id := ly.Identity(c.Key())
-	row := amendment.Row(ly, id)
-	switch {
-	case how.way == KeepCentral().way:
+	present := amendment.Row(ly, id)
+	if shown, given := how.shown[c.ID]; given && shown != fingerprint(l, c, present) {
+		return ErrChanged
+	}
+	if how.way == ledger.KeptCentral {
 		return nil
-	case how.way == KeepUnit().way && (row == nil || c.Unit == nil || c.Base == nil || ly.ByFeature):
-		row = c.Unit
-	case how.way == KeepUnit().way:
-		// The other columns may hold someone else's work.
-		row = row.Patched(ly.Diff(c.Base, c.Unit))
-	case c.Unit == nil:
-		return errors.New("the unit deleted the row, so it has no version to take; use --keep")
-	case how.way == KeepBoth().way:
-		if row, err = asNew(l, ly, c); err != nil {
-			return err
-		}
+	}
+	row, err := how.result(l, c, present)
+	switch {
+	case err != nil:
+		return err
+	case ly.Held != "":
+		return errors.New(refusal(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
+	case slices.Contains(row, bundle.Value{}):
+		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", l.NameOf(c.Author))
+	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
 		if id = ly.Identity(row); l.Record(ly, id).Known() {
 			return nil
 		}
-	case row == nil:
-		return errors.New("central has no such row to take columns into; use --keep")
-	default:
-		row = slices.Clone(row)
-		for _, name := range how.take {
-			i, err := suggest.Pick("column", name, columnNames(&ly.Layer), "`satchel conflicts show` lists them")
-			if err != nil {
-				return err
-			}
-			row[i] = c.Unit[i]
-		}
-	}
-	if slices.Contains(row, bundle.Value{}) {
-		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", l.NameOf(c.Author))
+	case how.shown[c.ID] == "" && overwritesUnseen(ly, c.Central, present, row) && c.Shown != fingerprint(l, c, present):
+		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	amendment.Put(ly, id, row, c.ID)
 	return nil
 }
 
-// asNew derives the new row's identity from the conflict, so that keeping both at
-// central and at the unit makes one copy.
-func asNew(l *ledger.Ledger, ly *ledger.Layer, c *ledger.Conflict) (_ bundle.Row, err error) {
-	row, key := slices.Clone(c.Unit), ly.Key[0]
-	seed := sha256.Sum256([]byte("copy of " + c.ID))
-	switch {
-	case ly.Numbered:
-		row[key], err = l.NewBirth(ly, seed[:bundle.BirthSize])
-	case len(ly.Key) == 1 && ly.Columns[key].Type == bundle.TypeUUID:
-		var id uuid.UUID
-		id, err = uuid.NewRandomFromReader(bytes.NewReader(seed[:]))
-		row[key] = bundle.TextValue(id.String())
-	default:
-		err = errors.New("satchel cannot make up a key for this layer; keep one side, and add the other row by hand")
+// overwritesUnseen reports whether turning present into row would undo something that was done since the row was recorded.
+func overwritesUnseen(ly *ledger.Layer, recorded, present, row bundle.Row) bool {
+	if recorded == nil || present == nil || row == nil {
+		return !ly.Same(recorded, present) && !ly.Same(present, row)
 	}
-	return row, err
+	for i, v := range ly.Diff(present, row) {
+		if c := &ly.Columns[i]; v.Kind != bundle.Unset && !c.Latest && !c.Same(recorded[i], present[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// result returns the row that a choice of the unit's values makes.
+func (how Resolution) result(l *ledger.Ledger, c *ledger.Conflict, present bundle.Row) (bundle.Row, error) {
+	ly := l.Layer(c.Layer)
+	base, unit, question := l.Meant(c)
+	switch {
+	case !question.IsZero():
+		return nil, errors.New(reason.Words(question))
+	case how.way == ledger.KeptUnit && (present == nil || unit == nil || base == nil || ly.ByFeature):
+		return unit, nil
+	case how.way == ledger.KeptUnit:
+		// The other columns may hold someone else's work.
+		return present.Patched(ly.Diff(base, unit)), nil
+	case unit == nil:
+		return nil, errors.New("the unit deleted the row, so it has no version to take; use --keep")
+	case how.way == ledger.KeptBoth:
+		key, ok := c.CopyKey(ly)
+		if !ok {
+			return nil, errors.New("satchel cannot make up a key for this layer; keep one side, and add the other row by hand")
+		}
+		return unit.Patched(key), nil
+	case present == nil:
+		return nil, errors.New("central has no such row to take columns into; use --keep")
+	}
+	row := slices.Clone(present)
+	for _, name := range how.take {
+		i, err := suggest.Pick("column", name, columnNames(&ly.Layer), "`satchel conflicts show` lists them")
+		if err != nil {
+			return nil, err
+		}
+		row[i] = unit[i]
+	}
+	return row, nil
 }

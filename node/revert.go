@@ -53,7 +53,8 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		}
 		l.Begin(l.Meta.Node.ID, bundle.Position{})
 		l.Open().Note = "reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) })
-		amendment := judge.NewAmendment(l)
+		// A row that has come to refer to one of these since is someone else's work.
+		amendment := judge.NewAmendment(l, func(string) judge.Sight { return judge.SawNothing })
 		for _, seq := range done.Revisions {
 			for entries := range l.Entries(seq, seq) {
 				undo(l, amendment, entries, &done)
@@ -63,8 +64,8 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		if err != nil {
 			return err
 		}
-		for row, reason := range rejected {
-			done.leave(row, reason)
+		for row, cause := range rejected {
+			done.leave(row, refusal(cause))
 		}
 		counts := l.End(false).Counts
 		if done.Inserted, done.Updated, done.Deleted = counts.Inserted, counts.Updated, counts.Deleted; opts.DryRun {
@@ -136,7 +137,7 @@ func undo(l *ledger.Ledger, amendment *judge.Amendment, entries []ledger.Entry, 
 		if inverse.Op == bundle.Update {
 			inverse.Base = 0 // the entry has only the changed columns
 		}
-		if out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse); out.Conflict != "" {
+		if out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse); !out.Cause.IsZero() {
 			done.leave(name, "it has been changed since")
 		} else {
 			amendment.Put(ly, e.ID, out.Row, name)

@@ -19,10 +19,11 @@ import (
 // LayerSettings change a layer. An empty or nil field is left as it is; the
 // others are as in [LayerOptions], and lists add to what is set.
 type LayerSettings struct {
-	Mode, OwnerColumn, Merge string
-	ByArea                   *bool
-	References               []Reference
-	Latest, Ignore           []string
+	Mode, OwnerColumn, Merge, Numbers string
+	NoReferences                      []string
+	ByArea                            *bool
+	References                        []Reference
+	Latest, Ignore                    []string
 	// Attachments with no Dir stop a column's files from travelling.
 	Attachments []Attachments
 	// Renamed and Dropped say what became of columns that the table has lost,
@@ -44,6 +45,9 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 	}
 	if s.Merge != "" && s.Merge != mergeByColumn && s.Merge != mergeByFeature {
 		return nil, fmt.Errorf("%q is not a way to merge; use column or feature", s.Merge)
+	}
+	if err := checkNumbers(s.Numbers); err != nil {
+		return nil, err
 	}
 	err = n.site().Do(ctx, store.Write, func(l *ledger.Ledger) error {
 		head := l.Meta.Head.Seq
@@ -87,7 +91,7 @@ func (s LayerSettings) apply(l *ledger.Ledger, name string) error {
 			return err
 		}
 	}
-	return errors.Join(judge.Resume(l), l.Relock())
+	return errors.Join(judge.Resume(l), l.Advance(), l.Relock())
 }
 
 func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o bundle.LayerOrder, err error) {
@@ -130,20 +134,27 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOr
 		}
 		o.Attach = append(o.Attach, bundle.Folder{Column: at.Column, Dir: dir})
 	}
-	names := slices.Concat(columnNames(&ly.Layer), ly.Proposed)
+	if s.Numbers != "" {
+		o.Dense = new(s.Numbers == numbersDense)
+	}
+	o.Unrelated = s.NoReferences
+	if s.References == nil {
+		return o, nil
+	}
+	d, err := l.Tx.Describe(setup.TableOf(l, ly), ly.Ignored)
+	if err != nil {
+		return o, fmt.Errorf("layer %s: %w", ly.Name, err)
+	}
 	for _, r := range s.References {
-		parent, err := l.FindLayer(r.Layer)
+		i, err := suggest.Pick("column", r.Column, columnNames(&d.Layer), "check the columns of "+ly.Name)
 		if err != nil {
 			return o, err
 		}
-		if len(parent.Key) != 1 {
-			return o, fmt.Errorf("one column cannot refer to %s, whose key has several; declare a foreign key instead", parent.Name)
-		}
-		i, err := suggest.Pick("column", r.Column, names, "check the columns of "+ly.Name)
+		k, parent, err := relate(l, d, i, layerTargets(l), r)
 		if err != nil {
 			return o, err
 		}
-		o.Refer = append(o.Refer, bundle.Relation{Columns: []string{names[i]}, Layer: parent.ID})
+		o.Refer = append(o.Refer, bundle.Relation{Columns: k.Columns, Layer: parent.def.ID, To: k.To, List: k.List})
 	}
 	return o, nil
 }

@@ -104,7 +104,7 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 			return nil
 		}
 		invite := &site.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: l.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
-		o.Expires = invite.Expires.Unix()
+		o.Expires, o.Reads = invite.Expires.Unix(), bundle.Format
 		if invite.Keys, err = grant(unit.Peer); err != nil {
 			return err
 		}

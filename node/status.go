@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,8 +9,6 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // Status is where a node stands.
@@ -45,7 +42,7 @@ type Status struct {
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote" or "unit". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit" or "restored". Later releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
@@ -62,14 +59,10 @@ func (s Status) NeedsAttention() bool {
 
 // Status looks at the tables as an export would, and changes nothing.
 func (n *Node) Status(ctx context.Context) (s Status, err error) {
-	err = n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.Glance = true
-		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
-			return err
-		}
+	err = n.glance(ctx, func(l *ledger.Ledger) error {
 		s = n.describe(l)
 		describeFiles(l, &s)
-		return site.ErrDryRun
+		return nil
 	})
 	if err != nil {
 		return s, err
@@ -86,7 +79,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 // Problems lists what was found to need a person in the last exchange. Unlike
 // Status it does not look at the tables.
 func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
-	return read(ctx, n, func(l *ledger.Ledger) ([]Problem, error) { return layerProblems(l), nil })
+	return read(ctx, n, func(l *ledger.Ledger) ([]Problem, error) { return append(layerProblems(l), lapsedUnits(l)...), nil })
 }
 
 func (n *Node) describe(l *ledger.Ledger) Status {
@@ -95,7 +88,8 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 		Conflicts: l.CountOpenConflicts(), LastError: n.site().LastError(), Problems: layerProblems(l), Notes: layerNotes(l),
 		KeysSaved: l.Meta.KeysSaved == n.site().Keys().Chain.Len(),
 	}
-	s.Problems, s.Notes = append(s.Problems, n.keyProblems(l)...), append(s.Notes, n.recoveryNotes(l)...)
+	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(l), lapsedUnits(l), unseenRestore(l))...)
+	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(l), upgradeNotes(l))...)
 	if !l.IsCentral() {
 		central := l.Peer(0)
 		if n.site().Strays(l) != nil {
@@ -176,6 +170,10 @@ func layerNotes(l *ledger.Ledger) []string {
 		}
 		if ly.Table.Extra != nil {
 			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
+		}
+		if found := describeLayer(l, ly).Unconfirmed; found != nil && l.Directs() {
+			notes = append(notes, fmt.Sprintf("satchel has found that %s has the relations %s, and keeps their numbers right; "+
+				"`satchel layer set %[1]s --reference %[3]s` also sends units the rows that are referred to", ly.Name, strings.Join(found, ", "), found[0]))
 		}
 		if ly.Backup != "" {
 			notes = append(notes, fmt.Sprintf("the rows that %s had before are in %s, in the node's folder", ly.Name, ly.Backup))

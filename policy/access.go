@@ -1,10 +1,10 @@
 package policy
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/reason"
 )
 
 // The modes of a layer.
@@ -25,14 +25,19 @@ func Owns(l *bundle.Layer, unit string, row bundle.Row) bool {
 // Forbids says why a unit may not turn before into after, either of which may be
 // nil. It returns "" if the unit may.
 func Forbids(l *bundle.Layer, unit bundle.Unit, before, after bundle.Row) string {
+	return reason.Words(Objection(l, unit, before, after))
+}
+
+// Objection is [Forbids] as a code. It is zero if the unit may make the edit.
+func Objection(l *bundle.Layer, unit bundle.Unit, before, after bundle.Row) bundle.Cause {
 	switch {
 	case l.Mode == Publish && !unit.Admin:
-		return fmt.Sprintf("layer %s is published, so only an admin unit may edit it", l.Name)
+		return reason.New(reason.Published, l.Name)
 	case l.Mode != Backup:
 	case before != nil && !Owns(l, unit.Name, before):
-		return fmt.Sprintf("the row is not %s's, and in layer %s a unit edits only its own", unit.Name, l.Name)
+		return reason.New(reason.NotOwn, unit.Name, l.Name)
 	case after != nil && !Owns(l, unit.Name, after):
-		return fmt.Sprintf("its %s must be %s, since in layer %s a unit edits only its own rows", l.Columns[l.Owner].Name, unit.Name, l.Name)
+		return reason.New(reason.WrongOwner, l.Columns[l.Owner].Name, unit.Name, l.Name)
 	}
-	return ""
+	return bundle.Cause{}
 }

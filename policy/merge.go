@@ -3,11 +3,11 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/spelling"
 )
 
@@ -45,10 +45,17 @@ type Outcome struct {
 	Row bundle.Row
 	// Conflict says why the edit does not fit. Then Row is the present row.
 	Conflict string
+	// Cause is Conflict as a code, for programs.
+	Cause bundle.Cause
 	// Redundant says that the present row already had some of what the edit does.
 	Redundant bool
 	// Overruled says that a stamp was not taken, so the author's copy differs from Row.
 	Overruled bool
+}
+
+func conflict(present bundle.Row, code string, fields ...string) Outcome {
+	cause := reason.New(code, fields...)
+	return Outcome{Row: present, Conflict: reason.Words(cause), Cause: cause}
 }
 
 // Merge judges an edit against the present row, which is nil if there is none.
@@ -56,7 +63,7 @@ type Outcome struct {
 func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	for i, v := range edit.New {
 		if c := &l.Columns[i]; c.Dropped && v.Kind > bundle.Null && edit.Op != bundle.Delete && (present == nil || !c.Same(present[i], v)) {
-			return Outcome{Row: present, Conflict: fmt.Sprintf("column %s was dropped meanwhile", c.Name)}
+			return conflict(present, reason.ColumnDropped, c.Name)
 		}
 	}
 	switch {
@@ -64,18 +71,18 @@ func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 		return Outcome{Row: edit.New}
 	case edit.Op == bundle.Insert:
 		if l.Hash(present, false) != l.Hash(edit.New, false) {
-			return Outcome{Row: present, Conflict: "a different row with this key was added elsewhere"}
+			return conflict(present, reason.KeyTaken)
 		}
 		return Outcome{Row: present, Redundant: true, Overruled: !l.Same(present, edit.New)}
 	case edit.Op == bundle.Delete && present == nil:
 		return Outcome{Redundant: true}
 	case edit.Op == bundle.Delete:
 		if !unchanged(l, present, edit.Base) {
-			return Outcome{Row: present, Conflict: "the unit deleted a row that was changed elsewhere"}
+			return conflict(present, reason.DeletedChanged)
 		}
 		return Outcome{}
 	case present == nil:
-		return Outcome{Conflict: "the unit changed a row that was deleted elsewhere, or never went in"}
+		return conflict(nil, reason.ChangedDeleted)
 	}
 	return mergeUpdate(l, present, edit)
 }
@@ -115,10 +122,10 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 		}
 	}
 	if clashes != nil {
-		return Outcome{Row: present, Conflict: fmt.Sprintf("both sides changed %s", strings.Join(clashes, ", "))}
+		return conflict(present, reason.Clash, strings.Join(clashes, ", "))
 	}
 	if changes && l.ByFeature && edit.Base != 0 && !unchanged(l, present, edit.Base) {
-		return Outcome{Row: present, Conflict: "both sides changed this feature, and its layer merges whole features"}
+		return conflict(present, reason.FeatureClash)
 	}
 	return out
 }

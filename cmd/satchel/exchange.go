@@ -33,10 +33,12 @@ func (a *app) export() *cobra.Command {
 			results, err := export.Run(ctx, n, box, opts)
 			a.announce(ctx, notify.Exported(n.Network(), n.Name(), results))
 			report(a.printer, orEmpty(results), func() { a.sayExported(results, true) })
-			if err == nil && results == nil {
+			err = a.conclude(ctx, n, nil, err)
+			// A unit that is sent nothing has been named by then.
+			if err == nil && results == nil && a.status == 0 {
 				a.warn("there are no units to write to there; add one with `satchel unit add`")
 			}
-			return a.conclude(ctx, n, nil, err)
+			return err
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, write only this unit's bundle")

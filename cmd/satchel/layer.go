@@ -14,7 +14,7 @@ import (
 func (a *app) layer() *cobra.Command {
 	return group("layer", "Choose and manage the tables under sync", a.layerAdd(), a.layerList(), a.layerSet(), a.layerRemove(),
 		a.layerRelease("confirm", "Release a held layer, and send its changes", "its changes leave with the next export", (*node.Node).ConfirmLayer),
-		a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back as they were", (*node.Node).DiscardLayer))
+		a.layerDiscard())
 }
 
 func layerNames(ctx context.Context, n *node.Node) (names []string) {
@@ -43,7 +43,7 @@ func (a *app) layerAdd() *cobra.Command {
 				return usageError("name the tables, or give --all")
 			}
 			return cmp.Or(parseReferences(references, &opts.References), parseAttachments(attachments, &opts.Attachments),
-				oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"))
+				oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"), oneOf("numbers", &opts.Numbers, numberings...))
 		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			opts.Tables = args
@@ -65,19 +65,28 @@ func (a *app) layerAdd() *cobra.Command {
 	f.StringVar(&opts.OwnerColumn, "owner-column", "", ownerUsage)
 	f.BoolVar(&opts.ByArea, "by-area", false, byAreaUsage)
 	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
-	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
+	f.StringArrayVar(&references, "reference", nil, referenceUsage)
+	f.StringSliceVar(&opts.NoReferences, "no-reference", nil, noReferenceUsage)
+	f.StringVar(&opts.Numbers, "numbers", "blocks", numbersUsage)
 	f.StringSliceVar(&opts.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
 	f.StringSliceVar(&opts.Ignore, "ignore", nil, "a `COL` whose values stay at each node")
 	f.StringArrayVar(&attachments, "attachments", nil, attachmentsUsage)
 	f.BoolVar(&opts.DryRun, "dry-run", false, "say what would be added, and change nothing")
 	choices(c, "merge", "column", "feature")
 	choices(c, "mode", modes...)
+	choices(c, "numbers", numberings...)
 	return c
 }
 
-var modes = []string{"sync", "publish", "backup"}
+var (
+	modes      = []string{"sync", "publish", "backup"}
+	numberings = []string{"blocks", "dense"}
+)
 
 const (
+	referenceUsage   = "a foreign key that the database does not declare, as `COL=LAYER[.COLUMN]`"
+	noReferenceUsage = "a `COL` whose numbers are no keys, though they may look so"
+	numbersUsage     = "how new rows are numbered: from blocks, so that they keep their numbers, or dense, with no gaps"
 	modeUsage        = "who may edit: sync (every unit), publish (admin units) or backup (each its own rows)"
 	ownerUsage       = "in a backup layer, the `COL` that names each row's unit"
 	attachmentsUsage = "a column of paths and their folder, as `COL=DIR`; the files travel with their rows"
@@ -172,6 +181,20 @@ func (a *app) layerList() *cobra.Command {
 			return nil
 		}),
 	}
+}
+
+func (a *app) layerDiscard() *cobra.Command {
+	var deletes bool
+	c := a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back, and `satchel status` names the backup of any that it had",
+		func(n *node.Node, ctx context.Context, name string) error {
+			if deletes {
+				return n.DiscardDeletes(ctx, name)
+			}
+			return n.DiscardLayer(ctx, name)
+		})
+	c.Example += "\n  satchel layer discard roads --deletes"
+	c.Flags().BoolVar(&deletes, "deletes", false, "bring back only the deleted rows, and keep the other edits")
+	return c
 }
 
 func (a *app) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {

@@ -40,6 +40,9 @@ that change to every unit. New columns need no confirming.`,
 			if c.Flags().Changed("merge") && err == nil {
 				err = oneOf("merge", &s.Merge, "column", "feature")
 			}
+			if c.Flags().Changed("numbers") && err == nil {
+				err = oneOf("numbers", &s.Numbers, numberings...)
+			}
 			if err != nil {
 				return err
 			}
@@ -77,7 +80,9 @@ that change to every unit. New columns need no confirming.`,
 	f.StringVar(&s.OwnerColumn, "owner-column", "", ownerUsage)
 	f.BoolVar(&byArea, "by-area", false, byAreaUsage)
 	f.StringVar(&s.Merge, "merge", "", "what two edits must share to conflict: a column, or a feature")
-	f.StringArrayVar(&references, "reference", nil, "a foreign key that the database does not declare, as `COL=LAYER`")
+	f.StringArrayVar(&references, "reference", nil, referenceUsage)
+	f.StringSliceVar(&s.NoReferences, "no-reference", nil, noReferenceUsage)
+	f.StringVar(&s.Numbers, "numbers", "", numbersUsage)
 	f.StringSliceVar(&s.Latest, "latest", nil, "an edit stamp `COL`, which never conflicts")
 	f.StringSliceVar(&s.Ignore, "ignore", nil, "a `COL` whose values stay at each node from now on")
 	f.StringArrayVar(&attachments, "attachments", nil, attachmentsUsage+"; COL= stops that")
@@ -86,6 +91,7 @@ that change to every unit. New columns need no confirming.`,
 	f.BoolVar(&s.DryRun, "dry-run", false, "say what would change, and change nothing")
 	choices(c, "merge", "column", "feature")
 	choices(c, "mode", modes...)
+	choices(c, "numbers", numberings...)
 	return c
 }
 

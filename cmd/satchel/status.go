@@ -11,11 +11,16 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var check, geoJSON bool
+	var check, geoJSON, seen bool
 	c := &cobra.Command{
 		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: takes(0, 0),
 		Example: "  satchel status\n  satchel status --check --json\n  satchel status --geojson > units.geojson",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			if seen {
+				if err := n.AcknowledgeRestore(ctx); err != nil {
+					return err
+				}
+			}
 			s, err := n.Status(ctx)
 			if err != nil {
 				return err
@@ -32,6 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
+	c.Flags().BoolVar(&seen, "seen", false, "say that you have seen to what a restore of central has lost, which ends that problem")
 	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
 }

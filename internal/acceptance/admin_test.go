@@ -128,7 +128,7 @@ func TestLayersLeaveAndComeBack(t *testing.T) {
 	s := points()
 	s.tables = append(s.tables, table{"u", "fid {serial}, name TEXT", ""})
 	s.seed += "; INSERT INTO u (name) VALUES ('first'), ('second')"
-	portable(t, s, func(t *testing.T, n *network) {
+	portable(t, s.dense(), func(t *testing.T, n *network) {
 		const rows = "SELECT name FROM u ORDER BY fid"
 		n.a.exec("UPDATE u SET name = 'unsent' WHERE fid = 1")
 		n.c.changeUnit("a", node.UnitSettings{Layers: &[]string{"t"}})

@@ -13,7 +13,7 @@ func TestADeletedRowAndTheOneOnItsNumberBothMove(t *testing.T) {
 	t.Parallel()
 	// The two get their numbers in the order of their random birth ids.
 	for range 8 {
-		n := newNetwork(t, geoPackage, geoPackage, setup{tables: []table{{"t", "fid INTEGER PRIMARY KEY, name TEXT", ""}}})
+		n := newNetwork(t, geoPackage, geoPackage, setup{tables: []table{{"t", "fid INTEGER PRIMARY KEY, name TEXT", ""}}}.dense())
 		saved := n.c.backup()
 		n.a.exec("INSERT INTO t (name) VALUES ('first')")
 		n.a.exchange()
@@ -24,7 +24,7 @@ func TestADeletedRowAndTheOneOnItsNumberBothMove(t *testing.T) {
 		n.a.exchange()
 		n.b.exec("INSERT INTO t (fid, name) VALUES (1, 'other')")
 		n.b.exchange()
-		n.converge()
+		n.recover()
 		n.expect("SELECT name FROM t ORDER BY 1", "other", "second")
 	}
 }
@@ -45,10 +45,10 @@ func TestDeletingARowThatIsKeptThroughARestoreIsNotForgotten(t *testing.T) {
 	n.a.exec("UPDATE t SET n = 4 WHERE name = 'new'")
 	n.a.pull()
 	n.a.exec("DELETE FROM t WHERE name = 'new'")
-	equal(t, "conflicts, of the update and the delete", n.a.push().Conflicts, 2)
+	n.a.push()
 	n.settle()
-	n.a.resolve(node.KeepUnit(), n.a.conflicts(2)...)
-	n.converge()
+	n.a.resolve(node.KeepUnit(), n.a.conflicts(1)...)
+	n.recover()
 	n.expect("SELECT name FROM t ORDER BY fid", "one", "two", "three")
 }
 

@@ -150,7 +150,7 @@ func TestAnOldFolderOrALockedCentralChangesNoPhoto(t *testing.T) {
 }
 
 func TestStatusSaysWhyAFileIsMissing(t *testing.T) {
-	n := geoPackages(t, photos())
+	n := geoPackages(t, photos().dense())
 	n.a.exec(`INSERT INTO t (photo) VALUES ('DCIM\1.jpg')`)
 	n.b.shoot("elm", "DCIM/1.jpg", "b's elm")
 	n.b.sync()

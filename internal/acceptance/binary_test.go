@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,7 +52,7 @@ func (s *site) command(args ...string) *exec.Cmd {
 	s.t.Helper()
 	path, err := executable()
 	must(s.t, err)
-	c := exec.Command(path, append([]string{"-C", s.folder()}, args...)...)
+	c := exec.Command(cmp.Or(s.binary, path), append([]string{"-C", s.folder()}, args...)...)
 	c.Dir, c.Env = s.home, slices.Concat([]string{"HOME=" + s.home, "TZ=UTC"}, s.net.env, s.env)
 	return c
 }

@@ -126,7 +126,7 @@ func TestEachWayToResolve(t *testing.T) {
 	for way, w := range ways {
 		for place, reach := range places {
 			t.Run(way+" "+place, func(t *testing.T) {
-				portable(t, points(), func(t *testing.T, n *network) {
+				portable(t, points().dense(), func(t *testing.T, n *network) {
 					clash(n)
 					s := reach(n)
 					c := s.conflicts(1)[0]

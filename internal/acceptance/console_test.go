@@ -207,9 +207,10 @@ func TestTheConsoleLetsOnlyItsOwnPagesIn(t *testing.T) {
 	n.clash()
 	link := n.c.console()
 	root, _, _ := strings.Cut(link, "/?")
+	form := "keep=unit&id=" + strings.Join(n.c.conflictIDs(n.b), "&id=")
 	ask := func(method, url string, headers ...string) *http.Response {
 		t.Helper()
-		r, err := http.NewRequest(method, url, strings.NewReader("keep=unit&all=3"))
+		r, err := http.NewRequest(method, url, strings.NewReader(form))
 		must(t, err)
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		for i := 0; i < len(headers); i += 2 {

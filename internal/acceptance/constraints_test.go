@@ -28,7 +28,7 @@ func forest(onDelete string) setup {
 const planted = "SELECT t.name, s.name FROM tree t LEFT JOIN species s ON s.id = t.species_id ORDER BY t.name"
 
 func TestNewChildrenStayWithTheirNewParents(t *testing.T) {
-	portable(t, forest(""), func(_ *testing.T, n *network) {
+	portable(t, forest("").dense(), func(_ *testing.T, n *network) {
 		n.a.exec("INSERT INTO species (name) VALUES ('ash'); INSERT INTO tree (name, species_id) VALUES ('a', 3)")
 		n.b.exec("INSERT INTO species (name) VALUES ('beech'); INSERT INTO tree (name, species_id) VALUES ('b', 3)")
 		n.converge()

@@ -52,7 +52,7 @@ func TestImportWaitsForAnEditorsSave(t *testing.T) {
 }
 
 func TestRenumberingWaitsWhileAnEditorHasTheFileOpen(t *testing.T) {
-	n := geoPackages(t, points())
+	n := geoPackages(t, points().dense())
 	editor := n.a.editor()
 	must(t, editor.Exec(startEditing))
 	n.b.exec("UPDATE t SET n = 10 WHERE fid = 1")
@@ -143,7 +143,7 @@ func (s *site) overwrite(where string) {
 }
 
 func TestASyncStopsSendingWhileItsAnswerWaits(t *testing.T) {
-	n := geoPackages(t, points())
+	n := geoPackages(t, points().dense())
 	w := n.byServer()
 	n.b.exec("INSERT INTO t (name) VALUES ('b')")
 	n.b.satchel("sync", w.unit)

@@ -161,7 +161,8 @@ func testRealFile(t *testing.T, file string) {
 // definition lists a table's SQL, which holds its constraints and defaults, its indexes and its CRS.
 func definition(t *testing.T, db database, name string) []string {
 	t.Helper()
-	rows, err := db.Query(fmt.Sprintf(`SELECT sql FROM sqlite_master WHERE tbl_name = '%s' COLLATE NOCASE
+	// A unit's integer key has AUTOINCREMENT, whether or not central's has.
+	rows, err := db.Query(fmt.Sprintf(`SELECT replace(sql, ' AUTOINCREMENT', '') FROM sqlite_master WHERE tbl_name = '%s' COLLATE NOCASE
 		AND type IN ('table', 'index') AND sql NOT NULL AND name NOT LIKE '%%satchel%%'
 		UNION ALL SELECT column_name || ' ' || upper(geometry_type_name) || ' ' || srs_id FROM gpkg_geometry_columns WHERE table_name = '%[1]s'
 		UNION ALL SELECT name FROM sqlite_master, gpkg_geometry_columns WHERE table_name = '%[1]s' AND name = 'rtree_' || table_name || '_' || column_name || '_node'
@@ -220,7 +221,7 @@ func TestSpatialIndexCountAndExtentStayRight(t *testing.T) {
 				must(t, plain.Exec(s.seed+", ('four', 4, ST_Point(-40, -40, 4326)), ('five', 5, NULL)"))
 				run(t, "ogr2ogr", db.Address(), plain.Address(), "-mo", "SURVEY=test")
 				must(t, db.Exec(rtreeTriggers(version)))
-			}})
+			}}.dense())
 			n.b.exec(rtreeTriggers(version))
 			const theirs = "SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name NOT LIKE '%satchel%' ORDER BY name"
 			atCentral, atUnit := n.c.query(theirs), n.b.query(theirs)

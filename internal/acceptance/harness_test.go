@@ -63,6 +63,12 @@ func points() setup {
 	}
 }
 
+// dense returns s with no gaps in its numbers, so that two units' new rows meet on one.
+func (s setup) dense() setup {
+	s.layers.Numbers = "dense"
+	return s
+}
+
 // network is a central, c, and two units that have had its layers.
 type network struct {
 	t       testing.TB
@@ -81,6 +87,8 @@ type site struct {
 	home string
 	db   database
 	env  []string
+	// binary, if set, is the satchel that its commands run, in place of this checkout's.
+	binary string
 }
 
 // portable runs a test that needs no particular engine on each of them.
@@ -294,6 +302,15 @@ func (n *network) converge() {
 	}
 }
 
+// recover is converge after a restore of central, which stays a problem until a person has seen to it.
+func (n *network) recover() {
+	n.t.Helper()
+	n.settle()
+	contains(n.t, n.c.exits(4, "", "status", "--check").stdout, "problem: central was restored")
+	n.c.satchel("status", "--seen")
+	n.converge()
+}
+
 func (n *network) agree() {
 	n.t.Helper()
 	for _, name := range n.c.layerNames() {
@@ -410,3 +427,5 @@ func sameLines(t testing.TB, what string, got, want []string) {
 	}
 	equal(t, "number of "+what, len(got), len(want))
 }
+
+var everyLayerDense = node.LayerOptions{All: true, Numbers: "dense"}

@@ -32,7 +32,7 @@ func (s *site) revert(opts node.RevertOptions, want string) {
 }
 
 func TestLogAndRevert(t *testing.T) {
-	portable(t, points(), func(t *testing.T, n *network) {
+	portable(t, points().dense(), func(t *testing.T, n *network) {
 		start := n.c.log(node.LogFilter{Limit: 1}, 1)[0].Number
 		n.b.exec("INSERT INTO t (name) VALUES ('b')")
 		n.b.push()
@@ -95,20 +95,26 @@ func TestRetentionBoundsTheState(t *testing.T) {
 			must(t, s.SetKeepDays(t.Context(), 10))
 		}
 		n.b.exec("UPDATE t SET name = 'old news' WHERE fid = 2")
-		late, stale := n.b.send(), n.b.answer()
-		n.b.exec("INSERT INTO t (name) VALUES ('unsent')")
+		late := n.b.send()
 		n.a.exec("DELETE FROM t WHERE fid = 3")
 		repeat := n.a.send()
 		n.c.receive(repeat, importer.Applied)
+		n.b.exchange()
 		var sizes [][2]int
 		for i := range 10 {
-			now = now.AddDate(0, 0, 6)
+			for range 18 {
+				now = now.Add(8 * time.Hour)
+				for _, s := range n.sites() {
+					s.tick()
+				}
+			}
 			n.a.exec(fmt.Sprintf("UPDATE t SET n = %d WHERE fid = 1", 100+i))
 			n.a.exchange()
+			n.b.exchange()
 			sizes = append(sizes, [2]int{n.c.stateSize(), n.a.stateSize()})
 		}
-		// Central keeps the id of each revision that it judged, so that a repeat may be any age.
-		equal(t, "entries at central and at a", sizes[9], [2]int{sizes[4][0] + 5, sizes[4][1]})
+		// Central keeps the id of each revision that it judged, and the time of its save, so that a repeat may be any age.
+		equal(t, "entries at central and at a", sizes[9], [2]int{sizes[4][0] + 10, sizes[4][1]})
 		n.c.log(node.LogFilter{Layer: "t"}, 2)
 		_, err := n.c.Revert(t.Context(), node.RevertOptions{Revisions: []uint64{2}})
 		mentions(t, err, "older than the history")
@@ -116,11 +122,10 @@ func TestRetentionBoundsTheState(t *testing.T) {
 		again, err := importer.Run(t.Context(), n.c.Node, repeat.box(t), importer.Options{})
 		must(t, err)
 		equal(t, "edits and conflicts from a repeat", again[0].Deleted+int64(again[0].Conflicts), 0)
-		equal(t, "rows updated by a late bundle", n.c.receive(late, importer.Applied).Updated, 1)
-		n.b.receive(stale, importer.Applied)
+		equal(t, "rows updated by a late bundle", n.c.receive(late, importer.Applied).Updated, 0)
 		n.converge()
 		n.c.conflicts(0)
-		n.expect(everyPoint, "1|one|109", "2|old news|2", "4|unsent|∅")
+		n.expect(everyPoint, "1|one|109", "2|old news|2")
 	})
 }
 

@@ -15,7 +15,7 @@ func series(n int) string {
 func TestInsertsWithTheSameKeysAreAllKept(t *testing.T) {
 	s := points()
 	s.seed = "INSERT INTO t (name, n) SELECT 'c', i FROM " + series(100)
-	portable(t, s, func(_ *testing.T, n *network) {
+	portable(t, s.dense(), func(_ *testing.T, n *network) {
 		n.a.exec("INSERT INTO t (name, n) SELECT 'a', i FROM " + series(4))
 		n.b.exec("INSERT INTO t (name, n) SELECT 'b', i FROM " + series(2))
 		n.converge()
@@ -31,7 +31,7 @@ func TestInsertsWithTheSameKeysAreAllKept(t *testing.T) {
 
 func TestEditsFollowProvisionalRowsWithoutAReply(t *testing.T) {
 	s := setup{tables: []table{{"t1", "fid {serial}, name TEXT", ""}, {"t2", "fid {serial}, name TEXT", ""}}}
-	portable(t, s, func(_ *testing.T, n *network) {
+	portable(t, s.dense(), func(_ *testing.T, n *network) {
 		n.b.exec("INSERT INTO t1 (name) VALUES ('b'); INSERT INTO t2 (name) VALUES ('b'), ('b')")
 		n.b.push()
 		for _, sql := range []string{
@@ -50,7 +50,7 @@ func TestEditsFollowProvisionalRowsWithoutAReply(t *testing.T) {
 }
 
 func TestProvisionalRowMakesWayForAnArrivingOne(t *testing.T) {
-	portable(t, points(), func(_ *testing.T, n *network) {
+	portable(t, points().dense(), func(_ *testing.T, n *network) {
 		n.a.exec("INSERT INTO t (name) VALUES ('a')")
 		n.b.exec("INSERT INTO t (name) VALUES ('b')")
 		n.b.push()
@@ -75,8 +75,10 @@ func TestKeyDeletedAndInsertedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := points()
 			s.tables[0].columns = "fid " + c.key + ", name TEXT, n INTEGER"
-			n := geoPackages(t, s)
-			n.a.exec("DELETE FROM t WHERE fid = 3; INSERT INTO t VALUES (3, 'again', 3, ST_Point(3, 3, 4326))")
+			// satchel gives AUTOINCREMENT to the tables that it makes, so only central's can lack it.
+			s.allowEdits = true
+			n := geoPackages(t, s.dense())
+			n.c.exec("DELETE FROM t WHERE fid = 3; INSERT INTO t VALUES (3, 'again', 3, ST_Point(3, 3, 4326))")
 			n.b.exec("UPDATE t SET n = 30 WHERE fid = 3")
 			n.converge()
 			n.expect("SELECT fid, name, n FROM t WHERE fid > 2", c.want...)
@@ -112,7 +114,7 @@ func TestVacuumKeepsTheIdentityOfRowsWithNoKey(t *testing.T) {
 }
 
 func TestRejectedBirthGetsAKey(t *testing.T) {
-	portable(t, codes(), func(t *testing.T, n *network) {
+	portable(t, codes().dense(), func(t *testing.T, n *network) {
 		n.a.exec("INSERT INTO t (code, name) VALUES ('X', 'a')")
 		n.b.exec("INSERT INTO t (code, name) VALUES ('X', 'b')")
 		n.converge()
@@ -152,7 +154,7 @@ func TestReferenceSetInALaterBundleFindsItsRow(t *testing.T) {
 	undeclared.layers.References = []node.Reference{{Column: "pole_id", Layer: "pole"}}
 	for name, s := range map[string]setup{"declared": poles(" REFERENCES pole (id)"), "given as an option": undeclared} {
 		t.Run(name, func(t *testing.T) {
-			portable(t, s, func(_ *testing.T, n *network) {
+			portable(t, s.dense(), func(_ *testing.T, n *network) {
 				n.b.exec("INSERT INTO pole (name) VALUES ('b'); UPDATE transformer SET pole_id = 2 WHERE name = 't2'")
 				n.b.push()
 				n.a.exec("INSERT INTO pole (name) VALUES ('a')")
@@ -171,7 +173,7 @@ func TestParentLayerAddedAfterItsChild(t *testing.T) {
 	s.layers.Tables = []string{"transformer"}
 	portable(t, s, func(t *testing.T, n *network) {
 		n.a.exec("INSERT INTO transformer (name, pole_id) VALUES ('t3', 1)")
-		_, err := n.c.AddLayers(t.Context(), node.LayerOptions{Tables: []string{"pole"}})
+		_, err := n.c.AddLayers(t.Context(), node.LayerOptions{Tables: []string{"pole"}, Numbers: "dense"})
 		must(t, err)
 		n.converge()
 		n.a.exec("INSERT INTO pole (name) VALUES ('a'); UPDATE transformer SET pole_id = 2 WHERE name = 't1'")

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"crypto/rand"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -176,7 +177,7 @@ func TestInvitesExpire(t *testing.T) {
 	// Whoever holds an invite can edit its date, so central keeps its own.
 	n.c.later(101)
 	contains(t, n.c.receive(late.send(), importer.Refused).Reason, "expired")
-	n.c.tells("never answered its invite")
+	contains(t, fmt.Sprint(n.c.status().Problems), "never answered its invite")
 	must(t, n.c.TrustKey(t.Context(), "late", node.UnitSettings{}))
 	late.push()
 	n.c.expect(added, "slow")

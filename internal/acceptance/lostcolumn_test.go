@@ -32,9 +32,11 @@ func TestAnOrderForALostColumnSparesTheOneInItsPlace(t *testing.T) {
 			admin.exec("ALTER TABLE t " + change.sql)
 			admin.satchel("layer", "set", "t", change.flag, change.value)
 			n.c.restore(saved)
+			n.c.later(1)
 			n.c.exec("ALTER TABLE t ADD COLUMN owner TEXT; UPDATE t SET owner = 'parks' WHERE fid = 1")
 			sameLines(t, "refusals", admin.catchUp(), []string{"central has lost the column colour of t in a restore; add it again if it is needed"})
-			n.converge()
+			n.recover()
+			n.c.conflicts(0)
 			n.expect("SELECT owner FROM t WHERE fid = 1", "parks")
 			admin.expect("SELECT owner FROM t WHERE fid = 1", "parks")
 		})
@@ -53,7 +55,7 @@ func TestAnOrderFollowsALostColumnToItsNewPlace(t *testing.T) {
 	n.c.restore(saved)
 	n.c.exec("ALTER TABLE t ADD COLUMN owner TEXT")
 	sameLines(t, "refusals", admin.catchUp(), nil)
-	n.converge()
+	n.recover()
 	n.expect("SELECT hue, owner FROM t WHERE fid = 1", "red|∅")
 }
 

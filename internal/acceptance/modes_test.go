@@ -103,7 +103,7 @@ func ownedRows() setup {
 }
 
 func TestBackupLayersKeepEachUnitToItsOwnRows(t *testing.T) {
-	portable(t, ownedRows(), func(t *testing.T, n *network) {
+	portable(t, ownedRows().dense(), func(t *testing.T, n *network) {
 		const codes, numbered = "SELECT code, office FROM t ORDER BY code", "SELECT fid, office, note FROM u ORDER BY fid"
 		n.a.expect(codes, "a1|a")
 		n.b.expect(codes, "b1|B")

@@ -27,7 +27,7 @@ func polesAndLamps() setup {
 func TestAHeldLayerIsRenumberedWithItsRelatives(t *testing.T) {
 	for _, held := range []string{"pole", "lamp"} {
 		t.Run(held, func(t *testing.T) {
-			portable(t, polesAndLamps(), func(t *testing.T, n *network) {
+			portable(t, polesAndLamps().dense(), func(t *testing.T, n *network) {
 				n.b.exec("INSERT INTO pole (name) VALUES ('b')")
 				n.b.push()
 				n.a.exec("INSERT INTO pole (name) VALUES ('a'); INSERT INTO lamp (name, pole_id) VALUES ('a', 1)")
@@ -65,7 +65,7 @@ func TestAMergeOverTheRowLimitIsAConflict(t *testing.T) {
 }
 
 func TestAUsersGuardDoesNotStopRenumbering(t *testing.T) {
-	n := geoPackages(t, points())
+	n := geoPackages(t, points().dense())
 	n.a.exec("CREATE TRIGGER guard BEFORE UPDATE ON t BEGIN SELECT RAISE(ABORT, 'rows are final'); END")
 	n.b.exec("INSERT INTO t (name) VALUES ('b')")
 	n.b.push()

@@ -47,7 +47,7 @@ func (s *site) startImport(p parcel) (finish func() importer.Result) {
 }
 
 func TestImportDoesNotOverwriteARacingTransaction(t *testing.T) {
-	n := postgresNetwork(t, points())
+	n := postgresNetwork(t, points().dense())
 	n.b.exec("UPDATE t SET name = 'b' WHERE fid < 3; INSERT INTO t (name) VALUES ('from b')")
 	n.b.push()
 	editor := n.a.connect("satchel")

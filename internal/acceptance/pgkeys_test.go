@@ -23,7 +23,7 @@ func TestCountedKeysWorkAfterSync(t *testing.T) {
 	for name, key := range keys {
 		sql += fmt.Sprintf("CREATE TABLE %s (id %s PRIMARY KEY, name text); INSERT INTO %[1]s (name) VALUES ('seed');", ident(name), key)
 	}
-	n := bothEngines(t, withoutPostGIS, withoutPostGIS, sql)
+	n := bothEngines(t, withoutPostGIS, withoutPostGIS, sql, everyLayerDense)
 	for round := range 2 {
 		for name := range keys {
 			for _, u := range []*site{n.a, n.b} {
@@ -86,7 +86,8 @@ func TestTablesInSeveralSchemas(t *testing.T) {
 	n := bothEngines(t, withoutPostGIS, withoutPostGIS, `CREATE SCHEMA water; CREATE SCHEMA "Power Grid";
 		CREATE TABLE pipe (id serial PRIMARY KEY, name text); CREATE TABLE water.pipe (id serial PRIMARY KEY, name text);
 		CREATE TABLE "Power Grid".pipe (id serial PRIMARY KEY, name text, beside integer REFERENCES water.pipe)`,
-		node.LayerOptions{Tables: []string{"public.pipe", "water.pipe"}}, node.LayerOptions{Tables: []string{"Power Grid.pipe"}, As: "ducts"})
+		node.LayerOptions{Tables: []string{"public.pipe", "water.pipe"}, Numbers: "dense"},
+		node.LayerOptions{Tables: []string{"Power Grid.pipe"}, As: "ducts", Numbers: "dense"})
 	const edits = `INSERT INTO pipe (name) VALUES ('public %s'); INSERT INTO %s (name) VALUES ('water %[1]s');
 		INSERT INTO %[3]s (name, beside) VALUES ('duct %[1]s', 1)`
 	n.a.exec(fmt.Sprintf(edits, "a", `"water.pipe"`, "ducts"))

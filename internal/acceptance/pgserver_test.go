@@ -23,7 +23,7 @@ func TestRoundTripThroughPgBouncer(t *testing.T) {
 		db := pgtest.New(t)
 		return pgDatabase{db, db.Pooled(t)}
 	}
-	n := newNetwork(t, pooled, pooled, points())
+	n := newNetwork(t, pooled, pooled, points().dense())
 	n.a.exec("INSERT INTO t (name) VALUES ('a'); UPDATE t SET n = 10 WHERE fid = 1; DELETE FROM t WHERE fid = 3")
 	n.b.exec("INSERT INTO t (name) VALUES ('b'); UPDATE t SET n = 20 WHERE fid = 1")
 	n.converge()

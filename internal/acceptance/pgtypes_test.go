@@ -213,7 +213,7 @@ func TestEveryGeoPackageTypeTravels(t *testing.T) {
 		wide SMALLINT, fraction INTEGER, vague DATE, loose INTEGER, xmin REAL);
 		INSERT INTO t (`+columns+`) VALUES (1, -128, 2147483647, 9007199254740993, 0.1 + 0.2, 9e999, 'longer', x'00ff', '2024-02-29', '2024-05-01T12:00:00.123456789Z',
 			'2024-05-01T12:00:00.000+05:30', 70000, 1.5, 'spring', 'n/a', 1),
-			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL, 1, 9007199254740993, '2024-01-01', 7, 2)`)
+			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL, 1, 9007199254740993, '2024-01-01', 7, 2)`, everyLayerDense)
 	n.b.sees("SELECT string_agg(atttypid::regtype::text, ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
 		"bigint, text, boolean, smallint, integer, bigint, double precision, double precision, text, bytea, date, timestamp with time zone, "+
 			"timestamp with time zone, bigint, double precision, text, text, double precision")
@@ -438,7 +438,7 @@ func TestCustomCoordinateSystemTravels(t *testing.T) {
 	const definition = "SELECT DISTINCT srtext FROM t JOIN spatial_ref_sys ON srid = ST_SRID(geom)"
 	t.Run("from PostGIS", func(t *testing.T) {
 		n := bothEngines(t, mayRegister, mayRegister, `INSERT INTO spatial_ref_sys (srid, srtext) VALUES (990001, '`+siteGrid+`');
-			CREATE TABLE t (id serial PRIMARY KEY, geom geometry(Point, 990001)); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 990001))`)
+			CREATE TABLE t (id serial PRIMARY KEY, geom geometry(Point, 990001)); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 990001))`, everyLayerDense)
 		// This unit's role may not register the system, which must not stop the layer.
 		unregistered := n.join("d", postGIS)
 		n.a.exec("INSERT INTO t (geom) VALUES (ST_Point(3, 4, 990001))")
@@ -456,7 +456,7 @@ func TestCustomCoordinateSystemTravels(t *testing.T) {
 		// In PostGIS, 2000 is another system's number.
 		n := bothEngines(t, geoPackage, mayRegister, `INSERT INTO gpkg_spatial_ref_sys VALUES ('Site grid', 2000, 'NONE', 2000, '`+siteGrid+`', NULL);
 			CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, geom POINT); INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('t', 'features', 2000);
-			INSERT INTO gpkg_geometry_columns VALUES ('t', 'geom', 'POINT', 2000, 0, 0); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 2000))`)
+			INSERT INTO gpkg_geometry_columns VALUES ('t', 'geom', 'POINT', 2000, 0, 0); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 2000))`, everyLayerDense)
 		n.b.exec("INSERT INTO t (geom) SELECT ST_Translate(geom, 2, 2) FROM t")
 		n.rest(0)
 		n.b.sees(definition, siteGrid)

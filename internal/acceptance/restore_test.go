@@ -127,7 +127,7 @@ func TestRestoredCentralGetsTheEditsAgain(t *testing.T) {
 	// Central cannot judge this revision until it has the one before it again.
 	equal(t, "revisions judged", n.b.push().Revisions, 0)
 	n.a.exec("UPDATE t SET n = 11 WHERE fid = 1")
-	n.converge()
+	n.recover()
 	n.expect(added, "a before", "b after", "b before")
 	n.expect("SELECT n FROM t WHERE fid = 1", "11")
 	n.c.conflicts(0)
@@ -143,7 +143,7 @@ func TestRestoredCentralDoesNotTakeAnUndoForNothingToDo(t *testing.T) {
 	n.a.exec("UPDATE t SET n = 1 WHERE fid = 1")
 	n.a.push()
 	n.b.push()
-	n.converge()
+	n.recover()
 	equal(t, "the unit's n", cell(n.a.conflicts(1)[0].Rows.Unit, "n"), "1")
 	n.expect("SELECT n FROM t WHERE fid = 1", "10")
 }
@@ -178,7 +178,7 @@ func TestARestoredDatabaseIsNoticedAtOnceAndMendedWithNoNewEdit(t *testing.T) {
 		s.tells(words)
 		n.settle()
 		n.expect(added, "a", "b")
-		n.converge()
+		n.recover()
 	}
 }
 
@@ -194,7 +194,7 @@ func TestOneUnitTellsARestoredCentralToAskTheOthers(t *testing.T) {
 	n.a.exec("UPDATE t SET n = 9 WHERE fid = 1")
 	n.settle()
 	n.expect(added, "b")
-	n.c.tells("central was restored", "revocations")
+	n.c.tells("central was restored")
 	n.a.tells("central was restored", "the rows that t had before are in backups")
 	// No unit can send central's own edit again, but each has saved it.
 	copies, _ := filepath.Glob(filepath.Join(n.a.folder(), "backups", "*.gpkg"))
@@ -242,7 +242,7 @@ func TestARestoredCentralThatLacksAColumn(t *testing.T) {
 	n.expect("SELECT name, n, owner FROM t WHERE fid IN (1, 4) ORDER BY fid", "one|10|∅", "new|∅|∅")
 	n.a.tells("columns of t that stay here: colour")
 	n.c.exec("ALTER TABLE t ADD COLUMN colour TEXT")
-	n.converge()
+	n.recover()
 	n.expect("SELECT colour FROM t WHERE fid IN (1, 4) ORDER BY fid", "red", "blue")
 }
 
@@ -262,7 +262,7 @@ func TestARestoredCentralThatLacksALayer(t *testing.T) {
 	n.c.satchel("layer", "add", "u")
 	n.settle()
 	n.a.resolve(node.KeepUnit(), n.a.conflicts(1)...)
-	n.converge()
+	n.recover()
 	n.expect("SELECT name FROM u ORDER BY fid", "old", "new")
 }
 
@@ -279,7 +279,7 @@ func TestARestoredCentralThatLacksAUnit(t *testing.T) {
 	n.c.satchel("key", "trust", "LATE", "--every", "2d")
 	late.exchange()
 	late.exchange()
-	n.converge()
+	n.recover()
 	n.expect(added, "after", "before")
 }
 
@@ -288,14 +288,18 @@ func TestACentralRestoredFromBeforeWhatUnitsKeep(t *testing.T) {
 	saved := n.c.backup()
 	n.a.exec("INSERT INTO t (name) VALUES ('forgotten')")
 	n.converge()
-	n.a.later(100)
+	n.a.live(100)
 	n.a.exec("INSERT INTO t (name) VALUES ('recent')")
 	n.converge()
 	n.c.restore(saved)
 	n.a.exec("INSERT INTO t (name) VALUES ('after')")
-	n.converge()
+	n.settle()
 	n.expect(added, "after", "recent")
 	n.a.tells("the rows that t had before are in backups")
+	// The unit no longer has the revision, but it has the row.
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+	n.recover()
+	n.expect(added, "after", "forgotten", "recent")
 }
 
 func TestAnEditWhoseParentIsLostAtBothEndsStillGoesIn(t *testing.T) {
@@ -307,7 +311,7 @@ func TestAnEditWhoseParentIsLostAtBothEndsStillGoesIn(t *testing.T) {
 	n.a.send() // lost
 	n.c.restore(central)
 	n.a.restoreDatabase(unit)
-	n.converge()
+	n.recover()
 	n.expect(added, "sealed")
 }
 

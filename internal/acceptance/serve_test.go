@@ -136,7 +136,7 @@ func TestWorkersKilledAtRandomLoseNothing(t *testing.T) {
 }
 
 func TestAUnitsServerDoesNotHoldItsGeoPackage(t *testing.T) {
-	n := geoPackages(t, points())
+	n := geoPackages(t, points().dense())
 	w := n.byServer()
 	n.a.satchel("remote", "add", "hq", w.unit)
 	// QGIS leaves the file so when it crashes.

@@ -125,7 +125,7 @@ func TestAVertexWaitsIfCentralHasLostItsLine(t *testing.T) {
 	equal(t, "revisions judged", n.a.push().Revisions, 0)
 	n.b.exchange()
 	n.b.exchange()
-	n.converge()
+	n.recover()
 	n.expectBent(1, 5, 6)
 	n.c.conflicts(0)
 }
@@ -143,7 +143,9 @@ func TestAnEditIsKeptIfBothEndsHaveLostItsLine(t *testing.T) {
 	}
 	n.c.receive(only, importer.Applied)
 	n.c.expect("SELECT name FROM road ORDER BY fid", "one", "renamed")
-	c := n.c.conflicts(1)[0]
+	// The other is the unit's offer of the line that central lost.
+	open := n.c.conflicts(2)
+	c := open[slices.IndexFunc(open, func(c node.Conflict) bool { return c.Code != "lost" })]
 	contains(t, c.Reason, "neither central nor the unit")
 	equal(t, "the unit's name", cell(c.Rows.Unit, "name"), "renamed")
 }

@@ -50,7 +50,7 @@ func TestTheSameRoundTripByEveryBox(t *testing.T) {
 	t.Parallel()
 	for name, open := range map[string]func(*network) way{"folder": (*network).byFolder, "s3": (*network).byBucket, "https": (*network).byServer} {
 		t.Run(name, func(t *testing.T) {
-			n := geoPackages(t, points())
+			n := geoPackages(t, points().dense())
 			w := open(n)
 			n.c.satchel("unit", "add", "süd", "--invite", "süd.invite")
 			late := n.newSite(geoPackage)
@@ -74,7 +74,7 @@ func TestTheSameRoundTripByEveryBox(t *testing.T) {
 }
 
 func TestOneSyncAtTheServerBringsTheAnswer(t *testing.T) {
-	portable(t, points(), func(t *testing.T, n *network) {
+	portable(t, points().dense(), func(t *testing.T, n *network) {
 		w := n.byServer()
 		n.b.exec("INSERT INTO t (name) VALUES ('b')")
 		n.b.satchel("sync", w.unit)

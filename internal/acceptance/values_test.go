@@ -11,7 +11,7 @@ func TestOddNamesSync(t *testing.T) {
 		tables: []table{{"Équipe-Nord 1", `fid {serial}, "order" INTEGER, "a""b" TEXT UNIQUE`, "POINT"}},
 		seed:   `INSERT INTO "Équipe-Nord 1" ("order", "a""b") VALUES (1, 'x'), (2, 'y')`,
 	}
-	portable(t, s, func(_ *testing.T, n *network) {
+	portable(t, s.dense(), func(_ *testing.T, n *network) {
 		n.a.exec(`INSERT INTO "Équipe-Nord 1" ("order") VALUES (3); UPDATE "Équipe-Nord 1" SET "a""b" = 'z' WHERE fid = 1`)
 		n.b.exec(`INSERT INTO "Équipe-Nord 1" ("order") VALUES (4); DELETE FROM "Équipe-Nord 1" WHERE fid = 2`)
 		n.converge()

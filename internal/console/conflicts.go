@@ -3,8 +3,6 @@ package console
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -56,7 +54,9 @@ type listPage struct {
 	Shown             []node.Conflict
 	First, Last, Open int
 	Newer, Older      string
-	Resolved          resolved
+	// Listed stands for all the conflicts under the filter.
+	Listed   string
+	Resolved resolved
 }
 
 // resolved is what the last choice settled. One is set if that was a single conflict.
@@ -70,7 +70,7 @@ func (c *Console) resolved(r *http.Request) resolved {
 	if done.Count != 1 {
 		return done
 	}
-	if one, err := c.node.Conflict(r.Context(), r.FormValue("which")); err == nil {
+	if one, err := c.node.PeekConflict(r.Context(), r.FormValue("which")); err == nil {
 		done.One = &one
 	}
 	return done
@@ -90,7 +90,7 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 	list := f.keep(all)
 	first := min(number(r, "from"), max(len(list)-1, 0)) / pageSize * pageSize
 	page := listPage{
-		Filter: f, Open: len(list), First: first + 1, Last: min(first+pageSize, len(list)), Resolved: c.resolved(r),
+		Listed: digest(list), Filter: f, Open: len(list), First: first + 1, Last: min(first+pageSize, len(list)), Resolved: c.resolved(r),
 		Layers: tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
 		Units:  tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
 	}
@@ -112,6 +112,8 @@ type conflictPage struct {
 	Columns        []column
 	// Mapped says that there is a geometry to draw; Mixable, that columns can be picked; Copyable, that both can be kept.
 	Mapped, Mixable, Copyable bool
+	// Stale says that a choice was refused, since the page had shown an older row.
+	Stale bool
 }
 
 // column is one line of the comparison. A nil value is a version that has no row.
@@ -148,7 +150,7 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r)}
+	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r), Stale: r.FormValue("stale") != ""}
 	if page.Conflict, err = c.node.Conflict(r.Context(), r.FormValue("id")); err != nil {
 		return mistake{http.StatusNotFound, err}
 	}
@@ -184,81 +186,4 @@ func (c *Console) versions(w http.ResponseWriter, r *http.Request) error {
 		Unit    json.RawMessage `json:"unit"`
 		Central json.RawMessage `json:"central"`
 	}{flat, shapes[0], shapes[1], shapes[2]})
-}
-
-func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
-	if err := r.ParseForm(); err != nil {
-		return mistake{http.StatusBadRequest, err}
-	}
-	ids, err := c.chosen(r)
-	if err != nil {
-		return err
-	}
-	how, err := c.resolution(r, ids)
-	if err != nil {
-		return mistake{http.StatusBadRequest, err}
-	}
-	done, err := c.node.Resolve(r.Context(), ids, how)
-	if err != nil {
-		return mistake{http.StatusConflict, errors.Join(fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids)), err)}
-	}
-	f, page := filterOf(r), "conflicts"
-	if r.PostFormValue("next") != "" {
-		page = "conflict"
-	}
-	return redirect(w, page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")}, "resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1]})
-}
-
-func (c *Console) chosen(r *http.Request) (ids []string, err error) {
-	if r.PostFormValue("all") == "" {
-		if ids = r.PostForm["id"]; ids == nil {
-			err = mistake{http.StatusBadRequest, errors.New("no conflict was ticked; go back, and tick some")}
-		}
-		return ids, err
-	}
-	all, err := c.node.Conflicts(r.Context(), node.ConflictFilter{})
-	for _, conflict := range filterOf(r).keep(all) {
-		ids = append(ids, conflict.ID)
-	}
-	if err == nil && len(ids) != number(r, "all") {
-		err = mistake{http.StatusConflict, errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
-	}
-	return ids, err
-}
-
-func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution, _ error) {
-	switch r.PostFormValue("keep") {
-	case "central":
-		return node.KeepCentral(), nil
-	case "unit":
-		return node.KeepUnit(), nil
-	case "both":
-		for _, id := range ids {
-			conflict, err := c.node.Conflict(r.Context(), id)
-			if err != nil {
-				return how, err
-			}
-			if conflict.Rows.Unit == nil || conflict.Rows.Current == nil {
-				return how, fmt.Errorf("only one side has %s %s, so nothing was resolved; keep one side of that, or untick it", conflict.Layer, conflict.Key)
-			}
-		}
-		return node.KeepBoth(), nil
-	case "picked":
-		conflict, err := c.node.Conflict(r.Context(), ids[0])
-		if err != nil {
-			return how, err
-		}
-		// Columns go by their places, since a form does not keep every name as it is.
-		var take []string
-		for i, cell := range conflict.Rows.Unit {
-			if r.PostFormValue("column"+strconv.Itoa(i)) == "unit" {
-				take = append(take, cell.Column)
-			}
-		}
-		if take == nil {
-			return node.KeepCentral(), nil
-		}
-		return node.Take(take...), nil
-	}
-	return how, errors.New("say which version to keep")
 }

@@ -64,7 +64,7 @@ func New(ctx context.Context, opts Options) (_ *Console, err error) {
 	c.site = (*site.Site)(c.node)
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /{$}": c.front, "GET /network": c.network, "GET /map.json": c.shapes,
-		"POST /sync": c.startSync, "GET /progress.json": c.progress,
+		"POST /sync": c.startSync, "POST /release": c.release, "GET /progress.json": c.progress,
 		"GET /conflicts": c.conflicts, "GET /conflict": c.conflict, "GET /conflict.json": c.versions, "POST /resolve": c.resolve,
 		"GET /history": c.history,
 		"/": func(http.ResponseWriter, *http.Request) error {

@@ -2,28 +2,31 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"slices"
-	"sync"
 
-	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/progress"
 	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/syncer"
 	"github.com/satchel-sync/satchel/node"
 )
 
 type homePage struct {
 	node.Status
 	Waiting []waiting
+	// Held counts the layers that send nothing, and Emptied lists those of them that are held for deleted rows.
+	Held    int64
+	Emptied []emptied
 	// Choices counts the conflicts resolved here that central has not confirmed.
 	Choices  int64
 	Arrivals []ledger.Arrival
 	Errand   errandState
+}
+
+type emptied struct {
+	Layer   string
+	Deleted int64
 }
 
 // waiting is a layer's edits that central has not confirmed.
@@ -64,7 +67,14 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 				}
 			}
 		}
+		page.Held, page.Emptied = 0, nil
 		for _, ly := range l.AllLayers() {
+			if ly.Held != "" {
+				page.Held++
+			}
+			if ly.Held != "" && ly.HeldDeletes > 0 {
+				page.Emptied = append(page.Emptied, emptied{ly.Name, ly.HeldDeletes})
+			}
 			if counts[ly].Total() > 0 {
 				page.Waiting = append(page.Waiting, waiting{ly.Name, counts[ly]})
 			}
@@ -74,89 +84,38 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
+	// These have buttons in place of commands.
+	page.Problems = slices.DeleteFunc(page.Problems, func(p node.Problem) bool {
+		return p.Kind == "held" && slices.ContainsFunc(page.Emptied, func(e emptied) bool { return e.Layer == p.Subject })
+	})
 	return render(c, w, r, http.StatusOK, "home.html", "sync", "Sync", page)
 }
 
-// errand is the one sync that the console runs at a time. It watches its own progress.
-type errand struct {
-	ctx     context.Context
-	dir     string
-	running sync.WaitGroup
-	mu      sync.Mutex
-	now     errandState
-}
-
-type errandState struct {
-	Running bool   `json:"running"`
-	Remote  string `json:"-"`
-	Step    string `json:"step"`
-	Done    int64  `json:"done"`
-	Total   int64  `json:"total"`
-	// The rest is how the last one ended.
-	Sent, Received int64    `json:"-"`
-	Warnings       []string `json:"-"`
-	Failed         bool     `json:"-"`
-}
-
-func (e *errand) change(fn func(*errandState)) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	fn(&e.now)
-}
-
-func (e *errand) state() (s errandState) {
-	e.change(func(now *errandState) { s = *now })
-	return s
-}
-
-func (e *errand) Start(step string, total int64) {
-	e.change(func(s *errandState) { s.Step, s.Done, s.Total = sentence(step), 0, total })
-}
-
-func (e *errand) Add(done int64) { e.change(func(s *errandState) { s.Done += done }) }
-
-// run has a node of its own, so that the other pages go on.
-func (e *errand) run(remote string) {
-	var visit syncer.Visit
-	n, err := node.Open(e.dir)
-	if err == nil {
-		visit, err = syncer.Tour(progress.With(e.ctx, e), n, []string{remote}, node.BoxOptions{}, syncer.Options{})
-		err = cmp.Or(err, n.Close())
-	}
-	end := errandState{Remote: remote, Failed: err != nil}
-	for _, r := range visit.Imported {
-		if end.Received += r.Loaded + r.Inserted + r.Updated + r.Deleted + r.Removed; r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
-			end.Warnings = append(end.Warnings, "A bundle was "+string(r.Outcome)+": "+r.Reason+".")
+// release settles a layer that is held for deleted rows, if those are still as many as the page said.
+func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
+	name, deleted := r.PostFormValue("layer"), int64(0)
+	err := c.site.Do(r.Context(), store.Seal, func(l *ledger.Ledger) error {
+		l.Glance = true
+		if _, err := l.Seal(); err != nil {
+			return err
 		}
-	}
-	// Each bundle repeats the one before.
-	for _, r := range visit.Exported {
-		end.Sent = max(end.Sent, r.Rows)
-	}
-	if err != nil {
-		end.Warnings = append(end.Warnings, sentence(err.Error()))
-	}
-	e.change(func(s *errandState) { *s = end })
-}
-
-func (c *Console) startSync(w http.ResponseWriter, r *http.Request) error {
-	remotes, err := c.node.Remotes()
-	if err != nil {
-		return err
-	}
-	name := r.PostFormValue("remote")
-	if !slices.ContainsFunc(remotes, func(r node.Remote) bool { return r.Name == name }) {
-		return mistake{http.StatusNotFound, errors.New("there is no such remote")}
-	}
-	c.errand.change(func(s *errandState) {
-		if !s.Running {
-			*s = errandState{Running: true, Remote: name, Step: "Starting."}
-			c.errand.running.Go(func() { c.errand.run(name) })
+		ly, err := l.FindLayer(name)
+		if err == nil && ly.Held != "" {
+			deleted = ly.HeldDeletes
 		}
+		return cmp.Or(err, site.ErrDryRun)
 	})
+	switch {
+	case err != nil:
+	case deleted == 0 || deleted != int64(number(r, "deleted")):
+		err = errors.New("the layer has changed since the page was shown, so nothing was done; look at it again")
+	case r.PostFormValue("deletes") == "meant":
+		err = c.node.ConfirmLayer(r.Context(), name)
+	default:
+		err = c.node.DiscardDeletes(r.Context(), name)
+	}
+	if err != nil {
+		return mistake{http.StatusConflict, err}
+	}
 	return redirect(w, "./", nil)
-}
-
-func (c *Console) progress(w http.ResponseWriter, _ *http.Request) error {
-	return sendJSON(w, c.errand.state())
 }

@@ -14,12 +14,21 @@ import (
 type Amendment struct {
 	l    *ledger.Ledger
 	rows *ledger.Set
+	// sightOf returns what the person had seen who asked for the rows with a label.
+	sightOf func(label string) Sight
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
 
 // NewAmendment returns one that changes nothing yet.
-func NewAmendment(l *ledger.Ledger) *Amendment { return &Amendment{l: l, rows: l.NewSet()} }
+func NewAmendment(l *ledger.Ledger, sightOf func(label string) Sight) *Amendment {
+	return &Amendment{l: l, rows: l.NewSet(), sightOf: sightOf}
+}
+
+func (a *Amendment) label(c Case) string {
+	t, _ := a.rows.Get(c.Layer, c.ID)
+	return ledger.Reason(ledger.Item{Tuple: t})
+}
 
 // Row returns a row as amended so far, or nil.
 func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
@@ -29,8 +38,8 @@ func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
 	return a.l.Record(ly, id).Row
 }
 
-// Put sets a row, or with nil deletes it. cause names what asked for it.
-func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, cause string) {
+// Put sets a row, or with nil deletes it. label names what asked for it.
+func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, label string) {
 	// A dropped column is in no table, so it takes no part.
 	row, present := slices.Clone(row), a.l.Record(ly, id).Row
 	for i := range row {
@@ -43,27 +52,29 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, cause strin
 	if row != nil && ly.Mode == policy.Backup && !a.l.IsCentral() && row[ly.Owner].Data == "" {
 		row[ly.Owner] = bundle.TextValue(a.l.Meta.Node.Name)
 	}
-	a.rows.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{row, {bundle.TextValue(cause)}}})
+	// A copy that a resolution adds may be the layer's first row with a birth id.
+	ly.Births = ly.Births || ly.Numbered && row != nil && row[ly.Key[0]].Kind == bundle.Birth
+	a.rows.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{row, {bundle.TextValue(label)}}})
 }
 
 // reviveParents brings back the deleted rows that row has come to refer to.
-func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, cause string) {
+func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, label string) {
 	for _, k := range a.l.Outbound(ly) {
 		id := k.Refers(row)
 		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
 			continue
 		}
 		if last := a.l.Record(k.Parent, id).Last; last != nil && !slices.Contains(last, bundle.Value{}) {
-			a.Put(k.Parent, id, last, cause)
+			a.Put(k.Parent, id, last, label)
 			a.Revived++
-			a.reviveParents(k.Parent, nil, last, cause)
+			a.reviveParents(k.Parent, nil, last, label)
 		}
 	}
 }
 
-// Make writes the amendment. It returns the cause and the reason of each edit
+// Make writes the amendment. It returns the label and the cause of each edit
 // that did not go in; the others did.
-func (a *Amendment) Make() (rejected iter.Seq2[string, string], err error) {
+func (a *Amendment) Make() (rejected iter.Seq2[string, bundle.Cause], err error) {
 	l := a.l
 	for ly, items := range a.rows.All() {
 		l.Prefetch(ly, ledger.IDs(items))
@@ -71,7 +82,9 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, string], err error) {
 			a.reviveParents(ly, l.Record(ly, it.ID).Row, it.Rows[0], ledger.Reason(it))
 		}
 	}
-	docket := New(l, l.NewDraft())
+	docket := New(l, l.NewDraft(), ordered(l, func(edit Case, ly *ledger.Layer, id string) bool {
+		return a.sightOf(a.label(edit))(edit, ly, id)
+	}))
 	for ly, items := range a.rows.All() {
 		l.Prefetch(ly, ledger.IDs(items))
 		var edits []bundle.Change
@@ -87,10 +100,9 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, string], err error) {
 	if err := docket.Enact(); err != nil {
 		return nil, err
 	}
-	return func(yield func(string, string) bool) {
-		for c := range docket.Rejections() {
-			t, _ := a.rows.Get(c.Layer, c.ID)
-			if !yield(ledger.Reason(ledger.Item{Tuple: t}), c.Reason) {
+	return func(yield func(string, bundle.Cause) bool) {
+		for c := range docket.rejections() {
+			if !yield(a.label(c), c.Cause) {
 				return
 			}
 		}

@@ -7,19 +7,20 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Weigh rejects every edit that takes part in a broken reference in the end
+// checkReferences rejects every edit that takes part in a broken reference in the end
 // state, and repeats until none does. It touches no table.
-func (d *Docket) Weigh() {
+func (d *Docket) checkReferences() {
 	linked := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool {
-		return len(ly.Inbound) == 0 && len(ly.References) == 0
+		return len(ly.Inbound) == 0 && len(ly.Pointed) == 0 && len(ly.References) == 0
 	})
 	for {
 		r := round{Docket: d, broken: d.l.NewSet(), visited: d.l.NewSet()}
 		for ly, cases := range d.casesOf(linked) {
-			cases = slices.DeleteFunc(cases, func(c Case) bool { return c.Reason != "" })
+			cases = slices.DeleteFunc(cases, Case.rejected)
 			for _, k := range d.l.Outbound(ly) {
 				r.checkParents(k, cases)
 			}
@@ -31,7 +32,7 @@ func (d *Docket) Weigh() {
 			}
 			r.checkChildren(ly, losses)
 		}
-		if d.reject(r.broken, func(reason string) string { return reason }) == 0 {
+		if d.rejectAll(r.broken, func(it ledger.Item) bundle.Cause { return causeOf(it.Rows[0]) }) == 0 {
 			return
 		}
 	}
@@ -45,8 +46,8 @@ type round struct {
 	visited *ledger.Set
 }
 
-func (r round) blame(c Case, reason string) {
-	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []bundle.Row{nil, {bundle.TextValue(reason)}}})
+func (r round) blame(c Case, code string, fields ...string) {
+	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []bundle.Row{causeRow(reason.New(code, fields...))}})
 }
 
 // checkParents looks at the edits from the side of the child.
@@ -62,6 +63,7 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 		}
 	}
 	parents := r.draft.Parents(k, slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" }))
+	author, column := r.by.author, k.Child.Columns[k.Columns[0]].Name
 	for i, c := range cases {
 		parent, found := parents[targets[i]]
 		switch {
@@ -69,13 +71,13 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 		case rows[i] == nil:
 			// The row went because its parent did, and its parent stays.
 			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == bundle.Delete {
-				r.blame(c, fmt.Sprintf("the row of %s that it belongs to could not be deleted", k.Parent.Name))
+				r.blame(c, reason.ParentStays, k.Parent.Name)
 			}
-		case found && k.Parent.Mode == policy.Backup && r.Author != nil && !policy.Owns(&k.Parent.Layer, r.Author.Name, r.draft.Row(k.Parent, parent)):
+		case found && k.Parent.Mode == policy.Backup && author != nil && !policy.Owns(&k.Parent.Layer, author.Name, r.draft.Row(k.Parent, parent)):
 			// The row would come along, and it is another unit's.
-			r.blame(c, fmt.Sprintf("its %s refers to a row of %s that is not %s's", c.Layer.Columns[k.Columns[0]].Name, k.Parent.Name, r.Author.Name))
+			r.blame(c, reason.ForeignParent, column, k.Parent.Name, author.Name)
 		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])):
-			r.blame(c, fmt.Sprintf("its %s refers to a row of %s that was deleted, or never went in", c.Layer.Columns[k.Columns[0]].Name, k.Parent.Name))
+			r.blame(c, reason.NoParent, column, k.Parent.Name)
 		}
 	}
 }
@@ -84,7 +86,7 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 // someone else's here, from a value such as 0 that people use for "none".
 func (r round) meansARow(k ledger.Link, row bundle.Row, target string) bool {
 	if !k.ToKey() {
-		return false
+		return r.draft.EverOffered(k, target)
 	}
 	v := row[k.Columns[0]]
 	return v.Kind == bundle.Birth || r.l.Record(k.Parent, target).Known() ||
@@ -99,7 +101,7 @@ type loss struct {
 
 // checkChildren looks at the edits from the side of the parent.
 func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
-	for _, k := range ly.Inbound {
+	for _, k := range slices.Concat(ly.Inbound, ly.Pointed) {
 		gone := map[string]loss{}
 		for _, s := range losses {
 			if target := k.Offers(s.before); target != "" && target != k.Offers(s.after) {
@@ -116,8 +118,8 @@ func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
 		var cascade []loss
 		for child := range r.draft.Children(k, slices.Collect(maps.Keys(gone))) {
 			s := gone[child.Target]
-			if reason := r.objection(k, s, child); reason != "" {
-				r.blame(s.cause, reason)
+			if code := r.objection(k, s, child); code != "" {
+				r.blame(s.cause, code, k.Child.Name)
 			} else if s.after == nil && k.OnDelete == bundle.Cascade && r.firstVisit(k.Child, child.ID, s.cause) {
 				cascade = append(cascade, loss{cause: s.cause, before: child.Row})
 			}
@@ -141,7 +143,7 @@ func (r round) firstVisit(ly *ledger.Layer, id string, cause Case) bool {
 	return !seen
 }
 
-// objection says why a parent may not go, or change, while child refers to it.
+// objection returns the code of why a parent may not go, or change, while child refers to it.
 func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
 	action := k.OnDelete
 	if s.after != nil {
@@ -150,15 +152,15 @@ func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
 	c, edited := r.find(k.Child, child.ID)
 	switch {
 	case k.Declared && action == "":
-		return fmt.Sprintf("rows of %s still refer to it", k.Child.Name)
+		return reason.HasChildren
 	case s.after != nil && action == bundle.Cascade:
 		return ""
-	case k.Declared && r.Author != nil && policy.Forbids(&k.Child.Layer, *r.Author, child.Row, nil) != "":
-		return fmt.Sprintf("rows of %s that the unit may not edit refer to it", k.Child.Name)
-	case edited && k.Declared || edited && c.Reason != "":
-		return fmt.Sprintf("a row of %s that refers to it has an edit of its own", k.Child.Name)
-	case !edited && !r.Saw(k.Child, child.ID, child.Row):
-		return fmt.Sprintf("rows of %s that refer to it were added or changed elsewhere", k.Child.Name)
+	case k.Declared && r.by.author != nil && !policy.Objection(&k.Child.Layer, *r.by.author, child.Row, nil).IsZero():
+		return reason.ForeignChildren
+	case edited && k.Declared || edited && c.rejected():
+		return reason.EditedChild
+	case !edited && !r.by.sight(s.cause, k.Child, child.ID):
+		return reason.UnseenChildren
 	}
 	return ""
 }

@@ -1,81 +1,146 @@
 package judge
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
-func heldReason(l *ledger.Ledger, ly *ledger.Layer) string {
-	return fmt.Sprintf("layer %s is held at %s; the edit is tried again when that ends", ly.Name, l.Meta.Node.Name)
-}
-
-// waiting is a conflict whose edit was turned away by a hold.
+// waiting is the record of an edit that may go in now.
 type waiting struct {
-	id     string
-	author bundle.NodeID
-	seq    uint64
+	id       string
+	author   bundle.NodeID
+	revision bundle.Position
 }
 
-// Resume judges again the edits that central turned away only because their
-// layer was held. Those that fit go in, and their conflicts close.
+// dependents lists the causes of an edit that fell with another.
+var dependents = []string{reason.NoParent, reason.ParentStays, reason.EditedChild, reason.HasChildren}
+
+// Resume judges again the edits that central turned away only because their layer was held, or
+// for a question that has been answered. Each is still its author's, with what that author had seen.
 func Resume(l *ledger.Ledger) error {
-	var queue []waiting
-	for _, ly := range l.Layers() {
-		if !ly.Waiting || ly.Held != "" {
-			continue
+	queue := findWaiting(l)
+	for len(queue) > 0 {
+		var left []waiting
+		for group := range byRevision(queue) {
+			failed, err := resume(l, group)
+			if err != nil {
+				return err
+			}
+			left = append(left, failed...)
 		}
-		ly.Waiting = false
+		// A record takes the revision of its row's last edit, so a parent may have come after its child.
+		if len(left) == len(queue) {
+			break
+		}
+		queue = left
+	}
+	return nil
+}
+
+func findWaiting(l *ledger.Ledger) (queue []waiting) {
+	var released []*ledger.Layer
+	for _, ly := range l.Layers() {
+		if ly.Waiting && ly.Held == "" {
+			ly.Waiting, released = false, append(released, ly)
+		}
+	}
+	if released == nil {
+		return nil
+	}
+	authors := map[bundle.NodeID]bool{}
+	for _, ly := range l.Layers() {
 		for c := range l.OpenConflicts(ly) {
-			if c.Reason == heldReason(l, ly) {
-				queue = append(queue, waiting{c.ID, c.Author, c.Revision.Seq})
+			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
+			if waited || slices.Contains(dependents, c.Cause.Code) {
+				authors[c.Author] = authors[c.Author] || waited
+				queue = append(queue, waiting{c.ID, c.Author, c.Revision})
 			}
 		}
 	}
-	if queue == nil {
-		return nil
-	}
+	queue = slices.DeleteFunc(queue, func(w waiting) bool { return !authors[w.author] })
 	slices.SortFunc(queue, func(a, b waiting) int {
-		return cmp.Or(cmp.Compare(a.author, b.author), cmp.Compare(a.seq, b.seq), cmp.Compare(a.id, b.id))
+		return cmp.Or(cmp.Compare(a.author, b.author), cmp.Compare(a.revision.Seq, b.revision.Seq),
+			bytes.Compare(a.revision.ID[:], b.revision.ID[:]), cmp.Compare(a.id, b.id))
 	})
-	for failed := map[string]string{}; ; {
-		if err := l.Try(func() error { return resume(l, queue, failed) }); !errors.Is(err, errRetry) {
-			return err
+	return queue
+}
+
+// byRevision yields the records of one revision at a time.
+func byRevision(queue []waiting) iter.Seq[[]waiting] {
+	return func(yield func([]waiting) bool) {
+		for rest := queue; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && rest[n].author == rest[0].author && rest[n].revision == rest[0].revision {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
 		}
 	}
 }
 
-var errRetry = errors.New("some of the edits do not go in")
-
-func resume(l *ledger.Ledger, queue []waiting, failed map[string]string) error {
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
-	l.Open().Note = "took in the edits that waited for a held layer"
-	amendment := NewAmendment(l)
-	for _, w := range queue {
-		c := l.Conflict(w.id)
-		ly := l.Layer(c.Layer)
-		id := ly.Identity(c.Key())
-		out := policy.Merge(&ly.Layer, amendment.Row(ly, id), policy.Edit(&ly.Layer, c.Base, c.Unit))
-		if reason := cmp.Or(failed[c.ID], out.Conflict); reason != "" {
-			c.Reason, c.Central = reason, amendment.Row(ly, id)
-		} else {
-			c.Resolution = "unit"
-			amendment.Put(ly, id, out.Row, c.ID)
+// resume makes a revision of those of the edits that go in, and returns those that fell with another.
+func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
+	unit, first := l.Peer(group[0].author), l.Conflict(group[0].id)
+	if err := errors.Join(l.Scope(unit), l.Tx.Attribute(unit.Name)); err != nil {
+		return nil, err
+	}
+	l.PutPeer(unit)
+	for _, w := range group {
+		first.Seen = min(first.Seen, l.Conflict(w.id).Seen)
+	}
+	l.Begin(unit.ID, bundle.Position{})
+	l.Open().Edited, l.Open().Note = first.Made, "took in edits that had waited"
+	docket := New(l, l.NewDraft(), resumed(l, unit, first))
+	for _, w := range group {
+		if err := docket.addWaiting(l.Conflict(w.id)); err != nil {
+			return nil, err
 		}
-		l.Mention(c)
 	}
-	rejected, err := amendment.Make()
-	if err != nil {
-		return err
+	if err := docket.Enact(); err != nil {
+		return nil, err
 	}
-	for id, reason := range rejected {
-		failed[id], err = reason, errRetry
+	for _, w := range group {
+		record := l.Conflict(w.id)
+		ly := l.Layer(record.Layer)
+		c, judged := docket.find(ly, ly.Identity(record.Key()))
+		switch {
+		case !judged:
+		case !c.rejected():
+			record.Resolution = ledger.KeptUnit
+			l.Mention(record)
+		case c.Cause.Code != record.Cause.Code:
+			record.Cause, record.Central, record.Opened = c.Cause, c.Prior, l.Open().Seq
+			l.Mention(record)
+		}
+		if judged && slices.Contains(dependents, c.Cause.Code) {
+			left = append(left, w)
+		}
 	}
 	l.End(false)
-	return err
+	return left, l.Advance()
+}
+
+// addWaiting adds a record's edit, unless a question about it is still open.
+func (d *Docket) addWaiting(c *ledger.Conflict) error {
+	ly := d.l.Layer(c.Layer)
+	base, unit, question := d.l.Meant(c)
+	if question.IsZero() {
+		return d.Add(ly, []bundle.Change{policy.Edit(&ly.Layer, base, unit)})
+	}
+	if question.Code != c.Cause.Code || !slices.Equal(question.Fields, c.Cause.Fields) {
+		c.Cause = question
+		d.l.Mention(c)
+	}
+	return nil
 }

@@ -44,6 +44,7 @@ func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved i
 		n := l.number(ly, b)
 		if n.known && n.key != keys[i] && l.vacate(ly, b, n.key) && !left[n.key] {
 			moves, left[n.key] = append(moves, store.Move{From: n.key, To: keys[i]}), true
+			l.noteVacated(ly, b, n.key)
 		}
 		if n != (number{keys[i], true, true}) || l.holder(ly, keys[i]) != (holder{b, b}) {
 			l.setNumber(ly, b, keys[i], true)
@@ -84,6 +85,8 @@ func (l *Ledger) evict(ly *Layer, keys []int64) error {
 		l.vacate(ly, birth, key)
 		l.setNumber(ly, birth, moves[i].To, false)
 		l.setHolder(ly, moves[i].To, holder{now: birth})
+		l.noteVacated(ly, birth, key)
+		l.noteProvisional(ly, birth, moves[i])
 	}
 	return l.renumber(ly, moves)
 }
@@ -107,6 +110,7 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 			var free []int64
 			if free, err = l.free(of, 1); err == nil {
 				l.occupy(of, *cell, free[0])
+				l.noteProvisional(of, *cell, store.Move{From: noProposal, To: free[0]})
 			}
 		case h.now != h.final:
 			taken[of] = append(taken[of], n.key)
@@ -120,22 +124,6 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 	return err
 }
 
-// NewBirth returns the key of a row that satchel itself adds to a numbered layer.
-// It is the same at every node, so it proposes no number.
-func (l *Ledger) NewBirth(ly *Layer, identity []byte) (bundle.Value, error) {
-	birth := bundle.Value{Kind: bundle.Birth, Data: string(identity), Num: noProposal}
-	key := make(bundle.Row, len(ly.Columns))
-	if key[ly.Key[0]] = birth; l.IsCentral() || l.Record(ly, ly.Identity(key)).Known() {
-		return birth, nil
-	}
-	free, err := l.free(ly, 1)
-	if err != nil {
-		return bundle.Value{}, err
-	}
-	l.occupy(ly, birth, free[0])
-	return birth, nil
-}
-
 // keyLimits keep a stray huge number from using up a layer's keys for everyone.
 var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt32: 1 << 30}
 
@@ -143,11 +131,11 @@ var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt3
 const noProposal = 1 << 52
 
 // Number gives, at central, a final number to each birth in the set that has
-// none: the one that it was born with if that was never used, else the next free
-// one. The births are the first cell of each item.
-func (l *Ledger) Number(births *Set) error {
+// none: the one that it was born with if that was never used and is in no other
+// node's block, else a free one. The births are the first cell of each item.
+func (l *Ledger) Number(births *Set, by Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
-	for _, choose := range []func(*Layer, []bundle.Value) ([]bundle.Value, []int64, error){l.proposed, l.following} {
+	for _, choose := range []func(*Layer, []bundle.Value, Vantage) ([]bundle.Value, []int64, error){l.proposed, l.following} {
 		for ly, items := range births.All() {
 			values, wanted := make([]bundle.Value, len(items)), make([]string, len(items))
 			for i, it := range items {
@@ -155,7 +143,7 @@ func (l *Ledger) Number(births *Set) error {
 			}
 			l.state.prefetch(wanted)
 			values = slices.DeleteFunc(values, func(b bundle.Value) bool { return l.number(ly, b).final })
-			values, keys, err := choose(ly, values)
+			values, keys, err := choose(ly, values, by)
 			if err != nil {
 				return err
 			}
@@ -167,32 +155,53 @@ func (l *Ledger) Number(births *Set) error {
 	return l.err
 }
 
-func (l *Ledger) proposed(ly *Layer, births []bundle.Value) (chosen []bundle.Value, keys []int64, err error) {
+func (l *Ledger) proposed(ly *Layer, births []bundle.Value, by Vantage) (chosen []bundle.Value, keys []int64, err error) {
 	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
 	if !ok {
 		limit = noProposal
 	}
+	limit = min(max(limit, l.aboveBlocks(ly)+limit/1024), noProposal)
+	reserved := l.othersBlocks(ly, by.Author)
 	proposals := make([]int64, len(births))
 	for i, b := range births {
 		proposals[i] = b.Num
-	}
-	used := l.used(ly, proposals)
-	for _, b := range births {
-		if h := l.holder(ly, b.Num); !used[b.Num] && (h.now == b || h.now.Kind == bundle.Unset && b.Num < limit) {
-			used[b.Num] = true
-			chosen, keys = append(chosen, b), append(keys, b.Num)
+		if t, ok := l.proposals.Get(ly, b.Data); ok && b.Num == noProposal {
+			proposals[i] = int64(t.Nums[0])
 		}
 	}
+	used := l.used(ly, proposals)
+	for i, b := range births {
+		key := proposals[i]
+		h := l.holder(ly, key)
+		if !used[key] && (h.now == b || h.now.Kind == bundle.Unset && key < limit && !inBlocks(reserved, key)) {
+			used[key] = true
+			chosen, keys = append(chosen, b), append(keys, key)
+		}
+	}
+	l.noteUsed(ly, by.Author, keys)
 	return chosen, keys, nil
 }
 
-func (l *Ledger) following(ly *Layer, births []bundle.Value) ([]bundle.Value, []int64, error) {
+func (l *Ledger) following(ly *Layer, births []bundle.Value, by Vantage) ([]bundle.Value, []int64, error) {
+	for _, b := range births {
+		if b.Num < noProposal {
+			l.addTenure(by.Author, ly, b.Num, tenure{birth: b, from: by.Revision, until: forever, told: l.open.Seq})
+		}
+	}
 	keys, err := l.free(ly, len(births))
 	return births, keys, err
 }
 
-// used finds the keys that a row has had, or that an orphan refers to.
+// used finds the keys that a row of the layer's series has had, or that an orphan refers to.
 func (l *Ledger) used(ly *Layer, keys []int64) map[int64]bool {
+	used := map[int64]bool{}
+	for _, o := range l.series(ly) {
+		l.findUsed(o, keys, used)
+	}
+	return used
+}
+
+func (l *Ledger) findUsed(ly *Layer, keys []int64, used map[int64]bool) {
 	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
 	byID := map[string]int64{}
 	for i, key := range keys {
@@ -201,9 +210,8 @@ func (l *Ledger) used(ly *Layer, keys []int64) map[int64]bool {
 		wanted = append(wanted, ownerKey(ly, key), keyBase+ly.key+ids[i])
 	}
 	l.state.prefetch(wanted)
-	used := map[int64]bool{}
 	for i, key := range keys {
-		used[key] = l.holder(ly, key).final.Kind == bundle.Birth || l.state.get(keyBase+ly.key+ids[i]) != ""
+		used[key] = used[key] || l.holder(ly, key).final.Kind == bundle.Birth || l.state.get(keyBase+ly.key+ids[i]) != ""
 	}
 	for _, k := range ly.Inbound {
 		if k.ToKey() {
@@ -214,5 +222,4 @@ func (l *Ledger) used(ly *Layer, keys []int64) map[int64]bool {
 			}
 		}
 	}
-	return used
 }

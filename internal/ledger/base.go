@@ -17,6 +17,9 @@ const (
 	Altered
 	// Behind means that the table would not take the base row, and holds an older one.
 	Behind
+	// Apart means that the table holds a version that is no edit to send, as one
+	// that another copy of the database has sent. The next import replaces it.
+	Apart
 )
 
 // Record is what the base knows of one row. It outlives the row, so that the
@@ -59,6 +62,15 @@ func (r Record) with(row bundle.Row) Record {
 	r.Row, r.Fit, r.Stored, r.Mend = row, Exact, nil, false
 	return r
 }
+
+// apart returns r for a table that holds row, whatever the base has.
+func (r Record) apart(row bundle.Row) Record {
+	r.Fit, r.Stored, r.Mend = Apart, row, true
+	return r
+}
+
+// isOtherVersion reports whether the table's row is more than a respelling of the base row.
+func (r Record) isOtherVersion() bool { return r.Fit == Behind || r.Fit == Apart }
 
 func (r Record) encode() string {
 	if !r.Known() {
@@ -124,7 +136,7 @@ func (l *Ledger) storeCiting(ly *Layer, id string, old, now Record, flags uint64
 	}
 	l.link(ly, id, old.Row, now.Row)
 	if now.Last != nil && old.Last == nil {
-		l.state.put(keyDied+be64(l.Now.Unix()/day)+ly.key+id, present)
+		l.state.put(keyDied+be64(l.Meta.Age/day)+ly.key+id, present)
 	}
 	if now.Mend {
 		l.state.put(keyMend+ly.key+id, present)

@@ -41,8 +41,18 @@ func (l *Ledger) binds(n *fileName, c citation, f *diskFile) bool {
 }
 
 // waits reports whether a name has to be left as it is, since a layer that cites it takes no edits now.
-func (n *fileName) waits() bool {
-	return n.is(func(c citation) bool { return c.layer.Held != "" || c.layer.Absent })
+// It waits too if its file has changed from a version whose row is still to come back after a restore.
+func (l *Ledger) waits(n *fileName) bool {
+	return n.is(func(c citation) bool {
+		if c.layer.Held != "" || c.layer.Absent {
+			return true
+		}
+		if !c.bound || c.conflict || c.fault != "" || !l.wasRestored(l.Meta.Node.ID) {
+			return false
+		}
+		f, _ := l.look(c.path)
+		return f != nil && f.Knew == c.sum && f.Was != (bundle.Sum{}) && !n.is(func(o citation) bool { return o.sum == f.Was && !o.conflict || !o.bound && o.own })
+	})
 }
 
 // bindFiles writes, into the open revision, the contents of the files that are new or changed.
@@ -50,13 +60,14 @@ func (l *Ledger) bindFiles() error {
 	if !l.Meta.Files {
 		return nil
 	}
+	l.replayFiles()
 	l.rescan()
 	for names := range l.untended("") {
 		l.FilesChanged = true
 		var keys []string
 		var settled []shelf.Path
 		cells := map[citation]bundle.Value{}
-		for _, n := range slices.DeleteFunc(names, (*fileName).waits) {
+		for _, n := range slices.DeleteFunc(names, l.waits) {
 			for _, c := range n.citations {
 				if c.fault != "" {
 					continue
@@ -105,7 +116,7 @@ func (l *Ledger) prefetchCiters(batch []citer) {
 // bind changes nothing in the table, which holds only the path.
 func (l *Ledger) bind(c citer, cell bundle.Value) {
 	old := l.Record(c.layer, c.id)
-	if old.Fit == Behind {
+	if old.isOtherVersion() {
 		return
 	}
 	row := slices.Clone(old.Row)

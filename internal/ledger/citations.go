@@ -45,6 +45,18 @@ func (ly *Layer) folders() (dirs map[int]string) {
 	return dirs
 }
 
+// awaitsFile reports whether a row or a patch names a file that no node has had yet.
+func (ly *Layer) awaitsFile(row bundle.Row) bool {
+	for i, v := range row {
+		if dir := ly.Columns[i].Attachments; dir != "" && v.Kind == bundle.Text {
+			if _, err := shelf.Parse(dir, v.Data); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // nameOf returns the key of the name that a cell cites, or "".
 func nameOf(dir string, cell bundle.Value) string {
 	text := Plain(cell)
@@ -79,7 +91,8 @@ func (l *Ledger) cite(ly *Layer, id string, old, now bundle.Row, flags uint64) {
 			l.untend(name)
 		}
 		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == bundle.File) {
-			l.state.put(keyCited+name+place, Tuple{[]uint64{flags, l.open.Seq}, []bundle.Row{{after}}}.encode())
+			own := after.Kind == bundle.Text && l.state.get(keyOwnName+name+ly.key+id) != ""
+			l.state.put(keyCited+name+place, Tuple{[]uint64{flags | citedHere*flag(own), l.open.Seq}, []bundle.Row{{after}}}.encode())
 			l.untend(name)
 		}
 	}

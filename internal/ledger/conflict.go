@@ -1,11 +1,15 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"iter"
 
+	"github.com/google/uuid"
+
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -14,6 +18,64 @@ type Conflict struct {
 	bundle.Conflict `msgpack:",inline"`
 	// Mentioned is this node's last revision to make, complete or close it.
 	Mentioned uint64 `msgpack:"Mentioned"`
+	// Aged is the node's age when the record last changed.
+	Aged int64 `msgpack:"Aged,omitempty"`
+	// Seen is the last of central's revisions that the author had, and Opened the one that made the record.
+	Seen   uint64 `msgpack:"Seen,omitempty"`
+	Opened uint64 `msgpack:"Opened,omitempty"`
+	// Answered says, at central, that the author's own choice has arrived.
+	Answered bool `msgpack:"Answered,omitempty"`
+	// SupersededBy is the author's revision whose edit took the place of this one.
+	SupersededBy uint64 `msgpack:"SupersededBy,omitempty"`
+	// Shown stands for the rows as a person was last shown them.
+	Shown string `msgpack:"Shown,omitempty"`
+}
+
+// The ways in which a conflict ends.
+const (
+	KeptCentral = "central"
+	KeptUnit    = "unit"
+	TookColumns = "columns"
+	KeptBoth    = "both"
+	// SupersededEdit means that no choice was left to make.
+	SupersededEdit = "superseded"
+)
+
+// SetVersions takes the rows of the record's own edit, and adds what else the record knows.
+func (c *Conflict) SetVersions(base, unit bundle.Row) {
+	over := func(row, cells bundle.Row) bundle.Row { return row.Patched(cells[:min(len(cells), len(row))]) }
+	c.Base, c.Unit = over(base, c.OverBase), over(unit, c.OverUnit)
+	if c.Added && unit != nil {
+		c.Base = nil
+	} else if base == nil {
+		c.Base = c.OverBase
+	}
+}
+
+// Words returns why the edit did not go in, for people.
+func (c *Conflict) Words() string { return reason.Words(c.Cause) }
+
+// Outgoing returns the record as it travels.
+func (c *Conflict) Outgoing() *bundle.Conflict {
+	out := c.Conflict
+	out.Reason = c.Words()
+	return &out
+}
+
+// CopyKey returns the key of the row that keeping both versions adds, if the layer's
+// kind of key can be made up. It is the same at both ends, so that two such choices make one copy.
+func (c *Conflict) CopyKey(ly *Layer) (key bundle.Row, ok bool) {
+	seed, at := sha256.Sum256([]byte("copy of "+c.ID)), ly.Key[0]
+	key = make(bundle.Row, len(ly.Columns))
+	switch {
+	case ly.Numbered:
+		key[at] = bundle.Value{Kind: bundle.Birth, Data: string(seed[:bundle.BirthSize]), Num: noProposal}
+	case len(ly.Key) == 1 && ly.Columns[at].Type == bundle.TypeUUID:
+		key[at] = bundle.TextValue(uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(seed[:]))).String())
+	default:
+		return nil, false
+	}
+	return key, true
 }
 
 // ConflictID names the conflict of one row in one revision.
@@ -49,6 +111,7 @@ func (l *Ledger) decodeConflict(s string) *Conflict {
 	if c != nil && l.byID[c.Layer] != nil {
 		ly := l.byID[c.Layer]
 		c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
+		c.OverBase, c.OverUnit = ly.partial(c.OverBase), ly.partial(c.OverUnit)
 	}
 	return c
 }
@@ -62,12 +125,56 @@ func (l *Ledger) PutConflict(c *Conflict) {
 	if l.Meta.Files {
 		l.citeConflict(l.Conflict(c.ID), c)
 	}
+	c.Aged = l.Meta.Age
 	l.state.put(keyConflict+c.ID, encode(l, c))
-	l.state.put(keyOpen+be32(c.Layer)+c.ID, open)
-	if ly := l.byID[c.Layer]; l.IsCentral() {
-		l.state.put(keyPin+be64(c.Author)+ly.key+ly.Identity(c.Key())+c.ID, open)
+	l.indexConflict(c, open)
+}
+
+// anyUnit stands, in the index by row, for whichever unit has offered a lost version.
+const anyUnit = bundle.NodeID(0)
+
+func (l *Ledger) indexConflict(c *Conflict, open string) {
+	ly := l.byID[c.Layer]
+	row := ly.key + ly.Identity(c.Key()) + c.ID
+	l.state.put(keyOpen+ly.key+c.ID, open)
+	l.state.put(keyPin+be64(c.Author)+row, open)
+	if c.Cause.Code == reason.Lost {
+		l.state.put(keyPin+be64(anyUnit)+row, open)
 	}
 	l.ConflictsChanged = true
+}
+
+// HasOpen reports whether a unit has an open record in a layer.
+func (l *Ledger) HasOpen(unit bundle.NodeID, ly *Layer) bool {
+	for range l.state.scan(keyPin + be64(unit) + ly.key) {
+		return true
+	}
+	return false
+}
+
+// OpenOn returns the ids of a unit's open records about each of the rows.
+func (l *Ledger) OpenOn(unit bundle.NodeID, ly *Layer, ids []string) map[string][]string {
+	open := map[string][]string{}
+	for found := range l.matches(keyPin+be64(unit)+ly.key, ids) {
+		for _, m := range found {
+			open[m.Target] = append(open[m.Target], m.ID)
+		}
+	}
+	return open
+}
+
+// HasOffers reports whether an open record offers a lost version of a row of the layer.
+func (l *Ledger) HasOffers(ly *Layer) bool { return l.HasOpen(anyUnit, ly) }
+
+// OffersOn returns the ids of the open records that offer a lost version of each of the rows.
+func (l *Ledger) OffersOn(ly *Layer, ids []string) map[string][]string {
+	return l.OpenOn(anyUnit, ly, ids)
+}
+
+// MarkShown records what a person was shown of a conflict.
+func (l *Ledger) MarkShown(c *Conflict, shown string) {
+	c.Shown = shown
+	save(l, keyConflict+c.ID, c)
 }
 
 // Mention stores a record as part of the open revision, so that it travels.
@@ -82,8 +189,7 @@ func (l *Ledger) Mention(c *Conflict) {
 func (l *Ledger) DropConflict(c *Conflict) {
 	l.citeConflict(c, nil)
 	l.state.put(keyConflict+c.ID, "")
-	l.state.put(keyOpen+be32(c.Layer)+c.ID, "")
-	l.ConflictsChanged = true
+	l.indexConflict(c, "")
 }
 
 func (l *Ledger) conflicts(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
@@ -154,7 +260,10 @@ func (l *Ledger) Relock() error {
 		}
 		batch := store.Batcher{To: func(keys []bundle.Row) error { return l.lock(ly, keys) }}
 		for c := range l.OpenConflicts(ly) {
-			l.Fail(batch.Add(ly.KeyOf(c.Key())))
+			// An offer of what central lost is no edit of this unit's, and must not stop its work.
+			if c.Cause.Code != reason.Lost {
+				l.Fail(batch.Add(ly.KeyOf(c.Key())))
+			}
 		}
 		l.Fail(batch.Flush())
 	}

@@ -25,6 +25,23 @@ type diskFile struct {
 	Was bundle.Sum `msgpack:"Was"`
 	// Cited says that a row has named this content here.
 	Cited bool `msgpack:"Cited"`
+	// Former holds the last contents that rows have named here before.
+	Former []bundle.Sum `msgpack:"Former,omitempty"`
+	// Knew is the content that the database knew before it caught up with the folder's log.
+	Knew bundle.Sum `msgpack:"Knew,omitempty"`
+}
+
+// formerAnd returns Former for the time when the content next has taken f's place.
+func (f *diskFile) formerAnd(next bundle.Sum) []bundle.Sum {
+	const kept = 16
+	if f == nil {
+		return nil
+	}
+	former := slices.Clone(f.Former)
+	if f.Cited && f.Sum != next && !slices.Contains(former, f.Sum) {
+		former = append(former, f.Sum)
+	}
+	return former[max(len(former)-kept, 0):]
 }
 
 func diskKey(p shelf.Path) string { return keyOnDisk + shelf.Key(p.String()) }
@@ -92,14 +109,19 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 		return nil, err
 	case old != nil && old.Sum == now.Sum:
 		now.Was, now.Cited = old.Was, old.Cited
+	case old != nil && slices.Contains(old.Former, now.Sum):
+		// An earlier version is back, as when an old copy of the folder is put over the new.
 	case old != nil && l.keptAside(old, false):
 		// satchel replaced it, in a time that the database has lost to a kill or a restore.
 	case old != nil && l.keptAside(now, true):
-		// A file that satchel moved away is back, as when an old copy of the folder is put over the new.
+		// So is a file that satchel has moved away.
 	case old != nil:
 		if now.Was = old.Was; old.Was == (bundle.Sum{}) {
 			now.Was = old.Sum
 		}
+	}
+	if old != nil && now != nil {
+		now.Former, now.Knew = old.formerAnd(now.Sum), old.Knew
 	}
 	if old != nil && (now == nil || old.Sum != now.Sum) {
 		l.untend(p.Key())

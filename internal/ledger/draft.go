@@ -11,7 +11,7 @@ import (
 // amended before any of it reaches the tables.
 type Draft struct {
 	l *Ledger
-	// rows holds the row or nil, and the cells that its author must be told of.
+	// rows holds the row or nil, the cells that its author must be told of, and what it sent in those.
 	rows *Set
 	// links indexes the references of every version that was ever put.
 	links *Set
@@ -48,8 +48,15 @@ func (d *Draft) Row(ly *Layer, id string) bundle.Row {
 func (d *Draft) Put(ly *Layer, id string, row bundle.Row) { d.PutEcho(ly, id, row, nil) }
 
 // PutEcho is Put for a row whose author has other values in the cells that are set in echo.
-func (d *Draft) PutEcho(ly *Layer, id string, row, echo bundle.Row) {
-	d.rows.Put(ly, id, Tuple{Rows: []bundle.Row{row, echo}})
+func (d *Draft) PutEcho(ly *Layer, id string, row, echo bundle.Row) { d.put(ly, id, row, echo, nil) }
+
+// PutRewritten is Put for a row in which satchel has replaced the cells that are set in sent.
+func (d *Draft) PutRewritten(ly *Layer, id string, row, echo, sent bundle.Row) {
+	d.put(ly, id, row, sent.Patched(echo), sent)
+}
+
+func (d *Draft) put(ly *Layer, id string, row, echo, sent bundle.Row) {
+	d.rows.Put(ly, id, Tuple{Rows: []bundle.Row{row, echo, sent}})
 	for _, key := range d.l.linkEntries(ly, row) {
 		d.links.Put(ly, key+id, Tuple{})
 	}
@@ -90,6 +97,18 @@ func (d *Draft) Parents(k Link, targets []string) map[string]string {
 		}
 	}
 	return found
+}
+
+// EverOffered reports whether any row has had a target that is not its key.
+func (d *Draft) EverOffered(k Link, target string) bool {
+	stem := keyTarget + k.key
+	for range d.l.matches(stem, []string{target}) {
+		return true
+	}
+	for range d.links.Batches(k.Parent, stem+target) {
+		return true
+	}
+	return false
 }
 
 // matching takes candidates from both indexes, and keeps those that the draft's row bears out.
@@ -136,6 +155,9 @@ func (d *Draft) Record() error {
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
 				rec = l.log(ly, it.ID, old, change{old.Row, row, echo, echo != nil})
+			}
+			if sent := it.Rows[2]; sent != nil {
+				rec.Sent = sent
 			}
 			if wanted(ly, old, row) {
 				rec = rec.with(row)
@@ -221,6 +243,11 @@ func (l *Ledger) Mend() error {
 			}
 		}
 	}
+	return d.mend()
+}
+
+// mend writes a draft that holds only base rows.
+func (d *Draft) mend() error {
 	if d.rows.Empty() {
 		return nil
 	}
@@ -228,6 +255,6 @@ func (l *Ledger) Mend() error {
 		return err
 	}
 	d.adopt()
-	_, err := l.settle(noise)
+	_, err := d.l.settle(noise)
 	return err
 }

@@ -39,7 +39,13 @@ func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
 	case at.Exists:
 		return false, l.materialize(ly, func() error { return l.fit(ly) })
 	}
-	err = l.materialize(ly, func() error { return l.Tx.Create(&ly.Layer, l.definitions()) })
+	err = l.materialize(ly, func() error {
+		if err := l.Tx.Create(&ly.Layer, l.definitions()); err != nil {
+			return err
+		}
+		// The SQL in a definition lacks a column that was added while central's table was unfit.
+		return l.addColumnsWhere(ly, func(c *bundle.Column) bool { return c.Tag != 0 })
+	})
 	return !ly.Absent, err
 }
 
@@ -57,8 +63,12 @@ func (l *Ledger) materialize(ly *Layer, fn func() error) error {
 
 // addColumns gives a table those of its layer's columns that it lacks, but for the key and the geometry.
 func (l *Ledger) addColumns(ly *Layer) error {
+	return l.addColumnsWhere(ly, func(c *bundle.Column) bool { return !ly.IsKey(ly.Column(c.Name)) })
+}
+
+func (l *Ledger) addColumnsWhere(ly *Layer, wanted func(*bundle.Column) bool) error {
 	return l.Tx.Alter(&ly.Layer, slices.DeleteFunc(columnChanges(nil, ly.Columns), func(c store.ColumnChange) bool {
-		return c.New.Spatial != nil || ly.IsKey(ly.Column(c.New.Name))
+		return c.New.Spatial != nil || !wanted(c.New)
 	}))
 }
 

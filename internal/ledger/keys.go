@@ -42,8 +42,14 @@ const (
 	keyCensus   = "U" // unit → bundle.Census, at an admin unit
 	keyArrivals = "A" // → the last answers that a unit applied
 	keyClaim    = "K" // node → Claim
-	keyRevoked  = "V" // key → the invite with that key is revoked or replaced
+	keyRevoked  = "V" // key → the invite with that key is revoked or replaced; at a unit, central's signature
 	keyRoster   = "R" // unit → bundle.Unit, at an admin unit
+
+	keyBlocks  = "B" // layer, node → allotment
+	keyVacated = "v" // node, layer, number → the births that had it there, and have another now
+	keyMove    = "y" // seq, layer, from → the birth that moved aside before that revision, and where to
+	keyDoubt   = "Y" // layer, number → an editor may still take it for the row that had it
+	keyRun     = "z" // unit, layer, start → a run of saves that central has judged
 
 	keyCited    = "F" // file name, layer, column, row or conflict → the cell names that file
 	keyUntended = "T" // file name → something about it has changed
@@ -51,6 +57,9 @@ const (
 	keyWanted   = "X" // sum, file name → the content is not under that name
 	keyOnDisk   = "D" // path → diskFile
 	keyContent  = "H" // sum, path → the path holds that content
+	keyFileLog  = "J" // the log's name → how much of it the database has
+	keyOwnName  = "O" // file name, layer, row → the row was made here, in a time that the database has lost
+	keyAwaited  = "a" // unit, layer, row → the unit has named a file that it has yet to send
 	keyQueued   = "Q" // peer, sum → the file is to be sent
 	keyGave     = "G" // unit, sum → a row of the unit's named the file, so central may ask it
 	keyHeld     = "q" // peer, sum → the peer has the file, or no use for it

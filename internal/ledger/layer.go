@@ -21,6 +21,8 @@ type Layer struct {
 	Table store.Table
 	// Inbound lists the references to this layer.
 	Inbound []Link
+	// Pointed lists those of the pointers to it that the database enforces.
+	Pointed []Link
 
 	key string
 }
@@ -34,6 +36,15 @@ type Status struct {
 	// every one that this node has.
 	NextKey  int64 `msgpack:"NextKey"`
 	NextFree int64 `msgpack:"NextFree"`
+	// Reserved is, at central, above every block. Placed is the number that satchel last left
+	// the table's counter at, and Sequence names that counter if other tables can share it.
+	Reserved int64  `msgpack:"Reserved,omitempty"`
+	Placed   int64  `msgpack:"Placed,omitempty"`
+	Sequence string `msgpack:"Sequence,omitempty"`
+	// Doubted is the age at which a number last moved while an editor may have held it.
+	Doubted int64 `msgpack:"Doubted,omitempty"`
+	// ForeignSum is a hash of the table's foreign keys, as they were last read.
+	ForeignSum uint64 `msgpack:"ForeignSum,omitempty"`
 	// Births says that some row has a birth id.
 	Births bool `msgpack:"Births"`
 	// Added and Changed are the central revisions that made and last altered the definition.
@@ -41,6 +52,8 @@ type Status struct {
 	Changed uint64 `msgpack:"Changed"`
 	// Held says why the layer waits for a person. Each seal decides anew.
 	Held string `msgpack:"Held"`
+	// HeldDeletes counts the deleted rows, if those are why.
+	HeldDeletes int64 `msgpack:"HeldDeletes,omitempty"`
 	// Tied names a held layer that shares numbered keys with this one. Neither
 	// can be renumbered without the other, so neither takes central's changes.
 	Tied string `msgpack:"Tied"`
@@ -86,7 +99,8 @@ type Status struct {
 	Refused string `msgpack:"Refused"`
 	// Locked says that some row is locked.
 	Locked bool `msgpack:"Locked"`
-	// Waiting says that central turned edits away only because the layer was held.
+	// Waiting says that central turned edits away only because the layer was held, or
+	// because of a question about one of its columns, which may since have been answered.
 	Waiting bool `msgpack:"Waiting"`
 	// Backup is the file in which the rows were saved that the table had before.
 	Backup string `msgpack:"Backup"`
@@ -109,24 +123,24 @@ func (l *Ledger) tie() {
 	for spread := !l.IsCentral(); spread; {
 		spread = false
 		for _, ly := range l.layers {
-			for _, c := range ly.Columns {
-				switch cause := frozen[c.Numbers]; {
-				case c.Numbers == 0 || ly.Absent || ly.Dropped:
+			for i := range ly.Columns {
+				of := l.keysIn(ly, i)
+				// Its rows would arrive with numbers that mean other rows here.
+				for _, parent := range l.layers {
+					if of == 0 && frozen[parent.ID] != "" && !ly.Frozen() && l.likelyRefers(ly, i, parent) {
+						of = parent.ID
+					}
+				}
+				switch cause := frozen[of]; {
+				case of == 0 || ly.Absent || ly.Dropped:
 				case cause != "" && !ly.Frozen():
 					ly.Tied, spread = cause, true
 				case cause == "" && ly.Frozen():
-					frozen[c.Numbers], spread = cmp.Or(ly.Tied, ly.Name), true
+					frozen[of], spread = cmp.Or(ly.Tied, ly.Name), true
 				}
 			}
 		}
 	}
-}
-
-// Link is one reference, with both of its ends.
-type Link struct {
-	bundle.Reference
-	Child, Parent *Layer
-	key           string
 }
 
 // Layers returns every layer, parents before their children.
@@ -137,18 +151,6 @@ func (l *Ledger) AllLayers() []*Layer { return l.all }
 
 // Layer returns the layer with the given id, or nil.
 func (l *Ledger) Layer(id bundle.LayerID) *Layer { return l.byID[id] }
-
-// Outbound lists the references of ly to layers that this node has.
-func (l *Ledger) Outbound(ly *Layer) []Link {
-	var links []Link
-	for i, r := range ly.References {
-		if parent := l.byID[r.Layer]; parent != nil && !parent.Retired && !ly.Retired &&
-			slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 && !ly.Columns[r.Columns[0]].Dropped {
-			links = append(links, Link{r, ly, parent, ly.key + string([]byte{byte(i >> 8), byte(i)})})
-		}
-	}
-	return links
-}
 
 func (l *Ledger) loadLayers() {
 	for pairs := range l.state.scan(keyStatus, keyLayer) {
@@ -179,14 +181,18 @@ func (l *Ledger) arrange() {
 			return
 		}
 		seen[ly] = true
-		for _, link := range l.Outbound(ly) {
+		for _, link := range l.enforced(ly) {
 			visit(link.Parent)
-			link.Parent.Inbound = append(link.Parent.Inbound, link)
+			if link.numbers == nil {
+				link.Parent.Inbound = append(link.Parent.Inbound, link)
+			} else {
+				link.Parent.Pointed = append(link.Parent.Pointed, link)
+			}
 		}
 		l.layers = append(l.layers, ly)
 	}
 	for _, ly := range all {
-		ly.Inbound = nil
+		ly.Inbound, ly.Pointed = nil, nil
 	}
 	for _, ly := range all {
 		visit(ly)
@@ -199,7 +205,7 @@ func (l *Ledger) arrange() {
 func (l *Ledger) Define(defs []*bundle.Layer) {
 	before := map[*Layer][]bundle.Reference{}
 	references := func(ly *Layer) (refs []bundle.Reference) {
-		for _, link := range l.Outbound(ly) {
+		for _, link := range l.enforced(ly) {
 			refs = append(refs, link.Reference)
 		}
 		return refs
@@ -216,6 +222,8 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 		folders := ly.folders()
 		l.shed(ly, def)
 		columns := ly.Columns
+		// Central's base has plain numbers where it is now to have birth ids.
+		ly.Rescan = ly.Rescan || l.IsCentral() && !ly.Absent && len(def.References) > len(ly.References)
 		ly.Layer, ly.Changed, ly.Retired = *def, l.open.Seq, false
 		save(l, keyLayer+ly.key, def)
 		l.recite(ly, folders)
@@ -279,9 +287,11 @@ func (l *Ledger) Adopt(ly *Layer) error {
 		l.Progress.Add(int64(len(rows)))
 		return l.err
 	})
-	if err == nil && ly.Numbered {
-		ly.NextKey, err = l.Tx.Advance(&ly.Layer, 1)
+	if err != nil || !ly.Numbered {
+		return err
 	}
+	ly.Sequence = ly.Table.Sequence
+	ly.NextKey, err = l.Tx.Advance(&ly.Layer, 1)
 	return err
 }
 

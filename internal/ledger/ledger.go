@@ -10,6 +10,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -29,20 +30,28 @@ type Env struct {
 	Now      time.Time
 	Random   io.Reader
 	Progress progress.Watcher
-	// Grow orders a table's new columns, or else its new style, for the network.
-	Grow func(*Ledger, *Layer, *bundle.Style) error
+	// Grow orders, for the network, what a seal has found to be new about a table.
+	Grow func(*Ledger, *Layer, Growth) error
+	// LargestBlock, unless it is 0, bounds the blocks of numbers.
+	LargestBlock int64
+	// NotesDir is a unit's folder for the record of the notes that it has sealed.
+	NotesDir string
 	// Backup saves a table that is about to be replaced, and returns where.
 	Backup func(*Ledger, *Layer) (string, error)
 	// Place is where the attachments are. Rescan has a seal check all of them, however many.
-	Place  shelf.Place
-	Rescan bool
+	Place shelf.Place
+	// FileLog is the path of the log of what was done to them.
+	FileLog string
+	Rescan  bool
 	// Glance reads only known files whose size has changed, and writes none. It is for a transaction that is undone.
 	Glance bool
 }
 
 // Meta is the state of the node as a whole.
 type Meta struct {
-	Format  int         `msgpack:"Format"`
+	Format int `msgpack:"Format"`
+	// Store is the version of the store's own tables.
+	Store   int         `msgpack:"Store,omitempty"`
 	Network string      `msgpack:"Network"`
 	Node    bundle.Peer `msgpack:"Node"`
 	// Head is this node's last revision.
@@ -53,6 +62,8 @@ type Meta struct {
 	Acked    uint64          `msgpack:"Acked"`
 	// Stranded says that a unit keeps rows from a state that central has lost.
 	Stranded bool `msgpack:"Stranded"`
+	// Apart says that a unit's tables have rows that only an answer can put right.
+	Apart bool `msgpack:"Apart,omitempty"`
 	// Serial counts the bundles made.
 	Serial     uint64 `msgpack:"Serial"`
 	AllowEdits bool   `msgpack:"AllowEdits"`
@@ -73,6 +84,18 @@ type Meta struct {
 	KeysSaved int `msgpack:"KeysSaved"`
 	// Recoveries are the restores that were noticed.
 	Recoveries []Recovery `msgpack:"Recoveries"`
+	// Restored is when central noticed that it was restored, until a person has
+	// seen to that. RestoredAt is the revision that it had then.
+	Restored   int64  `msgpack:"Restored,omitempty"`
+	RestoredAt uint64 `msgpack:"RestoredAt,omitempty"`
+	// Revoked counts the invites that are known to have ended.
+	Revoked int `msgpack:"Revoked,omitempty"`
+	// Age is the node's own clock, which started at FirstAge. Clock is the machine's when Age last followed it.
+	Age      int64 `msgpack:"Age,omitempty"`
+	FirstAge int64 `msgpack:"FirstAge,omitempty"`
+	Clock    int64 `msgpack:"Clock,omitempty"`
+	// Projects holds a hash for each stored QGIS project whose relations have been read.
+	Projects []uint64 `msgpack:"Projects,omitempty"`
 	// Files says that a layer has, or had, attachments. FileCount counts those known on the disk, and Missing the names that lack theirs.
 	Files     bool  `msgpack:"Files"`
 	FileCount int64 `msgpack:"FileCount"`
@@ -88,6 +111,8 @@ type Ledger struct {
 	ConflictsChanged bool
 	// FilesChanged asks for [Ledger.Shelve]. Rescanned says that a seal has checked every file.
 	FilesChanged, Rescanned bool
+	// SealedNotes are to go into NotesDir once the transaction has committed, and else be deleted.
+	SealedNotes []NotesFile
 
 	// layers are those under sync; all has the retired ones after them.
 	layers, all []*Layer
@@ -100,9 +125,14 @@ type Ledger struct {
 	file           *scratch.File
 	sets           uint32
 	files          *shelf.Shelf
+	fileLog        *fileLog
 	// turnedUp holds contents that were found on the disk, until they are announced.
 	turnedUp []bundle.Sum
-	err      error
+	// unseen holds the provisional numbers given in this transaction, which no editor can have.
+	unseen *Set
+	// proposals holds, at central, the provisional numbers of births that were born with none.
+	proposals *Set
+	err       error
 	// detached says that the state is gone.
 	detached bool
 }
@@ -110,6 +140,7 @@ type Ledger struct {
 func newLedger(tx store.Tx, env Env) *Ledger {
 	l := &Ledger{Env: env, byID: map[bundle.LayerID]*Layer{}, names: map[bundle.NodeID]string{}}
 	l.Tx = projection{tx, l}
+	l.unseen, l.proposals = l.NewSet(), l.NewSet()
 	l.state = kv{state: tx, err: &l.err}
 	l.scratch = kv{err: &l.err, open: func() (_ store.State, err error) {
 		l.file, err = scratch.Open(env.Spool)
@@ -122,7 +153,8 @@ func newLedger(tx store.Tx, env Env) *Ledger {
 func New(tx store.Tx, env Env, meta Meta) *Ledger {
 	l := newLedger(tx, env)
 	l.Meta = meta
-	l.Meta.Format = Format
+	l.Meta.Format, l.Meta.Store = Format, store.Version
+	l.startAge()
 	return l
 }
 
@@ -135,10 +167,11 @@ func Open(tx store.Tx, env Env) (*Ledger, error) {
 		return nil, l.err
 	case meta == nil:
 		return nil, store.ErrNotInstalled
-	case meta.Format > Format:
-		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", meta.Format)
+	case meta.Format > Format || meta.Store > store.Version:
+		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", max(meta.Format, meta.Store))
 	}
 	l.Meta = *meta
+	l.tick()
 	l.loadLayers()
 	return l, l.err
 }
@@ -159,6 +192,9 @@ func (l *Ledger) Close(result error) error {
 	}
 	if l.files != nil {
 		l.files.Close()
+	}
+	if l.fileLog != nil {
+		result = cmp.Or(result, l.fileLog.Close())
 	}
 	if l.file != nil {
 		if err := l.file.Close(); result == nil {

@@ -13,6 +13,47 @@ import (
 // The ledger indexes references itself. Users' tables often have no index on a
 // foreign key, and a scan for each deleted parent would cost as much as the table.
 
+// Link is one reference, with both of its ends.
+type Link struct {
+	bundle.Reference
+	Child, Parent *Layer
+	key           string
+	// numbers is set for a pointer, whose cells hold the parent's number and not its birth id.
+	numbers *Ledger
+}
+
+// Outbound lists the references of ly to layers that this node has.
+func (l *Ledger) Outbound(ly *Layer) []Link { return l.links(ly, ly.References, 0) }
+
+// Pointers lists the pointers of ly to layers that this node has.
+func (l *Ledger) Pointers(ly *Layer) []Link {
+	// Their places follow any that a reference can have.
+	links := l.links(ly, ly.Pointers, 1<<15)
+	for i := range links {
+		links[i].numbers = l
+	}
+	return links
+}
+
+// enforced lists the references of ly, and those of its pointers that the database declares.
+func (l *Ledger) enforced(ly *Layer) []Link {
+	if ly.Pointers == nil {
+		return l.Outbound(ly)
+	}
+	return append(l.Outbound(ly), slices.DeleteFunc(l.Pointers(ly), func(k Link) bool { return !k.Declared })...)
+}
+
+func (l *Ledger) links(ly *Layer, references []bundle.Reference, firstPlace int) []Link {
+	var links []Link
+	for i, r := range references {
+		if parent := l.byID[r.Layer]; parent != nil && !parent.Retired && !ly.Retired &&
+			slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 && !ly.Columns[r.Columns[0]].Dropped {
+			links = append(links, Link{Reference: r, Child: ly, Parent: parent, key: ly.key + be32(uint32(firstPlace + i))[2:]})
+		}
+	}
+	return links
+}
+
 // ToKey reports whether the link refers to its parent's key, so that a target is a row's id.
 func (k Link) ToKey() bool { return slices.Equal(k.To, k.Parent.Key) }
 
@@ -20,7 +61,12 @@ func (k Link) ToKey() bool { return slices.Equal(k.To, k.Parent.Key) }
 func (k Link) Refers(child bundle.Row) string { return k.target(child, k.Columns) }
 
 // Offers returns the target by which a parent row is referred to, or "" for none.
-func (k Link) Offers(parent bundle.Row) string { return k.target(parent, k.To) }
+func (k Link) Offers(parent bundle.Row) string {
+	if k.numbers != nil {
+		parent = k.numbers.Local(k.Parent, parent)[0]
+	}
+	return k.target(parent, k.To)
+}
 
 func (k Link) target(row bundle.Row, at []int) string {
 	if row == nil || slices.ContainsFunc(at, func(i int) bool { return row[i].Kind <= bundle.Null }) {
@@ -31,7 +77,7 @@ func (k Link) target(row bundle.Row, at []int) string {
 
 // linkEntries yields the keys under which a row is indexed, but for its id.
 func (l *Ledger) linkEntries(ly *Layer, row bundle.Row) (keys []string) {
-	for _, k := range l.Outbound(ly) {
+	for _, k := range l.enforced(ly) {
 		if target := k.Refers(row); target != "" {
 			keys = append(keys, keyLink+k.key+target)
 		}
@@ -50,7 +96,8 @@ func (l *Ledger) linkEntries(ly *Layer, row bundle.Row) (keys []string) {
 func (l *Ledger) link(ly *Layer, id string, old, now bundle.Row) {
 	before, after := l.linkEntries(ly, old), l.linkEntries(ly, now)
 	for _, key := range before {
-		if !slices.Contains(after, key) {
+		// A target stays on record, to tell a reference to a row that is gone from one that never led anywhere.
+		if !slices.Contains(after, key) && !strings.HasPrefix(key, keyTarget) {
 			l.state.put(key+id, "")
 		}
 	}

@@ -179,7 +179,7 @@ func (l *Ledger) NumbersOf(ly *Layer, rows ...bundle.Row) []*bundle.Numbers {
 // free returns n numbers that nothing here has had, or refers to.
 func (l *Ledger) free(ly *Layer, n int) (keys []int64, err error) {
 	for len(keys) < n && l.err == nil {
-		first, candidates := max(ly.NextKey, ly.NextFree, 1), make([]int64, n-len(keys))
+		first, candidates := l.aboveBlocks(ly), make([]int64, n-len(keys))
 		if ly.usable() {
 			if first, err = l.Tx.Advance(&ly.Layer, first); err != nil {
 				return nil, err
@@ -201,11 +201,17 @@ func (l *Ledger) free(ly *Layer, n int) (keys []int64, err error) {
 // usable reports whether the layer's table was found fit in this transaction.
 func (ly *Layer) usable() bool { return !ly.Absent && ly.Table.Holds != nil }
 
-// Advance moves the sequences past every key that has been given out.
+// Advance moves each table's counter to where this node's new rows are to be numbered from.
 func (l *Ledger) Advance() error {
 	for _, ly := range l.layers {
-		if ly.Numbered && ly.usable() {
-			if _, err := l.Tx.Advance(&ly.Layer, max(ly.NextKey, ly.NextFree)); err != nil {
+		if !ly.Numbered || !ly.usable() {
+			continue
+		}
+		if _, err := l.Tx.Advance(&ly.Layer, max(ly.NextKey, ly.NextFree)); err != nil {
+			return err
+		}
+		if l.IsCentral() {
+			if err := l.placeOwnCounter(ly); err != nil {
 				return err
 			}
 		}
@@ -221,11 +227,14 @@ func (l *Ledger) renumber(of *Layer, moves []store.Move) error {
 	if l.Level != store.Write {
 		return store.ErrNeedsWrite
 	}
+	if err := l.checkHeldSuspects(of); err != nil {
+		return err
+	}
 	var holders []store.Holder
 	for _, ly := range l.layers {
 		for i, c := range ly.Columns {
 			if c.Numbers == of.ID && ly.Held != "" && !ly.usable() && !ly.Absent && !ly.Dropped {
-				return &heldError{of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name)}
+				return hold(of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name))
 			} else if c.Numbers == of.ID && ly.usable() {
 				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
 				// A held layer's notes wait, and would name the old numbers.

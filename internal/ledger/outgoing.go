@@ -16,6 +16,7 @@ func (l *Ledger) Unacknowledged(room int, write func(bundle.Section)) {
 		}
 		l.Progress.Start("writing edits", r.Counts.Total())
 		write(&r.Revision)
+		l.writeMoves(r.Seq, write)
 		for entries := range l.Entries(r.Seq, r.Seq) {
 			block := &bundle.Block{Layer: entries[0].Layer.ID, Changes: make([]bundle.Change, len(entries))}
 			for i, e := range entries {
@@ -25,9 +26,10 @@ func (l *Ledger) Unacknowledged(room int, write func(bundle.Section)) {
 			write(block)
 		}
 		for c := range l.Mentioned(r) {
-			record := c.Conflict
-			record.Central = nil // central has its own
-			write(&record)
+			record := c.Outgoing()
+			// Central has its own of these.
+			record.Central, record.OverBase, record.OverUnit, record.Guesses = nil, nil, nil, nil
+			write(record)
 		}
 	}
 }

@@ -34,15 +34,23 @@ type Peer struct {
 	Expires int64 `msgpack:"Expires"`
 	// Keyed is when, by its own clock, the peer first signed with its present key.
 	Keyed int64 `msgpack:"Keyed"`
+	// KeyedSerial is the serial of that bundle.
+	KeyedSerial uint64 `msgpack:"KeyedSerial,omitempty"`
 	// Abandoned is a chain whose keys from number Forsaken on the peer has lost in a restore.
 	Abandoned []byte `msgpack:"Abandoned"`
 	Forsaken  int    `msgpack:"Forsaken"`
+	// Reads is the format of bundles that it reads, or 0 for the first.
+	Reads int `msgpack:"Reads,omitempty"`
+	// Reinstated says that its revocation came back after a restore, which may have lost a later invite too.
+	Reinstated bool `msgpack:"Reinstated,omitempty"`
 	// Added is when the peer was made known, in Unix seconds.
 	Added int64 `msgpack:"Added"`
 
 	// Report is the head of its bundle that was imported last, and Heard is when.
 	Report bundle.Head `msgpack:"Report"`
 	Heard  int64       `msgpack:"Heard"`
+	// Interval is the seconds between its last two bundles.
+	Interval int64 `msgpack:"Interval,omitempty"`
 	// Imports counts its bundles.
 	Imports uint64 `msgpack:"Imports"`
 	// Owed says that it waits for an answer, whether or not there is news.
@@ -59,6 +67,8 @@ type Peer struct {
 	Tip    bundle.RevisionID `msgpack:"Tip"`
 	Left   bundle.RevisionID `msgpack:"Left"`
 	Forked int64             `msgpack:"Forked"`
+	// LineFrom is central's first revision to judge the present line.
+	LineFrom uint64 `msgpack:"LineFrom,omitempty"`
 	// TipMade and LeftMade are when those two were made.
 	TipMade  int64 `msgpack:"TipMade"`
 	LeftMade int64 `msgpack:"LeftMade"`
@@ -183,7 +193,7 @@ func (l *Ledger) Seen(sum [32]byte) (_ Sighting, seen bool) {
 
 // MarkSeen records that a bundle is imported.
 func (l *Ledger) MarkSeen(sum [32]byte, s Sighting) {
-	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Now.Unix()), flag(s.Asked), flag(s.Gap)}}.encode())
+	l.state.put(keySeen+string(sum[:]), Tuple{Nums: []uint64{uint64(l.Meta.Age), flag(s.Asked), flag(s.Gap)}}.encode())
 }
 
 // NameOf returns the name of this node or a peer.

@@ -117,6 +117,10 @@ func (p projection) Alter(def *bundle.Layer, changes []store.ColumnChange) error
 	return p.Tx.Alter(p.narrow(def), changes)
 }
 
+func (p projection) ForeignKeys(def *bundle.Layer) ([]store.ForeignKey, error) {
+	return p.Tx.ForeignKeys(p.narrow(def))
+}
+
 func (p projection) Notes(def *bundle.Layer, fn func([]store.Note) error) error {
 	kept := live(def)
 	return p.Tx.Notes(p.narrow(def), func(notes []store.Note) error {

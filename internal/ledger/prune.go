@@ -20,14 +20,14 @@ func (l *Ledger) KeepDays() int64 { return cmp.Or(l.Meta.KeepDays, defaultKeepDa
 // all that is unacknowledged or open, every row's identity, and which revisions
 // central has judged, so that a bundle may still be any age.
 func (l *Ledger) Prune() {
-	now := l.Now.Unix()
-	if now/day == l.Meta.PrunedOn {
+	if l.Meta.Age/day == l.Meta.PrunedOn {
 		return
 	}
-	l.Meta.PrunedOn = now / day
-	cutoff := now - l.KeepDays()*day
-	l.pruneRevisions(cutoff)
-	l.pruneInbox(time.Unix(cutoff, 0))
+	l.Meta.PrunedOn = l.Meta.Age / day
+	cutoff := l.Meta.Age - l.KeepDays()*day
+	l.pruneRevisions()
+	l.pruneNotes()
+	l.pruneInbox(time.Unix(min(cutoff, l.Now.Unix()-l.KeepDays()*day), 0))
 	l.drain(store.Span{From: keyDied, To: keyDied + be64(max(cutoff, 0)/day)}, func(key string) {
 		ly, id := l.byID[layerID(key[9:])], key[13:]
 		if old := l.Record(ly, id); old.Last != nil && old.Seq <= l.Meta.Pruned {
@@ -37,7 +37,7 @@ func (l *Ledger) Prune() {
 		}
 	})
 	for c := range l.Conflicts("") {
-		if c.Resolution != "" && c.Made < cutoff && c.Mentioned <= l.Meta.Pruned && (l.IsCentral() || c.Revision.Seq <= l.Meta.Acked) {
+		if c.Resolution != "" && l.pastKeeping(c.Aged) && c.Mentioned <= l.Meta.Pruned && (l.IsCentral() || c.Revision.Seq <= l.Meta.Acked) {
 			l.DropConflict(c)
 		}
 	}
@@ -47,17 +47,17 @@ func (l *Ledger) Prune() {
 		}
 	}
 	for name, value := range l.state.pairs(keyWritten) {
-		if decode[Written](l, value).Made < cutoff {
+		if l.pastKeeping(decode[Written](l, value).Aged) {
 			l.state.put(keyWritten+name, "")
 		}
 	}
 }
 
 // pruneRevisions leaves the record of the last one that it empties, since that is still a position.
-func (l *Ledger) pruneRevisions(cutoff int64) {
-	last := l.Meta.Pruned
+func (l *Ledger) pruneRevisions() {
+	last, confirmed := l.Meta.Pruned, l.confirmed()
 	for r := range l.Revisions(last) {
-		if r.Made >= cutoff || !l.IsCentral() && r.Seq > l.Meta.Acked {
+		if !l.pastKeeping(r.Aged) || r.Seq > confirmed {
 			break
 		}
 		last = r.Seq
@@ -70,6 +70,7 @@ func (l *Ledger) pruneRevisions(cutoff int64) {
 	upTo(keyRevision, last)
 	upTo(keyEntry, last+1)
 	upTo(keyMention, last+1)
+	upTo(keyMove, last+1)
 	for _, p := range l.Peers() {
 		upTo(keyCrossing+be64(p.ID), last+1)
 		// A unit that is still at an old position must be able to take a fresh start.
@@ -77,6 +78,21 @@ func (l *Ledger) pruneRevisions(cutoff int64) {
 			upTo(keyOffer+be64(p.ID), seq)
 		}
 	}
+}
+
+// confirmed returns the last revision that no peer is known to lack. An answer
+// is built from the revisions since its unit's position, however long ago that unit last spoke.
+func (l *Ledger) confirmed() uint64 {
+	if !l.IsCentral() {
+		return l.Meta.Acked
+	}
+	last := l.Meta.Head.Seq
+	for _, p := range l.Peers() {
+		if !p.Revoked && l.Has(p.Report.Position) {
+			last = min(last, p.Report.Position.Seq)
+		}
+	}
+	return last
 }
 
 // drain deletes the entries of a span, after showing each key to fn.

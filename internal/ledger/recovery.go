@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -28,8 +29,32 @@ func (l *Ledger) NoticeRestore(of bundle.NodeID) bool {
 	return true
 }
 
-// Doubt has a restored node ask its peers where they stand, even those with nothing to say.
-func (l *Ledger) Doubt() {
+// NoticeOwnRestore follows the proof that this node's database is an older one.
+func (l *Ledger) NoticeOwnRestore() {
+	l.NoticeRestore(l.Meta.Node.ID)
+	l.doubt()
+	if l.IsCentral() {
+		l.Meta.Restored, l.Meta.RestoredAt = l.Now.Unix(), l.Meta.Head.Seq
+	}
+}
+
+// NoticeLostPosition follows, at central, a bundle from a position that it has
+// lost. first says that its unit had given no sign of that restore before.
+func (l *Ledger) NoticeLostPosition(first bool) {
+	if l.NoticeRestore(0) {
+		l.NoticeOwnRestore()
+	} else if first {
+		l.Meta.Restored = cmp.Or(l.Meta.Restored, l.Now.Unix())
+	}
+}
+
+// wasRestored reports whether a node was lately restored.
+func (l *Ledger) wasRestored(node bundle.NodeID) bool {
+	return slices.ContainsFunc(l.Recoveries(), func(r Recovery) bool { return r.Of == node })
+}
+
+// doubt has a restored node ask its peers where they stand, even those with nothing to say.
+func (l *Ledger) doubt() {
 	for _, p := range l.Peers() {
 		p.Owed, p.Doubt = true, l.IsCentral()
 		l.PutPeer(p)
@@ -82,7 +107,7 @@ func (l *Ledger) shed(ly *Layer, def *bundle.Layer) {
 	}
 	for c := range l.Conflicts("") {
 		if c.Layer == ly.ID {
-			narrow(&c.Base, &c.Unit, &c.Central)
+			narrow(&c.Base, &c.Unit, &c.Central, &c.OverBase, &c.OverUnit)
 			l.PutConflict(c)
 		}
 	}

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -15,6 +16,8 @@ type Revision struct {
 	Source bundle.Position `msgpack:"Source"`
 	// Edited is when the author made it.
 	Edited int64 `msgpack:"Edited"`
+	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged.
+	Aged int64 `msgpack:"Aged,omitempty"`
 	// Note says what it did to the set-up, and Refused why an order was not carried out.
 	Note    string `msgpack:"Note"`
 	Refused string `msgpack:"Refused"`
@@ -52,7 +55,7 @@ func (c Counts) Plus(o Counts) Counts {
 
 // Begin opens the next revision. source is zero but for a unit's revision at central.
 func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
-	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Revision: bundle.Revision{
+	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Aged: l.Meta.Age, Revision: bundle.Revision{
 		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
 		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(),
 	}}
@@ -79,9 +82,9 @@ func (l *Ledger) Revision(seq uint64) *Revision {
 	return decode[Revision](l, l.state.get(keyRevision+be64(seq)))
 }
 
-// Refuse records why central did not carry out the order in a unit's revision.
-func (l *Ledger) Refuse(r *Revision, reason string) {
-	r.Refused = reason
+// Acknowledge records that central has judged one of a unit's revisions, and why it did not carry out its order, if so.
+func (l *Ledger) Acknowledge(r *Revision, refused string) {
+	r.Aged, r.Refused = l.Meta.Age, cmp.Or(refused, r.Refused)
 	l.state.put(keyRevision+be64(r.Seq), encode(l, r))
 }
 

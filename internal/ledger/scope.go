@@ -244,6 +244,9 @@ func (s *scoping) follow() {
 	for entries := range s.Entries(s.unit.Scoped+1, s.Meta.Head.Seq) {
 		for _, e := range entries {
 			s.add(e.Layer, e.ID, own[e.Seq])
+			if own[e.Seq] && e.Layer.awaitsFile(e.After) {
+				s.state.put(keyAwaited+be64(s.unit.ID)+e.Layer.key+e.ID, present)
+			}
 		}
 	}
 }
@@ -264,6 +267,10 @@ func (s *scoping) decide(ly *Layer, items []Item) {
 	rows := make([]bundle.Row, len(items))
 	for i, id := range ids {
 		row, rule := s.Record(ly, id).Row, s.rules[ly]
+		// So does one whose file only this unit can send.
+		if ly.awaitsFile(row) && ly.Mode != policy.Backup && s.state.get(keyAwaited+be64(p.ID)+ly.key+id) != "" {
+			pinned[id] = true
+		}
 		if row != nil && share.Ended == 0 && (rule == nil || pinned[id] || s.member(p, ly, id).wanted > 0 || rule(row)) {
 			rows[i] = row
 		}

@@ -29,9 +29,12 @@ const (
 
 // heldError stops a seal, which then runs again without the layer.
 type heldError struct {
-	layer  *Layer
-	reason string
+	layers  []*Layer
+	reason  string
+	deletes int64
 }
+
+func hold(ly *Layer, why string) *heldError { return &heldError{layers: []*Layer{ly}, reason: why} }
 
 func (e *heldError) Error() string { return e.reason }
 
@@ -39,7 +42,8 @@ func (e *heldError) Error() string { return e.reason }
 // layer whose changes look like an accident is held, unless it is confirmed.
 func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 	for _, ly := range l.layers {
-		if ly.Held = ""; ly.Dropped {
+		ly.Held, ly.HeldDeletes = "", 0
+		if ly.Dropped {
 			ly.Held = "central no longer has this layer, as after a restore; its rows stay here; have it added there again"
 		} else if ly.Absent {
 			if _, err := l.Make(ly); err != nil {
@@ -53,18 +57,38 @@ func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 }
 
 // Reseal is Seal again in one transaction, after definitions have changed. The holds stand.
-func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) {
+func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) { return l.reseal(confirmed, nil) }
+
+// Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits.
+func (l *Ledger) Revive(ly *Layer) error {
+	ly.Held = ""
+	if _, err := l.reseal([]*Layer{ly}, ly); err != nil {
+		return err
+	}
+	if err := l.Mend(); err != nil {
+		return err
+	}
+	return l.Advance()
+}
+
+func (l *Ledger) reseal(confirmed []*Layer, revives *Layer) (Revision, error) {
+	if err := l.readProjects(); err != nil {
+		return Revision{}, err
+	}
 	for {
 		var r Revision
+		s := l.newSurvey(edits)
+		s.confirmed, s.revives = confirmed, revives
+		kept := len(l.SealedNotes)
 		err := l.Try(func() (err error) {
-			r, err = l.sealOnce(confirmed)
+			r, err = s.seal()
 			return err
 		})
+		if err != nil {
+			l.dropNotes(kept)
+		}
 		if grown, ok := errors.AsType[*grownError](err); ok {
-			if grown.style != nil {
-				grown.layer.StyleSum = styleSum(grown.style)
-			}
-			if err = holdFor(grown.layer, l.Grow(l, grown.layer, grown.style)); err == nil {
+			if err = holdFor(grown.layer, l.grow(grown.layer, grown.growth)); err == nil {
 				continue
 			}
 		}
@@ -73,46 +97,73 @@ func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) {
 			l.tie()
 			return r, err
 		}
-		held.layer.Held = held.reason
+		for _, ly := range held.layers {
+			ly.Held, ly.HeldDeletes = held.reason, held.deletes
+		}
 	}
 }
 
-func (l *Ledger) sealOnce(confirmed []*Layer) (Revision, error) {
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
-	s := l.newSurvey(edits)
-	s.confirmed = confirmed
-	for _, ly := range l.layers {
-		if ly.Held == "" && !ly.Absent {
-			if err := l.Track(ly); err != nil {
-				ly.Table = store.Table{}
-				if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && l.Directs() {
-					unfit.Reason += ", or, " + setRemedy
-				}
-				return Revision{}, holdFor(ly, err)
-			}
-			if err := l.checkShape(ly, slices.Contains(confirmed, ly)); err != nil {
-				return Revision{}, err
-			}
-			if err := s.gather(ly, ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact); err != nil {
-				return Revision{}, err
-			}
+// seal is one try. An error that holds a layer, or orders a change to one, leads to another.
+func (s *survey) seal() (Revision, error) {
+	s.Begin(s.Meta.Node.ID, bundle.Position{})
+	s.doubted = s.doubtedLayers()
+	open := slices.DeleteFunc(slices.Clone(s.layers), func(ly *Layer) bool { return ly.Held != "" || ly.Absent })
+	for _, ly := range open {
+		if err := s.inspect(ly); err != nil {
+			return Revision{}, err
 		}
 	}
-	if err := s.conclude(); err != nil {
+	if err := s.recall(); err != nil {
 		return Revision{}, err
 	}
-	if err := s.numberBirths(); err != nil {
-		return Revision{}, err
+	for _, ly := range open {
+		if err := s.gather(ly, ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact); err != nil {
+			return Revision{}, err
+		}
 	}
-	if err := l.bindFiles(); err != nil {
-		return Revision{}, err
+	for _, step := range []func() error{s.conclude, s.numberBirths, s.bindFiles} {
+		if err := step(); err != nil {
+			return Revision{}, err
+		}
 	}
-	return l.End(false), nil
+	if s.IsCentral() {
+		return s.End(false), nil
+	}
+	s.describeNotes()
+	s.endDoubts()
+	r := s.End(false)
+	// The record of the notes comes before any row is put back, since it is of what the editors left.
+	if err := s.keepNotes(r.Position); err != nil {
+		return r, err
+	}
+	return r, s.endAside()
+}
+
+// inspect checks a layer's table, and reads when it was edited.
+func (s *survey) inspect(ly *Layer) error {
+	if err := s.Track(ly); err != nil {
+		ly.Table = store.Table{}
+		if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && s.Directs() {
+			unfit.Reason += ", or, " + setRemedy
+		}
+		return holdFor(ly, err)
+	}
+	if err := s.checkShape(ly, slices.Contains(s.confirmed, ly)); err != nil {
+		return err
+	}
+	if s.IsCentral() {
+		s.noteDrawn(ly)
+	}
+	all, err := s.readRuns(ly)
+	if all != nil {
+		s.runs[ly] = all
+	}
+	return err
 }
 
 func holdFor(ly *Layer, err error) error {
 	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
-		return &heldError{ly, unfit.Reason}
+		return hold(ly, unfit.Reason)
 	}
 	return err
 }
@@ -140,12 +191,18 @@ func (s *survey) numberBirths() error {
 	if !s.IsCentral() || s.born.Empty() {
 		return nil
 	}
-	if err := s.Number(s.born); err != nil {
+	own := Vantage{Revision: s.open.Seq, On: s.open.Seq - 1}
+	if err := s.Number(s.born, own); err != nil {
 		return err
 	}
 	// Renumbering leaves notes, which must not pass for a key changed by hand.
 	if _, err := s.settle(effects); err != nil {
 		return err
+	}
+	if s.as == edits {
+		if err := s.followOwnNumbers(own); err != nil {
+			return err
+		}
 	}
 	return s.Advance()
 }
@@ -184,10 +241,13 @@ func (s *survey) checkHold(ly *Layer, had int64, found Counts) error {
 	switch {
 	case s.as != edits || slices.Contains(s.confirmed, ly):
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
-		return &heldError{ly, fmt.Sprintf("its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s",
-			found.Inserted, found.Updated, found.Deleted, remedy)}
+		return hold(ly, fmt.Sprintf("its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s",
+			found.Inserted, found.Updated, found.Deleted, remedy))
 	case found.Deleted > massDelete && 2*found.Deleted > had:
-		return &heldError{ly, fmt.Sprintf("%d of its %d rows were deleted; %s", found.Deleted, had, remedy)}
+		held := hold(ly, fmt.Sprintf("%d of its %d rows were deleted; if that is meant, run `satchel layer confirm`; "+
+			"if not, `satchel layer discard --deletes` brings them back and keeps the other edits", found.Deleted, had))
+		held.deletes = found.Deleted
+		return held
 	}
 	return nil
 }

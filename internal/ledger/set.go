@@ -30,6 +30,9 @@ func (l *Ledger) NewSet() *Set {
 // Empty reports whether nothing was ever put.
 func (s *Set) Empty() bool { return len(s.layers) == 0 }
 
+// Has reports whether anything was ever put for a layer.
+func (s *Set) Has(ly *Layer) bool { return s.layers[ly.ID] }
+
 // Put adds or replaces an entry.
 func (s *Set) Put(ly *Layer, id string, t Tuple) {
 	s.layers[ly.ID] = true

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -107,13 +108,31 @@ func (l *Ledger) tolerateConversion(ly *Layer) error {
 	return err
 }
 
-// grownError stops a seal, which runs again once the layer's new columns or style are ordered.
-type grownError struct {
-	layer *Layer
-	style *bundle.Style
+// Growth is what is new about a table. If it has no style and no relations, that is its columns.
+type Growth struct {
+	Style *bundle.Style
+	// Relations may be known already, or lead to no layer.
+	Relations []store.ForeignKey
+	// foreignSum is set if they are the table's own foreign keys.
+	foreignSum uint64
 }
 
-func (*grownError) Error() string { return "a layer has new columns or a new style" }
+// grownError stops a seal, which runs again once what is new is ordered.
+type grownError struct {
+	layer  *Layer
+	growth Growth
+}
+
+func (*grownError) Error() string { return "a layer has new columns, foreign keys or a new style" }
+
+// grow orders what is new. Whatever becomes of that, it is not ordered again.
+func (l *Ledger) grow(ly *Layer, g Growth) error {
+	if g.Style != nil {
+		ly.StyleSum = styleSum(g.Style)
+	}
+	ly.ForeignSum = cmp.Or(g.foreignSum, ly.ForeignSum)
+	return l.Grow(l, ly, g)
+}
 
 // Unsynced names the table's columns that are neither the layer's, nor ignored, nor on their way to central.
 func (ly *Layer) Unsynced() []string {
@@ -132,18 +151,18 @@ func (l *Ledger) checkShape(ly *Layer, confirmed bool) error {
 	}
 	for i, declared := range ly.Declared {
 		if c := ly.Columns[i]; !c.Dropped && declared != ly.Table.Declared[i] {
-			return &heldError{ly, fmt.Sprintf("its column %q was %s, and is now %s; %s", c.Name, declared, ly.Table.Declared[i], setRemedy)}
+			return hold(ly, fmt.Sprintf("its column %q was %s, and is now %s; %s", c.Name, declared, ly.Table.Declared[i], setRemedy))
 		}
 	}
 	if len(ly.Unsynced()) > 0 {
 		return &grownError{layer: ly}
 	}
-	if l.stylesTravelAsRows() {
-		return nil
+	if err := l.checkForeignKeys(ly); err != nil || l.stylesTravelAsRows() {
+		return err
 	}
 	style, err := l.Tx.Style(&ly.Layer)
 	if style != nil && styleSum(style) != ly.StyleSum {
-		return &grownError{ly, style}
+		return &grownError{ly, Growth{Style: style}}
 	}
 	return err
 }

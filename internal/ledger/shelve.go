@@ -32,6 +32,7 @@ type shelver struct {
 func (l *Ledger) Shelve(from string) (last string, notices []string) {
 	s := &shelver{Ledger: l}
 	defer l.announce()
+	l.replayFiles()
 	for names := range l.untended(from) {
 		var sums []bundle.Sum
 		for _, n := range names {
@@ -56,7 +57,7 @@ func (l *Ledger) Shelve(from string) (last string, notices []string) {
 
 func (s *shelver) tend(n *fileName) {
 	// A change that no seal has seen yet must not be pushed aside.
-	unsealed := n.waits() || n.is(func(c citation) bool {
+	unsealed := s.waits(n) || n.is(func(c citation) bool {
 		if c.fault != "" {
 			return false
 		}
@@ -80,6 +81,9 @@ func (s *shelver) tend(n *fileName) {
 		if c.bound && c.fault == "" && !slices.Contains(m.Wanted, c.sum) {
 			m.Wanted = append(m.Wanted, c.sum)
 		}
+	}
+	if m != nil && m.Unbound && m.Own && s.state.get(keyMissing+n.key) == "" {
+		s.logFile(fileEvent{Awaited: []byte(n.key + be32(m.Layer) + m.Row)})
 	}
 	if m != nil && m.Fault == "" {
 		f, _ := s.look(m.Path)
@@ -136,7 +140,10 @@ func (s *shelver) supply(n *fileName, c citation, mayWrite bool) (bool, error) {
 	case err != nil || !c.bound:
 		return false, err
 	case there != nil && there.Sum == c.sum:
-		s.amendFile(p, func(f *diskFile) { f.Cited = true })
+		if !there.Cited {
+			s.logContent(p, c.sum)
+			s.amendFile(p, func(f *diskFile) { f.Cited = true })
+		}
 		return true, nil
 	case there != nil && (c.conflict || n.is(func(o citation) bool { return !o.conflict && o.sum == there.Sum })):
 		// The file is spoken for. A unit hears from central which of the two is renamed.
@@ -184,7 +191,10 @@ func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
 	if s.bytes, s.count = s.bytes+source.Size, s.count+1; err != nil {
 		return err
 	}
-	if s.noteFile(there, s.placed(p, source.Sum, source.Size)); aside != (shelf.Path{}) {
+	now := s.placed(p, source.Sum, source.Size)
+	now.Former = there.formerAnd(now.Sum)
+	s.logContent(p, now.Sum)
+	if s.noteFile(there, now); aside != (shelf.Path{}) {
 		s.noteFile(nil, &diskFile{Path: aside, Size: there.Size, Modified: there.Modified, Sum: there.Sum, Cited: there.Cited})
 		if s.sources[there.Sum] = (Source{there.Sum, aside, there.Size}); !there.Cited {
 			s.notices = append(s.notices, fmt.Sprintf("a row's file has arrived as %s; the other file of that name is now %s", p, aside))

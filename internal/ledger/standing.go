@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/revoked"
 )
 
 // Standing is what a node makes of a key chain of its own network.
@@ -39,6 +38,9 @@ func (l *Ledger) Lapsed(p *Peer) bool {
 func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
 	peer := l.Peer(keys.Owner().ID)
 	if peer == nil || peer.Peer != keys.Owner() {
+		if l.ended(keys) {
+			return nil, Revoked
+		}
 		return nil, Unknown
 	}
 	known := keys
@@ -46,6 +48,8 @@ func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
 		known = l.Keys(peer)
 	}
 	switch related := keys.Extends(known) || known.Extends(keys); {
+	case peer.Revoked && peer.Reinstated && !l.ended(keys):
+		return peer, Forked
 	case peer.Revoked:
 		return peer, Revoked
 	case l.Abandoned(peer, keys):
@@ -133,6 +137,7 @@ func (l *Ledger) Trust(p *Peer, c Claim) {
 		p.Abandoned, p.Forsaken = p.Chain, c.Keys.Len()+1
 	}
 	p.SetKeys(c.Keys, c.Recipient)
+	p.Revoked, p.Reinstated = false, false
 	// What waits in a box is encrypted to the other key.
 	p.Owed, p.Warning, p.Keyed, p.InvitedAt = true, "", 0, p.InvitedAt+1
 	l.PutPeer(p)
@@ -142,27 +147,4 @@ func (l *Ledger) Trust(p *Peer, c Claim) {
 func (l *Ledger) Keys(p *Peer) (keys bundle.Chain) {
 	l.Fail(keys.UnmarshalText(p.Chain))
 	return keys
-}
-
-// Revoke ends the invite that p's keys come from, for good.
-func (l *Ledger) Revoke(p *Peer) {
-	if invites := l.Keys(p).Invites(); invites != nil {
-		l.state.put(keyRevoked+string(invites[len(invites)-1]), present)
-	}
-}
-
-// Revocations returns central's word to relays.
-func (l *Ledger) Revocations() (list revoked.List) {
-	for key := range l.state.pairs(keyRevoked) {
-		list.Revoked = append(list.Revoked, []byte(key))
-	}
-	if list.Revoked == nil {
-		return list
-	}
-	for _, p := range l.Peers() {
-		if invites := l.Keys(p).Invites(); !p.Revoked && list.Stops(invites) {
-			list.Kept = append(list.Kept, invites[len(invites)-1])
-		}
-	}
-	return list
 }

@@ -16,7 +16,7 @@ var pin = goflag.Bool("pin", false, "add new fields to testdata/stored.list")
 
 // storedTypes are those that encode is given.
 var storedTypes = []any{
-	Meta{}, Status{}, Peer{}, Revision{}, Conflict{}, Written{}, Claim{}, Arrival{}, Missing{}, diskFile{},
+	Meta{}, Status{}, Peer{}, Revision{}, Conflict{}, Written{}, Claim{}, Arrival{}, Missing{}, diskFile{}, allotment{},
 	bundle.Layer{}, bundle.Unit{}, bundle.Census{},
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -14,22 +15,69 @@ type survey struct {
 	*Ledger
 	as        reading
 	confirmed []*Layer
-	// found holds the note's flags, and the row in local form or nil.
+	// found holds a finding for each row.
 	found *Set
 	// born holds the birth id of each new row of a numbered layer.
 	born   *Set
 	astray bool
 	// parks says that the tables are an office's own copies, as in [Ledger.Reconcile].
 	parks bool
+	// revives is a layer whose deleted rows are to come back, while its other edits stand.
+	revives *Layer
+
+	// runs holds each layer's saves. recalled holds, by local key, what another copy has
+	// sealed; noted, by identity, the first and last run and the sealedKey of each noted row.
+	runs            map[*Layer]runs
+	recalled, noted *Set
+	// doubted holds the layers with numbers in doubt, and used those of the numbers that edits name.
+	doubted map[bundle.LayerID]*Layer
+	used    *Set
+	// aside holds the edits that are not to go in, by their cause.
+	aside map[string]*Set
 }
 
 const (
 	wasDeleted = 1 << iota
 	wasRekeyed
+	// sealedElsewhere marks a row that is older than what another copy of the database has sealed.
+	sealedElsewhere
+	// inTwoCopies marks one that both copies have edited.
+	inTwoCopies
 )
 
+// finding is a row as the table has it, with what its notes say.
+type finding struct {
+	// row is in local form, or nil.
+	row   bundle.Row
+	flags uint64
+	// key and stamps are the note's, in a seal. birth, first and last are the runs,
+	// counted from 1, that made the row, and first and last touched it.
+	key                bundle.Row
+	stamps             bundle.Value
+	birth, first, last uint64
+}
+
+func (f finding) tuple() Tuple {
+	if f.key == nil {
+		return Tuple{[]uint64{f.flags}, []bundle.Row{f.row}}
+	}
+	return Tuple{[]uint64{f.flags, f.birth, f.first, f.last}, []bundle.Row{f.row, f.key, {f.stamps}}}
+}
+
+func findingOf(t Tuple) finding {
+	f := finding{flags: t.Nums[0], row: t.Rows[0]}
+	if len(t.Rows) > 1 {
+		f.key, f.stamps = t.Rows[1], t.Rows[2][0]
+		f.birth, f.first, f.last = t.Nums[1], t.Nums[2], t.Nums[3]
+	}
+	return f
+}
+
 func (l *Ledger) newSurvey(as reading) *survey {
-	return &survey{Ledger: l, as: as, found: l.NewSet(), born: l.NewSet()}
+	return &survey{
+		Ledger: l, as: as, found: l.NewSet(), born: l.NewSet(),
+		runs: map[*Layer]runs{}, recalled: l.NewSet(), noted: l.NewSet(), used: l.NewSet(), aside: map[string]*Set{},
+	}
 }
 
 // gather takes a layer's notes and reads those rows, or with all, every row.
@@ -38,7 +86,7 @@ func (s *survey) gather(ly *Layer, all bool) error {
 		s.Progress.Start("comparing "+ly.Name, ly.Rows)
 		for id, r := range s.Records(ly) {
 			if r.InTable() != nil {
-				s.found.Put(ly, id, Tuple{[]uint64{0}, []bundle.Row{nil}})
+				s.found.Put(ly, id, finding{}.tuple())
 			}
 		}
 		if err := s.read(ly, nil, nil); err != nil {
@@ -53,17 +101,38 @@ func (s *survey) gather(ly *Layer, all bool) error {
 		for i, n := range notes {
 			keys[i] = n.Key
 		}
-		flags := map[string]uint64{}
+		findings := map[string]finding{}
 		for i, id := range s.identify(ly, keys) {
-			if trusted {
-				flags[id] |= flag(notes[i].Deleted)*wasDeleted | flag(notes[i].Rekeyed)*wasRekeyed
+			f := s.readNote(ly, notes[i], trusted)
+			f.flags |= findings[id].flags
+			findings[id] = f
+			if t, ok := s.found.Get(ly, id); ok {
+				f.row = t.Rows[0]
 			}
-			if _, ok := s.found.Get(ly, id); !ok {
-				s.found.Put(ly, id, Tuple{[]uint64{0}, []bundle.Row{nil}})
-			}
+			s.found.Put(ly, id, f.tuple())
 		}
-		return s.read(ly, keys, flags)
+		return s.read(ly, keys, findings)
 	})
+}
+
+func (s *survey) readNote(ly *Layer, n store.Note, trusted bool) (f finding) {
+	stamps, flags := s.unsealed(ly, n)
+	f.flags = flags
+	for _, stamp := range stamps {
+		if trusted {
+			f.flags |= flag(stamp.Op() == store.Deleted)*wasDeleted | flag(stamp.Op() == store.Rekeyed)*wasRekeyed
+		}
+	}
+	all := s.runs[ly]
+	if len(all) == 0 {
+		return f
+	}
+	f.key, f.stamps = n.Key, packStamps(n.Stamps)
+	if len(stamps) > 0 {
+		place := func(stamp store.Stamp) uint64 { return uint64(all.of(stamp)) + 1 }
+		f.birth, f.first, f.last = place(birthStamp(stamps)), place(stamps[0]), place(stamps[len(stamps)-1])
+	}
+	return f
 }
 
 func (s *survey) identify(ly *Layer, rows []bundle.Row) []string {
@@ -80,13 +149,15 @@ func (s *survey) identify(ly *Layer, rows []bundle.Row) []string {
 	return ids
 }
 
-func (s *survey) read(ly *Layer, keys []bundle.Row, flags map[string]uint64) error {
+func (s *survey) read(ly *Layer, keys []bundle.Row, findings map[string]finding) error {
 	return s.Tx.Rows(&ly.Layer, keys, func(rows []bundle.Row) error {
 		for i, id := range s.identify(ly, rows) {
 			if err := s.admit(ly, id, rows[i]); err != nil && s.as == edits {
 				return holdFor(ly, err)
 			}
-			s.found.Put(ly, id, Tuple{[]uint64{flags[id]}, []bundle.Row{rows[i]}})
+			f := findings[id]
+			f.row = rows[i]
+			s.found.Put(ly, id, f.tuple())
 		}
 		if keys == nil {
 			s.Progress.Add(int64(len(rows)))
@@ -121,91 +192,6 @@ func (s *survey) conclude() error {
 	return s.err
 }
 
-// findBirths gives each new row of a numbered layer its identity.
-func (s *survey) findBirths() error {
-	// Whatever refers to a number that changes hands now means the new row, so
-	// it is gathered too, while the old identities can still be worked out.
-	for ly, items := range s.found.All() {
-		if !ly.Numbered {
-			continue
-		}
-		s.Prefetch(ly, IDs(items))
-		var replaced []string
-		for _, it := range items {
-			if row := it.Rows[0]; row != nil && s.isNew(ly, s.Record(ly, it.ID), it.Nums[0]) {
-				key := row[ly.Key[0]].Num
-				s.born.Put(ly, be64(key), Tuple{Rows: []bundle.Row{{{Kind: bundle.Birth, Data: "........", Num: key}}}})
-				replaced = append(replaced, it.ID)
-			}
-		}
-		if err := s.gatherReferrers(ly, replaced); err != nil {
-			return err
-		}
-	}
-	var last *Layer
-	var prefix string
-	for ly, items := range s.born.All() {
-		if ly != last {
-			last, prefix = ly, string(s.RandomBytes(bundle.BirthSize))
-		}
-		owners := make([]string, len(items))
-		for i, it := range items {
-			owners[i] = ownerKey(ly, it.Rows[0][0].Num)
-		}
-		s.state.prefetch(owners)
-		for _, it := range items {
-			birth := &it.Rows[0][0]
-			birth.Data = prefix
-			s.born.Put(ly, it.ID, it.Tuple)
-			s.occupy(ly, *birth, birth.Num)
-		}
-	}
-	return s.err
-}
-
-// isNew tells a new row from the one that had its number before.
-func (s *survey) isNew(ly *Layer, old Record, flags uint64) bool {
-	switch {
-	case flags&wasRekeyed != 0:
-		return true
-	case old.InTable() != nil:
-		return flags&wasDeleted != 0 && ly.Table.Reuses
-	}
-	return !old.Known() || ly.Table.Reuses || s.parks
-}
-
-func (s *survey) gatherReferrers(parent *Layer, ids []string) error {
-	for _, k := range parent.Inbound {
-		ly := k.Child
-		if !k.ToKey() || ly.Held != "" || !ly.usable() {
-			continue
-		}
-		for matches := range s.matches(keyLink+k.key, ids) {
-			s.Prefetch(ly, matchIDs(matches))
-			var keys []bundle.Row
-			var added []string
-			for _, m := range matches {
-				row := s.Record(ly, m.ID).InTable()
-				if _, ok := s.found.Get(ly, m.ID); !ok && row != nil {
-					keys, added = append(keys, ly.KeyOf(row)), append(added, m.ID)
-				}
-			}
-			if keys == nil {
-				continue
-			}
-			if err := s.read(ly, s.Local(ly, keys...), nil); err != nil {
-				return err
-			}
-			if slices.ContainsFunc(k.Columns, ly.IsKey) {
-				if err := s.gatherReferrers(ly, added); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
 func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
 	rows, ids := make([]bundle.Row, len(items)), IDs(items)
 	for i, it := range items {
@@ -219,15 +205,21 @@ func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
 	}
 	s.Prefetch(ly, append(IDs(items), ids...))
 	for i, it := range items {
+		f := findingOf(it.Tuple)
 		if ids[i] != it.ID {
-			s.compare(ly, it.ID, nil, counts)
+			s.compare(ly, it.ID, nil, f.flags, counts)
 		}
-		s.compare(ly, ids[i], rows[i], counts)
+		s.compare(ly, ids[i], rows[i], f.flags, counts)
+		if f.key != nil && !s.IsCentral() {
+			t := sealedKey{key: f.key, was: it.ID, stamps: unpackStamps(f.stamps)}.tuple()
+			t.Nums = []uint64{f.first, f.last}
+			s.noted.Put(ly, ids[i], t)
+		}
 	}
 }
 
 // compare deals with one row, which the table now holds as now.
-func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
+func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, counts *Counts) {
 	old := s.Record(ly, id)
 	seen := old.InTable()
 	for i := 0; seen != nil && i < len(now); i++ {
@@ -271,6 +263,15 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 		if s.parks && now != nil && ly.Existing == AdoptRows {
 			rec = s.log(ly, id, rec, change{after: now})
 		}
+	case flags&sealedElsewhere != 0:
+		rec, s.Meta.Apart = old.apart(now), true
+	case now == nil && s.revives == ly:
+		rec = old.apart(now)
+	case flags&inTwoCopies != 0:
+		rec = s.setAside(reason.TwoCopies, ly, id, old, now, patch)
+	case s.usesDoubted(ly, seen, now, patch):
+		counts.Add(opOf(seen, now), 1)
+		rec = s.setAside(reason.Renumbered, ly, id, old, now, patch)
 	default:
 		counts.Add(opOf(seen, now), 1)
 		rec = s.accept(ly, id, old, now, patch)
@@ -280,7 +281,7 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, counts *Counts) {
 
 // tolerate records what the table holds, and leaves the base row as it is.
 func (s *survey) tolerate(ly *Layer, rec Record, now, patch bundle.Row) Record {
-	if rec.Stored = now; patch == nil || s.as == damage || rec.Fit == Behind {
+	if rec.Stored = now; patch == nil || s.as == damage || rec.isOtherVersion() {
 		s.astray = true
 		rec.Fit, rec.Mend = Behind, true
 		return rec
@@ -304,8 +305,8 @@ func including(names []string, name string) []string {
 // accept writes a difference into the open revision and the base.
 func (s *survey) accept(ly *Layer, id string, old Record, now, patch bundle.Row) Record {
 	c := change{before: old.Row, after: now, echo: s.as == effects}
-	if old.Fit == Behind {
-		// The edit was made on the older row, and central must judge it so.
+	if old.isOtherVersion() {
+		// The edit was made on that row, and central must judge it so.
 		c.before = old.Stored
 	}
 	if patch != nil {
@@ -319,7 +320,7 @@ func (s *survey) accept(ly *Layer, id string, old Record, now, patch bundle.Row)
 		// What the author sent first is what it still has.
 		rec.Sent = ly.KeyOf(c.before).Patched(ly.Diff(c.after, c.before)).Patched(old.Sent)
 	}
-	if old.Fit == Behind && patch != nil && old.Row != nil {
+	if old.isOtherVersion() && patch != nil && old.Row != nil {
 		c.after = old.Row.Patched(patch)
 	}
 	if rec = rec.with(c.after); !ly.Same(c.after, now) {

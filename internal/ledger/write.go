@@ -114,7 +114,7 @@ func (w *writer) writes(ly *Layer, items []Item) ([]bundle.Row, []bundle.Op) {
 func (w *writer) plan() (plan, late queue, err error) {
 	l := w.l
 	// Every claim comes first, since one can change the number of a row already planned.
-	if slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Births || len(ly.References) > 0 }) {
+	if slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Births || len(l.enforced(ly)) > 0 }) {
 		for ly, items := range w.rows.All() {
 			rows, ops := w.writes(ly, items)
 			for i, row := range rows {
@@ -150,12 +150,12 @@ func (w *writer) noteMove(ly *Layer, patch bundle.Row) {
 	delay = func(parent *Layer) {
 		if !w.late[parent] {
 			w.late[parent] = true
-			for _, k := range w.l.Outbound(parent) {
+			for _, k := range w.l.enforced(parent) {
 				delay(k.Parent)
 			}
 		}
 	}
-	for _, k := range w.l.Outbound(ly) {
+	for _, k := range w.l.enforced(ly) {
 		if slices.ContainsFunc(k.Columns, func(i int) bool { return patch[i].Kind != bundle.Unset && !ly.IsKey(i) }) {
 			delay(k.Parent)
 		}

@@ -14,6 +14,8 @@ type Written struct {
 	Sum    [32]byte      `msgpack:"Sum"`
 	Made   int64         `msgpack:"Made"`
 	Serial uint64        `msgpack:"Serial"`
+	// Aged is the node's age at the time.
+	Aged int64 `msgpack:"Aged,omitempty"`
 	// Head is this node's revision at the time. Once the peer has that, a
 	// bundle that Carried revisions or rows is spent.
 	Head    bundle.Position `msgpack:"Head"`
@@ -42,7 +44,10 @@ type Written struct {
 func (l *Ledger) Wrote(name string) *Written { return decode[Written](l, l.state.get(keyWritten+name)) }
 
 // MarkWritten records that this node made a bundle file.
-func (l *Ledger) MarkWritten(name string, w *Written) { l.state.put(keyWritten+name, encode(l, w)) }
+func (l *Ledger) MarkWritten(name string, w *Written) {
+	w.Aged = l.Meta.Age
+	l.state.put(keyWritten+name, encode(l, w))
+}
 
 // Basis is a hash of what a bundle for p takes for granted of it.
 func (l *Ledger) Basis(p *Peer) uint64 {

@@ -38,7 +38,7 @@ func Add(l *ledger.Ledger, tables []*store.Description) error {
 	}
 	l.Open().Note = added(defs)
 	l.End(true)
-	return nil
+	return l.Advance()
 }
 
 func added(defs []*bundle.Layer) string {
@@ -56,6 +56,9 @@ func propose(l *ledger.Ledger, tables []*store.Description) error {
 			return refuse("table %s has rows, and in a backup layer this unit may send only its own; add it at central, or empty it first", def.Name)
 		} else if def.Origin.Schema == "" && def.Name != at.Name {
 			return refuse("an admin unit cannot give the table %s another name; rename the table itself", at.Name)
+		}
+		if def.Pointers != nil && !l.Peer(0).ReadsFormat2() {
+			return errOldCentral
 		}
 		// This finds the table while the definition still says where it is.
 		if _, err := l.Tx.Track(def, store.Guard{}); err != nil {

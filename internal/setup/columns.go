@@ -11,34 +11,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/suggest"
 )
 
-// Grow orders a layer's new style, or else the columns that its table has gained.
-func Grow(l *ledger.Ledger, ly *ledger.Layer, style *bundle.Style) error {
-	o := &bundle.LayerOrder{ID: ly.ID, Style: style}
-	if style == nil {
-		t, err := describe(l, ly)
-		if err != nil {
-			return err
-		}
-		names := ly.Unsynced()
-		for _, name := range names {
-			if i := t.Layer.Column(name); i >= 0 {
-				o.Append = append(o.Append, t.column(i))
-			}
-		}
-		for _, k := range t.Foreign {
-			i := slices.IndexFunc(l.Layers(), func(parent *ledger.Layer) bool { return TableOf(l, parent) == k.Table })
-			if i >= 0 && slices.Contains(names, k.Columns[0]) {
-				o.Refer = append(o.Refer, relation(k, l.Layers()[i].ID))
-			}
-		}
-		// Whatever becomes of them, they are not to be ordered again.
-		defer func() {
-			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) })...)
-		}()
-	}
-	return Submit(l, bundle.Order{Layer: o})
-}
-
 // table is a layer's table as it is now.
 type table struct{ *store.Description }
 

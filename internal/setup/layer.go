@@ -24,11 +24,19 @@ func orderLayer(l *ledger.Ledger, o *bundle.LayerOrder) (string, error) {
 		return "removed " + ly.Name, remove(l, ly)
 	}
 	e := &emendation{def: clone(ly)}
-	if err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, binary.BigEndian.Uint32(l.Open().ID[:])|1), e.choose(o), e.relate(l, o.Refer), e.attach(o.Attach), checkLayer(l, e.def)); err != nil {
+	tag := binary.BigEndian.Uint32(l.Open().ID[:]) | 1
+	err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, tag), e.choose(o),
+		e.relate(l, o.Refer), e.unrelate(o.Unrelated), e.attach(o.Attach), checkLayer(l, e.def))
+	if err != nil {
 		return "", err
 	}
 	note := ly.Name + ": " + cmp.Or(strings.Join(e.done, ", "), "no change")
+	if !l.IsCentral() && !l.Peer(0).ReadsFormat2() && needsFormat2(o) {
+		return "", errOldCentral
+	}
 	if l.IsCentral() {
+		// Edits may be waiting to learn what a column is.
+		ly.Waiting = ly.Waiting || o.Refer != nil || o.Unrelated != nil
 		return note, redefine(l, ly, e.def)
 	}
 	ly.Proposed = slices.Concat(ly.Proposed, o.Ignore)
@@ -46,6 +54,13 @@ func orderLayer(l *ledger.Ledger, o *bundle.LayerOrder) (string, error) {
 	l.Define([]*bundle.Layer{own.def})
 	ly.Ordered = l.Open().Seq
 	return note, l.Reshape(ly, false)
+}
+
+var errOldCentral = refuse("central's release of satchel cannot do that; upgrade it there first")
+
+// needsFormat2 reports whether a central that reads format 1 would pass over part of an order.
+func needsFormat2(o *bundle.LayerOrder) bool {
+	return o.Dense != nil || o.Unrelated != nil || slices.ContainsFunc(o.Refer, func(k bundle.Relation) bool { return k.List })
 }
 
 // Anticipate makes in central's definition the changes to columns that an admin
@@ -75,9 +90,9 @@ func remove(l *ledger.Ledger, ly *ledger.Layer) error {
 
 // redefine gives central's layer and table a new definition.
 func redefine(l *ledger.Ledger, ly *ledger.Layer, def *bundle.Layer) error {
-	held, refers := ly.Held != "", len(def.References) > len(ly.References)
+	held := ly.Held != ""
 	l.Define([]*bundle.Layer{def})
-	if ly.Rescan = ly.Rescan || refers; ly.Shape == nil {
+	if ly.Shape == nil {
 		return nil
 	}
 	before := ly.Held
@@ -91,7 +106,8 @@ func redefine(l *ledger.Ledger, ly *ledger.Layer, def *bundle.Layer) error {
 	}
 	// New units make their table from this.
 	d, err := l.Tx.Describe(TableOf(l, ly), def.Ignored)
-	if err == nil {
+	lacks := func(c bundle.Column) bool { return !c.Dropped && d.Layer.Column(c.Name) < 0 }
+	if err == nil && !slices.ContainsFunc(def.Columns, lacks) {
 		def.Origin = d.Layer.Origin
 		l.Define([]*bundle.Layer{def})
 	}
@@ -246,29 +262,14 @@ func (e *emendation) choose(o *bundle.LayerOrder) (err error) {
 		def.ByArea = *o.ByArea
 		e.did("by area", fmt.Sprint(def.ByArea))
 	}
+	if o.Dense != nil {
+		def.Dense = *o.Dense
+		e.did("dense numbers", fmt.Sprint(def.Dense))
+	}
 	if o.Style != nil {
 		def.Style = o.Style
 		e.did("style", o.Style.Name)
 	}
-	return nil
-}
-
-func (e *emendation) relate(l *ledger.Ledger, relations []bundle.Relation) error {
-	own := &planned{def: e.def}
-	plan := referencePlan{own}
-	for _, k := range relations {
-		parent := l.Layer(k.Layer)
-		if parent == nil || parent.Retired {
-			return refuse("layer %s is to refer to one that has been removed", e.def.Name)
-		}
-		if slices.ContainsFunc(k.Columns, func(name string) bool { return e.def.IsKey(e.def.Column(name)) }) {
-			return refuse("the key of %s cannot become a reference; remove the layer, and add it again", e.def.Name)
-		}
-		own.refer(&parent.Layer, k)
-		plan = append(plan, &planned{def: clone(parent)})
-		e.did(strings.Join(k.Columns, ","), "refers to", parent.Name)
-	}
-	plan.spreadNumbers()
 	return nil
 }
 

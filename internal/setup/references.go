@@ -2,6 +2,7 @@ package setup
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -16,6 +17,8 @@ type planned struct {
 	// loose lists the foreign keys that lead to no layer.
 	loose   []store.ForeignKey
 	changed bool
+	// since is the revision that changes it, or 0 if it is new.
+	since uint64
 }
 
 type referencePlan []*planned
@@ -24,7 +27,7 @@ type referencePlan []*planned
 // that were waiting for them.
 func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referencePlan) {
 	for _, ly := range l.Layers() {
-		plan = append(plan, &planned{def: clone(ly), table: TableOf(l, ly), loose: slices.Clone(ly.Loose)})
+		plan = append(plan, &planned{def: clone(ly), table: TableOf(l, ly), loose: slices.Clone(ly.Loose), since: l.Meta.Head.Seq + 1})
 	}
 	for _, d := range tables {
 		def := &d.Layer
@@ -48,19 +51,20 @@ func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referen
 func (plan referencePlan) tie(child *planned, k store.ForeignKey) bool {
 	i := slices.IndexFunc(plan, func(p *planned) bool { return p.table == k.Table })
 	if i >= 0 {
-		child.refer(plan[i].def, relation(k, plan[i].def.ID))
+		child.refer(plan[i].def, relation(k, plan[i].def.ID), false)
 	}
 	return i >= 0
 }
 
 func relation(k store.ForeignKey, parent bundle.LayerID) bundle.Relation {
-	return bundle.Relation{Columns: k.Columns, Layer: parent, To: k.To, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate}
+	return bundle.Relation{Columns: k.Columns, Layer: parent, To: k.To, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate, List: k.List}
 }
 
-func (child *planned) refer(parent *bundle.Layer, k bundle.Relation) {
-	r := bundle.Reference{Layer: parent.ID, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate}
+// referenceOf finds a relation's columns. It is not whole if one of them does not travel.
+func referenceOf(child, parent *bundle.Layer, k bundle.Relation) (r bundle.Reference, whole bool) {
+	r = bundle.Reference{Layer: parent.ID, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate, List: k.List}
 	for _, name := range k.Columns {
-		r.Columns = append(r.Columns, child.def.Column(name))
+		r.Columns = append(r.Columns, child.Column(name))
 	}
 	for _, name := range k.To {
 		r.To = append(r.To, parent.Column(name))
@@ -68,12 +72,40 @@ func (child *planned) refer(parent *bundle.Layer, k bundle.Relation) {
 	if r.To == nil {
 		r.To = parent.Key
 	}
-	known := slices.ContainsFunc(child.def.References, func(o bundle.Reference) bool {
-		return o.Layer == r.Layer && slices.Equal(o.Columns, r.Columns)
-	})
+	return r, len(r.Columns) > 0 && len(r.Columns) == len(r.To) && !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1)
+}
+
+// refer adds a relation to the layer, as a pointer or else as a reference, or updates the one that it has.
+func (child *planned) refer(parent *bundle.Layer, k bundle.Relation, pointer bool) {
+	def := child.def
+	r, whole := referenceOf(def, parent, k)
 	// One on a column that does not travel is left to the database.
-	if !known && len(r.Columns) > 0 && len(r.Columns) == len(r.To) && !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1) {
-		child.def.References, child.changed = append(child.def.References, r), true
+	if !whole {
+		return
+	}
+	child.changed, r.Since = true, child.since
+	same := func(o bundle.Reference) bool { return o.Layer == r.Layer && slices.Equal(o.Columns, r.Columns) }
+	if at := slices.IndexFunc(def.References, same); at >= 0 {
+		if r.Declared {
+			r.Since = def.References[at].Since
+			def.References[at] = r
+		}
+		return
+	}
+	if at := slices.IndexFunc(def.Pointers, same); at >= 0 {
+		if known := def.Pointers[at]; !r.Declared {
+			r.Declared, r.OnDelete, r.OnUpdate, r.List = known.Declared, known.OnDelete, known.OnUpdate, known.List || r.List
+		}
+		def.Pointers = slices.Delete(def.Pointers, at, at+1)
+	}
+	for _, i := range r.Columns {
+		def.Columns[i].Unrelated = false
+	}
+	// The rows of a layer that is there already are known by their keys as they are.
+	if pointer || r.List || child.since != 0 && slices.ContainsFunc(r.Columns, def.IsKey) {
+		def.Pointers = append(def.Pointers, r)
+	} else {
+		def.References = append(def.References, r)
 	}
 }
 
@@ -100,4 +132,50 @@ func (plan referencePlan) changed() (defs []*bundle.Layer) {
 		}
 	}
 	return defs
+}
+
+func (e *emendation) relate(l *ledger.Ledger, relations []bundle.Relation) error {
+	own := &planned{def: e.def, since: l.Open().Seq}
+	plan := referencePlan{own}
+	for _, k := range relations {
+		parent := l.Layer(k.Layer)
+		if parent == nil || parent.Retired {
+			return refuse("layer %s is to refer to one that has been removed", e.def.Name)
+		}
+		if !k.Learned && slices.ContainsFunc(k.Columns, func(name string) bool { return e.def.IsKey(e.def.Column(name)) }) {
+			return refuse("the key of %s cannot become a reference; remove the layer, and add it again", e.def.Name)
+		}
+		own.refer(&parent.Layer, k, k.Learned && (!k.Declared || widens(l, l.Layer(e.def.ID), parent)))
+		plan = append(plan, &planned{def: clone(parent)})
+		e.did(strings.Join(k.Columns, ","), "refers to", parent.Name)
+	}
+	plan.spreadNumbers()
+	return nil
+}
+
+// widens reports whether a reference would bring some unit a layer, or rows, that it does not get now.
+func widens(l *ledger.Ledger, child, parent *ledger.Layer) bool {
+	return slices.ContainsFunc(Units(l), func(u bundle.Unit) bool {
+		has := l.Subscribed(u)
+		filter, _ := ledger.Filter(u, &parent.Layer)
+		return has[child] && (!has[parent] || filter != nil)
+	})
+}
+
+// unrelate marks columns as no references.
+func (e *emendation) unrelate(names []string) error {
+	for _, name := range names {
+		i, err := e.find(name)
+		if err != nil {
+			return err
+		}
+		onIt := func(r bundle.Reference) bool { return slices.Contains(r.Columns, i) }
+		e.def.Pointers = slices.DeleteFunc(e.def.Pointers, func(r bundle.Reference) bool { return onIt(r) && !r.Declared })
+		if slices.ContainsFunc(slices.Concat(e.def.References, e.def.Pointers), onIt) {
+			return refuse("column %s of %s is a reference already; to end that, remove the layer and add it again", name, e.def.Name)
+		}
+		e.def.Columns[i].Unrelated = true
+		e.did(e.def.Columns[i].Name, "is no reference")
+	}
+	return nil
 }

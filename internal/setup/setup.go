@@ -82,6 +82,7 @@ func pending(l *ledger.Ledger, acked uint64) (orders []*bundle.Order) {
 func clone(ly *ledger.Layer) *bundle.Layer {
 	def := ly.Layer
 	def.Columns, def.References, def.Ignored = slices.Clone(def.Columns), slices.Clone(def.References), slices.Clone(def.Ignored)
+	def.Pointers = slices.Clone(def.Pointers)
 	return &def
 }
 

@@ -126,7 +126,7 @@ func enrol(l *ledger.Ledger, unit bundle.Unit, o *bundle.UnitOrder) {
 		if fresh.Invited, fresh.InvitedAt = fresh.KeyCount, l.Open().Seq; p != nil {
 			fresh.Shares, fresh.Scoped, fresh.Rescope, fresh.Imports, fresh.Reinvited = p.Shares, p.Scoped, p.Rescope, p.Imports, true
 		}
-		p, fresh.Expires = fresh, o.Expires
+		p, fresh.Expires, fresh.Reads = fresh, o.Expires, o.Reads
 	}
 	p.Unit, p.Rescope = unit, p.Rescope || o.Area != nil
 	l.PutPeer(p)
@@ -142,5 +142,17 @@ func Readmit(l *ledger.Ledger, c ledger.Claim) error {
 	p := l.Peer(c.Keys.Owner().ID)
 	p.Invited--
 	l.PutPeer(p)
+	return nil
+}
+
+// RevokeAgain ends, at a restored central, the invites with these keys, which it had ended before.
+func RevokeAgain(l *ledger.Ledger, keys [][]byte) error {
+	for _, p := range l.RestoreRevocations(keys) {
+		p.Reinstated = true
+		l.PutPeer(p)
+		if err := Submit(l, bundle.Order{Unit: &bundle.UnitOrder{Peer: p.Peer, Revoke: true}}); err != nil {
+			return err
+		}
+	}
 	return nil
 }

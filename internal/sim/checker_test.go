@@ -1,14 +1,15 @@
 package sim
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -46,10 +47,22 @@ type checker struct {
 	deleted map[string][]deletion
 	// takenInto lists, for a value, the rows that a resolution copied it to from a row of the same key.
 	takenInto map[string][]string
+	// tableOf holds the table of each tag.
+	tableOf map[string]string
+	// permitted holds the edits of a copy of a database, which may go in instead of the original's.
+	permitted map[event]bool
+	// forgotten holds the revisions that their units have lost, and whose records they thus cannot complete.
+	forgotten map[bundle.RevisionID]bool
+	// owed holds the values that only units still had when central was restored.
+	owed     []string
+	everHeld bool
 }
 
 func newChecker() checker {
-	return checker{map[event]int{}, map[string][]deletion{}, map[string][]string{}}
+	return checker{
+		made: map[event]int{}, deleted: map[string][]deletion{}, takenInto: map[string][]string{},
+		tableOf: map[string]string{}, permitted: map[event]bool{}, forgotten: map[bundle.RevisionID]bool{},
+	}
 }
 
 func (w *world) read(m *member) view {
@@ -59,14 +72,15 @@ func (w *world) read(m *member) view {
 	}
 	var parts []string
 	for _, tb := range m.tables {
-		parts = append(parts, "SELECT tag, a, b FROM "+tb.name)
+		parts = append(parts, "SELECT tag, a, b, '"+tb.name+"' FROM "+tb.name)
 	}
 	for _, row := range query(w.t, m.db, strings.Join(parts, " UNION ALL ")) {
 		if _, twice := v[row[0]]; twice {
 			w.t.Fatalf("%s has row %s twice", m.name, row[0])
 		}
 		v[row[0]] = version{row[0], row[1], row[2]}
-		for _, value := range row {
+		w.tableOf[row[0]] = row[3]
+		for _, value := range row[:3] {
 			if _, ok := m.seen[value]; !ok {
 				m.seen[value] = w.step
 			}
@@ -107,11 +121,44 @@ func (w *world) observe(m *member, run func()) {
 	edited := w.read(m)
 	run()
 	w.findTables(m)
-	if !m.central && query(w.t, m.db, m.engine.unsealed())[0][0] == "0" {
-		w.expect(m, m.sealed, edited)
-		m.sealed = w.read(m)
+	if !m.central && w.hasSealed(m) {
+		w.permitCopy(m, edited)
+		w.expect(m, w.butHeld(m, m.sealed), w.butHeld(m, edited))
+		m.sealed = w.butHeld(m, w.read(m))
 	}
 	w.inspect(m)
+}
+
+// hasSealed reports whether satchel has looked at every edit but those of a held table.
+func (w *world) hasSealed(m *member) bool {
+	where := ""
+	if m.held != "" {
+		w.inLedger(m, func(l *ledger.Ledger) {
+			if ly, err := l.FindLayer(m.held); err == nil {
+				where = fmt.Sprint(" WHERE layer != ", ly.ID)
+			}
+		})
+	}
+	return query(w.t, m.db, m.engine.unsealed()+where)[0][0] == "0"
+}
+
+// butHeld returns v with the rows of a held table as they were last sealed.
+func (w *world) butHeld(m *member, v view) view {
+	v = maps.Clone(v)
+	maps.DeleteFunc(v, func(tag string, _ version) bool { return w.tableOf[tag] == m.held })
+	for tag, row := range m.sealed {
+		if w.tableOf[tag] == m.held && m.has(m.held) {
+			v[tag] = row
+		}
+	}
+	return v
+}
+
+// expectOrdered records what a resolution or a revert has made of the rows before.
+func (w *world) expectOrdered(m *member, before view) {
+	after := w.read(m)
+	w.expect(m, before, after)
+	m.sealed = w.butHeld(m, after)
 }
 
 // editCentral edits central's tables directly. What the audit trail shows of that was meant.
@@ -156,7 +203,9 @@ func (w *world) inspect(m *member) {
 	must(w.t, err)
 	for _, p := range problems {
 		// A database that enforces foreign keys cannot hold every state on the way.
-		if _, lax := m.engine.(geoPackage); lax || p.Kind != "refused" {
+		_, lax := m.engine.(geoPackage)
+		passing := p.Kind == "refused" && (!lax || w.hasSetAside(m)) || p.Kind == "held" && m.held != ""
+		if !passing {
 			w.t.Fatalf("%s: %s", m.name, p.Text)
 		}
 	}
@@ -167,8 +216,9 @@ func (w *world) check() {
 	w.checkQuiet()
 	records := w.conflictRecords()
 	trail := w.audit("0")
-	w.checkNothingInvented(trail)
+	w.checkNothingInvented(trail, records)
 	w.checkNothingLost(trail, records)
+	w.checkOwed(trail, records)
 }
 
 func (w *world) checkConverged() {
@@ -194,7 +244,15 @@ func (w *world) checkConverged() {
 		s, err := m.node.Status(w.t.Context())
 		must(w.t, err)
 		// Central and the admin unit may have given orders that clash.
-		s.Problems = slices.DeleteFunc(s.Problems, func(p node.Problem) bool { return p.Kind == "declined" })
+		s.Problems = slices.DeleteFunc(s.Problems, func(p node.Problem) bool {
+			return p.Kind == "declined" || p.Kind == "key" && w.misdatedKey(p.Subject)
+		})
+		// Less time has passed than history is kept for, whatever the clocks said.
+		w.inLedger(m, func(l *ledger.Ledger) {
+			if l.Meta.Pruned != 0 {
+				w.t.Fatalf("%s has forgotten its revisions up to %d", m.name, l.Meta.Pruned)
+			}
+		})
 		if s.Unsent != 0 || s.Unacknowledged != 0 || len(s.Problems) != 0 {
 			w.t.Fatalf("%s is not done: %+v", m.name, s)
 		}
@@ -217,13 +275,33 @@ func (w *world) openIDs(at, of *member) (ids []string) {
 	open, err := at.node.Conflicts(w.t.Context(), node.ConflictFilter{})
 	must(w.t, err)
 	for _, c := range open {
-		// A unit that has lost its state does not get back the records of layers that it no longer has.
-		if c.Unit == of.name && (w.kind == 0 || of.has(c.Layer)) {
-			ids = append(ids, c.ID)
+		// A unit that has lost its state does not get back its earlier records in layers that it no longer has.
+		if c.Unit == of.name && (of.has(c.Layer) || !w.isForgotten(c.ID)) {
+			ids = append(ids, c.ID+" in "+c.Layer)
 		}
 	}
 	slices.Sort(ids)
 	return ids
+}
+
+// isForgotten reports whether a record's unit has lost its edit, or central has lost that the unit ever had its layer.
+func (w *world) isForgotten(id string) (forgotten bool) {
+	w.inLedger(w.members[0], func(l *ledger.Ledger) {
+		c := l.Conflict(id)
+		forgotten = c != nil && (w.forgotten[c.Revision.ID] || l.Peer(c.Author).Share(l.Layer(c.Layer)) == nil)
+	})
+	return forgotten
+}
+
+// hasSetAside reports whether a unit has taken edits out of its tables that central has yet to judge.
+// A row that is put back may meet the unique value of an edit that stands, until the next import.
+func (w *world) hasSetAside(m *member) (found bool) {
+	w.inLedger(m, func(l *ledger.Ledger) {
+		for r := range l.Revisions(l.Meta.Acked) {
+			found = found || r.Parked && !m.central
+		}
+	})
+	return found
 }
 
 // checkQuiet forces one more exchange, which must carry no rows.
@@ -238,116 +316,6 @@ func (w *world) checkQuiet() {
 			if r.Rows != 0 {
 				w.t.Fatalf("after all has settled, %s still sends rows: %+v", m.name, r)
 			}
-		}
-	}
-}
-
-// conflictRecords returns the base and the unit's version of every record at central.
-func (w *world) conflictRecords() (records []event) {
-	central := w.members[0].node
-	var ids []string
-	must(w.t, (*site.Site)(central).Do(w.t.Context(), store.Read, func(l *ledger.Ledger) error {
-		for c := range l.Conflicts("") {
-			ids = append(ids, c.ID)
-		}
-		return nil
-	}))
-	for _, id := range ids {
-		c, err := central.Conflict(w.t.Context(), id)
-		must(w.t, err)
-		w.checkBorder(c)
-		records = append(records, event{w.versionOf(c, c.Rows.Base), w.versionOf(c, c.Rows.Unit)})
-	}
-	return records
-}
-
-// checkBorder finds a rejected edit of a line whose record does not have that line.
-func (w *world) checkBorder(c node.Conflict) {
-	cell := func(row node.Row, name string) string {
-		if i := slices.IndexFunc(row, func(c node.Cell) bool { return c.Column == name }); i >= 0 {
-			return row[i].Value.Data
-		}
-		return ""
-	}
-	if drawn := cell(c.Rows.Unit, "drawn"); drawn != cell(c.Rows.Base, "drawn") && drawn != "" && cell(c.Rows.Unit, "border") != string(lineWKB(drawn)) {
-		w.t.Fatalf("the record of conflict %s lacks the line %s", c.ID, drawn)
-	}
-}
-
-func (w *world) versionOf(c node.Conflict, row node.Row) (v version) {
-	for _, cell := range row {
-		// Only its unit can complete a record, and it may have been restored, revoked or denied the layer.
-		if cell.Value.Kind == 0 && w.kind != 0 {
-			continue
-		} else if cell.Value.Kind == 0 {
-			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)
-		}
-		if into := map[string]*string{"tag": &v.tag, "a": &v.a, "b": &v.b}[cell.Column]; into != nil {
-			*into = cell.String()
-		}
-	}
-	return v
-}
-
-// checkNothingInvented finds an edit that applied twice, or over a value that its author never saw.
-func (w *world) checkNothingInvented(trail []auditEntry) {
-	applied := map[event]int{}
-	for _, entry := range trail {
-		if applied[entry.event]++; applied[entry.event] <= w.made[entry.event] {
-			continue
-		}
-		cascaded := entry.after.tag == "" && slices.ContainsFunc(w.deleted[entry.parent], func(d deletion) bool {
-			return !slices.ContainsFunc([]string{entry.before.a, entry.before.b}, func(value string) bool {
-				step, ok := d.by.seen[value]
-				return !ok || step > d.step
-			})
-		})
-		if !cascaded {
-			w.t.Fatalf("central overwrote %v with %v, which was done %d times and applied %d times", entry.before, entry.after, w.made[entry.event], applied[entry.event])
-		}
-	}
-}
-
-// checkNothingLost finds an edit that is neither in the audit trail nor in a conflict record.
-func (w *world) checkNothingLost(trail []auditEntry, records []event) {
-	kept := map[string]bool{}
-	keep := func(v version) {
-		kept[v.tag+v.a], kept[v.tag+v.b] = true, true
-	}
-	gone := map[string]bool{}
-	// came and went hold the last place in the trail at which a value came, and a row went.
-	came, went := map[string]int{}, map[string]int{}
-	for i, entry := range trail {
-		keep(entry.after)
-		if came[entry.after.a] = i; entry.after.tag == "" {
-			went[entry.before.tag] = i
-		}
-		// A value taken from one version of a key into another needs no edit if the first went in after all, or was kept at central.
-		for _, tag := range w.takenInto[entry.after.a] {
-			kept[tag+entry.after.a] = true
-		}
-		gone[entry.before.tag] = gone[entry.before.tag] || entry.after.tag == ""
-	}
-	for _, r := range records {
-		// A record that was never completed has the edited values, with no tag or that of an earlier row with its key.
-		if keep(r.after); w.kind != 0 {
-			keep(version{a: r.after.a, b: r.after.b})
-		}
-		// A rejected delete is on record, and a row that never went in needs none.
-		if r.before.tag != r.after.tag {
-			gone[r.before.tag], gone[r.after.tag] = true, true
-		}
-	}
-	for e, times := range w.made {
-		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
-			continue
-		}
-		// A unit that takes a value into a row changes nothing if central has put the whole version with that value in the row's place.
-		if at, replaced := went[e.after.tag]; replaced && e.before.tag == e.after.tag && came[e.after.a] > at {
-			continue
-		}
-		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {
-			w.t.Fatalf("the edit from %v to %v is lost", e.before, e.after)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ncruces/go-sqlite3"
@@ -35,6 +37,8 @@ var tables = []table{
 	{name: "link", columns: "species_id, species_tag, tree_id, tree_tag", parents: []string{"species", "tree"}, cascade: "species"},
 	{name: "notice", columns: "fid"},
 	{name: "diary", columns: "fid, owner"},
+	// Nothing tells satchel of this relation at first.
+	{name: "memo", columns: "fid, species_id, species_tag", parents: []string{"species"}},
 }
 
 // engine is what differs between kinds of database.
@@ -48,7 +52,7 @@ type engine interface {
 	point(x, y int) string
 	// line has a vertex for each digit, at that height. The SQL function outline gives the digits back.
 	line(digits string) string
-	// unsealed counts what satchel has not looked at yet.
+	// unsealed counts what satchel has not looked at yet, and can be given a WHERE on the layer.
 	unsealed() string
 }
 
@@ -70,6 +74,7 @@ CREATE TABLE link (species_id INTEGER NOT NULL REFERENCES species (fid) ON DELET
 	tag TEXT, a TEXT, b TEXT, species_tag TEXT, tree_tag TEXT, PRIMARY KEY (species_id, tree_id));
 CREATE TABLE notice (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT);
 CREATE TABLE diary (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, owner TEXT);
+CREATE TABLE memo (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, species_id INTEGER, species_tag TEXT);
 CREATE TABLE audit (n INTEGER PRIMARY KEY, old_tag, old_a, old_b, new_tag, new_a, new_b, parent);`
 
 func (g geoPackage) place(t *testing.T, dir string, central bool) string {
@@ -79,6 +84,7 @@ func (g geoPackage) place(t *testing.T, dir string, central bool) string {
 	}
 	schema := geoPackageSchema
 	for _, tb := range tables {
+		schema += "ALTER TABLE " + tb.name + " ADD COLUMN spare TEXT;"
 		for event, values := range map[string]string{
 			"INSERT": "NULL, NULL, NULL, NEW.tag, NEW.a, NEW.b, NULL",
 			"UPDATE": "OLD.tag, OLD.a, OLD.b, NEW.tag, NEW.a, NEW.b, NULL",
@@ -111,8 +117,13 @@ var pointFunctions = map[string]func(ctx sqlite3.Context, x, y float64){
 	"ST_MaxY":    func(ctx sqlite3.Context, _, y float64) { ctx.ResultFloat(y) },
 }
 
+// editorClocks holds a counter for each seed, in hundredths of a second. The real clock would make a story depend on the machine's speed.
+var editorClocks sync.Map
+
 // connect leaves foreign keys off at a unit, as GDAL does.
 func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
+	clock, _ := editorClocks.LoadOrStore(t.Name(), new(atomic.Int64))
+	saves := clock.(*atomic.Int64)
 	db, err := driver.Open(path, func(c *sqlite3.Conn) error {
 		if err := c.Exec(fmt.Sprintf("PRAGMA trusted_schema = on; PRAGMA foreign_keys = %t", central)); err != nil {
 			return err
@@ -120,6 +131,9 @@ func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
 		err := errors.Join(rtree.Register(c), c.CreateFunction("outline", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
 			blob := args[0].RawBlob()
 			ctx.ResultText(outline(blob[8+32*int(blob[3]>>1&1):]))
+		}))
+		err = errors.Join(err, c.CreateFunction("julianday", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, _ ...sqlite3.Value) {
+			ctx.ResultFloat(2461000 + float64(saves.Add(1))/8640000)
 		}))
 		for name, result := range pointFunctions {
 			err = errors.Join(err, c.CreateFunction(name, 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {

@@ -20,7 +20,7 @@ func (w *world) edit(m *member) {
 	tx, err := m.db.Begin()
 	must(w.t, err)
 	e := &editor{world: w, at: m, tx: tx}
-	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6)]; m.has(tb.name) {
+	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6, 7, 7)]; m.has(tb.name) {
 		[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
 	}
 	e.nameParents()

@@ -37,7 +37,7 @@ type photo struct {
 }
 
 func TestFiles(t *testing.T) {
-	cases := []string{"file", "renamed", "late", "retouched", "refetched", "conflict", "resolved", "removed", "refused", "unit restored", "rotated"}
+	cases := []string{"file", "renamed", "late", "retouched", "refetched", "conflict", "resolved", "removed", "refused", "unit restored", "central restored", "rotated"}
 	eachSeed(t, *seeds, cases, func(t *testing.T, seed uint64, total *tally) {
 		a := album{taken: map[string]bool{}, world: &world{
 			t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), 1}), tally: total, now: time.Unix(1_800_000_000, 0),
@@ -51,6 +51,7 @@ func TestFiles(t *testing.T) {
 func (a *album) found() {
 	t, dir := a.t, a.t.TempDir()
 	a.remote = a.rand.IntN(2) == 0
+	a.kind = mishap(a.choose(int(unitsRestored), int(unitsRestored), int(centralRestored)))
 	place := geoPackage{}.place(t, dir, true)
 	central, err := node.Init(t.Context(), dir, place, node.InitOptions{})
 	must(t, err)
@@ -98,6 +99,7 @@ func (a *album) run() {
 	// If the bundle that asked for a file was lost, the unit's next sign of life asks again.
 	a.now = a.now.Add(schedule.DefaultInterval)
 	a.settle()
+	must(a.t, a.members[0].node.AcknowledgeRestore(a.t.Context()))
 }
 
 // contents returns what each file in a member's folder holds, by its path in lower case.
@@ -166,8 +168,8 @@ func (a *album) shoot(m *member) {
 	p := photo{m, a.freeName(m), fmt.Sprint("t", a.tokens)}
 	x := a.rand.IntN(9)
 	if a.rand.IntN(6) == 0 {
-		// Until its file comes, nothing but its name says whose a photo is. The row must stay in its unit's area.
-		p.path, x = "DCIM/"+p.tag+".jpg", x/2
+		// Until its file comes, nothing but its name says whose a photo is.
+		p.path = "DCIM/" + p.tag + ".jpg"
 		a.late = append(a.late, p)
 	} else {
 		a.write(p)
@@ -196,8 +198,7 @@ func (a *album) pick(m *member) (p photo, ok bool) {
 }
 
 func (a *album) retouch(m *member) {
-	// After a restore, the file may be the only copy of a version that the unit has forgotten.
-	if p, ok := a.pick(m); ok && (!slices.Contains(a.lagging, m.name) || a.contents(m)[folded(p.path)] == a.contents(a.members[0])[folded(p.path)]) {
+	if p, ok := a.pick(m); ok {
 		a.write(p)
 		a.tally.add("retouched", 1)
 	}
@@ -223,10 +224,9 @@ func (a *album) discard(m *member) {
 	}
 }
 
-// tidy deletes a unit's copy of a photo that central has. Not before a restore,
-// which needs the copy that was set aside to tell satchel's work from a retouch.
+// tidy deletes a unit's copy of a photo that central has.
 func (a *album) tidy(m *member) {
-	if p, ok := a.pick(m); ok && !m.central && m.saved == "" && a.contents(m)[folded(p.path)] == a.contents(a.members[0])[folded(p.path)] {
+	if p, ok := a.pick(m); ok && !m.central && a.contents(m)[folded(p.path)] == a.contents(a.members[0])[folded(p.path)] {
 		a.log(m.name, ": deletes the file ", p.path)
 		must(a.t, os.Remove(a.file(m, p.path)))
 		a.tally.add("refetched", 1)
@@ -247,13 +247,13 @@ func (a *album) decide(m *member) {
 	}
 }
 
-// restore takes a copy of a unit's GeoPackage, or puts that back. Its photos stay as they are.
+// restore takes a copy of a GeoPackage, or puts that back. The photos stay as they are.
 func (a *album) restore(m *member) {
-	if m.central {
+	if a.kind == centralRestored {
+		m = a.members[0]
+	} else if m.central {
 		return
 	}
-	// A unit that has forgotten a row does not take a file that it finds for that row's.
-	a.develop(m)
 	a.send(m)
 	a.reopen(m, func() {
 		if m.saved == "" {
@@ -266,7 +266,7 @@ func (a *album) restore(m *member) {
 		older, err := os.ReadFile(filepath.Join(m.saved, filepath.Base(m.place)))
 		must(a.t, err)
 		must(a.t, os.WriteFile(m.place, older, 0o600))
-		a.tally.add("unit restored", 1)
+		a.tally.add(map[bool]string{false: "unit restored", true: "central restored"}[m.central], 1)
 	})
 }
 

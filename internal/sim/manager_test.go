@@ -23,6 +23,7 @@ func (w *world) findTables(m *member) {
 			m.tables = append(m.tables, tb)
 		}
 	}
+	w.reuseNumbers(m)
 }
 
 // addedColumns lists the columns of a table that came after its layer. Their names start with x.
@@ -59,7 +60,7 @@ func (w *world) settings(m *member) (s node.UnitSettings) {
 // manage changes the set-up, at central or at the admin unit.
 func (w *world) manage() {
 	m, ctx := w.members[w.rand.IntN(2)], w.t.Context()
-	if !w.managed || m.tables == nil {
+	if !w.managed || m.tables == nil || m.held != "" {
 		return
 	}
 	// Edits are sealed first, as they would be by the next sync.

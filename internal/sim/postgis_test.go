@@ -35,6 +35,7 @@ CREATE TABLE link (species_id int REFERENCES species ON DELETE CASCADE, tree_id 
 	PRIMARY KEY (species_id, tree_id));
 CREATE TABLE notice (fid serial PRIMARY KEY, tag text, a text, b text);
 CREATE TABLE diary (fid serial PRIMARY KEY, tag text, a text, b text, owner text);
+CREATE TABLE memo (fid serial PRIMARY KEY, tag text, a text, b text, species_id int, species_tag text);
 CREATE TABLE audit (n serial, old_tag text, old_a text, old_b text, new_tag text, new_a text, new_b text, parent text);
 CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 	INSERT INTO audit VALUES (DEFAULT, OLD.tag, OLD.a, OLD.b, NEW.tag, NEW.a, NEW.b, to_jsonb(OLD) ->> TG_ARGV[0]);
@@ -48,6 +49,7 @@ func (postGIS) place(t *testing.T, _ string, central bool) string {
 	if central {
 		schema += postGISSchema
 		for _, tb := range tables {
+			schema += "ALTER TABLE " + tb.name + " ADD COLUMN spare text;"
 			schema += fmt.Sprintf("CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION audit('%s_tag');", tb.name, tb.cascade)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 36, "how many seeds to run, from 1")
+	seeds = flag.Uint64("seeds", 36, "the last seed to run")
+	from  = flag.Uint64("from", 1, "the first seed to run")
 	seed  = flag.Uint64("seed", 0, "run only this seed")
 )
 
@@ -61,13 +62,14 @@ func (c *tally) add(what string, n int) {
 
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel", "reshaped",
-		"rotated", "revoked", "unit restored", "central restored"}
+		"rotated", "revoked", "unit restored", "central restored",
+		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock", "suspect", "superseded", "lost", "dense", "tiny blocks"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }
 
-// eachSeed fails a long run that does not reach all of the cases.
+// eachSeed fails a run of several that does not reach all of the cases.
 func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
-	first, last := uint64(1), n
+	first, last := *from, n
 	if *seed != 0 {
 		first, last = *seed, *seed
 	}
@@ -75,7 +77,7 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 	t.Cleanup(func() {
 		t.Log(total.counts)
 		for _, what := range cases {
-			if total.counts[what] == 0 && last-first >= 30 {
+			if total.counts[what] == 0 && last > first {
 				t.Errorf("no seed reached %q", what)
 			}
 		}

@@ -17,7 +17,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-const steps = 110
+const (
+	steps   = 130
+	century = 100 * 365 * 24 * time.Hour
+)
 
 type member struct {
 	name    string
@@ -39,6 +42,12 @@ type member struct {
 	// sealed is its rows when satchel last looked; seen, when it first held each value.
 	sealed view
 	seen   map[string]int
+	// held names the table that it holds, if any. skew is how wrong its clock is.
+	held string
+	skew time.Duration
+	// reuses says that its table of trees is to lose AUTOINCREMENT, like one that it had before it joined.
+	reuses bool
+	copyState
 }
 
 type world struct {
@@ -52,6 +61,9 @@ type world struct {
 	allowEdits bool
 	// managed says that the set-up varies, and changes as the run goes on.
 	managed bool
+	// numbers is how layers are numbered. With largestBlock, blocks are soon used up.
+	numbers      string
+	largestBlock int64
 	// shared is the stick that syncs use.
 	shared stick
 	route
@@ -74,6 +86,14 @@ func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engi
 	w.managed = w.rand.IntN(4) > 0
 	w.remote, w.large = w.rand.IntN(2) == 0, int64(w.choose(0, 1500, 1e6))
 	w.fate = fate{kind: mishap(w.choose(0, 1, 1, 2, 2, 3))}
+	switch seed % 3 {
+	case 0:
+		w.numbers = "dense"
+		total.add("dense", 1)
+	case 1:
+		w.largestBlock = 2
+		total.add("tiny blocks", 1)
+	}
 	w.found()
 	for i := range 3 + w.rand.IntN(2) {
 		w.join(fmt.Sprintf("u%d", i+1))
@@ -97,7 +117,8 @@ func (w *world) enrol(m *member, n *node.Node, dir, place string) {
 }
 
 func (w *world) attach(m *member, n *node.Node) {
-	(*site.Site)(n).Simulate(func() time.Time { return w.now }, w.ids)
+	(*site.Site)(n).Simulate(func() time.Time { return w.now.Add(m.skew) }, w.ids)
+	(*site.Site)(n).LimitBlocks(w.largestBlock)
 	m.node, m.db = n, m.engine.connect(w.t, m.place, m.central)
 }
 
@@ -120,9 +141,11 @@ func (w *world) found() {
 		{Tables: []string{"species", "tree", "visit"}, ByArea: true},
 		{Tables: []string{"notice"}, Mode: "publish"},
 		{Tables: []string{"diary"}, Mode: "backup", OwnerColumn: "owner"},
-		{Tables: []string{"plot"}, Merge: "feature"},
+		{Tables: []string{"plot"}, Merge: "feature", NoReferences: []string{"rank"}},
 		{Tables: []string{"link"}, References: []node.Reference{{Column: "tree_id", Layer: "tree"}}},
+		{Tables: []string{"memo"}, References: w.memoReferences()},
 	} {
+		opts.Numbers = w.numbers
 		_, err := n.AddLayers(t.Context(), opts)
 		must(t, err)
 	}
@@ -130,9 +153,9 @@ func (w *world) found() {
 
 func (w *world) join(name string) {
 	t, dir := w.t, w.t.TempDir()
-	m := &member{name: name, engine: w.engines(w), admin: len(w.members) == 1}
+	m := &member{name: name, engine: w.engines(w), admin: len(w.members) == 1, reuses: w.rand.IntN(2) == 0}
 	invite, place := filepath.Join(dir, "invite"), m.engine.place(t, dir, false)
-	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Admin: m.admin, UnitSettings: w.settings(m)}))
+	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Life: century, Admin: m.admin, UnitSettings: w.settings(m)}))
 	n, err := node.Join(t.Context(), dir, invite, place, node.JoinOptions{})
 	must(t, err)
 	w.enrol(m, n, dir, place)
@@ -149,7 +172,7 @@ func (w *world) run() {
 		if w.rand.IntN(6) == 0 {
 			m = w.members[0]
 		}
-		switch n := w.rand.IntN(24); {
+		switch n := w.rand.IntN(28); {
 		case n < 7:
 			w.work(m)
 		case n < 10:
@@ -163,12 +186,19 @@ func (w *world) run() {
 			w.resolve(m)
 		case n < 22:
 			w.manage()
-		default:
+		case n < 24:
 			w.befall(m)
+		default:
+			[]func(*member){w.hold, w.revert, w.misdate, w.explain}[w.choose(0, 0, 0, 1, 1, 2, 2, 3)](m)
 		}
+	}
+	for _, m := range w.members {
+		m.skew = 0
+		w.release(m)
 	}
 	w.recover()
 	w.settle()
+	w.acknowledgeRestore()
 	w.check()
 }
 
@@ -294,7 +324,7 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 		} else if !r.Damaged && slices.Contains(m.fetched, p.name) && strings.Contains(p.name, "/") {
 			p.damaged = false
 		}
-		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed {
+		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed && m.held == "" {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}
 	}
@@ -321,6 +351,11 @@ func (w *world) resolve(m *member) {
 	c := open[w.rand.IntN(len(open))]
 	how := []node.Resolution{node.KeepCentral(), node.KeepUnit(), node.KeepUnit(), node.Take("a")}[w.rand.IntN(4)]
 	before := w.read(m)
+	// Half of the time the person looks first, and may then overwrite what has changed since.
+	if w.rand.IntN(2) == 0 {
+		_, err = m.node.Conflict(w.t.Context(), c.ID)
+		must(w.t, err)
+	}
 	_, err = m.node.Resolve(w.t.Context(), []string{c.ID}, how)
 	w.log(m.name, ": resolve ", fmt.Sprintf("%+v %v: %v", c, how, err))
 	if err != nil && !strings.Contains(err.Error(), "stays open") {
@@ -332,11 +367,10 @@ func (w *world) resolve(m *member) {
 	if c.Awaiting {
 		w.tally.add("awaiting", 1)
 	}
-	m.sealed = w.read(m)
-	w.expect(m, before, m.sealed)
-	if full, err := m.node.Conflict(w.t.Context(), c.ID); err == nil && full.Rows.Base == nil && full.Rows.Central != nil {
-		unit := w.versionOf(full, full.Rows.Unit)
-		w.takenInto[unit.a] = append(w.takenInto[unit.a], w.versionOf(full, full.Rows.Central).tag)
+	w.expectOrdered(m, before)
+	if full, err := m.node.PeekConflict(w.t.Context(), c.ID); err == nil && full.Rows.Base == nil && full.Rows.Central != nil {
+		unit := versionOf(full.Rows.Unit)
+		w.takenInto[unit.a] = append(w.takenInto[unit.a], versionOf(full.Rows.Central).tag)
 	}
 	w.inspect(m)
 }

@@ -52,7 +52,7 @@ func Brokers(dir string) ([]Broker, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return list.Brokers, checkFormat(path, list.Format)
+	return list.Brokers, checkFormat(path, list.Format, format)
 }
 
 // SetBrokers replaces them.

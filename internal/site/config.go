@@ -25,6 +25,9 @@ const (
 	identityFile = "keys/identity.txt"
 	signingFile  = "keys/signing.json"
 	journalDir   = "journal"
+	notesDir     = "notes"
+	fileLog      = "files.log"
+	revokedFile  = "revoked.txt"
 	spoolDir     = "spool"
 	backupDir    = "backups"
 	lockFile     = "lock"
@@ -46,12 +49,14 @@ const (
 // A node's own files and folders, but for keys/, which no attachment may replace.
 var (
 	// The config comes last, since it makes the folder a node.
-	workingFiles = []string{journalDir, spoolDir, lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, conflictFile, brokerFile, configFile}
+	workingFiles = []string{journalDir, notesDir, fileLog, revokedFile, spoolDir,
+		lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, conflictFile, brokerFile, configFile}
 	// These can hold the only copy of someone's work.
 	lastingFiles = []string{backupDir, inboxDir, AsideDir}
 )
 
-// format is the version of the folder's files, and of an invite.
+// format is the version of the folder's files. An invite has that of the bundles
+// that its unit must read, since the first of them is written before the unit can say.
 const format = 1
 
 // maxTextFile bounds a config, key or invite file.
@@ -142,12 +147,12 @@ func readConfig(path string) (c config, err error) {
 	if err := readJSON(path, &c); err != nil {
 		return c, err
 	}
-	return c, checkFormat(path, c.Format)
+	return c, checkFormat(path, c.Format, format)
 }
 
-func checkFormat(path string, found int) error {
+func checkFormat(path string, found, newest int) error {
 	switch {
-	case found > format:
+	case found > newest:
 		return fmt.Errorf("%s is in format %d, which needs a newer satchel", path, found)
 	case found < 1:
 		return fmt.Errorf("%s is not the file that satchel expects here; check its name", path)

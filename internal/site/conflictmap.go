@@ -18,7 +18,7 @@ import (
 // copy, made after the commit, so failing to write it loses nothing.
 func (s *Site) mapConflicts(ctx context.Context) {
 	path := s.Path(conflictFile)
-	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) error {
+	err := s.withLedger(ctx, store.Read, func(l *ledger.Ledger) error {
 		var sheets []gpkg.Sheet
 		for _, ly := range l.AllLayers() {
 			for range l.OpenConflicts(ly) {
@@ -62,7 +62,7 @@ func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
 				if row != nil {
 					fid++
 					text := bundle.TextValue
-					head := bundle.Row{bundle.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(l.NameOf(c.Author)), text(c.Reason)}
+					head := bundle.Row{bundle.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(l.NameOf(c.Author)), text(c.Words())}
 					rows = append(rows, append(head, row...))
 				}
 			}

@@ -50,7 +50,8 @@ func (s *Site) shelveAll(ctx context.Context) (changed bool, _ error) {
 	for from := ""; ; {
 		var last string
 		var notices []string
-		after, err := s.do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		var after followUp
+		err := s.do(ctx, store.Seal, &after, func(l *ledger.Ledger) error {
 			last, notices = l.Shelve(from)
 			return nil
 		})

@@ -51,7 +51,7 @@ type inviteJSON struct {
 func (v *Invite) Write(path, passphrase string) error {
 	return writeSealed(path, inviteJSON{
 		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
-		signingJSON: signingJSON{format, v.Keys.Chain, v.Keys.Signer.Seed()},
+		signingJSON: signingJSON{bundle.Format, v.Keys.Chain, v.Keys.Signer.Seed()},
 		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables, Expires: v.Expires,
 	}, passphrase)
 }
@@ -72,7 +72,7 @@ func parseInvite(path string, text []byte) (*Invite, error) {
 	if err := parseJSON(path, text, &file); err != nil {
 		return nil, err
 	}
-	if err := checkFormat(path, file.Format); err != nil {
+	if err := checkFormat(path, file.Format, bundle.Format); err != nil {
 		return nil, err
 	}
 	keys, ok := parseKeys(file.signingJSON, []byte(file.Identity))

@@ -59,8 +59,8 @@ func (s *Site) Strays(l *ledger.Ledger) []Stray {
 }
 
 // keepJournal follows a commit. The database has all that it writes, so a failure is only a warning.
-func (s *Site) keepJournal(ctx context.Context) {
-	_, err := s.do(ctx, store.Read, func(l *ledger.Ledger) (err error) {
+func (s *Site) keepJournal(ctx context.Context) (kept bool) {
+	err := s.withLedger(ctx, store.Read, func(l *ledger.Ledger) (err error) {
 		_, spent, current := s.journal(l)
 		if !current {
 			if err := s.writeJournal(l); err != nil {
@@ -76,6 +76,18 @@ func (s *Site) keepJournal(ctx context.Context) {
 	})
 	if err != nil && ctx.Err() == nil {
 		slog.WarnContext(ctx, "the spare copy of the unacknowledged edits is out of date", "error", err)
+	}
+	return err == nil
+}
+
+// keepNotes follows a seal whose revision is safe in the journal. Only then may a
+// copy of the database take those notes for sealed. A failure lets it seal them again.
+func (s *Site) keepNotes(ctx context.Context, files []ledger.NotesFile) {
+	for _, f := range files {
+		err := errors.Join(os.MkdirAll(s.Path(notesDir), 0o700), os.Rename(f.Path, filepath.Join(s.Path(notesDir), f.Name)))
+		if err != nil {
+			slog.WarnContext(ctx, "the record of sealed edits is out of date", "error", err)
+		}
 	}
 }
 
@@ -101,6 +113,7 @@ func (s *Site) Head(l *ledger.Ledger, peer *ledger.Peer) bundle.Head {
 	head := bundle.Head{
 		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
 		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(), Recipient: s.Keys().Recipient(),
+		Reads: bundle.Format, Revoked: l.Meta.Revoked, Revocations: s.revocationsFor(l, peer),
 	}
 	if !l.IsCentral() && l.Meta.Pruned > 0 && l.Meta.Acked == l.Meta.Pruned {
 		head.Oldest = l.Meta.Acked + 1

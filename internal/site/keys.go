@@ -138,7 +138,7 @@ func ReadKeys(dir string) (*Keys, error) {
 	if err := readJSON(path, &signing); err != nil {
 		return nil, fmt.Errorf("reading the node's keys: %w; `satchel key restore` puts back a backup of them", err)
 	}
-	if err := checkFormat(path, signing.Format); err != nil {
+	if err := checkFormat(path, signing.Format, format); err != nil {
 		return nil, err
 	}
 	text, err := readText(filepath.Join(dir, identityFile))

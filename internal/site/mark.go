@@ -25,8 +25,7 @@ func (s *Site) mark() (m mark) {
 func (s *Site) checkMark(l *ledger.Ledger) {
 	if m := s.mark(); m.serial > l.Meta.Serial || m.head > l.Meta.Head.Seq {
 		l.Meta.Serial = max(l.Meta.Serial, m.serial)
-		l.NoticeRestore(l.Meta.Node.ID)
-		l.Doubt()
+		l.NoticeOwnRestore()
 	}
 }
 

@@ -75,7 +75,7 @@ func parseKeyBackup(path string, text []byte) (*Keys, error) {
 	if err := parseJSON(path, text, &file); err != nil {
 		return nil, err
 	}
-	if err := checkFormat(path, file.Format); err != nil {
+	if err := checkFormat(path, file.Format, format); err != nil {
 		return nil, err
 	}
 	keys, ok := parseKeys(file.signingJSON, []byte(file.Identities))

@@ -15,8 +15,6 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/setup"
 	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
 )
@@ -27,11 +25,12 @@ type Site struct {
 	config config
 	keys   atomic.Pointer[Keys]
 	// keyFile is the signing file as it was when the keys were read.
-	keyFile os.FileInfo
-	store   store.Store
-	now     func() time.Time
-	random  io.Reader
-	place   shelf.Place
+	keyFile      os.FileInfo
+	store        store.Store
+	now          func() time.Time
+	random       io.Reader
+	place        shelf.Place
+	largestBlock int64
 	// mu guards the store, which runs one transaction at a time, and rescanned.
 	mu        sync.Mutex
 	rescanned time.Time
@@ -101,6 +100,9 @@ func (s *Site) Database() string { return s.config.shown(s.dir) }
 // Simulate replaces the clock and the source of ids. Keys stay truly random.
 func (s *Site) Simulate(now func() time.Time, random io.Reader) { s.now, s.random = now, random }
 
+// LimitBlocks bounds the blocks of numbers that central reserves, so that a simulation uses them up.
+func (s *Site) LimitBlocks(largest int64) { s.largestBlock = largest }
+
 // Keys returns the node's private keys.
 func (s *Site) Keys() *Keys { return s.keys.Load() }
 
@@ -109,88 +111,3 @@ func (s *Site) IsCentral() bool { return s.Keys().Chain.Owner().ID == 0 }
 
 // Path returns the path of a file in the node's folder.
 func (s *Site) Path(name string) string { return filepath.Join(s.dir, name) }
-
-// ErrDryRun, returned by the function given to Do, undoes its work and is no error.
-var ErrDryRun = errors.New("dry run")
-
-// Do runs fn in one transaction. fn may be run again from the start.
-func (s *Site) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) error {
-	after, err := s.do(ctx, level, fn)
-	if errors.Is(err, store.ErrNeedsWrite) {
-		after, err = s.do(ctx, store.Write, fn)
-	}
-	switch {
-	case errors.Is(err, ErrDryRun):
-		return nil
-	case errors.Is(err, store.ErrNotInstalled):
-		return fmt.Errorf("%s holds no satchel state, so it is not this node's database; put the node's own database back", s.Database())
-	case err != nil || level == store.Read:
-		return err
-	}
-	if after.journal {
-		s.keepJournal(ctx)
-	}
-	if after.files {
-		s.shelve(ctx)
-	}
-	if after.conflicts {
-		s.mapConflicts(ctx)
-	}
-	return nil
-}
-
-// outdated says which of the folder's copies a transaction has left behind.
-type outdated struct{ journal, conflicts, files bool }
-
-func (s *Site) do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) (after outdated, err error) {
-	env, err := s.env(ctx, level)
-	if err != nil {
-		return after, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.loadKeys(); err != nil {
-		return after, err
-	}
-	var reached mark
-	rescanned := false
-	env.Rescan = time.Since(s.rescanned) > rescanEvery
-	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
-		l, err := ledger.Open(tx, env)
-		if err != nil {
-			return err
-		}
-		if l.Meta.Network != s.Keys().Chain.Network() || l.Meta.Node != s.Keys().Chain.Owner() {
-			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
-				s.Database(), l.Meta.Node.Name, l.Meta.Network))
-		}
-		if level != store.Read {
-			s.checkMark(l)
-			l.Meta.KeyCount = max(l.Meta.KeyCount, s.Keys().Chain.Len())
-		}
-		if err = fn(l); err == nil && level != store.Read && !l.IsCentral() && !l.Detached() {
-			_, spent, current := s.journal(l)
-			after.journal = spent != nil || !current
-		}
-		after.conflicts = l.ConflictsChanged && !l.Detached()
-		if rescanned = l.Rescanned; level != store.Read && !l.Detached() {
-			after.files = l.FilesChanged
-			// The map of conflicts says where their files are.
-			after.conflicts = after.conflicts || after.files && l.CountOpenConflicts() > 0
-			reached = mark{l.Meta.Serial, l.Meta.Head.Seq}
-		}
-		return l.Close(err)
-	})
-	if err == nil {
-		if s.setMark(reached); rescanned {
-			s.rescanned = time.Now()
-		}
-	}
-	return after, err
-}
-
-func (s *Site) env(ctx context.Context, level store.Level) (ledger.Env, error) {
-	env := ledger.Env{Level: level, Spool: s.Path(spoolDir), Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: setup.Grow, Place: s.place}
-	env.Backup = func(l *ledger.Ledger, ly *ledger.Layer) (string, error) { return s.backUp(ctx, l, ly) }
-	return env, os.MkdirAll(env.Spool, 0o700)
-}

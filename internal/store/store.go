@@ -21,6 +21,10 @@ const (
 	BatchBytes = 2 << 20
 )
 
+// Version is that of satchel's own tables in a database. Triggers need none,
+// since Track replaces any that differ from this release's.
+const Version = 2
+
 // Store is one node's database.
 type Store interface {
 	// Do runs fn in one transaction, and commits if it returns nil. fn may be
@@ -72,11 +76,19 @@ type State interface {
 type Tx interface {
 	State
 
+	// Upgrade brings satchel's own tables from an earlier version to [Version].
+	Upgrade(from int) error
+
 	// Tables lists what `layer add --all` considers.
 	Tables() ([]Listing, error)
 	// Describe reads a table's definition. Its error is [ErrNoTable], or an
 	// [*UnfitError] if the table cannot be synced.
 	Describe(table string, ignore []string) (*Description, error)
+	// ForeignKeys returns those of a layer's table, which must be tracked.
+	ForeignKeys(l *bundle.Layer) ([]ForeignKey, error)
+	// Projects hands over each QGIS project that is stored in the database, as a .qgz, with a text that
+	// changes when it does. It passes over those for whose text known returns true.
+	Projects(known func(version string) bool, fn func(version string, content []byte) error) error
 	// Create makes the table of a layer. Load it with Apply, then call Track,
 	// which builds its indexes. It returns [ErrExists] if the name is taken.
 	Create(l *bundle.Layer, others []*bundle.Layer) error
@@ -100,6 +112,8 @@ type Tx interface {
 	Style(l *bundle.Layer) (*bundle.Style, error)
 	SetStyle(l *bundle.Layer, s *bundle.Style) error
 
+	// NoteTimes hands over each distinct [Stamp.Time] of a layer's notes, in order.
+	NoteTimes(l *bundle.Layer, fn func(int64)) error
 	// Notes hands over each noted key once, and deletes the notes that it saw.
 	Notes(l *bundle.Layer, fn func([]Note) error) error
 	// Rows reads the rows with the given keys, in any order, or all if keys is nil.
@@ -116,6 +130,8 @@ type Tx interface {
 	// those given, and those declared in tables that are not layers. No move's
 	// To is another's From. Its error is [ErrInUse] if it has to wait.
 	Renumber(l *bundle.Layer, holders []Holder, moves []Move) error
+	// Alone reports whether it is proven that no editor has the database open.
+	Alone() bool
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *bundle.Layer, next int64) (int64, error)
@@ -169,6 +185,8 @@ type ForeignKey struct {
 	Declared bool          `msgpack:"Declared"`
 	OnDelete bundle.Action `msgpack:"OnDelete"`
 	OnUpdate bundle.Action `msgpack:"OnUpdate"`
+	// List says that each cell holds several keys.
+	List bool `msgpack:"List,omitempty"`
 }
 
 // Guard is what a layer's triggers refuse.
@@ -199,6 +217,10 @@ type Table struct {
 	Capture Capture
 	// Reuses says that the database may give a deleted row's number to a new row.
 	Reuses bool
+	// Sequence names the sequence that numbers the rows, if other tables can share
+	// it, and Drawn is the last number that anyone has taken from it.
+	Sequence string
+	Drawn    int64
 	// KeepsSRID says that each geometry keeps an SRID of its own.
 	KeepsSRID bool
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
@@ -212,14 +234,6 @@ type Table struct {
 	// Holds reports whether stored is exact, as far as this engine and its
 	// editors can keep it.
 	Holds func(c *bundle.Column, exact, stored bundle.Value) bool
-}
-
-// Note says that a row may have changed.
-type Note struct {
-	Key bundle.Row
-	// Deleted says that a row with this key was deleted; Rekeyed, that a row
-	// was given this key by an update.
-	Deleted, Rekeyed bool
 }
 
 // Holder is a column that holds the keys of a numbered layer.

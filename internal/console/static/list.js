@@ -13,13 +13,14 @@ function update(event) {
   if (event?.target === all || event?.target.id === "every") boxes.forEach((box) => (box.checked = event.target.checked));
   if (all && boxes.some((box) => !box.checked)) all.checked = false;
   status.textContent = ticked() ? `${ticked().toLocaleString("en")} ticked` : hint;
-  for (const button of form.querySelectorAll("button")) button.disabled = !ticked();
+  for (const button of form.querySelectorAll("button[name=keep]")) button.disabled = !ticked();
 }
 
 form.addEventListener("change", update);
 update();
 
 form.addEventListener("submit", (event) => {
+  if (event.submitter.name !== "keep") return;
   const how = event.submitter.firstChild.textContent.trim();
   if (ticked() > 1 && !confirm(`${how}, for all ${ticked()} conflicts?`)) event.preventDefault();
 });

@@ -35,6 +35,9 @@ func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
 		return store.ErrExists
 	}
 	create, catalog := l.Origin.Create, l.Origin.Catalog
+	if l.Numbered && len(create) == 1 {
+		create = []string{withAutoincrement(create[0])}
+	}
 	if l.Origin.Engine != Engine {
 		create = []string{createSQL(l, others)}
 		catalog = []bundle.CatalogRows{{

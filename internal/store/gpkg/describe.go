@@ -153,6 +153,11 @@ func (t *tx) describeGeometry(tb *table) (*bundle.Spatial, error) {
 	return s, err
 }
 
+// ForeignKeys implements [store.Tx].
+func (t *tx) ForeignKeys(l *bundle.Layer) ([]store.ForeignKey, error) {
+	return t.foreignKeys(tableName(l))
+}
+
 // foreignKeys returns the declared ones, and those that the Related Tables
 // extension implies for a mapping table.
 func (t *tx) foreignKeys(table string) ([]store.ForeignKey, error) {

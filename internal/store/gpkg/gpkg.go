@@ -124,6 +124,7 @@ var errRolledBack = errors.New("a trigger rolled the transaction back")
 func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	alone := a.Level == store.Write && s.openNowhere()
 	if err := s.wake(); err != nil {
 		return err
 	}
@@ -132,6 +133,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 	for {
 		known := len(fatal)
 		t := s.newTx(fatal)
+		t.alone = alone
 		old := s.conn.SetInterrupt(ctx)
 		err := t.run(a, fn)
 		s.conn.SetInterrupt(old)
@@ -168,8 +170,8 @@ type tx struct {
 	listed  *listing
 	tables  map[bundle.LayerID]*table
 	written map[bundle.LayerID]written
-	// shared says that another program has the file open.
-	shared bool
+	// shared says that another program has the file open, and alone that none has. Often neither is known.
+	shared, alone bool
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
 	// fatal remembers, across tries, the writes on which a trigger rolled back.
@@ -261,8 +263,12 @@ func (t *tx) openElsewhere() (bool, error) {
 	if errors.Is(probe, sqlite3.BUSY) {
 		return true, err
 	}
+	t.alone = probe == nil
 	return false, errors.Join(probe, err)
 }
+
+// Alone implements [store.Tx].
+func (t *tx) Alone() bool { return t.alone }
 
 // Savepoint implements [store.Tx].
 func (t *tx) Savepoint(fn func() error) error {

@@ -11,16 +11,29 @@ import (
 	"github.com/satchel-sync/satchel/internal/store/lite"
 )
 
+// NoteTimes implements [store.Tx].
+func (t *tx) NoteTimes(l *bundle.Layer, fn func(int64)) error {
+	query := "SELECT DISTINCT at FROM " + notesTable + " WHERE layer = ? ORDER BY at"
+	return t.conn.Each(query, bundle.Row{num(int64(l.ID))}, func(s *sqlite3.Stmt) error {
+		fn(s.ColumnInt64(0))
+		return nil
+	})
+}
+
 // Notes implements [store.Tx].
 func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 	keys, id := strings.Join(keyColumns(len(l.Key)), ", "), num(int64(l.ID))
-	query := fmt.Sprintf("SELECT max(op = %d), max(op = %d), %s FROM %s WHERE layer = ? GROUP BY %[3]s", noteDeleted, noteRekeyed, keys, notesTable)
+	query := fmt.Sprintf("SELECT group_concat(at * 4 + op), %s FROM %s WHERE layer = ? GROUP BY %[1]s", keys, notesTable)
 	var notes []store.Note
 	found := false
 	err := t.conn.Each(query, bundle.Row{id}, func(s *sqlite3.Stmt) error {
-		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Deleted: s.ColumnBool(0), Rekeyed: s.ColumnBool(1)}
+		stamps, err := store.ParseStamps(s.ColumnText(0))
+		if err != nil {
+			return err
+		}
+		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Stamps: stamps}
 		for place, i := range l.Key {
-			n.Key[i] = lite.Column(s, 2+place)
+			n.Key[i] = lite.Column(s, 1+place)
 		}
 		if notes, found = append(notes, n), true; len(notes) < store.BatchRows && len(notes)*len(n.Key) < store.BatchBytes/32 {
 			return nil

@@ -27,11 +27,31 @@ func keyColumns(n int) []string {
 	return names
 }
 
+// notesSQL makes the table of notes. It has no index and no constraint, so that writing one cannot fail.
+func notesSQL() string {
+	const now = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
+	return fmt.Sprintf("CREATE TABLE %s (layer INTEGER, op INTEGER, %s, at INTEGER DEFAULT (%s))",
+		notesTable, strings.Join(keyColumns(maxKey), ", "), now)
+}
+
+// Upgrade implements [store.Tx].
+func (t *tx) Upgrade(from int) error {
+	if from >= 2 {
+		return nil
+	}
+	// SQLite cannot add a column whose default is an expression. A note's place
+	// stands in for its time, since that too is the same in every copy of the file.
+	return t.conn.Exec(fmt.Sprintf(`
+		CREATE TEMP TABLE satchel_notes AS SELECT *, rowid - (1 << 39) FROM %[1]s;
+		DROP TABLE %[1]s;
+		%[2]s;
+		INSERT INTO %[1]s SELECT * FROM temp.satchel_notes;
+		DROP TABLE temp.satchel_notes`, notesTable, notesSQL()))
+}
+
 func (t *tx) install() error {
 	keys := strings.Join(keyColumns(maxKey), ", ")
-	// Notes have no index and no constraint, so that writing one cannot fail.
-	err := t.conn.Exec(`
-		CREATE TABLE ` + notesTable + ` (layer INTEGER, op INTEGER, ` + keys + `);
+	err := t.conn.Exec(notesSQL() + `;
 		CREATE TABLE ` + locksTable + ` (layer INTEGER, ` + keys + `);
 		CREATE INDEX ` + locksTable + `_key ON ` + locksTable + ` (layer, k0);
 		CREATE TABLE ` + markerTable + ` (writing INTEGER)`)

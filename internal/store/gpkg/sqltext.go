@@ -53,6 +53,19 @@ var (
 // keywords returns sql without its strings, quoted names and comments.
 func keywords(sql string) string { return quotedOrComment.ReplaceAllString(sql, " ") }
 
+// primaryKey matches up to the place where the clause of an integer key takes AUTOINCREMENT.
+var primaryKey = regexp.MustCompile(`(?i)\bPRIMARY\s+KEY(?:\s*\([^)]*|(?:\s+ASC\b)?(?:\s+ON\s+CONFLICT\s+\w+)?)`)
+
+// withAutoincrement makes a numbered table take its next key from sqlite_sequence, where satchel can set it.
+func withAutoincrement(create string) string {
+	words := quotedOrComment.ReplaceAllStringFunc(create, func(s string) string { return strings.Repeat(" ", len(s)) })
+	at := primaryKey.FindStringIndex(words)
+	if at == nil || autoincrement.MatchString(words) {
+		return create
+	}
+	return create[:at[1]] + " AUTOINCREMENT" + create[at[1]:]
+}
+
 // sameName compares names as SQLite does: it folds ASCII letters only.
 func sameName(a, b string) bool { return foldName(a) == foldName(b) }
 

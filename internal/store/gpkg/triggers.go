@@ -66,7 +66,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	add := func(name, event, when, body string, lost store.Capture) {
 		out = append(out, trigger{stem + name, fmt.Sprintf("CREATE TRIGGER %s %s ON %s %sBEGIN %sEND", stem+name, event, table, when, body), lost})
 	}
-	touched, deleted := fmt.Sprint(noteTouched), fmt.Sprint(noteDeleted)
+	touched, deleted := fmt.Sprint(store.Touched), fmt.Sprint(store.Deleted)
 	rekeyed := store.Join(l.Key, " OR ", func(_, i int) string { return fmt.Sprintf("OLD.%s IS NOT NEW.%[1]s COLLATE BINARY", columnSQL(l, i)) })
 	add("insert", "AFTER INSERT", "", note(touched, "NEW.", ""), store.Gone)
 	add("update", "AFTER UPDATE", "", note(touched, "NEW.", ""), store.Gone)
@@ -75,7 +75,7 @@ func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger 
 	if tb.alias && l.Columns[l.Key[0]].Hidden {
 		names += ", " + ident(tb.primary[0])
 	}
-	add("rekey", "AFTER UPDATE OF "+names, "WHEN "+rekeyed+" ", note(deleted, "OLD.", "")+note(fmt.Sprint(noteRekeyed), "NEW.", ""), store.Gone)
+	add("rekey", "AFTER UPDATE OF "+names, "WHEN "+rekeyed+" ", note(deleted, "OLD.", "")+note(fmt.Sprint(store.Rekeyed), "NEW.", ""), store.Gone)
 	add("delete", "AFTER DELETE", "", note(deleted, "OLD.", ""), store.Gone)
 
 	// REPLACE deletes the rows that it collides with, and fires no trigger for them.
@@ -144,10 +144,3 @@ func anyCase(name string) string {
 	}
 	return string(pattern)
 }
-
-// The op of a note.
-const (
-	noteTouched = iota
-	noteDeleted
-	noteRekeyed
-)

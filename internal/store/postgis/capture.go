@@ -1,6 +1,7 @@
 package postgis
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// The op of a note.
+// The op of a note. The first three are those of a [store.Stamp].
 const (
 	noteTouched   = "0"
 	noteDeleted   = "1"
@@ -96,6 +97,13 @@ RETURN NEW;
 END IF;`, ident(localName(g.OwnerColumn)), quote(g.Owner), quote(g.Foreign))
 }
 
+// NoteTimes implements [store.Tx].
+func (t *tx) NoteTimes(l *bundle.Layer, fn func(int64)) error {
+	query := "SELECT DISTINCT at FROM satchel_sync.notes WHERE layer = $1 AND op != " + noteTruncated + " ORDER BY at"
+	_, err := t.each(query, []param{number(int64(l.ID))}, nil, func(r row) { fn(r.int(0)) })
+	return err
+}
+
 // Notes implements [store.Tx]. In a seal's snapshot the delete removes only
 // the notes that were read; in a write, no one else can add any.
 func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
@@ -113,18 +121,25 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 	}
 	var notes []store.Note
 	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
-	err = t.cursor(fmt.Sprintf("SELECT bool_or(op = %s), bool_or(op = %s), %s FROM satchel_sync.notes WHERE layer = $1 AND op != %s GROUP BY %[3]s ORDER BY %[3]s",
-		noteDeleted, noteRekeyed, key, noteTruncated), []param{id}, nil, &batch, func(r row) {
-		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Deleted: r.bool(0), Rekeyed: r.bool(1)}
+	query := fmt.Sprintf(`SELECT string_agg((at * 4 + op)::text, ','), %s FROM satchel_sync.notes
+		WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
+	var unreadable error
+	err = t.cursor(query, []param{id}, nil, &batch, func(r row) {
+		stamps, err := store.ParseStamps(r.text(0))
+		unreadable = cmp.Or(unreadable, err)
+		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Stamps: stamps}
 		for place, i := range l.Key {
-			if n.Key[i] = (bundle.Value{Kind: bundle.Null}); r[2+place] != nil {
-				n.Key[i] = tb.of[i].parse(r.text(2 + place))
+			if n.Key[i] = (bundle.Value{Kind: bundle.Null}); r[1+place] != nil {
+				n.Key[i] = tb.of[i].parse(r.text(1 + place))
 			}
 		}
 		notes = append(notes, n)
 	}, func() error {
 		full := notes
 		notes = nil
+		if unreadable != nil {
+			return unreadable
+		}
 		return fn(full)
 	})
 	if err == nil {

@@ -131,6 +131,15 @@ func (c *column) size() int {
 
 var actions = map[string]bundle.Action{"c": bundle.Cascade, "n": bundle.SetNull, "d": bundle.SetDefault}
 
+// ForeignKeys implements [store.Tx].
+func (t *tx) ForeignKeys(l *bundle.Layer) ([]store.ForeignKey, error) {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return nil, err
+	}
+	return t.foreignKeys(tb)
+}
+
 func (t *tx) foreignKeys(tb *table) (keys []store.ForeignKey, err error) {
 	schema, err := t.defaultSchema()
 	if err != nil {

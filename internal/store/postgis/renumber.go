@@ -85,7 +85,10 @@ func (t *tx) holdersByTable(l *bundle.Layer, holders []store.Holder) (map[string
 		if err != nil {
 			return nil, err
 		}
-		add(tb, tb.of[h.Column])
+		// The numbers in a list are rewritten as values, when their edit is judged.
+		if c := tb.of[h.Column]; !strings.HasSuffix(c.declared, "]") && c.kind != bundle.TypeJSON {
+			add(tb, c)
+		}
 	}
 	own := t.tables[l.ID]
 	declared, err := t.all(`SELECT n.nspname, c.relname, k.conkey[array_position(k.confkey, $2::int2)]
@@ -102,6 +105,13 @@ func (t *tx) holdersByTable(l *bundle.Layer, holders []store.Holder) (map[string
 	return columns, err
 }
 
+// Alone implements [store.Tx]. An editor needs no connection to hold on to a number.
+func (*tx) Alone() bool { return false }
+
+func drawnSQL(sequence string) string {
+	return "(SELECT last_value - (NOT is_called)::int FROM " + sequence + ")"
+}
+
 // Advance implements [store.Tx].
 func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
 	tb, err := t.tableOf(l)
@@ -115,7 +125,7 @@ func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
 func (t *tx) advance(tb *table, c *column, next int64) (int64, error) {
 	counter := "0"
 	if c.sequence != "" {
-		counter = "(SELECT last_value - (NOT is_called)::int FROM " + c.sequence + ")"
+		counter = drawnSQL(c.sequence)
 	}
 	rows, err := t.all(fmt.Sprintf("SELECT (SELECT max(%s) FROM %s), %s", ident(c.name), tb.sql(), counter))
 	if err != nil {

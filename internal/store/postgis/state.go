@@ -20,12 +20,23 @@ const schemaSQL = `
 CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
 DO 'BEGIN ALTER TABLE satchel_sync.state ALTER v SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END';
 CREATE TABLE satchel_sync.tracked (layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
-CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[]);
+CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `);
 CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
 CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
 INSERT INTO satchel_sync.marker DEFAULT VALUES`
+
+// noteTime is the same for all that one transaction does, which a dump has whole or not at all.
+const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
+
+// Upgrade implements [store.Tx].
+func (t *tx) Upgrade(from int) error {
+	if from >= 2 {
+		return nil
+	}
+	return t.script("ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; ALTER TABLE satchel_sync.notes ALTER at SET DEFAULT " + noteTime)
+}
 
 // spellingSettings make a value's text the same on every server.
 const spellingSettings = `SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'

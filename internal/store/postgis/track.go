@@ -57,6 +57,13 @@ func (t *tx) facts(l *bundle.Layer, tb *table) (store.Table, error) {
 			facts.Unique = append(facts.Unique, i)
 		}
 	}
+	if sequence := tb.of[l.Key[0]].sequence; l.Numbered && sequence != "" {
+		drawn, err := t.all("SELECT " + drawnSQL(sequence))
+		if err != nil {
+			return facts, err
+		}
+		facts.Sequence, facts.Drawn = sequence, drawn[0].int(0)
+	}
 	key := slices.Sorted(slices.Values(l.Key))
 	if !slices.ContainsFunc(indexes, func(x index) bool {
 		return !x.opaque && slices.Equal(slices.Sorted(slices.Values(tb.places(x.columns))), key)

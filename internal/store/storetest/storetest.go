@@ -216,6 +216,10 @@ func (f *fixture) holds(l *bundle.Layer, want string) {
 	equal(f, l.Name, spellAll(f.rows(l, nil)), want)
 }
 
+func did(n store.Note, op int) bool {
+	return slices.ContainsFunc(n.Stamps, func(s store.Stamp) bool { return s.Op() == op })
+}
+
 // takeNotes returns a layer's notes as "1; 2 deleted; 9 rekeyed".
 func (f *fixture) takeNotes(l *bundle.Layer) string {
 	f.Helper()
@@ -225,10 +229,10 @@ func (f *fixture) takeNotes(l *bundle.Layer) string {
 		return tx.Notes(l, func(batch []store.Note) error {
 			for _, n := range batch {
 				line := spell(n.Key)
-				if n.Deleted {
+				if did(n, store.Deleted) {
 					line += " deleted"
 				}
-				if n.Rekeyed {
+				if did(n, store.Rekeyed) {
 					line += " rekeyed"
 				}
 				lines = append(lines, line)

@@ -1,0 +1,83 @@
+package importer
+
+import (
+	"cmp"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// takeConflicts opens the revision that holds the records which the unit completes.
+func (r *reception) takeConflicts() error {
+	r.l.Begin(r.l.Meta.Node.ID, bundle.Position{})
+	for one(r.in, r.takeNumbers) || one(r.in, r.takeConflict) {
+		continue
+	}
+	if r.in.Head.Restart && r.in.failure() == nil {
+		r.dropOverturned()
+	}
+	return r.in.failure()
+}
+
+// dropOverturned forgets the conflicts of edits that a restored central has judged anew, and taken.
+func (r *reception) dropOverturned() {
+	for _, ly := range r.l.Layers() {
+		for c := range r.l.OpenConflicts(ly) {
+			if _, stands := r.rejected.Get(ly, c.ID); !stands && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.l.Has(c.Revision)) {
+				r.l.DropConflict(c)
+			}
+		}
+	}
+}
+
+func (r *reception) takeConflict(sent *bundle.Conflict) error {
+	l := r.l
+	if ly := l.Layer(sent.Layer); ly == nil {
+		return nil // an earlier machine's, in a layer that this one does not get
+	} else if ly.Retired {
+		// It may have gained columns since, of which the unit is not told.
+		for _, row := range []*bundle.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
+			*row = (*row)[:min(len(*row), len(ly.Columns))]
+		}
+	}
+	ly, err := conformConflict(l, sent)
+	if err != nil {
+		return err
+	}
+	r.asked = true
+	r.rejected.Put(ly, sent.ID, ledger.Tuple{})
+	c := &ledger.Conflict{Conflict: *sent}
+	known := l.Conflict(c.ID)
+	if known != nil {
+		c.Shown, c.Seen = known.Shown, known.Seen
+		// What the unit has to say of it is still on its way.
+		if known.Mentioned > r.acked {
+			c.Mentioned = known.Mentioned
+		}
+		if c.Mentioned != 0 && known.Resolution != ledger.SupersededEdit || known.SupersededBy > r.acked {
+			c.Resolution, c.SupersededBy = cmp.Or(known.Resolution, c.Resolution), known.SupersededBy
+		}
+	} else if c.Resolution == "" {
+		r.result.Conflicts++
+	}
+	complete := true
+	if e, ok := r.entryOf(c); ok {
+		c.SetVersions(e.Before, e.Result())
+		complete = ly.Same(sent.Base, c.Base) && ly.Same(sent.Unit, c.Unit)
+	}
+	// Central has had the unit's rows, and keeps what it can of them. Sending them again would never end.
+	heard := known != nil && known.Mentioned != 0 && !r.in.Head.Restart
+	if complete || c.Mentioned != 0 || heard {
+		l.PutConflict(c)
+	} else {
+		l.Mention(c)
+	}
+	return nil
+}
+
+// entryOf returns the unit's own edit that a record is about, if it still has that.
+func (r *reception) entryOf(c *ledger.Conflict) (ledger.Entry, bool) {
+	ly := r.l.Layer(c.Layer)
+	e, ok := r.l.Entry(c.Revision.Seq, ly, ly.Identity(c.Key()))
+	return e, ok && r.l.Has(c.Revision) && c.ID == ledger.ConflictID(c.Revision.ID, ly, e.ID)
+}

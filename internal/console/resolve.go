@@ -1,0 +1,107 @@
+package console
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
+	if err := r.ParseForm(); err != nil {
+		return mistake{http.StatusBadRequest, err}
+	}
+	ids, err := c.chosen(r)
+	if err != nil {
+		return err
+	}
+	how, err := c.resolution(r, ids)
+	if err != nil {
+		return mistake{http.StatusBadRequest, err}
+	}
+	f, shown := filterOf(r), r.PostFormValue("shown")
+	if shown != "" {
+		how = how.AsShown(ids[0], shown)
+	}
+	done, err := c.node.Resolve(r.Context(), ids, how)
+	if errors.Is(err, node.ErrChanged) && len(ids) == 1 {
+		return redirect(w, "conflict", url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": ids, "stale": {"1"}})
+	}
+	if err != nil {
+		return mistake{http.StatusConflict, errors.Join(fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids)), err)}
+	}
+	page := "conflicts"
+	if r.PostFormValue("next") != "" {
+		page = "conflict"
+	}
+	return redirect(w, page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")}, "resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1]})
+}
+
+func (c *Console) chosen(r *http.Request) (ids []string, err error) {
+	if r.PostFormValue("all") == "" {
+		if ids = r.PostForm["id"]; ids == nil {
+			err = mistake{http.StatusBadRequest, errors.New("no conflict was ticked; go back, and tick some")}
+		}
+		return ids, err
+	}
+	all, err := c.node.Conflicts(r.Context(), node.ConflictFilter{})
+	listed := filterOf(r).keep(all)
+	for _, conflict := range listed {
+		ids = append(ids, conflict.ID)
+	}
+	if err == nil && digest(listed) != r.PostFormValue("listed") {
+		err = mistake{http.StatusConflict, errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
+	}
+	return ids, err
+}
+
+func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution, _ error) {
+	switch r.PostFormValue("keep") {
+	case "central":
+		return node.KeepCentral(), nil
+	case "unit":
+		return node.KeepUnit(), nil
+	case "both":
+		for _, id := range ids {
+			conflict, err := c.node.PeekConflict(r.Context(), id)
+			if err != nil {
+				return how, err
+			}
+			if conflict.Rows.Unit == nil || conflict.Rows.Current == nil {
+				return how, fmt.Errorf("only one side has %s %s, so nothing was resolved; keep one side of that, or untick it", conflict.Layer, conflict.Key)
+			}
+		}
+		return node.KeepBoth(), nil
+	case "picked":
+		conflict, err := c.node.PeekConflict(r.Context(), ids[0])
+		if err != nil {
+			return how, err
+		}
+		// Columns go by their places, since a form does not keep every name as it is.
+		var take []string
+		for i, cell := range conflict.Rows.Unit {
+			if r.PostFormValue("column"+strconv.Itoa(i)) == "unit" {
+				take = append(take, cell.Column)
+			}
+		}
+		if take == nil {
+			return node.KeepCentral(), nil
+		}
+		return node.Take(take...), nil
+	}
+	return how, errors.New("say which version to keep")
+}
+
+// digest stands for a list of conflicts.
+func digest(list []node.Conflict) string {
+	sum := sha256.New()
+	for _, c := range list {
+		sum.Write([]byte(c.ID))
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

@@ -1,0 +1,185 @@
+package judge
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// needless is the cause of an edit that stays out with nothing to decide: central
+// has judged it before, or has the values that it offers. Its record starts closed.
+var needless = reason.New(reason.Repeated)
+
+// merge judges one edit against its own row. It puts the result into the draft, or returns why not.
+func (d *Docket) merge(c Case) bundle.Cause {
+	ly := c.Layer
+	out := policy.Merge(&ly.Layer, c.Prior, c.Edit)
+	if !out.Cause.IsZero() && c.Prior != nil {
+		out = d.mergeAsSent(c, out)
+	}
+	if d.by.parked != "" && !c.lostShape {
+		return d.park(c, out)
+	}
+	if cause := d.hindrance(c, out); !cause.IsZero() {
+		return cause
+	}
+	switch {
+	case c.sent != nil:
+		d.draft.PutRewritten(ly, c.ID, out.Row, c.Edit.New, c.sent)
+	// A unit with part of a layer must learn that the row that it added is not in its part.
+	case out.Overruled || out.Redundant && c.Edit.Op == bundle.Insert && d.l.IsCentral():
+		d.draft.PutEcho(ly, c.ID, out.Row, c.Edit.New)
+	default:
+		d.draft.Put(ly, c.ID, out.Row)
+	}
+	return bundle.Cause{}
+}
+
+// idle reports whether an edit fits, and changes nothing.
+func (c Case) idle(out policy.Outcome) bool {
+	return out.Cause.IsZero() && c.Layer.Same(c.Prior, out.Row)
+}
+
+func (d *Docket) hindrance(c Case, out policy.Outcome) bundle.Cause {
+	ly, result := c.Layer, out.Row
+	if c.Edit.Op == bundle.Insert {
+		result = c.Edit.New
+	}
+	objection := d.by.objection(ly, c.Prior, result)
+	switch {
+	case c.echo.All && !c.idle(out):
+		return needless
+	case c.lostShape:
+		return reason.New(reason.LostShape)
+	case !objection.IsZero():
+		return objection
+	case c.echo.Judged != 0 && !c.idle(out) && d.l.Record(ly, c.ID).Seq > c.echo.Judged:
+		// Some of the edit has been judged, and what was done to the row since must not be undone.
+		return reason.New(reason.TwoCopies)
+	case ly.Held != "":
+		ly.Waiting = d.l.IsCentral()
+		return reason.New(reason.Held, ly.Name, d.l.Meta.Node.Name)
+	case !out.Cause.IsZero():
+		return out.Cause
+	case out.Row.Size() > bundle.MaxRow:
+		return reason.New(reason.TooLarge, strconv.Itoa(bundle.MaxRow>>20))
+	case out.Redundant && d.by.adrift && !c.echo.All:
+		return reason.New(reason.Adrift)
+	}
+	return bundle.Cause{}
+}
+
+// park says why a parked edit is a conflict. At central it is none if the row is as the edit would leave it.
+func (d *Docket) park(c Case, out policy.Outcome) bundle.Cause {
+	switch {
+	case d.by.parked == reason.JoinedExtra:
+		return d.parkJoined(c)
+	case d.by.parked == reason.Lost && d.l.HadSinceRestore(c.Layer, c.ID, offered(c.Edit)):
+	case !d.l.IsCentral() || !c.idle(out):
+		return reason.New(d.by.parked)
+	}
+	return bundle.Cause{}
+}
+
+// offered returns the cells that an edit sets, or nil for a delete.
+func offered(edit bundle.Change) bundle.Row {
+	if edit.Op == bundle.Delete {
+		return nil
+	}
+	return edit.New
+}
+
+// parkJoined deals with a row from an office's own copy. It is no conflict if
+// central has the same row, outside the unit's part.
+func (d *Docket) parkJoined(c Case) bundle.Cause {
+	ly, twin := c.Layer, c.Prior
+	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.l.IsCentral() {
+		twin = d.draft.Row(ly, ly.IdentityOf(ly.Key, bundle.Row{d.l.Owner(ly, key.Num)}, []int{0}))
+	}
+	switch {
+	case twin != nil && ly.Same(twin, c.Edit.New) && d.l.IsCentral():
+		return bundle.Cause{}
+	case c.Prior != nil:
+		return reason.New(reason.JoinedOther)
+	}
+	return reason.New(reason.JoinedExtra)
+}
+
+// mergeAsSent gives a second chance to an edit whose author has not heard yet
+// what central made of its last one. It cannot conflict with itself.
+func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
+	r := d.l.Record(c.Layer, c.ID)
+	if r.Sent == nil || r.By != d.l.Author() {
+		return first
+	}
+	out := policy.Merge(&c.Layer.Layer, c.Prior.Patched(r.Sent), c.Edit)
+	if !out.Cause.IsZero() {
+		return first
+	}
+	for i := range out.Row {
+		if r.Sent[i].Kind != bundle.Unset && c.Edit.New[i].Kind == bundle.Unset {
+			out.Row[i] = c.Prior[i]
+		}
+	}
+	return out
+}
+
+// interpret judges again the edits that hold plain numbers of rows which have moved.
+// That has to wait for the whole revision, since only then are its new rows numbered.
+func (d *Docket) interpret() {
+	if d.by.interpreted {
+		return
+	}
+	in := d.l.Interpreter(d.by.vantage)
+	concerned := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) })
+	for ly, cases := range d.casesOf(concerned) {
+		for _, c := range cases {
+			meant, guesses := in.Interpret(ly, c.Edit.New)
+			meantOld, _ := in.Interpret(ly, c.Edit.Old)
+			if meant != nil || meantOld != nil {
+				c = d.rewrite(c, meant, meantOld)
+			}
+			if guesses != nil && outranked(c.Cause) {
+				d.reject(c, d.l.Question(ly, guesses[0]))
+			}
+		}
+	}
+}
+
+// outranked reports whether a question about a column should take the place of a cause.
+// The others stay, and the record's guesses still keep a wrong number from being written.
+func outranked(cause bundle.Cause) bool {
+	return cause.IsZero() || cause.Code == reason.KeyTaken || cause.Code == reason.ChangedDeleted
+}
+
+func (d *Docket) rewrite(c Case, meant, meantOld bundle.Row) Case {
+	for i, v := range meant {
+		if c.sent == nil {
+			c.sent = make(bundle.Row, len(meant))
+		}
+		if v.Kind != bundle.Unset {
+			c.sent[i] = c.Edit.New[i]
+		}
+	}
+	c.Edit.New, c.Edit.Old = c.Edit.New.Patched(meant), c.Edit.Old.Patched(meantOld)
+	if c.Cause.Code != reason.TwoChoices {
+		d.draft.Put(c.Layer, c.ID, c.Prior)
+		c.Cause = d.merge(c)
+	}
+	d.put(c)
+	return c
+}
+
+// Contest rejects the edit of a row, if it changes that: its author has resolved a
+// conflict that central had resolved in another way. It reports whether there was such an edit.
+func (d *Docket) Contest(ly *ledger.Layer, id string) bool {
+	c, ok := d.find(ly, id)
+	if ok && !c.rejected() && !ly.Same(c.Prior, d.draft.Row(ly, id)) {
+		d.reject(c, reason.New(reason.TwoChoices))
+	}
+	return ok
+}

@@ -1,0 +1,231 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// File makes a conflict record of each edit that did not go in, and returns how many
+// of those are open and new. record returns one with the rows of the edit itself.
+//
+// A feature has one open record for each unit, with that unit's last word. So an edit,
+// whether or not it went in, takes the place of its author's earlier ones of that row.
+func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
+	l, author := d.l, d.by.vantage.Author
+	in := l.Interpreter(d.by.vantage)
+	for _, ly := range l.AllLayers() {
+		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && l.HasOpen(author, ly)
+		if !supersedes && !d.anyRejected {
+			continue
+		}
+		for _, cases := range d.casesOf([]*ledger.Layer{ly}) {
+			l.Prefetch(ly, caseIDs(cases))
+			var open map[string][]string
+			if supersedes {
+				open = l.OpenOn(author, ly, caseIDs(cases))
+			} else if d.by.parked == reason.Lost {
+				open = l.OffersOn(ly, caseIDs(cases))
+			}
+			for _, c := range cases {
+				opened += d.file(c, open[c.ID], in, record)
+			}
+		}
+	}
+	d.withdrawOffers()
+	return opened
+}
+
+func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func(Case) *ledger.Conflict) (opened int) {
+	var earlier []*ledger.Conflict
+	for _, id := range open {
+		switch older := d.l.Conflict(id); {
+		case older == nil:
+		case d.replaces(c, older) && (earlier == nil || !c.rejected()):
+			earlier = append(earlier, older)
+		case d.l.IsCentral() && d.by.parked == "":
+			// The unit may have expected it to be superseded, and must hear that it stands.
+			d.l.Mention(older)
+		}
+	}
+	if !c.rejected() {
+		for _, older := range earlier {
+			d.narrow(older, c)
+		}
+		return 0
+	}
+	newer := record(c)
+	newer.Seen, newer.Opened = d.by.vantage.On, d.l.Open().Seq
+	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
+	for i, v := range c.sent {
+		if v.Kind != bundle.Unset {
+			newer.OverUnit = withCell(c.Layer, newer.OverUnit, i, c.Edit.New[i])
+		}
+	}
+	newer.SetVersions(newer.Base, newer.Unit)
+	switch {
+	case c.Cause.Code == reason.Repeated, c.Cause.Code == reason.Lost && earlier != nil:
+		newer.Resolution = ledger.SupersededEdit
+	case earlier != nil:
+		d.combine(earlier[0], newer, c)
+	}
+	d.keep(newer)
+	return int(bit(newer.Resolution == "" && earlier == nil))
+}
+
+// keep stores a record. A unit's are its own expectations, and do not travel.
+func (d *Docket) keep(c *ledger.Conflict) {
+	if d.l.IsCentral() {
+		d.l.Mention(c)
+	} else {
+		d.l.PutConflict(c)
+	}
+}
+
+func (d *Docket) supersede(c *ledger.Conflict) {
+	c.Resolution, c.SupersededBy = ledger.SupersededEdit, d.by.vantage.Revision
+	d.keep(c)
+}
+
+// setAside lists the causes of records whose edits are not in their author's table, so that no later one builds on them.
+var setAside = []string{reason.Lost, reason.Renumbered, reason.TwoCopies, reason.JoinedExtra, reason.JoinedOther}
+
+// replaces reports whether an edit was made on that of an open record. For an
+// offer of a lost version, it reports whether the record offers the same.
+func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
+	ly := c.Layer
+	switch {
+	case d.by.parked == reason.Lost:
+		return c.rejected() && (older.Unit == nil) == (c.Edit.Op == bundle.Delete) && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
+	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated:
+		return false
+	case d.by.follows(older):
+		return true
+	case c.Edit.Op != bundle.Update || older.Unit == nil || !d.l.IsCentral():
+		return false
+	}
+	// Another copy of the database made the earlier edit, and only the values can tell.
+	for i, old := range c.Edit.Old {
+		if old.Kind != bundle.Unset && !ly.Columns[i].Same(old, older.Unit[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func withCell(ly *ledger.Layer, cells bundle.Row, i int, v bundle.Value) bundle.Row {
+	if cells == nil {
+		cells = make(bundle.Row, len(ly.Columns))
+	}
+	cells[i] = v
+	return cells
+}
+
+// narrow takes out of a record the columns that a later edit, which went in, has set.
+func (d *Docket) narrow(older *ledger.Conflict, c Case) {
+	if c.Edit.Op != bundle.Update || older.Unit == nil {
+		d.supersede(older)
+		return
+	}
+	whole := *older
+	older.OverBase, older.OverUnit = slices.Clone(older.OverBase), slices.Clone(older.OverUnit)
+	for i, v := range c.Edit.New {
+		if v.Kind == bundle.Unset || c.Layer.IsKey(i) {
+			continue
+		}
+		older.OverUnit = withCell(c.Layer, older.OverUnit, i, v)
+		if older.Base != nil {
+			older.OverBase = withCell(c.Layer, older.OverBase, i, v)
+		}
+	}
+	older.Guesses = untouched(older.Guesses, c)
+	older.SetVersions(older.Base, older.Unit)
+	if d.moot(older, c) {
+		d.supersede(&whole)
+	} else {
+		d.keep(older)
+	}
+}
+
+// untouched returns the guesses about cells that an edit leaves as they are.
+func untouched(guesses []bundle.Guess, c Case) []bundle.Guess {
+	return slices.DeleteFunc(slices.Clone(guesses), func(g bundle.Guess) bool {
+		return c.Edit.Op != bundle.Update || g.Column >= len(c.Edit.New) || c.Edit.New[g.Column].Kind != bundle.Unset
+	})
+}
+
+// misfits lists the causes of an edit that does not fit its own row.
+var misfits = []string{reason.Clash, reason.FeatureClash, reason.ChangedDeleted, reason.DeletedChanged, reason.KeyTaken}
+
+// combine gives the record of a rejected edit what was rejected of the earlier ones.
+func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
+	ly := c.Layer
+	d.supersede(older)
+	if older.Base == nil && c.Edit.Op == bundle.Delete {
+		newer.Resolution = ledger.SupersededEdit
+		return
+	}
+	newer.Added = older.Base == nil
+	for i := range ly.Columns {
+		rejected := older.Base == nil || older.Unit == nil || c.Edit.Op == bundle.Insert || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
+		if rejected && older.Base != nil {
+			newer.OverBase = withCell(ly, newer.OverBase, i, older.Base[i])
+		}
+		if rejected && older.Unit != nil && c.Edit.Op == bundle.Update && c.Edit.New[i].Kind == bundle.Unset {
+			newer.OverUnit = withCell(ly, newer.OverUnit, i, older.Unit[i])
+		}
+	}
+	newer.Guesses = append(newer.Guesses, untouched(older.Guesses, c)...)
+	newer.Seen = min(newer.Seen, older.Seen)
+	newer.SetVersions(newer.Base, newer.Unit)
+	// The later edit may have failed only because the earlier one had.
+	if slices.Contains(misfits, newer.Cause.Code) {
+		newer.Cause = older.Cause
+		if whole := policy.Merge(&ly.Layer, c.Prior, policy.Edit(&ly.Layer, newer.Base, newer.Unit)); !whole.Cause.IsZero() {
+			newer.Cause = whole.Cause
+		}
+	}
+	if d.moot(newer, c) {
+		newer.Resolution = ledger.SupersededEdit
+	}
+}
+
+// moot reports whether the row has every value that a record's edits set.
+func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
+	ly, present := c.Layer, d.draft.Row(c.Layer, c.ID)
+	// What a restored central has now says nothing of what is still to come back.
+	if d.by.adrift {
+		return false
+	}
+	if record.Base == nil || record.Unit == nil {
+		return ly.Same(present, record.Unit)
+	}
+	for i, v := range ly.Diff(record.Base, record.Unit) {
+		if column := &ly.Columns[i]; v.Kind != bundle.Unset && !column.Latest && (present == nil || !column.Same(present[i], v)) {
+			return false
+		}
+	}
+	return true
+}
+
+// withdrawOffers closes, at central, the offers of lost versions that these edits have brought back by themselves.
+func (d *Docket) withdrawOffers() {
+	l := d.l
+	if !l.IsCentral() || d.by.parked != "" {
+		return
+	}
+	offering := slices.DeleteFunc(slices.Clone(l.Layers()), func(ly *ledger.Layer) bool { return !d.cases.Has(ly) || !l.HasOffers(ly) })
+	for ly, cases := range d.casesOf(offering) {
+		open := l.OffersOn(ly, caseIDs(cases))
+		for _, c := range cases {
+			for _, id := range open[c.ID] {
+				if offer := l.Conflict(id); l.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, offer.Base, offer.Unit))) {
+					d.supersede(offer)
+				}
+			}
+		}
+	}
+}

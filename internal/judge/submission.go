@@ -1,0 +1,150 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// Submission says whose edits a docket holds, and what that author had seen.
+// Every edit is judged under one, and only the functions here make them.
+type Submission struct {
+	// author is nil for central, which may edit anything.
+	author *bundle.Unit
+	sight  Sight
+	// peer is the author, at central.
+	peer    *ledger.Peer
+	vantage ledger.Vantage
+	// interpreted says that the edits' numbers are already this node's.
+	interpreted bool
+	// parked is the code of the reason why no edit is to go in, if none is.
+	parked string
+	// adrift says that the edits were made on a state that central has lost. One
+	// that seems to be there already may then be undoing one that is still to come back.
+	adrift bool
+	// diverged lists the layers in which the author has columns that central has lost.
+	diverged []bundle.LayerID
+	echoes   *ledger.Echoes
+	// follows reports whether the edits were made after that of a record, in the same copy of the database.
+	// It is nil if they are not to take the place of earlier ones.
+	follows func(*ledger.Conflict) bool
+}
+
+// Sight reports whether the author of an edit knew another row as it is now.
+type Sight func(edit Case, ly *ledger.Layer, id string) bool
+
+// SawAll is the sight of a person who has the tables before them.
+func SawAll(Case, *ledger.Layer, string) bool { return true }
+
+// SawNothing is the sight of an edit that is to touch no row but its own.
+func SawNothing(Case, *ledger.Layer, string) bool { return false }
+
+// sightOf is, at central, that of a unit which had reached the revision seen.
+func sightOf(l *ledger.Ledger, unit *ledger.Peer, seen uint64) Sight {
+	return func(_ Case, ly *ledger.Layer, id string) bool {
+		r := l.Record(ly, id)
+		return r.SeenBy(unit.ID, seen) && (r.By == unit.ID && r.Seq > seen || l.Had(unit, ly, id, seen))
+	}
+}
+
+// Chosen is the sight of a person who makes a conflict's edit after all. At a unit that
+// is an edit like any other. At central it takes along only the rows that the record told of.
+func Chosen(l *ledger.Ledger, c *ledger.Conflict) Sight {
+	switch {
+	case !l.IsCentral():
+		return SawAll
+	case c.Cause.Code == reason.UnseenChildren:
+		return func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).Seq <= c.Opened }
+	}
+	return func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).SeenBy(c.Author, c.Seen) }
+}
+
+func parkedFor(r *bundle.Revision) string {
+	switch {
+	case !r.Parked:
+		return ""
+	case r.Why == reason.Renumbered || r.Why == reason.TwoCopies || r.Why == reason.Lost:
+		return r.Why
+	}
+	return reason.JoinedExtra
+}
+
+// Sent is a unit's revision at central, which must have opened one for it and
+// scoped the unit. reports are those of the bundle that it came in.
+func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bundle.LayerReport) Submission {
+	s := Submission{
+		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq},
+		parked: parkedFor(r), echoes: l.Echoes(unit.ID, r),
+	}
+	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
+		s.adrift, s.vantage.On = true, 0
+	}
+	s.sight = sightOf(l, unit, s.vantage.On)
+	for _, report := range reports {
+		if ly := l.Layer(report.ID); ly != nil && ly.Diverges(report) {
+			s.diverged = append(s.diverged, ly.ID)
+		}
+	}
+	// A unit that reads format 1 would show, and resolve, only the last of the edits in a record.
+	if unit.ReadsFormat2() {
+		s.follows = func(c *ledger.Conflict) bool { return r.Parent == unit.Tip && c.Opened >= unit.LineFrom }
+	}
+	return s
+}
+
+// Vantage returns where the edits were made.
+func (s Submission) Vantage() ledger.Vantage { return s.vantage }
+
+// Replayed is a unit's own revision, on top of an answer that has brought the rows in arrived.
+func Replayed(l *ledger.Ledger, r *ledger.Revision, arrived *ledger.Set) Submission {
+	self := l.Self()
+	s := Submission{author: &self, vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq}, parked: parkedFor(&r.Revision)}
+	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
+		_, isNew := arrived.Get(ly, id)
+		return !isNew
+	}
+	if l.Peer(0).ReadsFormat2() {
+		s.follows = func(c *ledger.Conflict) bool { return c.Revision.Seq < r.Seq && l.Has(c.Revision) }
+	}
+	return s
+}
+
+// resumed is, at central, the edits of a unit's revision that had to wait. c is the record of one.
+func resumed(l *ledger.Ledger, unit *ledger.Peer, c *ledger.Conflict) Submission {
+	return Submission{
+		author: &unit.Unit, peer: unit, sight: sightOf(l, unit, c.Seen), interpreted: true,
+		vantage: ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen},
+	}
+}
+
+// ordered is what a person at this node has asked for.
+func ordered(l *ledger.Ledger, sight Sight) Submission {
+	s := Submission{sight: sight, interpreted: true, vantage: ledger.Vantage{Author: l.Meta.Node.ID, Revision: l.Open().Seq}}
+	if self := l.Self(); !l.IsCentral() {
+		s.author = &self
+	}
+	return s
+}
+
+// objection says why the author may not turn before into after, if so.
+func (s Submission) objection(ly *ledger.Layer, before, after bundle.Row) bundle.Cause {
+	switch {
+	case ly.Retired:
+		return reason.New(reason.LayerRemoved, ly.Name)
+	case s.author == nil:
+		return bundle.Cause{}
+	case s.peer != nil && !s.hadLayer(ly):
+		return reason.New(reason.NotSubscribed, ly.Name, s.author.Name)
+	case slices.Contains(s.diverged, ly.ID):
+		return reason.New(reason.LostColumns)
+	}
+	return policy.Objection(&ly.Layer, *s.author, before, after)
+}
+
+func (s Submission) hadLayer(ly *ledger.Layer) bool {
+	share := s.peer.Share(ly)
+	return share != nil && (share.Ended == 0 || share.Ended > s.vantage.On)
+}

@@ -1,0 +1,149 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// A unit's folder has a file for each layer of each seal, with every noted key, its
+// stamps, and the row as it was sealed. It outlives the database, so a copy of that
+// which turns up later can be told what of its notes is old.
+
+// notesName has the layer, the times of its first and last note, the revision, and the node's age.
+const notesName = "%08x_%d_%d_%d_%x_%d.notes"
+
+// NotesFile is such a file while it is in the spool.
+type NotesFile struct{ Path, Name string }
+
+type notesHeader struct {
+	layer    bundle.LayerID
+	span     run
+	revision bundle.Position
+	aged     int64
+	path     string
+}
+
+// sealedKey is one record of such a file.
+type sealedKey struct {
+	// key is in local form. was is the identity of the row that had it before.
+	key    bundle.Row
+	was    string
+	stamps []store.Stamp
+	// row is in wire form, or nil if the key had none.
+	row bundle.Row
+}
+
+func packStamps(stamps []store.Stamp) bundle.Value {
+	var packed []byte
+	for _, s := range stamps {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(s))
+	}
+	return bundle.Value{Kind: bundle.Blob, Data: string(packed)}
+}
+
+func unpackStamps(v bundle.Value) (stamps []store.Stamp) {
+	for packed := range slices.Chunk([]byte(v.Data), 8) {
+		stamps = append(stamps, store.Stamp(binary.BigEndian.Uint64(packed)))
+	}
+	return stamps
+}
+
+func (k sealedKey) tuple() Tuple {
+	return Tuple{Rows: []bundle.Row{k.key, {bundle.TextValue(k.was), packStamps(k.stamps)}, k.row}}
+}
+
+func sealedKeyOf(t Tuple) sealedKey {
+	return sealedKey{key: t.Rows[0], was: t.Rows[1][0].Data, stamps: unpackStamps(t.Rows[1][1]), row: t.Rows[2]}
+}
+
+// keepNotes writes the files for a seal that made the revision r, or none.
+func (s *survey) keepNotes(r bundle.Position) error {
+	for _, ly := range s.layers {
+		all := s.runs[ly]
+		if len(all) == 0 || s.NotesDir == "" || s.Glance {
+			continue
+		}
+		f, err := os.CreateTemp(s.Spool, "notes-*")
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf(notesName, uint32(ly.ID), all[0].start, all[len(all)-1].end, r.Seq, r.ID, s.Meta.Age)
+		s.SealedNotes = append(s.SealedNotes, NotesFile{f.Name(), name})
+		if err := errors.Join(s.writeNotes(ly, f), f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) writeNotes(ly *Layer, to io.Writer) error {
+	packed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(64<<10))
+	out := msgpack.NewEncoder(packed)
+	for items := range s.noted.Batches(ly) {
+		s.Prefetch(ly, IDs(items))
+		for _, it := range items {
+			k := sealedKeyOf(it.Tuple)
+			k.row = s.Record(ly, it.ID).InTable()
+			if err := out.EncodeString(k.tuple().encode()); err != nil {
+				return err
+			}
+		}
+	}
+	return packed.Close()
+}
+
+// readNotes gives fn the records of a file, as far as they can be read. One that is lost only lets an edit be sent again.
+func (l *Ledger) readNotes(path string, fn func(sealedKey)) {
+	f, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	defer func() { _ = f.Close() }()
+	for in := msgpack.NewDecoder(s2.NewReader(f)); ; {
+		record, err := in.DecodeString()
+		if err != nil {
+			return
+		}
+		fn(sealedKeyOf(l.tuple(record, 0, 3)))
+	}
+}
+
+func (l *Ledger) listNotes() (list []notesHeader) {
+	entries, _ := os.ReadDir(l.NotesDir) // there is none before the first edit
+	for _, e := range entries {
+		h := notesHeader{path: filepath.Join(l.NotesDir, e.Name())}
+		var id []byte
+		if _, err := fmt.Sscanf(e.Name(), notesName, &h.layer, &h.span.start, &h.span.end, &h.revision.Seq, &id, &h.aged); err == nil {
+			copy(h.revision.ID[:], id)
+			list = append(list, h)
+		}
+	}
+	return list
+}
+
+func (l *Ledger) pruneNotes() {
+	for _, h := range l.listNotes() {
+		if l.pastKeeping(h.aged) {
+			_ = os.Remove(h.path) // the next day tries again
+		}
+	}
+}
+
+// dropNotes deletes the files of a seal that was undone: all of SealedNotes but the first n.
+func (l *Ledger) dropNotes(n int) {
+	for _, f := range l.SealedNotes[n:] {
+		_ = os.Remove(f.Path) // the spool is swept
+	}
+	l.SealedNotes = l.SealedNotes[:n]
+}

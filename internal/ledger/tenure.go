@@ -1,0 +1,134 @@
+package ledger
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// A cell that satchel does not know for a reference holds a plain number. If the
+// row that had that number has moved, only the record of who had which number
+// when can tell what the cell's author meant.
+
+// Vantage is where an edit was made: by whom, in which of its own revisions, and on which of central's.
+type Vantage struct {
+	Author       bundle.NodeID
+	Revision, On uint64
+}
+
+// tenure is a row's time on a number that it no longer has. It covers its author's
+// revisions from from to until, but for those made on central's revision told or a later one.
+type tenure struct {
+	birth             bundle.Value
+	from, until, told uint64
+}
+
+const forever = math.MaxInt64
+
+func (t tenure) covers(v Vantage) bool {
+	return t.from <= v.Revision && v.Revision <= t.until && v.On < t.told
+}
+
+func tenureStem(node bundle.NodeID, ly *Layer) string { return keyVacated + be64(node) + ly.key }
+
+// tenures reads a list in which each has a row of four cells.
+func (l *Ledger) tenures(key string) (list []tenure) {
+	for _, r := range l.tuple(l.state.get(key), 0, 0).Rows {
+		list = append(list, tenure{birth: r[0], from: uint64(r[1].Num), until: uint64(r[2].Num), told: uint64(r[3].Num)})
+	}
+	return list
+}
+
+func (l *Ledger) putTenures(key string, list []tenure) {
+	const most = 32
+	var t Tuple
+	for _, e := range list[max(len(list)-most, 0):] {
+		t.Rows = append(t.Rows, bundle.Row{e.birth, bundle.IntValue(int64(e.from)), bundle.IntValue(int64(e.until)), bundle.IntValue(int64(e.told))})
+	}
+	l.state.put(key, t.encode())
+}
+
+// addTenure also keeps, under the stem alone, one tenure that covers all of the layer's.
+func (l *Ledger) addTenure(node bundle.NodeID, ly *Layer, number int64, t tenure) {
+	stem := tenureStem(node, ly)
+	l.putTenures(stem+be64(number), append(l.tenures(stem+be64(number)), t))
+	for _, all := range l.tenures(stem) {
+		t.until, t.told = max(t.until, all.until), max(t.told, all.told)
+	}
+	l.putTenures(stem, []tenure{{until: t.until, told: t.told}})
+}
+
+// anyMoved reports whether some number of a layer may have meant another row from that vantage.
+func (l *Ledger) anyMoved(ly *Layer, v Vantage) bool {
+	return slices.ContainsFunc(l.tenures(tenureStem(v.Author, ly)), func(t tenure) bool { return t.covers(v) })
+}
+
+// tenant returns the row that had a number from that vantage, if it has another now.
+func (l *Ledger) tenant(ly *Layer, number int64, v Vantage) (birth bundle.Value, moved bool) {
+	list := slices.DeleteFunc(l.tenures(tenureStem(v.Author, ly)+be64(number)), func(t tenure) bool { return !t.covers(v) })
+	if len(list) == 0 {
+		return birth, false
+	}
+	t := slices.MinFunc(list, func(a, b tenure) int { return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(b.told, a.told)) })
+	return t.birth, l.number(ly, t.birth).key != number
+}
+
+// noteVacated follows, at a unit, the move of a row away from a number.
+func (l *Ledger) noteVacated(ly *Layer, birth bundle.Value, number int64) {
+	if _, unseen := l.unseen.Get(ly, be64(number)); unseen || l.IsCentral() {
+		return
+	}
+	l.addTenure(l.Meta.Node.ID, ly, number, tenure{birth: birth, until: l.Meta.Head.Seq, told: forever})
+	l.doubtNumber(ly, number)
+}
+
+// noteProvisional keeps a unit's new provisional number for its next revision, to tell central.
+func (l *Ledger) noteProvisional(ly *Layer, birth bundle.Value, m store.Move) {
+	if l.IsCentral() {
+		return
+	}
+	l.unseen.Put(ly, be64(m.To), Tuple{})
+	l.state.put(keyMove+be64(l.Meta.Head.Seq+1)+ly.key+be64(m.To), Tuple{[]uint64{uint64(m.From), uint64(m.To)}, []bundle.Row{{birth}}}.encode())
+}
+
+func (l *Ledger) writeMoves(seq uint64, write func(bundle.Section)) {
+	for _, ly := range l.layers {
+		if !ly.Births {
+			continue
+		}
+		for pairs := range l.state.scan(keyMove + be64(seq) + ly.key) {
+			moves := &bundle.Moves{Layer: ly.ID}
+			for _, p := range pairs {
+				t := l.tuple(p.Value, 2, 1)
+				moves.Births = append(moves.Births, t.Rows[0][0])
+				moves.From = append(moves.From, int64(t.Nums[0]))
+				moves.To = append(moves.To, int64(t.Nums[1]))
+			}
+			write(moves)
+		}
+	}
+}
+
+// TakeMoves records, at central, how a unit's rows had moved before one of its revisions.
+func (l *Ledger) TakeMoves(moves *bundle.Moves, v Vantage) {
+	ly := l.byID[moves.Layer]
+	for i, birth := range moves.Births {
+		if ly == nil || birth.Kind != bundle.Birth {
+			return
+		}
+		if birth.Num == noProposal {
+			l.proposals.Put(ly, birth.Data, Tuple{Nums: []uint64{uint64(moves.To[i])}})
+		}
+		next := tenure{birth: birth, from: v.Revision, until: forever, told: l.open.Seq}
+		key := tenureStem(v.Author, ly) + be64(moves.From[i])
+		list := l.tenures(key)
+		if at := slices.IndexFunc(list, func(t tenure) bool { return t.birth == birth }); at >= 0 {
+			next.told, list[at].until = list[at].told, v.Revision-1
+			l.putTenures(key, list)
+		}
+		l.addTenure(v.Author, ly, moves.To[i], next)
+	}
+}

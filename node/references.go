@@ -1,0 +1,197 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/suggest"
+)
+
+// Reference says that a column holds the keys of a layer. Layer may be
+// LAYER.COLUMN, for a relation to a column that is not the key.
+type Reference struct{ Column, Layer string }
+
+// target is a layer that a reference can name.
+type target struct {
+	name, table string
+	def         *bundle.Layer
+	// described is set for a table that is being added.
+	described *store.Description
+}
+
+func layerTargets(l *ledger.Ledger) (targets []target) {
+	for _, ly := range l.Layers() {
+		targets = append(targets, target{name: ly.Name, table: setup.TableOf(l, ly), def: &ly.Layer})
+	}
+	return targets
+}
+
+// findTarget reads LAYER or LAYER.COLUMN. A layer's own name may have dots.
+func findTarget(targets []target, text string) (found target, column string, err error) {
+	names := make([]string, len(targets))
+	for i, t := range targets {
+		names[i] = t.name
+	}
+	find := func(name string) int {
+		if i := suggest.Find(name, names); i >= 0 {
+			return i
+		}
+		return slices.IndexFunc(targets, func(t target) bool { return t.table == name })
+	}
+	for end := len(text); end > 0; end = strings.LastIndex(text[:end], ".") {
+		if i := find(text[:end]); i >= 0 {
+			return targets[i], strings.TrimPrefix(text[end:], "."), nil
+		}
+	}
+	_, err = suggest.Pick("layer", text, names, "add it first, or in the same command")
+	return found, "", err
+}
+
+// relation is a reference that a person has asked for, while it is checked against the data.
+type relation struct {
+	l             *ledger.Ledger
+	child, parent *store.Description
+	column        int
+	// values are a sample of the column's.
+	values []bundle.Value
+}
+
+// relate returns the foreign key that r means for a column of a table.
+func relate(l *ledger.Ledger, child *store.Description, column int, targets []target, r Reference) (store.ForeignKey, target, error) {
+	t, to, err := findTarget(targets, r.Layer)
+	if err != nil {
+		return store.ForeignKey{}, t, err
+	}
+	rel := relation{l: l, child: child, parent: t.described, column: column}
+	if rel.parent == nil {
+		if rel.parent, err = l.Tx.Describe(t.table, t.def.Ignored); err != nil {
+			return store.ForeignKey{}, t, fmt.Errorf("layer %s: %w", t.name, err)
+		}
+	}
+	if rel.values, err = sample(l, child, column); err != nil {
+		return store.ForeignKey{}, t, err
+	}
+	at, err := rel.choose(t.name, to)
+	if err == nil {
+		err = rel.checkTypes(t.name, at)
+	}
+	if err != nil {
+		return store.ForeignKey{}, t, err
+	}
+	k := store.ForeignKey{Columns: []string{child.Layer.Columns[column].Name}, Table: t.table, List: rel.isList()}
+	if !slices.Equal(rel.parent.Layer.Key, []int{at}) {
+		k.To = []string{rel.parent.Layer.Columns[at].Name}
+	}
+	return k, t, nil
+}
+
+var errSampled = errors.New("enough rows were read")
+
+// sample returns the values of a column in the first batch of a table's rows.
+func sample(l *ledger.Ledger, d *store.Description, column int) (values []bundle.Value, err error) {
+	err = l.Tx.Rows(&d.Layer, nil, func(rows []bundle.Row) error {
+		for _, row := range rows {
+			if v := row[column]; v.Kind > bundle.Null && v != bundle.TextValue("") && v != bundle.IntValue(0) && len(v.Data) < 1000 {
+				values = append(values, v)
+			}
+		}
+		if len(values) < 200 {
+			return nil
+		}
+		return errSampled
+	})
+	if errors.Is(err, errSampled) {
+		err = nil
+	}
+	return values, err
+}
+
+func (r relation) isList() bool {
+	return strings.HasSuffix(r.child.Declared[r.column], "]") || r.child.Layer.Columns[r.column].Type == bundle.TypeJSON
+}
+
+// choose returns the parent's column. Unless one is named that is the key, but a wrong guess
+// would have untouched values rewritten, so another column that fits as well is a question.
+func (r relation) choose(layer, named string) (int, error) {
+	parent, name := &r.parent.Layer, r.child.Layer.Columns[r.column].Name
+	if named != "" {
+		return suggest.Pick("column", named, columnNames(parent), "check the columns of "+layer)
+	}
+	if at := suggest.Find(name, columnNames(parent)); at >= 0 && !parent.IsKey(at) && r.isIdentifier(at) {
+		return at, nil
+	}
+	if len(parent.Key) != 1 {
+		return 0, fmt.Errorf("one column cannot refer to %s, whose key has several; name a column as %[1]s.COLUMN, or declare a foreign key", layer)
+	}
+	for at, c := range parent.Columns {
+		rival := strings.EqualFold(c.Name, "pk") || strings.EqualFold(c.Name, "id")
+		if rival && !parent.IsKey(at) && r.values != nil && r.isIdentifier(at) {
+			return 0, fmt.Errorf("the values of %s fit %s.%s, which is not that layer's key; say which is meant: --reference %[1]s=%[2]s.%[3]s, or %[1]s=%[2]s.%s",
+				name, layer, c.Name, parent.Columns[parent.Key[0]].Name)
+		}
+	}
+	return parent.Key[0], nil
+}
+
+// isIdentifier reports whether a column of the parent has most of the sampled values, each in one row.
+func (r relation) isIdentifier(at int) bool {
+	counts := map[string]int{}
+	for _, v := range r.values {
+		counts[ledger.Text(v)] = 0
+	}
+	err := r.l.Tx.Rows(&r.parent.Layer, nil, func(rows []bundle.Row) error {
+		for _, row := range rows {
+			if n, sampled := counts[ledger.Text(row[at])]; sampled {
+				counts[ledger.Text(row[at])] = n + 1
+			}
+		}
+		return nil
+	})
+	r.l.Fail(err)
+	once := 0
+	for _, n := range counts {
+		if n == 1 {
+			once++
+		}
+	}
+	return 10*once >= 9*len(counts)
+}
+
+func isNumeric(t bundle.Type) bool {
+	return slices.Contains([]bundle.Type{bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64, bundle.TypeFloat32, bundle.TypeFloat64, bundle.TypeDecimal}, t)
+}
+
+func isTextual(t bundle.Type) bool {
+	return t == bundle.TypeText || t == bundle.TypeJSON || t == bundle.TypeAny
+}
+
+// checkTypes refuses a relation whose two ends can never be equal.
+func (r relation) checkTypes(layer string, at int) error {
+	from, to := r.child.Layer.Columns[r.column], r.parent.Layer.Columns[at]
+	ends := fmt.Sprintf("%s cannot refer to %s.%s", from.Name, layer, to.Name)
+	const remedy = "name another column, as --reference COLUMN=LAYER.COLUMN"
+	switch {
+	case isTextual(from.Type) && isNumeric(to.Type):
+		declared := r.child.Declared[r.column]
+		if strings.HasPrefix(declared, "uuid") || r.values != nil && !slices.ContainsFunc(r.values, ledger.IsNumbers) {
+			return fmt.Errorf("%s: that holds numbers, and the values here are none; %s", ends, remedy)
+		}
+	case isNumeric(from.Type) && isTextual(to.Type):
+		values, err := sample(r.l, r.parent, at)
+		if err == nil && values != nil && !slices.ContainsFunc(values, ledger.IsNumbers) {
+			err = fmt.Errorf("%s: it holds numbers, and the values there are none; %s", ends, remedy)
+		}
+		return err
+	case from.Spatial == nil && from.Type == to.Type, isNumeric(from.Type) && isNumeric(to.Type):
+	case from.Spatial == nil && to.Spatial == nil && (isTextual(from.Type) || isTextual(to.Type)):
+	default:
+		return fmt.Errorf("%s: a value of type %s never equals one of type %s; %s", ends, from.Type, to.Type, remedy)
+	}
+	return nil
+}
