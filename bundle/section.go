@@ -211,9 +211,17 @@ type Revision struct {
 	Why    string `msgpack:"why,omitempty"`
 	// Answered, in an offer of what central has lost, is when central made the unit's last answer before that.
 	Answered int64 `msgpack:"answered,omitempty"`
+	// Behind lists the layers in which the unit had passed over some of central's changes.
+	Behind []Lag `msgpack:"behind,omitempty"`
 	// Notes says which of the editors' saves the revision took, so that central
 	// knows them if a copy of the database sends them again.
 	Notes []Notes `msgpack:"notes,omitempty"`
+}
+
+// Lag says that a unit has a layer only as of central's revision On.
+type Lag struct {
+	Layer LayerID `msgpack:"layer"`
+	On    uint64  `msgpack:"on"`
 }
 
 // Notes are the saves that a revision took in one layer.

@@ -71,6 +71,9 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		peer.Keyed, peer.KeyedSerial = r.Head.Made, label.Serial
 	}
 	// An older bundle may be from before an upgrade.
+	if r.Head.Reads > peer.Reads && peer.Sent.Serial != 0 && l.IsCentral() {
+		l.Retell(peer)
+	}
 	if label.Serial >= peer.Serial || r.Head.Reads > peer.Reads {
 		peer.Reads = r.Head.Reads
 	}
@@ -158,11 +161,18 @@ func heard(l *ledger.Ledger, peer *ledger.Peer) {
 	l.PutPeer(peer)
 }
 
+// clockSlack is how far apart, in seconds, two clocks can be that are both about right.
+const clockSlack = 24 * 60 * 60
+
 // overtaken reports whether a bundle under an older key was on the road when its
 // sender rotated. Nothing of it is applied either way, so a clock may have a say. The serial has one
 // too, or a date that was far ahead would have a restored sender's bundles passed over for good.
 func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
 	late := in.Head.Made <= peer.Keyed && in.Label.Serial <= cmp.Or(peer.KeyedSerial, peer.Serial)
+	// A rotation that is dated in the future says nothing of a bundle that is dated today.
+	if now := l.Now.Unix(); peer.Keyed > now+clockSlack && max(in.Head.Made-now, now-in.Head.Made) < clockSlack {
+		late = false
+	}
 	// What a restored central has lost comes again, once the unit has its restart.
 	again := peer.Gap || l.IsCentral() && l.Lost(peer.Report.Position)
 	each(in, func(r *bundle.Revision) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 )
 
 // takeConflicts opens the revision that holds the records which the unit completes.
@@ -50,6 +51,10 @@ func (r *reception) takeConflict(sent *bundle.Conflict) error {
 	known := l.Conflict(c.ID)
 	if known != nil {
 		c.Shown, c.Seen = known.Shown, known.Seen
+		// A central that reads format 1 takes every edit that was set aside for a row from before the join.
+		if c.Cause.Code == reason.Other && (known.Cause.Code == reason.Renumbered || known.Cause.Code == reason.TwoCopies) {
+			c.Cause = known.Cause
+		}
 		// What the unit has to say of it is still on its way.
 		if known.Mentioned > r.acked {
 			c.Mentioned = known.Mentioned

@@ -127,6 +127,10 @@ func (h hearing) record(c judge.Case) *ledger.Conflict {
 		record.Unit = record.Base.Patched(c.Edit.New)
 	case bundle.Delete:
 		record.Base = h.base(c)
+		// The delete will be made again from this record, and must not take a version that its author never saw.
+		if c.Cause.Code == reason.Held && c.Layer.Hash(record.Base, false) != c.Edit.Base {
+			record.Base = c.Layer.KeyOf(record.Base)
+		}
 	}
 	return record
 }
@@ -136,9 +140,10 @@ func (h hearing) record(c judge.Case) *ledger.Conflict {
 // be sure, so the unit corrects the record if it has to.
 func (h hearing) base(c judge.Case) bundle.Row {
 	row := h.l.Record(c.Layer, c.ID).Row
+	seen := ledger.Vantage{On: h.revision.On.Seq, Behind: h.revision.Behind}.SeenIn(c.Layer)
 	var own []ledger.Entry
 	for e := range h.l.History(c.Layer, c.ID) {
-		if e.Seq <= h.revision.On.Seq {
+		if e.Seq <= seen {
 			break
 		}
 		if r := h.l.Revision(e.Seq); r != nil && r.Author == h.unit.ID {
@@ -184,8 +189,15 @@ func (h hearing) amend(sent *bundle.Conflict, docket *judge.Docket) error {
 	if ly.Identity(c.Key()) != was {
 		return refusal("it moves a conflict to another row")
 	}
+	_, _, question := h.l.Meant(c)
 	switch {
 	case sent.Resolution == "" || sent.Resolution == ledger.SupersededEdit || c.Answered:
+	case c.Resolution == "" && !question.IsZero() && !h.unit.ReadsFormat2() && sent.Resolution != ledger.KeptCentral:
+		// Its release knows nothing of the question, and has written the number as it stood.
+		docket.Dismiss(ly, was)
+		if key, ok := c.CopyKey(ly); ok {
+			docket.Dismiss(ly, ly.Identity(key))
+		}
 	case c.Resolution == "":
 		c.Resolution, c.Answered = sent.Resolution, true
 	case c.Resolution != ledger.SupersededEdit && (sent.Resolution != c.Resolution || c.Resolution == ledger.TookColumns):

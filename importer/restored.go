@@ -4,22 +4,33 @@ import "github.com/satchel-sync/satchel/internal/reason"
 
 // saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
 func (r *reception) saveTables() (err error) {
-	if !r.in.Head.Restored {
-		return nil
+	if r.in.Head.Restored {
+		r.l.NoticeRestore(0)
 	}
-	r.l.NoticeRestore(0)
 	for _, ly := range r.l.Layers() {
-		if report, ok := r.report(ly); ok && !report.Ended && report.Sum != ly.UpstreamSum && ly.Held == "" && !ly.Absent && err == nil {
-			ly.Backup, err = r.l.Backup(r.l, ly)
+		if r.restored && !ly.Absent {
+			ly.Unoffered, ly.AckedThen = true, max(ly.AckedThen, r.l.Meta.Acked)
+		}
+		report, ok := r.report(ly)
+		differs := ok && !report.Ended && report.Sum != ly.UpstreamSum
+		if differs && (r.in.Head.Restored || ly.Unoffered) && !ly.Frozen() && !ly.Absent {
+			if ly.Backup, err = r.l.Backup(r.l, ly); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // findLost looks for what a restored central lacks, while the unit still has it.
 func (r *reception) findLost() error {
-	if r.restored && r.l.Peer(0).ReadsFormat2() {
-		r.lost = r.upstream.Lost(r.current, r.partial, r.ackedBefore)
+	var acked uint64
+	for _, ly := range r.unoffered {
+		acked = max(acked, ly.AckedThen)
+		ly.Unoffered, ly.AckedThen = false, 0
+	}
+	if r.unoffered != nil && r.l.Peer(0).ReadsFormat2() {
+		r.lost = r.upstream.Lost(r.unoffered, r.partial, acked)
 	}
 	return nil
 }

@@ -42,8 +42,8 @@ func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
 	if ly.Stale = ly.Frozen(); ly.Stale {
 		return nil
 	}
-	if !passedOver && !r.fresh[ly] {
-		r.current, r.partial[ly] = append(r.current, ly), s.Partial
+	if ly.Unoffered {
+		r.unoffered, r.partial[ly] = append(r.unoffered, ly), s.Partial
 	}
 	report, _ := r.report(ly)
 	r.l.Progress.Start("loading "+ly.Name, report.Rows)

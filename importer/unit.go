@@ -22,12 +22,11 @@ type reception struct {
 	fresh, whole map[*ledger.Layer]bool
 	// taken lists the tables that held rows before their snapshot came.
 	taken []*ledger.Layer
-	// restored says that central has lost the position that the unit had, and ackedBefore is
-	// what it had acknowledged there. current lists the snapshots' layers that were in step until then.
-	restored    bool
-	ackedBefore uint64
-	current     []*ledger.Layer
-	partial     map[*ledger.Layer]bool
+	// restored says that central has lost the position that the unit had. unoffered
+	// lists the snapshots' layers in which to look for what it has lost.
+	restored  bool
+	unoffered []*ledger.Layer
+	partial   map[*ledger.Layer]bool
 	// lost holds the versions that only this unit may still have.
 	lost *ledger.Set
 	// declined holds central's objections to orders, by revision.
@@ -43,7 +42,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	r := &reception{
 		l: l, in: in, result: result, upstream: l.NewDraft(), rejected: l.NewSet(), arrived: l.NewSet(),
 		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{}, declined: map[uint64]string{}, asked: in.Head.Ask,
-		ackedBefore: l.Meta.Acked, partial: map[*ledger.Layer]bool{},
+		partial: map[*ledger.Layer]bool{},
 	}
 	if result.Reason = r.misfit(central); in.failure() != nil {
 		return false, in.failure()
@@ -58,6 +57,11 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 	}
 	if err := l.Tx.Attribute(central.Name); err != nil {
 		return false, err
+	}
+	for _, ly := range l.Layers() {
+		if !ly.Stale {
+			ly.StaleSince = l.Meta.Upstream.Seq
+		}
 	}
 	steps := []func() error{
 		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows,

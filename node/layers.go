@@ -125,12 +125,17 @@ func (n *Node) DiscardDeletes(ctx context.Context, name string) error {
 
 func afterBackup(discard func(*ledger.Ledger, *ledger.Layer) error) func(*ledger.Ledger, *ledger.Layer) error {
 	return func(l *ledger.Ledger, ly *ledger.Layer) error {
-		at, err := l.Tx.Locate(&ly.Layer)
-		if err == nil && at.Occupied {
-			ly.Backup, err = l.Backup(l, ly)
-		}
-		if err != nil {
-			return err
+		for _, affected := range l.Layers() {
+			if affected != ly && !affected.Dependent {
+				continue
+			}
+			at, err := l.Tx.Locate(&affected.Layer)
+			if err == nil && at.Occupied {
+				affected.Backup, err = l.Backup(l, affected)
+			}
+			if err != nil {
+				return err
+			}
 		}
 		return discard(l, ly)
 	}

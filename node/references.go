@@ -123,7 +123,9 @@ func (r relation) choose(layer, named string) (int, error) {
 	if named != "" {
 		return suggest.Pick("column", named, columnNames(parent), "check the columns of "+layer)
 	}
-	if at := suggest.Find(name, columnNames(parent)); at >= 0 && !parent.IsKey(at) && r.isIdentifier(at) {
+	// In a layer that refers to itself, the column of the same name is the one that refers.
+	toItself := parent.Origin.Table == r.child.Layer.Origin.Table
+	if at := suggest.Find(name, columnNames(parent)); at >= 0 && !toItself && !parent.IsKey(at) && r.isIdentifier(at) {
 		return at, nil
 	}
 	if len(parent.Key) != 1 {

@@ -185,7 +185,7 @@ func (a *app) layerList() *cobra.Command {
 
 func (a *app) layerDiscard() *cobra.Command {
 	var deletes bool
-	c := a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back, and `satchel status` names the backup of any that it had",
+	c := a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back; `satchel status` names the backup",
 		func(n *node.Node, ctx context.Context, name string) error {
 			if deletes {
 				return n.DiscardDeletes(ctx, name)

@@ -191,7 +191,7 @@ func TestDeletedRowsComeBackWithoutUndoingOtherEdits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			portable(t, manyPoints(), func(t *testing.T, n *network) {
 				n.a.exec(goodEditsAndAnAccident)
-				n.a.exits(4, "layer discard --deletes", "export", n.stick)
+				n.a.exits(4, "layer discard t --deletes", "export", n.stick)
 				n.a.satchel(append([]string{"layer", "discard", "t"}, c.args...)...)
 				n.a.expectBackup("newer")
 				n.converge()

@@ -162,21 +162,7 @@ func TestALearnedReferenceWidensNoPartUntilItIsConfirmed(t *testing.T) {
 
 func TestRelationsOfAStoredProjectAreLearned(t *testing.T) {
 	portable(t, visits("objekt INTEGER").dense(), func(t *testing.T, n *network) {
-		source, content, literal := `dbname='gis' table="public"."%s"`, "bytea", `'\x%x'`
-		if _, isFile := n.c.db.(gpkgFile); isFile {
-			source, content, literal = "./map.gpkg|layername=%s", "BLOB", "'%x'"
-		}
-		var qgz bytes.Buffer
-		archive := zip.NewWriter(&qgz)
-		qgs, err := archive.Create("survey.qgs")
-		must(t, err)
-		_, err = fmt.Fprintf(qgs, `<qgis><relations><relation referencingLayer="v" referencedLayer="t">
-			<fieldRef referencingField="objekt" referencedField="fid"/></relation></relations><projectlayers>
-			<maplayer><id>t</id><datasource>`+source+`</datasource></maplayer>
-			<maplayer><id>v</id><datasource>`+source+`</datasource></maplayer></projectlayers></qgis>`, "trees", "visits")
-		must(t, errors.Join(err, archive.Close()))
-		n.c.exec(fmt.Sprintf("CREATE TABLE qgis_projects (name TEXT, metadata TEXT, content %s); INSERT INTO qgis_projects VALUES ('survey', '{}', "+literal+")",
-			content, qgz.Bytes()))
+		n.storeProject()
 		n.a.plant("objekt")
 		n.b.plant("objekt")
 		n.converge()
@@ -321,4 +307,24 @@ func TestUnitsThatCallEachMinuteWasteFewNumbers(t *testing.T) {
 	}
 	// The two first blocks were sized before anything was known of the units.
 	n.c.expect("SELECT count(*), CASE WHEN max(fid) < 2300 THEN 'few' END FROM t", "63|few")
+}
+
+// storeProject saves at central a QGIS project in which visits.objekt refers to trees.
+func (n *network) storeProject() {
+	t := n.t
+	source, content, literal := `dbname='gis' table="public"."%s"`, "bytea", `'\x%x'`
+	if _, isFile := n.c.db.(gpkgFile); isFile {
+		source, content, literal = "./map.gpkg|layername=%s", "BLOB", "'%x'"
+	}
+	var qgz bytes.Buffer
+	archive := zip.NewWriter(&qgz)
+	qgs, err := archive.Create("survey.qgs")
+	must(t, err)
+	_, err = fmt.Fprintf(qgs, `<qgis><relations><relation referencingLayer="v" referencedLayer="t">
+			<fieldRef referencingField="objekt" referencedField="fid"/></relation></relations><projectlayers>
+			<maplayer><id>t</id><datasource>`+source+`</datasource></maplayer>
+			<maplayer><id>v</id><datasource>`+source+`</datasource></maplayer></projectlayers></qgis>`, "trees", "visits")
+	must(t, errors.Join(err, archive.Close()))
+	n.c.exec(fmt.Sprintf("CREATE TABLE qgis_projects (name TEXT, metadata TEXT, content %s); INSERT INTO qgis_projects VALUES ('survey', '{}', "+literal+")",
+		content, qgz.Bytes()))
 }

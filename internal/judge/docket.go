@@ -117,7 +117,7 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i]), echo: d.by.echoes.Next(ly)}
 		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == bundle.Insert || c.Prior == nil) && key.Kind == bundle.Birth {
 			// A row that a restore took from central needs a number too, or its conflict would show another's.
-			d.births.Put(ly, c.ID, ledger.Tuple{Rows: []bundle.Row{{key}}})
+			d.births.Put(ly, c.ID, ledger.NewBirth(key, edit.Op != bundle.Insert || d.by.parked == reason.Lost))
 		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}

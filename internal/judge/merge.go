@@ -135,9 +135,16 @@ func (d *Docket) interpret() {
 		return
 	}
 	in := d.l.Interpreter(d.by.vantage)
-	concerned := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) })
+	beforeRestore := d.l.IsCentral() && (d.by.adrift || d.by.parked == reason.Lost)
+	concerned := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) && !beforeRestore })
 	for ly, cases := range d.casesOf(concerned) {
 		for _, c := range cases {
+			if beforeRestore && (!c.rejected() && d.by.parked == "" || c.Cause.Code == reason.Lost) {
+				if cause := in.Reissued(ly, c.Edit.New); !cause.IsZero() {
+					d.reject(c, cause)
+					continue
+				}
+			}
 			meant, guesses := in.Interpret(ly, c.Edit.New)
 			meantOld, _ := in.Interpret(ly, c.Edit.Old)
 			if meant != nil || meantOld != nil {
@@ -182,4 +189,11 @@ func (d *Docket) Contest(ly *ledger.Layer, id string) bool {
 		d.reject(c, reason.New(reason.TwoChoices))
 	}
 	return ok
+}
+
+// Dismiss rejects the edit of a row with nothing to decide, since an open record still stands for it.
+func (d *Docket) Dismiss(ly *ledger.Layer, id string) {
+	if c, ok := d.find(ly, id); ok {
+		d.reject(c, needless)
+	}
 }

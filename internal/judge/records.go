@@ -58,7 +58,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		return 0
 	}
 	newer := record(c)
-	newer.Seen, newer.Opened = d.by.vantage.On, d.l.Open().Seq
+	newer.Seen, newer.Opened = d.by.vantage.SeenInAll(), d.l.Open().Seq
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
 		if v.Kind != bundle.Unset {
@@ -104,10 +104,13 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 		return false
 	case d.by.follows(older):
 		return true
-	case c.Edit.Op != bundle.Update || older.Unit == nil || !d.l.IsCentral():
+	case c.Edit.Op == bundle.Insert || older.Unit == nil || !d.l.IsCentral():
 		return false
 	}
 	// Another copy of the database made the earlier edit, and only the values can tell.
+	if c.Edit.Op == bundle.Delete {
+		return c.Edit.Base == ly.Hash(older.Unit, false)
+	}
 	for i, old := range c.Edit.Old {
 		if old.Kind != bundle.Unset && !ly.Columns[i].Same(old, older.Unit[i]) {
 			return false
@@ -169,6 +172,11 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 		return
 	}
 	newer.Added = older.Base == nil
+	if c.Edit.Op == bundle.Insert && !newer.Added {
+		// An insert has no base with which the unit could complete the record. A blank makes the cell count as changed.
+		older = &ledger.Conflict{Conflict: older.Conflict, Seen: older.Seen}
+		older.Base = slices.Repeat(bundle.Row{{Kind: bundle.Null}}, len(ly.Columns)).Patched(older.Base)
+	}
 	for i := range ly.Columns {
 		rejected := older.Base == nil || older.Unit == nil || c.Edit.Op == bundle.Insert || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
 		if rejected && older.Base != nil {
@@ -197,7 +205,8 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
 	ly, present := c.Layer, d.draft.Row(c.Layer, c.ID)
 	// What a restored central has now says nothing of what is still to come back.
-	if d.by.adrift {
+	// Nor does an equal number, while there is a question of what it means.
+	if d.by.adrift || len(record.Guesses) > 0 {
 		return false
 	}
 	if record.Base == nil || record.Unit == nil {

@@ -42,10 +42,10 @@ func SawAll(Case, *ledger.Layer, string) bool { return true }
 // SawNothing is the sight of an edit that is to touch no row but its own.
 func SawNothing(Case, *ledger.Layer, string) bool { return false }
 
-// sightOf is, at central, that of a unit which had reached the revision seen.
-func sightOf(l *ledger.Ledger, unit *ledger.Peer, seen uint64) Sight {
+// sightOf is, at central, that of a unit's edits.
+func sightOf(l *ledger.Ledger, unit *ledger.Peer, v ledger.Vantage) Sight {
 	return func(_ Case, ly *ledger.Layer, id string) bool {
-		r := l.Record(ly, id)
+		r, seen := l.Record(ly, id), v.SeenIn(ly)
 		return r.SeenBy(unit.ID, seen) && (r.By == unit.ID && r.Seq > seen || l.Had(unit, ly, id, seen))
 	}
 }
@@ -76,13 +76,13 @@ func parkedFor(r *bundle.Revision) string {
 // scoped the unit. reports are those of the bundle that it came in.
 func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bundle.LayerReport) Submission {
 	s := Submission{
-		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq},
+		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
 		parked: parkedFor(r), echoes: l.Echoes(unit.ID, r),
 	}
 	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
 		s.adrift, s.vantage.On = true, 0
 	}
-	s.sight = sightOf(l, unit, s.vantage.On)
+	s.sight = sightOf(l, unit, s.vantage)
 	for _, report := range reports {
 		if ly := l.Layer(report.ID); ly != nil && ly.Diverges(report) {
 			s.diverged = append(s.diverged, ly.ID)
@@ -114,10 +114,8 @@ func Replayed(l *ledger.Ledger, r *ledger.Revision, arrived *ledger.Set) Submiss
 
 // resumed is, at central, the edits of a unit's revision that had to wait. c is the record of one.
 func resumed(l *ledger.Ledger, unit *ledger.Peer, c *ledger.Conflict) Submission {
-	return Submission{
-		author: &unit.Unit, peer: unit, sight: sightOf(l, unit, c.Seen), interpreted: true,
-		vantage: ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen},
-	}
+	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
+	return Submission{author: &unit.Unit, peer: unit, sight: sightOf(l, unit, v), interpreted: true, vantage: v}
 }
 
 // ordered is what a person at this node has asked for.

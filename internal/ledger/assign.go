@@ -130,22 +130,40 @@ var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt3
 // noProposal is past every limit.
 const noProposal = 1 << 52
 
+// NewBirth returns an item for [Ledger.Number]. returned marks a row that central
+// has lost, and that its sender need not have under the number that it was born with.
+func NewBirth(birth bundle.Value, returned bool) Tuple {
+	if returned {
+		return Tuple{Rows: []bundle.Row{{birth}, nil}}
+	}
+	return Tuple{Rows: []bundle.Row{{birth}}}
+}
+
 // Number gives, at central, a final number to each birth in the set that has
 // none: the one that it was born with if that was never used and is in no other
-// node's block, else a free one. The births are the first cell of each item.
+// node's block, else a free one. Each item is a [NewBirth].
 func (l *Ledger) Number(births *Set, by Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
 	for _, choose := range []func(*Layer, []bundle.Value, Vantage) ([]bundle.Value, []int64, error){l.proposed, l.following} {
 		for ly, items := range births.All() {
 			values, wanted := make([]bundle.Value, len(items)), make([]string, len(items))
+			returned := map[bundle.Value]bool{}
 			for i, it := range items {
 				values[i], wanted[i] = it.Rows[0][0], numberKey(ly, it.Rows[0][0])
+				if len(it.Rows) > 1 {
+					returned[values[i]] = true
+				}
 			}
 			l.state.prefetch(wanted)
 			values = slices.DeleteFunc(values, func(b bundle.Value) bool { return l.number(ly, b).final })
 			values, keys, err := choose(ly, values, by)
 			if err != nil {
 				return err
+			}
+			for i, b := range values {
+				if keys[i] != b.Num && b.Num < noProposal && !returned[b] {
+					l.addTenure(by.Author, ly, b.Num, tenure{birth: b, from: by.Revision, until: forever, told: l.open.Seq})
+				}
 			}
 			if _, err := l.Assign(ly, values, keys); err != nil {
 				return err
@@ -182,12 +200,7 @@ func (l *Ledger) proposed(ly *Layer, births []bundle.Value, by Vantage) (chosen 
 	return chosen, keys, nil
 }
 
-func (l *Ledger) following(ly *Layer, births []bundle.Value, by Vantage) ([]bundle.Value, []int64, error) {
-	for _, b := range births {
-		if b.Num < noProposal {
-			l.addTenure(by.Author, ly, b.Num, tenure{birth: b, from: by.Revision, until: forever, told: l.open.Seq})
-		}
-	}
+func (l *Ledger) following(ly *Layer, births []bundle.Value, _ Vantage) ([]bundle.Value, []int64, error) {
 	keys, err := l.free(ly, len(births))
 	return births, keys, err
 }

@@ -249,6 +249,19 @@ func (l *Ledger) noteDrawn(ly *Layer) {
 	l.saveOwnAllotment(ly, a)
 }
 
+// skipLostNumbers has a restored central go on from well above the numbers that it may have given out and forgotten.
+func (l *Ledger) skipLostNumbers() {
+	const gap = 10 * networkAllowance
+	for _, ly := range l.layers {
+		if !ly.Numbered || ly.Dense || ly.Mode == policy.Publish {
+			continue
+		}
+		from := l.aboveBlocks(ly)
+		ly.Reserved = from + l.fitRange(ly, from, min(gap, cmp.Or(l.LargestBlock, gap)))
+		l.state.clear(keyBlocks + ly.key)
+	}
+}
+
 // noteUsed records that a node's new rows have kept these numbers.
 func (l *Ledger) noteUsed(ly *Layer, node bundle.NodeID, keys []int64) {
 	a := l.allotment(ly, node)

@@ -41,24 +41,30 @@ func (s *survey) usesDoubted(ly *Layer, seen, now, patch bundle.Row) (uses bool)
 		cells = ly.KeyOf(seen).Patched(patch)
 	}
 	for i, v := range cells {
-		parent := s.doubted[s.keysIn(ly, i)]
-		if parent == nil {
-			continue
-		}
-		numbers := numbersIn(v)
-		// A provisional number is that of a row made here since.
-		if v.Kind == bundle.Birth && s.number(parent, v).final {
-			numbers = []int64{s.number(parent, v).key}
-		}
-		for _, n := range numbers {
-			since := s.state.get(keyDoubt + parent.key + be64(n))
-			if since != "" && s.Since(int64(s.tuple(since, 1, 0).Nums[0])) <= doubtDays*day {
-				s.used.Put(parent, be64(n), Tuple{})
-				uses = true
+		for _, parent := range s.doubted {
+			known := s.keysIn(ly, i) == parent.ID
+			if !known && !ly.Unexplained(i) {
+				continue
+			}
+			numbers := numbersIn(v)
+			// A provisional number is that of a row made here since.
+			if v.Kind == bundle.Birth && s.number(parent, v).final {
+				numbers = []int64{s.number(parent, v).key}
+			}
+			for _, n := range numbers {
+				if s.isDoubted(parent, n) && s.mayHoldKeys(ly, i, v, parent) {
+					s.used.Put(parent, be64(n), Tuple{})
+					uses = true
+				}
 			}
 		}
 	}
 	return uses
+}
+
+func (l *Ledger) isDoubted(ly *Layer, number int64) bool {
+	since := l.state.get(keyDoubt + ly.key + be64(number))
+	return since != "" && l.Since(int64(l.tuple(since, 1, 0).Nums[0])) <= doubtDays*day
 }
 
 // endDoubts follows a seal. An editor that has saved has read its rows again.

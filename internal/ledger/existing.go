@@ -138,7 +138,7 @@ func (l *Ledger) Reinstate(ly *Layer) error {
 		if err != nil {
 			return err
 		}
-		return l.Discard(ly)
+		return l.putBack(ly)
 	})
 	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
 		ly.Held, ly.Table = unfit.Reason, store.Table{}

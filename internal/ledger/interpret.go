@@ -62,18 +62,13 @@ type Interpreter struct {
 	vantage Vantage
 	// moved lists the layers in which some number has changed hands since.
 	moved    []*Layer
-	verdicts map[suspicion]bool
-}
-
-type suspicion struct {
-	child, parent *Layer
-	column        int
+	verdicts verdicts
 }
 
 // Interpreter returns one for edits made from v. At central their new rows must have been numbered.
 func (l *Ledger) Interpreter(v Vantage) *Interpreter {
 	moved := slices.DeleteFunc(slices.Clone(l.layers), func(ly *Layer) bool { return !ly.Births || !l.anyMoved(ly, v) })
-	return &Interpreter{l: l, vantage: v, moved: moved, verdicts: map[suspicion]bool{}}
+	return &Interpreter{l: l, vantage: v, moved: moved, verdicts: verdicts{}}
 }
 
 // Concerns reports whether any edit of a layer can need interpreting.
@@ -140,20 +135,35 @@ func (in *Interpreter) guess(ly *Layer, column int, v bundle.Value) (guesses []b
 				g.Numbers, g.Births = append(g.Numbers, n), append(g.Births, birth)
 			}
 		}
-		if g.Births != nil && (points || in.suspects(suspicion{ly, parent, column}, v)) {
+		if g.Births != nil && (points || in.verdicts.suspects(in.l, suspicion{ly, parent, column}, v)) {
 			guesses = append(guesses, g)
 		}
 	}
 	return guesses
 }
 
-func (in *Interpreter) suspects(s suspicion, v bundle.Value) bool {
-	verdict, known := in.verdicts[s]
-	if !known {
-		verdict = in.l.suspects(s.child, s.column, v, s.parent)
-		in.verdicts[s] = verdict
+// Reissued returns why an edit made before central's restore cannot go in, if it holds
+// the plain number of a row that central has made since. Its author meant one that is lost.
+func (in *Interpreter) Reissued(ly *Layer, cells bundle.Row) bundle.Cause {
+	l := in.l
+	for i, v := range cells {
+		if !IsNumbers(v) || ly.Columns[i].Numbers != 0 && !ly.referredSince(i, l.Meta.RestoredAt) {
+			continue
+		}
+		for _, parent := range l.layers {
+			known := l.keysIn(ly, i) == parent.ID
+			if !parent.Births || !known && !ly.Unexplained(i) {
+				continue
+			}
+			for _, n := range numbersIn(v) {
+				_, ownMoved := l.tenant(parent, n, in.vantage)
+				if !ownMoved && l.madeSinceRestore(parent, n) && (known || in.verdicts.suspects(l, suspicion{ly, parent, i}, v)) {
+					return reason.New(reason.Reissued, ly.Columns[i].Name, strconv.FormatInt(n, 10), parent.Name)
+				}
+			}
+		}
 	}
-	return verdict
+	return bundle.Cause{}
 }
 
 // Question returns the cause for an edit about which a guess was made.

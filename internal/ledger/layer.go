@@ -54,6 +54,12 @@ type Status struct {
 	Held string `msgpack:"Held"`
 	// HeldDeletes counts the deleted rows, if those are why.
 	HeldDeletes int64 `msgpack:"HeldDeletes,omitempty"`
+	// Dependent says that it is held only because some of its edits rest on those of another held layer.
+	Dependent bool `msgpack:"Dependent,omitempty"`
+	// Unoffered says that central was restored while the layer took nothing, so that the unit has yet
+	// to look for what central has lost. AckedThen is the last revision that was acknowledged before.
+	Unoffered bool   `msgpack:"Unoffered,omitempty"`
+	AckedThen uint64 `msgpack:"AckedThen,omitempty"`
 	// Tied names a held layer that shares numbered keys with this one. Neither
 	// can be renumbered without the other, so neither takes central's changes.
 	Tied string `msgpack:"Tied"`
@@ -82,6 +88,8 @@ type Status struct {
 	Absent bool `msgpack:"Absent"`
 	// Stale says that central's changes were passed over, so only a snapshot will do.
 	Stale bool `msgpack:"Stale"`
+	// StaleSince is then the last of central's revisions that the layer has.
+	StaleSince uint64 `msgpack:"StaleSince,omitempty"`
 	// Recheck says that the notes are not to be trusted. Rescan says only that they may miss
 	// rows: they still tell a new row from the one that had its number.
 	Recheck bool `msgpack:"Recheck"`

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"regexp"
+	"slices"
 
+	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
 )
@@ -46,7 +48,32 @@ func toFormat2(l *Ledger) {
 		// This also indexes a unit's records by their rows.
 		l.PutConflict(c)
 	}
+	// Central is to hear of a unit's upgrade at once.
+	if central := l.Peer(0); !l.IsCentral() && central != nil {
+		central.Owed = true
+		l.PutPeer(central)
+	}
 }
 
 // ReadsFormat2 reports whether a peer has said, or its invite ensures, that it reads bundles of format 2.
 func (p *Peer) ReadsFormat2() bool { return p.Reads >= 2 }
+
+// Retell has central send again, to a unit that has been upgraded, the definitions
+// and open conflicts of which its earlier release has dropped a part.
+func (l *Ledger) Retell(unit *Peer) {
+	l.Begin(0, bundle.Position{})
+	l.open.Note = "unit " + unit.Name + " was upgraded"
+	for _, ly := range l.layers {
+		since := func(r bundle.Reference) bool { return r.Since != 0 }
+		unrelated := func(c bundle.Column) bool { return c.Unrelated }
+		if ly.Dense || ly.Pointers != nil || slices.ContainsFunc(ly.References, since) || slices.ContainsFunc(ly.Columns, unrelated) {
+			ly.Changed = l.open.Seq
+		}
+		for c := range l.OpenConflicts(ly) {
+			if c.Author == unit.ID {
+				l.Mention(c)
+			}
+		}
+	}
+	l.End(true)
+}

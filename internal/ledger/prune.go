@@ -55,7 +55,7 @@ func (l *Ledger) Prune() {
 
 // pruneRevisions leaves the record of the last one that it empties, since that is still a position.
 func (l *Ledger) pruneRevisions() {
-	last, confirmed := l.Meta.Pruned, l.confirmed()
+	last, confirmed := l.Meta.Pruned, l.lastConfirmed()
 	for r := range l.Revisions(last) {
 		if !l.pastKeeping(r.Aged) || r.Seq > confirmed {
 			break
@@ -80,9 +80,9 @@ func (l *Ledger) pruneRevisions() {
 	}
 }
 
-// confirmed returns the last revision that no peer is known to lack. An answer
+// lastConfirmed returns the last revision that no peer is known to lack. An answer
 // is built from the revisions since its unit's position, however long ago that unit last spoke.
-func (l *Ledger) confirmed() uint64 {
+func (l *Ledger) lastConfirmed() uint64 {
 	if !l.IsCentral() {
 		return l.Meta.Acked
 	}

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -35,17 +34,29 @@ func (l *Ledger) NoticeOwnRestore() {
 	l.doubt()
 	if l.IsCentral() {
 		l.Meta.Restored, l.Meta.RestoredAt = l.Now.Unix(), l.Meta.Head.Seq
+		l.skipLostNumbers()
 	}
 }
 
 // NoticeLostPosition follows, at central, a bundle from a position that it has
 // lost. first says that its unit had given no sign of that restore before.
 func (l *Ledger) NoticeLostPosition(first bool) {
-	if l.NoticeRestore(0) {
+	if l.NoticeRestore(0) || first {
 		l.NoticeOwnRestore()
-	} else if first {
-		l.Meta.Restored = cmp.Or(l.Meta.Restored, l.Now.Unix())
 	}
+}
+
+// madeSinceRestore reports whether the row with a number was made at central after its last restore.
+func (l *Ledger) madeSinceRestore(ly *Layer, number int64) bool {
+	for e := range l.History(ly, l.identityAt(ly, number)) {
+		if e.Seq <= l.Meta.RestoredAt {
+			break
+		}
+		if r := l.Revision(e.Seq); e.Prev == 0 && e.Op() == bundle.Insert && r != nil {
+			return r.Author == 0 && r.Note == ""
+		}
+	}
+	return false
 }
 
 // wasRestored reports whether a node was lately restored.

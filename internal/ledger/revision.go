@@ -59,6 +59,11 @@ func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
 		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
 		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(),
 	}}
+	for _, ly := range l.layers {
+		if ly.Stale {
+			l.open.Behind = append(l.open.Behind, bundle.Lag{Layer: ly.ID, On: ly.StaleSince})
+		}
+	}
 }
 
 // Open returns the open revision, to be annotated.

@@ -29,9 +29,10 @@ const (
 
 // heldError stops a seal, which then runs again without the layer.
 type heldError struct {
-	layers  []*Layer
-	reason  string
-	deletes int64
+	layers    []*Layer
+	reason    string
+	deletes   int64
+	dependent bool
 }
 
 func hold(ly *Layer, why string) *heldError { return &heldError{layers: []*Layer{ly}, reason: why} }
@@ -42,7 +43,7 @@ func (e *heldError) Error() string { return e.reason }
 // layer whose changes look like an accident is held, unless it is confirmed.
 func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 	for _, ly := range l.layers {
-		ly.Held, ly.HeldDeletes = "", 0
+		ly.Held, ly.HeldDeletes, ly.Dependent = "", 0, false
 		if ly.Dropped {
 			ly.Held = "central no longer has this layer, as after a restore; its rows stay here; have it added there again"
 		} else if ly.Absent {
@@ -57,12 +58,23 @@ func (l *Ledger) Seal(confirmed ...*Layer) (Revision, error) {
 }
 
 // Reseal is Seal again in one transaction, after definitions have changed. The holds stand.
-func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) { return l.reseal(confirmed, nil) }
+func (l *Ledger) Reseal(confirmed ...*Layer) (Revision, error) {
+	return l.reseal(release{confirmed: confirmed})
+}
+
+// release is what a person has decided about held layers.
+type release struct {
+	confirmed []*Layer
+	// revives is a layer whose deleted rows are to come back, while its other edits stand.
+	// discards is one whose edits are all about to be undone.
+	revives, discards *Layer
+}
 
 // Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits.
 func (l *Ledger) Revive(ly *Layer) error {
 	ly.Held = ""
-	if _, err := l.reseal([]*Layer{ly}, ly); err != nil {
+	l.releaseDependents()
+	if _, err := l.reseal(release{confirmed: []*Layer{ly}, revives: ly}); err != nil {
 		return err
 	}
 	if err := l.Mend(); err != nil {
@@ -71,14 +83,14 @@ func (l *Ledger) Revive(ly *Layer) error {
 	return l.Advance()
 }
 
-func (l *Ledger) reseal(confirmed []*Layer, revives *Layer) (Revision, error) {
+func (l *Ledger) reseal(decided release) (Revision, error) {
 	if err := l.readProjects(); err != nil {
 		return Revision{}, err
 	}
 	for {
 		var r Revision
 		s := l.newSurvey(edits)
-		s.confirmed, s.revives = confirmed, revives
+		s.release = decided
 		kept := len(l.SealedNotes)
 		err := l.Try(func() (err error) {
 			r, err = s.seal()
@@ -98,7 +110,7 @@ func (l *Ledger) reseal(confirmed []*Layer, revives *Layer) (Revision, error) {
 			return r, err
 		}
 		for _, ly := range held.layers {
-			ly.Held, ly.HeldDeletes = held.reason, held.deletes
+			ly.Held, ly.HeldDeletes, ly.Dependent = held.reason, held.deletes, held.dependent
 		}
 	}
 }
@@ -107,6 +119,9 @@ func (l *Ledger) reseal(confirmed []*Layer, revives *Layer) (Revision, error) {
 func (s *survey) seal() (Revision, error) {
 	s.Begin(s.Meta.Node.ID, bundle.Position{})
 	s.doubted = s.doubtedLayers()
+	for _, ly := range s.layers {
+		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.usable()
+	}
 	open := slices.DeleteFunc(slices.Clone(s.layers), func(ly *Layer) bool { return ly.Held != "" || ly.Absent })
 	for _, ly := range open {
 		if err := s.inspect(ly); err != nil {
@@ -207,8 +222,17 @@ func (s *survey) numberBirths() error {
 	return s.Advance()
 }
 
-// Discard puts the base of a held layer back into its table. Seal first.
+// Discard releases a held layer by undoing its unsealed edits, and those in other layers that rest on them. Seal first.
 func (l *Ledger) Discard(ly *Layer) error {
+	l.releaseDependents()
+	if _, err := l.reseal(release{discards: ly}); err != nil {
+		return err
+	}
+	return l.putBack(ly)
+}
+
+// putBack writes the base of a layer into its table.
+func (l *Ledger) putBack(ly *Layer) error {
 	// The table itself may be what was lost.
 	err := l.Tx.Create(&ly.Layer, l.definitions())
 	if errors.Is(err, store.ErrExists) {
@@ -237,15 +261,17 @@ func (l *Ledger) Discard(ly *Layer) error {
 
 // checkHold stops a seal that looks like an accident.
 func (s *survey) checkHold(ly *Layer, had int64, found Counts) error {
-	const remedy = "if that is meant, run `satchel layer confirm`; if not, `satchel layer discard`"
+	remedy := fmt.Sprintf("if that is meant, run `satchel layer confirm %s`; if not, `satchel layer discard %[1]s", ly.Name)
 	switch {
+	case s.waitsFor != nil:
+		return holdDependent(ly, s.waitsFor)
 	case s.as != edits || slices.Contains(s.confirmed, ly):
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
-		return hold(ly, fmt.Sprintf("its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s",
+		return hold(ly, fmt.Sprintf("its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s`",
 			found.Inserted, found.Updated, found.Deleted, remedy))
 	case found.Deleted > massDelete && 2*found.Deleted > had:
-		held := hold(ly, fmt.Sprintf("%d of its %d rows were deleted; if that is meant, run `satchel layer confirm`; "+
-			"if not, `satchel layer discard --deletes` brings them back and keeps the other edits", found.Deleted, had))
+		held := hold(ly, fmt.Sprintf("%d of its %d rows were deleted; %s --deletes` brings them back and keeps the other edits",
+			found.Deleted, had, remedy))
 		held.deletes = found.Deleted
 		return held
 	}

@@ -75,7 +75,7 @@ func (l *Ledger) Reshape(ly *Layer, sealed bool) error {
 			return nil
 		}
 		if restores {
-			return l.Discard(ly)
+			return l.putBack(ly)
 		}
 		return l.tolerateConversion(ly)
 	})

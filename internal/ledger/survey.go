@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -13,8 +14,8 @@ import (
 // when a reference to a new row can be told from one to an old row.
 type survey struct {
 	*Ledger
-	as        reading
-	confirmed []*Layer
+	as reading
+	release
 	// found holds a finding for each row.
 	found *Set
 	// born holds the birth id of each new row of a numbered layer.
@@ -22,8 +23,13 @@ type survey struct {
 	astray bool
 	// parks says that the tables are an office's own copies, as in [Ledger.Reconcile].
 	parks bool
-	// revives is a layer whose deleted rows are to come back, while its other edits stand.
-	revives *Layer
+	// heldBack marks the held layers that may have unsealed edits, and waitsFor is one on which an edit rests.
+	heldBack  map[*Layer]bool
+	waitsFor  *Layer
+	heldNotes map[*Layer]*Set
+	// withheld holds the inserts and deletes that are undone or set aside.
+	withheld *Set
+	verdicts verdicts
 
 	// runs holds each layer's saves. recalled holds, by local key, what another copy has
 	// sealed; noted, by identity, the first and last run and the sealedKey of each noted row.
@@ -77,6 +83,7 @@ func (l *Ledger) newSurvey(as reading) *survey {
 	return &survey{
 		Ledger: l, as: as, found: l.NewSet(), born: l.NewSet(),
 		runs: map[*Layer]runs{}, recalled: l.NewSet(), noted: l.NewSet(), used: l.NewSet(), aside: map[string]*Set{},
+		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, withheld: l.NewSet(), verdicts: verdicts{},
 	}
 }
 
@@ -265,18 +272,33 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, cou
 		}
 	case flags&sealedElsewhere != 0:
 		rec, s.Meta.Apart = old.apart(now), true
-	case now == nil && s.revives == ly:
-		rec = old.apart(now)
 	case flags&inTwoCopies != 0:
+		s.withhold(ly, id, seen, now, reason.TwoCopies)
 		rec = s.setAside(reason.TwoCopies, ly, id, old, now, patch)
-	case s.usesDoubted(ly, seen, now, patch):
-		counts.Add(opOf(seen, now), 1)
-		rec = s.setAside(reason.Renumbered, ly, id, old, now, patch)
 	default:
-		counts.Add(opOf(seen, now), 1)
-		rec = s.accept(ly, id, old, now, patch)
+		rec = s.takeEdit(ly, id, old, now, patch, counts)
 	}
 	s.storeCiting(ly, id, old, rec, citedHere*flag(s.as == edits))
+}
+
+// takeEdit puts an edit into the open revision, unless it is to be undone or set aside.
+func (s *survey) takeEdit(ly *Layer, id string, old Record, now, patch bundle.Row, counts *Counts) Record {
+	seen := old.InTable()
+	fate := s.fateOf(ly, seen, now, patch)
+	s.waitsFor = cmp.Or(s.waitsFor, fate.waitsFor)
+	if fate.undone || now == nil && s.revives == ly {
+		s.withhold(ly, id, seen, now, "")
+		return old.apart(now)
+	}
+	counts.Add(opOf(seen, now), 1)
+	if s.usesDoubted(ly, seen, now, patch) {
+		fate.aside = reason.Renumbered
+	}
+	if fate.aside != "" {
+		s.withhold(ly, id, seen, now, fate.aside)
+		return s.setAside(fate.aside, ly, id, old, now, patch)
+	}
+	return s.accept(ly, id, old, now, patch)
 }
 
 // tolerate records what the table holds, and leaves the base row as it is.

@@ -69,7 +69,7 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 			// A value that was there when its layer was added cannot mean a row that was made since.
 			owner := l.Owner(parent, n)
 			early := l.IsCentral() && r.Seq == 0 && owner.Kind == bundle.Birth && ly.Added <= parent.Added
-			if !early && l.Record(parent, parent.IdentityOf(parent.Key, bundle.Row{owner}, []int{0})).Known() {
+			if !early && l.Record(parent, l.identityAt(parent, n)).Known() {
 				e.keys++
 			}
 			if ly.Numbered && r.Row[ly.Key[0]].Num == n {
@@ -78,6 +78,23 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 		}
 	}
 	return e
+}
+
+type suspicion struct {
+	child, parent *Layer
+	column        int
+}
+
+// verdicts remembers which columns are suspects, since finding out reads many rows.
+type verdicts map[suspicion]bool
+
+func (all verdicts) suspects(l *Ledger, s suspicion, v bundle.Value) bool {
+	verdict, known := all[s]
+	if !known {
+		verdict = l.suspects(s.child, s.column, v, s.parent)
+		all[s] = verdict
+	}
+	return verdict
 }
 
 // suspects reports whether an unexplained column, which now has the cell v, may hold a layer's keys.
@@ -90,14 +107,17 @@ func (l *Ledger) suspects(ly *Layer, column int, v bundle.Value, parent *Layer) 
 		return true
 	}
 	namesOther := slices.ContainsFunc(l.layers, func(o *Layer) bool { return o != ly && namesLayer(name, ly, o) })
-	if namesOther || parent.Name == StylesTable || v.Kind != bundle.Int && !isList(v) {
+	if namesOther || parent.Name == StylesTable {
 		return false
 	}
 	e := l.weighValues(ly, column, parent)
+	if e.values == 0 {
+		return v.Kind == bundle.Int || isList(v)
+	}
 	if ly == parent && 2*e.own >= e.values {
 		return false
 	}
-	// A few orphans do not clear it, and nor does having no values yet.
+	// A few orphans do not clear it.
 	return 4*e.keys >= 3*e.values
 }
 

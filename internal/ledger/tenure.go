@@ -17,6 +17,27 @@ import (
 type Vantage struct {
 	Author       bundle.NodeID
 	Revision, On uint64
+	// Behind lists the layers in which the author had not got as far as On.
+	Behind []bundle.Lag
+}
+
+// SeenIn returns the last of central's revisions that the author had in a layer.
+func (v Vantage) SeenIn(ly *Layer) uint64 {
+	for _, lag := range v.Behind {
+		if lag.Layer == ly.ID {
+			return min(lag.On, v.On)
+		}
+	}
+	return v.On
+}
+
+// SeenInAll returns the last of central's revisions that the author had in every layer.
+func (v Vantage) SeenInAll() uint64 {
+	seen := v.On
+	for _, lag := range v.Behind {
+		seen = min(seen, lag.On)
+	}
+	return seen
 }
 
 // tenure is a row's time on a number that it no longer has. It covers its author's
@@ -28,8 +49,8 @@ type tenure struct {
 
 const forever = math.MaxInt64
 
-func (t tenure) covers(v Vantage) bool {
-	return t.from <= v.Revision && v.Revision <= t.until && v.On < t.told
+func (t tenure) covers(ly *Layer, v Vantage) bool {
+	return t.from <= v.Revision && v.Revision <= t.until && v.SeenIn(ly) < t.told
 }
 
 func tenureStem(node bundle.NodeID, ly *Layer) string { return keyVacated + be64(node) + ly.key }
@@ -63,12 +84,12 @@ func (l *Ledger) addTenure(node bundle.NodeID, ly *Layer, number int64, t tenure
 
 // anyMoved reports whether some number of a layer may have meant another row from that vantage.
 func (l *Ledger) anyMoved(ly *Layer, v Vantage) bool {
-	return slices.ContainsFunc(l.tenures(tenureStem(v.Author, ly)), func(t tenure) bool { return t.covers(v) })
+	return slices.ContainsFunc(l.tenures(tenureStem(v.Author, ly)), func(t tenure) bool { return t.covers(ly, v) })
 }
 
 // tenant returns the row that had a number from that vantage, if it has another now.
 func (l *Ledger) tenant(ly *Layer, number int64, v Vantage) (birth bundle.Value, moved bool) {
-	list := slices.DeleteFunc(l.tenures(tenureStem(v.Author, ly)+be64(number)), func(t tenure) bool { return !t.covers(v) })
+	list := slices.DeleteFunc(l.tenures(tenureStem(v.Author, ly)+be64(number)), func(t tenure) bool { return !t.covers(ly, v) })
 	if len(list) == 0 {
 		return birth, false
 	}

@@ -44,7 +44,12 @@ func (w *world) release(m *member) {
 		return
 	}
 	w.log(m.name, ": releases ", m.held)
-	_, err := m.db.Exec("ALTER TABLE " + m.held + " RENAME COLUMN hidden TO spare")
+	mend := "RENAME COLUMN hidden TO spare"
+	// A layer that has left the unit and come back has brought the column with it.
+	if _, err := m.db.Exec("SELECT spare FROM " + m.held); err == nil {
+		mend = "DROP COLUMN hidden"
+	}
+	_, err := m.db.Exec("ALTER TABLE " + m.held + " " + mend)
 	must(w.t, err)
 	m.held = ""
 	w.export(m)
@@ -125,4 +130,16 @@ func (w *world) reuseNumbers(m *member) {
 		PRAGMA schema_version = %d; PRAGMA writable_schema = reset`, version+1))
 	must(w.t, err)
 	m.reuses = false
+}
+
+// reportReleases sends the next sign of life of each unit whose word of a release was lost, since nothing acknowledges that.
+func (w *world) reportReleases() {
+	units, err := w.members[0].node.Units(w.t.Context())
+	must(w.t, err)
+	for _, m := range w.members[1:] {
+		if slices.ContainsFunc(units, func(u node.Unit) bool { return u.Name == m.name && u.Held != nil }) {
+			w.take(w.flush(m))
+			w.settle()
+		}
+	}
 }

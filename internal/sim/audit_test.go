@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -38,7 +39,8 @@ func (w *world) conflictRecords() (records []record) {
 		r := record{event: event{versionOf(c.Rows.Base), versionOf(c.Rows.Unit)}, forgotten: w.forgotten[s.Revision.ID]}
 		r.resumed = s.Resolution == ledger.KeptUnit && (s.Added || s.OverBase != nil)
 		r.narrowed = s.OverUnit != nil
-		// Only its unit can complete a record.
+		// Only its unit can complete a record, and central sends it none in a layer that it never knew the unit to have.
+		r.forgotten = r.forgotten || c.Code == reason.NotSubscribed && w.kind == centralRestored
 		if !r.forgotten && slices.ContainsFunc(slices.Concat(c.Rows.Base, c.Rows.Unit), func(cell node.Cell) bool { return cell.Value.Kind == bundle.Unset }) {
 			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)
 		}

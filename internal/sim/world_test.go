@@ -198,6 +198,7 @@ func (w *world) run() {
 	}
 	w.recover()
 	w.settle()
+	w.reportReleases()
 	w.acknowledgeRestore()
 	w.check()
 }

@@ -1,0 +1,156 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// An edit can rest on another: a new child on its new parent, and a cascaded delete on its
+// parent's delete. If the parent's edit is held, undone or set aside, the child's shares its fate.
+
+// referent is a row that a cell refers to, or may.
+type referent struct {
+	layer *Layer
+	id    string
+}
+
+// referents lists the rows of other layers, among those that matter, to which row refers in the columns that changed has set.
+func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Layer) bool) (found []referent) {
+	if row == nil {
+		return nil
+	}
+	isSet := func(i int) bool { return changed[i].Kind != bundle.Unset }
+	for _, k := range s.Outbound(ly) {
+		target := k.Refers(row)
+		if target == "" || k.Parent == ly || !matters(k.Parent) || !slices.ContainsFunc(k.Columns, isSet) {
+			continue
+		}
+		if k.ToKey() {
+			found = append(found, referent{k.Parent, target})
+			continue
+		}
+		for offers := range s.matches(keyTarget+k.key, []string{target}) {
+			for _, m := range offers {
+				found = append(found, referent{k.Parent, m.ID})
+			}
+		}
+	}
+	for i, v := range row {
+		if !isSet(i) || ly.Columns[i].Numbers != 0 || !IsNumbers(v) {
+			continue
+		}
+		for _, parent := range s.layers {
+			if parent == ly || !parent.Numbered || !matters(parent) || !s.mayHoldKeys(ly, i, v, parent) {
+				continue
+			}
+			for _, n := range numbersIn(v) {
+				if n > 0 {
+					found = append(found, referent{parent, s.identityAt(parent, n)})
+				}
+			}
+		}
+	}
+	return found
+}
+
+// mayHoldKeys reports whether a column of plain numbers is a pointer to a layer, or a suspect.
+func (s *survey) mayHoldKeys(ly *Layer, column int, v bundle.Value, parent *Layer) bool {
+	return s.keysIn(ly, column) == parent.ID || ly.Unexplained(column) && s.verdicts.suspects(s.Ledger, suspicion{ly, parent, column}, v)
+}
+
+// identityAt returns the identity of the row that has a number here.
+func (l *Ledger) identityAt(ly *Layer, number int64) string {
+	return ly.IdentityOf(ly.Key, bundle.Row{l.Owner(ly, number)}, []int{0})
+}
+
+// fate is what becomes of an edit that rests on one which does not go into the revision.
+type fate struct {
+	// waitsFor is the held layer whose release decides.
+	waitsFor *Layer
+	undone   bool
+	// aside is the code of the cause for which it is set aside.
+	aside string
+}
+
+// fateOf returns the zero fate for an edit that stands by itself. patch is nil but for an update.
+func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
+	matters := func(parent *Layer) bool { return s.heldBack[parent] || parent == s.revives || s.withheld.Has(parent) }
+	if s.as != edits || !slices.ContainsFunc(s.layers, matters) {
+		return fate{}
+	}
+	if patch == nil {
+		patch = slices.Concat(seen, now)
+	}
+	left, joined := s.referents(ly, seen, patch, matters), s.referents(ly, now, patch, matters)
+	for i, r := range slices.Concat(left, joined) {
+		if t, ok := s.withheld.Get(r.layer, r.id); ok {
+			// A row that leaves a new parent, or joins one that was to be deleted, does not rest on that.
+			if wasDeleted := t.Nums[0] != 0; wasDeleted == (i < len(left)) {
+				why := t.Rows[0][0].Data
+				return fate{undone: why == "", aside: why}
+			}
+			continue
+		}
+		if !s.heldBack[r.layer] {
+			continue
+		}
+		sealed := s.Record(r.layer, r.id).InTable()
+		switch {
+		case sealed == nil && i < len(left), sealed != nil && !s.isReplaced(r.layer, sealed):
+		case r.layer == s.discards:
+			return fate{undone: true}
+		default:
+			return fate{waitsFor: r.layer}
+		}
+	}
+	return fate{}
+}
+
+// withhold remembers an insert or a delete that is undone, or set aside for the cause why.
+func (s *survey) withhold(ly *Layer, id string, seen, now bundle.Row, why string) {
+	if seen == nil || now == nil {
+		s.withheld.Put(ly, id, Tuple{[]uint64{flag(now == nil)}, []bundle.Row{{bundle.TextValue(why)}}})
+	}
+}
+
+// isReplaced reports whether editors have deleted a row of a held layer, or put another in its place.
+func (s *survey) isReplaced(ly *Layer, row bundle.Row) bool {
+	key := s.Local(ly, ly.KeyOf(row))
+	if s.heldNotes[ly] == nil {
+		notes, err := s.peekNotes(ly)
+		if s.Fail(err); err != nil {
+			return false
+		}
+		s.heldNotes[ly] = notes
+	}
+	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key[0])); noted {
+		return slices.ContainsFunc(unpackStamps(t.Rows[0][0]), func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
+	}
+	// A table that was emptied or replaced has no notes.
+	gone := ly.usable() && ly.Table.Capture != store.Intact
+	if gone {
+		s.Fail(s.Tx.Rows(&ly.Layer, key, func(rows []bundle.Row) error {
+			gone = gone && len(rows) == 0
+			return nil
+		}))
+	}
+	return gone
+}
+
+func holdDependent(ly, parent *Layer) *heldError {
+	held := hold(ly, fmt.Sprintf("some of its edits rest on those of %s, which is held; it is released with that layer", parent.Name))
+	held.dependent = true
+	return held
+}
+
+// releaseDependents has the next seal decide anew about the layers that wait for another.
+func (l *Ledger) releaseDependents() {
+	for _, ly := range l.layers {
+		if ly.Dependent {
+			ly.Held, ly.Dependent = "", false
+		}
+	}
+}
