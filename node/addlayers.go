@@ -315,18 +315,29 @@ func (a *addition) applyReferences() error {
 		targets = append(targets, target{name: d.Layer.Name, table: d.Layer.Origin.Table, def: &d.Layer, described: d})
 	}
 	for _, r := range a.opts.References {
-		var unfit error
-		err := a.eachColumn(r.Column, func(d *store.Description, i int) {
-			k, parent, err := relate(a.l, d, i, targets, r)
-			// The column that is referred to may have the same name.
-			if err == nil && parent.described == d && slices.Equal(k.To, k.Columns) {
-				return
-			}
-			d.Foreign, unfit = append(d.Foreign, k), cmp.Or(unfit, err)
-		})
-		if err := cmp.Or(err, unfit); err != nil {
+		if err := a.applyReference(r, targets); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// applyReference gives a foreign key to each added table that has the column.
+func (a *addition) applyReference(r Reference, targets []target) error {
+	keys, unfit := map[*store.Description]store.ForeignKey{}, map[*store.Description]error{}
+	var referredTo *store.Description
+	err := a.eachColumn(r.Column, func(d *store.Description, i int) {
+		var parent target
+		keys[d], parent, unfit[d] = relate(a.l, d, i, targets, r)
+		// The column that is referred to may have the same name, and is no reference itself.
+		if unfit[d] == nil && slices.Equal(keys[d].To, keys[d].Columns) {
+			referredTo = parent.described
+		}
+	})
+	for _, d := range a.tables {
+		if k, has := keys[d]; has && d != referredTo {
+			d.Foreign, err = append(d.Foreign, k), cmp.Or(err, unfit[d])
+		}
+	}
+	return err
 }

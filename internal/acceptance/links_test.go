@@ -86,8 +86,10 @@ func TestARowThatMovedAsideIsStillTheOneMeant(t *testing.T) {
 		n.b.push()
 		n.a.exec("INSERT INTO visits (name, objekt) VALUES ('a', 5), ('b', 4)")
 		n.converge()
-		n.expect(visited("objekt"), "b|b")
+		n.expect(visited("objekt"))
 		n.c.satchel("layer", "set", "visits", "--reference", "objekt=trees")
+		// An open editor may have taken 4 for the unit's own tree, so that visit was set aside.
+		n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
 		n.converge()
 		n.expect(visited("objekt"), "a|a", "b|b")
 	})

@@ -178,7 +178,10 @@ func TestARestoredDatabaseIsNoticedAtOnceAndMendedWithNoNewEdit(t *testing.T) {
 		s.tells(words)
 		n.settle()
 		n.expect(added, "a", "b")
-		n.recover()
+		if central {
+			n.recover()
+		}
+		n.converge()
 	}
 }
 

@@ -142,13 +142,8 @@ func (l *Ledger) renew(ly *Layer, a *allotment, top, away int64) int64 {
 	if ly.Dense {
 		return from
 	}
-	use := max(old.Next-old.From, a.Use/2)
-	debt := max(a.Debt-l.Since(a.Aged)*l.allowance()/day, 0)
-	size := max(min(away, maxAway*day)*perDay/day, 3*use)
-	if a.Blocks == nil {
-		size = max(size, perDay)
-	}
-	size = l.fitRange(ly, from, min(size, use+(maxDebt-debt)/4, cmp.Or(l.LargestBlock, size)))
+	size, debt, use := a.plan(away, l.Since(a.Aged)*l.allowance()/day)
+	size = l.fitRange(ly, from, min(size, cmp.Or(l.LargestBlock, size)))
 	switch {
 	case usable && size <= left:
 		return old.Next
@@ -160,6 +155,19 @@ func (l *Ledger) renew(ly *Layer, a *allotment, top, away int64) int64 {
 	a.Debt, a.Aged, a.Use = debt+size, l.Meta.Age, use
 	ly.Reserved = from + size
 	return from
+}
+
+// plan returns the size of a node's next block, and its debt and use so far. away is
+// the seconds for which the block is to last, and earned is the allowance since the last one.
+func (a *allotment) plan(away, earned int64) (size, debt, use int64) {
+	old := a.newest()
+	use = max(old.Next-old.From, a.Use/2)
+	debt = max(a.Debt-earned, 0)
+	size = max(min(away, maxAway*day)*perDay/day, 3*use)
+	if a.Blocks == nil {
+		size = max(size, perDay)
+	}
+	return min(size, use+(maxDebt-debt)/4), debt, use
 }
 
 // allowance is how many numbers a day one node may waste.

@@ -44,9 +44,13 @@ const (
 // SetVersions takes the rows of the record's own edit, and adds what else the record knows.
 func (c *Conflict) SetVersions(base, unit bundle.Row) {
 	over := func(row, cells bundle.Row) bundle.Row { return row.Patched(cells[:min(len(cells), len(row))]) }
+	known := c.Base
 	c.Base, c.Unit = over(base, c.OverBase), over(unit, c.OverUnit)
 	if c.Added && unit != nil {
 		c.Base = nil
+	} else if base == nil && known != nil && c.OverBase != nil {
+		// OverBase lacks the columns that were added since it was made.
+		c.Base = over(known, c.OverBase)
 	} else if base == nil {
 		c.Base = c.OverBase
 	}

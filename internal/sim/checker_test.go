@@ -129,15 +129,27 @@ func (w *world) observe(m *member, run func()) {
 	w.inspect(m)
 }
 
-// hasSealed reports whether satchel has looked at every edit but those of a held table.
-func (w *world) hasSealed(m *member) bool {
-	where := ""
-	if m.held != "" {
-		w.inLedger(m, func(l *ledger.Ledger) {
-			if ly, err := l.FindLayer(m.held); err == nil {
-				where = fmt.Sprint(" WHERE layer != ", ly.ID)
+// heldTables returns the layer ids of the table that a member holds, and of those whose edits wait for it.
+func (w *world) heldTables(m *member) map[string]bundle.LayerID {
+	held := map[string]bundle.LayerID{}
+	if m.held == "" {
+		return held
+	}
+	w.inLedger(m, func(l *ledger.Ledger) {
+		for _, ly := range l.Layers() {
+			if ly.Name == m.held || ly.Dependent {
+				held[ly.Name] = ly.ID
 			}
-		})
+		}
+	})
+	return held
+}
+
+// hasSealed reports whether satchel has looked at every edit but those of held tables.
+func (w *world) hasSealed(m *member) bool {
+	where := " WHERE true"
+	for _, id := range w.heldTables(m) {
+		where += fmt.Sprint(" AND layer != ", id)
 	}
 	return query(w.t, m.db, m.engine.unsealed()+where)[0][0] == "0"
 }
@@ -145,9 +157,11 @@ func (w *world) hasSealed(m *member) bool {
 // butHeld returns v with the rows of a held table as they were last sealed.
 func (w *world) butHeld(m *member, v view) view {
 	v = maps.Clone(v)
-	maps.DeleteFunc(v, func(tag string, _ version) bool { return w.tableOf[tag] == m.held })
+	held := w.heldTables(m)
+	isHeld := func(tag string) bool { return w.tableOf[tag] == m.held || held[w.tableOf[tag]] != 0 }
+	maps.DeleteFunc(v, func(tag string, _ version) bool { return isHeld(tag) })
 	for tag, row := range m.sealed {
-		if w.tableOf[tag] == m.held && m.has(m.held) {
+		if isHeld(tag) && m.has(w.tableOf[tag]) {
 			v[tag] = row
 		}
 	}

@@ -7,7 +7,14 @@ and leaves one more edit unsaved. It then prints the fid of each of its trees as
 import json
 import sys
 
-from qgis.core import QgsApplication, QgsGeometry, QgsPointXY, QgsProject, QgsVectorLayer, QgsVectorLayerUtils
+from qgis.core import (
+    QgsApplication,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProject,
+    QgsVectorLayer,
+    QgsVectorLayerUtils,
+)
 
 path, crew = sys.argv[1:]
 application = QgsApplication([], False)
