@@ -250,4 +250,12 @@ func TestTheConsoleSettlesOnlyWhatWasChosenAndShown(t *testing.T) {
 	if ticked != "" && ticked != ids[1].ID+"|"+ids[2].ID {
 		t.Fatalf("after going back, the ticks are on %s", ticked)
 	}
+	if ticked == "" {
+		b.click(box(1))
+		b.click(box(2))
+	}
+	b.click("button[name=keep][value=central]")
+	b.wait("#list", "e.querySelectorAll('input[name=id]').length + ' left'", "2 left")
+	left := n.c.conflicts(2)
+	equal(t, "conflicts that were not ticked", left[0].ID+left[1].ID, ids[3].ID+ids[4].ID)
 }

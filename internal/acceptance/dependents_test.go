@@ -101,3 +101,15 @@ func TestADeleteSparesChildrenThatAHeldLayerPassedOver(t *testing.T) {
 		n.expect("SELECT name FROM visits", "b")
 	})
 }
+
+func TestADiscardLeavesNumbersThatOnlyLookLikeKeys(t *testing.T) {
+	s := grove("tree_id INTEGER")
+	s.tables[1].columns += ", stems INTEGER DEFAULT 7"
+	s.seed += "; UPDATE visits SET tree_id = 1"
+	portable(t, s, func(t *testing.T, n *network) {
+		n.a.exec("DELETE FROM trees WHERE name = 'bulk'; UPDATE visits SET stems = 900 WHERE name = 'v1'; DELETE FROM visits WHERE name = 'v2'")
+		n.a.satchel("layer", "discard", "trees")
+		n.converge()
+		n.expect("SELECT name, stems FROM visits", "v1|900")
+	})
+}

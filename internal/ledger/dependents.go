@@ -15,6 +15,9 @@ import (
 type referent struct {
 	layer *Layer
 	id    string
+	// guess is the number in a suspect column, or 0 if the cell is a known reference. unlikely says that little speaks for it.
+	guess    int64
+	unlikely bool
 }
 
 // referents lists the rows of other layers, among those that matter, to which row refers in the columns that changed has set.
@@ -29,12 +32,12 @@ func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Lay
 			continue
 		}
 		if k.ToKey() {
-			found = append(found, referent{k.Parent, target})
+			found = append(found, referent{layer: k.Parent, id: target})
 			continue
 		}
 		for offers := range s.matches(keyTarget+k.key, []string{target}) {
 			for _, m := range offers {
-				found = append(found, referent{k.Parent, m.ID})
+				found = append(found, referent{layer: k.Parent, id: m.ID})
 			}
 		}
 	}
@@ -47,8 +50,12 @@ func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Lay
 				continue
 			}
 			for _, n := range numbersIn(v) {
+				r := referent{layer: parent, id: s.identityAt(parent, n)}
+				if ly.Unexplained(i) {
+					r.guess, r.unlikely = n, !s.isLikely(suspicion{ly, parent, i})
+				}
 				if n > 0 {
-					found = append(found, referent{parent, s.identityAt(parent, n)})
+					found = append(found, r)
 				}
 			}
 		}
@@ -59,6 +66,15 @@ func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Lay
 // mayHoldKeys reports whether a column of plain numbers is a pointer to a layer, or a suspect.
 func (s *survey) mayHoldKeys(ly *Layer, column int, v bundle.Value, parent *Layer) bool {
 	return s.keysIn(ly, column) == parent.ID || ly.Unexplained(column) && s.verdicts.suspects(s.Ledger, suspicion{ly, parent, column}, v)
+}
+
+func (s *survey) isLikely(about suspicion) bool {
+	likely, known := s.likely[about]
+	if !known {
+		likely = s.likelyRefers(about.child, about.column, about.parent)
+		s.likely[about] = likely
+	}
+	return likely
 }
 
 // identityAt returns the identity of the row that has a number here.
@@ -85,6 +101,8 @@ func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
 		patch = slices.Concat(seen, now)
 	}
 	left, joined := s.referents(ly, seen, patch, matters), s.referents(ly, now, patch, matters)
+	// A small code equals the number of some deleted row by chance.
+	left = slices.DeleteFunc(left, func(r referent) bool { return r.unlikely })
 	for i, r := range slices.Concat(left, joined) {
 		if t, ok := s.withheld.Get(r.layer, r.id); ok {
 			// A row that leaves a new parent, or joins one that was to be deleted, does not rest on that.
@@ -100,6 +118,7 @@ func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
 		sealed := s.Record(r.layer, r.id).InTable()
 		switch {
 		case sealed == nil && i < len(left), sealed != nil && !s.isReplaced(r.layer, sealed):
+		case sealed == nil && r.guess != 0 && !s.isAdded(r.layer, r.guess):
 		case r.layer == s.discards:
 			return fate{undone: true}
 		default:
@@ -118,26 +137,44 @@ func (s *survey) withhold(ly *Layer, id string, seen, now bundle.Row, why string
 
 // isReplaced reports whether editors have deleted a row of a held layer, or put another in its place.
 func (s *survey) isReplaced(ly *Layer, row bundle.Row) bool {
-	key := s.Local(ly, ly.KeyOf(row))
+	key := s.Local(ly, ly.KeyOf(row))[0]
+	if stamps := s.heldStamps(ly, key); stamps != nil {
+		return slices.ContainsFunc(stamps, func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
+	}
+	return ly.lacksNotes() && !s.hasRow(ly, key)
+}
+
+// isAdded reports whether editors have given a held layer a row with a number that its base lacks.
+func (s *survey) isAdded(ly *Layer, number int64) bool {
+	key := make(bundle.Row, len(ly.Columns))
+	key[ly.Key[0]] = bundle.IntValue(number)
+	return s.heldStamps(ly, key) != nil || ly.lacksNotes() && s.hasRow(ly, key)
+}
+
+// lacksNotes reports whether only the table can tell what has changed, as when it was emptied or replaced.
+func (ly *Layer) lacksNotes() bool { return ly.usable() && ly.Table.Capture != store.Intact }
+
+// heldStamps returns what the waiting notes of a held layer say of a key in local form.
+func (s *survey) heldStamps(ly *Layer, key bundle.Row) []store.Stamp {
 	if s.heldNotes[ly] == nil {
 		notes, err := s.peekNotes(ly)
 		if s.Fail(err); err != nil {
-			return false
+			return nil
 		}
 		s.heldNotes[ly] = notes
 	}
-	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key[0])); noted {
-		return slices.ContainsFunc(unpackStamps(t.Rows[0][0]), func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
+	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key)); noted {
+		return unpackStamps(t.Rows[0][0])
 	}
-	// A table that was emptied or replaced has no notes.
-	gone := ly.usable() && ly.Table.Capture != store.Intact
-	if gone {
-		s.Fail(s.Tx.Rows(&ly.Layer, key, func(rows []bundle.Row) error {
-			gone = gone && len(rows) == 0
-			return nil
-		}))
-	}
-	return gone
+	return nil
+}
+
+func (s *survey) hasRow(ly *Layer, key bundle.Row) (has bool) {
+	s.Fail(s.Tx.Rows(&ly.Layer, []bundle.Row{key}, func(rows []bundle.Row) error {
+		has = has || len(rows) > 0
+		return nil
+	}))
+	return has
 }
 
 func holdDependent(ly, parent *Layer) *heldError {

@@ -29,7 +29,8 @@ type survey struct {
 	heldNotes map[*Layer]*Set
 	// withheld holds the inserts and deletes that are undone or set aside.
 	withheld *Set
-	verdicts verdicts
+	// verdicts says which columns are suspects, and likely which of those are likely references.
+	verdicts, likely verdicts
 
 	// runs holds each layer's saves. recalled holds, by local key, what another copy has
 	// sealed; noted, by identity, the first and last run and the sealedKey of each noted row.
@@ -83,7 +84,7 @@ func (l *Ledger) newSurvey(as reading) *survey {
 	return &survey{
 		Ledger: l, as: as, found: l.NewSet(), born: l.NewSet(),
 		runs: map[*Layer]runs{}, recalled: l.NewSet(), noted: l.NewSet(), used: l.NewSet(), aside: map[string]*Set{},
-		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, withheld: l.NewSet(), verdicts: verdicts{},
+		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, withheld: l.NewSet(), verdicts: verdicts{}, likely: verdicts{},
 	}
 }
 
