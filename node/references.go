@@ -166,7 +166,9 @@ func (r relation) isIdentifier(at int) bool {
 }
 
 func isNumeric(t bundle.Type) bool {
-	return slices.Contains([]bundle.Type{bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64, bundle.TypeFloat32, bundle.TypeFloat64, bundle.TypeDecimal}, t)
+	return slices.Contains([]bundle.Type{
+		bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64, bundle.TypeFloat32, bundle.TypeFloat64, bundle.TypeDecimal,
+	}, t)
 }
 
 func isTextual(t bundle.Type) bool {

@@ -113,3 +113,30 @@ func TestADiscardLeavesNumbersThatOnlyLookLikeKeys(t *testing.T) {
 		n.expect("SELECT name, stems FROM visits", "v1|900")
 	})
 }
+
+func TestAResumedDeleteSparesItsAuthorsLaterRows(t *testing.T) {
+	portable(t, visits(treeColumns["declared"]), func(t *testing.T, n *network) {
+		release := n.c.hide("trees", "name")
+		n.a.exec("DELETE FROM trees WHERE fid = 1")
+		n.a.exchange()
+		n.a.exec("INSERT INTO visits (name, tree_id) VALUES ('later', 1)")
+		n.a.push()
+		release()
+		n.settle()
+		equal(t, "code", n.c.conflicts(1)[0].Code, "unseen-children")
+		n.expect("SELECT name FROM visits", "later")
+	})
+}
+
+func TestADeleteSparesTheRowsOfAnotherCopy(t *testing.T) {
+	n := geoPackages(t, visits(treeColumns["declared"]))
+	saved := n.a.copyDatabase()
+	n.a.exec("INSERT INTO visits (name, tree_id) VALUES ('other copy', 1)")
+	n.a.push()
+	n.a.putBack(saved)
+	n.a.exec("DELETE FROM trees WHERE fid = 1")
+	n.a.push()
+	n.settle()
+	equal(t, "code", n.c.conflicts(1)[0].Code, "unseen-children")
+	n.expect("SELECT name FROM visits", "other copy")
+}

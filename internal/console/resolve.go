@@ -39,7 +39,10 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	if r.PostFormValue("next") != "" {
 		page = "conflict"
 	}
-	return redirect(w, page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")}, "resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1]})
+	return redirect(w, page, url.Values{
+		"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")},
+		"resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1],
+	})
 }
 
 func (c *Console) chosen(r *http.Request) (ids []string, err error) {

@@ -120,7 +120,7 @@ func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
 			record.Resolution = ledger.KeptUnit
 			l.Mention(record)
 		case c.Cause.Code != record.Cause.Code:
-			record.Cause, record.Central, record.Opened = c.Cause, c.Prior, l.Open().Seq
+			record.Cause, record.Central, record.Retried = c.Cause, c.Prior, l.Open().Seq
 			l.Mention(record)
 		}
 		if judged && slices.Contains(dependents, c.Cause.Code) {

@@ -57,9 +57,18 @@ func Chosen(l *ledger.Ledger, c *ledger.Conflict) Sight {
 	case !l.IsCentral():
 		return SawAll
 	case c.Cause.Code == reason.UnseenChildren:
-		return func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).Seq <= c.Opened }
+		return func(_ Case, ly *ledger.Layer, id string) bool {
+			return l.Record(ly, id).Seq <= max(c.Opened, c.Retried)
+		}
 	}
-	return func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).SeenBy(c.Author, c.Seen) }
+	return asOf(l, c, func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).SeenBy(c.Author, c.Seen) })
+}
+
+// asOf limits a sight to the rows as they were when a record was made. Its author may have added more since.
+func asOf(l *ledger.Ledger, c *ledger.Conflict, sight Sight) Sight {
+	return func(edit Case, ly *ledger.Layer, id string) bool {
+		return l.Record(ly, id).Seq <= c.Opened && sight(edit, ly, id)
+	}
 }
 
 func parkedFor(r *bundle.Revision) string {
@@ -82,7 +91,16 @@ func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bun
 	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
 		s.adrift, s.vantage.On = true, 0
 	}
-	s.sight = sightOf(l, unit, s.vantage)
+	// What the unit has sent from another copy of its database, this one knows only from an answer.
+	lineFrom := unit.LineFrom
+	if r.Parent != unit.Tip {
+		lineFrom = l.Open().Seq
+	}
+	sight := sightOf(l, unit, s.vantage)
+	s.sight = func(edit Case, ly *ledger.Layer, id string) bool {
+		changed := l.Record(ly, id).Seq
+		return (changed <= s.vantage.SeenIn(ly) || changed >= lineFrom) && sight(edit, ly, id)
+	}
 	for _, report := range reports {
 		if ly := l.Layer(report.ID); ly != nil && ly.Diverges(report) {
 			s.diverged = append(s.diverged, ly.ID)
@@ -115,7 +133,7 @@ func Replayed(l *ledger.Ledger, r *ledger.Revision, arrived *ledger.Set) Submiss
 // resumed is, at central, the edits of a unit's revision that had to wait. c is the record of one.
 func resumed(l *ledger.Ledger, unit *ledger.Peer, c *ledger.Conflict) Submission {
 	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
-	return Submission{author: &unit.Unit, peer: unit, sight: sightOf(l, unit, v), interpreted: true, vantage: v}
+	return Submission{author: &unit.Unit, peer: unit, sight: asOf(l, c, sightOf(l, unit, v)), interpreted: true, vantage: v}
 }
 
 // ordered is what a person at this node has asked for.

@@ -51,7 +51,10 @@ func (l *Ledger) waits(n *fileName) bool {
 			return false
 		}
 		f, _ := l.look(c.path)
-		return f != nil && f.Knew == c.sum && f.Was != (bundle.Sum{}) && !n.is(func(o citation) bool { return o.sum == f.Was && !o.conflict || !o.bound && o.own })
+		if f == nil || f.Knew != c.sum || f.Was == (bundle.Sum{}) {
+			return false
+		}
+		return !n.is(func(o citation) bool { return o.sum == f.Was && !o.conflict || !o.bound && o.own })
 	})
 }
 

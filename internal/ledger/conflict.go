@@ -23,6 +23,8 @@ type Conflict struct {
 	// Seen is the last of central's revisions that the author had, and Opened the one that made the record.
 	Seen   uint64 `msgpack:"Seen,omitempty"`
 	Opened uint64 `msgpack:"Opened,omitempty"`
+	// Retried is the revision in which an edit that had waited was rejected for another cause.
+	Retried uint64 `msgpack:"Retried,omitempty"`
 	// Answered says, at central, that the author's own choice has arrived.
 	Answered bool `msgpack:"Answered,omitempty"`
 	// SupersededBy is the author's revision whose edit took the place of this one.

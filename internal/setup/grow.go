@@ -31,7 +31,8 @@ func Grow(l *ledger.Ledger, ly *ledger.Layer, g ledger.Growth) error {
 		o.Refer = learn(l, ly, onNew, names)
 		// Whatever becomes of them, they are not to be ordered again.
 		defer func() {
-			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) })...)
+			known := func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) }
+			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, known)...)
 		}()
 	}
 	return Submit(l, bundle.Order{Layer: o})

@@ -52,6 +52,9 @@ func (w *world) release(m *member) {
 	_, err := m.db.Exec("ALTER TABLE " + m.held + " " + mend)
 	must(w.t, err)
 	m.held = ""
+	if m.central && w.asksOfOwnEdit(m) {
+		w.confirmReference()
+	}
 	w.export(m)
 }
 
@@ -113,8 +116,20 @@ func (w *world) explain(*member) {
 	if central.held != "" || !slices.ContainsFunc(open, func(c node.Conflict) bool { return c.Code == reason.Suspect }) {
 		return
 	}
+	w.confirmReference()
+}
+
+// asksOfOwnEdit reports whether central holds layers for that question, since the number of a row of its own has moved.
+func (w *world) asksOfOwnEdit(central *member) bool {
+	s, err := central.node.Status(w.t.Context())
+	must(w.t, err)
+	return slices.ContainsFunc(s.Problems, func(p node.Problem) bool { return p.Kind == "held" && strings.Contains(p.Text, "a reference?") })
+}
+
+func (w *world) confirmReference() {
 	w.log("central: memo refers to species")
-	_, err = central.node.SetLayer(w.t.Context(), "memo", node.LayerSettings{References: []node.Reference{{Column: "species_id", Layer: "species"}}})
+	settings := node.LayerSettings{References: []node.Reference{{Column: "species_id", Layer: "species"}}}
+	_, err := w.members[0].node.SetLayer(w.t.Context(), "memo", settings)
 	must(w.t, err)
 }
 

@@ -140,6 +140,9 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 			continue
 		}
 		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {
+			if w.warnedOf(e) {
+				continue
+			}
 			w.t.Fatalf("the edit from %v to %v is lost", e.before, e.after)
 		}
 	}

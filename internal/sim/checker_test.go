@@ -123,6 +123,7 @@ func (w *world) observe(m *member, run func()) {
 	w.findTables(m)
 	if !m.central && w.hasSealed(m) {
 		w.permitCopy(m, edited)
+		w.noteSeen(m, edited)
 		w.expect(m, w.butHeld(m, m.sealed), w.butHeld(m, edited))
 		m.sealed = w.butHeld(m, w.read(m))
 	}
