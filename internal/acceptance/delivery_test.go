@@ -40,7 +40,9 @@ func TestInterruptedImportLeavesBeforeOrAfter(t *testing.T) {
 		for wait := time.Millisecond; ; wait *= 2 {
 			ctx, cancel := context.WithTimeout(t.Context(), wait)
 			_, err := importer.Run(ctx, n.c.Node, box, importer.Options{})
-			stopped := ctx.Err() != nil
+			// A dial can time out a moment before its context says so.
+			deadline, _ := ctx.Deadline()
+			stopped := !time.Now().Before(deadline)
 			cancel()
 			if !stopped {
 				must(t, err)

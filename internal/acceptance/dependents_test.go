@@ -135,7 +135,6 @@ func TestADeleteSparesTheRowsOfAnotherCopy(t *testing.T) {
 	n.a.push()
 	n.a.putBack(saved)
 	n.a.exec("DELETE FROM trees WHERE fid = 1")
-	n.a.push()
 	n.settle()
 	equal(t, "code", n.c.conflicts(1)[0].Code, "unseen-children")
 	n.expect("SELECT name FROM visits", "other copy")

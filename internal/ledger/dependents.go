@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -118,7 +119,7 @@ func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
 		sealed := s.Record(r.layer, r.id).InTable()
 		switch {
 		case sealed == nil && i < len(left), sealed != nil && !s.isReplaced(r.layer, sealed):
-		case sealed == nil && r.guess != 0 && !s.isAdded(r.layer, r.guess):
+		case sealed == nil && r.guess != 0 && !s.isAdded(r):
 		case r.layer == s.discards:
 			return fate{undone: true}
 		default:
@@ -144,11 +145,12 @@ func (s *survey) isReplaced(ly *Layer, row bundle.Row) bool {
 	return ly.lacksNotes() && !s.hasRow(ly, key)
 }
 
-// isAdded reports whether editors have given a held layer a row with a number that its base lacks.
-func (s *survey) isAdded(ly *Layer, number int64) bool {
+// isAdded reports whether editors have given a held layer a row with a guessed number that its base lacks.
+func (s *survey) isAdded(r referent) bool {
+	ly := r.layer
 	key := make(bundle.Row, len(ly.Columns))
-	key[ly.Key[0]] = bundle.IntValue(number)
-	return s.heldStamps(ly, key) != nil || ly.lacksNotes() && s.hasRow(ly, key)
+	key[ly.Key[0]] = bundle.IntValue(r.guess)
+	return s.heldStamps(ly, key) != nil || s.unreadable[ly] && !r.unlikely || ly.lacksNotes() && s.hasRow(ly, key)
 }
 
 // lacksNotes reports whether only the table can tell what has changed, as when it was emptied or replaced.
@@ -158,8 +160,12 @@ func (ly *Layer) lacksNotes() bool { return ly.usable() && ly.Table.Capture != s
 func (s *survey) heldStamps(ly *Layer, key bundle.Row) []store.Stamp {
 	if s.heldNotes[ly] == nil {
 		notes, err := s.peekNotes(ly)
-		if s.Fail(err); err != nil {
-			return nil
+		if err != nil {
+			notes, s.unreadable[ly] = s.NewSet(), true
+		}
+		// A store may be unable to read the notes of a table that has lost a column.
+		if !errors.As(err, new(*store.UnfitError)) {
+			s.Fail(err)
 		}
 		s.heldNotes[ly] = notes
 	}

@@ -24,9 +24,11 @@ type survey struct {
 	// parks says that the tables are an office's own copies, as in [Ledger.Reconcile].
 	parks bool
 	// heldBack marks the held layers that may have unsealed edits, and waitsFor is one on which an edit rests.
-	heldBack  map[*Layer]bool
-	waitsFor  *Layer
-	heldNotes map[*Layer]*Set
+	heldBack map[*Layer]bool
+	waitsFor *Layer
+	// heldNotes holds the waiting notes of held layers, but for the unreadable ones.
+	heldNotes  map[*Layer]*Set
+	unreadable map[*Layer]bool
 	// withheld holds the inserts and deletes that are undone or set aside.
 	withheld *Set
 	// verdicts says which columns are suspects, and likely which of those are likely references.
@@ -84,7 +86,8 @@ func (l *Ledger) newSurvey(as reading) *survey {
 	return &survey{
 		Ledger: l, as: as, found: l.NewSet(), born: l.NewSet(),
 		runs: map[*Layer]runs{}, recalled: l.NewSet(), noted: l.NewSet(), used: l.NewSet(), aside: map[string]*Set{},
-		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, withheld: l.NewSet(), verdicts: verdicts{}, likely: verdicts{},
+		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, unreadable: map[*Layer]bool{},
+		withheld: l.NewSet(), verdicts: verdicts{}, likely: verdicts{},
 	}
 }
 
