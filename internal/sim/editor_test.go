@@ -17,12 +17,32 @@ type editor struct {
 }
 
 func (w *world) edit(m *member) {
+	w.save(m, func(e *editor) {
+		if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6, 7, 7)]; m.has(tb.name) {
+			[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
+		}
+	})
+}
+
+// plantRivals has every unit add species, and memos that refer to them, before it hears of the others'.
+func (w *world) plantRivals() {
+	w.settle()
+	w.calm = false
+	for _, m := range w.members[1:] {
+		for _, tb := range slices.Repeat([]table{tables[0], tables[7], tables[7]}, 2) {
+			if m.has(tb.name) {
+				w.save(m, func(e *editor) { e.insert(tb) })
+			}
+		}
+	}
+}
+
+// save makes edits in one transaction.
+func (w *world) save(m *member, edits func(*editor)) {
 	tx, err := m.db.Begin()
 	must(w.t, err)
 	e := &editor{world: w, at: m, tx: tx}
-	if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6, 7, 7)]; m.has(tb.name) {
-		[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
-	}
+	edits(e)
 	e.nameParents()
 	if e.err == nil {
 		e.err = tx.Commit()

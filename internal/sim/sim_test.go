@@ -64,15 +64,12 @@ func (c *tally) add(what string, n int) {
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel", "reshaped",
 		"rotated", "revoked", "unit restored", "central restored",
-		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock", "suspect", "superseded", "lost", "dense", "tiny blocks"}
+		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock", "superseded", "lost", "dense", "tiny blocks"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }
 
 // rare lists the cases that are demanded only of a run of over 30 seeds, such as the default one on GeoPackages.
-var rare = []string{"unsealed copy", "suspect", "relay repeated"}
-
-// asksOfASuspect is a seed in which a question about a column is asked, as it is in few. A run from the first seed takes it too.
-const asksOfASuspect = 999
+var rare = []string{"unsealed copy", "relay repeated"}
 
 // eachSeed fails a run of several that does not reach all of the cases.
 func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
@@ -105,9 +102,6 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 		})
 	}
 	workers.Wait()
-	if long && first == 1 && last < asksOfASuspect && slices.Contains(cases, "suspect") {
-		t.Run(fmt.Sprint(asksOfASuspect), func(t *testing.T) { run(t, asksOfASuspect, total) })
-	}
 }
 
 func explain(t *testing.T, seed uint64) {
@@ -118,6 +112,15 @@ func explain(t *testing.T, seed uint64) {
 
 func TestGeoPackages(t *testing.T) {
 	runSeeds(t, *seeds, func(*world) engine { return geoPackage{} })
+}
+
+// TestSuspects starts each seed with rival species under dense numbers, since chance seldom leads to a question about a column.
+func TestSuspects(t *testing.T) {
+	eachSeed(t, max(*seeds/6, 1), []string{"suspect"}, func(t *testing.T, seed uint64, total *tally) {
+		w := newWorld(t, 3*seed, total, func(*world) engine { return geoPackage{} })
+		w.plantRivals()
+		w.run()
+	})
 }
 
 func TestRelays(t *testing.T) {
