@@ -35,10 +35,9 @@ func (r *reception) takeConflict(sent *bundle.Conflict) error {
 	l := r.l
 	if ly := l.Layer(sent.Layer); ly == nil {
 		return nil // an earlier machine's, in a layer that this one does not get
-	} else if ly.Retired {
-		// It may have gained columns since, of which the unit is not told.
+	} else if report, _ := r.report(ly); ly.Retired || report.Ended {
 		for _, row := range []*bundle.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
-			*row = (*row)[:min(len(*row), len(ly.Columns))]
+			*row = asLastDefined(ly, *row)
 		}
 	}
 	ly, err := conformConflict(l, sent)
@@ -85,4 +84,16 @@ func (r *reception) entryOf(c *ledger.Conflict) (ledger.Entry, bool) {
 	ly := r.l.Layer(c.Layer)
 	e, ok := r.l.Entry(c.Revision.Seq, ly, ly.Identity(c.Key()))
 	return e, ok && r.l.Has(c.Revision) && c.ID == ledger.ConflictID(c.Revision.ID, ly, e.ID)
+}
+
+// asLastDefined fits a row to a layer that is no longer the unit's. That may have
+// gained columns and references since, of which the unit is not told.
+func asLastDefined(ly *ledger.Layer, row bundle.Row) bundle.Row {
+	row = row[:min(len(row), len(ly.Columns))]
+	for i, v := range row {
+		if v.Kind == bundle.Birth && ly.Columns[i].Numbers == 0 {
+			row[i] = bundle.IntValue(v.Num)
+		}
+	}
+	return row
 }
