@@ -137,6 +137,10 @@ func decodeSection(body []byte, s Section) error {
 		return s.Check()
 	case *Conflict:
 		return s.check()
+	case *Meanings:
+		if len(s.Numbers) != len(s.Births) {
+			return errors.New("its lists differ in length")
+		}
 	case *Moves:
 		if len(s.From) != len(s.Births) || len(s.To) != len(s.Births) {
 			return errors.New("its lists differ in length")

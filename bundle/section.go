@@ -2,7 +2,7 @@ package bundle
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
 // [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision],
-// [Moves], [Block], [Lacks], [Attachment] or [Chunk].
+// [Moves], [Meanings], [Block], [Lacks], [Attachment] or [Chunk].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -20,10 +20,11 @@ const (
 	tagAttachment
 	tagChunk
 
-	tagPadding uint64 = 1
-	tagCensus  uint64 = 3
-	tagLacks   uint64 = 5
-	tagMoves   uint64 = 7
+	tagPadding  uint64 = 1
+	tagCensus   uint64 = 3
+	tagLacks    uint64 = 5
+	tagMoves    uint64 = 7
+	tagMeanings uint64 = 9
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -36,9 +37,10 @@ func (*Snapshot) tag() uint64 { return tagSnapshot }
 func (*Revision) tag() uint64 { return tagRevision }
 func (*Block) tag() uint64    { return tagBlock }
 
-func (*Roster) tag() uint64 { return tagRoster }
-func (*Census) tag() uint64 { return tagCensus }
-func (*Moves) tag() uint64  { return tagMoves }
+func (*Roster) tag() uint64   { return tagRoster }
+func (*Census) tag() uint64   { return tagCensus }
+func (*Moves) tag() uint64    { return tagMoves }
+func (*Meanings) tag() uint64 { return tagMeanings }
 
 func (*Lacks) tag() uint64      { return tagLacks }
 func (*Attachment) tag() uint64 { return tagAttachment }
@@ -66,6 +68,8 @@ func newSection(tag uint64) Section {
 		return new(Census)
 	case tagMoves:
 		return new(Moves)
+	case tagMeanings:
+		return new(Meanings)
 	case tagRoster:
 		return new(Roster)
 	case tagBlock:
@@ -211,6 +215,8 @@ type Revision struct {
 	Why    string `msgpack:"why,omitempty"`
 	// Answered, in an offer of what central has lost, is when central made the unit's last answer before that.
 	Answered int64 `msgpack:"answered,omitempty"`
+	// Explained says that [Meanings] follow for every plain number that meant a row with a birth id.
+	Explained bool `msgpack:"explained,omitempty"`
 	// Behind lists the layers in which the unit had passed over some of central's changes.
 	Behind []Lag `msgpack:"behind,omitempty"`
 	// Notes says which of the editors' saves the revision took, so that central
@@ -234,6 +240,8 @@ type Notes struct {
 	// there are, and the first and the last run that touched their rows, counted
 	// from 1. An edit that no save explains has 0 for both.
 	Edits []int64 `msgpack:"e"`
+	// Whole says that the edits are all that these saves have left changed.
+	Whole bool `msgpack:"w,omitempty"`
 }
 
 // Moves follows a [Revision]. It lists rows that, before that revision was made,
@@ -243,6 +251,14 @@ type Moves struct {
 	Births Row     `msgpack:"births"`
 	From   []int64 `msgpack:"from"`
 	To     []int64 `msgpack:"to"`
+}
+
+// Meanings follows the [Moves] of a revision that was made with numbers which a restored
+// central may have forgotten. It lists the rows that had, at the unit, numbers that its edits hold.
+type Meanings struct {
+	Layer   LayerID `msgpack:"layer"`
+	Numbers []int64 `msgpack:"numbers"`
+	Births  Row     `msgpack:"births"`
 }
 
 // Op is what a change does to its row.

@@ -50,9 +50,7 @@ func (a *answer) write(out *output) {
 		l.PrefetchConflicts(ledger.IDs(items))
 		for _, it := range items {
 			c := l.Conflict(it.ID)
-			if ly.Mode == policy.Backup && c.Central != nil && !policy.Owns(&ly.Layer, a.unit.Name, c.Central) {
-				c.Central = nil
-			}
+			a.conceal(ly, c)
 			a.writeNumbers(out, ly, []bundle.Row{c.Base, c.Unit, c.Central})
 			out.write(c.Outgoing())
 		}
@@ -64,6 +62,24 @@ func (a *answer) write(out *output) {
 		for items := range a.touched.Batches(ly) {
 			a.writeTouched(out, ly, items)
 		}
+	}
+}
+
+// conceal takes out of a record what its unit is not to see.
+func (a *answer) conceal(ly *ledger.Layer, c *ledger.Conflict) {
+	if ly.Mode == policy.Backup && c.Central != nil && !policy.Owns(&ly.Layer, a.unit.Name, c.Central) {
+		c.Central = nil
+	}
+	if a.unit.Share(ly) != nil {
+		return
+	}
+	// The unit had the layer in a time that central has lost, or never. It fills in its own rows.
+	c.Central, c.OverBase = nil, nil
+	if c.Base != nil && c.Unit != nil {
+		c.Unit = ly.KeyOf(c.Unit).Patched(ly.Diff(c.Base, c.Unit))
+	}
+	if c.Base != nil {
+		c.Base = ly.KeyOf(c.Base)
 	}
 }
 

@@ -123,7 +123,7 @@ func (a *answer) filtered(ly *ledger.Layer) bool { return a.unit.Share(ly).Filte
 func (a *answer) follows(ly *ledger.Layer) bool { return !a.whole[ly] && slices.Contains(a.layers, ly) }
 
 func (a *answer) include(c *ledger.Conflict) {
-	if ly := a.l.Layer(c.Layer); c.Author == a.unit.ID && a.unit.Share(ly) != nil {
+	if ly := a.l.Layer(c.Layer); c.Author == a.unit.ID {
 		a.conflicts.Put(ly, c.ID, ledger.Tuple{})
 	}
 }

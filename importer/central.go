@@ -35,7 +35,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned boo
 			unit.Gap = true
 		} else if judged {
 			l.MarkJudged(unit, r.Position)
-		} else if err := (hearing{l, unit, r, in.Head.Layers, splices, result}).hold(in); errors.Is(err, errNoBase) {
+		} else if err := (hearing{l, unit, r, in.Head.Layers, splices, result}).hold(in); errors.Is(err, errNeedsRestart) {
 			in.err, unit.Gap, deferred = nil, true, true
 			l.End(false)
 		} else {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/satchel-sync/satchel/bundle"
@@ -21,6 +22,9 @@ type hearing struct {
 	result   *Result
 }
 
+// errNeedsRestart puts off a revision until its unit has had a restart. It then sends its geometries whole, and explains its numbers.
+var errNeedsRestart = errors.New("the revision builds on something that central does not have")
+
 // hold makes a central revision even if no row changes, since that is the verdict.
 func (h hearing) hold(in *stream) error {
 	l := h.l
@@ -39,6 +43,10 @@ func (h hearing) hold(in *stream) error {
 		return h.obey()
 	}
 	docket := judge.New(l, l.NewDraft(), submission)
+	each(in, func(meanings *bundle.Meanings) error {
+		docket.TakeMeanings(meanings)
+		return nil
+	})
 	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
 	each(in, func(b *bundle.Block) error {
 		// A layer that a restore took from central is held at the unit, with its rows.
@@ -61,6 +69,10 @@ func (h hearing) hold(in *stream) error {
 		}
 		return nil
 	})
+	if in.failure() == nil && !h.splices.last && docket.NeedsMeanings() {
+		return errNeedsRestart
+	}
+	docket.AddUndone()
 	each(in, func(sent *bundle.Conflict) error { return h.amend(sent, docket) })
 	if err := in.failure(); err != nil {
 		return err
@@ -155,7 +167,8 @@ func (h hearing) base(c judge.Case) bundle.Row {
 		row = e.Redo(row)
 	}
 	// A unit must not learn another's row by sending an edit to it.
-	if row = slices.Clone(row); row == nil || c.Layer.Mode == policy.Backup && !policy.Owns(&c.Layer.Layer, h.unit.Name, row) {
+	row = slices.Clone(row)
+	if row == nil || h.unit.Share(c.Layer) == nil || c.Layer.Mode == policy.Backup && !policy.Owns(&c.Layer.Layer, h.unit.Name, row) {
 		row = c.Layer.KeyOf(c.Edit.New)
 	}
 	for i, v := range c.Edit.Old {

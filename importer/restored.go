@@ -1,7 +1,5 @@
 package importer
 
-import "github.com/satchel-sync/satchel/internal/reason"
-
 // saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
 func (r *reception) saveTables() (err error) {
 	if r.in.Head.Restored {
@@ -38,7 +36,7 @@ func (r *reception) findLost() error {
 // offerLost sends that back. Central cannot tell it from a forgery, so it arrives as conflicts.
 func (r *reception) offerLost() error {
 	if r.lost != nil && !r.lost.Empty() {
-		r.l.SetAside(reason.Lost, r.lost)
+		r.l.OfferLost(r.lost, r.before)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -26,9 +25,6 @@ func patched(ly *ledger.Layer, row, patch bundle.Row) bundle.Row {
 	}
 	return out
 }
-
-// errNoBase puts off a revision until its unit has central's rows, and so sends that geometry whole.
-var errNoBase = errors.New("a splice was made from a geometry that central does not have")
 
 // unsplicer rebuilds the geometries in one bundle of a unit's.
 type unsplicer struct {
@@ -81,7 +77,7 @@ func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *bundle.Change) error
 		}
 		var ok bool
 		if e.New[i], ok = u.l.Unsplice(ly, id, i, v); !ok && !u.last {
-			return errNoBase
+			return errNeedsRestart
 		}
 		e.Old[i] = bundle.Value{Kind: bundle.Digest, Num: v.Num}
 		if u.made += int64(len(e.New[i].Data)); u.made > bundle.MaxSpliced {

@@ -51,6 +51,7 @@ func each[T bundle.Section](in *stream, fn func(T) error) (n int) {
 // skipRevision passes over what follows a revision's head.
 func (in *stream) skipRevision() error {
 	each(in, func(*bundle.Moves) error { return nil })
+	each(in, func(*bundle.Meanings) error { return nil })
 	each(in, func(*bundle.Block) error { return nil })
 	each(in, func(*bundle.Conflict) error { return nil })
 	return in.failure()

@@ -14,6 +14,8 @@ type reception struct {
 	result *Result
 	// upstream becomes central's state, before the unit's own edits are replayed.
 	upstream *ledger.Draft
+	// before is the unit's last revision from before the answer.
+	before uint64
 	// acked is the last revision that the answer acknowledges.
 	acked uint64
 	// rejected holds the ids of the answer's conflicts; arrived, its rows that refer to others.
@@ -63,6 +65,8 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 			ly.StaleSince = l.Meta.Upstream.Seq
 		}
 	}
+	r.before = l.Meta.Head.Seq
+	restarts := in.Head.Restart && l.Meta.Upstream.Seq > 0
 	steps := []func() error{
 		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows,
 		r.findLost, r.compare, r.replay, l.Mend, r.reconcile, r.offerLost, l.Advance, l.Relock, l.Restyle,
@@ -71,6 +75,9 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 		if err := step(); err != nil {
 			return false, err
 		}
+	}
+	if restarts {
+		l.NoteRestart()
 	}
 	l.Strand(in.Head.Restored)
 	l.Meta.Apart = false

@@ -32,8 +32,7 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 		case own && l.IsCentral():
 			text = "central was restored from a backup; its units send their edits again by themselves"
 		case own:
-			text = "this unit was restored from a backup, or has a copy elsewhere; the edits that it lacks come back from central by themselves; " +
-				"so does a row that was unsent in the backup, if you deleted it before the first sync"
+			text = "this unit was restored from a backup, or has a copy elsewhere; the edits that it lacks come back from central by themselves"
 		case l.IsCentral():
 			text = fmt.Sprintf("unit %s was restored from a backup, or copied; it is sent what it lacks", l.NameOf(r.Of))
 		default:

@@ -110,14 +110,17 @@ func TestAUnitThatOnlyReceivesKeepsGettingSmallBundles(t *testing.T) {
 			n.c.later(day)
 			n.c.tick()
 			if day%50 == 0 {
-				n.a.exec(fmt.Sprintf("UPDATE t SET n = %d WHERE fid = 1", day))
+				n.a.exec(fmt.Sprintf("UPDATE t SET n = %d WHERE fid IN (1, %[1]d)", day))
 				n.a.exchange()
 				answer := n.b.answer()
-				equal(t, "rows in the answer", answer.Rows, 1)
-				n.b.receive(answer, importer.Applied)
+				equal(t, "rows in the answer", answer.Rows, int64(1+day/50))
+				// Nothing tells central of a lost answer, so the next must do without it.
+				if day != 100 {
+					n.b.receive(answer, importer.Applied)
+				}
 			}
 		}
-		n.b.expect("SELECT n FROM t WHERE fid = 1", "200")
+		n.b.expect("SELECT n FROM t WHERE fid IN (1, 100) ORDER BY fid", "200", "100")
 	})
 }
 

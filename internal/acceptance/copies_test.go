@@ -97,6 +97,73 @@ func TestACopyWithUnsealedEditsSendsNoneTwice(t *testing.T) {
 	}
 }
 
+func TestACopyUndoesEditsThatTheOriginalHasSent(t *testing.T) {
+	for name, save := range copies {
+		for order, originalFirst := range map[string]bool{"original first": true, "copy first": false} {
+			t.Run(name+", "+order, func(t *testing.T) {
+				portable(t, points(), func(t *testing.T, n *network) {
+					n.a.exec("INSERT INTO t (name) VALUES ('kept'), ('oops'); UPDATE t SET n = 10 WHERE fid < 3")
+					putBack := save(n.a)
+					original := n.a.send()
+					if originalFirst {
+						n.c.receive(original, importer.Applied)
+					}
+					putBack()
+					n.a.exec("DELETE FROM t WHERE name = 'oops'; UPDATE t SET n = fid WHERE fid < 3; UPDATE t SET name = 'zwei' WHERE fid = 2")
+					n.a.satchel("export", n.stick)
+					n.c.satchel("import", n.stick)
+					n.c.receive(original, importer.Applied, importer.Repeat)
+					n.converge()
+					n.expect("SELECT name, n FROM t ORDER BY name", "kept|∅", "one|1", "three|3", "zwei|2")
+					n.c.conflicts(0)
+				})
+			})
+		}
+	}
+}
+
+func TestACopyDeletesARowThatWasChangedSince(t *testing.T) {
+	for name, change := range map[string]func(*network){
+		"by the original": func(n *network) { n.a.exec("UPDATE t SET n = 7 WHERE name = 'new'") },
+		"by another unit": func(n *network) {
+			n.converge()
+			n.b.exec("UPDATE t SET n = 7 WHERE name = 'new'")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			portable(t, points(), func(t *testing.T, n *network) {
+				n.a.exec("INSERT INTO t (name) VALUES ('new')")
+				putBack := copies["with its folder"](n.a)
+				change(n)
+				n.converge()
+				putBack()
+				n.a.exec("DELETE FROM t WHERE name = 'new'")
+				n.converge()
+				n.expect("SELECT n FROM t WHERE name = 'new'", "7")
+				n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+				n.converge()
+				n.expect(added)
+			})
+		})
+	}
+}
+
+func TestACopyDeletesARowThatWaitsAtCentral(t *testing.T) {
+	portable(t, points(), func(t *testing.T, n *network) {
+		n.a.exec("INSERT INTO t (name) VALUES ('new')")
+		putBack := copies["with its folder"](n.a)
+		release := n.c.hide("t", "name")
+		n.a.push()
+		putBack()
+		n.a.exec("DELETE FROM t WHERE name = 'new'")
+		n.a.push()
+		release()
+		n.converge()
+		n.expect(added)
+		n.c.conflicts(0)
+	})
+}
+
 func TestACopyFromBeforeAnUndoDoesNotRedoIt(t *testing.T) {
 	portable(t, points(), func(t *testing.T, n *network) {
 		n.a.exec("INSERT INTO t (name) VALUES ('oops'); UPDATE t SET n = 10 WHERE fid = 1")

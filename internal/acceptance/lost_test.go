@@ -17,34 +17,73 @@ func (s *site) codes() (codes []string) {
 	return slices.Sorted(slices.Values(codes))
 }
 
+// explain answers the question about visits.tree_id, and takes back what the units have offered.
+func (n *network) explain() {
+	n.t.Helper()
+	n.settle()
+	n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+	n.settle()
+	for _, layer := range []string{"trees", "visits"} {
+		open, err := n.c.Conflicts(n.t.Context(), node.ConflictFilter{Layer: layer})
+		must(n.t, err)
+		for _, c := range open {
+			equal(n.t, "a conflict needs the edit to be made again", c.Code == "reissued", false)
+			n.c.resolve(node.KeepUnit(), c)
+		}
+	}
+	n.recover()
+}
+
 func TestARestoredCentralsNewRowTakesNoLink(t *testing.T) {
 	s := visits("tree_id INTEGER")
 	s.allowEdits = true
-	for name, noticed := range map[string]bool{"before the restore is noticed": false, "after": true} {
-		t.Run(name, func(t *testing.T) {
-			portable(t, s, func(t *testing.T, n *network) {
-				saved := n.c.copyDatabase()
-				n.c.exec("INSERT INTO trees (name) VALUES ('lost')")
-				n.a.exchange()
-				n.a.exec("INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = 'lost'")
+	for name, save := range copies {
+		for when, steps := range map[string]func(n *network, restore func()){
+			"resent": func(n *network, restore func()) {
 				n.converge()
-				n.c.putBack(saved)
-				if noticed {
-					n.a.answer()
-				}
-				n.c.exec("INSERT INTO trees (name) VALUES ('new')")
-				n.settle()
-				if !noticed {
-					sameLines(t, "conflicts", slices.Compact(n.c.codes()), []string{"trees lost", "visits reissued"})
-					n.expect("SELECT count(*) FROM visits", "0")
-					return
-				}
-				n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
-				n.recover()
-				n.expect(visited("tree_id"), "lost|lost")
+				restore()
+			},
+			"unsent": func(_ *network, restore func()) { restore() },
+			"noticed": func(n *network, restore func()) {
+				n.converge()
+				restore()
+				n.a.answer()
+			},
+		} {
+			t.Run(name+", "+when, func(t *testing.T) {
+				portable(t, s, func(t *testing.T, n *network) {
+					putBack := save(n.c)
+					n.c.exec("INSERT INTO trees (name) VALUES ('lost')")
+					n.a.exchange()
+					n.a.exec("INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = 'lost'")
+					steps(n, putBack)
+					n.c.exec("INSERT INTO trees (name) VALUES ('new')")
+					n.b.answer()
+					n.a.push()
+					n.explain()
+					n.expect(visited("tree_id"), "lost|lost")
+				})
 			})
-		})
+		}
 	}
+}
+
+func TestDenseRowsThatReturnInAnotherOrderKeepTheirLinks(t *testing.T) {
+	const visit = "INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = "
+	portable(t, visits("tree_id INTEGER").dense(), func(t *testing.T, n *network) {
+		putBack := copies["with its folder"](n.c)
+		n.a.exec("INSERT INTO trees (name) VALUES ('first')")
+		n.b.exec("INSERT INTO trees (name) VALUES ('second')")
+		n.converge()
+		n.a.exec(visit + "'second'")
+		n.b.exec(visit + "'first'")
+		n.converge()
+		putBack()
+		n.b.exchange()
+		n.b.exchange()
+		n.explain()
+		n.expect(visited("tree_id"), "first|first", "second|second")
+	})
 }
 
 func TestAnOfferOfALostRowMovesNoLink(t *testing.T) {

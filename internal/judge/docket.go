@@ -20,6 +20,8 @@ type Docket struct {
 	cases *ledger.Set
 	// births holds the birth id of each insert into a numbered layer.
 	births *ledger.Set
+	// bornWith holds the numbers that the inserts were made with, if central has been restored since.
+	bornWith *ledger.Set
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 }
@@ -39,13 +41,15 @@ type Case struct {
 	echo ledger.Echo
 	// lostShape says that a splice in the edit could not be rebuilt.
 	lostShape bool
+	// inferred says that the revision does not hold the edit, or not all of it. See [Docket.AddUndone].
+	inferred bool
 }
 
 func (c Case) rejected() bool { return !c.Cause.IsZero() }
 
 // New returns an empty docket. The edits that stand are put into draft.
 func New(l *ledger.Ledger, draft *ledger.Draft, by Submission) *Docket {
-	return &Docket{l: l, by: by, draft: draft, cases: l.NewSet(), births: l.NewSet()}
+	return &Docket{l: l, by: by, draft: draft, cases: l.NewSet(), births: l.NewSet(), bornWith: l.NewSet()}
 }
 
 func causeRow(c bundle.Cause) (row bundle.Row) {
@@ -79,7 +83,10 @@ func bit(b bool) uint64 {
 func (d *Docket) put(c Case) {
 	d.anyRejected = d.anyRejected || c.rejected()
 	d.cases.Put(c.Layer, c.ID, ledger.Tuple{
-		Nums: []uint64{uint64(c.Edit.Op), c.Edit.Base, c.echo.Judged, bit(c.echo.All), bit(c.lostShape)},
+		Nums: []uint64{
+			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostShape), bit(c.inferred),
+			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
+		},
 		Rows: []bundle.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
 	})
 }
@@ -88,7 +95,8 @@ func caseOf(ly *ledger.Layer, id string, t ledger.Tuple) Case {
 	return Case{
 		Layer: ly, ID: id, Edit: bundle.Change{Op: bundle.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
 		Prior: t.Rows[2], Cause: causeOf(t.Rows[3]), sent: t.Rows[4],
-		echo: ledger.Echo{Judged: t.Nums[2], All: t.Nums[3] != 0}, lostShape: t.Nums[4] != 0,
+		lostShape: t.Nums[2] != 0, inferred: t.Nums[3] != 0,
+		echo: ledger.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
 	}
 }
 
@@ -118,6 +126,9 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == bundle.Insert || c.Prior == nil) && key.Kind == bundle.Birth {
 			// A row that a restore took from central needs a number too, or its conflict would show another's.
 			d.births.Put(ly, c.ID, ledger.NewBirth(key, edit.Op != bundle.Insert || d.by.parked == reason.Lost))
+			if edit.Op == bundle.Insert {
+				d.noteBorn(ly, key)
+			}
 		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
@@ -196,7 +207,7 @@ func (d *Docket) Enact() error {
 		return err
 	}
 	if d.by.echoes != nil {
-		d.l.RememberSaves(d.by.echoes)
+		d.by.echoes.Remember()
 	}
 	return d.draft.Record()
 }

@@ -27,15 +27,15 @@ func (d *Docket) merge(c Case) bundle.Cause {
 	if cause := d.hindrance(c, out); !cause.IsZero() {
 		return cause
 	}
+	edited := ledger.Edited{Row: out.Row, Sent: c.sent, Saves: c.echo.Saves}
 	switch {
 	case c.sent != nil:
-		d.draft.PutRewritten(ly, c.ID, out.Row, c.Edit.New, c.sent)
+		edited.Echo = c.sent.Patched(c.Edit.New)
 	// A unit with part of a layer must learn that the row that it added is not in its part.
-	case out.Overruled || out.Redundant && c.Edit.Op == bundle.Insert && d.l.IsCentral():
-		d.draft.PutEcho(ly, c.ID, out.Row, c.Edit.New)
-	default:
-		d.draft.Put(ly, c.ID, out.Row)
+	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == bundle.Insert && d.l.IsCentral():
+		edited.Echo = c.Edit.New
 	}
+	d.draft.PutEdited(ly, c.ID, edited)
 	return bundle.Cause{}
 }
 
@@ -57,8 +57,7 @@ func (d *Docket) hindrance(c Case, out policy.Outcome) bundle.Cause {
 		return reason.New(reason.LostShape)
 	case !objection.IsZero():
 		return objection
-	case c.echo.Judged != 0 && !c.idle(out) && d.l.Record(ly, c.ID).Seq > c.echo.Judged:
-		// Some of the edit has been judged, and what was done to the row since must not be undone.
+	case c.echo.Judged != 0 && !c.idle(out) && d.partedWays(c):
 		return reason.New(reason.TwoCopies)
 	case ly.Held != "":
 		ly.Waiting = d.l.IsCentral()
@@ -98,7 +97,7 @@ func offered(edit bundle.Change) bundle.Row {
 func (d *Docket) parkJoined(c Case) bundle.Cause {
 	ly, twin := c.Layer, c.Prior
 	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.l.IsCentral() {
-		twin = d.draft.Row(ly, ly.IdentityOf(ly.Key, bundle.Row{d.l.Owner(ly, key.Num)}, []int{0}))
+		twin = d.draft.Row(ly, d.l.IdentityAt(ly, key.Num))
 	}
 	switch {
 	case twin != nil && ly.Same(twin, c.Edit.New) && d.l.IsCentral():
@@ -135,13 +134,14 @@ func (d *Docket) interpret() {
 		return
 	}
 	in := d.l.Interpreter(d.by.vantage)
-	beforeRestore := d.l.IsCentral() && (d.by.adrift || d.by.parked == reason.Lost)
+	beforeRestore := d.by.beforeRestore()
 	concerned := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) && !beforeRestore })
 	for ly, cases := range d.casesOf(concerned) {
-		for _, c := range cases {
+		// The cells of an inferred edit come from central's own history.
+		for _, c := range slices.DeleteFunc(cases, func(c Case) bool { return c.inferred && c.echo.Saves == ledger.Saves{} }) {
 			if beforeRestore && (!c.rejected() && d.by.parked == "" || c.Cause.Code == reason.Lost) {
-				if cause := in.Reissued(ly, c.Edit.New); !cause.IsZero() {
-					d.reject(c, cause)
+				if unclear := d.findUnclear(in, c); unclear.Likely {
+					d.reject(c, unclear.Cause)
 					continue
 				}
 			}
@@ -173,6 +173,11 @@ func (d *Docket) rewrite(c Case, meant, meantOld bundle.Row) Case {
 		}
 	}
 	c.Edit.New, c.Edit.Old = c.Edit.New.Patched(meant), c.Edit.Old.Patched(meantOld)
+	return d.mergeAgain(c)
+}
+
+// mergeAgain judges an edit anew, after its cells were changed.
+func (d *Docket) mergeAgain(c Case) Case {
 	if c.Cause.Code != reason.TwoChoices {
 		d.draft.Put(c.Layer, c.ID, c.Prior)
 		c.Cause = d.merge(c)

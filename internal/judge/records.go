@@ -59,6 +59,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 	}
 	newer := record(c)
 	newer.Seen, newer.Opened = d.by.vantage.SeenInAll(), d.l.Open().Seq
+	newer.Saves = c.echo.Saves
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
 		if v.Kind != bundle.Unset {

@@ -91,6 +91,9 @@ func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bun
 	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
 		s.adrift, s.vantage.On = true, 0
 	}
+	if r.Explained {
+		s.vantage.Meanings = l.NewSet()
+	}
 	// What the unit has sent from another copy of its database, this one knows only from an answer.
 	lineFrom := unit.LineFrom
 	if r.Parent != unit.Tip {
@@ -143,6 +146,11 @@ func ordered(l *ledger.Ledger, sight Sight) Submission {
 		s.author = &self
 	}
 	return s
+}
+
+// beforeRestore reports whether these are a unit's edits, made with numbers that central has forgotten since.
+func (s Submission) beforeRestore() bool {
+	return s.peer != nil && (s.adrift || s.parked == reason.Lost)
 }
 
 // objection says why the author may not turn before into after, if so.

@@ -14,9 +14,19 @@ import (
 func (l *Ledger) SetAside(why string, edits *Set) Revision {
 	l.Begin(l.Meta.Node.ID, bundle.Position{})
 	l.open.Parked, l.open.Why = true, why
-	if why == reason.Lost {
-		l.open.Answered = l.Peer(0).Report.Made
-	}
+	return l.endWith(edits)
+}
+
+// OfferLost is SetAside for the versions that central has lost. The unit had them as of its revision had.
+func (l *Ledger) OfferLost(versions *Set, had uint64) {
+	l.Begin(l.Meta.Node.ID, bundle.Position{})
+	l.open.Parked, l.open.Why = true, reason.Lost
+	l.open.Answered = l.Peer(0).Report.Made
+	l.open.Explained, l.open.NumberedAt = true, had
+	l.endWith(versions)
+}
+
+func (l *Ledger) endWith(edits *Set) Revision {
 	for ly, items := range edits.All() {
 		for _, it := range items {
 			before, after := it.Rows[0], it.Rows[1]

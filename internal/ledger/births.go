@@ -25,6 +25,9 @@ func (s *survey) findBirths() error {
 				continue
 			}
 			birth := bundle.Value{Kind: bundle.Birth, Data: unnamed, Num: f.row[ly.Key[0]].Num}
+			if s.Record(ly, it.ID).Known() {
+				s.noteReused(ly, birth.Num)
+			}
 			if f.birth != 0 {
 				birth.Data = s.birthPrefix(s.runs[ly][f.birth-1])
 			}

@@ -25,6 +25,8 @@ type Conflict struct {
 	Opened uint64 `msgpack:"Opened,omitempty"`
 	// Retried is the revision in which an edit that had waited was rejected for another cause.
 	Retried uint64 `msgpack:"Retried,omitempty"`
+	// Saves are, at central, those from which the edit came.
+	Saves Saves `msgpack:"Saves,omitempty"`
 	// Answered says, at central, that the author's own choice has arrived.
 	Answered bool `msgpack:"Answered,omitempty"`
 	// SupersededBy is the author's revision whose edit took the place of this one.

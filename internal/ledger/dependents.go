@@ -42,31 +42,17 @@ func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Lay
 			}
 		}
 	}
-	for i, v := range row {
-		if !isSet(i) || ly.Columns[i].Numbers != 0 || !IsNumbers(v) {
+	for n := range s.plainNumbers(ly, row, s.layers) {
+		if !isSet(n.column) || ly.Columns[n.column].Numbers != 0 || n.parent == ly || !matters(n.parent) || !s.mayHoldKeys(n, s.verdicts) {
 			continue
 		}
-		for _, parent := range s.layers {
-			if parent == ly || !parent.Numbered || !matters(parent) || !s.mayHoldKeys(ly, i, v, parent) {
-				continue
-			}
-			for _, n := range numbersIn(v) {
-				r := referent{layer: parent, id: s.identityAt(parent, n)}
-				if ly.Unexplained(i) {
-					r.guess, r.unlikely = n, !s.isLikely(suspicion{ly, parent, i})
-				}
-				if n > 0 {
-					found = append(found, r)
-				}
-			}
+		r := referent{layer: n.parent, id: s.IdentityAt(n.parent, n.number)}
+		if ly.Unexplained(n.column) {
+			r.guess, r.unlikely = n.number, !s.isLikely(n.suspicion)
 		}
+		found = append(found, r)
 	}
 	return found
-}
-
-// mayHoldKeys reports whether a column of plain numbers is a pointer to a layer, or a suspect.
-func (s *survey) mayHoldKeys(ly *Layer, column int, v bundle.Value, parent *Layer) bool {
-	return s.keysIn(ly, column) == parent.ID || ly.Unexplained(column) && s.verdicts.suspects(s.Ledger, suspicion{ly, parent, column}, v)
 }
 
 func (s *survey) isLikely(about suspicion) bool {
@@ -78,8 +64,8 @@ func (s *survey) isLikely(about suspicion) bool {
 	return likely
 }
 
-// identityAt returns the identity of the row that has a number here.
-func (l *Ledger) identityAt(ly *Layer, number int64) string {
+// IdentityAt returns the identity of the row that has a number here.
+func (l *Ledger) IdentityAt(ly *Layer, number int64) string {
 	return ly.IdentityOf(ly.Key, bundle.Row{l.Owner(ly, number)}, []int{0})
 }
 
@@ -94,7 +80,7 @@ type fate struct {
 
 // fateOf returns the zero fate for an edit that stands by itself. patch is nil but for an update.
 func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
-	matters := func(parent *Layer) bool { return s.heldBack[parent] || parent == s.revives || s.withheld.Has(parent) }
+	matters := func(parent *Layer) bool { return s.heldBack[parent] || s.withheld.Has(parent) }
 	if s.as != edits || !slices.ContainsFunc(s.layers, matters) {
 		return fate{}
 	}
@@ -131,6 +117,7 @@ func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
 
 // withhold remembers an insert or a delete that is undone, or set aside for the cause why.
 func (s *survey) withhold(ly *Layer, id string, seen, now bundle.Row, why string) {
+	s.keptOut[ly] = true
 	if seen == nil || now == nil {
 		s.withheld.Put(ly, id, Tuple{[]uint64{flag(now == nil)}, []bundle.Row{{bundle.TextValue(why)}}})
 	}

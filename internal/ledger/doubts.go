@@ -52,7 +52,7 @@ func (s *survey) usesDoubted(ly *Layer, seen, now, patch bundle.Row) (uses bool)
 				numbers = []int64{s.number(parent, v).key}
 			}
 			for _, n := range numbers {
-				if s.isDoubted(parent, n) && s.mayHoldKeys(ly, i, v, parent) {
+				if s.isDoubted(parent, n) && s.mayHoldKeys(plainNumber{suspicion{ly, parent, i}, v, n}, s.verdicts) {
 					s.used.Put(parent, be64(n), Tuple{})
 					uses = true
 				}

@@ -11,7 +11,7 @@ import (
 // amended before any of it reaches the tables.
 type Draft struct {
 	l *Ledger
-	// rows holds the row or nil, the cells that its author must be told of, and what it sent in those.
+	// rows holds an [Edited] for each row that is replaced.
 	rows *Set
 	// links indexes the references of every version that was ever put.
 	links *Set
@@ -45,19 +45,22 @@ func (d *Draft) Row(ly *Layer, id string) bundle.Row {
 }
 
 // Put sets a row, or with nil deletes it.
-func (d *Draft) Put(ly *Layer, id string, row bundle.Row) { d.PutEcho(ly, id, row, nil) }
+func (d *Draft) Put(ly *Layer, id string, row bundle.Row) { d.PutEdited(ly, id, Edited{Row: row}) }
 
-// PutEcho is Put for a row whose author has other values in the cells that are set in echo.
-func (d *Draft) PutEcho(ly *Layer, id string, row, echo bundle.Row) { d.put(ly, id, row, echo, nil) }
-
-// PutRewritten is Put for a row in which satchel has replaced the cells that are set in sent.
-func (d *Draft) PutRewritten(ly *Layer, id string, row, echo, sent bundle.Row) {
-	d.put(ly, id, row, sent.Patched(echo), sent)
+// Edited is a row that an edit has made.
+type Edited struct {
+	Row bundle.Row
+	// Echo sets the cells in which the author has other values.
+	Echo bundle.Row
+	// Sent holds what the author sent in the cells that satchel has replaced.
+	Sent  bundle.Row
+	Saves Saves
 }
 
-func (d *Draft) put(ly *Layer, id string, row, echo, sent bundle.Row) {
-	d.rows.Put(ly, id, Tuple{Rows: []bundle.Row{row, echo, sent}})
-	for _, key := range d.l.linkEntries(ly, row) {
+// PutEdited is Put with what the revision is to record of the edit.
+func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
+	d.rows.Put(ly, id, Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []bundle.Row{e.Row, e.Echo, e.Sent}})
+	for _, key := range d.l.linkEntries(ly, e.Row) {
 		d.links.Put(ly, key+id, Tuple{})
 	}
 }
@@ -154,7 +157,8 @@ func (d *Draft) Record() error {
 			old, row, echo := l.Record(ly, it.ID), it.Rows[0], it.Rows[1]
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
-				rec = l.log(ly, it.ID, old, change{old.Row, row, echo, echo != nil})
+				saves := Saves{First: it.Nums[0], Last: it.Nums[1]}
+				rec = l.log(ly, it.ID, old, change{before: old.Row, after: row, also: echo, echo: echo != nil, saves: saves})
 			}
 			if sent := it.Rows[2]; sent != nil {
 				rec.Sent = sent

@@ -22,6 +22,8 @@ type Entry struct {
 	Echo bool
 	// Prev is the revision that changed the row before.
 	Prev uint64
+	// Saves are, at central, those of a unit's from which the edit came.
+	Saves Saves
 }
 
 // Op returns what the entry did.
@@ -103,9 +105,18 @@ func (l *Ledger) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
 	return l.decodeEntry(ly, id, seq, s), s != ""
 }
 
+func (e Entry) encode() string {
+	t := Tuple{Nums: []uint64{flag(e.Echo), e.Prev}, Rows: []bundle.Row{e.Before, e.After}}
+	if e.Saves != (Saves{}) {
+		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
+	}
+	return t.encode()
+}
+
 func (l *Ledger) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
-	t := l.tuple(s, 2, 2)
+	t := l.tuple(s, 4, 2)
 	e := Entry{Layer: ly, ID: id, Seq: seq, Before: ly.Whole(t.Rows[0]), After: ly.Whole(t.Rows[1]), Echo: t.Nums[0] != 0, Prev: t.Nums[1]}
+	e.Saves = Saves{First: t.Nums[2], Last: t.Nums[3]}
 	if e.Op() == bundle.Update {
 		if e.After = ly.partial(t.Rows[1]); l.IsCentral() {
 			e.Before = ly.partial(t.Rows[0])
@@ -127,18 +138,20 @@ func EntryIDs(entries []Entry) []string {
 type change struct {
 	before, after bundle.Row
 	// also sets further cells that count as touched, though they did not change.
-	also bundle.Row
-	echo bool
+	also  bundle.Row
+	echo  bool
+	saves Saves
 }
 
 // log writes a change into the open revision, and returns rec stamped with it.
 func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
-	e := Entry{Before: c.before, After: c.after, Echo: c.echo, Prev: rec.Seq}
+	e := Entry{Before: c.before, After: c.after, Echo: c.echo, Prev: rec.Seq, Saves: c.saves}
 	touched := []bundle.Row{c.also}
 	if rec.Seq == l.open.Seq {
 		// A cascade or a trigger went on where the edit left off.
 		first, _ := l.Entry(rec.Seq, ly, id)
 		l.open.Counts.Add(first.Op(), -1)
+		e.Saves = first.Saves
 		if e.Before, e.Prev = first.Undo(c.before), first.Prev; e.Before == nil && e.After == nil {
 			e.Before = c.before
 		}
@@ -162,7 +175,7 @@ func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 			e.Before = before
 		}
 	}
-	l.state.put(keyEntry+be64(l.open.Seq)+ly.key+id, Tuple{[]uint64{flag(e.Echo), e.Prev}, []bundle.Row{e.Before, e.After}}.encode())
+	l.state.put(keyEntry+be64(l.open.Seq)+ly.key+id, e.encode())
 	if rec.By != l.open.Author {
 		rec.OtherSeq = rec.Seq
 	}

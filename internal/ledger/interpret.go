@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"iter"
 	"regexp"
 	"slices"
 	"strconv"
@@ -54,6 +55,39 @@ func replaceNumbers(v bundle.Value, replace func(int64) int64) bundle.Value {
 	default:
 		return bundle.IntValue(n)
 	}
+}
+
+// plainNumber is a number in a cell that is not in wire form, with a layer whose key it could be.
+type plainNumber struct {
+	suspicion
+	cell   bundle.Value
+	number int64
+}
+
+// plainNumbers yields each positive number in the cells with each of the parents that nothing rules out.
+func (l *Ledger) plainNumbers(ly *Layer, cells bundle.Row, parents []*Layer) iter.Seq[plainNumber] {
+	return func(yield func(plainNumber) bool) {
+		for i, cell := range cells {
+			if !IsNumbers(cell) || ly.Numbered && ly.IsKey(i) {
+				continue
+			}
+			for _, parent := range parents {
+				if !parent.Numbered || l.keysIn(ly, i) != parent.ID && !ly.Unexplained(i) {
+					continue
+				}
+				for _, number := range numbersIn(cell) {
+					if number > 0 && !yield(plainNumber{suspicion{ly, parent, i}, cell, number}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// mayHoldKeys reports whether a number's column is known to refer to the layer, or is a suspect.
+func (l *Ledger) mayHoldKeys(n plainNumber, known verdicts) bool {
+	return l.keysIn(n.child, n.column) == n.parent.ID || n.child.Unexplained(n.column) && known.suspects(l, n.suspicion, n.cell)
 }
 
 // Interpreter works out what the plain numbers in one author's edits mean now.
@@ -140,30 +174,6 @@ func (in *Interpreter) guess(ly *Layer, column int, v bundle.Value) (guesses []b
 		}
 	}
 	return guesses
-}
-
-// Reissued returns why an edit made before central's restore cannot go in, if it holds
-// the plain number of a row that central has made since. Its author meant one that is lost.
-func (in *Interpreter) Reissued(ly *Layer, cells bundle.Row) bundle.Cause {
-	l := in.l
-	for i, v := range cells {
-		if !IsNumbers(v) || ly.Columns[i].Numbers != 0 && !ly.referredSince(i, l.Meta.RestoredAt) {
-			continue
-		}
-		for _, parent := range l.layers {
-			known := l.keysIn(ly, i) == parent.ID
-			if !parent.Births || !known && !ly.Unexplained(i) {
-				continue
-			}
-			for _, n := range numbersIn(v) {
-				_, ownMoved := l.tenant(parent, n, in.vantage)
-				if !ownMoved && l.madeSinceRestore(parent, n) && (known || in.verdicts.suspects(l, suspicion{ly, parent, i}, v)) {
-					return reason.New(reason.Reissued, ly.Columns[i].Name, strconv.FormatInt(n, 10), parent.Name)
-				}
-			}
-		}
-	}
-	return bundle.Cause{}
 }
 
 // Question returns the cause for an edit about which a guess was made.

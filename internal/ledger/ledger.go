@@ -62,6 +62,8 @@ type Meta struct {
 	Acked    uint64          `msgpack:"Acked"`
 	// Stranded says that a unit keeps rows from a state that central has lost.
 	Stranded bool `msgpack:"Stranded"`
+	// Resent is a unit's last revision from before central's last restart.
+	Resent uint64 `msgpack:"Resent,omitempty"`
 	// Apart says that a unit's tables have rows that only an answer can put right.
 	Apart bool `msgpack:"Apart,omitempty"`
 	// Serial counts the bundles made.

@@ -9,7 +9,7 @@ import (
 // Lost finds, at a unit, the versions that a restored central no longer has and that
 // the unit's own revisions will not bring back. The draft holds central's snapshots of
 // the layers, and acked is the last revision that central had acknowledged before.
-// The result is for [Ledger.SetAside].
+// The result is for [Ledger.OfferLost].
 func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Set {
 	l := d.l
 	expected, had, lost := d.Copy(), l.NewDraft(), l.NewSet()

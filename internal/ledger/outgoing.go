@@ -15,8 +15,12 @@ func (l *Ledger) Unacknowledged(room int, write func(bundle.Section)) {
 			return
 		}
 		l.Progress.Start("writing edits", r.Counts.Total())
+		r.Explained = r.Explained || r.Seq <= l.Meta.Resent
 		write(&r.Revision)
 		l.writeMoves(r.Seq, write)
+		if r.Explained {
+			l.writeMeanings(r, write)
+		}
 		for entries := range l.Entries(r.Seq, r.Seq) {
 			block := &bundle.Block{Layer: entries[0].Layer.ID, Changes: make([]bundle.Change, len(entries))}
 			for i, e := range entries {

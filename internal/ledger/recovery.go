@@ -46,19 +46,6 @@ func (l *Ledger) NoticeLostPosition(first bool) {
 	}
 }
 
-// madeSinceRestore reports whether the row with a number was made at central after its last restore.
-func (l *Ledger) madeSinceRestore(ly *Layer, number int64) bool {
-	for e := range l.History(ly, l.identityAt(ly, number)) {
-		if e.Seq <= l.Meta.RestoredAt {
-			break
-		}
-		if r := l.Revision(e.Seq); e.Prev == 0 && e.Op() == bundle.Insert && r != nil {
-			return r.Author == 0 && r.Note == ""
-		}
-	}
-	return false
-}
-
 // wasRestored reports whether a node was lately restored.
 func (l *Ledger) wasRestored(node bundle.NodeID) bool {
 	return slices.ContainsFunc(l.Recoveries(), func(r Recovery) bool { return r.Of == node })

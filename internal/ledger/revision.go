@@ -18,6 +18,8 @@ type Revision struct {
 	Edited int64 `msgpack:"Edited"`
 	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged.
 	Aged int64 `msgpack:"Aged,omitempty"`
+	// NumberedAt is, in an offer of what central has lost, the unit's last revision that had the rows' numbers.
+	NumberedAt uint64 `msgpack:"NumberedAt,omitempty"`
 	// Note says what it did to the set-up, and Refused why an order was not carried out.
 	Note    string `msgpack:"Note"`
 	Refused string `msgpack:"Refused"`
@@ -57,7 +59,7 @@ func (c Counts) Plus(o Counts) Counts {
 func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
 	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Aged: l.Meta.Age, Revision: bundle.Revision{
 		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
-		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(),
+		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(), Explained: l.hasOldNumbers(),
 	}}
 	for _, ly := range l.layers {
 		if ly.Stale {

@@ -73,7 +73,7 @@ func (s *survey) describeNotes() {
 		if len(all) == 0 || all[0].start < 0 {
 			continue
 		}
-		notes, end := bundle.Notes{Layer: ly.ID}, int64(0)
+		notes, end := bundle.Notes{Layer: ly.ID, Whole: !s.recalled.Has(ly) && !s.keptOut[ly]}, int64(0)
 		for _, r := range all {
 			notes.Runs, end = append(notes.Runs, r.start-end, r.end-r.start), r.end
 		}
@@ -82,6 +82,13 @@ func (s *survey) describeNotes() {
 			s.open.Notes, room = append(s.open.Notes, notes), room-size
 		}
 	}
+}
+
+// undoesSaves reports whether the open revision must be sent even if it has no edits. Its later
+// saves have undone earlier ones, which another copy of the database may have sent as edits.
+func (s *survey) undoesSaves() bool {
+	undoes := func(notes bundle.Notes) bool { return notes.Whole && s.undone[s.byID[notes.Layer]] }
+	return slices.ContainsFunc(s.open.Notes, undoes) && s.Peer(0).ReadsFormat2()
 }
 
 // stretches returns [bundle.Notes.Edits], as far as there is room. Edits past its end count as new.
@@ -103,83 +110,6 @@ func (s *survey) stretches(ly *Layer, room int) (list []int64) {
 		}
 	}
 	return list
-}
-
-// Echoes tells, at central, which edits of a revision come from saves that it has judged in another.
-type Echoes struct {
-	layers map[bundle.LayerID]*echoes
-	// news holds the entries for the runs that central has not had whole.
-	news []store.Pair
-}
-
-type echoes struct {
-	// judged holds, for each run, central's revision that judged it, or 0; whole, that it had all of the run.
-	judged []uint64
-	whole  []bool
-	edits  []int64
-}
-
-// Echo is what central knows of the saves behind one edit.
-type Echo struct {
-	// Judged is central's revision that had the first of them, or 0. All says that the last was judged too.
-	Judged uint64
-	All    bool
-}
-
-// Echoes looks up the saves of a unit's revision, which central is about to judge.
-func (l *Ledger) Echoes(unit bundle.NodeID, r *bundle.Revision) *Echoes {
-	found := &Echoes{layers: map[bundle.LayerID]*echoes{}}
-	for _, notes := range r.Notes {
-		var keys []string
-		var ends []int64
-		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
-			start := end + notes.Runs[i]
-			end = start + notes.Runs[i+1]
-			keys, ends = append(keys, keyRun+be64(unit)+be32(notes.Layer)+be64(start)), append(ends, end)
-		}
-		l.state.prefetch(slices.Clone(keys))
-		e := &echoes{judged: make([]uint64, len(keys)), whole: make([]bool, len(keys)), edits: slices.Clone(notes.Edits)}
-		for i, key := range keys {
-			t := l.tuple(l.state.get(key), 3, 0)
-			end, theirs, judged := int64(t.Nums[0]), t.Nums[1], t.Nums[2]
-			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
-			if r.Seq <= theirs {
-				e.judged[i], e.whole[i] = judged, ends[i] <= end
-			}
-			if !e.whole[i] {
-				found.news = append(found.news, store.Pair{Key: key, Value: Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq}}.encode()})
-			}
-		}
-		found.layers[notes.Layer] = e
-	}
-	return found
-}
-
-// RememberSaves follows the verdict on a revision, and must not come before it: one that is put off has not been judged.
-func (l *Ledger) RememberSaves(e *Echoes) {
-	for _, p := range e.news {
-		l.state.put(p.Key, p.Value)
-	}
-}
-
-// Next returns what is known of a layer's next edit.
-func (all *Echoes) Next(ly *Layer) Echo {
-	if all == nil || all.layers[ly.ID] == nil {
-		return Echo{}
-	}
-	e := all.layers[ly.ID]
-	for len(e.edits) >= 3 && e.edits[0] <= 0 {
-		e.edits = e.edits[3:]
-	}
-	if len(e.edits) < 3 {
-		return Echo{}
-	}
-	e.edits[0]--
-	first, last := e.edits[1]-1, e.edits[2]-1
-	if min(first, last) < 0 || max(first, last) >= int64(len(e.judged)) {
-		return Echo{}
-	}
-	return Echo{Judged: e.judged[first], All: e.whole[first] && e.whole[last]}
 }
 
 // HoldsBack reports whether a layer is held with edits that are not sealed.

@@ -146,7 +146,7 @@ func (s *survey) seal() (Revision, error) {
 	}
 	s.describeNotes()
 	s.endDoubts()
-	r := s.End(false)
+	r := s.End(s.undoesSaves())
 	// The record of the notes comes before any row is put back, since it is of what the editors left.
 	if err := s.keepNotes(r.Position); err != nil {
 		return r, err

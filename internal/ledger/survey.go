@@ -38,6 +38,8 @@ type survey struct {
 	// sealed; noted, by identity, the first and last run and the sealedKey of each noted row.
 	runs            map[*Layer]runs
 	recalled, noted *Set
+	// undone marks the layers in which a save has undone an earlier one, and keptOut those with an edit that is not sealed as one.
+	undone, keptOut map[*Layer]bool
 	// doubted holds the layers with numbers in doubt, and used those of the numbers that edits name.
 	doubted map[bundle.LayerID]*Layer
 	used    *Set
@@ -87,7 +89,7 @@ func (l *Ledger) newSurvey(as reading) *survey {
 		Ledger: l, as: as, found: l.NewSet(), born: l.NewSet(),
 		runs: map[*Layer]runs{}, recalled: l.NewSet(), noted: l.NewSet(), used: l.NewSet(), aside: map[string]*Set{},
 		heldBack: map[*Layer]bool{}, heldNotes: map[*Layer]*Set{}, unreadable: map[*Layer]bool{},
-		withheld: l.NewSet(), verdicts: verdicts{}, likely: verdicts{},
+		undone: map[*Layer]bool{}, keptOut: map[*Layer]bool{}, withheld: l.NewSet(), verdicts: verdicts{}, likely: verdicts{},
 	}
 }
 
@@ -225,6 +227,7 @@ func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
 			t := sealedKey{key: f.key, was: it.ID, stamps: unpackStamps(f.stamps)}.tuple()
 			t.Nums = []uint64{f.first, f.last}
 			s.noted.Put(ly, ids[i], t)
+			s.undone[ly] = s.undone[ly] || f.first != f.last
 		}
 	}
 }

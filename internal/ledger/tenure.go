@@ -19,6 +19,8 @@ type Vantage struct {
 	Revision, On uint64
 	// Behind lists the layers in which the author had not got as far as On.
 	Behind []bundle.Lag
+	// Meanings, if the author has explained its numbers, holds the row that each meant. It takes the place of the record.
+	Meanings *Set
 }
 
 // SeenIn returns the last of central's revisions that the author had in a layer.
@@ -67,7 +69,8 @@ func (l *Ledger) putTenures(key string, list []tenure) {
 	const most = 32
 	var t Tuple
 	for _, e := range list[max(len(list)-most, 0):] {
-		t.Rows = append(t.Rows, bundle.Row{e.birth, bundle.IntValue(int64(e.from)), bundle.IntValue(int64(e.until)), bundle.IntValue(int64(e.told))})
+		from, until, told := bundle.IntValue(int64(e.from)), bundle.IntValue(int64(e.until)), bundle.IntValue(int64(e.told))
+		t.Rows = append(t.Rows, bundle.Row{e.birth, from, until, told})
 	}
 	l.state.put(key, t.encode())
 }
@@ -84,17 +87,33 @@ func (l *Ledger) addTenure(node bundle.NodeID, ly *Layer, number int64, t tenure
 
 // anyMoved reports whether some number of a layer may have meant another row from that vantage.
 func (l *Ledger) anyMoved(ly *Layer, v Vantage) bool {
+	if v.Meanings != nil {
+		return v.Meanings.Has(ly)
+	}
 	return slices.ContainsFunc(l.tenures(tenureStem(v.Author, ly)), func(t tenure) bool { return t.covers(ly, v) })
 }
 
 // tenant returns the row that had a number from that vantage, if it has another now.
 func (l *Ledger) tenant(ly *Layer, number int64, v Vantage) (birth bundle.Value, moved bool) {
+	birth, _ = l.formerOwner(ly, number, v)
+	return birth, birth.Kind == bundle.Birth && l.number(ly, birth).key != number
+}
+
+// formerOwner returns the identity of the row that had a number from that vantage, if that is on record.
+func (l *Ledger) formerOwner(ly *Layer, number int64, v Vantage) (identity bundle.Value, recorded bool) {
+	if v.Meanings != nil {
+		t, ok := v.Meanings.Get(ly, be64(number))
+		if ok {
+			identity = t.Rows[0][0]
+		}
+		return identity, ok
+	}
 	list := slices.DeleteFunc(l.tenures(tenureStem(v.Author, ly)+be64(number)), func(t tenure) bool { return !t.covers(ly, v) })
 	if len(list) == 0 {
-		return birth, false
+		return identity, false
 	}
 	t := slices.MinFunc(list, func(a, b tenure) int { return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(b.told, a.told)) })
-	return t.birth, l.number(ly, t.birth).key != number
+	return t.birth, true
 }
 
 // noteVacated follows, at a unit, the move of a row away from a number.
@@ -106,13 +125,21 @@ func (l *Ledger) noteVacated(ly *Layer, birth bundle.Value, number int64) {
 	l.doubtNumber(ly, number)
 }
 
+// noteReused precedes, at a unit, a new row's taking the number of one that is deleted.
+func (l *Ledger) noteReused(ly *Layer, number int64) {
+	if !l.IsCentral() {
+		l.addTenure(l.Meta.Node.ID, ly, number, tenure{birth: l.Owner(ly, number), until: l.Meta.Head.Seq, told: forever})
+	}
+}
+
 // noteProvisional keeps a unit's new provisional number for its next revision, to tell central.
 func (l *Ledger) noteProvisional(ly *Layer, birth bundle.Value, m store.Move) {
 	if l.IsCentral() {
 		return
 	}
 	l.unseen.Put(ly, be64(m.To), Tuple{})
-	l.state.put(keyMove+be64(l.Meta.Head.Seq+1)+ly.key+be64(m.To), Tuple{[]uint64{uint64(m.From), uint64(m.To)}, []bundle.Row{{birth}}}.encode())
+	move := Tuple{Nums: []uint64{uint64(m.From), uint64(m.To)}, Rows: []bundle.Row{{birth}}}
+	l.state.put(keyMove+be64(l.Meta.Head.Seq+1)+ly.key+be64(m.To), move.encode())
 }
 
 func (l *Ledger) writeMoves(seq uint64, write func(bundle.Section)) {

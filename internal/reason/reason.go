@@ -85,8 +85,8 @@ var sentences = map[string]string{
 	JoinedExtra: "the unit had this row when it joined, and central did not",
 	Lost:        "central had this version before it was restored from a backup, and the unit has kept it",
 	Adrift:      "central was restored from a backup, and cannot tell whether this edit undoes one that it has lost",
-	Reissued: "its {1} holds {2}, a number that central has given to another row of {3} since it was restored; " +
-		"keep central's version, and make the edit again with the number that its own row has now",
+	Reissued: "its {1} holds {2}, a number that may have passed to another row of {3} since central was restored; " +
+		"if it has, keep central's version, and make the edit again with the number that the right row has now",
 	LostColumns: "the edit was made with columns that central has lost in a restore; the unit's table has their values",
 	LostShape:   "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change",
 	Other:       "{1}",

@@ -100,14 +100,6 @@ func (w *world) misdate(m *member) {
 	w.log(m.name, ": clock is off by ", m.skew)
 }
 
-// memoReferences names the relation from the start if central is to be restored, since it may then give a number out twice.
-func (w *world) memoReferences() []node.Reference {
-	if w.kind != centralRestored {
-		return nil
-	}
-	return []node.Reference{{Column: "species_id", Layer: "species"}}
-}
-
 // explain answers the question about the undeclared relation, once it has been asked.
 func (w *world) explain(*member) {
 	central := w.members[0]

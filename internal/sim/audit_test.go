@@ -6,7 +6,6 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -39,8 +38,6 @@ func (w *world) conflictRecords() (records []record) {
 		r := record{event: event{versionOf(c.Rows.Base), versionOf(c.Rows.Unit)}, forgotten: w.forgotten[s.Revision.ID]}
 		r.resumed = s.Resolution == ledger.KeptUnit && (s.Added || s.OverBase != nil)
 		r.narrowed = s.OverUnit != nil
-		// Only its unit can complete a record, and central sends it none in a layer that it never knew the unit to have.
-		r.forgotten = r.forgotten || c.Code == reason.NotSubscribed && w.kind == centralRestored
 		if !r.forgotten && slices.ContainsFunc(slices.Concat(c.Rows.Base, c.Rows.Unit), func(cell node.Cell) bool { return cell.Value.Kind == bundle.Unset }) {
 			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)
 		}
@@ -140,9 +137,6 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 			continue
 		}
 		if v := e.after; v.tag == "" && !gone[e.before.tag] || v.tag != "" && (!kept[v.tag+v.a] || v.b != "" && !kept[v.tag+v.b]) {
-			if w.warnedOf(e) {
-				continue
-			}
 			w.t.Fatalf("the edit from %v to %v is lost", e.before, e.after)
 		}
 	}

@@ -123,7 +123,6 @@ func (w *world) observe(m *member, run func()) {
 	w.findTables(m)
 	if !m.central && w.hasSealed(m) {
 		w.permitCopy(m, edited)
-		w.noteSeen(m, edited)
 		w.expect(m, w.butHeld(m, m.sealed), w.butHeld(m, edited))
 		m.sealed = w.butHeld(m, w.read(m))
 	}
@@ -299,11 +298,11 @@ func (w *world) openIDs(at, of *member) (ids []string) {
 	return ids
 }
 
-// isForgotten reports whether a record's unit has lost its edit, or central has lost that the unit ever had its layer.
+// isForgotten reports whether a record's unit has lost its edit.
 func (w *world) isForgotten(id string) (forgotten bool) {
 	w.inLedger(w.members[0], func(l *ledger.Ledger) {
 		c := l.Conflict(id)
-		forgotten = c != nil && (w.forgotten[c.Revision.ID] || l.Peer(c.Author).Share(l.Layer(c.Layer)) == nil)
+		forgotten = c != nil && w.forgotten[c.Revision.ID]
 	})
 	return forgotten
 }

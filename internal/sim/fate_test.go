@@ -36,9 +36,6 @@ type fate struct {
 	lagging, misdated []string
 	// road holds the bundles that are the only copy of their edits.
 	road []parcel
-	// unseen holds, by tag, the unit whose restored folder and database have yet to seal that row, which central may have.
-	// vanished holds those of them that were deleted before the first seal.
-	unseen, vanished map[string]*member
 	// sinceBackup holds central's own edits since its backup, which a restore loses.
 	sinceBackup []event
 }
@@ -187,47 +184,9 @@ func (w *world) restore(m *member, whole bool) {
 	w.tally.add("unsealed copy", 1)
 	if m.resealed {
 		m.copyOf = m.savedAs
-		w.noteUnseen(m, whole)
 	} else {
 		m.sealed = m.savedAs
 	}
-}
-
-// noteUnseen follows the restore of a copy with new rows that were sealed since. Only the folder knew of that.
-func (w *world) noteUnseen(m *member, folderLost bool) {
-	if w.unseen == nil {
-		w.unseen, w.vanished = map[string]*member{}, map[string]*member{}
-	}
-	for tag := range m.sealed {
-		if _, saved := m.savedAs[tag]; folderLost && !saved {
-			w.unseen[tag] = m
-		}
-	}
-}
-
-// noteSeen follows a seal of the rows in edited.
-func (w *world) noteSeen(m *member, edited view) {
-	held := w.heldTables(m)
-	for tag, at := range w.unseen {
-		_, there := edited[tag]
-		if at == m && !there {
-			w.vanished[tag] = m
-		}
-		if at == m && (!there || held[w.tableOf[tag]] == 0) {
-			delete(w.unseen, tag)
-		}
-	}
-}
-
-// warnedOf reports whether a delete was of a row that its unit never saw, and that unit's status says that it may be back.
-func (w *world) warnedOf(e event) bool {
-	m := w.vanished[e.before.tag]
-	if m == nil || e.after.tag != "" {
-		return false
-	}
-	s, err := m.node.Status(w.t.Context())
-	must(w.t, err)
-	return slices.ContainsFunc(s.Notes, func(note string) bool { return strings.Contains(note, "a row that was unsent in the backup") })
 }
 
 func (w *world) take(box stick) []importer.Result {

@@ -143,7 +143,7 @@ func (w *world) found() {
 		{Tables: []string{"diary"}, Mode: "backup", OwnerColumn: "owner"},
 		{Tables: []string{"plot"}, Merge: "feature", NoReferences: []string{"rank"}},
 		{Tables: []string{"link"}, References: []node.Reference{{Column: "tree_id", Layer: "tree"}}},
-		{Tables: []string{"memo"}, References: w.memoReferences()},
+		{Tables: []string{"memo"}},
 	} {
 		opts.Numbers = w.numbers
 		_, err := n.AddLayers(t.Context(), opts)

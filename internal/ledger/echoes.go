@@ -1,0 +1,171 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// A unit that is restored with its folder seals saves that it has sealed before. Each revision
+// names its runs of saves, so central can tell which edits it has had, and which were undone since.
+
+// Saves are the first and the last run that touched a row, counted from 1 among
+// those that its revision has in the layer. Both are 0 if no save explains the edit.
+type Saves struct {
+	First uint64 `msgpack:"First"`
+	Last  uint64 `msgpack:"Last"`
+}
+
+// Echo is what central knows of the saves behind one edit.
+type Echo struct {
+	Saves
+	// Judged is central's revision that had the first of them, or 0. All says that the last was judged too.
+	Judged uint64
+	All    bool
+}
+
+// Echoes tells, at central, which edits of a revision come from saves that it has judged in another.
+type Echoes struct {
+	l      *Ledger
+	layers map[bundle.LayerID]*layerEchoes
+	// news holds the entries for the runs that central has not had whole.
+	news []store.Pair
+}
+
+type layerEchoes struct {
+	runs []echoedRun
+	// notes has the stretches of the edits that Next has yet to be asked about.
+	notes bundle.Notes
+}
+
+// echoedRun is a run of the revision that is being judged.
+type echoedRun struct {
+	// judged is central's revision that had it, or 0, and place is which of that one's runs it was.
+	judged, place uint64
+	// whole says that central has had all of its saves, and same that it has had no others with them.
+	whole, same bool
+}
+
+// Echoes looks up the saves of a unit's revision, which central is about to judge.
+func (l *Ledger) Echoes(unit bundle.NodeID, r *bundle.Revision) *Echoes {
+	found := &Echoes{l: l, layers: map[bundle.LayerID]*layerEchoes{}}
+	for _, notes := range r.Notes {
+		var keys []string
+		var ends []int64
+		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
+			start := end + notes.Runs[i]
+			end = start + notes.Runs[i+1]
+			keys = append(keys, keyRun+be64(unit)+be32(notes.Layer)+be64(start))
+			ends = append(ends, end)
+		}
+		l.state.prefetch(slices.Clone(keys))
+		notes.Edits = slices.Clone(notes.Edits)
+		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
+		for i, key := range keys {
+			t := l.tuple(l.state.get(key), 4, 0)
+			end, theirs := int64(t.Nums[0]), t.Nums[1]
+			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
+			if r.Seq <= theirs {
+				e.runs[i] = echoedRun{judged: t.Nums[2], place: t.Nums[3], whole: ends[i] <= end, same: ends[i] == end}
+			}
+			if !e.runs[i].whole {
+				value := Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq, uint64(i + 1)}}.encode()
+				found.news = append(found.news, store.Pair{Key: key, Value: value})
+			}
+		}
+		found.layers[notes.Layer] = e
+	}
+	return found
+}
+
+// Remember follows the verdict on a revision, and must not come before it: one that is put off has not been judged.
+func (all *Echoes) Remember() {
+	for _, p := range all.news {
+		all.l.state.put(p.Key, p.Value)
+	}
+}
+
+// Next returns what is known of a layer's next edit.
+func (all *Echoes) Next(ly *Layer) Echo {
+	if all == nil || all.layers[ly.ID] == nil {
+		return Echo{}
+	}
+	runs, edits := all.layers[ly.ID].runs, &all.layers[ly.ID].notes.Edits
+	for len(*edits) >= 3 && (*edits)[0] <= 0 {
+		*edits = (*edits)[3:]
+	}
+	if len(*edits) < 3 {
+		return Echo{}
+	}
+	(*edits)[0]--
+	first, last := (*edits)[1], (*edits)[2]
+	if min(first, last) < 1 || max(first, last) > int64(len(runs)) {
+		return Echo{}
+	}
+	return Echo{
+		Saves:  Saves{First: uint64(first), Last: uint64(last)},
+		Judged: runs[first-1].judged,
+		All:    runs[first-1].whole && runs[last-1].whole,
+	}
+}
+
+// Sibling is a revision of central's that judged, from another copy of the database, some of the same saves in a layer.
+type Sibling struct {
+	Layer    *Layer
+	Revision *Revision
+	// shared holds the places of those runs among the sibling's own.
+	shared map[uint64]bool
+}
+
+// Began reports whether both copies had the first of these saves of the sibling's.
+func (s Sibling) Began(saves Saves) bool { return s.shared[saves.First] }
+
+// Ended reports whether both had the last too.
+func (s Sibling) Ended(saves Saves) bool { return s.shared[saves.Last] }
+
+// Siblings returns those whose edits the later saves of this revision may have undone.
+func (all *Echoes) Siblings() (siblings []Sibling) {
+	for _, ly := range all.l.layers {
+		e := all.layers[ly.ID]
+		if e == nil || !e.notes.Whole || !slices.ContainsFunc(e.runs, func(r echoedRun) bool { return !r.whole }) {
+			continue
+		}
+		shared := map[uint64]map[uint64]bool{}
+		for _, r := range e.runs {
+			if !r.same {
+				continue
+			}
+			if shared[r.judged] == nil {
+				shared[r.judged] = map[uint64]bool{}
+			}
+			shared[r.judged][r.place] = true
+		}
+		for _, seq := range slices.Sorted(maps.Keys(shared)) {
+			if revision := all.l.Revision(seq); revision != nil {
+				siblings = append(siblings, Sibling{Layer: ly, Revision: revision, shared: shared[seq]})
+			}
+		}
+	}
+	return siblings
+}
+
+// LeftAlone reports whether central's revision seq neither changed a row nor rejected an edit of it.
+func (l *Ledger) LeftAlone(seq uint64, ly *Layer, id string) bool {
+	r := l.Revision(seq)
+	_, changed := l.Entry(seq, ly, id)
+	return r != nil && !changed && l.Conflict(ConflictID(r.Source.ID, ly, id)) == nil
+}
+
+// RowAfter returns a row as one of this node's revisions left it.
+func (l *Ledger) RowAfter(seq uint64, ly *Layer, id string) bundle.Row {
+	row := l.Record(ly, id).Row
+	for e := range l.History(ly, id) {
+		if e.Seq <= seq {
+			break
+		}
+		row = e.Undo(row)
+	}
+	return row
+}

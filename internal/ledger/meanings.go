@@ -1,0 +1,106 @@
+package ledger
+
+import (
+	"strconv"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/reason"
+)
+
+// A restored central has forgotten which rows it gave which numbers, and may give them out anew.
+// So a unit explains the plain numbers in each revision that it made with the forgotten ones.
+
+// NoteRestart follows an answer that builds on no position of the unit's. Its revisions so far may all be sent again.
+func (l *Ledger) NoteRestart() { l.Meta.Resent = l.Meta.Head.Seq }
+
+// hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.
+func (l *Ledger) hasOldNumbers() bool { return l.Meta.Stranded || l.Meta.Acked < l.Meta.Resent }
+
+// writeMeanings gives write the rows that the plain numbers in a unit's revision may have meant.
+func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
+	v := Vantage{Author: l.Meta.Node.ID, Revision: r.Seq}
+	if r.Why == reason.Lost {
+		v.Revision = r.NumberedAt
+	}
+	meanings := l.NewSet()
+	for entries := range l.Entries(r.Seq, r.Seq) {
+		for _, e := range entries {
+			l.findMeanings(e, v, meanings)
+		}
+	}
+	for ly, items := range meanings.All() {
+		section := &bundle.Meanings{Layer: ly.ID}
+		for _, it := range items {
+			section.Numbers = append(section.Numbers, int64(it.Nums[0]))
+			section.Births = append(section.Births, it.Rows[0][0])
+		}
+		write(section)
+	}
+}
+
+func (l *Ledger) findMeanings(e Entry, v Vantage, meanings *Set) {
+	for n := range l.plainNumbers(e.Layer, e.After, l.layers) {
+		identity, recorded := l.formerOwner(n.parent, n.number, v)
+		if !recorded {
+			identity = l.Owner(n.parent, n.number)
+		}
+		if identity.Kind == bundle.Birth {
+			meanings.Put(n.parent, be64(n.number), Tuple{Nums: []uint64{uint64(n.number)}, Rows: []bundle.Row{{identity}}})
+		}
+	}
+}
+
+// TakeMeanings adds a section to the vantage of a revision that is explained, and its rows to
+// births. Those that central has lost need their numbers now, though they may come back only later.
+func (l *Ledger) TakeMeanings(section *bundle.Meanings, v Vantage, births *Set) {
+	ly := l.byID[section.Layer]
+	if ly == nil || !ly.Numbered || v.Meanings == nil {
+		return
+	}
+	for i, birth := range section.Births {
+		if birth.Kind == bundle.Birth {
+			v.Meanings.Put(ly, be64(section.Numbers[i]), Tuple{Rows: []bundle.Row{{birth}}})
+			births.Put(ly, ly.IdentityOf(ly.Key, bundle.Row{birth}, []int{0}), NewBirth(birth, true))
+		}
+	}
+}
+
+// Unclear is a plain number in an edit from before central's restore, which may have meant a row that has another now.
+type Unclear struct {
+	Cause bundle.Cause
+	// Likely says that the number has been given out anew, or that the layer's numbers often move.
+	Likely bool
+}
+
+// FindUnclear returns the likeliest such number in the cells, if there is one. The author is known
+// to have had central's revision shared, and isOwn tells the new rows of the same revision.
+func (in *Interpreter) FindUnclear(ly *Layer, cells bundle.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
+	l := in.l
+	for n := range l.plainNumbers(ly, cells, l.layers) {
+		_, explained := l.formerOwner(n.parent, n.number, in.vantage)
+		if explained && in.vantage.Meanings != nil || isOwn(n.parent, n.number) {
+			continue
+		}
+		owner := l.Owner(n.parent, n.number)
+		made, known := l.madeIn(n.parent, l.IdentityAt(n.parent, n.number))
+		if known && (made == nil || made.Seq <= shared) || !l.mayHoldKeys(n, in.verdicts) {
+			continue
+		}
+		found.Cause = reason.New(reason.Reissued, ly.Columns[n.column].Name, strconv.FormatInt(n.number, 10), n.parent.Name)
+		anew := known && (made.Author == 0 || owner.Num != n.number)
+		if anew || n.parent.Dense && in.vantage.Meanings == nil {
+			return Unclear{Cause: found.Cause, Likely: true}
+		}
+	}
+	return found
+}
+
+// madeIn returns the revision that first had a row, or nil if that is older than the history.
+func (l *Ledger) madeIn(ly *Layer, id string) (r *Revision, known bool) {
+	for e := range l.History(ly, id) {
+		if e.Prev == 0 && e.Op() == bundle.Insert {
+			return l.Revision(e.Seq), true
+		}
+	}
+	return nil, l.Record(ly, id).Known()
+}
