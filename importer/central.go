@@ -34,12 +34,12 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned boo
 		if parent, _ := l.Judged(unit, r.Parent); !judged && (deferred || !parent && !orphaned && r.Seq > max(1, in.Head.Oldest)) {
 			unit.Gap = true
 		} else if judged {
-			l.MarkJudged(unit, r.Position)
+			l.MarkJudged(unit, r.Position, r.Parent)
 		} else if err := (hearing{l, unit, r, in.Head.Layers, splices, result}).hold(in); errors.Is(err, errNeedsRestart) {
 			in.err, unit.Gap, deferred = nil, true, true
 			l.End(false)
 		} else {
-			l.MarkJudged(unit, r.Position)
+			l.MarkJudged(unit, r.Position, r.Parent)
 			follow(l, unit, r)
 			return err
 		}

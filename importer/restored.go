@@ -1,5 +1,24 @@
 package importer
 
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// markNumbers makes an empty revision if the answer may lead to an offer. The record of who had
+// which number counts in revisions, and must tell this answer's moves from those of earlier ones.
+func (r *reception) markNumbers() {
+	l := r.l
+	mayOffer := r.restored || slices.ContainsFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Unoffered && !ly.Frozen() })
+	if mayOffer && l.Peer(0).ReadsFormat2() && l.HasFormerNumbers() {
+		l.Begin(l.Meta.Node.ID, bundle.Position{})
+		l.End(true)
+	}
+	r.before = l.Meta.Head.Seq
+}
+
 // saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
 func (r *reception) saveTables() (err error) {
 	if r.in.Head.Restored {

@@ -65,7 +65,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 			ly.StaleSince = l.Meta.Upstream.Seq
 		}
 	}
-	r.before = l.Meta.Head.Seq
+	r.markNumbers()
 	restarts := in.Head.Restart && l.Meta.Upstream.Seq > 0
 	steps := []func() error{
 		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows,
@@ -109,7 +109,7 @@ func (r *reception) misfit(central *ledger.Peer) (why string) {
 				}
 			} else {
 				// It is from before a restore, and the folder's copy need not be sent again.
-				l.MarkJudged(central, v.Position)
+				l.MarkJudged(central, v.Position, bundle.RevisionID{})
 				if lacks = lacks || v.LeftOut; !r.in.Head.Restart && l.Meta.Upstream.Seq > 0 {
 					l.NoticeRestore(l.Meta.Node.ID)
 				}

@@ -122,7 +122,8 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 			return err
 		}
 		ly, current := l.Layer(record.Layer), l.Current(record)
-		rows := l.Versions(ly, record.Base, record.Unit, record.Central, current)
+		base, unit, _ := l.Meant(record)
+		rows := l.Versions(ly, base, unit, record.Central, current)
 		c = describeConflict(l, record)
 		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2]), newRow(ly, rows[3])}
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)

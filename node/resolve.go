@@ -176,11 +176,22 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 		if id = ly.Identity(row); l.Record(ly, id).Known() {
 			return nil
 		}
-	case how.shown[c.ID] == "" && overwritesUnseen(ly, c.Central, present, row) && c.Shown != fingerprint(l, c, present):
+	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(l, c, present), present, row) && c.Shown != fingerprint(l, c, present):
 		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	amendment.Put(ly, id, row, c.ID)
 	return nil
+}
+
+// asRecorded returns central's row in a record. A column that has become a reference since has only changed its form.
+func asRecorded(l *ledger.Ledger, c *ledger.Conflict, present bundle.Row) bundle.Row {
+	recorded, local := slices.Clone(c.Central), l.Local(l.Layer(c.Layer), present)[0]
+	for i := range min(len(recorded), len(present)) {
+		if present[i].Kind == bundle.Birth && recorded[i] == local[i] {
+			recorded[i] = present[i]
+		}
+	}
+	return recorded
 }
 
 // overwritesUnseen reports whether turning present into row would undo something that was done since the row was recorded.

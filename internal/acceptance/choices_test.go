@@ -259,3 +259,16 @@ func TestTheConsoleSettlesOnlyWhatWasChosenAndShown(t *testing.T) {
 	left := n.c.conflicts(2)
 	equal(t, "conflicts that were not ticked", left[0].ID+left[1].ID, ids[3].ID+ids[4].ID)
 }
+
+func TestAConflictCanBeResolvedAfterItsColumnBecameAReference(t *testing.T) {
+	portable(t, visits("tree_id INTEGER"), func(t *testing.T, n *network) {
+		n.a.exec("INSERT INTO trees (name) VALUES ('x'), ('y'); INSERT INTO visits (name, tree_id) VALUES ('y', 1)")
+		n.converge()
+		n.a.sendEach("UPDATE visits SET tree_id = (SELECT fid FROM trees WHERE name = 'x')")
+		n.b.sendEach("UPDATE visits SET tree_id = (SELECT fid FROM trees WHERE name = 'y')")
+		n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+		n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+		n.converge()
+		n.expect(visited("tree_id"), "y|y")
+	})
+}

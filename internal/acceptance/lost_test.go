@@ -17,11 +17,11 @@ func (s *site) codes() (codes []string) {
 	return slices.Sorted(slices.Values(codes))
 }
 
-// explain answers the question about visits.tree_id, and takes back what the units have offered.
-func (n *network) explain() {
+// explain answers the question about a column of visits, and takes back what the units have offered.
+func (n *network) explain(column string) {
 	n.t.Helper()
 	n.settle()
-	n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+	n.c.satchel("layer", "set", "visits", "--reference", column+"=trees")
 	n.settle()
 	for _, layer := range []string{"trees", "visits"} {
 		open, err := n.c.Conflicts(n.t.Context(), node.ConflictFilter{Layer: layer})
@@ -60,7 +60,7 @@ func TestARestoredCentralsNewRowTakesNoLink(t *testing.T) {
 					n.c.exec("INSERT INTO trees (name) VALUES ('new')")
 					n.b.answer()
 					n.a.push()
-					n.explain()
+					n.explain("tree_id")
 					n.expect(visited("tree_id"), "lost|lost")
 				})
 			})
@@ -81,7 +81,7 @@ func TestDenseRowsThatReturnInAnotherOrderKeepTheirLinks(t *testing.T) {
 		putBack()
 		n.b.exchange()
 		n.b.exchange()
-		n.explain()
+		n.explain("tree_id")
 		n.expect(visited("tree_id"), "first|first", "second|second")
 	})
 }
@@ -146,4 +146,45 @@ func TestASecondRestoreSoonAfterTheFirst(t *testing.T) {
 	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
 	n.recover()
 	n.expect("SELECT name FROM t WHERE fid = 1", "one")
+}
+
+func TestAnOfferMeansTheNumbersThatCentralHadGiven(t *testing.T) {
+	s := visits("tree_id INTEGER").dense()
+	s.allowEdits = true
+	portable(t, s, func(t *testing.T, n *network) {
+		putBack := copies["with its folder"](n.c)
+		n.a.exec("INSERT INTO trees (name) VALUES ('of a')")
+		n.c.exec("INSERT INTO trees (name) VALUES ('lost')")
+		n.converge()
+		n.c.exec("INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = 'lost'")
+		n.converge()
+		n.expect(visited("tree_id"), "lost|lost")
+		putBack()
+		n.a.exchange()
+		n.a.exchange()
+		n.settle()
+		n.explain("tree_id")
+		n.expect(visited("tree_id"), "lost|lost")
+	})
+}
+
+func TestLostParentsDoNotClearASuspect(t *testing.T) {
+	s := visits("objekt INTEGER")
+	s.allowEdits = true
+	const visit = "INSERT INTO visits (name, objekt) SELECT name, fid FROM trees WHERE name = "
+	portable(t, s, func(t *testing.T, n *network) {
+		putBack := copies["with its folder"](n.c)
+		n.c.exec("INSERT INTO trees (name) VALUES ('lost1'), ('lost2')")
+		n.a.exchange()
+		n.a.exec(visit + "'lost2'")
+		n.a.exchange()
+		n.a.exec(visit + "'lost1'")
+		n.converge()
+		putBack()
+		n.c.exec("INSERT INTO trees (name) VALUES ('new')")
+		n.b.answer()
+		n.a.push()
+		n.explain("objekt")
+		n.expect(visited("objekt"), "lost1|lost1", "lost2|lost2")
+	})
 }

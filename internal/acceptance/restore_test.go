@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
@@ -17,6 +18,8 @@ func (s *site) backup() string {
 	s.t.Helper()
 	saved := s.t.TempDir()
 	copyHome(s.t, saved, s.home)
+	// Saves within two milliseconds count as one, and no person copies a file and edits it again in that time.
+	time.Sleep(5 * time.Millisecond)
 	return saved
 }
 

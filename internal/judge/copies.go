@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"slices"
+
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/reason"
@@ -11,10 +13,30 @@ import (
 // restored copy undoes one before its first seal, it sees no change in that row, and sends nothing.
 // Central has both revisions, and so can work out the edit that is missing.
 
+// undoing is a sibling whose edits are looked through.
+type undoing struct {
+	ledger.Sibling
+	// displaced holds, by row and id, the records of earlier edits that the sibling superseded.
+	displaced *ledger.Set
+}
+
+func (d *Docket) displacedBy(sibling ledger.Sibling) *ledger.Set {
+	ly, r := sibling.Layer, sibling.Revision
+	displaced := d.l.NewSet()
+	for record := range d.l.Mentioned(r) {
+		superseded := record.Resolution == ledger.SupersededEdit && record.SupersededBy == r.Source.Seq
+		if superseded && record.Layer == ly.ID && record.Author == r.Author && record.Opened < r.Seq {
+			displaced.Put(ly, ly.Identity(record.Key())+record.ID, ledger.Tuple{})
+		}
+	}
+	return displaced
+}
+
 // AddUndone adds the edits by which a unit's revision has undone those that another copy of
 // its database made of the same saves. It must follow the last call of Add.
 func (d *Docket) AddUndone() {
 	for _, sibling := range d.by.echoes.Siblings() {
+		sibling := undoing{Sibling: sibling, displaced: d.displacedBy(sibling)}
 		for entries := range d.l.LayerEntries(sibling.Revision.Seq, sibling.Layer) {
 			d.draft.Prefetch(sibling.Layer, ledger.EntryIDs(entries))
 			for _, e := range entries {
@@ -31,33 +53,49 @@ func (d *Docket) AddUndone() {
 	}
 }
 
-func (d *Docket) undoEntry(sibling ledger.Sibling, e ledger.Entry) {
-	after := d.l.RowAfter(e.Seq, e.Layer, e.ID)
-	before := e.Undo(after)
+func (d *Docket) undoEntry(sibling undoing, e ledger.Entry) {
 	c, edited := d.find(e.Layer, e.ID)
-	switch {
-	case !edited:
-		d.addInferred(sibling, e.Saves, e.ID, policy.Edit(&e.Layer.Layer, after, before))
-	case e.Op() == bundle.Update && after != nil && sibling.Ended(e.Saves):
-		d.setBack(c, policy.Edit(&e.Layer.Layer, after, before))
+	if edited {
+		if sibling.Ended(e.Saves) {
+			d.rebase(c, e)
+		}
+		return
+	}
+	after := d.l.RowAfter(e.Seq, e.Layer, e.ID)
+	d.addInferred(sibling, e.Saves, e.ID, policy.Edit(&e.Layer.Layer, after, e.Undo(after)))
+	if sibling.Ended(e.Saves) {
+		d.reopen(sibling, e.ID)
 	}
 }
 
-// undoRejected keeps an edit that waits from going in, and takes out a row that has gone in since.
-func (d *Docket) undoRejected(sibling ledger.Sibling, record *ledger.Conflict) {
+// undoRejected closes the record of an edit that this copy has undone or made anew.
+// If that edit has gone in since, undoing it is a conflict.
+func (d *Docket) undoRejected(sibling undoing, record *ledger.Conflict) {
 	ly := sibling.Layer
 	id := ly.Identity(record.Key())
-	_, edited := d.find(ly, id)
+	c, edited := d.find(ly, id)
 	switch {
-	case edited:
-	case record.Resolution == "" && sibling.Ended(record.Saves):
+	case record.Resolution == "" && sibling.Ended(record.Saves) && !c.echo.All:
 		d.supersede(record)
-	case record.Resolution == ledger.KeptUnit && record.Base == nil:
-		d.addInferred(sibling, record.Saves, id, policy.Edit(&ly.Layer, record.Unit, nil))
+		d.reopen(sibling, id)
+	case record.Resolution == ledger.KeptUnit && !edited:
+		d.addInferred(sibling, ledger.Saves{}, id, policy.Edit(&ly.Layer, record.Unit, record.Base))
 	}
 }
 
-func (d *Docket) addInferred(sibling ledger.Sibling, saves ledger.Saves, id string, edit bundle.Change) {
+// reopen brings back the records of earlier edits of a row, whose place the sibling's edit had taken.
+func (d *Docket) reopen(sibling undoing, id string) {
+	for items := range sibling.displaced.Batches(sibling.Layer, id) {
+		for _, it := range items {
+			record := d.l.Conflict(it.ID[len(id):])
+			record.Resolution, record.SupersededBy = "", 0
+			sibling.Layer.Waiting = true
+			d.keep(record)
+		}
+	}
+}
+
+func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edit bundle.Change) {
 	ly := sibling.Layer
 	c := Case{Layer: ly, ID: id, Edit: edit, Prior: d.draft.Row(ly, id), inferred: true}
 	c.echo.Judged = sibling.Revision.Seq
@@ -72,20 +110,32 @@ func (d *Docket) addInferred(sibling ledger.Sibling, saves ledger.Saves, id stri
 	d.put(c)
 }
 
-// setBack adds, to an update that stands, the cells of undo that it does not set.
-func (d *Docket) setBack(c Case, undo bundle.Change) {
-	if c.Edit.Op != bundle.Update || c.rejected() || c.echo.All {
+// rebase makes an edit start from the row that the sibling's edit e has made, since this copy had that row too.
+func (d *Docket) rebase(c Case, e ledger.Entry) {
+	present := d.l.Record(c.Layer, c.ID)
+	if c.echo.All || c.lostShape || present.Seq != e.Seq || d.by.parked != "" {
 		return
 	}
-	byTrigger := d.l.Record(c.Layer, c.ID).Sent
-	for i, v := range undo.New {
-		if v.Kind == bundle.Unset || c.Edit.New[i].Kind != bundle.Unset || byTrigger != nil && byTrigger[i] == v {
-			continue
-		}
-		c.Edit.New[i], c.Edit.Old[i] = v, undo.Old[i]
-		c.inferred = true
+	var result bundle.Row
+	switch before := e.Undo(present.Row); {
+	case c.Edit.Op == bundle.Insert:
+		result = slices.Clone(c.Edit.New)
+	case before == nil:
+		return
+	case !policy.Merge(&c.Layer.Layer, before, c.Edit).Cause.IsZero():
+		// The edit clashes with someone else's.
+		return
+	case c.Edit.Op == bundle.Update:
+		result = before.Patched(c.Edit.New)
 	}
-	if c.inferred {
+	// What central made of a value that both copies had is no edit.
+	for i, v := range present.Sent {
+		if result != nil && present.Row != nil && v == result[i] {
+			result[i] = present.Row[i]
+		}
+	}
+	if !c.Layer.Same(present.Row, result) {
+		c.Edit, c.inferred = policy.Edit(&c.Layer.Layer, present.Row, result), true
 		d.mergeAgain(c)
 	}
 }

@@ -232,7 +232,9 @@ func (d *Docket) withdrawOffers() {
 		open := l.OffersOn(ly, caseIDs(cases))
 		for _, c := range cases {
 			for _, id := range open[c.ID] {
-				if offer := l.Conflict(id); l.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, offer.Base, offer.Unit))) {
+				offer := l.Conflict(id)
+				base, unit, question := l.Meant(offer)
+				if question.IsZero() && l.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, base, unit))) {
 					d.supersede(offer)
 				}
 			}

@@ -100,7 +100,7 @@ func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
 		first.Seen = min(first.Seen, l.Conflict(w.id).Seen)
 	}
 	l.Begin(unit.ID, bundle.Position{})
-	l.Open().Edited, l.Open().Note = first.Made, "took in edits that had waited"
+	l.Open().Edited, l.Open().Note = first.Made, "took in edits of "+unit.Name+" that had waited"
 	docket := New(l, l.NewDraft(), resumed(l, unit, first))
 	for _, w := range group {
 		if err := docket.addWaiting(l.Conflict(w.id)); err != nil {
@@ -127,6 +127,7 @@ func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
 			left = append(left, w)
 		}
 	}
+	docket.withdrawOffers()
 	l.End(false)
 	return left, l.Advance()
 }

@@ -86,10 +86,14 @@ func parkedFor(r *bundle.Revision) string {
 func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bundle.LayerReport) Submission {
 	s := Submission{
 		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
-		parked: parkedFor(r), echoes: l.Echoes(unit.ID, r),
+		parked: parkedFor(r), echoes: l.Echoes(unit, r),
 	}
 	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
 		s.adrift, s.vantage.On = true, 0
+	}
+	s.vantage.ID = r.ID
+	if forked := r.Parent != unit.Tip || unit.Left != (bundle.RevisionID{}); forked {
+		s.vantage.Follows = l.Ancestry(unit, r)
 	}
 	if r.Explained {
 		s.vantage.Meanings = l.NewSet()

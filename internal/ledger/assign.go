@@ -144,7 +144,7 @@ func NewBirth(birth bundle.Value, returned bool) Tuple {
 // node's block, else a free one. Each item is a [NewBirth].
 func (l *Ledger) Number(births *Set, by Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
-	for _, choose := range []func(*Layer, []bundle.Value, Vantage) ([]bundle.Value, []int64, error){l.proposed, l.following} {
+	for pass, choose := range []func(*Layer, []bundle.Value, Vantage) ([]bundle.Value, []int64, error){l.proposed, l.following} {
 		for ly, items := range births.All() {
 			values, wanted := make([]bundle.Value, len(items)), make([]string, len(items))
 			returned := map[bundle.Value]bool{}
@@ -155,18 +155,20 @@ func (l *Ledger) Number(births *Set, by Vantage) error {
 				}
 			}
 			l.state.prefetch(wanted)
-			values = slices.DeleteFunc(values, func(b bundle.Value) bool { return l.number(ly, b).final })
-			values, keys, err := choose(ly, values, by)
+			unnumbered := slices.DeleteFunc(slices.Clone(values), func(b bundle.Value) bool { return l.number(ly, b).final })
+			chosen, keys, err := choose(ly, unnumbered, by)
 			if err != nil {
 				return err
 			}
-			for i, b := range values {
-				if keys[i] != b.Num && b.Num < noProposal && !returned[b] {
-					l.addTenure(by.Author, ly, b.Num, tenure{birth: b, from: by.Revision, until: forever, told: l.open.Seq})
-				}
-			}
-			if _, err := l.Assign(ly, values, keys); err != nil {
+			if _, err := l.Assign(ly, chosen, keys); err != nil {
 				return err
+			}
+			// Another copy of the unit's database may have brought the row first.
+			for _, b := range values {
+				if pass == 1 && l.number(ly, b).key != b.Num && b.Num < noProposal && !returned[b] {
+					t := tenure{birth: b, from: by.Revision, fromID: by.ID, until: forever, told: l.open.Seq}
+					l.addTenure(by.Author, ly, b.Num, t)
+				}
 			}
 		}
 	}

@@ -49,7 +49,8 @@ type echoedRun struct {
 }
 
 // Echoes looks up the saves of a unit's revision, which central is about to judge.
-func (l *Ledger) Echoes(unit bundle.NodeID, r *bundle.Revision) *Echoes {
+func (l *Ledger) Echoes(unit *Peer, r *bundle.Revision) *Echoes {
+	follows := l.Ancestry(unit, r)
 	found := &Echoes{l: l, layers: map[bundle.LayerID]*layerEchoes{}}
 	for _, notes := range r.Notes {
 		var keys []string
@@ -57,21 +58,21 @@ func (l *Ledger) Echoes(unit bundle.NodeID, r *bundle.Revision) *Echoes {
 		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
 			start := end + notes.Runs[i]
 			end = start + notes.Runs[i+1]
-			keys = append(keys, keyRun+be64(unit)+be32(notes.Layer)+be64(start))
+			keys = append(keys, keyRun+be64(unit.ID)+be32(notes.Layer)+be64(start))
 			ends = append(ends, end)
 		}
 		l.state.prefetch(slices.Clone(keys))
 		notes.Edits = slices.Clone(notes.Edits)
 		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
 		for i, key := range keys {
-			t := l.tuple(l.state.get(key), 4, 0)
-			end, theirs := int64(t.Nums[0]), t.Nums[1]
+			t := l.tuple(l.state.get(key), 4, 1)
+			end, theirs := int64(t.Nums[0]), bundle.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])}
 			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
-			if r.Seq <= theirs {
+			if r.Seq <= theirs.Seq || theirs.ID != (bundle.RevisionID{}) && !follows(theirs) {
 				e.runs[i] = echoedRun{judged: t.Nums[2], place: t.Nums[3], whole: ends[i] <= end, same: ends[i] == end}
 			}
 			if !e.runs[i].whole {
-				value := Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq, uint64(i + 1)}}.encode()
+				value := Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq, uint64(i + 1)}, Rows: []bundle.Row{revisionIDRow(r.ID)}}.encode()
 				found.news = append(found.news, store.Pair{Key: key, Value: value})
 			}
 		}

@@ -1,10 +1,12 @@
 package ledger
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // A restored central has forgotten which rows it gave which numbers, and may give them out anew.
@@ -16,6 +18,12 @@ func (l *Ledger) NoteRestart() { l.Meta.Resent = l.Meta.Head.Seq }
 // hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.
 func (l *Ledger) hasOldNumbers() bool { return l.Meta.Stranded || l.Meta.Acked < l.Meta.Resent }
 
+// HasFormerNumbers reports whether a row has left its number at this unit since the last revision.
+func (l *Ledger) HasFormerNumbers() bool {
+	last := Vantage{Author: l.Meta.Node.ID, Revision: l.Meta.Head.Seq}
+	return slices.ContainsFunc(l.layers, func(ly *Layer) bool { return l.anyMoved(ly, last) })
+}
+
 // writeMeanings gives write the rows that the plain numbers in a unit's revision may have meant.
 func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
 	v := Vantage{Author: l.Meta.Node.ID, Revision: r.Seq}
@@ -24,9 +32,7 @@ func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
 	}
 	meanings := l.NewSet()
 	for entries := range l.Entries(r.Seq, r.Seq) {
-		for _, e := range entries {
-			l.findMeanings(e, v, meanings)
-		}
+		l.findMeanings(entries, v, meanings)
 	}
 	for ly, items := range meanings.All() {
 		section := &bundle.Meanings{Layer: ly.ID}
@@ -38,8 +44,27 @@ func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
 	}
 }
 
-func (l *Ledger) findMeanings(e Entry, v Vantage, meanings *Set) {
-	for n := range l.plainNumbers(e.Layer, e.After, l.layers) {
+func (l *Ledger) findMeanings(entries []Entry, v Vantage, meanings *Set) {
+	parents := slices.DeleteFunc(slices.Clone(l.layers), func(ly *Layer) bool { return !ly.Births })
+	var batch []plainNumber
+	for _, e := range entries {
+		batch = slices.AppendSeq(batch, l.plainNumbers(e.Layer, e.After, parents))
+		if len(batch) >= store.BatchRows {
+			l.addMeanings(batch, v, meanings)
+			batch = batch[:0]
+		}
+	}
+	l.addMeanings(batch, v, meanings)
+}
+
+func (l *Ledger) addMeanings(numbers []plainNumber, v Vantage, meanings *Set) {
+	var keys []string
+	for _, n := range numbers {
+		keys = append(keys, tenureStem(v.Author, n.parent)+be64(n.number), ownerKey(n.parent, n.number))
+	}
+	l.Breathe()
+	l.state.prefetch(keys)
+	for _, n := range numbers {
 		identity, recorded := l.formerOwner(n.parent, n.number, v)
 		if !recorded {
 			identity = l.Owner(n.parent, n.number)
@@ -77,13 +102,16 @@ type Unclear struct {
 func (in *Interpreter) FindUnclear(ly *Layer, cells bundle.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
 	l := in.l
 	for n := range l.plainNumbers(ly, cells, l.layers) {
+		if !l.mayHoldKeys(n, in.verdicts) {
+			continue
+		}
 		_, explained := l.formerOwner(n.parent, n.number, in.vantage)
 		if explained && in.vantage.Meanings != nil || isOwn(n.parent, n.number) {
 			continue
 		}
 		owner := l.Owner(n.parent, n.number)
 		made, known := l.madeIn(n.parent, l.IdentityAt(n.parent, n.number))
-		if known && (made == nil || made.Seq <= shared) || !l.mayHoldKeys(n, in.verdicts) {
+		if known && (made == nil || made.Seq <= shared) {
 			continue
 		}
 		found.Cause = reason.New(reason.Reissued, ly.Columns[n.column].Name, strconv.FormatInt(n.number, 10), n.parent.Name)

@@ -146,9 +146,36 @@ func (l *Ledger) Judged(unit *Peer, id bundle.RevisionID) (judged, inLast bool) 
 	return s != "", s != "" && l.tuple(s, 2, 0).Nums[1] == unit.Imports
 }
 
+func revisionIDRow(id bundle.RevisionID) bundle.Row {
+	return bundle.Row{{Kind: bundle.Blob, Data: string(id[:])}}
+}
+
+func revisionIDOf(row bundle.Row) (id bundle.RevisionID) {
+	if row != nil {
+		copy(id[:], row[0].Data)
+	}
+	return id
+}
+
 // MarkJudged records that a revision is judged, and was in the bundle being imported.
-func (l *Ledger) MarkJudged(unit *Peer, r bundle.Position) {
-	l.state.put(judgedKey(unit, r.ID), Tuple{Nums: []uint64{r.Seq, unit.Imports}}.encode())
+func (l *Ledger) MarkJudged(unit *Peer, r bundle.Position, parent bundle.RevisionID) {
+	l.state.put(judgedKey(unit, r.ID), Tuple{Nums: []uint64{r.Seq, unit.Imports}, Rows: []bundle.Row{revisionIDRow(parent)}}.encode())
+}
+
+// Ancestry returns a test of whether a revision that central has judged leads to r. Where that is not on record, it says yes.
+func (l *Ledger) Ancestry(unit *Peer, r *bundle.Revision) func(bundle.Position) bool {
+	// line[i] is the id of the revision i before r.
+	line := []bundle.RevisionID{r.ID, r.Parent}
+	return func(p bundle.Position) bool {
+		for uint64(len(line)) <= r.Seq-p.Seq {
+			link := l.tuple(l.state.get(judgedKey(unit, line[len(line)-1])), 0, 1).Rows[0]
+			if link == nil {
+				return true
+			}
+			line = append(line, revisionIDOf(link))
+		}
+		return line[r.Seq-p.Seq] == p.ID
+	}
 }
 
 // AllJudged yields every revision of a unit that central has judged.

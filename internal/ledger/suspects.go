@@ -69,7 +69,8 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 			// A value that was there when its layer was added cannot mean a row that was made since.
 			owner := l.Owner(parent, n)
 			early := l.IsCentral() && r.Seq == 0 && owner.Kind == bundle.Birth && ly.Added <= parent.Added
-			if !early && l.Record(parent, l.IdentityAt(parent, n)).Known() {
+			// A row that a restore has taken has its number before it is back.
+			if !early && (owner.Kind == bundle.Birth || l.Record(parent, l.IdentityAt(parent, n)).Known()) {
 				e.keys++
 			}
 			if ly.Numbered && r.Row[ly.Key[0]].Num == n {

@@ -19,6 +19,10 @@ type Vantage struct {
 	Revision, On uint64
 	// Behind lists the layers in which the author had not got as far as On.
 	Behind []bundle.Lag
+	// ID is that of the revision. Follows, unless it is nil, reports whether an earlier one is on the
+	// same line: a restored unit uses its revisions' numbers again, for other rows.
+	ID      bundle.RevisionID
+	Follows func(bundle.Position) bool
 	// Meanings, if the author has explained its numbers, holds the row that each meant. It takes the place of the record.
 	Meanings *Set
 }
@@ -47,20 +51,27 @@ func (v Vantage) SeenInAll() uint64 {
 type tenure struct {
 	birth             bundle.Value
 	from, until, told uint64
+	// fromID is the id of the revision from, at central.
+	fromID bundle.RevisionID
 }
 
 const forever = math.MaxInt64
 
 func (t tenure) covers(ly *Layer, v Vantage) bool {
-	return t.from <= v.Revision && v.Revision <= t.until && v.SeenIn(ly) < t.told
+	if v.Revision < t.from || t.until < v.Revision || v.SeenIn(ly) >= t.told {
+		return false
+	}
+	return v.Follows == nil || t.fromID == bundle.RevisionID{} || v.Follows(bundle.Position{Seq: t.from, ID: t.fromID})
 }
 
 func tenureStem(node bundle.NodeID, ly *Layer) string { return keyVacated + be64(node) + ly.key }
 
-// tenures reads a list in which each has a row of four cells.
+// tenures reads a list in which each has a row of five cells.
 func (l *Ledger) tenures(key string) (list []tenure) {
 	for _, r := range l.tuple(l.state.get(key), 0, 0).Rows {
-		list = append(list, tenure{birth: r[0], from: uint64(r[1].Num), until: uint64(r[2].Num), told: uint64(r[3].Num)})
+		t := tenure{birth: r[0], from: uint64(r[1].Num), until: uint64(r[2].Num), told: uint64(r[3].Num)}
+		copy(t.fromID[:], r[len(r)-1].Data)
+		list = append(list, t)
 	}
 	return list
 }
@@ -70,7 +81,7 @@ func (l *Ledger) putTenures(key string, list []tenure) {
 	var t Tuple
 	for _, e := range list[max(len(list)-most, 0):] {
 		from, until, told := bundle.IntValue(int64(e.from)), bundle.IntValue(int64(e.until)), bundle.IntValue(int64(e.told))
-		t.Rows = append(t.Rows, bundle.Row{e.birth, from, until, told})
+		t.Rows = append(t.Rows, bundle.Row{e.birth, from, until, told, {Kind: bundle.Blob, Data: string(e.fromID[:])}})
 	}
 	l.state.put(key, t.encode())
 }
@@ -112,8 +123,12 @@ func (l *Ledger) formerOwner(ly *Layer, number int64, v Vantage) (identity bundl
 	if len(list) == 0 {
 		return identity, false
 	}
-	t := slices.MinFunc(list, func(a, b tenure) int { return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(b.told, a.told)) })
-	return t.birth, true
+	// A unit records when a row leaves a number, and central when one takes it.
+	t := slices.MinFunc(list, func(a, b tenure) int { return cmp.Compare(a.until, b.until) })
+	if l.IsCentral() {
+		t = list[len(list)-1]
+	}
+	return t.birth, t.birth.Kind != bundle.Unset
 }
 
 // noteVacated follows, at a unit, the move of a row away from a number.
@@ -170,12 +185,14 @@ func (l *Ledger) TakeMoves(moves *bundle.Moves, v Vantage) {
 		if birth.Num == noProposal {
 			l.proposals.Put(ly, birth.Data, Tuple{Nums: []uint64{uint64(moves.To[i])}})
 		}
-		next := tenure{birth: birth, from: v.Revision, until: forever, told: l.open.Seq}
-		key := tenureStem(v.Author, ly) + be64(moves.From[i])
-		list := l.tenures(key)
+		next := tenure{birth: birth, from: v.Revision, fromID: v.ID, until: forever, told: l.open.Seq}
+		list := l.tenures(tenureStem(v.Author, ly) + be64(moves.From[i]))
 		if at := slices.IndexFunc(list, func(t tenure) bool { return t.birth == birth }); at >= 0 {
-			next.told, list[at].until = list[at].told, v.Revision-1
-			l.putTenures(key, list)
+			next.told = list[at].told
+			// From this revision on, the old number is no longer that row's.
+			vacancy := next
+			vacancy.birth = bundle.Value{}
+			l.addTenure(v.Author, ly, moves.From[i], vacancy)
 		}
 		l.addTenure(v.Author, ly, moves.To[i], next)
 	}

@@ -77,7 +77,7 @@ var sentences = map[string]string{
 	MovedKey: "its key column {1} holds {2}, the number of a new row of {3} that has been given another; " +
 		"keep central's version, and add the row again with the new number",
 	Renumbered: "it uses a number that had just passed to another feature, and an open editor may still have meant the first; " +
-		"if so, keep central's version, and make the edit again on the right feature",
+		"if so, keep central's version, and make the edit again on the right feature; if not, keep the unit's",
 	TwoCopies:   "the row was edited in two copies of the unit's database",
 	Repeated:    "central has had this edit before",
 	TwoChoices:  "central had already resolved this conflict in another way",
