@@ -46,6 +46,9 @@ type copyState struct {
 	savedAs view
 	// resealed says that the edits which were unsealed in it have been sealed since.
 	resealed bool
+	// backedUp is the rows in the backup, and wentOn what the original made of them until its next seal.
+	backedUp view
+	wentOn   []event
 	// copyOf is savedAs after a restore, until the next seal.
 	copyOf view
 }
@@ -60,7 +63,10 @@ func (w *world) permitCopy(m *member, edited view) {
 			}
 		}
 	}
-	m.copyOf, m.resealed = nil, true
+	for tag, row := range m.backedUp {
+		m.wentOn = append(m.wentOn, events(row, edited[tag])...)
+	}
+	m.copyOf, m.backedUp, m.resealed = nil, nil, true
 }
 
 // forget notes the revisions that a unit is about to lose.
@@ -142,6 +148,7 @@ func (w *world) backUp(m *member) {
 	}
 	m.saved, w.sinceBackup = w.t.TempDir(), nil
 	m.savedAs, m.resealed = m.sealed, false
+	m.backedUp, m.wentOn = w.read(m), nil
 	w.reopen(m, func() { must(w.t, os.CopyFS(m.saved, os.DirFS(m.dir))) })
 }
 
@@ -184,6 +191,10 @@ func (w *world) restore(m *member, whole bool) {
 	w.tally.add("unsealed copy", 1)
 	if m.resealed {
 		m.copyOf = m.savedAs
+		// If central has the copy's edits first, the original's go on from those.
+		for _, e := range m.wentOn {
+			w.permitted[e] = true
+		}
 	} else {
 		m.sealed = m.savedAs
 	}
