@@ -3,9 +3,9 @@ package export
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -17,17 +17,17 @@ func (a *answer) write(out *output) {
 	if a.restart {
 		first = 0
 	}
-	out.write(&bundle.Range{From: []bundle.RevisionID{a.from.ID}})
+	out.write(&wire.Range{From: []wire.RevisionID{a.from.ID}})
 	for ids := range l.Offers(a.unit, first) {
-		out.write(&bundle.Range{From: ids})
+		out.write(&wire.Range{From: ids})
 	}
 	for verdicts := range slices.Chunk(a.verdicts, store.BatchRows) {
-		out.write(&bundle.Verdicts{Judged: verdicts})
+		out.write(&wire.Verdicts{Judged: verdicts})
 		out.written.Revisions += len(verdicts)
 	}
 	if a.tellsRoster() {
 		for _, u := range l.Units() {
-			out.write(&bundle.Roster{Unit: u})
+			out.write(&wire.Roster{Unit: u})
 		}
 	}
 	for _, c := range a.census {
@@ -40,7 +40,7 @@ func (a *answer) write(out *output) {
 	}
 	// The unit's own rows get their numbers first, so that few have to move twice.
 	for ly, items := range a.born.All() {
-		keys := make([]bundle.Row, len(items))
+		keys := make([]wire.Row, len(items))
 		for i, it := range items {
 			keys[i] = it.Rows[0]
 		}
@@ -51,7 +51,7 @@ func (a *answer) write(out *output) {
 		for _, it := range items {
 			c := l.Conflict(it.ID)
 			a.conceal(ly, c)
-			a.writeNumbers(out, ly, []bundle.Row{c.Base, c.Unit, c.Central})
+			a.writeNumbers(out, ly, []wire.Row{c.Base, c.Unit, c.Central})
 			out.write(c.Outgoing())
 		}
 	}
@@ -83,28 +83,28 @@ func (a *answer) conceal(ly *ledger.Layer, c *ledger.Conflict) {
 	}
 }
 
-func (a *answer) writeNumbers(out *output, ly *ledger.Layer, rows []bundle.Row) {
+func (a *answer) writeNumbers(out *output, ly *ledger.Layer, rows []wire.Row) {
 	for _, numbers := range a.l.NumbersOf(ly, rows...) {
 		out.write(numbers)
 	}
 }
 
 // blocks returns a batcher that writes rows as changes, after the numbers that they need.
-func (a *answer) blocks(out *output, ly *ledger.Layer, op bundle.Op) *store.Batcher {
-	return &store.Batcher{To: func(rows []bundle.Row) error {
+func (a *answer) blocks(out *output, ly *ledger.Layer, op wire.Op) *store.Batcher {
+	return &store.Batcher{To: func(rows []wire.Row) error {
 		for i, c := range ly.Columns {
 			for n := 0; c.Dropped && n < len(rows); n++ {
-				if rows[n][i].Kind != bundle.Unset {
+				if rows[n][i].Kind != wire.Unset {
 					rows[n][i] = c.Blank()
 				}
 			}
 		}
-		if op == bundle.Insert || op == bundle.Update {
+		if op == wire.Insert || op == wire.Update {
 			a.writeNumbers(out, ly, rows)
 		}
-		block := &bundle.Block{Layer: ly.ID, Changes: make([]bundle.Change, len(rows))}
+		block := &wire.Block{Layer: ly.ID, Changes: make([]wire.Change, len(rows))}
 		for i, row := range rows {
-			block.Changes[i] = bundle.Change{Op: op, New: row}
+			block.Changes[i] = wire.Change{Op: op, New: row}
 		}
 		out.write(block)
 		return nil
@@ -114,8 +114,8 @@ func (a *answer) blocks(out *output, ly *ledger.Layer, op bundle.Op) *store.Batc
 func (a *answer) writeSnapshot(out *output, ly *ledger.Layer) {
 	l := a.l
 	l.Progress.Start("writing "+ly.Name, ly.Rows)
-	out.write(&bundle.Snapshot{Layer: ly.ID, Partial: a.filtered(ly)})
-	inserts := a.blocks(out, ly, bundle.Insert)
+	out.write(&wire.Snapshot{Layer: ly.ID, Partial: a.filtered(ly)})
+	inserts := a.blocks(out, ly, wire.Insert)
 	if a.filtered(ly) {
 		for ids := range l.Members(a.unit, ly) {
 			l.Breathe()
@@ -137,8 +137,8 @@ func (a *answer) writeSnapshot(out *output, ly *ledger.Layer) {
 func (a *answer) writeTouched(out *output, ly *ledger.Layer, items []ledger.Item) {
 	l := a.l
 	l.Prefetch(ly, ledger.IDs(items))
-	inserts, updates, deletes := a.blocks(out, ly, bundle.Insert), a.blocks(out, ly, bundle.Update), a.blocks(out, ly, bundle.Delete)
-	removals, filtered := a.blocks(out, ly, bundle.Remove), a.filtered(ly)
+	inserts, updates, deletes := a.blocks(out, ly, wire.Insert), a.blocks(out, ly, wire.Update), a.blocks(out, ly, wire.Delete)
+	removals, filtered := a.blocks(out, ly, wire.Remove), a.filtered(ly)
 	if filtered {
 		l.PrefetchMembers(a.unit, ly, ledger.IDs(items))
 	}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // answer is central's bundle for one unit: the present state of what was
@@ -13,7 +13,7 @@ import (
 type answer struct {
 	l       *ledger.Ledger
 	unit    *ledger.Peer
-	from    bundle.Position
+	from    wire.Position
 	restart bool
 	// sequel says that from is where a waiting answer ends, which has all that the unit asked for.
 	sequel bool
@@ -21,9 +21,9 @@ type answer struct {
 	layers []*ledger.Layer
 	whole  map[*ledger.Layer]bool
 	// census is for an admin unit.
-	census   []bundle.Census
-	reports  []bundle.LayerReport
-	verdicts []bundle.Verdict
+	census   []wire.Census
+	reports  []wire.LayerReport
+	verdicts []wire.Verdict
 	// own marks central's revisions that judged the unit's: true if they are left out.
 	own map[uint64]bool
 	// touched holds, for each row, whether it goes whole, and else the columns that go.
@@ -77,20 +77,20 @@ func planAnswer(l *ledger.Ledger, unit *ledger.Peer, m *message, groundwork []pa
 func (a *answer) chooseLayers(m *message) (ended bool) {
 	for _, ly := range a.l.AllLayers() {
 		share := a.unit.Share(ly)
-		i := slices.IndexFunc(a.unit.Report.Layers, func(r bundle.LayerReport) bool { return r.ID == ly.ID && !r.Ended })
+		i := slices.IndexFunc(a.unit.Report.Layers, func(r wire.LayerReport) bool { return r.ID == ly.ID && !r.Ended })
 		switch {
 		case share == nil:
 			// The unit got the layer in a time that central has lost.
 			if i >= 0 {
-				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})
+				m.head.Layers = append(m.head.Layers, wire.LayerReport{ID: ly.ID, Ended: true})
 			}
 		case share.Ended != 0:
 			if a.restart || share.Ended > a.from.Seq || i >= 0 {
-				m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true})
+				m.head.Layers = append(m.head.Layers, wire.LayerReport{ID: ly.ID, Ended: true})
 				ended = ended || share.Ended > a.from.Seq && a.from.Seq > 0 || i >= 0 && a.unit.Report.Layers[i].Want
 			}
 		default:
-			report := bundle.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, Held: ly.Held}
+			report := wire.LayerReport{ID: ly.ID, Rows: ly.Rows, Sum: ly.Sum, Held: ly.Held}
 			if share.Filtered != 0 {
 				report.Rows, report.Sum = share.Rows, share.Sum
 			}
@@ -130,7 +130,7 @@ func (a *answer) include(c *ledger.Conflict) {
 
 func (a *answer) gatherAll() {
 	for p := range a.l.AllJudged(a.unit) {
-		a.verdicts = append(a.verdicts, bundle.Verdict{Position: p})
+		a.verdicts = append(a.verdicts, wire.Verdict{Position: p})
 	}
 	for c := range a.l.Conflicts("") {
 		a.include(c)
@@ -144,7 +144,7 @@ func (a *answer) gatherRange() {
 		if r.Author == a.unit.ID && r.Source.Seq != 0 {
 			// Only its last bundle shows what the unit still has: it may have been restored.
 			_, inLast := l.Judged(a.unit, r.Source.ID)
-			a.verdicts = append(a.verdicts, bundle.Verdict{Position: r.Source, LeftOut: inLast, Refused: r.Refused})
+			a.verdicts = append(a.verdicts, wire.Verdict{Position: r.Source, LeftOut: inLast, Refused: r.Refused})
 			a.own[r.Seq], a.overruled = inLast, a.overruled || r.Refused != ""
 		}
 		for c := range l.Mentioned(r) {
@@ -166,10 +166,10 @@ func (a *answer) gatherRange() {
 			l.PrefetchMembers(a.unit, ly, ledger.EntryIDs(entries))
 		}
 		for _, e := range entries {
-			if own && ly.Numbered && e.Op() == bundle.Insert && a.unit.Share(ly) != nil {
-				a.born.Put(ly, e.ID, ledger.Tuple{Rows: []bundle.Row{ly.KeyOf(e.After)}})
+			if own && ly.Numbered && e.Op() == wire.Insert && a.unit.Share(ly) != nil {
+				a.born.Put(ly, e.ID, ledger.Tuple{Rows: []wire.Row{ly.KeyOf(e.After)}})
 			}
-			if filtered && leftOut && e.Op() == bundle.Insert {
+			if filtered && leftOut && e.Op() == wire.Insert {
 				a.made.Put(ly, e.ID, ledger.Tuple{})
 			}
 			if follows && (!leftOut || e.Echo) && (!filtered || l.IsMember(a.unit, ly, e.ID)) {
@@ -193,7 +193,7 @@ func (a *answer) gatherCrossings() {
 				continue
 			}
 		}
-		a.touched.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{nil}})
+		a.touched.Put(ly, id, ledger.Tuple{Rows: []wire.Row{nil}})
 	}
 }
 
@@ -201,32 +201,32 @@ func (a *answer) gatherCrossings() {
 // geometry goes as a splice only if it changed once, and not by the unit's own
 // edit: then the unit has what the splice was made from, or already its result.
 func (a *answer) touch(e ledger.Entry, own bool) {
-	var columns bundle.Row
-	if t, seen := a.touched.Get(e.Layer, e.ID); e.Op() == bundle.Update && (!seen || t.Rows[0] != nil) {
-		if columns = make(bundle.Row, len(e.After)); seen {
+	var columns wire.Row
+	if t, seen := a.touched.Get(e.Layer, e.ID); e.Op() == wire.Update && (!seen || t.Rows[0] != nil) {
+		if columns = make(wire.Row, len(e.After)); seen {
 			columns = t.Rows[0]
 		}
 		for i, v := range e.After {
-			if v.Kind == bundle.Unset {
+			if v.Kind == wire.Unset {
 				continue
 			}
-			if columns[i].Kind == bundle.Unset && !own {
+			if columns[i].Kind == wire.Unset && !own {
 				v = e.Layer.Columns[i].Splice(e.Before[i], v)
 			}
-			if columns[i] = v; v.Kind != bundle.Splice {
+			if columns[i] = v; v.Kind != wire.Splice {
 				columns[i] = present
 			}
 		}
 	}
-	a.touched.Put(e.Layer, e.ID, ledger.Tuple{Rows: []bundle.Row{columns}})
+	a.touched.Put(e.Layer, e.ID, ledger.Tuple{Rows: []wire.Row{columns}})
 }
 
 // present marks a cell that goes as it is now.
-var present = bundle.Value{Kind: bundle.Null}
+var present = wire.Value{Kind: wire.Null}
 
 // unsplice has a geometry go whole if an entry that is left out changes it again.
 func (a *answer) unsplice(e ledger.Entry) {
-	if t, seen := a.touched.Get(e.Layer, e.ID); seen && slices.ContainsFunc(t.Rows[0], bundle.Value.IsSplice) {
+	if t, seen := a.touched.Get(e.Layer, e.ID); seen && slices.ContainsFunc(t.Rows[0], wire.Value.IsSplice) {
 		a.touch(e, true)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/satchel-sync/satchel/export"
-	"github.com/satchel-sync/satchel/internal/sample"
+	"github.com/satchel-sync/satchel/internal/testkit/sample"
 	"github.com/satchel-sync/satchel/node"
 )
 

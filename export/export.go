@@ -13,13 +13,13 @@ import (
 	"os"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/courier"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/box/revoked"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/revoked"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -57,8 +57,12 @@ type Result struct {
 // nothing: the next run writes all that is still unacknowledged. The results
 // are those of the bundles written before any error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	s := (*site.Site)(n)
-	r := run{site: s, box: s.Courier(box), opts: opts}
+	s := (*nodedir.Dir)(n)
+	c, err := s.Courier(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	r := run{site: s, box: c, opts: opts}
 	ctx, release, err := s.Lock(ctx)
 	if err != nil {
 		return nil, err
@@ -105,7 +109,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 }
 
 type run struct {
-	site *site.Site
+	site *nodedir.Dir
 	box  *courier.Courier
 	opts Options
 	// listed is what the box holds in folder, or in all if that is empty.
@@ -143,7 +147,7 @@ func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
 
 // send makes one peer's bundle. What the bundle promises is committed before it
 // leaves; that it has left, only afterwards.
-func (r *run) send(ctx context.Context, to bundle.Peer) error {
+func (r *run) send(ctx context.Context, to wire.Peer) error {
 	resumed, err := r.resume(ctx, to, false)
 	// An answer is about to come, after which there is less to send.
 	if err != nil || resumed && r.box.Attended() && r.opts.IfNeeded {
@@ -198,7 +202,7 @@ func (r *run) send(ctx context.Context, to bundle.Peer) error {
 	})
 }
 
-func (r *run) note(to bundle.Peer, p parcel) {
+func (r *run) note(to wire.Peer, p parcel) {
 	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
 		r.results = append(r.results, Result{
 			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts, Files: len(p.Files),
@@ -214,7 +218,7 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 	}
 	l.Meta.Serial++
 	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
-	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, peer.Replaces(p.Written), func(write func(bundle.Section)) {
+	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, peer.Replaces(p.Written), func(write func(wire.Section)) {
 		if m.written.Lacks != 0 {
 			for lacks := range l.Lacks(peer.ID) {
 				write(lacks)
@@ -234,7 +238,7 @@ func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.Fi
 }
 
 // christen names a bundle that has been written, and records it.
-func (r *run) christen(l *ledger.Ledger, to bundle.Peer, p *parcel, suffix string) {
+func (r *run) christen(l *ledger.Ledger, to wire.Peer, p *parcel, suffix string) {
 	name := layout.Name(layout.Stem(l.Meta.Node.Name, to.Name), p.Serial, p.Sum, suffix)
 	l.MarkWritten(name, p.Written)
 	p.Name = r.box.Path(r.site.Outward(to.Name), name)

@@ -9,12 +9,12 @@ import (
 	"log/slog"
 	"os"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A bundle of files is filled up to these, so that a cut or a bad sector costs little. A larger file goes alone.
@@ -28,19 +28,19 @@ const (
 // consignment is the files that one run sends to one peer.
 type consignment struct {
 	*run
-	to bundle.Peer
+	to wire.Peer
 	// done holds the files that are in the box, or cannot go this time.
-	done map[bundle.Sum]bool
+	done map[wire.Sum]bool
 	// room is what the budget leaves, once those that wait in the box are counted.
 	room int64
 }
 
 // sendFiles puts in the box the files that a peer has not acknowledged, unless they are there.
-func (r *run) sendFiles(ctx context.Context, to bundle.Peer) error {
+func (r *run) sendFiles(ctx context.Context, to wire.Peer) error {
 	if _, err := r.resume(ctx, to, true); err != nil {
 		return err
 	}
-	c := consignment{run: r, to: to, done: map[bundle.Sum]bool{}}
+	c := consignment{run: r, to: to, done: map[wire.Sum]bool{}}
 	if err := c.findWaiting(ctx); err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (c *consignment) choose(ctx context.Context, l *ledger.Ledger) (load []ledg
 	if c.box.Remote() {
 		most = min(most, linkLoad)
 	}
-	for s := range l.Queued(c.to.ID, func(sum bundle.Sum) bool { return c.done[sum] }) {
+	for s := range l.Queued(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
 		switch {
 		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
 		case bytes+s.Size > c.room:
@@ -107,7 +107,7 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 		load  []ledger.Source
 		bytes int64
 		peer  *ledger.Peer
-		head  bundle.Head
+		head  wire.Head
 		p     parcel
 	)
 	err = c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
@@ -170,11 +170,11 @@ type unreadable struct {
 	ledger.Source
 }
 
-func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *ledger.Peer, head bundle.Head, load []ledger.Source) error {
+func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *ledger.Peer, head wire.Head, load []ledger.Source) error {
 	from := c.site.Place().Open(nil)
 	defer from.Close()
 	sum, buffer := sha256.New(), make([]byte, chunkSize)
-	err := c.site.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *bundle.Writer) error {
+	err := c.site.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *wire.Writer) error {
 		for _, s := range load {
 			if err := packFile(ctx, w, from, s, buffer); err != nil {
 				return err
@@ -190,16 +190,16 @@ func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *
 	return err
 }
 
-func packFile(ctx context.Context, w *bundle.Writer, from *shelf.Shelf, s ledger.Source, buffer []byte) error {
+func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s ledger.Source, buffer []byte) error {
 	f, err := s.Read(from)
 	if err != nil {
 		return unreadable{err, s}
 	}
 	defer func() { _ = f.Close() }()
-	if err := w.Write(&bundle.Attachment{Sum: s.Sum}); err != nil {
+	if err := w.Write(&wire.Attachment{Sum: s.Sum}); err != nil {
 		return err
 	}
-	content := shelf.Checked(progress.Reader(progress.From(ctx), f), s.Sum)
+	content := filedir.Checked(progress.Reader(progress.From(ctx), f), s.Sum)
 	for ctx.Err() == nil {
 		n, err := io.ReadFull(content, buffer)
 		if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
@@ -207,7 +207,7 @@ func packFile(ctx context.Context, w *bundle.Writer, from *shelf.Shelf, s ledger
 		} else if n == 0 {
 			return nil
 		}
-		if err := w.Write(&bundle.Chunk{Data: buffer[:n]}); err != nil {
+		if err := w.Write(&wire.Chunk{Data: buffer[:n]}); err != nil {
 			return err
 		}
 	}

@@ -7,26 +7,26 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/schedule"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // message is a bundle that has been planned and not yet written.
 type message struct {
-	head bundle.Head
+	head wire.Head
 	body func(*output)
 	// news says that the bundle is worth sending unasked.
 	news    bool
 	written ledger.Written
-	census  []bundle.Census
+	census  []wire.Census
 	// afresh says that the peer starts from nothing, so it has no files either.
 	afresh bool
 }
 
 // compose plans a bundle. At central it builds on the answers in groundwork.
-func compose(l *ledger.Ledger, s *site.Site, peer *ledger.Peer, groundwork []parcel, rowsOnly bool) *message {
+func compose(l *ledger.Ledger, s *nodedir.Dir, peer *ledger.Peer, groundwork []parcel, rowsOnly bool) *message {
 	m := &message{head: s.Head(l, peer)}
 	// Housekeeping is what the peer wants to hear of even if no row moved.
 	housekeeping := fmt.Sprint(s.Keys().Chain.Len())
@@ -86,7 +86,7 @@ func hashLacks(l *ledger.Ledger, peer *ledger.Peer, rowsOnly bool) uint64 {
 	const fewLacks = 64
 	h, n := xxhash.New(), 0
 	for lacks := range l.Lacks(peer.ID) {
-		if n += len(lacks.Sums) / bundle.LackSize; rowsOnly && n > fewLacks {
+		if n += len(lacks.Sums) / wire.LackSize; rowsOnly && n > fewLacks {
 			return 0
 		}
 		_, _ = h.Write(lacks.Sums) // it cannot fail
@@ -113,21 +113,21 @@ func takeCensus(l *ledger.Ledger, admin *ledger.Peer, m *message) string {
 // output writes sections and counts them.
 type output struct {
 	l       *ledger.Ledger
-	to      func(bundle.Section)
+	to      func(wire.Section)
 	written *ledger.Written
 	afresh  bool
 }
 
-func (o *output) write(s bundle.Section) {
+func (o *output) write(s wire.Section) {
 	o.to(s)
 	o.l.Sending(o.written.To, s, o.afresh)
 	switch s := s.(type) {
-	case *bundle.Block:
+	case *wire.Block:
 		o.written.Rows += int64(len(s.Changes))
 		o.l.Progress.Add(int64(len(s.Changes)))
-	case *bundle.Revision:
+	case *wire.Revision:
 		o.written.Revisions++
-	case *bundle.Conflict:
+	case *wire.Conflict:
 		o.written.Conflicts++
 	}
 }

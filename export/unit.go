@@ -9,9 +9,9 @@ import (
 	"io"
 	"os"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -20,14 +20,14 @@ func planRevisions(l *ledger.Ledger, m *message) string {
 	m.written.Carried = l.Meta.Head.Seq > l.Meta.Acked
 	m.head.Ask = l.Meta.Apart
 	m.news = m.news || m.written.Carried
-	m.body = func(out *output) { l.Unacknowledged(bundle.MaxSpliced, out.write) }
+	m.body = func(out *output) { l.Unacknowledged(wire.MaxSpliced, out.write) }
 	return fmt.Sprint(l.Meta.Head, l.Meta.Acked)
 }
 
 // reportLayers returns what central should hear of even if no row moved.
 func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
 	for _, ly := range l.Layers() {
-		report := bundle.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
+		report := wire.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
 		report.Columns, report.Tag = ly.Lineage()
 		if report.Held != "" || report.Drift {
 			housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
@@ -37,7 +37,7 @@ func reportLayers(l *ledger.Ledger, m *message) (housekeeping string) {
 	// Edits may still be on their way in a layer that has ended.
 	for _, ly := range l.AllLayers()[len(l.Layers()):] {
 		if columns, tag := ly.Lineage(); tag != 0 && l.Meta.Head.Seq > l.Meta.Acked {
-			m.head.Layers = append(m.head.Layers, bundle.LayerReport{ID: ly.ID, Ended: true, Columns: columns, Tag: tag})
+			m.head.Layers = append(m.head.Layers, wire.LayerReport{ID: ly.ID, Ended: true, Columns: columns, Tag: tag})
 		}
 	}
 	return housekeeping
@@ -55,10 +55,10 @@ func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
 			continue
 		}
 		sum := sha256.New()
-		label, _, err := bundle.Verify(io.TeeReader(f, sum))
+		label, _, err := wire.Verify(io.TeeReader(f, sum))
 		if errors.Join(err, f.Close()) == nil {
 			l.Meta.Serial = max(l.Meta.Serial, label.Serial)
-			name := fmt.Sprintf("%s%s%x%s", layout.Stem(l.Meta.Node.Name, bundle.CentralName), layout.Recovered, s.Last.ID[:4], transport.Suffix)
+			name := fmt.Sprintf("%s%s%x%s", layout.Stem(l.Meta.Node.Name, wire.CentralName), layout.Recovered, s.Last.ID[:4], transport.Suffix)
 			strays = append(strays, stray{s.Path, name, hex.EncodeToString(sum.Sum(nil))})
 		}
 	}
@@ -66,10 +66,10 @@ func (r *run) findStrays(l *ledger.Ledger) (strays []stray) {
 }
 
 func (r *run) sendStray(ctx context.Context, s stray) error {
-	name := r.box.Path(r.site.Outward(bundle.CentralName), s.name)
+	name := r.box.Path(r.site.Outward(wire.CentralName), s.name)
 	size, err := r.sendFile(ctx, name, s.path)
 	if err == nil {
-		r.results = append(r.results, Result{File: name, To: bundle.CentralName, Bytes: size, Recovered: true, SHA256: s.sum, Link: r.box.Link(name)})
+		r.results = append(r.results, Result{File: name, To: wire.CentralName, Bytes: size, Recovered: true, SHA256: s.sum, Link: r.box.Link(name)})
 	}
 	return err
 }

@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/courier"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -30,7 +30,7 @@ type parcel struct {
 // findWaiting returns the bundles in the box that a peer can still use, oldest
 // first: all of them, or only the large ones. A damaged one must not count, or it
 // would never be replaced. On a link that is left to its recipient, who deletes it.
-func (r *run) findWaiting(ctx context.Context, to bundle.Peer, all bool) (found []parcel, err error) {
+func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []parcel, err error) {
 	own := r.own(to, false)
 	if len(own) == 0 {
 		return nil, nil
@@ -60,7 +60,7 @@ func (r *run) findWaiting(ctx context.Context, to bundle.Peer, all bool) (found 
 }
 
 // own returns this node's bundles for a peer in the box: those of files, or those of rows.
-func (r *run) own(to bundle.Peer, files bool) []courier.Bundle {
+func (r *run) own(to wire.Peer, files bool) []courier.Bundle {
 	stem := layout.Stem(r.site.Keys().Chain.Owner().Name, to.Name)
 	return slices.DeleteFunc(slices.Clone(r.listed), func(b courier.Bundle) bool {
 		return !strings.HasPrefix(b.File(), stem) || layout.HoldsFiles(b.Name) != files
@@ -94,7 +94,7 @@ func (r *run) groundwork(l *ledger.Ledger, unit *ledger.Peer, waiting []parcel) 
 }
 
 // dispatch puts a new bundle in the box, by way of the outbox if the link may need several runs.
-func (r *run) dispatch(ctx context.Context, to bundle.Peer, p parcel, file *os.File) error {
+func (r *run) dispatch(ctx context.Context, to wire.Peer, p parcel, file *os.File) error {
 	if !r.box.Worth(p.Size) {
 		return r.box.Send(ctx, p.Name, io.NewSectionReader(file, 0, p.Size), nil)
 	}
@@ -124,7 +124,7 @@ func (r *run) sendFile(ctx context.Context, name, path string) (size int64, err 
 }
 
 // resume finishes the upload that an earlier run began, unless its bundle is of no use any more.
-func (r *run) resume(ctx context.Context, to bundle.Peer, files bool) (resumed bool, err error) {
+func (r *run) resume(ctx context.Context, to wire.Peer, files bool) (resumed bool, err error) {
 	for _, path := range r.box.Kept(to.Name) {
 		if layout.HoldsFiles(path) != files {
 			continue

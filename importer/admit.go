@@ -7,17 +7,17 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // refusal is why a bundle with a good signature is not taken all the same.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
-func (refusal) Unwrap() error   { return bundle.ErrInvalid }
+func (refusal) Unwrap() error   { return wire.ErrInvalid }
 
 // claim is a refusal that a person can overrule, by trusting the key.
 type claim struct {
@@ -26,7 +26,7 @@ type claim struct {
 }
 
 // apply takes one verified bundle.
-func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label, sum [32]byte, result *Result) (err error) {
+func apply(l *ledger.Ledger, keys *nodedir.Keys, file io.Reader, label wire.Label, sum [32]byte, result *Result) (err error) {
 	// A unit may be faulty in ways that no check foresees, and the other bundles must go on.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -46,7 +46,7 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 		heard(l, peer)
 		return nil
 	}
-	r, err := bundle.NewReader(file, keys.Decrypters())
+	r, err := wire.NewReader(file, keys.Decrypters())
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 	}
 	peer = l.Peer(peer.ID)
 	var asked bool
-	in.watch = func(s bundle.Section) { l.Receiving(peer.ID, s) }
+	in.watch = func(s wire.Section) { l.Receiving(peer.ID, s) }
 	if l.IsCentral() {
 		asked, err = takeRevisions(l, peer, in, orphaned, result)
 	} else {
@@ -113,14 +113,14 @@ func apply(l *ledger.Ledger, keys *site.Keys, file io.Reader, label bundle.Label
 }
 
 // takeRevocations has a unit keep central's, and a restored central take back those that it signed.
-func takeRevocations(l *ledger.Ledger, keys *site.Keys, head bundle.Head) error {
+func takeRevocations(l *ledger.Ledger, keys *nodedir.Keys, head wire.Head) error {
 	if !l.IsCentral() {
 		l.KeepRevocations(head.Revocations)
 		return nil
 	}
 	var signed [][]byte
 	for _, r := range head.Revocations {
-		if !l.HasEnded(r.Key) && keys.Chain.EverSigned(bundle.ForRevocation, r.Key, r.Signature) {
+		if !l.HasEnded(r.Key) && keys.Chain.EverSigned(wire.ForRevocation, r.Key, r.Signature) {
 			signed = append(signed, r.Key)
 		}
 	}
@@ -128,11 +128,11 @@ func takeRevocations(l *ledger.Ledger, keys *site.Keys, head bundle.Head) error 
 		return nil
 	}
 	l.NoticeLostPosition(true)
-	return setup.RevokeAgain(l, signed)
+	return orders.RevokeAgain(l, signed)
 }
 
 // sender refuses a bundle that is not for this node, or whose sender cannot even make a claim.
-func sender(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, ledger.Standing, error) {
+func sender(l *ledger.Ledger, label wire.Label) (*ledger.Peer, ledger.Standing, error) {
 	peer, standing := l.Standing(label.Keys)
 	if label.Keys.Network() != l.Meta.Network || label.To != l.Meta.Node {
 		return nil, standing, refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
@@ -145,7 +145,7 @@ func sender(l *ledger.Ledger, label bundle.Label) (*ledger.Peer, ledger.Standing
 const crashed = "satchel failed on its contents, which is a fault to report"
 
 // reached returns the last of this node's revisions that the sender of an applied bundle has.
-func reached(l *ledger.Ledger, head bundle.Head) uint64 {
+func reached(l *ledger.Ledger, head wire.Head) uint64 {
 	if !l.IsCentral() {
 		return l.Meta.Acked
 	} else if l.Has(head.Position) {
@@ -175,7 +175,7 @@ func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
 	}
 	// What a restored central has lost comes again, once the unit has its restart.
 	again := peer.Gap || l.IsCentral() && l.Lost(peer.Report.Position)
-	each(in, func(r *bundle.Revision) error {
+	each(in, func(r *wire.Revision) error {
 		judged, _ := l.Judged(peer, r.ID)
 		late = late && (judged || again)
 		return in.skipRevision()
@@ -183,7 +183,7 @@ func overtaken(l *ledger.Ledger, peer *ledger.Peer, in *stream) bool {
 	return late
 }
 
-func objection(l *ledger.Ledger, standing ledger.Standing, label bundle.Label) refusal {
+func objection(l *ledger.Ledger, standing ledger.Standing, label wire.Label) refusal {
 	var text string
 	switch standing {
 	case ledger.Unknown:

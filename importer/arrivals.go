@@ -9,22 +9,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/courier"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 type arrival struct {
 	courier.Bundle
-	label bundle.Label
+	label wire.Label
 }
 
 // sort reads the labels, and returns the node's bundles in the order to take
 // them, with the results of those that cannot be taken.
 func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
-	var only bundle.Peer
+	var only wire.Peer
 	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
 		if opts.Unit != "" && !l.IsCentral() {
 			return errors.New("only central hears from several units; leave out --unit")
@@ -59,14 +59,14 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 		case errors.Is(err, fs.ErrNotExist):
 		case ctx.Err() != nil:
 			return nil, nil, ctx.Err()
-		case err != nil && r.box.Remote() && !errors.Is(err, bundle.ErrInvalid):
+		case err != nil && r.box.Remote() && !errors.Is(err, wire.ErrInvalid):
 			return nil, nil, boxFailure{err}
 		case err != nil && !b.Whole():
 			if strings.Contains(b.File(), layout.Stem("", me.Owner().Name)) {
 				results = append(results, incomplete(b))
 			}
 		case err != nil:
-			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)})
+			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)})
 		case label.Keys.Network() != me.Network():
 			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: "it belongs to another network, " + label.Keys.Network()})
 		// If only one of the two matches, the label may be damaged, and the signature will tell.

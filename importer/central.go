@@ -4,9 +4,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // takeRevisions judges, at central, the revisions of a unit's bundle that are
@@ -27,7 +27,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned boo
 	unit.Imports++
 	unit.Gap = diverges(l, unit, in.Head, in.Label.Serial > unit.Serial)
 	deferred, splices := unit.Gap, &unsplicer{l: l, last: orphaned}
-	revisions := each(in, func(r *bundle.Revision) error {
+	revisions := each(in, func(r *wire.Revision) error {
 		judged, _ := l.Judged(unit, r.ID)
 		// A revision can only be judged after its parent. If that is missing,
 		// central was restored, and the unit will send both.
@@ -54,7 +54,7 @@ func takeRevisions(l *ledger.Ledger, unit *ledger.Peer, in *stream, orphaned boo
 
 // diverges notices restores at either end. It reports whether the unit has layers or
 // columns that central has lost, so that its edits must wait until it has central's.
-func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head, newest bool) bool {
+func diverges(l *ledger.Ledger, unit *ledger.Peer, head wire.Head, newest bool) bool {
 	lost := l.Lost(head.Position)
 	if lost {
 		l.NoticeLostPosition(newest && !unit.Doubt && !l.Lost(unit.Report.Position))
@@ -62,7 +62,7 @@ func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head, newest bool
 	if unit.Doubt = false; !lost && head.Made > unit.Report.Made && head.Position.Seq < unit.Report.Position.Seq && l.Has(unit.Report.Position) {
 		l.NoticeRestore(unit.ID)
 	}
-	return slices.ContainsFunc(head.Layers, func(r bundle.LayerReport) bool {
+	return slices.ContainsFunc(head.Layers, func(r wire.LayerReport) bool {
 		ly := l.Layer(r.ID)
 		return !r.Ended && (ly == nil && lost || ly != nil && ly.Diverges(r))
 	})
@@ -70,13 +70,13 @@ func diverges(l *ledger.Ledger, unit *ledger.Peer, head bundle.Head, newest bool
 
 // follow tells a copy from a restore. Both fork the unit's line of revisions, but
 // only with a copy does the old line go on afterwards. The clocks decide only a warning.
-func follow(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision) {
+func follow(l *ledger.Ledger, unit *ledger.Peer, r *wire.Revision) {
 	if r.Parent != unit.Tip {
 		if r.Parent == unit.Left && r.Seq > 1 && unit.LeftMade <= unit.Forked && unit.Forked <= r.Made {
 			unit.Warned = l.Now.Unix()
 			unit.Warning = "two copies of it are in use; no edit is lost, but each takes the other's answers; give one an invite of its own (this warning ends 30 days after the last sign of it)"
 		}
-		if unit.Tip != (bundle.RevisionID{}) {
+		if unit.Tip != (wire.RevisionID{}) {
 			l.NoticeRestore(unit.ID)
 		}
 		unit.Left, unit.LeftMade, unit.Forked, unit.LineFrom = unit.Tip, unit.TipMade, r.Made, l.Meta.Head.Seq

@@ -3,14 +3,14 @@ package importer
 import (
 	"cmp"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // takeConflicts opens the revision that holds the records which the unit completes.
 func (r *reception) takeConflicts() error {
-	r.l.Begin(r.l.Meta.Node.ID, bundle.Position{})
+	r.l.Begin(r.l.Meta.Node.ID, wire.Position{})
 	for one(r.in, r.takeNumbers) || one(r.in, r.takeConflict) {
 		continue
 	}
@@ -31,12 +31,12 @@ func (r *reception) dropOverturned() {
 	}
 }
 
-func (r *reception) takeConflict(sent *bundle.Conflict) error {
+func (r *reception) takeConflict(sent *wire.Conflict) error {
 	l := r.l
 	if ly := l.Layer(sent.Layer); ly == nil {
 		return nil // an earlier machine's, in a layer that this one does not get
 	} else if report, _ := r.report(ly); ly.Retired || report.Ended {
-		for _, row := range []*bundle.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
+		for _, row := range []*wire.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
 			*row = asLastDefined(ly, *row)
 		}
 	}
@@ -88,11 +88,11 @@ func (r *reception) entryOf(c *ledger.Conflict) (ledger.Entry, bool) {
 
 // asLastDefined fits a row to a layer that is no longer the unit's. That may have
 // gained columns and references since, of which the unit is not told.
-func asLastDefined(ly *ledger.Layer, row bundle.Row) bundle.Row {
+func asLastDefined(ly *ledger.Layer, row wire.Row) wire.Row {
 	row = row[:min(len(row), len(ly.Columns))]
 	for i, v := range row {
-		if v.Kind == bundle.Birth && ly.Columns[i].Numbers == 0 {
-			row[i] = bundle.IntValue(v.Num)
+		if v.Kind == wire.Birth && ly.Columns[i].Numbers == 0 {
+			row[i] = wire.IntValue(v.Num)
 		}
 	}
 	return row

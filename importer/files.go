@@ -7,11 +7,11 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // afford reports whether a link's budget has room for a bundle of files, and takes it from that.
@@ -32,7 +32,7 @@ func (r *run) afford(ctx context.Context, a arrival) bool {
 
 // takeFiles unpacks a bundle of files into the inbox, with the database free. They
 // are known by their sums alone, so they may come before their rows, or twice.
-func (r *run) takeFiles(ctx context.Context, file io.Reader, label bundle.Label) (result Result, err error) {
+func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (result Result, err error) {
 	result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
 	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
 		_, standing, err := sender(l, label)
@@ -53,7 +53,7 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label bundle.Label)
 	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
 		result.Files = len(fresh)
 		for sum, source := range l.Locate(sums) {
-			if source.Path == (shelf.Path{}) {
+			if source.Path == (filedir.Path{}) {
 				continue
 			}
 			if l.Place.Inbox.Remove(sum); fresh[sum] {
@@ -74,24 +74,24 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label bundle.Label)
 }
 
 // unpack returns the bundle's files, and those of them that were not in the inbox.
-func (r *run) unpack(ctx context.Context, file io.Reader) (sums []bundle.Sum, fresh map[bundle.Sum]bool, err error) {
-	reader, err := bundle.NewReader(file, r.site.Keys().Decrypters())
+func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fresh map[wire.Sum]bool, err error) {
+	reader, err := wire.NewReader(file, r.site.Keys().Decrypters())
 	if err != nil {
 		return nil, nil, err
 	}
 	defer reader.Close()
-	in, inbox, fresh := &stream{Reader: reader}, r.site.Place().Inbox, map[bundle.Sum]bool{}
-	each(in, func(a *bundle.Attachment) (err error) {
+	in, inbox, fresh := &stream{Reader: reader}, r.site.Place().Inbox, map[wire.Sum]bool{}
+	each(in, func(a *wire.Attachment) (err error) {
 		content := &chunks{in: in}
 		if sums = append(sums, a.Sum); inbox.Stat(a.Sum) == nil {
 			fresh[a.Sum] = true
 		}
 		if r.dry {
-			_, err = io.Copy(io.Discard, shelf.Checked(content, a.Sum))
+			_, err = io.Copy(io.Discard, filedir.Checked(content, a.Sum))
 		} else {
 			err = inbox.Write(a.Sum, content)
 		}
-		if errors.Is(err, shelf.ErrChanged) {
+		if errors.Is(err, filedir.ErrChanged) {
 			return refusal("a file in it does not match its sum")
 		}
 		return errors.Join(err, ctx.Err())
@@ -107,7 +107,7 @@ type chunks struct {
 
 func (c *chunks) Read(p []byte) (int, error) {
 	for len(c.rest) == 0 {
-		more := one(c.in, func(s *bundle.Chunk) error {
+		more := one(c.in, func(s *wire.Chunk) error {
 			c.rest = s.Data
 			return nil
 		})

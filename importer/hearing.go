@@ -4,11 +4,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
-	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -16,8 +16,8 @@ import (
 type hearing struct {
 	l        *ledger.Ledger
 	unit     *ledger.Peer
-	revision *bundle.Revision
-	reports  []bundle.LayerReport
+	revision *wire.Revision
+	reports  []wire.LayerReport
 	splices  *unsplicer
 	result   *Result
 }
@@ -35,7 +35,7 @@ func (h hearing) hold(in *stream) error {
 	l.Open().Edited, l.Open().Parked = h.revision.Made, h.revision.Parked
 	l.DateRestore(h.revision.Answered)
 	submission := judge.Sent(l, h.unit, h.revision, h.reports)
-	each(in, func(moves *bundle.Moves) error {
+	each(in, func(moves *wire.Moves) error {
 		l.TakeMoves(moves, submission.Vantage())
 		return nil
 	})
@@ -43,12 +43,12 @@ func (h hearing) hold(in *stream) error {
 		return h.obey()
 	}
 	docket := judge.New(l, l.NewDraft(), submission)
-	each(in, func(meanings *bundle.Meanings) error {
+	each(in, func(meanings *wire.Meanings) error {
 		docket.TakeMeanings(meanings)
 		return nil
 	})
 	l.Progress.Start("merging the edits of "+h.unit.Name, 0)
-	each(in, func(b *bundle.Block) error {
+	each(in, func(b *wire.Block) error {
 		// A layer that a restore took from central is held at the unit, with its rows.
 		ly := l.Layer(b.Layer)
 		if ly == nil {
@@ -60,7 +60,7 @@ func (h hearing) hold(in *stream) error {
 			for i := range changes {
 				h.narrow(ly, &changes[i].New, &changes[i].Old)
 			}
-			if _, err := conform(l, &bundle.Block{Layer: ly.ID, Changes: changes}); err != nil {
+			if _, err := conform(l, &wire.Block{Layer: ly.ID, Changes: changes}); err != nil {
 				return err
 			}
 			if err := h.splices.batches(ly, changes, docket.Add); err != nil {
@@ -73,7 +73,7 @@ func (h hearing) hold(in *stream) error {
 		return errNeedsRestart
 	}
 	docket.AddUndone()
-	each(in, func(sent *bundle.Conflict) error { return h.amend(sent, docket) })
+	each(in, func(sent *wire.Conflict) error { return h.amend(sent, docket) })
 	if err := in.failure(); err != nil {
 		return err
 	}
@@ -93,7 +93,7 @@ const cellsAtOnce = 1 << 17
 
 // narrow drops the cells of columns that central has lost, in a layer that the unit
 // has given up and so was not told of that. Its table keeps them.
-func (h hearing) narrow(ly *ledger.Layer, rows ...*bundle.Row) {
+func (h hearing) narrow(ly *ledger.Layer, rows ...*wire.Row) {
 	if !slices.ContainsFunc(h.reports, ly.Diverges) {
 		return
 	}
@@ -110,7 +110,7 @@ func (h hearing) narrow(ly *ledger.Layer, rows ...*bundle.Row) {
 func (h hearing) obey() error {
 	l := h.l
 	l.PutPeer(h.unit) // the order may be about its sender
-	if err := setup.Obey(l, *h.revision.Order, h.unit); err != nil {
+	if err := orders.Obey(l, *h.revision.Order, h.unit); err != nil {
 		return err
 	}
 	*h.unit = *l.Peer(h.unit.ID)
@@ -127,17 +127,17 @@ func (h hearing) obey() error {
 }
 
 func (h hearing) record(c judge.Case) *ledger.Conflict {
-	record := &ledger.Conflict{Conflict: bundle.Conflict{
+	record := &ledger.Conflict{Conflict: wire.Conflict{
 		ID: ledger.ConflictID(h.revision.ID, c.Layer, c.ID), Layer: c.Layer.ID, Author: h.unit.ID,
 		Revision: h.revision.Position, Made: h.revision.Made, Cause: c.Cause, Central: c.Prior,
 	}}
 	switch c.Edit.Op {
-	case bundle.Insert:
+	case wire.Insert:
 		record.Unit = c.Edit.New
-	case bundle.Update:
+	case wire.Update:
 		record.Base = h.base(c)
 		record.Unit = record.Base.Patched(c.Edit.New)
-	case bundle.Delete:
+	case wire.Delete:
 		record.Base = h.base(c)
 		// The delete will be made again from this record, and must not take a version that its author never saw.
 		if c.Cause.Code == reason.Held && c.Layer.Hash(record.Base, false) != c.Edit.Base {
@@ -150,7 +150,7 @@ func (h hearing) record(c judge.Case) *ledger.Conflict {
 // base works out the row that an edit was made on: central's row as the unit
 // last saw it, with the unit's own edits since. An edit carries too little to
 // be sure, so the unit corrects the record if it has to.
-func (h hearing) base(c judge.Case) bundle.Row {
+func (h hearing) base(c judge.Case) wire.Row {
 	row := h.l.Record(c.Layer, c.ID).Row
 	seen := ledger.Vantage{On: h.revision.On.Seq, Behind: h.revision.Behind}.SeenIn(c.Layer)
 	var own []ledger.Entry
@@ -172,10 +172,10 @@ func (h hearing) base(c judge.Case) bundle.Row {
 		row = c.Layer.KeyOf(c.Edit.New)
 	}
 	for i, v := range c.Edit.Old {
-		if v.Kind == bundle.Digest && !c.Layer.Columns[i].Same(v, row[i]) {
-			row[i] = bundle.Value{}
-		} else if v.Kind != bundle.Digest && v.Kind != bundle.Unset && !c.Layer.IsKey(i) &&
-			(v.Kind != bundle.Birth || c.Layer.Columns[i].Numbers != 0) {
+		if v.Kind == wire.Digest && !c.Layer.Columns[i].Same(v, row[i]) {
+			row[i] = wire.Value{}
+		} else if v.Kind != wire.Digest && v.Kind != wire.Unset && !c.Layer.IsKey(i) &&
+			(v.Kind != wire.Birth || c.Layer.Columns[i].Numbers != 0) {
 			row[i] = v
 		}
 	}
@@ -183,7 +183,7 @@ func (h hearing) base(c judge.Case) bundle.Row {
 }
 
 // amend takes a unit's own rows for one of its records, and its resolution.
-func (h hearing) amend(sent *bundle.Conflict, docket *judge.Docket) error {
+func (h hearing) amend(sent *wire.Conflict, docket *judge.Docket) error {
 	if h.l.Layer(sent.Layer) == nil {
 		return nil
 	}
@@ -243,7 +243,7 @@ func (h hearing) contest(c *ledger.Conflict, choice string, docket *judge.Docket
 		}
 	}
 	if !ly.Same(present, chosen) && c.Resolution != ledger.KeptBoth {
-		l.Mention(&ledger.Conflict{Opened: l.Open().Seq, Conflict: bundle.Conflict{
+		l.Mention(&ledger.Conflict{Opened: l.Open().Seq, Conflict: wire.Conflict{
 			ID: ledger.ConflictID(h.revision.ID, ly, c.ID), Layer: ly.ID, Author: h.unit.ID, Revision: h.revision.Position,
 			Made: h.revision.Made, Cause: reason.New(reason.TwoChoices), Base: present, Unit: chosen, Central: present,
 		}})

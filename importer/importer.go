@@ -12,13 +12,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -82,8 +82,12 @@ type Result struct {
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	s := (*site.Site)(n)
-	r := run{site: s, box: s.Courier(box), dry: opts.DryRun}
+	s := (*nodedir.Dir)(n)
+	c, err := s.Courier(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	r := run{site: s, box: c, dry: opts.DryRun}
 	ctx, release, err := s.Lock(ctx)
 	if err != nil {
 		return nil, err
@@ -105,7 +109,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 }
 
 type run struct {
-	site *site.Site
+	site *nodedir.Dir
 	box  *courier.Courier
 	dry  bool
 	// passed says that bundles of files were left for later.
@@ -180,7 +184,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
 		// Who the sender is says more than that the key is missing.
-		if err = bundle.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters()); errors.Is(err, bundle.ErrNoKey) {
+		if err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters()); errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}
 	}
@@ -195,7 +199,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 			if err := apply(l, r.site.Keys(), io.NewSectionReader(file, 0, 1<<62), label, sum, &result); err != nil || !r.dry {
 				return err
 			}
-			return site.ErrDryRun
+			return nodedir.ErrDryRun
 		})
 	}
 	if c, ok := errors.AsType[claim](err); ok && !r.dry {
@@ -206,8 +210,8 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		err = cmp.Or(failure, err)
 	}
 	switch {
-	case errors.Is(err, bundle.ErrInvalid) || errors.Is(err, judge.ErrImpossible):
-		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, bundle.ErrDamaged)}, nil
+	case errors.Is(err, wire.ErrInvalid) || errors.Is(err, judge.ErrImpossible):
+		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)}, nil
 	case errors.Is(err, store.ErrInUse):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
 	case errors.As(err, new(*ledger.PostponedError)):
@@ -217,7 +221,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	return result, err
 }
 
-func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label bundle.Label, sum [32]byte, err error) {
+func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wire.Label, sum [32]byte, err error) {
 	source, err := r.box.Fetch(ctx, a.Bundle)
 	if err != nil {
 		return label, sum, boxFailure{err}
@@ -225,14 +229,14 @@ func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label bu
 	watcher := progress.From(ctx)
 	watcher.Start("checking "+a.Name, a.Size)
 	in := &carrier{Reader: progress.Reader(watcher, source)}
-	label, sum, err = bundle.Verify(io.TeeReader(in, copyTo))
+	label, sum, err = wire.Verify(io.TeeReader(in, copyTo))
 	_ = source.Close() // it was only read
 	switch {
 	case errors.Is(in.err, fs.ErrNotExist):
 		err = boxFailure{in.err}
 	case in.err != nil && ctx.Err() == nil:
 		err = refusal("it cannot be read: " + in.err.Error())
-	case errors.Is(err, bundle.ErrDamaged):
+	case errors.Is(err, wire.ErrDamaged):
 		r.box.Forget(a.Bundle) // the fault may be in the download
 	}
 	return label, sum, err

@@ -3,14 +3,14 @@ package importer
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 func (r *reception) takeRoster() error {
 	first := true
-	each(r.in, func(s *bundle.Roster) error {
+	each(r.in, func(s *wire.Roster) error {
 		if first {
 			r.l.ClearRoster()
 		}
@@ -18,7 +18,7 @@ func (r *reception) takeRoster() error {
 		first, r.asked = false, true
 		return nil
 	})
-	each(r.in, func(c *bundle.Census) error {
+	each(r.in, func(c *wire.Census) error {
 		r.l.PutCensus(c)
 		return nil
 	})
@@ -28,10 +28,10 @@ func (r *reception) takeRoster() error {
 // takeLayers brings the unit's tables to central's definitions.
 func (r *reception) takeLayers() error {
 	l := r.l
-	var defs []*bundle.Layer
+	var defs []*wire.Layer
 	var returning []*ledger.Layer
-	each(r.in, func(def *bundle.Layer) error {
-		setup.Anticipate(l, def, r.acked)
+	each(r.in, func(def *wire.Layer) error {
+		orders.Anticipate(l, def, r.acked)
 		if ly := l.Layer(def.ID); ly != nil && ly.Retired && !ly.Absent {
 			returning = append(returning, ly)
 		}
@@ -42,7 +42,7 @@ func (r *reception) takeLayers() error {
 		return err
 	}
 	// A layer that a restore took from central may have been added again, as a new one.
-	var again []bundle.LayerID
+	var again []wire.LayerID
 	for _, def := range defs {
 		if i := slices.IndexFunc(l.Layers(), func(ly *ledger.Layer) bool { return r.isTwin(ly, def) }); i >= 0 {
 			again = append(again, def.ID)
@@ -85,7 +85,7 @@ func (r *reception) takeLayers() error {
 	return nil
 }
 
-func (r *reception) isTwin(ly *ledger.Layer, def *bundle.Layer) bool {
+func (r *reception) isTwin(ly *ledger.Layer, def *wire.Layer) bool {
 	_, reported := r.report(ly)
 	return !reported && !ly.Unheard && ly.Name == def.Name && r.l.Layer(def.ID) == nil
 }
@@ -133,11 +133,11 @@ func (r *reception) reshape(returning []*ledger.Layer) error {
 }
 
 // report returns what central says of a layer, if it has it.
-func (r *reception) report(ly *ledger.Layer) (bundle.LayerReport, bool) {
+func (r *reception) report(ly *ledger.Layer) (wire.LayerReport, bool) {
 	for _, report := range r.in.Head.Layers {
 		if report.ID == ly.ID {
 			return report, true
 		}
 	}
-	return bundle.LayerReport{}, false
+	return wire.LayerReport{}, false
 }

@@ -3,10 +3,10 @@ package importer
 import (
 	"errors"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -78,7 +78,7 @@ func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decid
 		if ly.Paused() {
 			continue
 		}
-		var edits []bundle.Change
+		var edits []wire.Change
 		for i, id := range conflictIDs(l, revision, entries) {
 			if l.Conflict(id) == nil {
 				edits = append(edits, policy.Edit(&ly.Layer, entries[i].Before, entries[i].Result()))

@@ -3,8 +3,8 @@ package importer
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // markNumbers makes an empty revision if the answer may lead to an offer. The record of who had
@@ -13,7 +13,7 @@ func (r *reception) markNumbers() {
 	l := r.l
 	mayOffer := r.restored || slices.ContainsFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Unoffered && !ly.Frozen() })
 	if mayOffer && l.Peer(0).ReadsFormat2() && l.HasFormerNumbers() {
-		l.Begin(l.Meta.Node.ID, bundle.Position{})
+		l.Begin(l.Meta.Node.ID, wire.Position{})
 		l.End(true)
 	}
 	r.before = l.Meta.Head.Seq

@@ -3,8 +3,8 @@ package importer
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 func (r *reception) takeRows() error {
@@ -25,7 +25,7 @@ func (r *reception) takeRows() error {
 	return nil
 }
 
-func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
+func (r *reception) takeSnapshot(s *wire.Snapshot) error {
 	ly, err := layerOf(r.l, s.Layer)
 	if err != nil {
 		return err
@@ -58,7 +58,7 @@ func (r *reception) takeSnapshot(s *bundle.Snapshot) error {
 	return nil
 }
 
-func (r *reception) takeBlock(b *bundle.Block) error {
+func (r *reception) takeBlock(b *wire.Block) error {
 	l := r.l
 	ly, err := conform(l, b)
 	if err != nil {
@@ -68,7 +68,7 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	if ly.Stale = ly.Paused(); ly.Stale {
 		return nil
 	}
-	rows, ids := make([]bundle.Row, len(b.Changes)), make([]string, len(b.Changes))
+	rows, ids := make([]wire.Row, len(b.Changes)), make([]string, len(b.Changes))
 	for i, c := range b.Changes {
 		rows[i], ids[i] = c.New, ly.Identity(c.New)
 	}
@@ -87,19 +87,19 @@ func (r *reception) takeBlock(b *bundle.Block) error {
 	r.upstream.Prefetch(ly, ids)
 	for i, c := range b.Changes {
 		// The unit may be told of a row's end that it knows of, or never had.
-		if !r.whole[ly] && (c.Op == bundle.Insert || r.upstream.Row(ly, ids[i]) != nil) {
+		if !r.whole[ly] && (c.Op == wire.Insert || r.upstream.Row(ly, ids[i]) != nil) {
 			r.count(ly, c.Op)
 		}
-		if c.Op != bundle.Update {
+		if c.Op != wire.Update {
 			l.Return(ly, ids[i])
 		}
 		switch c.Op {
-		case bundle.Remove:
+		case wire.Remove:
 			l.Depart(ly, ids[i])
 			continue
-		case bundle.Delete:
+		case wire.Delete:
 			rows[i] = nil
-		case bundle.Update:
+		case wire.Update:
 			// A patch for a row that is missing shows up as drift.
 			if rows[i] = r.upstream.Row(ly, ids[i]); rows[i] != nil {
 				rows[i] = patched(ly, rows[i], c.New)
@@ -122,15 +122,15 @@ func (r *reception) brought(ly *ledger.Layer) *ledger.Brought {
 	return &(*list)[len(*list)-1]
 }
 
-func (r *reception) count(ly *ledger.Layer, op bundle.Op) {
+func (r *reception) count(ly *ledger.Layer, op wire.Op) {
 	switch r.brought(ly).Add(op, 1); op {
-	case bundle.Insert:
+	case wire.Insert:
 		r.result.Inserted++
-	case bundle.Update:
+	case wire.Update:
 		r.result.Updated++
-	case bundle.Delete:
+	case wire.Delete:
 		r.result.Deleted++
-	case bundle.Remove:
+	case wire.Remove:
 		r.result.Removed++
 		r.brought(ly).Removed++
 	}

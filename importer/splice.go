@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // patched applies central's patch to a row. A splice that does not fit has been
 // applied already; if not, the layer's sum shows the drift.
-func patched(ly *ledger.Layer, row, patch bundle.Row) bundle.Row {
+func patched(ly *ledger.Layer, row, patch wire.Row) wire.Row {
 	out := row.Patched(patch)
 	for i, v := range patch {
 		if !v.IsSplice() {
@@ -35,10 +35,10 @@ type unsplicer struct {
 }
 
 // batches gives add the edits with their geometries whole, a few megabytes at a time.
-func (u *unsplicer) batches(ly *ledger.Layer, edits []bundle.Change, add func(*ledger.Layer, []bundle.Change) error) error {
+func (u *unsplicer) batches(ly *ledger.Layer, edits []wire.Change, add func(*ledger.Layer, []wire.Change) error) error {
 	var ids []string
 	for _, e := range edits {
-		if slices.ContainsFunc(e.New, bundle.Value.IsSplice) {
+		if slices.ContainsFunc(e.New, wire.Value.IsSplice) {
 			ids = append(ids, ly.Identity(e.New))
 		}
 	}
@@ -46,10 +46,10 @@ func (u *unsplicer) batches(ly *ledger.Layer, edits []bundle.Change, add func(*l
 		return add(ly, edits)
 	}
 	const atOnce = 128
-	var batch []bundle.Change
+	var batch []wire.Change
 	size, done := 0, 0
 	for _, e := range edits {
-		if slices.ContainsFunc(e.New, bundle.Value.IsSplice) {
+		if slices.ContainsFunc(e.New, wire.Value.IsSplice) {
 			if done%atOnce == 0 {
 				u.l.Breathe()
 				u.l.Prefetch(ly, ids[done:min(done+atOnce, len(ids))])
@@ -69,7 +69,7 @@ func (u *unsplicer) batches(ly *ledger.Layer, edits []bundle.Change, add func(*l
 	return add(ly, batch)
 }
 
-func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *bundle.Change) error {
+func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *wire.Change) error {
 	e.New = slices.Clone(e.New)
 	for i, v := range e.New {
 		if !v.IsSplice() {
@@ -79,9 +79,9 @@ func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *bundle.Change) error
 		if e.New[i], ok = u.l.Unsplice(ly, id, i, v); !ok && !u.last {
 			return errNeedsRestart
 		}
-		e.Old[i] = bundle.Value{Kind: bundle.Digest, Num: v.Num}
-		if u.made += int64(len(e.New[i].Data)); u.made > bundle.MaxSpliced {
-			return refusal(fmt.Sprintf("its splices stand for more than the limit of %d MiB of geometry", bundle.MaxSpliced>>20))
+		e.Old[i] = wire.Value{Kind: wire.Digest, Num: v.Num}
+		if u.made += int64(len(e.New[i].Data)); u.made > wire.MaxSpliced {
+			return refusal(fmt.Sprintf("its splices stand for more than the limit of %d MiB of geometry", wire.MaxSpliced>>20))
 		}
 	}
 	return nil

@@ -3,8 +3,8 @@ package importer
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // reception is a unit's import of one answer.
@@ -91,7 +91,7 @@ func takeAnswer(l *ledger.Ledger, central *ledger.Peer, in *stream, result *Resu
 func (r *reception) misfit(central *ledger.Peer) (why string) {
 	l := r.l
 	inRange, lacks, first := false, false, true
-	each(r.in, func(s *bundle.Range) error {
+	each(r.in, func(s *wire.Range) error {
 		// The range starts with the position that central answers.
 		r.restored = r.restored || first && r.in.Head.Restored && slices.Index(s.From, l.Meta.Upstream.ID) == 0
 		first = false
@@ -101,7 +101,7 @@ func (r *reception) misfit(central *ledger.Peer) (why string) {
 	if !r.in.Head.Restart {
 		r.acked = l.Meta.Acked
 	}
-	each(r.in, func(s *bundle.Verdicts) error {
+	each(r.in, func(s *wire.Verdicts) error {
 		for _, v := range s.Judged {
 			if l.Has(v.Position) {
 				if r.acked = max(r.acked, v.Seq); v.Refused != "" {
@@ -109,7 +109,7 @@ func (r *reception) misfit(central *ledger.Peer) (why string) {
 				}
 			} else {
 				// It is from before a restore, and the folder's copy need not be sent again.
-				l.MarkJudged(central, v.Position, bundle.RevisionID{})
+				l.MarkJudged(central, v.Position, wire.RevisionID{})
 				if lacks = lacks || v.LeftOut; !r.in.Head.Restart && l.Meta.Upstream.Seq > 0 {
 					l.NoticeRestore(l.Meta.Node.ID)
 				}
@@ -129,7 +129,7 @@ func (r *reception) misfit(central *ledger.Peer) (why string) {
 	return ""
 }
 
-func (r *reception) takeNumbers(s *bundle.Numbers) error {
+func (r *reception) takeNumbers(s *wire.Numbers) error {
 	ly := r.l.Layer(s.Layer)
 	if ly == nil {
 		return nil // a layer that the unit lost before it ever had it
@@ -175,7 +175,7 @@ func (r *reception) acknowledge() error {
 					l.DropConflict(c)
 				}
 				if !ly.Paused() && !revision.Parked {
-					if r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID))); e.Op() == bundle.Insert {
+					if r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID))); e.Op() == wire.Insert {
 						l.Return(ly, e.ID)
 					}
 				}

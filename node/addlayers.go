@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -98,7 +98,7 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 		if err := (&addition{l: l, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
 			return err
 		}
-		return site.ErrDryRun
+		return nodedir.ErrDryRun
 	})
 	return added, err
 }
@@ -121,7 +121,7 @@ func (a *addition) run() error {
 	if err := a.applyOptions(); err != nil {
 		return err
 	}
-	if err := setup.Add(l, a.tables); err != nil {
+	if err := orders.Add(l, a.tables); err != nil {
 		return err
 	}
 	for _, d := range a.tables {
@@ -155,7 +155,7 @@ func (a *addition) chosen() ([]store.Listing, error) {
 	}
 	var chosen []store.Listing
 	for _, name := range a.opts.Tables {
-		i, err := suggest.Pick("table", name, names, "`satchel layer add --all --dry-run` lists them")
+		i, err := spelling.PickName("table", name, names, "`satchel layer add --all --dry-run` lists them")
 		if err != nil {
 			if i = slices.IndexFunc(all, func(t store.Listing) bool { return t.Alias != "" && strings.EqualFold(t.Alias, name) }); i < 0 {
 				return nil, err
@@ -176,7 +176,7 @@ func (a *addition) describe() error {
 	}
 	var synced []string
 	for _, ly := range l.Layers() {
-		synced = append(synced, setup.TableOf(l, ly))
+		synced = append(synced, orders.TableOf(l, ly))
 	}
 	for _, t := range chosen {
 		// Its rows name tables as only this database does, or have reached the units another way.
@@ -214,21 +214,21 @@ func (a *addition) describe() error {
 
 func (a *addition) objectToName(name string) string {
 	if slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
-		return setup.NameTaken(name)
+		return orders.NameTaken(name)
 	}
-	return setup.ObjectToName(a.l, name)
+	return orders.ObjectToName(a.l, name)
 }
 
-func (a *addition) newID() bundle.LayerID {
+func (a *addition) newID() wire.LayerID {
 	for {
-		id := bundle.LayerID(binary.BigEndian.Uint32(a.l.RandomBytes(4))>>1 | 1)
+		id := wire.LayerID(binary.BigEndian.Uint32(a.l.RandomBytes(4))>>1 | 1)
 		if a.l.Err() != nil || a.l.Layer(id) == nil && !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return d.Layer.ID == id }) {
 			return id
 		}
 	}
 }
 
-func columnNames(l *bundle.Layer) []string {
+func columnNames(l *wire.Layer) []string {
 	names := make([]string, len(l.Columns))
 	for i, c := range l.Columns {
 		if !c.Dropped {
@@ -244,7 +244,7 @@ func (a *addition) eachColumn(name string, fn func(*store.Description, int)) err
 	found := false
 	for _, d := range a.tables {
 		names := columnNames(&d.Layer)
-		if i := suggest.Find(name, names); i >= 0 && (len(a.tables) == 1 || !d.Layer.Numbered || !d.Layer.IsKey(i)) {
+		if i := spelling.FindName(name, names); i >= 0 && (len(a.tables) == 1 || !d.Layer.Numbered || !d.Layer.IsKey(i)) {
 			found = true
 			fn(d, i)
 		}
@@ -253,7 +253,7 @@ func (a *addition) eachColumn(name string, fn func(*store.Description, int)) err
 	if found {
 		return nil
 	}
-	if _, err := suggest.Pick("column", name, slices.Compact(slices.Sorted(slices.Values(all))), "check the tables that you are adding"); err != nil {
+	if _, err := spelling.PickName("column", name, slices.Compact(slices.Sorted(slices.Values(all))), "check the tables that you are adding"); err != nil {
 		return err
 	}
 	return fmt.Errorf("column %q is a table's own key; name another", name)
@@ -266,7 +266,7 @@ func (a *addition) applyAccess() (err error) {
 		def := &d.Layer
 		def.ByArea = a.opts.ByArea && area.Column(def) >= 0
 		if spatial = spatial || def.ByArea; a.opts.OwnerColumn != "" {
-			if def.Owner, err = suggest.Pick("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first"); err != nil {
+			if def.Owner, err = spelling.PickName("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first"); err != nil {
 				return err
 			}
 		}

@@ -5,9 +5,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Attachments says that a column holds the paths of files that travel with their rows.
@@ -19,7 +19,7 @@ func (a Attachments) cleanDir() (string, error) {
 	if a.Dir == "" {
 		return "", nil
 	}
-	dir, err := shelf.CleanDir(strings.TrimSpace(a.Dir))
+	dir, err := filedir.CleanDir(strings.TrimSpace(a.Dir))
 	if err != nil {
 		return "", fmt.Errorf("the folder %q cannot hold attachments, since %w; name one beside the GeoPackage, or in a PostGIS node's folder, as in %s=DCIM", a.Dir, err, a.Column)
 	}
@@ -38,7 +38,7 @@ func attachmentHints(l *ledger.Ledger, ly *ledger.Layer) (hints []string) {
 	n := 0
 	for _, r := range l.Records(ly) {
 		for i, v := range r.Row {
-			if v.Kind != bundle.Text || v.Data == "" {
+			if v.Kind != wire.Text || v.Data == "" {
 				continue
 			}
 			if filled[i]++; len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
@@ -51,11 +51,11 @@ func attachmentHints(l *ledger.Ledger, ly *ledger.Layer) (hints []string) {
 	}
 	for i, c := range ly.Columns {
 		empty := filled[i] == 0 && looksLikeColumn.MatchString(c.Name)
-		if c.Attachments != "" || c.Type != bundle.TypeText || ly.IsKey(i) || 2*paths[i] <= filled[i] && !empty {
+		if c.Attachments != "" || c.Type != wire.TypeText || ly.IsKey(i) || 2*paths[i] <= filled[i] && !empty {
 			continue
 		}
 		dir, _, nested := strings.Cut(strings.TrimPrefix(strings.ReplaceAll(example[i], `\`, "/"), "./"), "/")
-		if _, err := shelf.CleanDir(dir); err != nil || !nested {
+		if _, err := filedir.CleanDir(dir); err != nil || !nested {
 			dir = "DIR"
 		}
 		hints = append(hints, fmt.Sprintf("column %s of %s looks like file paths; the files travel only after `satchel layer set %[2]s --attachments %[1]s=%[3]s`", c.Name, ly.Name, dir))
@@ -81,7 +81,7 @@ func describeFiles(l *ledger.Ledger, s *Status) {
 	problems, notes := 0, 0
 	for m := range l.MissingFiles() {
 		// A bad path is for its author, or for central, to mend.
-		if m.Fault != "" && (m.Own || l.IsCentral() || m.Path != shelf.Path{}) {
+		if m.Fault != "" && (m.Own || l.IsCentral() || m.Path != filedir.Path{}) {
 			if problems++; problems <= shown {
 				s.Problems = append(s.Problems, Problem{"file", l.Layer(m.Layer).Name, l.Report(m)})
 			}

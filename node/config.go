@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -99,5 +99,5 @@ func (n *Node) undelivered(l *ledger.Ledger) string {
 // SetDatabase tells the node in dir that its database has moved. The database
 // must be that node's own.
 func SetDatabase(ctx context.Context, dir, database string) error {
-	return site.Relocate(ctx, dir, database)
+	return nodedir.Relocate(ctx, dir, database)
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -76,7 +76,7 @@ func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) 
 	for _, ly := range layers {
 		// Only the keys are kept, so that their numbers can be looked up together.
 		var records []*ledger.Conflict
-		var keys []bundle.Row
+		var keys []wire.Row
 		for c := range l.OpenConflicts(ly) {
 			if filter.Unit == "" || strings.EqualFold(l.NameOf(c.Author), filter.Unit) {
 				c.Base, c.Unit, c.Central = nil, ly.KeyOf(c.Key()), nil
@@ -134,9 +134,9 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 }
 
 // fingerprint stands for what a choice rests on: the unit's edit, and the row that it would change.
-func fingerprint(l *ledger.Ledger, c *ledger.Conflict, current bundle.Row) string {
+func fingerprint(l *ledger.Ledger, c *ledger.Conflict, current wire.Row) string {
 	ly := l.Layer(c.Layer)
-	hash := func(row bundle.Row) uint64 {
+	hash := func(row wire.Row) uint64 {
 		// A file that is not sealed yet is known only by its path.
 		plain := slices.Clone(row)
 		for i, v := range row {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/satchel-sync/satchel/internal/sample"
+	"github.com/satchel-sync/satchel/internal/testkit/sample"
 	"github.com/satchel-sync/satchel/node"
 )
 

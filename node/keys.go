@@ -5,12 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // RotateKeys gives the node new keys. Its peers take them from any later bundle,
@@ -31,14 +31,14 @@ type RestoreOptions struct {
 
 // RestoreKeys puts the keys in a backup into dir. It keeps any newer ones that are there.
 func RestoreKeys(ctx context.Context, dir, file string, opts RestoreOptions) (*Node, error) {
-	s, err := site.RestoreKeys(ctx, dir, file, opts.Database, opts.Passphrase)
+	s, err := nodedir.RestoreKeys(ctx, dir, file, opts.Database, opts.Passphrase)
 	return (*Node)(s), err
 }
 
 // TrustKey accepts the key for which a bundle of the named node was last refused.
 // At central, settings apply to that unit, which it makes known if a restore has lost it.
 func (n *Node) TrustKey(ctx context.Context, name string, settings UnitSettings) error {
-	trust := func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+	trust := func(l *ledger.Ledger, o *wire.UnitOrder) error {
 		c, err := findClaim(l, name)
 		if err != nil {
 			return err
@@ -47,14 +47,14 @@ func (n *Node) TrustKey(ctx context.Context, name string, settings UnitSettings)
 			l.Trust(l.Peer(o.ID), c)
 			return nil
 		}
-		return setup.Readmit(l, c)
+		return orders.Readmit(l, c)
 	}
 	if n.site().IsCentral() {
 		return n.orderUnit(ctx, settings, trust)
 	} else if settings != (UnitSettings{}) {
 		return errNotCentral
 	}
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error { return trust(l, new(bundle.UnitOrder)) })
+	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error { return trust(l, new(wire.UnitOrder)) })
 }
 
 func findClaim(l *ledger.Ledger, name string) (ledger.Claim, error) {
@@ -68,7 +68,7 @@ func findClaim(l *ledger.Ledger, name string) (ledger.Claim, error) {
 	for i, c := range claims {
 		names[i] = c.Keys.Owner().Name
 	}
-	i, err := suggest.Pick("refused node", name, names, "`satchel status` shows them")
+	i, err := spelling.PickName("refused node", name, names, "`satchel status` shows them")
 	if err != nil {
 		return ledger.Claim{}, err
 	}

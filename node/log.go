@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Revision is one step in a node's history. Central's has every unit's edits; a
@@ -88,7 +88,7 @@ func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
 	})
 }
 
-func findAuthor(l *ledger.Ledger, name string) (bundle.NodeID, error) {
+func findAuthor(l *ledger.Ledger, name string) (wire.NodeID, error) {
 	if strings.EqualFold(name, l.Meta.Node.Name) {
 		return l.Meta.Node.ID, nil
 	}
@@ -105,7 +105,7 @@ func findAuthor(l *ledger.Ledger, name string) (bundle.NodeID, error) {
 type history struct {
 	l      *ledger.Ledger
 	filter LogFilter
-	author bundle.NodeID
+	author wire.NodeID
 	layers []*ledger.Layer
 	log    []Revision
 }
@@ -145,9 +145,9 @@ func (h *history) ofLayers() {
 func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	ly := entries[0].Layer
 	var counts ledger.Counts
-	var born []bundle.Row
+	var born []wire.Row
 	for _, e := range entries {
-		if counts.Add(e.Op(), 1); ly.Numbered && e.Op() == bundle.Insert {
+		if counts.Add(e.Op(), 1); ly.Numbered && e.Op() == wire.Insert {
 			born = append(born, ly.KeyOf(e.After))
 		}
 	}
@@ -175,7 +175,7 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 		h.count(&change, []ledger.Entry{e})
 		r.Layers, r.Feature = []LayerChange{change}, &FeatureChange{}
 		for i, c := range ly.Columns {
-			if c.Hidden || e.Op() == bundle.Update && (ly.IsKey(i) || e.After[i].Kind == bundle.Unset) {
+			if c.Hidden || e.Op() == wire.Update && (ly.IsKey(i) || e.After[i].Kind == wire.Unset) {
 				continue
 			}
 			for side, into := range []*Row{&r.Feature.Before, &r.Feature.After} {
@@ -191,18 +191,18 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 
 // findRow returns the identity of the row that has, or last had, a key here.
 func findRow(l *ledger.Ledger, ly *ledger.Layer, key string) (string, error) {
-	parts, row := strings.SplitN(key, ",", len(ly.Key)), make(bundle.Row, len(ly.Columns))
+	parts, row := strings.SplitN(key, ",", len(ly.Key)), make(wire.Row, len(ly.Columns))
 	for n, part := range parts {
 		i := ly.Key[n]
 		c := &ly.Columns[i]
 		number, err := strconv.ParseInt(strings.TrimSpace(part), 10, 64)
 		switch parent := l.Layer(c.Numbers); {
-		case err != nil || c.Type == bundle.TypeText && parent == nil:
-			row[i] = bundle.TextValue(part)
+		case err != nil || c.Type == wire.TypeText && parent == nil:
+			row[i] = wire.TextValue(part)
 		case parent != nil:
 			row[i] = l.Owner(parent, number)
 		default:
-			row[i] = bundle.IntValue(number)
+			row[i] = wire.IntValue(number)
 		}
 	}
 	if id := ly.Identity(row); l.Record(ly, id).Known() {

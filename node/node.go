@@ -12,14 +12,14 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // Node is a folder and one database. Its methods may be called concurrently,
 // and other processes may have the same node open.
-type Node site.Site
+type Node nodedir.Dir
 
 // InitOptions are the choices for a new central.
 type InitOptions struct {
@@ -29,11 +29,11 @@ type InitOptions struct {
 
 // Init starts a network: it makes central in dir, for a database that exists.
 func Init(ctx context.Context, dir, database string, opts InitOptions) (*Node, error) {
-	keys, err := site.NewNetwork()
+	keys, err := nodedir.NewNetwork()
 	if err != nil {
 		return nil, err
 	}
-	s, err := site.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
+	s, err := nodedir.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
 		l.Meta.AllowEdits = opts.AllowEdits
 		return nil
 	})
@@ -57,7 +57,7 @@ func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOption
 	if opts.Existing != "" && opts.Existing != ledger.AdoptRows && opts.Existing != ledger.ReplaceRows {
 		return nil, fmt.Errorf("%q is nothing to do with existing rows; use adopt or replace", opts.Existing)
 	}
-	invite, err := site.ReadInvite(inviteFile, opts.Passphrase)
+	invite, err := nodedir.ReadInvite(inviteFile, opts.Passphrase)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOption
 	if err != nil {
 		return nil, err
 	}
-	s, err := site.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
+	s, err := nodedir.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
 		l.PutPeer(l.NewPeer(invite.Central, invite.Recipient))
 		if l.Meta.Admin, l.Meta.Existing = keys.Chain.Admin(), opts.Existing; opts.Existing != "" {
 			return nil
@@ -79,7 +79,7 @@ func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOption
 	return (*Node)(s), err
 }
 
-func checkEmpty(l *ledger.Ledger, tables []site.InviteTable) error {
+func checkEmpty(l *ledger.Ledger, tables []nodedir.InviteTable) error {
 	var occupied []string
 	for _, t := range tables {
 		if at, err := l.Tx.Locate(t.Definition()); err != nil {
@@ -97,7 +97,7 @@ func checkEmpty(l *ledger.Ledger, tables []site.InviteTable) error {
 
 // Open opens the node in dir.
 func Open(dir string) (*Node, error) {
-	s, err := site.Open(dir)
+	s, err := nodedir.Open(dir)
 	return (*Node)(s), err
 }
 
@@ -110,7 +110,7 @@ func (n *Node) Name() string { return n.site().Keys().Chain.Owner().Name }
 // Network returns the id of the node's network.
 func (n *Node) Network() string { return n.site().Keys().Chain.Network() }
 
-func (n *Node) site() *site.Site { return (*site.Site)(n) }
+func (n *Node) site() *nodedir.Dir { return (*nodedir.Dir)(n) }
 
 var errNotCentral = errors.New("this node is a unit; run this at central")
 
@@ -134,14 +134,14 @@ func (n *Node) glance(ctx context.Context, fn func(*ledger.Ledger) error) error 
 		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
 			return err
 		}
-		return cmp.Or(fn(l), site.ErrDryRun)
+		return cmp.Or(fn(l), nodedir.ErrDryRun)
 	})
 }
 
 // direct is change for the network's set-up. It seals again, so that the triggers follow.
 func (n *Node) direct(ctx context.Context, fn func(*ledger.Ledger) error) error {
 	if !n.directs() {
-		return setup.ErrNotAdmin
+		return orders.ErrNotAdmin
 	}
 	return n.change(ctx, func(l *ledger.Ledger) error {
 		if err := fn(l); err != nil {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 func (n *Node) keyProblems(l *ledger.Ledger) (problems []Problem) {
@@ -74,7 +74,7 @@ func unseenRestore(l *ledger.Ledger) []Problem {
 	if awaited != nil {
 		progress = "these units have yet to send back what they have: " + strings.Join(awaited, ", ")
 	}
-	return []Problem{{"restored", bundle.CentralName, fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
+	return []Problem{{"restored", wire.CentralName, fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
 		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
 		"repeat those, and end this with `satchel status --seen`", l.Meta.RestoredAt, progress)}}
 }

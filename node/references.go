@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Reference says that a column holds the keys of a layer. Layer may be
@@ -20,14 +20,14 @@ type Reference struct{ Column, Layer string }
 // target is a layer that a reference can name.
 type target struct {
 	name, table string
-	def         *bundle.Layer
+	def         *wire.Layer
 	// described is set for a table that is being added.
 	described *store.Description
 }
 
 func layerTargets(l *ledger.Ledger) (targets []target) {
 	for _, ly := range l.Layers() {
-		targets = append(targets, target{name: ly.Name, table: setup.TableOf(l, ly), def: &ly.Layer})
+		targets = append(targets, target{name: ly.Name, table: orders.TableOf(l, ly), def: &ly.Layer})
 	}
 	return targets
 }
@@ -39,7 +39,7 @@ func findTarget(targets []target, text string) (found target, column string, err
 		names[i] = t.name
 	}
 	find := func(name string) int {
-		if i := suggest.Find(name, names); i >= 0 {
+		if i := spelling.FindName(name, names); i >= 0 {
 			return i
 		}
 		return slices.IndexFunc(targets, func(t target) bool { return t.table == name })
@@ -49,7 +49,7 @@ func findTarget(targets []target, text string) (found target, column string, err
 			return targets[i], strings.TrimPrefix(text[end:], "."), nil
 		}
 	}
-	_, err = suggest.Pick("layer", text, names, "add it first, or in the same command")
+	_, err = spelling.PickName("layer", text, names, "add it first, or in the same command")
 	return found, "", err
 }
 
@@ -59,7 +59,7 @@ type relation struct {
 	child, parent *store.Description
 	column        int
 	// values are a sample of the column's.
-	values []bundle.Value
+	values []wire.Value
 }
 
 // relate returns the foreign key that r means for a column of a table.
@@ -94,10 +94,10 @@ func relate(l *ledger.Ledger, child *store.Description, column int, targets []ta
 var errSampled = errors.New("enough rows were read")
 
 // sample returns the values of a column in the first batch of a table's rows.
-func sample(l *ledger.Ledger, d *store.Description, column int) (values []bundle.Value, err error) {
-	err = l.Tx.Rows(&d.Layer, nil, func(rows []bundle.Row) error {
+func sample(l *ledger.Ledger, d *store.Description, column int) (values []wire.Value, err error) {
+	err = l.Tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
 		for _, row := range rows {
-			if v := row[column]; v.Kind > bundle.Null && v != bundle.TextValue("") && v != bundle.IntValue(0) && len(v.Data) < 1000 {
+			if v := row[column]; v.Kind > wire.Null && v != wire.TextValue("") && v != wire.IntValue(0) && len(v.Data) < 1000 {
 				values = append(values, v)
 			}
 		}
@@ -113,7 +113,7 @@ func sample(l *ledger.Ledger, d *store.Description, column int) (values []bundle
 }
 
 func (r relation) isList() bool {
-	return strings.HasSuffix(r.child.Declared[r.column], "]") || r.child.Layer.Columns[r.column].Type == bundle.TypeJSON
+	return strings.HasSuffix(r.child.Declared[r.column], "]") || r.child.Layer.Columns[r.column].Type == wire.TypeJSON
 }
 
 // choose returns the parent's column. Unless one is named that is the key, but a wrong guess
@@ -121,11 +121,11 @@ func (r relation) isList() bool {
 func (r relation) choose(layer, named string) (int, error) {
 	parent, name := &r.parent.Layer, r.child.Layer.Columns[r.column].Name
 	if named != "" {
-		return suggest.Pick("column", named, columnNames(parent), "check the columns of "+layer)
+		return spelling.PickName("column", named, columnNames(parent), "check the columns of "+layer)
 	}
 	// In a layer that refers to itself, the column of the same name is the one that refers.
 	toItself := parent.Origin.Table == r.child.Layer.Origin.Table
-	if at := suggest.Find(name, columnNames(parent)); at >= 0 && !toItself && !parent.IsKey(at) && r.isIdentifier(at) {
+	if at := spelling.FindName(name, columnNames(parent)); at >= 0 && !toItself && !parent.IsKey(at) && r.isIdentifier(at) {
 		return at, nil
 	}
 	if len(parent.Key) != 1 {
@@ -147,7 +147,7 @@ func (r relation) isIdentifier(at int) bool {
 	for _, v := range r.values {
 		counts[ledger.Text(v)] = 0
 	}
-	err := r.l.Tx.Rows(&r.parent.Layer, nil, func(rows []bundle.Row) error {
+	err := r.l.Tx.Rows(&r.parent.Layer, nil, func(rows []wire.Row) error {
 		for _, row := range rows {
 			if n, sampled := counts[ledger.Text(row[at])]; sampled {
 				counts[ledger.Text(row[at])] = n + 1
@@ -165,14 +165,14 @@ func (r relation) isIdentifier(at int) bool {
 	return 10*once >= 9*len(counts)
 }
 
-func isNumeric(t bundle.Type) bool {
-	return slices.Contains([]bundle.Type{
-		bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64, bundle.TypeFloat32, bundle.TypeFloat64, bundle.TypeDecimal,
+func isNumeric(t wire.Type) bool {
+	return slices.Contains([]wire.Type{
+		wire.TypeInt16, wire.TypeInt32, wire.TypeInt64, wire.TypeFloat32, wire.TypeFloat64, wire.TypeDecimal,
 	}, t)
 }
 
-func isTextual(t bundle.Type) bool {
-	return t == bundle.TypeText || t == bundle.TypeJSON || t == bundle.TypeAny
+func isTextual(t wire.Type) bool {
+	return t == wire.TypeText || t == wire.TypeJSON || t == wire.TypeAny
 }
 
 // checkTypes refuses a relation whose two ends can never be equal.

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 	"github.com/satchel-sync/satchel/transport/https"
@@ -79,9 +79,9 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case bundle.CheckName(r.Name) != nil:
+	case wire.CheckName(r.Name) != nil:
 		return errors.New("a remote's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its box")
-	case slices.ContainsFunc(remotes, func(o site.Remote) bool { return strings.EqualFold(o.Name, r.Name) }):
+	case slices.ContainsFunc(remotes, func(o nodedir.Remote) bool { return strings.EqualFold(o.Name, r.Name) }):
 		return fmt.Errorf("there is a remote %s already; remove it first, or choose another name", r.Name)
 	case r.Box == "":
 		return errors.New("the box is empty; name a folder, s3://BUCKET/PREFIX or https://HOST")
@@ -107,13 +107,13 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.site().SetRemotes(append(remotes, site.Remote{Name: r.Name, Box: r.Box, Units: r.Units, BoxOptions: site.BoxOptions(r.BoxOptions)}))
+	return n.site().SetRemotes(append(remotes, nodedir.Remote{Name: r.Name, Box: r.Box, Units: r.Units, BoxOptions: nodedir.BoxOptions(r.BoxOptions)}))
 }
 
 func (n *Node) findUnits(ctx context.Context, names []string) ([]string, error) {
 	return read(ctx, n, func(l *ledger.Ledger) (found []string, _ error) {
 		for _, name := range names {
-			u, err := setup.FindUnit(l, name)
+			u, err := orders.FindUnit(l, name)
 			if err != nil {
 				return nil, err
 			}
@@ -133,7 +133,7 @@ func (n *Node) RemoveRemote(name string) error {
 	for i, r := range remotes {
 		names[i] = r.Name
 	}
-	i, err := suggest.Pick("remote", name, names, "`satchel remote list` shows them")
+	i, err := spelling.PickName("remote", name, names, "`satchel remote list` shows them")
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (n *Node) RemoveRemote(name string) error {
 
 // OpenBox opens a remote by its name, or else an s3://, https:// or http:// URL, or
 // a folder. The options that are set override a remote's own. Give the box to one
-// export or import at a time.
+// export or import at a time. A box that wraps it keeps the options, if its List passes the context on.
 func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transport.Box, error) {
 	remotes, err := n.Remotes()
 	if err != nil {
@@ -162,7 +162,7 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	if err != nil {
 		return nil, err
 	}
-	c := n.site().Courier(raw)
+	c := n.site().NewCourier(raw)
 	c.Name, c.Units, c.MaxSize = r.Name, r.Units, cmp.Or(r.MaxSize, c.MaxSize)
 	c.RowsOnly, c.FileBudget, c.URL = r.RowsOnly, r.FileBudget, courier.URLOf(r.Box)
 	return c, nil
@@ -195,7 +195,7 @@ func (n *Node) open(ctx context.Context, r Remote) (transport.Box, error) {
 		return s3.Open(r.Box, s3.Options{Endpoint: r.Endpoint, Profile: r.Profile, InstanceCredentials: r.InstanceCredentials, CAFile: r.CAFile, LimitRate: r.LimitRate})
 	case strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"):
 		keys := n.site().Keys()
-		central, err := read(ctx, n, func(l *ledger.Ledger) (bundle.Chain, error) {
+		central, err := read(ctx, n, func(l *ledger.Ledger) (wire.Chain, error) {
 			if l.IsCentral() {
 				return keys.Chain, nil
 			}

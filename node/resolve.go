@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Resolution is a way to settle a conflict.
@@ -116,7 +116,7 @@ func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) 
 
 func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string]error) (Resolved, error) {
 	done := Resolved{IDs: []string{}}
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
+	l.Begin(l.Meta.Node.ID, wire.Position{})
 	amendment := judge.NewAmendment(l, func(id string) judge.Sight { return judge.Chosen(l, l.Conflict(id)) })
 	for _, item := range open {
 		if failed[item.ID] != nil {
@@ -145,7 +145,7 @@ func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string
 }
 
 // refusal words why an edit that a person asked for was not made. Unlike a unit's, it is not tried again.
-func refusal(cause bundle.Cause) string {
+func refusal(cause wire.Cause) string {
 	if cause.Code == reason.Held {
 		return fmt.Sprintf("layer %s is held here, and takes no edit until it is released", cause.Fields[0])
 	}
@@ -169,7 +169,7 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 		return err
 	case ly.Held != "":
 		return errors.New(refusal(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
-	case slices.Contains(row, bundle.Value{}):
+	case slices.Contains(row, wire.Value{}):
 		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", l.NameOf(c.Author))
 	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
@@ -184,10 +184,10 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 }
 
 // asRecorded returns central's row in a record. A column that has become a reference since has only changed its form.
-func asRecorded(l *ledger.Ledger, c *ledger.Conflict, present bundle.Row) bundle.Row {
+func asRecorded(l *ledger.Ledger, c *ledger.Conflict, present wire.Row) wire.Row {
 	recorded, local := slices.Clone(c.Central), l.Local(l.Layer(c.Layer), present)[0]
 	for i := range min(len(recorded), len(present)) {
-		if present[i].Kind == bundle.Birth && recorded[i] == local[i] {
+		if present[i].Kind == wire.Birth && recorded[i] == local[i] {
 			recorded[i] = present[i]
 		}
 	}
@@ -195,12 +195,12 @@ func asRecorded(l *ledger.Ledger, c *ledger.Conflict, present bundle.Row) bundle
 }
 
 // overwritesUnseen reports whether turning present into row would undo something that was done since the row was recorded.
-func overwritesUnseen(ly *ledger.Layer, recorded, present, row bundle.Row) bool {
+func overwritesUnseen(ly *ledger.Layer, recorded, present, row wire.Row) bool {
 	if recorded == nil || present == nil || row == nil {
 		return !ly.Same(recorded, present) && !ly.Same(present, row)
 	}
 	for i, v := range ly.Diff(present, row) {
-		if c := &ly.Columns[i]; v.Kind != bundle.Unset && !c.Latest && !c.Same(recorded[i], present[i]) {
+		if c := &ly.Columns[i]; v.Kind != wire.Unset && !c.Latest && !c.Same(recorded[i], present[i]) {
 			return true
 		}
 	}
@@ -208,7 +208,7 @@ func overwritesUnseen(ly *ledger.Layer, recorded, present, row bundle.Row) bool 
 }
 
 // result returns the row that a choice of the unit's values makes.
-func (how Resolution) result(l *ledger.Ledger, c *ledger.Conflict, present bundle.Row) (bundle.Row, error) {
+func (how Resolution) result(l *ledger.Ledger, c *ledger.Conflict, present wire.Row) (wire.Row, error) {
 	ly := l.Layer(c.Layer)
 	base, unit, question := l.Meant(c)
 	switch {
@@ -232,7 +232,7 @@ func (how Resolution) result(l *ledger.Ledger, c *ledger.Conflict, present bundl
 	}
 	row := slices.Clone(present)
 	for _, name := range how.take {
-		i, err := suggest.Pick("column", name, columnNames(&ly.Layer), "`satchel conflicts show` lists them")
+		i, err := spelling.PickName("column", name, columnNames(&ly.Layer), "`satchel conflicts show` lists them")
 		if err != nil {
 			return nil, err
 		}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -51,7 +51,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		if done.Revisions, err = opts.choose(l); err != nil {
 			return err
 		}
-		l.Begin(l.Meta.Node.ID, bundle.Position{})
+		l.Begin(l.Meta.Node.ID, wire.Position{})
 		l.Open().Note = "reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) })
 		// A row that has come to refer to one of these since is someone else's work.
 		amendment := judge.NewAmendment(l, func(string) judge.Sight { return judge.SawNothing })
@@ -69,7 +69,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		}
 		counts := l.End(false).Counts
 		if done.Inserted, done.Updated, done.Deleted = counts.Inserted, counts.Updated, counts.Deleted; opts.DryRun {
-			return site.ErrDryRun
+			return nodedir.ErrDryRun
 		}
 		return l.Relock()
 	})
@@ -119,7 +119,7 @@ func (opts RevertOptions) choose(l *ledger.Ledger) ([]uint64, error) {
 func undo(l *ledger.Ledger, amendment *judge.Amendment, entries []ledger.Entry, done *Reverted) {
 	ly := entries[0].Layer
 	l.Prefetch(ly, ledger.EntryIDs(entries))
-	keys := make([]bundle.Row, len(entries))
+	keys := make([]wire.Row, len(entries))
 	for i, e := range entries {
 		if keys[i] = e.After; e.After == nil {
 			keys[i] = e.Before
@@ -134,7 +134,7 @@ func undo(l *ledger.Ledger, amendment *judge.Amendment, entries []ledger.Entry, 
 			}
 		}
 		inverse := policy.Edit(&ly.Layer, after, before)
-		if inverse.Op == bundle.Update {
+		if inverse.Op == wire.Update {
 			inverse.Base = 0 // the entry has only the changed columns
 		}
 		if out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse); !out.Cause.IsZero() {

@@ -7,13 +7,13 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // LayerSettings change a layer. An empty or nil field is left as it is; the
@@ -41,7 +41,7 @@ type Rename struct{ From, To string }
 // were renamed, dropped or retyped in its table. It returns what it changed.
 func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (changes []string, err error) {
 	if !n.directs() {
-		return nil, setup.ErrNotAdmin
+		return nil, orders.ErrNotAdmin
 	}
 	if s.Merge != "" && s.Merge != mergeByColumn && s.Merge != mergeByFeature {
 		return nil, fmt.Errorf("%q is not a way to merge; use column or feature", s.Merge)
@@ -61,7 +61,7 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 			}
 		}
 		if s.DryRun {
-			return site.ErrDryRun
+			return nodedir.ErrDryRun
 		}
 		return nil
 	})
@@ -78,11 +78,11 @@ func (s LayerSettings) apply(l *ledger.Ledger, name string) error {
 	if ly.Absent {
 		return fmt.Errorf("layer %s has no table here yet; `satchel status` says why", ly.Name)
 	}
-	for _, order := range []func(*ledger.Ledger, *ledger.Layer) (bundle.LayerOrder, error){s.columns, s.rules} {
+	for _, order := range []func(*ledger.Ledger, *ledger.Layer) (wire.LayerOrder, error){s.columns, s.rules} {
 		o, err := order(l, ly)
-		if err == nil && !reflect.DeepEqual(o, bundle.LayerOrder{}) {
+		if err == nil && !reflect.DeepEqual(o, wire.LayerOrder{}) {
 			o.ID = ly.ID
-			err = setup.Submit(l, bundle.Order{Layer: &o})
+			err = orders.Submit(l, wire.Order{Layer: &o})
 		}
 		if err != nil {
 			return err
@@ -94,26 +94,26 @@ func (s LayerSettings) apply(l *ledger.Ledger, name string) error {
 	return errors.Join(judge.Resume(l), l.Advance(), l.Relock())
 }
 
-func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o bundle.LayerOrder, err error) {
-	hints := setup.Hints{Dropped: s.Dropped}
+func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o wire.LayerOrder, err error) {
+	hints := orders.Hints{Dropped: s.Dropped}
 	for _, r := range s.Renamed {
 		hints.Renamed = append(hints.Renamed, [2]string{r.From, r.To})
 	}
 	// The last seal may have found the layer held, and an order must not go by that.
 	ly.Held = ""
-	if o.Alter, err = setup.Alterations(l, ly, hints); err != nil {
+	if o.Alter, err = orders.Alterations(l, ly, hints); err != nil {
 		return o, err
 	}
 	if s.Ignore == nil {
 		return o, nil
 	}
-	d, err := l.Tx.Describe(setup.TableOf(l, ly), nil)
+	d, err := l.Tx.Describe(orders.TableOf(l, ly), nil)
 	if err != nil {
 		return o, err
 	}
 	names := columnNames(&d.Layer)
 	for _, name := range s.Ignore {
-		i, err := suggest.Pick("column", name, names, "check the columns of "+ly.Name)
+		i, err := spelling.PickName("column", name, names, "check the columns of "+ly.Name)
 		if err != nil {
 			return o, err
 		}
@@ -122,8 +122,8 @@ func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o bundle.Lay
 	return o, nil
 }
 
-func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOrder, error) {
-	o := bundle.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
+func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (wire.LayerOrder, error) {
+	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
 	if s.Merge != "" {
 		o.ByFeature = new(s.Merge == mergeByFeature)
 	}
@@ -132,7 +132,7 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOr
 		if err != nil {
 			return o, err
 		}
-		o.Attach = append(o.Attach, bundle.Folder{Column: at.Column, Dir: dir})
+		o.Attach = append(o.Attach, wire.Folder{Column: at.Column, Dir: dir})
 	}
 	if s.Numbers != "" {
 		o.Dense = new(s.Numbers == numbersDense)
@@ -141,12 +141,12 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOr
 	if s.References == nil {
 		return o, nil
 	}
-	d, err := l.Tx.Describe(setup.TableOf(l, ly), ly.Ignored)
+	d, err := l.Tx.Describe(orders.TableOf(l, ly), ly.Ignored)
 	if err != nil {
 		return o, fmt.Errorf("layer %s: %w", ly.Name, err)
 	}
 	for _, r := range s.References {
-		i, err := suggest.Pick("column", r.Column, columnNames(&d.Layer), "check the columns of "+ly.Name)
+		i, err := spelling.PickName("column", r.Column, columnNames(&d.Layer), "check the columns of "+ly.Name)
 		if err != nil {
 			return o, err
 		}
@@ -154,7 +154,7 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (bundle.LayerOr
 		if err != nil {
 			return o, err
 		}
-		o.Refer = append(o.Refer, bundle.Relation{Columns: k.Columns, Layer: parent.def.ID, To: k.To, List: k.List})
+		o.Refer = append(o.Refer, wire.Relation{Columns: k.Columns, Layer: parent.def.ID, To: k.To, List: k.List})
 	}
 	return o, nil
 }
@@ -173,7 +173,7 @@ func (n *Node) RemoveLayers(ctx context.Context, names []string) error {
 		}
 		for _, ly := range slices.Backward(l.Layers()) {
 			if chosen[ly] {
-				if err := setup.Submit(l, bundle.Order{Layer: &bundle.LayerOrder{ID: ly.ID, Remove: true}}); err != nil {
+				if err := orders.Submit(l, wire.Order{Layer: &wire.LayerOrder{ID: ly.ID, Remove: true}}); err != nil {
 					return err
 				}
 			}

@@ -10,13 +10,13 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/schedule"
-	"github.com/satchel-sync/satchel/internal/setup"
-	"github.com/satchel-sync/satchel/internal/site"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // UnitSettings say what a unit gets, and when. A nil field is left as it is; an
@@ -50,25 +50,25 @@ const inviteLife = 90 * 24 * time.Hour
 // is a secret, and should travel apart from the bundles.
 func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error {
 	name = norm.NFC.String(name)
-	if err := bundle.CheckName(name); err != nil {
+	if err := wire.CheckName(name); err != nil {
 		return err
 	}
-	return n.invite(ctx, opts, func(l *ledger.Ledger) (bundle.Unit, error) {
-		id := bundle.NodeID(binary.BigEndian.Uint64(l.RandomBytes(8)) | 1)
-		return bundle.Unit{Peer: bundle.Peer{ID: id, Name: name}, Admin: opts.Admin}, nil
+	return n.invite(ctx, opts, func(l *ledger.Ledger) (wire.Unit, error) {
+		id := wire.NodeID(binary.BigEndian.Uint64(l.RandomBytes(8)) | 1)
+		return wire.Unit{Peer: wire.Peer{ID: id, Name: name}, Admin: opts.Admin}, nil
 	})
 }
 
 // ReinviteUnit writes an invite with which a new machine becomes the unit, with
 // its name and rows. Bundles from the old one are refused from then on.
 func (n *Node) ReinviteUnit(ctx context.Context, name string, opts UnitOptions) error {
-	return n.invite(ctx, opts, func(l *ledger.Ledger) (bundle.Unit, error) { return setup.FindUnit(l, name) })
+	return n.invite(ctx, opts, func(l *ledger.Ledger) (wire.Unit, error) { return orders.FindUnit(l, name) })
 }
 
 // SetUnit changes what a unit gets, and when.
 func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) error {
-	return n.orderUnit(ctx, settings, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
-		unit, err := setup.FindUnit(l, name)
+	return n.orderUnit(ctx, settings, func(l *ledger.Ledger, o *wire.UnitOrder) error {
+		unit, err := orders.FindUnit(l, name)
 		o.Peer = unit.Peer
 		return err
 	})
@@ -76,19 +76,19 @@ func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) 
 
 // RevokeUnit ends a unit: central refuses its bundles, whatever their date, and writes it none.
 func (n *Node) RevokeUnit(ctx context.Context, name string) error {
-	return n.orderUnit(ctx, UnitSettings{}, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
-		unit, err := setup.FindUnit(l, name)
+	return n.orderUnit(ctx, UnitSettings{}, func(l *ledger.Ledger, o *wire.UnitOrder) error {
+		unit, err := orders.FindUnit(l, name)
 		o.Peer, o.Revoke = unit.Peer, true
 		return err
 	})
 }
 
-func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.Ledger) (bundle.Unit, error)) error {
+func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.Ledger) (wire.Unit, error)) error {
 	if _, err := os.Stat(opts.Invite); err == nil {
 		return fmt.Errorf("%s exists already; name another file for the invite", opts.Invite)
 	}
 	keys, wrote := n.site().Keys(), false
-	err := n.orderUnit(ctx, opts.UnitSettings, func(l *ledger.Ledger, o *bundle.UnitOrder) error {
+	err := n.orderUnit(ctx, opts.UnitSettings, func(l *ledger.Ledger, o *wire.UnitOrder) error {
 		unit, err := whom(l)
 		if err != nil {
 			return err
@@ -100,11 +100,11 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 			grant = keys.Appoint
 		}
 		// Such a name is refused by the order, in words that say why.
-		if o.Peer = unit.Peer; unit.Name == bundle.CentralName {
+		if o.Peer = unit.Peer; unit.Name == wire.CentralName {
 			return nil
 		}
-		invite := &site.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: l.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
-		o.Expires, o.Reads = invite.Expires.Unix(), bundle.Format
+		invite := &nodedir.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: l.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
+		o.Expires, o.Reads = invite.Expires.Unix(), wire.Format
 		if invite.Keys, err = grant(unit.Peer); err != nil {
 			return err
 		}
@@ -127,11 +127,11 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 }
 
 // complete gives an invite the unit's tables and, at an admin unit, central's keys.
-func complete(l *ledger.Ledger, invite *site.Invite, unit bundle.Unit) error {
+func complete(l *ledger.Ledger, invite *nodedir.Invite, unit wire.Unit) error {
 	subscribed := l.Subscribed(unit)
 	for _, ly := range l.Layers() {
 		if o := ly.Origin; subscribed[ly] {
-			invite.Tables = append(invite.Tables, site.InviteTable{Layer: ly.Name, Engine: o.Engine, Table: o.Table, Schema: o.Schema, Relation: o.Relation})
+			invite.Tables = append(invite.Tables, nodedir.InviteTable{Layer: ly.Name, Engine: o.Engine, Table: o.Table, Schema: o.Schema, Relation: o.Relation})
 		}
 	}
 	if l.IsCentral() {
@@ -142,9 +142,9 @@ func complete(l *ledger.Ledger, invite *site.Invite, unit bundle.Unit) error {
 }
 
 // orderUnit submits the order that settings make, once address has said whom it is about.
-func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*ledger.Ledger, *bundle.UnitOrder) error) error {
+func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*ledger.Ledger, *wire.UnitOrder) error) error {
 	if !n.directs() {
-		return setup.ErrNotAdmin
+		return orders.ErrNotAdmin
 	}
 	given, err := settings.order(ctx)
 	if err != nil {
@@ -153,7 +153,7 @@ func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address fun
 	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
 		o := given
 		if settings.Layers != nil {
-			o.Layers = []bundle.LayerID{}
+			o.Layers = []wire.LayerID{}
 			for _, name := range *settings.Layers {
 				ly, err := l.FindLayer(name)
 				if err != nil {
@@ -165,11 +165,11 @@ func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address fun
 		if err := address(l, &o); err != nil {
 			return err
 		}
-		return setup.Submit(l, bundle.Order{Unit: &o})
+		return orders.Submit(l, wire.Order{Unit: &o})
 	})
 }
 
-func (s UnitSettings) order(ctx context.Context) (o bundle.UnitOrder, err error) {
+func (s UnitSettings) order(ctx context.Context) (o wire.UnitOrder, err error) {
 	if s.Every != nil {
 		o.Every = new(int64((*s.Every + time.Second - 1) / time.Second))
 	}
@@ -180,7 +180,7 @@ func (s UnitSettings) order(ctx context.Context) (o bundle.UnitOrder, err error)
 		}
 	}
 	if s.Area != nil {
-		if o.Area = new(bundle.Area); *s.Area != "" {
+		if o.Area = new(wire.Area); *s.Area != "" {
 			o.Area, err = area.Read(ctx, *s.Area)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Status is where a node stands.
@@ -109,7 +109,7 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 			}
 		}
 		for _, reason := range l.Meta.Refusals {
-			s.Problems = append(s.Problems, Problem{"declined", bundle.CentralName, "central declined a change to the set-up: " + reason})
+			s.Problems = append(s.Problems, Problem{"declined", wire.CentralName, "central declined a change to the set-up: " + reason})
 		}
 		return s
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/setup"
+	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Unit is what central knows of a unit. An admin unit knows as much, as of central's last answer.
@@ -53,12 +53,12 @@ type Unit struct {
 // Units lists the network's units by name.
 func (n *Node) Units(ctx context.Context) ([]Unit, error) {
 	if !n.directs() {
-		return nil, setup.ErrNotAdmin
+		return nil, orders.ErrNotAdmin
 	}
 	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) { return describeUnits(l), nil })
 }
 
-func describeSetup(l *ledger.Ledger, u bundle.Unit) Unit {
+func describeSetup(l *ledger.Ledger, u wire.Unit) Unit {
 	out := Unit{Name: u.Name, Admin: u.Admin, Revoked: u.Revoked, Window: u.Window}
 	for _, id := range u.Layers {
 		if ly := l.Layer(id); ly != nil && !ly.Retired {
@@ -81,7 +81,7 @@ func describeUnits(l *ledger.Ledger) []Unit {
 		taken = time.Unix(l.Peer(0).Report.Made, 0).UTC()
 	}
 	units := []Unit{}
-	for _, s := range setup.Units(l) {
+	for _, s := range orders.Units(l) {
 		u, c := describeSetup(l, s), census[s.ID]
 		u.Joined, u.LastSync, u.LastSent, u.Unsent, u.Unacknowledged = c.Joined, moment(c.Heard), moment(c.Sent), c.Unsent, c.Unacknowledged
 		u.Equal, u.EqualAsOf, u.EqualRevision = c.Equal, moment(c.Proved), c.Proof

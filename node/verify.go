@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/site"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -46,7 +46,7 @@ func (n *Node) Verify(ctx context.Context) (findings []Finding, err error) {
 			return err
 		}
 		findings, err = examine(l)
-		return cmp.Or(err, site.ErrDryRun)
+		return cmp.Or(err, nodedir.ErrDryRun)
 	})
 	return findings, err
 }
@@ -127,7 +127,7 @@ func (n *Node) Repair(ctx context.Context, opts RepairOptions) (findings []Findi
 			findings[i].Held, findings[i].Fetching, findings[i].Missing = ly.Held, ly.Stale && ly.Held == "", l.Behind(ly)
 		}
 		if opts.DryRun {
-			return site.ErrDryRun
+			return nodedir.ErrDryRun
 		}
 		return l.Relock()
 	})

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // The modes of a layer.

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // longValue is the length from which a base value travels as its hash.
@@ -134,7 +135,7 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 // between number and text has respelt it.
 func converted(c *bundle.Column, present, old bundle.Value) bool {
 	number := bundle.Column{Type: bundle.TypeDecimal}
-	return c.Declared != "" && present.Kind != old.Kind && old.Kind != bundle.Digest && number.Same(present, old)
+	return c.Declared != "" && present.Kind != old.Kind && old.Kind != wire.Digest && number.Same(present, old)
 }
 
 // earlier orders two stamps that are times or numbers. Of any others, such as

@@ -7,7 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/sample"
+	"github.com/satchel-sync/satchel/internal/testkit/sample"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )

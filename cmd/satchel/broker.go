@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/notify"
-	"github.com/satchel-sync/satchel/internal/relay"
-	"github.com/satchel-sync/satchel/internal/site"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/box/relay"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/serve/notify"
+	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 func (a *app) broker() *cobra.Command {
@@ -24,7 +24,7 @@ func (a *app) broker() *cobra.Command {
 
 // announce only warns of a failure, since the schedule delivers the bundles all the same.
 func (a *app) announce(ctx context.Context, hints []notify.Hint) {
-	brokers, err := site.Brokers(a.dir)
+	brokers, err := nodedir.Brokers(a.dir)
 	if err != nil {
 		a.warn(err.Error())
 	}
@@ -34,12 +34,12 @@ func (a *app) announce(ctx context.Context, hints []notify.Hint) {
 }
 
 // onBrokers is do for a body that needs the brokers of a node or a relay.
-func (a *app) onBrokers(body func(brokers []site.Broker, args []string) error) runFunc {
+func (a *app) onBrokers(body func(brokers []nodedir.Broker, args []string) error) runFunc {
 	return a.do(func(_ context.Context, args []string) error {
-		if !site.Exists(a.dir) && !relay.Exists(filepath.Join(a.dir, relay.Folder)) {
+		if !nodedir.Exists(a.dir) && !relay.Exists(filepath.Join(a.dir, relay.Folder)) {
 			return fmt.Errorf("%s holds no node and no relay; name the folder with -C, or run `satchel relay --once` there first", a.dir)
 		}
-		brokers, err := site.Brokers(a.dir)
+		brokers, err := nodedir.Brokers(a.dir)
 		if err != nil {
 			return err
 		}
@@ -50,22 +50,22 @@ func (a *app) onBrokers(body func(brokers []site.Broker, args []string) error) r
 const restartNote = "; a running `serve` or `relay` needs a restart"
 
 func (a *app) brokerAdd() *cobra.Command {
-	var b site.Broker
+	var b nodedir.Broker
 	c := &cobra.Command{
 		Use: "add NAME URL", Short: "Name a broker", Args: takes(2, 2),
 		Long:    "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\nand `serve` and `relay` visit a box as soon as they hear of one.",
 		Example: "  satchel broker add hq mqtts://mqtt.example.org --user north --password-file mqtt.txt",
-		RunE: a.onBrokers(func(brokers []site.Broker, args []string) error {
-			if b.Name, b.URL = args[0], args[1]; bundle.CheckName(b.Name) != nil {
+		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
+			if b.Name, b.URL = args[0], args[1]; wire.CheckName(b.Name) != nil {
 				return errors.New("a broker's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its URL")
 			}
-			if slices.ContainsFunc(brokers, func(o site.Broker) bool { return strings.EqualFold(o.Name, b.Name) }) {
+			if slices.ContainsFunc(brokers, func(o nodedir.Broker) bool { return strings.EqualFold(o.Name, b.Name) }) {
 				return fmt.Errorf("there is a broker %s already; remove it first, or choose another name", b.Name)
 			}
 			if err := settle(&b); err != nil {
 				return err
 			}
-			err := site.SetBrokers(a.dir, append(brokers, b))
+			err := nodedir.SetBrokers(a.dir, append(brokers, b))
 			if err == nil {
 				report(a.printer, named{b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
 			}
@@ -83,7 +83,7 @@ func (a *app) brokerAdd() *cobra.Command {
 }
 
 // settle checks a broker, and spells it so that it works from any folder.
-func settle(b *site.Broker) error {
+func settle(b *nodedir.Broker) error {
 	u, user, err := notify.ParseURL(b.URL)
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func settle(b *site.Broker) error {
 func (a *app) brokerList() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the brokers", Args: takes(0, 0), Example: "  satchel broker list --json",
-		RunE: a.onBrokers(func(brokers []site.Broker, _ []string) error {
+		RunE: a.onBrokers(func(brokers []nodedir.Broker, _ []string) error {
 			report(a.printer, orEmpty(brokers), func() {
 				rows := [][]string{{"BROKER", "URL", "USER"}}
 				for _, b := range brokers {
@@ -119,14 +119,14 @@ func (a *app) brokerList() *cobra.Command {
 func (a *app) brokerRemove() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "Forget a broker", Args: takes(1, 1), Example: "  satchel broker remove hq",
-		RunE: a.onBrokers(func(brokers []site.Broker, args []string) error {
+		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
 			names := make([]string, len(brokers))
 			for i, b := range brokers {
 				names[i] = b.Name
 			}
-			i, err := suggest.Pick("broker", args[0], names, "`satchel broker list` shows them")
+			i, err := spelling.PickName("broker", args[0], names, "`satchel broker list` shows them")
 			if err == nil {
-				err = site.SetBrokers(a.dir, slices.Delete(brokers, i, i+1))
+				err = nodedir.SetBrokers(a.dir, slices.Delete(brokers, i, i+1))
 			}
 			if err == nil {
 				report(a.printer, named{names[i]}, func() { a.say("removed broker " + names[i] + restartNote) })

@@ -13,7 +13,7 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/console"
+	"github.com/satchel-sync/satchel/internal/serve/console"
 )
 
 func tileFlags(c *cobra.Command, opts *console.Options) {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel"
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/notify"
-	"github.com/satchel-sync/satchel/internal/syncer"
+	"github.com/satchel-sync/satchel/internal/serve/notify"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -54,7 +54,7 @@ func (a *app) importing() *cobra.Command {
 		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
 		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			results, err := syncer.Import(ctx, n, args, how, opts)
+			results, err := importer.RunFrom(ctx, n, args, how, opts)
 			report(a.printer, orEmpty(results), func() {
 				if a.sayImported(results, opts.DryRun); results == nil && err == nil {
 					a.say("found no bundle for " + n.Name())
@@ -72,7 +72,7 @@ func (a *app) importing() *cobra.Command {
 }
 
 func (a *app) sync() *cobra.Command {
-	var opts syncer.Options
+	var opts satchel.SyncOptions
 	var how node.BoxOptions
 	c := &cobra.Command{
 		Use: "sync [BOX]", Short: "Import, export, and clear away spent bundles", Args: takes(0, 1),
@@ -87,9 +87,9 @@ or a remote. With none, it visits every remote.`,
 					return usageError("name a box, or add a remote with `satchel remote add NAME BOX`")
 				}
 			}
-			v, err := syncer.Tour(ctx, n, args, how, opts)
+			v, err := satchel.SyncAll(ctx, n, args, how, opts)
 			a.announce(ctx, notify.Exported(n.Network(), n.Name(), v.Exported))
-			report(a.printer, syncer.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
+			report(a.printer, satchel.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
 				a.sayImported(v.Imported, false)
 				a.sayExported(v.Exported, isTerminal(a.stdout))
 				// cron mails whatever is printed, so an idle run speaks only to a person.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/inspect"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/cmd/satchel/internal/inspect"
+	"github.com/satchel-sync/satchel/internal/box/layout"
 )
 
 func (a *app) inspect() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -99,7 +99,7 @@ const dryRunNote = "this was a dry run; nothing was changed"
 
 // sayOrdered tells an admin unit that its change to the set-up has yet to travel.
 func (a *app) sayOrdered(n *node.Node) {
-	if n.Name() != bundle.CentralName {
+	if n.Name() != wire.CentralName {
 		a.say("this takes effect when the next bundle from here reaches central")
 	}
 }

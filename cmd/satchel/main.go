@@ -17,9 +17,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/heap"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/version"
+	"github.com/satchel-sync/satchel/internal/system/heap"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/system/version"
 	"github.com/satchel-sync/satchel/node"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 
-	"github.com/satchel-sync/satchel/internal/version"
+	"github.com/satchel-sync/satchel/internal/system/version"
 )
 
 // manual writes the man pages that a release ships.

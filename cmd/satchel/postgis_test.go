@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/satchel-sync/satchel/internal/pgtest"
+	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 )
 
 // TestPostGISScripts gives each transcript in testdata/postgis a database: $URL, and its parts.

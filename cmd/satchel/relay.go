@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/courier"
-	"github.com/satchel-sync/satchel/internal/notify"
-	"github.com/satchel-sync/satchel/internal/relay"
-	"github.com/satchel-sync/satchel/internal/server"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/relay"
+	"github.com/satchel-sync/satchel/internal/serve/notify"
+	"github.com/satchel-sync/satchel/internal/serve/server"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport/s3"
 )

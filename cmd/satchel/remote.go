@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/courier"
+	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/node"
 )
 

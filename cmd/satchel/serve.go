@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/heap"
-	"github.com/satchel-sync/satchel/internal/server"
+	"github.com/satchel-sync/satchel/internal/serve/server"
+	"github.com/satchel-sync/satchel/internal/system/heap"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport/https"
 )
@@ -43,7 +43,7 @@ Central also offers a box over HTTPS, which its units trust through their invite
 	}
 	c.RunE = a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 		for _, flag := range centralFlags {
-			if c.Flags().Changed(flag) && n.Name() != bundle.CentralName {
+			if c.Flags().Changed(flag) && n.Name() != wire.CentralName {
 				return usageError(fmt.Sprintf("--%s is for central; a unit only visits its remotes", flag))
 			}
 		}

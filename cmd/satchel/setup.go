@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/demo"
+	"github.com/satchel-sync/satchel/cmd/satchel/internal/demo"
 	"github.com/satchel-sync/satchel/node"
 )
 

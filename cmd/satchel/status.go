@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/chart"
+	"github.com/satchel-sync/satchel/internal/serve/geojson"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -43,7 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) sayGeoJSON(ctx context.Context, n *node.Node) error {
-	units, err := chart.Units(ctx, n)
+	units, err := geojson.Units(ctx, n)
 	if err != nil {
 		return err
 	}

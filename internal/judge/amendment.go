@@ -4,8 +4,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -31,7 +31,7 @@ func (a *Amendment) label(c Case) string {
 }
 
 // Row returns a row as amended so far, or nil.
-func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
+func (a *Amendment) Row(ly *ledger.Layer, id string) wire.Row {
 	if t, ok := a.rows.Get(ly, id); ok {
 		return t.Rows[0]
 	}
@@ -39,7 +39,7 @@ func (a *Amendment) Row(ly *ledger.Layer, id string) bundle.Row {
 }
 
 // Put sets a row, or with nil deletes it. label names what asked for it.
-func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, label string) {
+func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string) {
 	// A dropped column is in no table, so it takes no part.
 	row, present := slices.Clone(row), a.l.Record(ly, id).Row
 	for i := range row {
@@ -50,21 +50,21 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row bundle.Row, label strin
 		}
 	}
 	if row != nil && ly.Mode == policy.Backup && !a.l.IsCentral() && row[ly.Owner].Data == "" {
-		row[ly.Owner] = bundle.TextValue(a.l.Meta.Node.Name)
+		row[ly.Owner] = wire.TextValue(a.l.Meta.Node.Name)
 	}
 	// A copy that a resolution adds may be the layer's first row with a birth id.
-	ly.Births = ly.Births || ly.Numbered && row != nil && row[ly.Key[0]].Kind == bundle.Birth
-	a.rows.Put(ly, id, ledger.Tuple{Rows: []bundle.Row{row, {bundle.TextValue(label)}}})
+	ly.Births = ly.Births || ly.Numbered && row != nil && row[ly.Key[0]].Kind == wire.Birth
+	a.rows.Put(ly, id, ledger.Tuple{Rows: []wire.Row{row, {wire.TextValue(label)}}})
 }
 
 // reviveParents brings back the deleted rows that row has come to refer to.
-func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, label string) {
+func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label string) {
 	for _, k := range a.l.Outbound(ly) {
 		id := k.Refers(row)
 		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
 			continue
 		}
-		if last := a.l.Record(k.Parent, id).Last; last != nil && !slices.Contains(last, bundle.Value{}) {
+		if last := a.l.Record(k.Parent, id).Last; last != nil && !slices.Contains(last, wire.Value{}) {
 			a.Put(k.Parent, id, last, label)
 			a.Revived++
 			a.reviveParents(k.Parent, nil, last, label)
@@ -74,7 +74,7 @@ func (a *Amendment) reviveParents(ly *ledger.Layer, before, row bundle.Row, labe
 
 // Make writes the amendment. It returns the label and the cause of each edit
 // that did not go in; the others did.
-func (a *Amendment) Make() (rejected iter.Seq2[string, bundle.Cause], err error) {
+func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 	l := a.l
 	for ly, items := range a.rows.All() {
 		l.Prefetch(ly, ledger.IDs(items))
@@ -87,7 +87,7 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, bundle.Cause], err error)
 	}))
 	for ly, items := range a.rows.All() {
 		l.Prefetch(ly, ledger.IDs(items))
-		var edits []bundle.Change
+		var edits []wire.Change
 		for _, it := range items {
 			if before := l.Record(ly, it.ID).Row; !ly.Same(before, it.Rows[0]) {
 				edits = append(edits, policy.Edit(&ly.Layer, before, it.Rows[0]))
@@ -100,7 +100,7 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, bundle.Cause], err error)
 	if err := docket.Enact(); err != nil {
 		return nil, err
 	}
-	return func(yield func(string, bundle.Cause) bool) {
+	return func(yield func(string, wire.Cause) bool) {
 		for c := range docket.rejections() {
 			if !yield(a.label(c), c.Cause) {
 				return

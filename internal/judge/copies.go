@@ -3,9 +3,9 @@ package judge
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -95,7 +95,7 @@ func (d *Docket) reopen(sibling undoing, id string) {
 	}
 }
 
-func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edit bundle.Change) {
+func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edit wire.Change) {
 	ly := sibling.Layer
 	c := Case{Layer: ly, ID: id, Edit: edit, Prior: d.draft.Row(ly, id), inferred: true}
 	c.echo.Judged = sibling.Revision.Seq
@@ -116,16 +116,16 @@ func (d *Docket) rebase(c Case, e ledger.Entry) {
 	if c.echo.All || c.lostShape || present.Seq != e.Seq || d.by.parked != "" {
 		return
 	}
-	var result bundle.Row
+	var result wire.Row
 	switch before := e.Undo(present.Row); {
-	case c.Edit.Op == bundle.Insert:
+	case c.Edit.Op == wire.Insert:
 		result = slices.Clone(c.Edit.New)
 	case before == nil:
 		return
 	case !policy.Merge(&c.Layer.Layer, before, c.Edit).Cause.IsZero():
 		// The edit clashes with someone else's.
 		return
-	case c.Edit.Op == bundle.Update:
+	case c.Edit.Op == wire.Update:
 		result = before.Patched(c.Edit.New)
 	}
 	// What central made of a value that both copies had is no edit.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Docket holds the edits of one submission while they are judged against a draft.
@@ -30,14 +30,14 @@ type Docket struct {
 type Case struct {
 	Layer *ledger.Layer
 	ID    string
-	Edit  bundle.Change
+	Edit  wire.Change
 	// Prior is the row that the edit met.
-	Prior bundle.Row
+	Prior wire.Row
 	// Cause is zero while the edit stands.
-	Cause bundle.Cause
+	Cause wire.Cause
 
 	// sent holds the cells of the edit that were replaced, since their numbers have moved.
-	sent bundle.Row
+	sent wire.Row
 	echo ledger.Echo
 	// lostShape says that a splice in the edit could not be rebuilt.
 	lostShape bool
@@ -52,17 +52,17 @@ func New(l *ledger.Ledger, draft *ledger.Draft, by Submission) *Docket {
 	return &Docket{l: l, by: by, draft: draft, cases: l.NewSet(), births: l.NewSet(), bornWith: l.NewSet()}
 }
 
-func causeRow(c bundle.Cause) (row bundle.Row) {
+func causeRow(c wire.Cause) (row wire.Row) {
 	if c.IsZero() {
 		return nil
 	}
 	for _, text := range append([]string{c.Code}, c.Fields...) {
-		row = append(row, bundle.TextValue(text))
+		row = append(row, wire.TextValue(text))
 	}
 	return row
 }
 
-func causeOf(row bundle.Row) (c bundle.Cause) {
+func causeOf(row wire.Row) (c wire.Cause) {
 	if row == nil {
 		return c
 	}
@@ -87,13 +87,13 @@ func (d *Docket) put(c Case) {
 			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostShape), bit(c.inferred),
 			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
 		},
-		Rows: []bundle.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
+		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
 	})
 }
 
 func caseOf(ly *ledger.Layer, id string, t ledger.Tuple) Case {
 	return Case{
-		Layer: ly, ID: id, Edit: bundle.Change{Op: bundle.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
+		Layer: ly, ID: id, Edit: wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
 		Prior: t.Rows[2], Cause: causeOf(t.Rows[3]), sent: t.Rows[4],
 		lostShape: t.Nums[2] != 0, inferred: t.Nums[3] != 0,
 		echo: ledger.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
@@ -111,7 +111,7 @@ func (d *Docket) find(ly *ledger.Layer, id string) (Case, bool) {
 var ErrImpossible = errors.New("a revision is malformed")
 
 // Add merges a batch of edits, each on its own. A revision's must come in their order.
-func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
+func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 	d.l.Breathe()
 	ids := make([]string, len(edits))
 	for i, e := range edits {
@@ -123,13 +123,13 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 			return fmt.Errorf("%w: it edits a row twice", ErrImpossible)
 		}
 		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i]), echo: d.by.echoes.Next(ly)}
-		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == bundle.Insert || c.Prior == nil) && key.Kind == bundle.Birth {
+		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == wire.Insert || c.Prior == nil) && key.Kind == wire.Birth {
 			// A row that a restore took from central needs a number too, or its conflict would show another's.
-			d.births.Put(ly, c.ID, ledger.NewBirth(key, edit.Op != bundle.Insert || d.by.parked == reason.Lost))
-			if edit.Op == bundle.Insert {
+			d.births.Put(ly, c.ID, ledger.NewBirth(key, edit.Op != wire.Insert || d.by.parked == reason.Lost))
+			if edit.Op == wire.Insert {
 				d.noteBorn(ly, key)
 			}
-		} else if ly.Numbered && edit.Op == bundle.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
+		} else if ly.Numbered && edit.Op == wire.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
 		c.lostShape = dropSplices(edit.New)
@@ -140,24 +140,24 @@ func (d *Docket) Add(ly *ledger.Layer, edits []bundle.Change) error {
 }
 
 // dropSplices unsets the geometries that could not be rebuilt, and reports whether there were any.
-func dropSplices(row bundle.Row) (dropped bool) {
+func dropSplices(row wire.Row) (dropped bool) {
 	for i, v := range row {
 		if v.IsSplice() {
-			row[i], dropped = bundle.Value{}, true
+			row[i], dropped = wire.Value{}, true
 		}
 	}
 	return dropped
 }
 
 // reject takes an edit back out of the draft.
-func (d *Docket) reject(c Case, cause bundle.Cause) {
+func (d *Docket) reject(c Case, cause wire.Cause) {
 	c.Cause = cause
 	d.put(c)
 	d.draft.Put(c.Layer, c.ID, c.Prior)
 }
 
 // rejectAll rejects those of the edits in set that still stand, and returns how many that is.
-func (d *Docket) rejectAll(set *ledger.Set, cause func(ledger.Item) bundle.Cause) (n int) {
+func (d *Docket) rejectAll(set *ledger.Set, cause func(ledger.Item) wire.Cause) (n int) {
 	for ly, items := range set.All() {
 		for _, it := range items {
 			if c, ok := d.find(ly, it.ID); ok && !c.rejected() {
@@ -186,7 +186,7 @@ func (d *Docket) Apply() error {
 		if err != nil || refused.Empty() {
 			return err
 		}
-		if d.rejectAll(refused, func(it ledger.Item) bundle.Cause { return reason.New(reason.Refused, ledger.Reason(it)) }) == 0 {
+		if d.rejectAll(refused, func(it ledger.Item) wire.Cause { return reason.New(reason.Refused, ledger.Reason(it)) }) == 0 {
 			// What is left is rows that were only to be mended.
 			return d.draft.Force()
 		}

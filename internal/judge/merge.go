@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -15,7 +15,7 @@ import (
 var needless = reason.New(reason.Repeated)
 
 // merge judges one edit against its own row. It puts the result into the draft, or returns why not.
-func (d *Docket) merge(c Case) bundle.Cause {
+func (d *Docket) merge(c Case) wire.Cause {
 	ly := c.Layer
 	out := policy.Merge(&ly.Layer, c.Prior, c.Edit)
 	if !out.Cause.IsZero() && c.Prior != nil {
@@ -32,11 +32,11 @@ func (d *Docket) merge(c Case) bundle.Cause {
 	case c.sent != nil:
 		edited.Echo = c.sent.Patched(c.Edit.New)
 	// A unit with part of a layer must learn that the row that it added is not in its part.
-	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == bundle.Insert && d.l.IsCentral():
+	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == wire.Insert && d.l.IsCentral():
 		edited.Echo = c.Edit.New
 	}
 	d.draft.PutEdited(ly, c.ID, edited)
-	return bundle.Cause{}
+	return wire.Cause{}
 }
 
 // idle reports whether an edit fits, and changes nothing.
@@ -44,9 +44,9 @@ func (c Case) idle(out policy.Outcome) bool {
 	return out.Cause.IsZero() && c.Layer.Same(c.Prior, out.Row)
 }
 
-func (d *Docket) hindrance(c Case, out policy.Outcome) bundle.Cause {
+func (d *Docket) hindrance(c Case, out policy.Outcome) wire.Cause {
 	ly, result := c.Layer, out.Row
-	if c.Edit.Op == bundle.Insert {
+	if c.Edit.Op == wire.Insert {
 		result = c.Edit.New
 	}
 	objection := d.by.objection(ly, c.Prior, result)
@@ -64,16 +64,16 @@ func (d *Docket) hindrance(c Case, out policy.Outcome) bundle.Cause {
 		return reason.New(reason.Held, ly.Name, d.l.Meta.Node.Name)
 	case !out.Cause.IsZero():
 		return out.Cause
-	case out.Row.Size() > bundle.MaxRow:
-		return reason.New(reason.TooLarge, strconv.Itoa(bundle.MaxRow>>20))
+	case out.Row.Size() > wire.MaxRow:
+		return reason.New(reason.TooLarge, strconv.Itoa(wire.MaxRow>>20))
 	case out.Redundant && d.by.adrift && !c.echo.All:
 		return reason.New(reason.Adrift)
 	}
-	return bundle.Cause{}
+	return wire.Cause{}
 }
 
 // park says why a parked edit is a conflict. At central it is none if the row is as the edit would leave it.
-func (d *Docket) park(c Case, out policy.Outcome) bundle.Cause {
+func (d *Docket) park(c Case, out policy.Outcome) wire.Cause {
 	switch {
 	case d.by.parked == reason.JoinedExtra:
 		return d.parkJoined(c)
@@ -81,12 +81,12 @@ func (d *Docket) park(c Case, out policy.Outcome) bundle.Cause {
 	case !d.l.IsCentral() || !c.idle(out):
 		return reason.New(d.by.parked)
 	}
-	return bundle.Cause{}
+	return wire.Cause{}
 }
 
 // offered returns the cells that an edit sets, or nil for a delete.
-func offered(edit bundle.Change) bundle.Row {
-	if edit.Op == bundle.Delete {
+func offered(edit wire.Change) wire.Row {
+	if edit.Op == wire.Delete {
 		return nil
 	}
 	return edit.New
@@ -94,14 +94,14 @@ func offered(edit bundle.Change) bundle.Row {
 
 // parkJoined deals with a row from an office's own copy. It is no conflict if
 // central has the same row, outside the unit's part.
-func (d *Docket) parkJoined(c Case) bundle.Cause {
+func (d *Docket) parkJoined(c Case) wire.Cause {
 	ly, twin := c.Layer, c.Prior
 	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.l.IsCentral() {
 		twin = d.draft.Row(ly, d.l.IdentityAt(ly, key.Num))
 	}
 	switch {
 	case twin != nil && ly.Same(twin, c.Edit.New) && d.l.IsCentral():
-		return bundle.Cause{}
+		return wire.Cause{}
 	case c.Prior != nil:
 		return reason.New(reason.JoinedOther)
 	}
@@ -120,7 +120,7 @@ func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 		return first
 	}
 	for i := range out.Row {
-		if r.Sent[i].Kind != bundle.Unset && c.Edit.New[i].Kind == bundle.Unset {
+		if r.Sent[i].Kind != wire.Unset && c.Edit.New[i].Kind == wire.Unset {
 			out.Row[i] = c.Prior[i]
 		}
 	}
@@ -159,16 +159,16 @@ func (d *Docket) interpret() {
 
 // outranked reports whether a question about a column should take the place of a cause.
 // The others stay, and the record's guesses still keep a wrong number from being written.
-func outranked(cause bundle.Cause) bool {
+func outranked(cause wire.Cause) bool {
 	return cause.IsZero() || cause.Code == reason.KeyTaken || cause.Code == reason.ChangedDeleted
 }
 
-func (d *Docket) rewrite(c Case, meant, meantOld bundle.Row) Case {
+func (d *Docket) rewrite(c Case, meant, meantOld wire.Row) Case {
 	for i, v := range meant {
 		if c.sent == nil {
-			c.sent = make(bundle.Row, len(meant))
+			c.sent = make(wire.Row, len(meant))
 		}
-		if v.Kind != bundle.Unset {
+		if v.Kind != wire.Unset {
 			c.sent[i] = c.Edit.New[i]
 		}
 	}

@@ -3,9 +3,9 @@ package judge
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -62,7 +62,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 	newer.Saves = c.echo.Saves
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
-		if v.Kind != bundle.Unset {
+		if v.Kind != wire.Unset {
 			newer.OverUnit = withCell(c.Layer, newer.OverUnit, i, c.Edit.New[i])
 		}
 	}
@@ -100,29 +100,29 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 	ly := c.Layer
 	switch {
 	case d.by.parked == reason.Lost:
-		return c.rejected() && (older.Unit == nil) == (c.Edit.Op == bundle.Delete) && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
+		return c.rejected() && (older.Unit == nil) == (c.Edit.Op == wire.Delete) && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
 	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated:
 		return false
 	case d.by.follows(older):
 		return true
-	case c.Edit.Op == bundle.Insert || older.Unit == nil || !d.l.IsCentral():
+	case c.Edit.Op == wire.Insert || older.Unit == nil || !d.l.IsCentral():
 		return false
 	}
 	// Another copy of the database made the earlier edit, and only the values can tell.
-	if c.Edit.Op == bundle.Delete {
+	if c.Edit.Op == wire.Delete {
 		return c.Edit.Base == ly.Hash(older.Unit, false)
 	}
 	for i, old := range c.Edit.Old {
-		if old.Kind != bundle.Unset && !ly.Columns[i].Same(old, older.Unit[i]) {
+		if old.Kind != wire.Unset && !ly.Columns[i].Same(old, older.Unit[i]) {
 			return false
 		}
 	}
 	return true
 }
 
-func withCell(ly *ledger.Layer, cells bundle.Row, i int, v bundle.Value) bundle.Row {
+func withCell(ly *ledger.Layer, cells wire.Row, i int, v wire.Value) wire.Row {
 	if cells == nil {
-		cells = make(bundle.Row, len(ly.Columns))
+		cells = make(wire.Row, len(ly.Columns))
 	}
 	cells[i] = v
 	return cells
@@ -130,14 +130,14 @@ func withCell(ly *ledger.Layer, cells bundle.Row, i int, v bundle.Value) bundle.
 
 // narrow takes out of a record the columns that a later edit, which went in, has set.
 func (d *Docket) narrow(older *ledger.Conflict, c Case) {
-	if c.Edit.Op != bundle.Update || older.Unit == nil {
+	if c.Edit.Op != wire.Update || older.Unit == nil {
 		d.supersede(older)
 		return
 	}
 	whole := *older
 	older.OverBase, older.OverUnit = slices.Clone(older.OverBase), slices.Clone(older.OverUnit)
 	for i, v := range c.Edit.New {
-		if v.Kind == bundle.Unset || c.Layer.IsKey(i) {
+		if v.Kind == wire.Unset || c.Layer.IsKey(i) {
 			continue
 		}
 		older.OverUnit = withCell(c.Layer, older.OverUnit, i, v)
@@ -155,9 +155,9 @@ func (d *Docket) narrow(older *ledger.Conflict, c Case) {
 }
 
 // untouched returns the guesses about cells that an edit leaves as they are.
-func untouched(guesses []bundle.Guess, c Case) []bundle.Guess {
-	return slices.DeleteFunc(slices.Clone(guesses), func(g bundle.Guess) bool {
-		return c.Edit.Op != bundle.Update || g.Column >= len(c.Edit.New) || c.Edit.New[g.Column].Kind != bundle.Unset
+func untouched(guesses []wire.Guess, c Case) []wire.Guess {
+	return slices.DeleteFunc(slices.Clone(guesses), func(g wire.Guess) bool {
+		return c.Edit.Op != wire.Update || g.Column >= len(c.Edit.New) || c.Edit.New[g.Column].Kind != wire.Unset
 	})
 }
 
@@ -168,22 +168,22 @@ var misfits = []string{reason.Clash, reason.FeatureClash, reason.ChangedDeleted,
 func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 	ly := c.Layer
 	d.supersede(older)
-	if older.Base == nil && c.Edit.Op == bundle.Delete {
+	if older.Base == nil && c.Edit.Op == wire.Delete {
 		newer.Resolution = ledger.SupersededEdit
 		return
 	}
 	newer.Added = older.Base == nil
-	if c.Edit.Op == bundle.Insert && !newer.Added {
+	if c.Edit.Op == wire.Insert && !newer.Added {
 		// An insert has no base with which the unit could complete the record. A blank makes the cell count as changed.
 		older = &ledger.Conflict{Conflict: older.Conflict, Seen: older.Seen}
-		older.Base = slices.Repeat(bundle.Row{{Kind: bundle.Null}}, len(ly.Columns)).Patched(older.Base)
+		older.Base = slices.Repeat(wire.Row{{Kind: wire.Null}}, len(ly.Columns)).Patched(older.Base)
 	}
 	for i := range ly.Columns {
-		rejected := older.Base == nil || older.Unit == nil || c.Edit.Op == bundle.Insert || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
+		rejected := older.Base == nil || older.Unit == nil || c.Edit.Op == wire.Insert || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
 		if rejected && older.Base != nil {
 			newer.OverBase = withCell(ly, newer.OverBase, i, older.Base[i])
 		}
-		if rejected && older.Unit != nil && c.Edit.Op == bundle.Update && c.Edit.New[i].Kind == bundle.Unset {
+		if rejected && older.Unit != nil && c.Edit.Op == wire.Update && c.Edit.New[i].Kind == wire.Unset {
 			newer.OverUnit = withCell(ly, newer.OverUnit, i, older.Unit[i])
 		}
 	}
@@ -214,7 +214,7 @@ func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
 		return ly.Same(present, record.Unit)
 	}
 	for i, v := range ly.Diff(record.Base, record.Unit) {
-		if column := &ly.Columns[i]; v.Kind != bundle.Unset && !column.Latest && (present == nil || !column.Same(present[i], v)) {
+		if column := &ly.Columns[i]; v.Kind != wire.Unset && !column.Latest && (present == nil || !column.Same(present[i], v)) {
 			return false
 		}
 	}

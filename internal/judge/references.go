@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -32,7 +32,7 @@ func (d *Docket) checkReferences() {
 			}
 			r.checkChildren(ly, losses)
 		}
-		if d.rejectAll(r.broken, func(it ledger.Item) bundle.Cause { return causeOf(it.Rows[0]) }) == 0 {
+		if d.rejectAll(r.broken, func(it ledger.Item) wire.Cause { return causeOf(it.Rows[0]) }) == 0 {
 			return
 		}
 	}
@@ -47,13 +47,13 @@ type round struct {
 }
 
 func (r round) blame(c Case, code string, fields ...string) {
-	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []bundle.Row{causeRow(reason.New(code, fields...))}})
+	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []wire.Row{causeRow(reason.New(code, fields...))}})
 }
 
 // checkParents looks at the edits from the side of the child.
 func (r round) checkParents(k ledger.Link, cases []Case) {
 	targets := make([]string, len(cases))
-	rows := make([]bundle.Row, len(cases))
+	rows := make([]wire.Row, len(cases))
 	for i, c := range cases {
 		before := k.Refers(c.Prior)
 		if rows[i] = r.draft.Row(c.Layer, c.ID); rows[i] == nil {
@@ -70,7 +70,7 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 		case targets[i] == "":
 		case rows[i] == nil:
 			// The row went because its parent did, and its parent stays.
-			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == bundle.Delete {
+			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == wire.Delete {
 				r.blame(c, reason.ParentStays, k.Parent.Name)
 			}
 		case found && k.Parent.Mode == policy.Backup && author != nil && !policy.Owns(&k.Parent.Layer, author.Name, r.draft.Row(k.Parent, parent)):
@@ -84,19 +84,19 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 
 // meansARow tells a reference to a row that is gone, or to a number that is
 // someone else's here, from a value such as 0 that people use for "none".
-func (r round) meansARow(k ledger.Link, row bundle.Row, target string) bool {
+func (r round) meansARow(k ledger.Link, row wire.Row, target string) bool {
 	if !k.ToKey() {
 		return r.draft.EverOffered(k, target)
 	}
 	v := row[k.Columns[0]]
-	return v.Kind == bundle.Birth || r.l.Record(k.Parent, target).Known() ||
-		k.Parent.Numbered && v.Kind == bundle.Int && r.l.Owner(k.Parent, v.Num) != v
+	return v.Kind == wire.Birth || r.l.Record(k.Parent, target).Known() ||
+		k.Parent.Numbered && v.Kind == wire.Int && r.l.Owner(k.Parent, v.Num) != v
 }
 
 // loss is a row that an edit deletes or changes, itself or through a cascade.
 type loss struct {
 	cause         Case
-	before, after bundle.Row
+	before, after wire.Row
 }
 
 // checkChildren looks at the edits from the side of the parent.
@@ -120,7 +120,7 @@ func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
 			s := gone[child.Target]
 			if code := r.objection(k, s, child); code != "" {
 				r.blame(s.cause, code, k.Child.Name)
-			} else if s.after == nil && k.OnDelete == bundle.Cascade && r.firstVisit(k.Child, child.ID, s.cause) {
+			} else if s.after == nil && k.OnDelete == wire.Cascade && r.firstVisit(k.Child, child.ID, s.cause) {
 				cascade = append(cascade, loss{cause: s.cause, before: child.Row})
 			}
 			if len(cascade) == cascadeBatch {
@@ -153,7 +153,7 @@ func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
 	switch {
 	case k.Declared && action == "":
 		return reason.HasChildren
-	case s.after != nil && action == bundle.Cascade:
+	case s.after != nil && action == wire.Cascade:
 		return ""
 	case k.Declared && r.by.author != nil && !policy.Objection(&k.Child.Layer, *r.by.author, child.Row, nil).IsZero():
 		return reason.ForeignChildren

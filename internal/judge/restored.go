@@ -3,12 +3,12 @@ package judge
 import (
 	"strconv"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // TakeMeanings takes a unit's word for the rows that its plain numbers meant. It must come before Add.
-func (d *Docket) TakeMeanings(section *bundle.Meanings) {
+func (d *Docket) TakeMeanings(section *wire.Meanings) {
 	d.l.TakeMeanings(section, d.by.vantage, d.births)
 }
 
@@ -38,7 +38,7 @@ func (d *Docket) findUnclear(in *ledger.Interpreter, c Case) ledger.Unclear {
 }
 
 // noteBorn remembers the number of a new row, which the other edits of its revision can only have meant for that row.
-func (d *Docket) noteBorn(ly *ledger.Layer, birth bundle.Value) {
+func (d *Docket) noteBorn(ly *ledger.Layer, birth wire.Value) {
 	if d.by.adrift && d.by.parked == "" {
 		d.bornWith.Put(ly, strconv.FormatInt(birth.Num, 10), ledger.Tuple{})
 	}

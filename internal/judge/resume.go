@@ -7,17 +7,17 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
 // waiting is the record of an edit that may go in now.
 type waiting struct {
 	id       string
-	author   bundle.NodeID
-	revision bundle.Position
+	author   wire.NodeID
+	revision wire.Position
 }
 
 // dependents lists the causes of an edit that fell with another.
@@ -55,7 +55,7 @@ func findWaiting(l *ledger.Ledger) (queue []waiting) {
 	if released == nil {
 		return nil
 	}
-	authors := map[bundle.NodeID]bool{}
+	authors := map[wire.NodeID]bool{}
 	for _, ly := range l.Layers() {
 		for c := range l.OpenConflicts(ly) {
 			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
@@ -99,7 +99,7 @@ func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
 	for _, w := range group {
 		first.Seen = min(first.Seen, l.Conflict(w.id).Seen)
 	}
-	l.Begin(unit.ID, bundle.Position{})
+	l.Begin(unit.ID, wire.Position{})
 	l.Open().Edited, l.Open().Note = first.Made, "took in edits of "+unit.Name+" that had waited"
 	docket := New(l, l.NewDraft(), resumed(l, unit, first))
 	for _, w := range group {
@@ -137,7 +137,7 @@ func (d *Docket) addWaiting(c *ledger.Conflict) error {
 	ly := d.l.Layer(c.Layer)
 	base, unit, question := d.l.Meant(c)
 	if question.IsZero() {
-		return d.Add(ly, []bundle.Change{policy.Edit(&ly.Layer, base, unit)})
+		return d.Add(ly, []wire.Change{policy.Edit(&ly.Layer, base, unit)})
 	}
 	if question.Code != c.Cause.Code || !slices.Equal(question.Fields, c.Cause.Fields) {
 		c.Cause = question

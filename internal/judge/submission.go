@@ -3,9 +3,9 @@ package judge
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -13,7 +13,7 @@ import (
 // Every edit is judged under one, and only the functions here make them.
 type Submission struct {
 	// author is nil for central, which may edit anything.
-	author *bundle.Unit
+	author *wire.Unit
 	sight  Sight
 	// peer is the author, at central.
 	peer    *ledger.Peer
@@ -26,7 +26,7 @@ type Submission struct {
 	// that seems to be there already may then be undoing one that is still to come back.
 	adrift bool
 	// diverged lists the layers in which the author has columns that central has lost.
-	diverged []bundle.LayerID
+	diverged []wire.LayerID
 	echoes   *ledger.Echoes
 	// follows reports whether the edits were made after that of a record, in the same copy of the database.
 	// It is nil if they are not to take the place of earlier ones.
@@ -71,7 +71,7 @@ func asOf(l *ledger.Ledger, c *ledger.Conflict, sight Sight) Sight {
 	}
 }
 
-func parkedFor(r *bundle.Revision) string {
+func parkedFor(r *wire.Revision) string {
 	switch {
 	case !r.Parked:
 		return ""
@@ -83,7 +83,7 @@ func parkedFor(r *bundle.Revision) string {
 
 // Sent is a unit's revision at central, which must have opened one for it and
 // scoped the unit. reports are those of the bundle that it came in.
-func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bundle.LayerReport) Submission {
+func Sent(l *ledger.Ledger, unit *ledger.Peer, r *wire.Revision, reports []wire.LayerReport) Submission {
 	s := Submission{
 		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
 		parked: parkedFor(r), echoes: l.Echoes(unit, r),
@@ -92,7 +92,7 @@ func Sent(l *ledger.Ledger, unit *ledger.Peer, r *bundle.Revision, reports []bun
 		s.adrift, s.vantage.On = true, 0
 	}
 	s.vantage.ID = r.ID
-	if forked := r.Parent != unit.Tip || unit.Left != (bundle.RevisionID{}); forked {
+	if forked := r.Parent != unit.Tip || unit.Left != (wire.RevisionID{}); forked {
 		s.vantage.Follows = l.Ancestry(unit, r)
 	}
 	if r.Explained {
@@ -158,12 +158,12 @@ func (s Submission) beforeRestore() bool {
 }
 
 // objection says why the author may not turn before into after, if so.
-func (s Submission) objection(ly *ledger.Layer, before, after bundle.Row) bundle.Cause {
+func (s Submission) objection(ly *ledger.Layer, before, after wire.Row) wire.Cause {
 	switch {
 	case ly.Retired:
 		return reason.New(reason.LayerRemoved, ly.Name)
 	case s.author == nil:
-		return bundle.Cause{}
+		return wire.Cause{}
 	case s.peer != nil && !s.hadLayer(ly):
 		return reason.New(reason.NotSubscribed, ly.Name, s.author.Name)
 	case slices.Contains(s.diverged, ly.ID):

@@ -3,14 +3,14 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Assign makes keys the final numbers of births. Rows that have other numbers
 // move, and rows that sit on those numbers move out of the way. It returns how
 // many of the births moved.
-func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved int, err error) {
+func (l *Ledger) Assign(ly *Layer, births []wire.Value, keys []int64) (moved int, err error) {
 	var wanted []string
 	for i, b := range births {
 		wanted = append(wanted, numberKey(ly, b), ownerKey(ly, keys[i]))
@@ -20,12 +20,12 @@ func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved i
 	wanted = wanted[:0]
 	for i, b := range births {
 		h := l.holder(ly, keys[i])
-		if h.final.Kind == bundle.Birth && h.final != b {
+		if h.final.Kind == wire.Birth && h.final != b {
 			// Only a central restored from a backup gives a number out twice.
 			l.setNumber(ly, h.final, keys[i], false)
 			l.setHolder(ly, keys[i], holder{now: h.now})
 		}
-		if h.now.Kind == bundle.Birth && h.now != b {
+		if h.now.Kind == wire.Birth && h.now != b {
 			taken = append(taken, keys[i])
 		}
 		if n := l.number(ly, b); n.known {
@@ -56,11 +56,11 @@ func (l *Ledger) Assign(ly *Layer, births []bundle.Value, keys []int64) (moved i
 
 // vacate ends a birth's hold on a number, and reports whether the tables used
 // that number for it.
-func (l *Ledger) vacate(ly *Layer, birth bundle.Value, key int64) bool {
+func (l *Ledger) vacate(ly *Layer, birth wire.Value, key int64) bool {
 	h := l.holder(ly, key)
 	inUse := h.now == birth
 	if h.final == birth {
-		h.final = bundle.Value{}
+		h.final = wire.Value{}
 	}
 	if inUse {
 		h.now = h.final
@@ -93,14 +93,14 @@ func (l *Ledger) evict(ly *Layer, keys []int64) error {
 
 // claim makes sure that each identity in rows, which are about to be written,
 // has a number that means it and nothing else in the tables.
-func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
+func (l *Ledger) claim(ly *Layer, rows []wire.Row) (err error) {
 	l.PrefetchNumbers(ly, l.Local(ly, rows...))
 	taken := map[*Layer][]int64{}
-	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
+	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
 		n := number{cell.Num, true, true}
-		if cell.Kind == bundle.Birth {
+		if cell.Kind == wire.Birth {
 			n = l.number(of, *cell)
-		} else if cell.Kind != bundle.Int {
+		} else if cell.Kind != wire.Int {
 			return
 		}
 		h := l.holder(of, n.key)
@@ -125,18 +125,18 @@ func (l *Ledger) claim(ly *Layer, rows []bundle.Row) (err error) {
 }
 
 // keyLimits keep a stray huge number from using up a layer's keys for everyone.
-var keyLimits = map[bundle.Type]int64{bundle.TypeInt16: 1 << 14, bundle.TypeInt32: 1 << 30}
+var keyLimits = map[wire.Type]int64{wire.TypeInt16: 1 << 14, wire.TypeInt32: 1 << 30}
 
 // noProposal is past every limit.
 const noProposal = 1 << 52
 
 // NewBirth returns an item for [Ledger.Number]. returned marks a row that central
 // has lost, and that its sender need not have under the number that it was born with.
-func NewBirth(birth bundle.Value, returned bool) Tuple {
+func NewBirth(birth wire.Value, returned bool) Tuple {
 	if returned {
-		return Tuple{Rows: []bundle.Row{{birth}, nil}}
+		return Tuple{Rows: []wire.Row{{birth}, nil}}
 	}
-	return Tuple{Rows: []bundle.Row{{birth}}}
+	return Tuple{Rows: []wire.Row{{birth}}}
 }
 
 // Number gives, at central, a final number to each birth in the set that has
@@ -144,10 +144,10 @@ func NewBirth(birth bundle.Value, returned bool) Tuple {
 // node's block, else a free one. Each item is a [NewBirth].
 func (l *Ledger) Number(births *Set, by Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
-	for pass, choose := range []func(*Layer, []bundle.Value, Vantage) ([]bundle.Value, []int64, error){l.proposed, l.following} {
+	for pass, choose := range []func(*Layer, []wire.Value, Vantage) ([]wire.Value, []int64, error){l.proposed, l.following} {
 		for ly, items := range births.All() {
-			values, wanted := make([]bundle.Value, len(items)), make([]string, len(items))
-			returned := map[bundle.Value]bool{}
+			values, wanted := make([]wire.Value, len(items)), make([]string, len(items))
+			returned := map[wire.Value]bool{}
 			for i, it := range items {
 				values[i], wanted[i] = it.Rows[0][0], numberKey(ly, it.Rows[0][0])
 				if len(it.Rows) > 1 {
@@ -155,7 +155,7 @@ func (l *Ledger) Number(births *Set, by Vantage) error {
 				}
 			}
 			l.state.prefetch(wanted)
-			unnumbered := slices.DeleteFunc(slices.Clone(values), func(b bundle.Value) bool { return l.number(ly, b).final })
+			unnumbered := slices.DeleteFunc(slices.Clone(values), func(b wire.Value) bool { return l.number(ly, b).final })
 			chosen, keys, err := choose(ly, unnumbered, by)
 			if err != nil {
 				return err
@@ -175,7 +175,7 @@ func (l *Ledger) Number(births *Set, by Vantage) error {
 	return l.err
 }
 
-func (l *Ledger) proposed(ly *Layer, births []bundle.Value, by Vantage) (chosen []bundle.Value, keys []int64, err error) {
+func (l *Ledger) proposed(ly *Layer, births []wire.Value, by Vantage) (chosen []wire.Value, keys []int64, err error) {
 	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
 	if !ok {
 		limit = noProposal
@@ -193,7 +193,7 @@ func (l *Ledger) proposed(ly *Layer, births []bundle.Value, by Vantage) (chosen 
 	for i, b := range births {
 		key := proposals[i]
 		h := l.holder(ly, key)
-		if !used[key] && (h.now == b || h.now.Kind == bundle.Unset && key < limit && !inBlocks(reserved, key)) {
+		if !used[key] && (h.now == b || h.now.Kind == wire.Unset && key < limit && !inBlocks(reserved, key)) {
 			used[key] = true
 			chosen, keys = append(chosen, b), append(keys, key)
 		}
@@ -202,7 +202,7 @@ func (l *Ledger) proposed(ly *Layer, births []bundle.Value, by Vantage) (chosen 
 	return chosen, keys, nil
 }
 
-func (l *Ledger) following(ly *Layer, births []bundle.Value, _ Vantage) ([]bundle.Value, []int64, error) {
+func (l *Ledger) following(ly *Layer, births []wire.Value, _ Vantage) ([]wire.Value, []int64, error) {
 	keys, err := l.free(ly, len(births))
 	return births, keys, err
 }
@@ -220,13 +220,13 @@ func (l *Ledger) findUsed(ly *Layer, keys []int64, used map[int64]bool) {
 	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
 	byID := map[string]int64{}
 	for i, key := range keys {
-		ids[i] = ly.IdentityOf(ly.Key, bundle.Row{bundle.IntValue(key)}, []int{0})
+		ids[i] = ly.IdentityOf(ly.Key, wire.Row{wire.IntValue(key)}, []int{0})
 		byID[ids[i]] = key
 		wanted = append(wanted, ownerKey(ly, key), keyBase+ly.key+ids[i])
 	}
 	l.state.prefetch(wanted)
 	for i, key := range keys {
-		used[key] = used[key] || l.holder(ly, key).final.Kind == bundle.Birth || l.state.get(keyBase+ly.key+ids[i]) != ""
+		used[key] = used[key] || l.holder(ly, key).final.Kind == wire.Birth || l.state.get(keyBase+ly.key+ids[i]) != ""
 	}
 	for _, k := range ly.Inbound {
 		if k.ToKey() {

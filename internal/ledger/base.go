@@ -3,7 +3,7 @@ package ledger
 import (
 	"iter"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Fit is how a table's row stands to its base row.
@@ -26,23 +26,23 @@ const (
 // row can come back with its identity.
 type Record struct {
 	// Row is nil once the row is deleted; Last is then what it held.
-	Row, Last bundle.Row
+	Row, Last wire.Row
 	Fit       Fit
 	// Stored is what the table holds, if the fit is not exact.
-	Stored bundle.Row
+	Stored wire.Row
 	// Sent holds, at central, the values that the last author sent where the
 	// database stored others: rounded, respelt or set by a trigger.
-	Sent bundle.Row
+	Sent wire.Row
 	// Mend asks the next import to write Row again.
 	Mend bool
 	// Seq is this node's last revision to change the row, and By its author.
 	// OtherSeq is the last one with another author.
 	Seq, OtherSeq uint64
-	By            bundle.NodeID
+	By            wire.NodeID
 }
 
 // InTable returns the row as the table held it when last seen, or nil.
-func (r Record) InTable() bundle.Row {
+func (r Record) InTable() wire.Row {
 	if r.Fit == Exact {
 		return r.Row
 	}
@@ -53,7 +53,7 @@ func (r Record) InTable() bundle.Row {
 func (r Record) Known() bool { return r.Row != nil || r.Last != nil || r.Stored != nil }
 
 // with returns r for a table and a base that both hold row.
-func (r Record) with(row bundle.Row) Record {
+func (r Record) with(row wire.Row) Record {
 	if row != nil {
 		r.Last = nil
 	} else if r.Row != nil {
@@ -64,7 +64,7 @@ func (r Record) with(row bundle.Row) Record {
 }
 
 // apart returns r for a table that holds row, whatever the base has.
-func (r Record) apart(row bundle.Row) Record {
+func (r Record) apart(row wire.Row) Record {
 	r.Fit, r.Stored, r.Mend = Apart, row, true
 	return r
 }
@@ -76,7 +76,7 @@ func (r Record) encode() string {
 	if !r.Known() {
 		return ""
 	}
-	t := Tuple{Rows: []bundle.Row{r.Row}}
+	t := Tuple{Rows: []wire.Row{r.Row}}
 	if r.Last != nil || r.Stored != nil || r.Sent != nil {
 		t.Rows = append(t.Rows, r.Last, r.Stored, r.Sent)
 	}
@@ -93,7 +93,7 @@ func (l *Ledger) decodeRecord(ly *Layer, s string) Record {
 	t := l.tuple(s, 4, 4)
 	return Record{
 		Row: ly.Whole(t.Rows[0]), Last: ly.Whole(t.Rows[1]), Stored: ly.Whole(t.Rows[2]), Sent: ly.partial(t.Rows[3]),
-		Fit: Fit(t.Nums[0] >> 1), Mend: t.Nums[0]&1 != 0, Seq: t.Nums[1], OtherSeq: t.Nums[2], By: bundle.NodeID(t.Nums[3]),
+		Fit: Fit(t.Nums[0] >> 1), Mend: t.Nums[0]&1 != 0, Seq: t.Nums[1], OtherSeq: t.Nums[2], By: wire.NodeID(t.Nums[3]),
 	}
 }
 

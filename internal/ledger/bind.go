@@ -3,18 +3,18 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // keepBound gives a row from the table the contents that its paths were bound to.
 // Central's triggers may change a path; that is still the same file.
-func (s *survey) keepBound(seen, now bundle.Row) {
+func (s *survey) keepBound(seen, now wire.Row) {
 	for i, v := range now {
-		if seen[i].Kind == bundle.File && v.Kind == bundle.Text {
+		if seen[i].Kind == wire.File && v.Kind == wire.Text {
 			if path, sum := seen[i].File(); path == v.Data || s.as == effects {
-				now[i] = bundle.FileValue(v.Data, sum)
+				now[i] = wire.FileValue(v.Data, sum)
 			}
 		}
 	}
@@ -51,7 +51,7 @@ func (l *Ledger) waits(n *fileName) bool {
 			return false
 		}
 		f, _ := l.look(c.path)
-		if f == nil || f.Knew != c.sum || f.Was == (bundle.Sum{}) {
+		if f == nil || f.Knew != c.sum || f.Was == (wire.Sum{}) {
 			return false
 		}
 		return !n.is(func(o citation) bool { return o.sum == f.Was && !o.conflict || !o.bound && o.own })
@@ -68,8 +68,8 @@ func (l *Ledger) bindFiles() error {
 	for names := range l.untended("") {
 		l.FilesChanged = true
 		var keys []string
-		var settled []shelf.Path
-		cells := map[citation]bundle.Value{}
+		var settled []filedir.Path
+		cells := map[citation]wire.Value{}
 		for _, n := range slices.DeleteFunc(names, l.waits) {
 			for _, c := range n.citations {
 				if c.fault != "" {
@@ -77,9 +77,9 @@ func (l *Ledger) bindFiles() error {
 				}
 				f, _ := l.look(c.path) // Shelve reports what cannot be read
 				if l.binds(n, c, f) {
-					keys, cells[c] = append(keys, n.key), bundle.FileValue(c.text, f.Sum)
+					keys, cells[c] = append(keys, n.key), wire.FileValue(c.text, f.Sum)
 				}
-				if f != nil && f.Was != (bundle.Sum{}) {
+				if f != nil && f.Was != (wire.Sum{}) {
 					settled = append(settled, f.Path)
 				}
 			}
@@ -93,14 +93,14 @@ func (l *Ledger) bindFiles() error {
 			}
 		}
 		for _, p := range settled {
-			l.amendFile(p, func(f *diskFile) { f.Was = bundle.Sum{} })
+			l.amendFile(p, func(f *diskFile) { f.Was = wire.Sum{} })
 		}
 		l.announce()
 	}
 	return l.renameFiles()
 }
 
-func (l *Ledger) amendFile(p shelf.Path, change func(*diskFile)) {
+func (l *Ledger) amendFile(p filedir.Path, change func(*diskFile)) {
 	if f := decode[diskFile](l, l.state.get(diskKey(p))); f != nil {
 		change(f)
 		save(l, diskKey(p), f)
@@ -117,7 +117,7 @@ func (l *Ledger) prefetchCiters(batch []citer) {
 }
 
 // bind changes nothing in the table, which holds only the path.
-func (l *Ledger) bind(c citer, cell bundle.Value) {
+func (l *Ledger) bind(c citer, cell wire.Value) {
 	old := l.Record(c.layer, c.id)
 	if old.isOtherVersion() {
 		return
@@ -131,7 +131,7 @@ func (l *Ledger) bind(c citer, cell bundle.Value) {
 	}
 	l.storeOwn(c.layer, c.id, old, rec)
 	if !l.IsCentral() {
-		l.queue(0, []bundle.Row{{cell}}, l.open.Seq, false)
+		l.queue(0, []wire.Row{{cell}}, l.open.Seq, false)
 	}
 }
 
@@ -172,7 +172,7 @@ func (l *Ledger) renameFiles() error {
 			for _, c := range batch {
 				if later[c.citation] {
 					row := slices.Clone(d.Row(c.layer, c.id))
-					row[c.column] = bundle.FileValue(shelf.Alias(c.text, c.sum), c.sum)
+					row[c.column] = wire.FileValue(filedir.Alias(c.text, c.sum), c.sum)
 					d.Put(c.layer, c.id, row)
 				}
 			}

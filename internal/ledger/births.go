@@ -3,7 +3,7 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // unnamed stands in for the birth id of a row that has no note to take one from.
@@ -24,14 +24,14 @@ func (s *survey) findBirths() error {
 			if f.row == nil || !s.isNew(ly, s.Record(ly, it.ID), f.flags) {
 				continue
 			}
-			birth := bundle.Value{Kind: bundle.Birth, Data: unnamed, Num: f.row[ly.Key[0]].Num}
+			birth := wire.Value{Kind: wire.Birth, Data: unnamed, Num: f.row[ly.Key[0]].Num}
 			if s.Record(ly, it.ID).Known() {
 				s.noteReused(ly, birth.Num)
 			}
 			if f.birth != 0 {
 				birth.Data = s.birthPrefix(s.runs[ly][f.birth-1])
 			}
-			s.born.Put(ly, be64(birth.Num), Tuple{Rows: []bundle.Row{{birth}}})
+			s.born.Put(ly, be64(birth.Num), Tuple{Rows: []wire.Row{{birth}}})
 			replaced = append(replaced, it.ID)
 		}
 		if err := s.gatherReferrers(ly, replaced); err != nil {
@@ -42,7 +42,7 @@ func (s *survey) findBirths() error {
 	var prefix string
 	for ly, items := range s.born.All() {
 		if ly != last {
-			last, prefix = ly, string(s.RandomBytes(bundle.BirthSize))
+			last, prefix = ly, string(s.RandomBytes(wire.BirthSize))
 		}
 		var wanted []string
 		for _, it := range items {
@@ -81,7 +81,7 @@ func (s *survey) gatherReferrers(parent *Layer, ids []string) error {
 		}
 		for matches := range s.matches(keyLink+k.key, ids) {
 			s.Prefetch(ly, matchIDs(matches))
-			var keys []bundle.Row
+			var keys []wire.Row
 			var added []string
 			for _, m := range matches {
 				row := s.Record(ly, m.ID).InTable()

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -79,14 +79,14 @@ func (l *Ledger) aboveBlocks(ly *Layer) int64 {
 }
 
 // allotmentKey is the same for a whole series at central, whose editors have one sequence for it.
-func (l *Ledger) allotmentKey(ly *Layer, node bundle.NodeID) string {
+func (l *Ledger) allotmentKey(ly *Layer, node wire.NodeID) string {
 	if node == 0 {
 		ly = l.series(ly)[0]
 	}
 	return keyBlocks + ly.key + be64(node)
 }
 
-func (l *Ledger) allotment(ly *Layer, node bundle.NodeID) *allotment {
+func (l *Ledger) allotment(ly *Layer, node wire.NodeID) *allotment {
 	return cmp.Or(decode[allotment](l, l.state.get(l.allotmentKey(ly, node))), &allotment{})
 }
 
@@ -120,7 +120,7 @@ func (l *Ledger) Allot(ly *Layer, unit *Peer) (int64, error) {
 	return next, l.placeOwnCounter(ly)
 }
 
-func (l *Ledger) saveAllotment(ly *Layer, node bundle.NodeID, a *allotment) {
+func (l *Ledger) saveAllotment(ly *Layer, node wire.NodeID, a *allotment) {
 	if len(a.Blocks) > maxBlocks {
 		a.Blocks = slices.Delete(a.Blocks, 1, 2)
 	}
@@ -199,13 +199,13 @@ func (l *Ledger) fitRange(ly *Layer, from, size int64) int64 {
 }
 
 // highestNumber returns the greatest key that a column can hold.
-func highestNumber(c *bundle.Column) int64 {
+func highestNumber(c *wire.Column) int64 {
 	switch {
-	case c.Type == bundle.TypeInt16:
+	case c.Type == wire.TypeInt16:
 		return math.MaxInt16
-	case c.Type == bundle.TypeInt32:
+	case c.Type == wire.TypeInt32:
 		return math.MaxInt32
-	case c.Type == bundle.TypeFloat32:
+	case c.Type == wire.TypeFloat32:
 		return 1 << 24
 	case c.Size > 0 && c.Size < 15:
 		return int64(math.Pow10(c.Size)) - 1
@@ -271,7 +271,7 @@ func (l *Ledger) skipLostNumbers() {
 }
 
 // noteUsed records that a node's new rows have kept these numbers.
-func (l *Ledger) noteUsed(ly *Layer, node bundle.NodeID, keys []int64) {
+func (l *Ledger) noteUsed(ly *Layer, node wire.NodeID, keys []int64) {
 	a := l.allotment(ly, node)
 	for i := range a.Blocks {
 		b := &a.Blocks[i]
@@ -290,7 +290,7 @@ func (l *Ledger) noteUsed(ly *Layer, node bundle.NodeID, keys []int64) {
 
 // othersBlocks returns those that a node's rows must keep out of. Central's rows keep their numbers wherever
 // they are, since a unit may never use its own. So do all after a restore, which has lost the blocks that are in use.
-func (l *Ledger) othersBlocks(ly *Layer, node bundle.NodeID) (blocks []block) {
+func (l *Ledger) othersBlocks(ly *Layer, node wire.NodeID) (blocks []block) {
 	if node == 0 || l.wasRestored(0) {
 		return nil
 	}

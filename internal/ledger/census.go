@@ -5,22 +5,22 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Census returns how each unit stands: now at central, and as last heard at an admin unit.
-func (l *Ledger) Census() map[bundle.NodeID]bundle.Census {
-	all := map[bundle.NodeID]bundle.Census{}
+func (l *Ledger) Census() map[wire.NodeID]wire.Census {
+	all := map[wire.NodeID]wire.Census{}
 	if !l.IsCentral() {
 		for _, value := range l.state.pairs(keyCensus) {
-			c := decode[bundle.Census](l, value)
+			c := decode[wire.Census](l, value)
 			all[c.ID] = *c
 		}
 		return all
 	}
 	peers := l.Peers()
-	rows := make([]bundle.Census, len(peers))
+	rows := make([]wire.Census, len(peers))
 	owe := func(i int, seq uint64, edits int64) {
 		if seq > peers[i].Sent.Head.Seq {
 			rows[i].Unsent += edits
@@ -65,8 +65,8 @@ func (l *Ledger) Census() map[bundle.NodeID]bundle.Census {
 // clip keeps what a faulty unit says from swelling the admin units' answers.
 func clip(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }
 
-func (l *Ledger) reported(p *Peer) bundle.Census {
-	c := bundle.Census{
+func (l *Ledger) reported(p *Peer) wire.Census {
+	c := wire.Census{
 		ID: p.ID, Joined: p.KeyCount > p.Invited, Heard: p.Heard, Sent: p.Sent.Made, Equal: p.Proven, Proof: p.Proof.Seq, Proved: p.Proof.Made,
 		Version: clip(p.Report.Version, 80), Conflicts: p.Report.Conflicts, Error: clip(cmp.Or(p.Failure, p.Report.Error), 500),
 	}
@@ -81,10 +81,10 @@ func (l *Ledger) reported(p *Peer) bundle.Census {
 }
 
 // PutCensus stores what an admin unit has heard of a unit.
-func (l *Ledger) PutCensus(c *bundle.Census) { save(l, keyCensus+be64(c.ID), c) }
+func (l *Ledger) PutCensus(c *wire.Census) { save(l, keyCensus+be64(c.ID), c) }
 
 // Freshness grades a unit at a time.
-func Freshness(at time.Time, u bundle.Unit, c bundle.Census) string {
+func Freshness(at time.Time, u wire.Unit, c wire.Census) string {
 	var last time.Time
 	if c.Heard != 0 {
 		last = time.Unix(c.Heard, 0)

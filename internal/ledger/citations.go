@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -24,10 +24,10 @@ const (
 )
 
 // Plain returns a cell as a table holds it.
-func Plain(v bundle.Value) bundle.Value {
-	if v.Kind == bundle.File {
+func Plain(v wire.Value) wire.Value {
+	if v.Kind == wire.File {
 		path, _ := v.File()
-		return bundle.TextValue(path)
+		return wire.TextValue(path)
 	}
 	return v
 }
@@ -46,10 +46,10 @@ func (ly *Layer) folders() (dirs map[int]string) {
 }
 
 // awaitsFile reports whether a row or a patch names a file that no node has had yet.
-func (ly *Layer) awaitsFile(row bundle.Row) bool {
+func (ly *Layer) awaitsFile(row wire.Row) bool {
 	for i, v := range row {
-		if dir := ly.Columns[i].Attachments; dir != "" && v.Kind == bundle.Text {
-			if _, err := shelf.Parse(dir, v.Data); err == nil {
+		if dir := ly.Columns[i].Attachments; dir != "" && v.Kind == wire.Text {
+			if _, err := filedir.Parse(dir, v.Data); err == nil {
 				return true
 			}
 		}
@@ -58,24 +58,24 @@ func (ly *Layer) awaitsFile(row bundle.Row) bool {
 }
 
 // nameOf returns the key of the name that a cell cites, or "".
-func nameOf(dir string, cell bundle.Value) string {
+func nameOf(dir string, cell wire.Value) string {
 	text := Plain(cell)
-	if text.Kind != bundle.Text || strings.TrimSpace(text.Data) == "" {
+	if text.Kind != wire.Text || strings.TrimSpace(text.Data) == "" {
 		return ""
 	}
-	if p, err := shelf.Parse(dir, text.Data); err == nil {
+	if p, err := filedir.Parse(dir, text.Data); err == nil {
 		return p.Key()
 	}
-	return shelf.Key("\x00" + text.Data)
+	return filedir.Key("\x00" + text.Data)
 }
 
 // cite keeps the index as a row, or one version in a conflict, goes from old to now.
-func (l *Ledger) cite(ly *Layer, id string, old, now bundle.Row, flags uint64) {
+func (l *Ledger) cite(ly *Layer, id string, old, now wire.Row, flags uint64) {
 	if !l.Meta.Files {
 		return
 	}
 	for i, dir := range ly.folders() {
-		var before, after bundle.Value
+		var before, after wire.Value
 		if i < len(old) {
 			before = old[i]
 		}
@@ -90,9 +90,9 @@ func (l *Ledger) cite(ly *Layer, id string, old, now bundle.Row, flags uint64) {
 			l.state.put(keyCited+name+place, "")
 			l.untend(name)
 		}
-		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == bundle.File) {
-			own := after.Kind == bundle.Text && l.state.get(keyOwnName+name+ly.key+id) != ""
-			l.state.put(keyCited+name+place, Tuple{[]uint64{flags | citedHere*flag(own), l.open.Seq}, []bundle.Row{{after}}}.encode())
+		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == wire.File) {
+			own := after.Kind == wire.Text && l.state.get(keyOwnName+name+ly.key+id) != ""
+			l.state.put(keyCited+name+place, Tuple{[]uint64{flags | citedHere*flag(own), l.open.Seq}, []wire.Row{{after}}}.encode())
 			l.untend(name)
 		}
 	}
@@ -128,9 +128,9 @@ func (l *Ledger) recite(ly *Layer, before map[int]string) {
 	}
 	l.Meta.Files = true
 	for key := range l.state.pairs(keyCited) {
-		if l.Breathe(); strings.HasPrefix(key[shelf.KeySize:], ly.key) {
+		if l.Breathe(); strings.HasPrefix(key[filedir.KeySize:], ly.key) {
 			l.state.put(keyCited+key, "")
-			l.untend(key[:shelf.KeySize])
+			l.untend(key[:filedir.KeySize])
 		}
 	}
 	// These cells are not new in the open revision.
@@ -147,12 +147,12 @@ func (l *Ledger) recite(ly *Layer, before map[int]string) {
 
 // citation is how one or more cells cite a file.
 type citation struct {
-	path shelf.Path
+	path filedir.Path
 	// fault says why text is no path that can be used.
 	text, fault string
 	layer       *Layer
 	bound       bool
-	sum         bundle.Sum
+	sum         wire.Sum
 	// own says that the cell was written here, and fresh that it was in the open revision.
 	own, fresh bool
 	conflict   bool
@@ -176,15 +176,15 @@ func (l *Ledger) citers(names []string) iter.Seq[[]citer] {
 		for pairs := range l.state.scan(prefixed(keyCited, names)...) {
 			batch := make([]citer, len(pairs))
 			for i, p := range pairs {
-				name, place, t := p.Key[1:1+shelf.KeySize], p.Key[1+shelf.KeySize:], l.tuple(p.Value, 2, 1)
+				name, place, t := p.Key[1:1+filedir.KeySize], p.Key[1+filedir.KeySize:], l.tuple(p.Value, 2, 1)
 				c, cell := &batch[i], t.Rows[0][0]
 				c.name, c.layer, c.column, c.id = name, l.byID[layerID(place)], int(binary.BigEndian.Uint16([]byte(place[4:6]))), place[6:]
 				c.own, c.conflict, c.fresh = t.Nums[0]&citedHere != 0, t.Nums[0]&citedByConflict != 0, t.Nums[1] == l.open.Seq && l.open.Seq != 0
-				if c.text, c.bound = Plain(cell).Data, cell.Kind == bundle.File; c.bound {
+				if c.text, c.bound = Plain(cell).Data, cell.Kind == wire.File; c.bound {
 					_, c.sum = cell.File()
 				}
 				var err error
-				if c.path, err = shelf.Parse(c.layer.Columns[c.column].Attachments, c.text); err != nil {
+				if c.path, err = filedir.Parse(c.layer.Columns[c.column].Attachments, c.text); err != nil {
 					c.fault = err.Error()
 				}
 			}

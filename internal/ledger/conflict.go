@@ -8,14 +8,14 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Conflict is a conflict record at this node.
 type Conflict struct {
-	bundle.Conflict `msgpack:",inline"`
+	wire.Conflict `msgpack:",inline"`
 	// Mentioned is this node's last revision to make, complete or close it.
 	Mentioned uint64 `msgpack:"Mentioned"`
 	// Aged is the node's age when the record last changed.
@@ -46,8 +46,8 @@ const (
 )
 
 // SetVersions takes the rows of the record's own edit, and adds what else the record knows.
-func (c *Conflict) SetVersions(base, unit bundle.Row) {
-	over := func(row, cells bundle.Row) bundle.Row { return row.Patched(cells[:min(len(cells), len(row))]) }
+func (c *Conflict) SetVersions(base, unit wire.Row) {
+	over := func(row, cells wire.Row) wire.Row { return row.Patched(cells[:min(len(cells), len(row))]) }
 	known := c.Base
 	c.Base, c.Unit = over(base, c.OverBase), over(unit, c.OverUnit)
 	if c.Added && unit != nil {
@@ -64,7 +64,7 @@ func (c *Conflict) SetVersions(base, unit bundle.Row) {
 func (c *Conflict) Words() string { return reason.Words(c.Cause) }
 
 // Outgoing returns the record as it travels.
-func (c *Conflict) Outgoing() *bundle.Conflict {
+func (c *Conflict) Outgoing() *wire.Conflict {
 	out := c.Conflict
 	out.Reason = c.Words()
 	return &out
@@ -72,14 +72,14 @@ func (c *Conflict) Outgoing() *bundle.Conflict {
 
 // CopyKey returns the key of the row that keeping both versions adds, if the layer's
 // kind of key can be made up. It is the same at both ends, so that two such choices make one copy.
-func (c *Conflict) CopyKey(ly *Layer) (key bundle.Row, ok bool) {
+func (c *Conflict) CopyKey(ly *Layer) (key wire.Row, ok bool) {
 	seed, at := sha256.Sum256([]byte("copy of "+c.ID)), ly.Key[0]
-	key = make(bundle.Row, len(ly.Columns))
+	key = make(wire.Row, len(ly.Columns))
 	switch {
 	case ly.Numbered:
-		key[at] = bundle.Value{Kind: bundle.Birth, Data: string(seed[:bundle.BirthSize]), Num: noProposal}
-	case len(ly.Key) == 1 && ly.Columns[at].Type == bundle.TypeUUID:
-		key[at] = bundle.TextValue(uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(seed[:]))).String())
+		key[at] = wire.Value{Kind: wire.Birth, Data: string(seed[:wire.BirthSize]), Num: noProposal}
+	case len(ly.Key) == 1 && ly.Columns[at].Type == wire.TypeUUID:
+		key[at] = wire.TextValue(uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(seed[:]))).String())
 	default:
 		return nil, false
 	}
@@ -87,13 +87,13 @@ func (c *Conflict) CopyKey(ly *Layer) (key bundle.Row, ok bool) {
 }
 
 // ConflictID names the conflict of one row in one revision.
-func ConflictID(revision bundle.RevisionID, ly *Layer, id string) string {
+func ConflictID(revision wire.RevisionID, ly *Layer, id string) string {
 	sum := sha256.Sum256([]byte(string(revision[:]) + ly.key + id))
 	return hex.EncodeToString(sum[:8])
 }
 
 // Key returns a row of the record that holds the key.
-func (c *Conflict) Key() bundle.Row {
+func (c *Conflict) Key() wire.Row {
 	if c.Unit != nil {
 		return c.Unit
 	}
@@ -101,7 +101,7 @@ func (c *Conflict) Key() bundle.Row {
 }
 
 // Current returns the row that a record is about as it is now, or nil.
-func (l *Ledger) Current(c *Conflict) bundle.Row {
+func (l *Ledger) Current(c *Conflict) wire.Row {
 	ly := l.byID[c.Layer]
 	return l.Record(ly, ly.Identity(c.Key())).Row
 }
@@ -139,7 +139,7 @@ func (l *Ledger) PutConflict(c *Conflict) {
 }
 
 // anyUnit stands, in the index by row, for whichever unit has offered a lost version.
-const anyUnit = bundle.NodeID(0)
+const anyUnit = wire.NodeID(0)
 
 func (l *Ledger) indexConflict(c *Conflict, open string) {
 	ly := l.byID[c.Layer]
@@ -153,7 +153,7 @@ func (l *Ledger) indexConflict(c *Conflict, open string) {
 }
 
 // HasOpen reports whether a unit has an open record in a layer.
-func (l *Ledger) HasOpen(unit bundle.NodeID, ly *Layer) bool {
+func (l *Ledger) HasOpen(unit wire.NodeID, ly *Layer) bool {
 	for range l.state.scan(keyPin + be64(unit) + ly.key) {
 		return true
 	}
@@ -161,7 +161,7 @@ func (l *Ledger) HasOpen(unit bundle.NodeID, ly *Layer) bool {
 }
 
 // OpenOn returns the ids of a unit's open records about each of the rows.
-func (l *Ledger) OpenOn(unit bundle.NodeID, ly *Layer, ids []string) map[string][]string {
+func (l *Ledger) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]string {
 	open := map[string][]string{}
 	for found := range l.matches(keyPin+be64(unit)+ly.key, ids) {
 		for _, m := range found {
@@ -266,7 +266,7 @@ func (l *Ledger) Relock() error {
 			}
 			ly.Locked = false
 		}
-		batch := store.Batcher{To: func(keys []bundle.Row) error { return l.lock(ly, keys) }}
+		batch := store.Batcher{To: func(keys []wire.Row) error { return l.lock(ly, keys) }}
 		for c := range l.OpenConflicts(ly) {
 			// An offer of what central lost is no edit of this unit's, and must not stop its work.
 			if c.Cause.Code != reason.Lost {
@@ -278,7 +278,7 @@ func (l *Ledger) Relock() error {
 	return l.err
 }
 
-func (l *Ledger) lock(ly *Layer, keys []bundle.Row) error {
+func (l *Ledger) lock(ly *Layer, keys []wire.Row) error {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = ly.Identity(key)

@@ -3,7 +3,7 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A removal is not a delete. A row that leaves a unit's part stays there for as
@@ -40,9 +40,9 @@ func (l *Ledger) Strand(restored bool) {
 }
 
 // footing is what a new revision is made on. With stranded rows that is no state that central ever had.
-func (l *Ledger) footing() bundle.Position {
+func (l *Ledger) footing() wire.Position {
 	if l.Meta.Stranded {
-		return bundle.Position{Seq: l.Position().Seq}
+		return wire.Position{Seq: l.Position().Seq}
 	}
 	return l.Position()
 }

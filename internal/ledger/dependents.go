@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // An edit can rest on another: a new child on its new parent, and a cascaded delete on its
@@ -22,11 +22,11 @@ type referent struct {
 }
 
 // referents lists the rows of other layers, among those that matter, to which row refers in the columns that changed has set.
-func (s *survey) referents(ly *Layer, row, changed bundle.Row, matters func(*Layer) bool) (found []referent) {
+func (s *survey) referents(ly *Layer, row, changed wire.Row, matters func(*Layer) bool) (found []referent) {
 	if row == nil {
 		return nil
 	}
-	isSet := func(i int) bool { return changed[i].Kind != bundle.Unset }
+	isSet := func(i int) bool { return changed[i].Kind != wire.Unset }
 	for _, k := range s.Outbound(ly) {
 		target := k.Refers(row)
 		if target == "" || k.Parent == ly || !matters(k.Parent) || !slices.ContainsFunc(k.Columns, isSet) {
@@ -66,7 +66,7 @@ func (s *survey) isLikely(about suspicion) bool {
 
 // IdentityAt returns the identity of the row that has a number here.
 func (l *Ledger) IdentityAt(ly *Layer, number int64) string {
-	return ly.IdentityOf(ly.Key, bundle.Row{l.Owner(ly, number)}, []int{0})
+	return ly.IdentityOf(ly.Key, wire.Row{l.Owner(ly, number)}, []int{0})
 }
 
 // fate is what becomes of an edit that rests on one which does not go into the revision.
@@ -79,7 +79,7 @@ type fate struct {
 }
 
 // fateOf returns the zero fate for an edit that stands by itself. patch is nil but for an update.
-func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
+func (s *survey) fateOf(ly *Layer, seen, now, patch wire.Row) fate {
 	matters := func(parent *Layer) bool { return s.heldBack[parent] || s.withheld.Has(parent) }
 	if s.as != edits || !slices.ContainsFunc(s.layers, matters) {
 		return fate{}
@@ -116,15 +116,15 @@ func (s *survey) fateOf(ly *Layer, seen, now, patch bundle.Row) fate {
 }
 
 // withhold remembers an insert or a delete that is undone, or set aside for the cause why.
-func (s *survey) withhold(ly *Layer, id string, seen, now bundle.Row, why string) {
+func (s *survey) withhold(ly *Layer, id string, seen, now wire.Row, why string) {
 	s.keptOut[ly] = true
 	if seen == nil || now == nil {
-		s.withheld.Put(ly, id, Tuple{[]uint64{flag(now == nil)}, []bundle.Row{{bundle.TextValue(why)}}})
+		s.withheld.Put(ly, id, Tuple{[]uint64{flag(now == nil)}, []wire.Row{{wire.TextValue(why)}}})
 	}
 }
 
 // isReplaced reports whether editors have deleted a row of a held layer, or put another in its place.
-func (s *survey) isReplaced(ly *Layer, row bundle.Row) bool {
+func (s *survey) isReplaced(ly *Layer, row wire.Row) bool {
 	key := s.Local(ly, ly.KeyOf(row))[0]
 	if stamps := s.heldStamps(ly, key); stamps != nil {
 		return slices.ContainsFunc(stamps, func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
@@ -135,8 +135,8 @@ func (s *survey) isReplaced(ly *Layer, row bundle.Row) bool {
 // isAdded reports whether editors have given a held layer a row with a guessed number that its base lacks.
 func (s *survey) isAdded(r referent) bool {
 	ly := r.layer
-	key := make(bundle.Row, len(ly.Columns))
-	key[ly.Key[0]] = bundle.IntValue(r.guess)
+	key := make(wire.Row, len(ly.Columns))
+	key[ly.Key[0]] = wire.IntValue(r.guess)
 	return s.heldStamps(ly, key) != nil || s.unreadable[ly] && !r.unlikely || ly.lacksNotes() && s.hasRow(ly, key)
 }
 
@@ -144,7 +144,7 @@ func (s *survey) isAdded(r referent) bool {
 func (ly *Layer) lacksNotes() bool { return ly.usable() && ly.Table.Capture != store.Intact }
 
 // heldStamps returns what the waiting notes of a held layer say of a key in local form.
-func (s *survey) heldStamps(ly *Layer, key bundle.Row) []store.Stamp {
+func (s *survey) heldStamps(ly *Layer, key wire.Row) []store.Stamp {
 	if s.heldNotes[ly] == nil {
 		notes, err := s.peekNotes(ly)
 		if err != nil {
@@ -162,8 +162,8 @@ func (s *survey) heldStamps(ly *Layer, key bundle.Row) []store.Stamp {
 	return nil
 }
 
-func (s *survey) hasRow(ly *Layer, key bundle.Row) (has bool) {
-	s.Fail(s.Tx.Rows(&ly.Layer, []bundle.Row{key}, func(rows []bundle.Row) error {
+func (s *survey) hasRow(ly *Layer, key wire.Row) (has bool) {
+	s.Fail(s.Tx.Rows(&ly.Layer, []wire.Row{key}, func(rows []wire.Row) error {
 		has = has || len(rows) > 0
 		return nil
 	}))

@@ -9,30 +9,30 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // diskFile is what is known of a file in a folder of attachments. The disk is
 // the truth: files are written outside the transaction, and by people.
 type diskFile struct {
-	Path     shelf.Path `msgpack:"Path"`
-	Size     int64      `msgpack:"Size"`
-	Modified int64      `msgpack:"Modified"`
-	Sum      bundle.Sum `msgpack:"Sum"`
+	Path     filedir.Path `msgpack:"Path"`
+	Size     int64        `msgpack:"Size"`
+	Modified int64        `msgpack:"Modified"`
+	Sum      wire.Sum     `msgpack:"Sum"`
 	// Was is the content before someone changed it, until a seal has dealt with that.
-	Was bundle.Sum `msgpack:"Was"`
+	Was wire.Sum `msgpack:"Was"`
 	// Cited says that a row has named this content here.
 	Cited bool `msgpack:"Cited"`
 	// Former holds the last contents that rows have named here before.
-	Former []bundle.Sum `msgpack:"Former,omitempty"`
+	Former []wire.Sum `msgpack:"Former,omitempty"`
 	// Knew is the content that the database knew before it caught up with the folder's log.
-	Knew bundle.Sum `msgpack:"Knew,omitempty"`
+	Knew wire.Sum `msgpack:"Knew,omitempty"`
 }
 
 // formerAnd returns Former for the time when the content next has taken f's place.
-func (f *diskFile) formerAnd(next bundle.Sum) []bundle.Sum {
+func (f *diskFile) formerAnd(next wire.Sum) []wire.Sum {
 	const kept = 16
 	if f == nil {
 		return nil
@@ -44,10 +44,10 @@ func (f *diskFile) formerAnd(next bundle.Sum) []bundle.Sum {
 	return former[max(len(former)-kept, 0):]
 }
 
-func diskKey(p shelf.Path) string { return keyOnDisk + shelf.Key(p.String()) }
+func diskKey(p filedir.Path) string { return keyOnDisk + filedir.Key(p.String()) }
 
 func contentKey(f *diskFile) string {
-	return keyContent + string(f.Sum[:]) + shelf.Key(f.Path.String())
+	return keyContent + string(f.Sum[:]) + filedir.Key(f.Path.String())
 }
 
 // memo lends the shelf a corner of the scratch space.
@@ -56,7 +56,7 @@ type memo struct{ kv *kv }
 func (m memo) Get(key string) string { return m.kv.get("m" + key) }
 func (m memo) Put(key, value string) { m.kv.put("m"+key, value) }
 
-func (l *Ledger) shelf() *shelf.Shelf {
+func (l *Ledger) shelf() *filedir.Dirs {
 	if l.files == nil {
 		l.files = l.Place.Open(memo{&l.scratch})
 	}
@@ -81,13 +81,13 @@ func (l *Ledger) noteFile(old, now *diskFile) {
 }
 
 // look returns the file that a cell with path p finds, or nil if there is none.
-func (l *Ledger) look(p shelf.Path) (*diskFile, error) { return l.lookAt(l.shelf().Spell(p)) }
+func (l *Ledger) look(p filedir.Path) (*diskFile, error) { return l.lookAt(l.shelf().Spell(p)) }
 
 // FAT keeps times to two seconds, so a file as new as that can change unnoticed.
 const clockGrain = 2 * time.Second
 
 // lookAt takes a path as the disk spells it. It reads a file only if its size or time has changed.
-func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
+func (l *Ledger) lookAt(p filedir.Path) (*diskFile, error) {
 	old := decode[diskFile](l, l.state.get(diskKey(p)))
 	info, err := l.shelf().Stat(p)
 	if err == nil && old != nil && old.Size == info.Size() && (old.Modified == info.ModTime().UnixNano() || l.Glance) {
@@ -116,7 +116,7 @@ func (l *Ledger) lookAt(p shelf.Path) (*diskFile, error) {
 	case old != nil && l.keptAside(now, true):
 		// So is a file that satchel has moved away.
 	case old != nil:
-		if now.Was = old.Was; old.Was == (bundle.Sum{}) {
+		if now.Was = old.Was; old.Was == (wire.Sum{}) {
 			now.Was = old.Sum
 		}
 	}
@@ -159,18 +159,18 @@ func (l *Ledger) explore() {
 	}
 }
 
-func (l *Ledger) digest(p shelf.Path, info fs.FileInfo, guess bool) (bundle.Sum, error) {
+func (l *Ledger) digest(p filedir.Path, info fs.FileInfo, guess bool) (wire.Sum, error) {
 	if guess {
 		return sha256.Sum256(fmt.Append(nil, p, info.Size())), nil
 	}
 	f, err := l.shelf().Read(p)
 	if err != nil {
-		return bundle.Sum{}, err
+		return wire.Sum{}, err
 	}
 	h := sha256.New()
 	l.Progress.Start("reading "+p.String(), info.Size())
 	_, err = io.Copy(h, progress.Reader(l.Progress, f))
-	return bundle.Sum(h.Sum(nil)), errors.Join(err, f.Close())
+	return wire.Sum(h.Sum(nil)), errors.Join(err, f.Close())
 }
 
 // fewFiles is how many are checked at every seal. More are checked only when [Env.Rescan] asks.
@@ -195,7 +195,7 @@ func (l *Ledger) rescan() {
 	}
 	for name, value := range l.state.pairs(keyMissing) {
 		l.Breathe()
-		if m := decode[Missing](l, value); m.Path != (shelf.Path{}) {
+		if m := decode[Missing](l, value); m.Path != (filedir.Path{}) {
 			if _, err := l.shelf().Stat(l.shelf().Spell(m.Path)); m.Fault != "" || m.Absent != errors.Is(err, fs.ErrNotExist) {
 				l.untend(name)
 			}
@@ -203,7 +203,7 @@ func (l *Ledger) rescan() {
 	}
 }
 
-func sumKeys(prefix string, sums []bundle.Sum) []string {
+func sumKeys(prefix string, sums []wire.Sum) []string {
 	keys := make([]string, len(sums))
 	for i, sum := range sums {
 		keys[i] = prefix + string(sum[:])
@@ -212,7 +212,7 @@ func sumKeys(prefix string, sums []bundle.Sum) []string {
 }
 
 // Received says that files have come into the inbox.
-func (l *Ledger) Received(sums []bundle.Sum) {
+func (l *Ledger) Received(sums []wire.Sum) {
 	l.turnedUp = append(l.turnedUp, sums...)
 	l.announce()
 }
@@ -221,7 +221,7 @@ func (l *Ledger) Received(sums []bundle.Sum) {
 func (l *Ledger) announce() {
 	for pairs := range l.state.scan(sumKeys(keyWanted, l.turnedUp)...) {
 		for _, p := range pairs {
-			l.untend(p.Key[len(p.Key)-shelf.KeySize:])
+			l.untend(p.Key[len(p.Key)-filedir.KeySize:])
 		}
 	}
 	l.turnedUp = nil
@@ -229,29 +229,29 @@ func (l *Ledger) announce() {
 
 // Source is where a content can be read: in the inbox, if Path is zero.
 type Source struct {
-	Sum  bundle.Sum
-	Path shelf.Path
+	Sum  wire.Sum
+	Path filedir.Path
 	Size int64
 }
 
 // Read opens it. The reader must check the content, which can change at any time.
-func (s Source) Read(from *shelf.Shelf) (io.ReadCloser, error) {
-	if s.Path == (shelf.Path{}) {
+func (s Source) Read(from *filedir.Dirs) (io.ReadCloser, error) {
+	if s.Path == (filedir.Path{}) {
 		return from.Inbox.Read(s.Sum)
 	}
 	return from.Read(s.Path)
 }
 
 // Locate finds those of the contents that this node has.
-func (l *Ledger) Locate(sums []bundle.Sum) map[bundle.Sum]Source {
-	found := map[bundle.Sum]Source{}
+func (l *Ledger) Locate(sums []wire.Sum) map[wire.Sum]Source {
+	found := map[wire.Sum]Source{}
 	for pairs := range l.state.scan(sumKeys(keyContent, sums)...) {
 		for _, p := range pairs {
-			sum := bundle.Sum([]byte(p.Key[1:]))
+			sum := wire.Sum([]byte(p.Key[1:]))
 			if _, ok := found[sum]; ok {
 				continue
 			}
-			if f, _ := l.lookAt(*decode[shelf.Path](l, p.Value)); f != nil && f.Sum == sum {
+			if f, _ := l.lookAt(*decode[filedir.Path](l, p.Value)); f != nil && f.Sum == sum {
 				found[sum] = Source{sum, f.Path, f.Size}
 			}
 		}
@@ -268,9 +268,9 @@ func (l *Ledger) Locate(sums []bundle.Sum) map[bundle.Sum]Source {
 
 // Distrust has a source read again, since it did not hold what it was taken for.
 func (l *Ledger) Distrust(s Source) {
-	if s.Path == (shelf.Path{}) {
+	if s.Path == (filedir.Path{}) {
 		l.Place.Inbox.Remove(s.Sum)
-		l.Received([]bundle.Sum{s.Sum})
+		l.Received([]wire.Sum{s.Sum})
 	} else if old := decode[diskFile](l, l.state.get(diskKey(s.Path))); old != nil {
 		now := *old
 		now.Modified = 0
@@ -281,20 +281,20 @@ func (l *Ledger) Distrust(s Source) {
 
 // Versions is [Ledger.Local] for versions of one row that people compare. Where
 // they have different files under one path, each shows where its own is kept.
-func (l *Ledger) Versions(ly *Layer, rows ...bundle.Row) []bundle.Row {
+func (l *Ledger) Versions(ly *Layer, rows ...wire.Row) []wire.Row {
 	out := l.Local(ly, rows...)
 	for i, dir := range ly.folders() {
 		for n, row := range rows {
-			if row == nil || row[i].Kind != bundle.File {
+			if row == nil || row[i].Kind != wire.File {
 				continue
 			}
 			text, sum := row[i].File()
-			p, err := shelf.Parse(dir, text)
-			if err != nil || !slices.ContainsFunc(rows, func(r bundle.Row) bool { return r != nil && r[i] != row[i] && Plain(r[i]).Data == text }) {
+			p, err := filedir.Parse(dir, text)
+			if err != nil || !slices.ContainsFunc(rows, func(r wire.Row) bool { return r != nil && r[i] != row[i] && Plain(r[i]).Data == text }) {
 				continue
 			}
 			if f := decode[diskFile](l, l.state.get(diskKey(l.shelf().Spell(p)))); f == nil || f.Sum != sum {
-				out[n][i] = bundle.TextValue(shelf.Alias(text, sum))
+				out[n][i] = wire.TextValue(filedir.Alias(text, sum))
 			}
 		}
 	}

@@ -1,6 +1,6 @@
 package ledger
 
-import "github.com/satchel-sync/satchel/bundle"
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // An editor that was open while a number moved still takes it for the row that had
 // it. Unless no editor was open, the next edit that uses that number is set aside.
@@ -16,8 +16,8 @@ func (l *Ledger) doubtNumber(ly *Layer, number int64) {
 }
 
 // doubtedLayers returns those in which some number is in doubt, and ends the doubts that are old.
-func (l *Ledger) doubtedLayers() map[bundle.LayerID]*Layer {
-	doubted := map[bundle.LayerID]*Layer{}
+func (l *Ledger) doubtedLayers() map[wire.LayerID]*Layer {
+	doubted := map[wire.LayerID]*Layer{}
 	for _, ly := range l.layers {
 		switch {
 		case ly.Doubted == 0:
@@ -32,7 +32,7 @@ func (l *Ledger) doubtedLayers() map[bundle.LayerID]*Layer {
 }
 
 // usesDoubted reports whether an edit names, by its row's key or in a reference that it sets, a number in doubt.
-func (s *survey) usesDoubted(ly *Layer, seen, now, patch bundle.Row) (uses bool) {
+func (s *survey) usesDoubted(ly *Layer, seen, now, patch wire.Row) (uses bool) {
 	if len(s.doubted) == 0 {
 		return false
 	}
@@ -48,7 +48,7 @@ func (s *survey) usesDoubted(ly *Layer, seen, now, patch bundle.Row) (uses bool)
 			}
 			numbers := numbersIn(v)
 			// A provisional number is that of a row made here since.
-			if v.Kind == bundle.Birth && s.number(parent, v).final {
+			if v.Kind == wire.Birth && s.number(parent, v).final {
 				numbers = []int64{s.number(parent, v).key}
 			}
 			for _, n := range numbers {

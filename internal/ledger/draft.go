@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Draft is the base with some rows replaced: a state that can be examined and
@@ -37,7 +37,7 @@ func (d *Draft) Copy() *Draft {
 func (d *Draft) Prefetch(ly *Layer, ids []string) { d.l.Prefetch(ly, ids) }
 
 // Row returns a row as the draft has it, or nil.
-func (d *Draft) Row(ly *Layer, id string) bundle.Row {
+func (d *Draft) Row(ly *Layer, id string) wire.Row {
 	if t, ok := d.rows.Get(ly, id); ok {
 		return t.Rows[0]
 	}
@@ -45,21 +45,21 @@ func (d *Draft) Row(ly *Layer, id string) bundle.Row {
 }
 
 // Put sets a row, or with nil deletes it.
-func (d *Draft) Put(ly *Layer, id string, row bundle.Row) { d.PutEdited(ly, id, Edited{Row: row}) }
+func (d *Draft) Put(ly *Layer, id string, row wire.Row) { d.PutEdited(ly, id, Edited{Row: row}) }
 
 // Edited is a row that an edit has made.
 type Edited struct {
-	Row bundle.Row
+	Row wire.Row
 	// Echo sets the cells in which the author has other values.
-	Echo bundle.Row
+	Echo wire.Row
 	// Sent holds what the author sent in the cells that satchel has replaced.
-	Sent  bundle.Row
+	Sent  wire.Row
 	Saves Saves
 }
 
 // PutEdited is Put with what the revision is to record of the edit.
 func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
-	d.rows.Put(ly, id, Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []bundle.Row{e.Row, e.Echo, e.Sent}})
+	d.rows.Put(ly, id, Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}})
 	for _, key := range d.l.linkEntries(ly, e.Row) {
 		d.links.Put(ly, key+id, Tuple{})
 	}
@@ -115,7 +115,7 @@ func (d *Draft) EverOffered(k Link, target string) bool {
 }
 
 // matching takes candidates from both indexes, and keeps those that the draft's row bears out.
-func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func(bundle.Row) string) iter.Seq[Match] {
+func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func(wire.Row) string) iter.Seq[Match] {
 	targets = slices.Sorted(slices.Values(targets))
 	return func(yield func(Match) bool) {
 		confirm := func(found []Match) bool {
@@ -203,7 +203,7 @@ func (d *Draft) adopt() {
 }
 
 // wanted reports whether the table has to be given row.
-func wanted(ly *Layer, old Record, row bundle.Row) bool { return old.Mend || !ly.Same(old.Row, row) }
+func wanted(ly *Layer, old Record, row wire.Row) bool { return old.Mend || !ly.Same(old.Row, row) }
 
 // Force writes the draft, but for the rows that the tables will not take. Those
 // become the base all the same, and every later import tries them again.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A unit that is restored with its folder seals saves that it has sealed before. Each revision
@@ -29,7 +29,7 @@ type Echo struct {
 // Echoes tells, at central, which edits of a revision come from saves that it has judged in another.
 type Echoes struct {
 	l      *Ledger
-	layers map[bundle.LayerID]*layerEchoes
+	layers map[wire.LayerID]*layerEchoes
 	// news holds the entries for the runs that central has not had whole.
 	news []store.Pair
 }
@@ -37,7 +37,7 @@ type Echoes struct {
 type layerEchoes struct {
 	runs []echoedRun
 	// notes has the stretches of the edits that Next has yet to be asked about.
-	notes bundle.Notes
+	notes wire.Notes
 }
 
 // echoedRun is a run of the revision that is being judged.
@@ -49,9 +49,9 @@ type echoedRun struct {
 }
 
 // Echoes looks up the saves of a unit's revision, which central is about to judge.
-func (l *Ledger) Echoes(unit *Peer, r *bundle.Revision) *Echoes {
+func (l *Ledger) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 	follows := l.Ancestry(unit, r)
-	found := &Echoes{l: l, layers: map[bundle.LayerID]*layerEchoes{}}
+	found := &Echoes{l: l, layers: map[wire.LayerID]*layerEchoes{}}
 	for _, notes := range r.Notes {
 		var keys []string
 		var ends []int64
@@ -66,13 +66,13 @@ func (l *Ledger) Echoes(unit *Peer, r *bundle.Revision) *Echoes {
 		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
 		for i, key := range keys {
 			t := l.tuple(l.state.get(key), 4, 1)
-			end, theirs := int64(t.Nums[0]), bundle.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])}
+			end, theirs := int64(t.Nums[0]), wire.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])}
 			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
-			if r.Seq <= theirs.Seq || theirs.ID != (bundle.RevisionID{}) && !follows(theirs) {
+			if r.Seq <= theirs.Seq || theirs.ID != (wire.RevisionID{}) && !follows(theirs) {
 				e.runs[i] = echoedRun{judged: t.Nums[2], place: t.Nums[3], whole: ends[i] <= end, same: ends[i] == end}
 			}
 			if !e.runs[i].whole {
-				value := Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq, uint64(i + 1)}, Rows: []bundle.Row{revisionIDRow(r.ID)}}.encode()
+				value := Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, l.open.Seq, uint64(i + 1)}, Rows: []wire.Row{revisionIDRow(r.ID)}}.encode()
 				found.news = append(found.news, store.Pair{Key: key, Value: value})
 			}
 		}
@@ -160,7 +160,7 @@ func (l *Ledger) LeftAlone(seq uint64, ly *Layer, id string) bool {
 }
 
 // RowAfter returns a row as one of this node's revisions left it.
-func (l *Ledger) RowAfter(seq uint64, ly *Layer, id string) bundle.Row {
+func (l *Ledger) RowAfter(seq uint64, ly *Layer, id string) wire.Row {
 	row := l.Record(ly, id).Row
 	for e := range l.History(ly, id) {
 		if e.Seq <= seq {

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Entry is what one revision did to one row.
@@ -17,7 +17,7 @@ type Entry struct {
 	// Before is nil for an insert, and After for a delete. In an update, After
 	// holds the key and the touched columns; so does Before at central, while a
 	// unit keeps the whole row for its conflict records.
-	Before, After bundle.Row
+	Before, After wire.Row
 	// Echo says that the result is not what the author has, so it is sent there too.
 	Echo bool
 	// Prev is the revision that changed the row before.
@@ -27,37 +27,37 @@ type Entry struct {
 }
 
 // Op returns what the entry did.
-func (e Entry) Op() bundle.Op { return opOf(e.Before, e.After) }
+func (e Entry) Op() wire.Op { return opOf(e.Before, e.After) }
 
-func opOf(before, after bundle.Row) bundle.Op {
+func opOf(before, after wire.Row) wire.Op {
 	switch {
 	case before == nil:
-		return bundle.Insert
+		return wire.Insert
 	case after == nil:
-		return bundle.Delete
+		return wire.Delete
 	}
-	return bundle.Update
+	return wire.Update
 }
 
 // Result returns the whole row after an entry of a unit's.
-func (e Entry) Result() bundle.Row {
-	if e.Op() == bundle.Update {
+func (e Entry) Result() wire.Row {
+	if e.Op() == wire.Update {
 		return e.Before.Patched(e.After)
 	}
 	return e.After
 }
 
 // Undo returns the row before the entry, given the row after it.
-func (e Entry) Undo(row bundle.Row) bundle.Row {
-	if e.Op() == bundle.Update && row != nil {
+func (e Entry) Undo(row wire.Row) wire.Row {
+	if e.Op() == wire.Update && row != nil {
 		return row.Patched(e.Before)
 	}
 	return e.Before
 }
 
 // Redo returns the row after the entry, given a version from before it.
-func (e Entry) Redo(row bundle.Row) bundle.Row {
-	if e.Op() != bundle.Update {
+func (e Entry) Redo(row wire.Row) wire.Row {
+	if e.Op() != wire.Update {
 		return e.After
 	}
 	if row == nil {
@@ -106,7 +106,7 @@ func (l *Ledger) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
 }
 
 func (e Entry) encode() string {
-	t := Tuple{Nums: []uint64{flag(e.Echo), e.Prev}, Rows: []bundle.Row{e.Before, e.After}}
+	t := Tuple{Nums: []uint64{flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
 	if e.Saves != (Saves{}) {
 		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
 	}
@@ -117,7 +117,7 @@ func (l *Ledger) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
 	t := l.tuple(s, 4, 2)
 	e := Entry{Layer: ly, ID: id, Seq: seq, Before: ly.Whole(t.Rows[0]), After: ly.Whole(t.Rows[1]), Echo: t.Nums[0] != 0, Prev: t.Nums[1]}
 	e.Saves = Saves{First: t.Nums[2], Last: t.Nums[3]}
-	if e.Op() == bundle.Update {
+	if e.Op() == wire.Update {
 		if e.After = ly.partial(t.Rows[1]); l.IsCentral() {
 			e.Before = ly.partial(t.Rows[0])
 		}
@@ -136,9 +136,9 @@ func EntryIDs(entries []Entry) []string {
 
 // change is one row's part in the open revision.
 type change struct {
-	before, after bundle.Row
+	before, after wire.Row
 	// also sets further cells that count as touched, though they did not change.
-	also  bundle.Row
+	also  wire.Row
 	echo  bool
 	saves Saves
 }
@@ -146,7 +146,7 @@ type change struct {
 // log writes a change into the open revision, and returns rec stamped with it.
 func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 	e := Entry{Before: c.before, After: c.after, Echo: c.echo, Prev: rec.Seq, Saves: c.saves}
-	touched := []bundle.Row{c.also}
+	touched := []wire.Row{c.also}
 	if rec.Seq == l.open.Seq {
 		// A cascade or a trigger went on where the edit left off.
 		first, _ := l.Entry(rec.Seq, ly, id)
@@ -155,18 +155,18 @@ func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 		if e.Before, e.Prev = first.Undo(c.before), first.Prev; e.Before == nil && e.After == nil {
 			e.Before = c.before
 		}
-		if touched = append(touched, first.After); first.Op() == bundle.Delete {
+		if touched = append(touched, first.After); first.Op() == wire.Delete {
 			touched = append(touched, c.after)
 		}
 	} else if !l.IsCentral() && rec.Seq <= l.Meta.Acked {
 		l.setUpstream(ly, id, rec.Row)
 	}
 	l.open.Counts.Add(e.Op(), 1)
-	if e.Op() == bundle.Update {
+	if e.Op() == wire.Update {
 		before, after := ly.KeyOf(e.Before), ly.KeyOf(e.Before)
 		for _, patch := range append(touched, ly.Diff(e.Before, e.After)) {
 			for i, v := range patch {
-				if v.Kind != bundle.Unset {
+				if v.Kind != wire.Unset {
 					before[i], after[i] = e.Before[i], e.After[i]
 				}
 			}
@@ -187,14 +187,14 @@ func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 }
 
 // forget drops from sent what a new edit makes obsolete.
-func forget(ly *Layer, sent bundle.Row, c change, otherAuthor bool) bundle.Row {
+func forget(ly *Layer, sent wire.Row, c change, otherAuthor bool) wire.Row {
 	if otherAuthor || c.before == nil || c.after == nil {
 		return nil
 	}
 	sent = slices.Clone(sent)
 	for i, v := range ly.Diff(c.before, c.after) {
-		if v.Kind != bundle.Unset {
-			sent[i] = bundle.Value{}
+		if v.Kind != wire.Unset {
+			sent[i] = wire.Value{}
 		}
 	}
 	return sent
@@ -202,7 +202,7 @@ func forget(ly *Layer, sent bundle.Row, c change, otherAuthor bool) bundle.Row {
 
 // SeenBy reports whether a unit that had reached central's revision seq knew
 // the row as it is now.
-func (r Record) SeenBy(unit bundle.NodeID, seq uint64) bool {
+func (r Record) SeenBy(unit wire.NodeID, seq uint64) bool {
 	if r.By == unit {
 		return r.OtherSeq <= seq
 	}

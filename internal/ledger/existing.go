@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // What a unit does with a table that holds rows before its layer arrives.
@@ -44,7 +44,7 @@ func (l *Ledger) Make(ly *Layer) (fresh bool, err error) {
 			return err
 		}
 		// The SQL in a definition lacks a column that was added while central's table was unfit.
-		return l.addColumnsWhere(ly, func(c *bundle.Column) bool { return c.Tag != 0 })
+		return l.addColumnsWhere(ly, func(c *wire.Column) bool { return c.Tag != 0 })
 	})
 	return !ly.Absent, err
 }
@@ -63,10 +63,10 @@ func (l *Ledger) materialize(ly *Layer, fn func() error) error {
 
 // addColumns gives a table those of its layer's columns that it lacks, but for the key and the geometry.
 func (l *Ledger) addColumns(ly *Layer) error {
-	return l.addColumnsWhere(ly, func(c *bundle.Column) bool { return !ly.IsKey(ly.Column(c.Name)) })
+	return l.addColumnsWhere(ly, func(c *wire.Column) bool { return !ly.IsKey(ly.Column(c.Name)) })
 }
 
-func (l *Ledger) addColumnsWhere(ly *Layer, wanted func(*bundle.Column) bool) error {
+func (l *Ledger) addColumnsWhere(ly *Layer, wanted func(*wire.Column) bool) error {
 	return l.Tx.Alter(&ly.Layer, slices.DeleteFunc(columnChanges(nil, ly.Columns), func(c store.ColumnChange) bool {
 		return c.New.Spatial != nil || !wanted(c.New)
 	}))
@@ -98,7 +98,7 @@ func (l *Ledger) TakeOver(ly *Layer) error {
 }
 
 // Assume makes rows of a snapshot the base, whatever the table holds.
-func (l *Ledger) Assume(ly *Layer, rows []bundle.Row) {
+func (l *Ledger) Assume(ly *Layer, rows []wire.Row) {
 	l.Breathe()
 	for _, row := range rows {
 		l.store(ly, ly.Identity(row), Record{}, Record{Row: row})
@@ -109,7 +109,7 @@ func (l *Ledger) Assume(ly *Layer, rows []bundle.Row) {
 // lacks is no delete. With [AdoptRows], one that differs, or that central lacks,
 // goes into the parked revision that it returns, to end as a conflict at both ends.
 func (l *Ledger) Reconcile(layers []*Layer) (Revision, error) {
-	l.Begin(l.Meta.Node.ID, bundle.Position{})
+	l.Begin(l.Meta.Node.ID, wire.Position{})
 	l.open.Parked = true
 	s := l.newSurvey(damage)
 	s.parks = true

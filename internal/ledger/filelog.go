@@ -10,8 +10,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Files stay as they are when a database is restored without them. So the node's folder
@@ -84,10 +84,10 @@ func (l *Ledger) replayFile(e fileEvent) {
 	if e.Awaited != nil {
 		l.state.put(keyOwnName+string(e.Awaited), present)
 	}
-	if len(e.Content) != len(bundle.Sum{}) {
+	if len(e.Content) != len(wire.Sum{}) {
 		return
 	}
-	now := &diskFile{Path: shelf.Path{Dir: e.Dir, Name: e.Name}, Size: -1, Sum: bundle.Sum(e.Content), Cited: true}
+	now := &diskFile{Path: filedir.Path{Dir: e.Dir, Name: e.Name}, Size: -1, Sum: wire.Sum(e.Content), Cited: true}
 	old := decode[diskFile](l, l.state.get(diskKey(now.Path)))
 	if old != nil && old.Sum == now.Sum {
 		return
@@ -111,6 +111,6 @@ func (l *Ledger) logFile(e fileEvent) {
 	l.markFilesRead()
 }
 
-func (l *Ledger) logContent(p shelf.Path, sum bundle.Sum) {
+func (l *Ledger) logContent(p filedir.Path, sum wire.Sum) {
 	l.logFile(fileEvent{Dir: p.Dir, Name: p.Name, Content: sum[:]})
 }

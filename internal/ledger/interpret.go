@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 var (
@@ -16,12 +16,12 @@ var (
 	listItem = regexp.MustCompile(`-?\d+`)
 )
 
-func isList(v bundle.Value) bool {
-	return v.Kind == bundle.Text && v.Data != "" && (v.Data[0] == '{' || v.Data[0] == '[') && list.MatchString(v.Data)
+func isList(v wire.Value) bool {
+	return v.Kind == wire.Text && v.Data != "" && (v.Data[0] == '{' || v.Data[0] == '[') && list.MatchString(v.Data)
 }
 
 // numbersIn returns the whole numbers in a cell that is one, or a list of them.
-func numbersIn(v bundle.Value) (numbers []int64) {
+func numbersIn(v wire.Value) (numbers []int64) {
 	replaceNumbers(v, func(n int64) int64 {
 		numbers = append(numbers, n)
 		return n
@@ -30,12 +30,12 @@ func numbersIn(v bundle.Value) (numbers []int64) {
 }
 
 // IsNumbers reports whether a cell is a whole number, or a list of them.
-func IsNumbers(v bundle.Value) bool { return asInt(v).Kind == bundle.Int || isList(v) }
+func IsNumbers(v wire.Value) bool { return asInt(v).Kind == wire.Int || isList(v) }
 
 // replaceNumbers keeps the cell's spelling.
-func replaceNumbers(v bundle.Value, replace func(int64) int64) bundle.Value {
+func replaceNumbers(v wire.Value, replace func(int64) int64) wire.Value {
 	if isList(v) {
-		return bundle.TextValue(listItem.ReplaceAllStringFunc(v.Data, func(item string) string {
+		return wire.TextValue(listItem.ReplaceAllStringFunc(v.Data, func(item string) string {
 			n, err := strconv.ParseInt(item, 10, 64)
 			if err != nil {
 				return item
@@ -44,28 +44,28 @@ func replaceNumbers(v bundle.Value, replace func(int64) int64) bundle.Value {
 		}))
 	}
 	whole := asInt(v)
-	if whole.Kind != bundle.Int {
+	if whole.Kind != wire.Int {
 		return v
 	}
 	switch n := replace(whole.Num); v.Kind {
-	case bundle.Float:
-		return bundle.FloatValue(float64(n))
-	case bundle.Text:
-		return bundle.TextValue(strconv.FormatInt(n, 10))
+	case wire.Float:
+		return wire.FloatValue(float64(n))
+	case wire.Text:
+		return wire.TextValue(strconv.FormatInt(n, 10))
 	default:
-		return bundle.IntValue(n)
+		return wire.IntValue(n)
 	}
 }
 
 // plainNumber is a number in a cell that is not in wire form, with a layer whose key it could be.
 type plainNumber struct {
 	suspicion
-	cell   bundle.Value
+	cell   wire.Value
 	number int64
 }
 
 // plainNumbers yields each positive number in the cells with each of the parents that nothing rules out.
-func (l *Ledger) plainNumbers(ly *Layer, cells bundle.Row, parents []*Layer) iter.Seq[plainNumber] {
+func (l *Ledger) plainNumbers(ly *Layer, cells wire.Row, parents []*Layer) iter.Seq[plainNumber] {
 	return func(yield func(plainNumber) bool) {
 		for i, cell := range cells {
 			if !IsNumbers(cell) || ly.Numbered && ly.IsKey(i) {
@@ -107,17 +107,17 @@ func (l *Ledger) Interpreter(v Vantage) *Interpreter {
 
 // Concerns reports whether any edit of a layer can need interpreting.
 func (in *Interpreter) Concerns(ly *Layer) bool {
-	return len(in.moved) > 0 || slices.ContainsFunc(ly.References, func(r bundle.Reference) bool { return r.Since > in.vantage.On })
+	return len(in.moved) > 0 || slices.ContainsFunc(ly.References, func(r wire.Reference) bool { return r.Since > in.vantage.On })
 }
 
 // referredSince reports whether a column has become a reference after central's revision seq.
 func (ly *Layer) referredSince(column int, seq uint64) bool {
-	return slices.ContainsFunc(ly.References, func(r bundle.Reference) bool { return r.Since > seq && slices.Contains(r.Columns, column) })
+	return slices.ContainsFunc(ly.References, func(r wire.Reference) bool { return r.Since > seq && slices.Contains(r.Columns, column) })
 }
 
 // Interpret returns the cells that must replace those of a row or patch, or nil,
 // and what the numbers in its suspect columns would mean.
-func (in *Interpreter) Interpret(ly *Layer, cells bundle.Row) (meant bundle.Row, guesses []bundle.Guess) {
+func (in *Interpreter) Interpret(ly *Layer, cells wire.Row) (meant wire.Row, guesses []wire.Guess) {
 	for i, v := range cells {
 		if !IsNumbers(v) {
 			continue
@@ -130,7 +130,7 @@ func (in *Interpreter) Interpret(ly *Layer, cells bundle.Row) (meant bundle.Row,
 		}
 		if now := in.rewrite(ly, i, v, parent); now != v {
 			if meant == nil {
-				meant = make(bundle.Row, len(cells))
+				meant = make(wire.Row, len(cells))
 			}
 			meant[i] = now
 		}
@@ -138,7 +138,7 @@ func (in *Interpreter) Interpret(ly *Layer, cells bundle.Row) (meant bundle.Row,
 	return meant, guesses
 }
 
-func (in *Interpreter) rewrite(ly *Layer, column int, v bundle.Value, parent *Layer) bundle.Value {
+func (in *Interpreter) rewrite(ly *Layer, column int, v wire.Value, parent *Layer) wire.Value {
 	l := in.l
 	if ly.Columns[column].Numbers == 0 || isList(v) {
 		return replaceNumbers(v, func(n int64) int64 {
@@ -157,15 +157,15 @@ func (in *Interpreter) rewrite(ly *Layer, column int, v bundle.Value, parent *La
 	return l.Owner(parent, asInt(v).Num)
 }
 
-func (in *Interpreter) guess(ly *Layer, column int, v bundle.Value) (guesses []bundle.Guess) {
+func (in *Interpreter) guess(ly *Layer, column int, v wire.Value) (guesses []wire.Guess) {
 	for _, parent := range in.moved {
 		points := ly.Columns[column].Numbers == 0 && in.l.keysIn(ly, column) == parent.ID
 		if !points && !ly.Unexplained(column) {
 			continue
 		}
-		g := bundle.Guess{Column: column, Layer: parent.ID}
+		g := wire.Guess{Column: column, Layer: parent.ID}
 		for _, n := range numbersIn(v) {
-			if birth, moved := in.l.tenant(parent, n, in.vantage); moved && len(g.Births) < bundle.MaxColumns {
+			if birth, moved := in.l.tenant(parent, n, in.vantage); moved && len(g.Births) < wire.MaxColumns {
 				g.Numbers, g.Births = append(g.Numbers, n), append(g.Births, birth)
 			}
 		}
@@ -177,7 +177,7 @@ func (in *Interpreter) guess(ly *Layer, column int, v bundle.Value) (guesses []b
 }
 
 // Question returns the cause for an edit about which a guess was made.
-func (l *Ledger) Question(ly *Layer, g bundle.Guess) bundle.Cause {
+func (l *Ledger) Question(ly *Layer, g wire.Guess) wire.Cause {
 	code := reason.Suspect
 	if ly.IsKey(g.Column) {
 		code = reason.MovedKey
@@ -187,7 +187,7 @@ func (l *Ledger) Question(ly *Layer, g bundle.Guess) bundle.Cause {
 
 // Meant returns a record's base and unit rows by what is known of their columns
 // now. If a question about one is still open, it returns that too.
-func (l *Ledger) Meant(c *Conflict) (base, unit bundle.Row, question bundle.Cause) {
+func (l *Ledger) Meant(c *Conflict) (base, unit wire.Row, question wire.Cause) {
 	ly := l.byID[c.Layer]
 	base, unit = slices.Clone(c.Base), slices.Clone(c.Unit)
 	for _, g := range c.Guesses {
@@ -205,10 +205,10 @@ func (l *Ledger) Meant(c *Conflict) (base, unit bundle.Row, question bundle.Caus
 			})
 		}
 	}
-	for _, row := range []bundle.Row{base, unit} {
+	for _, row := range []wire.Row{base, unit} {
 		for i, v := range row {
 			parent := l.byID[ly.Columns[i].Numbers]
-			if n := asInt(v); parent != nil && n.Kind == bundle.Int && ly.referredSince(i, c.Seen) && !ly.IsKey(i) {
+			if n := asInt(v); parent != nil && n.Kind == wire.Int && ly.referredSince(i, c.Seen) && !ly.IsKey(i) {
 				row[i] = l.Owner(parent, n.Num)
 			}
 		}

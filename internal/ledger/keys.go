@@ -8,7 +8,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The first byte of a key says what its entry is. Numbers in keys are big-endian.
@@ -74,8 +74,8 @@ func be64[T ~uint64 | ~int64](n T) string {
 	return string(binary.BigEndian.AppendUint64(nil, uint64(n)))
 }
 
-func layerID(key string) bundle.LayerID {
-	return bundle.LayerID(binary.BigEndian.Uint32([]byte(key[:4])))
+func layerID(key string) wire.LayerID {
+	return wire.LayerID(binary.BigEndian.Uint32([]byte(key[:4])))
 }
 
 func prefixed(prefix string, keys []string) []string {
@@ -89,7 +89,7 @@ func prefixed(prefix string, keys []string) []string {
 // Tuple is the compact form of whatever there is one of for each row.
 type Tuple struct {
 	Nums []uint64
-	Rows []bundle.Row
+	Rows []wire.Row
 }
 
 func (t Tuple) encode() string {
@@ -115,9 +115,9 @@ func damaged(cause error) error {
 // even when s is empty or damaged.
 func (l *Ledger) tuple(s string, nums, rows int) Tuple {
 	if len(s) < 2 {
-		return Tuple{make([]uint64, nums), make([]bundle.Row, rows)}
+		return Tuple{make([]uint64, nums), make([]wire.Row, rows)}
 	}
-	t := Tuple{make([]uint64, max(nums, int(s[0]))), make([]bundle.Row, max(rows, int(s[1])))}
+	t := Tuple{make([]uint64, max(nums, int(s[0]))), make([]wire.Row, max(rows, int(s[1])))}
 	rest := s[2:]
 	for i := range s[0] {
 		var b [binary.MaxVarintLen64]byte
@@ -130,7 +130,7 @@ func (l *Ledger) tuple(s string, nums, rows int) Tuple {
 	}
 	for i := range s[1] {
 		var err error
-		if t.Rows[i], rest, err = bundle.CutRow(rest); err != nil {
+		if t.Rows[i], rest, err = wire.CutRow(rest); err != nil {
 			l.Fail(damaged(err))
 		}
 	}

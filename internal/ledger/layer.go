@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
 // Layer is a layer at this node.
 type Layer struct {
-	bundle.Layer
+	wire.Layer
 	Status
 	// Table is known once the layer has been sealed in this transaction.
 	Table store.Table
@@ -68,7 +68,7 @@ type Status struct {
 	// Retired says that the layer is removed, or no longer this unit's.
 	Retired bool `msgpack:"Retired"`
 	// Shape, if set, is the columns that the table has, and is yet to be changed from.
-	Shape []bundle.Column `msgpack:"Shape"`
+	Shape []wire.Column `msgpack:"Shape"`
 	// Declared is the columns' types in the table, as last accepted.
 	Declared []string `msgpack:"Declared"`
 	// Unheard says that an admin unit added the layer, and central has not
@@ -124,7 +124,7 @@ func (s *Status) Frozen() bool { return s.Held != "" || s.Tied != "" || s.Retire
 
 // tie spreads each hold at a unit to the layers that share numbered keys with the held one.
 func (l *Ledger) tie() {
-	frozen := map[bundle.LayerID]string{}
+	frozen := map[wire.LayerID]string{}
 	for _, ly := range l.layers {
 		ly.Tied = ""
 	}
@@ -158,7 +158,7 @@ func (l *Ledger) Layers() []*Layer { return l.layers }
 func (l *Ledger) AllLayers() []*Layer { return l.all }
 
 // Layer returns the layer with the given id, or nil.
-func (l *Ledger) Layer(id bundle.LayerID) *Layer { return l.byID[id] }
+func (l *Ledger) Layer(id wire.LayerID) *Layer { return l.byID[id] }
 
 func (l *Ledger) loadLayers() {
 	for pairs := range l.state.scan(keyStatus, keyLayer) {
@@ -169,7 +169,7 @@ func (l *Ledger) loadLayers() {
 				l.all = append(l.all, l.byID[id])
 			}
 			if p.Key[:1] == keyLayer {
-				l.byID[id].Layer = *decode[bundle.Layer](l, p.Value)
+				l.byID[id].Layer = *decode[wire.Layer](l, p.Value)
 			} else {
 				l.state.remember(p.Key, p.Value)
 				l.byID[id].Status = *decode[Status](l, p.Value)
@@ -210,9 +210,9 @@ func (l *Ledger) arrange() {
 
 // Define stores new and changed definitions. A new layer is Absent until it is
 // adopted or made.
-func (l *Ledger) Define(defs []*bundle.Layer) {
-	before := map[*Layer][]bundle.Reference{}
-	references := func(ly *Layer) (refs []bundle.Reference) {
+func (l *Ledger) Define(defs []*wire.Layer) {
+	before := map[*Layer][]wire.Reference{}
+	references := func(ly *Layer) (refs []wire.Reference) {
 		for _, link := range l.enforced(ly) {
 			refs = append(refs, link.Reference)
 		}
@@ -240,7 +240,7 @@ func (l *Ledger) Define(defs []*bundle.Layer) {
 				ly.Shape = columns
 			}
 			if slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped }) ||
-				slices.ContainsFunc(columns, func(c bundle.Column) bool { return c.Dropped }) {
+				slices.ContainsFunc(columns, func(c wire.Column) bool { return c.Dropped }) {
 				l.Recount(ly)
 			}
 		}
@@ -283,7 +283,7 @@ func (l *Ledger) Adopt(ly *Layer) error {
 	}
 	ly.Absent = false
 	l.Progress.Start("reading "+ly.Name, 0)
-	err := l.Tx.Rows(&ly.Layer, nil, func(rows []bundle.Row) error {
+	err := l.Tx.Rows(&ly.Layer, nil, func(rows []wire.Row) error {
 		l.Breathe()
 		l.toWire(ly, rows)
 		for _, row := range rows {
@@ -304,20 +304,20 @@ func (l *Ledger) Adopt(ly *Layer) error {
 }
 
 // check finds a row that cannot travel.
-func (ly *Layer) check(row bundle.Row) error {
+func (ly *Layer) check(row wire.Row) error {
 	for _, i := range ly.Key {
-		if row[i].Kind == bundle.Null {
+		if row[i].Kind == wire.Null {
 			return &store.UnfitError{Reason: fmt.Sprintf("a row has nothing in its key column %q; fill that in", ly.Columns[i].Name)}
 		}
 	}
-	if size := row.Size(); size > bundle.MaxRow {
-		return &store.UnfitError{Reason: fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, bundle.MaxRow>>20)}
+	if size := row.Size(); size > wire.MaxRow {
+		return &store.UnfitError{Reason: fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, wire.MaxRow>>20)}
 	}
 	return nil
 }
 
-func (l *Ledger) definitions() []*bundle.Layer {
-	defs := make([]*bundle.Layer, len(l.layers))
+func (l *Ledger) definitions() []*wire.Layer {
+	defs := make([]*wire.Layer, len(l.layers))
 	for i, ly := range l.layers {
 		defs[i] = &ly.Layer
 	}
@@ -325,7 +325,7 @@ func (l *Ledger) definitions() []*bundle.Layer {
 }
 
 // Whole gives a row that was stored before columns were added its full width.
-func (ly *Layer) Whole(row bundle.Row) bundle.Row {
+func (ly *Layer) Whole(row wire.Row) wire.Row {
 	for row != nil && len(row) < len(ly.Columns) {
 		row = append(slices.Clip(row), ly.Columns[len(row)].Blank())
 	}
@@ -344,9 +344,9 @@ func (ly *Layer) Label(i int) string {
 }
 
 // partial is Whole for a patch.
-func (ly *Layer) partial(patch bundle.Row) bundle.Row {
+func (ly *Layer) partial(patch wire.Row) wire.Row {
 	if missing := len(ly.Columns) - len(patch); patch != nil && missing > 0 {
-		return slices.Concat(patch, make(bundle.Row, missing))
+		return slices.Concat(patch, make(wire.Row, missing))
 	}
 	return patch
 }
@@ -357,7 +357,7 @@ func (l *Ledger) FindLayer(name string) (*Layer, error) {
 	for i, ly := range l.layers {
 		names[i] = ly.Name
 	}
-	i, err := suggest.Pick("layer", name, names, "`satchel layer list` shows them")
+	i, err := spelling.PickName("layer", name, names, "`satchel layer list` shows them")
 	if err != nil {
 		return nil, err
 	}

@@ -15,11 +15,11 @@ import (
 	"io"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/scratch"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Env is what a ledger takes from the world.
@@ -39,7 +39,7 @@ type Env struct {
 	// Backup saves a table that is about to be replaced, and returns where.
 	Backup func(*Ledger, *Layer) (string, error)
 	// Place is where the attachments are. Rescan has a seal check all of them, however many.
-	Place shelf.Place
+	Place filedir.Place
 	// FileLog is the path of the log of what was done to them.
 	FileLog string
 	Rescan  bool
@@ -51,15 +51,15 @@ type Env struct {
 type Meta struct {
 	Format int `msgpack:"Format"`
 	// Store is the version of the store's own tables.
-	Store   int         `msgpack:"Store,omitempty"`
-	Network string      `msgpack:"Network"`
-	Node    bundle.Peer `msgpack:"Node"`
+	Store   int       `msgpack:"Store,omitempty"`
+	Network string    `msgpack:"Network"`
+	Node    wire.Peer `msgpack:"Node"`
 	// Head is this node's last revision.
-	Head bundle.Position `msgpack:"Head"`
+	Head wire.Position `msgpack:"Head"`
 	// Upstream is the central revision that a unit has reached, and Acked the
 	// last of its own that central has judged.
-	Upstream bundle.Position `msgpack:"Upstream"`
-	Acked    uint64          `msgpack:"Acked"`
+	Upstream wire.Position `msgpack:"Upstream"`
+	Acked    uint64        `msgpack:"Acked"`
 	// Stranded says that a unit keeps rows from a state that central has lost.
 	Stranded bool `msgpack:"Stranded"`
 	// Resent is a unit's last revision from before central's last restart.
@@ -118,18 +118,18 @@ type Ledger struct {
 
 	// layers are those under sync; all has the retired ones after them.
 	layers, all []*Layer
-	byID        map[bundle.LayerID]*Layer
-	names       map[bundle.NodeID]string
+	byID        map[wire.LayerID]*Layer
+	names       map[wire.NodeID]string
 	// open is the revision being written; its Seq is 0 if there is none.
 	open Revision
 
 	state, scratch kv
 	file           *scratch.File
 	sets           uint32
-	files          *shelf.Shelf
+	files          *filedir.Dirs
 	fileLog        *fileLog
 	// turnedUp holds contents that were found on the disk, until they are announced.
-	turnedUp []bundle.Sum
+	turnedUp []wire.Sum
 	// unseen holds the provisional numbers given in this transaction, which no editor can have.
 	unseen *Set
 	// proposals holds, at central, the provisional numbers of births that were born with none.
@@ -140,7 +140,7 @@ type Ledger struct {
 }
 
 func newLedger(tx store.Tx, env Env) *Ledger {
-	l := &Ledger{Env: env, byID: map[bundle.LayerID]*Layer{}, names: map[bundle.NodeID]string{}}
+	l := &Ledger{Env: env, byID: map[wire.LayerID]*Layer{}, names: map[wire.NodeID]string{}}
 	l.Tx = projection{tx, l}
 	l.unseen, l.proposals = l.NewSet(), l.NewSet()
 	l.state = kv{state: tx, err: &l.err}
@@ -216,7 +216,7 @@ func (l *Ledger) Err() error { return l.err }
 func (l *Ledger) IsCentral() bool { return l.Meta.Node.ID == 0 }
 
 // Position returns the central revision that this node has reached.
-func (l *Ledger) Position() bundle.Position {
+func (l *Ledger) Position() wire.Position {
 	if l.IsCentral() {
 		return l.Meta.Head
 	}
@@ -287,4 +287,4 @@ func (l *Ledger) Detach() error {
 func (l *Ledger) Detached() bool { return l.detached }
 
 // Self returns this unit as the rules of access see it.
-func (l *Ledger) Self() bundle.Unit { return bundle.Unit{Peer: l.Meta.Node, Admin: l.Meta.Admin} }
+func (l *Ledger) Self() wire.Unit { return wire.Unit{Peer: l.Meta.Node, Admin: l.Meta.Admin} }

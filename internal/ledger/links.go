@@ -6,8 +6,8 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The ledger indexes references itself. Users' tables often have no index on a
@@ -15,7 +15,7 @@ import (
 
 // Link is one reference, with both of its ends.
 type Link struct {
-	bundle.Reference
+	wire.Reference
 	Child, Parent *Layer
 	key           string
 	// numbers is set for a pointer, whose cells hold the parent's number and not its birth id.
@@ -43,7 +43,7 @@ func (l *Ledger) enforced(ly *Layer) []Link {
 	return append(l.Outbound(ly), slices.DeleteFunc(l.Pointers(ly), func(k Link) bool { return !k.Declared })...)
 }
 
-func (l *Ledger) links(ly *Layer, references []bundle.Reference, firstPlace int) []Link {
+func (l *Ledger) links(ly *Layer, references []wire.Reference, firstPlace int) []Link {
 	var links []Link
 	for i, r := range references {
 		if parent := l.byID[r.Layer]; parent != nil && !parent.Retired && !ly.Retired &&
@@ -58,25 +58,25 @@ func (l *Ledger) links(ly *Layer, references []bundle.Reference, firstPlace int)
 func (k Link) ToKey() bool { return slices.Equal(k.To, k.Parent.Key) }
 
 // Refers returns the target that a child row refers to, or "" for none.
-func (k Link) Refers(child bundle.Row) string { return k.target(child, k.Columns) }
+func (k Link) Refers(child wire.Row) string { return k.target(child, k.Columns) }
 
 // Offers returns the target by which a parent row is referred to, or "" for none.
-func (k Link) Offers(parent bundle.Row) string {
+func (k Link) Offers(parent wire.Row) string {
 	if k.numbers != nil {
 		parent = k.numbers.Local(k.Parent, parent)[0]
 	}
 	return k.target(parent, k.To)
 }
 
-func (k Link) target(row bundle.Row, at []int) string {
-	if row == nil || slices.ContainsFunc(at, func(i int) bool { return row[i].Kind <= bundle.Null }) {
+func (k Link) target(row wire.Row, at []int) string {
+	if row == nil || slices.ContainsFunc(at, func(i int) bool { return row[i].Kind <= wire.Null }) {
 		return ""
 	}
 	return k.Parent.IdentityOf(k.To, row, at)
 }
 
 // linkEntries yields the keys under which a row is indexed, but for its id.
-func (l *Ledger) linkEntries(ly *Layer, row bundle.Row) (keys []string) {
+func (l *Ledger) linkEntries(ly *Layer, row wire.Row) (keys []string) {
 	for _, k := range l.enforced(ly) {
 		if target := k.Refers(row); target != "" {
 			keys = append(keys, keyLink+k.key+target)
@@ -93,7 +93,7 @@ func (l *Ledger) linkEntries(ly *Layer, row bundle.Row) (keys []string) {
 	return keys
 }
 
-func (l *Ledger) link(ly *Layer, id string, old, now bundle.Row) {
+func (l *Ledger) link(ly *Layer, id string, old, now wire.Row) {
 	before, after := l.linkEntries(ly, old), l.linkEntries(ly, now)
 	for _, key := range before {
 		// A target stays on record, to tell a reference to a row that is gone from one that never led anywhere.
@@ -128,7 +128,7 @@ func (l *Ledger) relink(child *Layer) {
 // Match is a row that refers to, or offers, a target.
 type Match struct {
 	Target, ID string
-	Row        bundle.Row
+	Row        wire.Row
 }
 
 // matches yields the base rows indexed under stem for any of the targets.
@@ -164,7 +164,7 @@ func matchIDs(found []Match) []string {
 // Orphans counts the rows whose reference leads nowhere.
 func (l *Ledger) Orphans(k Link) (n int) {
 	base := l.NewDraft()
-	children := store.Batcher{To: func(rows []bundle.Row) error {
+	children := store.Batcher{To: func(rows []wire.Row) error {
 		l.Breathe()
 		targets := make([]string, len(rows))
 		for i, row := range rows {

@@ -3,7 +3,7 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Lost finds, at a unit, the versions that a restored central no longer has and that
@@ -32,7 +32,7 @@ func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Se
 				before, after := expected.Row(ly, id), had.Row(ly, id)
 				// A row that a unit with part of a layer lacks may only have left that part.
 				if ly.differs(before, after) && (after != nil || !partial[ly]) {
-					lost.Put(ly, id, Tuple{Rows: []bundle.Row{before, ly.withoutDropped(after, before)}})
+					lost.Put(ly, id, Tuple{Rows: []wire.Row{before, ly.withoutDropped(after, before)}})
 				}
 			}
 		}
@@ -52,7 +52,7 @@ func (d *Draft) redo(r *Revision) {
 }
 
 // differs leaves out dropped columns and edit stamps.
-func (ly *Layer) differs(a, b bundle.Row) bool {
+func (ly *Layer) differs(a, b wire.Row) bool {
 	if a == nil || b == nil {
 		return a != nil || b != nil
 	}
@@ -60,7 +60,7 @@ func (ly *Layer) differs(a, b bundle.Row) bool {
 }
 
 // withoutDropped returns row with, in its dropped columns, the cells of like or else blanks.
-func (ly *Layer) withoutDropped(row, like bundle.Row) bundle.Row {
+func (ly *Layer) withoutDropped(row, like wire.Row) wire.Row {
 	row = slices.Clone(row)
 	for i := range row {
 		if ly.Columns[i].Dropped && like != nil {
@@ -74,13 +74,13 @@ func (ly *Layer) withoutDropped(row, like bundle.Row) bundle.Row {
 
 // HadSinceRestore reports whether central's row has had, at some time since it
 // was restored, each value that a unit offers as lost. A nil patch offers a delete.
-func (l *Ledger) HadSinceRestore(ly *Layer, id string, patch bundle.Row) bool {
+func (l *Ledger) HadSinceRestore(ly *Layer, id string, patch wire.Row) bool {
 	lacking, wasGone := slices.Clone(patch), false
-	meet := func(version bundle.Row) {
+	meet := func(version wire.Row) {
 		wasGone = wasGone || version == nil
 		for i := range min(len(version), len(lacking)) {
 			if c := &ly.Columns[i]; c.Dropped || c.Latest || c.Same(version[i], lacking[i]) {
-				lacking[i] = bundle.Value{}
+				lacking[i] = wire.Value{}
 			}
 		}
 	}
@@ -95,7 +95,7 @@ func (l *Ledger) HadSinceRestore(ly *Layer, id string, patch bundle.Row) bool {
 	if patch == nil {
 		return wasGone
 	}
-	return !slices.ContainsFunc(lacking, func(v bundle.Value) bool { return v.Kind != bundle.Unset })
+	return !slices.ContainsFunc(lacking, func(v wire.Value) bool { return v.Kind != wire.Unset })
 }
 
 // DateRestore moves the revision of the restore back past those that were made after a time at which central

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // A restored central has forgotten which rows it gave which numbers, and may give them out anew.
@@ -25,7 +25,7 @@ func (l *Ledger) HasFormerNumbers() bool {
 }
 
 // writeMeanings gives write the rows that the plain numbers in a unit's revision may have meant.
-func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
+func (l *Ledger) writeMeanings(r *Revision, write func(wire.Section)) {
 	v := Vantage{Author: l.Meta.Node.ID, Revision: r.Seq}
 	if r.Why == reason.Lost {
 		v.Revision = r.NumberedAt
@@ -35,7 +35,7 @@ func (l *Ledger) writeMeanings(r *Revision, write func(bundle.Section)) {
 		l.findMeanings(entries, v, meanings)
 	}
 	for ly, items := range meanings.All() {
-		section := &bundle.Meanings{Layer: ly.ID}
+		section := &wire.Meanings{Layer: ly.ID}
 		for _, it := range items {
 			section.Numbers = append(section.Numbers, int64(it.Nums[0]))
 			section.Births = append(section.Births, it.Rows[0][0])
@@ -69,37 +69,37 @@ func (l *Ledger) addMeanings(numbers []plainNumber, v Vantage, meanings *Set) {
 		if !recorded {
 			identity = l.Owner(n.parent, n.number)
 		}
-		if identity.Kind == bundle.Birth {
-			meanings.Put(n.parent, be64(n.number), Tuple{Nums: []uint64{uint64(n.number)}, Rows: []bundle.Row{{identity}}})
+		if identity.Kind == wire.Birth {
+			meanings.Put(n.parent, be64(n.number), Tuple{Nums: []uint64{uint64(n.number)}, Rows: []wire.Row{{identity}}})
 		}
 	}
 }
 
 // TakeMeanings adds a section to the vantage of a revision that is explained, and its rows to
 // births. Those that central has lost need their numbers now, though they may come back only later.
-func (l *Ledger) TakeMeanings(section *bundle.Meanings, v Vantage, births *Set) {
+func (l *Ledger) TakeMeanings(section *wire.Meanings, v Vantage, births *Set) {
 	ly := l.byID[section.Layer]
 	if ly == nil || !ly.Numbered || v.Meanings == nil {
 		return
 	}
 	for i, birth := range section.Births {
-		if birth.Kind == bundle.Birth {
-			v.Meanings.Put(ly, be64(section.Numbers[i]), Tuple{Rows: []bundle.Row{{birth}}})
-			births.Put(ly, ly.IdentityOf(ly.Key, bundle.Row{birth}, []int{0}), NewBirth(birth, true))
+		if birth.Kind == wire.Birth {
+			v.Meanings.Put(ly, be64(section.Numbers[i]), Tuple{Rows: []wire.Row{{birth}}})
+			births.Put(ly, ly.IdentityOf(ly.Key, wire.Row{birth}, []int{0}), NewBirth(birth, true))
 		}
 	}
 }
 
 // Unclear is a plain number in an edit from before central's restore, which may have meant a row that has another now.
 type Unclear struct {
-	Cause bundle.Cause
+	Cause wire.Cause
 	// Likely says that the number has been given out anew, or that the layer's numbers often move.
 	Likely bool
 }
 
 // FindUnclear returns the likeliest such number in the cells, if there is one. The author is known
 // to have had central's revision shared, and isOwn tells the new rows of the same revision.
-func (in *Interpreter) FindUnclear(ly *Layer, cells bundle.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
+func (in *Interpreter) FindUnclear(ly *Layer, cells wire.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
 	l := in.l
 	for n := range l.plainNumbers(ly, cells, l.layers) {
 		if !l.mayHoldKeys(n, in.verdicts) {
@@ -126,7 +126,7 @@ func (in *Interpreter) FindUnclear(ly *Layer, cells bundle.Row, shared uint64, i
 // madeIn returns the revision that first had a row, or nil if that is older than the history.
 func (l *Ledger) madeIn(ly *Layer, id string) (r *Revision, known bool) {
 	for e := range l.History(ly, id) {
-		if e.Prev == 0 && e.Op() == bundle.Insert {
+		if e.Prev == 0 && e.Op() == wire.Insert {
 			return l.Revision(e.Seq), true
 		}
 	}

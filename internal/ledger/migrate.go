@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Format is the version of the state's layout. A release refuses a later one.
@@ -61,11 +61,11 @@ func (p *Peer) ReadsFormat2() bool { return p.Reads >= 2 }
 // Retell has central send again, to a unit that has been upgraded, the definitions
 // and open conflicts of which its earlier release has dropped a part.
 func (l *Ledger) Retell(unit *Peer) {
-	l.Begin(0, bundle.Position{})
+	l.Begin(0, wire.Position{})
 	l.open.Note = "unit " + unit.Name + " was upgraded"
 	for _, ly := range l.layers {
-		since := func(r bundle.Reference) bool { return r.Since != 0 }
-		unrelated := func(c bundle.Column) bool { return c.Unrelated }
+		since := func(r wire.Reference) bool { return r.Since != 0 }
+		unrelated := func(c wire.Column) bool { return c.Unrelated }
 		if ly.Dense || ly.Pointers != nil || slices.ContainsFunc(ly.References, since) || slices.ContainsFunc(ly.Columns, unrelated) {
 			ly.Changed = l.open.Seq
 		}

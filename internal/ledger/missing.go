@@ -5,26 +5,26 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Missing is a name that rows or conflicts cite, under which this node does not have their file.
 type Missing struct {
 	// Text is the path as the row with identity Row has it. Path is zero if that cannot be used.
-	Text  string         `msgpack:"Text"`
-	Row   string         `msgpack:"Row"`
-	Layer bundle.LayerID `msgpack:"Layer"`
-	Path  shelf.Path     `msgpack:"Path"`
+	Text  string       `msgpack:"Text"`
+	Row   string       `msgpack:"Row"`
+	Layer wire.LayerID `msgpack:"Layer"`
+	Path  filedir.Path `msgpack:"Path"`
 	// Fault is why a person is needed, if one is.
 	Fault string `msgpack:"Fault"`
 	// Unbound says that no node has had the file yet, and Own that the cell was written here.
 	Unbound bool `msgpack:"Unbound"`
 	Own     bool `msgpack:"Own"`
 	// Absent says that no file at all has the name, and Taken that the one which has it is another row's.
-	Absent bool         `msgpack:"Absent"`
-	Taken  bool         `msgpack:"Taken"`
-	Wanted []bundle.Sum `msgpack:"Wanted"`
+	Absent bool       `msgpack:"Absent"`
+	Taken  bool       `msgpack:"Taken"`
+	Wanted []wire.Sum `msgpack:"Wanted"`
 }
 
 // The values of an entry under keyWanted.
@@ -53,7 +53,7 @@ func (l *Ledger) Report(m *Missing) string {
 	}
 	undelivered := func(key string) bool { return l.state.get(key) != "" }
 	switch {
-	case m.Path == (shelf.Path{}):
+	case m.Path == (filedir.Path{}):
 		return fmt.Sprintf("%s does not travel, since %s; its row does; give the file a plain name inside the column's folder, and correct the path", file, m.Fault)
 	case m.Fault != "":
 		return fmt.Sprintf("%s cannot be used: %s; put that right, and sync again", file, m.Fault)
@@ -65,7 +65,7 @@ func (l *Ledger) Report(m *Missing) string {
 		return file + " was missing where its row was made; if the one of that name here is it, move it away, sync, and put it back"
 	case m.Unbound:
 		return file + " was missing where its row was made"
-	case !l.IsCentral() && slices.ContainsFunc(sumKeys(keyQueued+be64(bundle.NodeID(0)), m.Wanted), undelivered):
+	case !l.IsCentral() && slices.ContainsFunc(sumKeys(keyQueued+be64(wire.NodeID(0)), m.Wanted), undelivered):
 		return file + " has gone before central confirmed it, and may have been the only copy; put it back"
 	case !m.Absent && !m.Taken:
 		return file + " is not the one that is here under its name; that is kept beside it once the row's arrives"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A row that was there when its layer was added is known by its number, which
@@ -21,21 +21,21 @@ type number struct {
 
 // holder is who has a number. Where numbers are reused, a provisional row can
 // sit on the number of a deleted one, which keeps its claim.
-type holder struct{ now, final bundle.Value }
+type holder struct{ now, final wire.Value }
 
-func numberKey(ly *Layer, birth bundle.Value) string {
+func numberKey(ly *Layer, birth wire.Value) string {
 	return keyNumber + ly.key + birth.Data + be64(birth.Num)
 }
 
 func ownerKey(ly *Layer, key int64) string { return keyOwner + ly.key + be64(key) }
 
-func (l *Ledger) number(ly *Layer, birth bundle.Value) number {
+func (l *Ledger) number(ly *Layer, birth wire.Value) number {
 	s := l.state.get(numberKey(ly, birth))
 	t := l.tuple(s, 2, 0)
 	return number{int64(t.Nums[0]), s != "", t.Nums[1] != 0}
 }
 
-func (l *Ledger) setNumber(ly *Layer, birth bundle.Value, key int64, final bool) {
+func (l *Ledger) setNumber(ly *Layer, birth wire.Value, key int64, final bool) {
 	ly.Births = true
 	l.state.put(numberKey(ly, birth), Tuple{Nums: []uint64{uint64(key), flag(final)}}.encode())
 }
@@ -54,14 +54,14 @@ func (l *Ledger) holder(ly *Layer, key int64) holder {
 
 func (l *Ledger) setHolder(ly *Layer, key int64, h holder) {
 	value := ""
-	if h.now.Kind != bundle.Unset {
-		value = Tuple{Rows: []bundle.Row{{h.now, h.final}}}.encode()
+	if h.now.Kind != wire.Unset {
+		value = Tuple{Rows: []wire.Row{{h.now, h.final}}}.encode()
 	}
 	l.state.put(ownerKey(ly, key), value)
 }
 
 // occupy gives a birth a provisional number.
-func (l *Ledger) occupy(ly *Layer, birth bundle.Value, key int64) {
+func (l *Ledger) occupy(ly *Layer, birth wire.Value, key int64) {
 	h := l.holder(ly, key)
 	// Orphans may keep this number after the row is gone from the table.
 	ly.NextFree = max(ly.NextFree, store.After(key))
@@ -70,15 +70,15 @@ func (l *Ledger) occupy(ly *Layer, birth bundle.Value, key int64) {
 }
 
 // Owner returns the identity of the row that has a number here.
-func (l *Ledger) Owner(ly *Layer, key int64) bundle.Value {
-	if h := l.holder(ly, key); h.now.Kind == bundle.Birth {
+func (l *Ledger) Owner(ly *Layer, key int64) wire.Value {
+	if h := l.holder(ly, key); h.now.Kind == wire.Birth {
 		return h.now
 	}
-	return bundle.IntValue(key)
+	return wire.IntValue(key)
 }
 
 // numbered calls fn for each cell of the rows that holds a key of a numbered layer.
-func (l *Ledger) numbered(ly *Layer, rows []bundle.Row, fn func(of *Layer, cell *bundle.Value)) {
+func (l *Ledger) numbered(ly *Layer, rows []wire.Row, fn func(of *Layer, cell *wire.Value)) {
 	for i := range ly.Columns {
 		if of := l.byID[ly.Columns[i].Numbers]; of != nil {
 			for _, row := range rows {
@@ -91,27 +91,27 @@ func (l *Ledger) numbered(ly *Layer, rows []bundle.Row, fn func(of *Layer, cell 
 }
 
 // asInt reads a key from a column of any type, as a join would.
-func asInt(v bundle.Value) bundle.Value {
+func asInt(v wire.Value) wire.Value {
 	switch v.Kind {
-	case bundle.Float:
+	case wire.Float:
 		if f := v.Float(); f == math.Trunc(f) && math.Abs(f) < 1<<53 {
-			return bundle.IntValue(int64(f))
+			return wire.IntValue(int64(f))
 		}
-	case bundle.Text:
+	case wire.Text:
 		if n, err := strconv.ParseInt(v.Data, 10, 64); err == nil && strconv.FormatInt(n, 10) == v.Data {
-			return bundle.IntValue(n)
+			return wire.IntValue(n)
 		}
 	}
 	return v
 }
 
 // PrefetchNumbers readies the numbers of rows, in either form.
-func (l *Ledger) PrefetchNumbers(ly *Layer, rows []bundle.Row) {
+func (l *Ledger) PrefetchNumbers(ly *Layer, rows []wire.Row) {
 	var keys []string
-	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
-		if v := asInt(*cell); v.Kind == bundle.Birth {
+	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+		if v := asInt(*cell); v.Kind == wire.Birth {
 			keys = append(keys, numberKey(of, v))
-		} else if v.Kind == bundle.Int && of.Births {
+		} else if v.Kind == wire.Int && of.Births {
 			keys = append(keys, ownerKey(of, v.Num))
 		}
 	})
@@ -119,10 +119,10 @@ func (l *Ledger) PrefetchNumbers(ly *Layer, rows []bundle.Row) {
 }
 
 // toWire turns rows from the table into wire form, in place.
-func (l *Ledger) toWire(ly *Layer, rows []bundle.Row) {
+func (l *Ledger) toWire(ly *Layer, rows []wire.Row) {
 	l.PrefetchNumbers(ly, rows)
-	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
-		if v := asInt(*cell); v.Kind == bundle.Int {
+	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+		if v := asInt(*cell); v.Kind == wire.Int {
 			*cell = l.Owner(of, v.Num)
 		}
 	})
@@ -130,44 +130,44 @@ func (l *Ledger) toWire(ly *Layer, rows []bundle.Row) {
 
 // Local returns copies of rows with the numbers that this node's tables use, and
 // bare paths. A birth that has none here shows the one that it was born with.
-func (l *Ledger) Local(ly *Layer, rows ...bundle.Row) []bundle.Row {
+func (l *Ledger) Local(ly *Layer, rows ...wire.Row) []wire.Row {
 	l.PrefetchNumbers(ly, rows)
-	out := make([]bundle.Row, len(rows))
+	out := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		out[i] = row
-		if slices.ContainsFunc(row, func(v bundle.Value) bool { return v.Kind == bundle.Birth || v.Kind == bundle.File }) {
-			out[i] = make(bundle.Row, len(row))
+		if slices.ContainsFunc(row, func(v wire.Value) bool { return v.Kind == wire.Birth || v.Kind == wire.File }) {
+			out[i] = make(wire.Row, len(row))
 			for n, v := range row {
 				out[i][n] = Plain(v)
 			}
 		}
 	}
-	l.numbered(ly, out, func(of *Layer, cell *bundle.Value) {
-		if cell.Kind != bundle.Birth {
+	l.numbered(ly, out, func(of *Layer, cell *wire.Value) {
+		if cell.Kind != wire.Birth {
 			return
 		}
 		if n := l.number(of, *cell); n.known {
-			*cell = bundle.IntValue(n.key)
+			*cell = wire.IntValue(n.key)
 		} else {
-			*cell = bundle.IntValue(cell.Num)
+			*cell = wire.IntValue(cell.Num)
 		}
 	})
 	return out
 }
 
 // NumbersOf returns the final numbers of the births in rows, by layer.
-func (l *Ledger) NumbersOf(ly *Layer, rows ...bundle.Row) []*bundle.Numbers {
+func (l *Ledger) NumbersOf(ly *Layer, rows ...wire.Row) []*wire.Numbers {
 	l.PrefetchNumbers(ly, rows)
-	var out []*bundle.Numbers
+	var out []*wire.Numbers
 	seen := map[string]bool{}
-	l.numbered(ly, rows, func(of *Layer, cell *bundle.Value) {
-		if cell.Kind != bundle.Birth || seen[numberKey(of, *cell)] {
+	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+		if cell.Kind != wire.Birth || seen[numberKey(of, *cell)] {
 			return
 		}
 		seen[numberKey(of, *cell)] = true
 		if n := l.number(of, *cell); n.final {
 			if len(out) == 0 || out[len(out)-1].Layer != of.ID {
-				out = append(out, &bundle.Numbers{Layer: of.ID})
+				out = append(out, &wire.Numbers{Layer: of.ID})
 			}
 			last := out[len(out)-1]
 			last.Births, last.Keys = append(last.Births, *cell), append(last.Keys, n.key)

@@ -5,14 +5,14 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Peer is a node that this one exchanges bundles with.
 type Peer struct {
-	bundle.Unit `msgpack:",inline"`
+	wire.Unit `msgpack:",inline"`
 	// Shares are its parts in the layers, as of the revision Scoped. Rescope
 	// says that its area has changed since.
 	Shares  []*Share `msgpack:"Shares"`
@@ -47,8 +47,8 @@ type Peer struct {
 	Added int64 `msgpack:"Added"`
 
 	// Report is the head of its bundle that was imported last, and Heard is when.
-	Report bundle.Head `msgpack:"Report"`
-	Heard  int64       `msgpack:"Heard"`
+	Report wire.Head `msgpack:"Report"`
+	Heard  int64     `msgpack:"Heard"`
 	// Interval is the seconds between its last two bundles.
 	Interval int64 `msgpack:"Interval,omitempty"`
 	// Imports counts its bundles.
@@ -64,9 +64,9 @@ type Peer struct {
 	Gap bool `msgpack:"Gap"`
 	// Tip is the unit's revision that was judged last. Left is the tip of the
 	// line that it last forked from, with a revision made at Forked.
-	Tip    bundle.RevisionID `msgpack:"Tip"`
-	Left   bundle.RevisionID `msgpack:"Left"`
-	Forked int64             `msgpack:"Forked"`
+	Tip    wire.RevisionID `msgpack:"Tip"`
+	Left   wire.RevisionID `msgpack:"Left"`
+	Forked int64           `msgpack:"Forked"`
 	// LineFrom is central's first revision to judge the present line.
 	LineFrom uint64 `msgpack:"LineFrom,omitempty"`
 	// TipMade and LeftMade are when those two were made.
@@ -103,20 +103,20 @@ func (l *Ledger) Warning(p *Peer) string {
 }
 
 // NewPeer returns the owner of a chain as a peer.
-func (l *Ledger) NewPeer(keys bundle.Chain, recipient string) *Peer {
-	p := &Peer{Unit: bundle.Unit{Peer: keys.Owner()}, Added: l.Now.Unix()}
+func (l *Ledger) NewPeer(keys wire.Chain, recipient string) *Peer {
+	p := &Peer{Unit: wire.Unit{Peer: keys.Owner()}, Added: l.Now.Unix()}
 	p.SetKeys(keys, recipient)
 	return p
 }
 
 // SetKeys replaces the peer's public keys.
-func (p *Peer) SetKeys(keys bundle.Chain, recipient string) {
+func (p *Peer) SetKeys(keys wire.Chain, recipient string) {
 	p.Chain, _ = keys.MarshalText()
 	p.KeyCount, p.Recipient, p.Admin = keys.Len(), recipient, keys.Admin()
 }
 
 // Peer returns a peer, or nil.
-func (l *Ledger) Peer(id bundle.NodeID) *Peer { return decode[Peer](l, l.state.get(keyPeer+be64(id))) }
+func (l *Ledger) Peer(id wire.NodeID) *Peer { return decode[Peer](l, l.state.get(keyPeer+be64(id))) }
 
 // PutPeer stores a peer.
 func (l *Ledger) PutPeer(p *Peer) {
@@ -135,22 +135,22 @@ func (l *Ledger) Peers() (peers []*Peer) {
 	return peers
 }
 
-func judgedKey(unit *Peer, id bundle.RevisionID) string {
+func judgedKey(unit *Peer, id wire.RevisionID) string {
 	return keyJudged + be64(unit.ID) + string(id[:])
 }
 
 // Judged reports whether central has judged a revision, and if so whether the
 // unit's last bundle held it.
-func (l *Ledger) Judged(unit *Peer, id bundle.RevisionID) (judged, inLast bool) {
+func (l *Ledger) Judged(unit *Peer, id wire.RevisionID) (judged, inLast bool) {
 	s := l.state.get(judgedKey(unit, id))
 	return s != "", s != "" && l.tuple(s, 2, 0).Nums[1] == unit.Imports
 }
 
-func revisionIDRow(id bundle.RevisionID) bundle.Row {
-	return bundle.Row{{Kind: bundle.Blob, Data: string(id[:])}}
+func revisionIDRow(id wire.RevisionID) wire.Row {
+	return wire.Row{{Kind: wire.Blob, Data: string(id[:])}}
 }
 
-func revisionIDOf(row bundle.Row) (id bundle.RevisionID) {
+func revisionIDOf(row wire.Row) (id wire.RevisionID) {
 	if row != nil {
 		copy(id[:], row[0].Data)
 	}
@@ -158,15 +158,15 @@ func revisionIDOf(row bundle.Row) (id bundle.RevisionID) {
 }
 
 // MarkJudged records that a revision is judged, and was in the bundle being imported.
-func (l *Ledger) MarkJudged(unit *Peer, r bundle.Position, parent bundle.RevisionID) {
-	l.state.put(judgedKey(unit, r.ID), Tuple{Nums: []uint64{r.Seq, unit.Imports}, Rows: []bundle.Row{revisionIDRow(parent)}}.encode())
+func (l *Ledger) MarkJudged(unit *Peer, r wire.Position, parent wire.RevisionID) {
+	l.state.put(judgedKey(unit, r.ID), Tuple{Nums: []uint64{r.Seq, unit.Imports}, Rows: []wire.Row{revisionIDRow(parent)}}.encode())
 }
 
 // Ancestry returns a test of whether a revision that central has judged leads to r. Where that is not on record, it says yes.
-func (l *Ledger) Ancestry(unit *Peer, r *bundle.Revision) func(bundle.Position) bool {
+func (l *Ledger) Ancestry(unit *Peer, r *wire.Revision) func(wire.Position) bool {
 	// line[i] is the id of the revision i before r.
-	line := []bundle.RevisionID{r.ID, r.Parent}
-	return func(p bundle.Position) bool {
+	line := []wire.RevisionID{r.ID, r.Parent}
+	return func(p wire.Position) bool {
 		for uint64(len(line)) <= r.Seq-p.Seq {
 			link := l.tuple(l.state.get(judgedKey(unit, line[len(line)-1])), 0, 1).Rows[0]
 			if link == nil {
@@ -179,10 +179,10 @@ func (l *Ledger) Ancestry(unit *Peer, r *bundle.Revision) func(bundle.Position) 
 }
 
 // AllJudged yields every revision of a unit that central has judged.
-func (l *Ledger) AllJudged(unit *Peer) iter.Seq[bundle.Position] {
-	return func(yield func(bundle.Position) bool) {
+func (l *Ledger) AllJudged(unit *Peer) iter.Seq[wire.Position] {
+	return func(yield func(wire.Position) bool) {
 		for id, value := range l.state.pairs(keyJudged + be64(unit.ID)) {
-			if !yield(bundle.Position{Seq: l.tuple(value, 2, 0).Nums[0], ID: bundle.RevisionID([]byte(id))}) {
+			if !yield(wire.Position{Seq: l.tuple(value, 2, 0).Nums[0], ID: wire.RevisionID([]byte(id))}) {
 				return
 			}
 		}
@@ -190,11 +190,11 @@ func (l *Ledger) AllJudged(unit *Peer) iter.Seq[bundle.Position] {
 }
 
 // Offers yields the positions from seq on that a unit was ever sent, and so may have.
-func (l *Ledger) Offers(unit *Peer, seq uint64) iter.Seq[[]bundle.RevisionID] {
+func (l *Ledger) Offers(unit *Peer, seq uint64) iter.Seq[[]wire.RevisionID] {
 	stem := keyOffer + be64(unit.ID)
-	return func(yield func([]bundle.RevisionID) bool) {
+	return func(yield func([]wire.RevisionID) bool) {
 		for pairs := range l.state.spans([]store.Span{{From: stem + be64(seq), To: spanOf(stem).To}}) {
-			ids := make([]bundle.RevisionID, len(pairs))
+			ids := make([]wire.RevisionID, len(pairs))
 			for i, p := range pairs {
 				copy(ids[i][:], p.Value)
 			}
@@ -224,7 +224,7 @@ func (l *Ledger) MarkSeen(sum [32]byte, s Sighting) {
 }
 
 // NameOf returns the name of this node or a peer.
-func (l *Ledger) NameOf(id bundle.NodeID) string {
+func (l *Ledger) NameOf(id wire.NodeID) string {
 	if id == l.Meta.Node.ID {
 		return l.Meta.Node.Name
 	}
@@ -246,7 +246,7 @@ func (l *Ledger) FindPeer(name string) (*Peer, error) {
 	for i, p := range peers {
 		names[i] = p.Name
 	}
-	i, err := suggest.Pick("unit", name, names, "`satchel unit list` at central shows them")
+	i, err := spelling.PickName("unit", name, names, "`satchel unit list` at central shows them")
 	if err != nil {
 		return nil, err
 	}
@@ -254,7 +254,7 @@ func (l *Ledger) FindPeer(name string) (*Peer, error) {
 }
 
 // Units returns the network's units by name: as central has them, or as an admin unit last heard.
-func (l *Ledger) Units() (units []bundle.Unit) {
+func (l *Ledger) Units() (units []wire.Unit) {
 	if l.IsCentral() {
 		for _, p := range l.Peers() {
 			units = append(units, p.Unit)
@@ -262,9 +262,9 @@ func (l *Ledger) Units() (units []bundle.Unit) {
 		return units
 	}
 	for _, value := range l.state.pairs(keyRoster) {
-		units = append(units, *decode[bundle.Unit](l, value))
+		units = append(units, *decode[wire.Unit](l, value))
 	}
-	slices.SortFunc(units, func(a, b bundle.Unit) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(units, func(a, b wire.Unit) int { return cmp.Compare(a.Name, b.Name) })
 	return units
 }
 
@@ -272,4 +272,4 @@ func (l *Ledger) Units() (units []bundle.Unit) {
 func (l *Ledger) ClearRoster() { l.state.clear(keyRoster) }
 
 // Enrol adds a unit to what an admin unit knows.
-func (l *Ledger) Enrol(u bundle.Unit) { save(l, keyRoster+be64(u.ID), &u) }
+func (l *Ledger) Enrol(u wire.Unit) { save(l, keyRoster+be64(u.ID), &u) }

@@ -3,8 +3,8 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // projection hides dropped columns from the store. They keep their places in a
@@ -15,8 +15,8 @@ type projection struct {
 }
 
 // live returns the places of the columns that are not dropped, or nil if none is.
-func live(def *bundle.Layer) (places []int) {
-	if !slices.ContainsFunc(def.Columns, func(c bundle.Column) bool { return c.Dropped }) {
+func live(def *wire.Layer) (places []int) {
+	if !slices.ContainsFunc(def.Columns, func(c wire.Column) bool { return c.Dropped }) {
 		return nil
 	}
 	for i, c := range def.Columns {
@@ -28,7 +28,7 @@ func live(def *bundle.Layer) (places []int) {
 }
 
 // narrowed maps places to those among the live columns. One that is dropped becomes -1.
-func narrowed(def *bundle.Layer, places []int) []int {
+func narrowed(def *wire.Layer, places []int) []int {
 	kept := live(def)
 	if kept == nil {
 		return places
@@ -48,7 +48,7 @@ func pick[S ~[]T, T any](from S, places []int) S {
 	return out
 }
 
-func (p projection) narrow(def *bundle.Layer) *bundle.Layer {
+func (p projection) narrow(def *wire.Layer) *wire.Layer {
 	out := *def
 	if kept := live(def); kept != nil {
 		out.Columns, out.Key = pick(def.Columns, kept), narrowed(def, def.Key)
@@ -70,38 +70,38 @@ func (p projection) narrow(def *bundle.Layer) *bundle.Layer {
 	return &out
 }
 
-func narrowRows(def *bundle.Layer, rows []bundle.Row) []bundle.Row {
+func narrowRows(def *wire.Layer, rows []wire.Row) []wire.Row {
 	kept := live(def)
 	if kept == nil || rows == nil {
 		return rows
 	}
-	out := make([]bundle.Row, len(rows))
+	out := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		out[i] = pick(row, kept)
 	}
 	return out
 }
 
-func widen(def *bundle.Layer, kept []int, row bundle.Row, fill bundle.Value) bundle.Row {
+func widen(def *wire.Layer, kept []int, row wire.Row, fill wire.Value) wire.Row {
 	if kept == nil {
 		return row
 	}
-	out := slices.Repeat(bundle.Row{fill}, len(def.Columns))
+	out := slices.Repeat(wire.Row{fill}, len(def.Columns))
 	for n, i := range kept {
 		out[i] = row[n]
 	}
 	return out
 }
 
-func (p projection) Create(def *bundle.Layer, others []*bundle.Layer) error {
-	narrow := make([]*bundle.Layer, len(others))
+func (p projection) Create(def *wire.Layer, others []*wire.Layer) error {
+	narrow := make([]*wire.Layer, len(others))
 	for i, o := range others {
 		narrow[i] = p.narrow(o)
 	}
 	return p.Tx.Create(p.narrow(def), narrow)
 }
 
-func (p projection) Track(def *bundle.Layer, g store.Guard) (store.Table, error) {
+func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
 	table, err := p.Tx.Track(p.narrow(def), g)
 	if kept := live(def); kept != nil && err == nil {
 		declared := make([]string, len(def.Columns))
@@ -113,43 +113,43 @@ func (p projection) Track(def *bundle.Layer, g store.Guard) (store.Table, error)
 	return table, err
 }
 
-func (p projection) Alter(def *bundle.Layer, changes []store.ColumnChange) error {
+func (p projection) Alter(def *wire.Layer, changes []store.ColumnChange) error {
 	return p.Tx.Alter(p.narrow(def), changes)
 }
 
-func (p projection) ForeignKeys(def *bundle.Layer) ([]store.ForeignKey, error) {
+func (p projection) ForeignKeys(def *wire.Layer) ([]store.ForeignKey, error) {
 	return p.Tx.ForeignKeys(p.narrow(def))
 }
 
-func (p projection) Notes(def *bundle.Layer, fn func([]store.Note) error) error {
+func (p projection) Notes(def *wire.Layer, fn func([]store.Note) error) error {
 	kept := live(def)
 	return p.Tx.Notes(p.narrow(def), func(notes []store.Note) error {
 		for i := range notes {
-			notes[i].Key = widen(def, kept, notes[i].Key, bundle.Value{})
+			notes[i].Key = widen(def, kept, notes[i].Key, wire.Value{})
 		}
 		return fn(notes)
 	})
 }
 
-func (p projection) Rows(def *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error {
+func (p projection) Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error {
 	kept := live(def)
-	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []bundle.Row) error {
+	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []wire.Row) error {
 		for i := range rows {
-			rows[i] = widen(def, kept, rows[i], bundle.Value{Kind: bundle.Null})
+			rows[i] = widen(def, kept, rows[i], wire.Value{Kind: wire.Null})
 		}
 		return fn(rows)
 	})
 }
 
-func (p projection) Apply(def *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+func (p projection) Apply(def *wire.Layer, op wire.Op, rows []wire.Row) error {
 	narrow := p.narrow(def)
-	if rows = narrowRows(def, rows); op == bundle.Update && live(def) != nil {
-		rows = slices.DeleteFunc(rows, func(patch bundle.Row) bool { return slices.Equal(patch, narrow.KeyOf(patch)) })
+	if rows = narrowRows(def, rows); op == wire.Update && live(def) != nil {
+		rows = slices.DeleteFunc(rows, func(patch wire.Row) bool { return slices.Equal(patch, narrow.KeyOf(patch)) })
 	}
 	return p.Tx.Apply(narrow, op, rows)
 }
 
-func (p projection) Renumber(def *bundle.Layer, holders []store.Holder, moves []store.Move) error {
+func (p projection) Renumber(def *wire.Layer, holders []store.Holder, moves []store.Move) error {
 	var narrow []store.Holder
 	for _, h := range holders {
 		if column := narrowed(h.Layer, []int{h.Column})[0]; column >= 0 {
@@ -159,10 +159,10 @@ func (p projection) Renumber(def *bundle.Layer, holders []store.Holder, moves []
 	return p.Tx.Renumber(p.narrow(def), narrow, moves)
 }
 
-func (p projection) Advance(def *bundle.Layer, next int64) (int64, error) {
+func (p projection) Advance(def *wire.Layer, next int64) (int64, error) {
 	return p.Tx.Advance(p.narrow(def), next)
 }
 
-func (p projection) Lock(def *bundle.Layer, keys []bundle.Row) error {
+func (p projection) Lock(def *wire.Layer, keys []wire.Row) error {
 	return p.Tx.Lock(p.narrow(def), narrowRows(def, keys))
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Proof is a revision of central's, with the time at which it was sent to a unit.
@@ -14,7 +14,7 @@ type Proof struct {
 	Made int64  `msgpack:"Made"`
 }
 
-func digest(layers []bundle.LayerReport) string {
+func digest(layers []wire.LayerReport) string {
 	var sum uint64
 	for _, r := range layers {
 		if !r.Ended {
@@ -25,12 +25,12 @@ func digest(layers []bundle.LayerReport) string {
 }
 
 // Offer records that a unit is being sent central's present position, with these counts and sums.
-func (l *Ledger) Offer(unit *Peer, layers []bundle.LayerReport) {
+func (l *Ledger) Offer(unit *Peer, layers []wire.LayerReport) {
 	l.state.put(keyOffer+be64(unit.ID)+be64(l.Meta.Head.Seq), string(l.Meta.Head.ID[:])+digest(layers)+be64(l.Now.Unix()))
 }
 
 // Prove compares a unit's own counts and sums with those that central had at the unit's position.
-func (l *Ledger) Prove(unit *Peer, head bundle.Head) {
+func (l *Ledger) Prove(unit *Peer, head wire.Head) {
 	offer, want := l.state.get(keyOffer+be64(unit.ID)+be64(head.Position.Seq)), string(head.Position.ID[:])+digest(head.Layers)
 	unit.Proven = len(offer) == len(want)+8 && offer[:len(want)] == want
 	for _, r := range head.Layers {

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // kinship is how the notes that a database has for a key stand to those that another copy of it has sealed.
@@ -92,7 +92,7 @@ func (s *survey) peekNotes(ly *Layer) (*Set, error) {
 	err := s.Tx.Savepoint(func() error {
 		err := s.Tx.Notes(&ly.Layer, func(notes []store.Note) error {
 			for _, n := range notes {
-				own.Put(ly, ly.Identity(n.Key), Tuple{Rows: []bundle.Row{{packStamps(n.Stamps)}}})
+				own.Put(ly, ly.Identity(n.Key), Tuple{Rows: []wire.Row{{packStamps(n.Stamps)}}})
 			}
 			return nil
 		})
@@ -125,7 +125,7 @@ func (s *survey) match(ly *Layer, own *Set, k sealedKey) {
 
 // assumeSealed records that the table held a row as another copy has sealed it.
 func (s *survey) assumeSealed(ly *Layer, k sealedKey) {
-	assume := func(id string, row bundle.Row) {
+	assume := func(id string, row wire.Row) {
 		if old := s.Record(ly, id); !ly.Same(old.InTable(), row) {
 			s.store(ly, id, old, old.apart(row))
 		}
@@ -138,7 +138,7 @@ func (s *survey) assumeSealed(ly *Layer, k sealedKey) {
 	if row == nil {
 		return
 	}
-	if key := row[ly.Key[0]]; ly.Numbered && key.Kind == bundle.Birth && !s.number(ly, key).known {
+	if key := row[ly.Key[0]]; ly.Numbered && key.Kind == wire.Birth && !s.number(ly, key).known {
 		s.occupy(ly, key, k.key[ly.Key[0]].Num)
 	}
 	assume(ly.Identity(row), row)

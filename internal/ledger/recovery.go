@@ -3,15 +3,15 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Recovery is a restore that a node has noticed, and tells of for a while.
 type Recovery struct {
 	// Of is the node that was restored.
-	Of      bundle.NodeID `msgpack:"Of"`
-	Noticed int64         `msgpack:"Noticed"`
+	Of      wire.NodeID `msgpack:"Of"`
+	Noticed int64       `msgpack:"Noticed"`
 }
 
 // Recoveries returns the restores that are recent enough to tell of.
@@ -20,7 +20,7 @@ func (l *Ledger) Recoveries() []Recovery {
 }
 
 // NoticeRestore records that a node was restored, and reports whether that is news.
-func (l *Ledger) NoticeRestore(of bundle.NodeID) bool {
+func (l *Ledger) NoticeRestore(of wire.NodeID) bool {
 	if l.Meta.Recoveries = l.Recoveries(); slices.ContainsFunc(l.Meta.Recoveries, func(r Recovery) bool { return r.Of == of }) {
 		return false
 	}
@@ -47,7 +47,7 @@ func (l *Ledger) NoticeLostPosition(first bool) {
 }
 
 // wasRestored reports whether a node was lately restored.
-func (l *Ledger) wasRestored(node bundle.NodeID) bool {
+func (l *Ledger) wasRestored(node wire.NodeID) bool {
 	return slices.ContainsFunc(l.Recoveries(), func(r Recovery) bool { return r.Of == node })
 }
 
@@ -60,7 +60,7 @@ func (l *Ledger) doubt() {
 }
 
 // Lost reports whether a unit's position is one that central had only before it was restored.
-func (l *Ledger) Lost(p bundle.Position) bool { return p.Seq != 0 && !l.Has(p) && !l.Forgotten(p.Seq) }
+func (l *Ledger) Lost(p wire.Position) bool { return p.Seq != 0 && !l.Has(p) && !l.Forgotten(p.Seq) }
 
 // Lineage returns the layer's width and the tag of its last column, if it has gained any.
 func (ly *Layer) Lineage() (columns int, tag uint32) {
@@ -71,14 +71,14 @@ func (ly *Layer) Lineage() (columns int, tag uint32) {
 }
 
 // Diverges reports whether a unit has columns in a layer that central has lost.
-func (ly *Layer) Diverges(r bundle.LayerReport) bool {
+func (ly *Layer) Diverges(r wire.LayerReport) bool {
 	return r.ID == ly.ID && r.Tag != 0 && (r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag)
 }
 
 // shed takes out of a layer the columns that central has lost in a restore, so
 // that their places can be used again. They stay in the table as local columns,
 // whose values become edits if central gets such a column again.
-func (l *Ledger) shed(ly *Layer, def *bundle.Layer) {
+func (l *Ledger) shed(ly *Layer, def *wire.Layer) {
 	width := 0
 	for width < min(len(ly.Columns), len(def.Columns)) && ly.Columns[width].Tag == def.Columns[width].Tag {
 		width++
@@ -86,7 +86,7 @@ func (l *Ledger) shed(ly *Layer, def *bundle.Layer) {
 	if width == len(ly.Columns) {
 		return
 	}
-	narrow := func(rows ...*bundle.Row) {
+	narrow := func(rows ...*wire.Row) {
 		for _, row := range rows {
 			*row = (*row)[:min(len(*row), width)]
 		}

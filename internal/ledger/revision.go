@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"iter"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Revision is one of this node's revisions.
 type Revision struct {
-	bundle.Revision `msgpack:",inline"`
+	wire.Revision `msgpack:",inline"`
 	// Author made the edits. At central, Source is the author's revision that was judged.
-	Author bundle.NodeID   `msgpack:"Author"`
-	Source bundle.Position `msgpack:"Source"`
+	Author wire.NodeID   `msgpack:"Author"`
+	Source wire.Position `msgpack:"Source"`
 	// Edited is when the author made it.
 	Edited int64 `msgpack:"Edited"`
 	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged.
@@ -39,13 +39,13 @@ type Counts struct {
 func (c Counts) Total() int64 { return c.Inserted + c.Updated + c.Deleted }
 
 // Add counts n more rows, or fewer.
-func (c *Counts) Add(op bundle.Op, n int64) {
+func (c *Counts) Add(op wire.Op, n int64) {
 	switch op {
-	case bundle.Insert:
+	case wire.Insert:
 		c.Inserted += n
-	case bundle.Update:
+	case wire.Update:
 		c.Updated += n
-	case bundle.Delete:
+	case wire.Delete:
 		c.Deleted += n
 	}
 }
@@ -56,14 +56,14 @@ func (c Counts) Plus(o Counts) Counts {
 }
 
 // Begin opens the next revision. source is zero but for a unit's revision at central.
-func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
-	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Aged: l.Meta.Age, Revision: bundle.Revision{
-		Position: bundle.Position{Seq: l.Meta.Head.Seq + 1, ID: bundle.RevisionID(l.RandomBytes(16))},
+func (l *Ledger) Begin(author wire.NodeID, source wire.Position) {
+	l.open = Revision{Author: author, Source: source, Edited: l.Now.Unix(), Aged: l.Meta.Age, Revision: wire.Revision{
+		Position: wire.Position{Seq: l.Meta.Head.Seq + 1, ID: wire.RevisionID(l.RandomBytes(16))},
 		Parent:   l.Meta.Head.ID, On: l.footing(), Made: l.Now.Unix(), Explained: l.hasOldNumbers(),
 	}}
 	for _, ly := range l.layers {
 		if ly.Stale {
-			l.open.Behind = append(l.open.Behind, bundle.Lag{Layer: ly.ID, On: ly.StaleSince})
+			l.open.Behind = append(l.open.Behind, wire.Lag{Layer: ly.ID, On: ly.StaleSince})
 		}
 	}
 }
@@ -72,7 +72,7 @@ func (l *Ledger) Begin(author bundle.NodeID, source bundle.Position) {
 func (l *Ledger) Open() *Revision { return &l.open }
 
 // Author returns whose edits the open revision holds.
-func (l *Ledger) Author() bundle.NodeID { return l.open.Author }
+func (l *Ledger) Author() wire.NodeID { return l.open.Author }
 
 // End closes the open revision. An empty one is dropped, unless keep is set.
 func (l *Ledger) End(keep bool) Revision {
@@ -96,7 +96,7 @@ func (l *Ledger) Acknowledge(r *Revision, refused string) {
 }
 
 // Has reports whether p is one of this node's revisions.
-func (l *Ledger) Has(p bundle.Position) bool {
+func (l *Ledger) Has(p wire.Position) bool {
 	r := l.Revision(p.Seq)
 	return r != nil && r.ID == p.ID
 }

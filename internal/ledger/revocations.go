@@ -3,8 +3,8 @@ package ledger
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/revoked"
+	"github.com/satchel-sync/satchel/internal/box/revoked"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A revocation must outlive a restore of central's database. So central's folder
@@ -14,7 +14,7 @@ import (
 const maxRevocations = 5000
 
 // inviteKey returns the key of the invite that a unit's chain comes from, or "" for central's.
-func inviteKey(keys bundle.Chain) string {
+func inviteKey(keys wire.Chain) string {
 	invites := keys.Invites()
 	if invites == nil {
 		return ""
@@ -25,7 +25,7 @@ func inviteKey(keys bundle.Chain) string {
 // HasEnded reports whether the invite with a key is revoked or replaced.
 func (l *Ledger) HasEnded(key []byte) bool { return l.state.get(keyRevoked+string(key)) != "" }
 
-func (l *Ledger) ended(keys bundle.Chain) bool { return l.HasEnded([]byte(inviteKey(keys))) }
+func (l *Ledger) ended(keys wire.Chain) bool { return l.HasEnded([]byte(inviteKey(keys))) }
 
 // Revoke ends the invite that p's keys come from, for good.
 func (l *Ledger) Revoke(p *Peer) { l.endInvite(inviteKey(l.Keys(p)), present) }
@@ -52,25 +52,25 @@ func (l *Ledger) RestoreRevocations(keys [][]byte) (units []*Peer) {
 }
 
 // KeepRevocations stores, at a unit, those that central has sent.
-func (l *Ledger) KeepRevocations(list []bundle.Revocation) {
+func (l *Ledger) KeepRevocations(list []wire.Revocation) {
 	for _, r := range list {
-		signature := bundle.Value{Kind: bundle.Blob, Data: string(r.Signature)}
-		l.endInvite(string(r.Key), Tuple{[]uint64{uint64(l.Meta.Age)}, []bundle.Row{{signature}}}.encode())
+		signature := wire.Value{Kind: wire.Blob, Data: string(r.Signature)}
+		l.endInvite(string(r.Key), Tuple{[]uint64{uint64(l.Meta.Age)}, []wire.Row{{signature}}}.encode())
 	}
 }
 
 // RevocationsFor returns those that a peer may lack. At central they are yet to be signed.
 // A unit repeats the recent ones unasked, so that a restored central has them from its first bundle.
-func (l *Ledger) RevocationsFor(p *Peer) (list []bundle.Revocation) {
+func (l *Ledger) RevocationsFor(p *Peer) (list []wire.Revocation) {
 	lacks := p.Report.Revoked != l.Meta.Revoked
 	if l.Meta.Revoked == 0 || !p.ReadsFormat2() || l.IsCentral() && !lacks {
 		return nil
 	}
 	for key, value := range l.state.pairs(keyRevoked) {
 		if l.IsCentral() {
-			list = append(list, bundle.Revocation{Key: []byte(key)})
+			list = append(list, wire.Revocation{Key: []byte(key)})
 		} else if t := l.tuple(value, 1, 1); lacks || !l.pastKeeping(int64(t.Nums[0])) {
-			list = append(list, bundle.Revocation{Key: []byte(key), Signature: []byte(t.Rows[0][0].Data)})
+			list = append(list, wire.Revocation{Key: []byte(key), Signature: []byte(t.Rows[0][0].Data)})
 		}
 	}
 	return list[:min(len(list), maxRevocations)]

@@ -6,8 +6,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A copy of a database holds the notes that were unsealed when it was made. Their
@@ -73,7 +73,7 @@ func (s *survey) describeNotes() {
 		if len(all) == 0 || all[0].start < 0 {
 			continue
 		}
-		notes, end := bundle.Notes{Layer: ly.ID, Whole: !s.recalled.Has(ly) && !s.keptOut[ly]}, int64(0)
+		notes, end := wire.Notes{Layer: ly.ID, Whole: !s.recalled.Has(ly) && !s.keptOut[ly]}, int64(0)
 		for _, r := range all {
 			notes.Runs, end = append(notes.Runs, r.start-end, r.end-r.start), r.end
 		}
@@ -87,7 +87,7 @@ func (s *survey) describeNotes() {
 // undoesSaves reports whether the open revision must be sent even if it has no edits. Its later
 // saves have undone earlier ones, which another copy of the database may have sent as edits.
 func (s *survey) undoesSaves() bool {
-	undoes := func(notes bundle.Notes) bool { return notes.Whole && s.undone[s.byID[notes.Layer]] }
+	undoes := func(notes wire.Notes) bool { return notes.Whole && s.undone[s.byID[notes.Layer]] }
 	return slices.ContainsFunc(s.open.Notes, undoes) && s.Peer(0).ReadsFormat2()
 }
 

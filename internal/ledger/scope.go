@@ -4,9 +4,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/area"
+	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -16,7 +16,7 @@ import (
 
 // Share is a unit's part in one layer.
 type Share struct {
-	Layer bundle.LayerID `msgpack:"Layer"`
+	Layer wire.LayerID `msgpack:"Layer"`
 	// Since and Ended are the revisions at which the unit got, and lost, the layer.
 	Since uint64 `msgpack:"Since"`
 	Ended uint64 `msgpack:"Ended"`
@@ -35,7 +35,7 @@ func (p *Peer) Share(ly *Layer) *Share {
 }
 
 // Subscribed returns the layers that a unit is to have: those that it is given, and those that they refer to.
-func (l *Ledger) Subscribed(u bundle.Unit) map[*Layer]bool {
+func (l *Ledger) Subscribed(u wire.Unit) map[*Layer]bool {
 	has := map[*Layer]bool{}
 	var add func(*Layer)
 	add = func(ly *Layer) {
@@ -55,10 +55,10 @@ func (l *Ledger) Subscribed(u bundle.Unit) map[*Layer]bool {
 }
 
 // Filter returns the rule by which a row is a unit's in its own right, or nil if every row is.
-func Filter(u bundle.Unit, def *bundle.Layer) (func(bundle.Row) bool, error) {
+func Filter(u wire.Unit, def *wire.Layer) (func(wire.Row) bool, error) {
 	switch {
 	case def.Mode == policy.Backup:
-		return func(row bundle.Row) bool { return policy.Owns(def, u.Name, row) }, nil
+		return func(row wire.Row) bool { return policy.Owns(def, u.Name, row) }, nil
 	case def.ByArea && u.Area != nil:
 		return area.Test(u.Area, def)
 	}
@@ -70,7 +70,7 @@ type member struct {
 	// wanted counts the members that refer to the row.
 	wanted, hash, since uint64
 	// parents holds the layer and id of each row that it counts towards.
-	parents bundle.Row
+	parents wire.Row
 }
 
 func memberKey(p *Peer, ly *Layer) string { return keyMember + be64(p.ID) + ly.key }
@@ -83,7 +83,7 @@ func (l *Ledger) member(p *Peer, ly *Layer, id string) member {
 func (l *Ledger) putMember(p *Peer, ly *Layer, id string, m member) {
 	value := ""
 	if m.in || m.wanted > 0 {
-		value = Tuple{[]uint64{flag(m.in), m.wanted, m.hash, m.since}, []bundle.Row{m.parents}}.encode()
+		value = Tuple{[]uint64{flag(m.in), m.wanted, m.hash, m.since}, []wire.Row{m.parents}}.encode()
 	}
 	l.state.put(memberKey(p, ly)+id, value)
 }
@@ -142,7 +142,7 @@ func (l *Ledger) Crossings(p *Peer, seq uint64) iter.Seq2[*Layer, string] {
 type scoping struct {
 	*Ledger
 	unit  *Peer
-	rules map[*Layer]func(bundle.Row) bool
+	rules map[*Layer]func(wire.Row) bool
 	// fresh marks layers that go as a snapshot; narrowed, those that the unit has had whole so far.
 	fresh, narrowed map[*Layer]bool
 	// todo holds the rows to look at, and whether the unit itself wrote them.
@@ -154,7 +154,7 @@ func (l *Ledger) Scope(p *Peer) error {
 	if p.Scoped == l.Meta.Head.Seq && !p.Rescope {
 		return nil
 	}
-	s := &scoping{l, p, map[*Layer]func(bundle.Row) bool{}, map[*Layer]bool{}, map[*Layer]bool{}, l.NewSet()}
+	s := &scoping{l, p, map[*Layer]func(wire.Row) bool{}, map[*Layer]bool{}, map[*Layer]bool{}, l.NewSet()}
 	if err := s.shares(); err != nil {
 		return err
 	}
@@ -264,7 +264,7 @@ func (s *scoping) decide(ly *Layer, items []Item) {
 			}
 		}
 	}
-	rows := make([]bundle.Row, len(items))
+	rows := make([]wire.Row, len(items))
 	for i, id := range ids {
 		row, rule := s.Record(ly, id).Row, s.rules[ly]
 		// So does one whose file only this unit can send.
@@ -301,8 +301,8 @@ func (s *scoping) decide(ly *Layer, items []Item) {
 }
 
 // parents returns, for each row that is not nil, the rows of filtered layers that it refers to.
-func (s *scoping) parents(ly *Layer, ids []string, rows []bundle.Row) []bundle.Row {
-	out := make([]bundle.Row, len(rows))
+func (s *scoping) parents(ly *Layer, ids []string, rows []wire.Row) []wire.Row {
+	out := make([]wire.Row, len(rows))
 	for _, k := range s.Outbound(ly) {
 		if share := s.unit.Share(k.Parent); share == nil || share.Filtered == 0 {
 			continue
@@ -320,14 +320,14 @@ func (s *scoping) parents(ly *Layer, ids []string, rows []bundle.Row) []bundle.R
 		s.PrefetchMembers(s.unit, k.Parent, targets)
 		for i, parent := range targets {
 			if parent != "" && (k.Parent != ly || parent != ids[i]) {
-				out[i] = append(out[i], bundle.Value{Kind: bundle.Blob, Data: k.Parent.key + parent})
+				out[i] = append(out[i], wire.Value{Kind: wire.Blob, Data: k.Parent.key + parent})
 			}
 		}
 	}
 	return out
 }
 
-func (s *scoping) count(parents bundle.Row, by int64) {
+func (s *scoping) count(parents wire.Row, by int64) {
 	for _, v := range parents {
 		ly, id := s.byID[layerID(v.Data)], v.Data[4:]
 		m := s.member(s.unit, ly, id)

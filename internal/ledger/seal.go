@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // massDelete is how many rows one seal may delete unasked, if they are over half of a layer.
@@ -117,7 +117,7 @@ func (l *Ledger) reseal(decided release) (Revision, error) {
 
 // seal is one try. An error that holds a layer, or orders a change to one, leads to another.
 func (s *survey) seal() (Revision, error) {
-	s.Begin(s.Meta.Node.ID, bundle.Position{})
+	s.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
 	for _, ly := range s.layers {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.usable()

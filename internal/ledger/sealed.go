@@ -12,8 +12,8 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A unit's folder has a file for each layer of each seal, with every noted key, its
@@ -27,9 +27,9 @@ const notesName = "%08x_%d_%d_%d_%x_%d.notes"
 type NotesFile struct{ Path, Name string }
 
 type notesHeader struct {
-	layer    bundle.LayerID
+	layer    wire.LayerID
 	span     run
-	revision bundle.Position
+	revision wire.Position
 	aged     int64
 	path     string
 }
@@ -37,22 +37,22 @@ type notesHeader struct {
 // sealedKey is one record of such a file.
 type sealedKey struct {
 	// key is in local form. was is the identity of the row that had it before.
-	key    bundle.Row
+	key    wire.Row
 	was    string
 	stamps []store.Stamp
 	// row is in wire form, or nil if the key had none.
-	row bundle.Row
+	row wire.Row
 }
 
-func packStamps(stamps []store.Stamp) bundle.Value {
+func packStamps(stamps []store.Stamp) wire.Value {
 	var packed []byte
 	for _, s := range stamps {
 		packed = binary.BigEndian.AppendUint64(packed, uint64(s))
 	}
-	return bundle.Value{Kind: bundle.Blob, Data: string(packed)}
+	return wire.Value{Kind: wire.Blob, Data: string(packed)}
 }
 
-func unpackStamps(v bundle.Value) (stamps []store.Stamp) {
+func unpackStamps(v wire.Value) (stamps []store.Stamp) {
 	for packed := range slices.Chunk([]byte(v.Data), 8) {
 		stamps = append(stamps, store.Stamp(binary.BigEndian.Uint64(packed)))
 	}
@@ -60,7 +60,7 @@ func unpackStamps(v bundle.Value) (stamps []store.Stamp) {
 }
 
 func (k sealedKey) tuple() Tuple {
-	return Tuple{Rows: []bundle.Row{k.key, {bundle.TextValue(k.was), packStamps(k.stamps)}, k.row}}
+	return Tuple{Rows: []wire.Row{k.key, {wire.TextValue(k.was), packStamps(k.stamps)}, k.row}}
 }
 
 func sealedKeyOf(t Tuple) sealedKey {
@@ -68,7 +68,7 @@ func sealedKeyOf(t Tuple) sealedKey {
 }
 
 // keepNotes writes the files for a seal that made the revision r, or none.
-func (s *survey) keepNotes(r bundle.Position) error {
+func (s *survey) keepNotes(r wire.Position) error {
 	for _, ly := range s.layers {
 		all := s.runs[ly]
 		if len(all) == 0 || s.NotesDir == "" || s.Glance {

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Set is an ordered working set, by layer and row, that may be larger than
@@ -12,7 +12,7 @@ import (
 type Set struct {
 	l      *Ledger
 	prefix string
-	layers map[bundle.LayerID]bool
+	layers map[wire.LayerID]bool
 }
 
 // Item is one entry of a [Set].
@@ -24,7 +24,7 @@ type Item struct {
 // NewSet returns an empty set.
 func (l *Ledger) NewSet() *Set {
 	l.sets++
-	return &Set{l, "s" + be32(l.sets), map[bundle.LayerID]bool{}}
+	return &Set{l, "s" + be32(l.sets), map[wire.LayerID]bool{}}
 }
 
 // Empty reports whether nothing was ever put.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/suggest"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // StylesTable is where QGIS keeps styles.
@@ -20,7 +20,7 @@ const StylesTable = "layer_styles"
 func (l *Ledger) Directs() bool { return l.IsCentral() || l.Meta.Admin }
 
 // columnChanges lists what turns a table with the columns before into the layer's.
-func columnChanges(before, after []bundle.Column) (changes []store.ColumnChange) {
+func columnChanges(before, after []wire.Column) (changes []store.ColumnChange) {
 	for i := range after {
 		c := store.ColumnChange{New: &after[i]}
 		if i < len(before) && !before[i].Dropped {
@@ -88,7 +88,7 @@ func (l *Ledger) Reshape(ly *Layer, sealed bool) error {
 
 // offered reports whether the table has a new column under the name by which this
 // node proposed it. Central has renamed it since, and a second one would leave its values behind.
-func (ly *Layer) offered(c *bundle.Column) bool {
+func (ly *Layer) offered(c *wire.Column) bool {
 	name := c.AddedAs
 	return slices.Contains(ly.Proposed, name) && !slices.Contains(ly.Ignored, name) && ly.Column(name) < 0 &&
 		slices.Contains(ly.Table.Extra, name) && !slices.Contains(ly.Table.Extra, c.Name)
@@ -110,7 +110,7 @@ func (l *Ledger) tolerateConversion(ly *Layer) error {
 
 // Growth is what is new about a table. If it has no style and no relations, that is its columns.
 type Growth struct {
-	Style *bundle.Style
+	Style *wire.Style
 	// Relations may be known already, or lead to no layer.
 	Relations []store.ForeignKey
 	// foreignSum is set if they are the table's own foreign keys.
@@ -137,7 +137,7 @@ func (l *Ledger) grow(ly *Layer, g Growth) error {
 // Unsynced names the table's columns that are neither the layer's, nor ignored, nor on their way to central.
 func (ly *Layer) Unsynced() []string {
 	return slices.DeleteFunc(slices.Clone(ly.Table.Extra), func(name string) bool {
-		return suggest.Find(name, ly.Ignored) >= 0 || slices.Contains(ly.Proposed, name)
+		return spelling.FindName(name, ly.Ignored) >= 0 || slices.Contains(ly.Proposed, name)
 	})
 }
 
@@ -169,7 +169,7 @@ func (l *Ledger) checkShape(ly *Layer, confirmed bool) error {
 
 const setRemedy = "if that is meant, `satchel layer set` sends the change to every unit"
 
-func styleSum(s *bundle.Style) uint64 { return xxhash.Sum64String(s.Name + "\x00" + s.QML) }
+func styleSum(s *wire.Style) uint64 { return xxhash.Sum64String(s.Name + "\x00" + s.QML) }
 
 func (l *Ledger) stylesTravelAsRows() bool {
 	return slices.ContainsFunc(l.layers, func(ly *Layer) bool { return ly.Name == StylesTable })
@@ -219,8 +219,8 @@ func (l *Ledger) Retire(ly *Layer) error {
 var errSampled = errors.New("enough rows were read")
 
 // Sample returns the first rows of a layer's table as it is described now, each with its base row.
-func (l *Ledger) Sample(ly *Layer, table *bundle.Layer) (rows, base []bundle.Row, err error) {
-	err = l.Tx.Rows(table, nil, func(batch []bundle.Row) error {
+func (l *Ledger) Sample(ly *Layer, table *wire.Layer) (rows, base []wire.Row, err error) {
+	err = l.Tx.Rows(table, nil, func(batch []wire.Row) error {
 		if rows = append(rows, batch...); len(rows) >= 100 {
 			return errSampled
 		}
@@ -229,9 +229,9 @@ func (l *Ledger) Sample(ly *Layer, table *bundle.Layer) (rows, base []bundle.Row
 	if err != nil && !errors.Is(err, errSampled) {
 		return nil, nil, err
 	}
-	keys := make([]bundle.Row, len(rows))
+	keys := make([]wire.Row, len(rows))
 	for n, row := range rows {
-		keys[n] = make(bundle.Row, len(ly.Columns))
+		keys[n] = make(wire.Row, len(ly.Columns))
 		for _, i := range ly.Key {
 			if at := table.Column(ly.Columns[i].Name); at >= 0 {
 				keys[n][i] = row[at]

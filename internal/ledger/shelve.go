@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/progress"
-	"github.com/satchel-sync/satchel/internal/shelf"
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A call of Shelve holds the database's lock, so it stops after this many bytes or files.
@@ -21,7 +21,7 @@ const (
 // shelver is one call of Shelve.
 type shelver struct {
 	*Ledger
-	sources      map[bundle.Sum]Source
+	sources      map[wire.Sum]Source
 	bytes, count int64
 	notices      []string
 }
@@ -34,7 +34,7 @@ func (l *Ledger) Shelve(from string) (last string, notices []string) {
 	defer l.announce()
 	l.replayFiles()
 	for names := range l.untended(from) {
-		var sums []bundle.Sum
+		var sums []wire.Sum
 		for _, n := range names {
 			for _, c := range n.citations {
 				if c.bound && c.fault == "" {
@@ -62,7 +62,7 @@ func (s *shelver) tend(n *fileName) {
 			return false
 		}
 		f, _ := s.look(c.path)
-		return s.binds(n, c, f) && (c.bound || f.Was == bundle.Sum{})
+		return s.binds(n, c, f) && (c.bound || f.Was == wire.Sum{})
 	})
 	var m *Missing
 	// Rows come first, since a conflict's file takes the name only if a row gives it that.
@@ -155,7 +155,7 @@ func (s *shelver) supply(n *fileName, c citation, mayWrite bool) (bool, error) {
 		return false, nil
 	default:
 		err := s.place(source, p, there)
-		if errors.Is(err, shelf.ErrChanged) {
+		if errors.Is(err, filedir.ErrChanged) {
 			s.Distrust(source)
 			delete(s.sources, c.sum)
 			return false, nil
@@ -165,8 +165,8 @@ func (s *shelver) supply(n *fileName, c citation, mayWrite bool) (bool, error) {
 }
 
 // place copies source to p, and keeps what was there beside it.
-func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
-	var aside shelf.Path
+func (s *shelver) place(source Source, p filedir.Path, there *diskFile) error {
+	var aside filedir.Path
 	for spare := p; there != nil; {
 		spare = s.shelf().Spell(spare.Aside(there.Sum))
 		f, err := s.lookAt(spare)
@@ -182,10 +182,10 @@ func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
 	}
 	content, err := source.Read(s.shelf())
 	if err != nil {
-		return shelf.ErrChanged
+		return filedir.ErrChanged
 	}
 	s.Progress.Start("storing "+p.String(), source.Size)
-	checked := shelf.Checked(progress.Reader(s.Progress, content), source.Sum)
+	checked := filedir.Checked(progress.Reader(s.Progress, content), source.Sum)
 	err = s.shelf().Write(p, aside, checked)
 	_ = content.Close() // it was only read
 	if s.bytes, s.count = s.bytes+source.Size, s.count+1; err != nil {
@@ -194,7 +194,7 @@ func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
 	now := s.placed(p, source.Sum, source.Size)
 	now.Former = there.formerAnd(now.Sum)
 	s.logContent(p, now.Sum)
-	if s.noteFile(there, now); aside != (shelf.Path{}) {
+	if s.noteFile(there, now); aside != (filedir.Path{}) {
 		s.noteFile(nil, &diskFile{Path: aside, Size: there.Size, Modified: there.Modified, Sum: there.Sum, Cited: there.Cited})
 		if s.sources[there.Sum] = (Source{there.Sum, aside, there.Size}); !there.Cited {
 			s.notices = append(s.notices, fmt.Sprintf("a row's file has arrived as %s; the other file of that name is now %s", p, aside))
@@ -205,7 +205,7 @@ func (s *shelver) place(source Source, p shelf.Path, there *diskFile) error {
 	return nil
 }
 
-func (s *shelver) placed(p shelf.Path, sum bundle.Sum, size int64) *diskFile {
+func (s *shelver) placed(p filedir.Path, sum wire.Sum, size int64) *diskFile {
 	f := &diskFile{Path: p, Size: size, Sum: sum, Cited: true}
 	if info, err := s.shelf().Stat(p); err == nil {
 		f.Modified = info.ModTime().UnixNano()

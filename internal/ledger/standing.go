@@ -3,7 +3,7 @@ package ledger
 import (
 	"bytes"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Standing is what a node makes of a key chain of its own network.
@@ -35,7 +35,7 @@ func (l *Ledger) Lapsed(p *Peer) bool {
 }
 
 // Standing returns the owner of a chain, if it is known, and what becomes of what it signs.
-func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
+func (l *Ledger) Standing(keys wire.Chain) (*Peer, Standing) {
 	peer := l.Peer(keys.Owner().ID)
 	if peer == nil || peer.Peer != keys.Owner() {
 		if l.ended(keys) {
@@ -70,17 +70,17 @@ func (l *Ledger) Standing(keys bundle.Chain) (*Peer, Standing) {
 
 // Abandoned reports whether a peer has lost a key in a restore. What it signed
 // with that may hold edits that exist nowhere else, but nothing can be sent to it.
-func (l *Ledger) Abandoned(p *Peer, keys bundle.Chain) bool {
-	var lost bundle.Chain
+func (l *Ledger) Abandoned(p *Peer, keys wire.Chain) bool {
+	var lost wire.Chain
 	return p.Abandoned != nil && lost.UnmarshalText(p.Abandoned) == nil && lost.Extends(keys) && keys.Len() >= p.Forsaken
 }
 
 // Claim is a key that a bundle was refused for, and that a person may choose to trust.
 type Claim struct {
-	Keys      bundle.Chain `msgpack:"Keys"`
-	Recipient string       `msgpack:"Recipient"`
-	Reason    string       `msgpack:"Reason"`
-	Noticed   int64        `msgpack:"Noticed"`
+	Keys      wire.Chain `msgpack:"Keys"`
+	Recipient string     `msgpack:"Recipient"`
+	Reason    string     `msgpack:"Reason"`
+	Noticed   int64      `msgpack:"Noticed"`
 }
 
 // maxClaims bounds what a stolen admin key can pile up.
@@ -96,7 +96,7 @@ func (l *Ledger) PutClaim(c Claim) {
 }
 
 // DropClaim forgets a node's claim.
-func (l *Ledger) DropClaim(node bundle.NodeID) {
+func (l *Ledger) DropClaim(node wire.NodeID) {
 	if key := keyClaim + be64(node); l.state.get(key) != "" {
 		l.state.put(key, "")
 	}
@@ -144,7 +144,7 @@ func (l *Ledger) Trust(p *Peer, c Claim) {
 }
 
 // Keys returns a peer's key chain.
-func (l *Ledger) Keys(p *Peer) (keys bundle.Chain) {
+func (l *Ledger) Keys(p *Peer) (keys wire.Chain) {
 	l.Fail(keys.UnmarshalText(p.Chain))
 	return keys
 }

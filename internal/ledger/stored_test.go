@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var pin = goflag.Bool("pin", false, "add new fields to testdata/stored.list")
@@ -17,13 +17,13 @@ var pin = goflag.Bool("pin", false, "add new fields to testdata/stored.list")
 // storedTypes are those that encode is given.
 var storedTypes = []any{
 	Meta{}, Status{}, Peer{}, Revision{}, Conflict{}, Written{}, Claim{}, Arrival{}, Missing{}, diskFile{}, allotment{},
-	bundle.Layer{}, bundle.Unit{}, bundle.Census{},
+	wire.Layer{}, wire.Unit{}, wire.Census{},
 }
 
 // storedFields lists each value that a type stores, by its path of names, with its kind.
 func storedFields(t *testing.T, path string, typ reflect.Type) (lines []string) {
 	switch {
-	case typ == reflect.TypeFor[bundle.Row]() || typ == reflect.TypeFor[bundle.Chain]():
+	case typ == reflect.TypeFor[wire.Row]() || typ == reflect.TypeFor[wire.Chain]():
 		return []string{path + " " + typ.Name()}
 	case typ.Kind() == reflect.Pointer:
 		return storedFields(t, path, typ.Elem())

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/reason"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // survey compares rows of the tables with the base. It gathers them first, under
@@ -41,7 +41,7 @@ type survey struct {
 	// undone marks the layers in which a save has undone an earlier one, and keptOut those with an edit that is not sealed as one.
 	undone, keptOut map[*Layer]bool
 	// doubted holds the layers with numbers in doubt, and used those of the numbers that edits name.
-	doubted map[bundle.LayerID]*Layer
+	doubted map[wire.LayerID]*Layer
 	used    *Set
 	// aside holds the edits that are not to go in, by their cause.
 	aside map[string]*Set
@@ -59,20 +59,20 @@ const (
 // finding is a row as the table has it, with what its notes say.
 type finding struct {
 	// row is in local form, or nil.
-	row   bundle.Row
+	row   wire.Row
 	flags uint64
 	// key and stamps are the note's, in a seal. birth, first and last are the runs,
 	// counted from 1, that made the row, and first and last touched it.
-	key                bundle.Row
-	stamps             bundle.Value
+	key                wire.Row
+	stamps             wire.Value
 	birth, first, last uint64
 }
 
 func (f finding) tuple() Tuple {
 	if f.key == nil {
-		return Tuple{[]uint64{f.flags}, []bundle.Row{f.row}}
+		return Tuple{[]uint64{f.flags}, []wire.Row{f.row}}
 	}
-	return Tuple{[]uint64{f.flags, f.birth, f.first, f.last}, []bundle.Row{f.row, f.key, {f.stamps}}}
+	return Tuple{[]uint64{f.flags, f.birth, f.first, f.last}, []wire.Row{f.row, f.key, {f.stamps}}}
 }
 
 func findingOf(t Tuple) finding {
@@ -110,7 +110,7 @@ func (s *survey) gather(ly *Layer, all bool) error {
 	trusted := s.as == edits && !ly.Recheck && ly.Table.Capture != store.Gone
 	ly.Recheck, ly.Rescan = false, false
 	return s.Tx.Notes(&ly.Layer, func(notes []store.Note) error {
-		keys := make([]bundle.Row, len(notes))
+		keys := make([]wire.Row, len(notes))
 		for i, n := range notes {
 			keys[i] = n.Key
 		}
@@ -148,9 +148,9 @@ func (s *survey) readNote(ly *Layer, n store.Note, trusted bool) (f finding) {
 	return f
 }
 
-func (s *survey) identify(ly *Layer, rows []bundle.Row) []string {
+func (s *survey) identify(ly *Layer, rows []wire.Row) []string {
 	s.Breathe()
-	keys := make([]bundle.Row, len(rows))
+	keys := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		keys[i] = ly.KeyOf(row)
 	}
@@ -162,8 +162,8 @@ func (s *survey) identify(ly *Layer, rows []bundle.Row) []string {
 	return ids
 }
 
-func (s *survey) read(ly *Layer, keys []bundle.Row, findings map[string]finding) error {
-	return s.Tx.Rows(&ly.Layer, keys, func(rows []bundle.Row) error {
+func (s *survey) read(ly *Layer, keys []wire.Row, findings map[string]finding) error {
+	return s.Tx.Rows(&ly.Layer, keys, func(rows []wire.Row) error {
 		for i, id := range s.identify(ly, rows) {
 			if err := s.admit(ly, id, rows[i]); err != nil && s.as == edits {
 				return holdFor(ly, err)
@@ -180,7 +180,7 @@ func (s *survey) read(ly *Layer, keys []bundle.Row, findings map[string]finding)
 }
 
 // admit finds a row that cannot travel, or that cannot be told from another.
-func (s *survey) admit(ly *Layer, id string, row bundle.Row) error {
+func (s *survey) admit(ly *Layer, id string, row wire.Row) error {
 	if !ly.Numbered {
 		if t, ok := s.found.Get(ly, id); ok && t.Rows[0] != nil && !slices.Equal(ly.KeyOf(t.Rows[0]), ly.KeyOf(row)) {
 			return &store.UnfitError{Reason: "two rows have one key, spelt in two ways; change or delete one of them"}
@@ -206,7 +206,7 @@ func (s *survey) conclude() error {
 }
 
 func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
-	rows, ids := make([]bundle.Row, len(items)), IDs(items)
+	rows, ids := make([]wire.Row, len(items)), IDs(items)
 	for i, it := range items {
 		rows[i] = it.Rows[0]
 	}
@@ -233,7 +233,7 @@ func (s *survey) compareBatch(ly *Layer, items []Item, counts *Counts) {
 }
 
 // compare deals with one row, which the table now holds as now.
-func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, counts *Counts) {
+func (s *survey) compare(ly *Layer, id string, now wire.Row, flags uint64, counts *Counts) {
 	old := s.Record(ly, id)
 	seen := old.InTable()
 	for i := 0; seen != nil && i < len(now); i++ {
@@ -251,15 +251,15 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, cou
 		}
 		return
 	}
-	var patch bundle.Row
+	var patch wire.Row
 	if seen != nil && now != nil {
 		patch = ly.Diff(seen, now)
 		for i, v := range patch {
-			if v.Kind != bundle.Unset && ly.Table.Holds(&ly.Columns[i], Plain(seen[i]), v) {
-				if patch[i] = (bundle.Value{}); s.as == edits && seen[i].Kind != bundle.Geometry {
+			if v.Kind != wire.Unset && ly.Table.Holds(&ly.Columns[i], Plain(seen[i]), v) {
+				if patch[i] = (wire.Value{}); s.as == edits && seen[i].Kind != wire.Geometry {
 					ly.Rounded = including(ly.Rounded, ly.Columns[i].Name)
 				}
-			} else if v.Kind == bundle.Geometry && seen[i].Kind == bundle.Geometry && !ly.Table.KeepsSRID {
+			} else if v.Kind == wire.Geometry && seen[i].Kind == wire.Geometry && !ly.Table.KeepsSRID {
 				// The editor moved the vertices, in the system that they were in.
 				patch[i].Num = seen[i].Num
 			}
@@ -267,7 +267,7 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, cou
 	}
 	var rec Record
 	switch {
-	case patch != nil && !slices.ContainsFunc(patch, func(v bundle.Value) bool { return v.Kind != bundle.Unset }):
+	case patch != nil && !slices.ContainsFunc(patch, func(v wire.Value) bool { return v.Kind != wire.Unset }):
 		if rec = old; s.as == edits || s.parks {
 			// An editor rounded a value. The next import writes it back.
 			rec.Fit, rec.Stored, rec.Mend = max(old.Fit, Altered), now, true
@@ -289,7 +289,7 @@ func (s *survey) compare(ly *Layer, id string, now bundle.Row, flags uint64, cou
 }
 
 // takeEdit puts an edit into the open revision, unless it is to be undone or set aside.
-func (s *survey) takeEdit(ly *Layer, id string, old Record, now, patch bundle.Row, counts *Counts) Record {
+func (s *survey) takeEdit(ly *Layer, id string, old Record, now, patch wire.Row, counts *Counts) Record {
 	seen := old.InTable()
 	fate := s.fateOf(ly, seen, now, patch)
 	s.waitsFor = cmp.Or(s.waitsFor, fate.waitsFor)
@@ -309,7 +309,7 @@ func (s *survey) takeEdit(ly *Layer, id string, old Record, now, patch bundle.Ro
 }
 
 // tolerate records what the table holds, and leaves the base row as it is.
-func (s *survey) tolerate(ly *Layer, rec Record, now, patch bundle.Row) Record {
+func (s *survey) tolerate(ly *Layer, rec Record, now, patch wire.Row) Record {
 	if rec.Stored = now; patch == nil || s.as == damage || rec.isOtherVersion() {
 		s.astray = true
 		rec.Fit, rec.Mend = Behind, true
@@ -317,7 +317,7 @@ func (s *survey) tolerate(ly *Layer, rec Record, now, patch bundle.Row) Record {
 	}
 	rec.Fit = Altered
 	for i, v := range patch {
-		if v.Kind != bundle.Unset {
+		if v.Kind != wire.Unset {
 			ly.Altered = including(ly.Altered, ly.Columns[i].Name)
 		}
 	}
@@ -332,7 +332,7 @@ func including(names []string, name string) []string {
 }
 
 // accept writes a difference into the open revision and the base.
-func (s *survey) accept(ly *Layer, id string, old Record, now, patch bundle.Row) Record {
+func (s *survey) accept(ly *Layer, id string, old Record, now, patch wire.Row) Record {
 	c := change{before: old.Row, after: now, echo: s.as == effects}
 	if old.isOtherVersion() {
 		// The edit was made on that row, and central must judge it so.

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A column that nothing explains is a suspect if its name or its values point at a
 // layer. It is never rewritten on that guess: a number in it that moves is a question.
 
 // keysIn returns the numbered layer whose keys a column is known to hold, or 0.
-func (l *Ledger) keysIn(ly *Layer, column int) bundle.LayerID {
+func (l *Ledger) keysIn(ly *Layer, column int) wire.LayerID {
 	if of := ly.Columns[column].Numbers; of != 0 {
 		return of
 	}
@@ -29,13 +29,13 @@ func (l *Ledger) keysIn(ly *Layer, column int) bundle.LayerID {
 // Unexplained reports whether nothing says what a column's numbers are.
 func (ly *Layer) Unexplained(column int) bool {
 	c := &ly.Columns[column]
-	names := func(r bundle.Reference) bool { return slices.Contains(r.Columns, column) }
-	return c.Numbers == 0 && !c.Unrelated && !c.Dropped && !c.Latest && c.Attachments == "" && c.Type != bundle.TypeBool &&
+	names := func(r wire.Reference) bool { return slices.Contains(r.Columns, column) }
+	return c.Numbers == 0 && !c.Unrelated && !c.Dropped && !c.Latest && c.Attachments == "" && c.Type != wire.TypeBool &&
 		!slices.ContainsFunc(ly.References, names) && !slices.ContainsFunc(ly.Pointers, names)
 }
 
-func isWhole(c *bundle.Column) bool {
-	return c.Type == bundle.TypeInt16 || c.Type == bundle.TypeInt32 || c.Type == bundle.TypeInt64
+func isWhole(c *wire.Column) bool {
+	return c.Type == wire.TypeInt16 || c.Type == wire.TypeInt32 || c.Type == wire.TypeInt64
 }
 
 // evidence is what a column's values say of a layer.
@@ -68,9 +68,9 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 			e.distinct[n], e.highest = true, max(e.highest, n)
 			// A value that was there when its layer was added cannot mean a row that was made since.
 			owner := l.Owner(parent, n)
-			early := l.IsCentral() && r.Seq == 0 && owner.Kind == bundle.Birth && ly.Added <= parent.Added
+			early := l.IsCentral() && r.Seq == 0 && owner.Kind == wire.Birth && ly.Added <= parent.Added
 			// A row that a restore has taken has its number before it is back.
-			if !early && (owner.Kind == bundle.Birth || l.Record(parent, l.IdentityAt(parent, n)).Known()) {
+			if !early && (owner.Kind == wire.Birth || l.Record(parent, l.IdentityAt(parent, n)).Known()) {
 				e.keys++
 			}
 			if ly.Numbered && r.Row[ly.Key[0]].Num == n {
@@ -89,7 +89,7 @@ type suspicion struct {
 // verdicts remembers which columns are suspects, since finding out reads many rows.
 type verdicts map[suspicion]bool
 
-func (all verdicts) suspects(l *Ledger, s suspicion, v bundle.Value) bool {
+func (all verdicts) suspects(l *Ledger, s suspicion, v wire.Value) bool {
 	verdict, known := all[s]
 	if !known {
 		verdict = l.suspects(s.child, s.column, v, s.parent)
@@ -99,7 +99,7 @@ func (all verdicts) suspects(l *Ledger, s suspicion, v bundle.Value) bool {
 }
 
 // suspects reports whether an unexplained column, which now has the cell v, may hold a layer's keys.
-func (l *Ledger) suspects(ly *Layer, column int, v bundle.Value, parent *Layer) bool {
+func (l *Ledger) suspects(ly *Layer, column int, v wire.Value, parent *Layer) bool {
 	name := ly.Columns[column].Name
 	if parent.Columns[parent.Key[0]].Hidden {
 		return false
@@ -113,7 +113,7 @@ func (l *Ledger) suspects(ly *Layer, column int, v bundle.Value, parent *Layer) 
 	}
 	e := l.weighValues(ly, column, parent)
 	if e.values == 0 {
-		return v.Kind == bundle.Int || isList(v)
+		return v.Kind == wire.Int || isList(v)
 	}
 	if ly == parent && 2*e.own >= e.values {
 		return false
@@ -129,7 +129,7 @@ func (l *Ledger) likelyRefers(ly *Layer, column int, parent *Layer) bool {
 	if !ly.Unexplained(column) {
 		return false
 	}
-	if namesLayer(c.Name, ly, parent) && c.Type != bundle.TypeText {
+	if namesLayer(c.Name, ly, parent) && c.Type != wire.TypeText {
 		return true
 	}
 	if !isWhole(c) || parent.Rows < manyValues || ly == parent {
@@ -167,7 +167,7 @@ func (l *Ledger) checkHeldSuspects(parent *Layer) error {
 			continue
 		}
 		for i, c := range ly.Columns {
-			if ly.Unexplained(i) && (namesLayer(c.Name, ly, parent) || isWhole(&c) && l.suspects(ly, i, bundle.IntValue(1), parent)) {
+			if ly.Unexplained(i) && (namesLayer(c.Name, ly, parent) || isWhole(&c) && l.suspects(ly, i, wire.IntValue(1), parent)) {
 				return &PostponedError{fmt.Sprintf("new rows of %s need other numbers, and the column %s of %s, which is held, may refer to them; "+
 					"release that layer, and run this again", parent.Name, c.Name, ly.Name)}
 			}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A cell that satchel does not know for a reference holds a plain number. If the
@@ -15,14 +15,14 @@ import (
 
 // Vantage is where an edit was made: by whom, in which of its own revisions, and on which of central's.
 type Vantage struct {
-	Author       bundle.NodeID
+	Author       wire.NodeID
 	Revision, On uint64
 	// Behind lists the layers in which the author had not got as far as On.
-	Behind []bundle.Lag
+	Behind []wire.Lag
 	// ID is that of the revision. Follows, unless it is nil, reports whether an earlier one is on the
 	// same line: a restored unit uses its revisions' numbers again, for other rows.
-	ID      bundle.RevisionID
-	Follows func(bundle.Position) bool
+	ID      wire.RevisionID
+	Follows func(wire.Position) bool
 	// Meanings, if the author has explained its numbers, holds the row that each meant. It takes the place of the record.
 	Meanings *Set
 }
@@ -49,10 +49,10 @@ func (v Vantage) SeenInAll() uint64 {
 // tenure is a row's time on a number that it no longer has. It covers its author's
 // revisions from from to until, but for those made on central's revision told or a later one.
 type tenure struct {
-	birth             bundle.Value
+	birth             wire.Value
 	from, until, told uint64
 	// fromID is the id of the revision from, at central.
-	fromID bundle.RevisionID
+	fromID wire.RevisionID
 }
 
 const forever = math.MaxInt64
@@ -61,10 +61,10 @@ func (t tenure) covers(ly *Layer, v Vantage) bool {
 	if v.Revision < t.from || t.until < v.Revision || v.SeenIn(ly) >= t.told {
 		return false
 	}
-	return v.Follows == nil || t.fromID == bundle.RevisionID{} || v.Follows(bundle.Position{Seq: t.from, ID: t.fromID})
+	return v.Follows == nil || t.fromID == wire.RevisionID{} || v.Follows(wire.Position{Seq: t.from, ID: t.fromID})
 }
 
-func tenureStem(node bundle.NodeID, ly *Layer) string { return keyVacated + be64(node) + ly.key }
+func tenureStem(node wire.NodeID, ly *Layer) string { return keyVacated + be64(node) + ly.key }
 
 // tenures reads a list in which each has a row of five cells.
 func (l *Ledger) tenures(key string) (list []tenure) {
@@ -80,14 +80,14 @@ func (l *Ledger) putTenures(key string, list []tenure) {
 	const most = 32
 	var t Tuple
 	for _, e := range list[max(len(list)-most, 0):] {
-		from, until, told := bundle.IntValue(int64(e.from)), bundle.IntValue(int64(e.until)), bundle.IntValue(int64(e.told))
-		t.Rows = append(t.Rows, bundle.Row{e.birth, from, until, told, {Kind: bundle.Blob, Data: string(e.fromID[:])}})
+		from, until, told := wire.IntValue(int64(e.from)), wire.IntValue(int64(e.until)), wire.IntValue(int64(e.told))
+		t.Rows = append(t.Rows, wire.Row{e.birth, from, until, told, {Kind: wire.Blob, Data: string(e.fromID[:])}})
 	}
 	l.state.put(key, t.encode())
 }
 
 // addTenure also keeps, under the stem alone, one tenure that covers all of the layer's.
-func (l *Ledger) addTenure(node bundle.NodeID, ly *Layer, number int64, t tenure) {
+func (l *Ledger) addTenure(node wire.NodeID, ly *Layer, number int64, t tenure) {
 	stem := tenureStem(node, ly)
 	l.putTenures(stem+be64(number), append(l.tenures(stem+be64(number)), t))
 	for _, all := range l.tenures(stem) {
@@ -105,13 +105,13 @@ func (l *Ledger) anyMoved(ly *Layer, v Vantage) bool {
 }
 
 // tenant returns the row that had a number from that vantage, if it has another now.
-func (l *Ledger) tenant(ly *Layer, number int64, v Vantage) (birth bundle.Value, moved bool) {
+func (l *Ledger) tenant(ly *Layer, number int64, v Vantage) (birth wire.Value, moved bool) {
 	birth, _ = l.formerOwner(ly, number, v)
-	return birth, birth.Kind == bundle.Birth && l.number(ly, birth).key != number
+	return birth, birth.Kind == wire.Birth && l.number(ly, birth).key != number
 }
 
 // formerOwner returns the identity of the row that had a number from that vantage, if that is on record.
-func (l *Ledger) formerOwner(ly *Layer, number int64, v Vantage) (identity bundle.Value, recorded bool) {
+func (l *Ledger) formerOwner(ly *Layer, number int64, v Vantage) (identity wire.Value, recorded bool) {
 	if v.Meanings != nil {
 		t, ok := v.Meanings.Get(ly, be64(number))
 		if ok {
@@ -128,11 +128,11 @@ func (l *Ledger) formerOwner(ly *Layer, number int64, v Vantage) (identity bundl
 	if l.IsCentral() {
 		t = list[len(list)-1]
 	}
-	return t.birth, t.birth.Kind != bundle.Unset
+	return t.birth, t.birth.Kind != wire.Unset
 }
 
 // noteVacated follows, at a unit, the move of a row away from a number.
-func (l *Ledger) noteVacated(ly *Layer, birth bundle.Value, number int64) {
+func (l *Ledger) noteVacated(ly *Layer, birth wire.Value, number int64) {
 	if _, unseen := l.unseen.Get(ly, be64(number)); unseen || l.IsCentral() {
 		return
 	}
@@ -148,22 +148,22 @@ func (l *Ledger) noteReused(ly *Layer, number int64) {
 }
 
 // noteProvisional keeps a unit's new provisional number for its next revision, to tell central.
-func (l *Ledger) noteProvisional(ly *Layer, birth bundle.Value, m store.Move) {
+func (l *Ledger) noteProvisional(ly *Layer, birth wire.Value, m store.Move) {
 	if l.IsCentral() {
 		return
 	}
 	l.unseen.Put(ly, be64(m.To), Tuple{})
-	move := Tuple{Nums: []uint64{uint64(m.From), uint64(m.To)}, Rows: []bundle.Row{{birth}}}
+	move := Tuple{Nums: []uint64{uint64(m.From), uint64(m.To)}, Rows: []wire.Row{{birth}}}
 	l.state.put(keyMove+be64(l.Meta.Head.Seq+1)+ly.key+be64(m.To), move.encode())
 }
 
-func (l *Ledger) writeMoves(seq uint64, write func(bundle.Section)) {
+func (l *Ledger) writeMoves(seq uint64, write func(wire.Section)) {
 	for _, ly := range l.layers {
 		if !ly.Births {
 			continue
 		}
 		for pairs := range l.state.scan(keyMove + be64(seq) + ly.key) {
-			moves := &bundle.Moves{Layer: ly.ID}
+			moves := &wire.Moves{Layer: ly.ID}
 			for _, p := range pairs {
 				t := l.tuple(p.Value, 2, 1)
 				moves.Births = append(moves.Births, t.Rows[0][0])
@@ -176,10 +176,10 @@ func (l *Ledger) writeMoves(seq uint64, write func(bundle.Section)) {
 }
 
 // TakeMoves records, at central, how a unit's rows had moved before one of its revisions.
-func (l *Ledger) TakeMoves(moves *bundle.Moves, v Vantage) {
+func (l *Ledger) TakeMoves(moves *wire.Moves, v Vantage) {
 	ly := l.byID[moves.Layer]
 	for i, birth := range moves.Births {
-		if ly == nil || birth.Kind != bundle.Birth {
+		if ly == nil || birth.Kind != wire.Birth {
 			return
 		}
 		if birth.Num == noProposal {
@@ -191,7 +191,7 @@ func (l *Ledger) TakeMoves(moves *bundle.Moves, v Vantage) {
 			next.told = list[at].told
 			// From this revision on, the old number is no longer that row's.
 			vacancy := next
-			vacancy.birth = bundle.Value{}
+			vacancy.birth = wire.Value{}
 			l.addTenure(v.Author, ly, moves.From[i], vacancy)
 		}
 		l.addTenure(v.Author, ly, moves.To[i], next)

@@ -1,12 +1,12 @@
 package ledger
 
-import "github.com/satchel-sync/satchel/bundle"
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // A unit's base holds its own unacknowledged edits. For each row that has one,
 // it also keeps central's version: the upstream row.
 
-func (l *Ledger) setUpstream(ly *Layer, id string, row bundle.Row) {
-	l.state.put(keyUpstream+ly.key+id, Tuple{Rows: []bundle.Row{row}}.encode())
+func (l *Ledger) setUpstream(ly *Layer, id string, row wire.Row) {
+	l.state.put(keyUpstream+ly.key+id, Tuple{Rows: []wire.Row{row}}.encode())
 }
 
 // Rewind takes the unacknowledged edits of a layer out of the draft, which then

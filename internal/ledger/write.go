@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var (
@@ -14,10 +14,10 @@ var (
 )
 
 // queue holds writes that wait, as rows in local form, by operation.
-type queue [bundle.Delete + 1]*Set
+type queue [wire.Delete + 1]*Set
 
 func (l *Ledger) newQueue() queue {
-	return queue{bundle.Insert: l.NewSet(), bundle.Update: l.NewSet(), bundle.Delete: l.NewSet()}
+	return queue{wire.Insert: l.NewSet(), wire.Update: l.NewSet(), wire.Delete: l.NewSet()}
 }
 
 // writer finds an order in which a database takes a draft. Constraints are
@@ -72,7 +72,7 @@ func (w *writer) run(refused *Set) error {
 		return err
 	}
 	if n > 0 {
-		for _, set := range left[bundle.Insert:] {
+		for _, set := range left[wire.Insert:] {
 			for ly, items := range set.All() {
 				for _, it := range items {
 					refused.Put(ly, it.ID, it.Tuple)
@@ -90,9 +90,9 @@ func (w *writer) run(refused *Set) error {
 
 // writes returns, for a batch of the draft, what each row's table is to be
 // given, in wire form, and how. A nil row needs nothing.
-func (w *writer) writes(ly *Layer, items []Item) ([]bundle.Row, []bundle.Op) {
+func (w *writer) writes(ly *Layer, items []Item) ([]wire.Row, []wire.Op) {
 	w.l.Prefetch(ly, IDs(items))
-	rows, ops := make([]bundle.Row, len(items)), make([]bundle.Op, len(items))
+	rows, ops := make([]wire.Row, len(items)), make([]wire.Op, len(items))
 	for i, it := range items {
 		old, row := w.l.Record(ly, it.ID), it.Rows[0]
 		there := old.InTable()
@@ -100,11 +100,11 @@ func (w *writer) writes(ly *Layer, items []Item) ([]bundle.Row, []bundle.Op) {
 			continue
 		}
 		switch ops[i] = opOf(there, row); ops[i] {
-		case bundle.Insert:
+		case wire.Insert:
 			rows[i] = row
-		case bundle.Update:
+		case wire.Update:
 			rows[i] = ly.KeyOf(there).Patched(ly.Diff(there, row))
-		case bundle.Delete:
+		case wire.Delete:
 			rows[i] = ly.KeyOf(there)
 		}
 	}
@@ -118,7 +118,7 @@ func (w *writer) plan() (plan, late queue, err error) {
 		for ly, items := range w.rows.All() {
 			rows, ops := w.writes(ly, items)
 			for i, row := range rows {
-				if ops[i] == bundle.Update {
+				if ops[i] == wire.Update {
 					w.noteMove(ly, row)
 				}
 			}
@@ -132,11 +132,11 @@ func (w *writer) plan() (plan, late queue, err error) {
 		rows, ops := w.writes(ly, items)
 		for i, row := range l.Local(ly, rows...) {
 			to := plan
-			if ops[i] == bundle.Delete && w.late[ly] {
+			if ops[i] == wire.Delete && w.late[ly] {
 				to = late
 			}
 			if row != nil {
-				to[ops[i]].Put(ly, items[i].ID, Tuple{Rows: []bundle.Row{row}})
+				to[ops[i]].Put(ly, items[i].ID, Tuple{Rows: []wire.Row{row}})
 			}
 		}
 	}
@@ -145,7 +145,7 @@ func (w *writer) plan() (plan, late queue, err error) {
 
 // noteMove delays the deletes of every layer that a patch moves a row away
 // from, and of those above it, or a cascade would take the row with them.
-func (w *writer) noteMove(ly *Layer, patch bundle.Row) {
+func (w *writer) noteMove(ly *Layer, patch wire.Row) {
 	var delay func(*Layer)
 	delay = func(parent *Layer) {
 		if !w.late[parent] {
@@ -156,7 +156,7 @@ func (w *writer) noteMove(ly *Layer, patch bundle.Row) {
 		}
 	}
 	for _, k := range w.l.enforced(ly) {
-		if slices.ContainsFunc(k.Columns, func(i int) bool { return patch[i].Kind != bundle.Unset && !ly.IsKey(i) }) {
+		if slices.ContainsFunc(k.Columns, func(i int) bool { return patch[i].Kind != wire.Unset && !ly.IsKey(i) }) {
 			delay(k.Parent)
 		}
 	}
@@ -167,24 +167,24 @@ func (w *writer) noteMove(ly *Layer, patch bundle.Row) {
 // was refused.
 func (w *writer) pass(q queue) (left queue, n int, err error) {
 	left = w.l.newQueue()
-	run := func(ly *Layer, op bundle.Op) {
+	run := func(ly *Layer, op wire.Op) {
 		for items := range q[op].Batches(ly) {
 			if err != nil {
 				return
 			}
 			err = w.l.attempt(ly, op, items, w.strict, func(it Item, reason string) {
-				left[op].Put(ly, it.ID, Tuple{Rows: []bundle.Row{it.Rows[0], {bundle.TextValue(reason)}}})
+				left[op].Put(ly, it.ID, Tuple{Rows: []wire.Row{it.Rows[0], {wire.TextValue(reason)}}})
 				n++
 			})
 			w.l.Progress.Add(int64(len(items)))
 		}
 	}
 	for _, ly := range slices.Backward(w.l.layers) {
-		run(ly, bundle.Delete)
+		run(ly, wire.Delete)
 	}
 	for _, ly := range w.l.layers {
-		run(ly, bundle.Update)
-		run(ly, bundle.Insert)
+		run(ly, wire.Update)
+		run(ly, wire.Insert)
 	}
 	return left, n, errors.Join(err, w.l.err)
 }
@@ -202,11 +202,11 @@ func (w *writer) drain(q queue) (queue, int, error) {
 
 // attempt writes the first row of each item under one savepoint, and bisects if
 // the database objects.
-func (l *Ledger) attempt(ly *Layer, op bundle.Op, items []Item, strict bool, refused func(Item, string)) error {
+func (l *Ledger) attempt(ly *Layer, op wire.Op, items []Item, strict bool, refused func(Item, string)) error {
 	if len(items) == 0 {
 		return nil
 	}
-	rows := make([]bundle.Row, len(items))
+	rows := make([]wire.Row, len(items))
 	for i, it := range items {
 		rows[i] = it.Rows[0]
 	}
@@ -231,17 +231,17 @@ func (l *Ledger) attempt(ly *Layer, op bundle.Op, items []Item, strict bool, ref
 }
 
 // Load puts rows of a snapshot straight into a fresh table and its base.
-func (l *Ledger) Load(ly *Layer, rows []bundle.Row) error {
+func (l *Ledger) Load(ly *Layer, rows []wire.Row) error {
 	l.Breathe()
 	if err := l.claim(ly, rows); err != nil {
 		return err
 	}
 	items := make([]Item, len(rows))
 	for i, row := range l.Local(ly, rows...) {
-		items[i] = Item{ly.Identity(rows[i]), Tuple{Rows: []bundle.Row{row}}}
+		items[i] = Item{ly.Identity(rows[i]), Tuple{Rows: []wire.Row{row}}}
 	}
 	behind := map[string]bool{}
-	err := l.attempt(ly, bundle.Insert, items, false, func(it Item, reason string) { behind[it.ID], ly.Refused = true, reason })
+	err := l.attempt(ly, wire.Insert, items, false, func(it Item, reason string) { behind[it.ID], ly.Refused = true, reason })
 	for i, it := range items {
 		rec := Record{Row: rows[i]}
 		if behind[it.ID] {

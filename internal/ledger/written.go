@@ -5,21 +5,21 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Written is a bundle that this node made.
 type Written struct {
-	To     bundle.NodeID `msgpack:"To"`
-	Sum    [32]byte      `msgpack:"Sum"`
-	Made   int64         `msgpack:"Made"`
-	Serial uint64        `msgpack:"Serial"`
+	To     wire.NodeID `msgpack:"To"`
+	Sum    [32]byte    `msgpack:"Sum"`
+	Made   int64       `msgpack:"Made"`
+	Serial uint64      `msgpack:"Serial"`
 	// Aged is the node's age at the time.
 	Aged int64 `msgpack:"Aged,omitempty"`
 	// Head is this node's revision at the time. Once the peer has that, a
 	// bundle that Carried revisions or rows is spent.
-	Head    bundle.Position `msgpack:"Head"`
-	Carried bool            `msgpack:"Carried"`
+	Head    wire.Position `msgpack:"Head"`
+	Carried bool          `msgpack:"Carried"`
 	// Housekeeping is a hash of what it reported; Content, of all that it held.
 	Housekeeping uint64 `msgpack:"Housekeeping"`
 	Content      uint64 `msgpack:"Content"`
@@ -28,11 +28,11 @@ type Written struct {
 	// After is the serial of the waiting answer that it builds on, or 0.
 	After uint64 `msgpack:"After"`
 	// LeftOut is the last of the unit's revisions whose effect an answer leaves out.
-	LeftOut bundle.RevisionID `msgpack:"LeftOut"`
+	LeftOut wire.RevisionID `msgpack:"LeftOut"`
 	// Lacks is a hash of its list of lacking files, or 0 if it had none.
 	Lacks uint64 `msgpack:"Lacks"`
 	// Files lists what a bundle of files holds.
-	Files []bundle.Sum `msgpack:"Files"`
+	Files []wire.Sum `msgpack:"Files"`
 
 	Revisions int   `msgpack:"Revisions"`
 	Conflicts int   `msgpack:"Conflicts"`
@@ -54,7 +54,7 @@ func (l *Ledger) Basis(p *Peer) uint64 {
 	if !l.IsCentral() {
 		return xxhash.Sum64String(fmt.Sprint(l.Meta.KeyCount, p.InvitedAt, l.Meta.Acked))
 	}
-	var wants []bundle.LayerID
+	var wants []wire.LayerID
 	for _, r := range p.Report.Layers {
 		if r.Want {
 			wants = append(wants, r.ID)
@@ -78,7 +78,7 @@ func (l *Ledger) Stands(w *Written, p *Peer) bool {
 		return false
 	}
 	_, held := l.Judged(p, w.LeftOut)
-	return held || w.LeftOut == bundle.RevisionID{}
+	return held || w.LeftOut == wire.RevisionID{}
 }
 
 // Spent reports whether the peer is known to have all that a bundle holds.
@@ -95,13 +95,13 @@ func (l *Ledger) Spent(w *Written) bool {
 
 // Recent is a bundle that a relay may still hold.
 type Recent struct {
-	Tag   bundle.Tag `msgpack:"Tag"`
-	After uint64     `msgpack:"After"`
+	Tag   wire.Tag `msgpack:"Tag"`
+	After uint64   `msgpack:"After"`
 }
 
 // Replaces returns the bundles that w leaves no use for. One that builds on a
 // waiting answer is no good without that, so it replaces only its like.
-func (p *Peer) Replaces(w *Written) (tags []bundle.Tag) {
+func (p *Peer) Replaces(w *Written) (tags []wire.Tag) {
 	// Once the peer has moved on, relays have passed on the earlier ones, and naming them all would waste bytes.
 	if n := len(p.Recent); n > 1 && w.Basis != p.Sent.Basis {
 		p.Recent = p.Recent[n-1:]
@@ -116,5 +116,5 @@ func (p *Peer) Replaces(w *Written) (tags []bundle.Tag) {
 
 // Remember adds a bundle to the recent ones.
 func (p *Peer) Remember(w *Written) {
-	p.Recent = append(p.Recent[max(0, len(p.Recent)+1-bundle.MaxReplaces):], Recent{bundle.Tag(w.Sum[:]), w.After})
+	p.Recent = append(p.Recent[max(0, len(p.Recent)+1-wire.MaxReplaces):], Recent{wire.Tag(w.Sum[:]), w.After})
 }

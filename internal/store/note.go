@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Note says that a row may have changed.
 type Note struct {
-	Key bundle.Row
+	Key wire.Row
 	// Stamps tell what was done to the key, and when. They are sorted and distinct.
 	Stamps []Stamp
 }

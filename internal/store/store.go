@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A batch is closed at BatchRows rows, or once it holds BatchBytes.
@@ -85,58 +85,58 @@ type Tx interface {
 	// [*UnfitError] if the table cannot be synced.
 	Describe(table string, ignore []string) (*Description, error)
 	// ForeignKeys returns those of a layer's table, which must be tracked.
-	ForeignKeys(l *bundle.Layer) ([]ForeignKey, error)
+	ForeignKeys(l *wire.Layer) ([]ForeignKey, error)
 	// Projects hands over each QGIS project that is stored in the database, as a .qgz, with a text that
 	// changes when it does. It passes over those for whose text known returns true.
 	Projects(known func(version string) bool, fn func(version string, content []byte) error) error
 	// Create makes the table of a layer. Load it with Apply, then call Track,
 	// which builds its indexes. It returns [ErrExists] if the name is taken.
-	Create(l *bundle.Layer, others []*bundle.Layer) error
+	Create(l *wire.Layer, others []*wire.Layer) error
 	// Track checks a layer's columns and triggers, and installs the triggers
 	// where they are missing or out of date. A table that is gone or no longer
 	// matches the layer is an [*UnfitError].
-	Track(l *bundle.Layer, g Guard) (Table, error)
+	Track(l *wire.Layer, g Guard) (Table, error)
 
 	// Locate finds the table of a layer, which need not be tracked.
-	Locate(l *bundle.Layer) (Location, error)
+	Locate(l *wire.Layer) (Location, error)
 	// Alter brings a table's columns to those of l. A change that the table
 	// already has is passed over. One that it cannot have is an [*UnfitError].
-	Alter(l *bundle.Layer, changes []ColumnChange) error
+	Alter(l *wire.Layer, changes []ColumnChange) error
 	// Untrack removes a layer's triggers, notes and locks.
-	Untrack(l *bundle.Layer) error
+	Untrack(l *wire.Layer) error
 	// Unlink keeps a table that no longer syncs from holding on to rows of those that do.
-	Unlink(l *bundle.Layer) error
+	Unlink(l *wire.Layer) error
 	// Uninstall removes satchel's own tables, once every layer is untracked.
 	Uninstall() error
 	// Style returns a layer's default style in QGIS, or nil. SetStyle sets it.
-	Style(l *bundle.Layer) (*bundle.Style, error)
-	SetStyle(l *bundle.Layer, s *bundle.Style) error
+	Style(l *wire.Layer) (*wire.Style, error)
+	SetStyle(l *wire.Layer, s *wire.Style) error
 
 	// NoteTimes hands over each distinct [Stamp.Time] of a layer's notes, in order.
-	NoteTimes(l *bundle.Layer, fn func(int64)) error
+	NoteTimes(l *wire.Layer, fn func(int64)) error
 	// Notes hands over each noted key once, and deletes the notes that it saw.
-	Notes(l *bundle.Layer, fn func([]Note) error) error
+	Notes(l *wire.Layer, fn func([]Note) error) error
 	// Rows reads the rows with the given keys, in any order, or all if keys is nil.
-	Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error
+	Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error
 
 	// Apply writes whole rows, patches with their key, or deletes by key. If the
 	// database will not have a row, the error is a [*RefusedError], and the caller
 	// must roll back to a savepoint. The rows are noted, unless the store is sure
 	// that it holds them as given and that nothing else has changed.
-	Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error
+	Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error
 	// Check tests the deferred constraints now, and returns a [*RefusedError].
 	Check() error
 	// Renumber changes keys of a numbered layer, in every column that holds them:
 	// those given, and those declared in tables that are not layers. No move's
 	// To is another's From. Its error is [ErrInUse] if it has to wait.
-	Renumber(l *bundle.Layer, holders []Holder, moves []Move) error
+	Renumber(l *wire.Layer, holders []Holder, moves []Move) error
 	// Alone reports whether it is proven that no editor has the database open.
 	Alone() bool
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
-	Advance(l *bundle.Layer, next int64) (int64, error)
+	Advance(l *wire.Layer, next int64) (int64, error)
 	// Lock adds to the rows that editors may not change, or with nil frees them all.
-	Lock(l *bundle.Layer, keys []bundle.Row) error
+	Lock(l *wire.Layer, keys []wire.Row) error
 
 	// Savepoint runs fn, and undoes what it did if it returns an error.
 	Savepoint(fn func() error) error
@@ -160,7 +160,7 @@ type Location struct {
 
 // ColumnChange adds a column if Old is nil, drops it if New is, and else renames or retypes it.
 type ColumnChange struct {
-	Old, New *bundle.Column
+	Old, New *wire.Column
 	Retyped  bool
 }
 
@@ -169,7 +169,7 @@ func (c ColumnChange) Name() string { return cmp.Or(c.Old, c.New).Name }
 
 // Description is a table as a layer, but for what depends on other layers.
 type Description struct {
-	Layer   bundle.Layer
+	Layer   wire.Layer
 	Foreign []ForeignKey
 	// Declared is the type of each column, as the engine spells it.
 	Declared []string
@@ -179,12 +179,12 @@ type Description struct {
 
 // ForeignKey is a reference by names. An empty To means the table's key.
 type ForeignKey struct {
-	Columns  []string      `msgpack:"Columns"`
-	Table    string        `msgpack:"Table"`
-	To       []string      `msgpack:"To"`
-	Declared bool          `msgpack:"Declared"`
-	OnDelete bundle.Action `msgpack:"OnDelete"`
-	OnUpdate bundle.Action `msgpack:"OnUpdate"`
+	Columns  []string    `msgpack:"Columns"`
+	Table    string      `msgpack:"Table"`
+	To       []string    `msgpack:"To"`
+	Declared bool        `msgpack:"Declared"`
+	OnDelete wire.Action `msgpack:"OnDelete"`
+	OnUpdate wire.Action `msgpack:"OnUpdate"`
 	// List says that each cell holds several keys.
 	List bool `msgpack:"List,omitempty"`
 }
@@ -233,12 +233,12 @@ type Table struct {
 	Cascades func() (bool, error)
 	// Holds reports whether stored is exact, as far as this engine and its
 	// editors can keep it.
-	Holds func(c *bundle.Column, exact, stored bundle.Value) bool
+	Holds func(c *wire.Column, exact, stored wire.Value) bool
 }
 
 // Holder is a column that holds the keys of a numbered layer.
 type Holder struct {
-	Layer  *bundle.Layer
+	Layer  *wire.Layer
 	Column int
 }
 
@@ -277,13 +277,13 @@ var (
 
 // Batcher gathers rows and hands them on in batches.
 type Batcher struct {
-	To   func([]bundle.Row) error
-	rows []bundle.Row
+	To   func([]wire.Row) error
+	rows []wire.Row
 	size int
 }
 
 // Add adds a row, and hands the batch on if it is full.
-func (b *Batcher) Add(row bundle.Row) error {
+func (b *Batcher) Add(row wire.Row) error {
 	b.rows = append(b.rows, row)
 	if b.size += row.Size() + 32*len(row); len(b.rows) < BatchRows && b.size < BatchBytes {
 		return nil

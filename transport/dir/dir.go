@@ -13,8 +13,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/internal/durable"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/system/disk"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -68,7 +68,7 @@ func (b box) Open(_ context.Context, name string, offset, length int64) (io.Read
 	if err != nil {
 		return nil, err
 	}
-	return durable.Section(path, offset, length)
+	return disk.Section(path, offset, length)
 }
 
 func (b box) Put(ctx context.Context, name string, content *io.SectionReader) error {
@@ -90,9 +90,9 @@ func (b box) put(ctx context.Context, path string, content *io.SectionReader) er
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	durable.Sweep(filepath.Dir(path))
+	disk.Sweep(filepath.Dir(path))
 	sum := xxhash.New()
-	if err := durable.Write(path, 0o666, io.TeeReader(&whole{ctx, content, 0}, sum)); err != nil {
+	if err := disk.Write(path, 0o666, io.TeeReader(&whole{ctx, content, 0}, sum)); err != nil {
 		return err
 	}
 	if err := readBack(path, sum.Sum64()); err != nil && !errors.Is(err, fs.ErrNotExist) { // its recipient may be that quick

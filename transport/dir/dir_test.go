@@ -9,7 +9,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/satchel-sync/satchel/internal/boxtest"
+	"github.com/satchel-sync/satchel/internal/testkit/boxtest"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/satchel-sync/satchel/internal/sample"
+	"github.com/satchel-sync/satchel/internal/testkit/sample"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )

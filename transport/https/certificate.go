@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // vouchScheme starts the URI, among a certificate's names, that holds central's word for its key.
@@ -31,7 +32,7 @@ func Certificate(central Identity) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	keys, _ := central.Keys.MarshalText()
-	signature := base64.RawURLEncoding.EncodeToString(central.Keys.Sign(central.Signer, bundle.ForCertificate, public))
+	signature := base64.RawURLEncoding.EncodeToString(central.Keys.Sign(central.Signer, wire.ForCertificate, public))
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "satchel " + central.Keys.Network()}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
@@ -62,7 +63,7 @@ func verify(state tls.ConnectionState, roots *x509.CertPool, host string, centra
 		signed, chain, _ := strings.Cut(leaf.URIs[0].Opaque, ".")
 		signature, err := base64.RawURLEncoding.DecodeString(signed)
 		if err != nil || keys.UnmarshalText([]byte(chain)) != nil || !keys.Extends(central) || keys.Owner().ID != 0 ||
-			!keys.Signed(bundle.ForCertificate, leaf.RawSubjectPublicKeyInfo, signature) {
+			!keys.Signed(wire.ForCertificate, leaf.RawSubjectPublicKeyInfo, signature) {
 			return errOtherCentral
 		}
 		return nil

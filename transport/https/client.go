@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/layout"
-	"github.com/satchel-sync/satchel/internal/link"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/box/link"
 	"github.com/satchel-sync/satchel/transport"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/export"
-	"github.com/satchel-sync/satchel/internal/sample"
+	"github.com/satchel-sync/satchel/internal/testkit/sample"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport/dir"
 	"github.com/satchel-sync/satchel/transport/https"

@@ -22,8 +22,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/layout"
-	"github.com/satchel-sync/satchel/internal/link"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/box/link"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 )
 
@@ -62,7 +63,7 @@ type Handler struct {
 
 	once    sync.Once
 	mu      sync.Mutex
-	clients map[bundle.NodeID]*visitor
+	clients map[wire.NodeID]*visitor
 }
 
 // visitor is an admitted node.
@@ -94,7 +95,7 @@ type refusal struct {
 func (r refusal) Error() string { return r.text }
 
 func (h *Handler) prepare() {
-	if h.clients = map[bundle.NodeID]*visitor{}; h.Secret == nil {
+	if h.clients = map[wire.NodeID]*visitor{}; h.Secret == nil {
 		h.Secret = []byte(rand.Text())
 	}
 	if h.MaxUpload == 0 {

@@ -18,8 +18,9 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/boxtest"
-	"github.com/satchel-sync/satchel/internal/layout"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/testkit/boxtest"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/dir"
 )
@@ -33,17 +34,17 @@ func must[T any](v T, err error) T {
 
 func newCentral() Identity {
 	public, signer, _ := ed25519.GenerateKey(nil)
-	return Identity{bundle.NewChain(public), signer}
+	return Identity{wire.NewChain(public), signer}
 }
 
-func (id Identity) grant(number bundle.NodeID, name string) Identity {
+func (id Identity) grant(number wire.NodeID, name string) Identity {
 	public, signer, _ := ed25519.GenerateKey(nil)
 	return Identity{must(id.Keys.Extend(id.Signer, bundle.Peer{ID: number, Name: name}, public)), signer}
 }
 
 // parcel starts as a bundle of id's does.
 func (id Identity) parcel(size int) *io.SectionReader {
-	text := bundle.Label{Keys: id.Keys, To: bundle.Peer{Name: bundle.CentralName}}.String() + "\n" + strings.Repeat("x", size)
+	text := bundle.Label{Keys: id.Keys, To: bundle.Peer{Name: wire.CentralName}}.String() + "\n" + strings.Repeat("x", size)
 	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 }
 

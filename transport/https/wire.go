@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // maxPiece is the most bytes in one upload. A larger bundle goes in parts.
@@ -47,7 +48,7 @@ func (c call) statement(nonce string) []byte {
 
 func (id Identity) authorize(c call, nonce string) string {
 	keys, _ := id.Keys.MarshalText()
-	signature := id.Keys.Sign(id.Signer, bundle.ForRequest, c.statement(nonce))
+	signature := id.Keys.Sign(id.Signer, wire.ForRequest, c.statement(nonce))
 	return fmt.Sprintf("%s %s %s", nonce, base64.RawURLEncoding.EncodeToString(signature), keys)
 }
 
@@ -58,7 +59,7 @@ func (c call) signer(header string) (keys bundle.Chain, ok bool) {
 		return keys, false
 	}
 	signature, err := base64.RawURLEncoding.DecodeString(fields[1])
-	return keys, err == nil && keys.Signed(bundle.ForRequest, c.statement(fields[0]), signature)
+	return keys, err == nil && keys.Signed(wire.ForRequest, c.statement(fields[0]), signature)
 }
 
 type listing struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
 
-	"github.com/satchel-sync/satchel/internal/link"
+	"github.com/satchel-sync/satchel/internal/box/link"
 )
 
 // ErrNoCredentials is wrapped by the error of [Open] if all else is in order.

@@ -17,8 +17,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
-	"github.com/satchel-sync/satchel/internal/layout"
-	"github.com/satchel-sync/satchel/internal/link"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/box/link"
 	"github.com/satchel-sync/satchel/transport"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/satchel-sync/satchel/internal/boxtest"
-	"github.com/satchel-sync/satchel/internal/s3test"
+	"github.com/satchel-sync/satchel/internal/testkit/boxtest"
+	"github.com/satchel-sync/satchel/internal/testkit/s3test"
 	"github.com/satchel-sync/satchel/transport"
 	"github.com/satchel-sync/satchel/transport/s3"
 )

@@ -7,12 +7,12 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Locate implements [store.Tx].
-func (t *tx) Locate(l *bundle.Layer) (store.Location, error) {
+func (t *tx) Locate(l *wire.Layer) (store.Location, error) {
 	at := store.Location{Name: tableName(l)}
 	there, err := t.hasTable(at.Name)
 	if !there {
@@ -24,7 +24,7 @@ func (t *tx) Locate(l *bundle.Layer) (store.Location, error) {
 }
 
 // Alter implements [store.Tx].
-func (t *tx) Alter(l *bundle.Layer, changes []store.ColumnChange) error {
+func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 	delete(t.tables, l.ID)
 	for _, c := range changes {
 		err := t.alterColumn(tableName(l), c)
@@ -37,7 +37,7 @@ func (t *tx) Alter(l *bundle.Layer, changes []store.ColumnChange) error {
 	return nil
 }
 
-func declaredFor(c *bundle.Column) string {
+func declaredFor(c *wire.Column) string {
 	if c.Engine == Engine {
 		return c.Declared
 	}
@@ -73,7 +73,7 @@ func (t *tx) alterColumn(name string, c store.ColumnChange) error {
 	return nil
 }
 
-func addedColumn(name string, c *bundle.Column) string {
+func addedColumn(name string, c *wire.Column) string {
 	sql := ident(name) + " " + declaredFor(c)
 	if len(c.Default) == 1 {
 		if sql += " DEFAULT " + literal(c.Default[0]); c.NotNull {
@@ -110,7 +110,7 @@ func (t *tx) dropColumn(tb *table, column string) error {
 }
 
 // retype goes by way of a new column, since SQLite cannot change one's type.
-func (t *tx) retype(tb *table, c *bundle.Column) error {
+func (t *tx) retype(tb *table, c *wire.Column) error {
 	const spare = prefix + "column"
 	table := ident(tb.name)
 	if err := t.conn.Run("ALTER TABLE " + table + " ADD COLUMN " + addedColumn(spare, c)); err != nil {
@@ -138,14 +138,14 @@ func (t *tx) dropAll(pattern string) error {
 }
 
 // Untrack implements [store.Tx].
-func (t *tx) Untrack(l *bundle.Layer) error {
+func (t *tx) Untrack(l *wire.Layer) error {
 	id := num(int64(l.ID))
 	return errors.Join(t.dropAll(fmt.Sprintf("%s%08x_*", prefix, uint32(l.ID))),
 		t.conn.Run("DELETE FROM "+notesTable+" WHERE layer = ?", id), t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", id))
 }
 
 // Unlink implements [store.Tx]. A unit enforces no foreign keys here.
-func (t *tx) Unlink(*bundle.Layer) error { return nil }
+func (t *tx) Unlink(*wire.Layer) error { return nil }
 
 // Uninstall implements [store.Tx].
 func (t *tx) Uninstall() error {

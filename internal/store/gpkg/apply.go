@@ -8,17 +8,17 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // writer applies one batch.
 type writer struct {
 	*tx
-	layer *bundle.Layer
+	layer *wire.Layer
 	table *table
-	op    bundle.Op
+	op    wire.Op
 	done  written
 	// strict overrides a table's own ON CONFLICT clause, under which a write
 	// would be dropped, or would delete another row, with no error.
@@ -27,7 +27,7 @@ type writer struct {
 }
 
 // Apply implements [store.Tx].
-func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return err
@@ -37,9 +37,9 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 		done = unwritten(l)
 	}
 	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: tb.onConflict}
-	w.done.counted = w.done.counted || op != bundle.Update
+	w.done.counted = w.done.counted || op != wire.Update
 	faithful, err := w.faithful(rows)
-	var noted bundle.Value
+	var noted wire.Value
 	if faithful {
 		noted, err = t.conn.One("SELECT coalesce(max(rowid), 0) FROM " + notesTable)
 	}
@@ -49,7 +49,7 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 	for len(rows) > 0 {
 		columns := w.columns(rows[0])
 		n := 1
-		for n < len(rows) && (op != bundle.Update || slices.Equal(w.columns(rows[n]), columns)) {
+		for n < len(rows) && (op != wire.Update || slices.Equal(w.columns(rows[n]), columns)) {
 			n++
 		}
 		if err := w.run(columns, rows[:n]); err != nil {
@@ -64,9 +64,9 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 }
 
 // columns lists what the statement for row sets.
-func (w *writer) columns(row bundle.Row) (columns []int) {
+func (w *writer) columns(row wire.Row) (columns []int) {
 	for i, v := range row {
-		if w.op == bundle.Insert || w.op == bundle.Update && v.Kind != bundle.Unset && !w.layer.IsKey(i) {
+		if w.op == wire.Insert || w.op == wire.Update && v.Kind != wire.Unset && !w.layer.IsKey(i) {
 			columns = append(columns, i)
 		}
 	}
@@ -81,23 +81,23 @@ func (w *writer) statement(columns []int) (sql string, params []int) {
 		or = "OR ABORT "
 	}
 	switch w.op {
-	case bundle.Insert:
+	case wire.Insert:
 		names := store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) })
 		return "INSERT " + or + "INTO " + table + " (" + names + ") VALUES (" + placeholders(len(columns)) + ")", columns
-	case bundle.Update:
+	case wire.Update:
 		set := store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) + " = ?" })
 		return "UPDATE " + or + table + " SET " + set + " WHERE " + keyMatch(l), slices.Concat(columns, l.Key)
 	}
 	return "DELETE FROM " + table + " WHERE " + keyMatch(l), l.Key
 }
 
-func (w *writer) run(columns []int, rows []bundle.Row) error {
+func (w *writer) run(columns []int, rows []wire.Row) error {
 	sql, params := w.statement(columns)
-	reshapes := w.op != bundle.Update || slices.Contains(columns, places(w.layer, []string{w.table.geometry})[0])
+	reshapes := w.op != wire.Update || slices.Contains(columns, places(w.layer, []string{w.table.geometry})[0])
 	w.done.reshaped = w.done.reshaped || reshapes
 	each := func(s *sqlite3.Stmt) error {
 		for _, row := range rows {
-			if w.strict && reshapes && w.op == bundle.Update {
+			if w.strict && reshapes && w.op == wire.Update {
 				if err := w.unindex(row); err != nil {
 					return err
 				}
@@ -112,7 +112,7 @@ func (w *writer) run(columns []int, rows []bundle.Row) error {
 		return err
 	}
 	// A cascade within the table would make the count of deletes come out short.
-	selfish := w.op == bundle.Delete && slices.ContainsFunc(w.layer.References, func(r bundle.Reference) bool { return r.Layer == w.layer.ID })
+	selfish := w.op == wire.Delete && slices.ContainsFunc(w.layer.References, func(r wire.Reference) bool { return r.Layer == w.layer.ID })
 	if !w.strict && !selfish && w.fatal[inBulk] == "" && len(params)*bulkRows < maxParams {
 		for ; len(rows) >= bulkRows && batchSize(rows[:bulkRows]) < store.BatchBytes; rows = rows[bulkRows:] {
 			if err := w.bulk(columns, params, rows[:bulkRows]); err != nil {
@@ -135,7 +135,7 @@ func (t *tx) allowBrokenForeignKeys(sql string) error {
 }
 
 // unindex does the REPLACE of the rtree's trigger, which OR ABORT overrides too.
-func (w *writer) unindex(row bundle.Row) error {
+func (w *writer) unindex(row wire.Row) error {
 	if w.table.rtree == "" {
 		return nil
 	}
@@ -144,7 +144,7 @@ func (w *writer) unindex(row bundle.Row) error {
 		append(keyValues(w.layer, row), text(w.table.rtree+"_update1"))...)
 }
 
-func (w *writer) one(s *sqlite3.Stmt, params []int, row bundle.Row) error {
+func (w *writer) one(s *sqlite3.Stmt, params []int, row wire.Row) error {
 	name := func() string { return fmt.Sprint(w.layer.ID, w.op, w.layer.Hash(row, true)) }
 	if len(w.fatal) > 0 && w.fatal[name()] != "" {
 		return &store.RefusedError{Reason: w.fatal[name()]}
@@ -162,7 +162,7 @@ func (w *writer) one(s *sqlite3.Stmt, params []int, row bundle.Row) error {
 	if err != nil || w.conn.Changes() == 1 {
 		return err
 	}
-	if w.op == bundle.Delete {
+	if w.op == wire.Delete {
 		// A cascade may have got there first.
 		there, err := w.conn.One("SELECT 1 FROM "+ident(w.table.name)+" WHERE "+keyMatch(w.layer), keyValues(w.layer, row)...)
 		if there.Num == 0 {
@@ -172,11 +172,11 @@ func (w *writer) one(s *sqlite3.Stmt, params []int, row bundle.Row) error {
 	return &store.RefusedError{Reason: "a trigger ignored the edit, or the row is missing from the table"}
 }
 
-func (w *writer) bind(s *sqlite3.Stmt, param, column int, v bundle.Value) error {
+func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
 	if losesNaN(&w.layer.Columns[column], v) && !w.layer.IsKey(column) {
 		v = null
 	}
-	if v.Kind != bundle.Geometry {
+	if v.Kind != wire.Geometry {
 		return lite.Bind(s, param, v)
 	}
 	c, srs := &w.layer.Columns[column], w.table.srs

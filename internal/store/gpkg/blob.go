@@ -7,8 +7,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The flags of a GeoPackage geometry blob.
@@ -36,14 +36,14 @@ func splitBlob(blob []byte) (envelope, wkb []byte, ok bool) {
 
 // geometryValue drops what editors vary: the envelope and the byte order. A
 // blob that is no standard geometry stays the blob that it is.
-func geometryValue(blob []byte, buffer *[]byte) bundle.Value {
+func geometryValue(blob []byte, buffer *[]byte) wire.Value {
 	if _, wkb, ok := splitBlob(blob); ok {
 		var err error
 		if *buffer, _, err = geom.Normalize((*buffer)[:0], wkb); err == nil {
-			return bundle.Value{Kind: bundle.Geometry, Data: string(*buffer)}
+			return wire.Value{Kind: wire.Geometry, Data: string(*buffer)}
 		}
 	}
-	return bundle.Value{Kind: bundle.Blob, Data: string(blob)}
+	return wire.Value{Kind: wire.Blob, Data: string(blob)}
 }
 
 func appendBlob(dst []byte, wkb string, srs int32) ([]byte, geom.Outline, error) {

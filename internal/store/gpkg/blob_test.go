@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A blob is a geometry that can be written again, or else travels as it is.
@@ -16,7 +16,7 @@ func FuzzBlob(f *testing.F) {
 		var buffer []byte
 		blobBox(blob)
 		v := geometryValue(blob, &buffer)
-		if v.Kind != bundle.Geometry {
+		if v.Kind != wire.Geometry {
 			if v.Data != string(blob) {
 				t.Errorf("%x became %x", blob, v.Data)
 			}

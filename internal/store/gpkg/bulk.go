@@ -7,8 +7,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	inBulk = "bulk"
 )
 
-func batchSize(rows []bundle.Row) (size int) {
+func batchSize(rows []wire.Row) (size int) {
 	for _, row := range rows {
 		size += row.Size()
 	}
@@ -27,18 +27,18 @@ func batchSize(rows []bundle.Row) (size int) {
 
 // bulk writes bulkRows rows in one statement. SQLite journals each
 // page that a statement with triggers touches, which costs more than the write.
-func (w *writer) bulk(columns, params []int, rows []bundle.Row) error {
+func (w *writer) bulk(columns, params []int, rows []wire.Row) error {
 	l, table := w.layer, ident(w.table.name)
 	values := "VALUES " + strings.Repeat(", ("+placeholders(len(params))+")", bulkRows)[2:]
 	sql := "INSERT INTO " + table + " (" + store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) }) + ") " + values
-	if w.op == bundle.Update {
+	if w.op == wire.Update {
 		set := store.Join(columns, ", ", func(n, i int) string { return fmt.Sprintf("%s = satchel_new.column%d", columnSQL(l, i), n+1) })
 		match := store.Join(l.Key, " AND ", func(n, i int) string {
 			return fmt.Sprintf("%s.%s = satchel_new.column%d", table, columnSQL(l, i), len(columns)+n+1)
 		})
 		sql = "UPDATE " + table + " SET " + set + " FROM (" + values + ") AS satchel_new WHERE " + match
 	}
-	if w.op == bundle.Delete {
+	if w.op == wire.Delete {
 		keys := "(" + store.Join(l.Key, ", ", func(_, i int) string { return columnSQL(l, i) }) + ")"
 		sql = "DELETE FROM " + table + " WHERE " + keys + " IN (SELECT * FROM (" + values + "))"
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // catalogQuery finds the rows of one of the standard's tables that describe a
@@ -29,8 +29,8 @@ var catalogQueries = []catalogQuery{
 // oldNames are the spellings of version 1.0.
 var oldNames = map[string]string{"min_is_inclusive": "minIsInclusive", "max_is_inclusive": "maxIsInclusive"}
 
-func (t *tx) readCatalog(tb *table) ([]bundle.CatalogRows, error) {
-	var out []bundle.CatalogRows
+func (t *tx) readCatalog(tb *table) ([]wire.CatalogRows, error) {
+	var out []wire.CatalogRows
 	described := false
 	for _, q := range catalogQueries {
 		ok, err := t.hasTable(q.table)
@@ -59,13 +59,13 @@ func (t *tx) readCatalog(tb *table) ([]bundle.CatalogRows, error) {
 		}
 		if rows != nil {
 			described = described || q.table == "gpkg_data_columns"
-			out = append(out, bundle.CatalogRows{Table: q.table, Columns: names, Rows: rows})
+			out = append(out, wire.CatalogRows{Table: q.table, Columns: names, Rows: rows})
 		}
 	}
 	return out, nil
 }
 
-func (t *tx) writeCatalog(table string, catalog []bundle.CatalogRows) error {
+func (t *tx) writeCatalog(table string, catalog []wire.CatalogRows) error {
 	for _, c := range catalog {
 		if !slices.ContainsFunc(catalogQueries, func(q catalogQuery) bool { return q.table == c.Table }) {
 			continue
@@ -117,7 +117,7 @@ func (t *tx) hasWKT2() (bool, error) {
 	return err == nil && tb.column(wkt2Column) != nil, err
 }
 
-func (t *tx) readCRS(id int32) (crs bundle.CRS, found bool, err error) {
+func (t *tx) readCRS(id int32) (crs wire.CRS, found bool, err error) {
 	wkt2 := "NULL"
 	if ok, err := t.hasWKT2(); err != nil {
 		return crs, false, err
@@ -127,10 +127,10 @@ func (t *tx) readCRS(id int32) (crs bundle.CRS, found bool, err error) {
 	rows, err := t.conn.All("SELECT srs_name, organization, organization_coordsys_id, definition, description, "+wkt2+
 		" FROM gpkg_spatial_ref_sys WHERE srs_id = ?", num(int64(id)))
 	if rows == nil {
-		return bundle.CRS{ID: id}, false, err
+		return wire.CRS{ID: id}, false, err
 	}
 	r := rows[0]
-	return bundle.CRS{ID: id, Name: r[0].Data, Authority: r[1].Data, Code: r[2].Num, WKT: r[3].Data, Description: r[4].Data, WKT2: r[5].Data}, true, nil
+	return wire.CRS{ID: id, Name: r[0].Data, Authority: r[1].Data, Code: r[2].Num, WKT: r[3].Data, Description: r[4].Data, WKT2: r[5].Data}, true, nil
 }
 
 // firstCustomSRS is where GDAL too starts to number systems of the user's own.
@@ -138,7 +138,7 @@ const firstCustomSRS = 100000
 
 // writeCRS returns the id of crs in this file: its own, unless that is taken by
 // another system.
-func (t *tx) writeCRS(crs bundle.CRS) (int32, error) {
+func (t *tx) writeCRS(crs wire.CRS) (int32, error) {
 	if crs.WKT == "" {
 		crs.WKT = "undefined"
 	}
@@ -160,9 +160,9 @@ func (t *tx) writeCRS(crs bundle.CRS) (int32, error) {
 	}
 }
 
-func (t *tx) insertCRS(id int32, crs bundle.CRS) error {
+func (t *tx) insertCRS(id int32, crs wire.CRS) error {
 	columns := "srs_name, srs_id, organization, organization_coordsys_id, definition, description"
-	row := bundle.Row{text(crs.Name), num(int64(id)), text(crs.Authority), num(crs.Code), text(crs.WKT), text(crs.Description)}
+	row := wire.Row{text(crs.Name), num(int64(id)), text(crs.Authority), num(crs.Code), text(crs.WKT), text(crs.Description)}
 	extended, err := t.hasWKT2()
 	if err != nil {
 		return err

@@ -9,8 +9,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // randomUUID is a version 4 UUID, so that a feature added in QGIS gets its key.
@@ -19,15 +19,15 @@ const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-
 
 // mainGeometry returns the one geometry column that a GeoPackage table can
 // register, or nil. Any other is a BLOB column.
-func mainGeometry(l *bundle.Layer) *bundle.Column {
-	if i := slices.IndexFunc(l.Columns, func(c bundle.Column) bool { return c.Spatial != nil }); i >= 0 {
+func mainGeometry(l *wire.Layer) *wire.Column {
+	if i := slices.IndexFunc(l.Columns, func(c wire.Column) bool { return c.Spatial != nil }); i >= 0 {
 		return &l.Columns[i]
 	}
 	return nil
 }
 
 // Create implements [store.Tx].
-func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
+func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 	name := tableName(l)
 	if taken, err := t.hasTable(name); err != nil {
 		return err
@@ -40,9 +40,9 @@ func (t *tx) Create(l *bundle.Layer, others []*bundle.Layer) error {
 	}
 	if l.Origin.Engine != Engine {
 		create = []string{createSQL(l, others)}
-		catalog = []bundle.CatalogRows{{
+		catalog = []wire.CatalogRows{{
 			Table: "gpkg_contents", Columns: []string{"table_name", "data_type", "identifier"},
-			Rows: []bundle.Row{{text(name), text("attributes"), text(name)}},
+			Rows: []wire.Row{{text(name), text("attributes"), text(name)}},
 		}}
 	}
 	if err := t.define(create, "CREATE TABLE "); err != nil {
@@ -90,7 +90,7 @@ func (t *tx) define(statements []string, allowed ...string) error {
 	return nil
 }
 
-func (t *tx) registerGeometry(table string, c *bundle.Column) error {
+func (t *tx) registerGeometry(table string, c *wire.Column) error {
 	srs, err := t.writeCRS(c.Spatial.CRS)
 	if err != nil {
 		return err
@@ -123,7 +123,7 @@ var (
 	extendedTypes = strings.Fields("CIRCULARSTRING COMPOUNDCURVE CURVEPOLYGON MULTICURVE MULTISURFACE CURVE SURFACE")
 )
 
-func geometryType(s *bundle.Spatial) string {
+func geometryType(s *wire.Spatial) string {
 	if slices.Contains(coreTypes, s.Type) || slices.Contains(extendedTypes, s.Type) {
 		return s.Type
 	}
@@ -135,9 +135,9 @@ func (t *tx) registerType(table, column, kind string) error {
 }
 
 // createSQL is the table for a layer that comes from another engine.
-func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
+func createSQL(l *wire.Layer, others []*wire.Layer) string {
 	const rowid = " INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"
-	names := func(l *bundle.Layer, columns []int) string {
+	names := func(l *wire.Layer, columns []int) string {
 		return store.Join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
 	}
 	var parts []string
@@ -167,12 +167,12 @@ func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
 		parts = append(parts, "UNIQUE ("+names(l, l.Key)+")")
 	}
 	for _, r := range l.References {
-		i := slices.IndexFunc(others, func(o *bundle.Layer) bool { return o.ID == r.Layer })
+		i := slices.IndexFunc(others, func(o *wire.Layer) bool { return o.ID == r.Layer })
 		if i < 0 || !r.Declared {
 			continue
 		}
 		sql := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)", names(l, r.Columns), ident(tableName(others[i])), names(others[i], r.To))
-		if r.OnDelete == bundle.Cascade || r.OnDelete == bundle.SetNull {
+		if r.OnDelete == wire.Cascade || r.OnDelete == wire.SetNull {
 			sql += " ON DELETE " + string(r.OnDelete)
 		}
 		parts = append(parts, sql)
@@ -180,27 +180,27 @@ func createSQL(l *bundle.Layer, others []*bundle.Layer) string {
 	return "CREATE TABLE " + ident(l.Name) + " (" + strings.Join(parts, ", ") + ")"
 }
 
-func columnDefinition(l *bundle.Layer, i int) string {
+func columnDefinition(l *wire.Layer, i int) string {
 	c := &l.Columns[i]
 	sql := ident(c.Name) + " " + declaredFor(c)
 	if c == mainGeometry(l) {
 		sql = ident(c.Name) + " " + geometryType(c.Spatial)
 	}
 	// SQLite stores NaN as NULL, so a float column must allow that.
-	if c.NotNull && c.Type != bundle.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i) {
+	if c.NotNull && c.Type != wire.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i) {
 		sql += " NOT NULL"
 	}
 	switch {
 	case len(c.Default) == 1:
 		sql += " DEFAULT " + literal(c.Default[0])
-	case c.Type == bundle.TypeUUID && len(l.Key) == 1 && l.IsKey(i):
+	case c.Type == wire.TypeUUID && len(l.Key) == 1 && l.IsKey(i):
 		sql += " DEFAULT " + randomUUID
 	}
 	return sql
 }
 
 // finish builds what is quicker to build after a first load than during it.
-func (t *tx) finish(l *bundle.Layer) error {
+func (t *tx) finish(l *wire.Layer) error {
 	name, statements := tableName(l), l.Origin.Finish
 	if l.Origin.Engine != Engine {
 		statements = nil

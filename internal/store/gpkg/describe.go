@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Tables implements [store.Tx].
@@ -46,9 +46,9 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	if err != nil {
 		return nil, err
 	}
-	d := &store.Description{Layer: bundle.Layer{
+	d := &store.Description{Layer: wire.Layer{
 		Name:   tb.name,
-		Origin: bundle.Origin{Engine: Engine, Table: tb.name, Create: []string{tb.sql}},
+		Origin: wire.Origin{Engine: Engine, Table: tb.name, Create: []string{tb.sql}},
 	}}
 	l := &d.Layer
 	for _, name := range ignore {
@@ -75,7 +75,7 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 			l.Origin.Finish = append(l.Origin.Finish, x.sql)
 		}
 		if columns := places(l, x.columns); !x.opaque && !x.primary && !slices.Contains(columns, -1) {
-			l.Indexes = append(l.Indexes, bundle.Index{Columns: columns, Unique: x.unique})
+			l.Indexes = append(l.Indexes, wire.Index{Columns: columns, Unique: x.unique})
 		}
 	}
 	if l.Origin.Catalog, err = t.readCatalog(tb); err != nil {
@@ -85,22 +85,22 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	return d, err
 }
 
-func places(l *bundle.Layer, names []string) []int {
+func places(l *wire.Layer, names []string) []int {
 	out := make([]int, len(names))
 	for i, name := range names {
-		out[i] = slices.IndexFunc(l.Columns, func(c bundle.Column) bool { return sameName(c.Name, name) })
+		out[i] = slices.IndexFunc(l.Columns, func(c wire.Column) bool { return sameName(c.Name, name) })
 	}
 	return out
 }
 
-func (t *tx) describeColumns(tb *table, l *bundle.Layer, ignore []string) (err error) {
+func (t *tx) describeColumns(tb *table, l *wire.Layer, ignore []string) (err error) {
 	for _, c := range tb.columns {
 		if c.generated || slices.ContainsFunc(ignore, func(name string) bool { return sameName(name, c.name) }) {
 			continue
 		}
-		out := bundle.Column{Name: c.name, Type: declaredType(c.declared), NotNull: c.notNull}
+		out := wire.Column{Name: c.name, Type: declaredType(c.declared), NotNull: c.notNull}
 		if c.name == tb.geometry {
-			out.Type = bundle.TypeGeometry
+			out.Type = wire.TypeGeometry
 			if out.Spatial, err = t.describeGeometry(tb); err != nil {
 				return err
 			}
@@ -110,20 +110,20 @@ func (t *tx) describeColumns(tb *table, l *bundle.Layer, ignore []string) (err e
 			if err != nil {
 				return err
 			}
-			out.Default = bundle.Row{v}
+			out.Default = wire.Row{v}
 		}
 		l.Columns = append(l.Columns, out)
 	}
 	return t.fitTypes(tb, l)
 }
 
-func (t *tx) describeKey(tb *table, l *bundle.Layer) error {
+func (t *tx) describeKey(tb *table, l *wire.Layer) error {
 	if len(tb.primary) == 0 {
 		name := "fid"
 		for tb.column(name) != nil {
 			name += "_"
 		}
-		l.Columns = slices.Insert(l.Columns, 0, bundle.Column{Name: name, Type: bundle.TypeInt64, NotNull: true, Hidden: true})
+		l.Columns = slices.Insert(l.Columns, 0, wire.Column{Name: name, Type: wire.TypeInt64, NotNull: true, Hidden: true})
 		l.Key, l.Numbered = []int{0}, true
 		return nil
 	}
@@ -143,18 +143,18 @@ func (t *tx) describeKey(tb *table, l *bundle.Layer) error {
 	return err
 }
 
-func (t *tx) describeGeometry(tb *table) (*bundle.Spatial, error) {
+func (t *tx) describeGeometry(tb *table) (*wire.Spatial, error) {
 	rows, err := t.conn.All("SELECT upper(geometry_type_name), z, m FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE", text(tb.name))
 	if err != nil {
 		return nil, err
 	}
-	s := &bundle.Spatial{Type: rows[0][0].Data, Z: int(rows[0][1].Num), M: int(rows[0][2].Num), Indexed: tb.rtree != ""}
+	s := &wire.Spatial{Type: rows[0][0].Data, Z: int(rows[0][1].Num), M: int(rows[0][2].Num), Indexed: tb.rtree != ""}
 	s.CRS, _, err = t.readCRS(tb.srs)
 	return s, err
 }
 
 // ForeignKeys implements [store.Tx].
-func (t *tx) ForeignKeys(l *bundle.Layer) ([]store.ForeignKey, error) {
+func (t *tx) ForeignKeys(l *wire.Layer) ([]store.ForeignKey, error) {
 	return t.foreignKeys(tableName(l))
 }
 
@@ -172,7 +172,7 @@ func (t *tx) foreignKeys(table string) ([]store.ForeignKey, error) {
 		}
 		k := &keys[len(keys)-1]
 		k.Columns = append(k.Columns, r[3].Data)
-		if r[4].Kind != bundle.Null {
+		if r[4].Kind != wire.Null {
 			k.To = append(k.To, r[4].Data)
 		}
 	}
@@ -210,9 +210,9 @@ func (t *tx) respell(table string, k *store.ForeignKey) error {
 	return nil
 }
 
-func action(sql string) bundle.Action {
+func action(sql string) wire.Action {
 	if sql == "NO ACTION" || sql == "RESTRICT" {
 		return ""
 	}
-	return bundle.Action(sql)
+	return wire.Action(sql)
 }

@@ -7,12 +7,12 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // faithful reports whether a write is sure to store just these rows, as they are
 // given. Its notes can then go, and the rows need not be read back.
-func (w *writer) faithful(rows []bundle.Row) (bool, error) {
+func (w *writer) faithful(rows []wire.Row) (bool, error) {
 	if len(rows) < bulkRows || w.done.fresh || w.strict || w.layer.Mode == "backup" {
 		return false, nil
 	}
@@ -21,20 +21,20 @@ func (w *writer) faithful(rows []bundle.Row) (bool, error) {
 	}
 	triggers, err := w.conn.All("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE", text(w.table.name))
 	known := []string{prefix, rtreeName(w.table.name, w.table.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_"}
-	if err != nil || slices.ContainsFunc(triggers, func(t bundle.Row) bool {
+	if err != nil || slices.ContainsFunc(triggers, func(t wire.Row) bool {
 		return !slices.ContainsFunc(known, func(stem string) bool { return strings.HasPrefix(t[0].Data, stem) })
 	}) {
 		return false, err
 	}
 	for i, c := range w.layer.Columns {
-		kind := bundle.Int
+		kind := wire.Int
 		if !c.Hidden {
 			kind = w.nativeKind(&c)
 		}
 		for _, row := range rows {
 			switch v := row[i]; {
-			case v.Kind <= bundle.Null && (v.Kind == bundle.Unset || !w.layer.IsKey(i)):
-			case v.Kind != kind, v.Kind == bundle.Float && math.IsNaN(v.Float()), v.Kind == bundle.Geometry && v.Num != 0:
+			case v.Kind <= wire.Null && (v.Kind == wire.Unset || !w.layer.IsKey(i)):
+			case v.Kind != kind, v.Kind == wire.Float && math.IsNaN(v.Float()), v.Kind == wire.Geometry && v.Num != 0:
 				return false, nil
 			}
 		}
@@ -43,22 +43,22 @@ func (w *writer) faithful(rows []bundle.Row) (bool, error) {
 }
 
 // nativeKind returns the kind of value that a column never converts, if satchel knows one.
-func (w *writer) nativeKind(c *bundle.Column) bundle.Kind {
+func (w *writer) nativeKind(c *wire.Column) wire.Kind {
 	local := w.table.column(c.Name)
 	if local == nil {
-		return bundle.Unset
+		return wire.Unset
 	}
 	switch declared, _, _ := strings.Cut(strings.ToUpper(local.declared), "("); {
 	case c.Spatial != nil:
-		return bundle.Geometry
+		return wire.Geometry
 	case declared == "TEXT":
-		return bundle.Text
+		return wire.Text
 	case declared == "BLOB":
-		return bundle.Blob
+		return wire.Blob
 	case declared == "REAL" || declared == "DOUBLE" || declared == "FLOAT":
-		return bundle.Float
+		return wire.Float
 	case declared == "BOOLEAN" || strings.HasSuffix(declared, "INT") || declared == "INTEGER":
-		return bundle.Int
+		return wire.Int
 	}
-	return bundle.Unset
+	return wire.Unset
 }

@@ -15,9 +15,9 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/ext/rtree"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Engine is this store's name in a layer's origin.
@@ -168,8 +168,8 @@ type tx struct {
 	conn    *lite.Conn
 	known   map[string]table
 	listed  *listing
-	tables  map[bundle.LayerID]*table
-	written map[bundle.LayerID]written
+	tables  map[wire.LayerID]*table
+	written map[wire.LayerID]written
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
 	// uninstalled says that satchel's tables are gone.
@@ -181,7 +181,7 @@ type tx struct {
 func (s *Store) newTx(fatal map[string]string) *tx {
 	return &tx{
 		State: lite.State{Conn: s.conn, Table: stateTable}, conn: s.conn, known: s.known, listed: &s.listed,
-		tables: map[bundle.LayerID]*table{}, written: map[bundle.LayerID]written{}, fatal: fatal,
+		tables: map[wire.LayerID]*table{}, written: map[wire.LayerID]written{}, fatal: fatal,
 	}
 }
 

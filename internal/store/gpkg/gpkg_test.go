@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/store/storetest"
+	"github.com/satchel-sync/satchel/internal/testkit/storetest"
 )
 
 func TestConformance(t *testing.T) {

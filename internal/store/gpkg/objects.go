@@ -3,7 +3,7 @@ package gpkg
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // object is a row of sqlite_master. The key is its name, and the owner its table's, both in lower case.
@@ -16,7 +16,7 @@ type listing struct {
 	// schema tells of this connection's changes, and data of any other's, even
 	// of a file copied over this one. A rollback turns schema back, so it must
 	// empty the listing.
-	schema, data bundle.Value
+	schema, data wire.Value
 }
 
 // objects returns what the file holds, with tables before indexes, and then by name. The caller must not change it.

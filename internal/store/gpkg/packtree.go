@@ -10,8 +10,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A node of an rtree is a depth (in the root only), a count, and cells of an id
@@ -85,7 +85,7 @@ func (t *tx) packRtree(name string, tb *table, extent geom.Box) error {
 	}
 	p := treePacker{tx: t, name: name, nodeSize: int(size.Num), nodes: 1}
 	query := fmt.Sprintf("SELECT satchel_cell(_rowid_, %s, ?, ?, ?, ?) FROM %s ORDER BY 1", ident(tb.geometry), ident(tb.name))
-	args := bundle.Row{bundle.FloatValue(extent.MinX), bundle.FloatValue(extent.MinY), bundle.FloatValue(extent.MaxX), bundle.FloatValue(extent.MaxY)}
+	args := wire.Row{wire.FloatValue(extent.MinX), wire.FloatValue(extent.MinY), wire.FloatValue(extent.MaxX), wire.FloatValue(extent.MaxY)}
 	err = t.conn.Each(query, args, func(s *sqlite3.Stmt) error {
 		if cell := s.ColumnRawBlob(0); cell != nil {
 			return p.add(0, [cellSize]byte(cell[8:]))
@@ -132,7 +132,7 @@ func (p *treePacker) close(level int, root bool) error {
 		return cmp.Or(err, s.Exec())
 	})
 	if clear(node[len(node):p.nodeSize]); err == nil {
-		err = p.conn.Run("REPLACE INTO "+ident(p.name+"_node")+" VALUES (?, ?)", num(number), bundle.Value{Kind: bundle.Blob, Data: string(node[:p.nodeSize])})
+		err = p.conn.Run("REPLACE INTO "+ident(p.name+"_node")+" VALUES (?, ?)", num(number), wire.Value{Kind: wire.Blob, Data: string(node[:p.nodeSize])})
 	}
 	if p.open[level] = node[:nodeHead]; err != nil || root {
 		return err

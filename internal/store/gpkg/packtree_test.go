@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // TestPackedTreeIsSound has a stock SQLite check the index, use it and go on changing it.
@@ -48,10 +48,10 @@ func packPoints(t *testing.T, path string, rows int, extent geom.Box) {
 		CREATE VIRTUAL TABLE r USING rtree(id, minx, maxx, miny, maxy)`))
 	random := rand.New(rand.NewPCG(1, 1))
 	for range rows {
-		x, y := bundle.FloatValue(random.Float64()*360-180), bundle.FloatValue(random.Float64()*180-90)
+		x, y := wire.FloatValue(random.Float64()*360-180), wire.FloatValue(random.Float64()*180-90)
 		blob := binary.LittleEndian.AppendUint64([]byte("GP\x00\x01\xe6\x10\x00\x00\x01\x01\x00\x00\x00"), uint64(x.Num))
 		blob = binary.LittleEndian.AppendUint64(blob, uint64(y.Num))
-		must(s.conn.Run("INSERT INTO t (x, y, geom) VALUES (?, ?, ?)", x, y, bundle.Value{Kind: bundle.Blob, Data: string(blob)}))
+		must(s.conn.Run("INSERT INTO t (x, y, geom) VALUES (?, ?, ?)", x, y, wire.Value{Kind: wire.Blob, Data: string(blob)}))
 	}
 	must((&tx{conn: s.conn}).packRtree("r", &table{name: "t", geometry: "geom"}, extent))
 	must(s.conn.Exec("COMMIT"))

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Peruse reads every table of a GeoPackage that is no node's.
-func Peruse(ctx context.Context, path string, fn func(*bundle.Layer, []bundle.Row) error) (err error) {
+func Peruse(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) error) (err error) {
 	s, err := open(path)
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func Peruse(ctx context.Context, path string, fn func(*bundle.Layer, []bundle.Ro
 			continue
 		}
 		if d, err = t.Describe(table.Name, nil); err == nil {
-			err = t.Rows(&d.Layer, nil, func(rows []bundle.Row) error { return fn(&d.Layer, rows) })
+			err = t.Rows(&d.Layer, nil, func(rows []wire.Row) error { return fn(&d.Layer, rows) })
 		}
 		if err != nil {
 			break

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // keyHolder is a column, as SQL, that holds the keys of a numbered layer.
 type keyHolder struct{ table, column string }
 
 // Renumber implements [store.Tx].
-func (t *tx) Renumber(l *bundle.Layer, holders []store.Holder, moves []store.Move) error {
+func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move) error {
 	if err := t.conn.Exec("CREATE TEMP TABLE IF NOT EXISTS satchel_moves (old INTEGER PRIMARY KEY, new INTEGER); DELETE FROM temp.satchel_moves"); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (t *tx) unguarded(tb *table, fn func() error) error {
 }
 
 // declaredHolders finds the foreign keys to a layer's key, in any table.
-func (t *tx) declaredHolders(l *bundle.Layer) ([]keyHolder, error) {
+func (t *tx) declaredHolders(l *wire.Layer) ([]keyHolder, error) {
 	rows, err := t.conn.All(`SELECT m.name, f."from" FROM sqlite_master m, pragma_foreign_key_list(m.name) f
 		WHERE m.type = 'table' AND f."table" = ? COLLATE NOCASE AND (f."to" IS NULL OR f."to" = ? COLLATE NOCASE)`,
 		text(tableName(l)), text(l.Columns[l.Key[0]].Name))
@@ -95,7 +95,7 @@ func (t *tx) declaredHolders(l *bundle.Layer) ([]keyHolder, error) {
 }
 
 // Advance implements [store.Tx].
-func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
+func (t *tx) Advance(l *wire.Layer, next int64) (int64, error) {
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return 0, err
@@ -108,7 +108,7 @@ func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
 	seq, err := t.conn.One("SELECT seq FROM sqlite_sequence WHERE name = ?", text(tb.name))
 	switch {
 	case err != nil || seq.Num >= last:
-	case seq.Kind == bundle.Unset:
+	case seq.Kind == wire.Unset:
 		err = t.conn.Run("INSERT INTO sqlite_sequence VALUES (?, ?)", text(tb.name), num(last))
 	default:
 		err = t.conn.Run("UPDATE sqlite_sequence SET seq = ? WHERE name = ?", num(last), text(tb.name))

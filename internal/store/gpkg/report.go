@@ -6,13 +6,13 @@ import (
 	"iter"
 	"os"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Sheet is one table of a report.
 type Sheet struct {
-	Layer *bundle.Layer
-	Rows  iter.Seq[[]bundle.Row]
+	Layer *wire.Layer
+	Rows  iter.Seq[[]wire.Row]
 }
 
 // Report makes the GeoPackage at path hold the sheets, and empties its other
@@ -63,7 +63,7 @@ func (t *tx) writeSheet(sheet Sheet) error {
 		return err
 	}
 	for rows := range sheet.Rows {
-		if err := t.Apply(sheet.Layer, bundle.Insert, rows); err != nil {
+		if err := t.Apply(sheet.Layer, wire.Insert, rows); err != nil {
 			return err
 		}
 	}

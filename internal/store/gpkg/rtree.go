@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
@@ -71,11 +71,11 @@ func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
 	} {
 		exact, err := t.conn.One(fmt.Sprintf("SELECT %s(%s)) FROM %s WHERE _rowid_ IN (SELECT id FROM %s WHERE %s ?)",
 			side.measure, ident(tb.geometry), ident(tb.name), ident(tb.rtree), side.close),
-			bundle.FloatValue(*side.edge+side.inward*math.Abs(*side.edge)/(1<<21)))
+			wire.FloatValue(*side.edge+side.inward*math.Abs(*side.edge)/(1<<21)))
 		if err != nil {
 			return rough, err
 		}
-		if exact.Kind == bundle.Float {
+		if exact.Kind == wire.Float {
 			*side.edge = exact.Float()
 		}
 	}

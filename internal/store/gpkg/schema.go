@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // GDAL lists no table whose name starts with gpkgext_.
@@ -71,7 +71,7 @@ func (t *tx) install() error {
 }
 
 // register records that a table uses an extension, unless that is known.
-func (t *tx) register(table string, column bundle.Value, name, definition, scope string) error {
+func (t *tx) register(table string, column wire.Value, name, definition, scope string) error {
 	if err := t.ensure("gpkg_extensions"); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (t *tx) register(table string, column bundle.Value, name, definition, scope
 }
 
 // optional queries one of the standard's tables that a file need not have.
-func (t *tx) optional(table, sql string, args ...bundle.Value) ([]bundle.Row, error) {
+func (t *tx) optional(table, sql string, args ...wire.Value) ([]wire.Row, error) {
 	if ok, err := t.hasTable(table); !ok {
 		return nil, err
 	}

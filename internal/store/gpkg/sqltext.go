@@ -7,31 +7,31 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var (
-	text = bundle.TextValue
-	num  = bundle.IntValue
-	null = bundle.Value{Kind: bundle.Null}
+	text = wire.TextValue
+	num  = wire.IntValue
+	null = wire.Value{Kind: wire.Null}
 )
 
 func ident(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 
-func literal(v bundle.Value) string {
+func literal(v wire.Value) string {
 	switch v.Kind {
-	case bundle.Int:
+	case wire.Int:
 		return strconv.FormatInt(v.Num, 10)
-	case bundle.Float:
+	case wire.Float:
 		if f := v.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return strconv.FormatFloat(f, 'g', -1, 64)
 		}
-	case bundle.Text:
+	case wire.Text:
 		return quote(v.Data)
-	case bundle.Blob:
+	case wire.Blob:
 		return "x'" + hex.EncodeToString([]byte(v.Data)) + "'"
 	}
 	return "NULL"

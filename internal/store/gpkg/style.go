@@ -3,17 +3,17 @@ package gpkg
 import (
 	"errors"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Style implements [store.Tx]. It picks the row that QGIS does.
-func (t *tx) Style(l *bundle.Layer) (*bundle.Style, error) {
+func (t *tx) Style(l *wire.Layer) (*wire.Style, error) {
 	rows, err := t.optional("layer_styles", `SELECT styleName, styleQML, styleSLD FROM layer_styles
 		WHERE f_table_name = ? COLLATE NOCASE AND useAsDefault ORDER BY update_time DESC, _rowid_ DESC LIMIT 1`, text(tableName(l)))
 	if rows == nil {
 		return nil, t.unlessMalformed(err)
 	}
-	return &bundle.Style{Name: rows[0][0].Data, QML: rows[0][1].Data, SLD: rows[0][2].Data}, nil
+	return &wire.Style{Name: rows[0][0].Data, QML: rows[0][1].Data, SLD: rows[0][2].Data}, nil
 }
 
 // unlessMalformed ignores a table of that name that is not QGIS's: a style is no reason to stop a sync.
@@ -25,7 +25,7 @@ func (t *tx) unlessMalformed(err error) error {
 }
 
 // SetStyle implements [store.Tx].
-func (t *tx) SetStyle(l *bundle.Layer, s *bundle.Style) error {
+func (t *tx) SetStyle(l *wire.Layer, s *wire.Style) error {
 	geometry := ""
 	if c := mainGeometry(l); c != nil {
 		geometry = c.Name

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // table is a user's table as SQLite and the GeoPackage catalogue describe it.
@@ -48,7 +48,7 @@ func (tb *table) column(name string) *column {
 }
 
 // tableName keeps the name that foreign keys in the origin's SQL refer to.
-func tableName(l *bundle.Layer) string {
+func tableName(l *wire.Layer) string {
 	if l.Origin.Engine == Engine {
 		return l.Origin.Table
 	}
@@ -56,19 +56,19 @@ func tableName(l *bundle.Layer) string {
 }
 
 // columnSQL is how a statement names column i of a layer.
-func columnSQL(l *bundle.Layer, i int) string {
+func columnSQL(l *wire.Layer, i int) string {
 	if l.Columns[i].Hidden {
 		return "_rowid_"
 	}
 	return ident(l.Columns[i].Name)
 }
 
-func keyMatch(l *bundle.Layer) string {
+func keyMatch(l *wire.Layer) string {
 	return store.Join(l.Key, " AND ", func(_, i int) string { return columnSQL(l, i) + " IS ?" })
 }
 
 // tableOf returns the table of a layer as it was last inspected.
-func (t *tx) tableOf(l *bundle.Layer) (tb *table, err error) {
+func (t *tx) tableOf(l *wire.Layer) (tb *table, err error) {
 	if tb = t.tables[l.ID]; tb == nil {
 		if tb, err = t.inspect(tableName(l)); err != nil {
 			return nil, fmt.Errorf("table %q: %w", tableName(l), err)
@@ -145,7 +145,7 @@ func (t *tx) inspectIndexes(tb *table) error {
 		for _, p := range parts {
 			switch {
 			case p[5].Num == 0: // not part of the index's key
-			case p[2].Kind == bundle.Null:
+			case p[2].Kind == wire.Null:
 				x.opaque = true
 			default:
 				x.columns, x.collations = append(x.columns, p[2].Data), append(x.collations, p[4].Data)

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Track implements [store.Tx].
-func (t *tx) Track(l *bundle.Layer, g store.Guard) (store.Table, error) {
+func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	w := t.written[l.ID]
 	if w.fresh {
 		if err := t.finish(l); err != nil {
@@ -58,7 +58,7 @@ func (t *tx) cascades(tb *table) (bool, error) {
 }
 
 // facts checks that tb can hold the layer.
-func (tb *table) facts(l *bundle.Layer) (store.Table, error) {
+func (tb *table) facts(l *wire.Layer) (store.Table, error) {
 	facts := store.Table{Reuses: !tb.autoincrement, Holds: tb.holds}
 	unfit := func(reason string) (store.Table, error) { return facts, &store.UnfitError{Reason: reason} }
 	for i, c := range l.Columns {
@@ -97,7 +97,7 @@ func (tb *table) facts(l *bundle.Layer) (store.Table, error) {
 }
 
 // Lock implements [store.Tx].
-func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
+func (t *tx) Lock(l *wire.Layer, keys []wire.Row) error {
 	if keys == nil {
 		return t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", num(int64(l.ID)))
 	}
@@ -110,8 +110,8 @@ func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
 	return nil
 }
 
-func keyValues(l *bundle.Layer, row bundle.Row) bundle.Row {
-	values := make(bundle.Row, len(l.Key))
+func keyValues(l *wire.Layer, row wire.Row) wire.Row {
+	values := make(wire.Row, len(l.Key))
 	for n, i := range l.Key {
 		values[n] = row[i]
 	}

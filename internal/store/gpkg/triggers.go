@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // trigger is one of satchel's objects on a user's table.
@@ -17,7 +17,7 @@ type trigger struct {
 	lost store.Capture
 }
 
-func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.Capture, error) {
+func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Capture, error) {
 	stem := fmt.Sprintf("%s%08x_", prefix, uint32(l.ID))
 	found, err := t.objectsWhere(func(o object) bool { return strings.HasPrefix(o.name, stem) })
 	if err != nil {
@@ -53,7 +53,7 @@ func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.C
 
 // triggers are plain SQL, so that every editor fires them, and name no column
 // but the key and the unique ones, since GDAL cannot drop a column that they name.
-func triggers(l *bundle.Layer, tb *table, g store.Guard, stem string) []trigger {
+func triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []trigger {
 	table := ident(tb.name)
 	key := func(row string) string {
 		return store.Join(l.Key, ", ", func(_, i int) string { return row + columnSQL(l, i) })

@@ -9,47 +9,47 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // declaredType maps the standard's type names, and any other by SQLite's own
 // rules of affinity.
-func declaredType(declared string) bundle.Type {
+func declaredType(declared string) wire.Type {
 	name, _, _ := strings.Cut(strings.ToUpper(declared), "(")
 	has := func(part string) bool { return strings.Contains(name, part) }
 	switch name = strings.TrimSpace(name); {
 	case name == "BOOLEAN":
-		return bundle.TypeBool
+		return wire.TypeBool
 	case name == "TINYINT" || name == "SMALLINT":
-		return bundle.TypeInt16
+		return wire.TypeInt16
 	case name == "MEDIUMINT":
-		return bundle.TypeInt32
+		return wire.TypeInt32
 	case name == "FLOAT":
-		return bundle.TypeFloat32
+		return wire.TypeFloat32
 	case name == "DATE":
-		return bundle.TypeDate
+		return wire.TypeDate
 	case name == "DATETIME" || name == "TIMESTAMP":
-		return bundle.TypeInstant
+		return wire.TypeInstant
 	case has("INT"):
-		return bundle.TypeInt64
+		return wire.TypeInt64
 	case has("CHAR") || has("CLOB") || has("TEXT"):
-		return bundle.TypeText
+		return wire.TypeText
 	case has("BLOB"):
-		return bundle.TypeBlob
+		return wire.TypeBlob
 	case has("REAL") || has("FLOA") || has("DOUB"):
-		return bundle.TypeFloat64
+		return wire.TypeFloat64
 	}
-	return bundle.TypeAny
+	return wire.TypeAny
 }
 
 // fitTypes widens each column's type until it holds the values that are there.
 // SQLite stores anything in any column, and another engine will not.
-func (t *tx) fitTypes(tb *table, l *bundle.Layer) error {
-	columns := store.Join(l.Columns, ", ", func(_ int, c bundle.Column) string {
+func (t *tx) fitTypes(tb *table, l *wire.Layer) error {
+	columns := store.Join(l.Columns, ", ", func(_ int, c wire.Column) string {
 		// The start of a blob is enough: it holds a geometry's header and type.
 		return fmt.Sprintf("iif(typeof(%s) = 'blob', substr(%[1]s, 1, 77), %[1]s)", ident(c.Name))
 	})
@@ -59,11 +59,11 @@ func (t *tx) fitTypes(tb *table, l *bundle.Layer) error {
 		for i := range l.Columns {
 			c, v := &l.Columns[i], lite.Column(s, i)
 			switch {
-			case v.Kind == bundle.Null:
+			case v.Kind == wire.Null:
 				continue
 			case c.Spatial != nil:
 				fitShape(c.Spatial, v.Data)
-			case c.Type == bundle.TypeAny && !seen[i]:
+			case c.Type == wire.TypeAny && !seen[i]:
 				c.Type = typeOfKind[v.Kind]
 			default:
 				c.Type = widen(c.Type, v)
@@ -74,11 +74,11 @@ func (t *tx) fitTypes(tb *table, l *bundle.Layer) error {
 	})
 }
 
-var typeOfKind = map[bundle.Kind]bundle.Type{
-	bundle.Int: bundle.TypeInt64, bundle.Float: bundle.TypeFloat64, bundle.Text: bundle.TypeText, bundle.Blob: bundle.TypeBlob,
+var typeOfKind = map[wire.Kind]wire.Type{
+	wire.Int: wire.TypeInt64, wire.Float: wire.TypeFloat64, wire.Text: wire.TypeText, wire.Blob: wire.TypeBlob,
 }
 
-func fitShape(s *bundle.Spatial, blob string) {
+func fitShape(s *wire.Spatial, blob string) {
 	_, wkb, _ := splitBlob([]byte(blob))
 	if shape, err := geom.ShapeOf(wkb); err == nil {
 		s.Mixed = s.Mixed || s.Type != "GEOMETRY" && s.Type != geom.Name(shape.Type)
@@ -86,59 +86,59 @@ func fitShape(s *bundle.Spatial, blob string) {
 	}
 }
 
-func widen(t bundle.Type, v bundle.Value) bundle.Type {
-	whole := t == bundle.TypeBool || t == bundle.TypeInt16 || t == bundle.TypeInt32 || t == bundle.TypeInt64
-	fractional := t == bundle.TypeFloat32 || t == bundle.TypeFloat64
+func widen(t wire.Type, v wire.Value) wire.Type {
+	whole := t == wire.TypeBool || t == wire.TypeInt16 || t == wire.TypeInt32 || t == wire.TypeInt64
+	fractional := t == wire.TypeFloat32 || t == wire.TypeFloat64
 	switch {
-	case v.Kind == bundle.Int && whole:
-		if t == bundle.TypeBool && v.Num&^1 != 0 || t == bundle.TypeInt16 && int64(int16(v.Num)) != v.Num ||
-			t == bundle.TypeInt32 && int64(int32(v.Num)) != v.Num {
-			return bundle.TypeInt64
+	case v.Kind == wire.Int && whole:
+		if t == wire.TypeBool && v.Num&^1 != 0 || t == wire.TypeInt16 && int64(int16(v.Num)) != v.Num ||
+			t == wire.TypeInt32 && int64(int32(v.Num)) != v.Num {
+			return wire.TypeInt64
 		}
 		return t
-	case v.Kind == bundle.Float && whole:
-		return bundle.TypeFloat64
-	case fractional && (v.Kind == bundle.Float || v.Kind == bundle.Int),
-		v.Kind == bundle.Text && t == bundle.TypeText, t == bundle.TypeBlob:
+	case v.Kind == wire.Float && whole:
+		return wire.TypeFloat64
+	case fractional && (v.Kind == wire.Float || v.Kind == wire.Int),
+		v.Kind == wire.Text && t == wire.TypeText, t == wire.TypeBlob:
 		return t
-	case v.Kind == bundle.Text && (t == bundle.TypeDate || t == bundle.TypeInstant):
+	case v.Kind == wire.Text && (t == wire.TypeDate || t == wire.TypeInstant):
 		if _, ok := spelling.Time(v.Data); ok {
 			return t
 		}
-		return bundle.TypeText
+		return wire.TypeText
 	}
-	return bundle.TypeAny
+	return wire.TypeAny
 }
 
 // exactDigits is how many decimal digits a double always keeps.
 const exactDigits = 15
 
 // sqlType is the declared type for a column that comes from another engine.
-func sqlType(c *bundle.Column) string {
+func sqlType(c *wire.Column) string {
 	switch c.Type {
-	case bundle.TypeBool:
+	case wire.TypeBool:
 		return "BOOLEAN"
-	case bundle.TypeInt16:
+	case wire.TypeInt16:
 		return "SMALLINT"
-	case bundle.TypeInt32:
+	case wire.TypeInt32:
 		return "MEDIUMINT"
-	case bundle.TypeInt64:
+	case wire.TypeInt64:
 		return "INTEGER"
-	case bundle.TypeFloat32:
+	case wire.TypeFloat32:
 		return "FLOAT"
-	case bundle.TypeFloat64:
+	case wire.TypeFloat64:
 		return "REAL"
-	case bundle.TypeDecimal:
+	case wire.TypeDecimal:
 		if c.Size > 0 && c.Size <= exactDigits {
 			return "REAL"
 		}
-	case bundle.TypeBlob, bundle.TypeGeometry:
+	case wire.TypeBlob, wire.TypeGeometry:
 		return "BLOB"
-	case bundle.TypeDate:
+	case wire.TypeDate:
 		return "DATE"
-	case bundle.TypeInstant, bundle.TypeWallTime:
+	case wire.TypeInstant, wire.TypeWallTime:
 		return "DATETIME"
-	case bundle.TypeText:
+	case wire.TypeText:
 		if c.Size > 0 {
 			return "TEXT(" + strconv.Itoa(c.Size) + ")"
 		}
@@ -148,34 +148,34 @@ func sqlType(c *bundle.Column) string {
 
 // losesNaN reports whether a decimal NaN is stored as NULL, as a float's is. In a
 // REAL column, GDAL would show the word as 0, and save that.
-func losesNaN(c *bundle.Column, v bundle.Value) bool {
-	return c.Type == bundle.TypeDecimal && v == text("NaN") && sqlType(c) == "REAL"
+func losesNaN(c *wire.Column, v wire.Value) bool {
+	return c.Type == wire.TypeDecimal && v == text("NaN") && sqlType(c) == "REAL"
 }
 
 // holds reports whether stored is what SQLite, or GDAL saving the whole row,
 // makes of exact in a column of this table.
-func (tb *table) holds(c *bundle.Column, exact, stored bundle.Value) bool {
+func (tb *table) holds(c *wire.Column, exact, stored wire.Value) bool {
 	local := tb.column(c.Name)
 	if local == nil {
 		return false
 	}
 	declared := declaredType(local.declared)
 	switch exact.Kind {
-	case bundle.Geometry:
-		return stored.Kind == bundle.Geometry && stored.Data == exact.Data
-	case bundle.Float:
+	case wire.Geometry:
+		return stored.Kind == wire.Geometry && stored.Data == exact.Data
+	case wire.Float:
 		f := exact.Float()
 		switch declared {
-		case bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64:
+		case wire.TypeInt16, wire.TypeInt32, wire.TypeInt64:
 			return stored == num(int64(f))
-		case bundle.TypeFloat32:
-			if stored == bundle.FloatValue(float64(float32(f))) {
+		case wire.TypeFloat32:
+			if stored == wire.FloatValue(float64(float32(f))) {
 				return true
 			}
 		}
 		return math.IsNaN(f) && stored == null
-	case bundle.Text:
-		if declared == bundle.TypeDate || declared == bundle.TypeInstant {
+	case wire.Text:
+		if declared == wire.TypeDate || declared == wire.TypeInstant {
 			return holdsTime(c, declared, exact, stored)
 		}
 		return losesNaN(c, exact) && stored == null
@@ -183,10 +183,10 @@ func (tb *table) holds(c *bundle.Column, exact, stored bundle.Value) bool {
 	return false
 }
 
-func holdsTime(c *bundle.Column, declared bundle.Type, exact, stored bundle.Value) bool {
+func holdsTime(c *wire.Column, declared wire.Type, exact, stored wire.Value) bool {
 	// GDAL rounds 59.9996 seconds up to 60, and carries nothing.
 	stored.Data = strings.Replace(stored.Data, ":60.000", ":59.999", 1)
-	if c.Type != bundle.TypeInstant {
+	if c.Type != wire.TypeInstant {
 		exact.Data, stored.Data = spelling.WallTime(exact.Data), spelling.WallTime(stored.Data)
 	}
 	want, ok := spelling.Time(exact.Data)
@@ -195,7 +195,7 @@ func holdsTime(c *bundle.Column, declared bundle.Type, exact, stored bundle.Valu
 		return stored == null
 	}
 	got, ok := spelling.Time(stored.Data)
-	if declared == bundle.TypeDate {
+	if declared == wire.TypeDate {
 		return ok && got.Equal(want.Truncate(24*time.Hour))
 	}
 	return ok && got.Equal(got.Truncate(time.Millisecond)) && got.Sub(want).Abs() < time.Millisecond

@@ -3,13 +3,13 @@ package gpkg
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // written is what a transaction did to one layer, as far as the catalogue cares.
 type written struct {
-	layer *bundle.Layer
+	layer *wire.Layer
 	// fresh is a table that Create made and Track has not finished.
 	fresh bool
 	// reshaped says that a geometry came, changed or went; counted, that a row came or went.
@@ -19,7 +19,7 @@ type written struct {
 	z, m              bool
 }
 
-func unwritten(l *bundle.Layer) written { return written{layer: l, box: geom.NoBox} }
+func unwritten(l *wire.Layer) written { return written{layer: l, box: geom.NoBox} }
 
 func (w *written) add(o geom.Outline) {
 	w.box, w.types = w.box.Union(o.Box), w.types|o.Types
@@ -71,13 +71,13 @@ func (t *tx) updateExtent(tb *table, w written) (err error) {
 	if exact {
 		set = "min_x = ?1, min_y = ?2, max_x = ?3, max_y = ?4"
 	}
-	f := bundle.FloatValue
-	args := bundle.Row{f(box.MinX), f(box.MinY), f(box.MaxX), f(box.MaxY), text(tb.name)}
+	f := wire.FloatValue
+	args := wire.Row{f(box.MinX), f(box.MinY), f(box.MaxX), f(box.MaxY), text(tb.name)}
 	if box.Empty() {
 		if !exact {
 			return nil
 		}
-		copy(args, bundle.Row{null, null, null, null})
+		copy(args, wire.Row{null, null, null, null})
 	}
 	return t.conn.Run("UPDATE gpkg_contents SET "+set+" WHERE table_name = ?5 COLLATE NOCASE", args...)
 }

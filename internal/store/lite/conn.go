@@ -8,7 +8,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // maxCached bounds the statement cache, since each set of changed columns has
@@ -67,7 +67,7 @@ func (c *Conn) With(sql string, fn func(*sqlite3.Stmt) error) error {
 }
 
 // Each runs a query, and calls row for each result.
-func (c *Conn) Each(sql string, args bundle.Row, row func(*sqlite3.Stmt) error) error {
+func (c *Conn) Each(sql string, args wire.Row, row func(*sqlite3.Stmt) error) error {
 	return c.With(sql, func(s *sqlite3.Stmt) error {
 		for i, v := range args {
 			if err := Bind(s, i+1, v); err != nil {
@@ -84,15 +84,15 @@ func (c *Conn) Each(sql string, args bundle.Row, row func(*sqlite3.Stmt) error) 
 }
 
 // Run runs one statement.
-func (c *Conn) Run(sql string, args ...bundle.Value) error {
+func (c *Conn) Run(sql string, args ...wire.Value) error {
 	return c.Each(sql, args, func(*sqlite3.Stmt) error { return nil })
 }
 
 // All returns every row of a small result.
-func (c *Conn) All(sql string, args ...bundle.Value) ([]bundle.Row, error) {
-	var rows []bundle.Row
+func (c *Conn) All(sql string, args ...wire.Value) ([]wire.Row, error) {
+	var rows []wire.Row
 	err := c.Each(sql, args, func(s *sqlite3.Stmt) error {
-		row := make(bundle.Row, s.ColumnCount())
+		row := make(wire.Row, s.ColumnCount())
 		for i := range row {
 			row[i] = Column(s, i)
 		}
@@ -103,45 +103,45 @@ func (c *Conn) All(sql string, args ...bundle.Value) ([]bundle.Row, error) {
 }
 
 // One returns the first value of a result, which is unset if there is no row.
-func (c *Conn) One(sql string, args ...bundle.Value) (bundle.Value, error) {
+func (c *Conn) One(sql string, args ...wire.Value) (wire.Value, error) {
 	rows, err := c.All(sql, args...)
 	if len(rows) == 0 {
-		return bundle.Value{}, err
+		return wire.Value{}, err
 	}
 	return rows[0][0], err
 }
 
 // Bind binds v to a parameter, counted from 1.
-func Bind(s *sqlite3.Stmt, param int, v bundle.Value) error {
+func Bind(s *sqlite3.Stmt, param int, v wire.Value) error {
 	switch v.Kind {
-	case bundle.Int:
+	case wire.Int:
 		return s.BindInt64(param, v.Num)
-	case bundle.Float:
+	case wire.Float:
 		return s.BindFloat(param, v.Float())
-	case bundle.Text:
+	case wire.Text:
 		return s.BindText(param, v.Data)
-	case bundle.Blob:
+	case wire.Blob:
 		if v.Data == "" {
 			return s.BindZeroBlob(param, 0)
 		}
 		return s.BindBlob(param, []byte(v.Data))
-	case bundle.Null, bundle.Unset:
+	case wire.Null, wire.Unset:
 		return s.BindNull(param)
 	}
 	return errors.New("a value that has no SQLite form reached the database")
 }
 
 // Column reads a result column as it is stored, whatever its declared type.
-func Column(s *sqlite3.Stmt, i int) bundle.Value {
+func Column(s *sqlite3.Stmt, i int) wire.Value {
 	switch s.ColumnType(i) {
 	case sqlite3.INTEGER:
-		return bundle.IntValue(s.ColumnInt64(i))
+		return wire.IntValue(s.ColumnInt64(i))
 	case sqlite3.FLOAT:
-		return bundle.FloatValue(s.ColumnFloat(i))
+		return wire.FloatValue(s.ColumnFloat(i))
 	case sqlite3.TEXT:
-		return bundle.TextValue(string(s.ColumnRawText(i)))
+		return wire.TextValue(string(s.ColumnRawText(i)))
 	case sqlite3.BLOB:
-		return bundle.Value{Kind: bundle.Blob, Data: string(s.ColumnRawBlob(i))}
+		return wire.Value{Kind: wire.Blob, Data: string(s.ColumnRawBlob(i))}
 	}
-	return bundle.Value{Kind: bundle.Null}
+	return wire.Value{Kind: wire.Null}
 }

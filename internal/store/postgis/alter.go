@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Locate implements [store.Tx].
-func (t *tx) Locate(l *bundle.Layer) (at store.Location, err error) {
+func (t *tx) Locate(l *wire.Layer) (at store.Location, err error) {
 	p, err := t.placeOf(l)
 	if err != nil {
 		return at, err
@@ -28,7 +28,7 @@ func (t *tx) Locate(l *bundle.Layer) (at store.Location, err error) {
 }
 
 // Alter implements [store.Tx].
-func (t *tx) Alter(l *bundle.Layer, changes []store.ColumnChange) error {
+func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 	delete(t.tables, l.ID)
 	p, err := t.placeOf(l)
 	if err != nil {
@@ -60,7 +60,7 @@ func (t *tx) Alter(l *bundle.Layer, changes []store.ColumnChange) error {
 	return nil
 }
 
-func (t *tx) alterSQL(l *bundle.Layer, tb *table, c store.ColumnChange) (statements []string, err error) {
+func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statements []string, err error) {
 	alter := "ALTER TABLE " + tb.sql()
 	var old *column
 	if c.Old != nil {
@@ -102,7 +102,7 @@ func (t *tx) alterSQL(l *bundle.Layer, tb *table, c store.ColumnChange) (stateme
 }
 
 // defaultClause is empty unless the column has a constant default.
-func defaultClause(c *bundle.Column) string {
+func defaultClause(c *wire.Column) string {
 	if len(c.Default) != 1 {
 		return ""
 	}
@@ -114,7 +114,7 @@ func defaultClause(c *bundle.Column) string {
 }
 
 // declaredFor is the type for a column that its layer's origin does not make.
-func (t *tx) declaredFor(l *bundle.Layer, c *bundle.Column) (string, error) {
+func (t *tx) declaredFor(l *wire.Layer, c *wire.Column) (string, error) {
 	if c.Engine == Engine {
 		// A definition from PostgreSQL brings its own types along.
 		if known, err := t.exists("SELECT WHERE to_regtype($1) IS NOT NULL", text(c.Declared)); known || err != nil || l.Origin.Engine == Engine {
@@ -131,7 +131,7 @@ func (t *tx) declaredFor(l *bundle.Layer, c *bundle.Column) (string, error) {
 }
 
 // Untrack implements [store.Tx]. The triggers go with their function.
-func (t *tx) Untrack(l *bundle.Layer) error {
+func (t *tx) Untrack(l *wire.Layer) error {
 	if t.level != store.Write {
 		return store.ErrNeedsWrite
 	}
@@ -141,7 +141,7 @@ func (t *tx) Untrack(l *bundle.Layer) error {
 }
 
 // Unlink implements [store.Tx].
-func (t *tx) Unlink(l *bundle.Layer) error {
+func (t *tx) Unlink(l *wire.Layer) error {
 	p, err := t.placeOf(l)
 	if err != nil {
 		return err

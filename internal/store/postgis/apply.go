@@ -10,20 +10,20 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Apply implements [store.Tx]. It makes one statement of the rows that set the same columns.
-func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
+func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return err
 	}
-	if op == bundle.Delete {
+	if op == wire.Delete {
 		return t.refusal(t.delete(l, tb, rows))
 	}
-	groups := map[string][]bundle.Row{}
+	groups := map[string][]wire.Row{}
 	var order []string
 	shape := make([]byte, len(tb.of))
 	for _, r := range rows {
@@ -45,7 +45,7 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 			}
 		}
 		write := t.insert
-		if op == bundle.Update {
+		if op == wire.Update {
 			write = t.update
 		}
 		if err := write(l, tb, columns, groups[shape]); err != nil {
@@ -57,17 +57,17 @@ func (t *tx) Apply(l *bundle.Layer, op bundle.Op, rows []bundle.Row) error {
 
 // sets reports whether a write gives column i a value. A new row leaves out a
 // required column that it has nothing for, if there is a default to fill it.
-func (tb *table) sets(l *bundle.Layer, op bundle.Op, i int, v bundle.Value) bool {
-	if op == bundle.Update {
-		return v.Kind != bundle.Unset && !l.IsKey(i)
+func (tb *table) sets(l *wire.Layer, op wire.Op, i int, v wire.Value) bool {
+	if op == wire.Update {
+		return v.Kind != wire.Unset && !l.IsKey(i)
 	}
 	c := tb.of[i]
-	return v.Kind != bundle.Null || l.Columns[i].NotNull || l.IsKey(i) || !c.notNull || c.defaultSQL == "" && c.sequence == ""
+	return v.Kind != wire.Null || l.Columns[i].NotNull || l.IsKey(i) || !c.notNull || c.defaultSQL == "" && c.sequence == ""
 }
 
-func (tb *table) appendValue(dst []byte, l *bundle.Layer, i int, v bundle.Value) (_ []byte, err error) {
+func (tb *table) appendValue(dst []byte, l *wire.Layer, i int, v wire.Value) (_ []byte, err error) {
 	c := tb.of[i]
-	if c.kind == bundle.TypeGeometry {
+	if c.kind == wire.TypeGeometry {
 		dst, err = appendGeometry(dst, v, c.usualSRID(l, i))
 	} else {
 		var s string
@@ -88,16 +88,16 @@ var errIgnored = &store.RefusedError{Reason: "a trigger or a rule ignored the ed
 
 var copyEscapes = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
 
-func (t *tx) insert(l *bundle.Layer, tb *table, columns []int, rows []bundle.Row) (err error) {
+func (t *tx) insert(l *wire.Layer, tb *table, columns []int, rows []wire.Row) (err error) {
 	var data []byte
 	for _, r := range rows {
 		for _, i := range columns {
 			start := len(data)
-			if r[i].Kind <= bundle.Null {
+			if r[i].Kind <= wire.Null {
 				data = append(data, `\N`...)
 			} else if data, err = tb.appendValue(data, l, i, r[i]); err != nil {
 				return err
-			} else if r[i].Kind != bundle.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
+			} else if r[i].Kind != wire.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
 				data = append(data[:start], copyEscapes.Replace(string(data[start:]))...)
 			}
 			data = append(data, '\t')
@@ -111,7 +111,7 @@ func (t *tx) insert(l *bundle.Layer, tb *table, columns []int, rows []bundle.Row
 	return t.watch(err)
 }
 
-func (t *tx) update(l *bundle.Layer, tb *table, columns []int, rows []bundle.Row) error {
+func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) error {
 	run := func(columns []int) error {
 		from, params, err := tb.unnest(l, slices.Concat(l.Key, columns), rows)
 		if err != nil {
@@ -146,7 +146,7 @@ func badValue(err error) bool {
 	return ok && (strings.HasPrefix(e.Code, "22") || e.DataTypeName != "" || e.Code == "XX000")
 }
 
-func (t *tx) delete(l *bundle.Layer, tb *table, rows []bundle.Row) error {
+func (t *tx) delete(l *wire.Layer, tb *table, rows []wire.Row) error {
 	from, params, err := tb.unnest(l, l.Key, rows)
 	if err != nil {
 		return err

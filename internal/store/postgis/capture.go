@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The op of a note. The first three are those of a [store.Stamp].
@@ -20,16 +20,16 @@ const (
 	noteTruncated = "3"
 )
 
-func functionName(l *bundle.Layer) string {
+func functionName(l *wire.Layer) string {
 	return fmt.Sprintf("satchel_sync.capture_%08x", uint32(l.ID))
 }
 
 // integerKey reports whether notes and locks keep the key as a number.
-func integerKey(l *bundle.Layer, tb *table) bool {
+func integerKey(l *wire.Layer, tb *table) bool {
 	return len(l.Key) == 1 && tb.of[l.Key[0]].isInteger()
 }
 
-func rekeyed(l *bundle.Layer, tb *table) string {
+func rekeyed(l *wire.Layer, tb *table) string {
 	return store.Join(l.Key, " OR ", func(_, i int) string {
 		if tb.of[i].isInteger() {
 			return fmt.Sprintf("OLD.%s != NEW.%[1]s", ident(tb.of[i].name))
@@ -40,7 +40,7 @@ func rekeyed(l *bundle.Layer, tb *table) string {
 
 // functionBody notes keys, and refuses edits of what is locked. It runs with its
 // owner's rights, so editors need none on satchel's schema.
-func functionBody(l *bundle.Layer, tb *table, g store.Guard) string {
+func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 	note := func(op, row, from string) string {
 		column, key := "n", row+"."+ident(tb.of[l.Key[0]].name)
 		if !integerKey(l, tb) {
@@ -98,7 +98,7 @@ END IF;`, ident(localName(g.OwnerColumn)), quote(g.Owner), quote(g.Foreign))
 }
 
 // NoteTimes implements [store.Tx].
-func (t *tx) NoteTimes(l *bundle.Layer, fn func(int64)) error {
+func (t *tx) NoteTimes(l *wire.Layer, fn func(int64)) error {
 	query := "SELECT DISTINCT at FROM satchel_sync.notes WHERE layer = $1 AND op != " + noteTruncated + " ORDER BY at"
 	_, err := t.each(query, []param{number(int64(l.ID))}, nil, func(r row) { fn(r.int(0)) })
 	return err
@@ -106,7 +106,7 @@ func (t *tx) NoteTimes(l *bundle.Layer, fn func(int64)) error {
 
 // Notes implements [store.Tx]. In a seal's snapshot the delete removes only
 // the notes that were read; in a write, no one else can add any.
-func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
+func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	id := number(int64(l.ID))
 	if noted, err := t.exists("SELECT FROM satchel_sync.notes WHERE layer = $1", id); !noted {
 		return err
@@ -127,9 +127,9 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 	err = t.cursor(query, []param{id}, nil, &batch, func(r row) {
 		stamps, err := store.ParseStamps(r.text(0))
 		unreadable = cmp.Or(unreadable, err)
-		n := store.Note{Key: make(bundle.Row, len(l.Columns)), Stamps: stamps}
+		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps}
 		for place, i := range l.Key {
-			if n.Key[i] = (bundle.Value{Kind: bundle.Null}); r[1+place] != nil {
+			if n.Key[i] = (wire.Value{Kind: wire.Null}); r[1+place] != nil {
 				n.Key[i] = tb.of[i].parse(r.text(1 + place))
 			}
 		}
@@ -149,7 +149,7 @@ func (t *tx) Notes(l *bundle.Layer, fn func([]store.Note) error) error {
 }
 
 // Lock implements [store.Tx].
-func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
+func (t *tx) Lock(l *wire.Layer, keys []wire.Row) error {
 	if keys == nil {
 		_, err := t.exec("DELETE FROM satchel_sync.locks WHERE layer = $1", number(int64(l.ID)))
 		return err
@@ -172,12 +172,12 @@ func (t *tx) Lock(l *bundle.Layer, keys []bundle.Row) error {
 
 // unnest sends columns of rows as one text array each. The FROM item that it
 // returns is called v, and has column i of the layer as ci.
-func (tb *table) unnest(l *bundle.Layer, columns []int, rows []bundle.Row) (from string, params []param, err error) {
+func (tb *table) unnest(l *wire.Layer, columns []int, rows []wire.Row) (from string, params []param, err error) {
 	var buffer []byte
 	for _, i := range columns {
 		values := make([]pgtype.Text, len(rows))
 		for n, r := range rows {
-			if r[i].Kind > bundle.Null {
+			if r[i].Kind > wire.Null {
 				if buffer, err = tb.appendValue(buffer[:0], l, i, r[i]); err != nil {
 					return "", nil, err
 				}
@@ -191,6 +191,6 @@ func (tb *table) unnest(l *bundle.Layer, columns []int, rows []bundle.Row) (from
 }
 
 // keyMatch joins the table, as t, to the keys in v.
-func (tb *table) keyMatch(l *bundle.Layer) string {
+func (tb *table) keyMatch(l *wire.Layer) string {
 	return store.Join(l.Key, " AND ", func(_, i int) string { return fmt.Sprintf("t.%s = v.c%d::%s", ident(tb.of[i].name), i, tb.of[i].base) })
 }

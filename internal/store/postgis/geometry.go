@@ -13,9 +13,9 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/internal/geom"
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var (
@@ -42,7 +42,7 @@ func (c *column) confine(typeName, declared, checks string) {
 
 // usualSRID is the one that a geometry has unless it says otherwise. In a column
 // that fixes none, each row may have its own.
-func (c *column) usualSRID(l *bundle.Layer, i int) int32 {
+func (c *column) usualSRID(l *wire.Layer, i int) int32 {
 	if s := l.Columns[i].Spatial; c.srid == 0 && s != nil && l.Origin.Engine == Engine {
 		return s.CRS.ID
 	}
@@ -52,20 +52,20 @@ func (c *column) usualSRID(l *bundle.Layer, i int) int32 {
 // noSRID stands for an unset SRID in a column that usually has one.
 const noSRID = -1
 
-func geometryValue(ewkb []byte, usual int32, buffer *[]byte) (v bundle.Value, err error) {
+func geometryValue(ewkb []byte, usual int32, buffer *[]byte) (v wire.Value, err error) {
 	var srid int32
 	if *buffer, srid, err = geom.Normalize((*buffer)[:0], ewkb); err != nil {
 		return v, &store.UnfitError{Reason: "a row's " + err.Error() + "; simplify it"}
 	}
-	if v = (bundle.Value{Kind: bundle.Geometry, Data: string(*buffer)}); srid != usual {
+	if v = (wire.Value{Kind: wire.Geometry, Data: string(*buffer)}); srid != usual {
 		v.Num = int64(cmp.Or(srid, noSRID))
 	}
 	return v, nil
 }
 
 // appendGeometry appends hexadecimal WKB with an SRID, which PostGIS reads with ISO type codes too.
-func appendGeometry(dst []byte, v bundle.Value, usual int32) ([]byte, error) {
-	if v.Kind != bundle.Geometry || len(v.Data) < 5 {
+func appendGeometry(dst []byte, v wire.Value, usual int32) ([]byte, error) {
+	if v.Kind != wire.Geometry || len(v.Data) < 5 {
 		return nil, errors.New("it holds no standard geometry")
 	}
 	srid := cmp.Or(int32(v.Num), usual)
@@ -91,12 +91,12 @@ func (t *tx) postgisSchema() (string, error) {
 	return rows[0].text(0), nil
 }
 
-func (t *tx) describeGeometry(tb *table, c *column) (*bundle.Spatial, error) {
+func (t *tx) describeGeometry(tb *table, c *column) (*wire.Spatial, error) {
 	schema, err := t.postgisSchema()
 	if err != nil {
 		return nil, err
 	}
-	s := &bundle.Spatial{Type: "GEOMETRY", Z: 2, M: 2, Indexed: true, CRS: bundle.CRS{ID: c.srid}}
+	s := &wire.Spatial{Type: "GEOMETRY", Z: 2, M: 2, Indexed: true, CRS: wire.CRS{ID: c.srid}}
 	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
 		s.Type, s.Z, s.M = m[1], len(m[2]), len(m[3])
 	}
@@ -124,7 +124,7 @@ func (t *tx) describeGeometry(tb *table, c *column) (*bundle.Spatial, error) {
 const firstCustom, customCount = 910000, 80000
 
 // sridFor returns the SRID of a system in this database, and adds it if need be.
-func (t *tx) sridFor(l *bundle.Layer, crs bundle.CRS) (int32, error) {
+func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
 	schema, err := t.postgisSchema()
 	if err != nil {
 		return 0, err
@@ -161,7 +161,7 @@ func (t *tx) sridFor(l *bundle.Layer, crs bundle.CRS) (int32, error) {
 }
 
 // geometrySQL is the type for a geometry column that comes from another engine.
-func (t *tx) geometrySQL(l *bundle.Layer, c *bundle.Column) (string, error) {
+func (t *tx) geometrySQL(l *wire.Layer, c *wire.Column) (string, error) {
 	srid, err := t.sridFor(l, c.Spatial.CRS)
 	if err != nil {
 		return "", err

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // describeOrigin writes the SQL with which another PostGIS node makes the table.
 // Only the last of Create has to succeed there: the schemas and types before it
 // may exist, and what Finish adds may call functions that only central has.
-func (t *tx) describeOrigin(tb *table, indexes []index, o *bundle.Origin) error {
+func (t *tx) describeOrigin(tb *table, indexes []index, o *wire.Origin) error {
 	o.Create = []string{"CREATE SCHEMA " + ident(tb.schema)}
 	var oids []int64
 	var parts []string

@@ -15,8 +15,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Engine is this store's name in a layer's origin.
@@ -110,7 +110,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 				return err
 			}
 		}
-		t := &tx{session: session{ctx: ctx, conn: s.conn}, level: a.Level, tables: map[bundle.LayerID]*table{}, fresh: map[bundle.LayerID]made{}}
+		t := &tx{session: session{ctx: ctx, conn: s.conn}, level: a.Level, tables: map[wire.LayerID]*table{}, fresh: map[wire.LayerID]made{}}
 		t.busy, t.listed, t.nextWait = s.busy, s.listed, min(pause, maxNextWait)
 		err := t.run(a, fn)
 		s.busy, s.listed = t.busy, t.listed
@@ -140,11 +140,11 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 type tx struct {
 	session
 	level  store.Level
-	tables map[bundle.LayerID]*table
+	tables map[wire.LayerID]*table
 	// tracked is where each layer's table is.
-	tracked map[bundle.LayerID]place
+	tracked map[wire.LayerID]place
 	// fresh holds the tables that this transaction made.
-	fresh map[bundle.LayerID]made
+	fresh map[wire.LayerID]made
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
 	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
@@ -247,10 +247,10 @@ func (t *tx) lockList() (tables []string, err error) {
 	if code(err) == undefinedTable {
 		return nil, store.ErrNotInstalled
 	}
-	t.tracked = map[bundle.LayerID]place{}
+	t.tracked = map[wire.LayerID]place{}
 	for _, r := range rows {
 		p := place{r.text(1), r.text(2), r.text(3)}
-		if t.tracked[bundle.LayerID(r.int(0))] = p; r.bool(4) {
+		if t.tracked[wire.LayerID(r.int(0))] = p; r.bool(4) {
 			tables = append(tables, p.sql())
 		}
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/satchel-sync/satchel/internal/pgtest"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/store/storetest"
+	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
+	"github.com/satchel-sync/satchel/internal/testkit/storetest"
 )
 
 func TestConformance(t *testing.T) { conform(t, false) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // firstFetch is how many rows are asked for before their size is known.
@@ -37,7 +37,7 @@ func (t *tx) cursor(query string, params []param, formats []int16, size *int, ea
 }
 
 // Rows implements [store.Tx].
-func (t *tx) Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) error) error {
+func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error {
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return err
@@ -57,23 +57,23 @@ func (t *tx) Rows(l *bundle.Layer, keys []bundle.Row, fn func([]bundle.Row) erro
 		}
 		query += " JOIN " + from + " ON " + tb.keyMatch(l)
 	}
-	var rows []bundle.Row
+	var rows []wire.Row
 	var buffer []byte
 	var size int
 	var unreadable error
 	tb.fetch = cmp.Or(tb.fetch, firstFetch)
 	return t.cursor(query, params, formats, &tb.fetch, func(r row) {
-		values := make(bundle.Row, len(r))
+		values := make(wire.Row, len(r))
 		for i, c := range tb.of {
 			switch size += len(r[i]) + 32; {
 			case r[i] == nil:
-				values[i].Kind = bundle.Null
-			case c.kind == bundle.TypeGeometry:
+				values[i].Kind = wire.Null
+			case c.kind == wire.TypeGeometry:
 				var err error
 				values[i], err = geometryValue(r[i], c.usualSRID(l, i), &buffer)
 				unreadable = cmp.Or(unreadable, err)
-			case c.kind == bundle.TypeBlob:
-				values[i] = bundle.Value{Kind: bundle.Blob, Data: r.text(i)}
+			case c.kind == wire.TypeBlob:
+				values[i] = wire.Value{Kind: wire.Blob, Data: r.text(i)}
 			default:
 				values[i] = c.parse(r.text(i))
 			}

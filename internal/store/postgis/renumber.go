@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Renumber implements [store.Tx]. All tables change in one statement, since a
 // foreign key is checked when a statement ends.
-func (t *tx) Renumber(l *bundle.Layer, holders []store.Holder, moves []store.Move) error {
+func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move) error {
 	columns, err := t.holdersByTable(l, holders)
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (t *tx) Renumber(l *bundle.Layer, holders []store.Holder, moves []store.Mov
 	return nil
 }
 
-func (t *tx) holdersByTable(l *bundle.Layer, holders []store.Holder) (map[string][]*column, error) {
+func (t *tx) holdersByTable(l *wire.Layer, holders []store.Holder) (map[string][]*column, error) {
 	columns := map[string][]*column{}
 	add := func(tb *table, c *column) {
 		if !slices.ContainsFunc(columns[tb.sql()], func(o *column) bool { return o.name == c.name }) {
@@ -86,7 +86,7 @@ func (t *tx) holdersByTable(l *bundle.Layer, holders []store.Holder) (map[string
 			return nil, err
 		}
 		// The numbers in a list are rewritten as values, when their edit is judged.
-		if c := tb.of[h.Column]; !strings.HasSuffix(c.declared, "]") && c.kind != bundle.TypeJSON {
+		if c := tb.of[h.Column]; !strings.HasSuffix(c.declared, "]") && c.kind != wire.TypeJSON {
 			add(tb, c)
 		}
 	}
@@ -113,7 +113,7 @@ func drawnSQL(sequence string) string {
 }
 
 // Advance implements [store.Tx].
-func (t *tx) Advance(l *bundle.Layer, next int64) (int64, error) {
+func (t *tx) Advance(l *wire.Layer, next int64) (int64, error) {
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return 0, err

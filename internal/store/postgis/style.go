@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // optionally runs fn, and ignores the database's objections: QGIS's table may
@@ -19,7 +19,7 @@ func (t *tx) optionally(fn func() error) error {
 }
 
 // Style implements [store.Tx].
-func (t *tx) Style(l *bundle.Layer) (s *bundle.Style, err error) {
+func (t *tx) Style(l *wire.Layer) (s *wire.Style, err error) {
 	if there, err := t.exists("SELECT WHERE to_regclass('public.layer_styles') IS NOT NULL"); !there {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (t *tx) Style(l *bundle.Layer) (s *bundle.Style, err error) {
 		rows, err := t.all(`SELECT stylename, styleqml::text, stylesld::text FROM public.layer_styles
 			WHERE f_table_schema = $1 AND f_table_name = $2 AND useasdefault ORDER BY update_time DESC, id DESC LIMIT 1`, text(p.schema), text(p.name))
 		if rows != nil {
-			s = &bundle.Style{Name: rows[0].text(0), QML: rows[0].text(1), SLD: rows[0].text(2)}
+			s = &wire.Style{Name: rows[0].text(0), QML: rows[0].text(1), SLD: rows[0].text(2)}
 		}
 		return err
 	})
@@ -36,7 +36,7 @@ func (t *tx) Style(l *bundle.Layer) (s *bundle.Style, err error) {
 }
 
 // SetStyle implements [store.Tx].
-func (t *tx) SetStyle(l *bundle.Layer, s *bundle.Style) error {
+func (t *tx) SetStyle(l *wire.Layer, s *wire.Style) error {
 	p, geometry := t.tracked[l.ID], "NULL"
 	for i := len(l.Columns) - 1; i >= 0; i-- {
 		if l.Columns[i].Spatial != nil {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // place is where a layer's table is, by name, since a dump and restore changes every oid.
@@ -39,7 +39,7 @@ type column struct {
 	// length: a cast to that cuts nothing off, and the assignment then checks.
 	declared, base string
 	typeOID        int64
-	kind           bundle.Type
+	kind           wire.Type
 	// modifier is the length or precision, as PostgreSQL encodes it.
 	modifier          int64
 	notNull           bool
@@ -72,7 +72,7 @@ func localName(name string) string {
 }
 
 // placeOf returns where a layer's table is, or is to be.
-func (t *tx) placeOf(l *bundle.Layer) (place, error) {
+func (t *tx) placeOf(l *wire.Layer) (place, error) {
 	if p, ok := t.tracked[l.ID]; ok {
 		return p, nil
 	}
@@ -92,7 +92,7 @@ func (t *tx) defaultSchema() (string, error) {
 }
 
 // tableOf returns the table of a layer as it was last inspected.
-func (t *tx) tableOf(l *bundle.Layer) (*table, error) {
+func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 	if tb := t.tables[l.ID]; tb != nil {
 		return tb, nil
 	}
@@ -147,7 +147,7 @@ func (t *tx) inspect(p place) (*table, error) {
 			number: r.int(0), name: r.text(1), declared: r.text(2), base: r.text(3), typeOID: r.int(4), modifier: r.int(6), notNull: r.bool(7),
 			defaultSQL: r.text(8), generated: r.bool(9), always: r.bool(10), sequence: r.text(11), collation: r.text(12),
 		}
-		if c.kind, c.plain = kindOf(r.text(5), r.bool(13)); c.kind == bundle.TypeGeometry {
+		if c.kind, c.plain = kindOf(r.text(5), r.bool(13)); c.kind == wire.TypeGeometry {
 			c.confine(r.text(5), r.text(14), r.text(15))
 		}
 		tb.columns = append(tb.columns, c)

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Track implements [store.Tx].
-func (t *tx) Track(l *bundle.Layer, g store.Guard) (store.Table, error) {
+func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	delete(t.tables, l.ID)
 	tb, err := t.tableOf(l)
 	if m, ok := t.fresh[l.ID]; ok && !m.finished && err == nil {
@@ -35,7 +35,7 @@ func (t *tx) Track(l *bundle.Layer, g store.Guard) (store.Table, error) {
 	return facts, err
 }
 
-func (t *tx) facts(l *bundle.Layer, tb *table) (store.Table, error) {
+func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
 	facts := store.Table{Holds: tb.holds, KeepsSRID: true, Cascades: func() (bool, error) {
 		return t.exists("SELECT FROM pg_constraint WHERE confrelid = $1::oid AND confdeltype NOT IN ('a', 'r')", number(tb.oid))
 	}}
@@ -85,7 +85,7 @@ const ownerTrigger = "satchel_owner"
 // triggers are for each statement, which costs a bulk update least. A write
 // straight to a partition fires none of those on its parent, so a partitioned
 // table has them for each row, which every partition inherits.
-func triggers(l *bundle.Layer, tb *table, g store.Guard, partitions []string) (list []trigger) {
+func triggers(l *wire.Layer, tb *table, g store.Guard, partitions []string) (list []trigger) {
 	add := func(table, name, event, how string, lost store.Capture) {
 		list = append(list, trigger{table, name, fmt.Sprintf("CREATE OR REPLACE TRIGGER %s %s ON %s %s EXECUTE FUNCTION %s(); ALTER TABLE %[3]s ENABLE ALWAYS TRIGGER %[1]s;",
 			name, event, table, how, functionName(l)), lost})
@@ -136,7 +136,7 @@ func (t *tx) storageOf(tb *table) (string, error) {
 	return rows[0].text(0) + " " + store.Join(tb.of, ",", func(_ int, c *column) string { return fmt.Sprint(c.number) }), nil
 }
 
-func (t *tx) installTriggers(l *bundle.Layer, tb *table, g store.Guard) (store.Capture, error) {
+func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Capture, error) {
 	partitions, err := t.partitionsOf(tb)
 	if err != nil {
 		return 0, err

@@ -11,37 +11,37 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-var kinds = map[string]bundle.Type{
-	"bool": bundle.TypeBool, "int2": bundle.TypeInt16, "int4": bundle.TypeInt32, "int8": bundle.TypeInt64,
-	"float4": bundle.TypeFloat32, "float8": bundle.TypeFloat64, "numeric": bundle.TypeDecimal,
-	"text": bundle.TypeText, "varchar": bundle.TypeText, "bpchar": bundle.TypeText, "time": bundle.TypeText, "bytea": bundle.TypeBlob,
-	"date": bundle.TypeDate, "timestamptz": bundle.TypeInstant, "timestamp": bundle.TypeWallTime,
-	"uuid": bundle.TypeUUID, "json": bundle.TypeJSON, "jsonb": bundle.TypeJSON,
-	"geometry": bundle.TypeGeometry, "geography": bundle.TypeGeometry,
+var kinds = map[string]wire.Type{
+	"bool": wire.TypeBool, "int2": wire.TypeInt16, "int4": wire.TypeInt32, "int8": wire.TypeInt64,
+	"float4": wire.TypeFloat32, "float8": wire.TypeFloat64, "numeric": wire.TypeDecimal,
+	"text": wire.TypeText, "varchar": wire.TypeText, "bpchar": wire.TypeText, "time": wire.TypeText, "bytea": wire.TypeBlob,
+	"date": wire.TypeDate, "timestamptz": wire.TypeInstant, "timestamp": wire.TypeWallTime,
+	"uuid": wire.TypeUUID, "json": wire.TypeJSON, "jsonb": wire.TypeJSON,
+	"geometry": wire.TypeGeometry, "geography": wire.TypeGeometry,
 }
 
 // kindOf maps a base type. Any other travels as the text that PostgreSQL reads back exactly.
-func kindOf(name string, enum bool) (kind bundle.Type, plain bool) {
+func kindOf(name string, enum bool) (kind wire.Type, plain bool) {
 	if kind, ok := kinds[name]; ok && !enum {
 		return kind, true
 	}
-	return bundle.TypeText, enum
+	return wire.TypeText, enum
 }
 
 func (c *column) isInteger() bool {
-	return c.kind == bundle.TypeInt16 || c.kind == bundle.TypeInt32 || c.kind == bundle.TypeInt64
+	return c.kind == wire.TypeInt16 || c.kind == wire.TypeInt32 || c.kind == wire.TypeInt64
 }
 
-func (c *column) isBinary() bool { return c.kind == bundle.TypeBlob || c.kind == bundle.TypeGeometry }
+func (c *column) isBinary() bool { return c.kind == wire.TypeBlob || c.kind == wire.TypeGeometry }
 
 // selected is the SQL that reads value as a column of this type.
 func (c *column) selected(value string) string {
 	switch {
-	case c.kind == bundle.TypeInstant:
+	case c.kind == wire.TypeInstant:
 		return "(" + value + " AT TIME ZONE 'UTC')"
 	case !c.plain:
 		return "satchel_sync.spell(" + value + ")"
@@ -50,33 +50,33 @@ func (c *column) selected(value string) string {
 }
 
 // parse reads the text of a value that is neither NULL nor a geometry.
-func (c *column) parse(s string) bundle.Value {
+func (c *column) parse(s string) wire.Value {
 	switch c.kind {
-	case bundle.TypeBool:
+	case wire.TypeBool:
 		if s[0] == 't' {
-			return bundle.IntValue(1)
+			return wire.IntValue(1)
 		}
-		return bundle.IntValue(0)
-	case bundle.TypeInt16, bundle.TypeInt32, bundle.TypeInt64:
+		return wire.IntValue(0)
+	case wire.TypeInt16, wire.TypeInt32, wire.TypeInt64:
 		n, _ := strconv.ParseInt(s, 10, 64) // the server's own digits
-		return bundle.IntValue(n)
-	case bundle.TypeFloat32, bundle.TypeFloat64:
+		return wire.IntValue(n)
+	case wire.TypeFloat32, wire.TypeFloat64:
 		f, _ := strconv.ParseFloat(s, 64)
-		return bundle.FloatValue(f)
-	case bundle.TypeBlob:
+		return wire.FloatValue(f)
+	case wire.TypeBlob:
 		b, _ := hex.DecodeString(strings.TrimPrefix(s, `\x`))
-		return bundle.Value{Kind: bundle.Blob, Data: string(b)}
-	case bundle.TypeInstant, bundle.TypeWallTime:
-		return bundle.TextValue(c.spellTime(s))
+		return wire.Value{Kind: wire.Blob, Data: string(b)}
+	case wire.TypeInstant, wire.TypeWallTime:
+		return wire.TextValue(c.spellTime(s))
 	}
-	return bundle.TextValue(s)
+	return wire.TextValue(s)
 }
 
 // spellTime writes a time as a GeoPackage wants it, with microseconds only if it has them.
 func (c *column) spellTime(s string) string {
 	t, ok := spelling.Time(s)
 	if !ok {
-		if clock, bc := strings.CutSuffix(s, " BC"); c.kind == bundle.TypeInstant && !strings.HasSuffix(s, "infinity") && !strings.Contains(s, "+") {
+		if clock, bc := strings.CutSuffix(s, " BC"); c.kind == wire.TypeInstant && !strings.HasSuffix(s, "infinity") && !strings.Contains(s, "+") {
 			if s = clock + "+00"; bc {
 				s += " BC"
 			}
@@ -87,7 +87,7 @@ func (c *column) spellTime(s string) string {
 	if t.Nanosecond()%1e6 != 0 {
 		layout += "000"
 	}
-	if c.kind == bundle.TypeInstant {
+	if c.kind == wire.TypeInstant {
 		layout += "Z"
 	}
 	return t.Format(layout)
@@ -98,22 +98,22 @@ var farTime = regexp.MustCompile(`^(-?infinity|\d{4,7}-\d\d-\d\d( [\d:.]+(\+00)?
 
 // format returns the text from which PostgreSQL reads a value that is neither
 // NULL nor a geometry. The server does most of the checking.
-func (c *column) format(v bundle.Value) (string, error) {
+func (c *column) format(v wire.Value) (string, error) {
 	switch {
-	case v.Kind == bundle.Blob && c.kind != bundle.TypeBlob:
+	case v.Kind == wire.Blob && c.kind != wire.TypeBlob:
 		return "", errors.New("it holds bytes")
-	case c.kind == bundle.TypeBlob && (v.Kind == bundle.Blob || v.Kind == bundle.Text):
+	case c.kind == wire.TypeBlob && (v.Kind == wire.Blob || v.Kind == wire.Text):
 		return `\x` + hex.EncodeToString([]byte(v.Data)), nil
-	case v.Kind == bundle.Int:
+	case v.Kind == wire.Int:
 		v.Data = strconv.FormatInt(v.Num, 10)
-	case v.Kind == bundle.Float:
+	case v.Kind == wire.Float:
 		v.Data = formatFloat(v.Float())
-	case v.Kind != bundle.Text:
+	case v.Kind != wire.Text:
 		return "", errors.New("it holds a geometry")
 	case !utf8.ValidString(v.Data) || strings.ContainsRune(v.Data, 0):
 		return "", errors.New("its text is not UTF-8, or has a NUL character")
 	}
-	if c.kind != bundle.TypeDate && c.kind != bundle.TypeInstant && c.kind != bundle.TypeWallTime {
+	if c.kind != wire.TypeDate && c.kind != wire.TypeInstant && c.kind != wire.TypeWallTime {
 		return v.Data, nil
 	}
 	// Left to itself, the server would guess at "01/02/03" or "today".
@@ -123,7 +123,7 @@ func (c *column) format(v bundle.Value) (string, error) {
 		return v.Data, nil
 	case !ok:
 		return "", fmt.Errorf("%.40q is not a date with the year first", v.Data)
-	case c.kind == bundle.TypeInstant:
+	case c.kind == wire.TypeInstant:
 		return t.UTC().Format(time.RFC3339Nano), nil
 	}
 	return t.Format("2006-01-02T15:04:05.999999999"), nil
@@ -140,31 +140,31 @@ func formatFloat(f float64) string {
 }
 
 // holds reports whether stored is what a column of this table makes of exact.
-func (tb *table) holds(def *bundle.Column, exact, stored bundle.Value) bool {
+func (tb *table) holds(def *wire.Column, exact, stored wire.Value) bool {
 	c := tb.column(localName(def.Name))
 	switch {
 	case c == nil:
 		return false
-	case c.kind == bundle.TypeFloat32 && exact.Kind == bundle.Float && stored.Kind == bundle.Float:
+	case c.kind == wire.TypeFloat32 && exact.Kind == wire.Float && stored.Kind == wire.Float:
 		return float32(exact.Float()) == float32(stored.Float())
-	case c.kind == bundle.TypeFloat64 && exact.Kind == bundle.Int:
-		return stored == bundle.FloatValue(float64(exact.Num))
-	case c.kind == bundle.TypeFloat64 && exact.Kind == bundle.Text:
+	case c.kind == wire.TypeFloat64 && exact.Kind == wire.Int:
+		return stored == wire.FloatValue(float64(exact.Num))
+	case c.kind == wire.TypeFloat64 && exact.Kind == wire.Text:
 		f, err := strconv.ParseFloat(exact.Data, 64)
-		return err == nil && stored == bundle.FloatValue(f)
-	case c.kind == bundle.TypeBool && exact.Kind == bundle.Text:
+		return err == nil && stored == wire.FloatValue(f)
+	case c.kind == wire.TypeBool && exact.Kind == wire.Text:
 		word := strings.ToLower(strings.TrimSpace(exact.Data))
 		yes := word == "on" || word != "" && (strings.HasPrefix("true", word) || strings.HasPrefix("yes", word))
-		return stored.Kind == bundle.Int && (stored.Num == 1) == yes
-	case c.kind == bundle.TypeBlob && exact.Kind == bundle.Text:
-		return stored == bundle.Value{Kind: bundle.Blob, Data: exact.Data}
-	case (stored.Kind == bundle.Text && c.kind == bundle.TypeText || stored.Kind == bundle.Blob) && (exact.Kind == bundle.Int || exact.Kind == bundle.Float):
+		return stored.Kind == wire.Int && (stored.Num == 1) == yes
+	case c.kind == wire.TypeBlob && exact.Kind == wire.Text:
+		return stored == wire.Value{Kind: wire.Blob, Data: exact.Data}
+	case (stored.Kind == wire.Text && c.kind == wire.TypeText || stored.Kind == wire.Blob) && (exact.Kind == wire.Int || exact.Kind == wire.Float):
 		s, _ := c.format(exact)
 		return s == stored.Data
-	case c.kind == bundle.TypeInstant || c.kind == bundle.TypeDate:
+	case c.kind == wire.TypeInstant || c.kind == wire.TypeDate:
 		want, wanted := spelling.Time(exact.Data)
 		got, ok := spelling.Time(stored.Data)
-		if c.kind == bundle.TypeDate {
+		if c.kind == wire.TypeDate {
 			return wanted && ok && want.Format(time.DateOnly) == stored.Data
 		}
 		return wanted && ok && got.Sub(want).Abs() < time.Microsecond
@@ -174,9 +174,9 @@ func (tb *table) holds(def *bundle.Column, exact, stored bundle.Value) bool {
 
 // sqlTypes are the types for columns that come from another engine. A
 // GeoPackage's FLOAT can hold any double.
-var sqlTypes = map[bundle.Type]string{
-	bundle.TypeBool: "boolean", bundle.TypeInt16: "smallint", bundle.TypeInt32: "integer", bundle.TypeInt64: "bigint",
-	bundle.TypeFloat32: "double precision", bundle.TypeFloat64: "double precision", bundle.TypeDecimal: "numeric",
-	bundle.TypeBlob: "bytea", bundle.TypeDate: "date", bundle.TypeInstant: "timestamptz", bundle.TypeWallTime: "timestamp",
-	bundle.TypeUUID: "uuid", bundle.TypeJSON: "json",
+var sqlTypes = map[wire.Type]string{
+	wire.TypeBool: "boolean", wire.TypeInt16: "smallint", wire.TypeInt32: "integer", wire.TypeInt64: "bigint",
+	wire.TypeFloat32: "double precision", wire.TypeFloat64: "double precision", wire.TypeDecimal: "numeric",
+	wire.TypeBlob: "bytea", wire.TypeDate: "date", wire.TypeInstant: "timestamptz", wire.TypeWallTime: "timestamp",
+	wire.TypeUUID: "uuid", wire.TypeJSON: "json",
 }

@@ -1,0 +1,78 @@
+package satchel
+
+import (
+	"context"
+	"log/slog"
+	"path"
+	"slices"
+
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// clearTaken deletes the bundles that this node has consumed. In a remote box
+// it deletes damaged ones too, since their senders do not read them back.
+func (v *visit) clearTaken(ctx context.Context, imported []importer.Result) error {
+	taken := map[string]bool{}
+	for _, r := range imported {
+		if r.Outcome != importer.Refused && r.Outcome != importer.Postponed || r.Damaged && v.box.Remote() && layout.RouteOf(r.File).Way != "" {
+			taken[r.File] = true
+		}
+	}
+	if len(taken) == 0 {
+		return nil
+	}
+	bundles, err := v.box.Bundles(ctx, v.folder)
+	v.remove(ctx, slices.DeleteFunc(bundles, func(b courier.Bundle) bool { return !taken[b.Name] }))
+	return err
+}
+
+// line is the bundles that can take each other's place.
+type line struct {
+	to    wire.NodeID
+	files bool
+}
+
+func lineOf(w *ledger.Written) line { return line{w.To, w.Files != nil} }
+
+// clearOwn deletes this node's bundles that are superseded or acknowledged. A
+// later one than those just exported is another server's.
+func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
+	bundles, err := v.box.Bundles(ctx, v.folder)
+	if err != nil || len(bundles) == 0 {
+		return err
+	}
+	var spent []courier.Bundle
+	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		current, newest := map[string]bool{}, map[line]uint64{}
+		for _, r := range exported {
+			if w := l.Wrote(path.Base(r.File)); w != nil {
+				current[r.File], newest[lineOf(w)] = true, max(newest[lineOf(w)], w.Serial)
+			}
+		}
+		spent = slices.DeleteFunc(slices.Clone(bundles), func(b courier.Bundle) bool {
+			w := l.Wrote(b.File())
+			return w == nil || current[b.Name] || w.Serial > newest[lineOf(w)] && !l.Spent(w)
+		})
+		return nil
+	})
+	if err == nil {
+		v.remove(ctx, spent)
+	}
+	return err
+}
+
+func (v *visit) remove(ctx context.Context, bundles []courier.Bundle) {
+	for _, b := range bundles {
+		if err := v.box.Remove(ctx, b); err != nil {
+			slog.WarnContext(ctx, "a spent bundle could not be deleted", "file", b.Name, "error", err)
+		} else {
+			v.Cleared = append(v.Cleared, b.Name)
+		}
+	}
+}

@@ -1,0 +1,150 @@
+// Package inspect describes a bundle without applying it.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Report describes a bundle.
+type Report struct {
+	Network string `json:"network"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+	Serial  uint64 `json:"serial"`
+	Bytes   int64  `json:"bytes"`
+	// Signature is "valid" or "invalid".
+	Signature string `json:"signature"`
+	// Fault is why an import would refuse it.
+	Fault string `json:"fault,omitempty"`
+	// Contents is nil without the recipient's key.
+	Contents *Contents `json:"contents"`
+}
+
+// Contents counts what a bundle holds.
+type Contents struct {
+	Made      time.Time `json:"made"`
+	Version   string    `json:"version"`
+	Position  uint64    `json:"position"`
+	Revisions int       `json:"revisions"`
+	Verdicts  int       `json:"verdicts"`
+	Conflicts int       `json:"conflicts"`
+	Rows      int       `json:"rows"`
+	Files     int       `json:"files,omitempty"`
+	Layers    []*Layer  `json:"layers"`
+}
+
+// Layer counts a bundle's changes to one layer.
+type Layer struct {
+	Name     string `json:"name"`
+	Snapshot bool   `json:"snapshot"`
+	Inserts  int    `json:"inserts"`
+	Updates  int    `json:"updates"`
+	Deletes  int    `json:"deletes"`
+	// Removals are rows that left the unit's part.
+	Removals int `json:"removals"`
+
+	id wire.LayerID
+}
+
+// Bundle describes file, with the keys and layer names of the node in dir if there is one.
+func Bundle(ctx context.Context, file io.ReadSeeker, dir string) (r Report, err error) {
+	label, _, err := wire.Verify(file)
+	if r.Signature = "invalid"; label.To.Name != "" {
+		r.Network, r.From, r.To, r.Serial = label.Keys.Network(), label.Keys.Owner().Name, label.To.Name, label.Serial
+	}
+	size, failure := file.Seek(0, io.SeekEnd)
+	if r.Bytes = size; failure != nil {
+		return r, failure
+	}
+	if err == nil {
+		r.Signature = "valid"
+		r.Contents, err = contents(ctx, file, dir)
+	}
+	if errors.Is(err, wire.ErrInvalid) {
+		r.Fault, err = err.Error(), nil
+	}
+	return r, err
+}
+
+func contents(ctx context.Context, file io.ReadSeeker, dir string) (*Contents, error) {
+	keys, _ := nodedir.ReadKeys(dir) // outside a node there are none
+	if _, err := file.Seek(0, io.SeekStart); err != nil || keys == nil {
+		return nil, err
+	}
+	r, err := wire.NewReader(file, keys.Decrypters())
+	if errors.Is(err, wire.ErrNoKey) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	c := &Contents{Made: time.Unix(r.Head.Made, 0).UTC(), Version: r.Head.Version, Position: r.Head.Position.Seq, Layers: []*Layer{}}
+	for {
+		section, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			c.name(ctx, dir)
+			return c, nil
+		} else if err != nil {
+			return nil, err
+		}
+		c.add(section)
+	}
+}
+
+func (c *Contents) layer(id wire.LayerID) *Layer {
+	if i := slices.IndexFunc(c.Layers, func(l *Layer) bool { return l.id == id }); i >= 0 {
+		return c.Layers[i]
+	}
+	c.Layers = append(c.Layers, &Layer{id: id, Name: fmt.Sprintf("%08x", uint32(id))})
+	return c.Layers[len(c.Layers)-1]
+}
+
+func (c *Contents) add(section wire.Section) {
+	switch s := section.(type) {
+	case *wire.Revision:
+		c.Revisions++
+	case *wire.Verdicts:
+		c.Verdicts += len(s.Judged)
+	case *wire.Conflict:
+		c.Conflicts++
+	case *wire.Attachment:
+		c.Files++
+	case *wire.Layer:
+		c.layer(s.ID).Name = s.Name
+	case *wire.Snapshot:
+		c.layer(s.Layer).Snapshot = true
+	case *wire.Block:
+		l := c.layer(s.Layer)
+		c.Rows += len(s.Changes)
+		for _, change := range s.Changes {
+			*[...]*int{wire.Insert: &l.Inserts, wire.Update: &l.Updates, wire.Delete: &l.Deletes, wire.Remove: &l.Removals}[change.Op]++
+		}
+	}
+}
+
+// name gives layers their names. If the database cannot be read their ids will do.
+func (c *Contents) name(ctx context.Context, dir string) {
+	s, err := nodedir.Open(dir)
+	if err != nil {
+		return
+	}
+	defer func() { _ = s.Close() }()
+	_ = s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		for _, layer := range c.Layers {
+			if ly := l.Layer(layer.id); ly != nil {
+				layer.Name = ly.Name
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,182 @@
+package geom
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/satchel-sync/satchel/internal/geo/grid"
+)
+
+var errGarbled = errors.New("packed geometry is cut short or garbled")
+
+// Unpack undoes [Pack] for untrusted streams. It refuses them unless they hold n
+// geometries, of at most room bytes in all.
+func Unpack(packed Packed, n, room int) ([]string, error) {
+	u := unpacker{in: packed, bits: bitReader{in: packed[rawBits]}, room: room}
+	vertices := len(packed[starts]) + len(packed[steps])
+	u.recent, u.out = make([]vertex, 0, min(vertices, reach)), make([]byte, 0, max(0, min(room, 32*(vertices+n))))
+	for i := range u.grids {
+		if u.grids[i] = grid.Grid(u.byte(shapes)); u.grids[i] > grid.Double {
+			return nil, errGarbled
+		}
+	}
+	ends := make([]int, n+1)
+	for i := range n {
+		u.geometry(0)
+		ends[i+1] = len(u.out)
+	}
+	if u.in[rawBits] = ""; u.in != (Packed{}) || !u.bits.done() {
+		u.fail(errGarbled)
+	}
+	if u.err != nil {
+		return nil, u.err
+	}
+	all, wkbs := string(u.out), make([]string, n)
+	for i := range wkbs {
+		wkbs[i] = all[ends[i]:ends[i+1]]
+	}
+	return wkbs, nil
+}
+
+// unpacker keeps its first error, after which every loop ends.
+type unpacker struct {
+	trail
+	in   Packed
+	bits bitReader
+	out  []byte
+	room int
+	err  error
+}
+
+func (u *unpacker) fail(err error) {
+	if u.err == nil {
+		u.err = err
+	}
+}
+
+func (u *unpacker) byte(stream int) int {
+	if u.in[stream] == "" {
+		if stream != nudges {
+			u.fail(errGarbled)
+		}
+		return 0
+	}
+	b := u.in[stream][0]
+	u.in[stream] = u.in[stream][1:]
+	return int(b)
+}
+
+func (u *unpacker) uvarint() uint64 {
+	var b [binary.MaxVarintLen64]byte
+	v, n := binary.Uvarint(b[:copy(b[:], u.in[shapes])])
+	if n <= 0 || v > math.MaxUint32 {
+		u.fail(errGarbled)
+		return 0
+	}
+	u.in[shapes] = u.in[shapes][n:]
+	return v
+}
+
+func (u *unpacker) spend(size int64) {
+	if size > int64(u.room) {
+		u.fail(errors.New("geometry is larger than its block declares"))
+		return
+	}
+	u.room -= int(size)
+}
+
+func (u *unpacker) geometry(depth int) {
+	code := uint32(u.uvarint())
+	u.spend(5)
+	u.out = binary.LittleEndian.AppendUint32(append(u.out, 1), code)
+	s, err := ShapeOf(u.out[len(u.out)-5:])
+	switch {
+	case err != nil || s.code() != code:
+		u.fail(fmt.Errorf("geometry has unknown type %d", code))
+	case depth > maxDepth:
+		u.fail(fmt.Errorf("geometry nests more than %d deep", maxDepth))
+	case s.Type == Point:
+		u.points(s, 1, false)
+	case s.Type == LineString || s.Type == CircularString:
+		u.line(s)
+	default:
+		for n, _ := u.members(); n > 0 && u.err == nil; n-- {
+			if s.Type == Polygon || s.Type == Triangle {
+				u.line(s)
+			} else {
+				u.geometry(depth + 1)
+			}
+		}
+	}
+}
+
+func (u *unpacker) members() (n int, closed bool) {
+	v := u.uvarint()
+	u.spend(4)
+	u.out = binary.LittleEndian.AppendUint32(u.out, uint32(v>>1))
+	return int(v >> 1), v&1 != 0
+}
+
+func (u *unpacker) line(s Shape) {
+	n, closed := u.members()
+	if closed && n < 2 {
+		u.fail(errGarbled)
+	}
+	u.points(s, n, closed)
+}
+
+func (u *unpacker) points(s Shape, n int, closed bool) {
+	start, size, extras := len(u.out), 8*s.dimensions(), s.extras()
+	if u.spend(int64(n) * int64(size)); closed {
+		n--
+	}
+	for i, stream := 0, starts; i < n && u.err == nil; i, stream = i+1, steps {
+		v := u.vertex(u.byte(stream))
+		u.add(v, i == 0)
+		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[0].Join(v.x, v.nudgeX))
+		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[0].Join(v.y, v.nudgeY))
+		for _, axis := range extras {
+			u.last[axis] += u.number(u.byte(rises))
+			u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axis].Join(u.last[axis], u.number(u.byte(nudges))))
+		}
+	}
+	if closed && u.err == nil {
+		u.out = append(u.out, u.out[start:start+size]...)
+	}
+}
+
+func (u *unpacker) vertex(code int) (v vertex) {
+	switch w := code - reuseFar; {
+	case code < reuseNext:
+		v.x, v.y = u.guess(code / widths)
+		v.x += u.number(code % widths)
+		v.y += u.number(code % widths)
+		if width := u.byte(nudges); width > 0 {
+			v.nudgeX, v.nudgeY = u.number(width), u.number(width)
+		}
+		return v
+	case code == reuseNext:
+		u.reused++
+	case code == reusePrevious:
+		u.reused--
+	case w < reachBits:
+		u.reused = u.count - (1<<w | int(u.bits.take(w)))
+	default:
+		u.reused = -1
+	}
+	if !u.has(u.reused) {
+		u.fail(errGarbled)
+		return v
+	}
+	return u.recent[u.reused%reach]
+}
+
+func (u *unpacker) number(width int) int64 {
+	if width >= widths {
+		u.fail(errGarbled)
+		return 0
+	}
+	return grid.Unzigzag(u.bits.take(width))
+}

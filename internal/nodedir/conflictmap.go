@@ -1,0 +1,74 @@
+package nodedir
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// mapConflicts rewrites the file in which GIS shows the open conflicts. It is a
+// copy, made after the commit, so failing to write it loses nothing.
+func (s *Dir) mapConflicts(ctx context.Context) {
+	path := s.Path(conflictFile)
+	err := s.withLedger(ctx, store.Read, func(l *ledger.Ledger) error {
+		var sheets []gpkg.Sheet
+		for _, ly := range l.AllLayers() {
+			for range l.OpenConflicts(ly) {
+				if sheets = append(sheets, conflictSheet(l, ly)); ly.Retired {
+					sheets[len(sheets)-1].Layer.Name += fmt.Sprintf("_%08x", uint32(ly.ID))
+				}
+				break
+			}
+		}
+		if _, missing := os.Stat(path); missing != nil && sheets == nil {
+			return nil
+		}
+		return gpkg.Report(ctx, path, sheets)
+	})
+	if err != nil {
+		slog.WarnContext(ctx, "the map of conflicts is out of date", "file", path, "error", err)
+	}
+}
+
+// conflictSheet has a feature for each version of each row in conflict.
+func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
+	sheet := &wire.Layer{ID: ly.ID, Name: ly.Name + "_conflicts", Key: []int{0}, Numbered: true}
+	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason"} {
+		for slices.ContainsFunc(ly.Columns, func(c wire.Column) bool { return strings.EqualFold(c.Name, name) }) {
+			name += "_"
+		}
+		sheet.Columns = append(sheet.Columns, wire.Column{Name: name, Type: wire.TypeText})
+	}
+	for i, c := range ly.Columns {
+		if c.Spatial != nil {
+			plain := *c.Spatial
+			plain.Indexed, c.Spatial = false, &plain
+		}
+		sheet.Columns = append(sheet.Columns, wire.Column{Name: ly.Label(i), Type: c.Type, Spatial: c.Spatial})
+	}
+	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]wire.Row) bool) {
+		var fid int64
+		for c := range l.OpenConflicts(ly) {
+			var rows []wire.Row
+			for i, row := range l.Versions(ly, c.Base, c.Unit, c.Central) {
+				if row != nil {
+					fid++
+					text := wire.TextValue
+					head := wire.Row{wire.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(l.NameOf(c.Author)), text(c.Words())}
+					rows = append(rows, append(head, row...))
+				}
+			}
+			if !yield(rows) {
+				return
+			}
+		}
+	}}
+}

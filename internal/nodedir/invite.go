@@ -1,0 +1,84 @@
+package nodedir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"filippo.io/age"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Invite is all that a new unit needs. It is a secret until the unit has joined.
+type Invite struct {
+	// Keys are the unit's first, so that its snapshot can leave at once.
+	Keys *Keys
+	// Central and Recipient are central's public keys.
+	Central   wire.Chain
+	Recipient string
+	// Tables are those that the unit is to get, so that join can tell if it has them already.
+	Tables  []InviteTable
+	Expires time.Time
+}
+
+// InviteTable is enough of a layer to find its table.
+type InviteTable struct {
+	Layer    string `json:"layer"`
+	Engine   string `json:"engine,omitempty"`
+	Table    string `json:"table,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+	Relation string `json:"relation,omitempty"`
+}
+
+// Definition returns as much of the layer's definition.
+func (t InviteTable) Definition() *wire.Layer {
+	return &wire.Layer{Name: t.Layer, Origin: wire.Origin{Engine: t.Engine, Table: t.Table, Schema: t.Schema, Relation: t.Relation}}
+}
+
+type inviteJSON struct {
+	Note string `json:"satchel_invite"`
+	signingJSON
+	Identity  string        `json:"identity"`
+	Central   wire.Chain    `json:"central"`
+	Recipient string        `json:"recipient"`
+	Tables    []InviteTable `json:"tables,omitempty"`
+	Expires   time.Time     `json:"expires"`
+}
+
+// Write saves the invite, readable by its owner only, and sealed unless passphrase is empty.
+func (v *Invite) Write(path, passphrase string) error {
+	return writeSealed(path, inviteJSON{
+		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
+		signingJSON: signingJSON{wire.Format, v.Keys.Chain, v.Keys.Signer.Seed()},
+		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables, Expires: v.Expires,
+	}, passphrase)
+}
+
+// ReadInvite reads and checks an invite.
+func ReadInvite(path string, ask Passphrase) (*Invite, error) {
+	text, err := readSecret(path, ask)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("the invite %s does not exist; `satchel unit add` at central writes it", path)
+	} else if err != nil {
+		return nil, err
+	}
+	return parseInvite(path, text)
+}
+
+func parseInvite(path string, text []byte) (*Invite, error) {
+	var file inviteJSON
+	if err := parseJSON(path, text, &file); err != nil {
+		return nil, err
+	}
+	if err := checkFormat(path, file.Format, wire.Format); err != nil {
+		return nil, err
+	}
+	keys, ok := parseKeys(file.signingJSON, []byte(file.Identity))
+	_, err := age.ParseX25519Recipient(file.Recipient)
+	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || file.Chain.Network() != file.Central.Network() {
+		return nil, fmt.Errorf("%s is damaged, or is no invite; get another copy of it", path)
+	}
+	return &Invite{keys, file.Central, file.Recipient, file.Tables, file.Expires}, nil
+}

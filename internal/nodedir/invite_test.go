@@ -1,0 +1,41 @@
+package nodedir
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// An invite that is accepted can be joined with, and no error quotes one.
+func FuzzInvite(f *testing.F) {
+	central, err := NewNetwork()
+	if err != nil {
+		f.Fatal(err)
+	}
+	invite, path := &Invite{Central: central.Chain, Recipient: central.Recipient(), Tables: []InviteTable{{Layer: "t"}}}, filepath.Join(f.TempDir(), "invite")
+	if invite.Keys, err = central.Grant(wire.Peer{ID: 1, Name: "north"}); err != nil || invite.Write(path, "") != nil {
+		f.Fatal("writing an invite", err)
+	}
+	text, err := os.ReadFile(path)
+	if _, failure := parseInvite("invite", text); err != nil || failure != nil {
+		f.Fatal(err, failure)
+	}
+	f.Add(text)
+	f.Fuzz(func(t *testing.T, text []byte) {
+		_, notKeys := parseKeyBackup("backup", text)
+		v, err := parseInvite("invite", text)
+		if err == nil {
+			if next, err := v.Keys.Successor(); err != nil || next.Chain.Network() != v.Central.Network() || next.Chain.Owner().ID == 0 {
+				t.Errorf("%s cannot be joined with: %v", text, err)
+			}
+		}
+		for _, err := range []error{err, notKeys} {
+			if err != nil && strings.Contains(err.Error(), "AGE-") {
+				t.Errorf("the error quotes a key: %v", err)
+			}
+		}
+	})
+}

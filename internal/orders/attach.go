@@ -1,0 +1,45 @@
+package orders
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+func (e *emendation) attach(folders []wire.Folder) error {
+	for _, f := range folders {
+		i, err := e.find(f.Column)
+		if err != nil {
+			return err
+		}
+		c := &e.def.Columns[i]
+		if c.Attachments = f.Dir; f.Dir == "" {
+			e.did("the files of", c.Name, "stay where they are")
+		} else {
+			e.did(c.Name, "names files in", f.Dir)
+		}
+	}
+	return nil
+}
+
+// checkAttachments keeps files to columns in which central is free to change a name.
+func checkAttachments(l *ledger.Ledger, def *wire.Layer) error {
+	for i, c := range def.Columns {
+		if c.Attachments == "" || c.Dropped {
+			continue
+		}
+		refers := slices.ContainsFunc(def.References, func(k wire.Reference) bool { return slices.Contains(k.Columns, i) })
+		if c.Type != wire.TypeText || def.IsKey(i) || refers || c.Latest || def.Mode == policy.Backup && def.Owner == i {
+			return refuse("column %s of %s cannot name files: that takes a text column which is no key, reference, owner or edit stamp", c.Name, def.Name)
+		}
+		if clean, err := filedir.CleanDir(c.Attachments); err == nil && clean != c.Attachments {
+			return refuse("the folder of column %s must be spelt %s", c.Name, clean)
+		} else if err := l.Place.Check(c.Attachments); err != nil {
+			return refuse("%v; name another", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package orders
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// table is a layer's table as it is now.
+type table struct{ *store.Description }
+
+func describe(l *ledger.Ledger, ly *ledger.Layer) (table, error) {
+	d, err := l.Tx.Describe(TableOf(l, ly), ly.Ignored)
+	if errors.Is(err, store.ErrNoTable) {
+		err = refuse("its table is gone; put it back, or have `satchel layer discard` make it again")
+	}
+	return table{d}, err
+}
+
+func (t table) column(i int) wire.Column {
+	c := t.Layer.Columns[i]
+	if c.Spatial == nil {
+		c.Engine, c.Declared = t.Layer.Origin.Engine, t.Declared[i]
+	}
+	return c
+}
+
+// Hints are what a person says became of columns. The rest is worked out.
+type Hints struct {
+	Renamed [][2]string
+	Dropped []string
+}
+
+// Alterations finds the columns that were renamed, dropped or retyped in a layer's table.
+func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]wire.Altered, error) {
+	t, err := describe(l, ly)
+	if err != nil {
+		return nil, err
+	}
+	m := &matching{ly: ly, table: t, at: make([]int, len(ly.Columns))}
+	if err := m.follow(hints); err != nil {
+		return nil, err
+	}
+	if err := m.guess(l); err != nil {
+		return nil, err
+	}
+	var changes []wire.Altered
+	for i, c := range ly.Columns {
+		to := wire.Column{Dropped: true}
+		if at := m.at[i]; at >= 0 {
+			if to = t.column(at); i >= len(ly.Declared) || ly.Declared[i] == t.Declared[at] {
+				to = wire.Column{Name: to.Name}
+			} else {
+				to.Declared = t.Declared[at]
+			}
+		}
+		if !c.Dropped && !c.Hidden && (to.Dropped || to.Declared != "" || m.renamed[i]) {
+			changes = append(changes, wire.Altered{Place: i, Column: to, Tag: c.Tag, Was: c.Name})
+		}
+	}
+	if slices.ContainsFunc(changes, func(a wire.Altered) bool { return a.Column.Declared != "" }) {
+		return changes, m.checkGeometries(l)
+	}
+	return changes, nil
+}
+
+// checkGeometries keeps a scrambled table from reaching every unit. To change a
+// type, GDAL 3.6 declares the geometry as the second column, and moves no values.
+func (m *matching) checkGeometries(l *ledger.Ledger) error {
+	i := slices.IndexFunc(m.ly.Columns, func(c wire.Column) bool { return c.Spatial != nil })
+	if i < 0 || m.at[i] < 0 {
+		return nil
+	}
+	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	had, gone := 0, 0
+	for n, row := range base {
+		if row != nil && row[i].Kind == wire.Geometry {
+			if had++; rows[n][m.at[i]].Kind != wire.Geometry {
+				gone++
+			}
+		}
+	}
+	if 2*gone > had {
+		return fmt.Errorf("the rows of %s have lost their geometries, as when GDAL changes a type and moves values between columns; `satchel layer discard` puts the rows back", m.ly.Name)
+	}
+	return err
+}
+
+// matching pairs a layer's columns with its table's.
+type matching struct {
+	ly    *ledger.Layer
+	table table
+	// at is each column's place in the table, or lost or dropped.
+	at      []int
+	renamed map[int]bool
+}
+
+const lost, dropped = -1, -2
+
+func (m *matching) follow(hints Hints) error {
+	names := (&emendation{def: &m.table.Layer}).names()
+	own := &emendation{def: &m.ly.Layer}
+	m.renamed = map[int]bool{}
+	for i, c := range m.ly.Columns {
+		if m.at[i] = spelling.FindName(c.Name, names); c.Dropped {
+			m.at[i] = dropped
+		}
+	}
+	gone := func(name string) (int, error) {
+		i, err := own.find(name)
+		if err == nil && m.at[i] >= 0 {
+			err = fmt.Errorf("the table still has the column %s; change the table first, with QGIS or SQL", name)
+		}
+		return i, err
+	}
+	for _, name := range hints.Dropped {
+		i, err := gone(name)
+		if err != nil {
+			return err
+		}
+		m.at[i] = dropped
+	}
+	for _, pair := range hints.Renamed {
+		i, err := gone(pair[0])
+		if err != nil {
+			return err
+		}
+		if m.at[i], err = spelling.PickName("column", pair[1], names, "change the table first, with QGIS or SQL"); err != nil {
+			return err
+		}
+		m.renamed[i] = true
+	}
+	return nil
+}
+
+// guess takes a lost column for renamed if a new one holds its values. Where
+// there are none to tell by, it must be in the same place, with the same type.
+func (m *matching) guess(l *ledger.Ledger) error {
+	if !slices.Contains(m.at, lost) {
+		return nil
+	}
+	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	if err != nil {
+		return err
+	}
+	previous := -1
+	for i, c := range m.ly.Columns {
+		best := 0
+		for j, candidate := range m.table.Layer.Columns {
+			if m.at[i] != lost && !m.renamed[i] || m.renamed[i] && best == 0 || slices.Contains(m.at, j) || slices.Contains(m.ly.Proposed, candidate.Name) {
+				continue
+			}
+			same, compared := 0, 0
+			for n, row := range base {
+				if row != nil && row[i].Kind != wire.Null {
+					if compared++; c.Same(row[i], rows[n][j]) || m.ly.Table.Holds != nil && m.ly.Table.Holds(&candidate, row[i], rows[n][j]) {
+						same++
+					}
+				}
+			}
+			if compared == 0 && j == previous+1 && i < len(m.ly.Declared) && m.ly.Declared[i] == m.table.Declared[j] {
+				same = 1
+			}
+			if same > best && 2*same > compared {
+				best, m.at[i], m.renamed[i] = same, j, true
+			}
+		}
+		previous = max(previous, m.at[i])
+	}
+	return m.checkLeftovers()
+}
+
+// checkLeftovers refuses to drop a column at every unit if it may have been renamed after all.
+func (m *matching) checkLeftovers() error {
+	i := slices.Index(m.at, lost)
+	for j, c := range m.table.Layer.Columns {
+		if i >= 0 && !slices.Contains(m.at, j) && !slices.Contains(m.ly.Proposed, c.Name) && !m.table.Layer.IsKey(j) {
+			old := m.ly.Columns[i].Name
+			return fmt.Errorf("column %s is gone, and %s is new and holds other values; say which is meant: --rename %[1]s=%[2]s, or --drop %[1]s", old, c.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package orders
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Grow orders what a seal has found to be new about a layer's table.
+func Grow(l *ledger.Ledger, ly *ledger.Layer, g ledger.Growth) error {
+	o := &wire.LayerOrder{ID: ly.ID, Style: g.Style}
+	switch {
+	case g.Relations != nil:
+		if o.Refer = learn(l, ly, g.Relations, ly.Proposed); o.Refer == nil {
+			return nil
+		}
+	case g.Style == nil:
+		t, err := describe(l, ly)
+		if err != nil {
+			return err
+		}
+		names := ly.Unsynced()
+		for _, name := range names {
+			if i := t.Layer.Column(name); i >= 0 {
+				o.Append = append(o.Append, t.column(i))
+			}
+		}
+		onNew := slices.DeleteFunc(t.Foreign, func(k store.ForeignKey) bool { return !slices.Contains(names, k.Columns[0]) })
+		o.Refer = learn(l, ly, onNew, names)
+		// Whatever becomes of them, they are not to be ordered again.
+		defer func() {
+			known := func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) }
+			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, known)...)
+		}()
+	}
+	return Submit(l, wire.Order{Layer: o})
+}
+
+// learn returns those of the foreign keys that are news, and lead to a layer. coming names columns that the layer is about to get.
+func learn(l *ledger.Ledger, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {
+	parents := map[string]*ledger.Layer{}
+	for _, parent := range l.Layers() {
+		parents[TableOf(l, parent)] = parent
+	}
+	for _, k := range keys {
+		parent := parents[k.Table]
+		if parent == nil {
+			continue
+		}
+		found := relation(k, parent.ID)
+		found.Learned = true
+		r, whole := referenceOf(&ly.Layer, &parent.Layer, found)
+		if whole && teaches(&ly.Layer, r) || !whole && k.Declared && slices.Contains(coming, k.Columns[0]) {
+			news = append(news, found)
+		}
+	}
+	return news
+}
+
+// teaches reports whether a relation that was found adds to what a layer has. What a person has said goes before a project.
+func teaches(def *wire.Layer, r wire.Reference) bool {
+	if def.Numbered && def.IsKey(r.Columns[0]) || !r.Declared && def.Columns[r.Columns[0]].Unrelated {
+		return false
+	}
+	return !slices.ContainsFunc(slices.Concat(def.References, def.Pointers), func(known wire.Reference) bool {
+		sameRules := known.Declared && known.OnDelete == r.OnDelete && known.OnUpdate == r.OnUpdate
+		return slices.Equal(known.Columns, r.Columns) && (!r.Declared || known.Layer == r.Layer && sameRules)
+	})
+}

@@ -1,0 +1,94 @@
+// Package orders changes a network's layers and units. A change is an order:
+// central carries out its own at once, and an admin unit's when it arrives.
+package orders
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// ErrNotAdmin is the answer to an order at an ordinary unit.
+var ErrNotAdmin = errors.New("this node is an ordinary unit; run this at central, or at an admin unit")
+
+// refuse is the error for an order that cannot be carried out.
+func refuse(format string, args ...any) error {
+	return &store.UnfitError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// Submit makes an order this node's next revision. Seal again afterwards, so
+// that the triggers follow.
+func Submit(l *ledger.Ledger, o wire.Order) error {
+	if !l.Directs() {
+		return ErrNotAdmin
+	}
+	return l.Try(func() (err error) {
+		l.Begin(l.Meta.Node.ID, wire.Position{})
+		if l.Open().Note, err = execute(l, o, l.Self()); !l.IsCentral() {
+			l.Open().Order, l.Meta.Refusals = &o, nil
+		}
+		l.End(true)
+		return err
+	})
+}
+
+// Obey carries out, in central's open revision, an order that a unit sent. One
+// that cannot be carried out changes nothing, and the revision says why.
+func Obey(l *ledger.Ledger, o wire.Order, from *ledger.Peer) error {
+	err := refuse("%s is not an admin unit", from.Name)
+	if from.Admin {
+		err = l.Try(func() (err error) {
+			l.Open().Note, err = execute(l, o, from.Unit)
+			return err
+		})
+	}
+	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+		l.Open().Refused = unfit.Reason
+		return nil
+	}
+	return err
+}
+
+// execute returns what the order did, for the log. At an admin unit it makes the
+// same checks, and changes only what cannot wait for central's answer.
+func execute(l *ledger.Ledger, o wire.Order, by wire.Unit) (string, error) {
+	switch {
+	case o.Unit != nil:
+		return orderUnit(l, o.Unit, by)
+	case o.Layer != nil:
+		return orderLayer(l, o.Layer)
+	case len(o.Add) > 0:
+		return orderLayers(l, o.Add, by)
+	}
+	return "", refuse("the order is of a kind that needs a newer satchel at central")
+}
+
+// pending returns an admin unit's orders after its revision acked.
+func pending(l *ledger.Ledger, acked uint64) (orders []*wire.Order) {
+	if !l.IsCentral() {
+		for r := range l.Revisions(acked) {
+			if r.Order != nil {
+				orders = append(orders, r.Order)
+			}
+		}
+	}
+	return orders
+}
+
+func clone(ly *ledger.Layer) *wire.Layer {
+	def := ly.Layer
+	def.Columns, def.References, def.Ignored = slices.Clone(def.Columns), slices.Clone(def.References), slices.Clone(def.Ignored)
+	def.Pointers = slices.Clone(def.Pointers)
+	return &def
+}
+
+// TableOf returns the name by which this node's database lists a layer's table.
+func TableOf(l *ledger.Ledger, ly *ledger.Layer) string {
+	at, err := l.Tx.Locate(&ly.Layer)
+	l.Fail(err)
+	return at.Name
+}

@@ -1,0 +1,79 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/serve/geojson"
+	"github.com/satchel-sync/satchel/node"
+)
+
+// grade is a freshness, with what it means and how many units have it.
+type grade struct {
+	Name, Meaning string
+	Units         int
+}
+
+// grades are in the order of their need for attention.
+var grades = []grade{
+	{Name: "failed", Meaning: "Its last exchange ended in an error"},
+	{Name: "stale", Meaning: "Not heard from for over three of its intervals"},
+	{Name: "late", Meaning: "Not heard from for over one and a half of its intervals"},
+	{Name: "never", Meaning: "Not heard from yet"},
+	{Name: "fresh", Meaning: "Heard from within its interval"},
+}
+
+type unitRow struct {
+	node.Unit
+	Rank int
+}
+
+type networkPage struct {
+	Units  []unitRow
+	Grades []grade
+	// AsOf is when central told an admin unit.
+	AsOf     *time.Time
+	Problems []node.Problem
+}
+
+func (c *Console) front(w http.ResponseWriter, r *http.Request) error {
+	if c.site.IsCentral() {
+		return c.network(w, r)
+	}
+	return c.home(w, r)
+}
+
+func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
+	if !c.directs() {
+		return mistake{http.StatusNotFound, orders.ErrNotAdmin}
+	}
+	page := networkPage{Grades: slices.Clone(grades)}
+	units, err := c.node.Units(r.Context())
+	if err != nil {
+		return err
+	}
+	if page.Problems, err = c.node.Problems(r.Context()); err != nil {
+		return err
+	}
+	for _, u := range units {
+		rank := slices.IndexFunc(grades, func(g grade) bool { return g.Name == u.Freshness })
+		if page.AsOf = u.AsOf; u.Revoked {
+			u.Freshness, rank = "revoked", len(grades)
+		} else {
+			page.Grades[rank].Units++
+		}
+		page.Units = append(page.Units, unitRow{u, rank})
+	}
+	slices.SortStableFunc(page.Units, func(a, b unitRow) int { return a.Rank - b.Rank })
+	return render(c, w, r, http.StatusOK, "network.html", "network", "Network", page)
+}
+
+func (c *Console) shapes(w http.ResponseWriter, r *http.Request) error {
+	m, err := geojson.Draw(r.Context(), c.node, r.FormValue("layer"))
+	if err != nil {
+		return err
+	}
+	return sendJSON(w, m)
+}

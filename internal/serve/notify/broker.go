@@ -1,0 +1,83 @@
+package notify
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/eclipse/paho.golang/autopaho"
+
+	"github.com/satchel-sync/satchel/internal/box/link"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+)
+
+// ParseURL returns a broker's URL with its port, and the user that was written in it.
+func ParseURL(text string) (_ *url.URL, user string, _ error) {
+	// No error quotes the URL, which can hold a password.
+	u, err := url.Parse(strings.TrimSpace(text))
+	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
+		return nil, "", errors.New("write a broker as mqtts://HOST or mqtts://HOST:PORT")
+	}
+	if _, has := u.User.Password(); has {
+		return nil, "", errors.New("a password in a URL shows in lists of processes; put it in a file, and name that with --password-file")
+	}
+	switch u.Scheme {
+	case "mqtts", "ssl", "tls":
+		return &url.URL{Scheme: "mqtts", Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "8883"))}, u.User.Username(), nil
+	case "mqtt", "tcp":
+		return &url.URL{Scheme: "mqtt", Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "1883"))}, u.User.Username(), nil
+	}
+	return nil, "", fmt.Errorf("satchel cannot use a broker at %s://; write mqtts://HOST, or mqtt://HOST for one with no TLS", u.Scheme)
+}
+
+// Check returns why a broker's settings cannot be used. It makes no connection.
+func Check(b nodedir.Broker) error {
+	_, err := configure(b)
+	return err
+}
+
+func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
+	u, _, err := ParseURL(b.URL)
+	if err != nil {
+		return c, err
+	}
+	if u.Scheme == "mqtt" && b.CAFile+b.Cert != "" {
+		return c, errors.New("mqtt:// has no TLS, and so no use for certificates; write mqtts://")
+	}
+	c = autopaho.ClientConfig{ServerUrls: []*url.URL{u}, ConnectUsername: b.User, TlsCfg: &tls.Config{}}
+	if c.TlsCfg.RootCAs, err = link.Authorities(b.CAFile); err != nil {
+		return c, err
+	}
+	if b.Cert != "" {
+		cert, err := tls.LoadX509KeyPair(b.Cert, b.Key)
+		if err != nil {
+			return c, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
+		}
+		c.TlsCfg.Certificates = []tls.Certificate{cert}
+	}
+	c.ConnectPassword, err = b.Password()
+	return c, err
+}
+
+// The reasons for which a broker turns a login down, in MQTT 5.
+const badLogin, notAuthorised = 0x86, 0x87
+
+// explain adds the next step to why a connection failed.
+func explain(err error) error {
+	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("its certificate is not trusted (%w); if a private authority signed it, name that with --ca-file", e.Err)
+	}
+	if e, ok := errors.AsType[*autopaho.ConnackError](err); ok && (e.ReasonCode == badLogin || e.ReasonCode == notAuthorised) {
+		return errors.New("it refused the login; check --user and --password-file")
+	}
+	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "remote error" {
+		return fmt.Errorf("%w; if it wants a client certificate, give --tls-cert and --tls-key", err)
+	} else if ok && e.Op == "read" {
+		return fmt.Errorf("%w; if that port is for TLS, its URL must start with mqtts://", err)
+	}
+	return err
+}

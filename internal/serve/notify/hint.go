@@ -1,0 +1,97 @@
+// Package notify tells of new bundles over MQTT. A notification is only a hint:
+// at most it makes a node visit one of its own boxes early.
+package notify
+
+import (
+	"encoding/json"
+	"errors"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// The roots of topics: one for a bundle's sender, and one for relays.
+const (
+	Origin = "origin"
+	Cache  = "cache"
+)
+
+// Any stands for every node in a subscription.
+const Any = "+"
+
+// Hint is one notification. docs/format.md specifies it.
+type Hint struct {
+	Root    string `json:"-"`
+	Network string `json:"network"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+	// Link is a URL, or a path in a box whose address its announcer does not know.
+	Link   string `json:"link"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+const format = 1
+
+type payload struct {
+	Format int `json:"format"`
+	Hint
+}
+
+// topic needs no escaping, since a name has no slash or wildcard.
+func (h Hint) topic() string { return path.Join(h.Root, "satchel", h.Network, h.From, h.To) }
+
+// Unit returns the end that is not central.
+func (h Hint) Unit() string { return h.route().Unit }
+
+// Way returns where the bundle is going.
+func (h Hint) Way() string { return h.route().Way }
+
+func (h Hint) route() layout.Route {
+	if h.From == wire.CentralName {
+		return layout.Route{Unit: h.To, Way: layout.Down}
+	}
+	return layout.Route{Unit: h.From, Way: layout.Up}
+}
+
+// LeadsTo reports whether the bundle may be in the box with this URL, which is empty for a folder.
+func (h Hint) LeadsTo(url string) bool {
+	if !strings.Contains(h.Link, "://") {
+		return !strings.HasPrefix(url, "s3://")
+	}
+	return h.Link == url+"/"+h.route().Of(path.Base(h.Link))
+}
+
+var (
+	errMalformed = errors.New("it is no notification")
+	errMismatch  = errors.New("its topic, its sender and its link do not agree")
+	hashPattern  = regexp.MustCompile(`^[0-9a-f]{64}$`)
+)
+
+func parse(topic string, text []byte) (Hint, error) {
+	var p payload
+	if json.Unmarshal(text, &p) != nil || p.Format != format || !hashPattern.MatchString(p.SHA256) || p.Size <= 0 ||
+		wire.CheckName(p.From) != nil || wire.CheckName(p.To) != nil {
+		return Hint{}, errMalformed
+	}
+	h, file := p.Hint, path.Base(p.Link)
+	if h.Root, _, _ = strings.Cut(topic, "/"); topic != h.topic() || (h.From == wire.CentralName) == (h.To == wire.CentralName) ||
+		!strings.HasPrefix(file, layout.Stem(h.From, h.To)) || h.Link != file && !strings.HasSuffix("/"+h.Link, "/"+h.route().Of(file)) {
+		return Hint{}, errMismatch
+	}
+	return h, nil
+}
+
+// Exported returns the hints for the bundles that a node has just written.
+func Exported(network, node string, results []export.Result) (hints []Hint) {
+	for _, r := range results {
+		if !r.Waiting {
+			hints = append(hints, Hint{Origin, network, node, r.To, r.Link, r.Bytes, r.SHA256})
+		}
+	}
+	return hints
+}

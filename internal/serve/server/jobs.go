@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/serve/pool"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/disk"
+	"github.com/satchel-sync/satchel/node"
+)
+
+func (s *server) startPool(ctx context.Context) *pool.Pool {
+	p := pool.Start(ctx, pool.Config{
+		Command: s.Worker, Workers: s.Workers, MaxMemory: s.MaxMemory, Silence: 30 * time.Second, Stall: s.Stall, SetAside: s.setAside,
+		Done: func(job pool.Job, outcome pool.Outcome, took time.Duration) {
+			// One unit's edits are news for the others.
+			if s.report(ctx, job, outcome, took); s.site.Listens() && slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Revisions+r.Files > 0 }) {
+				s.alarm.ring()
+			}
+			if err := s.recordFailure(ctx, job.Unit, outcome.Error); err != nil && ctx.Err() == nil {
+				slog.ErrorContext(ctx, "a job's outcome could not be recorded", "unit", job.Unit, "error", err)
+			}
+		},
+		Replaced: func(job pool.Job, reason error) {
+			s.metrics.replace(reason)
+			slog.WarnContext(ctx, "replaced a worker", "unit", job.Unit, "reason", reason)
+		},
+	})
+	s.metrics.watch(p)
+	return p
+}
+
+// recordFailure writes only a change, since a write waits for every worker's.
+func (s *server) recordFailure(ctx context.Context, unit, failure string) error {
+	if unit == "" {
+		return nil
+	}
+	var changed bool
+	err := s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		p, err := l.FindPeer(unit)
+		changed = err == nil && p.Failure != failure
+		return err
+	})
+	if !changed {
+		return err
+	}
+	return s.amend(ctx, unit, func(_ *ledger.Ledger, p *ledger.Peer) { p.Failure = failure })
+}
+
+func (s *server) amend(ctx context.Context, unit string, change func(*ledger.Ledger, *ledger.Peer)) error {
+	return s.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+		p, err := l.FindPeer(unit)
+		if err == nil {
+			change(l, p)
+			l.PutPeer(p)
+		}
+		return err
+	})
+}
+
+func (s *server) setAside(ctx context.Context, job pool.Job, name string, reason error) error {
+	box, err := openFor(ctx, s.node, s.Offer, job.Remote)
+	if err != nil {
+		return err
+	}
+	bundles, err := box.Bundles(ctx, "")
+	i := slices.IndexFunc(bundles, func(b courier.Bundle) bool { return b.Name == name })
+	if i < 0 {
+		return err
+	}
+	// The name is the sender's choice, and need not be one that this system takes.
+	kept := filepath.Join(nodedir.AsideDir, time.Now().Format("2006-01-02-150405.000")+".satchel")
+	if err := errors.Join(os.MkdirAll(s.site.Path(nodedir.AsideDir), 0o700), move(ctx, box, bundles[i], s.site.Path(kept))); err != nil {
+		slog.ErrorContext(ctx, "a bundle could not be set aside", "file", name, "error", err)
+		return err
+	}
+	s.metrics.bundles.WithLabelValues("aside").Inc()
+	slog.ErrorContext(ctx, "set a bundle aside", "unit", job.Unit, "file", name, "kept", kept, "reason", reason)
+	return s.amend(ctx, job.Unit, func(l *ledger.Ledger, p *ledger.Peer) {
+		p.Warned, p.Aside = l.Now.Unix(), true
+		p.Warning = fmt.Sprintf("its bundle is set aside as %s, since each worker that took it %v; the unit keeps its edits; "+
+			"raise --max-memory or --stall, or run `satchel import` on that file", kept, reason)
+	})
+}
+
+func move(ctx context.Context, box *courier.Courier, b courier.Bundle, to string) error {
+	f, err := box.Fetch(ctx, b)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(disk.Write(to, 0o600, f), f.Close()); err != nil {
+		return err
+	}
+	return box.Remove(ctx, b)
+}
+
+func openFor(ctx context.Context, n *node.Node, offer Offer, remote string) (*courier.Courier, error) {
+	if remote == "" {
+		return offer.open(ctx, n)
+	}
+	box, err := n.OpenBox(ctx, remote, node.BoxOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return (*nodedir.Dir)(n).Courier(ctx, box)
+}

@@ -1,0 +1,185 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/satchel-sync/satchel/internal/box/relay"
+	"github.com/satchel-sync/satchel/internal/serve/notify"
+	"github.com/satchel-sync/satchel/internal/system/version"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/transport/https"
+)
+
+// RelayOptions are the settings of a relay that keeps running.
+type RelayOptions struct {
+	// Dir holds its brokers.
+	Dir string
+	// Every is the time between visits to a box, or is 0 for defaultEvery.
+	Every time.Duration
+	// Metrics and Listen are addresses, or are empty.
+	Metrics, Listen string
+	TLS             TLS
+}
+
+type relayServer struct {
+	RelayOptions
+	*host
+	relay    *relay.Relay
+	hub      *notify.Hub
+	alarms   map[*relay.Box]*alarm
+	bundles  *prometheus.CounterVec
+	failures *prometheus.GaugeVec
+}
+
+// Relay runs r, and takes over its Tell, until ctx is done. Each box has its own schedule, so that a dead link holds up no other.
+func Relay(ctx context.Context, r *relay.Relay, boxes []*relay.Box, opts RelayOptions) (err error) {
+	s := &relayServer{RelayOptions: opts, host: newHost(), relay: r, alarms: map[*relay.Box]*alarm{}}
+	s.measure()
+	defer s.tasks.Wait()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	for _, b := range boxes {
+		s.alarms[b] = newAlarm()
+	}
+	r.Tell = func(e relay.Event) { s.tell(ctx, e) }
+	if err := s.offer(ctx, stop); err != nil {
+		return err
+	}
+	l := notify.Listener{Network: r.Network, From: notify.Any, To: notify.Any, Follow: s.follow}
+	if s.hub, err = s.connect(ctx, s.Dir, l, func() { s.ringAllBut(nil) }); err != nil {
+		return err
+	}
+	if err := s.monitor(ctx, stop, s.Metrics, alive); err != nil {
+		return err
+	}
+	slog.InfoContext(ctx, "started", "network", r.Network, "version", version.String())
+	for b := range s.alarms {
+		s.tasks.Go(func() { s.attend(ctx, b) })
+	}
+	<-ctx.Done()
+	return ended(ctx)
+}
+
+func alive(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+
+func (s *relayServer) measure() {
+	s.bundles = s.counter("satchel_relay_bundles_total", "Bundles, by what became of them.", "outcome")
+	s.failures = s.gauge("satchel_relay_box_failures", "Visits to a box that have failed in a row.", "box")
+	for _, outcome := range relay.Outcomes {
+		s.bundles.WithLabelValues(string(outcome))
+	}
+	promauto.With(s.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "satchel_relay_cache_bytes", Help: "The bundles in the cache."},
+		func() float64 { return float64(s.relay.Size()) })
+}
+
+// CacheHint returns the notification for an event, if that put a bundle within others' reach.
+func CacheHint(network string, e relay.Event, offered bool) (notify.Hint, bool) {
+	return notify.Hint{Root: notify.Cache, Network: network, From: e.From, To: e.To, Link: e.Link, Size: e.Bytes, SHA256: e.SHA256},
+		e.Outcome == relay.Published || e.Outcome == relay.Taken && offered
+}
+
+func (s *relayServer) tell(ctx context.Context, e relay.Event) {
+	s.bundles.WithLabelValues(string(e.Outcome)).Inc()
+	if hint, ok := CacheHint(s.relay.Network, e, s.Listen != ""); ok {
+		s.hub.Announce(hint)
+	}
+	if e.Reason != "" {
+		slog.WarnContext(ctx, "stopped a bundle", "outcome", e.Outcome, "box", e.Box, "file", e.File, "reason", e.Reason)
+		return
+	}
+	slog.InfoContext(ctx, string(e.Outcome), "box", e.Box, "file", e.File, "bytes", e.Bytes)
+	// The other boxes need not wait for the rest of a long visit.
+	if e.Outcome == relay.Taken {
+		for b, a := range s.alarms {
+			if b.Name != e.Box {
+				a.ring()
+			}
+		}
+	}
+}
+
+func (s *relayServer) ringAllBut(visited *relay.Box) {
+	for b, a := range s.alarms {
+		if b != visited {
+			a.ring()
+		}
+	}
+}
+
+func (s *relayServer) follow(h notify.Hint) (found bool) {
+	for b, a := range s.alarms {
+		if b.Gives == h.Way() && h.LeadsTo(b.URL) && s.relay.Serves(h.Unit()) {
+			a.ring()
+			found = true
+		}
+	}
+	return found
+}
+
+func (s *relayServer) attend(ctx context.Context, b *relay.Box) {
+	var last string
+	failures, seen := s.failures.WithLabelValues(b.Name), uint64(0)
+	for more := true; more; more = s.alarms[b].sleep(ctx, cmp.Or(s.Every, defaultEvery)) {
+		switch err := s.relay.Visit(ctx, b); {
+		case err == nil:
+			last = ""
+			failures.Set(0)
+		case ctx.Err() == nil:
+			// A stick is away most of the time, which must not fill the log.
+			if failures.Inc(); err.Error() != last {
+				last = err.Error()
+				slog.ErrorContext(ctx, "a visit failed", "box", b.Name, "error", err)
+			}
+			if err := s.relay.Tidy(); err != nil {
+				slog.ErrorContext(ctx, "the cache could not be tidied", "error", err)
+			}
+		}
+		if changes := s.relay.Changes(); changes != seen {
+			seen = changes
+			s.ringAllBut(b)
+		}
+	}
+}
+
+func (s *relayServer) offer(ctx context.Context, stop context.CancelCauseFunc) error {
+	if s.Listen == "" {
+		return nil
+	}
+	stirred := newAlarm()
+	box, uploads, err := s.relay.Offer(stirred.ring)
+	if err != nil {
+		return err
+	}
+	s.alarms[uploads] = stirred
+	config, err := s.TLS.config(nil)
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", alive)
+	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.requests, &https.Handler{
+		Box: box, Spool: string(s.relay.Spool()), Network: s.relay.Network, Admit: s.admit, MaxUpload: min(s.relay.MaxSize, https.DefaultMaxUpload),
+	}))
+	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
+}
+
+func (s *relayServer) admit(_ context.Context, keys wire.Chain) (refusal string, _ error) {
+	switch node := keys.Owner(); {
+	case s.relay.Stops(keys):
+		s.bundles.WithLabelValues(string(relay.Revoked)).Inc()
+		return fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", node.Name), nil
+	case node.ID != 0 && !s.relay.Serves(node.Name):
+		return fmt.Sprintf("this relay does not serve %s; ask its administrator to add that to --units", node.Name), nil
+	}
+	return "", nil
+}

@@ -1,0 +1,126 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/satchel-sync/satchel"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/serve/pool"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/node"
+)
+
+// Offer is where the box that a server offers keeps its files.
+type Offer struct {
+	// Box is a folder, a bucket or a remote. If it is empty, that is in the node's folder.
+	Box string
+}
+
+// offeredFiles is the most bytes of files that wait there for one unit, since each gets its own copy.
+const offeredFiles = 256e6
+
+func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error) {
+	s := (*nodedir.Dir)(n)
+	// The dot keeps it from being read as a remote's name.
+	own := s.Path(nodedir.BoxDir) + string(os.PathSeparator) + "."
+	if o.Box == "" {
+		if err := os.MkdirAll(own, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	box, err := n.OpenBox(ctx, cmp.Or(o.Box, own), node.BoxOptions{})
+	if err != nil {
+		return nil, err
+	}
+	c, err := s.Courier(ctx, box)
+	if err != nil {
+		return nil, err
+	}
+	if !c.Remote() {
+		allowance := c.Allowance
+		c = s.NewCourier(courier.Routed(c.Box, o.Box+" offered"))
+		c.Allowance = allowance
+	}
+	// Units reach it by an address that the server does not know.
+	if c.Units, c.URL = nil, ""; c.FileBudget == 0 {
+		c.FileBudget, c.Window = offeredFiles, true
+	}
+	return c, nil
+}
+
+// Work is a worker of the server whose node is in dir.
+func Work(ctx context.Context, dir string, offer Offer, in io.Reader, out io.Writer) error {
+	w := worker{dir: dir, offer: offer}
+	if pool.Work(ctx, in, out, w.do); w.node == nil {
+		return nil
+	}
+	return w.node.Close()
+}
+
+type worker struct {
+	dir   string
+	offer Offer
+	node  *node.Node
+	// boxes keeps connections and labels between jobs, for as long as the remotes are as in config.
+	boxes  map[string]*courier.Courier
+	config string
+}
+
+// staleCopy is the age at which a working copy of a bundle is taken for a dead worker's.
+const staleCopy = 6 * time.Hour
+
+func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err error) {
+	// A database that is down fails the job, and must not look like a dying worker.
+	if w.node == nil {
+		if w.node, err = node.Open(w.dir); err != nil {
+			return satchel.Visit{}, err
+		}
+	}
+	s := (*nodedir.Dir)(w.node)
+	ctx, release, err := s.LockUnit(ctx, job.Unit)
+	if err != nil {
+		return satchel.Visit{}, err
+	}
+	defer release()
+	if job.Unit == "" {
+		s.Sweep(staleCopy)
+		return satchel.Visit{}, s.Do(ctx, store.Seal, tend)
+	}
+	box, err := w.box(ctx, job.Remote)
+	if err != nil {
+		return satchel.Visit{}, err
+	}
+	box.Wide = job.Wide
+	return satchel.Sync(ctx, w.node, box, satchel.SyncOptions{Unit: job.Unit, Reply: job.Reply})
+}
+
+// tend brings direct edits at central into the log, where the schedule sees them.
+func tend(l *ledger.Ledger) error {
+	l.Prune()
+	if _, err := l.Seal(); !errors.Is(err, store.ErrInUse) {
+		return err
+	}
+	return nodedir.ErrDryRun
+}
+
+func (w *worker) box(ctx context.Context, remote string) (_ *courier.Courier, err error) {
+	remotes, err := (*nodedir.Dir)(w.node).Remotes()
+	if err != nil {
+		return nil, err
+	}
+	if config := fmt.Sprint(remotes); config != w.config {
+		w.boxes, w.config = map[string]*courier.Courier{}, config
+	}
+	if w.boxes[remote] == nil {
+		w.boxes[remote], err = openFor(ctx, w.node, w.offer, remote)
+	}
+	return w.boxes[remote], err
+}

@@ -1,0 +1,71 @@
+package disk
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Spool is the folder.
+type Spool string
+
+const spooledBundle = "bundle-"
+
+// File returns a working file for a bundle, and the function that removes it.
+func (d Spool) File() (f *os.File, remove func(), err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, nil, err
+	}
+	if f, err = os.CreateTemp(string(d), spooledBundle+"*"); err != nil {
+		return nil, nil, err
+	}
+	// What cannot be removed now is swept up later.
+	return f, func() { _, _ = f.Close(), os.Remove(f.Name()) }, nil
+}
+
+const (
+	day = 24 * time.Hour
+	// A transfer may wait this long for its link, and a log or a note of a refusal stays as long.
+	keepFor = 30 * day
+)
+
+// Sweep removes what killed runs left, and what is old in the other folders. Working copies
+// of bundles go once they are as old as grace, which may be 0 only if no other run is under way.
+// Scratch files get a day, since runs that only read make them without a lock.
+func (d Spool) Sweep(grace time.Duration, others ...string) {
+	for _, root := range append(others, string(d)) {
+		_ = filepath.WalkDir(root, func(path string, e fs.DirEntry, err error) error {
+			if err != nil || e.IsDir() {
+				return nil
+			}
+			life := keepFor
+			if filepath.Dir(path) == string(d) {
+				if life = day; strings.HasPrefix(e.Name(), spooledBundle) {
+					life = grace
+				}
+			}
+			if info, err := e.Info(); err == nil && (life == 0 || time.Since(info.ModTime()) > life) {
+				_ = os.Remove(path) // the next sweep tries again
+			}
+			return nil
+		})
+	}
+}
+
+// Told reports whether it was called with this news before.
+func (d Spool) Told(news string) bool {
+	path := filepath.Join(string(d), "told", Hashed(news))
+	if os.Chtimes(path, time.Now(), time.Now()) == nil {
+		return true
+	}
+	// If it cannot be noted it is told again, which does no harm.
+	_, _ = os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)
+	return false
+}
+
+// Hashed turns any text into a file name.
+func Hashed(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:24] }

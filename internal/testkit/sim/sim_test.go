@@ -1,0 +1,166 @@
+package sim
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 36, "the last seed to run")
+	from  = flag.Uint64("from", 1, "the first seed to run")
+	seed  = flag.Uint64("seed", 0, "run only this seed")
+)
+
+// warnings fails the run, since satchel has nothing to warn of in these networks but files that are late, in the way or over a budget.
+type warnings struct{ *atomic.Bool }
+
+var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget|go the other way|not in --units`)
+
+func (w warnings) Write(line []byte) (int, error) {
+	if expected.Match(line) {
+		return len(line), nil
+	}
+	w.Store(true)
+	return os.Stderr.Write(line)
+}
+
+func TestMain(m *testing.M) {
+	// Little is live, and each collection empties the pools of compressors.
+	debug.SetGCPercent(3000)
+	debug.SetMemoryLimit(1 << 30)
+	w := warnings{new(atomic.Bool)}
+	log.SetOutput(w)
+	if status := m.Run(); status != 0 || w.Load() {
+		os.Exit(1)
+	}
+}
+
+// tally counts what the runs went through, so that a simulation that has
+// stopped reaching the hard cases does not pass unnoticed.
+type tally struct {
+	sync.Mutex
+	counts map[string]int
+}
+
+func (c *tally) add(what string, n int) {
+	c.Lock()
+	defer c.Unlock()
+	c.counts[what] += n
+}
+
+func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
+	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel", "reshaped",
+		"rotated", "revoked", "unit restored", "central restored",
+		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock", "superseded", "lost", "dense", "tiny blocks"}
+	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
+}
+
+// rare lists the cases that are demanded only of a run of over 30 seeds, such as the default one on GeoPackages.
+var rare = []string{"unsealed copy", "relay repeated"}
+
+// eachSeed fails a run of several that does not reach all of the cases.
+func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
+	first, last := *from, n
+	if *seed != 0 {
+		first, last = *seed, *seed
+	}
+	long := last-first >= 30
+	total := &tally{counts: map[string]int{}}
+	t.Cleanup(func() {
+		t.Log(total.counts)
+		for _, what := range cases {
+			if total.counts[what] == 0 && last > first && (long || !slices.Contains(rare, what)) {
+				t.Errorf("no seed reached %q", what)
+			}
+		}
+	})
+	// A parallel subtest would keep its world in memory until the last seed has run.
+	var workers sync.WaitGroup
+	var taken atomic.Uint64
+	taken.Store(first - 1)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for s := taken.Add(1); s <= last; s = taken.Add(1) {
+				t.Run(fmt.Sprint(s), func(t *testing.T) {
+					defer explain(t, s)
+					run(t, s, total)
+				})
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func explain(t *testing.T, seed uint64) {
+	if t.Failed() {
+		t.Logf("seed %d failed; see its story with: go test ./internal/testkit/sim -run %s -seed %[1]d -v", seed, strings.Split(t.Name(), "/")[0])
+	}
+}
+
+func TestGeoPackages(t *testing.T) {
+	runSeeds(t, *seeds, func(*world) engine { return geoPackage{} })
+}
+
+// TestSuspects starts each seed with rival species under dense numbers, since chance seldom leads to a question about a column.
+func TestSuspects(t *testing.T) {
+	eachSeed(t, max(*seeds/6, 1), []string{"suspect"}, func(t *testing.T, seed uint64, total *tally) {
+		w := newWorld(t, 3*seed, total, func(*world) engine { return geoPackage{} })
+		w.plantRivals()
+		w.run()
+	})
+}
+
+func TestRelays(t *testing.T) {
+	cases := []string{"conflict", "sequel", "relay published", "relay delivered", "relay superseded", "relay repeated", "relay evicted", "relay forged"}
+	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
+		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })
+		w.addRelays()
+		w.run()
+	})
+}
+
+// TestCatchesBrokenMerge builds satchel with a merge in which the last writer
+// wins. The nodes still converge, so only the check for lost edits can tell.
+func TestCatchesBrokenMerge(t *testing.T) {
+	if *seed != 0 {
+		return
+	}
+	path, err := filepath.Abs("../../../policy/merge.go")
+	must(t, err)
+	source, err := os.ReadFile(path)
+	must(t, err)
+	broken := strings.Replace(string(source), "case c.Same(present[i], edit.Old[i]) ||", "case len(present) > 0 ||", 1)
+	if broken == string(source) {
+		t.Fatal("the line to break is no longer in the merge")
+	}
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "merge.go"), []byte(broken), 0o600))
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: filepath.Join(dir, "merge.go")}})
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
+
+	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".", "-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
+	if err == nil || !regexp.MustCompile(`(?s)overwrote.*seed \d+ failed`).Match(out) {
+		t.Fatalf("the simulation did not catch the broken merge (%v):\n%s", err, out)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,210 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/geo/grid"
+)
+
+// column is the cells of one column as streams, each of like bytes, which is
+// what zstd needs. Empty streams at the end are left out, and an empty column is all unset.
+type column []string
+
+const (
+	// forms has a kind or a form for each cell, and then the column's style.
+	forms = iota
+	numbers
+	data
+	// packed is the first of the geometries' streams.
+	packed
+	maxStreams = packed + len(geom.Packed{})
+)
+
+// A cell's form is its kind, or one of these.
+const (
+	// formDitto is the text of the last cell that had one.
+	formDitto = 16 + iota
+	// formKnown is an earlier text, by its place among those that were spelt out.
+	formKnown
+	// formDigits is the text of a whole number.
+	formDigits
+	// formGridded is a float on the column's grid, and formNudged one near it.
+	formGridded
+	formNudged
+)
+
+// style is how a column's numbers are written: a grid, and perhaps styleRising.
+type style byte
+
+// styleRising writes each whole number as its difference from the last.
+const styleRising style = 0x80
+
+func (s style) grid() grid.Grid { return grid.Grid(s &^ styleRising) }
+
+// series is the last number of each form in a column.
+type series struct {
+	style
+	last [formNudged + 1]int64
+}
+
+// base returns what is taken from a number of the given form.
+func (s *series) base(form byte) int64 {
+	if s.style&styleRising == 0 && form != byte(Birth) {
+		return 0
+	}
+	return s.last[form]
+}
+
+// digits returns the number that s spells in the one plain way. A short one is as well left a text.
+func digits(s string) (int64, bool) {
+	if len(s) < 5 || len(s) > 18 || s[0] == '0' {
+		return 0, false
+	}
+	var n int64
+	for _, c := range []byte(s) {
+		if c < '0' || c > '9' {
+			return 0, false
+		}
+		n = 10*n + int64(c-'0')
+	}
+	return n, true
+}
+
+func chooseStyle(n int, at func(int) Value) style {
+	const looks = 64
+	var floats []uint64
+	for i := 0; i < n; i += 1 + n/looks {
+		if v := at(i); v.Kind == Float {
+			floats = append(floats, uint64(v.Num))
+		}
+	}
+	g := grid.Choose(floats)
+	var plain, rising int
+	var last int64
+	for i := range min(n, 16*looks) {
+		v := at(i)
+		number, ok := v.Num, v.Kind == Int
+		switch v.Kind {
+		case Text:
+			number, ok = digits(v.Data)
+		case Float:
+			number, _ = g.Split(uint64(v.Num))
+			ok = true
+		}
+		if ok {
+			plain, rising, last = plain+grid.Width(number), rising+grid.Width(number-last), number
+		}
+	}
+	// Differences of unrelated numbers are hardly smaller, and repeat less.
+	if 4*rising < 3*plain {
+		return style(g) | styleRising
+	}
+	return style(g)
+}
+
+type columnWriter struct {
+	series
+	numbers, data []byte
+	wkbs          []string
+	known         map[string]int
+	// text and birth are the data of the last cell of each kind.
+	text, birth string
+}
+
+func encodeColumn(n int, at func(int) Value) (column, error) {
+	first := 0
+	for first < n && at(first).Kind == Unset {
+		first++
+	}
+	if first == n {
+		return nil, nil
+	}
+	w := columnWriter{series: series{style: chooseStyle(n, at)}, known: map[string]int{}}
+	kinds := make([]byte, n, n+1)
+	for i := first; i < n; i++ {
+		kinds[i] = w.cell(at(i))
+	}
+	out := column{string(append(kinds, byte(w.style))), string(w.numbers), string(w.data)}
+	if w.wkbs != nil {
+		streams, err := geom.Pack(w.wkbs)
+		if err != nil {
+			return nil, err
+		}
+		out = append(out, streams[:]...)
+	}
+	for out[len(out)-1] == "" {
+		out = out[:len(out)-1]
+	}
+	return out, nil
+}
+
+func (w *columnWriter) number(form byte, n int64) {
+	w.numbers = binary.AppendVarint(w.numbers, n-w.base(form))
+	w.last[form] = n
+}
+
+func (w *columnWriter) bytes(s string) {
+	w.numbers, w.data = binary.AppendUvarint(w.numbers, uint64(len(s))), append(w.data, s...)
+}
+
+// cell writes v, and returns its form.
+func (w *columnWriter) cell(v Value) byte {
+	switch v.Kind {
+	case Text:
+		if form := w.shortText(v.Data); form != byte(Text) {
+			return form
+		}
+	case Float:
+		if form := w.shortFloat(uint64(v.Num)); form != byte(Float) {
+			return form
+		}
+	case Birth:
+		if v.Data == w.birth {
+			v.Data = ""
+		} else {
+			w.birth = v.Data
+		}
+	}
+	if v.Kind.hasVarint() {
+		w.number(byte(v.Kind), v.Num)
+	} else if v.Kind.hasWord() {
+		w.data = binary.LittleEndian.AppendUint64(w.data, uint64(v.Num))
+	}
+	if v.Kind == Geometry {
+		w.wkbs = append(w.wkbs, v.Data)
+	} else if v.Kind.hasData() {
+		w.bytes(v.Data)
+	}
+	return byte(v.Kind)
+}
+
+func (w *columnWriter) shortText(s string) byte {
+	if s == w.text {
+		return formDitto
+	}
+	w.text = s
+	if n, ok := digits(s); ok {
+		w.number(formDigits, n)
+		return formDigits
+	}
+	if i, ok := w.known[s]; ok {
+		w.numbers = binary.AppendUvarint(w.numbers, uint64(i))
+		return formKnown
+	}
+	w.known[s] = len(w.known)
+	return byte(Text)
+}
+
+func (w *columnWriter) shortFloat(bits uint64) byte {
+	at, nudge := w.grid().Split(bits)
+	if w.grid() == grid.Double || nudge < math.MinInt8 || nudge > math.MaxInt8 {
+		return byte(Float)
+	}
+	if w.number(formGridded, at); nudge == 0 {
+		return formGridded
+	}
+	w.data = append(w.data, byte(nudge))
+	return formNudged
+}

@@ -1,0 +1,101 @@
+package wire
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+)
+
+// Label is a bundle's first line: public, and enough to route and verify it.
+type Label struct {
+	// Keys names the network and the sender, and ends in the key that signs.
+	Keys Chain
+	To   Peer
+	// Serial counts the bundles that the sender has made. It orders them for
+	// people, and decides nothing.
+	Serial uint64
+	// Files says that it holds attachments, and no rows. No later bundle takes its place.
+	Files bool
+	// Replaces names earlier bundles for the same recipient, which a relay that has this one may drop.
+	// A serial could not say that, since a restore sets it back.
+	Replaces []Tag
+}
+
+// Tag is the start of the SHA-256 of a bundle's whole file.
+type Tag [3]byte
+
+// MaxReplaces is the most tags in a label.
+const MaxReplaces = 32
+
+// String returns the one valid spelling of l, without its line end.
+func (l Label) String() string {
+	keys, _ := l.Keys.MarshalText()
+	optional := ""
+	if l.Files {
+		optional = " holds=files"
+	}
+	if len(l.Replaces) > 0 {
+		optional += " replaces="
+	}
+	for _, tag := range l.Replaces {
+		optional += base64.RawURLEncoding.EncodeToString(tag[:])
+	}
+	return fmt.Sprintf("satchel/1 network=%s from=%s to=%s recipient=%x serial=%d%s keys=%s",
+		l.Keys.Network(), l.Keys.Owner().Name, l.To.Name, uint64(l.To.ID), l.Serial, optional, keys)
+}
+
+func (l Label) hash() [16]byte {
+	sum := sha256.Sum256([]byte(l.String()))
+	return [16]byte(sum[:])
+}
+
+var (
+	versionPattern = regexp.MustCompile(`^satchel/(\d{1,4}) `)
+	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)( holds=files)?(?: replaces=(\S+))? keys=(\S+)\n$`)
+)
+
+// ReadLabel reads the label at the start of r and verifies its key chain. It
+// may read past the label. Until [Verify] succeeds, a label is only a claim.
+func ReadLabel(r io.Reader) (Label, error) {
+	return readLabel(bufio.NewReaderSize(r, maxLabel))
+}
+
+func readLabel(r *bufio.Reader) (Label, error) {
+	line, err := r.ReadSlice('\n')
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+		return Label{}, err
+	}
+	version := versionPattern.FindSubmatch(line)
+	switch {
+	case len(line) == 0:
+		return Label{}, damaged("it is empty")
+	case version == nil:
+		return Label{}, damaged("it is not a satchel bundle, or its first line is damaged")
+	case string(version[1]) != "1":
+		return Label{}, invalid(fmt.Sprintf("it is in format %s, which needs a newer satchel", version[1]))
+	}
+	m := labelPattern.FindSubmatch(line)
+	if m == nil {
+		return Label{}, damaged("its label is damaged or cut short")
+	}
+	id, badID := strconv.ParseUint(string(m[2]), 16, 64)
+	serial, badSerial := strconv.ParseUint(string(m[3]), 10, 64)
+	l := Label{To: Peer{ID: NodeID(id), Name: string(m[1])}, Serial: serial, Files: m[4] != nil}
+	// What is misspelt, or too much, fails the comparison below.
+	tags, _ := base64.RawURLEncoding.AppendDecode(nil, m[5])
+	for ; len(tags) >= len(Tag{}) && len(l.Replaces) < MaxReplaces; tags = tags[len(Tag{}):] {
+		l.Replaces = append(l.Replaces, Tag(tags))
+	}
+	if err := l.Keys.UnmarshalText(m[6]); err != nil {
+		return Label{}, damaged("its label is damaged or forged: " + err.Error())
+	}
+	if badID != nil || badSerial != nil || CheckName(l.To.Name) != nil || l.String()+"\n" != string(line) {
+		return Label{}, damaged("its label is damaged or forged: it does not match the keys that it carries")
+	}
+	return l, nil
+}

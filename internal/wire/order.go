@@ -1,0 +1,137 @@
+package wire
+
+// Order is a change to the network's set-up. Central carries out its own at
+// once, and an admin unit's when it judges the revision that holds it.
+type Order struct {
+	Unit  *UnitOrder  `msgpack:"unit,omitempty"`
+	Layer *LayerOrder `msgpack:"layer,omitempty"`
+	// Add holds new layers, parents first. Their rows follow as edits.
+	Add []*Layer `msgpack:"add,omitempty"`
+}
+
+// UnitOrder adds or changes a unit. A nil field stays as it is.
+type UnitOrder struct {
+	Peer `msgpack:",inline"`
+	// Keys and Recipient are those of a new invite.
+	Keys      *Chain `msgpack:"keys,omitempty"`
+	Recipient string `msgpack:"recipient,omitempty"`
+	// Expires is when that invite does, in Unix seconds.
+	Expires int64 `msgpack:"expires,omitempty"`
+	// Reads is the [Format] that a unit must read to join with that invite.
+	Reads  int  `msgpack:"reads,omitempty"`
+	Revoke bool `msgpack:"revoke,omitempty"`
+	// Layers, unless nil, is the subscription; an empty one is to every layer.
+	Layers []LayerID `msgpack:"layers"`
+	// Area with no shape ends the unit's area.
+	Area   *Area   `msgpack:"area,omitempty"`
+	Every  *int64  `msgpack:"every,omitempty"`
+	Window *string `msgpack:"window,omitempty"`
+}
+
+// Unit is how a unit is set up.
+type Unit struct {
+	Peer    `msgpack:",inline"`
+	Admin   bool `msgpack:"admin,omitempty"`
+	Revoked bool `msgpack:"revoked,omitempty"`
+	// Layers is empty for a unit that gets every layer.
+	Layers []LayerID `msgpack:"layers,omitempty"`
+	Area   *Area     `msgpack:"area,omitempty"`
+	// Every is how often it is expected, in seconds; Window, at what time of day.
+	Every  int64  `msgpack:"every,omitempty"`
+	Window string `msgpack:"window,omitempty"`
+}
+
+// Area is the part of the world that a unit works in.
+type Area struct {
+	// Shape is the WKB of a polygon or multipolygon, in CRS.
+	Shape []byte `msgpack:"shape"`
+	CRS   CRS    `msgpack:"crs"`
+}
+
+// LayerOrder changes or removes a layer. A nil or empty field stays as it is.
+type LayerOrder struct {
+	ID     LayerID `msgpack:"id"`
+	Remove bool    `msgpack:"remove,omitempty"`
+	Mode   string  `msgpack:"mode,omitempty"`
+	// Owner and Latest name columns.
+	Owner     string   `msgpack:"owner,omitempty"`
+	Latest    []string `msgpack:"latest,omitempty"`
+	ByFeature *bool    `msgpack:"byfeature,omitempty"`
+	ByArea    *bool    `msgpack:"byarea,omitempty"`
+	Dense     *bool    `msgpack:"dense,omitempty"`
+	// Unrelated names columns that are no references.
+	Unrelated []string `msgpack:"unrelated,omitempty"`
+	// Ignore names further columns that stay local.
+	Ignore []string `msgpack:"ignore,omitempty"`
+	// Append adds columns, and Refer foreign keys.
+	Append []Column   `msgpack:"append,omitempty"`
+	Refer  []Relation `msgpack:"refer,omitempty"`
+	// Alter renames, retypes or drops columns.
+	Alter []Altered `msgpack:"alter,omitempty"`
+	Style *Style    `msgpack:"style,omitempty"`
+	// Attach sets columns' folders of attachments.
+	Attach []Folder `msgpack:"attach,omitempty"`
+}
+
+// Folder says where the files are that a column names. With no Dir they stop travelling.
+type Folder struct {
+	Column string `msgpack:"column"`
+	Dir    string `msgpack:"dir,omitempty"`
+}
+
+// Relation is a [Reference] by names, since only central gives a new column its
+// place. An empty To means the layer's key.
+type Relation struct {
+	Columns  []string `msgpack:"columns"`
+	Layer    LayerID  `msgpack:"layer"`
+	To       []string `msgpack:"to,omitempty"`
+	Declared bool     `msgpack:"declared,omitempty"`
+	OnDelete Action   `msgpack:"ondelete,omitempty"`
+	OnUpdate Action   `msgpack:"onupdate,omitempty"`
+	List     bool     `msgpack:"list,omitempty"`
+	// Learned says that satchel found the relation, and no person named it.
+	Learned bool `msgpack:"learned,omitempty"`
+}
+
+// Altered is a column's new definition.
+type Altered struct {
+	Place  int    `msgpack:"place"`
+	Column Column `msgpack:"column"`
+	// Tag and Was are the column's tag and its name so far. A restored central may have given its place to another.
+	Tag uint32 `msgpack:"tag,omitempty"`
+	Was string `msgpack:"was,omitempty"`
+}
+
+// Style is a layer's default style in QGIS.
+type Style struct {
+	Name string `msgpack:"name"`
+	QML  string `msgpack:"qml"`
+	SLD  string `msgpack:"sld,omitempty"`
+}
+
+// Roster tells an admin unit of one of the network's units.
+type Roster struct {
+	Unit `msgpack:",inline"`
+}
+
+// Census tells an admin unit how one of the units stands at central. Times are Unix seconds, or 0.
+type Census struct {
+	ID     NodeID `msgpack:"id"`
+	Joined bool   `msgpack:"joined,omitempty"`
+	// Heard is when its last bundle was imported, and Sent when its last answer was made.
+	Heard int64 `msgpack:"heard,omitempty"`
+	Sent  int64 `msgpack:"sent,omitempty"`
+	// Unsent and Unacknowledged count others' edits that it was not sent, or has not confirmed.
+	Unsent         int64 `msgpack:"unsent,omitempty"`
+	Unacknowledged int64 `msgpack:"unacked,omitempty"`
+	// Equal says that its last bundle proved it equal to central; Proof and Proved are the last state that one did.
+	Equal  bool   `msgpack:"equal,omitempty"`
+	Proof  uint64 `msgpack:"proof,omitempty"`
+	Proved int64  `msgpack:"proved,omitempty"`
+	// The rest is as the unit last reported. Held and Drift name layers.
+	Version   string   `msgpack:"version,omitempty"`
+	Conflicts int      `msgpack:"conflicts,omitempty"`
+	Held      []string `msgpack:"held,omitempty"`
+	Drift     []string `msgpack:"drift,omitempty"`
+	Error     string   `msgpack:"error,omitempty"`
+}

@@ -1,0 +1,147 @@
+// Package satchel keeps PostGIS and GeoPackage layers in step between sites that are rarely online.
+//
+// Open a node and a box with the package node, and call [Sync]. The packages export and importer are its two halves.
+package satchel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/satchel-sync/satchel/export"
+	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/node"
+	"github.com/satchel-sync/satchel/transport"
+)
+
+// Visit is what one sync did.
+type Visit struct {
+	Imported []importer.Result `json:"imported"`
+	Exported []export.Result   `json:"exported"`
+	Cleared  []string          `json:"cleared"`
+}
+
+// SyncOptions narrow a visit.
+type SyncOptions struct {
+	// Unit limits central to one unit.
+	Unit string
+	// Reply has central export only if the unit is owed an answer.
+	Reply bool
+}
+
+// maxRounds is enough to resume an upload, send what came since, and recover from a restore.
+const maxRounds = 4
+
+// Sync imports, exports if there is anything to say, and deletes the bundles that
+// are of no more use. If central attends the box, Run waits for the answer and takes that too.
+func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions) (Visit, error) {
+	s := (*nodedir.Dir)(n)
+	c, err := s.Courier(ctx, box)
+	if err != nil {
+		return Visit{}, err
+	}
+	v := visit{node: n, site: s, box: c, opts: opts}
+	ctx, release, err := s.Lock(ctx)
+	if err != nil {
+		return v.Visit, err
+	}
+	defer release()
+	defer v.box.Visit()()
+	// On a link, the rows are done with before the first file moves.
+	v.box.RowsFirst = v.box.Remote()
+	err = v.rounds(ctx)
+	if v.box.RowsFirst = false; !v.box.Remote() || v.box.RowsOnly || ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted) {
+		return v.Visit, err
+	}
+	files := false
+	failure := s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		files = l.Meta.Files
+		return nil
+	})
+	if v.opts.Reply = false; files {
+		failure = v.rounds(ctx)
+	}
+	return v.Visit, cmp.Or(err, failure)
+}
+
+func (v *visit) rounds(ctx context.Context) error {
+	for round := 1; ; round++ {
+		files := v.files
+		due, err := v.exchange(ctx)
+		// Central holds only so many files ready, and has more once it hears of those.
+		if v.files > files {
+			round = 1
+		}
+		if err != nil || !v.box.Attended() || v.site.IsCentral() || round > 1 && !due || round == maxRounds {
+			return err
+		}
+		if err := v.box.Await(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+type visit struct {
+	Visit
+	node *node.Node
+	site *nodedir.Dir
+	box  *courier.Courier
+	opts SyncOptions
+	// folder is the unit's in a remote box, or is empty for all.
+	folder string
+	// files counts those that came.
+	files int
+}
+
+// exchange reports whether it has sent something that central will answer.
+func (v *visit) exchange(ctx context.Context) (due bool, err error) {
+	imported, importErr := importer.Run(ctx, v.node, v.box, importer.Options{Unit: v.opts.Unit, Once: true})
+	stuck := false
+	for _, r := range imported {
+		due, v.files = due || r.Outcome == importer.Outdated, v.files+r.Files
+		// While an answer has to wait, sending the same edits again earns only another.
+		stuck = stuck || r.Outcome == importer.Postponed && len(v.Exported) > 0
+		if !slices.ContainsFunc(v.Imported, func(o importer.Result) bool { return o.File == r.File && o.Outcome == r.Outcome }) {
+			v.Imported = append(v.Imported, r)
+		}
+	}
+	owed, err := v.findUnit(ctx)
+	if err != nil || errors.Is(importErr, transport.ErrInterrupted) {
+		return false, cmp.Or(importErr, err)
+	}
+	// Clearing comes first, since the drive may be full.
+	if err := v.clearTaken(ctx, imported); err != nil || v.opts.Reply && !owed || stuck {
+		return false, cmp.Or(importErr, err)
+	}
+	// The edits here must leave even if nothing can come in.
+	exported, err := export.Run(ctx, v.node, v.box, export.Options{Unit: v.opts.Unit, IfNeeded: true})
+	for _, r := range exported {
+		due = due || !r.Waiting && r.Revisions+r.Files > 0
+		if !slices.ContainsFunc(v.Exported, func(o export.Result) bool { return o.File == r.File }) {
+			v.Exported = append(v.Exported, r)
+		}
+	}
+	if err != nil {
+		return false, cmp.Or(importErr, err)
+	}
+	return due, errors.Join(importErr, v.clearOwn(ctx, exported))
+}
+
+func (v *visit) findUnit(ctx context.Context) (owed bool, err error) {
+	if v.folder = v.site.Outward("").Unit; v.opts.Unit == "" || !v.site.IsCentral() {
+		return true, nil
+	}
+	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+		p, err := l.FindPeer(v.opts.Unit)
+		if err == nil {
+			v.folder, owed = p.Name, p.Owed
+		}
+		return err
+	})
+	return owed, err
+}

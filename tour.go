@@ -1,0 +1,43 @@
+package satchel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/node"
+)
+
+// SyncAll is Run for each of several boxes, by name. One that fails does not stop
+// the others, and a remote's outcome is recorded for status.
+func SyncAll(ctx context.Context, n *node.Node, names []string, how node.BoxOptions, opts SyncOptions) (all Visit, failures error) {
+	remotes, err := n.Remotes()
+	if err != nil {
+		return all, err
+	}
+	for _, name := range names {
+		var v Visit
+		box, err := n.OpenBox(ctx, name, how)
+		if err == nil {
+			v, err = Sync(ctx, n, box, opts)
+		}
+		all = Visit{append(all.Imported, v.Imported...), append(all.Exported, v.Exported...), append(all.Cleared, v.Cleared...)}
+		if ctx.Err() != nil {
+			return all, ctx.Err()
+		}
+		if i := find(remotes, name); i >= 0 {
+			if (*nodedir.Dir)(n).RecordVisit(remotes[i].Name, err); err != nil {
+				err = fmt.Errorf("remote %s: %w", remotes[i].Name, err)
+			}
+		}
+		failures = errors.Join(failures, err)
+	}
+	return all, failures
+}
+
+func find(remotes []node.Remote, name string) int {
+	return slices.IndexFunc(remotes, func(r node.Remote) bool { return strings.EqualFold(r.Name, name) })
+}
