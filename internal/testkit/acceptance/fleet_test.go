@@ -86,8 +86,10 @@ func (f *fleet) call(address string) {
 		if err != nil {
 			return err
 		}
-		c, err := (*nodedir.Dir)(u.Node).Courier(t.Context(), box)
-		must(t, err)
+		c, err := (*nodedir.Dir)(u.Node).Courier(ctx, box)
+		if err != nil {
+			return err
+		}
 		for tries := range 300 {
 			// Three deaths over one bundle set it aside, and the unit sends it again.
 			if tries == 0 || c.Attended() {
