@@ -10,7 +10,8 @@ import (
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -38,7 +39,7 @@ type line struct {
 	files bool
 }
 
-func lineOf(w *ledger.Written) line { return line{w.To, w.Files != nil} }
+func lineOf(w *peers.Written) line { return line{to: w.To, files: w.Files != nil} }
 
 // clearOwn deletes this node's bundles that are superseded or acknowledged. A
 // later one than those just exported is another server's.
@@ -48,16 +49,16 @@ func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 		return err
 	}
 	var spent []courier.Bundle
-	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+	err = v.site.Do(ctx, store.Read, func(db *replica.DB) error {
 		current, newest := map[string]bool{}, map[line]uint64{}
 		for _, r := range exported {
-			if w := l.Wrote(path.Base(r.File)); w != nil {
+			if w := db.Exchanges.Wrote(path.Base(r.File)); w != nil {
 				current[r.File], newest[lineOf(w)] = true, max(newest[lineOf(w)], w.Serial)
 			}
 		}
 		spent = slices.DeleteFunc(slices.Clone(bundles), func(b courier.Bundle) bool {
-			w := l.Wrote(b.File())
-			return w == nil || current[b.Name] || w.Serial > newest[lineOf(w)] && !l.Spent(w)
+			w := db.Exchanges.Wrote(b.File())
+			return w == nil || current[b.Name] || w.Serial > newest[lineOf(w)] && !db.Exchanges.Spent(w)
 		})
 		return nil
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/box/courier"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport"
@@ -55,15 +55,17 @@ func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions
 	// On a link, the rows are done with before the first file moves.
 	v.box.RowsFirst = v.box.Remote()
 	err = v.rounds(ctx)
-	if v.box.RowsFirst = false; !v.box.Remote() || v.box.RowsOnly || ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted) {
+	v.box.RowsFirst = false
+	if !v.box.Remote() || v.box.RowsOnly || ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted) {
 		return v.Visit, err
 	}
 	files := false
-	failure := s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		files = l.Meta.Files
+	failure := s.Do(ctx, store.Read, func(db *replica.DB) error {
+		files = db.Meta.Files
 		return nil
 	})
-	if v.opts.Reply = false; files {
+	v.opts.Reply = false
+	if files {
 		failure = v.rounds(ctx)
 	}
 	return v.Visit, cmp.Or(err, failure)
@@ -133,11 +135,12 @@ func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 }
 
 func (v *visit) findUnit(ctx context.Context) (owed bool, err error) {
-	if v.folder = v.site.Outward("").Unit; v.opts.Unit == "" || !v.site.IsCentral() {
+	v.folder = v.site.Outward("").Unit
+	if v.opts.Unit == "" || !v.site.IsCentral() {
 		return true, nil
 	}
-	err = v.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		p, err := l.FindPeer(v.opts.Unit)
+	err = v.site.Do(ctx, store.Read, func(db *replica.DB) error {
+		p, err := db.Peers.Find(v.opts.Unit)
 		if err == nil {
 			v.folder, owed = p.Name, p.Owed
 		}

@@ -24,12 +24,13 @@ func SyncAll(ctx context.Context, n *node.Node, names []string, how node.BoxOpti
 		if err == nil {
 			v, err = Sync(ctx, n, box, opts)
 		}
-		all = Visit{append(all.Imported, v.Imported...), append(all.Exported, v.Exported...), append(all.Cleared, v.Cleared...)}
+		all = Visit{Imported: append(all.Imported, v.Imported...), Exported: append(all.Exported, v.Exported...), Cleared: append(all.Cleared, v.Cleared...)}
 		if ctx.Err() != nil {
 			return all, ctx.Err()
 		}
 		if i := find(remotes, name); i >= 0 {
-			if (*nodedir.Dir)(n).RecordVisit(remotes[i].Name, err); err != nil {
+			(*nodedir.Dir)(n).RecordVisit(remotes[i].Name, err)
+			if err != nil {
 				err = fmt.Errorf("remote %s: %w", remotes[i].Name, err)
 			}
 		}

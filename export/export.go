@@ -3,7 +3,6 @@
 package export
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,8 +15,11 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/box/revoked"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
@@ -69,7 +71,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	}
 	defer release()
 	defer r.box.Visit()()
-	peers, err := r.seal(ctx)
+	recipients, err := r.seal(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +83,14 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 			}
 		}()
 	}
-	if len(peers) == 0 {
+	if len(recipients) == 0 {
 		return nil, nil
 	}
-	if len(peers) == 1 {
-		r.folder = s.Outward(peers[0].Name).Unit
+	if len(recipients) == 1 {
+		r.folder = s.Outward(recipients[0].Name).Unit
 	}
-	if r.listed, err = r.box.Bundles(ctx, r.folder); err != nil {
+	r.listed, err = r.box.Bundles(ctx, r.folder)
+	if err != nil {
 		return nil, err
 	}
 	for _, s := range r.strays {
@@ -95,13 +98,13 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 			return r.results, err
 		}
 	}
-	for _, p := range peers {
+	for _, p := range recipients {
 		if err := r.send(ctx, p.Peer); err != nil {
 			return r.results, err
 		}
 	}
-	for i := 0; r.files && r.box.CarriesFiles() && i < len(peers); i++ {
-		if err := r.sendFiles(ctx, peers[i].Peer); err != nil {
+	for i := 0; r.files && r.box.CarriesFiles() && i < len(recipients); i++ {
+		if err := r.sendFiles(ctx, recipients[i].Peer); err != nil {
 			return r.results, err
 		}
 	}
@@ -122,27 +125,27 @@ type run struct {
 	files bool
 }
 
-func (r *run) seal(ctx context.Context) (peers []*ledger.Peer, err error) {
-	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+func (r *run) seal(ctx context.Context) (recipients []*peers.Peer, err error) {
+	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
 		if r.opts.Unit == "" {
-			peers = l.Peers()
-		} else if !l.IsCentral() {
+			recipients = db.Peers.All()
+		} else if !db.IsCentral() {
 			return errors.New("only central writes to several units; leave out --unit")
-		} else if p, err := l.FindPeer(r.opts.Unit); err != nil {
+		} else if p, err := db.Peers.Find(r.opts.Unit); err != nil {
 			return err
-		} else if peers = []*ledger.Peer{p}; p.Revoked {
+		} else if recipients = []*peers.Peer{p}; p.Revoked {
 			return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
-		} else if l.Lapsed(p) {
+		} else if db.Peers.Lapsed(p) {
 			return fmt.Errorf("unit %s never answered its invite, which has expired; `satchel unit reinvite` writes another", p.Name)
 		}
-		peers = slices.DeleteFunc(peers, func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) || !r.box.Serves(p.Name) })
-		l.Prune()
-		r.strays, r.files = r.findStrays(l), l.Meta.Files
-		r.revoked = l.Revocations()
-		_, err := l.Seal()
+		recipients = slices.DeleteFunc(recipients, func(p *peers.Peer) bool { return p.Revoked || db.Peers.Lapsed(p) || !r.box.Serves(p.Name) })
+		db.Prune()
+		r.strays, r.files = r.findStrays(db), db.Meta.Files
+		r.revoked = db.Peers.Revocations()
+		_, err := orders.Seal(db)
 		return err
 	})
-	return peers, err
+	return recipients, err
 }
 
 // send makes one peer's bundle. What the bundle promises is committed before it
@@ -163,46 +166,52 @@ func (r *run) send(ctx context.Context, to wire.Peer) error {
 		return err
 	}
 	defer remove()
-	var parcels []parcel
+	var bundles []outgoing
 	var imports uint64
-	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		peer := l.Peer(to.ID)
-		parcels = r.groundwork(l, peer, waiting)
-		m := compose(l, r.site, peer, parcels, r.box.RowsOnly)
-		if imports = peer.Imports; ifNeeded && !m.news && r.strays == nil {
+	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		peer := db.Peers.Get(to.ID)
+		bundles = r.groundwork(db, peer, waiting)
+		m := protocol.Compose(db, r.site.Role(), peer, r.circumstances(db, peer, bundles))
+		imports = peer.Imports
+		if ifNeeded && !m.News && r.strays == nil {
 			return nil
 		}
-		if i := slices.IndexFunc(waiting, func(p parcel) bool { return p.newest && p.Content == m.written.Content }); i >= 0 && ifNeeded {
-			parcels = append(parcels, waiting[i])
+		if i := slices.IndexFunc(waiting, func(p outgoing) bool { return p.newest && p.Content == m.Written.Content }); i >= 0 && ifNeeded {
+			bundles = append(bundles, waiting[i])
 			return nil
 		}
-		made, err := r.write(l, peer, m, file)
-		parcels = append(parcels, made)
+		made, err := r.write(db, peer, m, file)
+		bundles = append(bundles, made)
 		return err
 	})
-	if err != nil || parcels == nil {
+	if err != nil || bundles == nil {
 		return err
 	}
-	last := parcels[len(parcels)-1]
+	last := bundles[len(bundles)-1]
 	if !last.waiting {
 		if err := r.dispatch(ctx, to, last, file); err != nil {
 			return err
 		}
 	}
-	for _, p := range parcels {
+	for _, p := range bundles {
 		r.note(to, p)
 	}
-	return r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		// Another process may have imported a bundle meanwhile, which is still to be answered.
-		peer := l.Peer(to.ID)
-		peer.Owed, peer.Sent = peer.Owed && peer.Imports != imports, *last.Written
-		peer.Told = cmp.Or(last.Lacks, peer.Told)
-		l.PutPeer(peer)
+	return r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Peers.Get(to.ID).Dispatched(*last.Written, imports)
 		return nil
 	})
 }
 
-func (r *run) note(to wire.Peer, p parcel) {
+func (r *run) circumstances(db *replica.DB, peer *peers.Peer, groundwork []outgoing) protocol.Circumstances {
+	c := protocol.Circumstances{Head: r.site.Head(db, peer), Keys: r.site.Keys().Chain, RowsOnly: r.box.RowsOnly}
+	c.Listens = !db.IsCentral() && r.site.Listens()
+	if len(groundwork) > 0 {
+		c.Waiting = groundwork[len(groundwork)-1].Written
+	}
+	return c
+}
+
+func (r *run) note(to wire.Peer, p outgoing) {
 	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
 		r.results = append(r.results, Result{
 			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts, Files: len(p.Files),
@@ -211,35 +220,29 @@ func (r *run) note(to wire.Peer, p parcel) {
 	}
 }
 
-func (r *run) write(l *ledger.Ledger, peer *ledger.Peer, m *message, file *os.File) (parcel, error) {
-	p := parcel{Written: &m.written}
-	if err := errors.Join(file.Truncate(0), m.allotNumbers(l, peer)); err != nil {
+func (r *run) write(db *replica.DB, peer *peers.Peer, m *protocol.Message, file *os.File) (outgoing, error) {
+	p := outgoing{Written: &m.Written}
+	if err := errors.Join(file.Truncate(0), r.site.Role().BeforeWriting(db, peer, m)); err != nil {
 		return p, err
 	}
-	l.Meta.Serial++
+	db.Meta.NextSerial()
 	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
-	err := r.site.WriteBundle(io.MultiWriter(at, sum), l, peer, m.head, peer.Replaces(p.Written), func(write func(wire.Section)) {
-		if m.written.Lacks != 0 {
-			for lacks := range l.Lacks(peer.ID) {
-				write(lacks)
-			}
-		}
-		m.body(&output{l: l, to: write, written: p.Written, afresh: m.afresh})
+	err := r.site.WriteBundle(io.MultiWriter(at, sum), db, peer, m.Head, peer.Replaces(p.Written), func(write func(wire.Section)) {
+		m.WriteSections(db, write)
 	})
 	if err != nil {
 		return p, err
 	}
-	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), l.Meta.Serial
+	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), db.Meta.Serial
 	peer.Remember(p.Written)
-	l.PutPeer(peer)
-	r.christen(l, peer.Peer, &p, transport.Suffix)
+	r.name(db, peer.Peer, &p, transport.Suffix)
 	p.Size, err = at.Seek(0, io.SeekCurrent)
 	return p, err
 }
 
-// christen names a bundle that has been written, and records it.
-func (r *run) christen(l *ledger.Ledger, to wire.Peer, p *parcel, suffix string) {
-	name := layout.Name(layout.Stem(l.Meta.Node.Name, to.Name), p.Serial, p.Sum, suffix)
-	l.MarkWritten(name, p.Written)
+// name names a bundle that has been written, and records it.
+func (r *run) name(db *replica.DB, to wire.Peer, p *outgoing, suffix string) {
+	name := layout.Name(layout.Stem(db.Meta.Node.Name, to.Name), p.Serial, p.Sum, suffix)
+	db.Exchanges.MarkWritten(name, p.Written)
 	p.Name = r.box.Path(r.site.Outward(to.Name), name)
 }

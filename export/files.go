@@ -10,8 +10,10 @@ import (
 	"os"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -54,10 +56,10 @@ func (r *run) sendFiles(ctx context.Context, to wire.Peer) error {
 func (c *consignment) findWaiting(ctx context.Context) error {
 	var waiting int64
 	for _, b := range c.own(c.to, true) {
-		p, stands := parcel{Bundle: b, waiting: true}, false
-		err := c.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-			p.Written = l.Wrote(b.File())
-			stands = b.Whole() && l.Stands(p.Written, l.Peer(c.to.ID))
+		p, stands := outgoing{Bundle: b, waiting: true}, false
+		err := c.site.Do(ctx, store.Read, func(db *replica.DB) error {
+			p.Written = db.Exchanges.Wrote(b.File())
+			stands = b.Whole() && db.Exchanges.Stands(p.Written, db.Peers.Get(c.to.ID))
 			return nil
 		})
 		if err != nil {
@@ -72,20 +74,21 @@ func (c *consignment) findWaiting(ctx context.Context) error {
 			c.done[sum] = true
 		}
 	}
-	if c.room = c.box.Left(c.site.Outward(c.to.Name)); c.box.FileBudget != 0 {
+	c.room = c.box.Left(c.site.Outward(c.to.Name))
+	if c.box.FileBudget != 0 {
 		c.room = min(c.room, c.box.FileBudget-waiting)
 	}
 	return nil
 }
 
 // choose returns the files of the next bundle.
-func (c *consignment) choose(ctx context.Context, l *ledger.Ledger) (load []ledger.Source, bytes int64) {
+func (c *consignment) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
 	// The margin is for the label and the framing, so that --max-size seldom has to cut.
 	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-8e3)
 	if c.box.Remote() {
 		most = min(most, linkLoad)
 	}
-	for s := range l.Queued(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
+	for s := range db.Queue.Sources(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
 		switch {
 		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
 		case bytes+s.Size > c.room:
@@ -104,18 +107,19 @@ func (c *consignment) choose(ctx context.Context, l *ledger.Ledger) (load []ledg
 // next sends one bundle, and reports whether there may be more. It reads the files with the database free.
 func (c *consignment) next(ctx context.Context) (more bool, err error) {
 	var (
-		load  []ledger.Source
+		load  []files.Source
 		bytes int64
-		peer  *ledger.Peer
+		peer  *peers.Peer
 		head  wire.Head
-		p     parcel
+		p     outgoing
 	)
-	err = c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if load, bytes = c.choose(ctx, l); load != nil {
-			l.Meta.Serial++
-			peer = l.Peer(c.to.ID)
-			head = c.site.Head(l, peer)
-			p.Written = &ledger.Written{To: peer.ID, Made: head.Made, Serial: l.Meta.Serial, Basis: l.FileBasis(peer)}
+	err = c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		load, bytes = c.choose(ctx, db)
+		if load != nil {
+			db.Meta.NextSerial()
+			peer = db.Peers.Get(c.to.ID)
+			head = c.site.Head(db, peer)
+			p.Written = &peers.Written{To: peer.ID, Made: head.Made, Serial: db.Meta.Serial, Basis: db.Exchanges.FileBasis(peer)}
 		}
 		return nil
 	})
@@ -131,8 +135,8 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 	err = c.pack(ctx, file, &p, peer, head, load)
 	if bad, ok := errors.AsType[unreadable](err); ok {
 		c.done[bad.Sum] = true
-		return true, c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-			l.Distrust(bad.Source)
+		return true, c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+			db.Files.Distrust(bad.Source)
 			return nil
 		})
 	} else if err != nil {
@@ -146,9 +150,9 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 	return true, c.post(ctx, p, file)
 }
 
-func (c *consignment) post(ctx context.Context, p parcel, file *os.File) error {
-	err := c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		c.christen(l, c.to, &p, layout.FilesSuffix)
+func (c *consignment) post(ctx context.Context, p outgoing, file *os.File) error {
+	err := c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		c.name(db, c.to, &p, layout.FilesSuffix)
 		return nil
 	})
 	if err == nil {
@@ -158,8 +162,8 @@ func (c *consignment) post(ctx context.Context, p parcel, file *os.File) error {
 		return err
 	}
 	c.note(c.to, p)
-	return c.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.MarkSent(p.Written)
+	return c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Queue.MarkSent(p.To, p.Files)
 		return nil
 	})
 }
@@ -167,10 +171,10 @@ func (c *consignment) post(ctx context.Context, p parcel, file *os.File) error {
 // unreadable is a file that has changed or gone since the seal. The next seal deals with it.
 type unreadable struct {
 	error
-	ledger.Source
+	files.Source
 }
 
-func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *ledger.Peer, head wire.Head, load []ledger.Source) error {
+func (c *consignment) pack(ctx context.Context, file *os.File, p *outgoing, peer *peers.Peer, head wire.Head, load []files.Source) error {
 	from := c.site.Place().Open(nil)
 	defer from.Close()
 	sum, buffer := sha256.New(), make([]byte, chunkSize)
@@ -190,10 +194,10 @@ func (c *consignment) pack(ctx context.Context, file *os.File, p *parcel, peer *
 	return err
 }
 
-func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s ledger.Source, buffer []byte) error {
+func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s files.Source, buffer []byte) error {
 	f, err := s.Read(from)
 	if err != nil {
-		return unreadable{err, s}
+		return unreadable{error: err, Source: s}
 	}
 	defer func() { _ = f.Close() }()
 	if err := w.Write(&wire.Attachment{Sum: s.Sum}); err != nil {
@@ -203,7 +207,7 @@ func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s ledger.
 	for ctx.Err() == nil {
 		n, err := io.ReadFull(content, buffer)
 		if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
-			return unreadable{err, s}
+			return unreadable{error: err, Source: s}
 		} else if n == 0 {
 			return nil
 		}

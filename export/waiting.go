@@ -13,16 +13,17 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 )
 
-// parcel is a bundle of this node's, with its place in the box.
-type parcel struct {
+// outgoing is a bundle of this node's, with its place in the box.
+type outgoing struct {
 	courier.Bundle
-	*ledger.Written
+	*peers.Written
 	// waiting says that it was in the box already; newest, that no later one for its peer was.
 	waiting, newest bool
 }
@@ -30,21 +31,21 @@ type parcel struct {
 // findWaiting returns the bundles in the box that a peer can still use, oldest
 // first: all of them, or only the large ones. A damaged one must not count, or it
 // would never be replaced. On a link that is left to its recipient, who deletes it.
-func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []parcel, err error) {
+func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []outgoing, err error) {
 	own := r.own(to, false)
 	if len(own) == 0 {
 		return nil, nil
 	}
 	var newest uint64
-	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
 		found = nil
 		for _, b := range own {
-			w := l.Wrote(b.File())
+			w := db.Exchanges.Wrote(b.File())
 			if w != nil && w.To == to.ID {
 				newest = max(newest, w.Serial)
 			}
-			if b.Whole() && (all || l.IsCentral() && b.Size >= r.box.Large) && l.Stands(w, l.Peer(to.ID)) {
-				found = append(found, parcel{Bundle: b, Written: w, waiting: true})
+			if b.Whole() && (all || db.IsCentral() && b.Size >= r.box.Large) && db.Exchanges.Stands(w, db.Peers.Get(to.ID)) {
+				found = append(found, outgoing{Bundle: b, Written: w, waiting: true})
 			}
 		}
 		return nil
@@ -52,10 +53,10 @@ func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []
 	for i := range found {
 		found[i].newest = found[i].Serial == newest
 	}
-	found = slices.DeleteFunc(found, func(p parcel) bool {
+	found = slices.DeleteFunc(found, func(p outgoing) bool {
 		return !p.newest && p.Size < r.box.Large || r.damaged(ctx, p)
 	})
-	slices.SortFunc(found, func(a, b parcel) int { return cmp.Compare(a.Serial, b.Serial) })
+	slices.SortFunc(found, func(a, b outgoing) int { return cmp.Compare(a.Serial, b.Serial) })
 	return found, err
 }
 
@@ -67,11 +68,11 @@ func (r *run) own(to wire.Peer, files bool) []courier.Bundle {
 	})
 }
 
-func (r *run) damaged(ctx context.Context, p parcel) bool {
+func (r *run) damaged(ctx context.Context, p outgoing) bool {
 	return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
 }
 
-func intact(w *ledger.Written, open func() (io.ReadCloser, error)) bool {
+func intact(w *peers.Written, open func() (io.ReadCloser, error)) bool {
 	f, err := open()
 	if err != nil {
 		return false
@@ -83,10 +84,10 @@ func intact(w *ledger.Written, open func() (io.ReadCloser, error)) bool {
 
 // groundwork returns the large answers that wait for a unit, each building on the
 // one before. The next answer starts where they end.
-func (r *run) groundwork(l *ledger.Ledger, unit *ledger.Peer, waiting []parcel) (chain []parcel) {
+func (r *run) groundwork(db *replica.DB, unit *peers.Peer, waiting []outgoing) (chain []outgoing) {
 	var after uint64
 	for _, p := range waiting {
-		if l.IsCentral() && p.Size >= r.box.Large && p.After == after && l.Stands(p.Written, unit) {
+		if db.IsCentral() && p.Size >= r.box.Large && p.After == after && db.Exchanges.Stands(p.Written, unit) {
 			chain, after = append(chain, p), p.Serial
 		}
 	}
@@ -94,7 +95,7 @@ func (r *run) groundwork(l *ledger.Ledger, unit *ledger.Peer, waiting []parcel) 
 }
 
 // dispatch puts a new bundle in the box, by way of the outbox if the link may need several runs.
-func (r *run) dispatch(ctx context.Context, to wire.Peer, p parcel, file *os.File) error {
+func (r *run) dispatch(ctx context.Context, to wire.Peer, p outgoing, file *os.File) error {
 	if !r.box.Worth(p.Size) {
 		return r.box.Send(ctx, p.Name, io.NewSectionReader(file, 0, p.Size), nil)
 	}
@@ -117,7 +118,8 @@ func (r *run) sendFile(ctx context.Context, name, path string) (size int64, err 
 		return 0, err
 	}
 	defer func() { _ = f.Close() }()
-	if size, err = f.Seek(0, io.SeekEnd); err != nil {
+	size, err = f.Seek(0, io.SeekEnd)
+	if err != nil {
 		return 0, err
 	}
 	return size, r.box.Send(ctx, name, io.NewSectionReader(f, 0, size), r.listed)
@@ -129,18 +131,19 @@ func (r *run) resume(ctx context.Context, to wire.Peer, files bool) (resumed boo
 		if layout.HoldsFiles(path) != files {
 			continue
 		}
-		p := parcel{Bundle: courier.Bundle{Entry: transport.Entry{Name: r.box.Path(r.site.Outward(to.Name), filepath.Base(path))}}}
+		p := outgoing{Bundle: courier.Bundle{Entry: transport.Entry{Name: r.box.Path(r.site.Outward(to.Name), filepath.Base(path))}}}
 		var stands bool
-		err := r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-			p.Written = l.Wrote(p.File())
-			stands = l.Stands(p.Written, l.Peer(to.ID))
+		err := r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+			p.Written = db.Exchanges.Wrote(p.File())
+			stands = db.Exchanges.Stands(p.Written, db.Peers.Get(to.ID))
 			return nil
 		})
 		if err != nil {
 			return false, err
 		}
 		if stands && intact(p.Written, func() (io.ReadCloser, error) { return os.Open(path) }) {
-			if p.Size, err = r.sendFile(ctx, p.Name, path); err != nil {
+			p.Size, err = r.sendFile(ctx, p.Name, path)
+			if err != nil {
 				return false, err
 			}
 			r.note(to, p)

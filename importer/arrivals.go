@@ -11,7 +11,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -25,13 +25,13 @@ type arrival struct {
 // them, with the results of those that cannot be taken.
 func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
 	var only wire.Peer
-	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		if opts.Unit != "" && !l.IsCentral() {
+	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+		if opts.Unit != "" && !db.IsCentral() {
 			return errors.New("only central hears from several units; leave out --unit")
 		} else if opts.Unit == "" {
 			return nil
 		}
-		p, err := l.FindPeer(opts.Unit)
+		p, err := db.Peers.Find(opts.Unit)
 		if err == nil {
 			only = p.Peer
 		}
@@ -75,11 +75,12 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 		case !b.Whole():
 			results = append(results, incomplete(b))
 		default:
-			arrivals = append(arrivals, arrival{b, label})
+			arrivals = append(arrivals, arrival{Bundle: b, label: label})
 		}
 	}
 	// Central answers the bundle that it took last. A unit needs only the newest.
-	if slices.SortStableFunc(arrivals, earlier); !r.site.IsCentral() {
+	slices.SortStableFunc(arrivals, earlier)
+	if !r.site.IsCentral() {
 		slices.Reverse(arrivals)
 	}
 	// Rows never wait for files.

@@ -9,7 +9,9 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -34,12 +36,12 @@ func (r *run) afford(ctx context.Context, a arrival) bool {
 // are known by their sums alone, so they may come before their rows, or twice.
 func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (result Result, err error) {
 	result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
-	err = r.site.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		_, standing, err := sender(l, label)
-		if err == nil && standing == ledger.Superseded {
+	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+		_, standing, err := protocol.CheckSender(db, label)
+		if err == nil && standing == peers.Superseded {
 			result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and sends these files again"
-		} else if err == nil && standing != ledger.Admitted {
-			err = objection(l, standing, label)
+		} else if err == nil && standing != peers.Admitted {
+			err = protocol.Objection(db, standing, label)
 		}
 		return err
 	})
@@ -47,24 +49,26 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (
 		return result, err
 	}
 	sums, fresh, err := r.unpack(ctx, file)
-	if result.Files = len(fresh); err != nil || r.dry {
+	result.Files = len(fresh)
+	if err != nil || r.dry {
 		return result, err
 	}
-	err = r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
 		result.Files = len(fresh)
-		for sum, source := range l.Locate(sums) {
+		for sum, source := range db.Files.Locate(sums) {
 			if source.Path == (filedir.Path{}) {
 				continue
 			}
-			if l.Place.Inbox.Remove(sum); fresh[sum] {
+			db.Files.Place.Inbox.Remove(sum)
+			if fresh[sum] {
 				result.Files--
 			}
 		}
-		l.Received(sums)
-		peer := l.Peer(label.Keys.Owner().ID)
-		peer.Owed = true
-		peer.Imports++
-		heard(l, peer)
+		db.Files.Received(sums)
+		peer := db.Peers.Get(label.Keys.Owner().ID)
+		peer.Owe()
+		peer.StartImport()
+		peer.HeardFrom()
 		return nil
 	})
 	if result.Files == 0 {
@@ -80,10 +84,11 @@ func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fres
 		return nil, nil, err
 	}
 	defer reader.Close()
-	in, inbox, fresh := &stream{Reader: reader}, r.site.Place().Inbox, map[wire.Sum]bool{}
-	each(in, func(a *wire.Attachment) (err error) {
+	in, inbox, fresh := &protocol.Stream{Reader: reader}, r.site.Place().Inbox, map[wire.Sum]bool{}
+	protocol.Each(in, func(a *wire.Attachment) (err error) {
 		content := &chunks{in: in}
-		if sums = append(sums, a.Sum); inbox.Stat(a.Sum) == nil {
+		sums = append(sums, a.Sum)
+		if inbox.Stat(a.Sum) == nil {
 			fresh[a.Sum] = true
 		}
 		if r.dry {
@@ -92,26 +97,26 @@ func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fres
 			err = inbox.Write(a.Sum, content)
 		}
 		if errors.Is(err, filedir.ErrChanged) {
-			return refusal("a file in it does not match its sum")
+			return protocol.Refusal("a file in it does not match its sum")
 		}
 		return errors.Join(err, ctx.Err())
 	})
-	return sums, fresh, in.end()
+	return sums, fresh, in.End()
 }
 
 // chunks reads one file of a bundle.
 type chunks struct {
-	in   *stream
+	in   *protocol.Stream
 	rest []byte
 }
 
 func (c *chunks) Read(p []byte) (int, error) {
 	for len(c.rest) == 0 {
-		more := one(c.in, func(s *wire.Chunk) error {
+		more := protocol.One(c.in, func(s *wire.Chunk) error {
 			c.rest = s.Data
 			return nil
 		})
-		if err := c.in.failure(); err != nil {
+		if err := c.in.Failure(); err != nil {
 			return 0, err
 		} else if !more {
 			return 0, io.EOF

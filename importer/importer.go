@@ -14,10 +14,12 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport"
@@ -78,6 +80,17 @@ type Result struct {
 	Files int `json:"files,omitempty"`
 }
 
+var outcomes = map[protocol.Fate]Outcome{protocol.Applied: Applied, protocol.Repeat: Repeat, protocol.Outdated: Outdated}
+
+func resultOf(label wire.Label, r protocol.Report) Result {
+	return Result{
+		From: label.Keys.Owner().Name, Outcome: outcomes[r.Outcome], Reason: r.Reason,
+		Revisions: r.Revisions, Renumbered: r.Renumbered, Conflicts: r.Conflicts,
+		Loaded: r.Loaded, Inserted: r.Inserted, Updated: r.Updated, Deleted: r.Deleted, Removed: r.Removed,
+		Orders: r.Orders, Declined: r.Declined,
+	}
+}
+
 // Run applies the bundles that are meant for the node, each in one transaction,
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
@@ -127,7 +140,8 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	var early []arrival
 	for len(arrivals) > 0 {
 		a := arrivals[0]
-		if arrivals = arrivals[1:]; a.label.Files && !r.afford(ctx, a) {
+		arrivals = arrivals[1:]
+		if a.label.Files && !r.afford(ctx, a) {
 			continue
 		}
 		result, failure := r.take(ctx, a)
@@ -184,27 +198,31 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
 		// Who the sender is says more than that the key is missing.
-		if err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters()); errors.Is(err, wire.ErrNoKey) {
+		err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters())
+		if errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}
 	}
 	if err == nil && label.Files {
 		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), label)
 	} else if err == nil {
-		err = r.site.Do(ctx, store.Write, func(l *ledger.Ledger) error {
-			result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
+		err = r.site.Do(ctx, store.Write, func(db *replica.DB) error {
 			if r.dry {
-				l.Backup = func(*ledger.Ledger, *ledger.Layer) (string, error) { return "", nil }
+				db.Tables.SkipBackups()
 			}
-			if err := apply(l, r.site.Keys(), io.NewSectionReader(file, 0, 1<<62), label, sum, &result); err != nil || !r.dry {
+			var report protocol.Report
+			verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
+			err := protocol.Admit(db, r.site.Recipient(), verified, &report)
+			result = resultOf(label, report)
+			if err != nil || !r.dry {
 				return err
 			}
 			return nodedir.ErrDryRun
 		})
 	}
-	if c, ok := errors.AsType[claim](err); ok && !r.dry {
-		failure := r.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-			l.PutClaim(c.Claim)
+	if c, ok := errors.AsType[protocol.ClaimError](err); ok && !r.dry {
+		failure := r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+			db.Peers.PutClaim(c.Claim)
 			return nil
 		})
 		err = cmp.Or(failure, err)
@@ -214,7 +232,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)}, nil
 	case errors.Is(err, store.ErrInUse):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
-	case errors.As(err, new(*ledger.PostponedError)):
+	case errors.As(err, new(*tables.PostponedError)):
 		result, err = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}, nil
 	}
 	result.File = a.Name
@@ -235,7 +253,7 @@ func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wi
 	case errors.Is(in.err, fs.ErrNotExist):
 		err = boxFailure{in.err}
 	case in.err != nil && ctx.Err() == nil:
-		err = refusal("it cannot be read: " + in.err.Error())
+		err = protocol.Refusal("it cannot be read: " + in.err.Error())
 	case errors.Is(err, wire.ErrDamaged):
 		r.box.Forget(a.Bundle) // the fault may be in the download
 	}

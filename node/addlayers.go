@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -81,10 +82,12 @@ type Skipped struct {
 // AddLayers puts tables of central, or of an admin unit, under sync. With All it skips those that
 // cannot be synced; a table that is named and cannot be is an error.
 func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, err error) {
-	if opts.Mode = cmp.Or(opts.Mode, policy.Sync); (opts.Mode == policy.Backup) != (opts.OwnerColumn != "") {
+	opts.Mode = cmp.Or(opts.Mode, policy.Sync)
+	if (opts.Mode == policy.Backup) != (opts.OwnerColumn != "") {
 		return added, errors.New("--mode backup and --owner-column, the column that names each row's unit, go together")
 	}
-	if opts.Merge = cmp.Or(opts.Merge, mergeByColumn); opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
+	opts.Merge = cmp.Or(opts.Merge, mergeByColumn)
+	if opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
 		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
 	}
 	if err := checkNumbers(opts.Numbers); err != nil {
@@ -93,9 +96,9 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	if opts.As != "" && len(opts.Tables) != 1 {
 		return added, errors.New("--as names one layer; add that table on its own")
 	}
-	err = n.direct(ctx, func(l *ledger.Ledger) error {
-		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: l.IsCentral() && !l.Meta.AllowEdits}
-		if err := (&addition{l: l, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
+	err = n.direct(ctx, func(db *replica.DB) error {
+		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: db.IsCentral() && !db.Meta.AllowEdits}
+		if err := (&addition{db: db, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
 			return err
 		}
 		return nodedir.ErrDryRun
@@ -105,7 +108,7 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 
 // addition is one call of AddLayers.
 type addition struct {
-	l      *ledger.Ledger
+	db     *replica.DB
 	opts   LayerOptions
 	report *Added
 	// listed is every table of the database; tables, those being added.
@@ -114,27 +117,27 @@ type addition struct {
 }
 
 func (a *addition) run() error {
-	l := a.l
+	db := a.db
 	if err := a.describe(); err != nil || a.tables == nil {
 		return err
 	}
 	if err := a.applyOptions(); err != nil {
 		return err
 	}
-	if err := orders.Add(l, a.tables); err != nil {
+	if err := orders.Add(db, a.tables); err != nil {
 		return err
 	}
 	for _, d := range a.tables {
-		ly := l.Layer(d.Layer.ID)
-		a.report.Layers = append(a.report.Layers, describeLayer(l, ly))
-		a.report.Notes = append(a.report.Notes, attachmentHints(l, ly)...)
+		ly := db.Layers.Get(d.Layer.ID)
+		a.report.Layers = append(a.report.Layers, describeLayer(db, ly))
+		a.report.Notes = append(a.report.Notes, attachmentHints(db, ly)...)
 		for _, k := range ly.Loose {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
 				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
 			}
 		}
-		for _, k := range l.Outbound(ly) {
-			if n := l.Orphans(k); n > 0 {
+		for _, k := range db.Layers.Outbound(ly) {
+			if n := db.Orphans(k); n > 0 {
 				a.note(fmt.Sprintf("%d rows of %s refer to a row of %s that does not exist; they sync as they are", n, ly.Name, k.Parent.Name))
 			}
 		}
@@ -145,8 +148,9 @@ func (a *addition) run() error {
 func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, text) }
 
 func (a *addition) chosen() ([]store.Listing, error) {
-	all, err := a.l.Tx.Tables()
-	if a.listed = all; err != nil || a.opts.All {
+	all, err := a.db.Tables.Catalog().Tables()
+	a.listed = all
+	if err != nil || a.opts.All {
 		return all, err
 	}
 	names := make([]string, len(all))
@@ -157,7 +161,8 @@ func (a *addition) chosen() ([]store.Listing, error) {
 	for _, name := range a.opts.Tables {
 		i, err := spelling.PickName("table", name, names, "`satchel layer add --all --dry-run` lists them")
 		if err != nil {
-			if i = slices.IndexFunc(all, func(t store.Listing) bool { return t.Alias != "" && strings.EqualFold(t.Alias, name) }); i < 0 {
+			i = slices.IndexFunc(all, func(t store.Listing) bool { return t.Alias != "" && strings.EqualFold(t.Alias, name) })
+			if i < 0 {
 				return nil, err
 			}
 		}
@@ -169,14 +174,14 @@ func (a *addition) chosen() ([]store.Listing, error) {
 }
 
 func (a *addition) describe() error {
-	l := a.l
+	db := a.db
 	chosen, err := a.chosen()
 	if err != nil {
 		return err
 	}
 	var synced []string
-	for _, ly := range l.Layers() {
-		synced = append(synced, orders.TableOf(l, ly))
+	for _, ly := range db.Layers.Synced() {
+		synced = append(synced, db.Tables.NameOf(ly))
 	}
 	for _, t := range chosen {
 		// Its rows name tables as only this database does, or have reached the units another way.
@@ -184,13 +189,14 @@ func (a *addition) describe() error {
 			t.Skip = "each layer's default style travels with it"
 		}
 		if slices.Contains(synced, t.Name) {
-			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, "it is a layer already"})
+			a.report.Skipped = append(a.report.Skipped, Skipped{Name: t.Name, Reason: "it is a layer already"})
 			continue
 		}
 		var d *store.Description
 		name := cmp.Or(a.opts.As, t.Name)
-		if t.Skip = cmp.Or(t.Skip, a.objectToName(name)); t.Skip == "" {
-			d, err = l.Tx.Describe(t.Name, a.opts.Ignore)
+		t.Skip = cmp.Or(t.Skip, a.objectToName(name))
+		if t.Skip == "" {
+			d, err = db.Tables.Catalog().Describe(t.Name, a.opts.Ignore)
 			if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
 				t.Skip = unfit.Reason
 			} else if err != nil {
@@ -204,7 +210,7 @@ func (a *addition) describe() error {
 			d.Layer.Dense = a.opts.Numbers == numbersDense
 			a.tables = append(a.tables, d)
 		case a.opts.All:
-			a.report.Skipped = append(a.report.Skipped, Skipped{t.Name, t.Skip})
+			a.report.Skipped = append(a.report.Skipped, Skipped{Name: t.Name, Reason: t.Skip})
 		default:
 			return fmt.Errorf("table %q cannot be synced: %s", t.Name, t.Skip)
 		}
@@ -216,13 +222,13 @@ func (a *addition) objectToName(name string) string {
 	if slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
 		return orders.NameTaken(name)
 	}
-	return orders.ObjectToName(a.l, name)
+	return orders.ObjectToName(a.db, name)
 }
 
 func (a *addition) newID() wire.LayerID {
 	for {
-		id := wire.LayerID(binary.BigEndian.Uint32(a.l.RandomBytes(4))>>1 | 1)
-		if a.l.Err() != nil || a.l.Layer(id) == nil && !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return d.Layer.ID == id }) {
+		id := wire.LayerID(binary.BigEndian.Uint32(a.db.RandomBytes(4))>>1 | 1)
+		if a.db.Err() != nil || a.db.Layers.Get(id) == nil && !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return d.Layer.ID == id }) {
 			return id
 		}
 	}
@@ -265,8 +271,10 @@ func (a *addition) applyAccess() (err error) {
 	for _, d := range a.tables {
 		def := &d.Layer
 		def.ByArea = a.opts.ByArea && area.Column(def) >= 0
-		if spatial = spatial || def.ByArea; a.opts.OwnerColumn != "" {
-			if def.Owner, err = spelling.PickName("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first"); err != nil {
+		spatial = spatial || def.ByArea
+		if a.opts.OwnerColumn != "" {
+			def.Owner, err = spelling.PickName("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first")
+			if err != nil {
 				return err
 			}
 		}
@@ -310,7 +318,7 @@ func (a *addition) applyReferences() error {
 			return err
 		}
 	}
-	targets := layerTargets(a.l)
+	targets := layerTargets(a.db)
 	for _, d := range a.tables {
 		targets = append(targets, target{name: d.Layer.Name, table: d.Layer.Origin.Table, def: &d.Layer, described: d})
 	}
@@ -328,7 +336,7 @@ func (a *addition) applyReference(r Reference, targets []target) error {
 	var referredTo *store.Description
 	err := a.eachColumn(r.Column, func(d *store.Description, i int) {
 		var parent target
-		keys[d], parent, unfit[d] = relate(a.l, d, i, targets, r)
+		keys[d], parent, unfit[d] = relate(a.db, d, i, targets, r)
 		// The column that is referred to may have the same name, and is no reference itself.
 		if unfit[d] == nil && slices.Equal(keys[d].To, keys[d].Columns) {
 			referredTo = parent.described

@@ -7,6 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -32,20 +33,22 @@ var (
 )
 
 // attachmentHints points out the columns of a new layer that seem to name files which would stay behind.
-func attachmentHints(l *ledger.Ledger, ly *ledger.Layer) (hints []string) {
+func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 	const sample = 2000
 	filled, paths, example := make([]int, len(ly.Columns)), make([]int, len(ly.Columns)), make([]string, len(ly.Columns))
 	n := 0
-	for _, r := range l.Records(ly) {
+	for _, r := range db.Base.All(ly) {
 		for i, v := range r.Row {
 			if v.Kind != wire.Text || v.Data == "" {
 				continue
 			}
-			if filled[i]++; len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
+			filled[i]++
+			if len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
 				paths[i], example[i] = paths[i]+1, v.Data
 			}
 		}
-		if n++; n == sample {
+		n++
+		if n == sample {
 			break
 		}
 	}
@@ -64,29 +67,30 @@ func attachmentHints(l *ledger.Ledger, ly *ledger.Layer) (hints []string) {
 }
 
 // describeFiles adds the attachments to a status. Its transaction must be undone.
-func describeFiles(l *ledger.Ledger, s *Status) {
-	if !l.Meta.Files {
+func describeFiles(db *replica.DB, s *Status) {
+	if !db.Meta.Files {
 		return
 	}
-	for from, _ := l.Shelve(""); from != ""; from, _ = l.Shelve(from) {
-		l.Breathe()
+	for from, _ := db.Files.PlaceAll(""); from != ""; from, _ = db.Files.PlaceAll(from) {
+		db.TrimCaches()
 	}
-	s.Files = &Files{Missing: l.Meta.Missing}
-	for _, p := range l.Peers() {
+	s.Files = &Files{Missing: db.Meta.Missing}
+	for _, p := range db.Peers.All() {
 		if !p.Revoked {
-			s.Files.Waiting += l.CountQueued(p.ID)
+			s.Files.Waiting += db.Queue.Count(p.ID)
 		}
 	}
 	const shown = 10
 	problems, notes := 0, 0
-	for m := range l.MissingFiles() {
+	for m := range db.Files.MissingFiles() {
 		// A bad path is for its author, or for central, to mend.
-		if m.Fault != "" && (m.Own || l.IsCentral() || m.Path != filedir.Path{}) {
-			if problems++; problems <= shown {
-				s.Problems = append(s.Problems, Problem{"file", l.Layer(m.Layer).Name, l.Report(m)})
+		if m.Fault != "" && (m.Own || db.IsCentral() || m.Path != filedir.Path{}) {
+			problems++
+			if problems <= shown {
+				s.Problems = append(s.Problems, Problem{Kind: "file", Subject: db.Layers.Get(m.Layer).Name, Text: db.Files.Report(m)})
 			}
 		} else if notes++; notes <= shown {
-			s.Notes = append(s.Notes, l.Report(m))
+			s.Notes = append(s.Notes, db.Files.Report(m))
 		}
 	}
 	if more := max(problems-shown, 0) + max(notes-shown, 0); more > 0 {

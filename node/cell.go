@@ -21,7 +21,7 @@ type Cell struct {
 func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 	for i, v := range values {
 		if !l.Columns[i].Hidden {
-			row = append(row, Cell{l.Label(i), v})
+			row = append(row, Cell{Column: l.Label(i), Value: v})
 		}
 	}
 	return row

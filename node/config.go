@@ -7,6 +7,8 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -22,8 +24,8 @@ type Config struct {
 
 // Config returns the node's settings.
 func (n *Node) Config(ctx context.Context) (Config, error) {
-	return read(ctx, n, func(l *ledger.Ledger) (Config, error) {
-		return Config{n.site().Database(), l.Meta.AllowEdits, l.KeepDays()}, nil
+	return read(ctx, n, func(db *replica.DB) (Config, error) {
+		return Config{Database: n.site().Database(), AllowEdits: db.Meta.AllowEdits, KeepDays: db.KeepDays()}, nil
 	})
 }
 
@@ -32,13 +34,13 @@ func (n *Node) SetAllowEdits(ctx context.Context, allow bool) error {
 	if !n.site().IsCentral() {
 		return errNotCentral
 	}
-	return n.change(ctx, func(l *ledger.Ledger) error {
-		l.Meta.AllowEdits = allow
+	return n.change(ctx, func(db *replica.DB) error {
+		db.Meta.SetAllowEdits(allow)
 		// This brings the triggers up to date.
-		if _, err := l.Seal(); err != nil {
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		return l.Advance()
+		return db.Numbering.Advance()
 	})
 }
 
@@ -47,9 +49,9 @@ func (n *Node) SetKeepDays(ctx context.Context, days int64) error {
 	if days < 1 || days > 36500 {
 		return fmt.Errorf("history is kept for 1 to 36500 days, not %d", days)
 	}
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.Meta.KeepDays, l.Meta.PrunedOn = days, 0
-		l.Prune()
+	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Meta.SetKeepDays(days)
+		db.Prune()
 		return nil
 	})
 }
@@ -67,30 +69,31 @@ func (n *Node) Detach(ctx context.Context, opts DetachOptions) error {
 	if err != nil {
 		return err
 	}
-	err = n.change(ctx, func(l *ledger.Ledger) error {
-		if reason := n.undelivered(l); reason != "" && !opts.Force {
+	err = n.change(ctx, func(db *replica.DB) error {
+		if reason := n.undelivered(db); reason != "" && !opts.Force {
 			return fmt.Errorf("%s, or give --force to detach all the same", reason)
 		}
-		return l.Detach()
+		return db.Tables.Detach()
 	})
-	if release(); err != nil {
+	release()
+	if err != nil {
 		return err
 	}
 	return n.site().Erase()
 }
 
 // undelivered says what would be lost with the node's state.
-func (n *Node) undelivered(l *ledger.Ledger) string {
-	s := n.describe(l)
-	held := slices.IndexFunc(l.Layers(), func(ly *ledger.Layer) bool { return ly.Held != "" && !ly.Absent })
+func (n *Node) undelivered(db *replica.DB) string {
+	s := n.describe(db)
+	held := slices.IndexFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Held != "" && !ly.Absent })
 	switch {
 	case s.Unsent > 0:
 		return fmt.Sprintf("edits are unsent (%d); run `satchel sync` first", s.Unsent)
-	case !l.IsCentral() && (s.Unacknowledged > 0 || n.site().Strays(l) != nil):
+	case !db.IsCentral() && (s.Unacknowledged > 0 || n.site().Strays(db) != nil):
 		return "central has not acknowledged every edit, and their bundle may be lost; run `satchel sync` when the answer is in"
 	case held >= 0:
-		return fmt.Sprintf("layer %s is held, so its edits are unsent; run `satchel layer confirm` or `discard`", l.Layers()[held].Name)
-	case l.IsCentral() && s.Conflicts > 0:
+		return fmt.Sprintf("layer %s is held, so its edits are unsent; run `satchel layer confirm` or `discard`", db.Layers.Synced()[held].Name)
+	case db.IsCentral() && s.Conflicts > 0:
 		return fmt.Sprintf("open conflicts (%d) hold edits that are in no table; resolve them first", s.Conflicts)
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
@@ -55,20 +56,20 @@ type ConflictFilter struct{ Layer, Unit string }
 
 // Conflicts lists the open conflicts, each unit's in the order of its edits.
 func (n *Node) Conflicts(ctx context.Context, filter ConflictFilter) ([]Conflict, error) {
-	return read(ctx, n, func(l *ledger.Ledger) ([]Conflict, error) { return listConflicts(l, filter) })
+	return read(ctx, n, func(db *replica.DB) ([]Conflict, error) { return listConflicts(db, filter) })
 }
 
-func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) {
-	layers := l.AllLayers()
+func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
+	layers := db.Layers.All()
 	if filter.Layer != "" {
-		ly, err := l.FindLayer(filter.Layer)
+		ly, err := db.Layers.Find(filter.Layer)
 		if err != nil {
 			return nil, err
 		}
 		layers = []*ledger.Layer{ly}
 	}
-	if filter.Unit != "" && l.IsCentral() {
-		if _, err := l.FindPeer(filter.Unit); err != nil {
+	if filter.Unit != "" && db.IsCentral() {
+		if _, err := db.Peers.Find(filter.Unit); err != nil {
 			return nil, err
 		}
 	}
@@ -77,17 +78,17 @@ func listConflicts(l *ledger.Ledger, filter ConflictFilter) ([]Conflict, error) 
 		// Only the keys are kept, so that their numbers can be looked up together.
 		var records []*ledger.Conflict
 		var keys []wire.Row
-		for c := range l.OpenConflicts(ly) {
-			if filter.Unit == "" || strings.EqualFold(l.NameOf(c.Author), filter.Unit) {
+		for c := range db.Conflicts.Open(ly) {
+			if filter.Unit == "" || strings.EqualFold(db.Peers.NameOf(c.Author), filter.Unit) {
 				c.Base, c.Unit, c.Central = nil, ly.KeyOf(c.Key()), nil
 				records, keys = append(records, c), append(keys, c.Unit)
 			}
 		}
 		for i, c := range records {
 			if i%store.BatchRows == 0 {
-				l.PrefetchNumbers(ly, keys[i:min(i+store.BatchRows, len(keys))])
+				db.Numbers.Prefetch(ly, keys[i:min(i+store.BatchRows, len(keys))])
 			}
-			list = append(list, describeConflict(l, c))
+			list = append(list, describeConflict(db, c))
 		}
 	}
 	slices.SortFunc(list, compareConflicts)
@@ -105,9 +106,9 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 	if err != nil || !c.ChangedSince {
 		return c, err
 	}
-	return c, n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if record := l.Conflict(c.ID); record != nil {
-			l.MarkShown(record, c.Shown)
+	return c, n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+		if record := db.Conflicts.Get(c.ID); record != nil {
+			db.Conflicts.MarkShown(record, c.Shown)
 		}
 		return nil
 	})
@@ -116,26 +117,26 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 // PeekConflict returns one conflict, open or not, with its rows as they are now,
 // unsealed edits included. The start of an id is enough if only one has it.
 func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err error) {
-	err = n.glance(ctx, func(l *ledger.Ledger) error {
-		record, err := findConflict(l, id)
+	err = n.glance(ctx, func(db *replica.DB) error {
+		record, err := findConflict(db, id)
 		if err != nil {
 			return err
 		}
-		ly, current := l.Layer(record.Layer), l.Current(record)
-		base, unit, _ := l.Meant(record)
-		rows := l.Versions(ly, base, unit, record.Central, current)
-		c = describeConflict(l, record)
-		c.Rows = &Versions{newRow(ly, rows[0]), newRow(ly, rows[1]), newRow(ly, rows[2]), newRow(ly, rows[3])}
+		ly, current := db.Layers.Get(record.Layer), db.Conflicts.Current(record)
+		base, unit, _ := db.Suspects.Meant(record)
+		rows := db.Files.Versions(ly, base, unit, record.Central, current)
+		c = describeConflict(db, record)
+		c.Rows = &Versions{Base: newRow(ly, rows[0]), Unit: newRow(ly, rows[1]), Central: newRow(ly, rows[2]), Current: newRow(ly, rows[3])}
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
-		c.Shown = fingerprint(l, record, current)
+		c.Shown = fingerprint(db, record, current)
 		return nil
 	})
 	return c, err
 }
 
 // fingerprint stands for what a choice rests on: the unit's edit, and the row that it would change.
-func fingerprint(l *ledger.Ledger, c *ledger.Conflict, current wire.Row) string {
-	ly := l.Layer(c.Layer)
+func fingerprint(db *replica.DB, c *ledger.Conflict, current wire.Row) string {
+	ly := db.Layers.Get(c.Layer)
 	hash := func(row wire.Row) uint64 {
 		// A file that is not sealed yet is known only by its path.
 		plain := slices.Clone(row)
@@ -148,9 +149,10 @@ func fingerprint(l *ledger.Ledger, c *ledger.Conflict, current wire.Row) string 
 	return fmt.Sprintf("%016x%016x", hash(edit.New), hash(current))
 }
 
-func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err error) {
-	if found = l.Conflict(id); found == nil && id != "" {
-		for c := range l.Conflicts(strings.ToLower(id)) {
+func findConflict(db *replica.DB, id string) (found *ledger.Conflict, err error) {
+	found = db.Conflicts.Get(id)
+	if found == nil && id != "" {
+		for c := range db.Conflicts.All(strings.ToLower(id)) {
 			if found != nil {
 				return nil, fmt.Errorf("several conflicts start with %q; give more of the id", id)
 			}
@@ -163,10 +165,10 @@ func findConflict(l *ledger.Ledger, id string) (found *ledger.Conflict, err erro
 	return found, nil
 }
 
-func describeConflict(l *ledger.Ledger, c *ledger.Conflict) Conflict {
-	ly := l.Layer(c.Layer)
+func describeConflict(db *replica.DB, c *ledger.Conflict) Conflict {
+	ly := db.Layers.Get(c.Layer)
 	return Conflict{
-		ID: c.ID, Layer: ly.Name, Key: l.KeyText(ly, c.Key()), Unit: l.NameOf(c.Author), Reason: c.Words(), Code: c.Cause.Code,
-		Made: time.Unix(c.Made, 0).UTC(), Awaiting: l.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
+		ID: c.ID, Layer: ly.Name, Key: db.Numbers.KeyText(ly, c.Key()), Unit: db.Peers.NameOf(c.Author), Reason: c.Words(), Code: c.Cause.Code,
+		Made: time.Unix(c.Made, 0).UTC(), Awaiting: db.Conflicts.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
 	}
 }

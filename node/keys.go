@@ -5,9 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -38,39 +39,40 @@ func RestoreKeys(ctx context.Context, dir, file string, opts RestoreOptions) (*N
 // TrustKey accepts the key for which a bundle of the named node was last refused.
 // At central, settings apply to that unit, which it makes known if a restore has lost it.
 func (n *Node) TrustKey(ctx context.Context, name string, settings UnitSettings) error {
-	trust := func(l *ledger.Ledger, o *wire.UnitOrder) error {
-		c, err := findClaim(l, name)
+	trust := func(db *replica.DB, o *wire.UnitOrder) error {
+		c, err := findClaim(db, name)
 		if err != nil {
 			return err
 		}
-		if o.Peer = c.Keys.Owner(); l.Peer(o.ID) != nil {
-			l.Trust(l.Peer(o.ID), c)
+		o.Peer = c.Keys.Owner()
+		if db.Peers.Get(o.ID) != nil {
+			db.Peers.Trust(db.Peers.Get(o.ID), c)
 			return nil
 		}
-		return orders.Readmit(l, c)
+		return orders.Readmit(db, c)
 	}
 	if n.site().IsCentral() {
 		return n.orderUnit(ctx, settings, trust)
 	} else if settings != (UnitSettings{}) {
 		return errNotCentral
 	}
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error { return trust(l, new(wire.UnitOrder)) })
+	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error { return trust(db, new(wire.UnitOrder)) })
 }
 
-func findClaim(l *ledger.Ledger, name string) (ledger.Claim, error) {
-	claims := l.Claims()
+func findClaim(db *replica.DB, name string) (peers.Claim, error) {
+	claims := db.Peers.Claims()
 	if claims == nil {
-		return ledger.Claim{}, errors.New("no bundle has been refused here for its key; import the bundle first")
+		return peers.Claim{}, errors.New("no bundle has been refused here for its key; import the bundle first")
 	}
 	// The newest goes first, since two nodes that are unknown here may share a name.
-	slices.SortFunc(claims, func(a, b ledger.Claim) int { return int(b.Noticed - a.Noticed) })
+	slices.SortFunc(claims, func(a, b peers.Claim) int { return int(b.Noticed - a.Noticed) })
 	names := make([]string, len(claims))
 	for i, c := range claims {
 		names[i] = c.Keys.Owner().Name
 	}
 	i, err := spelling.PickName("refused node", name, names, "`satchel status` shows them")
 	if err != nil {
-		return ledger.Claim{}, err
+		return peers.Claim{}, err
 	}
 	return claims[i], nil
 }

@@ -9,6 +9,9 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -40,9 +43,10 @@ type Layer struct {
 	Held string `json:"held,omitempty"`
 }
 
-func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
+func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
-	if out.ByArea = ly.ByArea; ly.Mode == policy.Backup {
+	out.ByArea = ly.ByArea
+	if ly.Mode == policy.Backup {
 		out.OwnerColumn = ly.Columns[ly.Owner].Name
 	}
 	if ly.ByFeature {
@@ -67,10 +71,10 @@ func describeLayer(l *ledger.Ledger, ly *ledger.Layer) Layer {
 	} else if ly.Numbered {
 		out.Numbers = numbersInBlocks
 	}
-	for _, k := range l.Outbound(ly) {
+	for _, k := range db.Layers.Outbound(ly) {
 		out.References = append(out.References, spellReference(k)...)
 	}
-	for _, k := range l.Pointers(ly) {
+	for _, k := range db.Layers.Pointers(ly) {
 		out.References = append(out.References, spellReference(k)...)
 		if !k.List && !slices.ContainsFunc(k.Columns, ly.IsKey) {
 			out.Unconfirmed = append(out.Unconfirmed, spellReference(k)...)
@@ -92,10 +96,10 @@ func spellReference(k ledger.Link) (pairs []string) {
 
 // Layers lists the node's layers by name.
 func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
-	return read(ctx, n, func(l *ledger.Ledger) ([]Layer, error) {
+	return read(ctx, n, func(db *replica.DB) ([]Layer, error) {
 		layers := []Layer{}
-		for _, ly := range l.Layers() {
-			layers = append(layers, describeLayer(l, ly))
+		for _, ly := range db.Layers.Synced() {
+			layers = append(layers, describeLayer(db, ly))
 		}
 		slices.SortFunc(layers, func(a, b Layer) int { return cmp.Compare(a.Name, b.Name) })
 		return layers, nil
@@ -105,8 +109,8 @@ func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
 // ConfirmLayer releases a held layer, and takes its changes as edits. A table
 // that had rows before its layer arrived is adopted.
 func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, ledger.AdoptRows, func(l *ledger.Ledger, ly *ledger.Layer) error {
-		_, err := l.Seal(ly)
+	return n.release(ctx, name, tables.AdoptRows, func(db *replica.DB, ly *ledger.Layer) error {
+		_, err := orders.Seal(db, ly)
 		return err
 	})
 }
@@ -114,36 +118,36 @@ func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
 // DiscardLayer releases a held layer, and puts back the rows that it had. What
 // the table holds is first saved in the node's folder.
 func (n *Node) DiscardLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, ledger.ReplaceRows, afterBackup((*ledger.Ledger).Discard))
+	return n.release(ctx, name, tables.ReplaceRows, afterBackup(orders.Discard))
 }
 
 // DiscardDeletes releases a held layer by bringing back its deleted rows, and takes
 // its other changes as edits. What the table holds is first saved in the node's folder.
 func (n *Node) DiscardDeletes(ctx context.Context, name string) error {
-	return n.release(ctx, name, "", afterBackup((*ledger.Ledger).Revive))
+	return n.release(ctx, name, "", afterBackup(orders.Revive))
 }
 
-func afterBackup(discard func(*ledger.Ledger, *ledger.Layer) error) func(*ledger.Ledger, *ledger.Layer) error {
-	return func(l *ledger.Ledger, ly *ledger.Layer) error {
-		for _, affected := range l.Layers() {
+func afterBackup(discard func(*replica.DB, *ledger.Layer) error) func(*replica.DB, *ledger.Layer) error {
+	return func(db *replica.DB, ly *ledger.Layer) error {
+		for _, affected := range db.Layers.Synced() {
 			if affected != ly && !affected.Dependent {
 				continue
 			}
-			at, err := l.Tx.Locate(&affected.Layer)
+			at, err := db.Tables.Catalog().Locate(&affected.Layer)
 			if err == nil && at.Occupied {
-				affected.Backup, err = l.Backup(l, affected)
+				err = db.Tables.BackUp(affected)
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return discard(l, ly)
+		return discard(db, ly)
 	}
 }
 
-func (n *Node) release(ctx context.Context, name, existing string, how func(*ledger.Ledger, *ledger.Layer) error) error {
-	return n.change(ctx, func(l *ledger.Ledger) error {
-		ly, err := l.FindLayer(name)
+func (n *Node) release(ctx context.Context, name, existing string, how func(*replica.DB, *ledger.Layer) error) error {
+	return n.change(ctx, func(db *replica.DB) error {
+		ly, err := db.Layers.Find(name)
 		if err != nil {
 			return err
 		}
@@ -154,10 +158,10 @@ func (n *Node) release(ctx context.Context, name, existing string, how func(*led
 			return fmt.Errorf("layer %s is not held for deleted rows: %s", ly.Name, ly.Held)
 		}
 		if ly.Absent {
-			ly.Existing = existing
-			_, err = l.Seal()
+			ly.ChooseForExisting(existing)
+			_, err = orders.Seal(db)
 		} else {
-			err = how(l, ly)
+			err = how(db, ly)
 		}
 		if err != nil {
 			return fmt.Errorf("layer %s: %w", ly.Name, err)
@@ -165,6 +169,6 @@ func (n *Node) release(ctx context.Context, name, existing string, how func(*led
 		if ly.Held != "" {
 			return fmt.Errorf("layer %s is still held: %s", ly.Name, ly.Held)
 		}
-		return errors.Join(judge.Resume(l), l.Relock())
+		return errors.Join(judge.Resume(db), db.Tables.Relock())
 	})
 }

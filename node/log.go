@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -66,19 +67,21 @@ type LogFilter struct {
 
 // Log returns the node's history, newest first.
 func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
-	return read(ctx, n, func(l *ledger.Ledger) (log []Revision, err error) {
-		h := history{l: l, filter: filter, layers: l.AllLayers(), log: []Revision{}}
+	return read(ctx, n, func(db *replica.DB) (log []Revision, err error) {
+		h := history{db: db, filter: filter, layers: db.Layers.All(), log: []Revision{}}
 		if filter.Unit != "" {
-			if h.author, err = findAuthor(l, filter.Unit); err != nil {
+			h.author, err = findAuthor(db, filter.Unit)
+			if err != nil {
 				return nil, err
 			}
 		}
 		if filter.Layer != "" {
-			ly, err := l.FindLayer(filter.Layer)
+			ly, err := db.Layers.Find(filter.Layer)
 			if err != nil {
 				return nil, err
 			}
-			if h.layers = []*ledger.Layer{ly}; filter.Key != "" {
+			h.layers = []*ledger.Layer{ly}
+			if filter.Key != "" {
 				err = h.ofFeature(ly)
 				return h.log, err
 			}
@@ -88,14 +91,14 @@ func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
 	})
 }
 
-func findAuthor(l *ledger.Ledger, name string) (wire.NodeID, error) {
-	if strings.EqualFold(name, l.Meta.Node.Name) {
-		return l.Meta.Node.ID, nil
+func findAuthor(db *replica.DB, name string) (wire.NodeID, error) {
+	if strings.EqualFold(name, db.Meta.Node.Name) {
+		return db.Meta.Node.ID, nil
 	}
-	if !l.IsCentral() {
+	if !db.IsCentral() {
 		return 0, fmt.Errorf("a unit's history holds only its own edits; ask central for those of %s", name)
 	}
-	p, err := l.FindPeer(name)
+	p, err := db.Peers.Find(name)
 	if err != nil {
 		return 0, err
 	}
@@ -103,7 +106,7 @@ func findAuthor(l *ledger.Ledger, name string) (wire.NodeID, error) {
 }
 
 type history struct {
-	l      *ledger.Ledger
+	db     *replica.DB
 	filter LogFilter
 	author wire.NodeID
 	layers []*ledger.Layer
@@ -114,22 +117,22 @@ func (h *history) full() bool { return h.filter.Limit > 0 && len(h.log) >= h.fil
 
 // describe reports whether the revision is by the author asked for.
 func (h *history) describe(seq uint64) (Revision, bool) {
-	r := h.l.Revision(seq)
+	r := h.db.Log.Get(seq)
 	if r == nil || h.filter.Unit != "" && r.Author != h.author {
 		return Revision{}, false
 	}
 	return Revision{
-		Number: seq, Unit: h.l.NameOf(r.Author), Made: time.Unix(r.Edited, 0).UTC(), Merged: time.Unix(r.Made, 0).UTC(),
+		Number: seq, Unit: h.db.Peers.NameOf(r.Author), Made: time.Unix(r.Edited, 0).UTC(), Merged: time.Unix(r.Made, 0).UTC(),
 		Note: r.Note, Declined: r.Refused, Conflicts: r.Mentions, Layers: []LayerChange{},
 	}, true
 }
 
 func (h *history) ofLayers() {
-	for seq := h.l.Meta.Head.Seq; seq > h.l.Meta.Pruned && !h.full(); seq-- {
+	for seq := h.db.Meta.Head.Seq; seq > h.db.Meta.Pruned && !h.full(); seq-- {
 		r, ok := h.describe(seq)
 		for i := 0; ok && i < len(h.layers); i++ {
 			change := LayerChange{Name: h.layers[i].Name}
-			for entries := range h.l.LayerEntries(seq, h.layers[i]) {
+			for entries := range h.db.Log.LayerEntries(seq, h.layers[i]) {
 				h.count(&change, entries)
 			}
 			if change.Inserted+change.Updated+change.Deleted > 0 {
@@ -147,31 +150,33 @@ func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	var counts ledger.Counts
 	var born []wire.Row
 	for _, e := range entries {
-		if counts.Add(e.Op(), 1); ly.Numbered && e.Op() == wire.Insert {
+		counts.Add(e.Op(), 1)
+		if ly.Numbered && e.Op() == wire.Insert {
 			born = append(born, ly.KeyOf(e.After))
 		}
 	}
 	change.Inserted, change.Updated, change.Deleted = change.Inserted+counts.Inserted, change.Updated+counts.Updated, change.Deleted+counts.Deleted
-	for i, local := range h.l.Local(ly, born...) {
+	for i, local := range h.db.Numbers.Local(ly, born...) {
 		if from, to := born[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to {
-			if change.Renumbered++; len(change.Renumberings) < maxRenumberings {
-				change.Renumberings = append(change.Renumberings, Renumbering{from, to})
+			change.Renumbered++
+			if len(change.Renumberings) < maxRenumberings {
+				change.Renumberings = append(change.Renumberings, Renumbering{From: from, To: to})
 			}
 		}
 	}
 }
 
 func (h *history) ofFeature(ly *ledger.Layer) error {
-	id, err := findRow(h.l, ly, h.filter.Key)
+	id, err := findRow(h.db, ly, h.filter.Key)
 	if err != nil {
 		return err
 	}
-	for e := range h.l.History(ly, id) {
+	for e := range h.db.Log.History(ly, id) {
 		r, ok := h.describe(e.Seq)
 		if !ok || h.full() {
 			continue
 		}
-		change, rows := LayerChange{Name: ly.Name}, h.l.Versions(ly, e.Before, e.After)
+		change, rows := LayerChange{Name: ly.Name}, h.db.Files.Versions(ly, e.Before, e.After)
 		h.count(&change, []ledger.Entry{e})
 		r.Layers, r.Feature = []LayerChange{change}, &FeatureChange{}
 		for i, c := range ly.Columns {
@@ -180,7 +185,7 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 			}
 			for side, into := range []*Row{&r.Feature.Before, &r.Feature.After} {
 				if rows[side] != nil {
-					*into = append(*into, Cell{ly.Label(i), rows[side][i]})
+					*into = append(*into, Cell{Column: ly.Label(i), Value: rows[side][i]})
 				}
 			}
 		}
@@ -190,22 +195,22 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 }
 
 // findRow returns the identity of the row that has, or last had, a key here.
-func findRow(l *ledger.Ledger, ly *ledger.Layer, key string) (string, error) {
+func findRow(db *replica.DB, ly *ledger.Layer, key string) (string, error) {
 	parts, row := strings.SplitN(key, ",", len(ly.Key)), make(wire.Row, len(ly.Columns))
 	for n, part := range parts {
 		i := ly.Key[n]
 		c := &ly.Columns[i]
 		number, err := strconv.ParseInt(strings.TrimSpace(part), 10, 64)
-		switch parent := l.Layer(c.Numbers); {
+		switch parent := db.Layers.Get(c.Numbers); {
 		case err != nil || c.Type == wire.TypeText && parent == nil:
 			row[i] = wire.TextValue(part)
 		case parent != nil:
-			row[i] = l.Owner(parent, number)
+			row[i] = db.Numbers.Owner(parent, number)
 		default:
 			row[i] = wire.IntValue(number)
 		}
 	}
-	if id := ly.Identity(row); l.Record(ly, id).Known() {
+	if id := ly.Identity(row); db.Base.Get(ly, id).Known() {
 		return id, nil
 	}
 	return "", fmt.Errorf("layer %s has no feature with the key %s; `satchel layer list` shows its key columns", ly.Name, key)

@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
 )
 
 // Node is a folder and one database. Its methods may be called concurrently,
@@ -33,8 +34,8 @@ func Init(ctx context.Context, dir, database string, opts InitOptions) (*Node, e
 	if err != nil {
 		return nil, err
 	}
-	s, err := nodedir.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
-		l.Meta.AllowEdits = opts.AllowEdits
+	s, err := nodedir.Create(ctx, dir, database, keys, func(db *replica.DB) error {
+		db.Meta.SetAllowEdits(opts.AllowEdits)
 		return nil
 	})
 	return (*Node)(s), err
@@ -54,7 +55,7 @@ type JoinOptions struct {
 // Join makes a unit in dir from an invite file, and its GeoPackage if there is
 // none. The layers arrive with central's first bundle.
 func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOptions) (*Node, error) {
-	if opts.Existing != "" && opts.Existing != ledger.AdoptRows && opts.Existing != ledger.ReplaceRows {
+	if opts.Existing != "" && opts.Existing != tables.AdoptRows && opts.Existing != tables.ReplaceRows {
 		return nil, fmt.Errorf("%q is nothing to do with existing rows; use adopt or replace", opts.Existing)
 	}
 	invite, err := nodedir.ReadInvite(inviteFile, opts.Passphrase)
@@ -69,20 +70,21 @@ func Join(ctx context.Context, dir, inviteFile, database string, opts JoinOption
 	if err != nil {
 		return nil, err
 	}
-	s, err := nodedir.Create(ctx, dir, database, keys, func(l *ledger.Ledger) error {
-		l.PutPeer(l.NewPeer(invite.Central, invite.Recipient))
-		if l.Meta.Admin, l.Meta.Existing = keys.Chain.Admin(), opts.Existing; opts.Existing != "" {
+	s, err := nodedir.Create(ctx, dir, database, keys, func(db *replica.DB) error {
+		db.Peers.Add(invite.Central, invite.Recipient)
+		db.Meta.Joined(keys.Chain.Admin(), opts.Existing)
+		if opts.Existing != "" {
 			return nil
 		}
-		return checkEmpty(l, invite.Tables)
+		return checkEmpty(db, invite.Tables)
 	})
 	return (*Node)(s), err
 }
 
-func checkEmpty(l *ledger.Ledger, tables []nodedir.InviteTable) error {
+func checkEmpty(db *replica.DB, tables []nodedir.InviteTable) error {
 	var occupied []string
 	for _, t := range tables {
-		if at, err := l.Tx.Locate(t.Definition()); err != nil {
+		if at, err := db.Tables.Catalog().Locate(t.Definition()); err != nil {
 			return err
 		} else if at.Occupied {
 			occupied = append(occupied, at.Name)
@@ -115,39 +117,39 @@ func (n *Node) site() *nodedir.Dir { return (*nodedir.Dir)(n) }
 var errNotCentral = errors.New("this node is a unit; run this at central")
 
 // change runs fn on a sealed ledger, with the layers open to writes.
-func (n *Node) change(ctx context.Context, fn func(*ledger.Ledger) error) error {
-	return n.site().Do(ctx, store.Write, func(l *ledger.Ledger) error {
-		if _, err := l.Seal(); err != nil {
+func (n *Node) change(ctx context.Context, fn func(*replica.DB) error) error {
+	return n.site().Do(ctx, store.Write, func(db *replica.DB) error {
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		if err := l.Tx.Attribute(l.Meta.Node.Name); err != nil {
+		if err := db.Tables.Attribute(db.Meta.Node.Name); err != nil {
 			return err
 		}
-		return fn(l)
+		return fn(db)
 	})
 }
 
 // glance runs fn on a ledger that has seen the unsealed edits too, and changes nothing.
-func (n *Node) glance(ctx context.Context, fn func(*ledger.Ledger) error) error {
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.Glance = true
-		if _, err := l.Seal(); err != nil && !errors.Is(err, store.ErrInUse) {
+func (n *Node) glance(ctx context.Context, fn func(*replica.DB) error) error {
+	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.StartPreview()
+		if _, err := orders.Seal(db); err != nil && !errors.Is(err, store.ErrInUse) {
 			return err
 		}
-		return cmp.Or(fn(l), nodedir.ErrDryRun)
+		return cmp.Or(fn(db), nodedir.ErrDryRun)
 	})
 }
 
 // direct is change for the network's set-up. It seals again, so that the triggers follow.
-func (n *Node) direct(ctx context.Context, fn func(*ledger.Ledger) error) error {
+func (n *Node) direct(ctx context.Context, fn func(*replica.DB) error) error {
 	if !n.directs() {
 		return orders.ErrNotAdmin
 	}
-	return n.change(ctx, func(l *ledger.Ledger) error {
-		if err := fn(l); err != nil {
+	return n.change(ctx, func(db *replica.DB) error {
+		if err := fn(db); err != nil {
 			return err
 		}
-		_, err := l.Reseal()
+		_, err := orders.Reseal(db)
 		return err
 	})
 }
@@ -155,9 +157,9 @@ func (n *Node) direct(ctx context.Context, fn func(*ledger.Ledger) error) error 
 func (n *Node) directs() bool { return n.site().IsCentral() || n.site().Keys().Chain.Admin() }
 
 // read returns what fn makes of the state as it was last committed.
-func read[T any](ctx context.Context, n *Node, fn func(*ledger.Ledger) (T, error)) (result T, err error) {
-	err = n.site().Do(ctx, store.Read, func(l *ledger.Ledger) (err error) {
-		result, err = fn(l)
+func read[T any](ctx context.Context, n *Node, fn func(*replica.DB) (T, error)) (result T, err error) {
+	err = n.site().Do(ctx, store.Read, func(db *replica.DB) (err error) {
+		result, err = fn(db)
 		return err
 	})
 	return result, err

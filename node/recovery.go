@@ -8,36 +8,37 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-func (n *Node) keyProblems(l *ledger.Ledger) (problems []Problem) {
-	for _, c := range l.Claims() {
+func (n *Node) keyProblems(db *replica.DB) (problems []Problem) {
+	for _, c := range db.Peers.Claims() {
 		name := c.Keys.Owner().Name
-		problems = append(problems, Problem{"key", name, fmt.Sprintf("a bundle from %s was refused: %s", name, c.Reason)})
+		problems = append(problems, Problem{Kind: "key", Subject: name, Text: fmt.Sprintf("a bundle from %s was refused: %s", name, c.Reason)})
 	}
-	if name := l.Meta.Node.Name; l.Meta.KeyCount > n.site().Keys().Chain.Len() {
-		problems = append(problems, Problem{"key", name, "the keys in this folder are older than the database, since they were rotated after the folder was saved; " +
+	if name := db.Meta.Node.Name; db.Meta.KeyCount > n.site().Keys().Chain.Len() {
+		problems = append(problems, Problem{Kind: "key", Subject: name, Text: "the keys in this folder are older than the database, since they were rotated after the folder was saved; " +
 			"put the newer ones back with `satchel key restore`; if they are lost, run `satchel key rotate` and `satchel export` here, " +
 			"and have each node that refuses the bundle run `satchel key trust " + name + "`"})
 	}
 	return problems
 }
 
-func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
-	for _, r := range l.Recoveries() {
+func (n *Node) recoveryNotes(db *replica.DB) (notes []string) {
+	for _, r := range db.Recoveries() {
 		var text string
-		switch own := r.Of == l.Meta.Node.ID; {
-		case own && l.IsCentral():
+		switch own := r.Of == db.Meta.Node.ID; {
+		case own && db.IsCentral():
 			text = "central was restored from a backup; its units send their edits again by themselves"
 		case own:
 			text = "this unit was restored from a backup, or has a copy elsewhere; the edits that it lacks come back from central by themselves"
-		case l.IsCentral():
-			text = fmt.Sprintf("unit %s was restored from a backup, or copied; it is sent what it lacks", l.NameOf(r.Of))
+		case db.IsCentral():
+			text = fmt.Sprintf("unit %s was restored from a backup, or copied; it is sent what it lacks", db.Peers.NameOf(r.Of))
 		default:
 			text = "central was restored from a backup; this unit sends the edits that it lost again by itself"
-			if slices.ContainsFunc(l.Recoveries(), func(r ledger.Recovery) bool { return r.Of == l.Meta.Node.ID }) {
+			if slices.ContainsFunc(db.Recoveries(), func(r ledger.Recovery) bool { return r.Of == db.Meta.Node.ID }) {
 				text = "central was restored from a backup, and so was this unit, which cannot send again what both have lost; look for those edits in backups/"
 			}
 		}
@@ -49,10 +50,10 @@ func (n *Node) recoveryNotes(l *ledger.Ledger) (notes []string) {
 	return notes
 }
 
-func lapsedUnits(l *ledger.Ledger) (problems []Problem) {
-	for _, p := range l.Peers() {
-		if l.Lapsed(p) && !p.Revoked {
-			problems = append(problems, Problem{"unit", p.Name, fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; "+
+func lapsedUnits(db *replica.DB) (problems []Problem) {
+	for _, p := range db.Peers.All() {
+		if db.Peers.Lapsed(p) && !p.Revoked {
+			problems = append(problems, Problem{Kind: "unit", Subject: p.Name, Text: fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; "+
 				"if it has joined, import a bundle from it and run `satchel key trust %[1]s`; if not, `satchel unit reinvite` or `unit revoke` it", p.Name)})
 		}
 	}
@@ -60,13 +61,13 @@ func lapsedUnits(l *ledger.Ledger) (problems []Problem) {
 }
 
 // unseenRestore stands until a person ends it, since nothing can tell what every copy has lost.
-func unseenRestore(l *ledger.Ledger) []Problem {
-	if l.Meta.Restored == 0 {
+func unseenRestore(db *replica.DB) []Problem {
+	if db.Meta.Restored == 0 {
 		return nil
 	}
 	var awaited []string
-	for _, p := range l.Peers() {
-		if !p.Revoked && p.Heard != 0 && (p.Doubt || p.Gap || l.Lost(p.Report.Position)) {
+	for _, p := range db.Peers.All() {
+		if !p.Revoked && p.Heard != 0 && (p.Doubt || p.Gap || db.Log.Lost(p.Report.Position)) {
 			awaited = append(awaited, p.Name)
 		}
 	}
@@ -74,31 +75,31 @@ func unseenRestore(l *ledger.Ledger) []Problem {
 	if awaited != nil {
 		progress = "these units have yet to send back what they have: " + strings.Join(awaited, ", ")
 	}
-	return []Problem{{"restored", wire.CentralName, fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
+	return []Problem{{Kind: "restored", Subject: wire.CentralName, Text: fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
 		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
-		"repeat those, and end this with `satchel status --seen`", l.Meta.RestoredAt, progress)}}
+		"repeat those, and end this with `satchel status --seen`", db.Meta.RestoredAt, progress)}}
 }
 
 // AcknowledgeRestore says that a person has seen to what a restore of central has lost, and ends that problem in [Status].
 func (n *Node) AcknowledgeRestore(ctx context.Context) error {
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.Meta.Restored = 0
+	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Meta.RestoreSeen()
 		return nil
 	})
 }
 
 // upgradeNotes says what waits for a peer that runs an earlier release.
-func upgradeNotes(l *ledger.Ledger) []string {
+func upgradeNotes(db *replica.DB) []string {
 	var old []string
-	for _, p := range l.Peers() {
-		if !p.ReadsFormat2() && !p.Revoked && (l.IsCentral() || p.Heard != 0) {
+	for _, p := range db.Peers.All() {
+		if !p.ReadsFormat2() && !p.Revoked && (db.IsCentral() || p.Heard != 0) {
 			old = append(old, p.Name)
 		}
 	}
 	switch {
 	case old == nil:
 		return nil
-	case l.IsCentral():
+	case db.IsCentral():
 		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + ": one conflict for each feature, " +
 			"edits sealed once from any copy, the guard against open editors, and the return of what a restored central has lost"}
 	}

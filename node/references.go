@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -25,9 +25,9 @@ type target struct {
 	described *store.Description
 }
 
-func layerTargets(l *ledger.Ledger) (targets []target) {
-	for _, ly := range l.Layers() {
-		targets = append(targets, target{name: ly.Name, table: orders.TableOf(l, ly), def: &ly.Layer})
+func layerTargets(db *replica.DB) (targets []target) {
+	for _, ly := range db.Layers.Synced() {
+		targets = append(targets, target{name: ly.Name, table: db.Tables.NameOf(ly), def: &ly.Layer})
 	}
 	return targets
 }
@@ -55,7 +55,7 @@ func findTarget(targets []target, text string) (found target, column string, err
 
 // relation is a reference that a person has asked for, while it is checked against the data.
 type relation struct {
-	l             *ledger.Ledger
+	db            *replica.DB
 	child, parent *store.Description
 	column        int
 	// values are a sample of the column's.
@@ -63,18 +63,20 @@ type relation struct {
 }
 
 // relate returns the foreign key that r means for a column of a table.
-func relate(l *ledger.Ledger, child *store.Description, column int, targets []target, r Reference) (store.ForeignKey, target, error) {
+func relate(db *replica.DB, child *store.Description, column int, targets []target, r Reference) (store.ForeignKey, target, error) {
 	t, to, err := findTarget(targets, r.Layer)
 	if err != nil {
 		return store.ForeignKey{}, t, err
 	}
-	rel := relation{l: l, child: child, parent: t.described, column: column}
+	rel := relation{db: db, child: child, parent: t.described, column: column}
 	if rel.parent == nil {
-		if rel.parent, err = l.Tx.Describe(t.table, t.def.Ignored); err != nil {
+		rel.parent, err = db.Tables.Catalog().Describe(t.table, t.def.Ignored)
+		if err != nil {
 			return store.ForeignKey{}, t, fmt.Errorf("layer %s: %w", t.name, err)
 		}
 	}
-	if rel.values, err = sample(l, child, column); err != nil {
+	rel.values, err = sample(db, child, column)
+	if err != nil {
 		return store.ForeignKey{}, t, err
 	}
 	at, err := rel.choose(t.name, to)
@@ -94,8 +96,8 @@ func relate(l *ledger.Ledger, child *store.Description, column int, targets []ta
 var errSampled = errors.New("enough rows were read")
 
 // sample returns the values of a column in the first batch of a table's rows.
-func sample(l *ledger.Ledger, d *store.Description, column int) (values []wire.Value, err error) {
-	err = l.Tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
+func sample(db *replica.DB, d *store.Description, column int) (values []wire.Value, err error) {
+	err = db.Tables.Catalog().Rows(&d.Layer, nil, func(rows []wire.Row) error {
 		for _, row := range rows {
 			if v := row[column]; v.Kind > wire.Null && v != wire.TextValue("") && v != wire.IntValue(0) && len(v.Data) < 1000 {
 				values = append(values, v)
@@ -147,7 +149,7 @@ func (r relation) isIdentifier(at int) bool {
 	for _, v := range r.values {
 		counts[ledger.Text(v)] = 0
 	}
-	err := r.l.Tx.Rows(&r.parent.Layer, nil, func(rows []wire.Row) error {
+	err := r.db.Tables.Catalog().Rows(&r.parent.Layer, nil, func(rows []wire.Row) error {
 		for _, row := range rows {
 			if n, sampled := counts[ledger.Text(row[at])]; sampled {
 				counts[ledger.Text(row[at])] = n + 1
@@ -155,7 +157,7 @@ func (r relation) isIdentifier(at int) bool {
 		}
 		return nil
 	})
-	r.l.Fail(err)
+	r.db.Fail(err)
 	once := 0
 	for _, n := range counts {
 		if n == 1 {
@@ -187,7 +189,7 @@ func (r relation) checkTypes(layer string, at int) error {
 			return fmt.Errorf("%s: that holds numbers, and the values here are none; %s", ends, remedy)
 		}
 	case isNumeric(from.Type) && isTextual(to.Type):
-		values, err := sample(r.l, r.parent, at)
+		values, err := sample(r.db, r.parent, at)
 		if err == nil && values != nil && !slices.ContainsFunc(values, ledger.IsNumbers) {
 			err = fmt.Errorf("%s: it holds numbers, and the values there are none; %s", ends, remedy)
 		}

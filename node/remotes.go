@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
@@ -88,17 +88,20 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 	case len(r.Units) > 0 && !n.site().IsCentral():
 		return errors.New("only central writes to several units; leave out --units")
 	}
-	if r.Units, err = n.findUnits(ctx, r.Units); err != nil {
+	r.Units, err = n.findUnits(ctx, r.Units)
+	if err != nil {
 		return err
 	}
 	// cron starts in another folder.
 	if r.CAFile != "" {
-		if r.CAFile, err = filepath.Abs(r.CAFile); err != nil {
+		r.CAFile, err = filepath.Abs(r.CAFile)
+		if err != nil {
 			return err
 		}
 	}
 	if strings.Contains(r.Box, "://") {
-		if _, err = n.open(ctx, r); errors.Is(err, s3.ErrNoCredentials) {
+		_, err = n.open(ctx, r)
+		if errors.Is(err, s3.ErrNoCredentials) {
 			err = nil // the scheduler may be the one to have them
 		}
 	} else if err = r.check(); err == nil {
@@ -111,9 +114,9 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 }
 
 func (n *Node) findUnits(ctx context.Context, names []string) ([]string, error) {
-	return read(ctx, n, func(l *ledger.Ledger) (found []string, _ error) {
+	return read(ctx, n, func(db *replica.DB) (found []string, _ error) {
 		for _, name := range names {
-			u, err := orders.FindUnit(l, name)
+			u, err := orders.FindUnit(db, name)
 			if err != nil {
 				return nil, err
 			}
@@ -154,9 +157,9 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 		r = remotes[i]
 	}
 	r.BoxOptions = BoxOptions{
-		cmp.Or(opts.MaxSize, r.MaxSize), cmp.Or(opts.LimitRate, r.LimitRate),
-		opts.RowsOnly || r.RowsOnly && opts.FileBudget == 0, cmp.Or(opts.FileBudget, r.FileBudget),
-		cmp.Or(opts.CAFile, r.CAFile), cmp.Or(opts.Endpoint, r.Endpoint), cmp.Or(opts.Profile, r.Profile), opts.InstanceCredentials || r.InstanceCredentials,
+		MaxSize: cmp.Or(opts.MaxSize, r.MaxSize), LimitRate: cmp.Or(opts.LimitRate, r.LimitRate),
+		RowsOnly: opts.RowsOnly || r.RowsOnly && opts.FileBudget == 0, FileBudget: cmp.Or(opts.FileBudget, r.FileBudget),
+		CAFile: cmp.Or(opts.CAFile, r.CAFile), Endpoint: cmp.Or(opts.Endpoint, r.Endpoint), Profile: cmp.Or(opts.Profile, r.Profile), InstanceCredentials: opts.InstanceCredentials || r.InstanceCredentials,
 	}
 	raw, err := n.open(ctx, r)
 	if err != nil {
@@ -195,11 +198,11 @@ func (n *Node) open(ctx context.Context, r Remote) (transport.Box, error) {
 		return s3.Open(r.Box, s3.Options{Endpoint: r.Endpoint, Profile: r.Profile, InstanceCredentials: r.InstanceCredentials, CAFile: r.CAFile, LimitRate: r.LimitRate})
 	case strings.EqualFold(scheme, "https") || strings.EqualFold(scheme, "http"):
 		keys := n.site().Keys()
-		central, err := read(ctx, n, func(l *ledger.Ledger) (wire.Chain, error) {
-			if l.IsCentral() {
+		central, err := read(ctx, n, func(db *replica.DB) (wire.Chain, error) {
+			if db.IsCentral() {
 				return keys.Chain, nil
 			}
-			return l.Keys(l.Peer(0)), nil
+			return db.Peers.Keys(db.Peers.Get(0)), nil
 		})
 		if err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -67,19 +68,19 @@ func (n *Node) Resolve(ctx context.Context, ids []string, how Resolution) (done 
 		return done, errors.New("no way to resolve was chosen")
 	}
 	var failed map[string]error
-	err = n.change(ctx, func(l *ledger.Ledger) error {
+	err = n.change(ctx, func(db *replica.DB) error {
 		failed = map[string]error{}
-		open, err := openConflicts(l, ids)
+		open, err := openConflicts(db, ids)
 		if err != nil {
 			return err
 		}
 		for {
-			err := l.Try(func() (err error) {
-				done, err = settle(l, open, how, failed)
+			err := db.Tables.Try(func() (err error) {
+				done, err = settle(db, open, how, failed)
 				return err
 			})
 			if !errors.Is(err, errUnsettled) {
-				return errors.Join(err, l.Relock())
+				return errors.Join(err, db.Tables.Relock())
 			}
 		}
 	})
@@ -93,12 +94,12 @@ func (n *Node) Resolve(ctx context.Context, ids []string, how Resolution) (done 
 }
 
 // openConflicts finds the conflicts, in the order in which their edits were made.
-func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) {
+func openConflicts(db *replica.DB, ids []string) (open []Conflict, err error) {
 	for i, id := range ids {
 		if i%store.BatchRows == 0 {
-			l.PrefetchConflicts(ids[i:min(i+store.BatchRows, len(ids))])
+			db.Conflicts.Prefetch(ids[i:min(i+store.BatchRows, len(ids))])
 		}
-		c, err := findConflict(l, id)
+		c, err := findConflict(db, id)
 		if err != nil {
 			return nil, err
 		}
@@ -108,27 +109,27 @@ func openConflicts(l *ledger.Ledger, ids []string) (open []Conflict, err error) 
 		if c.Resolution != "" {
 			return nil, fmt.Errorf("conflict %s is resolved already; edit the feature as usual", c.ID)
 		}
-		open = append(open, describeConflict(l, c))
+		open = append(open, describeConflict(db, c))
 	}
 	slices.SortFunc(open, compareConflicts)
 	return slices.CompactFunc(open, func(a, b Conflict) bool { return a.ID == b.ID }), nil
 }
 
-func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string]error) (Resolved, error) {
+func settle(db *replica.DB, open []Conflict, how Resolution, failed map[string]error) (Resolved, error) {
 	done := Resolved{IDs: []string{}}
-	l.Begin(l.Meta.Node.ID, wire.Position{})
-	amendment := judge.NewAmendment(l, func(id string) judge.Sight { return judge.Chosen(l, l.Conflict(id)) })
+	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
+	amendment := judge.NewAmendment(db, func(id string) judge.Sight { return judge.Chosen(db, db.Conflicts.Get(id)) })
 	for _, item := range open {
 		if failed[item.ID] != nil {
 			continue
 		}
-		c := l.Conflict(item.ID)
-		if err := how.amend(l, amendment, c); err != nil {
+		c := db.Conflicts.Get(item.ID)
+		if err := how.amend(db, amendment, c); err != nil {
 			failed[c.ID] = err
 			continue
 		}
 		c.Resolution = how.way
-		l.Mention(c)
+		db.Conflicts.Mention(c)
 		done.IDs = append(done.IDs, c.ID)
 	}
 	rejected, err := amendment.Make()
@@ -140,7 +141,7 @@ func settle(l *ledger.Ledger, open []Conflict, how Resolution, failed map[string
 		err = errUnsettled
 	}
 	done.Revived = amendment.Revived
-	l.End(false)
+	db.Log.End(false)
 	return done, err
 }
 
@@ -153,30 +154,31 @@ func refusal(cause wire.Cause) string {
 }
 
 // amend puts the row that the resolution asks for into the amendment.
-func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *ledger.Conflict) error {
-	ly := l.Layer(c.Layer)
+func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledger.Conflict) error {
+	ly := db.Layers.Get(c.Layer)
 	id := ly.Identity(c.Key())
 	present := amendment.Row(ly, id)
-	if shown, given := how.shown[c.ID]; given && shown != fingerprint(l, c, present) {
+	if shown, given := how.shown[c.ID]; given && shown != fingerprint(db, c, present) {
 		return ErrChanged
 	}
 	if how.way == ledger.KeptCentral {
 		return nil
 	}
-	row, err := how.result(l, c, present)
+	row, err := how.result(db, c, present)
 	switch {
 	case err != nil:
 		return err
 	case ly.Held != "":
 		return errors.New(refusal(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
 	case slices.Contains(row, wire.Value{}):
-		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", l.NameOf(c.Author))
+		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", db.Peers.NameOf(c.Author))
 	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
-		if id = ly.Identity(row); l.Record(ly, id).Known() {
+		id = ly.Identity(row)
+		if db.Base.Get(ly, id).Known() {
 			return nil
 		}
-	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(l, c, present), present, row) && c.Shown != fingerprint(l, c, present):
+	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(db, c, present), present, row) && c.Shown != fingerprint(db, c, present):
 		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	amendment.Put(ly, id, row, c.ID)
@@ -184,8 +186,8 @@ func (how Resolution) amend(l *ledger.Ledger, amendment *judge.Amendment, c *led
 }
 
 // asRecorded returns central's row in a record. A column that has become a reference since has only changed its form.
-func asRecorded(l *ledger.Ledger, c *ledger.Conflict, present wire.Row) wire.Row {
-	recorded, local := slices.Clone(c.Central), l.Local(l.Layer(c.Layer), present)[0]
+func asRecorded(db *replica.DB, c *ledger.Conflict, present wire.Row) wire.Row {
+	recorded, local := slices.Clone(c.Central), db.Numbers.Local(db.Layers.Get(c.Layer), present)[0]
 	for i := range min(len(recorded), len(present)) {
 		if present[i].Kind == wire.Birth && recorded[i] == local[i] {
 			recorded[i] = present[i]
@@ -208,9 +210,9 @@ func overwritesUnseen(ly *ledger.Layer, recorded, present, row wire.Row) bool {
 }
 
 // result returns the row that a choice of the unit's values makes.
-func (how Resolution) result(l *ledger.Ledger, c *ledger.Conflict, present wire.Row) (wire.Row, error) {
-	ly := l.Layer(c.Layer)
-	base, unit, question := l.Meant(c)
+func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Row) (wire.Row, error) {
+	ly := db.Layers.Get(c.Layer)
+	base, unit, question := db.Suspects.Meant(c)
 	switch {
 	case !question.IsZero():
 		return nil, errors.New(reason.Words(question))

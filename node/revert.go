@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
@@ -38,7 +39,8 @@ type Reverted struct {
 }
 
 func (r *Reverted) leave(row, reason string) {
-	if r.Left++; len(r.Reasons) < 100 {
+	r.Left++
+	if len(r.Reasons) < 100 {
 		r.Reasons = append(r.Reasons, row+": "+reason)
 	}
 }
@@ -46,18 +48,19 @@ func (r *Reverted) leave(row, reason string) {
 // Revert undoes revisions by a new edit. Where a later edit has changed the same
 // value, it leaves the row and says so.
 func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, err error) {
-	err = n.change(ctx, func(l *ledger.Ledger) (err error) {
+	err = n.change(ctx, func(db *replica.DB) (err error) {
 		done = Reverted{Reasons: []string{}}
-		if done.Revisions, err = opts.choose(l); err != nil {
+		done.Revisions, err = opts.choose(db)
+		if err != nil {
 			return err
 		}
-		l.Begin(l.Meta.Node.ID, wire.Position{})
-		l.Open().Note = "reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) })
+		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
+		db.Log.Describe("reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) }))
 		// A row that has come to refer to one of these since is someone else's work.
-		amendment := judge.NewAmendment(l, func(string) judge.Sight { return judge.SawNothing })
+		amendment := judge.NewAmendment(db, func(string) judge.Sight { return judge.SawNothing })
 		for _, seq := range done.Revisions {
-			for entries := range l.Entries(seq, seq) {
-				undo(l, amendment, entries, &done)
+			for entries := range db.Log.Entries(seq, seq) {
+				undo(db, amendment, entries, &done)
 			}
 		}
 		rejected, err := amendment.Make()
@@ -67,24 +70,25 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		for row, cause := range rejected {
 			done.leave(row, refusal(cause))
 		}
-		counts := l.End(false).Counts
-		if done.Inserted, done.Updated, done.Deleted = counts.Inserted, counts.Updated, counts.Deleted; opts.DryRun {
+		counts := db.Log.End(false).Counts
+		done.Inserted, done.Updated, done.Deleted = counts.Inserted, counts.Updated, counts.Deleted
+		if opts.DryRun {
 			return nodedir.ErrDryRun
 		}
-		return l.Relock()
+		return db.Tables.Relock()
 	})
 	return done, err
 }
 
-func (opts RevertOptions) choose(l *ledger.Ledger) ([]uint64, error) {
+func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 	if (opts.Unit == "") == (len(opts.Revisions) == 0) {
 		return nil, errors.New("name the revisions to revert, or a unit")
 	}
 	check := func(seq uint64) error {
-		if seq > l.Meta.Head.Seq || seq == 0 {
+		if seq > db.Meta.Head.Seq || seq == 0 {
 			return fmt.Errorf("there is no revision %d; `satchel log` shows them", seq)
-		} else if seq <= l.Meta.Pruned {
-			return fmt.Errorf("revision %d is older than the history that is kept, which starts at %d", seq, l.Meta.Pruned+1)
+		} else if seq <= db.Meta.Pruned {
+			return fmt.Errorf("revision %d is older than the history that is kept, which starts at %d", seq, db.Meta.Pruned+1)
 		}
 		return nil
 	}
@@ -93,19 +97,19 @@ func (opts RevertOptions) choose(l *ledger.Ledger) ([]uint64, error) {
 		if err := check(seq); err != nil {
 			return nil, err
 		}
-		if r := l.Revision(seq); r.Counts.Total() == 0 || r.Parked {
+		if r := db.Log.Get(seq); r.Counts.Total() == 0 || r.Parked {
 			return nil, fmt.Errorf("revision %d changed no row, so there is nothing to revert; change the set-up with `satchel layer set` or `unit set`", seq)
 		}
 	}
 	if opts.Unit != "" {
-		author, err := findAuthor(l, opts.Unit)
-		if err == nil && opts.Since != l.Meta.Pruned {
+		author, err := findAuthor(db, opts.Unit)
+		if err == nil && opts.Since != db.Meta.Pruned {
 			err = check(opts.Since)
 		}
 		if err != nil {
 			return nil, err
 		}
-		for r := range l.Revisions(opts.Since) {
+		for r := range db.Log.After(opts.Since) {
 			if r.Author == author && r.Counts.Total() > 0 && !r.Parked {
 				chosen = append(chosen, r.Seq)
 			}
@@ -116,18 +120,19 @@ func (opts RevertOptions) choose(l *ledger.Ledger) ([]uint64, error) {
 }
 
 // undo merges the inverse of each entry into the amendment, by the rule for any edit.
-func undo(l *ledger.Ledger, amendment *judge.Amendment, entries []ledger.Entry, done *Reverted) {
+func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, done *Reverted) {
 	ly := entries[0].Layer
-	l.Prefetch(ly, ledger.EntryIDs(entries))
+	db.Base.Prefetch(ly, ledger.EntryIDs(entries))
 	keys := make([]wire.Row, len(entries))
 	for i, e := range entries {
-		if keys[i] = e.After; e.After == nil {
+		keys[i] = e.After
+		if e.After == nil {
 			keys[i] = e.Before
 		}
 	}
-	l.PrefetchNumbers(ly, keys)
+	db.Numbers.Prefetch(ly, keys)
 	for n, e := range entries {
-		name, after, before := ly.Name+" "+l.KeyText(ly, keys[n]), e.Result(), slices.Clone(e.Before)
+		name, after, before := ly.Name+" "+db.Numbers.KeyText(ly, keys[n]), e.Result(), slices.Clone(e.Before)
 		for i := range before {
 			if ly.Columns[i].Dropped {
 				before[i] = ly.Columns[i].Blank()

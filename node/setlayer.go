@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -49,13 +50,13 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 	if err := checkNumbers(s.Numbers); err != nil {
 		return nil, err
 	}
-	err = n.site().Do(ctx, store.Write, func(l *ledger.Ledger) error {
-		head := l.Meta.Head.Seq
-		if err := s.apply(l, name); err != nil {
+	err = n.site().Do(ctx, store.Write, func(db *replica.DB) error {
+		head := db.Meta.Head.Seq
+		if err := s.apply(db, name); err != nil {
 			return err
 		}
 		changes = []string{}
-		for r := range l.Revisions(head) {
+		for r := range db.Log.After(head) {
 			if r.Note != "" {
 				changes = append(changes, r.Note)
 			}
@@ -70,44 +71,45 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 
 // apply seals only once the table's columns are settled, since a seal would
 // order a column that is to be ignored.
-func (s LayerSettings) apply(l *ledger.Ledger, name string) error {
-	ly, err := l.FindLayer(name)
+func (s LayerSettings) apply(db *replica.DB, name string) error {
+	ly, err := db.Layers.Find(name)
 	if err != nil {
 		return err
 	}
 	if ly.Absent {
 		return fmt.Errorf("layer %s has no table here yet; `satchel status` says why", ly.Name)
 	}
-	for _, order := range []func(*ledger.Ledger, *ledger.Layer) (wire.LayerOrder, error){s.columns, s.rules} {
-		o, err := order(l, ly)
+	for _, order := range []func(*replica.DB, *ledger.Layer) (wire.LayerOrder, error){s.columns, s.rules} {
+		o, err := order(db, ly)
 		if err == nil && !reflect.DeepEqual(o, wire.LayerOrder{}) {
 			o.ID = ly.ID
-			err = orders.Submit(l, wire.Order{Layer: &o})
+			err = orders.Submit(db, wire.Order{Layer: &o})
 		}
 		if err != nil {
 			return err
 		}
-		if _, err := l.Seal(); err != nil {
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
 	}
-	return errors.Join(judge.Resume(l), l.Advance(), l.Relock())
+	return errors.Join(judge.Resume(db), db.Numbering.Advance(), db.Tables.Relock())
 }
 
-func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o wire.LayerOrder, err error) {
+func (s LayerSettings) columns(db *replica.DB, ly *ledger.Layer) (o wire.LayerOrder, err error) {
 	hints := orders.Hints{Dropped: s.Dropped}
 	for _, r := range s.Renamed {
 		hints.Renamed = append(hints.Renamed, [2]string{r.From, r.To})
 	}
 	// The last seal may have found the layer held, and an order must not go by that.
-	ly.Held = ""
-	if o.Alter, err = orders.Alterations(l, ly, hints); err != nil {
+	ly.Release()
+	o.Alter, err = orders.Alterations(db, ly, hints)
+	if err != nil {
 		return o, err
 	}
 	if s.Ignore == nil {
 		return o, nil
 	}
-	d, err := l.Tx.Describe(orders.TableOf(l, ly), nil)
+	d, err := db.Tables.Catalog().Describe(db.Tables.NameOf(ly), nil)
 	if err != nil {
 		return o, err
 	}
@@ -122,7 +124,7 @@ func (s LayerSettings) columns(l *ledger.Ledger, ly *ledger.Layer) (o wire.Layer
 	return o, nil
 }
 
-func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (wire.LayerOrder, error) {
+func (s LayerSettings) rules(db *replica.DB, ly *ledger.Layer) (wire.LayerOrder, error) {
 	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
 	if s.Merge != "" {
 		o.ByFeature = new(s.Merge == mergeByFeature)
@@ -141,7 +143,7 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (wire.LayerOrde
 	if s.References == nil {
 		return o, nil
 	}
-	d, err := l.Tx.Describe(orders.TableOf(l, ly), ly.Ignored)
+	d, err := db.Tables.Catalog().Describe(db.Tables.NameOf(ly), ly.Ignored)
 	if err != nil {
 		return o, fmt.Errorf("layer %s: %w", ly.Name, err)
 	}
@@ -150,7 +152,7 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (wire.LayerOrde
 		if err != nil {
 			return o, err
 		}
-		k, parent, err := relate(l, d, i, layerTargets(l), r)
+		k, parent, err := relate(db, d, i, layerTargets(db), r)
 		if err != nil {
 			return o, err
 		}
@@ -162,18 +164,18 @@ func (s LayerSettings) rules(l *ledger.Ledger, ly *ledger.Layer) (wire.LayerOrde
 // RemoveLayers takes layers out of sync. Their tables stay at every node, and
 // edits that are still on the road end as conflicts.
 func (n *Node) RemoveLayers(ctx context.Context, names []string) error {
-	return n.direct(ctx, func(l *ledger.Ledger) error {
+	return n.direct(ctx, func(db *replica.DB) error {
 		chosen := map[*ledger.Layer]bool{}
 		for _, name := range names {
-			ly, err := l.FindLayer(name)
+			ly, err := db.Layers.Find(name)
 			if err != nil {
 				return err
 			}
 			chosen[ly] = true
 		}
-		for _, ly := range slices.Backward(l.Layers()) {
+		for _, ly := range slices.Backward(db.Layers.Synced()) {
 			if chosen[ly] {
-				if err := orders.Submit(l, wire.Order{Layer: &wire.LayerOrder{ID: ly.ID, Remove: true}}); err != nil {
+				if err := orders.Submit(db, wire.Order{Layer: &wire.LayerOrder{ID: ly.ID, Remove: true}}); err != nil {
 					return err
 				}
 			}

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -53,8 +53,8 @@ func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error
 	if err := wire.CheckName(name); err != nil {
 		return err
 	}
-	return n.invite(ctx, opts, func(l *ledger.Ledger) (wire.Unit, error) {
-		id := wire.NodeID(binary.BigEndian.Uint64(l.RandomBytes(8)) | 1)
+	return n.invite(ctx, opts, func(db *replica.DB) (wire.Unit, error) {
+		id := wire.NodeID(binary.BigEndian.Uint64(db.RandomBytes(8)) | 1)
 		return wire.Unit{Peer: wire.Peer{ID: id, Name: name}, Admin: opts.Admin}, nil
 	})
 }
@@ -62,13 +62,13 @@ func (n *Node) AddUnit(ctx context.Context, name string, opts UnitOptions) error
 // ReinviteUnit writes an invite with which a new machine becomes the unit, with
 // its name and rows. Bundles from the old one are refused from then on.
 func (n *Node) ReinviteUnit(ctx context.Context, name string, opts UnitOptions) error {
-	return n.invite(ctx, opts, func(l *ledger.Ledger) (wire.Unit, error) { return orders.FindUnit(l, name) })
+	return n.invite(ctx, opts, func(db *replica.DB) (wire.Unit, error) { return orders.FindUnit(db, name) })
 }
 
 // SetUnit changes what a unit gets, and when.
 func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) error {
-	return n.orderUnit(ctx, settings, func(l *ledger.Ledger, o *wire.UnitOrder) error {
-		unit, err := orders.FindUnit(l, name)
+	return n.orderUnit(ctx, settings, func(db *replica.DB, o *wire.UnitOrder) error {
+		unit, err := orders.FindUnit(db, name)
 		o.Peer = unit.Peer
 		return err
 	})
@@ -76,42 +76,45 @@ func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) 
 
 // RevokeUnit ends a unit: central refuses its bundles, whatever their date, and writes it none.
 func (n *Node) RevokeUnit(ctx context.Context, name string) error {
-	return n.orderUnit(ctx, UnitSettings{}, func(l *ledger.Ledger, o *wire.UnitOrder) error {
-		unit, err := orders.FindUnit(l, name)
+	return n.orderUnit(ctx, UnitSettings{}, func(db *replica.DB, o *wire.UnitOrder) error {
+		unit, err := orders.FindUnit(db, name)
 		o.Peer, o.Revoke = unit.Peer, true
 		return err
 	})
 }
 
-func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.Ledger) (wire.Unit, error)) error {
+func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*replica.DB) (wire.Unit, error)) error {
 	if _, err := os.Stat(opts.Invite); err == nil {
 		return fmt.Errorf("%s exists already; name another file for the invite", opts.Invite)
 	}
 	keys, wrote := n.site().Keys(), false
-	err := n.orderUnit(ctx, opts.UnitSettings, func(l *ledger.Ledger, o *wire.UnitOrder) error {
-		unit, err := whom(l)
+	err := n.orderUnit(ctx, opts.UnitSettings, func(db *replica.DB, o *wire.UnitOrder) error {
+		unit, err := whom(db)
 		if err != nil {
 			return err
 		}
 		grant := keys.Grant
-		if unit.Admin && !l.IsCentral() {
+		if unit.Admin && !db.IsCentral() {
 			return fmt.Errorf("only central can make or reinvite an admin unit, such as %s", unit.Name)
 		} else if unit.Admin {
 			grant = keys.Appoint
 		}
 		// Such a name is refused by the order, in words that say why.
-		if o.Peer = unit.Peer; unit.Name == wire.CentralName {
+		o.Peer = unit.Peer
+		if unit.Name == wire.CentralName {
 			return nil
 		}
-		invite := &nodedir.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: l.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
+		invite := &nodedir.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: db.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
 		o.Expires, o.Reads = invite.Expires.Unix(), wire.Format
-		if invite.Keys, err = grant(unit.Peer); err != nil {
+		invite.Keys, err = grant(unit.Peer)
+		if err != nil {
 			return err
 		}
-		if o.Keys, o.Recipient = &invite.Keys.Chain, invite.Keys.Recipient(); o.Layers != nil {
+		o.Keys, o.Recipient = &invite.Keys.Chain, invite.Keys.Recipient()
+		if o.Layers != nil {
 			unit.Layers = o.Layers
 		}
-		if err := complete(l, invite, unit); err != nil {
+		if err := complete(db, invite, unit); err != nil {
 			return err
 		}
 		if err := invite.Write(opts.Invite, opts.Passphrase); err != nil {
@@ -127,22 +130,22 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*ledger.L
 }
 
 // complete gives an invite the unit's tables and, at an admin unit, central's keys.
-func complete(l *ledger.Ledger, invite *nodedir.Invite, unit wire.Unit) error {
-	subscribed := l.Subscribed(unit)
-	for _, ly := range l.Layers() {
+func complete(db *replica.DB, invite *nodedir.Invite, unit wire.Unit) error {
+	subscribed := db.Layers.Subscribed(unit)
+	for _, ly := range db.Layers.Synced() {
 		if o := ly.Origin; subscribed[ly] {
 			invite.Tables = append(invite.Tables, nodedir.InviteTable{Layer: ly.Name, Engine: o.Engine, Table: o.Table, Schema: o.Schema, Relation: o.Relation})
 		}
 	}
-	if l.IsCentral() {
+	if db.IsCentral() {
 		return nil
 	}
-	invite.Central, invite.Recipient = l.Keys(l.Peer(0)), l.Peer(0).Recipient
-	return l.Err()
+	invite.Central, invite.Recipient = db.Peers.Keys(db.Peers.Get(0)), db.Peers.Get(0).Recipient
+	return db.Err()
 }
 
 // orderUnit submits the order that settings make, once address has said whom it is about.
-func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*ledger.Ledger, *wire.UnitOrder) error) error {
+func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*replica.DB, *wire.UnitOrder) error) error {
 	if !n.directs() {
 		return orders.ErrNotAdmin
 	}
@@ -150,22 +153,22 @@ func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address fun
 	if err != nil {
 		return err
 	}
-	return n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
+	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
 		o := given
 		if settings.Layers != nil {
 			o.Layers = []wire.LayerID{}
 			for _, name := range *settings.Layers {
-				ly, err := l.FindLayer(name)
+				ly, err := db.Layers.Find(name)
 				if err != nil {
 					return err
 				}
 				o.Layers = append(o.Layers, ly.ID)
 			}
 		}
-		if err := address(l, &o); err != nil {
+		if err := address(db, &o); err != nil {
 			return err
 		}
-		return orders.Submit(l, wire.Order{Unit: &o})
+		return orders.Submit(db, wire.Order{Unit: &o})
 	})
 }
 
@@ -173,14 +176,17 @@ func (s UnitSettings) order(ctx context.Context) (o wire.UnitOrder, err error) {
 	if s.Every != nil {
 		o.Every = new(int64((*s.Every + time.Second - 1) / time.Second))
 	}
-	if o.Window = s.Window; s.Window != nil && *s.Window != "" {
-		window, err := schedule.CheckWindow(*s.Window)
-		if o.Window = &window; err != nil {
+	o.Window = s.Window
+	if s.Window != nil && *s.Window != "" {
+		window, err := peers.CheckWindow(*s.Window)
+		o.Window = &window
+		if err != nil {
 			return o, err
 		}
 	}
 	if s.Area != nil {
-		if o.Area = new(wire.Area); *s.Area != "" {
+		o.Area = new(wire.Area)
+		if *s.Area != "" {
 			o.Area, err = area.Read(ctx, *s.Area)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -59,9 +59,9 @@ func (s Status) NeedsAttention() bool {
 
 // Status looks at the tables as an export would, and changes nothing.
 func (n *Node) Status(ctx context.Context) (s Status, err error) {
-	err = n.glance(ctx, func(l *ledger.Ledger) error {
-		s = n.describe(l)
-		describeFiles(l, &s)
+	err = n.glance(ctx, func(db *replica.DB) error {
+		s = n.describe(db)
+		describeFiles(db, &s)
 		return nil
 	})
 	if err != nil {
@@ -70,7 +70,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 	s.Remotes, err = n.Remotes()
 	for _, r := range s.Remotes {
 		if r.LastError != "" {
-			s.Problems = append(s.Problems, Problem{"remote", r.Name, fmt.Sprintf("the last visit to %s failed: %s", r.Name, r.LastError)})
+			s.Problems = append(s.Problems, Problem{Kind: "remote", Subject: r.Name, Text: fmt.Sprintf("the last visit to %s failed: %s", r.Name, r.LastError)})
 		}
 	}
 	return s, err
@@ -79,24 +79,24 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 // Problems lists what was found to need a person in the last exchange. Unlike
 // Status it does not look at the tables.
 func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
-	return read(ctx, n, func(l *ledger.Ledger) ([]Problem, error) { return append(layerProblems(l), lapsedUnits(l)...), nil })
+	return read(ctx, n, func(db *replica.DB) ([]Problem, error) { return append(layerProblems(db), lapsedUnits(db)...), nil })
 }
 
-func (n *Node) describe(l *ledger.Ledger) Status {
+func (n *Node) describe(db *replica.DB) Status {
 	s := Status{
-		Network: l.Meta.Network, Name: l.Meta.Node.Name, Role: "unit", Admin: l.Meta.Admin, Layers: len(l.Layers()),
-		Conflicts: l.CountOpenConflicts(), LastError: n.site().LastError(), Problems: layerProblems(l), Notes: layerNotes(l),
-		KeysSaved: l.Meta.KeysSaved == n.site().Keys().Chain.Len(),
+		Network: db.Meta.Network, Name: db.Meta.Node.Name, Role: "unit", Admin: db.Meta.Admin, Layers: len(db.Layers.Synced()),
+		Conflicts: db.Conflicts.CountOpen(), LastError: n.site().LastError(), Problems: layerProblems(db), Notes: layerNotes(db),
+		KeysSaved: db.Meta.KeysSaved == n.site().Keys().Chain.Len(),
 	}
-	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(l), lapsedUnits(l), unseenRestore(l))...)
-	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(l), upgradeNotes(l))...)
-	if !l.IsCentral() {
-		central := l.Peer(0)
-		if n.site().Strays(l) != nil {
+	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), unseenRestore(db))...)
+	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db))...)
+	if !db.IsCentral() {
+		central := db.Peers.Get(0)
+		if n.site().Strays(db) != nil {
 			s.Notes = append(s.Notes, "the database is older than the node's folder; the edits that it lost leave with each export, and come back from central")
 		}
 		s.LastSync = moment(central.Heard)
-		for r := range l.Revisions(l.Meta.Acked) {
+		for r := range db.Log.After(db.Meta.Acked) {
 			// A resolution that changes no row still has to travel.
 			rows := max(r.Counts.Total(), r.Mentions)
 			if r.Order != nil {
@@ -108,22 +108,22 @@ func (n *Node) describe(l *ledger.Ledger) Status {
 				s.Unacknowledged += rows
 			}
 		}
-		for _, reason := range l.Meta.Refusals {
-			s.Problems = append(s.Problems, Problem{"declined", wire.CentralName, "central declined a change to the set-up: " + reason})
+		for _, reason := range db.Meta.Refusals {
+			s.Problems = append(s.Problems, Problem{Kind: "declined", Subject: wire.CentralName, Text: "central declined a change to the set-up: " + reason})
 		}
 		return s
 	}
-	s.Role, s.Units = "central", describeUnits(l)
-	for i, p := range l.Peers() {
+	s.Role, s.Units = "central", describeUnits(db)
+	for i, p := range db.Peers.All() {
 		u := s.Units[i]
 		if u.Revoked {
 			continue
 		}
 		s.Unsent += u.Unsent
 		s.Unacknowledged += u.Unacknowledged
-		for _, text := range []string{l.Warning(p), listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
+		for _, text := range []string{db.Peers.Warning(p), listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
 			if text != "" {
-				s.Problems = append(s.Problems, Problem{"unit", p.Name, fmt.Sprintf("unit %s: %s", p.Name, text)})
+				s.Problems = append(s.Problems, Problem{Kind: "unit", Subject: p.Name, Text: fmt.Sprintf("unit %s: %s", p.Name, text)})
 			}
 		}
 	}
@@ -137,26 +137,26 @@ func listed(what string, layers []string) string {
 	return fmt.Sprintf("%s %s; run `satchel status` there", what, strings.Join(layers, ", "))
 }
 
-func layerProblems(l *ledger.Ledger) []Problem {
+func layerProblems(db *replica.DB) []Problem {
 	problems := []Problem{}
-	for _, ly := range l.Layers() {
+	for _, ly := range db.Layers.Synced() {
 		if ly.Held != "" {
-			problems = append(problems, Problem{"held", ly.Name, fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held)})
+			problems = append(problems, Problem{Kind: "held", Subject: ly.Name, Text: fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held)})
 		}
 		if ly.Drift && !ly.Stale {
-			problems = append(problems, Problem{"drift", ly.Name, fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name)})
+			problems = append(problems, Problem{Kind: "drift", Subject: ly.Name, Text: fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name)})
 		}
-		if n := l.Behind(ly); n > 0 {
-			problems = append(problems, Problem{"refused", ly.Name, fmt.Sprintf(
+		if n := db.Base.Behind(ly); n > 0 {
+			problems = append(problems, Problem{Kind: "refused", Subject: ly.Name, Text: fmt.Sprintf(
 				"the database here will not take %d rows of %s from central (%s); remove the cause, and the next import writes them", n, ly.Name, ly.Refused)})
 		}
 	}
 	return problems
 }
 
-func layerNotes(l *ledger.Ledger) []string {
+func layerNotes(db *replica.DB) []string {
 	notes := []string{}
-	for _, ly := range l.Layers() {
+	for _, ly := range db.Layers.Synced() {
 		if ly.Rounded != nil {
 			notes = append(notes, fmt.Sprintf("an editor rounded or blanked values of %s in %s that it cannot hold; imports put them back", strings.Join(ly.Rounded, ", "), ly.Name))
 		}
@@ -171,7 +171,7 @@ func layerNotes(l *ledger.Ledger) []string {
 		if ly.Table.Extra != nil {
 			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
 		}
-		if found := describeLayer(l, ly).Unconfirmed; found != nil && l.Directs() {
+		if found := describeLayer(db, ly).Unconfirmed; found != nil && db.Directs() {
 			notes = append(notes, fmt.Sprintf("satchel has found that %s has the relations %s, and keeps their numbers right; "+
 				"`satchel layer set %[1]s --reference %[3]s` also sends units the rows that are referred to", ly.Name, strings.Join(found, ", "), found[0]))
 		}
@@ -179,8 +179,8 @@ func layerNotes(l *ledger.Ledger) []string {
 			notes = append(notes, fmt.Sprintf("the rows that %s had before are in %s, in the node's folder", ly.Name, ly.Backup))
 		}
 	}
-	for _, ly := range l.AllLayers()[len(l.Layers()):] {
-		if _, err := l.FindLayer(ly.Name); err != nil && !ly.Absent && !l.IsCentral() {
+	for _, ly := range db.Layers.All()[len(db.Layers.Synced()):] {
+		if _, err := db.Layers.Find(ly.Name); err != nil && !ly.Absent && !db.IsCentral() {
 			notes = append(notes, fmt.Sprintf("%s is no longer synced here; its table stays, and may be deleted", ly.Name))
 		}
 	}

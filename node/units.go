@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -55,13 +56,13 @@ func (n *Node) Units(ctx context.Context) ([]Unit, error) {
 	if !n.directs() {
 		return nil, orders.ErrNotAdmin
 	}
-	return read(ctx, n, func(l *ledger.Ledger) ([]Unit, error) { return describeUnits(l), nil })
+	return read(ctx, n, func(db *replica.DB) ([]Unit, error) { return describeUnits(db), nil })
 }
 
-func describeSetup(l *ledger.Ledger, u wire.Unit) Unit {
+func describeSetup(db *replica.DB, u wire.Unit) Unit {
 	out := Unit{Name: u.Name, Admin: u.Admin, Revoked: u.Revoked, Window: u.Window}
 	for _, id := range u.Layers {
-		if ly := l.Layer(id); ly != nil && !ly.Retired {
+		if ly := db.Layers.Get(id); ly != nil && !ly.Retired {
 			out.Layers = append(out.Layers, ly.Name)
 		}
 	}
@@ -75,18 +76,19 @@ func describeSetup(l *ledger.Ledger, u wire.Unit) Unit {
 }
 
 // describeUnits grades the units as central last saw them, since an admin unit that is away must not find them all stale.
-func describeUnits(l *ledger.Ledger) []Unit {
-	census, taken := l.Census(), l.Now
-	if !l.IsCentral() {
-		taken = time.Unix(l.Peer(0).Report.Made, 0).UTC()
+func describeUnits(db *replica.DB) []Unit {
+	census, taken := db.Peers.Census(), db.Now
+	if !db.IsCentral() {
+		taken = time.Unix(db.Peers.Get(0).Report.Made, 0).UTC()
 	}
 	units := []Unit{}
-	for _, s := range orders.Units(l) {
-		u, c := describeSetup(l, s), census[s.ID]
+	for _, s := range orders.Units(db) {
+		u, c := describeSetup(db, s), census[s.ID]
 		u.Joined, u.LastSync, u.LastSent, u.Unsent, u.Unacknowledged = c.Joined, moment(c.Heard), moment(c.Sent), c.Unsent, c.Unacknowledged
 		u.Equal, u.EqualAsOf, u.EqualRevision = c.Equal, moment(c.Proved), c.Proof
 		u.Version, u.Conflicts, u.Held, u.Drift, u.LastError = c.Version, c.Conflicts, c.Held, c.Drift, c.Error
-		if u.Freshness = ledger.Freshness(taken, s, c); !l.IsCentral() {
+		u.Freshness = peers.Grade(taken, s, c)
+		if !db.IsCentral() {
 			u.AsOf = moment(taken.Unix())
 		}
 		units = append(units, u)

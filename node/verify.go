@@ -9,6 +9,8 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -41,11 +43,11 @@ func (f Finding) Sound() bool {
 
 // Verify reads every row of every layer, and changes nothing. Edits that are only unsent are no finding.
 func (n *Node) Verify(ctx context.Context) (findings []Finding, err error) {
-	err = n.site().Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if _, err := l.Seal(); err != nil {
+	err = n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		findings, err = examine(l)
+		findings, err = examine(db)
 		return cmp.Or(err, nodedir.ErrDryRun)
 	})
 	return findings, err
@@ -54,28 +56,29 @@ func (n *Node) Verify(ctx context.Context) (findings []Finding, err error) {
 var errExamined = errors.New("the comparison is undone")
 
 // examine leaves a sealed ledger as it finds it.
-func examine(l *ledger.Ledger) ([]Finding, error) {
-	layers := slices.Clone(l.Layers())
+func examine(db *replica.DB) ([]Finding, error) {
+	layers := slices.Clone(db.Layers.Synced())
 	slices.SortFunc(layers, func(a, b *ledger.Layer) int { return strings.Compare(a.Name, b.Name) })
 	findings := make([]Finding, len(layers))
-	err := l.Try(func() error {
+	err := db.Tables.Try(func() error {
 		for i, ly := range layers {
-			findings[i] = Finding{Layer: ly.Name, Missing: l.Behind(ly), Damaged: !l.Recount(ly), Drift: ly.Drift, Fetching: ly.Stale && ly.Held == "", Held: ly.Held}
-			ly.Recheck = true
+			findings[i] = Finding{Layer: ly.Name, Missing: db.Base.Behind(ly), Damaged: !db.Base.Recount(ly), Drift: ly.Drift, Fetching: ly.Stale && ly.Held == "", Held: ly.Held}
+			ly.DistrustNotes()
 		}
-		r, err := l.Seal(layers...)
+		r, err := orders.Seal(db, layers...)
 		if err != nil {
 			return err
 		}
 		for i, ly := range layers {
 			var counts ledger.Counts
-			for entries := range l.LayerEntries(r.Seq, ly) {
+			for entries := range db.Log.LayerEntries(r.Seq, ly) {
 				for _, e := range entries {
 					counts.Add(e.Op(), 1)
 				}
 			}
 			f := &findings[i]
-			if f.Rows, f.Inserted, f.Updated, f.Deleted = ly.Rows, counts.Inserted, counts.Updated, counts.Deleted; ly.Held != "" {
+			f.Rows, f.Inserted, f.Updated, f.Deleted = ly.Rows, counts.Inserted, counts.Updated, counts.Deleted
+			if ly.Held != "" {
 				f.Held = ly.Held
 			}
 		}
@@ -96,40 +99,46 @@ type RepairOptions struct {
 // central for each layer that differs. It returns what it found, with Held and
 // Fetching as they are afterwards. A table that differs in most rows stays held.
 func (n *Node) Repair(ctx context.Context, opts RepairOptions) (findings []Finding, err error) {
-	err = n.change(ctx, func(l *ledger.Ledger) error {
-		if findings, err = examine(l); err != nil {
+	err = n.change(ctx, func(db *replica.DB) error {
+		findings, err = examine(db)
+		if err != nil {
 			return err
 		}
 		var confirmed []*ledger.Layer
 		layers := make([]*ledger.Layer, len(findings))
 		for i, f := range findings {
-			if layers[i], err = l.FindLayer(f.Layer); err != nil {
+			layers[i], err = db.Layers.Find(f.Layer)
+			if err != nil {
 				return err
 			}
 			ly := layers[i]
 			if f.Damaged {
-				l.Recount(ly)
+				db.Base.Recount(ly)
 			}
-			ly.Recheck = ly.Recheck || f.unnoticed() > 0
-			ly.Stale = ly.Stale || !l.IsCentral() && (f.Drift || f.Damaged)
+			if f.unnoticed() > 0 {
+				ly.DistrustNotes()
+			}
+			if !db.IsCentral() && (f.Drift || f.Damaged) {
+				ly.MissChanges()
+			}
 			// More would be rows that an overwrite has given other keys.
 			if f.unnoticed() > 0 && f.Updated+f.Deleted <= max(2, ly.Rows/2) {
 				confirmed = append(confirmed, ly)
 			}
 		}
-		if _, err := l.Seal(confirmed...); err != nil {
+		if _, err := orders.Seal(db, confirmed...); err != nil {
 			return err
 		}
-		if err := l.Mend(); err != nil {
+		if err := db.Tables.Mend(); err != nil {
 			return err
 		}
 		for i, ly := range layers {
-			findings[i].Held, findings[i].Fetching, findings[i].Missing = ly.Held, ly.Stale && ly.Held == "", l.Behind(ly)
+			findings[i].Held, findings[i].Fetching, findings[i].Missing = ly.Held, ly.Stale && ly.Held == "", db.Base.Behind(ly)
 		}
 		if opts.DryRun {
 			return nodedir.ErrDryRun
 		}
-		return l.Relock()
+		return db.Tables.Relock()
 	})
 	return findings, err
 }

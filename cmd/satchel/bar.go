@@ -42,7 +42,8 @@ func (b *bar) Start(step string, total int64) {
 }
 
 func (b *bar) Add(done int64) {
-	if b.done += done; b.out == nil || b.step == "" || time.Since(b.since) < patience {
+	b.done += done
+	if b.out == nil || b.step == "" || time.Since(b.since) < patience {
 		return
 	}
 	if b.shown == nil {

@@ -56,7 +56,8 @@ func (a *app) brokerAdd() *cobra.Command {
 		Long:    "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\nand `serve` and `relay` visit a box as soon as they hear of one.",
 		Example: "  satchel broker add hq mqtts://mqtt.example.org --user north --password-file mqtt.txt",
 		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
-			if b.Name, b.URL = args[0], args[1]; wire.CheckName(b.Name) != nil {
+			b.Name, b.URL = args[0], args[1]
+			if wire.CheckName(b.Name) != nil {
 				return errors.New("a broker's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its URL")
 			}
 			if slices.ContainsFunc(brokers, func(o nodedir.Broker) bool { return strings.EqualFold(o.Name, b.Name) }) {

@@ -58,7 +58,8 @@ func exits(ts *script, args []string) {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		status, err = exit.ExitCode(), nil
 	}
-	if ts.Check(err); strconv.Itoa(status) != args[0] {
+	ts.Check(err)
+	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
 }
@@ -200,7 +201,8 @@ func field(ts *script, path string) string {
 
 func matches(ts *script, pattern, want string) []string {
 	found, err := filepath.Glob(ts.MkAbs(pattern))
-	if ts.Check(err); strconv.Itoa(len(found)) != want {
+	ts.Check(err)
+	if strconv.Itoa(len(found)) != want {
 		ts.Fatalf("%s matches %q, want %s files", pattern, found, want)
 	}
 	return found

@@ -47,13 +47,15 @@ func (a *app) console() *cobra.Command {
 				a.say("the console is at " + result.URL)
 				a.say("keep that link to yourself; Ctrl-C stops it")
 			})
-			if browser.Stdout, browser.Stderr = io.Discard, io.Discard; !quiet {
+			browser.Stdout, browser.Stderr = io.Discard, io.Discard
+			if !quiet {
 				// With no browser to open, the printed link does.
 				go func() { _ = browser.OpenURL(link + opts.Launch) }()
 			}
 			web := &http.Server{Handler: pages, ReadHeaderTimeout: time.Minute}
 			context.AfterFunc(ctx, func() { _ = web.Close() })
-			if err = web.Serve(socket); errors.Is(err, http.ErrServerClosed) {
+			err = web.Serve(socket)
+			if errors.Is(err, http.ErrServerClosed) {
 				err = nil
 			}
 			return errors.Join(err, pages.Close())

@@ -56,7 +56,8 @@ func (a *app) importing() *cobra.Command {
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			results, err := importer.RunFrom(ctx, n, args, how, opts)
 			report(a.printer, orEmpty(results), func() {
-				if a.sayImported(results, opts.DryRun); results == nil && err == nil {
+				a.sayImported(results, opts.DryRun)
+				if results == nil && err == nil {
 					a.say("found no bundle for " + n.Name())
 				} else if opts.DryRun {
 					a.say(dryRunNote)
@@ -83,7 +84,8 @@ or a remote. With none, it visits every remote.`,
 		Example: "  satchel sync /media/stick\n  satchel sync https://gis.example.org:8443\n  satchel -C hq sync /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if len(args) == 0 {
-				if args = remoteNames(ctx, n); args == nil {
+				args = remoteNames(ctx, n)
+				if args == nil {
 					return usageError("name a box, or add a remote with `satchel remote add NAME BOX`")
 				}
 			}

@@ -46,7 +46,8 @@ func (a *app) sayLog(log []node.Revision, limit int) {
 			rows, head = append(rows, append(head, line)), []string{"", "", ""}
 		}
 	}
-	if a.table(rows); len(log) == limit {
+	a.table(rows)
+	if len(log) == limit {
 		a.say("`--limit 0` shows any that are older")
 	}
 }

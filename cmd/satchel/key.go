@@ -100,7 +100,7 @@ func (a *app) keyRestore() *cobra.Command {
 			if _, absent := os.Stat(args[0]); err != nil {
 				return cmp.Or(missing(args[0], absent), err)
 			}
-			report(a.printer, identity{n.Network(), n.Name()}, func() { a.say(fmt.Sprintf("restored the keys of %s in %s", n.Name(), a.dir)) })
+			report(a.printer, identity{Network: n.Network(), Name: n.Name()}, func() { a.say(fmt.Sprintf("restored the keys of %s in %s", n.Name(), a.dir)) })
 			return n.Close()
 		}),
 	}

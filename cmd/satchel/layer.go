@@ -50,7 +50,8 @@ func (a *app) layerAdd() *cobra.Command {
 			added, err := n.AddLayers(ctx, opts)
 			if err == nil {
 				report(a.printer, added, func() {
-					if a.sayAdded(added, opts.DryRun); len(added.Layers) > 0 && !opts.DryRun {
+					a.sayAdded(added, opts.DryRun)
+					if len(added.Layers) > 0 && !opts.DryRun {
 						a.sayOrdered(n)
 					}
 				})

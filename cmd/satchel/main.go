@@ -56,7 +56,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(progress.With(ctx, a.bar))
 	a.bar.clear()
-	if err = cmp.Or(err, a.failure); err == nil {
+	err = cmp.Or(err, a.failure)
+	if err == nil {
 		return a.status
 	}
 	if errors.Is(err, context.Canceled) {

@@ -15,7 +15,8 @@ func TestScripts(t *testing.T) {
 	data := os.Getenv("SATCHEL_TEST_DATA")
 	if data != "" {
 		var err error
-		if data, err = filepath.Abs(data); err != nil {
+		data, err = filepath.Abs(data)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

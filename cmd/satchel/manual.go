@@ -34,7 +34,8 @@ var markdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "
 func escapeMarkdown(c *cobra.Command) {
 	lines := strings.Split(c.Long, "\n")
 	for i, line := range lines {
-		if lines[i] = markdown.Replace(line); strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
+		lines[i] = markdown.Replace(line)
+		if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t") {
 			lines[i] = "    " + line
 		}
 	}

@@ -38,12 +38,14 @@ func TestPromisesAreKept(t *testing.T) {
 	}
 	for _, line := range today {
 		if !slices.Contains(promised, line) {
-			if promised = append(promised, line); !*promise {
+			promised = append(promised, line)
+			if !*promise {
 				t.Errorf("this is new, and must be kept for good; if that is meant, run with -promise: %s", line)
 			}
 		}
 	}
-	if slices.Sort(promised); *promise {
+	slices.Sort(promised)
+	if *promise {
 		if err := os.WriteFile(promisedFile, []byte(strings.Join(promised, "\n")+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -120,7 +122,8 @@ func valueNames(d *ast.GenDecl) (names []string) {
 			continue
 		}
 		if v.Values != nil {
-			if kind, value = "", types.ExprString(v.Values[0]); v.Type != nil {
+			kind, value = "", types.ExprString(v.Values[0])
+			if v.Type != nil {
 				kind = " " + typeText(v.Type)
 			}
 		}

@@ -71,7 +71,7 @@ It checks every signature, and can read nothing. Its cache is in relay/, in the 
 	f.BoolVar(&r.once, "once", false, "carry what is there, and end")
 	f.StringSliceVar(&r.config.Units, "units", nil, "carry only the bundles of the units `A,B`")
 	f.Var((*interval)(&r.config.MaxAge), "cache-age", "the longest `time` that a bundle stays in the cache")
-	f.Var(atLeast{(*byteSize)(&r.config.MaxSize), courier.MinSize}, "cache-size", "the most bytes in the cache")
+	f.Var(atLeast{byteSize: (*byteSize)(&r.config.MaxSize), least: courier.MinSize}, "cache-size", "the most bytes in the cache")
 	f.Var((*interval)(&r.serve.Every), "every", "the `time` between visits to a box (default 1m)")
 	f.StringVar(&r.serve.Metrics, "metrics", "", "the `address` for /metrics and /healthz, such as 127.0.0.1:9464")
 	f.StringVar(&r.serve.Listen, "listen", "", "the `address` at which to offer the cache as an HTTPS box")
@@ -114,7 +114,8 @@ func (a *app) relayOnce(ctx context.Context, r *relay.Relay, boxes []*relay.Box)
 	err := r.Tour(ctx, boxes)
 	a.announce(ctx, hints)
 	report(a.printer, orEmpty(events), func() {
-		if a.sayRelayed(events); events == nil && err == nil && isTerminal(a.stdout) {
+		a.sayRelayed(events)
+		if events == nil && err == nil && isTerminal(a.stdout) {
 			a.say("nothing to carry")
 		}
 	})

@@ -29,16 +29,16 @@ func remoteNames(_ context.Context, n *node.Node) (names []string) {
 func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	linkFlags(c, opts, writes)
 	c.Flags().BoolVar(&opts.RowsOnly, "rows-only", false, "carry no attachments this way")
-	c.Flags().Var(atLeast{(*byteSize)(&opts.FileBudget), courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
+	c.Flags().Var(atLeast{byteSize: (*byteSize)(&opts.FileBudget), least: courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
 }
 
 // linkFlags adds the flags that say how a box is reached, and if it is written to, how it is filled.
 func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f := c.Flags()
 	if writes {
-		f.Var(atLeast{(*byteSize)(&opts.MaxSize), courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
+		f.Var(atLeast{byteSize: (*byteSize)(&opts.MaxSize), least: courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
 	}
-	f.Var(atLeast{(*byteSize)(&opts.LimitRate), courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
+	f.Var(atLeast{byteSize: (*byteSize)(&opts.LimitRate), least: courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
 	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
 	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")
@@ -74,7 +74,8 @@ func trimUnits(units *[]string) cobra.PositionalArgs {
 		for i, name := range *units {
 			(*units)[i] = strings.TrimSpace(name)
 		}
-		if *units = slices.DeleteFunc(*units, func(name string) bool { return name == "" }); c.Flags().Changed("units") && len(*units) == 0 {
+		*units = slices.DeleteFunc(*units, func(name string) bool { return name == "" })
+		if c.Flags().Changed("units") && len(*units) == 0 {
 			return usageError("--units is empty; name the units, or leave it out")
 		}
 		return nil

@@ -26,7 +26,7 @@ func (a *app) init() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report(a.printer, identity{n.Network(), n.Name()}, func() {
+			report(a.printer, identity{Network: n.Network(), Name: n.Name()}, func() {
 				a.say(fmt.Sprintf("made central of network %s in %s", n.Network(), a.dir))
 				a.say("next: choose what to sync, with `satchel layer add --all`")
 			})
@@ -57,7 +57,7 @@ func (a *app) join() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report(a.printer, identity{n.Network(), n.Name()}, func() {
+			report(a.printer, identity{Network: n.Network(), Name: n.Name()}, func() {
 				a.say(fmt.Sprintf("joined network %s as %s; the invite can be deleted", n.Network(), n.Name()))
 				a.say("next: get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")
 			})

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -67,12 +67,13 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 			s.Layers = &names
 		}
 		s.Area, s.Window = unlessNone("area", area), unlessNone("window", window)
-		if _, err := schedule.CheckWindow(*window); *window != "" && err != nil {
+		if _, err := peers.CheckWindow(*window); *window != "" && err != nil {
 			return usageError("--window: " + err.Error())
 		}
 		if unlessNone("every", every) != nil {
 			d, err := spelling.ParseInterval(cmp.Or(*every, "0"))
-			if s.Every = &d; err != nil {
+			s.Every = &d
+			if err != nil {
 				return usageError("--every: " + err.Error())
 			}
 		}
@@ -110,7 +111,8 @@ func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
 	run := c.RunE
 	c.RunE = a.do(func(_ context.Context, args []string) (err error) {
 		if *sealed {
-			if opts.Passphrase, err = a.passphrase(true); err != nil {
+			opts.Passphrase, err = a.passphrase(true)
+			if err != nil {
 				return err
 			}
 		}
@@ -210,7 +212,8 @@ func (a *app) setupTable(units []node.Unit) {
 			u.Name, when(u.LastSync), u.Freshness, role, cmp.Or(strings.Join(u.Layers, ","), "all"), cmp.Or(u.Area, "-"), cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-"),
 		})
 	}
-	if a.table(rows); units[0].AsOf != nil {
+	a.table(rows)
+	if units[0].AsOf != nil {
 		a.say("as central knew it on " + when(units[0].AsOf))
 	}
 }

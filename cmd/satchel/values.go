@@ -62,7 +62,8 @@ func (i *interval) String() string {
 
 func (i *interval) Set(text string) error {
 	d, err := spelling.ParseInterval(text)
-	if *i = interval(d); err == nil && d <= 0 {
+	*i = interval(d)
+	if err == nil && d <= 0 {
 		return errors.New("write a time above 0, such as 90s, 6h or 7d")
 	}
 	return err

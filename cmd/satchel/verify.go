@@ -25,7 +25,8 @@ func (a *app) verify() *cobra.Command {
 				a.status = exitAttention
 			}
 			report(a.printer, findings, func() {
-				if a.sayFindings(findings, "no trigger noted"); slices.ContainsFunc(findings, func(f node.Finding) bool { return !f.Sound() && !f.Fetching }) {
+				a.sayFindings(findings, "no trigger noted")
+				if slices.ContainsFunc(findings, func(f node.Finding) bool { return !f.Sound() && !f.Fetching }) {
 					a.say("next: mend it, with `satchel repair`")
 				}
 			})
@@ -48,7 +49,8 @@ func (a *app) repair() *cobra.Command {
 				a.status = exitAttention
 			}
 			report(a.printer, findings, func() {
-				if a.sayFindings(findings, "taken as edits"); opts.DryRun {
+				a.sayFindings(findings, "taken as edits")
+				if opts.DryRun {
 					a.say(dryRunNote)
 				} else if slices.ContainsFunc(findings, func(f node.Finding) bool { return !f.Sound() && f.Held == "" }) {
 					a.say("next: `satchel sync`")

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -12,7 +15,7 @@ import (
 // Amendment is edits that satchel makes on a person's word. They are judged
 // like anyone's, and become part of the open revision.
 type Amendment struct {
-	l    *ledger.Ledger
+	db   *replica.DB
 	rows *ledger.Set
 	// sightOf returns what the person had seen who asked for the rows with a label.
 	sightOf func(label string) Sight
@@ -21,13 +24,13 @@ type Amendment struct {
 }
 
 // NewAmendment returns one that changes nothing yet.
-func NewAmendment(l *ledger.Ledger, sightOf func(label string) Sight) *Amendment {
-	return &Amendment{l: l, rows: l.NewSet(), sightOf: sightOf}
+func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
+	return &Amendment{db: db, rows: db.Layers.NewSet(), sightOf: sightOf}
 }
 
 func (a *Amendment) label(c Case) string {
 	t, _ := a.rows.Get(c.Layer, c.ID)
-	return ledger.Reason(ledger.Item{Tuple: t})
+	return tables.RefusalOf(ledger.Item{Tuple: t})
 }
 
 // Row returns a row as amended so far, or nil.
@@ -35,13 +38,13 @@ func (a *Amendment) Row(ly *ledger.Layer, id string) wire.Row {
 	if t, ok := a.rows.Get(ly, id); ok {
 		return t.Rows[0]
 	}
-	return a.l.Record(ly, id).Row
+	return a.db.Base.Get(ly, id).Row
 }
 
 // Put sets a row, or with nil deletes it. label names what asked for it.
 func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string) {
 	// A dropped column is in no table, so it takes no part.
-	row, present := slices.Clone(row), a.l.Record(ly, id).Row
+	row, present := slices.Clone(row), a.db.Base.Get(ly, id).Row
 	for i := range row {
 		if ly.Columns[i].Dropped && present != nil {
 			row[i] = present[i]
@@ -49,22 +52,24 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string)
 			row[i] = ly.Columns[i].Blank()
 		}
 	}
-	if row != nil && ly.Mode == policy.Backup && !a.l.IsCentral() && row[ly.Owner].Data == "" {
-		row[ly.Owner] = wire.TextValue(a.l.Meta.Node.Name)
+	if row != nil && ly.Mode == policy.Backup && !a.db.IsCentral() && row[ly.Owner].Data == "" {
+		row[ly.Owner] = wire.TextValue(a.db.Meta.Node.Name)
 	}
 	// A copy that a resolution adds may be the layer's first row with a birth id.
-	ly.Births = ly.Births || ly.Numbered && row != nil && row[ly.Key[0]].Kind == wire.Birth
-	a.rows.Put(ly, id, ledger.Tuple{Rows: []wire.Row{row, {wire.TextValue(label)}}})
+	if ly.Numbered && row != nil && row[ly.Key[0]].Kind == wire.Birth {
+		ly.NoteBirth()
+	}
+	a.rows.Put(ly, id, state.Tuple{Rows: []wire.Row{row, {wire.TextValue(label)}}})
 }
 
 // reviveParents brings back the deleted rows that row has come to refer to.
 func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label string) {
-	for _, k := range a.l.Outbound(ly) {
+	for _, k := range a.db.Layers.Outbound(ly) {
 		id := k.Refers(row)
 		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
 			continue
 		}
-		if last := a.l.Record(k.Parent, id).Last; last != nil && !slices.Contains(last, wire.Value{}) {
+		if last := a.db.Base.Get(k.Parent, id).Last; last != nil && !slices.Contains(last, wire.Value{}) {
 			a.Put(k.Parent, id, last, label)
 			a.Revived++
 			a.reviveParents(k.Parent, nil, last, label)
@@ -75,21 +80,21 @@ func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label 
 // Make writes the amendment. It returns the label and the cause of each edit
 // that did not go in; the others did.
 func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
-	l := a.l
+	db := a.db
 	for ly, items := range a.rows.All() {
-		l.Prefetch(ly, ledger.IDs(items))
+		db.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			a.reviveParents(ly, l.Record(ly, it.ID).Row, it.Rows[0], ledger.Reason(it))
+			a.reviveParents(ly, db.Base.Get(ly, it.ID).Row, it.Rows[0], tables.RefusalOf(it))
 		}
 	}
-	docket := New(l, l.NewDraft(), ordered(l, func(edit Case, ly *ledger.Layer, id string) bool {
+	docket := New(db, db.NewDraft(), ordered(db, func(edit Case, ly *ledger.Layer, id string) bool {
 		return a.sightOf(a.label(edit))(edit, ly, id)
 	}))
 	for ly, items := range a.rows.All() {
-		l.Prefetch(ly, ledger.IDs(items))
+		db.Base.Prefetch(ly, ledger.IDs(items))
 		var edits []wire.Change
 		for _, it := range items {
-			if before := l.Record(ly, it.ID).Row; !ly.Same(before, it.Rows[0]) {
+			if before := db.Base.Get(ly, it.ID).Row; !ly.Same(before, it.Rows[0]) {
 				edits = append(edits, policy.Edit(&ly.Layer, before, it.Rows[0]))
 			}
 		}
@@ -106,5 +111,5 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 				return
 			}
 		}
-	}, l.Advance()
+	}, db.Numbering.Advance()
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -15,18 +17,18 @@ import (
 
 // undoing is a sibling whose edits are looked through.
 type undoing struct {
-	ledger.Sibling
+	peers.Sibling
 	// displaced holds, by row and id, the records of earlier edits that the sibling superseded.
 	displaced *ledger.Set
 }
 
-func (d *Docket) displacedBy(sibling ledger.Sibling) *ledger.Set {
+func (d *Docket) displacedBy(sibling peers.Sibling) *ledger.Set {
 	ly, r := sibling.Layer, sibling.Revision
-	displaced := d.l.NewSet()
-	for record := range d.l.Mentioned(r) {
+	displaced := d.db.Layers.NewSet()
+	for record := range d.db.Conflicts.Mentioned(r) {
 		superseded := record.Resolution == ledger.SupersededEdit && record.SupersededBy == r.Source.Seq
 		if superseded && record.Layer == ly.ID && record.Author == r.Author && record.Opened < r.Seq {
-			displaced.Put(ly, ly.Identity(record.Key())+record.ID, ledger.Tuple{})
+			displaced.Put(ly, ly.Identity(record.Key())+record.ID, state.Tuple{})
 		}
 	}
 	return displaced
@@ -37,7 +39,7 @@ func (d *Docket) displacedBy(sibling ledger.Sibling) *ledger.Set {
 func (d *Docket) AddUndone() {
 	for _, sibling := range d.by.echoes.Siblings() {
 		sibling := undoing{Sibling: sibling, displaced: d.displacedBy(sibling)}
-		for entries := range d.l.LayerEntries(sibling.Revision.Seq, sibling.Layer) {
+		for entries := range d.db.Log.LayerEntries(sibling.Revision.Seq, sibling.Layer) {
 			d.draft.Prefetch(sibling.Layer, ledger.EntryIDs(entries))
 			for _, e := range entries {
 				if sibling.Began(e.Saves) {
@@ -45,7 +47,7 @@ func (d *Docket) AddUndone() {
 				}
 			}
 		}
-		for record := range d.l.Mentioned(sibling.Revision) {
+		for record := range d.db.Conflicts.Mentioned(sibling.Revision) {
 			if record.Layer == sibling.Layer.ID && record.Opened == sibling.Revision.Seq && sibling.Began(record.Saves) {
 				d.undoRejected(sibling, record)
 			}
@@ -61,7 +63,7 @@ func (d *Docket) undoEntry(sibling undoing, e ledger.Entry) {
 		}
 		return
 	}
-	after := d.l.RowAfter(e.Seq, e.Layer, e.ID)
+	after := d.db.Log.RowAfter(e.Seq, e.Layer, e.ID)
 	d.addInferred(sibling, e.Saves, e.ID, policy.Edit(&e.Layer.Layer, after, e.Undo(after)))
 	if sibling.Ended(e.Saves) {
 		d.reopen(sibling, e.ID)
@@ -87,9 +89,9 @@ func (d *Docket) undoRejected(sibling undoing, record *ledger.Conflict) {
 func (d *Docket) reopen(sibling undoing, id string) {
 	for items := range sibling.displaced.Batches(sibling.Layer, id) {
 		for _, it := range items {
-			record := d.l.Conflict(it.ID[len(id):])
+			record := d.db.Conflicts.Get(it.ID[len(id):])
 			record.Resolution, record.SupersededBy = "", 0
-			sibling.Layer.Waiting = true
+			sibling.Layer.EditsWait()
 			d.keep(record)
 		}
 	}
@@ -112,7 +114,7 @@ func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edi
 
 // rebase makes an edit start from the row that the sibling's edit e has made, since this copy had that row too.
 func (d *Docket) rebase(c Case, e ledger.Entry) {
-	present := d.l.Record(c.Layer, c.ID)
+	present := d.db.Base.Get(c.Layer, c.ID)
 	if c.echo.All || c.lostShape || present.Seq != e.Seq || d.by.parked != "" {
 		return
 	}
@@ -143,5 +145,5 @@ func (d *Docket) rebase(c Case, e ledger.Entry) {
 // partedWays reports whether, since the first save of an edit was judged, the row has
 // been changed, or the other copy had undone that save. The edit must not overrule either.
 func (d *Docket) partedWays(c Case) bool {
-	return d.l.Record(c.Layer, c.ID).Seq > c.echo.Judged || d.l.LeftAlone(c.echo.Judged, c.Layer, c.ID)
+	return d.db.Base.Get(c.Layer, c.ID).Seq > c.echo.Judged || d.db.Conflicts.LeftAlone(c.echo.Judged, c.Layer, c.ID)
 }

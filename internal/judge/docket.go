@@ -8,13 +8,17 @@ import (
 	"iter"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Docket holds the edits of one submission while they are judged against a draft.
 type Docket struct {
-	l     *ledger.Ledger
+	db    *replica.DB
 	by    Submission
 	draft *ledger.Draft
 	cases *ledger.Set
@@ -38,7 +42,7 @@ type Case struct {
 
 	// sent holds the cells of the edit that were replaced, since their numbers have moved.
 	sent wire.Row
-	echo ledger.Echo
+	echo peers.Echo
 	// lostShape says that a splice in the edit could not be rebuilt.
 	lostShape bool
 	// inferred says that the revision does not hold the edit, or not all of it. See [Docket.AddUndone].
@@ -48,8 +52,8 @@ type Case struct {
 func (c Case) rejected() bool { return !c.Cause.IsZero() }
 
 // New returns an empty docket. The edits that stand are put into draft.
-func New(l *ledger.Ledger, draft *ledger.Draft, by Submission) *Docket {
-	return &Docket{l: l, by: by, draft: draft, cases: l.NewSet(), births: l.NewSet(), bornWith: l.NewSet()}
+func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
+	return &Docket{db: db, by: by, draft: draft, cases: db.Layers.NewSet(), births: db.Layers.NewSet(), bornWith: db.Layers.NewSet()}
 }
 
 func causeRow(c wire.Cause) (row wire.Row) {
@@ -82,7 +86,7 @@ func bit(b bool) uint64 {
 
 func (d *Docket) put(c Case) {
 	d.anyRejected = d.anyRejected || c.rejected()
-	d.cases.Put(c.Layer, c.ID, ledger.Tuple{
+	d.cases.Put(c.Layer, c.ID, state.Tuple{
 		Nums: []uint64{
 			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostShape), bit(c.inferred),
 			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
@@ -91,12 +95,12 @@ func (d *Docket) put(c Case) {
 	})
 }
 
-func caseOf(ly *ledger.Layer, id string, t ledger.Tuple) Case {
+func caseOf(ly *ledger.Layer, id string, t state.Tuple) Case {
 	return Case{
 		Layer: ly, ID: id, Edit: wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
 		Prior: t.Rows[2], Cause: causeOf(t.Rows[3]), sent: t.Rows[4],
 		lostShape: t.Nums[2] != 0, inferred: t.Nums[3] != 0,
-		echo: ledger.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
+		echo: peers.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
 	}
 }
 
@@ -112,7 +116,7 @@ var ErrImpossible = errors.New("a revision is malformed")
 
 // Add merges a batch of edits, each on its own. A revision's must come in their order.
 func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
-	d.l.Breathe()
+	d.db.TrimCaches()
 	ids := make([]string, len(edits))
 	for i, e := range edits {
 		ids[i] = ly.Identity(e.New)
@@ -129,7 +133,7 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 			if edit.Op == wire.Insert {
 				d.noteBorn(ly, key)
 			}
-		} else if ly.Numbered && edit.Op == wire.Insert && d.l.IsCentral() && !ly.Retired && !d.l.Record(ly, c.ID).Known() {
+		} else if ly.Numbered && edit.Op == wire.Insert && d.db.IsCentral() && !ly.Retired && !d.db.Base.Get(ly, c.ID).Known() {
 			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 		}
 		c.lostShape = dropSplices(edit.New)
@@ -182,13 +186,13 @@ func (d *Docket) Weigh() {
 func (d *Docket) Apply() error {
 	d.Weigh()
 	for d.by.parked == "" {
-		refused, err := d.draft.Write()
+		refused, err := d.db.Tables.Write(d.draft)
 		if err != nil || refused.Empty() {
 			return err
 		}
-		if d.rejectAll(refused, func(it ledger.Item) wire.Cause { return reason.New(reason.Refused, ledger.Reason(it)) }) == 0 {
+		if d.rejectAll(refused, func(it ledger.Item) wire.Cause { return reason.New(reason.Refused, tables.RefusalOf(it)) }) == 0 {
 			// What is left is rows that were only to be mended.
-			return d.draft.Force()
+			return d.db.Tables.Force(d.draft)
 		}
 		d.checkReferences()
 	}
@@ -198,8 +202,8 @@ func (d *Docket) Apply() error {
 // Enact applies the edits, and records them in the open revision. At central
 // every new row gets its number first, even one that is rejected.
 func (d *Docket) Enact() error {
-	if d.l.IsCentral() {
-		if err := d.l.Number(d.births, d.by.vantage); err != nil {
+	if d.db.IsCentral() {
+		if err := d.db.Numbering.NumberBirths(d.births, d.by.vantage); err != nil {
 			return err
 		}
 	}
@@ -209,7 +213,7 @@ func (d *Docket) Enact() error {
 	if d.by.echoes != nil {
 		d.by.echoes.Remember()
 	}
-	return d.draft.Record()
+	return d.db.Tables.RecordDraft(d.draft)
 }
 
 // casesOf yields the edits in batches, each of one layer.
@@ -243,7 +247,7 @@ func (d *Docket) rejections() iter.Seq[Case] {
 		if !d.anyRejected {
 			return
 		}
-		for _, cases := range d.casesOf(d.l.AllLayers()) {
+		for _, cases := range d.casesOf(d.db.Layers.All()) {
 			for _, c := range cases {
 				if c.rejected() && !yield(c) {
 					return

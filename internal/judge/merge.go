@@ -32,7 +32,7 @@ func (d *Docket) merge(c Case) wire.Cause {
 	case c.sent != nil:
 		edited.Echo = c.sent.Patched(c.Edit.New)
 	// A unit with part of a layer must learn that the row that it added is not in its part.
-	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == wire.Insert && d.l.IsCentral():
+	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == wire.Insert && d.db.IsCentral():
 		edited.Echo = c.Edit.New
 	}
 	d.draft.PutEdited(ly, c.ID, edited)
@@ -60,8 +60,10 @@ func (d *Docket) hindrance(c Case, out policy.Outcome) wire.Cause {
 	case c.echo.Judged != 0 && !c.idle(out) && d.partedWays(c):
 		return reason.New(reason.TwoCopies)
 	case ly.Held != "":
-		ly.Waiting = d.l.IsCentral()
-		return reason.New(reason.Held, ly.Name, d.l.Meta.Node.Name)
+		if d.db.IsCentral() {
+			ly.EditsWait()
+		}
+		return reason.New(reason.Held, ly.Name, d.db.Meta.Node.Name)
 	case !out.Cause.IsZero():
 		return out.Cause
 	case out.Row.Size() > wire.MaxRow:
@@ -77,8 +79,8 @@ func (d *Docket) park(c Case, out policy.Outcome) wire.Cause {
 	switch {
 	case d.by.parked == reason.JoinedExtra:
 		return d.parkJoined(c)
-	case d.by.parked == reason.Lost && d.l.HadSinceRestore(c.Layer, c.ID, offered(c.Edit)):
-	case !d.l.IsCentral() || !c.idle(out):
+	case d.by.parked == reason.Lost && d.db.Log.HadSinceRestore(c.Layer, c.ID, offered(c.Edit)):
+	case !d.db.IsCentral() || !c.idle(out):
 		return reason.New(d.by.parked)
 	}
 	return wire.Cause{}
@@ -96,11 +98,11 @@ func offered(edit wire.Change) wire.Row {
 // central has the same row, outside the unit's part.
 func (d *Docket) parkJoined(c Case) wire.Cause {
 	ly, twin := c.Layer, c.Prior
-	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.l.IsCentral() {
-		twin = d.draft.Row(ly, d.l.IdentityAt(ly, key.Num))
+	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.db.IsCentral() {
+		twin = d.draft.Row(ly, d.db.Numbers.IdentityAt(ly, key.Num))
 	}
 	switch {
-	case twin != nil && ly.Same(twin, c.Edit.New) && d.l.IsCentral():
+	case twin != nil && ly.Same(twin, c.Edit.New) && d.db.IsCentral():
 		return wire.Cause{}
 	case c.Prior != nil:
 		return reason.New(reason.JoinedOther)
@@ -111,8 +113,8 @@ func (d *Docket) parkJoined(c Case) wire.Cause {
 // mergeAsSent gives a second chance to an edit whose author has not heard yet
 // what central made of its last one. It cannot conflict with itself.
 func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
-	r := d.l.Record(c.Layer, c.ID)
-	if r.Sent == nil || r.By != d.l.Author() {
+	r := d.db.Base.Get(c.Layer, c.ID)
+	if r.Sent == nil || r.By != d.db.Log.Author() {
 		return first
 	}
 	out := policy.Merge(&c.Layer.Layer, c.Prior.Patched(r.Sent), c.Edit)
@@ -133,9 +135,9 @@ func (d *Docket) interpret() {
 	if d.by.interpreted {
 		return
 	}
-	in := d.l.Interpreter(d.by.vantage)
+	in := d.db.Interpreter(d.by.vantage)
 	beforeRestore := d.by.beforeRestore()
-	concerned := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) && !beforeRestore })
+	concerned := slices.DeleteFunc(slices.Clone(d.db.Layers.Synced()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) && !beforeRestore })
 	for ly, cases := range d.casesOf(concerned) {
 		// The cells of an inferred edit come from central's own history.
 		for _, c := range slices.DeleteFunc(cases, func(c Case) bool { return c.inferred && c.echo.Saves == ledger.Saves{} }) {
@@ -151,7 +153,7 @@ func (d *Docket) interpret() {
 				c = d.rewrite(c, meant, meantOld)
 			}
 			if guesses != nil && outranked(c.Cause) {
-				d.reject(c, d.l.Question(ly, guesses[0]))
+				d.reject(c, d.db.Suspects.Question(ly, guesses[0]))
 			}
 		}
 	}

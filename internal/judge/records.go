@@ -15,20 +15,20 @@ import (
 // A feature has one open record for each unit, with that unit's last word. So an edit,
 // whether or not it went in, takes the place of its author's earlier ones of that row.
 func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
-	l, author := d.l, d.by.vantage.Author
-	in := l.Interpreter(d.by.vantage)
-	for _, ly := range l.AllLayers() {
-		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && l.HasOpen(author, ly)
+	db, author := d.db, d.by.vantage.Author
+	in := db.Interpreter(d.by.vantage)
+	for _, ly := range db.Layers.All() {
+		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && db.Conflicts.HasOpen(author, ly)
 		if !supersedes && !d.anyRejected {
 			continue
 		}
 		for _, cases := range d.casesOf([]*ledger.Layer{ly}) {
-			l.Prefetch(ly, caseIDs(cases))
+			db.Base.Prefetch(ly, caseIDs(cases))
 			var open map[string][]string
 			if supersedes {
-				open = l.OpenOn(author, ly, caseIDs(cases))
+				open = db.Conflicts.OpenOn(author, ly, caseIDs(cases))
 			} else if d.by.parked == reason.Lost {
-				open = l.OffersOn(ly, caseIDs(cases))
+				open = db.Conflicts.OffersOn(ly, caseIDs(cases))
 			}
 			for _, c := range cases {
 				opened += d.file(c, open[c.ID], in, record)
@@ -42,13 +42,13 @@ func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
 func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func(Case) *ledger.Conflict) (opened int) {
 	var earlier []*ledger.Conflict
 	for _, id := range open {
-		switch older := d.l.Conflict(id); {
+		switch older := d.db.Conflicts.Get(id); {
 		case older == nil:
 		case d.replaces(c, older) && (earlier == nil || !c.rejected()):
 			earlier = append(earlier, older)
-		case d.l.IsCentral() && d.by.parked == "":
+		case d.db.IsCentral() && d.by.parked == "":
 			// The unit may have expected it to be superseded, and must hear that it stands.
-			d.l.Mention(older)
+			d.db.Conflicts.Mention(older)
 		}
 	}
 	if !c.rejected() {
@@ -58,7 +58,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		return 0
 	}
 	newer := record(c)
-	newer.Seen, newer.Opened = d.by.vantage.SeenInAll(), d.l.Open().Seq
+	newer.Seen, newer.Opened = d.by.vantage.SeenInAll(), d.db.Log.Open().Seq
 	newer.Saves = c.echo.Saves
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
@@ -79,10 +79,10 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 
 // keep stores a record. A unit's are its own expectations, and do not travel.
 func (d *Docket) keep(c *ledger.Conflict) {
-	if d.l.IsCentral() {
-		d.l.Mention(c)
+	if d.db.IsCentral() {
+		d.db.Conflicts.Mention(c)
 	} else {
-		d.l.PutConflict(c)
+		d.db.Conflicts.Put(c)
 	}
 }
 
@@ -105,7 +105,7 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 		return false
 	case d.by.follows(older):
 		return true
-	case c.Edit.Op == wire.Insert || older.Unit == nil || !d.l.IsCentral():
+	case c.Edit.Op == wire.Insert || older.Unit == nil || !d.db.IsCentral():
 		return false
 	}
 	// Another copy of the database made the earlier edit, and only the values can tell.
@@ -223,18 +223,18 @@ func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
 
 // withdrawOffers closes, at central, the offers of lost versions that these edits have brought back by themselves.
 func (d *Docket) withdrawOffers() {
-	l := d.l
-	if !l.IsCentral() || d.by.parked != "" {
+	db := d.db
+	if !db.IsCentral() || d.by.parked != "" {
 		return
 	}
-	offering := slices.DeleteFunc(slices.Clone(l.Layers()), func(ly *ledger.Layer) bool { return !d.cases.Has(ly) || !l.HasOffers(ly) })
+	offering := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool { return !d.cases.Has(ly) || !db.Conflicts.HasOffers(ly) })
 	for ly, cases := range d.casesOf(offering) {
-		open := l.OffersOn(ly, caseIDs(cases))
+		open := db.Conflicts.OffersOn(ly, caseIDs(cases))
 		for _, c := range cases {
 			for _, id := range open[c.ID] {
-				offer := l.Conflict(id)
-				base, unit, question := l.Meant(offer)
-				if question.IsZero() && l.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, base, unit))) {
+				offer := db.Conflicts.Get(id)
+				base, unit, question := db.Suspects.Meant(offer)
+				if question.IsZero() && db.Log.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, base, unit))) {
 					d.supersede(offer)
 				}
 			}

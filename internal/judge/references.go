@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -14,20 +15,20 @@ import (
 // checkReferences rejects every edit that takes part in a broken reference in the end
 // state, and repeats until none does. It touches no table.
 func (d *Docket) checkReferences() {
-	linked := slices.DeleteFunc(slices.Clone(d.l.Layers()), func(ly *ledger.Layer) bool {
+	linked := slices.DeleteFunc(slices.Clone(d.db.Layers.Synced()), func(ly *ledger.Layer) bool {
 		return len(ly.Inbound) == 0 && len(ly.Pointed) == 0 && len(ly.References) == 0
 	})
 	for {
-		r := round{Docket: d, broken: d.l.NewSet(), visited: d.l.NewSet()}
+		r := round{Docket: d, broken: d.db.Layers.NewSet(), visited: d.db.Layers.NewSet()}
 		for ly, cases := range d.casesOf(linked) {
 			cases = slices.DeleteFunc(cases, Case.rejected)
-			for _, k := range d.l.Outbound(ly) {
+			for _, k := range d.db.Layers.Outbound(ly) {
 				r.checkParents(k, cases)
 			}
 			var losses []loss
 			for _, c := range cases {
 				if c.Prior != nil {
-					losses = append(losses, loss{c, c.Prior, d.draft.Row(ly, c.ID)})
+					losses = append(losses, loss{cause: c, before: c.Prior, after: d.draft.Row(ly, c.ID)})
 				}
 			}
 			r.checkChildren(ly, losses)
@@ -47,7 +48,7 @@ type round struct {
 }
 
 func (r round) blame(c Case, code string, fields ...string) {
-	r.broken.Put(c.Layer, c.ID, ledger.Tuple{Rows: []wire.Row{causeRow(reason.New(code, fields...))}})
+	r.broken.Put(c.Layer, c.ID, state.Tuple{Rows: []wire.Row{causeRow(reason.New(code, fields...))}})
 }
 
 // checkParents looks at the edits from the side of the child.
@@ -56,7 +57,8 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 	rows := make([]wire.Row, len(cases))
 	for i, c := range cases {
 		before := k.Refers(c.Prior)
-		if rows[i] = r.draft.Row(c.Layer, c.ID); rows[i] == nil {
+		rows[i] = r.draft.Row(c.Layer, c.ID)
+		if rows[i] == nil {
 			targets[i] = before
 		} else if now := k.Refers(rows[i]); now != before {
 			targets[i] = now
@@ -89,8 +91,8 @@ func (r round) meansARow(k ledger.Link, row wire.Row, target string) bool {
 		return r.draft.EverOffered(k, target)
 	}
 	v := row[k.Columns[0]]
-	return v.Kind == wire.Birth || r.l.Record(k.Parent, target).Known() ||
-		k.Parent.Numbered && v.Kind == wire.Int && r.l.Owner(k.Parent, v.Num) != v
+	return v.Kind == wire.Birth || r.db.Base.Get(k.Parent, target).Known() ||
+		k.Parent.Numbered && v.Kind == wire.Int && r.db.Numbers.Owner(k.Parent, v.Num) != v
 }
 
 // loss is a row that an edit deletes or changes, itself or through a cascade.
@@ -139,7 +141,7 @@ const cascadeBatch = 500
 func (r round) firstVisit(ly *ledger.Layer, id string, cause Case) bool {
 	key := fmt.Sprint(id, cause.Layer.ID, cause.ID)
 	_, seen := r.visited.Get(ly, key)
-	r.visited.Put(ly, key, ledger.Tuple{})
+	r.visited.Put(ly, key, state.Tuple{})
 	return !seen
 }
 

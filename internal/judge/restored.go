@@ -4,12 +4,13 @@ import (
 	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // TakeMeanings takes a unit's word for the rows that its plain numbers meant. It must come before Add.
 func (d *Docket) TakeMeanings(section *wire.Meanings) {
-	d.l.TakeMeanings(section, d.by.vantage, d.births)
+	d.db.Moves.TakeMeanings(section, d.by.vantage, d.births)
 }
 
 // NeedsMeanings reports whether the edits were made before central's restore, and hold plain
@@ -18,8 +19,8 @@ func (d *Docket) NeedsMeanings() bool {
 	if !d.by.beforeRestore() || d.by.vantage.Meanings != nil || !d.by.peer.ReadsFormat2() {
 		return false
 	}
-	in := d.l.Interpreter(d.by.vantage)
-	for _, cases := range d.casesOf(d.l.Layers()) {
+	in := d.db.Interpreter(d.by.vantage)
+	for _, cases := range d.casesOf(d.db.Layers.Synced()) {
 		for _, c := range cases {
 			if !d.findUnclear(in, c).Cause.IsZero() {
 				return true
@@ -40,6 +41,6 @@ func (d *Docket) findUnclear(in *ledger.Interpreter, c Case) ledger.Unclear {
 // noteBorn remembers the number of a new row, which the other edits of its revision can only have meant for that row.
 func (d *Docket) noteBorn(ly *ledger.Layer, birth wire.Value) {
 	if d.by.adrift && d.by.parked == "" {
-		d.bornWith.Put(ly, strconv.FormatInt(birth.Num, 10), ledger.Tuple{})
+		d.bornWith.Put(ly, strconv.FormatInt(birth.Num, 10), state.Tuple{})
 	}
 }

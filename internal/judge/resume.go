@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -25,12 +26,12 @@ var dependents = []string{reason.NoParent, reason.ParentStays, reason.EditedChil
 
 // Resume judges again the edits that central turned away only because their layer was held, or
 // for a question that has been answered. Each is still its author's, with what that author had seen.
-func Resume(l *ledger.Ledger) error {
-	queue := findWaiting(l)
+func Resume(db *replica.DB) error {
+	queue := findWaiting(db)
 	for len(queue) > 0 {
 		var left []waiting
 		for group := range byRevision(queue) {
-			failed, err := resume(l, group)
+			failed, err := resume(db, group)
 			if err != nil {
 				return err
 			}
@@ -45,23 +46,24 @@ func Resume(l *ledger.Ledger) error {
 	return nil
 }
 
-func findWaiting(l *ledger.Ledger) (queue []waiting) {
+func findWaiting(db *replica.DB) (queue []waiting) {
 	var released []*ledger.Layer
-	for _, ly := range l.Layers() {
+	for _, ly := range db.Layers.Synced() {
 		if ly.Waiting && ly.Held == "" {
-			ly.Waiting, released = false, append(released, ly)
+			ly.EditsResumed()
+			released = append(released, ly)
 		}
 	}
 	if released == nil {
 		return nil
 	}
 	authors := map[wire.NodeID]bool{}
-	for _, ly := range l.Layers() {
-		for c := range l.OpenConflicts(ly) {
+	for _, ly := range db.Layers.Synced() {
+		for c := range db.Conflicts.Open(ly) {
 			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
 			if waited || slices.Contains(dependents, c.Cause.Code) {
 				authors[c.Author] = authors[c.Author] || waited
-				queue = append(queue, waiting{c.ID, c.Author, c.Revision})
+				queue = append(queue, waiting{id: c.ID, author: c.Author, revision: c.Revision})
 			}
 		}
 	}
@@ -90,20 +92,20 @@ func byRevision(queue []waiting) iter.Seq[[]waiting] {
 }
 
 // resume makes a revision of those of the edits that go in, and returns those that fell with another.
-func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
-	unit, first := l.Peer(group[0].author), l.Conflict(group[0].id)
-	if err := errors.Join(l.Scope(unit), l.Tx.Attribute(unit.Name)); err != nil {
+func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
+	unit, first := db.Peers.Get(group[0].author), db.Conflicts.Get(group[0].id)
+	if err := errors.Join(db.Parts.Update(unit), db.Tables.Attribute(unit.Name)); err != nil {
 		return nil, err
 	}
-	l.PutPeer(unit)
 	for _, w := range group {
-		first.Seen = min(first.Seen, l.Conflict(w.id).Seen)
+		first.Seen = min(first.Seen, db.Conflicts.Get(w.id).Seen)
 	}
-	l.Begin(unit.ID, wire.Position{})
-	l.Open().Edited, l.Open().Note = first.Made, "took in edits of "+unit.Name+" that had waited"
-	docket := New(l, l.NewDraft(), resumed(l, unit, first))
+	db.Log.Begin(unit.ID, wire.Position{})
+	db.Log.Backdate(first.Made)
+	db.Log.Describe("took in edits of " + unit.Name + " that had waited")
+	docket := New(db, db.NewDraft(), resumed(db, unit, first))
 	for _, w := range group {
-		if err := docket.addWaiting(l.Conflict(w.id)); err != nil {
+		if err := docket.addWaiting(db.Conflicts.Get(w.id)); err != nil {
 			return nil, err
 		}
 	}
@@ -111,37 +113,37 @@ func resume(l *ledger.Ledger, group []waiting) (left []waiting, err error) {
 		return nil, err
 	}
 	for _, w := range group {
-		record := l.Conflict(w.id)
-		ly := l.Layer(record.Layer)
+		record := db.Conflicts.Get(w.id)
+		ly := db.Layers.Get(record.Layer)
 		c, judged := docket.find(ly, ly.Identity(record.Key()))
 		switch {
 		case !judged:
 		case !c.rejected():
 			record.Resolution = ledger.KeptUnit
-			l.Mention(record)
+			db.Conflicts.Mention(record)
 		case c.Cause.Code != record.Cause.Code:
-			record.Cause, record.Central, record.Retried = c.Cause, c.Prior, l.Open().Seq
-			l.Mention(record)
+			record.Cause, record.Central, record.Retried = c.Cause, c.Prior, db.Log.Open().Seq
+			db.Conflicts.Mention(record)
 		}
 		if judged && slices.Contains(dependents, c.Cause.Code) {
 			left = append(left, w)
 		}
 	}
 	docket.withdrawOffers()
-	l.End(false)
-	return left, l.Advance()
+	db.Log.End(false)
+	return left, db.Numbering.Advance()
 }
 
 // addWaiting adds a record's edit, unless a question about it is still open.
 func (d *Docket) addWaiting(c *ledger.Conflict) error {
-	ly := d.l.Layer(c.Layer)
-	base, unit, question := d.l.Meant(c)
+	ly := d.db.Layers.Get(c.Layer)
+	base, unit, question := d.db.Suspects.Meant(c)
 	if question.IsZero() {
 		return d.Add(ly, []wire.Change{policy.Edit(&ly.Layer, base, unit)})
 	}
 	if question.Code != c.Cause.Code || !slices.Equal(question.Fields, c.Cause.Fields) {
 		c.Cause = question
-		d.l.Mention(c)
+		d.db.Conflicts.Mention(c)
 	}
 	return nil
 }

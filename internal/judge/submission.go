@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -16,7 +18,7 @@ type Submission struct {
 	author *wire.Unit
 	sight  Sight
 	// peer is the author, at central.
-	peer    *ledger.Peer
+	peer    *peers.Peer
 	vantage ledger.Vantage
 	// interpreted says that the edits' numbers are already this node's.
 	interpreted bool
@@ -27,7 +29,7 @@ type Submission struct {
 	adrift bool
 	// diverged lists the layers in which the author has columns that central has lost.
 	diverged []wire.LayerID
-	echoes   *ledger.Echoes
+	echoes   *peers.Echoes
 	// follows reports whether the edits were made after that of a record, in the same copy of the database.
 	// It is nil if they are not to take the place of earlier ones.
 	follows func(*ledger.Conflict) bool
@@ -43,31 +45,31 @@ func SawAll(Case, *ledger.Layer, string) bool { return true }
 func SawNothing(Case, *ledger.Layer, string) bool { return false }
 
 // sightOf is, at central, that of a unit's edits.
-func sightOf(l *ledger.Ledger, unit *ledger.Peer, v ledger.Vantage) Sight {
+func sightOf(db *replica.DB, unit *peers.Peer, v ledger.Vantage) Sight {
 	return func(_ Case, ly *ledger.Layer, id string) bool {
-		r, seen := l.Record(ly, id), v.SeenIn(ly)
-		return r.SeenBy(unit.ID, seen) && (r.By == unit.ID && r.Seq > seen || l.Had(unit, ly, id, seen))
+		r, seen := db.Base.Get(ly, id), v.SeenIn(ly)
+		return r.SeenBy(unit.ID, seen) && (r.By == unit.ID && r.Seq > seen || db.Parts.Had(unit, ly, id, seen))
 	}
 }
 
 // Chosen is the sight of a person who makes a conflict's edit after all. At a unit that
 // is an edit like any other. At central it takes along only the rows that the record told of.
-func Chosen(l *ledger.Ledger, c *ledger.Conflict) Sight {
+func Chosen(db *replica.DB, c *ledger.Conflict) Sight {
 	switch {
-	case !l.IsCentral():
+	case !db.IsCentral():
 		return SawAll
 	case c.Cause.Code == reason.UnseenChildren:
 		return func(_ Case, ly *ledger.Layer, id string) bool {
-			return l.Record(ly, id).Seq <= max(c.Opened, c.Retried)
+			return db.Base.Get(ly, id).Seq <= max(c.Opened, c.Retried)
 		}
 	}
-	return asOf(l, c, func(_ Case, ly *ledger.Layer, id string) bool { return l.Record(ly, id).SeenBy(c.Author, c.Seen) })
+	return asOf(db, c, func(_ Case, ly *ledger.Layer, id string) bool { return db.Base.Get(ly, id).SeenBy(c.Author, c.Seen) })
 }
 
 // asOf limits a sight to the rows as they were when a record was made. Its author may have added more since.
-func asOf(l *ledger.Ledger, c *ledger.Conflict, sight Sight) Sight {
+func asOf(db *replica.DB, c *ledger.Conflict, sight Sight) Sight {
 	return func(edit Case, ly *ledger.Layer, id string) bool {
-		return l.Record(ly, id).Seq <= c.Opened && sight(edit, ly, id)
+		return db.Base.Get(ly, id).Seq <= c.Opened && sight(edit, ly, id)
 	}
 }
 
@@ -83,33 +85,33 @@ func parkedFor(r *wire.Revision) string {
 
 // Sent is a unit's revision at central, which must have opened one for it and
 // scoped the unit. reports are those of the bundle that it came in.
-func Sent(l *ledger.Ledger, unit *ledger.Peer, r *wire.Revision, reports []wire.LayerReport) Submission {
+func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.LayerReport) Submission {
 	s := Submission{
 		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
-		parked: parkedFor(r), echoes: l.Echoes(unit, r),
+		parked: parkedFor(r), echoes: db.Exchanges.Echoes(unit, r),
 	}
-	if !l.Has(r.On) && !l.Forgotten(r.On.Seq) {
+	if !db.Log.Has(r.On) && !db.Log.Forgotten(r.On.Seq) {
 		s.adrift, s.vantage.On = true, 0
 	}
 	s.vantage.ID = r.ID
 	if forked := r.Parent != unit.Tip || unit.Left != (wire.RevisionID{}); forked {
-		s.vantage.Follows = l.Ancestry(unit, r)
+		s.vantage.Follows = db.Exchanges.Ancestry(unit, r)
 	}
 	if r.Explained {
-		s.vantage.Meanings = l.NewSet()
+		s.vantage.Meanings = db.Layers.NewSet()
 	}
 	// What the unit has sent from another copy of its database, this one knows only from an answer.
 	lineFrom := unit.LineFrom
 	if r.Parent != unit.Tip {
-		lineFrom = l.Open().Seq
+		lineFrom = db.Log.Open().Seq
 	}
-	sight := sightOf(l, unit, s.vantage)
+	sight := sightOf(db, unit, s.vantage)
 	s.sight = func(edit Case, ly *ledger.Layer, id string) bool {
-		changed := l.Record(ly, id).Seq
+		changed := db.Base.Get(ly, id).Seq
 		return (changed <= s.vantage.SeenIn(ly) || changed >= lineFrom) && sight(edit, ly, id)
 	}
 	for _, report := range reports {
-		if ly := l.Layer(report.ID); ly != nil && ly.Diverges(report) {
+		if ly := db.Layers.Get(report.ID); ly != nil && ly.Diverges(report) {
 			s.diverged = append(s.diverged, ly.ID)
 		}
 	}
@@ -124,29 +126,29 @@ func Sent(l *ledger.Ledger, unit *ledger.Peer, r *wire.Revision, reports []wire.
 func (s Submission) Vantage() ledger.Vantage { return s.vantage }
 
 // Replayed is a unit's own revision, on top of an answer that has brought the rows in arrived.
-func Replayed(l *ledger.Ledger, r *ledger.Revision, arrived *ledger.Set) Submission {
-	self := l.Self()
+func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Set) Submission {
+	self := db.Self()
 	s := Submission{author: &self, vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq}, parked: parkedFor(&r.Revision)}
 	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
 		_, isNew := arrived.Get(ly, id)
 		return !isNew
 	}
-	if l.Peer(0).ReadsFormat2() {
-		s.follows = func(c *ledger.Conflict) bool { return c.Revision.Seq < r.Seq && l.Has(c.Revision) }
+	if db.Peers.Get(0).ReadsFormat2() {
+		s.follows = func(c *ledger.Conflict) bool { return c.Revision.Seq < r.Seq && db.Log.Has(c.Revision) }
 	}
 	return s
 }
 
 // resumed is, at central, the edits of a unit's revision that had to wait. c is the record of one.
-func resumed(l *ledger.Ledger, unit *ledger.Peer, c *ledger.Conflict) Submission {
+func resumed(db *replica.DB, unit *peers.Peer, c *ledger.Conflict) Submission {
 	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
-	return Submission{author: &unit.Unit, peer: unit, sight: asOf(l, c, sightOf(l, unit, v)), interpreted: true, vantage: v}
+	return Submission{author: &unit.Unit, peer: unit, sight: asOf(db, c, sightOf(db, unit, v)), interpreted: true, vantage: v}
 }
 
 // ordered is what a person at this node has asked for.
-func ordered(l *ledger.Ledger, sight Sight) Submission {
-	s := Submission{sight: sight, interpreted: true, vantage: ledger.Vantage{Author: l.Meta.Node.ID, Revision: l.Open().Seq}}
-	if self := l.Self(); !l.IsCentral() {
+func ordered(db *replica.DB, sight Sight) Submission {
+	s := Submission{sight: sight, interpreted: true, vantage: ledger.Vantage{Author: db.Meta.Node.ID, Revision: db.Log.Open().Seq}}
+	if self := db.Self(); !db.IsCentral() {
 		s.author = &self
 	}
 	return s

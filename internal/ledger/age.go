@@ -1,6 +1,8 @@
 package ledger
 
-import "cmp"
+import (
+	"cmp"
+)
 
 // What a node forgets, it forgets by its age: a clock of its own, in seconds, that
 // follows the machine's but never goes back, and takes only a small step at a time.
@@ -13,22 +15,31 @@ const (
 	leastSteps = 30
 )
 
-func (l *Ledger) startAge() {
-	now := l.Now.Unix()
-	l.Meta.Age, l.Meta.FirstAge, l.Meta.Clock = now, now, now
+func (n *Node) StartAge() {
+	now := n.Now.Unix()
+	n.Meta.Age, n.Meta.FirstAge, n.Meta.Clock = now, now, now
 }
 
 // tick adds the time that has passed since the last run.
-func (l *Ledger) tick() {
-	passed := l.Now.Unix() - l.Meta.Clock
+func (n *Node) tick() {
+	passed := n.Now.Unix() - n.Meta.Clock
 	if -ageGrain < passed && passed < ageGrain {
 		return
 	}
-	l.Meta.Clock += passed
-	l.Meta.Age += min(max(passed, 0), l.KeepDays()*day/leastSteps)
+	n.Meta.Clock += passed
+	n.Meta.Age += min(max(passed, 0), n.KeepDays()*Day/leastSteps)
 }
 
 // Since returns the seconds from an earlier age to now. State of format 1 has no ages, and counts from its migration.
-func (l *Ledger) Since(age int64) int64 { return l.Meta.Age - cmp.Or(age, l.Meta.FirstAge) }
+func (n *Node) Since(age int64) int64 { return n.Meta.Age - cmp.Or(age, n.Meta.FirstAge) }
 
-func (l *Ledger) pastKeeping(age int64) bool { return l.Since(age) > l.KeepDays()*day }
+func (n *Node) PastKeeping(age int64) bool { return n.Since(age) > n.KeepDays()*Day }
+
+const (
+	Day = 24 * 60 * 60
+	// defaultKeepDays is how long history is kept unless a node is set otherwise.
+	defaultKeepDays = 90
+)
+
+// KeepDays returns how long this node keeps history.
+func (n *Node) KeepDays() int64 { return cmp.Or(n.Meta.KeepDays, defaultKeepDays) }

@@ -3,8 +3,16 @@ package ledger
 import (
 	"iter"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
+
+// Base is satchel's own copy of every row, as of the last seal or import. A seal compares the tables with it.
+type Base struct {
+	*Node
+	layers    *Layers
+	citations *Citations
+}
 
 // Fit is how a table's row stands to its base row.
 type Fit uint8
@@ -52,8 +60,8 @@ func (r Record) InTable() wire.Row {
 // Known reports whether the row has ever existed here.
 func (r Record) Known() bool { return r.Row != nil || r.Last != nil || r.Stored != nil }
 
-// with returns r for a table and a base that both hold row.
-func (r Record) with(row wire.Row) Record {
+// With returns r for a table and a base that both hold row.
+func (r Record) With(row wire.Row) Record {
 	if row != nil {
 		r.Last = nil
 	} else if r.Row != nil {
@@ -63,34 +71,34 @@ func (r Record) with(row wire.Row) Record {
 	return r
 }
 
-// apart returns r for a table that holds row, whatever the base has.
-func (r Record) apart(row wire.Row) Record {
+// WithApart returns r for a table that holds row, whatever the base has.
+func (r Record) WithApart(row wire.Row) Record {
 	r.Fit, r.Stored, r.Mend = Apart, row, true
 	return r
 }
 
-// isOtherVersion reports whether the table's row is more than a respelling of the base row.
-func (r Record) isOtherVersion() bool { return r.Fit == Behind || r.Fit == Apart }
+// IsOtherVersion reports whether the table's row is more than a respelling of the base row.
+func (r Record) IsOtherVersion() bool { return r.Fit == Behind || r.Fit == Apart }
 
 func (r Record) encode() string {
 	if !r.Known() {
 		return ""
 	}
-	t := Tuple{Rows: []wire.Row{r.Row}}
+	t := state.Tuple{Rows: []wire.Row{r.Row}}
 	if r.Last != nil || r.Stored != nil || r.Sent != nil {
 		t.Rows = append(t.Rows, r.Last, r.Stored, r.Sent)
 	}
 	if r.Fit != Exact || r.Seq != 0 {
-		t.Nums = []uint64{uint64(r.Fit)<<1 | flag(r.Mend), r.Seq, r.OtherSeq, uint64(r.By)}
+		t.Nums = []uint64{uint64(r.Fit)<<1 | state.Flag(r.Mend), r.Seq, r.OtherSeq, uint64(r.By)}
 	}
-	return t.encode()
+	return t.Encode()
 }
 
-func (l *Ledger) decodeRecord(ly *Layer, s string) Record {
+func (bs *Base) decodeRecord(ly *Layer, s string) Record {
 	if s == "" {
 		return Record{}
 	}
-	t := l.tuple(s, 4, 4)
+	t := bs.state.Tuple(s, 4, 4)
 	return Record{
 		Row: ly.Whole(t.Rows[0]), Last: ly.Whole(t.Rows[1]), Stored: ly.Whole(t.Rows[2]), Sent: ly.partial(t.Rows[3]),
 		Fit: Fit(t.Nums[0] >> 1), Mend: t.Nums[0]&1 != 0, Seq: t.Nums[1], OtherSeq: t.Nums[2], By: wire.NodeID(t.Nums[3]),
@@ -98,34 +106,36 @@ func (l *Ledger) decodeRecord(ly *Layer, s string) Record {
 }
 
 // Prefetch readies the records of a batch of rows.
-func (l *Ledger) Prefetch(ly *Layer, ids []string) { l.state.prefetch(prefixed(keyBase+ly.key, ids)) }
-
-// Record returns the record of a row, which is zero if there is none.
-func (l *Ledger) Record(ly *Layer, id string) Record {
-	return l.decodeRecord(ly, l.state.get(keyBase+ly.key+id))
+func (bs *Base) Prefetch(ly *Layer, ids []string) {
+	bs.state.Prefetch(state.Prefixed(state.KeyBase+ly.Prefix, ids))
 }
 
-// Records yields every record of a layer, with its id.
-func (l *Ledger) Records(ly *Layer) iter.Seq2[string, Record] {
+// Get returns the record of a row, which is zero if there is none.
+func (bs *Base) Get(ly *Layer, id string) Record {
+	return bs.decodeRecord(ly, bs.state.Get(state.KeyBase+ly.Prefix+id))
+}
+
+// All yields every record of a layer, with its id.
+func (bs *Base) All(ly *Layer) iter.Seq2[string, Record] {
 	return func(yield func(string, Record) bool) {
-		for id, value := range l.state.pairs(keyBase + ly.key) {
-			if !yield(id, l.decodeRecord(ly, value)) {
+		for id, value := range bs.state.Pairs(state.KeyBase + ly.Prefix) {
+			if !yield(id, bs.decodeRecord(ly, value)) {
 				return
 			}
 		}
 	}
 }
 
-// store replaces a record, and keeps up all that is derived from it.
-func (l *Ledger) store(ly *Layer, id string, old, now Record) { l.storeCiting(ly, id, old, now, 0) }
+// Store replaces a record, and keeps up all that is derived from it.
+func (bs *Base) Store(ly *Layer, id string, old, now Record) { bs.StoreCiting(ly, id, old, now, 0) }
 
-// storeOwn is store for a row that was written at this node.
-func (l *Ledger) storeOwn(ly *Layer, id string, old, now Record) {
-	l.storeCiting(ly, id, old, now, citedHere)
+// StoreOwn is store for a row that was written at this node.
+func (bs *Base) StoreOwn(ly *Layer, id string, old, now Record) {
+	bs.StoreCiting(ly, id, old, now, CitedHere)
 }
 
-func (l *Ledger) storeCiting(ly *Layer, id string, old, now Record, flags uint64) {
-	l.cite(ly, id, old.Row, now.Row, flags)
+func (bs *Base) StoreCiting(ly *Layer, id string, old, now Record, flags uint64) {
+	bs.citations.Cite(ly, id, old.Row, now.Row, flags)
 	if old.Row != nil {
 		ly.Rows--
 		ly.Sum -= ly.Hash(old.Row, true)
@@ -134,44 +144,44 @@ func (l *Ledger) storeCiting(ly *Layer, id string, old, now Record, flags uint64
 		ly.Rows++
 		ly.Sum += ly.Hash(now.Row, true)
 	}
-	l.link(ly, id, old.Row, now.Row)
+	bs.link(ly, id, old.Row, now.Row)
 	if now.Last != nil && old.Last == nil {
-		l.state.put(keyDied+be64(l.Meta.Age/day)+ly.key+id, present)
+		bs.state.Put(state.KeyDied+state.Num(bs.Meta.Age/Day)+ly.Prefix+id, state.Present)
 	}
 	if now.Mend {
-		l.state.put(keyMend+ly.key+id, present)
+		bs.state.Put(state.KeyMend+ly.Prefix+id, state.Present)
 	} else if old.Mend {
-		l.state.put(keyMend+ly.key+id, "")
+		bs.state.Put(state.KeyMend+ly.Prefix+id, "")
 	}
-	l.state.put(keyBase+ly.key+id, now.encode())
+	bs.state.Put(state.KeyBase+ly.Prefix+id, now.encode())
 }
 
-// toMend yields the ids of the rows that the table is to be given again.
-func (l *Ledger) toMend(ly *Layer) iter.Seq[[]string] { return l.ids(keyMend + ly.key) }
-
-// ids yields what follows prefix in the keys that start with it.
-func (l *Ledger) ids(prefix string) iter.Seq[[]string] {
-	return func(yield func([]string) bool) {
-		for pairs := range l.state.scan(prefix) {
-			ids := make([]string, len(pairs))
-			for i, p := range pairs {
-				ids[i] = p.Key[len(prefix):]
-			}
-			if !yield(ids) {
-				return
-			}
-		}
-	}
+// ToMend yields the ids of the rows that the table is to be given again.
+func (bs *Base) ToMend(ly *Layer) iter.Seq[[]string] {
+	return bs.state.Suffixes(state.KeyMend + ly.Prefix)
 }
 
 // Behind counts the rows of a layer that the table would not take.
-func (l *Ledger) Behind(ly *Layer) (n int64) {
-	for ids := range l.toMend(ly) {
-		l.Breathe()
-		l.Prefetch(ly, ids)
+func (bs *Base) Behind(ly *Layer) (n int64) {
+	for ids := range bs.ToMend(ly) {
+		bs.TrimCaches()
+		bs.Prefetch(ly, ids)
 		for _, id := range ids {
-			n += int64(flag(l.Record(ly, id).Fit == Behind))
+			n += int64(state.Flag(bs.Get(ly, id).Fit == Behind))
 		}
 	}
 	return n
+}
+
+// Recount works out a layer's count and sum from its base, and reports whether they were right.
+func (bs *Base) Recount(ly *Layer) bool {
+	rows, sum := ly.Rows, ly.Sum
+	ly.Rows, ly.Sum = 0, 0
+	for _, r := range bs.All(ly) {
+		if r.Row != nil {
+			ly.Rows++
+			ly.Sum += ly.Hash(r.Row, true)
+		}
+	}
+	return rows == ly.Rows && sum == ly.Sum
 }

@@ -5,13 +5,41 @@ import (
 	"encoding/binary"
 	"iter"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
-	"github.com/satchel-sync/satchel/policy"
 )
+
+// Citations is the index of the cells that name attachments.
+type Citations struct {
+	*Node
+	layers    *Layers
+	base      *Base
+	log       *Log
+	conflicts *Conflicts
+
+	changed bool
+}
+
+// Changed reports whether some name has been touched, so that files may have to be put in place.
+func (cs *Citations) Changed() bool { return cs.changed }
+
+// MarkChanged makes Changed true.
+func (cs *Citations) MarkChanged() { cs.changed = true }
+
+// Touched yields, in order, the keys of the names after from that are yet to be settled.
+func (cs *Citations) Touched(from string) iter.Seq[[]store.Pair] {
+	return cs.state.Spans(state.SpanAfter(state.KeyUntended, from))
+}
+
+// Settle takes a name off those that were touched.
+func (cs *Citations) Settle(name string) { cs.state.Put(state.KeyUntended+name, "") }
+
+// MarkOwn says that a row was made here, in a time that the database has lost. key is the name's, then the row's layer and identity.
+func (cs *Citations) MarkOwn(key string) { cs.state.Put(state.KeyOwnName+key, state.Present) }
 
 // A cell of an attachment column cites a file. It is bound once it is of kind
 // File, and so names the content too; until then it is text. The ledger indexes
@@ -19,7 +47,7 @@ import (
 
 // The flags of an entry in that index.
 const (
-	citedHere = 1 << iota
+	CitedHere = 1 << iota
 	citedByConflict
 )
 
@@ -32,8 +60,8 @@ func Plain(v wire.Value) wire.Value {
 	return v
 }
 
-// folders returns each column's folder of attachments, or nil if none has one.
-func (ly *Layer) folders() (dirs map[int]string) {
+// Folders returns each column's folder of attachments, or nil if none has one.
+func (ly *Layer) Folders() (dirs map[int]string) {
 	for i := range ly.Columns {
 		if c := &ly.Columns[i]; c.Attachments != "" && !c.Dropped && !ly.Retired {
 			if dirs == nil {
@@ -45,8 +73,8 @@ func (ly *Layer) folders() (dirs map[int]string) {
 	return dirs
 }
 
-// awaitsFile reports whether a row or a patch names a file that no node has had yet.
-func (ly *Layer) awaitsFile(row wire.Row) bool {
+// AwaitsFile reports whether a row or a patch names a file that no node has had yet.
+func (ly *Layer) AwaitsFile(row wire.Row) bool {
 	for i, v := range row {
 		if dir := ly.Columns[i].Attachments; dir != "" && v.Kind == wire.Text {
 			if _, err := filedir.Parse(dir, v.Data); err == nil {
@@ -69,12 +97,12 @@ func nameOf(dir string, cell wire.Value) string {
 	return filedir.Key("\x00" + text.Data)
 }
 
-// cite keeps the index as a row, or one version in a conflict, goes from old to now.
-func (l *Ledger) cite(ly *Layer, id string, old, now wire.Row, flags uint64) {
-	if !l.Meta.Files {
+// Cite keeps the index as a row, or one version in a conflict, goes from old to now.
+func (cs *Citations) Cite(ly *Layer, id string, old, now wire.Row, flags uint64) {
+	if !cs.Meta.Files {
 		return
 	}
-	for i, dir := range ly.folders() {
+	for i, dir := range ly.Folders() {
 		var before, after wire.Value
 		if i < len(old) {
 			before = old[i]
@@ -85,28 +113,28 @@ func (l *Ledger) cite(ly *Layer, id string, old, now wire.Row, flags uint64) {
 		if before == after {
 			continue
 		}
-		place := ly.key + string(binary.BigEndian.AppendUint16(nil, uint16(i))) + id
+		place := ly.Prefix + string(binary.BigEndian.AppendUint16(nil, uint16(i))) + id
 		if name := nameOf(dir, before); name != "" {
-			l.state.put(keyCited+name+place, "")
-			l.untend(name)
+			cs.state.Put(state.KeyCited+name+place, "")
+			cs.Touch(name)
 		}
 		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == wire.File) {
-			own := after.Kind == wire.Text && l.state.get(keyOwnName+name+ly.key+id) != ""
-			l.state.put(keyCited+name+place, Tuple{[]uint64{flags | citedHere*flag(own), l.open.Seq}, []wire.Row{{after}}}.encode())
-			l.untend(name)
+			own := after.Kind == wire.Text && cs.state.Get(state.KeyOwnName+name+ly.Prefix+id) != ""
+			cs.state.Put(state.KeyCited+name+place, state.Tuple{Nums: []uint64{flags | CitedHere*state.Flag(own), cs.log.open.Seq}, Rows: []wire.Row{{after}}}.Encode())
+			cs.Touch(name)
 		}
 	}
 }
 
-func (l *Ledger) untend(name string) {
-	l.state.put(keyUntended+name, present)
-	l.FilesChanged = true
+func (cs *Citations) Touch(name string) {
+	cs.state.Put(state.KeyUntended+name, state.Present)
+	cs.changed = true
 }
 
 // citeConflict indexes the versions of an open record. Either may be nil.
-func (l *Ledger) citeConflict(old, now *Conflict) {
+func (cs *Citations) citeConflict(old, now *Conflict) {
 	record := cmp.Or(now, old)
-	if record == nil || l.byID[record.Layer] == nil {
+	if record == nil || cs.layers.Get(record.Layer) == nil {
 		return
 	}
 	var before, after Conflict
@@ -117,116 +145,76 @@ func (l *Ledger) citeConflict(old, now *Conflict) {
 		after = *now
 	}
 	// No row's identity starts with 0xff.
-	l.cite(l.byID[record.Layer], "\xffu"+record.ID, before.Unit, after.Unit, citedByConflict)
-	l.cite(l.byID[record.Layer], "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
+	cs.Cite(cs.layers.Get(record.Layer), "\xffu"+record.ID, before.Unit, after.Unit, citedByConflict)
+	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
 }
 
-// recite indexes a layer afresh, if its folders are no longer those before.
-func (l *Ledger) recite(ly *Layer, before map[int]string) {
-	if maps.Equal(before, ly.folders()) {
+// Recite indexes a layer afresh, if its folders are no longer those before.
+func (cs *Citations) Recite(ly *Layer, before map[int]string) {
+	if maps.Equal(before, ly.Folders()) {
 		return
 	}
-	l.Meta.Files = true
-	for key := range l.state.pairs(keyCited) {
-		if l.Breathe(); strings.HasPrefix(key[filedir.KeySize:], ly.key) {
-			l.state.put(keyCited+key, "")
-			l.untend(key[:filedir.KeySize])
+	cs.Meta.Files = true
+	for key := range cs.state.Pairs(state.KeyCited) {
+		cs.TrimCaches()
+		if strings.HasPrefix(key[filedir.KeySize:], ly.Prefix) {
+			cs.state.Put(state.KeyCited+key, "")
+			cs.Touch(key[:filedir.KeySize])
 		}
 	}
 	// These cells are not new in the open revision.
-	defer func(seq uint64) { l.open.Seq = seq }(l.open.Seq)
-	l.open.Seq = 0
-	for id, r := range l.Records(ly) {
-		l.Breathe()
-		l.cite(ly, id, nil, r.Row, citedHere*flag(r.By == l.Meta.Node.ID && (r.Seq != 0 || l.IsCentral())))
+	defer func(seq uint64) { cs.log.open.Seq = seq }(cs.log.open.Seq)
+	cs.log.open.Seq = 0
+	for id, r := range cs.base.All(ly) {
+		cs.TrimCaches()
+		cs.Cite(ly, id, nil, r.Row, CitedHere*state.Flag(r.By == cs.Meta.Node.ID && (r.Seq != 0 || cs.IsCentral())))
 	}
-	for c := range l.OpenConflicts(ly) {
-		l.citeConflict(nil, c)
+	for c := range cs.conflicts.Open(ly) {
+		cs.citeConflict(nil, c)
 	}
 }
 
-// citation is how one or more cells cite a file.
-type citation struct {
-	path filedir.Path
+// Citation is how one or more cells cite a file.
+type Citation struct {
+	Path filedir.Path
 	// fault says why text is no path that can be used.
-	text, fault string
-	layer       *Layer
-	bound       bool
-	sum         wire.Sum
-	// own says that the cell was written here, and fresh that it was in the open revision.
-	own, fresh bool
-	conflict   bool
+	Text, Fault string
+	Layer       *Layer
+	Bound       bool
+	Sum         wire.Sum
+	// Own says that the cell was written here, and fresh that it was in the open revision.
+	Own, Fresh bool
+	Conflict   bool
 }
 
-// editable reports whether this node may bind the cell, once its layer is not held.
-func (l *Ledger) editable(c citation) bool {
-	return !c.conflict && c.fault == "" && (l.IsCentral() || l.Meta.Admin || c.layer.Mode != policy.Publish)
+// Citer is one cell in the index.
+type Citer struct {
+	Citation
+	Name, Id string
+	Column   int
 }
 
-// citer is one cell in the index.
-type citer struct {
-	citation
-	name, id string
-	column   int
-}
-
-// citers yields the cells that cite any of the names.
-func (l *Ledger) citers(names []string) iter.Seq[[]citer] {
-	return func(yield func([]citer) bool) {
-		for pairs := range l.state.scan(prefixed(keyCited, names)...) {
-			batch := make([]citer, len(pairs))
+// Citers yields the cells that cite any of the names.
+func (cs *Citations) Citers(names []string) iter.Seq[[]Citer] {
+	return func(yield func([]Citer) bool) {
+		for pairs := range cs.state.Scan(state.Prefixed(state.KeyCited, names)...) {
+			batch := make([]Citer, len(pairs))
 			for i, p := range pairs {
-				name, place, t := p.Key[1:1+filedir.KeySize], p.Key[1+filedir.KeySize:], l.tuple(p.Value, 2, 1)
+				name, place, t := p.Key[1:1+filedir.KeySize], p.Key[1+filedir.KeySize:], cs.state.Tuple(p.Value, 2, 1)
 				c, cell := &batch[i], t.Rows[0][0]
-				c.name, c.layer, c.column, c.id = name, l.byID[layerID(place)], int(binary.BigEndian.Uint16([]byte(place[4:6]))), place[6:]
-				c.own, c.conflict, c.fresh = t.Nums[0]&citedHere != 0, t.Nums[0]&citedByConflict != 0, t.Nums[1] == l.open.Seq && l.open.Seq != 0
-				if c.text, c.bound = Plain(cell).Data, cell.Kind == wire.File; c.bound {
-					_, c.sum = cell.File()
+				c.Name, c.Layer, c.Column, c.Id = name, cs.layers.Get(state.LayerID(place)), int(binary.BigEndian.Uint16([]byte(place[4:6]))), place[6:]
+				c.Own, c.Conflict, c.Fresh = t.Nums[0]&CitedHere != 0, t.Nums[0]&citedByConflict != 0, t.Nums[1] == cs.log.open.Seq && cs.log.open.Seq != 0
+				c.Text, c.Bound = Plain(cell).Data, cell.Kind == wire.File
+				if c.Bound {
+					_, c.Sum = cell.File()
 				}
 				var err error
-				if c.path, err = filedir.Parse(c.layer.Columns[c.column].Attachments, c.text); err != nil {
-					c.fault = err.Error()
+				c.Path, err = filedir.Parse(c.Layer.Columns[c.Column].Attachments, c.Text)
+				if err != nil {
+					c.Fault = err.Error()
 				}
 			}
 			if !yield(batch) {
-				return
-			}
-		}
-	}
-}
-
-// fileName is a name with the distinct ways in which it is cited.
-type fileName struct {
-	key       string
-	citations []citation
-	// rows holds the identity of one row for each.
-	rows map[citation]string
-}
-
-// is reports whether any citation passes test.
-func (n *fileName) is(test func(citation) bool) bool { return slices.ContainsFunc(n.citations, test) }
-
-// untended yields, in batches, the names after from about which something has changed.
-func (l *Ledger) untended(from string) iter.Seq[[]*fileName] {
-	return func(yield func([]*fileName) bool) {
-		for pairs := range l.state.spans(spanAfter(keyUntended, from)) {
-			l.Breathe()
-			names, keys, byKey := make([]*fileName, len(pairs)), make([]string, len(pairs)), map[string]*fileName{}
-			for i, p := range pairs {
-				names[i], keys[i] = &fileName{key: p.Key[1:], rows: map[citation]string{}}, p.Key[1:]
-				byKey[keys[i]] = names[i]
-			}
-			seen, records := map[citation]bool{}, prefixed(keyMissing, keys)
-			for batch := range l.citers(keys) {
-				for _, c := range batch {
-					if !seen[c.citation] {
-						seen[c.citation], byKey[c.name].citations = true, append(byKey[c.name].citations, c.citation)
-						byKey[c.name].rows[c.citation] = c.id
-						records = append(records, diskKey(c.path))
-					}
-				}
-			}
-			if l.state.prefetch(records); !yield(names) {
 				return
 			}
 		}

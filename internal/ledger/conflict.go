@@ -8,10 +8,27 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
+
+// Conflicts holds the conflict records. A caller gets a copy of one, and stores it again with Put or Mention.
+type Conflicts struct {
+	*Node
+	layers    *Layers
+	base      *Base
+	log       *Log
+	citations *Citations
+
+	changed bool
+}
+
+// Changed reports whether what people see of the conflicts is out of date.
+func (cs *Conflicts) Changed() bool { return cs.changed }
+
+// MarkChanged makes Changed true, as when the rows in conflict have got other numbers.
+func (cs *Conflicts) MarkChanged() { cs.changed = true }
 
 // Conflict is a conflict record at this node.
 type Conflict struct {
@@ -77,7 +94,7 @@ func (c *Conflict) CopyKey(ly *Layer) (key wire.Row, ok bool) {
 	key = make(wire.Row, len(ly.Columns))
 	switch {
 	case ly.Numbered:
-		key[at] = wire.Value{Kind: wire.Birth, Data: string(seed[:wire.BirthSize]), Num: noProposal}
+		key[at] = wire.Value{Kind: wire.Birth, Data: string(seed[:wire.BirthSize]), Num: NoProposal}
 	case len(ly.Key) == 1 && ly.Columns[at].Type == wire.TypeUUID:
 		key[at] = wire.TextValue(uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(seed[:]))).String())
 	default:
@@ -88,7 +105,7 @@ func (c *Conflict) CopyKey(ly *Layer) (key wire.Row, ok bool) {
 
 // ConflictID names the conflict of one row in one revision.
 func ConflictID(revision wire.RevisionID, ly *Layer, id string) string {
-	sum := sha256.Sum256([]byte(string(revision[:]) + ly.key + id))
+	sum := sha256.Sum256([]byte(string(revision[:]) + ly.Prefix + id))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -101,69 +118,71 @@ func (c *Conflict) Key() wire.Row {
 }
 
 // Current returns the row that a record is about as it is now, or nil.
-func (l *Ledger) Current(c *Conflict) wire.Row {
-	ly := l.byID[c.Layer]
-	return l.Record(ly, ly.Identity(c.Key())).Row
+func (cs *Conflicts) Current(c *Conflict) wire.Row {
+	ly := cs.layers.Get(c.Layer)
+	return cs.base.Get(ly, ly.Identity(c.Key())).Row
 }
 
-// PrefetchConflicts readies a batch of records.
-func (l *Ledger) PrefetchConflicts(ids []string) { l.state.prefetch(prefixed(keyConflict, ids)) }
-
-// Conflict returns a record, or nil.
-func (l *Ledger) Conflict(id string) *Conflict {
-	return l.decodeConflict(l.state.get(keyConflict + id))
+// Prefetch readies a batch of records.
+func (cs *Conflicts) Prefetch(ids []string) {
+	cs.state.Prefetch(state.Prefixed(state.KeyConflict, ids))
 }
 
-func (l *Ledger) decodeConflict(s string) *Conflict {
-	c := decode[Conflict](l, s)
-	if c != nil && l.byID[c.Layer] != nil {
-		ly := l.byID[c.Layer]
+// Get returns a record, or nil.
+func (cs *Conflicts) Get(id string) *Conflict {
+	return cs.decodeConflict(cs.state.Get(state.KeyConflict + id))
+}
+
+func (cs *Conflicts) decodeConflict(s string) *Conflict {
+	c := state.Decode[Conflict](cs.state, s)
+	if c != nil && cs.layers.Get(c.Layer) != nil {
+		ly := cs.layers.Get(c.Layer)
 		c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
 		c.OverBase, c.OverUnit = ly.partial(c.OverBase), ly.partial(c.OverUnit)
 	}
 	return c
 }
 
-// PutConflict stores a record.
-func (l *Ledger) PutConflict(c *Conflict) {
-	open := present
+// Put stores a record.
+func (cs *Conflicts) Put(c *Conflict) {
+	open := state.Present
 	if c.Resolution != "" {
 		open = ""
 	}
-	if l.Meta.Files {
-		l.citeConflict(l.Conflict(c.ID), c)
+	if cs.Meta.Files {
+		cs.citations.citeConflict(cs.Get(c.ID), c)
 	}
-	c.Aged = l.Meta.Age
-	l.state.put(keyConflict+c.ID, encode(l, c))
-	l.indexConflict(c, open)
+	c.Aged = cs.Meta.Age
+	cs.state.Put(state.KeyConflict+c.ID, state.Encode(cs.state, c))
+	cs.indexConflict(c, open)
 }
 
 // anyUnit stands, in the index by row, for whichever unit has offered a lost version.
 const anyUnit = wire.NodeID(0)
 
-func (l *Ledger) indexConflict(c *Conflict, open string) {
-	ly := l.byID[c.Layer]
-	row := ly.key + ly.Identity(c.Key()) + c.ID
-	l.state.put(keyOpen+ly.key+c.ID, open)
-	l.state.put(keyPin+be64(c.Author)+row, open)
+func (cs *Conflicts) indexConflict(c *Conflict, open string) {
+	ly := cs.layers.Get(c.Layer)
+	row := ly.Prefix + ly.Identity(c.Key()) + c.ID
+	cs.state.Put(state.KeyOpen+ly.Prefix+c.ID, open)
+	cs.state.Put(state.KeyPin+state.Num(c.Author)+row, open)
 	if c.Cause.Code == reason.Lost {
-		l.state.put(keyPin+be64(anyUnit)+row, open)
+		cs.state.Put(state.KeyPin+state.Num(anyUnit)+row, open)
 	}
-	l.ConflictsChanged = true
+	cs.changed = true
 }
 
 // HasOpen reports whether a unit has an open record in a layer.
-func (l *Ledger) HasOpen(unit wire.NodeID, ly *Layer) bool {
-	for range l.state.scan(keyPin + be64(unit) + ly.key) {
+func (cs *Conflicts) HasOpen(unit wire.NodeID, ly *Layer) bool {
+	for range cs.state.Scan(state.KeyPin + state.Num(unit) + ly.Prefix) {
 		return true
 	}
 	return false
 }
 
 // OpenOn returns the ids of a unit's open records about each of the rows.
-func (l *Ledger) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]string {
+func (cs *Conflicts) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]string {
 	open := map[string][]string{}
-	for found := range l.matches(keyPin+be64(unit)+ly.key, ids) {
+	for found := range cs.base.Matches(state.KeyPin+state.Num(unit)+ly.Prefix, ids) {
 		for _, m := range found {
 			open[m.Target] = append(open[m.Target], m.ID)
 		}
@@ -172,41 +191,41 @@ func (l *Ledger) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]
 }
 
 // HasOffers reports whether an open record offers a lost version of a row of the layer.
-func (l *Ledger) HasOffers(ly *Layer) bool { return l.HasOpen(anyUnit, ly) }
+func (cs *Conflicts) HasOffers(ly *Layer) bool { return cs.HasOpen(anyUnit, ly) }
 
 // OffersOn returns the ids of the open records that offer a lost version of each of the rows.
-func (l *Ledger) OffersOn(ly *Layer, ids []string) map[string][]string {
-	return l.OpenOn(anyUnit, ly, ids)
+func (cs *Conflicts) OffersOn(ly *Layer, ids []string) map[string][]string {
+	return cs.OpenOn(anyUnit, ly, ids)
 }
 
 // MarkShown records what a person was shown of a conflict.
-func (l *Ledger) MarkShown(c *Conflict, shown string) {
+func (cs *Conflicts) MarkShown(c *Conflict, shown string) {
 	c.Shown = shown
-	save(l, keyConflict+c.ID, c)
+	state.Save(cs.state, state.KeyConflict+c.ID, c)
 }
 
 // Mention stores a record as part of the open revision, so that it travels.
-func (l *Ledger) Mention(c *Conflict) {
-	c.Mentioned = l.open.Seq
-	l.open.Mentions++
-	l.state.put(keyMention+be64(l.open.Seq)+c.ID, present)
-	l.PutConflict(c)
+func (cs *Conflicts) Mention(c *Conflict) {
+	c.Mentioned = cs.log.open.Seq
+	cs.log.open.Mentions++
+	cs.state.Put(state.KeyMention+state.Num(cs.log.open.Seq)+c.ID, state.Present)
+	cs.Put(c)
 }
 
-// DropConflict forgets the record of an edit that went in after all.
-func (l *Ledger) DropConflict(c *Conflict) {
-	l.citeConflict(c, nil)
-	l.state.put(keyConflict+c.ID, "")
-	l.indexConflict(c, "")
+// Drop forgets the record of an edit that went in after all.
+func (cs *Conflicts) Drop(c *Conflict) {
+	cs.citations.citeConflict(c, nil)
+	cs.state.Put(state.KeyConflict+c.ID, "")
+	cs.indexConflict(c, "")
 }
 
-func (l *Ledger) conflicts(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
+func (cs *Conflicts) conflicts(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
 	return func(yield func(*Conflict) bool) {
 		for batch := range ids {
-			l.Breathe()
-			l.PrefetchConflicts(batch)
+			cs.TrimCaches()
+			cs.Prefetch(batch)
 			for _, id := range batch {
-				if c := l.Conflict(id); c != nil && !yield(c) {
+				if c := cs.Get(id); c != nil && !yield(c) {
 					return
 				}
 			}
@@ -214,24 +233,24 @@ func (l *Ledger) conflicts(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
 	}
 }
 
-// OpenConflicts yields the open records of a layer.
-func (l *Ledger) OpenConflicts(ly *Layer) iter.Seq[*Conflict] {
-	return l.conflicts(l.ids(keyOpen + ly.key))
+// Open yields the open records of a layer.
+func (cs *Conflicts) Open(ly *Layer) iter.Seq[*Conflict] {
+	return cs.conflicts(cs.state.Suffixes(state.KeyOpen + ly.Prefix))
 }
 
-// CountOpenConflicts returns how many records are open.
-func (l *Ledger) CountOpenConflicts() (n int) {
-	for pairs := range l.state.scan(keyOpen) {
+// CountOpen returns how many records are open.
+func (cs *Conflicts) CountOpen() (n int) {
+	for pairs := range cs.state.Scan(state.KeyOpen) {
 		n += len(pairs)
 	}
 	return n
 }
 
-// Conflicts yields the records, open or closed, whose id starts with prefix.
-func (l *Ledger) Conflicts(prefix string) iter.Seq[*Conflict] {
+// All yields the records, open or closed, whose id starts with prefix.
+func (cs *Conflicts) All(prefix string) iter.Seq[*Conflict] {
 	return func(yield func(*Conflict) bool) {
-		for _, value := range l.state.pairs(keyConflict + prefix) {
-			if !yield(l.decodeConflict(value)) {
+		for _, value := range cs.state.Pairs(state.KeyConflict + prefix) {
+			if !yield(cs.decodeConflict(value)) {
 				return
 			}
 		}
@@ -239,60 +258,29 @@ func (l *Ledger) Conflicts(prefix string) iter.Seq[*Conflict] {
 }
 
 // Mentioned yields the records that a revision made, completed or closed.
-func (l *Ledger) Mentioned(r *Revision) iter.Seq[*Conflict] {
+func (cs *Conflicts) Mentioned(r *Revision) iter.Seq[*Conflict] {
 	if r.Mentions == 0 {
 		return func(func(*Conflict) bool) {}
 	}
-	return l.conflicts(l.ids(keyMention + be64(r.Seq)))
+	return cs.conflicts(cs.state.Suffixes(state.KeyMention + state.Num(r.Seq)))
 }
 
 // Awaiting reports whether a unit's record has no verdict yet.
-func (l *Ledger) Awaiting(c *Conflict) bool {
-	return !l.IsCentral() && c.Revision.Seq > l.Meta.Acked && l.Has(c.Revision)
+func (cs *Conflicts) Awaiting(c *Conflict) bool {
+	return !cs.IsCentral() && c.Revision.Seq > cs.Meta.Acked && cs.log.Has(c.Revision)
 }
 
-// Relock locks, at a unit, the rows that have an open conflict, and no others.
-func (l *Ledger) Relock() error {
-	if l.IsCentral() {
-		return nil
-	}
-	for _, ly := range l.layers {
-		if !ly.usable() {
-			continue
-		}
-		if ly.Locked {
-			if err := l.Tx.Lock(&ly.Layer, nil); err != nil {
-				return err
-			}
-			ly.Locked = false
-		}
-		batch := store.Batcher{To: func(keys []wire.Row) error { return l.lock(ly, keys) }}
-		for c := range l.OpenConflicts(ly) {
-			// An offer of what central lost is no edit of this unit's, and must not stop its work.
-			if c.Cause.Code != reason.Lost {
-				l.Fail(batch.Add(ly.KeyOf(c.Key())))
-			}
-		}
-		l.Fail(batch.Flush())
-	}
-	return l.err
+// AwaitVerdict returns the record for an edit of this unit's that is not expected to go in.
+func (cs *Conflicts) AwaitVerdict(r *Revision, e Entry, cause wire.Cause, central wire.Row) *Conflict {
+	return &Conflict{Seen: r.On.Seq, Conflict: wire.Conflict{
+		ID: ConflictID(r.ID, e.Layer, e.ID), Layer: e.Layer.ID, Author: cs.Meta.Node.ID,
+		Revision: r.Position, Made: r.Made, Cause: cause, Base: e.Before, Unit: e.Result(), Central: central,
+	}}
 }
 
-func (l *Ledger) lock(ly *Layer, keys []wire.Row) error {
-	ids := make([]string, len(keys))
-	for i, key := range keys {
-		ids[i] = ly.Identity(key)
-	}
-	l.Prefetch(ly, ids)
-	keys = keys[:0]
-	for _, id := range ids {
-		if row := l.Record(ly, id).InTable(); row != nil {
-			keys = append(keys, ly.KeyOf(row))
-		}
-	}
-	if len(keys) == 0 {
-		return nil
-	}
-	ly.Locked = true
-	return l.Tx.Lock(&ly.Layer, l.Local(ly, keys...))
+// LeftAlone reports whether central's revision seq neither changed a row nor rejected an edit of it.
+func (cs *Conflicts) LeftAlone(seq uint64, ly *Layer, id string) bool {
+	r := cs.log.Get(seq)
+	_, changed := cs.log.Entry(seq, ly, id)
+	return r != nil && !changed && cs.Get(ConflictID(r.Source.ID, ly, id)) == nil
 }

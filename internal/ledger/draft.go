@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -20,7 +21,9 @@ type Draft struct {
 }
 
 // NewDraft returns a draft that equals the base.
-func (l *Ledger) NewDraft() *Draft { return &Draft{l, l.NewSet(), l.NewSet(), l.NewSet()} }
+func (l *Ledger) NewDraft() *Draft {
+	return &Draft{l: l, rows: l.Layers.NewSet(), links: l.Layers.NewSet(), skipped: l.Layers.NewSet()}
+}
 
 // Copy returns a draft that changes apart from d.
 func (d *Draft) Copy() *Draft {
@@ -34,14 +37,14 @@ func (d *Draft) Copy() *Draft {
 }
 
 // Prefetch readies a batch of rows.
-func (d *Draft) Prefetch(ly *Layer, ids []string) { d.l.Prefetch(ly, ids) }
+func (d *Draft) Prefetch(ly *Layer, ids []string) { d.l.Base.Prefetch(ly, ids) }
 
 // Row returns a row as the draft has it, or nil.
 func (d *Draft) Row(ly *Layer, id string) wire.Row {
 	if t, ok := d.rows.Get(ly, id); ok {
 		return t.Rows[0]
 	}
-	return d.l.Record(ly, id).Row
+	return d.l.Base.Get(ly, id).Row
 }
 
 // Put sets a row, or with nil deletes it.
@@ -59,9 +62,9 @@ type Edited struct {
 
 // PutEdited is Put with what the revision is to record of the edit.
 func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
-	d.rows.Put(ly, id, Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}})
-	for _, key := range d.l.linkEntries(ly, e.Row) {
-		d.links.Put(ly, key+id, Tuple{})
+	d.rows.Put(ly, id, state.Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}})
+	for _, key := range d.l.Base.linkEntries(ly, e.Row) {
+		d.links.Put(ly, key+id, state.Tuple{})
 	}
 }
 
@@ -72,7 +75,7 @@ func (d *Draft) Clear(ly *Layer) {
 			d.Put(ly, it.ID, nil)
 		}
 	}
-	for id, r := range d.l.Records(ly) {
+	for id, r := range d.l.Base.All(ly) {
 		if r.Row != nil {
 			d.Put(ly, id, nil)
 		}
@@ -81,14 +84,14 @@ func (d *Draft) Clear(ly *Layer) {
 
 // Children yields the rows that refer to any of the targets. One may come twice.
 func (d *Draft) Children(k Link, targets []string) iter.Seq[Match] {
-	return d.matching(k.Child, keyLink+k.key, targets, k.Refers)
+	return d.matching(k.Child, state.KeyLink+k.Prefix, targets, k.Refers)
 }
 
 // Parents returns the id of the row that offers each target, if one does.
 func (d *Draft) Parents(k Link, targets []string) map[string]string {
 	found := map[string]string{}
 	if !k.ToKey() {
-		for m := range d.matching(k.Parent, keyTarget+k.key, targets, k.Offers) {
+		for m := range d.matching(k.Parent, state.KeyTarget+k.Prefix, targets, k.Offers) {
 			found[m.Target] = m.ID
 		}
 		return found
@@ -104,8 +107,8 @@ func (d *Draft) Parents(k Link, targets []string) map[string]string {
 
 // EverOffered reports whether any row has had a target that is not its key.
 func (d *Draft) EverOffered(k Link, target string) bool {
-	stem := keyTarget + k.key
-	for range d.l.matches(stem, []string{target}) {
+	stem := state.KeyTarget + k.Prefix
+	for range d.l.Base.Matches(stem, []string{target}) {
 		return true
 	}
 	for range d.links.Batches(k.Parent, stem+target) {
@@ -119,9 +122,10 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 	targets = slices.Sorted(slices.Values(targets))
 	return func(yield func(Match) bool) {
 		confirm := func(found []Match) bool {
-			d.Prefetch(ly, matchIDs(found))
+			d.Prefetch(ly, MatchIDs(found))
 			for _, m := range found {
-				if m.Row = d.Row(ly, m.ID); targetOf(m.Row) == m.Target && !yield(m) {
+				m.Row = d.Row(ly, m.ID)
+				if targetOf(m.Row) == m.Target && !yield(m) {
 					return false
 				}
 			}
@@ -130,12 +134,12 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 		if len(targets) == 0 {
 			return
 		}
-		for found := range d.l.matches(stem, targets) {
+		for found := range d.l.Base.Matches(stem, targets) {
 			if !confirm(found) {
 				return
 			}
 		}
-		for items := range d.links.Batches(ly, prefixed(stem, targets)...) {
+		for items := range d.links.Batches(ly, state.Prefixed(stem, targets)...) {
 			found := make([]Match, len(items))
 			for i, it := range items {
 				found[i] = splitMatch(it.ID[len(stem):], targets)
@@ -147,118 +151,62 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 	}
 }
 
-// Record makes a draft that was written part of the open revision. At central
-// it reads the rows back, and takes what cascades and triggers did as part of it.
-func (d *Draft) Record() error {
+// Empty reports whether no row was ever put.
+func (d *Draft) Empty() bool { return d.rows.Empty() }
+
+// Replaced yields the rows that were put, in batches of one layer each. An item's first row is the new one, or nil.
+func (d *Draft) Replaced() iter.Seq2[*Layer, []Item] { return d.rows.All() }
+
+// Skip notes that a table will not take a row, which is to become the base all the same.
+func (d *Draft) Skip(ly *Layer, id string) { d.skipped.Put(ly, id, state.Tuple{}) }
+
+// Skips reports whether Skip was called for a row.
+func (d *Draft) Skips(ly *Layer, id string) bool {
+	_, skipped := d.skipped.Get(ly, id)
+	return skipped
+}
+
+// Record makes a draft that the tables have taken the base, and part of the open revision.
+func (d *Draft) Record() {
 	l := d.l
 	for ly, items := range d.rows.All() {
-		l.Prefetch(ly, IDs(items))
+		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row, echo := l.Record(ly, it.ID), it.Rows[0], it.Rows[1]
+			old, row, echo := l.Base.Get(ly, it.ID), it.Rows[0], it.Rows[1]
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
 				saves := Saves{First: it.Nums[0], Last: it.Nums[1]}
-				rec = l.log(ly, it.ID, old, change{before: old.Row, after: row, also: echo, echo: echo != nil, saves: saves})
+				rec = l.Log.Write(ly, it.ID, old, Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: saves})
 			}
 			if sent := it.Rows[2]; sent != nil {
 				rec.Sent = sent
 			}
-			if wanted(ly, old, row) {
-				rec = rec.with(row)
+			if Wanted(ly, old, row) {
+				rec = rec.With(row)
 			}
-			l.store(ly, it.ID, old, rec)
+			l.Base.Store(ly, it.ID, old, rec)
 		}
 	}
-	if !l.IsCentral() {
-		return l.tidy()
-	}
-	if _, err := l.settle(effects); err != nil {
-		return err
-	}
-	return l.renameFiles()
 }
 
-// Adopt makes a draft that was written the base, in no revision.
-func (d *Draft) Adopt() error {
-	d.adopt()
-	return d.l.tidy()
-}
-
-func (d *Draft) adopt() {
+// Adopt makes a draft that the tables have taken the base, in no revision.
+func (d *Draft) Adopt() {
 	l := d.l
 	for ly, items := range d.rows.All() {
-		l.Prefetch(ly, IDs(items))
+		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row := l.Record(ly, it.ID), it.Rows[0]
-			if !wanted(ly, old, row) {
+			old, row := l.Base.Get(ly, it.ID), it.Rows[0]
+			if !Wanted(ly, old, row) {
 				continue
 			}
-			rec := old.with(row)
-			if _, skipped := d.skipped.Get(ly, it.ID); skipped {
+			rec := old.With(row)
+			if d.Skips(ly, it.ID) {
 				rec.Fit, rec.Stored, rec.Mend = Behind, old.InTable(), true
 			}
-			l.store(ly, it.ID, old, rec)
+			l.Base.Store(ly, it.ID, old, rec)
 		}
 	}
 }
 
-// wanted reports whether the table has to be given row.
-func wanted(ly *Layer, old Record, row wire.Row) bool { return old.Mend || !ly.Same(old.Row, row) }
-
-// Force writes the draft, but for the rows that the tables will not take. Those
-// become the base all the same, and every later import tries them again.
-func (d *Draft) Force() error {
-	for {
-		refused, err := d.Write()
-		if err != nil || refused.Empty() {
-			return err
-		}
-		for ly, items := range refused.All() {
-			for _, it := range items {
-				d.skipped.Put(ly, it.ID, Tuple{})
-				ly.Refused = Reason(it)
-			}
-		}
-	}
-}
-
-// tidy reads back what a unit wrote. If its triggers added or removed rows of a
-// layer it undoes that, since central's own triggers decide what is there.
-func (l *Ledger) tidy() error {
-	astray, err := l.settle(noise)
-	if err != nil || !astray {
-		return err
-	}
-	return l.Mend()
-}
-
-// Mend gives the tables, once more, the base rows that they lack or hold inexactly.
-func (l *Ledger) Mend() error {
-	d := l.NewDraft()
-	for _, ly := range l.layers {
-		if ly.Frozen() || !ly.usable() {
-			continue
-		}
-		for ids := range l.toMend(ly) {
-			l.Breathe()
-			l.Prefetch(ly, ids)
-			for _, id := range ids {
-				d.Put(ly, id, l.Record(ly, id).Row)
-			}
-		}
-	}
-	return d.mend()
-}
-
-// mend writes a draft that holds only base rows.
-func (d *Draft) mend() error {
-	if d.rows.Empty() {
-		return nil
-	}
-	if err := d.Force(); err != nil {
-		return err
-	}
-	d.adopt()
-	_, err := d.l.settle(noise)
-	return err
-}
+// Wanted reports whether the table has to be given row.
+func Wanted(ly *Layer, old Record, row wire.Row) bool { return old.Mend || !ly.Same(old.Row, row) }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -27,9 +28,9 @@ type Entry struct {
 }
 
 // Op returns what the entry did.
-func (e Entry) Op() wire.Op { return opOf(e.Before, e.After) }
+func (e Entry) Op() wire.Op { return OpOf(e.Before, e.After) }
 
-func opOf(before, after wire.Row) wire.Op {
+func OpOf(before, after wire.Row) wire.Op {
 	switch {
 	case before == nil:
 		return wire.Insert
@@ -68,29 +69,29 @@ func (e Entry) Redo(row wire.Row) wire.Row {
 
 // Entries yields the entries of the revisions from first to last, in batches
 // that each belong to one revision and one layer.
-func (l *Ledger) Entries(first, last uint64) iter.Seq[[]Entry] {
-	return l.entries(store.Span{From: keyEntry + be64(first), To: keyEntry + be64(last+1)})
+func (lg *Log) Entries(first, last uint64) iter.Seq[[]Entry] {
+	return lg.entries(store.Span{From: state.KeyEntry + state.Num(first), To: state.KeyEntry + state.Num(last+1)})
 }
 
 // LayerEntries yields what one revision did to one layer.
-func (l *Ledger) LayerEntries(seq uint64, ly *Layer) iter.Seq[[]Entry] {
-	return l.entries(spanOf(keyEntry + be64(seq) + ly.key))
+func (lg *Log) LayerEntries(seq uint64, ly *Layer) iter.Seq[[]Entry] {
+	return lg.entries(state.SpanOf(state.KeyEntry + state.Num(seq) + ly.Prefix))
 }
 
-func (l *Ledger) entries(span store.Span) iter.Seq[[]Entry] {
+func (lg *Log) entries(span store.Span) iter.Seq[[]Entry] {
 	return func(yield func([]Entry) bool) {
-		for pairs := range l.state.spans([]store.Span{span}) {
-			l.Breathe()
+		for pairs := range lg.state.Spans([]store.Span{span}) {
+			lg.TrimCaches()
 			var batch []Entry
 			for _, p := range pairs {
-				seq, ly := binary.BigEndian.Uint64([]byte(p.Key[1:9])), l.byID[layerID(p.Key[9:])]
+				seq, ly := binary.BigEndian.Uint64([]byte(p.Key[1:9])), lg.layers.Get(state.LayerID(p.Key[9:]))
 				if len(batch) > 0 && (batch[0].Seq != seq || batch[0].Layer != ly) {
 					if !yield(batch) {
 						return
 					}
 					batch = nil
 				}
-				batch = append(batch, l.decodeEntry(ly, p.Key[13:], seq, p.Value))
+				batch = append(batch, lg.decodeEntry(ly, p.Key[13:], seq, p.Value))
 			}
 			if !yield(batch) {
 				return
@@ -100,25 +101,26 @@ func (l *Ledger) entries(span store.Span) iter.Seq[[]Entry] {
 }
 
 // Entry returns what a revision did to a row, if anything.
-func (l *Ledger) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
-	s := l.state.get(keyEntry + be64(seq) + ly.key + id)
-	return l.decodeEntry(ly, id, seq, s), s != ""
+func (lg *Log) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
+	s := lg.state.Get(state.KeyEntry + state.Num(seq) + ly.Prefix + id)
+	return lg.decodeEntry(ly, id, seq, s), s != ""
 }
 
 func (e Entry) encode() string {
-	t := Tuple{Nums: []uint64{flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
+	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
 	if e.Saves != (Saves{}) {
 		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
 	}
-	return t.encode()
+	return t.Encode()
 }
 
-func (l *Ledger) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
-	t := l.tuple(s, 4, 2)
+func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
+	t := lg.state.Tuple(s, 4, 2)
 	e := Entry{Layer: ly, ID: id, Seq: seq, Before: ly.Whole(t.Rows[0]), After: ly.Whole(t.Rows[1]), Echo: t.Nums[0] != 0, Prev: t.Nums[1]}
 	e.Saves = Saves{First: t.Nums[2], Last: t.Nums[3]}
 	if e.Op() == wire.Update {
-		if e.After = ly.partial(t.Rows[1]); l.IsCentral() {
+		e.After = ly.partial(t.Rows[1])
+		if lg.IsCentral() {
 			e.Before = ly.partial(t.Rows[0])
 		}
 	}
@@ -134,34 +136,36 @@ func EntryIDs(entries []Entry) []string {
 	return ids
 }
 
-// change is one row's part in the open revision.
-type change struct {
-	before, after wire.Row
+// Change is one row's part in the open revision.
+type Change struct {
+	Before, After wire.Row
 	// also sets further cells that count as touched, though they did not change.
 	also  wire.Row
-	echo  bool
+	Echo  bool
 	saves Saves
 }
 
-// log writes a change into the open revision, and returns rec stamped with it.
-func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
-	e := Entry{Before: c.before, After: c.after, Echo: c.echo, Prev: rec.Seq, Saves: c.saves}
+// Write writes a change into the open revision, and returns rec stamped with it.
+func (lg *Log) Write(ly *Layer, id string, rec Record, c Change) Record {
+	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.saves}
 	touched := []wire.Row{c.also}
-	if rec.Seq == l.open.Seq {
+	if rec.Seq == lg.open.Seq {
 		// A cascade or a trigger went on where the edit left off.
-		first, _ := l.Entry(rec.Seq, ly, id)
-		l.open.Counts.Add(first.Op(), -1)
+		first, _ := lg.Entry(rec.Seq, ly, id)
+		lg.open.Counts.Add(first.Op(), -1)
 		e.Saves = first.Saves
-		if e.Before, e.Prev = first.Undo(c.before), first.Prev; e.Before == nil && e.After == nil {
-			e.Before = c.before
+		e.Before, e.Prev = first.Undo(c.Before), first.Prev
+		if e.Before == nil && e.After == nil {
+			e.Before = c.Before
 		}
-		if touched = append(touched, first.After); first.Op() == wire.Delete {
-			touched = append(touched, c.after)
+		touched = append(touched, first.After)
+		if first.Op() == wire.Delete {
+			touched = append(touched, c.After)
 		}
-	} else if !l.IsCentral() && rec.Seq <= l.Meta.Acked {
-		l.setUpstream(ly, id, rec.Row)
+	} else if !lg.IsCentral() && rec.Seq <= lg.Meta.Acked {
+		lg.upstream.set(ly, id, rec.Row)
 	}
-	l.open.Counts.Add(e.Op(), 1)
+	lg.open.Counts.Add(e.Op(), 1)
 	if e.Op() == wire.Update {
 		before, after := ly.KeyOf(e.Before), ly.KeyOf(e.Before)
 		for _, patch := range append(touched, ly.Diff(e.Before, e.After)) {
@@ -171,28 +175,29 @@ func (l *Ledger) log(ly *Layer, id string, rec Record, c change) Record {
 				}
 			}
 		}
-		if e.After = after; l.IsCentral() {
+		e.After = after
+		if lg.IsCentral() {
 			e.Before = before
 		}
 	}
-	l.state.put(keyEntry+be64(l.open.Seq)+ly.key+id, e.encode())
-	if rec.By != l.open.Author {
+	lg.state.Put(state.KeyEntry+state.Num(lg.open.Seq)+ly.Prefix+id, e.encode())
+	if rec.By != lg.open.Author {
 		rec.OtherSeq = rec.Seq
 	}
-	if rec.Sent != nil && !c.echo {
-		rec.Sent = forget(ly, rec.Sent, c, rec.By != l.open.Author)
+	if rec.Sent != nil && !c.Echo {
+		rec.Sent = forget(ly, rec.Sent, c, rec.By != lg.open.Author)
 	}
-	rec.Seq, rec.By = l.open.Seq, l.open.Author
+	rec.Seq, rec.By = lg.open.Seq, lg.open.Author
 	return rec
 }
 
 // forget drops from sent what a new edit makes obsolete.
-func forget(ly *Layer, sent wire.Row, c change, otherAuthor bool) wire.Row {
-	if otherAuthor || c.before == nil || c.after == nil {
+func forget(ly *Layer, sent wire.Row, c Change, otherAuthor bool) wire.Row {
+	if otherAuthor || c.Before == nil || c.After == nil {
 		return nil
 	}
 	sent = slices.Clone(sent)
-	for i, v := range ly.Diff(c.before, c.after) {
+	for i, v := range ly.Diff(c.Before, c.After) {
 		if v.Kind != wire.Unset {
 			sent[i] = wire.Value{}
 		}
@@ -210,14 +215,72 @@ func (r Record) SeenBy(unit wire.NodeID, seq uint64) bool {
 }
 
 // History yields the entries of a row, newest first, as far as they are kept.
-func (l *Ledger) History(ly *Layer, id string) iter.Seq[Entry] {
+func (lg *Log) History(ly *Layer, id string) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		for seq := l.Record(ly, id).Seq; seq != 0; {
-			e, ok := l.Entry(seq, ly, id)
+		for seq := lg.base.Get(ly, id).Seq; seq != 0; {
+			e, ok := lg.Entry(seq, ly, id)
 			if !ok || !yield(e) {
 				return
 			}
 			seq = e.Prev
 		}
 	}
+}
+
+// A unit that is restored with its folder seals saves that it has sealed before. Each revision
+// names its runs of saves, so central can tell which edits it has had, and which were undone since.
+
+// Saves are the first and the last run that touched a row, counted from 1 among
+// those that its revision has in the layer. Both are 0 if no save explains the edit.
+type Saves struct {
+	First uint64 `msgpack:"First"`
+	Last  uint64 `msgpack:"Last"`
+}
+
+// RowAfter returns a row as one of this node's revisions left it.
+func (lg *Log) RowAfter(seq uint64, ly *Layer, id string) wire.Row {
+	row := lg.base.Get(ly, id).Row
+	for e := range lg.History(ly, id) {
+		if e.Seq <= seq {
+			break
+		}
+		row = e.Undo(row)
+	}
+	return row
+}
+
+// HadSinceRestore reports whether central's row has had, at some time since it
+// was restored, each value that a unit offers as lost. A nil patch offers a delete.
+func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row) bool {
+	lacking, wasGone := slices.Clone(patch), false
+	meet := func(version wire.Row) {
+		wasGone = wasGone || version == nil
+		for i := range min(len(version), len(lacking)) {
+			if c := &ly.Columns[i]; c.Dropped || c.Latest || c.Same(version[i], lacking[i]) {
+				lacking[i] = wire.Value{}
+			}
+		}
+	}
+	meet(lg.base.Get(ly, id).Row)
+	for e := range lg.History(ly, id) {
+		if e.Seq <= lg.Meta.RestoredAt {
+			break
+		}
+		meet(e.Before)
+		meet(e.After)
+	}
+	if patch == nil {
+		return wasGone
+	}
+	return !slices.ContainsFunc(lacking, func(v wire.Value) bool { return v.Kind != wire.Unset })
+}
+
+// madeIn returns the revision that first had a row, or nil if that is older than the history.
+func (lg *Log) madeIn(ly *Layer, id string) (r *Revision, known bool) {
+	for e := range lg.History(ly, id) {
+		if e.Prev == 0 && e.Op() == wire.Insert {
+			return lg.Get(e.Seq), true
+		}
+	}
+	return nil, lg.base.Get(ly, id).Known()
 }

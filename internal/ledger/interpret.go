@@ -20,8 +20,8 @@ func isList(v wire.Value) bool {
 	return v.Kind == wire.Text && v.Data != "" && (v.Data[0] == '{' || v.Data[0] == '[') && list.MatchString(v.Data)
 }
 
-// numbersIn returns the whole numbers in a cell that is one, or a list of them.
-func numbersIn(v wire.Value) (numbers []int64) {
+// NumbersIn returns the whole numbers in a cell that is one, or a list of them.
+func NumbersIn(v wire.Value) (numbers []int64) {
 	replaceNumbers(v, func(n int64) int64 {
 		numbers = append(numbers, n)
 		return n
@@ -57,26 +57,26 @@ func replaceNumbers(v wire.Value, replace func(int64) int64) wire.Value {
 	}
 }
 
-// plainNumber is a number in a cell that is not in wire form, with a layer whose key it could be.
-type plainNumber struct {
-	suspicion
-	cell   wire.Value
-	number int64
+// PlainNumber is a number in a cell that is not in wire form, with a layer whose key it could be.
+type PlainNumber struct {
+	Suspicion
+	Cell   wire.Value
+	Number int64
 }
 
-// plainNumbers yields each positive number in the cells with each of the parents that nothing rules out.
-func (l *Ledger) plainNumbers(ly *Layer, cells wire.Row, parents []*Layer) iter.Seq[plainNumber] {
-	return func(yield func(plainNumber) bool) {
+// PlainNumbers yields each positive number in the cells with each of the parents that nothing rules out.
+func (ss *Suspects) PlainNumbers(ly *Layer, cells wire.Row, parents []*Layer) iter.Seq[PlainNumber] {
+	return func(yield func(PlainNumber) bool) {
 		for i, cell := range cells {
 			if !IsNumbers(cell) || ly.Numbered && ly.IsKey(i) {
 				continue
 			}
 			for _, parent := range parents {
-				if !parent.Numbered || l.keysIn(ly, i) != parent.ID && !ly.Unexplained(i) {
+				if !parent.Numbered || ss.layers.KeysIn(ly, i) != parent.ID && !ly.Unexplained(i) {
 					continue
 				}
-				for _, number := range numbersIn(cell) {
-					if number > 0 && !yield(plainNumber{suspicion{ly, parent, i}, cell, number}) {
+				for _, number := range NumbersIn(cell) {
+					if number > 0 && !yield(PlainNumber{Suspicion: Suspicion{Child: ly, Parent: parent, Column: i}, Cell: cell, Number: number}) {
 						return
 					}
 				}
@@ -85,9 +85,9 @@ func (l *Ledger) plainNumbers(ly *Layer, cells wire.Row, parents []*Layer) iter.
 	}
 }
 
-// mayHoldKeys reports whether a number's column is known to refer to the layer, or is a suspect.
-func (l *Ledger) mayHoldKeys(n plainNumber, known verdicts) bool {
-	return l.keysIn(n.child, n.column) == n.parent.ID || n.child.Unexplained(n.column) && known.suspects(l, n.suspicion, n.cell)
+// MayHoldKeys reports whether a number's column is known to refer to the layer, or is a suspect.
+func (ss *Suspects) MayHoldKeys(n PlainNumber, known Verdicts) bool {
+	return ss.layers.KeysIn(n.Child, n.Column) == n.Parent.ID || n.Child.Unexplained(n.Column) && known.suspects(ss, n.Suspicion, n.Cell)
 }
 
 // Interpreter works out what the plain numbers in one author's edits mean now.
@@ -96,14 +96,17 @@ type Interpreter struct {
 	vantage Vantage
 	// moved lists the layers in which some number has changed hands since.
 	moved    []*Layer
-	verdicts verdicts
+	verdicts Verdicts
 }
 
 // Interpreter returns one for edits made from v. At central their new rows must have been numbered.
 func (l *Ledger) Interpreter(v Vantage) *Interpreter {
-	moved := slices.DeleteFunc(slices.Clone(l.layers), func(ly *Layer) bool { return !ly.Births || !l.anyMoved(ly, v) })
-	return &Interpreter{l: l, vantage: v, moved: moved, verdicts: verdicts{}}
+	moved := slices.DeleteFunc(slices.Clone(l.Layers.Synced()), func(ly *Layer) bool { return !ly.Births || !l.Moves.anyMoved(ly, v) })
+	return &Interpreter{l: l, vantage: v, moved: moved, verdicts: Verdicts{}}
 }
+
+// AnyMoved reports whether any number has changed hands since.
+func (in *Interpreter) AnyMoved() bool { return len(in.moved) > 0 }
 
 // Concerns reports whether any edit of a layer can need interpreting.
 func (in *Interpreter) Concerns(ly *Layer) bool {
@@ -122,7 +125,7 @@ func (in *Interpreter) Interpret(ly *Layer, cells wire.Row) (meant wire.Row, gue
 		if !IsNumbers(v) {
 			continue
 		}
-		parent := in.l.byID[in.l.keysIn(ly, i)]
+		parent := in.l.Layers.Get(in.l.Layers.KeysIn(ly, i))
 		// A key cannot be rewritten, since that would make it another row.
 		if parent == nil || ly.IsKey(i) {
 			guesses = append(guesses, in.guess(ly, i, v)...)
@@ -142,8 +145,8 @@ func (in *Interpreter) rewrite(ly *Layer, column int, v wire.Value, parent *Laye
 	l := in.l
 	if ly.Columns[column].Numbers == 0 || isList(v) {
 		return replaceNumbers(v, func(n int64) int64 {
-			if birth, moved := l.tenant(parent, n, in.vantage); moved {
-				return l.number(parent, birth).key
+			if birth, moved := l.Moves.tenant(parent, n, in.vantage); moved {
+				return l.Numbers.Lookup(parent, birth).Key
 			}
 			return n
 		})
@@ -151,25 +154,25 @@ func (in *Interpreter) rewrite(ly *Layer, column int, v wire.Value, parent *Laye
 	if !ly.referredSince(column, in.vantage.On) {
 		return v
 	}
-	if birth, moved := l.tenant(parent, asInt(v).Num, in.vantage); moved {
+	if birth, moved := l.Moves.tenant(parent, asInt(v).Num, in.vantage); moved {
 		return birth
 	}
-	return l.Owner(parent, asInt(v).Num)
+	return l.Numbers.Owner(parent, asInt(v).Num)
 }
 
 func (in *Interpreter) guess(ly *Layer, column int, v wire.Value) (guesses []wire.Guess) {
 	for _, parent := range in.moved {
-		points := ly.Columns[column].Numbers == 0 && in.l.keysIn(ly, column) == parent.ID
+		points := ly.Columns[column].Numbers == 0 && in.l.Layers.KeysIn(ly, column) == parent.ID
 		if !points && !ly.Unexplained(column) {
 			continue
 		}
 		g := wire.Guess{Column: column, Layer: parent.ID}
-		for _, n := range numbersIn(v) {
-			if birth, moved := in.l.tenant(parent, n, in.vantage); moved && len(g.Births) < wire.MaxColumns {
+		for _, n := range NumbersIn(v) {
+			if birth, moved := in.l.Moves.tenant(parent, n, in.vantage); moved && len(g.Births) < wire.MaxColumns {
 				g.Numbers, g.Births = append(g.Numbers, n), append(g.Births, birth)
 			}
 		}
-		if g.Births != nil && (points || in.verdicts.suspects(in.l, suspicion{ly, parent, column}, v)) {
+		if g.Births != nil && (points || in.verdicts.suspects(in.l.Suspects, Suspicion{Child: ly, Parent: parent, Column: column}, v)) {
 			guesses = append(guesses, g)
 		}
 	}
@@ -177,29 +180,29 @@ func (in *Interpreter) guess(ly *Layer, column int, v wire.Value) (guesses []wir
 }
 
 // Question returns the cause for an edit about which a guess was made.
-func (l *Ledger) Question(ly *Layer, g wire.Guess) wire.Cause {
+func (ss *Suspects) Question(ly *Layer, g wire.Guess) wire.Cause {
 	code := reason.Suspect
 	if ly.IsKey(g.Column) {
 		code = reason.MovedKey
 	}
-	return reason.New(code, ly.Columns[g.Column].Name, strconv.FormatInt(g.Numbers[0], 10), l.byID[g.Layer].Name, ly.Name)
+	return reason.New(code, ly.Columns[g.Column].Name, strconv.FormatInt(g.Numbers[0], 10), ss.layers.Get(g.Layer).Name, ly.Name)
 }
 
 // Meant returns a record's base and unit rows by what is known of their columns
 // now. If a question about one is still open, it returns that too.
-func (l *Ledger) Meant(c *Conflict) (base, unit wire.Row, question wire.Cause) {
-	ly := l.byID[c.Layer]
+func (ss *Suspects) Meant(c *Conflict) (base, unit wire.Row, question wire.Cause) {
+	ly := ss.layers.Get(c.Layer)
 	base, unit = slices.Clone(c.Base), slices.Clone(c.Unit)
 	for _, g := range c.Guesses {
-		parent := l.byID[g.Layer]
+		parent := ss.layers.Get(g.Layer)
 		switch {
 		case parent == nil || len(g.Births) == 0 || g.Column >= len(ly.Columns) || ly.Columns[g.Column].Unrelated:
 		case ly.Unexplained(g.Column) || ly.IsKey(g.Column):
-			question = l.Question(ly, g)
-		case l.keysIn(ly, g.Column) == g.Layer && unit != nil:
+			question = ss.Question(ly, g)
+		case ss.layers.KeysIn(ly, g.Column) == g.Layer && unit != nil:
 			unit[g.Column] = replaceNumbers(unit[g.Column], func(n int64) int64 {
 				if at := slices.Index(g.Numbers, n); at >= 0 {
-					return l.number(parent, g.Births[at]).key
+					return ss.numbers.Lookup(parent, g.Births[at]).Key
 				}
 				return n
 			})
@@ -207,40 +210,11 @@ func (l *Ledger) Meant(c *Conflict) (base, unit wire.Row, question wire.Cause) {
 	}
 	for _, row := range []wire.Row{base, unit} {
 		for i, v := range row {
-			parent := l.byID[ly.Columns[i].Numbers]
+			parent := ss.layers.Get(ly.Columns[i].Numbers)
 			if n := asInt(v); parent != nil && n.Kind == wire.Int && ly.referredSince(i, c.Seen) && !ly.IsKey(i) {
-				row[i] = l.Owner(parent, n.Num)
+				row[i] = ss.numbers.Owner(parent, n.Num)
 			}
 		}
 	}
 	return base, unit, question
-}
-
-// followOwnNumbers deals with the plain numbers in central's own edits, if some of its new rows
-// had to move. There is no unit to ask, so a suspect column holds both layers until it is explained.
-func (l *Ledger) followOwnNumbers(v Vantage) error {
-	in, d := l.Interpreter(v), l.NewDraft()
-	if len(in.moved) == 0 {
-		return nil
-	}
-	for entries := range l.Entries(l.open.Seq, l.open.Seq) {
-		for _, e := range entries {
-			meant, guesses := in.Interpret(e.Layer, e.After)
-			if guesses != nil && !e.Layer.IsKey(guesses[0].Column) {
-				held := hold(e.Layer, reason.Words(l.Question(e.Layer, guesses[0])))
-				held.layers = append(held.layers, l.byID[guesses[0].Layer])
-				return held
-			}
-			if meant != nil {
-				d.Put(e.Layer, e.ID, l.Record(e.Layer, e.ID).Row.Patched(meant))
-			}
-		}
-	}
-	if d.rows.Empty() {
-		return nil
-	}
-	if err := d.Force(); err != nil {
-		return err
-	}
-	return d.Record()
 }

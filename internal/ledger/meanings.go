@@ -4,35 +4,27 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// A restored central has forgotten which rows it gave which numbers, and may give them out anew.
-// So a unit explains the plain numbers in each revision that it made with the forgotten ones.
-
-// NoteRestart follows an answer that builds on no position of the unit's. Its revisions so far may all be sent again.
-func (l *Ledger) NoteRestart() { l.Meta.Resent = l.Meta.Head.Seq }
-
-// hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.
-func (l *Ledger) hasOldNumbers() bool { return l.Meta.Stranded || l.Meta.Acked < l.Meta.Resent }
-
 // HasFormerNumbers reports whether a row has left its number at this unit since the last revision.
-func (l *Ledger) HasFormerNumbers() bool {
-	last := Vantage{Author: l.Meta.Node.ID, Revision: l.Meta.Head.Seq}
-	return slices.ContainsFunc(l.layers, func(ly *Layer) bool { return l.anyMoved(ly, last) })
+func (ms *Moves) HasFormerNumbers() bool {
+	last := Vantage{Author: ms.Meta.Node.ID, Revision: ms.Meta.Head.Seq}
+	return slices.ContainsFunc(ms.layers.Synced(), func(ly *Layer) bool { return ms.anyMoved(ly, last) })
 }
 
-// writeMeanings gives write the rows that the plain numbers in a unit's revision may have meant.
-func (l *Ledger) writeMeanings(r *Revision, write func(wire.Section)) {
-	v := Vantage{Author: l.Meta.Node.ID, Revision: r.Seq}
+// WriteMeanings gives write the rows that the plain numbers in a unit's revision may have meant.
+func (ms *Moves) WriteMeanings(r *Revision, write func(wire.Section)) {
+	v := Vantage{Author: ms.Meta.Node.ID, Revision: r.Seq}
 	if r.Why == reason.Lost {
 		v.Revision = r.NumberedAt
 	}
-	meanings := l.NewSet()
-	for entries := range l.Entries(r.Seq, r.Seq) {
-		l.findMeanings(entries, v, meanings)
+	meanings := ms.layers.NewSet()
+	for entries := range ms.log.Entries(r.Seq, r.Seq) {
+		ms.findMeanings(entries, v, meanings)
 	}
 	for ly, items := range meanings.All() {
 		section := &wire.Meanings{Layer: ly.ID}
@@ -44,47 +36,47 @@ func (l *Ledger) writeMeanings(r *Revision, write func(wire.Section)) {
 	}
 }
 
-func (l *Ledger) findMeanings(entries []Entry, v Vantage, meanings *Set) {
-	parents := slices.DeleteFunc(slices.Clone(l.layers), func(ly *Layer) bool { return !ly.Births })
-	var batch []plainNumber
+func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set) {
+	parents := slices.DeleteFunc(slices.Clone(ms.layers.Synced()), func(ly *Layer) bool { return !ly.Births })
+	var batch []PlainNumber
 	for _, e := range entries {
-		batch = slices.AppendSeq(batch, l.plainNumbers(e.Layer, e.After, parents))
+		batch = slices.AppendSeq(batch, ms.suspects.PlainNumbers(e.Layer, e.After, parents))
 		if len(batch) >= store.BatchRows {
-			l.addMeanings(batch, v, meanings)
+			ms.addMeanings(batch, v, meanings)
 			batch = batch[:0]
 		}
 	}
-	l.addMeanings(batch, v, meanings)
+	ms.addMeanings(batch, v, meanings)
 }
 
-func (l *Ledger) addMeanings(numbers []plainNumber, v Vantage, meanings *Set) {
+func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set) {
 	var keys []string
 	for _, n := range numbers {
-		keys = append(keys, tenureStem(v.Author, n.parent)+be64(n.number), ownerKey(n.parent, n.number))
+		keys = append(keys, tenureStem(v.Author, n.Parent)+state.Num(n.Number), OwnerKey(n.Parent, n.Number))
 	}
-	l.Breathe()
-	l.state.prefetch(keys)
+	ms.TrimCaches()
+	ms.state.Prefetch(keys)
 	for _, n := range numbers {
-		identity, recorded := l.formerOwner(n.parent, n.number, v)
+		identity, recorded := ms.formerOwner(n.Parent, n.Number, v)
 		if !recorded {
-			identity = l.Owner(n.parent, n.number)
+			identity = ms.numbers.Owner(n.Parent, n.Number)
 		}
 		if identity.Kind == wire.Birth {
-			meanings.Put(n.parent, be64(n.number), Tuple{Nums: []uint64{uint64(n.number)}, Rows: []wire.Row{{identity}}})
+			meanings.Put(n.Parent, state.Num(n.Number), state.Tuple{Nums: []uint64{uint64(n.Number)}, Rows: []wire.Row{{identity}}})
 		}
 	}
 }
 
 // TakeMeanings adds a section to the vantage of a revision that is explained, and its rows to
 // births. Those that central has lost need their numbers now, though they may come back only later.
-func (l *Ledger) TakeMeanings(section *wire.Meanings, v Vantage, births *Set) {
-	ly := l.byID[section.Layer]
+func (ms *Moves) TakeMeanings(section *wire.Meanings, v Vantage, births *Set) {
+	ly := ms.layers.Get(section.Layer)
 	if ly == nil || !ly.Numbered || v.Meanings == nil {
 		return
 	}
 	for i, birth := range section.Births {
 		if birth.Kind == wire.Birth {
-			v.Meanings.Put(ly, be64(section.Numbers[i]), Tuple{Rows: []wire.Row{{birth}}})
+			v.Meanings.Put(ly, state.Num(section.Numbers[i]), state.Tuple{Rows: []wire.Row{{birth}}})
 			births.Put(ly, ly.IdentityOf(ly.Key, wire.Row{birth}, []int{0}), NewBirth(birth, true))
 		}
 	}
@@ -101,34 +93,24 @@ type Unclear struct {
 // to have had central's revision shared, and isOwn tells the new rows of the same revision.
 func (in *Interpreter) FindUnclear(ly *Layer, cells wire.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
 	l := in.l
-	for n := range l.plainNumbers(ly, cells, l.layers) {
-		if !l.mayHoldKeys(n, in.verdicts) {
+	for n := range l.Suspects.PlainNumbers(ly, cells, l.Layers.Synced()) {
+		if !l.Suspects.MayHoldKeys(n, in.verdicts) {
 			continue
 		}
-		_, explained := l.formerOwner(n.parent, n.number, in.vantage)
-		if explained && in.vantage.Meanings != nil || isOwn(n.parent, n.number) {
+		_, explained := l.Moves.formerOwner(n.Parent, n.Number, in.vantage)
+		if explained && in.vantage.Meanings != nil || isOwn(n.Parent, n.Number) {
 			continue
 		}
-		owner := l.Owner(n.parent, n.number)
-		made, known := l.madeIn(n.parent, l.IdentityAt(n.parent, n.number))
+		owner := l.Numbers.Owner(n.Parent, n.Number)
+		made, known := l.Log.madeIn(n.Parent, l.Numbers.IdentityAt(n.Parent, n.Number))
 		if known && (made == nil || made.Seq <= shared) {
 			continue
 		}
-		found.Cause = reason.New(reason.Reissued, ly.Columns[n.column].Name, strconv.FormatInt(n.number, 10), n.parent.Name)
-		anew := known && (made.Author == 0 || owner.Num != n.number)
-		if anew || n.parent.Dense && in.vantage.Meanings == nil {
+		found.Cause = reason.New(reason.Reissued, ly.Columns[n.Column].Name, strconv.FormatInt(n.Number, 10), n.Parent.Name)
+		anew := known && (made.Author == 0 || owner.Num != n.Number)
+		if anew || n.Parent.Dense && in.vantage.Meanings == nil {
 			return Unclear{Cause: found.Cause, Likely: true}
 		}
 	}
 	return found
-}
-
-// madeIn returns the revision that first had a row, or nil if that is older than the history.
-func (l *Ledger) madeIn(ly *Layer, id string) (r *Revision, known bool) {
-	for e := range l.History(ly, id) {
-		if e.Prev == 0 && e.Op() == wire.Insert {
-			return l.Revision(e.Seq), true
-		}
-	}
-	return nil, l.Record(ly, id).Known()
 }

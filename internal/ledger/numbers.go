@@ -1,86 +1,93 @@
 package ledger
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
+
+// Numbers says which number each row with a birth id has in this node's tables, and converts rows between the two forms.
+type Numbers struct {
+	*Node
+	layers *Layers
+	base   *Base
+}
 
 // A row that was there when its layer was added is known by its number, which
 // never changes. Any other is known by a birth id, and has a number here:
 // provisional until central has assigned one.
 
-type number struct {
-	key          int64
-	known, final bool
+type Number struct {
+	Key          int64
+	Known, Final bool
 }
 
-// holder is who has a number. Where numbers are reused, a provisional row can
+// Holder is who has a number. Where numbers are reused, a provisional row can
 // sit on the number of a deleted one, which keeps its claim.
-type holder struct{ now, final wire.Value }
+type Holder struct{ Now, Final wire.Value }
 
-func numberKey(ly *Layer, birth wire.Value) string {
-	return keyNumber + ly.key + birth.Data + be64(birth.Num)
+func NumberKey(ly *Layer, birth wire.Value) string {
+	return state.KeyNumber + ly.Prefix + birth.Data + state.Num(birth.Num)
 }
 
-func ownerKey(ly *Layer, key int64) string { return keyOwner + ly.key + be64(key) }
+func OwnerKey(ly *Layer, key int64) string { return state.KeyOwner + ly.Prefix + state.Num(key) }
 
-func (l *Ledger) number(ly *Layer, birth wire.Value) number {
-	s := l.state.get(numberKey(ly, birth))
-	t := l.tuple(s, 2, 0)
-	return number{int64(t.Nums[0]), s != "", t.Nums[1] != 0}
+func (ns *Numbers) Lookup(ly *Layer, birth wire.Value) Number {
+	s := ns.state.Get(NumberKey(ly, birth))
+	t := ns.state.Tuple(s, 2, 0)
+	return Number{Key: int64(t.Nums[0]), Known: s != "", Final: t.Nums[1] != 0}
 }
 
-func (l *Ledger) setNumber(ly *Layer, birth wire.Value, key int64, final bool) {
+func (ns *Numbers) SetNumber(ly *Layer, birth wire.Value, key int64, final bool) {
 	ly.Births = true
-	l.state.put(numberKey(ly, birth), Tuple{Nums: []uint64{uint64(key), flag(final)}}.encode())
+	ns.state.Put(NumberKey(ly, birth), state.Tuple{Nums: []uint64{uint64(key), state.Flag(final)}}.Encode())
 }
 
-func (l *Ledger) holder(ly *Layer, key int64) holder {
+func (ns *Numbers) Holder(ly *Layer, key int64) Holder {
 	if !ly.Births {
-		return holder{}
+		return Holder{}
 	}
-	if s := l.state.get(ownerKey(ly, key)); s != "" {
-		if row := l.tuple(s, 0, 1).Rows[0]; len(row) == 2 {
-			return holder{row[0], row[1]}
+	if s := ns.state.Get(OwnerKey(ly, key)); s != "" {
+		if row := ns.state.Tuple(s, 0, 1).Rows[0]; len(row) == 2 {
+			return Holder{Now: row[0], Final: row[1]}
 		}
 	}
-	return holder{}
+	return Holder{}
 }
 
-func (l *Ledger) setHolder(ly *Layer, key int64, h holder) {
+func (ns *Numbers) SetHolder(ly *Layer, key int64, h Holder) {
 	value := ""
-	if h.now.Kind != wire.Unset {
-		value = Tuple{Rows: []wire.Row{{h.now, h.final}}}.encode()
+	if h.Now.Kind != wire.Unset {
+		value = state.Tuple{Rows: []wire.Row{{h.Now, h.Final}}}.Encode()
 	}
-	l.state.put(ownerKey(ly, key), value)
+	ns.state.Put(OwnerKey(ly, key), value)
 }
 
-// occupy gives a birth a provisional number.
-func (l *Ledger) occupy(ly *Layer, birth wire.Value, key int64) {
-	h := l.holder(ly, key)
+// Occupy gives a birth a provisional number.
+func (ns *Numbers) Occupy(ly *Layer, birth wire.Value, key int64) {
+	h := ns.Holder(ly, key)
 	// Orphans may keep this number after the row is gone from the table.
 	ly.NextFree = max(ly.NextFree, store.After(key))
-	l.setNumber(ly, birth, key, false)
-	l.setHolder(ly, key, holder{birth, h.final})
+	ns.SetNumber(ly, birth, key, false)
+	ns.SetHolder(ly, key, Holder{Now: birth, Final: h.Final})
 }
 
 // Owner returns the identity of the row that has a number here.
-func (l *Ledger) Owner(ly *Layer, key int64) wire.Value {
-	if h := l.holder(ly, key); h.now.Kind == wire.Birth {
-		return h.now
+func (ns *Numbers) Owner(ly *Layer, key int64) wire.Value {
+	if h := ns.Holder(ly, key); h.Now.Kind == wire.Birth {
+		return h.Now
 	}
 	return wire.IntValue(key)
 }
 
-// numbered calls fn for each cell of the rows that holds a key of a numbered layer.
-func (l *Ledger) numbered(ly *Layer, rows []wire.Row, fn func(of *Layer, cell *wire.Value)) {
+// Numbered calls fn for each cell of the rows that holds a key of a numbered layer.
+func (ns *Numbers) Numbered(ly *Layer, rows []wire.Row, fn func(of *Layer, cell *wire.Value)) {
 	for i := range ly.Columns {
-		if of := l.byID[ly.Columns[i].Numbers]; of != nil {
+		if of := ns.layers.Get(ly.Columns[i].Numbers); of != nil {
 			for _, row := range rows {
 				if row != nil {
 					fn(of, &row[i])
@@ -105,33 +112,33 @@ func asInt(v wire.Value) wire.Value {
 	return v
 }
 
-// PrefetchNumbers readies the numbers of rows, in either form.
-func (l *Ledger) PrefetchNumbers(ly *Layer, rows []wire.Row) {
+// Prefetch readies the numbers of rows, in either form.
+func (ns *Numbers) Prefetch(ly *Layer, rows []wire.Row) {
 	var keys []string
-	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+	ns.Numbered(ly, rows, func(of *Layer, cell *wire.Value) {
 		if v := asInt(*cell); v.Kind == wire.Birth {
-			keys = append(keys, numberKey(of, v))
+			keys = append(keys, NumberKey(of, v))
 		} else if v.Kind == wire.Int && of.Births {
-			keys = append(keys, ownerKey(of, v.Num))
+			keys = append(keys, OwnerKey(of, v.Num))
 		}
 	})
-	l.state.prefetch(keys)
+	ns.state.Prefetch(keys)
 }
 
-// toWire turns rows from the table into wire form, in place.
-func (l *Ledger) toWire(ly *Layer, rows []wire.Row) {
-	l.PrefetchNumbers(ly, rows)
-	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+// ToWire turns rows from the table into wire form, in place.
+func (ns *Numbers) ToWire(ly *Layer, rows []wire.Row) {
+	ns.Prefetch(ly, rows)
+	ns.Numbered(ly, rows, func(of *Layer, cell *wire.Value) {
 		if v := asInt(*cell); v.Kind == wire.Int {
-			*cell = l.Owner(of, v.Num)
+			*cell = ns.Owner(of, v.Num)
 		}
 	})
 }
 
 // Local returns copies of rows with the numbers that this node's tables use, and
 // bare paths. A birth that has none here shows the one that it was born with.
-func (l *Ledger) Local(ly *Layer, rows ...wire.Row) []wire.Row {
-	l.PrefetchNumbers(ly, rows)
+func (ns *Numbers) Local(ly *Layer, rows ...wire.Row) []wire.Row {
+	ns.Prefetch(ly, rows)
 	out := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		out[i] = row
@@ -142,12 +149,12 @@ func (l *Ledger) Local(ly *Layer, rows ...wire.Row) []wire.Row {
 			}
 		}
 	}
-	l.numbered(ly, out, func(of *Layer, cell *wire.Value) {
+	ns.Numbered(ly, out, func(of *Layer, cell *wire.Value) {
 		if cell.Kind != wire.Birth {
 			return
 		}
-		if n := l.number(of, *cell); n.known {
-			*cell = wire.IntValue(n.key)
+		if n := ns.Lookup(of, *cell); n.Known {
+			*cell = wire.IntValue(n.Key)
 		} else {
 			*cell = wire.IntValue(cell.Num)
 		}
@@ -156,92 +163,77 @@ func (l *Ledger) Local(ly *Layer, rows ...wire.Row) []wire.Row {
 }
 
 // NumbersOf returns the final numbers of the births in rows, by layer.
-func (l *Ledger) NumbersOf(ly *Layer, rows ...wire.Row) []*wire.Numbers {
-	l.PrefetchNumbers(ly, rows)
+func (ns *Numbers) NumbersOf(ly *Layer, rows ...wire.Row) []*wire.Numbers {
+	ns.Prefetch(ly, rows)
 	var out []*wire.Numbers
 	seen := map[string]bool{}
-	l.numbered(ly, rows, func(of *Layer, cell *wire.Value) {
-		if cell.Kind != wire.Birth || seen[numberKey(of, *cell)] {
+	ns.Numbered(ly, rows, func(of *Layer, cell *wire.Value) {
+		if cell.Kind != wire.Birth || seen[NumberKey(of, *cell)] {
 			return
 		}
-		seen[numberKey(of, *cell)] = true
-		if n := l.number(of, *cell); n.final {
+		seen[NumberKey(of, *cell)] = true
+		if n := ns.Lookup(of, *cell); n.Final {
 			if len(out) == 0 || out[len(out)-1].Layer != of.ID {
 				out = append(out, &wire.Numbers{Layer: of.ID})
 			}
 			last := out[len(out)-1]
-			last.Births, last.Keys = append(last.Births, *cell), append(last.Keys, n.key)
+			last.Births, last.Keys = append(last.Births, *cell), append(last.Keys, n.Key)
 		}
 	})
 	return out
 }
 
-// free returns n numbers that nothing here has had, or refers to.
-func (l *Ledger) free(ly *Layer, n int) (keys []int64, err error) {
-	for len(keys) < n && l.err == nil {
-		first, candidates := l.aboveBlocks(ly), make([]int64, n-len(keys))
-		if ly.usable() {
-			if first, err = l.Tx.Advance(&ly.Layer, first); err != nil {
-				return nil, err
-			}
-		}
-		if first > math.MaxInt64-int64(n) {
-			return nil, fmt.Errorf("layer %s has run out of keys", ly.Name)
-		}
-		for i := range candidates {
-			candidates[i] = first + int64(i)
-		}
-		ly.NextFree = first + int64(len(candidates))
-		used := l.used(ly, candidates)
-		keys = append(keys, slices.DeleteFunc(candidates, func(k int64) bool { return used[k] })...)
+// Vacate ends a birth's hold on a number, and reports whether the tables used
+// that number for it.
+func (ns *Numbers) Vacate(ly *Layer, birth wire.Value, key int64) bool {
+	h := ns.Holder(ly, key)
+	inUse := h.Now == birth
+	if h.Final == birth {
+		h.Final = wire.Value{}
 	}
-	return keys, l.err
+	if inUse {
+		h.Now = h.Final
+	}
+	ns.SetHolder(ly, key, h)
+	return inUse
 }
 
-// usable reports whether the layer's table was found fit in this transaction.
-func (ly *Layer) usable() bool { return !ly.Absent && ly.Table.Holds != nil }
+// NoProposal is past every limit.
+const NoProposal = 1 << 52
 
-// Advance moves each table's counter to where this node's new rows are to be numbered from.
-func (l *Ledger) Advance() error {
-	for _, ly := range l.layers {
-		if !ly.Numbered || !ly.usable() {
-			continue
-		}
-		if _, err := l.Tx.Advance(&ly.Layer, max(ly.NextKey, ly.NextFree)); err != nil {
-			return err
-		}
-		if l.IsCentral() {
-			if err := l.placeOwnCounter(ly); err != nil {
-				return err
-			}
-		}
+// NewBirth returns an item for [Ledger.Number]. returned marks a row that central
+// has lost, and that its sender need not have under the number that it was born with.
+func NewBirth(birth wire.Value, returned bool) state.Tuple {
+	if returned {
+		return state.Tuple{Rows: []wire.Row{{birth}, nil}}
 	}
-	return nil
+	return state.Tuple{Rows: []wire.Row{{birth}}}
 }
 
-// renumber changes numbers in the tables. The base is in wire form, and stays as it is.
-func (l *Ledger) renumber(of *Layer, moves []store.Move) error {
-	if len(moves) == 0 {
-		return nil
+func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
+	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
+	byID := map[string]int64{}
+	for i, key := range keys {
+		ids[i] = ly.IdentityOf(ly.Key, wire.Row{wire.IntValue(key)}, []int{0})
+		byID[ids[i]] = key
+		wanted = append(wanted, OwnerKey(ly, key), state.KeyBase+ly.Prefix+ids[i])
 	}
-	if l.Level != store.Write {
-		return store.ErrNeedsWrite
+	ns.state.Prefetch(wanted)
+	for i, key := range keys {
+		used[key] = used[key] || ns.Holder(ly, key).Final.Kind == wire.Birth || ns.state.Get(state.KeyBase+ly.Prefix+ids[i]) != ""
 	}
-	if err := l.checkHeldSuspects(of); err != nil {
-		return err
-	}
-	var holders []store.Holder
-	for _, ly := range l.layers {
-		for i, c := range ly.Columns {
-			if c.Numbers == of.ID && ly.Held != "" && !ly.usable() && !ly.Absent && !ly.Dropped {
-				return hold(of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name))
-			} else if c.Numbers == of.ID && ly.usable() {
-				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
-				// A held layer's notes wait, and would name the old numbers.
-				ly.Recheck = ly.Recheck || ly.Held != ""
+	for _, k := range ly.Inbound {
+		if k.ToKey() {
+			for found := range ns.base.Matches(state.KeyLink+k.Prefix, ids) {
+				for _, m := range found {
+					used[byID[m.Target]] = true
+				}
 			}
 		}
 	}
-	l.ConflictsChanged = true
-	return l.Tx.Renumber(&of.Layer, holders, moves)
+}
+
+// IdentityAt returns the identity of the row that has a number here.
+func (ns *Numbers) IdentityAt(ly *Layer, number int64) string {
+	return ly.IdentityOf(ly.Key, wire.Row{ns.Owner(ly, number)}, []int{0})
 }

@@ -1,110 +1,62 @@
 package ledger
 
 import (
-	"cmp"
-	"time"
-
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-const (
-	day = 24 * 60 * 60
-	// defaultKeepDays is how long history is kept unless a node is set otherwise.
-	defaultKeepDays = 90
-)
-
-// KeepDays returns how long this node keeps history.
-func (l *Ledger) KeepDays() int64 { return cmp.Or(l.Meta.KeepDays, defaultKeepDays) }
-
-// Prune forgets the history that is past keeping, at most once a day. It keeps
-// all that is unacknowledged or open, every row's identity, and which revisions
-// central has judged, so that a bundle may still be any age.
-func (l *Ledger) Prune() {
-	if l.Meta.Age/day == l.Meta.PrunedOn {
-		return
+// StartPruning reports whether pruning is due, which it is once a day. If so it
+// also returns the age from before which things are forgotten.
+func (n *Node) StartPruning() (cutoff int64, due bool) {
+	today := n.Meta.Age / Day
+	if today == n.Meta.PrunedOn {
+		return 0, false
 	}
-	l.Meta.PrunedOn = l.Meta.Age / day
-	cutoff := l.Meta.Age - l.KeepDays()*day
-	l.pruneRevisions()
-	l.pruneNotes()
-	l.pruneInbox(time.Unix(min(cutoff, l.Now.Unix()-l.KeepDays()*day), 0))
-	l.drain(store.Span{From: keyDied, To: keyDied + be64(max(cutoff, 0)/day)}, func(key string) {
-		ly, id := l.byID[layerID(key[9:])], key[13:]
-		if old := l.Record(ly, id); old.Last != nil && old.Seq <= l.Meta.Pruned {
-			shrunk := old
-			shrunk.Last = ly.KeyOf(old.Last)
-			l.store(ly, id, old, shrunk)
-		}
-	})
-	for c := range l.Conflicts("") {
-		if c.Resolution != "" && l.pastKeeping(c.Aged) && c.Mentioned <= l.Meta.Pruned && (l.IsCentral() || c.Revision.Seq <= l.Meta.Acked) {
-			l.DropConflict(c)
-		}
-	}
-	for sum, value := range l.state.pairs(keySeen) {
-		if int64(l.tuple(value, 1, 0).Nums[0]) < cutoff {
-			l.state.put(keySeen+sum, "")
-		}
-	}
-	for name, value := range l.state.pairs(keyWritten) {
-		if l.pastKeeping(decode[Written](l, value).Aged) {
-			l.state.put(keyWritten+name, "")
-		}
-	}
+	n.Meta.PrunedOn = today
+	return n.Meta.Age - n.KeepDays()*Day, true
 }
 
-// pruneRevisions leaves the record of the last one that it empties, since that is still a position.
-func (l *Ledger) pruneRevisions() {
-	last, confirmed := l.Meta.Pruned, l.lastConfirmed()
-	for r := range l.Revisions(last) {
-		if !l.pastKeeping(r.Aged) || r.Seq > confirmed {
+// PruneRevisions forgets those that are past keeping, up to confirmed, and reports whether there were any.
+// It leaves the record of the last one that it empties, since that is still a position.
+func (l *Ledger) PruneRevisions(confirmed uint64) bool {
+	last := l.Meta.Pruned
+	for r := range l.Log.After(last) {
+		if !l.PastKeeping(r.Aged) || r.Seq > confirmed {
 			break
 		}
 		last = r.Seq
 	}
 	if last == l.Meta.Pruned {
-		return
+		return false
 	}
 	l.Meta.Pruned = last
-	upTo := func(stem string, seq uint64) { l.drain(store.Span{From: stem, To: stem + be64(seq)}, func(string) {}) }
-	upTo(keyRevision, last)
-	upTo(keyEntry, last+1)
-	upTo(keyMention, last+1)
-	upTo(keyMove, last+1)
-	for _, p := range l.Peers() {
-		upTo(keyCrossing+be64(p.ID), last+1)
-		// A unit that is still at an old position must be able to take a fresh start.
-		if seq := min(last, p.Report.Position.Seq); l.IsCentral() {
-			upTo(keyOffer+be64(p.ID), seq)
+	l.state.ClearBelow(state.KeyRevision, last)
+	l.state.ClearBelow(state.KeyEntry, last+1)
+	l.state.ClearBelow(state.KeyMention, last+1)
+	l.state.ClearBelow(state.KeyMove, last+1)
+	return true
+}
+
+// PruneDeleted forgets all but the keys of the rows that were deleted before the age cutoff.
+func (bs *Base) PruneDeleted(cutoff int64) {
+	old := store.Span{From: state.KeyDied, To: state.KeyDied + state.Num(max(cutoff, 0)/Day)}
+	bs.state.Drain(old, func(key string) {
+		ly, id := bs.layers.Get(state.LayerID(key[9:])), key[13:]
+		record := bs.Get(ly, id)
+		if record.Last != nil && record.Seq <= bs.Meta.Pruned {
+			shrunk := record
+			shrunk.Last = ly.KeyOf(record.Last)
+			bs.Store(ly, id, record, shrunk)
+		}
+	})
+}
+
+// Prune forgets the records that were closed long ago, and that no peer has yet to hear of.
+func (cs *Conflicts) Prune() {
+	for c := range cs.All("") {
+		delivered := c.Mentioned <= cs.Meta.Pruned && (cs.IsCentral() || c.Revision.Seq <= cs.Meta.Acked)
+		if c.Resolution != "" && cs.PastKeeping(c.Aged) && delivered {
+			cs.Drop(c)
 		}
 	}
 }
-
-// lastConfirmed returns the last revision that no peer is known to lack. An answer
-// is built from the revisions since its unit's position, however long ago that unit last spoke.
-func (l *Ledger) lastConfirmed() uint64 {
-	if !l.IsCentral() {
-		return l.Meta.Acked
-	}
-	last := l.Meta.Head.Seq
-	for _, p := range l.Peers() {
-		if !p.Revoked && l.Has(p.Report.Position) {
-			last = min(last, p.Report.Position.Seq)
-		}
-	}
-	return last
-}
-
-// drain deletes the entries of a span, after showing each key to fn.
-func (l *Ledger) drain(span store.Span, fn func(key string)) {
-	for pairs := range l.state.spans([]store.Span{span}) {
-		l.Breathe()
-		for _, p := range pairs {
-			fn(p.Key)
-			l.state.put(p.Key, "")
-		}
-	}
-}
-
-// Forgotten reports whether seq is from before the history that is kept.
-func (l *Ledger) Forgotten(seq uint64) bool { return seq < l.Meta.Pruned }

@@ -4,13 +4,14 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Set is an ordered working set, by layer and row, that may be larger than
 // memory. It lasts until the ledger is closed.
 type Set struct {
-	l      *Ledger
+	of     *Layers
 	prefix string
 	layers map[wire.LayerID]bool
 }
@@ -18,13 +19,12 @@ type Set struct {
 // Item is one entry of a [Set].
 type Item struct {
 	ID string
-	Tuple
+	state.Tuple
 }
 
 // NewSet returns an empty set.
-func (l *Ledger) NewSet() *Set {
-	l.sets++
-	return &Set{l, "s" + be32(l.sets), map[wire.LayerID]bool{}}
+func (ls *Layers) NewSet() *Set {
+	return &Set{of: ls, prefix: ls.state.NewScratchPrefix(), layers: map[wire.LayerID]bool{}}
 }
 
 // Empty reports whether nothing was ever put.
@@ -34,24 +34,24 @@ func (s *Set) Empty() bool { return len(s.layers) == 0 }
 func (s *Set) Has(ly *Layer) bool { return s.layers[ly.ID] }
 
 // Put adds or replaces an entry.
-func (s *Set) Put(ly *Layer, id string, t Tuple) {
+func (s *Set) Put(ly *Layer, id string, t state.Tuple) {
 	s.layers[ly.ID] = true
-	s.l.scratch.put(s.prefix+ly.key+id, t.encode())
+	s.of.state.Scratch.Put(s.prefix+ly.Prefix+id, t.Encode())
 }
 
 // Delete removes an entry.
-func (s *Set) Delete(ly *Layer, id string) { s.l.scratch.put(s.prefix+ly.key+id, "") }
+func (s *Set) Delete(ly *Layer, id string) { s.of.state.Scratch.Put(s.prefix+ly.Prefix+id, "") }
 
 // Get returns an entry, if there is one.
-func (s *Set) Get(ly *Layer, id string) (Tuple, bool) {
+func (s *Set) Get(ly *Layer, id string) (state.Tuple, bool) {
 	if !s.layers[ly.ID] {
-		return Tuple{}, false
+		return state.Tuple{}, false
 	}
-	v := s.l.scratch.get(s.prefix + ly.key + id)
+	v := s.of.state.Scratch.Get(s.prefix + ly.Prefix + id)
 	if v == "" {
-		return Tuple{}, false
+		return state.Tuple{}, false
 	}
-	return s.l.tuple(v, 0, 0), true
+	return s.of.state.Tuple(v, 0, 0), true
 }
 
 // Batches yields the entries of a layer in order: all, or those under the given
@@ -61,17 +61,17 @@ func (s *Set) Batches(ly *Layer, prefixes ...string) iter.Seq[[]Item] {
 		if !s.layers[ly.ID] {
 			return
 		}
-		stem, all := s.prefix+ly.key, prefixes == nil
+		stem, all := s.prefix+ly.Prefix, prefixes == nil
 		if all {
 			prefixes = []string{""}
 		}
-		for pairs := range s.l.scratch.scan(prefixed(stem, prefixes)...) {
+		for pairs := range s.of.state.Scratch.Scan(state.Prefixed(stem, prefixes)...) {
 			items := make([]Item, len(pairs))
 			for i, p := range pairs {
-				items[i] = Item{strings.TrimPrefix(p.Key, stem), s.l.tuple(p.Value, 0, 0)}
+				items[i] = Item{ID: strings.TrimPrefix(p.Key, stem), Tuple: s.of.state.Tuple(p.Value, 0, 0)}
 			}
 			if all {
-				s.l.Breathe()
+				s.of.TrimCaches()
 			}
 			if !yield(items) {
 				return
@@ -83,7 +83,7 @@ func (s *Set) Batches(ly *Layer, prefixes ...string) iter.Seq[[]Item] {
 // All yields the entries of every layer, parents first.
 func (s *Set) All() iter.Seq2[*Layer, []Item] {
 	return func(yield func(*Layer, []Item) bool) {
-		for _, ly := range s.l.all {
+		for _, ly := range s.of.All() {
 			for items := range s.Batches(ly) {
 				if !yield(ly, items) {
 					return

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,21 +8,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// A column that nothing explains is a suspect if its name or its values point at a
-// layer. It is never rewritten on that guess: a number in it that moves is a question.
-
-// keysIn returns the numbered layer whose keys a column is known to hold, or 0.
-func (l *Ledger) keysIn(ly *Layer, column int) wire.LayerID {
-	if of := ly.Columns[column].Numbers; of != 0 {
-		return of
-	}
-	for _, r := range ly.Pointers {
-		parent, at := l.byID[r.Layer], slices.Index(r.Columns, column)
-		if parent != nil && at >= 0 && r.To[at] >= 0 && r.To[at] < len(parent.Columns) {
-			return parent.Columns[r.To[at]].Numbers
-		}
-	}
-	return 0
+// Suspects finds the columns that may be references, though nothing says so.
+type Suspects struct {
+	*Node
+	layers  *Layers
+	base    *Base
+	numbers *Numbers
 }
 
 // Unexplained reports whether nothing says what a column's numbers are.
@@ -34,7 +24,7 @@ func (ly *Layer) Unexplained(column int) bool {
 		!slices.ContainsFunc(ly.References, names) && !slices.ContainsFunc(ly.Pointers, names)
 }
 
-func isWhole(c *wire.Column) bool {
+func IsWhole(c *wire.Column) bool {
 	return c.Type == wire.TypeInt16 || c.Type == wire.TypeInt32 || c.Type == wire.TypeInt64
 }
 
@@ -50,16 +40,17 @@ type evidence struct {
 // sampleRows bounds the rows that are read for evidence.
 const sampleRows = 500
 
-func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
+func (ss *Suspects) weighValues(ly *Layer, column int, parent *Layer) evidence {
 	e, read := evidence{distinct: map[int64]bool{}}, 0
-	for _, r := range l.Records(ly) {
-		if read++; read > sampleRows {
+	for _, r := range ss.base.All(ly) {
+		read++
+		if read > sampleRows {
 			break
 		}
 		if r.Row == nil {
 			continue
 		}
-		for _, n := range numbersIn(r.Row[column]) {
+		for _, n := range NumbersIn(r.Row[column]) {
 			// People write 0 or -1 for "none".
 			if n <= 0 {
 				continue
@@ -67,10 +58,10 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 			e.values++
 			e.distinct[n], e.highest = true, max(e.highest, n)
 			// A value that was there when its layer was added cannot mean a row that was made since.
-			owner := l.Owner(parent, n)
-			early := l.IsCentral() && r.Seq == 0 && owner.Kind == wire.Birth && ly.Added <= parent.Added
+			owner := ss.numbers.Owner(parent, n)
+			early := ss.IsCentral() && r.Seq == 0 && owner.Kind == wire.Birth && ly.Added <= parent.Added
 			// A row that a restore has taken has its number before it is back.
-			if !early && (owner.Kind == wire.Birth || l.Record(parent, l.IdentityAt(parent, n)).Known()) {
+			if !early && (owner.Kind == wire.Birth || ss.base.Get(parent, ss.numbers.IdentityAt(parent, n)).Known()) {
 				e.keys++
 			}
 			if ly.Numbered && r.Row[ly.Key[0]].Num == n {
@@ -81,37 +72,37 @@ func (l *Ledger) weighValues(ly *Layer, column int, parent *Layer) evidence {
 	return e
 }
 
-type suspicion struct {
-	child, parent *Layer
-	column        int
+type Suspicion struct {
+	Child, Parent *Layer
+	Column        int
 }
 
-// verdicts remembers which columns are suspects, since finding out reads many rows.
-type verdicts map[suspicion]bool
+// Verdicts remembers which columns are suspects, since finding out reads many rows.
+type Verdicts map[Suspicion]bool
 
-func (all verdicts) suspects(l *Ledger, s suspicion, v wire.Value) bool {
+func (all Verdicts) suspects(ss *Suspects, s Suspicion, v wire.Value) bool {
 	verdict, known := all[s]
 	if !known {
-		verdict = l.suspects(s.child, s.column, v, s.parent)
+		verdict = ss.IsSuspect(s.Child, s.Column, v, s.Parent)
 		all[s] = verdict
 	}
 	return verdict
 }
 
-// suspects reports whether an unexplained column, which now has the cell v, may hold a layer's keys.
-func (l *Ledger) suspects(ly *Layer, column int, v wire.Value, parent *Layer) bool {
+// IsSuspect reports whether an unexplained column, which now has the cell v, may hold a layer's keys.
+func (ss *Suspects) IsSuspect(ly *Layer, column int, v wire.Value, parent *Layer) bool {
 	name := ly.Columns[column].Name
 	if parent.Columns[parent.Key[0]].Hidden {
 		return false
 	}
-	if namesLayer(name, ly, parent) {
+	if NamesLayer(name, ly, parent) {
 		return true
 	}
-	namesOther := slices.ContainsFunc(l.layers, func(o *Layer) bool { return o != ly && namesLayer(name, ly, o) })
+	namesOther := slices.ContainsFunc(ss.layers.Synced(), func(o *Layer) bool { return o != ly && NamesLayer(name, ly, o) })
 	if namesOther || parent.Name == StylesTable {
 		return false
 	}
-	e := l.weighValues(ly, column, parent)
+	e := ss.weighValues(ly, column, parent)
 	if e.values == 0 {
 		return v.Kind == wire.Int || isList(v)
 	}
@@ -122,20 +113,20 @@ func (l *Ledger) suspects(ly *Layer, column int, v wire.Value, parent *Layer) bo
 	return 4*e.keys >= 3*e.values
 }
 
-// likelyRefers is a stricter test than suspects, since a short list of codes looks like keys too.
-func (l *Ledger) likelyRefers(ly *Layer, column int, parent *Layer) bool {
+// LikelyRefers is a stricter test than suspects, since a short list of codes looks like keys too.
+func (ss *Suspects) LikelyRefers(ly *Layer, column int, parent *Layer) bool {
 	const manyValues = 10
 	c := &ly.Columns[column]
 	if !ly.Unexplained(column) {
 		return false
 	}
-	if namesLayer(c.Name, ly, parent) && c.Type != wire.TypeText {
+	if NamesLayer(c.Name, ly, parent) && c.Type != wire.TypeText {
 		return true
 	}
-	if !isWhole(c) || parent.Rows < manyValues || ly == parent {
+	if !IsWhole(c) || parent.Rows < manyValues || ly == parent {
 		return false
 	}
-	e := l.weighValues(ly, column, parent)
+	e := ss.weighValues(ly, column, parent)
 	return e.keys == e.values && 2*e.own < e.values && len(e.distinct) >= manyValues && 2*e.highest >= parent.Rows
 }
 
@@ -146,32 +137,10 @@ var (
 	nonWord  = regexp.MustCompile(`[^\pL\pN]+`)
 )
 
-// namesLayer reports whether the name of a column of ly is that of parent, as people write a reference.
-func namesLayer(column string, ly, parent *Layer) bool {
+// NamesLayer reports whether the name of a column of ly is that of parent, as people write a reference.
+func NamesLayer(column string, ly, parent *Layer) bool {
 	stem := func(name string) string { return plural.ReplaceAllString(nonWord.ReplaceAllString(name, ""), "") }
 	named := stem(keyWords.ReplaceAllString(strings.ToLower(column), ""))
 	table := strings.ToLower(parent.Name[strings.LastIndex(parent.Name, ".")+1:])
 	return named != "" && named == stem(table) || named == "parent" && ly == parent
-}
-
-// PostponedError says why an answer cannot be applied yet.
-type PostponedError struct{ Reason string }
-
-func (e *PostponedError) Error() string { return e.Reason }
-
-// checkHeldSuspects keeps a unit's numbers from moving while a held layer's unsealed edits may
-// hold them in a suspect column. Nothing could tell, later, which rows those had meant.
-func (l *Ledger) checkHeldSuspects(parent *Layer) error {
-	for _, ly := range l.layers {
-		if l.IsCentral() || !l.HoldsBack(ly) {
-			continue
-		}
-		for i, c := range ly.Columns {
-			if ly.Unexplained(i) && (namesLayer(c.Name, ly, parent) || isWhole(&c) && l.suspects(ly, i, wire.IntValue(1), parent)) {
-				return &PostponedError{fmt.Sprintf("new rows of %s need other numbers, and the column %s of %s, which is held, may refer to them; "+
-					"release that layer, and run this again", parent.Name, c.Name, ly.Name)}
-			}
-		}
-	}
-	return nil
 }

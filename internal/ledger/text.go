@@ -33,7 +33,7 @@ func Text(v wire.Value) string {
 }
 
 // KeyText is a row's key at this node, with commas between several columns.
-func (l *Ledger) KeyText(ly *Layer, row wire.Row) string {
-	key := l.Local(ly, ly.KeyOf(row))[0]
+func (ns *Numbers) KeyText(ly *Layer, row wire.Row) string {
+	key := ns.Local(ly, ly.KeyOf(row))[0]
 	return store.Join(ly.Key, ",", func(_, i int) string { return Text(key[i]) })
 }

@@ -1,20 +1,29 @@
 package ledger
 
-import "github.com/satchel-sync/satchel/internal/wire"
+import (
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Upstream is what a unit knows of central's rows, where those differ from its base.
+type Upstream struct {
+	*Node
+	layers *Layers
+}
 
 // A unit's base holds its own unacknowledged edits. For each row that has one,
 // it also keeps central's version: the upstream row.
 
-func (l *Ledger) setUpstream(ly *Layer, id string, row wire.Row) {
-	l.state.put(keyUpstream+ly.key+id, Tuple{Rows: []wire.Row{row}}.encode())
+func (us *Upstream) set(ly *Layer, id string, row wire.Row) {
+	us.state.Put(state.KeyUpstream+ly.Prefix+id, state.Tuple{Rows: []wire.Row{row}}.Encode())
 }
 
 // Rewind takes the unacknowledged edits of a layer out of the draft, which then
 // shows central's rows as this unit last knew them.
 func (d *Draft) Rewind(ly *Layer) {
 	l := d.l
-	for id, value := range l.state.pairs(keyUpstream + ly.key) {
-		d.Put(ly, id, ly.Whole(l.tuple(value, 0, 1).Rows[0]))
+	for id, value := range l.state.Pairs(state.KeyUpstream + ly.Prefix) {
+		d.Put(ly, id, ly.Whole(l.state.Tuple(value, 0, 1).Rows[0]))
 	}
 }
 
@@ -23,9 +32,9 @@ func (d *Draft) Rewind(ly *Layer) {
 // and sum that central's are compared with.
 func (d *Draft) KeepUpstream() {
 	l, kept := d.l, d.release()
-	for _, ly := range l.layers {
+	for _, ly := range l.Layers.Synced() {
 		if !ly.Paused() {
-			l.state.clear(keyUpstream + ly.key)
+			l.state.Clear(state.KeyUpstream + ly.Prefix)
 			ly.UpstreamRows, ly.UpstreamSum = ly.Rows, ly.Sum
 		}
 	}
@@ -38,18 +47,18 @@ func (d *Draft) KeepUpstream() {
 			}
 		}
 	}
-	for entries := range l.Entries(l.Meta.Acked+1, l.Meta.Head.Seq) {
+	for entries := range l.Log.Entries(l.Meta.Acked+1, l.Meta.Head.Seq) {
 		if ly := entries[0].Layer; !ly.Paused() {
 			d.Prefetch(ly, EntryIDs(entries))
 			for _, e := range entries {
-				l.setUpstream(ly, e.ID, d.Row(ly, e.ID))
+				l.Upstream.set(ly, e.ID, d.Row(ly, e.ID))
 			}
 		}
 	}
 	for ly, items := range d.rows.All() {
-		l.Prefetch(ly, IDs(items))
+		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			if old := l.Record(ly, it.ID).Row; old != nil {
+			if old := l.Base.Get(ly, it.ID).Row; old != nil {
 				ly.UpstreamRows--
 				ly.UpstreamSum -= ly.Hash(old, true)
 			}
@@ -59,4 +68,14 @@ func (d *Draft) KeepUpstream() {
 			}
 		}
 	}
+}
+
+// Prefetch readies a batch of rows.
+func (us *Upstream) Prefetch(ly *Layer, ids []string) {
+	us.state.Prefetch(state.Prefixed(state.KeyUpstream+ly.Prefix, ids))
+}
+
+// Row returns central's version of a row with an unacknowledged edit, or nil.
+func (us *Upstream) Row(ly *Layer, id string) wire.Row {
+	return us.state.Tuple(us.state.Get(state.KeyUpstream+ly.Prefix+id), 0, 1).Rows[0]
 }

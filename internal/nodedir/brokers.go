@@ -32,7 +32,8 @@ func (b Broker) Password() ([]byte, error) {
 		return nil, fmt.Errorf("reading the password: %w", err)
 	}
 	line, _, _ := bytes.Cut(text, []byte("\n"))
-	if line = bytes.TrimSuffix(line, []byte("\r")); len(line) == 0 || len(line) > 1024 {
+	line = bytes.TrimSuffix(line, []byte("\r"))
+	if len(line) == 0 || len(line) > 1024 {
 		return nil, fmt.Errorf("%s must hold the password on its first line", b.PasswordFile)
 	}
 	return line, nil
@@ -57,7 +58,7 @@ func Brokers(dir string) ([]Broker, error) {
 
 // SetBrokers replaces them.
 func SetBrokers(dir string, brokers []Broker) error {
-	return writeJSON(filepath.Join(dir, brokerFile), brokerList{format, brokers})
+	return writeJSON(filepath.Join(dir, brokerFile), brokerList{Format: format, Brokers: brokers})
 }
 
 // Listens reports whether the node has a broker.

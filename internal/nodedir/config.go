@@ -82,10 +82,12 @@ func locate(dir, database string) (string, error) {
 	if err := probe.Close(); err != nil || postgis.IsURL(database) {
 		return database, err
 	}
-	if dir, err = realPath(dir); err != nil {
+	dir, err = realPath(dir)
+	if err != nil {
 		return "", err
 	}
-	if database, err = realPath(database); err != nil {
+	database, err = realPath(database)
+	if err != nil {
 		return "", err
 	}
 	if relative, err := filepath.Rel(dir, database); err == nil {
@@ -191,7 +193,8 @@ func writeJSON[T any](path string, v T) error { return writeSealed(path, v, "") 
 // writeSealed seals the file unless passphrase is empty.
 func writeSealed[T any](path string, v T, passphrase string) error {
 	text, err := json.MarshalIndent(v, "", "  ")
-	if text = append(text, '\n'); err == nil && passphrase != "" {
+	text = append(text, '\n')
+	if err == nil && passphrase != "" {
 		text, err = seal(text, passphrase)
 	}
 	if err != nil {

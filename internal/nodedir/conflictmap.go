@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -18,11 +19,12 @@ import (
 // copy, made after the commit, so failing to write it loses nothing.
 func (s *Dir) mapConflicts(ctx context.Context) {
 	path := s.Path(conflictFile)
-	err := s.withLedger(ctx, store.Read, func(l *ledger.Ledger) error {
+	err := s.transact(ctx, store.Read, func(db *replica.DB) error {
 		var sheets []gpkg.Sheet
-		for _, ly := range l.AllLayers() {
-			for range l.OpenConflicts(ly) {
-				if sheets = append(sheets, conflictSheet(l, ly)); ly.Retired {
+		for _, ly := range db.Layers.All() {
+			for range db.Conflicts.Open(ly) {
+				sheets = append(sheets, conflictSheet(db, ly))
+				if ly.Retired {
 					sheets[len(sheets)-1].Layer.Name += fmt.Sprintf("_%08x", uint32(ly.ID))
 				}
 				break
@@ -39,7 +41,7 @@ func (s *Dir) mapConflicts(ctx context.Context) {
 }
 
 // conflictSheet has a feature for each version of each row in conflict.
-func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
+func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 	sheet := &wire.Layer{ID: ly.ID, Name: ly.Name + "_conflicts", Key: []int{0}, Numbered: true}
 	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason"} {
 		for slices.ContainsFunc(ly.Columns, func(c wire.Column) bool { return strings.EqualFold(c.Name, name) }) {
@@ -56,13 +58,13 @@ func conflictSheet(l *ledger.Ledger, ly *ledger.Layer) gpkg.Sheet {
 	}
 	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]wire.Row) bool) {
 		var fid int64
-		for c := range l.OpenConflicts(ly) {
+		for c := range db.Conflicts.Open(ly) {
 			var rows []wire.Row
-			for i, row := range l.Versions(ly, c.Base, c.Unit, c.Central) {
+			for i, row := range db.Files.Versions(ly, c.Base, c.Unit, c.Central) {
 				if row != nil {
 					fid++
 					text := wire.TextValue
-					head := wire.Row{wire.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(l.NameOf(c.Author)), text(c.Words())}
+					head := wire.Row{wire.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(db.Peers.NameOf(c.Author)), text(c.Words())}
 					rows = append(rows, append(head, row...))
 				}
 			}

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
@@ -19,7 +19,7 @@ const pendingConfig = configFile + ".new"
 
 // Create makes a node in dir. A unit's GeoPackage is made if there is none.
 // fill fills the new state. On failure nothing is left behind.
-func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*ledger.Ledger) error) (_ *Dir, err error) {
+func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*replica.DB) error) (_ *Dir, err error) {
 	if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
 		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", shown(dir))
 	}
@@ -102,7 +102,7 @@ func resume(ctx context.Context, dir string) *Dir {
 	if err != nil {
 		return nil
 	}
-	if s.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil }) != nil {
+	if s.Do(ctx, store.Read, func(*replica.DB) error { return nil }) != nil {
 		_ = s.Close() // it is set up afresh
 		return nil
 	}
@@ -111,14 +111,14 @@ func resume(ctx context.Context, dir string) *Dir {
 
 func (s *Dir) publishConfig() error { return os.Rename(s.Path(pendingConfig), s.Path(configFile)) }
 
-func (s *Dir) install(ctx context.Context, fill func(*ledger.Ledger) error) error {
-	env, err := s.env(ctx, store.Write)
+func (s *Dir) install(ctx context.Context, fill func(*replica.DB) error) error {
+	config, err := s.configure(ctx, store.Write)
 	if err != nil {
 		return err
 	}
 	err = s.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
-		l := ledger.New(tx, env, ledger.Meta{Network: s.Keys().Chain.Network(), Node: s.Keys().Chain.Owner()})
-		return l.Close(fill(l))
+		db := replica.New(tx, config, s.Keys().Chain.Network(), s.Keys().Chain.Owner())
+		return db.Close(fill(db))
 	})
 	if errors.Is(err, store.ErrInstalled) {
 		return fmt.Errorf("%s belongs to a satchel node already, or is a copy of one's database; give each node a database of its own", s.Database())

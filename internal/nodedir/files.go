@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
 )
@@ -30,8 +30,8 @@ func placeOf(dir string, c config) filedir.Place {
 	return p
 }
 
-// shelve puts files in their places, in short transactions. What it leaves undone, the next seal asks for again.
-func (s *Dir) shelve(ctx context.Context) {
+// placeFiles puts files in their places, in short transactions. What it leaves undone, the next seal asks for again.
+func (s *Dir) placeFiles(ctx context.Context) {
 	// A file that is placed or moved aside can be what an earlier name waits for.
 	const passes = 3
 	for range passes {
@@ -51,8 +51,8 @@ func (s *Dir) shelveAll(ctx context.Context) (changed bool, _ error) {
 		var last string
 		var notices []string
 		var after followUp
-		err := s.do(ctx, store.Seal, &after, func(l *ledger.Ledger) error {
-			last, notices = l.Shelve(from)
+		err := s.do(ctx, store.Seal, &after, func(db *replica.DB) error {
+			last, notices = db.Files.PlaceAll(from)
 			return nil
 		})
 		if err != nil {
@@ -61,7 +61,8 @@ func (s *Dir) shelveAll(ctx context.Context) (changed bool, _ error) {
 		for _, notice := range notices {
 			slog.WarnContext(ctx, notice)
 		}
-		if from, changed = last, changed || after.files; last == "" {
+		from, changed = last, changed || after.files
+		if last == "" {
 			return changed, nil
 		}
 	}

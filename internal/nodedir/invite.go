@@ -51,7 +51,7 @@ type inviteJSON struct {
 func (v *Invite) Write(path, passphrase string) error {
 	return writeSealed(path, inviteJSON{
 		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
-		signingJSON: signingJSON{wire.Format, v.Keys.Chain, v.Keys.Signer.Seed()},
+		signingJSON: signingJSON{Format: wire.Format, Chain: v.Keys.Chain, Seed: v.Keys.Signer.Seed()},
 		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables, Expires: v.Expires,
 	}, passphrase)
 }
@@ -80,5 +80,5 @@ func parseInvite(path string, text []byte) (*Invite, error) {
 	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || file.Chain.Network() != file.Central.Network() {
 		return nil, fmt.Errorf("%s is damaged, or is no invite; get another copy of it", path)
 	}
-	return &Invite{keys, file.Central, file.Recipient, file.Tables, file.Expires}, nil
+	return &Invite{Keys: keys, Central: file.Central, Recipient: file.Recipient, Tables: file.Tables, Expires: file.Expires}, nil
 }

@@ -16,7 +16,8 @@ func FuzzInvite(f *testing.F) {
 		f.Fatal(err)
 	}
 	invite, path := &Invite{Central: central.Chain, Recipient: central.Recipient(), Tables: []InviteTable{{Layer: "t"}}}, filepath.Join(f.TempDir(), "invite")
-	if invite.Keys, err = central.Grant(wire.Peer{ID: 1, Name: "north"}); err != nil || invite.Write(path, "") != nil {
+	invite.Keys, err = central.Grant(wire.Peer{ID: 1, Name: "north"})
+	if err != nil || invite.Write(path, "") != nil {
 		f.Fatal("writing an invite", err)
 	}
 	text, err := os.ReadFile(path)

@@ -9,10 +9,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/protocol/unit"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/disk"
 	"github.com/satchel-sync/satchel/internal/system/version"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -29,7 +32,7 @@ type Stray struct {
 }
 
 // journal returns the strays that central has yet to judge, and the files that are spent.
-func (s *Dir) journal(l *ledger.Ledger) (strays []Stray, spent []string, current bool) {
+func (s *Dir) journal(db *replica.DB) (strays []Stray, spent []string, current bool) {
 	entries, _ := os.ReadDir(s.Path(journalDir)) // there is none before the first edit
 	for _, e := range entries {
 		var last wire.Position
@@ -38,32 +41,32 @@ func (s *Dir) journal(l *ledger.Ledger) (strays []Stray, spent []string, current
 			continue
 		}
 		path := filepath.Join(s.Path(journalDir), e.Name())
-		if last == l.Meta.Head && last.Seq > l.Meta.Acked {
+		if last == db.Meta.Head && last.Seq > db.Meta.Acked {
 			current = true
-		} else if judged, _ := l.Judged(l.Peer(0), last.ID); judged || l.Has(last) {
+		} else if judged, _ := db.Exchanges.Judged(db.Peers.Get(0), last.ID); judged || db.Log.Has(last) {
 			spent = append(spent, path)
 		} else {
-			strays = append(strays, Stray{path, last})
+			strays = append(strays, Stray{Path: path, Last: last})
 		}
 	}
-	return strays, spent, current || l.Meta.Head.Seq == l.Meta.Acked
+	return strays, spent, current || db.Meta.Head.Seq == db.Meta.Acked
 }
 
 // Strays returns the bundles that a unit must send besides its own.
-func (s *Dir) Strays(l *ledger.Ledger) []Stray {
-	if l.IsCentral() {
+func (s *Dir) Strays(db *replica.DB) []Stray {
+	if db.IsCentral() {
 		return nil
 	}
-	strays, _, _ := s.journal(l)
+	strays, _, _ := s.journal(db)
 	return strays
 }
 
 // keepJournal follows a commit. The database has all that it writes, so a failure is only a warning.
 func (s *Dir) keepJournal(ctx context.Context) (kept bool) {
-	err := s.withLedger(ctx, store.Read, func(l *ledger.Ledger) (err error) {
-		_, spent, current := s.journal(l)
+	err := s.transact(ctx, store.Read, func(db *replica.DB) (err error) {
+		_, spent, current := s.journal(db)
 		if !current {
-			if err := s.writeJournal(l); err != nil {
+			if err := s.writeJournal(db); err != nil {
 				return err
 			}
 		}
@@ -82,7 +85,7 @@ func (s *Dir) keepJournal(ctx context.Context) (kept bool) {
 
 // keepNotes follows a seal whose revision is safe in the journal. Only then may a
 // copy of the database take those notes for sealed. A failure lets it seal them again.
-func (s *Dir) keepNotes(ctx context.Context, files []ledger.NotesFile) {
+func (s *Dir) keepNotes(ctx context.Context, files []tables.NotesFile) {
 	for _, f := range files {
 		err := errors.Join(os.MkdirAll(s.Path(notesDir), 0o700), os.Rename(f.Path, filepath.Join(s.Path(notesDir), f.Name)))
 		if err != nil {
@@ -91,32 +94,32 @@ func (s *Dir) keepNotes(ctx context.Context, files []ledger.NotesFile) {
 	}
 }
 
-func (s *Dir) writeJournal(l *ledger.Ledger) error {
+func (s *Dir) writeJournal(db *replica.DB) error {
 	if err := os.MkdirAll(s.Path(journalDir), 0o700); err != nil {
 		return err
 	}
-	central := l.Peer(0)
+	central := db.Peers.Get(0)
 	r, w := io.Pipe()
 	done := make(chan error)
-	path := filepath.Join(s.Path(journalDir), fmt.Sprintf(journalName, l.Meta.Head.Seq, l.Meta.Head.ID))
+	path := filepath.Join(s.Path(journalDir), fmt.Sprintf(journalName, db.Meta.Head.Seq, db.Meta.Head.ID))
 	go func() {
 		err := disk.Write(path, 0o600, r)
 		_ = r.CloseWithError(err)
 		done <- err
 	}()
-	_ = w.CloseWithError(s.WriteBundle(w, l, central, s.Head(l, central), nil, func(write func(wire.Section)) { l.Unacknowledged(0, write) }))
+	_ = w.CloseWithError(s.WriteBundle(w, db, central, s.Head(db, central), nil, func(write func(wire.Section)) { unit.Unacknowledged(db, 0, write) }))
 	return <-done
 }
 
 // Head returns the head of a bundle for peer, but for its reports on the layers.
-func (s *Dir) Head(l *ledger.Ledger, peer *ledger.Peer) wire.Head {
+func (s *Dir) Head(db *replica.DB, peer *peers.Peer) wire.Head {
 	head := wire.Head{
-		Made: l.Now.Unix(), Version: version.String(), Position: l.Position(),
-		KnownKeys: peer.KeyCount, Conflicts: l.CountOpenConflicts(), Error: s.LastError(), Recipient: s.Keys().Recipient(),
-		Reads: wire.Format, Revoked: l.Meta.Revoked, Revocations: s.revocationsFor(l, peer),
+		Made: db.Now.Unix(), Version: version.String(), Position: db.Position(),
+		KnownKeys: peer.KeyCount, Conflicts: db.Conflicts.CountOpen(), Error: s.LastError(), Recipient: s.Keys().Recipient(),
+		Reads: wire.Format, Revoked: db.Meta.Revoked, Revocations: s.revocationsFor(db, peer),
 	}
-	if !l.IsCentral() && l.Meta.Pruned > 0 && l.Meta.Acked == l.Meta.Pruned {
-		head.Oldest = l.Meta.Acked + 1
+	if !db.IsCentral() && db.Meta.Pruned > 0 && db.Meta.Acked == db.Meta.Pruned {
+		head.Oldest = db.Meta.Acked + 1
 	}
 	return head
 }

@@ -104,7 +104,7 @@ func (k *Keys) write(dir string) error {
 	if err := disk.Write(path, 0o600, strings.NewReader(k.identityText())); err != nil {
 		return err
 	}
-	return writeJSON(filepath.Join(dir, signingFile), signingJSON{format, k.Chain, k.Signer.Seed()})
+	return writeJSON(filepath.Join(dir, signingFile), signingJSON{Format: format, Chain: k.Chain, Seed: k.Signer.Seed()})
 }
 
 // loadKeys reads the keys if they have changed, as when they are rotated while a server runs.

@@ -39,7 +39,8 @@ func (s *Dir) LockUnit(ctx context.Context, unit string) (_ context.Context, rel
 	}
 	all, one := flock.New(s.Path(lockFile)), flock.New(filepath.Join(s.Path(lockDir), disk.Hashed(unit)))
 	release = func() { _, _ = one.Unlock(), all.Unlock() }
-	if err = s.acquire(ctx, all.TryRLockContext); err == nil {
+	err = s.acquire(ctx, all.TryRLockContext)
+	if err == nil {
 		err = s.acquire(ctx, one.TryLockContext)
 	}
 	if err != nil {

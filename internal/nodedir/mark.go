@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 )
 
 // mark is how far the database had come, as the folder remembers it. It is written
@@ -22,10 +22,10 @@ func (s *Dir) mark() (m mark) {
 	return m
 }
 
-func (s *Dir) checkMark(l *ledger.Ledger) {
-	if m := s.mark(); m.serial > l.Meta.Serial || m.head > l.Meta.Head.Seq {
-		l.Meta.Serial = max(l.Meta.Serial, m.serial)
-		l.NoticeOwnRestore()
+func (s *Dir) checkMark(db *replica.DB) {
+	if m := s.mark(); m.serial > db.Meta.Serial || m.head > db.Meta.Head.Seq {
+		db.Meta.SkipSerials(m.serial)
+		db.NoticeOwnRestore()
 	}
 }
 

@@ -15,7 +15,10 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/protocol/central"
+	"github.com/satchel-sync/satchel/internal/protocol/unit"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -59,14 +62,15 @@ func Relocate(ctx context.Context, dir, database string) error {
 	if err != nil {
 		return err
 	}
-	if c.Database, err = locate(dir, database); err != nil {
+	c.Database, err = locate(dir, database)
+	if err != nil {
 		return err
 	}
 	s, err := open(dir, c)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil }), s.Close()); err != nil {
+	if err := errors.Join(s.Do(ctx, store.Read, func(*replica.DB) error { return nil }), s.Close()); err != nil {
 		return err
 	}
 	return writeJSON(s.Path(configFile), c)
@@ -85,7 +89,8 @@ func open(dir string, c config) (s *Dir, err error) {
 		return nil, err
 	}
 	s.Exposed()
-	if s.store, err = openStore(c.database(dir)); err != nil {
+	s.store, err = openStore(c.database(dir))
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -111,3 +116,17 @@ func (s *Dir) IsCentral() bool { return s.Keys().Chain.Owner().ID == 0 }
 
 // Path returns the path of a file in the node's folder.
 func (s *Dir) Path(name string) string { return filepath.Join(s.dir, name) }
+
+// Role returns the half of the protocol that the node speaks.
+func (s *Dir) Role() protocol.Role {
+	if s.IsCentral() {
+		return central.Role{}
+	}
+	return unit.Role{}
+}
+
+// Recipient returns the node as one that takes a bundle.
+func (s *Dir) Recipient() protocol.Recipient {
+	keys := s.Keys()
+	return protocol.Recipient{Role: s.Role(), Keys: keys.Chain, Decrypters: keys.Decrypters()}
+}

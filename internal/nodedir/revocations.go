@@ -12,8 +12,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/box/revoked"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/system/disk"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -32,9 +33,9 @@ func (s *Dir) PostRevocations(ctx context.Context, box *courier.Courier, list re
 }
 
 // revocationsFor returns those that a bundle for peer is to carry.
-func (s *Dir) revocationsFor(l *ledger.Ledger, peer *ledger.Peer) []wire.Revocation {
-	list, keys := l.RevocationsFor(peer), s.Keys()
-	for i := 0; l.IsCentral() && i < len(list); i++ {
+func (s *Dir) revocationsFor(db *replica.DB, peer *peers.Peer) []wire.Revocation {
+	list, keys := db.Peers.RevocationsFor(peer), s.Keys()
+	for i := 0; db.IsCentral() && i < len(list); i++ {
 		list[i].Signature = keys.Chain.Sign(keys.Signer, wire.ForRevocation, list[i].Key)
 	}
 	return list
@@ -52,12 +53,12 @@ func (s *Dir) keptRevocations() (keys [][]byte) {
 }
 
 // checkRevocations gives central's database those that only the folder has. It returns how many the folder has.
-func (s *Dir) checkRevocations(l *ledger.Ledger) (int, error) {
+func (s *Dir) checkRevocations(db *replica.DB) (int, error) {
 	kept := s.keptRevocations()
-	if len(kept) <= l.Meta.Revoked && l.Meta.Restored == 0 {
+	if len(kept) <= db.Meta.Revoked && db.Meta.Restored == 0 {
 		return len(kept), nil
 	}
-	return len(kept), orders.RevokeAgain(l, kept)
+	return len(kept), orders.RevokeAgain(db, kept)
 }
 
 // keepRevocations follows a commit. After a failure the next run tries again.

@@ -11,6 +11,7 @@ import (
 	"filippo.io/age"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -21,8 +22,8 @@ func (s *Dir) Rotate(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	err = s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		if s.Strays(l) != nil {
+	err = s.Do(ctx, store.Read, func(db *replica.DB) error {
+		if s.Strays(db) != nil {
 			return errors.New("edits that the database has lost are still on their way, under the present key; rotate once `satchel status` no longer tells of them")
 		}
 		return nil
@@ -37,11 +38,12 @@ func (s *Dir) Rotate(ctx context.Context) error {
 	if err := next.write(s.dir); err != nil {
 		return err
 	}
-	return s.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		if l.Meta.KeyCount, l.Meta.KeysSaved = next.Chain.Len(), 0; l.IsCentral() || l.Meta.Head.Seq == l.Meta.Acked {
+	return s.Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Meta.KeysRotated(next.Chain.Len())
+		if db.IsCentral() || db.Meta.Head.Seq == db.Meta.Acked {
 			return nil
 		}
-		return s.writeJournal(l)
+		return s.writeJournal(db)
 	})
 }
 
@@ -61,11 +63,11 @@ func (s *Dir) BackUpKeys(ctx context.Context, path, passphrase string) error {
 	}
 	k := s.Keys()
 	note := fmt.Sprintf("of %s in network %s", k.Chain.Owner().Name, k.Chain.Network())
-	if err := writeSealed(path, keyBackup{note, signingJSON{format, k.Chain, k.Signer.Seed()}, k.identityText()}, passphrase); err != nil {
+	if err := writeSealed(path, keyBackup{Note: note, signingJSON: signingJSON{Format: format, Chain: k.Chain, Seed: k.Signer.Seed()}, Identities: k.identityText()}, passphrase); err != nil {
 		return err
 	}
-	return s.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		l.Meta.KeysSaved = k.Chain.Len()
+	return s.Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Meta.KeysBackedUp(k.Chain.Len())
 		return nil
 	})
 }
@@ -106,7 +108,8 @@ func RestoreKeys(ctx context.Context, dir, path, database string, ask Passphrase
 			return nil, err
 		}
 		c.Format = format
-		if c.Database, err = locate(dir, database); err != nil {
+		c.Database, err = locate(dir, database)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -147,10 +150,10 @@ func checkOwner(ctx context.Context, dir string, c config, keys *Keys) error {
 		return err
 	}
 	err = db.Do(ctx, store.Access{Level: store.Read}, func(tx store.Tx) error {
-		l, err := ledger.Open(tx, ledger.Env{})
-		if err == nil && (l.Meta.Network != keys.Chain.Network() || l.Meta.Node != keys.Chain.Owner()) {
+		db, err := replica.Open(tx, replica.Config{Env: ledger.Env{}})
+		if err == nil && (db.Meta.Network != keys.Chain.Network() || db.Meta.Node != keys.Chain.Owner()) {
 			err = fmt.Errorf("the backup is of %s in network %s, and the database belongs to %s in %s; name the backup of this node",
-				keys.Chain.Owner().Name, keys.Chain.Network(), l.Meta.Node.Name, l.Meta.Network)
+				keys.Chain.Owner().Name, keys.Chain.Network(), db.Meta.Node.Name, db.Meta.Network)
 		}
 		return err
 	})

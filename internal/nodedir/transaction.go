@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/box/revoked"
+	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/tables"
 )
 
 // ErrDryRun, returned by the function given to Do, undoes its work and is no error.
@@ -21,12 +23,13 @@ var ErrDryRun = errors.New("dry run")
 var errOutdated = errors.New("the state must be migrated")
 
 // Do runs fn in one transaction. fn may be run again from the start.
-func (s *Dir) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) error {
+func (s *Dir) Do(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
 	var after followUp
 	defer func() { after.discard() }()
 	err := s.do(ctx, level, &after, fn)
 	if errors.Is(err, errOutdated) {
-		if err = s.migrate(ctx); err == nil {
+		err = s.migrate(ctx)
+		if err == nil {
 			err = s.do(ctx, level, &after, fn)
 		}
 	}
@@ -48,7 +51,7 @@ func (s *Dir) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger)
 		s.keepRevocations(ctx, after.revocations)
 	}
 	if after.files {
-		s.shelve(ctx)
+		s.placeFiles(ctx)
 	}
 	if after.conflicts {
 		s.mapConflicts(ctx)
@@ -59,7 +62,7 @@ func (s *Dir) Do(ctx context.Context, level store.Level, fn func(*ledger.Ledger)
 // followUp says which of the folder's copies a transaction has left behind.
 type followUp struct {
 	journal, conflicts, files bool
-	notes                     []ledger.NotesFile
+	notes                     []tables.NotesFile
 	revocations               revoked.List
 }
 
@@ -73,11 +76,11 @@ func (f *followUp) discard() {
 
 // migrate brings the state up to this release's format, in a transaction of its own.
 func (s *Dir) migrate(ctx context.Context) error {
-	err := s.withLedger(ctx, store.Write, func(l *ledger.Ledger) error {
-		if !l.Outdated() {
+	err := s.transact(ctx, store.Write, func(db *replica.DB) error {
+		if !db.Outdated() {
 			return nil // another process has been first
 		}
-		return l.Migrate()
+		return db.Migrate()
 	})
 	if err != nil {
 		return fmt.Errorf("bringing the sync state up to this release's format: %w", err)
@@ -85,8 +88,8 @@ func (s *Dir) migrate(ctx context.Context) error {
 	return nil
 }
 
-func (s *Dir) withLedger(ctx context.Context, level store.Level, fn func(*ledger.Ledger) error) error {
-	env, err := s.env(ctx, level)
+func (s *Dir) transact(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
+	config, err := s.configure(ctx, level)
 	if err != nil {
 		return err
 	}
@@ -97,73 +100,86 @@ func (s *Dir) withLedger(ctx context.Context, level store.Level, fn func(*ledger
 	}
 	var reached mark
 	rescanned := false
-	env.Rescan = time.Since(s.rescanned) > rescanEvery
+	config.Files.RescanAll = time.Since(s.rescanned) > rescanEvery
 	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
-		l, err := ledger.Open(tx, env)
+		db, err := replica.Open(tx, config)
 		if err != nil {
 			return err
 		}
-		if l.Meta.Network != s.Keys().Chain.Network() || l.Meta.Node != s.Keys().Chain.Owner() {
-			return l.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
-				s.Database(), l.Meta.Node.Name, l.Meta.Network))
+		if db.Meta.Network != s.Keys().Chain.Network() || db.Meta.Node != s.Keys().Chain.Owner() {
+			return db.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
+				s.Database(), db.Meta.Node.Name, db.Meta.Network))
 		}
 		// A migration leaves the mark for the transaction after it to check.
-		marks := level != store.Read && !l.Outdated()
-		err = fn(l)
-		rescanned = l.Rescanned
-		if marks && !l.Detached() {
-			reached = mark{l.Meta.Serial, l.Meta.Head.Seq}
+		marks := level != store.Read && !db.Outdated()
+		err = fn(db)
+		rescanned = db.Files.Rescanned()
+		if marks && !db.Tables.Detached() {
+			reached = mark{serial: db.Meta.Serial, head: db.Meta.Head.Seq}
 		}
-		return l.Close(err)
+		return db.Close(err)
 	})
 	if err == nil {
-		if s.setMark(reached); rescanned {
+		s.setMark(reached)
+		if rescanned {
 			s.rescanned = time.Now()
 		}
 	}
 	return err
 }
 
-func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn func(*ledger.Ledger) error) error {
-	return s.withLedger(ctx, level, func(l *ledger.Ledger) (err error) {
+func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn func(*replica.DB) error) error {
+	return s.transact(ctx, level, func(db *replica.DB) (err error) {
 		after.discard()
 		switch {
-		case l.Outdated():
+		case db.Outdated():
 			return errOutdated
 		case level == store.Read:
-			return fn(l)
+			return fn(db)
 		}
-		s.checkMark(l)
-		l.Meta.KeyCount = max(l.Meta.KeyCount, s.Keys().Chain.Len())
+		s.checkMark(db)
+		db.Meta.KeysSeen(s.Keys().Chain.Len())
 		kept := 0
-		if l.IsCentral() {
-			if kept, err = s.checkRevocations(l); err != nil {
+		if db.IsCentral() {
+			kept, err = s.checkRevocations(db)
+			if err != nil {
 				return err
 			}
 		}
-		err = fn(l)
-		after.notes = l.SealedNotes
-		if err != nil || l.Detached() {
+		err = fn(db)
+		after.notes = db.Tables.SealedNotes()
+		if err != nil || db.Tables.Detached() {
 			return err
 		}
-		if !l.IsCentral() {
-			_, spent, current := s.journal(l)
+		if !db.IsCentral() {
+			_, spent, current := s.journal(db)
 			after.journal = spent != nil || !current
-		} else if kept < l.Meta.Revoked {
-			after.revocations = l.Revocations()
+		} else if kept < db.Meta.Revoked {
+			after.revocations = db.Peers.Revocations()
 		}
-		after.files = l.FilesChanged
+		after.files = db.Citations.Changed()
 		// The map of conflicts says where their files are.
-		after.conflicts = l.ConflictsChanged || after.files && l.CountOpenConflicts() > 0
+		after.conflicts = db.Conflicts.Changed() || after.files && db.Conflicts.CountOpen() > 0
 		return nil
 	})
 }
 
-func (s *Dir) env(ctx context.Context, level store.Level) (ledger.Env, error) {
-	env := ledger.Env{
-		Level: level, Spool: s.Path(spoolDir), NotesDir: s.Path(notesDir), Place: s.place, FileLog: s.Path(fileLog),
-		Now: s.now(), Random: s.random, Progress: progress.From(ctx), Grow: orders.Grow, LargestBlock: s.largestBlock,
+// configure returns what a transaction takes from the folder and the world.
+func (s *Dir) configure(ctx context.Context, level store.Level) (replica.Config, error) {
+	config := replica.Config{
+		Env:   ledger.Env{Level: level, Now: s.now(), Random: s.random, Progress: progress.From(ctx)},
+		Files: files.Config{Place: s.place, LogPath: s.Path(fileLog)},
+		Tables: tables.Config{
+			Spool: s.Path(spoolDir), NotesDir: s.Path(notesDir), LargestBlock: s.largestBlock,
+			Backups: tables.Backups{Home: s.dir, Dir: backupDir, Context: ctx},
+		},
 	}
-	env.Backup = func(l *ledger.Ledger, ly *ledger.Layer) (string, error) { return s.backUp(ctx, l, ly) }
-	return env, os.MkdirAll(env.Spool, 0o700)
+	return config, os.MkdirAll(config.Tables.Spool, 0o700)
+}
+
+// AsEditor runs fn in a transaction of which the ledger knows nothing, as a person's GIS would. The demo edits that way.
+func (s *Dir) AsEditor(ctx context.Context, fn func(store.Tx) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.store.Do(ctx, store.Access{Level: store.Write}, fn)
 }

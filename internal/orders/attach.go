@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -16,7 +16,8 @@ func (e *emendation) attach(folders []wire.Folder) error {
 			return err
 		}
 		c := &e.def.Columns[i]
-		if c.Attachments = f.Dir; f.Dir == "" {
+		c.Attachments = f.Dir
+		if f.Dir == "" {
 			e.did("the files of", c.Name, "stay where they are")
 		} else {
 			e.did(c.Name, "names files in", f.Dir)
@@ -26,7 +27,7 @@ func (e *emendation) attach(folders []wire.Folder) error {
 }
 
 // checkAttachments keeps files to columns in which central is free to change a name.
-func checkAttachments(l *ledger.Ledger, def *wire.Layer) error {
+func checkAttachments(db *replica.DB, def *wire.Layer) error {
 	for i, c := range def.Columns {
 		if c.Attachments == "" || c.Dropped {
 			continue
@@ -37,7 +38,7 @@ func checkAttachments(l *ledger.Ledger, def *wire.Layer) error {
 		}
 		if clean, err := filedir.CleanDir(c.Attachments); err == nil && clean != c.Attachments {
 			return refuse("the folder of column %s must be spelt %s", c.Name, clean)
-		} else if err := l.Place.Check(c.Attachments); err != nil {
+		} else if err := db.Files.Place.Check(c.Attachments); err != nil {
 			return refuse("%v; name another", err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -14,8 +15,8 @@ import (
 // table is a layer's table as it is now.
 type table struct{ *store.Description }
 
-func describe(l *ledger.Ledger, ly *ledger.Layer) (table, error) {
-	d, err := l.Tx.Describe(TableOf(l, ly), ly.Ignored)
+func describe(db *replica.DB, ly *ledger.Layer) (table, error) {
+	d, err := db.Tables.Catalog().Describe(db.Tables.NameOf(ly), ly.Ignored)
 	if errors.Is(err, store.ErrNoTable) {
 		err = refuse("its table is gone; put it back, or have `satchel layer discard` make it again")
 	}
@@ -37,8 +38,8 @@ type Hints struct {
 }
 
 // Alterations finds the columns that were renamed, dropped or retyped in a layer's table.
-func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]wire.Altered, error) {
-	t, err := describe(l, ly)
+func Alterations(db *replica.DB, ly *ledger.Layer, hints Hints) ([]wire.Altered, error) {
+	t, err := describe(db, ly)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +47,15 @@ func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]wire.Altere
 	if err := m.follow(hints); err != nil {
 		return nil, err
 	}
-	if err := m.guess(l); err != nil {
+	if err := m.guess(db); err != nil {
 		return nil, err
 	}
 	var changes []wire.Altered
 	for i, c := range ly.Columns {
 		to := wire.Column{Dropped: true}
 		if at := m.at[i]; at >= 0 {
-			if to = t.column(at); i >= len(ly.Declared) || ly.Declared[i] == t.Declared[at] {
+			to = t.column(at)
+			if i >= len(ly.Declared) || ly.Declared[i] == t.Declared[at] {
 				to = wire.Column{Name: to.Name}
 			} else {
 				to.Declared = t.Declared[at]
@@ -64,23 +66,24 @@ func Alterations(l *ledger.Ledger, ly *ledger.Layer, hints Hints) ([]wire.Altere
 		}
 	}
 	if slices.ContainsFunc(changes, func(a wire.Altered) bool { return a.Column.Declared != "" }) {
-		return changes, m.checkGeometries(l)
+		return changes, m.checkGeometries(db)
 	}
 	return changes, nil
 }
 
 // checkGeometries keeps a scrambled table from reaching every unit. To change a
 // type, GDAL 3.6 declares the geometry as the second column, and moves no values.
-func (m *matching) checkGeometries(l *ledger.Ledger) error {
+func (m *matching) checkGeometries(db *replica.DB) error {
 	i := slices.IndexFunc(m.ly.Columns, func(c wire.Column) bool { return c.Spatial != nil })
 	if i < 0 || m.at[i] < 0 {
 		return nil
 	}
-	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	rows, base, err := db.Tables.Sample(m.ly, &m.table.Layer)
 	had, gone := 0, 0
 	for n, row := range base {
 		if row != nil && row[i].Kind == wire.Geometry {
-			if had++; rows[n][m.at[i]].Kind != wire.Geometry {
+			had++
+			if rows[n][m.at[i]].Kind != wire.Geometry {
 				gone++
 			}
 		}
@@ -107,7 +110,8 @@ func (m *matching) follow(hints Hints) error {
 	own := &emendation{def: &m.ly.Layer}
 	m.renamed = map[int]bool{}
 	for i, c := range m.ly.Columns {
-		if m.at[i] = spelling.FindName(c.Name, names); c.Dropped {
+		m.at[i] = spelling.FindName(c.Name, names)
+		if c.Dropped {
 			m.at[i] = dropped
 		}
 	}
@@ -130,7 +134,8 @@ func (m *matching) follow(hints Hints) error {
 		if err != nil {
 			return err
 		}
-		if m.at[i], err = spelling.PickName("column", pair[1], names, "change the table first, with QGIS or SQL"); err != nil {
+		m.at[i], err = spelling.PickName("column", pair[1], names, "change the table first, with QGIS or SQL")
+		if err != nil {
 			return err
 		}
 		m.renamed[i] = true
@@ -140,11 +145,11 @@ func (m *matching) follow(hints Hints) error {
 
 // guess takes a lost column for renamed if a new one holds its values. Where
 // there are none to tell by, it must be in the same place, with the same type.
-func (m *matching) guess(l *ledger.Ledger) error {
+func (m *matching) guess(db *replica.DB) error {
 	if !slices.Contains(m.at, lost) {
 		return nil
 	}
-	rows, base, err := l.Sample(m.ly, &m.table.Layer)
+	rows, base, err := db.Tables.Sample(m.ly, &m.table.Layer)
 	if err != nil {
 		return err
 	}
@@ -158,7 +163,8 @@ func (m *matching) guess(l *ledger.Ledger) error {
 			same, compared := 0, 0
 			for n, row := range base {
 				if row != nil && row[i].Kind != wire.Null {
-					if compared++; c.Same(row[i], rows[n][j]) || m.ly.Table.Holds != nil && m.ly.Table.Holds(&candidate, row[i], rows[n][j]) {
+					compared++
+					if c.Same(row[i], rows[n][j]) || m.ly.Table.Holds != nil && m.ly.Table.Holds(&candidate, row[i], rows[n][j]) {
 						same++
 					}
 				}

@@ -4,20 +4,24 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Grow orders what a seal has found to be new about a layer's table.
-func Grow(l *ledger.Ledger, ly *ledger.Layer, g ledger.Growth) error {
+// orderGrowth orders what a seal has found to be new about a layer's table.
+func orderGrowth(db *replica.DB, g tables.Growth) error {
+	ly := g.Layer
 	o := &wire.LayerOrder{ID: ly.ID, Style: g.Style}
 	switch {
 	case g.Relations != nil:
-		if o.Refer = learn(l, ly, g.Relations, ly.Proposed); o.Refer == nil {
+		o.Refer = learn(db, ly, g.Relations, ly.Proposed)
+		if o.Refer == nil {
 			return nil
 		}
 	case g.Style == nil:
-		t, err := describe(l, ly)
+		t, err := describe(db, ly)
 		if err != nil {
 			return err
 		}
@@ -28,21 +32,21 @@ func Grow(l *ledger.Ledger, ly *ledger.Layer, g ledger.Growth) error {
 			}
 		}
 		onNew := slices.DeleteFunc(t.Foreign, func(k store.ForeignKey) bool { return !slices.Contains(names, k.Columns[0]) })
-		o.Refer = learn(l, ly, onNew, names)
+		o.Refer = learn(db, ly, onNew, names)
 		// Whatever becomes of them, they are not to be ordered again.
 		defer func() {
 			known := func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) }
-			ly.Proposed = append(ly.Proposed, slices.DeleteFunc(names, known)...)
+			ly.Propose(slices.DeleteFunc(names, known)...)
 		}()
 	}
-	return Submit(l, wire.Order{Layer: o})
+	return Submit(db, wire.Order{Layer: o})
 }
 
 // learn returns those of the foreign keys that are news, and lead to a layer. coming names columns that the layer is about to get.
-func learn(l *ledger.Ledger, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {
+func learn(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {
 	parents := map[string]*ledger.Layer{}
-	for _, parent := range l.Layers() {
-		parents[TableOf(l, parent)] = parent
+	for _, parent := range db.Layers.Synced() {
+		parents[db.Tables.NameOf(parent)] = parent
 	}
 	for _, k := range keys {
 		parent := parents[k.Table]

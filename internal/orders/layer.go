@@ -10,38 +10,43 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
-func orderLayer(l *ledger.Ledger, o *wire.LayerOrder) (string, error) {
-	ly := l.Layer(o.ID)
+func orderLayer(db *replica.DB, o *wire.LayerOrder) (string, error) {
+	ly := db.Layers.Get(o.ID)
 	if ly == nil || ly.Retired {
 		return "", refuse("the layer to change has been removed")
 	}
 	if o.Remove {
-		return "removed " + ly.Name, remove(l, ly)
+		return "removed " + ly.Name, remove(db, ly)
 	}
 	e := &emendation{def: clone(ly)}
-	tag := binary.BigEndian.Uint32(l.Open().ID[:]) | 1
+	revision := db.Log.Open().ID
+	tag := binary.BigEndian.Uint32(revision[:]) | 1
 	err := cmp.Or(e.alter(o.Alter), e.ignore(o.Ignore), e.extend(o.Append, tag), e.choose(o),
-		e.relate(l, o.Refer), e.unrelate(o.Unrelated), e.attach(o.Attach), checkLayer(l, e.def))
+		e.relate(db, o.Refer), e.unrelate(o.Unrelated), e.attach(o.Attach), checkLayer(db, e.def))
 	if err != nil {
 		return "", err
 	}
 	note := ly.Name + ": " + cmp.Or(strings.Join(e.done, ", "), "no change")
-	if !l.IsCentral() && !l.Peer(0).ReadsFormat2() && needsFormat2(o) {
+	if !db.IsCentral() && !db.Peers.Get(0).ReadsFormat2() && needsFormat2(o) {
 		return "", errOldCentral
 	}
-	if l.IsCentral() {
+	if db.IsCentral() {
 		// Edits may be waiting to learn what a column is.
-		ly.Waiting = ly.Waiting || o.Refer != nil || o.Unrelated != nil
-		return note, redefine(l, ly, e.def)
+		if o.Refer != nil || o.Unrelated != nil {
+			ly.EditsWait()
+		}
+		return note, redefine(db, ly, e.def)
 	}
-	ly.Proposed = slices.Concat(ly.Proposed, o.Ignore)
+	ly.Propose(o.Ignore...)
 	for _, c := range o.Append {
-		ly.Proposed = append(ly.Proposed, c.Name)
+		ly.Propose(c.Name)
 	}
 	if o.Alter == nil {
 		return note, nil
@@ -51,9 +56,9 @@ func orderLayer(l *ledger.Ledger, o *wire.LayerOrder) (string, error) {
 	if err := own.alter(o.Alter); err != nil {
 		return "", err
 	}
-	l.Define([]*wire.Layer{own.def})
-	ly.Ordered = l.Open().Seq
-	return note, l.Reshape(ly, false)
+	db.Define([]*wire.Layer{own.def})
+	ly.OrderedIn(db.Log.Open().Seq)
+	return note, db.Tables.Reshape(ly, false)
 }
 
 var errOldCentral = refuse("central's release of satchel cannot do that; upgrade it there first")
@@ -65,38 +70,38 @@ func needsFormat2(o *wire.LayerOrder) bool {
 
 // Anticipate makes in central's definition the changes to columns that an admin
 // unit has ordered since its revision acked.
-func Anticipate(l *ledger.Ledger, def *wire.Layer, acked uint64) {
-	for _, o := range pending(l, acked) {
+func Anticipate(db *replica.DB, def *wire.Layer, acked uint64) {
+	for _, o := range pending(db, acked) {
 		if o.Layer != nil && o.Layer.ID == def.ID {
 			_ = (&emendation{def: def}).alter(o.Layer.Alter) // central will refuse it too
 		}
 	}
 }
 
-func remove(l *ledger.Ledger, ly *ledger.Layer) error {
+func remove(db *replica.DB, ly *ledger.Layer) error {
 	leaving := func(child *ledger.Layer) bool {
-		return slices.ContainsFunc(pending(l, l.Meta.Acked), func(o *wire.Order) bool { return o.Layer != nil && o.Layer.Remove && o.Layer.ID == child.ID })
+		return slices.ContainsFunc(pending(db, db.Meta.Acked), func(o *wire.Order) bool { return o.Layer != nil && o.Layer.Remove && o.Layer.ID == child.ID })
 	}
 	for _, k := range ly.Inbound {
 		if k.Child != ly && !leaving(k.Child) {
 			return refuse("layer %s refers to %s; remove both, or drop its column %s first", k.Child.Name, ly.Name, k.Child.Columns[k.Columns[0]].Name)
 		}
 	}
-	if !l.IsCentral() {
+	if !db.IsCentral() {
 		return nil
 	}
-	return l.Retire(ly)
+	return db.Tables.Retire(ly)
 }
 
 // redefine gives central's layer and table a new definition.
-func redefine(l *ledger.Ledger, ly *ledger.Layer, def *wire.Layer) error {
+func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 	held := ly.Held != ""
-	l.Define([]*wire.Layer{def})
+	db.Define([]*wire.Layer{def})
 	if ly.Shape == nil {
 		return nil
 	}
 	before := ly.Held
-	if err := l.Reshape(ly, !held); err != nil {
+	if err := db.Tables.Reshape(ly, !held); err != nil {
 		return err
 	} else if ly.Held != before && !held {
 		return refuse("layer %s: %s", ly.Name, ly.Held)
@@ -105,11 +110,11 @@ func redefine(l *ledger.Ledger, ly *ledger.Layer, def *wire.Layer) error {
 		return nil
 	}
 	// New units make their table from this.
-	d, err := l.Tx.Describe(TableOf(l, ly), def.Ignored)
+	d, err := db.Tables.Catalog().Describe(db.Tables.NameOf(ly), def.Ignored)
 	lacks := func(c wire.Column) bool { return !c.Dropped && d.Layer.Column(c.Name) < 0 }
 	if err == nil && !slices.ContainsFunc(def.Columns, lacks) {
 		def.Origin = d.Layer.Origin
-		l.Define([]*wire.Layer{def})
+		db.Define([]*wire.Layer{def})
 	}
 	return err
 }
@@ -241,14 +246,16 @@ func (e *emendation) choose(o *wire.LayerOrder) (err error) {
 		e.did("mode", o.Mode)
 	}
 	if o.Owner != "" {
-		if def.Owner, err = e.find(o.Owner); err != nil {
+		def.Owner, err = e.find(o.Owner)
+		if err != nil {
 			return err
 		}
 		e.did("owner column", o.Owner)
 	}
 	for _, name := range o.Latest {
 		i, err := e.find(name)
-		if err = cmp.Or(err, e.fixed(i)); err != nil {
+		err = cmp.Or(err, e.fixed(i))
+		if err != nil {
 			return err
 		}
 		def.Columns[i].Latest = true
@@ -277,7 +284,7 @@ func (e *emendation) choose(o *wire.LayerOrder) (err error) {
 var typeName = regexp.MustCompile(`^([\pL\pN_ .]|"[^"]*")*(\([\w ,-]*\))?[a-z ]*(\[\])*$`)
 
 // checkLayer finds what would keep a definition from working for every unit.
-func checkLayer(l *ledger.Ledger, def *wire.Layer) error {
+func checkLayer(db *replica.DB, def *wire.Layer) error {
 	if err := def.Check(); err != nil {
 		return refuse("layer %s: %s", def.Name, err.Error())
 	}
@@ -299,11 +306,11 @@ func checkLayer(l *ledger.Ledger, def *wire.Layer) error {
 	case def.ByArea && area.Column(def) < 0:
 		return refuse("layer %s has no geometry, so it cannot go by area", def.Name)
 	}
-	if err := checkAttachments(l, def); err != nil {
+	if err := checkAttachments(db, def); err != nil {
 		return err
 	}
-	for _, u := range Units(l) {
-		if _, err := ledger.Filter(u, def); err != nil {
+	for _, u := range Units(db) {
+		if _, err := peers.Filter(u, def); err != nil {
 			return refuse("unit %s: %s", u.Name, err.Error())
 		}
 	}

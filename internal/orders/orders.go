@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -22,32 +24,35 @@ func refuse(format string, args ...any) error {
 
 // Submit makes an order this node's next revision. Seal again afterwards, so
 // that the triggers follow.
-func Submit(l *ledger.Ledger, o wire.Order) error {
-	if !l.Directs() {
+func Submit(db *replica.DB, o wire.Order) error {
+	if !db.Directs() {
 		return ErrNotAdmin
 	}
-	return l.Try(func() (err error) {
-		l.Begin(l.Meta.Node.ID, wire.Position{})
-		if l.Open().Note, err = execute(l, o, l.Self()); !l.IsCentral() {
-			l.Open().Order, l.Meta.Refusals = &o, nil
+	return db.Tables.Try(func() error {
+		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
+		note, err := execute(db, o, db.Self())
+		db.Log.Describe(note)
+		if !db.IsCentral() {
+			db.Log.Carry(&o)
 		}
-		l.End(true)
+		db.Log.End(true)
 		return err
 	})
 }
 
 // Obey carries out, in central's open revision, an order that a unit sent. One
 // that cannot be carried out changes nothing, and the revision says why.
-func Obey(l *ledger.Ledger, o wire.Order, from *ledger.Peer) error {
+func Obey(db *replica.DB, o wire.Order, from *peers.Peer) error {
 	err := refuse("%s is not an admin unit", from.Name)
 	if from.Admin {
-		err = l.Try(func() (err error) {
-			l.Open().Note, err = execute(l, o, from.Unit)
+		err = db.Tables.Try(func() error {
+			note, err := execute(db, o, from.Unit)
+			db.Log.Describe(note)
 			return err
 		})
 	}
 	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
-		l.Open().Refused = unfit.Reason
+		db.Log.Decline(unfit.Reason)
 		return nil
 	}
 	return err
@@ -55,22 +60,22 @@ func Obey(l *ledger.Ledger, o wire.Order, from *ledger.Peer) error {
 
 // execute returns what the order did, for the log. At an admin unit it makes the
 // same checks, and changes only what cannot wait for central's answer.
-func execute(l *ledger.Ledger, o wire.Order, by wire.Unit) (string, error) {
+func execute(db *replica.DB, o wire.Order, by wire.Unit) (string, error) {
 	switch {
 	case o.Unit != nil:
-		return orderUnit(l, o.Unit, by)
+		return orderUnit(db, o.Unit, by)
 	case o.Layer != nil:
-		return orderLayer(l, o.Layer)
+		return orderLayer(db, o.Layer)
 	case len(o.Add) > 0:
-		return orderLayers(l, o.Add, by)
+		return orderLayers(db, o.Add, by)
 	}
 	return "", refuse("the order is of a kind that needs a newer satchel at central")
 }
 
 // pending returns an admin unit's orders after its revision acked.
-func pending(l *ledger.Ledger, acked uint64) (orders []*wire.Order) {
-	if !l.IsCentral() {
-		for r := range l.Revisions(acked) {
+func pending(db *replica.DB, acked uint64) (orders []*wire.Order) {
+	if !db.IsCentral() {
+		for r := range db.Log.After(acked) {
 			if r.Order != nil {
 				orders = append(orders, r.Order)
 			}
@@ -84,11 +89,4 @@ func clone(ly *ledger.Layer) *wire.Layer {
 	def.Columns, def.References, def.Ignored = slices.Clone(def.Columns), slices.Clone(def.References), slices.Clone(def.Ignored)
 	def.Pointers = slices.Clone(def.Pointers)
 	return &def
-}
-
-// TableOf returns the name by which this node's database lists a layer's table.
-func TableOf(l *ledger.Ledger, ly *ledger.Layer) string {
-	at, err := l.Tx.Locate(&ly.Layer)
-	l.Fail(err)
-	return at.Name
 }

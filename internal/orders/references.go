@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -25,15 +27,16 @@ type referencePlan []*planned
 
 // planReferences ties the foreign keys of new tables, and those of older layers
 // that were waiting for them.
-func planReferences(l *ledger.Ledger, tables []*store.Description) (plan referencePlan) {
-	for _, ly := range l.Layers() {
-		plan = append(plan, &planned{def: clone(ly), table: TableOf(l, ly), loose: slices.Clone(ly.Loose), since: l.Meta.Head.Seq + 1})
+func planReferences(db *replica.DB, tables []*store.Description) (plan referencePlan) {
+	for _, ly := range db.Layers.Synced() {
+		plan = append(plan, &planned{def: clone(ly), table: db.Tables.NameOf(ly), loose: slices.Clone(ly.Loose), since: db.Meta.Head.Seq + 1})
 	}
 	for _, d := range tables {
 		def := &d.Layer
 		// A key that is also a foreign key is its parent's number, not one of its own.
 		borrowed := func(k store.ForeignKey) bool { return slices.Contains(k.Columns, def.Columns[def.Key[0]].Name) }
-		if def.Numbered = def.Numbered && !slices.ContainsFunc(d.Foreign, borrowed); def.Numbered {
+		def.Numbered = def.Numbered && !slices.ContainsFunc(d.Foreign, borrowed)
+		if def.Numbered {
 			def.Columns[def.Key[0]].Numbers = def.ID
 		}
 		plan = append(plan, &planned{def: def, table: def.Origin.Table, loose: d.Foreign, changed: true})
@@ -134,18 +137,18 @@ func (plan referencePlan) changed() (defs []*wire.Layer) {
 	return defs
 }
 
-func (e *emendation) relate(l *ledger.Ledger, relations []wire.Relation) error {
-	own := &planned{def: e.def, since: l.Open().Seq}
+func (e *emendation) relate(db *replica.DB, relations []wire.Relation) error {
+	own := &planned{def: e.def, since: db.Log.Open().Seq}
 	plan := referencePlan{own}
 	for _, k := range relations {
-		parent := l.Layer(k.Layer)
+		parent := db.Layers.Get(k.Layer)
 		if parent == nil || parent.Retired {
 			return refuse("layer %s is to refer to one that has been removed", e.def.Name)
 		}
 		if !k.Learned && slices.ContainsFunc(k.Columns, func(name string) bool { return e.def.IsKey(e.def.Column(name)) }) {
 			return refuse("the key of %s cannot become a reference; remove the layer, and add it again", e.def.Name)
 		}
-		own.refer(&parent.Layer, k, k.Learned && (!k.Declared || widens(l, l.Layer(e.def.ID), parent)))
+		own.refer(&parent.Layer, k, k.Learned && (!k.Declared || widens(db, db.Layers.Get(e.def.ID), parent)))
 		plan = append(plan, &planned{def: clone(parent)})
 		e.did(strings.Join(k.Columns, ","), "refers to", parent.Name)
 	}
@@ -154,10 +157,10 @@ func (e *emendation) relate(l *ledger.Ledger, relations []wire.Relation) error {
 }
 
 // widens reports whether a reference would bring some unit a layer, or rows, that it does not get now.
-func widens(l *ledger.Ledger, child, parent *ledger.Layer) bool {
-	return slices.ContainsFunc(Units(l), func(u wire.Unit) bool {
-		has := l.Subscribed(u)
-		filter, _ := ledger.Filter(u, &parent.Layer)
+func widens(db *replica.DB, child, parent *ledger.Layer) bool {
+	return slices.ContainsFunc(Units(db), func(u wire.Unit) bool {
+		has := db.Layers.Subscribed(u)
+		filter, _ := peers.Filter(u, &parent.Layer)
 		return has[child] && (!has[parent] || filter != nil)
 	})
 }

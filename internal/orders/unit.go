@@ -6,17 +6,17 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Units returns the network's units by name. An admin unit sees them as they
 // will be once central has its orders.
-func Units(l *ledger.Ledger) []wire.Unit {
-	units := l.Units()
-	for _, o := range pending(l, l.Meta.Acked) {
+func Units(db *replica.DB) []wire.Unit {
+	units := db.Peers.Units()
+	for _, o := range pending(db, db.Meta.Acked) {
 		if o.Unit == nil {
 			continue
 		}
@@ -31,8 +31,8 @@ func Units(l *ledger.Ledger) []wire.Unit {
 }
 
 // FindUnit returns the unit that a person named.
-func FindUnit(l *ledger.Ledger, name string) (wire.Unit, error) {
-	units := Units(l)
+func FindUnit(db *replica.DB, name string) (wire.Unit, error) {
+	units := Units(db)
 	names := make([]string, len(units))
 	for i, u := range units {
 		names[i] = u.Name
@@ -52,7 +52,8 @@ func amendUnit(u *wire.Unit, o *wire.UnitOrder) {
 		u.Layers = o.Layers
 	}
 	if o.Area != nil {
-		if u.Area = o.Area; len(o.Area.Shape) == 0 {
+		u.Area = o.Area
+		if len(o.Area.Shape) == 0 {
 			u.Area = nil
 		}
 	}
@@ -65,8 +66,8 @@ func amendUnit(u *wire.Unit, o *wire.UnitOrder) {
 	u.Revoked = u.Revoked || o.Revoke
 }
 
-func orderUnit(l *ledger.Ledger, o *wire.UnitOrder, by wire.Unit) (string, error) {
-	units := Units(l)
+func orderUnit(db *replica.DB, o *wire.UnitOrder, by wire.Unit) (string, error) {
+	units := Units(db)
 	unit, verb := wire.Unit{Peer: o.Peer}, "added"
 	// Names end up in file names, where case may not count.
 	switch i := slices.IndexFunc(units, func(u wire.Unit) bool { return u.ID == o.ID || strings.EqualFold(u.Name, o.Name) }); {
@@ -86,71 +87,48 @@ func orderUnit(l *ledger.Ledger, o *wire.UnitOrder, by wire.Unit) (string, error
 		return "", refuse("only central can make, reinvite or revoke an admin unit, such as %s", o.Name)
 	}
 	amendUnit(&unit, o)
-	if err := checkUnit(l, unit, o); err != nil {
+	if err := checkUnit(db, unit, o); err != nil {
 		return "", err
 	}
-	if l.IsCentral() {
-		enrol(l, unit, o)
+	if db.IsCentral() {
+		db.Peers.Enrol(unit, o)
 	}
 	return verb + " unit " + o.Name, nil
 }
 
-func checkUnit(l *ledger.Ledger, unit wire.Unit, o *wire.UnitOrder) error {
+func checkUnit(db *replica.DB, unit wire.Unit, o *wire.UnitOrder) error {
 	if o.Keys != nil {
-		if _, err := age.ParseX25519Recipient(o.Recipient); err != nil || o.Keys.Owner() != o.Peer || o.Keys.Network() != l.Meta.Network {
+		if _, err := age.ParseX25519Recipient(o.Recipient); err != nil || o.Keys.Owner() != o.Peer || o.Keys.Network() != db.Meta.Network {
 			return refuse("the keys for %s are not valid", o.Name)
 		}
 	}
-	if _, err := schedule.CheckWindow(unit.Window); err != nil && unit.Window != "" {
+	if _, err := peers.CheckWindow(unit.Window); err != nil && unit.Window != "" {
 		return refuse("%s", err.Error())
 	}
-	if slices.ContainsFunc(o.Layers, func(id wire.LayerID) bool { return l.Layer(id) == nil }) {
+	if slices.ContainsFunc(o.Layers, func(id wire.LayerID) bool { return db.Layers.Get(id) == nil }) {
 		return refuse("unit %s is to get a layer that does not exist", o.Name)
 	}
-	for _, ly := range l.Layers() {
-		if _, err := ledger.Filter(unit, &ly.Layer); err != nil {
+	for _, ly := range db.Layers.Synced() {
+		if _, err := peers.Filter(unit, &ly.Layer); err != nil {
 			return refuse("unit %s: %s", o.Name, err.Error())
 		}
 	}
 	return nil
 }
 
-func enrol(l *ledger.Ledger, unit wire.Unit, o *wire.UnitOrder) {
-	p := l.Peer(unit.ID)
-	if p != nil && (o.Revoke || o.Keys != nil) {
-		l.Revoke(p)
-	}
-	if o.Keys != nil {
-		// A new machine starts from nothing, and keeps only the unit's rows and record.
-		fresh := l.NewPeer(*o.Keys, o.Recipient)
-		if fresh.Invited, fresh.InvitedAt = fresh.KeyCount, l.Open().Seq; p != nil {
-			fresh.Shares, fresh.Scoped, fresh.Rescope, fresh.Imports, fresh.Reinvited = p.Shares, p.Scoped, p.Rescope, p.Imports, true
-		}
-		p, fresh.Expires, fresh.Reads = fresh, o.Expires, o.Reads
-	}
-	p.Unit, p.Rescope = unit, p.Rescope || o.Area != nil
-	l.PutPeer(p)
-	l.Meta.Roster = l.Open().Seq
-}
-
 // Readmit makes a unit known to central again, by the key that it has claimed.
-func Readmit(l *ledger.Ledger, c ledger.Claim) error {
-	if err := Submit(l, wire.Order{Unit: &wire.UnitOrder{Peer: c.Keys.Owner(), Keys: &c.Keys, Recipient: c.Recipient}}); err != nil {
+func Readmit(db *replica.DB, c peers.Claim) error {
+	if err := Submit(db, wire.Order{Unit: &wire.UnitOrder{Peer: c.Keys.Owner(), Keys: &c.Keys, Recipient: c.Recipient}}); err != nil {
 		return err
 	}
-	// The key is the unit's own, and no invite's.
-	p := l.Peer(c.Keys.Owner().ID)
-	p.Invited--
-	l.PutPeer(p)
+	db.Peers.Get(c.Keys.Owner().ID).Readmitted()
 	return nil
 }
 
 // RevokeAgain ends, at a restored central, the invites with these keys, which it had ended before.
-func RevokeAgain(l *ledger.Ledger, keys [][]byte) error {
-	for _, p := range l.RestoreRevocations(keys) {
-		p.Reinstated = true
-		l.PutPeer(p)
-		if err := Submit(l, wire.Order{Unit: &wire.UnitOrder{Peer: p.Peer, Revoke: true}}); err != nil {
+func RevokeAgain(db *replica.DB, keys [][]byte) error {
+	for _, p := range db.Peers.RestoreRevocations(keys) {
+		if err := Submit(db, wire.Order{Unit: &wire.UnitOrder{Peer: p.Peer, Revoke: true}}); err != nil {
 			return err
 		}
 	}

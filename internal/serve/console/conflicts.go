@@ -18,7 +18,9 @@ const pageSize = 100
 // filter narrows the list, and travels in every link and form.
 type filter struct{ Layer, Unit string }
 
-func filterOf(r *http.Request) filter { return filter{r.FormValue("layer"), r.FormValue("unit")} }
+func filterOf(r *http.Request) filter {
+	return filter{Layer: r.FormValue("layer"), Unit: r.FormValue("unit")}
+}
 
 // Link returns the address of a page under the filter, with one more parameter.
 func (f filter) Link(page, name, value string) string {
@@ -43,7 +45,7 @@ func tally(list []node.Conflict, chosen string, by func(node.Conflict) string) (
 	}
 	delete(counts, "")
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		choices = append(choices, choice{name, counts[name]})
+		choices = append(choices, choice{Name: name, Count: counts[name]})
 	}
 	return choices
 }
@@ -94,7 +96,8 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 		Layers: tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
 		Units:  tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
 	}
-	if page.Shown = list[first:page.Last]; first > 0 {
+	page.Shown = list[first:page.Last]
+	if first > 0 {
 		page.Newer = f.Link("conflicts", "from", strconv.Itoa(first-pageSize))
 	}
 	if page.Last < len(list) {
@@ -151,12 +154,14 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r), Stale: r.FormValue("stale") != ""}
-	if page.Conflict, err = c.node.Conflict(r.Context(), r.FormValue("id")); err != nil {
-		return mistake{http.StatusNotFound, err}
+	page.Conflict, err = c.node.Conflict(r.Context(), r.FormValue("id"))
+	if err != nil {
+		return mistake{status: http.StatusNotFound, error: err}
 	}
 	list := page.Filter.keep(all)
 	i := slices.IndexFunc(list, func(c node.Conflict) bool { return c.ID == page.ID })
-	if page.Place, page.Open = i+1, len(list); i > 0 {
+	page.Place, page.Open = i+1, len(list)
+	if i > 0 {
 		page.Previous = list[i-1].ID
 	}
 	if i >= 0 && i+1 < len(list) {

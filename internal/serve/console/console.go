@@ -13,8 +13,8 @@ import (
 	"net/url"
 	"sync"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
@@ -55,10 +55,12 @@ type Console struct {
 // New returns the console of a node. A sync that it starts ends with ctx. The caller must call Close.
 func New(ctx context.Context, opts Options) (_ *Console, err error) {
 	c := &Console{opts: opts, routes: http.NewServeMux(), errand: errand{ctx: ctx, dir: opts.Dir}}
-	if c.policy, err = contentPolicy(opts.Tiles); err != nil {
+	c.policy, err = contentPolicy(opts.Tiles)
+	if err != nil {
 		return nil, err
 	}
-	if c.node, err = node.Open(opts.Dir); err != nil {
+	c.node, err = node.Open(opts.Dir)
+	if err != nil {
 		return nil, err
 	}
 	c.site = (*nodedir.Dir)(c.node)
@@ -68,7 +70,7 @@ func New(ctx context.Context, opts Options) (_ *Console, err error) {
 		"GET /conflicts": c.conflicts, "GET /conflict": c.conflict, "GET /conflict.json": c.versions, "POST /resolve": c.resolve,
 		"GET /history": c.history,
 		"/": func(http.ResponseWriter, *http.Request) error {
-			return mistake{http.StatusNotFound, errors.New("there is no such page")}
+			return mistake{status: http.StatusNotFound, error: errors.New("there is no such page")}
 		},
 	} {
 		c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -104,8 +106,8 @@ func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status in
 		Tiles: c.opts.Tiles, TilesCredit: c.opts.TilesCredit, Page: page,
 	}
 	// A page that tells of a failed database must show all the same.
-	_ = c.site.Do(r.Context(), store.Read, func(l *ledger.Ledger) error {
-		f.Conflicts = l.CountOpenConflicts()
+	_ = c.site.Do(r.Context(), store.Read, func(db *replica.DB) error {
+		f.Conflicts = db.Conflicts.CountOpen()
 		return nil
 	})
 	return execute(w, status, name, f)

@@ -62,7 +62,8 @@ func (e *errand) run(remote string) {
 	}
 	end := errandState{Remote: remote, Failed: err != nil}
 	for _, r := range visit.Imported {
-		if end.Received += r.Loaded + r.Inserted + r.Updated + r.Deleted + r.Removed; r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
+		end.Received += r.Loaded + r.Inserted + r.Updated + r.Deleted + r.Removed
+		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
 			end.Warnings = append(end.Warnings, "A bundle was "+string(r.Outcome)+": "+r.Reason+".")
 		}
 	}
@@ -83,7 +84,7 @@ func (c *Console) startSync(w http.ResponseWriter, r *http.Request) error {
 	}
 	name := r.PostFormValue("remote")
 	if !slices.ContainsFunc(remotes, func(r node.Remote) bool { return r.Name == name }) {
-		return mistake{http.StatusNotFound, errors.New("there is no such remote")}
+		return mistake{status: http.StatusNotFound, error: errors.New("there is no such remote")}
 	}
 	c.errand.change(func(s *errandState) {
 		if !s.Running {

@@ -17,7 +17,8 @@ type historyPage struct {
 
 func (c *Console) history(w http.ResponseWriter, r *http.Request) (err error) {
 	page := historyPage{LogFilter: node.LogFilter{Layer: r.FormValue("layer"), Key: strings.TrimSpace(r.FormValue("key")), Limit: pageSize}}
-	if page.Layers, err = c.node.Layers(r.Context()); err != nil {
+	page.Layers, err = c.node.Layers(r.Context())
+	if err != nil {
 		return err
 	}
 	if page.Layer == "" && page.Key != "" {

@@ -8,6 +8,9 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -20,7 +23,7 @@ type homePage struct {
 	Emptied []emptied
 	// Choices counts the conflicts resolved here that central has not confirmed.
 	Choices  int64
-	Arrivals []ledger.Arrival
+	Arrivals []peers.Arrival
 	Errand   errandState
 }
 
@@ -41,42 +44,43 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 	if page.Errand.Running {
 		return execute(w, http.StatusOK, "home.html", frame[homePage]{Title: "Sync", Tab: "sync", Node: c.node.Name(), Unit: true, Directs: c.directs(), Page: page})
 	}
-	if page.Status, err = c.node.Status(r.Context()); err != nil {
+	page.Status, err = c.node.Status(r.Context())
+	if err != nil {
 		return err
 	}
 	// A remote's failure shows beside its button.
 	page.Problems = slices.DeleteFunc(page.Problems, func(p node.Problem) bool { return p.Kind == "remote" })
-	err = c.site.Do(r.Context(), store.Seal, func(l *ledger.Ledger) error {
-		l.Glance = true
-		if _, err := l.Seal(); err != nil {
+	err = c.site.Do(r.Context(), store.Seal, func(db *replica.DB) error {
+		db.StartPreview()
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
 		counts := map[*ledger.Layer]ledger.Counts{}
-		for entries := range l.Entries(l.Meta.Acked+1, l.Meta.Head.Seq) {
+		for entries := range db.Log.Entries(db.Meta.Acked+1, db.Meta.Head.Seq) {
 			sum := counts[entries[0].Layer]
 			for _, e := range entries {
 				sum.Add(e.Op(), 1)
 			}
 			counts[entries[0].Layer] = sum
 		}
-		page.Waiting, page.Choices, page.Arrivals = nil, 0, l.Arrivals()
-		for r := range l.Revisions(l.Meta.Acked) {
-			for c := range l.Mentioned(r) {
+		page.Waiting, page.Choices, page.Arrivals = nil, 0, db.Exchanges.Arrivals()
+		for r := range db.Log.After(db.Meta.Acked) {
+			for c := range db.Conflicts.Mentioned(r) {
 				if c.Resolution != "" && c.Mentioned == r.Seq {
 					page.Choices++
 				}
 			}
 		}
 		page.Held, page.Emptied = 0, nil
-		for _, ly := range l.AllLayers() {
+		for _, ly := range db.Layers.All() {
 			if ly.Held != "" {
 				page.Held++
 			}
 			if ly.Held != "" && ly.HeldDeletes > 0 {
-				page.Emptied = append(page.Emptied, emptied{ly.Name, ly.HeldDeletes})
+				page.Emptied = append(page.Emptied, emptied{Layer: ly.Name, Deleted: ly.HeldDeletes})
 			}
 			if counts[ly].Total() > 0 {
-				page.Waiting = append(page.Waiting, waiting{ly.Name, counts[ly]})
+				page.Waiting = append(page.Waiting, waiting{Layer: ly.Name, Counts: counts[ly]})
 			}
 		}
 		return nodedir.ErrDryRun
@@ -94,12 +98,12 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 // release settles a layer that is held for deleted rows, if those are still as many as the page said.
 func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
 	name, deleted := r.PostFormValue("layer"), int64(0)
-	err := c.site.Do(r.Context(), store.Seal, func(l *ledger.Ledger) error {
-		l.Glance = true
-		if _, err := l.Seal(); err != nil {
+	err := c.site.Do(r.Context(), store.Seal, func(db *replica.DB) error {
+		db.StartPreview()
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		ly, err := l.FindLayer(name)
+		ly, err := db.Layers.Find(name)
 		if err == nil && ly.Held != "" {
 			deleted = ly.HeldDeletes
 		}
@@ -115,7 +119,7 @@ func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
 		err = c.node.DiscardDeletes(r.Context(), name)
 	}
 	if err != nil {
-		return mistake{http.StatusConflict, err}
+		return mistake{status: http.StatusConflict, error: err}
 	}
 	return redirect(w, "./", nil)
 }

@@ -47,24 +47,26 @@ func (c *Console) front(w http.ResponseWriter, r *http.Request) error {
 
 func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 	if !c.directs() {
-		return mistake{http.StatusNotFound, orders.ErrNotAdmin}
+		return mistake{status: http.StatusNotFound, error: orders.ErrNotAdmin}
 	}
 	page := networkPage{Grades: slices.Clone(grades)}
 	units, err := c.node.Units(r.Context())
 	if err != nil {
 		return err
 	}
-	if page.Problems, err = c.node.Problems(r.Context()); err != nil {
+	page.Problems, err = c.node.Problems(r.Context())
+	if err != nil {
 		return err
 	}
 	for _, u := range units {
 		rank := slices.IndexFunc(grades, func(g grade) bool { return g.Name == u.Freshness })
-		if page.AsOf = u.AsOf; u.Revoked {
+		page.AsOf = u.AsOf
+		if u.Revoked {
 			u.Freshness, rank = "revoked", len(grades)
 		} else {
 			page.Grades[rank].Units++
 		}
-		page.Units = append(page.Units, unitRow{u, rank})
+		page.Units = append(page.Units, unitRow{Unit: u, Rank: rank})
 	}
 	slices.SortStableFunc(page.Units, func(a, b unitRow) int { return a.Rank - b.Rank })
 	return render(c, w, r, http.StatusOK, "network.html", "network", "Network", page)

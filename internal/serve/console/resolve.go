@@ -14,7 +14,7 @@ import (
 
 func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	if err := r.ParseForm(); err != nil {
-		return mistake{http.StatusBadRequest, err}
+		return mistake{status: http.StatusBadRequest, error: err}
 	}
 	ids, err := c.chosen(r)
 	if err != nil {
@@ -22,7 +22,7 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	}
 	how, err := c.resolution(r, ids)
 	if err != nil {
-		return mistake{http.StatusBadRequest, err}
+		return mistake{status: http.StatusBadRequest, error: err}
 	}
 	f, shown := filterOf(r), r.PostFormValue("shown")
 	if shown != "" {
@@ -33,7 +33,7 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 		return redirect(w, "conflict", url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": ids, "stale": {"1"}})
 	}
 	if err != nil {
-		return mistake{http.StatusConflict, errors.Join(fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids)), err)}
+		return mistake{status: http.StatusConflict, error: errors.Join(fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids)), err)}
 	}
 	page := "conflicts"
 	if r.PostFormValue("next") != "" {
@@ -47,8 +47,9 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 
 func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 	if r.PostFormValue("all") == "" {
-		if ids = r.PostForm["id"]; ids == nil {
-			err = mistake{http.StatusBadRequest, errors.New("no conflict was ticked; go back, and tick some")}
+		ids = r.PostForm["id"]
+		if ids == nil {
+			err = mistake{status: http.StatusBadRequest, error: errors.New("no conflict was ticked; go back, and tick some")}
 		}
 		return ids, err
 	}
@@ -58,7 +59,7 @@ func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 		ids = append(ids, conflict.ID)
 	}
 	if err == nil && digest(listed) != r.PostFormValue("listed") {
-		err = mistake{http.StatusConflict, errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
+		err = mistake{status: http.StatusConflict, error: errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
 	}
 	return ids, err
 }

@@ -70,20 +70,20 @@ const maxText = 2000
 func describe(c node.Cell) value {
 	switch v := c.Value; v.Kind {
 	case wire.Unset:
-		return value{"not known yet", true}
+		return value{Text: "not known yet", Aside: true}
 	case wire.Null:
-		return value{"no value", true}
+		return value{Text: "no value", Aside: true}
 	case wire.Blob:
-		return value{humanize.Bytes(uint64(len(v.Data))) + " of data", true}
+		return value{Text: humanize.Bytes(uint64(len(v.Data))) + " of data", Aside: true}
 	case wire.Geometry:
 		if text := c.String(); len(text) <= 70 {
 			return value{Text: text}
 		}
-		return value{geom.Sketch([]byte(v.Data)), true}
+		return value{Text: geom.Sketch([]byte(v.Data)), Aside: true}
 	}
 	switch text := c.String(); {
 	case text == "":
-		return value{"empty text", true}
+		return value{Text: "empty text", Aside: true}
 	case len(text) > maxText:
 		return value{Text: strings.ToValidUTF8(text[:maxText], "") + "…"}
 	default:

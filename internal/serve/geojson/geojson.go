@@ -14,6 +14,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
@@ -48,19 +49,19 @@ func Units(ctx context.Context, n *node.Node) (Collection, error) {
 	if err != nil {
 		return Collection{}, err
 	}
-	c := Collection{"FeatureCollection", make([]Feature, len(units))}
-	return c, (*nodedir.Dir)(n).Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		shapes := areas(l, area.FrameFor(area.LonLat))
+	c := Collection{Type: "FeatureCollection", Features: make([]Feature, len(units))}
+	return c, (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
+		shapes := areas(db, area.FrameFor(area.LonLat))
 		for i, u := range units {
-			c.Features[i] = Feature{"Feature", JSON(shapes[u.Name].ForceCCW()), u}
+			c.Features[i] = Feature{Type: "Feature", Geometry: JSON(shapes[u.Name].ForceCCW()), Properties: u}
 		}
 		return nil
 	})
 }
 
-func areas(l *ledger.Ledger, frame area.Frame) map[string]sf.Geometry {
+func areas(db *replica.DB, frame area.Frame) map[string]sf.Geometry {
 	shapes, pens := map[string]sf.Geometry{}, map[wire.CRS]func(wire.Value) sf.Geometry{}
-	for _, u := range orders.Units(l) {
+	for _, u := range orders.Units(db) {
 		if u.Area == nil {
 			continue
 		}
@@ -94,9 +95,9 @@ const (
 
 // Draw returns the map, over the named layer or else the one that suits best.
 func Draw(ctx context.Context, n *node.Node, layer string) (m Map, err error) {
-	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(l *ledger.Ledger) error {
+	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
 		m = Map{Areas: map[string]json.RawMessage{}, Backdrop: []json.RawMessage{}, Layers: []string{}}
-		layers := slices.DeleteFunc(slices.Clone(l.Layers()), func(ly *ledger.Layer) bool { return area.Column(&ly.Layer) < 0 || ly.Rows == 0 })
+		layers := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool { return area.Column(&ly.Layer) < 0 || ly.Rows == 0 })
 		slices.SortFunc(layers, func(a, b *ledger.Layer) int {
 			return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Rows, b.Rows))
 		})
@@ -106,13 +107,13 @@ func Draw(ctx context.Context, n *node.Node, layer string) (m Map, err error) {
 			backdrop = layers[max(0, slices.IndexFunc(layers, func(ly *ledger.Layer) bool { return ly.Name == layer }))]
 			frame = area.FrameFor(spatial(backdrop).CRS)
 		}
-		for _, u := range orders.Units(l) {
+		for _, u := range orders.Units(db) {
 			if u.Area != nil {
 				frame = area.FrameFor(u.Area.CRS)
 				break
 			}
 		}
-		for name, shape := range areas(l, frame) {
+		for name, shape := range areas(db, frame) {
 			m.Areas[name] = JSON(thin(shape, 600, frame))
 		}
 		for _, ly := range layers {
@@ -120,8 +121,9 @@ func Draw(ctx context.Context, n *node.Node, layer string) (m Map, err error) {
 				m.Layers = append(m.Layers, ly.Name)
 			}
 		}
-		if m.Flat = frame.Flat; backdrop != nil && slices.Contains(m.Layers, backdrop.Name) {
-			m.sample(l, backdrop, frame)
+		m.Flat = frame.Flat
+		if backdrop != nil && slices.Contains(m.Layers, backdrop.Name) {
+			m.sample(db, backdrop, frame)
 		}
 		return nil
 	})
@@ -144,14 +146,15 @@ func rank(ly *ledger.Layer) int {
 	return rank
 }
 
-func (m *Map) sample(l *ledger.Ledger, ly *ledger.Layer, frame area.Frame) {
+func (m *Map) sample(db *replica.DB, ly *ledger.Layer, frame area.Frame) {
 	pen, column := frame.Pen(spatial(ly).CRS), area.Column(&ly.Layer)
 	stride, detail := 1+min(ly.Rows, maxRead)/(maxDrawn+1), 20+20_000/float64(ly.Rows+20)
 	var read int64
 	size := 0
 	m.Layer, m.Partial = ly.Name, stride > 1
-	for _, r := range l.Records(ly) {
-		if read++; read > maxRead || size > maxBytes {
+	for _, r := range db.Base.All(ly) {
+		read++
+		if read > maxRead || size > maxBytes {
 			m.Partial = true
 			return
 		}
@@ -178,15 +181,15 @@ func thin(g sf.Geometry, detail float64, frame area.Frame) sf.Geometry {
 // Versions returns a conflict's base, unit's and central's geometry, each nil where there is none.
 // While it is open, central's is the present one.
 func Versions(ctx context.Context, n *node.Node, id string) (shapes [3]json.RawMessage, flat bool, err error) {
-	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		c := l.Conflict(id)
-		if c == nil || area.Column(&l.Layer(c.Layer).Layer) < 0 {
+	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
+		c := db.Conflicts.Get(id)
+		if c == nil || area.Column(&db.Layers.Get(c.Layer).Layer) < 0 {
 			return nil
 		}
-		ly := l.Layer(c.Layer)
+		ly := db.Layers.Get(c.Layer)
 		rows, column, frame := []wire.Row{c.Base, c.Unit, c.Central}, area.Column(&ly.Layer), area.FrameFor(spatial(ly).CRS)
 		if c.Resolution == "" {
-			rows[2] = l.Current(c)
+			rows[2] = db.Conflicts.Current(c)
 		}
 		for _, row := range rows {
 			// A row may have a system of its own, or numbers that are not in the one it claims.
@@ -195,7 +198,8 @@ func Versions(ctx context.Context, n *node.Node, id string) (shapes [3]json.RawM
 			}
 		}
 		pen := frame.Pen(spatial(ly).CRS)
-		if flat = frame.Flat; flat {
+		flat = frame.Flat
+		if flat {
 			pen = area.FrameFor(wire.CRS{}).Pen(wire.CRS{})
 		}
 		for i, row := range rows {

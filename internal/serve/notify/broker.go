@@ -49,7 +49,8 @@ func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 		return c, errors.New("mqtt:// has no TLS, and so no use for certificates; write mqtts://")
 	}
 	c = autopaho.ClientConfig{ServerUrls: []*url.URL{u}, ConnectUsername: b.User, TlsCfg: &tls.Config{}}
-	if c.TlsCfg.RootCAs, err = link.Authorities(b.CAFile); err != nil {
+	c.TlsCfg.RootCAs, err = link.Authorities(b.CAFile)
+	if err != nil {
 		return c, err
 	}
 	if b.Cert != "" {

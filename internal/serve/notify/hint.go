@@ -79,7 +79,8 @@ func parse(topic string, text []byte) (Hint, error) {
 		return Hint{}, errMalformed
 	}
 	h, file := p.Hint, path.Base(p.Link)
-	if h.Root, _, _ = strings.Cut(topic, "/"); topic != h.topic() || (h.From == wire.CentralName) == (h.To == wire.CentralName) ||
+	h.Root, _, _ = strings.Cut(topic, "/")
+	if topic != h.topic() || (h.From == wire.CentralName) == (h.To == wire.CentralName) ||
 		!strings.HasPrefix(file, layout.Stem(h.From, h.To)) || h.Link != file && !strings.HasSuffix("/"+h.Link, "/"+h.route().Of(file)) {
 		return Hint{}, errMismatch
 	}
@@ -90,7 +91,7 @@ func parse(topic string, text []byte) (Hint, error) {
 func Exported(network, node string, results []export.Result) (hints []Hint) {
 	for _, r := range results {
 		if !r.Waiting {
-			hints = append(hints, Hint{Origin, network, node, r.To, r.Link, r.Bytes, r.SHA256})
+			hints = append(hints, Hint{Root: Origin, Network: network, From: node, To: r.To, Link: r.Link, Size: r.Bytes, SHA256: r.SHA256})
 		}
 	}
 	return hints

@@ -164,7 +164,8 @@ func (h *Hub) hear(topic string, text []byte) Outcome {
 	if slices.Contains(h.seen, hint) {
 		return Duplicate
 	}
-	if h.seen = append(h.seen[max(0, len(h.seen)+1-backlog):], hint); h.listener.Follow(hint) {
+	h.seen = append(h.seen[max(0, len(h.seen)+1-backlog):], hint)
+	if h.listener.Follow(hint) {
 		return Followed
 	}
 	return Elsewhere
@@ -187,7 +188,7 @@ func dial(ctx context.Context, b nodedir.Broker, adjust func(*autopaho.ClientCon
 }
 
 func publish(ctx context.Context, conn *autopaho.ConnectionManager, hint Hint) error {
-	text, err := json.Marshal(payload{format, hint})
+	text, err := json.Marshal(payload{Format: format, Hint: hint})
 	if err == nil {
 		err = conn.AwaitConnection(ctx)
 	}

@@ -166,7 +166,8 @@ func (p *Pool) staff(ctx context.Context, s *slot) {
 			return
 		case t := <-s.next:
 			start := time.Now()
-			if t.outcome = p.carryOut(ctx, s, t.job); ctx.Err() != nil {
+			t.outcome = p.carryOut(ctx, s, t.job)
+			if ctx.Err() != nil {
 				return
 			}
 			p.config.Done(t.job, t.outcome, time.Since(start))
@@ -189,8 +190,10 @@ func (p *Pool) carryOut(ctx context.Context, s *slot, job Job) Outcome {
 			return outcome
 		}
 		file := s.worker.file()
-		if p.replace(s, job, err); file != "" {
-			if strikes[file]++; strikes[file] == maxStrikes {
+		p.replace(s, job, err)
+		if file != "" {
+			strikes[file]++
+			if strikes[file] == maxStrikes {
 				if err := p.config.SetAside(ctx, job, file, err); err != nil {
 					deaths = maxDeaths
 				}
@@ -205,14 +208,16 @@ func (p *Pool) carryOut(ctx context.Context, s *slot, job Job) Outcome {
 // attempt checks the worker before, during and after the job.
 func (p *Pool) attempt(ctx context.Context, s *slot, job Job) (outcome Outcome, err error) {
 	if s.worker == nil {
-		if s.worker, err = startWorker(&p.config); err != nil {
+		s.worker, err = startWorker(&p.config)
+		if err != nil {
 			return outcome, err
 		}
 	}
 	if _, err := s.worker.ask(ctx, nil); err != nil {
 		return outcome, err
 	}
-	if outcome, err = s.worker.ask(ctx, &job); err != nil {
+	outcome, err = s.worker.ask(ctx, &job)
+	if err != nil {
 		return outcome, err
 	}
 	if _, err := s.worker.ask(ctx, nil); err != nil && ctx.Err() == nil {

@@ -136,7 +136,8 @@ func TestAUnitsJobsStayInOrder(t *testing.T) {
 	if err := os.Remove(gate); err != nil {
 		t.Fatal(err)
 	}
-	if r.worker(tickets[2]); !slices.Equal(r.done, []Job{jobs[3], jobs[0], jobs[1], jobs[2]}) {
+	r.worker(tickets[2])
+	if !slices.Equal(r.done, []Job{jobs[3], jobs[0], jobs[1], jobs[2]}) {
 		t.Errorf("done in the order %v", r.done)
 	}
 }

@@ -83,7 +83,8 @@ func (w *worker) ask(ctx context.Context, job *Job) (Outcome, error) {
 			if r.Progress != w.latest.Progress {
 				moved = time.Now()
 			}
-			switch w.latest = r; {
+			w.latest = r
+			switch {
 			case r.Warning != "":
 				slog.WarnContext(ctx, "a worker warns", "warning", r.Warning)
 			case r.Outcome != nil && job != nil:

@@ -17,8 +17,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/box/revoked"
-	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -29,7 +29,7 @@ type network struct {
 	head wire.Position
 	// files changes when one arrives, which units may be waiting for.
 	files   [2]int64
-	units   []*ledger.Peer
+	units   []*peers.Peer
 	revoked revoked.List
 }
 
@@ -76,13 +76,14 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 	pause = cmp.Or(s.Every, defaultEvery)
 	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
 	var net network
-	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		net = network{l.Meta.Head, [2]int64{l.Meta.FileCount, l.Meta.Missing}, slices.DeleteFunc(l.Peers(), func(p *ledger.Peer) bool { return p.Revoked || l.Lapsed(p) }), l.Revocations()}
-		s.metrics.survey(l)
+	err = s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
+		net = network{head: db.Meta.Head, files: [2]int64{db.Meta.FileCount, db.Meta.Missing}, units: slices.DeleteFunc(db.Peers.All(), func(p *peers.Peer) bool { return p.Revoked || db.Peers.Lapsed(p) }), revoked: db.Peers.Revocations()}
+		s.metrics.survey(db)
 		return nil
 	})
 	remotes, failure := s.site.Remotes()
-	if err = errors.Join(err, failure); err != nil {
+	err = errors.Join(err, failure)
+	if err != nil {
 		return pause, err
 	}
 	var names []string
@@ -99,7 +100,8 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 		if w := watches[name]; w.busy.TryLock() {
 			s.tasks.Go(func() {
 				s.survey(ctx, w, net)
-				if w.busy.Unlock(); w.again.Swap(false) {
+				w.busy.Unlock()
+				if w.again.Swap(false) {
 					s.alarm.ring()
 				}
 			})
@@ -120,7 +122,7 @@ func (s *server) interval(every int64) time.Duration {
 // survey lists a box once, and submits a job for each unit that is due.
 func (s *server) survey(ctx context.Context, w *watch, net network) {
 	now := time.Now()
-	open := slices.DeleteFunc(slices.Clone(net.units), func(u *ledger.Peer) bool { return w.remote != "" && !schedule.InWindow(u.Window, now) })
+	open := slices.DeleteFunc(slices.Clone(net.units), func(u *peers.Peer) bool { return w.remote != "" && !peers.InWindow(u.Window, now) })
 	if len(open) == 0 && (len(net.units) > 0 || net.revoked.Revoked == nil) {
 		return
 	}
@@ -133,7 +135,8 @@ func (s *server) survey(ctx context.Context, w *watch, net network) {
 	if err == nil && w.remote != "" {
 		s.postRevocations(ctx, box, net.revoked)
 	}
-	if s.recordVisit(ctx, w.remote, err); err != nil {
+	s.recordVisit(ctx, w.remote, err)
+	if err != nil {
 		return
 	}
 	// Servers that share a box then seldom work on the same unit at once.
@@ -157,7 +160,7 @@ func (s *server) postRevocations(ctx context.Context, box *courier.Courier, list
 }
 
 // schedule submits a unit's job if one is due. serves says that its news goes to this box, and told that it goes at once.
-func (s *server) schedule(ctx context.Context, w *watch, net network, u *ledger.Peer, p post, serves, told bool) {
+func (s *server) schedule(ctx context.Context, w *watch, net network, u *peers.Peer, p post, serves, told bool) {
 	t, now := w.turns[u.Name], time.Now()
 	ready := t.ready(ctx)
 	// A unit that waits for an answer gets its news with that.
@@ -182,7 +185,8 @@ func (s *server) schedule(ctx context.Context, w *watch, net network, u *ledger.
 		return
 	}
 	t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
-	if t.took = p.uploads && !due; due {
+	t.took = p.uploads && !due
+	if due {
 		t.visited, t.news = now, news
 	}
 }
@@ -222,7 +226,7 @@ func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network
 		return nil, err
 	}
 	known := func(name string) bool {
-		return slices.ContainsFunc(net.units, func(u *ledger.Peer) bool { return u.Name == name })
+		return slices.ContainsFunc(net.units, func(u *peers.Peer) bool { return u.Name == name })
 	}
 	mail := map[string]post{}
 	for _, b := range bundles {
@@ -231,7 +235,8 @@ func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network
 		}
 		route, astray := layout.RouteOf(b.Name), false
 		if !box.Remote() || route.Unit == "" {
-			if route, err = s.routeByLabel(ctx, box, b); errors.Is(err, fs.ErrNotExist) {
+			route, err = s.routeByLabel(ctx, box, b)
+			if errors.Is(err, fs.ErrNotExist) {
 				continue
 			} else if err != nil && box.Remote() && !errors.Is(err, wire.ErrInvalid) {
 				return nil, err
@@ -251,7 +256,7 @@ func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network
 			continue
 		}
 		p, up := mail[route.Unit], route.Way == layout.Up
-		mail[route.Unit] = post{append(p.files, fmt.Sprint(b.Entry)), p.uploads || up, p.astray || up && astray}
+		mail[route.Unit] = post{files: append(p.files, fmt.Sprint(b.Entry)), uploads: p.uploads || up, astray: p.astray || up && astray}
 	}
 	return mail, nil
 }

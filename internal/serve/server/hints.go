@@ -19,7 +19,7 @@ type alarm struct {
 	pace *rate.Limiter
 }
 
-func newAlarm() *alarm { return &alarm{make(chan struct{}, 1), rate.NewLimiter(2, 10)} }
+func newAlarm() *alarm { return &alarm{rung: make(chan struct{}, 1), pace: rate.NewLimiter(2, 10)} }
 
 func (a *alarm) ring() {
 	select {

@@ -12,8 +12,9 @@ import (
 
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/box/courier"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/disk"
@@ -25,7 +26,8 @@ func (s *server) startPool(ctx context.Context) *pool.Pool {
 		Command: s.Worker, Workers: s.Workers, MaxMemory: s.MaxMemory, Silence: 30 * time.Second, Stall: s.Stall, SetAside: s.setAside,
 		Done: func(job pool.Job, outcome pool.Outcome, took time.Duration) {
 			// One unit's edits are news for the others.
-			if s.report(ctx, job, outcome, took); s.site.Listens() && slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Revisions+r.Files > 0 }) {
+			s.report(ctx, job, outcome, took)
+			if s.site.Listens() && slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Revisions+r.Files > 0 }) {
 				s.alarm.ring()
 			}
 			if err := s.recordFailure(ctx, job.Unit, outcome.Error); err != nil && ctx.Err() == nil {
@@ -47,23 +49,22 @@ func (s *server) recordFailure(ctx context.Context, unit, failure string) error 
 		return nil
 	}
 	var changed bool
-	err := s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		p, err := l.FindPeer(unit)
+	err := s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
+		p, err := db.Peers.Find(unit)
 		changed = err == nil && p.Failure != failure
 		return err
 	})
 	if !changed {
 		return err
 	}
-	return s.amend(ctx, unit, func(_ *ledger.Ledger, p *ledger.Peer) { p.Failure = failure })
+	return s.amend(ctx, unit, func(_ *replica.DB, p *peers.Peer) { p.JobEnded(failure) })
 }
 
-func (s *server) amend(ctx context.Context, unit string, change func(*ledger.Ledger, *ledger.Peer)) error {
-	return s.site.Do(ctx, store.Seal, func(l *ledger.Ledger) error {
-		p, err := l.FindPeer(unit)
+func (s *server) amend(ctx context.Context, unit string, change func(*replica.DB, *peers.Peer)) error {
+	return s.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		p, err := db.Peers.Find(unit)
 		if err == nil {
-			change(l, p)
-			l.PutPeer(p)
+			change(db, p)
 		}
 		return err
 	})
@@ -87,10 +88,10 @@ func (s *server) setAside(ctx context.Context, job pool.Job, name string, reason
 	}
 	s.metrics.bundles.WithLabelValues("aside").Inc()
 	slog.ErrorContext(ctx, "set a bundle aside", "unit", job.Unit, "file", name, "kept", kept, "reason", reason)
-	return s.amend(ctx, job.Unit, func(l *ledger.Ledger, p *ledger.Peer) {
-		p.Warned, p.Aside = l.Now.Unix(), true
-		p.Warning = fmt.Sprintf("its bundle is set aside as %s, since each worker that took it %v; the unit keeps its edits; "+
+	return s.amend(ctx, job.Unit, func(db *replica.DB, p *peers.Peer) {
+		warning := fmt.Sprintf("its bundle is set aside as %s, since each worker that took it %v; the unit keeps its edits; "+
 			"raise --max-memory or --stall, or run `satchel import` on that file", kept, reason)
+		p.BundleSetAside(warning, db.Now)
 	})
 }
 

@@ -12,8 +12,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/console"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -34,11 +35,13 @@ func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error 
 		Box: box.Box, Network: s.node.Network(), Admit: s.admit, Turn: s.turn, MaxUpload: s.MaxUpload, MaxRate: s.MaxRate,
 		Arrived: func(unit string) { s.pool.Submit(pool.Job{Unit: unit, Reply: true}) },
 	}
-	if h.Spool, err = s.site.SpoolDir(); err != nil {
+	h.Spool, err = s.site.SpoolDir()
+	if err != nil {
 		return err
 	}
 	// Every server of this central finds the same.
-	if h.Secret, err = hkdf.Key(sha256.New, s.site.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size); err != nil {
+	h.Secret, err = hkdf.Key(sha256.New, s.site.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size)
+	if err != nil {
 		return err
 	}
 	config, err := s.TLS.config(s.vouched)
@@ -60,20 +63,20 @@ func (s *server) vouched() (tls.Certificate, error) {
 
 func (s *server) admit(ctx context.Context, keys wire.Chain) (refusal string, err error) {
 	name := keys.Owner().Name
-	err = s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-		switch _, standing := l.Standing(keys); standing {
+	err = s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
+		switch _, standing := db.Peers.Standing(keys); standing {
 		// Its bundles are refused, but only by them can a person trust the key again.
-		case ledger.Admitted, ledger.Superseded:
+		case peers.Admitted, peers.Superseded:
 			refusal = ""
-		case ledger.Unknown:
-			if keys.Owner() == l.Meta.Node {
+		case peers.Unknown:
+			if keys.Owner() == db.Meta.Node {
 				refusal = "this is central's own server, which takes in bundles by itself; only units sync with it"
 				break
 			}
 			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first; if central was restored, send it one bundle by another way", name)
-		case ledger.Expired:
+		case peers.Expired:
 			refusal = fmt.Sprintf("the invite of %s has expired; send central one bundle by another way, or ask for a new invite", name)
-		case ledger.Revoked:
+		case peers.Revoked:
 			refusal = fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", name)
 		default:
 			refusal = fmt.Sprintf("another machine is unit %s; ask central's administrator for an invite for this one", name)
@@ -108,10 +111,12 @@ func (s *server) health(w http.ResponseWriter, r *http.Request) {
 
 func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) (err error) {
 	s.Pages.Dir, s.Pages.TokenHint = s.Dir, "It is in "+nodedir.TokenFile+", in the node's folder."
-	if s.Pages.Token, err = s.site.ConsoleToken(); err != nil {
+	s.Pages.Token, err = s.site.ConsoleToken()
+	if err != nil {
 		return err
 	}
-	if s.console, err = console.New(ctx, s.Pages); err != nil {
+	s.console, err = console.New(ctx, s.Pages)
+	if err != nil {
 		return err
 	}
 	s.tasks.Go(func() {

@@ -56,7 +56,8 @@ func Relay(ctx context.Context, r *relay.Relay, boxes []*relay.Box, opts RelayOp
 		return err
 	}
 	l := notify.Listener{Network: r.Network, From: notify.Any, To: notify.Any, Follow: s.follow}
-	if s.hub, err = s.connect(ctx, s.Dir, l, func() { s.ringAllBut(nil) }); err != nil {
+	s.hub, err = s.connect(ctx, s.Dir, l, func() { s.ringAllBut(nil) })
+	if err != nil {
 		return err
 	}
 	if err := s.monitor(ctx, stop, s.Metrics, alive); err != nil {
@@ -136,7 +137,8 @@ func (s *relayServer) attend(ctx context.Context, b *relay.Box) {
 			failures.Set(0)
 		case ctx.Err() == nil:
 			// A stick is away most of the time, which must not fill the log.
-			if failures.Inc(); err.Error() != last {
+			failures.Inc()
+			if err.Error() != last {
 				last = err.Error()
 				slog.ErrorContext(ctx, "a visit failed", "box", b.Name, "error", err)
 			}

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/notify"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 )
@@ -39,7 +39,8 @@ func (s *server) report(ctx context.Context, job pool.Job, outcome pool.Outcome,
 			log.InfoContext(ctx, "exported", "to", r.To, "file", r.File, "rows", r.Rows, "files", r.Files, "bytes", r.Bytes)
 		}
 	}
-	if s.metrics.jobs.Observe(took.Seconds()); outcome.Error != "" {
+	s.metrics.jobs.Observe(took.Seconds())
+	if outcome.Error != "" {
 		s.metrics.failures.Inc()
 		log.ErrorContext(ctx, "a job failed", "unit", job.Unit, "error", outcome.Error)
 	}
@@ -98,8 +99,8 @@ func (g *gauges) replace(reason error) {
 	g.replaced.WithLabelValues(label).Inc()
 }
 
-func (g *gauges) survey(l *ledger.Ledger) {
-	for _, p := range l.Peers() {
+func (g *gauges) survey(db *replica.DB) {
+	for _, p := range db.Peers.All() {
 		if p.Revoked {
 			g.heard.DeleteLabelValues(p.Name)
 		} else {
@@ -107,11 +108,11 @@ func (g *gauges) survey(l *ledger.Ledger) {
 		}
 	}
 	held := 0
-	for _, ly := range l.Layers() {
+	for _, ly := range db.Layers.Synced() {
 		if ly.Held != "" {
 			held++
 		}
 	}
 	g.held.Set(float64(held))
-	g.conflicts.Set(float64(l.CountOpenConflicts()))
+	g.conflicts.Set(float64(db.Conflicts.CountOpen()))
 }

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/console"
 	"github.com/satchel-sync/satchel/internal/serve/notify"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
@@ -69,7 +69,8 @@ type server struct {
 func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 	s := &server{Options: opts, host: newHost(), node: n, site: (*nodedir.Dir)(n), alarm: newAlarm()}
 	s.metrics = newGauges(s.host)
-	if s.gate, err = nodedir.Open(opts.Dir); err != nil {
+	s.gate, err = nodedir.Open(opts.Dir)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.gate.Close()) }()
@@ -109,5 +110,5 @@ func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
 var errNoRemotes = errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
 
 func (s *server) healthy(ctx context.Context) error {
-	return s.gate.Do(ctx, store.Read, func(*ledger.Ledger) error { return nil })
+	return s.gate.Do(ctx, store.Read, func(*replica.DB) error { return nil })
 }

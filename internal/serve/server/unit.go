@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel"
-	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -21,13 +21,14 @@ func (s *server) visitAsUnit(ctx context.Context) {
 	tried := map[string]time.Time{}
 	for {
 		var told wire.Head
-		err := s.gate.Do(ctx, store.Read, func(l *ledger.Ledger) error {
-			told = l.Peer(0).Report
-			s.metrics.survey(l)
+		err := s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
+			told = db.Peers.Get(0).Report
+			s.metrics.survey(db)
 			return nil
 		})
 		remotes, failure := s.node.Remotes()
-		if err = cmp.Or(err, failure); err != nil && ctx.Err() == nil {
+		err = cmp.Or(err, failure)
+		if err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "a round failed", "error", err)
 		}
 		every := cmp.Or(s.Every, s.interval(told.Every))
@@ -37,7 +38,7 @@ func (s *server) visitAsUnit(ctx context.Context) {
 				wait = min(every, defaultEvery<<min(r.Failures-1, 6))
 			}
 			_, called := s.called.LoadAndDelete(r.Name)
-			if now := time.Now().Round(0); schedule.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
+			if now := time.Now().Round(0); peers.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
 				tried[r.Name] = now
 				s.visitOnce(ctx, r.Name)
 			}

@@ -11,8 +11,9 @@ import (
 
 	"github.com/satchel-sync/satchel"
 	"github.com/satchel-sync/satchel/internal/box/courier"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
@@ -50,7 +51,8 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 		c.Allowance = allowance
 	}
 	// Units reach it by an address that the server does not know.
-	if c.Units, c.URL = nil, ""; c.FileBudget == 0 {
+	c.Units, c.URL = nil, ""
+	if c.FileBudget == 0 {
 		c.FileBudget, c.Window = offeredFiles, true
 	}
 	return c, nil
@@ -59,7 +61,8 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 // Work is a worker of the server whose node is in dir.
 func Work(ctx context.Context, dir string, offer Offer, in io.Reader, out io.Writer) error {
 	w := worker{dir: dir, offer: offer}
-	if pool.Work(ctx, in, out, w.do); w.node == nil {
+	pool.Work(ctx, in, out, w.do)
+	if w.node == nil {
 		return nil
 	}
 	return w.node.Close()
@@ -80,7 +83,8 @@ const staleCopy = 6 * time.Hour
 func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err error) {
 	// A database that is down fails the job, and must not look like a dying worker.
 	if w.node == nil {
-		if w.node, err = node.Open(w.dir); err != nil {
+		w.node, err = node.Open(w.dir)
+		if err != nil {
 			return satchel.Visit{}, err
 		}
 	}
@@ -103,9 +107,9 @@ func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err err
 }
 
 // tend brings direct edits at central into the log, where the schedule sees them.
-func tend(l *ledger.Ledger) error {
-	l.Prune()
-	if _, err := l.Seal(); !errors.Is(err, store.ErrInUse) {
+func tend(db *replica.DB) error {
+	db.Prune()
+	if _, err := orders.Seal(db); !errors.Is(err, store.ErrInUse) {
 		return err
 	}
 	return nodedir.ErrDryRun

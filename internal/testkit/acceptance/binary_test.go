@@ -35,7 +35,8 @@ func TestMain(m *testing.M) {
 // executable builds the command as it is released.
 var executable = sync.OnceValues(func() (path string, err error) {
 	// The usual temporary folder may be memory that nothing can be run from.
-	if buildDir, err = os.MkdirTemp("/tmp", "satchel-build-"); err != nil {
+	buildDir, err = os.MkdirTemp("/tmp", "satchel-build-")
+	if err != nil {
 		return "", err
 	}
 	path = filepath.Join(buildDir, "satchel")
@@ -111,7 +112,8 @@ func (s *site) start(args ...string) *process {
 		close(p.ended)
 	}()
 	s.t.Cleanup(func() {
-		if p.kill(); s.t.Failed() {
+		p.kill()
+		if s.t.Failed() {
 			out := p.output()
 			s.t.Logf("satchel %q said:\n%s", args, out[max(0, len(out)-6000):])
 		}
@@ -154,7 +156,8 @@ func (p *process) await(pattern string) string {
 	var m []string
 	eventually(p.t, "satchel says "+pattern, func() bool {
 		over := p.over()
-		if m = regexp.MustCompile(pattern).FindStringSubmatch(p.output()); m == nil && over {
+		m = regexp.MustCompile(pattern).FindStringSubmatch(p.output())
+		if m == nil && over {
 			p.t.Fatalf("satchel ended without saying %s", pattern)
 		}
 		return m != nil

@@ -135,7 +135,8 @@ func (b *tab) photograph(path string) {
 		width, height int64
 	}{{"-narrow", 390, 800}, {"", 1440, 820}} {
 		b.do(chromedp.EmulateViewport(view.width, view.height), chromedp.Reload())
-		if b.shows("body", ""); strings.Contains(b.wait("body", "e.innerHTML", ""), `id="map"`) {
+		b.shows("body", "")
+		if strings.Contains(b.wait("body", "e.innerHTML", ""), `id="map"`) {
 			b.wait("#map", "e.className", "leaflet-container")
 		}
 		equal(b.t, path+view.name+" fits", b.wait("html", "e.scrollWidth <= innerWidth", ""), "true")

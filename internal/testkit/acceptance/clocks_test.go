@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -17,8 +17,8 @@ import (
 // tick runs satchel with nothing to do, so that it sees the time.
 func (s *site) tick() {
 	s.t.Helper()
-	must(s.t, (*nodedir.Dir)(s.Node).Do(s.t.Context(), store.Seal, func(l *ledger.Ledger) error {
-		l.Prune()
+	must(s.t, (*nodedir.Dir)(s.Node).Do(s.t.Context(), store.Seal, func(db *replica.DB) error {
+		db.Prune()
 		return nil
 	}))
 }

@@ -159,7 +159,8 @@ func TestADiskThatFills(t *testing.T) {
 		for _, s := range []*site{n.a, n.c, n.b} {
 			failures := 0
 			for size := 0; s.cramped(size, "sync", n.stick).status != 0; size += 150 {
-				if failures++; size > 20000 {
+				failures++
+				if size > 20000 {
 					t.Fatalf("at %s: %+v", s.Name(), s.cramped(size, "sync", n.stick))
 				}
 			}

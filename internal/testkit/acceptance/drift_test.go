@@ -5,8 +5,9 @@ import (
 	"testing"
 
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -60,15 +61,15 @@ func TestRepairLeavesAReplacedTableHeld(t *testing.T) {
 func TestRepairFetchesOnlyTheLayerThatDiffers(t *testing.T) {
 	portable(t, twoLayers(), func(t *testing.T, n *network) {
 		// A faulty import would leave the table and the base alike, and both wrong.
-		must(t, (*nodedir.Dir)(n.a.Node).Do(t.Context(), store.Write, func(l *ledger.Ledger) error {
-			_, err := l.Seal()
+		must(t, (*nodedir.Dir)(n.a.Node).Do(t.Context(), store.Write, func(db *replica.DB) error {
+			_, err := orders.Seal(db)
 			must(t, err)
-			ly, err := l.FindLayer("t")
+			ly, err := db.Layers.Find("t")
 			must(t, err)
-			draft := l.NewDraft()
+			draft := db.NewDraft()
 			draft.Put(ly, ly.Identity(wire.Row{wire.IntValue(2)}), nil)
-			must(t, draft.Force())
-			return draft.Adopt()
+			must(t, db.Tables.Force(draft))
+			return db.Tables.AdoptDraft(draft)
 		}))
 		n.a.exchange()
 		n.a.push()

@@ -135,7 +135,8 @@ func TestOfficeCopyIsReplacedOrHeld(t *testing.T) {
 			o.exchange()
 			equal(t, "held after "+way, o.held("t"), false)
 			o.expect(everyPoint, central...)
-			if o.conflicts(conflicts); way == "discard" {
+			o.conflicts(conflicts)
+			if way == "discard" {
 				o.expectBackup("only here")
 			}
 		}

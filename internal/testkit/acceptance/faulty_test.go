@@ -185,7 +185,8 @@ func FuzzFaultyUnit(f *testing.F) {
 		a, c := *n.a, *n.c
 		a.t, c.t = t, t
 		results, err := importer.Run(t.Context(), c.Node, a.forge(good, sections(changed...)).box(t), importer.Options{DryRun: true})
-		if must(t, err); len(results) != 1 || strings.Contains(results[0].Reason, "satchel failed") {
+		must(t, err)
+		if len(results) != 1 || strings.Contains(results[0].Reason, "satchel failed") {
 			t.Fatal(fmt.Sprint(results))
 		}
 	})

@@ -73,7 +73,8 @@ func (f *fleet) each(atOnce int, do func(*site) error) {
 			}
 		})
 	}
-	if all.Wait(); f.t.Failed() {
+	all.Wait()
+	if f.t.Failed() {
 		f.t.FailNow()
 	}
 }
@@ -118,7 +119,8 @@ func (s *site) download(c *courier.Courier) (verdict bool, _ error) {
 		return false, err
 	}
 	content, err := io.ReadAll(f)
-	if err = errors.Join(err, f.Close(), os.WriteFile(filepath.Join(s.home, "answer.satchel"), content, 0o600)); err != nil {
+	err = errors.Join(err, f.Close(), os.WriteFile(filepath.Join(s.home, "answer.satchel"), content, 0o600))
+	if err != nil {
 		return false, err
 	}
 	r, err := wire.NewReader(bytes.NewReader(content), (*nodedir.Dir)(s.Node).Keys().Decrypters())

@@ -46,7 +46,8 @@ func TestFrozenFilesOpen(t *testing.T) {
 	}
 	freeze(t, today)
 	released, err := filepath.Glob("../../../testdata/frozen/*.tar.gz")
-	if must(t, err); released == nil {
+	must(t, err)
+	if released == nil {
 		t.Error("there is no frozen release")
 	}
 	for _, archive := range append(released, today) {
@@ -183,7 +184,8 @@ func thaw(t *testing.T, archive string) {
 		s.expect(added, "answered", "merged", "on a stick", "relayed", "unsealed")
 		s.expect("SELECT name, n FROM t WHERE fid < 4 ORDER BY fid", "one|20", "two|2")
 		findings, err := s.Verify(ctx)
-		if must(t, err); findings == nil || slices.ContainsFunc(findings, func(f node.Finding) bool { return !f.Sound() }) {
+		must(t, err)
+		if findings == nil || slices.ContainsFunc(findings, func(f node.Finding) bool { return !f.Sound() }) {
 			t.Errorf("%s is not sound: %+v", s.Name(), findings)
 		}
 	}

@@ -89,7 +89,8 @@ func TestRealFiles(t *testing.T) {
 	t.Parallel()
 	root := testData(t)
 	files, err := filepath.Glob(filepath.Join(root, "ordinary", "*.gpkg"))
-	if must(t, err); files == nil {
+	must(t, err)
+	if files == nil {
 		t.Fatalf("%s has no ordinary/*.gpkg", root)
 	}
 	for _, file := range files {

@@ -47,7 +47,8 @@ func (d pgDatabase) run(sql string) (*pgconn.Result, error) {
 		return nil, err
 	}
 	results, err := conn.Exec(ctx, sql).ReadAll()
-	if err = errors.Join(err, conn.Close(ctx)); err != nil || results == nil {
+	err = errors.Join(err, conn.Close(ctx))
+	if err != nil || results == nil {
 		return &pgconn.Result{}, err
 	}
 	return results[len(results)-1], nil

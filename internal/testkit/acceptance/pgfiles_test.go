@@ -98,7 +98,8 @@ func eachSampleFile(t *testing.T, test func(t *testing.T, content []byte)) {
 		t.Skip("SATCHEL_TEST_DATA does not name the folder of sample GeoPackages")
 	}
 	files, err := filepath.Glob(filepath.Join(root, "ordinary", "*.gpkg"))
-	if must(t, err); files == nil {
+	must(t, err)
+	if files == nil {
 		t.Fatalf("%s has no ordinary/*.gpkg", root)
 	}
 	for _, file := range files {
@@ -158,7 +159,8 @@ func TestSampleFilesFromGeoPackageToPostGIS(t *testing.T) {
 					ELSE atttypid::regtype::text END, quote_ident(attname)
 				FROM pg_attribute WHERE attnum > 0 AND attrelid = ` + sqlText(table) + `::regclass ORDER BY attnum`) {
 				role, column, _ := strings.Cut(line, "|")
-				if roles[role] = append(roles[role], column); role != "counted" && role != "bound" {
+				roles[role] = append(roles[role], column)
+				if role != "counted" && role != "bound" {
 					roles["free"] = append(roles["free"], column)
 				}
 			}
@@ -213,7 +215,8 @@ func TestSampleFilesFromPostGISToGeoPackage(t *testing.T) {
 			args := []string{"-f", "PostgreSQL", to, original, "-lco", "EXTRACT_SCHEMA_FROM_LAYER_NAME=NO"}
 			// These hold other types too, which a PostGIS collection column refuses.
 			loose, err := gpkgFile(original).Query("SELECT 1 FROM gpkg_geometry_columns WHERE geometry_type_name LIKE 'GEOM%COLLECTION'")
-			if must(t, err); loose != nil {
+			must(t, err)
+			if loose != nil {
 				args = append(args, "-nlt", "GEOMETRY")
 			}
 			run(t, "ogr2ogr", args...)

@@ -50,7 +50,8 @@ func (c *cutter) join(near, far *net.TCPConn, every int64) {
 		defer func() { _ = to.CloseWrite() }()
 		for buffer := make([]byte, 16<<10); ; {
 			n, err := from.Read(buffer)
-			if c.sent.Add(int64(n)); carried.Add(int64(n)) > every || c.isDown() {
+			c.sent.Add(int64(n))
+			if carried.Add(int64(n)) > every || c.isDown() {
 				cut()
 				return
 			}

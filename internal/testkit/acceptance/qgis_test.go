@@ -42,7 +42,8 @@ func (s *site) openInQGIS(t *testing.T) crew {
 // add saves so many trees with their visits, and returns the fid of each tree that the crew has made so far.
 func (c crew) add(trees int) (fids map[string]int64) {
 	_, err := fmt.Fprintln(c.asks, trees)
-	if err = cmp.Or(err, c.tells.Decode(&fids)); err != nil {
+	err = cmp.Or(err, c.tells.Decode(&fids))
+	if err != nil {
 		c.t.Fatalf("QGIS: %v\n%s", err, c.log)
 	}
 	return fids

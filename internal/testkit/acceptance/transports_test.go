@@ -298,7 +298,8 @@ func TestLimitRate(t *testing.T) {
 	n.a.addBlobs(1)
 	for _, u := range []*site{n.a, n.b} {
 		start := time.Now()
-		if u.satchel("sync", w.unit, "--limit-rate", "500kB/s"); time.Since(start) < 1800*time.Millisecond {
+		u.satchel("sync", w.unit, "--limit-rate", "500kB/s")
+		if time.Since(start) < 1800*time.Millisecond {
 			t.Errorf("%s moved 1 MB in %v", u.Name(), time.Since(start))
 		}
 	}

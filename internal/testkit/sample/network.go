@@ -41,7 +41,7 @@ func NewNetwork(ctx context.Context) Network {
 	Check(errors.Join(err, central.AddUnit(ctx, "north", node.UnitOptions{Invite: at("invite")})))
 	north, err := node.Join(ctx, at("north"), at("invite"), at("north.gpkg"), node.JoinOptions{})
 	Check(err)
-	return Network{central, north, at("stick"), remove}
+	return Network{Central: central, North: north, Stick: at("stick"), remove: remove}
 }
 
 // Remove closes the nodes, and deletes everything.

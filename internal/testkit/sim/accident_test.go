@@ -7,17 +7,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
 // inLedger shows fn a member's state, for what no command tells.
-func (w *world) inLedger(m *member, fn func(*ledger.Ledger)) {
-	must(w.t, (*nodedir.Dir)(m.node).Do(w.t.Context(), store.Read, func(l *ledger.Ledger) error {
-		fn(l)
+func (w *world) inLedger(m *member, fn func(*replica.DB)) {
+	must(w.t, (*nodedir.Dir)(m.node).Do(w.t.Context(), store.Read, func(db *replica.DB) error {
+		fn(db)
 		return nil
 	}))
 }
@@ -32,7 +32,8 @@ func (w *world) hold(m *member) {
 	w.log(m.name, ": holds ", m.held)
 	_, err := m.db.Exec("ALTER TABLE " + m.held + " RENAME COLUMN spare TO hidden")
 	must(w.t, err)
-	if w.everHeld = true; m.central {
+	w.everHeld = true
+	if m.central {
 		w.tally.add("held at central", 1)
 	} else {
 		w.tally.add("held at a unit", 1)

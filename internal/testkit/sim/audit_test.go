@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -21,9 +22,9 @@ type record struct {
 func (w *world) conflictRecords() (records []record) {
 	central := w.members[0]
 	var stored []*ledger.Conflict
-	w.inLedger(central, func(l *ledger.Ledger) {
-		stored = slices.Collect(l.Conflicts(""))
-		for r := range l.Revisions(0) {
+	w.inLedger(central, func(db *replica.DB) {
+		stored = slices.Collect(db.Conflicts.All(""))
+		for r := range db.Log.After(0) {
 			if r.Author != 0 && r.Source.Seq == 0 {
 				w.tally.add("resumed", int(r.Counts.Total()))
 			}
@@ -106,7 +107,8 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 	came, went := map[string]int{}, map[string]int{}
 	for i, entry := range trail {
 		keep(entry.after)
-		if came[entry.after.a] = i; entry.after.tag == "" {
+		came[entry.after.a] = i
+		if entry.after.tag == "" {
 			went[entry.before.tag] = i
 		}
 		// A value taken from one version of a key into another needs no edit if the first went in after all, or was kept at central.
@@ -117,7 +119,8 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 	}
 	for _, r := range records {
 		// A record that was never completed has the edited values, with no tag or that of an earlier row with its key.
-		if keep(r.after); r.forgotten {
+		keep(r.after)
+		if r.forgotten {
 			keep(version{a: r.after.a, b: r.after.b})
 		}
 		// A rejected delete is on record, and a row that never went in needs none.

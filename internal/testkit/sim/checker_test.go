@@ -8,7 +8,7 @@ import (
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -135,8 +135,8 @@ func (w *world) heldTables(m *member) map[string]wire.LayerID {
 	if m.held == "" {
 		return held
 	}
-	w.inLedger(m, func(l *ledger.Ledger) {
-		for _, ly := range l.Layers() {
+	w.inLedger(m, func(db *replica.DB) {
+		for _, ly := range db.Layers.Synced() {
 			if ly.Name == m.held || ly.Dependent {
 				held[ly.Name] = ly.ID
 			}
@@ -262,9 +262,9 @@ func (w *world) checkConverged() {
 			return p.Kind == "declined" || p.Kind == "key" && w.misdatedKey(p.Subject)
 		})
 		// Less time has passed than history is kept for, whatever the clocks said.
-		w.inLedger(m, func(l *ledger.Ledger) {
-			if l.Meta.Pruned != 0 {
-				w.t.Fatalf("%s has forgotten its revisions up to %d", m.name, l.Meta.Pruned)
+		w.inLedger(m, func(db *replica.DB) {
+			if db.Meta.Pruned != 0 {
+				w.t.Fatalf("%s has forgotten its revisions up to %d", m.name, db.Meta.Pruned)
 			}
 		})
 		if s.Unsent != 0 || s.Unacknowledged != 0 || len(s.Problems) != 0 {
@@ -300,8 +300,8 @@ func (w *world) openIDs(at, of *member) (ids []string) {
 
 // isForgotten reports whether a record's unit has lost its edit.
 func (w *world) isForgotten(id string) (forgotten bool) {
-	w.inLedger(w.members[0], func(l *ledger.Ledger) {
-		c := l.Conflict(id)
+	w.inLedger(w.members[0], func(db *replica.DB) {
+		c := db.Conflicts.Get(id)
 		forgotten = c != nil && w.forgotten[c.Revision.ID]
 	})
 	return forgotten
@@ -310,8 +310,8 @@ func (w *world) isForgotten(id string) (forgotten bool) {
 // hasSetAside reports whether a unit has taken edits out of its tables that central has yet to judge.
 // A row that is put back may meet the unique value of an edit that stands, until the next import.
 func (w *world) hasSetAside(m *member) (found bool) {
-	w.inLedger(m, func(l *ledger.Ledger) {
-		for r := range l.Revisions(l.Meta.Acked) {
+	w.inLedger(m, func(db *replica.DB) {
+		for r := range db.Log.After(db.Meta.Acked) {
 			found = found || r.Parked && !m.central
 		}
 	})

@@ -11,8 +11,8 @@ import (
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -71,8 +71,8 @@ func (w *world) permitCopy(m *member, edited view) {
 
 // forget notes the revisions that a unit is about to lose.
 func (w *world) forget(m *member) {
-	w.inLedger(m, func(l *ledger.Ledger) {
-		for r := range l.Revisions(0) {
+	w.inLedger(m, func(db *replica.DB) {
+		for r := range db.Log.After(0) {
 			w.forgotten[r.ID] = true
 		}
 	})
@@ -143,7 +143,8 @@ func (w *world) reopen(m *member, meanwhile func()) {
 func (w *world) backUp(m *member) {
 	w.log(m.name, ": back up")
 	w.release(m)
-	if w.flush(m); !m.central && w.rand.IntN(2) == 0 {
+	w.flush(m)
+	if !m.central && w.rand.IntN(2) == 0 {
 		w.work(m)
 	}
 	m.saved, w.sinceBackup = w.t.TempDir(), nil
@@ -170,7 +171,8 @@ func (w *world) restore(m *member, whole bool) {
 	if !m.central {
 		w.forget(m)
 	}
-	if w.lagging = append(w.lagging, m.name); whole {
+	w.lagging = append(w.lagging, m.name)
+	if whole {
 		w.rewound = append(w.rewound, m.name)
 	}
 	w.reopen(m, func() {
@@ -268,7 +270,8 @@ func (w *world) trust() (asked bool) {
 			if p.Kind != "key" {
 				continue
 			}
-			if w.log(m.name, ": ", p.Text); p.Subject != m.name {
+			w.log(m.name, ": ", p.Text)
+			if p.Subject != m.name {
 				must(w.t, m.node.TrustKey(w.t.Context(), p.Subject, node.UnitSettings{}))
 				asked = true
 			} else if m.central {
@@ -300,7 +303,8 @@ func (w *world) recover() {
 	for _, m := range slices.Backward(w.members) {
 		for _, p := range w.flush(m).parcels {
 			label, err := wire.ReadLabel(bytes.NewReader(p.data))
-			if must(w.t, err); w.remote {
+			must(w.t, err)
+			if w.remote {
 				p.name = (*nodedir.Dir)(m.node).Outward(label.To.Name).Of(p.name)
 			}
 			w.boxOf(m).add(p)

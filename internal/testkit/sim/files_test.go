@@ -16,7 +16,7 @@ import (
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/nodedir"
-	"github.com/satchel-sync/satchel/internal/schedule"
+	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -97,7 +97,7 @@ func (a *album) run() {
 	}
 	a.settle()
 	// If the bundle that asked for a file was lost, the unit's next sign of life asks again.
-	a.now = a.now.Add(schedule.DefaultInterval)
+	a.now = a.now.Add(peers.DefaultInterval)
 	a.settle()
 	must(a.t, a.members[0].node.AcknowledgeRestore(a.t.Context()))
 }
@@ -146,7 +146,8 @@ func (a *album) rows(m *member) [][]string {
 // exec reports whether the edit went in, which it does not while its row is locked.
 func (a *album) exec(m *member, statement string) bool {
 	_, err := m.db.Exec(statement)
-	if a.log(m.name, ": ", statement, " ", err); err != nil && !strings.Contains(err.Error(), "conflict") {
+	a.log(m.name, ": ", statement, " ", err)
+	if err != nil && !strings.Contains(err.Error(), "conflict") {
 		a.t.Fatal(err)
 	}
 	return err == nil
@@ -206,7 +207,8 @@ func (a *album) retouch(m *member) {
 
 func (a *album) replace(m *member) {
 	if p, ok := a.pick(m); ok {
-		if p.path = a.freeName(m); a.exec(m, fmt.Sprintf("UPDATE tree SET a = '%s' WHERE tag = '%s'", p.path, p.tag)) {
+		p.path = a.freeName(m)
+		if a.exec(m, fmt.Sprintf("UPDATE tree SET a = '%s' WHERE tag = '%s'", p.path, p.tag)) {
 			a.write(p)
 		}
 	}
@@ -235,12 +237,14 @@ func (a *album) tidy(m *member) {
 
 func (a *album) decide(m *member) {
 	open, err := m.node.Conflicts(a.t.Context(), node.ConflictFilter{})
-	if must(a.t, err); len(open) == 0 {
+	must(a.t, err)
+	if len(open) == 0 {
 		return
 	}
 	how := []node.Resolution{node.KeepCentral(), node.KeepUnit(), node.KeepBoth()}[a.rand.IntN(3)]
 	a.keeps(m, func() { _, err = m.node.Resolve(a.t.Context(), []string{open[0].ID}, how) })
-	if a.log(m.name, ": resolve ", open[0], how, err); err == nil {
+	a.log(m.name, ": resolve ", open[0], how, err)
+	if err == nil {
 		a.tally.add("resolved", 1)
 	} else if !strings.Contains(err.Error(), "stays open") && !strings.Contains(err.Error(), "resolved already") {
 		a.t.Fatal(err)
@@ -378,11 +382,13 @@ func (a *album) check() {
 		}
 		a.log(m.name, " has ", slices.Sorted(maps.Keys(here)))
 		s, err := m.node.Status(t.Context())
-		if must(t, err); s.Files.Waiting > 0 || len(s.Problems) > 0 {
+		must(t, err)
+		if s.Files.Waiting > 0 || len(s.Problems) > 0 {
 			t.Errorf("%s has the files %+v, and the problems %v", m.name, s.Files, s.Problems)
 		}
 		written, err := export.Run(t.Context(), m.node, new(stick), export.Options{})
-		if must(t, err); slices.ContainsFunc(written, func(r export.Result) bool { return r.Files > 0 }) {
+		must(t, err)
+		if slices.ContainsFunc(written, func(r export.Result) bool { return r.Files > 0 }) {
 			t.Errorf("%s still sends files", m.name)
 		}
 	}

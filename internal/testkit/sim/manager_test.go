@@ -111,7 +111,8 @@ func (w *world) changeColumn(m *member, tb table) {
 		return
 	}
 	name, settings := names[w.rand.IntN(len(names))], node.LayerSettings{}
-	if w.tokens++; w.rand.IntN(2) == 0 {
+	w.tokens++
+	if w.rand.IntN(2) == 0 {
 		w.alter(m, tb, "DROP COLUMN "+name)
 		settings.Dropped = []string{name}
 	} else {

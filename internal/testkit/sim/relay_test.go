@@ -111,10 +111,12 @@ func (w *world) carry(s *station) {
 // relayed checks that what a relay publishes is, byte for byte, what a node wrote.
 func (w *world) relayed(e relay.Event) {
 	w.log("  ", e.Outcome, " ", e.File, " ", e.Box, " ", e.Reason)
-	if w.tally.add("relay "+string(e.Outcome), 1); e.Outcome != relay.Published && e.Outcome != relay.Delivered {
+	w.tally.add("relay "+string(e.Outcome), 1)
+	if e.Outcome != relay.Published && e.Outcome != relay.Delivered {
 		return
 	}
-	if w.carried++; e.Outcome == relay.Delivered {
+	w.carried++
+	if e.Outcome == relay.Delivered {
 		return
 	}
 	stop := w.stops[e.Box[0]-'0']

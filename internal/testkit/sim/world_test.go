@@ -231,7 +231,8 @@ func (w *world) export(m *member) {
 	var opts export.Options
 	if m.central {
 		to := w.members[1+w.rand.IntN(len(w.members)-1)]
-		if opts.Unit = to.name; to.void {
+		opts.Unit = to.name
+		if to.void {
 			opts.Unit = ""
 		}
 	}

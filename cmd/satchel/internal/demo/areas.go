@@ -8,7 +8,7 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
-	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -17,14 +17,14 @@ import (
 // unless the data has no place on Earth. No layer goes by area, so both get every feature.
 func divide(ctx context.Context, central string) error {
 	var extent sf.Envelope
-	err := within(ctx, central, store.Read, func(l *ledger.Ledger) error {
-		for _, ly := range l.Layers() {
+	err := within(ctx, central, store.Read, func(db *replica.DB) error {
+		for _, ly := range db.Layers.Synced() {
 			column := area.Column(&ly.Layer)
 			if column < 0 {
 				continue
 			}
 			if pen := area.FrameFor(area.LonLat).Pen(ly.Columns[column].Spatial.CRS); pen != nil {
-				for _, r := range l.Records(ly) {
+				for _, r := range db.Base.All(ly) {
 					if r.Row != nil {
 						extent = extent.ExpandToIncludeEnvelope(pen(r.Row[column]).Envelope())
 					}

@@ -32,7 +32,8 @@ type show struct {
 
 // Run runs the demo. It changes the working directory while it does.
 func Run(ctx context.Context, opts Options) (err error) {
-	if opts.Dir, err = makeFolder(opts.Dir); err != nil {
+	opts.Dir, err = makeFolder(opts.Dir)
+	if err != nil {
 		return err
 	}
 	if err := prepare(ctx, opts.Source, filepath.Join(opts.Dir, "central.gpkg")); err != nil {
@@ -141,7 +142,8 @@ func firstConflict(ctx context.Context, dir string) (string, error) {
 		return "", err
 	}
 	list, err := n.Conflicts(ctx, node.ConflictFilter{})
-	if err = errors.Join(err, n.Close()); err != nil {
+	err = errors.Join(err, n.Close())
+	if err != nil {
 		return "", err
 	}
 	if len(list) == 0 {

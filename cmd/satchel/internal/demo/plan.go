@@ -9,6 +9,8 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
@@ -24,7 +26,7 @@ type plan struct {
 	adds bool
 }
 
-func within(ctx context.Context, dir string, level store.Level, fn func(*ledger.Ledger) error) error {
+func within(ctx context.Context, dir string, level store.Level, fn func(*replica.DB) error) error {
 	s, err := nodedir.Open(dir)
 	if err != nil {
 		return err
@@ -34,14 +36,15 @@ func within(ctx context.Context, dir string, level store.Level, fn func(*ledger.
 
 // makePlan picks the largest layer that has room for the edits.
 func makePlan(ctx context.Context, central string) (p *plan, err error) {
-	err = within(ctx, central, store.Seal, func(l *ledger.Ledger) error {
-		if _, err := l.Seal(); err != nil {
+	err = within(ctx, central, store.Seal, func(db *replica.DB) error {
+		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		for _, ly := range slices.SortedStableFunc(slices.Values(l.Layers()), func(a, b *ledger.Layer) int { return cmp.Compare(b.Rows, a.Rows) }) {
+		for _, ly := range slices.SortedStableFunc(slices.Values(db.Layers.Synced()), func(a, b *ledger.Layer) int { return cmp.Compare(b.Rows, a.Rows) }) {
 			p = &plan{layer: ly.Layer, columns: freeColumns(ly), adds: ly.Numbered && ly.Table.Unique == nil}
-			for _, r := range l.Records(ly) {
-				if p.rows = append(p.rows, r.Row); len(p.rows) == 3 {
+			for _, r := range db.Base.All(ly) {
+				p.rows = append(p.rows, r.Row)
+				if len(p.rows) == 3 {
 					break
 				}
 			}
@@ -102,12 +105,17 @@ func (p *plan) name(row wire.Row) string {
 }
 
 // edit writes to a unit's table as an editor does: only the triggers know of it.
-func (p *plan) edit(ctx context.Context, unit string, side int, say func(string)) error {
-	return within(ctx, unit, store.Write, func(l *ledger.Ledger) error {
+func (p *plan) edit(ctx context.Context, unit string, side int, say func(string)) (err error) {
+	dir, err := nodedir.Open(unit)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, dir.Close()) }()
+	return dir.AsEditor(ctx, func(tx store.Tx) error {
 		for row, column := range []int{p.columns[side], p.columns[0]} {
 			patch := p.layer.KeyOf(p.rows[row])
 			patch[column] = p.value(unit, side, row, column)
-			if err := l.Tx.Apply(&p.layer, wire.Update, []wire.Row{patch}); err != nil {
+			if err := tx.Apply(&p.layer, wire.Update, []wire.Row{patch}); err != nil {
 				return fmt.Errorf("the demo's edit of %s does not suit this file: %w", p.name(patch), err)
 			}
 			say(fmt.Sprintf("%s sets %s in %s", unit, p.cell(patch, column), p.name(patch)))
@@ -115,21 +123,21 @@ func (p *plan) edit(ctx context.Context, unit string, side int, say func(string)
 		if !p.adds {
 			return nil
 		}
-		key, err := l.Tx.Advance(&p.layer, 1)
+		key, err := tx.Advance(&p.layer, 1)
 		if err != nil {
 			return err
 		}
 		row := slices.Clone(p.rows[len(p.rows)-1])
 		row[p.layer.Key[0]] = wire.IntValue(key)
 		say(fmt.Sprintf("%s adds %s", unit, p.name(row)))
-		return l.Tx.Apply(&p.layer, wire.Insert, []wire.Row{row})
+		return tx.Apply(&p.layer, wire.Insert, []wire.Row{row})
 	})
 }
 
 // showMerge reads the merged row from a node's table.
 func (p *plan) showMerge(ctx context.Context, dir string, say func(string)) error {
-	return within(ctx, dir, store.Read, func(l *ledger.Ledger) error {
-		return l.Tx.Rows(&p.layer, p.rows[:1], func(rows []wire.Row) error {
+	return within(ctx, dir, store.Read, func(db *replica.DB) error {
+		return db.Tables.Catalog().Rows(&p.layer, p.rows[:1], func(rows []wire.Row) error {
 			say(fmt.Sprintf("%-5s has %s with %s, %s", dir, p.name(rows[0]), p.cell(rows[0], p.columns[0]), p.cell(rows[0], p.columns[1])))
 			return nil
 		})

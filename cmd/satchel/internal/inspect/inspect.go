@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -59,11 +59,13 @@ type Layer struct {
 // Bundle describes file, with the keys and layer names of the node in dir if there is one.
 func Bundle(ctx context.Context, file io.ReadSeeker, dir string) (r Report, err error) {
 	label, _, err := wire.Verify(file)
-	if r.Signature = "invalid"; label.To.Name != "" {
+	r.Signature = "invalid"
+	if label.To.Name != "" {
 		r.Network, r.From, r.To, r.Serial = label.Keys.Network(), label.Keys.Owner().Name, label.To.Name, label.Serial
 	}
 	size, failure := file.Seek(0, io.SeekEnd)
-	if r.Bytes = size; failure != nil {
+	r.Bytes = size
+	if failure != nil {
 		return r, failure
 	}
 	if err == nil {
@@ -139,9 +141,9 @@ func (c *Contents) name(ctx context.Context, dir string) {
 		return
 	}
 	defer func() { _ = s.Close() }()
-	_ = s.Do(ctx, store.Read, func(l *ledger.Ledger) error {
+	_ = s.Do(ctx, store.Read, func(db *replica.DB) error {
 		for _, layer := range c.Layers {
-			if ly := l.Layer(layer.id); ly != nil {
+			if ly := db.Layers.Get(layer.id); ly != nil {
 				layer.Name = ly.Name
 			}
 		}

@@ -1,0 +1,117 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/state"
+)
+
+// A removal is not a delete. A row that leaves a unit's part stays there for as
+// long as an unacknowledged edit needs it.
+
+// Depart notes that central no longer sends a row.
+func (us *Upstream) Depart(ly *Layer, id string) {
+	ly.Departures = true
+	us.state.Put(state.KeyDeparted+ly.Prefix+id, state.Present)
+}
+
+// Return notes that central has sent a row whole, or deleted it.
+func (us *Upstream) Return(ly *Layer, id string) {
+	if ly.Departures {
+		us.state.Put(state.KeyDeparted+ly.Prefix+id, "")
+	}
+}
+
+// DepartAll starts a snapshot of part of a layer: a row that is not in it may
+// be deleted, or may only be elsewhere.
+func (d *Draft) DepartAll(ly *Layer) {
+	for ids := range d.l.state.Suffixes(state.KeyBase + ly.Prefix) {
+		for _, id := range ids {
+			d.l.Upstream.Depart(ly, id)
+		}
+	}
+}
+
+// NoteKeptRows follows an answer, which may be from a restored central. Rows that are
+// kept through such a restart may be ones that central has lost.
+func (us *Upstream) NoteKeptRows(restored bool) {
+	us.Meta.Stranded = (us.Meta.Stranded || restored) &&
+		slices.ContainsFunc(us.layers.Synced(), func(ly *Layer) bool { return ly.Departures && !ly.Paused() })
+}
+
+// release takes the departed rows that nothing needs out of the draft, and the
+// others out of the figures that are compared with central's.
+func (d *Draft) release() (kept *Set) {
+	l := d.l
+	kept = l.Layers.NewSet()
+	for again := true; again; {
+		again = false
+		for _, ly := range slices.Backward(l.Layers.Synced()) {
+			if ly.Departures && !ly.Paused() {
+				for ids := range l.state.Suffixes(state.KeyDeparted + ly.Prefix) {
+					again = d.keepNeeded(ly, ids, kept) || again
+				}
+			}
+		}
+	}
+	for _, ly := range l.Layers.Synced() {
+		if !ly.Departures || ly.Paused() {
+			continue
+		}
+		ly.Departures = false
+		for id := range l.state.Pairs(state.KeyDeparted + ly.Prefix) {
+			if _, ok := kept.Get(ly, id); ok {
+				ly.Departures = true
+			} else {
+				d.Put(ly, id, nil)
+				l.state.Put(state.KeyDeparted+ly.Prefix+id, "")
+			}
+		}
+	}
+	return kept
+}
+
+// keepNeeded reports whether it found another row to keep.
+func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Set) (found bool) {
+	l := d.l
+	l.TrimCaches()
+	l.Base.Prefetch(ly, ids)
+	needed := func(ly *Layer, id string) bool {
+		_, ok := kept.Get(ly, id)
+		return ok || l.Base.Get(ly, id).Seq > l.Meta.Acked
+	}
+	keep := func(id string) {
+		if _, ok := kept.Get(ly, id); !ok {
+			kept.Put(ly, id, state.Tuple{})
+			found = true
+		}
+	}
+	for _, id := range ids {
+		if needed(ly, id) {
+			keep(id)
+		}
+	}
+	for _, k := range ly.Inbound {
+		byTarget, targets := map[string]string{}, []string(nil)
+		for _, id := range ids {
+			if target := k.Offers(d.Row(ly, id)); target != "" {
+				byTarget[target], targets = id, append(targets, target)
+			}
+		}
+		// The base has the children as edited, and the draft as central knows them.
+		for children := range l.Base.Matches(state.KeyLink+k.Prefix, targets) {
+			l.Base.Prefetch(k.Child, MatchIDs(children))
+			for _, child := range children {
+				if needed(k.Child, child.ID) {
+					keep(byTarget[child.Target])
+				}
+			}
+		}
+		for child := range d.Children(k, targets) {
+			if needed(k.Child, child.ID) {
+				keep(byTarget[child.Target])
+			}
+		}
+	}
+	return found
+}

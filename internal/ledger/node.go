@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"io"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/progress"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Env is what a ledger takes from the world.
+type Env struct {
+	Level    store.Level
+	Now      time.Time
+	Random   io.Reader
+	Progress progress.Watcher
+}
+
+// Node is this node itself: who it is, how far it has come, and its clock. Every part of the ledger embeds it.
+type Node struct {
+	Env
+	// Meta may be read by anyone, and changes through the methods of Node and Meta.
+	Meta Meta
+	// Preview says that the transaction will be undone. Files are then neither hashed without need nor written.
+	Preview bool
+
+	state *state.State
+}
+
+// StartPreview says that the transaction only looks, and will be undone.
+func (n *Node) StartPreview() { n.Preview = true }
+
+// Fail makes err, unless it is nil, the reason why the transaction cannot commit.
+func (n *Node) Fail(err error) { n.state.Fail(err) }
+
+// Err returns the first failure.
+func (n *Node) Err() error { return n.state.Err() }
+
+// TrimCaches is [state.State.TrimCaches].
+func (n *Node) TrimCaches() { n.state.TrimCaches() }
+
+// RandomBytes returns bytes from the environment's source.
+func (n *Node) RandomBytes(count int) []byte {
+	b := make([]byte, count)
+	_, err := io.ReadFull(n.Random, b)
+	n.Fail(err)
+	return b
+}
+
+// footing is what a new revision is made on. With stranded rows that is no state that central ever had.
+func (n *Node) footing() wire.Position {
+	if n.Meta.Stranded {
+		return wire.Position{Seq: n.Position().Seq}
+	}
+	return n.Position()
+}
+
+// IsCentral reports whether this node judges.
+func (n *Node) IsCentral() bool { return n.Meta.Node.ID == 0 }
+
+// Position returns the central revision that this node has reached.
+func (n *Node) Position() wire.Position {
+	if n.IsCentral() {
+		return n.Meta.Head
+	}
+	return n.Meta.Upstream
+}
+
+// Self returns this unit as the rules of access see it.
+func (n *Node) Self() wire.Unit { return wire.Unit{Peer: n.Meta.Node, Admin: n.Meta.Admin} }
+
+// A restored central has forgotten which rows it gave which numbers, and may give them out anew.
+// So a unit explains the plain numbers in each revision that it made with the forgotten ones.
+
+// NoteRestart follows an answer that builds on no position of the unit's. Its revisions so far may all be sent again.
+func (n *Node) NoteRestart() { n.Meta.Resent = n.Meta.Head.Seq }
+
+// hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.
+func (n *Node) hasOldNumbers() bool { return n.Meta.Stranded || n.Meta.Acked < n.Meta.Resent }
+
+// Directs reports whether this node's changes to the set-up are the network's.
+func (n *Node) Directs() bool { return n.IsCentral() || n.Meta.Admin }

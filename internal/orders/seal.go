@@ -1,0 +1,78 @@
+package orders
+
+import (
+	"errors"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
+)
+
+// Seal turns what editors have saved into the next revision, and returns it. A layer whose changes look
+// like an accident is held, unless it is confirmed.
+//
+// At central or an admin unit a table may have gained a column, a foreign key or a style. That is ordered first, for the whole network.
+func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
+	if err := db.Tables.Prepare(); err != nil {
+		return ledger.Revision{}, err
+	}
+	return seal(db, tables.Decision{Confirmed: confirmed})
+}
+
+// Reseal is Seal again in one transaction, after definitions have changed. The holds stand.
+func Reseal(db *replica.DB) (ledger.Revision, error) { return seal(db, tables.Decision{}) }
+
+// Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits. Seal first.
+func Revive(db *replica.DB, ly *ledger.Layer) error {
+	ly.Release()
+	db.Tables.ReleaseDependents()
+	if _, err := seal(db, tables.Decision{Confirmed: []*ledger.Layer{ly}, Revives: ly}); err != nil {
+		return err
+	}
+	if err := db.Tables.Mend(); err != nil {
+		return err
+	}
+	return db.Numbering.Advance()
+}
+
+// Discard releases a held layer by undoing its unsealed edits, and those in other layers that rest on them. Seal first.
+func Discard(db *replica.DB, ly *ledger.Layer) error {
+	db.Tables.ReleaseDependents()
+	if _, err := seal(db, tables.Decision{Discards: ly}); err != nil {
+		return err
+	}
+	return db.Tables.PutBack(ly)
+}
+
+func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
+	if err := orderRelations(db); err != nil {
+		return ledger.Revision{}, err
+	}
+	for {
+		r, growth, err := db.Tables.Seal(decided)
+		if growth == nil {
+			return r, err
+		}
+		err = orderGrowth(db, *growth)
+		if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+			growth.Layer.HoldEdits(unfit.Reason, 0, false)
+		} else if err != nil {
+			return r, err
+		}
+	}
+}
+
+// orderRelations orders those of stored QGIS projects. One that is refused holds nothing up.
+func orderRelations(db *replica.DB) error {
+	found, err := db.Tables.NewRelations()
+	if err != nil {
+		return err
+	}
+	for _, growth := range found {
+		if err := orderGrowth(db, growth); err != nil && !errors.As(err, new(*store.UnfitError)) {
+			return err
+		}
+	}
+	return nil
+}

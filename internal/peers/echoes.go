@@ -1,0 +1,145 @@
+package peers
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Echo is what central knows of the saves behind one edit.
+type Echo struct {
+	ledger.Saves
+	// Judged is central's revision that had the first of them, or 0. All says that the last was judged too.
+	Judged uint64
+	All    bool
+}
+
+// Echoes tells, at central, which edits of a revision come from saves that it has judged in another.
+type Echoes struct {
+	exchanges *Exchanges
+	layers    map[wire.LayerID]*layerEchoes
+	// news holds the entries for the runs that central has not had whole.
+	news []store.Pair
+}
+
+type layerEchoes struct {
+	runs []echoedRun
+	// notes has the stretches of the edits that Next has yet to be asked about.
+	notes wire.Notes
+}
+
+// echoedRun is a run of the revision that is being judged.
+type echoedRun struct {
+	// judged is central's revision that had it, or 0, and place is which of that one's runs it was.
+	judged, place uint64
+	// whole says that central has had all of its saves, and same that it has had no others with them.
+	whole, same bool
+}
+
+// Echoes looks up the saves of a unit's revision, which central is about to judge.
+func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
+	follows := ex.Ancestry(unit, r)
+	found := &Echoes{exchanges: ex, layers: map[wire.LayerID]*layerEchoes{}}
+	for _, notes := range r.Notes {
+		var keys []string
+		var ends []int64
+		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
+			start := end + notes.Runs[i]
+			end = start + notes.Runs[i+1]
+			keys = append(keys, state.KeyRun+state.Num(unit.ID)+state.Num32(notes.Layer)+state.Num(start))
+			ends = append(ends, end)
+		}
+		ex.state.Prefetch(slices.Clone(keys))
+		notes.Edits = slices.Clone(notes.Edits)
+		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
+		for i, key := range keys {
+			t := ex.state.Tuple(ex.state.Get(key), 4, 1)
+			end, theirs := int64(t.Nums[0]), wire.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])}
+			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
+			if r.Seq <= theirs.Seq || theirs.ID != (wire.RevisionID{}) && !follows(theirs) {
+				e.runs[i] = echoedRun{judged: t.Nums[2], place: t.Nums[3], whole: ends[i] <= end, same: ends[i] == end}
+			}
+			if !e.runs[i].whole {
+				value := state.Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, ex.Log.Open().Seq, uint64(i + 1)}, Rows: []wire.Row{revisionIDRow(r.ID)}}.Encode()
+				found.news = append(found.news, store.Pair{Key: key, Value: value})
+			}
+		}
+		found.layers[notes.Layer] = e
+	}
+	return found
+}
+
+// Remember follows the verdict on a revision, and must not come before it: one that is put off has not been judged.
+func (all *Echoes) Remember() {
+	for _, p := range all.news {
+		all.exchanges.state.Put(p.Key, p.Value)
+	}
+}
+
+// Next returns what is known of a layer's next edit.
+func (all *Echoes) Next(ly *ledger.Layer) Echo {
+	if all == nil || all.layers[ly.ID] == nil {
+		return Echo{}
+	}
+	runs, edits := all.layers[ly.ID].runs, &all.layers[ly.ID].notes.Edits
+	for len(*edits) >= 3 && (*edits)[0] <= 0 {
+		*edits = (*edits)[3:]
+	}
+	if len(*edits) < 3 {
+		return Echo{}
+	}
+	(*edits)[0]--
+	first, last := (*edits)[1], (*edits)[2]
+	if min(first, last) < 1 || max(first, last) > int64(len(runs)) {
+		return Echo{}
+	}
+	return Echo{
+		Saves:  ledger.Saves{First: uint64(first), Last: uint64(last)},
+		Judged: runs[first-1].judged,
+		All:    runs[first-1].whole && runs[last-1].whole,
+	}
+}
+
+// Sibling is a revision of central's that judged, from another copy of the database, some of the same saves in a layer.
+type Sibling struct {
+	Layer    *ledger.Layer
+	Revision *ledger.Revision
+	// shared holds the places of those runs among the sibling's own.
+	shared map[uint64]bool
+}
+
+// Began reports whether both copies had the first of these saves of the sibling's.
+func (s Sibling) Began(saves ledger.Saves) bool { return s.shared[saves.First] }
+
+// Ended reports whether both had the last too.
+func (s Sibling) Ended(saves ledger.Saves) bool { return s.shared[saves.Last] }
+
+// Siblings returns those whose edits the later saves of this revision may have undone.
+func (all *Echoes) Siblings() (siblings []Sibling) {
+	for _, ly := range all.exchanges.Layers.Synced() {
+		e := all.layers[ly.ID]
+		if e == nil || !e.notes.Whole || !slices.ContainsFunc(e.runs, func(r echoedRun) bool { return !r.whole }) {
+			continue
+		}
+		shared := map[uint64]map[uint64]bool{}
+		for _, r := range e.runs {
+			if !r.same {
+				continue
+			}
+			if shared[r.judged] == nil {
+				shared[r.judged] = map[uint64]bool{}
+			}
+			shared[r.judged][r.place] = true
+		}
+		for _, seq := range slices.Sorted(maps.Keys(shared)) {
+			if revision := all.exchanges.Log.Get(seq); revision != nil {
+				siblings = append(siblings, Sibling{Layer: ly, Revision: revision, shared: shared[seq]})
+			}
+		}
+	}
+	return siblings
+}

@@ -1,0 +1,122 @@
+package peers
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// These are the ways in which a peer's record changes from outside this package.
+
+// Owe records that the peer waits for a bundle, whether or not there is news.
+func (p *Peer) Owe() { p.Owed = true }
+
+// HeardFrom records that a bundle of the peer's has been read, which ends a warning about one that was set aside.
+func (p *Peer) HeardFrom() {
+	if p.Aside {
+		p.Aside, p.Warning = false, ""
+	}
+}
+
+// Rotated takes up the newer keys that a bundle has announced.
+func (p *Peer) Rotated(label wire.Label, head wire.Head) {
+	p.setKeys(label.Keys, head.Recipient)
+	p.Keyed, p.KeyedSerial = head.Made, label.Serial
+}
+
+// SaysItReads records the format that a bundle's sender reads. An older bundle may be from before an upgrade, and cannot lower it.
+func (p *Peer) SaysItReads(format int, serial uint64) {
+	if serial >= p.Serial || format > p.Reads {
+		p.Reads = format
+	}
+}
+
+// StartImport counts one more bundle from the peer.
+func (p *Peer) StartImport() { p.Imports++ }
+
+// Applied records the head of a bundle that has been applied.
+func (p *Peer) Applied(head wire.Head, serial uint64, now time.Time) {
+	if p.Heard != 0 {
+		p.Interval = now.Unix() - p.Heard
+	}
+	head.Revocations = nil
+	p.Report, p.Serial, p.Heard = head, serial, now.Unix()
+}
+
+// Located records that a unit has told a restored central where it stands.
+func (p *Peer) Located() { p.Doubt = false }
+
+// SetGap records whether the unit's last bundle built on something that central lacks.
+func (p *Peer) SetGap(gap bool) { p.Gap = gap }
+
+// Judged records the unit's revision that central's revision seq has judged. It reports whether that
+// has left the line of revisions which the unit was on, as after a restore or with a copy.
+// Only with a copy does the old line go on afterwards. The clocks decide no more than the warning of that.
+func (p *Peer) Judged(r *wire.Revision, seq uint64, now time.Time) (forked bool) {
+	if r.Parent != p.Tip {
+		backOnOldLine := r.Parent == p.Left && r.Seq > 1 && p.LeftMade <= p.Forked && p.Forked <= r.Made
+		if backOnOldLine {
+			p.warn("two copies of it are in use; no edit is lost, but each takes the other's answers; "+
+				"give one an invite of its own (this warning ends 30 days after the last sign of it)", now)
+		}
+		forked = p.Tip != wire.RevisionID{}
+		p.Left, p.LeftMade = p.Tip, p.TipMade
+		p.Forked, p.LineFrom = r.Made, seq
+	}
+	p.Tip, p.TipMade = r.ID, r.Made
+	return forked
+}
+
+func (p *Peer) warn(text string, now time.Time) { p.Warning, p.Warned = text, now.Unix() }
+
+// BundleSetAside warns of a bundle that a server could not take, until it takes another.
+func (p *Peer) BundleSetAside(warning string, now time.Time) {
+	p.warn(warning, now)
+	p.Aside = true
+}
+
+// JobEnded records why a server's last job for the unit failed, or with "" that it did not.
+func (p *Peer) JobEnded(failure string) { p.Failure = failure }
+
+// HasAllUpTo records central's revision at which there were no rows to send the unit.
+func (p *Peer) HasAllUpTo(seq uint64) { p.Clear = seq }
+
+// Dispatched records that a bundle of rows is in a box. imports is what Imports was when it was
+// planned: another process may have imported a bundle since, which is still to be answered.
+func (p *Peer) Dispatched(w Written, imports uint64) {
+	p.Owed = p.Owed && p.Imports != imports
+	p.Sent = w
+	p.Told = cmp.Or(w.Lacks, p.Told)
+}
+
+// Subscribe adds a layer to those that a unit is given by name.
+func (p *Peer) Subscribe(layer wire.LayerID) { p.Layers = append(p.Layers, layer) }
+
+// Readmitted says that the unit's key is its own, and no invite's.
+func (p *Peer) Readmitted() { p.Invited-- }
+
+// Enrol carries out, at central, an order about a unit. settings are the unit's once the order has changed them.
+func (ps *Peers) Enrol(settings wire.Unit, o *wire.UnitOrder) {
+	p := ps.Get(settings.ID)
+	if p != nil && (o.Revoke || o.Keys != nil) {
+		ps.Revoke(p)
+	}
+	if o.Keys != nil {
+		p = ps.invite(p, o)
+	}
+	p.Unit = settings
+	p.Rescope = p.Rescope || o.Area != nil
+	ps.Meta.RosterChanged(ps.Log.Open().Seq)
+}
+
+// invite starts a new machine from nothing. It keeps only the rows and the count of bundles of the one before, if there was one.
+func (ps *Peers) invite(before *Peer, o *wire.UnitOrder) *Peer {
+	old := *cmp.Or(before, &Peer{})
+	p := ps.Add(*o.Keys, o.Recipient)
+	p.Invited, p.InvitedAt = p.KeyCount, ps.Log.Open().Seq
+	p.Expires, p.Reads = o.Expires, o.Reads
+	p.Shares, p.Scoped, p.Rescope = old.Shares, old.Scoped, old.Rescope
+	p.Imports, p.Reinvited = old.Imports, before != nil
+	return p
+}

@@ -1,0 +1,102 @@
+package central
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Take judges the revisions of a unit's bundle that are new.
+func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *protocol.Report) (asked bool, err error) {
+	if _, err := orders.Seal(db); err != nil {
+		return false, err
+	}
+	if err := judge.Resume(db); err != nil {
+		return false, err
+	}
+	if err := db.Tables.Attribute(unit.Name); err != nil {
+		return false, err
+	}
+	unit.StartImport()
+	noticeRestores(db, unit, in.Head, in.Label.Serial > unit.Serial)
+	r := &reception{db: db, unit: unit, in: in, report: report, splices: &unsplicer{db: db, last: in.Orphaned}}
+	r.deferring = diverges(db, in.Head)
+	unit.SetGap(r.deferring)
+	revisions := protocol.Each(in, r.takeRevision)
+	if err := in.End(); err != nil {
+		return false, err
+	}
+	db.Exchanges.Prove(unit, in.Head)
+	asked = revisions > 0 || in.Head.Ask || unit.Gap || db.Log.Lost(in.Head.Position)
+	return asked, db.Numbering.Advance()
+}
+
+// reception is central's import of one bundle.
+type reception struct {
+	db      *replica.DB
+	unit    *peers.Peer
+	in      *protocol.Stream
+	report  *protocol.Report
+	splices *unsplicer
+	// deferring says that all revisions from here on wait until the unit has had a restart.
+	deferring bool
+}
+
+func (r *reception) takeRevision(revision *wire.Revision) error {
+	db, unit := r.db, r.unit
+	if judged, _ := db.Exchanges.Judged(unit, revision.ID); judged {
+		db.Exchanges.MarkJudged(unit, revision.Position, revision.Parent)
+		return r.in.SkipRevision()
+	}
+	if r.deferring || r.lacksParent(revision) {
+		unit.SetGap(true)
+		return r.in.SkipRevision()
+	}
+	v := verdict{db: db, unit: unit, revision: revision, reports: r.in.Head.Layers, splices: r.splices, result: r.report}
+	err := v.reach(r.in)
+	if errors.Is(err, errNeedsRestart) {
+		r.deferring = true
+		unit.SetGap(true)
+		db.Log.End(false)
+		r.in.Resume()
+		return r.in.SkipRevision()
+	}
+	db.Exchanges.MarkJudged(unit, revision.Position, revision.Parent)
+	if forked := unit.Judged(revision, db.Meta.Head.Seq, db.Now); forked {
+		db.NoticeRestore(unit.ID)
+	}
+	return err
+}
+
+// lacksParent reports whether a revision has to wait for the one before. Central has then been restored, and the unit will send both.
+func (r *reception) lacksParent(revision *wire.Revision) bool {
+	judged, _ := r.db.Exchanges.Judged(r.unit, revision.Parent)
+	return !judged && !r.in.Orphaned && revision.Seq > max(1, r.in.Head.Oldest)
+}
+
+// noticeRestores tells from a unit's position whether either end has been restored. newest says that no later bundle has been taken.
+func noticeRestores(db *replica.DB, unit *peers.Peer, head wire.Head, newest bool) {
+	before := unit.Report
+	switch {
+	case db.Log.Lost(head.Position):
+		db.NoticeLostPosition(newest && !unit.Doubt && !db.Log.Lost(before.Position))
+	case head.Made > before.Made && head.Position.Seq < before.Position.Seq && db.Log.Has(before.Position):
+		db.NoticeRestore(unit.ID)
+	}
+	unit.Located()
+}
+
+// diverges reports whether a unit has layers or columns that central has lost, so that its edits must wait until it has central's.
+func diverges(db *replica.DB, head wire.Head) bool {
+	lost := db.Log.Lost(head.Position)
+	return slices.ContainsFunc(head.Layers, func(r wire.LayerReport) bool {
+		ly := db.Layers.Get(r.ID)
+		return !r.Ended && (ly == nil && lost || ly != nil && ly.Diverges(r))
+	})
+}

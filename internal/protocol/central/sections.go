@@ -1,0 +1,167 @@
+package central
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// write gives out the sections of an answer that has been planned.
+func (a *answer) write(out *protocol.Output) {
+	db := a.db
+	db.Exchanges.NoteOffer(a.unit, a.reports)
+	first := a.from.Seq + 1
+	if a.restart {
+		first = 0
+	}
+	out.Write(&wire.Range{From: []wire.RevisionID{a.from.ID}})
+	for ids := range db.Exchanges.Offers(a.unit, first) {
+		out.Write(&wire.Range{From: ids})
+	}
+	for verdicts := range slices.Chunk(a.verdicts, store.BatchRows) {
+		out.Write(&wire.Verdicts{Judged: verdicts})
+		out.Written.Revisions += len(verdicts)
+	}
+	if a.tellsRoster() {
+		for _, u := range db.Peers.Units() {
+			out.Write(&wire.Roster{Unit: u})
+		}
+	}
+	for _, c := range a.census {
+		out.Write(&c)
+	}
+	for _, ly := range a.layers {
+		if a.defines(ly) {
+			out.Write(&ly.Layer)
+		}
+	}
+	// The unit's own rows get their numbers first, so that few have to move twice.
+	for ly, items := range a.born.All() {
+		keys := make([]wire.Row, len(items))
+		for i, it := range items {
+			keys[i] = it.Rows[0]
+		}
+		a.writeNumbers(out, ly, keys)
+	}
+	for ly, items := range a.conflicts.All() {
+		db.Conflicts.Prefetch(ledger.IDs(items))
+		for _, it := range items {
+			c := db.Conflicts.Get(it.ID)
+			a.conceal(ly, c)
+			a.writeNumbers(out, ly, []wire.Row{c.Base, c.Unit, c.Central})
+			out.Write(c.Outgoing())
+		}
+	}
+	for _, ly := range a.layers {
+		if a.whole[ly] {
+			a.writeSnapshot(out, ly)
+		}
+		for items := range a.touched.Batches(ly) {
+			a.writeTouched(out, ly, items)
+		}
+	}
+}
+
+// conceal takes out of a record what its unit is not to see.
+func (a *answer) conceal(ly *ledger.Layer, c *ledger.Conflict) {
+	if ly.Mode == policy.Backup && c.Central != nil && !policy.Owns(&ly.Layer, a.unit.Name, c.Central) {
+		c.Central = nil
+	}
+	if a.unit.Share(ly) != nil {
+		return
+	}
+	// The unit had the layer in a time that central has lost, or never. It fills in its own rows.
+	c.Central, c.OverBase = nil, nil
+	if c.Base != nil && c.Unit != nil {
+		c.Unit = ly.KeyOf(c.Unit).Patched(ly.Diff(c.Base, c.Unit))
+	}
+	if c.Base != nil {
+		c.Base = ly.KeyOf(c.Base)
+	}
+}
+
+func (a *answer) writeNumbers(out *protocol.Output, ly *ledger.Layer, rows []wire.Row) {
+	for _, numbers := range a.db.Numbers.NumbersOf(ly, rows...) {
+		out.Write(numbers)
+	}
+}
+
+// blocks returns a batcher that writes rows as changes, after the numbers that they need.
+func (a *answer) blocks(out *protocol.Output, ly *ledger.Layer, op wire.Op) *store.Batcher {
+	return &store.Batcher{To: func(rows []wire.Row) error {
+		for i, c := range ly.Columns {
+			for n := 0; c.Dropped && n < len(rows); n++ {
+				if rows[n][i].Kind != wire.Unset {
+					rows[n][i] = c.Blank()
+				}
+			}
+		}
+		if op == wire.Insert || op == wire.Update {
+			a.writeNumbers(out, ly, rows)
+		}
+		block := &wire.Block{Layer: ly.ID, Changes: make([]wire.Change, len(rows))}
+		for i, row := range rows {
+			block.Changes[i] = wire.Change{Op: op, New: row}
+		}
+		out.Write(block)
+		return nil
+	}}
+}
+
+func (a *answer) writeSnapshot(out *protocol.Output, ly *ledger.Layer) {
+	db := a.db
+	db.Progress.Start("writing "+ly.Name, ly.Rows)
+	out.Write(&wire.Snapshot{Layer: ly.ID, Partial: a.filtered(ly)})
+	inserts := a.blocks(out, ly, wire.Insert)
+	if a.filtered(ly) {
+		for ids := range db.Parts.Members(a.unit, ly) {
+			db.TrimCaches()
+			db.Base.Prefetch(ly, ids)
+			for _, id := range ids {
+				db.Fail(inserts.Add(db.Base.Get(ly, id).Row))
+			}
+		}
+	} else {
+		for _, r := range db.Base.All(ly) {
+			db.TrimCaches()
+			if r.Row != nil {
+				db.Fail(inserts.Add(r.Row))
+			}
+		}
+	}
+	db.Fail(inserts.Flush())
+}
+
+func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []ledger.Item) {
+	db := a.db
+	db.Base.Prefetch(ly, ledger.IDs(items))
+	inserts, updates, deletes := a.blocks(out, ly, wire.Insert), a.blocks(out, ly, wire.Update), a.blocks(out, ly, wire.Delete)
+	removals, filtered := a.blocks(out, ly, wire.Remove), a.filtered(ly)
+	if filtered {
+		db.Parts.PrefetchMembers(a.unit, ly, ledger.IDs(items))
+	}
+	for _, it := range items {
+		switch r, columns := db.Base.Get(ly, it.ID), it.Rows[0]; {
+		case r.Row == nil:
+			db.Fail(deletes.Add(ly.KeyOf(r.Last)))
+		case filtered && !db.Parts.IsMember(a.unit, ly, it.ID):
+			db.Fail(removals.Add(ly.KeyOf(r.Row)))
+		case columns == nil:
+			db.Fail(inserts.Add(r.Row))
+		default:
+			for i, v := range columns {
+				if v == present {
+					columns[i] = r.Row[i]
+				}
+			}
+			db.Fail(updates.Add(columns))
+		}
+	}
+	for _, b := range []*store.Batcher{deletes, removals, updates, inserts} {
+		db.Fail(b.Flush())
+	}
+}

@@ -1,0 +1,26 @@
+package protocol
+
+// Fate is what became of a bundle that was not refused.
+type Fate int
+
+// The fates. Only an applied bundle changes a row.
+const (
+	Applied Fate = iota
+	// Repeat is a bundle that was imported before.
+	Repeat
+	// Outdated is a bundle that a later one has overtaken, or an answer to a state that the unit is not in.
+	Outdated
+)
+
+// Report is what taking one bundle did. The public importer.Result explains its fields.
+type Report struct {
+	Outcome Fate
+	Reason  string
+
+	Revisions, Renumbered, Conflicts            int
+	Loaded, Inserted, Updated, Deleted, Removed int64
+	Orders, Declined                            []string
+
+	// asked says that the bundle asks for a reply.
+	asked bool
+}

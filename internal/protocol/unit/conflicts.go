@@ -1,0 +1,101 @@
+package unit
+
+import (
+	"cmp"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
+)
+
+// takeConflicts opens the revision that holds the records which the unit completes.
+func (r *reception) takeConflicts() error {
+	r.db.Log.Begin(r.db.Meta.Node.ID, wire.Position{})
+	for protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeConflict) {
+		continue
+	}
+	if r.in.Head.Restart && r.in.Failure() == nil {
+		r.dropOverturned()
+	}
+	return r.in.Failure()
+}
+
+// dropOverturned forgets the conflicts of edits that a restored central has judged anew, and taken.
+func (r *reception) dropOverturned() {
+	for _, ly := range r.db.Layers.Synced() {
+		for c := range r.db.Conflicts.Open(ly) {
+			if _, stands := r.rejected.Get(ly, c.ID); !stands && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.db.Log.Has(c.Revision)) {
+				r.db.Conflicts.Drop(c)
+			}
+		}
+	}
+}
+
+func (r *reception) takeConflict(sent *wire.Conflict) error {
+	db := r.db
+	if ly := db.Layers.Get(sent.Layer); ly == nil {
+		return nil // an earlier machine's, in a layer that this one does not get
+	} else if report, _ := r.report(ly); ly.Retired || report.Ended {
+		for _, row := range []*wire.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
+			*row = asLastDefined(ly, *row)
+		}
+	}
+	ly, err := protocol.ConformConflict(db, sent)
+	if err != nil {
+		return err
+	}
+	r.asked = true
+	r.rejected.Put(ly, sent.ID, state.Tuple{})
+	c := &ledger.Conflict{Conflict: *sent}
+	known := db.Conflicts.Get(c.ID)
+	if known != nil {
+		c.Shown, c.Seen = known.Shown, known.Seen
+		// A central that reads format 1 takes every edit that was set aside for a row from before the join.
+		if c.Cause.Code == reason.Other && (known.Cause.Code == reason.Renumbered || known.Cause.Code == reason.TwoCopies) {
+			c.Cause = known.Cause
+		}
+		// What the unit has to say of it is still on its way.
+		if known.Mentioned > r.acked {
+			c.Mentioned = known.Mentioned
+		}
+		if c.Mentioned != 0 && known.Resolution != ledger.SupersededEdit || known.SupersededBy > r.acked {
+			c.Resolution, c.SupersededBy = cmp.Or(known.Resolution, c.Resolution), known.SupersededBy
+		}
+	} else if c.Resolution == "" {
+		r.result.Conflicts++
+	}
+	complete := true
+	if e, ok := r.entryOf(c); ok {
+		c.SetVersions(e.Before, e.Result())
+		complete = ly.Same(sent.Base, c.Base) && ly.Same(sent.Unit, c.Unit)
+	}
+	// Central has had the unit's rows, and keeps what it can of them. Sending them again would never end.
+	heard := known != nil && known.Mentioned != 0 && !r.in.Head.Restart
+	if complete || c.Mentioned != 0 || heard {
+		db.Conflicts.Put(c)
+	} else {
+		db.Conflicts.Mention(c)
+	}
+	return nil
+}
+
+// entryOf returns the unit's own edit that a record is about, if it still has that.
+func (r *reception) entryOf(c *ledger.Conflict) (ledger.Entry, bool) {
+	ly := r.db.Layers.Get(c.Layer)
+	e, ok := r.db.Log.Entry(c.Revision.Seq, ly, ly.Identity(c.Key()))
+	return e, ok && r.db.Log.Has(c.Revision) && c.ID == ledger.ConflictID(c.Revision.ID, ly, e.ID)
+}
+
+// asLastDefined fits a row to a layer that is no longer the unit's. That may have
+// gained columns and references since, of which the unit is not told.
+func asLastDefined(ly *ledger.Layer, row wire.Row) wire.Row {
+	row = row[:min(len(row), len(ly.Columns))]
+	for i, v := range row {
+		if v.Kind == wire.Birth && ly.Columns[i].Numbers == 0 {
+			row[i] = wire.IntValue(v.Num)
+		}
+	}
+	return row
+}

@@ -1,0 +1,54 @@
+package replica
+
+import (
+	"regexp"
+
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
+)
+
+// Format is the version of the state's layout. A release refuses a later one.
+const Format = 2
+
+// migrations[i] takes the state from format i+1 to the next. A released one never changes.
+var migrations = [Format - 1]func(*DB){toFormat2}
+
+// Outdated reports whether the state is an earlier release's. Nothing but Migrate may then be called.
+func (db *DB) Outdated() bool { return db.Meta.Format < Format || db.Meta.Store < store.Version }
+
+// Migrate brings the state and the store's own tables up to date. It needs [store.Write].
+func (db *DB) Migrate() error {
+	if err := db.Tables.UpgradeStore(max(db.Meta.Store, 1)); err != nil {
+		return err
+	}
+	for _, migrate := range migrations[max(db.Meta.Format, 1)-1:] {
+		migrate(db)
+	}
+	db.Meta.Migrated(Format, store.Version)
+	return db.Err()
+}
+
+// heldInFormat1 is the one reason that format 1 acted on.
+var heldInFormat1 = regexp.MustCompile(`(?s)^layer (.*) is held at (\S+); the edit is tried again when that ends$`)
+
+func toFormat2(db *DB) {
+	db.StartAge()
+	for range db.state.Pairs(state.KeyRevoked) {
+		db.Meta.InviteEnded()
+	}
+	for c := range db.Conflicts.All("") {
+		db.TrimCaches()
+		c.Cause = reason.Of(&c.Conflict)
+		if held := heldInFormat1.FindStringSubmatch(c.Reason); held != nil {
+			c.Cause = reason.New(reason.Held, held[1:]...)
+		}
+		c.Reason, c.Opened = "", c.Mentioned
+		// This also indexes a unit's records by their rows.
+		db.Conflicts.Put(c)
+	}
+	// Central is to hear of a unit's upgrade at once.
+	if central := db.Peers.Get(0); !db.IsCentral() && central != nil {
+		central.Owe()
+	}
+}

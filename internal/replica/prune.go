@@ -1,0 +1,26 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// Prune forgets the history that is past keeping, at most once a day. It keeps
+// all that is unacknowledged or open, every row's identity, and which revisions
+// central has judged, so that a bundle may still be any age.
+func (db *DB) Prune() {
+	cutoff, due := db.StartPruning()
+	if !due {
+		return
+	}
+	if db.PruneRevisions(db.Peers.LastConfirmed()) {
+		db.Parts.Prune()
+		db.Exchanges.PruneOffers()
+	}
+	db.Tables.PruneNotes()
+	db.Files.PruneInbox(time.Unix(min(cutoff, db.Now.Unix()-db.KeepDays()*ledger.Day), 0))
+	db.Base.PruneDeleted(cutoff)
+	db.Conflicts.Prune()
+	db.Exchanges.PruneBundles(cutoff)
+}

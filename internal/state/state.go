@@ -1,0 +1,96 @@
+// Package state is the ordered map of bytes in which a node keeps all of its sync state. The map
+// lives in the node's database, so it commits with the rows.
+//
+// keys.go lists every kind of entry, with the package that owns it. Only that package reads or writes it.
+package state
+
+import (
+	"iter"
+
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// State is the stored map within one transaction, and a scratch map for working sets that may be larger than memory.
+//
+// The first error of either sticks. After it, reads find nothing, and the transaction cannot
+// commit. So code that only reads and writes state need not check an error at each step.
+type State struct {
+	*Map
+	// Scratch is thrown away with the transaction.
+	Scratch *Map
+
+	err error
+	// file holds the scratch map once that has outgrown its cache.
+	file     *scratchFile
+	prefixes uint32
+}
+
+// Open returns the state of a transaction. spool is a folder for working files. The caller must call Close.
+func Open(stored store.State, spool string) *State {
+	s := &State{}
+	s.Map = &Map{source: stored, err: &s.err}
+	s.Scratch = &Map{err: &s.err, open: func() (_ store.State, err error) {
+		s.file, err = openScratch(spool)
+		return s.file, err
+	}}
+	return s
+}
+
+// Err returns the first failure.
+func (s *State) Err() error { return s.err }
+
+// Close removes the scratch file. It does not write what is cached; call Flush for that.
+func (s *State) Close() error {
+	if s.file == nil {
+		return nil
+	}
+	return s.file.Close()
+}
+
+// NewScratchPrefix returns a start for keys of the scratch map that no other caller has.
+func (s *State) NewScratchPrefix() string {
+	s.prefixes++
+	return "s" + Num32(s.prefixes)
+}
+
+// TrimCaches empties the caches if they are nearly full. They also empty themselves when they are
+// quite full, so this is only for speed: called between batches, it lets what is prefetched for one stay until it is used.
+func (s *State) TrimCaches() {
+	s.trim(softCache)
+	if s.file == nil {
+		s.Scratch.trim(softScratch)
+	} else {
+		s.Scratch.trim(softCache)
+	}
+}
+
+// Suffixes yields what follows prefix in the keys that start with it.
+func (s *State) Suffixes(prefix string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for pairs := range s.Scan(prefix) {
+			ids := make([]string, len(pairs))
+			for i, p := range pairs {
+				ids[i] = p.Key[len(prefix):]
+			}
+			if !yield(ids) {
+				return
+			}
+		}
+	}
+}
+
+// Drain deletes the entries of a span, after showing each key to fn.
+func (s *State) Drain(span store.Span, fn func(key string)) {
+	for pairs := range s.Spans([]store.Span{span}) {
+		s.TrimCaches()
+		for _, p := range pairs {
+			fn(p.Key)
+			s.Put(p.Key, "")
+		}
+	}
+}
+
+// ClearBelow deletes the entries whose keys are stem and then a number below limit.
+func (s *State) ClearBelow(stem string, limit uint64) {
+	s.Drain(store.Span{From: stem, To: stem + Num(limit)}, func(string) {})
+}

@@ -1,0 +1,60 @@
+package tables
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+var errStopped = errors.New("the backup stopped")
+
+// Backups is a folder for the rows of tables that are replaced.
+type Backups struct {
+	// Dir is the folder's name within the node's folder, Home.
+	Home, Dir string
+	// Context ends the writing of a backup.
+	Context context.Context
+}
+
+// SkipBackups has BackUp do nothing, in a transaction that will be undone.
+func (ts *Tables) SkipBackups() { ts.config.Backups = Backups{} }
+
+// BackUp copies a layer's table, with all its columns, to a GeoPackage in the node's folder.
+func (ts *Tables) BackUp(ly *ledger.Layer) error {
+	to := ts.config.Backups
+	if to.Dir == "" {
+		return nil
+	}
+	d, err := ts.tx.Describe(ts.NameOf(ly), nil)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Join(to.Home, to.Dir), 0o777); err != nil {
+		return err
+	}
+	// The layer's name may not be one that a file can have.
+	name := filepath.Join(to.Dir, fmt.Sprintf("%s-%08x-%d.gpkg", ts.Now.Format("2006-01-02-150405"), uint32(ly.ID), ts.Position().Seq))
+	var unread error
+	rows := func(yield func([]wire.Row) bool) {
+		unread = ts.tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
+			if !yield(rows) {
+				return errStopped
+			}
+			return nil
+		})
+	}
+	path := filepath.Join(to.Home, name)
+	err = gpkg.Report(to.Context, path, []gpkg.Sheet{{Layer: &d.Layer, Rows: rows}})
+	err = errors.Join(err, unread)
+	if err != nil {
+		return fmt.Errorf("saving the rows of %s to %s: %w", ly.Name, path, err)
+	}
+	ly.BackedUp(name)
+	return nil
+}

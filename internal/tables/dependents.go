@@ -1,0 +1,180 @@
+package tables
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// An edit can rest on another: a new child on its new parent, and a cascaded delete on its
+// parent's delete. If the parent's edit is held, undone or set aside, the child's shares its fate.
+
+// referent is a row that a cell refers to, or may.
+type referent struct {
+	layer *ledger.Layer
+	id    string
+	// guess is the number in a suspect column, or 0 if the cell is a known reference. unlikely says that little speaks for it.
+	guess    int64
+	unlikely bool
+}
+
+// referents lists the rows of other layers, among those that matter, to which row refers in the columns that changed has set.
+func (s *survey) referents(ly *ledger.Layer, row, changed wire.Row, matters func(*ledger.Layer) bool) (found []referent) {
+	if row == nil {
+		return nil
+	}
+	isSet := func(i int) bool { return changed[i].Kind != wire.Unset }
+	for _, k := range s.Layers.Outbound(ly) {
+		target := k.Refers(row)
+		if target == "" || k.Parent == ly || !matters(k.Parent) || !slices.ContainsFunc(k.Columns, isSet) {
+			continue
+		}
+		if k.ToKey() {
+			found = append(found, referent{layer: k.Parent, id: target})
+			continue
+		}
+		for offers := range s.Base.Matches(state.KeyTarget+k.Prefix, []string{target}) {
+			for _, m := range offers {
+				found = append(found, referent{layer: k.Parent, id: m.ID})
+			}
+		}
+	}
+	for n := range s.Suspects.PlainNumbers(ly, row, s.Layers.Synced()) {
+		if !isSet(n.Column) || ly.Columns[n.Column].Numbers != 0 || n.Parent == ly || !matters(n.Parent) || !s.Suspects.MayHoldKeys(n, s.verdicts) {
+			continue
+		}
+		r := referent{layer: n.Parent, id: s.Numbers.IdentityAt(n.Parent, n.Number)}
+		if ly.Unexplained(n.Column) {
+			r.guess, r.unlikely = n.Number, !s.isLikely(n.Suspicion)
+		}
+		found = append(found, r)
+	}
+	return found
+}
+
+func (s *survey) isLikely(about ledger.Suspicion) bool {
+	likely, known := s.likely[about]
+	if !known {
+		likely = s.Suspects.LikelyRefers(about.Child, about.Column, about.Parent)
+		s.likely[about] = likely
+	}
+	return likely
+}
+
+// fate is what becomes of an edit that rests on one which does not go into the revision.
+type fate struct {
+	// waitsFor is the held layer whose release decides.
+	waitsFor *ledger.Layer
+	undone   bool
+	// aside is the code of the cause for which it is set aside.
+	aside string
+}
+
+// fateOf returns the zero fate for an edit that stands by itself. patch is nil but for an update.
+func (s *survey) fateOf(ly *ledger.Layer, seen, now, patch wire.Row) fate {
+	matters := func(parent *ledger.Layer) bool { return s.heldBack[parent] || s.withheld.Has(parent) }
+	if s.as != edits || !slices.ContainsFunc(s.Layers.Synced(), matters) {
+		return fate{}
+	}
+	if patch == nil {
+		patch = slices.Concat(seen, now)
+	}
+	left, joined := s.referents(ly, seen, patch, matters), s.referents(ly, now, patch, matters)
+	// A small code equals the number of some deleted row by chance.
+	left = slices.DeleteFunc(left, func(r referent) bool { return r.unlikely })
+	for i, r := range slices.Concat(left, joined) {
+		if t, ok := s.withheld.Get(r.layer, r.id); ok {
+			// A row that leaves a new parent, or joins one that was to be deleted, does not rest on that.
+			if wasDeleted := t.Nums[0] != 0; wasDeleted == (i < len(left)) {
+				why := t.Rows[0][0].Data
+				return fate{undone: why == "", aside: why}
+			}
+			continue
+		}
+		if !s.heldBack[r.layer] {
+			continue
+		}
+		sealed := s.Base.Get(r.layer, r.id).InTable()
+		switch {
+		case sealed == nil && i < len(left), sealed != nil && !s.isReplaced(r.layer, sealed):
+		case sealed == nil && r.guess != 0 && !s.isAdded(r):
+		case r.layer == s.Discards:
+			return fate{undone: true}
+		default:
+			return fate{waitsFor: r.layer}
+		}
+	}
+	return fate{}
+}
+
+// withhold remembers an insert or a delete that is undone, or set aside for the cause why.
+func (s *survey) withhold(ly *ledger.Layer, id string, seen, now wire.Row, why string) {
+	s.keptOut[ly] = true
+	if seen == nil || now == nil {
+		s.withheld.Put(ly, id, state.Tuple{Nums: []uint64{state.Flag(now == nil)}, Rows: []wire.Row{{wire.TextValue(why)}}})
+	}
+}
+
+// isReplaced reports whether editors have deleted a row of a held layer, or put another in its place.
+func (s *survey) isReplaced(ly *ledger.Layer, row wire.Row) bool {
+	key := s.Numbers.Local(ly, ly.KeyOf(row))[0]
+	if stamps := s.heldStamps(ly, key); stamps != nil {
+		return slices.ContainsFunc(stamps, func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
+	}
+	return ly.LacksNotes() && !s.hasRow(ly, key)
+}
+
+// isAdded reports whether editors have given a held layer a row with a guessed number that its base lacks.
+func (s *survey) isAdded(r referent) bool {
+	ly := r.layer
+	key := make(wire.Row, len(ly.Columns))
+	key[ly.Key[0]] = wire.IntValue(r.guess)
+	return s.heldStamps(ly, key) != nil || s.unreadable[ly] && !r.unlikely || ly.LacksNotes() && s.hasRow(ly, key)
+}
+
+// heldStamps returns what the waiting notes of a held layer say of a key in local form.
+func (s *survey) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
+	if s.heldNotes[ly] == nil {
+		notes, err := s.peekNotes(ly)
+		if err != nil {
+			notes, s.unreadable[ly] = s.Layers.NewSet(), true
+		}
+		// A store may be unable to read the notes of a table that has lost a column.
+		if !errors.As(err, new(*store.UnfitError)) {
+			s.Fail(err)
+		}
+		s.heldNotes[ly] = notes
+	}
+	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key)); noted {
+		return unpackStamps(t.Rows[0][0])
+	}
+	return nil
+}
+
+func (s *survey) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {
+	s.Fail(s.tx.Rows(&ly.Layer, []wire.Row{key}, func(rows []wire.Row) error {
+		has = has || len(rows) > 0
+		return nil
+	}))
+	return has
+}
+
+func holdDependent(ly, parent *ledger.Layer) *heldError {
+	held := hold(ly, fmt.Sprintf("some of its edits rest on those of %s, which is held; it is released with that layer", parent.Name))
+	held.dependent = true
+	return held
+}
+
+// ReleaseDependents has the next seal decide anew about the layers that wait for another.
+func (ts *Tables) ReleaseDependents() {
+	for _, ly := range ts.Layers.Synced() {
+		if ly.Dependent {
+			ly.Release()
+		}
+	}
+}

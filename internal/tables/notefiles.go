@@ -1,0 +1,151 @@
+package tables
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// A unit's folder has a file for each layer of each seal, with every noted key, its
+// stamps, and the row as it was sealed. It outlives the database, so a copy of that
+// which turns up later can be told what of its notes is old.
+
+// notesName has the layer, the times of its first and last note, the revision, and the node's age.
+const notesName = "%08x_%d_%d_%d_%x_%d.notes"
+
+// NotesFile is such a file while it is in the spool.
+type NotesFile struct{ Path, Name string }
+
+type notesHeader struct {
+	layer    wire.LayerID
+	span     run
+	revision wire.Position
+	aged     int64
+	path     string
+}
+
+// sealedKey is one record of such a file.
+type sealedKey struct {
+	// key is in local form. was is the identity of the row that had it before.
+	key    wire.Row
+	was    string
+	stamps []store.Stamp
+	// row is in wire form, or nil if the key had none.
+	row wire.Row
+}
+
+func packStamps(stamps []store.Stamp) wire.Value {
+	var packed []byte
+	for _, s := range stamps {
+		packed = binary.BigEndian.AppendUint64(packed, uint64(s))
+	}
+	return wire.Value{Kind: wire.Blob, Data: string(packed)}
+}
+
+func unpackStamps(v wire.Value) (stamps []store.Stamp) {
+	for packed := range slices.Chunk([]byte(v.Data), 8) {
+		stamps = append(stamps, store.Stamp(binary.BigEndian.Uint64(packed)))
+	}
+	return stamps
+}
+
+func (k sealedKey) tuple() state.Tuple {
+	return state.Tuple{Rows: []wire.Row{k.key, {wire.TextValue(k.was), packStamps(k.stamps)}, k.row}}
+}
+
+func sealedKeyOf(t state.Tuple) sealedKey {
+	return sealedKey{key: t.Rows[0], was: t.Rows[1][0].Data, stamps: unpackStamps(t.Rows[1][1]), row: t.Rows[2]}
+}
+
+// keepNotes writes the files for a seal that made the revision r, or none.
+func (s *survey) keepNotes(r wire.Position) error {
+	for _, ly := range s.Layers.Synced() {
+		all := s.runs[ly]
+		if len(all) == 0 || s.config.NotesDir == "" || s.Preview {
+			continue
+		}
+		f, err := os.CreateTemp(s.config.Spool, "notes-*")
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf(notesName, uint32(ly.ID), all[0].start, all[len(all)-1].end, r.Seq, r.ID, s.Meta.Age)
+		s.sealedNotes = append(s.sealedNotes, NotesFile{Path: f.Name(), Name: name})
+		if err := errors.Join(s.writeNotes(ly, f), f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) writeNotes(ly *ledger.Layer, to io.Writer) error {
+	packed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(64<<10))
+	out := msgpack.NewEncoder(packed)
+	for items := range s.noted.Batches(ly) {
+		s.Base.Prefetch(ly, ledger.IDs(items))
+		for _, it := range items {
+			k := sealedKeyOf(it.Tuple)
+			k.row = s.Base.Get(ly, it.ID).InTable()
+			if err := out.EncodeString(k.tuple().Encode()); err != nil {
+				return err
+			}
+		}
+	}
+	return packed.Close()
+}
+
+// readNotes gives fn the records of a file, as far as they can be read. One that is lost only lets an edit be sent again.
+func (ts *Tables) readNotes(path string, fn func(sealedKey)) {
+	f, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	defer func() { _ = f.Close() }()
+	for in := msgpack.NewDecoder(s2.NewReader(f)); ; {
+		record, err := in.DecodeString()
+		if err != nil {
+			return
+		}
+		fn(sealedKeyOf(ts.state.Tuple(record, 0, 3)))
+	}
+}
+
+func (ts *Tables) listNotes() (list []notesHeader) {
+	entries, _ := os.ReadDir(ts.config.NotesDir) // there is none before the first edit
+	for _, e := range entries {
+		h := notesHeader{path: filepath.Join(ts.config.NotesDir, e.Name())}
+		var id []byte
+		if _, err := fmt.Sscanf(e.Name(), notesName, &h.layer, &h.span.start, &h.span.end, &h.revision.Seq, &id, &h.aged); err == nil {
+			copy(h.revision.ID[:], id)
+			list = append(list, h)
+		}
+	}
+	return list
+}
+
+func (ts *Tables) PruneNotes() {
+	for _, h := range ts.listNotes() {
+		if ts.PastKeeping(h.aged) {
+			_ = os.Remove(h.path) // the next day tries again
+		}
+	}
+}
+
+// dropNotes deletes the files of a seal that was undone: all of SealedNotes but the first n.
+func (ts *Tables) dropNotes(n int) {
+	for _, f := range ts.sealedNotes[n:] {
+		_ = os.Remove(f.Path) // the spool is swept
+	}
+	ts.sealedNotes = ts.sealedNotes[:n]
+}

@@ -1,0 +1,271 @@
+package tables
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Assign makes keys the final numbers of births. Rows that have other numbers
+// move, and rows that sit on those numbers move out of the way. It returns how
+// many of the births moved.
+func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64) (moved int, err error) {
+	var wanted []string
+	for i, b := range births {
+		wanted = append(wanted, ledger.NumberKey(ly, b), ledger.OwnerKey(ly, keys[i]))
+	}
+	nb.state.Prefetch(wanted)
+	var taken []int64
+	wanted = wanted[:0]
+	for i, b := range births {
+		h := nb.Numbers.Holder(ly, keys[i])
+		if h.Final.Kind == wire.Birth && h.Final != b {
+			// Only a central restored from a backup gives a number out twice.
+			nb.Numbers.SetNumber(ly, h.Final, keys[i], false)
+			nb.Numbers.SetHolder(ly, keys[i], ledger.Holder{Now: h.Now})
+		}
+		if h.Now.Kind == wire.Birth && h.Now != b {
+			taken = append(taken, keys[i])
+		}
+		if n := nb.Numbers.Lookup(ly, b); n.Known {
+			wanted = append(wanted, ledger.OwnerKey(ly, n.Key))
+		}
+		ly.NumberedUpTo(store.After(keys[i]))
+	}
+	nb.state.Prefetch(wanted)
+	if err := nb.evict(ly, taken); err != nil {
+		return 0, err
+	}
+	var moves []store.Move
+	// A deleted row gets its number back from the one that sat on it, but no row in the tables has it then.
+	left := map[int64]bool{}
+	for i, b := range births {
+		n := nb.Numbers.Lookup(ly, b)
+		if n.Known && n.Key != keys[i] && nb.Numbers.Vacate(ly, b, n.Key) && !left[n.Key] {
+			moves, left[n.Key] = append(moves, store.Move{From: n.Key, To: keys[i]}), true
+			nb.noteVacated(ly, b, n.Key)
+		}
+		if n != (ledger.Number{Key: keys[i], Known: true, Final: true}) || nb.Numbers.Holder(ly, keys[i]) != (ledger.Holder{Now: b, Final: b}) {
+			nb.Numbers.SetNumber(ly, b, keys[i], true)
+			nb.Numbers.SetHolder(ly, keys[i], ledger.Holder{Now: b, Final: b})
+		}
+	}
+	return len(moves), nb.renumber(ly, moves)
+}
+
+// evict gives fresh provisional numbers to the births that sit on keys.
+func (nb *Numbering) evict(ly *ledger.Layer, keys []int64) error {
+	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
+	if len(keys) == 0 {
+		return nil
+	}
+	free, err := nb.free(ly, len(keys))
+	if err != nil {
+		return err
+	}
+	moves := make([]store.Move, len(keys))
+	for i, key := range keys {
+		moves[i] = store.Move{From: key, To: free[i]}
+		birth := nb.Numbers.Holder(ly, key).Now
+		nb.Numbers.Vacate(ly, birth, key)
+		nb.Numbers.SetNumber(ly, birth, moves[i].To, false)
+		nb.Numbers.SetHolder(ly, moves[i].To, ledger.Holder{Now: birth})
+		nb.noteVacated(ly, birth, key)
+		nb.Moves.NoteProvisional(ly, birth, moves[i])
+	}
+	return nb.renumber(ly, moves)
+}
+
+// claim makes sure that each identity in rows, which are about to be written,
+// has a number that means it and nothing else in the tables.
+func (nb *Numbering) claim(ly *ledger.Layer, rows []wire.Row) (err error) {
+	nb.Numbers.Prefetch(ly, nb.Numbers.Local(ly, rows...))
+	taken := map[*ledger.Layer][]int64{}
+	nb.Numbers.Numbered(ly, rows, func(of *ledger.Layer, cell *wire.Value) {
+		n := ledger.Number{Key: cell.Num, Known: true, Final: true}
+		if cell.Kind == wire.Birth {
+			n = nb.Numbers.Lookup(of, *cell)
+		} else if cell.Kind != wire.Int {
+			return
+		}
+		h := nb.Numbers.Holder(of, n.Key)
+		switch {
+		case n.Known && h.Now == *cell || err != nil:
+		case !n.Final:
+			var free []int64
+			free, err = nb.free(of, 1)
+			if err == nil {
+				nb.Numbers.Occupy(of, *cell, free[0])
+				nb.Moves.NoteProvisional(of, *cell, store.Move{From: ledger.NoProposal, To: free[0]})
+			}
+		case h.Now != h.Final:
+			taken[of] = append(taken[of], n.Key)
+		}
+	})
+	for _, of := range nb.Layers.Synced() {
+		if err == nil {
+			err = nb.evict(of, taken[of])
+		}
+	}
+	return err
+}
+
+// keyLimits keep a stray huge number from using up a layer's keys for everyone.
+var keyLimits = map[wire.Type]int64{wire.TypeInt16: 1 << 14, wire.TypeInt32: 1 << 30}
+
+// NumberBirths gives, at central, a final number to each birth in the set that has
+// none: the one that it was born with if that was never used and is in no other
+// node's block, else a free one. Each item is a [NewBirth].
+func (nb *Numbering) NumberBirths(births *ledger.Set, by ledger.Vantage) error {
+	// Those that can keep their number go first, so that no other takes it.
+	for pass, choose := range []func(*ledger.Layer, []wire.Value, ledger.Vantage) ([]wire.Value, []int64, error){nb.proposed, nb.following} {
+		for ly, items := range births.All() {
+			values, wanted := make([]wire.Value, len(items)), make([]string, len(items))
+			returned := map[wire.Value]bool{}
+			for i, it := range items {
+				values[i], wanted[i] = it.Rows[0][0], ledger.NumberKey(ly, it.Rows[0][0])
+				if len(it.Rows) > 1 {
+					returned[values[i]] = true
+				}
+			}
+			nb.state.Prefetch(wanted)
+			unnumbered := slices.DeleteFunc(slices.Clone(values), func(b wire.Value) bool { return nb.Numbers.Lookup(ly, b).Final })
+			chosen, keys, err := choose(ly, unnumbered, by)
+			if err != nil {
+				return err
+			}
+			if _, err := nb.Assign(ly, chosen, keys); err != nil {
+				return err
+			}
+			// Another copy of the unit's database may have brought the row first.
+			for _, b := range values {
+				if pass == 1 && nb.Numbers.Lookup(ly, b).Key != b.Num && b.Num < ledger.NoProposal && !returned[b] {
+					t := ledger.Tenure{Birth: b, From: by.Revision, FromID: by.ID, Until: ledger.Forever, Told: nb.Log.Open().Seq}
+					nb.Moves.AddTenure(by.Author, ly, b.Num, t)
+				}
+			}
+		}
+	}
+	return nb.Err()
+}
+
+func (nb *Numbering) proposed(ly *ledger.Layer, births []wire.Value, by ledger.Vantage) (chosen []wire.Value, keys []int64, err error) {
+	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
+	if !ok {
+		limit = ledger.NoProposal
+	}
+	limit = min(max(limit, nb.blocks.aboveBlocks(ly)+limit/1024), ledger.NoProposal)
+	reserved := nb.blocks.othersBlocks(ly, by.Author)
+	proposals := make([]int64, len(births))
+	for i, b := range births {
+		proposals[i] = b.Num
+		if key, ok := nb.Moves.Proposal(ly, b); ok {
+			proposals[i] = key
+		}
+	}
+	used := nb.used(ly, proposals)
+	for i, b := range births {
+		key := proposals[i]
+		h := nb.Numbers.Holder(ly, key)
+		if !used[key] && (h.Now == b || h.Now.Kind == wire.Unset && key < limit && !inBlocks(reserved, key)) {
+			used[key] = true
+			chosen, keys = append(chosen, b), append(keys, key)
+		}
+	}
+	nb.blocks.noteUsed(ly, by.Author, keys)
+	return chosen, keys, nil
+}
+
+func (nb *Numbering) following(ly *ledger.Layer, births []wire.Value, _ ledger.Vantage) ([]wire.Value, []int64, error) {
+	keys, err := nb.free(ly, len(births))
+	return births, keys, err
+}
+
+// used finds the keys that a row of the layer's series has had, or that an orphan refers to.
+func (nb *Numbering) used(ly *ledger.Layer, keys []int64) map[int64]bool {
+	used := map[int64]bool{}
+	for _, o := range nb.blocks.series(ly) {
+		nb.Numbers.FindUsed(o, keys, used)
+	}
+	return used
+}
+
+// free returns n numbers that nothing here has had, or refers to.
+func (nb *Numbering) free(ly *ledger.Layer, n int) (keys []int64, err error) {
+	for len(keys) < n && nb.Err() == nil {
+		first, candidates := nb.blocks.aboveBlocks(ly), make([]int64, n-len(keys))
+		if ly.Usable() {
+			first, err = nb.tables.tx.Advance(&ly.Layer, first)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if first > math.MaxInt64-int64(n) {
+			return nil, fmt.Errorf("layer %s has run out of keys", ly.Name)
+		}
+		for i := range candidates {
+			candidates[i] = first + int64(i)
+		}
+		ly.DrawnUpTo(first + int64(len(candidates)))
+		used := nb.used(ly, candidates)
+		keys = append(keys, slices.DeleteFunc(candidates, func(k int64) bool { return used[k] })...)
+	}
+	return keys, nb.Err()
+}
+
+// Advance moves each table's counter to where this node's new rows are to be numbered from.
+func (nb *Numbering) Advance() error {
+	for _, ly := range nb.Layers.Synced() {
+		if !ly.Numbered || !ly.Usable() {
+			continue
+		}
+		if _, err := nb.tables.tx.Advance(&ly.Layer, max(ly.NextKey, ly.NextFree)); err != nil {
+			return err
+		}
+		if nb.IsCentral() {
+			if err := nb.blocks.placeOwnCounter(ly); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// renumber changes numbers in the tables. The base is in wire form, and stays as it is.
+func (nb *Numbering) renumber(of *ledger.Layer, moves []store.Move) error {
+	if len(moves) == 0 {
+		return nil
+	}
+	if nb.Level != store.Write {
+		return store.ErrNeedsWrite
+	}
+	if err := nb.tables.checkHeldSuspects(of); err != nil {
+		return err
+	}
+	var holders []store.Holder
+	for _, ly := range nb.Layers.Synced() {
+		for i, c := range ly.Columns {
+			if c.Numbers == of.ID && ly.Held != "" && !ly.Usable() && !ly.Absent && !ly.Dropped {
+				return hold(of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name))
+			} else if c.Numbers == of.ID && ly.Usable() {
+				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
+				// A held layer's notes wait, and would name the old numbers.
+				if ly.Held != "" {
+					ly.DistrustNotes()
+				}
+			}
+		}
+	}
+	nb.Conflicts.MarkChanged()
+	return nb.tables.tx.Renumber(&of.Layer, holders, moves)
+}
+
+func (nb *Numbering) noteVacated(ly *ledger.Layer, birth wire.Value, number int64) {
+	if wasSeen := nb.Moves.NoteVacated(ly, birth, number); wasSeen {
+		nb.tables.doubtNumber(ly, number)
+	}
+}

@@ -1,0 +1,172 @@
+package tables
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// projection hides dropped columns from the store. They keep their places in a
+// layer, so that old bundles still read, but no table has them.
+type projection struct {
+	store.Tx
+	layers *ledger.Layers
+}
+
+// live returns the places of the columns that are not dropped, or nil if none is.
+func live(def *wire.Layer) (places []int) {
+	if !slices.ContainsFunc(def.Columns, func(c wire.Column) bool { return c.Dropped }) {
+		return nil
+	}
+	for i, c := range def.Columns {
+		if !c.Dropped {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// narrowed maps places to those among the live columns. One that is dropped becomes -1.
+func narrowed(def *wire.Layer, places []int) []int {
+	kept := live(def)
+	if kept == nil {
+		return places
+	}
+	out := make([]int, len(places))
+	for n, i := range places {
+		out[n] = slices.Index(kept, i)
+	}
+	return out
+}
+
+func pick[S ~[]T, T any](from S, places []int) S {
+	out := make(S, len(places))
+	for n, i := range places {
+		out[n] = from[i]
+	}
+	return out
+}
+
+func (p projection) narrow(def *wire.Layer) *wire.Layer {
+	out := *def
+	if kept := live(def); kept != nil {
+		out.Columns, out.Key = pick(def.Columns, kept), narrowed(def, def.Key)
+	}
+	out.References, out.Indexes = nil, nil
+	for _, r := range def.References {
+		if parent := p.layers.Get(r.Layer); parent != nil {
+			r.To = narrowed(&parent.Layer, r.To)
+		}
+		r.Columns = narrowed(def, r.Columns)
+		if !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1) {
+			out.References = append(out.References, r)
+		}
+	}
+	for _, x := range def.Indexes {
+		x.Columns = narrowed(def, x.Columns)
+		if !slices.Contains(x.Columns, -1) {
+			out.Indexes = append(out.Indexes, x)
+		}
+	}
+	return &out
+}
+
+func narrowRows(def *wire.Layer, rows []wire.Row) []wire.Row {
+	kept := live(def)
+	if kept == nil || rows == nil {
+		return rows
+	}
+	out := make([]wire.Row, len(rows))
+	for i, row := range rows {
+		out[i] = pick(row, kept)
+	}
+	return out
+}
+
+func widen(def *wire.Layer, kept []int, row wire.Row, fill wire.Value) wire.Row {
+	if kept == nil {
+		return row
+	}
+	out := slices.Repeat(wire.Row{fill}, len(def.Columns))
+	for n, i := range kept {
+		out[i] = row[n]
+	}
+	return out
+}
+
+func (p projection) Create(def *wire.Layer, others []*wire.Layer) error {
+	narrow := make([]*wire.Layer, len(others))
+	for i, o := range others {
+		narrow[i] = p.narrow(o)
+	}
+	return p.Tx.Create(p.narrow(def), narrow)
+}
+
+func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
+	table, err := p.Tx.Track(p.narrow(def), g)
+	if kept := live(def); kept != nil && err == nil {
+		declared := make([]string, len(def.Columns))
+		for n, i := range kept {
+			declared[i] = table.Declared[n]
+		}
+		table.Unique, table.Declared = pick(kept, table.Unique), declared
+	}
+	return table, err
+}
+
+func (p projection) Alter(def *wire.Layer, changes []store.ColumnChange) error {
+	return p.Tx.Alter(p.narrow(def), changes)
+}
+
+func (p projection) ForeignKeys(def *wire.Layer) ([]store.ForeignKey, error) {
+	return p.Tx.ForeignKeys(p.narrow(def))
+}
+
+func (p projection) Notes(def *wire.Layer, fn func([]store.Note) error) error {
+	kept := live(def)
+	return p.Tx.Notes(p.narrow(def), func(notes []store.Note) error {
+		for i := range notes {
+			notes[i].Key = widen(def, kept, notes[i].Key, wire.Value{})
+		}
+		return fn(notes)
+	})
+}
+
+func (p projection) Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error {
+	kept := live(def)
+	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []wire.Row) error {
+		for i := range rows {
+			rows[i] = widen(def, kept, rows[i], wire.Value{Kind: wire.Null})
+		}
+		return fn(rows)
+	})
+}
+
+func (p projection) Apply(def *wire.Layer, op wire.Op, rows []wire.Row) error {
+	narrow := p.narrow(def)
+	rows = narrowRows(def, rows)
+	if op == wire.Update && live(def) != nil {
+		rows = slices.DeleteFunc(rows, func(patch wire.Row) bool { return slices.Equal(patch, narrow.KeyOf(patch)) })
+	}
+	return p.Tx.Apply(narrow, op, rows)
+}
+
+func (p projection) Renumber(def *wire.Layer, holders []store.Holder, moves []store.Move) error {
+	var narrow []store.Holder
+	for _, h := range holders {
+		if column := narrowed(h.Layer, []int{h.Column})[0]; column >= 0 {
+			narrow = append(narrow, store.Holder{Layer: p.narrow(h.Layer), Column: column})
+		}
+	}
+	return p.Tx.Renumber(p.narrow(def), narrow, moves)
+}
+
+func (p projection) Advance(def *wire.Layer, next int64) (int64, error) {
+	return p.Tx.Advance(p.narrow(def), next)
+}
+
+func (p projection) Lock(def *wire.Layer, keys []wire.Row) error {
+	return p.Tx.Lock(p.narrow(def), narrowRows(def, keys))
+}

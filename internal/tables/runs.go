@@ -1,0 +1,103 @@
+package tables
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// A copy of a database holds the notes that were unsealed when it was made. Their
+// times are the same in both copies, and no later note's are. Saves that follow each
+// other closely form a run, which keeps what a bulk edit says of its notes small.
+
+// run is the time from its first save to its last, in milliseconds.
+type run struct{ start, end int64 }
+
+type runs []run
+
+const (
+	// runGap is too short for a database to be copied, and both copies to be edited.
+	runGap = 2
+	// maxRuns is where a layer's last run takes in all that follows.
+	maxRuns = 4096
+	// maxNoted bounds the numbers in a revision's notes, well within a section's limit.
+	maxNoted = 60_000
+)
+
+func (ts *Tables) readRuns(ly *ledger.Layer) (all runs, err error) {
+	err = ts.tx.NoteTimes(&ly.Layer, func(at int64) {
+		if n := len(all); n == maxRuns || n > 0 && at-all[n-1].end <= runGap {
+			all[n-1].end = at
+		} else {
+			all = append(all, run{start: at, end: at})
+		}
+	})
+	return all, err
+}
+
+// of returns the place of the run that holds a stamp.
+func (all runs) of(s store.Stamp) int {
+	return max(sort.Search(len(all), func(i int) bool { return all[i].start > s.Time() })-1, 0)
+}
+
+// birthStamp returns the stamp from which the row that has a key now counts.
+func birthStamp(stamps []store.Stamp) store.Stamp {
+	for _, s := range slices.Backward(stamps) {
+		if s.Op() != store.Touched {
+			return s
+		}
+	}
+	return stamps[0]
+}
+
+// describeNotes tells, in a unit's open revision, which saves its edits come from.
+func (s *survey) describeNotes() {
+	room := maxNoted
+	for _, ly := range s.Layers.Synced() {
+		all := s.runs[ly]
+		if len(all) == 0 || all[0].start < 0 {
+			continue
+		}
+		notes, end := wire.Notes{Layer: ly.ID, Whole: !s.recalled.Has(ly) && !s.keptOut[ly]}, int64(0)
+		for _, r := range all {
+			notes.Runs, end = append(notes.Runs, r.start-end, r.end-r.start), r.end
+		}
+		notes.Edits = s.stretches(ly, room-len(notes.Runs))
+		if size := len(notes.Runs) + len(notes.Edits); size <= room {
+			s.Log.AddNotes(notes)
+			room -= size
+		}
+	}
+}
+
+// undoesSaves reports whether the open revision must be sent even if it has no edits. Its later
+// saves have undone earlier ones, which another copy of the database may have sent as edits.
+func (s *survey) undoesSaves() bool {
+	undoes := func(notes wire.Notes) bool { return notes.Whole && s.undone[s.Layers.Get(notes.Layer)] }
+	return slices.ContainsFunc(s.Log.Open().Notes, undoes) && s.peers.Get(0).ReadsFormat2()
+}
+
+// stretches returns [bundle.Notes.Edits], as far as there is room. Edits past its end count as new.
+func (s *survey) stretches(ly *ledger.Layer, room int) (list []int64) {
+	for ids := range s.state.Suffixes(state.KeyEntry + state.Num(s.Log.Open().Seq) + ly.Prefix) {
+		for _, id := range ids {
+			var first, last int64
+			if t, ok := s.noted.Get(ly, id); ok {
+				first, last = int64(t.Nums[0]), int64(t.Nums[1])
+			}
+			switch n := len(list); {
+			case n > 0 && list[n-2] == first && list[n-1] == last:
+				list[n-3]++
+			case n+3 > room:
+				return list
+			default:
+				list = append(list, 1, first, last)
+			}
+		}
+	}
+	return list
+}

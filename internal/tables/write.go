@@ -1,0 +1,263 @@
+package tables
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+var (
+	errRefused  = errors.New("some rows were refused")
+	errDeferred = errors.New("a deferred constraint is broken")
+)
+
+// queue holds writes that wait, as rows in local form, by operation.
+type queue [wire.Delete + 1]*ledger.Set
+
+func (ts *Tables) newQueue() queue {
+	return queue{wire.Insert: ts.Layers.NewSet(), wire.Update: ts.Layers.NewSet(), wire.Delete: ts.Layers.NewSet()}
+}
+
+// writer finds an order in which a database takes a draft. Constraints are
+// meant for the end state, but most are checked at every row.
+type writer struct {
+	*ledger.Draft
+	tables *Tables
+	// strict checks deferred constraints after every batch, to find the row to blame.
+	strict bool
+	// late marks layers whose deletes must wait until rows have moved away from them.
+	late map[*ledger.Layer]bool
+	// parked counts the temporary values used.
+	parked int64
+}
+
+// Write puts the draft into the tables: all of it, or none. If the database
+// refuses rows, it returns them, each with its [Reason].
+func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set, err error) {
+	for _, strict := range []bool{false, true} {
+		refused = ts.Layers.NewSet()
+		w := &writer{Draft: d, tables: ts, strict: strict, late: map[*ledger.Layer]bool{}}
+		err = ts.Try(func() error { return w.run(refused) })
+		if !errors.Is(err, errDeferred) {
+			break
+		}
+	}
+	if errors.Is(err, errRefused) {
+		return refused, nil
+	}
+	return refused, err
+}
+
+// RefusalOf returns why the database refused a row that Write returned.
+func RefusalOf(it ledger.Item) string { return it.Rows[1][0].Data }
+
+func (w *writer) run(refused *ledger.Set) error {
+	plan, late, err := w.plan()
+	if err != nil {
+		return err
+	}
+	left, n, err := w.pass(plan)
+	if err == nil && n > 0 {
+		left, n, err = w.pass(left)
+	}
+	if err == nil && n > 0 {
+		err = w.park(left, late)
+		if err == nil {
+			left, n, err = w.drain(left)
+		}
+	}
+	if err == nil && n == 0 {
+		left, n, err = w.drain(late)
+	}
+	if err != nil {
+		return err
+	}
+	if n > 0 {
+		for _, set := range left[wire.Insert:] {
+			for ly, items := range set.All() {
+				for _, it := range items {
+					refused.Put(ly, it.ID, it.Tuple)
+				}
+			}
+		}
+		return errRefused
+	}
+	err = w.tables.tx.Savepoint(w.tables.tx.Check)
+	if _, ok := errors.AsType[*store.RefusedError](err); ok {
+		return errDeferred
+	}
+	return err
+}
+
+// writes returns, for a batch of the draft, what each row's table is to be
+// given, in wire form, and how. A nil row needs nothing.
+func (w *writer) writes(ly *ledger.Layer, items []ledger.Item) ([]wire.Row, []wire.Op) {
+	w.tables.Base.Prefetch(ly, ledger.IDs(items))
+	rows, ops := make([]wire.Row, len(items)), make([]wire.Op, len(items))
+	for i, it := range items {
+		old, row := w.tables.Base.Get(ly, it.ID), it.Rows[0]
+		there := old.InTable()
+		if w.Skips(ly, it.ID) || !ledger.Wanted(ly, old, row) || ly.Same(there, row) {
+			continue
+		}
+		ops[i] = ledger.OpOf(there, row)
+		switch ops[i] {
+		case wire.Insert:
+			rows[i] = row
+		case wire.Update:
+			rows[i] = ly.KeyOf(there).Patched(ly.Diff(there, row))
+		case wire.Delete:
+			rows[i] = ly.KeyOf(there)
+		}
+	}
+	return rows, ops
+}
+
+func (w *writer) plan() (plan, late queue, err error) {
+	ts := w.tables
+	// Every claim comes first, since one can change the number of a row already planned.
+	if slices.ContainsFunc(ts.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Births || len(ts.Layers.Enforced(ly)) > 0 }) {
+		for ly, items := range w.Replaced() {
+			rows, ops := w.writes(ly, items)
+			for i, row := range rows {
+				if ops[i] == wire.Update {
+					w.noteMove(ly, row)
+				}
+			}
+			if err := ts.numbering.claim(ly, rows); err != nil {
+				return plan, late, err
+			}
+		}
+	}
+	plan, late = ts.newQueue(), ts.newQueue()
+	for ly, items := range w.Replaced() {
+		rows, ops := w.writes(ly, items)
+		for i, row := range ts.Numbers.Local(ly, rows...) {
+			to := plan
+			if ops[i] == wire.Delete && w.late[ly] {
+				to = late
+			}
+			if row != nil {
+				to[ops[i]].Put(ly, items[i].ID, state.Tuple{Rows: []wire.Row{row}})
+			}
+		}
+	}
+	return plan, late, ts.Err()
+}
+
+// noteMove delays the deletes of every layer that a patch moves a row away
+// from, and of those above it, or a cascade would take the row with them.
+func (w *writer) noteMove(ly *ledger.Layer, patch wire.Row) {
+	var delay func(*ledger.Layer)
+	delay = func(parent *ledger.Layer) {
+		if !w.late[parent] {
+			w.late[parent] = true
+			for _, k := range w.tables.Layers.Enforced(parent) {
+				delay(k.Parent)
+			}
+		}
+	}
+	for _, k := range w.tables.Layers.Enforced(ly) {
+		if slices.ContainsFunc(k.Columns, func(i int) bool { return patch[i].Kind != wire.Unset && !ly.IsKey(i) }) {
+			delay(k.Parent)
+		}
+	}
+}
+
+// pass tries every write of q once: deletes from the children up, which frees
+// unique values, then updates and inserts from the parents down. It returns what
+// was refused.
+func (w *writer) pass(q queue) (left queue, n int, err error) {
+	left = w.tables.newQueue()
+	run := func(ly *ledger.Layer, op wire.Op) {
+		for items := range q[op].Batches(ly) {
+			if err != nil {
+				return
+			}
+			err = w.tables.attempt(ly, op, items, w.strict, func(it ledger.Item, reason string) {
+				left[op].Put(ly, it.ID, state.Tuple{Rows: []wire.Row{it.Rows[0], {wire.TextValue(reason)}}})
+				n++
+			})
+			w.tables.Progress.Add(int64(len(items)))
+		}
+	}
+	for _, ly := range slices.Backward(w.tables.Layers.Synced()) {
+		run(ly, wire.Delete)
+	}
+	for _, ly := range w.tables.Layers.Synced() {
+		run(ly, wire.Update)
+		run(ly, wire.Insert)
+	}
+	return left, n, errors.Join(err, w.tables.Err())
+}
+
+// drain repeats pass for as long as that gets anywhere.
+func (w *writer) drain(q queue) (queue, int, error) {
+	for before := -1; ; {
+		left, n, err := w.pass(q)
+		if err != nil || n == 0 || n == before {
+			return left, n, err
+		}
+		q, before = left, n
+	}
+}
+
+// attempt writes the first row of each item under one savepoint, and bisects if
+// the database objects.
+func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item, strict bool, refused func(ledger.Item, string)) error {
+	if len(items) == 0 {
+		return nil
+	}
+	rows := make([]wire.Row, len(items))
+	for i, it := range items {
+		rows[i] = it.Rows[0]
+	}
+	err := ts.tx.Savepoint(func() error {
+		if err := ts.tx.Apply(&ly.Layer, op, rows); err != nil || !strict {
+			return err
+		}
+		return ts.tx.Check()
+	})
+	refusal, ok := errors.AsType[*store.RefusedError](err)
+	switch {
+	case !ok:
+		return err
+	case len(items) == 1:
+		refused(items[0], refusal.Reason)
+		return nil
+	}
+	if err := ts.attempt(ly, op, items[:len(items)/2], strict, refused); err != nil {
+		return err
+	}
+	return ts.attempt(ly, op, items[len(items)/2:], strict, refused)
+}
+
+// Load puts rows of a snapshot straight into a fresh table and its base.
+func (ts *Tables) Load(ly *ledger.Layer, rows []wire.Row) error {
+	ts.TrimCaches()
+	if err := ts.numbering.claim(ly, rows); err != nil {
+		return err
+	}
+	items := make([]ledger.Item, len(rows))
+	for i, row := range ts.Numbers.Local(ly, rows...) {
+		items[i] = ledger.Item{ID: ly.Identity(rows[i]), Tuple: state.Tuple{Rows: []wire.Row{row}}}
+	}
+	behind := map[string]bool{}
+	err := ts.attempt(ly, wire.Insert, items, false, func(it ledger.Item, reason string) {
+		behind[it.ID] = true
+		ly.NoteRefusal(reason)
+	})
+	for i, it := range items {
+		rec := ledger.Record{Row: rows[i]}
+		if behind[it.ID] {
+			rec.Fit, rec.Mend = ledger.Behind, true
+		}
+		ts.Base.Store(ly, it.ID, ledger.Record{}, rec)
+	}
+	ts.Progress.Add(int64(len(rows)))
+	return errors.Join(err, ts.Err())
+}
