@@ -50,12 +50,17 @@ func build(t testing.TB, head Head, fill func(*Writer) error) []byte {
 
 func write(t testing.TB, sections ...Section) []byte {
 	t.Helper()
-	return build(t, Head{}, func(w *Writer) (err error) {
+	return build(t, Head{}, writing(sections...))
+}
+
+// writing returns a fill for [build] that writes the sections.
+func writing(sections ...Section) func(*Writer) error {
+	return func(w *Writer) (err error) {
 		for _, s := range sections {
 			err = errors.Join(err, w.Write(s))
 		}
 		return err
-	})
+	}
 }
 
 func raw(w *Writer, tag uint64, body []byte) error {
