@@ -30,7 +30,8 @@ func TestDeclaredLengthsAreNotBelieved(t *testing.T) {
 		for _, field := range []string{"columns", "unknown"} {
 			body := []byte("\x81\xa7" + field + value)
 			var err error
-			if n := allocated(func() { err = unmarshal(body, new(Layer)) }); err == nil || n > 64<<10 {
+			n := allocated(func() { err = unmarshal(body, new(Layer)) })
+			if err == nil || n > 64<<10 {
 				t.Errorf("%s in %s: allocated %d bytes, error %v", name, field, n, err)
 			}
 		}
@@ -46,11 +47,12 @@ func TestBadFramesAreRefused(t *testing.T) {
 		{"\x92", "payload cannot be read"},
 	} {
 		file := build(t, Head{}, func(w *Writer) error {
-			_, err := w.packed.Write([]byte(c.frame))
+			_, err := w.compressor.Write([]byte(c.frame))
 			return err
 		})
 		var err error
-		if n := allocated(func() { _, _, err = read(file) }); n > 2*window {
+		n := allocated(func() { _, _, err = read(file) })
+		if n > 2*maxWindow {
 			t.Errorf("%q allocated %d bytes", c.frame, n)
 		}
 		wantInvalid(t, err, c.reason)
@@ -59,7 +61,15 @@ func TestBadFramesAreRefused(t *testing.T) {
 
 func TestImpossibleSectionsAreRefused(t *testing.T) {
 	cell := func(v Value) []column { return []column{must(encodeColumn(1, func(int) Value { return v }))} }
-	one, place := cell(IntValue(1)), cell(Value{Geometry, 0, point})
+	one := cell(IntValue(1))
+	place := cell(Value{Kind: Geometry, Data: point})
+	conflict := func(wkb string) []byte {
+		return must(encodeSection(&Conflict{Unit: Row{{Kind: Geometry, Data: wkb}}})).Bytes()
+	}
+	numbers := func(rows, width int) []byte {
+		c := columnar{Ops: strings.Repeat("\x00", rows), New: make([]column, width)}
+		return must(c.encode()).Bytes()
+	}
 	block := func(c columnar) []byte { return must(c.encode()).Bytes() }
 	row := func(size int, c []column) []byte { return block(columnar{Ops: "\x01", Size: size, New: c}) }
 	layer := func(change func(*Layer)) []byte {
@@ -72,8 +82,8 @@ func TestImpossibleSectionsAreRefused(t *testing.T) {
 		body   []byte
 		reason string
 	}{
-		"too many rows":      {tagNumbers, block(columnar{Ops: strings.Repeat("\x00", maxRows+1), New: make([]column, 2)}), "over the limit"},
-		"too many cells":     {tagNumbers, block(columnar{Ops: strings.Repeat("\x00", maxRows), New: make([]column, 17)}), "over the limit"},
+		"too many rows":      {tagNumbers, numbers(maxRows+1, 2), "over the limit"},
+		"too many cells":     {tagNumbers, numbers(maxRows, 17), "over the limit"},
 		"too many columns":   {tagBlock, row(0, make([]column, MaxColumns+1)), "over the limit"},
 		"too much data":      {tagBlock, row(1<<30, one), "over the limit"},
 		"negative data":      {tagBlock, row(-1, one), "over the limit"},
@@ -85,11 +95,11 @@ func TestImpossibleSectionsAreRefused(t *testing.T) {
 		"unknown grid":       {tagBlock, row(0, []column{{"\x01\x12"}}), "garbled"},
 		"unknown text":       {tagBlock, row(9, []column{{"\x11\x00", "\x00"}}), "garbled"},
 		"a short column":     {tagBlock, block(columnar{Ops: "\x01\x01", New: one}), "garbled"},
-		"a long column":      {tagBlock, row(0, []column{{one[0][forms], one[0][numbers], "x"}}), "garbled"},
-		"a short birth":      {tagBlock, row(9, cell(Value{Birth, 1, "abc"})), "garbled"},
-		"cut geometry":       {tagBlock, row(99, []column{place[0][:packed+1]}), "geometry"},
-		"conflict geometry":  {tagConflict, must(encodeSection(&Conflict{Unit: Row{{Geometry, 0, "x"}}})).Bytes(), "geometry"},
-		"another byte order": {tagConflict, must(encodeSection(&Conflict{Unit: Row{{Geometry, 0, "\x00\x00\x00\x00\x01" + point[5:]}}})).Bytes(), "little-endian"},
+		"a long column":      {tagBlock, row(0, []column{{one[0][formStream], one[0][numberStream], "x"}}), "garbled"},
+		"a short birth":      {tagBlock, row(9, cell(Value{Kind: Birth, Num: 1, Data: "abc"})), "garbled"},
+		"cut geometry":       {tagBlock, row(99, []column{place[0][:geometryStreams+1]}), "geometry"},
+		"conflict geometry":  {tagConflict, conflict("x"), "geometry"},
+		"another byte order": {tagConflict, conflict("\x00\x00\x00\x00\x01" + point[5:]), "little-endian"},
 		"numbers, no births": {tagNumbers, row(0, append(one, one...)), "not pairs"},
 		"no key":             {tagLayer, layer(func(l *Layer) { l.Key = nil }), "lacks"},
 		"a key outside":      {tagLayer, layer(func(l *Layer) { l.Key = []int{1} }), "column that it lacks"},

@@ -8,18 +8,22 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/grid"
 )
 
-// column is the cells of one column as streams, each of like bytes, which is
-// what zstd needs. Empty streams at the end are left out, and an empty column is all unset.
+// column is the cells of one column, split into streams. Each stream holds bytes
+// of one sort, which zstd compresses better than a mixture. Empty streams at the
+// end are left out, and a column with no streams is all unset.
 type column []string
 
+// The places of the streams in a column.
 const (
-	// forms has a kind or a form for each cell, and then the column's style.
-	forms = iota
-	numbers
-	data
-	// packed is the first of the geometries' streams.
-	packed
-	maxStreams = packed + len(geom.Packed{})
+	// formStream has a kind or a form for each cell, and then the column's style.
+	formStream = iota
+	// numberStream has varints: whole numbers, and the lengths of data.
+	numberStream
+	// dataStream has texts, blobs and 64-bit words.
+	dataStream
+	// geometryStreams is the first of the streams of a [geom.Packed].
+	geometryStreams
+	maxStreams = geometryStreams + len(geom.Packed{})
 )
 
 // A cell's form is its kind, or one of these.
@@ -49,7 +53,7 @@ type series struct {
 	last [formNudged + 1]int64
 }
 
-// base returns what is taken from a number of the given form.
+// base returns what a number of the given form is written relative to: the last such number, or 0.
 func (s *series) base(form byte) int64 {
 	if s.style&styleRising == 0 && form != byte(Birth) {
 		return 0
@@ -57,7 +61,8 @@ func (s *series) base(form byte) int64 {
 	return s.last[form]
 }
 
-// digits returns the number that s spells in the one plain way. A short one is as well left a text.
+// digits returns the number that s spells, if s is only digits with no leading
+// zero. It refuses a short number, which takes no more room as a text.
 func digits(s string) (int64, bool) {
 	if len(s) < 5 || len(s) > 18 || s[0] == '0' {
 		return 0, false
@@ -72,6 +77,7 @@ func digits(s string) (int64, bool) {
 	return n, true
 }
 
+// chooseStyle picks the style in which a sample of the n cells takes the fewest bits.
 func chooseStyle(n int, at func(int) Value) style {
 	const looks = 64
 	var floats []uint64
@@ -94,7 +100,9 @@ func chooseStyle(n int, at func(int) Value) style {
 			ok = true
 		}
 		if ok {
-			plain, rising, last = plain+grid.Width(number), rising+grid.Width(number-last), number
+			plain += grid.Width(number)
+			rising += grid.Width(number - last)
+			last = number
 		}
 	}
 	// Differences of unrelated numbers are hardly smaller, and repeat less.
@@ -108,11 +116,13 @@ type columnWriter struct {
 	series
 	numbers, data []byte
 	wkbs          []string
-	known         map[string]int
+	// known has the place of each text among those that were spelt out.
+	known map[string]int
 	// text and birth are the data of the last cell of each kind.
 	text, birth string
 }
 
+// encodeColumn encodes n cells, which at returns by their row.
 func encodeColumn(n int, at func(int) Value) (column, error) {
 	first := 0
 	for first < n && at(first).Kind == Unset {
@@ -146,7 +156,8 @@ func (w *columnWriter) number(form byte, n int64) {
 }
 
 func (w *columnWriter) bytes(s string) {
-	w.numbers, w.data = binary.AppendUvarint(w.numbers, uint64(len(s))), append(w.data, s...)
+	w.numbers = binary.AppendUvarint(w.numbers, uint64(len(s)))
+	w.data = append(w.data, s...)
 }
 
 // cell writes v, and returns its form.
@@ -180,6 +191,8 @@ func (w *columnWriter) cell(v Value) byte {
 	return byte(v.Kind)
 }
 
+// shortText writes s in a short form and returns that form. If none applies it
+// returns the kind Text, and the caller must spell s out.
 func (w *columnWriter) shortText(s string) byte {
 	if s == w.text {
 		return formDitto
@@ -197,12 +210,14 @@ func (w *columnWriter) shortText(s string) byte {
 	return byte(Text)
 }
 
+// shortFloat is like shortText for the float with the given bits.
 func (w *columnWriter) shortFloat(bits uint64) byte {
 	at, nudge := w.grid().Split(bits)
 	if w.grid() == grid.Double || nudge < math.MinInt8 || nudge > math.MaxInt8 {
 		return byte(Float)
 	}
-	if w.number(formGridded, at); nudge == 0 {
+	w.number(formGridded, at)
+	if nudge == 0 {
 		return formGridded
 	}
 	w.data = append(w.data, byte(nudge))

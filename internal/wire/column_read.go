@@ -12,6 +12,7 @@ import (
 
 var errBadColumn = errors.New("a column is cut short or garbled")
 
+// columnReader undoes a [columnWriter], and keeps the same state.
 type columnReader struct {
 	series
 	numbers, data cursor
@@ -19,29 +20,42 @@ type columnReader struct {
 	text, birth   string
 }
 
-// decodeColumn takes the bytes of data that it gives out from room, and fails if that runs out.
+// decodeColumn calls set for each of the n cells of c, unless c is empty. It
+// subtracts the size of their data from room, and fails if that runs out.
 func decodeColumn(c column, n int, room *int, set func(int, Value)) error {
 	if len(c) == 0 {
 		return nil
 	}
-	if len(c) > maxStreams || len(c[forms]) != n+1 || style(c[forms][n]).grid() > grid.Double {
+	if len(c) > maxStreams || len(c[formStream]) != n+1 {
+		return errBadColumn
+	}
+	forms := c[formStream][:n]
+	columnStyle := style(c[formStream][n])
+	if columnStyle.grid() > grid.Double {
 		return errBadColumn
 	}
 	var streams [maxStreams]string
 	copy(streams[:], c)
-	wkbs, err := unpackGeometries(c[forms][:n], geom.Packed(streams[packed:]), *room)
+	wkbs, err := unpackGeometries(forms, geom.Packed(streams[geometryStreams:]), *room)
 	if err != nil {
 		return err
 	}
-	r := columnReader{series: series{style: style(c[forms][n])}, numbers: cursor{rest: streams[numbers]}, data: cursor{rest: streams[data]}}
+	r := columnReader{
+		series:  series{style: columnStyle},
+		numbers: cursor{rest: streams[numberStream]},
+		data:    cursor{rest: streams[dataStream]},
+	}
 	for i := range n {
-		v, ok := r.cell(c[forms][i])
+		v, ok := r.cell(forms[i])
 		if v.Kind == Geometry {
-			v.Data, wkbs = wkbs[0], wkbs[1:]
+			v.Data = wkbs[0]
+			wkbs = wkbs[1:]
 		}
-		if *room -= len(v.Data); !ok || !v.wellFormed() {
+		if !ok || !v.wellFormed() {
 			return errBadColumn
-		} else if *room < 0 {
+		}
+		*room -= len(v.Data)
+		if *room < 0 {
 			return errors.New("its rows are larger than it declares")
 		}
 		set(i, v)
@@ -65,6 +79,7 @@ func (r *columnReader) number(form byte) int64 {
 	return r.last[form]
 }
 
+// cell reads a cell of the given form. The caller fills in the data of a geometry.
 func (r *columnReader) cell(form byte) (v Value, ok bool) {
 	switch form {
 	case formDitto:
@@ -79,7 +94,8 @@ func (r *columnReader) cell(form byte) (v Value, ok bool) {
 	case formGridded:
 		return Value{Kind: Float, Num: int64(r.grid().Join(r.number(formGridded), 0))}, true
 	case formNudged:
-		return Value{Kind: Float, Num: int64(r.grid().Join(r.number(formGridded), int64(int8(r.data.byte()))))}, true
+		nudge := int64(int8(r.data.byte()))
+		return Value{Kind: Float, Num: int64(r.grid().Join(r.number(formGridded), nudge))}, true
 	default:
 		return r.plain(Kind(form)), form < kindCount
 	}
@@ -98,7 +114,8 @@ func (r *columnReader) plain(kind Kind) Value {
 	}
 	switch kind {
 	case Text:
-		r.text, r.known = v.Data, append(r.known, v.Data)
+		r.text = v.Data
+		r.known = append(r.known, v.Data)
 	case Birth:
 		r.birth = cmp.Or(v.Data, r.birth)
 		v.Data = r.birth

@@ -86,7 +86,9 @@ func (l *Layer) Hash(row Row, stamps bool) uint64 {
 	var h xxhash.Digest
 	h.Reset()
 	for i, v := range row {
-		if c := &l.Columns[i]; v.Kind != Unset && !c.Dropped && (stamps || !c.Latest) && !c.isBlank(v) {
+		c := &l.Columns[i]
+		counts := !c.Dropped && (stamps || !c.Latest)
+		if counts && v.Kind != Unset && !c.isBlank(v) {
 			hashCell(&h, i, c.canonical(v))
 		}
 	}
@@ -100,6 +102,7 @@ func (c *Column) isBlank(v Value) bool {
 	return c.Same(c.Initial[0], v)
 }
 
+// hashCell adds a canonical value to h, laid out as docs/format.md gives under Hashes.
 func hashCell(h *xxhash.Digest, column int, v Value) {
 	var b [15]byte
 	binary.LittleEndian.PutUint16(b[0:], uint16(column))

@@ -32,8 +32,15 @@ func TestValuesAreComparedNotSpellings(t *testing.T) {
 		{TypeAny, text("a"), Value{Kind: Blob, Data: "a"}, false},
 	} {
 		l := &Layer{Key: []int{0}, Columns: []Column{{Type: c.of}}}
-		col, a, b := &l.Columns[0], Row{c.a}, Row{c.b}
-		got := []bool{col.Same(c.a, c.b), col.Same(col.Digest(c.a), c.b), col.Same(c.a, col.Digest(c.b)), l.Hash(a, true) == l.Hash(b, true), l.Identity(a) == l.Identity(b)}
+		col := &l.Columns[0]
+		a, b := Row{c.a}, Row{c.b}
+		got := []bool{
+			col.Same(c.a, c.b),
+			col.Same(col.Digest(c.a), c.b),
+			col.Same(c.a, col.Digest(c.b)),
+			l.Hash(a, true) == l.Hash(b, true),
+			l.Identity(a) == l.Identity(b),
+		}
 		if slices.Contains(got, !c.want) {
 			t.Errorf("%s %v and %v: value, digests, hash and identity say %v", c.of, c.a, c.b, got)
 		}
@@ -49,7 +56,8 @@ func TestHash(t *testing.T) {
 	if l.Hash(Row{a, null}, true) == l.Hash(Row{null, a}, true) {
 		t.Error("a value's column does not count")
 	}
-	if stamped := (Row{a, a, a}); l.Hash(stamped, false) != l.Hash(stamped[:2], false) || l.Hash(stamped, true) == l.Hash(stamped[:2], true) {
+	stamped := Row{a, a, a}
+	if l.Hash(stamped, false) != l.Hash(stamped[:2], false) || l.Hash(stamped, true) == l.Hash(stamped[:2], true) {
 		t.Error("stamps must count only when asked for")
 	}
 }

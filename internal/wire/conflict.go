@@ -39,7 +39,9 @@ type Cause struct {
 // IsZero reports whether there is no cause.
 func (c Cause) IsZero() bool { return c.Code == "" }
 
-// Guess says that numbers in a column were, for their author, those of rows of a layer that have moved since.
+// Guess says what a column would mean if it referred to Layer: for the edit's
+// author, each of Numbers was the key of the row with that place in Births.
+// Those rows have been given other numbers since.
 type Guess struct {
 	Column  int     `msgpack:"column"`
 	Layer   LayerID `msgpack:"layer"`
@@ -48,7 +50,8 @@ type Guess struct {
 }
 
 func (c *Conflict) check() error {
-	err := errors.Join(c.Base.validate(), c.Unit.validate(), c.Central.validate(), c.OverBase.validate(), c.OverUnit.validate())
+	err := errors.Join(c.Base.validate(), c.Unit.validate(), c.Central.validate(),
+		c.OverBase.validate(), c.OverUnit.validate())
 	for _, g := range c.Guesses {
 		if g.Column < 0 || len(g.Numbers) != len(g.Births) {
 			err = errors.New("a guess does not hold together")

@@ -13,9 +13,14 @@ type cursor struct {
 	bad  bool
 }
 
+func (c *cursor) fail() {
+	c.rest = ""
+	c.bad = true
+}
+
 func (c *cursor) take(n uint64) string {
 	if n > uint64(len(c.rest)) {
-		c.rest, c.bad = "", true
+		c.fail()
 		return ""
 	}
 	s := c.rest[:n]
@@ -46,7 +51,7 @@ func (c *cursor) uvarint() uint64 {
 	var b [binary.MaxVarintLen64]byte
 	v, n := binary.Uvarint(b[:copy(b[:], c.rest)])
 	if n <= 0 {
-		c.rest, c.bad = "", true
+		c.fail()
 		return 0
 	}
 	c.rest = c.rest[n:]

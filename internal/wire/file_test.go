@@ -25,6 +25,8 @@ var everyValue = Row{
 	{Kind: Digest, Num: -2},
 }
 
+func birth(key int64) Value { return Value{Kind: Birth, Num: key, Data: "aaaaaaaa"} }
+
 func everySection() []Section {
 	at := Position{Seq: 3, ID: RevisionID{1, 2}}
 	column := &Block{Layer: 9}
@@ -39,18 +41,27 @@ func everySection() []Section {
 			Columns: []Column{
 				{Name: "fid", Type: TypeInt64, NotNull: true, Hidden: true, Numbers: 9},
 				{Name: "by", Type: TypeText, Size: 8, Default: Row{TextValue("me")}, Latest: true},
-				{Name: "geom", Type: TypeGeometry, Spatial: &Spatial{Type: "POINT", Z: 1, M: 2, Mixed: true, Uneven: true, Indexed: true, CRS: CRS{-1, "n", "EPSG", 4326, "w", "w2", "p", "d"}}},
+				{Name: "geom", Type: TypeGeometry, Spatial: &Spatial{
+					Type: "POINT", Z: 1, M: 2, Mixed: true, Uneven: true, Indexed: true,
+					CRS: CRS{ID: -1, Name: "n", Authority: "EPSG", Code: 4326, WKT: "w", WKT2: "w2", Proj: "p", Description: "d"},
+				}},
 			},
 			References: []Reference{{Columns: []int{1}, Layer: 8, To: []int{0}, Declared: true, OnDelete: Cascade, OnUpdate: SetNull}},
-			Indexes:    []Index{{[]int{1}, true}},
-			Origin:     Origin{"gpkg", "trees", "s", "r", []string{"create"}, []string{"finish"}, []CatalogRows{{"contents", []string{"a"}, []Row{{IntValue(1)}}}}},
+			Indexes:    []Index{{Columns: []int{1}, Unique: true}},
+			Origin: Origin{
+				Engine: "gpkg", Table: "trees", Schema: "s", Relation: "r", Create: []string{"create"}, Finish: []string{"finish"},
+				Catalog: []CatalogRows{{Table: "contents", Columns: []string{"a"}, Rows: []Row{{IntValue(1)}}}},
+			},
 		},
-		&Numbers{9, []Value{{Birth, 1, "aaaaaaaa"}, {Birth, 2, "aaaaaaaa"}}, []int64{41, 40}},
-		&Conflict{ID: "c", Layer: 9, Author: math.MaxUint64, Revision: at, Made: 1, Reason: "r", Base: everyValue, Unit: Row{IntValue(1)}, Resolution: "unit"},
+		&Numbers{Layer: 9, Births: []Value{birth(1), birth(2)}, Keys: []int64{41, 40}},
+		&Conflict{
+			ID: "c", Layer: 9, Author: math.MaxUint64, Revision: at, Made: 1, Reason: "r",
+			Base: everyValue, Unit: Row{IntValue(1)}, Resolution: "unit",
+		},
 		&Snapshot{Layer: 9, Partial: true},
 		&Revision{Position: at, Parent: RevisionID{7}, On: Position{Seq: 1}, Made: -1},
 		column,
-		&Block{9, []Change{
+		&Block{Layer: 9, Changes: []Change{
 			{Op: Insert, New: everyValue},
 			{Op: Update, New: everyValue, Old: everyValue, Base: 1},
 			{Op: Delete, New: make(Row, len(everyValue)), Base: math.MaxUint64},
@@ -61,16 +72,13 @@ func everySection() []Section {
 func TestRoundTrip(t *testing.T) {
 	want := everySection()
 	head := Head{
-		Made: 1700000000, Version: "v1", Position: Position{2, RevisionID{3}}, Restart: true, Recipient: "age1", KnownKeys: 2,
-		Conflicts: 1, Error: "e", Layers: []LayerReport{{ID: 9, Rows: 3, Sum: math.MaxUint64, NextKey: 4, Held: "held", Want: true, Drift: true}},
+		Made: 1700000000, Version: "v1", Position: Position{Seq: 2, ID: RevisionID{3}}, Restart: true,
+		Recipient: "age1", KnownKeys: 2, Conflicts: 1, Error: "e",
+		Layers: []LayerReport{{ID: 9, Rows: 3, Sum: math.MaxUint64, NextKey: 4, Held: "held", Want: true, Drift: true}},
 	}
-	gotHead, got, err := read(build(t, head, func(w *Writer) (err error) {
-		for _, s := range want {
-			err = errors.Join(err, w.Write(s))
-		}
-		return err
-	}))
-	if head.Label = fromNorth.hash(); err != nil || !reflect.DeepEqual(gotHead, head) || len(got) != len(want) {
+	gotHead, got, err := read(build(t, head, writing(want...)))
+	head.Label = fromNorth.hash()
+	if err != nil || !reflect.DeepEqual(gotHead, head) || len(got) != len(want) {
 		t.Fatalf("got head %+v, %d sections, error %v", gotHead, len(got), err)
 	}
 	for i := range want {
@@ -118,6 +126,7 @@ func TestAFailingMediumIsNotTheBundlesFault(t *testing.T) {
 	}
 }
 
+// resign puts the body of file under another label, and signs that with key.
 func resign(file []byte, label Label, key ed25519.PrivateKey) []byte {
 	out := append([]byte(label.String()), file[bytes.IndexByte(file, '\n'):len(file)-ed25519.SignatureSize]...)
 	sum := sha256.Sum256(out)
@@ -136,7 +145,8 @@ func TestAPayloadCannotBeSignedByAnother(t *testing.T) {
 }
 
 func TestOnlyTheRecipientOpensIt(t *testing.T) {
-	file, other := write(t), must(age.GenerateX25519Identity())
+	file := write(t)
+	other := must(age.GenerateX25519Identity())
 	if _, err := NewReader(bytes.NewReader(file), []age.Identity{other}); !errors.Is(err, ErrNoKey) {
 		t.Errorf("got %v", err)
 	}
@@ -149,15 +159,19 @@ func TestOnlyTheRecipientOpensIt(t *testing.T) {
 
 func TestUnknownSections(t *testing.T) {
 	with := func(tag uint64, body string) []byte {
-		return build(t, Head{}, func(w *Writer) error { return errors.Join(raw(w, tag, []byte(body)), w.Write(&Snapshot{Layer: 1})) })
+		return build(t, Head{}, func(w *Writer) error {
+			return errors.Join(raw(w, tag, []byte(body)), w.Write(&Snapshot{Layer: 1}))
+		})
 	}
-	if _, got, err := read(with(101, "\xc1 not even MessagePack")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 1}}) {
+	_, got, err := read(with(101, "\xc1 not even MessagePack"))
+	if err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 1}}) {
 		t.Errorf("an optional section: got %v, %v", got, err)
 	}
-	if _, got, err := read(with(tagSnapshot, "\x82\xa3new\x91\x01\xa5layer\x02")); err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 2}, &Snapshot{Layer: 1}}) {
+	_, got, err = read(with(tagSnapshot, "\x82\xa3new\x91\x01\xa5layer\x02"))
+	if err != nil || !reflect.DeepEqual(got, []Section{&Snapshot{Layer: 2}, &Snapshot{Layer: 1}}) {
 		t.Errorf("an unknown field: got %v, %v", got, err)
 	}
-	_, _, err := read(with(100, "\x80"))
+	_, _, err = read(with(100, "\x80"))
 	wantInvalid(t, err, "kind 100, which needs a newer satchel")
 }
 
@@ -186,9 +200,11 @@ func TestBlocksAreCutAtTheLimits(t *testing.T) {
 			var lengths []int
 			var changes []Change
 			for _, s := range sections {
-				lengths, changes = append(lengths, len(s.(*Block).Changes)), append(changes, s.(*Block).Changes...)
+				lengths = append(lengths, len(s.(*Block).Changes))
+				changes = append(changes, s.(*Block).Changes...)
 			}
-			if same := reflect.DeepEqual(changes, block.Changes); err != nil || !slices.Equal(lengths, c.want) || !same {
+			same := reflect.DeepEqual(changes, block.Changes)
+			if err != nil || !slices.Equal(lengths, c.want) || !same {
 				t.Errorf("got blocks of %v, want %v; same rows: %v; error %v", lengths, c.want, same, err)
 			}
 		})
@@ -198,10 +214,14 @@ func TestBlocksAreCutAtTheLimits(t *testing.T) {
 func TestNumbersAreCutAtTheLimit(t *testing.T) {
 	n := &Numbers{Layer: 1}
 	for i := range int64(maxRows + 1) {
-		n.Births, n.Keys = append(n.Births, Value{Birth, i, "aaaaaaaa"}), append(n.Keys, i+100)
+		n.Births = append(n.Births, birth(i))
+		n.Keys = append(n.Keys, i+100)
 	}
 	_, got, err := read(write(t, n))
-	want := []Section{&Numbers{1, n.Births[:maxRows], n.Keys[:maxRows]}, &Numbers{1, n.Births[maxRows:], n.Keys[maxRows:]}}
+	want := []Section{
+		&Numbers{Layer: 1, Births: n.Births[:maxRows], Keys: n.Keys[:maxRows]},
+		&Numbers{Layer: 1, Births: n.Births[maxRows:], Keys: n.Keys[maxRows:]},
+	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %d sections, error %v", len(got), err)
 	}

@@ -25,9 +25,13 @@ func signer(seed byte) ed25519.PrivateKey {
 func public(k ed25519.PrivateKey) ed25519.PublicKey { return k.Public().(ed25519.PublicKey) }
 
 var (
-	centralKey, northKey, southKey = signer(1), signer(2), signer(3)
+	centralKey = signer(1)
+	northKey   = signer(2)
+	southKey   = signer(3)
 
-	central, north, south = Peer{Name: CentralName}, Peer{0xab, "north"}, Peer{0xcd, "south"}
+	central = Peer{Name: CentralName}
+	north   = Peer{ID: 0xab, Name: "north"}
+	south   = Peer{ID: 0xcd, Name: "south"}
 
 	centralChain = NewChain(public(centralKey))
 	northChain   = must(centralChain.Extend(centralKey, north, public(northKey)))
@@ -63,6 +67,7 @@ func writing(sections ...Section) func(*Writer) error {
 	}
 }
 
+// raw writes a section as it is given, past every check of the writer's.
 func raw(w *Writer, tag uint64, body []byte) error {
 	return errors.Join(w.payload.EncodeArrayLen(2), w.payload.EncodeUint(tag), w.payload.EncodeBytes(body))
 }

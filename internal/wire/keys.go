@@ -40,7 +40,8 @@ var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
 // CheckName returns an error unless name can stand in a label and a file name.
 func CheckName(name string) error {
 	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 48 || len(name) >= adminBit {
-		return fmt.Errorf("%q cannot be a unit's name: use up to 48 letters, digits, dots, hyphens and underscores, starting with a letter or digit", name)
+		return fmt.Errorf("%q cannot be a unit's name: use up to 48 letters, digits, dots, hyphens and underscores, "+
+			"starting with a letter or digit", name)
 	}
 	return nil
 }
@@ -54,6 +55,7 @@ type Chain struct {
 	links []link
 }
 
+// link is one key of a chain after the root, with the signature of the key before it.
 type link struct {
 	owner Peer
 	// admin lets the owner hand keys to new units.
@@ -84,12 +86,14 @@ func (c Chain) last() link {
 	return c.links[len(c.links)-1]
 }
 
-// Invites returns the first key of each unit in c: that of any admin unit that invited the owner, and then the owner's.
+// Invites returns the first key of each unit in c: that of any admin unit that
+// invited the owner, and then the owner's.
 func (c Chain) Invites() (keys []ed25519.PublicKey) {
 	owner := Peer{Name: CentralName}
 	for _, l := range c.links {
 		if l.owner != owner {
-			owner, keys = l.owner, append(keys, l.key)
+			owner = l.owner
+			keys = append(keys, l.key)
 		}
 	}
 	return keys
@@ -105,7 +109,7 @@ func (c Chain) Extends(o Chain) bool {
 
 // Shares reports whether c and o start with the same n keys.
 func (c Chain) Shares(o Chain, n int) bool {
-	return n >= 1 && n <= c.Len() && o.Extends(Chain{c.root, c.links[:n-1]})
+	return n >= 1 && n <= c.Len() && o.Extends(Chain{root: c.root, links: c.links[:n-1]})
 }
 
 // Extend returns c with one more key, signed by the last. Only central and admin
@@ -140,22 +144,32 @@ func (c Chain) extend(signer ed25519.PrivateKey, l link) (Chain, error) {
 	return c.with(l)
 }
 
+// statement returns the bytes that the last key of c signs to add l.
 func (c Chain) statement(l link) []byte {
 	b := binary.BigEndian.AppendUint64([]byte(signKey+c.Network()), uint64(l.owner.ID))
-	return append(append(append(b, l.key...), l.lengthByte()), l.owner.Name...)
+	b = append(b, l.key...)
+	b = append(b, l.lengthByte())
+	return append(b, l.owner.Name...)
 }
 
+// mayInvite reports whether l's key may sign the first key of next's owner.
+// Central invites any unit, and an admin unit only those that are not admins.
+func (l link) mayInvite(next link) bool {
+	entitled := l.owner.ID == 0 || l.admin && !next.admin
+	isUnit := next.owner.ID != 0 && next.owner.Name != CentralName
+	return entitled && isUnit && CheckName(next.owner.Name) == nil
+}
+
+// with verifies l, and returns c with l at its end.
 func (c Chain) with(l link) (Chain, error) {
 	last := c.last()
-	if l.owner != last.owner {
-		if last.owner.ID != 0 && (!last.admin || l.admin) || l.owner.ID == 0 || l.owner.Name == CentralName || CheckName(l.owner.Name) != nil {
-			return c, errors.New("a key is handed to a node that its signer cannot name")
-		}
+	if l.owner != last.owner && !last.mayInvite(l) {
+		return c, errors.New("a key is handed to a node that its signer cannot name")
 	}
 	if !ed25519.Verify(last.key, c.statement(l), l.signature) {
 		return c, errors.New("a key is not signed by the one before it")
 	}
-	return Chain{c.root, append(slices.Clip(c.links), l)}, nil
+	return Chain{root: c.root, links: append(slices.Clip(c.links), l)}, nil
 }
 
 // MarshalText returns the chain as it stands in a label.
@@ -186,17 +200,22 @@ func (c *Chain) UnmarshalText(text []byte) error {
 	for in.rest != "" {
 		l := link{owner: chain.Owner(), admin: chain.Admin()}
 		if n := in.byte(); n != 0 {
-			l.owner, l.admin = Peer{Name: in.take(uint64(n &^ adminBit)), ID: NodeID(in.word())}, n&adminBit != 0
+			l.admin = n&adminBit != 0
+			l.owner.Name = in.take(uint64(n &^ adminBit))
+			l.owner.ID = NodeID(in.word())
 		}
-		l.key, l.signature = []byte(in.take(ed25519.PublicKeySize)), []byte(in.take(ed25519.SignatureSize))
+		l.key = []byte(in.take(ed25519.PublicKeySize))
+		l.signature = []byte(in.take(ed25519.SignatureSize))
 		if in.bad {
 			break
 		}
-		if chain, err = chain.with(l); err != nil {
+		chain, err = chain.with(l)
+		if err != nil {
 			return err
 		}
 	}
-	if again, _ := chain.MarshalText(); in.bad || !bytes.Equal(again, text) {
+	again, _ := chain.MarshalText()
+	if in.bad || !bytes.Equal(again, text) {
 		return errors.New("the key chain is cut short or misspelt")
 	}
 	*c = chain

@@ -10,22 +10,24 @@ import (
 
 func TestALabelHasOneSpelling(t *testing.T) {
 	good := Label{Keys: centralChain, To: north, Serial: 7}.String() + "\n"
-	if !regexp.MustCompile(`^satchel/1 network=[a-z2-7]{32} from=central to=north recipient=ab serial=7 keys=[\w-]{43}\n$`).MatchString(good) {
+	pattern := regexp.MustCompile(`^satchel/1 network=[a-z2-7]{32} from=central to=north recipient=ab serial=7 keys=[\w-]{43}\n$`)
+	if !pattern.MatchString(good) {
 		t.Fatalf("the label is %q", good)
 	}
-	if l, err := ReadLabel(strings.NewReader(good + "more")); err != nil || l.To != north || l.Serial != 7 || l.Keys.Owner() != central {
+	l, err := ReadLabel(strings.NewReader(good + "more"))
+	if err != nil || l.To != north || l.Serial != 7 || l.Keys.Owner() != central {
 		t.Fatalf("got %v, %v", l, err)
 	}
 	// The last letter of the keys has two spare bits.
 	end := good[len(good)-2:]
-	for _, c := range [][2]string{
+	for _, c := range []struct{ right, wrong string }{
 		{"satchel/1", "satchel/01"}, {"satchel", "\ufeffsatchel"}, {" to=", "  to="}, {" to=", "\tto="}, {"network=", "network=a"},
 		{"from=central", "from=south"}, {"to=north", "to=../north"}, {"to=north", "to=no\x1brth"}, {"to=north", "to="},
 		{"recipient=ab", "recipient=AB"}, {"recipient=ab", "recipient=0ab"}, {"serial=7", "serial=07"}, {"serial=7", "serial=+7"},
 		{"serial=7", "serial=18446744073709551616"}, {"\n", "=\n"}, {"\n", " more=1\n"}, {"\n", "\r\n"}, {"\n", ""},
 		{end, string(end[0]+1) + "\n"}, {"keys=", "keys=" + strings.Repeat("A", maxLabel)},
 	} {
-		_, err := ReadLabel(strings.NewReader(strings.Replace(good, c[0], c[1], 1)))
+		_, err := ReadLabel(strings.NewReader(strings.Replace(good, c.right, c.wrong, 1)))
 		wantInvalid(t, err, "")
 	}
 }
@@ -34,7 +36,8 @@ func TestChains(t *testing.T) {
 	next := must(northChain.Extend(northKey, north, public(signer(4))))
 	twin := must(northChain.Extend(northKey, north, public(signer(5))))
 	var parsed Chain
-	if err := parsed.UnmarshalText(must(next.MarshalText())); err != nil || parsed.Owner() != north || parsed.Len() != 3 || parsed.Network() != centralChain.Network() {
+	err := parsed.UnmarshalText(must(next.MarshalText()))
+	if err != nil || parsed.Owner() != north || parsed.Len() != 3 || parsed.Network() != centralChain.Network() {
 		t.Fatalf("got %+v, %v", parsed, err)
 	}
 	foreign := NewChain(public(southKey))
@@ -63,10 +66,10 @@ func TestOnlyCentralNamesNodes(t *testing.T) {
 	}{
 		"a unit names another":    {northChain, northKey, south},
 		"a unit becomes central":  {northChain, northKey, central},
-		"a unit renames itself":   {northChain, northKey, Peer{north.ID, "south"}},
-		"a unit called central":   {centralChain, centralKey, Peer{1, CentralName}},
-		"a unit with id 0":        {centralChain, centralKey, Peer{0, "north"}},
-		"a name that is a path":   {centralChain, centralKey, Peer{1, "../north"}},
+		"a unit renames itself":   {northChain, northKey, Peer{ID: north.ID, Name: "south"}},
+		"a unit called central":   {centralChain, centralKey, Peer{ID: 1, Name: CentralName}},
+		"a unit with id 0":        {centralChain, centralKey, Peer{ID: 0, Name: "north"}},
+		"a name that is a path":   {centralChain, centralKey, Peer{ID: 1, Name: "../north"}},
 		"signed by an older key":  {northChain, centralKey, north},
 		"signed by another's key": {centralChain, southKey, north},
 	} {
@@ -75,7 +78,7 @@ func TestOnlyCentralNamesNodes(t *testing.T) {
 			t.Errorf("%s: made", name)
 		}
 		l.signature = ed25519.Sign(c.key, c.chain.statement(l))
-		forged := Chain{c.chain.root, append(append([]link{}, c.chain.links...), l)}
+		forged := Chain{root: c.chain.root, links: append(append([]link{}, c.chain.links...), l)}
 		if new(Chain).UnmarshalText(must(forged.MarshalText())) == nil {
 			t.Errorf("%s: read", name)
 		}
@@ -104,7 +107,8 @@ func FuzzLabel(f *testing.F) {
 			t.Errorf("%q was read as %q, %v", text, label, err)
 		}
 		var chain Chain
-		if _, keys, _ := strings.Cut(strings.TrimSpace(text), "keys="); chain.UnmarshalText([]byte(keys)) == nil && string(must(chain.MarshalText())) != keys {
+		_, keys, _ := strings.Cut(strings.TrimSpace(text), "keys=")
+		if chain.UnmarshalText([]byte(keys)) == nil && string(must(chain.MarshalText())) != keys {
 			t.Errorf("the chain %q has two spellings", keys)
 		}
 	})

@@ -49,6 +49,7 @@ func (l Label) String() string {
 		l.Keys.Network(), l.Keys.Owner().Name, l.To.Name, uint64(l.To.ID), l.Serial, optional, keys)
 }
 
+// hash is what a [Head] holds to tie its payload to this label.
 func (l Label) hash() [16]byte {
 	sum := sha256.Sum256([]byte(l.String()))
 	return [16]byte(sum[:])
@@ -56,7 +57,18 @@ func (l Label) hash() [16]byte {
 
 var (
 	versionPattern = regexp.MustCompile(`^satchel/(\d{1,4}) `)
-	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)( holds=files)?(?: replaces=(\S+))? keys=(\S+)\n$`)
+	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)` +
+		`( holds=files)?(?: replaces=(\S+))? keys=(\S+)\n$`)
+)
+
+// The groups of labelPattern. The network and the sender have none, since they follow from the keys.
+const (
+	groupTo = iota + 1
+	groupRecipient
+	groupSerial
+	groupHolds
+	groupReplaces
+	groupKeys
 )
 
 // ReadLabel reads the label at the start of r and verifies its key chain. It
@@ -79,22 +91,29 @@ func readLabel(r *bufio.Reader) (Label, error) {
 	case string(version[1]) != "1":
 		return Label{}, invalid(fmt.Sprintf("it is in format %s, which needs a newer satchel", version[1]))
 	}
+	return parseLabel(line)
+}
+
+// parseLabel reads a label of format 1, with its line end.
+func parseLabel(line []byte) (Label, error) {
 	m := labelPattern.FindSubmatch(line)
 	if m == nil {
 		return Label{}, damaged("its label is damaged or cut short")
 	}
-	id, badID := strconv.ParseUint(string(m[2]), 16, 64)
-	serial, badSerial := strconv.ParseUint(string(m[3]), 10, 64)
-	l := Label{To: Peer{ID: NodeID(id), Name: string(m[1])}, Serial: serial, Files: m[4] != nil}
-	// What is misspelt, or too much, fails the comparison below.
-	tags, _ := base64.RawURLEncoding.AppendDecode(nil, m[5])
-	for ; len(tags) >= len(Tag{}) && len(l.Replaces) < MaxReplaces; tags = tags[len(Tag{}):] {
+	id, badID := strconv.ParseUint(string(m[groupRecipient]), 16, 64)
+	serial, badSerial := strconv.ParseUint(string(m[groupSerial]), 10, 64)
+	l := Label{To: Peer{ID: NodeID(id), Name: string(m[groupTo])}, Serial: serial, Files: m[groupHolds] != nil}
+	// Tags that are misspelt, or too many, fail the comparison below.
+	tags, _ := base64.RawURLEncoding.AppendDecode(nil, m[groupReplaces])
+	for len(tags) >= len(Tag{}) && len(l.Replaces) < MaxReplaces {
 		l.Replaces = append(l.Replaces, Tag(tags))
+		tags = tags[len(Tag{}):]
 	}
-	if err := l.Keys.UnmarshalText(m[6]); err != nil {
+	if err := l.Keys.UnmarshalText(m[groupKeys]); err != nil {
 		return Label{}, damaged("its label is damaged or forged: " + err.Error())
 	}
-	if badID != nil || badSerial != nil || CheckName(l.To.Name) != nil || l.String()+"\n" != string(line) {
+	badField := badID != nil || badSerial != nil || CheckName(l.To.Name) != nil
+	if badField || l.String()+"\n" != string(line) {
 		return Label{}, damaged("its label is damaged or forged: it does not match the keys that it carries")
 	}
 	return l, nil

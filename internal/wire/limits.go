@@ -1,11 +1,38 @@
 package wire
 
-import (
-	"encoding/binary"
-	"fmt"
-	"io"
+import "fmt"
 
-	"filippo.io/age"
+// Limits on what a bundle may hold. Writers and readers both enforce them.
+const (
+	// MaxColumns is the most columns in a layer.
+	MaxColumns = 2000
+	// MaxRow is the most bytes of text, blobs and geometry in one row.
+	MaxRow = 32 << 20
+	// MaxRevisions is the most revisions in one bundle.
+	MaxRevisions = 100_000
+	// MaxSpliced is the most bytes of geometry that the splices in a unit's bundle stand for.
+	MaxSpliced = 1 << 30
+
+	// maxLabel is the most bytes in a label, with its line end.
+	maxLabel = 16 << 10
+	// maxFiles is the most attachments in one bundle.
+	maxFiles = 10_000
+	// maxRows and maxCells bound one block: its rows, and its rows times its columns.
+	maxRows  = 8192
+	maxCells = 1 << 17
+	// maxItems and maxNesting bound the MessagePack of one section.
+	maxItems   = 1 << 17
+	maxNesting = 16
+	// maxWindow is the largest zstd window that a reader allocates.
+	maxWindow = 8 << 20
+	// blockBytes is the size at which a writer closes a block.
+	blockBytes = 1 << 20
+
+	// A payload may unpack to freeBytes, plus maxRatio times the size of its file.
+	freeBytes = 64 << 20
+	maxRatio  = 200
+	// frameCost is what each section counts beyond its body, so that there cannot be countless empty ones.
+	frameCost = 64
 )
 
 // maxSection is the most bytes in a section's body.
@@ -29,58 +56,3 @@ func checkSection(tag uint64, size int) error {
 	}
 	return nil
 }
-
-// Measure refuses a bundle that unpacks to more than the limits allow. It decodes
-// no row, so it is quick, and should come before any work. The file must
-// have passed [Verify].
-func Measure(file *io.SectionReader, identities []age.Identity) error {
-	r, err := NewReader(file, identities)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	room, revisions, files := freeBytes+maxRatio*file.Size(), 0, 0
-	for {
-		if _, err := r.in.Peek(1); err == io.EOF {
-			return nil
-		}
-		tag, size, err := r.frame()
-		if err != nil {
-			return malformed("payload", err)
-		}
-		grows, err := r.skip(tag, size)
-		if err != nil {
-			return malformed("payload", err)
-		}
-		if room -= int64(max(size, grows)) + frameCost; room < 0 {
-			return invalid(fmt.Sprintf("it unpacks to more than the limit of %d MiB and %d times its size", freeBytes>>20, maxRatio))
-		}
-		if tag == tagRevision {
-			if revisions++; revisions > MaxRevisions {
-				return invalid(fmt.Sprintf("it holds more than the limit of %d revisions", MaxRevisions))
-			}
-		}
-		if tag == tagAttachment {
-			if files++; files > maxFiles {
-				return invalid(fmt.Sprintf("it holds more than the limit of %d files", maxFiles))
-			}
-		}
-	}
-}
-
-// skip passes over a section's body, and returns the data that its cells declare.
-func (r *Reader) skip(tag uint64, size int) (grows int, err error) {
-	if tag == tagBlock || tag == tagNumbers {
-		start, _ := r.in.Peek(min(size, binary.MaxVarintLen64)) // a short one fails next
-		if grows, _, err = cutSize(start); err != nil {
-			return 0, err
-		}
-	}
-	_, err = r.in.Discard(size)
-	return grows, err
-}
-
-// frameCost is what each section counts beyond its body, so that there cannot be countless empty ones.
-const frameCost = 64
-
-const maxFiles = 10_000

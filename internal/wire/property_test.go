@@ -9,26 +9,31 @@ import (
 	"testing"
 )
 
+func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
 func randomValue(r *rand.Rand) Value {
-	n := []int64{0, 1, -1, math.MaxInt64, math.MinInt64, int64(r.Uint64()), r.Int64N(1000)}[r.IntN(7)]
+	n := oneOf(r, 0, 1, -1, math.MaxInt64, math.MinInt64, int64(r.Uint64()), r.Int64N(1000))
 	data := strings.Repeat(string([]byte{byte(r.Uint32())}), r.IntN(200)*r.IntN(2))
-	switch kind := Kind(r.IntN(kindCount)); kind {
+	kind := Kind(r.IntN(kindCount))
+	switch kind {
 	case File:
 		return Value{Kind: kind, Data: strings.Repeat("s", len(Sum{})) + data}
 	case Splice:
-		return Value{kind, n, data}
+		return Value{Kind: kind, Num: n, Data: data}
 	case Int, Digest:
 		return Value{Kind: kind, Num: n}
 	case Float:
-		return FloatValue([]float64{math.Float64frombits(uint64(n)), float64(n) / 100, float64(n) * 0.01, float64(float32(n) / 3)}[r.IntN(4)])
+		return FloatValue(oneOf(r, math.Float64frombits(uint64(n)), float64(n)/100, float64(n)*0.01, float64(float32(n)/3)))
 	case Text:
-		return TextValue([]string{data, "oak", "ash", fmt.Sprint(n), fmt.Sprint(r.Int64N(1e18)), "00" + fmt.Sprint(n), fmt.Sprint(n, " ")}[r.IntN(7)])
+		return TextValue(oneOf(r, data, "oak", "ash", fmt.Sprint(n), fmt.Sprint(r.Int64N(1e18)), "00"+fmt.Sprint(n), fmt.Sprint(n, " ")))
 	case Blob:
 		return Value{Kind: kind, Data: data}
 	case Geometry:
-		return Value{kind, r.Int64N(3) - 1, "\x01\x01\x00\x00\x00" + strings.Repeat(string([]byte{byte(r.IntN(127))}), 16)}
+		srid := r.Int64N(3) - 1
+		ordinates := strings.Repeat(string([]byte{byte(r.IntN(127))}), 16)
+		return Value{Kind: kind, Num: srid, Data: "\x01\x01\x00\x00\x00" + ordinates}
 	case Birth:
-		return Value{kind, n, strings.Repeat("ab"[r.IntN(2):][:1], BirthSize)}
+		return Value{Kind: kind, Num: n, Data: strings.Repeat(oneOf(r, "a", "b"), BirthSize)}
 	default:
 		return Value{Kind: kind}
 	}
@@ -45,7 +50,8 @@ func randomRow(r *rand.Rand, width int) Row {
 func TestRandomBlocksAndRowsComeBack(t *testing.T) {
 	for seed := range uint64(2000) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		width, block := 1+r.IntN(6), &Block{Layer: LayerID(r.Uint32())}
+		width := 1 + r.IntN(6)
+		block := &Block{Layer: LayerID(r.Uint32())}
 		for range 1 + r.IntN(30) {
 			c := Change{Op: Op(1 + r.IntN(4)), New: randomRow(r, width), Base: r.Uint64() * uint64(r.IntN(2))}
 			if c.Op == Update {

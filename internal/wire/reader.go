@@ -2,8 +2,6 @@ package wire
 
 import (
 	"bufio"
-	"crypto/ed25519"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -13,49 +11,16 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// ErrNoKey is returned by [NewReader] when none of the identities opens the bundle.
-var ErrNoKey = invalid("it is encrypted to a key that this node does not have; if the node's folder is from a backup, `satchel status` says what to do")
-
-// unsigned reads all of a file but the signature at its end.
-type unsigned struct{ in *bufio.Reader }
-
-func (u unsigned) Read(p []byte) (int, error) {
-	ahead, err := u.in.Peek(min(len(p)+ed25519.SignatureSize, u.in.Size()))
-	if n := len(ahead) - ed25519.SignatureSize; n > 0 {
-		return u.in.Discard(copy(p, ahead[:n]))
-	}
-	return 0, err
-}
-
-// Verify reads a whole bundle and checks that the owner of the label's key
-// chain signed it. It returns the label, and the hash by which the bundle is
-// known. The caller decides whether it trusts that network and that owner.
-func Verify(file io.Reader) (label Label, sum [sha256.Size]byte, err error) {
-	in := bufio.NewReaderSize(file, maxLabel)
-	if label, err = readLabel(in); err != nil {
-		return label, sum, err
-	}
-	h := sha256.New()
-	h.Write([]byte(label.String() + "\n"))
-	if _, err := io.Copy(h, unsigned{in}); err != nil {
-		return label, sum, err
-	}
-	signature, _ := in.Peek(ed25519.SignatureSize) // a short one fails below
-	if !ed25519.Verify(label.Keys.last().key, h.Sum([]byte(signBundle)), signature) {
-		return label, sum, damaged("its signature does not match: it is damaged, cut short or forged")
-	}
-	return label, [sha256.Size]byte(h.Sum(nil)), nil
-}
-
 // Reader streams the sections of a bundle.
 type Reader struct {
 	Label Label
 	Head  Head
 
-	packed  *zstd.Decoder
-	in      *bufio.Reader
-	payload *msgpack.Decoder
-	// ahead, unless nil, gives the section that is being read meanwhile.
+	// The payload comes out of decompressor, through the buffer in, to the decoder payload.
+	decompressor *zstd.Decoder
+	in           *bufio.Reader
+	payload      *msgpack.Decoder
+	// ahead, unless nil, waits for the section that is being read in the background.
 	ahead func() (Section, error)
 }
 
@@ -68,17 +33,19 @@ func NewReader(file io.Reader, identities []age.Identity) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := age.Decrypt(unsigned{in}, identities...)
+	plain, err := age.Decrypt(beforeSignature{in: in}, identities...)
 	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
 		return nil, ErrNoKey
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, malformed("encryption", err)
 	}
 	r := &Reader{Label: label}
-	if r.packed, err = zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)); err != nil {
+	r.decompressor, err = zstd.NewReader(plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
+	if err != nil {
 		return nil, err
 	}
-	r.in = bufio.NewReader(r.packed)
+	r.in = bufio.NewReader(r.decompressor)
 	r.payload = msgpack.NewDecoder(r.in)
 	if err := r.readHead(); err != nil {
 		r.Close()
@@ -109,18 +76,19 @@ func (r *Reader) readHead() error {
 func (r *Reader) Next() (Section, error) {
 	next := r.next
 	if r.ahead != nil {
-		next, r.ahead = r.ahead, nil
+		next = r.ahead
+		r.ahead = nil
 	}
 	s, err := next()
 	// After a full block more are likely, and the next is unpacked while the caller works.
-	if b, ok := s.(*Block); ok && usual(b) {
-		r.ahead = aside(r.next)
+	if b, ok := s.(*Block); ok && worthReadingAhead(b) {
+		r.ahead = inBackground(r.next)
 	}
 	return s, err
 }
 
-// usual reports whether a block has many rows, and is small enough to hold beside another.
-func usual(b *Block) bool {
+// worthReadingAhead reports whether a block has many rows, and is small enough to hold beside another.
+func worthReadingAhead(b *Block) bool {
 	size := 0
 	for _, c := range b.Changes {
 		size += c.New.Size() + c.Old.Size()
@@ -128,6 +96,7 @@ func usual(b *Block) bool {
 	return len(b.Changes) >= 64 && size <= 4*blockBytes
 }
 
+// next decodes the next section of a kind that this release knows.
 func (r *Reader) next() (Section, error) {
 	for {
 		if _, err := r.in.Peek(1); err == io.EOF {
@@ -158,7 +127,8 @@ func (r *Reader) next() (Section, error) {
 	}
 }
 
-// body believes a large size only once a good part has come, and then does not grow by steps.
+// body reads a section's body. It allocates a large declared size only after
+// the first part has really come, so that a tiny file cannot claim much memory.
 func (r *Reader) body(size int) ([]byte, error) {
 	body := make([]byte, min(size, 2*blockBytes))
 	n, err := io.ReadFull(r.in, body)
@@ -169,6 +139,7 @@ func (r *Reader) body(size int) ([]byte, error) {
 	return body, err
 }
 
+// frame reads what precedes a section's body, and checks the size against its limit.
 func (r *Reader) frame() (tag uint64, size int, err error) {
 	n, err := r.payload.DecodeArrayLen()
 	if err != nil {
@@ -177,18 +148,20 @@ func (r *Reader) frame() (tag uint64, size int, err error) {
 	if n != 2 {
 		return 0, 0, errors.New("a section is not a tag and a body")
 	}
-	if tag, err = r.payload.DecodeUint64(); err != nil {
+	tag, err = r.payload.DecodeUint64()
+	if err != nil {
 		return 0, 0, err
 	}
-	if size, err = r.payload.DecodeBytesLen(); err == nil {
-		err = checkSection(tag, size)
+	size, err = r.payload.DecodeBytesLen()
+	if err != nil {
+		return 0, 0, err
 	}
-	return tag, size, err
+	return tag, size, checkSection(tag, size)
 }
 
 // Close frees the decompressor. It does not close the file.
 func (r *Reader) Close() {
-	defer r.packed.Close()
+	defer r.decompressor.Close()
 	if wait := r.ahead; wait != nil {
 		r.ahead = nil
 		_, _ = wait()

@@ -21,12 +21,17 @@ const (
 )
 
 var purposes = [...]string{
-	ForRequest: "satchel/1 request\x00", ForCertificate: "satchel/1 certificate\x00", ForRevocations: "satchel/1 revocations\x00",
-	ForRevocation: "satchel/2 revocation\x00",
+	ForRequest:     "satchel/1 request\x00",
+	ForCertificate: "satchel/1 certificate\x00",
+	ForRevocations: "satchel/1 revocations\x00",
+	ForRevocation:  "satchel/2 revocation\x00",
 }
 
+// message returns the bytes that are signed for text. They name the purpose, the network and the signer.
 func (c Chain) message(p Purpose, text []byte) []byte {
-	return append(binary.BigEndian.AppendUint64([]byte(purposes[p]+c.Network()), uint64(c.Owner().ID)), text...)
+	b := []byte(purposes[p] + c.Network())
+	b = binary.BigEndian.AppendUint64(b, uint64(c.Owner().ID))
+	return append(b, text...)
 }
 
 // Sign signs text as the owner of c, whose last key signer must be.
@@ -43,7 +48,7 @@ func (c Chain) Signed(p Purpose, text, signature []byte) bool {
 // EverSigned reports whether signature is that of any key that c's owner has had.
 func (c Chain) EverSigned(p Purpose, text, signature []byte) bool {
 	for n := len(c.links); n >= 0; n-- {
-		earlier := Chain{c.root, c.links[:n]}
+		earlier := Chain{root: c.root, links: c.links[:n]}
 		if earlier.Owner() == c.Owner() && earlier.Signed(p, text, signature) {
 			return true
 		}

@@ -13,9 +13,9 @@ func (c *Column) Splice(from, to Value) Value {
 	if from.Kind != Geometry || to.Kind != Geometry || from.Num != to.Num || c.Latest || c.Dropped {
 		return to
 	}
-	// A packed geometry is about a sixth of its WKB.
+	// A splice must be smaller than the packed geometry, which is about a sixth of its WKB.
 	room := len(to.Data)/6 - 8
-	// Vertices that were added or removed shift all that follows them.
+	// Cut off the common end first, since added or removed vertices shift all that follows them.
 	a, b := from.Data, to.Data
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
@@ -40,7 +40,8 @@ func (c *Column) Splice(from, to Value) Value {
 		if len(script)+add > room {
 			return to
 		}
-		script, a, b = append(script, b[:add]...), a[drop:], b[add:]
+		script = append(script, b[:add]...)
+		a, b = a[drop:], b[add:]
 	}
 	if script == nil {
 		return to
@@ -48,7 +49,8 @@ func (c *Column) Splice(from, to Value) Value {
 	return Value{Kind: Splice, Num: c.Digest(from).Num, Data: string(script)}
 }
 
-// agreeing is how many equal bytes end a difference. Neighbouring coordinates share fewer.
+// agreeing is how many equal bytes in a row end a difference. Two coordinates
+// that are merely near each other share fewer.
 const agreeing = 6
 
 // Unsplice returns the geometry that a splice stands for. It reports false if from
@@ -57,7 +59,8 @@ func (c *Column) Unsplice(from, splice Value) (Value, bool) {
 	if from.Kind != Geometry || c.Digest(from).Num != splice.Num {
 		return Value{}, false
 	}
-	old, script := cursor{rest: from.Data}, cursor{rest: splice.Data}
+	old := cursor{rest: from.Data}
+	script := cursor{rest: splice.Data}
 	wkb := make([]byte, 0, len(from.Data)+len(splice.Data))
 	for script.rest != "" {
 		wkb = append(wkb, old.take(script.uvarint())...)

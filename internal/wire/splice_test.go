@@ -11,7 +11,8 @@ import (
 func lineOf(vertices [][2]float64) Value {
 	wkb := binary.LittleEndian.AppendUint32([]byte{1, 2, 0, 0, 0}, uint32(len(vertices)))
 	for _, v := range vertices {
-		wkb = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(wkb, math.Float64bits(v[0])), math.Float64bits(v[1]))
+		wkb = binary.LittleEndian.AppendUint64(wkb, math.Float64bits(v[0]))
+		wkb = binary.LittleEndian.AppendUint64(wkb, math.Float64bits(v[1]))
 	}
 	return Value{Kind: Geometry, Data: string(wkb)}
 }
@@ -25,7 +26,8 @@ func TestSplices(t *testing.T) {
 		for i := range before {
 			before[i] = vertex()
 		}
-		after, i := slices.Clone(before), r.IntN(len(before))
+		after := slices.Clone(before)
+		i := r.IntN(len(before))
 		switch seed % 4 {
 		case 0:
 			after[i], after[r.IntN(len(after))] = vertex(), vertex()
@@ -45,7 +47,8 @@ func TestSplices(t *testing.T) {
 		if _, ok := c.Unsplice(to, splice); ok {
 			t.Fatalf("seed %d: a splice applied twice", seed)
 		}
-		if splice.Data += "\x00\x01\x00"; seed%2 == 0 {
+		splice.Data += "\x00\x01\x00"
+		if seed%2 == 0 {
 			splice.Data += "\xff\xff\x03\x00\x00"
 		}
 		if _, ok := c.Unsplice(from, splice); ok {

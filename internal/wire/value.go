@@ -1,11 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"errors"
-	"math"
-	"slices"
-)
+import "math"
 
 // Kind says what a [Value] holds.
 type Kind uint8
@@ -27,7 +22,7 @@ const (
 	// that does not fix one, else 0.
 	Geometry
 	// Birth stands for the key of a row made after its layer was added: Data is
-	// eight random bytes, and Num the key it had where it was made.
+	// eight opaque bytes, and Num the key it had where it was made.
 	Birth
 	// Digest stands for a long value: Num is its hash.
 	Digest
@@ -66,102 +61,19 @@ func FloatValue(f float64) Value {
 // Float returns the number in a value of kind [Float].
 func (v Value) Float() float64 { return math.Float64frombits(uint64(v.Num)) }
 
+// A kind's cell holds a number as a varint or as a 64-bit word, or has no number. It may also hold data.
+
 func (k Kind) hasVarint() bool { return k == Int || k == Geometry || k == Birth }
 func (k Kind) hasWord() bool   { return k == Float || k == Digest || k == Splice }
 func (k Kind) hasData() bool   { return k >= Text && k <= Birth || k == File || k == Splice }
 
+// wellFormed reports whether v has as much data as its kind needs.
 func (v Value) wellFormed() bool {
-	return (v.Kind != Birth || len(v.Data) == BirthSize) && (v.Kind != File || len(v.Data) >= len(Sum{}))
-}
-
-// Row has one value for each column of its layer. A nil Row is a row that does
-// not exist; a row with [Unset] cells is a patch. Rows are shared, so copy one
-// before changing it.
-type Row []Value
-
-// Patched returns a copy of r with the cells that are set in patch.
-func (r Row) Patched(patch Row) Row {
-	out := slices.Clone(r)
-	for i, v := range patch {
-		if v.Kind != Unset {
-			out[i] = v
-		}
+	switch v.Kind {
+	case Birth:
+		return len(v.Data) == BirthSize
+	case File:
+		return len(v.Data) >= len(Sum{})
 	}
-	return out
-}
-
-// Size returns the bytes of text, blobs and geometry in r.
-func (r Row) Size() int {
-	n := 0
-	for _, v := range r {
-		n += len(v.Data)
-	}
-	return n
-}
-
-// AppendBinary appends the encoding of r to dst. It never fails.
-func (r Row) AppendBinary(dst []byte) ([]byte, error) {
-	if r == nil {
-		return append(dst, 0), nil
-	}
-	dst = binary.AppendUvarint(dst, uint64(len(r))+1)
-	for _, v := range r {
-		dst = append(dst, byte(v.Kind))
-		switch {
-		case v.Kind.hasVarint():
-			dst = binary.AppendVarint(dst, v.Num)
-		case v.Kind.hasWord():
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(v.Num))
-		}
-		if v.Kind.hasData() {
-			dst = append(binary.AppendUvarint(dst, uint64(len(v.Data))), v.Data...)
-		}
-	}
-	return dst, nil
-}
-
-// MarshalBinary returns the encoding of r.
-func (r Row) MarshalBinary() ([]byte, error) { return r.AppendBinary(nil) }
-
-// UnmarshalBinary reads what MarshalBinary wrote.
-func (r *Row) UnmarshalBinary(data []byte) error {
-	row, rest, err := CutRow(string(data))
-	if err == nil && rest != "" {
-		err = errors.New("a row is followed by stray bytes")
-	}
-	*r = row
-	return err
-}
-
-var errBadRow = errors.New("a row is cut short or garbled")
-
-// CutRow reads the encoded row at the start of s. The row shares s's memory.
-func CutRow(s string) (row Row, rest string, err error) {
-	c := cursor{rest: s}
-	n := c.uvarint()
-	if c.bad || n > MaxColumns+1 {
-		return nil, "", errBadRow
-	}
-	if n == 0 {
-		return nil, c.rest, nil
-	}
-	row = make(Row, n-1)
-	for i := range row {
-		v := &row[i]
-		v.Kind = c.kind()
-		switch {
-		case v.Kind.hasVarint():
-			v.Num = c.varint()
-		case v.Kind.hasWord():
-			v.Num = c.word()
-		}
-		if v.Kind.hasData() {
-			v.Data = c.take(c.uvarint())
-		}
-		c.bad = c.bad || !v.wellFormed()
-	}
-	if c.bad {
-		return nil, "", errBadRow
-	}
-	return row, c.rest, nil
+	return true
 }

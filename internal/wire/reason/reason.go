@@ -104,7 +104,8 @@ func Words(c wire.Cause) string {
 	return strings.NewReplacer(pairs...).Replace(sentences[c.Code])
 }
 
-// Of returns the cause of a record that another release may have made.
+// Of returns the cause of a conflict. If another release made the record, with
+// a code that is unknown here, it returns [Other] with that release's words.
 func Of(c *wire.Conflict) wire.Cause {
 	if _, known := sentences[c.Cause.Code]; known {
 		return c.Cause

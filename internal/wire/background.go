@@ -1,8 +1,8 @@
 package wire
 
-// aside runs work on another core. What it returns waits for the result, and
-// passes on a panic, so that the caller's own guard sees it.
-func aside[T any](work func() (T, error)) (wait func() (T, error)) {
+// inBackground starts work on another goroutine. The caller must call wait once
+// for the result. If work panics then wait does, so that the caller can recover.
+func inBackground[T any](work func() (T, error)) (wait func() (T, error)) {
 	var (
 		result T
 		err    error

@@ -3,7 +3,7 @@ package wire
 import "testing"
 
 func TestAPanicOnTheOtherCoreReachesTheCaller(t *testing.T) {
-	wait := aside(func() (int, error) { panic("faulty") })
+	wait := inBackground(func() (int, error) { panic("faulty") })
 	defer func() {
 		if cause := recover(); cause != "faulty" {
 			t.Errorf("the caller saw %v", cause)

@@ -1,0 +1,37 @@
+package wire
+
+// These sections are found only in an answer: a bundle from central to a unit.
+
+// Range lists positions from which a unit may apply central's bundle.
+type Range struct {
+	From []RevisionID `msgpack:"from"`
+}
+
+// Verdicts lists revisions of the unit that central has judged. Each of their
+// edits went in, unless the bundle has a [Conflict] for it.
+type Verdicts struct {
+	Judged []Verdict `msgpack:"judged"`
+}
+
+// Verdict is one judged revision.
+type Verdict struct {
+	Position `msgpack:",inline"`
+	// LeftOut says that the bundle does not repeat what the revision did.
+	LeftOut bool `msgpack:"out,omitempty"`
+	// Refused says why central did not carry out the revision's order.
+	Refused string `msgpack:"refused,omitempty"`
+}
+
+// Numbers gives the keys that central assigned to rows of one numbered layer.
+type Numbers struct {
+	Layer  LayerID
+	Births []Value
+	Keys   []int64
+}
+
+// Snapshot says that the blocks of a layer which follow are all of its rows.
+type Snapshot struct {
+	Layer LayerID `msgpack:"layer"`
+	// Partial says that central has further rows, which are not for this unit.
+	Partial bool `msgpack:"partial,omitempty"`
+}
