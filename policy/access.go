@@ -34,6 +34,7 @@ func Objection(l *bundle.Layer, unit bundle.Unit, before, after bundle.Row) bund
 	case l.Mode == Publish && !unit.Admin:
 		return reason.New(reason.Published, l.Name)
 	case l.Mode != Backup:
+		// Only the rows of a backup layer have owners.
 	case before != nil && !Owns(l, unit.Name, before):
 		return reason.New(reason.NotOwn, unit.Name, l.Name)
 	case after != nil && !Owns(l, unit.Name, after):

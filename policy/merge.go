@@ -29,7 +29,8 @@ func Edit(l *bundle.Layer, before, after bundle.Row) bundle.Change {
 		if v.Kind == bundle.Unset {
 			continue
 		}
-		c.New[i], c.Old[i] = v, before[i]
+		c.New[i] = v
+		c.Old[i] = before[i]
 		if len(before[i].Data) > longValue {
 			c.Old[i] = l.Columns[i].Digest(before[i])
 		}
@@ -50,7 +51,8 @@ type Outcome struct {
 	Cause bundle.Cause
 	// Redundant says that the present row already had some of what the edit does.
 	Redundant bool
-	// Overruled says that a stamp was not taken, so the author's copy differs from Row.
+	// Overruled says that the edit's value for an edit stamp (a column marked Latest)
+	// was not taken, so the author's copy differs from Row.
 	Overruled bool
 }
 
@@ -62,10 +64,8 @@ func conflict(present bundle.Row, code string, fields ...string) Outcome {
 // Merge judges an edit against the present row, which is nil if there is none.
 // An edit goes in whole or not at all.
 func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
-	for i, v := range edit.New {
-		if c := &l.Columns[i]; c.Dropped && v.Kind > bundle.Null && edit.Op != bundle.Delete && (present == nil || !c.Same(present[i], v)) {
-			return conflict(present, reason.ColumnDropped, c.Name)
-		}
+	if c := droppedColumn(l, present, edit); c != nil {
+		return conflict(present, reason.ColumnDropped, c.Name)
 	}
 	switch {
 	case edit.Op == bundle.Insert && present == nil:
@@ -88,6 +88,24 @@ func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	return mergeUpdate(l, present, edit)
 }
 
+// droppedColumn returns the first dropped column to which the edit gives a new
+// value other than NULL. It returns nil if there is none.
+func droppedColumn(l *bundle.Layer, present bundle.Row, edit bundle.Change) *bundle.Column {
+	if edit.Op == bundle.Delete {
+		return nil
+	}
+	for i, v := range edit.New {
+		c := &l.Columns[i]
+		if !c.Dropped || v.Kind == bundle.Unset || v.Kind == bundle.Null {
+			continue
+		}
+		if present == nil || !c.Same(present[i], v) {
+			return c
+		}
+	}
+	return nil
+}
+
 // unchanged reports whether a row has the hash that an edit's author saw, who
 // may still have had the columns that are dropped now.
 func unchanged(l *bundle.Layer, row bundle.Row, hash uint64) bool {
@@ -102,21 +120,28 @@ func unchanged(l *bundle.Layer, row bundle.Row, hash uint64) bool {
 	return earlier.Hash(row, false) == hash
 }
 
+// mergeUpdate merges an update into a row that exists, column by column.
 func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	out := Outcome{Row: present.Patched(nil)}
 	var clashes []string
+	// changes says that the edit changes something other than a stamp.
 	changes := false
 	for i, v := range edit.New {
 		c := &l.Columns[i]
 		switch {
 		case v.Kind == bundle.Unset || l.IsKey(i) || c.Dropped:
+			// There is nothing to merge.
 		case c.Same(present[i], v):
+			// The row has the new value already.
 			out.Redundant = out.Redundant || !c.Latest
 		case c.Same(present[i], edit.Old[i]) || converted(c, present[i], edit.Old[i]):
-			out.Row[i], changes = v, changes || !c.Latest
+			// Nobody else has changed the cell.
+			out.Row[i] = v
+			changes = changes || !c.Latest
 		case !c.Latest:
 			clashes = append(clashes, c.Name)
 		case earlier(v, present[i]):
+			// Both sides changed a stamp, and the later one stands.
 			out.Overruled = true
 		default:
 			out.Row[i] = v
@@ -131,15 +156,16 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 	return out
 }
 
-// converted reports whether present is old, as a change of the column's type
-// between number and text has respelt it.
+// converted reports whether present is the same number as old, and differs only
+// because the column's type was changed between number and text.
 func converted(c *bundle.Column, present, old bundle.Value) bool {
 	number := bundle.Column{Type: bundle.TypeDecimal}
 	return c.Declared != "" && present.Kind != old.Kind && old.Kind != wire.Digest && number.Same(present, old)
 }
 
-// earlier orders two stamps that are times or numbers. Of any others, such as
-// an editor's name, the one to arrive last stands.
+// earlier reports whether stamp a comes before stamp b. It orders times and numbers,
+// and puts NULL first. For any others, such as an editor's name, it reports false,
+// so that the one to arrive last stands.
 func earlier(a, b bundle.Value) bool {
 	if a.Kind != b.Kind {
 		return a.Kind == bundle.Null

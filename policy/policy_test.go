@@ -37,7 +37,10 @@ func TestMerge(t *testing.T) {
 	}{
 		{name: "an insert", unit: "oak 1 a", want: "oak 1 a"},
 		{name: "the same insert", unit: "oak 1 a", central: "oak 1 a", want: "oak 1 a", redundant: true},
-		{name: "the same insert, stamped apart", unit: "oak 1 a", central: "oak 1 b", want: "oak 1 b", redundant: true, overruled: true},
+		{
+			name: "the same insert, stamped apart",
+			unit: "oak 1 a", central: "oak 1 b", want: "oak 1 b", redundant: true, overruled: true,
+		},
 		{name: "another insert", unit: "oak 1 a", central: "ash 1 a", conflict: "a different row with this key"},
 		{name: "a delete", base: "oak 1 a", central: "oak 1 a"},
 		{name: "a delete of a restamped row", base: "oak 1 a", central: "oak 1 b"},
@@ -47,20 +50,39 @@ func TestMerge(t *testing.T) {
 		{name: "different columns", base: "oak 1 a", unit: "ash 1 a", central: "oak 2 a", want: "ash 2 a"},
 		{name: "the same change", base: "oak 1 a", unit: "oak 2 a", central: "oak 2.0 a", want: "oak 2.0 a", redundant: true},
 		{name: "a respelt base", base: "oak 1 a", unit: "oak 2 a", central: "oak 1.00 a", want: "oak 2 a"},
-		{name: "one clash stops the whole edit", base: "oak 1 a", unit: "ash 2 b", central: "oak 3 a", conflict: "both sides changed height"},
+		{
+			name: "one clash stops the whole edit",
+			base: "oak 1 a", unit: "ash 2 b", central: "oak 3 a", conflict: "both sides changed height",
+		},
 		{name: "every clash is named", base: "oak 1 a", unit: "ash 2 a", central: "elm 3 a", conflict: "changed species, height"},
 		{name: "a long base", base: long + " 1 a", unit: "ash 1 a", central: long + " 2 a", want: "ash 2 a"},
-		{name: "a long base, changed", base: long + " 1 a", unit: "ash 1 a", central: long + "y 1 a", conflict: "changed species"},
+		{
+			name: "a long base, changed",
+			base: long + " 1 a", unit: "ash 1 a", central: long + "y 1 a", conflict: "changed species",
+		},
 		{name: "a later stamp", base: "oak 1 a", unit: "ash 1 2024-10-01", central: "oak 2 2024-9-01", want: "ash 2 2024-10-01"},
-		{name: "an earlier stamp", base: "oak 1 a", unit: "ash 1 2024-9-01", central: "oak 2 2024-10-01", want: "ash 2 2024-10-01", overruled: true},
+		{
+			name: "an earlier stamp",
+			base: "oak 1 a", unit: "ash 1 2024-9-01", central: "oak 2 2024-10-01", want: "ash 2 2024-10-01", overruled: true,
+		},
 		{name: "a name as a stamp", base: "oak 1 a", unit: "ash 1 ann", central: "oak 2 bob", want: "ash 2 ann"},
-		{name: "by feature", byFeature: true, base: "oak 1 a", unit: "ash 1 a", central: "oak 2 a", conflict: "merges whole features"},
+		{
+			name: "by feature", byFeature: true,
+			base: "oak 1 a", unit: "ash 1 a", central: "oak 2 a", conflict: "merges whole features",
+		},
 		{name: "by feature, restamped", byFeature: true, base: "oak 1 a", unit: "ash 1 a", central: "oak 1 b", want: "ash 1 b"},
-		{name: "by feature, only a stamp", byFeature: true, base: "oak 1 a", unit: "oak 1 b", central: "oak 2 a", want: "oak 2 b"},
-		{name: "by feature, the same change", byFeature: true, base: "oak 1 a", unit: "ash 1 a", central: "ash 1 a", want: "ash 1 a", redundant: true},
+		{
+			name: "by feature, only a stamp", byFeature: true,
+			base: "oak 1 a", unit: "oak 1 b", central: "oak 2 a", want: "oak 2 b",
+		},
+		{
+			name: "by feature, the same change", byFeature: true,
+			base: "oak 1 a", unit: "ash 1 a", central: "ash 1 a", want: "ash 1 a", redundant: true,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			l, present := trees(c.byFeature), row(c.central)
+			l := trees(c.byFeature)
+			present := row(c.central)
 			got := policy.Merge(l, present, policy.Edit(l, row(c.base), row(c.unit)))
 			if c.conflict != "" {
 				c.want = c.central
@@ -80,7 +102,9 @@ func TestTheGreaterStampStands(t *testing.T) {
 	l := trees(false)
 	stamped := func(v bundle.Value) bundle.Row { return append(row("oak 1"), v) }
 	for _, pair := range [][2]bundle.Value{
-		{bundle.IntValue(-1), bundle.IntValue(2)}, {bundle.FloatValue(-2), bundle.FloatValue(-1.5)}, {{Kind: bundle.Null}, bundle.IntValue(0)},
+		{bundle.IntValue(-1), bundle.IntValue(2)},
+		{bundle.FloatValue(-2), bundle.FloatValue(-1.5)},
+		{{Kind: bundle.Null}, bundle.IntValue(0)},
 	} {
 		for i := range pair {
 			got := policy.Merge(l, stamped(pair[i]), policy.Edit(l, row("oak 1 a"), stamped(pair[1-i])))
@@ -92,7 +116,8 @@ func TestTheGreaterStampStands(t *testing.T) {
 }
 
 func TestAnUpdateCarriesOnlyWhatChanged(t *testing.T) {
-	l, before := trees(false), row(strings.Repeat("x", 25)+" 1 a")
+	l := trees(false)
+	before := row(strings.Repeat("x", 25) + " 1 a")
 	want := bundle.Change{
 		Op: bundle.Update, New: bundle.Row{before[0], bundle.TextValue("ash"), {}, bundle.TextValue("b")},
 		Old: bundle.Row{{}, l.Columns[1].Digest(before[1]), {}, before[3]},

@@ -14,7 +14,8 @@ func TestMergeLaws(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		l := &bundle.Layer{Key: []int{0}, ByFeature: r.IntN(4) == 0, Columns: make([]bundle.Column, 4)}
 		// Few values, so that edits meet. The long one travels as its hash.
-		values := []bundle.Value{{Kind: bundle.Null}, bundle.TextValue(""), bundle.IntValue(7), bundle.TextValue(strings.Repeat("long", 9))}
+		long := bundle.TextValue(strings.Repeat("long", 9))
+		values := []bundle.Value{{Kind: bundle.Null}, bundle.TextValue(""), bundle.IntValue(7), long}
 		vary := func(row bundle.Row) bundle.Row {
 			if r.IntN(6) == 0 {
 				return nil

@@ -1,5 +1,6 @@
 // Package spelling reduces the ways in which editors write one date or number
-// to a single one. Text that it cannot read is returned unchanged.
+// to a single one. Text that it cannot read is returned unchanged. It also reads
+// what people type: lengths of time, and names that may be slightly off.
 package spelling
 
 import (
@@ -12,6 +13,21 @@ import (
 var timePattern = regexp.MustCompile(
 	`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[Tt ](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(?:[Zz]|([-+])(\d\d):?(\d\d)?)?)?$`)
 
+// The groups of timePattern.
+const (
+	groupYear = iota + 1
+	groupMonth
+	groupDay
+	groupHour
+	groupMinute
+	groupSecond
+	groupFraction
+	groupZoneSign
+	groupZoneHours
+	groupZoneMinutes
+	groups
+)
+
 // Time reads a date, year first, with an optional time and zone. A time with no
 // zone is taken as UTC.
 func Time(s string) (time.Time, bool) {
@@ -19,20 +35,23 @@ func Time(s string) (time.Time, bool) {
 	if m == nil {
 		return time.Time{}, false
 	}
-	m[7] += "000000000"[len(m[7]):]
-	var n [11]int
-	for i := 1; i < len(m); i++ {
+	m[groupFraction] += "000000000"[len(m[groupFraction]):] // in nanoseconds
+	var n [groups]int
+	for i := groupYear; i < groups; i++ {
 		n[i], _ = strconv.Atoi(m[i]) // an absent part is zero
 	}
 	zone := time.UTC
-	if offset := n[9]*3600 + n[10]*60; m[8] == "+" {
+	offset := n[groupZoneHours]*3600 + n[groupZoneMinutes]*60
+	switch m[groupZoneSign] {
+	case "+":
 		zone = time.FixedZone("", offset)
-	} else if m[8] == "-" {
+	case "-":
 		zone = time.FixedZone("", -offset)
 	}
-	t := time.Date(n[1], time.Month(n[2]), n[3], n[4], n[5], n[6], n[7], zone)
-	// time.Date carries an overflow, and the 30th of February is not a date in March.
-	return t, int(t.Month()) == n[2] && t.Day() == n[3] && t.Minute() == n[5]
+	month := time.Month(n[groupMonth])
+	t := time.Date(n[groupYear], month, n[groupDay], n[groupHour], n[groupMinute], n[groupSecond], n[groupFraction], zone)
+	// time.Date turns the 30th of February into a day in March. Such text is no date.
+	return t, t.Month() == month && t.Day() == n[groupDay] && t.Minute() == n[groupMinute]
 }
 
 // Instant spells a moment in UTC.

@@ -23,7 +23,8 @@ func FindName(name string, names []string) int {
 	return i
 }
 
-// PickName is Find with an error that offers the nearest name, or else ends in hint.
+// PickName is like [FindName], but returns an error if nothing matches. The error calls
+// the thing what, such as "layer", and ends in the nearest name, or in hint if none is near.
 func PickName(what, name string, names []string, hint string) (int, error) {
 	if i := FindName(name, names); i >= 0 {
 		return i, nil
@@ -31,7 +32,8 @@ func PickName(what, name string, names []string, hint string) (int, error) {
 	within := max(2, len(name)/3)
 	for _, candidate := range names {
 		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate)); d <= within {
-			within, hint = d-1, fmt.Sprintf("did you mean %q?", candidate)
+			within = d - 1
+			hint = fmt.Sprintf("did you mean %q?", candidate)
 		}
 	}
 	return -1, fmt.Errorf("there is no %s %q; %s", what, name, hint)

@@ -17,7 +17,10 @@ func TestPick(t *testing.T) {
 		t.Errorf("got %d, %v", i, err)
 	}
 	for name, hint := range map[string]string{
-		"pole": `did you mean "poles"?`, "moles": `did you mean "holes"?`, "TRANFSORMER": `did you mean "transformers"?`, "rivers": "list them",
+		"pole":        `did you mean "poles"?`,
+		"moles":       `did you mean "holes"?`,
+		"TRANFSORMER": `did you mean "transformers"?`,
+		"rivers":      "list them",
 	} {
 		want := `there is no layer "` + name + `"; ` + hint
 		if i, err := PickName("layer", name, names, "list them"); i != -1 || err == nil || err.Error() != want {

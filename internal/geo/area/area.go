@@ -10,7 +10,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Column returns the place of the geometry by which a layer's rows are in an area, or -1.
+// Column returns the place of the geometry column that decides whether a layer's
+// rows are in an area. It returns -1 if the layer has none.
 func Column(l *wire.Layer) int {
 	for i, c := range l.Columns {
 		if c.Spatial != nil && !c.Dropped {
@@ -21,7 +22,7 @@ func Column(l *wire.Layer) int {
 }
 
 // Test returns the function that reports whether a row of l belongs to an area:
-// whether it touches it, or has no place at all.
+// whether its geometry touches the area, or is empty or missing.
 func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
 	column := Column(l)
 	if column < 0 {
@@ -31,14 +32,16 @@ func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the area is not a valid polygon: %w", err)
 	}
-	// Features go to longitude and latitude, and not the area to their system,
-	// which may be defined for only a small part of it.
+	// If the systems differ, both are converted to longitude and latitude. The area is not
+	// converted to the layer's system, which may be defined for only a small part of it.
 	var project func(sf.XY) sf.XY
 	if crs := l.Columns[column].Spatial.CRS; !sameCRS(a.CRS, crs) {
-		if project, err = toLonLat(crs); err != nil {
+		project, err = toLonLat(crs)
+		if err != nil {
 			return nil, fmt.Errorf("layer %s: %w; give the area as a GeoPackage in the layer's own system", l.Name, err)
 		}
-		if shape, err = inLonLat(shape, a.CRS); err != nil {
+		shape, err = inLonLat(shape, a.CRS)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +73,8 @@ func inLonLat(shape sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
 	return shape.Densify(max(bounds.Width(), bounds.Height()) / edgeSteps).TransformXY(project), nil
 }
 
-// linear reads a geometry. A mesh, or a collection with curves in it, stands as its bounding box.
+// linear returns a cell's geometry in two dimensions, with straight lines for its
+// curves. For a mesh, or a collection with curves in it, it returns the bounding box.
 func linear(v wire.Value) sf.Geometry {
 	if v.Kind != wire.Geometry {
 		return sf.Geometry{}

@@ -64,14 +64,16 @@ func TestBoxes(t *testing.T) {
 	})
 	holds(t, "177,-20,-178,-15", LonLat, map[string]bool{"POINT(179 -17)": true, "POINT(-179 -17)": true, "POINT(0 -17)": false})
 	// Zone 60 runs on past the date line.
-	holds(t, "-180,-20,-178,-15", wire.CRS{ID: 32760, Authority: "EPSG", Code: 32760}, map[string]bool{"POINT(900000 8100000)": true, "POINT(700000 8100000)": false})
+	zone60 := wire.CRS{ID: 32760, Authority: "EPSG", Code: 32760}
+	holds(t, "-180,-20,-178,-15", zone60, map[string]bool{"POINT(900000 8100000)": true, "POINT(700000 8100000)": false})
 }
 
 const districts = `{"type": "FeatureCollection", "features": [
 	{"type": "Feature", "properties": {}, "geometry": {"type": "Polygon", "coordinates": [
 		[[5,52,1],[6,52,1],[6,53,1],[5,53,1],[5,52,1]], [[5.4,52.4,1],[5.6,52.4,1],[5.6,52.6,1],[5.4,52.6,1],[5.4,52.4,1]]]}},
 	{"type": "Feature", "properties": {}, "geometry": null},
-	{"type": "Feature", "properties": {}, "geometry": {"type": "MultiPolygon", "coordinates": [[[[6,52,1],[7,52,1],[7,52.5,1],[6,52.5,1],[6,52,1]]]]}}]}`
+	{"type": "Feature", "properties": {}, "geometry": {"type": "MultiPolygon", "coordinates": [
+		[[[6,52,1],[7,52,1],[7,52.5,1],[6,52.5,1],[6,52,1]]]]}}]}`
 
 func TestFilesAsGDALSavesThem(t *testing.T) {
 	t.Parallel()
@@ -99,7 +101,8 @@ func TestCurvedAreasFollowTheirArcs(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "arcs.gpkg")
 	gdal(t, "ogr2ogr", "-a_srs", "EPSG:4326", "-dim", "XYZ", path, source)
 	holds(t, path, LonLat, map[string]bool{
-		"POINT(1.7 0.7)": true, "POINT(1.72 0.72)": false, "POINT(11.7 -0.7)": true, "POINT(11.72 0.72)": false, "POINT(10.4 -0.7)": false,
+		"POINT(1.7 0.7)": true, "POINT(1.72 0.72)": false, "POINT(11.7 -0.7)": true,
+		"POINT(11.72 0.72)": false, "POINT(10.4 -0.7)": false,
 	})
 }
 
@@ -146,11 +149,13 @@ func TestSystemsAgreeWithGDAL(t *testing.T) {
 	t.Parallel()
 	// The EPSG code, a place in it, and the metres by which the two may differ.
 	cases := []string{
-		"32633 17.9 60 1", "32737 36.1 -3 1", "25832 14.5 51 1", "26915 -91 45 3", "31983 -43.2 -22.9 1", "7855 145 -37.8 3", "3857 25 65 1",
-		"27700 -3.2 55.9 8", "2154 7.7 48.6 1", "3035 25 60 1", "31467 9.2 48.8 5", "2193 174.8 -41.3 1", "3067 29 63 1", "2180 21 52.2 1",
-		"2263 -73.9 40.7 3", "2229 -118.2 34 3", "2236 -80.2 25.8 3", "5070 -120 45 3", "3347 -123 49 3", "3112 151 -33.9 3", "3577 116 -32 3",
-		"28992 6.5 53.2 3", "2056 9.8 46.5 3", "21781 6.1 46.2 3", "31370 5.5 50.6 3", "29903 -6.3 53.3 3", "23030 -3.7 40.4 15", "21037 36.8 -1.3 40",
-		"3413 -50 70 1", "3031 166 -77.8 1", "32661 15 85 1", "3395 25 65 1", "24200 -77 18 30", "3448 -76.5 18 1", "2048 18.4 -33.9 1", "6933 25 40 1",
+		"32633 17.9 60 1", "32737 36.1 -3 1", "25832 14.5 51 1", "26915 -91 45 3", "31983 -43.2 -22.9 1",
+		"7855 145 -37.8 3", "3857 25 65 1", "27700 -3.2 55.9 8", "2154 7.7 48.6 1", "3035 25 60 1",
+		"31467 9.2 48.8 5", "2193 174.8 -41.3 1", "3067 29 63 1", "2180 21 52.2 1", "2263 -73.9 40.7 3",
+		"2229 -118.2 34 3", "2236 -80.2 25.8 3", "5070 -120 45 3", "3347 -123 49 3", "3112 151 -33.9 3",
+		"3577 116 -32 3", "28992 6.5 53.2 3", "2056 9.8 46.5 3", "21781 6.1 46.2 3", "31370 5.5 50.6 3",
+		"29903 -6.3 53.3 3", "23030 -3.7 40.4 15", "21037 36.8 -1.3 40", "3413 -50 70 1", "3031 166 -77.8 1",
+		"32661 15 85 1", "3395 25 65 1", "24200 -77 18 30", "3448 -76.5 18 1", "2048 18.4 -33.9 1", "6933 25 40 1",
 	}
 	const python = "/usr/bin/python3"
 	if exec.CommandContext(t.Context(), python, "-c", "import osgeo").Run() != nil {

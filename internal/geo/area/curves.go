@@ -21,22 +21,24 @@ const (
 // arcStep is the angle that one chord stands for. It strays by 4 cm in a radius of 1 km.
 const arcStep = math.Pi / 180
 
-// curves reads WKB that geom.Measure has found sound, in the ISO spelling that stores give.
-type curves struct {
-	rest  []byte
+// curveReader reads ISO WKB that geom.Measure has found sound, and turns its arcs into chords.
+type curveReader struct {
+	rest []byte
+	// order and axes are the byte order and the dimensions of the last header.
 	order binary.ByteOrder
 	axes  int
-	// foreign says that it met a type that has no place there.
-	foreign bool
+	// failed says that it met a type that it cannot take there, or ran out of bytes. It then reads zeros.
+	failed bool
 }
 
 // straighten returns a curved surface as polygons, and a curve as lines.
 func straighten(wkb []byte) (sf.Geometry, bool) {
-	c := &curves{rest: wkb}
-	if polygons := c.surface(); !c.foreign {
+	c := &curveReader{rest: wkb}
+	polygons := c.surface()
+	if !c.failed {
 		return sf.NewMultiPolygon(polygons).AsGeometry(), true
 	}
-	c = &curves{rest: wkb}
+	c = &curveReader{rest: wkb}
 	n := 1
 	if c.header() == wkbMultiCurve {
 		n = c.word()
@@ -44,36 +46,44 @@ func straighten(wkb []byte) (sf.Geometry, bool) {
 		c.rest = wkb
 	}
 	var lines []sf.LineString
-	for ; n > 0 && !c.foreign; n-- {
+	for ; n > 0 && !c.failed; n-- {
 		lines = append(lines, sf.NewLineString(sf.NewSequence(c.curve(), sf.DimXY)))
 	}
-	return sf.NewMultiLineString(lines).AsGeometry(), !c.foreign
+	return sf.NewMultiLineString(lines).AsGeometry(), !c.failed
 }
 
-func (c *curves) take(n int) (b []byte) {
-	if c.foreign = c.foreign || len(c.rest) < n; c.foreign {
+func (c *curveReader) take(n int) (b []byte) {
+	if c.failed || len(c.rest) < n {
+		c.failed = true
 		return make([]byte, n)
 	}
 	b, c.rest = c.rest[:n], c.rest[n:]
 	return b
 }
 
-func (c *curves) word() int { return int(c.order.Uint32(c.take(4))) }
+func (c *curveReader) word() int { return int(c.order.Uint32(c.take(4))) }
 
-func (c *curves) header() (kind int) {
-	if c.order = binary.LittleEndian; c.take(1)[0] == 0 {
+func (c *curveReader) header() (kind int) {
+	c.order = binary.LittleEndian
+	if c.take(1)[0] == 0 {
 		c.order = binary.BigEndian
 	}
 	code := c.word()
-	c.axes, c.foreign = 2+(code/1000+1)/2, c.foreign || code < 0 || code >= 4000
+	// The thousands are 0 for XY, 1 for XYZ, 2 for XYM and 3 for XYZM.
+	c.axes = 2 + (code/1000+1)/2
+	if code < 0 || code >= 4000 {
+		c.failed = true
+	}
 	return code % 1000
 }
 
-func (c *curves) surface() (polygons []sf.Polygon) {
+func (c *curveReader) surface() (polygons []sf.Polygon) {
 	kind := c.header()
-	c.foreign = c.foreign || kind != wkbPolygon && kind != wkbCurvePolygon && kind != wkbMultiSurface
+	if kind != wkbPolygon && kind != wkbCurvePolygon && kind != wkbMultiSurface {
+		c.failed = true
+	}
 	var rings []sf.LineString
-	for n := c.word(); n > 0 && !c.foreign; n-- {
+	for n := c.word(); n > 0 && !c.failed; n-- {
 		switch kind {
 		case wkbMultiSurface:
 			polygons = append(polygons, c.surface()...)
@@ -89,7 +99,7 @@ func (c *curves) surface() (polygons []sf.Polygon) {
 	return polygons
 }
 
-func (c *curves) curve() (xy []float64) {
+func (c *curveReader) curve() (xy []float64) {
 	switch c.header() {
 	case wkbLine:
 		return c.points()
@@ -98,27 +108,30 @@ func (c *curves) curve() (xy []float64) {
 			xy = append(xy, chords(complex(p[0], p[1]), complex(p[2], p[3]), complex(p[4], p[5]))...)
 		}
 	case wkbCompoundCurve:
-		for n := c.word(); n > 0 && !c.foreign; n-- {
+		for n := c.word(); n > 0 && !c.failed; n-- {
 			xy = append(xy, c.curve()...)
 		}
 	default:
-		c.foreign = true
+		c.failed = true
 	}
 	return xy
 }
 
-func (c *curves) points() (xy []float64) {
-	for n := c.word(); n > 0 && !c.foreign; n-- {
+func (c *curveReader) points() (xy []float64) {
+	for n := c.word(); n > 0 && !c.failed; n-- {
 		b := c.take(8 * c.axes)
 		xy = append(xy, math.Float64frombits(c.order.Uint64(b)), math.Float64frombits(c.order.Uint64(b[8:])))
 	}
 	return xy
 }
 
-// chords follows the arc from a through b to c.
+// chords returns X and Y in turn of points along the arc from a through b to c.
+// Each of the three is given as x + yi.
 func chords(a, b, c complex128) []float64 {
 	xy := []float64{real(a), imag(a)}
-	centre, sweep := (a+b)/2, 2*math.Pi
+	// An arc that ends where it starts is a whole circle, with b opposite a.
+	centre := (a + b) / 2
+	sweep := 2 * math.Pi
 	if a != c {
 		// An arc turns through twice the angle between its two chords.
 		turn := (c - b) / (b - a)

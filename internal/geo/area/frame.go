@@ -17,7 +17,7 @@ type Frame struct {
 // FrameFor returns the frame for a map of things in a system.
 func FrameFor(crs wire.CRS) Frame {
 	_, err := toLonLat(crs)
-	return Frame{err != nil, crs}
+	return Frame{Flat: err != nil, crs: crs}
 }
 
 // Pen returns the function that brings geometry of a system into the frame, with

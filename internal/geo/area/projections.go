@@ -11,17 +11,18 @@ type inverse func(x, y float64) (lon, lat float64)
 // eccentricity is the shape of an ellipsoid.
 type eccentricity float64
 
-// radius is that of a parallel.
+// radius returns the radius of a parallel, in major semi-axes.
 func (e eccentricity) radius(lat float64) float64 {
 	s := float64(e) * math.Sin(lat)
 	return math.Cos(lat) / math.Sqrt(1-s*s)
 }
 
+// isometric returns the isometric latitude, which is the northing of a Mercator map.
 func (e eccentricity) isometric(lat float64) float64 {
 	return math.Asinh(math.Tan(lat)) - float64(e)*math.Atanh(float64(e)*math.Sin(lat))
 }
 
-// fromIsometric gains two digits with each step.
+// fromIsometric undoes isometric by iteration, which gains two digits with each step.
 func (e eccentricity) fromIsometric(psi float64) (lat float64) {
 	for range 6 {
 		lat = math.Atan(math.Sinh(psi + float64(e)*math.Atanh(float64(e)*math.Sin(lat))))
@@ -35,6 +36,7 @@ func (e eccentricity) zone(lat float64) float64 {
 	return (1 - k*k) * (s/(1-k*k*s*s) + math.Atanh(k*s)/k)
 }
 
+// fromZone undoes zone by iteration.
 func (e eccentricity) fromZone(q float64) (lat float64) {
 	whole := e.zone(math.Pi / 2)
 	authalic := func(q float64) float64 { return math.Asin(max(-1, min(1, q/whole))) }
@@ -68,7 +70,8 @@ func (e eccentricity) lambert(origin, first, second float64) inverse {
 }
 
 func (e eccentricity) albers(origin, first, second float64) inverse {
-	n, m1, m2 := math.Sin(first), e.radius(first), e.radius(second)
+	n := math.Sin(first)
+	m1, m2 := e.radius(first), e.radius(second)
 	if first != second {
 		n = (m1*m1 - m2*m2) / (e.zone(second) - e.zone(first))
 	}
@@ -82,8 +85,9 @@ func (e eccentricity) albers(origin, first, second float64) inverse {
 
 // polar is stereographic about the pole that is nearer to the parallel of true scale.
 func (e eccentricity) polar(parallel float64) inverse {
-	// At the pole itself the product is 0 times infinity.
-	side, near := math.Copysign(1, parallel), min(math.Abs(parallel), math.Pi/2-1e-6)
+	side := math.Copysign(1, parallel)
+	// Stay just short of the pole, where the product below would be 0 times infinity.
+	near := min(math.Abs(parallel), math.Pi/2-1e-6)
 	equator := e.radius(near) * math.Exp(e.isometric(near))
 	return func(x, y float64) (float64, float64) {
 		return math.Atan2(x, -side*y), side * e.fromIsometric(-math.Log(math.Hypot(x, y)/equator))
@@ -93,7 +97,8 @@ func (e eccentricity) polar(parallel float64) inverse {
 // oblique projects by way of Gauss's conformal sphere. plane takes a place to a
 // direction, whose first axis points at the origin, and its others east and north.
 func (e eccentricity) oblique(origin float64, plane func(x, y float64) (out, east, north float64)) inverse {
-	e2, s := float64(e*e), math.Sin(origin)
+	e2 := float64(e * e)
+	s := math.Sin(origin)
 	c := math.Sqrt(1 + e2*math.Pow(math.Cos(origin), 4)/(1-e2))
 	r := math.Sqrt(1-e2) / (1 - e2*s*s)
 	sin, cos := math.Sincos(math.Asin(s / c))
@@ -105,6 +110,7 @@ func (e eccentricity) oblique(origin float64, plane func(x, y float64) (out, eas
 	}
 }
 
+// stereographic and swiss are the two planes that oblique can take.
 func stereographic(x, y float64) (out, east, north float64) { return 1 - (x*x+y*y)/4, x, y }
 
 func swiss(x, y float64) (out, east, north float64) { return math.Cos(x), math.Sin(x), math.Sinh(y) }

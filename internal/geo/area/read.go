@@ -27,12 +27,15 @@ const maxSize = 32 << 20
 // Read returns the area that a person gave: a box W,S,E,N in longitude and
 // latitude, or all the polygons of a GeoJSON file or a GeoPackage.
 func Read(ctx context.Context, given string) (*wire.Area, error) {
+	_, err := os.Stat(given)
+	isFile := err == nil
 	read := readGeoJSON
-	if _, err := os.Stat(given); err != nil && strings.Count(given, ",") > 0 {
+	switch {
+	case !isFile && strings.Contains(given, ","):
 		read = readBox
-	} else if err != nil {
+	case !isFile:
 		return nil, fmt.Errorf("the area %s is not a file; name a GeoJSON file or a GeoPackage, or give W,S,E,N", given)
-	} else if strings.EqualFold(filepath.Ext(given), ".gpkg") {
+	case strings.EqualFold(filepath.Ext(given), ".gpkg"):
 		read = readGeoPackage
 	}
 	parts, crs, err := read(ctx, given)
@@ -46,6 +49,7 @@ func Read(ctx context.Context, given string) (*wire.Area, error) {
 	return &wire.Area{Shape: shape.AsBinary(), CRS: crs}, nil
 }
 
+// union checks the polygons among parts, and joins them into one shape. It ignores points and lines.
 func union(parts []sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
 	var polygons []sf.Geometry
 	for _, part := range parts {
@@ -62,16 +66,22 @@ func union(parts []sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
 	if polygons == nil {
 		return sf.Geometry{}, errors.New("it holds no polygon")
 	}
-	shape, err := polygons[0], error(nil)
+	shape := polygons[0]
 	if len(polygons) > 1 {
+		var err error
 		shape, err = sf.UnionMany(polygons)
+		if err != nil {
+			return shape, err
+		}
 	}
 	low, high, _ := shape.Envelope().MinMaxXYs()
 	// Published boundaries overshoot the date line by a rounding error.
-	if err == nil && inDegrees(crs) && (max(-low.X, high.X) > 180.001 || max(-low.Y, high.Y) > 90.001) {
-		err = errors.New("it reaches past longitude 180 or latitude 90; give longitude first, in degrees, or save it with its coordinate system")
+	offTheGlobe := max(-low.X, high.X) > 180.001 || max(-low.Y, high.Y) > 90.001
+	if offTheGlobe && inDegrees(crs) {
+		return shape, errors.New("it reaches past longitude 180 or latitude 90; " +
+			"give longitude first, in degrees, or save it with its coordinate system")
 	}
-	return shape, err
+	return shape, nil
 }
 
 func readBox(_ context.Context, given string) (parts []sf.Geometry, crs wire.CRS, err error) {
@@ -155,18 +165,24 @@ func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs 
 	size := 0
 	err = gpkg.Peruse(ctx, path, func(l *wire.Layer, rows []wire.Row) error {
 		column := Column(l)
-		for i := 0; column >= 0 && i < len(rows); i++ {
-			g := linear(rows[i][column])
+		if column < 0 {
+			return nil
+		}
+		for _, row := range rows {
+			g := linear(row[column])
 			if g.Dimension() < 2 {
 				continue
 			}
 			if from != nil && from != l {
 				return fmt.Errorf("both %s and %s hold polygons; save the one that is meant to a file of its own", from.Name, l.Name)
 			}
-			if size += len(rows[i][column].Data); size > maxSize {
+			size += len(row[column].Data)
+			if size > maxSize {
 				return fmt.Errorf("its polygons are over %d MiB; simplify them", maxSize>>20)
 			}
-			from, crs, parts = l, l.Columns[column].Spatial.CRS, append(parts, g)
+			from = l
+			crs = l.Columns[column].Spatial.CRS
+			parts = append(parts, g)
 		}
 		return nil
 	})

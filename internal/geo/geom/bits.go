@@ -4,7 +4,8 @@ import "encoding/binary"
 
 // bitWriter packs numbers from the low bit of each byte up.
 type bitWriter struct {
-	out  []byte
+	out []byte
+	// held has the n bits that are not yet in out.
 	held uint64
 	n    int
 }
@@ -12,7 +13,8 @@ type bitWriter struct {
 // put writes v, which must fit the width, of up to 64 bits.
 func (w *bitWriter) put(v uint64, width int) {
 	w.held |= v << w.n
-	if w.n += width; w.n >= 64 {
+	w.n += width
+	if w.n >= 64 {
 		w.out = binary.LittleEndian.AppendUint64(w.out, w.held)
 		w.n -= 64
 		w.held = v >> (width - w.n)
@@ -26,6 +28,7 @@ func (w *bitWriter) bytes() []byte {
 // bitReader reads zeros past the end, so that callers check once.
 type bitReader struct {
 	in string
+	// at counts the bits that have been read.
 	at int
 }
 

@@ -6,14 +6,17 @@ import "math"
 type Box struct{ MinX, MinY, MaxX, MaxY float64 }
 
 // NoBox bounds nothing, and grows to fit what is added.
-var NoBox = Box{math.Inf(1), math.Inf(1), math.Inf(-1), math.Inf(-1)}
+var NoBox = Box{MinX: math.Inf(1), MinY: math.Inf(1), MaxX: math.Inf(-1), MaxY: math.Inf(-1)}
 
 // Empty reports whether b bounds no point.
 func (b Box) Empty() bool { return !(b.MinX <= b.MaxX && b.MinY <= b.MaxY) }
 
 // Union returns the box around b and o.
 func (b Box) Union(o Box) Box {
-	return Box{min(b.MinX, o.MinX), min(b.MinY, o.MinY), max(b.MaxX, o.MaxX), max(b.MaxY, o.MaxY)}
+	return Box{
+		MinX: min(b.MinX, o.MinX), MinY: min(b.MinY, o.MinY),
+		MaxX: max(b.MaxX, o.MaxX), MaxY: max(b.MaxY, o.MaxY),
+	}
 }
 
 // Outline is what a spatial index and a catalogue need to know of a geometry.
@@ -26,11 +29,12 @@ type Outline struct {
 
 // Measure checks wkb and returns its outline.
 func Measure(wkb []byte) (Outline, error) {
-	m := measurer{Outline{Box: NoBox}}
+	m := measurer{Outline: Outline{Box: NoBox}}
 	_, err := walk(wkb, &m)
 	return m.Outline, err
 }
 
+// measurer is the [visitor] that finds an outline.
 type measurer struct{ Outline }
 
 func (m *measurer) shape(s Shape) {
@@ -78,7 +82,9 @@ func (m *measurer) add(x, y float64) {
 // arc adds the compass points that the arc through three points passes, since
 // an arc bulges past the points that define it.
 func (m *measurer) arc(x0, y0, x1, y1, x2, y2 float64) {
-	ax, ay, bx, by := x1-x0, y1-y0, x2-x0, y2-y0
+	// The middle point a, the end b and the centre c are relative to the start.
+	ax, ay := x1-x0, y1-y0
+	bx, by := x2-x0, y2-y0
 	turn := ax*by - ay*bx
 	circle := bx == 0 && by == 0
 	cx, cy := ax/2, ay/2
@@ -90,10 +96,10 @@ func (m *measurer) arc(x0, y0, x1, y1, x2, y2 float64) {
 		cx, cy = (by*a-ay*b)/(2*turn), (ax*b-bx*a)/(2*turn)
 	}
 	r := math.Hypot(cx, cy)
-	for _, p := range [4][2]float64{{cx + r, cy}, {cx - r, cy}, {cx, cy + r}, {cx, cy - r}} {
+	for _, p := range [4]struct{ x, y float64 }{{cx + r, cy}, {cx - r, cy}, {cx, cy + r}, {cx, cy - r}} {
 		// The arc is the part of the circle on the middle point's side of the chord.
-		if circle || (p[0]*by-p[1]*bx)*turn > 0 {
-			m.add(x0+p[0], y0+p[1])
+		if circle || (p.x*by-p.y*bx)*turn > 0 {
+			m.add(x0+p.x, y0+p.y)
 		}
 	}
 }

@@ -44,10 +44,12 @@ func samples(s spelling) []sample {
 	polygon := s.of(Polygon, s.n(1), ring)
 	arc := s.of(CircularString, s.n(3), s.xy(0, 0, 1, 1, 2, 0))
 	curved := s.of(CurvePolygon, s.n(1), s.of(CompoundCurve, s.n(2), arc, line))
-	const rings, curves = "(0 0,3 0,0 4,0 0)", "CURVEPOLYGON (COMPOUNDCURVE (CIRCULARSTRING (0 0,1 1,2 0),(2 0,0 0)))"
+	const long = 0.30000000000000004
+	const rings = "(0 0,3 0,0 4,0 0)"
+	const curves = "CURVEPOLYGON (COMPOUNDCURVE (CIRCULARSTRING (0 0,1 1,2 0),(2 0,0 0)))"
 	return []sample{
 		{"POINT (1 2)", point, Box{1, 2, 1, 2}},
-		{"POINT (0.30000000000000004 -0.0000001)", s.of(Point, s.xy(0.30000000000000004, -1e-7)), Box{0.30000000000000004, -1e-7, 0.30000000000000004, -1e-7}},
+		{"POINT (0.30000000000000004 -0.0000001)", s.of(Point, s.xy(long, -1e-7)), Box{long, -1e-7, long, -1e-7}},
 		{"POINT Z (1 2 3)", s.of(1001, s.xy(1, 2, 3)), Box{1, 2, 1, 2}},
 		{"POINT M (1 2 4)", s.of(2001, s.xy(1, 2, 4)), Box{1, 2, 1, 2}},
 		{"LINESTRING ZM (1 2 30 40,5 6 70 80)", s.of(3002, s.n(2), s.xy(1, 2, 30, 40, 5, 6, 70, 80)), Box{1, 2, 5, 6}},
@@ -73,7 +75,9 @@ func TestEitherByteOrder(t *testing.T) {
 			if text, err := Text(c.wkb); err != nil || text != c.text {
 				t.Errorf("got %s, %v; want %s", text, err, c.text)
 			}
-			if o, err := Measure(c.wkb); err != nil || o.Box != c.box || o.Box.Empty() != (c.box == NoBox) || !strings.HasPrefix(c.text, Name(o.Type)+" ") {
+			o, err := Measure(c.wkb)
+			rightBox := o.Box == c.box && o.Box.Empty() == (c.box == NoBox)
+			if err != nil || !rightBox || !strings.HasPrefix(c.text, Name(o.Type)+" ") {
 				t.Errorf("%s: measured %+v, %v", c.text, o, err)
 			}
 			if out, srid, err := Normalize([]byte("GP"), c.wkb); err != nil || srid != 0 || string(out) != "GP"+string(want[i].wkb) {
@@ -89,7 +93,8 @@ func TestEitherByteOrder(t *testing.T) {
 }
 
 func TestOtherSpellings(t *testing.T) {
-	l, quiet, odd := little, math.Float64frombits(quietNaN), math.Float64frombits(0xfff8000000000001)
+	l := little
+	quiet, odd := math.Float64frombits(quietNaN), math.Float64frombits(0xfff8000000000001)
 	for name, c := range map[string]struct {
 		in, want []byte
 		srid     int32
@@ -121,7 +126,8 @@ func TestArcsBulge(t *testing.T) {
 	} {
 		o, err := Measure(little.of(CircularString, little.n(uint32(len(c.points)/2)), little.xy(c.points...)))
 		b, w := o.Box, c.want
-		if off := math.Abs(b.MinX-w.MinX) + math.Abs(b.MinY-w.MinY) + math.Abs(b.MaxX-w.MaxX) + math.Abs(b.MaxY-w.MaxY); err != nil || !(off < 1e-9) {
+		off := math.Abs(b.MinX-w.MinX) + math.Abs(b.MinY-w.MinY) + math.Abs(b.MaxX-w.MaxX) + math.Abs(b.MaxY-w.MaxY)
+		if err != nil || !(off < 1e-9) {
 			t.Errorf("%s: got %v, %v; want %v", name, b, err, w)
 		}
 	}

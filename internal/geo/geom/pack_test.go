@@ -82,10 +82,14 @@ func TestSharedBordersAreSentOnce(t *testing.T) {
 }
 
 func TestOddNumbersAreNotLost(t *testing.T) {
-	odd := []float64{0, math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1), math.MaxFloat64, math.SmallestNonzeroFloat64, 1 << 53, -1e300}
+	odd := []float64{
+		0, math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1),
+		math.MaxFloat64, math.SmallestNonzeroFloat64, 1 << 53, -1e300,
+	}
 	for seed := range uint64(300) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		scale, rarity := math.Pow10(r.IntN(12)), 1+r.IntN(50)
+		scale := math.Pow10(r.IntN(12))
+		rarity := 1 + r.IntN(50)
 		spell := func(k int64) float64 {
 			switch r.IntN(3 * rarity) {
 			case 0:
@@ -104,7 +108,8 @@ func TestOddNumbersAreNotLost(t *testing.T) {
 }
 
 func TestMoreVerticesThanCanBeReused(t *testing.T) {
-	r, spell := rand.New(rand.NewPCG(1, 0)), func(k int64) float64 { return float64(k) }
+	r := rand.New(rand.NewPCG(1, 0))
+	spell := func(k int64) float64 { return float64(k) }
 	short := walkOf(r, 100, 2, spell)
 	repack(t, []string{short, walkOf(r, reach-101, 2, spell), short, walkOf(r, reach, 2, spell), short, short})
 }
@@ -113,7 +118,7 @@ func TestMoreVerticesThanCanBeReused(t *testing.T) {
 func FuzzUnpack(f *testing.F) {
 	for _, wkbs := range append(slices.Collect(slices.Chunk(everySample(), 1)), everySample()) {
 		p, _ := Pack(wkbs)
-		f.Add(uint8(len(wkbs)), p[0], p[1], p[2], p[3], p[4], p[5])
+		f.Add(uint8(len(wkbs)), p[shapes], p[starts], p[rawBits], p[steps], p[nudges], p[rises])
 	}
 	f.Fuzz(func(t *testing.T, n uint8, a, b, c, d, e, g string) {
 		const room = 1 << 16
@@ -121,7 +126,8 @@ func FuzzUnpack(f *testing.F) {
 		if err != nil || n == 0 {
 			return
 		}
-		if repack(t, wkbs); size(wkbs) > room {
+		repack(t, wkbs)
+		if size(wkbs) > room {
 			t.Errorf("%d bytes were unpacked", size(wkbs))
 		}
 	})

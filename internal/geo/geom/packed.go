@@ -2,16 +2,18 @@ package geom
 
 import "github.com/satchel-sync/satchel/internal/geo/grid"
 
-// Packed is a series of geometries as streams, each of like bytes, which is what
-// a compressor needs. What it could not shrink is in one stream of bare bits.
-// docs/format.md specifies them.
+// Packed is a series of geometries, split into streams. Each stream holds bytes
+// of one sort, which compress better than a mixture. The bits that no compressor
+// could shrink have a stream of their own. docs/format.md specifies them.
 type Packed [streams]string
 
+// The places of the streams in a [Packed].
 const (
 	// shapes has the three grids, and then types and counts.
 	shapes = iota
 	// starts has a code for the first vertex of each line, and steps for each other.
 	starts
+	// rawBits has the numbers whose widths the other streams give.
 	rawBits
 	steps
 	// nudges has the width of what each number is off its grid. Zeros at the end are left out.
@@ -23,68 +25,87 @@ const (
 
 // A vertex's code is one of these.
 const (
-	// A move is widths times a guess, plus the width of what the guess is off by.
+	// A new vertex has the code widths*g + w: it is off from guess g by two numbers of w bits.
 	widths  = 65
 	guesses = 3
-	// Neighbours share a border, which runs on from the last vertex that was reused, either way.
+	// Neighbouring features share borders, so the vertex after or before the one
+	// that was last reused is likely to come again too.
 	reuseNext     = widths * guesses
 	reusePrevious = reuseNext + 1
-	// reuseFar, plus the width of a distance less one, goes back that far.
+	// The code reuseFar + w repeats the vertex that is 2^w, plus a number of w bits, back.
 	reuseFar = reuseNext + 2
 
+	// A vertex can be reused only if it is fewer than reach back.
 	reachBits = 16
 	reach     = 1 << reachBits
 )
 
-// vertex is X and Y on a grid.
+// Each axis has its own grid, except that X and Y share one.
+const (
+	axisXY = iota
+	axisZ
+	axisM
+	axes
+)
+
+// move is the step from one vertex to the next, on the grid.
+type move struct{ x, y int64 }
+
+// vertex is X and Y on a grid, with the nudges that make them exact.
 type vertex struct{ x, y, nudgeX, nudgeY int64 }
 
-// trail is what a packer and an unpacker both know of the vertices so far.
-type trail struct {
-	// grids are for X and Y, for Z, and for M.
-	grids [3]grid.Grid
+// history is what a packer and an unpacker both know of the vertices so far.
+type history struct {
+	grids [axes]grid.Grid
 	// recent holds vertex n at n modulo reach.
-	recent        []vertex
+	recent []vertex
+	// count is how many vertices there have been, and reused the number of the one that was last reused.
 	count, reused int
-	// x and y are the last vertex; dx and dy, the last two moves within its line.
-	x, y   int64
-	dx, dy [2]int64
+	// x and y are the last vertex.
+	x, y int64
+	// lastMove led to the last vertex, and moveBefore to the one before. Both are zero at the start of a line.
+	lastMove, moveBefore move
 	// last holds the last Z and M.
-	last [3]int64
+	last [axes]int64
 }
 
-func (t *trail) add(v vertex, first bool) {
-	if t.count < reach {
-		t.recent = append(t.recent, v)
+// add records the next vertex. first says that it starts a point, a line or a ring.
+func (h *history) add(v vertex, first bool) {
+	if h.count < reach {
+		h.recent = append(h.recent, v)
 	} else {
-		t.recent[t.count%reach] = v
+		h.recent[h.count%reach] = v
 	}
-	t.count++
+	h.count++
 	if first {
-		t.dx, t.dy = [2]int64{}, [2]int64{}
+		h.moveBefore = move{}
+		h.lastMove = move{}
 	} else {
-		t.dx, t.dy = [2]int64{v.x - t.x, t.dx[0]}, [2]int64{v.y - t.y, t.dy[0]}
+		h.moveBefore = h.lastMove
+		h.lastMove = move{x: v.x - h.x, y: v.y - h.y}
 	}
-	t.x, t.y = v.x, v.y
+	h.x, h.y = v.x, v.y
 }
 
-func (t *trail) has(n int) bool { return n >= 0 && n < t.count && t.count-n < reach }
+// has reports whether vertex n can be reused.
+func (h *history) has(n int) bool { return n >= 0 && n < h.count && h.count-n < reach }
 
 // guess expects the next vertex near the last, or straight on as a road goes, or
 // back along the opposite side as a wall does.
-func (t *trail) guess(which int) (x, y int64) {
+func (h *history) guess(which int) (x, y int64) {
 	switch which {
 	case 1:
-		return t.x + t.dx[0], t.y + t.dy[0]
+		return h.x + h.lastMove.x, h.y + h.lastMove.y
 	case 2:
-		return t.x - t.dx[1], t.y - t.dy[1]
+		return h.x - h.moveBefore.x, h.y - h.moveBefore.y
 	}
-	return t.x, t.y
+	return h.x, h.y
 }
 
-// extras returns the place in grids of each axis after X and Y.
+// extras returns the axes that s has after X and Y.
 func (s Shape) extras() []int {
-	switch all := []int{1, 2}; {
+	all := []int{axisZ, axisM}
+	switch {
 	case s.Z && s.M:
 		return all
 	case s.Z:

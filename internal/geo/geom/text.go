@@ -33,24 +33,29 @@ func Name(code int) string {
 
 // Text returns wkb as well-known text, with every digit kept.
 func Text(wkb []byte) (string, error) {
-	var t texter
+	var t textWriter
 	_, err := walk(wkb, &t)
 	return string(t.out), err
 }
 
+// textList is a list in brackets that has been opened and not yet closed.
 type textList struct {
-	of            int
+	// of is the type of the geometry that it belongs to, or 0 for a ring.
+	of int
+	// done of its members have been written.
 	members, done int
 }
 
-type texter struct {
+// textWriter is the [visitor] that writes well-known text.
+type textWriter struct {
 	out   []byte
 	lists []textList
 	// named is the geometry whose name has been written and whose list has not.
 	named int
 }
 
-func (t *texter) separate() (parent int) {
+// separate starts the next member of the innermost list, and returns the type that the list belongs to.
+func (t *textWriter) separate() (parent int) {
 	if len(t.lists) == 0 {
 		return 0
 	}
@@ -62,16 +67,17 @@ func (t *texter) separate() (parent int) {
 	return l.of
 }
 
-func (t *texter) shape(s Shape) {
+func (t *textWriter) shape(s Shape) {
 	t.named = s.Type
-	if plainMember[t.separate()] == s.Type {
+	parent := t.separate()
+	if plainMember[parent] == s.Type {
 		return
 	}
 	t.out = append(t.out, names[s.Type]...)
 	t.out = append(t.out, [...]string{" ", " Z ", " M ", " ZM "}[s.code()/1000]...)
 }
 
-func (t *texter) open(members int) {
+func (t *textWriter) open(members int) {
 	if t.named == 0 {
 		t.separate()
 	}
@@ -84,7 +90,7 @@ func (t *texter) open(members int) {
 	}
 }
 
-func (t *texter) close() {
+func (t *textWriter) close() {
 	last := len(t.lists) - 1
 	if t.lists[last].members > 0 {
 		t.out = append(t.out, ')')
@@ -92,7 +98,7 @@ func (t *texter) close() {
 	t.lists = t.lists[:last]
 }
 
-func (t *texter) points(r run) {
+func (t *textWriter) points(r run) {
 	if r.Type == Point {
 		if math.IsNaN(r.at(0, 0)) {
 			t.open(0)
@@ -122,6 +128,7 @@ func Sketch(wkb []byte) string {
 	return fmt.Sprintf("%s of %d points", strings.ToLower(c.kind), c.n)
 }
 
+// counter is the [visitor] that finds the outermost type's name, and counts the points.
 type counter struct {
 	kind string
 	n    int

@@ -16,9 +16,11 @@ var errGarbled = errors.New("packed geometry is cut short or garbled")
 func Unpack(packed Packed, n, room int) ([]string, error) {
 	u := unpacker{in: packed, bits: bitReader{in: packed[rawBits]}, room: room}
 	vertices := len(packed[starts]) + len(packed[steps])
-	u.recent, u.out = make([]vertex, 0, min(vertices, reach)), make([]byte, 0, max(0, min(room, 32*(vertices+n))))
+	u.recent = make([]vertex, 0, min(vertices, reach))
+	u.out = make([]byte, 0, max(0, min(room, 32*(vertices+n))))
 	for i := range u.grids {
-		if u.grids[i] = grid.Grid(u.byte(shapes)); u.grids[i] > grid.Double {
+		u.grids[i] = grid.Grid(u.byte(shapes))
+		if u.grids[i] > grid.Double {
 			return nil, errGarbled
 		}
 	}
@@ -27,13 +29,16 @@ func Unpack(packed Packed, n, room int) ([]string, error) {
 		u.geometry(0)
 		ends[i+1] = len(u.out)
 	}
-	if u.in[rawBits] = ""; u.in != (Packed{}) || !u.bits.done() {
+	// Every stream must be used up. The raw bits are read through u.bits, which keeps its own place.
+	u.in[rawBits] = ""
+	if u.in != (Packed{}) || !u.bits.done() {
 		u.fail(errGarbled)
 	}
 	if u.err != nil {
 		return nil, u.err
 	}
-	all, wkbs := string(u.out), make([]string, n)
+	all := string(u.out)
+	wkbs := make([]string, n)
 	for i := range wkbs {
 		wkbs[i] = all[ends[i]:ends[i+1]]
 	}
@@ -42,7 +47,7 @@ func Unpack(packed Packed, n, room int) ([]string, error) {
 
 // unpacker keeps its first error, after which every loop ends.
 type unpacker struct {
-	trail
+	history
 	in   Packed
 	bits bitReader
 	out  []byte
@@ -56,6 +61,7 @@ func (u *unpacker) fail(err error) {
 	}
 }
 
+// byte reads the next byte of a stream. Only the nudges may run out, and then read as zeros.
 func (u *unpacker) byte(stream int) int {
 	if u.in[stream] == "" {
 		if stream != nudges {
@@ -79,6 +85,7 @@ func (u *unpacker) uvarint() uint64 {
 	return v
 }
 
+// spend takes size bytes of output from the room that is left, or fails.
 func (u *unpacker) spend(size int64) {
 	if size > int64(u.room) {
 		u.fail(errors.New("geometry is larger than its block declares"))
@@ -112,6 +119,7 @@ func (u *unpacker) geometry(depth int) {
 	}
 }
 
+// members reads a count and writes it out. closed says that a line's last vertex repeats its first.
 func (u *unpacker) members() (n int, closed bool) {
 	v := u.uvarint()
 	u.spend(4)
@@ -128,18 +136,24 @@ func (u *unpacker) line(s Shape) {
 }
 
 func (u *unpacker) points(s Shape, n int, closed bool) {
-	start, size, extras := len(u.out), 8*s.dimensions(), s.extras()
-	if u.spend(int64(n) * int64(size)); closed {
+	start := len(u.out)
+	size := 8 * s.dimensions()
+	extras := s.extras()
+	u.spend(int64(n) * int64(size))
+	if closed {
 		n--
 	}
-	for i, stream := 0, starts; i < n && u.err == nil; i, stream = i+1, steps {
+	stream := starts
+	for i := 0; i < n && u.err == nil; i++ {
 		v := u.vertex(u.byte(stream))
+		stream = steps
 		u.add(v, i == 0)
-		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[0].Join(v.x, v.nudgeX))
-		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[0].Join(v.y, v.nudgeY))
+		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axisXY].Join(v.x, v.nudgeX))
+		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axisXY].Join(v.y, v.nudgeY))
 		for _, axis := range extras {
 			u.last[axis] += u.number(u.byte(rises))
-			u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axis].Join(u.last[axis], u.number(u.byte(nudges))))
+			nudge := u.number(u.byte(nudges))
+			u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axis].Join(u.last[axis], nudge))
 		}
 	}
 	if closed && u.err == nil {
@@ -148,7 +162,7 @@ func (u *unpacker) points(s Shape, n int, closed bool) {
 }
 
 func (u *unpacker) vertex(code int) (v vertex) {
-	switch w := code - reuseFar; {
+	switch {
 	case code < reuseNext:
 		v.x, v.y = u.guess(code / widths)
 		v.x += u.number(code % widths)
@@ -161,7 +175,8 @@ func (u *unpacker) vertex(code int) (v vertex) {
 		u.reused++
 	case code == reusePrevious:
 		u.reused--
-	case w < reachBits:
+	case code < reuseFar+reachBits:
+		w := code - reuseFar
 		u.reused = u.count - (1<<w | int(u.bits.take(w)))
 	default:
 		u.reused = -1

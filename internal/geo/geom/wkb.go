@@ -40,10 +40,6 @@ const (
 	extendedSRID = 0x20000000
 )
 
-// quietNaN is the one NaN written: an empty point has NaN ordinates, and
-// producers disagree about the payload.
-const quietNaN = 0x7ff8000000000000
-
 var errShort = errors.New("geometry is cut short")
 
 // Shape is a geometry's type and dimension.
@@ -109,6 +105,7 @@ type parser struct {
 	to   visitor
 }
 
+// walk checks wkb and shows its parts to a visitor. srid is 0 unless wkb names one.
 func walk(wkb []byte, to visitor) (srid int32, err error) {
 	p := parser{rest: wkb, to: to}
 	if err := p.geometry(0); err != nil {
@@ -218,7 +215,7 @@ func (p *parser) points(s Shape, big bool, n uint32) error {
 	if size > uint64(len(p.rest)) {
 		return errShort
 	}
-	p.to.points(run{s, p.rest[:size], big})
+	p.to.points(run{Shape: s, data: p.rest[:size], big: big})
 	p.rest = p.rest[size:]
 	return nil
 }
@@ -227,43 +224,4 @@ func (p *parser) points(s Shape, big bool, n uint32) error {
 func ShapeOf(wkb []byte) (Shape, error) {
 	s, _, err := (&parser{rest: wkb}).header()
 	return s, err
-}
-
-// Normalize appends to dst the little-endian ISO spelling of wkb, which may be
-// ISO or extended, in either byte order. srid is 0 unless wkb names one.
-func Normalize(dst, wkb []byte) (out []byte, srid int32, err error) {
-	n := normalizer{dst}
-	srid, err = walk(wkb, &n)
-	return n.out, srid, err
-}
-
-// CheckNormal returns an error unless wkb is as [Normalize] spells it.
-func CheckNormal(wkb string) error {
-	normal, _, err := Normalize(make([]byte, 0, len(wkb)), []byte(wkb))
-	if err == nil && string(normal) != wkb {
-		return errors.New("geometry is not little-endian ISO WKB")
-	}
-	return err
-}
-
-type normalizer struct{ out []byte }
-
-func (n *normalizer) shape(s Shape) {
-	n.out = binary.LittleEndian.AppendUint32(append(n.out, 1), s.code())
-}
-
-func (n *normalizer) open(members int) {
-	n.out = binary.LittleEndian.AppendUint32(n.out, uint32(members))
-}
-
-func (n *normalizer) close() {}
-
-func (n *normalizer) points(r run) {
-	for i := range len(r.data) / 8 {
-		bits := r.bits(i)
-		if math.IsNaN(math.Float64frombits(bits)) {
-			bits = quietNaN
-		}
-		n.out = binary.LittleEndian.AppendUint64(n.out, bits)
-	}
 }

@@ -25,7 +25,8 @@ var scales = [maxPlaces + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1
 // Split returns the nearest point of g to the double with the given bits, and
 // what must be added to that point's bits. So it is exact for any double.
 func (g Grid) Split(value uint64) (at, nudge int64) {
-	switch f := math.Float64frombits(value); {
+	f := math.Float64frombits(value)
+	switch {
 	case g == Double:
 		return int64(value), 0
 	case g == Single:
@@ -44,7 +45,8 @@ func (g Grid) Join(at, nudge int64) uint64 {
 		return uint64(at + nudge)
 	case Single:
 		// Processors differ in what they make of a NaN's payload.
-		if f = float64(math.Float32frombits(uint32(at))); math.IsNaN(f) {
+		f = float64(math.Float32frombits(uint32(at)))
+		if math.IsNaN(f) {
 			f = 0
 		}
 	default:
@@ -55,23 +57,27 @@ func (g Grid) Join(at, nudge int64) uint64 {
 
 // Choose returns the grid on which a sample of doubles takes the fewest bits.
 func Choose(sample []uint64) Grid {
-	best, least := Double, math.MaxInt
+	best := Double
+	least := math.MaxInt
 	for g := Grid(0); g <= Double; g++ {
 		cost := 0
 		for _, value := range sample {
 			at, nudge := g.Split(value)
-			if cost += g.width(at); nudge != 0 {
+			cost += g.width(at)
+			if nudge != 0 {
 				cost += Width(nudge) + 3
 			}
 		}
 		if cost < least {
-			best, least = g, cost
+			best = g
+			least = cost
 		}
 	}
 	return best
 }
 
-// width counts a float's mantissa, as its exponent is much like its neighbour's.
+// width estimates the bits that a point of g takes. For a float it counts only the
+// mantissa, since the exponent is much like its neighbour's and compresses away.
 func (g Grid) width(at int64) int {
 	switch g {
 	case Single:
