@@ -16,12 +16,12 @@ func (t *tx) Locate(l *wire.Layer) (at store.Location, err error) {
 	if err != nil {
 		return at, err
 	}
-	rows, err := t.listing("AND n.nspname = $2::name AND c.relname = $3::name", text(p.schema), text(p.name))
-	if rows == nil {
+	found, err := t.catalog.listing("AND n.nspname = $2::name AND c.relname = $3::name", text(p.schema), text(p.name))
+	if len(found) == 0 {
 		return store.Location{Name: p.name}, err
 	}
-	at = store.Location{Name: rows[0].text(0), Exists: true}
-	if rows[0].text(1) == "" {
+	at = store.Location{Name: found[0].Name, Exists: true}
+	if found[0].Unfit == "" {
 		at.Occupied, err = t.exists("SELECT FROM " + p.sql())
 	}
 	return at, err
@@ -35,10 +35,11 @@ func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 		return err
 	}
 	for _, c := range changes {
-		tb, err := t.inspect(p)
+		tb, err := t.catalog.inspect(p)
 		if errors.Is(err, store.ErrNoTable) {
-			return &store.UnfitError{Reason: "its table is gone; put it back under its name, or have `satchel layer discard` make it again"}
-		} else if err != nil {
+			return tableGone()
+		}
+		if err != nil {
 			return err
 		}
 		statements, err := t.alterSQL(l, tb, c)
@@ -49,17 +50,25 @@ func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 			if t.level != store.Write {
 				return store.ErrNeedsWrite
 			}
-			// A type that the column needs may be here already.
-			if objection, refused, err := t.try(sql); err != nil {
+			objection, refused, err := t.try(sql)
+			if err != nil {
 				return err
-			} else if refused && strings.HasPrefix(sql, "ALTER ") {
-				return &store.UnfitError{Reason: fmt.Sprintf("its column %q cannot be changed as at central (%s); remove what is in the way", c.Name(), objection)}
+			}
+			// A refused CREATE does not matter, since the type that the column needs may be here already.
+			if refused && strings.HasPrefix(sql, "ALTER ") {
+				const reason = "its column %q cannot be changed as at central (%s); remove what is in the way"
+				return &store.UnfitError{Reason: fmt.Sprintf(reason, c.Name(), objection)}
 			}
 		}
 	}
 	return nil
 }
 
+func tableGone() error {
+	return &store.UnfitError{Reason: "its table is gone; put it back under its name, or have `satchel layer discard` make it again"}
+}
+
+// alterSQL returns the statements that make one change, or none if the table has it already.
 func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statements []string, err error) {
 	alter := "ALTER TABLE " + tb.sql()
 	var old *column
@@ -72,11 +81,15 @@ func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statement
 		}
 		return statements, nil
 	}
-	name, local := localName(c.New.Name), tb.column(localName(c.New.Name))
+	name := localName(c.New.Name)
+	local := tb.column(name)
 	if old != nil && old.name != name {
-		local, statements = old, []string{alter + " RENAME COLUMN " + ident(old.name) + " TO " + ident(name)}
+		local = old
+		statements = []string{alter + " RENAME COLUMN " + ident(old.name) + " TO " + ident(name)}
 	}
-	if local == nil && c.Old != nil || local != nil && !c.Retyped {
+	adds := local == nil && c.Old == nil
+	retypes := local != nil && c.Retyped
+	if !adds && !retypes {
 		return statements, nil
 	}
 	declared, err := t.declaredFor(l, c.New)
@@ -89,7 +102,8 @@ func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statement
 	clause := defaultClause(c.New)
 	if local != nil {
 		// The old default may have no cast to the new type.
-		sql := fmt.Sprintf("%s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %[2]s TYPE %[3]s USING %[2]s::text::%[3]s", alter, ident(name), declared)
+		sql := fmt.Sprintf("%s ALTER COLUMN %s DROP DEFAULT, ALTER COLUMN %[2]s TYPE %[3]s USING %[2]s::text::%[3]s",
+			alter, ident(name), declared)
 		if clause != "" {
 			sql += ", ALTER COLUMN " + ident(name) + " SET" + clause
 		}
@@ -117,7 +131,8 @@ func defaultClause(c *wire.Column) string {
 func (t *tx) declaredFor(l *wire.Layer, c *wire.Column) (string, error) {
 	if c.Engine == Engine {
 		// A definition from PostgreSQL brings its own types along.
-		if known, err := t.exists("SELECT WHERE to_regtype($1) IS NOT NULL", text(c.Declared)); known || err != nil || l.Origin.Engine == Engine {
+		known, err := t.exists("SELECT WHERE to_regtype($1) IS NOT NULL", text(c.Declared))
+		if known || err != nil || l.Origin.Engine == Engine {
 			return c.Declared, err
 		}
 	}
@@ -128,37 +143,4 @@ func (t *tx) declaredFor(l *wire.Layer, c *wire.Column) (string, error) {
 		return "bigint", nil
 	}
 	return cmp.Or(sqlTypes[c.Type], "text"), nil
-}
-
-// Untrack implements [store.Tx]. The triggers go with their function.
-func (t *tx) Untrack(l *wire.Layer) error {
-	if t.level != store.Write {
-		return store.ErrNeedsWrite
-	}
-	delete(t.tracked, l.ID)
-	return t.script(fmt.Sprintf(`SET CONSTRAINTS ALL IMMEDIATE; DROP FUNCTION IF EXISTS %s() CASCADE; SET CONSTRAINTS ALL DEFERRED;
-		DELETE FROM satchel_sync.notes WHERE layer = %d; DELETE FROM satchel_sync.locks WHERE layer = %[2]d; DELETE FROM satchel_sync.tracked WHERE layer = %[2]d`, functionName(l), l.ID))
-}
-
-// Unlink implements [store.Tx].
-func (t *tx) Unlink(l *wire.Layer) error {
-	p, err := t.placeOf(l)
-	if err != nil {
-		return err
-	}
-	keys, err := t.all("SELECT conname FROM pg_constraint WHERE conrelid = to_regclass($1) AND contype = 'f' AND conparentid = 0", text(p.sql()))
-	for _, r := range keys {
-		err = cmp.Or(err, t.script("SET CONSTRAINTS ALL IMMEDIATE; ALTER TABLE "+p.sql()+" DROP CONSTRAINT "+ident(r.text(0))+"; SET CONSTRAINTS ALL DEFERRED"))
-	}
-	return err
-}
-
-// Uninstall implements [store.Tx]. The schema stays if someone has put anything else into it.
-func (t *tx) Uninstall() error {
-	t.uninstalled = true
-	if err := t.script("DROP TABLE satchel_sync.state, satchel_sync.tracked, satchel_sync.notes, satchel_sync.locks, satchel_sync.marker; DROP FUNCTION satchel_sync.spell"); err != nil {
-		return err
-	}
-	_, _, err := t.try("DROP SCHEMA satchel_sync")
-	return err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,10 +24,12 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	}
 	groups := map[string][]wire.Row{}
 	var order []string
-	shape := make([]byte, len(tb.of))
+	// A row's shape has a 1 for each column that the row sets.
+	shape := make([]byte, len(tb.synced))
 	for _, r := range rows {
 		for i, v := range r {
-			if shape[i] = 0; tb.sets(l, op, i, v) {
+			shape[i] = 0
+			if tb.sets(l, op, i, v) {
 				shape[i] = 1
 			}
 		}
@@ -61,12 +62,15 @@ func (tb *table) sets(l *wire.Layer, op wire.Op, i int, v wire.Value) bool {
 	if op == wire.Update {
 		return v.Kind != wire.Unset && !l.IsKey(i)
 	}
-	c := tb.of[i]
-	return v.Kind != wire.Null || l.Columns[i].NotNull || l.IsKey(i) || !c.notNull || c.defaultSQL == "" && c.sequence == ""
+	c := tb.synced[i]
+	hasDefault := c.defaultSQL != "" || c.sequence != ""
+	leftToDefault := v.Kind == wire.Null && c.notNull && hasDefault && !l.Columns[i].NotNull && !l.IsKey(i)
+	return !leftToDefault
 }
 
+// appendValue appends the text from which PostgreSQL reads v, which is not NULL, into column i of the layer.
 func (tb *table) appendValue(dst []byte, l *wire.Layer, i int, v wire.Value) (_ []byte, err error) {
-	c := tb.of[i]
+	c := tb.synced[i]
 	if c.kind == wire.TypeGeometry {
 		dst, err = appendGeometry(dst, v, c.usualSRID(l, i))
 	} else {
@@ -88,16 +92,22 @@ var errIgnored = &store.RefusedError{Reason: "a trigger or a rule ignored the ed
 
 var copyEscapes = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
 
+// insert writes rows with COPY in text format, so that the server parses and checks each value, whatever
+// the column's type. pgx's CopyFrom speaks only the binary format, which needs a Go codec for every type.
 func (t *tx) insert(l *wire.Layer, tb *table, columns []int, rows []wire.Row) (err error) {
 	var data []byte
 	for _, r := range rows {
 		for _, i := range columns {
-			start := len(data)
 			if r[i].Kind <= wire.Null {
-				data = append(data, `\N`...)
-			} else if data, err = tb.appendValue(data, l, i, r[i]); err != nil {
+				data = append(data, `\N`+"\t"...)
+				continue
+			}
+			start := len(data)
+			data, err = tb.appendValue(data, l, i, r[i])
+			if err != nil {
 				return err
-			} else if r[i].Kind != wire.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
+			}
+			if r[i].Kind != wire.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
 				data = append(data[:start], copyEscapes.Replace(string(data[start:]))...)
 			}
 			data = append(data, '\t')
@@ -117,7 +127,9 @@ func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) er
 		if err != nil {
 			return err
 		}
-		set := store.Join(columns, ", ", func(_, i int) string { return fmt.Sprintf("%s = v.c%d::%s", ident(tb.of[i].name), i, tb.of[i].base) })
+		set := store.Join(columns, ", ", func(_, i int) string {
+			return fmt.Sprintf("%s = v.c%d::%s", ident(tb.synced[i].name), i, tb.synced[i].base)
+		})
 		n, err := t.exec(fmt.Sprintf("UPDATE %s AS t SET %s FROM %s WHERE %s", tb.sql(), set, from, tb.keyMatch(l)), params...)
 		if err == nil && n != int64(len(rows)) {
 			return errIgnored
@@ -134,7 +146,7 @@ func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) er
 	}
 	for _, i := range columns {
 		if alone := t.Savepoint(func() error { return run([]int{i}) }); badValue(alone) {
-			return misfit(tb.of[i].name, message(alone))
+			return misfit(tb.synced[i].name, message(alone))
 		}
 	}
 	return err
@@ -143,7 +155,7 @@ func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) er
 // badValue reports whether a value is wrong for its type or its domain.
 func badValue(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (strings.HasPrefix(e.Code, "22") || e.DataTypeName != "" || e.Code == "XX000")
+	return ok && (strings.HasPrefix(e.Code, "22") || e.DataTypeName != "" || e.Code == internalError)
 }
 
 func (t *tx) delete(l *wire.Layer, tb *table, rows []wire.Row) error {
@@ -166,31 +178,4 @@ func (t *tx) delete(l *wire.Layer, tb *table, rows []wire.Row) error {
 // Check implements [store.Tx].
 func (t *tx) Check() error {
 	return t.refusal(t.script("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED"))
-}
-
-// failures are the classes of error that say nothing about a row: the
-// connection, the transaction, resources, the operator, the system.
-var failures = []string{"08", "25", "40", "53", "57", "58", "F0"}
-
-var copyColumn = regexp.MustCompile(`(?m)^COPY .*?, line \d+, column (.*?): `)
-
-// refusal tells the database's objection to a statement from its failure.
-func (t *tx) refusal(err error) error {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || t.contended != nil || slices.Contains(failures, e.Code[:2]) || e.Code == "XX001" || e.Code == "XX002" || t.conn.IsClosed() {
-		return err
-	}
-	if m := copyColumn.FindStringSubmatch(e.Where); m != nil {
-		return misfit(m[1], e.Message)
-	}
-	return &store.RefusedError{Reason: message(err)}
-}
-
-// message leaves out the server's detail, which can quote a whole row.
-func message(err error) string {
-	e, _ := errors.AsType[*pgconn.PgError](err)
-	if e.Code == "23505" || e.Code == "23503" {
-		return fmt.Sprintf("%s (%.200s)", e.Message, strings.TrimSuffix(e.Detail, "."))
-	}
-	return e.Message
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// made is a table that this transaction created.
-type made struct {
+// createdTable is a table that this transaction created.
+type createdTable struct {
 	layer  *wire.Layer
 	others []*wire.Layer
 	// finished says that it has its indexes.
@@ -42,7 +42,7 @@ func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 	if err != nil {
 		return err
 	}
-	if _, err := t.inspect(p); !errors.Is(err, store.ErrNoTable) {
+	if _, err := t.catalog.inspect(p); !errors.Is(err, store.ErrNoTable) {
 		return cmp.Or(err, store.ErrExists)
 	}
 	statements, err := t.createSQL(l, p)
@@ -62,15 +62,17 @@ func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 			objections = append(objections, objection)
 		}
 		if refused && i == len(statements)-1 {
-			return &store.UnfitError{Reason: fmt.Sprintf("its table %s cannot be made here (%s); have an administrator see to that, and the layer arrives with the next exchanges",
-				p.sql(), cmp.Or(strings.Join(objections, "; "), objection))}
+			const reason = "its table %s cannot be made here (%s); " +
+				"have an administrator see to that, and the layer arrives with the next exchanges"
+			return &store.UnfitError{Reason: fmt.Sprintf(reason, p.sql(), cmp.Or(strings.Join(objections, "; "), objection))}
 		}
 	}
 	delete(t.tables, l.ID)
-	t.fresh[l.ID] = made{layer: l, others: others}
+	t.fresh[l.ID] = createdTable{layer: l, others: others}
 	return nil
 }
 
+// createSQL returns the statements that make a layer's table. Only the last has to succeed.
 func (t *tx) createSQL(l *wire.Layer, p place) ([]string, error) {
 	if l.Origin.Engine == Engine {
 		for _, c := range l.Columns {
@@ -85,7 +87,8 @@ func (t *tx) createSQL(l *wire.Layer, p place) ([]string, error) {
 	parts := make([]string, len(l.Columns))
 	for i := range l.Columns {
 		var err error
-		if parts[i], err = t.columnDefinition(l, i); err != nil {
+		parts[i], err = t.columnDefinition(l, i)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -107,6 +110,7 @@ func (t *tx) columnDefinition(l *wire.Layer, i int) (string, error) {
 	return ident(localName(c.Name)) + " " + sql, err
 }
 
+// names lists columns of a layer as SQL.
 func names(l *wire.Layer, columns []int) string {
 	return store.Join(columns, ", ", func(_, i int) string { return ident(localName(l.Columns[i].Name)) })
 }
@@ -139,11 +143,13 @@ func (t *tx) addIfPossible(l *wire.Layer, sql string) error {
 	}
 	objection, refused, err := t.try(sql)
 	if refused {
-		slog.WarnContext(t.ctx, "a layer syncs, but part of its definition is left out here", "layer", l.Name, "statement", sql, "reason", objection)
+		slog.WarnContext(t.ctx, "a layer syncs, but part of its definition is left out here",
+			"layer", l.Name, "statement", sql, "reason", objection)
 	}
 	return err
 }
 
+// finishSQL returns the key, indexes and defaults for a layer that comes from another engine.
 func finishSQL(l *wire.Layer, tb *table) []string {
 	statements := []string{fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", tb.sql(), names(l, l.Key))}
 	for _, x := range l.Indexes {
@@ -155,10 +161,11 @@ func finishSQL(l *wire.Layer, tb *table) []string {
 	}
 	for i, c := range l.Columns {
 		if c.Spatial != nil {
-			statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s USING gist (%s)", tb.sql(), ident(tb.of[i].name)))
+			statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s USING gist (%s)", tb.sql(), ident(tb.synced[i].name)))
 		} else if len(c.Default) == 1 {
-			if value, err := tb.of[i].format(c.Default[0]); err == nil {
-				statements = append(statements, fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", tb.sql(), ident(tb.of[i].name), quote(value)))
+			if value, err := tb.synced[i].format(c.Default[0]); err == nil {
+				setDefault := fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s SET DEFAULT %s", tb.sql(), ident(tb.synced[i].name), quote(value))
+				statements = append(statements, setDefault)
 			}
 		}
 	}
@@ -181,9 +188,11 @@ func (t *tx) addForeignKeys() error {
 				continue
 			}
 			child := t.tracked[id]
-			alter, name := "ALTER TABLE "+child.sql(), ident(fmt.Sprintf("%.50s_fkey%d", localName(child.name[:min(len(child.name), 50)]), n+1))
+			alter := "ALTER TABLE " + child.sql()
+			name := ident(fmt.Sprintf("%.50s_fkey%d", localName(child.name[:min(len(child.name), 50)]), n+1))
 			sql := fmt.Sprintf("%s ADD CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (%s) ON DELETE %s ON UPDATE %s DEFERRABLE NOT VALID",
-				alter, name, names(m.layer, r.Columns), t.tracked[r.Layer].sql(), names(m.others[parent], r.To), actionSQL(r.OnDelete), actionSQL(r.OnUpdate))
+				alter, name, names(m.layer, r.Columns), t.tracked[r.Layer].sql(), names(m.others[parent], r.To),
+				actionSQL(r.OnDelete), actionSQL(r.OnUpdate))
 			if err := t.addIfPossible(m.layer, sql); err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -24,11 +25,12 @@ var (
 	shapeName    = regexp.MustCompile(`^([A-Z]+?)(Z?)(M?)$`)
 )
 
-// confine reads a column's limits from its type, such as geometry(PointZ,4326), or its checks.
-func (c *column) confine(typeName, declared, checks string) {
+// readGeometryLimits reads a column's limits from its type, such as geometry(PointZ,4326), or its checks.
+func (c *column) readGeometryLimits(typeName, declared, checks string) {
 	var srid string
 	if m := typeModifier.FindStringSubmatch(declared); m != nil {
-		c.shape, srid = strings.ToUpper(m[1]), m[2]
+		c.shape = strings.ToUpper(m[1])
+		srid = m[2]
 	}
 	if m := sridCheck.FindStringSubmatch(checks); m != nil {
 		srid = m[1]
@@ -52,12 +54,16 @@ func (c *column) usualSRID(l *wire.Layer, i int) int32 {
 // noSRID stands for an unset SRID in a column that usually has one.
 const noSRID = -1
 
-func geometryValue(ewkb []byte, usual int32, buffer *[]byte) (v wire.Value, err error) {
-	var srid int32
-	if *buffer, srid, err = geom.Normalize((*buffer)[:0], ewkb); err != nil {
-		return v, &store.UnfitError{Reason: "a row's " + err.Error() + "; simplify it"}
+// geometryValue converts a geometry that PostGIS sent. It keeps the SRID only if that is not the usual one.
+// buffer is scratch space, which the caller keeps between calls.
+func geometryValue(ewkb []byte, usual int32, buffer *[]byte) (wire.Value, error) {
+	wkb, srid, err := geom.Normalize((*buffer)[:0], ewkb)
+	*buffer = wkb
+	if err != nil {
+		return wire.Value{}, &store.UnfitError{Reason: "a row's " + err.Error() + "; simplify it"}
 	}
-	if v = (wire.Value{Kind: wire.Geometry, Data: string(*buffer)}); srid != usual {
+	v := wire.Value{Kind: wire.Geometry, Data: string(wkb)}
+	if srid != usual {
 		v.Num = int64(cmp.Or(srid, noSRID))
 	}
 	return v, nil
@@ -74,45 +80,52 @@ func appendGeometry(dst []byte, v wire.Value, usual int32) ([]byte, error) {
 	}
 	var head [9]byte
 	copy(head[:], v.Data[:5])
-	head[4] |= 0x20
+	head[4] |= 0x20 // the flag in the type code which says that an SRID follows
 	binary.LittleEndian.PutUint32(head[5:], uint32(srid))
 	return hex.AppendEncode(hex.AppendEncode(dst, head[:]), []byte(v.Data[5:])), nil
 }
 
 // postgisSchema returns the quoted schema that PostGIS is in.
-func (t *tx) postgisSchema() (string, error) {
-	rows, err := t.all("SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis'")
+func (cat catalog) postgisSchema() (string, error) {
+	var schema string
+	found, err := cat.scanRow("SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'postgis'", nil, &schema)
 	if err != nil {
 		return "", err
 	}
-	if rows == nil {
-		return "", &store.UnfitError{Reason: "it has geometry, and this database lacks PostGIS; have an administrator run: CREATE EXTENSION postgis"}
+	if !found {
+		const reason = "it has geometry, and this database lacks PostGIS; have an administrator run: CREATE EXTENSION postgis"
+		return "", &store.UnfitError{Reason: reason}
 	}
-	return rows[0].text(0), nil
+	return schema, nil
 }
 
-func (t *tx) describeGeometry(tb *table, c *column) (*wire.Spatial, error) {
-	schema, err := t.postgisSchema()
+func (cat catalog) describeGeometry(tb *table, c *column) (*wire.Spatial, error) {
+	schema, err := cat.postgisSchema()
 	if err != nil {
 		return nil, err
 	}
 	s := &wire.Spatial{Type: "GEOMETRY", Z: 2, M: 2, Indexed: true, CRS: wire.CRS{ID: c.srid}}
 	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
-		s.Type, s.Z, s.M = m[1], len(m[2]), len(m[3])
+		s.Type = m[1]
+		s.Z, s.M = len(m[2]), len(m[3])
 	}
+	crs := &s.CRS
 	if c.srid == 0 {
-		rows, err := t.all(fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.sql()))
-		if err != nil {
+		var commonest int64
+		query := fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.sql())
+		if _, err := cat.scanRow(query, nil, orZero(&commonest)); err != nil {
 			return nil, err
 		}
-		if s.CRS.ID = int32(rows[0].int(0)); s.CRS.ID == 0 && strings.HasSuffix(c.base, ".geography") {
-			s.CRS.ID = 4326
+		crs.ID = int32(commonest)
+		if crs.ID == 0 && strings.HasSuffix(c.base, ".geography") {
+			crs.ID = 4326
 		}
 	}
-	rows, err := t.all("SELECT auth_name, auth_srid, srtext, proj4text FROM "+schema+".spatial_ref_sys WHERE srid = $1", number(int64(s.CRS.ID)))
-	if rows != nil {
-		r := rows[0]
-		s.CRS.Authority, s.CRS.Code, s.CRS.WKT, s.CRS.Proj = r.text(0), r.int(1), r.text(2), r.text(3)
+	query := "SELECT auth_name, auth_srid, srtext, proj4text FROM " + schema + ".spatial_ref_sys WHERE srid = $1"
+	found, err := cat.scanRow(query, []param{number(int64(crs.ID))},
+		orEmpty(&crs.Authority), orZero(&crs.Code), orEmpty(&crs.WKT), orEmpty(&crs.Proj))
+	if found {
+		// The name is the first quoted text of the WKT.
 		if parts := strings.SplitN(s.CRS.WKT, `"`, 3); len(parts) == 3 {
 			s.CRS.Name = parts[1]
 		}
@@ -125,7 +138,7 @@ const firstCustom, customCount = 910000, 80000
 
 // sridFor returns the SRID of a system in this database, and adds it if need be.
 func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
-	schema, err := t.postgisSchema()
+	schema, err := t.catalog.postgisSchema()
 	if err != nil {
 		return 0, err
 	}
@@ -134,28 +147,39 @@ func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
 	}
 	native := l.Origin.Engine == Engine
 	// GDAL has a number of its own for "no system".
-	if crs.ID <= 0 || !native && crs.Authority == "GDAL" && crs.Code == 99999 || !native && crs.WKT == "" && !strings.EqualFold(crs.Authority, "EPSG") {
+	gdalUndefined := crs.Authority == "GDAL" && crs.Code == 99999
+	unidentified := crs.WKT == "" && !strings.EqualFold(crs.Authority, "EPSG")
+	if crs.ID <= 0 || !native && (gdalUndefined || unidentified) {
 		return 0, nil
 	}
 	// Between two PostGIS nodes the number itself is kept, since SQL and rows name it.
-	srid, find, params := crs.ID, "srid = $1", []param{number(int64(crs.ID))}
+	srid := crs.ID
+	find := "srid = $1"
+	params := []param{number(int64(crs.ID))}
 	if !native {
 		srid = firstCustom + int32(xxhash.Sum64String(crs.WKT)%customCount)
-		find = "upper(auth_name) = upper($1) AND upper($1) != 'NONE' AND auth_srid = $2 OR srtext = nullif($3, '') ORDER BY auth_srid = $2 DESC"
+		find = "upper(auth_name) = upper($1) AND upper($1) != 'NONE' AND auth_srid = $2 OR srtext = nullif($3, '') " +
+			"ORDER BY auth_srid = $2 DESC"
 		params = []param{text(crs.Authority), number(crs.Code), text(crs.WKT)}
 	}
-	rows, err := t.all("SELECT srid FROM "+schema+".spatial_ref_sys WHERE "+find, params...)
-	if err != nil || crs.WKT == "" && crs.Proj == "" && rows == nil {
+	known, err := collect(t.session, pgx.RowTo[int32], "SELECT srid FROM "+schema+".spatial_ref_sys WHERE "+find, params...)
+	switch {
+	case err != nil:
 		return srid, err
+	case len(known) > 0:
+		return known[0], nil
+	case crs.WKT == "" && crs.Proj == "":
+		return srid, nil // there is no definition to add
 	}
-	if rows != nil {
-		return int32(rows[0].int(0)), nil
-	}
-	insert := fmt.Sprintf("INSERT INTO %s.spatial_ref_sys VALUES (%d, %s, %d, %s, %s)", schema, srid, quote(crs.Authority), int32(crs.Code), quote(crs.WKT), quote(crs.Proj))
-	if _, refused, err := t.try(insert); err != nil {
+	insert := fmt.Sprintf("INSERT INTO %s.spatial_ref_sys VALUES (%d, %s, %d, %s, %s)",
+		schema, srid, quote(crs.Authority), int32(crs.Code), quote(crs.WKT), quote(crs.Proj))
+	_, refused, err := t.try(insert)
+	if err != nil {
 		return 0, err
-	} else if refused {
-		slog.WarnContext(t.ctx, "a layer syncs, but its coordinate system is not registered here", "layer", l.Name, "remedy", "have an administrator run: "+insert)
+	}
+	if refused {
+		slog.WarnContext(t.ctx, "a layer syncs, but its coordinate system is not registered here",
+			"layer", l.Name, "remedy", "have an administrator run: "+insert)
 	}
 	return srid, nil
 }
@@ -166,8 +190,9 @@ func (t *tx) geometrySQL(l *wire.Layer, c *wire.Column) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	schema, err := t.postgisSchema()
-	s, shape := c.Spatial, "GEOMETRY"
+	schema, err := t.catalog.postgisSchema()
+	s := c.Spatial
+	shape := "GEOMETRY"
 	for code := geom.Point; code <= geom.Triangle; code++ {
 		if name := geom.Name(code); name == s.Type && !s.Mixed && name != "" {
 			shape = name

@@ -5,20 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // describeOrigin writes the SQL with which another PostGIS node makes the table.
 // Only the last of Create has to succeed there: the schemas and types before it
 // may exist, and what Finish adds may call functions that only central has.
-func (t *tx) describeOrigin(tb *table, indexes []index, o *wire.Origin) error {
+func (cat catalog) describeOrigin(tb *table, indexes []index, o *wire.Origin) error {
 	o.Create = []string{"CREATE SCHEMA " + ident(tb.schema)}
 	var oids []int64
 	var parts []string
 	alter := "ALTER TABLE " + tb.sql()
 	for _, c := range tb.columns {
 		oids = append(oids, c.typeOID)
-		sql, inKey := ident(c.name)+" "+c.declared, slices.Contains(indexes[0].columns, c)
+		sql := ident(c.name) + " " + c.declared
+		inKey := slices.Contains(indexes[0].columns, c)
 		if c.collation != "" {
 			sql += " COLLATE " + c.collation
 		}
@@ -41,24 +44,27 @@ func (t *tx) describeOrigin(tb *table, indexes []index, o *wire.Origin) error {
 		}
 		parts = append(parts, sql)
 	}
-	types, err := t.all(typesSQL, numbers(oids))
+	type userType struct{ Schema, Create string }
+	types, err := collect(cat.session, pgx.RowToStructByPos[userType], typesSQL, numbers(oids))
 	if err != nil {
 		return err
 	}
 	for _, r := range types {
-		if schema := "CREATE SCHEMA " + r.text(0); !slices.Contains(o.Create, schema) {
+		if schema := "CREATE SCHEMA " + r.Schema; !slices.Contains(o.Create, schema) {
 			o.Create = append(o.Create, schema)
 		}
-		o.Create = append(o.Create, r.text(1))
+		o.Create = append(o.Create, r.Create)
 	}
 	o.Create = append(o.Create, "CREATE TABLE "+tb.sql()+" ("+strings.Join(parts, ", ")+")")
 	for _, x := range indexes {
 		// A unit's copy of a partitioned table is a plain one.
 		o.Finish = append(o.Finish, strings.Replace(x.sql, " ON ONLY ", " ON ", 1))
 	}
-	checks, err := t.all("SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'c' ORDER BY 1", number(tb.oid))
+	type check struct{ Name, Definition string }
+	const query = "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = $1::oid AND contype = 'c' ORDER BY 1"
+	checks, err := collect(cat.session, pgx.RowToStructByPos[check], query, number(tb.oid))
 	for _, r := range checks {
-		o.Finish = append(o.Finish, fmt.Sprintf("%s ADD CONSTRAINT %s %s", alter, ident(r.text(0)), r.text(1)))
+		o.Finish = append(o.Finish, fmt.Sprintf("%s ADD CONSTRAINT %s %s", alter, ident(r.Name), r.Definition))
 	}
 	return err
 }
@@ -78,7 +84,8 @@ SELECT y.typnamespace::regnamespace, CASE y.typtype
 		(SELECT string_agg(format('%I %s', attname, format_type(atttypid, atttypmod)), ', ' ORDER BY attnum)
 			FROM pg_attribute WHERE attrelid = y.typrelid AND attnum > 0 AND NOT attisdropped))
 	ELSE format('CREATE DOMAIN %s.%I AS %s %s', y.typnamespace::regnamespace, y.typname, format_type(y.typbasetype, y.typtypmod),
-		(SELECT string_agg(replace(pg_get_constraintdef(oid), ') NOT VALID', ')'), ' ' ORDER BY conname) FROM pg_constraint WHERE contypid = y.oid AND contype = 'c'))
+		(SELECT string_agg(replace(pg_get_constraintdef(oid), ') NOT VALID', ')'), ' ' ORDER BY conname)
+			FROM pg_constraint WHERE contypid = y.oid AND contype = 'c'))
 	END
 FROM (SELECT id, max(depth) AS depth FROM used GROUP BY id) AS u JOIN pg_type y ON y.oid = u.id
 WHERE y.typtype IN ('e', 'c', 'd') AND y.typnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema')

@@ -2,8 +2,11 @@ package postgis
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -52,19 +55,45 @@ func TestAScanReadsOneBatchOfAStateWithNoStatistics(t *testing.T) {
 	defer func() { _ = s.Close() }()
 	err = s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(x store.Tx) error {
 		session := x.(*tx)
-		if err := session.script("INSERT INTO satchel_sync.state SELECT 'b' || int4send(i), 'v' FROM generate_series(1, 20000) i"); err != nil {
+		const fill = "INSERT INTO satchel_sync.state SELECT 'b' || int4send(i), 'v' FROM generate_series(1, 20000) i"
+		if err := session.script(fill); err != nil {
 			return err
 		}
 		if _, err := x.Scan([]store.Span{{From: "b", To: "c"}}); err != nil {
 			return err
 		}
-		read, err := session.all("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'state'")
-		if err == nil && read[0].int(0) > 2*store.BatchRows {
-			t.Errorf("the server read %s rows", read[0].text(0))
+		var read int
+		const query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'state'"
+		found, err := session.scanRow(query, nil, &read)
+		if !found || read > 2*store.BatchRows {
+			t.Errorf("the server read %d rows (statistics found: %t)", read, found)
 		}
 		return err
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestDoStartsAgainOnlyAfterContention(t *testing.T) {
+	s, err := Open(pgtest.Plain(t).URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = s.Close() }()
+	install := store.Access{Level: store.Write, Install: true}
+	var waits []time.Duration
+	err = s.Do(t.Context(), install, func(x store.Tx) error {
+		waits = append(waits, x.(*tx).nextWait)
+		if len(waits) < 3 {
+			return x.(*tx).script("DO 'BEGIN RAISE deadlock_detected; END'")
+		}
+		return store.ErrExists
+	})
+	if !errors.Is(err, store.ErrExists) {
+		t.Errorf("got error %v, want that of the last try", err)
+	}
+	if want := []time.Duration{20 * time.Millisecond, 40 * time.Millisecond, 80 * time.Millisecond}; !slices.Equal(waits, want) {
+		t.Errorf("the tries would wait %v for a second layer, want %v", waits, want)
 	}
 }

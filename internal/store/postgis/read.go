@@ -13,17 +13,17 @@ import (
 // firstFetch is how many rows are asked for before their size is known.
 const firstFetch = 16
 
-// cursor runs a query in batches of *size rows, which flush may change. Unlike
-// each, flush may use the transaction.
-func (t *tx) cursor(query string, params []param, formats []int16, size *int, each func(row), flush func() error) error {
-	t.cursors++
-	name := fmt.Sprintf("satchel_%d", t.cursors)
-	if _, err := t.exec("DECLARE "+name+" NO SCROLL CURSOR FOR "+query, params...); err != nil {
+// cursor runs a query in batches of *size rows. It calls each for every row, and flush after every batch.
+// flush may change *size and use the session; each may not.
+func (s *session) cursor(query string, params []param, formats []int16, size *int, each func(rawRow), flush func() error) error {
+	s.cursors++
+	name := fmt.Sprintf("satchel_%d", s.cursors)
+	if _, err := s.exec("DECLARE "+name+" NO SCROLL CURSOR FOR "+query, params...); err != nil {
 		return err
 	}
 	for {
 		asked := int64(*size)
-		got, err := t.each(fmt.Sprintf("FETCH %d FROM %s", asked, name), nil, formats, each)
+		got, err := s.each(fmt.Sprintf("FETCH %d FROM %s", asked, name), nil, formats, each)
 		if err == nil && got > 0 {
 			err = flush()
 		}
@@ -31,7 +31,7 @@ func (t *tx) cursor(query string, params []param, formats []int16, size *int, ea
 			return err
 		}
 		if got < asked {
-			return t.script("CLOSE " + name)
+			return s.script("CLOSE " + name)
 		}
 	}
 }
@@ -42,8 +42,8 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	if err != nil {
 		return err
 	}
-	formats := make([]int16, len(tb.of))
-	query := "SELECT " + store.Join(tb.of, ", ", func(i int, c *column) string {
+	formats := make([]int16, len(tb.synced))
+	query := "SELECT " + store.Join(tb.synced, ", ", func(i int, c *column) string {
 		if c.isBinary() {
 			formats[i] = pgtype.BinaryFormatCode
 		}
@@ -52,7 +52,8 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	var params []param
 	if keys != nil {
 		var from string
-		if from, params, err = tb.unnest(l, l.Key, keys); err != nil {
+		from, params, err = tb.unnest(l, l.Key, keys)
+		if err != nil {
 			return err
 		}
 		query += " JOIN " + from + " ON " + tb.keyMatch(l)
@@ -62,10 +63,11 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	var size int
 	var unreadable error
 	tb.fetch = cmp.Or(tb.fetch, firstFetch)
-	return t.cursor(query, params, formats, &tb.fetch, func(r row) {
+	return t.cursor(query, params, formats, &tb.fetch, func(r rawRow) {
 		values := make(wire.Row, len(r))
-		for i, c := range tb.of {
-			switch size += len(r[i]) + 32; {
+		for i, c := range tb.synced {
+			size += len(r[i]) + 32
+			switch {
 			case r[i] == nil:
 				values[i].Kind = wire.Null
 			case c.kind == wire.TypeGeometry:
@@ -82,7 +84,9 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	}, func() error {
 		full := rows
 		tb.fetch = max(1, min(store.BatchRows, 8*tb.fetch, store.BatchBytes*len(rows)/size))
-		if rows, size = nil, 0; unreadable != nil {
+		rows = nil
+		size = 0
+		if unreadable != nil {
 			return unreadable
 		}
 		return fn(full)

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -27,7 +30,8 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 	sql := "WITH " + store.Join(tables, ", ", func(n int, table string) string {
 		var set, where []string
 		for _, c := range columns[table] {
-			name, as := ident(c.name), "bigint"
+			name := ident(c.name)
+			as := "bigint"
 			if !c.isInteger() {
 				as = c.base
 			}
@@ -49,23 +53,29 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 		}
 		return t.script(after + "SET CONSTRAINTS ALL DEFERRED")
 	}
-	if err = t.Savepoint(run); !errors.As(err, new(*store.RefusedError)) {
+	err = t.Savepoint(run)
+	if !errors.As(err, new(*store.RefusedError)) {
 		return err
 	}
 	// Central has accepted these rows, so a trigger that guards against edits must not stop their keys.
-	guards, err := t.all(`SELECT tgrelid::regclass, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
+	const query = `SELECT tgrelid::regclass, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
 		WHERE tgrelid IN (SELECT to_regclass(name) FROM unnest(string_to_array($1, E'\n')) AS name)
-			AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname NOT LIKE 'satchel\_%'`, text(strings.Join(tables, "\n")))
+			AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname NOT LIKE 'satchel\_%'`
+	type userTrigger struct {
+		Table, Name string
+		Always      bool
+	}
+	guards, err := collect(t.session, pgx.RowToStructByPos[userTrigger], query, text(strings.Join(tables, "\n")))
 	if err != nil {
 		return err
 	}
 	for _, g := range guards {
 		enable := "ENABLE"
-		if g.bool(2) {
+		if g.Always {
 			enable = "ENABLE ALWAYS"
 		}
-		before += fmt.Sprintf("ALTER TABLE %s DISABLE TRIGGER %s;", g.text(0), g.text(1))
-		after += fmt.Sprintf("ALTER TABLE %s %s TRIGGER %s;", g.text(0), enable, g.text(1))
+		before += fmt.Sprintf("ALTER TABLE %s DISABLE TRIGGER %s;", g.Table, g.Name)
+		after += fmt.Sprintf("ALTER TABLE %s %s TRIGGER %s;", g.Table, enable, g.Name)
 	}
 	if err := run(); err != nil {
 		return fmt.Errorf("renumbering rows of %s: %w", l.Name, err)
@@ -73,6 +83,7 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 	return nil
 }
 
+// holdersByTable returns the columns that hold a layer's keys, under their table's name as SQL.
 func (t *tx) holdersByTable(l *wire.Layer, holders []store.Holder) (map[string][]*column, error) {
 	columns := map[string][]*column{}
 	add := func(tb *table, c *column) {
@@ -86,28 +97,31 @@ func (t *tx) holdersByTable(l *wire.Layer, holders []store.Holder) (map[string][
 			return nil, err
 		}
 		// The numbers in a list are rewritten as values, when their edit is judged.
-		if c := tb.of[h.Column]; !strings.HasSuffix(c.declared, "]") && c.kind != wire.TypeJSON {
+		if c := tb.synced[h.Column]; !strings.HasSuffix(c.declared, "]") && c.kind != wire.TypeJSON {
 			add(tb, c)
 		}
 	}
 	own := t.tables[l.ID]
-	declared, err := t.all(`SELECT n.nspname, c.relname, k.conkey[array_position(k.confkey, $2::int2)]
+	const query = `SELECT n.nspname, c.relname, k.conkey[array_position(k.confkey, $2::int2)]
 		FROM pg_constraint k JOIN pg_class c ON c.oid = k.conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE k.confrelid = $1::oid AND $2::int2 = ANY (k.confkey) AND k.confupdtype != 'c' AND k.conparentid = 0 AND has_table_privilege(c.oid, 'UPDATE')`,
-		number(own.oid), number(own.of[l.Key[0]].number))
+		WHERE k.confrelid = $1::oid AND $2::int2 = ANY (k.confkey) AND k.confupdtype != 'c' AND k.conparentid = 0
+			AND has_table_privilege(c.oid, 'UPDATE')`
+	type reference struct{ Schema, Table, ColumnNumber string }
+	declared, err := collect(t.session, pgx.RowToStructByPos[reference], query, number(own.oid), number(own.synced[l.Key[0]].number))
 	for _, r := range declared {
-		tb, err := t.inspect(place{schema: r.text(0), name: r.text(1)})
+		tb, err := t.catalog.inspect(place{schema: r.Schema, name: r.Table})
 		if err != nil {
 			return nil, err
 		}
-		add(tb, tb.numbered(r.text(2))[0])
+		add(tb, tb.numbered(r.ColumnNumber)[0])
 	}
 	return columns, err
 }
 
-// Alone implements [store.Tx]. An editor needs no connection to hold on to a number.
+// Alone implements [store.Tx]. It is never proven, since an editor can hold unsaved edits with no connection.
 func (*tx) Alone() bool { return false }
 
+// drawnSQL returns the expression for the last number that was taken from a sequence.
 func drawnSQL(sequence string) string {
 	return "(SELECT last_value - (NOT is_called)::int FROM " + sequence + ")"
 }
@@ -118,7 +132,7 @@ func (t *tx) Advance(l *wire.Layer, next int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return t.advance(tb, tb.of[l.Key[0]], next)
+	return t.advance(tb, tb.synced[l.Key[0]], next)
 }
 
 // advance sets a sequence only to move it forward. No rollback undoes that, which does no harm.
@@ -127,12 +141,16 @@ func (t *tx) advance(tb *table, c *column, next int64) (int64, error) {
 	if c.sequence != "" {
 		counter = drawnSQL(c.sequence)
 	}
-	rows, err := t.all(fmt.Sprintf("SELECT (SELECT max(%s) FROM %s), %s", ident(c.name), tb.sql(), counter))
+	// The column is read as text, since a sequence can fill one of any type. What is no integer counts as 0.
+	var top string
+	var counted int64
+	query := fmt.Sprintf("SELECT (SELECT max(%s) FROM %s), %s", ident(c.name), tb.sql(), counter)
+	_, err := t.scanRow(query, nil, orEmpty(&top), orZero(&counted))
 	if err != nil {
 		return 0, err
 	}
-	counted := rows[0].int(1)
-	last := max(next-1, rows[0].int(0), counted)
+	highest, _ := strconv.ParseInt(top, 10, 64)
+	last := max(next-1, highest, counted)
 	if c.sequence != "" && last > counted {
 		_, err = t.exec(`SELECT setval(seqrelid, least($2, seqmax)) FROM pg_sequence WHERE seqrelid = $1::regclass AND seqincrement > 0
 			AND $2 > coalesce(pg_sequence_last_value(seqrelid), 0)`, text(c.sequence), number(last))

@@ -1,15 +1,14 @@
 package postgis
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 )
 
 // The SQLSTATE codes that satchel acts on.
@@ -18,9 +17,20 @@ const (
 	undefinedSchema = "3F000"
 	duplicateSchema = "42P06"
 	noPrivilege     = "42501"
+
+	serializationFailure = "40001"
+	deadlockDetected     = "40P01"
+	lockNotAvailable     = "55P03"
+
+	foreignKeyViolation = "23503"
+	uniqueViolation     = "23505"
+	internalError       = "XX000" // PostGIS reports a malformed geometry with it
+	dataCorrupted       = "XX001"
+	indexCorrupted      = "XX002"
 )
 
-// session runs statements, each unnamed and in one round trip.
+// session runs the statements of one transaction. Each is unnamed, so that it works behind a pooler, and
+// takes one round trip. That is why it uses pgconn: a [pgx.Conn] would first ask the server to describe it.
 type session struct {
 	ctx  context.Context
 	conn *pgconn.PgConn
@@ -30,6 +40,7 @@ type session struct {
 	types     *pgtype.Map
 }
 
+// code returns the SQLSTATE of an error from the server, or "".
 func code(err error) string {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return e.Code
@@ -37,8 +48,10 @@ func code(err error) string {
 	return ""
 }
 
+// watch returns err, and remembers it if it means that the transaction must start again.
 func (s *session) watch(err error) error {
-	if c := code(err); c == "40001" || c == "40P01" || c == "55P03" {
+	switch code(err) {
+	case serializationFailure, deadlockDetected, lockNotAvailable:
 		s.contended = err
 	}
 	return err
@@ -54,7 +67,8 @@ type param struct {
 }
 
 func newParam[T any](oid uint32, v T) param {
-	return param{oid, func(m *pgtype.Map) ([]byte, error) { return m.Encode(oid, pgtype.BinaryFormatCode, v, []byte{}) }}
+	encode := func(m *pgtype.Map) ([]byte, error) { return m.Encode(oid, pgtype.BinaryFormatCode, v, []byte{}) }
+	return param{oid: oid, encode: encode}
 }
 
 func text(s string) param         { return newParam(pgtype.TextOID, s) }
@@ -69,34 +83,38 @@ func byteStrings(s []string) param {
 	return newParam(pgtype.ByteaArrayOID, values)
 }
 
-// row is one result. A nil field is NULL.
-type row [][]byte
+// rawRow is one result as the server sent it. A nil field is NULL.
+type rawRow [][]byte
 
-func (r row) text(i int) string { return string(r[i]) }
-func (r row) bool(i int) bool   { return string(r[i]) == "t" }
-
-func (r row) int(i int) int64 {
-	n, _ := strconv.ParseInt(r.text(i), 10, 64) // NULL is 0
-	return n
-}
+func (r rawRow) text(i int) string { return string(r[i]) }
 
 var binaryFormat = []int16{pgtype.BinaryFormatCode}
 
-// each runs one statement, and returns how many rows it affected. The row that
-// fn gets lasts only for the call, and fn must not use the session.
-func (s *session) each(sql string, params []param, formats []int16, fn func(row)) (int64, error) {
+// start sends one statement. The caller must close the result, and pass its error to watch.
+func (s *session) start(sql string, params []param, formats []int16) (*pgconn.ResultReader, error) {
 	if s.types == nil {
 		s.types = pgtype.NewMap()
 	}
 	values, oids := make([][]byte, len(params)), make([]uint32, len(params))
 	for i, p := range params {
-		var err error
-		if values[i], err = p.encode(s.types); err != nil {
-			return 0, err
+		value, err := p.encode(s.types)
+		if err != nil {
+			return nil, err
 		}
+		values[i] = value
 		oids[i] = p.oid
 	}
-	result := s.conn.ExecParams(s.ctx, sql, values, oids, binaryFormat, formats)
+	return s.conn.ExecParams(s.ctx, sql, values, oids, binaryFormat, formats), nil
+}
+
+// each runs one statement, and returns how many rows it affected. The row that fn gets lasts only for
+// the call, and fn must not use the session. It is for layers' rows and the state, where pgx's scanning
+// would add work for every value. Other queries go through forEach, scanRow or collect.
+func (s *session) each(sql string, params []param, formats []int16, fn func(rawRow)) (int64, error) {
+	result, err := s.start(sql, params, formats)
+	if err != nil {
+		return 0, err
+	}
 	for result.NextRow() {
 		fn(result.Values())
 	}
@@ -104,21 +122,43 @@ func (s *session) each(sql string, params []param, formats []int16, fn func(row)
 	return tag.RowsAffected(), s.watch(err)
 }
 
+// exec runs one statement, and returns how many rows it affected.
 func (s *session) exec(sql string, params ...param) (int64, error) {
-	return s.each(sql, params, nil, func(row) {})
+	return s.each(sql, params, nil, func(rawRow) {})
 }
 
-// all returns every row of a small result, as text.
-func (s *session) all(sql string, params ...param) (rows []row, err error) {
-	_, err = s.each(sql, params, nil, func(r row) {
-		kept := make(row, len(r))
-		for i := range r {
-			kept[i] = bytes.Clone(r[i])
-		}
-		rows = append(rows, kept)
+// forEach scans each result of a query into targets, and then calls fn, which must not use the session.
+func (s *session) forEach(sql string, params []param, targets []any, fn func()) error {
+	result, err := s.start(sql, params, nil)
+	if err != nil {
+		return err
+	}
+	_, err = pgx.ForEachRow(pgx.RowsFromResultReader(s.types, result), targets, func() error {
+		fn()
+		return nil
 	})
-	return rows, err
+	return s.watch(err)
 }
+
+// scanRow scans the result of a query that has at most one, and reports whether it had one.
+func (s *session) scanRow(sql string, params []param, targets ...any) (found bool, err error) {
+	err = s.forEach(sql, params, targets, func() { found = true })
+	return found && err == nil, err
+}
+
+// collect returns all results of a query, each as rowTo makes it.
+func collect[T any](s *session, rowTo pgx.RowToFunc[T], sql string, params ...param) ([]T, error) {
+	result, err := s.start(sql, params, nil)
+	if err != nil {
+		return nil, err
+	}
+	all, err := pgx.CollectRows(pgx.RowsFromResultReader(s.types, result), rowTo)
+	return all, s.watch(err)
+}
+
+// orEmpty and orZero make scan targets that read NULL as "" and as 0.
+func orEmpty(s *string) any { return (*zeronull.Text)(s) }
+func orZero(n *int64) any   { return (*zeronull.Int8)(n) }
 
 // exists reports whether a query has a result.
 func (s *session) exists(sql string, params ...param) (bool, error) {

@@ -9,6 +9,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// catalog reads what PostgreSQL's system catalogue says about users' tables. It changes nothing.
+type catalog struct{ *session }
+
 // place is where a layer's table is, by name, since a dump and restore changes every oid.
 type place struct {
 	schema, name string
@@ -26,12 +29,13 @@ type table struct {
 	// unfit says why it cannot be synced.
 	unfit   string
 	columns []*column
-	// of holds the column for each of its layer's.
-	of []*column
+	// synced holds the table's column for each column of its layer, in the layer's order.
+	synced []*column
 	// fetch is how many of its rows make a batch, as far as is known.
 	fetch int
 }
 
+// column is one column of a table. Its number is the attnum.
 type column struct {
 	number int64
 	name   string
@@ -41,9 +45,10 @@ type column struct {
 	typeOID        int64
 	kind           wire.Type
 	// modifier is the length or precision, as PostgreSQL encodes it.
-	modifier          int64
-	notNull           bool
-	defaultSQL        string
+	modifier   int64
+	notNull    bool
+	defaultSQL string
+	// generated says that it is computed from other columns, and always that it is GENERATED ALWAYS AS IDENTITY.
 	generated, always bool
 	// sequence is the one that fills it.
 	sequence  string
@@ -79,16 +84,13 @@ func (t *tx) placeOf(l *wire.Layer) (place, error) {
 	if l.Origin.Engine == Engine {
 		return place{schema: l.Origin.Schema, name: l.Origin.Relation}, nil
 	}
-	schema, err := t.defaultSchema()
+	schema, err := t.catalog.defaultSchema()
 	return place{schema: schema, name: localName(l.Name)}, err
 }
 
-func (t *tx) defaultSchema() (string, error) {
-	rows, err := t.all("SELECT coalesce(current_schema(), 'public')")
-	if err != nil {
-		return "", err
-	}
-	return rows[0].text(0), nil
+func (cat catalog) defaultSchema() (schema string, err error) {
+	_, err = cat.scanRow("SELECT coalesce(current_schema(), 'public')", nil, &schema)
+	return schema, err
 }
 
 // tableOf returns the table of a layer as it was last inspected.
@@ -100,7 +102,7 @@ func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	tb, err := t.inspect(p)
+	tb, err := t.catalog.inspect(p)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +111,7 @@ func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 		if local == nil {
 			return nil, store.LostColumn(c.Name)
 		}
-		tb.of = append(tb.of, local)
+		tb.synced = append(tb.synced, local)
 	}
 	// A table that was only described has no id to be kept under.
 	if l.ID != 0 {
@@ -123,44 +125,61 @@ const unfitSQL = `CASE
 	WHEN c.relkind IN ('v', 'm') THEN 'it is a view; add the tables that it reads'
 	WHEN c.relkind = 'f' THEN 'it is a foreign table, whose changes fire no trigger here; sync it where it is kept'
 	WHEN c.relispartition THEN 'it is a partition; add the table that it is part of'
-	WHEN NOT pg_has_role(c.relowner, 'USAGE') THEN format('it belongs to role %s; connect as that role, or run: GRANT %1$s TO %I', c.relowner::regrole, current_user)
-	WHEN c.relpersistence != 'p' THEN format('it is unlogged, so a crash empties it; run: ALTER TABLE %s SET LOGGED', c.oid::regclass)
-	WHEN row_security_active(c.oid) THEN format('row security hides some of its rows from this role; run: ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', c.oid::regclass)
+	WHEN NOT pg_has_role(c.relowner, 'USAGE')
+		THEN format('it belongs to role %s; connect as that role, or run: GRANT %1$s TO %I', c.relowner::regrole, current_user)
+	WHEN c.relpersistence != 'p'
+		THEN format('it is unlogged, so a crash empties it; run: ALTER TABLE %s SET LOGGED', c.oid::regclass)
+	WHEN row_security_active(c.oid)
+		THEN format('row security hides some of its rows from this role; run: ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', c.oid::regclass)
 	WHEN c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhparent, inhrelid))
 		THEN 'it uses table inheritance, through which rows change with no trigger; use partitions instead'
 	ELSE '' END`
 
-func (t *tx) inspect(p place) (*table, error) {
-	rows, err := t.all(`SELECT c.oid, c.relkind = 'p', `+unfitSQL+`
+// inspect reads a table and its columns. Its error is [store.ErrNoTable] if there is none at p.
+func (cat catalog) inspect(p place) (*table, error) {
+	const query = `SELECT c.oid::bigint, c.relkind = 'p', ` + unfitSQL + `
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE n.nspname = $1::name AND c.relname = $2::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`, text(p.schema), text(p.name))
+		WHERE n.nspname = $1::name AND c.relname = $2::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`
+	tb := &table{place: p}
+	found, err := cat.scanRow(query, []param{text(p.schema), text(p.name)}, &tb.oid, &tb.partitioned, &tb.unfit)
 	if err != nil {
 		return nil, err
 	}
-	if rows == nil {
+	if !found {
 		return nil, store.ErrNoTable
 	}
-	tb := &table{place: p, oid: rows[0].int(0), partitioned: rows[0].bool(1), unfit: rows[0].text(2)}
-	rows, err = t.all(columnsSQL, number(tb.oid))
-	for _, r := range rows {
-		c := &column{
-			number: r.int(0), name: r.text(1), declared: r.text(2), base: r.text(3), typeOID: r.int(4), modifier: r.int(6), notNull: r.bool(7),
-			defaultSQL: r.text(8), generated: r.bool(9), always: r.bool(10), sequence: r.text(11), collation: r.text(12),
-		}
-		if c.kind, c.plain = kindOf(r.text(5), r.bool(13)); c.kind == wire.TypeGeometry {
-			c.confine(r.text(5), r.text(14), r.text(15))
-		}
-		tb.columns = append(tb.columns, c)
+	var next column
+	var baseName, baseDeclared, checks string
+	var enum bool
+	targets := []any{
+		&next.number, &next.name, &next.declared, &next.base,
+		&next.typeOID, &baseName, &next.modifier, &next.notNull, orEmpty(&next.defaultSQL),
+		&next.generated, &next.always,
+		orEmpty(&next.sequence),
+		orEmpty(&next.collation), &enum, &baseDeclared,
+		orEmpty(&checks),
 	}
+	err = cat.forEach(columnsSQL, []param{number(tb.oid)}, targets, func() {
+		c := next
+		c.kind, c.plain = kindOf(baseName, enum)
+		if c.kind == wire.TypeGeometry {
+			c.readGeometryLimits(baseName, baseDeclared, checks)
+		}
+		tb.columns = append(tb.columns, &c)
+	})
 	return tb, err
 }
 
-const columnsSQL = `SELECT a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), format('%s.%I', b.typnamespace::regnamespace, b.typname), a.atttypid,
-	b.typname, b.modifier, a.attnotnull OR b.required, pg_get_expr(d.adbin, d.adrelid), a.attgenerated != '', a.attidentity = 'a',
+// columnsSQL describes the columns of the table $1. b is the type that is left when all domains are taken off.
+const columnsSQL = `SELECT
+	a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), format('%s.%I', b.typnamespace::regnamespace, b.typname),
+	a.atttypid::bigint, b.typname, b.modifier, a.attnotnull OR b.required, pg_get_expr(d.adbin, d.adrelid),
+	a.attgenerated != '', a.attidentity = 'a',
 	(SELECT s.oid::regclass FROM pg_depend p JOIN pg_class s ON s.relkind = 'S' AND s.oid = p.refobjid
 		WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid AND p.refclassid = 'pg_class'::regclass
 	UNION ALL SELECT p.objid::regclass FROM pg_depend p
-		WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = a.attrelid AND p.refobjsubid = a.attnum AND p.deptype = 'i' AND a.attidentity != ''
+		WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = a.attrelid AND p.refobjsubid = a.attnum
+			AND p.deptype = 'i' AND a.attidentity != ''
 			AND p.classid = 'pg_class'::regclass LIMIT 1),
 	CASE WHEN a.attcollation != b.typcollation THEN a.attcollation::regcollation END, b.typtype = 'e', format_type(b.oid, b.modifier),
 	CASE WHEN b.typname = 'geometry' THEN (SELECT string_agg(pg_get_constraintdef(k.oid), ' ') FROM pg_constraint k
@@ -168,32 +187,42 @@ const columnsSQL = `SELECT a.attnum, a.attname, format_type(a.atttypid, a.atttyp
 FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum,
 LATERAL (WITH RECURSIVE under(id, modifier, required) AS (
 		SELECT a.atttypid, a.atttypmod, false
-		UNION ALL SELECT y.typbasetype, y.typtypmod, u.required OR y.typnotnull FROM under u JOIN pg_type y ON y.oid = u.id AND y.typtype = 'd')
-	SELECT y.oid, y.typname, y.typnamespace, y.typtype, y.typcollation, u.modifier, u.required FROM under u JOIN pg_type y ON y.oid = u.id AND y.typtype != 'd') AS b
+		UNION ALL SELECT y.typbasetype, y.typtypmod, u.required OR y.typnotnull FROM under u
+			JOIN pg_type y ON y.oid = u.id AND y.typtype = 'd')
+	SELECT y.oid, y.typname, y.typnamespace, y.typtype, y.typcollation, u.modifier, u.required
+		FROM under u JOIN pg_type y ON y.oid = u.id AND y.typtype != 'd') AS b
 WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
 
 // index is one of a table's indexes.
 type index struct {
-	primary, unique, opaque bool
-	method                  string
-	columns                 []*column
+	primary, unique bool
+	// opaque says that its columns do not tell what it enforces: it is on an expression, partial, or an exclusion.
+	opaque  bool
+	method  string
+	columns []*column
 	// sql makes it, or the constraint that it stands behind.
 	sql string
 }
 
-func (t *tx) indexes(tb *table) (list []index, err error) {
-	rows, err := t.all(`SELECT x.indisprimary, x.indisunique OR x.indisexclusion, x.indexprs IS NOT NULL OR x.indpred IS NOT NULL OR x.indisexclusion,
-			m.amname, array_to_string((x.indkey::int2[])[0:x.indnkeyatts - 1], ' '), pg_get_indexdef(x.indexrelid), k.conname, pg_get_constraintdef(k.oid)
+// indexes returns a table's valid indexes, with the primary key's first.
+func (cat catalog) indexes(tb *table) (list []index, err error) {
+	const query = `SELECT x.indisprimary, x.indisunique OR x.indisexclusion,
+			x.indexprs IS NOT NULL OR x.indpred IS NOT NULL OR x.indisexclusion,
+			m.amname, array_to_string((x.indkey::int2[])[0:x.indnkeyatts - 1], ' '), pg_get_indexdef(x.indexrelid),
+			k.conname, pg_get_constraintdef(k.oid)
 		FROM pg_index x JOIN pg_class c ON c.oid = x.indexrelid JOIN pg_am m ON m.oid = c.relam
 		LEFT JOIN pg_constraint k ON k.conindid = x.indexrelid AND k.conrelid = x.indrelid AND k.contype IN ('p', 'u', 'x')
-		WHERE x.indrelid = $1::oid AND x.indisvalid ORDER BY 1 DESC, c.relname`, number(tb.oid))
-	for _, r := range rows {
-		x := index{primary: r.bool(0), unique: r.bool(1), opaque: r.bool(2), method: r.text(3), columns: tb.numbered(r.text(4)), sql: r.text(5)}
-		if r[6] != nil {
-			x.sql = fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT %s %s", tb.sql(), ident(r.text(6)), r.text(7))
+		WHERE x.indrelid = $1::oid AND x.indisvalid ORDER BY 1 DESC, c.relname`
+	var x index
+	var columnNumbers, constraint, definition string
+	targets := []any{&x.primary, &x.unique, &x.opaque, &x.method, &columnNumbers, &x.sql, orEmpty(&constraint), orEmpty(&definition)}
+	err = cat.forEach(query, []param{number(tb.oid)}, targets, func() {
+		x.columns = tb.numbered(columnNumbers)
+		if constraint != "" {
+			x.sql = fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT %s %s", tb.sql(), ident(constraint), definition)
 		}
 		list = append(list, x)
-	}
+	})
 	return list, err
 }
 
@@ -211,7 +240,7 @@ func (tb *table) numbered(list string) (columns []*column) {
 func (tb *table) places(columns []*column) []int {
 	out := make([]int, len(columns))
 	for i, c := range columns {
-		out[i] = slices.Index(tb.of, c)
+		out[i] = slices.Index(tb.synced, c)
 	}
 	return out
 }

@@ -76,8 +76,12 @@ func (c *column) parse(s string) wire.Value {
 func (c *column) spellTime(s string) string {
 	t, ok := spelling.Time(s)
 	if !ok {
-		if clock, bc := strings.CutSuffix(s, " BC"); c.kind == wire.TypeInstant && !strings.HasSuffix(s, "infinity") && !strings.Contains(s, "+") {
-			if s = clock + "+00"; bc {
+		// The year is out of range. An instant was selected in UTC, so it gets that offset.
+		lacksOffset := c.kind == wire.TypeInstant && !strings.HasSuffix(s, "infinity") && !strings.Contains(s, "+")
+		if lacksOffset {
+			clock, bc := strings.CutSuffix(s, " BC")
+			s = clock + "+00"
+			if bc {
 				s += " BC"
 			}
 		}
@@ -132,7 +136,7 @@ func (c *column) format(v wire.Value) (string, error) {
 func formatFloat(f float64) string {
 	switch a := math.Abs(f); {
 	case math.IsInf(f, 0):
-		return strings.TrimPrefix(fmt.Sprint(f), "+") + "inity"
+		return strings.TrimPrefix(fmt.Sprint(f), "+") + "inity" // Go writes "+Inf" for "Infinity"
 	case a != 0 && (a < 1e-20 || a > 1e20):
 		return strconv.FormatFloat(f, 'e', -1, 64)
 	}
@@ -141,6 +145,7 @@ func formatFloat(f float64) string {
 
 // holds reports whether stored is what a column of this table makes of exact.
 func (tb *table) holds(def *wire.Column, exact, stored wire.Value) bool {
+	isNumber := exact.Kind == wire.Int || exact.Kind == wire.Float
 	c := tb.column(localName(def.Name))
 	switch {
 	case c == nil:
@@ -158,7 +163,7 @@ func (tb *table) holds(def *wire.Column, exact, stored wire.Value) bool {
 		return stored.Kind == wire.Int && (stored.Num == 1) == yes
 	case c.kind == wire.TypeBlob && exact.Kind == wire.Text:
 		return stored == wire.Value{Kind: wire.Blob, Data: exact.Data}
-	case (stored.Kind == wire.Text && c.kind == wire.TypeText || stored.Kind == wire.Blob) && (exact.Kind == wire.Int || exact.Kind == wire.Float):
+	case (stored.Kind == wire.Text && c.kind == wire.TypeText || stored.Kind == wire.Blob) && isNumber:
 		s, _ := c.format(exact)
 		return s == stored.Data
 	case c.kind == wire.TypeInstant || c.kind == wire.TypeDate:

@@ -1,0 +1,90 @@
+package postgis
+
+import (
+	"fmt"
+
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// The schema is not called satchel, since a role of that name would make its
+// own tables there.
+//
+// Notes have no index and no constraint, so that writers never wait for each
+// other. A key is in n if it is one integer, and else in key.
+//
+// The default compression is slow on a large geometry,
+// and saves nothing on it. A server can be built without lz4.
+const schemaSQL = `
+CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
+DO 'BEGIN ALTER TABLE satchel_sync.state ALTER v SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END';
+CREATE TABLE satchel_sync.tracked (
+	layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
+CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `);
+CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
+CREATE INDEX ON satchel_sync.locks (layer, n);
+CREATE TABLE satchel_sync.marker ();
+CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
+INSERT INTO satchel_sync.marker DEFAULT VALUES`
+
+// noteTime is when the editor's transaction began. All its notes share the time, and a dump has all of them or none.
+const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
+
+// Upgrade implements [store.Tx].
+func (t *tx) Upgrade(from int) error {
+	if from >= 2 {
+		return nil
+	}
+	return t.script("ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; " +
+		"ALTER TABLE satchel_sync.notes ALTER at SET DEFAULT " + noteTime)
+}
+
+// spellingSettings make a value's text the same on every server.
+const spellingSettings = `SET search_path = pg_catalog, pg_temp ` +
+	`SET TimeZone = 'UTC' SET DateStyle = 'ISO, YMD' SET IntervalStyle = 'postgres'
+	SET extra_float_digits = 3 SET bytea_output = 'hex' SET lc_monetary = 'C'`
+
+// install takes over an empty schema of that name, since a role that may not
+// make schemas can be given one.
+func (t *tx) install() error {
+	if err := t.script("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;" + settings); err != nil {
+		return err
+	}
+	const query = `SELECT current_setting('server_version_num')::int, current_user, to_regnamespace('satchel_sync') IS NOT NULL,
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = 'satchel_sync' AND tablename = 'state')`
+	var version int
+	var role string
+	var hasSchema, hasState bool
+	if _, err := t.scanRow(query, nil, &version, &role, &hasSchema, &hasState); err != nil {
+		return err
+	}
+	sql := schemaSQL
+	switch {
+	case version < 140000:
+		return fmt.Errorf("the server is PostgreSQL %d, and satchel needs 14 or later", version/10000)
+	case hasState:
+		return store.ErrInstalled
+	case !hasSchema:
+		sql = "CREATE SCHEMA satchel_sync;" + sql
+	}
+	err := t.script(sql)
+	switch code(err) {
+	case noPrivilege:
+		return fmt.Errorf("role %s may not make satchel's schema; have an administrator run: CREATE SCHEMA satchel_sync AUTHORIZATION %s",
+			role, ident(role))
+	case duplicateSchema:
+		return store.ErrInstalled
+	}
+	return err
+}
+
+// Uninstall implements [store.Tx]. The schema stays if someone has put anything else into it.
+func (t *tx) Uninstall() error {
+	t.uninstalled = true
+	const drop = `DROP TABLE satchel_sync.state, satchel_sync.tracked, satchel_sync.notes, satchel_sync.locks, satchel_sync.marker;
+		DROP FUNCTION satchel_sync.spell`
+	if err := t.script(drop); err != nil {
+		return err
+	}
+	_, _, err := t.try("DROP SCHEMA satchel_sync")
+	return err
+}

@@ -1,0 +1,62 @@
+package postgis
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// NoteTimes implements [store.Tx].
+func (t *tx) NoteTimes(l *wire.Layer, fn func(int64)) error {
+	query := "SELECT DISTINCT at FROM satchel_sync.notes WHERE layer = $1 AND op != " + noteTruncated + " ORDER BY at"
+	var at int64
+	return t.forEach(query, []param{number(int64(l.ID))}, []any{orZero(&at)}, func() { fn(at) })
+}
+
+// Notes implements [store.Tx]. In a seal's snapshot the delete removes only
+// the notes that were read; in a write, no one else can add any.
+func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
+	id := number(int64(l.ID))
+	if noted, err := t.exists("SELECT FROM satchel_sync.notes WHERE layer = $1", id); !noted {
+		return err
+	}
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	key := "n"
+	if !integerKey(l, tb) {
+		key = store.Join(l.Key, ", ", func(n, _ int) string { return "key[" + strconv.Itoa(n+1) + "]" })
+	}
+	var notes []store.Note
+	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
+	query := fmt.Sprintf(`SELECT string_agg((at * 4 + op)::text, ','), %s FROM satchel_sync.notes
+		WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
+	var unreadable error
+	err = t.cursor(query, []param{id}, nil, &batch, func(r rawRow) {
+		stamps, err := store.ParseStamps(r.text(0))
+		unreadable = cmp.Or(unreadable, err)
+		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps}
+		for place, i := range l.Key {
+			n.Key[i] = wire.Value{Kind: wire.Null}
+			if r[1+place] != nil {
+				n.Key[i] = tb.synced[i].parse(r.text(1 + place))
+			}
+		}
+		notes = append(notes, n)
+	}, func() error {
+		full := notes
+		notes = nil
+		if unreadable != nil {
+			return unreadable
+		}
+		return fn(full)
+	})
+	if err == nil {
+		_, err = t.exec("DELETE FROM satchel_sync.notes WHERE layer = $1", id)
+	}
+	return err
+}

@@ -1,0 +1,188 @@
+package postgis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// tx is one try at a transaction. It implements [store.Tx].
+type tx struct {
+	*session
+	catalog catalog
+	level   store.Level
+	tables  map[wire.LayerID]*table
+	// tracked is where each layer's table is.
+	tracked map[wire.LayerID]place
+	// fresh holds the tables that this transaction made.
+	fresh map[wire.LayerID]createdTable
+	// uninstalled says that satchel's tables are gone.
+	uninstalled bool
+	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
+	busy, listed []string
+	nextWait     time.Duration
+}
+
+func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration) *tx {
+	statements := &session{ctx: ctx, conn: s.conn}
+	return &tx{
+		session:  statements,
+		catalog:  catalog{session: statements},
+		level:    level,
+		tables:   map[wire.LayerID]*table{},
+		fresh:    map[wire.LayerID]createdTable{},
+		busy:     s.busy,
+		listed:   s.listed,
+		nextWait: nextWait,
+	}
+}
+
+// run begins, calls fn and commits. The caller rolls back whatever is left open.
+func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
+	if err := t.begin(a); err != nil {
+		return err
+	}
+	if err := fn(t); err != nil || a.Level == store.Read {
+		return err
+	}
+	if a.Level != store.Write || t.uninstalled {
+		return t.script("COMMIT")
+	}
+	if err := t.addForeignKeys(); err != nil {
+		return err
+	}
+	// Deferred triggers must run while the marker row still lets their writes past the locks.
+	return t.script("SET CONSTRAINTS ALL IMMEDIATE; DELETE FROM satchel_sync.marker; COMMIT")
+}
+
+// settings fix how values are spelt. The time zone is left alone, since users' triggers depend on it.
+const settings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on;
+	SET LOCAL jit = off; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;`
+
+// begin takes every lock before the first query. A seal reads one snapshot, so
+// an edit that commits late keeps its note for the next. A write keeps editors
+// out instead, and so can let each statement see what is newest.
+func (t *tx) begin(a store.Access) (err error) {
+	if a.Install {
+		return t.install()
+	}
+	tables := t.listed
+	remembered := tables != nil
+	t.listed = nil
+	if !remembered && a.Level != store.Read {
+		tables, err = t.lockList()
+		if err != nil {
+			return err
+		}
+	}
+	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + settings
+	if a.Level != store.Read {
+		isolation := "REPEATABLE READ"
+		if a.Level == store.Write {
+			isolation = "READ COMMITTED"
+		}
+		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; "+
+			"LOCK satchel_sync.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
+			isolation, settings, otherRunWait, lockWait)
+		if tables != nil && a.Level != store.Write {
+			sql += "LOCK " + strings.Join(tables, ", ") + " IN ACCESS SHARE MODE;"
+		}
+	}
+	if a.Level == store.Write {
+		// The triggers refuse nothing while this row exists. No other transaction ever sees it.
+		sql += "SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel_sync.marker DEFAULT VALUES"
+	}
+	err = t.script(sql)
+	if err == nil && a.Level == store.Write {
+		err = t.excludeEditors(tables)
+	}
+	if err != nil {
+		// The list of tables may be out of date. The next try reads it again.
+		if c := code(err); c == undefinedTable || remembered && (c == undefinedSchema || c == noPrivilege) {
+			t.contended = err
+		}
+		return err
+	}
+	t.listed, err = t.lockList()
+	if err != nil || a.Level == store.Read || slices.Equal(t.listed, tables) {
+		return err
+	}
+	t.contended = errors.New("the layers changed while satchel waited for them")
+	return t.contended
+}
+
+// excludeEditors locks the layers for a write. An editor who holds a later one
+// may be queueing for an earlier one, and the server would end that deadlock by
+// failing the editor. So satchel soon steps back, and next starts with the table
+// that it missed, which teaches it the order that editors use.
+func (t *tx) excludeEditors(tables []string) error {
+	known := slices.DeleteFunc(slices.Clone(t.busy), func(table string) bool { return !slices.Contains(tables, table) })
+	rest := slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return slices.Contains(known, table) })
+	for i, table := range slices.Concat(known, rest) {
+		sql := "LOCK " + table + " IN EXCLUSIVE MODE"
+		if i > 0 {
+			sql = fmt.Sprintf("SET LOCAL lock_timeout = %d; %s; SET LOCAL lock_timeout = '%s'", t.nextWait.Milliseconds(), sql, lockWait)
+		}
+		if err := t.script(sql); err != nil {
+			t.busy = slices.Insert(slices.DeleteFunc(known, func(other string) bool { return other == table }), 0, table)
+			return err
+		}
+	}
+	return nil
+}
+
+// lockList reads where the layers are, and returns the tables that exist, in one order for every run.
+func (t *tx) lockList() (tables []string, err error) {
+	const query = `SELECT k.layer, k.schema_name, k.table_name, k.storage, EXISTS (
+			SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+			WHERE n.nspname = k.schema_name AND c.relname = k.table_name AND c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
+		FROM satchel_sync.tracked k ORDER BY 1`
+	tracked := map[wire.LayerID]place{}
+	var layer int64
+	var p place
+	var lockable bool
+	err = t.forEach(query, nil, []any{&layer, &p.schema, &p.name, &p.storage, &lockable}, func() {
+		tracked[wire.LayerID(layer)] = p
+		if lockable {
+			tables = append(tables, p.sql())
+		}
+	})
+	if code(err) == undefinedTable {
+		return nil, store.ErrNotInstalled
+	}
+	t.tracked = tracked
+	return tables, err
+}
+
+// Savepoint implements [store.Tx].
+func (t *tx) Savepoint(fn func() error) error {
+	if err := t.script("SAVEPOINT satchel"); err != nil {
+		return err
+	}
+	fresh, tracked := maps.Clone(t.fresh), maps.Clone(t.tracked)
+	err := fn()
+	if err == nil {
+		return t.script("RELEASE satchel")
+	}
+	if t.contended != nil || t.conn.IsClosed() {
+		return err
+	}
+	t.fresh, t.tracked = fresh, tracked
+	if undo := t.script("ROLLBACK TO satchel; RELEASE satchel"); undo != nil {
+		return undo
+	}
+	return err
+}
+
+// Attribute implements [store.Tx].
+func (t *tx) Attribute(node string) error {
+	_, err := t.exec("SELECT set_config('satchel.unit', $1, true)", text(node))
+	return err
+}
