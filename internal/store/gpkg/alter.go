@@ -14,12 +14,13 @@ import (
 // Locate implements [store.Tx].
 func (t *tx) Locate(l *wire.Layer) (store.Location, error) {
 	at := store.Location{Name: tableName(l)}
-	there, err := t.hasTable(at.Name)
+	there, err := t.meta.hasTable(at.Name)
 	if !there {
 		return at, err
 	}
 	v, err := t.conn.One("SELECT 1 FROM " + ident(at.Name) + " LIMIT 1")
-	at.Exists, at.Occupied = true, v.Num == 1
+	at.Exists = true
+	at.Occupied = v.Num == 1
 	return at, err
 }
 
@@ -29,14 +30,17 @@ func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 	for _, c := range changes {
 		err := t.alterColumn(tableName(l), c)
 		if errors.Is(err, sqlite3.ERROR) || errors.Is(err, sqlite3.CONSTRAINT) || errors.Is(err, store.ErrNoTable) {
-			return &store.UnfitError{Reason: fmt.Sprintf("its column %q cannot be changed as at central (%s); remove what is in the way", c.Name(), reason(err))}
-		} else if err != nil {
+			const message = "its column %q cannot be changed as at central (%s); remove what is in the way"
+			return &store.UnfitError{Reason: fmt.Sprintf(message, c.Name(), reason(err))}
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// declaredFor returns the type that a column is declared with in a GeoPackage.
 func declaredFor(c *wire.Column) string {
 	if c.Engine == Engine {
 		return c.Declared
@@ -44,8 +48,9 @@ func declaredFor(c *wire.Column) string {
 	return sqlType(c)
 }
 
+// alterColumn makes one change to the named table, unless the table has it already.
 func (t *tx) alterColumn(name string, c store.ColumnChange) error {
-	tb, err := t.inspect(name)
+	tb, err := t.meta.inspect(name)
 	if err != nil {
 		return err
 	}
@@ -59,11 +64,14 @@ func (t *tx) alterColumn(name string, c store.ColumnChange) error {
 		if err := t.conn.Run(alter + " RENAME COLUMN " + ident(c.Old.Name) + " TO " + ident(c.New.Name)); err != nil {
 			return err
 		}
-		_, err := t.optional("gpkg_data_columns", "UPDATE gpkg_data_columns SET column_name = ? WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE",
+		_, err := t.meta.queryIfExists("gpkg_data_columns",
+			"UPDATE gpkg_data_columns SET column_name = ? WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE",
 			text(c.New.Name), text(tb.name), text(c.Old.Name))
-		if c.Old = c.New; err != nil {
+		if err != nil {
 			return err
 		}
+		// The same change may also give the column a new type.
+		c.Old = c.New
 		return t.alterColumn(name, c)
 	case c.Old == nil && tb.column(c.New.Name) == nil && !c.New.Hidden:
 		return t.conn.Run(alter + " ADD COLUMN " + addedColumn(c.New.Name, c.New))
@@ -76,15 +84,16 @@ func (t *tx) alterColumn(name string, c store.ColumnChange) error {
 func addedColumn(name string, c *wire.Column) string {
 	sql := ident(name) + " " + declaredFor(c)
 	if len(c.Default) == 1 {
-		if sql += " DEFAULT " + literal(c.Default[0]); c.NotNull {
+		sql += " DEFAULT " + literal(c.Default[0])
+		if c.NotNull {
 			sql += " NOT NULL"
 		}
 	}
 	return sql
 }
 
-// naming returns the indexes that were made apart from the table, and use a column.
-func (tb *table) naming(column string) []index {
+// indexesOn returns the indexes that were made apart from the table, and use a column.
+func (tb *table) indexesOn(column string) []index {
 	return slices.DeleteFunc(slices.Clone(tb.indexes), func(x index) bool {
 		return x.sql == "" || !slices.ContainsFunc(x.columns, func(name string) bool { return sameName(name, column) })
 	})
@@ -92,19 +101,22 @@ func (tb *table) naming(column string) []index {
 
 // dropColumn first drops what SQLite would refuse it for. Track puts satchel's own triggers back.
 func (t *tx) dropColumn(tb *table, column string) error {
-	own, err := t.conn.All("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND (name GLOB ? OR name GLOB ?)",
+	own, err := t.conn.All(
+		"SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND (name GLOB ? OR name GLOB ?)",
 		text(tb.name), text(prefix+"*_replace_*"), text(prefix+"*_owner_*"))
 	for _, r := range own {
 		err = errors.Join(err, t.conn.Run("DROP TRIGGER "+ident(r[0].Data)))
 	}
-	for _, x := range tb.naming(column) {
+	for _, x := range tb.indexesOn(column) {
 		err = errors.Join(err, t.conn.Run("DROP INDEX "+ident(x.name)))
 	}
 	if err == nil {
 		err = t.conn.Run("ALTER TABLE " + ident(tb.name) + " DROP COLUMN " + ident(column))
 	}
 	if err == nil {
-		_, err = t.optional("gpkg_data_columns", "DELETE FROM gpkg_data_columns WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE", text(tb.name), text(column))
+		_, err = t.meta.queryIfExists("gpkg_data_columns",
+			"DELETE FROM gpkg_data_columns WHERE table_name = ? COLLATE NOCASE AND column_name = ? COLLATE NOCASE",
+			text(tb.name), text(column))
 	}
 	return err
 }
@@ -116,39 +128,16 @@ func (t *tx) retype(tb *table, c *wire.Column) error {
 	if err := t.conn.Run("ALTER TABLE " + table + " ADD COLUMN " + addedColumn(spare, c)); err != nil {
 		return err
 	}
-	if err := t.unguarded(tb, func() error { return t.conn.Run("UPDATE " + table + " SET " + spare + " = " + ident(c.Name)) }); err != nil {
+	copyValues := func() error { return t.conn.Run("UPDATE " + table + " SET " + spare + " = " + ident(c.Name)) }
+	if err := t.withoutGuards(tb, copyValues); err != nil {
 		return err
 	}
 	if err := t.dropColumn(tb, c.Name); err != nil {
 		return err
 	}
 	err := t.conn.Run("ALTER TABLE " + table + " RENAME COLUMN " + spare + " TO " + ident(c.Name))
-	for _, x := range tb.naming(c.Name) {
+	for _, x := range tb.indexesOn(c.Name) {
 		err = errors.Join(err, t.conn.Run(x.sql))
 	}
 	return err
-}
-
-func (t *tx) dropAll(pattern string) error {
-	found, err := t.conn.All("SELECT type, name FROM sqlite_master WHERE name GLOB ? ORDER BY type = 'table'", text(pattern))
-	for _, r := range found {
-		err = errors.Join(err, t.conn.Run("DROP "+r[0].Data+" "+ident(r[1].Data)))
-	}
-	return err
-}
-
-// Untrack implements [store.Tx].
-func (t *tx) Untrack(l *wire.Layer) error {
-	id := num(int64(l.ID))
-	return errors.Join(t.dropAll(fmt.Sprintf("%s%08x_*", prefix, uint32(l.ID))),
-		t.conn.Run("DELETE FROM "+notesTable+" WHERE layer = ?", id), t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", id))
-}
-
-// Unlink implements [store.Tx]. A unit enforces no foreign keys here.
-func (t *tx) Unlink(*wire.Layer) error { return nil }
-
-// Uninstall implements [store.Tx].
-func (t *tx) Uninstall() error {
-	t.uninstalled = true
-	return errors.Join(t.dropAll(prefix+"*"), t.conn.Run("DELETE FROM gpkg_extensions WHERE table_name GLOB ?", text(prefix+"*")))
 }

@@ -23,7 +23,8 @@ type writer struct {
 	// strict overrides a table's own ON CONFLICT clause, under which a write
 	// would be dropped, or would delete another row, with no error.
 	strict bool
-	blob   []byte
+	// blob is scratch space for encoding geometries.
+	blob []byte
 }
 
 // Apply implements [store.Tx].
@@ -38,9 +39,9 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	}
 	w := writer{tx: t, layer: l, table: tb, op: op, done: done, strict: tb.onConflict}
 	w.done.counted = w.done.counted || op != wire.Update
-	faithful, err := w.faithful(rows)
-	var noted wire.Value
-	if faithful {
+	exact, err := w.storesExactly(rows)
+	var noted wire.Value // the rowid of the last note from before this write
+	if exact {
 		noted, err = t.conn.One("SELECT coalesce(max(rowid), 0) FROM " + notesTable)
 	}
 	if err != nil {
@@ -57,7 +58,8 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 		}
 		rows = rows[n:]
 	}
-	if t.written[l.ID] = w.done; faithful {
+	t.written[l.ID] = w.done
+	if exact {
 		return t.conn.Run("DELETE FROM "+notesTable+" WHERE rowid > ?", noted)
 	}
 	return nil
@@ -73,10 +75,13 @@ func (w *writer) columns(row wire.Row) (columns []int) {
 	return columns
 }
 
-// statement never uses REPLACE or UPSERT: the first skips delete triggers, and
+// statement returns the SQL for one row, and the layer's column for each of its parameters.
+// It never uses REPLACE or UPSERT: the first skips delete triggers, and
 // the second breaks the rtree triggers of versions before 1.4.
 func (w *writer) statement(columns []int) (sql string, params []int) {
-	l, table, or := w.layer, ident(w.table.name), ""
+	l := w.layer
+	table := ident(w.table.name)
+	or := ""
 	if w.strict {
 		or = "OR ABORT "
 	}
@@ -91,6 +96,7 @@ func (w *writer) statement(columns []int) (sql string, params []int) {
 	return "DELETE FROM " + table + " WHERE " + keyMatch(l), l.Key
 }
 
+// run writes rows that all set the same columns.
 func (w *writer) run(columns []int, rows []wire.Row) error {
 	sql, params := w.statement(columns)
 	reshapes := w.op != wire.Update || slices.Contains(columns, places(w.layer, []string{w.table.geometry})[0])
@@ -112,8 +118,9 @@ func (w *writer) run(columns []int, rows []wire.Row) error {
 		return err
 	}
 	// A cascade within the table would make the count of deletes come out short.
-	selfish := w.op == wire.Delete && slices.ContainsFunc(w.layer.References, func(r wire.Reference) bool { return r.Layer == w.layer.ID })
-	if !w.strict && !selfish && w.fatal[inBulk] == "" && len(params)*bulkRows < maxParams {
+	toItself := func(r wire.Reference) bool { return r.Layer == w.layer.ID }
+	mayCascade := w.op == wire.Delete && slices.ContainsFunc(w.layer.References, toItself)
+	if !w.strict && !mayCascade && w.rollbacks[inBulk] == "" && len(params)*bulkRows < maxParams {
 		for ; len(rows) >= bulkRows && batchSize(rows[:bulkRows]) < store.BatchBytes; rows = rows[bulkRows:] {
 			if err := w.bulk(columns, params, rows[:bulkRows]); err != nil {
 				return w.refusal(err)
@@ -134,20 +141,23 @@ func (t *tx) allowBrokenForeignKeys(sql string) error {
 	return err
 }
 
-// unindex does the REPLACE of the rtree's trigger, which OR ABORT overrides too.
+// unindex removes a row's entry from the rtree before its geometry changes. The rtree's trigger would
+// replace the entry, but the statement's OR ABORT overrides the trigger's OR REPLACE too.
 func (w *writer) unindex(row wire.Row) error {
 	if w.table.rtree == "" {
 		return nil
 	}
 	return w.conn.Run(fmt.Sprintf(`DELETE FROM %s WHERE id = (SELECT _rowid_ FROM %s WHERE %s)
-		AND EXISTS (SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE)`, ident(w.table.rtree), ident(w.table.name), keyMatch(w.layer)),
+		AND EXISTS (SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE)`,
+		ident(w.table.rtree), ident(w.table.name), keyMatch(w.layer)),
 		append(keyValues(w.layer, row), text(w.table.rtree+"_update1"))...)
 }
 
+// one writes a single row with a prepared statement.
 func (w *writer) one(s *sqlite3.Stmt, params []int, row wire.Row) error {
 	name := func() string { return fmt.Sprint(w.layer.ID, w.op, w.layer.Hash(row, true)) }
-	if len(w.fatal) > 0 && w.fatal[name()] != "" {
-		return &store.RefusedError{Reason: w.fatal[name()]}
+	if len(w.rollbacks) > 0 && w.rollbacks[name()] != "" {
+		return &store.RefusedError{Reason: w.rollbacks[name()]}
 	}
 	for n, i := range params {
 		if err := w.bind(s, n+1, i, row[i]); err != nil {
@@ -156,7 +166,7 @@ func (w *writer) one(s *sqlite3.Stmt, params []int, row wire.Row) error {
 	}
 	err := s.Exec()
 	if errors.Is(err, sqlite3.CONSTRAINT) && w.conn.GetAutocommit() {
-		w.fatal[name()] = reason(err)
+		w.rollbacks[name()] = reason(err)
 		return errRolledBack
 	}
 	if err != nil || w.conn.Changes() == 1 {
@@ -179,7 +189,8 @@ func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
 	if v.Kind != wire.Geometry {
 		return lite.Bind(s, param, v)
 	}
-	c, srs := &w.layer.Columns[column], w.table.srs
+	c := &w.layer.Columns[column]
+	srs := w.table.srs
 	main := sameName(c.Name, w.table.geometry)
 	if !main && c.Spatial != nil {
 		srs = c.Spatial.CRS.ID
@@ -188,7 +199,8 @@ func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
 	if err != nil {
 		return &store.RefusedError{Reason: fmt.Sprintf("column %s: %v", c.Name, err)}
 	}
-	if w.blob = blob; main {
+	w.blob = blob
+	if main {
 		w.done.add(outline)
 	}
 	return s.BindBlob(param, blob)
@@ -203,6 +215,7 @@ func (t *tx) refusal(err error) error {
 	return err
 }
 
+// reason is SQLite's message without its prefixes.
 func reason(err error) string {
 	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sqlite3: "), "constraint failed: ")
 }

@@ -19,6 +19,7 @@ const (
 	flagExtended     = 1 << 5
 )
 
+// envelopeSizes is the size in bytes of a blob's envelope, by the code in its flags.
 var envelopeSizes = [...]int{0, 32, 48, 48, 64}
 
 // splitBlob returns the envelope and the WKB of a standard geometry blob.
@@ -38,14 +39,16 @@ func splitBlob(blob []byte) (envelope, wkb []byte, ok bool) {
 // blob that is no standard geometry stays the blob that it is.
 func geometryValue(blob []byte, buffer *[]byte) wire.Value {
 	if _, wkb, ok := splitBlob(blob); ok {
-		var err error
-		if *buffer, _, err = geom.Normalize((*buffer)[:0], wkb); err == nil {
-			return wire.Value{Kind: wire.Geometry, Data: string(*buffer)}
+		normal, _, err := geom.Normalize((*buffer)[:0], wkb)
+		*buffer = normal
+		if err == nil {
+			return wire.Value{Kind: wire.Geometry, Data: string(normal)}
 		}
 	}
 	return wire.Value{Kind: wire.Blob, Data: string(blob)}
 }
 
+// appendBlob appends a geometry as a GeoPackage blob, and also returns what it measured.
 func appendBlob(dst []byte, wkb string, srs int32) ([]byte, geom.Outline, error) {
 	outline, err := geom.Measure([]byte(wkb))
 	flags := byte(flagLittleEndian)
@@ -63,6 +66,7 @@ func appendBlob(dst []byte, wkb string, srs int32) ([]byte, geom.Outline, error)
 	return append(dst, wkb...), outline, err
 }
 
+// blobBox returns a geometry's bounds, which are empty if it is empty or cannot be read.
 func blobBox(blob []byte) geom.Box {
 	envelope, wkb, ok := splitBlob(blob)
 	if !ok || blob[3]&flagEmpty != 0 {
@@ -130,6 +134,7 @@ var supertype = map[string]string{
 	"multisurface": "geometrycollection", "multicurve": "geometrycollection", "multipoint": "geometrycollection",
 }
 
+// assignable reports whether a column of one geometry type may hold a value of another. The names are in lower case.
 func assignable(column, value string) bool {
 	for ; value != ""; value = supertype[value] {
 		if value == column {

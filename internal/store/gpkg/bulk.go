@@ -14,7 +14,8 @@ import (
 const (
 	bulkRows  = 64
 	maxParams = 32766
-	// inBulk is the entry in tx.fatal which says that rows must go one by one, to find whose trigger rolls back.
+	// inBulk is a key of tx.rollbacks. It says that a trigger rolled back a bulk statement, so that the
+	// next try must write rows one by one to find which row it was.
 	inBulk = "bulk"
 )
 
@@ -28,7 +29,8 @@ func batchSize(rows []wire.Row) (size int) {
 // bulk writes bulkRows rows in one statement. SQLite journals each
 // page that a statement with triggers touches, which costs more than the write.
 func (w *writer) bulk(columns, params []int, rows []wire.Row) error {
-	l, table := w.layer, ident(w.table.name)
+	l := w.layer
+	table := ident(w.table.name)
 	values := "VALUES " + strings.Repeat(", ("+placeholders(len(params))+")", bulkRows)[2:]
 	sql := "INSERT INTO " + table + " (" + store.Join(columns, ", ", func(_, i int) string { return columnSQL(l, i) }) + ") " + values
 	if w.op == wire.Update {
@@ -52,7 +54,7 @@ func (w *writer) bulk(columns, params []int, rows []wire.Row) error {
 		}
 		switch err := s.Exec(); {
 		case errors.Is(err, sqlite3.CONSTRAINT) && w.conn.GetAutocommit():
-			w.fatal[inBulk] = reason(err)
+			w.rollbacks[inBulk] = reason(err)
 			return errRolledBack
 		case err != nil || w.conn.Changes() == bulkRows:
 			return err

@@ -29,7 +29,7 @@ func mainGeometry(l *wire.Layer) *wire.Column {
 // Create implements [store.Tx].
 func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 	name := tableName(l)
-	if taken, err := t.hasTable(name); err != nil {
+	if taken, err := t.meta.hasTable(name); err != nil {
 		return err
 	} else if taken {
 		return store.ErrExists
@@ -46,9 +46,9 @@ func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 		}}
 	}
 	if err := t.define(create, "CREATE TABLE "); err != nil {
-		return unmakeable(err)
+		return cannotCreate(err)
 	}
-	if err := t.writeCatalog(name, catalog); err != nil {
+	if err := t.meta.writeCatalog(name, catalog); err != nil {
 		return err
 	}
 	delete(t.tables, l.ID)
@@ -60,24 +60,27 @@ func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 			return err
 		}
 	}
-	// A name that an index needs may be taken, and after the load it is too late to hold the layer.
-	rehearsed := errors.New("rehearsed")
-	err := t.Savepoint(func() error { return cmp.Or(t.finish(l), rehearsed) })
-	if errors.Is(err, rehearsed) {
+	// The name of an index may be taken, and after the load it is too late to put the layer on hold.
+	// So build the indexes now, on the empty table, and undo that.
+	dryRun := errors.New("rehearsed")
+	err := t.Savepoint(func() error { return cmp.Or(t.finish(l), dryRun) })
+	if errors.Is(err, dryRun) {
 		return nil
 	}
-	return unmakeable(err)
+	return cannotCreate(err)
 }
 
-func unmakeable(err error) error {
+// cannotCreate turns SQLite's objection to a layer's definition into an [*store.UnfitError].
+func cannotCreate(err error) error {
 	if errors.Is(err, sqlite3.ERROR) {
-		return &store.UnfitError{Reason: fmt.Sprintf("its table cannot be made here (%s); remove what is in the way, and the layer arrives with the next exchanges", reason(err))}
+		const message = "its table cannot be made here (%s); remove what is in the way, and the layer arrives with the next exchanges"
+		return &store.UnfitError{Reason: fmt.Sprintf(message, reason(err))}
 	}
 	return err
 }
 
-// define runs SQL that came in a layer's definition. SQLite keeps such
-// statements with their first words in capitals.
+// define runs SQL that came in a layer's definition, if each statement starts with one of allowed.
+// A prefix is test enough, since SQLite keeps such statements with their first words in capitals.
 func (t *tx) define(statements []string, allowed ...string) error {
 	for _, sql := range statements {
 		if !slices.ContainsFunc(allowed, func(start string) bool { return strings.HasPrefix(sql, start) }) {
@@ -91,7 +94,7 @@ func (t *tx) define(statements []string, allowed ...string) error {
 }
 
 func (t *tx) registerGeometry(table string, c *wire.Column) error {
-	srs, err := t.writeCRS(c.Spatial.CRS)
+	srs, err := t.meta.writeCRS(c.Spatial.CRS)
 	if err != nil {
 		return err
 	}
@@ -106,11 +109,13 @@ func (t *tx) registerGeometry(table string, c *wire.Column) error {
 	if err != nil {
 		return err
 	}
-	if err := t.ensure("gpkg_geometry_columns"); err != nil {
+	if err := t.meta.ensure("gpkg_geometry_columns"); err != nil {
 		return err
 	}
 	kind := geometryType(c.Spatial)
-	err = t.conn.Run("INSERT OR REPLACE INTO gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m) VALUES (?, ?, ?, ?, ?, ?)",
+	err = t.conn.Run(
+		`INSERT OR REPLACE INTO gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m)
+			VALUES (?, ?, ?, ?, ?, ?)`,
 		text(table), text(c.Name), text(kind), num(int64(srs)), num(int64(c.Spatial.Z)), num(int64(c.Spatial.M)))
 	if err != nil || slices.Contains(coreTypes, kind) {
 		return err
@@ -131,7 +136,8 @@ func geometryType(s *wire.Spatial) string {
 }
 
 func (t *tx) registerType(table, column, kind string) error {
-	return t.register(table, text(column), "gpkg_geom_"+kind, "http://www.geopackage.org/spec120/#extension_geometry_types", "read-write")
+	const definition = "http://www.geopackage.org/spec120/#extension_geometry_types"
+	return t.meta.register(table, text(column), "gpkg_geom_"+kind, definition, "read-write")
 }
 
 // createSQL is the table for a layer that comes from another engine.
@@ -171,7 +177,8 @@ func createSQL(l *wire.Layer, others []*wire.Layer) string {
 		if i < 0 || !r.Declared {
 			continue
 		}
-		sql := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)", names(l, r.Columns), ident(tableName(others[i])), names(others[i], r.To))
+		sql := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)",
+			names(l, r.Columns), ident(tableName(others[i])), names(others[i], r.To))
 		if r.OnDelete == wire.Cascade || r.OnDelete == wire.SetNull {
 			sql += " ON DELETE " + string(r.OnDelete)
 		}
@@ -201,7 +208,8 @@ func columnDefinition(l *wire.Layer, i int) string {
 
 // finish builds what is quicker to build after a first load than during it.
 func (t *tx) finish(l *wire.Layer) error {
-	name, statements := tableName(l), l.Origin.Finish
+	name := tableName(l)
+	statements := l.Origin.Finish
 	if l.Origin.Engine != Engine {
 		statements = nil
 		for n, x := range l.Indexes {
@@ -209,14 +217,15 @@ func (t *tx) finish(l *wire.Layer) error {
 			if x.Unique {
 				kind = "UNIQUE INDEX"
 			}
-			statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(fmt.Sprintf("%s_index%d", name, n+1)), ident(name),
-				store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })))
+			indexName := ident(fmt.Sprintf("%s_index%d", name, n+1))
+			columns := store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
+			statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, indexName, ident(name), columns))
 		}
 	}
 	if err := t.define(statements, "CREATE INDEX ", "CREATE UNIQUE INDEX "); err != nil {
 		return fmt.Errorf("indexing table %q: %w", name, err)
 	}
-	tb, err := t.inspect(name)
+	tb, err := t.meta.inspect(name)
 	if err != nil {
 		return err
 	}
@@ -230,16 +239,19 @@ func (t *tx) finish(l *wire.Layer) error {
 
 // countFeatures keeps the count that GDAL trusts, under the trigger names that it looks for.
 func (t *tx) countFeatures(table string) error {
-	listed, err := t.optional("gpkg_ogr_contents", "SELECT 1 FROM gpkg_contents WHERE table_name = ? COLLATE NOCASE", text(table))
+	listed, err := t.meta.queryIfExists("gpkg_ogr_contents", "SELECT 1 FROM gpkg_contents WHERE table_name = ? COLLATE NOCASE", text(table))
 	if listed == nil {
 		return err
 	}
-	if err := t.conn.Run("INSERT OR REPLACE INTO gpkg_ogr_contents (table_name, feature_count) SELECT ?, count(*) FROM "+ident(table), text(table)); err != nil {
+	count := "INSERT OR REPLACE INTO gpkg_ogr_contents (table_name, feature_count) SELECT ?, count(*) FROM " + ident(table)
+	if err := t.conn.Run(count, text(table)); err != nil {
 		return err
 	}
-	for _, on := range [][2]string{{"insert", "+"}, {"delete", "-"}} {
-		err := t.conn.Run(fmt.Sprintf(`CREATE TRIGGER %s AFTER %s ON %s BEGIN UPDATE gpkg_ogr_contents SET feature_count = feature_count %s 1 WHERE lower(table_name) = lower(%s); END`,
-			ident("trigger_"+on[0]+"_feature_count_"+table), strings.ToUpper(on[0]), ident(table), on[1], quote(table)))
+	const create = "CREATE TRIGGER %s AFTER %s ON %s BEGIN " +
+		"UPDATE gpkg_ogr_contents SET feature_count = feature_count %s 1 WHERE lower(table_name) = lower(%s); END"
+	for _, on := range []struct{ event, sign string }{{event: "insert", sign: "+"}, {event: "delete", sign: "-"}} {
+		name := ident("trigger_" + on.event + "_feature_count_" + table)
+		err := t.conn.Run(fmt.Sprintf(create, name, strings.ToUpper(on.event), ident(table), on.sign, quote(table)))
 		if err != nil {
 			return err
 		}

@@ -22,14 +22,17 @@ func (t *tx) Tables() ([]store.Listing, error) {
 	hidden := []string{"sqlite_", "gpkg_", "gpkgext_", "rtree_"}
 	var list []store.Listing
 	for _, r := range rows {
-		l := store.Listing{Name: r[0].Data}
+		var l store.Listing
+		var objectType, kind string
+		var virtual bool
+		unpack(r, &l.Name, &objectType, &virtual, &kind)
 		if slices.ContainsFunc(hidden, func(p string) bool { return strings.HasPrefix(foldName(l.Name), p) }) {
 			continue
 		}
-		switch kind := r[3].Data; {
-		case r[1].Data == "view":
+		switch {
+		case objectType == "view":
 			l.Skip = "it is a view; add the tables that it reads"
-		case r[2].Num != 0:
+		case virtual:
 			l.Skip = "it is a virtual table, which cannot have triggers"
 			hidden = append(hidden, foldName(l.Name)+"_")
 		case kind != "" && kind != "features" && kind != "attributes" && kind != "aspatial":
@@ -42,7 +45,7 @@ func (t *tx) Tables() ([]store.Listing, error) {
 
 // Describe implements [store.Tx].
 func (t *tx) Describe(name string, ignore []string) (*store.Description, error) {
-	tb, err := t.inspect(name)
+	tb, err := t.meta.inspect(name)
 	if err != nil {
 		return nil, err
 	}
@@ -52,16 +55,20 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	}}
 	l := &d.Layer
 	for _, name := range ignore {
-		if c := tb.column(name); c != nil && c.notNull && c.defaultSQL == "" {
-			return nil, &store.UnfitError{Reason: fmt.Sprintf("column %q cannot be ignored, since it is NOT NULL and has no default; give it one", name)}
-		} else if c != nil {
-			d.Ignored = append(d.Ignored, name)
+		c := tb.column(name)
+		if c == nil {
+			continue
 		}
+		if c.notNull && c.defaultSQL == "" {
+			const message = "column %q cannot be ignored, since it is NOT NULL and has no default; give it one"
+			return nil, &store.UnfitError{Reason: fmt.Sprintf(message, name)}
+		}
+		d.Ignored = append(d.Ignored, name)
 	}
-	if err := t.describeColumns(tb, l, ignore); err != nil {
+	if err := t.meta.describeColumns(tb, l, ignore); err != nil {
 		return nil, err
 	}
-	if err := t.describeKey(tb, l); err != nil {
+	if err := t.meta.describeKey(tb, l); err != nil {
 		return nil, err
 	}
 	d.Declared = make([]string, len(l.Columns))
@@ -78,13 +85,15 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 			l.Indexes = append(l.Indexes, wire.Index{Columns: columns, Unique: x.unique})
 		}
 	}
-	if l.Origin.Catalog, err = t.readCatalog(tb); err != nil {
+	l.Origin.Catalog, err = t.meta.readCatalog(tb)
+	if err != nil {
 		return nil, err
 	}
-	d.Foreign, err = t.foreignKeys(tb.name)
+	d.Foreign, err = t.meta.foreignKeys(tb.name)
 	return d, err
 }
 
+// places returns where the named columns are in a layer, with -1 for one that it lacks.
 func places(l *wire.Layer, names []string) []int {
 	out := make([]int, len(names))
 	for i, name := range names {
@@ -93,7 +102,7 @@ func places(l *wire.Layer, names []string) []int {
 	return out
 }
 
-func (t *tx) describeColumns(tb *table, l *wire.Layer, ignore []string) (err error) {
+func (meta metadata) describeColumns(tb *table, l *wire.Layer, ignore []string) (err error) {
 	for _, c := range tb.columns {
 		if c.generated || slices.ContainsFunc(ignore, func(name string) bool { return sameName(name, c.name) }) {
 			continue
@@ -101,12 +110,13 @@ func (t *tx) describeColumns(tb *table, l *wire.Layer, ignore []string) (err err
 		out := wire.Column{Name: c.name, Type: declaredType(c.declared), NotNull: c.notNull}
 		if c.name == tb.geometry {
 			out.Type = wire.TypeGeometry
-			if out.Spatial, err = t.describeGeometry(tb); err != nil {
+			out.Spatial, err = meta.describeGeometry(tb)
+			if err != nil {
 				return err
 			}
 		}
 		if constantDefault.MatchString(c.defaultSQL) {
-			v, err := t.conn.One("SELECT " + c.defaultSQL)
+			v, err := meta.conn.One("SELECT " + c.defaultSQL)
 			if err != nil {
 				return err
 			}
@@ -114,85 +124,100 @@ func (t *tx) describeColumns(tb *table, l *wire.Layer, ignore []string) (err err
 		}
 		l.Columns = append(l.Columns, out)
 	}
-	return t.fitTypes(tb, l)
+	return meta.fitTypes(tb, l)
 }
 
-func (t *tx) describeKey(tb *table, l *wire.Layer) error {
+// describeKey sets a layer's key. A table with no primary key is keyed by its rowid, as a hidden column.
+func (meta metadata) describeKey(tb *table, l *wire.Layer) error {
 	if len(tb.primary) == 0 {
 		name := "fid"
 		for tb.column(name) != nil {
 			name += "_"
 		}
 		l.Columns = slices.Insert(l.Columns, 0, wire.Column{Name: name, Type: wire.TypeInt64, NotNull: true, Hidden: true})
-		l.Key, l.Numbered = []int{0}, true
+		l.Key = []int{0}
+		l.Numbered = true
 		return nil
 	}
-	l.Key, l.Numbered = places(l, tb.primary), tb.alias
+	l.Key = places(l, tb.primary)
+	l.Numbered = tb.keyIsRowid
 	if slices.Contains(l.Key, -1) {
 		return &store.UnfitError{Reason: "its key cannot be ignored"}
 	}
-	if tb.alias {
+	if tb.keyIsRowid {
 		l.Columns[l.Key[0]].NotNull = true
 		return nil
 	}
 	unkeyed := store.Join(tb.primary, " OR ", func(_ int, name string) string { return ident(name) + " IS NULL" })
-	v, err := t.conn.One("SELECT 1 FROM " + ident(tb.name) + " WHERE " + unkeyed + " LIMIT 1")
+	v, err := meta.conn.One("SELECT 1 FROM " + ident(tb.name) + " WHERE " + unkeyed + " LIMIT 1")
 	if v.Num == 1 {
 		return &store.UnfitError{Reason: fmt.Sprintf("some rows have NULL in the key (%s); fill it in", strings.Join(tb.primary, ", "))}
 	}
 	return err
 }
 
-func (t *tx) describeGeometry(tb *table) (*wire.Spatial, error) {
-	rows, err := t.conn.All("SELECT upper(geometry_type_name), z, m FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE", text(tb.name))
+func (meta metadata) describeGeometry(tb *table) (*wire.Spatial, error) {
+	const query = "SELECT upper(geometry_type_name), z, m FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE"
+	rows, err := meta.conn.All(query, text(tb.name))
 	if err != nil {
 		return nil, err
 	}
-	s := &wire.Spatial{Type: rows[0][0].Data, Z: int(rows[0][1].Num), M: int(rows[0][2].Num), Indexed: tb.rtree != ""}
-	s.CRS, _, err = t.readCRS(tb.srs)
+	var kind string
+	var z, m int64
+	unpack(rows[0], &kind, &z, &m)
+	s := &wire.Spatial{Type: kind, Z: int(z), M: int(m), Indexed: tb.rtree != ""}
+	s.CRS, _, err = meta.readCRS(tb.srs)
 	return s, err
 }
 
 // ForeignKeys implements [store.Tx].
 func (t *tx) ForeignKeys(l *wire.Layer) ([]store.ForeignKey, error) {
-	return t.foreignKeys(tableName(l))
+	return t.meta.foreignKeys(tableName(l))
 }
 
 // foreignKeys returns the declared ones, and those that the Related Tables
 // extension implies for a mapping table.
-func (t *tx) foreignKeys(table string) ([]store.ForeignKey, error) {
-	rows, err := t.conn.All("PRAGMA foreign_key_list(" + ident(table) + ")")
+func (meta metadata) foreignKeys(table string) ([]store.ForeignKey, error) {
+	rows, err := meta.conn.All("PRAGMA foreign_key_list(" + ident(table) + ")")
 	if err != nil {
 		return nil, err
 	}
 	var keys []store.ForeignKey
 	for _, r := range rows {
-		if r[1].Num == 0 {
-			keys = append(keys, store.ForeignKey{Table: r[2].Data, Declared: true, OnUpdate: action(r[5].Data), OnDelete: action(r[6].Data)})
+		var position int64
+		var parent, from, onUpdate, onDelete string
+		var to wire.Value
+		unpack(r, nil, &position, &parent, &from, &to, &onUpdate, &onDelete)
+		if position == 0 {
+			keys = append(keys, store.ForeignKey{Table: parent, Declared: true, OnUpdate: action(onUpdate), OnDelete: action(onDelete)})
 		}
 		k := &keys[len(keys)-1]
-		k.Columns = append(k.Columns, r[3].Data)
-		if r[4].Kind != wire.Null {
-			k.To = append(k.To, r[4].Data)
+		k.Columns = append(k.Columns, from)
+		if to.Kind != wire.Null {
+			k.To = append(k.To, to.Data)
 		}
 	}
-	related, err := t.optional("gpkgext_relations", `
+	related, err := meta.queryIfExists("gpkgext_relations", `
 		SELECT 'base_id', base_table_name, base_primary_column FROM gpkgext_relations WHERE mapping_table_name = ?1 COLLATE NOCASE
-		UNION ALL SELECT 'related_id', related_table_name, related_primary_column FROM gpkgext_relations WHERE mapping_table_name = ?1 COLLATE NOCASE`,
+		UNION ALL
+		SELECT 'related_id', related_table_name, related_primary_column FROM gpkgext_relations
+			WHERE mapping_table_name = ?1 COLLATE NOCASE`,
 		text(table))
 	for _, r := range related {
-		keys = append(keys, store.ForeignKey{Columns: []string{r[0].Data}, Table: r[1].Data, To: []string{r[2].Data}})
+		var from, parent, to string
+		unpack(r, &from, &parent, &to)
+		keys = append(keys, store.ForeignKey{Columns: []string{from}, Table: parent, To: []string{to}})
 	}
 	for i := range keys {
-		err = errors.Join(err, t.respell(table, &keys[i]))
+		err = errors.Join(err, meta.matchCase(table, &keys[i]))
 	}
 	return keys, err
 }
 
-// respell gives a foreign key the letter case of the tables that it joins.
-func (t *tx) respell(table string, k *store.ForeignKey) error {
+// matchCase gives a foreign key the letter case of the tables that it joins.
+func (meta metadata) matchCase(table string, k *store.ForeignKey) error {
 	spell := func(table *string, columns []string) error {
-		tb, err := t.inspect(*table)
+		tb, err := meta.inspect(*table)
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
-	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Engine is this store's name in a layer's origin.
@@ -33,17 +31,18 @@ type Store struct {
 	// known holds each table as last inspected.
 	known  map[string]table
 	listed listing
-	// file is the one that conn has open. mu keeps rest from closing that under a transaction.
+	// file is the one that conn has open.
 	file os.FileInfo
-	mu   sync.Mutex
-	rest *time.Timer
+	// mu keeps idleTimer from closing the connection during a transaction.
+	mu        sync.Mutex
+	idleTimer *time.Timer
 }
 
 // Open opens a GeoPackage that exists.
 func Open(path string) (*Store, error) {
 	s, err := open(path)
 	if err == nil {
-		s.doze()
+		s.release()
 	}
 	return s, err
 }
@@ -57,7 +56,7 @@ func open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	ok, err := s.newTx(nil).hasTable("gpkg_contents")
+	ok, err := s.newTx(nil).meta.hasTable("gpkg_contents")
 	if errors.Is(err, sqlite3.NOTADB) || err == nil && !ok {
 		err = errors.New("it is not a GeoPackage; convert it with `ogr2ogr -f GPKG`")
 	}
@@ -109,7 +108,8 @@ func connect(path string) (*Store, error) {
 		_, failure := c.Config(option, true)
 		err = errors.Join(err, failure)
 	}
-	if err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c), registerCell(c)); err != nil {
+	err = errors.Join(err, c.BusyTimeout(lockWait), rtree.Register(c), registerFunctions(c), registerCell(c))
+	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	s := &Store{path: path, conn: lite.Wrap(c), known: map[string]table{}}
@@ -125,14 +125,14 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	alone := a.Level == store.Write && s.openNowhere()
-	if err := s.wake(); err != nil {
+	if err := s.reconnect(); err != nil {
 		return err
 	}
-	defer s.doze()
-	fatal := map[string]string{}
+	defer s.release()
+	rollbacks := map[string]string{}
 	for {
-		known := len(fatal)
-		t := s.newTx(fatal)
+		known := len(rollbacks)
+		t := s.newTx(rollbacks)
 		t.alone = alone
 		old := s.conn.SetInterrupt(ctx)
 		err := t.run(a, fn)
@@ -141,16 +141,19 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 			err = errors.Join(err, s.conn.Exec("ROLLBACK"))
 		}
 		if err != nil {
-			if s.listed = (listing{}); ctx.Err() != nil {
+			s.listed = listing{}
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		if len(fatal) == known {
+		// Try again only if this try found another write that a trigger rolls back. The next will refuse that write itself.
+		if len(rollbacks) == known {
 			return s.explain(err)
 		}
 	}
 }
 
+// explain rewords the errors that a person can do something about.
 func (s *Store) explain(err error) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY):
@@ -163,138 +166,6 @@ func (s *Store) explain(err error) error {
 	return err
 }
 
-type tx struct {
-	lite.State
-	conn    *lite.Conn
-	known   map[string]table
-	listed  *listing
-	tables  map[wire.LayerID]*table
-	written map[wire.LayerID]written
-	// shared says that another program has the file open, and alone that none has. Often neither is known.
-	shared, alone bool
-	// uninstalled says that satchel's tables are gone.
-	uninstalled bool
-	// fatal remembers, across tries, the writes on which a trigger rolled back.
-	fatal map[string]string
-}
-
-func (s *Store) newTx(fatal map[string]string) *tx {
-	return &tx{
-		State: lite.State{Conn: s.conn, Table: stateTable}, conn: s.conn, known: s.known, listed: &s.listed,
-		tables: map[wire.LayerID]*table{}, written: map[wire.LayerID]written{}, fatal: fatal,
-	}
-}
-
-func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
-	if err := t.begin(a); err != nil {
-		return err
-	}
-	if err := fn(t); err != nil || a.Level == store.Read {
-		return err
-	}
-	if err := t.updateCatalog(); err != nil {
-		return err
-	}
-	if a.Level == store.Write && !t.uninstalled {
-		if err := t.conn.Run("DELETE FROM " + markerTable); err != nil {
-			return err
-		}
-	}
-	return t.conn.Exec("COMMIT")
-}
-
-func (t *tx) begin(a store.Access) (err error) {
-	if a.Level == store.Write {
-		if t.shared, err = t.openElsewhere(); err != nil {
-			return err
-		}
-	}
-	begin := "BEGIN IMMEDIATE"
-	if a.Level == store.Read {
-		begin = "BEGIN"
-	}
-	// Setting either option makes SQLite compile every statement again.
-	if enforced, err := t.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY); err != nil {
-		return err
-	} else if enforced != a.Judge {
-		begin = fmt.Sprintf("PRAGMA foreign_keys = %t; %s", a.Judge, begin)
-	}
-	if a.Judge && a.Level == store.Write {
-		begin += "; PRAGMA defer_foreign_keys = true"
-	}
-	err = t.conn.Exec("PRAGMA cache_size = -16384; " + begin)
-	if err != nil {
-		return err
-	}
-	installed, err := t.hasTable(stateTable)
-	switch {
-	case err != nil:
-		return err
-	case installed && a.Install:
-		return store.ErrInstalled
-	case a.Install:
-		err = t.install()
-	case !installed:
-		return store.ErrNotInstalled
-	}
-	if err != nil || a.Level != store.Write {
-		return err
-	}
-	// The lock triggers yield to this row, which no other connection ever sees.
-	return t.conn.Run("INSERT INTO " + markerTable + " VALUES (1)")
-}
-
-// openElsewhere finds an editor by its lock. QGIS puts a file in WAL mode while
-// it edits, and in that mode even an idle connection holds one.
-func (t *tx) openElsewhere() (bool, error) {
-	mode, err := t.conn.One("PRAGMA journal_mode")
-	if err != nil || mode.Data != "wal" {
-		return false, err
-	}
-	// A connection whose first read is exclusive can never go back to sharing.
-	if _, err := t.hasTable(stateTable); err != nil {
-		return false, err
-	}
-	if err := t.conn.BusyTimeout(0); err != nil {
-		return false, err
-	}
-	probe := t.conn.Exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT")
-	err = errors.Join(t.conn.BusyTimeout(lockWait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
-	if errors.Is(probe, sqlite3.BUSY) {
-		return true, err
-	}
-	t.alone = probe == nil
-	return false, errors.Join(probe, err)
-}
-
-// Alone implements [store.Tx].
-func (t *tx) Alone() bool { return t.alone }
-
-// Savepoint implements [store.Tx].
-func (t *tx) Savepoint(fn func() error) error {
-	if err := t.conn.Run("SAVEPOINT satchel"); err != nil {
-		return err
-	}
-	written := maps.Clone(t.written)
-	err := fn()
-	if err != nil {
-		if t.conn.GetAutocommit() {
-			return err
-		}
-		t.written, *t.listed = written, listing{}
-		if undo := t.conn.Run("ROLLBACK TO satchel"); undo != nil {
-			return undo
-		}
-	}
-	if release := t.conn.Run("RELEASE satchel"); release != nil {
-		return release
-	}
-	return err
-}
-
-// Attribute implements [store.Tx]. SQLite has no session settings for a trigger to read.
-func (t *tx) Attribute(string) error { return nil }
-
 // CopyTo writes a consistent copy of the file, with what its write-ahead log holds.
 func (s *Store) CopyTo(path string) error {
 	abs, err := filepath.Abs(path)
@@ -303,9 +174,9 @@ func (s *Store) CopyTo(path string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.wake(); err != nil {
+	if err := s.reconnect(); err != nil {
 		return err
 	}
-	defer s.doze()
+	defer s.release()
 	return s.explain(s.conn.Backup("main", abs))
 }

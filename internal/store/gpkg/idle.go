@@ -5,36 +5,40 @@ import (
 	"time"
 )
 
-// A server or a console lives for long, and must not hold on to the file: a person
-// may put another in its place, and in WAL mode any connection passes for an editor's.
+// idleFor is how long an unused connection stays open. A server or a console lives for long, and must not hold
+// on to the file: a person may put another in its place, and in WAL mode any connection looks like an editor's.
 const idleFor = 2 * time.Second
 
-// wake makes sure that the connection is to the file that is there now.
-func (s *Store) wake() error {
+// reconnect makes sure that the connection is to the file that is there now.
+func (s *Store) reconnect() error {
 	if now, err := os.Stat(s.path); s.conn != nil && err == nil && os.SameFile(now, s.file) {
 		return nil
 	}
 	_ = s.disconnect() // that file is gone
 	fresh, err := open(s.path)
 	if err == nil {
-		s.conn, s.file, s.listed = fresh.conn, fresh.file, fresh.listed
+		s.conn = fresh.conn
+		s.file = fresh.file
+		s.listed = fresh.listed
 	}
 	return err
 }
 
-func (s *Store) doze() {
+// release lets go of the file: at once in WAL mode, and otherwise after idleFor.
+func (s *Store) release() {
 	if mode, _ := s.conn.One("PRAGMA journal_mode"); mode.Data == "wal" {
 		_ = s.disconnect() // all is committed
-	} else if s.rest != nil {
-		s.rest.Reset(idleFor)
+	} else if s.idleTimer != nil {
+		s.idleTimer.Reset(idleFor)
 	} else {
-		s.rest = time.AfterFunc(idleFor, func() { _ = s.Close() })
+		s.idleTimer = time.AfterFunc(idleFor, func() { _ = s.Close() })
 	}
 }
 
 func (s *Store) disconnect() (err error) {
 	if s.conn != nil {
-		err, s.conn = s.conn.Close(), nil
+		err = s.conn.Close()
+		s.conn = nil
 	}
 	return err
 }

@@ -26,11 +26,12 @@ func cellBox(cell []byte) geom.Box {
 	return geom.Box{MinX: at(0), MaxX: at(1), MinY: at(2), MaxY: at(3)}
 }
 
-// appendCell rounds outwards.
+// appendCell appends an id with its box. The box is rounded outwards, so that it still holds the geometry.
 func appendCell(dst []byte, id int64, b geom.Box) []byte {
 	dst = binary.BigEndian.AppendUint64(dst, uint64(id))
 	for i, exact := range [...]float64{b.MinX, b.MaxX, b.MinY, b.MaxY} {
-		f, outwards := float32(exact), float64(i%2*2-1)
+		f := float32(exact)
+		outwards := float64(i%2*2 - 1) // -1 for a minimum, and 1 for a maximum
 		if (float64(f)-exact)*outwards < 0 {
 			f = math.Nextafter32(f, float32(math.Inf(int(outwards))))
 		}
@@ -39,7 +40,7 @@ func appendCell(dst []byte, id int64, b geom.Box) []byte {
 	return dst
 }
 
-// hilbert returns how far along a curve that fills the extent the middle of b is.
+// hilbert returns the position of the middle of b along a Hilbert curve that fills the extent.
 func hilbert(b, extent geom.Box) (along uint64) {
 	const side = 1 << 24
 	scale := (side - 1) / max(extent.MaxX-extent.MinX, extent.MaxY-extent.MinY)
@@ -55,10 +56,12 @@ func hilbert(b, extent geom.Box) (along uint64) {
 	return along
 }
 
-// registerCell adds satchel_cell(id, geometry, extent...), which gives a row's cell after its place on the curve.
+// registerCell adds the SQL function satchel_cell(id, geometry, extent...). It returns a row's position on the
+// Hilbert curve in 8 bytes, followed by its cell, so that sorting the results puts neighbours together.
 func registerCell(c *sqlite3.Conn) error {
 	var buffer []byte
-	return c.CreateFunction("satchel_cell", 6, sqlite3.DETERMINISTIC|sqlite3.DIRECTONLY, func(ctx sqlite3.Context, args ...sqlite3.Value) {
+	const flags = sqlite3.DETERMINISTIC | sqlite3.DIRECTONLY
+	return c.CreateFunction("satchel_cell", 6, flags, func(ctx sqlite3.Context, args ...sqlite3.Value) {
 		if box := blobBox(args[1].RawBlob()); !box.Empty() {
 			extent := geom.Box{MinX: args[2].Float(), MinY: args[3].Float(), MaxX: args[4].Float(), MaxY: args[5].Float()}
 			buffer = appendCell(binary.BigEndian.AppendUint64(buffer[:0], hilbert(box, extent)), args[0].Int64(), box)
@@ -73,11 +76,13 @@ type treePacker struct {
 	*tx
 	name     string
 	nodeSize int
-	open     [][]byte
-	nodes    int64
+	// open holds the node that is being filled at each level, with the leaf first.
+	open [][]byte
+	// nodes is the highest node number so far.
+	nodes int64
 }
 
-// packRtree indexes the geometries of a table. The extent affects only how well.
+// packRtree indexes the geometries of a table. A wrong extent makes the index slower, but not wrong.
 func (t *tx) packRtree(name string, tb *table, extent geom.Box) error {
 	size, err := t.conn.One("SELECT length(data) FROM " + ident(name+"_node") + " WHERE nodeno = 1")
 	if err != nil {
@@ -111,30 +116,44 @@ func (p *treePacker) add(level int, cell [cellSize]byte) error {
 	return nil
 }
 
+// close writes the open node of a level, and adds it to the level above unless it is the root.
 func (p *treePacker) close(level int, root bool) error {
-	node, number, box := p.open[level], int64(1), geom.NoBox
+	node := p.open[level]
+	number := int64(1)
 	if root {
 		binary.BigEndian.PutUint16(node, uint16(level))
 	} else {
 		p.nodes++
 		number = p.nodes
 	}
-	count, members := (len(node)-nodeHead)/cellSize, "_parent"
-	if binary.BigEndian.PutUint16(node[2:], uint16(count)); level == 0 {
+	count := (len(node) - nodeHead) / cellSize
+	binary.BigEndian.PutUint16(node[2:], uint16(count))
+
+	// One table gives the node of each row, and another the parent of each node.
+	members := "_parent"
+	if level == 0 {
 		members = "_rowid"
 	}
-	err := p.conn.With("INSERT INTO "+ident(p.name+members)+" VALUES (?2, ?1)"+strings.Repeat(", (?, ?1)", count-1), func(s *sqlite3.Stmt) error {
+	box := geom.NoBox
+	insert := "INSERT INTO " + ident(p.name+members) + " VALUES (?2, ?1)" + strings.Repeat(", (?, ?1)", count-1)
+	err := p.conn.With(insert, func(s *sqlite3.Stmt) error {
 		err := s.BindInt64(1, number)
 		for i := range count {
 			cell := node[nodeHead+i*cellSize:]
-			box, err = box.Union(cellBox(cell)), errors.Join(err, s.BindInt64(2+i, int64(binary.BigEndian.Uint64(cell))))
+			box = box.Union(cellBox(cell))
+			err = errors.Join(err, s.BindInt64(2+i, int64(binary.BigEndian.Uint64(cell))))
 		}
 		return cmp.Or(err, s.Exec())
 	})
-	if clear(node[len(node):p.nodeSize]); err == nil {
-		err = p.conn.Run("REPLACE INTO "+ident(p.name+"_node")+" VALUES (?, ?)", num(number), wire.Value{Kind: wire.Blob, Data: string(node[:p.nodeSize])})
+	if err != nil {
+		return err
 	}
-	if p.open[level] = node[:nodeHead]; err != nil || root {
+
+	clear(node[len(node):p.nodeSize])
+	data := wire.Value{Kind: wire.Blob, Data: string(node[:p.nodeSize])}
+	err = p.conn.Run("REPLACE INTO "+ident(p.name+"_node")+" VALUES (?, ?)", num(number), data)
+	p.open[level] = node[:nodeHead]
+	if err != nil || root {
 		return err
 	}
 	return p.add(level+1, [cellSize]byte(appendCell(nil, number, box)))

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Peruse reads every table of a GeoPackage that is no node's.
+// Peruse hands over the rows of every table that could be synced, in a GeoPackage that need not belong to a node.
 func Peruse(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) error) (err error) {
 	s, err := open(path)
 	if err != nil {
@@ -18,17 +17,20 @@ func Peruse(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) e
 	s.conn.SetInterrupt(ctx)
 	t := s.newTx(nil)
 	tables, err := t.Tables()
+	if err != nil {
+		return err
+	}
 	for _, table := range tables {
-		var d *store.Description
 		if table.Skip != "" {
 			continue
 		}
-		if d, err = t.Describe(table.Name, nil); err == nil {
-			err = t.Rows(&d.Layer, nil, func(rows []wire.Row) error { return fn(&d.Layer, rows) })
-		}
+		d, err := t.Describe(table.Name, nil)
 		if err != nil {
-			break
+			return err
+		}
+		if err := t.Rows(&d.Layer, nil, func(rows []wire.Row) error { return fn(&d.Layer, rows) }); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

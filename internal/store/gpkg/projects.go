@@ -4,14 +4,16 @@ import (
 	"errors"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Projects implements [store.Tx]. QGIS keeps the time of the last save in metadata, and the project as hex.
 func (t *tx) Projects(known func(string) bool, fn func(string, []byte) error) error {
-	tb, err := t.inspect("qgis_projects")
+	tb, err := t.meta.inspect("qgis_projects")
 	if errors.Is(err, store.ErrNoTable) {
 		return nil
-	} else if err != nil || tb.column("name") == nil || tb.column("metadata") == nil || tb.column("content") == nil {
+	}
+	if err != nil || tb.column("name") == nil || tb.column("metadata") == nil || tb.column("content") == nil {
 		return err
 	}
 	projects, err := t.conn.All("SELECT name, concat_ws(' ', name, metadata, octet_length(content)) FROM qgis_projects")
@@ -19,14 +21,17 @@ func (t *tx) Projects(known func(string) bool, fn func(string, []byte) error) er
 		return err
 	}
 	for _, p := range projects {
-		if known(p[1].Data) {
+		var name wire.Value
+		var version string
+		unpack(p, &name, &version)
+		if known(version) {
 			continue
 		}
-		content, err := t.conn.One("SELECT unhex(content) FROM qgis_projects WHERE name = ?", p[0])
+		content, err := t.conn.One("SELECT unhex(content) FROM qgis_projects WHERE name = ?", name)
 		if err != nil {
 			return err
 		}
-		if err := fn(p[1].Data, []byte(content.Data)); err != nil {
+		if err := fn(version, []byte(content.Data)); err != nil {
 			return err
 		}
 	}

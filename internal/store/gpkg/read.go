@@ -35,7 +35,9 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 		for place, i := range l.Key {
 			n.Key[i] = lite.Column(s, 1+place)
 		}
-		if notes, found = append(notes, n), true; len(notes) < store.BatchRows && len(notes)*len(n.Key) < store.BatchBytes/32 {
+		notes = append(notes, n)
+		found = true
+		if len(notes) < store.BatchRows && len(notes)*len(n.Key) < store.BatchBytes/32 {
 			return nil
 		}
 		full := notes

@@ -14,7 +14,8 @@ type keyHolder struct{ table, column string }
 
 // Renumber implements [store.Tx].
 func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move) error {
-	if err := t.conn.Exec("CREATE TEMP TABLE IF NOT EXISTS satchel_moves (old INTEGER PRIMARY KEY, new INTEGER); DELETE FROM temp.satchel_moves"); err != nil {
+	const prepare = "CREATE TEMP TABLE IF NOT EXISTS satchel_moves (old INTEGER PRIMARY KEY, new INTEGER); DELETE FROM temp.satchel_moves"
+	if err := t.conn.Exec(prepare); err != nil {
 		return err
 	}
 	for _, m := range moves {
@@ -27,10 +28,10 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 		return err
 	}
 	for _, h := range holders {
-		columns = append(columns, keyHolder{tableName(h.Layer), columnSQL(h.Layer, h.Column)})
+		columns = append(columns, keyHolder{table: tableName(h.Layer), column: columnSQL(h.Layer, h.Column)})
 	}
 	// The key moves last, so that ON UPDATE SET NULL finds nothing to clear.
-	own := keyHolder{tableName(l), columnSQL(l, l.Key[0])}
+	own := keyHolder{table: tableName(l), column: columnSQL(l, l.Key[0])}
 	for _, h := range append(slices.DeleteFunc(columns, func(h keyHolder) bool { return h == own }), own) {
 		if err := t.move(h); err != nil {
 			return fmt.Errorf("renumbering rows of %q: %w", h.table, err)
@@ -39,8 +40,9 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 	return nil
 }
 
+// move changes the keys in one column as temp.satchel_moves says.
 func (t *tx) move(h keyHolder) error {
-	tb, err := t.inspect(h.table)
+	tb, err := t.meta.inspect(h.table)
 	if errors.Is(err, store.ErrNoTable) {
 		return nil
 	} else if err != nil {
@@ -55,7 +57,7 @@ func (t *tx) move(h keyHolder) error {
 	if err := t.allowBrokenForeignKeys(sql); err != nil {
 		return err
 	}
-	return t.unguarded(tb, func() error {
+	return t.withoutGuards(tb, func() error {
 		if err := t.conn.Run(sql); err != nil || !t.shared || t.conn.Changes() == 0 {
 			return err
 		}
@@ -63,23 +65,28 @@ func (t *tx) move(h keyHolder) error {
 	})
 }
 
-// unguarded runs fn without the user's triggers that can refuse an update.
+// withoutGuards runs fn without the user's triggers that can refuse an update.
 // Central has accepted these rows, so a rule against editing them must not stop their keys.
-func (t *tx) unguarded(tb *table, fn func() error) error {
-	guards, err := t.conn.All(`SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE
+func (t *tx) withoutGuards(tb *table, fn func() error) error {
+	rows, err := t.conn.All(`SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE
 		AND sql LIKE '%UPDATE%RAISE%' AND substr(name, 1, ?) != ?`, text(tb.name), num(int64(len(prefix))), text(prefix))
-	for _, g := range guards {
-		err = errors.Join(err, t.conn.Run("DROP TRIGGER "+ident(g[0].Data)))
+	guards := make([]trigger, len(rows))
+	for i, r := range rows {
+		unpack(r, &guards[i].name, &guards[i].sql)
+		err = errors.Join(err, t.conn.Run("DROP TRIGGER "+ident(guards[i].name)))
 	}
-	if err == nil {
-		err = fn()
+	if err != nil {
+		return err
+	}
+	if err := fn(); err != nil {
+		return err
 	}
 	for _, g := range guards {
-		if err == nil {
-			err = t.conn.Run(g[1].Data)
+		if err := t.conn.Run(g.sql); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // declaredHolders finds the foreign keys to a layer's key, in any table.
@@ -89,7 +96,9 @@ func (t *tx) declaredHolders(l *wire.Layer) ([]keyHolder, error) {
 		text(tableName(l)), text(l.Columns[l.Key[0]].Name))
 	var holders []keyHolder
 	for _, r := range rows {
-		holders = append(holders, keyHolder{r[0].Data, ident(r[1].Data)})
+		var table, column string
+		unpack(r, &table, &column)
+		holders = append(holders, keyHolder{table: table, column: ident(column)})
 	}
 	return holders, err
 }

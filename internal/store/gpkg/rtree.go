@@ -12,8 +12,9 @@ import (
 // buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
 func (t *tx) buildRtree(tb *table, extent geom.Box) error {
 	name := rtreeName(tb.name, tb.geometry)
-	rtree, table, g, id := ident(name), ident(tb.name), ident(tb.geometry), "rowid"
-	if tb.alias {
+	rtree, table, g := ident(name), ident(tb.name), ident(tb.geometry)
+	id := "rowid"
+	if tb.keyIsRowid {
 		id = ident(tb.primary[0])
 	}
 	entry := fmt.Sprintf("NEW.%s, ST_MinX(NEW.%s), ST_MaxX(NEW.%[2]s), ST_MinY(NEW.%[2]s), ST_MaxY(NEW.%[2]s)", id, g)
@@ -29,22 +30,25 @@ func (t *tx) buildRtree(tb *table, extent geom.Box) error {
 	if err == nil {
 		err = t.packRtree(name, tb, extent)
 	}
-	for _, trigger := range [][4]string{
-		{"insert", "INSERT", some, put},
-		{"update1", "UPDATE OF " + g, stays + some, put},
-		{"update2", "UPDATE OF " + g, stays + none, remove},
-		{"update3", "UPDATE", moves + some, remove + " " + put},
-		{"update4", "UPDATE", moves + none, "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"},
-		{"delete", "DELETE", "OLD." + g + " NOT NULL", remove},
+	removeBoth := "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"
+	for _, trigger := range []struct{ suffix, event, when, body string }{
+		{suffix: "insert", event: "INSERT", when: some, body: put},
+		{suffix: "update1", event: "UPDATE OF " + g, when: stays + some, body: put},
+		{suffix: "update2", event: "UPDATE OF " + g, when: stays + none, body: remove},
+		{suffix: "update3", event: "UPDATE", when: moves + some, body: remove + " " + put},
+		{suffix: "update4", event: "UPDATE", when: moves + none, body: removeBoth},
+		{suffix: "delete", event: "DELETE", when: "OLD." + g + " NOT NULL", body: remove},
 	} {
 		if err == nil {
-			err = t.conn.Run(fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END", ident(name+"_"+trigger[0]), trigger[1], table, trigger[2], trigger[3]))
+			err = t.conn.Run(fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
+				ident(name+"_"+trigger.suffix), trigger.event, table, trigger.when, trigger.body))
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("indexing table %q: %w", tb.name, err)
 	}
-	return t.register(tb.name, text(tb.geometry), "gpkg_rtree_index", "http://www.geopackage.org/spec120/#extension_rtree", "write-only")
+	const definition = "http://www.geopackage.org/spec120/#extension_rtree"
+	return t.meta.register(tb.name, text(tb.geometry), "gpkg_rtree_index", definition, "write-only")
 }
 
 // indexedExtent finds a table's exact extent without scanning it. The root node
@@ -54,9 +58,11 @@ func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
 	if err != nil || len(root.Data) < nodeHead {
 		return geom.NoBox, err
 	}
-	node, rough := []byte(root.Data), geom.NoBox
-	for n, cell := binary.BigEndian.Uint16(node[2:]), node[nodeHead:]; n > 0 && len(cell) >= cellSize; n, cell = n-1, cell[cellSize:] {
-		rough = rough.Union(cellBox(cell))
+	node := []byte(root.Data)
+	count := min(int(binary.BigEndian.Uint16(node[2:])), (len(node)-nodeHead)/cellSize)
+	rough := geom.NoBox
+	for i := range count {
+		rough = rough.Union(cellBox(node[nodeHead+i*cellSize:]))
 	}
 	if rough.Empty() {
 		return rough, nil
@@ -66,8 +72,10 @@ func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
 		measure, close string
 		inward         float64
 	}{
-		{&rough.MinX, "min(ST_MinX", "minx <=", 1}, {&rough.MaxX, "max(ST_MaxX", "maxx >=", -1},
-		{&rough.MinY, "min(ST_MinY", "miny <=", 1}, {&rough.MaxY, "max(ST_MaxY", "maxy >=", -1},
+		{edge: &rough.MinX, measure: "min(ST_MinX", close: "minx <=", inward: 1},
+		{edge: &rough.MaxX, measure: "max(ST_MaxX", close: "maxx >=", inward: -1},
+		{edge: &rough.MinY, measure: "min(ST_MinY", close: "miny <=", inward: 1},
+		{edge: &rough.MaxY, measure: "max(ST_MaxY", close: "maxy >=", inward: -1},
 	} {
 		exact, err := t.conn.One(fmt.Sprintf("SELECT %s(%s)) FROM %s WHERE _rowid_ IN (SELECT id FROM %s WHERE %s ?)",
 			side.measure, ident(tb.geometry), ident(tb.name), ident(tb.rtree), side.close),

@@ -1,6 +1,7 @@
 package gpkg
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -16,7 +17,7 @@ const (
 	markerTable = prefix + "marker"
 )
 
-// maxKey is the most columns in a key, which is how many notes and locks have.
+// maxKey is the most columns that a key can have. The tables of notes and locks have that many, from k0 on.
 const maxKey = 8
 
 func keyColumns(n int) []string {
@@ -39,7 +40,7 @@ func (t *tx) Upgrade(from int) error {
 	if from >= 2 {
 		return nil
 	}
-	// SQLite cannot add a column whose default is an expression. A note's place
+	// SQLite cannot add a column whose default is an expression. A note's rowid
 	// stands in for its time, since that too is the same in every copy of the file.
 	return t.conn.Exec(fmt.Sprintf(`
 		CREATE TEMP TABLE satchel_notes AS SELECT *, rowid - (1 << 39) FROM %[1]s;
@@ -61,9 +62,9 @@ func (t *tx) install() error {
 	if err := t.Install(); err != nil {
 		return err
 	}
+	const definition = "https://github.com/satchel-sync/satchel/blob/main/docs/geopackage.md"
 	for _, name := range []string{stateTable, notesTable, locksTable, markerTable} {
-		err := t.register(name, null, "satchel_sync", "https://github.com/satchel-sync/satchel/blob/main/docs/geopackage.md", "write-only")
-		if err != nil {
+		if err := t.meta.register(name, null, "satchel_sync", definition, "write-only"); err != nil {
 			return err
 		}
 	}
@@ -71,31 +72,31 @@ func (t *tx) install() error {
 }
 
 // register records that a table uses an extension, unless that is known.
-func (t *tx) register(table string, column wire.Value, name, definition, scope string) error {
-	if err := t.ensure("gpkg_extensions"); err != nil {
+func (meta metadata) register(table string, column wire.Value, name, definition, scope string) error {
+	if err := meta.ensure("gpkg_extensions"); err != nil {
 		return err
 	}
-	return t.conn.Run(`INSERT INTO gpkg_extensions (table_name, column_name, extension_name, definition, scope)
+	return meta.conn.Run(`INSERT INTO gpkg_extensions (table_name, column_name, extension_name, definition, scope)
 		SELECT ?1, ?2, ?3, ?4, ?5 WHERE NOT EXISTS (SELECT 1 FROM gpkg_extensions
 			WHERE lower(table_name) = lower(?1) AND lower(column_name) IS lower(?2) AND extension_name = ?3)`,
 		text(table), column, text(name), text(definition), text(scope))
 }
 
-// optional queries one of the standard's tables that a file need not have.
-func (t *tx) optional(table, sql string, args ...wire.Value) ([]wire.Row, error) {
-	if ok, err := t.hasTable(table); !ok {
+// queryIfExists queries one of the standard's tables that a file need not have.
+func (meta metadata) queryIfExists(table, sql string, args ...wire.Value) ([]wire.Row, error) {
+	if ok, err := meta.hasTable(table); !ok {
 		return nil, err
 	}
-	return t.conn.All(sql, args...)
+	return meta.conn.All(sql, args...)
 }
 
 // ensure makes one of the standard's optional tables if the file lacks it.
-func (t *tx) ensure(table string) error {
+func (meta metadata) ensure(table string) error {
 	columns, ok := standardTables[table]
 	if !ok {
 		return fmt.Errorf("%q is not a GeoPackage table that satchel fills", table)
 	}
-	return t.conn.Run("CREATE TABLE IF NOT EXISTS " + table + " (" + columns + ")")
+	return meta.conn.Run("CREATE TABLE IF NOT EXISTS " + table + " (" + columns + ")")
 }
 
 var standardTables = map[string]string{
@@ -136,5 +137,14 @@ CREATE TABLE gpkg_ogr_contents (table_name TEXT NOT NULL PRIMARY KEY, feature_co
 INSERT INTO gpkg_spatial_ref_sys VALUES
 	('Undefined Cartesian SRS', -1, 'NONE', -1, 'undefined', NULL),
 	('Undefined geographic SRS', 0, 'NONE', 0, 'undefined', NULL),
-	('WGS 84 geodetic', 4326, 'EPSG', 4326, 'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563,AUTHORITY["EPSG","7030"]],AUTHORITY["EPSG","6326"]],PRIMEM["Greenwich",0,AUTHORITY["EPSG","8901"]],UNIT["degree",0.0174532925199433,AUTHORITY["EPSG","9122"]],AXIS["Latitude",NORTH],AXIS["Longitude",EAST],AUTHORITY["EPSG","4326"]]', NULL);
+	('WGS 84 geodetic', 4326, 'EPSG', 4326, 'GEOGCS["WGS 84",DATUM["WGS_1984",` +
+	`SPHEROID["WGS 84",6378137,298.257223563,AUTHORITY["EPSG","7030"]],AUTHORITY["EPSG","6326"]],` +
+	`PRIMEM["Greenwich",0,AUTHORITY["EPSG","8901"]],UNIT["degree",0.0174532925199433,AUTHORITY["EPSG","9122"]],` +
+	`AXIS["Latitude",NORTH],AXIS["Longitude",EAST],AUTHORITY["EPSG","4326"]]', NULL);
 COMMIT`
+
+// Uninstall implements [store.Tx].
+func (t *tx) Uninstall() error {
+	t.uninstalled = true
+	return errors.Join(t.dropAll(prefix+"*"), t.conn.Run("DELETE FROM gpkg_extensions WHERE table_name GLOB ?", text(prefix+"*")))
+}

@@ -18,8 +18,8 @@ type table struct {
 	indexes []index
 	// primary names the columns of the primary key, in its order.
 	primary []string
-	// alias says that the primary key is the rowid.
-	alias, withoutRowid bool
+	// keyIsRowid says that the primary key is the rowid.
+	keyIsRowid, withoutRowid bool
 	// autoincrement and onConflict say that its SQL has those clauses.
 	autoincrement, onConflict bool
 	// geometry is the registered geometry column, and rtree its index, if any.
@@ -63,24 +63,28 @@ func columnSQL(l *wire.Layer, i int) string {
 	return ident(l.Columns[i].Name)
 }
 
+// keyMatch returns the condition that finds a row, with a parameter for each column of the key.
 func keyMatch(l *wire.Layer) string {
 	return store.Join(l.Key, " AND ", func(_, i int) string { return columnSQL(l, i) + " IS ?" })
 }
 
 // tableOf returns the table of a layer as it was last inspected.
-func (t *tx) tableOf(l *wire.Layer) (tb *table, err error) {
-	if tb = t.tables[l.ID]; tb == nil {
-		if tb, err = t.inspect(tableName(l)); err != nil {
-			return nil, fmt.Errorf("table %q: %w", tableName(l), err)
-		}
-		t.tables[l.ID] = tb
+func (t *tx) tableOf(l *wire.Layer) (*table, error) {
+	if tb := t.tables[l.ID]; tb != nil {
+		return tb, nil
 	}
+	tb, err := t.meta.inspect(tableName(l))
+	if err != nil {
+		return nil, fmt.Errorf("table %q: %w", tableName(l), err)
+	}
+	t.tables[l.ID] = tb
 	return tb, nil
 }
 
-func (t *tx) inspect(name string) (*table, error) {
+// inspect reads a table's columns, indexes and geometry. Its error is [store.ErrNoTable] if there is none of that name.
+func (meta metadata) inspect(name string) (*table, error) {
 	owner := foldName(name)
-	found, err := t.objectsWhere(func(o object) bool { return o.owner == owner && (o.kind == "table" || o.kind == "index") })
+	found, err := meta.objectsWhere(func(o object) bool { return o.owner == owner && (o.kind == "table" || o.kind == "index") })
 	if err != nil {
 		return nil, err
 	}
@@ -88,67 +92,79 @@ func (t *tx) inspect(name string) (*table, error) {
 		return nil, store.ErrNoTable
 	}
 	schema := store.Join(found, ";", func(_ int, o object) string { return o.sql })
-	tb, ok := t.known[found[0].name]
+	tb, ok := meta.known[found[0].name]
 	if !ok || tb.schema != schema {
 		tb = table{name: found[0].name, sql: found[0].sql, schema: schema}
-		if err := t.inspectSchema(&tb); err != nil {
+		if err := meta.inspectSchema(&tb); err != nil {
 			return nil, err
 		}
-		t.known[tb.name] = tb
+		meta.known[tb.name] = tb
 	}
-	return &tb, t.inspectGeometry(&tb)
+	return &tb, meta.inspectGeometry(&tb)
 }
 
 // inspectSchema finds what follows from the SQL of a table and its indexes.
-func (t *tx) inspectSchema(tb *table) error {
-	columns, err := t.conn.All("PRAGMA table_xinfo(" + ident(tb.name) + ")")
+func (meta metadata) inspectSchema(tb *table) error {
+	columns, err := meta.conn.All("PRAGMA table_xinfo(" + ident(tb.name) + ")")
 	if err != nil {
 		return err
 	}
 	tb.primary = make([]string, len(columns))
-	for _, c := range columns {
-		tb.columns = append(tb.columns, column{c[1].Data, c[2].Data, c[4].Data, c[3].Num != 0, c[6].Num != 0})
-		if place := c[5].Num; place > 0 {
-			tb.primary[place-1] = c[1].Data
+	for _, r := range columns {
+		var c column
+		var place int64 // in the primary key, counted from 1
+		unpack(r, nil, &c.name, &c.declared, &c.notNull, &c.defaultSQL, &place, &c.generated)
+		tb.columns = append(tb.columns, c)
+		if place > 0 {
+			tb.primary[place-1] = c.name
 		}
 	}
 	tb.primary = slices.DeleteFunc(tb.primary, func(name string) bool { return name == "" })
-	if err := t.inspectIndexes(tb); err != nil {
+	if err := meta.inspectIndexes(tb); err != nil {
 		return err
 	}
 	// Any primary key but the rowid has an index.
-	tb.alias = len(tb.primary) == 1 && !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.primary })
+	tb.keyIsRowid = len(tb.primary) == 1 && !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.primary })
 	words := keywords(tb.sql)
 	tb.withoutRowid = strings.Contains(strings.Join(strings.Fields(foldName(words)), " "), "without rowid")
-	tb.autoincrement, tb.onConflict = autoincrement.MatchString(words), onConflict.MatchString(words)
+	tb.autoincrement = autoincrement.MatchString(words)
+	tb.onConflict = onConflict.MatchString(words)
 	return nil
 }
 
-func (t *tx) inspectIndexes(tb *table) error {
-	list, err := t.conn.All("PRAGMA index_list(" + ident(tb.name) + ")")
+func (meta metadata) inspectIndexes(tb *table) error {
+	list, err := meta.conn.All("PRAGMA index_list(" + ident(tb.name) + ")")
 	if err != nil {
 		return err
 	}
 	for _, row := range list {
-		x := index{name: row[1].Data, unique: row[2].Num != 0, primary: row[3].Data == "pk", opaque: row[4].Num != 0}
+		var x index
+		var origin string
+		unpack(row, nil, &x.name, &x.unique, &origin, &x.opaque)
+		x.primary = origin == "pk"
 		if strings.HasPrefix(x.name, prefix) {
 			continue
 		}
-		sql, err := t.conn.One("SELECT sql FROM sqlite_master WHERE type = 'index' AND name = ?", text(x.name))
+		sql, err := meta.conn.One("SELECT sql FROM sqlite_master WHERE type = 'index' AND name = ?", text(x.name))
 		if err != nil {
 			return err
 		}
-		parts, err := t.conn.All("PRAGMA index_xinfo(" + ident(x.name) + ")")
+		parts, err := meta.conn.All("PRAGMA index_xinfo(" + ident(x.name) + ")")
 		if err != nil {
 			return err
 		}
 		for _, p := range parts {
+			var name wire.Value
+			var collation string
+			var inKey bool
+			unpack(p, nil, nil, &name, nil, &collation, &inKey)
 			switch {
-			case p[5].Num == 0: // not part of the index's key
-			case p[2].Kind == wire.Null:
+			case !inKey:
+			case name.Kind == wire.Null: // an expression
 				x.opaque = true
 			default:
-				x.columns, x.collations = append(x.columns, p[2].Data), append(x.collations, p[4].Data)
+				x.columns = append(x.columns, name.Data)
+				x.collations = append(x.collations, collation)
 			}
 		}
 		x.sql = sql.Data
@@ -158,14 +174,22 @@ func (t *tx) inspectIndexes(tb *table) error {
 	return nil
 }
 
-func (t *tx) inspectGeometry(tb *table) error {
-	rows, err := t.optional("gpkg_geometry_columns",
+func (meta metadata) inspectGeometry(tb *table) error {
+	rows, err := meta.queryIfExists("gpkg_geometry_columns",
 		"SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ? COLLATE NOCASE", text(tb.name))
-	if rows == nil || tb.column(rows[0][0].Data) == nil {
+	if rows == nil {
 		return err
 	}
-	tb.geometry, tb.srs = tb.column(rows[0][0].Data).name, int32(rows[0][1].Num)
-	indexed, err := t.hasTable(rtreeName(tb.name, tb.geometry))
+	var name string
+	var srs int64
+	unpack(rows[0], &name, &srs)
+	c := tb.column(name)
+	if c == nil {
+		return err
+	}
+	tb.geometry = c.name
+	tb.srs = int32(srs)
+	indexed, err := meta.hasTable(rtreeName(tb.name, tb.geometry))
 	if indexed {
 		tb.rtree = rtreeName(tb.name, tb.geometry)
 	}

@@ -21,8 +21,10 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	delete(t.tables, l.ID)
 	tb, err := t.tableOf(l)
 	if errors.Is(err, store.ErrNoTable) {
-		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf("its table %q is gone; put it back under that name, or have `satchel layer discard` make it again", tableName(l))}
-	} else if err != nil {
+		const message = "its table %q is gone; put it back under that name, or have `satchel layer discard` make it again"
+		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf(message, tableName(l))}
+	}
+	if err != nil {
 		return store.Table{}, err
 	}
 	if w.fresh {
@@ -37,10 +39,11 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 		return facts, err
 	}
 	facts.Cascades = func() (bool, error) { return t.cascades(tb) }
-	if facts.Capture, err = t.installTriggers(l, tb, g); err != nil {
+	facts.Capture, err = t.installTriggers(l, tb, g)
+	if err != nil {
 		return facts, err
 	}
-	// No trigger can find the rows that REPLACE deletes through such an index.
+	// No trigger can find the rows that REPLACE deletes through a partial or expression index.
 	if facts.Capture == store.Intact && slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && x.opaque }) {
 		noted, err := t.conn.One("SELECT 1 FROM "+notesTable+" WHERE layer = ? LIMIT 1", num(int64(l.ID)))
 		if noted.Num == 1 {
@@ -51,6 +54,7 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	return facts, nil
 }
 
+// cascades reports whether deleting one of a table's rows may change others.
 func (t *tx) cascades(tb *table) (bool, error) {
 	v, err := t.conn.One(`SELECT 1 FROM pragma_foreign_keys p, sqlite_master m, pragma_foreign_key_list(m.name) f
 		WHERE p.foreign_keys AND m.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete != 'NO ACTION'`, text(tb.name))
@@ -70,14 +74,17 @@ func (tb *table) facts(l *wire.Layer) (store.Table, error) {
 			return facts, store.LostColumn(c.Name)
 		}
 		inUnique := func(x index) bool {
-			return x.unique && (slices.Contains(places(l, x.columns), i) || x.opaque && strings.Contains(foldName(x.sql), foldName(c.Name)))
+			if !x.unique {
+				return false
+			}
+			return slices.Contains(places(l, x.columns), i) || x.opaque && strings.Contains(foldName(x.sql), foldName(c.Name))
 		}
 		if !l.IsKey(i) && slices.ContainsFunc(tb.indexes, inUnique) {
 			facts.Unique = append(facts.Unique, i)
 		}
 	}
 	for _, c := range tb.columns {
-		localID := tb.alias && c.name == tb.primary[0]
+		localID := tb.keyIsRowid && c.name == tb.primary[0]
 		if places(l, []string{c.name})[0] < 0 && !c.generated && !localID {
 			facts.Extra = append(facts.Extra, c.name)
 		}
@@ -89,9 +96,10 @@ func (tb *table) facts(l *wire.Layer) (store.Table, error) {
 	case len(l.Key) > maxKey:
 		return unfit(fmt.Sprintf("its key has more than %d columns; give it a shorter one", maxKey))
 	case l.Columns[l.Key[0]].Hidden && !tb.withoutRowid:
-	case tb.alias && isKey(tb.primary):
+	case tb.keyIsRowid && isKey(tb.primary):
 	case !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && !x.opaque && isKey(x.columns) }):
-		return unfit(fmt.Sprintf("its key is no longer %s; put that back", store.Join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })))
+		key := store.Join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })
+		return unfit(fmt.Sprintf("its key is no longer %s; put that back", key))
 	}
 	return facts, nil
 }
@@ -101,7 +109,8 @@ func (t *tx) Lock(l *wire.Layer, keys []wire.Row) error {
 	if keys == nil {
 		return t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", num(int64(l.ID)))
 	}
-	insert := fmt.Sprintf("INSERT INTO %s (layer, %s) VALUES (%d, %s)", locksTable, strings.Join(keyColumns(len(l.Key)), ", "), l.ID, placeholders(len(l.Key)))
+	insert := fmt.Sprintf("INSERT INTO %s (layer, %s) VALUES (%d, %s)",
+		locksTable, strings.Join(keyColumns(len(l.Key)), ", "), l.ID, placeholders(len(l.Key)))
 	for _, key := range keys {
 		if err := t.conn.Run(insert, keyValues(l, key)...); err != nil {
 			return err
@@ -117,3 +126,24 @@ func keyValues(l *wire.Layer, row wire.Row) wire.Row {
 	}
 	return values
 }
+
+// dropAll drops every trigger, index and table whose name matches a GLOB pattern.
+func (t *tx) dropAll(pattern string) error {
+	found, err := t.conn.All("SELECT type, name FROM sqlite_master WHERE name GLOB ? ORDER BY type = 'table'", text(pattern))
+	for _, r := range found {
+		var kind, name string
+		unpack(r, &kind, &name)
+		err = errors.Join(err, t.conn.Run("DROP "+kind+" "+ident(name)))
+	}
+	return err
+}
+
+// Untrack implements [store.Tx].
+func (t *tx) Untrack(l *wire.Layer) error {
+	id := num(int64(l.ID))
+	return errors.Join(t.dropAll(fmt.Sprintf("%s%08x_*", prefix, uint32(l.ID))),
+		t.conn.Run("DELETE FROM "+notesTable+" WHERE layer = ?", id), t.conn.Run("DELETE FROM "+locksTable+" WHERE layer = ?", id))
+}
+
+// Unlink implements [store.Tx]. A unit enforces no foreign keys here.
+func (t *tx) Unlink(*wire.Layer) error { return nil }

@@ -20,8 +20,9 @@ import (
 // rules of affinity.
 func declaredType(declared string) wire.Type {
 	name, _, _ := strings.Cut(strings.ToUpper(declared), "(")
+	name = strings.TrimSpace(name)
 	has := func(part string) bool { return strings.Contains(name, part) }
-	switch name = strings.TrimSpace(name); {
+	switch {
 	case name == "BOOLEAN":
 		return wire.TypeBool
 	case name == "TINYINT" || name == "SMALLINT":
@@ -48,16 +49,17 @@ func declaredType(declared string) wire.Type {
 
 // fitTypes widens each column's type until it holds the values that are there.
 // SQLite stores anything in any column, and another engine will not.
-func (t *tx) fitTypes(tb *table, l *wire.Layer) error {
+func (meta metadata) fitTypes(tb *table, l *wire.Layer) error {
 	columns := store.Join(l.Columns, ", ", func(_ int, c wire.Column) string {
 		// The start of a blob is enough: it holds a geometry's header and type.
 		return fmt.Sprintf("iif(typeof(%s) = 'blob', substr(%[1]s, 1, 77), %[1]s)", ident(c.Name))
 	})
 	// A column of no known type takes that of its first value.
 	seen := make([]bool, len(l.Columns))
-	return t.conn.Each("SELECT "+columns+" FROM "+ident(tb.name), nil, func(s *sqlite3.Stmt) error {
+	return meta.conn.Each("SELECT "+columns+" FROM "+ident(tb.name), nil, func(s *sqlite3.Stmt) error {
 		for i := range l.Columns {
-			c, v := &l.Columns[i], lite.Column(s, i)
+			c := &l.Columns[i]
+			v := lite.Column(s, i)
 			switch {
 			case v.Kind == wire.Null:
 				continue
@@ -78,6 +80,7 @@ var typeOfKind = map[wire.Kind]wire.Type{
 	wire.Int: wire.TypeInt64, wire.Float: wire.TypeFloat64, wire.Text: wire.TypeText, wire.Blob: wire.TypeBlob,
 }
 
+// fitShape records whether a geometry differs from its column in type or in dimensions.
 func fitShape(s *wire.Spatial, blob string) {
 	_, wkb, _ := splitBlob([]byte(blob))
 	if shape, err := geom.ShapeOf(wkb); err == nil {
@@ -86,13 +89,16 @@ func fitShape(s *wire.Spatial, blob string) {
 	}
 }
 
+// widen returns t if it can hold v, and otherwise a type that can.
 func widen(t wire.Type, v wire.Value) wire.Type {
 	whole := t == wire.TypeBool || t == wire.TypeInt16 || t == wire.TypeInt32 || t == wire.TypeInt64
 	fractional := t == wire.TypeFloat32 || t == wire.TypeFloat64
 	switch {
 	case v.Kind == wire.Int && whole:
-		if t == wire.TypeBool && v.Num&^1 != 0 || t == wire.TypeInt16 && int64(int16(v.Num)) != v.Num ||
-			t == wire.TypeInt32 && int64(int32(v.Num)) != v.Num {
+		overflows := t == wire.TypeBool && v.Num&^1 != 0 ||
+			t == wire.TypeInt16 && int64(int16(v.Num)) != v.Num ||
+			t == wire.TypeInt32 && int64(int32(v.Num)) != v.Num
+		if overflows {
 			return wire.TypeInt64
 		}
 		return t

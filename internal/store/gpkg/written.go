@@ -14,16 +14,19 @@ type written struct {
 	fresh bool
 	// reshaped says that a geometry came, changed or went; counted, that a row came or went.
 	reshaped, counted bool
-	box               geom.Box
-	types             uint32
-	z, m              bool
+	// box, types, z and m sum up the geometries that were written. types has a bit for each type code.
+	box   geom.Box
+	types uint32
+	z, m  bool
 }
 
 func unwritten(l *wire.Layer) written { return written{layer: l, box: geom.NoBox} }
 
 func (w *written) add(o geom.Outline) {
-	w.box, w.types = w.box.Union(o.Box), w.types|o.Types
-	w.z, w.m = w.z || o.Z, w.m || o.M
+	w.box = w.box.Union(o.Box)
+	w.types |= o.Types
+	w.z = w.z || o.Z
+	w.m = w.m || o.M
 }
 
 // updateCatalog does for the written layers what GDAL does when it saves.
@@ -34,14 +37,17 @@ func (t *tx) updateCatalog() error {
 			return err
 		}
 		name := text(tb.name)
-		err = t.conn.Run("UPDATE gpkg_contents SET last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ? COLLATE NOCASE", name)
+		const touch = "UPDATE gpkg_contents SET last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ? COLLATE NOCASE"
+		err = t.conn.Run(touch, name)
 		if err != nil {
 			return err
 		}
 		if w.counted {
 			// With no trigger to keep the count, NULL makes GDAL count again.
-			_, err = t.optional("gpkg_ogr_contents", `UPDATE gpkg_ogr_contents SET feature_count = NULL WHERE table_name = ?1 COLLATE NOCASE
-				AND (SELECT count(*) FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE AND sql LIKE '%gpkg_ogr_contents%') < 2`, name)
+			_, err = t.meta.queryIfExists("gpkg_ogr_contents", `UPDATE gpkg_ogr_contents SET feature_count = NULL
+				WHERE table_name = ?1 COLLATE NOCASE
+				AND (SELECT count(*) FROM sqlite_master
+					WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE AND sql LIKE '%gpkg_ogr_contents%') < 2`, name)
 			if err != nil {
 				return err
 			}
@@ -61,9 +67,11 @@ func (t *tx) updateCatalog() error {
 // updateExtent is exact with an rtree. Without one the extent only grows, since
 // finding that it shrank would take a scan.
 func (t *tx) updateExtent(tb *table, w written) (err error) {
-	box, set := w.box, "min_x = min(min_x, ?1), min_y = min(min_y, ?2), max_x = max(max_x, ?3), max_y = max(max_y, ?4)"
+	box := w.box
+	set := "min_x = min(min_x, ?1), min_y = min(min_y, ?2), max_x = max(max_x, ?3), max_y = max(max_y, ?4)"
 	if tb.rtree != "" {
-		if box, err = t.indexedExtent(tb); err != nil {
+		box, err = t.indexedExtent(tb)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,6 +90,7 @@ func (t *tx) updateExtent(tb *table, w written) (err error) {
 	return t.conn.Run("UPDATE gpkg_contents SET "+set+" WHERE table_name = ?5 COLLATE NOCASE", args...)
 }
 
+// updateTypes registers the curve types that were written, and marks Z and M as optional where a column of any type got them.
 func (t *tx) updateTypes(tb *table, w written) error {
 	for code := geom.CircularString; code <= geom.Triangle; code++ {
 		if kind := geom.Name(code); w.types&(1<<code) != 0 && slices.Contains(extendedTypes, kind) {

@@ -21,13 +21,14 @@ func TestListingIsNeverStale(t *testing.T) {
 		s, err := Create(filepath.Join(t.TempDir(), "test.gpkg"))
 		must(err)
 		t.Cleanup(func() { _ = s.Close() })
-		must(s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(x store.Tx) error { return x.(*tx).conn.Exec(sql) }))
+		run := func(x store.Tx) error { return x.(*tx).conn.Exec(sql) }
+		must(s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, run))
 		return s
 	}
 	expect := func(x store.Tx, present, absent string) {
 		t.Helper()
 		for name, want := range map[string]bool{present: true, absent: false} {
-			if got, err := x.(*tx).hasTable(name); got != want || err != nil {
+			if got, err := x.(*tx).meta.hasTable(name); got != want || err != nil {
 				t.Errorf("hasTable(%q) = %t, %v", name, got, err)
 			}
 		}
@@ -39,7 +40,10 @@ func TestListingIsNeverStale(t *testing.T) {
 	}
 	s := create("CREATE TABLE ours (n)")
 	write := func(fn func(store.Tx)) {
-		must(s.Do(t.Context(), store.Access{Level: store.Write}, func(x store.Tx) error { fn(x); return nil }))
+		must(s.Do(t.Context(), store.Access{Level: store.Write}, func(x store.Tx) error {
+			fn(x)
+			return nil
+		}))
 	}
 	write(func(x store.Tx) { expect(x, "OURS", "theirs") })
 
@@ -52,7 +56,11 @@ func TestListingIsNeverStale(t *testing.T) {
 
 	write(func(x store.Tx) {
 		undo := errors.New("undo")
-		if err := x.Savepoint(func() error { add(x, "undone", "kept"); return undo }); !errors.Is(err, undo) {
+		err := x.Savepoint(func() error {
+			add(x, "undone", "kept")
+			return undo
+		})
+		if !errors.Is(err, undo) {
 			t.Fatal(err)
 		}
 		add(x, "kept", "undone")

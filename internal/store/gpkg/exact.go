@@ -10,20 +10,25 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// faithful reports whether a write is sure to store just these rows, as they are
+// storesExactly reports whether a write is sure to store just these rows, as they are
 // given. Its notes can then go, and the rows need not be read back.
-func (w *writer) faithful(rows []wire.Row) (bool, error) {
+func (w *writer) storesExactly(rows []wire.Row) (bool, error) {
 	if len(rows) < bulkRows || w.done.fresh || w.strict || w.layer.Mode == "backup" {
 		return false, nil
 	}
 	if cascades, err := w.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY); cascades || err != nil {
 		return false, err
 	}
-	triggers, err := w.conn.All("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE", text(w.table.name))
-	known := []string{prefix, rtreeName(w.table.name, w.table.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_"}
-	if err != nil || slices.ContainsFunc(triggers, func(t wire.Row) bool {
-		return !slices.ContainsFunc(known, func(stem string) bool { return strings.HasPrefix(t[0].Data, stem) })
-	}) {
+	const query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
+	triggers, err := w.conn.All(query, text(w.table.name))
+	// The triggers of satchel, of the rtree and of the feature count change no row of the table.
+	known := []string{
+		prefix, rtreeName(w.table.name, w.table.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_",
+	}
+	isUsers := func(trigger wire.Row) bool {
+		return !slices.ContainsFunc(known, func(stem string) bool { return strings.HasPrefix(trigger[0].Data, stem) })
+	}
+	if err != nil || slices.ContainsFunc(triggers, isUsers) {
 		return false, err
 	}
 	for i, c := range w.layer.Columns {

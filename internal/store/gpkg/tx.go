@@ -1,0 +1,154 @@
+package gpkg
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// tx is one try at a transaction. It implements [store.Tx].
+type tx struct {
+	lite.State
+	conn    *lite.Conn
+	meta    metadata
+	tables  map[wire.LayerID]*table
+	written map[wire.LayerID]written
+	// shared says that another program has the file open, and alone that none has. Often neither is known.
+	shared, alone bool
+	// uninstalled says that satchel's tables are gone.
+	uninstalled bool
+	// rollbacks holds the message for each write on which a trigger rolled the transaction back. It lasts across tries.
+	rollbacks map[string]string
+}
+
+func (s *Store) newTx(rollbacks map[string]string) *tx {
+	return &tx{
+		State:     lite.State{Conn: s.conn, Table: stateTable},
+		conn:      s.conn,
+		meta:      metadata{conn: s.conn, known: s.known, listed: &s.listed},
+		tables:    map[wire.LayerID]*table{},
+		written:   map[wire.LayerID]written{},
+		rollbacks: rollbacks,
+	}
+}
+
+// run begins, calls fn and commits. The caller rolls back whatever is left open.
+func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
+	if err := t.begin(a); err != nil {
+		return err
+	}
+	if err := fn(t); err != nil || a.Level == store.Read {
+		return err
+	}
+	if err := t.updateCatalog(); err != nil {
+		return err
+	}
+	if a.Level == store.Write && !t.uninstalled {
+		if err := t.conn.Run("DELETE FROM " + markerTable); err != nil {
+			return err
+		}
+	}
+	return t.conn.Exec("COMMIT")
+}
+
+func (t *tx) begin(a store.Access) (err error) {
+	if a.Level == store.Write {
+		t.shared, err = t.openElsewhere()
+		if err != nil {
+			return err
+		}
+	}
+	begin := "BEGIN IMMEDIATE"
+	if a.Level == store.Read {
+		begin = "BEGIN"
+	}
+	// Setting either foreign key option makes SQLite compile every statement again, so each is set only when needed.
+	enforced, err := t.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY)
+	if err != nil {
+		return err
+	}
+	if enforced != a.Judge {
+		begin = fmt.Sprintf("PRAGMA foreign_keys = %t; %s", a.Judge, begin)
+	}
+	if a.Judge && a.Level == store.Write {
+		begin += "; PRAGMA defer_foreign_keys = true"
+	}
+	err = t.conn.Exec("PRAGMA cache_size = -16384; " + begin)
+	if err != nil {
+		return err
+	}
+	installed, err := t.meta.hasTable(stateTable)
+	switch {
+	case err != nil:
+		return err
+	case installed && a.Install:
+		return store.ErrInstalled
+	case a.Install:
+		err = t.install()
+	case !installed:
+		return store.ErrNotInstalled
+	}
+	if err != nil || a.Level != store.Write {
+		return err
+	}
+	// The triggers refuse nothing while this row exists. No other connection ever sees it.
+	return t.conn.Run("INSERT INTO " + markerTable + " VALUES (1)")
+}
+
+// openElsewhere finds an editor by its lock. QGIS puts a file in WAL mode while
+// it edits, and in that mode even an idle connection holds one.
+func (t *tx) openElsewhere() (bool, error) {
+	mode, err := t.conn.One("PRAGMA journal_mode")
+	if err != nil || mode.Data != "wal" {
+		return false, err
+	}
+	// A connection whose first read is exclusive can never go back to sharing.
+	if _, err := t.meta.hasTable(stateTable); err != nil {
+		return false, err
+	}
+	if err := t.conn.BusyTimeout(0); err != nil {
+		return false, err
+	}
+	probe := t.conn.Exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT")
+	err = errors.Join(t.conn.BusyTimeout(lockWait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
+	if errors.Is(probe, sqlite3.BUSY) {
+		return true, err
+	}
+	t.alone = probe == nil
+	return false, errors.Join(probe, err)
+}
+
+// Alone implements [store.Tx].
+func (t *tx) Alone() bool { return t.alone }
+
+// Savepoint implements [store.Tx].
+func (t *tx) Savepoint(fn func() error) error {
+	if err := t.conn.Run("SAVEPOINT satchel"); err != nil {
+		return err
+	}
+	written := maps.Clone(t.written)
+	err := fn()
+	if err != nil {
+		if t.conn.GetAutocommit() {
+			return err
+		}
+		t.written = written
+		*t.meta.listed = listing{}
+		if undo := t.conn.Run("ROLLBACK TO satchel"); undo != nil {
+			return undo
+		}
+	}
+	if release := t.conn.Run("RELEASE satchel"); release != nil {
+		return release
+	}
+	return err
+}
+
+// Attribute implements [store.Tx]. SQLite has no session settings for a trigger to read.
+func (t *tx) Attribute(string) error { return nil }
