@@ -16,8 +16,8 @@ type Note struct {
 	Stamps []Stamp
 }
 
-// Stamp is one thing that an editor did to a key. It is the same in every copy
-// of the database that was made after it, and no other copy has it.
+// Stamp is one thing that an editor did to a key, with its time. Copies of the database
+// that were made after the edit have the same stamp, and no other copy has it.
 type Stamp int64
 
 // What a stamp can record, in its two low bits.

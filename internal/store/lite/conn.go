@@ -1,5 +1,5 @@
 // Package lite is what the GeoPackage store and the scratch file share: a SQLite
-// connection that speaks in bundle values, and an ordered map on top of it.
+// connection that takes and returns [wire.Value], and an ordered map on top of it.
 package lite
 
 import (
@@ -21,8 +21,8 @@ type Conn struct {
 	cached map[string]*sqlite3.Stmt
 }
 
-// Wrap takes over c.
-func Wrap(c *sqlite3.Conn) *Conn { return &Conn{c, map[string]*sqlite3.Stmt{}} }
+// Wrap adds a statement cache to c. Closing the result closes c.
+func Wrap(c *sqlite3.Conn) *Conn { return &Conn{Conn: c, cached: map[string]*sqlite3.Stmt{}} }
 
 // Close closes the statements and the connection.
 func (c *Conn) Close() error {
@@ -30,6 +30,7 @@ func (c *Conn) Close() error {
 	return c.Conn.Close()
 }
 
+// forget empties the statement cache.
 func (c *Conn) forget() {
 	for sql, s := range c.cached {
 		_ = s.Close() // it repeats the error of its last run

@@ -49,7 +49,8 @@ func (s State) Scan(spans []store.Span) (pairs []store.Pair, err error) {
 			for q.Step() {
 				p := store.Pair{Key: string(q.ColumnRawBlob(0)), Value: string(q.ColumnRawBlob(1))}
 				pairs = append(pairs, p)
-				if size += len(p.Value); len(pairs) == store.BatchRows || size >= store.BatchBytes {
+				size += len(p.Value)
+				if len(pairs) == store.BatchRows || size >= store.BatchBytes {
 					return nil
 				}
 			}

@@ -22,7 +22,8 @@ type Database struct{ url url.URL }
 // announceSkips writes to the terminal, since go test hides all that a passing package prints.
 var announceSkips = sync.OnceFunc(func() {
 	if tty, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		_, _ = fmt.Fprintf(tty, "%s: no PostgreSQL, so its PostGIS tests are skipped; scripts/test runs them\n", filepath.Base(os.Args[0]))
+		_, _ = fmt.Fprintf(tty, "%s: no PostgreSQL, so its PostGIS tests are skipped; scripts/test runs them\n",
+			filepath.Base(os.Args[0]))
 		_ = tty.Close()
 	}
 })
@@ -63,7 +64,7 @@ func create(t testing.TB, server, template string) Database {
 	Exec(t, admin, "CREATE DATABASE "+name+" OWNER satchel TEMPLATE "+template)
 	t.Cleanup(func() { Exec(t, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
 	u.Path = "/" + name
-	return Database{*u}
+	return Database{url: *u}
 }
 
 // URL connects as the owner, who is no superuser.

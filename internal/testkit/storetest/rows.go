@@ -20,7 +20,9 @@ func notes(f *fixture) {
 		f.must(tx.Notes(l, func([]store.Note) error { return nil }))
 		return errUndo
 	}), errUndo)
-	f.is(f.try(store.Seal, func(tx store.Tx) error { return tx.Notes(l, func([]store.Note) error { return errUndo }) }), errUndo)
+	f.is(f.try(store.Seal, func(tx store.Tx) error {
+		return tx.Notes(l, func([]store.Note) error { return errUndo })
+	}), errUndo)
 	equal(f, "notes", f.takeNotes(l), "1; 2 deleted; 3 deleted; 7; 9 rekeyed")
 	equal(f, "notes again", f.takeNotes(l), "")
 	equal(f, "another layer's notes", f.takeNotes(visits), "1 deleted")
@@ -136,12 +138,12 @@ func refusals(f *fixture) {
 			op        wire.Op
 			good, bad wire.Row
 		}{
-			{"a key that is taken", wire.Insert, tree(8, "fir", 1), tree(1, "yew", 1)},
-			{"a unique value that is taken", wire.Insert, tree(8, "fir", 1), tree(9, "oak", 1)},
-			{"no required value", wire.Insert, tree(8, "fir", 1), wire.Row{num(9), null, null}},
-			{"a change to a taken value", wire.Update, tree(1, "oak", 1), tree(2, "elm", 1)},
-			{"a change to no value", wire.Update, tree(1, "oak", 1), wire.Row{num(2), null, unset}},
-			{"a change of a missing row", wire.Update, tree(1, "oak", 1), tree(9, "yew", 1)},
+			{what: "a key that is taken", op: wire.Insert, good: tree(8, "fir", 1), bad: tree(1, "yew", 1)},
+			{what: "a unique value that is taken", op: wire.Insert, good: tree(8, "fir", 1), bad: tree(9, "oak", 1)},
+			{what: "no required value", op: wire.Insert, good: tree(8, "fir", 1), bad: wire.Row{num(9), null, null}},
+			{what: "a change to a taken value", op: wire.Update, good: tree(1, "oak", 1), bad: tree(2, "elm", 1)},
+			{what: "a change to no value", op: wire.Update, good: tree(1, "oak", 1), bad: wire.Row{num(2), null, unset}},
+			{what: "a change of a missing row", op: wire.Update, good: tree(1, "oak", 1), bad: tree(9, "yew", 1)},
 		} {
 			for _, rows := range [][]wire.Row{{c.bad}, {c.good, c.bad}} {
 				f.isRefused(c.what, tx.Savepoint(func() error { return tx.Apply(l, c.op, rows) }))
@@ -177,7 +179,8 @@ func check(f *fixture) {
 func renumber(f *fixture) {
 	l := f.trees()
 	visits := f.visits(l, false, "")
-	f.edit("CREATE TABLE private (id INTEGER PRIMARY KEY, tree INTEGER REFERENCES trees (fid)); INSERT INTO private VALUES (1, 1), (2, 2), (3, 3), (4, NULL)")
+	f.edit("CREATE TABLE private (id INTEGER PRIMARY KEY, tree INTEGER REFERENCES trees (fid)); " +
+		"INSERT INTO private VALUES (1, 1), (2, 2), (3, 3), (4, NULL)")
 	f.track(l, store.Guard{All: "no edits"})
 	f.do(store.Write, func(tx store.Tx) error {
 		return tx.Renumber(l, []store.Holder{{Layer: visits, Column: 1}}, []store.Move{{From: 1, To: 11}, {From: 3, To: 13}})
@@ -208,10 +211,16 @@ func advance(f *fixture) {
 	equal(f, "above a deleted row", to(1), 101)
 }
 
-var changesOfTree1 = []string{"UPDATE trees SET height = 0 WHERE fid = 1", "UPDATE trees SET fid = 9 WHERE fid = 1", "DELETE FROM trees WHERE fid = 1", "DELETE FROM trees"}
+var changesOfTree1 = []string{
+	"UPDATE trees SET height = 0 WHERE fid = 1",
+	"UPDATE trees SET fid = 9 WHERE fid = 1",
+	"DELETE FROM trees WHERE fid = 1",
+	"DELETE FROM trees",
+}
 
 func guard(f *fixture) {
-	l, closed := f.trees(), store.Guard{All: "central's copy is 100% locked"}
+	l := f.trees()
+	closed := store.Guard{All: "central's copy is 100% locked"}
 	equal(f, "capture under a new guard", f.track(l, closed).Capture == store.Gone, false)
 	f.do(store.Write, func(tx store.Tx) error { return tx.Apply(l, wire.Delete, keys(l, 3)) })
 	for _, sql := range append(slices.Clone(changesOfTree1), "INSERT INTO trees VALUES (9, 'yew', 1)") {

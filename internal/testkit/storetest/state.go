@@ -42,14 +42,18 @@ func install(f *fixture) {
 
 func state(f *fixture) {
 	// Byte order, which no collation or text encoding gives.
-	all := []store.Pair{pair("\x00", "\x00"), pair("B", "\xff\\'"), pair("a", "1"), pair("a\x00", "2"), pair("a ", "3"), pair("b", "4"), pair("\x80", "5"), pair("\xff\xff", "6")}
+	all := []store.Pair{
+		pair("\x00", "\x00"), pair("B", "\xff\\'"), pair("a", "1"), pair("a\x00", "2"),
+		pair("a ", "3"), pair("b", "4"), pair("\x80", "5"), pair("\xff\xff", "6"),
+	}
 	same(f, "an empty state", f.scan(everything))
 	for _, p := range slices.Backward(all) {
 		f.do(store.Seal, func(tx store.Tx) error { return put(tx, p) })
 	}
 	same(f, "everything", f.scan(everything), all...)
 	same(f, "a span without its end", f.scan(store.Span{From: "a", To: "b"}), all[2:5]...)
-	same(f, "several spans", f.scan(store.Span{From: "A", To: "C"}, store.Span{From: "D", To: "E"}, store.Span{From: "b", To: "\x81"}), all[1], all[5], all[6])
+	spans := []store.Span{{From: "A", To: "C"}, {From: "D", To: "E"}, {From: "b", To: "\x81"}}
+	same(f, "several spans", f.scan(spans...), all[1], all[5], all[6])
 	same(f, "no spans", f.scan())
 	f.do(store.Seal, func(tx store.Tx) error {
 		f.must(put(tx, pair("a", "new"), pair("b", ""), pair("never", "")))
@@ -70,7 +74,8 @@ func largePuts(f *fixture) {
 		var pairs []store.Pair
 		for i := first; i < 1800; i += 2 - round/2 {
 			p := pair(fmt.Sprintf("k%05d", i), strings.Repeat("\x00\\", (i+round)%5))
-			pairs, want[p.Key] = append(pairs, p), p.Value
+			pairs = append(pairs, p)
+			want[p.Key] = p.Value
 		}
 		f.do(store.Seal, func(tx store.Tx) error { return tx.Put(pairs) })
 		var kept []store.Pair
@@ -102,20 +107,25 @@ func scanBatches(f *fixture) {
 		if len(batch) == 0 {
 			break
 		}
-		got, sizes = append(got, batch...), append(sizes, len(batch))
+		got = append(got, batch...)
+		sizes = append(sizes, len(batch))
 	}
 	same(f, "batch sizes", sizes, store.BatchRows, 502, 2)
 	equal(f, "every entry once, in order", slices.Equal(got, all), true)
 }
 
 func rollback(f *fixture) {
-	l, other := f.trees(), foreignLayer(5, "other")
+	l := f.trees()
+	other := foreignLayer(5, "other")
 	change := func(tx store.Tx) {
 		f.must(put(tx, pair("a", "1")))
 		f.must(tx.Apply(l, wire.Delete, keys(l, 1)))
 		f.must(tx.Create(other, nil))
 	}
-	f.is(f.try(store.Write, func(tx store.Tx) error { change(tx); return errUndo }), errUndo)
+	f.is(f.try(store.Write, func(tx store.Tx) error {
+		change(tx)
+		return errUndo
+	}), errUndo)
 	ctx, cancel := context.WithCancel(f.Context())
 	defer cancel()
 	f.is(f.store.Do(ctx, store.Access{Level: store.Write}, func(tx store.Tx) error {
@@ -141,11 +151,17 @@ func savepoint(f *fixture) {
 		}
 		f.must(tx.Savepoint(func() error {
 			change(1)
-			f.is(tx.Savepoint(func() error { change(2); return errUndo }), errUndo)
+			f.is(tx.Savepoint(func() error {
+				change(2)
+				return errUndo
+			}), errUndo)
 			return nil
 		}))
 		f.is(tx.Savepoint(func() error {
-			f.must(tx.Savepoint(func() error { change(3); return nil }))
+			f.must(tx.Savepoint(func() error {
+				change(3)
+				return nil
+			}))
 			return errUndo
 		}), errUndo)
 		return nil

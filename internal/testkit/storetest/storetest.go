@@ -26,7 +26,8 @@ type Database struct {
 // Run tests an engine, with a new database for each case.
 func Run(t *testing.T, fresh func(*testing.T) Database) {
 	for name, test := range map[string]func(*fixture){
-		"Install": install, "State": state, "ScanBatches": scanBatches, "LargePuts": largePuts, "Rollback": rollback, "Savepoint": savepoint,
+		"Install": install, "State": state, "ScanBatches": scanBatches, "LargePuts": largePuts,
+		"Rollback": rollback, "Savepoint": savepoint,
 		"Create": create, "Describe": describe, "Values": values, "Geometry": geometry, "Facts": facts, "Unfit": unfit,
 		"Notes": notes, "CompositeKeys": compositeKeys, "Batches": batches, "LostTriggers": lostTriggers,
 		"Apply": apply, "Refusals": refusals, "Check": check, "Renumber": renumber, "Advance": advance,
@@ -43,6 +44,7 @@ func Run(t *testing.T, fresh func(*testing.T) Database) {
 	}
 }
 
+// fixture is one case's test, with its database and the store that is open on it.
 type fixture struct {
 	*testing.T
 	db    Database
@@ -144,9 +146,12 @@ func (f *fixture) load(l *wire.Layer, others []*wire.Layer, rows ...wire.Row) *w
 
 const threeTrees = "1|oak|10; 2|ash|20; 3|elm|30"
 
+// trees makes a layer with the rows threeTrees, whose names are unique and required.
 func (f *fixture) trees() *wire.Layer {
 	f.Helper()
-	l := foreignLayer(1, "trees", wire.Column{Name: "name", Type: wire.TypeText, NotNull: true}, wire.Column{Name: "height", Type: wire.TypeInt32})
+	l := foreignLayer(1, "trees",
+		wire.Column{Name: "name", Type: wire.TypeText, NotNull: true},
+		wire.Column{Name: "height", Type: wire.TypeInt32})
 	l.Indexes = []wire.Index{{Columns: []int{1}, Unique: true}}
 	return f.load(l, nil, tree(1, "oak", 10), tree(2, "ash", 20), tree(3, "elm", 30))
 }
@@ -211,6 +216,7 @@ func spellAll(rows []wire.Row) string {
 	return store.Join(rows, "; ", func(_ int, r wire.Row) string { return spell(r) })
 }
 
+// holds checks all of a layer's rows, written as spellAll writes them.
 func (f *fixture) holds(l *wire.Layer, want string) {
 	f.Helper()
 	equal(f, l.Name, spellAll(f.rows(l, nil)), want)

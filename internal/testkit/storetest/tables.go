@@ -42,8 +42,11 @@ func create(f *fixture) {
 	got := f.described("trees").Layer
 	equal(f, "columns", columns(&got), columns(l))
 	same(f, "key", got.Key, 0)
-	same(f, "numbered, name required, height required", []bool{got.Numbered, got.Columns[1].NotNull, got.Columns[2].NotNull}, true, true, false)
-	equal(f, "the unique index", slices.ContainsFunc(got.Indexes, func(x wire.Index) bool { return x.Unique && slices.Equal(x.Columns, []int{1}) }), true)
+	equal(f, "numbered", got.Numbered, true)
+	equal(f, "name required", got.Columns[1].NotNull, true)
+	equal(f, "height required", got.Columns[2].NotNull, false)
+	uniqueName := func(x wire.Index) bool { return x.Unique && slices.Equal(x.Columns, []int{1}) }
+	equal(f, "the unique index", slices.ContainsFunc(got.Indexes, uniqueName), true)
 	foreign := f.described("visits").Foreign
 	equal(f, "foreign keys", len(foreign), 1)
 	if k := foreign[0]; k.Table != "trees" || !k.Declared || k.OnDelete != wire.Cascade || !slices.Equal(k.Columns, []string{"tree"}) {
@@ -53,7 +56,8 @@ func create(f *fixture) {
 
 	// A node of the same engine makes the table from its description.
 	f.edit("DROP TABLE visits; DROP TABLE trees")
-	got.ID, got.Columns[0].Numbers = 7, 7
+	got.ID = 7
+	got.Columns[0].Numbers = got.ID
 	f.holds(f.load(&got, nil, tree(4, "yew", 40)), "4|yew|40")
 	equal(f, "columns again", columns(&f.described("trees").Layer), columns(l))
 	f.editRefused("INSERT INTO trees (name) VALUES ('yew')", "name")
@@ -86,14 +90,24 @@ func values(f *fixture) {
 		kind  wire.Type
 		value wire.Value
 	}{
-		{wire.TypeBool, num(1)}, {wire.TypeInt16, num(math.MinInt16)}, {wire.TypeInt32, num(math.MaxInt32)}, {wire.TypeInt64, num(math.MinInt64)},
-		{wire.TypeFloat32, wire.FloatValue(0.25)}, {wire.TypeFloat64, wire.FloatValue(math.Pi)}, {wire.TypeFloat64, wire.FloatValue(math.Inf(-1))},
-		{wire.TypeText, text("tab\t line\r\n \\N 'é' \"🌳\" {,}")}, {wire.TypeText, text("")}, {wire.TypeText, text("NULL")},
-		{wire.TypeBlob, wire.Value{Kind: wire.Blob, Data: "\x00\xff\\x"}}, {wire.TypeBlob, wire.Value{Kind: wire.Blob}},
-		{wire.TypeDate, text("2024-02-29")}, {wire.TypeUUID, text("123e4567-e89b-12d3-a456-426614174000")},
+		{kind: wire.TypeBool, value: num(1)},
+		{kind: wire.TypeInt16, value: num(math.MinInt16)},
+		{kind: wire.TypeInt32, value: num(math.MaxInt32)},
+		{kind: wire.TypeInt64, value: num(math.MinInt64)},
+		{kind: wire.TypeFloat32, value: wire.FloatValue(0.25)},
+		{kind: wire.TypeFloat64, value: wire.FloatValue(math.Pi)},
+		{kind: wire.TypeFloat64, value: wire.FloatValue(math.Inf(-1))},
+		{kind: wire.TypeText, value: text("tab\t line\r\n \\N 'é' \"🌳\" {,}")},
+		{kind: wire.TypeText, value: text("")},
+		{kind: wire.TypeText, value: text("NULL")},
+		{kind: wire.TypeBlob, value: wire.Value{Kind: wire.Blob, Data: "\x00\xff\\x"}},
+		{kind: wire.TypeBlob, value: wire.Value{Kind: wire.Blob}},
+		{kind: wire.TypeDate, value: text("2024-02-29")},
+		{kind: wire.TypeUUID, value: text("123e4567-e89b-12d3-a456-426614174000")},
 	} {
 		l.Columns = append(l.Columns, wire.Column{Name: "It's " + string(rune('a'+len(full))), Type: c.kind})
-		full, empty = append(full, c.value), append(empty, null)
+		full = append(full, c.value)
+		empty = append(empty, null)
 	}
 	f.roundTrip(l, full, empty)
 }
@@ -110,9 +124,12 @@ func (f *fixture) roundTrip(l *wire.Layer, a, b wire.Row) {
 
 func geometry(f *fixture) {
 	crs := wire.CRS{ID: 4326, Name: "WGS 84", Authority: "EPSG", Code: 4326,
-		WKT: `GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]`}
-	l := foreignLayer(1, "places", wire.Column{Name: "geom", Type: wire.TypeGeometry, Spatial: &wire.Spatial{Type: "POINT", Indexed: true, CRS: crs}})
-	point := wire.Value{Kind: wire.Geometry, Data: "\x01\x01\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\xf0\x3f" + "\x00\x00\x00\x00\x00\x00\x00\x40"}
+		WKT: `GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],` +
+			`PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]`}
+	spatial := &wire.Spatial{Type: "POINT", Indexed: true, CRS: crs}
+	l := foreignLayer(1, "places", wire.Column{Name: "geom", Type: wire.TypeGeometry, Spatial: spatial})
+	const header, one, two = "\x01\x01\x00\x00\x00", "\x00\x00\x00\x00\x00\x00\xf0\x3f", "\x00\x00\x00\x00\x00\x00\x00\x40"
+	point := wire.Value{Kind: wire.Geometry, Data: header + one + two}
 	f.roundTrip(l, wire.Row{num(1), point}, wire.Row{num(2), null})
 	got := f.described("places").Layer
 	equal(f, "columns", columns(&got), columns(l))
@@ -146,7 +163,8 @@ func facts(f *fixture) {
 
 	// Holds is asked only about values that differ.
 	times := f.load(foreignLayer(5, "times", wire.Column{Name: "at", Type: wire.TypeInstant}), nil, wire.Row{num(1), null})
-	holds, exact := f.track(times, open).Holds, text("2024-02-29T10:00:00.1230001Z")
+	holds := f.track(times, open).Holds
+	exact := text("2024-02-29T10:00:00.1230001Z")
 	equal(f, "holds a rounded time", holds(&times.Columns[1], exact, text("2024-02-29T10:00:00.123Z")), true)
 	equal(f, "holds another time", holds(&times.Columns[1], exact, text("2024-02-29T10:00:01.123Z")), false)
 }
