@@ -196,12 +196,12 @@ func (c *client) do(r *http.Request) (*http.Response, error) {
 	case status == http.StatusRequestEntityTooLarge:
 		// A smaller piece may pass.
 		return response, link.Interrupted(fmt.Errorf("a proxy before %s limits uploads (%s); raise its limit", c.address, response.Status))
-	case link.Passing(status):
+	case link.Temporary(status):
 		err = fmt.Errorf("a proxy before %s answered %s", c.address, response.Status)
 	default:
 		err = fmt.Errorf("%s is not a satchel server: it answered %s; check the address, http or https, and any proxy or login page on the way", c.address, response.Status)
 	}
-	if link.Passing(status) {
+	if link.Temporary(status) {
 		err = link.Interrupted(err)
 	}
 	return response, err

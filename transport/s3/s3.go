@@ -140,7 +140,7 @@ func (b *box) failure(ctx context.Context, action string, err error) error {
 		e.StatusCode = http.StatusRequestTimeout
 	}
 	err = fmt.Errorf("%s: cannot %s: %s (%s)", b.address, action, strings.TrimSuffix(e.Message, "."), e.Code)
-	if link.Passing(e.StatusCode) {
+	if link.Temporary(e.StatusCode) {
 		return link.Interrupted(err)
 	}
 	return fmt.Errorf("%w; %s", err, advice)

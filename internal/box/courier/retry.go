@@ -19,28 +19,54 @@ const (
 	firstPause     = 100 * time.Millisecond
 )
 
-// retry repeats an interrupted step, with ever longer pauses unless it has moved.
-func (c *Courier) retry(ctx context.Context, step func() (moved bool, err error)) error {
+// retry repeats a request for as long as it is interrupted, up to the limits above.
+func (c *Courier) retry(ctx context.Context, request func() error) error {
+	return c.retryTransfer(ctx, func() (bool, error) { return false, request() })
+}
+
+// retryTransfer is retry for a step that can fail after it has moved some bytes. The pauses and the
+// count of tries then start afresh, so a transfer that makes progress is never given up.
+func (c *Courier) retryTransfer(ctx context.Context, step func() (moved bool, err error)) error {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.Multiplier = firstPause, 2
-	for tries := 1; ; tries++ {
+	pauses.InitialInterval = firstPause
+	pauses.Multiplier = 2
+
+	// The tries are counted here, since backoff.WithMaxTries can neither start afresh nor change its limit.
+	fruitless := 0
+	var outcome error
+	// try asks for another try by returning an error. Otherwise it leaves the result in outcome.
+	try := func() (none struct{}, again error) {
 		moved, err := step()
-		if c.reached = c.reached || moved || err == nil; !errors.Is(err, transport.ErrInterrupted) {
-			return err
+		if moved || err == nil {
+			c.reached = true
 		}
+		if !errors.Is(err, transport.ErrInterrupted) {
+			outcome = err
+			return none, nil
+		}
+		fruitless++
 		if moved {
+			fruitless = 0
 			pauses.Reset()
-			tries = 0
 		}
-		if tries >= triesReached || tries >= triesUnreached && !c.reached {
-			// The next step must not wait as long again.
-			c.reached = false
-			return fmt.Errorf("%w; nothing is lost, and the next run goes on from here", err)
+		if fruitless < c.maxTries() {
+			return none, transport.ErrInterrupted
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pauses.NextBackOff()):
-		}
+		// The next step must not wait as long again.
+		c.reached = false
+		outcome = fmt.Errorf("%w; nothing is lost, and the next run goes on from here", err)
+		return none, nil
 	}
+	if _, err := backoff.Retry(ctx, try, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0)); err != nil {
+		// Only the end of ctx stops Retry early. It returns the cause, but callers look for ctx's own error.
+		return ctx.Err()
+	}
+	return outcome
+}
+
+func (c *Courier) maxTries() int {
+	if c.reached {
+		return triesReached
+	}
+	return triesUnreached
 }

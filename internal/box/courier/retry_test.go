@@ -16,7 +16,7 @@ import (
 // triesUntilGivenUp runs a step that is always cut, and that moves some bytes in its first tries.
 func triesUntilGivenUp(t *testing.T, c *Courier, moving int) (tries int) {
 	t.Helper()
-	err := c.retry(t.Context(), func() (bool, error) {
+	err := c.retryTransfer(t.Context(), func() (bool, error) {
 		tries++
 		return tries <= moving, transport.ErrInterrupted
 	})
@@ -54,7 +54,7 @@ func TestATransferThatMovesIsNeverGivenUp(t *testing.T) {
 func TestOnlyAnInterruptionIsTriedAgain(t *testing.T) {
 	denied := errors.New("denied")
 	tries := 0
-	err := onLink(t, newMemoryBox()).retry(t.Context(), func() (bool, error) {
+	err := onLink(t, newMemoryBox()).retryTransfer(t.Context(), func() (bool, error) {
 		tries++
 		return false, denied
 	})
@@ -67,7 +67,7 @@ func TestCancellingEndsThePauseWithTheContextsError(t *testing.T) {
 		ctx, cancel := context.WithCancelCause(t.Context())
 		time.AfterFunc(time.Millisecond, func() { cancel(errors.New("a signal came")) })
 		start := time.Now()
-		err := onLink(t, newMemoryBox()).retry(ctx, func() (bool, error) { return false, transport.ErrInterrupted })
+		err := onLink(t, newMemoryBox()).retry(ctx, func() error { return transport.ErrInterrupted })
 		equal(t, "error", err, "context canceled")
 		equal(t, "time taken", time.Since(start), "1ms")
 	})

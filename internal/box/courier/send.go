@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -21,82 +20,78 @@ func (c *Courier) Path(route layout.Route, file string) string {
 	return file
 }
 
-// Send puts a bundle in the box. listed is the box's content, so that an upload
-// can go on from the parts that are there.
+// Send puts a bundle in the box, in parts if need be. listed is what the box holds: an upload to a
+// remote box resumes after the parts that are there.
 func (c *Courier) Send(ctx context.Context, name string, content *io.SectionReader, listed []Bundle) error {
-	u := upload{c: c, name: name, content: content, pace: pace{piece: c.MaxSize, most: c.MaxSize}, watcher: progress.From(ctx)}
+	u := upload{
+		box:     c,
+		name:    name,
+		content: content,
+		pace:    pace{piece: c.MaxSize, most: c.MaxSize},
+		watcher: progress.From(ctx),
+	}
 	if c.Remote() {
-		u.most = min(u.most, maxPiece)
-		u.piece = u.most
-		if i := slices.IndexFunc(listed, func(b Bundle) bool { return b.Name == name && b.Size == content.Size() }); i >= 0 {
-			u.at, u.piece = listed[i].Present, min(u.piece, max(listed[i].parts[len(listed[i].parts)-1].Size, minPiece))
-		}
+		u.pace.most = min(c.MaxSize, maxPiece)
+		u.pace.piece = u.pace.most
+		u.resume(listed)
 	}
 	u.watcher.Start("sending "+filepath.Base(name), content.Size())
 	u.watcher.Add(u.at)
-	err := c.retry(ctx, func() (bool, error) { return u.advance(ctx) })
-	// Parts would only fill a drive that is short of room already.
-	for i := 0; err != nil && !c.Remote() && i < len(u.sent); i++ {
-		_ = c.Delete(context.WithoutCancel(ctx), u.sent[i]) // the first error is the one to report
+	err := c.retryTransfer(ctx, func() (bool, error) { return u.advance(ctx) })
+	if err != nil && !c.Remote() {
+		// The parts would only fill a drive that is short of room already.
+		for _, sent := range u.sent {
+			_ = c.Delete(context.WithoutCancel(ctx), sent) // the first error is the one to report
+		}
 	}
 	return err
 }
 
+// upload is a bundle on its way into a box.
 type upload struct {
-	c       *Courier
+	box     transport.Box
 	name    string
 	content *io.SectionReader
-	at      int64
-	pace
+	// at is the offset of the first byte that the box lacks.
+	at   int64
+	pace pace
+	// sent names the files that this upload has put.
 	sent    []string
 	watcher progress.Watcher
+}
+
+// resume skips the parts that an earlier run has sent, and starts with the size of piece that last got through.
+func (u *upload) resume(listed []Bundle) {
+	i := slices.IndexFunc(listed, func(b Bundle) bool { return b.Name == u.name && b.Size == u.content.Size() })
+	if i < 0 {
+		return
+	}
+	begun := listed[i]
+	last := begun.parts[len(begun.parts)-1]
+	u.at = begun.Present
+	u.pace.piece = min(u.pace.piece, max(last.Size, minPiece))
 }
 
 // advance sends pieces until all are sent or one fails.
 func (u *upload) advance(ctx context.Context) (moved bool, err error) {
 	total := u.content.Size()
 	for u.at < total {
-		name, size := u.name, min(u.piece, total-u.at)
+		size := min(u.pace.piece, total-u.at)
+		name := u.name
 		if size < total {
 			name = layout.Part{Bundle: u.name, Offset: u.at, Total: total}.Name()
 		}
-		if err := u.c.Put(ctx, name, io.NewSectionReader(u.content, u.at, size)); err != nil {
+		if err := u.box.Put(ctx, name, io.NewSectionReader(u.content, u.at, size)); err != nil {
 			if errors.Is(err, transport.ErrInterrupted) {
-				u.cut(size)
+				u.pace.interrupted(size)
 			}
 			return moved, err
 		}
-		u.at, u.sent, moved = u.at+size, append(u.sent, name), true
+		moved = true
+		u.at += size
+		u.sent = append(u.sent, name)
 		u.watcher.Add(size)
-		u.done()
+		u.pace.completed()
 	}
 	return moved, nil
-}
-
-// The outbox keeps a bundle until a remote box has all of it. Encryption is never
-// the same twice, so a bundle that was made again could not use the parts sent.
-
-func (c *Courier) outbox(unit string) string {
-	return filepath.Join(c.spool, "out", key(c.address), key(unit))
-}
-
-// Worth reports whether an upload of size bytes should be able to outlast this process.
-func (c *Courier) Worth(size int64) bool { return c.Remote() && size > minPiece }
-
-// Keep moves the closed file at path into the outbox of a unit's folder, and returns where it is.
-func (c *Courier) Keep(unit, file, path string) (string, error) {
-	kept := filepath.Join(c.outbox(unit), file)
-	if err := os.MkdirAll(c.outbox(unit), 0o700); err != nil {
-		return "", err
-	}
-	return kept, os.Rename(path, kept)
-}
-
-// Kept returns the paths of the files in that outbox.
-func (c *Courier) Kept(unit string) (paths []string) {
-	entries, _ := os.ReadDir(c.outbox(unit)) // there is none before the first
-	for _, e := range entries {
-		paths = append(paths, filepath.Join(c.outbox(unit), e.Name()))
-	}
-	return paths
 }

@@ -6,11 +6,13 @@ import (
 	"github.com/satchel-sync/satchel/transport"
 )
 
-// A program gets a courier, with the settings of its remote, as a plain box, and may wrap it in one of
-// its own. The settings must still hold. So they are asked for through the box's List, which any wrapper passes on.
+// The public API hands a program a courier, with the settings of its remote, as a plain box. The
+// program may wrap that in a box of its own, for example to log, and the settings must still hold.
+// A type assertion cannot see through the wrapper, but any wrapper passes List on with its context.
+// So [Of] calls List with a special context, and a courier that gets this call identifies itself.
 
-// askerKey is the context's key for where a courier is to put itself.
-type askerKey struct{}
+// probeKey is the context key of a **Courier, in which a courier stores itself instead of listing.
+type probeKey struct{}
 
 // Of returns the courier for a box that a program has given. If the box is a courier or wraps
 // one, the result has that one's settings, and still goes through the wrapper. Any other box
@@ -18,10 +20,10 @@ type askerKey struct{}
 func Of(ctx context.Context, box transport.Box, spool, folder string) (*Courier, error) {
 	bare := New(box, spool)
 	var inner *Courier
-	asking := context.WithValue(ctx, askerKey{}, &inner)
-	err := bare.retry(ctx, func() (bool, error) {
-		_, err := box.List(asking, folder)
-		return false, err
+	probe := context.WithValue(ctx, probeKey{}, &inner)
+	err := bare.retry(ctx, func() error {
+		_, err := box.List(probe, folder)
+		return err
 	})
 	switch {
 	case err != nil:
@@ -36,10 +38,10 @@ func Of(ctx context.Context, box transport.Box, spool, folder string) (*Courier,
 	return &outer, nil
 }
 
-// List is the box's, unless [Of] is asking.
+// List lists the box, unless the call is the probe that [Of] makes.
 func (c *Courier) List(ctx context.Context, folder string) ([]transport.Entry, error) {
-	if asker, asking := ctx.Value(askerKey{}).(**Courier); asking {
-		*asker = c
+	if found, ok := ctx.Value(probeKey{}).(**Courier); ok {
+		*found = c
 		return nil, nil
 	}
 	return c.Box.List(ctx, folder)

@@ -21,7 +21,8 @@ const (
 // Route is where a bundle belongs in a remote box.
 type Route struct {
 	Unit string `json:"unit"`
-	Way  string `json:"way"`
+	// Way is Up or Down.
+	Way string `json:"way"`
 }
 
 // Of returns the path of a file on the route.
@@ -29,18 +30,23 @@ func (r Route) Of(file string) string { return r.Unit + "/" + r.Way + "/" + file
 
 // RouteOf returns the route of a path, or the zero Route if it is on none.
 func RouteOf(name string) Route {
-	if parts := strings.Split(name, "/"); len(parts) == 3 && (parts[1] == Up || parts[1] == Down) {
-		return Route{parts[0], parts[1]}
+	parts := strings.Split(name, "/")
+	if len(parts) != 3 {
+		return Route{}
 	}
-	return Route{}
+	route := Route{Unit: parts[0], Way: parts[1]}
+	if route.Way != Up && route.Way != Down {
+		return Route{}
+	}
+	return route
 }
 
 // RouteFor returns the route of a bundle with that label.
 func RouteFor(label wire.Label) Route {
 	if sender := label.Keys.Owner(); sender.ID != 0 {
-		return Route{sender.Name, Up}
+		return Route{Unit: sender.Name, Way: Up}
 	}
-	return Route{label.To.Name, Down}
+	return Route{Unit: label.To.Name, Way: Down}
 }
 
 // Part is a file that holds a bundle's bytes from Offset on. Total is the bundle's size.
@@ -49,24 +55,30 @@ type Part struct {
 	Offset, Total int64
 }
 
-// Name pads the offset, so that `cat NAME.*` joins the parts in order.
+// Name returns the part's file name. The offset is padded, so that `cat NAME.*` joins the parts in order.
 func (p Part) Name() string { return fmt.Sprintf("%s.%012d-of-%d", p.Bundle, p.Offset, p.Total) }
 
+// filePattern matches the name of a bundle, which a part follows with its offset and the bundle's size.
 var filePattern = regexp.MustCompile(`(?is)^(.*\.satchel)(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
 
-// PartOf reads a part's name.
+// PartOf parses the name of a part. It reports false for any other name, such as a whole bundle's.
 func PartOf(name string) (p Part, ok bool) {
 	m := filePattern.FindStringSubmatch(name)
-	if m == nil || m[2] == "" {
+	if m == nil {
 		return p, false
 	}
-	p.Bundle = m[1]
-	p.Offset, _ = strconv.ParseInt(m[2], 10, 64) // the pattern bounds both
-	p.Total, _ = strconv.ParseInt(m[3], 10, 64)
+	bundle, offset, total := m[1], m[2], m[3]
+	if offset == "" {
+		return p, false
+	}
+	p.Bundle = bundle
+	p.Offset, _ = strconv.ParseInt(offset, 10, 64) // the pattern bounds both
+	p.Total, _ = strconv.ParseInt(total, 10, 64)
 	return p, true
 }
 
-// Listed reports whether a name is that of a bundle or a part. macOS writes a "._" twin of each file.
+// Listed reports whether a name is that of a bundle or a part, and so belongs in a listing. The "._"
+// file that macOS writes beside each file on a stick does not.
 func Listed(name string) bool {
 	return filePattern.MatchString(name) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
 }
@@ -79,7 +91,8 @@ func Check(name string) error {
 	return nil
 }
 
-// Stem starts the file name of a bundle. Windows reserves some names before a dot.
+// Stem returns the start of the file name of a bundle between two nodes. It has no dot, since
+// Windows reserves names such as "con" when a dot follows them.
 func Stem(from, to string) string { return strings.ReplaceAll(from+"-to-"+to+"-", ".", "_") }
 
 // Name returns the file name of a bundle whose whole file has that sum.
@@ -90,19 +103,19 @@ func Name(stem string, serial uint64, sum [32]byte, suffix string) string {
 // Recovered follows the stem if a bundle's sender cannot make it anew, and so sends the same bytes again.
 const Recovered = "recovered-"
 
-// RevocationsSuffix ends the name of central's list for relays. On a link that is on RevocationsRoute.
+// RevocationsSuffix ends the name of the list of revoked keys that central leaves for relays.
 const RevocationsSuffix = ".revocations.satchel"
 
-// RevocationsRoute is no unit's, so none can delete the list.
-var RevocationsRoute = Route{wire.CentralName, Down}
+// RevocationsRoute is where that list lies in a remote box. It is in no unit's folder, so no unit can delete it.
+var RevocationsRoute = Route{Unit: wire.CentralName, Way: Down}
 
 // HoldsRevocations reports whether a name is that of such a list, which is no bundle.
 func HoldsRevocations(name string) bool {
 	return strings.HasSuffix(strings.ToLower(name), RevocationsSuffix)
 }
 
-// FilesSuffix ends the name of a bundle of files, so that a slow link can pass over it unread.
+// FilesSuffix ends the name of a bundle of attachments, so that a node on a slow link can skip it unread.
 const FilesSuffix = ".files.satchel"
 
-// HoldsFiles reports whether a name is that of a bundle of files.
+// HoldsFiles reports whether a name is that of a bundle of attachments.
 func HoldsFiles(name string) bool { return strings.HasSuffix(strings.ToLower(name), FilesSuffix) }

@@ -31,25 +31,32 @@ func Transport(caFile string, limit int64) (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	var pace *rate.Limiter
+	var limiter *rate.Limiter
 	if limit > 0 {
-		pace = rate.NewLimiter(rate.Limit(limit), int(min(max(limit/10, 512), 64<<10)))
+		// One read or write moves about a tenth of a second's worth.
+		burst := min(max(limit/10, 512), 64<<10)
+		limiter = rate.NewLimiter(rate.Limit(limit), int(burst))
 	}
 	dialer := net.Dialer{Timeout: 30 * time.Second}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableCompression: true,
-		TLSHandshakeTimeout: time.Minute, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: 10 * time.Second,
+		Proxy:                 http.ProxyFromEnvironment,
+		TLSClientConfig:       &tls.Config{RootCAs: roots},
+		DisableCompression:    true,
+		TLSHandshakeTimeout:   time.Minute,
+		IdleConnTimeout:       30 * time.Second,
+		ExpectContinueTimeout: 10 * time.Second,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			c, err := dialer.DialContext(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			return &conn{c, pace}, nil
+			return &conn{Conn: c, limiter: limiter}, nil
 		},
 	}, nil
 }
 
-// Authorities returns the system's and those in caFile. Without a file it returns nil, which stands for the system's.
+// Authorities returns the system's certificate authorities together with those in caFile. Without a
+// file it returns nil, which crypto/tls takes for the system's alone.
 func Authorities(caFile string) (*x509.CertPool, error) {
 	if caFile == "" {
 		return nil, nil
@@ -68,21 +75,23 @@ func Authorities(caFile string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-// conn moves both deadlines with every byte, since a read waits all through an upload.
+// conn is a connection that fails once it has stalled, and keeps to a rate if limiter is set. Bytes in
+// either direction extend both deadlines, since a read waits for the answer all through an upload.
 type conn struct {
 	net.Conn
-	pace *rate.Limiter
+	limiter *rate.Limiter
 }
 
+// step makes one read or write, and then sleeps for as long as the rate requires.
 func (c *conn) step(p []byte, move func([]byte) (int, error)) (int, error) {
 	if err := c.SetDeadline(time.Now().Add(Stall)); err != nil {
 		return 0, err
 	}
-	if c.pace == nil {
+	if c.limiter == nil {
 		return move(p)
 	}
-	n, err := move(p[:min(len(p), c.pace.Burst())])
-	time.Sleep(c.pace.ReserveN(time.Now(), n).Delay())
+	n, err := move(p[:min(len(p), c.limiter.Burst())])
+	time.Sleep(c.limiter.ReserveN(time.Now(), n).Delay())
 	return n, err
 }
 
@@ -97,24 +106,27 @@ func (c *conn) Write(p []byte) (done int, err error) {
 	return done, err
 }
 
+// interrupted makes an error match [transport.ErrInterrupted] without changing its text.
 type interrupted struct{ error }
 
 func (e interrupted) Unwrap() []error { return []error{e.error, transport.ErrInterrupted} }
 
 // Interrupted marks err as worth another try.
-func Interrupted(err error) error { return interrupted{err} }
+func Interrupted(err error) error { return interrupted{error: err} }
 
-// Failure words the error of a request that got no whole answer.
+// Failure explains the error of a request that got no whole answer. The result is marked as
+// interrupted, unless another try could not help.
 func Failure(ctx context.Context, address string, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Its URL can hold a signature.
+	// The URL is left out of the message, since it can hold a signature.
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("the certificate of %s is not trusted (%w); if a private authority signed it, name that with --ca-file", address, e.Err)
+		return fmt.Errorf("the certificate of %s is not trusted (%w); if a private authority signed it, name that with --ca-file",
+			address, e.Err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
 		return fmt.Errorf("%s does not speak HTTPS; check the port, or write http://", address)
@@ -122,20 +134,20 @@ func Failure(ctx context.Context, address string, err error) error {
 	return Interrupted(fmt.Errorf("the link to %s failed: %w", address, err))
 }
 
-// Body words the failures of a download as Failure does.
+// Body wraps the body of a response, so that its read errors are explained as [Failure] does.
 func Body(ctx context.Context, address string, body io.ReadCloser) io.ReadCloser {
-	return download{body, func(err error) error { return Failure(ctx, address, err) }}
+	return download{ReadCloser: body, explain: func(err error) error { return Failure(ctx, address, err) }}
 }
 
 type download struct {
 	io.ReadCloser
-	word func(error) error
+	explain func(error) error
 }
 
 func (d download) Read(p []byte) (int, error) {
 	n, err := d.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = d.word(err)
+		err = d.explain(err)
 	}
 	return n, err
 }
@@ -149,13 +161,18 @@ func Digest(hash io.Writer, content *io.SectionReader) error {
 	return err
 }
 
-// Rewound reads content from its start.
+// Rewound returns a reader of all of content, however much of that has been read.
 func Rewound(content *io.SectionReader) *io.SectionReader {
 	return io.NewSectionReader(content, 0, content.Size())
 }
 
-// Passing reports whether an HTTP status tells of a state that may soon end.
-func Passing(status int) bool {
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage
+// Temporary reports whether an HTTP status tells of a failure that may soon end, and so is worth another try.
+func Temporary(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return true
+	case http.StatusNotImplemented, http.StatusInsufficientStorage:
+		return false
+	}
+	return status >= http.StatusInternalServerError
 }

@@ -17,10 +17,12 @@ import (
 
 // The functions in this file need r.mu held, unless they are exported.
 
-// maxEnded bounds the records of bundles that are of no more use. One that is forgotten is at worst delivered again.
-const maxEnded = 10_000
+// maxUncached bounds the records of bundles that are not in the cache. A bundle whose record is
+// forgotten is at worst delivered again.
+const maxUncached = 10_000
 
-func (r *Relay) body(rec *record) string {
+// cachePath returns where a bundle is in the cache, which is laid out as a remote box is.
+func (r *Relay) cachePath(rec *record) string {
 	return filepath.Join(r.Path(cacheDir), filepath.FromSlash(rec.Route.Of(rec.Name)))
 }
 
@@ -37,9 +39,9 @@ func (r *Relay) where(test func(*record) bool) (found []*record) {
 	return found
 }
 
-func held(rec *record) bool { return rec.Held }
+func isCached(rec *record) bool { return rec.Cached }
 
-func total(records []*record) (bytes int64) {
+func totalSize(records []*record) (bytes int64) {
 	for _, rec := range records {
 		bytes += rec.Size
 	}
@@ -50,94 +52,127 @@ func total(records []*record) (bytes int64) {
 func (r *Relay) Size() int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return total(r.where(held))
+	return totalSize(r.where(isCached))
 }
 
-// release saves first, since a held bundle with no file counts as delivered.
+// release takes a bundle out of the cache, and keeps its record. The record is saved first, since
+// Tidy takes a cached bundle whose file is missing for one that a node has collected.
 func (r *Relay) release(rec *record) error {
-	rec.Held, rec.wanted = false, false
+	rec.Cached = false
+	rec.wanted = false
 	err := r.save(rec)
 	if err == nil {
-		_ = os.Remove(r.body(rec)) // Windows refuses while it is read, and a sweep then sees to it
+		_ = os.Remove(r.cachePath(rec)) // Windows refuses while it is read, and a sweep then sees to it
 	}
 	return err
 }
 
-// finish ends a bundle, with those whose place it took.
+// finish marks a bundle as delivered, along with those that it superseded.
 func (r *Relay) finish(rec *record) (err error) {
 	r.changes++
-	for _, ended := range r.where(func(o *record) bool { return o == rec || o.By == rec.Name }) {
+	for _, ended := range r.where(func(o *record) bool { return o == rec || o.ReplacedBy == rec.Name }) {
 		ended.Done = r.Now()
 		err = errors.Join(err, r.release(ended))
 	}
 	return err
 }
 
+// supersede drops old in favour of by, or of the bundle that has superseded by in turn. The bundles
+// that old had superseded pass to the same successor.
 func (r *Relay) supersede(old, by *record) (err error) {
-	if later := r.records[key(by.By)]; later != nil {
+	if later := r.records[recordKey(by.ReplacedBy)]; later != nil {
 		by = later
 	}
 	r.changes++
 	r.Tell(old.event(Superseded, ""))
-	for _, rec := range r.where(func(o *record) bool { return o == old || o.By == old.Name }) {
-		rec.By, rec.Done = by.Name, by.Done
+	for _, rec := range r.where(func(o *record) bool { return o == old || o.ReplacedBy == old.Name }) {
+		rec.ReplacedBy = by.Name
+		rec.Done = by.Done
 		err = errors.Join(err, r.release(rec))
 	}
 	return err
 }
 
-// evict gives up a bundle that may never be found again, so those that it replaced count once more.
+// evict drops a bundle from the cache before its delivery. Unless a box has a copy, it may never be
+// found again, so the bundles that it superseded become live once more.
 func (r *Relay) evict(rec *record) error {
 	r.Tell(rec.event(Evicted, ""))
 	err := r.release(rec)
-	for _, old := range r.where(func(o *record) bool { return o.By == rec.Name && !rec.passedOn() }) {
-		old.By = ""
+	for _, old := range r.where(func(o *record) bool { return o.ReplacedBy == rec.Name && !rec.passedOn() }) {
+		old.ReplacedBy = ""
 		err = errors.Join(err, r.save(old))
 	}
 	return err
 }
 
-// trim makes room for so many bytes. Bundles that have been passed on go first.
+// trim evicts what is too old, and enough to leave room bytes free. Bundles that have been passed on
+// go first, and then the oldest.
 func (r *Relay) trim(room int64) (err error) {
-	all := r.where(held)
-	slices.SortStableFunc(all, func(a, b *record) int { return min(len(b.Given), 1) - min(len(a.Given), 1) })
-	size := total(all)
+	all := r.where(isCached)
+	slices.SortStableFunc(all, func(a, b *record) int { return falseFirst(!a.passedOn(), !b.passedOn()) })
+	size := totalSize(all)
 	for _, rec := range all {
 		if size+room > r.MaxSize || r.Now().Sub(rec.Taken) > r.MaxAge {
-			size, err = size-rec.Size, errors.Join(err, r.evict(rec))
+			size -= rec.Size
+			err = errors.Join(err, r.evict(rec))
 		}
 	}
 	return err
 }
 
-// refetch reports whether an evicted bundle is to come back. It displaces none that
-// has yet to be passed on, or two would take turns for ever.
-func (r *Relay) refetch(rec *record) bool {
-	return rec.live() && !rec.Held && rec.wanted && rec.Size+total(r.where(func(o *record) bool { return o.Held && !o.passedOn() })) <= r.MaxSize
+// want notes that a box lacks an evicted bundle, so that a visit fetches it again.
+func (r *Relay) want(rec *record) {
+	if rec.live() && !rec.Cached && !rec.wanted {
+		rec.wanted = true
+		r.changes++
+	}
 }
 
-// keep takes in a checked bundle, which is in the closed file at path.
+// shouldRefetch reports whether an evicted bundle is to be taken into the cache again. It must fit
+// beside those that have yet to be passed on, or two bundles would evict each other for ever.
+func (r *Relay) shouldRefetch(rec *record) bool {
+	if !rec.live() || rec.Cached || !rec.wanted {
+		return false
+	}
+	waiting := r.where(func(o *record) bool { return o.Cached && !o.passedOn() })
+	return rec.Size+totalSize(waiting) <= r.MaxSize
+}
+
+// successor returns a known bundle that supersedes rec, or nil. One that was evicted before it went
+// anywhere does not count, since it may never come back.
+func (r *Relay) successor(rec *record) *record {
+	later := r.where(func(o *record) bool {
+		dependable := o.Cached || o.passedOn() || !o.live()
+		return dependable && o.replaces(rec) && o.ReplacedBy != rec.Name
+	})
+	if later == nil {
+		return nil
+	}
+	return later[0]
+}
+
+// keep moves a verified bundle from the closed file at path into the cache, unless it is superseded
+// already. box names where it came from.
 func (r *Relay) keep(rec *record, path, box string) error {
-	r.records[key(rec.Name)], rec.Taken = rec, r.Now()
-	// A later bundle that was evicted before it went anywhere may never come back.
-	if later := r.where(func(o *record) bool {
-		return o.replaces(rec) && (o.Held || o.passedOn() || !o.live()) && o.By != rec.Name
-	}); later != nil {
-		return r.supersede(rec, later[0])
+	r.records[recordKey(rec.Name)] = rec
+	rec.Taken = r.Now()
+	if later := r.successor(rec); later != nil {
+		return r.supersede(rec, later)
 	}
-	if err := os.MkdirAll(filepath.Dir(r.body(rec)), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(r.cachePath(rec)), 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(path, r.body(rec)); err != nil {
+	if err := os.Rename(path, r.cachePath(rec)); err != nil {
 		return err
 	}
-	disk.SyncFolder(os.Open(filepath.Dir(r.body(rec))))
+	disk.SyncFolder(os.Open(filepath.Dir(r.cachePath(rec))))
 	var err error
 	for _, old := range r.where(func(o *record) bool { return o.live() && rec.replaces(o) }) {
 		err = errors.Join(err, r.supersede(old, rec))
 	}
 	err = errors.Join(err, r.trim(rec.Size))
-	rec.Held, rec.wanted = true, false
+	rec.Cached = true
+	rec.wanted = false
 	r.changes++
 	e := rec.event(Taken, box)
 	e.Link = rec.Route.Of(rec.Name)
@@ -145,43 +180,50 @@ func (r *Relay) keep(rec *record, path, box string) error {
 	return errors.Join(err, r.save(rec))
 }
 
-// Tidy notices what has been taken from the offered cache, and keeps that within its limits.
+// Tidy drops the bundles of revoked senders, notices those that nodes have collected over HTTPS, and
+// keeps the cache within its limits. Once an hour it also deletes old records and stray files.
 func (r *Relay) Tidy() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, rec := range r.where(held) {
+	for _, rec := range r.where(isCached) {
 		if r.revoked.Stops(rec.Invites) {
 			err = errors.Join(err, r.release(rec))
-		} else if _, failure := os.Stat(r.body(rec)); errors.Is(failure, fs.ErrNotExist) {
+		} else if _, failure := os.Stat(r.cachePath(rec)); errors.Is(failure, fs.ErrNotExist) {
 			r.Tell(rec.event(Delivered, offerName))
 			err = errors.Join(err, r.finish(rec))
 		}
 	}
-	if err = errors.Join(err, r.trim(0)); r.Now().Sub(r.swept).Abs() < time.Hour {
+	err = errors.Join(err, r.trim(0))
+	if r.Now().Sub(r.swept).Abs() < time.Hour {
 		return err
 	}
 	r.swept = r.Now()
-	r.forget()
+	r.forgetOld()
 	r.spool.Sweep(24*time.Hour, r.Path(logDir), r.Path(incomingDir))
 	return errors.Join(err, r.removeOrphans())
 }
 
-func (r *Relay) forget() {
-	idle := r.where(func(rec *record) bool { return !rec.Held })
-	slices.SortStableFunc(idle, func(a, b *record) int { return a.Sighted.Compare(b.Sighted) })
-	for i, rec := range idle {
-		if i < len(idle)-maxEnded || r.Now().Sub(rec.Sighted) > max(r.MaxAge, DefaultMaxAge) {
-			delete(r.records, key(rec.Name))
+// forgetOld deletes the records of bundles that are not in the cache, if no box has had them for a long
+// time or there are too many.
+func (r *Relay) forgetOld() {
+	uncached := r.where(func(rec *record) bool { return !rec.Cached })
+	slices.SortStableFunc(uncached, func(a, b *record) int { return a.LastSeen.Compare(b.LastSeen) })
+	for i, rec := range uncached {
+		surplus := i < len(uncached)-maxUncached
+		expired := r.Now().Sub(rec.LastSeen) > max(r.MaxAge, DefaultMaxAge)
+		if surplus || expired {
+			delete(r.records, recordKey(rec.Name))
 			_ = os.Remove(r.recordFile(rec)) // it is forgotten again after the next start
 		}
 	}
 	for _, rec := range r.records {
-		if r.records[key(rec.By)] == nil {
-			rec.By = ""
+		if r.records[recordKey(rec.ReplacedBy)] == nil {
+			rec.ReplacedBy = ""
 		}
 	}
 }
 
+// removeOrphans deletes the files in the cache that no record accounts for.
 func (r *Relay) removeOrphans() error {
 	cache, err := dir.Open(r.Path(cacheDir))
 	if err != nil {
@@ -189,7 +231,8 @@ func (r *Relay) removeOrphans() error {
 	}
 	files, err := cache.List(context.Background(), "")
 	for _, f := range files {
-		if rec := r.records[key(filepath.Base(f.Name))]; rec == nil || !rec.Held || layout.RouteOf(f.Name) != rec.Route {
+		rec := r.records[recordKey(filepath.Base(f.Name))]
+		if rec == nil || !rec.Cached || layout.RouteOf(f.Name) != rec.Route {
 			_ = cache.Delete(context.Background(), f.Name) // the next sweep tries again
 		}
 	}

@@ -19,68 +19,86 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// collect sorts the files of the box, and takes in those that are new.
+// wholeMiB is a size as transfers are ordered by it. Small ones count as equal, and so keep their order.
+func wholeMiB(bytes int64) int64 { return bytes >> 20 }
+
+// collect looks at each bundle in the box, and takes those that are new into the cache.
 func (v *visit) collect(ctx context.Context) error {
 	files := slices.DeleteFunc(slices.Clone(v.files), func(f courier.Bundle) bool { return layout.HoldsRevocations(f.Name) })
-	// A slow link must not keep a few rows waiting behind a snapshot.
-	slices.SortStableFunc(files, func(a, b courier.Bundle) int { return cmp.Compare(a.Size>>20, b.Size>>20) })
+	// Small bundles go first, so that a slow link does not keep a few rows waiting behind a snapshot.
+	slices.SortStableFunc(files, func(a, b courier.Bundle) int { return cmp.Compare(wholeMiB(a.Size), wholeMiB(b.Size)) })
 	for _, f := range files {
 		err := v.consider(ctx, f)
 		why, refused := errors.AsType[refusal](err)
 		if errors.Is(err, wire.ErrInvalid) {
-			why, refused = refusal{Forged, err.Error()}, true
+			why = refusal{outcome: Forged, reason: err.Error()}
+			refused = true
 		}
 		if refused {
 			v.refuse(f, why)
 			err = v.discard(ctx, f, errors.Is(err, wire.ErrDamaged))
 		}
-		if err := v.survive(ctx, f, err); err != nil {
+		if err := v.noteFailure(ctx, f, err); err != nil {
 			return err
 		}
 	}
-	v.doubt(ctx)
+	v.warnIfMisconfigured(ctx)
 	return nil
 }
 
-// doubt warns of a relay that has only ever passed bundles over, as it would if set up wrongly.
-func (v *visit) doubt(ctx context.Context) {
+// warnIfMisconfigured warns, once for each box, if the relay has only ever skipped bundles.
+func (v *visit) warnIfMisconfigured(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if len(v.records) > 0 {
+		return
+	}
 	switch {
-	case len(v.records) > 0:
 	case v.unserved != "" && !v.spool.Told("unserved"+v.id):
 		slog.WarnContext(ctx, "this relay has carried nothing yet, and passes over a unit that is not in --units", "unit", v.unserved)
-	case v.unserved == "" && v.contrary > 0 && !v.spool.Told("contrary"+v.id):
-		slog.WarnContext(ctx, "are --from (the units' side) and --to (central's) swapped? A box has only bundles that go the other way", "box", v.box.Name)
+	case v.unserved == "" && v.wrongWay > 0 && !v.spool.Told("contrary"+v.id):
+		slog.WarnContext(ctx, "are --from (the units' side) and --to (central's) swapped? A box has only bundles that go the other way",
+			"box", v.box.Name)
 	}
 }
 
-// discard deletes a damaged bundle on a link, as its recipient would, since its sender does not read it back.
+// discard deletes a refused file in two cases. One is a whole upload to the relay's own box. The other
+// is a damaged bundle in a unit's folder of a remote box: its sender does not read it back, and
+// writes another only once it has gone.
 func (v *visit) discard(ctx context.Context, f courier.Bundle, damaged bool) error {
-	if v.box.incoming && f.Whole() || damaged && v.courier.Remote() && layout.RouteOf(f.Name).Way != "" {
+	wholeUpload := v.box.incoming && f.Whole()
+	damagedOnRoute := damaged && v.courier.Remote() && layout.RouteOf(f.Name).Way != ""
+	if wholeUpload || damagedOnRoute {
 		return v.courier.Remove(ctx, f)
 	}
 	return nil
 }
 
+// gives reports whether the relay takes bundles on that route from this box, rather than putting them in it.
 func (v *visit) gives(route layout.Route) bool { return v.box.incoming || route.Way == v.box.Gives }
 
+// consider takes one file into the cache, unless it is known, is to be skipped, or earns a refusal.
+// It reads as little of the file as it can to decide.
 func (v *visit) consider(ctx context.Context, f courier.Bundle) error {
-	place := layout.RouteOf(f.Name)
-	if known, err := v.recognise(f, place); known || err != nil {
+	folder := layout.RouteOf(f.Name)
+	onRoute := folder.Way != ""
+	if known, err := v.recognise(f, folder); known || err != nil {
 		return err
 	}
-	if v.courier.Remote() && (!f.Whole() || place.Way != "" && v.passes(place)) {
-		return nil // on a link, missing parts are an upload under way
-	}
 	if !f.Whole() {
-		return refusal{Incomplete, fmt.Sprintf("its part from byte %d of %d is missing; bring all of its parts together", f.Present, f.Size)}
+		if v.courier.Remote() {
+			return nil // its upload is still under way
+		}
+		return refusef(Incomplete, "its part from byte %d of %d is missing; bring all of its parts together", f.Present, f.Size)
+	}
+	if v.courier.Remote() && onRoute && v.skip(folder) {
+		return nil
 	}
 	label, err := v.courier.Label(ctx, f)
 	if err != nil {
 		return err
 	}
-	if label.Keys.Network() == v.Network && place.Way == "" && v.passes(layout.RouteFor(label)) {
+	if label.Keys.Network() == v.Network && !onRoute && v.skip(layout.RouteFor(label)) {
 		return nil
 	}
 	if err := v.check(label, f); err != nil {
@@ -89,41 +107,56 @@ func (v *visit) consider(ctx context.Context, f courier.Bundle) error {
 	return v.take(ctx, f)
 }
 
-// passes reports whether bundles on a route are none of this visit's business.
-func (v *visit) passes(route layout.Route) bool {
-	if !v.gives(route) {
-		v.contrary++
-	} else if !v.Serves(route.Unit) {
+// skip reports whether this visit leaves a bundle on that route alone, and notes why for warnIfMisconfigured.
+func (v *visit) skip(route layout.Route) bool {
+	switch {
+	case !v.gives(route):
+		v.wrongWay++
+		return true
+	case !v.Serves(route.Unit):
 		v.unserved = route.Unit
+		return true
 	}
-	return !v.gives(route) || !v.Serves(route.Unit)
+	return false
 }
 
-// recognise spares reading a bundle again. Its name holds its hash.
-func (v *visit) recognise(f courier.Bundle, place layout.Route) (known bool, err error) {
+// recognise reports whether a file is a known bundle that need not be read again. It goes by the
+// name, which holds the start of the bundle's hash. folder is the route on which the file lies, if any.
+func (v *visit) recognise(f courier.Bundle, folder layout.Route) (known bool, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	rec := v.records[key(f.File())]
-	if rec == nil || place.Way != "" && place != rec.Route {
+	rec := v.records[recordKey(f.File())]
+	if rec == nil {
+		return false, nil
+	}
+	if folder.Way != "" && folder != rec.Route {
 		return false, nil
 	}
 	if v.gives(rec.Route) {
-		if rec.wanted = rec.wanted || v.box.incoming; rec.Size != f.Size || !f.Whole() || rec.recovered() || v.refetch(rec) || v.revoked.Stops(rec.Invites) {
+		if v.box.incoming {
+			// The upload is not kept where it is, so an evicted bundle must go back in the cache.
+			rec.wanted = true
+		}
+		differs := rec.Size != f.Size || !f.Whole()
+		if differs || rec.recovered() || v.shouldRefetch(rec) || v.revoked.Stops(rec.Invites) {
 			return false, nil
 		}
 	}
-	return true, v.sight(rec, f, true)
+	return true, v.noteSeen(rec, f, true)
 }
 
-// sight notes that a file is a known bundle. It needs v.mu held.
-func (v *visit) sight(rec *record, f courier.Bundle, before bool) error {
+// noteSeen notes that the file f is the bundle of rec. If the relay knew the bundle before and f is a
+// further original, that is reported as a repeat. The caller holds v.mu.
+func (v *visit) noteSeen(rec *record, f courier.Bundle, knownBefore bool) error {
 	v.present[rec] = append(v.present[rec], f)
-	fresh := v.gives(rec.Route) && !slices.Contains(rec.Found, v.place(f))
-	if !fresh && v.Now().Sub(rec.Sighted) < 24*time.Hour {
+	newOriginal := v.gives(rec.Route) && !slices.Contains(rec.Originals, v.location(f))
+	if !newOriginal && v.Now().Sub(rec.LastSeen) < 24*time.Hour {
 		return nil
 	}
-	if rec.Sighted = v.Now(); fresh {
-		if rec.Found = append(rec.Found, v.place(f)); before {
+	rec.LastSeen = v.Now()
+	if newOriginal {
+		rec.Originals = append(rec.Originals, v.location(f))
+		if knownBefore {
 			e := rec.event(Repeated, v.box.Name)
 			e.File = f.Name
 			v.Tell(e)
@@ -132,24 +165,35 @@ func (v *visit) sight(rec *record, f courier.Bundle, before bool) error {
 	return v.save(rec)
 }
 
+// check returns a refusal if the relay must not carry a file with that label.
 func (v *visit) check(label wire.Label, f courier.Bundle) error {
-	sender, place := label.Keys.Owner(), layout.RouteOf(f.Name)
+	sender := label.Keys.Owner()
+	fromCentral := sender.ID == 0
+	toCentral := label.To.ID == 0
+	namesCentral := label.To.Name == wire.CentralName
+	folder := layout.RouteOf(f.Name)
+	route := layout.RouteFor(label)
 	switch {
 	case label.Keys.Network() != v.Network:
-		return refusal{Foreign, "it belongs to another network, " + label.Keys.Network()}
-	case (sender.ID == 0) == (label.To.ID == 0) || (label.To.ID == 0) != (label.To.Name == wire.CentralName):
-		return refusal{Misplaced, fmt.Sprintf("it is from %s to %s, and bundles go only between a unit and central", sender.Name, label.To.Name)}
-	case place.Way != "" && place != layout.RouteFor(label):
-		return refusal{Misplaced, fmt.Sprintf("it is from %s to %s, and so belongs in %s", sender.Name, label.To.Name, layout.RouteFor(label).Of(""))}
+		return refusef(Foreign, "it belongs to another network, %s", label.Keys.Network())
+	case fromCentral == toCentral || toCentral != namesCentral:
+		return refusef(Misplaced, "it is from %s to %s, and bundles go only between a unit and central", sender.Name, label.To.Name)
+	case folder.Way != "" && folder != route:
+		return refusef(Misplaced, "it is from %s to %s, and so belongs in %s", sender.Name, label.To.Name, route.Of(""))
 	case v.Stops(label.Keys):
-		return refusal{Revoked, fmt.Sprintf("central has revoked the keys of its sender, %s", sender.Name)}
+		return refusef(Revoked, "central has revoked the keys of its sender, %s", sender.Name)
 	case f.Size > v.MaxSize:
-		return refusal{Oversized, fmt.Sprintf("its %s are more than the cache may hold; raise --cache-size", humanize.Bytes(uint64(f.Size)))}
+		return refusef(Oversized, "its %s are more than the cache may hold; raise --cache-size", humanize.Bytes(uint64(f.Size)))
 	}
 	return nil
 }
 
-// take checks a bundle while copying it, so that no carrier can change it between the two.
+func refusef(outcome Outcome, format string, args ...any) refusal {
+	return refusal{outcome: outcome, reason: fmt.Sprintf(format, args...)}
+}
+
+// take copies a bundle into the cache. It verifies the very bytes that it copies, so that whoever
+// can write to the box cannot change the file in between.
 func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 	file, remove, err := v.spool.File()
 	if err != nil {
@@ -162,7 +206,8 @@ func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 	}
 	sum := sha256.New()
 	label, _, err := wire.Verify(io.TeeReader(source, io.MultiWriter(file, sum)))
-	if _ = source.Close(); err == nil {
+	_ = source.Close()
+	if err == nil {
 		err = v.check(label, f)
 	}
 	if err != nil {
@@ -170,7 +215,8 @@ func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 		return err
 	}
 	rec := newRecord(label, [sha256.Size]byte(sum.Sum(nil)), f.Size, isRecovered(f.File()))
-	if key(rec.Name) == key(f.File()) && !rec.recovered() {
+	if recordKey(rec.Name) == recordKey(f.File()) && !rec.recovered() {
+		// Later visits know the file by its name, and do not need the download.
 		v.courier.Forget(f)
 	}
 	if err := disk.Close(file); err != nil || !v.gives(rec.Route) {
@@ -179,22 +225,35 @@ func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 	return v.admit(rec, f, file.Name())
 }
 
-// resendAfter is when a delivered bundle that its sender cannot make anew may pass again. Its copy may have been lost.
+// resendAfter is how long after its delivery a recovered bundle may be carried again, in case the copy
+// was lost rather than collected.
 const resendAfter = time.Hour
 
+// admit enters a verified bundle in the records, and in the cache unless it is a repeat. It came from
+// the file f, and its bytes are in the closed file at path.
 func (v *visit) admit(rec *record, f courier.Bundle, path string) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	known := v.records[key(rec.Name)]
-	if known != nil && known.recovered() && !known.Done.IsZero() && v.Now().Sub(known.Done) >= resendAfter && !slices.Contains(known.Found, v.place(f)) {
-		known = nil
+	earlier := v.records[recordKey(rec.Name)]
+	known := earlier != nil && !v.isResent(earlier, f)
+	if known {
+		rec = earlier
 	}
-	if rec = cmp.Or(known, rec); known == nil || v.refetch(known) {
+	if !known || v.shouldRefetch(rec) {
 		if err := v.keep(rec, path, v.box.Name); err != nil {
-			// It is not on disk as it is in memory, so it must be taken afresh.
-			delete(v.records, key(rec.Name))
+			// The record on disk may now differ from the one in memory, so the bundle must be taken afresh.
+			delete(v.records, recordKey(rec.Name))
 			return err
 		}
 	}
-	return v.sight(rec, f, known != nil)
+	return v.noteSeen(rec, f, known)
+}
+
+// isResent reports whether f is a recovered bundle that its sender has written again, well after its
+// delivery. It then counts as new. The caller holds v.mu.
+func (v *visit) isResent(rec *record, f courier.Bundle) bool {
+	if !rec.recovered() || rec.Done.IsZero() {
+		return false
+	}
+	return v.Now().Sub(rec.Done) >= resendAfter && !slices.Contains(rec.Originals, v.location(f))
 }

@@ -2,7 +2,10 @@
 //
 // A relay copies, and leaves the original, so that its sender does not write it
 // again. When a copy is taken, the relay deletes the original, as the recipient
-// would have. So it never leaves standing a bundle that it will not deliver.
+// would have. A sender therefore never waits on a bundle that the relay has finished with.
+//
+// Each bundle that passes the checks gets a record, and its bytes go in the cache. [Relay.Visit]
+// does all the work for one box, and [Relay.Tour] visits several. docs/relays.md has the rules.
 package relay
 
 import (
@@ -33,11 +36,12 @@ const (
 	recordDir   = "records"
 	noticeDir   = "revocations"
 	spoolDir    = "spool"
-	// logDir is swept as a node's is.
+	// logDir holds logs, which are deleted when they are as old as a node's would be.
 	logDir = "logs"
 )
 
-// The limits of a cache that are used unless others are given. A round trip can take a month.
+// The limits of a cache that are used unless others are given. The age is long because
+// a bundle and its answer can take a month to travel.
 const (
 	DefaultMaxAge  = 90 * 24 * time.Hour
 	DefaultMaxSize = 10e9
@@ -45,57 +49,16 @@ const (
 
 // Config is how a relay works. Every field but Units must be set.
 type Config struct {
+	// Network is the id of the only network whose bundles it carries.
 	Network string
-	// Units, unless empty, are those that it serves.
-	Units   []string
+	// Units, unless empty, are the only units whose bundles it carries.
+	Units []string
+	// MaxAge and MaxSize, in bytes, are the limits of the cache.
 	MaxAge  time.Duration
 	MaxSize int64
 	Now     func() time.Time
-	// Tell may be called from several visits at once, and must not call the relay.
+	// Tell is given each event. It may be called from several visits at once, and must not call the relay.
 	Tell func(Event)
-}
-
-// Outcome is what became of a bundle.
-type Outcome string
-
-// The outcomes. Their names are a promise, since they label metrics.
-const (
-	Taken     Outcome = "taken"
-	Published Outcome = "published"
-	// Delivered is a bundle whose copy was taken from where the relay put it.
-	Delivered  Outcome = "delivered"
-	Repeated   Outcome = "repeated"
-	Superseded Outcome = "superseded"
-	Evicted    Outcome = "evicted"
-	// Incomplete is a bundle on a drive with a part missing.
-	Incomplete Outcome = "incomplete"
-
-	Forged  Outcome = "forged"
-	Foreign Outcome = "foreign"
-	Revoked Outcome = "revoked"
-	// Misplaced is a bundle in another's folder, or from one unit to another.
-	Misplaced Outcome = "misplaced"
-	Oversized Outcome = "oversized"
-)
-
-// Refusals are the outcomes that a person should hear of, and Outcomes are all.
-var (
-	Refusals = []Outcome{Forged, Foreign, Revoked, Misplaced, Oversized}
-	Outcomes = append([]Outcome{Taken, Published, Delivered, Repeated, Superseded, Evicted, Incomplete}, Refusals...)
-)
-
-// Event is one step in a bundle's way through the relay.
-type Event struct {
-	Outcome Outcome `json:"outcome"`
-	Box     string  `json:"box,omitempty"`
-	File    string  `json:"file"`
-	From    string  `json:"from,omitempty"`
-	To      string  `json:"to,omitempty"`
-	Bytes   int64   `json:"bytes"`
-	Reason  string  `json:"reason,omitempty"`
-	SHA256  string  `json:"sha256,omitempty"`
-	// Link is where the relay's own copy is, once taken or published.
-	Link string `json:"link,omitempty"`
 }
 
 // Relay is an open relay. Different boxes may be visited at once.
@@ -106,13 +69,16 @@ type Relay struct {
 	lock  *flock.Flock
 
 	// mu guards the rest, and is never held while a box is used.
-	mu      sync.Mutex
+	mu sync.Mutex
+	// records holds the known bundles by the recordKey of their names.
 	records map[string]*record
+	// notices are central's lists of revocations, and revoked is their sum.
 	notices []revoked.Notice
 	revoked revoked.List
 	// changes counts what may give another box's visit something to do.
 	changes uint64
-	swept   time.Time
+	// swept is when Tidy last did its hourly work.
+	swept time.Time
 }
 
 // Exists reports whether dir is a relay's folder.
@@ -123,15 +89,22 @@ func Exists(dir string) bool {
 
 // Open opens the relay in dir, which it makes if need be. The caller must call Close.
 func Open(dir string, c Config) (_ *Relay, err error) {
-	r := &Relay{Config: c, dir: dir, spool: disk.Spool(filepath.Join(dir, spoolDir)), lock: flock.New(filepath.Join(dir, "lock"))}
+	r := &Relay{
+		Config: c,
+		dir:    dir,
+		spool:  disk.Spool(filepath.Join(dir, spoolDir)),
+		lock:   flock.New(filepath.Join(dir, "lock")),
+	}
 	for _, folder := range []string{cacheDir, incomingDir, recordDir, noticeDir, spoolDir} {
 		if err := os.MkdirAll(r.Path(folder), 0o700); err != nil {
 			return nil, err
 		}
 	}
-	if free, err := r.lock.TryLock(); err != nil {
+	locked, err := r.lock.TryLock()
+	if err != nil {
 		return nil, err
-	} else if !free {
+	}
+	if !locked {
 		return nil, fmt.Errorf("another relay is running in %s; stop it, or give this one a folder of its own with -C", dir)
 	}
 	if err := r.load(); err != nil {
@@ -150,7 +123,7 @@ func (r *Relay) Path(name string) string { return filepath.Join(r.dir, name) }
 // Spool returns the folder for working files.
 func (r *Relay) Spool() disk.Spool { return r.spool }
 
-// Changes grows whenever the boxes are worth another visit.
+// Changes returns a count that grows whenever the boxes are worth another visit.
 func (r *Relay) Changes() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -162,22 +135,28 @@ func (r *Relay) Serves(unit string) bool {
 	return len(r.Units) == 0 || slices.ContainsFunc(r.Units, func(u string) bool { return strings.EqualFold(u, unit) })
 }
 
-// Tour visits the boxes until nothing is left to carry. One that fails does not stop the others.
+// Tour visits the boxes in rounds, until nothing is left to carry. A box that fails is not visited
+// again, and does not stop the others.
 func (r *Relay) Tour(ctx context.Context, boxes []*Box) (failures error) {
-	visited := map[*Box]uint64{}
-	for left, busy := slices.Clone(boxes), true; busy && ctx.Err() == nil; {
-		busy = false
-		left = slices.DeleteFunc(left, func(b *Box) bool {
-			if at, before := visited[b]; before && at == r.Changes() {
-				return false
+	changesSeen := map[*Box]uint64{}
+	failed := map[*Box]bool{}
+	for again := true; again && ctx.Err() == nil; {
+		again = false
+		for _, b := range boxes {
+			seen, visited := changesSeen[b]
+			upToDate := visited && seen == r.Changes()
+			if upToDate || failed[b] {
+				continue
 			}
 			err := r.Visit(ctx, b)
 			if err != nil && !strings.HasPrefix(err.Error(), b.Name) {
 				err = fmt.Errorf("%s: %w", b.Name, err)
 			}
-			visited[b], busy, failures = r.Changes(), true, errors.Join(failures, err)
-			return err != nil
-		})
+			failures = errors.Join(failures, err)
+			failed[b] = err != nil
+			changesSeen[b] = r.Changes()
+			again = true
+		}
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -25,6 +25,12 @@ func (r *Relay) Stops(keys wire.Chain) bool {
 	return r.revoked.Stops(keys.Invites())
 }
 
+// addNotice puts a list in force. The caller holds r.mu.
+func (r *Relay) addNotice(n revoked.Notice) {
+	r.notices = append(r.notices, n)
+	r.revoked = r.revoked.Plus(n.List)
+}
+
 func (r *Relay) loadNotices() error {
 	names, err := fs.Glob(os.DirFS(r.Path(noticeDir)), "*"+layout.RevocationsSuffix)
 	for _, name := range names {
@@ -37,12 +43,13 @@ func (r *Relay) loadNotices() error {
 		if err != nil {
 			return fmt.Errorf("%s: %w; delete it, and central sends the list again", path, err)
 		}
-		r.notices, r.revoked = append(r.notices, n), r.revoked.Plus(n.List)
+		r.addNotice(n)
 	}
 	return err
 }
 
-// adopt keeps the earlier lists that say more, since a restored central has forgotten revocations.
+// adopt stores a list from central and puts it in force. An earlier list stays if it has entries that
+// the new one lacks, since a central that was restored from a backup has forgotten some.
 func (r *Relay) adopt(n revoked.Notice) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -53,12 +60,13 @@ func (r *Relay) adopt(n revoked.Notice) error {
 		return err
 	}
 	earlier := r.notices
-	r.notices, r.revoked = []revoked.Notice{n}, n.List
+	r.notices = []revoked.Notice{n}
+	r.revoked = n.List
 	for _, o := range earlier {
 		if n.Covers(o.List) {
 			_ = os.Remove(filepath.Join(r.Path(noticeDir), o.Name())) // it would only repeat n
 		} else {
-			r.notices, r.revoked = append(r.notices, o), r.revoked.Plus(o.List)
+			r.addNotice(o)
 		}
 	}
 	r.changes++
@@ -68,19 +76,21 @@ func (r *Relay) adopt(n revoked.Notice) error {
 // readNotices takes central's lists from the box, and notes what they add up to.
 func (v *visit) readNotices(ctx context.Context) error {
 	for _, f := range slices.Clone(v.files) {
-		if !layout.HoldsRevocations(f.Name) || !f.Whole() || !strings.HasPrefix(key(f.File()), revoked.Stem(v.Network)) {
+		ours := layout.HoldsRevocations(f.Name) && strings.HasPrefix(strings.ToLower(f.File()), revoked.Stem(v.Network))
+		if !ours || !f.Whole() {
 			continue
 		}
 		n, err := v.readNotice(ctx, f)
 		if err == nil && n.Network == v.Network {
-			v.posted, err = v.posted.Plus(n.List), v.adopt(n)
+			v.posted = v.posted.Plus(n.List)
+			err = v.adopt(n)
 		} else if err == nil || errors.Is(err, revoked.ErrInvalid) {
-			// Central goes by the name, and would not write a sound one while this is there.
-			v.refuse(f, refusal{Forged, revoked.ErrInvalid.Error()})
+			// A forged list is deleted. Central goes by the name, and would not write a sound one while it is there.
+			v.refuse(f, refusal{outcome: Forged, reason: revoked.ErrInvalid.Error()})
 			v.files = slices.DeleteFunc(v.files, func(o courier.Bundle) bool { return o.Name == f.Name })
 			err = v.courier.Remove(ctx, f)
 		}
-		if err := v.survive(ctx, f, err); err != nil {
+		if err := v.noteFailure(ctx, f, err); err != nil {
 			return err
 		}
 	}
@@ -102,9 +112,10 @@ func (v *visit) readNotice(ctx context.Context, f courier.Bundle) (revoked.Notic
 // postNotices hands the lists on towards the units, where there may be more relays.
 func (v *visit) postNotices(ctx context.Context) error {
 	v.mu.Lock()
-	notices, known := v.notices, v.posted.Covers(v.revoked)
+	notices := v.notices
+	upToDate := v.posted.Covers(v.revoked)
 	v.mu.Unlock()
-	if known || v.box.Gives != layout.Up {
+	if upToDate || v.box.Gives != layout.Up {
 		return nil
 	}
 	return v.courier.Post(ctx, v.files, notices...)

@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,43 +18,54 @@ type Box struct {
 	Name string
 	// URL is the box as other machines name it, or is empty.
 	URL string
-	// Gives is the way of the bundles that are taken from it. Those that go the other way are put there.
+	// Gives is the way of the bundles that the relay takes from this box: layout.Up on the units'
+	// side, and layout.Down on central's. Bundles that go the other way are put in it.
 	Gives string
-	// Open also returns what tells the box from all others, such as another stick in the same place.
+	// Open is called for each visit. The id tells the box from all others, even from another stick
+	// that was in the same place.
 	Open func(context.Context) (c *courier.Courier, id string, err error)
 
-	// incoming marks the uploads to the offered box, which go both ways and are moved, not copied.
+	// incoming marks the folder of uploads to the relay's own HTTPS box; see [Relay.Offer]. Its
+	// bundles go both ways, and are deleted as soon as they are in the cache.
 	incoming bool
-	// refused holds what the last visit reported, and checked when copies on drives were last read.
+	// refused holds the refusals of the last visit, so that the next does not report them again.
 	refused map[string]bool
+	// checked says, by location, when a copy on a drive was last read and found intact.
 	checked map[string]time.Time
 }
 
+// visit is the state of one call of [Relay.Visit].
 type visit struct {
 	*Relay
 	box     *Box
 	courier *courier.Courier
-	id      string
-	files   []courier.Bundle
-	// present holds the files that are known bundles.
+	// id is the box's id, from its Open.
+	id string
+	// files is what the box held when the visit began.
+	files []courier.Bundle
+	// present holds, for each known bundle, those of the files that are that bundle.
 	present map[*record][]courier.Bundle
-	posted  revoked.List
+	// posted is the sum of the lists of revocations that are in the box.
+	posted revoked.List
+	// refused becomes the box's, once all files have been looked at.
 	refused map[string]bool
-	// contrary counts the strange bundles that go the way that the box does not give.
-	contrary int
-	// unserved is a unit whose bundle was passed over.
+	// wrongWay counts the unknown bundles that were skipped since they go the way that the box does not give.
+	wrongWay int
+	// unserved is a unit whose bundle was skipped since it is not among Config.Units.
 	unserved string
 	// failures are those of single files, which stop no others.
 	failures error
 }
 
-// Visit takes what is new in a box, puts there what it lacks, and clears away what is spent.
+// Visit takes what is new in a box, puts there what it lacks, and deletes what is of no more use.
 func (r *Relay) Visit(ctx context.Context, box *Box) (err error) {
 	v := &visit{Relay: r, box: box, present: map[*record][]courier.Bundle{}, refused: map[string]bool{}}
-	if v.courier, v.id, err = box.Open(ctx); err != nil {
+	v.courier, v.id, err = box.Open(ctx)
+	if err != nil {
 		return err
 	}
-	if v.files, err = v.courier.Files(ctx, ""); err != nil {
+	v.files, err = v.courier.Files(ctx, "")
+	if err != nil {
 		return err
 	}
 	if err := v.readNotices(ctx); err != nil {
@@ -65,23 +75,29 @@ func (r *Relay) Visit(ctx context.Context, box *Box) (err error) {
 		return err
 	}
 	box.refused = v.refused
-	// A sender must find its answer before it misses its bundle, or it would write another.
-	err = errors.Join(v.noteTaken(ctx), r.Tidy())
-	if failure := v.deliver(ctx); cut(ctx, failure) {
-		return failure
-	} else if err = errors.Join(err, failure, v.clear(ctx)); failure == nil {
+	err = errors.Join(v.checkCopies(ctx), r.Tidy())
+
+	// Copies are put before originals are deleted. A sender that missed its bundle before it found
+	// the answer would write another.
+	undelivered := v.deliver(ctx)
+	if endsVisit(ctx, undelivered) {
+		return undelivered
+	}
+	err = errors.Join(err, undelivered, v.deleteSpent(ctx))
+	if undelivered == nil {
 		err = errors.Join(err, v.postNotices(ctx))
 	}
 	return errors.Join(v.failures, err)
 }
 
-func cut(ctx context.Context, err error) bool {
+// endsVisit reports whether err leaves no point in trying other files: the link is down, or ctx is done.
+func endsVisit(ctx context.Context, err error) bool {
 	return err != nil && (ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted))
 }
 
-// survive returns err only if the visit cannot go on.
-func (v *visit) survive(ctx context.Context, f courier.Bundle, err error) error {
-	if cut(ctx, err) {
+// noteFailure adds the failure of one file to the visit's. It returns err only if the visit cannot go on.
+func (v *visit) noteFailure(ctx context.Context, f courier.Bundle, err error) error {
+	if endsVisit(ctx, err) {
 		return err
 	}
 	// Its sender may have replaced it since it was listed.
@@ -91,6 +107,7 @@ func (v *visit) survive(ctx context.Context, f courier.Bundle, err error) error 
 	return nil
 }
 
+// refusal is the error for a file that the relay will not carry.
 type refusal struct {
 	outcome Outcome
 	reason  string
@@ -100,30 +117,28 @@ func (r refusal) Error() string { return r.reason }
 
 // refuse reports a file once, though each visit tries it again.
 func (v *visit) refuse(f courier.Bundle, why refusal) {
-	news := fmt.Sprint(v.id, f.Entry, why.outcome)
-	if v.refused[news] = true; !v.box.refused[news] {
+	which := fmt.Sprint(v.id, f.Entry, why.outcome)
+	v.refused[which] = true
+	if !v.box.refused[which] {
 		v.Tell(Event{Outcome: why.outcome, Box: v.box.Name, File: f.Name, Bytes: f.Size, Reason: why.reason})
 	}
 }
 
-func (v *visit) place(f courier.Bundle) string { return v.id + " " + f.Name }
+// location tells a file in this box from every file in any other.
+func (v *visit) location(f courier.Bundle) string { return v.id + " " + f.Name }
 
-// clear deletes the originals and the copies that no one has a use for.
-func (v *visit) clear(ctx context.Context) error {
+// deleteSpent deletes the originals and the copies that no one has a use for.
+func (v *visit) deleteSpent(ctx context.Context) error {
 	v.mu.Lock()
-	spent := v.where(v.spent)
+	spent := v.where(v.isSpent)
 	v.mu.Unlock()
 	for _, rec := range spent {
 		for _, f := range v.present[rec] {
 			if err := v.courier.Remove(ctx, f); err != nil {
-				return fmt.Errorf("the spent bundle %s could not be deleted, and until it is its sender may not write another: %w", f.Name, err)
+				return fmt.Errorf("the spent bundle %s could not be deleted, and until it is its sender may not write another: %w",
+					f.Name, err)
 			}
-			v.mu.Lock()
-			rec.Found = slices.DeleteFunc(rec.Found, func(place string) bool { return place == v.place(f) })
-			rec.Given = slices.DeleteFunc(rec.Given, func(id string) bool { return id == v.id })
-			err := v.save(rec)
-			v.mu.Unlock()
-			if err != nil {
+			if err := v.noteDeleted(rec, f); err != nil {
 				return err
 			}
 		}
@@ -131,17 +146,30 @@ func (v *visit) clear(ctx context.Context) error {
 	return nil
 }
 
-// spent leaves a superseded original alone while its successor is under way, or
-// a sender with two routes to this relay would write for each in turn.
-func (v *visit) spent(rec *record) bool {
+// noteDeleted records that this box no longer has the file f of a bundle.
+func (v *visit) noteDeleted(rec *record, f courier.Bundle) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	rec.Originals = slices.DeleteFunc(rec.Originals, func(at string) bool { return at == v.location(f) })
+	rec.CopiedTo = slices.DeleteFunc(rec.CopiedTo, func(id string) bool { return id == v.id })
+	return v.save(rec)
+}
+
+// isSpent reports whether this box has files of a bundle that are to be deleted. The caller holds v.mu.
+func (v *visit) isSpent(rec *record) bool {
+	delivered := !rec.Done.IsZero()
 	switch {
 	case v.present[rec] == nil:
 		return false
 	case v.box.incoming:
-		return rec.Held || !rec.live()
+		return rec.Cached || !rec.live()
 	case rec.Route.Way == v.box.Gives:
-		return !rec.Done.IsZero()
+		// It is an original. Even a superseded one stays while its successor is under way, or a
+		// sender with two routes to this relay would write for each in turn.
+		return delivered
 	}
-	later := cmp.Or(v.records[key(rec.By)], new(record))
-	return !rec.Done.IsZero() || slices.Contains(later.Given, v.id) || v.revoked.Stops(rec.Invites)
+	// It is a copy.
+	later := v.records[recordKey(rec.ReplacedBy)]
+	hasSuccessor := later != nil && slices.Contains(later.CopiedTo, v.id)
+	return delivered || hasSuccessor || v.revoked.Stops(rec.Invites)
 }

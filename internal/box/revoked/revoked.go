@@ -20,7 +20,7 @@ import (
 // no entry is ever taken back, and lists add up in whatever order they come.
 type List struct {
 	Revoked []ed25519.PublicKey `json:"revoked"`
-	// Kept are the units that a revoked admin unit invited in good time.
+	// Kept are the units that an admin unit invited before it was revoked. They stay in the network.
 	Kept []ed25519.PublicKey `json:"kept,omitempty"`
 }
 
@@ -28,46 +28,52 @@ func has(keys []ed25519.PublicKey, key ed25519.PublicKey) bool {
 	return slices.ContainsFunc(keys, func(k ed25519.PublicKey) bool { return k.Equal(key) })
 }
 
-// Stops reports whether the owner of a chain with these invites is revoked, or is a revoked admin unit's invention.
+// Stops reports whether relays must refuse the owner of a key chain with these invites. They must
+// if it is revoked, or if a revoked admin unit invited it and it is not among those kept.
 func (l List) Stops(invites []ed25519.PublicKey) bool {
 	if len(invites) == 0 {
 		return false
 	}
-	own := invites[len(invites)-1]
-	return has(l.Revoked, own) || has(l.Revoked, invites[0]) && !has(l.Kept, own)
+	// The two are the same for a unit that central invited itself.
+	fromCentral, own := invites[0], invites[len(invites)-1]
+	if has(l.Revoked, own) {
+		return true
+	}
+	return has(l.Revoked, fromCentral) && !has(l.Kept, own)
 }
 
 // Covers reports whether o adds nothing to l.
 func (l List) Covers(o List) bool {
-	return !slices.ContainsFunc(o.Revoked, func(key ed25519.PublicKey) bool { return !has(l.Revoked, key) }) &&
-		!slices.ContainsFunc(o.Kept, func(key ed25519.PublicKey) bool { return !has(l.Kept, key) && !has(l.Revoked, key) })
+	newlyRevoked := func(key ed25519.PublicKey) bool { return !has(l.Revoked, key) }
+	newlyKept := func(key ed25519.PublicKey) bool { return !has(l.Kept, key) && !has(l.Revoked, key) }
+	return !slices.ContainsFunc(o.Revoked, newlyRevoked) && !slices.ContainsFunc(o.Kept, newlyKept)
 }
 
 // Plus returns the two lists as one.
 func (l List) Plus(o List) List {
-	return List{slices.Concat(l.Revoked, o.Revoked), slices.Concat(l.Kept, o.Kept)}
+	return List{Revoked: slices.Concat(l.Revoked, o.Revoked), Kept: slices.Concat(l.Kept, o.Kept)}
 }
 
 const format = 1
 
-// MaxSize leaves room for 20,000 revocations.
+// MaxSize is the most bytes in a notice. It leaves room for 20,000 revocations.
 const MaxSize = 1 << 20
 
-// file is the first line. The second is its signature.
+// file is the JSON on the first line of a notice. The second line is its signature.
 type file struct {
 	Format int        `json:"satchel_revocations"`
 	Keys   wire.Chain `json:"keys"`
 	List
 }
 
-// Notice is a list as a file.
+// Notice is a signed list. Text is the file that carries it.
 type Notice struct {
 	List
 	Network string
 	Text    []byte
 }
 
-// Name follows from the content, so a listing shows whether a box has the notice.
+// Name returns the notice's file name. That follows from the content, so a listing shows whether a box has it.
 func (n Notice) Name() string {
 	sum := sha256.Sum256(n.Text)
 	return fmt.Sprintf("%s%x%s", Stem(n.Network), sum[:4], layout.RevocationsSuffix)
@@ -83,9 +89,9 @@ func (n Notice) Content() *io.SectionReader {
 
 // Sign makes the notice of the central that has these keys.
 func (l List) Sign(keys wire.Chain, signer ed25519.PrivateKey) Notice {
-	line, _ := json.Marshal(file{format, keys, l}) // none of these can fail
+	line, _ := json.Marshal(file{Format: format, Keys: keys, List: l}) // none of these can fail
 	signature, _ := json.Marshal(keys.Sign(signer, wire.ForRevocations, line))
-	return Notice{l, keys.Network(), fmt.Appendf(nil, "%s\n%s\n", line, signature)}
+	return Notice{List: l, Network: keys.Network(), Text: fmt.Appendf(nil, "%s\n%s\n", line, signature)}
 }
 
 // ErrInvalid is wrapped by the error for a file that is not a sound notice.
@@ -107,7 +113,8 @@ func Read(r io.Reader) (Notice, error) {
 	if err != nil || f.Keys.Owner().ID != 0 || !f.Keys.Signed(wire.ForRevocations, line, signature) {
 		return Notice{}, ErrInvalid
 	}
-	// Spelt anew, so that no one can make more notices out of one.
+	// JSON can spell a signature in many ways. It is encoded again, so that no one can turn one
+	// notice into many with different names.
 	rest, _ = json.Marshal(signature)
-	return Notice{f.List, f.Keys.Network(), fmt.Appendf(nil, "%s\n%s\n", line, rest)}, nil
+	return Notice{List: f.List, Network: f.Keys.Network(), Text: fmt.Appendf(nil, "%s\n%s\n", line, rest)}, nil
 }

@@ -19,7 +19,8 @@ func TestNoChangeMakesAnotherNotice(t *testing.T) {
 	root, signer := newKey(1)
 	invite, _ := newKey(2)
 	n := revoked.List{Revoked: []ed25519.PublicKey{invite}}.Sign(wire.NewChain(root), signer)
-	if read, err := revoked.Read(n.Content()); err != nil || read.Name() != n.Name() || !read.Stops([]ed25519.PublicKey{invite}) {
+	read, err := revoked.Read(n.Content())
+	if err != nil || read.Name() != n.Name() || !read.Stops([]ed25519.PublicKey{invite}) {
 		t.Fatalf("got %+v, %v", read, err)
 	}
 	for i := range n.Text {
