@@ -41,11 +41,11 @@ type Entry struct {
 // outlast a cut.
 type Remote interface {
 	Box
-	// Address tells the box from all others, and holds no secret.
+	// Address returns a text that identifies the box. It appears in messages, so it must hold no secret.
 	Address() string
 }
 
-// Awaiter is a box that central attends.
+// Awaiter is a box in which central answers bundles as they arrive, such as its own server.
 type Awaiter interface {
 	// Await returns once central has taken what the caller put, and has answered.
 	Await(ctx context.Context) error

@@ -32,7 +32,7 @@ func Open(path string) (transport.Box, error) {
 	case !info.IsDir():
 		return nil, fmt.Errorf("%s is not a folder; name the folder that holds the bundles", path)
 	}
-	return box{path}, nil
+	return box{root: path}, nil
 }
 
 func (b box) path(name string) (string, error) {
@@ -51,7 +51,7 @@ func (b box) List(ctx context.Context, folder string) (entries []transport.Entry
 		if err != nil && name == "." {
 			return fmt.Errorf("reading the folder %s: %w", b.root, err)
 		}
-		// Sticks have system folders that no one may read.
+		// A folder that cannot be read is skipped, since sticks have system folders of that kind.
 		if err != nil || !layout.Listed(name) {
 			return ctx.Err()
 		}
@@ -92,16 +92,18 @@ func (b box) put(ctx context.Context, path string, content *io.SectionReader) er
 	}
 	disk.Sweep(filepath.Dir(path))
 	sum := xxhash.New()
-	if err := disk.Write(path, 0o666, io.TeeReader(&whole{ctx, content, 0}, sum)); err != nil {
+	if err := disk.Write(path, 0o666, io.TeeReader(&contentReader{ctx: ctx, content: content}, sum)); err != nil {
 		return err
 	}
-	if err := readBack(path, sum.Sum64()); err != nil && !errors.Is(err, fs.ErrNotExist) { // its recipient may be that quick
+	// The file may be gone already, if its recipient was quick to collect it.
+	if err := readBack(path, sum.Sum64()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
 }
 
-// readBack comes after the rename, since FAT and exFAT keep no journal.
+// readBack checks that the file at path has the hash that was written. It is called after the rename,
+// since FAT and exFAT keep no journal, and so the rename too can go wrong.
 func readBack(path string, want uint64) error {
 	f, err := os.Open(path)
 	if err != nil {
@@ -119,20 +121,21 @@ func readBack(path string, want uint64) error {
 	return nil
 }
 
-// whole reads content from its start. It fails if content ends before its size,
+// contentReader reads content from its start. It fails if content ends before its size,
 // or when ctx is done, since a large bundle takes minutes to reach a stick.
-type whole struct {
+type contentReader struct {
 	ctx     context.Context
 	content *io.SectionReader
 	done    int64
 }
 
-func (w *whole) Read(p []byte) (int, error) {
+func (w *contentReader) Read(p []byte) (int, error) {
 	if err := w.ctx.Err(); err != nil {
 		return 0, err
 	}
 	n, err := w.content.ReadAt(p, w.done)
-	if w.done += int64(n); err == io.EOF && w.done < w.content.Size() {
+	w.done += int64(n)
+	if err == io.EOF && w.done < w.content.Size() {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err

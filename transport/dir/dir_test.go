@@ -28,14 +28,19 @@ func TestBox(t *testing.T) {
 }
 
 func TestListFindsOnlyBundles(t *testing.T) {
-	root, file := t.TempDir(), &fstest.MapFile{Data: []byte("x")}
+	root := t.TempDir()
+	file := &fstest.MapFile{Data: []byte("x")}
 	if err := os.CopyFS(root, fstest.MapFS{
 		"A.SATCHEL": file, "deep/er/b.satchel": file, "folder.satchel/c.satchel": file,
 		"._A.SATCHEL": file, "notes.txt": file, "d.satchel.part": file,
 	}); err != nil {
 		t.Fatal(err)
 	}
-	want := []transport.Entry{{Name: "A.SATCHEL", Size: 1}, {Name: "deep/er/b.satchel", Size: 1}, {Name: "folder.satchel/c.satchel", Size: 1}}
+	want := []transport.Entry{
+		{Name: "A.SATCHEL", Size: 1},
+		{Name: "deep/er/b.satchel", Size: 1},
+		{Name: "folder.satchel/c.satchel", Size: 1},
+	}
 	if got, err := open(t, root).List(t.Context(), ""); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// vouchScheme starts the URI, among a certificate's names, that holds central's word for its key.
+// vouchScheme marks the URI, among a certificate's names, that holds central's signature of the
+// certificate's key. The URI is satchel:SIGNATURE.CHAIN.
 const vouchScheme = "satchel"
 
 // Certificate makes a TLS certificate that central vouches for. Every unit trusts
@@ -34,9 +35,12 @@ func Certificate(central Identity) (tls.Certificate, error) {
 	keys, _ := central.Keys.MarshalText()
 	signature := base64.RawURLEncoding.EncodeToString(central.Keys.Sign(central.Signer, wire.ForCertificate, public))
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "satchel " + central.Keys.Network()}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		URIs: []*url.URL{{Scheme: vouchScheme, Opaque: signature + "." + string(keys)}},
+		Subject:     pkix.Name{CommonName: "satchel " + central.Keys.Network()},
+		NotBefore:   time.Now(),
+		NotAfter:    time.Now().AddDate(10, 0, 0),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		URIs:        []*url.URL{{Scheme: vouchScheme, Opaque: signature + "." + string(keys)}},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
@@ -44,9 +48,9 @@ func Certificate(central Identity) (tls.Certificate, error) {
 
 var errOtherCentral = errors.New("it is the central of another network, or uses a key that central has given up")
 
-// trust makes config accept what central vouches for, or else what an authority does.
+// trust makes config accept a certificate that central has signed, or else one that an authority has.
 func trust(config *tls.Config, host string, central bundle.Chain) {
-	// The usual check is made below, where it applies.
+	// This only turns off the built-in check. verify makes the same one, unless the certificate is central's.
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if err := verify(state, config.RootCAs, host, central); err != nil {
@@ -59,11 +63,7 @@ func trust(config *tls.Config, host string, central bundle.Chain) {
 func verify(state tls.ConnectionState, roots *x509.CertPool, host string, central bundle.Chain) error {
 	leaf := state.PeerCertificates[0]
 	if len(leaf.URIs) == 1 && leaf.URIs[0].Scheme == vouchScheme {
-		var keys bundle.Chain
-		signed, chain, _ := strings.Cut(leaf.URIs[0].Opaque, ".")
-		signature, err := base64.RawURLEncoding.DecodeString(signed)
-		if err != nil || keys.UnmarshalText([]byte(chain)) != nil || !keys.Extends(central) || keys.Owner().ID != 0 ||
-			!keys.Signed(wire.ForCertificate, leaf.RawSubjectPublicKeyInfo, signature) {
+		if !vouchedFor(leaf, central) {
 			return errOtherCentral
 		}
 		return nil
@@ -78,4 +78,20 @@ func verify(state tls.ConnectionState, roots *x509.CertPool, host string, centra
 	}
 	_, err := leaf.Verify(opts)
 	return err
+}
+
+// vouchedFor reports whether the URI of a certificate holds central's signature of its key. Central
+// may have rotated its key since the node last heard, so a chain that extends the known one passes.
+func vouchedFor(leaf *x509.Certificate, central bundle.Chain) bool {
+	signed, chain, _ := strings.Cut(leaf.URIs[0].Opaque, ".")
+	signature, err := base64.RawURLEncoding.DecodeString(signed)
+	if err != nil {
+		return false
+	}
+	var keys bundle.Chain
+	if err := keys.UnmarshalText([]byte(chain)); err != nil {
+		return false
+	}
+	isCentral := keys.Extends(central) && keys.Owner().ID == 0
+	return isCentral && keys.Signed(wire.ForCertificate, leaf.RawSubjectPublicKeyInfo, signature)
 }

@@ -32,22 +32,31 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func newCentral() Identity {
 	public, signer, _ := ed25519.GenerateKey(nil)
-	return Identity{wire.NewChain(public), signer}
+	return Identity{Keys: wire.NewChain(public), Signer: signer}
 }
 
 func (id Identity) grant(number wire.NodeID, name string) Identity {
 	public, signer, _ := ed25519.GenerateKey(nil)
-	return Identity{must(id.Keys.Extend(id.Signer, bundle.Peer{ID: number, Name: name}, public)), signer}
+	keys := must(id.Keys.Extend(id.Signer, bundle.Peer{ID: number, Name: name}, public))
+	return Identity{Keys: keys, Signer: signer}
 }
 
-// parcel starts as a bundle of id's does.
-func (id Identity) parcel(size int) *io.SectionReader {
+// upload returns the label of a bundle from id, followed by size bytes of filler.
+func (id Identity) upload(size int) *io.SectionReader {
 	text := bundle.Label{Keys: id.Keys, To: bundle.Peer{Name: wire.CentralName}}.String() + "\n" + strings.Repeat("x", size)
 	return io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 }
 
+// rig is a handler on a test server, with the central of its network.
 type rig struct {
 	*Handler
 	central Identity
@@ -70,14 +79,18 @@ func (c counted) Read(p []byte) (int, error) {
 func newRig(t *testing.T) *rig {
 	r := &rig{central: newCentral()}
 	r.Handler = &Handler{
-		Box: must(dir.Open(t.TempDir())), Spool: t.TempDir(), Network: r.central.Keys.Network(), MaxUpload: 1e6, MaxRate: 1e5,
+		Box:       must(dir.Open(t.TempDir())),
+		Spool:     t.TempDir(),
+		Network:   r.central.Keys.Network(),
+		MaxUpload: 1e6,
+		MaxRate:   1e5,
 		Admit: func(_ context.Context, keys bundle.Chain) (string, error) {
 			return map[string]string{"thief": "thief is revoked"}[keys.Owner().Name], nil
 		},
 	}
 	r.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, q *http.Request) {
 		q = q.Clone(q.Context())
-		q.Body = counted{q.Body, &r.read}
+		q.Body = counted{ReadCloser: q.Body, n: &r.read}
 		r.ServeHTTP(w, q)
 	}))
 	r.server.TLS = &tls.Config{Certificates: []tls.Certificate{must(Certificate(r.central))}}
@@ -97,7 +110,7 @@ func refused(t *testing.T, err error, words string) {
 	}
 }
 
-func second[T any](_ T, err error) error { return err }
+func errorOf[T any](_ T, err error) error { return err }
 
 func TestBox(t *testing.T) {
 	boxtest.Run(t, func(t *testing.T) transport.Box {
@@ -110,18 +123,17 @@ func TestAUnitKeepsToItsOwn(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	a, b := r.central.grant(1, "a"), r.central.grant(3, "b")
 	box := r.open(a)
-	if err := errors.Join(box.Put(ctx, "a/up/1.satchel", a.parcel(10)), r.open(b).Put(ctx, "b/up/1.satchel", b.parcel(10))); err != nil {
-		t.Fatal(err)
-	}
-	refused(t, second(box.List(ctx, "")), "only its own folder")
-	refused(t, second(box.List(ctx, "b")), "only its own folder")
-	refused(t, second(box.Open(ctx, "b/up/1.satchel", 0, 9)), "only its own folder")
-	refused(t, second(box.Open(ctx, "a/../b/up/1.satchel", 0, 9)), "not a name")
-	refused(t, second(box.Open(ctx, `a/..\b\up\1.satchel`, 0, 9)), "only its own folder")
+	check(t, box.Put(ctx, "a/up/1.satchel", a.upload(10)))
+	check(t, r.open(b).Put(ctx, "b/up/1.satchel", b.upload(10)))
+	refused(t, errorOf(box.List(ctx, "")), "only its own folder")
+	refused(t, errorOf(box.List(ctx, "b")), "only its own folder")
+	refused(t, errorOf(box.Open(ctx, "b/up/1.satchel", 0, 9)), "only its own folder")
+	refused(t, errorOf(box.Open(ctx, "a/../b/up/1.satchel", 0, 9)), "not a name")
+	refused(t, errorOf(box.Open(ctx, `a/..\b\up\1.satchel`, 0, 9)), "only its own folder")
 	refused(t, box.Delete(ctx, "b/up/1.satchel"), "only its own folder")
-	refused(t, box.Put(ctx, "a/down/2.satchel", a.parcel(10)), "only bundles, to a/up")
-	refused(t, box.Put(ctx, "a/up/2.exe", a.parcel(10)), "only bundles, to a/up")
-	refused(t, box.Put(ctx, "a/up/2.satchel", b.parcel(10)), "only bundles of its own")
+	refused(t, box.Put(ctx, "a/down/2.satchel", a.upload(10)), "only bundles, to a/up")
+	refused(t, box.Put(ctx, "a/up/2.exe", a.upload(10)), "only bundles, to a/up")
+	refused(t, box.Put(ctx, "a/up/2.satchel", b.upload(10)), "only bundles of its own")
 	if left := must(r.Box.List(ctx, "")); len(left) != 2 {
 		t.Errorf("the box holds %v", left)
 	}
@@ -130,18 +142,18 @@ func TestAUnitKeepsToItsOwn(t *testing.T) {
 func TestRefusalsComeBeforeTheBody(t *testing.T) {
 	r, ctx := newRig(t), t.Context()
 	a, thief, stranger := r.central.grant(1, "a"), r.central.grant(3, "thief"), newCentral().grant(1, "a")
-	refused(t, r.open(thief).Put(ctx, "thief/up/1.satchel", thief.parcel(1e5)), "revoked")
-	refused(t, r.open(stranger).Put(ctx, "a/up/1.satchel", stranger.parcel(1e5)), "another network")
-	refused(t, r.open(Identity{a.Keys, thief.Signer}).Put(ctx, "a/up/1.satchel", a.parcel(1e5)), "signature")
-	refused(t, r.open(a).Put(ctx, "a/up/1.satchel", a.parcel(1e6)), "over this server's limit of 1.0 MB")
-	refused(t, r.open(a).Put(ctx, layout.Part{Bundle: "a/up/1.satchel", Total: 2e6}.Name(), a.parcel(1e5)), "over this server's limit")
+	refused(t, r.open(thief).Put(ctx, "thief/up/1.satchel", thief.upload(1e5)), "revoked")
+	refused(t, r.open(stranger).Put(ctx, "a/up/1.satchel", stranger.upload(1e5)), "another network")
+	refused(t, r.open(Identity{Keys: a.Keys, Signer: thief.Signer}).Put(ctx, "a/up/1.satchel", a.upload(1e5)), "signature")
+	refused(t, r.open(a).Put(ctx, "a/up/1.satchel", a.upload(1e6)), "over this server's limit of 1.0 MB")
+	partOfLarge := layout.Part{Bundle: "a/up/1.satchel", Total: 2e6}.Name()
+	refused(t, r.open(a).Put(ctx, partOfLarge, a.upload(1e5)), "over this server's limit")
 	if left := must(r.Box.List(ctx, "")); len(left) != 0 || r.read.Load() != 0 {
 		t.Errorf("the box holds %v, and %d bytes were read", left, r.read.Load())
 	}
-	if err := errors.Join(r.open(a).Put(ctx, "a/up/1.satchel", a.parcel(9e5)), r.open(a).Put(ctx, "a/up/2.satchel", a.parcel(9e5))); err != nil {
-		t.Fatal(err)
-	}
-	refused(t, r.open(a).Put(ctx, "a/up/3.satchel", a.parcel(9e5)), "too much waiting")
+	check(t, r.open(a).Put(ctx, "a/up/1.satchel", a.upload(9e5)))
+	check(t, r.open(a).Put(ctx, "a/up/2.satchel", a.upload(9e5)))
+	refused(t, r.open(a).Put(ctx, "a/up/3.satchel", a.upload(9e5)), "too much waiting")
 }
 
 func TestRate(t *testing.T) {
@@ -165,8 +177,8 @@ func TestASignatureServesOneRequest(t *testing.T) {
 	a := r.central.grant(1, "a")
 	box := r.open(a).(*client)
 	must(box.List(t.Context(), "a"))
-	body := must(io.ReadAll(a.parcel(10)))
-	signed := call{http.MethodPut, filePath, "a/up/1.satchel", strings.Repeat("0", 64)}
+	body := must(io.ReadAll(a.upload(10)))
+	signed := call{method: http.MethodPut, path: filePath, name: "a/up/1.satchel", sum: strings.Repeat("0", 64)}
 	status := func(nonce, method, name string) int {
 		q := httptest.NewRequest(method, filePath+"?name="+name, bytes.NewReader(body))
 		q.Header.Set(authHeader, a.authorize(signed, nonce))
@@ -175,8 +187,14 @@ func TestASignatureServesOneRequest(t *testing.T) {
 		r.ServeHTTP(w, q)
 		return w.Code
 	}
-	fresh, old := r.nonce(time.Now().Unix()), r.nonce(time.Now().Add(-nonceLife).Unix())
-	got := [...]int{status(fresh, "PUT", signed.name), status(old, "PUT", signed.name), status(fresh, "DELETE", signed.name), status(fresh, "PUT", "a/up/2.satchel")}
+	fresh := r.nonce(time.Now().Unix())
+	old := r.nonce(time.Now().Add(-nonceLife).Unix())
+	got := [...]int{
+		status(fresh, "PUT", signed.name),
+		status(old, "PUT", signed.name),
+		status(fresh, "DELETE", signed.name),
+		status(fresh, "PUT", "a/up/2.satchel"),
+	}
 	if got != [...]int{408, 401, 401, 401} || len(must(r.Box.List(t.Context(), ""))) != 0 {
 		t.Errorf("another body, an old nonce, another method and another name got %v", got)
 	}
@@ -190,9 +208,9 @@ func TestCertificates(t *testing.T) {
 	r := newRig(t)
 	a := r.central.grant(1, "a")
 	try := func(url, caFile string) error {
-		return second(must(Open(url, Options{Identity: a, Central: r.central.Keys, CAFile: caFile})).List(t.Context(), "a"))
+		return errorOf(must(Open(url, Options{Identity: a, Central: r.central.Keys, CAFile: caFile})).List(t.Context(), "a"))
 	}
-	for _, signer := range []Identity{newCentral(), r.central.grant(3, "b"), {r.central.Keys, a.Signer}} {
+	for _, signer := range []Identity{newCentral(), r.central.grant(3, "b"), {Keys: r.central.Keys, Signer: a.Signer}} {
 		impostor := httptest.NewUnstartedServer(r)
 		impostor.TLS = &tls.Config{Certificates: []tls.Certificate{must(Certificate(signer))}}
 		impostor.StartTLS()
@@ -203,7 +221,9 @@ func TestCertificates(t *testing.T) {
 	defer private.Close()
 	refused(t, try(private.URL, ""), "--ca-file")
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
-	if err := errors.Join(os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw}), 0o600), try(private.URL, caFile)); err != nil {
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw})
+	check(t, os.WriteFile(caFile, authority, 0o600))
+	if err := try(private.URL, caFile); err != nil {
 		t.Error(err)
 	}
 	refused(t, try(strings.Replace(private.URL, "127.0.0.1", "localhost", 1), caFile), "not trusted")
@@ -213,15 +233,17 @@ func TestOtherServers(t *testing.T) {
 	r := newRig(t)
 	proxy := httptest.NewServer(http.StripPrefix("/gis", r))
 	defer proxy.Close()
-	portal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "please log in") }))
+	portal := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "please log in")
+	}))
 	defer portal.Close()
 	try := func(url string) error {
-		return second(must(Open(url, Options{Identity: r.central})).List(t.Context(), ""))
+		return errorOf(must(Open(url, Options{Identity: r.central})).List(t.Context(), ""))
 	}
 	if err := try(proxy.URL + "/gis/"); err != nil {
 		t.Errorf("behind a reverse proxy: %v", err)
 	}
 	refused(t, try(portal.URL), "not a satchel server")
 	refused(t, try(strings.Replace(proxy.URL, "http", "https", 1)), "does not speak HTTPS")
-	refused(t, second(Open("https://me:hunter2@host", Options{})), "takes no password")
+	refused(t, errorOf(Open("https://me:hunter2@host", Options{})), "takes no password")
 }

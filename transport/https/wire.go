@@ -26,7 +26,8 @@ const (
 	noncePath = "/v1/nonce"
 	listPath  = "/v1/list"
 	filePath  = "/v1/file"
-	turnPath  = "/v1/turn"
+	// turnPath is where a unit waits until central has imported its bundles and answered.
+	turnPath = "/v1/turn"
 
 	// Credentials have a header of their own, since a reverse proxy may use Authorization.
 	authHeader = "Satchel-Auth"
@@ -42,26 +43,33 @@ type call struct {
 	sum string
 }
 
+// statement returns the bytes that are signed.
 func (c call) statement(nonce string) []byte {
 	return fmt.Appendf(nil, "%s\n%s\n%s\n%s\n%s", nonce, c.method, c.path, c.sum, c.name)
 }
 
+// authorize returns the value of authHeader for a call. [call.signer] reads it.
 func (id Identity) authorize(c call, nonce string) string {
 	keys, _ := id.Keys.MarshalText()
 	signature := id.Keys.Sign(id.Signer, wire.ForRequest, c.statement(nonce))
 	return fmt.Sprintf("%s %s %s", nonce, base64.RawURLEncoding.EncodeToString(signature), keys)
 }
 
-// signer returns the chain whose last key signed c.
+// signer returns the key chain in an authHeader, and reports whether its last key signed c.
 func (c call) signer(header string) (keys bundle.Chain, ok bool) {
 	fields := strings.Fields(header)
-	if len(fields) != 3 || keys.UnmarshalText([]byte(fields[2])) != nil {
+	if len(fields) != 3 {
 		return keys, false
 	}
-	signature, err := base64.RawURLEncoding.DecodeString(fields[1])
-	return keys, err == nil && keys.Signed(wire.ForRequest, c.statement(fields[0]), signature)
+	nonce, signed, chain := fields[0], fields[1], fields[2]
+	if err := keys.UnmarshalText([]byte(chain)); err != nil {
+		return keys, false
+	}
+	signature, err := base64.RawURLEncoding.DecodeString(signed)
+	return keys, err == nil && keys.Signed(wire.ForRequest, c.statement(nonce), signature)
 }
 
+// listing is the answer to a request for listPath.
 type listing struct {
 	Files []listed `json:"files"`
 }

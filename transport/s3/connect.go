@@ -26,15 +26,22 @@ func connect(opts Options) (*minio.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	endpoint := cmp.Or(opts.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), profile.Key("endpoint_url").String(), "s3.amazonaws.com")
+	endpoint := cmp.Or(
+		opts.Endpoint,
+		os.Getenv("AWS_ENDPOINT_URL_S3"),
+		os.Getenv("AWS_ENDPOINT_URL"),
+		profile.Key("endpoint_url").String(),
+		"s3.amazonaws.com",
+	)
 	if !strings.Contains(endpoint, "://") {
 		endpoint = "https://" + endpoint
 	}
 	u, err := url.Parse(endpoint)
-	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.Trim(u.Path, "/") != "" {
+	if err != nil || !isEndpoint(u) {
 		return nil, errors.New("write the S3 endpoint as https://HOST or http://HOST:PORT, with no bucket and no keys")
 	}
-	connections, err := link.Transport(cmp.Or(opts.CAFile, os.Getenv("AWS_CA_BUNDLE"), profile.Key("ca_bundle").String()), opts.LimitRate)
+	caFile := cmp.Or(opts.CAFile, os.Getenv("AWS_CA_BUNDLE"), profile.Key("ca_bundle").String())
+	connections, err := link.Transport(caFile, opts.LimitRate)
 	if err != nil {
 		return nil, err
 	}
@@ -42,13 +49,22 @@ func connect(opts Options) (*minio.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The caller retries, since it can resume.
 	return minio.New(u.Host, &minio.Options{
-		Creds: creds, Secure: u.Scheme == "https", Transport: connections, MaxRetries: 1,
-		Region: cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile.Key("region").String()),
+		Creds:      creds,
+		Secure:     u.Scheme == "https",
+		Transport:  connections,
+		MaxRetries: 1, // one try: the caller retries, since it can resume
+		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile.Key("region").String()),
 	})
 }
 
+// isEndpoint reports whether u is an HTTP or HTTPS URL with no login and no path.
+func isEndpoint(u *url.URL) bool {
+	isHTTP := u.Scheme == "https" || u.Scheme == "http"
+	return isHTTP && u.User == nil && strings.Trim(u.Path, "/") == ""
+}
+
+// readProfile returns a profile's section of the AWS config file, which is empty if there is none.
 func readProfile(name string) (*ini.Section, error) {
 	home, _ := os.UserHomeDir() // with none there is no file
 	path := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config"))
@@ -63,15 +79,17 @@ func readProfile(name string) (*ini.Section, error) {
 	return file.Section(name), nil
 }
 
-// findCredentials uses no chain, since one would swallow errors and end anonymous.
+// findCredentials returns the first source that has keys. It does not use minio's chain of providers,
+// which would hide errors and go on without credentials.
 func findCredentials(opts Options, profile string) (*credentials.Credentials, error) {
 	if opts.InstanceCredentials {
 		return credentials.NewIAM(""), nil
 	}
-	sources := []*credentials.Credentials{credentials.NewEnvAWS(), credentials.NewFileAWSCredentials("", profile)}
-	if opts.Profile != "" {
-		sources = sources[1:]
+	var sources []*credentials.Credentials
+	if opts.Profile == "" {
+		sources = append(sources, credentials.NewEnvAWS())
 	}
+	sources = append(sources, credentials.NewFileAWSCredentials("", profile))
 	for _, creds := range sources {
 		if v, err := creds.GetWithContext(nil); err == nil && v.AccessKeyID != "" && v.SecretAccessKey != "" {
 			return creds, nil

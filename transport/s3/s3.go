@@ -49,12 +49,14 @@ func Open(address string, opts Options) (transport.Remote, error) {
 	bucket, prefix, _ := strings.Cut(rest, "/")
 	// The address is not quoted, since someone may have put a key in it.
 	if !strings.EqualFold(scheme, "s3") || bucket == "" || strings.ContainsAny(bucket, ":@") {
-		return nil, errors.New("write a bucket as s3://BUCKET/PREFIX; its server goes in AWS_ENDPOINT_URL, and its keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, errors.New("write a bucket as s3://BUCKET/PREFIX; " +
+			"its server goes in AWS_ENDPOINT_URL, and its keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return nil, fmt.Errorf("%w; check the name after s3://", err)
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		if err := layout.Check(prefix); err != nil {
 			return nil, err
 		}
@@ -65,7 +67,7 @@ func Open(address string, opts Options) (transport.Remote, error) {
 		return nil, err
 	}
 	address = fmt.Sprintf("s3://%s at %s", strings.TrimSuffix(bucket+"/"+prefix, "/"), client.EndpointURL().Host)
-	return &box{minio.Core{Client: client}, bucket, prefix, address}, nil
+	return &box{core: minio.Core{Client: client}, bucket: bucket, prefix: prefix, address: address}, nil
 }
 
 func (b *box) Address() string { return b.address }
@@ -104,8 +106,10 @@ func (b *box) Put(ctx context.Context, name string, content *io.SectionReader) e
 	if err := errors.Join(layout.Check(name), link.Digest(io.MultiWriter(md, sha), content)); err != nil {
 		return err
 	}
-	_, err := b.core.PutObject(ctx, b.bucket, b.prefix+name, link.Rewound(content), content.Size(),
-		base64.StdEncoding.EncodeToString(md.Sum(nil)), hex.EncodeToString(sha.Sum(nil)), minio.PutObjectOptions{DisableContentSha256: true})
+	md5Sum := base64.StdEncoding.EncodeToString(md.Sum(nil))
+	shaSum := hex.EncodeToString(sha.Sum(nil))
+	opts := minio.PutObjectOptions{DisableContentSha256: true}
+	_, err := b.core.PutObject(ctx, b.bucket, b.prefix+name, link.Rewound(content), content.Size(), md5Sum, shaSum, opts)
 	return b.failure(ctx, "write "+name, err)
 }
 
@@ -116,6 +120,7 @@ func (b *box) Delete(ctx context.Context, name string) error {
 	return b.failure(ctx, "delete "+name, b.core.RemoveObject(ctx, b.bucket, b.prefix+name, minio.RemoveObjectOptions{}))
 }
 
+// failure explains the error of a request, with advice, or marks it as worth another try. It returns nil for nil.
 func (b *box) failure(ctx context.Context, action string, err error) error {
 	if err == nil {
 		return nil
@@ -126,7 +131,7 @@ func (b *box) failure(ctx context.Context, action string, err error) error {
 	}
 	advice := "check the endpoint and the region"
 	switch e.Code {
-	case "NoSuchKey", "InvalidRange": // a shorter file has taken its place
+	case "NoSuchKey", "InvalidRange": // the second means that a shorter file has taken its place
 		return fmt.Errorf("%s: cannot %s: %w", b.address, action, fs.ErrNotExist)
 	case "NoSuchBucket":
 		advice = "check its name, or make it"
@@ -137,6 +142,7 @@ func (b *box) failure(ctx context.Context, action string, err error) error {
 	case "RequestTimeTooSkewed":
 		advice = "set this machine's clock"
 	case "RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentSHA256Mismatch":
+		// The upload was cut short or changed on the way, so another try may succeed.
 		e.StatusCode = http.StatusRequestTimeout
 	}
 	err = fmt.Errorf("%s: cannot %s: %s (%s)", b.address, action, strings.TrimSuffix(e.Message, "."), e.Code)

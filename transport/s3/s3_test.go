@@ -17,8 +17,8 @@ import (
 	"github.com/satchel-sync/satchel/transport/s3"
 )
 
-// bare clears the environment of all that leads to a bucket, and returns the new ~/.aws.
-func bare(t *testing.T) string {
+// clearEnv clears the environment of all that leads to a bucket, and returns the new ~/.aws.
+func clearEnv(t *testing.T) string {
 	for _, pair := range os.Environ() {
 		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
@@ -32,8 +32,9 @@ func bare(t *testing.T) string {
 	return filepath.Join(home, ".aws")
 }
 
-func reach(t *testing.T) s3test.Bucket {
-	bare(t)
+// bucketInEnv makes a bucket, and points the environment at it.
+func bucketInEnv(t *testing.T) s3test.Bucket {
+	clearEnv(t)
 	b := s3test.New(t)
 	for _, pair := range b.Env(b.Host) {
 		name, value, _ := strings.Cut(pair, "=")
@@ -52,7 +53,7 @@ func list(t *testing.T, url string, opts s3.Options) error {
 
 func TestBox(t *testing.T) {
 	boxtest.Run(t, func(t *testing.T) transport.Box {
-		box, err := s3.Open(reach(t).URL()+"/", s3.Options{})
+		box, err := s3.Open(bucketInEnv(t).URL()+"/", s3.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,8 +62,9 @@ func TestBox(t *testing.T) {
 }
 
 func TestProfiles(t *testing.T) {
-	b, aws := s3test.New(t), bare(t)
-	// As Notepad saves them.
+	b := s3test.New(t)
+	aws := clearEnv(t)
+	// The files are as Notepad saves them, with a byte order mark and CRLF.
 	for name, text := range map[string]string{
 		"config":      fmt.Sprintf("\ufeff[profile field]\r\nregion = us-east-1\r\nendpoint_url = http://%s\r\n", b.Host),
 		"credentials": fmt.Sprintf("[field]\r\naws_access_key_id = %s\r\naws_secret_access_key = %s\r\n", b.Key, b.Secret),
@@ -82,7 +84,7 @@ func TestProfiles(t *testing.T) {
 
 func TestInstanceCredentialsOnlyWhenAskedFor(t *testing.T) {
 	b := s3test.New(t)
-	bare(t)
+	clearEnv(t)
 	var asked atomic.Int32
 	metadata := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		asked.Add(1)
@@ -101,16 +103,19 @@ func TestInstanceCredentialsOnlyWhenAskedFor(t *testing.T) {
 }
 
 func TestErrorsSayWhatToDo(t *testing.T) {
-	b := reach(t)
+	b := bucketInEnv(t)
 	expect := func(url, words string) {
 		t.Helper()
-		if err := list(t, url, s3.Options{}); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, transport.ErrInterrupted) {
+		err := list(t, url, s3.Options{})
+		final := err != nil && !errors.Is(err, transport.ErrInterrupted)
+		if !final || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", url, err)
 		}
 	}
 	expect("s3://no-such-bucket/x", "check its name")
 	expect("s3://key:hunter2@bucket/x", "write a bucket as")
-	if t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2"); s3test.Real() {
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
+	if s3test.Real() {
 		expect(b.URL(), "check AWS_ACCESS_KEY_ID")
 	}
 	t.Setenv("AWS_ENDPOINT_URL", "http://key:hunter2@"+b.Host)

@@ -20,7 +20,7 @@ import (
 // no entry is ever taken back, and lists add up in whatever order they come.
 type List struct {
 	Revoked []ed25519.PublicKey `json:"revoked"`
-	// Kept are the units that an admin unit invited before it was revoked. They stay in the network.
+	// Kept are the units that a revoked admin unit invited, and that central keeps in the network.
 	Kept []ed25519.PublicKey `json:"kept,omitempty"`
 }
 
