@@ -12,7 +12,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Inbox is a folder of files that have come and have no place yet, named by their sums.
+// Inbox is the folder in which attachments wait that have arrived and have no place yet. Each is
+// named by its sum.
 type Inbox string
 
 func (in Inbox) path(sum wire.Sum) string {
@@ -39,13 +40,17 @@ func (in Inbox) Write(sum wire.Sum, content io.Reader) error {
 // Remove deletes a file. One that stays is swept up later.
 func (in Inbox) Remove(sum wire.Sum) { _ = os.Remove(in.path(sum)) }
 
-// Sums yields the files, once it has removed what killed writes left.
+// Sums yields the sums of the files. It first removes what killed writes have left.
 func (in Inbox) Sums() iter.Seq[wire.Sum] {
 	return func(yield func(wire.Sum) bool) {
 		disk.Sweep(string(in))
 		entries, _ := os.ReadDir(string(in)) // there is none before the first file
 		for _, e := range entries {
-			if sum, err := hex.DecodeString(e.Name()); err == nil && len(sum) == len(wire.Sum{}) && !yield(wire.Sum(sum)) {
+			sum, err := hex.DecodeString(e.Name())
+			if err != nil || len(sum) != len(wire.Sum{}) {
+				continue
+			}
+			if !yield(wire.Sum(sum)) {
 				return
 			}
 		}

@@ -38,6 +38,7 @@ func Key(text string) string {
 // Key is the same for all paths that Windows or macOS takes for one.
 func (p Path) Key() string { return Key(fold(p.String())) }
 
+// fold returns one spelling for all texts that differ only in case or in Unicode form.
 func fold(s string) string { return norm.NFC.String(cases.Fold().String(norm.NFD.String(s))) }
 
 const (
@@ -47,10 +48,11 @@ const (
 
 var (
 	absolute = regexp.MustCompile(`^([/\\]|[A-Za-z]:|[A-Za-z][A-Za-z0-9+.-]*:/)`)
+	// reserved matches a name that Windows forbids: a device, a special character, or a final dot or space.
 	reserved = regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)|[<>:"|?*\x00-\x1f]|[. ]$`)
 )
 
-// split returns the names in a relative path that every system can have.
+// split returns the names in a relative path. It refuses a path that some system could not have.
 func split(text string) ([]string, error) {
 	switch {
 	case len(text) > maxPath:
@@ -101,11 +103,11 @@ func Parse(dir, text string) (Path, error) {
 	if len(names) <= depth || fold(strings.Join(names[:depth], "/")) != fold(dir) {
 		return Path{}, fmt.Errorf("it is not inside %s", dir)
 	}
-	return Path{dir, strings.Join(names[depth:], "/")}, nil
+	return Path{Dir: dir, Name: strings.Join(names[depth:], "/")}, nil
 }
 
-// Alias returns the name that a file gets when another has its own, in the same
-// folder and spelling. Every node arrives at the same.
+// Alias returns the path that a file gets when another file has its name. It adds the start of the
+// file's sum before the extension, so every node arrives at the same. The folder and the spelling stay.
 func Alias(text string, sum wire.Sum) string {
 	text = strings.TrimRight(strings.TrimSpace(text), `/\`)
 	at := strings.LastIndexAny(text, `/\`) + 1
@@ -113,9 +115,12 @@ func Alias(text string, sum wire.Sum) string {
 	if len(ext) > maxName/2 {
 		ext = ""
 	}
-	stem, tail := text[at:len(text)-len(ext)], fmt.Sprintf("-%x%s", sum[:4], ext)
-	return text[:at] + strings.ToValidUTF8(stem[:min(len(stem), maxName-len(tail))], "") + tail
+	stem := text[at : len(text)-len(ext)]
+	tail := fmt.Sprintf("-%x%s", sum[:4], ext)
+	// A long name is shortened to fit, and loses any character that this cuts in two.
+	stem = strings.ToValidUTF8(stem[:min(len(stem), maxName-len(tail))], "")
+	return text[:at] + stem + tail
 }
 
 // Aside returns the path of p's alias.
-func (p Path) Aside(sum wire.Sum) Path { return Path{p.Dir, Alias(p.Name, sum)} }
+func (p Path) Aside(sum wire.Sum) Path { return Path{Dir: p.Dir, Name: Alias(p.Name, sum)} }

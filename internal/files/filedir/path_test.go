@@ -8,8 +8,13 @@ import (
 )
 
 func TestEverySpellingOfAPathIsOneName(t *testing.T) {
-	want := Path{"DCIM", "caf\u00e9/1.jpg"}.Key()
-	for _, text := range []string{"DCIM/caf\u00e9/1.jpg", "dcim\\CAF\u00c9\\1.JPG", "./DCIM//cafe\u0301/1.jpg", " DCIM/./caf\u00e9/1.jpg\r\n"} {
+	want := Path{Dir: "DCIM", Name: "caf\u00e9/1.jpg"}.Key()
+	for _, text := range []string{
+		"DCIM/caf\u00e9/1.jpg",
+		"dcim\\CAF\u00c9\\1.JPG",
+		"./DCIM//cafe\u0301/1.jpg",
+		" DCIM/./caf\u00e9/1.jpg\r\n",
+	} {
 		if p, err := Parse("DCIM", text); err != nil || p.Key() != want {
 			t.Errorf("%q: got %v, %v", text, p, err)
 		}
@@ -18,10 +23,22 @@ func TestEverySpellingOfAPathIsOneName(t *testing.T) {
 
 func TestPathsThatCannotBeUsed(t *testing.T) {
 	for text, cause := range map[string]string{
-		"/etc/passwd": "relative", `C:\DCIM\1.jpg`: "relative", `\\host\DCIM\1.jpg`: "relative", "https://host/DCIM/1.jpg": "relative",
-		"DCIM/../x": "..", "other/1.jpg": "not inside", "DCIM": "not inside", "DCIM2/1.jpg": "not inside",
-		"DCIM/con.jpg": "Windows", "DCIM/LPT1": "Windows", "DCIM/a:b.jpg": "Windows", "DCIM/a./1.jpg": "Windows", "DCIM/a\x00.jpg": "Windows",
-		"DCIM/.satchel-arriving.tmp": "itself", "DCIM/\xff.jpg": "UTF-8", "DCIM/" + strings.Repeat("x", 256): "limit",
+		"/etc/passwd":                      "relative",
+		`C:\DCIM\1.jpg`:                    "relative",
+		`\\host\DCIM\1.jpg`:                "relative",
+		"https://host/DCIM/1.jpg":          "relative",
+		"DCIM/../x":                        "..",
+		"other/1.jpg":                      "not inside",
+		"DCIM":                             "not inside",
+		"DCIM2/1.jpg":                      "not inside",
+		"DCIM/con.jpg":                     "Windows",
+		"DCIM/LPT1":                        "Windows",
+		"DCIM/a:b.jpg":                     "Windows",
+		"DCIM/a./1.jpg":                    "Windows",
+		"DCIM/a\x00.jpg":                   "Windows",
+		"DCIM/.satchel-arriving.tmp":       "itself",
+		"DCIM/\xff.jpg":                    "UTF-8",
+		"DCIM/" + strings.Repeat("x", 256): "limit",
 	} {
 		if _, err := Parse("DCIM", text); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", text, err, cause)

@@ -15,7 +15,7 @@ import (
 
 const tempPrefix, tempSuffix = ".satchel-", ".tmp"
 
-// Sweep removes the files of writes in dir that were killed over an hour ago.
+// Sweep removes the temporary files that killed calls of [Write] left in dir, once they are an hour old.
 func Sweep(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
@@ -36,10 +36,12 @@ func Write(path string, perm fs.FileMode, content io.Reader) (err error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		// The temporary name would mean nothing to the reader.
 		return &fs.PathError{Op: "making a file in", Path: dir, Err: failure.Err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if err = Fill(f, content); err == nil {
+	err = Fill(f, content)
+	if err == nil {
 		err = os.Rename(temp, path)
 	}
 	if err != nil {
@@ -61,10 +63,12 @@ func Fill(f *os.File, content io.Reader) error {
 // Close closes f once its content is on the disk.
 func Close(f *os.File) error { return errors.Join(sync(f), f.Close()) }
 
-// SyncFolder takes a folder as it is opened. Not every system can sync one, and its files are safe by now.
+// SyncFolder makes a rename in a folder last, and closes the folder. It takes the results of opening
+// it, as in SyncFolder(os.Open(dir)). It reports no error, since not every system can sync a folder.
 func SyncFolder(dir *os.File, err error) {
 	if err == nil {
-		_, _ = dir.Sync(), dir.Close()
+		_ = dir.Sync()
+		_ = dir.Close()
 	}
 }
 
@@ -86,5 +90,5 @@ func Section(path string, offset, length int64) (io.ReadCloser, error) {
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.NewSectionReader(f, offset, length), f}, nil
+	}{Reader: io.NewSectionReader(f, offset, length), Closer: f}, nil
 }

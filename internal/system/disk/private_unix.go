@@ -4,11 +4,19 @@ package disk
 
 import "os"
 
-// KeepPrivate closes a file to other users, and reports whether it now is. FAT cannot.
+// KeepPrivate closes a file to other users, and reports whether it now is. On FAT, which has no
+// permissions, the change can succeed and do nothing.
 func KeepPrivate(path string) bool {
-	open := func() bool {
-		info, err := os.Stat(path)
-		return err == nil && info.Mode().Perm()&0o077 != 0
+	if !openToOthers(path) {
+		return true
 	}
-	return !open() || os.Chmod(path, 0o600) == nil && !open()
+	if err := os.Chmod(path, 0o600); err != nil {
+		return false
+	}
+	return !openToOthers(path)
+}
+
+func openToOthers(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Perm()&0o077 != 0
 }

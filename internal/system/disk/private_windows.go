@@ -14,17 +14,25 @@ func KeepPrivate(path string) bool {
 	if err != nil {
 		return false
 	}
-	// A list that inherits nothing was set by satchel or by a person, and a run as another user must not replace it.
-	if now, err := windows.GetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION); err != nil {
+	current, err := windows.GetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, windows.DACL_SECURITY_INFORMATION)
+	if err != nil {
 		return errors.Is(err, fs.ErrNotExist)
-	} else if control, _, err := now.Control(); err == nil && control&windows.SE_DACL_PROTECTED != 0 {
+	}
+	// An access list that inherits nothing was set by satchel or by a person, and a run as another
+	// user must not replace it.
+	if control, _, err := current.Control(); err == nil && control&windows.SE_DACL_PROTECTED != 0 {
 		return true
 	}
-	descriptor, err := windows.SecurityDescriptorFromString("D:P(A;;FA;;;OW)(A;;FA;;;SY)(A;;FA;;;BA)(A;;FA;;;" + user.User.Sid.String() + ")")
+	// This inherits nothing, and gives full access to the owner, the system, the administrators and this user.
+	access := "D:P(A;;FA;;;OW)(A;;FA;;;SY)(A;;FA;;;BA)(A;;FA;;;" + user.User.Sid.String() + ")"
+	descriptor, err := windows.SecurityDescriptorFromString(access)
 	if err != nil {
 		return false
 	}
 	list, _, err := descriptor.DACL()
-	return err == nil && windows.SetNamedSecurityInfo(path, windows.SE_FILE_OBJECT,
-		windows.DACL_SECURITY_INFORMATION|windows.PROTECTED_DACL_SECURITY_INFORMATION, nil, nil, list, nil) == nil
+	if err != nil {
+		return false
+	}
+	const what = windows.DACL_SECURITY_INFORMATION | windows.PROTECTED_DACL_SECURITY_INFORMATION
+	return windows.SetNamedSecurityInfo(path, windows.SE_FILE_OBJECT, what, nil, nil, list, nil) == nil
 }

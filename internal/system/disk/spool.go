@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Spool is the folder.
+// Spool is the path of the folder in which a node or a relay keeps its working files.
 type Spool string
 
 const spooledBundle = "bundle-"
@@ -20,11 +20,16 @@ func (d Spool) File() (f *os.File, remove func(), err error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, nil, err
 	}
-	if f, err = os.CreateTemp(string(d), spooledBundle+"*"); err != nil {
+	f, err = os.CreateTemp(string(d), spooledBundle+"*")
+	if err != nil {
 		return nil, nil, err
 	}
 	// What cannot be removed now is swept up later.
-	return f, func() { _, _ = f.Close(), os.Remove(f.Name()) }, nil
+	remove = func() {
+		_ = f.Close()
+		_ = os.Remove(f.Name())
+	}
+	return f, remove, nil
 }
 
 const (
@@ -44,7 +49,8 @@ func (d Spool) Sweep(grace time.Duration, others ...string) {
 			}
 			life := keepFor
 			if filepath.Dir(path) == string(d) {
-				if life = day; strings.HasPrefix(e.Name(), spooledBundle) {
+				life = day
+				if strings.HasPrefix(e.Name(), spooledBundle) {
 					life = grace
 				}
 			}
@@ -56,14 +62,17 @@ func (d Spool) Sweep(grace time.Duration, others ...string) {
 	}
 }
 
-// Told reports whether it was called with this news before.
+// Told reports whether it was called with this news before, even in an earlier run. Callers use it
+// to give a warning only once.
 func (d Spool) Told(news string) bool {
 	path := filepath.Join(string(d), "told", Hashed(news))
-	if os.Chtimes(path, time.Now(), time.Now()) == nil {
+	// Touching the note also keeps it from being swept.
+	if err := os.Chtimes(path, time.Now(), time.Now()); err == nil {
 		return true
 	}
 	// If it cannot be noted it is told again, which does no harm.
-	_, _ = os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	_ = os.WriteFile(path, nil, 0o600)
 	return false
 }
 

@@ -11,12 +11,13 @@ import (
 type Watcher interface {
 	// Start begins a step, and ends the one before. A total of 0 is unknown.
 	Start(step string, total int64)
+	// Add reports that so much more of the step is done.
 	Add(done int64)
 }
 
 // Witness is a watcher that wants to know which bundle is being applied, in case that kills the process.
 type Witness interface {
-	// Taking names a bundle, or is told "" when it is done with.
+	// Taking is given a bundle's name before that is applied, and "" afterwards.
 	Taking(name string)
 }
 
@@ -28,7 +29,7 @@ func Taking(ctx context.Context, name string) {
 }
 
 // Reader tells w of the bytes that are read from r.
-func Reader(w Watcher, r io.Reader) io.Reader { return reader{w, r} }
+func Reader(w Watcher, r io.Reader) io.Reader { return reader{watcher: w, in: r} }
 
 type reader struct {
 	watcher Watcher
@@ -53,10 +54,10 @@ func From(ctx context.Context) Watcher {
 	if w, ok := ctx.Value(contextKey{}).(Watcher); ok {
 		return w
 	}
-	return nobody{}
+	return silent{}
 }
 
-type nobody struct{}
+type silent struct{}
 
-func (nobody) Start(string, int64) {}
-func (nobody) Add(int64)           {}
+func (silent) Start(string, int64) {}
+func (silent) Add(int64)           {}

@@ -10,13 +10,14 @@ import (
 	"strings"
 )
 
-// database is one of either engine, reached by stock programs only.
+// database is a PostGIS database or a GeoPackage. Only stock programs such as psql and ogr2ogr touch it.
 type database interface {
 	// address is what satchel's --db takes.
 	address() string
 	clone() database
-	// another returns one of the same engine with no tables, and emptied a copy with no rows.
-	another() database
+	// blank returns a new database of the same engine, with no tables.
+	blank() database
+	// emptied returns a copy in which the table has no rows.
 	emptied(table string) database
 	edit(table string, e edit) cost
 	// fingerprint stands for every value in a table.
@@ -24,6 +25,7 @@ type database interface {
 	drop()
 }
 
+// generate returns a new database that holds the layer. The rows are always made in PostGIS.
 func generate(engine string, l layer) database {
 	db := newPostGIS("with_postgis")
 	db.exec(fmt.Sprintf(`SELECT setseed(0);
@@ -31,11 +33,12 @@ func generate(engine string, l layer) database {
 		INSERT INTO %[1]s %[3]s;
 		SELECT setval('%[1]s_fid_seq', max(fid)) FROM %[1]s;
 		CREATE INDEX ON %[1]s USING gist (geom)`, l.table, l.shape, l.rows))
-	if db.exec("VACUUM ANALYZE"); engine == "postgis" {
+	db.exec("VACUUM ANALYZE")
+	if engine == "postgis" {
 		return db
 	}
 	defer db.drop()
-	file := geoPackage("").another()
+	file := geoPackage("").blank()
 	run("ogr2ogr", "-f", "GPKG", "-preserve_fid", file.address(), db.address(), l.table)
 	return file
 }
@@ -55,13 +58,15 @@ func (db postGIS) address() string {
 	u, err := url.Parse(os.Getenv("SATCHEL_TEST_POSTGRES"))
 	must(err)
 	password, _ := u.User.Password()
-	u.Scheme, u.User, u.Path = "postgresql", url.UserPassword("satchel", password), "/"+string(db)
+	u.Scheme = "postgresql"
+	u.User = url.UserPassword("satchel", password)
+	u.Path = "/" + string(db)
 	return u.String()
 }
 
 func (db postGIS) exec(sql string) cost { return run("psql", "-qX", db.address(), "-c", sql) }
 func (db postGIS) clone() database      { return newPostGIS(db) }
-func (postGIS) another() database       { return newPostGIS("with_postgis") }
+func (postGIS) blank() database         { return newPostGIS("with_postgis") }
 func (db postGIS) drop()                { administer("DROP DATABASE " + string(db) + " WITH (FORCE)") }
 
 func (db postGIS) emptied(table string) database {
@@ -70,7 +75,8 @@ func (db postGIS) emptied(table string) database {
 	return empty
 }
 
-// edit first does what the server would between two exchanges, so that it does not fall into one.
+// edit first vacuums and checkpoints, as the server would between two exchanges, so that neither
+// happens while an exchange is being timed.
 func (db postGIS) edit(table string, e edit) cost {
 	db.exec("VACUUM (ANALYZE, SKIP_LOCKED)")
 	administer("CHECKPOINT")
@@ -78,24 +84,25 @@ func (db postGIS) edit(table string, e edit) cost {
 }
 
 func (db postGIS) fingerprint(table string) string {
-	return output("psql", "-qXAt", db.address(), "-c", "SELECT count(*), sum(hashtextextended(concat_ws('|', fid, name, n, md5(geom::bytea)), 0)) FROM "+table)
+	query := "SELECT count(*), sum(hashtextextended(concat_ws('|', fid, name, n, md5(geom::bytea)), 0)) FROM " + table
+	return output("psql", "-qXAt", db.address(), "-c", query)
 }
 
 // geoPackage is the path of a file.
 type geoPackage string
 
 func (g geoPackage) address() string { return string(g) }
-func (geoPackage) another() database { return geoPackage(filepath.Join(folder(), "data.gpkg")) }
+func (geoPackage) blank() database   { return geoPackage(filepath.Join(folder(), "data.gpkg")) }
 func (g geoPackage) drop()           { must(os.RemoveAll(filepath.Dir(string(g)))) }
 
 func (g geoPackage) clone() database {
-	twin := g.another()
+	twin := g.blank()
 	run("install", "-m", "644", string(g), twin.address())
 	return twin
 }
 
 func (g geoPackage) emptied(table string) database {
-	empty := g.another()
+	empty := g.blank()
 	run("ogr2ogr", "-f", "GPKG", "-limit", "0", empty.address(), string(g), table)
 	return empty
 }
@@ -106,8 +113,10 @@ func (g geoPackage) edit(table string, e edit) cost {
 
 // fingerprint skips the header and the envelope of a geometry, which are 40 bytes in these files.
 func (g geoPackage) fingerprint(table string) string {
-	columns := output("sqlite3", string(g), fmt.Sprintf(`SELECT group_concat('"' || name || '"') FROM pragma_table_info('%s') WHERE name != 'geom'`, table))
-	return output("sqlite3", string(g), fmt.Sprintf("SELECT count(*), hex(sha3_query('SELECT %s, substr(geom, 41) FROM %s ORDER BY fid')) FROM %[2]s", strings.Join(sorted(columns), ","), table))
+	listColumns := fmt.Sprintf(`SELECT group_concat('"' || name || '"') FROM pragma_table_info('%s') WHERE name != 'geom'`, table)
+	columns := strings.Join(sorted(output("sqlite3", string(g), listColumns)), ",")
+	query := fmt.Sprintf("SELECT count(*), hex(sha3_query('SELECT %s, substr(geom, 41) FROM %s ORDER BY fid')) FROM %[2]s", columns, table)
+	return output("sqlite3", string(g), query)
 }
 
 func sorted(columns string) []string {

@@ -34,9 +34,10 @@ func bench() (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			f, ok := cause.(failure)
-			if err = f.error; !ok {
+			if !ok {
 				panic(cause)
 			}
+			err = f.error
 		}
 	}()
 	if *rows < 2000 || *runs < 1 {
@@ -46,10 +47,12 @@ func bench() (err error) {
 	for engine := range strings.SplitSeq(*engines, ",") {
 		for text := range strings.SplitSeq(*scales, ",") {
 			var scale int
-			if _, err := fmt.Sscan(text, &scale); err != nil || scale < 1 || engine != "postgis" && engine != "gpkg" {
+			_, err := fmt.Sscan(text, &scale)
+			knownEngine := engine == "postgis" || engine == "gpkg"
+			if err != nil || scale < 1 || !knownEngine {
 				return errors.New("-scales takes whole numbers, and -engines takes postgis and gpkg")
 			}
-			table.generated(engine, scale)
+			table.measureGenerated(engine, scale)
 		}
 	}
 	files, _ := filepath.Glob(filepath.Join(os.Getenv("SATCHEL_TEST_DATA"), "bench", "*.gpkg"))
@@ -57,13 +60,13 @@ func bench() (err error) {
 		log.Print("SATCHEL_TEST_DATA has no bench/*.gpkg, so real files are left out")
 	}
 	for _, file := range files {
-		table.real(file)
+		table.measureFile(file)
 	}
 	return table.print(os.Stdout)
 }
 
-// rivals returns the tools for an engine, with the one that the others are measured against first.
-func rivals(engine string) (tools []tool) {
+// toolsFor returns the tools for an engine, with the one that the others are measured against first.
+func toolsFor(engine string) (tools []tool) {
 	if engine == "postgis" {
 		tools = append(tools, floor{})
 	} else if _, err := exec.LookPath("geodiff"); err == nil {
@@ -74,8 +77,8 @@ func rivals(engine string) (tools []tool) {
 	return append(tools, satchel{})
 }
 
-func (r *report) generated(engine string, scale int) {
-	tools := rivals(engine)
+func (r *report) measureGenerated(engine string, scale int) {
+	tools := toolsFor(engine)
 	for _, layer := range []layer{polygons(*rows, scale), lines(*rows, scale)} {
 		master := generate(engine, layer)
 		r.measure(engine, layer, master, tools)
@@ -83,10 +86,10 @@ func (r *report) generated(engine string, scale int) {
 	}
 }
 
-func (r *report) real(file string) {
+func (r *report) measureFile(file string) {
 	source := geoPackage(file).clone()
 	name := strings.TrimSpace(output("sqlite3", source.address(), "SELECT table_name FROM gpkg_contents"))
-	r.measure("gpkg", layer{table: name, title: filepath.Base(file)}, source, rivals("gpkg"))
+	r.measure("gpkg", layer{table: name, title: filepath.Base(file)}, source, toolsFor("gpkg"))
 	source.drop()
 }
 
@@ -98,7 +101,7 @@ func (r *report) measure(engine string, l layer, master database, tools []tool) 
 			slices.SortFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.time, b.time) })
 			median := costs[i][len(costs[i])/2]
 			median.memory = slices.MaxFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.memory, b.memory) }).memory
-			*r = append(*r, line{engine, l.title, workload, t.name(), median})
+			*r = append(*r, line{engine: engine, layer: l.title, workload: workload, tool: t.name(), cost: median})
 		}
 	}
 	loads := make([][]cost, len(tools))
@@ -124,7 +127,8 @@ func (r *report) measure(engine string, l layer, master database, tools []tool) 
 		for i, t := range tools {
 			copies[i].check(t)
 		}
-		if record(e.title, sends); e.bulk {
+		record(e.title, sends)
+		if e.bulk {
 			record("the editor's UPDATE of those", edits)
 		}
 	}

@@ -5,4 +5,8 @@ import (
 	"syscall"
 )
 
-func peak(p *os.ProcessState) int64 { return int64(p.SysUsage().(*syscall.Rusage).Maxrss) << 10 } //nolint:unconvert // it has 32 bits on some processors
+// peak returns the most bytes that a process had resident.
+func peak(p *os.ProcessState) int64 {
+	kiB := p.SysUsage().(*syscall.Rusage).Maxrss
+	return int64(kiB) << 10 //nolint:unconvert // it has 32 bits on some processors
+}

@@ -10,6 +10,7 @@ import (
 
 type report []line
 
+// line is what one tool took for one workload.
 type line struct {
 	engine, layer, workload, tool string
 	cost
@@ -28,7 +29,8 @@ func (r report) print(out io.Writer) error {
 		if l.bytes > 0 {
 			size = fmt.Sprintf("%s\t%.3f\t%d", humanize.Comma(l.bytes), float64(l.bytes)/float64(first.bytes), l.memory/1e6)
 		}
-		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%.3f\t%.2f\t%s\n", l.engine, l.layer, l.workload, l.tool, l.time.Seconds(), l.time.Seconds()/first.time.Seconds(), size)
+		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%.3f\t%.2f\t%s\n",
+			l.engine, l.layer, l.workload, l.tool, l.time.Seconds(), l.time.Seconds()/first.time.Seconds(), size)
 	}
 	return w.Flush()
 }

@@ -13,7 +13,7 @@ type failure struct{ error }
 
 func must(err error) {
 	if err != nil {
-		panic(failure{err})
+		panic(failure{error: err})
 	}
 }
 
@@ -24,15 +24,16 @@ type cost struct {
 }
 
 func (c cost) plus(o cost) cost {
-	return cost{c.time + o.time, c.bytes + o.bytes, max(c.memory, o.memory)}
+	return cost{time: c.time + o.time, bytes: c.bytes + o.bytes, memory: max(c.memory, o.memory)}
 }
 
 func execute(program string, args ...string) (cost, string) {
 	var stdout, stderr strings.Builder
 	c := exec.Command(program, args...)
-	c.Stdout, c.Stderr = &stdout, &stderr
+	c.Stdout = &stdout
+	c.Stderr = &stderr
 	start := time.Now()
-	// GDAL reports a failed statement, and succeeds.
+	// GDAL prints an error for a failed statement, but still exits with status 0.
 	if err := c.Run(); err != nil || strings.Contains(stderr.String(), "ERROR") {
 		must(fmt.Errorf("%s failed (%v): %s", program, c.ProcessState, stderr.String()+stdout.String()))
 	}

@@ -46,7 +46,7 @@ type satchel struct{}
 func (satchel) name() string { return "satchel" }
 
 func (s satchel) load(p *pair) cost {
-	p.copy = p.source.another()
+	p.copy = p.source.blank()
 	run("satchel", "-C", p.path("hq"), "init", "--db", p.source.address())
 	setUp := run("satchel", "-C", p.path("hq"), "layer", "add", p.table)
 	run("satchel", "-C", p.path("hq"), "unit", "add", "north", "--invite", p.path("invite"))
@@ -61,12 +61,15 @@ func (s satchel) load(p *pair) cost {
 
 // send leaves the answer out of the time, since the others have none.
 func (s satchel) send(p *pair, _ edit) cost {
-	return s.carry(p, "north", "hq").plus(cost{memory: s.carry(p, "hq", "north").memory})
+	sent := s.carry(p, "north", "hq")
+	answer := s.carry(p, "hq", "north")
+	return sent.plus(cost{memory: answer.memory})
 }
 
 func (satchel) carry(p *pair, from, to string) cost {
 	stick := folder()
-	took := run("satchel", "-C", p.path(from), "export", stick).plus(run("satchel", "-C", p.path(to), "import", stick))
+	took := run("satchel", "-C", p.path(from), "export", stick)
+	took = took.plus(run("satchel", "-C", p.path(to), "import", stick))
 	bundles, err := filepath.Glob(filepath.Join(stick, "*.satchel*"))
 	must(err)
 	for _, b := range bundles {
@@ -76,7 +79,8 @@ func (satchel) carry(p *pair, from, to string) cost {
 	return took
 }
 
-// floor is COPY BINARY, zstd and age, and back. It is told which rows changed, and merges nothing.
+// floor is the least that any tool could do: COPY BINARY through zstd and age, and back. It is told
+// which rows changed, and merges nothing.
 type floor struct{}
 
 func (floor) name() string { return "floor" }
@@ -89,15 +93,17 @@ func (f floor) load(p *pair) cost {
 
 func (f floor) send(p *pair, e edit) cost {
 	columns := "SELECT fid, " + e.column + " FROM " + p.table
-	return f.carry(p, p.copy, p.source, "("+columns+" WHERE "+e.where+")", fmt.Sprintf(
-		"CREATE TEMP TABLE changed AS %s LIMIT 0; COPY changed FROM STDIN BINARY; ANALYZE changed; UPDATE %s AS t SET %s = c.%[3]s FROM changed AS c WHERE t.fid = c.fid",
-		columns, p.table, e.column))
+	apply := fmt.Sprintf("CREATE TEMP TABLE changed AS %s LIMIT 0; COPY changed FROM STDIN BINARY; ANALYZE changed; "+
+		"UPDATE %s AS t SET %s = c.%[3]s FROM changed AS c WHERE t.fid = c.fid", columns, p.table, e.column)
+	return f.carry(p, p.copy, p.source, "("+columns+" WHERE "+e.where+")", apply)
 }
 
 func (floor) carry(p *pair, from, to database, rows, apply string) cost {
-	file, recipient := p.path("rows"), strings.TrimSpace(output("age-keygen", "-y", p.path("key")))
+	file := p.path("rows")
+	recipient := strings.TrimSpace(output("age-keygen", "-y", p.path("key")))
 	took := pipeline(`psql -qX "$1" -c "COPY $2 TO STDOUT BINARY" | zstd -q | age -r "$3" >"$4"`, from.address(), rows, recipient, file)
-	return took.plus(sizeOf(file)).plus(pipeline(`age -d -i "$1" "$2" | zstd -qd | psql -qX "$3" -c "$4"`, p.path("key"), file, to.address(), apply))
+	took = took.plus(sizeOf(file))
+	return took.plus(pipeline(`age -d -i "$1" "$2" | zstd -qd | psql -qX "$3" -c "$4"`, p.path("key"), file, to.address(), apply))
 }
 
 // geodiff's time leaves out compression and bringing its base up to date. Its bytes are after zstd -3.
@@ -108,14 +114,16 @@ func (geodiff) name() string { return "geodiff" }
 func (g geodiff) load(p *pair) cost {
 	p.copy = p.source.emptied(p.table)
 	changes := p.path("changes")
-	took := run("geodiff", "dump", p.source.address(), changes).plus(run("geodiff", "apply", p.copy.address(), changes))
+	took := run("geodiff", "dump", p.source.address(), changes)
+	took = took.plus(run("geodiff", "apply", p.copy.address(), changes))
 	p.base = p.copy.clone()
 	return took.plus(g.size(p))
 }
 
 func (g geodiff) send(p *pair, _ edit) cost {
 	changes := p.path("changes")
-	took := run("geodiff", "diff", p.base.address(), p.copy.address(), changes).plus(run("geodiff", "apply", p.source.address(), changes))
+	took := run("geodiff", "diff", p.base.address(), p.copy.address(), changes)
+	took = took.plus(run("geodiff", "apply", p.source.address(), changes))
 	run("geodiff", "apply", p.base.address(), changes)
 	return took.plus(g.size(p))
 }

@@ -17,7 +17,8 @@ type layer struct {
 // edit sets one column of some rows.
 type edit struct {
 	title, column, where string
-	postgis, gpkg        string
+	// postgis and gpkg are the column's new value, in each engine's SQL.
+	postgis, gpkg string
 	// bulk has the editor's statement timed too.
 	bulk bool
 	// leastRuns is for an edit so quick that one run is mostly noise.
@@ -30,17 +31,30 @@ func count(n int) string { return humanize.Comma(int64(n)) }
 func decimals(sql string) string { return "round((" + sql + ") * 1e7) / 1e7" }
 
 func polygons(rows, scale int) layer {
-	vertex := fmt.Sprintf("ST_Point(%s, %s)", decimals("x + r[1 + k % 11] * cos(k % 11 * 2 * pi() / 11)"), decimals("y + r[1 + k % 11] * sin(k % 11 * 2 * pi() / 11)"))
-	some := func(n int, bulk bool, leastRuns int) edit {
-		return edit{"one column of " + count(n) + " rows", "n", fmt.Sprintf("fid IN (%s)", every(rows*scale, n)), "n + 1", "n + 1", bulk, leastRuns}
+	vertex := fmt.Sprintf("ST_Point(%s, %s)",
+		decimals("x + r[1 + k % 11] * cos(k % 11 * 2 * pi() / 11)"),
+		decimals("y + r[1 + k % 11] * sin(k % 11 * 2 * pi() / 11)"))
+	editOf := func(n int) edit {
+		return edit{
+			title:   "one column of " + count(n) + " rows",
+			column:  "n",
+			where:   fmt.Sprintf("fid IN (%s)", every(rows*scale, n)),
+			postgis: "n + 1",
+			gpkg:    "n + 1",
+		}
 	}
+	few := editOf(100)
+	few.leastRuns = 7
+	tenth := editOf(rows * scale / 10)
+	tenth.bulk = true
 	return layer{
 		table: "parcels", title: count(rows*scale) + " polygons", shape: "Polygon",
 		rows: fmt.Sprintf(`SELECT i, 'parcel ' || i, (random() * 1000)::int,
 				ST_SetSRID(ST_MakePolygon(ST_MakeLine(ARRAY(SELECT %s FROM generate_series(0, 11) k))), 4326)
-			FROM (SELECT i, 10 + random() * 2 AS x, 48 + random() * 2 AS y, ARRAY(SELECT 0.0002 + random() * 0.0003 FROM generate_series(i, i + 10)) AS r
+			FROM (SELECT i, 10 + random() * 2 AS x, 48 + random() * 2 AS y,
+					ARRAY(SELECT 0.0002 + random() * 0.0003 FROM generate_series(i, i + 10)) AS r
 				FROM generate_series(1, %d) i) AS centres`, vertex, rows*scale),
-		edits: []edit{some(100, false, 7), some(rows*scale/10, true, 1)},
+		edits: []edit{few, tenth},
 	}
 }
 

@@ -17,19 +17,32 @@ import (
 
 // Run tests a kind of box. Each call of empty returns a new one that holds nothing.
 func Run(t *testing.T, empty func(*testing.T) transport.Box) {
-	for _, c := range []struct {
-		name string
-		test func(subject)
-	}{
-		{"round trip", roundTrip}, {"put again", putAgain}, {"gone", gone}, {"failed put", failedPut}, {"put under way", putUnderWay},
-		{"cancelled", cancelled}, {"names outside", namesOutside}, {"at once", atOnce}, {"from an offset", fromOffset}, {"folders", folders}, {"many", many},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.test(subject{t, empty(t)}) })
+	run := func(name string, test func(subject)) {
+		t.Run(name, func(t *testing.T) { test(subject{T: t, box: empty(t)}) })
 	}
+	run("round trip", roundTrip)
+	run("put again", putAgain)
+	run("gone", gone)
+	run("failed put", failedPut)
+	run("put under way", putUnderWay)
+	run("cancelled", cancelled)
+	run("names outside", namesOutside)
+	run("at once", atOnce)
+	run("from an offset", fromOffset)
+	run("folders", folders)
+	run("many", many)
 }
 
-const a, b = "a" + transport.Suffix, "北-to-central" + transport.Suffix
+// These are the names of two bundles.
+const (
+	a = "a" + transport.Suffix
+	b = "北-to-central" + transport.Suffix
+)
 
+// tiny is the file that the tests put when any will do.
+var tiny = file{name: a, content: "bundle"}
+
+// subject is a box with the test that it is under.
 type subject struct {
 	*testing.T
 	box transport.Box
@@ -65,11 +78,13 @@ func (s subject) holds(want ...file) {
 			s.Errorf("%s of %d bytes is not in %v", f.name, len(f.content), entries)
 		}
 		r, err := s.box.Open(s.Context(), f.name, 0, 1<<30)
-		if s.check(err); err != nil {
+		s.check(err)
+		if err != nil {
 			continue
 		}
 		got, err := io.ReadAll(r)
-		if s.check(errors.Join(err, r.Close())); string(got) != f.content {
+		s.check(errors.Join(err, r.Close()))
+		if string(got) != f.content {
 			s.Errorf("%s came back changed", f.name)
 		}
 	}
@@ -77,9 +92,10 @@ func (s subject) holds(want ...file) {
 
 func roundTrip(s subject) {
 	s.holds()
-	small, large := file{a, "\x00\r\n\xff"}, file{b, strings.Repeat("0123456789", 300_000)}
+	small := file{name: a, content: "\x00\r\n\xff"}
+	large := file{name: b, content: strings.Repeat("0123456789", 300_000)}
 	s.put(small)
-	// Content is whole, however much of it the caller has read.
+	// Put must store all of the content, however much of it the caller has read.
 	content := section(large.content)
 	_, err := content.Seek(5, io.SeekStart)
 	s.check(errors.Join(err, s.box.Put(s.Context(), b, content)))
@@ -88,15 +104,15 @@ func roundTrip(s subject) {
 	s.holds(large)
 }
 
-// A put whose outcome was not heard is made again.
+// putAgain repeats a put, as a sender does that never heard whether the first succeeded.
 func putAgain(s subject) {
-	s.put(file{a, "bundle"})
-	s.put(file{a, "bundle"})
-	s.holds(file{a, "bundle"})
+	s.put(tiny)
+	s.put(tiny)
+	s.holds(tiny)
 }
 
 func gone(s subject) {
-	s.put(file{a, "bundle"})
+	s.put(tiny)
 	s.check(s.box.Delete(s.Context(), a))
 	s.check(s.box.Delete(s.Context(), a))
 	if _, err := s.box.Open(s.Context(), a, 0, 1); !errors.Is(err, fs.ErrNotExist) {
@@ -120,7 +136,7 @@ func (m midway) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func failedPut(s subject) {
-	s.put(file{a, "bundle"})
+	s.put(tiny)
 	for _, name := range []string{a, b} {
 		broken := midway(func() error { return errors.New("the disk failed") })
 		if s.box.Put(s.Context(), name, io.NewSectionReader(broken, 0, midwaySize)) == nil {
@@ -130,7 +146,7 @@ func failedPut(s subject) {
 			s.Error("content that ends early was put")
 		}
 	}
-	s.holds(file{a, "bundle"})
+	s.holds(tiny)
 }
 
 func putUnderWay(s subject) {
@@ -140,11 +156,11 @@ func putUnderWay(s subject) {
 		return nil
 	})
 	s.check(s.box.Put(s.Context(), a, io.NewSectionReader(watched, 0, midwaySize)))
-	s.holds(file{a, strings.Repeat("\x00", midwaySize)})
+	s.holds(file{name: a, content: strings.Repeat("\x00", midwaySize)})
 }
 
 func cancelled(s subject) {
-	s.put(file{a, "bundle"})
+	s.put(tiny)
 	ctx, cancel := context.WithCancel(s.Context())
 	cancel()
 	// A short list that passed for a whole one would hide bundles.
@@ -154,13 +170,15 @@ func cancelled(s subject) {
 	if err := s.box.Put(ctx, b, section("bundle")); !errors.Is(err, context.Canceled) {
 		s.Errorf("a cancelled put: %v", err)
 	}
-	s.holds(file{a, "bundle"})
+	s.holds(tiny)
 }
 
 func namesOutside(s subject) {
 	for _, name := range []string{"", "../" + a, "x/../../" + a} {
-		_, err := s.box.Open(s.Context(), name, 0, 1)
-		if err == nil || s.box.Put(s.Context(), name, section("bundle")) == nil || s.box.Delete(s.Context(), name) == nil {
+		_, openErr := s.box.Open(s.Context(), name, 0, 1)
+		putErr := s.box.Put(s.Context(), name, section("bundle"))
+		deleteErr := s.box.Delete(s.Context(), name)
+		if openErr == nil || putErr == nil || deleteErr == nil {
 			s.Errorf("the name %q is accepted", name)
 		}
 	}
@@ -171,7 +189,7 @@ func atOnce(s subject) {
 	var want []file
 	var all sync.WaitGroup
 	for i := range 8 {
-		f := file{fmt.Sprint(i, transport.Suffix), strings.Repeat(fmt.Sprint(i), 10_000)}
+		f := file{name: fmt.Sprint(i, transport.Suffix), content: strings.Repeat(fmt.Sprint(i), 10_000)}
 		want = append(want, f)
 		all.Go(func() {
 			s.put(f)
@@ -184,36 +202,39 @@ func atOnce(s subject) {
 }
 
 func fromOffset(s subject) {
-	s.put(file{a, "0123456789"})
+	s.put(file{name: a, content: "0123456789"})
 	for _, offset := range []int64{0, 1, 9} {
 		r, err := s.box.Open(s.Context(), a, offset, 4)
 		if err != nil {
 			s.Fatal(err)
 		}
 		got, err := io.ReadAll(r)
-		if s.check(errors.Join(err, r.Close())); string(got) != "0123456789"[offset:min(offset+4, 10)] {
+		s.check(errors.Join(err, r.Close()))
+		if string(got) != "0123456789"[offset:min(offset+4, 10)] {
 			s.Errorf("from %d: %q", offset, got)
 		}
 	}
 }
 
 func folders(s subject) {
-	part, other := file{"süd/up/a+b & 100%.satchel.000000000000-of-9", "part"}, file{"süd-2/down/" + a, "other"}
+	part := file{name: "süd/up/a+b & 100%.satchel.000000000000-of-9", content: "part"}
+	other := file{name: "süd-2/down/" + a, content: "other"}
 	s.put(part)
 	s.put(other)
 	s.holds(part, other)
 	for folder, want := range map[string]int{"süd": 1, "süd/up": 1, "süd/down": 0, "none": 0} {
-		if got, err := s.box.List(s.Context(), folder); err != nil || len(got) != want || want == 1 && got[0].Name != part.name {
+		got, err := s.box.List(s.Context(), folder)
+		if err != nil || len(got) != want || want == 1 && got[0].Name != part.name {
 			s.Errorf("in %s: %v, %v", folder, got, err)
 		}
 	}
 }
 
-// S3 lists 1,000 names a page.
+// many puts more files than the 1,000 that S3 lists on one page.
 func many(s subject) {
 	const n = 1001
 	for i := range n {
-		s.put(file{fmt.Sprint(i, transport.Suffix), "x"})
+		s.put(file{name: fmt.Sprint(i, transport.Suffix), content: "x"})
 	}
 	if got, err := s.box.List(s.Context(), ""); err != nil || len(got) != n {
 		s.Errorf("listed %d of %d: %v", len(got), n, err)

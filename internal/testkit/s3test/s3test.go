@@ -26,8 +26,10 @@ type Bucket struct {
 // Real reports whether the server is MinIO.
 func Real() bool { return os.Getenv("SATCHEL_TEST_S3") != "" }
 
+// fake starts one gofakes3 for the whole process, and returns its URL with a login.
 var fake = sync.OnceValue(func() string {
-	return strings.Replace(httptest.NewServer(gofakes3.New(s3mem.New()).Server()).URL, "//", "//fake:fake-secret@", 1)
+	server := httptest.NewServer(gofakes3.New(s3mem.New()).Server())
+	return strings.Replace(server.URL, "//", "//fake:fake-secret@", 1)
 })
 
 // New makes a bucket.
@@ -43,14 +45,16 @@ func New(t testing.TB) Bucket {
 	}
 	b := Bucket{Name: "test-" + strings.ToLower(rand.Text()[:12]), Host: u.Host, Key: u.User.Username()}
 	b.Secret, _ = u.User.Password()
-	if b.Client, err = minio.New(u.Host, &minio.Options{Creds: credentials.NewStaticV4(b.Key, b.Secret, "")}); err == nil {
+	b.Client, err = minio.New(u.Host, &minio.Options{Creds: credentials.NewStaticV4(b.Key, b.Secret, "")})
+	if err == nil {
 		err = b.Client.MakeBucket(t.Context(), b.Name, minio.MakeBucketOptions{})
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		_ = b.Client.RemoveBucketWithOptions(context.Background(), b.Name, minio.RemoveBucketOptions{ForceDelete: true}) // the server is thrown away too
+		// A failure does not matter, since the server is thrown away too.
+		_ = b.Client.RemoveBucketWithOptions(context.Background(), b.Name, minio.RemoveBucketOptions{ForceDelete: true})
 	})
 	return b
 }

@@ -19,20 +19,26 @@ type event struct {
 	Elapsed                       float64
 }
 
+// testID names a test, or a whole package if test is empty.
+type testID struct{ pkg, test string }
+
 func main() {
 	allowed := flag.String("allow-skips", "^$", "a skip is no failure if the test's output matches this `pattern`")
 	flag.Parse()
 	allow := regexp.MustCompile(*allowed)
-	output := map[[2]string][]string{}
+	output := map[testID][]string{}
 	var passed, failed, skipped int
-	for in := json.NewDecoder(os.Stdin); ; {
+	in := json.NewDecoder(os.Stdin)
+	for {
 		var e event
-		if err := in.Decode(&e); errors.Is(err, io.EOF) {
+		err := in.Decode(&e)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			log.Fatal(err)
 		}
-		key := [2]string{e.Package, e.Test}
+		key := testID{pkg: e.Package, test: e.Test}
 		said := func() string { return strings.Join(output[key], "") }
 		switch {
 		case e.Action == "output":
@@ -42,7 +48,8 @@ func main() {
 		case e.Action == "pass" && e.Test == "":
 			fmt.Printf("ok  \t%s\t%.1fs\n", e.Package, e.Elapsed)
 		case e.Action == "pass":
-			if passed++; !strings.Contains(e.Test, "/") {
+			passed++
+			if !strings.Contains(e.Test, "/") {
 				fmt.Printf("--- PASS: %s (%.2fs)\n", e.Test, e.Elapsed)
 			}
 		case e.Action == "skip" && e.Test != "" && allow.MatchString(said()):
