@@ -18,11 +18,12 @@ type Sheet struct {
 // Report makes the GeoPackage at path hold the sheets, and empties its other
 // tables. It works in place, so a map that has the file open keeps its layers.
 func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
-	open := Open
+	// Unlike Open, this stays connected.
+	connect := open
 	if _, err := os.Stat(path); err != nil {
-		open = Create
+		connect = Create
 	}
-	s, err := open(path)
+	s, err := connect(path)
 	if err != nil {
 		return err
 	}
