@@ -7,7 +7,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/state"
-	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -16,27 +15,38 @@ import (
 // like anyone's, and become part of the open revision.
 type Amendment struct {
 	db   *replica.DB
-	rows *ledger.Set
+	rows *ledger.Set[amended]
 	// sightOf returns what the person had seen who asked for the rows with a label.
 	sightOf func(label string) Sight
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
 
+// amended is a row, or nil, with a label that names what asked for it.
+type amended struct {
+	row   wire.Row
+	label string
+}
+
+var amendedCodec = ledger.Codec[amended]{
+	Encode: func(a amended) state.Tuple { return state.Tuple{Rows: []wire.Row{a.row, {wire.TextValue(a.label)}}} },
+	Decode: func(t state.Tuple) amended { return amended{row: t.Rows[0], label: t.Rows[1][0].Data} },
+}
+
 // NewAmendment returns one that changes nothing yet.
 func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
-	return &Amendment{db: db, rows: db.Layers.NewSet(), sightOf: sightOf}
+	return &Amendment{db: db, rows: ledger.NewSet(db.Layers, amendedCodec), sightOf: sightOf}
 }
 
 func (a *Amendment) label(c Case) string {
 	t, _ := a.rows.Get(c.Layer, c.ID)
-	return tables.RefusalOf(ledger.Item{Tuple: t})
+	return t.label
 }
 
 // Row returns a row as amended so far, or nil.
 func (a *Amendment) Row(ly *ledger.Layer, id string) wire.Row {
 	if t, ok := a.rows.Get(ly, id); ok {
-		return t.Rows[0]
+		return t.row
 	}
 	return a.db.Base.Get(ly, id).Row
 }
@@ -59,7 +69,7 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string)
 	if ly.Numbered && row != nil && row[ly.Key[0]].Kind == wire.Birth {
 		ly.NoteBirth()
 	}
-	a.rows.Put(ly, id, state.Tuple{Rows: []wire.Row{row, {wire.TextValue(label)}}})
+	a.rows.Put(ly, id, amended{row: row, label: label})
 }
 
 // reviveParents brings back the deleted rows that row has come to refer to.
@@ -84,7 +94,7 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 	for ly, items := range a.rows.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			a.reviveParents(ly, db.Base.Get(ly, it.ID).Row, it.Rows[0], tables.RefusalOf(it))
+			a.reviveParents(ly, db.Base.Get(ly, it.ID).Row, it.Value.row, it.Value.label)
 		}
 	}
 	docket := New(db, db.NewDraft(), ordered(db, func(edit Case, ly *ledger.Layer, id string) bool {
@@ -94,8 +104,8 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 		db.Base.Prefetch(ly, ledger.IDs(items))
 		var edits []wire.Change
 		for _, it := range items {
-			if before := db.Base.Get(ly, it.ID).Row; !ly.Same(before, it.Rows[0]) {
-				edits = append(edits, policy.Edit(&ly.Layer, before, it.Rows[0]))
+			if before := db.Base.Get(ly, it.ID).Row; !ly.Same(before, it.Value.row) {
+				edits = append(edits, policy.Edit(&ly.Layer, before, it.Value.row))
 			}
 		}
 		if err := docket.Add(ly, edits); err != nil {

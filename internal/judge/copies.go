@@ -5,7 +5,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -19,16 +18,16 @@ import (
 type undoing struct {
 	peers.Sibling
 	// displaced holds, by row and id, the records of earlier edits that the sibling superseded.
-	displaced *ledger.Set
+	displaced *ledger.Marks
 }
 
-func (d *Docket) displacedBy(sibling peers.Sibling) *ledger.Set {
+func (d *Docket) displacedBy(sibling peers.Sibling) *ledger.Marks {
 	ly, r := sibling.Layer, sibling.Revision
-	displaced := d.db.Layers.NewSet()
+	displaced := d.db.Layers.NewMarks()
 	for record := range d.db.Conflicts.Mentioned(r) {
 		superseded := record.Resolution == ledger.SupersededEdit && record.SupersededBy == r.Source.Seq
 		if superseded && record.Layer == ly.ID && record.Author == r.Author && record.Opened < r.Seq {
-			displaced.Put(ly, ly.Identity(record.Key())+record.ID, state.Tuple{})
+			displaced.Add(ly, ly.Identity(record.Key())+record.ID)
 		}
 	}
 	return displaced

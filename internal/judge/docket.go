@@ -21,11 +21,11 @@ type Docket struct {
 	db    *replica.DB
 	by    Submission
 	draft *ledger.Draft
-	cases *ledger.Set
+	cases *ledger.Set[Case]
 	// births holds the birth id of each insert into a numbered layer.
-	births *ledger.Set
+	births *ledger.Set[ledger.Birth]
 	// bornWith holds the numbers that the inserts were made with, if central has been restored since.
-	bornWith *ledger.Set
+	bornWith *ledger.Marks
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 }
@@ -53,7 +53,12 @@ func (c Case) rejected() bool { return !c.Cause.IsZero() }
 
 // New returns an empty docket. The edits that stand are put into draft.
 func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
-	return &Docket{db: db, by: by, draft: draft, cases: db.Layers.NewSet(), births: db.Layers.NewSet(), bornWith: db.Layers.NewSet()}
+	return &Docket{
+		db: db, by: by, draft: draft,
+		cases:    ledger.NewSet(db.Layers, caseCodec),
+		births:   ledger.NewSet(db.Layers, ledger.BirthCodec),
+		bornWith: db.Layers.NewMarks(),
+	}
 }
 
 func causeRow(c wire.Cause) (row wire.Row) {
@@ -86,18 +91,25 @@ func bit(b bool) uint64 {
 
 func (d *Docket) put(c Case) {
 	d.anyRejected = d.anyRejected || c.rejected()
-	d.cases.Put(c.Layer, c.ID, state.Tuple{
+	d.cases.Put(c.Layer, c.ID, c)
+}
+
+// caseCodec leaves out the layer and the id, which are the key.
+var caseCodec = ledger.Codec[Case]{Encode: Case.tuple, Decode: caseOf}
+
+func (c Case) tuple() state.Tuple {
+	return state.Tuple{
 		Nums: []uint64{
 			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostShape), bit(c.inferred),
 			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
 		},
 		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
-	})
+	}
 }
 
-func caseOf(ly *ledger.Layer, id string, t state.Tuple) Case {
+func caseOf(t state.Tuple) Case {
 	return Case{
-		Layer: ly, ID: id, Edit: wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
+		Edit:  wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
 		Prior: t.Rows[2], Cause: causeOf(t.Rows[3]), sent: t.Rows[4],
 		lostShape: t.Nums[2] != 0, inferred: t.Nums[3] != 0,
 		echo: peers.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
@@ -105,10 +117,9 @@ func caseOf(ly *ledger.Layer, id string, t state.Tuple) Case {
 }
 
 func (d *Docket) find(ly *ledger.Layer, id string) (Case, bool) {
-	if t, ok := d.cases.Get(ly, id); ok {
-		return caseOf(ly, id, t), true
-	}
-	return Case{}, false
+	c, ok := d.cases.Get(ly, id)
+	c.Layer, c.ID = ly, id
+	return c, ok
 }
 
 // ErrImpossible is wrapped by the error for a revision that no seal could have made.
@@ -123,13 +134,13 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 	}
 	d.draft.Prefetch(ly, ids)
 	for i, edit := range edits {
-		if _, twice := d.cases.Get(ly, ids[i]); twice {
+		if d.cases.Contains(ly, ids[i]) {
 			return fmt.Errorf("%w: it edits a row twice", ErrImpossible)
 		}
 		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i]), echo: d.by.echoes.Next(ly)}
 		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == wire.Insert || c.Prior == nil) && key.Kind == wire.Birth {
 			// A row that a restore took from central needs a number too, or its conflict would show another's.
-			d.births.Put(ly, c.ID, ledger.NewBirth(key, edit.Op != wire.Insert || d.by.parked == reason.Lost))
+			d.births.Put(ly, c.ID, ledger.Birth{ID: key, Returned: edit.Op != wire.Insert || d.by.parked == reason.Lost})
 			if edit.Op == wire.Insert {
 				d.noteBorn(ly, key)
 			}
@@ -161,11 +172,11 @@ func (d *Docket) reject(c Case, cause wire.Cause) {
 }
 
 // rejectAll rejects those of the edits in set that still stand, and returns how many that is.
-func (d *Docket) rejectAll(set *ledger.Set, cause func(ledger.Item) wire.Cause) (n int) {
+func rejectAll[T any](d *Docket, set *ledger.Set[T], cause func(T) wire.Cause) (n int) {
 	for ly, items := range set.All() {
 		for _, it := range items {
 			if c, ok := d.find(ly, it.ID); ok && !c.rejected() {
-				d.reject(c, cause(it))
+				d.reject(c, cause(it.Value))
 				n++
 			}
 		}
@@ -190,7 +201,7 @@ func (d *Docket) Apply() error {
 		if err != nil || refused.Empty() {
 			return err
 		}
-		if d.rejectAll(refused, func(it ledger.Item) wire.Cause { return reason.New(reason.Refused, tables.RefusalOf(it)) }) == 0 {
+		if rejectAll(d, refused, func(w tables.Write) wire.Cause { return reason.New(reason.Refused, w.Refusal) }) == 0 {
 			// What is left is rows that were only to be mended.
 			return d.db.Tables.Force(d.draft)
 		}
@@ -223,7 +234,8 @@ func (d *Docket) casesOf(layers []*ledger.Layer) iter.Seq2[*ledger.Layer, []Case
 			for items := range d.cases.Batches(ly) {
 				cases := make([]Case, len(items))
 				for i, it := range items {
-					cases[i] = caseOf(ly, it.ID, it.Tuple)
+					cases[i] = it.Value
+					cases[i].Layer, cases[i].ID = ly, it.ID
 				}
 				if !yield(ly, cases) {
 					return

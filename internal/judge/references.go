@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -19,7 +18,7 @@ func (d *Docket) checkReferences() {
 		return len(ly.Inbound) == 0 && len(ly.Pointed) == 0 && len(ly.References) == 0
 	})
 	for {
-		r := round{Docket: d, broken: d.db.Layers.NewSet(), visited: d.db.Layers.NewSet()}
+		r := round{Docket: d, broken: ledger.NewSet(d.db.Layers, ledger.RowCodec), visited: d.db.Layers.NewMarks()}
 		for ly, cases := range d.casesOf(linked) {
 			cases = slices.DeleteFunc(cases, Case.rejected)
 			for _, k := range d.db.Layers.Outbound(ly) {
@@ -33,7 +32,7 @@ func (d *Docket) checkReferences() {
 			}
 			r.checkChildren(ly, losses)
 		}
-		if d.rejectAll(r.broken, func(it ledger.Item) wire.Cause { return causeOf(it.Rows[0]) }) == 0 {
+		if rejectAll(d, r.broken, causeOf) == 0 {
 			return
 		}
 	}
@@ -42,13 +41,14 @@ func (d *Docket) checkReferences() {
 // round finds the violations of one end state, all before any is acted on.
 type round struct {
 	*Docket
-	broken *ledger.Set
+	// broken holds the cause for each edit, as a row.
+	broken *ledger.Set[wire.Row]
 	// visited keeps a cycle of cascades from being followed for ever.
-	visited *ledger.Set
+	visited *ledger.Marks
 }
 
 func (r round) blame(c Case, code string, fields ...string) {
-	r.broken.Put(c.Layer, c.ID, state.Tuple{Rows: []wire.Row{causeRow(reason.New(code, fields...))}})
+	r.broken.Put(c.Layer, c.ID, causeRow(reason.New(code, fields...)))
 }
 
 // checkParents looks at the edits from the side of the child.
@@ -140,8 +140,8 @@ const cascadeBatch = 500
 
 func (r round) firstVisit(ly *ledger.Layer, id string, cause Case) bool {
 	key := fmt.Sprint(id, cause.Layer.ID, cause.ID)
-	_, seen := r.visited.Get(ly, key)
-	r.visited.Put(ly, key, state.Tuple{})
+	seen := r.visited.Contains(ly, key)
+	r.visited.Add(ly, key)
 	return !seen
 }
 

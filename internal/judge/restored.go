@@ -4,7 +4,6 @@ import (
 	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -32,8 +31,7 @@ func (d *Docket) NeedsMeanings() bool {
 
 func (d *Docket) findUnclear(in *ledger.Interpreter, c Case) ledger.Unclear {
 	isOwn := func(ly *ledger.Layer, number int64) bool {
-		_, born := d.bornWith.Get(ly, strconv.FormatInt(number, 10))
-		return born
+		return d.bornWith.Contains(ly, strconv.FormatInt(number, 10))
 	}
 	return in.FindUnclear(c.Layer, c.Edit.New, d.by.peer.Proof.Seq, isOwn)
 }
@@ -41,6 +39,6 @@ func (d *Docket) findUnclear(in *ledger.Interpreter, c Case) ledger.Unclear {
 // noteBorn remembers the number of a new row, which the other edits of its revision can only have meant for that row.
 func (d *Docket) noteBorn(ly *ledger.Layer, birth wire.Value) {
 	if d.by.adrift && d.by.parked == "" {
-		d.bornWith.Put(ly, strconv.FormatInt(birth.Num, 10), state.Tuple{})
+		d.bornWith.Add(ly, strconv.FormatInt(birth.Num, 10))
 	}
 }

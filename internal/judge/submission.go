@@ -98,7 +98,7 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 		s.vantage.Follows = db.Exchanges.Ancestry(unit, r)
 	}
 	if r.Explained {
-		s.vantage.Meanings = db.Layers.NewSet()
+		s.vantage.Meanings = ledger.NewSet(db.Layers, ledger.ValueCodec)
 	}
 	// What the unit has sent from another copy of its database, this one knows only from an answer.
 	lineFrom := unit.LineFrom
@@ -126,12 +126,11 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 func (s Submission) Vantage() ledger.Vantage { return s.vantage }
 
 // Replayed is a unit's own revision, on top of an answer that has brought the rows in arrived.
-func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Set) Submission {
+func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submission {
 	self := db.Self()
 	s := Submission{author: &self, vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq}, parked: parkedFor(&r.Revision)}
 	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
-		_, isNew := arrived.Get(ly, id)
-		return !isNew
+		return !arrived.Contains(ly, id)
 	}
 	if db.Peers.Get(0).ReadsFormat2() {
 		s.follows = func(c *ledger.Conflict) bool { return c.Revision.Seq < r.Seq && db.Log.Has(c.Revision) }

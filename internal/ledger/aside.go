@@ -8,7 +8,7 @@ import (
 
 // SetAside makes a parked revision of a unit's, whose edits central records as
 // conflicts with the cause why. Each item holds a row before and after its edit.
-func (lg *Log) SetAside(why string, edits *Set) Revision {
+func (lg *Log) SetAside(why string, edits *Set[Versions]) Revision {
 	lg.Begin(lg.Meta.Node.ID, wire.Position{})
 	lg.open.Parked, lg.open.Why = true, why
 	return lg.endWith(edits)
@@ -16,7 +16,7 @@ func (lg *Log) SetAside(why string, edits *Set) Revision {
 
 // OfferLost is SetAside for the versions that central has lost. The unit had them as of its revision had,
 // from an answer that central made at the time answered.
-func (lg *Log) OfferLost(versions *Set, had uint64, answered int64) {
+func (lg *Log) OfferLost(versions *Set[Versions], had uint64, answered int64) {
 	lg.Begin(lg.Meta.Node.ID, wire.Position{})
 	lg.open.Parked, lg.open.Why = true, reason.Lost
 	lg.open.Answered = answered
@@ -24,10 +24,10 @@ func (lg *Log) OfferLost(versions *Set, had uint64, answered int64) {
 	lg.endWith(versions)
 }
 
-func (lg *Log) endWith(edits *Set) Revision {
+func (lg *Log) endWith(edits *Set[Versions]) Revision {
 	for ly, items := range edits.All() {
 		for _, it := range items {
-			before, after := it.Rows[0], it.Rows[1]
+			before, after := it.Value.Before, it.Value.After
 			op := OpOf(before, after)
 			if op == wire.Update {
 				after = ly.KeyOf(before).Patched(ly.Diff(before, after))

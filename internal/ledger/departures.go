@@ -41,9 +41,9 @@ func (us *Upstream) NoteKeptRows(restored bool) {
 
 // release takes the departed rows that nothing needs out of the draft, and the
 // others out of the figures that are compared with central's.
-func (d *Draft) release() (kept *Set) {
+func (d *Draft) release() (kept *Marks) {
 	l := d.l
-	kept = l.Layers.NewSet()
+	kept = l.Layers.NewMarks()
 	for again := true; again; {
 		again = false
 		for _, ly := range slices.Backward(l.Layers.Synced()) {
@@ -60,7 +60,7 @@ func (d *Draft) release() (kept *Set) {
 		}
 		ly.Departures = false
 		for id := range l.state.Pairs(state.KeyDeparted + ly.Prefix) {
-			if _, ok := kept.Get(ly, id); ok {
+			if kept.Contains(ly, id) {
 				ly.Departures = true
 			} else {
 				d.Put(ly, id, nil)
@@ -72,7 +72,7 @@ func (d *Draft) release() (kept *Set) {
 }
 
 // keepNeeded reports whether it found another row to keep.
-func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Set) (found bool) {
+func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Marks) (found bool) {
 	l := d.l
 	l.TrimCaches()
 	l.Base.Prefetch(ly, ids)
@@ -81,8 +81,8 @@ func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Set) (found bool) {
 		return ok || l.Base.Get(ly, id).Seq > l.Meta.Acked
 	}
 	keep := func(id string) {
-		if _, ok := kept.Get(ly, id); !ok {
-			kept.Put(ly, id, state.Tuple{})
+		if !kept.Contains(ly, id) {
+			kept.Add(ly, id)
 			found = true
 		}
 	}

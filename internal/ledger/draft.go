@@ -13,16 +13,16 @@ import (
 type Draft struct {
 	l *Ledger
 	// rows holds an [Edited] for each row that is replaced.
-	rows *Set
+	rows *Set[Edited]
 	// links indexes the references of every version that was ever put.
-	links *Set
+	links *Marks
 	// skipped holds the rows that the tables would not take.
-	skipped *Set
+	skipped *Marks
 }
 
 // NewDraft returns a draft that equals the base.
 func (l *Ledger) NewDraft() *Draft {
-	return &Draft{l: l, rows: l.Layers.NewSet(), links: l.Layers.NewSet(), skipped: l.Layers.NewSet()}
+	return &Draft{l: l, rows: NewSet(l.Layers, editedCodec), links: l.Layers.NewMarks(), skipped: l.Layers.NewMarks()}
 }
 
 // Copy returns a draft that changes apart from d.
@@ -30,7 +30,7 @@ func (d *Draft) Copy() *Draft {
 	c := d.l.NewDraft()
 	for ly, items := range d.rows.All() {
 		for _, it := range items {
-			c.Put(ly, it.ID, it.Rows[0])
+			c.Put(ly, it.ID, it.Value.Row)
 		}
 	}
 	return c
@@ -42,7 +42,7 @@ func (d *Draft) Prefetch(ly *Layer, ids []string) { d.l.Base.Prefetch(ly, ids) }
 // Row returns a row as the draft has it, or nil.
 func (d *Draft) Row(ly *Layer, id string) wire.Row {
 	if t, ok := d.rows.Get(ly, id); ok {
-		return t.Rows[0]
+		return t.Row
 	}
 	return d.l.Base.Get(ly, id).Row
 }
@@ -62,9 +62,9 @@ type Edited struct {
 
 // PutEdited is Put with what the revision is to record of the edit.
 func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
-	d.rows.Put(ly, id, state.Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}})
+	d.rows.Put(ly, id, e)
 	for _, key := range d.l.Base.linkEntries(ly, e.Row) {
-		d.links.Put(ly, key+id, state.Tuple{})
+		d.links.Add(ly, key+id)
 	}
 }
 
@@ -154,16 +154,15 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 // Empty reports whether no row was ever put.
 func (d *Draft) Empty() bool { return d.rows.Empty() }
 
-// Replaced yields the rows that were put, in batches of one layer each. An item's first row is the new one, or nil.
-func (d *Draft) Replaced() iter.Seq2[*Layer, []Item] { return d.rows.All() }
+// Replaced yields the rows that were put, in batches of one layer each.
+func (d *Draft) Replaced() iter.Seq2[*Layer, []Item[Edited]] { return d.rows.All() }
 
 // Skip notes that a table will not take a row, which is to become the base all the same.
-func (d *Draft) Skip(ly *Layer, id string) { d.skipped.Put(ly, id, state.Tuple{}) }
+func (d *Draft) Skip(ly *Layer, id string) { d.skipped.Add(ly, id) }
 
 // Skips reports whether Skip was called for a row.
 func (d *Draft) Skips(ly *Layer, id string) bool {
-	_, skipped := d.skipped.Get(ly, id)
-	return skipped
+	return d.skipped.Contains(ly, id)
 }
 
 // Record makes a draft that the tables have taken the base, and part of the open revision.
@@ -172,13 +171,12 @@ func (d *Draft) Record() {
 	for ly, items := range d.rows.All() {
 		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row, echo := l.Base.Get(ly, it.ID), it.Rows[0], it.Rows[1]
+			old, row, echo := l.Base.Get(ly, it.ID), it.Value.Row, it.Value.Echo
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
-				saves := Saves{First: it.Nums[0], Last: it.Nums[1]}
-				rec = l.Log.Write(ly, it.ID, old, Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: saves})
+				rec = l.Log.Write(ly, it.ID, old, Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: it.Value.Saves})
 			}
-			if sent := it.Rows[2]; sent != nil {
+			if sent := it.Value.Sent; sent != nil {
 				rec.Sent = sent
 			}
 			if Wanted(ly, old, row) {
@@ -195,7 +193,7 @@ func (d *Draft) Adopt() {
 	for ly, items := range d.rows.All() {
 		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row := l.Base.Get(ly, it.ID), it.Rows[0]
+			old, row := l.Base.Get(ly, it.ID), it.Value.Row
 			if !Wanted(ly, old, row) {
 				continue
 			}

@@ -55,7 +55,7 @@ func assemble(n *Node) *Ledger {
 	conflicts := &Conflicts{Node: n, layers: layers, base: base, log: log, citations: citations}
 	suspects := &Suspects{Node: n, layers: layers, base: base, numbers: numbers}
 	moves := &Moves{Node: n, layers: layers, log: log, numbers: numbers, suspects: suspects}
-	moves.unseen, moves.proposals = layers.NewSet(), layers.NewSet()
+	moves.unseen, moves.proposals = layers.NewMarks(), NewSet(layers, NumberCodec[int64]())
 
 	layers.numbers = numbers
 	base.citations = citations

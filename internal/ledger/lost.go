@@ -11,9 +11,9 @@ import (
 // the unit's own revisions will not bring back. The draft holds central's snapshots of
 // the layers, and acked is the last revision that central had acknowledged before.
 // The result is for [Ledger.OfferLost].
-func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Set {
+func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Set[Versions] {
 	l := d.l
-	expected, had, lost := d.Copy(), l.NewDraft(), l.Layers.NewSet()
+	expected, had, lost := d.Copy(), l.NewDraft(), NewSet(l.Layers, VersionsCodec)
 	for _, ly := range layers {
 		had.Rewind(ly)
 		for id := range l.state.Pairs(state.KeyDeparted + ly.Prefix) {
@@ -33,7 +33,7 @@ func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Se
 				before, after := expected.Row(ly, id), had.Row(ly, id)
 				// A row that a unit with part of a layer lacks may only have left that part.
 				if ly.differs(before, after) && (after != nil || !partial[ly]) {
-					lost.Put(ly, id, state.Tuple{Rows: []wire.Row{before, ly.withoutDropped(after, before)}})
+					lost.Put(ly, id, Versions{Before: before, After: ly.withoutDropped(after, before)})
 				}
 			}
 		}

@@ -22,21 +22,21 @@ func (ms *Moves) WriteMeanings(r *Revision, write func(wire.Section)) {
 	if r.Why == reason.Lost {
 		v.Revision = r.NumberedAt
 	}
-	meanings := ms.layers.NewSet()
+	meanings := NewSet(ms.layers, ValueCodec)
 	for entries := range ms.log.Entries(r.Seq, r.Seq) {
 		ms.findMeanings(entries, v, meanings)
 	}
 	for ly, items := range meanings.All() {
 		section := &wire.Meanings{Layer: ly.ID}
 		for _, it := range items {
-			section.Numbers = append(section.Numbers, int64(it.Nums[0]))
-			section.Births = append(section.Births, it.Rows[0][0])
+			section.Numbers = append(section.Numbers, state.NumOf(it.ID))
+			section.Births = append(section.Births, it.Value)
 		}
 		write(section)
 	}
 }
 
-func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set) {
+func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set[wire.Value]) {
 	parents := slices.DeleteFunc(slices.Clone(ms.layers.Synced()), func(ly *Layer) bool { return !ly.Births })
 	var batch []PlainNumber
 	for _, e := range entries {
@@ -49,7 +49,7 @@ func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set) {
 	ms.addMeanings(batch, v, meanings)
 }
 
-func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set) {
+func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set[wire.Value]) {
 	var keys []string
 	for _, n := range numbers {
 		keys = append(keys, tenureStem(v.Author, n.Parent)+state.Num(n.Number), OwnerKey(n.Parent, n.Number))
@@ -62,22 +62,22 @@ func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set) {
 			identity = ms.numbers.Owner(n.Parent, n.Number)
 		}
 		if identity.Kind == wire.Birth {
-			meanings.Put(n.Parent, state.Num(n.Number), state.Tuple{Nums: []uint64{uint64(n.Number)}, Rows: []wire.Row{{identity}}})
+			meanings.Put(n.Parent, state.Num(n.Number), identity)
 		}
 	}
 }
 
 // TakeMeanings adds a section to the vantage of a revision that is explained, and its rows to
 // births. Those that central has lost need their numbers now, though they may come back only later.
-func (ms *Moves) TakeMeanings(section *wire.Meanings, v Vantage, births *Set) {
+func (ms *Moves) TakeMeanings(section *wire.Meanings, v Vantage, births *Set[Birth]) {
 	ly := ms.layers.Get(section.Layer)
 	if ly == nil || !ly.Numbered || v.Meanings == nil {
 		return
 	}
 	for i, birth := range section.Births {
 		if birth.Kind == wire.Birth {
-			v.Meanings.Put(ly, state.Num(section.Numbers[i]), state.Tuple{Rows: []wire.Row{{birth}}})
-			births.Put(ly, ly.IdentityOf(ly.Key, wire.Row{birth}, []int{0}), NewBirth(birth, true))
+			v.Meanings.Put(ly, state.Num(section.Numbers[i]), birth)
+			births.Put(ly, ly.IdentityOf(ly.Key, wire.Row{birth}, []int{0}), Birth{ID: birth, Returned: true})
 		}
 	}
 }

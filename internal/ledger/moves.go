@@ -19,9 +19,9 @@ type Moves struct {
 	suspects *Suspects
 
 	// unseen holds the provisional numbers given in this transaction, which no editor can have.
-	unseen *Set
+	unseen *Marks
 	// proposals holds, at central, the provisional numbers of births that were born with none.
-	proposals *Set
+	proposals *Set[int64]
 }
 
 // A cell that satchel does not know for a reference holds a plain number. If the
@@ -39,7 +39,7 @@ type Vantage struct {
 	ID      wire.RevisionID
 	Follows func(wire.Position) bool
 	// Meanings, if the author has explained its numbers, holds the row that each meant. It takes the place of the record.
-	Meanings *Set
+	Meanings *Set[wire.Value]
 }
 
 // SeenIn returns the last of central's revisions that the author had in a layer.
@@ -130,11 +130,7 @@ func (ms *Moves) tenant(ly *Layer, number int64, v Vantage) (birth wire.Value, m
 // formerOwner returns the identity of the row that had a number from that vantage, if that is on record.
 func (ms *Moves) formerOwner(ly *Layer, number int64, v Vantage) (identity wire.Value, recorded bool) {
 	if v.Meanings != nil {
-		t, ok := v.Meanings.Get(ly, state.Num(number))
-		if ok {
-			identity = t.Rows[0][0]
-		}
-		return identity, ok
+		return v.Meanings.Get(ly, state.Num(number))
 	}
 	list := slices.DeleteFunc(ms.tenures(tenureStem(v.Author, ly)+state.Num(number)), func(t Tenure) bool { return !t.covers(ly, v) })
 	if len(list) == 0 {
@@ -150,7 +146,7 @@ func (ms *Moves) formerOwner(ly *Layer, number int64, v Vantage) (identity wire.
 
 // NoteVacated follows, at a unit, the move of a row away from a number. It reports whether an editor can have seen it there.
 func (ms *Moves) NoteVacated(ly *Layer, birth wire.Value, number int64) (wasSeen bool) {
-	if _, unseen := ms.unseen.Get(ly, state.Num(number)); unseen || ms.IsCentral() {
+	if ms.unseen.Contains(ly, state.Num(number)) || ms.IsCentral() {
 		return false
 	}
 	ms.AddTenure(ms.Meta.Node.ID, ly, number, Tenure{Birth: birth, Until: ms.Meta.Head.Seq, Told: Forever})
@@ -169,7 +165,7 @@ func (ms *Moves) NoteProvisional(ly *Layer, birth wire.Value, m store.Move) {
 	if ms.IsCentral() {
 		return
 	}
-	ms.unseen.Put(ly, state.Num(m.To), state.Tuple{})
+	ms.unseen.Add(ly, state.Num(m.To))
 	move := state.Tuple{Nums: []uint64{uint64(m.From), uint64(m.To)}, Rows: []wire.Row{{birth}}}
 	ms.state.Put(state.KeyMove+state.Num(ms.Meta.Head.Seq+1)+ly.Prefix+state.Num(m.To), move.Encode())
 }
@@ -200,7 +196,7 @@ func (ms *Moves) TakeMoves(moves *wire.Moves, v Vantage) {
 			return
 		}
 		if birth.Num == NoProposal {
-			ms.proposals.Put(ly, birth.Data, state.Tuple{Nums: []uint64{uint64(moves.To[i])}})
+			ms.proposals.Put(ly, birth.Data, moves.To[i])
 		}
 		next := Tenure{Birth: birth, From: v.Revision, FromID: v.ID, Until: Forever, Told: ms.log.open.Seq}
 		list := ms.tenures(tenureStem(v.Author, ly) + state.Num(moves.From[i]))
@@ -217,9 +213,6 @@ func (ms *Moves) TakeMoves(moves *wire.Moves, v Vantage) {
 
 // Proposal returns the number that a unit has given a row which was born with none, if the unit's revision has said.
 func (ms *Moves) Proposal(ly *Layer, birth wire.Value) (key int64, ok bool) {
-	t, ok := ms.proposals.Get(ly, birth.Data)
-	if !ok || birth.Num != NoProposal {
-		return 0, false
-	}
-	return int64(t.Nums[0]), true
+	key, ok = ms.proposals.Get(ly, birth.Data)
+	return key, ok && birth.Num == NoProposal
 }

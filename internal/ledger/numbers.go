@@ -201,15 +201,6 @@ func (ns *Numbers) Vacate(ly *Layer, birth wire.Value, key int64) bool {
 // NoProposal is past every limit.
 const NoProposal = 1 << 52
 
-// NewBirth returns an item for [Ledger.Number]. returned marks a row that central
-// has lost, and that its sender need not have under the number that it was born with.
-func NewBirth(birth wire.Value, returned bool) state.Tuple {
-	if returned {
-		return state.Tuple{Rows: []wire.Row{{birth}, nil}}
-	}
-	return state.Tuple{Rows: []wire.Row{{birth}}}
-}
-
 func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
 	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
 	byID := map[string]int64{}

@@ -62,7 +62,7 @@ func (d *Draft) KeepUpstream() {
 				ly.UpstreamRows--
 				ly.UpstreamSum -= ly.Hash(old, true)
 			}
-			if now := it.Rows[0]; now != nil {
+			if now := it.Value.Row; now != nil {
 				ly.UpstreamRows++
 				ly.UpstreamSum += ly.Hash(now, true)
 			}

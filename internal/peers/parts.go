@@ -129,16 +129,28 @@ type scoping struct {
 	rules map[*ledger.Layer]func(wire.Row) bool
 	// fresh marks layers that go as a snapshot; narrowed, those that the unit has had whole so far.
 	fresh, narrowed map[*ledger.Layer]bool
-	// todo holds the rows to look at, and whether the unit itself wrote them.
-	todo *ledger.Set
+	// todo holds the rows to look at.
+	todo *ledger.Set[prompt]
 }
+
+// prompt is why a row is looked at.
+type prompt int
+
+const (
+	// touchedByOther is a row that the log has touched, or that is in a layer which is gone through whole.
+	touchedByOther prompt = iota
+	// writtenByUnit is one that the unit has written itself, and so has.
+	writtenByUnit
+	// referredTo is one that members have begun or ceased to refer to. It may have been looked at in this run already.
+	referredTo
+)
 
 // Update brings a unit's shares up to central's last revision.
 func (pt *Parts) Update(p *Peer) error {
 	if p.Scoped == pt.Meta.Head.Seq && !p.Rescope {
 		return nil
 	}
-	s := &scoping{Parts: pt, unit: p, rules: map[*ledger.Layer]func(wire.Row) bool{}, fresh: map[*ledger.Layer]bool{}, narrowed: map[*ledger.Layer]bool{}, todo: pt.Layers.NewSet()}
+	s := &scoping{Parts: pt, unit: p, rules: map[*ledger.Layer]func(wire.Row) bool{}, fresh: map[*ledger.Layer]bool{}, narrowed: map[*ledger.Layer]bool{}, todo: ledger.NewSet(pt.Layers, ledger.NumberCodec[prompt]())}
 	if err := s.shares(); err != nil {
 		return err
 	}
@@ -147,7 +159,7 @@ func (pt *Parts) Update(p *Peer) error {
 	}
 	for !s.todo.Empty() && pt.Err() == nil {
 		round := s.todo
-		s.todo = pt.Layers.NewSet()
+		s.todo = ledger.NewSet(pt.Layers, ledger.NumberCodec[prompt]())
 		for _, ly := range slices.Backward(pt.Layers.All()) {
 			for items := range round.Batches(ly) {
 				s.decide(ly, items)
@@ -209,8 +221,10 @@ func (s *scoping) shares() error {
 
 func (s *scoping) add(ly *ledger.Layer, id string, own bool) {
 	if share := s.unit.Share(ly); share != nil && share.Filtered != 0 {
-		if _, there := s.todo.Get(ly, id); own || !there {
-			s.todo.Put(ly, id, state.Tuple{Nums: []uint64{state.Flag(own)}})
+		if own {
+			s.todo.Put(ly, id, writtenByUnit)
+		} else if !s.todo.Contains(ly, id) {
+			s.todo.Put(ly, id, touchedByOther)
 		}
 	}
 }
@@ -236,7 +250,7 @@ func (s *scoping) follow() {
 	}
 }
 
-func (s *scoping) decide(ly *ledger.Layer, items []ledger.Item) {
+func (s *scoping) decide(ly *ledger.Layer, items []ledger.Item[prompt]) {
 	p, share, ids, head := s.unit, s.unit.Share(ly), ledger.IDs(items), s.Meta.Head.Seq
 	s.Base.Prefetch(ly, ids)
 	s.PrefetchMembers(p, ly, ids)
@@ -263,7 +277,7 @@ func (s *scoping) decide(ly *ledger.Layer, items []ledger.Item) {
 	parents := s.parents(ly, ids, rows)
 	for i, id := range ids {
 		m := s.member(p, ly, id)
-		had, before := m.in || s.narrowed[ly] && items[i].Nums[0] < 2, m.parents
+		had, before := m.in || s.narrowed[ly] && items[i].Value != referredTo, m.parents
 		if m.in {
 			share.Rows, share.Sum = share.Rows-1, share.Sum-m.hash
 		} else if !had {
@@ -276,7 +290,7 @@ func (s *scoping) decide(ly *ledger.Layer, items []ledger.Item) {
 		}
 		s.putMember(p, ly, id, m)
 		// What the unit wrote itself it has, member or not.
-		if (m.in != had || !m.in && items[i].Nums[0] == 1) && !s.fresh[ly] && s.Base.Get(ly, id).Known() {
+		if (m.in != had || !m.in && items[i].Value == writtenByUnit) && !s.fresh[ly] && s.Base.Get(ly, id).Known() {
 			s.state.Put(state.KeyCrossing+state.Num(p.ID)+state.Num(head)+ly.Prefix+id, state.Present)
 		}
 		if !slices.Equal(before, m.parents) {
@@ -320,8 +334,7 @@ func (s *scoping) count(parents wire.Row, by int64) {
 		m.wanted += uint64(by)
 		s.putMember(s.unit, ly, id, m)
 		if m.in != (m.wanted > 0) {
-			// 2 marks a row that has been looked at in this run.
-			s.todo.Put(ly, id, state.Tuple{Nums: []uint64{2}})
+			s.todo.Put(ly, id, referredTo)
 		}
 	}
 }

@@ -85,3 +85,6 @@ func Prefixed(prefix string, keys []string) []string {
 func SpanFrom(kind string, seq uint64) []store.Span {
 	return []store.Span{{From: kind + Num(seq+1), To: SpanOf(kind).To}}
 }
+
+// NumOf returns the number that [Num] has spelt at the start of key.
+func NumOf(key string) int64 { return int64(binary.BigEndian.Uint64([]byte(key[:8]))) }

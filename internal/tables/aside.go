@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
@@ -21,9 +20,9 @@ func (s *survey) setAside(why string, ly *ledger.Layer, id string, old ledger.Re
 		after = before.Patched(patch)
 	}
 	if s.aside[why] == nil {
-		s.aside[why] = s.Layers.NewSet()
+		s.aside[why] = ledger.NewSet(s.Layers, ledger.VersionsCodec)
 	}
-	s.aside[why].Put(ly, id, state.Tuple{Rows: []wire.Row{before, after}})
+	s.aside[why].Put(ly, id, ledger.Versions{Before: before, After: after})
 	return old.WithApart(now)
 }
 

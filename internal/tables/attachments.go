@@ -38,7 +38,7 @@ func (ts *Tables) renameFiles() error {
 		ts.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			if !d.Skips(ly, it.ID) {
-				old, row := ts.Base.Get(ly, it.ID), it.Rows[0]
+				old, row := ts.Base.Get(ly, it.ID), it.Value.Row
 				rec := ts.Log.Write(ly, it.ID, old, ledger.Change{Before: old.Row, After: row, Echo: true})
 				rec.Sent = ly.KeyOf(row).Patched(ly.Diff(row, old.Row)).Patched(old.Sent)
 				ts.Base.Store(ly, it.ID, old, rec.With(row))

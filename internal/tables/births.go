@@ -25,7 +25,7 @@ func (s *survey) findBirths() error {
 		s.Base.Prefetch(ly, ledger.IDs(items))
 		var replaced []string
 		for _, it := range items {
-			f := findingOf(it.Tuple)
+			f := it.Value
 			if f.row == nil || !s.isNew(ly, s.Base.Get(ly, it.ID), f.flags) {
 				continue
 			}
@@ -36,7 +36,7 @@ func (s *survey) findBirths() error {
 			if f.birth != 0 {
 				birth.Data = s.birthPrefix(s.runs[ly][f.birth-1])
 			}
-			s.born.Put(ly, state.Num(birth.Num), state.Tuple{Rows: []wire.Row{{birth}}})
+			s.born.Put(ly, state.Num(birth.Num), ledger.Birth{ID: birth})
 			replaced = append(replaced, it.ID)
 		}
 		if err := s.gatherReferrers(ly, replaced); err != nil {
@@ -51,15 +51,15 @@ func (s *survey) findBirths() error {
 		}
 		var wanted []string
 		for _, it := range items {
-			wanted = append(wanted, ledger.OwnerKey(ly, it.Rows[0][0].Num), ledger.NumberKey(ly, it.Rows[0][0]))
+			wanted = append(wanted, ledger.OwnerKey(ly, it.Value.ID.Num), ledger.NumberKey(ly, it.Value.ID))
 		}
 		s.state.Prefetch(wanted)
 		for _, it := range items {
-			birth := &it.Rows[0][0]
+			birth := &it.Value.ID
 			// A clock that repeats itself must not give a new row the identity of an old one.
 			if birth.Data == unnamed || s.Numbers.Lookup(ly, *birth).Known {
 				birth.Data = prefix
-				s.born.Put(ly, it.ID, it.Tuple)
+				s.born.Put(ly, it.ID, it.Value)
 			}
 			s.Numbers.Occupy(ly, *birth, birth.Num)
 		}

@@ -90,9 +90,8 @@ func (s *survey) fateOf(ly *ledger.Layer, seen, now, patch wire.Row) fate {
 	for i, r := range slices.Concat(left, joined) {
 		if t, ok := s.withheld.Get(r.layer, r.id); ok {
 			// A row that leaves a new parent, or joins one that was to be deleted, does not rest on that.
-			if wasDeleted := t.Nums[0] != 0; wasDeleted == (i < len(left)) {
-				why := t.Rows[0][0].Data
-				return fate{undone: why == "", aside: why}
+			if t.wasDeleted == (i < len(left)) {
+				return fate{undone: t.why == "", aside: t.why}
 			}
 			continue
 		}
@@ -112,11 +111,27 @@ func (s *survey) fateOf(ly *ledger.Layer, seen, now, patch wire.Row) fate {
 	return fate{}
 }
 
+// withholding is an insert or a delete that does not go into the revision.
+type withholding struct {
+	wasDeleted bool
+	// why is the code of the cause for which it is set aside, or "" if it is undone.
+	why string
+}
+
+var withholdingCodec = ledger.Codec[withholding]{
+	Encode: func(w withholding) state.Tuple {
+		return state.Tuple{Nums: []uint64{state.Flag(w.wasDeleted)}, Rows: []wire.Row{{wire.TextValue(w.why)}}}
+	},
+	Decode: func(t state.Tuple) withholding {
+		return withholding{wasDeleted: t.Nums[0] != 0, why: t.Rows[0][0].Data}
+	},
+}
+
 // withhold remembers an insert or a delete that is undone, or set aside for the cause why.
 func (s *survey) withhold(ly *ledger.Layer, id string, seen, now wire.Row, why string) {
 	s.keptOut[ly] = true
 	if seen == nil || now == nil {
-		s.withheld.Put(ly, id, state.Tuple{Nums: []uint64{state.Flag(now == nil)}, Rows: []wire.Row{{wire.TextValue(why)}}})
+		s.withheld.Put(ly, id, withholding{wasDeleted: now == nil, why: why})
 	}
 }
 
@@ -142,7 +157,7 @@ func (s *survey) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 	if s.heldNotes[ly] == nil {
 		notes, err := s.peekNotes(ly)
 		if err != nil {
-			notes, s.unreadable[ly] = s.Layers.NewSet(), true
+			notes, s.unreadable[ly] = ledger.NewSet(s.Layers, stampsCodec), true
 		}
 		// A store may be unable to read the notes of a table that has lost a column.
 		if !errors.As(err, new(*store.UnfitError)) {
@@ -151,7 +166,7 @@ func (s *survey) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 		s.heldNotes[ly] = notes
 	}
 	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key)); noted {
-		return unpackStamps(t.Rows[0][0])
+		return t
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (s *survey) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses 
 			}
 			for _, n := range numbers {
 				if s.isDoubted(parent, n) && s.Suspects.MayHoldKeys(ledger.PlainNumber{Suspicion: ledger.Suspicion{Child: ly, Parent: parent, Column: i}, Cell: v, Number: n}, s.verdicts) {
-					s.used.Put(parent, state.Num(n), state.Tuple{})
+					s.used.Add(parent, state.Num(n))
 					uses = true
 				}
 			}

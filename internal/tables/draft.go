@@ -34,7 +34,7 @@ func (ts *Tables) Force(d *ledger.Draft) error {
 		for ly, items := range refused.All() {
 			for _, it := range items {
 				d.Skip(ly, it.ID)
-				ly.NoteRefusal(RefusalOf(it))
+				ly.NoteRefusal(it.Value.Refusal)
 			}
 		}
 	}

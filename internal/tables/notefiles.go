@@ -69,6 +69,21 @@ func sealedKeyOf(t state.Tuple) sealedKey {
 	return sealedKey{key: t.Rows[0], was: t.Rows[1][0].Data, stamps: unpackStamps(t.Rows[1][1]), row: t.Rows[2]}
 }
 
+// notedKey is a key that a seal has found notes for, with the runs of saves that made those.
+type notedKey struct {
+	sealedKey
+	saves ledger.Saves
+}
+
+var notedKeyCodec = ledger.Codec[notedKey]{
+	Encode: func(k notedKey) state.Tuple {
+		return state.Tuple{Nums: []uint64{k.saves.First, k.saves.Last}, Rows: k.tuple().Rows}
+	},
+	Decode: func(t state.Tuple) notedKey {
+		return notedKey{sealedKey: sealedKeyOf(t), saves: ledger.Saves{First: t.Nums[0], Last: t.Nums[1]}}
+	},
+}
+
 // keepNotes writes the files for a seal that made the revision r, or none.
 func (s *survey) keepNotes(r wire.Position) error {
 	for _, ly := range s.Layers.Synced() {
@@ -95,7 +110,7 @@ func (s *survey) writeNotes(ly *ledger.Layer, to io.Writer) error {
 	for items := range s.noted.Batches(ly) {
 		s.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			k := sealedKeyOf(it.Tuple)
+			k := it.Value.sealedKey
 			k.row = s.Base.Get(ly, it.ID).InTable()
 			if err := out.EncodeString(k.tuple().Encode()); err != nil {
 				return err

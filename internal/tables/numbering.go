@@ -119,16 +119,16 @@ var keyLimits = map[wire.Type]int64{wire.TypeInt16: 1 << 14, wire.TypeInt32: 1 <
 
 // NumberBirths gives, at central, a final number to each birth in the set that has
 // none: the one that it was born with if that was never used and is in no other
-// node's block, else a free one. Each item is a [NewBirth].
-func (nb *Numbering) NumberBirths(births *ledger.Set, by ledger.Vantage) error {
+// node's block, else a free one.
+func (nb *Numbering) NumberBirths(births *ledger.Set[ledger.Birth], by ledger.Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
 	for pass, choose := range []func(*ledger.Layer, []wire.Value, ledger.Vantage) ([]wire.Value, []int64, error){nb.proposed, nb.following} {
 		for ly, items := range births.All() {
 			values, wanted := make([]wire.Value, len(items)), make([]string, len(items))
 			returned := map[wire.Value]bool{}
 			for i, it := range items {
-				values[i], wanted[i] = it.Rows[0][0], ledger.NumberKey(ly, it.Rows[0][0])
-				if len(it.Rows) > 1 {
+				values[i], wanted[i] = it.Value.ID, ledger.NumberKey(ly, it.Value.ID)
+				if it.Value.Returned {
 					returned[values[i]] = true
 				}
 			}

@@ -24,6 +24,26 @@ const (
 	overtaken
 )
 
+// recollection is what another copy has sealed of a key, and how this copy's notes stand to that.
+type recollection struct {
+	sealedKey
+	kin kinship
+}
+
+var recollectionCodec = ledger.Codec[recollection]{
+	Encode: func(r recollection) state.Tuple {
+		return state.Tuple{Nums: []uint64{uint64(r.kin)}, Rows: r.tuple().Rows}
+	},
+	Decode: func(t state.Tuple) recollection {
+		return recollection{sealedKey: sealedKeyOf(t), kin: kinship(t.Nums[0])}
+	},
+}
+
+var stampsCodec = ledger.Codec[[]store.Stamp]{
+	Encode: func(stamps []store.Stamp) state.Tuple { return ledger.ValueCodec.Encode(packStamps(stamps)) },
+	Decode: func(t state.Tuple) []store.Stamp { return unpackStamps(ledger.ValueCodec.Decode(t)) },
+}
+
 func countShared(a, b []store.Stamp) (n int) {
 	for _, s := range a {
 		if _, found := slices.BinarySearch(b, s); found {
@@ -79,8 +99,8 @@ func (s *survey) recall() error {
 		}
 		for items := range s.recalled.Batches(ly) {
 			for _, it := range items {
-				if kinship(it.Nums[0]) == continued {
-					s.assumeSealed(ly, sealedKeyOf(it.Tuple))
+				if it.Value.kin == continued {
+					s.assumeSealed(ly, it.Value.sealedKey)
 				}
 			}
 		}
@@ -89,12 +109,12 @@ func (s *survey) recall() error {
 }
 
 // peekNotes returns the stamps of each noted key, and leaves the notes in place.
-func (s *survey) peekNotes(ly *ledger.Layer) (*ledger.Set, error) {
-	own := s.Layers.NewSet()
+func (s *survey) peekNotes(ly *ledger.Layer) (*ledger.Set[[]store.Stamp], error) {
+	own := ledger.NewSet(s.Layers, stampsCodec)
 	err := s.tx.Savepoint(func() error {
 		err := s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
 			for _, n := range notes {
-				own.Put(ly, ly.Identity(n.Key), state.Tuple{Rows: []wire.Row{{packStamps(n.Stamps)}}})
+				own.Put(ly, ly.Identity(n.Key), n.Stamps)
 			}
 			return nil
 		})
@@ -106,23 +126,20 @@ func (s *survey) peekNotes(ly *ledger.Layer) (*ledger.Set, error) {
 	return nil, err
 }
 
-func (s *survey) match(ly *ledger.Layer, own *ledger.Set, k sealedKey) {
+func (s *survey) match(ly *ledger.Layer, own *ledger.Set[[]store.Stamp], k sealedKey) {
 	if len(k.key) <= slices.Max(ly.Key) {
 		return
 	}
 	id := ly.Identity(k.key)
-	noted, ok := own.Get(ly, id)
+	stamps, ok := own.Get(ly, id)
 	if !ok {
 		return
 	}
-	stamps := unpackStamps(noted.Rows[0][0])
 	kin := kinshipOf(stamps, k.stamps)
-	if best, ok := s.recalled.Get(ly, id); kin == unrelated || ok && !closer(stamps, k, sealedKeyOf(best)) {
+	if best, ok := s.recalled.Get(ly, id); kin == unrelated || ok && !closer(stamps, k, best.sealedKey) {
 		return
 	}
-	t := k.tuple()
-	t.Nums = []uint64{uint64(kin)}
-	s.recalled.Put(ly, id, t)
+	s.recalled.Put(ly, id, recollection{sealedKey: k, kin: kin})
 }
 
 // assumeSealed records that the table held a row as another copy has sealed it.
@@ -155,7 +172,7 @@ func (s *survey) unsealed(ly *ledger.Layer, n store.Note) (stamps []store.Stamp,
 	if !ok {
 		return n.Stamps, 0
 	}
-	kin, sealed := kinship(t.Nums[0]), sealedKeyOf(t).stamps
+	kin, sealed := t.kin, t.stamps
 	stamps = n.Stamps
 	if kin == continued {
 		stamps = slices.DeleteFunc(slices.Clone(stamps), func(s store.Stamp) bool { return slices.Contains(sealed, s) })

@@ -87,7 +87,7 @@ func (s *survey) stretches(ly *ledger.Layer, room int) (list []int64) {
 		for _, id := range ids {
 			var first, last int64
 			if t, ok := s.noted.Get(ly, id); ok {
-				first, last = int64(t.Nums[0]), int64(t.Nums[1])
+				first, last = int64(t.saves.First), int64(t.saves.Last)
 			}
 			switch n := len(list); {
 			case n > 0 && list[n-2] == first && list[n-1] == last:

@@ -19,9 +19,9 @@ type survey struct {
 	as reading
 	Decision
 	// found holds a finding for each row.
-	found *ledger.Set
+	found *ledger.Set[finding]
 	// born holds the birth id of each new row of a numbered layer.
-	born   *ledger.Set
+	born   *ledger.Set[ledger.Birth]
 	astray bool
 	// parks says that the tables are an office's own copies, as in [Ledger.Reconcile].
 	parks bool
@@ -29,24 +29,25 @@ type survey struct {
 	heldBack map[*ledger.Layer]bool
 	waitsFor *ledger.Layer
 	// heldNotes holds the waiting notes of held layers, but for the unreadable ones.
-	heldNotes  map[*ledger.Layer]*ledger.Set
+	heldNotes  map[*ledger.Layer]*ledger.Set[[]store.Stamp]
 	unreadable map[*ledger.Layer]bool
 	// withheld holds the inserts and deletes that are undone or set aside.
-	withheld *ledger.Set
+	withheld *ledger.Set[withholding]
 	// verdicts says which columns are suspects, and likely which of those are likely references.
 	verdicts, likely ledger.Verdicts
 
 	// runs holds each layer's saves. recalled holds, by local key, what another copy has
 	// sealed; noted, by identity, the first and last run and the sealedKey of each noted row.
-	runs            map[*ledger.Layer]runs
-	recalled, noted *ledger.Set
+	runs     map[*ledger.Layer]runs
+	recalled *ledger.Set[recollection]
+	noted    *ledger.Set[notedKey]
 	// undone marks the layers in which a save has undone an earlier one, and keptOut those with an edit that is not sealed as one.
 	undone, keptOut map[*ledger.Layer]bool
 	// doubted holds the layers with numbers in doubt, and used those of the numbers that edits name.
 	doubted map[wire.LayerID]*ledger.Layer
-	used    *ledger.Set
+	used    *ledger.Marks
 	// aside holds the edits that are not to go in, by their cause.
-	aside map[string]*ledger.Set
+	aside map[string]*ledger.Set[ledger.Versions]
 }
 
 const (
@@ -88,10 +89,23 @@ func findingOf(t state.Tuple) finding {
 
 func (ts *Tables) newSurvey(as reading) *survey {
 	return &survey{
-		Tables: ts, as: as, found: ts.Layers.NewSet(), born: ts.Layers.NewSet(),
-		runs: map[*ledger.Layer]runs{}, recalled: ts.Layers.NewSet(), noted: ts.Layers.NewSet(), used: ts.Layers.NewSet(), aside: map[string]*ledger.Set{},
-		heldBack: map[*ledger.Layer]bool{}, heldNotes: map[*ledger.Layer]*ledger.Set{}, unreadable: map[*ledger.Layer]bool{},
-		undone: map[*ledger.Layer]bool{}, keptOut: map[*ledger.Layer]bool{}, withheld: ts.Layers.NewSet(), verdicts: ledger.Verdicts{}, likely: ledger.Verdicts{},
+		Tables: ts, as: as,
+		found:    ledger.NewSet(ts.Layers, ledger.Codec[finding]{Encode: finding.tuple, Decode: findingOf}),
+		born:     ledger.NewSet(ts.Layers, ledger.BirthCodec),
+		recalled: ledger.NewSet(ts.Layers, recollectionCodec),
+		noted:    ledger.NewSet(ts.Layers, notedKeyCodec),
+		withheld: ledger.NewSet(ts.Layers, withholdingCodec),
+		used:     ts.Layers.NewMarks(),
+
+		runs:       map[*ledger.Layer]runs{},
+		aside:      map[string]*ledger.Set[ledger.Versions]{},
+		heldBack:   map[*ledger.Layer]bool{},
+		heldNotes:  map[*ledger.Layer]*ledger.Set[[]store.Stamp]{},
+		unreadable: map[*ledger.Layer]bool{},
+		undone:     map[*ledger.Layer]bool{},
+		keptOut:    map[*ledger.Layer]bool{},
+		verdicts:   ledger.Verdicts{},
+		likely:     ledger.Verdicts{},
 	}
 }
 
@@ -101,7 +115,7 @@ func (s *survey) gather(ly *ledger.Layer, all bool) error {
 		s.Progress.Start("comparing "+ly.Name, ly.Rows)
 		for id, r := range s.Base.All(ly) {
 			if r.InTable() != nil {
-				s.found.Put(ly, id, finding{}.tuple())
+				s.found.Put(ly, id, finding{})
 			}
 		}
 		if err := s.read(ly, nil, nil); err != nil {
@@ -122,9 +136,9 @@ func (s *survey) gather(ly *ledger.Layer, all bool) error {
 			f.flags |= findings[id].flags
 			findings[id] = f
 			if t, ok := s.found.Get(ly, id); ok {
-				f.row = t.Rows[0]
+				f.row = t.row
 			}
-			s.found.Put(ly, id, f.tuple())
+			s.found.Put(ly, id, f)
 		}
 		return s.read(ly, keys, findings)
 	})
@@ -172,7 +186,7 @@ func (s *survey) read(ly *ledger.Layer, keys []wire.Row, findings map[string]fin
 			}
 			f := findings[id]
 			f.row = rows[i]
-			s.found.Put(ly, id, f.tuple())
+			s.found.Put(ly, id, f)
 		}
 		if keys == nil {
 			s.Progress.Add(int64(len(rows)))
@@ -184,7 +198,7 @@ func (s *survey) read(ly *ledger.Layer, keys []wire.Row, findings map[string]fin
 // admit finds a row that cannot travel, or that cannot be told from another.
 func (s *survey) admit(ly *ledger.Layer, id string, row wire.Row) error {
 	if !ly.Numbered {
-		if t, ok := s.found.Get(ly, id); ok && t.Rows[0] != nil && !slices.Equal(ly.KeyOf(t.Rows[0]), ly.KeyOf(row)) {
+		if t, ok := s.found.Get(ly, id); ok && t.row != nil && !slices.Equal(ly.KeyOf(t.row), ly.KeyOf(row)) {
 			return &store.UnfitError{Reason: "two rows have one key, spelt in two ways; change or delete one of them"}
 		}
 	}
@@ -207,10 +221,10 @@ func (s *survey) conclude() error {
 	return s.Err()
 }
 
-func (s *survey) compareBatch(ly *ledger.Layer, items []ledger.Item, counts *ledger.Counts) {
+func (s *survey) compareBatch(ly *ledger.Layer, items []ledger.Item[finding], counts *ledger.Counts) {
 	rows, ids := make([]wire.Row, len(items)), ledger.IDs(items)
 	for i, it := range items {
-		rows[i] = it.Rows[0]
+		rows[i] = it.Value.row
 	}
 	s.Numbers.ToWire(ly, rows)
 	for i, row := range rows {
@@ -220,15 +234,14 @@ func (s *survey) compareBatch(ly *ledger.Layer, items []ledger.Item, counts *led
 	}
 	s.Base.Prefetch(ly, append(ledger.IDs(items), ids...))
 	for i, it := range items {
-		f := findingOf(it.Tuple)
+		f := it.Value
 		if ids[i] != it.ID {
 			s.compare(ly, it.ID, nil, f.flags, counts)
 		}
 		s.compare(ly, ids[i], rows[i], f.flags, counts)
 		if f.key != nil && !s.IsCentral() {
-			t := sealedKey{key: f.key, was: it.ID, stamps: unpackStamps(f.stamps)}.tuple()
-			t.Nums = []uint64{f.first, f.last}
-			s.noted.Put(ly, ids[i], t)
+			key := sealedKey{key: f.key, was: it.ID, stamps: unpackStamps(f.stamps)}
+			s.noted.Put(ly, ids[i], notedKey{sealedKey: key, saves: ledger.Saves{First: f.first, Last: f.last}})
 			s.undone[ly] = s.undone[ly] || f.first != f.last
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -14,16 +13,16 @@ import (
 // can swap them. It first tries temporary values. A row that cannot have one is
 // taken out and queued as an insert, if that loses nothing.
 func (w *writer) park(left, late queue) error {
-	for _, set := range []*ledger.Set{left[wire.Update], left[wire.Delete], late[wire.Delete]} {
+	for _, set := range []*ledger.Set[Write]{left[wire.Update], left[wire.Delete], late[wire.Delete]} {
 		updates := set == left[wire.Update]
 		for ly, items := range set.All() {
-			var patches, stuck []ledger.Item
+			var patches, stuck []ledger.Item[Write]
 			for _, it := range items {
-				if patch := w.parking(ly, it.Rows[0], !updates); patch != nil {
-					patches = append(patches, ledger.Item{ID: it.ID, Tuple: state.Tuple{Rows: []wire.Row{patch}}})
+				if patch := w.parking(ly, it.Value.Row, !updates); patch != nil {
+					patches = append(patches, ledger.Item[Write]{ID: it.ID, Value: Write{Row: patch}})
 				}
 			}
-			err := w.tables.attempt(ly, wire.Update, patches, w.strict, func(it ledger.Item, _ string) { stuck = append(stuck, it) })
+			err := w.tables.attempt(ly, wire.Update, patches, w.strict, func(it ledger.Item[Write], _ string) { stuck = append(stuck, it) })
 			if err == nil && updates && stuck != nil {
 				err = w.lift(ly, stuck, left)
 			}
@@ -72,7 +71,7 @@ func temporary(c *wire.Column, n int64) wire.Value {
 	return wire.TextValue("~" + strconv.FormatInt(n, 36))
 }
 
-func (w *writer) lift(ly *ledger.Layer, items []ledger.Item, left queue) error {
+func (w *writer) lift(ly *ledger.Layer, items []ledger.Item[Write], left queue) error {
 	if len(ly.Table.Extra) > 0 {
 		return nil
 	}
@@ -80,13 +79,13 @@ func (w *writer) lift(ly *ledger.Layer, items []ledger.Item, left queue) error {
 		return err
 	}
 	stays := map[string]bool{}
-	if err := w.tables.attempt(ly, wire.Delete, items, w.strict, func(it ledger.Item, _ string) { stays[it.ID] = true }); err != nil {
+	if err := w.tables.attempt(ly, wire.Delete, items, w.strict, func(it ledger.Item[Write], _ string) { stays[it.ID] = true }); err != nil {
 		return err
 	}
 	for _, it := range items {
 		if !stays[it.ID] {
 			left[wire.Update].Delete(ly, it.ID)
-			left[wire.Insert].Put(ly, it.ID, state.Tuple{Rows: w.tables.Numbers.Local(ly, w.Row(ly, it.ID))})
+			left[wire.Insert].Put(ly, it.ID, Write{Row: w.tables.Numbers.Local(ly, w.Row(ly, it.ID))[0]})
 		}
 	}
 	return nil

@@ -15,11 +15,33 @@ var (
 	errDeferred = errors.New("a deferred constraint is broken")
 )
 
+// Write is one row that a table is to be given, in local form.
+type Write struct {
+	Row wire.Row
+	// Refusal is the database's objection, if it has refused the row.
+	Refusal string
+}
+
+var writeCodec = ledger.Codec[Write]{
+	Encode: func(w Write) state.Tuple {
+		if w.Refusal == "" {
+			return state.Tuple{Rows: []wire.Row{w.Row}}
+		}
+		return state.Tuple{Rows: []wire.Row{w.Row, {wire.TextValue(w.Refusal)}}}
+	},
+	Decode: func(t state.Tuple) Write {
+		if len(t.Rows) == 1 {
+			return Write{Row: t.Rows[0]}
+		}
+		return Write{Row: t.Rows[0], Refusal: t.Rows[1][0].Data}
+	},
+}
+
 // queue holds writes that wait, as rows in local form, by operation.
-type queue [wire.Delete + 1]*ledger.Set
+type queue [wire.Delete + 1]*ledger.Set[Write]
 
 func (ts *Tables) newQueue() queue {
-	return queue{wire.Insert: ts.Layers.NewSet(), wire.Update: ts.Layers.NewSet(), wire.Delete: ts.Layers.NewSet()}
+	return queue{wire.Insert: ledger.NewSet(ts.Layers, writeCodec), wire.Update: ledger.NewSet(ts.Layers, writeCodec), wire.Delete: ledger.NewSet(ts.Layers, writeCodec)}
 }
 
 // writer finds an order in which a database takes a draft. Constraints are
@@ -36,10 +58,10 @@ type writer struct {
 }
 
 // Write puts the draft into the tables: all of it, or none. If the database
-// refuses rows, it returns them, each with its [Reason].
-func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set, err error) {
+// refuses rows, it returns them, each with its objection.
+func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set[Write], err error) {
 	for _, strict := range []bool{false, true} {
-		refused = ts.Layers.NewSet()
+		refused = ledger.NewSet(ts.Layers, writeCodec)
 		w := &writer{Draft: d, tables: ts, strict: strict, late: map[*ledger.Layer]bool{}}
 		err = ts.Try(func() error { return w.run(refused) })
 		if !errors.Is(err, errDeferred) {
@@ -52,10 +74,7 @@ func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set, err error) {
 	return refused, err
 }
 
-// RefusalOf returns why the database refused a row that Write returned.
-func RefusalOf(it ledger.Item) string { return it.Rows[1][0].Data }
-
-func (w *writer) run(refused *ledger.Set) error {
+func (w *writer) run(refused *ledger.Set[Write]) error {
 	plan, late, err := w.plan()
 	if err != nil {
 		return err
@@ -80,7 +99,7 @@ func (w *writer) run(refused *ledger.Set) error {
 		for _, set := range left[wire.Insert:] {
 			for ly, items := range set.All() {
 				for _, it := range items {
-					refused.Put(ly, it.ID, it.Tuple)
+					refused.Put(ly, it.ID, it.Value)
 				}
 			}
 		}
@@ -95,11 +114,11 @@ func (w *writer) run(refused *ledger.Set) error {
 
 // writes returns, for a batch of the draft, what each row's table is to be
 // given, in wire form, and how. A nil row needs nothing.
-func (w *writer) writes(ly *ledger.Layer, items []ledger.Item) ([]wire.Row, []wire.Op) {
+func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([]wire.Row, []wire.Op) {
 	w.tables.Base.Prefetch(ly, ledger.IDs(items))
 	rows, ops := make([]wire.Row, len(items)), make([]wire.Op, len(items))
 	for i, it := range items {
-		old, row := w.tables.Base.Get(ly, it.ID), it.Rows[0]
+		old, row := w.tables.Base.Get(ly, it.ID), it.Value.Row
 		there := old.InTable()
 		if w.Skips(ly, it.ID) || !ledger.Wanted(ly, old, row) || ly.Same(there, row) {
 			continue
@@ -142,7 +161,7 @@ func (w *writer) plan() (plan, late queue, err error) {
 				to = late
 			}
 			if row != nil {
-				to[ops[i]].Put(ly, items[i].ID, state.Tuple{Rows: []wire.Row{row}})
+				to[ops[i]].Put(ly, items[i].ID, Write{Row: row})
 			}
 		}
 	}
@@ -178,8 +197,8 @@ func (w *writer) pass(q queue) (left queue, n int, err error) {
 			if err != nil {
 				return
 			}
-			err = w.tables.attempt(ly, op, items, w.strict, func(it ledger.Item, reason string) {
-				left[op].Put(ly, it.ID, state.Tuple{Rows: []wire.Row{it.Rows[0], {wire.TextValue(reason)}}})
+			err = w.tables.attempt(ly, op, items, w.strict, func(it ledger.Item[Write], reason string) {
+				left[op].Put(ly, it.ID, Write{Row: it.Value.Row, Refusal: reason})
 				n++
 			})
 			w.tables.Progress.Add(int64(len(items)))
@@ -206,15 +225,15 @@ func (w *writer) drain(q queue) (queue, int, error) {
 	}
 }
 
-// attempt writes the first row of each item under one savepoint, and bisects if
+// attempt writes the items under one savepoint, and bisects if
 // the database objects.
-func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item, strict bool, refused func(ledger.Item, string)) error {
+func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item[Write], strict bool, refused func(ledger.Item[Write], string)) error {
 	if len(items) == 0 {
 		return nil
 	}
 	rows := make([]wire.Row, len(items))
 	for i, it := range items {
-		rows[i] = it.Rows[0]
+		rows[i] = it.Value.Row
 	}
 	err := ts.tx.Savepoint(func() error {
 		if err := ts.tx.Apply(&ly.Layer, op, rows); err != nil || !strict {
@@ -242,12 +261,12 @@ func (ts *Tables) Load(ly *ledger.Layer, rows []wire.Row) error {
 	if err := ts.numbering.claim(ly, rows); err != nil {
 		return err
 	}
-	items := make([]ledger.Item, len(rows))
+	items := make([]ledger.Item[Write], len(rows))
 	for i, row := range ts.Numbers.Local(ly, rows...) {
-		items[i] = ledger.Item{ID: ly.Identity(rows[i]), Tuple: state.Tuple{Rows: []wire.Row{row}}}
+		items[i] = ledger.Item[Write]{ID: ly.Identity(rows[i]), Value: Write{Row: row}}
 	}
 	behind := map[string]bool{}
-	err := ts.attempt(ly, wire.Insert, items, false, func(it ledger.Item, reason string) {
+	err := ts.attempt(ly, wire.Insert, items, false, func(it ledger.Item[Write], reason string) {
 		behind[it.ID] = true
 		ly.NoteRefusal(reason)
 	})

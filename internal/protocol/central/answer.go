@@ -8,7 +8,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -31,11 +30,12 @@ type answer struct {
 	// own marks central's revisions that judged the unit's: true if they are left out.
 	own map[uint64]bool
 	// touched holds, for each row, whether it goes whole, and else the columns that go.
-	touched *ledger.Set
+	touched *ledger.Set[wire.Row]
 	// born holds the keys of the unit's own new rows, and conflicts the ids of its records.
-	born, conflicts *ledger.Set
+	born      *ledger.Set[wire.Row]
+	conflicts *ledger.Marks
 	// made holds the rows that the unit has because it added them.
-	made *ledger.Set
+	made *ledger.Marks
 	// overruled says that an order was refused, so the unit's definitions may be wrong.
 	overruled bool
 }
@@ -48,7 +48,7 @@ const maxLag = 2000
 func planAnswer(db *replica.DB, unit *peers.Peer, m *protocol.Message, census []wire.Census) string {
 	a := &answer{
 		db: db, unit: unit, from: unit.Report.Position, whole: map[*ledger.Layer]bool{}, own: map[uint64]bool{},
-		census: census, touched: db.Layers.NewSet(), born: db.Layers.NewSet(), conflicts: db.Layers.NewSet(), made: db.Layers.NewSet(),
+		census: census, touched: ledger.NewSet(db.Layers, ledger.RowCodec), born: ledger.NewSet(db.Layers, ledger.RowCodec), conflicts: db.Layers.NewMarks(), made: db.Layers.NewMarks(),
 	}
 	a.restart = unit.Gap || !db.Log.Has(a.from)
 	if m.Waiting != nil {
@@ -129,7 +129,7 @@ func (a *answer) follows(ly *ledger.Layer) bool { return !a.whole[ly] && slices.
 
 func (a *answer) include(c *ledger.Conflict) {
 	if ly := a.db.Layers.Get(c.Layer); c.Author == a.unit.ID {
-		a.conflicts.Put(ly, c.ID, state.Tuple{})
+		a.conflicts.Add(ly, c.ID)
 	}
 }
 
@@ -172,10 +172,10 @@ func (a *answer) gatherRange() {
 		}
 		for _, e := range entries {
 			if own && ly.Numbered && e.Op() == wire.Insert && a.unit.Share(ly) != nil {
-				a.born.Put(ly, e.ID, state.Tuple{Rows: []wire.Row{ly.KeyOf(e.After)}})
+				a.born.Put(ly, e.ID, ly.KeyOf(e.After))
 			}
 			if filtered && leftOut && e.Op() == wire.Insert {
-				a.made.Put(ly, e.ID, state.Tuple{})
+				a.made.Add(ly, e.ID)
 			}
 			if follows && (!leftOut || e.Echo) && (!filtered || db.Parts.IsMember(a.unit, ly, e.ID)) {
 				a.touch(e, own)
@@ -193,13 +193,13 @@ func (a *answer) gatherCrossings() {
 		if !a.follows(ly) {
 			continue
 		}
-		if _, own := a.made.Get(ly, id); own {
+		if a.made.Contains(ly, id) {
 			a.made.Delete(ly, id)
 			if a.db.Parts.IsMember(a.unit, ly, id) {
 				continue
 			}
 		}
-		a.touched.Put(ly, id, state.Tuple{Rows: []wire.Row{nil}})
+		a.touched.Put(ly, id, nil)
 	}
 }
 
@@ -208,10 +208,10 @@ func (a *answer) gatherCrossings() {
 // edit: then the unit has what the splice was made from, or already its result.
 func (a *answer) touch(e ledger.Entry, own bool) {
 	var columns wire.Row
-	if t, seen := a.touched.Get(e.Layer, e.ID); e.Op() == wire.Update && (!seen || t.Rows[0] != nil) {
+	if t, seen := a.touched.Get(e.Layer, e.ID); e.Op() == wire.Update && (!seen || t != nil) {
 		columns = make(wire.Row, len(e.After))
 		if seen {
-			columns = t.Rows[0]
+			columns = t
 		}
 		for i, v := range e.After {
 			if v.Kind == wire.Unset {
@@ -226,7 +226,7 @@ func (a *answer) touch(e ledger.Entry, own bool) {
 			}
 		}
 	}
-	a.touched.Put(e.Layer, e.ID, state.Tuple{Rows: []wire.Row{columns}})
+	a.touched.Put(e.Layer, e.ID, columns)
 }
 
 // present marks a cell that goes as it is now.
@@ -234,7 +234,7 @@ var present = wire.Value{Kind: wire.Null}
 
 // unsplice has a geometry go whole if an entry that is left out changes it again.
 func (a *answer) unsplice(e ledger.Entry) {
-	if t, seen := a.touched.Get(e.Layer, e.ID); seen && slices.ContainsFunc(t.Rows[0], wire.Value.IsSplice) {
+	if t, seen := a.touched.Get(e.Layer, e.ID); seen && slices.ContainsFunc(t, wire.Value.IsSplice) {
 		a.touch(e, true)
 	}
 }

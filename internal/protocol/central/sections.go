@@ -43,7 +43,7 @@ func (a *answer) write(out *protocol.Output) {
 	for ly, items := range a.born.All() {
 		keys := make([]wire.Row, len(items))
 		for i, it := range items {
-			keys[i] = it.Rows[0]
+			keys[i] = it.Value
 		}
 		a.writeNumbers(out, ly, keys)
 	}
@@ -136,7 +136,7 @@ func (a *answer) writeSnapshot(out *protocol.Output, ly *ledger.Layer) {
 	db.Fail(inserts.Flush())
 }
 
-func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []ledger.Item) {
+func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []ledger.Item[wire.Row]) {
 	db := a.db
 	db.Base.Prefetch(ly, ledger.IDs(items))
 	inserts, updates, deletes := a.blocks(out, ly, wire.Insert), a.blocks(out, ly, wire.Update), a.blocks(out, ly, wire.Delete)
@@ -145,7 +145,7 @@ func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []le
 		db.Parts.PrefetchMembers(a.unit, ly, ledger.IDs(items))
 	}
 	for _, it := range items {
-		switch r, columns := db.Base.Get(ly, it.ID), it.Rows[0]; {
+		switch r, columns := db.Base.Get(ly, it.ID), it.Value; {
 		case r.Row == nil:
 			db.Fail(deletes.Add(ly.KeyOf(r.Last)))
 		case filtered && !db.Parts.IsMember(a.unit, ly, it.ID):

@@ -5,7 +5,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/protocol"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -26,7 +25,7 @@ func (r *reception) takeConflicts() error {
 func (r *reception) dropOverturned() {
 	for _, ly := range r.db.Layers.Synced() {
 		for c := range r.db.Conflicts.Open(ly) {
-			if _, stands := r.rejected.Get(ly, c.ID); !stands && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.db.Log.Has(c.Revision)) {
+			if !r.rejected.Contains(ly, c.ID) && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.db.Log.Has(c.Revision)) {
 				r.db.Conflicts.Drop(c)
 			}
 		}
@@ -47,7 +46,7 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 		return err
 	}
 	r.asked = true
-	r.rejected.Put(ly, sent.ID, state.Tuple{})
+	r.rejected.Add(ly, sent.ID)
 	c := &ledger.Conflict{Conflict: *sent}
 	known := db.Conflicts.Get(c.ID)
 	if known != nil {

@@ -23,7 +23,7 @@ type reception struct {
 	// acked is the last revision that the answer acknowledges.
 	acked uint64
 	// rejected holds the ids of the answer's conflicts; arrived, its rows that refer to others.
-	rejected, arrived *ledger.Set
+	rejected, arrived *ledger.Marks
 	// fresh marks the tables that this import made; whole, the layers that came as a snapshot.
 	fresh, whole map[*ledger.Layer]bool
 	// taken lists the tables that held rows before their snapshot came.
@@ -34,7 +34,7 @@ type reception struct {
 	unoffered []*ledger.Layer
 	partial   map[*ledger.Layer]bool
 	// lost holds the versions that only this unit may still have.
-	lost *ledger.Set
+	lost *ledger.Set[ledger.Versions]
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
 	// arrival is what to tell people of it.
@@ -46,7 +46,7 @@ type reception struct {
 // Take applies central's answer. It reports whether that asks for an acknowledgement.
 func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, result *protocol.Report) (asked bool, err error) {
 	r := &reception{
-		db: db, in: in, result: result, upstream: db.NewDraft(), rejected: db.Layers.NewSet(), arrived: db.Layers.NewSet(),
+		db: db, in: in, result: result, upstream: db.NewDraft(), rejected: db.Layers.NewMarks(), arrived: db.Layers.NewMarks(),
 		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{}, declined: map[uint64]string{}, asked: in.Head.Ask,
 		partial: map[*ledger.Layer]bool{},
 	}
@@ -175,7 +175,7 @@ func (r *reception) acknowledge() error {
 				ly.MissChanges()
 			}
 			for i, e := range entries {
-				if _, rejected := r.rejected.Get(ly, ids[i]); rejected {
+				if r.rejected.Contains(ly, ids[i]) {
 					continue
 				}
 				if c := db.Conflicts.Get(ids[i]); c != nil && c.Resolution == "" {

@@ -6,7 +6,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -112,7 +111,7 @@ func (r *reception) takeBlock(b *wire.Block) error {
 			}
 		}
 		if (ly.References != nil || ly.Pointers != nil) && !ly.Same(rows[i], db.Base.Get(ly, ids[i]).Row) {
-			r.arrived.Put(ly, ids[i], state.Tuple{})
+			r.arrived.Add(ly, ids[i])
 		}
 		r.upstream.Put(ly, ids[i], rows[i])
 		rows[i] = nil // a block of small patches can make large rows
