@@ -1,10 +1,11 @@
 """Prints datums.txt from PROJ's copy of the EPSG dataset: python3 datums.py > datums.txt"""
 import math
 import sqlite3
+from typing import Any
 
 db = sqlite3.connect("file:/usr/share/proj/proj.db?mode=ro", uri=True)
 size = dict(db.execute("SELECT code, conv_factor FROM unit_of_measure WHERE auth_name = 'EPSG'"))
-best: dict[int, tuple] = {}
+best: dict[int, tuple[Any, ...]] = {}
 for crs, method, accuracy, south, north, west, east, length, angle, scale, *v in db.execute("""
     SELECT source_crs_code, method_code, accuracy, south_lat, north_lat, west_lon, east_lon,
         translation_uom_code, rotation_uom_code, scale_difference_uom_code, tx, ty, tz, rx, ry, rz, scale_difference

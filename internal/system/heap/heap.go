@@ -12,6 +12,9 @@ var ballast []byte
 
 // Pace has the collector run once the heap has grown by 30 MB and 30% of what
 // is live. By default it would run all the time at first, and let a large heap double.
+//
+// The runtime's memory limit cannot do this. One that is low enough for a bulk edit has the
+// collector run without pause once more than that is live; docs/performance.md has the figures.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
 		ballast = make([]byte, 96<<20)
