@@ -21,7 +21,9 @@ import (
 func (v *visit) clearTaken(ctx context.Context, imported []importer.Result) error {
 	taken := map[string]bool{}
 	for _, r := range imported {
-		if r.Outcome != importer.Refused && r.Outcome != importer.Postponed || r.Damaged && v.box.Remote() && layout.RouteOf(r.File).Way != "" {
+		consumed := r.Outcome != importer.Refused && r.Outcome != importer.Postponed
+		damagedOnLink := r.Damaged && v.box.Remote() && layout.RouteOf(r.File).Way != ""
+		if consumed || damagedOnLink {
 			taken[r.File] = true
 		}
 	}
@@ -33,32 +35,34 @@ func (v *visit) clearTaken(ctx context.Context, imported []importer.Result) erro
 	return err
 }
 
-// line is the bundles that can take each other's place.
-type line struct {
+// series identifies the bundles that can supersede each other: those for one peer, of rows or of files.
+type series struct {
 	to    wire.NodeID
 	files bool
 }
 
-func lineOf(w *peers.Written) line { return line{to: w.To, files: w.Files != nil} }
+func seriesOf(w *peers.Written) series { return series{to: w.To, files: w.Files != nil} }
 
-// clearOwn deletes this node's bundles that are superseded or acknowledged. A
-// later one than those just exported is another server's.
+// clearOwn deletes this node's bundles that are superseded or acknowledged. A bundle that is later than those just
+// exported was written by another server of this node, and stays until it is spent.
 func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 	bundles, err := v.box.Bundles(ctx, v.folder)
 	if err != nil || len(bundles) == 0 {
 		return err
 	}
 	var spent []courier.Bundle
-	err = v.site.Do(ctx, store.Read, func(db *replica.DB) error {
-		current, newest := map[string]bool{}, map[line]uint64{}
+	err = v.dir.Do(ctx, store.Read, func(db *replica.DB) error {
+		current := map[string]bool{}
+		newest := map[series]uint64{}
 		for _, r := range exported {
 			if w := db.Exchanges.Wrote(path.Base(r.File)); w != nil {
-				current[r.File], newest[lineOf(w)] = true, max(newest[lineOf(w)], w.Serial)
+				current[r.File] = true
+				newest[seriesOf(w)] = max(newest[seriesOf(w)], w.Serial)
 			}
 		}
 		spent = slices.DeleteFunc(slices.Clone(bundles), func(b courier.Bundle) bool {
 			w := db.Exchanges.Wrote(b.File())
-			return w == nil || current[b.Name] || w.Serial > newest[lineOf(w)] && !db.Exchanges.Spent(w)
+			return w == nil || current[b.Name] || w.Serial > newest[seriesOf(w)] && !db.Exchanges.Spent(w)
 		})
 		return nil
 	})

@@ -37,16 +37,16 @@ type SyncOptions struct {
 // maxRounds is enough to resume an upload, send what came since, and recover from a restore.
 const maxRounds = 4
 
-// Sync imports, exports if there is anything to say, and deletes the bundles that
-// are of no more use. If central attends the box, Run waits for the answer and takes that too.
+// Sync imports, exports if there is anything to say, and deletes the bundles that are of no more use. If central
+// answers at once, as its server does, Sync waits for the answer and takes that too.
 func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions) (Visit, error) {
-	s := (*nodedir.Dir)(n)
-	c, err := s.Courier(ctx, box)
+	d := (*nodedir.Dir)(n)
+	c, err := d.Courier(ctx, box)
 	if err != nil {
 		return Visit{}, err
 	}
-	v := visit{node: n, site: s, box: c, opts: opts}
-	ctx, release, err := s.Lock(ctx)
+	v := visit{node: n, dir: d, box: c, opts: opts}
+	ctx, release, err := d.Lock(ctx)
 	if err != nil {
 		return v.Visit, err
 	}
@@ -59,27 +59,31 @@ func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions
 	if !v.box.Remote() || v.box.RowsOnly || ctx.Err() != nil || errors.Is(err, transport.ErrInterrupted) {
 		return v.Visit, err
 	}
-	files := false
-	failure := s.Do(ctx, store.Read, func(db *replica.DB) error {
-		files = db.Meta.Files
+	hasFiles := false
+	failure := d.Do(ctx, store.Read, func(db *replica.DB) error {
+		hasFiles = db.Meta.Files
 		return nil
 	})
 	v.opts.Reply = false
-	if files {
+	if hasFiles {
 		failure = v.rounds(ctx)
 	}
 	return v.Visit, cmp.Or(err, failure)
 }
 
+// rounds exchanges bundles once or, if central answers at once, until no answer is due.
 func (v *visit) rounds(ctx context.Context) error {
 	for round := 1; ; round++ {
 		files := v.files
 		due, err := v.exchange(ctx)
-		// Central holds only so many files ready, and has more once it hears of those.
+		// Central holds only so many files ready, and adds more once it hears that those have come. So the count
+		// of rounds starts again while files arrive.
 		if v.files > files {
 			round = 1
 		}
-		if err != nil || !v.box.Attended() || v.site.IsCentral() || round > 1 && !due || round == maxRounds {
+		canWait := v.box.Attended() && !v.dir.IsCentral()
+		finished := round > 1 && !due || round == maxRounds
+		if err != nil || !canWait || finished {
 			return err
 		}
 		if err := v.box.Await(ctx); err != nil {
@@ -88,31 +92,33 @@ func (v *visit) rounds(ctx context.Context) error {
 	}
 }
 
+// visit is one call of Sync.
 type visit struct {
 	Visit
 	node *node.Node
-	site *nodedir.Dir
+	dir  *nodedir.Dir
 	box  *courier.Courier
 	opts SyncOptions
-	// folder is the unit's in a remote box, or is empty for all.
+	// folder is the unit's folder in a remote box. It is empty if the visit is for all units.
 	folder string
-	// files counts those that came.
+	// files counts the attachments that have arrived.
 	files int
 }
 
-// exchange reports whether it has sent something that central will answer.
+// exchange imports, exports and clears once. It reports whether an answer from central is due.
 func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 	imported, importErr := importer.Run(ctx, v.node, v.box, importer.Options{Unit: v.opts.Unit, Once: true})
 	stuck := false
 	for _, r := range imported {
-		due, v.files = due || r.Outcome == importer.Outdated, v.files+r.Files
+		due = due || r.Outcome == importer.Outdated
+		v.files += r.Files
 		// While an answer has to wait, sending the same edits again earns only another.
 		stuck = stuck || r.Outcome == importer.Postponed && len(v.Exported) > 0
 		if !slices.ContainsFunc(v.Imported, func(o importer.Result) bool { return o.File == r.File && o.Outcome == r.Outcome }) {
 			v.Imported = append(v.Imported, r)
 		}
 	}
-	owed, err := v.findUnit(ctx)
+	owed, err := v.selectUnit(ctx)
 	if err != nil || errors.Is(importErr, transport.ErrInterrupted) {
 		return false, cmp.Or(importErr, err)
 	}
@@ -134,15 +140,18 @@ func (v *visit) exchange(ctx context.Context) (due bool, err error) {
 	return due, errors.Join(importErr, v.clearOwn(ctx, exported))
 }
 
-func (v *visit) findUnit(ctx context.Context) (owed bool, err error) {
-	v.folder = v.site.Outward("").Unit
-	if v.opts.Unit == "" || !v.site.IsCentral() {
+// selectUnit sets the folder that the visit keeps to. It reports whether the unit that central is limited to is
+// owed an answer; with no such limit that is always so.
+func (v *visit) selectUnit(ctx context.Context) (owed bool, err error) {
+	v.folder = v.dir.Outward("").Unit
+	if v.opts.Unit == "" || !v.dir.IsCentral() {
 		return true, nil
 	}
-	err = v.site.Do(ctx, store.Read, func(db *replica.DB) error {
+	err = v.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		p, err := db.Peers.Find(v.opts.Unit)
 		if err == nil {
-			v.folder, owed = p.Name, p.Owed
+			v.folder = p.Name
+			owed = p.Owed
 		}
 		return err
 	})

@@ -59,19 +59,19 @@ type Result struct {
 // nothing: the next run writes all that is still unacknowledged. The results
 // are those of the bundles written before any error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	s := (*nodedir.Dir)(n)
-	c, err := s.Courier(ctx, box)
+	d := (*nodedir.Dir)(n)
+	c, err := d.Courier(ctx, box)
 	if err != nil {
 		return nil, err
 	}
-	r := run{site: s, box: c, opts: opts}
-	ctx, release, err := s.Lock(ctx)
+	r := run{dir: d, box: c, opts: opts}
+	ctx, release, err := d.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	defer r.box.Visit()()
-	recipients, err := r.seal(ctx)
+	recipients, err := r.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	if opts.Unit == "" || !r.box.Remote() {
 		defer func() {
 			if err == nil {
-				err = s.PostRevocations(ctx, r.box, r.revoked)
+				err = d.PostRevocations(ctx, r.box, r.revoked)
 			}
 		}()
 	}
@@ -87,14 +87,14 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		return nil, nil
 	}
 	if len(recipients) == 1 {
-		r.folder = s.Outward(recipients[0].Name).Unit
+		r.folder = d.Outward(recipients[0].Name).Unit
 	}
 	r.listed, err = r.box.Bundles(ctx, r.folder)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range r.strays {
-		if err := r.sendStray(ctx, s); err != nil {
+	for _, stray := range r.strays {
+		if err := r.sendStray(ctx, stray); err != nil {
 			return r.results, err
 		}
 	}
@@ -103,16 +103,20 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 			return r.results, err
 		}
 	}
-	for i := 0; r.files && r.box.CarriesFiles() && i < len(recipients); i++ {
-		if err := r.sendFiles(ctx, recipients[i].Peer); err != nil {
+	if !r.files || !r.box.CarriesFiles() {
+		return r.results, nil
+	}
+	for _, p := range recipients {
+		if err := r.sendFiles(ctx, p.Peer); err != nil {
 			return r.results, err
 		}
 	}
 	return r.results, nil
 }
 
+// run is one call of Run.
 type run struct {
-	site *nodedir.Dir
+	dir  *nodedir.Dir
 	box  *courier.Courier
 	opts Options
 	// listed is what the box holds in folder, or in all if that is empty.
@@ -125,31 +129,50 @@ type run struct {
 	files bool
 }
 
-func (r *run) seal(ctx context.Context) (recipients []*peers.Peer, err error) {
-	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
-		if r.opts.Unit == "" {
-			recipients = db.Peers.All()
-		} else if !db.IsCentral() {
-			return errors.New("only central writes to several units; leave out --unit")
-		} else if p, err := db.Peers.Find(r.opts.Unit); err != nil {
+// prepare seals the editors' changes, prunes old history, and returns the peers to write to.
+func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error) {
+	err = r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
+		var err error
+		recipients, err = r.chooseRecipients(db)
+		if err != nil {
 			return err
-		} else if recipients = []*peers.Peer{p}; p.Revoked {
-			return fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
-		} else if db.Peers.Lapsed(p) {
-			return fmt.Errorf("unit %s never answered its invite, which has expired; `satchel unit reinvite` writes another", p.Name)
 		}
-		recipients = slices.DeleteFunc(recipients, func(p *peers.Peer) bool { return p.Revoked || db.Peers.Lapsed(p) || !r.box.Serves(p.Name) })
+		recipients = slices.DeleteFunc(recipients, func(p *peers.Peer) bool {
+			return p.Revoked || db.Peers.Lapsed(p) || !r.box.Serves(p.Name)
+		})
 		db.Prune()
-		r.strays, r.files = r.findStrays(db), db.Meta.Files
+		r.strays = r.findStrays(db)
+		r.files = db.Meta.Files
 		r.revoked = db.Peers.Revocations()
-		_, err := orders.Seal(db)
+		_, err = orders.Seal(db)
 		return err
 	})
 	return recipients, err
 }
 
-// send makes one peer's bundle. What the bundle promises is committed before it
-// leaves; that it has left, only afterwards.
+// chooseRecipients returns every peer, or only the unit that the options name.
+func (r *run) chooseRecipients(db *replica.DB) ([]*peers.Peer, error) {
+	if r.opts.Unit == "" {
+		return db.Peers.All(), nil
+	}
+	if !db.IsCentral() {
+		return nil, errors.New("only central writes to several units; leave out --unit")
+	}
+	p, err := db.Peers.Find(r.opts.Unit)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Revoked:
+		return nil, fmt.Errorf("unit %s is revoked; `satchel unit reinvite` takes it back", p.Name)
+	case db.Peers.Lapsed(p):
+		return nil, fmt.Errorf("unit %s never answered its invite, which has expired; "+
+			"`satchel unit reinvite` writes another", p.Name)
+	}
+	return []*peers.Peer{p}, nil
+}
+
+// send writes one peer's bundle of rows, and puts it in the box. It commits what the bundle says before the bundle
+// leaves, and records that it has left only afterwards.
 func (r *run) send(ctx context.Context, to wire.Peer) error {
 	resumed, err := r.resume(ctx, to, false)
 	// An answer is about to come, after which there is less to send.
@@ -161,22 +184,23 @@ func (r *run) send(ctx context.Context, to wire.Peer) error {
 	if err != nil {
 		return err
 	}
-	file, remove, err := r.site.Spool()
+	file, remove, err := r.dir.Spool()
 	if err != nil {
 		return err
 	}
 	defer remove()
 	var bundles []outgoing
 	var imports uint64
-	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+	err = r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		peer := db.Peers.Get(to.ID)
-		bundles = r.groundwork(db, peer, waiting)
-		m := protocol.Compose(db, r.site.Role(), peer, r.circumstances(db, peer, bundles))
+		bundles = r.waitingChain(db, peer, waiting)
+		m := protocol.Compose(db, r.dir.Role(), peer, r.circumstances(db, peer, bundles))
 		imports = peer.Imports
 		if ifNeeded && !m.News && r.strays == nil {
 			return nil
 		}
-		if i := slices.IndexFunc(waiting, func(p outgoing) bool { return p.newest && p.Content == m.Written.Content }); i >= 0 && ifNeeded {
+		isEqual := func(p outgoing) bool { return p.newest && p.Content == m.Written.Content }
+		if i := slices.IndexFunc(waiting, isEqual); i >= 0 && ifNeeded {
 			bundles = append(bundles, waiting[i])
 			return nil
 		}
@@ -194,55 +218,71 @@ func (r *run) send(ctx context.Context, to wire.Peer) error {
 		}
 	}
 	for _, p := range bundles {
-		r.note(to, p)
+		r.addResult(to, p)
 	}
-	return r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+	return r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Peers.Get(to.ID).Dispatched(*last.Written, imports)
 		return nil
 	})
 }
 
-func (r *run) circumstances(db *replica.DB, peer *peers.Peer, groundwork []outgoing) protocol.Circumstances {
-	c := protocol.Circumstances{Head: r.site.Head(db, peer), Keys: r.site.Keys().Chain, RowsOnly: r.box.RowsOnly}
-	c.Listens = !db.IsCentral() && r.site.Listens()
-	if len(groundwork) > 0 {
-		c.Waiting = groundwork[len(groundwork)-1].Written
+// circumstances returns what the protocol must know of the node and the box to compose a message for peer.
+func (r *run) circumstances(db *replica.DB, peer *peers.Peer, chain []outgoing) protocol.Circumstances {
+	c := protocol.Circumstances{Head: r.dir.Head(db, peer), Keys: r.dir.Keys().Chain, RowsOnly: r.box.RowsOnly}
+	c.Listens = !db.IsCentral() && r.dir.Listens()
+	if len(chain) > 0 {
+		c.Waiting = chain[len(chain)-1].Written
 	}
 	return c
 }
 
-func (r *run) note(to wire.Peer, p outgoing) {
+// addResult reports a bundle, unless it has been reported already.
+func (r *run) addResult(to wire.Peer, p outgoing) {
 	if !slices.ContainsFunc(r.results, func(r Result) bool { return r.File == p.Name }) {
 		r.results = append(r.results, Result{
-			File: p.Name, To: to.Name, Waiting: p.waiting, Bytes: p.Size, Revisions: p.Revisions, Rows: p.Rows, Conflicts: p.Conflicts, Files: len(p.Files),
-			SHA256: hex.EncodeToString(p.Sum[:]), Link: r.box.Link(p.Name),
+			File:      p.Name,
+			To:        to.Name,
+			Waiting:   p.waiting,
+			Bytes:     p.Size,
+			Revisions: p.Revisions,
+			Rows:      p.Rows,
+			Conflicts: p.Conflicts,
+			Files:     len(p.Files),
+			SHA256:    hex.EncodeToString(p.Sum[:]),
+			Link:      r.box.Link(p.Name),
 		})
 	}
 }
 
+// write writes a message to file as a bundle, under the next serial number.
 func (r *run) write(db *replica.DB, peer *peers.Peer, m *protocol.Message, file *os.File) (outgoing, error) {
 	p := outgoing{Written: &m.Written}
-	if err := errors.Join(file.Truncate(0), r.site.Role().BeforeWriting(db, peer, m)); err != nil {
+	if err := errors.Join(file.Truncate(0), r.dir.Role().BeforeWriting(db, peer, m)); err != nil {
 		return p, err
 	}
 	db.Meta.NextSerial()
-	sum, at := sha256.New(), io.NewOffsetWriter(file, 0)
-	err := r.site.WriteBundle(io.MultiWriter(at, sum), db, peer, m.Head, peer.Replaces(p.Written), func(write func(wire.Section)) {
-		m.WriteSections(db, write)
+	sum := sha256.New()
+	at := io.NewOffsetWriter(file, 0)
+	err := r.dir.WriteBundle(io.MultiWriter(at, sum), db, nodedir.RowBundle{
+		To:       peer,
+		Head:     m.Head,
+		Replaces: peer.Replaces(p.Written),
+		Sections: func(write func(wire.Section)) { m.WriteSections(db, write) },
 	})
 	if err != nil {
 		return p, err
 	}
-	p.Sum, p.Serial = [sha256.Size]byte(sum.Sum(nil)), db.Meta.Serial
+	p.Sum = [sha256.Size]byte(sum.Sum(nil))
+	p.Serial = db.Meta.Serial
 	peer.Remember(p.Written)
-	r.name(db, peer.Peer, &p, transport.Suffix)
+	r.assignName(db, peer.Peer, &p, transport.Suffix)
 	p.Size, err = at.Seek(0, io.SeekCurrent)
 	return p, err
 }
 
-// name names a bundle that has been written, and records it.
-func (r *run) name(db *replica.DB, to wire.Peer, p *outgoing, suffix string) {
+// assignName gives a bundle that has been written its name in the box, and records it.
+func (r *run) assignName(db *replica.DB, to wire.Peer, p *outgoing, suffix string) {
 	name := layout.Name(layout.Stem(db.Meta.Node.Name, to.Name), p.Serial, p.Sum, suffix)
 	db.Exchanges.MarkWritten(name, p.Written)
-	p.Name = r.box.Path(r.site.Outward(to.Name), name)
+	p.Name = r.box.Path(r.dir.Outward(to.Name), name)
 }

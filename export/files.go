@@ -19,21 +19,21 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// A bundle of files is filled up to these, so that a cut or a bad sector costs little. A larger file goes alone.
+// A bundle of files is kept small, so that a cut link or a bad sector costs little. A larger file goes alone.
 const (
-	driveLoad = 64e6
-	linkLoad  = 2e6
+	driveLoad = 64e6 // the most bytes in a bundle on a drive
+	linkLoad  = 2e6  // the most bytes in a bundle on a link
 	mostFiles = 1000
 	chunkSize = 512 << 10
 )
 
-// consignment is the files that one run sends to one peer.
-type consignment struct {
+// fileSender sends attachments to one peer, during one run.
+type fileSender struct {
 	*run
 	to wire.Peer
 	// done holds the files that are in the box, or cannot go this time.
 	done map[wire.Sum]bool
-	// room is what the budget leaves, once those that wait in the box are counted.
+	// room is how many more bytes the budget allows, once the files that wait in the box are counted.
 	room int64
 }
 
@@ -42,7 +42,7 @@ func (r *run) sendFiles(ctx context.Context, to wire.Peer) error {
 	if _, err := r.resume(ctx, to, true); err != nil {
 		return err
 	}
-	c := consignment{run: r, to: to, done: map[wire.Sum]bool{}}
+	c := fileSender{run: r, to: to, done: map[wire.Sum]bool{}}
 	if err := c.findWaiting(ctx); err != nil {
 		return err
 	}
@@ -53,11 +53,13 @@ func (r *run) sendFiles(ctx context.Context, to wire.Peer) error {
 	}
 }
 
-func (c *consignment) findWaiting(ctx context.Context) error {
+// findWaiting finds the peer's files that are in the box already, and works out how much room is left.
+func (c *fileSender) findWaiting(ctx context.Context) error {
 	var waiting int64
-	for _, b := range c.own(c.to, true) {
-		p, stands := outgoing{Bundle: b, waiting: true}, false
-		err := c.site.Do(ctx, store.Read, func(db *replica.DB) error {
+	for _, b := range c.ownBundles(c.to, true) {
+		p := outgoing{Bundle: b, waiting: true}
+		stands := false
+		err := c.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 			p.Written = db.Exchanges.Wrote(b.File())
 			stands = b.Whole() && db.Exchanges.Stands(p.Written, db.Peers.Get(c.to.ID))
 			return nil
@@ -68,13 +70,13 @@ func (c *consignment) findWaiting(ctx context.Context) error {
 		if !stands || c.damaged(ctx, p) {
 			continue
 		}
-		c.note(c.to, p)
+		c.addResult(c.to, p)
 		waiting += p.Size
 		for _, sum := range p.Files {
 			c.done[sum] = true
 		}
 	}
-	c.room = c.box.Left(c.site.Outward(c.to.Name))
+	c.room = c.box.Left(c.dir.Outward(c.to.Name))
 	if c.box.FileBudget != 0 {
 		c.room = min(c.room, c.box.FileBudget-waiting)
 	}
@@ -82,7 +84,7 @@ func (c *consignment) findWaiting(ctx context.Context) error {
 }
 
 // choose returns the files of the next bundle.
-func (c *consignment) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
+func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
 	// The margin is for the label and the framing, so that --max-size seldom has to cut.
 	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-8e3)
 	if c.box.Remote() {
@@ -91,21 +93,23 @@ func (c *consignment) choose(ctx context.Context, db *replica.DB) (load []files.
 	for s := range db.Queue.Sources(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
 		switch {
 		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
+			// Nothing waits, and the budget only keeps the box small, so a file of any size may go.
 		case bytes+s.Size > c.room:
-			if s.Size > c.box.FileBudget && !c.box.Window && !c.site.Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
+			if s.Size > c.box.FileBudget && !c.box.Window && !c.dir.Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
 				slog.WarnContext(ctx, "a file is larger than --file-budget, so it needs another way to travel", "file", s.Path)
 			}
 			continue
 		case load != nil && bytes+s.Size > most || len(load) == mostFiles:
 			return load, bytes
 		}
-		load, bytes = append(load, s), bytes+s.Size
+		load = append(load, s)
+		bytes += s.Size
 	}
 	return load, bytes
 }
 
-// next sends one bundle, and reports whether there may be more. It reads the files with the database free.
-func (c *consignment) next(ctx context.Context) (more bool, err error) {
+// next sends one bundle, and reports whether there may be more. It holds no transaction while it reads the files.
+func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	var (
 		load  []files.Source
 		bytes int64
@@ -113,20 +117,25 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 		head  wire.Head
 		p     outgoing
 	)
-	err = c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+	err = c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		load, bytes = c.choose(ctx, db)
 		if load != nil {
 			db.Meta.NextSerial()
 			peer = db.Peers.Get(c.to.ID)
-			head = c.site.Head(db, peer)
-			p.Written = &peers.Written{To: peer.ID, Made: head.Made, Serial: db.Meta.Serial, Basis: db.Exchanges.FileBasis(peer)}
+			head = c.dir.Head(db, peer)
+			p.Written = &peers.Written{
+				To:     peer.ID,
+				Made:   head.Made,
+				Serial: db.Meta.Serial,
+				Basis:  db.Exchanges.FileBasis(peer),
+			}
 		}
 		return nil
 	})
 	if err != nil || load == nil {
 		return false, err
 	}
-	file, remove, err := c.site.Spool()
+	file, remove, err := c.dir.Spool()
 	if err != nil {
 		return false, err
 	}
@@ -135,7 +144,7 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 	err = c.pack(ctx, file, &p, peer, head, load)
 	if bad, ok := errors.AsType[unreadable](err); ok {
 		c.done[bad.Sum] = true
-		return true, c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		return true, c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 			db.Files.Distrust(bad.Source)
 			return nil
 		})
@@ -146,13 +155,14 @@ func (c *consignment) next(ctx context.Context) (more bool, err error) {
 		c.done[sum] = true
 	}
 	c.room -= bytes
-	c.box.Spend(c.site.Outward(c.to.Name), bytes)
+	c.box.Spend(c.dir.Outward(c.to.Name), bytes)
 	return true, c.post(ctx, p, file)
 }
 
-func (c *consignment) post(ctx context.Context, p outgoing, file *os.File) error {
-	err := c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
-		c.name(db, c.to, &p, layout.FilesSuffix)
+// post names a packed bundle, puts it in the box, and records its files as sent.
+func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File) error {
+	err := c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
+		c.assignName(db, c.to, &p, layout.FilesSuffix)
 		return nil
 	})
 	if err == nil {
@@ -161,8 +171,8 @@ func (c *consignment) post(ctx context.Context, p outgoing, file *os.File) error
 	if err != nil {
 		return err
 	}
-	c.note(c.to, p)
-	return c.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+	c.addResult(c.to, p)
+	return c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Queue.MarkSent(p.To, p.Files)
 		return nil
 	})
@@ -174,11 +184,15 @@ type unreadable struct {
 	files.Source
 }
 
-func (c *consignment) pack(ctx context.Context, file *os.File, p *outgoing, peer *peers.Peer, head wire.Head, load []files.Source) error {
-	from := c.site.Place().Open(nil)
+// pack writes the files of load to file as a bundle, and fills in p.
+func (c *fileSender) pack(
+	ctx context.Context, file *os.File, p *outgoing, peer *peers.Peer, head wire.Head, load []files.Source,
+) error {
+	from := c.dir.Place().Open(nil)
 	defer from.Close()
-	sum, buffer := sha256.New(), make([]byte, chunkSize)
-	err := c.site.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *wire.Writer) error {
+	sum := sha256.New()
+	buffer := make([]byte, chunkSize)
+	err := c.dir.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *wire.Writer) error {
 		for _, s := range load {
 			if err := packFile(ctx, w, from, s, buffer); err != nil {
 				return err
@@ -208,7 +222,8 @@ func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s files.S
 		n, err := io.ReadFull(content, buffer)
 		if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF {
 			return unreadable{error: err, Source: s}
-		} else if n == 0 {
+		}
+		if n == 0 {
 			return nil
 		}
 		if err := w.Write(&wire.Chunk{Data: buffer[:n]}); err != nil {

@@ -18,9 +18,10 @@ import (
 // stray is a bundle of edits that only the node's folder still has.
 type stray struct{ path, name, sum string }
 
-// findStrays also moves the serial past theirs, since central answers the bundle that it takes last.
+// findStrays returns the journal's bundles that the database has lost. It also moves the serial number past
+// theirs: central answers the bundle that it takes last, and that must be the database's own.
 func (r *run) findStrays(db *replica.DB) (strays []stray) {
-	for _, s := range r.site.Strays(db) {
+	for _, s := range r.dir.Strays(db) {
 		f, err := os.Open(s.Path)
 		if err != nil {
 			db.Fail(err)
@@ -30,7 +31,8 @@ func (r *run) findStrays(db *replica.DB) (strays []stray) {
 		label, _, err := wire.Verify(io.TeeReader(f, sum))
 		if errors.Join(err, f.Close()) == nil {
 			db.Meta.SkipSerials(label.Serial)
-			name := fmt.Sprintf("%s%s%x%s", layout.Stem(db.Meta.Node.Name, wire.CentralName), layout.Recovered, s.Last.ID[:4], transport.Suffix)
+			stem := layout.Stem(db.Meta.Node.Name, wire.CentralName)
+			name := fmt.Sprintf("%s%s%x%s", stem, layout.Recovered, s.Last.ID[:4], transport.Suffix)
 			strays = append(strays, stray{path: s.Path, name: name, sum: hex.EncodeToString(sum.Sum(nil))})
 		}
 	}
@@ -38,10 +40,17 @@ func (r *run) findStrays(db *replica.DB) (strays []stray) {
 }
 
 func (r *run) sendStray(ctx context.Context, s stray) error {
-	name := r.box.Path(r.site.Outward(wire.CentralName), s.name)
+	name := r.box.Path(r.dir.Outward(wire.CentralName), s.name)
 	size, err := r.sendFile(ctx, name, s.path)
 	if err == nil {
-		r.results = append(r.results, Result{File: name, To: wire.CentralName, Bytes: size, Recovered: true, SHA256: s.sum, Link: r.box.Link(name)})
+		r.results = append(r.results, Result{
+			File:      name,
+			To:        wire.CentralName,
+			Bytes:     size,
+			Recovered: true,
+			SHA256:    s.sum,
+			Link:      r.box.Link(name),
+		})
 	}
 	return err
 }

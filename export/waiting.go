@@ -24,27 +24,28 @@ import (
 type outgoing struct {
 	courier.Bundle
 	*peers.Written
-	// waiting says that it was in the box already; newest, that no later one for its peer was.
+	// waiting says that it was in the box already. newest says that no later one for its peer was there.
 	waiting, newest bool
 }
 
-// findWaiting returns the bundles in the box that a peer can still use, oldest
-// first: all of them, or only the large ones. A damaged one must not count, or it
-// would never be replaced. On a link that is left to its recipient, who deletes it.
+// findWaiting returns the bundles in the box that a peer can still use, oldest first: the large ones, and if all
+// is set the newest too. A damaged bundle must not count, or it would never be replaced. On a link it is not read
+// back; its recipient finds the damage, and deletes it.
 func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []outgoing, err error) {
-	own := r.own(to, false)
+	own := r.ownBundles(to, false)
 	if len(own) == 0 {
 		return nil, nil
 	}
 	var newest uint64
-	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+	err = r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		found = nil
 		for _, b := range own {
 			w := db.Exchanges.Wrote(b.File())
 			if w != nil && w.To == to.ID {
 				newest = max(newest, w.Serial)
 			}
-			if b.Whole() && (all || db.IsCentral() && b.Size >= r.box.Large) && db.Exchanges.Stands(w, db.Peers.Get(to.ID)) {
+			wanted := all || db.IsCentral() && b.Size >= r.box.Large
+			if b.Whole() && wanted && db.Exchanges.Stands(w, db.Peers.Get(to.ID)) {
 				found = append(found, outgoing{Bundle: b, Written: w, waiting: true})
 			}
 		}
@@ -60,9 +61,9 @@ func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []
 	return found, err
 }
 
-// own returns this node's bundles for a peer in the box: those of files, or those of rows.
-func (r *run) own(to wire.Peer, files bool) []courier.Bundle {
-	stem := layout.Stem(r.site.Keys().Chain.Owner().Name, to.Name)
+// ownBundles returns this node's bundles for a peer in the box: those of files, or those of rows.
+func (r *run) ownBundles(to wire.Peer, files bool) []courier.Bundle {
+	stem := layout.Stem(r.dir.Keys().Chain.Owner().Name, to.Name)
 	return slices.DeleteFunc(slices.Clone(r.listed), func(b courier.Bundle) bool {
 		return !strings.HasPrefix(b.File(), stem) || layout.HoldsFiles(b.Name) != files
 	})
@@ -72,6 +73,7 @@ func (r *run) damaged(ctx context.Context, p outgoing) bool {
 	return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
 }
 
+// intact reports whether the file that open gives is the bundle that was written.
 func intact(w *peers.Written, open func() (io.ReadCloser, error)) bool {
 	f, err := open()
 	if err != nil {
@@ -82,13 +84,14 @@ func intact(w *peers.Written, open func() (io.ReadCloser, error)) bool {
 	return errors.Join(err, f.Close()) == nil && [sha256.Size]byte(sum.Sum(nil)) == w.Sum
 }
 
-// groundwork returns the large answers that wait for a unit, each building on the
-// one before. The next answer starts where they end.
-func (r *run) groundwork(db *replica.DB, unit *peers.Peer, waiting []outgoing) (chain []outgoing) {
+// waitingChain returns the large answers that wait in the box for a unit, each building on the one before. The
+// next answer starts where they end.
+func (r *run) waitingChain(db *replica.DB, unit *peers.Peer, waiting []outgoing) (chain []outgoing) {
 	var after uint64
 	for _, p := range waiting {
 		if db.IsCentral() && p.Size >= r.box.Large && p.After == after && db.Exchanges.Stands(p.Written, unit) {
-			chain, after = append(chain, p), p.Serial
+			chain = append(chain, p)
+			after = p.Serial
 		}
 	}
 	return chain
@@ -131,9 +134,10 @@ func (r *run) resume(ctx context.Context, to wire.Peer, files bool) (resumed boo
 		if layout.HoldsFiles(path) != files {
 			continue
 		}
-		p := outgoing{Bundle: courier.Bundle{Entry: transport.Entry{Name: r.box.Path(r.site.Outward(to.Name), filepath.Base(path))}}}
+		name := r.box.Path(r.dir.Outward(to.Name), filepath.Base(path))
+		p := outgoing{Bundle: courier.Bundle{Entry: transport.Entry{Name: name}}}
 		var stands bool
-		err := r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+		err := r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 			p.Written = db.Exchanges.Wrote(p.File())
 			stands = db.Exchanges.Stands(p.Written, db.Peers.Get(to.ID))
 			return nil
@@ -146,7 +150,7 @@ func (r *run) resume(ctx context.Context, to wire.Peer, files bool) (resumed boo
 			if err != nil {
 				return false, err
 			}
-			r.note(to, p)
+			r.addResult(to, p)
 			resumed = true
 		}
 		if err := os.Remove(path); err != nil {

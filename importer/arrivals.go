@@ -16,20 +16,22 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// arrival is a bundle in the box that is addressed to this node.
 type arrival struct {
 	courier.Bundle
 	label wire.Label
 }
 
-// sort reads the labels, and returns the node's bundles in the order to take
-// them, with the results of those that cannot be taken.
-func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
+// findArrivals reads the labels, and returns the node's bundles in the order to take them, with the results of
+// those that cannot be taken.
+func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arrival, results []Result, err error) {
 	var only wire.Peer
-	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
-		if opts.Unit != "" && !db.IsCentral() {
-			return errors.New("only central hears from several units; leave out --unit")
-		} else if opts.Unit == "" {
+	err = r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
+		if opts.Unit == "" {
 			return nil
+		}
+		if !db.IsCentral() {
+			return errors.New("only central hears from several units; leave out --unit")
 		}
 		p, err := db.Peers.Find(opts.Unit)
 		if err == nil {
@@ -40,7 +42,8 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 	if err != nil {
 		return nil, nil, err
 	}
-	me, out := r.site.Keys().Chain, r.site.Outward(only.Name)
+	me := r.dir.Keys().Chain
+	out := r.dir.Outward(only.Name)
 	bundles, err := r.box.Bundles(ctx, out.Unit)
 	if err != nil {
 		return nil, nil, boxFailure{err}
@@ -51,12 +54,13 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 			continue
 		}
 		if !r.box.CarriesFiles() && layout.HoldsFiles(b.Name) {
-			r.passed = r.box.RowsFirst
+			r.filesDeferred = r.box.RowsFirst
 			continue
 		}
 		label, err := r.box.Label(ctx, b)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
+			// It has gone since the box was listed.
 		case ctx.Err() != nil:
 			return nil, nil, ctx.Err()
 		case err != nil && r.box.Remote() && !errors.Is(err, wire.ErrInvalid):
@@ -66,9 +70,18 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 				results = append(results, incomplete(b))
 			}
 		case err != nil:
-			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)})
+			results = append(results, Result{
+				File:    b.Name,
+				Outcome: Refused,
+				Reason:  err.Error(),
+				Damaged: errors.Is(err, wire.ErrDamaged),
+			})
 		case label.Keys.Network() != me.Network():
-			results = append(results, Result{File: b.Name, Outcome: Refused, Reason: "it belongs to another network, " + label.Keys.Network()})
+			results = append(results, Result{
+				File:    b.Name,
+				Outcome: Refused,
+				Reason:  "it belongs to another network, " + label.Keys.Network(),
+			})
 		// If only one of the two matches, the label may be damaged, and the signature will tell.
 		case label.To.ID != me.Owner().ID && label.To.Name != me.Owner().Name:
 		case only.ID != 0 && label.Keys.Owner().ID != only.ID:
@@ -80,7 +93,7 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 	}
 	// Central answers the bundle that it took last. A unit needs only the newest.
 	slices.SortStableFunc(arrivals, earlier)
-	if !r.site.IsCentral() {
+	if !r.dir.IsCentral() {
 		slices.Reverse(arrivals)
 	}
 	// Rows never wait for files.
@@ -89,15 +102,26 @@ func (r *run) sort(ctx context.Context, opts Options) (arrivals []arrival, resul
 }
 
 func incomplete(b courier.Bundle) Result {
-	return Result{File: b.Name, Outcome: Postponed, Reason: fmt.Sprintf("its part from byte %d of %d is missing; bring all of its parts together", b.Present, b.Size)}
+	return Result{
+		File:    b.Name,
+		Outcome: Postponed,
+		Reason:  fmt.Sprintf("its part from byte %d of %d is missing; bring all of its parts together", b.Present, b.Size),
+	}
 }
 
+// earlier orders bundles by sender and serial number, with those of admin units first.
 func earlier(a, b arrival) int {
 	// An admin unit's bundle may be what makes another's sender known.
-	if first, second := a.label.Keys.Admin(), b.label.Keys.Admin(); first && !second {
+	aIsAdmin := a.label.Keys.Admin()
+	bIsAdmin := b.label.Keys.Admin()
+	if aIsAdmin && !bIsAdmin {
 		return -1
-	} else if second && !first {
+	}
+	if bIsAdmin && !aIsAdmin {
 		return 1
 	}
-	return cmp.Or(cmp.Compare(a.label.Keys.Owner().Name, b.label.Keys.Owner().Name), cmp.Compare(a.label.Serial, b.label.Serial))
+	return cmp.Or(
+		cmp.Compare(a.label.Keys.Owner().Name, b.label.Keys.Owner().Name),
+		cmp.Compare(a.label.Serial, b.label.Serial),
+	)
 }

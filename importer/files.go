@@ -16,30 +16,32 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// afford reports whether a link's budget has room for a bundle of files, and takes it from that.
-func (r *run) afford(ctx context.Context, a arrival) bool {
+// spendBudget takes a bundle of files out of a link's budget, and reports whether there was room for it.
+func (r *run) spendBudget(ctx context.Context, a arrival) bool {
 	route := layout.RouteOf(a.Name)
 	switch {
 	case !r.box.Remote():
 	case a.Size <= r.box.Left(route) || r.box.Window:
 		r.box.Spend(route, a.Size)
 	default:
-		if a.Size > r.box.FileBudget && !r.site.Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
-			slog.WarnContext(ctx, "a bundle of files is larger than --file-budget, so it waits for a larger one or another way", "file", a.Name, "bytes", a.Size)
+		if a.Size > r.box.FileBudget && !r.dir.Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
+			slog.WarnContext(ctx, "a bundle of files is larger than --file-budget, so it waits for a larger one or another way",
+				"file", a.Name, "bytes", a.Size)
 		}
 		return false
 	}
 	return true
 }
 
-// takeFiles unpacks a bundle of files into the inbox, with the database free. They
-// are known by their sums alone, so they may come before their rows, or twice.
+// takeFiles unpacks a bundle of files into the inbox, and holds no transaction meanwhile. Files are known by their
+// sums alone, so they may come before their rows, or twice.
 func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (result Result, err error) {
 	result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
-	err = r.site.Do(ctx, store.Read, func(db *replica.DB) error {
+	err = r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		_, standing, err := protocol.CheckSender(db, label)
 		if err == nil && standing == peers.Superseded {
-			result.Outcome, result.Reason = Outdated, "its sender has changed its key since, and sends these files again"
+			result.Outcome = Outdated
+			result.Reason = "its sender has changed its key since, and sends these files again"
 		} else if err == nil && standing != peers.Admitted {
 			err = protocol.Objection(db, standing, label)
 		}
@@ -53,7 +55,7 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (
 	if err != nil || r.dry {
 		return result, err
 	}
-	err = r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+	err = r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		result.Files = len(fresh)
 		for sum, source := range db.Files.Locate(sums) {
 			if source.Path == (filedir.Path{}) {
@@ -79,12 +81,14 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (
 
 // unpack returns the bundle's files, and those of them that were not in the inbox.
 func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fresh map[wire.Sum]bool, err error) {
-	reader, err := wire.NewReader(file, r.site.Keys().Decrypters())
+	reader, err := wire.NewReader(file, r.dir.Keys().Decrypters())
 	if err != nil {
 		return nil, nil, err
 	}
 	defer reader.Close()
-	in, inbox, fresh := &protocol.Stream{Reader: reader}, r.site.Place().Inbox, map[wire.Sum]bool{}
+	in := &protocol.Stream{Reader: reader}
+	inbox := r.dir.Place().Inbox
+	fresh = map[wire.Sum]bool{}
 	protocol.Each(in, func(a *wire.Attachment) (err error) {
 		content := &chunks{in: in}
 		sums = append(sums, a.Sum)
@@ -118,7 +122,8 @@ func (c *chunks) Read(p []byte) (int, error) {
 		})
 		if err := c.in.Failure(); err != nil {
 			return 0, err
-		} else if !more {
+		}
+		if !more {
 			return 0, io.EOF
 		}
 	}

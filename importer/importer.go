@@ -84,10 +84,19 @@ var outcomes = map[protocol.Fate]Outcome{protocol.Applied: Applied, protocol.Rep
 
 func resultOf(label wire.Label, r protocol.Report) Result {
 	return Result{
-		From: label.Keys.Owner().Name, Outcome: outcomes[r.Outcome], Reason: r.Reason,
-		Revisions: r.Revisions, Renumbered: r.Renumbered, Conflicts: r.Conflicts,
-		Loaded: r.Loaded, Inserted: r.Inserted, Updated: r.Updated, Deleted: r.Deleted, Removed: r.Removed,
-		Orders: r.Orders, Declined: r.Declined,
+		From:       label.Keys.Owner().Name,
+		Outcome:    outcomes[r.Outcome],
+		Reason:     r.Reason,
+		Revisions:  r.Revisions,
+		Renumbered: r.Renumbered,
+		Conflicts:  r.Conflicts,
+		Loaded:     r.Loaded,
+		Inserted:   r.Inserted,
+		Updated:    r.Updated,
+		Deleted:    r.Deleted,
+		Removed:    r.Removed,
+		Orders:     r.Orders,
+		Declined:   r.Declined,
 	}
 }
 
@@ -95,38 +104,42 @@ func resultOf(label wire.Label, r protocol.Report) Result {
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
-	s := (*nodedir.Dir)(n)
-	c, err := s.Courier(ctx, box)
+	d := (*nodedir.Dir)(n)
+	c, err := d.Courier(ctx, box)
 	if err != nil {
 		return nil, err
 	}
-	r := run{site: s, box: c, dry: opts.DryRun}
-	ctx, release, err := s.Lock(ctx)
+	r := run{dir: d, box: c, dry: opts.DryRun}
+	ctx, release, err := d.Lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
 	defer r.box.Visit()()
-	arrivals, results, err := r.sort(ctx, opts)
+	arrivals, results, err := r.findArrivals(ctx, opts)
 	if err == nil {
 		var taken []Result
 		taken, err = r.takeAll(ctx, arrivals)
 		results = append(results, taken...)
 	}
-	empty := results == nil && opts.Unit == "" && !r.passed
+	empty := results == nil && opts.Unit == "" && !r.filesDeferred
 	if opts.Once {
-		results = append([]Result(nil), slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && s.Told(r.File+r.Reason) })...)
+		results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && d.Told(r.File+r.Reason) })
+		if len(results) == 0 {
+			results = nil
+		}
 	}
-	r.report(results, empty, err)
+	r.recordLastError(results, empty, err)
 	return results, err
 }
 
+// run is one call of Run.
 type run struct {
-	site *nodedir.Dir
-	box  *courier.Courier
-	dry  bool
-	// passed says that bundles of files were left for later.
-	passed bool
+	dir *nodedir.Dir
+	box *courier.Courier
+	dry bool
+	// filesDeferred says that bundles of files were left for later.
+	filesDeferred bool
 }
 
 // boxFailure is a fault of the box or the link, which says nothing about the node or the bundle.
@@ -134,6 +147,7 @@ type boxFailure struct{ error }
 
 func (f boxFailure) Unwrap() error { return f.error }
 
+// takeAll takes the bundles in order. It goes on after a failure, unless the box or the node is at fault.
 func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result, err error) {
 	var last error
 	// early holds answers that may build on one that is still to be taken, newest first.
@@ -141,7 +155,7 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	for len(arrivals) > 0 {
 		a := arrivals[0]
 		arrivals = arrivals[1:]
-		if a.label.Files && !r.afford(ctx, a) {
+		if a.label.Files && !r.spendBudget(ctx, a) {
 			continue
 		}
 		result, failure := r.take(ctx, a)
@@ -153,7 +167,8 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 				early = append(early, a)
 			} else if result.Outcome == Applied && early != nil && !a.label.Files {
 				results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Outdated })
-				arrivals, early = append(early, arrivals...), nil
+				arrivals = append(early, arrivals...)
+				early = nil
 			}
 		case cut && errors.Is(failure, fs.ErrNotExist):
 			// Its sender has replaced it meanwhile.
@@ -165,30 +180,33 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 			// The fault is the node's, and every bundle would meet it.
 			return results, err
 		default:
-			last, err = failure, errors.Join(err, fmt.Errorf("%s: %w", a.Name, failure))
+			last = failure
+			err = errors.Join(err, fmt.Errorf("%s: %w", a.Name, failure))
 		}
 	}
 	return results, err
 }
 
-// report keeps the last error. A refusal ends once its file has gone, which an empty box shows.
-func (r *run) report(results []Result, empty bool, err error) {
+// recordLastError sets or clears the error that status shows. A refusal is cleared once its file has gone, which
+// an empty box shows.
+func (r *run) recordLastError(results []Result, empty bool, err error) {
+	notTaken := func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }
 	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
 		return
 	}
 	if err != nil {
-		r.site.SetLastError(err.Error())
-	} else if i := slices.IndexFunc(results, func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }); i >= 0 {
-		r.site.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, results[i].Outcome, results[i].Reason))
-	} else if len(results) > 0 || empty && strings.Contains(r.site.LastError(), " was refused: ") {
-		r.site.SetLastError("")
+		r.dir.SetLastError(err.Error())
+	} else if i := slices.IndexFunc(results, notTaken); i >= 0 {
+		r.dir.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, results[i].Outcome, results[i].Reason))
+	} else if len(results) > 0 || empty && strings.Contains(r.dir.LastError(), " was refused: ") {
+		r.dir.SetLastError("")
 	}
 }
 
 // take checks a bundle while copying it to the spool, and applies that copy,
 // which no carrier can change between the check and the reading.
 func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
-	file, remove, err := r.site.Spool()
+	file, remove, err := r.dir.Spool()
 	if err != nil {
 		return result, err
 	}
@@ -197,8 +215,8 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	if err == nil {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
-		// Who the sender is says more than that the key is missing.
-		err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.site.Keys().Decrypters())
+		// A bundle that the node cannot decrypt goes on to the check of its sender, which gives a better reason.
+		err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.dir.Keys().Decrypters())
 		if errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}
@@ -206,22 +224,10 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	if err == nil && label.Files {
 		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), label)
 	} else if err == nil {
-		err = r.site.Do(ctx, store.Write, func(db *replica.DB) error {
-			if r.dry {
-				db.Tables.SkipBackups()
-			}
-			var report protocol.Report
-			verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
-			err := protocol.Admit(db, r.site.Recipient(), verified, &report)
-			result = resultOf(label, report)
-			if err != nil || !r.dry {
-				return err
-			}
-			return nodedir.ErrDryRun
-		})
+		result, err = r.takeRows(ctx, file, label, sum)
 	}
 	if c, ok := errors.AsType[protocol.ClaimError](err); ok && !r.dry {
-		failure := r.site.Do(ctx, store.Seal, func(db *replica.DB) error {
+		failure := r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 			db.Peers.PutClaim(c.Claim)
 			return nil
 		})
@@ -229,16 +235,38 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	}
 	switch {
 	case errors.Is(err, wire.ErrInvalid) || errors.Is(err, judge.ErrImpossible):
-		result, err = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)}, nil
+		result = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)}
+		err = nil
 	case errors.Is(err, store.ErrInUse):
-		result, err = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}, nil
+		result = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}
+		err = nil
 	case errors.As(err, new(*tables.PostponedError)):
-		result, err = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}, nil
+		result = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}
+		err = nil
 	}
 	result.File = a.Name
 	return result, err
 }
 
+// takeRows applies a verified bundle of rows, in one transaction.
+func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, sum [32]byte) (result Result, err error) {
+	err = r.dir.Do(ctx, store.Write, func(db *replica.DB) error {
+		if r.dry {
+			db.Tables.SkipBackups()
+		}
+		var report protocol.Report
+		verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
+		err := protocol.Admit(db, r.dir.Recipient(), verified, &report)
+		result = resultOf(label, report)
+		if err != nil || !r.dry {
+			return err
+		}
+		return nodedir.ErrDryRun
+	})
+	return result, err
+}
+
+// verify checks a bundle's signature while it copies the bundle to copyTo.
 func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wire.Label, sum [32]byte, err error) {
 	source, err := r.box.Fetch(ctx, a.Bundle)
 	if err != nil {
@@ -246,7 +274,7 @@ func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wi
 	}
 	watcher := progress.From(ctx)
 	watcher.Start("checking "+a.Name, a.Size)
-	in := &carrier{Reader: progress.Reader(watcher, source)}
+	in := &sourceReader{Reader: progress.Reader(watcher, source)}
 	label, sum, err = wire.Verify(io.TeeReader(in, copyTo))
 	_ = source.Close() // it was only read
 	switch {
@@ -260,13 +288,14 @@ func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wi
 	return label, sum, err
 }
 
-// carrier tells a failure of the medium from one of the spool.
-type carrier struct {
+// sourceReader remembers an error in reading a bundle, so that a failure of the box can be told from one of the
+// spool.
+type sourceReader struct {
 	io.Reader
 	err error
 }
 
-func (c *carrier) Read(p []byte) (int, error) {
+func (c *sourceReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	if err != nil && err != io.EOF {
 		c.err = err

@@ -35,10 +35,12 @@ func gather(ctx context.Context, sources []string) (transport.Box, error) {
 		info, err := os.Stat(source)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%s does not exist; check the path, and that its drive is connected", source)
-		} else if err == nil && !info.IsDir() {
-			g.add(transport.Entry{Name: source, Size: info.Size()}, func(_ context.Context, offset, length int64) (io.ReadCloser, error) {
+		}
+		if err == nil && !info.IsDir() {
+			open := func(_ context.Context, offset, length int64) (io.ReadCloser, error) {
 				return disk.Section(source, offset, length)
-			})
+			}
+			g.add(transport.Entry{Name: source, Size: info.Size()}, open)
 			continue
 		}
 		box, err := dir.Open(source)
@@ -64,7 +66,8 @@ func gather(ctx context.Context, sources []string) (transport.Box, error) {
 
 func (g *gathered) add(e transport.Entry, open opener) {
 	if g.open[e.Name] == nil {
-		g.entries, g.open[e.Name] = append(g.entries, e), open
+		g.entries = append(g.entries, e)
+		g.open[e.Name] = open
 	}
 }
 
@@ -81,7 +84,9 @@ func (*gathered) Put(context.Context, string, *io.SectionReader) error { return 
 func (*gathered) Delete(context.Context, string) error                 { return errors.ErrUnsupported }
 
 // RunFrom takes the bundles of files, folders, URLs and remotes. It opens them all before it takes any.
-func RunFrom(ctx context.Context, n *node.Node, sources []string, how node.BoxOptions, opts Options) (results []Result, failures error) {
+func RunFrom(
+	ctx context.Context, n *node.Node, sources []string, how node.BoxOptions, opts Options,
+) (results []Result, failures error) {
 	remotes, err := n.Remotes()
 	if err != nil {
 		return nil, err
@@ -94,11 +99,13 @@ func RunFrom(ctx context.Context, n *node.Node, sources []string, how node.BoxOp
 	for _, source := range sources {
 		if !isRemote(source) && !strings.Contains(source, "://") {
 			paths = append(paths, source)
-		} else if box, err := n.OpenBox(ctx, source, how); err != nil {
-			return nil, err
-		} else {
-			boxes = append(boxes, box)
+			continue
 		}
+		box, err := n.OpenBox(ctx, source, how)
+		if err != nil {
+			return nil, err
+		}
+		boxes = append(boxes, box)
 	}
 	if paths != nil {
 		box, err := gather(ctx, paths)
@@ -116,7 +123,8 @@ func RunFrom(ctx context.Context, n *node.Node, sources []string, how node.BoxOp
 		if err == nil {
 			taken, err = Run(ctx, n, c, opts)
 		}
-		results, failures = append(results, taken...), errors.Join(failures, err)
+		results = append(results, taken...)
+		failures = errors.Join(failures, err)
 	}
 	return results, failures
 }

@@ -96,7 +96,7 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	if opts.As != "" && len(opts.Tables) != 1 {
 		return added, errors.New("--as names one layer; add that table on its own")
 	}
-	err = n.direct(ctx, func(db *replica.DB) error {
+	err = n.changeSetup(ctx, func(db *replica.DB) error {
 		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: db.IsCentral() && !db.Meta.AllowEdits}
 		if err := (&addition{db: db, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
 			return err
@@ -133,12 +133,15 @@ func (a *addition) run() error {
 		a.report.Notes = append(a.report.Notes, attachmentHints(db, ly)...)
 		for _, k := range ly.Loose {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
-				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; add it, or units will lack the rows referred to", ly.Name, k.Table))
+				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; "+
+					"add it, or units will lack the rows referred to",
+					ly.Name, k.Table))
 			}
 		}
 		for _, k := range db.Layers.Outbound(ly) {
 			if n := db.Orphans(k); n > 0 {
-				a.note(fmt.Sprintf("%d rows of %s refer to a row of %s that does not exist; they sync as they are", n, ly.Name, k.Parent.Name))
+				a.note(fmt.Sprintf("%d rows of %s refer to a row of %s that does not exist; they sync as they are",
+					n, ly.Name, k.Parent.Name))
 			}
 		}
 	}
@@ -147,6 +150,7 @@ func (a *addition) run() error {
 
 func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, text) }
 
+// chosen returns the tables that the options name, by their names or their aliases.
 func (a *addition) chosen() ([]store.Listing, error) {
 	all, err := a.db.Tables.Catalog().Tables()
 	a.listed = all
@@ -173,6 +177,7 @@ func (a *addition) chosen() ([]store.Listing, error) {
 	return chosen, nil
 }
 
+// describe reads the definition of each chosen table into a.tables, and reports the tables that it skips.
 func (a *addition) describe() error {
 	db := a.db
 	chosen, err := a.chosen()
@@ -184,7 +189,8 @@ func (a *addition) describe() error {
 		synced = append(synced, db.Tables.NameOf(ly))
 	}
 	for _, t := range chosen {
-		// Its rows name tables as only this database does, or have reached the units another way.
+		// The table of styles is skipped if its rows name tables as only this database does, or if the styles have
+		// reached the units with their layers already.
 		if t.Name == ledger.StylesTable && a.opts.All && (t.Alias != "" || len(synced) > 0) && !slices.Contains(synced, t.Name) {
 			t.Skip = "each layer's default style travels with it"
 		}
@@ -205,8 +211,10 @@ func (a *addition) describe() error {
 		}
 		switch {
 		case t.Skip == "":
-			d.Layer.ID, d.Layer.Name = a.newID(), name
-			d.Layer.Mode, d.Layer.ByFeature = a.opts.Mode, a.opts.Merge == mergeByFeature
+			d.Layer.ID = a.newID()
+			d.Layer.Name = name
+			d.Layer.Mode = a.opts.Mode
+			d.Layer.ByFeature = a.opts.Merge == mergeByFeature
 			d.Layer.Dense = a.opts.Numbers == numbersDense
 			a.tables = append(a.tables, d)
 		case a.opts.All:
@@ -228,12 +236,14 @@ func (a *addition) objectToName(name string) string {
 func (a *addition) newID() wire.LayerID {
 	for {
 		id := wire.LayerID(binary.BigEndian.Uint32(a.db.RandomBytes(4))>>1 | 1)
-		if a.db.Err() != nil || a.db.Layers.Get(id) == nil && !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return d.Layer.ID == id }) {
+		hasID := func(d *store.Description) bool { return d.Layer.ID == id }
+		if a.db.Err() != nil || a.db.Layers.Get(id) == nil && !slices.ContainsFunc(a.tables, hasID) {
 			return id
 		}
 	}
 }
 
+// columnNames returns a layer's column names by place, with "" for a dropped column.
 func columnNames(l *wire.Layer) []string {
 	names := make([]string, len(l.Columns))
 	for i, c := range l.Columns {
@@ -244,7 +254,8 @@ func columnNames(l *wire.Layer) []string {
 	return names
 }
 
-// eachColumn calls fn for the named column of each new table that has it outside its own number.
+// eachColumn calls fn for each new table that has the named column. If several tables are added, it passes over a
+// table whose own numbered key has that name.
 func (a *addition) eachColumn(name string, fn func(*store.Description, int)) error {
 	var all []string
 	found := false
@@ -259,7 +270,8 @@ func (a *addition) eachColumn(name string, fn func(*store.Description, int)) err
 	if found {
 		return nil
 	}
-	if _, err := spelling.PickName("column", name, slices.Compact(slices.Sorted(slices.Values(all))), "check the tables that you are adding"); err != nil {
+	slices.Sort(all)
+	if _, err := spelling.PickName("column", name, slices.Compact(all), "check the tables that you are adding"); err != nil {
 		return err
 	}
 	return fmt.Errorf("column %q is a table's own key; name another", name)
@@ -292,11 +304,13 @@ func (a *addition) applyOptions() error {
 	}
 	for _, name := range a.opts.Ignore {
 		if !slices.ContainsFunc(a.tables, func(d *store.Description) bool { return slices.Contains(d.Ignored, name) }) {
-			return cmp.Or(a.eachColumn(name, func(*store.Description, int) {}), fmt.Errorf("column %q cannot be ignored; check its spelling", name))
+			notFound := a.eachColumn(name, func(*store.Description, int) {})
+			return cmp.Or(notFound, fmt.Errorf("column %q cannot be ignored; check its spelling", name))
 		}
 	}
 	for _, name := range a.opts.Latest {
-		if err := a.eachColumn(name, func(d *store.Description, i int) { d.Layer.Columns[i].Latest = !d.Layer.IsKey(i) }); err != nil {
+		markLatest := func(d *store.Description, i int) { d.Layer.Columns[i].Latest = !d.Layer.IsKey(i) }
+		if err := a.eachColumn(name, markLatest); err != nil {
 			return err
 		}
 	}
@@ -332,7 +346,8 @@ func (a *addition) applyReferences() error {
 
 // applyReference gives a foreign key to each added table that has the column.
 func (a *addition) applyReference(r Reference, targets []target) error {
-	keys, unfit := map[*store.Description]store.ForeignKey{}, map[*store.Description]error{}
+	keys := map[*store.Description]store.ForeignKey{}
+	unfit := map[*store.Description]error{}
 	var referredTo *store.Description
 	err := a.eachColumn(r.Column, func(d *store.Description, i int) {
 		var parent target
@@ -344,7 +359,8 @@ func (a *addition) applyReference(r Reference, targets []target) error {
 	})
 	for _, d := range a.tables {
 		if k, has := keys[d]; has && d != referredTo {
-			d.Foreign, err = append(d.Foreign, k), cmp.Or(err, unfit[d])
+			d.Foreign = append(d.Foreign, k)
+			err = cmp.Or(err, unfit[d])
 		}
 	}
 	return err

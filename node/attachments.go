@@ -22,20 +22,25 @@ func (a Attachments) cleanDir() (string, error) {
 	}
 	dir, err := filedir.CleanDir(strings.TrimSpace(a.Dir))
 	if err != nil {
-		return "", fmt.Errorf("the folder %q cannot hold attachments, since %w; name one beside the GeoPackage, or in a PostGIS node's folder, as in %s=DCIM", a.Dir, err, a.Column)
+		return "", fmt.Errorf("the folder %q cannot hold attachments, since %w; "+
+			"name one beside the GeoPackage, or in a PostGIS node's folder, as in %s=DCIM",
+			a.Dir, err, a.Column)
 	}
 	return dir, nil
 }
 
 var (
-	looksLikeFile   = regexp.MustCompile(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|pdf|docx?|xlsx?|od[ts]|mp[34]|m4a|mov|wav|ogg|3gp)$`)
+	looksLikeFile = regexp.MustCompile(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|` +
+		`pdf|docx?|xlsx?|od[ts]|mp[34]|m4a|mov|wav|ogg|3gp)$`)
 	looksLikeColumn = regexp.MustCompile(`(?i)(^|_)(photo|foto|picture|image|attachment)s?_?(\d*|path|file)$`)
 )
 
 // attachmentHints points out the columns of a new layer that seem to name files which would stay behind.
 func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 	const sample = 2000
-	filled, paths, example := make([]int, len(ly.Columns)), make([]int, len(ly.Columns)), make([]string, len(ly.Columns))
+	filled := make([]int, len(ly.Columns))
+	paths := make([]int, len(ly.Columns))
+	example := make([]string, len(ly.Columns))
 	n := 0
 	for _, r := range db.Base.All(ly) {
 		for i, v := range r.Row {
@@ -44,7 +49,8 @@ func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 			}
 			filled[i]++
 			if len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
-				paths[i], example[i] = paths[i]+1, v.Data
+				paths[i]++
+				example[i] = v.Data
 			}
 		}
 		n++
@@ -61,12 +67,14 @@ func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 		if _, err := filedir.CleanDir(dir); err != nil || !nested {
 			dir = "DIR"
 		}
-		hints = append(hints, fmt.Sprintf("column %s of %s looks like file paths; the files travel only after `satchel layer set %[2]s --attachments %[1]s=%[3]s`", c.Name, ly.Name, dir))
+		hints = append(hints, fmt.Sprintf("column %s of %s looks like file paths; "+
+			"the files travel only after `satchel layer set %[2]s --attachments %[1]s=%[3]s`",
+			c.Name, ly.Name, dir))
 	}
 	return hints
 }
 
-// describeFiles adds the attachments to a status. Its transaction must be undone.
+// describeFiles adds the attachments to a status. It changes the state, so the caller must undo its transaction.
 func describeFiles(db *replica.DB, s *Status) {
 	if !db.Meta.Files {
 		return
@@ -87,9 +95,16 @@ func describeFiles(db *replica.DB, s *Status) {
 		if m.Fault != "" && (m.Own || db.IsCentral() || m.Path != filedir.Path{}) {
 			problems++
 			if problems <= shown {
-				s.Problems = append(s.Problems, Problem{Kind: "file", Subject: db.Layers.Get(m.Layer).Name, Text: db.Files.Report(m)})
+				s.Problems = append(s.Problems, Problem{
+					Kind:    "file",
+					Subject: db.Layers.Get(m.Layer).Name,
+					Text:    db.Files.Report(m),
+				})
 			}
-		} else if notes++; notes <= shown {
+			continue
+		}
+		notes++
+		if notes <= shown {
 			s.Notes = append(s.Notes, db.Files.Report(m))
 		}
 	}

@@ -61,7 +61,9 @@ func (r Row) MarshalJSON() ([]byte, error) {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(append(append(out, name...), ':'), value...)
+		out = append(out, name...)
+		out = append(out, ':')
+		out = append(out, value...)
 	}
 	return append(out, '}'), nil
 }

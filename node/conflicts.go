@@ -36,7 +36,7 @@ type Conflict struct {
 	Rows *Versions `json:"rows,omitempty"`
 	// ChangedSince says that the conflict is open, and that Rows.Current is no longer Rows.Central.
 	ChangedSince bool `json:"changed_since,omitempty"`
-	// Shown stands for Rows, and is for [Resolution.AsShown].
+	// Shown is a fingerprint of Rows, to be given to [Resolution.AsShown].
 	Shown string `json:"shown,omitempty"`
 
 	seq uint64
@@ -80,8 +80,12 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 		var keys []wire.Row
 		for c := range db.Conflicts.Open(ly) {
 			if filter.Unit == "" || strings.EqualFold(db.Peers.NameOf(c.Author), filter.Unit) {
-				c.Base, c.Unit, c.Central = nil, ly.KeyOf(c.Key()), nil
-				records, keys = append(records, c), append(keys, c.Unit)
+				key := ly.KeyOf(c.Key())
+				c.Base = nil
+				c.Unit = key
+				c.Central = nil
+				records = append(records, c)
+				keys = append(keys, c.Unit)
 			}
 		}
 		for i, c := range records {
@@ -100,13 +104,14 @@ func compareConflicts(a, b Conflict) int {
 		cmp.Compare(len(a.Key), len(b.Key)), cmp.Compare(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
 }
 
-// Conflict is [Node.PeekConflict] for a conflict that a person is to see. A resolution may then overwrite those rows.
+// Conflict is like [Node.PeekConflict], but records that a person has seen the rows. A resolution may then
+// overwrite them.
 func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 	c, err := n.PeekConflict(ctx, id)
 	if err != nil || !c.ChangedSince {
 		return c, err
 	}
-	return c, n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+	return c, n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		if record := db.Conflicts.Get(c.ID); record != nil {
 			db.Conflicts.MarkShown(record, c.Shown)
 		}
@@ -117,16 +122,17 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 // PeekConflict returns one conflict, open or not, with its rows as they are now,
 // unsealed edits included. The start of an id is enough if only one has it.
 func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err error) {
-	err = n.glance(ctx, func(db *replica.DB) error {
+	err = n.preview(ctx, func(db *replica.DB) error {
 		record, err := findConflict(db, id)
 		if err != nil {
 			return err
 		}
-		ly, current := db.Layers.Get(record.Layer), db.Conflicts.Current(record)
+		ly := db.Layers.Get(record.Layer)
+		current := db.Conflicts.Current(record)
 		base, unit, _ := db.Suspects.Meant(record)
 		rows := db.Files.Versions(ly, base, unit, record.Central, current)
 		c = describeConflict(db, record)
-		c.Rows = &Versions{Base: newRow(ly, rows[0]), Unit: newRow(ly, rows[1]), Central: newRow(ly, rows[2]), Current: newRow(ly, rows[3])}
+		c.Rows = newVersions(ly, rows)
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		c.Shown = fingerprint(db, record, current)
 		return nil
@@ -134,7 +140,17 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 	return c, err
 }
 
-// fingerprint stands for what a choice rests on: the unit's edit, and the row that it would change.
+// newVersions names the rows, which are in the order of the fields of [Versions].
+func newVersions(ly *ledger.Layer, rows []wire.Row) *Versions {
+	return &Versions{
+		Base:    newRow(ly, rows[0]),
+		Unit:    newRow(ly, rows[1]),
+		Central: newRow(ly, rows[2]),
+		Current: newRow(ly, rows[3]),
+	}
+}
+
+// fingerprint is a hash of what a person's choice depends on: the unit's edit, and the row that it would change.
 func fingerprint(db *replica.DB, c *ledger.Conflict, current wire.Row) string {
 	ly := db.Layers.Get(c.Layer)
 	hash := func(row wire.Row) uint64 {
@@ -168,7 +184,15 @@ func findConflict(db *replica.DB, id string) (found *ledger.Conflict, err error)
 func describeConflict(db *replica.DB, c *ledger.Conflict) Conflict {
 	ly := db.Layers.Get(c.Layer)
 	return Conflict{
-		ID: c.ID, Layer: ly.Name, Key: db.Numbers.KeyText(ly, c.Key()), Unit: db.Peers.NameOf(c.Author), Reason: c.Words(), Code: c.Cause.Code,
-		Made: time.Unix(c.Made, 0).UTC(), Awaiting: db.Conflicts.Awaiting(c), Resolution: c.Resolution, seq: c.Revision.Seq,
+		ID:         c.ID,
+		Layer:      ly.Name,
+		Key:        db.Numbers.KeyText(ly, c.Key()),
+		Unit:       db.Peers.NameOf(c.Author),
+		Reason:     c.Words(),
+		Code:       c.Cause.Code,
+		Made:       time.Unix(c.Made, 0).UTC(),
+		Awaiting:   db.Conflicts.Awaiting(c),
+		Resolution: c.Resolution,
+		seq:        c.Revision.Seq,
 	}
 }

@@ -14,7 +14,8 @@ func Example() {
 	ctx := context.Background()
 	home, remove := sample.Folder()
 	defer remove()
-	survey, invite := filepath.Join(home, "survey.gpkg"), filepath.Join(home, "north.invite")
+	survey := filepath.Join(home, "survey.gpkg")
+	invite := filepath.Join(home, "north.invite")
 	sample.Check(sample.Wells(ctx, survey))
 
 	central, err := node.Init(ctx, filepath.Join(home, "hq"), survey, node.InitOptions{})

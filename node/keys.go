@@ -16,24 +16,25 @@ import (
 
 // RotateKeys gives the node new keys. Its peers take them from any later bundle,
 // and from then on apply nothing that is signed with the old ones.
-func (n *Node) RotateKeys(ctx context.Context) error { return n.site().Rotate(ctx) }
+func (n *Node) RotateKeys(ctx context.Context) error { return n.dir().Rotate(ctx) }
 
-// BackUpKeys writes the node's keys to a new file, sealed with a passphrase.
+// BackUpKeys writes the node's keys to a new file, encrypted with a passphrase.
 func (n *Node) BackUpKeys(ctx context.Context, file, passphrase string) error {
-	return n.site().BackUpKeys(ctx, file, passphrase)
+	return n.dir().BackUpKeys(ctx, file, passphrase)
 }
 
 // RestoreOptions are the choices for [RestoreKeys].
 type RestoreOptions struct {
+	// Passphrase is called for the passphrase of the backup.
 	Passphrase func() (string, error)
-	// Database is the node's, if its whole folder was lost.
+	// Database names the node's database. It is needed if the whole folder was lost.
 	Database string
 }
 
 // RestoreKeys puts the keys in a backup into dir. It keeps any newer ones that are there.
 func RestoreKeys(ctx context.Context, dir, file string, opts RestoreOptions) (*Node, error) {
-	s, err := nodedir.RestoreKeys(ctx, dir, file, opts.Database, opts.Passphrase)
-	return (*Node)(s), err
+	d, err := nodedir.RestoreKeys(ctx, dir, file, opts.Database, opts.Passphrase)
+	return (*Node)(d), err
 }
 
 // TrustKey accepts the key for which a bundle of the named node was last refused.
@@ -51,14 +52,16 @@ func (n *Node) TrustKey(ctx context.Context, name string, settings UnitSettings)
 		}
 		return orders.Readmit(db, c)
 	}
-	if n.site().IsCentral() {
+	if n.dir().IsCentral() {
 		return n.orderUnit(ctx, settings, trust)
-	} else if settings != (UnitSettings{}) {
+	}
+	if settings != (UnitSettings{}) {
 		return errNotCentral
 	}
-	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error { return trust(db, new(wire.UnitOrder)) })
+	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error { return trust(db, new(wire.UnitOrder)) })
 }
 
+// findClaim returns the key for which a bundle of the named node was last refused.
 func findClaim(db *replica.DB, name string) (peers.Claim, error) {
 	claims := db.Peers.Claims()
 	if claims == nil {

@@ -72,18 +72,19 @@ func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 		out.Numbers = numbersInBlocks
 	}
 	for _, k := range db.Layers.Outbound(ly) {
-		out.References = append(out.References, spellReference(k)...)
+		out.References = append(out.References, formatReference(k)...)
 	}
 	for _, k := range db.Layers.Pointers(ly) {
-		out.References = append(out.References, spellReference(k)...)
+		out.References = append(out.References, formatReference(k)...)
 		if !k.List && !slices.ContainsFunc(k.Columns, ly.IsKey) {
-			out.Unconfirmed = append(out.Unconfirmed, spellReference(k)...)
+			out.Unconfirmed = append(out.Unconfirmed, formatReference(k)...)
 		}
 	}
 	return out
 }
 
-func spellReference(k ledger.Link) (pairs []string) {
+// formatReference writes a reference as the option --reference takes it, with one pair for each column.
+func formatReference(k ledger.Link) (pairs []string) {
 	for n, i := range k.Columns {
 		pair := k.Child.Columns[i].Name + "=" + k.Parent.Name
 		if !k.ToKey() {
@@ -127,6 +128,7 @@ func (n *Node) DiscardDeletes(ctx context.Context, name string) error {
 	return n.release(ctx, name, "", afterBackup(orders.Revive))
 }
 
+// afterBackup returns discard, preceded by a backup of each table that it may change.
 func afterBackup(discard func(*replica.DB, *ledger.Layer) error) func(*replica.DB, *ledger.Layer) error {
 	return func(db *replica.DB, ly *ledger.Layer) error {
 		for _, affected := range db.Layers.Synced() {
@@ -145,6 +147,8 @@ func afterBackup(discard func(*replica.DB, *ledger.Layer) error) func(*replica.D
 	}
 }
 
+// release ends the hold on a layer by calling how. If the layer is held because its table had rows before it
+// arrived, existing says what becomes of those rows instead; "" refuses such a layer.
 func (n *Node) release(ctx context.Context, name, existing string, how func(*replica.DB, *ledger.Layer) error) error {
 	return n.change(ctx, func(db *replica.DB) error {
 		ly, err := db.Layers.Find(name)

@@ -105,6 +105,7 @@ func findAuthor(db *replica.DB, name string) (wire.NodeID, error) {
 	return p.ID, nil
 }
 
+// history collects the revisions for one call of [Node.Log].
 type history struct {
 	db     *replica.DB
 	filter LogFilter
@@ -115,49 +116,67 @@ type history struct {
 
 func (h *history) full() bool { return h.filter.Limit > 0 && len(h.log) >= h.filter.Limit }
 
-// describe reports whether the revision is by the author asked for.
+// describe returns a revision without its layers. It reports false if the revision is not kept, or is not by the
+// author asked for.
 func (h *history) describe(seq uint64) (Revision, bool) {
 	r := h.db.Log.Get(seq)
 	if r == nil || h.filter.Unit != "" && r.Author != h.author {
 		return Revision{}, false
 	}
 	return Revision{
-		Number: seq, Unit: h.db.Peers.NameOf(r.Author), Made: time.Unix(r.Edited, 0).UTC(), Merged: time.Unix(r.Made, 0).UTC(),
-		Note: r.Note, Declined: r.Refused, Conflicts: r.Mentions, Layers: []LayerChange{},
+		Number:    seq,
+		Unit:      h.db.Peers.NameOf(r.Author),
+		Made:      time.Unix(r.Edited, 0).UTC(),
+		Merged:    time.Unix(r.Made, 0).UTC(),
+		Note:      r.Note,
+		Declined:  r.Refused,
+		Conflicts: r.Mentions,
+		Layers:    []LayerChange{},
 	}, true
 }
 
 func (h *history) ofLayers() {
 	for seq := h.db.Meta.Head.Seq; seq > h.db.Meta.Pruned && !h.full(); seq-- {
 		r, ok := h.describe(seq)
-		for i := 0; ok && i < len(h.layers); i++ {
-			change := LayerChange{Name: h.layers[i].Name}
-			for entries := range h.db.Log.LayerEntries(seq, h.layers[i]) {
+		if !ok {
+			continue
+		}
+		for _, ly := range h.layers {
+			change := LayerChange{Name: ly.Name}
+			for entries := range h.db.Log.LayerEntries(seq, ly) {
 				h.count(&change, entries)
 			}
 			if change.Inserted+change.Updated+change.Deleted > 0 {
 				r.Layers = append(r.Layers, change)
 			}
 		}
-		if ly := h.layers; ok && (h.filter.Layer == "" || len(r.Layers) > 0 || ly[0].Added == seq || strings.HasPrefix(r.Note, ly[0].Name+": ")) {
+		if h.filter.Layer == "" || len(r.Layers) > 0 || setsUp(r, h.layers[0]) {
 			h.log = append(h.log, r)
 		}
 	}
 }
 
+// setsUp reports whether a revision added the layer, or changed its settings.
+func setsUp(r Revision, ly *ledger.Layer) bool {
+	return ly.Added == r.Number || strings.HasPrefix(r.Note, ly.Name+": ")
+}
+
+// count adds entries, which are all of one layer, to change.
 func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	ly := entries[0].Layer
 	var counts ledger.Counts
-	var born []wire.Row
+	var inserted []wire.Row
 	for _, e := range entries {
 		counts.Add(e.Op(), 1)
 		if ly.Numbered && e.Op() == wire.Insert {
-			born = append(born, ly.KeyOf(e.After))
+			inserted = append(inserted, ly.KeyOf(e.After))
 		}
 	}
-	change.Inserted, change.Updated, change.Deleted = change.Inserted+counts.Inserted, change.Updated+counts.Updated, change.Deleted+counts.Deleted
-	for i, local := range h.db.Numbers.Local(ly, born...) {
-		if from, to := born[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to {
+	change.Inserted += counts.Inserted
+	change.Updated += counts.Updated
+	change.Deleted += counts.Deleted
+	for i, local := range h.db.Numbers.Local(ly, inserted...) {
+		if from, to := inserted[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to {
 			change.Renumbered++
 			if len(change.Renumberings) < maxRenumberings {
 				change.Renumberings = append(change.Renumberings, Renumbering{From: from, To: to})
@@ -176,9 +195,11 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 		if !ok || h.full() {
 			continue
 		}
-		change, rows := LayerChange{Name: ly.Name}, h.db.Files.Versions(ly, e.Before, e.After)
+		change := LayerChange{Name: ly.Name}
+		rows := h.db.Files.Versions(ly, e.Before, e.After)
 		h.count(&change, []ledger.Entry{e})
-		r.Layers, r.Feature = []LayerChange{change}, &FeatureChange{}
+		r.Layers = []LayerChange{change}
+		r.Feature = &FeatureChange{}
 		for i, c := range ly.Columns {
 			if c.Hidden || e.Op() == wire.Update && (ly.IsKey(i) || e.After[i].Kind == wire.Unset) {
 				continue
@@ -196,7 +217,8 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 
 // findRow returns the identity of the row that has, or last had, a key here.
 func findRow(db *replica.DB, ly *ledger.Layer, key string) (string, error) {
-	parts, row := strings.SplitN(key, ",", len(ly.Key)), make(wire.Row, len(ly.Columns))
+	parts := strings.SplitN(key, ",", len(ly.Key))
+	row := make(wire.Row, len(ly.Columns))
 	for n, part := range parts {
 		i := ly.Key[n]
 		c := &ly.Columns[i]

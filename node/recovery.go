@@ -16,12 +16,22 @@ import (
 func (n *Node) keyProblems(db *replica.DB) (problems []Problem) {
 	for _, c := range db.Peers.Claims() {
 		name := c.Keys.Owner().Name
-		problems = append(problems, Problem{Kind: "key", Subject: name, Text: fmt.Sprintf("a bundle from %s was refused: %s", name, c.Reason)})
+		problems = append(problems, Problem{
+			Kind:    "key",
+			Subject: name,
+			Text:    fmt.Sprintf("a bundle from %s was refused: %s", name, c.Reason),
+		})
 	}
-	if name := db.Meta.Node.Name; db.Meta.KeyCount > n.site().Keys().Chain.Len() {
-		problems = append(problems, Problem{Kind: "key", Subject: name, Text: "the keys in this folder are older than the database, since they were rotated after the folder was saved; " +
-			"put the newer ones back with `satchel key restore`; if they are lost, run `satchel key rotate` and `satchel export` here, " +
-			"and have each node that refuses the bundle run `satchel key trust " + name + "`"})
+	if name := db.Meta.Node.Name; db.Meta.KeyCount > n.dir().Keys().Chain.Len() {
+		problems = append(problems, Problem{
+			Kind:    "key",
+			Subject: name,
+			Text: "the keys in this folder are older than the database, " +
+				"since they were rotated after the folder was saved; " +
+				"put the newer ones back with `satchel key restore`; " +
+				"if they are lost, run `satchel key rotate` and `satchel export` here, " +
+				"and have each node that refuses the bundle run `satchel key trust " + name + "`",
+		})
 	}
 	return problems
 }
@@ -33,19 +43,22 @@ func (n *Node) recoveryNotes(db *replica.DB) (notes []string) {
 		case own && db.IsCentral():
 			text = "central was restored from a backup; its units send their edits again by themselves"
 		case own:
-			text = "this unit was restored from a backup, or has a copy elsewhere; the edits that it lacks come back from central by themselves"
+			text = "this unit was restored from a backup, or has a copy elsewhere; " +
+				"the edits that it lacks come back from central by themselves"
 		case db.IsCentral():
 			text = fmt.Sprintf("unit %s was restored from a backup, or copied; it is sent what it lacks", db.Peers.NameOf(r.Of))
 		default:
 			text = "central was restored from a backup; this unit sends the edits that it lost again by itself"
 			if slices.ContainsFunc(db.Recoveries(), func(r ledger.Recovery) bool { return r.Of == db.Meta.Node.ID }) {
-				text = "central was restored from a backup, and so was this unit, which cannot send again what both have lost; look for those edits in backups/"
+				text = "central was restored from a backup, and so was this unit, which cannot send again what both have lost; " +
+					"look for those edits in backups/"
 			}
 		}
 		notes = append(notes, fmt.Sprintf("for the record (%s): %s", time.Unix(r.Noticed, 0).Format(time.DateOnly), text))
 	}
-	for _, path := range n.site().Exposed() {
-		notes = append(notes, fmt.Sprintf("other users of this machine may be able to read %s; move the node's folder to a drive that has permissions", path))
+	for _, path := range n.dir().Exposed() {
+		notes = append(notes, fmt.Sprintf("other users of this machine may be able to read %s; "+
+			"move the node's folder to a drive that has permissions", path))
 	}
 	return notes
 }
@@ -53,15 +66,21 @@ func (n *Node) recoveryNotes(db *replica.DB) (notes []string) {
 func lapsedUnits(db *replica.DB) (problems []Problem) {
 	for _, p := range db.Peers.All() {
 		if db.Peers.Lapsed(p) && !p.Revoked {
-			problems = append(problems, Problem{Kind: "unit", Subject: p.Name, Text: fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; "+
-				"if it has joined, import a bundle from it and run `satchel key trust %[1]s`; if not, `satchel unit reinvite` or `unit revoke` it", p.Name)})
+			problems = append(problems, Problem{
+				Kind:    "unit",
+				Subject: p.Name,
+				Text: fmt.Sprintf("unit %s never answered its invite, which has expired, so it is sent nothing; "+
+					"if it has joined, import a bundle from it and run `satchel key trust %[1]s`; "+
+					"if not, `satchel unit reinvite` or `unit revoke` it", p.Name),
+			})
 		}
 	}
 	return problems
 }
 
-// unseenRestore stands until a person ends it, since nothing can tell what every copy has lost.
-func unseenRestore(db *replica.DB) []Problem {
+// restoreProblems reports that central was restored. The problem stands until a person ends it, since nothing can
+// tell what every copy has lost.
+func restoreProblems(db *replica.DB) []Problem {
 	if db.Meta.Restored == 0 {
 		return nil
 	}
@@ -75,14 +94,16 @@ func unseenRestore(db *replica.DB) []Problem {
 	if awaited != nil {
 		progress = "these units have yet to send back what they have: " + strings.Join(awaited, ", ")
 	}
-	return []Problem{{Kind: "restored", Subject: wire.CentralName, Text: fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
+	text := fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
 		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
-		"repeat those, and end this with `satchel status --seen`", db.Meta.RestoredAt, progress)}}
+		"repeat those, and end this with `satchel status --seen`", db.Meta.RestoredAt, progress)
+	return []Problem{{Kind: "restored", Subject: wire.CentralName, Text: text}}
 }
 
-// AcknowledgeRestore says that a person has seen to what a restore of central has lost, and ends that problem in [Status].
+// AcknowledgeRestore says that a person has dealt with what a restore of central has lost, and ends that problem
+// in [Status].
 func (n *Node) AcknowledgeRestore(ctx context.Context) error {
-	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.RestoreSeen()
 		return nil
 	})
@@ -103,6 +124,7 @@ func upgradeNotes(db *replica.DB) []string {
 		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + ": one conflict for each feature, " +
 			"edits sealed once from any copy, the guard against open editors, and the return of what a restored central has lost"}
 	}
-	return []string{"these wait for an upgrade of satchel at central: numbers from blocks, questions about columns that may be references, " +
+	return []string{"these wait for an upgrade of satchel at central: numbers from blocks, " +
+		"questions about columns that may be references, " +
 		"one conflict for each feature, and the return of what a restored central has lost"}
 }

@@ -63,7 +63,9 @@ type relation struct {
 }
 
 // relate returns the foreign key that r means for a column of a table.
-func relate(db *replica.DB, child *store.Description, column int, targets []target, r Reference) (store.ForeignKey, target, error) {
+func relate(
+	db *replica.DB, child *store.Description, column int, targets []target, r Reference,
+) (store.ForeignKey, target, error) {
 	t, to, err := findTarget(targets, r.Layer)
 	if err != nil {
 		return store.ForeignKey{}, t, err
@@ -75,7 +77,7 @@ func relate(db *replica.DB, child *store.Description, column int, targets []targ
 			return store.ForeignKey{}, t, fmt.Errorf("layer %s: %w", t.name, err)
 		}
 	}
-	rel.values, err = sample(db, child, column)
+	rel.values, err = sampleColumn(db, child, column)
 	if err != nil {
 		return store.ForeignKey{}, t, err
 	}
@@ -95,11 +97,14 @@ func relate(db *replica.DB, child *store.Description, column int, targets []targ
 
 var errSampled = errors.New("enough rows were read")
 
-// sample returns the values of a column in the first batch of a table's rows.
-func sample(db *replica.DB, d *store.Description, column int) (values []wire.Value, err error) {
+// sampleColumn returns some values of a column, from the first rows of its table. It leaves out blank and very
+// long ones.
+func sampleColumn(db *replica.DB, d *store.Description, column int) (values []wire.Value, err error) {
 	err = db.Tables.Catalog().Rows(&d.Layer, nil, func(rows []wire.Row) error {
 		for _, row := range rows {
-			if v := row[column]; v.Kind > wire.Null && v != wire.TextValue("") && v != wire.IntValue(0) && len(v.Data) < 1000 {
+			v := row[column]
+			blank := v.Kind <= wire.Null || v == wire.TextValue("") || v == wire.IntValue(0)
+			if !blank && len(v.Data) < 1000 {
 				values = append(values, v)
 			}
 		}
@@ -118,10 +123,12 @@ func (r relation) isList() bool {
 	return strings.HasSuffix(r.child.Declared[r.column], "]") || r.child.Layer.Columns[r.column].Type == wire.TypeJSON
 }
 
-// choose returns the parent's column. Unless one is named that is the key, but a wrong guess
-// would have untouched values rewritten, so another column that fits as well is a question.
+// choose returns the place of the parent's column that is referred to. Unless one is named, that is usually the
+// key. If another column fits as well it returns an error, since a wrong guess would rewrite values that nobody
+// has edited.
 func (r relation) choose(layer, named string) (int, error) {
-	parent, name := &r.parent.Layer, r.child.Layer.Columns[r.column].Name
+	parent := &r.parent.Layer
+	name := r.child.Layer.Columns[r.column].Name
 	if named != "" {
 		return spelling.PickName("column", named, columnNames(parent), "check the columns of "+layer)
 	}
@@ -131,12 +138,14 @@ func (r relation) choose(layer, named string) (int, error) {
 		return at, nil
 	}
 	if len(parent.Key) != 1 {
-		return 0, fmt.Errorf("one column cannot refer to %s, whose key has several; name a column as %[1]s.COLUMN, or declare a foreign key", layer)
+		return 0, fmt.Errorf("one column cannot refer to %s, whose key has several; "+
+			"name a column as %[1]s.COLUMN, or declare a foreign key", layer)
 	}
 	for at, c := range parent.Columns {
 		rival := strings.EqualFold(c.Name, "pk") || strings.EqualFold(c.Name, "id")
 		if rival && !parent.IsKey(at) && r.values != nil && r.isIdentifier(at) {
-			return 0, fmt.Errorf("the values of %s fit %s.%s, which is not that layer's key; say which is meant: --reference %[1]s=%[2]s.%[3]s, or %[1]s=%[2]s.%s",
+			return 0, fmt.Errorf("the values of %s fit %s.%s, which is not that layer's key; "+
+				"say which is meant: --reference %[1]s=%[2]s.%[3]s, or %[1]s=%[2]s.%s",
 				name, layer, c.Name, parent.Columns[parent.Key[0]].Name)
 		}
 	}
@@ -179,7 +188,8 @@ func isTextual(t wire.Type) bool {
 
 // checkTypes refuses a relation whose two ends can never be equal.
 func (r relation) checkTypes(layer string, at int) error {
-	from, to := r.child.Layer.Columns[r.column], r.parent.Layer.Columns[at]
+	from := r.child.Layer.Columns[r.column]
+	to := r.parent.Layer.Columns[at]
 	ends := fmt.Sprintf("%s cannot refer to %s.%s", from.Name, layer, to.Name)
 	const remedy = "name another column, as --reference COLUMN=LAYER.COLUMN"
 	switch {
@@ -189,7 +199,7 @@ func (r relation) checkTypes(layer string, at int) error {
 			return fmt.Errorf("%s: that holds numbers, and the values here are none; %s", ends, remedy)
 		}
 	case isNumeric(from.Type) && isTextual(to.Type):
-		values, err := sample(r.db, r.parent, at)
+		values, err := sampleColumn(r.db, r.parent, at)
 		if err == nil && values != nil && !slices.ContainsFunc(values, ledger.IsNumbers) {
 			err = fmt.Errorf("%s: it holds numbers, and the values there are none; %s", ends, remedy)
 		}

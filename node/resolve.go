@@ -24,8 +24,8 @@ type Resolution struct {
 	shown map[string]string
 }
 
-// AsShown returns how for a conflict that a person has before them, with that [Conflict.Shown].
-// It is refused if the rows have changed since, even if they were shown to someone else meanwhile.
+// AsShown ties the resolution of one conflict to the rows that a person has seen, given by their [Conflict.Shown].
+// It is then refused if the rows have changed since, even if they were shown to someone else meanwhile.
 func (how Resolution) AsShown(id, shown string) Resolution {
 	before := how.shown
 	how.shown = map[string]string{id: shown}
@@ -104,7 +104,8 @@ func openConflicts(db *replica.DB, ids []string) (open []Conflict, err error) {
 			return nil, err
 		}
 		if c.Resolution == ledger.SupersededEdit {
-			return nil, fmt.Errorf("conflict %s was superseded by a later edit of its feature; `satchel conflicts list` shows the open ones", c.ID)
+			return nil, fmt.Errorf("conflict %s was superseded by a later edit of its feature; "+
+				"`satchel conflicts list` shows the open ones", c.ID)
 		}
 		if c.Resolution != "" {
 			return nil, fmt.Errorf("conflict %s is resolved already; edit the feature as usual", c.ID)
@@ -115,6 +116,8 @@ func openConflicts(db *replica.DB, ids []string) (open []Conflict, err error) {
 	return slices.CompactFunc(open, func(a, b Conflict) bool { return a.ID == b.ID }), nil
 }
 
+// settle resolves the conflicts in one revision, but for those in failed. It adds to failed those that it cannot
+// resolve, and returns errUnsettled if the caller must undo its work and try again without them.
 func settle(db *replica.DB, open []Conflict, how Resolution, failed map[string]error) (Resolved, error) {
 	done := Resolved{IDs: []string{}}
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
@@ -137,7 +140,7 @@ func settle(db *replica.DB, open []Conflict, how Resolution, failed map[string]e
 		return done, err
 	}
 	for id, cause := range rejected {
-		failed[id] = fmt.Errorf("%s; change what is in the way and try again, or keep central's version", refusal(cause))
+		failed[id] = fmt.Errorf("%s; change what is in the way and try again, or keep central's version", refusalText(cause))
 		err = errUnsettled
 	}
 	done.Revived = amendment.Revived
@@ -145,8 +148,8 @@ func settle(db *replica.DB, open []Conflict, how Resolution, failed map[string]e
 	return done, err
 }
 
-// refusal words why an edit that a person asked for was not made. Unlike a unit's, it is not tried again.
-func refusal(cause wire.Cause) string {
+// refusalText says why an edit that a person asked for was not made. Unlike a unit's edit, it is not tried again.
+func refusalText(cause wire.Cause) string {
 	if cause.Code == reason.Held {
 		return fmt.Sprintf("layer %s is held here, and takes no edit until it is released", cause.Fields[0])
 	}
@@ -169,25 +172,29 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	case err != nil:
 		return err
 	case ly.Held != "":
-		return errors.New(refusal(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
+		return errors.New(refusalText(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
 	case slices.Contains(row, wire.Value{}):
-		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle", db.Peers.NameOf(c.Author))
+		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle",
+			db.Peers.NameOf(c.Author))
 	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
 		id = ly.Identity(row)
 		if db.Base.Get(ly, id).Known() {
 			return nil
 		}
-	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(db, c, present), present, row) && c.Shown != fingerprint(db, c, present):
+	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(db, c, present), present, row) &&
+		c.Shown != fingerprint(db, c, present):
 		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	amendment.Put(ly, id, row, c.ID)
 	return nil
 }
 
-// asRecorded returns central's row in a record. A column that has become a reference since has only changed its form.
+// asRecorded returns central's row as the conflict recorded it. In a column that has become a reference since, the
+// same value has another form, and is given in that form so that it does not look changed.
 func asRecorded(db *replica.DB, c *ledger.Conflict, present wire.Row) wire.Row {
-	recorded, local := slices.Clone(c.Central), db.Numbers.Local(db.Layers.Get(c.Layer), present)[0]
+	recorded := slices.Clone(c.Central)
+	local := db.Numbers.Local(db.Layers.Get(c.Layer), present)[0]
 	for i := range min(len(recorded), len(present)) {
 		if present[i].Kind == wire.Birth && recorded[i] == local[i] {
 			recorded[i] = present[i]

@@ -38,6 +38,7 @@ type Reverted struct {
 	Reasons []string `json:"reasons"`
 }
 
+// leave counts an edit that could not be undone.
 func (r *Reverted) leave(row, reason string) {
 	r.Left++
 	if len(r.Reasons) < 100 {
@@ -68,10 +69,12 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 			return err
 		}
 		for row, cause := range rejected {
-			done.leave(row, refusal(cause))
+			done.leave(row, refusalText(cause))
 		}
 		counts := db.Log.End(false).Counts
-		done.Inserted, done.Updated, done.Deleted = counts.Inserted, counts.Updated, counts.Deleted
+		done.Inserted = counts.Inserted
+		done.Updated = counts.Updated
+		done.Deleted = counts.Deleted
 		if opts.DryRun {
 			return nodedir.ErrDryRun
 		}
@@ -80,6 +83,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 	return done, err
 }
 
+// choose returns the revisions to undo, newest first.
 func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 	if (opts.Unit == "") == (len(opts.Revisions) == 0) {
 		return nil, errors.New("name the revisions to revert, or a unit")
@@ -87,7 +91,8 @@ func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 	check := func(seq uint64) error {
 		if seq > db.Meta.Head.Seq || seq == 0 {
 			return fmt.Errorf("there is no revision %d; `satchel log` shows them", seq)
-		} else if seq <= db.Meta.Pruned {
+		}
+		if seq <= db.Meta.Pruned {
 			return fmt.Errorf("revision %d is older than the history that is kept, which starts at %d", seq, db.Meta.Pruned+1)
 		}
 		return nil
@@ -98,7 +103,8 @@ func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 			return nil, err
 		}
 		if r := db.Log.Get(seq); r.Counts.Total() == 0 || r.Parked {
-			return nil, fmt.Errorf("revision %d changed no row, so there is nothing to revert; change the set-up with `satchel layer set` or `unit set`", seq)
+			return nil, fmt.Errorf("revision %d changed no row, so there is nothing to revert; "+
+				"change the set-up with `satchel layer set` or `unit set`", seq)
 		}
 	}
 	if opts.Unit != "" {
@@ -132,7 +138,9 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 	}
 	db.Numbers.Prefetch(ly, keys)
 	for n, e := range entries {
-		name, after, before := ly.Name+" "+db.Numbers.KeyText(ly, keys[n]), e.Result(), slices.Clone(e.Before)
+		name := ly.Name + " " + db.Numbers.KeyText(ly, keys[n])
+		after := e.Result()
+		before := slices.Clone(e.Before)
 		for i := range before {
 			if ly.Columns[i].Dropped {
 				before[i] = ly.Columns[i].Blank()

@@ -41,7 +41,7 @@ type Rename struct{ From, To string }
 // SetLayer changes a layer for the whole network, and confirms the columns that
 // were renamed, dropped or retyped in its table. It returns what it changed.
 func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (changes []string, err error) {
-	if !n.directs() {
+	if !n.mayChangeSetup() {
 		return nil, orders.ErrNotAdmin
 	}
 	if s.Merge != "" && s.Merge != mergeByColumn && s.Merge != mergeByFeature {
@@ -50,7 +50,7 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 	if err := checkNumbers(s.Numbers); err != nil {
 		return nil, err
 	}
-	err = n.site().Do(ctx, store.Write, func(db *replica.DB) error {
+	err = n.dir().Do(ctx, store.Write, func(db *replica.DB) error {
 		head := db.Meta.Head.Seq
 		if err := s.apply(db, name); err != nil {
 			return err
@@ -69,8 +69,8 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 	return changes, err
 }
 
-// apply seals only once the table's columns are settled, since a seal would
-// order a column that is to be ignored.
+// apply orders the changes to columns, and then the other settings. It seals only once the columns are settled,
+// since a seal would add a column that is to be ignored.
 func (s LayerSettings) apply(db *replica.DB, name string) error {
 	ly, err := db.Layers.Find(name)
 	if err != nil {
@@ -95,10 +95,11 @@ func (s LayerSettings) apply(db *replica.DB, name string) error {
 	return errors.Join(judge.Resume(db), db.Numbering.Advance(), db.Tables.Relock())
 }
 
+// columns returns the order for the columns that were renamed, dropped or retyped, or are to be ignored.
 func (s LayerSettings) columns(db *replica.DB, ly *ledger.Layer) (o wire.LayerOrder, err error) {
 	hints := orders.Hints{Dropped: s.Dropped}
 	for _, r := range s.Renamed {
-		hints.Renamed = append(hints.Renamed, [2]string{r.From, r.To})
+		hints.Renamed = append(hints.Renamed, orders.Rename(r))
 	}
 	// The last seal may have found the layer held, and an order must not go by that.
 	ly.Release()
@@ -124,6 +125,7 @@ func (s LayerSettings) columns(db *replica.DB, ly *ledger.Layer) (o wire.LayerOr
 	return o, nil
 }
 
+// rules returns the order for all the other settings.
 func (s LayerSettings) rules(db *replica.DB, ly *ledger.Layer) (wire.LayerOrder, error) {
 	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea}
 	if s.Merge != "" {
@@ -162,9 +164,9 @@ func (s LayerSettings) rules(db *replica.DB, ly *ledger.Layer) (wire.LayerOrder,
 }
 
 // RemoveLayers takes layers out of sync. Their tables stay at every node, and
-// edits that are still on the road end as conflicts.
+// edits that are still in transit end as conflicts.
 func (n *Node) RemoveLayers(ctx context.Context, names []string) error {
-	return n.direct(ctx, func(db *replica.DB) error {
+	return n.changeSetup(ctx, func(db *replica.DB) error {
 		chosen := map[*ledger.Layer]bool{}
 		for _, name := range names {
 			ly, err := db.Layers.Find(name)

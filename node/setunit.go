@@ -38,7 +38,7 @@ type UnitOptions struct {
 	Invite string
 	// Admin lets the unit edit published layers, and change the network's set-up.
 	Admin bool
-	// Passphrase, unless it is empty, seals the invite.
+	// Passphrase, unless it is empty, encrypts the invite.
 	Passphrase string
 	// Life is how long the invite can be used. If it is 0, that is 90 days.
 	Life time.Duration
@@ -78,16 +78,19 @@ func (n *Node) SetUnit(ctx context.Context, name string, settings UnitSettings) 
 func (n *Node) RevokeUnit(ctx context.Context, name string) error {
 	return n.orderUnit(ctx, UnitSettings{}, func(db *replica.DB, o *wire.UnitOrder) error {
 		unit, err := orders.FindUnit(db, name)
-		o.Peer, o.Revoke = unit.Peer, true
+		o.Peer = unit.Peer
+		o.Revoke = true
 		return err
 	})
 }
 
+// invite orders new keys for the unit that whom returns, and writes its invite.
 func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*replica.DB) (wire.Unit, error)) error {
 	if _, err := os.Stat(opts.Invite); err == nil {
 		return fmt.Errorf("%s exists already; name another file for the invite", opts.Invite)
 	}
-	keys, wrote := n.site().Keys(), false
+	keys := n.dir().Keys()
+	wrote := false
 	err := n.orderUnit(ctx, opts.UnitSettings, func(db *replica.DB, o *wire.UnitOrder) error {
 		unit, err := whom(db)
 		if err != nil {
@@ -96,7 +99,8 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*replica.
 		grant := keys.Grant
 		if unit.Admin && !db.IsCentral() {
 			return fmt.Errorf("only central can make or reinvite an admin unit, such as %s", unit.Name)
-		} else if unit.Admin {
+		}
+		if unit.Admin {
 			grant = keys.Appoint
 		}
 		// Such a name is refused by the order, in words that say why.
@@ -104,17 +108,23 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*replica.
 		if unit.Name == wire.CentralName {
 			return nil
 		}
-		invite := &nodedir.Invite{Central: keys.Chain, Recipient: keys.Recipient(), Expires: db.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC()}
-		o.Expires, o.Reads = invite.Expires.Unix(), wire.Format
+		invite := &nodedir.Invite{
+			Central:   keys.Chain,
+			Recipient: keys.Recipient(),
+			Expires:   db.Now.Add(cmp.Or(opts.Life, inviteLife)).UTC(),
+		}
+		o.Expires = invite.Expires.Unix()
+		o.Reads = wire.Format
 		invite.Keys, err = grant(unit.Peer)
 		if err != nil {
 			return err
 		}
-		o.Keys, o.Recipient = &invite.Keys.Chain, invite.Keys.Recipient()
+		o.Keys = &invite.Keys.Chain
+		o.Recipient = invite.Keys.Recipient()
 		if o.Layers != nil {
 			unit.Layers = o.Layers
 		}
-		if err := complete(db, invite, unit); err != nil {
+		if err := completeInvite(db, invite, unit); err != nil {
 			return err
 		}
 		if err := invite.Write(opts.Invite, opts.Passphrase); err != nil {
@@ -129,31 +139,38 @@ func (n *Node) invite(ctx context.Context, opts UnitOptions, whom func(*replica.
 	return err
 }
 
-// complete gives an invite the unit's tables and, at an admin unit, central's keys.
-func complete(db *replica.DB, invite *nodedir.Invite, unit wire.Unit) error {
+// completeInvite gives an invite the unit's tables and, at an admin unit, central's keys.
+func completeInvite(db *replica.DB, invite *nodedir.Invite, unit wire.Unit) error {
 	subscribed := db.Layers.Subscribed(unit)
 	for _, ly := range db.Layers.Synced() {
 		if o := ly.Origin; subscribed[ly] {
-			invite.Tables = append(invite.Tables, nodedir.InviteTable{Layer: ly.Name, Engine: o.Engine, Table: o.Table, Schema: o.Schema, Relation: o.Relation})
+			invite.Tables = append(invite.Tables, nodedir.InviteTable{
+				Layer:    ly.Name,
+				Engine:   o.Engine,
+				Table:    o.Table,
+				Schema:   o.Schema,
+				Relation: o.Relation,
+			})
 		}
 	}
 	if db.IsCentral() {
 		return nil
 	}
-	invite.Central, invite.Recipient = db.Peers.Keys(db.Peers.Get(0)), db.Peers.Get(0).Recipient
+	invite.Central = db.Peers.Keys(db.Peers.Get(0))
+	invite.Recipient = db.Peers.Get(0).Recipient
 	return db.Err()
 }
 
-// orderUnit submits the order that settings make, once address has said whom it is about.
+// orderUnit submits the order that settings make. It calls address to fill in which unit the order is about.
 func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address func(*replica.DB, *wire.UnitOrder) error) error {
-	if !n.directs() {
+	if !n.mayChangeSetup() {
 		return orders.ErrNotAdmin
 	}
 	given, err := settings.order(ctx)
 	if err != nil {
 		return err
 	}
-	return n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		o := given
 		if settings.Layers != nil {
 			o.Layers = []wire.LayerID{}

@@ -42,7 +42,8 @@ type Status struct {
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit" or "restored". Later releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit" or "restored". Later
+	// releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
@@ -54,12 +55,14 @@ type Problem struct {
 // conflict, a failed import, or a unit that has gone quiet.
 func (s Status) NeedsAttention() bool {
 	return len(s.Problems) > 0 || s.Conflicts > 0 || s.LastError != "" ||
-		slices.ContainsFunc(s.Units, func(u Unit) bool { return !u.Revoked && (u.Freshness == "stale" || u.Freshness == "failed") })
+		slices.ContainsFunc(s.Units, func(u Unit) bool {
+			return !u.Revoked && (u.Freshness == "stale" || u.Freshness == "failed")
+		})
 }
 
 // Status looks at the tables as an export would, and changes nothing.
 func (n *Node) Status(ctx context.Context) (s Status, err error) {
-	err = n.glance(ctx, func(db *replica.DB) error {
+	err = n.preview(ctx, func(db *replica.DB) error {
 		s = n.describe(db)
 		describeFiles(db, &s)
 		return nil
@@ -70,7 +73,11 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 	s.Remotes, err = n.Remotes()
 	for _, r := range s.Remotes {
 		if r.LastError != "" {
-			s.Problems = append(s.Problems, Problem{Kind: "remote", Subject: r.Name, Text: fmt.Sprintf("the last visit to %s failed: %s", r.Name, r.LastError)})
+			s.Problems = append(s.Problems, Problem{
+				Kind:    "remote",
+				Subject: r.Name,
+				Text:    fmt.Sprintf("the last visit to %s failed: %s", r.Name, r.LastError),
+			})
 		}
 	}
 	return s, err
@@ -79,41 +86,67 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 // Problems lists what was found to need a person in the last exchange. Unlike
 // Status it does not look at the tables.
 func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
-	return read(ctx, n, func(db *replica.DB) ([]Problem, error) { return append(layerProblems(db), lapsedUnits(db)...), nil })
+	return read(ctx, n, func(db *replica.DB) ([]Problem, error) {
+		return append(layerProblems(db), lapsedUnits(db)...), nil
+	})
 }
 
 func (n *Node) describe(db *replica.DB) Status {
 	s := Status{
-		Network: db.Meta.Network, Name: db.Meta.Node.Name, Role: "unit", Admin: db.Meta.Admin, Layers: len(db.Layers.Synced()),
-		Conflicts: db.Conflicts.CountOpen(), LastError: n.site().LastError(), Problems: layerProblems(db), Notes: layerNotes(db),
-		KeysSaved: db.Meta.KeysSaved == n.site().Keys().Chain.Len(),
+		Network:   db.Meta.Network,
+		Name:      db.Meta.Node.Name,
+		Role:      "unit",
+		Admin:     db.Meta.Admin,
+		Layers:    len(db.Layers.Synced()),
+		Conflicts: db.Conflicts.CountOpen(),
+		LastError: n.dir().LastError(),
+		Problems:  layerProblems(db),
+		Notes:     layerNotes(db),
+		KeysSaved: db.Meta.KeysSaved == n.dir().Keys().Chain.Len(),
 	}
-	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), unseenRestore(db))...)
+	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), restoreProblems(db))...)
 	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db))...)
-	if !db.IsCentral() {
-		central := db.Peers.Get(0)
-		if n.site().Strays(db) != nil {
-			s.Notes = append(s.Notes, "the database is older than the node's folder; the edits that it lost leave with each export, and come back from central")
-		}
-		s.LastSync = moment(central.Heard)
-		for r := range db.Log.After(db.Meta.Acked) {
-			// A resolution that changes no row still has to travel.
-			rows := max(r.Counts.Total(), r.Mentions)
-			if r.Order != nil {
-				rows++
-			}
-			if r.Seq > central.Sent.Head.Seq {
-				s.Unsent += rows
-			} else {
-				s.Unacknowledged += rows
-			}
-		}
-		for _, reason := range db.Meta.Refusals {
-			s.Problems = append(s.Problems, Problem{Kind: "declined", Subject: wire.CentralName, Text: "central declined a change to the set-up: " + reason})
-		}
-		return s
+	if db.IsCentral() {
+		describeCentral(db, &s)
+	} else {
+		n.describeOwnUnit(db, &s)
 	}
-	s.Role, s.Units = "central", describeUnits(db)
+	return s
+}
+
+// describeOwnUnit adds to a unit's status what it has yet to deliver, and what central has declined.
+func (n *Node) describeOwnUnit(db *replica.DB, s *Status) {
+	central := db.Peers.Get(0)
+	if n.dir().Strays(db) != nil {
+		s.Notes = append(s.Notes, "the database is older than the node's folder; "+
+			"the edits that it lost leave with each export, and come back from central")
+	}
+	s.LastSync = optionalTime(central.Heard)
+	for r := range db.Log.After(db.Meta.Acked) {
+		// A resolution that changes no row still has to travel.
+		rows := max(r.Counts.Total(), r.Mentions)
+		if r.Order != nil {
+			rows++
+		}
+		if r.Seq > central.Sent.Head.Seq {
+			s.Unsent += rows
+		} else {
+			s.Unacknowledged += rows
+		}
+	}
+	for _, reason := range db.Meta.Refusals {
+		s.Problems = append(s.Problems, Problem{
+			Kind:    "declined",
+			Subject: wire.CentralName,
+			Text:    "central declined a change to the set-up: " + reason,
+		})
+	}
+}
+
+// describeCentral adds the units, and their problems, to central's status.
+func describeCentral(db *replica.DB, s *Status) {
+	s.Role = "central"
+	s.Units = describeUnits(db)
 	for i, p := range db.Peers.All() {
 		u := s.Units[i]
 		if u.Revoked {
@@ -121,16 +154,24 @@ func (n *Node) describe(db *replica.DB) Status {
 		}
 		s.Unsent += u.Unsent
 		s.Unacknowledged += u.Unacknowledged
-		for _, text := range []string{db.Peers.Warning(p), listed("it holds back", u.Held), listed("its copy differs from central's in", u.Drift)} {
+		warnings := []string{
+			db.Peers.Warning(p),
+			layerWarning("it holds back", u.Held),
+			layerWarning("its copy differs from central's in", u.Drift),
+		}
+		for _, text := range warnings {
 			if text != "" {
-				s.Problems = append(s.Problems, Problem{Kind: "unit", Subject: p.Name, Text: fmt.Sprintf("unit %s: %s", p.Name, text)})
+				s.Problems = append(s.Problems, Problem{
+					Kind:    "unit",
+					Subject: p.Name,
+					Text:    fmt.Sprintf("unit %s: %s", p.Name, text),
+				})
 			}
 		}
 	}
-	return s
 }
 
-func listed(what string, layers []string) string {
+func layerWarning(what string, layers []string) string {
 	if layers == nil {
 		return ""
 	}
@@ -141,14 +182,23 @@ func layerProblems(db *replica.DB) []Problem {
 	problems := []Problem{}
 	for _, ly := range db.Layers.Synced() {
 		if ly.Held != "" {
-			problems = append(problems, Problem{Kind: "held", Subject: ly.Name, Text: fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held)})
+			problems = append(problems, Problem{
+				Kind:    "held",
+				Subject: ly.Name,
+				Text:    fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held),
+			})
 		}
 		if ly.Drift && !ly.Stale {
-			problems = append(problems, Problem{Kind: "drift", Subject: ly.Name, Text: fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name)})
+			problems = append(problems, Problem{
+				Kind:    "drift",
+				Subject: ly.Name,
+				Text:    fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
+			})
 		}
 		if n := db.Base.Behind(ly); n > 0 {
 			problems = append(problems, Problem{Kind: "refused", Subject: ly.Name, Text: fmt.Sprintf(
-				"the database here will not take %d rows of %s from central (%s); remove the cause, and the next import writes them", n, ly.Name, ly.Refused)})
+				"the database here will not take %d rows of %s from central (%s); "+
+					"remove the cause, and the next import writes them", n, ly.Name, ly.Refused)})
 		}
 	}
 	return problems
@@ -158,22 +208,26 @@ func layerNotes(db *replica.DB) []string {
 	notes := []string{}
 	for _, ly := range db.Layers.Synced() {
 		if ly.Rounded != nil {
-			notes = append(notes, fmt.Sprintf("an editor rounded or blanked values of %s in %s that it cannot hold; imports put them back", strings.Join(ly.Rounded, ", "), ly.Name))
+			notes = append(notes, fmt.Sprintf("an editor rounded or blanked values of %s in %s that it cannot hold; "+
+				"imports put them back", strings.Join(ly.Rounded, ", "), ly.Name))
 		}
 		if ly.Tied != "" {
-			notes = append(notes, fmt.Sprintf("layer %s takes no changes from central while %s, whose keys it shares, is held", ly.Name, ly.Tied))
+			notes = append(notes, fmt.Sprintf("layer %s takes no changes from central while %s, whose keys it shares, is held",
+				ly.Name, ly.Tied))
 		} else if ly.Stale && ly.Held == "" {
 			notes = append(notes, fmt.Sprintf("layer %s waits for a fresh copy, which the next exchanges bring", ly.Name))
 		}
 		if ly.Altered != nil {
-			notes = append(notes, fmt.Sprintf("triggers here change %s in %s during imports; those changes stay here", strings.Join(ly.Altered, ", "), ly.Name))
+			notes = append(notes, fmt.Sprintf("triggers here change %s in %s during imports; those changes stay here",
+				strings.Join(ly.Altered, ", "), ly.Name))
 		}
 		if ly.Table.Extra != nil {
 			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
 		}
 		if found := describeLayer(db, ly).Unconfirmed; found != nil && db.Directs() {
 			notes = append(notes, fmt.Sprintf("satchel has found that %s has the relations %s, and keeps their numbers right; "+
-				"`satchel layer set %[1]s --reference %[3]s` also sends units the rows that are referred to", ly.Name, strings.Join(found, ", "), found[0]))
+				"`satchel layer set %[1]s --reference %[3]s` also sends units the rows that are referred to",
+				ly.Name, strings.Join(found, ", "), found[0]))
 		}
 		if ly.Backup != "" {
 			notes = append(notes, fmt.Sprintf("the rows that %s had before are in %s, in the node's folder", ly.Name, ly.Backup))

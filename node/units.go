@@ -53,7 +53,7 @@ type Unit struct {
 
 // Units lists the network's units by name.
 func (n *Node) Units(ctx context.Context) ([]Unit, error) {
-	if !n.directs() {
+	if !n.mayChangeSetup() {
 		return nil, orders.ErrNotAdmin
 	}
 	return read(ctx, n, func(db *replica.DB) ([]Unit, error) { return describeUnits(db), nil })
@@ -75,28 +75,42 @@ func describeSetup(db *replica.DB, u wire.Unit) Unit {
 	return out
 }
 
-// describeUnits grades the units as central last saw them, since an admin unit that is away must not find them all stale.
+// describeUnits lists the units with their freshness. An admin unit grades them as of central's last answer;
+// otherwise, while it is away, it would find them all stale.
 func describeUnits(db *replica.DB) []Unit {
-	census, taken := db.Peers.Census(), db.Now
+	census := db.Peers.Census()
+	taken := db.Now
 	if !db.IsCentral() {
 		taken = time.Unix(db.Peers.Get(0).Report.Made, 0).UTC()
 	}
 	units := []Unit{}
 	for _, s := range orders.Units(db) {
-		u, c := describeSetup(db, s), census[s.ID]
-		u.Joined, u.LastSync, u.LastSent, u.Unsent, u.Unacknowledged = c.Joined, moment(c.Heard), moment(c.Sent), c.Unsent, c.Unacknowledged
-		u.Equal, u.EqualAsOf, u.EqualRevision = c.Equal, moment(c.Proved), c.Proof
-		u.Version, u.Conflicts, u.Held, u.Drift, u.LastError = c.Version, c.Conflicts, c.Held, c.Drift, c.Error
+		u := describeSetup(db, s)
+		c := census[s.ID]
+		u.Joined = c.Joined
+		u.LastSync = optionalTime(c.Heard)
+		u.LastSent = optionalTime(c.Sent)
+		u.Unsent = c.Unsent
+		u.Unacknowledged = c.Unacknowledged
+		u.Equal = c.Equal
+		u.EqualAsOf = optionalTime(c.Proved)
+		u.EqualRevision = c.Proof
+		u.Version = c.Version
+		u.Conflicts = c.Conflicts
+		u.Held = c.Held
+		u.Drift = c.Drift
+		u.LastError = c.Error
 		u.Freshness = peers.Grade(taken, s, c)
 		if !db.IsCentral() {
-			u.AsOf = moment(taken.Unix())
+			u.AsOf = optionalTime(taken.Unix())
 		}
 		units = append(units, u)
 	}
 	return units
 }
 
-func moment(unix int64) *time.Time {
+// optionalTime converts Unix seconds, and returns nil for 0.
+func optionalTime(unix int64) *time.Time {
 	if unix == 0 {
 		return nil
 	}

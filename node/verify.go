@@ -36,14 +36,14 @@ type Finding struct {
 
 func (f Finding) unnoticed() int64 { return f.Inserted + f.Updated + f.Deleted }
 
-// Sound reports whether all three agree.
+// Sound reports whether the table, the base and central's digest all agree.
 func (f Finding) Sound() bool {
 	return f.unnoticed()+f.Missing == 0 && !f.Damaged && !f.Drift && !f.Fetching && f.Held == ""
 }
 
 // Verify reads every row of every layer, and changes nothing. Edits that are only unsent are no finding.
 func (n *Node) Verify(ctx context.Context) (findings []Finding, err error) {
-	err = n.site().Do(ctx, store.Seal, func(db *replica.DB) error {
+	err = n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
@@ -55,14 +55,21 @@ func (n *Node) Verify(ctx context.Context) (findings []Finding, err error) {
 
 var errExamined = errors.New("the comparison is undone")
 
-// examine leaves a sealed ledger as it finds it.
+// examine compares each table with its base, and undoes what that changes. The caller must have sealed first.
 func examine(db *replica.DB) ([]Finding, error) {
 	layers := slices.Clone(db.Layers.Synced())
 	slices.SortFunc(layers, func(a, b *ledger.Layer) int { return strings.Compare(a.Name, b.Name) })
 	findings := make([]Finding, len(layers))
 	err := db.Tables.Try(func() error {
 		for i, ly := range layers {
-			findings[i] = Finding{Layer: ly.Name, Missing: db.Base.Behind(ly), Damaged: !db.Base.Recount(ly), Drift: ly.Drift, Fetching: ly.Stale && ly.Held == "", Held: ly.Held}
+			findings[i] = Finding{
+				Layer:    ly.Name,
+				Missing:  db.Base.Behind(ly),
+				Damaged:  !db.Base.Recount(ly),
+				Drift:    ly.Drift,
+				Fetching: ly.Stale && ly.Held == "",
+				Held:     ly.Held,
+			}
 			ly.DistrustNotes()
 		}
 		r, err := orders.Seal(db, layers...)
@@ -77,7 +84,10 @@ func examine(db *replica.DB) ([]Finding, error) {
 				}
 			}
 			f := &findings[i]
-			f.Rows, f.Inserted, f.Updated, f.Deleted = ly.Rows, counts.Inserted, counts.Updated, counts.Deleted
+			f.Rows = ly.Rows
+			f.Inserted = counts.Inserted
+			f.Updated = counts.Updated
+			f.Deleted = counts.Deleted
 			if ly.Held != "" {
 				f.Held = ly.Held
 			}
@@ -121,7 +131,7 @@ func (n *Node) Repair(ctx context.Context, opts RepairOptions) (findings []Findi
 			if !db.IsCentral() && (f.Drift || f.Damaged) {
 				ly.MissChanges()
 			}
-			// More would be rows that an overwrite has given other keys.
+			// If more rows than this differ, an overwrite may have given them other keys, so the layer stays held.
 			if f.unnoticed() > 0 && f.Updated+f.Deleted <= max(2, ly.Rows/2) {
 				confirmed = append(confirmed, ly)
 			}
@@ -133,7 +143,9 @@ func (n *Node) Repair(ctx context.Context, opts RepairOptions) (findings []Findi
 			return err
 		}
 		for i, ly := range layers {
-			findings[i].Held, findings[i].Fetching, findings[i].Missing = ly.Held, ly.Stale && ly.Held == "", db.Base.Behind(ly)
+			findings[i].Held = ly.Held
+			findings[i].Fetching = ly.Stale && ly.Held == ""
+			findings[i].Missing = db.Base.Behind(ly)
 		}
 		if opts.DryRun {
 			return nodedir.ErrDryRun

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-// brokerFile is apart from the config, since a relay has brokers too.
+// brokerFile lists the MQTT brokers. It is separate from the config because a relay, which has no config, has
+// brokers too.
 const brokerFile = "brokers.json"
 
 // Broker is an MQTT broker. It holds no secret, only the paths of files that do.
@@ -22,7 +23,7 @@ type Broker struct {
 	Key          string `json:"tls_key,omitempty"`
 }
 
-// Password returns the first line of the broker's file, or nil if it has none.
+// Password returns the first line of the broker's password file, or nil if the broker has no such file.
 func (b Broker) Password() ([]byte, error) {
 	if b.PasswordFile == "" {
 		return nil, nil
@@ -44,26 +45,28 @@ type brokerList struct {
 	Brokers []Broker `json:"brokers"`
 }
 
-// Brokers returns those of the node or the relay in dir.
+// Brokers returns the brokers of the node or the relay in dir.
 func Brokers(dir string) ([]Broker, error) {
 	var list brokerList
 	path := filepath.Join(dir, brokerFile)
-	if err := readJSON(path, &list); errors.Is(err, fs.ErrNotExist) {
+	err := readJSON(path, &list)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return list.Brokers, checkFormat(path, list.Format, format)
 }
 
-// SetBrokers replaces them.
+// SetBrokers replaces the brokers of the node or the relay in dir.
 func SetBrokers(dir string, brokers []Broker) error {
 	return writeJSON(filepath.Join(dir, brokerFile), brokerList{Format: format, Brokers: brokers})
 }
 
 // Listens reports whether the node has a broker.
-func (s *Dir) Listens() bool {
-	brokers, _ := Brokers(s.dir) // whoever connects reports a damaged file
+func (d *Dir) Listens() bool {
+	brokers, _ := Brokers(d.path) // whoever connects reports a damaged file
 	return len(brokers) > 0
 }
 

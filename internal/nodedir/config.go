@@ -1,22 +1,14 @@
 package nodedir
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
-	"github.com/satchel-sync/satchel/internal/system/disk"
 )
 
 // The files of a node's folder.
@@ -38,29 +30,28 @@ const (
 	inboxDir     = "inbox"
 	// TokenFile lets a browser into a server's console.
 	TokenFile = "keys/console-token.txt"
-	// BoxDir holds the box that a server offers; AsideDir, the bundles that kill its workers.
-	BoxDir   = "box"
+	// BoxDir holds the box that a server offers.
+	BoxDir = "box"
+	// AsideDir holds the bundles that a server has set aside because they kill its workers.
 	AsideDir = "aside"
-	LogDir   = "logs"
+	// LogDir holds a server's logs.
+	LogDir = "logs"
 	// conflictFile holds the open conflicts as map layers.
 	conflictFile = "conflicts.gpkg"
 )
 
-// A node's own files and folders, but for keys/, which no attachment may replace.
+// These lists name the node's own files and folders, other than keys/. No attachment may replace them.
 var (
-	// The config comes last, since it makes the folder a node.
+	// Detaching erases the working files in this order. The config comes last, since it makes the folder a node.
 	workingFiles = []string{journalDir, notesDir, fileLog, revokedFile, spoolDir,
 		lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, conflictFile, brokerFile, configFile}
-	// These can hold the only copy of someone's work.
+	// The lasting files are never erased, since they can hold the only copy of someone's work.
 	lastingFiles = []string{backupDir, inboxDir, AsideDir}
 )
 
-// format is the version of the folder's files. An invite has that of the bundles
-// that its unit must read, since the first of them is written before the unit can say.
+// format is the version of the folder's files. An invite carries [wire.Format] instead: central writes a unit's
+// first bundle before the unit can say which formats it reads, so a release that cannot read it must not join.
 const format = 1
-
-// maxTextFile bounds a config, key or invite file.
-const maxTextFile = 1 << 20
 
 type config struct {
 	Format int `json:"format"`
@@ -96,12 +87,17 @@ func locate(dir, database string) (string, error) {
 	return filepath.ToSlash(database), nil
 }
 
-// checkEngine refuses a URL by its scheme alone, since the rest can hold a password.
+// checkEngine refuses a database that is neither a path nor a PostgreSQL URL. Its errors quote at most the scheme,
+// since the rest can hold a password.
 func checkEngine(database string) error {
-	if scheme, _, ok := strings.Cut(database, "://"); ok && !postgis.IsURL(database) {
+	if postgis.IsURL(database) {
+		return nil
+	}
+	if scheme, _, ok := strings.Cut(database, "://"); ok {
 		return fmt.Errorf("satchel cannot use a database at %s://; name a GeoPackage, or a postgres:// URL", scheme)
 	}
-	if lower := strings.ToLower(database); !postgis.IsURL(database) && (strings.HasPrefix(lower, "pg:") || strings.Contains(lower, "dbname=") || strings.Contains(lower, "password=")) {
+	lower := strings.ToLower(database)
+	if strings.HasPrefix(lower, "pg:") || strings.Contains(lower, "dbname=") || strings.Contains(lower, "password=") {
 		return errors.New("name a PostgreSQL database by a URL: postgres://USER@HOST:PORT/DATABASE")
 	}
 	return nil
@@ -116,6 +112,7 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
+// database returns the URL or the path by which to open the database of the node in dir.
 func (c config) database(dir string) string {
 	if postgis.IsURL(c.Database) {
 		return c.Database
@@ -130,8 +127,8 @@ func (c config) database(dir string) string {
 	return filepath.Join(dir, path)
 }
 
-// shown names the database in a message.
-func (c config) shown(dir string) string {
+// displayName names the database in a message, without its password.
+func (c config) displayName(dir string) string {
 	if postgis.IsURL(c.Database) {
 		return postgis.Redact(c.Database)
 	}
@@ -150,57 +147,4 @@ func readConfig(path string) (c config, err error) {
 		return c, err
 	}
 	return c, checkFormat(path, c.Format, format)
-}
-
-func checkFormat(path string, found, newest int) error {
-	switch {
-	case found > newest:
-		return fmt.Errorf("%s is in format %d, which needs a newer satchel", path, found)
-	case found < 1:
-		return fmt.Errorf("%s is not the file that satchel expects here; check its name", path)
-	}
-	return nil
-}
-
-// readText reads a small file as Notepad or PowerShell may have saved it.
-func readText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(transform.NewReader(io.LimitReader(f, maxTextFile), unicode.BOMOverride(transform.Nop)))
-}
-
-func readJSON[T any](path string, into *T) error {
-	text, err := readText(path)
-	if err != nil {
-		return err
-	}
-	return parseJSON(path, text, into)
-}
-
-func parseJSON[T any](path string, text []byte, into *T) error {
-	// The parser's own message can quote a character of a secret.
-	if json.Unmarshal(text, into) != nil {
-		return fmt.Errorf("%s is damaged, or is not the file that satchel expects here; get another copy of it", path)
-	}
-	return nil
-}
-
-func writeJSON[T any](path string, v T) error { return writeSealed(path, v, "") }
-
-// writeSealed seals the file unless passphrase is empty.
-func writeSealed[T any](path string, v T, passphrase string) error {
-	text, err := json.MarshalIndent(v, "", "  ")
-	text = append(text, '\n')
-	if err == nil && passphrase != "" {
-		text, err = seal(text, passphrase)
-	}
-	if err != nil {
-		return err
-	}
-	err = disk.Write(path, 0o600, bytes.NewReader(text))
-	disk.KeepPrivate(path)
-	return err
 }

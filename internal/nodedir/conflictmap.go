@@ -15,22 +15,23 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// mapConflicts rewrites the file in which GIS shows the open conflicts. It is a
+// writeConflictMap rewrites the file in which GIS shows the open conflicts. It is a
 // copy, made after the commit, so failing to write it loses nothing.
-func (s *Dir) mapConflicts(ctx context.Context) {
-	path := s.Path(conflictFile)
-	err := s.transact(ctx, store.Read, func(db *replica.DB) error {
+func (d *Dir) writeConflictMap(ctx context.Context) {
+	path := d.Path(conflictFile)
+	err := d.transact(ctx, store.Read, func(db *replica.DB) error {
 		var sheets []gpkg.Sheet
 		for _, ly := range db.Layers.All() {
-			for range db.Conflicts.Open(ly) {
-				sheets = append(sheets, conflictSheet(db, ly))
-				if ly.Retired {
-					sheets[len(sheets)-1].Layer.Name += fmt.Sprintf("_%08x", uint32(ly.ID))
-				}
-				break
+			if !hasOpenConflict(db, ly) {
+				continue
 			}
+			sheet := conflictSheet(db, ly)
+			if ly.Retired {
+				sheet.Layer.Name += fmt.Sprintf("_%08x", uint32(ly.ID))
+			}
+			sheets = append(sheets, sheet)
 		}
-		if _, missing := os.Stat(path); missing != nil && sheets == nil {
+		if _, err := os.Stat(path); err != nil && sheets == nil {
 			return nil
 		}
 		return gpkg.Report(ctx, path, sheets)
@@ -40,7 +41,15 @@ func (s *Dir) mapConflicts(ctx context.Context) {
 	}
 }
 
-// conflictSheet has a feature for each version of each row in conflict.
+func hasOpenConflict(db *replica.DB, ly *ledger.Layer) bool {
+	for range db.Conflicts.Open(ly) {
+		return true
+	}
+	return false
+}
+
+// conflictSheet returns the map layer for a layer's open conflicts. It has a feature for each version of each row
+// in conflict.
 func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 	sheet := &wire.Layer{ID: ly.ID, Name: ly.Name + "_conflicts", Key: []int{0}, Numbered: true}
 	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason"} {
@@ -52,21 +61,29 @@ func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 	for i, c := range ly.Columns {
 		if c.Spatial != nil {
 			plain := *c.Spatial
-			plain.Indexed, c.Spatial = false, &plain
+			plain.Indexed = false
+			c.Spatial = &plain
 		}
 		sheet.Columns = append(sheet.Columns, wire.Column{Name: ly.Label(i), Type: c.Type, Spatial: c.Spatial})
 	}
+	sides := []string{"base", "unit", "central"}
 	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]wire.Row) bool) {
 		var fid int64
 		for c := range db.Conflicts.Open(ly) {
 			var rows []wire.Row
 			for i, row := range db.Files.Versions(ly, c.Base, c.Unit, c.Central) {
-				if row != nil {
-					fid++
-					text := wire.TextValue
-					head := wire.Row{wire.IntValue(fid), text(c.ID), text([]string{"base", "unit", "central"}[i]), text(db.Peers.NameOf(c.Author)), text(c.Words())}
-					rows = append(rows, append(head, row...))
+				if row == nil {
+					continue
 				}
+				fid++
+				head := wire.Row{
+					wire.IntValue(fid),
+					wire.TextValue(c.ID),
+					wire.TextValue(sides[i]),
+					wire.TextValue(db.Peers.NameOf(c.Author)),
+					wire.TextValue(c.Words()),
+				}
+				rows = append(rows, append(head, row...))
 			}
 			if !yield(rows) {
 				return

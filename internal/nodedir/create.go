@@ -17,17 +17,17 @@ import (
 // killed in between is finished by running it again.
 const pendingConfig = configFile + ".new"
 
-// Create makes a node in dir. A unit's GeoPackage is made if there is none.
-// fill fills the new state. On failure nothing is left behind.
+// Create makes a node in dir, and calls fill to write its first state. A unit's GeoPackage is made if there is
+// none. On failure nothing is left behind.
 func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*replica.DB) error) (_ *Dir, err error) {
 	if _, err := os.Stat(filepath.Join(dir, configFile)); err == nil {
-		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", shown(dir))
+		return nil, fmt.Errorf("%s is a satchel node already; use another folder with -C", folderName(dir))
 	}
 	if err := checkEngine(database); err != nil {
 		return nil, err
 	}
-	if s := resume(ctx, dir); s != nil {
-		return s, s.publishConfig()
+	if d := resume(ctx, dir); d != nil {
+		return d, d.publishConfig()
 	}
 	var made []string
 	defer func() {
@@ -39,14 +39,18 @@ func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*re
 		path := filepath.Join(dir, name)
 		if _, err := os.Stat(path); err != nil {
 			made = append(made, path)
-		} else if _, pending := os.Stat(filepath.Join(dir, pendingConfig)); name == identityFile && pending != nil {
+			continue
+		}
+		// Keys beside a pending config were left by a run that was killed, and may be replaced.
+		if _, err := os.Stat(filepath.Join(dir, pendingConfig)); name == identityFile && err != nil {
 			return nil, fmt.Errorf("%s holds keys already; move them away, or use another folder with -C", filepath.Dir(path))
 		}
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	if keys.Chain.Owner().ID != 0 && !postgis.IsURL(database) && gpkg.Vacant(database) {
+	isUnit := keys.Chain.Owner().ID != 0
+	if isUnit && !postgis.IsURL(database) && gpkg.Vacant(database) {
 		made = append(made, database)
 		if err := makeGeoPackage(database); err != nil {
 			return nil, err
@@ -55,26 +59,26 @@ func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*re
 	if err := writeFolder(dir, database, keys); err != nil {
 		return nil, err
 	}
-	s, err := openPending(dir)
+	d, err := openPending(dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.install(ctx, fill); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err := d.install(ctx, fill); err != nil {
+		return nil, errors.Join(err, d.Close())
 	}
 	made = nil
-	return s, s.publishConfig()
+	return d, d.publishConfig()
 }
 
 func makeGeoPackage(path string) error {
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("the folder %s does not exist; make it, or name another place with --db", filepath.Dir(path))
 	}
-	s, err := gpkg.Create(path)
+	created, err := gpkg.Create(path)
 	if err != nil {
 		return err
 	}
-	return s.Close()
+	return created.Close()
 }
 
 func writeFolder(dir, database string, keys *Keys) error {
@@ -98,42 +102,45 @@ func openPending(dir string) (*Dir, error) {
 
 // resume returns the node in dir if all but its config is in place.
 func resume(ctx context.Context, dir string) *Dir {
-	s, err := openPending(dir)
+	d, err := openPending(dir)
 	if err != nil {
 		return nil
 	}
-	if s.Do(ctx, store.Read, func(*replica.DB) error { return nil }) != nil {
-		_ = s.Close() // it is set up afresh
+	if d.Do(ctx, store.Read, func(*replica.DB) error { return nil }) != nil {
+		_ = d.Close() // it is set up afresh
 		return nil
 	}
-	return s
+	return d
 }
 
-func (s *Dir) publishConfig() error { return os.Rename(s.Path(pendingConfig), s.Path(configFile)) }
+func (d *Dir) publishConfig() error { return os.Rename(d.Path(pendingConfig), d.Path(configFile)) }
 
-func (s *Dir) install(ctx context.Context, fill func(*replica.DB) error) error {
-	config, err := s.configure(ctx, store.Write)
+// install puts satchel's own tables in the database, and has fill write the first state.
+func (d *Dir) install(ctx context.Context, fill func(*replica.DB) error) error {
+	config, err := d.configure(ctx, store.Write)
 	if err != nil {
 		return err
 	}
-	err = s.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
-		db := replica.New(tx, config, s.Keys().Chain.Network(), s.Keys().Chain.Owner())
+	err = d.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
+		db := replica.New(tx, config, d.Keys().Chain.Network(), d.Keys().Chain.Owner())
 		return db.Close(fill(db))
 	})
 	if errors.Is(err, store.ErrInstalled) {
-		return fmt.Errorf("%s belongs to a satchel node already, or is a copy of one's database; give each node a database of its own", s.Database())
+		return fmt.Errorf("%s belongs to a satchel node already, or is a copy of one's database; "+
+			"give each node a database of its own",
+			d.Database())
 	}
 	return err
 }
 
-// Erase removes satchel's files from the folder of a node that was detached. The lasting ones stay.
-func (s *Dir) Erase() (err error) {
+// Erase removes satchel's files from the folder of a node that was detached. Those in [lastingFiles] stay.
+func (d *Dir) Erase() (err error) {
 	for _, name := range append([]string{identityFile, signingFile, TokenFile}, workingFiles...) {
-		err = errors.Join(err, os.RemoveAll(s.Path(name)))
+		err = errors.Join(err, os.RemoveAll(d.Path(name)))
 	}
 	// Each of these stays if it is in use, or holds anything else.
 	for _, name := range []string{lockFile, inboxDir, filepath.Dir(identityFile), ""} {
-		_ = os.Remove(s.Path(name))
+		_ = os.Remove(d.Path(name))
 	}
 	return err
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/store/postgis"
 )
 
-// rescanEvery spares the many seals of one run from each looking at every file.
+// rescanEvery is the least time between two scans of all attachments. One run seals many times, and need not look
+// at every file each time.
 const rescanEvery = time.Minute
 
 // Place returns where the node's attachments are.
-func (s *Dir) Place() filedir.Place { return s.place }
+func (d *Dir) Place() filedir.Place { return d.place }
 
 func placeOf(dir string, c config) filedir.Place {
 	p := filedir.Place{Base: dir, Inbox: filedir.Inbox(filepath.Join(dir, inboxDir))}
@@ -25,17 +26,19 @@ func placeOf(dir string, c config) filedir.Place {
 		p.Private = append(p.Private, filepath.Join(dir, own))
 	}
 	if database := c.database(dir); !postgis.IsURL(database) {
-		p.Base, p.Private = filepath.Dir(database), append(p.Private, database, database+"-wal", database+"-shm", database+"-journal")
+		p.Base = filepath.Dir(database)
+		p.Private = append(p.Private, database, database+"-wal", database+"-shm", database+"-journal")
 	}
 	return p
 }
 
-// placeFiles puts files in their places, in short transactions. What it leaves undone, the next seal asks for again.
-func (s *Dir) placeFiles(ctx context.Context) {
+// placeFiles puts attachments under the names that their rows give them, in short transactions. The next seal asks
+// again for whatever it leaves undone.
+func (d *Dir) placeFiles(ctx context.Context) {
 	// A file that is placed or moved aside can be what an earlier name waits for.
 	const passes = 3
 	for range passes {
-		again, err := s.shelveAll(ctx)
+		again, err := d.placeFilesOnce(ctx)
 		if err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "some files are not in their folders yet; the next run tries again", "error", err)
 		}
@@ -45,13 +48,13 @@ func (s *Dir) placeFiles(ctx context.Context) {
 	}
 }
 
-// shelveAll goes through the names once, and reports whether that changed any.
-func (s *Dir) shelveAll(ctx context.Context) (changed bool, _ error) {
+// placeFilesOnce goes through the attachments' names once, and reports whether that changed any.
+func (d *Dir) placeFilesOnce(ctx context.Context) (changed bool, _ error) {
 	for from := ""; ; {
 		var last string
 		var notices []string
 		var after followUp
-		err := s.do(ctx, store.Seal, &after, func(db *replica.DB) error {
+		err := d.attempt(ctx, store.Seal, &after, func(db *replica.DB) error {
 			last, notices = db.Files.PlaceAll(from)
 			return nil
 		})
@@ -61,7 +64,8 @@ func (s *Dir) shelveAll(ctx context.Context) (changed bool, _ error) {
 		for _, notice := range notices {
 			slog.WarnContext(ctx, notice)
 		}
-		from, changed = last, changed || after.files
+		from = last
+		changed = changed || after.files
 		if last == "" {
 			return changed, nil
 		}

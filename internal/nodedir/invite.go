@@ -32,9 +32,13 @@ type InviteTable struct {
 	Relation string `json:"relation,omitempty"`
 }
 
-// Definition returns as much of the layer's definition.
+// Definition returns a layer definition with only the name and the origin set, which is enough to locate the
+// table.
 func (t InviteTable) Definition() *wire.Layer {
-	return &wire.Layer{Name: t.Layer, Origin: wire.Origin{Engine: t.Engine, Table: t.Table, Schema: t.Schema, Relation: t.Relation}}
+	return &wire.Layer{
+		Name:   t.Layer,
+		Origin: wire.Origin{Engine: t.Engine, Table: t.Table, Schema: t.Schema, Relation: t.Relation},
+	}
 }
 
 type inviteJSON struct {
@@ -47,12 +51,22 @@ type inviteJSON struct {
 	Expires   time.Time     `json:"expires"`
 }
 
-// Write saves the invite, readable by its owner only, and sealed unless passphrase is empty.
+// joinsUnitToCentral reports whether the two chains are those of a unit and of its network's central.
+func (f inviteJSON) joinsUnitToCentral() bool {
+	return f.Chain.Owner().ID != 0 && f.Central.Owner().ID == 0 && f.Chain.Network() == f.Central.Network()
+}
+
+// Write saves the invite, readable by its owner only, and encrypted unless passphrase is empty.
 func (v *Invite) Write(path, passphrase string) error {
-	return writeSealed(path, inviteJSON{
-		Note:        fmt.Sprintf("for unit %s of network %s; keep this file secret", v.Keys.Chain.Owner().Name, v.Central.Network()),
+	return writeEncrypted(path, inviteJSON{
+		Note: fmt.Sprintf("for unit %s of network %s; keep this file secret",
+			v.Keys.Chain.Owner().Name, v.Central.Network()),
 		signingJSON: signingJSON{Format: wire.Format, Chain: v.Keys.Chain, Seed: v.Keys.Signer.Seed()},
-		Identity:    v.Keys.Identities[0].String(), Central: v.Central, Recipient: v.Recipient, Tables: v.Tables, Expires: v.Expires,
+		Identity:    v.Keys.Identities[0].String(),
+		Central:     v.Central,
+		Recipient:   v.Recipient,
+		Tables:      v.Tables,
+		Expires:     v.Expires,
 	}, passphrase)
 }
 
@@ -77,8 +91,14 @@ func parseInvite(path string, text []byte) (*Invite, error) {
 	}
 	keys, ok := parseKeys(file.signingJSON, []byte(file.Identity))
 	_, err := age.ParseX25519Recipient(file.Recipient)
-	if !ok || err != nil || file.Chain.Owner().ID == 0 || file.Central.Owner().ID != 0 || file.Chain.Network() != file.Central.Network() {
+	if !ok || err != nil || !file.joinsUnitToCentral() {
 		return nil, fmt.Errorf("%s is damaged, or is no invite; get another copy of it", path)
 	}
-	return &Invite{Keys: keys, Central: file.Central, Recipient: file.Recipient, Tables: file.Tables, Expires: file.Expires}, nil
+	return &Invite{
+		Keys:      keys,
+		Central:   file.Central,
+		Recipient: file.Recipient,
+		Tables:    file.Tables,
+		Expires:   file.Expires,
+	}, nil
 }

@@ -15,9 +15,13 @@ func FuzzInvite(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	invite, path := &Invite{Central: central.Chain, Recipient: central.Recipient(), Tables: []InviteTable{{Layer: "t"}}}, filepath.Join(f.TempDir(), "invite")
+	invite := &Invite{Central: central.Chain, Recipient: central.Recipient(), Tables: []InviteTable{{Layer: "t"}}}
+	path := filepath.Join(f.TempDir(), "invite")
 	invite.Keys, err = central.Grant(wire.Peer{ID: 1, Name: "north"})
-	if err != nil || invite.Write(path, "") != nil {
+	if err != nil {
+		f.Fatal("granting keys", err)
+	}
+	if err := invite.Write(path, ""); err != nil {
 		f.Fatal("writing an invite", err)
 	}
 	text, err := os.ReadFile(path)
@@ -29,7 +33,8 @@ func FuzzInvite(f *testing.F) {
 		_, notKeys := parseKeyBackup("backup", text)
 		v, err := parseInvite("invite", text)
 		if err == nil {
-			if next, err := v.Keys.Successor(); err != nil || next.Chain.Network() != v.Central.Network() || next.Chain.Owner().ID == 0 {
+			next, err := v.Keys.Successor()
+			if err != nil || next.Chain.Network() != v.Central.Network() || next.Chain.Owner().ID == 0 {
 				t.Errorf("%s cannot be joined with: %v", text, err)
 			}
 		}

@@ -19,9 +19,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// A unit keeps its unacknowledged revisions in its folder too, as a bundle for
-// central that is named after the last of them. If an older database is put in
-// the newer one's place, that bundle still leaves.
+// The journal is a spare copy of a unit's unacknowledged revisions, kept in its folder. It is a bundle for
+// central, named after the last revision in it. If an older database is put in the newer one's place, that bundle
+// can still be sent.
 
 const journalName = "%d-%x.bundle"
 
@@ -31,46 +31,65 @@ type Stray struct {
 	Last wire.Position
 }
 
-// journal returns the strays that central has yet to judge, and the files that are spent.
-func (s *Dir) journal(db *replica.DB) (strays []Stray, spent []string, current bool) {
-	entries, _ := os.ReadDir(s.Path(journalDir)) // there is none before the first edit
+// journalState is how the bundles in the journal compare with the database.
+type journalState struct {
+	// strays are the bundles that the database has lost, and that central has yet to judge.
+	strays []Stray
+	// spent holds the paths of the bundles that are no longer needed.
+	spent []string
+	// current says that the journal has every unacknowledged revision of the database.
+	current bool
+}
+
+func (d *Dir) readJournal(db *replica.DB) journalState {
+	j := journalState{current: db.Meta.Head.Seq == db.Meta.Acked}
+	entries, _ := os.ReadDir(d.Path(journalDir)) // there is none before the first edit
 	for _, e := range entries {
-		var last wire.Position
-		var id []byte
-		if _, err := fmt.Sscanf(e.Name(), journalName, &last.Seq, &id); err != nil || copy(last.ID[:], id) != len(last.ID) {
+		last, ok := parseJournalName(e.Name())
+		if !ok {
 			continue
 		}
-		path := filepath.Join(s.Path(journalDir), e.Name())
+		path := filepath.Join(d.Path(journalDir), e.Name())
 		if last == db.Meta.Head && last.Seq > db.Meta.Acked {
-			current = true
+			j.current = true
 		} else if judged, _ := db.Exchanges.Judged(db.Peers.Get(0), last.ID); judged || db.Log.Has(last) {
-			spent = append(spent, path)
+			j.spent = append(j.spent, path)
 		} else {
-			strays = append(strays, Stray{Path: path, Last: last})
+			j.strays = append(j.strays, Stray{Path: path, Last: last})
 		}
 	}
-	return strays, spent, current || db.Meta.Head.Seq == db.Meta.Acked
+	return j
+}
+
+// parseJournalName returns the position of the last revision in the journal bundle of this name.
+func parseJournalName(name string) (last wire.Position, ok bool) {
+	var id []byte
+	if _, err := fmt.Sscanf(name, journalName, &last.Seq, &id); err != nil || len(id) < len(last.ID) {
+		return last, false
+	}
+	copy(last.ID[:], id)
+	return last, true
 }
 
 // Strays returns the bundles that a unit must send besides its own.
-func (s *Dir) Strays(db *replica.DB) []Stray {
+func (d *Dir) Strays(db *replica.DB) []Stray {
 	if db.IsCentral() {
 		return nil
 	}
-	strays, _, _ := s.journal(db)
-	return strays
+	return d.readJournal(db).strays
 }
 
-// keepJournal follows a commit. The database has all that it writes, so a failure is only a warning.
-func (s *Dir) keepJournal(ctx context.Context) (kept bool) {
-	err := s.transact(ctx, store.Read, func(db *replica.DB) (err error) {
-		_, spent, current := s.journal(db)
-		if !current {
-			if err := s.writeJournal(db); err != nil {
+// updateJournal brings the journal up to date after a commit, and reports whether it could. The database has
+// everything that the journal does, so a failure is only a warning.
+func (d *Dir) updateJournal(ctx context.Context) (kept bool) {
+	err := d.transact(ctx, store.Read, func(db *replica.DB) (err error) {
+		j := d.readJournal(db)
+		if !j.current {
+			if err := d.writeJournal(db); err != nil {
 				return err
 			}
 		}
-		for _, path := range spent {
+		for _, path := range j.spent {
 			if failure := os.Remove(path); !errors.Is(failure, os.ErrNotExist) {
 				err = errors.Join(err, failure)
 			}
@@ -83,40 +102,52 @@ func (s *Dir) keepJournal(ctx context.Context) (kept bool) {
 	return err == nil
 }
 
-// keepNotes follows a seal whose revision is safe in the journal. Only then may a
-// copy of the database take those notes for sealed. A failure lets it seal them again.
-func (s *Dir) keepNotes(ctx context.Context, files []tables.NotesFile) {
+// saveNotes moves the records of which trigger notes were sealed into the folder. With them, a copy of the
+// database does not seal the same edits again, so call it only once their revision is safe in the journal. After a
+// failure a copy may seal them again.
+func (d *Dir) saveNotes(ctx context.Context, files []tables.NotesFile) {
 	for _, f := range files {
-		err := errors.Join(os.MkdirAll(s.Path(notesDir), 0o700), os.Rename(f.Path, filepath.Join(s.Path(notesDir), f.Name)))
+		err := errors.Join(os.MkdirAll(d.Path(notesDir), 0o700), os.Rename(f.Path, filepath.Join(d.Path(notesDir), f.Name)))
 		if err != nil {
 			slog.WarnContext(ctx, "the record of sealed edits is out of date", "error", err)
 		}
 	}
 }
 
-func (s *Dir) writeJournal(db *replica.DB) error {
-	if err := os.MkdirAll(s.Path(journalDir), 0o700); err != nil {
+func (d *Dir) writeJournal(db *replica.DB) error {
+	if err := os.MkdirAll(d.Path(journalDir), 0o700); err != nil {
 		return err
 	}
 	central := db.Peers.Get(0)
 	r, w := io.Pipe()
 	done := make(chan error)
-	path := filepath.Join(s.Path(journalDir), fmt.Sprintf(journalName, db.Meta.Head.Seq, db.Meta.Head.ID))
+	path := filepath.Join(d.Path(journalDir), fmt.Sprintf(journalName, db.Meta.Head.Seq, db.Meta.Head.ID))
 	go func() {
 		err := disk.Write(path, 0o600, r)
 		_ = r.CloseWithError(err)
 		done <- err
 	}()
-	_ = w.CloseWithError(s.WriteBundle(w, db, central, s.Head(db, central), nil, func(write func(wire.Section)) { unit.Unacknowledged(db, 0, write) }))
+	_ = w.CloseWithError(d.WriteBundle(w, db, RowBundle{
+		To:       central,
+		Head:     d.Head(db, central),
+		Sections: func(write func(wire.Section)) { unit.Unacknowledged(db, 0, write) },
+	}))
 	return <-done
 }
 
-// Head returns the head of a bundle for peer, but for its reports on the layers.
-func (s *Dir) Head(db *replica.DB, peer *peers.Peer) wire.Head {
+// Head returns the head of a bundle for peer. The reports on the layers are left for the caller to add.
+func (d *Dir) Head(db *replica.DB, peer *peers.Peer) wire.Head {
 	head := wire.Head{
-		Made: db.Now.Unix(), Version: version.String(), Position: db.Position(),
-		KnownKeys: peer.KeyCount, Conflicts: db.Conflicts.CountOpen(), Error: s.LastError(), Recipient: s.Keys().Recipient(),
-		Reads: wire.Format, Revoked: db.Meta.Revoked, Revocations: s.revocationsFor(db, peer),
+		Made:        db.Now.Unix(),
+		Version:     version.String(),
+		Position:    db.Position(),
+		KnownKeys:   peer.KeyCount,
+		Conflicts:   db.Conflicts.CountOpen(),
+		Error:       d.LastError(),
+		Recipient:   d.Keys().Recipient(),
+		Reads:       wire.Format,
+		Revoked:     db.Meta.Revoked,
+		Revocations: d.revocationsFor(db, peer),
 	}
 	if !db.IsCentral() && db.Meta.Pruned > 0 && db.Meta.Acked == db.Meta.Pruned {
 		head.Oldest = db.Meta.Acked + 1

@@ -20,7 +20,7 @@ type Keys struct {
 	Chain  wire.Chain
 	Signer ed25519.PrivateKey
 	// Identities decrypt. The last is the present one; the others are for
-	// bundles that are still on the road.
+	// bundles that are still in transit.
 	Identities []*age.X25519Identity
 }
 
@@ -57,7 +57,7 @@ func (k *Keys) Grant(owner wire.Peer) (*Keys, error) {
 	return next, err
 }
 
-// Appoint is Grant for an admin unit.
+// Appoint returns new keys for an admin unit, vouched for by k.
 func (k *Keys) Appoint(owner wire.Peer) (*Keys, error) {
 	public, next, err := generate()
 	if err == nil {
@@ -78,7 +78,7 @@ func (k *Keys) Successor() (*Keys, error) {
 // Recipient returns the public key that others encrypt to.
 func (k *Keys) Recipient() string { return k.Identities[len(k.Identities)-1].Recipient().String() }
 
-// Decrypters returns the identities as age wants them.
+// Decrypters returns the identities as age wants them, newest first.
 func (k *Keys) Decrypters() []age.Identity {
 	out := make([]age.Identity, len(k.Identities))
 	for i, id := range k.Identities {
@@ -95,7 +95,8 @@ func (k *Keys) identityText() string {
 	return text.String()
 }
 
-// write replaces the identities first, so that a crash between the two files leaves every key that is in use.
+// write saves the keys in dir. It replaces the identities first, so that a crash between the two files leaves
+// every key that is in use.
 func (k *Keys) write(dir string) error {
 	path := filepath.Join(dir, identityFile)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -108,24 +109,25 @@ func (k *Keys) write(dir string) error {
 }
 
 // loadKeys reads the keys if they have changed, as when they are rotated while a server runs.
-func (s *Dir) loadKeys() error {
-	info, err := os.Stat(s.Path(signingFile))
-	if err == nil && s.keyFile != nil && os.SameFile(info, s.keyFile) && info.ModTime().Equal(s.keyFile.ModTime()) {
+func (d *Dir) loadKeys() error {
+	info, err := os.Stat(d.Path(signingFile))
+	if err == nil && d.keyFile != nil && os.SameFile(info, d.keyFile) && info.ModTime().Equal(d.keyFile.ModTime()) {
 		return nil
 	}
-	keys, err := ReadKeys(s.dir)
+	keys, err := ReadKeys(d.path)
 	if err == nil {
-		s.keys.Store(keys)
-		s.keyFile = info
+		d.keys.Store(keys)
+		d.keyFile = info
 	}
 	return err
 }
 
-// Exposed makes the key files private again, as after a copy, and returns those that stay open to others.
-func (s *Dir) Exposed() (paths []string) {
+// Exposed makes the key files and the config private again, which a copy of the folder may have undone. It returns
+// the paths of those that other users can still read.
+func (d *Dir) Exposed() (paths []string) {
 	for _, name := range []string{identityFile, signingFile, configFile} {
-		if !disk.KeepPrivate(s.Path(name)) {
-			paths = append(paths, s.Path(name))
+		if !disk.KeepPrivate(d.Path(name)) {
+			paths = append(paths, d.Path(name))
 		}
 	}
 	return paths
@@ -152,7 +154,8 @@ func ReadKeys(dir string) (*Keys, error) {
 	return k, nil
 }
 
-// parseKeys gives no reason, since one could quote a secret.
+// parseKeys reports whether the keys are well formed, and whether the signing key is the chain's. It gives no
+// reason for a failure, since one could quote a secret.
 func parseKeys(signing signingJSON, identities []byte) (*Keys, bool) {
 	parsed, err := age.ParseIdentities(bytes.NewReader(identities))
 	if err != nil || len(signing.Seed) != ed25519.SeedSize {
@@ -168,13 +171,13 @@ func parseKeys(signing signingJSON, identities []byte) (*Keys, bool) {
 }
 
 // ConsoleToken returns the token of a server's console, and makes one if there is none.
-func (s *Dir) ConsoleToken() (string, error) {
-	text, _ := readText(s.Path(TokenFile))
+func (d *Dir) ConsoleToken() (string, error) {
+	text, _ := readText(d.Path(TokenFile))
 	if token := strings.TrimSpace(string(text)); len(token) >= 16 {
 		return token, nil
 	}
 	token := rand.Text()
-	err := disk.Write(s.Path(TokenFile), 0o600, strings.NewReader(token+"\n"))
-	disk.KeepPrivate(s.Path(TokenFile))
+	err := disk.Write(d.Path(TokenFile), 0o600, strings.NewReader(token+"\n"))
+	disk.KeepPrivate(d.Path(TokenFile))
 	return token, err
 }

@@ -16,46 +16,52 @@ import (
 // lockWait is how long a run waits for another on the same node.
 const lockWait = 10 * time.Minute
 
-type lockKey struct{ site *Dir }
+// lockKey marks a context whose caller holds the lock on a folder.
+type lockKey struct{ dir *Dir }
 
 // Lock keeps other runs from exchanging bundles until release is called. A call
 // with the context that it returns does not wait again.
-func (s *Dir) Lock(ctx context.Context) (_ context.Context, release func(), err error) {
-	if ctx.Value(lockKey{s}) != nil {
+func (d *Dir) Lock(ctx context.Context) (_ context.Context, release func(), err error) {
+	if ctx.Value(lockKey{dir: d}) != nil {
 		return ctx, func() {}, nil
 	}
-	lock := flock.New(s.Path(lockFile))
-	if err := s.acquire(ctx, lock.TryLockContext); err != nil {
+	lock := flock.New(d.Path(lockFile))
+	if err := d.acquire(ctx, lock.TryLockContext); err != nil {
 		return nil, nil, err
 	}
-	s.Sweep(0)
-	return context.WithValue(ctx, lockKey{s}, true), func() { _ = lock.Unlock() }, nil
+	d.Sweep(0)
+	return context.WithValue(ctx, lockKey{dir: d}, true), func() { _ = lock.Unlock() }, nil
 }
 
-// LockUnit is Lock for work on one unit, and lets work on the others go on.
-func (s *Dir) LockUnit(ctx context.Context, unit string) (_ context.Context, release func(), err error) {
-	if err := os.MkdirAll(s.Path(lockDir), 0o700); err != nil {
+// LockUnit is like [Dir.Lock], but only for work on one unit. Work on other units can go on meanwhile.
+func (d *Dir) LockUnit(ctx context.Context, unit string) (_ context.Context, release func(), err error) {
+	if err := os.MkdirAll(d.Path(lockDir), 0o700); err != nil {
 		return nil, nil, err
 	}
-	all, one := flock.New(s.Path(lockFile)), flock.New(filepath.Join(s.Path(lockDir), disk.Hashed(unit)))
-	release = func() { _, _ = one.Unlock(), all.Unlock() }
-	err = s.acquire(ctx, all.TryRLockContext)
+	all := flock.New(d.Path(lockFile))
+	one := flock.New(filepath.Join(d.Path(lockDir), disk.Hashed(unit)))
+	release = func() {
+		_ = one.Unlock()
+		_ = all.Unlock()
+	}
+	err = d.acquire(ctx, all.TryRLockContext)
 	if err == nil {
-		err = s.acquire(ctx, one.TryLockContext)
+		err = d.acquire(ctx, one.TryLockContext)
 	}
 	if err != nil {
 		release()
 		return nil, nil, err
 	}
-	return context.WithValue(ctx, lockKey{s}, true), release, nil
+	return context.WithValue(ctx, lockKey{dir: d}, true), release, nil
 }
 
-func (s *Dir) acquire(ctx context.Context, try func(context.Context, time.Duration) (bool, error)) error {
+func (d *Dir) acquire(ctx context.Context, try func(context.Context, time.Duration) (bool, error)) error {
 	wait, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	_, err := try(wait, 50*time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("another satchel has been working on %s for over %v; let it finish, and run this again", shown(s.dir), lockWait)
+		return fmt.Errorf("another satchel has been working on %s for over %v; let it finish, and run this again",
+			folderName(d.path), lockWait)
 	}
 	return err
 }

@@ -11,30 +11,33 @@ import (
 // after a commit, so a database that is behind it was put back from a backup.
 type mark struct{ serial, head uint64 }
 
-// The width is fixed, so that one write replaces the whole of another.
+// markForm has a fixed width, so that one write replaces the whole of another.
 const markForm = "%020d %020d\n"
 
-func (s *Dir) mark() (m mark) {
-	text, _ := os.ReadFile(s.Path(markFile))
+// mark reads the folder's mark. It is zero if the file is missing or damaged.
+func (d *Dir) mark() (m mark) {
+	text, _ := os.ReadFile(d.Path(markFile))
 	if _, err := fmt.Sscanf(string(text), "%d %d\n", &m.serial, &m.head); err != nil {
 		return mark{}
 	}
 	return m
 }
 
-func (s *Dir) checkMark(db *replica.DB) {
-	if m := s.mark(); m.serial > db.Meta.Serial || m.head > db.Meta.Head.Seq {
+// checkMark records a restore if the database is behind the folder's mark.
+func (d *Dir) checkMark(db *replica.DB) {
+	if m := d.mark(); m.serial > db.Meta.Serial || m.head > db.Meta.Head.Seq {
 		db.Meta.SkipSerials(m.serial)
 		db.NoticeOwnRestore()
 	}
 }
 
-// setMark may fail, or be overtaken by another process. That only delays the notice of a restore.
-func (s *Dir) setMark(m mark) {
-	if m == (mark{}) || m == s.mark() {
+// setMark writes the folder's mark. The write may fail, or be overtaken by another process; that only delays the
+// notice of a restore.
+func (d *Dir) setMark(m mark) {
+	if m == (mark{}) || m == d.mark() {
 		return
 	}
-	if f, err := os.OpenFile(s.Path(markFile), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+	if f, err := os.OpenFile(d.Path(markFile), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
 		_, _ = fmt.Fprintf(f, markForm, m.serial, m.head)
 		_ = f.Close()
 	}

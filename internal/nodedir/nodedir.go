@@ -22,9 +22,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// Dir has no exported field, since node.Node is the same struct.
+// Dir is an open node. It has no exported field, since the public node.Node is the same struct.
 type Dir struct {
-	dir    string
+	path   string
 	config config
 	keys   atomic.Pointer[Keys]
 	// keyFile is the signing file as it was when the keys were read.
@@ -51,7 +51,9 @@ func Open(dir string) (*Dir, error) {
 func nodeConfig(dir string) (config, error) {
 	c, err := readConfig(filepath.Join(dir, configFile))
 	if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("%s is not a satchel node; name the node's folder with -C, or make one with `satchel init` or `satchel join`", shown(dir))
+		err = fmt.Errorf("%s is not a satchel node; name the node's folder with -C, "+
+			"or make one with `satchel init` or `satchel join`",
+			folderName(dir))
 	}
 	return c, err
 }
@@ -66,67 +68,71 @@ func Relocate(ctx context.Context, dir, database string) error {
 	if err != nil {
 		return err
 	}
-	s, err := open(dir, c)
+	d, err := open(dir, c)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(s.Do(ctx, store.Read, func(*replica.DB) error { return nil }), s.Close()); err != nil {
+	if err := errors.Join(d.Do(ctx, store.Read, func(*replica.DB) error { return nil }), d.Close()); err != nil {
 		return err
 	}
-	return writeJSON(s.Path(configFile), c)
+	return writeJSON(d.Path(configFile), c)
 }
 
-func shown(dir string) string {
+// folderName names a node's folder in a message.
+func folderName(dir string) string {
 	if dir == "." {
 		return "the current folder"
 	}
 	return dir
 }
 
-func open(dir string, c config) (s *Dir, err error) {
-	s = &Dir{dir: dir, config: c, now: time.Now, random: rand.Reader, place: placeOf(dir, c)}
-	if err := s.loadKeys(); err != nil {
+func open(dir string, c config) (d *Dir, err error) {
+	d = &Dir{path: dir, config: c, now: time.Now, random: rand.Reader, place: placeOf(dir, c)}
+	if err := d.loadKeys(); err != nil {
 		return nil, err
 	}
-	s.Exposed()
-	s.store, err = openStore(c.database(dir))
+	d.Exposed()
+	d.store, err = openStore(c.database(dir))
 	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return d, nil
 }
 
 // Close closes the database.
-func (s *Dir) Close() error { return s.store.Close() }
+func (d *Dir) Close() error { return d.store.Close() }
 
 // Database names the node's database for people.
-func (s *Dir) Database() string { return s.config.shown(s.dir) }
+func (d *Dir) Database() string { return d.config.displayName(d.path) }
 
 // Simulate replaces the clock and the source of ids. Keys stay truly random.
-func (s *Dir) Simulate(now func() time.Time, random io.Reader) { s.now, s.random = now, random }
+func (d *Dir) Simulate(now func() time.Time, random io.Reader) {
+	d.now = now
+	d.random = random
+}
 
 // LimitBlocks bounds the blocks of numbers that central reserves, so that a simulation uses them up.
-func (s *Dir) LimitBlocks(largest int64) { s.largestBlock = largest }
+func (d *Dir) LimitBlocks(largest int64) { d.largestBlock = largest }
 
 // Keys returns the node's private keys.
-func (s *Dir) Keys() *Keys { return s.keys.Load() }
+func (d *Dir) Keys() *Keys { return d.keys.Load() }
 
-// IsCentral reports whether the node judges.
-func (s *Dir) IsCentral() bool { return s.Keys().Chain.Owner().ID == 0 }
+// IsCentral reports whether the node is its network's central.
+func (d *Dir) IsCentral() bool { return d.Keys().Chain.Owner().ID == 0 }
 
 // Path returns the path of a file in the node's folder.
-func (s *Dir) Path(name string) string { return filepath.Join(s.dir, name) }
+func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Role returns the half of the protocol that the node speaks.
-func (s *Dir) Role() protocol.Role {
-	if s.IsCentral() {
+func (d *Dir) Role() protocol.Role {
+	if d.IsCentral() {
 		return central.Role{}
 	}
 	return unit.Role{}
 }
 
-// Recipient returns the node as one that takes a bundle.
-func (s *Dir) Recipient() protocol.Recipient {
-	keys := s.Keys()
-	return protocol.Recipient{Role: s.Role(), Keys: keys.Chain, Decrypters: keys.Decrypters()}
+// Recipient returns the role and the keys with which the node takes in a bundle.
+func (d *Dir) Recipient() protocol.Recipient {
+	keys := d.Keys()
+	return protocol.Recipient{Role: d.Role(), Keys: keys.Chain, Decrypters: keys.Decrypters()}
 }

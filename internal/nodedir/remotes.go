@@ -16,7 +16,8 @@ type Remote struct {
 	BoxOptions
 }
 
-// BoxOptions is package node's type of that name, which it converts.
+// BoxOptions is the stored form of node.BoxOptions. The two are converted into each other, so their fields must
+// match.
 type BoxOptions struct {
 	MaxSize             int64  `json:"max_size,omitempty"`
 	LimitRate           int64  `json:"limit_rate,omitempty"`
@@ -28,50 +29,52 @@ type BoxOptions struct {
 	InstanceCredentials bool   `json:"instance_credentials,omitempty"`
 }
 
-// Remotes reads the config afresh, so that a server sees changes.
-func (s *Dir) Remotes() ([]Remote, error) {
-	c, err := nodeConfig(s.dir)
+// Remotes returns the node's remotes. It reads the config afresh, so that a running server sees changes.
+func (d *Dir) Remotes() ([]Remote, error) {
+	c, err := nodeConfig(d.path)
 	return c.Remotes, err
 }
 
-// SetRemotes replaces them.
-func (s *Dir) SetRemotes(remotes []Remote) error {
-	c, err := nodeConfig(s.dir)
+// SetRemotes replaces the node's remotes.
+func (d *Dir) SetRemotes(remotes []Remote) error {
+	c, err := nodeConfig(d.path)
 	if err != nil {
 		return err
 	}
 	c.Remotes = remotes
-	return writeJSON(s.Path(configFile), c)
+	return writeJSON(d.Path(configFile), c)
 }
 
 // Visits is how the visits to a remote have gone. It is kept in the folder, since
 // each of several servers has a link of its own.
 type Visits struct {
 	Succeeded time.Time `json:"succeeded,omitzero"`
-	// Failures counts those since the last success, and Error is that of the last.
+	// Failures counts the failed visits since the last success, and Error says why the latest failed.
 	Failures int    `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"`
 }
 
-func (s *Dir) visitFile(remote string) string {
-	return filepath.Join(s.Path(visitDir), disk.Hashed(remote)+".json")
+func (d *Dir) visitFile(remote string) string {
+	return filepath.Join(d.Path(visitDir), disk.Hashed(remote)+".json")
 }
 
 // Visits returns the record of a remote, which is empty before the first visit.
-func (s *Dir) Visits(remote string) (v Visits) {
-	_ = readJSON(s.visitFile(remote), &v)
+func (d *Dir) Visits(remote string) (v Visits) {
+	_ = readJSON(d.visitFile(remote), &v)
 	return v
 }
 
 // RecordVisit notes how a visit ended. It is only a report, so failing to write it fails nothing else.
-func (s *Dir) RecordVisit(remote string, failure error) {
-	v := Visits{Succeeded: s.now().UTC().Truncate(time.Second)}
+func (d *Dir) RecordVisit(remote string, failure error) {
+	v := Visits{Succeeded: d.now().UTC().Truncate(time.Second)}
 	if failure != nil {
-		v = s.Visits(remote)
-		v.Failures, v.Error = v.Failures+1, failure.Error()
+		v = d.Visits(remote)
+		v.Failures++
+		v.Error = failure.Error()
 	}
-	_, _ = os.MkdirAll(s.Path(visitDir), 0o700), writeJSON(s.visitFile(remote), v)
+	_ = os.MkdirAll(d.Path(visitDir), 0o700)
+	_ = writeJSON(d.visitFile(remote), v)
 }
 
 // ForgetVisits drops the record of a remote.
-func (s *Dir) ForgetVisits(remote string) { _ = os.Remove(s.visitFile(remote)) }
+func (d *Dir) ForgetVisits(remote string) { _ = os.Remove(d.visitFile(remote)) }

@@ -12,54 +12,55 @@ import (
 	"github.com/satchel-sync/satchel/transport"
 )
 
-func (s *Dir) spool() disk.Spool { return disk.Spool(s.Path(spoolDir)) }
+func (d *Dir) spool() disk.Spool { return disk.Spool(d.Path(spoolDir)) }
 
 // Spool returns a working file for a bundle, and the function that removes it.
 // The caller must hold the lock.
-func (s *Dir) Spool() (f *os.File, remove func(), err error) { return s.spool().File() }
+func (d *Dir) Spool() (f *os.File, remove func(), err error) { return d.spool().File() }
 
 // SpoolDir returns the folder for working files, which it makes if need be.
-func (s *Dir) SpoolDir() (string, error) {
-	return s.Path(spoolDir), os.MkdirAll(s.Path(spoolDir), 0o700)
+func (d *Dir) SpoolDir() (string, error) {
+	return d.Path(spoolDir), os.MkdirAll(d.Path(spoolDir), 0o700)
 }
 
 // Courier returns the courier for a box that a caller has given, with the settings that it was opened with.
-func (s *Dir) Courier(ctx context.Context, box transport.Box) (*courier.Courier, error) {
-	return courier.Of(ctx, box, s.Path(spoolDir), s.Outward(layout.RevocationsRoute.Unit).Unit)
+func (d *Dir) Courier(ctx context.Context, box transport.Box) (*courier.Courier, error) {
+	return courier.Of(ctx, box, d.Path(spoolDir), d.Outward(layout.RevocationsRoute.Unit).Unit)
 }
 
-// NewCourier returns one with the default settings for a bare box.
-func (s *Dir) NewCourier(box transport.Box) *courier.Courier {
-	return courier.New(box, s.Path(spoolDir))
+// NewCourier returns a courier with the default settings for a box.
+func (d *Dir) NewCourier(box transport.Box) *courier.Courier {
+	return courier.New(box, d.Path(spoolDir))
 }
 
 // Outward returns the route of this node's bundles. unit names their recipient, at central.
-func (s *Dir) Outward(unit string) layout.Route {
-	if s.IsCentral() {
+func (d *Dir) Outward(unit string) layout.Route {
+	if d.IsCentral() {
 		return layout.Route{Unit: unit, Way: layout.Down}
 	}
-	return layout.Route{Unit: s.Keys().Chain.Owner().Name, Way: layout.Up}
+	return layout.Route{Unit: d.Keys().Chain.Owner().Name, Way: layout.Up}
 }
 
-// Sweep removes what killed runs left, and old logs. grace may be 0 only under [Site.Lock].
-func (s *Dir) Sweep(grace time.Duration) { s.spool().Sweep(grace, s.Path(LogDir)) }
+// Sweep removes what killed runs left, and old logs. grace may be 0 only under [Dir.Lock].
+func (d *Dir) Sweep(grace time.Duration) { d.spool().Sweep(grace, d.Path(LogDir)) }
 
-// Told reports whether it was called with this news before.
-func (s *Dir) Told(news string) bool { return s.spool().Told(news) }
+// Told remembers a piece of news, and reports whether it was remembered already. It keeps a warning from being
+// repeated in every run.
+func (d *Dir) Told(news string) bool { return d.spool().Told(news) }
 
 // LastError returns what went wrong in the last import, for the next bundle to report.
-func (s *Dir) LastError() string {
-	text, _ := os.ReadFile(s.Path(errorFile))
+func (d *Dir) LastError() string {
+	text, _ := os.ReadFile(d.Path(errorFile))
 	return string(text)
 }
 
-// SetLastError records it in the folder, since the database may be what failed.
-// It is only a report, so failing to write it fails nothing else.
-func (s *Dir) SetLastError(text string) {
+// SetLastError records what went wrong in an import, or clears the record if text is empty. The record is in the
+// folder, since the database may be what failed. It is only a report, so failing to write it fails nothing else.
+func (d *Dir) SetLastError(text string) {
 	const limit = 500
 	if text == "" {
-		_ = os.Remove(s.Path(errorFile))
+		_ = os.Remove(d.Path(errorFile))
 		return
 	}
-	_ = os.WriteFile(s.Path(errorFile), []byte(strings.ToValidUTF8(text[:min(len(text), limit)], "")), 0o600)
+	_ = os.WriteFile(d.Path(errorFile), []byte(strings.ToValidUTF8(text[:min(len(text), limit)], "")), 0o600)
 }

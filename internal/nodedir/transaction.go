@@ -22,51 +22,53 @@ var ErrDryRun = errors.New("dry run")
 // errOutdated ends a transaction that has found the state of an earlier release.
 var errOutdated = errors.New("the state must be migrated")
 
-// Do runs fn in one transaction. fn may be run again from the start.
-func (s *Dir) Do(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
+// Do runs fn in one transaction. fn may be run again from the start. After a commit, Do updates what the folder
+// keeps beside the database: the journal, the revocations, the attachments and the map of conflicts.
+func (d *Dir) Do(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
 	var after followUp
 	defer func() { after.discard() }()
-	err := s.do(ctx, level, &after, fn)
+	err := d.attempt(ctx, level, &after, fn)
 	if errors.Is(err, errOutdated) {
-		err = s.migrate(ctx)
+		err = d.migrate(ctx)
 		if err == nil {
-			err = s.do(ctx, level, &after, fn)
+			err = d.attempt(ctx, level, &after, fn)
 		}
 	}
 	if errors.Is(err, store.ErrNeedsWrite) {
-		err = s.do(ctx, store.Write, &after, fn)
+		err = d.attempt(ctx, store.Write, &after, fn)
 	}
 	switch {
 	case errors.Is(err, ErrDryRun):
 		return nil
 	case errors.Is(err, store.ErrNotInstalled):
-		return fmt.Errorf("%s holds no satchel state, so it is not this node's database; put the node's own database back", s.Database())
+		return fmt.Errorf("%s holds no satchel state, so it is not this node's database; put the node's own database back",
+			d.Database())
 	case err != nil || level == store.Read:
 		return err
 	}
-	if !after.journal || s.keepJournal(ctx) {
-		s.keepNotes(ctx, after.notes)
+	if !after.journal || d.updateJournal(ctx) {
+		d.saveNotes(ctx, after.notes)
 	}
 	if after.revocations.Revoked != nil {
-		s.keepRevocations(ctx, after.revocations)
+		d.saveRevocations(ctx, after.revocations)
 	}
 	if after.files {
-		s.placeFiles(ctx)
+		d.placeFiles(ctx)
 	}
 	if after.conflicts {
-		s.mapConflicts(ctx)
+		d.writeConflictMap(ctx)
 	}
 	return nil
 }
 
-// followUp says which of the folder's copies a transaction has left behind.
+// followUp says what in the folder must be brought up to date once a transaction has committed.
 type followUp struct {
 	journal, conflicts, files bool
 	notes                     []tables.NotesFile
 	revocations               revoked.List
 }
 
-// discard forgets a try, and deletes those of its files that were not kept.
+// discard forgets an attempt, and deletes those of its files that were not saved.
 func (f *followUp) discard() {
 	for _, file := range f.notes {
 		_ = os.Remove(file.Path) // the spool is swept
@@ -75,8 +77,8 @@ func (f *followUp) discard() {
 }
 
 // migrate brings the state up to this release's format, in a transaction of its own.
-func (s *Dir) migrate(ctx context.Context) error {
-	err := s.transact(ctx, store.Write, func(db *replica.DB) error {
+func (d *Dir) migrate(ctx context.Context) error {
+	err := d.transact(ctx, store.Write, func(db *replica.DB) error {
 		if !db.Outdated() {
 			return nil // another process has been first
 		}
@@ -88,27 +90,28 @@ func (s *Dir) migrate(ctx context.Context) error {
 	return nil
 }
 
-func (s *Dir) transact(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
-	config, err := s.configure(ctx, level)
+// transact runs fn in one transaction, once it has checked that the database is this node's. It does no follow-up.
+func (d *Dir) transact(ctx context.Context, level store.Level, fn func(*replica.DB) error) error {
+	config, err := d.configure(ctx, level)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.loadKeys(); err != nil {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.loadKeys(); err != nil {
 		return err
 	}
 	var reached mark
 	rescanned := false
-	config.Files.RescanAll = time.Since(s.rescanned) > rescanEvery
-	err = s.store.Do(ctx, store.Access{Level: level, Judge: s.IsCentral()}, func(tx store.Tx) error {
+	config.Files.RescanAll = time.Since(d.rescanned) > rescanEvery
+	err = d.store.Do(ctx, store.Access{Level: level, Judge: d.IsCentral()}, func(tx store.Tx) error {
 		db, err := replica.Open(tx, config)
 		if err != nil {
 			return err
 		}
-		if db.Meta.Network != s.Keys().Chain.Network() || db.Meta.Node != s.Keys().Chain.Owner() {
+		if db.Meta.Network != d.Keys().Chain.Network() || db.Meta.Node != d.Keys().Chain.Owner() {
 			return db.Close(fmt.Errorf("%s belongs to node %s of network %s, not to this one; put this node's own database back",
-				s.Database(), db.Meta.Node.Name, db.Meta.Network))
+				d.Database(), db.Meta.Node.Name, db.Meta.Network))
 		}
 		// A migration leaves the mark for the transaction after it to check.
 		marks := level != store.Read && !db.Outdated()
@@ -120,16 +123,17 @@ func (s *Dir) transact(ctx context.Context, level store.Level, fn func(*replica.
 		return db.Close(err)
 	})
 	if err == nil {
-		s.setMark(reached)
+		d.setMark(reached)
 		if rescanned {
-			s.rescanned = time.Now()
+			d.rescanned = time.Now()
 		}
 	}
 	return err
 }
 
-func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn func(*replica.DB) error) error {
-	return s.transact(ctx, level, func(db *replica.DB) (err error) {
+// attempt is one try of [Dir.Do]. It records in after what must follow the commit.
+func (d *Dir) attempt(ctx context.Context, level store.Level, after *followUp, fn func(*replica.DB) error) error {
+	return d.transact(ctx, level, func(db *replica.DB) (err error) {
 		after.discard()
 		switch {
 		case db.Outdated():
@@ -137,11 +141,11 @@ func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn fun
 		case level == store.Read:
 			return fn(db)
 		}
-		s.checkMark(db)
-		db.Meta.KeysSeen(s.Keys().Chain.Len())
+		d.checkMark(db)
+		db.Meta.KeysSeen(d.Keys().Chain.Len())
 		kept := 0
 		if db.IsCentral() {
-			kept, err = s.checkRevocations(db)
+			kept, err = d.checkRevocations(db)
 			if err != nil {
 				return err
 			}
@@ -152,8 +156,8 @@ func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn fun
 			return err
 		}
 		if !db.IsCentral() {
-			_, spent, current := s.journal(db)
-			after.journal = spent != nil || !current
+			j := d.readJournal(db)
+			after.journal = j.spent != nil || !j.current
 		} else if kept < db.Meta.Revoked {
 			after.revocations = db.Peers.Revocations()
 		}
@@ -164,22 +168,23 @@ func (s *Dir) do(ctx context.Context, level store.Level, after *followUp, fn fun
 	})
 }
 
-// configure returns what a transaction takes from the folder and the world.
-func (s *Dir) configure(ctx context.Context, level store.Level) (replica.Config, error) {
+// configure returns what a transaction needs from outside the database: paths, the clock and the source of ids.
+func (d *Dir) configure(ctx context.Context, level store.Level) (replica.Config, error) {
 	config := replica.Config{
-		Env:   ledger.Env{Level: level, Now: s.now(), Random: s.random, Progress: progress.From(ctx)},
-		Files: files.Config{Place: s.place, LogPath: s.Path(fileLog)},
+		Env:   ledger.Env{Level: level, Now: d.now(), Random: d.random, Progress: progress.From(ctx)},
+		Files: files.Config{Place: d.place, LogPath: d.Path(fileLog)},
 		Tables: tables.Config{
-			Spool: s.Path(spoolDir), NotesDir: s.Path(notesDir), LargestBlock: s.largestBlock,
-			Backups: tables.Backups{Home: s.dir, Dir: backupDir, Context: ctx},
+			Spool: d.Path(spoolDir), NotesDir: d.Path(notesDir), LargestBlock: d.largestBlock,
+			Backups: tables.Backups{Home: d.path, Dir: backupDir, Context: ctx},
 		},
 	}
 	return config, os.MkdirAll(config.Tables.Spool, 0o700)
 }
 
-// AsEditor runs fn in a transaction of which the ledger knows nothing, as a person's GIS would. The demo edits that way.
-func (s *Dir) AsEditor(ctx context.Context, fn func(store.Tx) error) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.store.Do(ctx, store.Access{Level: store.Write}, fn)
+// AsEditor runs fn in a plain transaction that bypasses the sync state, as a person's GIS would. The demo edits
+// that way.
+func (d *Dir) AsEditor(ctx context.Context, fn func(store.Tx) error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.store.Do(ctx, store.Access{Level: store.Write}, fn)
 }

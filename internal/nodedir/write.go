@@ -13,10 +13,21 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// WriteBundle writes a bundle of rows for peer, whose sections body gives.
-func (s *Dir) WriteBundle(file io.Writer, db *replica.DB, peer *peers.Peer, head wire.Head, replaces []wire.Tag, body func(write func(wire.Section))) error {
-	return s.write(file, peer, wire.Label{Serial: db.Meta.Serial, Replaces: replaces}, head, func(w *wire.Writer) error {
-		body(func(section wire.Section) {
+// RowBundle is what goes into a bundle of rows.
+type RowBundle struct {
+	To   *peers.Peer
+	Head wire.Head
+	// Replaces names the earlier bundles that this one supersedes.
+	Replaces []wire.Tag
+	// Sections calls write with each section in turn.
+	Sections func(write func(wire.Section))
+}
+
+// WriteBundle writes a bundle of rows, under the database's present serial number.
+func (d *Dir) WriteBundle(file io.Writer, db *replica.DB, b RowBundle) error {
+	label := wire.Label{Serial: db.Meta.Serial, Replaces: b.Replaces}
+	return d.write(file, b.To, label, b.Head, func(w *wire.Writer) error {
+		b.Sections(func(section wire.Section) {
 			if db.Err() == nil {
 				db.Fail(w.Write(section))
 			}
@@ -26,17 +37,19 @@ func (s *Dir) WriteBundle(file io.Writer, db *replica.DB, peer *peers.Peer, head
 }
 
 // WriteFiles writes a bundle of files. It needs no transaction.
-func (s *Dir) WriteFiles(file io.Writer, peer *peers.Peer, serial uint64, head wire.Head, body func(*wire.Writer) error) error {
-	return s.write(file, peer, wire.Label{Serial: serial, Files: true}, head, body)
+func (d *Dir) WriteFiles(file io.Writer, peer *peers.Peer, serial uint64, head wire.Head, body func(*wire.Writer) error) error {
+	return d.write(file, peer, wire.Label{Serial: serial, Files: true}, head, body)
 }
 
-func (s *Dir) write(file io.Writer, peer *peers.Peer, label wire.Label, head wire.Head, body func(*wire.Writer) error) error {
+func (d *Dir) write(file io.Writer, peer *peers.Peer, label wire.Label, head wire.Head, body func(*wire.Writer) error) error {
 	recipient, err := age.ParseX25519Recipient(peer.Recipient)
 	if err != nil {
 		return fmt.Errorf("the key of %s: %w", peer.Name, err)
 	}
-	keys, buffered := s.Keys(), bufio.NewWriterSize(file, 1<<16)
-	label.Keys, label.To = keys.Chain, peer.Peer
+	keys := d.Keys()
+	buffered := bufio.NewWriterSize(file, 1<<16)
+	label.Keys = keys.Chain
+	label.To = peer.Peer
 	w, err := wire.NewWriter(buffered, label, keys.Signer, recipient, head)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Add puts tables of this node under sync.
+// Add puts tables of this node under sync. At an admin unit that is an order, which central has yet to carry out.
 func Add(db *replica.DB, tables []*store.Description) error {
 	plan := planReferences(db, tables)
 	var defs []*wire.Layer
@@ -23,7 +23,7 @@ func Add(db *replica.DB, tables []*store.Description) error {
 		defs = append(defs, &d.Layer)
 	}
 	if !db.IsCentral() {
-		return propose(db, tables)
+		return proposeLayers(db, tables)
 	}
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 	db.Define(plan.changed())
@@ -37,25 +37,30 @@ func Add(db *replica.DB, tables []*store.Description) error {
 			}
 		}
 	}
-	db.Log.Describe(added(defs))
+	db.Log.Describe(addedNote(defs))
 	db.Log.End(true)
 	return db.Numbering.Advance()
 }
 
-func added(defs []*wire.Layer) string {
+// addedNote is the log's note for new layers.
+func addedNote(defs []*wire.Layer) string {
 	return "added " + store.Join(defs, ", ", func(_ int, def *wire.Layer) string { return def.Name })
 }
 
-// propose starts to sync an admin unit's tables, and sends their rows as edits.
-func propose(db *replica.DB, tables []*store.Description) error {
+// proposeLayers starts to sync an admin unit's tables, orders central to add them, and seals their rows as edits.
+func proposeLayers(db *replica.DB, tables []*store.Description) error {
 	var defs []*wire.Layer
 	for _, d := range tables {
 		def := &d.Layer
-		if at, err := db.Tables.Catalog().Locate(def); err != nil {
+		at, err := db.Tables.Catalog().Locate(def)
+		if err != nil {
 			return err
-		} else if at.Occupied && def.Mode == policy.Backup {
-			return refuse("table %s has rows, and in a backup layer this unit may send only its own; add it at central, or empty it first", def.Name)
-		} else if def.Origin.Schema == "" && def.Name != at.Name {
+		}
+		if at.Occupied && def.Mode == policy.Backup {
+			return refuse("table %s has rows, and in a backup layer this unit may send only its own; "+
+				"add it at central, or empty it first", def.Name)
+		}
+		if def.Origin.Schema == "" && def.Name != at.Name {
 			return refuse("an admin unit cannot give the table %s another name; rename the table itself", at.Name)
 		}
 		if def.Pointers != nil && !db.Peers.Get(0).ReadsFormat2() {
@@ -67,7 +72,8 @@ func propose(db *replica.DB, tables []*store.Description) error {
 		}
 		for i := range def.Columns {
 			if c := &def.Columns[i]; c.Spatial == nil && !c.Hidden {
-				c.Engine, c.Declared = def.Origin.Engine, d.Declared[i]
+				c.Engine = def.Origin.Engine
+				c.Declared = d.Declared[i]
 			}
 		}
 		def.Origin = wire.Origin{Table: def.Name}
@@ -80,9 +86,11 @@ func propose(db *replica.DB, tables []*store.Description) error {
 	return err
 }
 
+// orderLayers carries out an admin unit's order to add layers, and returns a note for the log.
 func orderLayers(db *replica.DB, defs []*wire.Layer, by wire.Unit) (string, error) {
 	for i, def := range defs {
-		if def == nil || def.Check() != nil || db.Layers.Get(def.ID) != nil || slices.ContainsFunc(defs[:i], func(o *wire.Layer) bool { return o.ID == def.ID }) {
+		sameID := func(other *wire.Layer) bool { return other.ID == def.ID }
+		if def == nil || def.Check() != nil || db.Layers.Get(def.ID) != nil || slices.ContainsFunc(defs[:i], sameID) {
 			return "", refuse("a new layer's definition does not hold together")
 		}
 		if objection := ObjectToName(db, def.Name); objection != "" {
@@ -99,30 +107,34 @@ func orderLayers(db *replica.DB, defs []*wire.Layer, by wire.Unit) (string, erro
 		if !slices.ContainsFunc(defs, func(def *wire.Layer) bool { return def.ID == ly.ID }) {
 			continue
 		}
-		if slices.ContainsFunc(ly.Columns, func(c wire.Column) bool { return c.Numbers != 0 && !numbered(db.Layers.Get(c.Numbers)) }) {
+		lacksParent := func(c wire.Column) bool { return c.Numbers != 0 && !isNumbered(db.Layers.Get(c.Numbers)) }
+		if slices.ContainsFunc(ly.Columns, lacksParent) {
 			return "", refuse("layer %s refers to one that central does not have", ly.Name)
 		}
 		if !db.IsCentral() {
 			ly.AddedHere(db.Log.Open().Seq)
-		} else if err := create(db, ly, by); err != nil {
+		} else if err := createTable(db, ly, by); err != nil {
 			return "", err
 		}
 	}
-	return added(defs), nil
+	return addedNote(defs), nil
 }
 
-func numbered(ly *ledger.Layer) bool { return ly != nil && !ly.Retired && ly.Numbered }
+func isNumbered(ly *ledger.Layer) bool { return ly != nil && !ly.Retired && ly.Numbered }
 
-// create makes central's table for an admin unit's layer.
-func create(db *replica.DB, ly *ledger.Layer, by wire.Unit) error {
-	if at, err := db.Tables.Catalog().Locate(&ly.Layer); err != nil {
+// createTable makes central's table for an admin unit's layer.
+func createTable(db *replica.DB, ly *ledger.Layer, by wire.Unit) error {
+	at, err := db.Tables.Catalog().Locate(&ly.Layer)
+	if err != nil {
 		return err
-	} else if at.Exists {
+	}
+	if at.Exists {
 		return refuse("central has a table %s already; add that there, or give yours another name", ly.Name)
 	}
 	if _, err := db.Tables.Make(ly); err != nil {
 		return err
-	} else if ly.Held != "" {
+	}
+	if ly.Held != "" {
 		return refuse("layer %s: %s", ly.Name, ly.Held)
 	}
 	if p := db.Peers.Get(by.ID); len(p.Layers) > 0 {
@@ -132,7 +144,7 @@ func create(db *replica.DB, ly *ledger.Layer, by wire.Unit) error {
 	return db.Tables.Track(ly)
 }
 
-// ObjectToName says why a new layer cannot have a name, if so.
+// ObjectToName says why a new layer cannot have this name. It returns "" if it can.
 func ObjectToName(db *replica.DB, name string) string {
 	for _, reserved := range []string{"sqlite_", "gpkg_", "gpkgext_", "rtree_"} {
 		if strings.HasPrefix(strings.ToLower(name), reserved) {

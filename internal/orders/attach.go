@@ -9,7 +9,8 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-func (e *emendation) attach(folders []wire.Folder) error {
+// attach sets the folder of each column that names files. An empty folder stops its files from travelling.
+func (e *layerEdit) attach(folders []wire.Folder) error {
 	for _, f := range folders {
 		i, err := e.find(f.Column)
 		if err != nil {
@@ -18,27 +19,31 @@ func (e *emendation) attach(folders []wire.Folder) error {
 		c := &e.def.Columns[i]
 		c.Attachments = f.Dir
 		if f.Dir == "" {
-			e.did("the files of", c.Name, "stay where they are")
+			e.note("the files of", c.Name, "stay where they are")
 		} else {
-			e.did(c.Name, "names files in", f.Dir)
+			e.note(c.Name, "names files in", f.Dir)
 		}
 	}
 	return nil
 }
 
-// checkAttachments keeps files to columns in which central is free to change a name.
+// checkAttachments allows attachments only in a usable folder, and in columns whose values central is free to
+// change. Central renames a file if two have one name.
 func checkAttachments(db *replica.DB, def *wire.Layer) error {
 	for i, c := range def.Columns {
 		if c.Attachments == "" || c.Dropped {
 			continue
 		}
 		refers := slices.ContainsFunc(def.References, func(k wire.Reference) bool { return slices.Contains(k.Columns, i) })
-		if c.Type != wire.TypeText || def.IsKey(i) || refers || c.Latest || def.Mode == policy.Backup && def.Owner == i {
-			return refuse("column %s of %s cannot name files: that takes a text column which is no key, reference, owner or edit stamp", c.Name, def.Name)
+		isOwner := def.Mode == policy.Backup && def.Owner == i
+		if c.Type != wire.TypeText || def.IsKey(i) || refers || c.Latest || isOwner {
+			return refuse("column %s of %s cannot name files: "+
+				"that takes a text column which is no key, reference, owner or edit stamp", c.Name, def.Name)
 		}
 		if clean, err := filedir.CleanDir(c.Attachments); err == nil && clean != c.Attachments {
 			return refuse("the folder of column %s must be spelt %s", c.Name, clean)
-		} else if err := db.Files.Place.Check(c.Attachments); err != nil {
+		}
+		if err := db.Files.Place.Check(c.Attachments); err != nil {
 			return refuse("%v; name another", err)
 		}
 	}

@@ -20,22 +20,27 @@ func describe(db *replica.DB, ly *ledger.Layer) (table, error) {
 	if errors.Is(err, store.ErrNoTable) {
 		err = refuse("its table is gone; put it back, or have `satchel layer discard` make it again")
 	}
-	return table{d}, err
+	return table{Description: d}, err
 }
 
+// column returns a column's definition, with the type that this engine declares for it.
 func (t table) column(i int) wire.Column {
 	c := t.Layer.Columns[i]
 	if c.Spatial == nil {
-		c.Engine, c.Declared = t.Layer.Origin.Engine, t.Declared[i]
+		c.Engine = t.Layer.Origin.Engine
+		c.Declared = t.Declared[i]
 	}
 	return c
 }
 
 // Hints are what a person says became of columns. The rest is worked out.
 type Hints struct {
-	Renamed [][2]string
+	Renamed []Rename
 	Dropped []string
 }
+
+// Rename says that a column has a new name.
+type Rename struct{ From, To string }
 
 // Alterations finds the columns that were renamed, dropped or retyped in a layer's table.
 func Alterations(db *replica.DB, ly *ledger.Layer, hints Hints) ([]wire.Altered, error) {
@@ -89,7 +94,9 @@ func (m *matching) checkGeometries(db *replica.DB) error {
 		}
 	}
 	if 2*gone > had {
-		return fmt.Errorf("the rows of %s have lost their geometries, as when GDAL changes a type and moves values between columns; `satchel layer discard` puts the rows back", m.ly.Name)
+		return fmt.Errorf("the rows of %s have lost their geometries, "+
+			"as when GDAL changes a type and moves values between columns; "+
+			"`satchel layer discard` puts the rows back", m.ly.Name)
 	}
 	return err
 }
@@ -103,11 +110,16 @@ type matching struct {
 	renamed map[int]bool
 }
 
-const lost, dropped = -1, -2
+// These stand in matching.at for a column that has no place in the table.
+const (
+	lost    = -1 // nobody has said what became of it
+	dropped = -2
+)
 
+// follow pairs the columns by their names, and then as the hints say.
 func (m *matching) follow(hints Hints) error {
-	names := (&emendation{def: &m.table.Layer}).names()
-	own := &emendation{def: &m.ly.Layer}
+	names := (&layerEdit{def: &m.table.Layer}).names()
+	own := &layerEdit{def: &m.ly.Layer}
 	m.renamed = map[int]bool{}
 	for i, c := range m.ly.Columns {
 		m.at[i] = spelling.FindName(c.Name, names)
@@ -129,12 +141,12 @@ func (m *matching) follow(hints Hints) error {
 		}
 		m.at[i] = dropped
 	}
-	for _, pair := range hints.Renamed {
-		i, err := gone(pair[0])
+	for _, rename := range hints.Renamed {
+		i, err := gone(rename.From)
 		if err != nil {
 			return err
 		}
-		m.at[i], err = spelling.PickName("column", pair[1], names, "change the table first, with QGIS or SQL")
+		m.at[i], err = spelling.PickName("column", rename.To, names, "change the table first, with QGIS or SQL")
 		if err != nil {
 			return err
 		}
@@ -143,8 +155,8 @@ func (m *matching) follow(hints Hints) error {
 	return nil
 }
 
-// guess takes a lost column for renamed if a new one holds its values. Where
-// there are none to tell by, it must be in the same place, with the same type.
+// guess takes a lost column to be renamed if a new column holds most of its values. If there are no values to tell
+// by, the new column must be in the same place, with the same type.
 func (m *matching) guess(db *replica.DB) error {
 	if !slices.Contains(m.at, lost) {
 		return nil
@@ -157,7 +169,10 @@ func (m *matching) guess(db *replica.DB) error {
 	for i, c := range m.ly.Columns {
 		best := 0
 		for j, candidate := range m.table.Layer.Columns {
-			if m.at[i] != lost && !m.renamed[i] || m.renamed[i] && best == 0 || slices.Contains(m.at, j) || slices.Contains(m.ly.Proposed, candidate.Name) {
+			hinted := m.renamed[i] && best == 0
+			found := m.at[i] != lost && !m.renamed[i]
+			taken := slices.Contains(m.at, j) || slices.Contains(m.ly.Proposed, candidate.Name)
+			if hinted || found || taken {
 				continue
 			}
 			same, compared := 0, 0
@@ -173,7 +188,9 @@ func (m *matching) guess(db *replica.DB) error {
 				same = 1
 			}
 			if same > best && 2*same > compared {
-				best, m.at[i], m.renamed[i] = same, j, true
+				best = same
+				m.at[i] = j
+				m.renamed[i] = true
 			}
 		}
 		previous = max(previous, m.at[i])
@@ -187,7 +204,8 @@ func (m *matching) checkLeftovers() error {
 	for j, c := range m.table.Layer.Columns {
 		if i >= 0 && !slices.Contains(m.at, j) && !slices.Contains(m.ly.Proposed, c.Name) && !m.table.Layer.IsKey(j) {
 			old := m.ly.Columns[i].Name
-			return fmt.Errorf("column %s is gone, and %s is new and holds other values; say which is meant: --rename %[1]s=%[2]s, or --drop %[1]s", old, c.Name)
+			return fmt.Errorf("column %s is gone, and %s is new and holds other values; say which is meant: "+
+				"--rename %[1]s=%[2]s, or --drop %[1]s", old, c.Name)
 		}
 	}
 	return nil

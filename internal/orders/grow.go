@@ -10,13 +10,14 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// orderGrowth orders what a seal has found to be new about a layer's table.
+// orderGrowth submits an order for what a seal has found to be new in a layer's table: relations, columns or a
+// style.
 func orderGrowth(db *replica.DB, g tables.Growth) error {
 	ly := g.Layer
 	o := &wire.LayerOrder{ID: ly.ID, Style: g.Style}
 	switch {
 	case g.Relations != nil:
-		o.Refer = learn(db, ly, g.Relations, ly.Proposed)
+		o.Refer = newRelations(db, ly, g.Relations, ly.Proposed)
 		if o.Refer == nil {
 			return nil
 		}
@@ -32,7 +33,7 @@ func orderGrowth(db *replica.DB, g tables.Growth) error {
 			}
 		}
 		onNew := slices.DeleteFunc(t.Foreign, func(k store.ForeignKey) bool { return !slices.Contains(names, k.Columns[0]) })
-		o.Refer = learn(db, ly, onNew, names)
+		o.Refer = newRelations(db, ly, onNew, names)
 		// Whatever becomes of them, they are not to be ordered again.
 		defer func() {
 			known := func(n string) bool { return ly.Column(n) >= 0 || slices.Contains(ly.Proposed, n) }
@@ -42,8 +43,9 @@ func orderGrowth(db *replica.DB, g tables.Growth) error {
 	return Submit(db, wire.Order{Layer: o})
 }
 
-// learn returns those of the foreign keys that are news, and lead to a layer. coming names columns that the layer is about to get.
-func learn(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {
+// newRelations returns the foreign keys that lead to a layer, and that ly does not know of yet. coming names the
+// columns that ly is about to get.
+func newRelations(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {
 	parents := map[string]*ledger.Layer{}
 	for _, parent := range db.Layers.Synced() {
 		parents[db.Tables.NameOf(parent)] = parent
@@ -56,15 +58,16 @@ func learn(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey, coming []s
 		found := relation(k, parent.ID)
 		found.Learned = true
 		r, whole := referenceOf(&ly.Layer, &parent.Layer, found)
-		if whole && teaches(&ly.Layer, r) || !whole && k.Declared && slices.Contains(coming, k.Columns[0]) {
+		if whole && isNews(&ly.Layer, r) || !whole && k.Declared && slices.Contains(coming, k.Columns[0]) {
 			news = append(news, found)
 		}
 	}
 	return news
 }
 
-// teaches reports whether a relation that was found adds to what a layer has. What a person has said goes before a project.
-func teaches(def *wire.Layer, r wire.Reference) bool {
+// isNews reports whether a relation that was found adds to what a layer has. What a person has said about a column
+// overrides a QGIS project, though not a declared foreign key.
+func isNews(def *wire.Layer, r wire.Reference) bool {
 	if def.Numbered && def.IsKey(r.Columns[0]) || !r.Declared && def.Columns[r.Columns[0]].Unrelated {
 		return false
 	}

@@ -72,7 +72,7 @@ func execute(db *replica.DB, o wire.Order, by wire.Unit) (string, error) {
 	return "", refuse("the order is of a kind that needs a newer satchel at central")
 }
 
-// pending returns an admin unit's orders after its revision acked.
+// pending returns the orders that an admin unit has made after its revision acked. Central has none.
 func pending(db *replica.DB, acked uint64) (orders []*wire.Order) {
 	if !db.IsCentral() {
 		for r := range db.Log.After(acked) {
@@ -84,9 +84,12 @@ func pending(db *replica.DB, acked uint64) (orders []*wire.Order) {
 	return orders
 }
 
+// clone returns a copy of a layer's definition that an order can change.
 func clone(ly *ledger.Layer) *wire.Layer {
 	def := ly.Layer
-	def.Columns, def.References, def.Ignored = slices.Clone(def.Columns), slices.Clone(def.References), slices.Clone(def.Ignored)
+	def.Columns = slices.Clone(def.Columns)
+	def.References = slices.Clone(def.References)
+	def.Ignored = slices.Clone(def.Ignored)
 	def.Pointers = slices.Clone(def.Pointers)
 	return &def
 }

@@ -23,13 +23,19 @@ type planned struct {
 	since uint64
 }
 
+// referencePlan holds the layers among which foreign keys are being resolved.
 type referencePlan []*planned
 
 // planReferences ties the foreign keys of new tables, and those of older layers
 // that were waiting for them.
 func planReferences(db *replica.DB, tables []*store.Description) (plan referencePlan) {
 	for _, ly := range db.Layers.Synced() {
-		plan = append(plan, &planned{def: clone(ly), table: db.Tables.NameOf(ly), loose: slices.Clone(ly.Loose), since: db.Meta.Head.Seq + 1})
+		plan = append(plan, &planned{
+			def:   clone(ly),
+			table: db.Tables.NameOf(ly),
+			loose: slices.Clone(ly.Loose),
+			since: db.Meta.Head.Seq + 1,
+		})
 	}
 	for _, d := range tables {
 		def := &d.Layer
@@ -60,10 +66,18 @@ func (plan referencePlan) tie(child *planned, k store.ForeignKey) bool {
 }
 
 func relation(k store.ForeignKey, parent wire.LayerID) wire.Relation {
-	return wire.Relation{Columns: k.Columns, Layer: parent, To: k.To, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate, List: k.List}
+	return wire.Relation{
+		Columns:  k.Columns,
+		Layer:    parent,
+		To:       k.To,
+		Declared: k.Declared,
+		OnDelete: k.OnDelete,
+		OnUpdate: k.OnUpdate,
+		List:     k.List,
+	}
 }
 
-// referenceOf finds a relation's columns. It is not whole if one of them does not travel.
+// referenceOf turns a relation's column names into places. whole is false if one of the columns is not synced.
 func referenceOf(child, parent *wire.Layer, k wire.Relation) (r wire.Reference, whole bool) {
 	r = wire.Reference{Layer: parent.ID, Declared: k.Declared, OnDelete: k.OnDelete, OnUpdate: k.OnUpdate, List: k.List}
 	for _, name := range k.Columns {
@@ -78,15 +92,17 @@ func referenceOf(child, parent *wire.Layer, k wire.Relation) (r wire.Reference, 
 	return r, len(r.Columns) > 0 && len(r.Columns) == len(r.To) && !slices.Contains(r.Columns, -1) && !slices.Contains(r.To, -1)
 }
 
-// refer adds a relation to the layer, as a pointer or else as a reference, or updates the one that it has.
+// refer adds a relation to the layer, or updates the one that it has. A reference brings the rows that it refers
+// to along to a unit; a pointer does not.
 func (child *planned) refer(parent *wire.Layer, k wire.Relation, pointer bool) {
 	def := child.def
 	r, whole := referenceOf(def, parent, k)
-	// One on a column that does not travel is left to the database.
+	// A relation on a column that is not synced is left to the database.
 	if !whole {
 		return
 	}
-	child.changed, r.Since = true, child.since
+	child.changed = true
+	r.Since = child.since
 	same := func(o wire.Reference) bool { return o.Layer == r.Layer && slices.Equal(o.Columns, r.Columns) }
 	if at := slices.IndexFunc(def.References, same); at >= 0 {
 		if r.Declared {
@@ -97,7 +113,10 @@ func (child *planned) refer(parent *wire.Layer, k wire.Relation, pointer bool) {
 	}
 	if at := slices.IndexFunc(def.Pointers, same); at >= 0 {
 		if known := def.Pointers[at]; !r.Declared {
-			r.Declared, r.OnDelete, r.OnUpdate, r.List = known.Declared, known.OnDelete, known.OnUpdate, known.List || r.List
+			r.Declared = known.Declared
+			r.OnDelete = known.OnDelete
+			r.OnUpdate = known.OnUpdate
+			r.List = known.List || r.List
 		}
 		def.Pointers = slices.Delete(def.Pointers, at, at+1)
 	}
@@ -120,7 +139,9 @@ func (plan referencePlan) spreadNumbers() (found bool) {
 			i := slices.IndexFunc(plan, func(p *planned) bool { return p.def.ID == r.Layer })
 			for n, column := range r.Columns {
 				if c := &p.def.Columns[column]; i >= 0 && c.Numbers == 0 && plan[i].def.Columns[r.To[n]].Numbers != 0 {
-					c.Numbers, p.changed, found = plan[i].def.Columns[r.To[n]].Numbers, true, true
+					c.Numbers = plan[i].def.Columns[r.To[n]].Numbers
+					p.changed = true
+					found = true
 				}
 			}
 		}
@@ -137,7 +158,8 @@ func (plan referencePlan) changed() (defs []*wire.Layer) {
 	return defs
 }
 
-func (e *emendation) relate(db *replica.DB, relations []wire.Relation) error {
+// relate adds relations to the layer.
+func (e *layerEdit) relate(db *replica.DB, relations []wire.Relation) error {
 	own := &planned{def: e.def, since: db.Log.Open().Seq}
 	plan := referencePlan{own}
 	for _, k := range relations {
@@ -150,7 +172,7 @@ func (e *emendation) relate(db *replica.DB, relations []wire.Relation) error {
 		}
 		own.refer(&parent.Layer, k, k.Learned && (!k.Declared || widens(db, db.Layers.Get(e.def.ID), parent)))
 		plan = append(plan, &planned{def: clone(parent)})
-		e.did(strings.Join(k.Columns, ","), "refers to", parent.Name)
+		e.note(strings.Join(k.Columns, ","), "refers to", parent.Name)
 	}
 	plan.spreadNumbers()
 	return nil
@@ -166,7 +188,7 @@ func widens(db *replica.DB, child, parent *ledger.Layer) bool {
 }
 
 // unrelate marks columns as no references.
-func (e *emendation) unrelate(names []string) error {
+func (e *layerEdit) unrelate(names []string) error {
 	for _, name := range names {
 		i, err := e.find(name)
 		if err != nil {
@@ -175,10 +197,11 @@ func (e *emendation) unrelate(names []string) error {
 		onIt := func(r wire.Reference) bool { return slices.Contains(r.Columns, i) }
 		e.def.Pointers = slices.DeleteFunc(e.def.Pointers, func(r wire.Reference) bool { return onIt(r) && !r.Declared })
 		if slices.ContainsFunc(slices.Concat(e.def.References, e.def.Pointers), onIt) {
-			return refuse("column %s of %s is a reference already; to end that, remove the layer and add it again", name, e.def.Name)
+			return refuse("column %s of %s is a reference already; to end that, remove the layer and add it again",
+				name, e.def.Name)
 		}
 		e.def.Columns[i].Unrelated = true
-		e.did(e.def.Columns[i].Name, "is no reference")
+		e.note(e.def.Columns[i].Name, "is no reference")
 	}
 	return nil
 }

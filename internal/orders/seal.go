@@ -10,9 +10,10 @@ import (
 )
 
 // Seal turns what editors have saved into the next revision, and returns it. A layer whose changes look
-// like an accident is held, unless it is confirmed.
+// like an accident is held, unless it is among those confirmed.
 //
-// At central or an admin unit a table may have gained a column, a foreign key or a style. That is ordered first, for the whole network.
+// At central or an admin unit, a table may have gained a column, a foreign key or a style. Seal first orders
+// that change for the whole network.
 func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
 	if err := db.Tables.Prepare(); err != nil {
 		return ledger.Revision{}, err
@@ -20,10 +21,11 @@ func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
 	return seal(db, tables.Decision{Confirmed: confirmed})
 }
 
-// Reseal is Seal again in one transaction, after definitions have changed. The holds stand.
+// Reseal seals again in the same transaction, after definitions have changed. Layers that are held stay held.
 func Reseal(db *replica.DB) (ledger.Revision, error) { return seal(db, tables.Decision{}) }
 
-// Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits. Seal first.
+// Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits. Call
+// [Seal] first.
 func Revive(db *replica.DB, ly *ledger.Layer) error {
 	ly.Release()
 	db.Tables.ReleaseDependents()
@@ -36,7 +38,8 @@ func Revive(db *replica.DB, ly *ledger.Layer) error {
 	return db.Numbering.Advance()
 }
 
-// Discard releases a held layer by undoing its unsealed edits, and those in other layers that rest on them. Seal first.
+// Discard releases a held layer by undoing its unsealed edits, and the edits in other layers that depend on them.
+// Call [Seal] first.
 func Discard(db *replica.DB, ly *ledger.Layer) error {
 	db.Tables.ReleaseDependents()
 	if _, err := seal(db, tables.Decision{Discards: ly}); err != nil {
@@ -63,7 +66,8 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	}
 }
 
-// orderRelations orders those of stored QGIS projects. One that is refused holds nothing up.
+// orderRelations orders the new relations of the QGIS projects that are stored in the database. One that is
+// refused holds no layer.
 func orderRelations(db *replica.DB) error {
 	found, err := db.Tables.NewRelations()
 	if err != nil {

@@ -22,7 +22,8 @@ func Units(db *replica.DB) []wire.Unit {
 		}
 		i := slices.IndexFunc(units, func(u wire.Unit) bool { return u.ID == o.Unit.ID })
 		if i < 0 {
-			i, units = len(units), append(units, wire.Unit{Peer: o.Unit.Peer})
+			i = len(units)
+			units = append(units, wire.Unit{Peer: o.Unit.Peer})
 		}
 		amendUnit(&units[i], o.Unit)
 	}
@@ -44,9 +45,11 @@ func FindUnit(db *replica.DB, name string) (wire.Unit, error) {
 	return units[i], nil
 }
 
+// amendUnit applies an order to a unit's settings.
 func amendUnit(u *wire.Unit, o *wire.UnitOrder) {
 	if o.Keys != nil {
-		u.Admin, u.Revoked = o.Keys.Admin(), false
+		u.Admin = o.Keys.Admin()
+		u.Revoked = false
 	}
 	if o.Layers != nil {
 		u.Layers = o.Layers
@@ -66,24 +69,32 @@ func amendUnit(u *wire.Unit, o *wire.UnitOrder) {
 	u.Revoked = u.Revoked || o.Revoke
 }
 
+// orderUnit carries out an order to add, reinvite, revoke or change a unit, and returns a note for the log.
 func orderUnit(db *replica.DB, o *wire.UnitOrder, by wire.Unit) (string, error) {
 	units := Units(db)
-	unit, verb := wire.Unit{Peer: o.Peer}, "added"
+	unit := wire.Unit{Peer: o.Peer}
+	verb := "added"
 	// Names end up in file names, where case may not count.
-	switch i := slices.IndexFunc(units, func(u wire.Unit) bool { return u.ID == o.ID || strings.EqualFold(u.Name, o.Name) }); {
+	i := slices.IndexFunc(units, func(u wire.Unit) bool { return u.ID == o.ID || strings.EqualFold(u.Name, o.Name) })
+	switch {
 	case strings.EqualFold(o.Name, wire.CentralName) || i >= 0 && units[i].Peer != o.Peer:
 		return "", refuse("the name %s is taken; choose another", o.Name)
 	case i < 0 && o.Keys == nil:
 		return "", refuse("there is no unit %s", o.Name)
 	case i < 0:
 	case o.Keys != nil:
-		unit, verb = units[i], "reinvited"
+		unit = units[i]
+		verb = "reinvited"
 	case o.Revoke:
-		unit, verb = units[i], "revoked"
+		unit = units[i]
+		verb = "revoked"
 	default:
-		unit, verb = units[i], "changed"
+		unit = units[i]
+		verb = "changed"
 	}
-	if by.ID != 0 && (unit.Admin && (o.Revoke || o.Keys != nil) || o.Keys != nil && o.Keys.Admin()) {
+	endsAdmin := unit.Admin && (o.Revoke || o.Keys != nil)
+	makesAdmin := o.Keys != nil && o.Keys.Admin()
+	if by.ID != 0 && (endsAdmin || makesAdmin) {
 		return "", refuse("only central can make, reinvite or revoke an admin unit, such as %s", o.Name)
 	}
 	amendUnit(&unit, o)
@@ -98,7 +109,8 @@ func orderUnit(db *replica.DB, o *wire.UnitOrder, by wire.Unit) (string, error) 
 
 func checkUnit(db *replica.DB, unit wire.Unit, o *wire.UnitOrder) error {
 	if o.Keys != nil {
-		if _, err := age.ParseX25519Recipient(o.Recipient); err != nil || o.Keys.Owner() != o.Peer || o.Keys.Network() != db.Meta.Network {
+		_, err := age.ParseX25519Recipient(o.Recipient)
+		if err != nil || o.Keys.Owner() != o.Peer || o.Keys.Network() != db.Meta.Network {
 			return refuse("the keys for %s are not valid", o.Name)
 		}
 	}
@@ -118,14 +130,15 @@ func checkUnit(db *replica.DB, unit wire.Unit, o *wire.UnitOrder) error {
 
 // Readmit makes a unit known to central again, by the key that it has claimed.
 func Readmit(db *replica.DB, c peers.Claim) error {
-	if err := Submit(db, wire.Order{Unit: &wire.UnitOrder{Peer: c.Keys.Owner(), Keys: &c.Keys, Recipient: c.Recipient}}); err != nil {
+	o := &wire.UnitOrder{Peer: c.Keys.Owner(), Keys: &c.Keys, Recipient: c.Recipient}
+	if err := Submit(db, wire.Order{Unit: o}); err != nil {
 		return err
 	}
 	db.Peers.Get(c.Keys.Owner().ID).Readmitted()
 	return nil
 }
 
-// RevokeAgain ends, at a restored central, the invites with these keys, which it had ended before.
+// RevokeAgain repeats, at a restored central, the revocations of these keys that the restore has lost.
 func RevokeAgain(db *replica.DB, keys [][]byte) error {
 	for _, p := range db.Peers.RestoreRevocations(keys) {
 		if err := Submit(db, wire.Order{Unit: &wire.UnitOrder{Peer: p.Peer, Revoke: true}}); err != nil {

@@ -11,9 +11,11 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// SyncAll is Run for each of several boxes, by name. One that fails does not stop
+// SyncAll calls [Sync] for each of several boxes, by name. One that fails does not stop
 // the others, and a remote's outcome is recorded for status.
-func SyncAll(ctx context.Context, n *node.Node, names []string, how node.BoxOptions, opts SyncOptions) (all Visit, failures error) {
+func SyncAll(
+	ctx context.Context, n *node.Node, names []string, how node.BoxOptions, opts SyncOptions,
+) (all Visit, failures error) {
 	remotes, err := n.Remotes()
 	if err != nil {
 		return all, err
@@ -24,11 +26,13 @@ func SyncAll(ctx context.Context, n *node.Node, names []string, how node.BoxOpti
 		if err == nil {
 			v, err = Sync(ctx, n, box, opts)
 		}
-		all = Visit{Imported: append(all.Imported, v.Imported...), Exported: append(all.Exported, v.Exported...), Cleared: append(all.Cleared, v.Cleared...)}
+		all.Imported = append(all.Imported, v.Imported...)
+		all.Exported = append(all.Exported, v.Exported...)
+		all.Cleared = append(all.Cleared, v.Cleared...)
 		if ctx.Err() != nil {
 			return all, ctx.Err()
 		}
-		if i := find(remotes, name); i >= 0 {
+		if i := findRemote(remotes, name); i >= 0 {
 			(*nodedir.Dir)(n).RecordVisit(remotes[i].Name, err)
 			if err != nil {
 				err = fmt.Errorf("remote %s: %w", remotes[i].Name, err)
@@ -39,6 +43,6 @@ func SyncAll(ctx context.Context, n *node.Node, names []string, how node.BoxOpti
 	return all, failures
 }
 
-func find(remotes []node.Remote, name string) int {
+func findRemote(remotes []node.Remote, name string) int {
 	return slices.IndexFunc(remotes, func(r node.Remote) bool { return strings.EqualFold(r.Name, name) })
 }

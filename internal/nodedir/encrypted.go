@@ -10,14 +10,14 @@ import (
 	"filippo.io/age/armor"
 )
 
-// scryptWork takes about a second and 256 MB. A file may not ask for more.
+// scryptWork is scrypt's work factor, which takes about a second and 256 MB. A file may not ask for more.
 const scryptWork = 18
 
-// Passphrase asks for one. It is called only for a file that is sealed.
+// Passphrase asks a person for a passphrase. It is called only for a file that is encrypted.
 type Passphrase func() (string, error)
 
-// seal makes text an armored age file, which `age -d` opens too.
-func seal(text []byte, passphrase string) ([]byte, error) {
+// encrypt makes text an armored age file, which `age -d` opens too.
+func encrypt(text []byte, passphrase string) ([]byte, error) {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
 		return nil, errors.New("the passphrase is empty; give one")
@@ -34,7 +34,7 @@ func seal(text []byte, passphrase string) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// readSecret reads a file that may be sealed.
+// readSecret reads a file, and decrypts it if it is encrypted.
 func readSecret(path string, ask Passphrase) ([]byte, error) {
 	text, err := readText(path)
 	if err != nil || !bytes.HasPrefix(bytes.TrimSpace(text), []byte(armor.Header)) {
@@ -55,7 +55,8 @@ func readSecret(path string, ask Passphrase) ([]byte, error) {
 	plain, err := age.Decrypt(armor.NewReader(bytes.NewReader(text)), identity)
 	if errors.Is(err, age.ErrIncorrectIdentity) {
 		return nil, fmt.Errorf("that is not the passphrase of %s; try again", path)
-	} else if err == nil {
+	}
+	if err == nil {
 		text, err = io.ReadAll(plain)
 	}
 	if err != nil {
