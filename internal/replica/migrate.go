@@ -29,9 +29,11 @@ func (db *DB) Migrate() error {
 	return db.Err()
 }
 
-// heldInFormat1 is the one reason that format 1 acted on.
+// heldInFormat1 matches the reason of an edit that waits for a held layer. Format 1 stored reasons as text, and this
+// is the only one that it acted on.
 var heldInFormat1 = regexp.MustCompile(`(?s)^layer (.*) is held at (\S+); the edit is tried again when that ends$`)
 
+// toFormat2 starts the node's age, counts its revocations, and gives each conflict a coded cause in place of its text.
 func toFormat2(db *DB) {
 	db.StartAge()
 	for range db.state.Pairs(state.KeyRevoked) {
@@ -43,7 +45,8 @@ func toFormat2(db *DB) {
 		if held := heldInFormat1.FindStringSubmatch(c.Reason); held != nil {
 			c.Cause = reason.New(reason.Held, held[1:]...)
 		}
-		c.Reason, c.Opened = "", c.Mentioned
+		c.Reason = ""
+		c.Opened = c.Mentioned
 		// This also indexes a unit's records by their rows.
 		db.Conflicts.Put(c)
 	}

@@ -58,7 +58,8 @@ func Open(tx store.Tx, config Config) (*DB, error) {
 	case meta == nil:
 		return nil, store.ErrNotInstalled
 	case meta.Format > Format || meta.Store > store.Version:
-		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", max(meta.Format, meta.Store))
+		format := max(meta.Format, meta.Store)
+		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", format)
 	}
 	return assemble(tx, s, ledger.Open(s, config.Env, *meta), config), s.Err()
 }

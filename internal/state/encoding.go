@@ -11,12 +11,15 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Tuple is the compact form of whatever there is one of for each row.
+// Tuple is the compact stored form of the entries that there are many of, such as one for each row. Its fields have
+// only positions, so each kind of entry has one pair of functions that encodes and decodes it. A tuple holds at most
+// 255 numbers and 255 rows.
 type Tuple struct {
 	Nums []uint64
 	Rows []wire.Row
 }
 
+// Encode returns the stored form: the two counts, the numbers as varints, and the rows. [State.Tuple] reads it.
 func (t Tuple) Encode() string {
 	size := 2 + 2*len(t.Nums)
 	for _, r := range t.Rows {
@@ -36,8 +39,8 @@ func damaged(cause error) error {
 	return fmt.Errorf("satchel's state in the database is damaged (%w); restore the database from a backup", cause)
 }
 
-// Tuple decodes value into at least the given counts, so that callers can index it
-// even when it is empty or damaged.
+// Tuple decodes value. The result has at least nums numbers and rows rows, padded with zeros, so that the caller can
+// index it even if the entry is absent, older or damaged.
 func (s *State) Tuple(value string, nums, rows int) Tuple {
 	if len(value) < 2 {
 		return Tuple{Nums: make([]uint64, nums), Rows: make([]wire.Row, rows)}
@@ -51,7 +54,8 @@ func (s *State) Tuple(value string, nums, rows int) Tuple {
 			s.Fail(damaged(errors.New("a number is cut short")))
 			return t
 		}
-		t.Nums[i], rest = v, rest[n:]
+		t.Nums[i] = v
+		rest = rest[n:]
 	}
 	for i := range value[1] {
 		var err error
@@ -63,6 +67,7 @@ func (s *State) Tuple(value string, nums, rows int) Tuple {
 	return t
 }
 
+// Flag returns 1 for true and 0 for false, which is how a tuple stores them.
 func Flag(b bool) uint64 {
 	if b {
 		return 1
@@ -70,8 +75,8 @@ func Flag(b bool) uint64 {
 	return 0
 }
 
-// Encode is for what there are few of: fields can be added with no migration.
-// They are stored under the names in their tags, which testdata/stored.list pins.
+// Encode returns v as MessagePack. It is for the entries that there are few of, since fields can then be added with no
+// migration. They are stored under the names in their tags, which replica/testdata/stored.list pins.
 func Encode[T any](s *State, v *T) string {
 	var out bytes.Buffer
 	enc := msgpack.NewEncoder(&out)
@@ -80,7 +85,7 @@ func Encode[T any](s *State, v *T) string {
 	return out.String()
 }
 
-// Decode returns nil for an entry that does not exist.
+// Decode reads what [Encode] has made. It returns nil for an entry that does not exist.
 func Decode[T any](s *State, value string) *T {
 	if value == "" {
 		return nil

@@ -3,77 +3,113 @@ package state
 import (
 	"encoding/binary"
 
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// The first byte of a key says what its entry is. Numbers in keys are big-endian.
+// The first byte of a key says what kind of entry it is. Each line below gives the rest of the key, and after the
+// arrow the value, or what it means that the entry exists. Numbers in keys are big-endian, so they sort in order.
+// "seq" is the number of one of this node's revisions, "row" is a row's identity, and "birth" is a birth id.
+//
+// These letters are stored. None may change, and no two kinds may share one.
+
+// Present is the value of an entry whose key says it all.
+const Present = "1"
+
+// Package ledger owns these. Where another package reads one directly, its line says so.
 const (
-	KeyMeta     = "m" //                            → Meta
-	KeyLayer    = "l" // layer                      → bundle.Layer
-	KeyStatus   = "L" // layer                      → Status
-	KeyBase     = "b" // layer, row                 → Record
-	KeyUpstream = "u" // layer, row                 → central's version of a row with unacknowledged edits
-	KeyMend     = "w" // layer, row                 → the table is to be given the base row again
-	KeyNumber   = "n" // layer, birth               → its key, and whether that is final
-	KeyOwner    = "o" // layer, key                 → the births that hold it now, and for good
-	KeyLink     = "f" // layer, reference, target, row → the row refers to the target
-	KeyTarget   = "t" // layer, reference, target, row → the parent row has the target
-	KeyRevision = "r" // seq                        → Revision
-	KeyEntry    = "e" // seq, layer, row            → Entry
-	KeyMention  = "k" // seq, conflict              → the revision made, completed or closed it
-	KeyConflict = "c" // conflict                   → Conflict
-	KeyOpen     = "C" // layer, conflict            → it is open
-	KeyJudged   = "j" // unit, revision             → the import that last held it
-	KeyPeer     = "p" // node                       → Peer
-	KeyOffer    = "x" // unit, seq                  → a position that the unit was sent
-	KeySeen     = "s" // bundle                     → it was imported
-	KeyWritten  = "S" // file name                  → Written
-	KeyMember   = "M" // unit, layer, row → member
-	KeyCrossing = "E" // unit, seq, layer, row → the row came into the unit's part, or left it
-	KeyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open
-	KeyDeparted = "g" // layer, row → central no longer sends it
-	KeyDied     = "d" // day, layer, row → it was deleted
-	KeyName     = "N" // name → the peer's node id
-	KeyCensus   = "U" // unit → bundle.Census, at an admin unit
-	KeyArrivals = "A" // → the last answers that a unit applied
-	KeyClaim    = "K" // node → Claim
-	KeyRevoked  = "V" // key → the invite with that key is revoked or replaced; at a unit, central's signature
-	KeyRoster   = "R" // unit → bundle.Unit, at an admin unit
+	KeyMeta   = "m" // → ledger.Meta
+	KeyLayer  = "l" // layer → wire.Layer, its definition
+	KeyStatus = "L" // layer → ledger.Status
 
-	KeyBlocks  = "B" // layer, node → allotment
-	KeyVacated = "v" // node, layer, number → the births that had it there, and have another now
-	KeyMove    = "y" // seq, layer, from → the birth that moved aside before that revision, and where to
-	KeyDoubt   = "Y" // layer, number → an editor may still take it for the row that had it
-	KeyRun     = "z" // unit, layer, start → a run of saves that central has judged
+	KeyBase     = "b" // layer, row → ledger.Record (files and peers read it)
+	KeyMend     = "w" // layer, row → the table is to be given the base row again
+	KeyDied     = "d" // day, layer, row → the row was deleted on that day of the node's age
+	KeyUpstream = "u" // layer, row → central's version of a row with unacknowledged edits
+	KeyDeparted = "g" // layer, row → central no longer sends the row to this unit
+	KeyLink     = "f" // layer, reference, target, row → the row refers to the target (tables reads it)
+	KeyTarget   = "t" // layer, reference, target, row → the parent row has, or had, the target (tables reads it)
 
-	KeyCited    = "F" // file name, layer, column, row or conflict → the cell names that file
-	KeyUntended = "T" // file name → something about it has changed
-	KeyMissing  = "W" // file name → Missing
-	KeyWanted   = "X" // sum, file name → the content is not under that name
-	KeyOnDisk   = "D" // path → diskFile
-	KeyContent  = "H" // sum, path → the path holds that content
-	KeyFileLog  = "J" // the log's name → how much of it the database has
+	KeyRevision = "r" // seq → ledger.Revision
+	KeyEntry    = "e" // seq, layer, row → ledger.Entry (tables reads it)
+
+	KeyConflict = "c" // conflict → ledger.Conflict
+	KeyOpen     = "C" // layer, conflict → the conflict is open
+	KeyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open on the row (peers reads it)
+	KeyMention  = "k" // seq, conflict → the revision made, completed or closed the conflict
+
+	KeyNumber  = "n" // layer, birth → ledger.Number
+	KeyOwner   = "o" // layer, number → ledger.Holder
+	KeyVacated = "v" // node, layer, number → a ledger.Tenure for each row that had the number there
+	KeyMove    = "y" // seq, layer, number → the row that moved to that provisional number before the revision
+
+	KeyCited    = "F" // file name, layer, column, row or conflict → the cell, which names that file
+	KeyUntended = "T" // file name → something about the name has changed, and the disk is yet to follow
 	KeyOwnName  = "O" // file name, layer, row → the row was made here, in a time that the database has lost
-	KeyAwaited  = "a" // unit, layer, row → the unit has named a file that it has yet to send
-	KeyQueued   = "Q" // peer, sum → the file is to be sent
-	KeyGave     = "G" // unit, sum → a row of the unit's named the file, so central may ask it
-	KeyHeld     = "q" // peer, sum → the peer has the file, or no use for it
-
-	// Present is the value of an entry whose key says it all.
-	Present = "1"
 )
 
+// Package peers owns these.
+const (
+	KeyPeer    = "p" // node → peers.Peer
+	KeyName    = "N" // name → the node id of the peer with that name
+	KeyClaim   = "K" // node → peers.Claim
+	KeyRevoked = "V" // key → the invite with that key has ended; at a unit, with central's signature (replica reads it)
+	KeyRoster  = "R" // unit → wire.Unit, at an admin unit
+	KeyCensus  = "U" // unit → wire.Census, at an admin unit
+
+	KeySeen     = "s" // a bundle's sum → peers.Sighting, since the bundle was imported
+	KeyWritten  = "S" // a bundle's file name → peers.Written
+	KeyArrivals = "A" // → a peers.Arrival for each of the last answers that a unit applied
+	KeyJudged   = "j" // unit, revision id → central has judged it; its number, its parent, and the last import with it
+	KeyRun      = "z" // unit, layer, start → a run of saves that central has judged
+	KeyOffer    = "x" // unit, seq → a position that the unit was sent, with a digest of its rows there
+
+	KeyMember   = "M" // unit, layer, row → whether, and why, the row is in the unit's part
+	KeyCrossing = "E" // unit, seq, layer, row → the row came into the unit's part, or left it
+	KeyAwaited  = "a" // unit, layer, row → the unit has named a file that it has yet to send
+)
+
+// Package tables owns these.
+const (
+	KeyBlocks = "B" // layer, node → tables.Allotment
+	KeyDoubt  = "Y" // layer, number → an editor may still take the number for the row that had it
+)
+
+// Package files owns these.
+const (
+	KeyMissing = "W" // file name → files.Missing
+	KeyWanted  = "X" // sum, file name → the content belongs under that name, and is not there
+	KeyOnDisk  = "D" // path → files.DiskFile
+	KeyContent = "H" // sum, path → the path holds that content
+	KeyFileLog = "J" // the log's name → how much of it the database has
+	KeyQueued  = "Q" // peer, sum → the file is to be sent
+	KeyGave    = "G" // unit, sum → a row of the unit's named the file, so central may ask the unit for it
+	KeyHeld    = "q" // peer, sum → the peer has the file, or no use for it
+)
+
+const (
+	// NumSize is the length of what [Num] returns.
+	NumSize = 8
+	// LayerIDSize is the length of a layer's id in a key.
+	LayerIDSize = 4
+)
+
+// Num32 spells n as four bytes of a key, which is how a layer's id appears in one.
 func Num32[T ~uint32](n T) string { return string(binary.BigEndian.AppendUint32(nil, uint32(n))) }
 
+// Num spells n as eight bytes of a key. Numbers that are not negative sort in order.
 func Num[T ~uint64 | ~int64](n T) string {
 	return string(binary.BigEndian.AppendUint64(nil, uint64(n)))
 }
 
+// NumOf returns the number that [Num] has spelt at the start of key.
+func NumOf(key string) int64 { return int64(binary.BigEndian.Uint64([]byte(key[:NumSize]))) }
+
+// LayerID returns the layer's id that [Num32] has spelt at the start of key.
 func LayerID(key string) wire.LayerID {
-	return wire.LayerID(binary.BigEndian.Uint32([]byte(key[:4])))
+	return wire.LayerID(binary.BigEndian.Uint32([]byte(key[:LayerIDSize])))
 }
 
+// Prefixed returns a new list, with prefix before each of the keys.
 func Prefixed(prefix string, keys []string) []string {
 	out := make([]string, len(keys))
 	for i, k := range keys {
@@ -81,10 +117,3 @@ func Prefixed(prefix string, keys []string) []string {
 	}
 	return out
 }
-
-func SpanFrom(kind string, seq uint64) []store.Span {
-	return []store.Span{{From: kind + Num(seq+1), To: SpanOf(kind).To}}
-}
-
-// NumOf returns the number that [Num] has spelt at the start of key.
-func NumOf(key string) int64 { return int64(binary.BigEndian.Uint64([]byte(key[:8]))) }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -29,14 +28,17 @@ const (
 // cannot commit.
 type Map struct {
 	source store.State
-	// open makes the state when it is first needed. Until then the cache is all there is.
-	open  func() (store.State, error)
-	err   *error
+	// open makes the source when it is first needed. Until then the cache is all there is.
+	open func() (store.State, error)
+	// err is the first failure, which the maps of one [State] share.
+	err *error
+	// cache has "" for a key that is known not to exist. size estimates its bytes.
 	cache map[string]string
-	dirty []string
 	size  int
-	// kept serves a revision's later passes over its rows. Keeping the latest
-	// instead would lose each row just before the next pass came to it.
+	// dirty lists the keys that were put since the last flush, with repeats.
+	dirty []string
+	// kept holds the entries that were prefetched first, and outlasts the emptying of the cache. It serves a
+	// revision's later passes over its rows. Keeping the latest would lose each just before the next pass came to it.
 	kept     map[string]string
 	keptSize int
 	// order holds dirty[:ordered], for scans while the cache is all there is.
@@ -44,12 +46,15 @@ type Map struct {
 	ordered int
 }
 
+// Fail makes err the reason why the transaction cannot commit, unless err is nil or there is a reason already.
 func (s *Map) Fail(err error) {
 	if *s.err == nil {
 		*s.err = err
 	}
 }
 
+// Remember caches a value that the caller knows to be stored, as from a scan, so that a Get of it is free. It writes
+// nothing.
 func (s *Map) Remember(key, value string) {
 	if s.cache == nil {
 		s.cache = map[string]string{}
@@ -67,7 +72,8 @@ func (s *Map) keep(key, value string) {
 		s.keptSize -= len(key) + len(old) + entryCost
 	}
 	if size := s.keptSize + len(key) + len(value) + entryCost; size <= keptCache {
-		s.kept[key], s.keptSize = value, size
+		s.kept[key] = value
+		s.keptSize = size
 	} else {
 		delete(s.kept, key)
 	}
@@ -81,17 +87,22 @@ func (s *Map) cached(key string) (value string, ok bool) {
 	return value, ok
 }
 
-// Forget follows a rollback.
+// Forget drops all that is cached, written or not. The caller must call it after the database has rolled back to a
+// savepoint.
 func (s *Map) Forget() {
-	s.kept, s.keptSize = nil, 0
+	s.kept = nil
+	s.keptSize = 0
 	s.empty()
 }
 
 func (s *Map) empty() {
 	clear(s.cache)
-	s.dirty, s.size, s.ordered = s.dirty[:0], 0, 0
+	s.dirty = s.dirty[:0]
+	s.size = 0
+	s.ordered = 0
 }
 
+// trim flushes and empties the cache if it holds more than limit bytes.
 func (s *Map) trim(limit int) {
 	if s.size > limit {
 		s.Flush()
@@ -136,7 +147,7 @@ func (s *Map) Prefetch(keys []string) {
 	}))
 }
 
-// Put with an empty value deletes.
+// Put sets a key, or with an empty value deletes it. The database sees that at the next flush.
 func (s *Map) Put(key, value string) {
 	s.trim(hardCache)
 	s.Remember(key, value)
@@ -146,6 +157,7 @@ func (s *Map) Put(key, value string) {
 	}
 }
 
+// Flush writes what was put to the source, in the order of the keys. The entries stay in the cache.
 func (s *Map) Flush() {
 	if len(s.dirty) == 0 || *s.err != nil {
 		return
@@ -156,116 +168,23 @@ func (s *Map) Flush() {
 		if err != nil {
 			return
 		}
-		s.source, s.order = state, btree.Set[string]{}
+		s.source = state
+		s.order = btree.Set[string]{}
 	}
 	slices.Sort(s.dirty)
 	keys := slices.Compact(s.dirty)
 	// A store makes copies of what it is given, so it gets a batch at a time.
-	pairs, size := make([]store.Pair, 0, len(keys)), 0
+	pairs := make([]store.Pair, 0, len(keys))
+	size := 0
 	for i, k := range keys {
 		v := s.cache[k]
-		pairs, size = append(pairs, store.Pair{Key: k, Value: v}), size+len(v)
+		pairs = append(pairs, store.Pair{Key: k, Value: v})
+		size += len(v)
 		if (size >= store.BatchBytes || i == len(keys)-1) && *s.err == nil {
 			s.Fail(s.source.Put(pairs))
-			pairs, size = pairs[len(pairs):], 0
+			pairs = pairs[len(pairs):]
+			size = 0
 		}
 	}
 	s.dirty = s.dirty[:0]
-}
-
-// SpanOf returns the keys that start with prefix, whose first byte is never 0xff.
-func SpanOf(prefix string) store.Span {
-	end := []byte(prefix)
-	for end[len(end)-1] == 0xff {
-		end = end[:len(end)-1]
-	}
-	end[len(end)-1]++
-	return store.Span{From: prefix, To: string(end)}
-}
-
-// Scan yields, in order and in batches, the entries under the prefixes, none of
-// which is the start of another. A batch does not show what is put while it is handled.
-func (s *Map) Scan(prefixes ...string) iter.Seq[[]store.Pair] {
-	var spans []store.Span
-	for _, p := range slices.Compact(slices.Sorted(slices.Values(prefixes))) {
-		spans = append(spans, SpanOf(p))
-	}
-	return s.Spans(spans)
-}
-
-func (s *Map) Spans(all []store.Span) iter.Seq[[]store.Pair] {
-	return func(yield func([]store.Pair) bool) {
-		for spans := slices.Clone(all); len(spans) > 0 && *s.err == nil; {
-			pairs, more := s.next(spans)
-			if len(pairs) == 0 || !yield(pairs) || !more {
-				return
-			}
-			last := pairs[len(pairs)-1].Key
-			for spans[0].To <= last {
-				spans = spans[1:]
-			}
-			spans[0].From = last + "\x00"
-		}
-	}
-}
-
-func (s *Map) next(spans []store.Span) (pairs []store.Pair, more bool) {
-	if s.source == nil {
-		return s.nextCached(spans)
-	}
-	s.Flush()
-	if *s.err != nil {
-		return nil, false
-	}
-	pairs, err := s.source.Scan(spans)
-	s.Fail(err)
-	size := 0
-	for _, p := range pairs {
-		size += len(p.Value)
-	}
-	return pairs, len(pairs) == store.BatchRows || size >= store.BatchBytes
-}
-
-func (s *Map) nextCached(spans []store.Span) (pairs []store.Pair, more bool) {
-	for ; s.ordered < len(s.dirty); s.ordered++ {
-		s.order.Load(s.dirty[s.ordered])
-	}
-	size := 0
-	for i := 0; i < len(spans) && !more; i++ {
-		s.order.Ascend(spans[i].From, func(k string) bool {
-			if k >= spans[i].To {
-				return false
-			}
-			if v := s.cache[k]; v != "" {
-				pairs, size = append(pairs, store.Pair{Key: k, Value: v}), size+len(v)
-			}
-			more = len(pairs) == store.BatchRows || size >= store.BatchBytes
-			return !more
-		})
-	}
-	return pairs, more
-}
-
-// Pairs is scan, one entry at a time.
-func (s *Map) Pairs(prefix string) iter.Seq2[string, string] {
-	return func(yield func(string, string) bool) {
-		for batch := range s.Scan(prefix) {
-			for _, p := range batch {
-				if !yield(p.Key[len(prefix):], p.Value) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (s *Map) Clear(prefix string) {
-	for key := range s.Pairs(prefix) {
-		s.Put(prefix+key, "")
-	}
-}
-
-// SpanAfter returns the keys that start with prefix, and come after prefix+from.
-func SpanAfter(prefix, from string) []store.Span {
-	return []store.Span{{From: prefix + from + "\x00", To: SpanOf(prefix).To}}
 }

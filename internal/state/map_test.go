@@ -18,7 +18,8 @@ type puts struct {
 func (p *puts) Put(pairs []store.Pair) error {
 	size := 0
 	for _, pair := range pairs {
-		p.keys, size = append(p.keys, pair.Key), size+len(pair.Value)
+		p.keys = append(p.keys, pair.Key)
+		size += len(pair.Value)
 	}
 	p.largest = max(p.largest, size)
 	return nil
@@ -26,7 +27,8 @@ func (p *puts) Put(pairs []store.Pair) error {
 
 func TestFlushPutsABatchAtATime(t *testing.T) {
 	const rows = 1000
-	value, got := strings.Repeat("x", 8000), &puts{}
+	value := strings.Repeat("x", 8000)
+	got := &puts{}
 	s := Map{source: got, err: new(error)}
 	for i := range 2 * rows {
 		s.Put(fmt.Sprintf("%04d", i%rows), value)

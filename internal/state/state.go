@@ -1,7 +1,7 @@
 // Package state is the ordered map of bytes in which a node keeps all of its sync state. The map
 // lives in the node's database, so it commits with the rows.
 //
-// keys.go lists every kind of entry, with the package that owns it. Only that package reads or writes it.
+// keys.go lists every kind of entry, with the package that owns it. Only that package writes it.
 package state
 
 import (
@@ -21,7 +21,8 @@ type State struct {
 
 	err error
 	// file holds the scratch map once that has outgrown its cache.
-	file     *scratchFile
+	file *scratchFile
+	// prefixes counts the calls of NewScratchPrefix.
 	prefixes uint32
 }
 
@@ -53,8 +54,8 @@ func (s *State) NewScratchPrefix() string {
 	return "s" + Num32(s.prefixes)
 }
 
-// TrimCaches empties the caches if they are nearly full. They also empty themselves when they are
-// quite full, so this is only for speed: called between batches, it lets what is prefetched for one stay until it is used.
+// TrimCaches empties the caches if they are nearly full. They also empty themselves when they are quite full, so this
+// is only for speed: called between batches, it lets what is prefetched for one stay until it is used.
 func (s *State) TrimCaches() {
 	s.trim(softCache)
 	if s.file == nil {
@@ -64,7 +65,7 @@ func (s *State) TrimCaches() {
 	}
 }
 
-// Suffixes yields what follows prefix in the keys that start with it.
+// Suffixes yields, in batches, what follows prefix in the keys that start with it.
 func (s *State) Suffixes(prefix string) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
 		for pairs := range s.Scan(prefix) {
