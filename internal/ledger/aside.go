@@ -1,29 +1,32 @@
 package ledger
 
 import (
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// SetAside makes a parked revision of a unit's, whose edits central records as
-// conflicts with the cause why. Each item holds a row before and after its edit.
+// SetAside makes a parked revision at a unit: one whose edits are not to go in, and which central records as conflicts
+// with the cause why. It changes neither the base nor the tables.
 func (lg *Log) SetAside(why string, edits *Set[Versions]) Revision {
 	lg.Begin(lg.Meta.Node.ID, wire.Position{})
-	lg.open.Parked, lg.open.Why = true, why
+	lg.open.Parked = true
+	lg.open.Why = why
 	return lg.endWith(edits)
 }
 
-// OfferLost is SetAside for the versions that central has lost. The unit had them as of its revision had,
-// from an answer that central made at the time answered.
+// OfferLost is [Log.SetAside] for the versions that central has lost. The unit had them as of its revision had, from
+// an answer that central made at the time answered.
 func (lg *Log) OfferLost(versions *Set[Versions], had uint64, answered int64) {
 	lg.Begin(lg.Meta.Node.ID, wire.Position{})
-	lg.open.Parked, lg.open.Why = true, reason.Lost
+	lg.open.Parked = true
+	lg.open.Why = reason.Lost
 	lg.open.Answered = answered
-	lg.open.Explained, lg.open.NumberedAt = true, had
+	lg.open.Explained = true
+	lg.open.NumberedAt = had
 	lg.endWith(versions)
 }
 
+// endWith writes the edits into the open revision, and closes it.
 func (lg *Log) endWith(edits *Set[Versions]) Revision {
 	for ly, items := range edits.All() {
 		for _, it := range items {
@@ -33,7 +36,7 @@ func (lg *Log) endWith(edits *Set[Versions]) Revision {
 				after = ly.KeyOf(before).Patched(ly.Diff(before, after))
 			}
 			lg.open.Counts.Add(op, 1)
-			lg.state.Put(state.KeyEntry+state.Num(lg.open.Seq)+ly.Prefix+it.ID, state.Tuple{Nums: []uint64{0, 0}, Rows: []wire.Row{before, after}}.Encode())
+			lg.state.Put(entryKey(lg.open.Seq, ly, it.ID), Entry{Before: before, After: after}.encode())
 		}
 	}
 	return lg.End(false)

@@ -13,6 +13,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// A cell of an attachment column cites a file. The cell is bound once it is of kind File, and so names the content
+// too; until then it is text. The ledger indexes these cells by the file's name, as Windows would compare it. A name
+// is touched when its cells change, and settled once package files has brought the disk into line.
+
 // Citations is the index of the cells that name attachments.
 type Citations struct {
 	*Node
@@ -30,6 +34,12 @@ func (cs *Citations) Changed() bool { return cs.changed }
 // MarkChanged makes Changed true.
 func (cs *Citations) MarkChanged() { cs.changed = true }
 
+// Touch records that something about a name has changed, so that it is yet to be settled.
+func (cs *Citations) Touch(name string) {
+	cs.state.Put(state.KeyUntended+name, state.Present)
+	cs.changed = true
+}
+
 // Touched yields, in order, the keys of the names after from that are yet to be settled.
 func (cs *Citations) Touched(from string) iter.Seq[[]store.Pair] {
 	return cs.state.Spans(state.SpanAfter(state.KeyUntended, from))
@@ -38,18 +48,37 @@ func (cs *Citations) Touched(from string) iter.Seq[[]store.Pair] {
 // Settle takes a name off those that were touched.
 func (cs *Citations) Settle(name string) { cs.state.Put(state.KeyUntended+name, "") }
 
-// MarkOwn says that a row was made here, in a time that the database has lost. key is the name's, then the row's layer and identity.
+// MarkOwn says that a row was made here, in a time that the database has lost. key is the name's key, then the row's
+// layer and identity.
 func (cs *Citations) MarkOwn(key string) { cs.state.Put(state.KeyOwnName+key, state.Present) }
 
-// A cell of an attachment column cites a file. It is bound once it is of kind
-// File, and so names the content too; until then it is text. The ledger indexes
-// these cells by the file's name, as Windows would compare it.
-
-// The flags of an entry in that index.
+// The flags of an entry in the index.
 const (
+	// CitedHere marks a cell that was written at this node.
 	CitedHere = 1 << iota
+	// citedByConflict marks a cell of a version in a conflict record.
 	citedByConflict
 )
+
+// columnSize is the length of a column's number in a key of the index.
+const columnSize = 2
+
+// citedCell is the stored value of an entry in the index.
+type citedCell struct {
+	cell  wire.Value
+	flags uint64
+	// seq is the revision that was open when the cell was written, or 0.
+	seq uint64
+}
+
+func (c citedCell) encode() string {
+	return state.Tuple{Nums: []uint64{c.flags, c.seq}, Rows: []wire.Row{{c.cell}}}.Encode()
+}
+
+func decodeCitedCell(s *state.State, value string) citedCell {
+	t := s.Tuple(value, 2, 1)
+	return citedCell{cell: t.Rows[0][0], flags: t.Nums[0], seq: t.Nums[1]}
+}
 
 // Plain returns a cell as a table holds it.
 func Plain(v wire.Value) wire.Value {
@@ -119,16 +148,14 @@ func (cs *Citations) Cite(ly *Layer, id string, old, now wire.Row, flags uint64)
 			cs.Touch(name)
 		}
 		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == wire.File) {
-			own := after.Kind == wire.Text && cs.state.Get(state.KeyOwnName+name+ly.Prefix+id) != ""
-			cs.state.Put(state.KeyCited+name+place, state.Tuple{Nums: []uint64{flags | CitedHere*state.Flag(own), cs.log.open.Seq}, Rows: []wire.Row{{after}}}.Encode())
+			entry := citedCell{cell: after, flags: flags, seq: cs.log.open.Seq}
+			if after.Kind == wire.Text && cs.state.Get(state.KeyOwnName+name+ly.Prefix+id) != "" {
+				entry.flags |= CitedHere
+			}
+			cs.state.Put(state.KeyCited+name+place, entry.encode())
 			cs.Touch(name)
 		}
 	}
-}
-
-func (cs *Citations) Touch(name string) {
-	cs.state.Put(state.KeyUntended+name, state.Present)
-	cs.changed = true
 }
 
 // citeConflict indexes the versions of an open record. Either may be nil.
@@ -149,7 +176,7 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
 }
 
-// Recite indexes a layer afresh, if its folders are no longer those before.
+// Recite indexes a layer afresh if its [Layer.Folders] are no longer those in before.
 func (cs *Citations) Recite(ly *Layer, before map[int]string) {
 	if maps.Equal(before, ly.Folders()) {
 		return
@@ -167,7 +194,11 @@ func (cs *Citations) Recite(ly *Layer, before map[int]string) {
 	cs.log.open.Seq = 0
 	for id, r := range cs.base.All(ly) {
 		cs.TrimCaches()
-		cs.Cite(ly, id, nil, r.Row, CitedHere*state.Flag(r.By == cs.Meta.Node.ID && (r.Seq != 0 || cs.IsCentral())))
+		var flags uint64
+		if r.By == cs.Meta.Node.ID && (r.Seq != 0 || cs.IsCentral()) {
+			flags = CitedHere
+		}
+		cs.Cite(ly, id, nil, r.Row, flags)
 	}
 	for c := range cs.conflicts.Open(ly) {
 		cs.citeConflict(nil, c)
@@ -176,20 +207,24 @@ func (cs *Citations) Recite(ly *Layer, before map[int]string) {
 
 // Citation is how one or more cells cite a file.
 type Citation struct {
+	// Path is the file, if Text is a path that can be used.
 	Path filedir.Path
-	// fault says why text is no path that can be used.
+	// Text is the cell as the table holds it. Fault says why that is no path that can be used, or is empty.
 	Text, Fault string
 	Layer       *Layer
-	Bound       bool
-	Sum         wire.Sum
-	// Own says that the cell was written here, and fresh that it was in the open revision.
+	// Bound says that the cell names the content too, and Sum is then the hash of that.
+	Bound bool
+	Sum   wire.Sum
+	// Own says that the cell was written at this node, and Fresh that it was written in the open revision.
 	Own, Fresh bool
-	Conflict   bool
+	// Conflict says that the cell is in a conflict record, and not in a row.
+	Conflict bool
 }
 
 // Citer is one cell in the index.
 type Citer struct {
 	Citation
+	// Name is the key of the file's name, and Id the identity of the row.
 	Name, Id string
 	Column   int
 }
@@ -200,23 +235,43 @@ func (cs *Citations) Citers(names []string) iter.Seq[[]Citer] {
 		for pairs := range cs.state.Scan(state.Prefixed(state.KeyCited, names)...) {
 			batch := make([]Citer, len(pairs))
 			for i, p := range pairs {
-				name, place, t := p.Key[1:1+filedir.KeySize], p.Key[1+filedir.KeySize:], cs.state.Tuple(p.Value, 2, 1)
-				c, cell := &batch[i], t.Rows[0][0]
-				c.Name, c.Layer, c.Column, c.Id = name, cs.layers.Get(state.LayerID(place)), int(binary.BigEndian.Uint16([]byte(place[4:6]))), place[6:]
-				c.Own, c.Conflict, c.Fresh = t.Nums[0]&CitedHere != 0, t.Nums[0]&citedByConflict != 0, t.Nums[1] == cs.log.open.Seq && cs.log.open.Seq != 0
-				c.Text, c.Bound = Plain(cell).Data, cell.Kind == wire.File
-				if c.Bound {
-					_, c.Sum = cell.File()
-				}
-				var err error
-				c.Path, err = filedir.Parse(c.Layer.Columns[c.Column].Attachments, c.Text)
-				if err != nil {
-					c.Fault = err.Error()
-				}
+				batch[i] = cs.decodeCiter(p)
 			}
 			if !yield(batch) {
 				return
 			}
 		}
 	}
+}
+
+// decodeCiter reads an entry of the index, whose key is the kind, a name, a layer, a column and a row.
+func (cs *Citations) decodeCiter(p store.Pair) Citer {
+	const (
+		layerAt  = 1 + filedir.KeySize
+		columnAt = layerAt + state.LayerIDSize
+		idAt     = columnAt + columnSize
+	)
+	entry := decodeCitedCell(cs.state, p.Value)
+	c := Citer{
+		Name:   p.Key[1:layerAt],
+		Column: int(binary.BigEndian.Uint16([]byte(p.Key[columnAt:idAt]))),
+		Id:     p.Key[idAt:],
+		Citation: Citation{
+			Layer:    cs.layers.Get(state.LayerID(p.Key[layerAt:])),
+			Text:     Plain(entry.cell).Data,
+			Bound:    entry.cell.Kind == wire.File,
+			Own:      entry.flags&CitedHere != 0,
+			Fresh:    entry.seq == cs.log.open.Seq && cs.log.open.Seq != 0,
+			Conflict: entry.flags&citedByConflict != 0,
+		},
+	}
+	if c.Bound {
+		_, c.Sum = entry.cell.File()
+	}
+	var err error
+	c.Path, err = filedir.Parse(c.Layer.Columns[c.Column].Attachments, c.Text)
+	if err != nil {
+		c.Fault = err.Error()
+	}
+	return c
 }

@@ -5,10 +5,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// These are the codecs for the kinds of value that a [Set] holds.
+
 // Marks is a set of ids with no values.
 type Marks = Set[struct{}]
 
-// NewMarks returns an empty one.
+// NewMarks returns an empty set of ids.
 func (ls *Layers) NewMarks() *Marks {
 	return NewSet(ls, Codec[struct{}]{
 		Encode: func(struct{}) state.Tuple { return state.Tuple{} },
@@ -60,11 +62,13 @@ var BirthCodec = Codec[Birth]{
 	Decode: func(t state.Tuple) Birth { return Birth{ID: t.Rows[0][0], Returned: t.Nums[0] != 0} },
 }
 
+// editedCodec is for the rows of a [Draft].
 var editedCodec = Codec[Edited]{
 	Encode: func(e Edited) state.Tuple {
 		return state.Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}}
 	},
 	Decode: func(t state.Tuple) Edited {
-		return Edited{Row: t.Rows[0], Echo: t.Rows[1], Sent: t.Rows[2], Saves: Saves{First: t.Nums[0], Last: t.Nums[1]}}
+		saves := Saves{First: t.Nums[0], Last: t.Nums[1]}
+		return Edited{Row: t.Rows[0], Echo: t.Rows[1], Sent: t.Rows[2], Saves: saves}
 	},
 }

@@ -4,65 +4,57 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"iter"
 
 	"github.com/google/uuid"
 
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// Conflicts holds the conflict records. A caller gets a copy of one, and stores it again with Put or Mention.
-type Conflicts struct {
-	*Node
-	layers    *Layers
-	base      *Base
-	log       *Log
-	citations *Citations
-
-	changed bool
-}
-
-// Changed reports whether what people see of the conflicts is out of date.
-func (cs *Conflicts) Changed() bool { return cs.changed }
-
-// MarkChanged makes Changed true, as when the rows in conflict have got other numbers.
-func (cs *Conflicts) MarkChanged() { cs.changed = true }
-
-// Conflict is a conflict record at this node.
+// Conflict is the record of an edit that did not go in: the part that travels, and what only this node keeps.
 type Conflict struct {
+	// Conflict is the part that travels in a bundle.
 	wire.Conflict `msgpack:",inline"`
-	// Mentioned is this node's last revision to make, complete or close it.
+	// Mentioned is this node's last revision to make, complete or close the record. The record travels with that
+	// revision.
 	Mentioned uint64 `msgpack:"Mentioned"`
-	// Aged is the node's age when the record last changed.
+	// Aged is the node's age when the record last changed. Retention counts from there.
 	Aged int64 `msgpack:"Aged,omitempty"`
-	// Seen is the last of central's revisions that the author had, and Opened the one that made the record.
-	Seen   uint64 `msgpack:"Seen,omitempty"`
+	// Seen is the last of central's revisions that the author had when it made the edit.
+	Seen uint64 `msgpack:"Seen,omitempty"`
+	// Opened is central's revision that made the record. A row that has changed in a later one is no longer as it was
+	// judged.
 	Opened uint64 `msgpack:"Opened,omitempty"`
-	// Retried is the revision in which an edit that had waited was rejected for another cause.
+	// Retried is the revision in which an edit that had waited was judged again, and rejected for another cause.
 	Retried uint64 `msgpack:"Retried,omitempty"`
-	// Saves are, at central, those from which the edit came.
+	// Saves says, at central, which of the author's saves the edit came from, so that it is known if a copy of the
+	// database sends it again.
 	Saves Saves `msgpack:"Saves,omitempty"`
-	// Answered says, at central, that the author's own choice has arrived.
+	// Answered says, at central, that the author's own choice has arrived, so that a repeat of it is ignored.
 	Answered bool `msgpack:"Answered,omitempty"`
-	// SupersededBy is the author's revision whose edit took the place of this one.
+	// SupersededBy is the author's revision whose edit of the row took the place of this one, or 0.
 	SupersededBy uint64 `msgpack:"SupersededBy,omitempty"`
-	// Shown stands for the rows as a person was last shown them.
+	// Shown is a fingerprint of the rows as a person was last shown them, to tell whether they have changed before a
+	// choice is made.
 	Shown string `msgpack:"Shown,omitempty"`
 }
 
 // The ways in which a conflict ends.
 const (
+	// KeptCentral means that central's version stays.
 	KeptCentral = "central"
-	KeptUnit    = "unit"
+	// KeptUnit means that the unit's version replaces it.
+	KeptUnit = "unit"
+	// TookColumns means that only some columns are taken from the unit's version.
 	TookColumns = "columns"
-	KeptBoth    = "both"
+	// KeptBoth means that the unit's version becomes a new row beside central's.
+	KeptBoth = "both"
 	// SupersededEdit means that no choice was left to make.
 	SupersededEdit = "superseded"
 )
 
-// SetVersions takes the rows of the record's own edit, and adds what else the record knows.
+// SetVersions sets the record's Base and Unit from the rows before and after its own edit. Over those it lays OverBase
+// and OverUnit: the cells from the unit's other edits of the row, and the numbers that have moved.
 func (c *Conflict) SetVersions(base, unit wire.Row) {
 	over := func(row, cells wire.Row) wire.Row { return row.Patched(cells[:min(len(cells), len(row))]) }
 	known := c.Base
@@ -90,7 +82,8 @@ func (c *Conflict) Outgoing() *wire.Conflict {
 // CopyKey returns the key of the row that keeping both versions adds, if the layer's
 // kind of key can be made up. It is the same at both ends, so that two such choices make one copy.
 func (c *Conflict) CopyKey(ly *Layer) (key wire.Row, ok bool) {
-	seed, at := sha256.Sum256([]byte("copy of "+c.ID)), ly.Key[0]
+	seed := sha256.Sum256([]byte("copy of " + c.ID))
+	at := ly.Key[0]
 	key = make(wire.Row, len(ly.Columns))
 	switch {
 	case ly.Numbered:
@@ -115,172 +108,4 @@ func (c *Conflict) Key() wire.Row {
 		return c.Unit
 	}
 	return c.Base
-}
-
-// Current returns the row that a record is about as it is now, or nil.
-func (cs *Conflicts) Current(c *Conflict) wire.Row {
-	ly := cs.layers.Get(c.Layer)
-	return cs.base.Get(ly, ly.Identity(c.Key())).Row
-}
-
-// Prefetch readies a batch of records.
-func (cs *Conflicts) Prefetch(ids []string) {
-	cs.state.Prefetch(state.Prefixed(state.KeyConflict, ids))
-}
-
-// Get returns a record, or nil.
-func (cs *Conflicts) Get(id string) *Conflict {
-	return cs.decodeConflict(cs.state.Get(state.KeyConflict + id))
-}
-
-func (cs *Conflicts) decodeConflict(s string) *Conflict {
-	c := state.Decode[Conflict](cs.state, s)
-	if c != nil && cs.layers.Get(c.Layer) != nil {
-		ly := cs.layers.Get(c.Layer)
-		c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
-		c.OverBase, c.OverUnit = ly.partial(c.OverBase), ly.partial(c.OverUnit)
-	}
-	return c
-}
-
-// Put stores a record.
-func (cs *Conflicts) Put(c *Conflict) {
-	open := state.Present
-	if c.Resolution != "" {
-		open = ""
-	}
-	if cs.Meta.Files {
-		cs.citations.citeConflict(cs.Get(c.ID), c)
-	}
-	c.Aged = cs.Meta.Age
-	cs.state.Put(state.KeyConflict+c.ID, state.Encode(cs.state, c))
-	cs.indexConflict(c, open)
-}
-
-// anyUnit stands, in the index by row, for whichever unit has offered a lost version.
-const anyUnit = wire.NodeID(0)
-
-func (cs *Conflicts) indexConflict(c *Conflict, open string) {
-	ly := cs.layers.Get(c.Layer)
-	row := ly.Prefix + ly.Identity(c.Key()) + c.ID
-	cs.state.Put(state.KeyOpen+ly.Prefix+c.ID, open)
-	cs.state.Put(state.KeyPin+state.Num(c.Author)+row, open)
-	if c.Cause.Code == reason.Lost {
-		cs.state.Put(state.KeyPin+state.Num(anyUnit)+row, open)
-	}
-	cs.changed = true
-}
-
-// HasOpen reports whether a unit has an open record in a layer.
-func (cs *Conflicts) HasOpen(unit wire.NodeID, ly *Layer) bool {
-	for range cs.state.Scan(state.KeyPin + state.Num(unit) + ly.Prefix) {
-		return true
-	}
-	return false
-}
-
-// OpenOn returns the ids of a unit's open records about each of the rows.
-func (cs *Conflicts) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]string {
-	open := map[string][]string{}
-	for found := range cs.base.Matches(state.KeyPin+state.Num(unit)+ly.Prefix, ids) {
-		for _, m := range found {
-			open[m.Target] = append(open[m.Target], m.ID)
-		}
-	}
-	return open
-}
-
-// HasOffers reports whether an open record offers a lost version of a row of the layer.
-func (cs *Conflicts) HasOffers(ly *Layer) bool { return cs.HasOpen(anyUnit, ly) }
-
-// OffersOn returns the ids of the open records that offer a lost version of each of the rows.
-func (cs *Conflicts) OffersOn(ly *Layer, ids []string) map[string][]string {
-	return cs.OpenOn(anyUnit, ly, ids)
-}
-
-// MarkShown records what a person was shown of a conflict.
-func (cs *Conflicts) MarkShown(c *Conflict, shown string) {
-	c.Shown = shown
-	state.Save(cs.state, state.KeyConflict+c.ID, c)
-}
-
-// Mention stores a record as part of the open revision, so that it travels.
-func (cs *Conflicts) Mention(c *Conflict) {
-	c.Mentioned = cs.log.open.Seq
-	cs.log.open.Mentions++
-	cs.state.Put(state.KeyMention+state.Num(cs.log.open.Seq)+c.ID, state.Present)
-	cs.Put(c)
-}
-
-// Drop forgets the record of an edit that went in after all.
-func (cs *Conflicts) Drop(c *Conflict) {
-	cs.citations.citeConflict(c, nil)
-	cs.state.Put(state.KeyConflict+c.ID, "")
-	cs.indexConflict(c, "")
-}
-
-func (cs *Conflicts) conflicts(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
-	return func(yield func(*Conflict) bool) {
-		for batch := range ids {
-			cs.TrimCaches()
-			cs.Prefetch(batch)
-			for _, id := range batch {
-				if c := cs.Get(id); c != nil && !yield(c) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// Open yields the open records of a layer.
-func (cs *Conflicts) Open(ly *Layer) iter.Seq[*Conflict] {
-	return cs.conflicts(cs.state.Suffixes(state.KeyOpen + ly.Prefix))
-}
-
-// CountOpen returns how many records are open.
-func (cs *Conflicts) CountOpen() (n int) {
-	for pairs := range cs.state.Scan(state.KeyOpen) {
-		n += len(pairs)
-	}
-	return n
-}
-
-// All yields the records, open or closed, whose id starts with prefix.
-func (cs *Conflicts) All(prefix string) iter.Seq[*Conflict] {
-	return func(yield func(*Conflict) bool) {
-		for _, value := range cs.state.Pairs(state.KeyConflict + prefix) {
-			if !yield(cs.decodeConflict(value)) {
-				return
-			}
-		}
-	}
-}
-
-// Mentioned yields the records that a revision made, completed or closed.
-func (cs *Conflicts) Mentioned(r *Revision) iter.Seq[*Conflict] {
-	if r.Mentions == 0 {
-		return func(func(*Conflict) bool) {}
-	}
-	return cs.conflicts(cs.state.Suffixes(state.KeyMention + state.Num(r.Seq)))
-}
-
-// Awaiting reports whether a unit's record has no verdict yet.
-func (cs *Conflicts) Awaiting(c *Conflict) bool {
-	return !cs.IsCentral() && c.Revision.Seq > cs.Meta.Acked && cs.log.Has(c.Revision)
-}
-
-// AwaitVerdict returns the record for an edit of this unit's that is not expected to go in.
-func (cs *Conflicts) AwaitVerdict(r *Revision, e Entry, cause wire.Cause, central wire.Row) *Conflict {
-	return &Conflict{Seen: r.On.Seq, Conflict: wire.Conflict{
-		ID: ConflictID(r.ID, e.Layer, e.ID), Layer: e.Layer.ID, Author: cs.Meta.Node.ID,
-		Revision: r.Position, Made: r.Made, Cause: cause, Base: e.Before, Unit: e.Result(), Central: central,
-	}}
-}
-
-// LeftAlone reports whether central's revision seq neither changed a row nor rejected an edit of it.
-func (cs *Conflicts) LeftAlone(seq uint64, ly *Layer, id string) bool {
-	r := cs.log.Get(seq)
-	_, changed := cs.log.Entry(seq, ly, id)
-	return r != nil && !changed && cs.Get(ConflictID(r.Source.ID, ly, id)) == nil
 }

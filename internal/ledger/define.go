@@ -23,29 +23,7 @@ func (l *Ledger) Define(defs []*wire.Layer) {
 		before[ly] = references(ly)
 	}
 	for _, def := range defs {
-		ly := l.Layers.Get(def.ID)
-		if ly == nil {
-			ly = &Layer{Prefix: state.Num32(def.ID), Status: Status{Absent: true, Added: l.Log.open.Seq}}
-			l.Layers.all = append(slices.Clip(l.Layers.all), ly)
-			l.Layers.byID[def.ID] = ly
-		}
-		folders := ly.Folders()
-		l.shed(ly, def)
-		columns := ly.Columns
-		// Central's base has plain numbers where it is now to have birth ids.
-		ly.Rescan = ly.Rescan || l.IsCentral() && !ly.Absent && len(def.References) > len(ly.References)
-		ly.Layer, ly.Changed, ly.Retired = *def, l.Log.open.Seq, false
-		state.Save(l.state, state.KeyLayer+ly.Prefix, def)
-		l.Citations.Recite(ly, folders)
-		if changes := ColumnChanges(columns, def.Columns); !ly.Absent && changes != nil {
-			if ly.Shape == nil {
-				ly.Shape = columns
-			}
-			if slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped }) ||
-				slices.ContainsFunc(columns, func(c wire.Column) bool { return c.Dropped }) {
-				l.Base.Recount(ly)
-			}
-		}
+		l.define(def)
 	}
 	l.Layers.arrange()
 	for _, ly := range l.Layers.Synced() {
@@ -55,10 +33,57 @@ func (l *Ledger) Define(defs []*wire.Layer) {
 	}
 }
 
-// shed takes out of a layer the columns that central has lost in a restore, so
-// that their places can be used again. They stay in the table as local columns,
-// whose values become edits if central gets such a column again.
-func (l *Ledger) shed(ly *Layer, def *wire.Layer) {
+// define stores one definition. The caller must then arrange the layers.
+func (l *Ledger) define(def *wire.Layer) {
+	ly := l.Layers.Get(def.ID)
+	if ly == nil {
+		ly = &Layer{Prefix: state.Num32(def.ID), Status: Status{Absent: true, Added: l.Log.open.Seq}}
+		l.Layers.all = append(slices.Clip(l.Layers.all), ly)
+		l.Layers.byID[def.ID] = ly
+	}
+	folders := ly.Folders()
+	l.dropLostColumns(ly, def)
+	columns := ly.Columns
+	if l.IsCentral() && !ly.Absent && len(def.References) > len(ly.References) {
+		// Central's base has plain numbers where it is now to have birth ids.
+		ly.Rescan = true
+	}
+	ly.Layer = *def
+	ly.Changed = l.Log.open.Seq
+	ly.Retired = false
+	state.Save(l.state, state.KeyLayer+ly.Prefix, def)
+	l.Citations.Recite(ly, folders)
+
+	changes := ColumnChanges(columns, def.Columns)
+	if ly.Absent || changes == nil {
+		return
+	}
+	if ly.Shape == nil {
+		ly.Shape = columns
+	}
+	dropsOrRetypes := slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped })
+	hadDropped := slices.ContainsFunc(columns, func(c wire.Column) bool { return c.Dropped })
+	if dropsOrRetypes || hadDropped {
+		l.Base.Recount(ly)
+	}
+}
+
+// Retire takes a layer out of sync. Its definition stays, for the edits and conflicts that still name it.
+func (l *Ledger) Retire(ly *Layer) {
+	folders := ly.Folders()
+	ly.Retired = true
+	ly.Stale = true
+	ly.Held = ""
+	ly.Dropped = false
+	ly.Locked = false
+	ly.ForgetTable()
+	l.Layers.arrange()
+	l.Citations.Recite(ly, folders)
+}
+
+// dropLostColumns takes out of a layer the columns that central has lost in a restore, so that their places can be
+// used again. They stay in the table as local columns, whose values become edits if central gets such a column again.
+func (l *Ledger) dropLostColumns(ly *Layer, def *wire.Layer) {
 	width := 0
 	for width < min(len(ly.Columns), len(def.Columns)) && ly.Columns[width].Tag == def.Columns[width].Tag {
 		width++
@@ -71,16 +96,25 @@ func (l *Ledger) shed(ly *Layer, def *wire.Layer) {
 			*row = (*row)[:min(len(*row), width)]
 		}
 	}
-	spans := []store.Span{state.SpanOf(state.KeyBase + ly.Prefix), state.SpanOf(state.KeyEntry), state.SpanOf(state.KeyUpstream + ly.Prefix)}
+	// Every row in these kinds of tuple is one of the layer's, so they can be narrowed without knowing which is which.
+	spans := []store.Span{
+		state.SpanOf(state.KeyBase + ly.Prefix),
+		state.SpanOf(state.KeyEntry),
+		state.SpanOf(state.KeyUpstream + ly.Prefix),
+	}
 	for pairs := range l.state.Spans(spans) {
 		l.TrimCaches()
 		for _, p := range pairs {
-			if t := l.state.Tuple(p.Value, 0, 0); p.Key[:1] != state.KeyEntry || state.LayerID(p.Key[9:]) == ly.ID {
-				for i := range t.Rows {
-					narrow(&t.Rows[i])
+			t := l.state.Tuple(p.Value, 0, 0)
+			if p.Key[:1] == state.KeyEntry {
+				if _, layer, _ := splitNumberedKey(p.Key); layer != ly.ID {
+					continue
 				}
-				l.state.Put(p.Key, t.Encode())
 			}
+			for i := range t.Rows {
+				narrow(&t.Rows[i])
+			}
+			l.state.Put(p.Key, t.Encode())
 		}
 	}
 	for c := range l.Conflicts.All("") {
@@ -90,16 +124,18 @@ func (l *Ledger) shed(ly *Layer, def *wire.Layer) {
 		}
 	}
 	for _, c := range ly.Columns[width:] {
-		ly.Table.Extra, ly.Proposed = append(ly.Table.Extra, c.Name), append(ly.Proposed, c.Name)
+		ly.Table.Extra = append(ly.Table.Extra, c.Name)
+		ly.Proposed = append(ly.Proposed, c.Name)
 	}
-	ly.Columns, ly.Declared = ly.Columns[:width:width], nil
+	ly.Columns = ly.Columns[:width:width]
+	ly.Declared = nil
 	if ly.Shape != nil {
 		ly.Shape = ly.Shape[:min(len(ly.Shape), width)]
 	}
 	l.Base.Recount(ly)
 }
 
-// ColumnChanges lists what turns a table with the columns before into the layer's.
+// ColumnChanges lists the changes that turn a table with the columns before into one with the columns after.
 func ColumnChanges(before, after []wire.Column) (changes []store.ColumnChange) {
 	for i := range after {
 		c := store.ColumnChange{New: &after[i]}
@@ -110,7 +146,9 @@ func ColumnChanges(before, after []wire.Column) (changes []store.ColumnChange) {
 		if c.New.Dropped {
 			c.New = nil
 		}
-		if (c.Old == nil) != (c.New == nil) || c.Old != nil && c.New != nil && (c.Retyped || c.Old.Name != c.New.Name) {
+		addedOrDropped := (c.Old == nil) != (c.New == nil)
+		altered := c.Old != nil && c.New != nil && (c.Retyped || c.Old.Name != c.New.Name)
+		if addedOrDropped || altered {
 			changes = append(changes, c)
 		}
 	}

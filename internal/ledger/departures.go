@@ -25,25 +25,26 @@ func (us *Upstream) Return(ly *Layer, id string) {
 // DepartAll starts a snapshot of part of a layer: a row that is not in it may
 // be deleted, or may only be elsewhere.
 func (d *Draft) DepartAll(ly *Layer) {
-	for ids := range d.l.state.Suffixes(state.KeyBase + ly.Prefix) {
+	for ids := range d.ledger.state.Suffixes(state.KeyBase + ly.Prefix) {
 		for _, id := range ids {
-			d.l.Upstream.Depart(ly, id)
+			d.ledger.Upstream.Depart(ly, id)
 		}
 	}
 }
 
-// NoteKeptRows follows an answer, which may be from a restored central. Rows that are
-// kept through such a restart may be ones that central has lost.
+// NoteKeptRows works out [Meta.Stranded] after an answer. restored says that the answer is from a restored central:
+// rows that are kept through such a restart may be ones that central has lost.
 func (us *Upstream) NoteKeptRows(restored bool) {
-	us.Meta.Stranded = (us.Meta.Stranded || restored) &&
-		slices.ContainsFunc(us.layers.Synced(), func(ly *Layer) bool { return ly.Departures && !ly.Paused() })
+	keepsRows := func(ly *Layer) bool { return ly.Departures && !ly.Paused() }
+	us.Meta.Stranded = (us.Meta.Stranded || restored) && slices.ContainsFunc(us.layers.Synced(), keepsRows)
 }
 
-// release takes the departed rows that nothing needs out of the draft, and the
-// others out of the figures that are compared with central's.
+// release takes the departed rows that nothing needs out of the draft. It returns the others, which the caller must
+// leave out of the figures that are compared with central's.
 func (d *Draft) release() (kept *Marks) {
-	l := d.l
+	l := d.ledger
 	kept = l.Layers.NewMarks()
+	// A row that is kept needs its parents, so this goes on until no more are found.
 	for again := true; again; {
 		again = false
 		for _, ly := range slices.Backward(l.Layers.Synced()) {
@@ -71,14 +72,14 @@ func (d *Draft) release() (kept *Marks) {
 	return kept
 }
 
-// keepNeeded reports whether it found another row to keep.
+// keepNeeded adds to kept those of the departed rows that have an unacknowledged edit, or a child that is needed. It
+// reports whether it added any.
 func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Marks) (found bool) {
-	l := d.l
+	l := d.ledger
 	l.TrimCaches()
 	l.Base.Prefetch(ly, ids)
 	needed := func(ly *Layer, id string) bool {
-		_, ok := kept.Get(ly, id)
-		return ok || l.Base.Get(ly, id).Seq > l.Meta.Acked
+		return kept.Contains(ly, id) || l.Base.Get(ly, id).Seq > l.Meta.Acked
 	}
 	keep := func(id string) {
 		if !kept.Contains(ly, id) {
@@ -92,10 +93,12 @@ func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Marks) (found bool) {
 		}
 	}
 	for _, k := range ly.Inbound {
-		byTarget, targets := map[string]string{}, []string(nil)
+		byTarget := map[string]string{}
+		var targets []string
 		for _, id := range ids {
 			if target := k.Offers(d.Row(ly, id)); target != "" {
-				byTarget[target], targets = id, append(targets, target)
+				byTarget[target] = id
+				targets = append(targets, target)
 			}
 		}
 		// The base has the children as edited, and the draft as central knows them.

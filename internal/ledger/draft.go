@@ -11,7 +11,7 @@ import (
 // Draft is the base with some rows replaced: a state that can be examined and
 // amended before any of it reaches the tables.
 type Draft struct {
-	l *Ledger
+	ledger *Ledger
 	// rows holds an [Edited] for each row that is replaced.
 	rows *Set[Edited]
 	// links indexes the references of every version that was ever put.
@@ -20,14 +20,30 @@ type Draft struct {
 	skipped *Marks
 }
 
+// Edited is a row that an edit has made.
+type Edited struct {
+	Row wire.Row
+	// Echo sets the cells in which the author has other values.
+	Echo wire.Row
+	// Sent holds what the author sent in the cells that satchel has replaced.
+	Sent wire.Row
+	// Saves says which of the author's saves the edit came from.
+	Saves Saves
+}
+
 // NewDraft returns a draft that equals the base.
 func (l *Ledger) NewDraft() *Draft {
-	return &Draft{l: l, rows: NewSet(l.Layers, editedCodec), links: l.Layers.NewMarks(), skipped: l.Layers.NewMarks()}
+	return &Draft{
+		ledger:  l,
+		rows:    NewSet(l.Layers, editedCodec),
+		links:   l.Layers.NewMarks(),
+		skipped: l.Layers.NewMarks(),
+	}
 }
 
 // Copy returns a draft that changes apart from d.
 func (d *Draft) Copy() *Draft {
-	c := d.l.NewDraft()
+	c := d.ledger.NewDraft()
 	for ly, items := range d.rows.All() {
 		for _, it := range items {
 			c.Put(ly, it.ID, it.Value.Row)
@@ -37,33 +53,23 @@ func (d *Draft) Copy() *Draft {
 }
 
 // Prefetch readies a batch of rows.
-func (d *Draft) Prefetch(ly *Layer, ids []string) { d.l.Base.Prefetch(ly, ids) }
+func (d *Draft) Prefetch(ly *Layer, ids []string) { d.ledger.Base.Prefetch(ly, ids) }
 
 // Row returns a row as the draft has it, or nil.
 func (d *Draft) Row(ly *Layer, id string) wire.Row {
 	if t, ok := d.rows.Get(ly, id); ok {
 		return t.Row
 	}
-	return d.l.Base.Get(ly, id).Row
+	return d.ledger.Base.Get(ly, id).Row
 }
 
 // Put sets a row, or with nil deletes it.
 func (d *Draft) Put(ly *Layer, id string, row wire.Row) { d.PutEdited(ly, id, Edited{Row: row}) }
 
-// Edited is a row that an edit has made.
-type Edited struct {
-	Row wire.Row
-	// Echo sets the cells in which the author has other values.
-	Echo wire.Row
-	// Sent holds what the author sent in the cells that satchel has replaced.
-	Sent  wire.Row
-	Saves Saves
-}
-
 // PutEdited is Put with what the revision is to record of the edit.
 func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
 	d.rows.Put(ly, id, e)
-	for _, key := range d.l.Base.linkEntries(ly, e.Row) {
+	for _, key := range d.ledger.Base.linkEntries(ly, e.Row) {
 		d.links.Add(ly, key+id)
 	}
 }
@@ -75,7 +81,7 @@ func (d *Draft) Clear(ly *Layer) {
 			d.Put(ly, it.ID, nil)
 		}
 	}
-	for id, r := range d.l.Base.All(ly) {
+	for id, r := range d.ledger.Base.All(ly) {
 		if r.Row != nil {
 			d.Put(ly, id, nil)
 		}
@@ -108,7 +114,7 @@ func (d *Draft) Parents(k Link, targets []string) map[string]string {
 // EverOffered reports whether any row has had a target that is not its key.
 func (d *Draft) EverOffered(k Link, target string) bool {
 	stem := state.KeyTarget + k.Prefix
-	for range d.l.Base.Matches(stem, []string{target}) {
+	for range d.ledger.Base.Matches(stem, []string{target}) {
 		return true
 	}
 	for range d.links.Batches(k.Parent, stem+target) {
@@ -117,7 +123,8 @@ func (d *Draft) EverOffered(k Link, target string) bool {
 	return false
 }
 
-// matching takes candidates from both indexes, and keeps those that the draft's row bears out.
+// matching yields the rows of ly that have one of the targets, by targetOf. It takes candidates from the base's index
+// and the draft's, and keeps those that the draft's row bears out.
 func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func(wire.Row) string) iter.Seq[Match] {
 	targets = slices.Sorted(slices.Values(targets))
 	return func(yield func(Match) bool) {
@@ -134,7 +141,7 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 		if len(targets) == 0 {
 			return
 		}
-		for found := range d.l.Base.Matches(stem, targets) {
+		for found := range d.ledger.Base.Matches(stem, targets) {
 			if !confirm(found) {
 				return
 			}
@@ -165,16 +172,20 @@ func (d *Draft) Skips(ly *Layer, id string) bool {
 	return d.skipped.Contains(ly, id)
 }
 
-// Record makes a draft that the tables have taken the base, and part of the open revision.
+// Record makes the draft's rows the base, and writes their changes into the open revision. The tables must have taken
+// them.
 func (d *Draft) Record() {
-	l := d.l
+	l := d.ledger
 	for ly, items := range d.rows.All() {
 		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row, echo := l.Base.Get(ly, it.ID), it.Value.Row, it.Value.Echo
+			old := l.Base.Get(ly, it.ID)
+			row := it.Value.Row
+			echo := it.Value.Echo
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
-				rec = l.Log.Write(ly, it.ID, old, Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: it.Value.Saves})
+				change := Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: it.Value.Saves}
+				rec = l.Log.Write(ly, it.ID, old, change)
 			}
 			if sent := it.Value.Sent; sent != nil {
 				rec.Sent = sent
@@ -187,19 +198,23 @@ func (d *Draft) Record() {
 	}
 }
 
-// Adopt makes a draft that the tables have taken the base, in no revision.
+// Adopt makes the draft's rows the base, in no revision. The tables must have taken them, but for those that were
+// skipped.
 func (d *Draft) Adopt() {
-	l := d.l
+	l := d.ledger
 	for ly, items := range d.rows.All() {
 		l.Base.Prefetch(ly, IDs(items))
 		for _, it := range items {
-			old, row := l.Base.Get(ly, it.ID), it.Value.Row
+			old := l.Base.Get(ly, it.ID)
+			row := it.Value.Row
 			if !Wanted(ly, old, row) {
 				continue
 			}
 			rec := old.With(row)
 			if d.Skips(ly, it.ID) {
-				rec.Fit, rec.Stored, rec.Mend = Behind, old.InTable(), true
+				rec.Fit = Behind
+				rec.Stored = old.InTable()
+				rec.Mend = true
 			}
 			l.Base.Store(ly, it.ID, old, rec)
 		}

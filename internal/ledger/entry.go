@@ -1,9 +1,7 @@
 package ledger
 
 import (
-	"encoding/binary"
 	"iter"
-	"slices"
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -13,8 +11,9 @@ import (
 // Entry is what one revision did to one row.
 type Entry struct {
 	Layer *Layer
-	ID    string
-	Seq   uint64
+	// ID is the row's identity, and Seq the revision's number.
+	ID  string
+	Seq uint64
 	// Before is nil for an insert, and After for a delete. In an update, After
 	// holds the key and the touched columns; so does Before at central, while a
 	// unit keeps the whole row for its conflict records.
@@ -27,9 +26,21 @@ type Entry struct {
 	Saves Saves
 }
 
+// Saves says which of an editor's saves an edit came from: the first and the last run of them that touched the row.
+// Runs are counted from 1 among those that the revision has in the layer. Both are 0 if no save explains the edit.
+//
+// A unit that is restored with its folder seals saves that it has sealed before. By these, central can tell which
+// edits it has had, and which were undone since.
+type Saves struct {
+	First uint64 `msgpack:"First"`
+	Last  uint64 `msgpack:"Last"`
+}
+
 // Op returns what the entry did.
 func (e Entry) Op() wire.Op { return OpOf(e.Before, e.After) }
 
+// OpOf returns the kind of edit that leads from one version of a row to another. A version is nil where there is no
+// row.
 func OpOf(before, after wire.Row) wire.Op {
 	switch {
 	case before == nil:
@@ -67,6 +78,45 @@ func (e Entry) Redo(row wire.Row) wire.Row {
 	return row.Patched(e.After)
 }
 
+func entryKey(seq uint64, ly *Layer, id string) string {
+	return state.KeyEntry + state.Num(seq) + ly.Prefix + id
+}
+
+// splitNumberedKey takes apart a key that is a kind, a number, a layer and a row, as an entry's is.
+func splitNumberedKey(key string) (number uint64, layer wire.LayerID, id string) {
+	const layerAt = 1 + state.NumSize
+	return uint64(state.NumOf(key[1:])), state.LayerID(key[layerAt:]), key[layerAt+state.LayerIDSize:]
+}
+
+func (e Entry) encode() string {
+	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
+	if e.Saves != (Saves{}) {
+		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
+	}
+	return t.Encode()
+}
+
+func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
+	t := lg.state.Tuple(s, 4, 2)
+	e := Entry{
+		Layer:  ly,
+		ID:     id,
+		Seq:    seq,
+		Before: ly.Whole(t.Rows[0]),
+		After:  ly.Whole(t.Rows[1]),
+		Echo:   t.Nums[0] != 0,
+		Prev:   t.Nums[1],
+		Saves:  Saves{First: t.Nums[2], Last: t.Nums[3]},
+	}
+	if e.Op() == wire.Update {
+		e.After = ly.partial(t.Rows[1])
+		if lg.IsCentral() {
+			e.Before = ly.partial(t.Rows[0])
+		}
+	}
+	return e
+}
+
 // Entries yields the entries of the revisions from first to last, in batches
 // that each belong to one revision and one layer.
 func (lg *Log) Entries(first, last uint64) iter.Seq[[]Entry] {
@@ -84,14 +134,15 @@ func (lg *Log) entries(span store.Span) iter.Seq[[]Entry] {
 			lg.TrimCaches()
 			var batch []Entry
 			for _, p := range pairs {
-				seq, ly := binary.BigEndian.Uint64([]byte(p.Key[1:9])), lg.layers.Get(state.LayerID(p.Key[9:]))
+				seq, layer, id := splitNumberedKey(p.Key)
+				ly := lg.layers.Get(layer)
 				if len(batch) > 0 && (batch[0].Seq != seq || batch[0].Layer != ly) {
 					if !yield(batch) {
 						return
 					}
 					batch = nil
 				}
-				batch = append(batch, lg.decodeEntry(ly, p.Key[13:], seq, p.Value))
+				batch = append(batch, lg.decodeEntry(ly, id, seq, p.Value))
 			}
 			if !yield(batch) {
 				return
@@ -102,29 +153,8 @@ func (lg *Log) entries(span store.Span) iter.Seq[[]Entry] {
 
 // Entry returns what a revision did to a row, if anything.
 func (lg *Log) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
-	s := lg.state.Get(state.KeyEntry + state.Num(seq) + ly.Prefix + id)
+	s := lg.state.Get(entryKey(seq, ly, id))
 	return lg.decodeEntry(ly, id, seq, s), s != ""
-}
-
-func (e Entry) encode() string {
-	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
-	if e.Saves != (Saves{}) {
-		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
-	}
-	return t.Encode()
-}
-
-func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
-	t := lg.state.Tuple(s, 4, 2)
-	e := Entry{Layer: ly, ID: id, Seq: seq, Before: ly.Whole(t.Rows[0]), After: ly.Whole(t.Rows[1]), Echo: t.Nums[0] != 0, Prev: t.Nums[1]}
-	e.Saves = Saves{First: t.Nums[2], Last: t.Nums[3]}
-	if e.Op() == wire.Update {
-		e.After = ly.partial(t.Rows[1])
-		if lg.IsCentral() {
-			e.Before = ly.partial(t.Rows[0])
-		}
-	}
-	return e
 }
 
 // EntryIDs returns the rows that entries are about.
@@ -134,153 +164,4 @@ func EntryIDs(entries []Entry) []string {
 		ids[i] = e.ID
 	}
 	return ids
-}
-
-// Change is one row's part in the open revision.
-type Change struct {
-	Before, After wire.Row
-	// also sets further cells that count as touched, though they did not change.
-	also  wire.Row
-	Echo  bool
-	saves Saves
-}
-
-// Write writes a change into the open revision, and returns rec stamped with it.
-func (lg *Log) Write(ly *Layer, id string, rec Record, c Change) Record {
-	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.saves}
-	touched := []wire.Row{c.also}
-	if rec.Seq == lg.open.Seq {
-		// A cascade or a trigger went on where the edit left off.
-		first, _ := lg.Entry(rec.Seq, ly, id)
-		lg.open.Counts.Add(first.Op(), -1)
-		e.Saves = first.Saves
-		e.Before, e.Prev = first.Undo(c.Before), first.Prev
-		if e.Before == nil && e.After == nil {
-			e.Before = c.Before
-		}
-		touched = append(touched, first.After)
-		if first.Op() == wire.Delete {
-			touched = append(touched, c.After)
-		}
-	} else if !lg.IsCentral() && rec.Seq <= lg.Meta.Acked {
-		lg.upstream.set(ly, id, rec.Row)
-	}
-	lg.open.Counts.Add(e.Op(), 1)
-	if e.Op() == wire.Update {
-		before, after := ly.KeyOf(e.Before), ly.KeyOf(e.Before)
-		for _, patch := range append(touched, ly.Diff(e.Before, e.After)) {
-			for i, v := range patch {
-				if v.Kind != wire.Unset {
-					before[i], after[i] = e.Before[i], e.After[i]
-				}
-			}
-		}
-		e.After = after
-		if lg.IsCentral() {
-			e.Before = before
-		}
-	}
-	lg.state.Put(state.KeyEntry+state.Num(lg.open.Seq)+ly.Prefix+id, e.encode())
-	if rec.By != lg.open.Author {
-		rec.OtherSeq = rec.Seq
-	}
-	if rec.Sent != nil && !c.Echo {
-		rec.Sent = forget(ly, rec.Sent, c, rec.By != lg.open.Author)
-	}
-	rec.Seq, rec.By = lg.open.Seq, lg.open.Author
-	return rec
-}
-
-// forget drops from sent what a new edit makes obsolete.
-func forget(ly *Layer, sent wire.Row, c Change, otherAuthor bool) wire.Row {
-	if otherAuthor || c.Before == nil || c.After == nil {
-		return nil
-	}
-	sent = slices.Clone(sent)
-	for i, v := range ly.Diff(c.Before, c.After) {
-		if v.Kind != wire.Unset {
-			sent[i] = wire.Value{}
-		}
-	}
-	return sent
-}
-
-// SeenBy reports whether a unit that had reached central's revision seq knew
-// the row as it is now.
-func (r Record) SeenBy(unit wire.NodeID, seq uint64) bool {
-	if r.By == unit {
-		return r.OtherSeq <= seq
-	}
-	return r.Seq <= seq
-}
-
-// History yields the entries of a row, newest first, as far as they are kept.
-func (lg *Log) History(ly *Layer, id string) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		for seq := lg.base.Get(ly, id).Seq; seq != 0; {
-			e, ok := lg.Entry(seq, ly, id)
-			if !ok || !yield(e) {
-				return
-			}
-			seq = e.Prev
-		}
-	}
-}
-
-// A unit that is restored with its folder seals saves that it has sealed before. Each revision
-// names its runs of saves, so central can tell which edits it has had, and which were undone since.
-
-// Saves are the first and the last run that touched a row, counted from 1 among
-// those that its revision has in the layer. Both are 0 if no save explains the edit.
-type Saves struct {
-	First uint64 `msgpack:"First"`
-	Last  uint64 `msgpack:"Last"`
-}
-
-// RowAfter returns a row as one of this node's revisions left it.
-func (lg *Log) RowAfter(seq uint64, ly *Layer, id string) wire.Row {
-	row := lg.base.Get(ly, id).Row
-	for e := range lg.History(ly, id) {
-		if e.Seq <= seq {
-			break
-		}
-		row = e.Undo(row)
-	}
-	return row
-}
-
-// HadSinceRestore reports whether central's row has had, at some time since it
-// was restored, each value that a unit offers as lost. A nil patch offers a delete.
-func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row) bool {
-	lacking, wasGone := slices.Clone(patch), false
-	meet := func(version wire.Row) {
-		wasGone = wasGone || version == nil
-		for i := range min(len(version), len(lacking)) {
-			if c := &ly.Columns[i]; c.Dropped || c.Latest || c.Same(version[i], lacking[i]) {
-				lacking[i] = wire.Value{}
-			}
-		}
-	}
-	meet(lg.base.Get(ly, id).Row)
-	for e := range lg.History(ly, id) {
-		if e.Seq <= lg.Meta.RestoredAt {
-			break
-		}
-		meet(e.Before)
-		meet(e.After)
-	}
-	if patch == nil {
-		return wasGone
-	}
-	return !slices.ContainsFunc(lacking, func(v wire.Value) bool { return v.Kind != wire.Unset })
-}
-
-// madeIn returns the revision that first had a row, or nil if that is older than the history.
-func (lg *Log) madeIn(ly *Layer, id string) (r *Revision, known bool) {
-	for e := range lg.History(ly, id) {
-		if e.Prev == 0 && e.Op() == wire.Insert {
-			return lg.Get(e.Seq), true
-		}
-	}
-	return nil, lg.base.Get(ly, id).Known()
 }

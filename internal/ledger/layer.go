@@ -21,18 +21,21 @@ type Layer struct {
 	// Pointed lists those of the pointers to it that the database enforces.
 	Pointed []Link
 
+	// Prefix is the layer's id as it appears in the state's keys.
 	Prefix string
 }
 
-// Check finds a row that cannot travel.
+// Check returns an error for a row that cannot travel, because it lacks a key or is too large.
 func (ly *Layer) Check(row wire.Row) error {
 	for _, i := range ly.Key {
 		if row[i].Kind == wire.Null {
-			return &store.UnfitError{Reason: fmt.Sprintf("a row has nothing in its key column %q; fill that in", ly.Columns[i].Name)}
+			why := fmt.Sprintf("a row has nothing in its key column %q; fill that in", ly.Columns[i].Name)
+			return &store.UnfitError{Reason: why}
 		}
 	}
 	if size := row.Size(); size > wire.MaxRow {
-		return &store.UnfitError{Reason: fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, wire.MaxRow>>20)}
+		why := fmt.Sprintf("a row holds %d MiB, and the limit is %d; make it smaller", size>>20, wire.MaxRow>>20)
+		return &store.UnfitError{Reason: why}
 	}
 	return nil
 }
@@ -45,6 +48,14 @@ func (ly *Layer) Whole(row wire.Row) wire.Row {
 	return row
 }
 
+// partial is [Layer.Whole] for a patch, in which the added columns are unset.
+func (ly *Layer) partial(patch wire.Row) wire.Row {
+	if missing := len(ly.Columns) - len(patch); patch != nil && missing > 0 {
+		return slices.Concat(patch, make(wire.Row, missing))
+	}
+	return patch
+}
+
 // Label names a column for people, and tells a dropped one from its namesake.
 func (ly *Layer) Label(i int) string {
 	name := ly.Columns[i].Name
@@ -54,14 +65,6 @@ func (ly *Layer) Label(i int) string {
 		}
 	}
 	return name
-}
-
-// partial is Whole for a patch.
-func (ly *Layer) partial(patch wire.Row) wire.Row {
-	if missing := len(ly.Columns) - len(patch); patch != nil && missing > 0 {
-		return slices.Concat(patch, make(wire.Row, missing))
-	}
-	return patch
 }
 
 // LacksNotes reports whether only the table can tell what has changed, as when it was emptied or replaced.
@@ -81,7 +84,10 @@ func (ly *Layer) Lineage() (columns int, tag uint32) {
 
 // Diverges reports whether a unit has columns in a layer that central has lost.
 func (ly *Layer) Diverges(r wire.LayerReport) bool {
-	return r.ID == ly.ID && r.Tag != 0 && (r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag)
+	if r.ID != ly.ID || r.Tag == 0 {
+		return false
+	}
+	return r.Columns < 1 || r.Columns > len(ly.Columns) || ly.Columns[r.Columns-1].Tag != r.Tag
 }
 
 // StylesTable is where QGIS keeps styles.
@@ -91,8 +97,8 @@ const StylesTable = "layer_styles"
 // node proposed it. Central has renamed it since, and a second one would leave its values behind.
 func (ly *Layer) HasUnderProposedName(c *wire.Column) bool {
 	name := c.AddedAs
-	return slices.Contains(ly.Proposed, name) && !slices.Contains(ly.Ignored, name) && ly.Column(name) < 0 &&
-		slices.Contains(ly.Table.Extra, name) && !slices.Contains(ly.Table.Extra, c.Name)
+	proposed := slices.Contains(ly.Proposed, name) && !slices.Contains(ly.Ignored, name) && ly.Column(name) < 0
+	return proposed && slices.Contains(ly.Table.Extra, name) && !slices.Contains(ly.Table.Extra, c.Name)
 }
 
 // Unsynced names the table's columns that are neither the layer's, nor ignored, nor on their way to central.

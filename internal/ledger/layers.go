@@ -14,20 +14,21 @@ type Layers struct {
 	*Node
 	numbers *Numbers
 
-	// layers are those under sync, parents first. all has the retired ones after them.
-	layers, all []*Layer
+	// synced are the layers under sync, parents first. all has the retired ones after them.
+	synced, all []*Layer
 	byID        map[wire.LayerID]*Layer
 }
 
-// Synced returns every layer, parents before their children.
-func (ls *Layers) Synced() []*Layer { return ls.layers }
+// Synced returns the layers that are not retired, parents before their children.
+func (ls *Layers) Synced() []*Layer { return ls.synced }
 
-// All is Layers with the retired ones too.
+// All is [Layers.Synced] with the retired layers after them.
 func (ls *Layers) All() []*Layer { return ls.all }
 
 // Get returns the layer with the given id, or nil.
 func (ls *Layers) Get(id wire.LayerID) *Layer { return ls.byID[id] }
 
+// load reads every layer's definition and status.
 func (ls *Layers) load() {
 	for pairs := range ls.state.Scan(state.KeyStatus, state.KeyLayer) {
 		for _, p := range pairs {
@@ -47,9 +48,11 @@ func (ls *Layers) load() {
 	ls.arrange()
 }
 
+// arrange puts the layers in order, parents first and otherwise by name, and lists the references to each. It must be
+// called after any definition has changed.
 func (ls *Layers) arrange() {
 	all := slices.SortedFunc(slices.Values(ls.all), func(a, b *Layer) int { return cmp.Compare(a.Name, b.Name) })
-	ls.layers = nil
+	ls.synced = nil
 	seen := map[*Layer]bool{}
 	var visit func(*Layer)
 	visit = func(ly *Layer) {
@@ -65,7 +68,7 @@ func (ls *Layers) arrange() {
 				link.Parent.Pointed = append(link.Parent.Pointed, link)
 			}
 		}
-		ls.layers = append(ls.layers, ly)
+		ls.synced = append(ls.synced, ly)
 	}
 	for _, ly := range all {
 		ly.Inbound, ly.Pointed = nil, nil
@@ -73,12 +76,13 @@ func (ls *Layers) arrange() {
 	for _, ly := range all {
 		visit(ly)
 	}
-	ls.all = slices.Concat(ls.layers, slices.DeleteFunc(all, func(ly *Layer) bool { return !ly.Retired }))
+	ls.all = slices.Concat(ls.synced, slices.DeleteFunc(all, func(ly *Layer) bool { return !ly.Retired }))
 }
 
+// Definitions returns the definitions of the synced layers, in their order.
 func (ls *Layers) Definitions() []*wire.Layer {
-	defs := make([]*wire.Layer, len(ls.layers))
-	for i, ly := range ls.layers {
+	defs := make([]*wire.Layer, len(ls.synced))
+	for i, ly := range ls.synced {
 		defs[i] = &ly.Layer
 	}
 	return defs
@@ -86,15 +90,15 @@ func (ls *Layers) Definitions() []*wire.Layer {
 
 // Find returns the layer that a person named.
 func (ls *Layers) Find(name string) (*Layer, error) {
-	names := make([]string, len(ls.layers))
-	for i, ly := range ls.layers {
+	names := make([]string, len(ls.synced))
+	for i, ly := range ls.synced {
 		names[i] = ly.Name
 	}
 	i, err := spelling.PickName("layer", name, names, "`satchel layer list` shows them")
 	if err != nil {
 		return nil, err
 	}
-	return ls.layers[i], nil
+	return ls.synced[i], nil
 }
 
 // Subscribed returns the layers that a unit is to have: those that it is given, and those that they refer to.
@@ -109,7 +113,7 @@ func (ls *Layers) Subscribed(u wire.Unit) map[*Layer]bool {
 			}
 		}
 	}
-	for _, ly := range ls.layers {
+	for _, ly := range ls.synced {
 		if len(u.Layers) == 0 || slices.Contains(u.Layers, ly.ID) {
 			add(ly)
 		}
@@ -117,29 +121,17 @@ func (ls *Layers) Subscribed(u wire.Unit) map[*Layer]bool {
 	return has
 }
 
-// A column that nothing explains is a suspect if its name or its values point at a
-// layer. It is never rewritten on that guess: a number in it that moves is a question.
-
 // KeysIn returns the numbered layer whose keys a column is known to hold, or 0.
 func (ls *Layers) KeysIn(ly *Layer, column int) wire.LayerID {
 	if of := ly.Columns[column].Numbers; of != 0 {
 		return of
 	}
 	for _, r := range ly.Pointers {
-		parent, at := ls.byID[r.Layer], slices.Index(r.Columns, column)
+		parent := ls.byID[r.Layer]
+		at := slices.Index(r.Columns, column)
 		if parent != nil && at >= 0 && r.To[at] >= 0 && r.To[at] < len(parent.Columns) {
 			return parent.Columns[r.To[at]].Numbers
 		}
 	}
 	return 0
-}
-
-// Retire takes a layer out of sync. Its definition stays, for the edits and conflicts that still name it.
-func (l *Ledger) Retire(ly *Layer) {
-	folders := ly.Folders()
-	ly.Retired, ly.Stale = true, true
-	ly.Held, ly.Dropped, ly.Locked = "", false, false
-	ly.ForgetTable()
-	l.Layers.arrange()
-	l.Citations.Recite(ly, folders)
 }

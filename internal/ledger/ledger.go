@@ -4,7 +4,7 @@
 // Rows here are in wire form: a row made after its layer was added has a birth
 // id where the table has its number, in its key and in every reference to it.
 //
-// Errors of the state stick, so no method here returns one: see [Node.Err].
+// Errors of the state stick, so few methods here return one: see [Node.Err].
 package ledger
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Ledger is the parts together, within one transaction.
+// Ledger is all the parts of the ledger, within one transaction.
 type Ledger struct {
 	*Node
 	Layers    *Layers
@@ -55,7 +55,8 @@ func assemble(n *Node) *Ledger {
 	conflicts := &Conflicts{Node: n, layers: layers, base: base, log: log, citations: citations}
 	suspects := &Suspects{Node: n, layers: layers, base: base, numbers: numbers}
 	moves := &Moves{Node: n, layers: layers, log: log, numbers: numbers, suspects: suspects}
-	moves.unseen, moves.proposals = layers.NewMarks(), NewSet(layers, NumberCodec[int64]())
+	moves.unseen = layers.NewMarks()
+	moves.proposals = NewSet(layers, NumberCodec[int64]())
 
 	layers.numbers = numbers
 	base.citations = citations
@@ -74,18 +75,23 @@ func (l *Ledger) Save() {
 	state.Save(l.state, state.KeyMeta, &l.Meta)
 }
 
-// Checkpoint returns a function that puts back what the ledger now keeps in memory. It goes with a savepoint of the database.
+// Checkpoint returns a function that puts back what the ledger now keeps in memory. The caller takes one with each
+// savepoint of the database, and calls it after rolling back to that.
 func (l *Ledger) Checkpoint() (rollBack func()) {
-	meta, open, layers := l.Meta, l.Log.open, l.Layers.all
+	meta := l.Meta
+	open := l.Log.open
+	layers := l.Layers.all
 	saved := make([]Layer, len(layers))
 	for i, ly := range layers {
 		saved[i] = *ly
 	}
 	return func() {
-		l.Meta, l.Log.open = meta, open
+		l.Meta = meta
+		l.Log.open = open
 		clear(l.Layers.byID)
 		for i, ly := range layers {
-			ly.Layer, ly.Status = saved[i].Layer, saved[i].Status
+			ly.Layer = saved[i].Layer
+			ly.Status = saved[i].Status
 			l.Layers.byID[ly.ID] = ly
 		}
 		l.Layers.all = layers

@@ -10,11 +10,13 @@ import (
 // The ledger indexes references itself. Users' tables often have no index on a
 // foreign key, and a scan for each deleted parent would cost as much as the table.
 
-// Link is one reference, with both of its ends.
+// Link is one reference, with both of its ends. A target is the values of the parent's columns that it refers to,
+// spelt as an identity. A child row refers to a target, and a parent row offers one.
 type Link struct {
 	wire.Reference
 	Child, Parent *Layer
-	Prefix        string
+	// Prefix stands for the link in the state's keys: the child's prefix, then the reference's place in it.
+	Prefix string
 	// numbers is set for a pointer, whose cells hold the parent's number and not its birth id.
 	numbers *Numbers
 }
@@ -43,10 +45,17 @@ func (ls *Layers) Enforced(ly *Layer) []Link {
 func (ls *Layers) links(ly *Layer, references []wire.Reference, firstPlace int) []Link {
 	var links []Link
 	for i, r := range references {
-		if parent := ls.byID[r.Layer]; parent != nil && !parent.Retired && !ly.Retired &&
-			slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0 && !ly.Columns[r.Columns[0]].Dropped {
-			links = append(links, Link{Reference: r, Child: ly, Parent: parent, Prefix: ly.Prefix + state.Num32(uint32(firstPlace + i))[2:]})
+		parent := ls.byID[r.Layer]
+		if parent == nil || parent.Retired || ly.Retired {
+			continue
 		}
+		parentHasColumns := slices.Max(r.To) < len(parent.Columns) && slices.Min(r.To) >= 0
+		if !parentHasColumns || ly.Columns[r.Columns[0]].Dropped {
+			continue
+		}
+		// The place takes two bytes.
+		place := state.Num32(uint32(firstPlace + i))[2:]
+		links = append(links, Link{Reference: r, Child: ly, Parent: parent, Prefix: ly.Prefix + place})
 	}
 	return links
 }

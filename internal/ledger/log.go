@@ -19,23 +19,30 @@ type Log struct {
 	open Revision
 }
 
-// Revision is one of this node's revisions.
+// Revision is one of this node's revisions: the part that travels, and what only this node keeps. What it did to each
+// row is an [Entry].
 type Revision struct {
+	// Revision is the part that travels in a bundle.
 	wire.Revision `msgpack:",inline"`
-	// Author made the edits. At central, Source is the author's revision that was judged.
-	Author wire.NodeID   `msgpack:"Author"`
+	// Author is the node that made the edits. At central that may be a unit.
+	Author wire.NodeID `msgpack:"Author"`
+	// Source is, at central, the unit's revision that this one has judged. Otherwise it is zero.
 	Source wire.Position `msgpack:"Source"`
-	// Edited is when the author made it.
+	// Edited is when the author made the edits, in Unix seconds by the author's clock.
 	Edited int64 `msgpack:"Edited"`
-	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged.
+	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged. Retention counts from
+	// there.
 	Aged int64 `msgpack:"Aged,omitempty"`
-	// NumberedAt is, in an offer of what central has lost, the unit's last revision that had the rows' numbers.
+	// NumberedAt is set in an offer of what central has lost. It is the unit's last revision in which the rows had the
+	// numbers that the offer uses.
 	NumberedAt uint64 `msgpack:"NumberedAt,omitempty"`
-	// Note says what it did to the set-up, and Refused why an order was not carried out.
-	Note    string `msgpack:"Note"`
+	// Note says, for people, what the revision did besides edits, such as a change to the set-up.
+	Note string `msgpack:"Note"`
+	// Refused says why central did not carry out the order that the revision carried or judged.
 	Refused string `msgpack:"Refused"`
-	Counts  Counts `msgpack:"Counts"`
-	// Mentions counts the conflicts that the revision made, completed or closed.
+	// Counts says how many rows the revision inserted, updated and deleted.
+	Counts Counts `msgpack:"Counts"`
+	// Mentions counts the conflicts that the revision made, completed or closed. If it is 0 there are none to look up.
 	Mentions int64 `msgpack:"Mentions"`
 }
 
@@ -66,12 +73,22 @@ func (c Counts) Plus(o Counts) Counts {
 	return Counts{Inserted: c.Inserted + o.Inserted, Updated: c.Updated + o.Updated, Deleted: c.Deleted + o.Deleted}
 }
 
-// Begin opens the next revision. source is zero but for a unit's revision at central.
+// Begin opens the next revision, which the caller must close with [Log.End]. source is the unit's revision that
+// central is about to judge, and is otherwise zero.
 func (lg *Log) Begin(author wire.NodeID, source wire.Position) {
-	lg.open = Revision{Author: author, Source: source, Edited: lg.Now.Unix(), Aged: lg.Meta.Age, Revision: wire.Revision{
-		Position: wire.Position{Seq: lg.Meta.Head.Seq + 1, ID: wire.RevisionID(lg.RandomBytes(16))},
-		Parent:   lg.Meta.Head.ID, On: lg.footing(), Made: lg.Now.Unix(), Explained: lg.hasOldNumbers(),
-	}}
+	lg.open = Revision{
+		Author: author,
+		Source: source,
+		Edited: lg.Now.Unix(),
+		Aged:   lg.Meta.Age,
+		Revision: wire.Revision{
+			Position:  wire.Position{Seq: lg.Meta.Head.Seq + 1, ID: wire.RevisionID(lg.RandomBytes(16))},
+			Parent:    lg.Meta.Head.ID,
+			On:        lg.madeOn(),
+			Made:      lg.Now.Unix(),
+			Explained: lg.hasOldNumbers(),
+		},
+	}
 	for _, ly := range lg.layers.Synced() {
 		if ly.Stale {
 			lg.open.Behind = append(lg.open.Behind, wire.Lag{Layer: ly.ID, On: ly.StaleSince})
@@ -91,7 +108,7 @@ func (lg *Log) Backdate(edited int64) { lg.open.Edited = edited }
 // Park says that none of the open revision's edits is to go in.
 func (lg *Log) Park() { lg.open.Parked = true }
 
-// Carry makes an admin unit's open revision carry an order to central. Objections to earlier ones are then history.
+// Carry makes an admin unit's open revision carry an order to central. It forgets central's refusals of earlier ones.
 func (lg *Log) Carry(order *wire.Order) {
 	lg.open.Order = order
 	lg.Meta.Refusals = nil
@@ -109,7 +126,7 @@ func (lg *Log) Author() wire.NodeID { return lg.open.Author }
 // End closes the open revision. An empty one is dropped, unless keep is set.
 func (lg *Log) End(keep bool) Revision {
 	r := lg.open
-	lg.open = (Revision{})
+	lg.open = Revision{}
 	if keep || r.Counts.Total() > 0 || r.Mentions > 0 {
 		lg.state.Put(state.KeyRevision+state.Num(r.Seq), state.Encode(lg.state, &r))
 		lg.Meta.Head = r.Position
@@ -124,7 +141,8 @@ func (lg *Log) Get(seq uint64) *Revision {
 
 // Acknowledge records that central has judged one of a unit's revisions, and why it did not carry out its order, if so.
 func (lg *Log) Acknowledge(r *Revision, refused string) {
-	r.Aged, r.Refused = lg.Meta.Age, cmp.Or(refused, r.Refused)
+	r.Aged = lg.Meta.Age
+	r.Refused = cmp.Or(refused, r.Refused)
 	lg.state.Put(state.KeyRevision+state.Num(r.Seq), state.Encode(lg.state, r))
 }
 
@@ -147,10 +165,14 @@ func (lg *Log) After(seq uint64) iter.Seq[*Revision] {
 	}
 }
 
-// DateRestore moves the revision of the restore back past those that were made after a time at which central
-// still had what it has lost. If its folder was restored too, it may have gone on for a while unaware.
+// DateRestore moves [Meta.RestoredAt] back past the revisions that were made after before, a time at which central
+// still had what it has lost. If its folder was restored too, it may have gone on for a while unaware. 0 moves nothing.
 func (lg *Log) DateRestore(before int64) {
-	for r := lg.Get(lg.Meta.RestoredAt); before != 0 && r != nil && r.Made > before; r = lg.Get(lg.Meta.RestoredAt) {
+	for {
+		r := lg.Get(lg.Meta.RestoredAt)
+		if before == 0 || r == nil || r.Made <= before {
+			return
+		}
 		lg.Meta.RestoredAt--
 	}
 }

@@ -10,10 +10,13 @@ import (
 // Lost finds, at a unit, the versions that a restored central no longer has and that
 // the unit's own revisions will not bring back. The draft holds central's snapshots of
 // the layers, and acked is the last revision that central had acknowledged before.
-// The result is for [Ledger.OfferLost].
+// partial marks the layers of which the unit gets only some rows. The result is for [Log.OfferLost].
 func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Set[Versions] {
-	l := d.l
-	expected, had, lost := d.Copy(), l.NewDraft(), NewSet(l.Layers, VersionsCodec)
+	l := d.ledger
+	// expected is what central will have once it has judged the unit's revisions again, and had is what it once had.
+	expected := d.Copy()
+	had := l.NewDraft()
+	lost := NewSet(l.Layers, VersionsCodec)
 	for _, ly := range layers {
 		had.Rewind(ly)
 		for id := range l.state.Pairs(state.KeyDeparted + ly.Prefix) {
@@ -43,16 +46,16 @@ func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Se
 
 // redo applies those of a revision's edits that went in.
 func (d *Draft) redo(r *Revision) {
-	for entries := range d.l.Log.Entries(r.Seq, r.Seq) {
+	for entries := range d.ledger.Log.Entries(r.Seq, r.Seq) {
 		for _, e := range entries {
-			if d.l.Conflicts.Get(ConflictID(r.ID, e.Layer, e.ID)) == nil {
+			if d.ledger.Conflicts.Get(ConflictID(r.ID, e.Layer, e.ID)) == nil {
 				d.Put(e.Layer, e.ID, e.Redo(d.Row(e.Layer, e.ID)))
 			}
 		}
 	}
 }
 
-// differs leaves out dropped columns and edit stamps.
+// differs reports whether two versions of a row differ, apart from dropped columns and edit stamps. Either may be nil.
 func (ly *Layer) differs(a, b wire.Row) bool {
 	if a == nil || b == nil {
 		return a != nil || b != nil

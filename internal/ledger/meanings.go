@@ -10,6 +10,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
+// A restored central has forgotten which rows it gave which numbers, and may give them out anew.
+// So a unit explains the plain numbers in each revision that it made with the forgotten ones.
+
 // HasFormerNumbers reports whether a row has left its number at this unit since the last revision.
 func (ms *Moves) HasFormerNumbers() bool {
 	last := Vantage{Author: ms.Meta.Node.ID, Revision: ms.Meta.Head.Seq}
@@ -36,6 +39,7 @@ func (ms *Moves) WriteMeanings(r *Revision, write func(wire.Section)) {
 	}
 }
 
+// findMeanings adds to meanings the rows that the plain numbers in the entries may have meant.
 func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set[wire.Value]) {
 	parents := slices.DeleteFunc(slices.Clone(ms.layers.Synced()), func(ly *Layer) bool { return !ly.Births })
 	var batch []PlainNumber
@@ -49,6 +53,7 @@ func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set[wire.Val
 	ms.addMeanings(batch, v, meanings)
 }
 
+// addMeanings looks up a batch of numbers, and adds those that meant a row with a birth id.
 func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set[wire.Value]) {
 	var keys []string
 	for _, n := range numbers {
@@ -77,7 +82,7 @@ func (ms *Moves) TakeMeanings(section *wire.Meanings, v Vantage, births *Set[Bir
 	for i, birth := range section.Births {
 		if birth.Kind == wire.Birth {
 			v.Meanings.Put(ly, state.Num(section.Numbers[i]), birth)
-			births.Put(ly, ly.IdentityOf(ly.Key, wire.Row{birth}, []int{0}), Birth{ID: birth, Returned: true})
+			births.Put(ly, ly.identityOfKey(birth), Birth{ID: birth, Returned: true})
 		}
 	}
 }
@@ -89,10 +94,12 @@ type Unclear struct {
 	Likely bool
 }
 
-// FindUnclear returns the likeliest such number in the cells, if there is one. The author is known
+// FindUnclear returns the likeliest [Unclear] number in the cells, if there is one. The author is known
 // to have had central's revision shared, and isOwn tells the new rows of the same revision.
-func (in *Interpreter) FindUnclear(ly *Layer, cells wire.Row, shared uint64, isOwn func(*Layer, int64) bool) (found Unclear) {
-	l := in.l
+func (in *Interpreter) FindUnclear(
+	ly *Layer, cells wire.Row, shared uint64, isOwn func(*Layer, int64) bool,
+) (found Unclear) {
+	l := in.ledger
 	for n := range l.Suspects.PlainNumbers(ly, cells, l.Layers.Synced()) {
 		if !l.Suspects.MayHoldKeys(n, in.verdicts) {
 			continue

@@ -6,74 +6,109 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Meta is the state of the node as a whole.
+// Meta changes through the methods below, or those of [Node], so that every change to it has a name.
+
+// Meta is the stored state of the node as a whole. Times are in Unix seconds.
 type Meta struct {
+	// Format is the version of the state's layout, which decides whether it must be migrated.
 	Format int `msgpack:"Format"`
 	// Store is the version of the store's own tables.
-	Store   int       `msgpack:"Store,omitempty"`
-	Network string    `msgpack:"Network"`
-	Node    wire.Peer `msgpack:"Node"`
+	Store int `msgpack:"Store,omitempty"`
+	// Network is the id of the network that this node belongs to.
+	Network string `msgpack:"Network"`
+	// Node is this node's own id and name. Central's id is 0.
+	Node wire.Peer `msgpack:"Node"`
+
 	// Head is this node's last revision.
 	Head wire.Position `msgpack:"Head"`
-	// Upstream is the central revision that a unit has reached, and Acked the
-	// last of its own that central has judged.
+	// Upstream is, at a unit, central's revision that the last answer brought it to.
 	Upstream wire.Position `msgpack:"Upstream"`
-	Acked    uint64        `msgpack:"Acked"`
-	// Stranded says that a unit keeps rows from a state that central has lost.
+	// Acked is the last of a unit's own revisions that central has judged. Each bundle carries all the later ones.
+	Acked uint64 `msgpack:"Acked"`
+	// Stranded says that a unit keeps rows from a state that central has lost in a restore. Its new revisions then
+	// name no state of central's.
 	Stranded bool `msgpack:"Stranded"`
-	// Resent is a unit's last revision from before central's last restart.
+	// Resent is the unit's last revision at the time of central's last restart. Until that is acknowledged, new
+	// revisions say which row each plain number meant.
 	Resent uint64 `msgpack:"Resent,omitempty"`
-	// Apart says that a unit's tables have rows that only an answer can put right.
+	// Apart says that a unit's tables have rows that only an answer can put right, so its bundles ask for one.
 	Apart bool `msgpack:"Apart,omitempty"`
-	// Serial counts the bundles made.
-	Serial     uint64 `msgpack:"Serial"`
-	AllowEdits bool   `msgpack:"AllowEdits"`
-	Admin      bool   `msgpack:"Admin"`
-	// Existing is what a unit does with tables that hold rows before their layers arrive.
+	// Serial is the number of the last bundle that this node made. Peers use it to tell which of two bundles is newer.
+	Serial uint64 `msgpack:"Serial"`
+
+	// AllowEdits says that people may edit central's tables directly. Otherwise they are locked.
+	AllowEdits bool `msgpack:"AllowEdits"`
+	// Admin says that this is an admin unit, which may give orders.
+	Admin bool `msgpack:"Admin"`
+	// Existing is what a unit does with tables that hold rows before their layers arrive: adopt the rows, or replace
+	// them. If it is empty, a person is yet to choose.
 	Existing string `msgpack:"Existing"`
-	// Roster is central's last revision to change a unit.
+	// Roster is central's last revision to change a unit. An admin unit that is behind it is sent the list of units.
 	Roster uint64 `msgpack:"Roster"`
-	// Refusals are central's reasons for not carrying out an admin unit's orders, until it gives another.
+	// Refusals are central's reasons for not carrying out an admin unit's orders. They are kept until it gives
+	// another.
 	Refusals []string `msgpack:"Refusals"`
-	// KeepDays is how long history is kept. Pruned is the last revision to have
-	// lost its entries, and PrunedOn the day when that was last seen to.
-	KeepDays int64  `msgpack:"KeepDays"`
-	PrunedOn int64  `msgpack:"PrunedOn"`
-	Pruned   uint64 `msgpack:"Pruned"`
-	// KeyCount is the length of the longest chain that the node has had, and KeysSaved of the last that was backed up.
-	KeyCount  int `msgpack:"KeyCount"`
+
+	// KeepDays is how many days history is kept, or 0 for the default. Read it through [Node.KeepDays].
+	KeepDays int64 `msgpack:"KeepDays"`
+	// PrunedOn is the day of Age on which history was last pruned, so that this happens once a day.
+	PrunedOn int64 `msgpack:"PrunedOn"`
+	// Pruned is the last revision whose entries have been forgotten.
+	Pruned uint64 `msgpack:"Pruned"`
+
+	// KeyCount is the length of the longest key chain that the node has had. A shorter one in its folder shows that
+	// the folder was restored.
+	KeyCount int `msgpack:"KeyCount"`
+	// KeysSaved is the length of the chain that was last backed up, or 0 if the present one has no backup.
 	KeysSaved int `msgpack:"KeysSaved"`
-	// Recoveries are the restores that were noticed.
+
+	// Recoveries lists the restores, of this node or a peer, that were lately noticed.
 	Recoveries []Recovery `msgpack:"Recoveries"`
-	// Restored is when central noticed that it was restored, until a person has
-	// seen to that. RestoredAt is the revision that it had then.
-	Restored   int64  `msgpack:"Restored,omitempty"`
+	// Restored is when central noticed that it was restored. It goes back to 0 once a person has seen to that.
+	Restored int64 `msgpack:"Restored,omitempty"`
+	// RestoredAt is the revision that central was restored to. All later ones were made since.
 	RestoredAt uint64 `msgpack:"RestoredAt,omitempty"`
-	// Revoked counts the invites that are known to have ended.
+	// Revoked counts the invites that are known to have ended. Peers compare their counts to tell whether one lacks
+	// some.
 	Revoked int `msgpack:"Revoked,omitempty"`
-	// Age is the node's own clock, which started at FirstAge. Clock is the machine's when Age last followed it.
-	Age      int64 `msgpack:"Age,omitempty"`
+
+	// Age is the node's own clock, in seconds, by which it forgets history. age.go explains it.
+	Age int64 `msgpack:"Age,omitempty"`
+	// FirstAge is the value at which Age started. It stands in for the age of what was stored before there were ages.
 	FirstAge int64 `msgpack:"FirstAge,omitempty"`
-	Clock    int64 `msgpack:"Clock,omitempty"`
-	// Projects holds a hash for each stored QGIS project whose relations have been read.
+	// Clock is the machine's time when Age last followed it.
+	Clock int64 `msgpack:"Clock,omitempty"`
+
+	// Projects holds a hash for each stored QGIS project whose relations have been read, so that none is read twice.
 	Projects []uint64 `msgpack:"Projects,omitempty"`
-	// Files says that a layer has, or had, attachments. FileCount counts those known on the disk, and Missing the names that lack theirs.
-	Files     bool  `msgpack:"Files"`
+	// Files says that some layer has, or had, attachments. Until then the work for them is skipped.
+	Files bool `msgpack:"Files"`
+	// FileCount counts the attachments that are known to be on the disk.
 	FileCount int64 `msgpack:"FileCount"`
-	Missing   int64 `msgpack:"Missing"`
+	// Missing counts the names that rows cite, and that lack their files.
+	Missing int64 `msgpack:"Missing"`
 }
 
 // Migrated records the versions that the state and the store's own tables have now.
-func (m *Meta) Migrated(format, storeVersion int) { m.Format, m.Store = format, storeVersion }
+func (m *Meta) Migrated(format, storeVersion int) {
+	m.Format = format
+	m.Store = storeVersion
+}
 
 // Joined records what a new unit was told: whether it is an admin unit, and what to do with rows that it has.
-func (m *Meta) Joined(admin bool, existing string) { m.Admin, m.Existing = admin, existing }
+func (m *Meta) Joined(admin bool, existing string) {
+	m.Admin = admin
+	m.Existing = existing
+}
 
 // SetAllowEdits opens central's layers to direct edits, or locks them, from the next seal on.
 func (m *Meta) SetAllowEdits(allow bool) { m.AllowEdits = allow }
 
 // SetKeepDays sets how long history is kept, and makes pruning due.
-func (m *Meta) SetKeepDays(days int64) { m.KeepDays, m.PrunedOn = days, 0 }
+func (m *Meta) SetKeepDays(days int64) {
+	m.KeepDays = days
+	m.PrunedOn = 0
+}
 
 // NextSerial returns the number of a new bundle.
 func (m *Meta) NextSerial() uint64 {
@@ -91,18 +126,24 @@ func (m *Meta) KeysSeen(count int) { m.KeyCount = max(m.KeyCount, count) }
 func (m *Meta) KeysAccepted(count int) { m.KeyCount = count }
 
 // KeysRotated records a new chain, which has no backup yet.
-func (m *Meta) KeysRotated(count int) { m.KeyCount, m.KeysSaved = count, 0 }
+func (m *Meta) KeysRotated(count int) {
+	m.KeyCount = count
+	m.KeysSaved = 0
+}
 
 // KeysBackedUp records that a chain of that length is in a backup.
 func (m *Meta) KeysBackedUp(count int) { m.KeysSaved = count }
 
 // Answered records, at a unit, an answer that reaches central's position and acknowledges the revisions up to acked.
-func (m *Meta) Answered(acked uint64, position wire.Position) { m.Acked, m.Upstream = acked, position }
+func (m *Meta) Answered(acked uint64, position wire.Position) {
+	m.Acked = acked
+	m.Upstream = position
+}
 
 // FellBehind records that a unit's tables have rows which only an answer can put right.
 func (m *Meta) FellBehind() { m.Apart = true }
 
-// CaughtUp follows the answer that has put them right.
+// CaughtUp records that an answer has put right the rows that [Meta.FellBehind] was called for.
 func (m *Meta) CaughtUp() { m.Apart = false }
 
 // OrderDeclined keeps central's reason for not carrying out an order of this admin unit's.
@@ -124,7 +165,10 @@ func (m *Meta) CountFiles(more int64) { m.FileCount += more }
 func (m *Meta) CountMissing(more int64) { m.Missing += more }
 
 // CentralRestored records when central noticed that it was restored, and the revision that it had then.
-func (m *Meta) CentralRestored(now time.Time) { m.Restored, m.RestoredAt = now.Unix(), m.Head.Seq }
+func (m *Meta) CentralRestored(now time.Time) {
+	m.Restored = now.Unix()
+	m.RestoredAt = m.Head.Seq
+}
 
 // RestoreSeen records that a person has seen to the restore.
 func (m *Meta) RestoreSeen() { m.Restored = 0 }

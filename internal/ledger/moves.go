@@ -10,6 +10,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// A cell that satchel does not know for a reference holds a plain number. If the
+// row that had that number has moved, only the record of who had which number
+// when can tell what the cell's author meant.
+
 // Moves is the record of which row had which number when.
 type Moves struct {
 	*Node
@@ -24,54 +28,23 @@ type Moves struct {
 	proposals *Set[int64]
 }
 
-// A cell that satchel does not know for a reference holds a plain number. If the
-// row that had that number has moved, only the record of who had which number
-// when can tell what the cell's author meant.
-
-// Vantage is where an edit was made: by whom, in which of its own revisions, and on which of central's.
-type Vantage struct {
-	Author       wire.NodeID
-	Revision, On uint64
-	// Behind lists the layers in which the author had not got as far as On.
-	Behind []wire.Lag
-	// ID is that of the revision. Follows, unless it is nil, reports whether an earlier one is on the
-	// same line: a restored unit uses its revisions' numbers again, for other rows.
-	ID      wire.RevisionID
-	Follows func(wire.Position) bool
-	// Meanings, if the author has explained its numbers, holds the row that each meant. It takes the place of the record.
-	Meanings *Set[wire.Value]
-}
-
-// SeenIn returns the last of central's revisions that the author had in a layer.
-func (v Vantage) SeenIn(ly *Layer) uint64 {
-	for _, lag := range v.Behind {
-		if lag.Layer == ly.ID {
-			return min(lag.On, v.On)
-		}
-	}
-	return v.On
-}
-
-// SeenInAll returns the last of central's revisions that the author had in every layer.
-func (v Vantage) SeenInAll() uint64 {
-	seen := v.On
-	for _, lag := range v.Behind {
-		seen = min(seen, lag.On)
-	}
-	return seen
-}
-
-// Tenure is a row's time on a number that it no longer has. It covers its author's
-// revisions from from to until, but for those made on central's revision told or a later one.
+// Tenure is a row's time on a number that it no longer has, at one node.
 type Tenure struct {
-	Birth             wire.Value
-	From, Until, Told uint64
-	// FromID is the id of the revision from, at central.
+	// Birth is the row's identity. It is unset for a time in which the number was known to be vacant.
+	Birth wire.Value
+	// From and Until are the first and the last of that node's revisions in which the row had the number.
+	From, Until uint64
+	// Told is central's revision that tells the node of the row's new number.
+	// The tenure does not cover a revision that was made on that one, or on a later one.
+	Told uint64
+	// FromID is the id of the revision From, at central.
 	FromID wire.RevisionID
 }
 
+// Forever is the Until or Told of a tenure whose end is not known.
 const Forever = math.MaxInt64
 
+// covers reports whether an edit from that vantage was made during the tenure.
 func (t Tenure) covers(ly *Layer, v Vantage) bool {
 	if v.Revision < t.From || t.Until < v.Revision || v.SeenIn(ly) >= t.Told {
 		return false
@@ -83,9 +56,26 @@ func tenureStem(node wire.NodeID, ly *Layer) string {
 	return state.KeyVacated + state.Num(node) + ly.Prefix
 }
 
-// tenures reads a list in which each has a row of five cells.
-func (ms *Moves) tenures(key string) (list []Tenure) {
-	for _, r := range ms.state.Tuple(ms.state.Get(key), 0, 0).Rows {
+// maxTenures is how many tenures of one number are kept.
+const maxTenures = 32
+
+// encodeTenures gives each tenure a row of five cells.
+func encodeTenures(list []Tenure) string {
+	var t state.Tuple
+	for _, e := range list {
+		t.Rows = append(t.Rows, wire.Row{
+			e.Birth,
+			wire.IntValue(int64(e.From)),
+			wire.IntValue(int64(e.Until)),
+			wire.IntValue(int64(e.Told)),
+			{Kind: wire.Blob, Data: string(e.FromID[:])},
+		})
+	}
+	return t.Encode()
+}
+
+func decodeTenures(s *state.State, value string) (list []Tenure) {
+	for _, r := range s.Tuple(value, 0, 0).Rows {
 		t := Tenure{Birth: r[0], From: uint64(r[1].Num), Until: uint64(r[2].Num), Told: uint64(r[3].Num)}
 		copy(t.FromID[:], r[len(r)-1].Data)
 		list = append(list, t)
@@ -93,22 +83,22 @@ func (ms *Moves) tenures(key string) (list []Tenure) {
 	return list
 }
 
+// tenures returns the tenures under a key, oldest first.
+func (ms *Moves) tenures(key string) []Tenure { return decodeTenures(ms.state, ms.state.Get(key)) }
+
+// putTenures stores the newest maxTenures of a list.
 func (ms *Moves) putTenures(key string, list []Tenure) {
-	const most = 32
-	var t state.Tuple
-	for _, e := range list[max(len(list)-most, 0):] {
-		from, until, told := wire.IntValue(int64(e.From)), wire.IntValue(int64(e.Until)), wire.IntValue(int64(e.Told))
-		t.Rows = append(t.Rows, wire.Row{e.Birth, from, until, told, {Kind: wire.Blob, Data: string(e.FromID[:])}})
-	}
-	ms.state.Put(key, t.Encode())
+	ms.state.Put(key, encodeTenures(list[max(len(list)-maxTenures, 0):]))
 }
 
-// AddTenure also keeps, under the stem alone, one tenure that covers all of the layer's.
+// AddTenure records that a row had a number at a node. Under the stem alone it also keeps one tenure that covers all
+// of the layer's, so that one read can rule them all out.
 func (ms *Moves) AddTenure(node wire.NodeID, ly *Layer, number int64, t Tenure) {
 	stem := tenureStem(node, ly)
 	ms.putTenures(stem+state.Num(number), append(ms.tenures(stem+state.Num(number)), t))
 	for _, all := range ms.tenures(stem) {
-		t.Until, t.Told = max(t.Until, all.Until), max(t.Told, all.Told)
+		t.Until = max(t.Until, all.Until)
+		t.Told = max(t.Told, all.Told)
 	}
 	ms.putTenures(stem, []Tenure{{Until: t.Until, Told: t.Told}})
 }
@@ -121,8 +111,8 @@ func (ms *Moves) anyMoved(ly *Layer, v Vantage) bool {
 	return slices.ContainsFunc(ms.tenures(tenureStem(v.Author, ly)), func(t Tenure) bool { return t.covers(ly, v) })
 }
 
-// tenant returns the row that had a number from that vantage, if it has another now.
-func (ms *Moves) tenant(ly *Layer, number int64, v Vantage) (birth wire.Value, moved bool) {
+// movedRow returns the row that had a number from that vantage, if it has another now.
+func (ms *Moves) movedRow(ly *Layer, number int64, v Vantage) (birth wire.Value, moved bool) {
 	birth, _ = ms.formerOwner(ly, number, v)
 	return birth, birth.Kind == wire.Birth && ms.numbers.Lookup(ly, birth).Key != number
 }
@@ -132,7 +122,8 @@ func (ms *Moves) formerOwner(ly *Layer, number int64, v Vantage) (identity wire.
 	if v.Meanings != nil {
 		return v.Meanings.Get(ly, state.Num(number))
 	}
-	list := slices.DeleteFunc(ms.tenures(tenureStem(v.Author, ly)+state.Num(number)), func(t Tenure) bool { return !t.covers(ly, v) })
+	list := ms.tenures(tenureStem(v.Author, ly) + state.Num(number))
+	list = slices.DeleteFunc(list, func(t Tenure) bool { return !t.covers(ly, v) })
 	if len(list) == 0 {
 		return identity, false
 	}
@@ -144,7 +135,8 @@ func (ms *Moves) formerOwner(ly *Layer, number int64, v Vantage) (identity wire.
 	return t.Birth, t.Birth.Kind != wire.Unset
 }
 
-// NoteVacated follows, at a unit, the move of a row away from a number. It reports whether an editor can have seen it there.
+// NoteVacated records, at a unit, that a row has moved away from a number. It reports whether an editor can have seen
+// it there.
 func (ms *Moves) NoteVacated(ly *Layer, birth wire.Value, number int64) (wasSeen bool) {
 	if ms.unseen.Contains(ly, state.Num(number)) || ms.IsCentral() {
 		return false
@@ -153,11 +145,28 @@ func (ms *Moves) NoteVacated(ly *Layer, birth wire.Value, number int64) (wasSeen
 	return true
 }
 
-// NoteReused precedes, at a unit, a new row's taking the number of one that is deleted.
+// NoteReused records, at a unit, that the row with a number is deleted. The caller must call it before a new row takes
+// that number.
 func (ms *Moves) NoteReused(ly *Layer, number int64) {
 	if !ms.IsCentral() {
-		ms.AddTenure(ms.Meta.Node.ID, ly, number, Tenure{Birth: ms.numbers.Owner(ly, number), Until: ms.Meta.Head.Seq, Told: Forever})
+		tenure := Tenure{Birth: ms.numbers.Owner(ly, number), Until: ms.Meta.Head.Seq, Told: Forever}
+		ms.AddTenure(ms.Meta.Node.ID, ly, number, tenure)
 	}
+}
+
+// provisionalMove is the stored record of a row's move to a provisional number, which a unit has yet to tell central.
+type provisionalMove struct {
+	birth    wire.Value
+	from, to int64
+}
+
+func (m provisionalMove) encode() string {
+	return state.Tuple{Nums: []uint64{uint64(m.from), uint64(m.to)}, Rows: []wire.Row{{m.birth}}}.Encode()
+}
+
+func decodeProvisionalMove(s *state.State, value string) provisionalMove {
+	t := s.Tuple(value, 2, 1)
+	return provisionalMove{birth: t.Rows[0][0], from: int64(t.Nums[0]), to: int64(t.Nums[1])}
 }
 
 // NoteProvisional keeps a unit's new provisional number for its next revision, to tell central.
@@ -166,10 +175,11 @@ func (ms *Moves) NoteProvisional(ly *Layer, birth wire.Value, m store.Move) {
 		return
 	}
 	ms.unseen.Add(ly, state.Num(m.To))
-	move := state.Tuple{Nums: []uint64{uint64(m.From), uint64(m.To)}, Rows: []wire.Row{{birth}}}
-	ms.state.Put(state.KeyMove+state.Num(ms.Meta.Head.Seq+1)+ly.Prefix+state.Num(m.To), move.Encode())
+	move := provisionalMove{birth: birth, from: m.From, to: m.To}
+	ms.state.Put(state.KeyMove+state.Num(ms.Meta.Head.Seq+1)+ly.Prefix+state.Num(m.To), move.encode())
 }
 
+// WriteMoves gives write the moves to provisional numbers that a unit made before its revision seq.
 func (ms *Moves) WriteMoves(seq uint64, write func(wire.Section)) {
 	for _, ly := range ms.layers.Synced() {
 		if !ly.Births {
@@ -178,10 +188,10 @@ func (ms *Moves) WriteMoves(seq uint64, write func(wire.Section)) {
 		for pairs := range ms.state.Scan(state.KeyMove + state.Num(seq) + ly.Prefix) {
 			moves := &wire.Moves{Layer: ly.ID}
 			for _, p := range pairs {
-				t := ms.state.Tuple(p.Value, 2, 1)
-				moves.Births = append(moves.Births, t.Rows[0][0])
-				moves.From = append(moves.From, int64(t.Nums[0]))
-				moves.To = append(moves.To, int64(t.Nums[1]))
+				move := decodeProvisionalMove(ms.state, p.Value)
+				moves.Births = append(moves.Births, move.birth)
+				moves.From = append(moves.From, move.from)
+				moves.To = append(moves.To, move.to)
 			}
 			write(moves)
 		}

@@ -10,10 +10,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Env is what a ledger takes from the world.
+// Env is what a ledger takes from outside the database.
 type Env struct {
-	Level    store.Level
-	Now      time.Time
+	// Level says whether the transaction may write.
+	Level store.Level
+	// Now is the time of the whole transaction.
+	Now time.Time
+	// Random is the source of new ids.
 	Random   io.Reader
 	Progress progress.Watcher
 }
@@ -49,8 +52,9 @@ func (n *Node) RandomBytes(count int) []byte {
 	return b
 }
 
-// footing is what a new revision is made on. With stranded rows that is no state that central ever had.
-func (n *Node) footing() wire.Position {
+// madeOn returns central's position that a new revision is made on. A unit with stranded rows is in no state that
+// central ever had, so it leaves out the id.
+func (n *Node) madeOn() wire.Position {
 	if n.Meta.Stranded {
 		return wire.Position{Seq: n.Position().Seq}
 	}
@@ -71,10 +75,8 @@ func (n *Node) Position() wire.Position {
 // Self returns this unit as the rules of access see it.
 func (n *Node) Self() wire.Unit { return wire.Unit{Peer: n.Meta.Node, Admin: n.Meta.Admin} }
 
-// A restored central has forgotten which rows it gave which numbers, and may give them out anew.
-// So a unit explains the plain numbers in each revision that it made with the forgotten ones.
-
-// NoteRestart follows an answer that builds on no position of the unit's. Its revisions so far may all be sent again.
+// NoteRestart is to be called after an answer that builds on no position of the unit's. Its revisions so far may all
+// be sent again.
 func (n *Node) NoteRestart() { n.Meta.Resent = n.Meta.Head.Seq }
 
 // hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.

@@ -1,14 +1,16 @@
 package ledger
 
 import (
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
+
+// A row that was there when its layer was added is known by its number, which
+// never changes. Any other is known by a birth id, and has a number here:
+// provisional until central has assigned one.
 
 // Numbers says which number each row with a birth id has in this node's tables, and converts rows between the two forms.
 type Numbers struct {
@@ -17,54 +19,84 @@ type Numbers struct {
 	base   *Base
 }
 
-// A row that was there when its layer was added is known by its number, which
-// never changes. Any other is known by a birth id, and has a number here:
-// provisional until central has assigned one.
+// NoProposal is the number in the birth id of a row that was born with none. It is past every limit, so central never
+// keeps it.
+const NoProposal = 1 << 52
 
+// Number is the number that a row with a birth id has in this node's tables.
 type Number struct {
-	Key          int64
-	Known, Final bool
+	Key int64
+	// Known is false if the row has no number here.
+	Known bool
+	// Final says that central has assigned the number, so it will not move.
+	Final bool
 }
 
-// Holder is who has a number. Where numbers are reused, a provisional row can
-// sit on the number of a deleted one, which keeps its claim.
-type Holder struct{ Now, Final wire.Value }
+func (n Number) encode() string {
+	return state.Tuple{Nums: []uint64{uint64(n.Key), state.Flag(n.Final)}}.Encode()
+}
 
+func decodeNumber(s *state.State, value string) Number {
+	t := s.Tuple(value, 2, 0)
+	return Number{Key: int64(t.Nums[0]), Known: value != "", Final: t.Nums[1] != 0}
+}
+
+// Holder says which rows have a number. Where numbers are reused, a provisional row can
+// sit on the number of a deleted one, which keeps its claim.
+type Holder struct {
+	// Now is the birth id of the row that has the number in the table, and Final of the one that central gave it to.
+	Now, Final wire.Value
+}
+
+// encode returns "", which deletes the entry, if no row has the number.
+func (h Holder) encode() string {
+	if h.Now.Kind == wire.Unset {
+		return ""
+	}
+	return state.Tuple{Rows: []wire.Row{{h.Now, h.Final}}}.Encode()
+}
+
+func decodeHolder(s *state.State, value string) Holder {
+	if value == "" {
+		return Holder{}
+	}
+	row := s.Tuple(value, 0, 1).Rows[0]
+	if len(row) != 2 {
+		return Holder{}
+	}
+	return Holder{Now: row[0], Final: row[1]}
+}
+
+// NumberKey returns the state's key for a birth's [Number].
 func NumberKey(ly *Layer, birth wire.Value) string {
 	return state.KeyNumber + ly.Prefix + birth.Data + state.Num(birth.Num)
 }
 
+// OwnerKey returns the state's key for a number's [Holder].
 func OwnerKey(ly *Layer, key int64) string { return state.KeyOwner + ly.Prefix + state.Num(key) }
 
+// Lookup returns the number that a birth has here.
 func (ns *Numbers) Lookup(ly *Layer, birth wire.Value) Number {
-	s := ns.state.Get(NumberKey(ly, birth))
-	t := ns.state.Tuple(s, 2, 0)
-	return Number{Key: int64(t.Nums[0]), Known: s != "", Final: t.Nums[1] != 0}
+	return decodeNumber(ns.state, ns.state.Get(NumberKey(ly, birth)))
 }
 
+// SetNumber records a birth's number. The caller must also keep the number's holder, with [Numbers.SetHolder].
 func (ns *Numbers) SetNumber(ly *Layer, birth wire.Value, key int64, final bool) {
 	ly.Births = true
-	ns.state.Put(NumberKey(ly, birth), state.Tuple{Nums: []uint64{uint64(key), state.Flag(final)}}.Encode())
+	ns.state.Put(NumberKey(ly, birth), Number{Key: key, Final: final}.encode())
 }
 
+// Holder returns the births that have a number here. It is zero if none has.
 func (ns *Numbers) Holder(ly *Layer, key int64) Holder {
 	if !ly.Births {
 		return Holder{}
 	}
-	if s := ns.state.Get(OwnerKey(ly, key)); s != "" {
-		if row := ns.state.Tuple(s, 0, 1).Rows[0]; len(row) == 2 {
-			return Holder{Now: row[0], Final: row[1]}
-		}
-	}
-	return Holder{}
+	return decodeHolder(ns.state, ns.state.Get(OwnerKey(ly, key)))
 }
 
+// SetHolder records which births have a number.
 func (ns *Numbers) SetHolder(ly *Layer, key int64, h Holder) {
-	value := ""
-	if h.Now.Kind != wire.Unset {
-		value = state.Tuple{Rows: []wire.Row{{h.Now, h.Final}}}.Encode()
-	}
-	ns.state.Put(OwnerKey(ly, key), value)
+	ns.state.Put(OwnerKey(ly, key), h.encode())
 }
 
 // Occupy gives a birth a provisional number.
@@ -76,12 +108,37 @@ func (ns *Numbers) Occupy(ly *Layer, birth wire.Value, key int64) {
 	ns.SetHolder(ly, key, Holder{Now: birth, Final: h.Final})
 }
 
+// Vacate ends a birth's hold on a number, and reports whether the tables used
+// that number for it.
+func (ns *Numbers) Vacate(ly *Layer, birth wire.Value, key int64) bool {
+	h := ns.Holder(ly, key)
+	inUse := h.Now == birth
+	if h.Final == birth {
+		h.Final = wire.Value{}
+	}
+	if inUse {
+		h.Now = h.Final
+	}
+	ns.SetHolder(ly, key, h)
+	return inUse
+}
+
 // Owner returns the identity of the row that has a number here.
 func (ns *Numbers) Owner(ly *Layer, key int64) wire.Value {
 	if h := ns.Holder(ly, key); h.Now.Kind == wire.Birth {
 		return h.Now
 	}
 	return wire.IntValue(key)
+}
+
+// IdentityAt returns the identity of the row that has a number here.
+func (ns *Numbers) IdentityAt(ly *Layer, number int64) string {
+	return ly.identityOfKey(ns.Owner(ly, number))
+}
+
+// identityOfKey returns the identity of a numbered layer's row from its key, which is a number or a birth id.
+func (ly *Layer) identityOfKey(key wire.Value) string {
+	return ly.IdentityOf(ly.Key, wire.Row{key}, []int{0})
 }
 
 // Numbered calls fn for each cell of the rows that holds a key of a numbered layer.
@@ -95,21 +152,6 @@ func (ns *Numbers) Numbered(ly *Layer, rows []wire.Row, fn func(of *Layer, cell 
 			}
 		}
 	}
-}
-
-// asInt reads a key from a column of any type, as a join would.
-func asInt(v wire.Value) wire.Value {
-	switch v.Kind {
-	case wire.Float:
-		if f := v.Float(); f == math.Trunc(f) && math.Abs(f) < 1<<53 {
-			return wire.IntValue(int64(f))
-		}
-	case wire.Text:
-		if n, err := strconv.ParseInt(v.Data, 10, 64); err == nil && strconv.FormatInt(n, 10) == v.Data {
-			return wire.IntValue(n)
-		}
-	}
-	return v
 }
 
 // Prefetch readies the numbers of rows, in either form.
@@ -177,41 +219,29 @@ func (ns *Numbers) NumbersOf(ly *Layer, rows ...wire.Row) []*wire.Numbers {
 				out = append(out, &wire.Numbers{Layer: of.ID})
 			}
 			last := out[len(out)-1]
-			last.Births, last.Keys = append(last.Births, *cell), append(last.Keys, n.Key)
+			last.Births = append(last.Births, *cell)
+			last.Keys = append(last.Keys, n.Key)
 		}
 	})
 	return out
 }
 
-// Vacate ends a birth's hold on a number, and reports whether the tables used
-// that number for it.
-func (ns *Numbers) Vacate(ly *Layer, birth wire.Value, key int64) bool {
-	h := ns.Holder(ly, key)
-	inUse := h.Now == birth
-	if h.Final == birth {
-		h.Final = wire.Value{}
-	}
-	if inUse {
-		h.Now = h.Final
-	}
-	ns.SetHolder(ly, key, h)
-	return inUse
-}
-
-// NoProposal is past every limit.
-const NoProposal = 1 << 52
-
+// FindUsed marks in used those of the numbers that a new row cannot have for good: a row has had them, or an orphan
+// refers to them.
 func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
-	ids, wanted := make([]string, len(keys)), make([]string, 0, 2*len(keys))
+	ids := make([]string, len(keys))
+	wanted := make([]string, 0, 2*len(keys))
 	byID := map[string]int64{}
 	for i, key := range keys {
-		ids[i] = ly.IdentityOf(ly.Key, wire.Row{wire.IntValue(key)}, []int{0})
+		ids[i] = ly.identityOfKey(wire.IntValue(key))
 		byID[ids[i]] = key
 		wanted = append(wanted, OwnerKey(ly, key), state.KeyBase+ly.Prefix+ids[i])
 	}
 	ns.state.Prefetch(wanted)
 	for i, key := range keys {
-		used[key] = used[key] || ns.Holder(ly, key).Final.Kind == wire.Birth || ns.state.Get(state.KeyBase+ly.Prefix+ids[i]) != ""
+		used[key] = used[key] ||
+			ns.Holder(ly, key).Final.Kind == wire.Birth ||
+			ns.state.Get(state.KeyBase+ly.Prefix+ids[i]) != ""
 	}
 	for _, k := range ly.Inbound {
 		if k.ToKey() {
@@ -222,9 +252,4 @@ func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
 			}
 		}
 	}
-}
-
-// IdentityAt returns the identity of the row that has a number here.
-func (ns *Numbers) IdentityAt(ly *Layer, number int64) string {
-	return ly.IdentityOf(ly.Key, wire.Row{ns.Owner(ly, number)}, []int{0})
 }

@@ -16,7 +16,7 @@ func (n *Node) StartPruning() (cutoff int64, due bool) {
 	return n.Meta.Age - n.KeepDays()*Day, true
 }
 
-// PruneRevisions forgets those that are past keeping, up to confirmed, and reports whether there were any.
+// PruneRevisions forgets the revisions that are past keeping, up to confirmed, and reports whether there were any.
 // It leaves the record of the last one that it empties, since that is still a position.
 func (l *Ledger) PruneRevisions(confirmed uint64) bool {
 	last := l.Meta.Pruned
@@ -41,7 +41,8 @@ func (l *Ledger) PruneRevisions(confirmed uint64) bool {
 func (bs *Base) PruneDeleted(cutoff int64) {
 	old := store.Span{From: state.KeyDied, To: state.KeyDied + state.Num(max(cutoff, 0)/Day)}
 	bs.state.Drain(old, func(key string) {
-		ly, id := bs.layers.Get(state.LayerID(key[9:])), key[13:]
+		_, layer, id := splitNumberedKey(key)
+		ly := bs.layers.Get(layer)
 		record := bs.Get(ly, id)
 		if record.Last != nil && record.Seq <= bs.Meta.Pruned {
 			shrunk := record

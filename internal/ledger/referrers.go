@@ -11,7 +11,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// linkEntries yields the keys under which a row is indexed, but for its id.
+// The base keeps an index of which rows refer to each target, and which offer it. [Link] explains the terms.
+
+// linkEntries returns the keys under which a row is indexed, without the row's id that ends each.
 func (bs *Base) linkEntries(ly *Layer, row wire.Row) (keys []string) {
 	for _, k := range bs.layers.Enforced(ly) {
 		if target := k.Refers(row); target != "" {
@@ -29,6 +31,7 @@ func (bs *Base) linkEntries(ly *Layer, row wire.Row) (keys []string) {
 	return keys
 }
 
+// link keeps the index as a row goes from old to now. Either may be nil.
 func (bs *Base) link(ly *Layer, id string, old, now wire.Row) {
 	before, after := bs.linkEntries(ly, old), bs.linkEntries(ly, now)
 	for _, key := range before {
@@ -64,7 +67,8 @@ func (bs *Base) relink(child *Layer) {
 // Match is a row that refers to, or offers, a target.
 type Match struct {
 	Target, ID string
-	Row        wire.Row
+	// Row is set only in the matches that a [Draft] yields.
+	Row wire.Row
 }
 
 // Matches yields the base rows indexed under stem for any of the targets.
@@ -89,6 +93,7 @@ func splitMatch(key string, targets []string) Match {
 	return Match{Target: target, ID: strings.TrimPrefix(key, target)}
 }
 
+// MatchIDs returns the ids of the rows that were found.
 func MatchIDs(found []Match) []string {
 	ids := make([]string, len(found))
 	for i, m := range found {
@@ -108,7 +113,9 @@ func (l *Ledger) Orphans(k Link) (n int) {
 		}
 		parents := base.Parents(k, targets)
 		for _, target := range targets {
-			n += int(state.Flag(parents[target] == ""))
+			if parents[target] == "" {
+				n++
+			}
 		}
 		return nil
 	}}

@@ -8,7 +8,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Set is a working set of values, ordered by layer and id, that may be larger than memory. It lasts until the transaction ends.
+// Set is a working set of values, ordered by layer and id, that may be larger than memory.
+// It lasts until the transaction ends.
 type Set[T any] struct {
 	layers *Layers
 	codec  Codec[T]
@@ -31,7 +32,8 @@ type Codec[T any] struct {
 
 // NewSet returns an empty set.
 func NewSet[T any](layers *Layers, codec Codec[T]) *Set[T] {
-	return &Set[T]{layers: layers, codec: codec, prefix: layers.state.NewScratchPrefix(), used: map[wire.LayerID]bool{}}
+	prefix := layers.state.NewScratchPrefix()
+	return &Set[T]{layers: layers, codec: codec, prefix: prefix, used: map[wire.LayerID]bool{}}
 }
 
 // Empty reports whether nothing was ever put.
@@ -83,7 +85,8 @@ func (s *Set[T]) Batches(ly *Layer, prefixes ...string) iter.Seq[[]Item[T]] {
 		if !s.used[ly.ID] {
 			return
 		}
-		stem, all := s.prefix+ly.Prefix, prefixes == nil
+		stem := s.prefix + ly.Prefix
+		all := prefixes == nil
 		if all {
 			prefixes = []string{""}
 		}

@@ -8,6 +8,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// A column that nothing explains is a suspect if its name or its values point at a
+// layer. It is never rewritten on that guess: a number in it that moves is a question.
+
 // Suspects finds the columns that may be references, though nothing says so.
 type Suspects struct {
 	*Node
@@ -20,10 +23,13 @@ type Suspects struct {
 func (ly *Layer) Unexplained(column int) bool {
 	c := &ly.Columns[column]
 	names := func(r wire.Reference) bool { return slices.Contains(r.Columns, column) }
-	return c.Numbers == 0 && !c.Unrelated && !c.Dropped && !c.Latest && c.Attachments == "" && c.Type != wire.TypeBool &&
-		!slices.ContainsFunc(ly.References, names) && !slices.ContainsFunc(ly.Pointers, names)
+	if c.Numbers != 0 || c.Unrelated || c.Dropped || c.Latest || c.Attachments != "" || c.Type == wire.TypeBool {
+		return false
+	}
+	return !slices.ContainsFunc(ly.References, names) && !slices.ContainsFunc(ly.Pointers, names)
 }
 
+// IsWhole reports whether a column's type is one of whole numbers.
 func IsWhole(c *wire.Column) bool {
 	return c.Type == wire.TypeInt16 || c.Type == wire.TypeInt32 || c.Type == wire.TypeInt64
 }
@@ -33,15 +39,18 @@ type evidence struct {
 	// values counts the numbers that were sampled, keys those that are the layer's keys,
 	// and own those that only repeat their row's key.
 	values, keys, own int
-	distinct          map[int64]bool
-	highest           int64
+	// distinct holds the different numbers, and highest is the largest of them.
+	distinct map[int64]bool
+	highest  int64
 }
 
 // sampleRows bounds the rows that are read for evidence.
 const sampleRows = 500
 
+// weighValues samples a column, and counts how far its numbers look like keys of parent.
 func (ss *Suspects) weighValues(ly *Layer, column int, parent *Layer) evidence {
-	e, read := evidence{distinct: map[int64]bool{}}, 0
+	e := evidence{distinct: map[int64]bool{}}
+	read := 0
 	for _, r := range ss.base.All(ly) {
 		read++
 		if read > sampleRows {
@@ -56,7 +65,8 @@ func (ss *Suspects) weighValues(ly *Layer, column int, parent *Layer) evidence {
 				continue
 			}
 			e.values++
-			e.distinct[n], e.highest = true, max(e.highest, n)
+			e.distinct[n] = true
+			e.highest = max(e.highest, n)
 			// A value that was there when its layer was added cannot mean a row that was made since.
 			owner := ss.numbers.Owner(parent, n)
 			early := ss.IsCentral() && r.Seq == 0 && owner.Kind == wire.Birth && ly.Added <= parent.Added
@@ -72,6 +82,7 @@ func (ss *Suspects) weighValues(ly *Layer, column int, parent *Layer) evidence {
 	return e
 }
 
+// Suspicion is the question whether a column of Child holds keys of Parent.
 type Suspicion struct {
 	Child, Parent *Layer
 	Column        int
@@ -80,6 +91,7 @@ type Suspicion struct {
 // Verdicts remembers which columns are suspects, since finding out reads many rows.
 type Verdicts map[Suspicion]bool
 
+// suspects is [Suspects.IsSuspect], worked out once for each suspicion.
 func (all Verdicts) suspects(ss *Suspects, s Suspicion, v wire.Value) bool {
 	verdict, known := all[s]
 	if !known {
@@ -98,7 +110,9 @@ func (ss *Suspects) IsSuspect(ly *Layer, column int, v wire.Value, parent *Layer
 	if NamesLayer(name, ly, parent) {
 		return true
 	}
-	namesOther := slices.ContainsFunc(ss.layers.Synced(), func(o *Layer) bool { return o != ly && NamesLayer(name, ly, o) })
+	namesOther := slices.ContainsFunc(ss.layers.Synced(), func(o *Layer) bool {
+		return o != ly && NamesLayer(name, ly, o)
+	})
 	if namesOther || parent.Name == StylesTable {
 		return false
 	}
@@ -113,7 +127,7 @@ func (ss *Suspects) IsSuspect(ly *Layer, column int, v wire.Value, parent *Layer
 	return 4*e.keys >= 3*e.values
 }
 
-// LikelyRefers is a stricter test than suspects, since a short list of codes looks like keys too.
+// LikelyRefers is a stricter test than [Suspects.IsSuspect], since a short list of codes looks like keys too.
 func (ss *Suspects) LikelyRefers(ly *Layer, column int, parent *Layer) bool {
 	const manyValues = 10
 	c := &ly.Columns[column]

@@ -10,7 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Text words a value of a [Ledger.Local] row for people: geometry as WKT, and bytes in base64.
+// Text words a value of a [Numbers.Local] row for people: geometry as WKT, and bytes in base64.
 func Text(v wire.Value) string {
 	switch v.Kind {
 	case wire.Null:

@@ -14,7 +14,9 @@ func (s *Status) Hold(why string) { s.Held = why }
 // HoldEdits is Hold for edits that look like an accident. deletes counts the
 // deleted rows, if those are why, and dependent says that the layer only waits for another.
 func (s *Status) HoldEdits(why string, deletes int64, dependent bool) {
-	s.Held, s.HeldDeletes, s.Dependent = why, deletes, dependent
+	s.Held = why
+	s.HeldDeletes = deletes
+	s.Dependent = dependent
 }
 
 // Release ends a hold. The next seal decides anew.
@@ -26,13 +28,13 @@ func (s *Status) TieTo(held string) { s.Tied = held }
 // EditsWait records that central has turned edits away which may go in later.
 func (s *Status) EditsWait() { s.Waiting = true }
 
-// EditsResumed records that those are being judged again.
+// EditsResumed records that the edits which waited are being judged again.
 func (s *Status) EditsResumed() { s.Waiting = false }
 
 // MissChanges records that central's changes were passed over, so that only a snapshot will do.
 func (s *Status) MissChanges() { s.Stale = true }
 
-// SnapshotArrived ends that, unless the layer cannot take even a snapshot.
+// SnapshotArrived records that the layer is up to date again, unless it cannot take even a snapshot.
 func (s *Status) SnapshotArrived() { s.Stale = s.Frozen() }
 
 // HasChangesUpTo records the last of central's revisions that the layer has, before an answer that it may miss.
@@ -45,11 +47,15 @@ func (s *Status) HasChangesUpTo(seq uint64) {
 // Reported records that central has the layer, and where the unit is to count from.
 func (s *Status) Reported(nextKey int64) {
 	s.NumberedUpTo(nextKey)
-	s.Dropped, s.Unheard = false, false
+	s.Dropped = false
+	s.Unheard = false
 }
 
 // Unreported records that central no longer has the layer.
-func (s *Status) Unreported() { s.Stale, s.Dropped = true, true }
+func (s *Status) Unreported() {
+	s.Stale = true
+	s.Dropped = true
+}
 
 // CompareWith records whether central's count and sum differ from those that the unit takes for central's.
 func (s *Status) CompareWith(rows int64, sum uint64) {
@@ -57,10 +63,16 @@ func (s *Status) CompareWith(rows int64, sum uint64) {
 }
 
 // OweOffer records that central was restored after it had acknowledged a unit's revisions up to acked.
-func (s *Status) OweOffer(acked uint64) { s.Unoffered, s.AckedThen = true, max(s.AckedThen, acked) }
+func (s *Status) OweOffer(acked uint64) {
+	s.Unoffered = true
+	s.AckedThen = max(s.AckedThen, acked)
+}
 
 // Offered records that the unit has looked for what central has lost.
-func (s *Status) Offered() { s.Unoffered, s.AckedThen = false, 0 }
+func (s *Status) Offered() {
+	s.Unoffered = false
+	s.AckedThen = 0
+}
 
 // Redefined makes central's revision seq send the definition again.
 func (s *Status) Redefined(seq uint64) { s.Changed = seq }
@@ -70,7 +82,9 @@ func (s *Status) OrderedIn(seq uint64) { s.Ordered = seq }
 
 // AddedHere records an admin unit's revision that adds the layer. Its rows then become edits.
 func (s *Status) AddedHere(seq uint64) {
-	s.Absent, s.Recheck, s.Unheard = false, true, true
+	s.Absent = false
+	s.Recheck = true
+	s.Unheard = true
 	s.OrderedIn(seq)
 }
 
@@ -99,7 +113,10 @@ func (s *Status) ChooseForExisting(choice string) { s.Existing = choice }
 func (s *Status) BackedUp(file string) { s.Backup = file }
 
 // TableExists records that the layer has a table, with the columns of its definition.
-func (s *Status) TableExists() { s.Absent, s.Shape = false, nil }
+func (s *Status) TableExists() {
+	s.Absent = false
+	s.Shape = nil
+}
 
 // Reshaped records that the table has the columns of the definition. With rescan, any row may differ from the base.
 func (s *Status) Reshaped(rescan bool) {
@@ -114,12 +131,15 @@ func (s *Status) AcceptTypes(declared []string) { s.Declared = declared }
 func (s *Status) DistrustNotes() { s.Recheck = true }
 
 // Compared records that a seal has read all the rows that it had to.
-func (s *Status) Compared() { s.Recheck, s.Rescan = false, false }
+func (s *Status) Compared() {
+	s.Recheck = false
+	s.Rescan = false
+}
 
 // NoteAltered names a column that this node's own triggers change during an import.
 func (s *Status) NoteAltered(column string) { s.Altered = including(s.Altered, column) }
 
-// ForgetAltered keeps only the first count of those.
+// ForgetAltered keeps only the first count of the columns in [Status.Altered].
 func (s *Status) ForgetAltered(count int) {
 	s.Altered = s.Altered[:count]
 	if count == 0 {
@@ -163,6 +183,7 @@ func (ly *Layer) ForgetTable() { ly.Table = store.Table{} }
 // NoteSequence records which counter the inspected table draws on.
 func (ly *Layer) NoteSequence() { ly.Sequence = ly.Table.Sequence }
 
+// including returns names with name in it. It leaves the given list as it is.
 func including(names []string, name string) []string {
 	if slices.Contains(names, name) {
 		return names

@@ -5,25 +5,40 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// A unit's base holds its own unacknowledged edits. For each row that has one,
+// it also keeps central's version: the upstream row.
+
 // Upstream is what a unit knows of central's rows, where those differ from its base.
 type Upstream struct {
 	*Node
 	layers *Layers
 }
 
-// A unit's base holds its own unacknowledged edits. For each row that has one,
-// it also keeps central's version: the upstream row.
+func encodeUpstream(row wire.Row) string { return state.Tuple{Rows: []wire.Row{row}}.Encode() }
 
+func decodeUpstream(s *state.State, value string) wire.Row { return s.Tuple(value, 0, 1).Rows[0] }
+
+// set keeps central's version of a row, which is nil if central has none.
 func (us *Upstream) set(ly *Layer, id string, row wire.Row) {
-	us.state.Put(state.KeyUpstream+ly.Prefix+id, state.Tuple{Rows: []wire.Row{row}}.Encode())
+	us.state.Put(state.KeyUpstream+ly.Prefix+id, encodeUpstream(row))
+}
+
+// Prefetch readies a batch of rows.
+func (us *Upstream) Prefetch(ly *Layer, ids []string) {
+	us.state.Prefetch(state.Prefixed(state.KeyUpstream+ly.Prefix, ids))
+}
+
+// Row returns central's version of a row with an unacknowledged edit, or nil.
+func (us *Upstream) Row(ly *Layer, id string) wire.Row {
+	return decodeUpstream(us.state, us.state.Get(state.KeyUpstream+ly.Prefix+id))
 }
 
 // Rewind takes the unacknowledged edits of a layer out of the draft, which then
 // shows central's rows as this unit last knew them.
 func (d *Draft) Rewind(ly *Layer) {
-	l := d.l
+	l := d.ledger
 	for id, value := range l.state.Pairs(state.KeyUpstream + ly.Prefix) {
-		d.Put(ly, id, ly.Whole(l.state.Tuple(value, 0, 1).Rows[0]))
+		d.Put(ly, id, ly.Whole(decodeUpstream(l.state, value)))
 	}
 }
 
@@ -31,7 +46,8 @@ func (d *Draft) Rewind(ly *Layer) {
 // paused. It keeps the rows that still have unacknowledged edits, and the count
 // and sum that central's are compared with.
 func (d *Draft) KeepUpstream() {
-	l, kept := d.l, d.release()
+	l := d.ledger
+	kept := d.release()
 	for _, ly := range l.Layers.Synced() {
 		if !ly.Paused() {
 			l.state.Clear(state.KeyUpstream + ly.Prefix)
@@ -68,14 +84,4 @@ func (d *Draft) KeepUpstream() {
 			}
 		}
 	}
-}
-
-// Prefetch readies a batch of rows.
-func (us *Upstream) Prefetch(ly *Layer, ids []string) {
-	us.state.Prefetch(state.Prefixed(state.KeyUpstream+ly.Prefix, ids))
-}
-
-// Row returns central's version of a row with an unacknowledged edit, or nil.
-func (us *Upstream) Row(ly *Layer, id string) wire.Row {
-	return us.state.Tuple(us.state.Get(state.KeyUpstream+ly.Prefix+id), 0, 1).Rows[0]
 }
