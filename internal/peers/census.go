@@ -19,8 +19,17 @@ func (ps *Peers) Census() map[wire.NodeID]wire.Census {
 		}
 		return all
 	}
+	for _, c := range ps.takeCensus() {
+		all[c.ID] = c
+	}
+	return all
+}
+
+// takeCensus works out, at central, what each unit has reported and how many rows it still lacks.
+func (ps *Peers) takeCensus() []wire.Census {
 	peers := ps.All()
 	rows := make([]wire.Census, len(peers))
+	// owe counts the edits of central's revision seq among those that peers[i] lacks.
 	owe := func(i int, seq uint64, edits int64) {
 		if seq > peers[i].Sent.Head.Seq {
 			rows[i].Unsent += edits
@@ -29,7 +38,8 @@ func (ps *Peers) Census() map[wire.NodeID]wire.Census {
 		}
 	}
 	// reached is the revision that each unit is known to have.
-	reached, oldest := make([]uint64, len(peers)), ps.Meta.Head.Seq
+	reached := make([]uint64, len(peers))
+	oldest := ps.Meta.Head.Seq
 	for i, p := range peers {
 		rows[i] = ps.reported(p)
 		if p.Revoked {
@@ -57,19 +67,22 @@ func (ps *Peers) Census() map[wire.NodeID]wire.Census {
 			}
 		}
 	}
-	for _, c := range rows {
-		all[c.ID] = c
-	}
-	return all
+	return rows
 }
 
-// clip keeps what a faulty unit says from swelling the admin units' answers.
-func clip(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }
-
+// reported returns the part of a unit's census that its record gives directly.
 func (ps *Peers) reported(p *Peer) wire.Census {
 	c := wire.Census{
-		ID: p.ID, Joined: p.KeyCount > p.Invited, Heard: p.Heard, Sent: p.Sent.Made, Equal: p.Proven, Proof: p.Proof.Seq, Proved: p.Proof.Made,
-		Version: clip(p.Report.Version, 80), Conflicts: p.Report.Conflicts, Error: clip(cmp.Or(p.Failure, p.Report.Error), 500),
+		ID:        p.ID,
+		Joined:    p.KeyCount > p.Invited,
+		Heard:     p.Heard,
+		Sent:      p.Sent.Made,
+		Equal:     p.Proven,
+		Proof:     p.Proof.Seq,
+		Proved:    p.Proof.Made,
+		Version:   clip(p.Report.Version, 80),
+		Conflicts: p.Report.Conflicts,
+		Error:     clip(cmp.Or(p.Failure, p.Report.Error), 500),
 	}
 	for _, r := range p.Report.Layers[:min(len(p.Report.Layers), 2*len(ps.Layers.All()))] {
 		if ly := ps.Layers.Get(r.ID); ly != nil && r.Held != "" {
@@ -81,10 +94,13 @@ func (ps *Peers) reported(p *Peer) wire.Census {
 	return c
 }
 
+// clip cuts text to n bytes, so that what a faulty unit says cannot swell the admin units' answers.
+func clip(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }
+
 // PutCensus stores what an admin unit has heard of a unit.
 func (ps *Peers) PutCensus(c *wire.Census) { state.Save(ps.state, state.KeyCensus+state.Num(c.ID), c) }
 
-// Grade grades a unit at a time.
+// Grade returns the [Freshness] of a unit at a time, by its census.
 func Grade(at time.Time, u wire.Unit, c wire.Census) string {
 	var last time.Time
 	if c.Heard != 0 {

@@ -10,22 +10,28 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// A unit that is restored with its folder, or copied, seals saves that it has sealed before. Each revision names its
+// runs of saves, and central records the runs that it has judged. An echo is an edit that comes from such a run again.
+// docs/protocol.md has the rules, under Copies.
+
 // Echo is what central knows of the saves behind one edit.
 type Echo struct {
 	ledger.Saves
-	// Judged is central's revision that had the first of them, or 0. All says that the last was judged too.
+	// Judged is central's revision that had the first of them, or 0.
 	Judged uint64
-	All    bool
+	// All says that the last was judged too, so the edit holds nothing new.
+	All bool
 }
 
 // Echoes tells, at central, which edits of a revision come from saves that it has judged in another.
 type Echoes struct {
 	exchanges *Exchanges
 	layers    map[wire.LayerID]*layerEchoes
-	// news holds the entries for the runs that central has not had whole.
+	// news holds the state's entries for the runs that central has not had whole, until Remember stores them.
 	news []store.Pair
 }
 
+// layerEchoes is the part of [Echoes] for one layer.
 type layerEchoes struct {
 	runs []echoedRun
 	// notes has the stretches of the edits that Next has yet to be asked about.
@@ -40,6 +46,34 @@ type echoedRun struct {
 	whole, same bool
 }
 
+// judgedRun is the stored record of a run of saves that central has judged. The run's start is in the key.
+type judgedRun struct {
+	// end is the time of its last save.
+	end int64
+	// source is the unit's revision that had the run, and place is which of that one's runs it was, from 1.
+	source wire.Position
+	place  uint64
+	// judged is central's revision that judged source.
+	judged uint64
+}
+
+func (r judgedRun) encode() string {
+	return state.Tuple{
+		Nums: []uint64{uint64(r.end), r.source.Seq, r.judged, r.place},
+		Rows: []wire.Row{revisionIDRow(r.source.ID)},
+	}.Encode()
+}
+
+func decodeJudgedRun(s *state.State, value string) judgedRun {
+	t := s.Tuple(value, 4, 1)
+	return judgedRun{
+		end:    int64(t.Nums[0]),
+		source: wire.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])},
+		judged: t.Nums[2],
+		place:  t.Nums[3],
+	}
+}
+
 // Echoes looks up the saves of a unit's revision, which central is about to judge.
 func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 	follows := ex.Ancestry(unit, r)
@@ -47,6 +81,7 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 	for _, notes := range r.Notes {
 		var keys []string
 		var ends []int64
+		// Runs holds two numbers for each run: the time since the one before, and its length.
 		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
 			start := end + notes.Runs[i]
 			end = start + notes.Runs[i+1]
@@ -57,15 +92,20 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 		notes.Edits = slices.Clone(notes.Edits)
 		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
 		for i, key := range keys {
-			t := ex.state.Tuple(ex.state.Get(key), 4, 1)
-			end, theirs := int64(t.Nums[0]), wire.Position{Seq: t.Nums[1], ID: revisionIDOf(t.Rows[0])}
+			known := decodeJudgedRun(ex.state, ex.state.Get(key))
 			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
-			if r.Seq <= theirs.Seq || theirs.ID != (wire.RevisionID{}) && !follows(theirs) {
-				e.runs[i] = echoedRun{judged: t.Nums[2], place: t.Nums[3], whole: ends[i] <= end, same: ends[i] == end}
+			fromCopy := r.Seq <= known.source.Seq || known.source.ID != (wire.RevisionID{}) && !follows(known.source)
+			if fromCopy {
+				e.runs[i] = echoedRun{
+					judged: known.judged,
+					place:  known.place,
+					whole:  ends[i] <= known.end,
+					same:   ends[i] == known.end,
+				}
 			}
 			if !e.runs[i].whole {
-				value := state.Tuple{Nums: []uint64{uint64(ends[i]), r.Seq, ex.Log.Open().Seq, uint64(i + 1)}, Rows: []wire.Row{revisionIDRow(r.ID)}}.Encode()
-				found.news = append(found.news, store.Pair{Key: key, Value: value})
+				run := judgedRun{end: ends[i], source: r.Position, judged: ex.Log.Open().Seq, place: uint64(i + 1)}
+				found.news = append(found.news, store.Pair{Key: key, Value: run.encode()})
 			}
 		}
 		found.layers[notes.Layer] = e
@@ -73,19 +113,23 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 	return found
 }
 
-// Remember follows the verdict on a revision, and must not come before it: one that is put off has not been judged.
+// Remember records the revision's runs as judged. The caller must call it after the verdict and not before, since a
+// revision that is put off has not been judged.
 func (all *Echoes) Remember() {
 	for _, p := range all.news {
 		all.exchanges.state.Put(p.Key, p.Value)
 	}
 }
 
-// Next returns what is known of a layer's next edit.
+// Next returns what is known of a layer's next edit. The caller must call it once for each edit, in the revision's
+// order.
 func (all *Echoes) Next(ly *ledger.Layer) Echo {
 	if all == nil || all.layers[ly.ID] == nil {
 		return Echo{}
 	}
-	runs, edits := all.layers[ly.ID].runs, &all.layers[ly.ID].notes.Edits
+	runs := all.layers[ly.ID].runs
+	edits := &all.layers[ly.ID].notes.Edits
+	// Each stretch is three numbers: how many edits are left in it, and their first and last run.
 	for len(*edits) >= 3 && (*edits)[0] <= 0 {
 		*edits = (*edits)[3:]
 	}
@@ -112,13 +156,13 @@ type Sibling struct {
 	shared map[uint64]bool
 }
 
-// Began reports whether both copies had the first of these saves of the sibling's.
+// Began reports whether both copies had the first run of the saves behind one of the sibling's edits.
 func (s Sibling) Began(saves ledger.Saves) bool { return s.shared[saves.First] }
 
-// Ended reports whether both had the last too.
+// Ended reports whether both copies had the last run of those saves.
 func (s Sibling) Ended(saves ledger.Saves) bool { return s.shared[saves.Last] }
 
-// Siblings returns those whose edits the later saves of this revision may have undone.
+// Siblings returns the siblings whose edits the later saves of this revision may have undone.
 func (all *Echoes) Siblings() (siblings []Sibling) {
 	for _, ly := range all.exchanges.Layers.Synced() {
 		e := all.layers[ly.ID]

@@ -7,21 +7,43 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// Central records each revision of a unit's that it has judged, and never forgets one. That is what makes an edit
+// apply once, however often its bundle comes.
+
 func judgedKey(unit *Peer, id wire.RevisionID) string {
 	return state.KeyJudged + state.Num(unit.ID) + string(id[:])
 }
 
-// Judged reports whether central has judged a revision, and if so whether the
-// unit's last bundle held it.
-func (ex *Exchanges) Judged(unit *Peer, id wire.RevisionID) (judged, inLast bool) {
-	s := ex.state.Get(judgedKey(unit, id))
-	return s != "", s != "" && ex.state.Tuple(s, 2, 0).Nums[1] == unit.Imports
+// judgedRevision is the stored record of a unit's revision that central has judged. The revision's id is in the key.
+type judgedRevision struct {
+	seq uint64
+	// lastImport is what [Peer.Imports] was when a bundle last held the revision.
+	lastImport uint64
+	// parent is the id of the revision before it. hasParent is false if that is not on record.
+	parent    wire.RevisionID
+	hasParent bool
 }
 
+func (j judgedRevision) encode() string {
+	return state.Tuple{Nums: []uint64{j.seq, j.lastImport}, Rows: []wire.Row{revisionIDRow(j.parent)}}.Encode()
+}
+
+func decodeJudgedRevision(s *state.State, value string) judgedRevision {
+	t := s.Tuple(value, 2, 1)
+	return judgedRevision{
+		seq:        t.Nums[0],
+		lastImport: t.Nums[1],
+		parent:     revisionIDOf(t.Rows[0]),
+		hasParent:  t.Rows[0] != nil,
+	}
+}
+
+// revisionIDRow puts an id in a form that a tuple can hold.
 func revisionIDRow(id wire.RevisionID) wire.Row {
 	return wire.Row{{Kind: wire.Blob, Data: string(id[:])}}
 }
 
+// revisionIDOf undoes revisionIDRow. It returns the zero id for a nil row.
 func revisionIDOf(row wire.Row) (id wire.RevisionID) {
 	if row != nil {
 		copy(id[:], row[0].Data)
@@ -29,9 +51,20 @@ func revisionIDOf(row wire.Row) (id wire.RevisionID) {
 	return id
 }
 
+// Judged reports whether central has judged a revision, and if so whether the
+// unit's last bundle held it.
+func (ex *Exchanges) Judged(unit *Peer, id wire.RevisionID) (judged, inLast bool) {
+	value := ex.state.Get(judgedKey(unit, id))
+	if value == "" {
+		return false, false
+	}
+	return true, decodeJudgedRevision(ex.state, value).lastImport == unit.Imports
+}
+
 // MarkJudged records that a revision is judged, and was in the bundle being imported.
 func (ex *Exchanges) MarkJudged(unit *Peer, r wire.Position, parent wire.RevisionID) {
-	ex.state.Put(judgedKey(unit, r.ID), state.Tuple{Nums: []uint64{r.Seq, unit.Imports}, Rows: []wire.Row{revisionIDRow(parent)}}.Encode())
+	record := judgedRevision{seq: r.Seq, lastImport: unit.Imports, parent: parent}
+	ex.state.Put(judgedKey(unit, r.ID), record.encode())
 }
 
 // Ancestry returns a test of whether a revision that central has judged leads to r. Where that is not on record, it says yes.
@@ -40,11 +73,11 @@ func (ex *Exchanges) Ancestry(unit *Peer, r *wire.Revision) func(wire.Position) 
 	line := []wire.RevisionID{r.ID, r.Parent}
 	return func(p wire.Position) bool {
 		for uint64(len(line)) <= r.Seq-p.Seq {
-			link := ex.state.Tuple(ex.state.Get(judgedKey(unit, line[len(line)-1])), 0, 1).Rows[0]
-			if link == nil {
+			oldest := decodeJudgedRevision(ex.state, ex.state.Get(judgedKey(unit, line[len(line)-1])))
+			if !oldest.hasParent {
 				return true
 			}
-			line = append(line, revisionIDOf(link))
+			line = append(line, oldest.parent)
 		}
 		return line[r.Seq-p.Seq] == p.ID
 	}
@@ -54,27 +87,10 @@ func (ex *Exchanges) Ancestry(unit *Peer, r *wire.Revision) func(wire.Position) 
 func (ex *Exchanges) AllJudged(unit *Peer) iter.Seq[wire.Position] {
 	return func(yield func(wire.Position) bool) {
 		for id, value := range ex.state.Pairs(state.KeyJudged + state.Num(unit.ID)) {
-			if !yield(wire.Position{Seq: ex.state.Tuple(value, 2, 0).Nums[0], ID: wire.RevisionID([]byte(id))}) {
+			seq := decodeJudgedRevision(ex.state, value).seq
+			if !yield(wire.Position{Seq: seq, ID: wire.RevisionID([]byte(id))}) {
 				return
 			}
 		}
 	}
-}
-
-// Sighting is what is remembered of a bundle that was imported.
-type Sighting struct {
-	// Asked says that it asked for an answer; Gap, that it held revisions that had to wait for a parent.
-	Asked, Gap bool
-}
-
-// Seen reports whether a bundle was imported before.
-func (ex *Exchanges) Seen(sum [32]byte) (_ Sighting, seen bool) {
-	s := ex.state.Get(state.KeySeen + string(sum[:]))
-	t := ex.state.Tuple(s, 3, 0)
-	return Sighting{Asked: t.Nums[1] != 0, Gap: t.Nums[2] != 0}, s != ""
-}
-
-// MarkSeen records that a bundle is imported.
-func (ex *Exchanges) MarkSeen(sum [32]byte, s Sighting) {
-	ex.state.Put(state.KeySeen+string(sum[:]), state.Tuple{Nums: []uint64{uint64(ex.Meta.Age), state.Flag(s.Asked), state.Flag(s.Gap)}}.Encode())
 }

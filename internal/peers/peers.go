@@ -16,11 +16,13 @@ import (
 
 // Peers is the nodes that this one exchanges bundles with: central's units, or a unit's central.
 //
-// Within a transaction there is one [Peer] for each. It changes through its methods, and is stored with the transaction.
+// Within a transaction there is one [Peer] for each. It changes through its methods, and is stored with the
+// transaction.
 type Peers struct {
 	*ledger.Ledger
 	state *state.State
 
+	// loaded holds the peers that have been read in this transaction.
 	loaded map[wire.NodeID]*Peer
 }
 
@@ -39,10 +41,12 @@ type Parts struct {
 	peers *Peers
 }
 
-// Open returns the three for a transaction. Before it commits, the caller must call [Peers.Save].
+// Open returns this package's three parts for a transaction. Before that commits, the caller must call [Peers.Save].
 func Open(l *ledger.Ledger, s *state.State, queue *files.Queue) (*Peers, *Exchanges, *Parts) {
 	ps := &Peers{Ledger: l, state: s, loaded: map[wire.NodeID]*Peer{}}
-	return ps, &Exchanges{Ledger: l, state: s, peers: ps, queue: queue}, &Parts{Ledger: l, state: s, peers: ps}
+	exchanges := &Exchanges{Ledger: l, state: s, peers: ps, queue: queue}
+	parts := &Parts{Ledger: l, state: s, peers: ps}
+	return ps, exchanges, parts
 }
 
 func peerKey(id wire.NodeID) string { return state.KeyPeer + state.Num(id) }
@@ -57,7 +61,7 @@ func (ps *Peers) Get(id wire.NodeID) *Peer {
 	return ps.loaded[id]
 }
 
-// All returns the peers by name.
+// All returns the peers in the order of their names.
 func (ps *Peers) All() (all []*Peer) {
 	for id, value := range ps.state.Pairs(state.KeyPeer) {
 		ps.state.Remember(state.KeyPeer+id, value)
@@ -99,7 +103,8 @@ func (ps *Peers) Save() {
 	}
 }
 
-// Reload follows a rollback to a savepoint, before which Save was called.
+// Reload reads the peers again after a rollback to a savepoint. The caller must have called Save before it made the
+// savepoint.
 func (ps *Peers) Reload() {
 	for id, p := range ps.loaded {
 		if stored := state.Decode[Peer](ps.state, ps.state.Get(peerKey(id))); stored != nil {
@@ -113,13 +118,14 @@ func (ps *Peers) Reload() {
 // AskAll has a restored node ask its peers where they stand, even those with nothing to say.
 func (ps *Peers) AskAll() {
 	for _, p := range ps.All() {
-		p.Owed, p.Doubt = true, ps.IsCentral()
+		p.Owed = true
+		p.Doubt = ps.IsCentral()
 	}
 }
 
 // Warning returns what a person should know about a peer, if anything.
 func (ps *Peers) Warning(p *Peer) string {
-	if ps.Now.Unix()-p.Warned > ledger.WarningDays*24*60*60 {
+	if ps.Now.Unix()-p.Warned > ledger.WarningDays*ledger.Day {
 		return ""
 	}
 	return p.Warning
@@ -152,24 +158,3 @@ func (ps *Peers) Find(name string) (*Peer, error) {
 	}
 	return peers[i], nil
 }
-
-// Units returns the network's units by name: as central has them, or as an admin unit last heard.
-func (ps *Peers) Units() (units []wire.Unit) {
-	if ps.IsCentral() {
-		for _, p := range ps.All() {
-			units = append(units, p.Unit)
-		}
-		return units
-	}
-	for _, value := range ps.state.Pairs(state.KeyRoster) {
-		units = append(units, *state.Decode[wire.Unit](ps.state, value))
-	}
-	slices.SortFunc(units, func(a, b wire.Unit) int { return cmp.Compare(a.Name, b.Name) })
-	return units
-}
-
-// ClearRoster makes an admin unit forget the units.
-func (ps *Peers) ClearRoster() { ps.state.Clear(state.KeyRoster) }
-
-// PutInRoster adds a unit to what an admin unit knows.
-func (ps *Peers) PutInRoster(u wire.Unit) { state.Save(ps.state, state.KeyRoster+state.Num(u.ID), &u) }

@@ -40,7 +40,7 @@ func (ex *Exchanges) PruneOffers() {
 // PruneBundles forgets the bundles that were imported or written before the age cutoff.
 func (ex *Exchanges) PruneBundles(cutoff int64) {
 	for sum, value := range ex.state.Pairs(state.KeySeen) {
-		if aged := int64(ex.state.Tuple(value, 1, 0).Nums[0]); aged < cutoff {
+		if decodeSeenBundle(ex.state, value).aged < cutoff {
 			ex.state.Put(state.KeySeen+sum, "")
 		}
 	}

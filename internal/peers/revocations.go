@@ -11,8 +11,30 @@ import (
 // A revocation must outlive a restore of central's database. So central's folder
 // has them too, and so has every unit, with central's signature.
 
-// maxRevocations keeps those that a head carries within its limit.
+// maxRevocations keeps the revocations that a bundle's head carries within the head's limit.
 const maxRevocations = 5000
+
+// keptRevocation is how a unit stores a revocation. The invite's key is in the entry's key.
+// Central stores only [state.Present], since it can sign them again.
+type keptRevocation struct {
+	// aged is the unit's age when it got the revocation.
+	aged      int64
+	signature string
+}
+
+func (r keptRevocation) encode() string {
+	signature := wire.Value{Kind: wire.Blob, Data: r.signature}
+	return state.Tuple{Nums: []uint64{uint64(r.aged)}, Rows: []wire.Row{{signature}}}.Encode()
+}
+
+func decodeKeptRevocation(s *state.State, value string) keptRevocation {
+	t := s.Tuple(value, 1, 1)
+	r := keptRevocation{aged: int64(t.Nums[0])}
+	if len(t.Rows[0]) > 0 {
+		r.signature = t.Rows[0][0].Data
+	}
+	return r
+}
 
 // inviteKey returns the key of the invite that a unit's chain comes from, or "" for central's.
 func inviteKey(keys wire.Chain) string {
@@ -26,11 +48,13 @@ func inviteKey(keys wire.Chain) string {
 // HasEnded reports whether the invite with a key is revoked or replaced.
 func (ps *Peers) HasEnded(key []byte) bool { return ps.state.Get(state.KeyRevoked+string(key)) != "" }
 
+// ended reports whether the invite that a chain comes from has ended.
 func (ps *Peers) ended(keys wire.Chain) bool { return ps.HasEnded([]byte(inviteKey(keys))) }
 
 // Revoke ends the invite that p's keys come from, for good.
 func (ps *Peers) Revoke(p *Peer) { ps.endInvite(inviteKey(ps.Keys(p)), state.Present) }
 
+// endInvite stores value for an invite's key, unless the invite has ended already.
 func (ps *Peers) endInvite(key, value string) (isNew bool) {
 	if key == "" || ps.state.Get(state.KeyRevoked+key) != "" {
 		return false
@@ -56,15 +80,15 @@ func (ps *Peers) RestoreRevocations(keys [][]byte) (units []*Peer) {
 	return units
 }
 
-// KeepRevocations stores, at a unit, those that central has sent.
+// KeepRevocations stores, at a unit, the revocations that central has sent.
 func (ps *Peers) KeepRevocations(list []wire.Revocation) {
 	for _, r := range list {
-		signature := wire.Value{Kind: wire.Blob, Data: string(r.Signature)}
-		ps.endInvite(string(r.Key), state.Tuple{Nums: []uint64{uint64(ps.Meta.Age)}, Rows: []wire.Row{{signature}}}.Encode())
+		kept := keptRevocation{aged: ps.Meta.Age, signature: string(r.Signature)}
+		ps.endInvite(string(r.Key), kept.encode())
 	}
 }
 
-// RevocationsFor returns those that a peer may lack. At central they are yet to be signed.
+// RevocationsFor returns the revocations that a peer may lack. At central they are yet to be signed.
 // A unit repeats the recent ones unasked, so that a restored central has them from its first bundle.
 func (ps *Peers) RevocationsFor(p *Peer) (list []wire.Revocation) {
 	lacks := p.Report.Revoked != ps.Meta.Revoked
@@ -74,14 +98,15 @@ func (ps *Peers) RevocationsFor(p *Peer) (list []wire.Revocation) {
 	for key, value := range ps.state.Pairs(state.KeyRevoked) {
 		if ps.IsCentral() {
 			list = append(list, wire.Revocation{Key: []byte(key)})
-		} else if t := ps.state.Tuple(value, 1, 1); lacks || !ps.PastKeeping(int64(t.Nums[0])) {
-			list = append(list, wire.Revocation{Key: []byte(key), Signature: []byte(t.Rows[0][0].Data)})
+		} else if kept := decodeKeptRevocation(ps.state, value); lacks || !ps.PastKeeping(kept.aged) {
+			list = append(list, wire.Revocation{Key: []byte(key), Signature: []byte(kept.signature)})
 		}
 	}
 	return list[:min(len(list), maxRevocations)]
 }
 
-// Revocations returns central's word to relays.
+// Revocations returns the list that central gives to relays: the invites that have ended, and those of the live units
+// that the list would otherwise stop.
 func (ps *Peers) Revocations() (list revoked.List) {
 	for key := range ps.state.Pairs(state.KeyRevoked) {
 		list.Revoked = append(list.Revoked, []byte(key))

@@ -11,24 +11,41 @@ func TestFreshness(t *testing.T) {
 		age, every time.Duration
 		want       string
 	}{
-		{-time.Hour, time.Hour, "fresh"}, {90 * time.Minute, time.Hour, "fresh"}, {91 * time.Minute, time.Hour, "late"},
-		{180 * time.Minute, time.Hour, "late"}, {181 * time.Minute, time.Hour, "stale"},
-		{10 * 24 * time.Hour, 0, "fresh"}, {11 * 24 * time.Hour, 0, "late"},
+		{age: -time.Hour, every: time.Hour, want: "fresh"},
+		{age: 90 * time.Minute, every: time.Hour, want: "fresh"},
+		{age: 91 * time.Minute, every: time.Hour, want: "late"},
+		{age: 180 * time.Minute, every: time.Hour, want: "late"},
+		{age: 181 * time.Minute, every: time.Hour, want: "stale"},
+		{age: 10 * 24 * time.Hour, want: "fresh"},
+		{age: 11 * 24 * time.Hour, want: "late"},
 	} {
 		if got := Freshness(now, now.Add(-c.age), c.every, false); got != c.want {
 			t.Errorf("%v ago, every %v: %s, want %s", c.age, c.every, got, c.want)
 		}
 	}
-	if never, failed := Freshness(now, time.Time{}, 0, false), Freshness(now, now, 0, true); never != "never" || failed != "failed" {
+	never := Freshness(now, time.Time{}, 0, false)
+	failed := Freshness(now, now, 0, true)
+	if never != "never" || failed != "failed" {
 		t.Errorf("got %s and %s", never, failed)
 	}
 }
 
 func TestInWindow(t *testing.T) {
-	for window, want := range map[string]string{"": "+++++", "22:00-04:00": "+--++", "04:00-22:00": "-++--", "22:00-00:00": "---++", "00:00-00:00": "+++++"} {
+	// Each sign says whether one of the minutes below is in the window.
+	for window, want := range map[string]string{
+		"":            "+++++",
+		"22:00-04:00": "+--++",
+		"04:00-22:00": "-++--",
+		"22:00-00:00": "---++",
+		"00:00-00:00": "+++++",
+	} {
 		got := ""
 		for _, minute := range []int{0, 4 * 60, 22*60 - 1, 22 * 60, 24*60 - 1} {
-			got += map[bool]string{true: "+", false: "-"}[InWindow(window, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC))]
+			if InWindow(window, time.Date(2030, 1, 1, 0, minute, 0, 0, time.UTC)) {
+				got += "+"
+			} else {
+				got += "-"
+			}
 		}
 		if got != want {
 			t.Errorf("%q: got %s, want %s", window, got, want)

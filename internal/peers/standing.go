@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -14,7 +13,9 @@ type Standing int
 // The standings. Only the first may send bundles or use a box.
 const (
 	Admitted Standing = iota
+	// Unknown is a chain whose owner is no peer.
 	Unknown
+	// Revoked is a unit whose invite has been ended.
 	Revoked
 	// Replaced is a machine that the unit had before it was reinvited.
 	Replaced
@@ -46,10 +47,12 @@ func (ps *Peers) Standing(keys wire.Chain) (*Peer, Standing) {
 		return nil, Unknown
 	}
 	known := keys
+	// Parsing the known chain is slow, and needless if it is the same.
 	if text, _ := keys.MarshalText(); !bytes.Equal(text, peer.Chain) {
 		known = ps.Keys(peer)
 	}
-	switch related := keys.Extends(known) || known.Extends(keys); {
+	related := keys.Extends(known) || known.Extends(keys)
+	switch {
 	case peer.Revoked && peer.Reinstated && !ps.ended(keys):
 		return peer, Forked
 	case peer.Revoked:
@@ -70,79 +73,14 @@ func (ps *Peers) Standing(keys wire.Chain) (*Peer, Standing) {
 	return peer, Admitted
 }
 
-// Abandoned reports whether a peer has lost a key in a restore. What it signed
-// with that may hold edits that exist nowhere else, but nothing can be sent to it.
+// Abandoned reports whether keys ends in a key that the peer has lost in a restore. What it signed with that may hold
+// edits that exist nowhere else, but nothing can be sent to it.
 func (ps *Peers) Abandoned(p *Peer, keys wire.Chain) bool {
 	var lost wire.Chain
-	return p.Abandoned != nil && lost.UnmarshalText(p.Abandoned) == nil && lost.Extends(keys) && keys.Len() >= p.Forsaken
-}
-
-// Claim is a key that a bundle was refused for, and that a person may choose to trust.
-type Claim struct {
-	Keys      wire.Chain `msgpack:"Keys"`
-	Recipient string     `msgpack:"Recipient"`
-	Reason    string     `msgpack:"Reason"`
-	Noticed   int64      `msgpack:"Noticed"`
-}
-
-// maxClaims bounds what a stolen admin key can pile up.
-const maxClaims = 500
-
-// PutClaim keeps a node's latest claim.
-func (ps *Peers) PutClaim(c Claim) {
-	ps.dropOldClaims()
-	if key := state.KeyClaim + state.Num(c.Keys.Owner().ID); ps.state.Get(key) != "" || len(ps.Claims()) < maxClaims {
-		c.Noticed = ps.Now.Unix()
-		state.Save(ps.state, key, &c)
+	if p.Abandoned == nil || lost.UnmarshalText(p.Abandoned) != nil {
+		return false
 	}
-}
-
-// DropClaim forgets a node's claim.
-func (ps *Peers) DropClaim(node wire.NodeID) {
-	if key := state.KeyClaim + state.Num(node); ps.state.Get(key) != "" {
-		ps.state.Put(key, "")
-	}
-}
-
-func (ps *Peers) dropOldClaims() {
-	for id, value := range ps.state.Pairs(state.KeyClaim) {
-		if !ps.stands(state.Decode[Claim](ps.state, value)) {
-			ps.state.Put(state.KeyClaim+id, "")
-		}
-	}
-}
-
-// Claims returns those that still call for a choice.
-func (ps *Peers) Claims() (claims []Claim) {
-	for _, value := range ps.state.Pairs(state.KeyClaim) {
-		if c := state.Decode[Claim](ps.state, value); ps.stands(c) {
-			claims = append(claims, *c)
-		}
-	}
-	return claims
-}
-
-func (ps *Peers) stands(c *Claim) bool {
-	_, s := ps.Standing(c.Keys)
-	return s.Claims() && ps.Now.Unix()-c.Noticed <= ledger.WarningDays*ledger.Day
-}
-
-// Claims reports whether a restore can explain the standing.
-func (s Standing) Claims() bool {
-	return s == Unknown || s == Forked || s == Superseded || s == Expired
-}
-
-// Trust makes a claimed key the peer's.
-func (ps *Peers) Trust(p *Peer, c Claim) {
-	known := ps.Keys(p)
-	p.Abandoned = nil
-	if known.Extends(c.Keys) {
-		p.Abandoned, p.Forsaken = p.Chain, c.Keys.Len()+1
-	}
-	p.setKeys(c.Keys, c.Recipient)
-	p.Revoked, p.Reinstated = false, false
-	// What waits in a box is encrypted to the other key.
-	p.Owed, p.Warning, p.Keyed, p.InvitedAt = true, "", 0, p.InvitedAt+1
+	return lost.Extends(keys) && keys.Len() >= p.Forsaken
 }
 
 // Keys returns a peer's key chain.

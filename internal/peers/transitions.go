@@ -15,17 +15,20 @@ func (p *Peer) Owe() { p.Owed = true }
 // HeardFrom records that a bundle of the peer's has been read, which ends a warning about one that was set aside.
 func (p *Peer) HeardFrom() {
 	if p.Aside {
-		p.Aside, p.Warning = false, ""
+		p.Aside = false
+		p.Warning = ""
 	}
 }
 
 // Rotated takes up the newer keys that a bundle has announced.
 func (p *Peer) Rotated(label wire.Label, head wire.Head) {
 	p.setKeys(label.Keys, head.Recipient)
-	p.Keyed, p.KeyedSerial = head.Made, label.Serial
+	p.Keyed = head.Made
+	p.KeyedSerial = label.Serial
 }
 
-// SaysItReads records the format that a bundle's sender reads. An older bundle may be from before an upgrade, and cannot lower it.
+// SaysItReads records the format that a bundle's sender reads. An older bundle may be from before an upgrade, and
+// cannot lower it.
 func (p *Peer) SaysItReads(format int, serial uint64) {
 	if serial >= p.Serial || format > p.Reads {
 		p.Reads = format
@@ -41,7 +44,9 @@ func (p *Peer) Applied(head wire.Head, serial uint64, now time.Time) {
 		p.Interval = now.Unix() - p.Heard
 	}
 	head.Revocations = nil
-	p.Report, p.Serial, p.Heard = head, serial, now.Unix()
+	p.Report = head
+	p.Serial = serial
+	p.Heard = now.Unix()
 }
 
 // Located records that a unit has told a restored central where it stands.
@@ -62,13 +67,17 @@ func (p *Peer) Judged(r *wire.Revision, seq uint64, now time.Time) (forked bool)
 		}
 		forked = p.Tip != wire.RevisionID{}
 		p.Left, p.LeftMade = p.Tip, p.TipMade
-		p.Forked, p.LineFrom = r.Made, seq
+		p.Forked = r.Made
+		p.LineFrom = seq
 	}
 	p.Tip, p.TipMade = r.ID, r.Made
 	return forked
 }
 
-func (p *Peer) warn(text string, now time.Time) { p.Warning, p.Warned = text, now.Unix() }
+func (p *Peer) warn(text string, now time.Time) {
+	p.Warning = text
+	p.Warned = now.Unix()
+}
 
 // BundleSetAside warns of a bundle that a server could not take, until it takes another.
 func (p *Peer) BundleSetAside(warning string, now time.Time) {
@@ -79,7 +88,7 @@ func (p *Peer) BundleSetAside(warning string, now time.Time) {
 // JobEnded records why a server's last job for the unit failed, or with "" that it did not.
 func (p *Peer) JobEnded(failure string) { p.Failure = failure }
 
-// HasAllUpTo records central's revision at which there were no rows to send the unit.
+// HasAllUpTo records that the unit lacks no rows as of central's revision seq, though it may report an earlier one.
 func (p *Peer) HasAllUpTo(seq uint64) { p.Clear = seq }
 
 // Dispatched records that a bundle of rows is in a box. imports is what Imports was when it was
@@ -93,7 +102,7 @@ func (p *Peer) Dispatched(w Written, imports uint64) {
 // Subscribe adds a layer to those that a unit is given by name.
 func (p *Peer) Subscribe(layer wire.LayerID) { p.Layers = append(p.Layers, layer) }
 
-// Readmitted says that the unit's key is its own, and no invite's.
+// Readmitted records that the last key of the unit's chain is its own and no invite's, so that it counts as joined.
 func (p *Peer) Readmitted() { p.Invited-- }
 
 // Enrol carries out, at central, an order about a unit. settings are the unit's once the order has changed them.
@@ -110,13 +119,19 @@ func (ps *Peers) Enrol(settings wire.Unit, o *wire.UnitOrder) {
 	ps.Meta.RosterChanged(ps.Log.Open().Seq)
 }
 
-// invite starts a new machine from nothing. It keeps only the rows and the count of bundles of the one before, if there was one.
+// invite records a unit's new machine, which starts from nothing. Of the record before, if there was one, it keeps
+// only the shares and the count of imports.
 func (ps *Peers) invite(before *Peer, o *wire.UnitOrder) *Peer {
 	old := *cmp.Or(before, &Peer{})
 	p := ps.Add(*o.Keys, o.Recipient)
-	p.Invited, p.InvitedAt = p.KeyCount, ps.Log.Open().Seq
-	p.Expires, p.Reads = o.Expires, o.Reads
-	p.Shares, p.Scoped, p.Rescope = old.Shares, old.Scoped, old.Rescope
-	p.Imports, p.Reinvited = old.Imports, before != nil
+	p.Invited = p.KeyCount
+	p.InvitedAt = ps.Log.Open().Seq
+	p.Expires = o.Expires
+	p.Reads = o.Reads
+	p.Shares = old.Shares
+	p.Scoped = old.Scoped
+	p.Rescope = old.Rescope
+	p.Imports = old.Imports
+	p.Reinvited = before != nil
 	return p
 }

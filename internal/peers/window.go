@@ -6,8 +6,7 @@ import (
 	"time"
 )
 
-// CheckWindow returns the usual spelling of a time of day's range, such as
-// 22:00-04:00, which may run past midnight.
+// CheckWindow checks a daily window, such as 22:00-04:00, and returns its usual spelling. It may run past midnight.
 func CheckWindow(window string) (string, error) {
 	from, to, _ := strings.Cut(strings.ReplaceAll(window, " ", ""), "-")
 	start, badStart := time.Parse("15:04", from)

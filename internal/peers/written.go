@@ -9,35 +9,47 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Written is a bundle that this node made.
+// Written is what this node remembers of a bundle that it made. It tells whether a bundle that waits in a box is still
+// of use, and whether a new one would say any more.
 type Written struct {
-	To     wire.NodeID `msgpack:"To"`
-	Sum    [32]byte    `msgpack:"Sum"`
-	Made   int64       `msgpack:"Made"`
-	Serial uint64      `msgpack:"Serial"`
-	// Aged is the node's age at the time.
+	// To is the peer that the bundle is for.
+	To wire.NodeID `msgpack:"To"`
+	// Sum is the hash of the bundle's file.
+	Sum [32]byte `msgpack:"Sum"`
+	// Made is when it was made, in Unix seconds.
+	Made int64 `msgpack:"Made"`
+	// Serial is its number among all the bundles that this node has made.
+	Serial uint64 `msgpack:"Serial"`
+	// Aged is the node's age at the time. Retention counts from there.
 	Aged int64 `msgpack:"Aged,omitempty"`
-	// Head is this node's revision at the time. Once the peer has that, a
-	// bundle that Carried revisions or rows is spent.
-	Head    wire.Position `msgpack:"Head"`
-	Carried bool          `msgpack:"Carried"`
-	// Housekeeping is a hash of what it reported; Content, of all that it held.
+	// Head is this node's last revision at the time.
+	Head wire.Position `msgpack:"Head"`
+	// Carried says that it held revisions or rows. Such a bundle is spent once the peer has Head.
+	Carried bool `msgpack:"Carried"`
+	// Housekeeping is a hash of what it reported that the peer wants to hear even if no row has changed, such as new
+	// keys.
 	Housekeeping uint64 `msgpack:"Housekeeping"`
-	Content      uint64 `msgpack:"Content"`
-	// Basis is the peer's at the time.
+	// Content is a hash of all that it held. A new bundle with the same one would add nothing.
+	Content uint64 `msgpack:"Content"`
+	// Basis is the value of [Exchanges.Basis], or for files of [Exchanges.FileBasis], at the time. Once that changes,
+	// the peer may be unable to use the bundle.
 	Basis uint64 `msgpack:"Basis"`
-	// After is the serial of the waiting answer that it builds on, or 0.
+	// After is the serial of the waiting answer that this one builds on, or 0.
 	After uint64 `msgpack:"After"`
-	// LeftOut is the last of the unit's revisions whose effect an answer leaves out.
+	// LeftOut is the last of the unit's revisions whose effect an answer leaves out. The unit can use the answer only
+	// while it has that revision.
 	LeftOut wire.RevisionID `msgpack:"LeftOut"`
-	// Lacks is a hash of its list of lacking files, or 0 if it had none.
+	// Lacks is a hash of its list of the files that this node lacks, or 0 if it had no list.
 	Lacks uint64 `msgpack:"Lacks"`
-	// Files lists what a bundle of files holds.
+	// Files lists the contents of a bundle of files. It is nil for a bundle of rows.
 	Files []wire.Sum `msgpack:"Files"`
 
-	Revisions int   `msgpack:"Revisions"`
-	Conflicts int   `msgpack:"Conflicts"`
-	Rows      int64 `msgpack:"Rows"`
+	// Revisions counts a unit's revisions in it, or central's verdicts on them, for people to read.
+	Revisions int `msgpack:"Revisions"`
+	// Conflicts counts its conflict records, for people to read.
+	Conflicts int `msgpack:"Conflicts"`
+	// Rows counts its rows, for people to read.
+	Rows int64 `msgpack:"Rows"`
 }
 
 // Wrote returns what this node remembers of making a bundle file, or nil. A
@@ -52,7 +64,8 @@ func (ex *Exchanges) MarkWritten(name string, w *Written) {
 	ex.state.Put(state.KeyWritten+name, state.Encode(ex.state, w))
 }
 
-// Basis is a hash of what a bundle for p takes for granted of it.
+// Basis returns a hash of what a bundle for p takes for granted, such as its keys and its position. A bundle that was
+// made on another basis may be of no use to it.
 func (ex *Exchanges) Basis(p *Peer) uint64 {
 	if !ex.IsCentral() {
 		return xxhash.Sum64String(fmt.Sprint(ex.Meta.KeyCount, p.InvitedAt, ex.Meta.Acked))
@@ -74,14 +87,17 @@ func (ex *Exchanges) FileBasis(p *Peer) uint64 {
 
 // Stands reports whether p can still use a bundle, as far as this node knows.
 func (ex *Exchanges) Stands(w *Written, p *Peer) bool {
-	if w != nil && w.Files != nil {
-		return w.To == p.ID && w.Basis == ex.FileBasis(p) && !ex.Spent(w)
-	}
-	if w == nil || w.To != p.ID || w.Basis != ex.Basis(p) || ex.IsCentral() && !ex.Log.Has(w.Head) {
+	if w == nil || w.To != p.ID {
 		return false
 	}
-	_, held := ex.Judged(p, w.LeftOut)
-	return held || w.LeftOut == wire.RevisionID{}
+	if w.Files != nil {
+		return w.Basis == ex.FileBasis(p) && !ex.Spent(w)
+	}
+	if w.Basis != ex.Basis(p) || ex.IsCentral() && !ex.Log.Has(w.Head) {
+		return false
+	}
+	_, inLastBundle := ex.Judged(p, w.LeftOut)
+	return inLastBundle || w.LeftOut == wire.RevisionID{}
 }
 
 // Spent reports whether the peer is known to have all that a bundle holds.
@@ -98,8 +114,10 @@ func (ex *Exchanges) Spent(w *Written) bool {
 
 // Recent is a bundle that a relay may still hold.
 type Recent struct {
-	Tag   wire.Tag `msgpack:"Tag"`
-	After uint64   `msgpack:"After"`
+	// Tag is the start of the bundle's sum, by which a relay knows it.
+	Tag wire.Tag `msgpack:"Tag"`
+	// After is the bundle's [Written.After].
+	After uint64 `msgpack:"After"`
 }
 
 // Replaces returns the bundles that w leaves no use for. One that builds on a
@@ -119,5 +137,6 @@ func (p *Peer) Replaces(w *Written) (tags []wire.Tag) {
 
 // Remember adds a bundle to the recent ones.
 func (p *Peer) Remember(w *Written) {
-	p.Recent = append(p.Recent[max(0, len(p.Recent)+1-wire.MaxReplaces):], Recent{Tag: wire.Tag(w.Sum[:]), After: w.After})
+	excess := max(0, len(p.Recent)+1-wire.MaxReplaces)
+	p.Recent = append(p.Recent[excess:], Recent{Tag: wire.Tag(w.Sum[:]), After: w.After})
 }
