@@ -11,18 +11,18 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Amendment is edits that satchel makes on a person's word. They are judged
-// like anyone's, and become part of the open revision.
+// Amendment is a set of edits that satchel makes because a person asked, as in a resolution or a revert. They are
+// judged like anyone's, and become part of the open revision.
 type Amendment struct {
 	db   *replica.DB
 	rows *ledger.Set[amended]
-	// sightOf returns what the person had seen who asked for the rows with a label.
+	// sightOf returns what the person had seen when asking for the rows with that label.
 	sightOf func(label string) Sight
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
 
-// amended is a row, or nil, with a label that names what asked for it.
+// amended is the row that is wanted, or nil for a delete, with a label that names what asked for it.
 type amended struct {
 	row   wire.Row
 	label string
@@ -33,7 +33,7 @@ var amendedCodec = ledger.Codec[amended]{
 	Decode: func(t state.Tuple) amended { return amended{row: t.Rows[0], label: t.Rows[1][0].Data} },
 }
 
-// NewAmendment returns one that changes nothing yet.
+// NewAmendment returns an empty amendment. Fill it with [Amendment.Put], and then call [Amendment.Make].
 func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
 	return &Amendment{db: db, rows: ledger.NewSet(db.Layers, amendedCodec), sightOf: sightOf}
 }
@@ -54,7 +54,8 @@ func (a *Amendment) Row(ly *ledger.Layer, id string) wire.Row {
 // Put sets a row, or with nil deletes it. label names what asked for it.
 func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string) {
 	// A dropped column is in no table, so it takes no part.
-	row, present := slices.Clone(row), a.db.Base.Get(ly, id).Row
+	row = slices.Clone(row)
+	present := a.db.Base.Get(ly, id).Row
 	for i := range row {
 		if ly.Columns[i].Dropped && present != nil {
 			row[i] = present[i]
@@ -72,11 +73,12 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string)
 	a.rows.Put(ly, id, amended{row: row, label: label})
 }
 
-// reviveParents brings back the deleted rows that row has come to refer to.
+// reviveParents brings back the deleted rows that row refers to and before did not, and their own parents in turn.
 func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label string) {
 	for _, k := range a.db.Layers.Outbound(ly) {
 		id := k.Refers(row)
-		if _, amended := a.rows.Get(k.Parent, id); id == "" || amended || !k.ToKey() || id == k.Refers(before) {
+		_, alreadyAmended := a.rows.Get(k.Parent, id)
+		if id == "" || alreadyAmended || !k.ToKey() || id == k.Refers(before) {
 			continue
 		}
 		if last := a.db.Base.Get(k.Parent, id).Last; last != nil && !slices.Contains(last, wire.Value{}) {

@@ -10,34 +10,23 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// A backup may hold saves that were not sealed yet. The original has sent them as edits. If the
-// restored copy undoes one before its first seal, it sees no change in that row, and sends nothing.
-// Central has both revisions, and so can work out the edit that is missing.
+// A backup of a unit may hold saves that were not sealed yet, and that the original database has since sent as edits.
+// If the restored copy undoes such a save before its first seal, it sees no change in that row, and sends nothing.
+// Central has the revisions of both copies, and so can work out the edit that is missing. Its revision that judged the
+// original's edits is called the sibling.
 
-// undoing is a sibling whose edits are looked through.
-type undoing struct {
+// siblingEdits is a sibling revision in which [Docket.AddUndone] looks for edits that have been undone.
+type siblingEdits struct {
 	peers.Sibling
 	// displaced holds, by row and id, the records of earlier edits that the sibling superseded.
 	displaced *ledger.Marks
-}
-
-func (d *Docket) displacedBy(sibling peers.Sibling) *ledger.Marks {
-	ly, r := sibling.Layer, sibling.Revision
-	displaced := d.db.Layers.NewMarks()
-	for record := range d.db.Conflicts.Mentioned(r) {
-		superseded := record.Resolution == ledger.SupersededEdit && record.SupersededBy == r.Source.Seq
-		if superseded && record.Layer == ly.ID && record.Author == r.Author && record.Opened < r.Seq {
-			displaced.Add(ly, ly.Identity(record.Key())+record.ID)
-		}
-	}
-	return displaced
 }
 
 // AddUndone adds the edits by which a unit's revision has undone those that another copy of
 // its database made of the same saves. It must follow the last call of Add.
 func (d *Docket) AddUndone() {
 	for _, sibling := range d.by.echoes.Siblings() {
-		sibling := undoing{Sibling: sibling, displaced: d.displacedBy(sibling)}
+		sibling := siblingEdits{Sibling: sibling, displaced: d.displacedBy(sibling)}
 		for entries := range d.db.Log.LayerEntries(sibling.Revision.Seq, sibling.Layer) {
 			d.draft.Prefetch(sibling.Layer, ledger.EntryIDs(entries))
 			for _, e := range entries {
@@ -54,7 +43,22 @@ func (d *Docket) AddUndone() {
 	}
 }
 
-func (d *Docket) undoEntry(sibling undoing, e ledger.Entry) {
+// displacedBy returns the conflict records that a sibling superseded, keyed by row identity and then record id.
+func (d *Docket) displacedBy(sibling peers.Sibling) *ledger.Marks {
+	ly, r := sibling.Layer, sibling.Revision
+	displaced := d.db.Layers.NewMarks()
+	for record := range d.db.Conflicts.Mentioned(r) {
+		superseded := record.Resolution == ledger.SupersededEdit && record.SupersededBy == r.Source.Seq
+		if superseded && record.Layer == ly.ID && record.Author == r.Author && record.Opened < r.Seq {
+			displaced.Add(ly, ly.Identity(record.Key())+record.ID)
+		}
+	}
+	return displaced
+}
+
+// undoEntry deals with a sibling's edit that went in. If this revision edits the row too, that edit is made to start
+// from the sibling's result. Otherwise this copy has undone the save, so the opposite edit is added.
+func (d *Docket) undoEntry(sibling siblingEdits, e ledger.Entry) {
 	c, edited := d.find(e.Layer, e.ID)
 	if edited {
 		if sibling.Ended(e.Saves) {
@@ -70,8 +74,8 @@ func (d *Docket) undoEntry(sibling undoing, e ledger.Entry) {
 }
 
 // undoRejected closes the record of an edit that this copy has undone or made anew.
-// If that edit has gone in since, undoing it is a conflict.
-func (d *Docket) undoRejected(sibling undoing, record *ledger.Conflict) {
+// If that edit has gone in since, siblingEdits it is a conflict.
+func (d *Docket) undoRejected(sibling siblingEdits, record *ledger.Conflict) {
 	ly := sibling.Layer
 	id := ly.Identity(record.Key())
 	c, edited := d.find(ly, id)
@@ -85,18 +89,21 @@ func (d *Docket) undoRejected(sibling undoing, record *ledger.Conflict) {
 }
 
 // reopen brings back the records of earlier edits of a row, whose place the sibling's edit had taken.
-func (d *Docket) reopen(sibling undoing, id string) {
+func (d *Docket) reopen(sibling siblingEdits, id string) {
 	for items := range sibling.displaced.Batches(sibling.Layer, id) {
 		for _, it := range items {
 			record := d.db.Conflicts.Get(it.ID[len(id):])
-			record.Resolution, record.SupersededBy = "", 0
+			record.Resolution = ""
+			record.SupersededBy = 0
 			sibling.Layer.EditsWait()
 			d.keep(record)
 		}
 	}
 }
 
-func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edit wire.Change) {
+// addInferred adds an edit that central has worked out, unless it changes nothing. It is a conflict if the sibling's
+// edit also held later saves, which this copy never had.
+func (d *Docket) addInferred(sibling siblingEdits, saves ledger.Saves, id string, edit wire.Change) {
 	ly := sibling.Layer
 	c := Case{Layer: ly, ID: id, Edit: edit, Prior: d.draft.Row(ly, id), inferred: true}
 	c.echo.Judged = sibling.Revision.Seq
@@ -114,7 +121,7 @@ func (d *Docket) addInferred(sibling undoing, saves ledger.Saves, id string, edi
 // rebase makes an edit start from the row that the sibling's edit e has made, since this copy had that row too.
 func (d *Docket) rebase(c Case, e ledger.Entry) {
 	present := d.db.Base.Get(c.Layer, c.ID)
-	if c.echo.All || c.lostShape || present.Seq != e.Seq || d.by.parked != "" {
+	if c.echo.All || c.lostGeometry || present.Seq != e.Seq || d.by.parked != "" {
 		return
 	}
 	var result wire.Row
@@ -129,20 +136,22 @@ func (d *Docket) rebase(c Case, e ledger.Entry) {
 	case c.Edit.Op == wire.Update:
 		result = before.Patched(c.Edit.New)
 	}
-	// What central made of a value that both copies had is no edit.
+	// Where central rewrote a value that both copies had, keep its version: this copy has not edited that cell.
 	for i, v := range present.Sent {
 		if result != nil && present.Row != nil && v == result[i] {
 			result[i] = present.Row[i]
 		}
 	}
 	if !c.Layer.Same(present.Row, result) {
-		c.Edit, c.inferred = policy.Edit(&c.Layer.Layer, present.Row, result), true
+		c.Edit = policy.Edit(&c.Layer.Layer, present.Row, result)
+		c.inferred = true
 		d.mergeAgain(c)
 	}
 }
 
-// partedWays reports whether, since the first save of an edit was judged, the row has
-// been changed, or the other copy had undone that save. The edit must not overrule either.
-func (d *Docket) partedWays(c Case) bool {
+// copiesDiverged is for an edit whose first save central has judged before, from another copy of the database. It
+// reports whether the row has changed since then, or the other copy had undone that save. The edit must overrule
+// neither.
+func (d *Docket) copiesDiverged(c Case) bool {
 	return d.db.Base.Get(c.Layer, c.ID).Seq > c.echo.Judged || d.db.Conflicts.LeftAlone(c.echo.Judged, c.Layer, c.ID)
 }

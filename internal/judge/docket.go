@@ -1,5 +1,15 @@
-// Package judge decides which edits go in. Central's verdicts, a unit's replay,
-// resumed edits, resolutions and reverts all go through a [Docket].
+// Package judge decides which edits go in. Central's verdicts, a unit's replay, resumed edits, resolutions and
+// reverts all go through a [Docket], so that every node applies the same rules.
+//
+// A caller takes these steps:
+//  1. It makes a [Submission], which says whose edits these are and what that author had seen, and passes it to [New].
+//  2. [Docket.Add] merges each edit with its own row (merge.go).
+//  3. [Docket.Weigh] checks the references between rows (references.go). [Docket.Apply] does that and writes the
+//     tables, and [Docket.Enact] does both and records the result in the open revision.
+//  4. [Docket.File] makes a conflict record of each edit that was rejected (records.go).
+//
+// An edit "stands" as long as nothing has rejected it. A revision is "parked" if all of its edits are meant to become
+// conflicts. An "offer" is a parked edit by which a unit hands back a version that central has lost in a restore.
 package judge
 
 import (
@@ -8,9 +18,7 @@ import (
 	"iter"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
@@ -24,108 +32,30 @@ type Docket struct {
 	cases *ledger.Set[Case]
 	// births holds the birth id of each insert into a numbered layer.
 	births *ledger.Set[ledger.Birth]
-	// bornWith holds the numbers that the inserts were made with, if central has been restored since.
-	bornWith *ledger.Marks
+	// bornNumbers holds the numbers that the inserts were made with. It is filled only if central has been restored
+	// since.
+	bornNumbers *ledger.Marks
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 }
 
-// Case is one edit and what has become of it.
-type Case struct {
-	Layer *ledger.Layer
-	ID    string
-	Edit  wire.Change
-	// Prior is the row that the edit met.
-	Prior wire.Row
-	// Cause is zero while the edit stands.
-	Cause wire.Cause
-
-	// sent holds the cells of the edit that were replaced, since their numbers have moved.
-	sent wire.Row
-	echo peers.Echo
-	// lostShape says that a splice in the edit could not be rebuilt.
-	lostShape bool
-	// inferred says that the revision does not hold the edit, or not all of it. See [Docket.AddUndone].
-	inferred bool
-}
-
-func (c Case) rejected() bool { return !c.Cause.IsZero() }
-
 // New returns an empty docket. The edits that stand are put into draft.
 func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
 	return &Docket{
-		db: db, by: by, draft: draft,
-		cases:    ledger.NewSet(db.Layers, caseCodec),
-		births:   ledger.NewSet(db.Layers, ledger.BirthCodec),
-		bornWith: db.Layers.NewMarks(),
+		db:          db,
+		by:          by,
+		draft:       draft,
+		cases:       ledger.NewSet(db.Layers, caseCodec),
+		births:      ledger.NewSet(db.Layers, ledger.BirthCodec),
+		bornNumbers: db.Layers.NewMarks(),
 	}
-}
-
-func causeRow(c wire.Cause) (row wire.Row) {
-	if c.IsZero() {
-		return nil
-	}
-	for _, text := range append([]string{c.Code}, c.Fields...) {
-		row = append(row, wire.TextValue(text))
-	}
-	return row
-}
-
-func causeOf(row wire.Row) (c wire.Cause) {
-	if row == nil {
-		return c
-	}
-	c.Code = row[0].Data
-	for _, v := range row[1:] {
-		c.Fields = append(c.Fields, v.Data)
-	}
-	return c
-}
-
-func bit(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func (d *Docket) put(c Case) {
-	d.anyRejected = d.anyRejected || c.rejected()
-	d.cases.Put(c.Layer, c.ID, c)
-}
-
-// caseCodec leaves out the layer and the id, which are the key.
-var caseCodec = ledger.Codec[Case]{Encode: Case.tuple, Decode: caseOf}
-
-func (c Case) tuple() state.Tuple {
-	return state.Tuple{
-		Nums: []uint64{
-			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostShape), bit(c.inferred),
-			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
-		},
-		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
-	}
-}
-
-func caseOf(t state.Tuple) Case {
-	return Case{
-		Edit:  wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
-		Prior: t.Rows[2], Cause: causeOf(t.Rows[3]), sent: t.Rows[4],
-		lostShape: t.Nums[2] != 0, inferred: t.Nums[3] != 0,
-		echo: peers.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
-	}
-}
-
-func (d *Docket) find(ly *ledger.Layer, id string) (Case, bool) {
-	c, ok := d.cases.Get(ly, id)
-	c.Layer, c.ID = ly, id
-	return c, ok
 }
 
 // ErrImpossible is wrapped by the error for a revision that no seal could have made.
 var ErrImpossible = errors.New("a revision is malformed")
 
-// Add merges a batch of edits, each on its own. A revision's must come in their order.
+// Add merges each of a batch of edits with its own row, and puts the results into the draft. The caller must add a
+// revision's edits in the order that they have in the revision, and no row twice.
 func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 	d.db.TrimCaches()
 	ids := make([]string, len(edits))
@@ -138,18 +68,33 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 			return fmt.Errorf("%w: it edits a row twice", ErrImpossible)
 		}
 		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i]), echo: d.by.echoes.Next(ly)}
-		if key := edit.New[ly.Key[0]]; ly.Numbered && (edit.Op == wire.Insert || c.Prior == nil) && key.Kind == wire.Birth {
-			// A row that a restore took from central needs a number too, or its conflict would show another's.
-			d.births.Put(ly, c.ID, ledger.Birth{ID: key, Returned: edit.Op != wire.Insert || d.by.parked == reason.Lost})
-			if edit.Op == wire.Insert {
-				d.noteBorn(ly, key)
-			}
-		} else if ly.Numbered && edit.Op == wire.Insert && d.db.IsCentral() && !ly.Retired && !d.db.Base.Get(ly, c.ID).Known() {
-			return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
+		if err := d.noteNewRow(c); err != nil {
+			return err
 		}
-		c.lostShape = dropSplices(edit.New)
+		c.lostGeometry = dropSplices(edit.New)
 		c.Cause = d.merge(c)
 		d.put(c)
+	}
+	return nil
+}
+
+// noteNewRow lists the row of an edit in d.births, if its layer is numbered and the row is new here.
+func (d *Docket) noteNewRow(c Case) error {
+	ly := c.Layer
+	key := c.Edit.New[ly.Key[0]]
+	if !ly.Numbered {
+		return nil
+	}
+	inserts := c.Edit.Op == wire.Insert
+	switch {
+	case key.Kind == wire.Birth && (inserts || c.Prior == nil):
+		// A row that a restore took from central needs a number too, or its conflict would show another row's.
+		d.births.Put(ly, c.ID, ledger.Birth{ID: key, Returned: !inserts || d.by.parked == reason.Lost})
+		if inserts {
+			d.noteBorn(ly, key)
+		}
+	case inserts && d.db.IsCentral() && !ly.Retired && !d.db.Base.Get(ly, c.ID).Known():
+		return fmt.Errorf("%w: it adds a row with no birth id", ErrImpossible)
 	}
 	return nil
 }
@@ -158,13 +103,14 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 func dropSplices(row wire.Row) (dropped bool) {
 	for i, v := range row {
 		if v.IsSplice() {
-			row[i], dropped = wire.Value{}, true
+			row[i] = wire.Value{}
+			dropped = true
 		}
 	}
 	return dropped
 }
 
-// reject takes an edit back out of the draft.
+// reject records why an edit does not go in, and puts its row in the draft back as it was.
 func (d *Docket) reject(c Case, cause wire.Cause) {
 	c.Cause = cause
 	d.put(c)
@@ -184,7 +130,8 @@ func rejectAll[T any](d *Docket, set *ledger.Set[T], cause func(T) wire.Cause) (
 	return n
 }
 
-// Weigh judges the edits as a whole, and touches no table.
+// Weigh makes the checks that need all the edits at once: numbers that have moved, and references between rows. It
+// follows the last call of [Docket.Add], and changes only the draft.
 func (d *Docket) Weigh() {
 	d.interpret()
 	if d.by.parked == "" {
@@ -192,8 +139,9 @@ func (d *Docket) Weigh() {
 	}
 }
 
-// Apply weighs the edits, and writes those that the database takes. The draft
-// must hold nothing else. The caller then records or adopts it.
+// Apply weighs the edits, and writes them to the tables. An edit whose row the database refuses is rejected, and the
+// rest are checked again. The draft must hold nothing but this docket's edits, and the caller must record or adopt it
+// afterwards.
 func (d *Docket) Apply() error {
 	d.Weigh()
 	for d.by.parked == "" {
@@ -201,8 +149,9 @@ func (d *Docket) Apply() error {
 		if err != nil || refused.Empty() {
 			return err
 		}
-		if rejectAll(d, refused, func(w tables.Write) wire.Cause { return reason.New(reason.Refused, w.Refusal) }) == 0 {
-			// What is left is rows that were only to be mended.
+		rejected := rejectAll(d, refused, func(w tables.Write) wire.Cause { return reason.New(reason.Refused, w.Refusal) })
+		if rejected == 0 {
+			// No edit is to blame: the refused rows are base rows that the tables lacked already.
 			return d.db.Tables.Force(d.draft)
 		}
 		d.checkReferences()
@@ -227,6 +176,19 @@ func (d *Docket) Enact() error {
 	return d.db.Tables.RecordDraft(d.draft)
 }
 
+func (d *Docket) put(c Case) {
+	d.anyRejected = d.anyRejected || c.rejected()
+	d.cases.Put(c.Layer, c.ID, c)
+}
+
+// find returns the case for a row, and whether the docket has an edit of that row.
+func (d *Docket) find(ly *ledger.Layer, id string) (Case, bool) {
+	c, ok := d.cases.Get(ly, id)
+	c.Layer = ly
+	c.ID = id
+	return c, ok
+}
+
 // casesOf yields the edits in batches, each of one layer.
 func (d *Docket) casesOf(layers []*ledger.Layer) iter.Seq2[*ledger.Layer, []Case] {
 	return func(yield func(*ledger.Layer, []Case) bool) {
@@ -235,7 +197,8 @@ func (d *Docket) casesOf(layers []*ledger.Layer) iter.Seq2[*ledger.Layer, []Case
 				cases := make([]Case, len(items))
 				for i, it := range items {
 					cases[i] = it.Value
-					cases[i].Layer, cases[i].ID = ly, it.ID
+					cases[i].Layer = ly
+					cases[i].ID = it.ID
 				}
 				if !yield(ly, cases) {
 					return
@@ -243,14 +206,6 @@ func (d *Docket) casesOf(layers []*ledger.Layer) iter.Seq2[*ledger.Layer, []Case
 			}
 		}
 	}
-}
-
-func caseIDs(cases []Case) []string {
-	ids := make([]string, len(cases))
-	for i, c := range cases {
-		ids[i] = c.ID
-	}
-	return ids
 }
 
 // rejections yields the edits that do not go in.

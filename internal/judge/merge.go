@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -10,8 +9,8 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// needless is the cause of an edit that stays out with nothing to decide: central
-// has judged it before, or has the values that it offers. Its record starts closed.
+// needless is the cause of an edit that stays out and leaves a person nothing to decide, as when central has judged
+// it before. Its conflict record is closed from the start.
 var needless = reason.New(reason.Repeated)
 
 // merge judges one edit against its own row. It puts the result into the draft, or returns why not.
@@ -21,31 +20,31 @@ func (d *Docket) merge(c Case) wire.Cause {
 	if !out.Cause.IsZero() && c.Prior != nil {
 		out = d.mergeAsSent(c, out)
 	}
-	if d.by.parked != "" && !c.lostShape {
+	if d.by.parked != "" && !c.lostGeometry {
 		return d.park(c, out)
 	}
-	if cause := d.hindrance(c, out); !cause.IsZero() {
+	if cause := d.rejectionCause(c, out); !cause.IsZero() {
 		return cause
 	}
+	// A unit with part of a layer must learn that the row that it added is not in its part.
+	redundantInsert := out.Redundant && c.Edit.Op == wire.Insert && d.db.IsCentral()
+	// Echo makes the answer carry the row, which it otherwise leaves out for the edit's author.
 	edited := ledger.Edited{Row: out.Row, Sent: c.sent, Saves: c.echo.Saves}
 	switch {
 	case c.sent != nil:
 		edited.Echo = c.sent.Patched(c.Edit.New)
-	// A unit with part of a layer must learn that the row that it added is not in its part.
-	case c.inferred || out.Overruled || out.Redundant && c.Edit.Op == wire.Insert && d.db.IsCentral():
+	case c.inferred || out.Overruled || redundantInsert:
 		edited.Echo = c.Edit.New
 	}
 	d.draft.PutEdited(ly, c.ID, edited)
 	return wire.Cause{}
 }
 
-// idle reports whether an edit fits, and changes nothing.
-func (c Case) idle(out policy.Outcome) bool {
-	return out.Cause.IsZero() && c.Layer.Same(c.Prior, out.Row)
-}
-
-func (d *Docket) hindrance(c Case, out policy.Outcome) wire.Cause {
-	ly, result := c.Layer, out.Row
+// rejectionCause returns why an edit must be rejected, or zero if it stands. out is the result of merging it with its
+// row. Where several causes apply, the first in this order is the one that is recorded.
+func (d *Docket) rejectionCause(c Case, out policy.Outcome) wire.Cause {
+	ly := c.Layer
+	result := out.Row
 	if c.Edit.Op == wire.Insert {
 		result = c.Edit.New
 	}
@@ -53,11 +52,11 @@ func (d *Docket) hindrance(c Case, out policy.Outcome) wire.Cause {
 	switch {
 	case c.echo.All && !c.idle(out):
 		return needless
-	case c.lostShape:
+	case c.lostGeometry:
 		return reason.New(reason.LostShape)
 	case !objection.IsZero():
 		return objection
-	case c.echo.Judged != 0 && !c.idle(out) && d.partedWays(c):
+	case c.echo.Judged != 0 && !c.idle(out) && d.copiesDiverged(c):
 		return reason.New(reason.TwoCopies)
 	case ly.Held != "":
 		if d.db.IsCentral() {
@@ -74,12 +73,14 @@ func (d *Docket) hindrance(c Case, out policy.Outcome) wire.Cause {
 	return wire.Cause{}
 }
 
-// park says why a parked edit is a conflict. At central it is none if the row is as the edit would leave it.
+// park returns the cause with which an edit of a parked revision becomes a conflict. At central that is zero if the
+// row is already as the edit would leave it.
 func (d *Docket) park(c Case, out policy.Outcome) wire.Cause {
 	switch {
 	case d.by.parked == reason.JoinedExtra:
 		return d.parkJoined(c)
 	case d.by.parked == reason.Lost && d.db.Log.HadSinceRestore(c.Layer, c.ID, offered(c.Edit)):
+		// Central has had this version since its restore, so there is nothing to offer.
 	case !d.db.IsCentral() || !c.idle(out):
 		return reason.New(d.by.parked)
 	}
@@ -94,10 +95,11 @@ func offered(edit wire.Change) wire.Row {
 	return edit.New
 }
 
-// parkJoined deals with a row from an office's own copy. It is no conflict if
-// central has the same row, outside the unit's part.
+// parkJoined is park for a row that was in a unit's table before it joined. That is no conflict if central has the
+// same row, outside the unit's part.
 func (d *Docket) parkJoined(c Case) wire.Cause {
-	ly, twin := c.Layer, c.Prior
+	ly := c.Layer
+	twin := c.Prior
 	if key := c.Edit.New[ly.Key[0]]; ly.Numbered && twin == nil && d.db.IsCentral() {
 		twin = d.draft.Row(ly, d.db.Numbers.IdentityAt(ly, key.Num))
 	}
@@ -110,8 +112,9 @@ func (d *Docket) parkJoined(c Case) wire.Cause {
 	return reason.New(reason.JoinedExtra)
 }
 
-// mergeAsSent gives a second chance to an edit whose author has not heard yet
-// what central made of its last one. It cannot conflict with itself.
+// mergeAsSent tries again an edit whose first merge failed. Central may have rewritten cells of the same author's
+// last edit, which the author has not heard of yet. So it merges with the cells as they were sent, lest an author
+// conflict with itself. If that fails too, it returns first.
 func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 	r := d.db.Base.Get(c.Layer, c.ID)
 	if r.Sent == nil || r.By != d.db.Log.Author() {
@@ -129,55 +132,6 @@ func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 	return out
 }
 
-// interpret judges again the edits that hold plain numbers of rows which have moved.
-// That has to wait for the whole revision, since only then are its new rows numbered.
-func (d *Docket) interpret() {
-	if d.by.interpreted {
-		return
-	}
-	in := d.db.Interpreter(d.by.vantage)
-	beforeRestore := d.by.beforeRestore()
-	concerned := slices.DeleteFunc(slices.Clone(d.db.Layers.Synced()), func(ly *ledger.Layer) bool { return !in.Concerns(ly) && !beforeRestore })
-	for ly, cases := range d.casesOf(concerned) {
-		// The cells of an inferred edit come from central's own history.
-		for _, c := range slices.DeleteFunc(cases, func(c Case) bool { return c.inferred && c.echo.Saves == ledger.Saves{} }) {
-			if beforeRestore && (!c.rejected() && d.by.parked == "" || c.Cause.Code == reason.Lost) {
-				if unclear := d.findUnclear(in, c); unclear.Likely {
-					d.reject(c, unclear.Cause)
-					continue
-				}
-			}
-			meant, guesses := in.Interpret(ly, c.Edit.New)
-			meantOld, _ := in.Interpret(ly, c.Edit.Old)
-			if meant != nil || meantOld != nil {
-				c = d.rewrite(c, meant, meantOld)
-			}
-			if guesses != nil && outranked(c.Cause) {
-				d.reject(c, d.db.Suspects.Question(ly, guesses[0]))
-			}
-		}
-	}
-}
-
-// outranked reports whether a question about a column should take the place of a cause.
-// The others stay, and the record's guesses still keep a wrong number from being written.
-func outranked(cause wire.Cause) bool {
-	return cause.IsZero() || cause.Code == reason.KeyTaken || cause.Code == reason.ChangedDeleted
-}
-
-func (d *Docket) rewrite(c Case, meant, meantOld wire.Row) Case {
-	for i, v := range meant {
-		if c.sent == nil {
-			c.sent = make(wire.Row, len(meant))
-		}
-		if v.Kind != wire.Unset {
-			c.sent[i] = c.Edit.New[i]
-		}
-	}
-	c.Edit.New, c.Edit.Old = c.Edit.New.Patched(meant), c.Edit.Old.Patched(meantOld)
-	return d.mergeAgain(c)
-}
-
 // mergeAgain judges an edit anew, after its cells were changed.
 func (d *Docket) mergeAgain(c Case) Case {
 	if c.Cause.Code != reason.TwoChoices {
@@ -188,8 +142,8 @@ func (d *Docket) mergeAgain(c Case) Case {
 	return c
 }
 
-// Contest rejects the edit of a row, if it changes that: its author has resolved a
-// conflict that central had resolved in another way. It reports whether there was such an edit.
+// Contest is for an author who has resolved a conflict that central had resolved in another way. It rejects the edit
+// of the row, if that changes anything, and reports whether the docket has an edit of that row at all.
 func (d *Docket) Contest(ly *ledger.Layer, id string) bool {
 	c, ok := d.find(ly, id)
 	if ok && !c.rejected() && !ly.Same(c.Prior, d.draft.Row(ly, id)) {
@@ -198,7 +152,7 @@ func (d *Docket) Contest(ly *ledger.Layer, id string) bool {
 	return ok
 }
 
-// Dismiss rejects the edit of a row with nothing to decide, since an open record still stands for it.
+// Dismiss rejects the edit of a row without opening a conflict, since an open record already stands for it.
 func (d *Docket) Dismiss(ly *ledger.Layer, id string) {
 	if c, ok := d.find(ly, id); ok {
 		d.reject(c, needless)

@@ -9,11 +9,11 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// File makes a conflict record of each edit that did not go in, and returns how many
-// of those are open and new. record returns one with the rows of the edit itself.
+// File makes a conflict record of each edit that did not go in, and returns how many of those are open and new. The
+// caller's record function starts each record, with its id and the rows of the edit itself.
 //
-// A feature has one open record for each unit, with that unit's last word. So an edit,
-// whether or not it went in, takes the place of its author's earlier ones of that row.
+// A row has one open record for each unit, which holds that unit's latest version. So an edit, whether or not it went
+// in, takes the place of its author's earlier rejected edits of that row.
 func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
 	db, author := d.db, d.by.vantage.Author
 	in := db.Interpreter(d.by.vantage)
@@ -35,10 +35,12 @@ func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
 			}
 		}
 	}
-	d.withdrawOffers()
+	d.closeOffers()
 	return opened
 }
 
+// file does the work of [Docket.File] for one edit. open holds the ids of the open records that it may replace. It
+// returns 1 if a new conflict is open as a result, and otherwise 0.
 func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func(Case) *ledger.Conflict) (opened int) {
 	var earlier []*ledger.Conflict
 	for _, id := range open {
@@ -58,7 +60,8 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		return 0
 	}
 	newer := record(c)
-	newer.Seen, newer.Opened = d.by.vantage.SeenInAll(), d.db.Log.Open().Seq
+	newer.Seen = d.by.vantage.SeenInAll()
+	newer.Opened = d.db.Log.Open().Seq
 	newer.Saves = c.echo.Saves
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
@@ -74,10 +77,14 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		d.combine(earlier[0], newer, c)
 	}
 	d.keep(newer)
-	return int(bit(newer.Resolution == "" && earlier == nil))
+	if newer.Resolution == "" && earlier == nil {
+		return 1
+	}
+	return 0
 }
 
-// keep stores a record. A unit's are its own expectations, and do not travel.
+// keep stores a record. Central's goes to the unit in its next answer. A unit's only predicts central's verdict, and
+// is not sent.
 func (d *Docket) keep(c *ledger.Conflict) {
 	if d.db.IsCentral() {
 		d.db.Conflicts.Mention(c)
@@ -86,21 +93,24 @@ func (d *Docket) keep(c *ledger.Conflict) {
 	}
 }
 
+// supersede closes a record because the revision that is being judged has taken its place.
 func (d *Docket) supersede(c *ledger.Conflict) {
-	c.Resolution, c.SupersededBy = ledger.SupersededEdit, d.by.vantage.Revision
+	c.Resolution = ledger.SupersededEdit
+	c.SupersededBy = d.by.vantage.Revision
 	d.keep(c)
 }
 
 // setAside lists the causes of records whose edits are not in their author's table, so that no later one builds on them.
 var setAside = []string{reason.Lost, reason.Renumbered, reason.TwoCopies, reason.JoinedExtra, reason.JoinedOther}
 
-// replaces reports whether an edit was made on that of an open record. For an
-// offer of a lost version, it reports whether the record offers the same.
+// replaces reports whether an edit was made on top of the edit in an open record, and so takes its place. If the edit
+// is an offer of a lost version, it reports whether the record offers the same.
 func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 	ly := c.Layer
 	switch {
 	case d.by.parked == reason.Lost:
-		return c.rejected() && (older.Unit == nil) == (c.Edit.Op == wire.Delete) && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
+		agreeOnDelete := (older.Unit == nil) == (c.Edit.Op == wire.Delete)
+		return c.rejected() && agreeOnDelete && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
 	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated:
 		return false
 	case d.by.follows(older):
@@ -120,6 +130,7 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 	return true
 }
 
+// withCell sets cell i of a partial row, which it makes first if cells is nil.
 func withCell(ly *ledger.Layer, cells wire.Row, i int, v wire.Value) wire.Row {
 	if cells == nil {
 		cells = make(wire.Row, len(ly.Columns))
@@ -128,14 +139,16 @@ func withCell(ly *ledger.Layer, cells wire.Row, i int, v wire.Value) wire.Row {
 	return cells
 }
 
-// narrow takes out of a record the columns that a later edit, which went in, has set.
+// narrow takes out of a record the columns that a later edit, which went in, has set. It closes the record if that
+// leaves nothing to decide.
 func (d *Docket) narrow(older *ledger.Conflict, c Case) {
 	if c.Edit.Op != wire.Update || older.Unit == nil {
 		d.supersede(older)
 		return
 	}
 	whole := *older
-	older.OverBase, older.OverUnit = slices.Clone(older.OverBase), slices.Clone(older.OverUnit)
+	older.OverBase = slices.Clone(older.OverBase)
+	older.OverUnit = slices.Clone(older.OverUnit)
 	for i, v := range c.Edit.New {
 		if v.Kind == wire.Unset || c.Layer.IsKey(i) {
 			continue
@@ -147,7 +160,7 @@ func (d *Docket) narrow(older *ledger.Conflict, c Case) {
 	}
 	older.Guesses = untouched(older.Guesses, c)
 	older.SetVersions(older.Base, older.Unit)
-	if d.moot(older, c) {
+	if d.alreadyHas(older, c) {
 		d.supersede(&whole)
 	} else {
 		d.keep(older)
@@ -161,10 +174,10 @@ func untouched(guesses []wire.Guess, c Case) []wire.Guess {
 	})
 }
 
-// misfits lists the causes of an edit that does not fit its own row.
-var misfits = []string{reason.Clash, reason.FeatureClash, reason.ChangedDeleted, reason.DeletedChanged, reason.KeyTaken}
+// mergeCauses lists the causes of an edit that could not be merged with its own row.
+var mergeCauses = []string{reason.Clash, reason.FeatureClash, reason.ChangedDeleted, reason.DeletedChanged, reason.KeyTaken}
 
-// combine gives the record of a rejected edit what was rejected of the earlier ones.
+// combine closes the record older, and folds its changes into newer, the record of the later rejected edit c.
 func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 	ly := c.Layer
 	d.supersede(older)
@@ -178,8 +191,9 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 		older = &ledger.Conflict{Conflict: older.Conflict, Seen: older.Seen}
 		older.Base = slices.Repeat(wire.Row{{Kind: wire.Null}}, len(ly.Columns)).Patched(older.Base)
 	}
+	wholeRow := older.Base == nil || older.Unit == nil || c.Edit.Op == wire.Insert
 	for i := range ly.Columns {
-		rejected := older.Base == nil || older.Unit == nil || c.Edit.Op == wire.Insert || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
+		rejected := wholeRow || !ly.Columns[i].Same(older.Base[i], older.Unit[i])
 		if rejected && older.Base != nil {
 			newer.OverBase = withCell(ly, newer.OverBase, i, older.Base[i])
 		}
@@ -191,20 +205,22 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 	newer.Seen = min(newer.Seen, older.Seen)
 	newer.SetVersions(newer.Base, newer.Unit)
 	// The later edit may have failed only because the earlier one had.
-	if slices.Contains(misfits, newer.Cause.Code) {
+	if slices.Contains(mergeCauses, newer.Cause.Code) {
 		newer.Cause = older.Cause
 		if whole := policy.Merge(&ly.Layer, c.Prior, policy.Edit(&ly.Layer, newer.Base, newer.Unit)); !whole.Cause.IsZero() {
 			newer.Cause = whole.Cause
 		}
 	}
-	if d.moot(newer, c) {
+	if d.alreadyHas(newer, c) {
 		newer.Resolution = ledger.SupersededEdit
 	}
 }
 
-// moot reports whether the row has every value that a record's edits set.
-func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
-	ly, present := c.Layer, d.draft.Row(c.Layer, c.ID)
+// alreadyHas reports whether the row in the draft has every value that a record's edits set, so that nothing is left
+// to decide.
+func (d *Docket) alreadyHas(record *ledger.Conflict, c Case) bool {
+	ly := c.Layer
+	present := d.draft.Row(ly, c.ID)
 	// What a restored central has now says nothing of what is still to come back.
 	// Nor does an equal number, while there is a question of what it means.
 	if d.by.adrift || len(record.Guesses) > 0 {
@@ -214,20 +230,23 @@ func (d *Docket) moot(record *ledger.Conflict, c Case) bool {
 		return ly.Same(present, record.Unit)
 	}
 	for i, v := range ly.Diff(record.Base, record.Unit) {
-		if column := &ly.Columns[i]; v.Kind != wire.Unset && !column.Latest && (present == nil || !column.Same(present[i], v)) {
+		column := &ly.Columns[i]
+		if v.Kind != wire.Unset && !column.Latest && (present == nil || !column.Same(present[i], v)) {
 			return false
 		}
 	}
 	return true
 }
 
-// withdrawOffers closes, at central, the offers of lost versions that these edits have brought back by themselves.
-func (d *Docket) withdrawOffers() {
+// closeOffers closes, at central, the offers of lost versions that this docket's edits have brought back anyway.
+func (d *Docket) closeOffers() {
 	db := d.db
 	if !db.IsCentral() || d.by.parked != "" {
 		return
 	}
-	offering := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool { return !d.cases.Has(ly) || !db.Conflicts.HasOffers(ly) })
+	offering := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool {
+		return !d.cases.Has(ly) || !db.Conflicts.HasOffers(ly)
+	})
 	for ly, cases := range d.casesOf(offering) {
 		open := db.Conflicts.OffersOn(ly, caseIDs(cases))
 		for _, c := range cases {

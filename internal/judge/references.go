@@ -32,13 +32,15 @@ func (d *Docket) checkReferences() {
 			}
 			r.checkChildren(ly, losses)
 		}
-		if rejectAll(d, r.broken, causeOf) == 0 {
+		rejected := rejectAll(d, r.broken, causeOf)
+		if rejected == 0 {
 			return
 		}
 	}
 }
 
-// round finds the violations of one end state, all before any is acted on.
+// round is one pass of [Docket.checkReferences]. It finds all the broken references before any edit is rejected, so
+// that the order of the edits does not matter.
 type round struct {
 	*Docket
 	// broken holds the cause for each edit, as a row.
@@ -47,11 +49,13 @@ type round struct {
 	visited *ledger.Marks
 }
 
+// blame marks an edit to be rejected at the end of the round.
 func (r round) blame(c Case, code string, fields ...string) {
 	r.broken.Put(c.Layer, c.ID, causeRow(reason.New(code, fields...)))
 }
 
-// checkParents looks at the edits from the side of the child.
+// checkParents checks edits of rows that refer to others through k. It blames an edit whose new parent is missing or
+// is another unit's, and a delete whose parent was to be deleted too but stays.
 func (r round) checkParents(k ledger.Link, cases []Case) {
 	targets := make([]string, len(cases))
 	rows := make([]wire.Row, len(cases))
@@ -65,18 +69,21 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 		}
 	}
 	parents := r.draft.Parents(k, slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" }))
-	author, column := r.by.author, k.Child.Columns[k.Columns[0]].Name
+	author := r.by.author
+	column := k.Child.Columns[k.Columns[0]].Name
+	parentsAreOwned := k.Parent.Mode == policy.Backup && author != nil
 	for i, c := range cases {
 		parent, found := parents[targets[i]]
 		switch {
 		case targets[i] == "":
+			// The row refers to nothing, or to the same parent as before.
 		case rows[i] == nil:
 			// The row went because its parent did, and its parent stays.
 			if p, ok := r.find(k.Parent, parent); found && ok && p.Edit.Op == wire.Delete {
 				r.blame(c, reason.ParentStays, k.Parent.Name)
 			}
-		case found && k.Parent.Mode == policy.Backup && author != nil && !policy.Owns(&k.Parent.Layer, author.Name, r.draft.Row(k.Parent, parent)):
-			// The row would come along, and it is another unit's.
+		case found && parentsAreOwned && !policy.Owns(&k.Parent.Layer, author.Name, r.draft.Row(k.Parent, parent)):
+			// The parent is another unit's, and the reference would bring it into the author's part.
 			r.blame(c, reason.ForeignParent, column, k.Parent.Name, author.Name)
 		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])):
 			r.blame(c, reason.NoParent, column, k.Parent.Name)
@@ -101,7 +108,8 @@ type loss struct {
 	before, after wire.Row
 }
 
-// checkChildren looks at the edits from the side of the parent.
+// checkChildren checks the rows that refer to those in losses, and blames an edit that may not take them along. It
+// follows cascading deletes down to the children's children.
 func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
 	for _, k := range slices.Concat(ly.Inbound, ly.Pointed) {
 		gone := map[string]loss{}
@@ -122,8 +130,11 @@ func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
 			s := gone[child.Target]
 			if code := r.objection(k, s, child); code != "" {
 				r.blame(s.cause, code, k.Child.Name)
-			} else if s.after == nil && k.OnDelete == wire.Cascade && r.firstVisit(k.Child, child.ID, s.cause) {
-				cascade = append(cascade, loss{cause: s.cause, before: child.Row})
+			} else if s.after == nil && k.OnDelete == wire.Cascade {
+				first := r.visit(k.Child, child.ID, s.cause)
+				if first {
+					cascade = append(cascade, loss{cause: s.cause, before: child.Row})
+				}
 			}
 			if len(cascade) == cascadeBatch {
 				r.checkChildren(k.Child, cascade)
@@ -136,9 +147,11 @@ func (r round) checkChildren(ly *ledger.Layer, losses []loss) {
 	}
 }
 
+// cascadeBatch is how many cascading deletes are gathered before their own children are checked.
 const cascadeBatch = 500
 
-func (r round) firstVisit(ly *ledger.Layer, id string, cause Case) bool {
+// visit marks a row as reached by the cascade of an edit, and reports whether this is the first time.
+func (r round) visit(ly *ledger.Layer, id string, cause Case) (first bool) {
 	key := fmt.Sprint(id, cause.Layer.ID, cause.ID)
 	seen := r.visited.Contains(ly, key)
 	r.visited.Add(ly, key)
@@ -159,7 +172,7 @@ func (r round) objection(k ledger.Link, s loss, child ledger.Match) string {
 		return ""
 	case k.Declared && r.by.author != nil && !policy.Objection(&k.Child.Layer, *r.by.author, child.Row, nil).IsZero():
 		return reason.ForeignChildren
-	case edited && k.Declared || edited && c.rejected():
+	case edited && (k.Declared || c.rejected()):
 		return reason.EditedChild
 	case !edited && !r.by.sight(s.cause, k.Child, child.ID):
 		return reason.UnseenChildren

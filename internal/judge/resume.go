@@ -14,15 +14,15 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// waiting is the record of an edit that may go in now.
+// waiting names the conflict record of an edit that is to be judged again.
 type waiting struct {
 	id       string
 	author   wire.NodeID
 	revision wire.Position
 }
 
-// dependents lists the causes of an edit that fell with another.
-var dependents = []string{reason.NoParent, reason.ParentStays, reason.EditedChild, reason.HasChildren}
+// dependentCauses lists the causes of an edit that may have been rejected only because another one was.
+var dependentCauses = []string{reason.NoParent, reason.ParentStays, reason.EditedChild, reason.HasChildren}
 
 // Resume judges again the edits that central turned away only because their layer was held, or
 // for a question that has been answered. Each is still its author's, with what that author had seen.
@@ -46,6 +46,8 @@ func Resume(db *replica.DB) error {
 	return nil
 }
 
+// findWaiting returns the edits to judge again, by author and then revision: those that waited in a layer that is now
+// released, and the same authors' edits that may depend on them. It clears those layers' Waiting flags.
 func findWaiting(db *replica.DB) (queue []waiting) {
 	var released []*ledger.Layer
 	for _, ly := range db.Layers.Synced() {
@@ -61,7 +63,7 @@ func findWaiting(db *replica.DB) (queue []waiting) {
 	for _, ly := range db.Layers.Synced() {
 		for c := range db.Conflicts.Open(ly) {
 			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
-			if waited || slices.Contains(dependents, c.Cause.Code) {
+			if waited || slices.Contains(dependentCauses, c.Cause.Code) {
 				authors[c.Author] = authors[c.Author] || waited
 				queue = append(queue, waiting{id: c.ID, author: c.Author, revision: c.Revision})
 			}
@@ -91,9 +93,11 @@ func byRevision(queue []waiting) iter.Seq[[]waiting] {
 	}
 }
 
-// resume makes a revision of those of the edits that go in, and returns those that fell with another.
+// resume judges again the waiting edits of one revision, and makes a central revision of those that go in. It returns
+// those that still depend on another edit.
 func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
-	unit, first := db.Peers.Get(group[0].author), db.Conflicts.Get(group[0].id)
+	unit := db.Peers.Get(group[0].author)
+	first := db.Conflicts.Get(group[0].id)
 	if err := errors.Join(db.Parts.Update(unit), db.Tables.Attribute(unit.Name)); err != nil {
 		return nil, err
 	}
@@ -118,18 +122,21 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 		c, judged := docket.find(ly, ly.Identity(record.Key()))
 		switch {
 		case !judged:
+			// A question about the edit is still open.
 		case !c.rejected():
 			record.Resolution = ledger.KeptUnit
 			db.Conflicts.Mention(record)
 		case c.Cause.Code != record.Cause.Code:
-			record.Cause, record.Central, record.Retried = c.Cause, c.Prior, db.Log.Open().Seq
+			record.Cause = c.Cause
+			record.Central = c.Prior
+			record.Retried = db.Log.Open().Seq
 			db.Conflicts.Mention(record)
 		}
-		if judged && slices.Contains(dependents, c.Cause.Code) {
+		if judged && slices.Contains(dependentCauses, c.Cause.Code) {
 			left = append(left, w)
 		}
 	}
-	docket.withdrawOffers()
+	docket.closeOffers()
 	db.Log.End(false)
 	return left, db.Numbering.Advance()
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Submission says whose edits a docket holds, and what that author had seen.
-// Every edit is judged under one, and only the functions here make them.
+// Submission says whose edits a docket holds, and what that author had seen. Every edit is judged under one. [Sent]
+// and [Replayed] make them for other packages.
 type Submission struct {
 	// author is nil for central, which may edit anything.
 	author *wire.Unit
@@ -22,76 +22,34 @@ type Submission struct {
 	vantage ledger.Vantage
 	// interpreted says that the edits' numbers are already this node's.
 	interpreted bool
-	// parked is the code of the reason why no edit is to go in, if none is.
+	// parked is the cause code with which every edit is to become a conflict, or empty if the edits may go in.
 	parked string
-	// adrift says that the edits were made on a state that central has lost. One
-	// that seems to be there already may then be undoing one that is still to come back.
+	// adrift says that the edits were made on a state that central has lost in a restore. An edit that seems to
+	// change nothing may then be undoing another, which is still to come back.
 	adrift bool
 	// diverged lists the layers in which the author has columns that central has lost.
 	diverged []wire.LayerID
-	echoes   *peers.Echoes
-	// follows reports whether the edits were made after that of a record, in the same copy of the database.
-	// It is nil if they are not to take the place of earlier ones.
+	// echoes tells which of the edits come from saves that central has judged before. It is nil unless [Sent] set it.
+	echoes *peers.Echoes
+	// follows reports whether these edits were made after the edit in a record, in the same copy of the database. It
+	// is nil if they are not to supersede earlier records.
 	follows func(*ledger.Conflict) bool
 }
 
-// Sight reports whether the author of an edit knew another row as it is now.
-type Sight func(edit Case, ly *ledger.Layer, id string) bool
-
-// SawAll is the sight of a person who has the tables before them.
-func SawAll(Case, *ledger.Layer, string) bool { return true }
-
-// SawNothing is the sight of an edit that is to touch no row but its own.
-func SawNothing(Case, *ledger.Layer, string) bool { return false }
-
-// sightOf is, at central, that of a unit's edits.
-func sightOf(db *replica.DB, unit *peers.Peer, v ledger.Vantage) Sight {
-	return func(_ Case, ly *ledger.Layer, id string) bool {
-		r, seen := db.Base.Get(ly, id), v.SeenIn(ly)
-		return r.SeenBy(unit.ID, seen) && (r.By == unit.ID && r.Seq > seen || db.Parts.Had(unit, ly, id, seen))
-	}
-}
-
-// Chosen is the sight of a person who makes a conflict's edit after all. At a unit that
-// is an edit like any other. At central it takes along only the rows that the record told of.
-func Chosen(db *replica.DB, c *ledger.Conflict) Sight {
-	switch {
-	case !db.IsCentral():
-		return SawAll
-	case c.Cause.Code == reason.UnseenChildren:
-		return func(_ Case, ly *ledger.Layer, id string) bool {
-			return db.Base.Get(ly, id).Seq <= max(c.Opened, c.Retried)
-		}
-	}
-	return asOf(db, c, func(_ Case, ly *ledger.Layer, id string) bool { return db.Base.Get(ly, id).SeenBy(c.Author, c.Seen) })
-}
-
-// asOf limits a sight to the rows as they were when a record was made. Its author may have added more since.
-func asOf(db *replica.DB, c *ledger.Conflict, sight Sight) Sight {
-	return func(edit Case, ly *ledger.Layer, id string) bool {
-		return db.Base.Get(ly, id).Seq <= c.Opened && sight(edit, ly, id)
-	}
-}
-
-func parkedFor(r *wire.Revision) string {
-	switch {
-	case !r.Parked:
-		return ""
-	case r.Why == reason.Renumbered || r.Why == reason.TwoCopies || r.Why == reason.Lost:
-		return r.Why
-	}
-	return reason.JoinedExtra
-}
-
-// Sent is a unit's revision at central, which must have opened one for it and
-// scoped the unit. reports are those of the bundle that it came in.
+// Sent returns the submission for a unit's revision at central. The caller must have brought the unit's part up to
+// date, and opened the central revision that will hold the verdict. reports are those in the head of the unit's
+// bundle.
 func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.LayerReport) Submission {
 	s := Submission{
-		author: &unit.Unit, peer: unit, vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
-		parked: parkedFor(r), echoes: db.Exchanges.Echoes(unit, r),
+		author:  &unit.Unit,
+		peer:    unit,
+		vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
+		parked:  parkedCode(r),
+		echoes:  db.Exchanges.Echoes(unit, r),
 	}
 	if !db.Log.Has(r.On) && !db.Log.Forgotten(r.On.Seq) {
-		s.adrift, s.vantage.On = true, 0
+		s.adrift = true
+		s.vantage.On = 0
 	}
 	s.vantage.ID = r.ID
 	if forked := r.Parent != unit.Tip || unit.Left != (wire.RevisionID{}); forked {
@@ -122,13 +80,15 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 	return s
 }
 
-// Vantage returns where the edits were made.
-func (s Submission) Vantage() ledger.Vantage { return s.vantage }
-
-// Replayed is a unit's own revision, on top of an answer that has brought the rows in arrived.
+// Replayed returns the submission for a unit's own revision, which the unit judges again on top of central's answer.
+// arrived marks the rows that the answer has brought, which the revision's author cannot have seen.
 func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submission {
 	self := db.Self()
-	s := Submission{author: &self, vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq}, parked: parkedFor(&r.Revision)}
+	s := Submission{
+		author:  &self,
+		vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq},
+		parked:  parkedCode(&r.Revision),
+	}
 	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
 		return !arrived.Contains(ly, id)
 	}
@@ -138,27 +98,46 @@ func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submiss
 	return s
 }
 
-// resumed is, at central, the edits of a unit's revision that had to wait. c is the record of one.
+// resumed returns, at central, the submission for the edits of a unit's revision that had to wait. c is the record of
+// one of them.
 func resumed(db *replica.DB, unit *peers.Peer, c *ledger.Conflict) Submission {
 	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
 	return Submission{author: &unit.Unit, peer: unit, sight: asOf(db, c, sightOf(db, unit, v)), interpreted: true, vantage: v}
 }
 
-// ordered is what a person at this node has asked for.
+// ordered returns the submission for edits that a person at this node has asked for.
 func ordered(db *replica.DB, sight Sight) Submission {
-	s := Submission{sight: sight, interpreted: true, vantage: ledger.Vantage{Author: db.Meta.Node.ID, Revision: db.Log.Open().Seq}}
+	s := Submission{
+		sight:       sight,
+		interpreted: true,
+		vantage:     ledger.Vantage{Author: db.Meta.Node.ID, Revision: db.Log.Open().Seq},
+	}
 	if self := db.Self(); !db.IsCentral() {
 		s.author = &self
 	}
 	return s
 }
 
-// beforeRestore reports whether these are a unit's edits, made with numbers that central has forgotten since.
-func (s Submission) beforeRestore() bool {
+// parkedCode returns the cause code of a parked revision's conflicts, or "" if it is not parked.
+func parkedCode(r *wire.Revision) string {
+	switch {
+	case !r.Parked:
+		return ""
+	case r.Why == reason.Renumbered || r.Why == reason.TwoCopies || r.Why == reason.Lost:
+		return r.Why
+	}
+	return reason.JoinedExtra
+}
+
+// Vantage returns where the edits were made.
+func (s Submission) Vantage() ledger.Vantage { return s.vantage }
+
+// predatesRestore reports whether these are a unit's edits, made with numbers that central has forgotten since.
+func (s Submission) predatesRestore() bool {
 	return s.peer != nil && (s.adrift || s.parked == reason.Lost)
 }
 
-// objection says why the author may not turn before into after, if so.
+// objection returns why the author may not turn the row before into after, or zero if it may.
 func (s Submission) objection(ly *ledger.Layer, before, after wire.Row) wire.Cause {
 	switch {
 	case ly.Retired:
@@ -173,6 +152,7 @@ func (s Submission) objection(ly *ledger.Layer, before, after wire.Row) wire.Cau
 	return policy.Objection(&ly.Layer, *s.author, before, after)
 }
 
+// hadLayer reports whether the layer was in the author's part when the edits were made.
 func (s Submission) hadLayer(ly *ledger.Layer) bool {
 	share := s.peer.Share(ly)
 	return share != nil && (share.Ended == 0 || share.Ended > s.vantage.On)

@@ -1,0 +1,98 @@
+package judge
+
+import (
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// Case is one edit and what has become of it.
+type Case struct {
+	Layer *ledger.Layer
+	ID    string
+	Edit  wire.Change
+	// Prior is the row as it was before the edit was merged, or nil if there was none.
+	Prior wire.Row
+	// Cause says why the edit was rejected. It is zero while the edit stands.
+	Cause wire.Cause
+
+	// sent holds, as the author wrote them, the cells that were rewritten because a number in them has moved.
+	sent wire.Row
+	// echo says whether central has already judged the saves behind the edit, from another copy of the database.
+	echo peers.Echo
+	// lostGeometry says that the edit had a splice from which the geometry could not be rebuilt.
+	lostGeometry bool
+	// inferred says that the revision does not hold the edit, or not all of it. See [Docket.AddUndone].
+	inferred bool
+}
+
+func (c Case) rejected() bool { return !c.Cause.IsZero() }
+
+// idle reports whether the edit, merged with the outcome out, is accepted and leaves its row as it was.
+func (c Case) idle(out policy.Outcome) bool {
+	return out.Cause.IsZero() && c.Layer.Same(c.Prior, out.Row)
+}
+
+func caseIDs(cases []Case) []string {
+	ids := make([]string, len(cases))
+	for i, c := range cases {
+		ids[i] = c.ID
+	}
+	return ids
+}
+
+// caseCodec leaves out the layer and the id, which are the key.
+var caseCodec = ledger.Codec[Case]{Encode: Case.tuple, Decode: caseOf}
+
+func (c Case) tuple() state.Tuple {
+	return state.Tuple{
+		Nums: []uint64{
+			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostGeometry), bit(c.inferred),
+			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
+		},
+		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
+	}
+}
+
+func caseOf(t state.Tuple) Case {
+	return Case{
+		Edit:         wire.Change{Op: wire.Op(t.Nums[0]), Base: t.Nums[1], New: t.Rows[0], Old: t.Rows[1]},
+		Prior:        t.Rows[2],
+		Cause:        causeOf(t.Rows[3]),
+		sent:         t.Rows[4],
+		lostGeometry: t.Nums[2] != 0,
+		inferred:     t.Nums[3] != 0,
+		echo:         peers.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
+	}
+}
+
+// causeRow encodes a cause as a row, so that a [ledger.Set] can hold it. [causeOf] decodes it.
+func causeRow(c wire.Cause) (row wire.Row) {
+	if c.IsZero() {
+		return nil
+	}
+	for _, text := range append([]string{c.Code}, c.Fields...) {
+		row = append(row, wire.TextValue(text))
+	}
+	return row
+}
+
+func causeOf(row wire.Row) (c wire.Cause) {
+	if row == nil {
+		return c
+	}
+	c.Code = row[0].Data
+	for _, v := range row[1:] {
+		c.Fields = append(c.Fields, v.Data)
+	}
+	return c
+}
+
+func bit(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}
