@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 
@@ -12,7 +11,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Refusal is why a bundle with a good signature is not taken all the same.
+// Refusal is the error for a bundle that has a good signature and still cannot be imported. It wraps
+// [wire.ErrInvalid].
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
@@ -24,7 +24,7 @@ type ClaimError struct {
 	peers.Claim
 }
 
-// Recipient is the node that takes a bundle.
+// Recipient is the node that imports a bundle: its role, its own key chain, and the keys that it decrypts with.
 type Recipient struct {
 	Role       Role
 	Keys       wire.Chain
@@ -39,12 +39,13 @@ type Verified struct {
 	Sum [32]byte
 }
 
-// Admit takes one bundle, and says in report what became of it. After an error the transaction must be undone.
+// Admit imports one bundle: it checks the sender, passes over a repeat, and hands the rest to the node's role. It
+// says in report what became of the bundle. After an error the caller must roll the transaction back.
 func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error) {
 	// A unit may be faulty in ways that no check foresees, and the other bundles must go on.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = Refusal(fmt.Sprintf("%s: %v", crashed, cause))
+			err = Refusal(fmt.Sprintf("satchel failed on its contents, which is a fault to report: %v", cause))
 		}
 	}()
 	peer, standing, err := CheckSender(db, b.Label)
@@ -52,7 +53,8 @@ func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error)
 		return err
 	}
 	before, seen := db.Exchanges.Seen(b.Sum)
-	// The unit has since sent all that it has, so a parent that is still missing was lost at both ends.
+	// If this bundle waited for a missing parent revision, and the unit has since sent all that it has,
+	// then that parent was lost at both ends. The bundle is now judged without it.
 	orphaned := before.Gap && peer != nil && !peer.Gap && peer.Serial > b.Label.Serial && !db.Log.Lost(peer.Report.Position)
 	if seen && peer != nil && !orphaned {
 		report.Outcome = Repeat
@@ -74,21 +76,27 @@ func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error)
 	in := &Stream{Reader: r, Orphaned: orphaned}
 	receipt := db.Queue.NewReceipt()
 	Each(in, receipt.Add)
-	switch {
-	case standing == peers.Superseded && overtaken(db, peer, in):
-		report.Outcome, report.Reason = Outdated, "its sender has changed its key since, and has said all of this again"
-		// It may have been refused while it was ahead of the bundle that says it again.
-		db.Peers.DropClaim(peer.ID)
-		return nil
-	case standing != peers.Admitted:
+	if standing == peers.Superseded {
+		// This reads the bundle's revisions, which are not applied in either case.
+		late := overtaken(db, peer, in)
+		if late {
+			report.Outcome = Outdated
+			report.Reason = "its sender has changed its key since, and has said all of this again"
+			// An earlier import may have refused this bundle, and kept its key as a claim.
+			db.Peers.DropClaim(peer.ID)
+			return nil
+		}
+	}
+	if standing != peers.Admitted {
 		why := Objection(db, standing, b.Label)
-		return ClaimError{Refusal: why, Claim: peers.Claim{Keys: b.Label.Keys, Recipient: r.Head.Recipient, Reason: string(why)}}
+		claim := peers.Claim{Keys: b.Label.Keys, Recipient: r.Head.Recipient, Reason: string(why)}
+		return ClaimError{Refusal: why, Claim: claim}
 	}
 	if err := take(db, me, peer, in, report); err != nil {
 		return err
 	}
 	if report.Outcome == Applied {
-		// An older bundle's list would ask for files that have come since.
+		// The list of lacking files in an older bundle would ask for files that have come since.
 		if b.Label.Serial > peer.Serial || r.Head.Made > peer.Report.Made {
 			receipt.Settle(peer.ID, me.Role.Reached(db, r.Head))
 		}
@@ -114,65 +122,4 @@ func take(db *replica.DB, me Recipient, peer *peers.Peer, in *Stream, report *Re
 		peer.Owe()
 	}
 	return err
-}
-
-// CheckSender refuses a bundle that is not for this node, or whose sender cannot even make a claim.
-func CheckSender(db *replica.DB, label wire.Label) (*peers.Peer, peers.Standing, error) {
-	peer, standing := db.Peers.Standing(label.Keys)
-	if label.Keys.Network() != db.Meta.Network || label.To != db.Meta.Node {
-		return nil, standing, Refusal(fmt.Sprintf("it is for another node that is also called %s", label.To.Name))
-	} else if standing != peers.Admitted && !standing.Claims() {
-		return nil, standing, Objection(db, standing, label)
-	}
-	return peer, standing, nil
-}
-
-const crashed = "satchel failed on its contents, which is a fault to report"
-
-// clockSlack is how far apart, in seconds, two clocks can be that are both about right.
-const clockSlack = 24 * 60 * 60
-
-// overtaken reports whether a bundle under an older key was on the road when its
-// sender rotated. Nothing of it is applied either way, so a clock may have a say. The serial has one
-// too, or a date that was far ahead would have a restored sender's bundles passed over for good.
-func overtaken(db *replica.DB, peer *peers.Peer, in *Stream) bool {
-	late := in.Head.Made <= peer.Keyed && in.Label.Serial <= cmp.Or(peer.KeyedSerial, peer.Serial)
-	// A rotation that is dated in the future says nothing of a bundle that is dated today.
-	if now := db.Now.Unix(); peer.Keyed > now+clockSlack && max(in.Head.Made-now, now-in.Head.Made) < clockSlack {
-		late = false
-	}
-	// What a restored central has lost comes again, once the unit has its restart.
-	again := peer.Gap || db.IsCentral() && db.Log.Lost(peer.Report.Position)
-	Each(in, func(r *wire.Revision) error {
-		judged, _ := db.Exchanges.Judged(peer, r.ID)
-		late = late && (judged || again)
-		return in.SkipRevision()
-	})
-	return late
-}
-
-func Objection(db *replica.DB, standing peers.Standing, label wire.Label) Refusal {
-	var text string
-	switch standing {
-	case peers.Unknown:
-		text = "its sender, %s, is not known here; if an admin unit added it, import that unit's bundle first; if central was restored, run `satchel key trust %[1]s`"
-	case peers.Revoked:
-		text = "its sender, %s, is revoked"
-	case peers.Replaced:
-		text = "it is from a machine that %s had before it was reinvited"
-	case peers.Uninvited:
-		text = "it is signed with the key in the invite of %s, which no unit uses"
-	case peers.Expired:
-		text = "the invite of %s expired long before this, its first bundle, came; if it is truly that unit's, run `satchel key trust %[1]s`"
-	case peers.Superseded:
-		text = "it is signed with a key that %s has rotated away; if that node was restored from a backup, run `satchel key restore` there, " +
-			"or `satchel key trust %[1]s` here; if not, someone else has the old key"
-	default:
-		text = "it is signed with a key that %s is not known to use; if it was restored from a backup, run `satchel key trust %[1]s`"
-		if db.IsCentral() {
-			text = "its invite was used a second time, and only the first machine to answer is this unit; give the other an invite of its own " +
-				"with `satchel unit add`, or run `satchel key trust %s` to make this one the unit"
-		}
-	}
-	return Refusal(fmt.Sprintf(text, label.Keys.Owner().Name))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// LayerOf finds the layer that a section names.
+// LayerOf returns the layer that a section names, or a [Refusal] if this node does not know it.
 func LayerOf(db *replica.DB, id wire.LayerID) (*ledger.Layer, error) {
 	if ly := db.Layers.Get(id); ly != nil {
 		return ly, nil
@@ -28,7 +28,8 @@ func Conform(db *replica.DB, b *wire.Block) (*ledger.Layer, error) {
 	}
 	for i := range b.Changes {
 		c := &b.Changes[i]
-		if !fits(ly, c.New, c.Op == wire.Update) || c.Op == wire.Insert && slices.Contains(c.New, wire.Value{}) || slices.ContainsFunc(c.Old, wire.Value.IsSplice) {
+		partialInsert := c.Op == wire.Insert && slices.Contains(c.New, wire.Value{})
+		if !fits(ly, c.New, c.Op == wire.Update) || partialInsert || slices.ContainsFunc(c.Old, wire.Value.IsSplice) {
 			return nil, Refusal(fmt.Sprintf("a row of %s does not match the layer's columns", ly.Name))
 		}
 		if c.Op == wire.Remove && db.IsCentral() {
@@ -45,7 +46,29 @@ func Conform(db *replica.DB, b *wire.Block) (*ledger.Layer, error) {
 	return ly, nil
 }
 
-// fits reports whether row has the layer's key, and only values that can be stored, or in a patch, splices.
+// ConformConflict checks a conflict record from a bundle against its layer. It widens the record's rows in place, and
+// gives it a Cause if an older release sent only a Reason.
+func ConformConflict(db *replica.DB, c *wire.Conflict) (*ledger.Layer, error) {
+	ly, err := LayerOf(db, c.Layer)
+	if err != nil {
+		return nil, err
+	}
+	misfit := func(row wire.Row) bool { return row != nil && !fits(ly, row, false) }
+	empty := c.Base == nil && c.Unit == nil
+	tooWide := max(len(c.OverBase), len(c.OverUnit)) > len(ly.Columns)
+	if empty || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) || tooWide {
+		return nil, Refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
+	}
+	c.Base = ly.Whole(c.Base)
+	c.Unit = ly.Whole(c.Unit)
+	c.Central = ly.Whole(c.Central)
+	c.Cause = reason.Of(c)
+	c.Reason = ""
+	return ly, nil
+}
+
+// fits reports whether row has the layer's key, and only values that its columns can store. If patch is set, a
+// geometry may be a splice.
 func fits(ly *ledger.Layer, row wire.Row, patch bool) bool {
 	if len(row) > len(ly.Columns) {
 		return false
@@ -57,7 +80,7 @@ func fits(ly *ledger.Layer, row wire.Row, patch bool) bool {
 		if v.IsSplice() && (!patch || ly.IsKey(i) || ly.Columns[i].Spatial == nil) {
 			return false
 		}
-		if v.Kind == wire.File && (ly.IsKey(i) || ly.Columns[i].Numbers != 0 || ly.Columns[i].Spatial != nil || ly.Mode == policy.Backup && i == ly.Owner) {
+		if v.Kind == wire.File && !mayHoldFile(ly, i) {
 			return false
 		}
 	}
@@ -66,18 +89,8 @@ func fits(ly *ledger.Layer, row wire.Row, patch bool) bool {
 	})
 }
 
-// ConformConflict checks a record against its layer.
-func ConformConflict(db *replica.DB, c *wire.Conflict) (*ledger.Layer, error) {
-	ly, err := LayerOf(db, c.Layer)
-	if err != nil {
-		return nil, err
-	}
-	misfit := func(row wire.Row) bool { return row != nil && !fits(ly, row, false) }
-	if c.Base == nil && c.Unit == nil || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) ||
-		max(len(c.OverBase), len(c.OverUnit)) > len(ly.Columns) {
-		return nil, Refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
-	}
-	c.Base, c.Unit, c.Central = ly.Whole(c.Base), ly.Whole(c.Unit), ly.Whole(c.Central)
-	c.Cause, c.Reason = reason.Of(c), ""
-	return ly, nil
+// mayHoldFile reports whether column i can name an attachment. Keys, row numbers, geometries and owners cannot.
+func mayHoldFile(ly *ledger.Layer, i int) bool {
+	isOwner := ly.Mode == policy.Backup && i == ly.Owner
+	return !ly.IsKey(i) && ly.Columns[i].Numbers == 0 && ly.Columns[i].Spatial == nil && !isOwner
 }

@@ -14,9 +14,11 @@ import (
 // Message is a bundle that has been planned and not yet written.
 type Message struct {
 	Head wire.Head
+	// Body writes the role's sections.
 	Body func(*Output)
 	// News says that the bundle is worth sending unasked.
-	News    bool
+	News bool
+	// Written is what the node will remember of this bundle once it is written.
 	Written peers.Written
 	// Waiting is the answer that this one builds on, or nil.
 	Waiting *peers.Written
@@ -24,9 +26,9 @@ type Message struct {
 	Afresh bool
 }
 
-// Circumstances are what a bundle depends on besides the database.
+// Circumstances are what [Compose] needs to know besides the database.
 type Circumstances struct {
-	// Head is the bundle's, but for its reports on the layers.
+	// Head is the bundle's head, to which the role adds its reports on the layers.
 	Head wire.Head
 	// Keys is this node's chain.
 	Keys wire.Chain
@@ -36,7 +38,8 @@ type Circumstances struct {
 	Listens, RowsOnly bool
 }
 
-// Compose plans the next bundle for a peer.
+// Compose plans the next bundle for a peer. The caller decides whether to send it, and if so calls
+// [Role.BeforeWriting] and then [Message.WriteSections].
 func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Message {
 	m := &Message{Head: c.Head, Waiting: c.Waiting}
 	m.Head.Listens = c.Listens
@@ -55,27 +58,29 @@ func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Mess
 	return m
 }
 
-// WriteSections gives write the sections that follow the head.
+// WriteSections passes the sections that follow the head to write: first the files that this node lacks, which
+// [Admit] reads, and then the role's own.
 func (m *Message) WriteSections(db *replica.DB, write func(wire.Section)) {
 	if m.Written.Lacks != 0 {
 		for lacks := range db.Queue.Lacks(m.Written.To) {
 			write(lacks)
 		}
 	}
-	m.Body(&Output{db: db, To: write, Written: &m.Written, Afresh: m.Afresh})
+	m.Body(&Output{db: db, emit: write, Written: &m.Written, afresh: m.Afresh})
 }
 
 // noLacks is the hash of an empty list.
 var noLacks = xxhash.Sum64(nil)
 
-// hashLacks stands for the list of files that the node lacks. It is 0 if the bundle is to have none:
-// a link that is too dear for files does not carry a long list of them in every bundle.
+// hashLacks returns a hash of the list of files that the node lacks, or 0 if the bundle is to have no such list. A
+// link that is too costly for files does not carry a long list of them in every bundle.
 func hashLacks(db *replica.DB, peer *peers.Peer, rowsOnly bool) uint64 {
 	if !db.Meta.Files {
 		return 0
 	}
 	const fewLacks = 64
-	h, n := xxhash.New(), 0
+	h := xxhash.New()
+	n := 0
 	for lacks := range db.Queue.Lacks(peer.ID) {
 		n += len(lacks.Sums) / wire.LackSize
 		if rowsOnly && n > fewLacks {
@@ -86,17 +91,20 @@ func hashLacks(db *replica.DB, peer *peers.Peer, rowsOnly bool) uint64 {
 	return h.Sum64()
 }
 
-// Output writes sections and counts them.
+// Output is where a role writes its sections.
 type Output struct {
-	db      *replica.DB
-	To      func(wire.Section)
+	// Written is the message's record, in which the sections are counted.
 	Written *peers.Written
-	Afresh  bool
+
+	db     *replica.DB
+	emit   func(wire.Section)
+	afresh bool
 }
 
+// Write adds a section to the bundle, counts it, and queues the attachments that its rows name.
 func (o *Output) Write(s wire.Section) {
-	o.To(s)
-	o.db.Queue.Sending(o.Written.To, s, o.Afresh)
+	o.emit(s)
+	o.db.Queue.Sending(o.Written.To, s, o.afresh)
 	switch s := s.(type) {
 	case *wire.Block:
 		o.Written.Rows += int64(len(s.Changes))

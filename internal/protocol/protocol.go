@@ -1,10 +1,15 @@
-// Package protocol is what both ends do with a bundle: [Compose] plans one, and [Admit] takes one.
-// What differs between central and a unit is a [Role]. It knows no box and no file name.
+// Package protocol is what both ends do with a bundle: [Compose] plans one, and [Admit] imports one. What differs
+// between central and a unit is a [Role]. The package knows nothing of boxes or file names.
 //
-// Each side's sections are written in its own package, and read in the other's:
+// To follow a unit's edit to central and back, read these files in order:
+//  1. unit/send.go plans the unit's bundle, and unit/revisions.go writes its revisions.
+//  2. central/receive.go picks out the revisions that are new.
+//  3. central/verdict.go gives the edits of each to package judge, and records the result.
+//  4. central/answer.go plans the answer, and central/sections.go writes it.
+//  5. unit/receive.go rebuilds central's state from the answer.
+//  6. unit/replay.go puts the unit's unacknowledged edits back on top.
 //
-//	unit/send.go, unit/revisions.go    →  central/receive.go, central/verdict.go
-//	central/answer.go, sections.go     →  unit/receive.go
+// docs/protocol.md explains the rules and the terms.
 package protocol
 
 import (
@@ -30,9 +35,9 @@ type Role interface {
 
 // Plan is a role's summary of a message, in texts that are only compared with those of earlier ones.
 type Plan struct {
-	// Housekeeping is what the peer wants to hear of even if no row has moved.
+	// Housekeeping sums up what the peer should hear of even if no row has changed, such as a held layer.
 	Housekeeping string
-	// Content sets the message's rows and verdicts apart.
+	// Content differs between two messages if their rows or verdicts do.
 	Content string
 	// Quiet says that a change in the housekeeping is no reason by itself to send the message.
 	Quiet bool

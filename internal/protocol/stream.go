@@ -7,10 +7,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Stream reads a bundle's sections with one of look-ahead. Its first error sticks.
+// Stream reads a bundle's sections, looking one ahead. After an error it yields no more, so a caller may make several
+// calls of [One] and [Each], and check [Stream.Failure] once.
 type Stream struct {
 	*wire.Reader
-	// Orphaned says that the bundle has waited in vain for something that both ends have lost, and is now to be judged without it.
+	// Orphaned says that the bundle has waited for something that both ends have lost, and is now to be judged
+	// without it.
 	Orphaned bool
 
 	ahead wire.Section
@@ -19,7 +21,8 @@ type Stream struct {
 	watch func(wire.Section)
 }
 
-// One gives fn the next section if it is a T, and reports whether that went well.
+// One passes the next section to fn if it is a T, and reports whether it was and fn succeeded. An error from fn is
+// kept as the stream's.
 func One[T wire.Section](in *Stream, fn func(T) error) bool {
 	if in.ahead == nil && in.err == nil {
 		in.ahead, in.err = in.Next()
@@ -39,7 +42,7 @@ func One[T wire.Section](in *Stream, fn func(T) error) bool {
 	return true
 }
 
-// Each gives fn the sections up to the first that is not a T.
+// Each passes sections to fn up to the first that is not a T, and returns how many it took without error.
 func Each[T wire.Section](in *Stream, fn func(T) error) (n int) {
 	for One(in, fn) {
 		n++
@@ -47,10 +50,10 @@ func Each[T wire.Section](in *Stream, fn func(T) error) (n int) {
 	return n
 }
 
-// Resume goes on after an error that a caller of [One] has dealt with.
+// Resume clears the stream's error, once the caller has dealt with it, so that reading can go on.
 func (in *Stream) Resume() { in.err = nil }
 
-// SkipRevision passes over what follows a revision's head.
+// SkipRevision passes over the sections that belong to the [wire.Revision] that was just read.
 func (in *Stream) SkipRevision() error {
 	Each(in, func(*wire.Moves) error { return nil })
 	Each(in, func(*wire.Meanings) error { return nil })
@@ -67,7 +70,7 @@ func (in *Stream) Failure() error {
 	return in.err
 }
 
-// End checks that all was read.
+// End returns the stream's error, or a [Refusal] if a section is left that no reader took.
 func (in *Stream) End() error {
 	if in.err == nil {
 		return Refusal("its sections are out of order")

@@ -16,12 +16,14 @@ import (
 // Role is central's [protocol.Role].
 type Role struct{}
 
-// TakeHead tells an upgraded unit again what its earlier release dropped, and takes back the revocations that a restore has lost.
+// TakeHead acts on the head of a unit's bundle. If the unit has been upgraded, central will send again what its
+// earlier release dropped. If the unit repeats revocations that central has lost in a restore, they take effect
+// again.
 func (Role) TakeHead(db *replica.DB, unit *peers.Peer, in *protocol.Stream, own wire.Chain) error {
 	if in.Head.Reads > unit.Reads && unit.Sent.Serial != 0 {
-		retell(db, unit)
+		resendAfterUpgrade(db, unit)
 	}
-	// Only what central has signed returns by itself.
+	// A unit's word is not enough: only a revocation that central itself has signed counts.
 	var signed [][]byte
 	for _, r := range in.Head.Revocations {
 		if !db.Peers.HasEnded(r.Key) && own.EverSigned(wire.ForRevocation, r.Key, r.Signature) {
@@ -35,7 +37,7 @@ func (Role) TakeHead(db *replica.DB, unit *peers.Peer, in *protocol.Stream, own 
 	return orders.RevokeAgain(db, signed)
 }
 
-// Reached returns the position that a unit reports, unless central has lost that.
+// Reached returns the central revision that a unit says it has, or 0 if central's log does not have that.
 func (Role) Reached(db *replica.DB, head wire.Head) uint64 {
 	if db.Log.Has(head.Position) {
 		return head.Position.Seq
@@ -43,19 +45,8 @@ func (Role) Reached(db *replica.DB, head wire.Head) uint64 {
 	return 0
 }
 
-// Plan plans a unit's answer.
-func (Role) Plan(db *replica.DB, unit *peers.Peer, m *protocol.Message) protocol.Plan {
-	m.Head.Every, m.Head.Window = unit.Every, unit.Window
-	census, grades := takeCensus(db, unit)
-	housekeeping := fmt.Sprint(" ", unit.Every, unit.Window) + grades
-	if unit.ReadsFormat2() {
-		housekeeping += fmt.Sprint(" ", db.Meta.Revoked)
-	}
-	db.Fail(db.Parts.Update(unit))
-	return protocol.Plan{Housekeeping: housekeeping, Content: planAnswer(db, unit, m, census), Quiet: unit.Sent.Made == 0}
-}
-
-// BeforeWriting tells a unit where to number its new rows from. A block in an answer that is never sent would be wasted.
+// BeforeWriting tells a unit where to number its new rows from. That is not part of planning, since a block of
+// numbers in an answer that is never sent would be wasted.
 func (Role) BeforeWriting(db *replica.DB, unit *peers.Peer, m *protocol.Message) error {
 	for i, report := range m.Head.Layers {
 		if report.Ended {
@@ -70,8 +61,8 @@ func (Role) BeforeWriting(db *replica.DB, unit *peers.Peer, m *protocol.Message)
 	return nil
 }
 
-// takeCensus returns how each unit stands, for an admin unit. grades is what of that
-// is worth an answer of its own: a unit's grade, and not the hour of its last call.
+// takeCensus returns how each unit stands, if the recipient is an admin unit. grades sums up the part whose change is
+// worth an answer of its own: a unit's grade is, and the hour of its last call is not.
 func takeCensus(db *replica.DB, admin *peers.Peer) (census []wire.Census, grades string) {
 	if !admin.Admin {
 		return nil, ""

@@ -12,7 +12,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Take judges the revisions of a unit's bundle that are new.
+// Take imports a unit's bundle, which unit/revisions.go wrote. It seals central's own edits first, and then judges
+// each revision that is new. It reports whether the unit is owed an answer.
 func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *protocol.Report) (asked bool, err error) {
 	if _, err := orders.Seal(db); err != nil {
 		return false, err
@@ -25,9 +26,9 @@ func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *
 	}
 	unit.StartImport()
 	noticeRestores(db, unit, in.Head, in.Label.Serial > unit.Serial)
-	r := &reception{db: db, unit: unit, in: in, report: report, splices: &unsplicer{db: db, last: in.Orphaned}}
-	r.deferring = diverges(db, in.Head)
-	unit.SetGap(r.deferring)
+	r := &reception{db: db, unit: unit, in: in, report: report, splices: &unsplicer{db: db, lastChance: in.Orphaned}}
+	r.awaitsRestart = diverges(db, in.Head)
+	unit.SetGap(r.awaitsRestart)
 	revisions := protocol.Each(in, r.takeRevision)
 	if err := in.End(); err != nil {
 		return false, err
@@ -44,37 +45,41 @@ type reception struct {
 	in      *protocol.Stream
 	report  *protocol.Report
 	splices *unsplicer
-	// deferring says that all revisions from here on wait until the unit has had a restart.
-	deferring bool
+	// awaitsRestart says that all revisions from here on wait until the unit has had a restart.
+	awaitsRestart bool
 }
 
+// takeRevision reads one revision and its sections. It skips one that has been judged before or must wait, and
+// otherwise has it judged (verdict.go).
 func (r *reception) takeRevision(revision *wire.Revision) error {
 	db, unit := r.db, r.unit
 	if judged, _ := db.Exchanges.Judged(unit, revision.ID); judged {
 		db.Exchanges.MarkJudged(unit, revision.Position, revision.Parent)
 		return r.in.SkipRevision()
 	}
-	if r.deferring || r.lacksParent(revision) {
+	if r.awaitsRestart || r.lacksParent(revision) {
 		unit.SetGap(true)
 		return r.in.SkipRevision()
 	}
 	v := verdict{db: db, unit: unit, revision: revision, reports: r.in.Head.Layers, splices: r.splices, result: r.report}
-	err := v.reach(r.in)
+	err := v.judgeRevision(r.in)
 	if errors.Is(err, errNeedsRestart) {
-		r.deferring = true
+		r.awaitsRestart = true
 		unit.SetGap(true)
 		db.Log.End(false)
 		r.in.Resume()
 		return r.in.SkipRevision()
 	}
 	db.Exchanges.MarkJudged(unit, revision.Position, revision.Parent)
-	if forked := unit.Judged(revision, db.Meta.Head.Seq, db.Now); forked {
+	forked := unit.Judged(revision, db.Meta.Head.Seq, db.Now)
+	if forked {
 		db.NoticeRestore(unit.ID)
 	}
 	return err
 }
 
-// lacksParent reports whether a revision has to wait for the one before. Central has then been restored, and the unit will send both.
+// lacksParent reports whether a revision has to wait because the one before it has not been judged. That means that
+// central has been restored, and the unit will send both after its restart.
 func (r *reception) lacksParent(revision *wire.Revision) bool {
 	judged, _ := r.db.Exchanges.Judged(r.unit, revision.Parent)
 	return !judged && !r.in.Orphaned && revision.Seq > max(1, r.in.Head.Oldest)
@@ -83,16 +88,19 @@ func (r *reception) lacksParent(revision *wire.Revision) bool {
 // noticeRestores tells from a unit's position whether either end has been restored. newest says that no later bundle has been taken.
 func noticeRestores(db *replica.DB, unit *peers.Peer, head wire.Head, newest bool) {
 	before := unit.Report
+	// The dates, both by the unit's clock, tell a unit that has gone back from an old bundle that has come late.
+	wentBack := head.Made > before.Made && head.Position.Seq < before.Position.Seq
 	switch {
 	case db.Log.Lost(head.Position):
 		db.NoticeLostPosition(newest && !unit.Doubt && !db.Log.Lost(before.Position))
-	case head.Made > before.Made && head.Position.Seq < before.Position.Seq && db.Log.Has(before.Position):
+	case wentBack && db.Log.Has(before.Position):
 		db.NoticeRestore(unit.ID)
 	}
 	unit.Located()
 }
 
-// diverges reports whether a unit has layers or columns that central has lost, so that its edits must wait until it has central's.
+// diverges reports whether a unit has layers or columns that central has lost. Its edits must then wait until it has
+// taken central's definitions.
 func diverges(db *replica.DB, head wire.Head) bool {
 	lost := db.Log.Lost(head.Position)
 	return slices.ContainsFunc(head.Layers, func(r wire.LayerReport) bool {

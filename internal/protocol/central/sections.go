@@ -10,10 +10,12 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// write gives out the sections of an answer that has been planned.
+// write writes the sections of an answer that has been planned. The unit reads them in this same order.
 func (a *answer) write(out *protocol.Output) {
 	db := a.db
 	db.Exchanges.NoteOffer(a.unit, a.reports)
+
+	// The range and the verdicts are read by readRange and readVerdicts, in unit/receive.go.
 	first := a.from.Seq + 1
 	if a.restart {
 		first = 0
@@ -26,6 +28,8 @@ func (a *answer) write(out *protocol.Output) {
 		out.Write(&wire.Verdicts{Judged: verdicts})
 		out.Written.Revisions += len(verdicts)
 	}
+
+	// The roster, the census and the definitions are read in unit/layers.go.
 	if a.tellsRoster() {
 		for _, u := range db.Peers.Units() {
 			out.Write(&wire.Roster{Unit: u})
@@ -39,6 +43,8 @@ func (a *answer) write(out *protocol.Output) {
 			out.Write(&ly.Layer)
 		}
 	}
+
+	// These numbers and the conflict records are read in unit/conflicts.go.
 	// The unit's own rows get their numbers first, so that few have to move twice.
 	for ly, items := range a.born.All() {
 		keys := make([]wire.Row, len(items))
@@ -56,6 +62,8 @@ func (a *answer) write(out *protocol.Output) {
 			out.Write(c.Outgoing())
 		}
 	}
+
+	// The rows are read in unit/rows.go.
 	for _, ly := range a.layers {
 		if a.whole[ly] {
 			a.writeSnapshot(out, ly)
@@ -75,7 +83,8 @@ func (a *answer) conceal(ly *ledger.Layer, c *ledger.Conflict) {
 		return
 	}
 	// The unit had the layer in a time that central has lost, or never. It fills in its own rows.
-	c.Central, c.OverBase = nil, nil
+	c.Central = nil
+	c.OverBase = nil
 	if c.Base != nil && c.Unit != nil {
 		c.Unit = ly.KeyOf(c.Unit).Patched(ly.Diff(c.Base, c.Unit))
 	}
@@ -84,6 +93,7 @@ func (a *answer) conceal(ly *ledger.Layer, c *ledger.Conflict) {
 	}
 }
 
+// writeNumbers tells the unit the final number of each birth id in rows. takeNumbers in unit/rows.go reads them.
 func (a *answer) writeNumbers(out *protocol.Output, ly *ledger.Layer, rows []wire.Row) {
 	for _, numbers := range a.db.Numbers.NumbersOf(ly, rows...) {
 		out.Write(numbers)
@@ -94,9 +104,12 @@ func (a *answer) writeNumbers(out *protocol.Output, ly *ledger.Layer, rows []wir
 func (a *answer) blocks(out *protocol.Output, ly *ledger.Layer, op wire.Op) *store.Batcher {
 	return &store.Batcher{To: func(rows []wire.Row) error {
 		for i, c := range ly.Columns {
-			for n := 0; c.Dropped && n < len(rows); n++ {
-				if rows[n][i].Kind != wire.Unset {
-					rows[n][i] = c.Blank()
+			if !c.Dropped {
+				continue
+			}
+			for _, row := range rows {
+				if row[i].Kind != wire.Unset {
+					row[i] = c.Blank()
 				}
 			}
 		}
@@ -112,6 +125,7 @@ func (a *answer) blocks(out *protocol.Output, ly *ledger.Layer, op wire.Op) *sto
 	}}
 }
 
+// writeSnapshot writes every row that the unit gets of a layer. takeSnapshot and takeBlock in unit/rows.go read them.
 func (a *answer) writeSnapshot(out *protocol.Output, ly *ledger.Layer) {
 	db := a.db
 	db.Progress.Start("writing "+ly.Name, ly.Rows)
@@ -136,16 +150,23 @@ func (a *answer) writeSnapshot(out *protocol.Output, ly *ledger.Layer) {
 	db.Fail(inserts.Flush())
 }
 
+// writeTouched writes the present state of a batch of rows from [answer.touched]. takeBlock in unit/rows.go reads
+// them.
 func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []ledger.Item[wire.Row]) {
 	db := a.db
 	db.Base.Prefetch(ly, ledger.IDs(items))
-	inserts, updates, deletes := a.blocks(out, ly, wire.Insert), a.blocks(out, ly, wire.Update), a.blocks(out, ly, wire.Delete)
-	removals, filtered := a.blocks(out, ly, wire.Remove), a.filtered(ly)
+	inserts := a.blocks(out, ly, wire.Insert)
+	updates := a.blocks(out, ly, wire.Update)
+	deletes := a.blocks(out, ly, wire.Delete)
+	removals := a.blocks(out, ly, wire.Remove)
+	filtered := a.filtered(ly)
 	if filtered {
 		db.Parts.PrefetchMembers(a.unit, ly, ledger.IDs(items))
 	}
 	for _, it := range items {
-		switch r, columns := db.Base.Get(ly, it.ID), it.Value; {
+		r := db.Base.Get(ly, it.ID)
+		columns := it.Value
+		switch {
 		case r.Row == nil:
 			db.Fail(deletes.Add(ly.KeyOf(r.Last)))
 		case filtered && !db.Parts.IsMember(a.unit, ly, it.ID):
@@ -154,7 +175,7 @@ func (a *answer) writeTouched(out *protocol.Output, ly *ledger.Layer, items []le
 			db.Fail(inserts.Add(r.Row))
 		default:
 			for i, v := range columns {
-				if v == present {
+				if v == currentValue {
 					columns[i] = r.Row[i]
 				}
 			}

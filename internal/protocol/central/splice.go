@@ -11,12 +11,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// unsplicer rebuilds the geometries in one bundle of a unit's.
+// unsplicer rebuilds the geometries that one bundle of a unit's holds as splices. unit/revisions.go makes those.
 type unsplicer struct {
 	db *replica.DB
-	// last says that the unit no longer has the revisions, so waiting cannot help.
-	last bool
-	made int64
+	// lastChance says that the unit no longer has the revisions, so it cannot send them again with whole geometries.
+	lastChance bool
+	// rebuilt counts the bytes of geometry made so far, which [wire.MaxSpliced] limits.
+	rebuilt int64
 }
 
 // batches gives add the edits with their geometries whole, a few megabytes at a time.
@@ -44,17 +45,21 @@ func (u *unsplicer) batches(ly *ledger.Layer, edits []wire.Change, add func(*led
 			}
 			done++
 		}
-		batch, size = append(batch, e), size+e.New.Size()
+		batch = append(batch, e)
+		size += e.New.Size()
 		if size >= store.BatchBytes {
 			if err := add(ly, batch); err != nil {
 				return err
 			}
-			batch, size = nil, 0
+			batch = nil
+			size = 0
 		}
 	}
 	return add(ly, batch)
 }
 
+// rebuild replaces the splices in an edit with whole geometries. If one cannot be rebuilt it returns
+// [errNeedsRestart], or at the last chance leaves the splice for the judge to reject.
 func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *wire.Change) error {
 	e.New = slices.Clone(e.New)
 	for i, v := range e.New {
@@ -63,13 +68,14 @@ func (u *unsplicer) rebuild(ly *ledger.Layer, id string, e *wire.Change) error {
 		}
 		var ok bool
 		e.New[i], ok = unspliceCell(u.db, ly, id, i, v)
-		if !ok && !u.last {
+		if !ok && !u.lastChance {
 			return errNeedsRestart
 		}
 		e.Old[i] = wire.Value{Kind: wire.Digest, Num: v.Num}
-		u.made += int64(len(e.New[i].Data))
-		if u.made > wire.MaxSpliced {
-			return protocol.Refusal(fmt.Sprintf("its splices stand for more than the limit of %d MiB of geometry", wire.MaxSpliced>>20))
+		u.rebuilt += int64(len(e.New[i].Data))
+		if u.rebuilt > wire.MaxSpliced {
+			const limitMiB = wire.MaxSpliced >> 20
+			return protocol.Refusal(fmt.Sprintf("its splices stand for more than the limit of %d MiB of geometry", limitMiB))
 		}
 	}
 	return nil

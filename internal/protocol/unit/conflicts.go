@@ -9,11 +9,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// takeConflicts opens the revision that holds the records which the unit completes.
+// takeConflicts reads the answer's conflict records, and the numbers that come with them. It first opens a revision,
+// which carries back to central the records that the unit completes; reconcile ends it.
 func (r *reception) takeConflicts() error {
 	r.db.Log.Begin(r.db.Meta.Node.ID, wire.Position{})
-	for protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeConflict) {
-		continue
+	for more := true; more; {
+		more = protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeConflict)
 	}
 	if r.in.Head.Restart && r.in.Failure() == nil {
 		r.dropOverturned()
@@ -32,11 +33,15 @@ func (r *reception) dropOverturned() {
 	}
 }
 
+// takeConflict stores one of central's records. Central could only work out the rows of the edit, so the unit fills
+// in its own, and sends the record back if they differ.
 func (r *reception) takeConflict(sent *wire.Conflict) error {
 	db := r.db
-	if ly := db.Layers.Get(sent.Layer); ly == nil {
-		return nil // an earlier machine's, in a layer that this one does not get
-	} else if report, _ := r.report(ly); ly.Retired || report.Ended {
+	ly := db.Layers.Get(sent.Layer)
+	if ly == nil {
+		return nil // the record is from a machine that this unit had before, in a layer that this one does not get
+	}
+	if report, _ := r.report(ly); ly.Retired || report.Ended {
 		for _, row := range []*wire.Row{&sent.Base, &sent.Unit, &sent.Central, &sent.OverBase, &sent.OverUnit} {
 			*row = asLastDefined(ly, *row)
 		}
@@ -50,18 +55,7 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 	c := &ledger.Conflict{Conflict: *sent}
 	known := db.Conflicts.Get(c.ID)
 	if known != nil {
-		c.Shown, c.Seen = known.Shown, known.Seen
-		// A central that reads format 1 takes every edit that was set aside for a row from before the join.
-		if c.Cause.Code == reason.Other && (known.Cause.Code == reason.Renumbered || known.Cause.Code == reason.TwoCopies) {
-			c.Cause = known.Cause
-		}
-		// What the unit has to say of it is still on its way.
-		if known.Mentioned > r.acked {
-			c.Mentioned = known.Mentioned
-		}
-		if c.Mentioned != 0 && known.Resolution != ledger.SupersededEdit || known.SupersededBy > r.acked {
-			c.Resolution, c.SupersededBy = cmp.Or(known.Resolution, c.Resolution), known.SupersededBy
-		}
+		r.keepLocalState(c, known)
 	} else if c.Resolution == "" {
 		r.result.Conflicts++
 	}
@@ -78,6 +72,24 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 		db.Conflicts.Mention(c)
 	}
 	return nil
+}
+
+// keepLocalState copies into central's record c what only the unit's own record of the same conflict has.
+func (r *reception) keepLocalState(c, known *ledger.Conflict) {
+	c.Shown = known.Shown
+	c.Seen = known.Seen
+	// A central that reads format 1 takes every edit that was set aside for a row from before the join.
+	if c.Cause.Code == reason.Other && (known.Cause.Code == reason.Renumbered || known.Cause.Code == reason.TwoCopies) {
+		c.Cause = known.Cause
+	}
+	// Central has not yet judged the revision in which the unit completed or resolved the record.
+	if known.Mentioned > r.acked {
+		c.Mentioned = known.Mentioned
+	}
+	if c.Mentioned != 0 && known.Resolution != ledger.SupersededEdit || known.SupersededBy > r.acked {
+		c.Resolution = cmp.Or(known.Resolution, c.Resolution)
+		c.SupersededBy = known.SupersededBy
+	}
 }
 
 // entryOf returns the unit's own edit that a record is about, if it still has that.

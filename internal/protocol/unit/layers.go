@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// takeRoster reads the list of units and how each stands, which only an admin unit is sent.
 func (r *reception) takeRoster() error {
 	first := true
 	protocol.Each(r.in, func(s *wire.Roster) error {
@@ -17,7 +18,8 @@ func (r *reception) takeRoster() error {
 			r.db.Peers.ClearRoster()
 		}
 		r.db.Peers.PutInRoster(s.Unit)
-		first, r.asked = false, true
+		first = false
+		r.asked = true
 		return nil
 	})
 	protocol.Each(r.in, func(c *wire.Census) error {
@@ -27,7 +29,7 @@ func (r *reception) takeRoster() error {
 	return r.in.Failure()
 }
 
-// takeLayers brings the unit's tables to central's definitions.
+// takeLayers reads the answer's layer definitions, and brings the unit's tables into line with them.
 func (r *reception) takeLayers() error {
 	db := r.db
 	var defs []*wire.Layer
@@ -46,7 +48,8 @@ func (r *reception) takeLayers() error {
 	// A layer that a restore took from central may have been added again, as a new one.
 	var again []wire.LayerID
 	for _, def := range defs {
-		if i := slices.IndexFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return r.isTwin(ly, def) }); i >= 0 {
+		i := slices.IndexFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return r.isAddedAgain(ly, def) })
+		if i >= 0 {
 			again = append(again, def.ID)
 			if err := db.Tables.Retire(db.Layers.Synced()[i]); err != nil {
 				return err
@@ -66,6 +69,12 @@ func (r *reception) takeLayers() error {
 			return err
 		}
 	}
+	return r.prepareTables()
+}
+
+// prepareTables makes the tables that are missing, and notes for each layer whether central has reported on it.
+func (r *reception) prepareTables() error {
+	db := r.db
 	for _, ly := range db.Layers.Synced() {
 		if ly.Absent && ly.Held == "" {
 			var err error
@@ -89,19 +98,22 @@ func (r *reception) takeLayers() error {
 	return nil
 }
 
-func (r *reception) isTwin(ly *ledger.Layer, def *wire.Layer) bool {
+// isAddedAgain reports whether def is a new layer under the name of ly, which central no longer knows.
+func (r *reception) isAddedAgain(ly *ledger.Layer, def *wire.Layer) bool {
 	_, reported := r.report(ly)
 	return !reported && !ly.Unheard && ly.Name == def.Name && r.db.Layers.Get(def.ID) == nil
 }
 
-// endLayers retires those that are no longer the unit's, and those that it added in vain.
+// endLayers retires the layers that are no longer the unit's, and those that it added by an order which central has
+// not carried out.
 func (r *reception) endLayers() error {
 	for _, ly := range slices.Clone(r.db.Layers.Synced()) {
 		report, ok := r.report(ly)
-		// The edits of a held layer must reach central first. It says again that the layer has ended.
+		addedInVain := !ok && ly.Unheard && ly.Ordered <= r.acked
+		// The edits of a held layer must reach central first. A later answer says again that the layer has ended.
 		if report.Ended && r.db.Tables.HoldsBack(ly) {
 			ly.MissChanges()
-		} else if report.Ended || !ok && ly.Unheard && ly.Ordered <= r.acked {
+		} else if report.Ended || addedInVain {
 			if err := r.db.Tables.Retire(ly); err != nil {
 				return err
 			}
@@ -110,7 +122,8 @@ func (r *reception) endLayers() error {
 	return nil
 }
 
-// reshape seals again afterwards, since a local column that has become the layer's holds edits.
+// reshape gives the tables their new columns, and reinstates the retired layers in returning. It seals again in
+// between, since a local column that has become part of the layer holds edits.
 func (r *reception) reshape(returning []*ledger.Layer) error {
 	db := r.db
 	for _, ly := range db.Layers.Synced() {
@@ -136,7 +149,7 @@ func (r *reception) reshape(returning []*ledger.Layer) error {
 	return nil
 }
 
-// report returns what central says of a layer, if it has it.
+// report returns what the answer's head says of a layer, and whether it names the layer at all.
 func (r *reception) report(ly *ledger.Layer) (wire.LayerReport, bool) {
 	for _, report := range r.in.Head.Layers {
 		if report.ID == ly.ID {

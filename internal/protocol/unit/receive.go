@@ -22,40 +22,54 @@ type reception struct {
 	before uint64
 	// acked is the last revision that the answer acknowledges.
 	acked uint64
-	// rejected holds the ids of the answer's conflicts; arrived, its rows that refer to others.
+	// rejected holds the ids of the answer's conflict records. arrived holds the rows that it changes in layers that
+	// refer to others, which the unit's own edits cannot have seen.
 	rejected, arrived *ledger.Marks
 	// fresh marks the tables that this import made; whole, the layers that came as a snapshot.
 	fresh, whole map[*ledger.Layer]bool
 	// taken lists the tables that held rows before their snapshot came.
 	taken []*ledger.Layer
-	// restored says that central has lost the position that the unit had. unoffered
-	// lists the snapshots' layers in which to look for what it has lost.
-	restored  bool
+	// restored says that central has lost the position that the unit had.
+	restored bool
+	// unoffered lists the layers whose snapshots are to be searched for versions that central has lost.
 	unoffered []*ledger.Layer
-	partial   map[*ledger.Layer]bool
+	// partial marks those of them of which the unit gets only some rows.
+	partial map[*ledger.Layer]bool
 	// lost holds the versions that only this unit may still have.
 	lost *ledger.Set[ledger.Versions]
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
-	// arrival is what to tell people of it.
+	// arrival sums up what the answer brought, to be shown to people later.
 	arrival peers.Arrival
-	// asked says that the answer holds more than verdicts.
+	// asked says that central is owed a reply: it has asked for one, or the answer holds more than verdicts.
 	asked bool
 }
 
-// Take applies central's answer. It reports whether that asks for an acknowledgement.
+// Take applies central's answer, which central/sections.go wrote. It seals the unit's edits, rebuilds central's
+// state, and replays the unacknowledged edits on top (replay.go). It reports whether central is owed a reply.
 func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, result *protocol.Report) (asked bool, err error) {
 	r := &reception{
-		db: db, in: in, result: result, upstream: db.NewDraft(), rejected: db.Layers.NewMarks(), arrived: db.Layers.NewMarks(),
-		fresh: map[*ledger.Layer]bool{}, whole: map[*ledger.Layer]bool{}, declined: map[uint64]string{}, asked: in.Head.Ask,
-		partial: map[*ledger.Layer]bool{},
+		db:       db,
+		in:       in,
+		result:   result,
+		upstream: db.NewDraft(),
+		rejected: db.Layers.NewMarks(),
+		arrived:  db.Layers.NewMarks(),
+		fresh:    map[*ledger.Layer]bool{},
+		whole:    map[*ledger.Layer]bool{},
+		partial:  map[*ledger.Layer]bool{},
+		declined: map[uint64]string{},
+		asked:    in.Head.Ask,
 	}
-	result.Reason = r.misfit(central)
-	if in.Failure() != nil {
-		return false, in.Failure()
-	} else if result.Reason != "" {
-		// Unless it is merely old, central has the wrong idea of where this unit is.
+	inRange := r.readRange()
+	lacksLeftOut := r.readVerdicts(central)
+	result.Reason = r.whyOutdated(central, inRange, lacksLeftOut)
+	if err := in.Failure(); err != nil {
+		return false, err
+	}
+	if result.Reason != "" {
 		result.Outcome = protocol.Outdated
+		// Unless the answer is merely old, central has the wrong idea of where this unit is, and needs a reply.
 		newer := in.Head.Position.Seq > db.Meta.Upstream.Seq || in.Label.Serial > central.Serial || in.Head.Made > central.Report.Made
 		return newer || in.Head.Restart || in.Head.Ask, nil
 	}
@@ -71,8 +85,25 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 	r.markNumbers()
 	restarts := in.Head.Restart && db.Meta.Upstream.Seq > 0
 	steps := []func() error{
-		r.saveTables, r.takeRoster, r.takeLayers, r.takeConflicts, r.acknowledge, r.takeRows,
-		r.findLost, r.compare, r.replay, db.Tables.Mend, r.reconcile, r.offerLost, db.Numbering.Advance, db.Tables.Relock, db.Tables.Restyle,
+		r.backUpTables,
+
+		// Rebuild central's state in r.upstream, reading the sections in the order in which they were written.
+		r.takeRoster,
+		r.takeLayers,
+		r.takeConflicts,
+		r.acknowledge,
+		r.takeRows,
+		r.findLost,
+		r.compare,
+
+		// Put the unit's own edits on top, and bring the tables to the result.
+		r.replay,
+		db.Tables.Mend,
+		r.reconcile,
+		r.offerLost,
+		db.Numbering.Advance,
+		db.Tables.Relock,
+		db.Tables.Restyle,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -89,11 +120,11 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 	return r.asked, nil
 }
 
-// misfit reads the range and the verdicts, and says why the answer is not for
-// the unit as it is now, if it is not.
-func (r *reception) misfit(central *peers.Peer) (why string) {
+// readRange reads the positions that the answer can be applied to, and reports whether the unit's own is among them.
+// It sets r.restored.
+func (r *reception) readRange() (inRange bool) {
 	db := r.db
-	inRange, lacks, first := false, false, true
+	first := true
 	protocol.Each(r.in, func(s *wire.Range) error {
 		// The range starts with the position that central answers.
 		r.restored = r.restored || first && r.in.Head.Restored && slices.Index(s.From, db.Meta.Upstream.ID) == 0
@@ -101,6 +132,13 @@ func (r *reception) misfit(central *peers.Peer) (why string) {
 		inRange = inRange || slices.Contains(s.From, db.Meta.Upstream.ID)
 		return nil
 	})
+	return inRange
+}
+
+// readVerdicts reads which of the unit's revisions central has judged, and sets r.acked and r.declined. It reports
+// whether the answer leaves out the edits of a revision that the unit no longer has.
+func (r *reception) readVerdicts(central *peers.Peer) (lacksLeftOut bool) {
+	db := r.db
 	if !r.in.Head.Restart {
 		r.acked = db.Meta.Acked
 	}
@@ -112,9 +150,9 @@ func (r *reception) misfit(central *peers.Peer) (why string) {
 					r.declined[v.Seq] = v.Refused
 				}
 			} else {
-				// It is from before a restore, and the folder's copy need not be sent again.
+				// The revision is from before this unit was restored. Its copy in the journal need not be sent again.
 				db.Exchanges.MarkJudged(central, v.Position, wire.RevisionID{})
-				lacks = lacks || v.LeftOut
+				lacksLeftOut = lacksLeftOut || v.LeftOut
 				if !r.in.Head.Restart && db.Meta.Upstream.Seq > 0 {
 					db.NoticeRestore(db.Meta.Node.ID)
 				}
@@ -124,32 +162,26 @@ func (r *reception) misfit(central *peers.Peer) (why string) {
 	})
 	// Revisions that are pruned cannot be sent again.
 	r.acked = max(r.acked, min(db.Meta.Pruned, db.Meta.Acked))
+	return lacksLeftOut
+}
+
+// whyOutdated says why the answer cannot be applied to the unit as it is now, or returns "" if it can.
+func (r *reception) whyOutdated(central *peers.Peer, inRange, lacksLeftOut bool) string {
+	db, head := r.db, &r.in.Head
 	stale := slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Stale })
-	switch there := r.in.Head.Position == db.Meta.Upstream; {
-	case there && r.in.Label.Serial < central.Serial && !stale, !inRange && r.in.Head.Position.Seq <= db.Meta.Upstream.Seq:
+	repeatsPosition := head.Position == db.Meta.Upstream && r.in.Label.Serial < central.Serial && !stale
+	endsEarlier := !inRange && head.Position.Seq <= db.Meta.Upstream.Seq
+	switch {
+	case repeatsPosition || endsEarlier:
 		return "this unit has had a newer answer"
-	case !inRange || lacks:
+	case !inRange || lacksLeftOut:
 		return "it answers a state that this unit is not in, as after a restore; the next exchange mends that"
 	}
 	return ""
 }
 
-func (r *reception) takeNumbers(s *wire.Numbers) error {
-	ly := r.db.Layers.Get(s.Layer)
-	if ly == nil {
-		return nil // a layer that the unit lost before it ever had it
-	}
-	if ly.Frozen() && !ly.Absent {
-		ly.MissChanges() // its snapshot will bring the numbers again
-		return nil
-	}
-	moved, err := r.db.Numbering.Assign(ly, s.Births, s.Keys)
-	r.result.Renumbered += moved
-	return err
-}
-
-// acknowledge starts from central's rows as they were, and applies the unit's
-// own edits that went in, since the answer leaves those out.
+// acknowledge marks the revisions that central has judged as acknowledged. It takes r.upstream back to central's rows
+// as the unit last knew them, and applies the unit's own edits that went in, since the answer leaves those out.
 func (r *reception) acknowledge() error {
 	db := r.db
 	for _, ly := range db.Layers.Synced() {
@@ -170,31 +202,39 @@ func (r *reception) acknowledge() error {
 			db.Meta.OrderDeclined(refused)
 		}
 		for entries := range db.Log.Entries(revision.Seq, revision.Seq) {
-			ly, ids := entries[0].Layer, conflictIDs(db, revision, entries)
-			if ly.Paused() {
-				ly.MissChanges()
-			}
-			for i, e := range entries {
-				if r.rejected.Contains(ly, ids[i]) {
-					continue
-				}
-				if c := db.Conflicts.Get(ids[i]); c != nil && c.Resolution == "" {
-					db.Conflicts.Drop(c)
-				}
-				if !ly.Paused() && !revision.Parked {
-					r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID)))
-					if e.Op() == wire.Insert {
-						db.Upstream.Return(ly, e.ID)
-					}
-				}
-			}
+			r.acknowledgeEntries(revision, entries)
 		}
 	}
 	db.Meta.Answered(r.acked, r.in.Head.Position)
 	return nil
 }
 
-// conflictIDs returns the id that a conflict of each entry would have, and readies those records.
+// acknowledgeEntries applies to r.upstream those of a batch of acknowledged edits that central has not rejected, and drops
+// the conflicts that the unit had predicted for them.
+func (r *reception) acknowledgeEntries(revision *ledger.Revision, entries []ledger.Entry) {
+	db := r.db
+	ly := entries[0].Layer
+	ids := conflictIDs(db, revision, entries)
+	if ly.Paused() {
+		ly.MissChanges()
+	}
+	for i, e := range entries {
+		if r.rejected.Contains(ly, ids[i]) {
+			continue
+		}
+		if c := db.Conflicts.Get(ids[i]); c != nil && c.Resolution == "" {
+			db.Conflicts.Drop(c)
+		}
+		if !ly.Paused() && !revision.Parked {
+			r.upstream.Put(ly, e.ID, e.Redo(r.upstream.Row(ly, e.ID)))
+			if e.Op() == wire.Insert {
+				db.Upstream.Return(ly, e.ID)
+			}
+		}
+	}
+}
+
+// conflictIDs returns the id that a conflict of each entry would have, and prefetches those records.
 func conflictIDs(db *replica.DB, revision *ledger.Revision, entries []ledger.Entry) []string {
 	ids := make([]string, len(entries))
 	for i, e := range entries {

@@ -10,7 +10,8 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-var errClash = errors.New("the replayed state breaks a constraint")
+// errConstraint makes replay undo its attempt to write all revisions at once. No user sees it.
+var errConstraint = errors.New("the replayed state breaks a constraint")
 
 // replay puts the unacknowledged revisions on top of central's rows, and writes
 // the result. It first works that out in a draft, so that the tables see only
@@ -21,33 +22,21 @@ func (r *reception) replay() error {
 	db.Progress.Start("applying changes", 0)
 	if db.Meta.Acked < db.Meta.Head.Seq {
 		conflicts := r.result.Conflicts
-		if err := db.Tables.Try(r.replayAtOnce); !errors.Is(err, errClash) {
+		err := db.Tables.Try(r.replayAtOnce)
+		if !errors.Is(err, errConstraint) {
 			return err
 		}
 		r.result.Conflicts = conflicts
 	}
-	if err := db.Tables.Force(r.upstream); err != nil {
-		return err
-	}
-	if err := r.db.Tables.AdoptDraft(r.upstream); err != nil {
-		return err
-	}
-	for revision := range db.Log.After(db.Meta.Acked) {
-		draft := db.NewDraft()
-		if err := r.rehear(revision, draft, (*judge.Docket).Apply); err != nil {
-			return err
-		}
-		if err := r.db.Tables.AdoptDraft(draft); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.replayInSteps()
 }
 
+// replayAtOnce judges all unacknowledged revisions in one draft, and writes the net change. It returns
+// [errConstraint] if the database refuses a row.
 func (r *reception) replayAtOnce() error {
 	draft := r.upstream.Copy()
 	for revision := range r.db.Log.After(r.db.Meta.Acked) {
-		err := r.rehear(revision, draft, func(d *judge.Docket) error {
+		err := r.replayRevision(revision, draft, func(d *judge.Docket) error {
 			d.Weigh()
 			return nil
 		})
@@ -55,18 +44,41 @@ func (r *reception) replayAtOnce() error {
 			return err
 		}
 	}
-	if refused, err := r.db.Tables.Write(draft); err != nil {
+	refused, err := r.db.Tables.Write(draft)
+	if err != nil {
 		return err
-	} else if !refused.Empty() {
-		return errClash
+	}
+	if !refused.Empty() {
+		return errConstraint
 	}
 	return r.db.Tables.AdoptDraft(draft)
 }
 
-// rehear judges one of the unit's own revisions against draft. An edit that
-// does not fit shows as a conflict at once, and stays out from then on, since
+// replayInSteps writes central's rows to the tables, and then each unacknowledged revision in turn.
+func (r *reception) replayInSteps() error {
+	db := r.db
+	if err := db.Tables.Force(r.upstream); err != nil {
+		return err
+	}
+	if err := db.Tables.AdoptDraft(r.upstream); err != nil {
+		return err
+	}
+	for revision := range db.Log.After(db.Meta.Acked) {
+		draft := db.NewDraft()
+		if err := r.replayRevision(revision, draft, (*judge.Docket).Apply); err != nil {
+			return err
+		}
+		if err := db.Tables.AdoptDraft(draft); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replayRevision judges one of the unit's own revisions against draft, by central's rules. decide either weighs the
+// docket or applies it. An edit that does not fit shows as a conflict at once, and stays out of later replays, since
 // someone may have resolved it.
-func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decide func(*judge.Docket) error) error {
+func (r *reception) replayRevision(revision *ledger.Revision, draft *ledger.Draft, decide func(*judge.Docket) error) error {
 	db := r.db
 	// Only central can tell which of the versions that it has lost are still missing.
 	if revision.Why == reason.Lost {
@@ -98,8 +110,8 @@ func (r *reception) rehear(revision *ledger.Revision, draft *ledger.Draft, decid
 	return nil
 }
 
-// reconcile ends the import's own revision. It then parks the rows that an
-// office had before, so that they show as conflicts at once.
+// reconcile ends the revision that takeConflicts opened. If the import took over tables that already held rows, it
+// then parks the rows that differ from central's, so that they show as conflicts at once.
 func (r *reception) reconcile() error {
 	r.db.Log.End(false)
 	if r.taken == nil {
@@ -109,5 +121,5 @@ func (r *reception) reconcile() error {
 	if err != nil || parked.Counts.Total() == 0 {
 		return err
 	}
-	return r.rehear(&parked, r.db.NewDraft(), (*judge.Docket).Apply)
+	return r.replayRevision(&parked, r.db.NewDraft(), (*judge.Docket).Apply)
 }

@@ -7,11 +7,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// markNumbers makes an empty revision if the answer may lead to an offer. The record of who had
-// which number counts in revisions, and must tell this answer's moves from those of earlier ones.
+// markNumbers sets r.before. If the answer may lead to an offer of lost versions, it first makes an empty revision:
+// the record of which row had which number is kept by revision, and must tell this answer's moves from earlier ones.
 func (r *reception) markNumbers() {
 	db := r.db
-	mayOffer := r.restored || slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Unoffered && !ly.Frozen() })
+	mayOffer := r.restored || slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool {
+		return ly.Unoffered && !ly.Frozen()
+	})
 	if mayOffer && db.Peers.Get(0).ReadsFormat2() && db.Moves.HasFormerNumbers() {
 		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 		db.Log.End(true)
@@ -19,8 +21,10 @@ func (r *reception) markNumbers() {
 	r.before = db.Meta.Head.Seq
 }
 
-// saveTables keeps what a restored central has lost and no unit may send again, such as its own edits.
-func (r *reception) saveTables() (err error) {
+// backUpTables copies to the unit's folder each table that differs from a restored central's, before the answer
+// overwrites it. It may hold what no unit will send again, such as central's own lost edits. It also notes which
+// layers owe central an offer.
+func (r *reception) backUpTables() (err error) {
 	if r.in.Head.Restored {
 		r.db.NoticeRestore(0)
 	}
@@ -39,7 +43,8 @@ func (r *reception) saveTables() (err error) {
 	return nil
 }
 
-// findLost looks for what a restored central lacks, while the unit still has it.
+// findLost sets r.lost to the versions that the unit has and a restored central lacks. It must run before r.upstream
+// replaces them.
 func (r *reception) findLost() error {
 	var acked uint64
 	for _, ly := range r.unoffered {
@@ -52,7 +57,8 @@ func (r *reception) findLost() error {
 	return nil
 }
 
-// offerLost sends that back. Central cannot tell it from a forgery, so it arrives as conflicts.
+// offerLost puts r.lost into a revision for central. Central cannot tell those versions from forgeries, so they
+// arrive as conflicts.
 func (r *reception) offerLost() error {
 	if r.lost != nil && !r.lost.Empty() {
 		r.db.Log.OfferLost(r.lost, r.before, r.db.Peers.Get(0).Report.Made)

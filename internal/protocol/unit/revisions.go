@@ -7,9 +7,11 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// Unacknowledged gives write every revision of a unit that central has not
-// acknowledged, each kept apart, as the sections of a bundle. Splices stand for
-// up to room bytes of geometry: only a unit that can send an edit again may use them.
+// Unacknowledged passes to write, as the sections of a bundle, each of the unit's revisions that central has not
+// acknowledged. central/receive.go reads each [wire.Revision], and central/verdict.go the sections that follow it.
+//
+// room is how many bytes of geometry may be replaced by splices. It must be 0 unless the unit can send the edits
+// again, since central may be unable to rebuild a splice.
 func Unacknowledged(db *replica.DB, room int, write func(wire.Section)) {
 	for r := range db.Log.After(db.Meta.Acked) {
 		// The rest follow once these are acknowledged.
@@ -31,22 +33,34 @@ func Unacknowledged(db *replica.DB, room int, write func(wire.Section)) {
 			splice(db, entries, block.Changes, &room)
 			write(block)
 		}
+		// The records that this revision completed or resolved are read in central/conflicts.go.
 		for c := range db.Conflicts.Mentioned(r) {
 			record := c.Outgoing()
-			// Central has its own of these.
-			record.Central, record.OverBase, record.OverUnit, record.Guesses = nil, nil, nil, nil
+			// Central has its own copy of these fields.
+			record.Central = nil
+			record.OverBase = nil
+			record.OverUnit = nil
+			record.Guesses = nil
 			write(record)
 		}
 	}
 }
 
-// splice shortens the edits of geometries that are central's own, which it thus
-// has or had. One that the unit made itself may have been rejected.
+// splice replaces changed geometries in edits with splices, and takes their sizes from room. It splices only from
+// central's own version of a geometry, since an earlier edit by this unit may have been rejected. central/splice.go
+// rebuilds them.
 func splice(db *replica.DB, entries []ledger.Entry, edits []wire.Change, room *int) {
-	ly, fetched := entries[0].Layer, false
+	ly := entries[0].Layer
+	if ly.Paused() || ly.Drift {
+		return
+	}
+	fetched := false
 	for i, c := range ly.Columns {
-		for n := 0; c.Spatial != nil && !ly.Paused() && !ly.Drift && n < len(edits); n++ {
-			e, size := entries[n], len(edits[n].New[i].Data)
+		if c.Spatial == nil {
+			continue
+		}
+		for n, e := range entries {
+			size := len(edits[n].New[i].Data)
 			if e.Op() != wire.Update || size > *room {
 				continue
 			}
@@ -59,7 +73,8 @@ func splice(db *replica.DB, entries []ledger.Entry, edits []wire.Change, room *i
 				fetched = true
 			}
 			if up := db.Upstream.Row(ly, e.ID); i < len(up) && up[i] == e.Before[i] {
-				edits[n].New[i], edits[n].Old[i] = short, wire.Value{}
+				edits[n].New[i] = short
+				edits[n].Old[i] = wire.Value{}
 				*room -= size
 			}
 		}

@@ -9,9 +9,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// takeRows reads the rest of the answer: its snapshots, its blocks of rows, and the numbers that those need.
 func (r *reception) takeRows() error {
-	for protocol.One(r.in, r.takeBlock) || protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeSnapshot) {
-		continue
+	for more := true; more; {
+		more = protocol.One(r.in, r.takeBlock) || protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeSnapshot)
 	}
 	if err := r.in.End(); err != nil {
 		return err
@@ -27,16 +28,34 @@ func (r *reception) takeRows() error {
 	return nil
 }
 
+// takeNumbers gives rows the final numbers that central has assigned to their birth ids.
+func (r *reception) takeNumbers(s *wire.Numbers) error {
+	ly := r.db.Layers.Get(s.Layer)
+	if ly == nil {
+		return nil // a layer that the unit lost before it ever had it
+	}
+	if ly.Frozen() && !ly.Absent {
+		ly.MissChanges() // its snapshot will bring the numbers again
+		return nil
+	}
+	moved, err := r.db.Numbering.Assign(ly, s.Births, s.Keys)
+	r.result.Renumbered += moved
+	return err
+}
+
+// takeSnapshot prepares a layer for the blocks that follow, which hold all the rows that the unit gets of it.
 func (r *reception) takeSnapshot(s *wire.Snapshot) error {
 	ly, err := protocol.LayerOf(r.db, s.Layer)
 	if err != nil {
 		return err
 	}
-	r.asked, r.whole[ly] = true, true
+	r.asked = true
+	r.whole[ly] = true
 	if ly.Absent && !ly.Frozen() {
 		if err := r.db.Tables.TakeOver(ly); err != nil {
 			return err
-		} else if !ly.Absent {
+		}
+		if !ly.Absent {
 			r.taken = append(r.taken, ly)
 		}
 	}
@@ -46,7 +65,8 @@ func (r *reception) takeSnapshot(s *wire.Snapshot) error {
 		return nil
 	}
 	if ly.Unoffered {
-		r.unoffered, r.partial[ly] = append(r.unoffered, ly), s.Partial
+		r.unoffered = append(r.unoffered, ly)
+		r.partial[ly] = s.Partial
 	}
 	report, _ := r.report(ly)
 	r.db.Progress.Start("loading "+ly.Name, report.Rows)
@@ -61,6 +81,8 @@ func (r *reception) takeSnapshot(s *wire.Snapshot) error {
 	return nil
 }
 
+// takeBlock applies a block of central's rows to r.upstream. The rows of a table that this import made are loaded
+// straight into it, and those of a table that it took over become the base.
 func (r *reception) takeBlock(b *wire.Block) error {
 	db := r.db
 	ly, err := protocol.Conform(db, b)
@@ -72,9 +94,11 @@ func (r *reception) takeBlock(b *wire.Block) error {
 		ly.MissChanges()
 		return nil
 	}
-	rows, ids := make([]wire.Row, len(b.Changes)), make([]string, len(b.Changes))
+	rows := make([]wire.Row, len(b.Changes))
+	ids := make([]string, len(b.Changes))
 	for i, c := range b.Changes {
-		rows[i], ids[i] = c.New, ly.Identity(c.New)
+		rows[i] = c.New
+		ids[i] = ly.Identity(c.New)
 	}
 	if r.whole[ly] {
 		r.result.Loaded += int64(len(rows))
@@ -90,7 +114,7 @@ func (r *reception) takeBlock(b *wire.Block) error {
 	db.TrimCaches()
 	r.upstream.Prefetch(ly, ids)
 	for i, c := range b.Changes {
-		// The unit may be told of a row's end that it knows of, or never had.
+		// A delete or removal is not counted if the unit does not have the row.
 		if !r.whole[ly] && (c.Op == wire.Insert || r.upstream.Row(ly, ids[i]) != nil) {
 			r.count(ly, c.Op)
 		}
@@ -119,6 +143,25 @@ func (r *reception) takeBlock(b *wire.Block) error {
 	return nil
 }
 
+// patched applies central's patch to a row. A splice that does not fit has been
+// applied already; if not, the layer's sum shows the drift.
+func patched(ly *ledger.Layer, row, patch wire.Row) wire.Row {
+	out := row.Patched(patch)
+	for i, v := range patch {
+		if !v.IsSplice() {
+			continue
+		}
+		if whole, ok := ly.Columns[i].Unsplice(row[i], v); ok {
+			out[i] = whole
+		} else {
+			out[i] = row[i]
+		}
+	}
+	return out
+}
+
+// brought returns the counts for a layer in r.arrival. A layer's blocks come together, so only the last entry can be
+// its.
 func (r *reception) brought(ly *ledger.Layer) *peers.Brought {
 	list := &r.arrival.Layers
 	if n := len(*list); n == 0 || (*list)[n-1].Layer != ly.Name {
@@ -142,7 +185,8 @@ func (r *reception) count(ly *ledger.Layer, op wire.Op) {
 	}
 }
 
-// compare checks the rows that the unit now takes for central's against central's own figures.
+// compare stores r.upstream as central's state, and checks its row counts and sums against those in the answer. A
+// difference is drift.
 func (r *reception) compare() error {
 	r.upstream.KeepUpstream()
 	for _, report := range r.in.Head.Layers {
@@ -151,21 +195,4 @@ func (r *reception) compare() error {
 		}
 	}
 	return nil
-}
-
-// patched applies central's patch to a row. A splice that does not fit has been
-// applied already; if not, the layer's sum shows the drift.
-func patched(ly *ledger.Layer, row, patch wire.Row) wire.Row {
-	out := row.Patched(patch)
-	for i, v := range patch {
-		if !v.IsSplice() {
-			continue
-		}
-		if whole, ok := ly.Columns[i].Unsplice(row[i], v); ok {
-			out[i] = whole
-		} else {
-			out[i] = row[i]
-		}
-	}
-	return out
 }

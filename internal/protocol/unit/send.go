@@ -10,7 +10,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Plan plans a unit's bundle: all of its revisions that are not acknowledged, and how its layers stand.
+// Plan plans a unit's bundle: how its layers stand, and the revisions that central has not acknowledged, which
+// [Unacknowledged] writes. Central reads the bundle in central/receive.go.
 func (Role) Plan(db *replica.DB, central *peers.Peer, m *protocol.Message) protocol.Plan {
 	housekeeping := reportLayers(db, m)
 	if m.Head.Listens {
@@ -34,15 +35,24 @@ func owesSignOfLife(central *peers.Peer, now int64) bool {
 	return quiet > every/2 || quiet < -every/2
 }
 
-// reportLayers returns what central should hear of even if no row moved.
+// reportLayers adds a report on each layer to the head of m. It returns a summary of the holds and the drift, which
+// central should hear of even if no row has changed.
 func reportLayers(db *replica.DB, m *protocol.Message) (housekeeping string) {
 	for _, ly := range db.Layers.Synced() {
-		report := wire.LayerReport{ID: ly.ID, Rows: ly.UpstreamRows, Sum: ly.UpstreamSum, Held: ly.Held, Want: ly.Stale && !ly.Frozen(), Drift: ly.Drift}
+		report := wire.LayerReport{
+			ID:    ly.ID,
+			Rows:  ly.UpstreamRows,
+			Sum:   ly.UpstreamSum,
+			Held:  ly.Held,
+			Want:  ly.Stale && !ly.Frozen(),
+			Drift: ly.Drift,
+		}
 		report.Columns, report.Tag = ly.Lineage()
 		if report.Held != "" || report.Drift {
 			housekeeping += fmt.Sprint(ly.ID, report.Held, report.Drift)
 		}
-		m.News, m.Head.Layers = m.News || report.Want, append(m.Head.Layers, report)
+		m.News = m.News || report.Want
+		m.Head.Layers = append(m.Head.Layers, report)
 	}
 	// Edits may still be on their way in a layer that has ended.
 	for _, ly := range db.Layers.All()[len(db.Layers.Synced()):] {

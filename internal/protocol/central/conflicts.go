@@ -1,0 +1,162 @@
+package central
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
+	"github.com/satchel-sync/satchel/policy"
+)
+
+// record starts the conflict record of a rejected edit, for [judge.Docket.File].
+func (v verdict) record(c judge.Case) *ledger.Conflict {
+	record := &ledger.Conflict{Conflict: wire.Conflict{
+		ID:       ledger.ConflictID(v.revision.ID, c.Layer, c.ID),
+		Layer:    c.Layer.ID,
+		Author:   v.unit.ID,
+		Revision: v.revision.Position,
+		Made:     v.revision.Made,
+		Cause:    c.Cause,
+		Central:  c.Prior,
+	}}
+	switch c.Edit.Op {
+	case wire.Insert:
+		record.Unit = c.Edit.New
+	case wire.Update:
+		record.Base = v.editedRow(c)
+		record.Unit = record.Base.Patched(c.Edit.New)
+	case wire.Delete:
+		record.Base = v.editedRow(c)
+		// The delete will be made again from this record, and must not take a version that its author never saw.
+		if c.Cause.Code == reason.Held && c.Layer.Hash(record.Base, false) != c.Edit.Base {
+			record.Base = c.Layer.KeyOf(record.Base)
+		}
+	}
+	return record
+}
+
+// editedRow works out the row that an edit was made on: central's row as the unit last saw it, with the unit's own
+// edits since. An edit carries too little to be sure, so the unit corrects the record if it has to
+// (unit/conflicts.go).
+func (v verdict) editedRow(c judge.Case) wire.Row {
+	row := v.db.Base.Get(c.Layer, c.ID).Row
+	seen := ledger.Vantage{On: v.revision.On.Seq, Behind: v.revision.Behind}.SeenIn(c.Layer)
+	var own []ledger.Entry
+	for e := range v.db.Log.History(c.Layer, c.ID) {
+		if e.Seq <= seen {
+			break
+		}
+		if r := v.db.Log.Get(e.Seq); r != nil && r.Author == v.unit.ID {
+			own = append(own, e)
+		}
+		row = e.Undo(row)
+	}
+	for _, e := range slices.Backward(own) {
+		row = e.Redo(row)
+	}
+	// A unit must not learn another's row by sending an edit to it.
+	row = slices.Clone(row)
+	ly := c.Layer
+	visible := row != nil && v.unit.Share(ly) != nil && (ly.Mode != policy.Backup || policy.Owns(&ly.Layer, v.unit.Name, row))
+	if !visible {
+		row = ly.KeyOf(c.Edit.New)
+	}
+	// The old values in the edit itself are surer than the history.
+	for i, old := range c.Edit.Old {
+		switch {
+		case old.Kind == wire.Digest:
+			if !ly.Columns[i].Same(old, row[i]) {
+				row[i] = wire.Value{}
+			}
+		case old.Kind == wire.Unset || ly.IsKey(i):
+		case old.Kind != wire.Birth || ly.Columns[i].Numbers != 0:
+			row[i] = old
+		}
+	}
+	return row
+}
+
+// takeConflict reads a conflict record that the unit has sent back, with its own version of the rows and with the
+// resolution that a person has chosen there, if any.
+func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket) error {
+	if v.db.Layers.Get(sent.Layer) == nil {
+		return nil
+	}
+	v.dropLostColumns(v.db.Layers.Get(sent.Layer), &sent.Base, &sent.Unit)
+	ly, err := protocol.ConformConflict(v.db, sent)
+	if err != nil {
+		return err
+	}
+	// There is no record if the unit settled, ahead of the verdict, an edit that then went in.
+	c := v.db.Conflicts.Get(sent.ID)
+	if c == nil || c.Author != v.unit.ID || c.Layer != sent.Layer {
+		return nil
+	}
+	was := ly.Identity(c.Key())
+	c.SetVersions(sent.Base, sent.Unit)
+	if ly.Identity(c.Key()) != was {
+		return protocol.Refusal("it moves a conflict to another row")
+	}
+	_, _, question := v.db.Suspects.Meant(c)
+	switch {
+	case sent.Resolution == "" || sent.Resolution == ledger.SupersededEdit || c.Answered:
+		// The unit has made no choice, or central has had it already.
+	case c.Resolution == "" && !question.IsZero() && !v.unit.ReadsFormat2() && sent.Resolution != ledger.KeptCentral:
+		// Its release knows nothing of the question, and has written the number as it stood.
+		docket.Dismiss(ly, was)
+		if key, ok := c.CopyKey(ly); ok {
+			docket.Dismiss(ly, ly.Identity(key))
+		}
+	case c.Resolution == "":
+		c.Resolution = sent.Resolution
+		c.Answered = true
+	case c.Resolution != ledger.SupersededEdit && (sent.Resolution != c.Resolution || c.Resolution == ledger.TookColumns):
+		c.Answered = v.contest(c, sent.Resolution, docket)
+	}
+	v.db.Conflicts.Mention(c)
+	return nil
+}
+
+// contest makes a new conflict of a unit's resolution, since central had resolved the same record in another way. It
+// reports false if the edit that goes with the unit's choice is in a later revision.
+func (v verdict) contest(c *ledger.Conflict, choice string, docket *judge.Docket) bool {
+	db, ly := v.db, v.db.Layers.Get(c.Layer)
+	if choice == ledger.KeptBoth {
+		key, ok := c.CopyKey(ly)
+		return !ok || docket.Contest(ly, ly.Identity(key))
+	}
+	id := ly.Identity(c.Key())
+	edited := docket.Contest(ly, id)
+	if edited || choice != ledger.KeptCentral {
+		return edited
+	}
+	// The unit chose the row as it was, which central's choice has changed.
+	present := db.Conflicts.Current(c)
+	chosen := c.Central
+	if present != nil && chosen != nil && c.Base != nil && c.Unit != nil && !ly.ByFeature {
+		chosen = slices.Clone(present)
+		for i, cell := range ly.Diff(c.Base, c.Unit) {
+			if ly.Columns[i].Same(cell, present[i]) {
+				chosen[i] = c.Central[i]
+			}
+		}
+	}
+	if !ly.Same(present, chosen) && c.Resolution != ledger.KeptBoth {
+		db.Conflicts.Mention(&ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
+			ID:       ledger.ConflictID(v.revision.ID, ly, c.ID),
+			Layer:    ly.ID,
+			Author:   v.unit.ID,
+			Revision: v.revision.Position,
+			Made:     v.revision.Made,
+			Cause:    reason.New(reason.TwoChoices),
+			Base:     present,
+			Unit:     chosen,
+			Central:  present,
+		}})
+		v.result.Conflicts++
+	}
+	return true
+}
