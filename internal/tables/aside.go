@@ -10,8 +10,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// setAside keeps an edit out of the open revision, for endAside.
-func (s *survey) setAside(why string, ly *ledger.Layer, id string, old ledger.Record, now, patch wire.Row) ledger.Record {
+// setAside keeps an edit out of the open revision, until endAside makes a conflict of it. why is the code of the
+// cause. It returns the record that the base is to have for the row.
+func (s *scan) setAside(why string, ly *ledger.Layer, id string, old ledger.Record, now, patch wire.Row) ledger.Record {
 	before, after := old.Row, now
 	if old.IsOtherVersion() {
 		before = old.Stored
@@ -27,7 +28,7 @@ func (s *survey) setAside(why string, ly *ledger.Layer, id string, old ledger.Re
 }
 
 // endAside turns the edits that a seal has set aside into conflicts, and takes them out of the tables.
-func (s *survey) endAside() error {
+func (s *scan) endAside() error {
 	if len(s.aside) == 0 {
 		return nil
 	}
@@ -46,7 +47,7 @@ func (s *survey) endAside() error {
 			}
 		}
 	}
-	if err := s.mend(d); err != nil {
+	if err := s.writeBaseRows(d); err != nil {
 		return err
 	}
 	return s.Relock()

@@ -6,20 +6,20 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// keepBound gives a row from the table the contents that its paths were bound to.
-// Central's triggers may change a path; that is still the same file.
-func (s *survey) keepBound(seen, now wire.Row) {
+// keepBound copies the sums of attachments from seen, the row as last seen, into now, the row as just read, since a
+// table holds only their paths. A path that central's triggers have changed still means the same file.
+func (s *scan) keepBound(seen, now wire.Row) {
 	for i, v := range now {
 		if seen[i].Kind == wire.File && v.Kind == wire.Text {
-			if path, sum := seen[i].File(); path == v.Data || s.as == effects {
+			if path, sum := seen[i].File(); path == v.Data || s.mode == asEffects {
 				now[i] = wire.FileValue(v.Data, sum)
 			}
 		}
 	}
 }
 
-// renameFiles gives, at central, the later of two files with one name another.
-// Like a trigger's work, that is part of the open revision and goes to its author too.
+// renameFiles gives a new name, at central, to the later of two files that have the same one. Like a trigger's work,
+// that is part of the open revision and goes to its author too.
 func (ts *Tables) renameFiles() error {
 	if !ts.Meta.Files || !ts.IsCentral() {
 		return nil
@@ -27,7 +27,8 @@ func (ts *Tables) renameFiles() error {
 	d := ts.files.Renames()
 	if d.Empty() {
 		return nil
-	} else if ts.Level != store.Write {
+	}
+	if ts.Level != store.Write {
 		return store.ErrNeedsWrite
 	}
 	// A row whose table refuses the new name keeps the old, and status reports it.
@@ -37,20 +38,22 @@ func (ts *Tables) renameFiles() error {
 	for ly, items := range d.Replaced() {
 		ts.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			if !d.Skips(ly, it.ID) {
-				old, row := ts.Base.Get(ly, it.ID), it.Value.Row
-				rec := ts.Log.Write(ly, it.ID, old, ledger.Change{Before: old.Row, After: row, Echo: true})
-				rec.Sent = ly.KeyOf(row).Patched(ly.Diff(row, old.Row)).Patched(old.Sent)
-				ts.Base.Store(ly, it.ID, old, rec.With(row))
+			if d.Skips(ly, it.ID) {
+				continue
 			}
+			old := ts.Base.Get(ly, it.ID)
+			row := it.Value.Row
+			rec := ts.Log.Write(ly, it.ID, old, ledger.Change{Before: old.Row, After: row, Echo: true})
+			rec.Sent = ly.KeyOf(row).Patched(ly.Diff(row, old.Row)).Patched(old.Sent)
+			ts.Base.Store(ly, it.ID, old, rec.With(row))
 		}
 	}
-	_, err := ts.settle(effects)
+	_, err := ts.readBack(asEffects)
 	return err
 }
 
 // bindFiles writes the contents of new and changed attachments into the open revision.
-func (ts *Tables) bindFiles() error {
-	ts.files.Bind()
-	return ts.renameFiles()
+func (s *scan) bindFiles() error {
+	s.files.Bind()
+	return s.renameFiles()
 }

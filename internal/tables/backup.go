@@ -16,9 +16,11 @@ var errStopped = errors.New("the backup stopped")
 
 // Backups is a folder for the rows of tables that are replaced.
 type Backups struct {
-	// Dir is the folder's name within the node's folder, Home.
-	Home, Dir string
-	// Context ends the writing of a backup.
+	// Home is the node's folder.
+	Home string
+	// Dir is the name of the backups' folder within Home. If it is empty, no backup is made.
+	Dir string
+	// Context stops the writing of a backup when it is cancelled.
 	Context context.Context
 }
 
@@ -39,10 +41,11 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 		return err
 	}
 	// The layer's name may not be one that a file can have.
-	name := filepath.Join(to.Dir, fmt.Sprintf("%s-%08x-%d.gpkg", ts.Now.Format("2006-01-02-150405"), uint32(ly.ID), ts.Position().Seq))
-	var unread error
+	file := fmt.Sprintf("%s-%08x-%d.gpkg", ts.Now.Format("2006-01-02-150405"), uint32(ly.ID), ts.Position().Seq)
+	name := filepath.Join(to.Dir, file)
+	var readErr error
 	rows := func(yield func([]wire.Row) bool) {
-		unread = ts.tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
+		readErr = ts.tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
 			if !yield(rows) {
 				return errStopped
 			}
@@ -51,7 +54,7 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 	}
 	path := filepath.Join(to.Home, name)
 	err = gpkg.Report(to.Context, path, []gpkg.Sheet{{Layer: &d.Layer, Rows: rows}})
-	err = errors.Join(err, unread)
+	err = errors.Join(err, readErr)
 	if err != nil {
 		return fmt.Errorf("saving the rows of %s to %s: %w", ly.Name, path, err)
 	}

@@ -18,11 +18,21 @@ import (
 // row, and a sequence that runs past its block would meet other rows. So a block is
 // good only while it lies above every row, and what is left of it then is lost.
 
+// Blocks reserves, at central, a range of each layer's numbers for each node.
+type Blocks struct {
+	*ledger.Ledger
+	state  *state.State
+	tables *Tables
+	peers  *peers.Peers
+	// largest, unless it is 0, bounds the blocks.
+	largest int64
+}
+
 // block is the numbers from From up to, but without, To.
 type block struct {
 	From int64 `msgpack:"From"`
 	To   int64 `msgpack:"To"`
-	// Next is above those that its node is known to have used.
+	// Next is above every number of the block that its node is known to have used.
 	Next int64 `msgpack:"Next"`
 	// Offered is central's revision when the node was first told of it.
 	Offered uint64 `msgpack:"Offered"`
@@ -34,6 +44,7 @@ type Allotment struct {
 	Blocks []block `msgpack:"Blocks"`
 	// Debt counts the numbers that its blocks have wasted, less an allowance for the time up to Aged.
 	Debt int64 `msgpack:"Debt"`
+	// Aged is central's age, in seconds, when it last reserved a block for the node.
 	Aged int64 `msgpack:"Aged"`
 	// Use is about the most that it has lately used of one block.
 	Use int64 `msgpack:"Use"`
@@ -59,8 +70,11 @@ func (bk *Blocks) series(ly *ledger.Layer) []*ledger.Layer {
 	if ly.Sequence == "" {
 		return []*ledger.Layer{ly}
 	}
-	shared := slices.DeleteFunc(slices.Clone(bk.Layers.All()), func(o *ledger.Layer) bool { return o.Sequence != ly.Sequence })
-	slices.SortFunc(shared, func(a, b *ledger.Layer) int { return cmp.Or(cmp.Compare(a.Added, b.Added), cmp.Compare(a.ID, b.ID)) })
+	shared := slices.Clone(bk.Layers.All())
+	shared = slices.DeleteFunc(shared, func(o *ledger.Layer) bool { return o.Sequence != ly.Sequence })
+	slices.SortFunc(shared, func(a, b *ledger.Layer) int {
+		return cmp.Or(cmp.Compare(a.Added, b.Added), cmp.Compare(a.ID, b.ID))
+	})
 	return shared
 }
 
@@ -81,9 +95,10 @@ func (bk *Blocks) aboveBlocks(ly *ledger.Layer) int64 {
 	return next
 }
 
-// allotmentKey is the same for a whole series at central, whose editors have one sequence for it.
+// allotmentKey returns the state's key for a node's blocks. Central has one key for a whole series, since its
+// editors draw on one sequence.
 func (bk *Blocks) allotmentKey(ly *ledger.Layer, node wire.NodeID) string {
-	if node == 0 {
+	if node == centralID {
 		ly = bk.series(ly)[0]
 	}
 	return state.KeyBlocks + ly.Prefix + state.Num(node)
@@ -93,6 +108,7 @@ func (bk *Blocks) allotment(ly *ledger.Layer, node wire.NodeID) *Allotment {
 	return cmp.Or(state.Decode[Allotment](bk.state, bk.state.Get(bk.allotmentKey(ly, node))), &Allotment{})
 }
 
+// newest returns the block that was reserved last, or an empty one if there is none.
 func (a *Allotment) newest() *block {
 	if len(a.Blocks) == 0 {
 		return &block{}
@@ -138,7 +154,8 @@ func (bk *Blocks) renew(ly *ledger.Layer, a *Allotment, top, away int64) int64 {
 	old := *a.newest()
 	left := old.To - old.Next
 	usable := top <= old.Next && left > 0 && !ly.Dense
-	if usable && 2*left > old.To-old.From {
+	overHalfLeft := 2*left > old.To-old.From
+	if usable && overHalfLeft {
 		return old.Next
 	}
 	from := bk.aboveBlocks(ly)
@@ -155,7 +172,9 @@ func (bk *Blocks) renew(ly *ledger.Layer, a *Allotment, top, away int64) int64 {
 	}
 	a.Blocks = append(a.Blocks, block{From: from, To: from + size, Next: from, Offered: bk.Meta.Head.Seq})
 	// The whole block counts as wasted until it is used.
-	a.Debt, a.Aged, a.Use = debt+size, bk.Meta.Age, use
+	a.Debt = debt + size
+	a.Aged = bk.Meta.Age
+	a.Use = use
 	ly.ReservedUpTo(from + size)
 	return from
 }
@@ -219,11 +238,12 @@ func (bk *Blocks) placeOwnCounter(ly *ledger.Layer) (err error) {
 	}
 	next := bk.aboveBlocks(ly)
 	if bk.Meta.AllowEdits && ly.Mode != policy.Publish {
-		a := bk.allotment(ly, 0)
+		a := bk.allotment(ly, centralID)
 		next = bk.renew(ly, a, bk.aboveRows(ly), ledger.Day)
 		bk.saveOwnAllotment(ly, a)
 	}
-	if first := bk.series(ly)[0]; next > first.Placed {
+	first := bk.series(ly)[0]
+	if next > first.Placed {
 		next, err = bk.tables.tx.Advance(&ly.Layer, next)
 		first.CounterPlaced(next)
 	}
@@ -237,22 +257,25 @@ func (bk *Blocks) saveOwnAllotment(ly *ledger.Layer, a *Allotment) {
 	for i := range len(a.Blocks) - 1 {
 		a.Blocks[i].To = a.Blocks[i].Next
 	}
-	bk.saveAllotment(ly, 0, a)
+	bk.saveAllotment(ly, centralID, a)
 }
 
-// noteDrawn reserves the numbers that central's editors have taken from a sequence, since they may save rows with them yet.
+// noteDrawn reserves the numbers that central's editors have taken from a sequence, since they may yet save rows
+// with them.
 func (bk *Blocks) noteDrawn(ly *ledger.Layer) {
 	ly.NoteSequence()
-	first, next := bk.series(ly)[0], store.After(ly.Table.Drawn)
+	first := bk.series(ly)[0]
+	next := store.After(ly.Table.Drawn)
 	if ly.Sequence == "" || first.Placed == 0 || next <= first.Placed {
 		return
 	}
-	a := bk.allotment(ly, 0)
+	a := bk.allotment(ly, centralID)
 	if b := a.newest(); first.Placed < b.From || first.Placed > b.To {
 		a.Blocks = append(a.Blocks, block{From: first.Placed})
 	}
 	b := a.newest()
-	b.Next, b.To = max(b.Next, next), max(b.To, next)
+	b.Next = max(b.Next, next)
+	b.To = max(b.To, next)
 	first.CounterPlaced(next)
 	ly.ReservedUpTo(max(ly.Reserved, next))
 	bk.saveOwnAllotment(ly, a)
@@ -289,10 +312,11 @@ func (bk *Blocks) noteUsed(ly *ledger.Layer, node wire.NodeID, keys []int64) {
 	bk.saveAllotment(ly, node, a)
 }
 
-// othersBlocks returns those that a node's rows must keep out of. Central's rows keep their numbers wherever
-// they are, since a unit may never use its own. So do all after a restore, which has lost the blocks that are in use.
+// othersBlocks returns the blocks that a node's new rows must keep out of. There are none for central's rows, since
+// a unit may never use its block. Nor are there any after a restore of central, which has lost the blocks that are
+// in use.
 func (bk *Blocks) othersBlocks(ly *ledger.Layer, node wire.NodeID) (blocks []block) {
-	if node == 0 || bk.WasRestored(0) {
+	if node == centralID || bk.WasRestored(centralID) {
 		return nil
 	}
 	for _, o := range bk.series(ly) {

@@ -19,7 +19,8 @@ func TestBlocksLastThirtyYearsInA32BitKey(t *testing.T) {
 			made += rows
 			used := min(rows, size)
 			a.Blocks = append(a.Blocks[:0], block{From: next, To: next + size, Next: next + used})
-			a.Debt, a.Use = debt+size-used, max(use, rows)
+			a.Debt = debt + size - used
+			a.Use = max(use, rows)
 			next += max(size, rows)
 		}
 		if total := next * units; total > math.MaxInt32 || next < made {

@@ -18,16 +18,19 @@ import (
 type referent struct {
 	layer *ledger.Layer
 	id    string
-	// guess is the number in a suspect column, or 0 if the cell is a known reference. unlikely says that little speaks for it.
-	guess    int64
+	// guess is the number in a suspect column, or 0 if the cell is a known reference.
+	guess int64
+	// unlikely says that the suspect column is probably no reference.
 	unlikely bool
 }
 
-// referents lists the rows of other layers, among those that matter, to which row refers in the columns that changed has set.
-func (s *survey) referents(ly *ledger.Layer, row, changed wire.Row, matters func(*ledger.Layer) bool) (found []referent) {
+// referents lists the rows of other layers to which row refers. It looks only at the columns that are set in
+// changed, and at the layers for which matters is true.
+func (s *scan) referents(ly *ledger.Layer, row, changed wire.Row, matters func(*ledger.Layer) bool) []referent {
 	if row == nil {
 		return nil
 	}
+	var found []referent
 	isSet := func(i int) bool { return changed[i].Kind != wire.Unset }
 	for _, k := range s.Layers.Outbound(ly) {
 		target := k.Refers(row)
@@ -45,19 +48,24 @@ func (s *survey) referents(ly *ledger.Layer, row, changed wire.Row, matters func
 		}
 	}
 	for n := range s.Suspects.PlainNumbers(ly, row, s.Layers.Synced()) {
-		if !isSet(n.Column) || ly.Columns[n.Column].Numbers != 0 || n.Parent == ly || !matters(n.Parent) || !s.Suspects.MayHoldKeys(n, s.verdicts) {
+		if !isSet(n.Column) || ly.Columns[n.Column].Numbers != 0 || n.Parent == ly || !matters(n.Parent) {
+			continue
+		}
+		if !s.Suspects.MayHoldKeys(n, s.verdicts) {
 			continue
 		}
 		r := referent{layer: n.Parent, id: s.Numbers.IdentityAt(n.Parent, n.Number)}
 		if ly.Unexplained(n.Column) {
-			r.guess, r.unlikely = n.Number, !s.isLikely(n.Suspicion)
+			r.guess = n.Number
+			r.unlikely = !s.isLikely(n.Suspicion)
 		}
 		found = append(found, r)
 	}
 	return found
 }
 
-func (s *survey) isLikely(about ledger.Suspicion) bool {
+// isLikely is [ledger.Suspects.LikelyRefers], with the answers kept for the length of the scan.
+func (s *scan) isLikely(about ledger.Suspicion) bool {
 	likely, known := s.likely[about]
 	if !known {
 		likely = s.Suspects.LikelyRefers(about.Child, about.Column, about.Parent)
@@ -66,32 +74,37 @@ func (s *survey) isLikely(about ledger.Suspicion) bool {
 	return likely
 }
 
-// fate is what becomes of an edit that rests on one which does not go into the revision.
-type fate struct {
+// outcome is what becomes of an edit that rests on one which does not go into the revision.
+type outcome struct {
 	// waitsFor is the held layer whose release decides.
 	waitsFor *ledger.Layer
-	undone   bool
+	// undone says that the row is to be put back as it was.
+	undone bool
 	// aside is the code of the cause for which it is set aside.
 	aside string
 }
 
-// fateOf returns the zero fate for an edit that stands by itself. patch is nil but for an update.
-func (s *survey) fateOf(ly *ledger.Layer, seen, now, patch wire.Row) fate {
+// outcomeOf returns what becomes of the edit that took a row from seen to now. That is the zero value for an edit that
+// stands by itself. patch is nil unless the edit is an update.
+func (s *scan) outcomeOf(ly *ledger.Layer, seen, now, patch wire.Row) outcome {
 	matters := func(parent *ledger.Layer) bool { return s.heldBack[parent] || s.withheld.Has(parent) }
-	if s.as != edits || !slices.ContainsFunc(s.Layers.Synced(), matters) {
-		return fate{}
+	if s.mode != asEdits || !slices.ContainsFunc(s.Layers.Synced(), matters) {
+		return outcome{}
 	}
 	if patch == nil {
 		patch = slices.Concat(seen, now)
 	}
-	left, joined := s.referents(ly, seen, patch, matters), s.referents(ly, now, patch, matters)
+	// left holds the parents that the row referred to before the edit, and joined those that it refers to now.
+	left := s.referents(ly, seen, patch, matters)
+	joined := s.referents(ly, now, patch, matters)
 	// A small code equals the number of some deleted row by chance.
 	left = slices.DeleteFunc(left, func(r referent) bool { return r.unlikely })
 	for i, r := range slices.Concat(left, joined) {
-		if t, ok := s.withheld.Get(r.layer, r.id); ok {
+		leaves := i < len(left)
+		if parent, ok := s.withheld.Get(r.layer, r.id); ok {
 			// A row that leaves a new parent, or joins one that was to be deleted, does not rest on that.
-			if t.wasDeleted == (i < len(left)) {
-				return fate{undone: t.why == "", aside: t.why}
+			if parent.wasDeleted == leaves {
+				return outcome{undone: parent.why == "", aside: parent.why}
 			}
 			continue
 		}
@@ -100,15 +113,19 @@ func (s *survey) fateOf(ly *ledger.Layer, seen, now, patch wire.Row) fate {
 		}
 		sealed := s.Base.Get(r.layer, r.id).InTable()
 		switch {
-		case sealed == nil && i < len(left), sealed != nil && !s.isReplaced(r.layer, sealed):
+		case sealed == nil && leaves:
+			// The row leaves a parent that the base does not have.
+		case sealed != nil && !s.isReplaced(r.layer, sealed):
+			// The parent is still the row that was sealed.
 		case sealed == nil && r.guess != 0 && !s.isAdded(r):
+			// No row has the guessed number.
 		case r.layer == s.Discards:
-			return fate{undone: true}
+			return outcome{undone: true}
 		default:
-			return fate{waitsFor: r.layer}
+			return outcome{waitsFor: r.layer}
 		}
 	}
-	return fate{}
+	return outcome{}
 }
 
 // withholding is an insert or a delete that does not go into the revision.
@@ -128,7 +145,7 @@ var withholdingCodec = ledger.Codec[withholding]{
 }
 
 // withhold remembers an insert or a delete that is undone, or set aside for the cause why.
-func (s *survey) withhold(ly *ledger.Layer, id string, seen, now wire.Row, why string) {
+func (s *scan) withhold(ly *ledger.Layer, id string, seen, now wire.Row, why string) {
 	s.keptOut[ly] = true
 	if seen == nil || now == nil {
 		s.withheld.Put(ly, id, withholding{wasDeleted: now == nil, why: why})
@@ -136,7 +153,7 @@ func (s *survey) withhold(ly *ledger.Layer, id string, seen, now wire.Row, why s
 }
 
 // isReplaced reports whether editors have deleted a row of a held layer, or put another in its place.
-func (s *survey) isReplaced(ly *ledger.Layer, row wire.Row) bool {
+func (s *scan) isReplaced(ly *ledger.Layer, row wire.Row) bool {
 	key := s.Numbers.Local(ly, ly.KeyOf(row))[0]
 	if stamps := s.heldStamps(ly, key); stamps != nil {
 		return slices.ContainsFunc(stamps, func(stamp store.Stamp) bool { return stamp.Op() != store.Touched })
@@ -145,19 +162,27 @@ func (s *survey) isReplaced(ly *ledger.Layer, row wire.Row) bool {
 }
 
 // isAdded reports whether editors have given a held layer a row with a guessed number that its base lacks.
-func (s *survey) isAdded(r referent) bool {
+func (s *scan) isAdded(r referent) bool {
 	ly := r.layer
 	key := make(wire.Row, len(ly.Columns))
 	key[ly.Key[0]] = wire.IntValue(r.guess)
-	return s.heldStamps(ly, key) != nil || s.unreadable[ly] && !r.unlikely || ly.LacksNotes() && s.hasRow(ly, key)
+	if s.heldStamps(ly, key) != nil {
+		return true
+	}
+	// Where the notes cannot be read, a likely reference is taken to mean a new row.
+	if s.unreadable[ly] && !r.unlikely {
+		return true
+	}
+	return ly.LacksNotes() && s.hasRow(ly, key)
 }
 
 // heldStamps returns what the waiting notes of a held layer say of a key in local form.
-func (s *survey) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
+func (s *scan) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 	if s.heldNotes[ly] == nil {
 		notes, err := s.peekNotes(ly)
 		if err != nil {
-			notes, s.unreadable[ly] = ledger.NewSet(s.Layers, stampsCodec), true
+			notes = ledger.NewSet(s.Layers, stampsCodec)
+			s.unreadable[ly] = true
 		}
 		// A store may be unable to read the notes of a table that has lost a column.
 		if !errors.As(err, new(*store.UnfitError)) {
@@ -165,13 +190,13 @@ func (s *survey) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 		}
 		s.heldNotes[ly] = notes
 	}
-	if t, noted := s.heldNotes[ly].Get(ly, ly.Identity(key)); noted {
-		return t
+	if stamps, noted := s.heldNotes[ly].Get(ly, ly.Identity(key)); noted {
+		return stamps
 	}
 	return nil
 }
 
-func (s *survey) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {
+func (s *scan) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {
 	s.Fail(s.tx.Rows(&ly.Layer, []wire.Row{key}, func(rows []wire.Row) error {
 		has = has || len(rows) > 0
 		return nil
@@ -180,7 +205,8 @@ func (s *survey) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {
 }
 
 func holdDependent(ly, parent *ledger.Layer) *heldError {
-	held := hold(ly, fmt.Sprintf("some of its edits rest on those of %s, which is held; it is released with that layer", parent.Name))
+	const why = "some of its edits rest on those of %s, which is held; it is released with that layer"
+	held := hold(ly, fmt.Sprintf(why, parent.Name))
 	held.dependent = true
 	return held
 }

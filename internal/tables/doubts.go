@@ -6,28 +6,38 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// An editor that was open while a number moved still takes it for the row that had
-// it. Unless no editor was open, the next edit that uses that number is set aside.
+// An editor that was open while a row was renumbered still takes the old number for that row. So the number is
+// "in doubt", unless it is proven that no editor was open, and the next edit that uses it is set aside.
 
 // doubtDays is how long an editor is believed to stay open with unsaved work.
 const doubtDays = 14
 
-func (ts *Tables) doubtNumber(ly *ledger.Layer, number int64) {
-	if !ts.tx.Alone() {
-		ly.DoubtSince(ts.Meta.Age)
-		ts.state.Put(state.KeyDoubt+ly.Prefix+state.Num(number), state.Tuple{Nums: []uint64{uint64(ts.Meta.Age)}}.Encode())
+// doubtKey returns the state's key for a number in doubt. Its value is the node's age when the doubt began.
+func doubtKey(ly *ledger.Layer, number int64) string {
+	return state.KeyDoubt + ly.Prefix + state.Num(number)
+}
+
+func encodeAge(age int64) string { return state.Tuple{Nums: []uint64{uint64(age)}}.Encode() }
+
+func decodeAge(s *state.State, value string) int64 { return int64(s.Tuple(value, 1, 0).Nums[0]) }
+
+// doubtNumber puts in doubt a number that a row has just left.
+func (nb *Numbering) doubtNumber(ly *ledger.Layer, number int64) {
+	if !nb.tables.tx.Alone() {
+		ly.DoubtSince(nb.Meta.Age)
+		nb.state.Put(doubtKey(ly, number), encodeAge(nb.Meta.Age))
 	}
 }
 
-// doubtedLayers returns those in which some number is in doubt, and ends the doubts that are old.
-func (ts *Tables) doubtedLayers() map[wire.LayerID]*ledger.Layer {
+// doubtedLayers returns the layers in which some number is in doubt, and ends the doubts that are old.
+func (s *scan) doubtedLayers() map[wire.LayerID]*ledger.Layer {
 	doubted := map[wire.LayerID]*ledger.Layer{}
-	for _, ly := range ts.Layers.Synced() {
+	for _, ly := range s.Layers.Synced() {
 		switch {
 		case ly.Doubted == 0:
-		case ts.Since(ly.Doubted) > doubtDays*ledger.Day:
+		case s.Since(ly.Doubted) > doubtDays*ledger.Day:
 			ly.DoubtSince(0)
-			ts.state.Clear(state.KeyDoubt + ly.Prefix)
+			s.state.Clear(state.KeyDoubt + ly.Prefix)
 		default:
 			doubted[ly.ID] = ly
 		}
@@ -36,7 +46,7 @@ func (ts *Tables) doubtedLayers() map[wire.LayerID]*ledger.Layer {
 }
 
 // usesDoubted reports whether an edit names, by its row's key or in a reference that it sets, a number in doubt.
-func (s *survey) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses bool) {
+func (s *scan) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses bool) {
 	if len(s.doubted) == 0 {
 		return false
 	}
@@ -56,8 +66,13 @@ func (s *survey) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses 
 				numbers = []int64{s.Numbers.Lookup(parent, v).Key}
 			}
 			for _, n := range numbers {
-				if s.isDoubted(parent, n) && s.Suspects.MayHoldKeys(ledger.PlainNumber{Suspicion: ledger.Suspicion{Child: ly, Parent: parent, Column: i}, Cell: v, Number: n}, s.verdicts) {
-					s.used.Add(parent, state.Num(n))
+				number := ledger.PlainNumber{
+					Suspicion: ledger.Suspicion{Child: ly, Parent: parent, Column: i},
+					Cell:      v,
+					Number:    n,
+				}
+				if s.isDoubted(parent, n) && s.Suspects.MayHoldKeys(number, s.verdicts) {
+					s.usedDoubted.Add(parent, state.Num(n))
 					uses = true
 				}
 			}
@@ -66,14 +81,15 @@ func (s *survey) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses 
 	return uses
 }
 
-func (ts *Tables) isDoubted(ly *ledger.Layer, number int64) bool {
-	since := ts.state.Get(state.KeyDoubt + ly.Prefix + state.Num(number))
-	return since != "" && ts.Since(int64(ts.state.Tuple(since, 1, 0).Nums[0])) <= doubtDays*ledger.Day
+func (s *scan) isDoubted(ly *ledger.Layer, number int64) bool {
+	since := s.state.Get(doubtKey(ly, number))
+	return since != "" && s.Since(decodeAge(s.state, since)) <= doubtDays*ledger.Day
 }
 
-// endDoubts follows a seal. An editor that has saved has read its rows again.
-func (s *survey) endDoubts() {
-	for ly, items := range s.used.All() {
+// endDoubts ends the doubt about each number that this seal's edits have used, since an editor that has saved has
+// read its rows again.
+func (s *scan) endDoubts() {
+	for ly, items := range s.usedDoubted.All() {
 		for _, it := range items {
 			s.state.Put(state.KeyDoubt+ly.Prefix+it.ID, "")
 		}

@@ -1,7 +1,10 @@
 package tables
 
 import (
+	"errors"
+
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/store"
 )
 
 // RecordDraft makes a draft that was written part of the open revision. At central
@@ -9,18 +12,18 @@ import (
 func (ts *Tables) RecordDraft(d *ledger.Draft) error {
 	d.Record()
 	if !ts.IsCentral() {
-		return ts.tidy()
+		return ts.readBackAtUnit()
 	}
-	if _, err := ts.settle(effects); err != nil {
+	if _, err := ts.readBack(asEffects); err != nil {
 		return err
 	}
 	return ts.renameFiles()
 }
 
-// AdoptDraft makes a draft that was written the base, in no revision.
+// AdoptDraft makes the rows of a draft that was written the base, without recording a revision.
 func (ts *Tables) AdoptDraft(d *ledger.Draft) error {
 	d.Adopt()
-	return ts.tidy()
+	return ts.readBackAtUnit()
 }
 
 // Force writes the draft, but for the rows that the tables will not take. Those
@@ -40,11 +43,11 @@ func (ts *Tables) Force(d *ledger.Draft) error {
 	}
 }
 
-// tidy reads back what a unit wrote. If its triggers added or removed rows of a
+// readBackAtUnit reads back what a unit wrote. If its triggers added or removed rows of a
 // layer it undoes that, since central's own triggers decide what is there.
-func (ts *Tables) tidy() error {
-	astray, err := ts.settle(noise)
-	if err != nil || !astray {
+func (ts *Tables) readBackAtUnit() error {
+	needsMend, err := ts.readBack(asNoise)
+	if err != nil || !needsMend {
 		return err
 	}
 	return ts.Mend()
@@ -65,11 +68,11 @@ func (ts *Tables) Mend() error {
 			}
 		}
 	}
-	return ts.mend(d)
+	return ts.writeBaseRows(d)
 }
 
-// mend writes a draft that holds only base rows.
-func (ts *Tables) mend(d *ledger.Draft) error {
+// writeBaseRows writes a draft that holds only base rows.
+func (ts *Tables) writeBaseRows(d *ledger.Draft) error {
 	if d.Empty() {
 		return nil
 	}
@@ -77,6 +80,54 @@ func (ts *Tables) mend(d *ledger.Draft) error {
 		return err
 	}
 	d.Adopt()
-	_, err := ts.settle(noise)
+	_, err := ts.readBack(asNoise)
 	return err
+}
+
+// readBack reads back the rows that were noted while satchel wrote. It reports
+// whether the tables gained or lost rows that they should not have.
+func (ts *Tables) readBack(mode scanMode) (needsMend bool, err error) {
+	s := ts.newScan(mode)
+	for _, ly := range ts.Layers.Synced() {
+		if ly.Held == "" && ly.Usable() {
+			if err := s.gather(ly, false); err != nil {
+				return false, err
+			}
+		}
+	}
+	err = s.compareAll()
+	if err != nil || mode != asEffects {
+		return s.needsMend, err
+	}
+	return false, s.numberBirths()
+}
+
+// PutBack writes the base of a layer into its table.
+func (ts *Tables) PutBack(ly *ledger.Layer) error {
+	// The table itself may be what was lost.
+	err := ts.tx.Create(&ly.Layer, ts.Layers.Definitions())
+	if errors.Is(err, store.ErrExists) {
+		err = ts.addColumns(ly)
+	}
+	ly.Reshaped(false)
+	if err != nil {
+		return err
+	}
+	if err := ts.Track(ly); err != nil {
+		return err
+	}
+	s := ts.newScan(asDamage)
+	if err := s.gather(ly, true); err != nil {
+		return err
+	}
+	if err := s.compareAll(); err != nil {
+		return err
+	}
+	ly.Release()
+	ly.AcceptTypes(nil)
+	ts.spreadHolds()
+	if err := ts.Mend(); err != nil {
+		return err
+	}
+	return ts.numbering.Advance()
 }

@@ -20,8 +20,8 @@ const (
 
 // Make creates the table of an absent layer, or takes over an empty one. One
 // with rows waits for a snapshot, or is held if no one has said what to do with
-// them. A table that was created is fresh: it may be given to [Ledger.Load], and
-// must be given to [Ledger.Track].
+// them. A table that was created is fresh: it may be given to [Tables.Load], and
+// must be given to [Tables.Track].
 func (ts *Tables) Make(ly *ledger.Layer) (fresh bool, err error) {
 	at, err := ts.tx.Locate(&ly.Layer)
 	switch {
@@ -29,19 +29,21 @@ func (ts *Tables) Make(ly *ledger.Layer) (fresh bool, err error) {
 		return false, err
 	case at.Occupied:
 		// A table that a removed layer left behind is central's own, from earlier.
-		if ly.Existing == "" && slices.ContainsFunc(ts.Layers.All(), func(o *ledger.Layer) bool { return o.Retired && !o.Absent && !o.Unheard && o.Name == ly.Name }) {
+		leftBehind := func(o *ledger.Layer) bool { return o.Retired && !o.Absent && !o.Unheard && o.Name == ly.Name }
+		if ly.Existing == "" && slices.ContainsFunc(ts.Layers.All(), leftBehind) {
 			ly.ChooseForExisting(ReplaceRows)
 		}
 		ly.MissChanges()
 		if cmp.Or(ly.Existing, ts.Meta.Existing) == "" {
-			ly.Hold("a table of this name already holds rows; `satchel layer confirm` keeps those that equal central's and parks the others as conflicts, " +
+			ly.Hold("a table of this name already holds rows; " +
+				"`satchel layer confirm` keeps those that equal central's and parks the others as conflicts, " +
 				"and `satchel layer discard` saves and replaces them all")
 		}
 		return false, nil
 	case at.Exists:
-		return false, ts.materialize(ly, func() error { return ts.fit(ly) })
+		return false, ts.setUpTable(ly, func() error { return ts.trackExisting(ly) })
 	}
-	err = ts.materialize(ly, func() error {
+	err = ts.setUpTable(ly, func() error {
 		if err := ts.tx.Create(&ly.Layer, ts.Layers.Definitions()); err != nil {
 			return err
 		}
@@ -51,8 +53,9 @@ func (ts *Tables) Make(ly *ledger.Layer) (fresh bool, err error) {
 	return !ly.Absent, err
 }
 
-// materialize ends a layer's absence by fn, or holds the layer if its table is unfit.
-func (ts *Tables) materialize(ly *ledger.Layer, fn func() error) error {
+// setUpTable runs fn, which creates or takes over the table of an absent layer, and records that the table is
+// there. If fn finds the table unfit, its work is undone and the layer is held.
+func (ts *Tables) setUpTable(ly *ledger.Layer, fn func() error) error {
 	err := ts.Try(fn)
 	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
 		ly.Hold(unfit.Reason)
@@ -61,7 +64,7 @@ func (ts *Tables) materialize(ly *ledger.Layer, fn func() error) error {
 	}
 	ly.TableExists()
 	ly.Release()
-	ts.tie()
+	ts.spreadHolds()
 	return err
 }
 
@@ -70,14 +73,15 @@ func (ts *Tables) addColumns(ly *ledger.Layer) error {
 	return ts.addColumnsWhere(ly, func(c *wire.Column) bool { return !ly.IsKey(ly.Column(c.Name)) })
 }
 
+// addColumnsWhere is addColumns for the columns for which wanted is true.
 func (ts *Tables) addColumnsWhere(ly *ledger.Layer, wanted func(*wire.Column) bool) error {
-	return ts.tx.Alter(&ly.Layer, slices.DeleteFunc(ledger.ColumnChanges(nil, ly.Columns), func(c store.ColumnChange) bool {
-		return c.New.Spatial != nil || !wanted(c.New)
-	}))
+	changes := ledger.ColumnChanges(nil, ly.Columns)
+	changes = slices.DeleteFunc(changes, func(c store.ColumnChange) bool { return c.New.Spatial != nil || !wanted(c.New) })
+	return ts.tx.Alter(&ly.Layer, changes)
 }
 
-// fit tracks a table that was there before its layer.
-func (ts *Tables) fit(ly *ledger.Layer) error {
+// trackExisting tracks a table that was there before its layer.
+func (ts *Tables) trackExisting(ly *ledger.Layer) error {
 	if err := ts.addColumns(ly); err != nil {
 		return err
 	}
@@ -87,17 +91,17 @@ func (ts *Tables) fit(ly *ledger.Layer) error {
 	return err
 }
 
-// TakeOver starts to sync a table that holds rows, now that its snapshot is
-// here. Unless the layer is then held, give the snapshot to Assume, and call Reconcile.
+// TakeOver starts to sync a table that holds rows, now that its snapshot is here. Unless the layer is then held, the
+// caller must give the snapshot to [Tables.Assume], and call [Tables.Reconcile].
 func (ts *Tables) TakeOver(ly *ledger.Layer) error {
 	ly.ChooseForExisting(cmp.Or(ly.Existing, ts.Meta.Existing))
-	return ts.materialize(ly, func() (err error) {
+	return ts.setUpTable(ly, func() error {
 		if ly.Existing == ReplaceRows {
 			if err := ts.BackUp(ly); err != nil {
 				return err
 			}
 		}
-		return ts.fit(ly)
+		return ts.trackExisting(ly)
 	})
 }
 
@@ -115,17 +119,18 @@ func (ts *Tables) Assume(ly *ledger.Layer, rows []wire.Row) {
 func (ts *Tables) Reconcile(layers []*ledger.Layer) (ledger.Revision, error) {
 	ts.Log.Begin(ts.Meta.Node.ID, wire.Position{})
 	ts.Log.Park()
-	s := ts.newSurvey(damage)
-	s.parks = true
+	s := ts.newScan(asDamage)
+	s.takingOver = true
 	for _, ly := range layers {
 		if err := s.gather(ly, true); err != nil {
 			return ledger.Revision{}, err
 		}
 	}
-	if err := s.conclude(); err != nil {
+	if err := s.compareAll(); err != nil {
 		return ledger.Revision{}, err
 	}
-	return ts.Log.End(false), ts.Mend()
+	parked := ts.Log.End(false)
+	return parked, ts.Mend()
 }
 
 // Reinstate gives the table of a layer that was retired its base again. What was

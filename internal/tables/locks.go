@@ -34,6 +34,7 @@ func (ts *Tables) Relock() error {
 	return ts.Err()
 }
 
+// lock locks those of the rows that the table holds. The keys are in wire form, and the slice is overwritten.
 func (ts *Tables) lock(ly *ledger.Layer, keys []wire.Row) error {
 	ids := make([]string, len(keys))
 	for i, key := range keys {

@@ -22,12 +22,19 @@ import (
 // stamps, and the row as it was sealed. It outlives the database, so a copy of that
 // which turns up later can be told what of its notes is old.
 
-// notesName has the layer, the times of its first and last note, the revision, and the node's age.
+// notesName is the format of such a file's name. It has the layer, the times of the first and last note, the
+// revision's number and id, and the node's age.
 const notesName = "%08x_%d_%d_%d_%x_%d.notes"
 
 // NotesFile is such a file while it is in the spool.
-type NotesFile struct{ Path, Name string }
+type NotesFile struct {
+	// Path is where the file is now.
+	Path string
+	// Name is the name that it is to have in [Config.NotesDir].
+	Name string
+}
 
+// notesHeader is what the name of such a file says, with the file's path.
 type notesHeader struct {
 	layer    wire.LayerID
 	span     run
@@ -38,8 +45,9 @@ type notesHeader struct {
 
 // sealedKey is one record of such a file.
 type sealedKey struct {
-	// key is in local form. was is the identity of the row that had it before.
-	key    wire.Row
+	// key is in local form.
+	key wire.Row
+	// was is the identity of the row that had the key before the seal.
 	was    string
 	stamps []store.Stamp
 	// row is in wire form, or nil if the key had none.
@@ -85,7 +93,7 @@ var notedKeyCodec = ledger.Codec[notedKey]{
 }
 
 // keepNotes writes the files for a seal that made the revision r, or none.
-func (s *survey) keepNotes(r wire.Position) error {
+func (s *scan) keepNotes(r wire.Position) error {
 	for _, ly := range s.Layers.Synced() {
 		all := s.runs[ly]
 		if len(all) == 0 || s.config.NotesDir == "" || s.Preview {
@@ -104,7 +112,7 @@ func (s *survey) keepNotes(r wire.Position) error {
 	return nil
 }
 
-func (s *survey) writeNotes(ly *ledger.Layer, to io.Writer) error {
+func (s *scan) writeNotes(ly *ledger.Layer, to io.Writer) error {
 	packed := s2.NewWriter(to, s2.WriterConcurrency(1), s2.WriterBlockSize(64<<10))
 	out := msgpack.NewEncoder(packed)
 	for items := range s.noted.Batches(ly) {
@@ -120,28 +128,32 @@ func (s *survey) writeNotes(ly *ledger.Layer, to io.Writer) error {
 	return packed.Close()
 }
 
-// readNotes gives fn the records of a file, as far as they can be read. One that is lost only lets an edit be sent again.
-func (ts *Tables) readNotes(path string, fn func(sealedKey)) {
+// readNotes gives fn the records of a file, as far as they can be read. It reports no error, since a lost record
+// only lets an edit be sent again.
+func (s *scan) readNotes(path string, fn func(sealedKey)) {
 	f, err := os.Open(path)
 	if err != nil {
 		return
 	}
 	defer func() { _ = f.Close() }()
-	for in := msgpack.NewDecoder(s2.NewReader(f)); ; {
+	in := msgpack.NewDecoder(s2.NewReader(f))
+	for {
 		record, err := in.DecodeString()
 		if err != nil {
 			return
 		}
-		fn(sealedKeyOf(ts.state.Tuple(record, 0, 3)))
+		fn(sealedKeyOf(s.state.Tuple(record, 0, 3)))
 	}
 }
 
-func (ts *Tables) listNotes() (list []notesHeader) {
-	entries, _ := os.ReadDir(ts.config.NotesDir) // there is none before the first edit
+// listNotes returns the files of notes in dir.
+func listNotes(dir string) (list []notesHeader) {
+	entries, _ := os.ReadDir(dir) // there is none before the first edit
 	for _, e := range entries {
-		h := notesHeader{path: filepath.Join(ts.config.NotesDir, e.Name())}
+		h := notesHeader{path: filepath.Join(dir, e.Name())}
 		var id []byte
-		if _, err := fmt.Sscanf(e.Name(), notesName, &h.layer, &h.span.start, &h.span.end, &h.revision.Seq, &id, &h.aged); err == nil {
+		_, err := fmt.Sscanf(e.Name(), notesName, &h.layer, &h.span.start, &h.span.end, &h.revision.Seq, &id, &h.aged)
+		if err == nil {
 			copy(h.revision.ID[:], id)
 			list = append(list, h)
 		}
@@ -149,8 +161,9 @@ func (ts *Tables) listNotes() (list []notesHeader) {
 	return list
 }
 
+// PruneNotes deletes the files of notes that are older than the node's `keep` setting.
 func (ts *Tables) PruneNotes() {
-	for _, h := range ts.listNotes() {
+	for _, h := range listNotes(ts.config.NotesDir) {
 		if ts.PastKeeping(h.aged) {
 			_ = os.Remove(h.path) // the next day tries again
 		}

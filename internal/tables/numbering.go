@@ -6,13 +6,21 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Assign makes keys the final numbers of births. Rows that have other numbers
-// move, and rows that sit on those numbers move out of the way. It returns how
-// many of the births moved.
+// Numbering gives rows their numbers, and moves those in the tables when it has to.
+type Numbering struct {
+	*ledger.Ledger
+	state  *state.State
+	tables *Tables
+	blocks *Blocks
+}
+
+// Assign makes keys[i] the final number of births[i]. Rows that have other numbers move, and rows that sit on those
+// numbers move out of the way. It returns how many of the births moved.
 func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64) (moved int, err error) {
 	var wanted []string
 	for i, b := range births {
@@ -45,13 +53,19 @@ func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64)
 	left := map[int64]bool{}
 	for i, b := range births {
 		n := nb.Numbers.Lookup(ly, b)
-		if n.Known && n.Key != keys[i] && nb.Numbers.Vacate(ly, b, n.Key) && !left[n.Key] {
-			moves, left[n.Key] = append(moves, store.Move{From: n.Key, To: keys[i]}), true
-			nb.noteVacated(ly, b, n.Key)
+		if n.Known && n.Key != keys[i] {
+			wasInTables := nb.Numbers.Vacate(ly, b, n.Key)
+			if wasInTables && !left[n.Key] {
+				moves = append(moves, store.Move{From: n.Key, To: keys[i]})
+				left[n.Key] = true
+				nb.noteVacated(ly, b, n.Key)
+			}
 		}
-		if n != (ledger.Number{Key: keys[i], Known: true, Final: true}) || nb.Numbers.Holder(ly, keys[i]) != (ledger.Holder{Now: b, Final: b}) {
+		final := ledger.Number{Key: keys[i], Known: true, Final: true}
+		holder := ledger.Holder{Now: b, Final: b}
+		if n != final || nb.Numbers.Holder(ly, keys[i]) != holder {
 			nb.Numbers.SetNumber(ly, b, keys[i], true)
-			nb.Numbers.SetHolder(ly, keys[i], ledger.Holder{Now: b, Final: b})
+			nb.Numbers.SetHolder(ly, keys[i], holder)
 		}
 	}
 	return len(moves), nb.renumber(ly, moves)
@@ -95,6 +109,7 @@ func (nb *Numbering) claim(ly *ledger.Layer, rows []wire.Row) (err error) {
 		h := nb.Numbers.Holder(of, n.Key)
 		switch {
 		case n.Known && h.Now == *cell || err != nil:
+			// The number means this row already, or an earlier cell has failed.
 		case !n.Final:
 			var free []int64
 			free, err = nb.free(of, 1)
@@ -122,38 +137,60 @@ var keyLimits = map[wire.Type]int64{wire.TypeInt16: 1 << 14, wire.TypeInt32: 1 <
 // node's block, else a free one.
 func (nb *Numbering) NumberBirths(births *ledger.Set[ledger.Birth], by ledger.Vantage) error {
 	// Those that can keep their number go first, so that no other takes it.
-	for pass, choose := range []func(*ledger.Layer, []wire.Value, ledger.Vantage) ([]wire.Value, []int64, error){nb.proposed, nb.following} {
-		for ly, items := range births.All() {
-			values, wanted := make([]wire.Value, len(items)), make([]string, len(items))
-			returned := map[wire.Value]bool{}
-			for i, it := range items {
-				values[i], wanted[i] = it.Value.ID, ledger.NumberKey(ly, it.Value.ID)
-				if it.Value.Returned {
-					returned[values[i]] = true
-				}
-			}
-			nb.state.Prefetch(wanted)
-			unnumbered := slices.DeleteFunc(slices.Clone(values), func(b wire.Value) bool { return nb.Numbers.Lookup(ly, b).Final })
-			chosen, keys, err := choose(ly, unnumbered, by)
-			if err != nil {
-				return err
-			}
-			if _, err := nb.Assign(ly, chosen, keys); err != nil {
-				return err
-			}
-			// Another copy of the unit's database may have brought the row first.
-			for _, b := range values {
-				if pass == 1 && nb.Numbers.Lookup(ly, b).Key != b.Num && b.Num < ledger.NoProposal && !returned[b] {
-					t := ledger.Tenure{Birth: b, From: by.Revision, FromID: by.ID, Until: ledger.Forever, Told: nb.Log.Open().Seq}
-					nb.Moves.AddTenure(by.Author, ly, b.Num, t)
-				}
-			}
+	for ly, items := range births.All() {
+		chosen, keys := nb.keepProposed(ly, nb.unnumbered(ly, items), by)
+		if _, err := nb.Assign(ly, chosen, keys); err != nil {
+			return err
 		}
+	}
+	for ly, items := range births.All() {
+		rest := nb.unnumbered(ly, items)
+		keys, err := nb.free(ly, len(rest))
+		if err != nil {
+			return err
+		}
+		if _, err := nb.Assign(ly, rest, keys); err != nil {
+			return err
+		}
+		nb.noteTenures(ly, items, by)
 	}
 	return nb.Err()
 }
 
-func (nb *Numbering) proposed(ly *ledger.Layer, births []wire.Value, by ledger.Vantage) (chosen []wire.Value, keys []int64, err error) {
+// unnumbered returns the ids of the births that have no final number yet.
+func (nb *Numbering) unnumbered(ly *ledger.Layer, births []ledger.Item[ledger.Birth]) []wire.Value {
+	ids := make([]wire.Value, len(births))
+	wanted := make([]string, len(births))
+	for i, it := range births {
+		ids[i] = it.Value.ID
+		wanted[i] = ledger.NumberKey(ly, it.Value.ID)
+	}
+	nb.state.Prefetch(wanted)
+	return slices.DeleteFunc(ids, func(b wire.Value) bool { return nb.Numbers.Lookup(ly, b).Final })
+}
+
+// noteTenures records, for each birth that did not keep its number, that its author knows it by the old one.
+// That includes those that had a final number before: another copy of the unit's database may have brought them first.
+func (nb *Numbering) noteTenures(ly *ledger.Layer, births []ledger.Item[ledger.Birth], by ledger.Vantage) {
+	returned := map[wire.Value]bool{}
+	for _, it := range births {
+		if it.Value.Returned {
+			returned[it.Value.ID] = true
+		}
+	}
+	for _, it := range births {
+		b := it.Value.ID
+		if nb.Numbers.Lookup(ly, b).Key != b.Num && b.Num < ledger.NoProposal && !returned[b] {
+			t := ledger.Tenure{Birth: b, From: by.Revision, FromID: by.ID, Until: ledger.Forever, Told: nb.Log.Open().Seq}
+			nb.Moves.AddTenure(by.Author, ly, b.Num, t)
+		}
+	}
+}
+
+// keepProposed returns the births that can keep the numbers that their author proposes, and those numbers.
+func (nb *Numbering) keepProposed(
+	ly *ledger.Layer, births []wire.Value, by ledger.Vantage,
+) (chosen []wire.Value, keys []int64) {
 	limit, ok := keyLimits[ly.Columns[ly.Key[0]].Type]
 	if !ok {
 		limit = ledger.NoProposal
@@ -171,18 +208,17 @@ func (nb *Numbering) proposed(ly *ledger.Layer, births []wire.Value, by ledger.V
 	for i, b := range births {
 		key := proposals[i]
 		h := nb.Numbers.Holder(ly, key)
-		if !used[key] && (h.Now == b || h.Now.Kind == wire.Unset && key < limit && !inBlocks(reserved, key)) {
+		if used[key] {
+			continue
+		}
+		if h.Now == b || h.Now.Kind == wire.Unset && key < limit && !inBlocks(reserved, key) {
 			used[key] = true
-			chosen, keys = append(chosen, b), append(keys, key)
+			chosen = append(chosen, b)
+			keys = append(keys, key)
 		}
 	}
 	nb.blocks.noteUsed(ly, by.Author, keys)
-	return chosen, keys, nil
-}
-
-func (nb *Numbering) following(ly *ledger.Layer, births []wire.Value, _ ledger.Vantage) ([]wire.Value, []int64, error) {
-	keys, err := nb.free(ly, len(births))
-	return births, keys, err
+	return chosen, keys
 }
 
 // used finds the keys that a row of the layer's series has had, or that an orphan refers to.
@@ -197,7 +233,7 @@ func (nb *Numbering) used(ly *ledger.Layer, keys []int64) map[int64]bool {
 // free returns n numbers that nothing here has had, or refers to.
 func (nb *Numbering) free(ly *ledger.Layer, n int) (keys []int64, err error) {
 	for len(keys) < n && nb.Err() == nil {
-		first, candidates := nb.blocks.aboveBlocks(ly), make([]int64, n-len(keys))
+		first := nb.blocks.aboveBlocks(ly)
 		if ly.Usable() {
 			first, err = nb.tables.tx.Advance(&ly.Layer, first)
 			if err != nil {
@@ -207,6 +243,7 @@ func (nb *Numbering) free(ly *ledger.Layer, n int) (keys []int64, err error) {
 		if first > math.MaxInt64-int64(n) {
 			return nil, fmt.Errorf("layer %s has run out of keys", ly.Name)
 		}
+		candidates := make([]int64, n-len(keys))
 		for i := range candidates {
 			candidates[i] = first + int64(i)
 		}
@@ -243,15 +280,20 @@ func (nb *Numbering) renumber(of *ledger.Layer, moves []store.Move) error {
 	if nb.Level != store.Write {
 		return store.ErrNeedsWrite
 	}
-	if err := nb.tables.checkHeldSuspects(of); err != nil {
+	if err := nb.checkHeldSuspects(of); err != nil {
 		return err
 	}
 	var holders []store.Holder
 	for _, ly := range nb.Layers.Synced() {
 		for i, c := range ly.Columns {
-			if c.Numbers == of.ID && ly.Held != "" && !ly.Usable() && !ly.Absent && !ly.Dropped {
-				return hold(of, fmt.Sprintf("a new row needs another key, and %s, which refers to it, is held; release that", ly.Name))
-			} else if c.Numbers == of.ID && ly.Usable() {
+			if c.Numbers != of.ID {
+				continue
+			}
+			if ly.Held != "" && !ly.Usable() && !ly.Absent && !ly.Dropped {
+				const why = "a new row needs another key, and %s, which refers to it, is held; release that"
+				return hold(of, fmt.Sprintf(why, ly.Name))
+			}
+			if ly.Usable() {
 				holders = append(holders, store.Holder{Layer: &ly.Layer, Column: i})
 				// A held layer's notes wait, and would name the old numbers.
 				if ly.Held != "" {
@@ -264,8 +306,38 @@ func (nb *Numbering) renumber(of *ledger.Layer, moves []store.Move) error {
 	return nb.tables.tx.Renumber(&of.Layer, holders, moves)
 }
 
+// PostponedError says why an answer cannot be applied yet.
+type PostponedError struct{ Reason string }
+
+func (e *PostponedError) Error() string { return e.Reason }
+
+// checkHeldSuspects keeps a unit's numbers from moving while a held layer's unsealed edits may
+// hold them in a suspect column. Nothing could tell, later, which rows those had meant.
+func (nb *Numbering) checkHeldSuspects(parent *ledger.Layer) error {
+	for _, ly := range nb.Layers.Synced() {
+		if nb.IsCentral() || !nb.tables.HoldsBack(ly) {
+			continue
+		}
+		for i, c := range ly.Columns {
+			if !ly.Unexplained(i) {
+				continue
+			}
+			mayRefer := ledger.NamesLayer(c.Name, ly, parent) ||
+				ledger.IsWhole(&c) && nb.Suspects.IsSuspect(ly, i, wire.IntValue(1), parent)
+			if mayRefer {
+				const why = "new rows of %s need other numbers, and the column %s of %s, which is held, " +
+					"may refer to them; release that layer, and run this again"
+				return &PostponedError{Reason: fmt.Sprintf(why, parent.Name, c.Name, ly.Name)}
+			}
+		}
+	}
+	return nil
+}
+
+// noteVacated records that a row has left a number, and puts that in doubt if an editor can have seen the row there.
 func (nb *Numbering) noteVacated(ly *ledger.Layer, birth wire.Value, number int64) {
-	if wasSeen := nb.Moves.NoteVacated(ly, birth, number); wasSeen {
-		nb.tables.doubtNumber(ly, number)
+	wasSeen := nb.Moves.NoteVacated(ly, birth, number)
+	if wasSeen {
+		nb.doubtNumber(ly, number)
 	}
 }

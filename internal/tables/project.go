@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// maxXML is far above a project with hundreds of styled layers.
+// maxXML bounds the XML that is read from a QGIS project. It is far above a project with hundreds of styled layers.
 const maxXML = 256 << 20
 
 // projectRelation says that columns of one table hold values of another's. A table is
@@ -24,6 +24,7 @@ type projectRelation struct {
 	List bool
 }
 
+// projectFile is the part of a QGIS project's XML that tells of relations.
 type projectFile struct {
 	Layers    []projectLayer `xml:"projectlayers>maplayer"`
 	Relations []struct {
@@ -65,14 +66,16 @@ func projectRelations(qgz []byte) ([]projectRelation, error) {
 	for _, r := range doc.Relations {
 		relation := projectRelation{Child: tables[r.Child], Parent: tables[r.Parent]}
 		for _, f := range r.Fields {
-			relation.Columns, relation.To = append(relation.Columns, f.Column), append(relation.To, f.To)
+			relation.Columns = append(relation.Columns, f.Column)
+			relation.To = append(relation.To, f.To)
 		}
 		found = append(found, relation)
 	}
 	for _, l := range doc.Layers {
 		found = append(found, l.valueRelations(tables)...)
 	}
-	return slices.DeleteFunc(found, func(r projectRelation) bool { return r.Child == "" || r.Parent == "" || r.Columns == nil }), nil
+	incomplete := func(r projectRelation) bool { return r.Child == "" || r.Parent == "" || r.Columns == nil }
+	return slices.DeleteFunc(found, incomplete), nil
 }
 
 func (l projectLayer) valueRelations(tables map[string]string) (found []projectRelation) {
@@ -85,8 +88,11 @@ func (l projectLayer) valueRelations(tables map[string]string) (found []projectR
 			options[o.Name] = o.Value
 		}
 		found = append(found, projectRelation{
-			Child: tables[l.ID], Parent: tables[options["Layer"]],
-			Columns: []string{f.Name}, To: []string{options["Key"]}, List: options["AllowMulti"] == "true",
+			Child:   tables[l.ID],
+			Parent:  tables[options["Layer"]],
+			Columns: []string{f.Name},
+			To:      []string{options["Key"]},
+			List:    options["AllowMulti"] == "true",
 		})
 	}
 	return found
@@ -114,7 +120,7 @@ var (
 	postgresTable   = regexp.MustCompile(`\btable="((?:[^"\\]|\\.)*)"\."((?:[^"\\]|\\.)*)"`)
 )
 
-// tableOf returns "" for a source that is no table.
+// tableOf returns the table that a QGIS data source names, or "" if it names none.
 func tableOf(source string) string {
 	if m := geoPackageTable.FindStringSubmatch(source); m != nil {
 		return m[1]

@@ -17,11 +17,13 @@ func TestTheRelationsOfARealProject(t *testing.T) {
 	}
 	var qgz bytes.Buffer
 	archive := zip.NewWriter(&qgz)
-	if err := errors.Join(archive.AddFS(os.DirFS(filepath.Join(data, "projects", "planes"))), archive.Close()); err != nil {
+	project := os.DirFS(filepath.Join(data, "projects", "planes"))
+	if err := errors.Join(archive.AddFS(project), archive.Close()); err != nil {
 		t.Fatal(err)
 	}
 	found, err := projectRelations(qgz.Bytes())
-	if err != nil || !slices.ContainsFunc(found, func(r projectRelation) bool { return slices.Equal(r.Columns, []string{"airport_fk"}) }) {
+	toAirport := func(r projectRelation) bool { return slices.Equal(r.Columns, []string{"airport_fk"}) }
+	if err != nil || !slices.ContainsFunc(found, toAirport) {
 		t.Errorf("got %+v, %v", found, err)
 	}
 }

@@ -15,7 +15,7 @@ type projection struct {
 	layers *ledger.Layers
 }
 
-// live returns the places of the columns that are not dropped, or nil if none is.
+// live returns the places of the columns that are not dropped. It returns nil if the layer has no dropped column.
 func live(def *wire.Layer) (places []int) {
 	if !slices.ContainsFunc(def.Columns, func(c wire.Column) bool { return c.Dropped }) {
 		return nil
@@ -49,10 +49,12 @@ func pick[S ~[]T, T any](from S, places []int) S {
 	return out
 }
 
+// narrow returns a definition without its dropped columns, and without the references and indexes that use them.
 func (p projection) narrow(def *wire.Layer) *wire.Layer {
 	out := *def
 	if kept := live(def); kept != nil {
-		out.Columns, out.Key = pick(def.Columns, kept), narrowed(def, def.Key)
+		out.Columns = pick(def.Columns, kept)
+		out.Key = narrowed(def, def.Key)
 	}
 	out.References, out.Indexes = nil, nil
 	for _, r := range def.References {
@@ -85,6 +87,7 @@ func narrowRows(def *wire.Layer, rows []wire.Row) []wire.Row {
 	return out
 }
 
+// widen spreads a row from the store over the places in kept, and gives each dropped column the value fill.
 func widen(def *wire.Layer, kept []int, row wire.Row, fill wire.Value) wire.Row {
 	if kept == nil {
 		return row
@@ -111,7 +114,8 @@ func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
 		for n, i := range kept {
 			declared[i] = table.Declared[n]
 		}
-		table.Unique, table.Declared = pick(kept, table.Unique), declared
+		table.Unique = pick(kept, table.Unique)
+		table.Declared = declared
 	}
 	return table, err
 }

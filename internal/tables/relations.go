@@ -12,10 +12,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// learns reports whether this node looks for relations that are new. A central that
+// learnsRelations reports whether this node looks for relations that are new. A central that
 // reads only format 1 would take one for confirmed, and send its rows to every unit.
-func (ts *Tables) learns() bool {
-	return ts.IsCentral() || ts.Meta.Admin && ts.peers.Get(0).ReadsFormat2()
+func (ts *Tables) learnsRelations() bool {
+	return ts.IsCentral() || ts.Meta.Admin && ts.peers.Get(centralID).ReadsFormat2()
 }
 
 // setupSum changes when a layer or a column comes or goes, since a relation may have waited for that.
@@ -27,23 +27,25 @@ func (ts *Tables) setupSum() (sum uint64) {
 }
 
 // checkForeignKeys stops a seal if a table's foreign keys may not all be references yet.
-func (ts *Tables) checkForeignKeys(ly *ledger.Layer) error {
-	if !ts.learns() {
+func (s *scan) checkForeignKeys(ly *ledger.Layer) error {
+	if !s.learnsRelations() {
 		return nil
 	}
-	keys, err := ts.tx.ForeignKeys(&ly.Layer)
+	keys, err := s.tx.ForeignKeys(&ly.Layer)
 	if err != nil || len(keys) == 0 {
 		return err
 	}
-	if sum := xxhash.Sum64String(fmt.Sprint(keys, ts.setupSum())) | 1; sum != ly.ForeignSum {
-		return &grownError{Growth{Layer: ly, Relations: keys, foreignSum: sum}}
+	// The lowest bit is set because a sum of 0 stands for none.
+	sum := xxhash.Sum64String(fmt.Sprint(keys, s.setupSum())) | 1
+	if sum != ly.ForeignSum {
+		return &grownError{Growth: Growth{Layer: ly, Relations: keys, foreignSum: sum}}
 	}
 	return nil
 }
 
-// NewRelations returns the relations in those QGIS projects, stored in the database, that it has not read before.
+// NewRelations reads the QGIS projects in the database that it has not read before, and returns their relations.
 func (ts *Tables) NewRelations() ([]Growth, error) {
-	if !ts.learns() || len(ts.Layers.Synced()) == 0 {
+	if !ts.learnsRelations() || len(ts.Layers.Synced()) == 0 {
 		return nil, nil
 	}
 	var present []uint64
@@ -67,6 +69,7 @@ func (ts *Tables) NewRelations() ([]Growth, error) {
 	return ts.relationsByLayer(relations)
 }
 
+// relationsByLayer turns the relations of projects into foreign keys, with one Growth for each layer that has any.
 func (ts *Tables) relationsByLayer(relations []projectRelation) (found []Growth, err error) {
 	if relations == nil {
 		return nil, nil
@@ -76,7 +79,8 @@ func (ts *Tables) relationsByLayer(relations []projectRelation) (found []Growth,
 		return nil, err
 	}
 	nameOf := func(table string) string {
-		if i := slices.IndexFunc(listed, func(t store.Listing) bool { return t.Alias == table || strings.EqualFold(t.Name, table) }); i >= 0 {
+		matches := func(t store.Listing) bool { return t.Alias == table || strings.EqualFold(t.Name, table) }
+		if i := slices.IndexFunc(listed, matches); i >= 0 {
 			return listed[i].Name
 		}
 		return ""

@@ -17,10 +17,12 @@ import (
 // run is the time from its first save to its last, in milliseconds.
 type run struct{ start, end int64 }
 
+// runs holds a layer's runs in order of time.
 type runs []run
 
 const (
-	// runGap is too short for a database to be copied, and both copies to be edited.
+	// runGap is the longest pause within a run, in milliseconds. It is too short for a database to be copied, and
+	// both copies to be edited.
 	runGap = 2
 	// maxRuns is where a layer's last run takes in all that follows.
 	maxRuns = 4096
@@ -28,9 +30,12 @@ const (
 	maxNoted = 60_000
 )
 
+// readRuns groups the times of a layer's unsealed notes into runs. It returns nil if there are no notes.
 func (ts *Tables) readRuns(ly *ledger.Layer) (all runs, err error) {
 	err = ts.tx.NoteTimes(&ly.Layer, func(at int64) {
-		if n := len(all); n == maxRuns || n > 0 && at-all[n-1].end <= runGap {
+		n := len(all)
+		followsClosely := n > 0 && at-all[n-1].end <= runGap
+		if followsClosely || n == maxRuns {
 			all[n-1].end = at
 		} else {
 			all = append(all, run{start: at, end: at})
@@ -44,7 +49,8 @@ func (all runs) of(s store.Stamp) int {
 	return max(sort.Search(len(all), func(i int) bool { return all[i].start > s.Time() })-1, 0)
 }
 
-// birthStamp returns the stamp from which the row that has a key now counts.
+// birthStamp returns the stamp of the save that gave a key to its present row: the last that did more than touch the
+// row, or else the first.
 func birthStamp(stamps []store.Stamp) store.Stamp {
 	for _, s := range slices.Backward(stamps) {
 		if s.Op() != store.Touched {
@@ -55,16 +61,18 @@ func birthStamp(stamps []store.Stamp) store.Stamp {
 }
 
 // describeNotes tells, in a unit's open revision, which saves its edits come from.
-func (s *survey) describeNotes() {
+func (s *scan) describeNotes() {
 	room := maxNoted
 	for _, ly := range s.Layers.Synced() {
 		all := s.runs[ly]
 		if len(all) == 0 || all[0].start < 0 {
 			continue
 		}
-		notes, end := wire.Notes{Layer: ly.ID, Whole: !s.recalled.Has(ly) && !s.keptOut[ly]}, int64(0)
+		notes := wire.Notes{Layer: ly.ID, Whole: !s.sealedBefore.Has(ly) && !s.keptOut[ly]}
+		var end int64
 		for _, r := range all {
-			notes.Runs, end = append(notes.Runs, r.start-end, r.end-r.start), r.end
+			notes.Runs = append(notes.Runs, r.start-end, r.end-r.start)
+			end = r.end
 		}
 		notes.Edits = s.stretches(ly, room-len(notes.Runs))
 		if size := len(notes.Runs) + len(notes.Edits); size <= room {
@@ -76,26 +84,30 @@ func (s *survey) describeNotes() {
 
 // undoesSaves reports whether the open revision must be sent even if it has no edits. Its later
 // saves have undone earlier ones, which another copy of the database may have sent as edits.
-func (s *survey) undoesSaves() bool {
+func (s *scan) undoesSaves() bool {
 	undoes := func(notes wire.Notes) bool { return notes.Whole && s.undone[s.Layers.Get(notes.Layer)] }
-	return slices.ContainsFunc(s.Log.Open().Notes, undoes) && s.peers.Get(0).ReadsFormat2()
+	return slices.ContainsFunc(s.Log.Open().Notes, undoes) && s.peers.Get(centralID).ReadsFormat2()
 }
 
-// stretches returns [bundle.Notes.Edits], as far as there is room. Edits past its end count as new.
-func (s *survey) stretches(ly *ledger.Layer, room int) (list []int64) {
+// stretches returns a layer's [wire.Notes.Edits], in at most room numbers. Edits past its end count as new.
+// It has three numbers for each stretch of edits: their count, and the first and last run that touched their rows.
+func (s *scan) stretches(ly *ledger.Layer, room int) (list []int64) {
+	var previous ledger.Saves
 	for ids := range s.state.Suffixes(state.KeyEntry + state.Num(s.Log.Open().Seq) + ly.Prefix) {
 		for _, id := range ids {
-			var first, last int64
-			if t, ok := s.noted.Get(ly, id); ok {
-				first, last = int64(t.saves.First), int64(t.saves.Last)
+			var saves ledger.Saves
+			if noted, ok := s.noted.Get(ly, id); ok {
+				saves = noted.saves
 			}
-			switch n := len(list); {
-			case n > 0 && list[n-2] == first && list[n-1] == last:
-				list[n-3]++
-			case n+3 > room:
+			switch {
+			case len(list) > 0 && saves == previous:
+				count := &list[len(list)-3]
+				*count++
+			case len(list)+3 > room:
 				return list
 			default:
-				list = append(list, 1, first, last)
+				list = append(list, 1, int64(saves.First), int64(saves.Last))
+				previous = saves
 			}
 		}
 	}

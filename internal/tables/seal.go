@@ -9,21 +9,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// reading is what a difference between a table and the base is taken for.
-type reading int
-
-const (
-	// edits are people's work, and go into the open revision.
-	edits reading = iota
-	// effects are what central's cascades and triggers made of an edit. They
-	// are the truth, and go into the open revision too.
-	effects
-	// noise is what a unit's triggers did during an import. It does not travel.
-	noise
-	// damage is to be overwritten with the base.
-	damage
-)
-
 // Prepare comes before the first seal of a transaction. It ends the holds, which that seal
 // decides anew, and gives each layer the table and the columns that it still lacks.
 func (ts *Tables) Prepare() error {
@@ -32,7 +17,8 @@ func (ts *Tables) Prepare() error {
 		var err error
 		switch {
 		case ly.Dropped:
-			ly.Hold("central no longer has this layer, as after a restore; its rows stay here; have it added there again")
+			ly.Hold("central no longer has this layer, as after a restore; " +
+				"its rows stay here; have it added there again")
 		case ly.Absent:
 			_, err = ts.Make(ly)
 		default:
@@ -51,7 +37,7 @@ type Decision struct {
 	Confirmed []*ledger.Layer
 	// Revives is a layer whose deleted rows are to come back, while its other edits stand.
 	Revives *ledger.Layer
-	// Discards is one whose edits are all about to be undone.
+	// Discards is a layer whose edits are all about to be undone.
 	Discards *ledger.Layer
 }
 
@@ -59,11 +45,11 @@ type Decision struct {
 // whose changes look like an accident is held, and its edits wait.
 //
 // If a table has something new that the network must hear of first, Seal changes no row, and returns
-// that instead. The caller orders it, and seals again. The package orders has a Seal that does so.
+// that instead. The caller orders it, and seals again. The function Seal in the package orders does both.
 func (ts *Tables) Seal(decided Decision) (ledger.Revision, *Growth, error) {
 	for {
 		var r ledger.Revision
-		s := ts.newSurvey(edits)
+		s := ts.newScan(asEdits)
 		s.Decision = decided
 		kept := len(ts.sealedNotes)
 		err := ts.Try(func() (err error) {
@@ -79,7 +65,7 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, *Growth, error) {
 		}
 		held, ok := errors.AsType[*heldError](err)
 		if !ok {
-			ts.tie()
+			ts.spreadHolds()
 			return r, nil, err
 		}
 		for _, ly := range held.layers {
@@ -88,28 +74,31 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, *Growth, error) {
 	}
 }
 
-// seal is one try. An error that holds a layer, or orders a change to one, leads to another.
-func (s *survey) seal() (ledger.Revision, error) {
+// seal makes one attempt at a seal. If its error holds a layer or reports a change to one, the caller undoes the
+// attempt and makes another.
+func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
 	for _, ly := range s.Layers.Synced() {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.Usable()
 	}
-	open := slices.DeleteFunc(slices.Clone(s.Layers.Synced()), func(ly *ledger.Layer) bool { return ly.Held != "" || ly.Absent })
+	open := slices.Clone(s.Layers.Synced())
+	open = slices.DeleteFunc(open, func(ly *ledger.Layer) bool { return ly.Held != "" || ly.Absent })
 	for _, ly := range open {
 		if err := s.inspect(ly); err != nil {
 			return ledger.Revision{}, err
 		}
 	}
-	if err := s.recall(); err != nil {
+	if err := s.findEarlierSeals(); err != nil {
 		return ledger.Revision{}, err
 	}
 	for _, ly := range open {
-		if err := s.gather(ly, ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact); err != nil {
+		everyRow := ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact
+		if err := s.gather(ly, everyRow); err != nil {
 			return ledger.Revision{}, err
 		}
 	}
-	for _, step := range []func() error{s.conclude, s.numberBirths, s.bindFiles} {
+	for _, step := range []func() error{s.compareAll, s.numberBirths, s.bindFiles} {
 		if err := step(); err != nil {
 			return ledger.Revision{}, err
 		}
@@ -128,7 +117,7 @@ func (s *survey) seal() (ledger.Revision, error) {
 }
 
 // inspect checks a layer's table, and reads when it was edited.
-func (s *survey) inspect(ly *ledger.Layer) error {
+func (s *scan) inspect(ly *ledger.Layer) error {
 	if err := s.Track(ly); err != nil {
 		ly.ForgetTable()
 		if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && s.Directs() {
@@ -147,51 +136,4 @@ func (s *survey) inspect(ly *ledger.Layer) error {
 		s.runs[ly] = all
 	}
 	return err
-}
-
-// settle reads back the rows that were noted while satchel wrote. It reports
-// whether the tables gained or lost rows that they should not have.
-func (ts *Tables) settle(as reading) (astray bool, err error) {
-	s := ts.newSurvey(as)
-	for _, ly := range ts.Layers.Synced() {
-		if ly.Held == "" && ly.Usable() {
-			if err := s.gather(ly, false); err != nil {
-				return false, err
-			}
-		}
-	}
-	if err := s.conclude(); err != nil || as != effects {
-		return s.astray, err
-	}
-	return false, s.numberBirths()
-}
-
-// PutBack writes the base of a layer into its table.
-func (ts *Tables) PutBack(ly *ledger.Layer) error {
-	// The table itself may be what was lost.
-	err := ts.tx.Create(&ly.Layer, ts.Layers.Definitions())
-	if errors.Is(err, store.ErrExists) {
-		err = ts.addColumns(ly)
-	}
-	ly.Reshaped(false)
-	if err != nil {
-		return err
-	}
-	if err := ts.Track(ly); err != nil {
-		return err
-	}
-	s := ts.newSurvey(damage)
-	if err := s.gather(ly, true); err != nil {
-		return err
-	}
-	if err := s.conclude(); err != nil {
-		return err
-	}
-	ly.Release()
-	ly.AcceptTypes(nil)
-	ts.tie()
-	if err := ts.Mend(); err != nil {
-		return err
-	}
-	return ts.numbering.Advance()
 }

@@ -9,22 +9,23 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// park frees the unique values that rows are about to give up, so that rows
+// freeUniqueValues frees the unique values that rows are about to give up, so that rows
 // can swap them. It first tries temporary values. A row that cannot have one is
 // taken out and queued as an insert, if that loses nothing.
-func (w *writer) park(left, late queue) error {
+func (w *writer) freeUniqueValues(left, late queue) error {
 	for _, set := range []*ledger.Set[Write]{left[wire.Update], left[wire.Delete], late[wire.Delete]} {
 		updates := set == left[wire.Update]
 		for ly, items := range set.All() {
 			var patches, stuck []ledger.Item[Write]
 			for _, it := range items {
-				if patch := w.parking(ly, it.Value.Row, !updates); patch != nil {
+				patch := w.temporaryPatch(ly, it.Value.Row, !updates)
+				if patch != nil {
 					patches = append(patches, ledger.Item[Write]{ID: it.ID, Value: Write{Row: patch}})
 				}
 			}
-			err := w.tables.attempt(ly, wire.Update, patches, w.strict, func(it ledger.Item[Write], _ string) { stuck = append(stuck, it) })
+			err := w.attempt(ly, wire.Update, patches, func(it ledger.Item[Write], _ string) { stuck = append(stuck, it) })
 			if err == nil && updates && stuck != nil {
-				err = w.lift(ly, stuck, left)
+				err = w.reinsert(ly, stuck, left)
 			}
 			if err != nil {
 				return err
@@ -34,16 +35,16 @@ func (w *writer) park(left, late queue) error {
 	return nil
 }
 
-// parking returns the patch that moves a row off the unique values that its
+// temporaryPatch returns the patch that moves a row off the unique values that its
 // write changes, or off all of them; or nil if there are none.
-func (w *writer) parking(ly *ledger.Layer, write wire.Row, all bool) (patch wire.Row) {
+func (w *writer) temporaryPatch(ly *ledger.Layer, write wire.Row, all bool) (patch wire.Row) {
 	for _, i := range ly.Table.Unique {
 		if all || write[i].Kind != wire.Unset {
 			if patch == nil {
 				patch = ly.KeyOf(write)
 			}
-			w.parked++
-			patch[i] = temporary(&ly.Columns[i], w.parked)
+			w.temporaries++
+			patch[i] = temporary(&ly.Columns[i], w.temporaries)
 		}
 	}
 	return patch
@@ -71,7 +72,9 @@ func temporary(c *wire.Column, n int64) wire.Value {
 	return wire.TextValue("~" + strconv.FormatInt(n, 36))
 }
 
-func (w *writer) lift(ly *ledger.Layer, items []ledger.Item[Write], left queue) error {
+// reinsert deletes rows whose updates are stuck, and queues them as inserts instead. It does nothing if that could lose
+// something: the values of local columns, or rows that a cascade would delete.
+func (w *writer) reinsert(ly *ledger.Layer, items []ledger.Item[Write], left queue) error {
 	if len(ly.Table.Extra) > 0 {
 		return nil
 	}
@@ -79,7 +82,8 @@ func (w *writer) lift(ly *ledger.Layer, items []ledger.Item[Write], left queue) 
 		return err
 	}
 	stays := map[string]bool{}
-	if err := w.tables.attempt(ly, wire.Delete, items, w.strict, func(it ledger.Item[Write], _ string) { stays[it.ID] = true }); err != nil {
+	err := w.attempt(ly, wire.Delete, items, func(it ledger.Item[Write], _ string) { stays[it.ID] = true })
+	if err != nil {
 		return err
 	}
 	for _, it := range items {

@@ -1,8 +1,12 @@
 // Package tables keeps the users' tables and the ledger's base in step, and is the only package that writes to those tables.
 //
-// One way is a seal: it compares the rows that editors have touched with the base, and makes a
-// revision of the difference (seal.go, survey.go). The other is writing a draft: it finds
-// an order in which the database takes others' changes (draft.go, write.go).
+// Changes go two ways. [Tables.Seal] compares the rows that editors have touched with the base, and makes a revision
+// of the difference (seal.go, scan.go, compare.go). [Tables.Write] and [Tables.Force] put other nodes' changes into
+// the tables, in an order that the database accepts (draft.go, write.go).
+//
+// A row is in local form when its keys and references are the numbers that this node's tables use. It is in wire form
+// when they are identities, which are the same on every node. [Numbering] and [Blocks] choose those numbers.
+// docs/protocol.md explains the rules.
 package tables
 
 import (
@@ -16,6 +20,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
+// centralID is the node id that central has in every network.
+const centralID wire.NodeID = 0
+
 // Config says where the tables' working files and backups go.
 type Config struct {
 	// Spool is a folder for working files.
@@ -28,7 +35,7 @@ type Config struct {
 	LargestBlock int64
 }
 
-// Tables is the users' tables within one transaction.
+// Tables reads and writes the users' tables within one transaction.
 type Tables struct {
 	*ledger.Ledger
 	config Config
@@ -40,45 +47,32 @@ type Tables struct {
 	numbering *Numbering
 	blocks    *Blocks
 
+	// sealedNotes lists the files of notes that the seals of this transaction have written to the spool.
 	sealedNotes []NotesFile
 	// detached says that the sync state has been removed from the database.
 	detached bool
 }
 
-// Numbering gives rows their numbers, and moves those in the tables when it has to.
-type Numbering struct {
-	*ledger.Ledger
-	state  *state.State
-	tables *Tables
-	blocks *Blocks
-}
-
-// Blocks reserves, at central, a range of each layer's numbers for each node.
-type Blocks struct {
-	*ledger.Ledger
-	state  *state.State
-	tables *Tables
-	peers  *peers.Peers
-	// largest, unless it is 0, bounds the blocks.
-	largest int64
-}
-
-// Open returns the three for a transaction.
-func Open(tx store.Tx, l *ledger.Ledger, s *state.State, ps *peers.Peers, fl *files.Files, config Config) (*Tables, *Numbering, *Blocks) {
+// Open returns the tables, their numbering and their blocks of numbers, for use until tx ends.
+func Open(
+	tx store.Tx, l *ledger.Ledger, s *state.State, ps *peers.Peers, fl *files.Files, config Config,
+) (*Tables, *Numbering, *Blocks) {
 	ts := &Tables{Ledger: l, config: config, tx: projection{Tx: tx, layers: l.Layers}, state: s, peers: ps, files: fl}
 	ts.blocks = &Blocks{Ledger: l, state: s, tables: ts, peers: ps, largest: config.LargestBlock}
 	ts.numbering = &Numbering{Ledger: l, state: s, tables: ts, blocks: ts.blocks}
 	return ts, ts.numbering, ts.blocks
 }
 
-// Try runs fn, and undoes what it did to tables and state if it returns an error. Sets are not undone.
+// Try runs fn. If that returns an error, Try undoes what it did to the tables and the sync state. What it put into a
+// [ledger.Set] stays there.
 func (ts *Tables) Try(fn func() error) error {
 	ts.peers.Save()
 	ts.state.Flush()
 	if ts.Err() != nil {
 		return ts.Err()
 	}
-	rollBackLedger, rollBackFiles := ts.Checkpoint(), ts.files.Checkpoint()
+	rollBackLedger := ts.Checkpoint()
+	rollBackFiles := ts.files.Checkpoint()
 	err := ts.tx.Savepoint(func() error {
 		err := fn()
 		return cmp.Or(ts.Err(), err)
@@ -92,7 +86,8 @@ func (ts *Tables) Try(fn func() error) error {
 	return err
 }
 
-// SealedNotes returns the files that are to go into NotesDir once the transaction has committed, and else be deleted.
+// SealedNotes returns the files of notes that seals have written. The caller must move them into [Config.NotesDir]
+// if the transaction commits, and delete them if it does not.
 func (ts *Tables) SealedNotes() []NotesFile { return ts.sealedNotes }
 
 // Attribute names the node whose work the writes that follow are, for the users' own triggers.
@@ -109,7 +104,7 @@ type Catalog interface {
 	Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error
 }
 
-// Catalog returns that for the transaction.
+// Catalog returns a read-only view of the tables, within this transaction.
 func (ts *Tables) Catalog() Catalog { return ts.tx }
 
 // NameOf returns the name by which this node's database lists a layer's table.
@@ -117,10 +112,4 @@ func (ts *Tables) NameOf(ly *ledger.Layer) string {
 	at, err := ts.tx.Locate(&ly.Layer)
 	ts.Fail(err)
 	return at.Name
-}
-
-// TrackNew installs the triggers of a table whose layer is about to be ordered.
-func (ts *Tables) TrackNew(def *wire.Layer) error {
-	_, err := ts.tx.Track(def, store.Guard{})
-	return err
 }

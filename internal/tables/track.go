@@ -9,19 +9,26 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
+// guard returns which edits a layer's triggers are to refuse on this node, with the messages that editors then see.
 func (ts *Tables) guard(ly *ledger.Layer) store.Guard {
-	g := store.Guard{Locked: "This feature is in conflict, and is locked until that is resolved. Run: satchel conflicts list"}
+	g := store.Guard{
+		Locked: "This feature is in conflict, and is locked until that is resolved. Run: satchel conflicts list",
+	}
 	switch name := ts.Meta.Node.Name; {
 	case ts.IsCentral():
 		// QGIS must be able to save a style.
 		if !ts.Meta.AllowEdits && ly.Name != ledger.StylesTable {
-			g.All = "This layer is synced by satchel, and central's copy is locked. Edit it at a unit, or run: satchel config allow-edits true"
+			g.All = "This layer is synced by satchel, and central's copy is locked. " +
+				"Edit it at a unit, or run: satchel config allow-edits true"
 		}
 	case ly.Mode == policy.Publish && !ts.Meta.Admin:
-		g.All = fmt.Sprintf("The layer %s is published by headquarters, and is read-only here. Ask your administrator to make this change.", ly.Name)
+		g.All = fmt.Sprintf("The layer %s is published by headquarters, and is read-only here. "+
+			"Ask your administrator to make this change.", ly.Name)
 	case ly.Mode == policy.Backup:
-		g.OwnerColumn, g.Owner = ly.Columns[ly.Owner].Name, name
-		g.Foreign = fmt.Sprintf("In the layer %s you can edit only the features of %s. Leave the field %s empty, or set it to %[2]s.", ly.Name, name, g.OwnerColumn)
+		g.OwnerColumn = ly.Columns[ly.Owner].Name
+		g.Owner = name
+		g.Foreign = fmt.Sprintf("In the layer %s you can edit only the features of %s. "+
+			"Leave the field %s empty, or set it to %[2]s.", ly.Name, name, g.OwnerColumn)
 	}
 	return g
 }
@@ -61,7 +68,29 @@ func (ts *Tables) Adopt(ly *ledger.Layer) error {
 	return err
 }
 
-// Detach removes satchel from the database. Nothing else may follow but Close.
+// TrackNew installs the triggers of a table whose layer is about to be ordered.
+func (ts *Tables) TrackNew(def *wire.Layer) error {
+	_, err := ts.tx.Track(def, store.Guard{})
+	return err
+}
+
+// Retire takes a layer out of sync, and leaves its table. The definition stays,
+// for the edits and conflicts that still name it.
+func (ts *Tables) Retire(ly *ledger.Layer) error {
+	if !ts.IsCentral() && !ly.Absent && !ly.Unheard {
+		if err := ts.tx.Unlink(&ly.Layer); err != nil {
+			return err
+		}
+	}
+	if err := ts.tx.Untrack(&ly.Layer); err != nil {
+		return err
+	}
+	ts.Ledger.Retire(ly)
+	return nil
+}
+
+// Detach removes satchel's triggers and tables from the database. The caller may do nothing more in the transaction
+// but end it.
 func (ts *Tables) Detach() error {
 	for _, ly := range ts.Layers.All() {
 		if err := ts.tx.Untrack(&ly.Layer); err != nil {

@@ -41,7 +41,11 @@ var writeCodec = ledger.Codec[Write]{
 type queue [wire.Delete + 1]*ledger.Set[Write]
 
 func (ts *Tables) newQueue() queue {
-	return queue{wire.Insert: ledger.NewSet(ts.Layers, writeCodec), wire.Update: ledger.NewSet(ts.Layers, writeCodec), wire.Delete: ledger.NewSet(ts.Layers, writeCodec)}
+	return queue{
+		wire.Insert: ledger.NewSet(ts.Layers, writeCodec),
+		wire.Update: ledger.NewSet(ts.Layers, writeCodec),
+		wire.Delete: ledger.NewSet(ts.Layers, writeCodec),
+	}
 }
 
 // writer finds an order in which a database takes a draft. Constraints are
@@ -53,8 +57,8 @@ type writer struct {
 	strict bool
 	// late marks layers whose deletes must wait until rows have moved away from them.
 	late map[*ledger.Layer]bool
-	// parked counts the temporary values used.
-	parked int64
+	// temporaries counts the temporary values used.
+	temporaries int64
 }
 
 // Write puts the draft into the tables: all of it, or none. If the database
@@ -74,6 +78,8 @@ func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set[Write], err error)
 	return refused, err
 }
 
+// run writes the draft. If some rows cannot go in, it adds them to refused and returns errRefused. It returns
+// errDeferred if a deferred constraint is broken at the end. The caller must undo the writes after any error.
 func (w *writer) run(refused *ledger.Set[Write]) error {
 	plan, late, err := w.plan()
 	if err != nil {
@@ -84,7 +90,7 @@ func (w *writer) run(refused *ledger.Set[Write]) error {
 		left, n, err = w.pass(left)
 	}
 	if err == nil && n > 0 {
-		err = w.park(left, late)
+		err = w.freeUniqueValues(left, late)
 		if err == nil {
 			left, n, err = w.drain(left)
 		}
@@ -116,9 +122,11 @@ func (w *writer) run(refused *ledger.Set[Write]) error {
 // given, in wire form, and how. A nil row needs nothing.
 func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([]wire.Row, []wire.Op) {
 	w.tables.Base.Prefetch(ly, ledger.IDs(items))
-	rows, ops := make([]wire.Row, len(items)), make([]wire.Op, len(items))
+	rows := make([]wire.Row, len(items))
+	ops := make([]wire.Op, len(items))
 	for i, it := range items {
-		old, row := w.tables.Base.Get(ly, it.ID), it.Value.Row
+		old := w.tables.Base.Get(ly, it.ID)
+		row := it.Value.Row
 		there := old.InTable()
 		if w.Skips(ly, it.ID) || !ledger.Wanted(ly, old, row) || ly.Same(there, row) {
 			continue
@@ -136,15 +144,17 @@ func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([
 	return rows, ops
 }
 
+// plan turns the draft into writes in local form. late holds the deletes that must come after all the others.
 func (w *writer) plan() (plan, late queue, err error) {
 	ts := w.tables
 	// Every claim comes first, since one can change the number of a row already planned.
-	if slices.ContainsFunc(ts.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Births || len(ts.Layers.Enforced(ly)) > 0 }) {
+	hasBirthsOrParents := func(ly *ledger.Layer) bool { return ly.Births || len(ts.Layers.Enforced(ly)) > 0 }
+	if slices.ContainsFunc(ts.Layers.Synced(), hasBirthsOrParents) {
 		for ly, items := range w.Replaced() {
 			rows, ops := w.writes(ly, items)
 			for i, row := range rows {
 				if ops[i] == wire.Update {
-					w.noteMove(ly, row)
+					w.delayDeletes(ly, row)
 				}
 			}
 			if err := ts.numbering.claim(ly, rows); err != nil {
@@ -168,9 +178,9 @@ func (w *writer) plan() (plan, late queue, err error) {
 	return plan, late, ts.Err()
 }
 
-// noteMove delays the deletes of every layer that a patch moves a row away
+// delayDeletes delays the deletes of every layer that a patch moves a row away
 // from, and of those above it, or a cascade would take the row with them.
-func (w *writer) noteMove(ly *ledger.Layer, patch wire.Row) {
+func (w *writer) delayDeletes(ly *ledger.Layer, patch wire.Row) {
 	var delay func(*ledger.Layer)
 	delay = func(parent *ledger.Layer) {
 		if !w.late[parent] {
@@ -188,8 +198,8 @@ func (w *writer) noteMove(ly *ledger.Layer, patch wire.Row) {
 }
 
 // pass tries every write of q once: deletes from the children up, which frees
-// unique values, then updates and inserts from the parents down. It returns what
-// was refused.
+// unique values, then updates and inserts from the parents down. It returns the
+// writes that were refused, and their count.
 func (w *writer) pass(q queue) (left queue, n int, err error) {
 	left = w.tables.newQueue()
 	run := func(ly *ledger.Layer, op wire.Op) {
@@ -197,7 +207,7 @@ func (w *writer) pass(q queue) (left queue, n int, err error) {
 			if err != nil {
 				return
 			}
-			err = w.tables.attempt(ly, op, items, w.strict, func(it ledger.Item[Write], reason string) {
+			err = w.attempt(ly, op, items, func(it ledger.Item[Write], reason string) {
 				left[op].Put(ly, it.ID, Write{Row: it.Value.Row, Refusal: reason})
 				n++
 			})
@@ -214,20 +224,24 @@ func (w *writer) pass(q queue) (left queue, n int, err error) {
 	return left, n, errors.Join(err, w.tables.Err())
 }
 
-// drain repeats pass for as long as that gets anywhere.
+// drain repeats pass until no write is left, or a pass gets no further than the one before.
 func (w *writer) drain(q queue) (queue, int, error) {
-	for before := -1; ; {
+	before := -1
+	for {
 		left, n, err := w.pass(q)
 		if err != nil || n == 0 || n == before {
 			return left, n, err
 		}
-		q, before = left, n
+		q = left
+		before = n
 	}
 }
 
-// attempt writes the items under one savepoint, and bisects if
-// the database objects.
-func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item[Write], strict bool, refused func(ledger.Item[Write], string)) error {
+// attempt writes the items under one savepoint. If the database objects, it tries each half by itself, and so on. It
+// calls refused for each single row that is turned down, with the objection.
+func (w *writer) attempt(
+	ly *ledger.Layer, op wire.Op, items []ledger.Item[Write], refused func(ledger.Item[Write], string),
+) error {
 	if len(items) == 0 {
 		return nil
 	}
@@ -235,11 +249,12 @@ func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item[Writ
 	for i, it := range items {
 		rows[i] = it.Value.Row
 	}
-	err := ts.tx.Savepoint(func() error {
-		if err := ts.tx.Apply(&ly.Layer, op, rows); err != nil || !strict {
+	tx := w.tables.tx
+	err := tx.Savepoint(func() error {
+		if err := tx.Apply(&ly.Layer, op, rows); err != nil || !w.strict {
 			return err
 		}
-		return ts.tx.Check()
+		return tx.Check()
 	})
 	refusal, ok := errors.AsType[*store.RefusedError](err)
 	switch {
@@ -249,10 +264,10 @@ func (ts *Tables) attempt(ly *ledger.Layer, op wire.Op, items []ledger.Item[Writ
 		refused(items[0], refusal.Reason)
 		return nil
 	}
-	if err := ts.attempt(ly, op, items[:len(items)/2], strict, refused); err != nil {
+	if err := w.attempt(ly, op, items[:len(items)/2], refused); err != nil {
 		return err
 	}
-	return ts.attempt(ly, op, items[len(items)/2:], strict, refused)
+	return w.attempt(ly, op, items[len(items)/2:], refused)
 }
 
 // Load puts rows of a snapshot straight into a fresh table and its base.
@@ -266,14 +281,16 @@ func (ts *Tables) Load(ly *ledger.Layer, rows []wire.Row) error {
 		items[i] = ledger.Item[Write]{ID: ly.Identity(rows[i]), Value: Write{Row: row}}
 	}
 	behind := map[string]bool{}
-	err := ts.attempt(ly, wire.Insert, items, false, func(it ledger.Item[Write], reason string) {
+	w := &writer{tables: ts}
+	err := w.attempt(ly, wire.Insert, items, func(it ledger.Item[Write], reason string) {
 		behind[it.ID] = true
 		ly.NoteRefusal(reason)
 	})
 	for i, it := range items {
 		rec := ledger.Record{Row: rows[i]}
 		if behind[it.ID] {
-			rec.Fit, rec.Mend = ledger.Behind, true
+			rec.Fit = ledger.Behind
+			rec.Mend = true
 		}
 		ts.Base.Store(ly, it.ID, ledger.Record{}, rec)
 	}

@@ -11,31 +11,35 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// kinship is how the notes that a database has for a key stand to those that another copy of it has sealed.
-type kinship uint64
+// A copy of a unit's database, such as a restored one, may bring notes that another copy has sealed already. The
+// files in the unit's folder (notefiles.go) show which, so that only what this copy has changed since is an edit.
+
+// overlap is how the notes that a database has for a key stand to those that another copy of it has sealed.
+type overlap uint64
 
 const (
-	unrelated kinship = iota
-	// continued notes are all that were sealed, and perhaps more.
+	// unrelated means that the two copies share no note of the key.
+	unrelated overlap = iota
+	// continued means that this copy has all the notes that were sealed, and perhaps more.
 	continued
-	// forked notes each have what the other lacks.
+	// forked means that each copy has notes that the other lacks.
 	forked
-	// overtaken notes are only some of those that were sealed.
+	// overtaken means that this copy has only some of the notes that were sealed.
 	overtaken
 )
 
-// recollection is what another copy has sealed of a key, and how this copy's notes stand to that.
-type recollection struct {
+// earlierSeal is what another copy has sealed of a key, and how this copy's notes stand to that.
+type earlierSeal struct {
 	sealedKey
-	kin kinship
+	overlap overlap
 }
 
-var recollectionCodec = ledger.Codec[recollection]{
-	Encode: func(r recollection) state.Tuple {
-		return state.Tuple{Nums: []uint64{uint64(r.kin)}, Rows: r.tuple().Rows}
+var earlierSealCodec = ledger.Codec[earlierSeal]{
+	Encode: func(r earlierSeal) state.Tuple {
+		return state.Tuple{Nums: []uint64{uint64(r.overlap)}, Rows: r.tuple().Rows}
 	},
-	Decode: func(t state.Tuple) recollection {
-		return recollection{sealedKey: sealedKeyOf(t), kin: kinship(t.Nums[0])}
+	Decode: func(t state.Tuple) earlierSeal {
+		return earlierSeal{sealedKey: sealedKeyOf(t), overlap: overlap(t.Nums[0])}
 	},
 }
 
@@ -44,6 +48,7 @@ var stampsCodec = ledger.Codec[[]store.Stamp]{
 	Decode: func(t state.Tuple) []store.Stamp { return unpackStamps(ledger.ValueCodec.Decode(t)) },
 }
 
+// countShared returns how many stamps are in both lists. b must be sorted.
 func countShared(a, b []store.Stamp) (n int) {
 	for _, s := range a {
 		if _, found := slices.BinarySearch(b, s); found {
@@ -53,7 +58,7 @@ func countShared(a, b []store.Stamp) (n int) {
 	return n
 }
 
-func kinshipOf(own, sealed []store.Stamp) kinship {
+func overlapOf(own, sealed []store.Stamp) overlap {
 	switch shared := countShared(own, sealed); {
 	case shared == 0:
 		return unrelated
@@ -65,28 +70,36 @@ func kinshipOf(own, sealed []store.Stamp) kinship {
 	return forked
 }
 
-// closer reports whether a says more than b of the notes own.
-func closer(own []store.Stamp, a, b sealedKey) bool {
+// matchesBetter reports whether a is a better match than b for own, the stamps that this copy has for the key.
+func matchesBetter(own []store.Stamp, a, b sealedKey) bool {
 	return cmp.Or(
 		cmp.Compare(countShared(own, a.stamps), countShared(own, b.stamps)),
-		cmp.Compare(kinshipOf(own, a.stamps), kinshipOf(own, b.stamps)),
+		cmp.Compare(overlapOf(own, a.stamps), overlapOf(own, b.stamps)),
 	) > 0
 }
 
+// errPeeked rolls back the savepoint in which notes were read, since reading them also removes them.
 var errPeeked = errors.New("the notes were only read")
 
-// recall finds, at a unit, the keys whose notes another copy of the database has sealed.
+// findEarlierSeals finds, at a unit, the keys whose notes another copy of the database has sealed.
 // Where this copy goes on from there, the row as sealed is taken for what the table held.
-func (s *survey) recall() error {
+func (s *scan) findEarlierSeals() error {
 	if s.IsCentral() || len(s.runs) == 0 {
 		return nil
 	}
-	files := s.listNotes()
+	headers := listNotes(s.config.NotesDir)
 	for _, ly := range s.Layers.Synced() {
 		all := s.runs[ly]
-		elsewhere := slices.DeleteFunc(slices.Clone(files), func(h notesHeader) bool {
-			return len(all) == 0 || h.layer != ly.ID || h.span.end < all[0].start || h.span.start > all[len(all)-1].end || s.Log.Has(h.revision)
-		})
+		if len(all) == 0 {
+			continue
+		}
+		var elsewhere []notesHeader
+		for _, h := range headers {
+			sameTime := h.span.end >= all[0].start && h.span.start <= all[len(all)-1].end
+			if h.layer == ly.ID && sameTime && !s.Log.Has(h.revision) {
+				elsewhere = append(elsewhere, h)
+			}
+		}
 		if len(elsewhere) == 0 {
 			continue
 		}
@@ -97,9 +110,9 @@ func (s *survey) recall() error {
 		for _, h := range elsewhere {
 			s.readNotes(h.path, func(k sealedKey) { s.match(ly, own, k) })
 		}
-		for items := range s.recalled.Batches(ly) {
+		for items := range s.sealedBefore.Batches(ly) {
 			for _, it := range items {
-				if it.Value.kin == continued {
+				if it.Value.overlap == continued {
 					s.assumeSealed(ly, it.Value.sealedKey)
 				}
 			}
@@ -109,7 +122,7 @@ func (s *survey) recall() error {
 }
 
 // peekNotes returns the stamps of each noted key, and leaves the notes in place.
-func (s *survey) peekNotes(ly *ledger.Layer) (*ledger.Set[[]store.Stamp], error) {
+func (s *scan) peekNotes(ly *ledger.Layer) (*ledger.Set[[]store.Stamp], error) {
 	own := ledger.NewSet(s.Layers, stampsCodec)
 	err := s.tx.Savepoint(func() error {
 		err := s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
@@ -126,7 +139,8 @@ func (s *survey) peekNotes(ly *ledger.Layer) (*ledger.Set[[]store.Stamp], error)
 	return nil, err
 }
 
-func (s *survey) match(ly *ledger.Layer, own *ledger.Set[[]store.Stamp], k sealedKey) {
+// match keeps k, which another copy has sealed, if it is the best match so far for this copy's notes of its key.
+func (s *scan) match(ly *ledger.Layer, own *ledger.Set[[]store.Stamp], k sealedKey) {
 	if len(k.key) <= slices.Max(ly.Key) {
 		return
 	}
@@ -135,15 +149,16 @@ func (s *survey) match(ly *ledger.Layer, own *ledger.Set[[]store.Stamp], k seale
 	if !ok {
 		return
 	}
-	kin := kinshipOf(stamps, k.stamps)
-	if best, ok := s.recalled.Get(ly, id); kin == unrelated || ok && !closer(stamps, k, best.sealedKey) {
+	overlap := overlapOf(stamps, k.stamps)
+	best, ok := s.sealedBefore.Get(ly, id)
+	if overlap == unrelated || ok && !matchesBetter(stamps, k, best.sealedKey) {
 		return
 	}
-	s.recalled.Put(ly, id, recollection{sealedKey: k, kin: kin})
+	s.sealedBefore.Put(ly, id, earlierSeal{sealedKey: k, overlap: overlap})
 }
 
 // assumeSealed records that the table held a row as another copy has sealed it.
-func (s *survey) assumeSealed(ly *ledger.Layer, k sealedKey) {
+func (s *scan) assumeSealed(ly *ledger.Layer, k sealedKey) {
 	assume := func(id string, row wire.Row) {
 		if old := s.Base.Get(ly, id); !ly.Same(old.InTable(), row) {
 			s.Base.Store(ly, id, old, old.WithApart(row))
@@ -164,24 +179,24 @@ func (s *survey) assumeSealed(ly *ledger.Layer, k sealedKey) {
 }
 
 // unsealed returns those of a note's stamps that count as edits, and flags that say how to take its row.
-func (s *survey) unsealed(ly *ledger.Layer, n store.Note) (stamps []store.Stamp, flags uint64) {
-	if s.recalled.Empty() {
+func (s *scan) unsealed(ly *ledger.Layer, n store.Note) (stamps []store.Stamp, flags uint64) {
+	if s.sealedBefore.Empty() {
 		return n.Stamps, 0
 	}
-	t, ok := s.recalled.Get(ly, ly.Identity(n.Key))
+	earlier, ok := s.sealedBefore.Get(ly, ly.Identity(n.Key))
 	if !ok {
 		return n.Stamps, 0
 	}
-	kin, sealed := t.kin, t.stamps
+	overlap, sealed := earlier.overlap, earlier.stamps
 	stamps = n.Stamps
-	if kin == continued {
+	if overlap == continued {
 		stamps = slices.DeleteFunc(slices.Clone(stamps), func(s store.Stamp) bool { return slices.Contains(sealed, s) })
 	}
 	// Two copies can make the same stamps for different work if those have no time.
 	switch {
-	case kin == forked || sealed[0].Time() < 0:
+	case overlap == forked || sealed[0].Time() < 0:
 		flags = inTwoCopies
-	case kin == overtaken:
+	case overlap == overtaken:
 		flags = sealedElsewhere
 	}
 	return stamps, flags
