@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// DiskFile is what is known of a file in a folder of attachments. The disk is
-// the truth: files are written outside the transaction, and by people.
+// DiskFile is what is known of a file in a folder of attachments. It may be out of date,
+// so a file's size and time are checked against it before it is used.
 type DiskFile struct {
 	Path     filedir.Path `msgpack:"Path"`
 	Size     int64        `msgpack:"Size"`
@@ -33,8 +32,8 @@ type DiskFile struct {
 	Knew wire.Sum `msgpack:"Knew,omitempty"`
 }
 
-// formerAnd returns Former for the time when the content next has taken f's place.
-func (f *DiskFile) formerAnd(next wire.Sum) []wire.Sum {
+// formerAfter returns the Former of the record that replaces f when the file's content becomes next. f may be nil.
+func (f *DiskFile) formerAfter(next wire.Sum) []wire.Sum {
 	const kept = 16
 	if f == nil {
 		return nil
@@ -46,26 +45,42 @@ func (f *DiskFile) formerAnd(next wire.Sum) []wire.Sum {
 	return former[max(len(former)-kept, 0):]
 }
 
+// diskKey returns the state's key for the record of the file at p.
 func diskKey(p filedir.Path) string { return state.KeyOnDisk + filedir.Key(p.String()) }
 
+// contentKey returns the key of f's entry in the index of files by content.
 func contentKey(f *DiskFile) string {
 	return state.KeyContent + string(f.Sum[:]) + filedir.Key(f.Path.String())
 }
 
-// memo lends the shelf a corner of the scratch space.
-type memo struct{ kv *state.Map }
+// scratchCache keeps the cache of [filedir.Dirs] in the transaction's scratch space, under a prefix of its own.
+type scratchCache struct{ kv *state.Map }
 
-func (m memo) Get(key string) string { return m.kv.Get("m" + key) }
-func (m memo) Put(key, value string) { m.kv.Put("m"+key, value) }
+func (m scratchCache) Get(key string) string { return m.kv.Get("m" + key) }
+func (m scratchCache) Put(key, value string) { m.kv.Put("m"+key, value) }
 
+// dirs returns the folders of attachments, which it opens on first use.
 func (fl *Files) dirs() *filedir.Dirs {
 	if fl.openDirs == nil {
-		fl.openDirs = fl.Place.Open(memo{fl.state.Scratch})
+		fl.openDirs = fl.Place.Open(scratchCache{kv: fl.state.Scratch})
 	}
 	return fl.openDirs
 }
 
-// noteFile replaces what is known of a path. Either may be nil.
+// known returns the record of the file at p, or nil if there is none. It does not look at the disk.
+func (fl *Files) known(p filedir.Path) *DiskFile {
+	return state.Decode[DiskFile](fl.state, fl.state.Get(diskKey(p)))
+}
+
+// amendFile changes the record of the file at p, if there is one.
+func (fl *Files) amendFile(p filedir.Path, change func(*DiskFile)) {
+	if f := fl.known(p); f != nil {
+		change(f)
+		state.Save(fl.state, diskKey(p), f)
+	}
+}
+
+// noteFile replaces the record old with now. Either may be nil.
 func (fl *Files) noteFile(old, now *DiskFile) {
 	if old != nil {
 		fl.Meta.CountFiles(-1)
@@ -85,12 +100,13 @@ func (fl *Files) noteFile(old, now *DiskFile) {
 // look returns the file that a cell with path p finds, or nil if there is none.
 func (fl *Files) look(p filedir.Path) (*DiskFile, error) { return fl.lookAt(fl.dirs().Spell(p)) }
 
-// FAT keeps times to two seconds, so a file as new as that can change unnoticed.
+// clockGrain is how exactly FAT keeps times. A file as new as that can change without a change in its time.
 const clockGrain = 2 * time.Second
 
-// lookAt takes a path as the disk spells it. It reads a file only if its size or time has changed.
+// lookAt brings the record of the file at p up to date, and returns it, or nil if there is no file. p must be spelt
+// as on the disk. The file is read only if its size or time has changed.
 func (fl *Files) lookAt(p filedir.Path) (*DiskFile, error) {
-	old := state.Decode[DiskFile](fl.state, fl.state.Get(diskKey(p)))
+	old := fl.known(p)
 	info, err := fl.dirs().Stat(p)
 	if err == nil && old != nil && old.Size == info.Size() && (old.Modified == info.ModTime().UnixNano() || fl.Preview) {
 		return old, nil
@@ -109,22 +125,26 @@ func (fl *Files) lookAt(p filedir.Path) (*DiskFile, error) {
 	case err != nil:
 		// What is known stays, so that a change is still seen once the file can be read.
 		return nil, err
-	case old != nil && old.Sum == now.Sum:
-		now.Was, now.Cited = old.Was, old.Cited
-	case old != nil && slices.Contains(old.Former, now.Sum):
+	case old == nil:
+		// The file is new, so there is nothing to carry over.
+	case old.Sum == now.Sum:
+		now.Was = old.Was
+		now.Cited = old.Cited
+	case slices.Contains(old.Former, now.Sum):
 		// An earlier version is back, as when an old copy of the folder is put over the new.
-	case old != nil && fl.keptAside(old, false):
+	case fl.keptAside(old, false):
 		// satchel replaced it, in a time that the database has lost to a kill or a restore.
-	case old != nil && fl.keptAside(now, true):
-		// So is a file that satchel has moved away.
-	case old != nil:
+	case fl.keptAside(now, true):
+		// A file that satchel has moved away is back.
+	default:
 		now.Was = old.Was
 		if old.Was == (wire.Sum{}) {
 			now.Was = old.Sum
 		}
 	}
 	if old != nil && now != nil {
-		now.Former, now.Knew = old.formerAnd(now.Sum), old.Knew
+		now.Former = old.formerAfter(now.Sum)
+		now.Knew = old.Knew
 	}
 	if old != nil && (now == nil || old.Sum != now.Sum) {
 		fl.Citations.Touch(p.Key())
@@ -133,8 +153,8 @@ func (fl *Files) lookAt(p filedir.Path) (*DiskFile, error) {
 	return now, err
 }
 
-// keptAside reports whether f's content is under its alias too, with or without a
-// record of that. If so, the change at f's path is no edit of a row.
+// keptAside reports whether f's content is under its alias too. If so, the change at f's path is no edit of a row.
+// It counts only an alias that has a record if recorded is true, and only one that has none if it is false.
 func (fl *Files) keptAside(f *DiskFile, recorded bool) bool {
 	alias := fl.dirs().Spell(f.Path.Aside(f.Sum))
 	if (fl.state.Get(diskKey(alias)) != "") != recorded {
@@ -144,8 +164,8 @@ func (fl *Files) keptAside(f *DiskFile, recorded bool) bool {
 	return kept != nil && kept.Sum == f.Sum
 }
 
-// explore records every file in the folders, whether or not a row names it.
-func (fl *Files) explore() {
+// lookAtAll records every file in the folders, whether or not a row names it.
+func (fl *Files) lookAtAll() {
 	done := map[string]bool{}
 	for _, ly := range fl.Layers.Synced() {
 		for _, dir := range ly.Folders() {
@@ -157,11 +177,13 @@ func (fl *Files) explore() {
 				fl.TrimCaches()
 				_, _ = fl.lookAt(p) // what cannot be read is not found
 			}
-			fl.announce()
+			fl.touchWaitingNames()
 		}
 	}
 }
 
+// digest returns the SHA-256 of a file. If guess is true, as in a preview, it does not read the file, and makes up a
+// sum from its path and size.
 func (fl *Files) digest(p filedir.Path, info fs.FileInfo, guess bool) (wire.Sum, error) {
 	if guess {
 		return sha256.Sum256(fmt.Append(nil, p, info.Size())), nil
@@ -176,7 +198,7 @@ func (fl *Files) digest(p filedir.Path, info fs.FileInfo, guess bool) (wire.Sum,
 	return wire.Sum(h.Sum(nil)), errors.Join(err, f.Close())
 }
 
-// fewFiles is how many are checked at every seal. More are checked only when [Env.Rescan] asks.
+// fewFiles is how many are checked at every seal. More are checked only when [Config.RescanAll] asks.
 const fewFiles = 1000
 
 // rescan finds the files that were changed or deleted, or have turned up.
@@ -194,112 +216,18 @@ func (fl *Files) rescan() {
 				fl.Citations.Touch(path.Key())
 			}
 		}
-		fl.announce()
+		fl.touchWaitingNames()
 	}
 	for name, value := range fl.state.Pairs(state.KeyMissing) {
 		fl.TrimCaches()
-		if m := state.Decode[Missing](fl.state, value); m.Path != (filedir.Path{}) {
-			if _, err := fl.dirs().Stat(fl.dirs().Spell(m.Path)); m.Fault != "" || m.Absent != errors.Is(err, fs.ErrNotExist) {
-				fl.Citations.Touch(name)
-			}
+		m := state.Decode[Missing](fl.state, value)
+		if m.Path == (filedir.Path{}) {
+			continue
+		}
+		_, err := fl.dirs().Stat(fl.dirs().Spell(m.Path))
+		absent := errors.Is(err, fs.ErrNotExist)
+		if m.Fault != "" || m.Absent != absent {
+			fl.Citations.Touch(name)
 		}
 	}
-}
-
-func sumKeys(prefix string, sums []wire.Sum) []string {
-	keys := make([]string, len(sums))
-	for i, sum := range sums {
-		keys[i] = prefix + string(sum[:])
-	}
-	return keys
-}
-
-// Received says that files have come into the inbox.
-func (fl *Files) Received(sums []wire.Sum) {
-	fl.turnedUp = append(fl.turnedUp, sums...)
-	fl.announce()
-}
-
-// announce tells the names that want them of the contents that have turned up.
-func (fl *Files) announce() {
-	for pairs := range fl.state.Scan(sumKeys(state.KeyWanted, fl.turnedUp)...) {
-		for _, p := range pairs {
-			fl.Citations.Touch(p.Key[len(p.Key)-filedir.KeySize:])
-		}
-	}
-	fl.turnedUp = nil
-}
-
-// Source is where a content can be read: in the inbox, if Path is zero.
-type Source struct {
-	Sum  wire.Sum
-	Path filedir.Path
-	Size int64
-}
-
-// Read opens it. The reader must check the content, which can change at any time.
-func (s Source) Read(from *filedir.Dirs) (io.ReadCloser, error) {
-	if s.Path == (filedir.Path{}) {
-		return from.Inbox.Read(s.Sum)
-	}
-	return from.Read(s.Path)
-}
-
-// Locate finds those of the contents that this node has.
-func (fl *Files) Locate(sums []wire.Sum) map[wire.Sum]Source {
-	found := map[wire.Sum]Source{}
-	for pairs := range fl.state.Scan(sumKeys(state.KeyContent, sums)...) {
-		for _, p := range pairs {
-			sum := wire.Sum([]byte(p.Key[1:]))
-			if _, ok := found[sum]; ok {
-				continue
-			}
-			if f, _ := fl.lookAt(*state.Decode[filedir.Path](fl.state, p.Value)); f != nil && f.Sum == sum {
-				found[sum] = Source{Sum: sum, Path: f.Path, Size: f.Size}
-			}
-		}
-	}
-	for _, sum := range sums {
-		if _, ok := found[sum]; !ok {
-			if info := fl.Place.Inbox.Stat(sum); info != nil {
-				found[sum] = Source{Sum: sum, Size: info.Size()}
-			}
-		}
-	}
-	return found
-}
-
-// Distrust has a source read again, since it did not hold what it was taken for.
-func (fl *Files) Distrust(s Source) {
-	if s.Path == (filedir.Path{}) {
-		fl.Place.Inbox.Remove(s.Sum)
-		fl.Received([]wire.Sum{s.Sum})
-	} else if old := state.Decode[DiskFile](fl.state, fl.state.Get(diskKey(s.Path))); old != nil {
-		now := *old
-		now.Modified = 0
-		fl.noteFile(old, &now)
-		fl.Citations.Touch(s.Path.Key())
-	}
-}
-
-// Versions is [Ledger.Local] for versions of one row that people compare. Where
-// they have different files under one path, each shows where its own is kept.
-func (fl *Files) Versions(ly *ledger.Layer, rows ...wire.Row) []wire.Row {
-	out := fl.Numbers.Local(ly, rows...)
-	for i, dir := range ly.Folders() {
-		for n, row := range rows {
-			if row == nil || row[i].Kind != wire.File {
-				continue
-			}
-			text, sum := row[i].File()
-			p, err := filedir.Parse(dir, text)
-			if err != nil || !slices.ContainsFunc(rows, func(r wire.Row) bool { return r != nil && r[i] != row[i] && ledger.Plain(r[i]).Data == text }) {
-				continue
-			}
-			if f := state.Decode[DiskFile](fl.state, fl.state.Get(diskKey(fl.dirs().Spell(p)))); f == nil || f.Sum != sum {
-				out[n][i] = wire.TextValue(filedir.Alias(text, sum))
-			}
-		}
-	}
-	return out
 }

@@ -28,14 +28,15 @@ type fileEvent struct {
 	Awaited []byte `json:"awaited,omitempty"`
 }
 
-// fileLog is the log while it is open. read is the state's key for how much of it the database has.
+// fileLog is the log while it is open.
 type fileLog struct {
 	*os.File
-	read string
-	size int64
+	// readKey is the state's key for how many bytes of the log the database has taken in.
+	readKey string
+	size    int64
 }
 
-// openFileLog makes the log if there is none.
+// openFileLog opens the log, and makes it if there is none.
 func (fl *Files) openFileLog() {
 	if fl.log != nil || fl.LogPath == "" || fl.Err() != nil {
 		return
@@ -52,11 +53,11 @@ func (fl *Files) openFileLog() {
 		_, err = f.WriteString(name)
 	}
 	fl.Fail(err)
-	fl.log.read = state.KeyFileLog + name
+	fl.log.readKey = state.KeyFileLog + name
 }
 
-// replayFiles gives the database the events that it has lost. It must come before any file is looked at.
-func (fl *Files) replayFiles() {
+// replayLog gives the database the events that it has lost. It must come before any file is looked at.
+func (fl *Files) replayLog() {
 	fl.openFileLog()
 	if fl.log == nil {
 		return
@@ -64,46 +65,56 @@ func (fl *Files) replayFiles() {
 	size, err := fl.log.Seek(0, io.SeekEnd)
 	fl.Fail(err)
 	fl.log.size = size
-	from := int64(fl.state.Tuple(fl.state.Get(fl.log.read), 1, 0).Nums[0])
+	from := fl.logOffset()
 	if from == size {
 		return
 	}
-	for lines := bufio.NewScanner(io.NewSectionReader(fl.log, from, max(size-from, 0))); lines.Scan(); {
+	lines := bufio.NewScanner(io.NewSectionReader(fl.log, from, max(size-from, 0)))
+	for lines.Scan() {
+		fl.TrimCaches()
 		var e fileEvent
 		// The first line is no event, and nor is one that a kill has cut short.
-		fl.TrimCaches()
 		if json.Unmarshal(lines.Bytes(), &e) == nil {
-			fl.replayFile(e)
+			fl.replayEvent(e)
 		}
 	}
-	fl.markFilesRead()
+	fl.markLogRead()
 }
 
-func (fl *Files) markFilesRead() {
-	fl.state.Put(fl.log.read, state.Tuple{Nums: []uint64{uint64(fl.log.size)}}.Encode())
+// logOffset returns how many bytes of the log the database has taken in.
+func (fl *Files) logOffset() int64 {
+	return int64(fl.state.Tuple(fl.state.Get(fl.log.readKey), 1, 0).Nums[0])
 }
 
-func (fl *Files) replayFile(e fileEvent) {
+// markLogRead records that the database has taken in the whole log.
+func (fl *Files) markLogRead() {
+	fl.state.Put(fl.log.readKey, state.Tuple{Nums: []uint64{uint64(fl.log.size)}}.Encode())
+}
+
+func (fl *Files) replayEvent(e fileEvent) {
 	if e.Awaited != nil {
 		fl.Citations.MarkOwn(string(e.Awaited))
 	}
 	if len(e.Content) != len(wire.Sum{}) {
 		return
 	}
+	// No file has this size, so the next look at the path reads the file.
 	now := &DiskFile{Path: filedir.Path{Dir: e.Dir, Name: e.Name}, Size: -1, Sum: wire.Sum(e.Content), Cited: true}
-	old := state.Decode[DiskFile](fl.state, fl.state.Get(diskKey(now.Path)))
+	old := fl.known(now.Path)
 	if old != nil && old.Sum == now.Sum {
 		return
 	}
 	if old != nil {
-		now.Former, now.Knew = old.formerAnd(now.Sum), cmp.Or(old.Knew, old.Sum)
+		now.Former = old.formerAfter(now.Sum)
+		now.Knew = cmp.Or(old.Knew, old.Sum)
 	}
 	fl.noteFile(old, now)
 	fl.Citations.Touch(now.Path.Key())
 }
 
-// logFile is not undone with the transaction, just like the writes to the disk that it tells of.
-func (fl *Files) logFile(e fileEvent) {
+// logEvent appends an event to the log. That is not undone with the transaction, just like the writes to the disk
+// that it tells of.
+func (fl *Files) logEvent(e fileEvent) {
 	if fl.log == nil || fl.Preview {
 		return
 	}
@@ -111,9 +122,9 @@ func (fl *Files) logFile(e fileEvent) {
 	n, err := fmt.Fprintf(fl.log, "\n%s", line)
 	fl.Fail(err)
 	fl.log.size += int64(n)
-	fl.markFilesRead()
+	fl.markLogRead()
 }
 
 func (fl *Files) logContent(p filedir.Path, sum wire.Sum) {
-	fl.logFile(fileEvent{Dir: p.Dir, Name: p.Name, Content: sum[:]})
+	fl.logEvent(fileEvent{Dir: p.Dir, Name: p.Name, Content: sum[:]})
 }

@@ -2,6 +2,10 @@
 // content, puts files that arrive under their names, and queues them for the peers that lack them.
 //
 // The disk is the truth: files are written outside the transaction, and by people.
+//
+// A cell of an attachment column "cites" a file's name. It is "bound" once it holds the SHA-256 of the file's content
+// too. A name is "touched" when its cells or its file change, and stays so until [Files.PlaceAll] has dealt with it.
+// docs/attachments.md explains the rules.
 package files
 
 import (
@@ -10,6 +14,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
+
+// centralID is the node id that central has in every network.
+const centralID wire.NodeID = 0
 
 // Config says where a node's attachments are.
 type Config struct {
@@ -29,19 +36,12 @@ type Files struct {
 
 	openDirs *filedir.Dirs
 	log      *fileLog
-	// turnedUp holds contents that were found on the disk, until they are announced.
+	// turnedUp holds the contents that have appeared on the disk or in the inbox, until touchWaitingNames runs.
 	turnedUp  []wire.Sum
 	rescanned bool
 }
 
-// Queue is the files that each peer is still to get.
-type Queue struct {
-	*ledger.Ledger
-	state *state.State
-	files *Files
-}
-
-// Open returns both for a transaction. The caller must call [Files.Close].
+// Open returns the attachments and their queue, for one transaction. The caller must call [Files.Close].
 func Open(l *ledger.Ledger, s *state.State, config Config) (*Files, *Queue) {
 	fl := &Files{Ledger: l, Config: config, state: s}
 	fl.queue = &Queue{Ledger: l, state: s, files: fl}

@@ -23,16 +23,22 @@ type Missing struct {
 	Unbound bool `msgpack:"Unbound"`
 	Own     bool `msgpack:"Own"`
 	// Absent says that no file at all has the name, and Taken that the one which has it is another row's.
-	Absent bool       `msgpack:"Absent"`
-	Taken  bool       `msgpack:"Taken"`
+	Absent bool `msgpack:"Absent"`
+	Taken  bool `msgpack:"Taken"`
+	// Wanted lists the contents that cells are bound to, and that are not in place.
 	Wanted []wire.Sum `msgpack:"Wanted"`
 }
 
-// The values of an entry under keyWanted.
+// The values of an entry under [state.KeyWanted]: whether this node lacks the content, or has it somewhere else.
 const (
 	wantLacked = "l"
 	wantHere   = "h"
 )
+
+// missing returns the record for a name's key, or nil if the name is not known to lack its file.
+func (fl *Files) missing(name string) *Missing {
+	return state.Decode[Missing](fl.state, fl.state.Get(state.KeyMissing+name))
+}
 
 // MissingFiles yields the names that lack their files.
 func (fl *Files) MissingFiles() iter.Seq[*Missing] {
@@ -55,18 +61,21 @@ func (fl *Files) Report(m *Missing) string {
 	undelivered := func(key string) bool { return fl.state.Get(key) != "" }
 	switch {
 	case m.Path == (filedir.Path{}):
-		return fmt.Sprintf("%s does not travel, since %s; its row does; give the file a plain name inside the column's folder, and correct the path", file, m.Fault)
+		return fmt.Sprintf("%s does not travel, since %s; its row does; "+
+			"give the file a plain name inside the column's folder, and correct the path", file, m.Fault)
 	case m.Fault != "":
 		return fmt.Sprintf("%s cannot be used: %s; put that right, and sync again", file, m.Fault)
 	case m.Unbound && m.Taken:
-		return file + " was missing when its row was made, and the one of that name is another row's; give this row's file a new name, and correct the path"
+		return file + " was missing when its row was made, and the one of that name is another row's; " +
+			"give this row's file a new name, and correct the path"
 	case m.Unbound && m.Own:
 		return file + " is not here; its row travels, and the file follows once you put it there"
 	case m.Unbound && !m.Absent:
-		return file + " was missing where its row was made; if the one of that name here is it, move it away, sync, and put it back"
+		return file + " was missing where its row was made; " +
+			"if the one of that name here is it, move it away, sync, and put it back"
 	case m.Unbound:
 		return file + " was missing where its row was made"
-	case !fl.IsCentral() && slices.ContainsFunc(sumKeys(state.KeyQueued+state.Num(wire.NodeID(0)), m.Wanted), undelivered):
+	case !fl.IsCentral() && slices.ContainsFunc(sumKeys(state.KeyQueued+state.Num(centralID), m.Wanted), undelivered):
 		return file + " has gone before central confirmed it, and may have been the only copy; put it back"
 	case !m.Absent && !m.Taken:
 		return file + " is not the one that is here under its name; that is kept beside it once the row's arrives"

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -14,69 +13,89 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// A call of Shelve holds the database's lock, so it stops after this many bytes or files.
+// A call of [Files.PlaceAll] holds the database's lock, so it stops after this many bytes or files.
 const (
 	placeBytes = 32 << 20
 	placeFiles = 200
 )
 
-// placer is one call of Shelve.
+// placer is the state of one call of [Files.PlaceAll].
 type placer struct {
 	*Files
-	sources      map[wire.Sum]Source
+	// sources says where the contents are that the present batch of names needs.
+	sources map[wire.Sum]Source
+	// bytes and count measure the files that were written so far.
 	bytes, count int64
 	notices      []string
 }
 
-// PlaceAll puts files under the names that rows give them, and records which are missing. It
-// takes the names after from, and returns the last if there may be more, with things to tell people.
-// Its writes to the disk are not undone with the transaction, and are safe to repeat.
+// PlaceAll puts files under the names that rows give them, and records which are missing. It takes the touched names
+// after from. If it stops early it returns the last that it took, and the caller passes that to the next call;
+// otherwise it returns "". notices are things to tell people. Its writes to the disk are not undone with the
+// transaction, and are safe to repeat.
 func (fl *Files) PlaceAll(from string) (last string, notices []string) {
-	s := &placer{Files: fl}
-	defer fl.announce()
-	fl.replayFiles()
+	pl := &placer{Files: fl}
+	defer fl.touchWaitingNames()
+	fl.replayLog()
 	for names := range fl.touchedNames(from) {
-		var sums []wire.Sum
+		pl.sources = fl.Locate(fl.notInPlace(names))
 		for _, n := range names {
-			for _, c := range n.citations {
-				if c.Bound && c.Fault == "" {
-					if f, _ := fl.look(c.Path); f == nil || f.Sum != c.Sum {
-						sums = append(sums, c.Sum)
-					}
-				}
+			pl.placeName(n)
+			if pl.bytes >= placeBytes || pl.count >= placeFiles {
+				return n.key, pl.notices
 			}
 		}
-		s.sources = fl.Locate(sums)
-		for _, n := range names {
-			s.tend(n)
-			if s.bytes >= placeBytes || s.count >= placeFiles {
-				return n.key, s.notices
-			}
-		}
-		fl.announce()
+		fl.touchWaitingNames()
 	}
-	return "", s.notices
+	return "", pl.notices
 }
 
-func (s *placer) tend(n *fileName) {
+// notInPlace returns the contents that cells are bound to, and that their paths do not hold.
+func (fl *Files) notInPlace(names []*citedName) (sums []wire.Sum) {
+	for _, n := range names {
+		for _, c := range n.citations {
+			if !c.Bound || c.Fault != "" {
+				continue
+			}
+			f, _ := fl.look(c.Path)
+			if f == nil || f.Sum != c.Sum {
+				sums = append(sums, c.Sum)
+			}
+		}
+	}
+	return sums
+}
+
+// placeName puts in place the files that one name's cells are bound to, and records what is still missing.
+func (pl *placer) placeName(n *citedName) {
 	// A change that no seal has seen yet must not be pushed aside.
-	unsealed := s.waits(n) || n.is(func(c ledger.Citation) bool {
+	unsealed := pl.mustWait(n) || n.anyCitation(func(c ledger.Citation) bool {
 		if c.Fault != "" {
 			return false
 		}
-		f, _ := s.look(c.Path)
-		return s.binds(n, c, f) && (c.Bound || f.Was == wire.Sum{})
+		f, _ := pl.look(c.Path)
+		return pl.shouldBind(n, c, f) && (c.Bound || f.Was == wire.Sum{})
 	})
 	var m *Missing
 	// Rows come first, since a conflict's file takes the name only if a row gives it that.
-	slices.SortStableFunc(n.citations, func(a, b ledger.Citation) int { return cmp.Compare(state.Flag(a.Conflict), state.Flag(b.Conflict)) })
+	slices.SortStableFunc(n.citations, func(a, b ledger.Citation) int {
+		return cmp.Compare(state.Flag(a.Conflict), state.Flag(b.Conflict))
+	})
 	for _, c := range n.citations {
-		done, err := s.supply(n, c, !unsealed && !s.Preview)
+		done, err := pl.supply(n, c, !unsealed && !pl.Preview)
 		if done {
 			continue
 		}
+		// The record describes the first citation with a fault, or else the first that lacks its file.
 		if m == nil || err != nil && m.Fault == "" {
-			m = &Missing{Text: c.Text, Row: n.rows[c], Layer: c.Layer.ID, Path: c.Path, Unbound: !c.Bound, Own: c.Own, Wanted: cmp.Or(m, &Missing{}).Wanted}
+			var wanted []wire.Sum
+			if m != nil {
+				wanted = m.Wanted
+			}
+			m = &Missing{
+				Text: c.Text, Row: n.rows[c], Layer: c.Layer.ID, Path: c.Path,
+				Unbound: !c.Bound, Own: c.Own, Wanted: wanted,
+			}
 			if err != nil {
 				m.Fault = err.Error()
 			}
@@ -85,150 +104,159 @@ func (s *placer) tend(n *fileName) {
 			m.Wanted = append(m.Wanted, c.Sum)
 		}
 	}
-	if m != nil && m.Unbound && m.Own && s.state.Get(state.KeyMissing+n.key) == "" {
-		s.logFile(fileEvent{Awaited: []byte(n.key + state.Num32(m.Layer) + m.Row)})
+	if m != nil && m.Unbound && m.Own && pl.state.Get(state.KeyMissing+n.key) == "" {
+		pl.logEvent(fileEvent{Awaited: []byte(n.key + state.Num32(m.Layer) + m.Row)})
 	}
 	if m != nil && m.Fault == "" {
-		f, _ := s.look(m.Path)
-		m.Absent, m.Taken = f == nil, f != nil && n.is(func(o ledger.Citation) bool { return o.Bound && o.Sum == f.Sum })
+		f, _ := pl.look(m.Path)
+		m.Absent = f == nil
+		m.Taken = f != nil && n.anyCitation(func(o ledger.Citation) bool { return o.Bound && o.Sum == f.Sum })
 	}
-	s.record(n.key, m, unsealed)
+	pl.record(n.key, m, unsealed)
 	if !unsealed {
-		s.Citations.Settle(n.key)
+		pl.Citations.Settle(n.key)
 	}
 }
 
-func (s *placer) record(name string, m *Missing, unsealed bool) {
-	old := state.Decode[Missing](s.state, s.state.Get(state.KeyMissing+name))
+// record replaces the record of what a name lacks with m, which is nil if it lacks nothing. unsealed says that the
+// name's file has a change that no seal has seen.
+func (pl *placer) record(name string, m *Missing, unsealed bool) {
+	old := pl.missing(name)
 	if old != nil {
-		s.Meta.CountMissing(-1)
+		pl.Meta.CountMissing(-1)
 		for _, key := range sumKeys(state.KeyWanted, old.Wanted) {
-			s.state.Put(key+name, "")
+			pl.state.Put(key+name, "")
 		}
-		s.state.Put(state.KeyMissing+name, "")
+		pl.state.Put(state.KeyMissing+name, "")
 	}
 	if m == nil {
 		return
 	}
-	s.Meta.CountMissing(1)
+	pl.Meta.CountMissing(1)
 	// The next seal must still see that the file has turned up.
 	m.Absent = m.Absent || unsealed && old != nil && old.Absent
-	s.state.Put(state.KeyMissing+name, state.Encode(s.state, m))
+	pl.state.Put(state.KeyMissing+name, state.Encode(pl.state, m))
 	for _, sum := range m.Wanted {
 		want := wantLacked
-		if _, ok := s.sources[sum]; ok {
+		if _, ok := pl.sources[sum]; ok {
 			want = wantHere
 		}
-		s.state.Put(state.KeyWanted+string(sum[:])+name, want)
+		pl.state.Put(state.KeyWanted+string(sum[:])+name, want)
 	}
 	const mostNotices = 10
-	if (m.Fault != "" || m.Unbound && m.Own && m.Absent) && (old == nil || old.Fault != m.Fault) && len(s.notices) < mostNotices {
-		s.notices = append(s.notices, s.Report(m))
+	needsPerson := m.Fault != "" || m.Unbound && m.Own && m.Absent
+	isNews := old == nil || old.Fault != m.Fault
+	if needsPerson && isNews && len(pl.notices) < mostNotices {
+		pl.notices = append(pl.notices, pl.Report(m))
 	}
 }
 
 var errShared = errors.New("two rows give that name to different files, and the table refuses a longer one")
 
-// supply reports whether cells have their file, once it has done what it may to that end.
-func (s *placer) supply(n *fileName, c ledger.Citation, mayWrite bool) (bool, error) {
+// supply reports whether the cells of c have their file. If they do not and mayWrite is true, it first tries to put
+// the file there. An error says why a person is needed.
+func (pl *placer) supply(n *citedName, c ledger.Citation, mayWrite bool) (bool, error) {
 	if c.Fault != "" {
 		return false, errors.New(c.Fault)
 	}
-	p := s.dirs().Spell(c.Path)
-	there, err := s.lookAt(p)
+	p := pl.dirs().Spell(c.Path)
+	there, err := pl.lookAt(p)
 	if c.Conflict && (there == nil || there.Sum != c.Sum) {
-		p = s.dirs().Spell(c.Path.Aside(c.Sum))
-		there, err = s.lookAt(p)
+		p = pl.dirs().Spell(c.Path.Aside(c.Sum))
+		there, err = pl.lookAt(p)
 	}
-	switch source, ok := s.sources[c.Sum]; {
+	source, available := pl.sources[c.Sum]
+	rowHasIt := func(o ledger.Citation) bool { return !o.Conflict && o.Sum == there.Sum }
+	switch {
 	case err != nil || !c.Bound:
 		return false, err
 	case there != nil && there.Sum == c.Sum:
 		if !there.Cited {
-			s.logContent(p, c.Sum)
-			s.amendFile(p, func(f *DiskFile) { f.Cited = true })
+			pl.logContent(p, c.Sum)
+			pl.amendFile(p, func(f *DiskFile) { f.Cited = true })
 		}
 		return true, nil
-	case there != nil && (c.Conflict || n.is(func(o ledger.Citation) bool { return !o.Conflict && o.Sum == there.Sum })):
+	case there != nil && (c.Conflict || n.anyCitation(rowHasIt)):
 		// The file is spoken for. A unit hears from central which of the two is renamed.
-		if s.IsCentral() && !c.Conflict {
+		if pl.IsCentral() && !c.Conflict {
 			err = errShared
 		}
 		return false, err
-	case !ok || !mayWrite:
+	case !available || !mayWrite:
 		return false, nil
 	default:
-		err := s.place(source, p, there)
+		err := pl.place(source, p, there)
 		if errors.Is(err, filedir.ErrChanged) {
-			s.Distrust(source)
-			delete(s.sources, c.Sum)
+			pl.Distrust(source)
+			delete(pl.sources, c.Sum)
 			return false, nil
 		}
 		return err == nil, err
 	}
 }
 
+// asideFor returns a free name for the file there, which is at p and is about to be replaced. It returns the zero
+// path if there is no such file, or if its content is kept under an alias already.
+func (pl *placer) asideFor(p filedir.Path, there *DiskFile) (filedir.Path, error) {
+	if there == nil {
+		return filedir.Path{}, nil
+	}
+	for {
+		p = pl.dirs().Spell(p.Aside(there.Sum))
+		f, err := pl.lookAt(p)
+		switch {
+		case err != nil:
+			return filedir.Path{}, err
+		case f == nil:
+			return p, nil
+		case f.Sum == there.Sum:
+			return filedir.Path{}, nil
+		}
+	}
+}
+
 // place copies source to p, and keeps what was there beside it.
-func (s *placer) place(source Source, p filedir.Path, there *DiskFile) error {
-	var aside filedir.Path
-	for spare := p; there != nil; {
-		spare = s.dirs().Spell(spare.Aside(there.Sum))
-		f, err := s.lookAt(spare)
-		if err != nil {
-			return err
-		}
-		if f == nil {
-			aside = spare
-		}
-		if f == nil || f.Sum == there.Sum {
-			break
-		}
-	}
-	content, err := source.Read(s.dirs())
-	if err != nil {
-		return filedir.ErrChanged
-	}
-	s.Progress.Start("storing "+p.String(), source.Size)
-	checked := filedir.Checked(progress.Reader(s.Progress, content), source.Sum)
-	err = s.dirs().Write(p, aside, checked)
-	_ = content.Close() // it was only read
-	s.bytes, s.count = s.bytes+source.Size, s.count+1
+func (pl *placer) place(source Source, p filedir.Path, there *DiskFile) error {
+	aside, err := pl.asideFor(p, there)
 	if err != nil {
 		return err
 	}
-	now := s.placed(p, source.Sum, source.Size)
-	now.Former = there.formerAnd(now.Sum)
-	s.logContent(p, now.Sum)
-	s.noteFile(there, now)
+	content, err := source.Read(pl.dirs())
+	if err != nil {
+		return filedir.ErrChanged
+	}
+	pl.Progress.Start("storing "+p.String(), source.Size)
+	checked := filedir.Checked(progress.Reader(pl.Progress, content), source.Sum)
+	err = pl.dirs().Write(p, aside, checked)
+	_ = content.Close() // it was only read
+	pl.bytes += source.Size
+	pl.count++
+	if err != nil {
+		return err
+	}
+	now := pl.placed(p, source.Sum, source.Size)
+	now.Former = there.formerAfter(now.Sum)
+	pl.logContent(p, now.Sum)
+	pl.noteFile(there, now)
 	if aside != (filedir.Path{}) {
-		s.noteFile(nil, &DiskFile{Path: aside, Size: there.Size, Modified: there.Modified, Sum: there.Sum, Cited: there.Cited})
-		s.sources[there.Sum] = (Source{Sum: there.Sum, Path: aside, Size: there.Size})
+		moved := &DiskFile{Path: aside, Size: there.Size, Modified: there.Modified, Sum: there.Sum, Cited: there.Cited}
+		pl.noteFile(nil, moved)
+		pl.sources[there.Sum] = Source{Sum: there.Sum, Path: aside, Size: there.Size}
 		if !there.Cited {
-			s.notices = append(s.notices, fmt.Sprintf("a row's file has arrived as %s; the other file of that name is now %s", p, aside))
+			notice := fmt.Sprintf("a row's file has arrived as %s; the other file of that name is now %s", p, aside)
+			pl.notices = append(pl.notices, notice)
 		}
 	}
-	s.sources[source.Sum] = Source{Sum: source.Sum, Path: p, Size: source.Size}
-	s.Place.Inbox.Remove(source.Sum)
+	pl.sources[source.Sum] = Source{Sum: source.Sum, Path: p, Size: source.Size}
+	pl.Place.Inbox.Remove(source.Sum)
 	return nil
 }
 
-func (s *placer) placed(p filedir.Path, sum wire.Sum, size int64) *DiskFile {
+// placed returns the record for a file that was just written to p.
+func (pl *placer) placed(p filedir.Path, sum wire.Sum, size int64) *DiskFile {
 	f := &DiskFile{Path: p, Size: size, Sum: sum, Cited: true}
-	if info, err := s.dirs().Stat(p); err == nil {
+	if info, err := pl.dirs().Stat(p); err == nil {
 		f.Modified = info.ModTime().UnixNano()
 	}
 	return f
-}
-
-// PruneInbox drops the files that no row has asked for. If one does later, they are sent again.
-func (fl *Files) PruneInbox(cutoff time.Time) {
-	for sum := range fl.Place.Inbox.Sums() {
-		wanted := false
-		for range fl.state.Scan(state.KeyWanted + string(sum[:])) {
-			wanted = true
-		}
-		if info := fl.Place.Inbox.Stat(sum); !wanted && info != nil && info.ModTime().Before(cutoff) {
-			fl.Place.Inbox.Remove(sum)
-		}
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -11,8 +12,18 @@ import (
 
 // A file is queued for a peer when a row that names it is sent there. It stays
 // queued until the peer has that row and does not list the file among those that it lacks.
+//
+// The state has three kinds of entry for a peer and a content: [state.KeyQueued] while the file is to be sent,
+// [state.KeyHeld] once the peer is taken to have it, and, at central, [state.KeyGave] if the peer sent its row.
 
-// sumsIn returns the files that the rows of a section name.
+// Queue is the files that each peer is still to get.
+type Queue struct {
+	*ledger.Ledger
+	state *state.State
+	files *Files
+}
+
+// sumsIn returns the contents that the cells of rows are bound to.
 func sumsIn(rows []wire.Row) (sums []wire.Sum) {
 	for _, row := range rows {
 		for _, v := range row {
@@ -25,6 +36,7 @@ func sumsIn(rows []wire.Row) (sums []wire.Sum) {
 	return sums
 }
 
+// rowsOf returns those rows of a section whose files travel with it.
 func rowsOf(section wire.Section) (rows []wire.Row) {
 	switch s := section.(type) {
 	case *wire.Block:
@@ -37,31 +49,46 @@ func rowsOf(section wire.Section) (rows []wire.Row) {
 	return rows
 }
 
-// marks readies a peer's entries for the files in rows, and returns their keys but for the first byte.
-func (q *Queue) marks(peer wire.NodeID, rows []wire.Row) []string {
+// prefetchEntries loads a peer's entries for the files in rows, and returns their keys without the kind's prefix.
+func (q *Queue) prefetchEntries(peer wire.NodeID, rows []wire.Row) []string {
 	keys := sumKeys(state.Num(peer), sumsIn(rows))
 	q.state.Prefetch(append(state.Prefixed(state.KeyQueued, keys), state.Prefixed(state.KeyHeld, keys)...))
 	return keys
 }
 
-// A queue entry holds the revision that the peer must reach, and whether the file has ever left.
-func queueEntry(seq uint64, sent bool) string {
-	return state.Tuple{Nums: []uint64{seq, state.Flag(sent)}}.Encode()
+// queueEntry is the value under [state.KeyQueued].
+type queueEntry struct {
+	// seq is the revision of this node's that the peer must have, before its silence about the file counts as having it.
+	seq uint64
+	// sent says that the file has left at least once.
+	sent bool
 }
 
-func (q *Queue) Add(peer wire.NodeID, rows []wire.Row, seq uint64, afresh bool) {
-	for _, key := range q.marks(peer, rows) {
+func (e queueEntry) encode() string {
+	return state.Tuple{Nums: []uint64{e.seq, state.Flag(e.sent)}}.Encode()
+}
+
+func (q *Queue) decodeEntry(value string) queueEntry {
+	t := q.state.Tuple(value, 2, 0)
+	return queueEntry{seq: t.Nums[0], sent: t.Nums[1] != 0}
+}
+
+// add queues the files of rows that go to peer in the revision seq. It passes over those that the peer has, unless
+// afresh is true.
+func (q *Queue) add(peer wire.NodeID, rows []wire.Row, seq uint64, afresh bool) {
+	for _, key := range q.prefetchEntries(peer, rows) {
 		if q.state.Get(state.KeyQueued+key) == "" && (afresh || q.state.Get(state.KeyHeld+key) == "") {
-			q.state.Put(state.KeyQueued+key, queueEntry(seq, false))
+			q.state.Put(state.KeyQueued+key, queueEntry{seq: seq}.encode())
 			q.state.Put(state.KeyHeld+key, "")
 		}
 	}
 }
 
-// Sending queues the files of a section that is written for peer. afresh forgets that it had them.
+// Sending queues the files of a section that is written for peer. If afresh is true, it queues even those that the
+// peer is taken to have.
 func (q *Queue) Sending(peer wire.NodeID, section wire.Section, afresh bool) {
 	if q.Meta.Files {
-		q.Add(peer, rowsOf(section), q.Meta.Head.Seq, afresh)
+		q.add(peer, rowsOf(section), q.Meta.Head.Seq, afresh)
 	}
 }
 
@@ -70,7 +97,7 @@ func (q *Queue) Receiving(peer wire.NodeID, section wire.Section) {
 	if !q.Meta.Files {
 		return
 	}
-	for _, key := range q.marks(peer, rowsOf(section)) {
+	for _, key := range q.prefetchEntries(peer, rowsOf(section)) {
 		if q.state.Get(state.KeyQueued+key) == "" && q.state.Get(state.KeyHeld+key) == "" {
 			q.state.Put(state.KeyHeld+key, state.Present)
 		}
@@ -78,113 +105,6 @@ func (q *Queue) Receiving(peer wire.NodeID, section wire.Section) {
 			q.state.Put(state.KeyGave+key, state.Present)
 		}
 	}
-}
-
-// Lacks yields the sections that tell peer which files to send: at least one.
-func (q *Queue) Lacks(peer wire.NodeID) iter.Seq[*wire.Lacks] {
-	return func(yield func(*wire.Lacks) bool) {
-		some := false
-		for pairs := range q.state.Scan(state.KeyWanted) {
-			q.TrimCaches()
-			var sums []wire.Sum
-			for _, p := range pairs {
-				if p.Value == wantLacked {
-					sums = append(sums, wire.Sum([]byte(p.Key[1:])))
-				}
-			}
-			sums = slices.Compact(sums)
-			q.state.Prefetch(append(sumKeys(state.KeyHeld+state.Num(peer), sums), sumKeys(state.KeyGave+state.Num(peer), sums)...))
-			var lacks wire.Lacks
-			for _, sum := range sums {
-				// A unit hears nothing of files whose rows it never had.
-				if key := state.Num(peer) + string(sum[:]); !q.IsCentral() || q.state.Get(state.KeyHeld+key) != "" || q.state.Get(state.KeyGave+key) != "" {
-					lacks.Sums = append(lacks.Sums, sum[:wire.LackSize]...)
-				}
-			}
-			some = some || lacks.Sums != nil
-			if lacks.Sums != nil && !yield(&lacks) {
-				return
-			}
-		}
-		if !some {
-			yield(&wire.Lacks{})
-		}
-	}
-}
-
-// Receipt gathers the files that a peer's bundle says it lacks.
-type Receipt struct {
-	queue  *Queue
-	prefix string
-	given  bool
-}
-
-// NewReceipt returns one that says nothing yet.
-func (q *Queue) NewReceipt() *Receipt { return &Receipt{queue: q, prefix: q.state.NewScratchPrefix()} }
-
-// Add takes one section.
-func (r *Receipt) Add(s *wire.Lacks) error {
-	r.given = true
-	r.queue.TrimCaches()
-	for start := range slices.Chunk(s.Sums[:len(s.Sums)-len(s.Sums)%wire.LackSize], wire.LackSize) {
-		r.queue.state.Scratch.Put(r.prefix+string(start), state.Present)
-	}
-	return nil
-}
-
-// Settle updates the queue of a peer that has this node's revisions up to seq. It
-// can ask only for files that it was told of, or told of itself.
-func (r *Receipt) Settle(peer wire.NodeID, seq uint64) {
-	q, stem := r.queue, state.Num(peer)
-	if !r.given {
-		return
-	}
-	for sum, value := range q.state.Pairs(state.KeyQueued + stem) {
-		q.TrimCaches()
-		if q.state.Tuple(value, 2, 0).Nums[0] <= seq && q.state.Scratch.Get(r.prefix+sum[:wire.LackSize]) == "" {
-			q.state.Put(state.KeyQueued+stem+sum, "")
-			q.state.Put(state.KeyHeld+stem+sum, state.Present)
-		}
-	}
-	for lacked := range q.state.Scratch.Scan(r.prefix) {
-		starts := make([]string, len(lacked))
-		for i, p := range lacked {
-			starts[i] = state.KeyHeld + stem + p.Key[len(r.prefix):]
-		}
-		for pairs := range q.state.Scan(starts...) {
-			for _, p := range pairs {
-				q.state.Put(p.Key, "")
-				q.state.Put(state.KeyQueued+p.Key[1:], queueEntry(0, false))
-			}
-		}
-	}
-	if !q.IsCentral() {
-		r.recall()
-	}
-}
-
-// recall queues the files that central asks a unit for, and that the unit has
-// forgotten in a restore. Their rows may never come back, but they are still on the disk.
-func (r *Receipt) recall() {
-	q, queue, explored := r.queue, state.KeyQueued+state.Num(wire.NodeID(0)), false
-	for start := range q.state.Scratch.Pairs(r.prefix) {
-		sum := q.contentOf(start)
-		if sum == "" && !explored {
-			q.files.explore()
-			sum, explored = q.contentOf(start), true
-		}
-		if sum != "" && q.state.Get(queue+sum) == "" {
-			q.state.Put(queue+sum, queueEntry(0, false))
-		}
-	}
-}
-
-// contentOf returns the sum of a file on the disk from its start, or "".
-func (q *Queue) contentOf(start string) string {
-	for rest := range q.state.Pairs(state.KeyContent + start) {
-		return (start + rest)[:len(wire.Sum{})]
-	}
-	return ""
 }
 
 // Sources yields the files for a peer that this node has, but for those that skip names. Those
@@ -196,12 +116,12 @@ func (q *Queue) Sources(peer wire.NodeID, skip func(wire.Sum) bool) iter.Seq[Sou
 				q.TrimCaches()
 				var sums []wire.Sum
 				for _, p := range pairs {
-					if sum := queuedSum(p); q.state.Tuple(p.Value, 2, 0).Nums[1] == state.Flag(sent) && !skip(sum) {
+					if sum := queuedSum(p); q.decodeEntry(p.Value).sent == sent && !skip(sum) {
 						sums = append(sums, sum)
 					}
 				}
 				found := q.files.Locate(sums)
-				q.files.announce()
+				q.files.touchWaitingNames()
 				for _, sum := range sums {
 					if source, ok := found[sum]; ok && !yield(source) {
 						return
@@ -212,6 +132,8 @@ func (q *Queue) Sources(peer wire.NodeID, skip func(wire.Sum) bool) iter.Seq[Sou
 	}
 }
 
+// queuedSum returns the content that an entry of the queue is for. In its key, that follows the eight bytes of the
+// peer's id.
 func queuedSum(p store.Pair) wire.Sum { return wire.Sum([]byte(p.Key[len(state.KeyQueued)+8:])) }
 
 // Count returns how many files wait for a peer, or for its word that it has them.
@@ -232,6 +154,8 @@ func (q *Queue) StillQueued(peer wire.NodeID, sums []wire.Sum) []string {
 // MarkSent records that a bundle of files has left.
 func (q *Queue) MarkSent(peer wire.NodeID, sums []wire.Sum) {
 	for _, key := range q.StillQueued(peer, sums) {
-		q.state.Put(key, queueEntry(q.state.Tuple(q.state.Get(key), 2, 0).Nums[0], true))
+		entry := q.decodeEntry(q.state.Get(key))
+		entry.sent = true
+		q.state.Put(key, entry.encode())
 	}
 }

@@ -1,0 +1,82 @@
+package files
+
+import (
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/files/filedir"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Renames returns, at central, the rows whose files must leave their names to others, each with a new one.
+func (fl *Files) Renames() *ledger.Draft {
+	d := fl.NewDraft()
+	for names := range fl.touchedNames("") {
+		var keys []string
+		later := map[ledger.Citation]bool{}
+		for _, n := range names {
+			for _, c := range n.citations {
+				if fl.mustRename(n, c) {
+					keys = append(keys, n.key)
+					later[c] = true
+				}
+			}
+		}
+		for batch := range fl.Citations.Citers(keys) {
+			fl.prefetchCiters(batch)
+			for _, c := range batch {
+				if later[c.Citation] {
+					row := slices.Clone(d.Row(c.Layer, c.Id))
+					row[c.Column] = wire.FileValue(filedir.Alias(c.Text, c.Sum), c.Sum)
+					d.Put(c.Layer, c.Id, row)
+				}
+			}
+		}
+		fl.touchWaitingNames()
+	}
+	return d
+}
+
+// mustRename reports whether cells that are new in the open revision must leave their name to another file.
+func (fl *Files) mustRename(n *citedName, c ledger.Citation) bool {
+	if !c.Fresh || !c.Bound || c.Conflict || c.Fault != "" {
+		return false
+	}
+	// Rows of earlier revisions keep the name.
+	earlier := func(o ledger.Citation) bool { return !o.Fresh && !o.Conflict }
+	if n.anyCitation(earlier) {
+		return !n.anyCitation(func(o ledger.Citation) bool { return earlier(o) && o.Sum == c.Sum })
+	}
+	// Otherwise the file that is there keeps it, unless only rows that have since gone were bound to that.
+	rival := func(o ledger.Citation) bool { return o.Bound && !o.Conflict }
+	f, _ := fl.look(c.Path)
+	if f != nil && (!f.Cited || n.anyCitation(func(o ledger.Citation) bool { return rival(o) && o.Sum == f.Sum })) {
+		return f.Sum != c.Sum
+	}
+	// Otherwise the first of the new rows gets it.
+	first := n.citations[slices.IndexFunc(n.citations, rival)]
+	return first.Sum != c.Sum
+}
+
+// Versions is [ledger.Numbers.Local] for versions of one row that people compare. Where
+// they have different files under one path, each shows where its own is kept.
+func (fl *Files) Versions(ly *ledger.Layer, rows ...wire.Row) []wire.Row {
+	out := fl.Numbers.Local(ly, rows...)
+	for i, dir := range ly.Folders() {
+		for n, row := range rows {
+			if row == nil || row[i].Kind != wire.File {
+				continue
+			}
+			text, sum := row[i].File()
+			p, err := filedir.Parse(dir, text)
+			otherFile := func(r wire.Row) bool { return r != nil && r[i] != row[i] && ledger.Plain(r[i]).Data == text }
+			if err != nil || !slices.ContainsFunc(rows, otherFile) {
+				continue
+			}
+			if f := fl.known(fl.dirs().Spell(p)); f == nil || f.Sum != sum {
+				out[n][i] = wire.TextValue(filedir.Alias(text, sum))
+			}
+		}
+	}
+	return out
+}
