@@ -111,7 +111,7 @@ func (n *Node) open(ctx context.Context, r Remote) (transport.Box, error) {
 			if db.IsCentral() {
 				return keys.Chain, nil
 			}
-			return db.Peers.Keys(db.Peers.Get(0)), nil
+			return db.Peers.Keys(db.Peers.Get(wire.CentralID)), nil
 		})
 		if err != nil {
 			return nil, err

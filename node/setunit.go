@@ -156,8 +156,8 @@ func completeInvite(db *replica.DB, invite *nodedir.Invite, unit wire.Unit) erro
 	if db.IsCentral() {
 		return nil
 	}
-	invite.Central = db.Peers.Keys(db.Peers.Get(0))
-	invite.Recipient = db.Peers.Get(0).Recipient
+	invite.Central = db.Peers.Keys(db.Peers.Get(wire.CentralID))
+	invite.Recipient = db.Peers.Get(wire.CentralID).Recipient
 	return db.Err()
 }
 

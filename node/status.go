@@ -116,7 +116,7 @@ func (n *Node) describe(db *replica.DB) Status {
 
 // describeOwnUnit adds to a unit's status what it has yet to deliver, and what central has declined.
 func (n *Node) describeOwnUnit(db *replica.DB, s *Status) {
-	central := db.Peers.Get(0)
+	central := db.Peers.Get(wire.CentralID)
 	if n.dir().Strays(db) != nil {
 		s.Notes = append(s.Notes, "the database is older than the node's folder; "+
 			"the edits that it lost leave with each export, and come back from central")

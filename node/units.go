@@ -81,7 +81,7 @@ func describeUnits(db *replica.DB) []Unit {
 	census := db.Peers.Census()
 	taken := db.Now
 	if !db.IsCentral() {
-		taken = time.Unix(db.Peers.Get(0).Report.Made, 0).UTC()
+		taken = time.Unix(db.Peers.Get(wire.CentralID).Report.Made, 0).UTC()
 	}
 	units := []Unit{}
 	for _, s := range orders.Units(db) {

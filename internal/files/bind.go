@@ -5,7 +5,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -38,7 +37,7 @@ func (fl *Files) Bind() {
 			}
 		}
 		for batch := range fl.Citations.Citers(keys) {
-			fl.prefetchCiters(batch)
+			fl.Citations.PrefetchRows(batch)
 			for _, c := range batch {
 				if cell, ok := cells[c.Citation]; ok {
 					fl.bind(c, cell)
@@ -99,15 +98,6 @@ func (fl *Files) mustWait(n *citedName) bool {
 	})
 }
 
-func (fl *Files) prefetchCiters(batch []ledger.Citer) {
-	fl.TrimCaches()
-	keys := make([]string, len(batch))
-	for i, c := range batch {
-		keys[i] = state.KeyBase + c.Layer.Prefix + c.Id
-	}
-	fl.state.Prefetch(keys)
-}
-
 // bind gives a row's cell its file's content, as an edit in the open revision. That changes nothing in the table,
 // which holds only the path.
 func (fl *Files) bind(c ledger.Citer, cell wire.Value) {
@@ -125,6 +115,6 @@ func (fl *Files) bind(c ledger.Citer, cell wire.Value) {
 	}
 	fl.Base.StoreOwn(c.Layer, c.Id, old, rec)
 	if !fl.IsCentral() {
-		fl.queue.add(centralID, []wire.Row{{cell}}, fl.Log.Open().Seq, false)
+		fl.queue.add(wire.CentralID, []wire.Row{{cell}}, fl.Log.Open().Seq, false)
 	}
 }

@@ -15,9 +15,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// centralID is the node id that central has in every network.
-const centralID wire.NodeID = 0
-
 // Config says where a node's attachments are.
 type Config struct {
 	Place filedir.Place

@@ -75,7 +75,7 @@ func (fl *Files) Report(m *Missing) string {
 			"if the one of that name here is it, move it away, sync, and put it back"
 	case m.Unbound:
 		return file + " was missing where its row was made"
-	case !fl.IsCentral() && slices.ContainsFunc(sumKeys(state.KeyQueued+state.Num(centralID), m.Wanted), undelivered):
+	case !fl.IsCentral() && slices.ContainsFunc(sumKeys(state.KeyQueued+state.Num(wire.CentralID), m.Wanted), undelivered):
 		return file + " has gone before central confirmed it, and may have been the only copy; put it back"
 	case !m.Absent && !m.Taken:
 		return file + " is not the one that is here under its name; that is kept beside it once the row's arrives"

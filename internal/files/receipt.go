@@ -100,7 +100,7 @@ func (r *Receipt) Settle(peer wire.NodeID, seq uint64) {
 // forgotten in a restore. Their rows may never come back, but they are still on the disk.
 func (r *Receipt) queueForgotten() {
 	q := r.queue
-	queue := state.KeyQueued + state.Num(centralID)
+	queue := state.KeyQueued + state.Num(wire.CentralID)
 	explored := false
 	for start := range q.state.Scratch.Pairs(r.prefix) {
 		sum := q.contentOf(start)

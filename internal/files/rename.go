@@ -23,7 +23,7 @@ func (fl *Files) Renames() *ledger.Draft {
 			}
 		}
 		for batch := range fl.Citations.Citers(keys) {
-			fl.prefetchCiters(batch)
+			fl.Citations.PrefetchRows(batch)
 			for _, c := range batch {
 				if later[c.Citation] {
 					row := slices.Clone(d.Row(c.Layer, c.Id))

@@ -92,7 +92,7 @@ func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submiss
 	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
 		return !arrived.Contains(ly, id)
 	}
-	if db.Peers.Get(0).ReadsFormat2() {
+	if db.Peers.Get(wire.CentralID).ReadsFormat2() {
 		s.follows = func(c *ledger.Conflict) bool { return c.Revision.Seq < r.Seq && db.Log.Has(c.Revision) }
 	}
 	return s

@@ -97,3 +97,8 @@ func (bs *Base) Recount(ly *Layer) bool {
 	}
 	return rows == ly.Rows && sum == ly.Sum
 }
+
+// IDs yields, in batches, the identity of every row that a layer has had.
+func (bs *Base) IDs(ly *Layer) iter.Seq[[]string] {
+	return bs.state.Suffixes(state.KeyBase + ly.Prefix)
+}

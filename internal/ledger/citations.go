@@ -275,3 +275,13 @@ func (cs *Citations) decodeCiter(p store.Pair) Citer {
 	}
 	return c
 }
+
+// PrefetchRows readies the base rows that a batch of cells are in.
+func (cs *Citations) PrefetchRows(batch []Citer) {
+	cs.TrimCaches()
+	keys := make([]string, len(batch))
+	for i, c := range batch {
+		keys[i] = state.KeyBase + c.Layer.Prefix + c.Id
+	}
+	cs.state.Prefetch(keys)
+}

@@ -95,7 +95,7 @@ func (cs *Conflicts) HasOpen(unit wire.NodeID, ly *Layer) bool {
 // OpenOn returns the ids of a unit's open records about each of the rows.
 func (cs *Conflicts) OpenOn(unit wire.NodeID, ly *Layer, ids []string) map[string][]string {
 	open := map[string][]string{}
-	for found := range cs.base.Matches(state.KeyPin+state.Num(unit)+ly.Prefix, ids) {
+	for found := range cs.base.matches(state.KeyPin+state.Num(unit)+ly.Prefix, ids) {
 		for _, m := range found {
 			open[m.Target] = append(open[m.Target], m.ID)
 		}

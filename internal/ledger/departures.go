@@ -102,7 +102,7 @@ func (d *Draft) keepNeeded(ly *Layer, ids []string, kept *Marks) (found bool) {
 			}
 		}
 		// The base has the children as edited, and the draft as central knows them.
-		for children := range l.Base.Matches(state.KeyLink+k.Prefix, targets) {
+		for children := range l.Base.matches(state.KeyLink+k.Prefix, targets) {
 			l.Base.Prefetch(k.Child, MatchIDs(children))
 			for _, child := range children {
 				if needed(k.Child, child.ID) {

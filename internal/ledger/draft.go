@@ -114,7 +114,7 @@ func (d *Draft) Parents(k Link, targets []string) map[string]string {
 // EverOffered reports whether any row has had a target that is not its key.
 func (d *Draft) EverOffered(k Link, target string) bool {
 	stem := state.KeyTarget + k.Prefix
-	for range d.ledger.Base.Matches(stem, []string{target}) {
+	for range d.ledger.Base.matches(stem, []string{target}) {
 		return true
 	}
 	for range d.links.Batches(k.Parent, stem+target) {
@@ -141,7 +141,7 @@ func (d *Draft) matching(ly *Layer, stem string, targets []string, targetOf func
 		if len(targets) == 0 {
 			return
 		}
-		for found := range d.ledger.Base.Matches(stem, targets) {
+		for found := range d.ledger.Base.matches(stem, targets) {
 			if !confirm(found) {
 				return
 			}

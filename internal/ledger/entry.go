@@ -165,3 +165,8 @@ func EntryIDs(entries []Entry) []string {
 	}
 	return ids
 }
+
+// ChangedIDs yields, in order and in batches, the identities of the rows that a revision changed in a layer.
+func (lg *Log) ChangedIDs(seq uint64, ly *Layer) iter.Seq[[]string] {
+	return lg.state.Suffixes(state.KeyEntry + state.Num(seq) + ly.Prefix)
+}

@@ -57,7 +57,7 @@ func (ms *Moves) findMeanings(entries []Entry, v Vantage, meanings *Set[wire.Val
 func (ms *Moves) addMeanings(numbers []PlainNumber, v Vantage, meanings *Set[wire.Value]) {
 	var keys []string
 	for _, n := range numbers {
-		keys = append(keys, tenureStem(v.Author, n.Parent)+state.Num(n.Number), OwnerKey(n.Parent, n.Number))
+		keys = append(keys, tenureStem(v.Author, n.Parent)+state.Num(n.Number), ownerKey(n.Parent, n.Number))
 	}
 	ms.TrimCaches()
 	ms.state.Prefetch(keys)

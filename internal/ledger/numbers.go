@@ -67,23 +67,23 @@ func decodeHolder(s *state.State, value string) Holder {
 	return Holder{Now: row[0], Final: row[1]}
 }
 
-// NumberKey returns the state's key for a birth's [Number].
-func NumberKey(ly *Layer, birth wire.Value) string {
+// numberKey returns the state's key for a birth's [Number].
+func numberKey(ly *Layer, birth wire.Value) string {
 	return state.KeyNumber + ly.Prefix + birth.Data + state.Num(birth.Num)
 }
 
-// OwnerKey returns the state's key for a number's [Holder].
-func OwnerKey(ly *Layer, key int64) string { return state.KeyOwner + ly.Prefix + state.Num(key) }
+// ownerKey returns the state's key for a number's [Holder].
+func ownerKey(ly *Layer, key int64) string { return state.KeyOwner + ly.Prefix + state.Num(key) }
 
 // Lookup returns the number that a birth has here.
 func (ns *Numbers) Lookup(ly *Layer, birth wire.Value) Number {
-	return decodeNumber(ns.state, ns.state.Get(NumberKey(ly, birth)))
+	return decodeNumber(ns.state, ns.state.Get(numberKey(ly, birth)))
 }
 
 // SetNumber records a birth's number. The caller must also keep the number's holder, with [Numbers.SetHolder].
 func (ns *Numbers) SetNumber(ly *Layer, birth wire.Value, key int64, final bool) {
 	ly.Births = true
-	ns.state.Put(NumberKey(ly, birth), Number{Key: key, Final: final}.encode())
+	ns.state.Put(numberKey(ly, birth), Number{Key: key, Final: final}.encode())
 }
 
 // Holder returns the births that have a number here. It is zero if none has.
@@ -91,12 +91,12 @@ func (ns *Numbers) Holder(ly *Layer, key int64) Holder {
 	if !ly.Births {
 		return Holder{}
 	}
-	return decodeHolder(ns.state, ns.state.Get(OwnerKey(ly, key)))
+	return decodeHolder(ns.state, ns.state.Get(ownerKey(ly, key)))
 }
 
 // SetHolder records which births have a number.
 func (ns *Numbers) SetHolder(ly *Layer, key int64, h Holder) {
-	ns.state.Put(OwnerKey(ly, key), h.encode())
+	ns.state.Put(ownerKey(ly, key), h.encode())
 }
 
 // Occupy gives a birth a provisional number.
@@ -159,9 +159,9 @@ func (ns *Numbers) Prefetch(ly *Layer, rows []wire.Row) {
 	var keys []string
 	ns.Numbered(ly, rows, func(of *Layer, cell *wire.Value) {
 		if v := asInt(*cell); v.Kind == wire.Birth {
-			keys = append(keys, NumberKey(of, v))
+			keys = append(keys, numberKey(of, v))
 		} else if v.Kind == wire.Int && of.Births {
-			keys = append(keys, OwnerKey(of, v.Num))
+			keys = append(keys, ownerKey(of, v.Num))
 		}
 	})
 	ns.state.Prefetch(keys)
@@ -210,10 +210,10 @@ func (ns *Numbers) NumbersOf(ly *Layer, rows ...wire.Row) []*wire.Numbers {
 	var out []*wire.Numbers
 	seen := map[string]bool{}
 	ns.Numbered(ly, rows, func(of *Layer, cell *wire.Value) {
-		if cell.Kind != wire.Birth || seen[NumberKey(of, *cell)] {
+		if cell.Kind != wire.Birth || seen[numberKey(of, *cell)] {
 			return
 		}
-		seen[NumberKey(of, *cell)] = true
+		seen[numberKey(of, *cell)] = true
 		if n := ns.Lookup(of, *cell); n.Final {
 			if len(out) == 0 || out[len(out)-1].Layer != of.ID {
 				out = append(out, &wire.Numbers{Layer: of.ID})
@@ -235,7 +235,7 @@ func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
 	for i, key := range keys {
 		ids[i] = ly.identityOfKey(wire.IntValue(key))
 		byID[ids[i]] = key
-		wanted = append(wanted, OwnerKey(ly, key), state.KeyBase+ly.Prefix+ids[i])
+		wanted = append(wanted, ownerKey(ly, key), state.KeyBase+ly.Prefix+ids[i])
 	}
 	ns.state.Prefetch(wanted)
 	for i, key := range keys {
@@ -245,11 +245,23 @@ func (ns *Numbers) FindUsed(ly *Layer, keys []int64, used map[int64]bool) {
 	}
 	for _, k := range ly.Inbound {
 		if k.ToKey() {
-			for found := range ns.base.Matches(state.KeyLink+k.Prefix, ids) {
+			for found := range ns.base.matches(state.KeyLink+k.Prefix, ids) {
 				for _, m := range found {
 					used[byID[m.Target]] = true
 				}
 			}
 		}
 	}
+}
+
+// PrefetchOwners readies the numbers of a batch of births, and who holds a batch of keys.
+func (ns *Numbers) PrefetchOwners(ly *Layer, births []wire.Value, keys []int64) {
+	wanted := make([]string, 0, len(births)+len(keys))
+	for _, birth := range births {
+		wanted = append(wanted, numberKey(ly, birth))
+	}
+	for _, key := range keys {
+		wanted = append(wanted, ownerKey(ly, key))
+	}
+	ns.state.Prefetch(wanted)
 }

@@ -71,8 +71,8 @@ type Match struct {
 	Row wire.Row
 }
 
-// Matches yields the base rows indexed under stem for any of the targets.
-func (bs *Base) Matches(stem string, targets []string) iter.Seq[[]Match] {
+// matches yields the base rows indexed under stem for any of the targets.
+func (bs *Base) matches(stem string, targets []string) iter.Seq[[]Match] {
 	targets = slices.Sorted(slices.Values(targets))
 	return func(yield func([]Match) bool) {
 		for pairs := range bs.state.Scan(state.Prefixed(stem, targets)...) {
@@ -126,4 +126,14 @@ func (l *Ledger) Orphans(k Link) (n int) {
 	}
 	l.Fail(children.Flush())
 	return n
+}
+
+// Referrers yields the base rows that refer, by a link, to any of the targets.
+func (bs *Base) Referrers(k Link, targets []string) iter.Seq[[]Match] {
+	return bs.matches(state.KeyLink+k.Prefix, targets)
+}
+
+// Offerers yields the parent rows that have, or had, any of the targets of a link that is not to their key.
+func (bs *Base) Offerers(k Link, targets []string) iter.Seq[[]Match] {
+	return bs.matches(state.KeyTarget+k.Prefix, targets)
 }

@@ -52,7 +52,7 @@ func (d *Dir) readJournal(db *replica.DB) journalState {
 		path := filepath.Join(d.Path(journalDir), e.Name())
 		if last == db.Meta.Head && last.Seq > db.Meta.Acked {
 			j.current = true
-		} else if judged, _ := db.Exchanges.Judged(db.Peers.Get(0), last.ID); judged || db.Log.Has(last) {
+		} else if judged, _ := db.Exchanges.Judged(db.Peers.Get(wire.CentralID), last.ID); judged || db.Log.Has(last) {
 			j.spent = append(j.spent, path)
 		} else {
 			j.strays = append(j.strays, Stray{Path: path, Last: last})
@@ -118,7 +118,7 @@ func (d *Dir) writeJournal(db *replica.DB) error {
 	if err := os.MkdirAll(d.Path(journalDir), 0o700); err != nil {
 		return err
 	}
-	central := db.Peers.Get(0)
+	central := db.Peers.Get(wire.CentralID)
 	r, w := io.Pipe()
 	done := make(chan error)
 	path := filepath.Join(d.Path(journalDir), fmt.Sprintf(journalName, db.Meta.Head.Seq, db.Meta.Head.ID))

@@ -63,7 +63,7 @@ func proposeLayers(db *replica.DB, tables []*store.Description) error {
 		if def.Origin.Schema == "" && def.Name != at.Name {
 			return refuse("an admin unit cannot give the table %s another name; rename the table itself", at.Name)
 		}
-		if def.Pointers != nil && !db.Peers.Get(0).ReadsFormat2() {
+		if def.Pointers != nil && !db.Peers.Get(wire.CentralID).ReadsFormat2() {
 			return errOldCentral
 		}
 		// This finds the table while the definition still says where it is.

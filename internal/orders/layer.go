@@ -42,7 +42,7 @@ func orderLayer(db *replica.DB, o *wire.LayerOrder) (string, error) {
 		return "", err
 	}
 	note := ly.Name + ": " + cmp.Or(strings.Join(e.notes, ", "), "no change")
-	if !db.IsCentral() && !db.Peers.Get(0).ReadsFormat2() && needsFormat2(o) {
+	if !db.IsCentral() && !db.Peers.Get(wire.CentralID).ReadsFormat2() && needsFormat2(o) {
 		return "", errOldCentral
 	}
 	if db.IsCentral() {

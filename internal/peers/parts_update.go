@@ -125,7 +125,7 @@ func (s *scoping) updateShares() error {
 		logPruned := p.Scoped < s.Meta.Pruned
 		if everything[ly] || s.fresh[ly] || s.narrowed[ly] || ruleChanged || logPruned {
 			s.Progress.Start("choosing rows of "+ly.Name, 0)
-			for ids := range s.state.Suffixes(state.KeyBase + ly.Prefix) {
+			for ids := range s.Base.IDs(ly) {
 				for _, id := range ids {
 					s.add(ly, id, false)
 				}
@@ -217,10 +217,8 @@ func (s *scoping) belonging(ly *ledger.Layer, share *Share, ids []string) []wire
 	// A row stays while the unit has a conflict on it to resolve.
 	pinned := map[string]bool{}
 	if ly.Mode != policy.Backup {
-		for found := range s.Base.Matches(state.KeyPin+state.Num(p.ID)+ly.Prefix, ids) {
-			for _, m := range found {
-				pinned[m.Target] = true
-			}
+		for id := range s.Conflicts.OpenOn(p.ID, ly, ids) {
+			pinned[id] = true
 		}
 	}
 	rows := make([]wire.Row, len(ids))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
@@ -51,7 +52,7 @@ func toFormat2(db *DB) {
 		db.Conflicts.Put(c)
 	}
 	// Central is to hear of a unit's upgrade at once.
-	if central := db.Peers.Get(0); !db.IsCentral() && central != nil {
+	if central := db.Peers.Get(wire.CentralID); !db.IsCentral() && central != nil {
 		central.Owe()
 	}
 }

@@ -15,26 +15,26 @@ import (
 // Present is the value of an entry whose key says it all.
 const Present = "1"
 
-// Package ledger owns these. Where another package reads one directly, its line says so.
+// Package ledger owns these.
 const (
 	KeyMeta   = "m" // → ledger.Meta
 	KeyLayer  = "l" // layer → wire.Layer, its definition
 	KeyStatus = "L" // layer → ledger.Status
 
-	KeyBase     = "b" // layer, row → ledger.Record (files and peers read it)
+	KeyBase     = "b" // layer, row → ledger.Record
 	KeyMend     = "w" // layer, row → the table is to be given the base row again
 	KeyDied     = "d" // day, layer, row → the row was deleted on that day of the node's age
 	KeyUpstream = "u" // layer, row → central's version of a row with unacknowledged edits
 	KeyDeparted = "g" // layer, row → central no longer sends the row to this unit
-	KeyLink     = "f" // layer, reference, target, row → the row refers to the target (tables reads it)
-	KeyTarget   = "t" // layer, reference, target, row → the parent row has, or had, the target (tables reads it)
+	KeyLink     = "f" // layer, reference, target, row → the row refers to the target
+	KeyTarget   = "t" // layer, reference, target, row → the parent row has, or had, the target
 
 	KeyRevision = "r" // seq → ledger.Revision
-	KeyEntry    = "e" // seq, layer, row → ledger.Entry (tables reads it)
+	KeyEntry    = "e" // seq, layer, row → ledger.Entry
 
 	KeyConflict = "c" // conflict → ledger.Conflict
 	KeyOpen     = "C" // layer, conflict → the conflict is open
-	KeyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open on the row (peers reads it)
+	KeyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open on the row
 	KeyMention  = "k" // seq, conflict → the revision made, completed or closed the conflict
 
 	KeyNumber  = "n" // layer, birth → ledger.Number
@@ -52,7 +52,7 @@ const (
 	KeyPeer    = "p" // node → peers.Peer
 	KeyName    = "N" // name → the node id of the peer with that name
 	KeyClaim   = "K" // node → peers.Claim
-	KeyRevoked = "V" // key → the invite with that key has ended; at a unit, with central's signature (replica reads it)
+	KeyRevoked = "V" // key → the invite with that key has ended; at a unit, with central's signature (a migration counts them)
 	KeyRoster  = "R" // unit → wire.Unit, at an admin unit
 	KeyCensus  = "U" // unit → wire.Census, at an admin unit
 

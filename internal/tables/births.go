@@ -63,11 +63,11 @@ func (s *scan) registerBirths() {
 			last = ly
 			random = string(s.RandomBytes(wire.BirthSize))
 		}
-		var wanted []string
-		for _, it := range items {
-			wanted = append(wanted, ledger.OwnerKey(ly, it.Value.ID.Num), ledger.NumberKey(ly, it.Value.ID))
+		births, keys := make([]wire.Value, len(items)), make([]int64, len(items))
+		for i, it := range items {
+			births[i], keys[i] = it.Value.ID, it.Value.ID.Num
 		}
-		s.state.Prefetch(wanted)
+		s.Numbers.PrefetchOwners(ly, births, keys)
 		for _, it := range items {
 			birth := &it.Value.ID
 			// A clock that repeats itself must not give a new row the identity of an old one.
@@ -99,7 +99,7 @@ func (s *scan) gatherReferrers(parent *ledger.Layer, ids []string) error {
 		if !k.ToKey() || ly.Held != "" || !ly.Usable() {
 			continue
 		}
-		for matches := range s.Base.Matches(state.KeyLink+k.Prefix, ids) {
+		for matches := range s.Base.Referrers(k, ids) {
 			s.Base.Prefetch(ly, ledger.MatchIDs(matches))
 			var keys []wire.Row
 			var added []string

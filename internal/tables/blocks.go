@@ -98,7 +98,7 @@ func (bk *Blocks) aboveBlocks(ly *ledger.Layer) int64 {
 // allotmentKey returns the state's key for a node's blocks. Central has one key for a whole series, since its
 // editors draw on one sequence.
 func (bk *Blocks) allotmentKey(ly *ledger.Layer, node wire.NodeID) string {
-	if node == centralID {
+	if node == wire.CentralID {
 		ly = bk.series(ly)[0]
 	}
 	return state.KeyBlocks + ly.Prefix + state.Num(node)
@@ -238,7 +238,7 @@ func (bk *Blocks) placeOwnCounter(ly *ledger.Layer) (err error) {
 	}
 	next := bk.aboveBlocks(ly)
 	if bk.Meta.AllowEdits && ly.Mode != policy.Publish {
-		a := bk.allotment(ly, centralID)
+		a := bk.allotment(ly, wire.CentralID)
 		next = bk.renew(ly, a, bk.aboveRows(ly), ledger.Day)
 		bk.saveOwnAllotment(ly, a)
 	}
@@ -257,7 +257,7 @@ func (bk *Blocks) saveOwnAllotment(ly *ledger.Layer, a *Allotment) {
 	for i := range len(a.Blocks) - 1 {
 		a.Blocks[i].To = a.Blocks[i].Next
 	}
-	bk.saveAllotment(ly, centralID, a)
+	bk.saveAllotment(ly, wire.CentralID, a)
 }
 
 // noteDrawn reserves the numbers that central's editors have taken from a sequence, since they may yet save rows
@@ -269,7 +269,7 @@ func (bk *Blocks) noteDrawn(ly *ledger.Layer) {
 	if ly.Sequence == "" || first.Placed == 0 || next <= first.Placed {
 		return
 	}
-	a := bk.allotment(ly, centralID)
+	a := bk.allotment(ly, wire.CentralID)
 	if b := a.newest(); first.Placed < b.From || first.Placed > b.To {
 		a.Blocks = append(a.Blocks, block{From: first.Placed})
 	}
@@ -316,7 +316,7 @@ func (bk *Blocks) noteUsed(ly *ledger.Layer, node wire.NodeID, keys []int64) {
 // a unit may never use its block. Nor are there any after a restore of central, which has lost the blocks that are
 // in use.
 func (bk *Blocks) othersBlocks(ly *ledger.Layer, node wire.NodeID) (blocks []block) {
-	if node == centralID || bk.WasRestored(centralID) {
+	if node == wire.CentralID || bk.WasRestored(wire.CentralID) {
 		return nil
 	}
 	for _, o := range bk.series(ly) {

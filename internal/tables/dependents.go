@@ -41,7 +41,7 @@ func (s *scan) referents(ly *ledger.Layer, row, changed wire.Row, matters func(*
 			found = append(found, referent{layer: k.Parent, id: target})
 			continue
 		}
-		for offers := range s.Base.Matches(state.KeyTarget+k.Prefix, []string{target}) {
+		for offers := range s.Base.Offerers(k, []string{target}) {
 			for _, m := range offers {
 				found = append(found, referent{layer: k.Parent, id: m.ID})
 			}

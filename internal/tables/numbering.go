@@ -22,13 +22,8 @@ type Numbering struct {
 // Assign makes keys[i] the final number of births[i]. Rows that have other numbers move, and rows that sit on those
 // numbers move out of the way. It returns how many of the births moved.
 func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64) (moved int, err error) {
-	var wanted []string
-	for i, b := range births {
-		wanted = append(wanted, ledger.NumberKey(ly, b), ledger.OwnerKey(ly, keys[i]))
-	}
-	nb.state.Prefetch(wanted)
-	var taken []int64
-	wanted = wanted[:0]
+	nb.Numbers.PrefetchOwners(ly, births, keys)
+	var taken, present []int64
 	for i, b := range births {
 		h := nb.Numbers.Holder(ly, keys[i])
 		if h.Final.Kind == wire.Birth && h.Final != b {
@@ -40,11 +35,11 @@ func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64)
 			taken = append(taken, keys[i])
 		}
 		if n := nb.Numbers.Lookup(ly, b); n.Known {
-			wanted = append(wanted, ledger.OwnerKey(ly, n.Key))
+			present = append(present, n.Key)
 		}
 		ly.NumberedUpTo(store.After(keys[i]))
 	}
-	nb.state.Prefetch(wanted)
+	nb.Numbers.PrefetchOwners(ly, nil, present)
 	if err := nb.evict(ly, taken); err != nil {
 		return 0, err
 	}
@@ -160,12 +155,10 @@ func (nb *Numbering) NumberBirths(births *ledger.Set[ledger.Birth], by ledger.Va
 // unnumbered returns the ids of the births that have no final number yet.
 func (nb *Numbering) unnumbered(ly *ledger.Layer, births []ledger.Item[ledger.Birth]) []wire.Value {
 	ids := make([]wire.Value, len(births))
-	wanted := make([]string, len(births))
 	for i, it := range births {
 		ids[i] = it.Value.ID
-		wanted[i] = ledger.NumberKey(ly, it.Value.ID)
 	}
-	nb.state.Prefetch(wanted)
+	nb.Numbers.PrefetchOwners(ly, ids, nil)
 	return slices.DeleteFunc(ids, func(b wire.Value) bool { return nb.Numbers.Lookup(ly, b).Final })
 }
 

@@ -10,12 +10,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // learnsRelations reports whether this node looks for relations that are new. A central that
 // reads only format 1 would take one for confirmed, and send its rows to every unit.
 func (ts *Tables) learnsRelations() bool {
-	return ts.IsCentral() || ts.Meta.Admin && ts.peers.Get(centralID).ReadsFormat2()
+	return ts.IsCentral() || ts.Meta.Admin && ts.peers.Get(wire.CentralID).ReadsFormat2()
 }
 
 // setupSum changes when a layer or a column comes or goes, since a relation may have waited for that.

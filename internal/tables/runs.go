@@ -5,7 +5,6 @@ import (
 	"sort"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -86,14 +85,14 @@ func (s *scan) describeNotes() {
 // saves have undone earlier ones, which another copy of the database may have sent as edits.
 func (s *scan) undoesSaves() bool {
 	undoes := func(notes wire.Notes) bool { return notes.Whole && s.undone[s.Layers.Get(notes.Layer)] }
-	return slices.ContainsFunc(s.Log.Open().Notes, undoes) && s.peers.Get(centralID).ReadsFormat2()
+	return slices.ContainsFunc(s.Log.Open().Notes, undoes) && s.peers.Get(wire.CentralID).ReadsFormat2()
 }
 
 // stretches returns a layer's [wire.Notes.Edits], in at most room numbers. Edits past its end count as new.
 // It has three numbers for each stretch of edits: their count, and the first and last run that touched their rows.
 func (s *scan) stretches(ly *ledger.Layer, room int) (list []int64) {
 	var previous ledger.Saves
-	for ids := range s.state.Suffixes(state.KeyEntry + state.Num(s.Log.Open().Seq) + ly.Prefix) {
+	for ids := range s.Log.ChangedIDs(s.Log.Open().Seq, ly) {
 		for _, id := range ids {
 			var saves ledger.Saves
 			if noted, ok := s.noted.Get(ly, id); ok {

@@ -20,9 +20,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// centralID is the node id that central has in every network.
-const centralID wire.NodeID = 0
-
 // Config says where the tables' working files and backups go.
 type Config struct {
 	// Spool is a folder for working files.

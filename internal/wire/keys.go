@@ -26,6 +26,9 @@ const maxLinks = 110
 // CentralName is central's name in every network.
 const CentralName = "central"
 
+// CentralID is central's node id in every network.
+const CentralID NodeID = 0
+
 // NodeID names a node for life, and is never reused. Central's is 0.
 type NodeID uint64
 

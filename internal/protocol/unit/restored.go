@@ -14,7 +14,7 @@ func (r *reception) markNumbers() {
 	mayOffer := r.restored || slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool {
 		return ly.Unoffered && !ly.Frozen()
 	})
-	if mayOffer && db.Peers.Get(0).ReadsFormat2() && db.Moves.HasFormerNumbers() {
+	if mayOffer && db.Peers.Get(wire.CentralID).ReadsFormat2() && db.Moves.HasFormerNumbers() {
 		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 		db.Log.End(true)
 	}
@@ -51,7 +51,7 @@ func (r *reception) findLost() error {
 		acked = max(acked, ly.AckedThen)
 		ly.Offered()
 	}
-	if r.unoffered != nil && r.db.Peers.Get(0).ReadsFormat2() {
+	if r.unoffered != nil && r.db.Peers.Get(wire.CentralID).ReadsFormat2() {
 		r.lost = r.upstream.Lost(r.unoffered, r.partial, acked)
 	}
 	return nil
@@ -61,7 +61,7 @@ func (r *reception) findLost() error {
 // arrive as conflicts.
 func (r *reception) offerLost() error {
 	if r.lost != nil && !r.lost.Empty() {
-		r.db.Log.OfferLost(r.lost, r.before, r.db.Peers.Get(0).Report.Made)
+		r.db.Log.OfferLost(r.lost, r.before, r.db.Peers.Get(wire.CentralID).Report.Made)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func (s *server) visitAsUnit(ctx context.Context) {
 	for {
 		var told wire.Head
 		err := s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
-			told = db.Peers.Get(0).Report
+			told = db.Peers.Get(wire.CentralID).Report
 			s.metrics.survey(db)
 			return nil
 		})
