@@ -30,7 +30,8 @@ func (a *app) console() *cobra.Command {
 		Long:    "Shows the network's map, the conflicts and the history in a browser, and at a unit a button\nto sync. It listens on this machine only, needs no network, and runs until it is stopped.",
 		Example: "  satchel -C hq console\n  satchel -C north console --port 8642 --no-browser",
 		RunE: a.do(func(ctx context.Context, _ []string) error {
-			opts.Dir, opts.Token, opts.Launch = a.dir, rand.Text(), rand.Text()
+			opts.Open = a.openNode
+			opts.Token, opts.Launch = rand.Text(), rand.Text()
 			pages, err := console.New(ctx, opts)
 			if err != nil {
 				return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/system/heap"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/system/version"
@@ -135,6 +136,15 @@ func (a *app) onNode(body func(ctx context.Context, n *node.Node, args []string)
 		}
 		return errors.Join(body(ctx, n, args), n.Close())
 	})
+}
+
+// dirOf returns the Dir that a node is built on, for the internal packages that need more than the public API.
+func dirOf(n *node.Node) *nodedir.Dir { return (*nodedir.Dir)(n) }
+
+// openNode opens the node that -C names, for the server and the console, which open it as often as they need.
+func (a *app) openNode() (*node.Node, *nodedir.Dir, error) {
+	n, err := node.Open(a.dir)
+	return n, dirOf(n), err
 }
 
 // complete offers names from the node to the shell.

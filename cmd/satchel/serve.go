@@ -52,6 +52,7 @@ Central also offers a box over HTTPS, which its units trust through their invite
 			return err
 		}
 		opts.Dir, opts.MaxMemory = a.dir, uint64(maxMemory)
+		opts.Open = a.openNode
 		opts.Worker = func() *exec.Cmd {
 			worker := exec.Command(self, "worker", "--node="+a.dir, "--box="+opts.Offer.Box, fmt.Sprint("--max-memory=", maxMemory))
 			worker.Stderr = os.Stderr
@@ -59,7 +60,7 @@ Central also offers a box over HTTPS, which its units trust through their invite
 		}
 		a.bar.out = nil // it would garble the log
 		slog.SetDefault(server.Logger(a.dir, a.stderr, a.json))
-		return server.Run(ctx, n, opts)
+		return server.Run(ctx, n, dirOf(n), opts)
 	})
 	f := c.Flags()
 	f.Var((*interval)(&opts.Every), "every", "the `time` between visits, for units with no interval (default 1m)")
@@ -105,7 +106,7 @@ func (a *app) worker() *cobra.Command {
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			// Garbage alone must not take it to the ceiling.
 			heap.Limit(maxMemory / 4 * 3)
-			return server.Work(ctx, a.dir, offer, os.Stdin, a.stdout)
+			return server.Work(ctx, a.openNode, offer, os.Stdin, a.stdout)
 		}),
 	}
 	c.Flags().StringVar(&offer.Box, "box", "", "")

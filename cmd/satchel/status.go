@@ -43,7 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) sayGeoJSON(ctx context.Context, n *node.Node) error {
-	units, err := geojson.Units(ctx, n)
+	units, err := geojson.Units(ctx, n, dirOf(n))
 	if err != nil {
 		return err
 	}

@@ -167,7 +167,7 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	if i >= 0 && i+1 < len(list) {
 		page.Next = list[i+1].ID
 	}
-	shapes, _, err := geojson.Versions(r.Context(), c.node, page.ID)
+	shapes, _, err := geojson.Versions(r.Context(), c.site, page.ID)
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (c *Console) versions(w http.ResponseWriter, r *http.Request) error {
-	shapes, flat, err := geojson.Versions(r.Context(), c.node, r.FormValue("id"))
+	shapes, flat, err := geojson.Versions(r.Context(), c.site, r.FormValue("id"))
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ var pages = sync.OnceValue(func() *template.Template {
 
 // Options say who may use a console, and what it shows.
 type Options struct {
-	// Dir is the node's folder.
-	Dir string
+	// Open opens the node. The console opens it once for the pages and once for each sync, and closes what it opens.
+	Open func() (*node.Node, *nodedir.Dir, error)
 	// Token lets a browser in. Launch, unless empty, does so once, for a link that other users can see.
 	Token, Launch string
 	// TokenHint tells a person where to find the token.
@@ -54,16 +54,15 @@ type Console struct {
 
 // New returns the console of a node. A sync that it starts ends with ctx. The caller must call Close.
 func New(ctx context.Context, opts Options) (_ *Console, err error) {
-	c := &Console{opts: opts, routes: http.NewServeMux(), errand: errand{ctx: ctx, dir: opts.Dir}}
+	c := &Console{opts: opts, routes: http.NewServeMux(), errand: errand{ctx: ctx, open: opts.Open}}
 	c.policy, err = contentPolicy(opts.Tiles)
 	if err != nil {
 		return nil, err
 	}
-	c.node, err = node.Open(opts.Dir)
+	c.node, c.site, err = opts.Open()
 	if err != nil {
 		return nil, err
 	}
-	c.site = (*nodedir.Dir)(c.node)
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
 		"GET /{$}": c.front, "GET /network": c.network, "GET /map.json": c.shapes,
 		"POST /sync": c.startSync, "POST /release": c.release, "GET /progress.json": c.progress,

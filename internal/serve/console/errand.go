@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel-sync/satchel"
 	"github.com/satchel-sync/satchel/importer"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -17,7 +18,7 @@ import (
 // errand is the one sync that the console runs at a time. It watches its own progress.
 type errand struct {
 	ctx     context.Context
-	dir     string
+	open    func() (*node.Node, *nodedir.Dir, error)
 	running sync.WaitGroup
 	mu      sync.Mutex
 	now     errandState
@@ -55,7 +56,7 @@ func (e *errand) Add(done int64) { e.change(func(s *errandState) { s.Done += don
 // run has a node of its own, so that the other pages go on.
 func (e *errand) run(remote string) {
 	var visit satchel.Visit
-	n, err := node.Open(e.dir)
+	n, _, err := e.open()
 	if err == nil {
 		visit, err = satchel.SyncAll(progress.With(e.ctx, e), n, []string{remote}, node.BoxOptions{}, satchel.SyncOptions{})
 		err = cmp.Or(err, n.Close())

@@ -73,7 +73,7 @@ func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 }
 
 func (c *Console) shapes(w http.ResponseWriter, r *http.Request) error {
-	m, err := geojson.Draw(r.Context(), c.node, r.FormValue("layer"))
+	m, err := geojson.Draw(r.Context(), c.site, r.FormValue("layer"))
 	if err != nil {
 		return err
 	}

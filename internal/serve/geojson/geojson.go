@@ -44,13 +44,13 @@ func JSON(g sf.Geometry) json.RawMessage {
 }
 
 // Units returns every unit with its whole area, in longitude and latitude.
-func Units(ctx context.Context, n *node.Node) (Collection, error) {
+func Units(ctx context.Context, n *node.Node, dir *nodedir.Dir) (Collection, error) {
 	units, err := n.Units(ctx)
 	if err != nil {
 		return Collection{}, err
 	}
 	c := Collection{Type: "FeatureCollection", Features: make([]Feature, len(units))}
-	return c, (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
+	return c, dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		shapes := areas(db, area.FrameFor(area.LonLat))
 		for i, u := range units {
 			c.Features[i] = Feature{Type: "Feature", Geometry: JSON(shapes[u.Name].ForceCCW()), Properties: u}
@@ -94,8 +94,8 @@ const (
 )
 
 // Draw returns the map, over the named layer or else the one that suits best.
-func Draw(ctx context.Context, n *node.Node, layer string) (m Map, err error) {
-	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
+func Draw(ctx context.Context, dir *nodedir.Dir, layer string) (m Map, err error) {
+	err = dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		m = Map{Areas: map[string]json.RawMessage{}, Backdrop: []json.RawMessage{}, Layers: []string{}}
 		layers := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool { return area.Column(&ly.Layer) < 0 || ly.Rows == 0 })
 		slices.SortFunc(layers, func(a, b *ledger.Layer) int {
@@ -180,8 +180,8 @@ func thin(g sf.Geometry, detail float64, frame area.Frame) sf.Geometry {
 
 // Versions returns a conflict's base, unit's and central's geometry, each nil where there is none.
 // While it is open, central's is the present one.
-func Versions(ctx context.Context, n *node.Node, id string) (shapes [3]json.RawMessage, flat bool, err error) {
-	err = (*nodedir.Dir)(n).Do(ctx, store.Read, func(db *replica.DB) error {
+func Versions(ctx context.Context, dir *nodedir.Dir, id string) (shapes [3]json.RawMessage, flat bool, err error) {
+	err = dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		c := db.Conflicts.Get(id)
 		if c == nil || area.Column(&db.Layers.Get(c.Layer).Layer) < 0 {
 			return nil

@@ -126,7 +126,7 @@ func (s *server) survey(ctx context.Context, w *watch, net network) {
 	if len(open) == 0 && (len(net.units) > 0 || net.revoked.Revoked == nil) {
 		return
 	}
-	box, err := openFor(ctx, s.node, s.Offer, w.remote)
+	box, err := openFor(ctx, s.node, s.site, s.Offer, w.remote)
 	var mail map[string]post
 	if err == nil {
 		mail, err = s.sortMail(ctx, box, net)

@@ -71,7 +71,7 @@ func (s *server) amend(ctx context.Context, unit string, change func(*replica.DB
 }
 
 func (s *server) setAside(ctx context.Context, job pool.Job, name string, reason error) error {
-	box, err := openFor(ctx, s.node, s.Offer, job.Remote)
+	box, err := openFor(ctx, s.node, s.site, s.Offer, job.Remote)
 	if err != nil {
 		return err
 	}
@@ -106,13 +106,13 @@ func move(ctx context.Context, box *courier.Courier, b courier.Bundle, to string
 	return box.Remove(ctx, b)
 }
 
-func openFor(ctx context.Context, n *node.Node, offer Offer, remote string) (*courier.Courier, error) {
+func openFor(ctx context.Context, n *node.Node, dir *nodedir.Dir, offer Offer, remote string) (*courier.Courier, error) {
 	if remote == "" {
-		return offer.open(ctx, n)
+		return offer.open(ctx, n, dir)
 	}
 	box, err := n.OpenBox(ctx, remote, node.BoxOptions{})
 	if err != nil {
 		return nil, err
 	}
-	return (*nodedir.Dir)(n).Courier(ctx, box)
+	return dir.Courier(ctx, box)
 }

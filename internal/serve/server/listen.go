@@ -27,7 +27,7 @@ func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error 
 	if s.Listen == "" {
 		return nil
 	}
-	box, err := s.Offer.open(ctx, s.node)
+	box, err := s.Offer.open(ctx, s.node, s.site)
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,8 @@ func (s *server) health(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) (err error) {
-	s.Pages.Dir, s.Pages.TokenHint = s.Dir, "It is in "+nodedir.TokenFile+", in the node's folder."
+	s.Pages.Open = s.Open
+	s.Pages.TokenHint = "It is in " + nodedir.TokenFile + ", in the node's folder."
 	s.Pages.Token, err = s.site.ConsoleToken()
 	if err != nil {
 		return err

@@ -20,10 +20,15 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
+// Opener opens a node, and returns it with the Dir that it is built on. Closing the node closes both.
+type Opener func() (*node.Node, *nodedir.Dir, error)
+
 // Options are the settings of a server. Those from Listen on are central's.
 type Options struct {
 	// Dir is the node's folder.
 	Dir string
+	// Open opens the node again, for the console, which has a connection of its own.
+	Open Opener
 	// Every is the time between visits. If it is 0, that is a unit's own interval, or defaultEvery.
 	Every time.Duration
 	// Metrics is the address for /metrics and /healthz, or is empty.
@@ -65,9 +70,9 @@ type server struct {
 	called sync.Map
 }
 
-// Run serves until ctx is done.
-func Run(ctx context.Context, n *node.Node, opts Options) (err error) {
-	s := &server{Options: opts, host: newHost(), node: n, site: (*nodedir.Dir)(n), alarm: newAlarm()}
+// Run serves the node n, which is built on dir, until ctx is done. The caller closes n afterwards.
+func Run(ctx context.Context, n *node.Node, dir *nodedir.Dir, opts Options) (err error) {
+	s := &server{Options: opts, host: newHost(), node: n, site: dir, alarm: newAlarm()}
 	s.metrics = newGauges(s.host)
 	s.gate, err = nodedir.Open(opts.Dir)
 	if err != nil {

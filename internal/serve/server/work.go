@@ -28,10 +28,9 @@ type Offer struct {
 // offeredFiles is the most bytes of files that wait there for one unit, since each gets its own copy.
 const offeredFiles = 256e6
 
-func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error) {
-	s := (*nodedir.Dir)(n)
+func (o Offer) open(ctx context.Context, n *node.Node, dir *nodedir.Dir) (*courier.Courier, error) {
 	// The dot keeps it from being read as a remote's name.
-	own := s.Path(nodedir.BoxDir) + string(os.PathSeparator) + "."
+	own := dir.Path(nodedir.BoxDir) + string(os.PathSeparator) + "."
 	if o.Box == "" {
 		if err := os.MkdirAll(own, 0o700); err != nil {
 			return nil, err
@@ -41,13 +40,13 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.Courier(ctx, box)
+	c, err := dir.Courier(ctx, box)
 	if err != nil {
 		return nil, err
 	}
 	if !c.Remote() {
 		allowance := c.Allowance
-		c = s.NewCourier(courier.Routed(c.Box, o.Box+" offered"))
+		c = dir.NewCourier(courier.Routed(c.Box, o.Box+" offered"))
 		c.Allowance = allowance
 	}
 	// Units reach it by an address that the server does not know.
@@ -58,9 +57,9 @@ func (o Offer) open(ctx context.Context, n *node.Node) (*courier.Courier, error)
 	return c, nil
 }
 
-// Work is a worker of the server whose node is in dir.
-func Work(ctx context.Context, dir string, offer Offer, in io.Reader, out io.Writer) error {
-	w := worker{dir: dir, offer: offer}
+// Work is the body of a worker process. It reads jobs from in and reports to out until in ends.
+func Work(ctx context.Context, open Opener, offer Offer, in io.Reader, out io.Writer) error {
+	w := worker{open: open, offer: offer}
 	pool.Work(ctx, in, out, w.do)
 	if w.node == nil {
 		return nil
@@ -69,9 +68,11 @@ func Work(ctx context.Context, dir string, offer Offer, in io.Reader, out io.Wri
 }
 
 type worker struct {
-	dir   string
+	open  Opener
 	offer Offer
-	node  *node.Node
+	// node and dir are nil until the first job has opened them.
+	node *node.Node
+	dir  *nodedir.Dir
 	// boxes keeps connections and labels between jobs, for as long as the remotes are as in config.
 	boxes  map[string]*courier.Courier
 	config string
@@ -83,20 +84,19 @@ const staleCopy = 6 * time.Hour
 func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err error) {
 	// A database that is down fails the job, and must not look like a dying worker.
 	if w.node == nil {
-		w.node, err = node.Open(w.dir)
+		w.node, w.dir, err = w.open()
 		if err != nil {
 			return satchel.Visit{}, err
 		}
 	}
-	s := (*nodedir.Dir)(w.node)
-	ctx, release, err := s.LockUnit(ctx, job.Unit)
+	ctx, release, err := w.dir.LockUnit(ctx, job.Unit)
 	if err != nil {
 		return satchel.Visit{}, err
 	}
 	defer release()
 	if job.Unit == "" {
-		s.Sweep(staleCopy)
-		return satchel.Visit{}, s.Do(ctx, store.Seal, tend)
+		w.dir.Sweep(staleCopy)
+		return satchel.Visit{}, w.dir.Do(ctx, store.Seal, tend)
 	}
 	box, err := w.box(ctx, job.Remote)
 	if err != nil {
@@ -116,7 +116,7 @@ func tend(db *replica.DB) error {
 }
 
 func (w *worker) box(ctx context.Context, remote string) (_ *courier.Courier, err error) {
-	remotes, err := (*nodedir.Dir)(w.node).Remotes()
+	remotes, err := w.dir.Remotes()
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (w *worker) box(ctx context.Context, remote string) (_ *courier.Courier, er
 		w.boxes, w.config = map[string]*courier.Courier{}, config
 	}
 	if w.boxes[remote] == nil {
-		w.boxes[remote], err = openFor(ctx, w.node, w.offer, remote)
+		w.boxes[remote], err = openFor(ctx, w.node, w.dir, w.offer, remote)
 	}
 	return w.boxes[remote], err
 }
