@@ -3,20 +3,14 @@
 package console
 
 import (
-	"bytes"
 	"context"
 	"embed"
-	"encoding/json"
 	"errors"
 	"html/template"
 	"net/http"
-	"net/url"
 	"sync"
 
 	"github.com/satchel-sync/satchel/internal/nodedir"
-	"github.com/satchel-sync/satchel/internal/replica"
-	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -24,15 +18,18 @@ import (
 var files embed.FS
 
 var pages = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("").Funcs(wording).ParseFS(files, "pages/*.html"))
+	return template.Must(template.New("").Funcs(templateFuncs).ParseFS(files, "pages/*.html"))
 })
 
 // Options say who may use a console, and what it shows.
 type Options struct {
 	// Open opens the node. The console opens it once for the pages and once for each sync, and closes what it opens.
 	Open func() (*node.Node, *nodedir.Dir, error)
-	// Token lets a browser in. Launch, unless empty, does so once, for a link that other users can see.
-	Token, Launch string
+	// Token lets a browser in.
+	Token string
+	// Launch, unless empty, is a second token that works only once. It is for the link with which a browser is started,
+	// since other users of the machine can see that command line.
+	Launch string
 	// TokenHint tells a person where to find the token.
 	TokenHint string
 	// Hosts are the names that it may be reached by, besides those of loopback.
@@ -43,126 +40,59 @@ type Options struct {
 
 // Console is the handler of the pages.
 type Console struct {
-	opts   Options
-	node   *node.Node
-	site   *nodedir.Dir
+	opts Options
+	node *node.Node
+	dir  *nodedir.Dir
+	// policy is the Content-Security-Policy of every response.
 	policy string
 	routes *http.ServeMux
+	// launch lets Options.Launch be used only once.
 	launch sync.Once
-	errand errand
+	syncer syncer
 }
 
 // New returns the console of a node. A sync that it starts ends with ctx. The caller must call Close.
 func New(ctx context.Context, opts Options) (_ *Console, err error) {
-	c := &Console{opts: opts, routes: http.NewServeMux(), errand: errand{ctx: ctx, open: opts.Open}}
+	c := &Console{opts: opts, routes: http.NewServeMux(), syncer: syncer{ctx: ctx, open: opts.Open}}
 	c.policy, err = contentPolicy(opts.Tiles)
 	if err != nil {
 		return nil, err
 	}
-	c.node, c.site, err = opts.Open()
+	c.node, c.dir, err = opts.Open()
 	if err != nil {
 		return nil, err
 	}
-	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET /{$}": c.front, "GET /network": c.network, "GET /map.json": c.shapes,
-		"POST /sync": c.startSync, "POST /release": c.release, "GET /progress.json": c.progress,
-		"GET /conflicts": c.conflicts, "GET /conflict": c.conflict, "GET /conflict.json": c.versions, "POST /resolve": c.resolve,
-		"GET /history": c.history,
-		"/": func(http.ResponseWriter, *http.Request) error {
-			return mistake{status: http.StatusNotFound, error: errors.New("there is no such page")}
-		},
-	} {
-		c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r); err != nil {
-				c.fail(w, r, err)
-			}
-		})
-	}
+	c.handle("GET /{$}", c.front)
+	c.handle("GET /network", c.network)
+	c.handle("GET /map.json", c.shapes)
+	c.handle("POST /sync", c.startSync)
+	c.handle("POST /release", c.release)
+	c.handle("GET /progress.json", c.progress)
+	c.handle("GET /conflicts", c.conflicts)
+	c.handle("GET /conflict", c.conflict)
+	c.handle("GET /conflict.json", c.versions)
+	c.handle("POST /resolve", c.resolve)
+	c.handle("GET /history", c.history)
+	c.handle("/", func(http.ResponseWriter, *http.Request) error {
+		return requestError{status: http.StatusNotFound, error: errors.New("there is no such page")}
+	})
 	return c, nil
 }
 
-// Close waits for a sync that is under way.
+// handle adds a route. If its handler returns an error, the browser gets a page that shows it.
+func (c *Console) handle(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
+	c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if err := handler(w, r); err != nil {
+			c.fail(w, r, err)
+		}
+	})
+}
+
+// Close waits for any sync that is under way, and then closes the node.
 func (c *Console) Close() error {
-	c.errand.running.Wait()
+	c.syncer.running.Wait()
 	return c.node.Close()
 }
 
-// frame is what every page shows.
-type frame[T any] struct {
-	Title, Tab, Node string
-	// Unit and Directs say which tabs there are.
-	Unit, Directs      bool
-	Conflicts          int
-	Tiles, TilesCredit string
-	Page               T
-}
-
-func (c *Console) directs() bool { return c.site.IsCentral() || c.site.Keys().Chain.Admin() }
-
-func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status int, name, tab, title string, page T) error {
-	f := frame[T]{
-		Title: title, Tab: tab, Node: c.node.Name(), Unit: c.node.Name() != wire.CentralName, Directs: c.directs(),
-		Tiles: c.opts.Tiles, TilesCredit: c.opts.TilesCredit, Page: page,
-	}
-	// A page that tells of a failed database must show all the same.
-	_ = c.site.Do(r.Context(), store.Read, func(db *replica.DB) error {
-		f.Conflicts = db.Conflicts.CountOpen()
-		return nil
-	})
-	return execute(w, status, name, f)
-}
-
-func execute[T any](w http.ResponseWriter, status int, name string, data T) error {
-	var out bytes.Buffer
-	if err := pages().ExecuteTemplate(&out, name, data); err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(status)
-	_, _ = out.WriteTo(w) // the browser has gone
-	return nil
-}
-
-func sendJSON[T any](w http.ResponseWriter, v T) error {
-	text, err := json.Marshal(v)
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(text)
-	}
-	return err
-}
-
-// redirect keeps the address relative, which [http.Redirect] would not.
-func redirect(w http.ResponseWriter, page string, query url.Values) error {
-	w.Header().Set("Location", link(page, query))
-	w.WriteHeader(http.StatusSeeOther)
-	return nil
-}
-
-func link(page string, query url.Values) string {
-	for name := range query {
-		if query.Get(name) == "" {
-			query.Del(name)
-		}
-	}
-	if len(query) == 0 {
-		return page
-	}
-	return page + "?" + query.Encode()
-}
-
-// mistake is an error in what was asked for.
-type mistake struct {
-	status int
-	error
-}
-
-func (c *Console) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusInternalServerError
-	if m, ok := errors.AsType[mistake](err); ok {
-		status = m.status
-	}
-	if render(c, w, r, status, "failure.html", "", "That did not work", err.Error()) != nil {
-		http.Error(w, "the page could not be made", http.StatusInternalServerError)
-	}
-}
+// administers reports whether the node is central or an admin unit, and so may see the whole network.
+func (c *Console) administers() bool { return c.dir.IsCentral() || c.dir.Keys().Chain.Admin() }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -24,9 +25,10 @@ type homePage struct {
 	// Choices counts the conflicts resolved here that central has not confirmed.
 	Choices  int64
 	Arrivals []peers.Arrival
-	Errand   errandState
+	Sync     syncState
 }
 
+// emptied is a layer that is held because many of its rows were deleted.
 type emptied struct {
 	Layer   string
 	Deleted int64
@@ -38,80 +40,103 @@ type waiting struct {
 	ledger.Counts
 }
 
+// home shows a unit's front page: what waits to be sent, what came in, and the buttons to sync.
 func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
-	page := homePage{Errand: c.errand.state()}
-	// A sync has the database, and the page comes again when it is over.
-	if page.Errand.Running {
-		return execute(w, http.StatusOK, "home.html", frame[homePage]{Title: "Sync", Tab: "sync", Node: c.node.Name(), Unit: true, Directs: c.directs(), Page: page})
+	page := homePage{Sync: c.syncer.state()}
+	// A running sync holds the database, so this reads nothing from it. The page reloads when the sync is over.
+	if page.Sync.Running {
+		f := frame[homePage]{Title: "Sync", Tab: "sync", Node: c.node.Name(), Unit: true, Administers: c.administers(), Page: page}
+		return execute(w, http.StatusOK, "home.html", f)
 	}
 	page.Status, err = c.node.Status(r.Context())
 	if err != nil {
 		return err
 	}
-	// A remote's failure shows beside its button.
-	page.Problems = slices.DeleteFunc(page.Problems, func(p node.Problem) bool { return p.Kind == "remote" })
-	err = c.site.Do(r.Context(), store.Seal, func(db *replica.DB) error {
-		db.StartPreview()
-		if _, err := orders.Seal(db); err != nil {
-			return err
-		}
-		counts := map[*ledger.Layer]ledger.Counts{}
-		for entries := range db.Log.Entries(db.Meta.Acked+1, db.Meta.Head.Seq) {
-			sum := counts[entries[0].Layer]
-			for _, e := range entries {
-				sum.Add(e.Op(), 1)
-			}
-			counts[entries[0].Layer] = sum
-		}
-		page.Waiting, page.Choices, page.Arrivals = nil, 0, db.Exchanges.Arrivals()
-		for r := range db.Log.After(db.Meta.Acked) {
-			for c := range db.Conflicts.Mentioned(r) {
-				if c.Resolution != "" && c.Mentioned == r.Seq {
-					page.Choices++
-				}
-			}
-		}
-		page.Held, page.Emptied = 0, nil
-		for _, ly := range db.Layers.All() {
-			if ly.Held != "" {
-				page.Held++
-			}
-			if ly.Held != "" && ly.HeldDeletes > 0 {
-				page.Emptied = append(page.Emptied, emptied{Layer: ly.Name, Deleted: ly.HeldDeletes})
-			}
-			if counts[ly].Total() > 0 {
-				page.Waiting = append(page.Waiting, waiting{Layer: ly.Name, Counts: counts[ly]})
-			}
-		}
-		return nodedir.ErrDryRun
+	err = c.preview(r.Context(), func(db *replica.DB) error {
+		page.Arrivals = db.Exchanges.Arrivals()
+		page.Choices = unconfirmedChoices(db)
+		page.listLayers(db)
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	// These have buttons in place of commands.
-	page.Problems = slices.DeleteFunc(page.Problems, func(p node.Problem) bool {
-		return p.Kind == "held" && slices.ContainsFunc(page.Emptied, func(e emptied) bool { return e.Layer == p.Subject })
-	})
-	return render(c, w, r, http.StatusOK, "home.html", "sync", "Sync", page)
+	page.Problems = slices.DeleteFunc(page.Problems, page.showsBesideButton)
+	return render(c, w, r, http.StatusOK, view{template: "home.html", tab: "sync", title: "Sync"}, page)
 }
 
-// release settles a layer that is held for deleted rows, if those are still as many as the page said.
-func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
-	name, deleted := r.PostFormValue("layer"), int64(0)
-	err := c.site.Do(r.Context(), store.Seal, func(db *replica.DB) error {
+// preview runs fn on the database as it would be with the editors' saves sealed, and then rolls everything back.
+func (c *Console) preview(ctx context.Context, fn func(*replica.DB) error) error {
+	return c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.StartPreview()
 		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
+		return cmp.Or(fn(db), nodedir.ErrDryRun)
+	})
+}
+
+// unconfirmedChoices counts the conflicts that were resolved here in revisions that central has not acknowledged.
+func unconfirmedChoices(db *replica.DB) (n int64) {
+	for r := range db.Log.After(db.Meta.Acked) {
+		for c := range db.Conflicts.Mentioned(r) {
+			if c.Resolution != "" && c.Mentioned == r.Seq {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// listLayers sets Waiting, Held and Emptied. It starts afresh, since its transaction may be run again.
+func (p *homePage) listLayers(db *replica.DB) {
+	counts := map[*ledger.Layer]ledger.Counts{}
+	for entries := range db.Log.Entries(db.Meta.Acked+1, db.Meta.Head.Seq) {
+		sum := counts[entries[0].Layer]
+		for _, e := range entries {
+			sum.Add(e.Op(), 1)
+		}
+		counts[entries[0].Layer] = sum
+	}
+	p.Waiting, p.Held, p.Emptied = nil, 0, nil
+	for _, ly := range db.Layers.All() {
+		if ly.Held != "" {
+			p.Held++
+		}
+		if ly.Held != "" && ly.HeldDeletes > 0 {
+			p.Emptied = append(p.Emptied, emptied{Layer: ly.Name, Deleted: ly.HeldDeletes})
+		}
+		if counts[ly].Total() > 0 {
+			p.Waiting = append(p.Waiting, waiting{Layer: ly.Name, Counts: counts[ly]})
+		}
+	}
+}
+
+// showsBesideButton reports whether the page shows a problem next to the button that deals with it, and so need not list it.
+func (p *homePage) showsBesideButton(problem node.Problem) bool {
+	switch problem.Kind {
+	case "remote":
+		return true
+	case "held":
+		return slices.ContainsFunc(p.Emptied, func(e emptied) bool { return e.Layer == problem.Subject })
+	}
+	return false
+}
+
+// release settles a layer that is held for deleted rows, if those are still as many as the page said.
+func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
+	name := r.PostFormValue("layer")
+	var deleted int64
+	err := c.preview(r.Context(), func(db *replica.DB) error {
 		ly, err := db.Layers.Find(name)
 		if err == nil && ly.Held != "" {
 			deleted = ly.HeldDeletes
 		}
-		return cmp.Or(err, nodedir.ErrDryRun)
+		return err
 	})
 	switch {
 	case err != nil:
-	case deleted == 0 || deleted != int64(number(r, "deleted")):
+	case deleted == 0 || deleted != int64(formNumber(r, "deleted")):
 		err = errors.New("the layer has changed since the page was shown, so nothing was done; look at it again")
 	case r.PostFormValue("deletes") == "meant":
 		err = c.node.ConfirmLayer(r.Context(), name)
@@ -119,7 +144,7 @@ func (c *Console) release(w http.ResponseWriter, r *http.Request) error {
 		err = c.node.DiscardDeletes(r.Context(), name)
 	}
 	if err != nil {
-		return mistake{status: http.StatusConflict, error: err}
+		return requestError{status: http.StatusConflict, error: err}
 	}
 	return redirect(w, "./", nil)
 }

@@ -33,21 +33,22 @@ type unitRow struct {
 type networkPage struct {
 	Units  []unitRow
 	Grades []grade
-	// AsOf is when central told an admin unit.
+	// AsOf is set at an admin unit. It is when central wrote the answer that the page is based on.
 	AsOf     *time.Time
 	Problems []node.Problem
 }
 
+// front shows the network at central, and the sync page at a unit.
 func (c *Console) front(w http.ResponseWriter, r *http.Request) error {
-	if c.site.IsCentral() {
+	if c.dir.IsCentral() {
 		return c.network(w, r)
 	}
 	return c.home(w, r)
 }
 
 func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
-	if !c.directs() {
-		return mistake{status: http.StatusNotFound, error: orders.ErrNotAdmin}
+	if !c.administers() {
+		return requestError{status: http.StatusNotFound, error: orders.ErrNotAdmin}
 	}
 	page := networkPage{Grades: slices.Clone(grades)}
 	units, err := c.node.Units(r.Context())
@@ -69,11 +70,11 @@ func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 		page.Units = append(page.Units, unitRow{Unit: u, Rank: rank})
 	}
 	slices.SortStableFunc(page.Units, func(a, b unitRow) int { return a.Rank - b.Rank })
-	return render(c, w, r, http.StatusOK, "network.html", "network", "Network", page)
+	return render(c, w, r, http.StatusOK, view{template: "network.html", tab: "network", title: "Network"}, page)
 }
 
 func (c *Console) shapes(w http.ResponseWriter, r *http.Request) error {
-	m, err := geojson.Draw(r.Context(), c.site, r.FormValue("layer"))
+	m, err := geojson.Draw(r.Context(), c.dir, r.FormValue("layer"))
 	if err != nil {
 		return err
 	}

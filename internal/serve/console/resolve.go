@@ -12,9 +12,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
+// resolve settles the conflicts that a form names, and redirects to the next one or to the list.
 func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	if err := r.ParseForm(); err != nil {
-		return mistake{status: http.StatusBadRequest, error: err}
+		return requestError{status: http.StatusBadRequest, error: err}
 	}
 	ids, err := c.chosen(r)
 	if err != nil {
@@ -22,7 +23,7 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	}
 	how, err := c.resolution(r, ids)
 	if err != nil {
-		return mistake{status: http.StatusBadRequest, error: err}
+		return requestError{status: http.StatusBadRequest, error: err}
 	}
 	f, shown := filterOf(r), r.PostFormValue("shown")
 	if shown != "" {
@@ -33,7 +34,8 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 		return redirect(w, "conflict", url.Values{"layer": {f.Layer}, "unit": {f.Unit}, "id": ids, "stale": {"1"}})
 	}
 	if err != nil {
-		return mistake{status: http.StatusConflict, error: errors.Join(fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids)), err)}
+		progress := fmt.Errorf("%d of %d resolved", len(done.IDs), len(ids))
+		return requestError{status: http.StatusConflict, error: errors.Join(progress, err)}
 	}
 	page := "conflicts"
 	if r.PostFormValue("next") != "" {
@@ -45,11 +47,12 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
+// chosen returns the ids of the ticked conflicts, or of all under the filter if the form asks for that.
 func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 	if r.PostFormValue("all") == "" {
 		ids = r.PostForm["id"]
 		if ids == nil {
-			err = mistake{status: http.StatusBadRequest, error: errors.New("no conflict was ticked; go back, and tick some")}
+			err = requestError{status: http.StatusBadRequest, error: errors.New("no conflict was ticked; go back, and tick some")}
 		}
 		return ids, err
 	}
@@ -59,11 +62,12 @@ func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 		ids = append(ids, conflict.ID)
 	}
 	if err == nil && digest(listed) != r.PostFormValue("listed") {
-		err = mistake{status: http.StatusConflict, error: errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
+		err = requestError{status: http.StatusConflict, error: errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
 	}
 	return ids, err
 }
 
+// resolution reads from the form which version to keep.
 func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution, _ error) {
 	switch r.PostFormValue("keep") {
 	case "central":
@@ -86,7 +90,7 @@ func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution
 		if err != nil {
 			return how, err
 		}
-		// Columns go by their places, since a form does not keep every name as it is.
+		// The form names columns by their positions, since a browser may alter an unusual name.
 		var take []string
 		for i, cell := range conflict.Rows.Unit {
 			if r.PostFormValue("column"+strconv.Itoa(i)) == "unit" {
@@ -101,7 +105,7 @@ func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution
 	return how, errors.New("say which version to keep")
 }
 
-// digest stands for a list of conflicts.
+// digest returns a hash of the conflicts' ids, by which a later request can tell that the list has changed.
 func digest(list []node.Conflict) string {
 	sum := sha256.New()
 	for _, c := range list {

@@ -2,14 +2,19 @@ package notify
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/eclipse/paho.golang/autopaho"
+	"github.com/eclipse/paho.golang/paho"
 
 	"github.com/satchel-sync/satchel/internal/box/link"
 	"github.com/satchel-sync/satchel/internal/nodedir"
@@ -40,12 +45,13 @@ func Check(b nodedir.Broker) error {
 	return err
 }
 
+// configure turns a broker's settings into the client's, and reads the files that they name.
 func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 	u, _, err := ParseURL(b.URL)
 	if err != nil {
 		return c, err
 	}
-	if u.Scheme == "mqtt" && b.CAFile+b.Cert != "" {
+	if u.Scheme == "mqtt" && (b.CAFile != "" || b.Cert != "") {
 		return c, errors.New("mqtt:// has no TLS, and so no use for certificates; write mqtts://")
 	}
 	c = autopaho.ClientConfig{ServerUrls: []*url.URL{u}, ConnectUsername: b.User, TlsCfg: &tls.Config{}}
@@ -65,9 +71,12 @@ func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 }
 
 // The reasons for which a broker turns a login down, in MQTT 5.
-const badLogin, notAuthorised = 0x86, 0x87
+const (
+	badLogin      = 0x86
+	notAuthorised = 0x87
+)
 
-// explain adds the next step to why a connection failed.
+// explain adds advice to the error of a failed connection, if the likely cause is known.
 func explain(err error) error {
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("its certificate is not trusted (%w); if a private authority signed it, name that with --ca-file", e.Err)
@@ -75,10 +84,43 @@ func explain(err error) error {
 	if e, ok := errors.AsType[*autopaho.ConnackError](err); ok && (e.ReasonCode == badLogin || e.ReasonCode == notAuthorised) {
 		return errors.New("it refused the login; check --user and --password-file")
 	}
-	if e, ok := errors.AsType[*net.OpError](err); ok && e.Op == "remote error" {
-		return fmt.Errorf("%w; if it wants a client certificate, give --tls-cert and --tls-key", err)
-	} else if ok && e.Op == "read" {
-		return fmt.Errorf("%w; if that port is for TLS, its URL must start with mqtts://", err)
+	if e, ok := errors.AsType[*net.OpError](err); ok {
+		switch e.Op {
+		case "remote error":
+			return fmt.Errorf("%w; if it wants a client certificate, give --tls-cert and --tls-key", err)
+		case "read":
+			return fmt.Errorf("%w; if that port is for TLS, its URL must start with mqtts://", err)
+		}
 	}
 	return err
+}
+
+func dial(ctx context.Context, b nodedir.Broker, adjust func(*autopaho.ClientConfig)) (*autopaho.ConnectionManager, error) {
+	c, err := configure(b)
+	if err != nil {
+		return nil, err
+	}
+	// No session is kept, since a subscriber visits its boxes whenever it connects.
+	c.ClientID, c.CleanStartOnInitialConnection, c.KeepAlive = "satchel"+rand.Text()[:16], true, 60
+	c.ReconnectBackoff = autopaho.NewExponentialBackoff(time.Second, time.Minute, 2*time.Second, 2)
+	c.ConnectPacketBuilder = func(p *paho.Connect, _ *url.URL) (*paho.Connect, error) {
+		p.Properties = &paho.ConnectProperties{MaximumPacketSize: new(uint32(maxPacket)), RequestProblemInfo: true}
+		return p, nil
+	}
+	adjust(&c)
+	return autopaho.NewConnection(ctx, c)
+}
+
+func publish(ctx context.Context, conn *autopaho.ConnectionManager, hint Hint) error {
+	text, err := json.Marshal(payload{Format: format, Hint: hint})
+	if err == nil {
+		err = conn.AwaitConnection(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := conn.Publish(ctx, &paho.Publish{Topic: hint.topic(), QoS: 1, Payload: text}); err != nil {
+		return fmt.Errorf("it did not take a notification (%w); check its list of who may write %s", err, hint.topic())
+	}
+	return nil
 }

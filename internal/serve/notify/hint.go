@@ -25,6 +25,7 @@ const Any = "+"
 
 // Hint is one notification. docs/format.md specifies it.
 type Hint struct {
+	// Root is [Origin] or [Cache]. It travels in the topic.
 	Root    string `json:"-"`
 	Network string `json:"network"`
 	From    string `json:"from"`
@@ -35,6 +36,7 @@ type Hint struct {
 	SHA256 string `json:"sha256"`
 }
 
+// format is the version of a notification's JSON.
 const format = 1
 
 type payload struct {
@@ -45,10 +47,10 @@ type payload struct {
 // topic needs no escaping, since a name has no slash or wildcard.
 func (h Hint) topic() string { return path.Join(h.Root, "satchel", h.Network, h.From, h.To) }
 
-// Unit returns the end that is not central.
+// Unit returns the name of the unit that the bundle is from or for.
 func (h Hint) Unit() string { return h.route().Unit }
 
-// Way returns where the bundle is going.
+// Way returns the bundle's direction: [layout.Up] to central, or [layout.Down] from it.
 func (h Hint) Way() string { return h.route().Way }
 
 func (h Hint) route() layout.Route {
@@ -72,19 +74,33 @@ var (
 	hashPattern  = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
+// parse reads a notification. Anyone may have published it, so its topic, its two ends and its link must all agree.
 func parse(topic string, text []byte) (Hint, error) {
 	var p payload
-	if json.Unmarshal(text, &p) != nil || p.Format != format || !hashPattern.MatchString(p.SHA256) || p.Size <= 0 ||
-		wire.CheckName(p.From) != nil || wire.CheckName(p.To) != nil {
+	if err := json.Unmarshal(text, &p); err != nil || !p.wellFormed() {
 		return Hint{}, errMalformed
 	}
-	h, file := p.Hint, path.Base(p.Link)
+	h := p.Hint
 	h.Root, _, _ = strings.Cut(topic, "/")
-	if topic != h.topic() || (h.From == wire.CentralName) == (h.To == wire.CentralName) ||
-		!strings.HasPrefix(file, layout.Stem(h.From, h.To)) || h.Link != file && !strings.HasSuffix("/"+h.Link, "/"+h.route().Of(file)) {
+	oneEndIsCentral := (h.From == wire.CentralName) != (h.To == wire.CentralName)
+	if topic != h.topic() || !oneEndIsCentral || !h.linkFitsEnds() {
 		return Hint{}, errMismatch
 	}
 	return h, nil
+}
+
+func (p payload) wellFormed() bool {
+	validNames := wire.CheckName(p.From) == nil && wire.CheckName(p.To) == nil
+	return p.Format == format && validNames && p.Size > 0 && hashPattern.MatchString(p.SHA256)
+}
+
+// linkFitsEnds reports whether the link's file name, and its folder if it has one, are those of a bundle from From to To.
+func (h Hint) linkFitsEnds() bool {
+	file := path.Base(h.Link)
+	if !strings.HasPrefix(file, layout.Stem(h.From, h.To)) {
+		return false
+	}
+	return h.Link == file || strings.HasSuffix("/"+h.Link, "/"+h.route().Of(file))
 }
 
 // Exported returns the hints for the bundles that a node has just written.

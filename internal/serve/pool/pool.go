@@ -5,7 +5,6 @@ package pool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os/exec"
 	"slices"
 	"sync"
@@ -14,13 +13,16 @@ import (
 	"github.com/satchel-sync/satchel"
 )
 
-// Job is one visit to a box for one unit. With no unit, it seals and clears up.
+// Job is one visit to a box for one unit. A job with no unit seals the edits made at central and clears away old
+// files.
 type Job struct {
 	Unit string
 	// Remote names the box. If it is empty, that is the one that the server offers.
 	Remote string
-	// Reply exports only if the unit is owed an answer; Wide looks beyond its folder.
-	Reply, Wide bool
+	// Reply makes the job export only if the unit is owed an answer.
+	Reply bool
+	// Wide makes the job look for the unit's bundles outside its folder too.
+	Wide bool
 }
 
 // Outcome is what a job did.
@@ -38,7 +40,7 @@ type Config struct {
 	// long as Silence, or gets no further with a job for as long as Stall.
 	MaxMemory      uint64
 	Silence, Stall time.Duration
-	// Done is told of each job, before those who wait for it.
+	// Done is called when a job ends, with the time that it took, before those who wait for it are woken.
 	Done func(Job, Outcome, time.Duration)
 	// Replaced is told why a worker was given up.
 	Replaced func(job Job, reason error)
@@ -47,9 +49,10 @@ type Config struct {
 }
 
 const (
-	// maxStrikes is how many workers one bundle may cost, and maxDeaths how many one job may.
+	// maxStrikes is how many workers may be lost on one bundle before it is set aside.
 	maxStrikes = 3
-	maxDeaths  = 8
+	// maxDeaths is how many workers may be lost on one job before it fails.
+	maxDeaths = 8
 )
 
 // Ticket is a job that was submitted.
@@ -59,13 +62,14 @@ type Ticket struct {
 	outcome Outcome
 }
 
-// Job returns what was done in the end, which may be more or less than was asked. Call it once the job has ended.
+// Job returns the job as it was run, which may differ from what was asked if it was shared with another request. Call
+// it only once the job has ended.
 func (t *Ticket) Job() Job { return t.job }
 
 // Done is closed when the job has ended.
 func (t *Ticket) Done() <-chan struct{} { return t.done }
 
-// Outcome waits for the job.
+// Outcome waits for the job to end, or for ctx to be done. If the job failed, it returns that as an error too.
 func (t *Ticket) Outcome(ctx context.Context) (Outcome, error) {
 	select {
 	case <-ctx.Done():
@@ -87,15 +91,10 @@ type Pool struct {
 	queue []*Ticket
 	// idle has the longest idle first, so that work rotates.
 	idle []*slot
-	// running and last hold each unit's job under way, and the slot of its latest.
+	// running holds the job that is under way for each unit. A unit has one at a time.
 	running map[string]*Ticket
-	last    map[string]*slot
-}
-
-// slot is the place of one worker, through all its replacements.
-type slot struct {
-	next   chan *Ticket
-	worker *worker
+	// last holds the slot that ran each unit's latest job, which is preferred for its next.
+	last map[string]*slot
 }
 
 // Start starts a pool that lasts as long as ctx.
@@ -104,7 +103,7 @@ func Start(ctx context.Context, config Config) *Pool {
 	for range config.Workers {
 		s := &slot{next: make(chan *Ticket, 1)}
 		p.idle = append(p.idle, s)
-		p.ended.Go(func() { p.staff(ctx, s) })
+		p.ended.Go(func() { p.runSlot(ctx, s) })
 	}
 	return p
 }
@@ -119,16 +118,18 @@ func (p *Pool) Queued() int {
 	return len(p.queue)
 }
 
-// Submit returns a job that has yet to start. One that waits for the same unit and box takes it in.
+// Submit queues a job, and returns the ticket of one that has yet to start. If a job for the same unit and box is
+// queued already, the two are merged.
 func (p *Pool) Submit(job Job) *Ticket { return p.submit(job, false) }
 
-// Join is Submit, but is content with a job for the same unit and box that is under way, if no other waits.
+// Join is like Submit. But if no job for the same unit and box is queued and one is running, it returns that one.
 func (p *Pool) Join(job Job) *Ticket { return p.submit(job, true) }
 
 func (p *Pool) submit(job Job, join bool) *Ticket {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if i := slices.IndexFunc(p.queue, func(t *Ticket) bool { return t.job.Unit == job.Unit && t.job.Remote == job.Remote }); i >= 0 {
+	sameVisit := func(t *Ticket) bool { return t.job.Unit == job.Unit && t.job.Remote == job.Remote }
+	if i := slices.IndexFunc(p.queue, sameVisit); i >= 0 {
 		t := p.queue[i]
 		t.job.Reply, t.job.Wide = t.job.Reply && job.Reply, t.job.Wide || job.Wide
 		return t
@@ -142,7 +143,7 @@ func (p *Pool) submit(job Job, join bool) *Ticket {
 	return t
 }
 
-// dispatch hands out jobs in their order, passing over those whose unit is busy.
+// dispatch hands queued jobs to idle slots in order, passing over those whose unit is busy. The caller holds p.mu.
 func (p *Pool) dispatch() {
 	for i := 0; i < len(p.queue) && len(p.idle) > 0; {
 		t := p.queue[i]
@@ -150,84 +151,11 @@ func (p *Pool) dispatch() {
 			i++
 			continue
 		}
+		// Take the unit's last slot if that is idle, or else the one that has been idle longest.
 		n := max(0, slices.Index(p.idle, p.last[t.job.Unit]))
 		s := p.idle[n]
 		p.queue, p.idle = slices.Delete(p.queue, i, i+1), slices.Delete(p.idle, n, n+1)
 		p.running[t.job.Unit], p.last[t.job.Unit] = t, s
 		s.next <- t
 	}
-}
-
-func (p *Pool) staff(ctx context.Context, s *slot) {
-	defer func() { s.worker.stop() }()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case t := <-s.next:
-			start := time.Now()
-			t.outcome = p.carryOut(ctx, s, t.job)
-			if ctx.Err() != nil {
-				return
-			}
-			p.config.Done(t.job, t.outcome, time.Since(start))
-			p.mu.Lock()
-			delete(p.running, t.job.Unit)
-			p.idle = append(p.idle, s)
-			p.dispatch()
-			p.mu.Unlock()
-			close(t.done)
-		}
-	}
-}
-
-// carryOut keeps the job in its slot while workers come and go, so that the unit's later jobs stay behind it.
-func (p *Pool) carryOut(ctx context.Context, s *slot, job Job) Outcome {
-	strikes := map[string]int{}
-	for deaths := 1; ; deaths++ {
-		outcome, err := p.attempt(ctx, s, job)
-		if err == nil || ctx.Err() != nil {
-			return outcome
-		}
-		file := s.worker.file()
-		p.replace(s, job, err)
-		if file != "" {
-			strikes[file]++
-			if strikes[file] == maxStrikes {
-				if err := p.config.SetAside(ctx, job, file, err); err != nil {
-					deaths = maxDeaths
-				}
-			}
-		}
-		if deaths >= maxDeaths {
-			return Outcome{Error: fmt.Sprintf("the job cost too many workers; the last one %v", err)}
-		}
-	}
-}
-
-// attempt checks the worker before, during and after the job.
-func (p *Pool) attempt(ctx context.Context, s *slot, job Job) (outcome Outcome, err error) {
-	if s.worker == nil {
-		s.worker, err = startWorker(&p.config)
-		if err != nil {
-			return outcome, err
-		}
-	}
-	if _, err := s.worker.ask(ctx, nil); err != nil {
-		return outcome, err
-	}
-	outcome, err = s.worker.ask(ctx, &job)
-	if err != nil {
-		return outcome, err
-	}
-	if _, err := s.worker.ask(ctx, nil); err != nil && ctx.Err() == nil {
-		p.replace(s, job, err)
-	}
-	return outcome, nil
-}
-
-func (p *Pool) replace(s *slot, job Job, reason error) {
-	s.worker.kill()
-	s.worker = nil
-	p.config.Replaced(job, reason)
 }

@@ -25,11 +25,15 @@ func TestMain(m *testing.M) {
 	Work(context.Background(), os.Stdin, os.Stdout, act)
 }
 
-// act does as a job's remote says, for as long as the file that it names exists. It reports its process id.
+// act is the test worker's job. The job's Remote is "WHAT FILE": the worker misbehaves as WHAT says for as long as
+// FILE exists. It returns its process id in Cleared.
 func act(ctx context.Context, job Job) (satchel.Visit, error) {
 	what, file, _ := strings.Cut(job.Remote, " ")
-	there := func() bool { _, err := os.Stat(file); return err == nil }
-	if there() {
+	exists := func() bool {
+		_, err := os.Stat(file)
+		return err == nil
+	}
+	if exists() {
 		progress.Taking(ctx, file)
 		switch what {
 		case "die":
@@ -47,13 +51,14 @@ func act(ctx context.Context, job Job) (satchel.Visit, error) {
 			return satchel.Visit{}, errors.New("no room")
 		}
 	}
-	for there() {
+	for exists() {
 		progress.From(ctx).Add(1)
 		time.Sleep(time.Millisecond)
 	}
 	return satchel.Visit{Cleared: []string{fmt.Sprint(os.Getpid())}}, nil
 }
 
+// rig is a pool that records what it reports.
 type rig struct {
 	*Pool
 	t        *testing.T
@@ -66,7 +71,11 @@ type rig struct {
 func start(t *testing.T, workers int, adjust func(*Config)) *rig {
 	t.Parallel()
 	r := &rig{t: t}
-	note := func(fn func()) { r.mu.Lock(); defer r.mu.Unlock(); fn() }
+	locked := func(fn func()) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		fn()
+	}
 	config := Config{
 		Workers: workers, MaxMemory: 200 << 20, Silence: time.Minute, Stall: time.Minute,
 		Command: func() *exec.Cmd {
@@ -74,10 +83,10 @@ func start(t *testing.T, workers int, adjust func(*Config)) *rig {
 			c.Env = append(os.Environ(), "POOL_TEST_WORKER=1")
 			return c
 		},
-		Done:     func(job Job, _ Outcome, _ time.Duration) { note(func() { r.done = append(r.done, job) }) },
-		Replaced: func(_ Job, reason error) { note(func() { r.replaced = append(r.replaced, reason) }) },
+		Done:     func(job Job, _ Outcome, _ time.Duration) { locked(func() { r.done = append(r.done, job) }) },
+		Replaced: func(_ Job, reason error) { locked(func() { r.replaced = append(r.replaced, reason) }) },
 		SetAside: func(_ context.Context, _ Job, file string, _ error) error {
-			note(func() { r.aside = append(r.aside, file) })
+			locked(func() { r.aside = append(r.aside, file) })
 			return os.Remove(file)
 		},
 	}
@@ -91,12 +100,16 @@ func usual(*Config) {}
 
 func (r *rig) file() string {
 	f, err := os.CreateTemp(r.t.TempDir(), "")
-	if err != nil || f.Close() != nil {
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	if err := f.Close(); err != nil {
 		r.t.Fatal(err)
 	}
 	return f.Name()
 }
 
+// worker waits for a job, and returns the id of the process that finished it.
 func (r *rig) worker(t *Ticket) string {
 	r.t.Helper()
 	outcome, err := t.Outcome(r.t.Context())
@@ -129,7 +142,9 @@ func TestAUnitsJobsStayInOrder(t *testing.T) {
 		tickets = append(tickets, r.Submit(job))
 	}
 	jobs[1].Reply = false
-	if r.Join(jobs[0]) != tickets[0] || r.Submit(jobs[1]) != tickets[1] {
+	joined := r.Join(jobs[0])
+	merged := r.Submit(jobs[1])
+	if joined != tickets[0] || merged != tickets[1] {
 		t.Error("a job was queued twice")
 	}
 	r.worker(tickets[3])
@@ -168,21 +183,24 @@ func TestAWorkerThatDiedIdleCostsNoJob(t *testing.T) {
 	if err := exec.Command("sh", "-c", "kill -9 "+first).Run(); err != nil {
 		t.Fatal(err)
 	}
-	if r.worker(r.Submit(Job{Unit: "a"})) == first || len(r.replaced) != 1 || r.aside != nil {
+	second := r.worker(r.Submit(Job{Unit: "a"}))
+	if second == first || len(r.replaced) != 1 || r.aside != nil {
 		t.Errorf("replaced for %v, and set aside %v", r.replaced, r.aside)
 	}
 }
 
 func TestFailures(t *testing.T) {
 	r := start(t, 1, usual)
-	if _, err := r.Submit(Job{Remote: "fail " + r.file()}).Outcome(t.Context()); err == nil || err.Error() != "no room" || r.replaced != nil {
+	_, err := r.Submit(Job{Remote: "fail " + r.file()}).Outcome(t.Context())
+	if err == nil || err.Error() != "no room" || r.replaced != nil {
 		t.Errorf("got %v, and replaced for %v", err, r.replaced)
 	}
 }
 
 func TestAWorkerThatCannotStartEndsTheJob(t *testing.T) {
 	r := start(t, 1, func(c *Config) { c.Command = func() *exec.Cmd { return exec.Command(t.TempDir()) } })
-	if _, err := r.Submit(Job{}).Outcome(t.Context()); err == nil || !strings.Contains(err.Error(), "at its start") {
+	_, err := r.Submit(Job{}).Outcome(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "at its start") {
 		t.Errorf("got %v", err)
 	}
 }

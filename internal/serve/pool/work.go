@@ -14,9 +14,11 @@ import (
 	"github.com/satchel-sync/satchel/internal/system/progress"
 )
 
-const pulse = 200 * time.Millisecond
+// heartbeat is how often a busy worker reports to the pool.
+const heartbeat = 200 * time.Millisecond
 
-// Work is the life of a worker process. It ends with its input, and so with its server.
+// Work is the main loop of a worker process. It reads jobs from in, runs each with do, and reports to out. It returns
+// when in ends, so a worker does not outlive its server. It sends what is logged to the pool too.
 func Work(ctx context.Context, in io.Reader, out io.Writer, do func(context.Context, Job) (satchel.Visit, error)) {
 	r := &reporter{out: json.NewEncoder(out)}
 	ctx, stop := context.WithCancel(progress.With(ctx, r))
@@ -25,9 +27,10 @@ func Work(ctx context.Context, in io.Reader, out io.Writer, do func(context.Cont
 	requests := make(chan request, 1)
 	go func() {
 		defer stop()
-		for lines := json.NewDecoder(in); ; {
+		lines := json.NewDecoder(in)
+		for {
 			var q request
-			if lines.Decode(&q) != nil {
+			if err := lines.Decode(&q); err != nil {
 				return
 			}
 			requests <- q
@@ -58,6 +61,7 @@ type reporter struct {
 	file     string
 }
 
+// watch runs a job, and sends a report at each heartbeat until it ends.
 func (r *reporter) watch(job func() (satchel.Visit, error)) (outcome Outcome) {
 	done := make(chan error)
 	go func() {
@@ -65,7 +69,8 @@ func (r *reporter) watch(job func() (satchel.Visit, error)) (outcome Outcome) {
 		outcome.Visit, err = job()
 		done <- err
 	}()
-	for beat := time.Tick(pulse); ; {
+	beat := time.Tick(heartbeat)
+	for {
 		select {
 		case <-beat:
 			r.send(reply{})
@@ -93,7 +98,7 @@ func (r *reporter) Add(int64) {
 	r.progress++
 }
 
-// Taking is sent at once, since the next step may be the last.
+// Taking tells the pool at once which bundle is about to be applied, since that bundle may kill the process.
 func (r *reporter) Taking(file string) {
 	r.mu.Lock()
 	r.file = file
@@ -101,6 +106,7 @@ func (r *reporter) Taking(file string) {
 	r.send(reply{})
 }
 
+// Write passes a line of the log to the pool.
 func (r *reporter) Write(line []byte) (int, error) {
 	r.send(reply{Warning: strings.TrimSpace(string(line))})
 	return len(line), nil

@@ -25,10 +25,15 @@ type request struct{ Job *Job }
 
 // reply is a line from a worker. The last for a request has its Outcome.
 type reply struct {
-	// Progress grows while the work moves. File is the bundle being applied.
-	Progress, Memory uint64
-	File, Warning    string
-	Outcome          *Outcome
+	// Progress grows for as long as the job gets further.
+	Progress uint64
+	// Memory is the bytes that the worker uses.
+	Memory uint64
+	// File is the bundle that is being applied.
+	File string
+	// Warning is a line that the worker logged.
+	Warning string
+	Outcome *Outcome
 }
 
 // worker is a process as the pool sees it. A nil worker is one that never started.
@@ -55,10 +60,12 @@ func startWorker(config *Config) (*worker, error) {
 	}
 	go func() {
 		defer close(w.replies)
-		for lines := json.NewDecoder(out); ; {
+		lines := json.NewDecoder(out)
+		for {
 			var r reply
-			if lines.Decode(&r) != nil {
-				_, _ = w.process.Process.Kill(), w.process.Wait()
+			if err := lines.Decode(&r); err != nil {
+				_ = w.process.Process.Kill()
+				_ = w.process.Wait()
 				return
 			}
 			w.replies <- r
@@ -67,10 +74,12 @@ func startWorker(config *Config) (*worker, error) {
 	return w, nil
 }
 
-// ask watches the worker until it has answered.
+// ask sends a job to the worker and waits for its outcome. It returns an error if the worker dies, hangs or uses too
+// much memory, and the caller must then kill it.
 func (w *worker) ask(ctx context.Context, job *Job) (Outcome, error) {
-	_ = json.NewEncoder(w.in).Encode(request{job}) // if it is dead, that shows below
-	for moved := time.Now(); ; {
+	_ = json.NewEncoder(w.in).Encode(request{Job: job}) // if it is dead, that shows below
+	moved := time.Now()
+	for {
 		select {
 		case <-ctx.Done():
 			return Outcome{}, ctx.Err()
@@ -88,6 +97,7 @@ func (w *worker) ask(ctx context.Context, job *Job) (Outcome, error) {
 			case r.Warning != "":
 				slog.WarnContext(ctx, "a worker warns", "warning", r.Warning)
 			case r.Outcome != nil && job != nil:
+				// A finished job counts even if the worker has grown too large. The next check replaces it.
 				return *r.Outcome, nil
 			case r.Memory > w.config.MaxMemory:
 				return Outcome{}, fmt.Errorf("%w of %s", ErrMemory, humanize.Bytes(w.config.MaxMemory))
@@ -98,6 +108,12 @@ func (w *worker) ask(ctx context.Context, job *Job) (Outcome, error) {
 			}
 		}
 	}
+}
+
+// check returns an error unless the worker answers and is within its memory.
+func (w *worker) check(ctx context.Context) error {
+	_, err := w.ask(ctx, nil)
+	return err
 }
 
 // file returns the bundle that the worker was applying when last heard.
@@ -111,17 +127,22 @@ func (w *worker) file() string {
 func (w *worker) kill() {
 	if w != nil {
 		_ = w.process.Process.Kill() // it may be dead already
-		for range w.replies {
-		}
+		w.awaitExit()
 	}
 }
 
-// stop gives the worker a moment to undo its transaction.
+// stop asks the worker to end, and gives it a moment to undo its transaction before it is killed.
 func (w *worker) stop() {
 	if w != nil {
 		_ = w.in.Close()
-		defer time.AfterFunc(5*time.Second, func() { _ = w.process.Process.Kill() }).Stop()
-		for range w.replies {
-		}
+		timer := time.AfterFunc(5*time.Second, func() { _ = w.process.Process.Kill() })
+		defer timer.Stop()
+		w.awaitExit()
+	}
+}
+
+// awaitExit discards replies until the process has ended.
+func (w *worker) awaitExit() {
+	for range w.replies {
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -13,9 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/box/courier"
-	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/box/revoked"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
@@ -24,66 +21,73 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// network is central's state at the start of a round.
-type network struct {
+// centralState is what a round reads from central's database before it lists any box.
+type centralState struct {
 	head wire.Position
-	// files changes when one arrives, which units may be waiting for.
-	files   [2]int64
+	// fileCount and missingFiles change when an attachment arrives, which units may be waiting for.
+	fileCount, missingFiles int64
+	// units leaves out those that are revoked, and those whose invites have lapsed.
 	units   []*peers.Peer
 	revoked revoked.List
 }
 
-// watch is what the schedule remembers of one box.
-type watch struct {
-	// busy is held through a survey, so that a dead link holds up no other box.
-	busy sync.Mutex
-	// again says that a round found it busy, and may have had news.
-	again  atomic.Bool
+func readCentralState(db *replica.DB) centralState {
+	shutOut := func(p *peers.Peer) bool { return p.Revoked || db.Peers.Lapsed(p) }
+	return centralState{
+		head:         db.Meta.Head,
+		fileCount:    db.Meta.FileCount,
+		missingFiles: db.Meta.Missing,
+		units:        slices.DeleteFunc(db.Peers.All(), shutOut),
+		revoked:      db.Peers.Revocations(),
+	}
+}
+
+// news returns a value that changes whenever central has something new for its units.
+func (c centralState) news() string { return fmt.Sprint(c.head.ID, c.fileCount, c.missingFiles) }
+
+func (c centralState) hasUnit(name string) bool {
+	return slices.ContainsFunc(c.units, func(u *peers.Peer) bool { return u.Name == name })
+}
+
+// boxSchedule is what central remembers of one box from round to round.
+type boxSchedule struct {
+	// remote names the box. It is empty for the box that the server offers over HTTPS.
 	remote string
-	turns  map[string]*turn
+	// busy is held while the box is polled. Rounds skip a busy box, so that a dead link holds up no other.
+	busy sync.Mutex
+	// skipped says that a round skipped the box, so another round should start when the poll ends.
+	skipped atomic.Bool
+	units   map[string]*unitSchedule
 }
 
-// turn is one unit's place in a box's schedule.
-type turn struct {
-	ticket *pool.Ticket
-	// visited is when its last full job was submitted.
-	visited time.Time
-	// state is how things stood when its last job was submitted, and full whether that was a full one.
-	state string
-	full  bool
-	// took says that the last job was only to take the unit's bundles.
-	took bool
-	// news is how central stood at its last full job. watched says that the end of its job starts a round.
-	news    string
-	watched bool
-}
-
+// visitAsCentral runs one round after another until ctx is done.
 func (s *server) visitAsCentral(ctx context.Context) {
-	watches := map[string]*watch{}
+	boxes := map[string]*boxSchedule{}
 	for {
-		pause, err := s.round(ctx, watches)
+		pause, err := s.round(ctx, boxes)
 		if err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "a round failed", "error", err)
 		}
-		if !s.alarm.sleep(ctx, pause) {
+		goOn := s.alarm.sleep(ctx, pause)
+		if !goOn {
 			return
 		}
 	}
 }
 
-// round starts a survey of every box, and returns the time to the next round.
-func (s *server) round(ctx context.Context, watches map[string]*watch) (pause time.Duration, err error) {
+// round starts a poll of every box, and returns the time to the next round.
+func (s *server) round(ctx context.Context, boxes map[string]*boxSchedule) (pause time.Duration, err error) {
 	pause = cmp.Or(s.Every, defaultEvery)
-	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx) // the pool reports a failure
-	var net network
-	err = s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
-		net = network{head: db.Meta.Head, files: [2]int64{db.Meta.FileCount, db.Meta.Missing}, units: slices.DeleteFunc(db.Peers.All(), func(p *peers.Peer) bool { return p.Revoked || db.Peers.Lapsed(p) }), revoked: db.Peers.Revocations()}
-		s.metrics.survey(db)
+	// The job with no unit seals the edits made at central. The pool reports it if that fails.
+	_, _ = s.pool.Join(pool.Job{}).Outcome(ctx)
+	var central centralState
+	readErr := s.reader.Do(ctx, store.Read, func(db *replica.DB) error {
+		central = readCentralState(db)
+		s.metrics.refresh(db)
 		return nil
 	})
-	remotes, failure := s.site.Remotes()
-	err = errors.Join(err, failure)
-	if err != nil {
+	remotes, remotesErr := s.dir.Remotes()
+	if err := errors.Join(readErr, remotesErr); err != nil {
 		return pause, err
 	}
 	var names []string
@@ -91,183 +95,101 @@ func (s *server) round(ctx context.Context, watches map[string]*watch) (pause ti
 		names = append(names, r.Name)
 	}
 	if s.Listen != "" {
-		names = append(names, "")
+		names = append(names, offeredBox)
 	}
 	for _, name := range names {
-		if watches[name] == nil {
-			watches[name] = &watch{remote: name, turns: map[string]*turn{}}
+		if boxes[name] == nil {
+			boxes[name] = &boxSchedule{remote: name, units: map[string]*unitSchedule{}}
 		}
-		if w := watches[name]; w.busy.TryLock() {
-			s.tasks.Go(func() {
-				s.survey(ctx, w, net)
-				w.busy.Unlock()
-				if w.again.Swap(false) {
-					s.alarm.ring()
-				}
-			})
-		} else if s.site.Listens() {
-			w.again.Store(true)
-		}
+		s.startPoll(ctx, boxes[name], central)
 	}
-	for _, u := range net.units {
+	for _, u := range central.units {
 		pause = min(pause, s.interval(u.Every))
 	}
 	return pause, nil
 }
 
+// startPoll polls a box in the background, unless its last poll is still under way.
+func (s *server) startPoll(ctx context.Context, b *boxSchedule, central centralState) {
+	idle := b.busy.TryLock()
+	if !idle {
+		if s.dir.Listens() {
+			b.skipped.Store(true)
+		}
+		return
+	}
+	s.tasks.Go(func() {
+		s.poll(ctx, b, central)
+		b.busy.Unlock()
+		skipped := b.skipped.Swap(false)
+		if skipped {
+			s.alarm.ring()
+		}
+	})
+}
+
+// interval returns the time between visits for a unit whose own setting is every seconds, or 0 if it has none.
 func (s *server) interval(every int64) time.Duration {
 	return cmp.Or(time.Duration(every)*time.Second, s.Every, defaultEvery)
 }
 
-// survey lists a box once, and submits a job for each unit that is due.
-func (s *server) survey(ctx context.Context, w *watch, net network) {
+// poll lists a box once, and submits a job for each unit that is due.
+func (s *server) poll(ctx context.Context, b *boxSchedule, central centralState) {
 	now := time.Now()
-	open := slices.DeleteFunc(slices.Clone(net.units), func(u *peers.Peer) bool { return w.remote != "" && !peers.InWindow(u.Window, now) })
-	if len(open) == 0 && (len(net.units) > 0 || net.revoked.Revoked == nil) {
+	offered := b.remote == offeredBox
+	inWindow := slices.DeleteFunc(slices.Clone(central.units), func(u *peers.Peer) bool {
+		return !offered && !peers.InWindow(u.Window, now)
+	})
+	// With no units left there is no window to wait for, and relays still need the revocations.
+	onlyRevocations := len(central.units) == 0 && central.revoked.Revoked != nil
+	if len(inWindow) == 0 && !onlyRevocations {
 		return
 	}
-	box, err := openFor(ctx, s.node, s.site, s.Offer, w.remote)
-	var mail map[string]post
+	box, err := openBox(ctx, s.node, s.dir, s.Offer, b.remote)
+	var listings map[string]listing
 	if err == nil {
-		mail, err = s.sortMail(ctx, box, net)
+		listings, err = s.listByUnit(ctx, box, central)
 	}
 	// No relay can call the offered box.
-	if err == nil && w.remote != "" {
-		s.postRevocations(ctx, box, net.revoked)
+	if err == nil && !offered {
+		s.postRevocations(ctx, box, central.revoked)
 	}
-	s.recordVisit(ctx, w.remote, err)
+	s.recordVisit(ctx, b.remote, err)
 	if err != nil {
 		return
 	}
-	// Servers that share a box then seldom work on the same unit at once.
-	rand.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
-	listens := s.site.Listens()
-	for _, u := range open {
-		if w.turns[u.Name] == nil {
-			w.turns[u.Name] = new(turn)
+	// With the units in a random order, servers that share a box seldom work on the same one at once.
+	rand.Shuffle(len(inWindow), func(i, j int) { inWindow[i], inWindow[j] = inWindow[j], inWindow[i] })
+	hasBroker := s.dir.Listens()
+	for _, u := range inWindow {
+		if b.units[u.Name] == nil {
+			b.units[u.Name] = new(unitSchedule)
 		}
-		// Units come for their answers to the offered box, and ask for them then, unless they can be told.
-		told := listens && u.Report.Listens
-		s.schedule(ctx, w, net, u, mail[u.Name], (w.remote != "" || told) && box.Serves(u.Name), told)
+		var how delivery
+		switch {
+		case !box.Serves(u.Name):
+			how = onRequest
+		case hasBroker && u.Report.Listens:
+			how = atOnce
+		case offered:
+			// A unit that calls the offered box asks for its news then.
+			how = onRequest
+		default:
+			how = onSchedule
+		}
+		s.schedule(ctx, b, central, u, listings[u.Name], how)
 	}
 }
 
-// postRevocations stops no unit's job: a bucket's policy may not allow it, and only relays need it.
+// postRevocations leaves the list of revoked keys in a box, for relays. It only warns of a failure, and only once,
+// since a bucket's policy may forbid the file and no unit's job depends on it.
 func (s *server) postRevocations(ctx context.Context, box *courier.Courier, list revoked.List) {
-	if err := s.site.PostRevocations(ctx, box, list); err != nil && ctx.Err() == nil && !s.site.Told(box.Name+err.Error()) {
+	err := s.dir.PostRevocations(ctx, box, list)
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	warnedBefore := s.dir.Told(box.Name + err.Error())
+	if !warnedBefore {
 		slog.WarnContext(ctx, "the list of revocations could not be left for relays", "remote", box.Name, "error", err)
-	}
-}
-
-// schedule submits a unit's job if one is due. serves says that its news goes to this box, and told that it goes at once.
-func (s *server) schedule(ctx context.Context, w *watch, net network, u *peers.Peer, p post, serves, told bool) {
-	t, now := w.turns[u.Name], time.Now()
-	ready := t.ready(ctx)
-	// A unit that waits for an answer gets its news with that.
-	due := serves && now.Sub(t.visited) >= s.interval(u.Every)*9/10 && (!p.uploads || t.took)
-	news := fmt.Sprint(net.head.ID, net.files)
-	due = due || serves && told && t.news != news
-	// The day counts, since central asks after a unit that has long been quiet.
-	state := fmt.Sprint(news, u.Imports, u.Owed, p.files, now.YearDay())
-	if wanted := due || p.uploads || serves && u.Owed; !wanted || state == t.state && (!due || t.full) {
-		return
-	}
-	if !ready {
-		// What has come since its job began must not wait for the schedule.
-		if ticket := t.ticket; s.site.Listens() && !t.watched {
-			t.watched = true
-			s.tasks.Go(func() {
-				if _, err := ticket.Outcome(ctx); err == nil {
-					s.alarm.ring()
-				}
-			})
-		}
-		return
-	}
-	t.ticket, t.state, t.full = s.pool.Submit(pool.Job{Unit: u.Name, Remote: w.remote, Reply: !due, Wide: p.astray}), state, due
-	t.took = p.uploads && !due
-	if due {
-		t.visited, t.news = now, news
-	}
-}
-
-// ready reports whether the unit's last job has ended. One that left something undone is tried again.
-func (t *turn) ready(ctx context.Context) bool {
-	if t.ticket == nil {
-		return true
-	}
-	select {
-	case <-t.ticket.Done():
-	default:
-		return false
-	}
-	outcome, err := t.ticket.Outcome(ctx)
-	if err != nil || slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Outcome == importer.Postponed }) {
-		*t = turn{}
-	} else if t.took && (outcome.Exported != nil || outcome.Imported == nil) {
-		// It has answered, or another server was quicker and has.
-		t.visited, t.took = time.Now(), false
-	}
-	t.ticket, t.watched = nil, false
-	return true
-}
-
-// post is what a box holds from and for one unit.
-type post struct {
-	files []string
-	// uploads says that some are from the unit; astray, that some of those are outside its folder.
-	uploads, astray bool
-}
-
-// sortMail also reports the files that no unit's job would take.
-func (s *server) sortMail(ctx context.Context, box *courier.Courier, net network) (map[string]post, error) {
-	bundles, err := box.Bundles(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	known := func(name string) bool {
-		return slices.ContainsFunc(net.units, func(u *peers.Peer) bool { return u.Name == name })
-	}
-	mail := map[string]post{}
-	for _, b := range bundles {
-		if !b.Whole() {
-			continue
-		}
-		route, astray := layout.RouteOf(b.Name), false
-		if !box.Remote() || route.Unit == "" {
-			route, err = s.routeByLabel(ctx, box, b)
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			} else if err != nil && box.Remote() && !errors.Is(err, wire.ErrInvalid) {
-				return nil, err
-			}
-			astray = box.Remote()
-		} else {
-			err = nil
-		}
-		if err == nil && route.Way == layout.Up && !known(route.Unit) {
-			err = fmt.Errorf("its sender, %s, is revoked or not known here; `satchel sync` says more", route.Unit)
-		}
-		if err != nil {
-			if !s.site.Told(b.Name + err.Error()) {
-				s.metrics.bundles.WithLabelValues(string(importer.Refused)).Inc()
-				slog.WarnContext(ctx, "refused a bundle", "remote", box.Name, "file", b.Name, "reason", err)
-			}
-			continue
-		}
-		p, up := mail[route.Unit], route.Way == layout.Up
-		mail[route.Unit] = post{files: append(p.files, fmt.Sprint(b.Entry)), uploads: p.uploads || up, astray: p.astray || up && astray}
-	}
-	return mail, nil
-}
-
-func (s *server) routeByLabel(ctx context.Context, box *courier.Courier, b courier.Bundle) (layout.Route, error) {
-	switch label, err := box.Label(ctx, b); {
-	case err != nil:
-		return layout.Route{}, err
-	case label.Keys.Network() != s.node.Network():
-		return layout.Route{}, fmt.Errorf("%w: it belongs to another network, %s", wire.ErrInvalid, label.Keys.Network())
-	default:
-		return layout.RouteFor(label), nil
 	}
 }

@@ -4,43 +4,15 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/serve/notify"
 )
 
-// alarm ends a pause early, but only so often, since anyone at a broker can ring it.
-type alarm struct {
-	rung chan struct{}
-	pace *rate.Limiter
-}
-
-func newAlarm() *alarm { return &alarm{rung: make(chan struct{}, 1), pace: rate.NewLimiter(2, 10)} }
-
-func (a *alarm) ring() {
-	select {
-	case a.rung <- struct{}{}:
-	default:
-	}
-}
-
-// sleep reports whether the server goes on.
-func (a *alarm) sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	case <-a.rung:
-		_ = a.pace.Wait(ctx) // it fails only with ctx
-	}
-	return ctx.Err() == nil
-}
-
-// connect fills in l's reports, and calls up whenever hints may have been missed.
-func (h *host) connect(ctx context.Context, dir string, l notify.Listener, up func()) (*notify.Hub, error) {
+// connect subscribes to the brokers that are set up in the folder dir. It sets l.Count and l.State, which feed the
+// metrics and the log. It calls subscribed after each connection, since hints may have been missed before it.
+func (h *host) connect(ctx context.Context, dir string, l notify.Listener, subscribed func()) (*notify.Hub, error) {
 	brokers, err := nodedir.Brokers(dir)
 	if err != nil {
 		return nil, err
@@ -60,8 +32,11 @@ func (h *host) connect(ctx context.Context, dir string, l notify.Listener, up fu
 			down.Delete(broker)
 			connected.WithLabelValues(broker).Set(1)
 			slog.InfoContext(ctx, "subscribed", "broker", broker)
-			up()
-		} else if _, told := down.Swap(broker, true); !told {
+			subscribed()
+			return
+		}
+		_, wasDown := down.Swap(broker, true)
+		if !wasDown {
 			connected.WithLabelValues(broker).Set(0)
 			slog.WarnContext(ctx, "a broker failed; the schedule goes on", "broker", broker, "error", err)
 		}
@@ -71,19 +46,21 @@ func (h *host) connect(ctx context.Context, dir string, l notify.Listener, up fu
 	return hub, nil
 }
 
+// subscribe has the server visit a remote early whenever a broker says that a bundle for this node is there.
 func (s *server) subscribe(ctx context.Context) (err error) {
 	l := notify.Listener{Network: s.node.Network(), From: notify.Any, To: s.node.Name()}
-	l.Follow = func(h notify.Hint) bool { return s.call(h.LeadsTo) }
-	s.hub, err = s.connect(ctx, s.Dir, l, func() { s.call(func(string) bool { return true }) })
+	l.Follow = func(h notify.Hint) bool { return s.requestVisits(h.LeadsTo) }
+	visitAll := func() { s.requestVisits(func(string) bool { return true }) }
+	s.hub, err = s.connect(ctx, s.Dir, l, visitAll)
 	return err
 }
 
-// call has the remotes with these URLs visited now, and reports whether there are any.
-func (s *server) call(chosen func(url string) bool) (found bool) {
-	remotes, _ := s.site.Remotes() // the next round reports a failure
+// requestVisits asks for an immediate visit to each remote whose URL is chosen, and reports whether there is any.
+func (s *server) requestVisits(chosen func(url string) bool) (found bool) {
+	remotes, _ := s.dir.Remotes() // the next round reports a failure
 	for _, r := range remotes {
 		if chosen(courier.URLOf(r.Box)) {
-			s.called.Store(r.Name, true)
+			s.requested.Store(r.Name, true)
 			s.alarm.ring()
 			found = true
 		}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// host is what a node's server and a relay's share: listeners, and the registry of metrics.
+// host is the part that a node's server and a relay's have in common: background tasks, HTTP listeners and the
+// registry of metrics.
 type host struct {
 	tasks    sync.WaitGroup
 	registry *prometheus.Registry
@@ -31,7 +33,7 @@ func newHost() *host {
 	return h
 }
 
-// The names of metrics are a promise, like the commands'.
+// Users' dashboards rely on the names of metrics, so a name must never change.
 
 func (h *host) counter(name, help, label string) *prometheus.CounterVec {
 	return promauto.With(h.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
@@ -41,7 +43,8 @@ func (h *host) gauge(name, help, label string) *prometheus.GaugeVec {
 	return promauto.With(h.registry).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{label})
 }
 
-// monitor has an address of its own, since the metrics name the units.
+// monitor serves /metrics and /healthz at address, unless that is empty. The metrics are kept off the box's address
+// because they name the units.
 func (h *host) monitor(ctx context.Context, stop context.CancelCauseFunc, address string, health http.HandlerFunc) error {
 	if address == "" {
 		return nil
@@ -59,25 +62,26 @@ type TLS struct {
 	Plain     bool
 }
 
-// config uses own unless a certificate is given. That is read for each connection, so that renewing it needs no restart.
-func (t TLS) config(own func() (tls.Certificate, error)) (*tls.Config, error) {
+// config returns the listener's TLS settings, or nil for plain HTTP. It gets the certificate from t's files if they
+// are named, and otherwise from load. It does so for each connection, so that a renewal needs no restart.
+func (t TLS) config(load func() (tls.Certificate, error)) (*tls.Config, error) {
 	if t.Plain {
 		return nil, nil
 	}
-	if t.Cert != "" || own == nil {
-		own = func() (tls.Certificate, error) { return tls.LoadX509KeyPair(t.Cert, t.Key) }
+	if t.Cert != "" || load == nil {
+		load = func() (tls.Certificate, error) { return tls.LoadX509KeyPair(t.Cert, t.Key) }
 	}
-	if _, err := own(); err != nil {
+	if _, err := load(); err != nil {
 		return nil, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
 	}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		cert, err := own()
+		cert, err := load()
 		return &cert, err
 	}}, nil
 }
 
-// ended returns why a server stopped, unless it was asked to.
-func ended(ctx context.Context) error {
+// stopReason returns the failure that stopped a server. If it was asked to stop, it logs that and returns nil.
+func stopReason(ctx context.Context) error {
 	if failure, ok := errors.AsType[listenerFailure](context.Cause(ctx)); ok {
 		return failure
 	}
@@ -85,9 +89,14 @@ func ended(ctx context.Context) error {
 	return nil
 }
 
+// listenerFailure is the cause with which a failed listener cancels the server's context.
 type listenerFailure struct{ error }
 
-func (h *host) listen(ctx context.Context, stop context.CancelCauseFunc, flag, address string, config *tls.Config, routes http.Handler) error {
+// listen serves routes at address in the background, with TLS unless config is nil, and calls stop if that fails.
+// flag is the command-line flag that gave the address, for messages.
+func (h *host) listen(
+	ctx context.Context, stop context.CancelCauseFunc, flag, address string, config *tls.Config, routes http.Handler,
+) error {
 	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with %s", err, flag)
@@ -98,10 +107,10 @@ func (h *host) listen(ctx context.Context, stop context.CancelCauseFunc, flag, a
 	}
 	web := &http.Server{
 		Handler: routes, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
-		// Links drop all day, and each would be a line.
+		// Poor links drop connections all day, which must not fill the log.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}
-	slog.InfoContext(ctx, "listening", "for", flag[2:], "url", url)
+	slog.InfoContext(ctx, "listening", "for", strings.TrimPrefix(flag, "--"), "url", url)
 	context.AfterFunc(ctx, func() { _ = web.Close() })
 	h.tasks.Go(func() { stop(listenerFailure{web.Serve(socket)}) })
 	return nil

@@ -22,29 +22,29 @@ import (
 	"github.com/satchel-sync/satchel/transport/https"
 )
 
-// offer starts the HTTPS box.
-func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error {
+// offerBox starts the HTTPS box, unless there is no address for it.
+func (s *server) offerBox(ctx context.Context, stop context.CancelCauseFunc) error {
 	if s.Listen == "" {
 		return nil
 	}
-	box, err := s.Offer.open(ctx, s.node, s.site)
+	box, err := s.Offer.open(ctx, s.node, s.dir)
 	if err != nil {
 		return err
 	}
 	h := &https.Handler{
-		Box: box.Box, Network: s.node.Network(), Admit: s.admit, Turn: s.turn, MaxUpload: s.MaxUpload, MaxRate: s.MaxRate,
+		Box: box.Box, Network: s.node.Network(), Admit: s.admit, Turn: s.exchangeWith, MaxUpload: s.MaxUpload, MaxRate: s.MaxRate,
 		Arrived: func(unit string) { s.pool.Submit(pool.Job{Unit: unit, Reply: true}) },
 	}
-	h.Spool, err = s.site.SpoolDir()
+	h.Spool, err = s.dir.SpoolDir()
 	if err != nil {
 		return err
 	}
-	// Every server of this central finds the same.
-	h.Secret, err = hkdf.Key(sha256.New, s.site.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size)
+	// Every server of this central derives the same secret, so each accepts the others' nonces.
+	h.Secret, err = hkdf.Key(sha256.New, s.dir.Keys().Signer.Seed(), nil, "satchel/1 nonce", sha256.Size)
 	if err != nil {
 		return err
 	}
-	config, err := s.TLS.config(s.vouched)
+	config, err := s.TLS.config(s.ownCertificate)
 	if err != nil {
 		return err
 	}
@@ -55,18 +55,21 @@ func (s *server) offer(ctx context.Context, stop context.CancelCauseFunc) error 
 	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
 }
 
-// vouched makes a certificate for central's present key.
-func (s *server) vouched() (tls.Certificate, error) {
-	keys := s.gate.Keys()
+// ownCertificate makes a certificate from central's present key, which units can check without an authority.
+func (s *server) ownCertificate() (tls.Certificate, error) {
+	keys := s.reader.Keys()
 	return https.Certificate(https.Identity{Keys: keys.Chain, Signer: keys.Signer})
 }
 
+// admit returns why the holder of these keys may not use the box, or "" if it may.
 func (s *server) admit(ctx context.Context, keys wire.Chain) (refusal string, err error) {
 	name := keys.Owner().Name
-	err = s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
-		switch _, standing := db.Peers.Standing(keys); standing {
-		// Its bundles are refused, but only by them can a person trust the key again.
+	err = s.reader.Do(ctx, store.Read, func(db *replica.DB) error {
+		_, standing := db.Peers.Standing(keys)
+		switch standing {
 		case peers.Admitted, peers.Superseded:
+			// The bundles of a superseded key are refused on import. They must still be able to arrive,
+			// since `satchel key trust` works on a refused bundle.
 			refusal = ""
 		case peers.Unknown:
 			if keys.Owner() == db.Meta.Node {
@@ -86,10 +89,12 @@ func (s *server) admit(ctx context.Context, keys wire.Chain) (refusal string, er
 	return refusal, err
 }
 
-// turn keeps the cause from the unit, since it can name central's database and paths.
-func (s *server) turn(ctx context.Context, unit string) error {
+// exchangeWith runs a job for a unit that waits at the offered box. The error goes to the unit, so it leaves out the
+// cause, which can name central's database and paths.
+func (s *server) exchangeWith(ctx context.Context, unit string) error {
 	ticket := s.pool.Join(pool.Job{Unit: unit})
 	outcome, err := ticket.Outcome(ctx)
+	// The job that was joined may have been one that exports only an answer, and the unit wants its news too.
 	if err == nil && ticket.Job().Reply && outcome.Exported == nil {
 		_, err = s.pool.Join(pool.Job{Unit: unit}).Outcome(ctx)
 	}
@@ -102,17 +107,18 @@ func (s *server) turn(ctx context.Context, unit string) error {
 func (s *server) health(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), 10*time.Second)
 	defer cancel()
-	if s.healthy(ctx) != nil {
+	if err := s.checkDatabase(ctx); err != nil {
 		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
 }
 
+// openConsole makes the console, and serves it at its own address if it has one. offerBox also serves it.
 func (s *server) openConsole(ctx context.Context, stop context.CancelCauseFunc) (err error) {
 	s.Pages.Open = s.Open
 	s.Pages.TokenHint = "It is in " + nodedir.TokenFile + ", in the node's folder."
-	s.Pages.Token, err = s.site.ConsoleToken()
+	s.Pages.Token, err = s.dir.ConsoleToken()
 	if err != nil {
 		return err
 	}

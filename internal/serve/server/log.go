@@ -11,24 +11,27 @@ import (
 	"github.com/satchel-sync/satchel/internal/nodedir"
 )
 
-// Logger writes to out, and as JSON to a file a day in the node's folder, since
-// Task Scheduler keeps no output.
+// Logger returns a logger that writes to out, as text or as JSON. It also writes JSON to one file a day in the node's
+// folder, since Windows' Task Scheduler keeps no output.
 func Logger(dir string, out io.Writer, json bool) *slog.Logger {
 	var shown slog.Handler = slog.NewTextHandler(out, nil)
 	if json {
 		shown = slog.NewJSONHandler(out, nil)
 	}
-	return slog.New(slog.NewMultiHandler(shown, slog.NewJSONHandler(daily(filepath.Join(dir, nodedir.LogDir)), nil)))
+	kept := slog.NewJSONHandler(dailyLog(filepath.Join(dir, nodedir.LogDir)), nil)
+	return slog.New(slog.NewMultiHandler(shown, kept))
 }
 
-// daily opens its file for each line, so that the janitor, or a person, may remove any.
-type daily string
+// dailyLog appends to today's file in the folder that it names. It opens the file anew for each line, so that any log
+// may be removed while the server runs.
+type dailyLog string
 
-func (d daily) Write(line []byte) (int, error) {
+func (d dailyLog) Write(line []byte) (int, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return 0, err
 	}
-	f, err := os.OpenFile(filepath.Join(string(d), time.Now().Format(time.DateOnly)+".log"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	path := filepath.Join(string(d), time.Now().Format(time.DateOnly)+".log")
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return 0, err
 	}

@@ -22,7 +22,7 @@ import (
 
 // RelayOptions are the settings of a relay that keeps running.
 type RelayOptions struct {
-	// Dir holds its brokers.
+	// Dir is the folder in which the relay's brokers are set up.
 	Dir string
 	// Every is the time between visits to a box, or is 0 for defaultEvery.
 	Every time.Duration
@@ -41,18 +41,19 @@ type relayServer struct {
 	failures *prometheus.GaugeVec
 }
 
-// Relay runs r, and takes over its Tell, until ctx is done. Each box has its own schedule, so that a dead link holds up no other.
+// Relay runs r until ctx is done, and replaces r.Tell. Each box has its own schedule, so that a dead link holds up no
+// other.
 func Relay(ctx context.Context, r *relay.Relay, boxes []*relay.Box, opts RelayOptions) (err error) {
 	s := &relayServer{RelayOptions: opts, host: newHost(), relay: r, alarms: map[*relay.Box]*alarm{}}
-	s.measure()
+	s.registerMetrics()
 	defer s.tasks.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for _, b := range boxes {
 		s.alarms[b] = newAlarm()
 	}
-	r.Tell = func(e relay.Event) { s.tell(ctx, e) }
-	if err := s.offer(ctx, stop); err != nil {
+	r.Tell = func(e relay.Event) { s.report(ctx, e) }
+	if err := s.offerCache(ctx, stop); err != nil {
 		return err
 	}
 	l := notify.Listener{Network: r.Network, From: notify.Any, To: notify.Any, Follow: s.follow}
@@ -65,15 +66,15 @@ func Relay(ctx context.Context, r *relay.Relay, boxes []*relay.Box, opts RelayOp
 	}
 	slog.InfoContext(ctx, "started", "network", r.Network, "version", version.String())
 	for b := range s.alarms {
-		s.tasks.Go(func() { s.attend(ctx, b) })
+		s.tasks.Go(func() { s.keepVisiting(ctx, b) })
 	}
 	<-ctx.Done()
-	return ended(ctx)
+	return stopReason(ctx)
 }
 
 func alive(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
 
-func (s *relayServer) measure() {
+func (s *relayServer) registerMetrics() {
 	s.bundles = s.counter("satchel_relay_bundles_total", "Bundles, by what became of them.", "outcome")
 	s.failures = s.gauge("satchel_relay_box_failures", "Visits to a box that have failed in a row.", "box")
 	for _, outcome := range relay.Outcomes {
@@ -83,13 +84,15 @@ func (s *relayServer) measure() {
 		func() float64 { return float64(s.relay.Size()) })
 }
 
-// CacheHint returns the notification for an event, if that put a bundle within others' reach.
+// CacheHint returns the notification for an event, and reports whether the event put a bundle where others can fetch
+// it. offered says that the relay offers its cache over HTTPS, so that a bundle can be fetched as soon as it is taken.
 func CacheHint(network string, e relay.Event, offered bool) (notify.Hint, bool) {
-	return notify.Hint{Root: notify.Cache, Network: network, From: e.From, To: e.To, Link: e.Link, Size: e.Bytes, SHA256: e.SHA256},
-		e.Outcome == relay.Published || e.Outcome == relay.Taken && offered
+	hint := notify.Hint{Root: notify.Cache, Network: network, From: e.From, To: e.To, Link: e.Link, Size: e.Bytes, SHA256: e.SHA256}
+	return hint, e.Outcome == relay.Published || e.Outcome == relay.Taken && offered
 }
 
-func (s *relayServer) tell(ctx context.Context, e relay.Event) {
+// report counts, announces and logs what became of a bundle.
+func (s *relayServer) report(ctx context.Context, e relay.Event) {
 	s.bundles.WithLabelValues(string(e.Outcome)).Inc()
 	if hint, ok := CacheHint(s.relay.Network, e, s.Listen != ""); ok {
 		s.hub.Announce(hint)
@@ -117,6 +120,7 @@ func (s *relayServer) ringAllBut(visited *relay.Box) {
 	}
 }
 
+// follow starts a visit to each box that a hint leads to, and reports whether there is any.
 func (s *relayServer) follow(h notify.Hint) (found bool) {
 	for b, a := range s.alarms {
 		if b.Gives == h.Way() && h.LeadsTo(b.URL) && s.relay.Serves(h.Unit()) {
@@ -127,19 +131,22 @@ func (s *relayServer) follow(h notify.Hint) (found bool) {
 	return found
 }
 
-func (s *relayServer) attend(ctx context.Context, b *relay.Box) {
-	var last string
-	failures, seen := s.failures.WithLabelValues(b.Name), uint64(0)
-	for more := true; more; more = s.alarms[b].sleep(ctx, cmp.Or(s.Every, defaultEvery)) {
-		switch err := s.relay.Visit(ctx, b); {
+// keepVisiting visits one box on its schedule until ctx is done.
+func (s *relayServer) keepVisiting(ctx context.Context, b *relay.Box) {
+	var lastError string
+	var seen uint64
+	failures := s.failures.WithLabelValues(b.Name)
+	for {
+		err := s.relay.Visit(ctx, b)
+		switch {
 		case err == nil:
-			last = ""
+			lastError = ""
 			failures.Set(0)
 		case ctx.Err() == nil:
-			// A stick is away most of the time, which must not fill the log.
+			// A repeated error is logged once, since a stick is unplugged most of the time.
 			failures.Inc()
-			if err.Error() != last {
-				last = err.Error()
+			if err.Error() != lastError {
+				lastError = err.Error()
 				slog.ErrorContext(ctx, "a visit failed", "box", b.Name, "error", err)
 			}
 			if err := s.relay.Tidy(); err != nil {
@@ -150,19 +157,24 @@ func (s *relayServer) attend(ctx context.Context, b *relay.Box) {
 			seen = changes
 			s.ringAllBut(b)
 		}
+		goOn := s.alarms[b].sleep(ctx, cmp.Or(s.Every, defaultEvery))
+		if !goOn {
+			return
+		}
 	}
 }
 
-func (s *relayServer) offer(ctx context.Context, stop context.CancelCauseFunc) error {
+// offerCache serves the cache as an HTTPS box, unless there is no address for it.
+func (s *relayServer) offerCache(ctx context.Context, stop context.CancelCauseFunc) error {
 	if s.Listen == "" {
 		return nil
 	}
-	stirred := newAlarm()
-	box, uploads, err := s.relay.Offer(stirred.ring)
+	uploaded := newAlarm()
+	box, uploads, err := s.relay.Offer(uploaded.ring)
 	if err != nil {
 		return err
 	}
-	s.alarms[uploads] = stirred
+	s.alarms[uploads] = uploaded
 	config, err := s.TLS.config(nil)
 	if err != nil {
 		return err
@@ -175,8 +187,10 @@ func (s *relayServer) offer(ctx context.Context, stop context.CancelCauseFunc) e
 	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
 }
 
+// admit returns why the holder of these keys may not use the offered cache, or "" if it may.
 func (s *relayServer) admit(_ context.Context, keys wire.Chain) (refusal string, _ error) {
-	switch node := keys.Owner(); {
+	node := keys.Owner()
+	switch {
 	case s.relay.Stops(keys):
 		s.bundles.WithLabelValues(string(relay.Revoked)).Inc()
 		return fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", node.Name), nil

@@ -1,5 +1,5 @@
-// Package server is what keeps running. Central offers a box over HTTPS and visits
-// its remotes with a pool of workers; a unit only visits its remotes; a relay visits its boxes.
+// Package server runs `satchel serve` and a long-running `satchel relay`. Central offers a box over HTTPS, and visits
+// its remotes with a pool of workers. A unit only visits its remotes, and a relay visits its boxes.
 package server
 
 import (
@@ -23,7 +23,7 @@ import (
 // Opener opens a node, and returns it with the Dir that it is built on. Closing the node closes both.
 type Opener func() (*node.Node, *nodedir.Dir, error)
 
-// Options are the settings of a server. Those from Listen on are central's.
+// Options are the settings of a server. Those from Listen on apply only at central.
 type Options struct {
 	// Dir is the node's folder.
 	Dir string
@@ -33,9 +33,10 @@ type Options struct {
 	Every time.Duration
 	// Metrics is the address for /metrics and /healthz, or is empty.
 	Metrics string
-	// Console is an address for the console alone, or is empty. Of Pages, only the hosts and the tiles count.
+	// Console is an address at which to serve the console alone, or is empty.
 	Console string
-	Pages   console.Options
+	// Pages gives the console's host names and tiles. The server sets its other fields.
+	Pages console.Options
 
 	// Listen is the address of the box, or is empty.
 	Listen    string
@@ -45,7 +46,8 @@ type Options struct {
 	MaxRate   int
 
 	// Worker makes a process that calls [Work].
-	Worker    func() *exec.Cmd
+	Worker func() *exec.Cmd
+	// Workers, MaxMemory and Stall are as in [pool.Config].
 	Workers   int
 	MaxMemory uint64
 	Stall     time.Duration
@@ -58,28 +60,29 @@ type server struct {
 	Options
 	*host
 	node *node.Node
-	site *nodedir.Dir
-	// gate answers requests on a connection of its own, so that none waits behind a write.
-	gate    *nodedir.Dir
+	dir  *nodedir.Dir
+	// reader is the same node on a second connection, so that a request never waits behind a write.
+	reader  *nodedir.Dir
 	pool    *pool.Pool
 	console *console.Console
-	metrics *gauges
+	metrics *metrics
 	hub     *notify.Hub
-	// alarm starts the next round early. called holds the remotes that a unit has been told to visit.
-	alarm  *alarm
-	called sync.Map
+	// alarm starts the next round early.
+	alarm *alarm
+	// requested holds the names of the remotes that a unit should visit at once, because a broker told of a bundle.
+	requested sync.Map
 }
 
 // Run serves the node n, which is built on dir, until ctx is done. The caller closes n afterwards.
 func Run(ctx context.Context, n *node.Node, dir *nodedir.Dir, opts Options) (err error) {
-	s := &server{Options: opts, host: newHost(), node: n, site: dir, alarm: newAlarm()}
-	s.metrics = newGauges(s.host)
-	s.gate, err = nodedir.Open(opts.Dir)
+	s := &server{Options: opts, host: newHost(), node: n, dir: dir, alarm: newAlarm()}
+	s.metrics = newMetrics(s.host)
+	s.reader, err = nodedir.Open(opts.Dir)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.gate.Close()) }()
-	if err := s.healthy(ctx); err != nil {
+	defer func() { err = errors.Join(err, s.reader.Close()) }()
+	if err := s.checkDatabase(ctx); err != nil {
 		return err
 	}
 	defer s.tasks.Wait()
@@ -91,29 +94,36 @@ func Run(ctx context.Context, n *node.Node, dir *nodedir.Dir, opts Options) (err
 	if err := s.subscribe(ctx); err != nil {
 		return err
 	}
-	visit := s.visitAsUnit
-	if s.site.IsCentral() {
-		s.pool, visit = s.startPool(ctx), s.visitAsCentral
+	if dir.IsCentral() {
+		s.pool = s.startPool(ctx)
 		s.tasks.Go(s.pool.Wait)
-		if err := s.offer(ctx, stop); err != nil {
+		if err := s.offerBox(ctx, stop); err != nil {
 			return err
 		}
-	} else if remotes, err := n.Remotes(); err != nil {
+	} else if err := requireRemotes(n); err != nil {
 		return err
-	} else if len(remotes) == 0 {
-		return errNoRemotes
 	}
 	if err := s.monitor(ctx, stop, s.Metrics, s.health); err != nil {
 		return err
 	}
 	slog.InfoContext(ctx, "started", "node", n.Name(), "network", n.Network(), "version", version.String())
-	visit(ctx)
-	return ended(ctx)
+	if dir.IsCentral() {
+		s.visitAsCentral(ctx)
+	} else {
+		s.visitAsUnit(ctx)
+	}
+	return stopReason(ctx)
 }
 
-// errNoRemotes is the error of a unit that has nowhere to go.
-var errNoRemotes = errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
+// requireRemotes fails for a unit that has no box to visit.
+func requireRemotes(n *node.Node) error {
+	remotes, err := n.Remotes()
+	if err == nil && len(remotes) == 0 {
+		return errors.New("this node has no remotes; add one with `satchel remote add NAME BOX`")
+	}
+	return err
+}
 
-func (s *server) healthy(ctx context.Context) error {
-	return s.gate.Do(ctx, store.Read, func(*replica.DB) error { return nil })
+func (s *server) checkDatabase(ctx context.Context) error {
+	return s.reader.Do(ctx, store.Read, func(*replica.DB) error { return nil })
 }

@@ -20,30 +20,34 @@ import (
 func (s *server) visitAsUnit(ctx context.Context) {
 	tried := map[string]time.Time{}
 	for {
-		var told wire.Head
-		err := s.gate.Do(ctx, store.Read, func(db *replica.DB) error {
-			told = db.Peers.Get(wire.CentralID).Report
-			s.metrics.survey(db)
+		var answer wire.Head
+		err := s.reader.Do(ctx, store.Read, func(db *replica.DB) error {
+			answer = db.Peers.Get(wire.CentralID).Report
+			s.metrics.refresh(db)
 			return nil
 		})
-		remotes, failure := s.node.Remotes()
-		err = cmp.Or(err, failure)
+		remotes, remotesErr := s.node.Remotes()
+		err = cmp.Or(err, remotesErr)
 		if err != nil && ctx.Err() == nil {
 			slog.ErrorContext(ctx, "a round failed", "error", err)
 		}
-		every := cmp.Or(s.Every, s.interval(told.Every))
+		every := cmp.Or(s.Every, s.interval(answer.Every))
 		for _, r := range remotes {
 			wait := every
 			if r.Failures > 0 {
+				// Retry after a minute, then two, and so on up to about an hour.
 				wait = min(every, defaultEvery<<min(r.Failures-1, 6))
 			}
-			_, called := s.called.LoadAndDelete(r.Name)
-			if now := time.Now().Round(0); peers.InWindow(told.Window, now) && (called || now.Sub(tried[r.Name]).Abs() >= wait) {
+			_, requested := s.requested.LoadAndDelete(r.Name)
+			now := time.Now().Round(0) // Round(0) drops the monotonic reading
+			due := requested || now.Sub(tried[r.Name]).Abs() >= wait
+			if due && peers.InWindow(answer.Window, now) {
 				tried[r.Name] = now
 				s.visitOnce(ctx, r.Name)
 			}
 		}
-		if !s.alarm.sleep(ctx, min(every, defaultEvery)) {
+		goOn := s.alarm.sleep(ctx, min(every, defaultEvery))
+		if !goOn {
 			return
 		}
 	}

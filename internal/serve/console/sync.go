@@ -15,67 +15,72 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// errand is the one sync that the console runs at a time. It watches its own progress.
-type errand struct {
+// syncer runs the sync behind the "Sync now" button, one at a time, and keeps its progress for the page to show.
+type syncer struct {
 	ctx     context.Context
 	open    func() (*node.Node, *nodedir.Dir, error)
 	running sync.WaitGroup
 	mu      sync.Mutex
-	now     errandState
+	now     syncState
 }
 
-type errandState struct {
+type syncState struct {
 	Running bool   `json:"running"`
 	Remote  string `json:"-"`
 	Step    string `json:"step"`
 	Done    int64  `json:"done"`
 	Total   int64  `json:"total"`
-	// The rest is how the last one ended.
+	// The fields below say how the last sync ended.
 	Sent, Received int64    `json:"-"`
 	Warnings       []string `json:"-"`
 	Failed         bool     `json:"-"`
 }
 
-func (e *errand) change(fn func(*errandState)) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	fn(&e.now)
+func (s *syncer) change(fn func(*syncState)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fn(&s.now)
 }
 
-func (e *errand) state() (s errandState) {
-	e.change(func(now *errandState) { s = *now })
-	return s
+func (s *syncer) state() syncState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.now
 }
 
-func (e *errand) Start(step string, total int64) {
-	e.change(func(s *errandState) { s.Step, s.Done, s.Total = sentence(step), 0, total })
+func (s *syncer) Start(step string, total int64) {
+	s.change(func(state *syncState) {
+		state.Step = sentence(step)
+		state.Done = 0
+		state.Total = total
+	})
 }
 
-func (e *errand) Add(done int64) { e.change(func(s *errandState) { s.Done += done }) }
+func (s *syncer) Add(done int64) { s.change(func(state *syncState) { state.Done += done }) }
 
-// run has a node of its own, so that the other pages go on.
-func (e *errand) run(remote string) {
+// run syncs with one remote. It opens the node afresh, so that the other pages keep working meanwhile.
+func (s *syncer) run(remote string) {
 	var visit satchel.Visit
-	n, _, err := e.open()
+	n, _, err := s.open()
 	if err == nil {
-		visit, err = satchel.SyncAll(progress.With(e.ctx, e), n, []string{remote}, node.BoxOptions{}, satchel.SyncOptions{})
+		visit, err = satchel.SyncAll(progress.With(s.ctx, s), n, []string{remote}, node.BoxOptions{}, satchel.SyncOptions{})
 		err = cmp.Or(err, n.Close())
 	}
-	end := errandState{Remote: remote, Failed: err != nil}
+	end := syncState{Remote: remote, Failed: err != nil}
 	for _, r := range visit.Imported {
 		end.Received += r.Loaded + r.Inserted + r.Updated + r.Deleted + r.Removed
 		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
 			end.Warnings = append(end.Warnings, "A bundle was "+string(r.Outcome)+": "+r.Reason+".")
 		}
 	}
-	// Each bundle repeats the one before.
+	// Each bundle repeats the rows of the one before, so their counts are not added up.
 	for _, r := range visit.Exported {
 		end.Sent = max(end.Sent, r.Rows)
 	}
 	if err != nil {
 		end.Warnings = append(end.Warnings, sentence(err.Error()))
 	}
-	e.change(func(s *errandState) { *s = end })
+	s.change(func(state *syncState) { *state = end })
 }
 
 func (c *Console) startSync(w http.ResponseWriter, r *http.Request) error {
@@ -85,17 +90,17 @@ func (c *Console) startSync(w http.ResponseWriter, r *http.Request) error {
 	}
 	name := r.PostFormValue("remote")
 	if !slices.ContainsFunc(remotes, func(r node.Remote) bool { return r.Name == name }) {
-		return mistake{status: http.StatusNotFound, error: errors.New("there is no such remote")}
+		return requestError{status: http.StatusNotFound, error: errors.New("there is no such remote")}
 	}
-	c.errand.change(func(s *errandState) {
-		if !s.Running {
-			*s = errandState{Running: true, Remote: name, Step: "Starting."}
-			c.errand.running.Go(func() { c.errand.run(name) })
+	c.syncer.change(func(state *syncState) {
+		if !state.Running {
+			*state = syncState{Running: true, Remote: name, Step: "Starting."}
+			c.syncer.running.Go(func() { c.syncer.run(name) })
 		}
 	})
 	return redirect(w, "./", nil)
 }
 
 func (c *Console) progress(w http.ResponseWriter, _ *http.Request) error {
-	return sendJSON(w, c.errand.state())
+	return sendJSON(w, c.syncer.state())
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// wording is the templates' functions. Each returns plain text, which the templates escape.
-var wording = template.FuncMap{
+// templateFuncs are the functions that the templates call. None returns markup, so the templates escape all of it.
+var templateFuncs = template.FuncMap{
 	"ago":      ago,
 	"date":     func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04") },
 	"moment":   func(unix int64) time.Time { return time.Unix(unix, 0) },
@@ -51,6 +51,7 @@ func ago(t time.Time) string {
 	}
 }
 
+// sentence gives a message a capital letter and a full stop.
 func sentence(text string) string {
 	first, n := utf8.DecodeRuneInString(text)
 	if n == 0 {
@@ -59,31 +60,33 @@ func sentence(text string) string {
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[n:], ".") + "."
 }
 
-// value is a cell for people. Aside marks words of satchel's, so that they cannot be taken for a user's.
+// value is a cell as a page shows it. Placeholder marks satchel's own words, such as "no value", which are styled so
+// that they cannot be taken for a user's data.
 type value struct {
-	Text  string
-	Aside bool
+	Text        string
+	Placeholder bool
 }
 
+// maxText is the most bytes of a value that a page shows.
 const maxText = 2000
 
 func describe(c node.Cell) value {
 	switch v := c.Value; v.Kind {
 	case wire.Unset:
-		return value{Text: "not known yet", Aside: true}
+		return value{Text: "not known yet", Placeholder: true}
 	case wire.Null:
-		return value{Text: "no value", Aside: true}
+		return value{Text: "no value", Placeholder: true}
 	case wire.Blob:
-		return value{Text: humanize.Bytes(uint64(len(v.Data))) + " of data", Aside: true}
+		return value{Text: humanize.Bytes(uint64(len(v.Data))) + " of data", Placeholder: true}
 	case wire.Geometry:
 		if text := c.String(); len(text) <= 70 {
 			return value{Text: text}
 		}
-		return value{Text: geom.Sketch([]byte(v.Data)), Aside: true}
+		return value{Text: geom.Sketch([]byte(v.Data)), Placeholder: true}
 	}
 	switch text := c.String(); {
 	case text == "":
-		return value{Text: "empty text", Aside: true}
+		return value{Text: "empty text", Placeholder: true}
 	case len(text) > maxText:
 		return value{Text: strings.ToValidUTF8(text[:maxText], "") + "…"}
 	default:

@@ -22,11 +22,12 @@ var tileOrigin = regexp.MustCompile(`^(https?://)(\{s\}\.)?([\w.-]+(?::\d+)?)/`)
 func contentPolicy(tiles string) (string, error) {
 	images := "'self' data:"
 	if tiles != "" {
-		m := tileOrigin.FindStringSubmatch(tiles)
-		if m == nil || !strings.Contains(tiles, "{z}") {
+		match := tileOrigin.FindStringSubmatch(tiles)
+		if match == nil || !strings.Contains(tiles, "{z}") {
 			return "", errors.New("write the tiles' URL as https://HOST/{z}/{x}/{y}.png")
 		}
-		images += " " + m[1] + strings.Replace(m[2], "{s}", "*", 1) + m[3]
+		scheme, subdomain, host := match[1], match[2], match[3]
+		images += " " + scheme + strings.Replace(subdomain, "{s}", "*", 1) + host
 	}
 	return "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src " + images +
 		"; form-action 'self'; base-uri 'none'; frame-ancestors 'none'", nil
@@ -42,30 +43,31 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cache-Control", "no-store")
 	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	switch {
-	case !c.knows(r.Host):
-		// Another site's name may have been made to point here.
+	case !c.answersTo(r.Host):
+		// This stops DNS rebinding, in which another site's name is made to point at this machine.
 		http.Error(w, "the console does not answer to this host name; use 127.0.0.1, or name it with --console-host", http.StatusMisdirectedRequest)
 	case !sameOrigin(r):
 		http.Error(w, "the request comes from another site", http.StatusForbidden)
 	case strings.HasPrefix(r.URL.Path, "/static/") || strings.HasPrefix(r.URL.Path, "/leaflet/"):
 		http.ServeFileFS(w, r, files, r.URL.Path[1:])
 	case r.URL.Path == "/" && r.FormValue("token") != "":
-		c.admit(w, r)
-	case !c.admitted(r):
+		c.logIn(w, r)
+	case !c.hasCookie(r):
 		c.askForToken(w, false)
 	default:
 		c.routes.ServeHTTP(w, r)
 	}
 }
 
-func (c *Console) knows(host string) bool {
+func (c *Console) answersTo(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	return slices.ContainsFunc(append([]string{"127.0.0.1", "::1", "localhost"}, c.opts.Hosts...), func(known string) bool {
 		return strings.EqualFold(name, known) || strings.EqualFold(host, known)
 	})
 }
 
-// sameOrigin demands an Origin of whatever changes anything. A page on another port of this machine is another site.
+// sameOrigin reports whether a request comes from the console's own pages. Only a GET or a HEAD may lack an Origin
+// header. A page on another port of this machine counts as another site.
 func sameOrigin(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	if origin == "" {
@@ -75,26 +77,29 @@ func sameOrigin(r *http.Request) bool {
 	return err == nil && strings.EqualFold(u.Host, r.Host)
 }
 
-func same(a, b string) bool { return b != "" && subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
+// tokenMatches compares in constant time. Nothing matches an empty token.
+func tokenMatches(given, token string) bool {
+	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+}
 
-// cookieName differs by port, since a browser keeps one jar for all of a host's.
+// cookieName differs by port, since a browser shares cookies between all the ports of a host.
 func cookieName(r *http.Request) string {
 	return fmt.Sprintf("satchel-%x", sha256.Sum256([]byte(r.Host)))[:16]
 }
 
-func (c *Console) admitted(r *http.Request) bool {
+func (c *Console) hasCookie(r *http.Request) bool {
 	cookie, err := r.Cookie(cookieName(r))
-	return err == nil && same(cookie.Value, c.opts.Token)
+	return err == nil && tokenMatches(cookie.Value, c.opts.Token)
 }
 
-// admit trades a token for a cookie, and takes the token out of the address bar.
-func (c *Console) admit(w http.ResponseWriter, r *http.Request) {
+// logIn trades a token for a cookie, and takes the token out of the address bar.
+func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
 	given := strings.TrimSpace(r.FormValue("token"))
-	ok := same(given, c.opts.Token)
-	if same(given, c.opts.Launch) {
+	ok := tokenMatches(given, c.opts.Token)
+	if tokenMatches(given, c.opts.Launch) {
 		c.launch.Do(func() { ok = true })
 	}
-	if !ok && !c.admitted(r) {
+	if !ok && !c.hasCookie(r) {
 		c.askForToken(w, true)
 		return
 	}
@@ -107,8 +112,8 @@ func (c *Console) askForToken(w http.ResponseWriter, wrong bool) {
 	page := struct {
 		Hint  string
 		Wrong bool
-	}{c.opts.TokenHint, wrong}
-	if execute(w, http.StatusUnauthorized, "token.html", page) != nil {
+	}{Hint: c.opts.TokenHint, Wrong: wrong}
+	if err := execute(w, http.StatusUnauthorized, "token.html", page); err != nil {
 		http.Error(w, "a token is needed", http.StatusUnauthorized)
 	}
 }
