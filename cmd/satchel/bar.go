@@ -9,14 +9,14 @@ import (
 	"golang.org/x/term"
 )
 
-// patience is how long work goes on before it gets a bar.
-const patience = 500 * time.Millisecond
+// barDelay is how long work goes on before it gets a bar.
+const barDelay = 500 * time.Millisecond
 
 // bar shows progress, on a terminal only.
 type bar struct {
 	out   io.Writer
 	since time.Time
-	// step is what is under way, done of total.
+	// step names the work that is under way. done of its total units are finished.
 	step        string
 	done, total int64
 	shown       *progressbar.ProgressBar
@@ -37,13 +37,15 @@ func isTerminal(w io.Writer) bool {
 
 func (b *bar) Start(step string, total int64) {
 	b.clear()
-	b.step, b.done, b.total = plain(step), 0, total
+	b.step = escapeControls(step)
+	b.done = 0
+	b.total = total
 	b.Add(0)
 }
 
 func (b *bar) Add(done int64) {
 	b.done += done
-	if b.out == nil || b.step == "" || time.Since(b.since) < patience {
+	if b.out == nil || b.step == "" || time.Since(b.since) < barDelay {
 		return
 	}
 	if b.shown == nil {
@@ -51,9 +53,16 @@ func (b *bar) Add(done int64) {
 		if total == 0 {
 			total = -1 // a spinner
 		}
-		b.shown = progressbar.NewOptions64(total, progressbar.OptionSetWriter(b.out), progressbar.OptionSetDescription(b.step),
-			progressbar.OptionSetWidth(30), progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
+		b.shown = progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(b.out),
+			progressbar.OptionSetDescription(b.step),
+			progressbar.OptionSetWidth(30),
+			progressbar.OptionShowCount(),
+			progressbar.OptionThrottle(100*time.Millisecond),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetRenderBlankState(true),
+		)
 	}
 	_ = b.shown.Set64(b.done) // progress is not worth failing for
 }
@@ -62,5 +71,6 @@ func (b *bar) clear() {
 	if b.shown != nil {
 		_ = b.shown.Clear()
 	}
-	b.shown, b.step = nil, ""
+	b.shown = nil
+	b.step = ""
 }

@@ -22,7 +22,8 @@ func (a *app) broker() *cobra.Command {
 	return group("broker", "Name the MQTT brokers that tell of new bundles", a.brokerAdd(), a.brokerList(), a.brokerRemove())
 }
 
-// announce only warns of a failure, since the schedule delivers the bundles all the same.
+// announce tells the brokers of new bundles. It only warns of a failure, since the next scheduled visit finds the
+// bundles anyway.
 func (a *app) announce(ctx context.Context, hints []notify.Hint) {
 	brokers, err := nodedir.Brokers(a.dir)
 	if err != nil {
@@ -33,11 +34,12 @@ func (a *app) announce(ctx context.Context, hints []notify.Hint) {
 	})
 }
 
-// onBrokers is do for a body that needs the brokers of a node or a relay.
+// onBrokers is like do, for a body that needs the brokers of the node or relay in the -C folder.
 func (a *app) onBrokers(body func(brokers []nodedir.Broker, args []string) error) runFunc {
 	return a.do(func(_ context.Context, args []string) error {
 		if !nodedir.Exists(a.dir) && !relay.Exists(filepath.Join(a.dir, relay.Folder)) {
-			return fmt.Errorf("%s holds no node and no relay; name the folder with -C, or run `satchel relay --once` there first", a.dir)
+			return fmt.Errorf("%s holds no node and no relay; "+
+				"name the folder with -C, or run `satchel relay --once` there first", a.dir)
 		}
 		brokers, err := nodedir.Brokers(a.dir)
 		if err != nil {
@@ -52,23 +54,28 @@ const restartNote = "; a running `serve` or `relay` needs a restart"
 func (a *app) brokerAdd() *cobra.Command {
 	var b nodedir.Broker
 	c := &cobra.Command{
-		Use: "add NAME URL", Short: "Name a broker", Args: takes(2, 2),
-		Long:    "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\nand `serve` and `relay` visit a box as soon as they hear of one.",
+		Use:   "add NAME URL",
+		Short: "Name a broker",
+		Args:  takes(2, 2),
+		Long: "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\n" +
+			"and `serve` and `relay` visit a box as soon as they hear of one.",
 		Example: "  satchel broker add hq mqtts://mqtt.example.org --user north --password-file mqtt.txt",
 		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
-			b.Name, b.URL = args[0], args[1]
+			b.Name = args[0]
+			b.URL = args[1]
 			if wire.CheckName(b.Name) != nil {
-				return errors.New("a broker's name has up to 48 letters, digits, dots, hyphens and underscores, and comes before its URL")
+				return errors.New("a broker's name has up to 48 letters, digits, dots, " +
+					"hyphens and underscores, and comes before its URL")
 			}
 			if slices.ContainsFunc(brokers, func(o nodedir.Broker) bool { return strings.EqualFold(o.Name, b.Name) }) {
 				return fmt.Errorf("there is a broker %s already; remove it first, or choose another name", b.Name)
 			}
-			if err := settle(&b); err != nil {
+			if err := normalizeBroker(&b); err != nil {
 				return err
 			}
 			err := nodedir.SetBrokers(a.dir, append(brokers, b))
 			if err == nil {
-				report(a.printer, named{b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
+				report(a.printer, named{Name: b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
 			}
 			return err
 		}),
@@ -83,13 +90,15 @@ func (a *app) brokerAdd() *cobra.Command {
 	return c
 }
 
-// settle checks a broker, and spells it so that it works from any folder.
-func settle(b *nodedir.Broker) error {
+// normalizeBroker checks a broker's settings. It completes the URL and makes the paths absolute, so that they work
+// from any folder.
+func normalizeBroker(b *nodedir.Broker) error {
 	u, user, err := notify.ParseURL(b.URL)
 	if err != nil {
 		return err
 	}
-	b.URL, b.User = u.String(), cmp.Or(b.User, user)
+	b.URL = u.String()
+	b.User = cmp.Or(b.User, user)
 	for _, path := range []*string{&b.PasswordFile, &b.CAFile, &b.Cert, &b.Key} {
 		if *path != "" && err == nil {
 			*path, err = filepath.Abs(*path)
@@ -100,7 +109,10 @@ func settle(b *nodedir.Broker) error {
 
 func (a *app) brokerList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the brokers", Args: takes(0, 0), Example: "  satchel broker list --json",
+		Use:     "list",
+		Short:   "List the brokers",
+		Args:    takes(0, 0),
+		Example: "  satchel broker list --json",
 		RunE: a.onBrokers(func(brokers []nodedir.Broker, _ []string) error {
 			report(a.printer, orEmpty(brokers), func() {
 				rows := [][]string{{"BROKER", "URL", "USER"}}
@@ -119,7 +131,10 @@ func (a *app) brokerList() *cobra.Command {
 
 func (a *app) brokerRemove() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME", Short: "Forget a broker", Args: takes(1, 1), Example: "  satchel broker remove hq",
+		Use:     "remove NAME",
+		Short:   "Forget a broker",
+		Args:    takes(1, 1),
+		Example: "  satchel broker remove hq",
 		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
 			names := make([]string, len(brokers))
 			for i, b := range brokers {
@@ -130,7 +145,7 @@ func (a *app) brokerRemove() *cobra.Command {
 				err = nodedir.SetBrokers(a.dir, slices.Delete(brokers, i, i+1))
 			}
 			if err == nil {
-				report(a.printer, named{names[i]}, func() { a.say("removed broker " + names[i] + restartNote) })
+				report(a.printer, named{Name: names[i]}, func() { a.say("removed broker " + names[i] + restartNote) })
 			}
 			return err
 		}),

@@ -20,25 +20,28 @@ import (
 type script = testscript.TestScript
 
 var commands = map[string]func(*script, bool, []string){
-	"exits":   always(2, exits),
-	"gpkg":    always(1, makeGeoPackage),
-	"network": always(0, network),
-	"round":   always(1, round),
-	"sql":     runSQL,
-	"rows":    always(3, rows),
-	"dump":    always(2, dump),
-	"json":    always(2, expectJSON),
-	"jsonenv": always(2, func(ts *script, args []string) { ts.Setenv(args[0], strings.Trim(field(ts, args[1]), `"`)) }),
-	"glob":    always(2, glob),
-	"files":   always(2, files),
-	"alter":   always(3, alter),
-	"harmless": always(0, func(ts *script, _ []string) {
-		if out := ts.ReadFile("stdout") + ts.ReadFile("stderr"); strings.ContainsFunc(out, func(r rune) bool {
-			return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control)
-		}) {
-			ts.Fatalf("control characters in %q", out)
-		}
-	}),
+	"exits":    always(2, exits),
+	"gpkg":     always(1, makeGeoPackage),
+	"network":  always(0, network),
+	"round":    always(1, round),
+	"sql":      runSQL,
+	"rows":     always(3, rows),
+	"dump":     always(2, dump),
+	"json":     always(2, expectJSON),
+	"jsonenv":  always(2, func(ts *script, args []string) { ts.Setenv(args[0], strings.Trim(field(ts, args[1]), `"`)) }),
+	"glob":     always(2, glob),
+	"files":    always(2, files),
+	"alter":    always(3, alter),
+	"harmless": always(0, harmless),
+}
+
+// harmless demands that the last output has no control characters but line ends.
+func harmless(ts *script, _ []string) {
+	out := ts.ReadFile("stdout") + ts.ReadFile("stderr")
+	control := func(r rune) bool { return r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
+	if strings.ContainsFunc(out, control) {
+		ts.Fatalf("control characters in %q", out)
+	}
 }
 
 // always adapts a command that cannot be negated, and takes at least n arguments.
@@ -56,7 +59,8 @@ func exits(ts *script, args []string) {
 	status := 0
 	err := ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		status, err = exit.ExitCode(), nil
+		status = exit.ExitCode()
+		err = nil
 	}
 	ts.Check(err)
 	if strconv.Itoa(status) != args[0] {
@@ -71,16 +75,21 @@ PRAGMA user_version = 10200;
 BEGIN;
 CREATE TABLE gpkg_spatial_ref_sys (srs_name TEXT NOT NULL, srs_id INTEGER PRIMARY KEY, organization TEXT NOT NULL,
 	organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT);
-INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian', -1, 'NONE', -1, 'undefined', NULL), ('Undefined geographic', 0, 'NONE', 0, 'undefined', NULL);
-CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE, description TEXT DEFAULT '',
-	last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')), min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE, srs_id INTEGER);
+INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian', -1, 'NONE', -1, 'undefined', NULL),
+	('Undefined geographic', 0, 'NONE', 0, 'undefined', NULL);
+CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE,
+	description TEXT DEFAULT '',
+	last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')),
+	min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE, srs_id INTEGER);
 CREATE TABLE gpkg_geometry_columns (table_name TEXT PRIMARY KEY, column_name TEXT NOT NULL, geometry_type_name TEXT NOT NULL,
 	srs_id INTEGER NOT NULL, z TINYINT NOT NULL, m TINYINT NOT NULL);
 CREATE TABLE trees (fid INTEGER PRIMARY KEY AUTOINCREMENT, geom POINT, species TEXT, height INTEGER);
 CREATE TABLE visits (fid INTEGER PRIMARY KEY AUTOINCREMENT, tree INTEGER, note TEXT);
-INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id) VALUES ('trees', 'features', 'trees', 0), ('visits', 'attributes', 'visits', 0);
+INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+	VALUES ('trees', 'features', 'trees', 0), ('visits', 'attributes', 'visits', 0);
 INSERT INTO gpkg_geometry_columns VALUES ('trees', 'geom', 'POINT', 0, 0, 0);
-INSERT INTO trees VALUES (1, x'47500001000000000101000000000000000000f03f0000000000000040', 'oak', 10), (2, NULL, 'ash', 20), (3, NULL, 'elm', 30);
+INSERT INTO trees VALUES (1, x'47500001000000000101000000000000000000f03f0000000000000040', 'oak', 10),
+	(2, NULL, 'ash', 20), (3, NULL, 'elm', 30);
 INSERT INTO visits VALUES (1, 1, 'planted');
 COMMIT;`
 
@@ -182,13 +191,16 @@ func field(ts *script, path string) string {
 	for step := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' }) {
 		var object map[string]json.RawMessage
 		var list []json.RawMessage
+		// A step that fits neither a list nor an object fails below.
+		_ = json.Unmarshal(at, &list)
+		_ = json.Unmarshal(at, &object)
 		i, notIndex := strconv.Atoi(step)
 		switch {
-		case step == "#" && json.Unmarshal(at, &list) == nil && list != nil:
+		case step == "#" && list != nil:
 			return strconv.Itoa(len(list))
-		case notIndex == nil && json.Unmarshal(at, &list) == nil && i < len(list):
+		case notIndex == nil && i < len(list):
 			at = list[i]
-		case json.Unmarshal(at, &object) == nil && object[step] != nil:
+		case object[step] != nil:
 			at = object[step]
 		default:
 			ts.Fatalf("no %q in %s", step, at)

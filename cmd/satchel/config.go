@@ -16,8 +16,12 @@ import (
 func (a *app) config() *cobra.Command {
 	var db, allow, keep string
 	c := &cobra.Command{
-		Use: "config [db DB | allow-edits true|false | keep DAYS]", Short: "Show or change this node's settings",
-		Example:   "  satchel config\n  satchel config db /data/survey.gpkg\n  satchel config allow-edits true\n  satchel config keep 180d",
+		Use:   "config [db DB | allow-edits true|false | keep DAYS]",
+		Short: "Show or change this node's settings",
+		Example: `  satchel config
+  satchel config db /data/survey.gpkg
+  satchel config allow-edits true
+  satchel config keep 180d`,
 		Args:      takes(0, 2),
 		ValidArgs: []string{"db", "allow-edits", "keep"},
 	}
@@ -25,7 +29,8 @@ func (a *app) config() *cobra.Command {
 	c.Flags().StringVar(&db, "db", "", "the database's new place")
 	c.Flags().StringVar(&allow, "allow-edits", "", "whether central's layers are open to direct edits")
 	c.Flags().Lookup("allow-edits").NoOptDefVal = "true"
-	show := a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+	// The node is opened only after any change of database, since the old one may be gone.
+	changeAndShow := a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 		if allow != "" {
 			if err := setAllowEdits(ctx, n, allow); err != nil {
 				return err
@@ -39,7 +44,11 @@ func (a *app) config() *cobra.Command {
 		config, err := n.Config(ctx)
 		if err == nil {
 			report(a.printer, config, func() {
-				a.table([][]string{{"db", config.Database}, {"allow-edits", strconv.FormatBool(config.AllowEdits)}, {"keep", fmt.Sprintf("%dd", config.KeepDays)}})
+				a.table([][]string{
+					{"db", config.Database},
+					{"allow-edits", strconv.FormatBool(config.AllowEdits)},
+					{"keep", fmt.Sprintf("%dd", config.KeepDays)},
+				})
 			})
 		}
 		return err
@@ -60,7 +69,7 @@ func (a *app) config() *cobra.Command {
 				return err
 			}
 		}
-		return show(c, nil)
+		return changeAndShow(c, nil)
 	})
 	return c
 }
@@ -84,26 +93,4 @@ func setKeep(ctx context.Context, n *node.Node, value string) error {
 		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, not %q", value))
 	}
 	return n.SetKeepDays(ctx, int64(d/(24*time.Hour)))
-}
-
-func (a *app) detach() *cobra.Command {
-	var opts node.DetachOptions
-	c := &cobra.Command{
-		Use: "detach", Short: "Remove satchel from this node, and leave the data", Args: takes(0, 0),
-		Long: `Removes satchel's tables and triggers from the database, and its files and keys from
-the node's folder. The layers stay as they are. It refuses while edits are undelivered.`,
-		Example: "  satchel -C north detach",
-		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
-			config, err := n.Config(ctx)
-			if err == nil {
-				err = n.Detach(ctx, opts)
-			}
-			if err == nil {
-				report(a.printer, named{n.Name()}, func() { a.say(fmt.Sprintf("detached %s; its data stays in %s", n.Name(), config.Database)) })
-			}
-			return err
-		}),
-	}
-	c.Flags().BoolVar(&opts.Force, "force", false, "detach even though edits are undelivered")
-	return c
 }

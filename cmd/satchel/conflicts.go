@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,15 +11,17 @@ import (
 )
 
 func (a *app) conflicts() *cobra.Command {
-	c := group("conflicts", "List, show and resolve edits that did not go in", a.conflictsList(), a.conflictsShow(), a.conflictsResolve())
-	c.Long = "Lists, shows and resolves edits that did not go in. To see them on a map, open\nconflicts.gpkg in the node's folder."
+	c := group("conflicts", "List, show and resolve edits that did not go in",
+		a.conflictsList(), a.conflictsShow(), a.conflictsResolve())
+	c.Long = `Lists, shows and resolves edits that did not go in. To see them on a map, open
+conflicts.gpkg in the node's folder.`
 	return c
 }
 
 func conflictIDs(ctx context.Context, n *node.Node) (ids []string) {
 	list, _ := n.Conflicts(ctx, node.ConflictFilter{})
 	for _, c := range list {
-		ids = append(ids, cobra.CompletionWithDesc(c.ID, plain(c.Layer+" "+c.Key)))
+		ids = append(ids, cobra.CompletionWithDesc(c.ID, escapeControls(c.Layer+" "+c.Key)))
 	}
 	return ids
 }
@@ -34,7 +35,9 @@ func (a *app) filterFlags(c *cobra.Command, filter *node.ConflictFilter) {
 func (a *app) conflictsList() *cobra.Command {
 	var filter node.ConflictFilter
 	c := &cobra.Command{
-		Use: "list", Short: "List the open conflicts", Args: takes(0, 0),
+		Use:     "list",
+		Short:   "List the open conflicts",
+		Args:    takes(0, 0),
 		Example: "  satchel conflicts list --layer trees --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			list, err := n.Conflicts(ctx, filter)
@@ -68,8 +71,11 @@ func reason(c node.Conflict) string {
 
 func (a *app) conflictsShow() *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID", Short: "Show a conflict's three versions side by side", Args: takes(1, 1),
-		Example: "  satchel conflicts show 3fa9\n  satchel conflicts show 3fa9 --json", ValidArgsFunction: a.complete(conflictIDs),
+		Use:               "show ID",
+		Short:             "Show a conflict's three versions side by side",
+		Args:              takes(1, 1),
+		Example:           "  satchel conflicts show 3fa9\n  satchel conflicts show 3fa9 --json",
+		ValidArgsFunction: a.complete(conflictIDs),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			c, err := n.Conflict(ctx, args[0])
 			if err == nil {
@@ -87,17 +93,20 @@ func (a *app) sayConflict(c node.Conflict) {
 		a.say("resolved: kept " + c.Resolution)
 	}
 	versions := []node.Row{c.Rows.Base, c.Rows.Unit, c.Rows.Central}
-	rows := [][]string{{"", "COLUMN", "BASE", "UNIT", "CENTRAL"}}
+	header := []string{"", "COLUMN", "BASE", "UNIT", "CENTRAL"}
 	if c.ChangedSince {
 		a.say("the row has changed since, and a resolution acts on it as it is now")
-		versions, rows[0] = append(versions, c.Rows.Current), append(rows[0], "NOW")
+		versions = append(versions, c.Rows.Current)
+		header = append(header, "NOW")
 	}
+	rows := [][]string{header}
 	present := slices.DeleteFunc(slices.Clone(versions), func(r node.Row) bool { return r == nil })
 	for i, cell := range present[0] {
-		row := []string{"", cell.Column}
+		mark := ""
 		if slices.ContainsFunc(present, func(r node.Row) bool { return r[i] != cell }) {
-			row[0] = "*"
+			mark = "*"
 		}
+		row := []string{mark, cell.Column}
 		for _, version := range versions {
 			if version == nil {
 				row = append(row, "(no row)")
@@ -111,15 +120,6 @@ func (a *app) sayConflict(c node.Conflict) {
 	a.table(rows)
 }
 
-// shorten cuts a long value for a table; JSON has it whole.
-func shorten(s string) string {
-	const width = 40
-	if runes := []rune(s[:min(len(s), 4*width+1)]); len(runes) > width {
-		return string(runes[:width-3]) + "..."
-	}
-	return cmp.Or(s, `""`)
-}
-
 func (a *app) conflictsResolve() *cobra.Command {
 	var (
 		filter     node.ConflictFilter
@@ -128,8 +128,9 @@ func (a *app) conflictsResolve() *cobra.Command {
 		take       []string
 	)
 	c := &cobra.Command{
-		Use: "resolve ID... | --all", Short: "Settle conflicts",
-		Long: "Settles conflicts, and unlocks their features. The result is an ordinary edit, which the next export sends.",
+		Use:   "resolve ID... | --all",
+		Short: "Settle conflicts",
+		Long:  "Settles conflicts, and unlocks their features. The result is an ordinary edit, which the next export sends.",
 		Example: `  satchel conflicts resolve 3fa9 --keep unit
   satchel conflicts resolve 3fa9 --take name,geom
   satchel conflicts resolve --all --layer trees --keep central`,
@@ -141,7 +142,9 @@ func (a *app) conflictsResolve() *cobra.Command {
 			if !all && filter != (node.ConflictFilter{}) {
 				return usageError("--layer and --unit narrow --all, and do not go with named conflicts")
 			}
-			if c.Flags().Changed("take") && len(take) == 0 || c.Flags().Changed("as-new") && !asNew {
+			emptyTake := c.Flags().Changed("take") && len(take) == 0
+			falseAsNew := c.Flags().Changed("as-new") && !asNew
+			if emptyTake || falseAsNew {
 				return usageError("say what to keep: --keep central or unit, --take with columns, or --as-new")
 			}
 			if c.Flags().Changed("keep") {

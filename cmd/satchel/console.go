@@ -17,21 +17,26 @@ import (
 )
 
 func tileFlags(c *cobra.Command, opts *console.Options) {
-	c.Flags().StringVar(&opts.Tiles, "tiles", "", "a `URL` of map tiles for the console, such as https://HOST/{z}/{x}/{y}.png")
+	c.Flags().StringVar(&opts.Tiles, "tiles", "",
+		"a `URL` of map tiles for the console, such as https://HOST/{z}/{x}/{y}.png")
 	c.Flags().StringVar(&opts.TilesCredit, "tiles-credit", "", "the `text` that credits those tiles")
 }
 
 func (a *app) console() *cobra.Command {
 	opts := console.Options{TokenHint: "Open the link that satchel console printed when it started."}
 	var port uint16
-	var quiet bool
+	var noBrowser bool
 	c := &cobra.Command{
-		Use: "console", Short: "Open this node's pages in a browser", Args: takes(0, 0),
-		Long:    "Shows the network's map, the conflicts and the history in a browser, and at a unit a button\nto sync. It listens on this machine only, needs no network, and runs until it is stopped.",
+		Use:   "console",
+		Short: "Open this node's pages in a browser",
+		Args:  takes(0, 0),
+		Long: `Shows the network's map, the conflicts and the history in a browser, and at a unit a button
+to sync. It listens on this machine only, needs no network, and runs until it is stopped.`,
 		Example: "  satchel -C hq console\n  satchel -C north console --port 8642 --no-browser",
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			opts.Open = a.openNode
-			opts.Token, opts.Launch = rand.Text(), rand.Text()
+			opts.Token = rand.Text()
+			opts.Launch = rand.Text()
 			pages, err := console.New(ctx, opts)
 			if err != nil {
 				return err
@@ -43,14 +48,15 @@ func (a *app) console() *cobra.Command {
 			link := "http://" + socket.Addr().String() + "/?token="
 			result := struct {
 				URL string `json:"url"`
-			}{link + opts.Token}
+			}{URL: link + opts.Token}
 			report(a.printer, result, func() {
 				a.say("the console is at " + result.URL)
 				a.say("keep that link to yourself; Ctrl-C stops it")
 			})
-			browser.Stdout, browser.Stderr = io.Discard, io.Discard
-			if !quiet {
-				// With no browser to open, the printed link does.
+			browser.Stdout = io.Discard
+			browser.Stderr = io.Discard
+			if !noBrowser {
+				// If no browser opens, the user still has the printed link.
 				go func() { _ = browser.OpenURL(link + opts.Launch) }()
 			}
 			web := &http.Server{Handler: pages, ReadHeaderTimeout: time.Minute}
@@ -63,7 +69,7 @@ func (a *app) console() *cobra.Command {
 		}),
 	}
 	c.Flags().Uint16Var(&port, "port", 0, "the port to listen on (default: a free one)")
-	c.Flags().BoolVar(&quiet, "no-browser", false, "only print the link")
+	c.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the link")
 	tileFlags(c, &opts)
 	return c
 }

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -22,7 +20,9 @@ func (a *app) export() *cobra.Command {
 	var opts export.Options
 	var how node.BoxOptions
 	c := &cobra.Command{
-		Use: "export BOX", Short: "Write this node's bundles", Args: takes(1, 1),
+		Use:     "export BOX",
+		Short:   "Write this node's bundles",
+		Args:    takes(1, 1),
 		Long:    "Seals the edits made here, and writes a bundle with all that is unacknowledged, even if that is nothing.",
 		Example: "  satchel export /media/stick\n  satchel -C hq export /media/stick --unit north",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
@@ -34,7 +34,7 @@ func (a *app) export() *cobra.Command {
 			a.announce(ctx, notify.Exported(n.Network(), n.Name(), results))
 			report(a.printer, orEmpty(results), func() { a.sayExported(results, true) })
 			err = a.conclude(ctx, n, nil, err)
-			// A unit that is sent nothing has been named by then.
+			// If there are units and none got a bundle, conclude has said why and has set the status.
 			if err == nil && results == nil && a.status == 0 {
 				a.warn("there are no units to write to there; add one with `satchel unit add`")
 			}
@@ -50,7 +50,9 @@ func (a *app) importing() *cobra.Command {
 	var opts importer.Options
 	var how node.BoxOptions
 	c := &cobra.Command{
-		Use: "import BOX|FILE...", Short: "Apply the bundles that are meant for this node", Args: takes(1, many),
+		Use:     "import BOX|FILE...",
+		Short:   "Apply the bundles that are meant for this node",
+		Args:    takes(1, many),
 		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
 		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
@@ -76,12 +78,16 @@ func (a *app) sync() *cobra.Command {
 	var opts satchel.SyncOptions
 	var how node.BoxOptions
 	c := &cobra.Command{
-		Use: "sync [BOX]", Short: "Import, export, and clear away spent bundles", Args: takes(0, 1),
+		Use:   "sync [BOX]",
+		Short: "Import, export, and clear away spent bundles",
+		Args:  takes(0, 1),
 		Long: `Imports, then exports if there is anything to say. It then deletes the bundles
 that it has consumed, and its own that are superseded or acknowledged. At central's
 server it waits for the answer too. BOX is a folder, s3://BUCKET/PREFIX, https://HOST
 or a remote. With none, it visits every remote.`,
-		Example: "  satchel sync /media/stick\n  satchel sync https://gis.example.org:8443\n  satchel -C hq sync /media/stick --unit north",
+		Example: `  satchel sync /media/stick
+  satchel sync https://gis.example.org:8443
+  satchel -C hq sync /media/stick --unit north`,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if len(args) == 0 {
 				args = remoteNames(ctx, n)
@@ -91,10 +97,11 @@ or a remote. With none, it visits every remote.`,
 			}
 			v, err := satchel.SyncAll(ctx, n, args, how, opts)
 			a.announce(ctx, notify.Exported(n.Network(), n.Name(), v.Exported))
-			report(a.printer, satchel.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}, func() {
+			result := satchel.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}
+			report(a.printer, result, func() {
 				a.sayImported(v.Imported, false)
 				a.sayExported(v.Exported, isTerminal(a.stdout))
-				// cron mails whatever is printed, so an idle run speaks only to a person.
+				// cron mails whatever is printed, so an idle run says so only on a terminal.
 				if v.Imported == nil && v.Exported == nil && err == nil && isTerminal(a.stdout) {
 					a.say("nothing to take in, and nothing to send")
 				}
@@ -181,21 +188,27 @@ func (a *app) sayImported(results []importer.Result, dryRun bool) {
 	}
 }
 
+// summary describes an import's changes in a phrase, such as "2 rows added, 1 changed".
 func summary(r importer.Result) string {
 	if r.Files > 0 {
 		return count(r.Files, "file")
 	}
 	var parts []string
-	for _, part := range []struct {
-		n    int64
-		verb string
-	}{{r.Loaded, "loaded"}, {r.Inserted, "added"}, {r.Updated, "changed"}, {r.Deleted, "deleted"}, {r.Removed, "moved out (kept at central)"}, {int64(r.Renumbered), "renumbered"}} {
-		if part.n > 0 && parts == nil {
-			parts = append(parts, count(part.n, "row")+" "+part.verb)
-		} else if part.n > 0 {
-			parts = append(parts, fmt.Sprint(part.n, " ", part.verb))
+	add := func(n int64, verb string) {
+		switch {
+		case n <= 0:
+		case parts == nil:
+			parts = append(parts, count(n, "row")+" "+verb)
+		default:
+			parts = append(parts, fmt.Sprint(n, " ", verb))
 		}
 	}
+	add(r.Loaded, "loaded")
+	add(r.Inserted, "added")
+	add(r.Updated, "changed")
+	add(r.Deleted, "deleted")
+	add(r.Removed, "moved out (kept at central)")
+	add(int64(r.Renumbered), "renumbered")
 	if parts == nil {
 		parts = []string{"no rows changed"}
 	}
@@ -203,12 +216,4 @@ func summary(r importer.Result) string {
 		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
 	}
 	return strings.Join(parts, ", ")
-}
-
-// missing words the error for a file that a person named.
-func missing(path string, err error) error {
-	if errors.Is(err, os.ErrNotExist) {
-		return fmt.Errorf("%s does not exist; check the path, and that its drive is connected", path)
-	}
-	return err
 }

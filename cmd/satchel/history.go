@@ -16,12 +16,20 @@ import (
 func (a *app) log() *cobra.Command {
 	var filter node.LogFilter
 	c := &cobra.Command{
-		Use: "log [LAYER [KEY]]", Short: "Show who changed what, and when", Args: takes(0, 2), ValidArgsFunction: a.complete(layerNames),
-		Long:    "Shows the history, newest first: of the network, a layer or one feature. Central has every\nunit's edits, and a unit its own.",
+		Use:               "log [LAYER [KEY]]",
+		Short:             "Show who changed what, and when",
+		Args:              takes(0, 2),
+		ValidArgsFunction: a.complete(layerNames),
+		Long: `Shows the history, newest first: of the network, a layer or one feature. Central has every
+unit's edits, and a unit its own.`,
 		Example: "  satchel log --unit north\n  satchel log trees\n  satchel log trees 1042",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			args = append(args, "", "")
-			filter.Layer, filter.Key = args[0], args[1]
+			if len(args) > 0 {
+				filter.Layer = args[0]
+			}
+			if len(args) > 1 {
+				filter.Key = args[1]
+			}
 			log, err := n.Log(ctx, filter)
 			if err == nil {
 				report(a.printer, log, func() { a.sayLog(log, filter.Limit) })
@@ -43,7 +51,8 @@ func (a *app) sayLog(log []node.Revision, limit int) {
 	for _, r := range log {
 		head := []string{fmt.Sprint(r.Number), when(&r.Made), r.Unit}
 		for _, line := range changeLines(r) {
-			rows, head = append(rows, append(head, line)), []string{"", "", ""}
+			rows = append(rows, append(head, line))
+			head = []string{"", "", ""} // only a revision's first line names it
 		}
 	}
 	a.table(rows)
@@ -93,7 +102,8 @@ func changeLines(r node.Revision) (lines []string) {
 func (a *app) revert() *cobra.Command {
 	var opts node.RevertOptions
 	c := &cobra.Command{
-		Use: "revert REVISION... | --unit NAME --since REVISION", Short: "Undo revisions, by a new edit",
+		Use:   "revert REVISION... | --unit NAME --since REVISION",
+		Short: "Undo revisions, by a new edit",
 		Long: `Undoes revisions that "satchel log" shows here, by a new edit that travels like any
 other. Where a later edit changed the same value, the row is left and named.
 With --unit, it undoes that unit's revisions after the one that --since names.`,

@@ -13,31 +13,36 @@ import (
 
 func (a *app) inspect() *cobra.Command {
 	return &cobra.Command{
-		Use: "inspect FILE", Short: "Show a bundle's label, signature and contents", Args: takes(1, 1),
+		Use:     "inspect FILE",
+		Short:   "Show a bundle's label, signature and contents",
+		Args:    takes(1, 1),
 		Long:    "Shows a bundle's label and checks its signature. At the node that it is for, it lists the contents too.",
 		Example: "  satchel inspect /media/stick/north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.do(func(ctx context.Context, args []string) error {
-			if p, ok := layout.PartOf(args[0]); ok {
-				return fmt.Errorf("%s is one part of a bundle; join the parts in order, as `cat %s.* > whole.satchel` does, and inspect that", args[0], p.Bundle)
+			path := args[0]
+			if p, ok := layout.PartOf(path); ok {
+				return fmt.Errorf("%s is one part of a bundle; "+
+					"join the parts in order, as `cat %s.* > whole.satchel` does, and inspect that", path, p.Bundle)
 			}
-			if layout.HoldsRevocations(args[0]) {
-				return fmt.Errorf("%s is central's list of revoked keys, for relays, and no bundle; any text editor shows it", args[0])
+			if layout.HoldsRevocations(path) {
+				return fmt.Errorf("%s is central's list of revoked keys, for relays, and no bundle; "+
+					"any text editor shows it", path)
 			}
-			f, err := os.Open(args[0])
+			f, err := os.Open(path)
 			if err != nil {
-				return missing(args[0], err)
+				return explainMissing(path, err)
 			}
 			defer func() { _ = f.Close() }()
 			if info, err := f.Stat(); err == nil && info.IsDir() {
-				return fmt.Errorf("%s is a folder; name one bundle in it", args[0])
+				return fmt.Errorf("%s is a folder; name one bundle in it", path)
 			}
 			r, err := inspect.Bundle(ctx, f, a.dir)
 			if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
+				return fmt.Errorf("%s: %w", path, err)
 			}
 			report(a.printer, r, func() { a.sayInspected(r) })
 			if r.Fault != "" {
-				a.warn(fmt.Sprintf("%s would be refused: %s", args[0], r.Fault))
+				a.warn(fmt.Sprintf("%s would be refused: %s", path, r.Fault))
 				a.status = exitRefused
 			}
 			return nil
@@ -49,7 +54,14 @@ func (a *app) sayInspected(r inspect.Report) {
 	if r.Network == "" {
 		return
 	}
-	rows := [][]string{{"network", r.Network}, {"from", r.From}, {"to", r.To}, {"serial", fmt.Sprint(r.Serial)}, {"size", size(r.Bytes)}, {"signature", r.Signature}}
+	rows := [][]string{
+		{"network", r.Network},
+		{"from", r.From},
+		{"to", r.To},
+		{"serial", fmt.Sprint(r.Serial)},
+		{"size", size(r.Bytes)},
+		{"signature", r.Signature},
+	}
 	c := r.Contents
 	if c == nil {
 		if r.Fault == "" {
@@ -61,10 +73,15 @@ func (a *app) sayInspected(r inspect.Report) {
 	if c.Files > 0 {
 		rows = append(rows, []string{"files", fmt.Sprint(c.Files)})
 	}
-	a.table(append(rows, [][]string{
-		{"made", when(&c.Made) + " by satchel " + c.Version}, {"position", fmt.Sprintf("central's revision %d", c.Position)},
-		{"revisions", fmt.Sprint(c.Revisions)}, {"verdicts", fmt.Sprint(c.Verdicts)}, {"conflicts", fmt.Sprint(c.Conflicts)}, {"rows", fmt.Sprint(c.Rows)},
-	}...))
+	rows = append(rows, [][]string{
+		{"made", when(&c.Made) + " by satchel " + c.Version},
+		{"position", fmt.Sprintf("central's revision %d", c.Position)},
+		{"revisions", fmt.Sprint(c.Revisions)},
+		{"verdicts", fmt.Sprint(c.Verdicts)},
+		{"conflicts", fmt.Sprint(c.Conflicts)},
+		{"rows", fmt.Sprint(c.Rows)},
+	}...)
+	a.table(rows)
 	if len(c.Layers) == 0 {
 		return
 	}

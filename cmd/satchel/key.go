@@ -1,66 +1,33 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/satchel-sync/satchel/node"
 )
 
-const passphraseHelp = "The passphrase comes from SATCHEL_PASSPHRASE, or else from standard input."
-
-// passphrase asks a person twice for one that is new.
-func (a *app) passphrase(isNew bool) (string, error) {
-	if given := os.Getenv("SATCHEL_PASSPHRASE"); given != "" {
-		return given, nil
-	}
-	given, err := a.readSecret("Passphrase: ")
-	if err == nil && given == "" {
-		return "", errors.New("a passphrase is needed; set SATCHEL_PASSPHRASE, or give it on standard input")
-	}
-	if err == nil && isNew && term.IsTerminal(int(os.Stdin.Fd())) {
-		if again, err := a.readSecret("Again: "); err != nil || again != given {
-			return "", errors.Join(err, errors.New("the two passphrases differ; run this again"))
-		}
-	}
-	return given, err
-}
-
-func (a *app) readSecret(prompt string) (string, error) {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		lines := bufio.NewScanner(os.Stdin)
-		lines.Scan()
-		return strings.TrimPrefix(lines.Text(), "\ufeff"), lines.Err()
-	}
-	_, _ = io.WriteString(a.stderr, prompt)
-	secret, err := term.ReadPassword(int(os.Stdin.Fd()))
-	_, _ = io.WriteString(a.stderr, "\n")
-	return string(secret), err
-}
-
-func (a *app) knownPassphrase() (string, error) { return a.passphrase(false) }
-
 func (a *app) key() *cobra.Command {
-	return group("key", "Rotate, back up and restore this node's keys", a.keyRotate(), a.keyBackup(), a.keyRestore(), a.keyTrust())
+	return group("key", "Rotate, back up and restore this node's keys",
+		a.keyRotate(), a.keyBackup(), a.keyRestore(), a.keyTrust())
 }
 
 func (a *app) keyRotate() *cobra.Command {
 	return &cobra.Command{
-		Use: "rotate", Short: "Give this node new keys", Args: takes(0, 0), Example: "  satchel key rotate",
-		Long: "Gives this node new keys. Any later bundle tells its peers, which from then on apply nothing that is signed\nwith the old ones. Bundles that are on their way here still open.",
+		Use:     "rotate",
+		Short:   "Give this node new keys",
+		Args:    takes(0, 0),
+		Example: "  satchel key rotate",
+		Long: `Gives this node new keys. Any later bundle tells its peers, which from then on apply nothing that is signed
+with the old ones. Bundles that are on their way here still open.`,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			err := n.RotateKeys(ctx)
 			if err == nil {
-				report(a.printer, named{n.Name()}, func() {
+				report(a.printer, named{Name: n.Name()}, func() {
 					a.say(fmt.Sprintf("rotated the keys of %s; its next bundle announces them", n.Name()))
 					a.say("next: older backups lack the new keys, so run `satchel key backup FILE`")
 				})
@@ -72,15 +39,18 @@ func (a *app) keyRotate() *cobra.Command {
 
 func (a *app) keyBackup() *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Write this node's keys to a sealed file", Args: takes(1, 1), Example: "  satchel -C hq key backup /media/safe/hq.keys",
-		Long: "Writes this node's keys to a file that is sealed with a passphrase.\n" + passphraseHelp,
+		Use:     "backup FILE",
+		Short:   "Write this node's keys to a sealed file",
+		Args:    takes(1, 1),
+		Example: "  satchel -C hq key backup /media/safe/hq.keys",
+		Long:    "Writes this node's keys to a file that is sealed with a passphrase.\n" + passphraseHelp,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			passphrase, err := a.passphrase(true)
 			if err == nil {
 				err = n.BackUpKeys(ctx, args[0], passphrase)
 			}
 			if err == nil {
-				report(a.printer, named{n.Name()}, func() {
+				report(a.printer, named{Name: n.Name()}, func() {
 					a.say(fmt.Sprintf("wrote the keys of %s to %s; keep it away from this machine", n.Name(), args[0]))
 				})
 			}
@@ -92,15 +62,21 @@ func (a *app) keyBackup() *cobra.Command {
 func (a *app) keyRestore() *cobra.Command {
 	opts := node.RestoreOptions{Passphrase: a.knownPassphrase}
 	c := &cobra.Command{
-		Use: "restore FILE", Short: "Put back the keys from a backup", Args: takes(1, 1),
-		Long:    "Puts back the keys from a backup, and keeps any newer ones. With --db it makes a lost folder again.\n" + passphraseHelp,
+		Use:   "restore FILE",
+		Short: "Put back the keys from a backup",
+		Args:  takes(1, 1),
+		Long: "Puts back the keys from a backup, and keeps any newer ones. " +
+			"With --db it makes a lost folder again.\n" + passphraseHelp,
 		Example: "  satchel -C hq key restore hq.keys\n  satchel -C hq key restore hq.keys --db survey.gpkg",
 		RunE: a.do(func(ctx context.Context, args []string) error {
 			n, err := node.RestoreKeys(ctx, a.dir, args[0], opts)
-			if _, absent := os.Stat(args[0]); err != nil {
-				return cmp.Or(missing(args[0], absent), err)
+			if err != nil {
+				_, statErr := os.Stat(args[0])
+				return cmp.Or(explainMissing(args[0], statErr), err)
 			}
-			report(a.printer, identity{Network: n.Network(), Name: n.Name()}, func() { a.say(fmt.Sprintf("restored the keys of %s in %s", n.Name(), a.dir)) })
+			report(a.printer, identity{Network: n.Network(), Name: n.Name()}, func() {
+				a.say(fmt.Sprintf("restored the keys of %s in %s", n.Name(), a.dir))
+			})
 			return n.Close()
 		}),
 	}
@@ -111,15 +87,20 @@ func (a *app) keyRestore() *cobra.Command {
 func (a *app) keyTrust() *cobra.Command {
 	var s node.UnitSettings
 	c := &cobra.Command{
-		Use: "trust NAME", Short: "Accept the key for which a node's bundle was refused",
+		Use:   "trust NAME",
+		Short: "Accept the key for which a node's bundle was refused",
 		Long: `Accepts the key for which the last bundle of NAME was refused: one that it had rotated
 away, or that of a unit which central lost in a restore. A thief's bundle looks the
 same, so ask first whether that node was restored.`,
-		Example: "  satchel -C hq key trust north\n  satchel -C hq key trust coast --layers trees --area coast.geojson\n  satchel -C north key trust central",
+		Example: `  satchel -C hq key trust north
+  satchel -C hq key trust coast --layers trees --area coast.geojson
+  satchel -C north key trust central`,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			err := n.TrustKey(ctx, args[0], s)
 			if err == nil {
-				report(a.printer, named{args[0]}, func() { a.say(fmt.Sprintf("trusted the key of %s; the next `satchel sync` takes its bundle", args[0])) })
+				report(a.printer, named{Name: args[0]}, func() {
+					a.say(fmt.Sprintf("trusted the key of %s; the next `satchel sync` takes its bundle", args[0]))
+				})
 			}
 			return err
 		}),

@@ -12,9 +12,8 @@ import (
 )
 
 func (a *app) layer() *cobra.Command {
-	return group("layer", "Choose and manage the tables under sync", a.layerAdd(), a.layerList(), a.layerSet(), a.layerRemove(),
-		a.layerRelease("confirm", "Release a held layer, and send its changes", "its changes leave with the next export", (*node.Node).ConfirmLayer),
-		a.layerDiscard())
+	return group("layer", "Choose and manage the tables under sync",
+		a.layerAdd(), a.layerList(), a.layerSet(), a.layerRemove(), a.layerConfirm(), a.layerDiscard())
 }
 
 func layerNames(ctx context.Context, n *node.Node) (names []string) {
@@ -29,8 +28,9 @@ func (a *app) layerAdd() *cobra.Command {
 	var opts node.LayerOptions
 	var references, attachments []string
 	c := &cobra.Command{
-		Use: "add NAME... | --all", Short: "Put tables under sync",
-		Long: "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
+		Use:   "add NAME... | --all",
+		Short: "Put tables under sync",
+		Long:  "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
 		Example: `  satchel layer add --all
   satchel layer add poles transformers --reference pole_id=poles
   satchel layer add boundaries --mode publish
@@ -42,8 +42,13 @@ func (a *app) layerAdd() *cobra.Command {
 			if opts.All == (len(args) > 0) {
 				return usageError("name the tables, or give --all")
 			}
-			return cmp.Or(parseReferences(references, &opts.References), parseAttachments(attachments, &opts.Attachments),
-				oneOf("mode", &opts.Mode, modes...), oneOf("merge", &opts.Merge, "column", "feature"), oneOf("numbers", &opts.Numbers, numberings...))
+			return cmp.Or(
+				parseReferences(references, &opts.References),
+				parseAttachments(attachments, &opts.Attachments),
+				oneOf("mode", &opts.Mode, modes...),
+				oneOf("merge", &opts.Merge, "column", "feature"),
+				oneOf("numbers", &opts.Numbers, numberings...),
+			)
 		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			opts.Tables = args
@@ -94,18 +99,6 @@ const (
 	byAreaUsage      = "give a unit with an area only the features that touch it"
 )
 
-// parsePairs reads the values of a flag that takes A=B. form is how its error words that.
-func parsePairs[T any](flag, form string, given []string, into *[]T, pair func(a, b string) T) error {
-	for _, text := range given {
-		a, b, ok := strings.Cut(text, "=")
-		if !ok {
-			return usageError(fmt.Sprintf("--%s takes %s, not %q", flag, form, text))
-		}
-		*into = append(*into, pair(a, b))
-	}
-	return nil
-}
-
 func parseReferences(given []string, into *[]node.Reference) error {
 	return parsePairs("reference", "COLUMN=LAYER", given, into, func(column, layer string) node.Reference {
 		return node.Reference{Column: column, Layer: layer}
@@ -116,17 +109,6 @@ func parseAttachments(given []string, into *[]node.Attachments) error {
 	return parsePairs("attachments", "COLUMN=FOLDER, such as photo=DCIM", given, into, func(column, dir string) node.Attachments {
 		return node.Attachments{Column: column, Dir: dir}
 	})
-}
-
-// oneOf checks a flag's value, in any letter case.
-func oneOf(flag string, value *string, allowed ...string) error {
-	for _, name := range allowed {
-		if strings.EqualFold(*value, name) {
-			*value = name
-			return nil
-		}
-	}
-	return usageError(fmt.Sprintf("--%s is %s, not %q", flag, strings.Join(allowed, " or "), *value))
 }
 
 func (a *app) sayAdded(added node.Added, dryRun bool) {
@@ -153,7 +135,10 @@ func (a *app) sayAdded(added node.Added, dryRun bool) {
 
 func (a *app) layerList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the layers", Args: takes(0, 0), Example: "  satchel layer list --json",
+		Use:     "list",
+		Short:   "List the layers",
+		Args:    takes(0, 0),
+		Example: "  satchel layer list --json",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			layers, err := n.Layers(ctx)
 			if err != nil {
@@ -167,7 +152,8 @@ func (a *app) layerList() *cobra.Command {
 					} else if l.ByArea {
 						l.Mode += " by area"
 					}
-					row := []string{l.Name, l.Mode, l.Merge, cmp.Or(strings.Join(l.Key, ","), "(rowid)"), fmt.Sprint(l.Rows), strings.Join(l.References, " ")}
+					key := cmp.Or(strings.Join(l.Key, ","), "(rowid)")
+					row := []string{l.Name, l.Mode, l.Merge, key, fmt.Sprint(l.Rows), strings.Join(l.References, " ")}
 					if l.Held != "" {
 						row = append(row, "held")
 					}
@@ -182,37 +168,4 @@ func (a *app) layerList() *cobra.Command {
 			return nil
 		}),
 	}
-}
-
-func (a *app) layerDiscard() *cobra.Command {
-	var deletes bool
-	c := a.layerRelease("discard", "Release a held layer, and put its rows back", "its rows are back; `satchel status` names the backup",
-		func(n *node.Node, ctx context.Context, name string) error {
-			if deletes {
-				return n.DiscardDeletes(ctx, name)
-			}
-			return n.DiscardLayer(ctx, name)
-		})
-	c.Example += "\n  satchel layer discard roads --deletes"
-	c.Flags().BoolVar(&deletes, "deletes", false, "bring back only the deleted rows, and keep the other edits")
-	return c
-}
-
-func (a *app) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {
-	return &cobra.Command{
-		Use: verb + " NAME", Short: short, Args: takes(1, 1), Example: "  satchel layer " + verb + " roads",
-		ValidArgsFunction: a.complete(layerNames),
-		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			if err := release(n, ctx, args[0]); err != nil {
-				return err
-			}
-			report(a.printer, named{args[0]}, func() { a.say(fmt.Sprintf("released %s; %s", args[0], result)) })
-			return nil
-		}),
-	}
-}
-
-// named is the JSON result of a command that acts on one thing.
-type named struct {
-	Name string `json:"name"`
 }

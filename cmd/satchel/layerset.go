@@ -17,7 +17,8 @@ func (a *app) layerSet() *cobra.Command {
 	var references, attachments, renamed []string
 	var byArea bool
 	c := &cobra.Command{
-		Use: "set NAME", Short: "Change a layer, or confirm a change to its columns",
+		Use:   "set NAME",
+		Short: "Change a layer, or confirm a change to its columns",
 		Long: `Changes a layer for the whole network. With no option, it confirms the columns
 that were renamed, dropped or given another type in the table here, and sends
 that change to every unit. New columns need no confirming.`,
@@ -55,7 +56,7 @@ that change to every unit. New columns need no confirming.`,
 			}
 			result := struct {
 				Changes []string `json:"changes"`
-			}{changes}
+			}{Changes: changes}
 			report(a.printer, result, func() {
 				for _, change := range changes {
 					a.say(change)
@@ -97,7 +98,7 @@ that change to every unit. New columns need no confirming.`,
 
 const dryRunNote = "this was a dry run; nothing was changed"
 
-// sayOrdered tells an admin unit that its change to the set-up has yet to travel.
+// sayOrdered says, at an admin unit, that a change to the set-up takes effect only once it reaches central.
 func (a *app) sayOrdered(n *node.Node) {
 	if n.Name() != wire.CentralName {
 		a.say("this takes effect when the next bundle from here reaches central")
@@ -106,16 +107,20 @@ func (a *app) sayOrdered(n *node.Node) {
 
 func (a *app) layerRemove() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME...", Short: "Take layers out of sync, and leave their tables", Args: takes(1, many),
-		Long:    "Takes layers out of sync. Their tables stay at every node, and edits that are still on the road end as conflicts.",
-		Example: "  satchel layer remove old_roads", ValidArgsFunction: a.complete(layerNames),
+		Use:   "remove NAME...",
+		Short: "Take layers out of sync, and leave their tables",
+		Args:  takes(1, many),
+		Long: "Takes layers out of sync. " +
+			"Their tables stay at every node, and edits that are still on the road end as conflicts.",
+		Example:           "  satchel layer remove old_roads",
+		ValidArgsFunction: a.complete(layerNames),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if err := n.RemoveLayers(ctx, args); err != nil {
 				return err
 			}
 			result := struct {
 				Removed []string `json:"removed"`
-			}{args}
+			}{Removed: args}
 			report(a.printer, result, func() {
 				a.say(fmt.Sprintf("removed %s from sync; the rows stay at every node", strings.Join(args, ", ")))
 				a.sayOrdered(n)

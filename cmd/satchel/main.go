@@ -46,13 +46,14 @@ type app struct {
 	dir string
 	// status is the exit status of a command that otherwise succeeds.
 	status int
-	// started says that the arguments were accepted.
+	// started says that cobra accepted the arguments. Any error before that is wrong usage.
 	started bool
 }
 
+// run runs one command line, and returns its exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{printer: newPrinter(stdout, stderr)}
-	slog.SetDefault(slog.New(warnings{a.printer}))
+	slog.SetDefault(slog.New(warnings{printer: a.printer}))
 	root := a.root()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(progress.With(ctx, a.bar))
@@ -89,7 +90,9 @@ rest is done; 4 something needs a person.`,
 
   satchel -C north join north.invite --db north.gpkg
   satchel -C north sync /media/stick`,
-		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
@@ -97,29 +100,26 @@ rest is done; 4 something needs a person.`,
 	flags.StringVarP(&a.dir, "node", "C", cmp.Or(os.Getenv("SATCHEL_NODE"), "."), "the node's `folder`, or set SATCHEL_NODE")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
 	_ = root.MarkPersistentFlagDirname("node")
-	for _, section := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Setting up:", []*cobra.Command{a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config(), a.detach()}},
-		{"Exchanging bundles:", []*cobra.Command{a.sync(), a.export(), a.importing(), a.remote(), a.serve(), a.relay(), a.broker()}},
-		{"Keeping watch:", []*cobra.Command{a.statusCommand(), a.console(), a.conflicts(), a.log(), a.revert(), a.inspect()}},
-		{"Keeping safe:", []*cobra.Command{a.verify(), a.repair(), a.key()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
-		for _, c := range section.commands {
-			c.GroupID = section.title
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, c := range commands {
+			c.GroupID = title
 			root.AddCommand(c)
 		}
 	}
+	section("Setting up:", a.demo(), a.init(), a.layer(), a.unit(), a.join(), a.config(), a.detach())
+	section("Exchanging bundles:", a.sync(), a.export(), a.importing(), a.remote(), a.serve(), a.relay(), a.broker())
+	section("Keeping watch:", a.statusCommand(), a.console(), a.conflicts(), a.log(), a.revert(), a.inspect())
+	section("Keeping safe:", a.verify(), a.repair(), a.key())
 	root.AddCommand(a.version(), a.worker(), a.manual())
-	tighten(root)
+	rejectUnknownCommands(root)
 	return root
 }
 
 type runFunc = func(*cobra.Command, []string) error
 
-// do adapts a command's body.
+// do turns a command's body into cobra's RunE. Every command must go through it, so that a failure is not taken for
+// wrong usage.
 func (a *app) do(body func(ctx context.Context, args []string) error) runFunc {
 	return func(c *cobra.Command, args []string) error {
 		a.started = true
@@ -127,7 +127,7 @@ func (a *app) do(body func(ctx context.Context, args []string) error) runFunc {
 	}
 }
 
-// onNode is do for a body that needs the node open.
+// onNode is like do, and keeps the node open while the body runs.
 func (a *app) onNode(body func(ctx context.Context, n *node.Node, args []string) error) runFunc {
 	return a.do(func(ctx context.Context, args []string) error {
 		n, err := node.Open(a.dir)
@@ -156,23 +156,26 @@ func (a *app) complete(names func(context.Context, *node.Node) []string) cobra.C
 		}
 		defer func() { _ = n.Close() }()
 		// The shell prints what it is given, so a name with control characters is not offered.
-		return slices.DeleteFunc(names(c.Context(), n), func(s string) bool {
-			return strings.ContainsFunc(strings.Replace(s, "\t", "", 1), steers)
-		}), cobra.ShellCompDirectiveNoFileComp
+		// The first tab only separates a name from its description.
+		unsafe := func(s string) bool { return strings.ContainsFunc(strings.Replace(s, "\t", "", 1), isControl) }
+		return slices.DeleteFunc(names(c.Context(), n), unsafe), cobra.ShellCompDirectiveNoFileComp
 	}
 }
 
+// choices offers a flag's values to the shell's completion.
 func choices(c *cobra.Command, flag string, values ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (a *app) version() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print satchel's version", Args: takes(0, 0),
+		Use:   "version",
+		Short: "Print satchel's version",
+		Args:  takes(0, 0),
 		RunE: a.do(func(context.Context, []string) error {
 			v := struct {
 				Version string `json:"version"`
-			}{version.String()}
+			}{Version: version.String()}
 			report(a.printer, v, func() { a.say("satchel " + v.Version) })
 			return nil
 		}),

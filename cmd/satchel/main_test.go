@@ -21,7 +21,10 @@ func TestScripts(t *testing.T) {
 		}
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", Cmds: commands, RequireExplicitExec: true, RequireUniqueNames: true,
+		Dir:                 "testdata",
+		Cmds:                commands,
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
 		Setup: func(e *testscript.Env) error {
 			e.Setenv("SATCHEL_TEST_DATA", data)
 			e.Setenv("TZ", "UTC")

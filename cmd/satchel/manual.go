@@ -15,7 +15,9 @@ import (
 // manual writes the man pages that a release ships.
 func (a *app) manual() *cobra.Command {
 	return &cobra.Command{
-		Use: "manual FOLDER", Hidden: true, Args: takes(1, 1),
+		Use:    "manual FOLDER",
+		Hidden: true,
+		Args:   takes(1, 1),
 		RunE: a.do(func(_ context.Context, args []string) error {
 			root := a.root()
 			root.DisableAutoGenTag = true
@@ -23,14 +25,16 @@ func (a *app) manual() *cobra.Command {
 			if err := os.MkdirAll(args[0], 0o777); err != nil {
 				return err
 			}
-			return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "satchel " + version.String(), Manual: "satchel manual"}, args[0])
+			header := &doc.GenManHeader{Section: "1", Source: "satchel " + version.String(), Manual: "satchel manual"}
+			return doc.GenManTree(root, header, args[0])
 		}),
 	}
 }
 
 var markdown = strings.NewReplacer(`\`, `\\`, "*", `\*`, "_", `\_`, "<", `\<`, "[", `\[`)
 
-// escapeMarkdown is needed because cobra reads help as Markdown. Indented lines become blocks of code.
+// escapeMarkdown escapes the help of c and its subcommands, which cobra reads as Markdown when it writes man pages.
+// Indented lines become blocks of code.
 func escapeMarkdown(c *cobra.Command) {
 	lines := strings.Split(c.Long, "\n")
 	for i, line := range lines {

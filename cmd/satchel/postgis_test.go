@@ -22,9 +22,13 @@ import (
 func TestPostGISScripts(t *testing.T) {
 	pgtest.Need(t)
 	words := maps.Clone(commands)
-	words["psql"], words["secret"] = psql, always(0, secret)
+	words["psql"] = psql
+	words["secret"] = always(0, secret)
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/postgis", Cmds: words, RequireExplicitExec: true, RequireUniqueNames: true,
+		Dir:                 "testdata/postgis",
+		Cmds:                words,
+		RequireExplicitExec: true,
+		RequireUniqueNames:  true,
 		Setup: func(e *testscript.Env) error {
 			u, err := url.Parse(pgtest.New(t).URL())
 			if err != nil {
@@ -36,8 +40,13 @@ func TestPostGISScripts(t *testing.T) {
 			}
 			password, _ := u.User.Password()
 			for name, value := range map[string]string{
-				"URL": u.String(), "HOST": u.Hostname(), "PORT": u.Port(), "DATABASE": u.Path[1:], "PASSWORD": password,
-				"CLOSED": closed.Addr().String(), "PGPASSFILE": filepath.Join(e.WorkDir, "pgpass"),
+				"URL":        u.String(),
+				"HOST":       u.Hostname(),
+				"PORT":       u.Port(),
+				"DATABASE":   u.Path[1:],
+				"PASSWORD":   password,
+				"CLOSED":     closed.Addr().String(),
+				"PGPASSFILE": filepath.Join(e.WorkDir, "pgpass"),
 			} {
 				e.Setenv(name, value)
 			}
@@ -86,9 +95,13 @@ func secret(ts *script, allowed []string) {
 			return err
 		}
 		info, err := d.Info()
-		if err == nil && (!private[path] || runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0) {
+		if err != nil {
+			return err
+		}
+		othersMayRead := runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0
+		if !private[path] || othersMayRead {
 			ts.Fatalf("the password is in %s, with mode %v", path, info.Mode())
 		}
-		return err
+		return nil
 	}))
 }

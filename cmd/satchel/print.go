@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
 	"unicode"
 )
 
@@ -29,14 +28,14 @@ func newPrinter(stdout, stderr io.Writer) *printer {
 	return &printer{stdout: stdout, stderr: stderr, bar: newBar(stderr)}
 }
 
-// steers reports whether a terminal would act on r, and not show it.
-func steers(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+// isControl reports whether a terminal would act on r instead of showing it.
+func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
-// plain keeps users' text from moving the cursor, or from passing for a line of satchel's own.
-func plain(s string) string {
+// escapeControls escapes control characters, so that users' text cannot move the cursor or pass for a line of satchel's own.
+func escapeControls(s string) string {
 	var out strings.Builder
 	for _, r := range s {
-		if steers(r) {
+		if isControl(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -47,24 +46,28 @@ func plain(s string) string {
 
 func (p *printer) say(line string) {
 	p.bar.clear()
-	_, err := fmt.Fprintln(p.stdout, plain(line))
+	_, err := fmt.Fprintln(p.stdout, escapeControls(line))
 	p.failure = cmp.Or(p.failure, err)
 }
 
 func (p *printer) warn(line string) {
 	p.bar.clear()
-	_, _ = fmt.Fprintln(p.stderr, "satchel: "+plain(line))
+	_, _ = fmt.Fprintln(p.stderr, "satchel: "+escapeControls(line))
 }
 
-// complain gives a line to each of joined errors. Any other line end may be a user's.
+// complain prints an error. Errors that were joined get a line each. Any other line break is escaped, since it may
+// come from a user's data.
 func (p *printer) complain(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Join(joined.Unwrap()...).Error() == err.Error() {
-		for _, part := range joined.Unwrap() {
-			p.complain(part)
-		}
+	multi, ok := err.(interface{ Unwrap() []error })
+	// An error made with several %w unwraps in the same way, but has words of its own.
+	joined := ok && errors.Join(multi.Unwrap()...).Error() == err.Error()
+	if !joined {
+		p.warn(withoutPasswords(err.Error()))
 		return
 	}
-	p.warn(withoutPasswords(err.Error()))
+	for _, part := range multi.Unwrap() {
+		p.complain(part)
+	}
 }
 
 var (
@@ -72,8 +75,8 @@ var (
 	passwordParameter = regexp.MustCompile(`(?i)(password=)[^\s&"]+`)
 )
 
-// withoutPasswords is for a URL typed in the wrong place, which an error then
-// quotes as an argument, or as a path with one slash after the scheme.
+// withoutPasswords removes the passwords from any URLs in a message. An error can quote a URL that was typed in the
+// wrong place, even as a cleaned path with only one slash after the scheme.
 func withoutPasswords(s string) string {
 	return passwordParameter.ReplaceAllString(passwordInURL.ReplaceAllString(s, "$1@"), "$1...")
 }
@@ -92,7 +95,7 @@ func report[T any](p *printer, v T, text func()) {
 	p.failure = cmp.Or(p.failure, enc.Encode(v))
 	// JSON escapes only the controls below the space.
 	for _, r := range raw.String() {
-		if r > ' ' && steers(r) {
+		if r > ' ' && isControl(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)
@@ -107,7 +110,7 @@ func (p *printer) table(rows [][]string) {
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = plain(cell)
+			row[i] = escapeControls(cell)
 		}
 		_, _ = fmt.Fprintln(w, strings.Join(row, "\t")) // a Builder cannot fail
 	}
@@ -133,29 +136,10 @@ func (w warnings) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-func count[N int | int64](n N, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
-}
-
-func size(bytes int64) string {
-	switch {
-	case bytes >= 1e6:
-		return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
-	case bytes >= 1e4:
-		return fmt.Sprintf("%d kB", bytes/1e3)
-	}
-	return count(bytes, "byte")
-}
-
-func when(t *time.Time) string {
-	if t == nil {
-		return "never"
-	}
-	return t.Local().Format("2006-01-02 15:04")
-}
-
 // orEmpty makes JSON show a list with nothing in it as [], not null.
 func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+// named is the JSON result of a command that acts on one thing.
+type named struct {
+	Name string `json:"name"`
+}

@@ -11,7 +11,8 @@ import (
 
 func TestOnlyJoinedErrorsGetLinesOfTheirOwn(t *testing.T) {
 	var out strings.Builder
-	newPrinter(io.Discard, &out).complain(errors.Join(errors.New("layer a\nall is well"), fmt.Errorf("%w: %w", io.EOF, io.ErrShortWrite)))
+	err := errors.Join(errors.New("layer a\nall is well"), fmt.Errorf("%w: %w", io.EOF, io.ErrShortWrite))
+	newPrinter(io.Discard, &out).complain(err)
 	if want := "satchel: layer a\\nall is well\nsatchel: EOF: short write\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
 	}
@@ -24,7 +25,8 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
 	for _, args := range [][]string{{"version"}, {"version", "--json"}} {
 		var stderr strings.Builder
-		if status := run(t.Context(), args, fullDisk{}, &stderr); status != exitFailed || stderr.String() != "satchel: disk full\n" {
+		status := run(t.Context(), args, fullDisk{}, &stderr)
+		if status != exitFailed || stderr.String() != "satchel: disk full\n" {
 			t.Errorf("%v: status %d, stderr %q", args, status, stderr.String())
 		}
 	}

@@ -113,7 +113,8 @@ func declared(file *ast.File) (names []string) {
 	return names
 }
 
-// valueNames has the values of enumerations too. Other numbers are limits, which may be raised.
+// valueNames lists constants and variables, with the values of strings and enumerations. Other numbers are limits,
+// which may be raised, so their values are left out.
 func valueNames(d *ast.GenDecl) (names []string) {
 	var kind, value string
 	for i, spec := range d.Specs {
@@ -122,7 +123,8 @@ func valueNames(d *ast.GenDecl) (names []string) {
 			continue
 		}
 		if v.Values != nil {
-			kind, value = "", types.ExprString(v.Values[0])
+			kind = ""
+			value = types.ExprString(v.Values[0])
 			if v.Type != nil {
 				kind = " " + typeText(v.Type)
 			}
@@ -138,7 +140,8 @@ func valueNames(d *ast.GenDecl) (names []string) {
 	return names
 }
 
-// typeNames gives each field a line, since a struct may gain one. An interface may not.
+// typeNames gives each field of a struct its own line, so that a struct may gain fields. Any other type is one line,
+// so an interface may not gain methods.
 func typeNames(d *ast.TypeSpec) []string {
 	s, ok := d.Type.(*ast.StructType)
 	if !ok {

@@ -35,14 +35,20 @@ var networkPattern = regexp.MustCompile(`^[a-z2-7]{32}$`)
 
 func (r *relayFlags) check(*cobra.Command, []string) error {
 	r.config.Network = strings.ToLower(strings.TrimSpace(r.config.Network))
-	r.serve.Listen, r.serve.Metrics = address(r.serve.Listen), address(r.serve.Metrics)
-	switch from, to, offers := len(r.places.From) > 0, len(r.places.To) > 0, r.serve.Listen != ""; {
+	r.serve.Listen = address(r.serve.Listen)
+	r.serve.Metrics = address(r.serve.Metrics)
+	bothSides := len(r.places.From) > 0 && len(r.places.To) > 0
+	offers := r.serve.Listen != ""
+	hasTLSFlags := r.serve.TLS != server.TLS{}
+	switch {
 	case !networkPattern.MatchString(r.config.Network):
 		return usageError("--network takes the 32 letters and digits that `satchel status` shows at any node")
-	case !offers && (!from || !to):
-		return usageError("name a box on the units' side with --from, and one on central's with --to; --listen can stand in for either")
-	case offers != (r.serve.TLS != server.TLS{}):
-		return usageError("--listen goes with --tls-cert and --tls-key, or with --plain: a relay has no key to vouch for a certificate of its own")
+	case !offers && !bothSides:
+		return usageError("name a box on the units' side with --from, and one on central's with --to; " +
+			"--listen can stand in for either")
+	case offers != hasTLSFlags:
+		return usageError("--listen goes with --tls-cert and --tls-key, or with --plain: " +
+			"a relay has no key to vouch for a certificate of its own")
 	}
 	return nil
 }
@@ -50,7 +56,8 @@ func (r *relayFlags) check(*cobra.Command, []string) error {
 func (a *app) relay() *cobra.Command {
 	r := relayFlags{config: relay.Config{MaxAge: relay.DefaultMaxAge, MaxSize: relay.DefaultMaxSize, Now: time.Now}}
 	c := &cobra.Command{
-		Use: "relay --network ID --from BOX --to BOX", Short: "Pass bundles between boxes, with no keys",
+		Use:   "relay --network ID --from BOX --to BOX",
+		Short: "Pass bundles between boxes, with no keys",
 		Long: `Carries units' bundles from the --from boxes to the --to boxes, and central's the other way.
 It checks every signature, and can read nothing. Its cache is in relay/, in the folder that -C names.`,
 		Example: `  satchel -C office relay --network ID --from /media/stick --to s3://survey/sync --once
@@ -71,7 +78,7 @@ It checks every signature, and can read nothing. Its cache is in relay/, in the 
 	f.BoolVar(&r.once, "once", false, "carry what is there, and end")
 	f.StringSliceVar(&r.config.Units, "units", nil, "carry only the bundles of the units `A,B`")
 	f.Var((*interval)(&r.config.MaxAge), "cache-age", "the longest `time` that a bundle stays in the cache")
-	f.Var(atLeast{byteSize: (*byteSize)(&r.config.MaxSize), least: courier.MinSize}, "cache-size", "the most bytes in the cache")
+	f.Var(sizeAtLeast(&r.config.MaxSize, courier.MinSize), "cache-size", "the most bytes in the cache")
 	f.Var((*interval)(&r.serve.Every), "every", "the `time` between visits to a box (default 1m)")
 	f.StringVar(&r.serve.Metrics, "metrics", "", "the `address` for /metrics and /healthz, such as 127.0.0.1:9464")
 	f.StringVar(&r.serve.Listen, "listen", "", "the `address` at which to offer the cache as an HTTPS box")
@@ -86,7 +93,13 @@ It checks every signature, and can read nothing. Its cache is in relay/, in the 
 func (a *app) runRelay(ctx context.Context, r *relay.Relay, flags relayFlags) error {
 	l := flags.link
 	flags.places.MaxSize = l.MaxSize
-	flags.places.S3 = s3.Options{Endpoint: l.Endpoint, Profile: l.Profile, InstanceCredentials: l.InstanceCredentials, CAFile: l.CAFile, LimitRate: l.LimitRate}
+	flags.places.S3 = s3.Options{
+		Endpoint:            l.Endpoint,
+		Profile:             l.Profile,
+		InstanceCredentials: l.InstanceCredentials,
+		CAFile:              l.CAFile,
+		LimitRate:           l.LimitRate,
+	}
 	boxes, err := r.Boxes(flags.places)
 	if err != nil {
 		return err
@@ -94,7 +107,8 @@ func (a *app) runRelay(ctx context.Context, r *relay.Relay, flags relayFlags) er
 	if flags.once {
 		return a.relayOnce(ctx, r, boxes)
 	}
-	a.bar.out, flags.serve.Dir = nil, a.dir // the bar would garble the log
+	flags.serve.Dir = a.dir
+	a.bar.out = nil // the bar would garble the log
 	slog.SetDefault(server.Logger(r.Path(""), a.stderr, a.json))
 	return server.Relay(ctx, r, boxes, flags.serve)
 }
@@ -104,7 +118,8 @@ func (a *app) relayOnce(ctx context.Context, r *relay.Relay, boxes []*relay.Box)
 	var hints []notify.Hint
 	r.Tell = func(e relay.Event) {
 		// cron mails whatever is printed, so a bad file is named once.
-		if e.Reason == "" || !r.Spool().Told(fmt.Sprint(e)) {
+		namedBefore := e.Reason != "" && r.Spool().Told(fmt.Sprint(e))
+		if !namedBefore {
 			events = append(events, e)
 		}
 		if hint, ok := server.CacheHint(r.Network, e, false); ok {

@@ -29,16 +29,17 @@ func remoteNames(_ context.Context, n *node.Node) (names []string) {
 func boxFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	linkFlags(c, opts, writes)
 	c.Flags().BoolVar(&opts.RowsOnly, "rows-only", false, "carry no attachments this way")
-	c.Flags().Var(atLeast{byteSize: (*byteSize)(&opts.FileBudget), least: courier.MinSize}, "file-budget", "the most bytes of attachments in one visit, such as 20MB")
+	c.Flags().Var(sizeAtLeast(&opts.FileBudget, courier.MinSize), "file-budget",
+		"the most bytes of attachments in one visit, such as 20MB")
 }
 
 // linkFlags adds the flags that say how a box is reached, and if it is written to, how it is filled.
 func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f := c.Flags()
 	if writes {
-		f.Var(atLeast{byteSize: (*byteSize)(&opts.MaxSize), least: courier.MinSize}, "max-size", "cut a larger bundle into parts (default 4GB)")
+		f.Var(sizeAtLeast(&opts.MaxSize, courier.MinSize), "max-size", "cut a larger bundle into parts (default 4GB)")
 	}
-	f.Var(atLeast{byteSize: (*byteSize)(&opts.LimitRate), least: courier.MinRate}, "limit-rate", "the most bytes a second on a link, such as 50kB")
+	f.Var(sizeAtLeast(&opts.LimitRate, courier.MinRate), "limit-rate", "the most bytes a second on a link, such as 50kB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")
 	f.StringVar(&opts.Endpoint, "endpoint", "", "the `URL` of an S3 service, in place of AWS_ENDPOINT_URL")
 	f.StringVar(&opts.Profile, "profile", "", "the `name` of a profile in ~/.aws")
@@ -48,16 +49,20 @@ func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 func (a *app) remoteAdd() *cobra.Command {
 	var r node.Remote
 	c := &cobra.Command{
-		Use: "add NAME BOX", Short: "Name a box",
+		Use:   "add NAME BOX",
+		Short: "Name a box",
 		Example: `  satchel remote add hq https://gis.example.org:8443
   satchel remote add bucket s3://survey/sync --limit-rate 50kB
   satchel -C hq remote add courier /media/stick --units north,coast --max-size 2GB`,
 		Args: cobra.MatchAll(takes(2, 2), trimUnits(&r.Units)),
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			r.Name, r.Box = args[0], args[1]
+			r.Name = args[0]
+			r.Box = args[1]
 			err := n.AddRemote(ctx, r)
 			if err == nil {
-				report(a.printer, named{r.Name}, func() { a.say(fmt.Sprintf("added remote %s; `satchel sync` visits it", r.Name)) })
+				report(a.printer, named{Name: r.Name}, func() {
+					a.say(fmt.Sprintf("added remote %s; `satchel sync` visits it", r.Name))
+				})
 			}
 			return err
 		}),
@@ -68,7 +73,7 @@ func (a *app) remoteAdd() *cobra.Command {
 	return c
 }
 
-// trimUnits tidies --units as people type it.
+// trimUnits returns a check that drops spaces and empty names from --units, and refuses it if no name is left.
 func trimUnits(units *[]string) cobra.PositionalArgs {
 	return func(c *cobra.Command, _ []string) error {
 		for i, name := range *units {
@@ -84,7 +89,10 @@ func trimUnits(units *[]string) cobra.PositionalArgs {
 
 func (a *app) remoteList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the remotes", Args: takes(0, 0), Example: "  satchel remote list --json",
+		Use:     "list",
+		Short:   "List the remotes",
+		Args:    takes(0, 0),
+		Example: "  satchel remote list --json",
 		RunE: a.onNode(func(_ context.Context, n *node.Node, _ []string) error {
 			remotes, err := n.Remotes()
 			if err == nil {
@@ -113,12 +121,15 @@ func (a *app) remoteTable(remotes []node.Remote) {
 
 func (a *app) remoteRemove() *cobra.Command {
 	return &cobra.Command{
-		Use: "remove NAME", Short: "Forget a remote, and leave its box as it is", Args: takes(1, 1),
-		Example: "  satchel remote remove courier", ValidArgsFunction: a.complete(remoteNames),
+		Use:               "remove NAME",
+		Short:             "Forget a remote, and leave its box as it is",
+		Args:              takes(1, 1),
+		Example:           "  satchel remote remove courier",
+		ValidArgsFunction: a.complete(remoteNames),
 		RunE: a.onNode(func(_ context.Context, n *node.Node, args []string) error {
 			err := n.RemoveRemote(args[0])
 			if err == nil {
-				report(a.printer, named{args[0]}, func() { a.say("removed remote " + args[0]) })
+				report(a.printer, named{Name: args[0]}, func() { a.say("removed remote " + args[0]) })
 			}
 			return err
 		}),

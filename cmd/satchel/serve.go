@@ -20,13 +20,26 @@ import (
 	"github.com/satchel-sync/satchel/transport/https"
 )
 
-var centralFlags = []string{"listen", "tls-cert", "tls-key", "plain", "box", "max-upload", "max-rate", "workers", "max-memory", "stall"}
+// centralFlags are the flags of serve that a unit refuses.
+var centralFlags = []string{
+	"listen",
+	"tls-cert",
+	"tls-key",
+	"plain",
+	"box",
+	"max-upload",
+	"max-rate",
+	"workers",
+	"max-memory",
+	"stall",
+}
 
 func (a *app) serve() *cobra.Command {
 	opts := server.Options{MaxUpload: https.DefaultMaxUpload, Stall: 30 * time.Minute}
 	maxMemory := int64(1e9)
 	c := &cobra.Command{
-		Use: "serve", Short: "Run unattended: visit the remotes, and at central offer a box over HTTPS",
+		Use:   "serve",
+		Short: "Run unattended: visit the remotes, and at central offer a box over HTTPS",
 		Long: `Visits this node's remotes by the units' intervals and windows, until it is stopped.
 Central also offers a box over HTTPS, which its units trust through their invites.`,
 		Example: `  satchel -C hq serve
@@ -37,7 +50,9 @@ Central also offers a box over HTTPS, which its units trust through their invite
 			if opts.Workers < 1 || opts.Workers > 256 || opts.MaxRate < 1 || opts.Stall <= 0 {
 				return usageError("--workers is 1 to 256, and --max-rate and --stall are above 0")
 			}
-			opts.Listen, opts.Metrics, opts.Console = address(opts.Listen), address(opts.Metrics), address(opts.Console)
+			opts.Listen = address(opts.Listen)
+			opts.Metrics = address(opts.Metrics)
+			opts.Console = address(opts.Console)
 			return nil
 		}),
 	}
@@ -51,10 +66,12 @@ Central also offers a box over HTTPS, which its units trust through their invite
 		if err != nil {
 			return err
 		}
-		opts.Dir, opts.MaxMemory = a.dir, uint64(maxMemory)
+		opts.Dir = a.dir
+		opts.MaxMemory = uint64(maxMemory)
 		opts.Open = a.openNode
 		opts.Worker = func() *exec.Cmd {
-			worker := exec.Command(self, "worker", "--node="+a.dir, "--box="+opts.Offer.Box, fmt.Sprint("--max-memory=", maxMemory))
+			worker := exec.Command(self, "worker",
+				"--node="+a.dir, "--box="+opts.Offer.Box, fmt.Sprint("--max-memory=", maxMemory))
 			worker.Stderr = os.Stderr
 			return worker
 		}
@@ -65,12 +82,15 @@ Central also offers a box over HTTPS, which its units trust through their invite
 	f := c.Flags()
 	f.Var((*interval)(&opts.Every), "every", "the `time` between visits, for units with no interval (default 1m)")
 	f.StringVar(&opts.Metrics, "metrics", "", "the `address` for /metrics and /healthz, such as 127.0.0.1:9464")
-	f.StringVar(&opts.Console, "console", "", "a plain HTTP `address` for the console, such as 127.0.0.1:8642; central also has it at /console/ of --listen")
-	f.StringSliceVar(&opts.Pages.Hosts, "console-host", nil, "a host `name` by which the console may be reached, besides loopback")
+	f.StringVar(&opts.Console, "console", "",
+		"a plain HTTP `address` for the console, such as 127.0.0.1:8642; central also has it at /console/ of --listen")
+	f.StringSliceVar(&opts.Pages.Hosts, "console-host", nil,
+		"a host `name` by which the console may be reached, besides loopback")
 	tileFlags(c, &opts.Pages)
 	f.StringVar(&opts.Listen, "listen", ":8443", "the `address` of the HTTPS box, or none")
 	tlsFlags(c, &opts.TLS, "a certificate `file`, in place of one that central makes")
-	f.StringVar(&opts.Offer.Box, "box", "", "the `BOX` that holds the offered files, so that servers can share it (default: in the node's folder)")
+	f.StringVar(&opts.Offer.Box, "box", "",
+		"the `BOX` that holds the offered files, so that servers can share it (default: in the node's folder)")
 	f.Var((*byteSize)(&opts.MaxUpload), "max-upload", "the largest bundle that a unit may upload")
 	f.IntVar(&opts.MaxRate, "max-rate", https.DefaultMaxRate, "the most requests a second from one unit")
 	f.IntVar(&opts.Workers, "workers", min(max(runtime.GOMAXPROCS(0), 2), 4), "how many worker processes to run")
@@ -91,20 +111,23 @@ func tlsFlags(c *cobra.Command, opts *server.TLS, certificate string) {
 func address(given string) string {
 	if _, err := strconv.Atoi(given); err == nil {
 		return ":" + given
-	} else if strings.EqualFold(given, "none") {
+	}
+	if strings.EqualFold(given, "none") {
 		return ""
 	}
 	return given
 }
 
-// worker is what serve starts. It is no part of the interface.
+// worker is the hidden command that serve runs in each worker process. It is not for users, and may change.
 func (a *app) worker() *cobra.Command {
 	var offer server.Offer
 	var maxMemory int64
 	c := &cobra.Command{
-		Use: "worker", Hidden: true, Args: takes(0, 0),
+		Use:    "worker",
+		Hidden: true,
+		Args:   takes(0, 0),
 		RunE: a.do(func(ctx context.Context, _ []string) error {
-			// Garbage alone must not take it to the ceiling.
+			// Collect garbage well below the ceiling at which the pool replaces a worker.
 			heap.Limit(maxMemory / 4 * 3)
 			return server.Work(ctx, a.openNode, offer, os.Stdin, a.stdout)
 		}),

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
+// identity is the JSON result of a command that makes a node.
 type identity struct {
 	Network string `json:"network"`
 	Name    string `json:"name"`
@@ -19,7 +20,9 @@ func (a *app) init() *cobra.Command {
 	var db string
 	var opts node.InitOptions
 	c := &cobra.Command{
-		Use: "init --db DB", Short: "Start a network: make central and its folder", Args: needs("db", takes(0, 0)),
+		Use:     "init --db DB",
+		Short:   "Start a network: make central and its folder",
+		Args:    needs("db", takes(0, 0)),
 		Example: "  satchel -C hq init --db survey.gpkg\n  satchel -C hq init --db postgres://gis@db.example.org/survey",
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			n, err := node.Init(ctx, a.dir, db, opts)
@@ -43,9 +46,11 @@ func (a *app) join() *cobra.Command {
 	var db string
 	opts := node.JoinOptions{Passphrase: a.knownPassphrase}
 	c := &cobra.Command{
-		Use: "join INVITE --db DB", Short: "Make a unit and its folder from an invite",
-		Long:    "Makes a unit and its folder from an invite, which may be sealed.\n" + passphraseHelp,
-		Example: "  satchel -C north join north.invite --db north.gpkg\n  satchel -C coast join coast.invite --db our_copy.gpkg --existing adopt",
+		Use:   "join INVITE --db DB",
+		Short: "Make a unit and its folder from an invite",
+		Long:  "Makes a unit and its folder from an invite, which may be sealed.\n" + passphraseHelp,
+		Example: `  satchel -C north join north.invite --db north.gpkg
+  satchel -C coast join coast.invite --db our_copy.gpkg --existing adopt`,
 		Args: cobra.MatchAll(needs("db", takes(1, 1)), func(c *cobra.Command, _ []string) error {
 			if !c.Flags().Changed("existing") {
 				return nil
@@ -65,7 +70,8 @@ func (a *app) join() *cobra.Command {
 		}),
 	}
 	c.Flags().StringVar(&db, "db", "", "the unit's database; a GeoPackage is made if there is none")
-	c.Flags().StringVar(&opts.Existing, "existing", "", "for tables that already hold rows: adopt (park what differs as conflicts) or replace (after a backup)")
+	c.Flags().StringVar(&opts.Existing, "existing", "",
+		"for tables that already hold rows: adopt (park what differs as conflicts) or replace (after a backup)")
 	choices(c, "existing", "adopt", "replace")
 	_ = c.MarkFlagRequired("db")
 	return c
@@ -74,7 +80,9 @@ func (a *app) join() *cobra.Command {
 func (a *app) demo() *cobra.Command {
 	var opts demo.Options
 	c := &cobra.Command{
-		Use: "demo [FILE.gpkg]", Short: "Watch a central and two units at work", Args: takes(0, 1),
+		Use:   "demo [FILE.gpkg]",
+		Short: "Watch a central and two units at work",
+		Args:  takes(0, 1),
 		Long: `Makes a central and two units in a new folder, on made-up data or a copy of FILE,
 and takes them through edits, a lost bundle, a merge and a conflict.`,
 		Example: "  satchel demo\n  satchel demo survey.gpkg --dir trial",
@@ -96,5 +104,31 @@ and takes them through edits, a lost bundle, a merge and a conflict.`,
 		}),
 	}
 	c.Flags().StringVar(&opts.Dir, "dir", "", "the `folder` to make (default: a new temporary one)")
+	return c
+}
+
+func (a *app) detach() *cobra.Command {
+	var opts node.DetachOptions
+	c := &cobra.Command{
+		Use:   "detach",
+		Short: "Remove satchel from this node, and leave the data",
+		Args:  takes(0, 0),
+		Long: `Removes satchel's tables and triggers from the database, and its files and keys from
+the node's folder. The layers stay as they are. It refuses while edits are undelivered.`,
+		Example: "  satchel -C north detach",
+		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
+			config, err := n.Config(ctx)
+			if err == nil {
+				err = n.Detach(ctx, opts)
+			}
+			if err == nil {
+				report(a.printer, named{Name: n.Name()}, func() {
+					a.say(fmt.Sprintf("detached %s; its data stays in %s", n.Name(), config.Database))
+				})
+			}
+			return err
+		}),
+	}
+	c.Flags().BoolVar(&opts.Force, "force", false, "detach even though edits are undelivered")
 	return c
 }

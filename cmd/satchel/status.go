@@ -13,7 +13,9 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var check, geoJSON, seen bool
 	c := &cobra.Command{
-		Use: "status", Short: "Show what is unsent, unacknowledged, held or in conflict", Args: takes(0, 0),
+		Use:     "status",
+		Short:   "Show what is unsent, unacknowledged, held or in conflict",
+		Args:    takes(0, 0),
 		Example: "  satchel status\n  satchel status --check --json\n  satchel status --geojson > units.geojson",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			if seen {
@@ -25,10 +27,12 @@ func (a *app) statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !geoJSON {
+			if geoJSON {
+				if err := a.sayGeoJSON(ctx, n); err != nil {
+					return err
+				}
+			} else {
 				report(a.printer, s, func() { a.sayStatus(s) })
-			} else if err := a.sayGeoJSON(ctx, n); err != nil {
-				return err
 			}
 			if check && s.NeedsAttention() {
 				a.status = exitAttention
@@ -37,7 +41,8 @@ func (a *app) statusCommand() *cobra.Command {
 		}),
 	}
 	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
-	c.Flags().BoolVar(&seen, "seen", false, "say that you have seen to what a restore of central has lost, which ends that problem")
+	c.Flags().BoolVar(&seen, "seen", false,
+		"say that you have seen to what a restore of central has lost, which ends that problem")
 	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
 }
@@ -49,7 +54,8 @@ func (a *app) sayGeoJSON(ctx context.Context, n *node.Node) error {
 	}
 	for _, f := range units.Features {
 		if f.Geometry == nil && f.Properties.Area != "" {
-			a.warn(fmt.Sprintf("the area of %s cannot be converted to longitude and latitude, so it has no geometry here", f.Properties.Name))
+			a.warn(fmt.Sprintf("the area of %s cannot be converted to longitude and latitude, "+
+				"so it has no geometry here", f.Properties.Name))
 		}
 	}
 	a.json = true
@@ -66,9 +72,16 @@ func (a *app) sayStatus(s node.Status) {
 		who = "admin " + who
 	}
 	a.say(fmt.Sprintf("%s of network %s, with %s", who, s.Network, count(s.Layers, "layer")))
-	rows := [][]string{{"unsent", count(s.Unsent, "edit")}, {"unacknowledged", count(s.Unacknowledged, "edit")}, {"conflicts", fmt.Sprint(s.Conflicts)}}
+	rows := [][]string{
+		{"unsent", count(s.Unsent, "edit")},
+		{"unacknowledged", count(s.Unacknowledged, "edit")},
+		{"conflicts", fmt.Sprint(s.Conflicts)},
+	}
 	if s.Files != nil {
-		rows = append(rows, []string{"files", fmt.Sprintf("%d missing, %d waiting to be delivered", s.Files.Missing, s.Files.Waiting)})
+		rows = append(rows, []string{
+			"files",
+			fmt.Sprintf("%d missing, %d waiting to be delivered", s.Files.Missing, s.Files.Waiting),
+		})
 	}
 	if s.Units == nil {
 		rows = append(rows, []string{"last answer", when(s.LastSync)})
@@ -104,11 +117,13 @@ func nextSteps(s node.Status) (steps []string) {
 	if s.Conflicts > 0 {
 		steps = append(steps, "next: settle the conflicts, starting with `satchel conflicts list`")
 	}
-	switch central := s.Units != nil; {
+	central := s.Units != nil
+	switch {
 	case s.Layers == 0 && central:
 		return append(steps, "next: choose what to sync, with `satchel layer add --all`")
 	case s.Layers == 0:
-		return append(steps, "next: get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")
+		return append(steps, "next: "+
+			"get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")
 	case central && len(s.Units) == 0:
 		return append(steps, "next: add a unit, with `satchel unit add NAME --invite FILE`")
 	case s.Unsent > 0:
@@ -118,7 +133,8 @@ func nextSteps(s node.Status) (steps []string) {
 	case s.Files != nil && s.Files.Waiting > 0:
 		return append(steps, "next: deliver the files, with `satchel sync` on a box that carries them")
 	case s.Files != nil && s.Files.Missing > 0:
-		return append(steps, "next: see what is said above of the missing files; those that have not arrived yet come with later syncs")
+		return append(steps, "next: see what is said above of the missing files; "+
+			"those that have not arrived yet come with later syncs")
 	case steps == nil && len(s.Problems) == 0:
 		return []string{"nothing to do"}
 	}

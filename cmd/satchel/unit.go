@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) unit() *cobra.Command {
-	return group("unit", "Add and manage the sites that edit", a.unitAdd(), a.unitList(), a.unitSet(), a.unitRevoke(), a.unitReinvite())
+	return group("unit", "Add and manage the sites that edit",
+		a.unitAdd(), a.unitList(), a.unitSet(), a.unitRevoke(), a.unitReinvite())
 }
 
 func unitNames(ctx context.Context, n *node.Node) (names []string) {
@@ -39,7 +40,8 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 	every := f.String("every", "", "how often it is expected, such as `6h` or 7d")
 	window := f.String("window", "", "the time of day for its exchanges, such as `22:00-04:00`, or none")
 	_ = c.RegisterFlagCompletionFunc("layers", a.complete(layerNames))
-	unlessNone := func(flag string, value *string) *string {
+	// ifGiven returns nil for a flag that was not given. It turns "none" into an empty value.
+	ifGiven := func(flag string, value *string) *string {
 		if strings.EqualFold(*value, "none") {
 			*value = ""
 		}
@@ -66,12 +68,14 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 			}
 			s.Layers = &names
 		}
-		s.Area, s.Window = unlessNone("area", area), unlessNone("window", window)
+		s.Area = ifGiven("area", area)
+		s.Window = ifGiven("window", window)
 		if _, err := peers.CheckWindow(*window); *window != "" && err != nil {
 			return usageError("--window: " + err.Error())
 		}
-		if unlessNone("every", every) != nil {
-			d, err := spelling.ParseInterval(cmp.Or(*every, "0"))
+		givenEvery := ifGiven("every", every)
+		if givenEvery != nil {
+			d, err := spelling.ParseInterval(cmp.Or(*givenEvery, "0"))
 			s.Every = &d
 			if err != nil {
 				return usageError("--every: " + err.Error())
@@ -81,13 +85,17 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 	}
 }
 
-// onUnit runs a change to the unit named first, and says what it did. s holds the settings given, if it takes any.
-func (a *app) onUnit(s *node.UnitSettings, change func(context.Context, *node.Node, string) error, result func(name string) string) runFunc {
+// unitChange changes the unit with this name.
+type unitChange func(ctx context.Context, n *node.Node, name string) error
+
+// onUnit makes the body of a command that changes the unit named by its first argument, and then prints result. s
+// holds the settings that were given, or is nil if the command takes none.
+func (a *app) onUnit(s *node.UnitSettings, change unitChange, result func(name string) string) runFunc {
 	return a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 		if err := change(ctx, n, args[0]); err != nil {
 			return err
 		}
-		report(a.printer, named{args[0]}, func() {
+		report(a.printer, named{Name: args[0]}, func() {
 			a.say(result(args[0]))
 			a.sayOrdered(n)
 		})
@@ -96,21 +104,25 @@ func (a *app) onUnit(s *node.UnitSettings, change func(context.Context, *node.No
 		}
 		layers, err := n.Layers(ctx)
 		if err == nil && !slices.ContainsFunc(layers, func(l node.Layer) bool { return l.ByArea }) {
-			a.warn("no layer goes by area yet, so the unit gets every feature; `satchel layer set NAME --by-area` limits a layer")
+			a.warn("no layer goes by area yet, so the unit gets every feature; " +
+				"`satchel layer set NAME --by-area` limits a layer")
 		}
 		return err
 	})
 }
 
+// inviteFlags adds the flags of a command that writes an invite. It wraps c.RunE, which must be set already, to ask
+// for the passphrase first.
 func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
 	c.Args = cobra.MatchAll(needs("invite", takes(1, 1)), a.settingFlags(c, &opts.UnitSettings))
 	c.Flags().StringVar(&opts.Invite, "invite", "", "the `file` to write")
 	_ = c.MarkFlagRequired("invite")
 	c.Flags().Var((*interval)(&opts.Life), "expires", "how long the invite can be used (default 90d)")
-	sealed := c.Flags().Bool("passphrase", false, "seal the invite with a passphrase, from SATCHEL_PASSPHRASE or standard input")
+	encrypt := c.Flags().Bool("passphrase", false,
+		"seal the invite with a passphrase, from SATCHEL_PASSPHRASE or standard input")
 	run := c.RunE
 	c.RunE = a.do(func(_ context.Context, args []string) (err error) {
-		if *sealed {
+		if *encrypt {
 			opts.Passphrase, err = a.passphrase(true)
 			if err != nil {
 				return err
@@ -123,13 +135,17 @@ func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
 func (a *app) unitAdd() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
-		Use: "add NAME --invite FILE", Short: "Add a unit, and write its invite",
+		Use:   "add NAME --invite FILE",
+		Short: "Add a unit, and write its invite",
 		Example: `  satchel unit add north --invite north.invite
   satchel unit add coast --invite coast.invite --layers trees,roads --area coast.geojson --every 7d
   satchel unit add office --invite office.invite --admin`,
-		RunE: a.onUnit(&opts.UnitSettings, func(ctx context.Context, n *node.Node, name string) error { return n.AddUnit(ctx, name, opts) }, func(name string) string {
-			return fmt.Sprintf("added unit %s; its invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
-		}),
+		RunE: a.onUnit(&opts.UnitSettings,
+			func(ctx context.Context, n *node.Node, name string) error { return n.AddUnit(ctx, name, opts) },
+			func(name string) string {
+				return fmt.Sprintf("added unit %s; "+
+					"its invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
+			}),
 	}
 	a.inviteFlags(c, &opts)
 	c.Flags().BoolVar(&opts.Admin, "admin", false, "let it edit published layers, and change layers and units")
@@ -139,13 +155,18 @@ func (a *app) unitAdd() *cobra.Command {
 func (a *app) unitReinvite() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
-		Use: "reinvite NAME --invite FILE", Short: "Move a unit to a new machine",
+		Use:   "reinvite NAME --invite FILE",
+		Short: "Move a unit to a new machine",
 		Long: `Writes an invite with which a new machine becomes the unit, with its name, settings
 and rows. Bundles from the old machine are refused from then on, so import those first.`,
-		Example: "  satchel unit reinvite north --invite north.invite", ValidArgsFunction: a.complete(unitNames),
-		RunE: a.onUnit(&opts.UnitSettings, func(ctx context.Context, n *node.Node, name string) error { return n.ReinviteUnit(ctx, name, opts) }, func(name string) string {
-			return fmt.Sprintf("reinvited unit %s, and shut out its old machine; the invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
-		}),
+		Example:           "  satchel unit reinvite north --invite north.invite",
+		ValidArgsFunction: a.complete(unitNames),
+		RunE: a.onUnit(&opts.UnitSettings,
+			func(ctx context.Context, n *node.Node, name string) error { return n.ReinviteUnit(ctx, name, opts) },
+			func(name string) string {
+				return fmt.Sprintf("reinvited unit %s, and shut out its old machine; "+
+					"the invite %s is a secret, so send it apart from the bundles", name, opts.Invite)
+			}),
 	}
 	a.inviteFlags(c, &opts)
 	return c
@@ -154,9 +175,13 @@ and rows. Bundles from the old machine are refused from then on, so import those
 func (a *app) unitSet() *cobra.Command {
 	var s node.UnitSettings
 	c := &cobra.Command{
-		Use: "set NAME", Short: "Change a unit's layers, area or schedule", ValidArgsFunction: a.complete(unitNames),
-		Example: "  satchel unit set north --area 10.5,49.5,12,50.5\n  satchel unit set north --layers all --area none",
-		RunE: a.onUnit(&s, func(ctx context.Context, n *node.Node, name string) error { return n.SetUnit(ctx, name, s) },
+		Use:               "set NAME",
+		Short:             "Change a unit's layers, area or schedule",
+		ValidArgsFunction: a.complete(unitNames),
+		Example: `  satchel unit set north --area 10.5,49.5,12,50.5
+  satchel unit set north --layers all --area none`,
+		RunE: a.onUnit(&s,
+			func(ctx context.Context, n *node.Node, name string) error { return n.SetUnit(ctx, name, s) },
 			func(name string) string { return "changed unit " + name }),
 	}
 	c.Args = cobra.MatchAll(takes(1, 1), a.settingFlags(c, &s), func(*cobra.Command, []string) error {
@@ -170,10 +195,15 @@ func (a *app) unitSet() *cobra.Command {
 
 func (a *app) unitRevoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke NAME", Short: "Shut a unit out", Args: takes(1, 1), ValidArgsFunction: a.complete(unitNames),
-		Long:    "Shuts a unit out: central refuses its bundles, whatever their date, and writes it none. Its rows stay.",
+		Use:               "revoke NAME",
+		Short:             "Shut a unit out",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(unitNames),
+		Long: "Shuts a unit out: " +
+			"central refuses its bundles, whatever their date, and writes it none. Its rows stay.",
 		Example: "  satchel unit revoke north",
-		RunE: a.onUnit(nil, func(ctx context.Context, n *node.Node, name string) error { return n.RevokeUnit(ctx, name) },
+		RunE: a.onUnit(nil,
+			func(ctx context.Context, n *node.Node, name string) error { return n.RevokeUnit(ctx, name) },
 			func(name string) string {
 				return fmt.Sprintf("revoked unit %s; `satchel unit reinvite` takes it back", name)
 			}),
@@ -182,7 +212,10 @@ func (a *app) unitRevoke() *cobra.Command {
 
 func (a *app) unitList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the units", Args: takes(0, 0), Example: "  satchel unit list --json",
+		Use:     "list",
+		Short:   "List the units",
+		Args:    takes(0, 0),
+		Example: "  satchel unit list --json",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			units, err := n.Units(ctx)
 			if err == nil {
@@ -195,6 +228,7 @@ func (a *app) unitList() *cobra.Command {
 
 const noUnits = "no units yet; add one with `satchel unit add`"
 
+// setupTable prints the units' settings, for `unit list`.
 func (a *app) setupTable(units []node.Unit) {
 	if len(units) == 0 {
 		a.say(noUnits)
@@ -208,9 +242,9 @@ func (a *app) setupTable(units []node.Unit) {
 		} else if u.Admin {
 			role = "admin"
 		}
-		rows = append(rows, []string{
-			u.Name, when(u.LastSync), u.Freshness, role, cmp.Or(strings.Join(u.Layers, ","), "all"), cmp.Or(u.Area, "-"), cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-"),
-		})
+		layers := cmp.Or(strings.Join(u.Layers, ","), "all")
+		schedule := cmp.Or(strings.TrimSpace(u.Every+" "+u.Window), "-")
+		rows = append(rows, []string{u.Name, when(u.LastSync), u.Freshness, role, layers, cmp.Or(u.Area, "-"), schedule})
 	}
 	a.table(rows)
 	if units[0].AsOf != nil {
@@ -218,6 +252,7 @@ func (a *app) setupTable(units []node.Unit) {
 	}
 }
 
+// unitTable prints how far each unit is in step, for `status`.
 func (a *app) unitTable(units []node.Unit) {
 	if len(units) == 0 {
 		a.say(noUnits)
@@ -232,7 +267,16 @@ func (a *app) unitTable(units []node.Unit) {
 		if u.EqualAsOf != nil && !u.Equal {
 			equal += ", not since"
 		}
-		rows = append(rows, []string{u.Name, when(u.LastSync), u.Freshness, fmt.Sprint(u.Unsent), fmt.Sprint(u.Unacknowledged), fmt.Sprint(u.Conflicts), equal, u.LastError})
+		rows = append(rows, []string{
+			u.Name,
+			when(u.LastSync),
+			u.Freshness,
+			fmt.Sprint(u.Unsent),
+			fmt.Sprint(u.Unacknowledged),
+			fmt.Sprint(u.Conflicts),
+			equal,
+			u.LastError,
+		})
 	}
 	a.table(rows)
 }

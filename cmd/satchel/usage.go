@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +14,8 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-// group is a command that only holds others. cobra would answer a wrong one with help, and succeed.
+// group makes a command that only holds others. It treats a missing or unknown one as wrong usage, where cobra would
+// print help and succeed.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	c := &cobra.Command{Use: use, Short: short, RunE: needsCommand}
 	c.AddCommand(commands...)
@@ -41,8 +44,8 @@ func noUnknownCommand(c *cobra.Command, args []string) error {
 	return usageError(fmt.Sprintf("unknown command %q", args[0]))
 }
 
-// tighten makes the root and cobra's own commands treat an unknown word as wrong usage.
-func tighten(root *cobra.Command) {
+// rejectUnknownCommands makes the root and cobra's own commands treat an unknown word as wrong usage.
+func rejectUnknownCommands(root *cobra.Command) {
 	root.Args = noUnknownCommand
 	root.RunE = func(c *cobra.Command, _ []string) error { return c.Help() }
 	root.InitDefaultHelpCmd()
@@ -50,7 +53,8 @@ func tighten(root *cobra.Command) {
 	for _, c := range root.Commands() {
 		switch c.Name() {
 		case "completion":
-			c.Args, c.RunE = cobra.ArbitraryArgs, needsCommand
+			c.Args = cobra.ArbitraryArgs
+			c.RunE = needsCommand
 		case "help":
 			c.Args = func(_ *cobra.Command, args []string) error {
 				topic, rest, err := root.Find(args)
@@ -80,8 +84,8 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// needs adds to check that a flag has a value. cobra's required flags accept an
-// empty one, which is what a script's unset variable gives.
+// needs extends check to require that a flag is not empty. cobra's required flags accept an empty value, which is
+// what a script's unset variable gives.
 func needs(flag string, check cobra.PositionalArgs) cobra.PositionalArgs {
 	return cobra.MatchAll(check, func(c *cobra.Command, _ []string) error {
 		if c.Flag(flag).Value.String() == "" {
@@ -89,4 +93,13 @@ func needs(flag string, check cobra.PositionalArgs) cobra.PositionalArgs {
 		}
 		return nil
 	})
+}
+
+// explainMissing replaces the error for a path that a user named and that does not exist. It returns any other error
+// as it is.
+func explainMissing(path string, err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s does not exist; check the path, and that its drive is connected", path)
+	}
+	return err
 }

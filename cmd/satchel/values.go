@@ -26,7 +26,7 @@ func (b *byteSize) String() string {
 
 func (b *byteSize) Set(text string) error {
 	n, err := humanize.ParseBytes(strings.TrimSuffix(strings.TrimSpace(text), "/s"))
-	// The library drops commas, which would read 1,5GB as 15.
+	// Commas are refused because the library drops them, and would read 1,5GB as 15GB.
 	if err != nil || n == 0 || n > math.MaxInt64/4 || strings.Contains(text, ",") {
 		return errors.New("write a number of bytes above 0, such as 500kB, 1.5GB or 4GiB")
 	}
@@ -38,6 +38,10 @@ func (b *byteSize) Set(text string) error {
 type atLeast struct {
 	*byteSize
 	least byteSize
+}
+
+func sizeAtLeast(into *int64, least byteSize) atLeast {
+	return atLeast{byteSize: (*byteSize)(into), least: least}
 }
 
 func (a atLeast) Set(text string) error {
@@ -67,4 +71,28 @@ func (i *interval) Set(text string) error {
 		return errors.New("write a time above 0, such as 90s, 6h or 7d")
 	}
 	return err
+}
+
+// parsePairs reads the values of a flag that takes A=B, and appends them to into. form shows the right shape in an
+// error.
+func parsePairs[T any](flag, form string, given []string, into *[]T, pair func(a, b string) T) error {
+	for _, text := range given {
+		a, b, ok := strings.Cut(text, "=")
+		if !ok {
+			return usageError(fmt.Sprintf("--%s takes %s, not %q", flag, form, text))
+		}
+		*into = append(*into, pair(a, b))
+	}
+	return nil
+}
+
+// oneOf checks that a flag's value is one of those allowed, in any letter case, and sets it to the allowed spelling.
+func oneOf(flag string, value *string, allowed ...string) error {
+	for _, name := range allowed {
+		if strings.EqualFold(*value, name) {
+			*value = name
+			return nil
+		}
+	}
+	return usageError(fmt.Sprintf("--%s is %s, not %q", flag, strings.Join(allowed, " or "), *value))
 }

@@ -14,8 +14,12 @@ import (
 
 func (a *app) verify() *cobra.Command {
 	return &cobra.Command{
-		Use: "verify", Short: "Compare every row with the base, and with central's digest", Args: takes(0, 0), Example: "  satchel verify",
-		Long: "Reads every row, and compares the tables, the base and central's last digest. It needs no\nconnection and changes nothing. It ends with status 4 if they differ.",
+		Use:     "verify",
+		Short:   "Compare every row with the base, and with central's digest",
+		Args:    takes(0, 0),
+		Example: "  satchel verify",
+		Long: `Reads every row, and compares the tables, the base and central's last digest. It needs no
+connection and changes nothing. It ends with status 4 if they differ.`,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			findings, err := n.Verify(ctx)
 			if err != nil {
@@ -38,8 +42,12 @@ func (a *app) verify() *cobra.Command {
 func (a *app) repair() *cobra.Command {
 	var opts node.RepairOptions
 	c := &cobra.Command{
-		Use: "repair", Short: "Mend what verify finds", Args: takes(0, 0), Example: "  satchel repair --dry-run\n  satchel repair",
-		Long: "Takes the changes that no trigger noted as edits. A unit also asks central for each layer\nthat differs, which the next exchange brings; its own edits stay.",
+		Use:     "repair",
+		Short:   "Mend what verify finds",
+		Args:    takes(0, 0),
+		Example: "  satchel repair --dry-run\n  satchel repair",
+		Long: `Takes the changes that no trigger noted as edits. A unit also asks central for each layer
+that differs, which the next exchange brings; its own edits stay.`,
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			findings, err := n.Repair(ctx, opts)
 			if err != nil {
@@ -63,6 +71,8 @@ func (a *app) repair() *cobra.Command {
 	return c
 }
 
+// sayFindings prints a line for each layer. changes is the label for rows that were changed without a trigger noting
+// it.
 func (a *app) sayFindings(findings []node.Finding, changes string) {
 	if len(findings) == 0 {
 		a.say("no layers yet")
@@ -72,7 +82,11 @@ func (a *app) sayFindings(findings []node.Finding, changes string) {
 		if f.Held != "" {
 			parts = append(parts, "held: "+f.Held)
 		} else if f.Inserted+f.Updated+f.Deleted > 0 {
-			parts = append(parts, changes+": "+summary(importer.Result{Inserted: f.Inserted, Updated: f.Updated, Deleted: f.Deleted}))
+			parts = append(parts, changes+": "+summary(importer.Result{
+				Inserted: f.Inserted,
+				Updated:  f.Updated,
+				Deleted:  f.Deleted,
+			}))
 		}
 		if f.Missing > 0 {
 			parts = append(parts, fmt.Sprintf("the database will not take %s from central", count(f.Missing, "row")))

@@ -45,7 +45,8 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !c.answersTo(r.Host):
 		// This stops DNS rebinding, in which another site's name is made to point at this machine.
-		http.Error(w, "the console does not answer to this host name; use 127.0.0.1, or name it with --console-host", http.StatusMisdirectedRequest)
+		http.Error(w, "the console does not answer to this host name; use 127.0.0.1, or name it with --console-host",
+			http.StatusMisdirectedRequest)
 	case !sameOrigin(r):
 		http.Error(w, "the request comes from another site", http.StatusForbidden)
 	case strings.HasPrefix(r.URL.Path, "/static/") || strings.HasPrefix(r.URL.Path, "/leaflet/"):
@@ -104,7 +105,13 @@ func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	secure := r.TLS != nil || strings.HasPrefix(cmp.Or(r.Header.Get("Origin"), r.Header.Get("X-Forwarded-Proto")), "https")
-	http.SetCookie(w, &http.Cookie{Name: cookieName(r), Value: c.opts.Token, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(w, &http.Cookie{
+		Name:     cookieName(r),
+		Value:    c.opts.Token,
+		HttpOnly: true,
+		Secure:   secure,
+		SameSite: http.SameSiteLaxMode,
+	})
 	_ = redirect(w, "./", nil)
 }
 

@@ -74,7 +74,8 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	}
 	list := page.Filter.keep(all)
 	i := slices.IndexFunc(list, func(c node.Conflict) bool { return c.ID == page.ID })
-	page.Place, page.Open = i+1, len(list)
+	page.Place = i + 1
+	page.Open = len(list)
 	if i > 0 {
 		page.Previous = list[i-1].ID
 	}
@@ -88,10 +89,15 @@ func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
 	if page.ChangedSince {
 		page.Rows.Central = page.Rows.Current
 	}
-	page.Columns, page.Mapped = compare(page.Rows), shapes.Base != nil || shapes.Unit != nil || shapes.Central != nil
+	page.Columns = compare(page.Rows)
+	page.Mapped = shapes.Base != nil || shapes.Unit != nil || shapes.Central != nil
 	page.Copyable = page.Rows.Unit != nil && page.Rows.Central != nil
 	page.Mixable = slices.ContainsFunc(page.Columns, func(c column) bool { return c.Differs })
-	return render(c, w, r, http.StatusOK, view{template: "conflict.html", tab: "conflicts", title: page.Layer + " " + page.Key}, page)
+	return render(c, w, r, http.StatusOK, view{
+		template: "conflict.html",
+		tab:      "conflicts",
+		title:    page.Layer + " " + page.Key,
+	}, page)
 }
 
 func (c *Console) versions(w http.ResponseWriter, r *http.Request) error {

@@ -94,9 +94,14 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 	from := min(formNumber(r, "from"), max(len(list)-1, 0))
 	first := from - from%pageSize
 	page := listPage{
-		Listed: digest(list), Filter: f, Open: len(list), First: first + 1, Last: min(first+pageSize, len(list)), Resolved: c.resolved(r),
-		Layers: tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
-		Units:  tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
+		Listed:   digest(list),
+		Filter:   f,
+		Open:     len(list),
+		First:    first + 1,
+		Last:     min(first+pageSize, len(list)),
+		Resolved: c.resolved(r),
+		Layers:   tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
+		Units:    tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
 	}
 	page.Shown = list[first:page.Last]
 	if first > 0 {

@@ -45,7 +45,14 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 	page := homePage{Sync: c.syncer.state()}
 	// A running sync holds the database, so this reads nothing from it. The page reloads when the sync is over.
 	if page.Sync.Running {
-		f := frame[homePage]{Title: "Sync", Tab: "sync", Node: c.node.Name(), Unit: true, Administers: c.administers(), Page: page}
+		f := frame[homePage]{
+			Title:       "Sync",
+			Tab:         "sync",
+			Node:        c.node.Name(),
+			Unit:        true,
+			Administers: c.administers(),
+			Page:        page,
+		}
 		return execute(w, http.StatusOK, "home.html", f)
 	}
 	page.Status, err = c.node.Status(r.Context())
@@ -98,7 +105,9 @@ func (p *homePage) listLayers(db *replica.DB) {
 		}
 		counts[entries[0].Layer] = sum
 	}
-	p.Waiting, p.Held, p.Emptied = nil, 0, nil
+	p.Waiting = nil
+	p.Held = 0
+	p.Emptied = nil
 	for _, ly := range db.Layers.All() {
 		if ly.Held != "" {
 			p.Held++

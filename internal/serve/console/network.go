@@ -63,7 +63,8 @@ func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 		rank := slices.IndexFunc(grades, func(g grade) bool { return g.Name == u.Freshness })
 		page.AsOf = u.AsOf
 		if u.Revoked {
-			u.Freshness, rank = "revoked", len(grades)
+			u.Freshness = "revoked"
+			rank = len(grades)
 		} else {
 			page.Grades[rank].Units++
 		}

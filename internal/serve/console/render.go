@@ -28,8 +28,14 @@ type view struct{ template, tab, title string }
 // render sends a page inside the frame.
 func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status int, v view, page T) error {
 	f := frame[T]{
-		Title: v.title, Tab: v.tab, Node: c.node.Name(), Unit: c.node.Name() != wire.CentralName, Administers: c.administers(),
-		Tiles: c.opts.Tiles, TilesCredit: c.opts.TilesCredit, Page: page,
+		Title:       v.title,
+		Tab:         v.tab,
+		Node:        c.node.Name(),
+		Unit:        c.node.Name() != wire.CentralName,
+		Administers: c.administers(),
+		Tiles:       c.opts.Tiles,
+		TilesCredit: c.opts.TilesCredit,
+		Page:        page,
 	}
 	// The error is ignored, since this may be the page that reports a failed database.
 	_ = c.dir.Do(r.Context(), store.Read, func(db *replica.DB) error {

@@ -25,7 +25,8 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return requestError{status: http.StatusBadRequest, error: err}
 	}
-	f, shown := filterOf(r), r.PostFormValue("shown")
+	f := filterOf(r)
+	shown := r.PostFormValue("shown")
 	if shown != "" {
 		how = how.AsShown(ids[0], shown)
 	}
@@ -42,8 +43,11 @@ func (c *Console) resolve(w http.ResponseWriter, r *http.Request) error {
 		page = "conflict"
 	}
 	return redirect(w, page, url.Values{
-		"layer": {f.Layer}, "unit": {f.Unit}, "id": {r.PostFormValue("next")},
-		"resolved": {strconv.Itoa(len(done.IDs))}, "which": ids[:1],
+		"layer":    {f.Layer},
+		"unit":     {f.Unit},
+		"id":       {r.PostFormValue("next")},
+		"resolved": {strconv.Itoa(len(done.IDs))},
+		"which":    ids[:1],
 	})
 }
 
@@ -52,7 +56,10 @@ func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 	if r.PostFormValue("all") == "" {
 		ids = r.PostForm["id"]
 		if ids == nil {
-			err = requestError{status: http.StatusBadRequest, error: errors.New("no conflict was ticked; go back, and tick some")}
+			err = requestError{
+				status: http.StatusBadRequest,
+				error:  errors.New("no conflict was ticked; go back, and tick some"),
+			}
 		}
 		return ids, err
 	}
@@ -62,7 +69,10 @@ func (c *Console) chosen(r *http.Request) (ids []string, err error) {
 		ids = append(ids, conflict.ID)
 	}
 	if err == nil && digest(listed) != r.PostFormValue("listed") {
-		err = requestError{status: http.StatusConflict, error: errors.New("the list has changed since it was shown, so nothing was resolved; look at it again")}
+		err = requestError{
+			status: http.StatusConflict,
+			error:  errors.New("the list has changed since it was shown, so nothing was resolved; look at it again"),
+		}
 	}
 	return ids, err
 }
@@ -81,7 +91,8 @@ func (c *Console) resolution(r *http.Request, ids []string) (how node.Resolution
 				return how, err
 			}
 			if conflict.Rows.Unit == nil || conflict.Rows.Current == nil {
-				return how, fmt.Errorf("only one side has %s %s, so nothing was resolved; keep one side of that, or untick it", conflict.Layer, conflict.Key)
+				return how, fmt.Errorf("only one side has %s %s, so nothing was resolved; "+
+					"keep one side of that, or untick it", conflict.Layer, conflict.Key)
 			}
 		}
 		return node.KeepBoth(), nil

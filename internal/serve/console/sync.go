@@ -48,6 +48,7 @@ func (s *syncer) state() syncState {
 	return s.now
 }
 
+// Start and Add receive the sync's progress.
 func (s *syncer) Start(step string, total int64) {
 	s.change(func(state *syncState) {
 		state.Step = sentence(step)

@@ -58,7 +58,8 @@ func Units(ctx context.Context, n *node.Node, dir *nodedir.Dir) (Collection, err
 
 // areas returns the units' areas by name, in the frame's coordinates. It leaves out any that cannot be converted.
 func areas(db *replica.DB, frame area.Frame) map[string]sf.Geometry {
-	shapes, pens := map[string]sf.Geometry{}, map[wire.CRS]func(wire.Value) sf.Geometry{}
+	shapes := map[string]sf.Geometry{}
+	pens := map[wire.CRS]func(wire.Value) sf.Geometry{}
 	for _, u := range orders.Units(db) {
 		if u.Area == nil {
 			continue

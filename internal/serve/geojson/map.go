@@ -100,11 +100,14 @@ func rank(ly *ledger.Layer) int {
 
 // sample fills the backdrop with evenly spaced features of a layer. The more it has, the more each is simplified.
 func (m *Map) sample(db *replica.DB, ly *ledger.Layer, frame area.Frame) {
-	pen, column := frame.Pen(spatial(ly).CRS), area.Column(&ly.Layer)
-	stride, detail := 1+min(ly.Rows, maxRead)/(maxDrawn+1), 20+20_000/float64(ly.Rows+20)
+	pen := frame.Pen(spatial(ly).CRS)
+	column := area.Column(&ly.Layer)
+	stride := 1 + min(ly.Rows, maxRead)/(maxDrawn+1)
+	detail := 20 + 20_000/float64(ly.Rows+20)
 	var read int64
 	size := 0
-	m.Layer, m.Partial = ly.Name, stride > 1
+	m.Layer = ly.Name
+	m.Partial = stride > 1
 	for _, r := range db.Base.All(ly) {
 		read++
 		if read > maxRead || size > maxBytes {
@@ -113,7 +116,8 @@ func (m *Map) sample(db *replica.DB, ly *ledger.Layer, frame area.Frame) {
 		}
 		if r.Row != nil && read%stride == 0 {
 			if shape := JSON(simplify(pen(r.Row[column]), detail, frame)); shape != nil {
-				m.Backdrop, size = append(m.Backdrop, shape), size+len(shape)
+				m.Backdrop = append(m.Backdrop, shape)
+				size = size + len(shape)
 			}
 		}
 	}

@@ -28,7 +28,8 @@ func ParseURL(text string) (_ *url.URL, user string, _ error) {
 		return nil, "", errors.New("write a broker as mqtts://HOST or mqtts://HOST:PORT")
 	}
 	if _, has := u.User.Password(); has {
-		return nil, "", errors.New("a password in a URL shows in lists of processes; put it in a file, and name that with --password-file")
+		return nil, "", errors.New("a password in a URL shows in lists of processes; " +
+			"put it in a file, and name that with --password-file")
 	}
 	switch u.Scheme {
 	case "mqtts", "ssl", "tls":
@@ -36,7 +37,8 @@ func ParseURL(text string) (_ *url.URL, user string, _ error) {
 	case "mqtt", "tcp":
 		return &url.URL{Scheme: "mqtt", Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "1883"))}, u.User.Username(), nil
 	}
-	return nil, "", fmt.Errorf("satchel cannot use a broker at %s://; write mqtts://HOST, or mqtt://HOST for one with no TLS", u.Scheme)
+	return nil, "", fmt.Errorf("satchel cannot use a broker at %s://; "+
+		"write mqtts://HOST, or mqtt://HOST for one with no TLS", u.Scheme)
 }
 
 // Check returns why a broker's settings cannot be used. It makes no connection.
@@ -62,7 +64,8 @@ func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 	if b.Cert != "" {
 		cert, err := tls.LoadX509KeyPair(b.Cert, b.Key)
 		if err != nil {
-			return c, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
+			return c, fmt.Errorf("the certificate cannot be used (%w); "+
+				"--tls-cert and --tls-key take PEM files that belong together", err)
 		}
 		c.TlsCfg.Certificates = []tls.Certificate{cert}
 	}
@@ -79,7 +82,8 @@ const (
 // explain adds advice to the error of a failed connection, if the likely cause is known.
 func explain(err error) error {
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("its certificate is not trusted (%w); if a private authority signed it, name that with --ca-file", e.Err)
+		return fmt.Errorf("its certificate is not trusted (%w); "+
+			"if a private authority signed it, name that with --ca-file", e.Err)
 	}
 	if e, ok := errors.AsType[*autopaho.ConnackError](err); ok && (e.ReasonCode == badLogin || e.ReasonCode == notAuthorised) {
 		return errors.New("it refused the login; check --user and --password-file")
@@ -101,7 +105,9 @@ func dial(ctx context.Context, b nodedir.Broker, adjust func(*autopaho.ClientCon
 		return nil, err
 	}
 	// No session is kept, since a subscriber visits its boxes whenever it connects.
-	c.ClientID, c.CleanStartOnInitialConnection, c.KeepAlive = "satchel"+rand.Text()[:16], true, 60
+	c.ClientID = "satchel" + rand.Text()[:16]
+	c.CleanStartOnInitialConnection = true
+	c.KeepAlive = 60
 	c.ReconnectBackoff = autopaho.NewExponentialBackoff(time.Second, time.Minute, 2*time.Second, 2)
 	c.ConnectPacketBuilder = func(p *paho.Connect, _ *url.URL) (*paho.Connect, error) {
 		p.Properties = &paho.ConnectProperties{MaximumPacketSize: new(uint32(maxPacket)), RequestProblemInfo: true}

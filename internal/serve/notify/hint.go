@@ -107,7 +107,15 @@ func (h Hint) linkFitsEnds() bool {
 func Exported(network, node string, results []export.Result) (hints []Hint) {
 	for _, r := range results {
 		if !r.Waiting {
-			hints = append(hints, Hint{Root: Origin, Network: network, From: node, To: r.To, Link: r.Link, Size: r.Bytes, SHA256: r.SHA256})
+			hints = append(hints, Hint{
+				Root:    Origin,
+				Network: network,
+				From:    node,
+				To:      r.To,
+				Link:    r.Link,
+				Size:    r.Bytes,
+				SHA256:  r.SHA256,
+			})
 		}
 	}
 	return hints

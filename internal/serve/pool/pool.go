@@ -131,7 +131,8 @@ func (p *Pool) submit(job Job, join bool) *Ticket {
 	sameVisit := func(t *Ticket) bool { return t.job.Unit == job.Unit && t.job.Remote == job.Remote }
 	if i := slices.IndexFunc(p.queue, sameVisit); i >= 0 {
 		t := p.queue[i]
-		t.job.Reply, t.job.Wide = t.job.Reply && job.Reply, t.job.Wide || job.Wide
+		t.job.Reply = t.job.Reply && job.Reply
+		t.job.Wide = t.job.Wide || job.Wide
 		return t
 	}
 	if t := p.running[job.Unit]; join && t != nil && t.job.Remote == job.Remote {
@@ -154,8 +155,10 @@ func (p *Pool) dispatch() {
 		// Take the unit's last slot if that is idle, or else the one that has been idle longest.
 		n := max(0, slices.Index(p.idle, p.last[t.job.Unit]))
 		s := p.idle[n]
-		p.queue, p.idle = slices.Delete(p.queue, i, i+1), slices.Delete(p.idle, n, n+1)
-		p.running[t.job.Unit], p.last[t.job.Unit] = t, s
+		p.queue = slices.Delete(p.queue, i, i+1)
+		p.idle = slices.Delete(p.idle, n, n+1)
+		p.running[t.job.Unit] = t
+		p.last[t.job.Unit] = s
 		s.next <- t
 	}
 }

@@ -77,7 +77,10 @@ func start(t *testing.T, workers int, adjust func(*Config)) *rig {
 		fn()
 	}
 	config := Config{
-		Workers: workers, MaxMemory: 200 << 20, Silence: time.Minute, Stall: time.Minute,
+		Workers:   workers,
+		MaxMemory: 200 << 20,
+		Silence:   time.Minute,
+		Stall:     time.Minute,
 		Command: func() *exec.Cmd {
 			c := exec.Command(os.Args[0])
 			c.Env = append(os.Environ(), "POOL_TEST_WORKER=1")
@@ -136,7 +139,12 @@ func TestWorkRotatesAndUnitsStay(t *testing.T) {
 func TestAUnitsJobsStayInOrder(t *testing.T) {
 	r := start(t, 2, usual)
 	gate := r.file()
-	jobs := []Job{{Unit: "a", Remote: "wait " + gate}, {Unit: "a", Remote: "second", Reply: true}, {Unit: "a", Remote: "third"}, {Unit: "b"}}
+	jobs := []Job{
+		{Unit: "a", Remote: "wait " + gate},
+		{Unit: "a", Remote: "second", Reply: true},
+		{Unit: "a", Remote: "third"},
+		{Unit: "b"},
+	}
 	var tickets []*Ticket
 	for _, job := range jobs {
 		tickets = append(tickets, r.Submit(job))

@@ -86,7 +86,9 @@ func (r *reporter) watch(job func() (satchel.Visit, error)) (outcome Outcome) {
 func (r *reporter) send(line reply) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	line.Progress, line.File, line.Memory = r.progress, r.file, heap.InUse()
+	line.Progress = r.progress
+	line.File = r.file
+	line.Memory = heap.InUse()
 	_ = r.out.Encode(line) // if the server has gone, the input ends too
 }
 

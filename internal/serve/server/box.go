@@ -57,9 +57,11 @@ func (o Offer) open(ctx context.Context, n *node.Node, dir *nodedir.Dir) (*couri
 		c.Allowance = allowance
 	}
 	// Units reach it by an address that the server does not know.
-	c.Units, c.URL = nil, ""
+	c.Units = nil
+	c.URL = ""
 	if c.FileBudget == 0 {
-		c.FileBudget, c.Window = offeredFileBudget, true
+		c.FileBudget = offeredFileBudget
+		c.Window = true
 	}
 	return c, nil
 }

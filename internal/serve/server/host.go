@@ -72,7 +72,8 @@ func (t TLS) config(load func() (tls.Certificate, error)) (*tls.Config, error) {
 		load = func() (tls.Certificate, error) { return tls.LoadX509KeyPair(t.Cert, t.Key) }
 	}
 	if _, err := load(); err != nil {
-		return nil, fmt.Errorf("the certificate cannot be used (%w); --tls-cert and --tls-key take PEM files that belong together", err)
+		return nil, fmt.Errorf("the certificate cannot be used (%w); "+
+			"--tls-cert and --tls-key take PEM files that belong together", err)
 	}
 	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		cert, err := load()
@@ -103,10 +104,14 @@ func (h *host) listen(
 	}
 	url := "http://" + socket.Addr().String()
 	if config != nil {
-		socket, url = tls.NewListener(socket, config), "https://"+socket.Addr().String()
+		socket = tls.NewListener(socket, config)
+		url = "https://" + socket.Addr().String()
 	}
 	web := &http.Server{
-		Handler: routes, ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+		Handler:           routes,
+		ReadHeaderTimeout: time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
 		// Poor links drop connections all day, which must not fill the log.
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 	}

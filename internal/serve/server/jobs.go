@@ -22,8 +22,13 @@ import (
 
 func (s *server) startPool(ctx context.Context) *pool.Pool {
 	p := pool.Start(ctx, pool.Config{
-		Command: s.Worker, Workers: s.Workers, MaxMemory: s.MaxMemory, Silence: 30 * time.Second, Stall: s.Stall, SetAside: s.setAside,
-		Done: func(job pool.Job, outcome pool.Outcome, took time.Duration) { s.jobDone(ctx, job, outcome, took) },
+		Command:   s.Worker,
+		Workers:   s.Workers,
+		MaxMemory: s.MaxMemory,
+		Silence:   30 * time.Second,
+		Stall:     s.Stall,
+		SetAside:  s.setAside,
+		Done:      func(job pool.Job, outcome pool.Outcome, took time.Duration) { s.jobDone(ctx, job, outcome, took) },
 		Replaced: func(job pool.Job, reason error) {
 			s.metrics.countReplacement(reason)
 			slog.WarnContext(ctx, "replaced a worker", "unit", job.Unit, "reason", reason)

@@ -32,8 +32,13 @@ func (s *server) offerBox(ctx context.Context, stop context.CancelCauseFunc) err
 		return err
 	}
 	h := &https.Handler{
-		Box: box.Box, Network: s.node.Network(), Admit: s.admit, Turn: s.exchangeWith, MaxUpload: s.MaxUpload, MaxRate: s.MaxRate,
-		Arrived: func(unit string) { s.pool.Submit(pool.Job{Unit: unit, Reply: true}) },
+		Box:       box.Box,
+		Network:   s.node.Network(),
+		Admit:     s.admit,
+		Turn:      s.exchangeWith,
+		MaxUpload: s.MaxUpload,
+		MaxRate:   s.MaxRate,
+		Arrived:   func(unit string) { s.pool.Submit(pool.Job{Unit: unit, Reply: true}) },
 	}
 	h.Spool, err = s.dir.SpoolDir()
 	if err != nil {
@@ -76,9 +81,12 @@ func (s *server) admit(ctx context.Context, keys wire.Chain) (refusal string, er
 				refusal = "this is central's own server, which takes in bundles by itself; only units sync with it"
 				break
 			}
-			refusal = fmt.Sprintf("central knows no unit %s with this key; if an admin unit added it, that unit must sync first; if central was restored, send it one bundle by another way", name)
+			refusal = fmt.Sprintf("central knows no unit %s with this key; "+
+				"if an admin unit added it, that unit must sync first; "+
+				"if central was restored, send it one bundle by another way", name)
 		case peers.Expired:
-			refusal = fmt.Sprintf("the invite of %s has expired; send central one bundle by another way, or ask for a new invite", name)
+			refusal = fmt.Sprintf("the invite of %s has expired; "+
+				"send central one bundle by another way, or ask for a new invite", name)
 		case peers.Revoked:
 			refusal = fmt.Sprintf("unit %s is revoked; ask central's administrator for a new invite", name)
 		default:
@@ -99,7 +107,8 @@ func (s *server) exchangeWith(ctx context.Context, unit string) error {
 		_, err = s.pool.Join(pool.Job{Unit: unit}).Outcome(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("central could not finish the exchange with %s, and its log says why; nothing is lost, so try again later", unit)
+		return fmt.Errorf("central could not finish the exchange with %s, and its log says why; "+
+			"nothing is lost, so try again later", unit)
 	}
 	return nil
 }

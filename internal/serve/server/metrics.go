@@ -27,7 +27,11 @@ func newMetrics(h *host) *metrics {
 	m.rows = h.counter("satchel_rows_total", "Rows changed by imports, and rows exported.", "direction")
 	m.replaced = h.counter("satchel_workers_replaced_total", "Workers given up.", "reason")
 	m.failures = with.NewCounter(prometheus.CounterOpts{Name: "satchel_failures_total", Help: "Jobs and visits that failed."})
-	m.jobs = with.NewHistogram(prometheus.HistogramOpts{Name: "satchel_job_seconds", Help: "How long jobs take.", Buckets: prometheus.ExponentialBuckets(0.01, 4, 9)})
+	m.jobs = with.NewHistogram(prometheus.HistogramOpts{
+		Name:    "satchel_job_seconds",
+		Help:    "How long jobs take.",
+		Buckets: prometheus.ExponentialBuckets(0.01, 4, 9),
+	})
 	m.remoteFailures = h.gauge("satchel_remote_failures", "Visits to a remote that have failed in a row.", "remote")
 	m.lastSync = h.gauge("satchel_last_sync_timestamp_seconds", "When a peer's last bundle was imported, or 0.", "peer")
 	m.conflicts = with.NewGauge(prometheus.GaugeOpts{Name: "satchel_conflicts", Help: "Open conflicts."})
@@ -36,7 +40,10 @@ func newMetrics(h *host) *metrics {
 }
 
 func (m *metrics) watchQueue(p *pool.Pool) {
-	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "satchel_jobs_queued", Help: "Jobs that wait for a worker."},
+	promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satchel_jobs_queued",
+		Help: "Jobs that wait for a worker.",
+	},
 		func() float64 { return float64(p.Queued()) })
 }
 

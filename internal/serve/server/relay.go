@@ -80,14 +80,25 @@ func (s *relayServer) registerMetrics() {
 	for _, outcome := range relay.Outcomes {
 		s.bundles.WithLabelValues(string(outcome))
 	}
-	promauto.With(s.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "satchel_relay_cache_bytes", Help: "The bundles in the cache."},
+	promauto.With(s.registry).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "satchel_relay_cache_bytes",
+		Help: "The bundles in the cache.",
+	},
 		func() float64 { return float64(s.relay.Size()) })
 }
 
 // CacheHint returns the notification for an event, and reports whether the event put a bundle where others can fetch
 // it. offered says that the relay offers its cache over HTTPS, so that a bundle can be fetched as soon as it is taken.
 func CacheHint(network string, e relay.Event, offered bool) (notify.Hint, bool) {
-	hint := notify.Hint{Root: notify.Cache, Network: network, From: e.From, To: e.To, Link: e.Link, Size: e.Bytes, SHA256: e.SHA256}
+	hint := notify.Hint{
+		Root:    notify.Cache,
+		Network: network,
+		From:    e.From,
+		To:      e.To,
+		Link:    e.Link,
+		Size:    e.Bytes,
+		SHA256:  e.SHA256,
+	}
 	return hint, e.Outcome == relay.Published || e.Outcome == relay.Taken && offered
 }
 
@@ -182,7 +193,11 @@ func (s *relayServer) offerCache(ctx context.Context, stop context.CancelCauseFu
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", alive)
 	routes.Handle("/", promhttp.InstrumentHandlerCounter(s.requests, &https.Handler{
-		Box: box, Spool: string(s.relay.Spool()), Network: s.relay.Network, Admit: s.admit, MaxUpload: min(s.relay.MaxSize, https.DefaultMaxUpload),
+		Box:       box,
+		Spool:     string(s.relay.Spool()),
+		Network:   s.relay.Network,
+		Admit:     s.admit,
+		MaxUpload: min(s.relay.MaxSize, https.DefaultMaxUpload),
 	}))
 	return s.listen(ctx, stop, "--listen", s.Listen, config, routes)
 }

@@ -25,7 +25,8 @@ func (s *server) report(ctx context.Context, job pool.Job, outcome pool.Outcome,
 		}
 		rows := r.Loaded + r.Inserted + r.Updated + r.Deleted
 		s.metrics.rows.WithLabelValues("in").Add(float64(rows))
-		log.InfoContext(ctx, "imported", "from", r.From, "file", r.File, "outcome", r.Outcome, "rows", rows, "files", r.Files, "conflicts", r.Conflicts)
+		log.InfoContext(ctx, "imported", "from", r.From, "file", r.File, "outcome", r.Outcome,
+			"rows", rows, "files", r.Files, "conflicts", r.Conflicts)
 	}
 	for _, r := range outcome.Exported {
 		if !r.Waiting {

@@ -104,7 +104,9 @@ func (u *unitSchedule) collectJob(ctx context.Context) (ended bool) {
 		return false
 	}
 	outcome, err := u.ticket.Outcome(ctx)
-	postponed := slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool { return r.Outcome == importer.Postponed })
+	postponed := slices.ContainsFunc(outcome.Imported, func(r importer.Result) bool {
+		return r.Outcome == importer.Postponed
+	})
 	// If the job found nothing to import, another server was quicker and has answered.
 	answered := outcome.Exported != nil || outcome.Imported == nil
 	switch {

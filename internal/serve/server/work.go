@@ -84,7 +84,8 @@ func (w *worker) box(ctx context.Context, remote string) (_ *courier.Courier, er
 		return nil, err
 	}
 	if config := fmt.Sprint(remotes); config != w.config {
-		w.boxes, w.config = map[string]*courier.Courier{}, config
+		w.boxes = map[string]*courier.Courier{}
+		w.config = config
 	}
 	if w.boxes[remote] == nil {
 		w.boxes[remote], err = openBox(ctx, w.node, w.dir, w.offer, remote)

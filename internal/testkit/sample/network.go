@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// Check ends an example that has failed.
+// Check panics if err is not nil, which ends an example that has failed.
 func Check(err error) {
 	if err != nil {
 		panic(err)
@@ -23,22 +23,25 @@ func Folder() (path string, remove func()) {
 	return path, func() { Check(os.RemoveAll(path)) }
 }
 
-// Network is a central with the wells, a unit that has joined and has had nothing yet, and an empty folder.
+// Network is a central that has the layer of [Wells], a unit that has joined but has received nothing yet, and an
+// empty folder to use as a stick.
 type Network struct {
 	Central, North *node.Node
 	Stick          string
 	remove         func()
 }
 
-// NewNetwork makes one in a temporary folder.
+// NewNetwork makes a Network in a temporary folder. The caller must call Remove.
 func NewNetwork(ctx context.Context) Network {
 	home, remove := Folder()
 	at := func(name string) string { return filepath.Join(home, name) }
-	Check(errors.Join(Wells(ctx, at("survey.gpkg")), os.Mkdir(at("stick"), 0o700)))
+	Check(Wells(ctx, at("survey.gpkg")))
+	Check(os.Mkdir(at("stick"), 0o700))
 	central, err := node.Init(ctx, at("hq"), at("survey.gpkg"), node.InitOptions{})
 	Check(err)
 	_, err = central.AddLayers(ctx, node.LayerOptions{All: true})
-	Check(errors.Join(err, central.AddUnit(ctx, "north", node.UnitOptions{Invite: at("invite")})))
+	Check(err)
+	Check(central.AddUnit(ctx, "north", node.UnitOptions{Invite: at("invite")}))
 	north, err := node.Join(ctx, at("north"), at("invite"), at("north.gpkg"), node.JoinOptions{})
 	Check(err)
 	return Network{Central: central, North: north, Stick: at("stick"), remove: remove}

@@ -17,7 +17,7 @@ import (
 // unless the data has no place on Earth. No layer goes by area, so both get every feature.
 func divide(ctx context.Context, central string) error {
 	var extent sf.Envelope
-	err := within(ctx, central, store.Read, func(db *replica.DB) error {
+	err := withDatabase(ctx, central, store.Read, func(db *replica.DB) error {
 		for _, ly := range db.Layers.Synced() {
 			column := area.Column(&ly.Layer)
 			if column < 0 {
@@ -34,7 +34,8 @@ func divide(ctx context.Context, central string) error {
 		return nil
 	})
 	low, high, ok := extent.MinMaxXYs()
-	if onEarth := low.X >= -180 && high.X <= 180 && low.Y >= -90 && high.Y <= 90; err != nil || !ok || !onEarth {
+	onEarth := low.X >= -180 && high.X <= 180 && low.Y >= -90 && high.Y <= 90
+	if err != nil || !ok || !onEarth {
 		return err
 	}
 	n, err := node.Open(central)
@@ -43,7 +44,9 @@ func divide(ctx context.Context, central string) error {
 	}
 	const margin = 0.001
 	set := func(unit string, bottom, top float64) error {
-		box := fmt.Sprintf("%.4f,%.4f,%.4f,%.4f", max(low.X-margin, -180), max(bottom, -90), min(high.X+margin, 180), min(top, 90))
+		west := max(low.X-margin, -180)
+		east := min(high.X+margin, 180)
+		box := fmt.Sprintf("%.4f,%.4f,%.4f,%.4f", west, max(bottom, -90), east, min(top, 90))
 		return n.SetUnit(ctx, unit, node.UnitSettings{Area: &box})
 	}
 	middle := (low.Y + high.Y) / 2

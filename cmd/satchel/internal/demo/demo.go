@@ -24,7 +24,7 @@ type Options struct {
 	Satchel func(args ...string) error
 }
 
-// show is a demo under way. Its first error sticks.
+// show is a demo under way. Once a step has failed, err is set and the later steps do nothing.
 type show struct {
 	Options
 	err error
@@ -46,7 +46,8 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err := os.Chdir(opts.Dir); err != nil {
 		return err
 	}
-	s := &show{Options: opts, err: os.Mkdir("stick", 0o777)}
+	s := &show{Options: opts}
+	s.do(func() error { return os.Mkdir("stick", 0o777) })
 	s.play(ctx)
 	return errors.Join(s.err, os.Chdir(home))
 }
@@ -89,7 +90,8 @@ func (s *show) play(ctx context.Context) {
 	s.do(func() error { return divide(ctx, "hq") })
 	s.run("-C hq export stick")
 	s.say("", "# Each unit joins, and takes its layers from the stick.")
-	s.run("-C north join north.invite --db north.gpkg", "-C north sync stick", "-C south join south.invite --db south.gpkg", "-C south sync stick")
+	s.run("-C north join north.invite --db north.gpkg", "-C north sync stick")
+	s.run("-C south join south.invite --db south.gpkg", "-C south sync stick")
 
 	var p *plan
 	s.do(func() (err error) {
@@ -124,11 +126,14 @@ func (s *show) play(ctx context.Context) {
 	s.run("-C south conflicts list", "-C south conflicts show "+id)
 	s.run("-C south remote add stick stick")
 	s.say("", "# The network is in "+s.Dir+". Open north.gpkg or south/conflicts.gpkg in QGIS,",
-		"# or settle the conflict from that folder:", "#   satchel -C south conflicts resolve "+id+" --keep unit", "#   satchel -C south sync",
-		"# To see the network's map and the conflict in a browser:", "#   satchel -C "+quoted(filepath.Join(s.Dir, "hq"))+" console")
+		"# or settle the conflict from that folder:",
+		"#   satchel -C south conflicts resolve "+id+" --keep unit",
+		"#   satchel -C south sync",
+		"# To see the network's map and the conflict in a browser:",
+		"#   satchel -C "+quoted(filepath.Join(s.Dir, "hq"))+" console")
 }
 
-// quoted suits both sh and PowerShell.
+// quoted quotes a path, if it needs that, in a way that both sh and PowerShell read.
 func quoted(path string) string {
 	if strings.ContainsAny(path, " &;()$") {
 		return "'" + path + "'"

@@ -23,10 +23,12 @@ type plan struct {
 	columns []int
 	// rows are the one to merge, the one to clash on, and one to copy.
 	rows []wire.Row
+	// adds says that each unit can also add a row, since the layer numbers its rows and has no unique column.
 	adds bool
 }
 
-func within(ctx context.Context, dir string, level store.Level, fn func(*replica.DB) error) error {
+// withDatabase opens the node in dir, and runs fn in one transaction.
+func withDatabase(ctx context.Context, dir string, level store.Level, fn func(*replica.DB) error) error {
 	s, err := nodedir.Open(dir)
 	if err != nil {
 		return err
@@ -36,11 +38,12 @@ func within(ctx context.Context, dir string, level store.Level, fn func(*replica
 
 // makePlan picks the largest layer that has room for the edits.
 func makePlan(ctx context.Context, central string) (p *plan, err error) {
-	err = within(ctx, central, store.Seal, func(db *replica.DB) error {
+	err = withDatabase(ctx, central, store.Seal, func(db *replica.DB) error {
 		if _, err := orders.Seal(db); err != nil {
 			return err
 		}
-		for _, ly := range slices.SortedStableFunc(slices.Values(db.Layers.Synced()), func(a, b *ledger.Layer) int { return cmp.Compare(b.Rows, a.Rows) }) {
+		largestFirst := func(a, b *ledger.Layer) int { return cmp.Compare(b.Rows, a.Rows) }
+		for _, ly := range slices.SortedStableFunc(slices.Values(db.Layers.Synced()), largestFirst) {
 			p = &plan{layer: ly.Layer, columns: freeColumns(ly), adds: ly.Numbered && ly.Table.Unique == nil}
 			for _, r := range db.Base.All(ly) {
 				p.rows = append(p.rows, r.Row)
@@ -52,12 +55,14 @@ func makePlan(ctx context.Context, central string) (p *plan, err error) {
 				return nil
 			}
 		}
-		return errors.New("the demo needs a table with two rows, and two text, number or geometry columns that are not keys; try it with no file")
+		return errors.New("the demo needs a table with two rows, and two text, number or geometry columns that are not keys; " +
+			"try it with no file")
 	})
 	return p, err
 }
 
-// freeColumns lists attributes first, since they are easier to read than geometry.
+// freeColumns returns the columns that no key, reference or unique index constrains. It lists attributes first, since
+// they are easier to read than geometry.
 func freeColumns(ly *ledger.Layer) (columns []int) {
 	var shapes []int
 	for i, c := range ly.Columns {
@@ -77,7 +82,8 @@ func freeColumns(ly *ledger.Layer) (columns []int) {
 
 // value is what a unit, which is side 0 or 1, types into a column of a row.
 func (p *plan) value(unit string, side, row, column int) wire.Value {
-	switch old := p.rows[row][column]; p.layer.Columns[column].Type {
+	old := p.rows[row][column]
+	switch p.layer.Columns[column].Type {
 	case wire.TypeText:
 		return wire.TextValue(unit)
 	case wire.TypeGeometry:
@@ -112,6 +118,7 @@ func (p *plan) edit(ctx context.Context, unit string, side int, say func(string)
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
 	return dir.AsEditor(ctx, func(tx store.Tx) error {
+		// In the first row each unit changes a column of its own, and in the second both change the same one.
 		for row, column := range []int{p.columns[side], p.columns[0]} {
 			patch := p.layer.KeyOf(p.rows[row])
 			patch[column] = p.value(unit, side, row, column)
@@ -136,9 +143,11 @@ func (p *plan) edit(ctx context.Context, unit string, side int, say func(string)
 
 // showMerge reads the merged row from a node's table.
 func (p *plan) showMerge(ctx context.Context, dir string, say func(string)) error {
-	return within(ctx, dir, store.Read, func(db *replica.DB) error {
+	return withDatabase(ctx, dir, store.Read, func(db *replica.DB) error {
 		return db.Tables.Catalog().Rows(&p.layer, p.rows[:1], func(rows []wire.Row) error {
-			say(fmt.Sprintf("%-5s has %s with %s, %s", dir, p.name(rows[0]), p.cell(rows[0], p.columns[0]), p.cell(rows[0], p.columns[1])))
+			merged := rows[0]
+			first, second := p.columns[0], p.columns[1]
+			say(fmt.Sprintf("%-5s has %s with %s, %s", dir, p.name(merged), p.cell(merged, first), p.cell(merged, second)))
 			return nil
 		})
 	})

@@ -61,42 +61,55 @@ func Bundle(ctx context.Context, file io.ReadSeeker, dir string) (r Report, err 
 	label, _, err := wire.Verify(file)
 	r.Signature = "invalid"
 	if label.To.Name != "" {
-		r.Network, r.From, r.To, r.Serial = label.Keys.Network(), label.Keys.Owner().Name, label.To.Name, label.Serial
+		r.Network = label.Keys.Network()
+		r.From = label.Keys.Owner().Name
+		r.To = label.To.Name
+		r.Serial = label.Serial
 	}
-	size, failure := file.Seek(0, io.SeekEnd)
+	size, seekErr := file.Seek(0, io.SeekEnd)
 	r.Bytes = size
-	if failure != nil {
-		return r, failure
+	if seekErr != nil {
+		return r, seekErr
 	}
 	if err == nil {
 		r.Signature = "valid"
 		r.Contents, err = contents(ctx, file, dir)
 	}
 	if errors.Is(err, wire.ErrInvalid) {
-		r.Fault, err = err.Error(), nil
+		r.Fault = err.Error()
+		err = nil
 	}
 	return r, err
 }
 
+// contents reads the whole bundle. It returns nil and no error if there is no key in dir that decrypts it.
 func contents(ctx context.Context, file io.ReadSeeker, dir string) (*Contents, error) {
 	keys, _ := nodedir.ReadKeys(dir) // outside a node there are none
-	if _, err := file.Seek(0, io.SeekStart); err != nil || keys == nil {
+	_, err := file.Seek(0, io.SeekStart)
+	if err != nil || keys == nil {
 		return nil, err
 	}
 	r, err := wire.NewReader(file, keys.Decrypters())
 	if errors.Is(err, wire.ErrNoKey) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	c := &Contents{Made: time.Unix(r.Head.Made, 0).UTC(), Version: r.Head.Version, Position: r.Head.Position.Seq, Layers: []*Layer{}}
+	c := &Contents{
+		Made:     time.Unix(r.Head.Made, 0).UTC(),
+		Version:  r.Head.Version,
+		Position: r.Head.Position.Seq,
+		Layers:   []*Layer{},
+	}
 	for {
 		section, err := r.Next()
 		if errors.Is(err, io.EOF) {
-			c.name(ctx, dir)
+			c.nameLayers(ctx, dir)
 			return c, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		c.add(section)
@@ -129,13 +142,22 @@ func (c *Contents) add(section wire.Section) {
 		l := c.layer(s.Layer)
 		c.Rows += len(s.Changes)
 		for _, change := range s.Changes {
-			*[...]*int{wire.Insert: &l.Inserts, wire.Update: &l.Updates, wire.Delete: &l.Deletes, wire.Remove: &l.Removals}[change.Op]++
+			switch change.Op {
+			case wire.Insert:
+				l.Inserts++
+			case wire.Update:
+				l.Updates++
+			case wire.Delete:
+				l.Deletes++
+			case wire.Remove:
+				l.Removals++
+			}
 		}
 	}
 }
 
-// name gives layers their names. If the database cannot be read their ids will do.
-func (c *Contents) name(ctx context.Context, dir string) {
+// nameLayers looks up the layers' names in the node's database. If that cannot be read, they keep their ids as names.
+func (c *Contents) nameLayers(ctx context.Context, dir string) {
 	s, err := nodedir.Open(dir)
 	if err != nil {
 		return
