@@ -33,7 +33,7 @@ func SyncAll(
 			return all, ctx.Err()
 		}
 		if i := findRemote(remotes, name); i >= 0 {
-			(*nodedir.Dir)(n).RecordVisit(remotes[i].Name, err)
+			(*nodedir.Dir)(n).VisitLog().Record(remotes[i].Name, err)
 			if err != nil {
 				err = fmt.Errorf("remote %s: %w", remotes[i].Name, err)
 			}

@@ -184,7 +184,7 @@ func (r *run) send(ctx context.Context, to wire.Peer) error {
 	if err != nil {
 		return err
 	}
-	file, remove, err := r.dir.Spool()
+	file, remove, err := r.dir.Spool().File()
 	if err != nil {
 		return err
 	}

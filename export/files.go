@@ -11,10 +11,10 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/files"
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -95,7 +95,7 @@ func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.S
 		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
 			// Nothing waits, and the budget only keeps the box small, so a file of any size may go.
 		case bytes+s.Size > c.room:
-			if s.Size > c.box.FileBudget && !c.box.Window && !c.dir.Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
+			if s.Size > c.box.FileBudget && !c.box.Window && !c.dir.Spool().Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
 				slog.WarnContext(ctx, "a file is larger than --file-budget, so it needs another way to travel", "file", s.Path)
 			}
 			continue
@@ -135,7 +135,7 @@ func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	if err != nil || load == nil {
 		return false, err
 	}
-	file, remove, err := c.dir.Spool()
+	file, remove, err := c.dir.Spool().File()
 	if err != nil {
 		return false, err
 	}

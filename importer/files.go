@@ -8,11 +8,11 @@ import (
 	"log/slog"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -24,7 +24,7 @@ func (r *run) spendBudget(ctx context.Context, a arrival) bool {
 	case a.Size <= r.box.Left(route) || r.box.Window:
 		r.box.Spend(route, a.Size)
 	default:
-		if a.Size > r.box.FileBudget && !r.dir.Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
+		if a.Size > r.box.FileBudget && !r.dir.Spool().Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
 			slog.WarnContext(ctx, "a bundle of files is larger than --file-budget, so it waits for a larger one or another way",
 				"file", a.Name, "bytes", a.Size)
 		}

@@ -124,7 +124,7 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	}
 	empty := results == nil && opts.Unit == "" && !r.filesDeferred
 	if opts.Once {
-		results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && d.Told(r.File+r.Reason) })
+		results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && d.Spool().Told(r.File+r.Reason) })
 		if len(results) == 0 {
 			results = nil
 		}
@@ -206,7 +206,7 @@ func (r *run) recordLastError(results []Result, empty bool, err error) {
 // take checks a bundle while copying it to the spool, and applies that copy,
 // which no carrier can change between the check and the reading.
 func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
-	file, remove, err := r.dir.Spool()
+	file, remove, err := r.dir.Spool().File()
 	if err != nil {
 		return result, err
 	}

@@ -37,7 +37,7 @@ func (n *Node) Remotes() ([]Remote, error) {
 	stored, err := n.dir().Remotes()
 	remotes := make([]Remote, len(stored))
 	for i, r := range stored {
-		v := n.dir().Visits(r.Name)
+		v := n.dir().VisitLog().Of(r.Name)
 		remotes[i] = Remote{
 			Name: r.Name, Box: r.Box, Units: r.Units, Failures: v.Failures, LastError: v.Error,
 			BoxOptions: BoxOptions(r.BoxOptions),
@@ -120,6 +120,6 @@ func (n *Node) RemoveRemote(name string) error {
 	if err != nil {
 		return err
 	}
-	n.dir().ForgetVisits(names[i])
+	n.dir().VisitLog().Forget(names[i])
 	return n.dir().SetRemotes(slices.Delete(remotes, i, i+1))
 }

@@ -18,7 +18,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-func (a *app) broker() *cobra.Command {
+// brokerCommands makes `satchel broker` and the commands under it.
+type brokerCommands struct{ *app }
+
+func (a brokerCommands) broker() *cobra.Command {
 	return group("broker", "Name the MQTT brokers that tell of new bundles", a.brokerAdd(), a.brokerList(), a.brokerRemove())
 }
 
@@ -51,7 +54,7 @@ func (a *app) onBrokers(body func(brokers []nodedir.Broker, args []string) error
 
 const restartNote = "; a running `serve` or `relay` needs a restart"
 
-func (a *app) brokerAdd() *cobra.Command {
+func (a brokerCommands) brokerAdd() *cobra.Command {
 	var b nodedir.Broker
 	c := &cobra.Command{
 		Use:   "add NAME URL",
@@ -107,7 +110,7 @@ func normalizeBroker(b *nodedir.Broker) error {
 	return cmp.Or(err, notify.Check(*b))
 }
 
-func (a *app) brokerList() *cobra.Command {
+func (a brokerCommands) brokerList() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the brokers",
@@ -129,7 +132,7 @@ func (a *app) brokerList() *cobra.Command {
 	}
 }
 
-func (a *app) brokerRemove() *cobra.Command {
+func (a brokerCommands) brokerRemove() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
 		Short:   "Forget a broker",

@@ -10,7 +10,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) conflicts() *cobra.Command {
+// conflictsCommands makes `satchel conflicts` and the commands under it.
+type conflictsCommands struct{ *app }
+
+func (a conflictsCommands) conflicts() *cobra.Command {
 	c := group("conflicts", "List, show and resolve edits that did not go in",
 		a.conflictsList(), a.conflictsShow(), a.conflictsResolve())
 	c.Long = `Lists, shows and resolves edits that did not go in. To see them on a map, open
@@ -32,7 +35,7 @@ func (a *app) filterFlags(c *cobra.Command, filter *node.ConflictFilter) {
 	a.unitFlag(c, &filter.Unit, "only this unit's")
 }
 
-func (a *app) conflictsList() *cobra.Command {
+func (a conflictsCommands) conflictsList() *cobra.Command {
 	var filter node.ConflictFilter
 	c := &cobra.Command{
 		Use:     "list",
@@ -69,7 +72,7 @@ func reason(c node.Conflict) string {
 	return c.Reason
 }
 
-func (a *app) conflictsShow() *cobra.Command {
+func (a conflictsCommands) conflictsShow() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show ID",
 		Short:             "Show a conflict's three versions side by side",
@@ -120,7 +123,7 @@ func (a *app) sayConflict(c node.Conflict) {
 	a.table(rows)
 }
 
-func (a *app) conflictsResolve() *cobra.Command {
+func (a conflictsCommands) conflictsResolve() *cobra.Command {
 	var (
 		filter     node.ConflictFilter
 		all, asNew bool

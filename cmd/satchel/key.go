@@ -11,12 +11,15 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) key() *cobra.Command {
+// keyCommands makes `satchel key` and the commands under it.
+type keyCommands struct{ *app }
+
+func (a keyCommands) key() *cobra.Command {
 	return group("key", "Rotate, back up and restore this node's keys",
 		a.keyRotate(), a.keyBackup(), a.keyRestore(), a.keyTrust())
 }
 
-func (a *app) keyRotate() *cobra.Command {
+func (a keyCommands) keyRotate() *cobra.Command {
 	return &cobra.Command{
 		Use:     "rotate",
 		Short:   "Give this node new keys",
@@ -37,7 +40,7 @@ with the old ones. Bundles that are on their way here still open.`,
 	}
 }
 
-func (a *app) keyBackup() *cobra.Command {
+func (a keyCommands) keyBackup() *cobra.Command {
 	return &cobra.Command{
 		Use:     "backup FILE",
 		Short:   "Write this node's keys to a sealed file",
@@ -59,7 +62,7 @@ func (a *app) keyBackup() *cobra.Command {
 	}
 }
 
-func (a *app) keyRestore() *cobra.Command {
+func (a keyCommands) keyRestore() *cobra.Command {
 	opts := node.RestoreOptions{Passphrase: a.knownPassphrase}
 	c := &cobra.Command{
 		Use:   "restore FILE",
@@ -84,7 +87,7 @@ func (a *app) keyRestore() *cobra.Command {
 	return c
 }
 
-func (a *app) keyTrust() *cobra.Command {
+func (a keyCommands) keyTrust() *cobra.Command {
 	var s node.UnitSettings
 	c := &cobra.Command{
 		Use:   "trust NAME",

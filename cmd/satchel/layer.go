@@ -11,7 +11,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) layer() *cobra.Command {
+// layerCommands makes `satchel layer` and the commands under it.
+type layerCommands struct{ *app }
+
+func (a layerCommands) layer() *cobra.Command {
 	return group("layer", "Choose and manage the tables under sync",
 		a.layerAdd(), a.layerList(), a.layerSet(), a.layerRemove(), a.layerConfirm(), a.layerDiscard())
 }
@@ -24,7 +27,7 @@ func layerNames(ctx context.Context, n *node.Node) (names []string) {
 	return names
 }
 
-func (a *app) layerAdd() *cobra.Command {
+func (a layerCommands) layerAdd() *cobra.Command {
 	var opts node.LayerOptions
 	var references, attachments []string
 	c := &cobra.Command{
@@ -133,7 +136,7 @@ func (a *app) sayAdded(added node.Added, dryRun bool) {
 	}
 }
 
-func (a *app) layerList() *cobra.Command {
+func (a layerCommands) layerList() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the layers",

@@ -9,12 +9,12 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) layerConfirm() *cobra.Command {
+func (a layerCommands) layerConfirm() *cobra.Command {
 	return a.layerRelease("confirm", "Release a held layer, and send its changes",
 		"its changes leave with the next export", (*node.Node).ConfirmLayer)
 }
 
-func (a *app) layerDiscard() *cobra.Command {
+func (a layerCommands) layerDiscard() *cobra.Command {
 	var deletes bool
 	c := a.layerRelease("discard", "Release a held layer, and put its rows back",
 		"its rows are back; `satchel status` names the backup",
@@ -30,7 +30,7 @@ func (a *app) layerDiscard() *cobra.Command {
 }
 
 // layerRelease makes a command that releases a held layer by calling release, and then prints result.
-func (a *app) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {
+func (a layerCommands) layerRelease(verb, short, result string, release func(*node.Node, context.Context, string) error) *cobra.Command {
 	return &cobra.Command{
 		Use:               verb + " NAME",
 		Short:             short,

@@ -12,7 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) layerSet() *cobra.Command {
+func (a layerCommands) layerSet() *cobra.Command {
 	var s node.LayerSettings
 	var references, attachments, renamed []string
 	var byArea bool
@@ -105,7 +105,7 @@ func (a *app) sayOrdered(n *node.Node) {
 	}
 }
 
-func (a *app) layerRemove() *cobra.Command {
+func (a layerCommands) layerRemove() *cobra.Command {
 	return &cobra.Command{
 		Use:   "remove NAME...",
 		Short: "Take layers out of sync, and leave their tables",

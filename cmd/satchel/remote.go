@@ -13,7 +13,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) remote() *cobra.Command {
+// remoteCommands makes `satchel remote` and the commands under it.
+type remoteCommands struct{ *app }
+
+func (a remoteCommands) remote() *cobra.Command {
 	return group("remote", "Name the boxes that sync and serve visit", a.remoteAdd(), a.remoteList(), a.remoteRemove())
 }
 
@@ -46,7 +49,7 @@ func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f.BoolVar(&opts.InstanceCredentials, "instance-credentials", false, "use the cloud machine's own role for S3")
 }
 
-func (a *app) remoteAdd() *cobra.Command {
+func (a remoteCommands) remoteAdd() *cobra.Command {
 	var r node.Remote
 	c := &cobra.Command{
 		Use:   "add NAME BOX",
@@ -87,7 +90,7 @@ func trimUnits(units *[]string) cobra.PositionalArgs {
 	}
 }
 
-func (a *app) remoteList() *cobra.Command {
+func (a remoteCommands) remoteList() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the remotes",
@@ -119,7 +122,7 @@ func (a *app) remoteTable(remotes []node.Remote) {
 	a.table(rows)
 }
 
-func (a *app) remoteRemove() *cobra.Command {
+func (a remoteCommands) remoteRemove() *cobra.Command {
 	return &cobra.Command{
 		Use:               "remove NAME",
 		Short:             "Forget a remote, and leave its box as it is",

@@ -14,7 +14,10 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-func (a *app) unit() *cobra.Command {
+// unitCommands makes `satchel unit` and the commands under it.
+type unitCommands struct{ *app }
+
+func (a unitCommands) unit() *cobra.Command {
 	return group("unit", "Add and manage the sites that edit",
 		a.unitAdd(), a.unitList(), a.unitSet(), a.unitRevoke(), a.unitReinvite())
 }
@@ -132,7 +135,7 @@ func (a *app) inviteFlags(c *cobra.Command, opts *node.UnitOptions) {
 	})
 }
 
-func (a *app) unitAdd() *cobra.Command {
+func (a unitCommands) unitAdd() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
 		Use:   "add NAME --invite FILE",
@@ -152,7 +155,7 @@ func (a *app) unitAdd() *cobra.Command {
 	return c
 }
 
-func (a *app) unitReinvite() *cobra.Command {
+func (a unitCommands) unitReinvite() *cobra.Command {
 	var opts node.UnitOptions
 	c := &cobra.Command{
 		Use:   "reinvite NAME --invite FILE",
@@ -172,7 +175,7 @@ and rows. Bundles from the old machine are refused from then on, so import those
 	return c
 }
 
-func (a *app) unitSet() *cobra.Command {
+func (a unitCommands) unitSet() *cobra.Command {
 	var s node.UnitSettings
 	c := &cobra.Command{
 		Use:               "set NAME",
@@ -193,7 +196,7 @@ func (a *app) unitSet() *cobra.Command {
 	return c
 }
 
-func (a *app) unitRevoke() *cobra.Command {
+func (a unitCommands) unitRevoke() *cobra.Command {
 	return &cobra.Command{
 		Use:               "revoke NAME",
 		Short:             "Shut a unit out",
@@ -210,7 +213,7 @@ func (a *app) unitRevoke() *cobra.Command {
 	}
 }
 
-func (a *app) unitList() *cobra.Command {
+func (a unitCommands) unitList() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the units",

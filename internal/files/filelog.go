@@ -10,8 +10,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 

@@ -9,9 +9,9 @@
 package files
 
 import (
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/files/filedir"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
 )
 
 // rescanEvery is the least time between two scans of all attachments. One run seals many times, and need not look

@@ -54,27 +54,36 @@ type Visits struct {
 	Error    string `json:"error,omitempty"`
 }
 
-func (d *Dir) visitFile(remote string) string {
-	return filepath.Join(d.Path(visitDir), disk.Hashed(remote)+".json")
+// VisitLog is the folder with the [Visits] of each remote.
+type VisitLog struct {
+	path string
+	now  func() time.Time
 }
 
-// Visits returns the record of a remote, which is empty before the first visit.
-func (d *Dir) Visits(remote string) (v Visits) {
-	_ = readJSON(d.visitFile(remote), &v)
+// VisitLog returns the node's.
+func (d *Dir) VisitLog() VisitLog { return VisitLog{path: d.Path(visitDir), now: d.now} }
+
+func (l VisitLog) file(remote string) string {
+	return filepath.Join(l.path, disk.Hashed(remote)+".json")
+}
+
+// Of returns the record of a remote, which is empty before the first visit.
+func (l VisitLog) Of(remote string) (v Visits) {
+	_ = readJSON(l.file(remote), &v)
 	return v
 }
 
-// RecordVisit notes how a visit ended. It is only a report, so failing to write it fails nothing else.
-func (d *Dir) RecordVisit(remote string, failure error) {
-	v := Visits{Succeeded: d.now().UTC().Truncate(time.Second)}
+// Record notes how a visit ended. It is only a report, so failing to write it fails nothing else.
+func (l VisitLog) Record(remote string, failure error) {
+	v := Visits{Succeeded: l.now().UTC().Truncate(time.Second)}
 	if failure != nil {
-		v = d.Visits(remote)
+		v = l.Of(remote)
 		v.Failures++
 		v.Error = failure.Error()
 	}
-	_ = os.MkdirAll(d.Path(visitDir), 0o700)
-	_ = writeJSON(d.visitFile(remote), v)
+	_ = os.MkdirAll(l.path, 0o700)
+	_ = writeJSON(l.file(remote), v)
 }
 
-// ForgetVisits drops the record of a remote.
-func (d *Dir) ForgetVisits(remote string) { _ = os.Remove(d.visitFile(remote)) }
+// Forget drops the record of a remote.
+func (l VisitLog) Forget(remote string) { _ = os.Remove(l.file(remote)) }

@@ -12,11 +12,8 @@ import (
 	"github.com/satchel-sync/satchel/transport"
 )
 
-func (d *Dir) spool() disk.Spool { return disk.Spool(d.Path(spoolDir)) }
-
-// Spool returns a working file for a bundle, and the function that removes it.
-// The caller must hold the lock.
-func (d *Dir) Spool() (f *os.File, remove func(), err error) { return d.spool().File() }
+// Spool returns the node's folder of working files. A caller that makes a file in it must hold the lock.
+func (d *Dir) Spool() disk.Spool { return disk.Spool(d.Path(spoolDir)) }
 
 // SpoolDir returns the folder for working files, which it makes if need be.
 func (d *Dir) SpoolDir() (string, error) {
@@ -42,11 +39,7 @@ func (d *Dir) Outward(unit string) layout.Route {
 }
 
 // Sweep removes what killed runs left, and old logs. grace may be 0 only under [Dir.Lock].
-func (d *Dir) Sweep(grace time.Duration) { d.spool().Sweep(grace, d.Path(LogDir)) }
-
-// Told remembers a piece of news, and reports whether it was remembered already. It keeps a warning from being
-// repeated in every run.
-func (d *Dir) Told(news string) bool { return d.spool().Told(news) }
+func (d *Dir) Sweep(grace time.Duration) { d.Spool().Sweep(grace, d.Path(LogDir)) }
 
 // LastError returns what went wrong in the last import, for the next bundle to report.
 func (d *Dir) LastError() string {

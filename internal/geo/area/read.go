@@ -163,7 +163,7 @@ func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, crs wire.
 func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs wire.CRS, err error) {
 	var from *wire.Layer
 	size := 0
-	err = gpkg.Peruse(ctx, path, func(l *wire.Layer, rows []wire.Row) error {
+	err = gpkg.ReadAll(ctx, path, func(l *wire.Layer, rows []wire.Row) error {
 		column := Column(l)
 		if column < 0 {
 			return nil

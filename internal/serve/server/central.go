@@ -188,7 +188,7 @@ func (s *server) postRevocations(ctx context.Context, box *courier.Courier, list
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	warnedBefore := s.dir.Told(box.Name + err.Error())
+	warnedBefore := s.dir.Spool().Told(box.Name + err.Error())
 	if !warnedBefore {
 		slog.WarnContext(ctx, "the list of revocations could not be left for relays", "remote", box.Name, "error", err)
 	}

@@ -68,7 +68,7 @@ func (s *server) listByUnit(ctx context.Context, box *courier.Courier, central c
 
 // reportRefusal logs and counts a refused bundle once, though every round finds it again.
 func (s *server) reportRefusal(ctx context.Context, box *courier.Courier, b courier.Bundle, reason error) {
-	reportedBefore := s.dir.Told(b.Name + reason.Error())
+	reportedBefore := s.dir.Spool().Told(b.Name + reason.Error())
 	if reportedBefore {
 		return
 	}

@@ -52,7 +52,7 @@ func (s *server) recordVisit(ctx context.Context, remote string, failure error) 
 		slog.ErrorContext(ctx, "a visit failed", "remote", cmp.Or(remote, "(https)"), "error", failure)
 	}
 	if remote != offeredBox {
-		s.dir.RecordVisit(remote, failure)
-		s.metrics.remoteFailures.WithLabelValues(remote).Set(float64(s.dir.Visits(remote).Failures))
+		s.dir.VisitLog().Record(remote, failure)
+		s.metrics.remoteFailures.WithLabelValues(remote).Set(float64(s.dir.VisitLog().Of(remote).Failures))
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Peruse hands over the rows of every table that could be synced, in a GeoPackage that need not belong to a node.
-func Peruse(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) error) (err error) {
+// ReadAll hands over the rows of every table that could be synced, in a GeoPackage that need not belong to a node.
+func ReadAll(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) error) (err error) {
 	s, err := open(path)
 	if err != nil {
 		return err
