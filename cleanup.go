@@ -55,13 +55,13 @@ func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 		current := map[string]bool{}
 		newest := map[series]uint64{}
 		for _, r := range exported {
-			if w := db.Exchanges.Wrote(path.Base(r.File)); w != nil {
+			if w := db.Exchanges.WrittenAs(path.Base(r.File)); w != nil {
 				current[r.File] = true
 				newest[seriesOf(w)] = max(newest[seriesOf(w)], w.Serial)
 			}
 		}
 		spent = slices.DeleteFunc(slices.Clone(bundles), func(b courier.Bundle) bool {
-			w := db.Exchanges.Wrote(b.File())
+			w := db.Exchanges.WrittenAs(b.File())
 			return w == nil || current[b.Name] || w.Serial > newest[seriesOf(w)] && !db.Exchanges.Spent(w)
 		})
 		return nil

@@ -60,8 +60,8 @@ func (c *fileSender) findWaiting(ctx context.Context) error {
 		p := outgoing{Bundle: b, waiting: true}
 		stands := false
 		err := c.dir.Do(ctx, store.Read, func(db *replica.DB) error {
-			p.Written = db.Exchanges.Wrote(b.File())
-			stands = b.Whole() && db.Exchanges.Stands(p.Written, db.Peers.Get(c.to.ID))
+			p.Written = db.Exchanges.WrittenAs(b.File())
+			stands = b.Whole() && db.Exchanges.StillUsable(p.Written, db.Peers.Get(c.to.ID))
 			return nil
 		})
 		if err != nil {

@@ -40,12 +40,12 @@ func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []
 	err = r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		found = nil
 		for _, b := range own {
-			w := db.Exchanges.Wrote(b.File())
+			w := db.Exchanges.WrittenAs(b.File())
 			if w != nil && w.To == to.ID {
 				newest = max(newest, w.Serial)
 			}
 			wanted := all || db.IsCentral() && b.Size >= r.box.Large
-			if b.Whole() && wanted && db.Exchanges.Stands(w, db.Peers.Get(to.ID)) {
+			if b.Whole() && wanted && db.Exchanges.StillUsable(w, db.Peers.Get(to.ID)) {
 				found = append(found, outgoing{Bundle: b, Written: w, waiting: true})
 			}
 		}
@@ -89,7 +89,7 @@ func intact(w *peers.Written, open func() (io.ReadCloser, error)) bool {
 func (r *run) waitingChain(db *replica.DB, unit *peers.Peer, waiting []outgoing) (chain []outgoing) {
 	var after uint64
 	for _, p := range waiting {
-		if db.IsCentral() && p.Size >= r.box.Large && p.After == after && db.Exchanges.Stands(p.Written, unit) {
+		if db.IsCentral() && p.Size >= r.box.Large && p.After == after && db.Exchanges.StillUsable(p.Written, unit) {
 			chain = append(chain, p)
 			after = p.Serial
 		}
@@ -138,8 +138,8 @@ func (r *run) resume(ctx context.Context, to wire.Peer, files bool) (resumed boo
 		p := outgoing{Bundle: courier.Bundle{Entry: transport.Entry{Name: name}}}
 		var stands bool
 		err := r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
-			p.Written = db.Exchanges.Wrote(p.File())
-			stands = db.Exchanges.Stands(p.Written, db.Peers.Get(to.ID))
+			p.Written = db.Exchanges.WrittenAs(p.File())
+			stands = db.Exchanges.StillUsable(p.Written, db.Peers.Get(to.ID))
 			return nil
 		})
 		if err != nil {

@@ -80,7 +80,7 @@ type Result struct {
 	Files int `json:"files,omitempty"`
 }
 
-var outcomes = map[protocol.Fate]Outcome{protocol.Applied: Applied, protocol.Repeat: Repeat, protocol.Outdated: Outdated}
+var outcomes = map[protocol.Outcome]Outcome{protocol.Applied: Applied, protocol.Repeat: Repeat, protocol.Outdated: Outdated}
 
 func resultOf(label wire.Label, r protocol.Report) Result {
 	return Result{

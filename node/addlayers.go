@@ -131,7 +131,7 @@ func (a *addition) run() error {
 		ly := db.Layers.Get(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(db, ly))
 		a.report.Notes = append(a.report.Notes, attachmentHints(db, ly)...)
-		for _, k := range ly.Loose {
+		for _, k := range ly.PendingForeignKeys {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
 				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; "+
 					"add it, or units will lack the rows referred to",

@@ -86,7 +86,7 @@ func restoreProblems(db *replica.DB) []Problem {
 	}
 	var awaited []string
 	for _, p := range db.Peers.All() {
-		if !p.Revoked && p.Heard != 0 && (p.Doubt || p.Gap || db.Log.Lost(p.Report.Position)) {
+		if !p.Revoked && p.Heard != 0 && (p.UnheardSinceRestore || p.Gap || db.Log.Lost(p.Report.Position)) {
 			awaited = append(awaited, p.Name)
 		}
 	}

@@ -224,7 +224,7 @@ func layerNotes(db *replica.DB) []string {
 		if ly.Table.Extra != nil {
 			notes = append(notes, fmt.Sprintf("columns of %s that stay here: %s", ly.Name, strings.Join(ly.Table.Extra, ", ")))
 		}
-		if found := describeLayer(db, ly).Unconfirmed; found != nil && db.Directs() {
+		if found := describeLayer(db, ly).Unconfirmed; found != nil && db.MayGiveOrders() {
 			notes = append(notes, fmt.Sprintf("satchel has found that %s has the relations %s, and keeps their numbers right; "+
 				"`satchel layer set %[1]s --reference %[3]s` also sends units the rows that are referred to",
 				ly.Name, strings.Join(found, ", "), found[0]))

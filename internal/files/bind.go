@@ -101,19 +101,19 @@ func (fl *Files) mustWait(n *citedName) bool {
 // bind gives a row's cell its file's content, as an edit in the open revision. That changes nothing in the table,
 // which holds only the path.
 func (fl *Files) bind(c ledger.Citer, cell wire.Value) {
-	old := fl.Base.Get(c.Layer, c.Id)
+	old := fl.Base.Get(c.Layer, c.ID)
 	if old.IsOtherVersion() {
 		return
 	}
 	row := slices.Clone(old.Row)
 	row[c.Column] = cell
-	rec := fl.Log.Write(c.Layer, c.Id, old, ledger.Change{Before: old.Row, After: row})
+	rec := fl.Log.Write(c.Layer, c.ID, old, ledger.Change{Before: old.Row, After: row})
 	rec.Row = row
 	if rec.Stored != nil && ledger.Plain(rec.Stored[c.Column]) == ledger.Plain(cell) {
 		rec.Stored = slices.Clone(rec.Stored)
 		rec.Stored[c.Column] = cell
 	}
-	fl.Base.StoreOwn(c.Layer, c.Id, old, rec)
+	fl.Base.StoreOwn(c.Layer, c.ID, old, rec)
 	if !fl.IsCentral() {
 		fl.queue.add(wire.CentralID, []wire.Row{{cell}}, fl.Log.Open().Seq, false)
 	}

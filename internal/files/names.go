@@ -44,7 +44,7 @@ func (fl *Files) touchedNames(from string) iter.Seq[[]*citedName] {
 					seen[c.Citation] = true
 					n := byKey[c.Name]
 					n.citations = append(n.citations, c.Citation)
-					n.rows[c.Citation] = c.Id
+					n.rows[c.Citation] = c.ID
 					records = append(records, diskKey(c.Path))
 				}
 			}

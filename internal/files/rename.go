@@ -26,9 +26,9 @@ func (fl *Files) Renames() *ledger.Draft {
 			fl.Citations.PrefetchRows(batch)
 			for _, c := range batch {
 				if later[c.Citation] {
-					row := slices.Clone(d.Row(c.Layer, c.Id))
+					row := slices.Clone(d.Row(c.Layer, c.ID))
 					row[c.Column] = wire.FileValue(filedir.Alias(c.Text, c.Sum), c.Sum)
-					d.Put(c.Layer, c.Id, row)
+					d.Put(c.Layer, c.ID, row)
 				}
 			}
 		}

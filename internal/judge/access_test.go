@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -16,7 +16,7 @@ func TestOnlyAnAdminUnitEditsAPublishedLayer(t *testing.T) {
 	hq.ChangeLayer("trees", wire.LayerOrder{Mode: policy.Publish})
 	hq.answer()
 
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
 	hq.send(office, edit{layer: "trees", before: "2 ash 20 north", after: "2 ash 21 north"})
 	hq.wantConflicts("trees 1 published")
 	hq.wantRows("SELECT height FROM trees WHERE fid <= 2", "10; 21")
@@ -27,7 +27,7 @@ func TestAUnitEditsOnlyItsOwnRowsOfABackupLayer(t *testing.T) {
 	hq.ChangeLayer("trees", wire.LayerOrder{Mode: policy.Backup, Owner: "crew"})
 	hq.answer()
 
-	hq.send(rt.North,
+	hq.send(replicatest.North,
 		edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"},
 		edit{layer: "trees", before: "2 ash 20 north", after: "2 ash 20 south"},
 		edit{layer: "trees", before: "4 yew 40 south", after: "4 yew 40 north"},
@@ -41,7 +41,7 @@ func TestAUnitEditsNoLayerThatItWasNeverGiven(t *testing.T) {
 	east := wire.Peer{ID: 13, Name: "east"}
 	hq := newCentral(t)
 	order := hq.Key.Invite(t, east).Order()
-	hq.Do(func(db *replica.DB) { order.Unit.Layers = []wire.LayerID{rt.Layer(t, db, "trees").ID} })
+	hq.Do(func(db *replica.DB) { order.Unit.Layers = []wire.LayerID{replicatest.Layer(t, db, "trees").ID} })
 	hq.Submit(order)
 	hq.answer()
 
@@ -54,7 +54,7 @@ func TestADeleteDoesNotCascadeToRowsThatItsAuthorMayNotEdit(t *testing.T) {
 	hq.ChangeLayer("visits", wire.LayerOrder{Mode: policy.Publish})
 	hq.answer()
 
-	hq.send(rt.North, edit{layer: "trees", before: "2 ash 20 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "2 ash 20 north"})
 	hq.wantConflicts("trees 2 foreign-children")
 	hq.wantRows("SELECT fid FROM visits", "1; 2")
 }

@@ -114,7 +114,7 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 			return nil, err
 		}
 	}
-	if err := docket.Enact(); err != nil {
+	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
 	return func(yield func(string, wire.Cause) bool) {

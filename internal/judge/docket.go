@@ -4,9 +4,9 @@
 // A caller takes these steps:
 //  1. It makes a [Submission], which says whose edits these are and what that author had seen, and passes it to [New].
 //  2. [Docket.Add] merges each edit with its own row (merge.go).
-//  3. [Docket.Weigh] checks the references between rows (references.go). [Docket.Apply] does that and writes the
-//     tables, and [Docket.Enact] does both and records the result in the open revision.
-//  4. [Docket.File] makes a conflict record of each edit that was rejected (records.go).
+//  3. [Docket.CheckTogether] checks the references between rows (references.go). [Docket.Apply] does that and writes the
+//     tables, and [Docket.Commit] does both and records the result in the open revision.
+//  4. [Docket.RecordConflicts] makes a conflict record of each edit that was rejected (records.go).
 //
 // An edit "stands" as long as nothing has rejected it. A revision is "parked" if all of its edits are meant to become
 // conflicts. An "offer" is a parked edit by which a unit hands back a version that central has lost in a restore.
@@ -130,20 +130,20 @@ func rejectAll[T any](d *Docket, set *ledger.Set[T], cause func(T) wire.Cause) (
 	return n
 }
 
-// Weigh makes the checks that need all the edits at once: numbers that have moved, and references between rows. It
+// CheckTogether makes the checks that need all the edits at once: numbers that have moved, and references between rows. It
 // follows the last call of [Docket.Add], and changes only the draft.
-func (d *Docket) Weigh() {
+func (d *Docket) CheckTogether() {
 	d.interpret()
 	if d.by.parked == "" {
 		d.checkReferences()
 	}
 }
 
-// Apply weighs the edits, and writes them to the tables. An edit whose row the database refuses is rejected, and the
+// Apply checks the edits together, and writes them to the tables. An edit whose row the database refuses is rejected, and the
 // rest are checked again. The draft must hold nothing but this docket's edits, and the caller must record or adopt it
 // afterwards.
 func (d *Docket) Apply() error {
-	d.Weigh()
+	d.CheckTogether()
 	for d.by.parked == "" {
 		refused, err := d.db.Tables.Write(d.draft)
 		if err != nil || refused.Empty() {
@@ -159,9 +159,9 @@ func (d *Docket) Apply() error {
 	return nil
 }
 
-// Enact applies the edits, and records them in the open revision. At central
+// Commit applies the edits, and records them in the open revision. At central
 // every new row gets its number first, even one that is rejected.
-func (d *Docket) Enact() error {
+func (d *Docket) Commit() error {
 	if d.db.IsCentral() {
 		if err := d.db.Numbering.NumberBirths(d.births, d.by.vantage); err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -18,7 +18,7 @@ type edit struct{ layer, before, after string }
 
 // central is a central with the orchard's layers, and with the units north and south.
 type central struct {
-	*rt.Node
+	*replicatest.Node
 	t *testing.T
 	// seen is the revision that the units make their edits on.
 	seen wire.Position
@@ -28,9 +28,9 @@ type central struct {
 
 func newCentral(t *testing.T) *central {
 	t.Helper()
-	c := &central{Node: rt.NewCentral(t, rt.Orchard), t: t, last: map[wire.NodeID]wire.Position{}}
-	c.AddUnit(rt.North)
-	c.AddUnit(rt.South)
+	c := &central{Node: replicatest.NewCentral(t, replicatest.Orchard), t: t, last: map[wire.NodeID]wire.Position{}}
+	c.AddUnit(replicatest.North)
+	c.AddUnit(replicatest.South)
 	c.answer()
 	return c
 }
@@ -40,7 +40,7 @@ func (c *central) answer() {
 	c.t.Helper()
 	c.Do(func(db *replica.DB) {
 		for _, unit := range db.Peers.All() {
-			rt.Must(c.t, db.Parts.Update(unit))
+			replicatest.Must(c.t, db.Parts.Update(unit))
 		}
 		c.seen = db.Meta.Head
 	})
@@ -66,22 +66,22 @@ func (c *central) judge(from wire.Peer, r *wire.Revision, edits ...edit) {
 	c.t.Helper()
 	c.Do(func(db *replica.DB) {
 		unit := db.Peers.Get(from.ID)
-		rt.Must(c.t, db.Parts.Update(unit))
+		replicatest.Must(c.t, db.Parts.Update(unit))
 		db.Log.Begin(unit.ID, r.Position)
 		docket := judge.New(db, db.NewDraft(), judge.Sent(db, unit, r, nil))
 		records := map[string]*ledger.Conflict{}
 		for _, e := range edits {
-			ly := rt.Layer(c.t, db, e.layer)
-			before, after := rt.Row(e.before), rt.Row(e.after)
+			ly := replicatest.Layer(c.t, db, e.layer)
+			before, after := replicatest.Row(e.before), replicatest.Row(e.after)
 			change := policy.Edit(&ly.Layer, before, after)
-			rt.Must(c.t, docket.Add(ly, []wire.Change{change}))
+			replicatest.Must(c.t, docket.Add(ly, []wire.Change{change}))
 			id := ledger.ConflictID(r.ID, ly, ly.Identity(change.New))
 			records[id] = &ledger.Conflict{Conflict: wire.Conflict{
 				ID: id, Layer: ly.ID, Author: unit.ID, Revision: r.Position, Base: before, Unit: after,
 			}}
 		}
-		rt.Must(c.t, docket.Enact())
-		docket.File(func(rejected judge.Case) *ledger.Conflict {
+		replicatest.Must(c.t, docket.Commit())
+		docket.RecordConflicts(func(rejected judge.Case) *ledger.Conflict {
 			record := records[ledger.ConflictID(r.ID, rejected.Layer, rejected.ID)]
 			record.Cause = rejected.Cause
 			record.Central = rejected.Prior
@@ -105,19 +105,19 @@ func (c *central) wantOpen(words func(*ledger.Layer, *ledger.Conflict) string, w
 		}
 	})
 	slices.Sort(got)
-	rt.Equal(c.t, "open conflicts", got, want)
+	replicatest.Equal(c.t, "open conflicts", got, want)
 }
 
 // wantConflicts checks the open records by layer, key and cause, as in "trees 1 clash".
 func (c *central) wantConflicts(want ...string) {
 	c.t.Helper()
 	c.wantOpen(func(ly *ledger.Layer, record *ledger.Conflict) string {
-		return fmt.Sprintf("%s %s %s", ly.Name, rt.Show(record.Key()[:1]), record.Cause.Code)
+		return fmt.Sprintf("%s %s %s", ly.Name, replicatest.Show(record.Key()[:1]), record.Cause.Code)
 	}, want)
 }
 
 // wantRows checks what a query of central's tables returns.
 func (c *central) wantRows(query, want string) {
 	c.t.Helper()
-	rt.Equal(c.t, query, c.Query(query), want)
+	replicatest.Equal(c.t, query, c.Query(query), want)
 }

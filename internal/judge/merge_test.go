@@ -6,7 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -33,7 +33,7 @@ func TestAnEditIsJudgedAgainstWhatOthersDidToItsRow(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			hq := newCentral(t)
 			hq.Edit(c.meanwhile)
-			hq.send(rt.North,
+			hq.send(replicatest.North,
 				edit{layer: "trees", before: oak, after: c.after},
 				edit{layer: "trees", before: "4 yew 40 south", after: "4 yew 41 south"})
 			hq.wantConflicts(c.conflicts...)
@@ -47,16 +47,16 @@ func TestAnEditIsJudgedAgainstWhatOthersDidToItsRow(t *testing.T) {
 func TestEditsOfDifferentColumnsClashInALayerThatMergesByFeature(t *testing.T) {
 	hq := newCentral(t)
 	hq.ChangeLayer("trees", wire.LayerOrder{ByFeature: new(true)})
-	hq.send(rt.South, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 15 north"})
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 fir 10 north"})
+	hq.send(replicatest.South, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 15 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 fir 10 north"})
 	hq.wantConflicts("trees 1 feature-clash")
 	hq.wantRows("SELECT * FROM trees WHERE fid = 1", "1 oak 15 north")
 }
 
 func TestTheFirstNewRowKeepsItsNumberAndReferencesFollowTheOther(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(rt.South, edit{layer: "trees", after: "s#5 fir 1 south"})
-	hq.send(rt.North, edit{layer: "trees", after: "n#5 box 2 north"}, edit{layer: "visits", after: "n#3 n#5 planted"})
+	hq.send(replicatest.South, edit{layer: "trees", after: "s#5 fir 1 south"})
+	hq.send(replicatest.North, edit{layer: "trees", after: "n#5 box 2 north"}, edit{layer: "visits", after: "n#3 n#5 planted"})
 	hq.wantConflicts()
 	hq.wantRows("SELECT fid, species FROM trees WHERE fid > 4", "5 fir; 6 box")
 	hq.wantRows("SELECT * FROM visits WHERE fid > 2", "3 6 planted")
@@ -64,14 +64,14 @@ func TestTheFirstNewRowKeepsItsNumberAndReferencesFollowTheOther(t *testing.T) {
 
 func TestARowThatTheDatabaseRefusesIsRejectedAlone(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(rt.North, edit{layer: "labels", after: "n#3 1 A"}, edit{layer: "labels", after: "n#4 1 C"})
+	hq.send(replicatest.North, edit{layer: "labels", after: "n#3 1 A"}, edit{layer: "labels", after: "n#4 1 C"})
 	hq.wantConflicts("labels n#3 refused")
 	hq.wantRows("SELECT * FROM labels", "1 3 A; 2 3 B; 4 1 C")
 }
 
 func TestRowsMaySwapUniqueValues(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(rt.North, edit{layer: "labels", before: "1 3 A", after: "1 3 B"}, edit{layer: "labels", before: "2 3 B", after: "2 3 A"})
+	hq.send(replicatest.North, edit{layer: "labels", before: "1 3 A", after: "1 3 B"}, edit{layer: "labels", before: "2 3 B", after: "2 3 A"})
 	hq.wantConflicts()
 	hq.wantRows("SELECT * FROM labels", "1 3 B; 2 3 A")
 }
@@ -85,10 +85,10 @@ func TestARevisionThatNoSealCouldMakeIsAnError(t *testing.T) {
 		hq.Do(func(db *replica.DB) {
 			var inserts []wire.Change
 			for _, row := range rows {
-				inserts = append(inserts, wire.Change{Op: wire.Insert, New: rt.Row(row)})
+				inserts = append(inserts, wire.Change{Op: wire.Insert, New: replicatest.Row(row)})
 			}
-			docket := judge.New(db, db.NewDraft(), judge.Sent(db, db.Peers.Get(rt.North.ID), hq.next(rt.North), nil))
-			if err := docket.Add(rt.Layer(t, db, "trees"), inserts); !errors.Is(err, judge.ErrImpossible) {
+			docket := judge.New(db, db.NewDraft(), judge.Sent(db, db.Peers.Get(replicatest.North.ID), hq.next(replicatest.North), nil))
+			if err := docket.Add(replicatest.Layer(t, db, "trees"), inserts); !errors.Is(err, judge.ErrImpossible) {
 				t.Errorf("%s: the error is %v", name, err)
 			}
 		})
@@ -100,7 +100,7 @@ func TestNoEditOfAParkedRevisionGoesIn(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			hq := newCentral(t)
 			hq.Edit("UPDATE trees SET height = 41 WHERE fid = 4")
-			r := hq.next(rt.North)
+			r := hq.next(replicatest.North)
 			r.Parked = true
 			r.Why = why
 			// Central has the second edit's result already, so there is nothing to decide about it.
@@ -113,7 +113,7 @@ func TestNoEditOfAParkedRevisionGoesIn(t *testing.T) {
 				edits[0].before = ""
 				edits[1].before = ""
 			}
-			hq.judge(rt.North, r, edits...)
+			hq.judge(replicatest.North, r, edits...)
 			hq.wantConflicts("trees 1 " + cause)
 			hq.wantRows("SELECT height FROM trees WHERE fid = 1", "10")
 		})
@@ -122,9 +122,9 @@ func TestNoEditOfAParkedRevisionGoesIn(t *testing.T) {
 
 func TestAnEditThatSeemsToBeThereIsAConflictIfCentralHasLostItsState(t *testing.T) {
 	hq := newCentral(t)
-	r := hq.next(rt.North)
+	r := hq.next(replicatest.North)
 	r.On = wire.Position{Seq: 99, ID: wire.RevisionID{1}}
-	hq.judge(rt.North, r,
+	hq.judge(replicatest.North, r,
 		edit{layer: "trees", before: "1 oak 11 north", after: "1 oak 10 north"},
 		edit{layer: "trees", before: "4 yew 40 south", after: "4 yew 41 south"})
 	hq.wantConflicts("trees 1 adrift")

@@ -9,12 +9,12 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// File makes a conflict record of each edit that did not go in, and returns how many of those are open and new. The
+// RecordConflicts makes a conflict record of each edit that did not go in, and returns how many of those are open and new. The
 // caller's record function starts each record, with its id and the rows of the edit itself.
 //
 // A row has one open record for each unit, which holds that unit's latest version. So an edit, whether or not it went
 // in, takes the place of its author's earlier rejected edits of that row.
-func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
+func (d *Docket) RecordConflicts(record func(Case) *ledger.Conflict) (opened int) {
 	db, author := d.db, d.by.vantage.Author
 	in := db.Interpreter(d.by.vantage)
 	for _, ly := range db.Layers.All() {
@@ -39,7 +39,7 @@ func (d *Docket) File(record func(Case) *ledger.Conflict) (opened int) {
 	return opened
 }
 
-// file does the work of [Docket.File] for one edit. open holds the ids of the open records that it may replace. It
+// file does the work of [Docket.RecordConflicts] for one edit. open holds the ids of the open records that it may replace. It
 // returns 1 if a new conflict is open as a result, and otherwise 0.
 func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func(Case) *ledger.Conflict) (opened int) {
 	var earlier []*ledger.Conflict

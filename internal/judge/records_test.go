@@ -6,7 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 )
 
 func TestAUnitsEditsOfOneRowShareOneRecord(t *testing.T) {
@@ -44,7 +44,7 @@ func TestAUnitsEditsOfOneRowShareOneRecord(t *testing.T) {
 			hq.Edit("UPDATE trees SET height = 15 WHERE fid = 1")
 			before := "1 oak 10 north"
 			for _, after := range c.versions {
-				hq.send(rt.North, edit{layer: "trees", before: before, after: after})
+				hq.send(replicatest.North, edit{layer: "trees", before: before, after: after})
 				before = after
 			}
 			hq.wantOpen(versionsAndCause, c.records)
@@ -54,32 +54,32 @@ func TestAUnitsEditsOfOneRowShareOneRecord(t *testing.T) {
 }
 
 func versionsAndCause(_ *ledger.Layer, record *ledger.Conflict) string {
-	return fmt.Sprintf("%s -> %s: %s", rt.Show(record.Base), rt.Show(record.Unit), record.Cause.Code)
+	return fmt.Sprintf("%s -> %s: %s", replicatest.Show(record.Base), replicatest.Show(record.Unit), record.Cause.Code)
 }
 
 func TestTheRecordOfARejectedInsertFollowsItsRow(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(rt.North, edit{layer: "labels", after: "n#3 1 A"})
-	hq.send(rt.North, edit{layer: "labels", before: "n#3 1 A", after: "n#3 2 A"})
+	hq.send(replicatest.North, edit{layer: "labels", after: "n#3 1 A"})
+	hq.send(replicatest.North, edit{layer: "labels", before: "n#3 1 A", after: "n#3 2 A"})
 	hq.wantOpen(versionsAndCause, []string{" -> n#3 2 A: refused"})
 
-	hq.send(rt.North, edit{layer: "labels", before: "n#3 2 A"})
+	hq.send(replicatest.North, edit{layer: "labels", before: "n#3 2 A"})
 	hq.wantConflicts()
 }
 
 func TestEachUnitHasARecordOfItsOwn(t *testing.T) {
 	hq := newCentral(t)
 	hq.Edit("UPDATE trees SET height = 15 WHERE fid = 1")
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
-	hq.send(rt.South, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 12 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
+	hq.send(replicatest.South, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 12 north"})
 	hq.wantOpen(versionsAndCause, []string{"1 oak 10 north -> 1 oak 11 north: clash", "1 oak 10 north -> 1 oak 12 north: clash"})
 }
 
 func TestAUnitOfTheFirstReleaseGetsARecordForEachEdit(t *testing.T) {
 	hq := newCentral(t)
-	hq.Do(func(db *replica.DB) { db.Peers.Get(rt.North.ID).SaysItReads(1, 1) })
+	hq.Do(func(db *replica.DB) { db.Peers.Get(replicatest.North.ID).SaysItReads(1, 1) })
 	hq.Edit("UPDATE trees SET height = 15 WHERE fid = 1")
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 11 north", after: "1 oak 12 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 11 north", after: "1 oak 12 north"})
 	hq.wantConflicts("trees 1 clash", "trees 1 clash")
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -80,7 +80,7 @@ func TestReferencesAreJudgedOnTheStateAfterTheWholeRevision(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			hq := newCentral(t)
 			hq.Edit(c.meanwhile)
-			hq.send(rt.North, c.edits...)
+			hq.send(replicatest.North, c.edits...)
 			hq.wantConflicts(c.conflicts...)
 			hq.wantRows("SELECT fid FROM trees ORDER BY fid", c.trees)
 			hq.wantRows("SELECT fid FROM visits ORDER BY fid", c.visits)
@@ -90,8 +90,8 @@ func TestReferencesAreJudgedOnTheStateAfterTheWholeRevision(t *testing.T) {
 
 func TestAUnitHasSeenTheChildrenThatItAddedItself(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(rt.North, edit{layer: "visits", after: "n#3 1 own"})
-	hq.send(rt.North, edit{layer: "trees", before: "1 oak 10 north"})
+	hq.send(replicatest.North, edit{layer: "visits", after: "n#3 1 own"})
+	hq.send(replicatest.North, edit{layer: "trees", before: "1 oak 10 north"})
 	hq.wantConflicts()
 	hq.wantRows("SELECT fid FROM visits", "1; 2")
 }
@@ -102,8 +102,10 @@ func TestAUnitHasNotSeenTheChangesThatItPassedOver(t *testing.T) {
 	hq.Edit("INSERT INTO visits VALUES (3, 1, 'passed over')")
 	hq.answer()
 
-	r := hq.next(rt.North)
-	hq.Do(func(db *replica.DB) { r.Behind = []wire.Lag{{Layer: rt.Layer(t, db, "visits").ID, On: before}} })
-	hq.judge(rt.North, r, edit{layer: "trees", before: "1 oak 10 north"})
+	r := hq.next(replicatest.North)
+	hq.Do(func(db *replica.DB) {
+		r.Behind = []wire.Lag{{Layer: replicatest.Layer(t, db, "visits").ID, On: before}}
+	})
+	hq.judge(replicatest.North, r, edit{layer: "trees", before: "1 oak 10 north"})
 	hq.wantConflicts("trees 1 unseen-children")
 }

@@ -113,7 +113,7 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 			return nil, err
 		}
 	}
-	if err := docket.Enact(); err != nil {
+	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
 	for _, w := range group {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -17,13 +17,13 @@ const (
 
 func (c *central) resume() {
 	c.t.Helper()
-	c.Do(func(db *replica.DB) { rt.Must(c.t, judge.Resume(db)) })
+	c.Do(func(db *replica.DB) { replicatest.Must(c.t, judge.Resume(db)) })
 }
 
 func TestEditsOfAHeldLayerWaitAndThenGoInWithThoseThatRestOnThem(t *testing.T) {
 	hq := newCentral(t)
 	hq.Edit(holdTrees)
-	hq.send(rt.North,
+	hq.send(replicatest.North,
 		edit{layer: "trees", after: "n#5 fir 1 north"},
 		edit{layer: "visits", after: "n#3 n#5 planted"},
 		edit{layer: "visits", before: "1 2 pruned", after: "1 2 felled"})
@@ -35,16 +35,18 @@ func TestEditsOfAHeldLayerWaitAndThenGoInWithThoseThatRestOnThem(t *testing.T) {
 	hq.resume()
 	hq.wantConflicts()
 	hq.wantRows("SELECT species, note FROM visits JOIN trees ON trees.fid = tree WHERE visits.fid = 3", "fir planted")
-	hq.Do(func(db *replica.DB) { rt.Equal(t, "author", db.Log.Get(db.Meta.Head.Seq).Author, rt.North.ID) })
+	hq.Do(func(db *replica.DB) {
+		replicatest.Equal(t, "author", db.Log.Get(db.Meta.Head.Seq).Author, replicatest.North.ID)
+	})
 }
 
 func TestAResumedEditIsJudgedOnWhatItsAuthorHadSeen(t *testing.T) {
 	hq := newCentral(t)
 	hq.Edit(holdTrees)
-	hq.send(rt.North,
+	hq.send(replicatest.North,
 		edit{layer: "trees", before: "1 oak 10 north", after: "1 oak 11 north"},
 		edit{layer: "trees", before: "4 yew 40 south"})
-	hq.send(rt.South, edit{layer: "visits", after: "s#3 4 unseen"})
+	hq.send(replicatest.South, edit{layer: "visits", after: "s#3 4 unseen"})
 	hq.wantConflicts("trees 1 held", "trees 4 held")
 
 	hq.Edit(releaseTrees + "UPDATE trees SET height = 15 WHERE fid = 1")
@@ -65,8 +67,8 @@ func TestAnEditThatAskedAboutAColumnGoesInWithTheAnswer(t *testing.T) {
 			hq := newCentral(t)
 			hq.Edit("ALTER TABLE labels ADD COLUMN tree_id INTEGER")
 			hq.answer()
-			hq.send(rt.South, edit{layer: "trees", after: "s#5 fir 1 south"})
-			hq.send(rt.North,
+			hq.send(replicatest.South, edit{layer: "trees", after: "s#5 fir 1 south"})
+			hq.send(replicatest.North,
 				edit{layer: "trees", after: "n#5 box 2 north"},
 				edit{layer: "labels", before: "1 3 A NULL", after: "1 3 A 5"})
 			hq.wantConflicts("labels 1 suspect")
@@ -74,7 +76,7 @@ func TestAnEditThatAskedAboutAColumnGoesInWithTheAnswer(t *testing.T) {
 			answer := wire.LayerOrder{Unrelated: []string{"tree_id"}}
 			if c.isReference {
 				hq.Do(func(db *replica.DB) {
-					answer = wire.LayerOrder{Refer: []wire.Relation{{Columns: []string{"tree_id"}, Layer: rt.Layer(t, db, "trees").ID}}}
+					answer = wire.LayerOrder{Refer: []wire.Relation{{Columns: []string{"tree_id"}, Layer: replicatest.Layer(t, db, "trees").ID}}}
 				})
 			}
 			hq.ChangeLayer("labels", answer)

@@ -52,7 +52,7 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 		s.vantage.On = 0
 	}
 	s.vantage.ID = r.ID
-	if forked := r.Parent != unit.Tip || unit.Left != (wire.RevisionID{}); forked {
+	if forked := r.Parent != unit.Tip || unit.OldTip != (wire.RevisionID{}); forked {
 		s.vantage.Follows = db.Exchanges.Ancestry(unit, r)
 	}
 	if r.Explained {

@@ -1,8 +1,6 @@
 package ledger
 
-import (
-	"cmp"
-)
+import "cmp"
 
 // What a node forgets, it forgets by its age: a clock of its own, in seconds, that
 // follows the machine's but never goes back, and takes only a small step at a time.

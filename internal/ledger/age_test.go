@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 )
 
 const day = 24 * time.Hour
@@ -27,7 +27,7 @@ func TestAgeFollowsTheClockButNeverJumps(t *testing.T) {
 		{name: "a wrong date that is put right", steps: []time.Duration{3650 * day, -3650 * day, day}, want: 4 * day},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			n := rt.NewCentral(t, "")
+			n := replicatest.NewCentral(t, "")
 			var start, passed int64
 			n.Do(func(db *replica.DB) {
 				db.Meta.SetKeepDays(c.keepDays)
@@ -37,7 +37,7 @@ func TestAgeFollowsTheClockButNeverJumps(t *testing.T) {
 				n.Now = n.Now.Add(step)
 				n.Do(func(db *replica.DB) { passed = db.Since(start) })
 			}
-			rt.Equal(t, "age gained", time.Duration(passed)*time.Second, c.want)
+			replicatest.Equal(t, "age gained", time.Duration(passed)*time.Second, c.want)
 		})
 	}
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 )
 
 func TestALayersCountAndSumFollowItsRows(t *testing.T) {
@@ -14,15 +14,15 @@ func TestALayersCountAndSumFollowItsRows(t *testing.T) {
 
 		var sum uint64
 		for _, row := range []string{"1 oak 11 north", "4 yew 40 south", "a#5 fir 1 north"} {
-			sum += trees.Hash(rt.Row(row), true)
+			sum += trees.Hash(replicatest.Row(row), true)
 		}
-		rt.Equal(t, "rows", trees.Rows, 3)
-		rt.Equal(t, "sum", trees.Sum, sum)
-		rt.Equal(t, "a recount agrees", db.Base.Recount(trees), true)
+		replicatest.Equal(t, "rows", trees.Rows, 3)
+		replicatest.Equal(t, "sum", trees.Sum, sum)
+		replicatest.Equal(t, "a recount agrees", db.Base.Recount(trees), true)
 
 		trees.Sum++
-		rt.Equal(t, "a recount agrees with a wrong sum", db.Base.Recount(trees), false)
-		rt.Equal(t, "sum after the recount", trees.Sum, sum)
+		replicatest.Equal(t, "a recount agrees with a wrong sum", db.Base.Recount(trees), false)
+		replicatest.Equal(t, "sum after the recount", trees.Sum, sum)
 	})
 }
 
@@ -30,10 +30,10 @@ func TestARecordOutlivesItsRow(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
 		revise(db, 0, trees, "1")
 
-		record := db.Base.Get(trees, rt.ID(trees, "1"))
-		rt.Equal(t, "row", rt.Show(record.Row), "")
-		rt.Equal(t, "last version", rt.Show(record.Last), "1 oak 10 north")
-		rt.Equal(t, "known", record.Known(), true)
-		rt.Equal(t, "one that never existed is known", db.Base.Get(trees, rt.ID(trees, "9")).Known(), false)
+		record := db.Base.Get(trees, replicatest.ID(trees, "1"))
+		replicatest.Equal(t, "row", replicatest.Show(record.Row), "")
+		replicatest.Equal(t, "last version", replicatest.Show(record.Last), "1 oak 10 north")
+		replicatest.Equal(t, "known", record.Known(), true)
+		replicatest.Equal(t, "one that never existed is known", db.Base.Get(trees, replicatest.ID(trees, "9")).Known(), false)
 	})
 }

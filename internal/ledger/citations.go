@@ -36,17 +36,17 @@ func (cs *Citations) MarkChanged() { cs.changed = true }
 
 // Touch records that something about a name has changed, so that it is yet to be settled.
 func (cs *Citations) Touch(name string) {
-	cs.state.Put(state.KeyUntended+name, state.Present)
+	cs.state.Put(state.KeyTouched+name, state.Present)
 	cs.changed = true
 }
 
 // Touched yields, in order, the keys of the names after from that are yet to be settled.
 func (cs *Citations) Touched(from string) iter.Seq[[]store.Pair] {
-	return cs.state.Spans(state.SpanAfter(state.KeyUntended, from))
+	return cs.state.Spans(state.SpanAfter(state.KeyTouched, from))
 }
 
 // Settle takes a name off those that were touched.
-func (cs *Citations) Settle(name string) { cs.state.Put(state.KeyUntended+name, "") }
+func (cs *Citations) Settle(name string) { cs.state.Put(state.KeyTouched+name, "") }
 
 // MarkOwn says that a row was made here, in a time that the database has lost. key is the name's key, then the row's
 // layer and identity.
@@ -176,8 +176,8 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
 }
 
-// Recite indexes a layer afresh if its [Layer.Folders] are no longer those in before.
-func (cs *Citations) Recite(ly *Layer, before map[int]string) {
+// Reindex indexes a layer afresh if its [Layer.Folders] are no longer those in before.
+func (cs *Citations) Reindex(ly *Layer, before map[int]string) {
 	if maps.Equal(before, ly.Folders()) {
 		return
 	}
@@ -225,7 +225,7 @@ type Citation struct {
 type Citer struct {
 	Citation
 	// Name is the key of the file's name, and Id the identity of the row.
-	Name, Id string
+	Name, ID string
 	Column   int
 }
 
@@ -255,7 +255,7 @@ func (cs *Citations) decodeCiter(p store.Pair) Citer {
 	c := Citer{
 		Name:   p.Key[1:layerAt],
 		Column: int(binary.BigEndian.Uint16([]byte(p.Key[columnAt:idAt]))),
-		Id:     p.Key[idAt:],
+		ID:     p.Key[idAt:],
 		Citation: Citation{
 			Layer:    cs.layers.Get(state.LayerID(p.Key[layerAt:])),
 			Text:     Plain(entry.cell).Data,
@@ -281,7 +281,7 @@ func (cs *Citations) PrefetchRows(batch []Citer) {
 	cs.TrimCaches()
 	keys := make([]string, len(batch))
 	for i, c := range batch {
-		keys[i] = state.KeyBase + c.Layer.Prefix + c.Id
+		keys[i] = state.KeyBase + c.Layer.Prefix + c.ID
 	}
 	cs.state.Prefetch(keys)
 }

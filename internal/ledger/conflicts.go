@@ -46,9 +46,9 @@ func (cs *Conflicts) decodeConflict(s string) *Conflict {
 	c := state.Decode[Conflict](cs.state, s)
 	if c != nil && cs.layers.Get(c.Layer) != nil {
 		ly := cs.layers.Get(c.Layer)
-		c.Base = ly.Whole(c.Base)
-		c.Unit = ly.Whole(c.Unit)
-		c.Central = ly.Whole(c.Central)
+		c.Base = ly.Widen(c.Base)
+		c.Unit = ly.Widen(c.Unit)
+		c.Central = ly.Widen(c.Central)
 		c.OverBase, c.OverUnit = ly.partial(c.OverBase), ly.partial(c.OverUnit)
 	}
 	return c

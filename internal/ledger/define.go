@@ -52,14 +52,14 @@ func (l *Ledger) define(def *wire.Layer) {
 	ly.Changed = l.Log.open.Seq
 	ly.Retired = false
 	state.Save(l.state, state.KeyLayer+ly.Prefix, def)
-	l.Citations.Recite(ly, folders)
+	l.Citations.Reindex(ly, folders)
 
 	changes := ColumnChanges(columns, def.Columns)
 	if ly.Absent || changes == nil {
 		return
 	}
-	if ly.Shape == nil {
-		ly.Shape = columns
+	if ly.OldColumns == nil {
+		ly.OldColumns = columns
 	}
 	dropsOrRetypes := slices.ContainsFunc(changes, func(c store.ColumnChange) bool { return c.New == nil || c.Retyped })
 	hadDropped := slices.ContainsFunc(columns, func(c wire.Column) bool { return c.Dropped })
@@ -78,7 +78,7 @@ func (l *Ledger) Retire(ly *Layer) {
 	ly.Locked = false
 	ly.ForgetTable()
 	l.Layers.arrange()
-	l.Citations.Recite(ly, folders)
+	l.Citations.Reindex(ly, folders)
 }
 
 // dropLostColumns takes out of a layer the columns that central has lost in a restore, so that their places can be
@@ -129,8 +129,8 @@ func (l *Ledger) dropLostColumns(ly *Layer, def *wire.Layer) {
 	}
 	ly.Columns = ly.Columns[:width:width]
 	ly.Declared = nil
-	if ly.Shape != nil {
-		ly.Shape = ly.Shape[:min(len(ly.Shape), width)]
+	if ly.OldColumns != nil {
+		ly.OldColumns = ly.OldColumns[:min(len(ly.OldColumns), width)]
 	}
 	l.Base.Recount(ly)
 }

@@ -32,11 +32,11 @@ func (d *Draft) DepartAll(ly *Layer) {
 	}
 }
 
-// NoteKeptRows works out [Meta.Stranded] after an answer. restored says that the answer is from a restored central:
+// NoteKeptRows works out [Meta.KeepsLostRows] after an answer. restored says that the answer is from a restored central:
 // rows that are kept through such a restart may be ones that central has lost.
 func (us *Upstream) NoteKeptRows(restored bool) {
 	keepsRows := func(ly *Layer) bool { return ly.Departures && !ly.Paused() }
-	us.Meta.Stranded = (us.Meta.Stranded || restored) && slices.ContainsFunc(us.layers.Synced(), keepsRows)
+	us.Meta.KeepsLostRows = (us.Meta.KeepsLostRows || restored) && slices.ContainsFunc(us.layers.Synced(), keepsRows)
 }
 
 // release takes the departed rows that nothing needs out of the draft. It returns the others, which the caller must

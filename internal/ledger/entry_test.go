@@ -6,7 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -22,10 +22,10 @@ func TestAnEntryIsUndoneAndRedoneOnAnyVersionOfItsRow(t *testing.T) {
 		{name: "update of no row", before: "1 _ 10", after: "1 _ 11", op: wire.Update, row: "", undone: "1 _ 10", redone: ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			e := ledger.Entry{Before: rt.Row(c.before), After: rt.Row(c.after)}
-			rt.Equal(t, "operation", e.Op(), c.op)
-			rt.Equal(t, "undone", rt.Show(e.Undo(rt.Row(c.row))), c.undone)
-			rt.Equal(t, "redone", rt.Show(e.Redo(rt.Row(c.row))), c.redone)
+			e := ledger.Entry{Before: replicatest.Row(c.before), After: replicatest.Row(c.after)}
+			replicatest.Equal(t, "operation", e.Op(), c.op)
+			replicatest.Equal(t, "undone", replicatest.Show(e.Undo(replicatest.Row(c.row))), c.undone)
+			replicatest.Equal(t, "redone", replicatest.Show(e.Redo(replicatest.Row(c.row))), c.redone)
 		})
 	}
 }
@@ -34,9 +34,9 @@ func TestCentralKeepsTheChangedCellsOfAnUpdateAndAUnitTheWholeRow(t *testing.T) 
 	check := func(before string) func(*replica.DB, *ledger.Layer) {
 		return func(db *replica.DB, trees *ledger.Layer) {
 			r := revise(db, db.Meta.Node.ID, trees, "1 oak 11 north")
-			e, _ := db.Log.Entry(r.Seq, trees, rt.ID(trees, "1"))
-			rt.Equal(t, "before", rt.Show(e.Before), before)
-			rt.Equal(t, "after", rt.Show(e.After), "1 _ 11 _")
+			e, _ := db.Log.Entry(r.Seq, trees, replicatest.ID(trees, "1"))
+			replicatest.Equal(t, "before", replicatest.Show(e.Before), before)
+			replicatest.Equal(t, "after", replicatest.Show(e.After), "1 _ 11 _")
 		}
 	}
 	atCentral(t, check("1 _ 10 _"))
@@ -50,15 +50,15 @@ func TestHistoryGivesBackEveryVersionOfARow(t *testing.T) {
 		revise(db, 0, trees, "1")
 		revise(db, 0, trees, "1 fir 1 south")
 
-		id := rt.ID(trees, "1")
+		id := replicatest.ID(trees, "1")
 		var revisions []uint64
 		for e := range db.Log.History(trees, id) {
 			revisions = append(revisions, e.Seq)
 		}
-		rt.Equal(t, "revisions that changed it", revisions, []uint64{5, 4, 2})
+		replicatest.Equal(t, "revisions that changed it", revisions, []uint64{5, 4, 2})
 		versions := map[uint64]string{1: "1 oak 10 north", 2: "1 oak 11 north", 3: "1 oak 11 north", 4: "", 5: "1 fir 1 south"}
 		for seq, want := range versions {
-			rt.Equal(t, fmt.Sprint("after revision ", seq), rt.Show(db.Log.RowAfter(seq, trees, id)), want)
+			replicatest.Equal(t, fmt.Sprint("after revision ", seq), replicatest.Show(db.Log.RowAfter(seq, trees, id)), want)
 		}
 	})
 }
@@ -89,10 +89,10 @@ func TestTwoWritesOfARowInOneRevisionMakeOneEntry(t *testing.T) {
 				draftOf(db, trees, c.second).Record()
 				r := db.Log.End(false)
 
-				e, _ := db.Log.Entry(r.Seq, trees, rt.ID(trees, c.key))
-				rt.Equal(t, "before", rt.Show(e.Before), c.before)
-				rt.Equal(t, "after", rt.Show(e.After), c.after)
-				rt.Equal(t, "counts", r.Counts, c.counts)
+				e, _ := db.Log.Entry(r.Seq, trees, replicatest.ID(trees, c.key))
+				replicatest.Equal(t, "before", replicatest.Show(e.Before), c.before)
+				replicatest.Equal(t, "after", replicatest.Show(e.After), c.after)
+				replicatest.Equal(t, "counts", r.Counts, c.counts)
 			})
 		})
 	}
@@ -102,26 +102,26 @@ func TestRevisionsFormAChainThatLeavesOutEmptyOnes(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
 		first := revise(db, 0, trees, "1 oak 11 north")
 		empty := revise(db, 0, trees, "1 oak 11 north")
-		rt.Equal(t, "head after an empty revision", db.Meta.Head, first.Position)
+		replicatest.Equal(t, "head after an empty revision", db.Meta.Head, first.Position)
 
 		second := revise(db, 0, trees, "1 oak 12 north")
-		rt.Equal(t, "number", second.Seq, first.Seq+1)
-		rt.Equal(t, "parent", second.Parent, first.ID)
-		rt.Equal(t, "has the second", db.Log.Has(second.Position), true)
-		rt.Equal(t, "has another with its number", db.Log.Has(empty.Position), false)
+		replicatest.Equal(t, "number", second.Seq, first.Seq+1)
+		replicatest.Equal(t, "parent", second.Parent, first.ID)
+		replicatest.Equal(t, "has the second", db.Log.Has(second.Position), true)
+		replicatest.Equal(t, "has another with its number", db.Log.Has(empty.Position), false)
 	})
 }
 
 func TestAUnitKnowsItsOwnEditsButNotThoseOfOthersSinceItsPosition(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
-		revise(db, rt.South.ID, trees, "1 oak 11 north") // revision 2
-		revise(db, rt.North.ID, trees, "1 oak 12 north")
-		revise(db, rt.North.ID, trees, "1 oak 13 north") // revision 4
+		revise(db, replicatest.South.ID, trees, "1 oak 11 north") // revision 2
+		revise(db, replicatest.North.ID, trees, "1 oak 12 north")
+		revise(db, replicatest.North.ID, trees, "1 oak 13 north") // revision 4
 
-		record := db.Base.Get(trees, rt.ID(trees, "1"))
-		rt.Equal(t, "north at 1", record.SeenBy(rt.North.ID, 1), false)
-		rt.Equal(t, "north at 2", record.SeenBy(rt.North.ID, 2), true)
-		rt.Equal(t, "south at 3", record.SeenBy(rt.South.ID, 3), false)
-		rt.Equal(t, "south at 4", record.SeenBy(rt.South.ID, 4), true)
+		record := db.Base.Get(trees, replicatest.ID(trees, "1"))
+		replicatest.Equal(t, "north at 1", record.SeenBy(replicatest.North.ID, 1), false)
+		replicatest.Equal(t, "north at 2", record.SeenBy(replicatest.North.ID, 2), true)
+		replicatest.Equal(t, "south at 3", record.SeenBy(replicatest.South.ID, 3), false)
+		replicatest.Equal(t, "south at 4", record.SeenBy(replicatest.South.ID, 4), true)
 	})
 }

@@ -6,25 +6,25 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // atCentral runs fn in a transaction of a new central that has the orchard's layers. Its head is revision 1.
 func atCentral(t *testing.T, fn func(db *replica.DB, trees *ledger.Layer)) {
 	t.Helper()
-	rt.NewCentral(t, rt.Orchard).Do(func(db *replica.DB) { fn(db, rt.Layer(t, db, "trees")) })
+	replicatest.NewCentral(t, replicatest.Orchard).Do(func(db *replica.DB) { fn(db, replicatest.Layer(t, db, "trees")) })
 }
 
 // atUnit runs fn in a transaction of the unit north. It has central's trees in its base, and no revision yet.
 func atUnit(t *testing.T, fn func(db *replica.DB, trees *ledger.Layer)) {
 	t.Helper()
-	central := rt.NewCentral(t, rt.Orchard)
+	central := replicatest.NewCentral(t, replicatest.Orchard)
 	var def wire.Layer
-	central.Do(func(db *replica.DB) { def = rt.Layer(t, db, "trees").Layer })
-	rt.NewUnit(t, central.Key, central.Key.Invite(t, rt.North)).Do(func(db *replica.DB) {
+	central.Do(func(db *replica.DB) { def = replicatest.Layer(t, db, "trees").Layer })
+	replicatest.NewUnit(t, central.Key, central.Key.Invite(t, replicatest.North)).Do(func(db *replica.DB) {
 		db.Define([]*wire.Layer{&def})
-		trees := rt.Layer(t, db, "trees")
+		trees := replicatest.Layer(t, db, "trees")
 		draftOf(db, trees, "1 oak 10 north", "2 ash 20 north", "3 elm 30 south", "4 yew 40 south").Adopt()
 		fn(db, trees)
 	})
@@ -36,9 +36,9 @@ func draftOf(db *replica.DB, ly *ledger.Layer, rows ...string) *ledger.Draft {
 	for _, text := range rows {
 		key, _, whole := strings.Cut(text, " ")
 		if whole {
-			d.Put(ly, rt.ID(ly, key), rt.Row(text))
+			d.Put(ly, replicatest.ID(ly, key), replicatest.Row(text))
 		} else {
-			d.Put(ly, rt.ID(ly, key), nil)
+			d.Put(ly, replicatest.ID(ly, key), nil)
 		}
 	}
 	return d
@@ -52,5 +52,5 @@ func revise(db *replica.DB, author wire.NodeID, ly *ledger.Layer, rows ...string
 }
 
 func baseRow(db *replica.DB, ly *ledger.Layer, key string) string {
-	return rt.Show(db.Base.Get(ly, rt.ID(ly, key)).Row)
+	return replicatest.Show(db.Base.Get(ly, replicatest.ID(ly, key)).Row)
 }

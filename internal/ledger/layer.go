@@ -40,15 +40,15 @@ func (ly *Layer) Check(row wire.Row) error {
 	return nil
 }
 
-// Whole gives a row that was stored before columns were added its full width.
-func (ly *Layer) Whole(row wire.Row) wire.Row {
+// Widen gives a row that was stored before columns were added its full width.
+func (ly *Layer) Widen(row wire.Row) wire.Row {
 	for row != nil && len(row) < len(ly.Columns) {
 		row = append(slices.Clip(row), ly.Columns[len(row)].Blank())
 	}
 	return row
 }
 
-// partial is [Layer.Whole] for a patch, in which the added columns are unset.
+// partial is [Layer.Widen] for a patch, in which the added columns are unset.
 func (ly *Layer) partial(patch wire.Row) wire.Row {
 	if missing := len(ly.Columns) - len(patch); patch != nil && missing > 0 {
 		return slices.Concat(patch, make(wire.Row, missing))

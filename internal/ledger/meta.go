@@ -25,14 +25,14 @@ type Meta struct {
 	Upstream wire.Position `msgpack:"Upstream"`
 	// Acked is the last of a unit's own revisions that central has judged. Each bundle carries all the later ones.
 	Acked uint64 `msgpack:"Acked"`
-	// Stranded says that a unit keeps rows from a state that central has lost in a restore. Its new revisions then
+	// KeepsLostRows says that a unit keeps rows from a state that central has lost in a restore. Its new revisions then
 	// name no state of central's.
-	Stranded bool `msgpack:"Stranded"`
+	KeepsLostRows bool `msgpack:"Stranded"`
 	// Resent is the unit's last revision at the time of central's last restart. Until that is acknowledged, new
 	// revisions say which row each plain number meant.
 	Resent uint64 `msgpack:"Resent,omitempty"`
-	// Apart says that a unit's tables have rows that only an answer can put right, so its bundles ask for one.
-	Apart bool `msgpack:"Apart,omitempty"`
+	// NeedsAnswer says that a unit's tables have rows that only an answer can put right, so its bundles ask for one.
+	NeedsAnswer bool `msgpack:"Apart,omitempty"`
 	// Serial is the number of the last bundle that this node made. Peers use it to tell which of two bundles is newer.
 	Serial uint64 `msgpack:"Serial"`
 
@@ -141,10 +141,10 @@ func (m *Meta) Answered(acked uint64, position wire.Position) {
 }
 
 // FellBehind records that a unit's tables have rows which only an answer can put right.
-func (m *Meta) FellBehind() { m.Apart = true }
+func (m *Meta) FellBehind() { m.NeedsAnswer = true }
 
 // CaughtUp records that an answer has put right the rows that [Meta.FellBehind] was called for.
-func (m *Meta) CaughtUp() { m.Apart = false }
+func (m *Meta) CaughtUp() { m.NeedsAnswer = false }
 
 // OrderDeclined keeps central's reason for not carrying out an order of this admin unit's.
 func (m *Meta) OrderDeclined(why string) { m.Refusals = append(m.Refusals, why) }

@@ -55,7 +55,7 @@ func (n *Node) RandomBytes(count int) []byte {
 // madeOn returns central's position that a new revision is made on. A unit with stranded rows is in no state that
 // central ever had, so it leaves out the id.
 func (n *Node) madeOn() wire.Position {
-	if n.Meta.Stranded {
+	if n.Meta.KeepsLostRows {
 		return wire.Position{Seq: n.Position().Seq}
 	}
 	return n.Position()
@@ -80,7 +80,7 @@ func (n *Node) Self() wire.Unit { return wire.Unit{Peer: n.Meta.Node, Admin: n.M
 func (n *Node) NoteRestart() { n.Meta.Resent = n.Meta.Head.Seq }
 
 // hasOldNumbers reports whether a unit's tables may still have numbers that central has forgotten.
-func (n *Node) hasOldNumbers() bool { return n.Meta.Stranded || n.Meta.Acked < n.Meta.Resent }
+func (n *Node) hasOldNumbers() bool { return n.Meta.KeepsLostRows || n.Meta.Acked < n.Meta.Resent }
 
-// Directs reports whether this node's changes to the set-up are the network's.
-func (n *Node) Directs() bool { return n.IsCentral() || n.Meta.Admin }
+// MayGiveOrders reports whether this node's changes to the set-up are the network's.
+func (n *Node) MayGiveOrders() bool { return n.IsCentral() || n.Meta.Admin }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -15,13 +15,13 @@ func growOlder(db *replica.DB, days int64) { db.Meta.Age += days * ledger.Day }
 func TestPruningIsDueOnceADay(t *testing.T) {
 	atCentral(t, func(db *replica.DB, _ *ledger.Layer) {
 		cutoff, due := db.StartPruning()
-		rt.Equal(t, "due at first", due, true)
-		rt.Equal(t, "days kept", db.Since(cutoff)/ledger.Day, 90)
+		replicatest.Equal(t, "due at first", due, true)
+		replicatest.Equal(t, "days kept", db.Since(cutoff)/ledger.Day, 90)
 		_, due = db.StartPruning()
-		rt.Equal(t, "due again that day", due, false)
+		replicatest.Equal(t, "due again that day", due, false)
 		growOlder(db, 1)
 		_, due = db.StartPruning()
-		rt.Equal(t, "due the next day", due, true)
+		replicatest.Equal(t, "due the next day", due, true)
 	})
 }
 
@@ -45,13 +45,13 @@ func TestOnlyRevisionsThatAreOldAndConfirmedArePruned(t *testing.T) {
 				db.PruneRevisions(c.confirmed)
 
 				var history []uint64
-				for e := range db.Log.History(trees, rt.ID(trees, "1")) {
+				for e := range db.Log.History(trees, replicatest.ID(trees, "1")) {
 					history = append(history, e.Seq)
 				}
-				rt.Equal(t, "pruned up to", db.Meta.Pruned, c.pruned)
-				rt.Equal(t, "history", history, c.history)
-				rt.Equal(t, "row", baseRow(db, trees, "1"), "1 oak 13 north")
-				rt.Equal(t, "an old position is taken for one that a restore lost", db.Log.Lost(second.Position), false)
+				replicatest.Equal(t, "pruned up to", db.Meta.Pruned, c.pruned)
+				replicatest.Equal(t, "history", history, c.history)
+				replicatest.Equal(t, "row", baseRow(db, trees, "1"), "1 oak 13 north")
+				replicatest.Equal(t, "an old position is taken for one that a restore lost", db.Log.Lost(second.Position), false)
 			})
 		})
 	}
@@ -63,15 +63,15 @@ func TestARowThatWasDeletedLongAgoKeepsOnlyItsKey(t *testing.T) {
 		growOlder(db, 100)
 		revise(db, 0, trees, "4")
 		db.Prune()
-		rt.Equal(t, "deleted long ago", rt.Show(db.Base.Get(trees, rt.ID(trees, "1")).Last), "1 _ _ _")
-		rt.Equal(t, "deleted lately", rt.Show(db.Base.Get(trees, rt.ID(trees, "4")).Last), "4 yew 40 south")
+		replicatest.Equal(t, "deleted long ago", replicatest.Show(db.Base.Get(trees, replicatest.ID(trees, "1")).Last), "1 _ _ _")
+		replicatest.Equal(t, "deleted lately", replicatest.Show(db.Base.Get(trees, replicatest.ID(trees, "4")).Last), "4 yew 40 south")
 	})
 }
 
 func TestOnlyConflictsThatWereClosedLongAgoArePruned(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
 		put := func(id, resolution string) {
-			record := wire.Conflict{ID: id, Layer: trees.ID, Author: rt.North.ID, Unit: rt.Row("1 oak 11 north"), Resolution: resolution}
+			record := wire.Conflict{ID: id, Layer: trees.ID, Author: replicatest.North.ID, Unit: replicatest.Row("1 oak 11 north"), Resolution: resolution}
 			db.Conflicts.Put(&ledger.Conflict{Conflict: record})
 		}
 		put("old and open", "")
@@ -84,6 +84,6 @@ func TestOnlyConflictsThatWereClosedLongAgoArePruned(t *testing.T) {
 		for c := range db.Conflicts.All("") {
 			kept = append(kept, c.ID)
 		}
-		rt.Equal(t, "kept", kept, []string{"lately closed", "old and open"})
+		replicatest.Equal(t, "kept", kept, []string{"lately closed", "old and open"})
 	})
 }

@@ -107,9 +107,9 @@ func (bs *Base) decodeRecord(ly *Layer, s string) Record {
 	}
 	t := bs.state.Tuple(s, 4, 4)
 	return Record{
-		Row:      ly.Whole(t.Rows[0]),
-		Last:     ly.Whole(t.Rows[1]),
-		Stored:   ly.Whole(t.Rows[2]),
+		Row:      ly.Widen(t.Rows[0]),
+		Last:     ly.Widen(t.Rows[1]),
+		Stored:   ly.Widen(t.Rows[2]),
 		Sent:     ly.partial(t.Rows[3]),
 		Fit:      Fit(t.Nums[0] >> 1),
 		Mend:     t.Nums[0]&1 != 0,

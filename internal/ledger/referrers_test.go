@@ -6,14 +6,14 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 )
 
 // children returns the keys of the rows in a draft that refer to a parent's key.
 func children(d *ledger.Draft, k ledger.Link, parent string) []string {
 	var keys []string
-	for m := range d.Children(k, []string{rt.ID(k.Parent, parent)}) {
-		keys = append(keys, rt.Show(m.Row[:1]))
+	for m := range d.Children(k, []string{replicatest.ID(k.Parent, parent)}) {
+		keys = append(keys, replicatest.Show(m.Row[:1]))
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
@@ -32,17 +32,17 @@ func TestTheChildrenOfARowAreFoundInADraftAndOnceItIsRecorded(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			atCentral(t, func(db *replica.DB, _ *ledger.Layer) {
-				visits := rt.Layer(t, db, "visits")
+				visits := replicatest.Layer(t, db, "visits")
 				link := db.Layers.Outbound(visits)[0]
 
 				draft := draftOf(db, visits, c.visit)
-				rt.Equal(t, "tree 1 in the draft", children(draft, link, "1"), c.ofTree1)
-				rt.Equal(t, "tree 2 in the draft", children(draft, link, "2"), c.ofTree2)
-				rt.Equal(t, "tree 2 in the base meanwhile", children(db.NewDraft(), link, "2"), []string{"1", "2"})
+				replicatest.Equal(t, "tree 1 in the draft", children(draft, link, "1"), c.ofTree1)
+				replicatest.Equal(t, "tree 2 in the draft", children(draft, link, "2"), c.ofTree2)
+				replicatest.Equal(t, "tree 2 in the base meanwhile", children(db.NewDraft(), link, "2"), []string{"1", "2"})
 
 				revise(db, 0, visits, c.visit)
-				rt.Equal(t, "tree 1 in the base", children(db.NewDraft(), link, "1"), c.ofTree1)
-				rt.Equal(t, "tree 2 in the base", children(db.NewDraft(), link, "2"), c.ofTree2)
+				replicatest.Equal(t, "tree 1 in the base", children(db.NewDraft(), link, "1"), c.ofTree1)
+				replicatest.Equal(t, "tree 2 in the base", children(db.NewDraft(), link, "2"), c.ofTree2)
 			})
 		})
 	}
@@ -50,28 +50,28 @@ func TestTheChildrenOfARowAreFoundInADraftAndOnceItIsRecorded(t *testing.T) {
 
 func TestAParentIsFoundByAColumnThatIsNotItsKey(t *testing.T) {
 	const scans = "CREATE TABLE scans (fid INTEGER PRIMARY KEY, code TEXT REFERENCES labels (code));"
-	rt.NewCentral(t, rt.Orchard+scans).Do(func(db *replica.DB) {
-		labels := rt.Layer(t, db, "labels")
-		link := db.Layers.Outbound(rt.Layer(t, db, "scans"))[0]
-		target := func(code string) string { return link.Refers(rt.Row("1 " + code)) }
+	replicatest.NewCentral(t, replicatest.Orchard+scans).Do(func(db *replica.DB) {
+		labels := replicatest.Layer(t, db, "labels")
+		link := db.Layers.Outbound(replicatest.Layer(t, db, "scans"))[0]
+		target := func(code string) string { return link.Refers(replicatest.Row("1 " + code)) }
 		revise(db, 0, labels, "1 3 C")
 
 		base := db.NewDraft()
 		found := base.Parents(link, []string{target("A"), target("B"), target("C")})
-		rt.Equal(t, "parents", found, map[string]string{target("B"): rt.ID(labels, "2"), target("C"): rt.ID(labels, "1")})
-		rt.Equal(t, "some label has had A", base.EverOffered(link, target("A")), true)
-		rt.Equal(t, "some label has had Z", base.EverOffered(link, target("Z")), false)
+		replicatest.Equal(t, "parents", found, map[string]string{target("B"): replicatest.ID(labels, "2"), target("C"): replicatest.ID(labels, "1")})
+		replicatest.Equal(t, "some label has had A", base.EverOffered(link, target("A")), true)
+		replicatest.Equal(t, "some label has had Z", base.EverOffered(link, target("Z")), false)
 	})
 }
 
 func TestOrphansAreRowsWhoseReferenceLeadsNowhere(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
-		visits := rt.Layer(t, db, "visits")
+		visits := replicatest.Layer(t, db, "visits")
 		link := db.Layers.Outbound(visits)[0]
 		revise(db, 0, visits, "a#3 NULL loose", "a#4 99 astray")
-		rt.Equal(t, "orphans", db.Orphans(link), 1)
+		replicatest.Equal(t, "orphans", db.Orphans(link), 1)
 		revise(db, 0, trees, "2")
-		rt.Equal(t, "orphans once tree 2 is gone", db.Orphans(link), 3)
+		replicatest.Equal(t, "orphans once tree 2 is gone", db.Orphans(link), 3)
 	})
 }
 
@@ -81,6 +81,6 @@ func TestParentsAreListedBeforeTheirChildren(t *testing.T) {
 		for _, ly := range db.Layers.Synced() {
 			names = append(names, ly.Name)
 		}
-		rt.Equal(t, "layers", names, []string{"trees", "labels", "visits"})
+		replicatest.Equal(t, "layers", names, []string{"trees", "labels", "visits"})
 	})
 }

@@ -23,9 +23,9 @@ type Status struct {
 	Placed int64 `msgpack:"Placed,omitempty"`
 	// Sequence names the table's counter, if it is of a kind that other tables can share.
 	Sequence string `msgpack:"Sequence,omitempty"`
-	// Doubted is the node's age when a row last left a number by which an editor may still know it, or 0 if none has
+	// NumberMovedAge is the node's age when a row last left a number by which an editor may still know it, or 0 if none has
 	// lately.
-	Doubted int64 `msgpack:"Doubted,omitempty"`
+	NumberMovedAge int64 `msgpack:"Doubted,omitempty"`
 	// ForeignSum is a hash of the table's foreign keys as they were last read, to notice when they change.
 	ForeignSum uint64 `msgpack:"ForeignSum,omitempty"`
 	// Births says that some row has a birth id. Until then every number is its row's identity, and needs no look-up.
@@ -56,13 +56,13 @@ type Status struct {
 	// conflicts that name it.
 	Retired bool `msgpack:"Retired"`
 
-	// Shape is the columns that the table still has, while it is yet to be altered to a new definition. Otherwise it
+	// OldColumns is the columns that the table still has, while it is yet to be altered to a new definition. Otherwise it
 	// is nil.
-	Shape []wire.Column `msgpack:"Shape"`
+	OldColumns []wire.Column `msgpack:"Shape"`
 	// Declared is the types of the table's columns as last accepted, to notice when someone alters one.
 	Declared []string `msgpack:"Declared"`
-	// Unheard says that this admin unit has added the layer, and central has not reported it yet.
-	Unheard bool `msgpack:"Unheard"`
+	// AwaitsCentral says that this admin unit has added the layer, and central has not reported it yet.
+	AwaitsCentral bool `msgpack:"Unheard"`
 	// Ordered is this admin unit's last revision to add the layer or change its columns. Central's reports of the
 	// layer are out of date until that is acknowledged.
 	Ordered uint64 `msgpack:"Ordered"`
@@ -111,9 +111,9 @@ type Status struct {
 	Waiting bool `msgpack:"Waiting"`
 	// Backup is the file with the rows that the table had before the layer replaced them.
 	Backup string `msgpack:"Backup"`
-	// Loose lists, at central, the foreign keys to tables that are not layers yet. Each becomes a reference when its
+	// PendingForeignKeys lists, at central, the foreign keys to tables that are not layers yet. Each becomes a reference when its
 	// table is added.
-	Loose []store.ForeignKey `msgpack:"Loose"`
+	PendingForeignKeys []store.ForeignKey `msgpack:"Loose"`
 }
 
 // Paused reports whether a unit passes over central's changes to the layer.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -20,11 +20,11 @@ func TestAColumnIsNamedAfterALayer(t *testing.T) {
 		"water_points": {"waterpoint_ref": true, "point_id": false},
 	} {
 		for column, want := range columns {
-			rt.Equal(t, column+" names "+layer, ledger.NamesLayer(column, named("visits"), named(layer)), want)
+			replicatest.Equal(t, column+" names "+layer, ledger.NamesLayer(column, named("visits"), named(layer)), want)
 		}
 	}
 	parts := named("parts")
-	rt.Equal(t, "parent_id names its own layer", ledger.NamesLayer("parent_id", parts, parts), true)
+	replicatest.Equal(t, "parent_id names its own layer", ledger.NamesLayer("parent_id", parts, parts), true)
 }
 
 func TestWhichColumnsAreSuspectedOfHoldingTheKeysOfTrees(t *testing.T) {
@@ -43,9 +43,9 @@ func TestWhichColumnsAreSuspectedOfHoldingTheKeysOfTrees(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			notes := fmt.Sprintf("CREATE TABLE notes (fid INTEGER PRIMARY KEY, %s INTEGER); INSERT INTO notes (%[1]s) VALUES (%s);",
 				c.column, strings.Join(c.values, "), ("))
-			rt.NewCentral(t, rt.Orchard+notes).Do(func(db *replica.DB) {
-				got := db.Suspects.IsSuspect(rt.Layer(t, db, "notes"), 1, wire.IntValue(5), rt.Layer(t, db, "trees"))
-				rt.Equal(t, "suspect", got, c.want)
+			replicatest.NewCentral(t, replicatest.Orchard+notes).Do(func(db *replica.DB) {
+				got := db.Suspects.IsSuspect(replicatest.Layer(t, db, "notes"), 1, wire.IntValue(5), replicatest.Layer(t, db, "trees"))
+				replicatest.Equal(t, "suspect", got, c.want)
 			})
 		})
 	}
@@ -53,9 +53,9 @@ func TestWhichColumnsAreSuspectedOfHoldingTheKeysOfTrees(t *testing.T) {
 
 func TestKeysAndReferencesNeedNoExplanation(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
-		visits := rt.Layer(t, db, "visits")
-		rt.Equal(t, "a key is unexplained", trees.Unexplained(trees.Column("fid")), false)
-		rt.Equal(t, "a reference is unexplained", visits.Unexplained(visits.Column("tree")), false)
-		rt.Equal(t, "a plain column is unexplained", trees.Unexplained(trees.Column("height")), true)
+		visits := replicatest.Layer(t, db, "visits")
+		replicatest.Equal(t, "a key is unexplained", trees.Unexplained(trees.Column("fid")), false)
+		replicatest.Equal(t, "a reference is unexplained", visits.Unexplained(visits.Column("tree")), false)
+		replicatest.Equal(t, "a plain column is unexplained", trees.Unexplained(trees.Column("height")), true)
 	})
 }

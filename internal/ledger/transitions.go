@@ -48,7 +48,7 @@ func (s *Status) HasChangesUpTo(seq uint64) {
 func (s *Status) Reported(nextKey int64) {
 	s.NumberedUpTo(nextKey)
 	s.Dropped = false
-	s.Unheard = false
+	s.AwaitsCentral = false
 }
 
 // Unreported records that central no longer has the layer.
@@ -84,7 +84,7 @@ func (s *Status) OrderedIn(seq uint64) { s.Ordered = seq }
 func (s *Status) AddedHere(seq uint64) {
 	s.Absent = false
 	s.Recheck = true
-	s.Unheard = true
+	s.AwaitsCentral = true
 	s.OrderedIn(seq)
 }
 
@@ -95,7 +95,7 @@ func (s *Status) Propose(columns ...string) { s.Proposed = slices.Concat(s.Propo
 func (s *Status) KeepLocal(columns []string) { s.Proposed = columns }
 
 // AwaitParents records the table's foreign keys that lead to no layer yet.
-func (s *Status) AwaitParents(keys []store.ForeignKey) { s.Loose = keys }
+func (s *Status) AwaitParents(keys []store.ForeignKey) { s.PendingForeignKeys = keys }
 
 // ForeignKeysRead records the hash of the table's foreign keys.
 func (s *Status) ForeignKeysRead(sum uint64) { s.ForeignSum = sum }
@@ -115,12 +115,12 @@ func (s *Status) BackedUp(file string) { s.Backup = file }
 // TableExists records that the layer has a table, with the columns of its definition.
 func (s *Status) TableExists() {
 	s.Absent = false
-	s.Shape = nil
+	s.OldColumns = nil
 }
 
 // Reshaped records that the table has the columns of the definition. With rescan, any row may differ from the base.
 func (s *Status) Reshaped(rescan bool) {
-	s.Shape = nil
+	s.OldColumns = nil
 	s.Rescan = s.Rescan || rescan
 }
 
@@ -157,7 +157,7 @@ func (s *Status) NoteRefusal(why string) { s.Refused = why }
 func (s *Status) SetLocked(locked bool) { s.Locked = locked }
 
 // DoubtSince records the age at which a number moved while an editor may have held it, or with 0 that none has lately.
-func (s *Status) DoubtSince(age int64) { s.Doubted = age }
+func (s *Status) DoubtSince(age int64) { s.NumberMovedAge = age }
 
 // NoteBirth records that some row has a birth id.
 func (s *Status) NoteBirth() { s.Births = true }

@@ -38,7 +38,7 @@ func (us *Upstream) Row(ly *Layer, id string) wire.Row {
 func (d *Draft) Rewind(ly *Layer) {
 	l := d.ledger
 	for id, value := range l.state.Pairs(state.KeyUpstream + ly.Prefix) {
-		d.Put(ly, id, ly.Whole(decodeUpstream(l.state, value)))
+		d.Put(ly, id, ly.Widen(decodeUpstream(l.state, value)))
 	}
 }
 

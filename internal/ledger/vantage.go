@@ -1,8 +1,6 @@
 package ledger
 
-import (
-	"github.com/satchel-sync/satchel/internal/wire"
-)
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // Vantage is where an edit was made from, which decides what its author can have seen.
 type Vantage struct {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 func TestAColumnKeepsItsPlaceForLife(t *testing.T) {
-	hq := rt.NewCentral(t, rt.Orchard)
+	hq := replicatest.NewCentral(t, replicatest.Orchard)
 	for _, step := range []struct {
 		order        wire.LayerOrder
 		columns, row string
@@ -25,22 +25,22 @@ func TestAColumnKeepsItsPlaceForLife(t *testing.T) {
 		{order: wire.LayerOrder{Ignore: []string{"crew"}}, columns: "fid kind (height) (crew) height", row: "1 oak north NULL"},
 	} {
 		hq.ChangeLayer("trees", step.order)
-		rt.Equal(t, "columns", columns(t, hq, "trees"), step.columns)
-		rt.Equal(t, "row in the table", hq.Query("SELECT * FROM trees WHERE fid = 1"), step.row)
+		replicatest.Equal(t, "columns", columns(t, hq, "trees"), step.columns)
+		replicatest.Equal(t, "row in the table", hq.Query("SELECT * FROM trees WHERE fid = 1"), step.row)
 	}
 }
 
 func TestAnOrderAboutAColumnThatCentralHasLostGoesByItsName(t *testing.T) {
-	hq := rt.NewCentral(t, rt.Orchard)
+	hq := replicatest.NewCentral(t, replicatest.Orchard)
 	hq.ChangeLayer("trees", wire.LayerOrder{Append: textColumn("bark")})
 	hq.ChangeLayer("trees", wire.LayerOrder{Append: textColumn("soil")})
 	// Tags are odd, so no column has this one.
 	lost := wire.Altered{Place: 4, Tag: 2, Was: "soil", Column: wire.Column{Name: "ground"}}
 	hq.ChangeLayer("trees", wire.LayerOrder{Alter: []wire.Altered{lost}})
-	rt.Equal(t, "columns", columns(t, hq, "trees"), "fid species height crew bark ground")
+	replicatest.Equal(t, "columns", columns(t, hq, "trees"), "fid species height crew bark ground")
 
 	hq.Do(func(db *replica.DB) {
-		again := wire.LayerOrder{ID: rt.Layer(t, db, "trees").ID, Alter: []wire.Altered{lost}}
+		again := wire.LayerOrder{ID: replicatest.Layer(t, db, "trees").ID, Alter: []wire.Altered{lost}}
 		wantRefusal(t, orders.Submit(db, wire.Order{Layer: &again}), "central has lost the column soil")
 	})
 }
@@ -65,16 +65,16 @@ func TestWhatBecameOfAColumnIsWorkedOutFromTheTable(t *testing.T) {
 		{name: "said to be dropped, but there", hints: orders.Hints{Dropped: []string{"height"}}, failure: "still has the column height"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			hq := rt.NewCentral(t, rt.Orchard)
+			hq := replicatest.NewCentral(t, replicatest.Orchard)
 			hq.Edit(c.sql)
 			hq.Do(func(db *replica.DB) {
-				got, err := orders.Alterations(db, rt.Layer(t, db, "trees"), c.hints)
+				got, err := orders.Alterations(db, replicatest.Layer(t, db, "trees"), c.hints)
 				if c.failure == "" {
-					rt.Must(t, err)
+					replicatest.Must(t, err)
 				} else if err == nil || !strings.Contains(err.Error(), c.failure) {
 					t.Errorf("the error is %v, want one with %q", err, c.failure)
 				}
-				rt.Equal(t, "changes", got, c.want)
+				replicatest.Equal(t, "changes", got, c.want)
 			})
 		})
 	}

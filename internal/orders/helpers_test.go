@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -17,11 +17,11 @@ import (
 var office = wire.Peer{ID: 13, Name: "office"}
 
 // columns returns the names of a layer's columns in their places. A dropped one is in brackets.
-func columns(t *testing.T, n *rt.Node, layer string) string {
+func columns(t *testing.T, n *replicatest.Node, layer string) string {
 	t.Helper()
 	var names []string
 	n.Do(func(db *replica.DB) {
-		for _, c := range rt.Layer(t, db, layer).Columns {
+		for _, c := range replicatest.Layer(t, db, layer).Columns {
 			if c.Dropped {
 				c.Name = "(" + c.Name + ")"
 			}
@@ -41,19 +41,19 @@ func wantRefusal(t *testing.T, err error, words string) {
 }
 
 // obey has central carry out an order from a unit, and returns the revision that is its verdict.
-func obey(t *testing.T, hq *rt.Node, from wire.Peer, o wire.Order) (verdict ledger.Revision) {
+func obey(t *testing.T, hq *replicatest.Node, from wire.Peer, o wire.Order) (verdict ledger.Revision) {
 	t.Helper()
 	hq.Do(func(db *replica.DB) {
 		db.Log.Begin(from.ID, wire.Position{})
-		rt.Must(t, orders.Obey(db, o, db.Peers.Get(from.ID)))
+		replicatest.Must(t, orders.Obey(db, o, db.Peers.Get(from.ID)))
 		verdict = db.Log.End(true)
 	})
 	return verdict
 }
 
-func layerID(t *testing.T, n *rt.Node, name string) (id wire.LayerID) {
+func layerID(t *testing.T, n *replicatest.Node, name string) (id wire.LayerID) {
 	t.Helper()
-	n.Do(func(db *replica.DB) { id = rt.Layer(t, db, name).ID })
+	n.Do(func(db *replica.DB) { id = replicatest.Layer(t, db, name).ID })
 	return id
 }
 

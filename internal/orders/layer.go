@@ -109,7 +109,7 @@ func remove(db *replica.DB, ly *ledger.Layer) error {
 func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 	held := ly.Held != ""
 	db.Define([]*wire.Layer{def})
-	if ly.Shape == nil {
+	if ly.OldColumns == nil {
 		return nil
 	}
 	before := ly.Held
@@ -119,7 +119,7 @@ func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 	if ly.Held != before && !held {
 		return refuse("layer %s: %s", ly.Name, ly.Held)
 	}
-	if def.Origin.Engine == "" || ly.Shape != nil {
+	if def.Origin.Engine == "" || ly.OldColumns != nil {
 		return nil
 	}
 	// New units make their table from this.

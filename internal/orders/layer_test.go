@@ -5,24 +5,24 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
 func TestWhichNamesANewLayerMayHave(t *testing.T) {
-	rt.NewCentral(t, rt.Orchard).Do(func(db *replica.DB) {
+	replicatest.NewCentral(t, replicatest.Orchard).Do(func(db *replica.DB) {
 		for name, allowed := range map[string]bool{
 			"wells": true, "trees_2": true, "my_gpkg_notes": true,
 			"trees": false, "TREES": false, "gpkg_notes": false, "SQLite_notes": false, "rtree_notes": false,
 		} {
-			rt.Equal(t, name+" is allowed", orders.ObjectToName(db, name) == "", allowed)
+			replicatest.Equal(t, name+" is allowed", orders.ObjectToName(db, name) == "", allowed)
 		}
 	})
 }
 
 func TestARefusedOrderChangesNothing(t *testing.T) {
-	hq := rt.NewCentral(t, rt.Orchard)
+	hq := replicatest.NewCentral(t, replicatest.Orchard)
 	trees := layerID(t, hq, "trees")
 	keyRefers := []wire.Relation{{Columns: []string{"fid"}, Layer: trees}}
 	smuggled := []wire.Column{{Name: "age", Type: wire.TypeText, Engine: "gpkg", Declared: "TEXT; DROP TABLE visits"}}
@@ -48,17 +48,17 @@ func TestARefusedOrderChangesNothing(t *testing.T) {
 				// This part of the order would be accepted on its own.
 				c.order.Alter = append([]wire.Altered{rename(1, "kind")}, c.order.Alter...)
 				wantRefusal(t, orders.Submit(db, wire.Order{Layer: &c.order}), c.words)
-				rt.Equal(t, "head", db.Meta.Head, head)
-				rt.Equal(t, "mode", db.Layers.Get(trees).Mode, policy.Sync)
-				rt.Equal(t, "second column", db.Layers.Get(trees).Columns[1].Name, "species")
+				replicatest.Equal(t, "head", db.Meta.Head, head)
+				replicatest.Equal(t, "mode", db.Layers.Get(trees).Mode, policy.Sync)
+				replicatest.Equal(t, "second column", db.Layers.Get(trees).Columns[1].Name, "species")
 			})
-			rt.Equal(t, "columns", columns(t, hq, "trees"), "fid species height crew")
+			replicatest.Equal(t, "columns", columns(t, hq, "trees"), "fid species height crew")
 		})
 	}
 }
 
 func TestAnOrderThatFailsHalfwayTakesBackTheTablesThatItMade(t *testing.T) {
-	hq := rt.NewCentral(t, rt.Orchard)
+	hq := replicatest.NewCentral(t, replicatest.Orchard)
 	hq.Submit(hq.Key.Appoint(t, office).Order())
 	hq.Edit("CREATE TABLE wells (code TEXT PRIMARY KEY)")
 	layer := func(id wire.LayerID, name string) *wire.Layer {
@@ -66,25 +66,25 @@ func TestAnOrderThatFailsHalfwayTakesBackTheTablesThatItMade(t *testing.T) {
 	}
 
 	verdict := obey(t, hq, office, wire.Order{Add: []*wire.Layer{layer(20, "ponds"), layer(21, "wells")}})
-	rt.Equal(t, "why it was refused", verdict.Refused, "central has a table wells already; add that there, or give yours another name")
-	rt.Equal(t, "tables called ponds", hq.Query("SELECT count(*) FROM sqlite_schema WHERE name = 'ponds'"), "0")
-	hq.Do(func(db *replica.DB) { rt.Equal(t, "layers", len(db.Layers.All()), 3) })
+	replicatest.Equal(t, "why it was refused", verdict.Refused, "central has a table wells already; add that there, or give yours another name")
+	replicatest.Equal(t, "tables called ponds", hq.Query("SELECT count(*) FROM sqlite_schema WHERE name = 'ponds'"), "0")
+	hq.Do(func(db *replica.DB) { replicatest.Equal(t, "layers", len(db.Layers.All()), 3) })
 
 	verdict = obey(t, hq, office, wire.Order{Add: []*wire.Layer{layer(20, "ponds")}})
-	rt.Equal(t, "what the first layer alone does", verdict.Note, "added ponds")
+	replicatest.Equal(t, "what the first layer alone does", verdict.Note, "added ponds")
 }
 
 func TestALayerIsNotRemovedWhileAnotherRefersToIt(t *testing.T) {
-	hq := rt.NewCentral(t, rt.Orchard)
+	hq := replicatest.NewCentral(t, replicatest.Orchard)
 	hq.Do(func(db *replica.DB) {
 		remove := func(name string) error {
-			return orders.Submit(db, wire.Order{Layer: &wire.LayerOrder{ID: rt.Layer(t, db, name).ID, Remove: true}})
+			return orders.Submit(db, wire.Order{Layer: &wire.LayerOrder{ID: replicatest.Layer(t, db, name).ID, Remove: true}})
 		}
-		rt.Must(t, remove("labels"))
+		replicatest.Must(t, remove("labels"))
 		wantRefusal(t, remove("trees"), "layer visits refers to trees")
-		rt.Must(t, remove("visits"))
-		rt.Must(t, remove("trees"))
-		rt.Equal(t, "layers under sync", len(db.Layers.Synced()), 0)
+		replicatest.Must(t, remove("visits"))
+		replicatest.Must(t, remove("trees"))
+		replicatest.Equal(t, "layers under sync", len(db.Layers.Synced()), 0)
 	})
-	rt.Equal(t, "rows left in the table", hq.Query("SELECT count(*) FROM trees"), "4")
+	replicatest.Equal(t, "rows left in the table", hq.Query("SELECT count(*) FROM trees"), "4")
 }

@@ -25,7 +25,7 @@ func refuse(format string, args ...any) error {
 // Submit makes an order this node's next revision. Seal again afterwards, so
 // that the triggers follow.
 func Submit(db *replica.DB, o wire.Order) error {
-	if !db.Directs() {
+	if !db.MayGiveOrders() {
 		return ErrNotAdmin
 	}
 	return db.Tables.Try(func() error {

@@ -33,7 +33,7 @@ func planReferences(db *replica.DB, tables []*store.Description) (plan reference
 		plan = append(plan, &planned{
 			def:   clone(ly),
 			table: db.Tables.NameOf(ly),
-			loose: slices.Clone(ly.Loose),
+			loose: slices.Clone(ly.PendingForeignKeys),
 			since: db.Meta.Head.Seq + 1,
 		})
 	}

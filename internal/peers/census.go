@@ -46,7 +46,7 @@ func (ps *Peers) takeCensus() []wire.Census {
 			continue
 		}
 		if ps.Log.Has(p.Report.Position) {
-			reached[i] = max(p.Report.Position.Seq, p.Clear)
+			reached[i] = max(p.Report.Position.Seq, p.UpToDateAt)
 			oldest = min(oldest, reached[i])
 		}
 		for ly := range ps.Layers.Subscribed(p.Unit) {

@@ -73,13 +73,13 @@ func (ps *Peers) Trust(p *Peer, c Claim) {
 	p.Abandoned = nil
 	if known.Extends(c.Keys) {
 		p.Abandoned = p.Chain
-		p.Forsaken = c.Keys.Len() + 1
+		p.FirstLostKey = c.Keys.Len() + 1
 	}
 	p.setKeys(c.Keys, c.Recipient)
 	p.Revoked = false
 	p.Reinstated = false
 	p.Warning = ""
-	p.Keyed = 0
+	p.KeyFirstUsed = 0
 	// What waits in a box is encrypted to the other key, so the basis must change and a new bundle go.
 	p.InvitedAt++
 	p.Owed = true

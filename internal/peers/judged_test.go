@@ -7,7 +7,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
-	rt "github.com/satchel-sync/satchel/internal/testkit/replicatest"
+	"github.com/satchel-sync/satchel/internal/testkit/replicatest"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -41,8 +41,8 @@ func TestAForkIsARestoreUntilTheOldLineGoesOn(t *testing.T) {
 					forks = append(forks, line)
 				}
 			}
-			rt.Equal(t, "forks", forks, c.forks)
-			rt.Equal(t, "warns of two copies", strings.Contains(unit.Warning, "two copies"), c.warns)
+			replicatest.Equal(t, "forks", forks, c.forks)
+			replicatest.Equal(t, "warns of two copies", strings.Contains(unit.Warning, "two copies"), c.warns)
 		})
 	}
 }
@@ -52,14 +52,14 @@ func TestALateBundleFromBeforeARestoreIsNoSignOfACopy(t *testing.T) {
 	for i, r := range []*wire.Revision{revision("a", 10), revision("ab", 20), revision("ax", 40), revision("abc", 30)} {
 		unit.Judged(r, uint64(i+1), time.Time{})
 	}
-	rt.Equal(t, "warning", unit.Warning, "")
+	replicatest.Equal(t, "warning", unit.Warning, "")
 }
 
 func TestCentralKnowsWhichJudgedRevisionsLeadToAnother(t *testing.T) {
-	hq := rt.NewCentral(t, "")
-	hq.AddUnit(rt.North)
+	hq := replicatest.NewCentral(t, "")
+	hq.AddUnit(replicatest.North)
 	hq.Do(func(db *replica.DB) {
-		north := db.Peers.Get(rt.North.ID)
+		north := db.Peers.Get(replicatest.North.ID)
 		ancestors := map[string]bool{"a": true, "ab": false, "abc": false, "ax": true, "axy": true}
 		for line := range ancestors {
 			r := revision(line, 0)
@@ -67,26 +67,26 @@ func TestCentralKnowsWhichJudgedRevisionsLeadToAnother(t *testing.T) {
 		}
 		leads := db.Exchanges.Ancestry(north, revision("axyz", 0))
 		for line, want := range ancestors {
-			rt.Equal(t, line+" leads to axyz", leads(revision(line, 0).Position), want)
+			replicatest.Equal(t, line+" leads to axyz", leads(revision(line, 0).Position), want)
 		}
 	})
 }
 
 func TestARevisionIsJudgedOnceAndForOneUnit(t *testing.T) {
-	hq := rt.NewCentral(t, "")
-	hq.AddUnit(rt.North)
-	hq.AddUnit(rt.South)
+	hq := replicatest.NewCentral(t, "")
+	hq.AddUnit(replicatest.North)
+	hq.AddUnit(replicatest.South)
 	hq.Do(func(db *replica.DB) {
-		north, r := db.Peers.Get(rt.North.ID), revision("a", 0)
+		north, r := db.Peers.Get(replicatest.North.ID), revision("a", 0)
 		db.Exchanges.MarkJudged(north, r.Position, r.Parent)
 		_, inLast := db.Exchanges.Judged(north, r.ID)
-		rt.Equal(t, "in the last bundle", inLast, true)
+		replicatest.Equal(t, "in the last bundle", inLast, true)
 
 		north.StartImport()
 		judged, inLast := db.Exchanges.Judged(north, r.ID)
-		rt.Equal(t, "judged, a bundle later", judged, true)
-		rt.Equal(t, "in the last bundle, a bundle later", inLast, false)
-		judged, _ = db.Exchanges.Judged(db.Peers.Get(rt.South.ID), r.ID)
-		rt.Equal(t, "judged for another unit", judged, false)
+		replicatest.Equal(t, "judged, a bundle later", judged, true)
+		replicatest.Equal(t, "in the last bundle, a bundle later", inLast, false)
+		judged, _ = db.Exchanges.Judged(db.Peers.Get(replicatest.South.ID), r.ID)
+		replicatest.Equal(t, "judged for another unit", judged, false)
 	})
 }

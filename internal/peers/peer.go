@@ -1,8 +1,6 @@
 package peers
 
-import (
-	"github.com/satchel-sync/satchel/internal/wire"
-)
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // Peer is the stored record of a node that this one exchanges bundles with: a unit at central, or central at a unit.
 // Times are in Unix seconds, by this node's clock unless a field says otherwise. Other packages change it through its
@@ -17,9 +15,9 @@ type Peer struct {
 	Scoped uint64 `msgpack:"Scoped"`
 	// Rescope says that the unit's area has changed since then, so every row must be tested again.
 	Rescope bool `msgpack:"Rescope"`
-	// Clear is central's last revision at which an answer for the unit would have had no rows. The unit lacks none up
+	// UpToDateAt is central's last revision at which an answer for the unit would have had no rows. The unit lacks none up
 	// to there, even if it reports an earlier position, so the census counts what it is owed from there.
-	Clear uint64 `msgpack:"Clear"`
+	UpToDateAt uint64 `msgpack:"Clear"`
 
 	// Chain is the longest key chain that the peer has signed with, or else its invite's. It is kept as text, since
 	// parsing checks every signature; [Peers.Keys] parses it.
@@ -37,16 +35,16 @@ type Peer struct {
 	InvitedAt uint64 `msgpack:"InvitedAt"`
 	// Expires is when the invite expires, or 0 for never.
 	Expires int64 `msgpack:"Expires"`
-	// Keyed is when, by its own clock, the peer first signed with its present key. It helps to tell a late bundle
+	// KeyFirstUsed is when, by its own clock, the peer first signed with its present key. It helps to tell a late bundle
 	// under an older key from a later use of that key.
-	Keyed int64 `msgpack:"Keyed"`
-	// KeyedSerial is the serial of that first bundle, for the same purpose.
-	KeyedSerial uint64 `msgpack:"KeyedSerial,omitempty"`
+	KeyFirstUsed int64 `msgpack:"Keyed"`
+	// KeyFirstSerial is the serial of that first bundle, for the same purpose.
+	KeyFirstSerial uint64 `msgpack:"KeyedSerial,omitempty"`
 	// Abandoned is the chain that the peer had before a restore took its last keys, or nil. What it signed with those
 	// is still accepted.
 	Abandoned []byte `msgpack:"Abandoned"`
-	// Forsaken is the number, counted from 1, of the first key in Abandoned that the peer has lost.
-	Forsaken int `msgpack:"Forsaken"`
+	// FirstLostKey is the number, counted from 1, of the first key in Abandoned that the peer has lost.
+	FirstLostKey int `msgpack:"Forsaken"`
 	// Reads is the newest format of bundles that the peer reads, or 0 if it has not said, which means the first.
 	Reads int `msgpack:"Reads,omitempty"`
 	// Reinstated says that the unit's revocation was put back after a restore of central. That restore may have lost a
@@ -66,9 +64,9 @@ type Peer struct {
 	Imports uint64 `msgpack:"Imports"`
 	// Owed says that the peer waits for a bundle, whether or not there is news.
 	Owed bool `msgpack:"Owed"`
-	// Doubt says that central was restored and has not heard from the unit since, so its answers ask where the unit
+	// UnheardSinceRestore says that central was restored and has not heard from the unit since, so its answers ask where the unit
 	// stands.
-	Doubt bool `msgpack:"Doubt"`
+	UnheardSinceRestore bool `msgpack:"Doubt"`
 	// Proof is the last position at which the unit's counts and sums were equal to central's.
 	Proof Proof `msgpack:"Proof"`
 	// Proven says that this is also the position that the unit last reported.
@@ -79,24 +77,24 @@ type Peer struct {
 	// Tip is the unit's revision that central judged last. One with another parent starts a new line of revisions, as
 	// after a restore or with a copy of the unit.
 	Tip wire.RevisionID `msgpack:"Tip"`
-	// Left is the tip of the line that the unit last forked from. If that line goes on, two copies are in use.
-	Left wire.RevisionID `msgpack:"Left"`
+	// OldTip is the tip of the line that the unit last forked from. If that line goes on, two copies are in use.
+	OldTip wire.RevisionID `msgpack:"Left"`
 	// Forked is when the first revision of the present line was made, by the unit's clock.
 	Forked int64 `msgpack:"Forked"`
 	// LineFrom is central's first revision to judge the present line. Conflicts from before it are another line's.
 	LineFrom uint64 `msgpack:"LineFrom,omitempty"`
 	// TipMade is when Tip was made, by the unit's clock.
 	TipMade int64 `msgpack:"TipMade"`
-	// LeftMade is when Left was made, by the unit's clock.
-	LeftMade int64 `msgpack:"LeftMade"`
+	// OldTipMade is when OldTip was made, by the unit's clock.
+	OldTipMade int64 `msgpack:"LeftMade"`
 
 	// Warning is something about the peer that a person should know. Read it through [Peers.Warning], which lets it
 	// expire.
 	Warning string `msgpack:"Warning"`
 	// Warned is when the warning was last given.
 	Warned int64 `msgpack:"Warned"`
-	// Aside says that the warning is of a bundle that was set aside, and ends with the next that is taken.
-	Aside bool `msgpack:"Aside"`
+	// WarningIsSetAside says that the warning is of a bundle that was set aside, and ends with the next that is taken.
+	WarningIsSetAside bool `msgpack:"Aside"`
 	// Failure is why a server's last job for the unit failed, or empty if it did not.
 	Failure string `msgpack:"Failure"`
 
@@ -109,8 +107,8 @@ type Peer struct {
 	// Recent lists the last bundles of rows that were made for the peer, so that a new one can tell relays which it
 	// replaces.
 	Recent []Recent `msgpack:"Recent"`
-	// Told is a hash of the last list of lacking files that the peer was sent. Only another list is news.
-	Told uint64 `msgpack:"Told"`
+	// LacksSent is a hash of the last list of lacking files that the peer was sent. Only another list is news.
+	LacksSent uint64 `msgpack:"Told"`
 }
 
 // setKeys replaces the peer's public keys.

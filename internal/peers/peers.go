@@ -119,7 +119,7 @@ func (ps *Peers) Reload() {
 func (ps *Peers) AskAll() {
 	for _, p := range ps.All() {
 		p.Owed = true
-		p.Doubt = ps.IsCentral()
+		p.UnheardSinceRestore = ps.IsCentral()
 	}
 }
 

@@ -1,8 +1,6 @@
 package peers
 
-import (
-	"github.com/satchel-sync/satchel/internal/state"
-)
+import "github.com/satchel-sync/satchel/internal/state"
 
 // LastConfirmed returns the last revision that no peer is known to lack. An answer
 // is built from the revisions since its unit's position, however long ago that unit last spoke.

@@ -1,8 +1,6 @@
 package peers
 
-import (
-	"github.com/satchel-sync/satchel/internal/state"
-)
+import "github.com/satchel-sync/satchel/internal/state"
 
 // Sighting is what is remembered of a bundle that was imported, so that a repeat of it can be treated rightly.
 type Sighting struct {

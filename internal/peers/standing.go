@@ -80,7 +80,7 @@ func (ps *Peers) Abandoned(p *Peer, keys wire.Chain) bool {
 	if p.Abandoned == nil || lost.UnmarshalText(p.Abandoned) != nil {
 		return false
 	}
-	return lost.Extends(keys) && keys.Len() >= p.Forsaken
+	return lost.Extends(keys) && keys.Len() >= p.FirstLostKey
 }
 
 // Keys returns a peer's key chain.

@@ -14,8 +14,8 @@ func (p *Peer) Owe() { p.Owed = true }
 
 // HeardFrom records that a bundle of the peer's has been read, which ends a warning about one that was set aside.
 func (p *Peer) HeardFrom() {
-	if p.Aside {
-		p.Aside = false
+	if p.WarningIsSetAside {
+		p.WarningIsSetAside = false
 		p.Warning = ""
 	}
 }
@@ -23,8 +23,8 @@ func (p *Peer) HeardFrom() {
 // Rotated takes up the newer keys that a bundle has announced.
 func (p *Peer) Rotated(label wire.Label, head wire.Head) {
 	p.setKeys(label.Keys, head.Recipient)
-	p.Keyed = head.Made
-	p.KeyedSerial = label.Serial
+	p.KeyFirstUsed = head.Made
+	p.KeyFirstSerial = label.Serial
 }
 
 // SaysItReads records the format that a bundle's sender reads. An older bundle may be from before an upgrade, and
@@ -50,7 +50,7 @@ func (p *Peer) Applied(head wire.Head, serial uint64, now time.Time) {
 }
 
 // Located records that a unit has told a restored central where it stands.
-func (p *Peer) Located() { p.Doubt = false }
+func (p *Peer) Located() { p.UnheardSinceRestore = false }
 
 // SetGap records whether the unit's last bundle built on something that central lacks.
 func (p *Peer) SetGap(gap bool) { p.Gap = gap }
@@ -60,13 +60,13 @@ func (p *Peer) SetGap(gap bool) { p.Gap = gap }
 // Only with a copy does the old line go on afterwards. The clocks decide no more than the warning of that.
 func (p *Peer) Judged(r *wire.Revision, seq uint64, now time.Time) (forked bool) {
 	if r.Parent != p.Tip {
-		backOnOldLine := r.Parent == p.Left && r.Seq > 1 && p.LeftMade <= p.Forked && p.Forked <= r.Made
+		backOnOldLine := r.Parent == p.OldTip && r.Seq > 1 && p.OldTipMade <= p.Forked && p.Forked <= r.Made
 		if backOnOldLine {
 			p.warn("two copies of it are in use; no edit is lost, but each takes the other's answers; "+
 				"give one an invite of its own (this warning ends 30 days after the last sign of it)", now)
 		}
 		forked = p.Tip != wire.RevisionID{}
-		p.Left, p.LeftMade = p.Tip, p.TipMade
+		p.OldTip, p.OldTipMade = p.Tip, p.TipMade
 		p.Forked = r.Made
 		p.LineFrom = seq
 	}
@@ -82,21 +82,21 @@ func (p *Peer) warn(text string, now time.Time) {
 // BundleSetAside warns of a bundle that a server could not take, until it takes another.
 func (p *Peer) BundleSetAside(warning string, now time.Time) {
 	p.warn(warning, now)
-	p.Aside = true
+	p.WarningIsSetAside = true
 }
 
 // JobEnded records why a server's last job for the unit failed, or with "" that it did not.
 func (p *Peer) JobEnded(failure string) { p.Failure = failure }
 
 // HasAllUpTo records that the unit lacks no rows as of central's revision seq, though it may report an earlier one.
-func (p *Peer) HasAllUpTo(seq uint64) { p.Clear = seq }
+func (p *Peer) HasAllUpTo(seq uint64) { p.UpToDateAt = seq }
 
 // Dispatched records that a bundle of rows is in a box. imports is what Imports was when it was
 // planned: another process may have imported a bundle since, which is still to be answered.
 func (p *Peer) Dispatched(w Written, imports uint64) {
 	p.Owed = p.Owed && p.Imports != imports
 	p.Sent = w
-	p.Told = cmp.Or(w.Lacks, p.Told)
+	p.LacksSent = cmp.Or(w.Lacks, p.LacksSent)
 }
 
 // Subscribe adds a layer to those that a unit is given by name.

@@ -52,9 +52,9 @@ type Written struct {
 	Rows int64 `msgpack:"Rows"`
 }
 
-// Wrote returns what this node remembers of making a bundle file, or nil. A
+// WrittenAs returns what this node remembers of making a bundle file, or nil. A
 // file that it made before it was restored may hold edits that exist nowhere else.
-func (ex *Exchanges) Wrote(name string) *Written {
+func (ex *Exchanges) WrittenAs(name string) *Written {
 	return state.Decode[Written](ex.state, ex.state.Get(state.KeyWritten+name))
 }
 
@@ -85,8 +85,8 @@ func (ex *Exchanges) FileBasis(p *Peer) uint64 {
 	return xxhash.Sum64String(fmt.Sprint(ex.Meta.KeyCount, p.InvitedAt, p.Report.Error))
 }
 
-// Stands reports whether p can still use a bundle, as far as this node knows.
-func (ex *Exchanges) Stands(w *Written, p *Peer) bool {
+// StillUsable reports whether p can still use a bundle, as far as this node knows.
+func (ex *Exchanges) StillUsable(w *Written, p *Peer) bool {
 	if w == nil || w.To != p.ID {
 		return false
 	}

@@ -36,7 +36,7 @@ func Conform(db *replica.DB, b *wire.Block) (*ledger.Layer, error) {
 			return nil, Refusal("it holds a removal, which only central sends")
 		}
 		if c.Op == wire.Insert {
-			c.New = ly.Whole(c.New)
+			c.New = ly.Widen(c.New)
 		}
 		c.New = append(c.New, make(wire.Row, len(ly.Columns)-len(c.New))...)
 		if c.Op == wire.Update && db.IsCentral() {
@@ -59,9 +59,9 @@ func ConformConflict(db *replica.DB, c *wire.Conflict) (*ledger.Layer, error) {
 	if empty || misfit(c.Base) || misfit(c.Unit) || misfit(c.Central) || tooWide {
 		return nil, Refusal(fmt.Sprintf("a conflict in %s does not match the layer's columns", ly.Name))
 	}
-	c.Base = ly.Whole(c.Base)
-	c.Unit = ly.Whole(c.Unit)
-	c.Central = ly.Whole(c.Central)
+	c.Base = ly.Widen(c.Base)
+	c.Unit = ly.Widen(c.Unit)
+	c.Central = ly.Widen(c.Central)
 	c.Cause = reason.Of(c)
 	c.Reason = ""
 	return ly, nil

@@ -53,7 +53,7 @@ func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Mess
 	w.Content = xxhash.Sum64String(fmt.Sprint(plan.Content, housekeeping, m.Head.Position, m.Head.Layers, m.Head.KnownKeys, w.Lacks))
 
 	newHousekeeping := w.Housekeeping != peer.Sent.Housekeeping && !plan.Quiet
-	newLacks := w.Lacks != 0 && w.Lacks != cmp.Or(peer.Told, noLacks)
+	newLacks := w.Lacks != 0 && w.Lacks != cmp.Or(peer.LacksSent, noLacks)
 	m.News = m.News || newHousekeeping || newLacks || peer.Owed
 	return m
 }

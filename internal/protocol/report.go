@@ -1,11 +1,11 @@
 package protocol
 
-// Fate is what became of a bundle that was not refused.
-type Fate int
+// Outcome is what became of a bundle that was not refused.
+type Outcome int
 
 // The fates. Only an applied bundle changes a row.
 const (
-	Applied Fate = iota
+	Applied Outcome = iota
 	// Repeat is a bundle that was imported before.
 	Repeat
 	// Outdated is a bundle that a later one has overtaken, or an answer to a state that the unit is not in.
@@ -14,7 +14,7 @@ const (
 
 // Report is what taking one bundle did. The public importer.Result explains its fields.
 type Report struct {
-	Outcome Fate
+	Outcome Outcome
 	Reason  string
 
 	Revisions, Renumbered, Conflicts            int

@@ -66,10 +66,10 @@ const clockSlack = 24 * 60 * 60
 // refused. The serial is compared too, or a rotation that was dated far ahead would have a restored sender's bundles
 // passed over for good.
 func overtaken(db *replica.DB, peer *peers.Peer, in *Stream) bool {
-	late := in.Head.Made <= peer.Keyed && in.Label.Serial <= cmp.Or(peer.KeyedSerial, peer.Serial)
+	late := in.Head.Made <= peer.KeyFirstUsed && in.Label.Serial <= cmp.Or(peer.KeyFirstSerial, peer.Serial)
 	// A rotation that is dated in the future says nothing of a bundle that is dated today.
 	now := db.Now.Unix()
-	rotatedInFuture := peer.Keyed > now+clockSlack
+	rotatedInFuture := peer.KeyFirstUsed > now+clockSlack
 	madeToday := max(in.Head.Made-now, now-in.Head.Made) < clockSlack
 	if rotatedInFuture && madeToday {
 		late = false

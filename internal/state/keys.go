@@ -42,9 +42,9 @@ const (
 	KeyVacated = "v" // node, layer, number → a ledger.Tenure for each row that had the number there
 	KeyMove    = "y" // seq, layer, number → the row that moved to that provisional number before the revision
 
-	KeyCited    = "F" // file name, layer, column, row or conflict → the cell, which names that file
-	KeyUntended = "T" // file name → something about the name has changed, and the disk is yet to follow
-	KeyOwnName  = "O" // file name, layer, row → the row was made here, in a time that the database has lost
+	KeyCited   = "F" // file name, layer, column, row or conflict → the cell, which names that file
+	KeyTouched = "T" // file name → something about the name has changed, and the disk is yet to follow
+	KeyOwnName = "O" // file name, layer, row → the row was made here, in a time that the database has lost
 )
 
 // Package peers owns these.

@@ -1,8 +1,6 @@
 package store
 
-import (
-	"github.com/satchel-sync/satchel/internal/wire"
-)
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // A batch is closed at BatchRows rows, or once it holds BatchBytes.
 const (

@@ -165,7 +165,7 @@ func (s *scan) assumeSealed(ly *ledger.Layer, k sealedKey) {
 		}
 	}
 	// The other copy may have had columns that this one has not.
-	row := ly.Whole(k.row[:min(len(k.row), len(ly.Columns))])
+	row := ly.Widen(k.row[:min(len(k.row), len(ly.Columns))])
 	if row == nil || ly.Identity(row) != k.was {
 		assume(k.was, nil)
 	}

@@ -34,8 +34,8 @@ func (s *scan) doubtedLayers() map[wire.LayerID]*ledger.Layer {
 	doubted := map[wire.LayerID]*ledger.Layer{}
 	for _, ly := range s.Layers.Synced() {
 		switch {
-		case ly.Doubted == 0:
-		case s.Since(ly.Doubted) > doubtDays*ledger.Day:
+		case ly.NumberMovedAge == 0:
+		case s.Since(ly.NumberMovedAge) > doubtDays*ledger.Day:
 			ly.DoubtSince(0)
 			s.state.Clear(state.KeyDoubt + ly.Prefix)
 		default:

@@ -29,7 +29,7 @@ func (ts *Tables) Make(ly *ledger.Layer) (fresh bool, err error) {
 		return false, err
 	case at.Occupied:
 		// A table that a removed layer left behind is central's own, from earlier.
-		leftBehind := func(o *ledger.Layer) bool { return o.Retired && !o.Absent && !o.Unheard && o.Name == ly.Name }
+		leftBehind := func(o *ledger.Layer) bool { return o.Retired && !o.Absent && !o.AwaitsCentral && o.Name == ly.Name }
 		if ly.Existing == "" && slices.ContainsFunc(ts.Layers.All(), leftBehind) {
 			ly.ChooseForExisting(ReplaceRows)
 		}

@@ -39,10 +39,10 @@ const setRemedy = "if that is meant, `satchel layer set` sends the change to eve
 // checkShape looks, at central or an admin unit, for changes to a table itself. A changed type holds the layer,
 // unless a person has confirmed it. New columns, foreign keys or a new style stop the seal with a grownError.
 func (s *scan) checkShape(ly *ledger.Layer, confirmed bool) error {
-	if ly.Declared == nil || confirmed || !s.Directs() {
+	if ly.Declared == nil || confirmed || !s.MayGiveOrders() {
 		ly.AcceptTypes(ly.Table.Declared)
 	}
-	if !s.Directs() {
+	if !s.MayGiveOrders() {
 		return nil
 	}
 	for i, declared := range ly.Declared {

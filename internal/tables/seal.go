@@ -120,7 +120,7 @@ func (s *scan) seal() (ledger.Revision, error) {
 func (s *scan) inspect(ly *ledger.Layer) error {
 	if err := s.Track(ly); err != nil {
 		ly.ForgetTable()
-		if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && s.Directs() {
+		if unfit, ok := errors.AsType[*store.UnfitError](err); ok && unfit.Column != "" && s.MayGiveOrders() {
 			unfit.Reason += ", or, " + setRemedy
 		}
 		return holdFor(ly, err)

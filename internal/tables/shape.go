@@ -13,7 +13,7 @@ import (
 // that the table holds no unsealed edit, so that whatever differs afterwards is
 // the database's doing. If the table cannot be changed, the layer is held.
 func (ts *Tables) Reshape(ly *ledger.Layer, sealed bool) error {
-	if ly.Shape == nil {
+	if ly.OldColumns == nil {
 		return nil
 	}
 	plan := ts.planReshape(ly, sealed)
@@ -51,9 +51,9 @@ type reshapePlan struct {
 }
 
 func (ts *Tables) planReshape(ly *ledger.Layer, sealed bool) reshapePlan {
-	changes := ledger.ColumnChanges(ly.Shape, ly.Columns)
+	changes := ledger.ColumnChanges(ly.OldColumns, ly.Columns)
 	restores := false
-	for i, c := range ly.Shape {
+	for i, c := range ly.OldColumns {
 		if c.Dropped && i < len(ly.Columns) && !ly.Columns[i].Dropped {
 			restores = true
 		}
@@ -65,7 +65,7 @@ func (ts *Tables) planReshape(ly *ledger.Layer, sealed bool) reshapePlan {
 		// A column that may hold an unsealed edit stays, as a local one.
 		changes = slices.DeleteFunc(changes, func(c store.ColumnChange) bool {
 			drops, adds := c.New == nil, c.Old == nil
-			return drops && !ts.Directs() || adds && restores
+			return drops && !ts.MayGiveOrders() || adds && restores
 		})
 	}
 	// A local column of the same name may hold values of its own, which are edits.

@@ -77,7 +77,7 @@ func (ts *Tables) TrackNew(def *wire.Layer) error {
 // Retire takes a layer out of sync, and leaves its table. The definition stays,
 // for the edits and conflicts that still name it.
 func (ts *Tables) Retire(ly *ledger.Layer) error {
-	if !ts.IsCentral() && !ly.Absent && !ly.Unheard {
+	if !ts.IsCentral() && !ly.Absent && !ly.AwaitsCentral {
 		if err := ts.tx.Unlink(&ly.Layer); err != nil {
 			return err
 		}

@@ -104,7 +104,7 @@ func planAnswer(db *replica.DB, unit *peers.Peer, m *protocol.Message, census []
 	m.Body = a.write
 	m.Afresh = a.from.Seq == 0
 	m.Head.Restart = a.restart
-	m.Head.Ask = ended || a.lags() || unit.Doubt
+	m.Head.Ask = ended || a.lags() || unit.UnheardSinceRestore
 	m.Head.Restored = a.restart && db.Log.Lost(a.from)
 	m.News = m.Head.Ask || a.hasNews()
 	onlyChanges := !a.restart && len(a.whole) == 0 && a.from != db.Meta.Head

@@ -92,7 +92,7 @@ func noticeRestores(db *replica.DB, unit *peers.Peer, head wire.Head, newest boo
 	wentBack := head.Made > before.Made && head.Position.Seq < before.Position.Seq
 	switch {
 	case db.Log.Lost(head.Position):
-		db.NoticeLostPosition(newest && !unit.Doubt && !db.Log.Lost(before.Position))
+		db.NoticeLostPosition(newest && !unit.UnheardSinceRestore && !db.Log.Lost(before.Position))
 	case wentBack && db.Log.Has(before.Position):
 		db.NoticeRestore(unit.ID)
 	}

@@ -64,10 +64,10 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 	if err := in.Failure(); err != nil {
 		return err
 	}
-	if err := docket.Enact(); err != nil {
+	if err := docket.Commit(); err != nil {
 		return err
 	}
-	v.result.Conflicts += docket.File(v.record)
+	v.result.Conflicts += docket.RecordConflicts(v.record)
 	done := db.Log.End(true).Counts
 	v.result.Revisions++
 	v.result.Inserted += done.Inserted

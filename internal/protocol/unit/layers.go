@@ -91,7 +91,7 @@ func (r *reception) prepareTables() error {
 		}
 		if report, ok := r.report(ly); ok {
 			ly.Reported(report.NextKey)
-		} else if !ly.Unheard {
+		} else if !ly.AwaitsCentral {
 			ly.Unreported()
 		}
 	}
@@ -101,7 +101,7 @@ func (r *reception) prepareTables() error {
 // isAddedAgain reports whether def is a new layer under the name of ly, which central no longer knows.
 func (r *reception) isAddedAgain(ly *ledger.Layer, def *wire.Layer) bool {
 	_, reported := r.report(ly)
-	return !reported && !ly.Unheard && ly.Name == def.Name && r.db.Layers.Get(def.ID) == nil
+	return !reported && !ly.AwaitsCentral && ly.Name == def.Name && r.db.Layers.Get(def.ID) == nil
 }
 
 // endLayers retires the layers that are no longer the unit's, and those that it added by an order which central has
@@ -109,7 +109,7 @@ func (r *reception) isAddedAgain(ly *ledger.Layer, def *wire.Layer) bool {
 func (r *reception) endLayers() error {
 	for _, ly := range slices.Clone(r.db.Layers.Synced()) {
 		report, ok := r.report(ly)
-		addedInVain := !ok && ly.Unheard && ly.Ordered <= r.acked
+		addedInVain := !ok && ly.AwaitsCentral && ly.Ordered <= r.acked
 		// The edits of a held layer must reach central first. A later answer says again that the layer has ended.
 		if report.Ended && r.db.Tables.HoldsBack(ly) {
 			ly.MissChanges()

@@ -37,7 +37,7 @@ func (r *reception) replayAtOnce() error {
 	draft := r.upstream.Copy()
 	for revision := range r.db.Log.After(r.db.Meta.Acked) {
 		err := r.replayRevision(revision, draft, func(d *judge.Docket) error {
-			d.Weigh()
+			d.CheckTogether()
 			return nil
 		})
 		if err != nil {
@@ -103,7 +103,7 @@ func (r *reception) replayRevision(revision *ledger.Revision, draft *ledger.Draf
 	if err := decide(docket); err != nil {
 		return err
 	}
-	r.result.Conflicts += docket.File(func(c judge.Case) *ledger.Conflict {
+	r.result.Conflicts += docket.RecordConflicts(func(c judge.Case) *ledger.Conflict {
 		e, _ := db.Log.Entry(revision.Seq, c.Layer, c.ID)
 		return db.Conflicts.AwaitVerdict(revision, e, c.Cause, c.Prior)
 	})

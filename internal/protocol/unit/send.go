@@ -18,7 +18,7 @@ func (Role) Plan(db *replica.DB, central *peers.Peer, m *protocol.Message) proto
 		housekeeping += " listens"
 	}
 	m.Written.Carried = db.Meta.Head.Seq > db.Meta.Acked
-	m.Head.Ask = db.Meta.Apart
+	m.Head.Ask = db.Meta.NeedsAnswer
 	m.News = m.News || m.Written.Carried || owesSignOfLife(central, m.Head.Made)
 	m.Body = func(out *protocol.Output) { Unacknowledged(db, wire.MaxSpliced, out.Write) }
 	return protocol.Plan{Housekeeping: housekeeping, Content: fmt.Sprint(db.Meta.Head, db.Meta.Acked)}

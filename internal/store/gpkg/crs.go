@@ -1,8 +1,6 @@
 package gpkg
 
-import (
-	"github.com/satchel-sync/satchel/internal/wire"
-)
+import "github.com/satchel-sync/satchel/internal/wire"
 
 // wkt2Column is the column in which an extension of the standard keeps a coordinate system as WKT 2.
 const wkt2Column = "definition_12_063"
