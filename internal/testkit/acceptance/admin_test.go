@@ -43,7 +43,8 @@ func (s *site) changeUnit(name string, settings node.UnitSettings) {
 func TestAdminUnitDrivesCentral(t *testing.T) {
 	portable(t, points(), func(t *testing.T, n *network) {
 		ctx, hq := t.Context(), n.appoint("hq")
-		tables := "CREATE TABLE species (id {serial}, name TEXT); CREATE TABLE tree (id {serial}, name TEXT, species_id INTEGER REFERENCES species (id));"
+		tables := "CREATE TABLE species (id {serial}, name TEXT); " +
+			"CREATE TABLE tree (id {serial}, name TEXT, species_id INTEGER REFERENCES species (id));"
 		serial := "serial PRIMARY KEY"
 		if _, ok := hq.db.(gpkgFile); ok {
 			serial = "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"

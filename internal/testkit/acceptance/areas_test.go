@@ -122,7 +122,9 @@ func TestAreasOfProjectedLayers(t *testing.T) {
 	check := func(t *testing.T, e engine, prepare func(database)) {
 		n := centralOnly(t, e, prepare, node.LayerOptions{ByArea: true})
 		u := n.enrol(func(invite string) error {
-			return n.c.AddUnit(t.Context(), "a", node.UnitOptions{Invite: invite, UnitSettings: node.UnitSettings{Area: new("6,53,6.5,54")}})
+			return n.c.AddUnit(t.Context(), "a", node.UnitOptions{
+				Invite: invite, UnitSettings: node.UnitSettings{Area: new("6,53,6.5,54")},
+			})
 		})
 		u.pull()
 		u.expect("SELECT name FROM t", "in")

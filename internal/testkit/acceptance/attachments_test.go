@@ -159,7 +159,9 @@ func TestStatusSaysWhyAFileIsMissing(t *testing.T) {
 	n.a.satchel("sync", n.stick, "--rows-only")
 	must(t, os.Remove(n.a.path("DCIM/2.jpg")))
 	n.converge()
-	contains(t, n.a.satchel("status"), `"DCIM\1.jpg" of t 3 was missing when its row was made, and the one of that name is another row's`, "of t 2 has gone before central confirmed it")
+	contains(t, n.a.satchel("status"),
+		`"DCIM\1.jpg" of t 3 was missing when its row was made, and the one of that name is another row's`,
+		"of t 2 has gone before central confirmed it")
 	n.a.put("DCIM/2.jpg", "the only copy")
 	n.converge()
 	n.allShow("ash", "the only copy")
@@ -208,10 +210,12 @@ func TestUnsafePathsAreReportedAndTheirRowsSync(t *testing.T) {
 	outside := t.TempDir()
 	must(t, os.MkdirAll(n.b.path("DCIM"), 0o700))
 	must(t, os.Symlink(outside, n.b.path("DCIM/sub")))
-	n.a.exec(fmt.Sprintf("INSERT INTO t (photo) VALUES ('%s'), ('DCIM/../secret.txt'), ('secret.txt'), ('DCIM/link.jpg'), ('DCIM/aux.jpg')", n.a.path("secret.txt")))
+	n.a.exec(fmt.Sprintf("INSERT INTO t (photo) VALUES ('%s'), ('DCIM/../secret.txt'), ('secret.txt'), ('DCIM/link.jpg'), ('DCIM/aux.jpg')",
+		n.a.path("secret.txt")))
 	n.settle()
 	n.expect("SELECT count(*) FROM t", "6")
-	contains(t, n.a.exits(4, "", "status", "--check").stdout, "not a relative path", `it has ".."`, "not inside DCIM", "leads out of its folder", "Windows does not allow")
+	contains(t, n.a.exits(4, "", "status", "--check").stdout,
+		"not a relative path", `it has ".."`, "not inside DCIM", "leads out of its folder", "Windows does not allow")
 	sameLines(t, "central's files", n.c.album(), []string{"photo"})
 	contains(t, n.b.satchel("status"), "leads out of its folder")
 	written, err := os.ReadDir(outside)
@@ -221,7 +225,9 @@ func TestUnsafePathsAreReportedAndTheirRowsSync(t *testing.T) {
 	n.b.sync()
 	equal(t, "once the link is gone", n.b.shows("linked"), "photo")
 
-	for dir, cause := range map[string]string{"..": `".."`, "/tmp": "relative", ".": "own folder", "node": "node's own", "node/KEYS": "node's own"} {
+	for dir, cause := range map[string]string{
+		"..": `".."`, "/tmp": "relative", ".": "own folder", "node": "node's own", "node/KEYS": "node's own",
+	} {
 		n.c.exits(1, cause, "layer", "set", "t", "--attachments", "photo="+dir)
 	}
 	n.c.exits(1, "takes a text column", "layer", "set", "t", "--attachments", "fid=DCIM")

@@ -188,7 +188,10 @@ func TestUnsentEditsSurviveAnAnswer(t *testing.T) {
 }
 
 func TestTheSameChoiceAtBothEndsTakesEffectOnce(t *testing.T) {
-	for name, first := range map[string]func(*site){"the unit sends first": func(s *site) { s.push() }, "central answers first": func(s *site) { s.pull() }} {
+	for name, first := range map[string]func(*site){
+		"the unit sends first":  func(s *site) { s.push() },
+		"central answers first": func(s *site) { s.pull() },
+	} {
 		t.Run(name, func(t *testing.T) {
 			portable(t, points(), func(_ *testing.T, n *network) {
 				n.clash()

@@ -168,7 +168,8 @@ func TestTheMapsColoursFollowFreshness(t *testing.T) {
 			Properties struct{ Name, Freshness string }
 		}
 	}
-	must(t, json.Unmarshal(run(t, "ogr2ogr", "-f", "GeoJSON", "/vsistdout/", filepath.Join(n.c.home, "units.geojson"), "-spat", "0", "0", "1", "1"), &features))
+	must(t, json.Unmarshal(run(t, "ogr2ogr", "-f", "GeoJSON", "/vsistdout/", filepath.Join(n.c.home, "units.geojson"),
+		"-spat", "0", "0", "1", "1"), &features))
 	equal(t, "what GDAL finds there", fmt.Sprint(features.Features), "[{{a failed}}]")
 }
 

@@ -212,7 +212,8 @@ func TestCentralsTriggerRefusesOnlyItsRow(t *testing.T) {
 		t.Run(raise, func(t *testing.T) {
 			n := geoPackages(t, points())
 			for event, when := range map[string]string{"INSERT": "NEW.n > 99", "UPDATE": "NEW.n > 99", "DELETE": "OLD.fid = 3"} {
-				n.c.exec("CREATE TRIGGER guard_" + event + " BEFORE " + event + " ON t WHEN " + when + " BEGIN SELECT RAISE(" + raise + "); END")
+				n.c.exec("CREATE TRIGGER guard_" + event + " BEFORE " + event + " ON t WHEN " + when +
+					" BEGIN SELECT RAISE(" + raise + "); END")
 			}
 			n.a.exec(`UPDATE t SET n = 100 WHERE fid = 1; UPDATE t SET n = 20 WHERE fid = 2; DELETE FROM t WHERE fid = 3;
 				INSERT INTO t (n) VALUES (4), (500), (6)`)

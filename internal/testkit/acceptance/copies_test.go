@@ -85,7 +85,8 @@ func TestACopyWithUnsealedEditsSendsNoneTwice(t *testing.T) {
 				n.a.exec("INSERT INTO t (name) VALUES ('kept'), ('deleted'), ('changed'); UPDATE t SET n = 10 WHERE fid = 1")
 				putBack := save(n.a)
 				n.converge()
-				n.b.exec("DELETE FROM t WHERE name = 'deleted'; UPDATE t SET n = 1 WHERE fid = 1; UPDATE t SET n = 7 WHERE name = 'changed'")
+				n.b.exec("DELETE FROM t WHERE name = 'deleted'; UPDATE t SET n = 1 WHERE fid = 1; " +
+					"UPDATE t SET n = 7 WHERE name = 'changed'")
 				n.converge()
 				putBack()
 				n.a.exec("UPDATE t SET n = 20 WHERE fid = 2")
@@ -119,8 +120,10 @@ func TestATabletThatIsNeverCopiedBack(t *testing.T) {
 			portable(t, points(), func(t *testing.T, n *network) {
 				tablet := n.a.handOut()
 				for _, day := range []string{
-					"INSERT INTO t (name, n) VALUES ('first', 1), ('mistake', 1); UPDATE t SET n = 11 WHERE fid = 1; UPDATE t SET n = 21 WHERE fid = 2",
-					"INSERT INTO t (name) VALUES ('second'); UPDATE t SET n = 12 WHERE fid = 1; UPDATE t SET n = 2 WHERE fid = 2 OR name = 'first'",
+					"INSERT INTO t (name, n) VALUES ('first', 1), ('mistake', 1); " +
+						"UPDATE t SET n = 11 WHERE fid = 1; UPDATE t SET n = 21 WHERE fid = 2",
+					"INSERT INTO t (name) VALUES ('second'); UPDATE t SET n = 12 WHERE fid = 1; " +
+						"UPDATE t SET n = 2 WHERE fid = 2 OR name = 'first'",
 					"INSERT INTO t (name) VALUES ('third'); UPDATE t SET n = 13 WHERE fid = 1; DELETE FROM t WHERE name = 'mistake'",
 				} {
 					tablet.edit(day)

@@ -154,7 +154,8 @@ func TestADiskThatFills(t *testing.T) {
 		if _, ok := n.a.db.(gpkgFile); ok {
 			n.a.addBlobs(1)
 		} else {
-			n.a.exec("INSERT INTO t (b) SELECT (SELECT string_agg(sha256((i * 10000 + j)::text::bytea), '') FROM generate_series(1, 3125) j) FROM generate_series(1, 10) i")
+			n.a.exec("INSERT INTO t (b) SELECT (SELECT string_agg(sha256((i * 10000 + j)::text::bytea), '') " +
+				"FROM generate_series(1, 3125) j) FROM generate_series(1, 10) i")
 		}
 		for _, s := range []*site{n.a, n.c, n.b} {
 			failures := 0
@@ -177,7 +178,8 @@ func TestAFullDatabaseServerMakesNoConflict(t *testing.T) {
 	n.a.exec("INSERT INTO t (name) VALUES ('new')")
 	n.a.satchel("sync", n.stick)
 	for _, table := range []string{"t", "satchel_sync.state"} {
-		n.c.exec(`CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full USING MESSAGE = ''No space left on device''; END';
+		n.c.exec(`CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS
+			'BEGIN RAISE disk_full USING MESSAGE = ''No space left on device''; END';
 			CREATE TRIGGER fill BEFORE INSERT ON ` + table + ` FOR EACH ROW EXECUTE FUNCTION fill()`)
 		n.c.exits(1, "No space left", "sync", n.stick)
 		n.c.exec("DROP FUNCTION fill CASCADE")

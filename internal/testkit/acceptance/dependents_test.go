@@ -9,7 +9,8 @@ import (
 // grove has 200 more trees, two of them with a visit.
 func grove(column string) setup {
 	s := visits(column)
-	s.seed += "; INSERT INTO trees (name) SELECT 'bulk' FROM " + series(200) + "; INSERT INTO visits (name, tree_id) VALUES ('v1', 10), ('v2', 11)"
+	s.seed += "; INSERT INTO trees (name) SELECT 'bulk' FROM " + series(200) +
+		"; INSERT INTO visits (name, tree_id) VALUES ('v1', 10), ('v2', 11)"
 	return s
 }
 
@@ -20,7 +21,8 @@ func TestADiscardBringsBackTheChildrenOfDeletedRows(t *testing.T) {
 		for way, flags := range map[string][]string{"all": nil, "deletes": {"--deletes"}} {
 			t.Run(name+"/"+way, func(t *testing.T) {
 				portable(t, grove(column), func(t *testing.T, n *network) {
-					n.a.exec("DELETE FROM visits; DELETE FROM trees WHERE name = 'bulk'; INSERT INTO visits (name, tree_id) VALUES ('good', 1)")
+					n.a.exec("DELETE FROM visits; DELETE FROM trees WHERE name = 'bulk'; " +
+						"INSERT INTO visits (name, tree_id) VALUES ('good', 1)")
 					n.a.push()
 					n.c.expect("SELECT count(*) FROM visits WHERE name <> 'good'", "2")
 					n.a.satchel(append([]string{"layer", "discard", "trees"}, flags...)...)
@@ -107,7 +109,8 @@ func TestADiscardLeavesNumbersThatOnlyLookLikeKeys(t *testing.T) {
 	s.tables[1].columns += ", stems INTEGER DEFAULT 7"
 	s.seed += "; UPDATE visits SET tree_id = 1"
 	portable(t, s, func(t *testing.T, n *network) {
-		n.a.exec("DELETE FROM trees WHERE name = 'bulk'; UPDATE visits SET stems = 900 WHERE name = 'v1'; DELETE FROM visits WHERE name = 'v2'")
+		n.a.exec("DELETE FROM trees WHERE name = 'bulk'; UPDATE visits SET stems = 900 WHERE name = 'v1'; " +
+			"DELETE FROM visits WHERE name = 'v2'")
 		n.a.satchel("layer", "discard", "trees")
 		n.converge()
 		n.expect("SELECT name, stems FROM visits", "v1|900")

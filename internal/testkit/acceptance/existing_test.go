@@ -78,7 +78,8 @@ func TestOfficeAdoptsItsCopy(t *testing.T) {
 		n.b = o
 		n.converge()
 		n.c.conflicts(0)
-		n.expect("SELECT name, n FROM t ORDER BY n", "one|1", "dos|2", "four|4", "five|5", "six|6", "seven|7", "kept|20", "three|30", "other|50", "new|60")
+		n.expect("SELECT name, n FROM t ORDER BY n",
+			"one|1", "dos|2", "four|4", "five|5", "six|6", "seven|7", "kept|20", "three|30", "other|50", "new|60")
 	})
 }
 
@@ -88,7 +89,8 @@ func TestOfficeWithAnAreaOrACopyByGDAL(t *testing.T) {
 	portable(t, s, func(t *testing.T, n *network) {
 		for name, e := range map[string]engine{"file": geoPackage, "server": postGIS} {
 			o := n.newSite(e)
-			run(t, "ogr2ogr", "-preserve_fid", "-dim", "XY", "-f", map[string]string{"file": "GPKG", "server": "PostgreSQL"}[name], o.forGDAL(), n.c.forGDAL(), "t")
+			run(t, "ogr2ogr", "-preserve_fid", "-dim", "XY", "-f", map[string]string{"file": "GPKG", "server": "PostgreSQL"}[name],
+				o.forGDAL(), n.c.forGDAL(), "t")
 			o.exec("UPDATE t SET n = 20 WHERE fid = 2")
 			o.enter(n.inviteFor(name, node.UnitOptions{}), "adopt")
 			o.pull()

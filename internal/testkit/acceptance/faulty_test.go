@@ -117,14 +117,15 @@ func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
 		parcel
 		words string
 	}{
-		"label":     {parcel{content: append([]byte("satchel/1 network="), bytes.Repeat([]byte("a"), 50<<20)...)}, "its label is damaged"},
-		"head":      {n.a.forge(good, sections(frame{Tag: head.Tag, Body: make([]byte, 2<<20)})), "over the limit"},
-		"block":     {repeated(1, frame{Tag: blockTag, Body: make([]byte, 41<<20)}), "over the limit"},
-		"rows":      {inBlock(block{Ops: strings.Repeat("\x01", 1<<20), New: make([][]string, 1)}), "over the limit"},
-		"columns":   {inBlock(block{Ops: "\x01", New: make([][]string, 2001)}), "over the limit"},
-		"value":     {inBlock(oneCell(33<<20, wire.Blob, uvarint(33<<20), strings.Repeat("x", 33<<20))), "over the limit"},
-		"nesting":   {inBlock(oneCell(1<<20, wire.Geometry, "\x00", "", nested)), "nest"},
-		"vertices":  {inBlock(oneCell(30<<20, wire.Geometry, "\x00", "", endless, "\x00", "", strings.Repeat("\x00", 20<<20))), "larger than its block declares"},
+		"label":   {parcel{content: append([]byte("satchel/1 network="), bytes.Repeat([]byte("a"), 50<<20)...)}, "its label is damaged"},
+		"head":    {n.a.forge(good, sections(frame{Tag: head.Tag, Body: make([]byte, 2<<20)})), "over the limit"},
+		"block":   {repeated(1, frame{Tag: blockTag, Body: make([]byte, 41<<20)}), "over the limit"},
+		"rows":    {inBlock(block{Ops: strings.Repeat("\x01", 1<<20), New: make([][]string, 1)}), "over the limit"},
+		"columns": {inBlock(block{Ops: "\x01", New: make([][]string, 2001)}), "over the limit"},
+		"value":   {inBlock(oneCell(33<<20, wire.Blob, uvarint(33<<20), strings.Repeat("x", 33<<20))), "over the limit"},
+		"nesting": {inBlock(oneCell(1<<20, wire.Geometry, "\x00", "", nested)), "nest"},
+		"vertices": {inBlock(oneCell(30<<20, wire.Geometry, "\x00", "", endless, "\x00", "", strings.Repeat("\x00", 20<<20))),
+			"larger than its block declares"},
 		"cells":     {repeated(40, block{Size: 30 << 20}.frame()), "unpacks to more than the limit"},
 		"items":     {repeated(1, frame{Tag: revisionTag, Body: []byte("\x81\xa1x\xdd\x7f\xff\xff\xff")}), "cannot be read"},
 		"revisions": {repeated(100_001, revision), "revisions"},
@@ -144,7 +145,8 @@ func TestEachLimitIsRefusedWithin512MB(t *testing.T) {
 
 func TestRowsThatPackVeryWellStillTravel(t *testing.T) {
 	n := geoPackages(t, blobs())
-	n.a.exec("WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 90) INSERT INTO t (b) SELECT zeroblob(1000000) FROM i")
+	n.a.exec("WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 90) " +
+		"INSERT INTO t (b) SELECT zeroblob(1000000) FROM i")
 	equal(t, "rows", n.a.push().Inserted, 90)
 }
 

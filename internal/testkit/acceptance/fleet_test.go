@@ -50,9 +50,11 @@ func newFleet(t testing.TB, units, rows int) *fleet {
 	must(t, err)
 	for i := range units {
 		u := f.join(fmt.Sprint("u", i), geoPackage)
-		u.exec(fmt.Sprintf(`BEGIN; UPDATE t SET n = n + 1 WHERE fid BETWEEN %[1]d + 1 AND %[1]d + 60; DELETE FROM t WHERE fid BETWEEN %[1]d + 61 AND %[1]d + 70;
+		u.exec(fmt.Sprintf(`BEGIN; UPDATE t SET n = n + 1 WHERE fid BETWEEN %[1]d + 1 AND %[1]d + 60;
+			DELETE FROM t WHERE fid BETWEEN %[1]d + 61 AND %[1]d + 70;
 			WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 30)
-			INSERT INTO t (name, n, geom) SELECT '%[2]s ' || n, 1, ST_Point(11 + n / 31.0, 49 + %[3]f, 4326) FROM i; COMMIT`, 70*i, u.Name(), rand.Float64()))
+			INSERT INTO t (name, n, geom) SELECT '%[2]s ' || n, 1, ST_Point(11 + n / 31.0, 49 + %[3]f, 4326) FROM i; COMMIT`,
+			70*i, u.Name(), rand.Float64()))
 		must(t, f.c.SetUnit(t.Context(), u.Name(), node.UnitSettings{Every: new(time.Hour)}))
 		f.units = append(f.units, u)
 	}

@@ -86,7 +86,9 @@ func freeze(t *testing.T, archive string) {
 	n.settle()
 
 	must(t, n.c.AddUnit(ctx, "plain", node.UnitOptions{Invite: at("plain.invite"), Life: century}))
-	must(t, n.c.AddUnit(ctx, "sealed", node.UnitOptions{Invite: at("sealed.invite"), Life: century, Passphrase: frozenPassphrase, Admin: true}))
+	must(t, n.c.AddUnit(ctx, "sealed", node.UnitOptions{
+		Invite: at("sealed.invite"), Life: century, Passphrase: frozenPassphrase, Admin: true,
+	}))
 	must(t, n.c.BackUpKeys(ctx, at("keys.backup"), frozenPassphrase))
 	n.c.satchel("export", "--unit", "plain", mkdir(t, at("snapshot")))
 	n.b.exec("INSERT INTO t (name) VALUES ('answered')")
@@ -173,7 +175,8 @@ func thaw(t *testing.T, archive string) {
 	}
 	plain, sealed := join("plain"), join("sealed")
 	take(plain, at("snapshot"))
-	plain.expect("SELECT name, n, depth, seen FROM t WHERE fid < 4 ORDER BY fid", "one|10|0.1|2020-02-29", "two|2|1e-300|∅", "três|3|∅|1999-12-31")
+	plain.expect("SELECT name, n, depth, seen FROM t WHERE fid < 4 ORDER BY fid",
+		"one|10|0.1|2020-02-29", "two|2|1e-300|∅", "três|3|∅|1999-12-31")
 	plain.expect("SELECT count(*) FROM t WHERE geom = ST_Point(11.5761234, 48.1374321, 4326)", "1")
 	for range 3 {
 		plain.sync()

@@ -165,8 +165,10 @@ func definition(t *testing.T, db database, name string) []string {
 	// A unit's integer key has AUTOINCREMENT, whether or not central's has.
 	rows, err := db.Query(fmt.Sprintf(`SELECT replace(sql, ' AUTOINCREMENT', '') FROM sqlite_master WHERE tbl_name = '%s' COLLATE NOCASE
 		AND type IN ('table', 'index') AND sql NOT NULL AND name NOT LIKE '%%satchel%%'
-		UNION ALL SELECT column_name || ' ' || upper(geometry_type_name) || ' ' || srs_id FROM gpkg_geometry_columns WHERE table_name = '%[1]s'
-		UNION ALL SELECT name FROM sqlite_master, gpkg_geometry_columns WHERE table_name = '%[1]s' AND name = 'rtree_' || table_name || '_' || column_name || '_node'
+		UNION ALL SELECT column_name || ' ' || upper(geometry_type_name) || ' ' || srs_id
+			FROM gpkg_geometry_columns WHERE table_name = '%[1]s'
+		UNION ALL SELECT name FROM sqlite_master, gpkg_geometry_columns
+			WHERE table_name = '%[1]s' AND name = 'rtree_' || table_name || '_' || column_name || '_node'
 		ORDER BY 1`, strings.ReplaceAll(name, "'", "''")))
 	must(t, err)
 	return rows
@@ -179,11 +181,13 @@ func TestConflictsCanBeReadInGDAL(t *testing.T) {
 	for _, s := range []*site{n.b, n.c} {
 		out := run(t, "ogr2ogr", "-f", "CSV", "/vsistdout/", filepath.Join(s.folder(), "conflicts.gpkg"), "t_conflicts",
 			"-select", "conflict_side,conflict_unit,name", "-lco", "GEOMETRY=AS_XY")
-		sameLines(t, "conflicts at "+s.Name(), strings.Fields(string(out))[1:], []string{"1,1,base,b,one", "1,1,unit,b,b", "9,9,central,b,a"})
+		sameLines(t, "conflicts at "+s.Name(), strings.Fields(string(out))[1:],
+			[]string{"1,1,base,b,one", "1,1,unit,b,b", "9,9,central,b,a"})
 	}
 	n.b.resolve(node.KeepCentral(), n.b.conflicts(1)...)
 	n.converge()
-	for _, file := range gdal[[]gdalFile](t, "read.py", filepath.Join(n.b.folder(), "conflicts.gpkg"), filepath.Join(n.c.folder(), "conflicts.gpkg")) {
+	for _, file := range gdal[[]gdalFile](t, "read.py",
+		filepath.Join(n.b.folder(), "conflicts.gpkg"), filepath.Join(n.c.folder(), "conflicts.gpkg")) {
 		sameLines(t, "warnings", file.Warnings, nil)
 		sameLines(t, "resolved conflicts still shown", file.Layers["t_conflicts"].Rows, nil)
 	}
@@ -192,10 +196,11 @@ func TestConflictsCanBeReadInGDAL(t *testing.T) {
 // rtreeTriggers returns SQL that replaces the update triggers of t's rtree with those of a version.
 func rtreeTriggers(version string) (sql string) {
 	const (
-		some   = "(NEW.geom NOTNULL AND NOT ST_IsEmpty(NEW.geom))"
-		entry  = "INTO rtree_t_geom VALUES (NEW.fid, ST_MinX(NEW.geom), ST_MaxX(NEW.geom), ST_MinY(NEW.geom), ST_MaxY(NEW.geom)); END;"
-		stays  = " AFTER UPDATE OF geom ON t WHEN OLD.fid = NEW.fid AND " + some
-		moves  = " ON t WHEN OLD.fid != NEW.fid AND " + some + " BEGIN DELETE FROM rtree_t_geom WHERE id = OLD.fid; INSERT OR REPLACE " + entry
+		some  = "(NEW.geom NOTNULL AND NOT ST_IsEmpty(NEW.geom))"
+		entry = "INTO rtree_t_geom VALUES (NEW.fid, ST_MinX(NEW.geom), ST_MaxX(NEW.geom), ST_MinY(NEW.geom), ST_MaxY(NEW.geom)); END;"
+		stays = " AFTER UPDATE OF geom ON t WHEN OLD.fid = NEW.fid AND " + some
+		moves = " ON t WHEN OLD.fid != NEW.fid AND " + some +
+			" BEGIN DELETE FROM rtree_t_geom WHERE id = OLD.fid; INSERT OR REPLACE " + entry
 		create = "CREATE TRIGGER rtree_t_geom_update"
 	)
 	for _, n := range "13567" {
@@ -226,7 +231,8 @@ func TestSpatialIndexCountAndExtentStayRight(t *testing.T) {
 			n.b.exec(rtreeTriggers(version))
 			const theirs = "SELECT sql FROM sqlite_master WHERE type = 'trigger' AND name NOT LIKE '%satchel%' ORDER BY name"
 			atCentral, atUnit := n.c.query(theirs), n.b.query(theirs)
-			n.a.exec(`INSERT INTO t (name, geom) VALUES ('a', ST_Point(6, 6, 4326)); UPDATE t SET geom = ST_Point(30, 20, 4326) WHERE fid = 1;
+			n.a.exec(`INSERT INTO t (name, geom) VALUES ('a', ST_Point(6, 6, 4326));
+				UPDATE t SET geom = ST_Point(30, 20, 4326) WHERE fid = 1;
 				UPDATE t SET geom = ` + emptyPoint() + ` WHERE fid = 2; UPDATE t SET fid = 50 WHERE fid = 3; DELETE FROM t WHERE fid = 4;
 				UPDATE t SET geom = ST_Point(5, 5, 4326) WHERE fid = 5`)
 			n.b.exec("INSERT INTO t (name, geom) VALUES ('b', ST_Point(7, 7, 4326))")

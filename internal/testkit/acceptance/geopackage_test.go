@@ -27,10 +27,14 @@ func (f gpkgFile) Address() string { return string(f) }
 const catalogue = `PRAGMA application_id = 0x47504B47; PRAGMA user_version = 10200; BEGIN;
 CREATE TABLE gpkg_spatial_ref_sys (srs_name TEXT NOT NULL, srs_id INTEGER NOT NULL PRIMARY KEY, organization TEXT NOT NULL,
 	organization_coordsys_id INTEGER NOT NULL, definition TEXT NOT NULL, description TEXT);
-INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian', -1, 'NONE', -1, 'undefined', NULL), ('Undefined geographic', 0, 'NONE', 0, 'undefined', NULL),
-	('WGS 84', 4326, 'EPSG', 4326, 'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]', NULL);
-CREATE TABLE gpkg_contents (table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL, identifier TEXT UNIQUE, description TEXT DEFAULT '',
-	last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')), min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE, srs_id INTEGER);
+INSERT INTO gpkg_spatial_ref_sys VALUES ('Undefined Cartesian', -1, 'NONE', -1, 'undefined', NULL),
+	('Undefined geographic', 0, 'NONE', 0, 'undefined', NULL),
+	('WGS 84', 4326, 'EPSG', 4326, 'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],` +
+	`PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433]]', NULL);
+CREATE TABLE gpkg_contents (table_name TEXT NOT NULL PRIMARY KEY, data_type TEXT NOT NULL,
+	identifier TEXT UNIQUE, description TEXT DEFAULT '',
+	last_change DATETIME NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ','now')),
+		min_x DOUBLE, min_y DOUBLE, max_x DOUBLE, max_y DOUBLE, srs_id INTEGER);
 CREATE TABLE gpkg_geometry_columns (table_name TEXT NOT NULL, column_name TEXT NOT NULL, geometry_type_name TEXT NOT NULL,
 	srs_id INTEGER NOT NULL, z TINYINT NOT NULL, m TINYINT NOT NULL, PRIMARY KEY (table_name, column_name));`
 
@@ -60,7 +64,8 @@ func (f gpkgFile) open() (*sqlite3.Conn, error) {
 		_, failure := c.Config(option, true)
 		err = errors.Join(err, failure)
 	}
-	err = errors.Join(err, c.BusyTimeout(10*time.Second), rtree.Register(c), spatialFunctions(c), c.Exec("PRAGMA foreign_keys = off; PRAGMA synchronous = off"))
+	err = errors.Join(err, c.BusyTimeout(10*time.Second), rtree.Register(c), spatialFunctions(c),
+		c.Exec("PRAGMA foreign_keys = off; PRAGMA synchronous = off"))
 	if err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

@@ -28,7 +28,8 @@ func (s *site) revert(opts node.RevertOptions, want string) {
 	s.t.Helper()
 	done, err := s.Revert(s.t.Context(), opts)
 	must(s.t, err)
-	equal(s.t, fmt.Sprint("reverted, with the reasons ", done.Reasons), fmt.Sprintf("+%d ~%d -%d left %d", done.Inserted, done.Updated, done.Deleted, done.Left), want)
+	equal(s.t, fmt.Sprint("reverted, with the reasons ", done.Reasons),
+		fmt.Sprintf("+%d ~%d -%d left %d", done.Inserted, done.Updated, done.Deleted, done.Left), want)
 }
 
 func TestLogAndRevert(t *testing.T) {
@@ -36,7 +37,8 @@ func TestLogAndRevert(t *testing.T) {
 		start := n.c.log(node.LogFilter{Limit: 1}, 1)[0].Number
 		n.b.exec("INSERT INTO t (name) VALUES ('b')")
 		n.b.push()
-		n.a.exec("INSERT INTO t (name) VALUES ('a'); UPDATE t SET n = 10 WHERE fid = 1; UPDATE t SET n = 20 WHERE fid = 2; DELETE FROM t WHERE fid = 3")
+		n.a.exec("INSERT INTO t (name) VALUES ('a'); UPDATE t SET n = 10 WHERE fid = 1; " +
+			"UPDATE t SET n = 20 WHERE fid = 2; DELETE FROM t WHERE fid = 3")
 		n.a.exchange()
 		n.a.exec("UPDATE t SET n = 11 WHERE fid = 1; UPDATE t SET n = 5 WHERE name = 'a'")
 		n.a.exchange()
@@ -156,9 +158,11 @@ func TestDryRunAndDetach(t *testing.T) {
 				t.Fatalf("the folder of %s stays, with %v (%v)", s.Name(), left, err)
 			}
 			if _, file := s.db.(gpkgFile); file {
-				s.expect("SELECT name FROM sqlite_master WHERE sql LIKE '%satchel%' UNION SELECT table_name FROM gpkg_extensions WHERE extension_name LIKE '%satchel%'")
+				s.expect("SELECT name FROM sqlite_master WHERE sql LIKE '%satchel%' " +
+					"UNION SELECT table_name FROM gpkg_extensions WHERE extension_name LIKE '%satchel%'")
 			} else {
-				s.expect("SELECT nspname FROM pg_namespace WHERE nspname LIKE '%satchel%' UNION SELECT tgname FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = 't'::regclass")
+				s.expect("SELECT nspname FROM pg_namespace WHERE nspname LIKE '%satchel%' " +
+					"UNION SELECT tgname FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = 't'::regclass")
 			}
 			s.exec("INSERT INTO t (name) VALUES ('free')")
 			s.expect("SELECT name FROM t ORDER BY fid", "one", "two", "three", "a", "free")

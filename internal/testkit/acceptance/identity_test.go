@@ -142,8 +142,11 @@ func TestTextKeyIsTheRowsIdentity(t *testing.T) {
 
 func poles(constraint string) setup {
 	return setup{
-		tables: []table{{"pole", "id {serial}, name TEXT", "POINT"}, {"transformer", "id {serial}, name TEXT, pole_id INTEGER" + constraint, ""}},
-		seed:   "INSERT INTO pole (name) VALUES ('old'); INSERT INTO transformer (name, pole_id) VALUES ('t1', 1), ('t2', 1)",
+		tables: []table{
+			{"pole", "id {serial}, name TEXT", "POINT"},
+			{"transformer", "id {serial}, name TEXT, pole_id INTEGER" + constraint, ""},
+		},
+		seed: "INSERT INTO pole (name) VALUES ('old'); INSERT INTO transformer (name, pole_id) VALUES ('t1', 1), ('t2', 1)",
 	}
 }
 

@@ -23,7 +23,8 @@ func visits(column string) setup {
 // plant adds a tree and a visit to it, both with the site's name.
 func (s *site) plant(column string) {
 	s.t.Helper()
-	s.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); INSERT INTO visits (name, %s) SELECT name, fid FROM trees WHERE name = '%[1]s'", s.Name(), column))
+	s.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); "+
+		"INSERT INTO visits (name, %s) SELECT name, fid FROM trees WHERE name = '%[1]s'", s.Name(), column))
 }
 
 func visited(column string) string {
@@ -38,7 +39,8 @@ func TestNewRowsKeepTheirNumbers(t *testing.T) {
 		for round := range 4 {
 			for _, at := range n.sites() {
 				name := fmt.Sprint(at.Name(), round)
-				at.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); INSERT INTO visits (name, objekt) SELECT name, fid FROM trees WHERE name = '%[1]s'", name))
+				at.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); "+
+					"INSERT INTO visits (name, objekt) SELECT name, fid FROM trees WHERE name = '%[1]s'", name))
 				want = append(want, at.query("SELECT name, fid FROM trees WHERE name = '"+name+"'")...)
 			}
 			n.a.exchange()
@@ -57,7 +59,8 @@ func TestANumberThatMovesInASuspectColumnAsks(t *testing.T) {
 			t.Run(column+answer, func(t *testing.T) {
 				portable(t, visits(column+" INTEGER"), func(t *testing.T, n *network) {
 					for _, s := range []*site{n.a, n.b} {
-						s.exec(fmt.Sprintf("INSERT INTO trees (fid, name) VALUES (4, '%s'); INSERT INTO visits (name, %s) VALUES ('%[1]s', 4)", s.Name(), column))
+						s.exec(fmt.Sprintf("INSERT INTO trees (fid, name) VALUES (4, '%s'); "+
+							"INSERT INTO visits (name, %s) VALUES ('%[1]s', 4)", s.Name(), column))
 					}
 					n.converge()
 					n.expect(visited(column), "a|a")
@@ -65,7 +68,8 @@ func TestANumberThatMovesInASuspectColumnAsks(t *testing.T) {
 					contains(t, c.Reason, "is "+column+" a reference?", "--reference "+column+"=trees")
 					_, err := n.c.Resolve(t.Context(), []string{c.ID}, node.KeepUnit())
 					mentions(t, err, "a reference?")
-					n.c.satchel("layer", "set", "visits", answer, map[string]string{"--reference": column + "=trees", "--no-reference": column}[answer])
+					n.c.satchel("layer", "set", "visits", answer,
+						map[string]string{"--reference": column + "=trees", "--no-reference": column}[answer])
 					n.converge()
 					n.expect(visited(column), "a|a", want)
 					n.c.conflicts(0)
@@ -176,7 +180,10 @@ func TestRelationsOfAStoredProjectAreLearned(t *testing.T) {
 func TestAReferenceToAColumnThatIsNoKey(t *testing.T) {
 	for _, target := range []string{"plot.plot_no", "plot"} {
 		s := setup{
-			tables: []table{{"plot", "fid {serial}, name TEXT, plot_no INTEGER", ""}, {"tree", "fid {serial}, name TEXT, plot_no INTEGER", ""}},
+			tables: []table{
+				{"plot", "fid {serial}, name TEXT, plot_no INTEGER", ""},
+				{"tree", "fid {serial}, name TEXT, plot_no INTEGER", ""},
+			},
 			seed:   "INSERT INTO plot (name, plot_no) VALUES ('old', 2); INSERT INTO tree (name, plot_no) VALUES ('old', 2)",
 			layers: node.LayerOptions{References: []node.Reference{{Column: "plot_no", Layer: target}}},
 		}
@@ -185,7 +192,8 @@ func TestAReferenceToAColumnThatIsNoKey(t *testing.T) {
 				n.a.exec("INSERT INTO plot (name, plot_no) VALUES ('a', 7); INSERT INTO tree (name, plot_no) VALUES ('a', 7)")
 				n.b.exec("INSERT INTO plot (name, plot_no) VALUES ('b', 3); INSERT INTO tree (name, plot_no) VALUES ('b', 3)")
 				n.converge()
-				n.expect("SELECT t.name, p.name, t.plot_no FROM tree t JOIN plot p USING (plot_no) ORDER BY 1", "a|a|7", "b|b|3", "old|old|2")
+				n.expect("SELECT t.name, p.name, t.plot_no FROM tree t JOIN plot p USING (plot_no) ORDER BY 1",
+					"a|a|7", "b|b|3", "old|old|2")
 				contains(t, n.c.satchel("layer", "list"), "plot_no=plot.plot_no")
 
 				n.a.exec("DELETE FROM tree WHERE name = 'a'; DELETE FROM plot WHERE name = 'a'")
@@ -210,7 +218,8 @@ func TestAReferenceWhoseTypesCannotMatchIsRefused(t *testing.T) {
 }
 
 func TestKeysInAnArrayFollowTheirRows(t *testing.T) {
-	const schema = `CREATE TABLE trees (fid serial PRIMARY KEY, name text); CREATE TABLE visits (fid serial PRIMARY KEY, name text, seen int[]);
+	const schema = `CREATE TABLE trees (fid serial PRIMARY KEY, name text);
+		CREATE TABLE visits (fid serial PRIMARY KEY, name text, seen int[]);
 		INSERT INTO trees (name) VALUES ('old')`
 	for name, references := range map[string][]node.Reference{"named": {{Column: "seen", Layer: "trees"}}, "asked about": nil} {
 		for kind, b := range map[string]engine{"gpkg": geoPackage, "postgis": postGIS} {
@@ -218,7 +227,8 @@ func TestKeysInAnArrayFollowTheirRows(t *testing.T) {
 				t.Parallel()
 				n := bothEngines(t, postGIS, b, schema, node.LayerOptions{All: true, Numbers: "dense", References: references})
 				for _, s := range []*site{n.a, n.b} {
-					s.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); INSERT INTO visits (name, seen) VALUES ('%[1]s', '{1,2}')", s.Name()))
+					s.exec(fmt.Sprintf("INSERT INTO trees (name) VALUES ('%s'); INSERT INTO visits (name, seen) VALUES ('%[1]s', '{1,2}')",
+						s.Name()))
 				}
 				n.b.send()
 				n.b.exec("UPDATE visits SET seen = '{2,1}'")
@@ -254,7 +264,8 @@ func TestTablesThatShareASequenceShareNoNumber(t *testing.T) {
 				n.rest(0)
 				n.expect("SELECT name FROM pipe WHERE id = "+drawn, "drawn")
 			}
-			n.expect("SELECT count(*), count(DISTINCT id) FROM (SELECT id FROM pipe UNION ALL SELECT id FROM valve) AS both_tables", "16|16")
+			n.expect("SELECT count(*), count(DISTINCT id) FROM (SELECT id FROM pipe UNION ALL SELECT id FROM valve) AS both_tables",
+				"16|16")
 		})
 	}
 }
@@ -327,6 +338,7 @@ func (n *network) storeProject() {
 			<maplayer><id>t</id><datasource>`+source+`</datasource></maplayer>
 			<maplayer><id>v</id><datasource>`+source+`</datasource></maplayer></projectlayers></qgis>`, "trees", "visits")
 	must(t, errors.Join(err, archive.Close()))
-	n.c.exec(fmt.Sprintf("CREATE TABLE qgis_projects (name TEXT, metadata TEXT, content %s); INSERT INTO qgis_projects VALUES ('survey', '{}', "+literal+")",
+	n.c.exec(fmt.Sprintf("CREATE TABLE qgis_projects (name TEXT, metadata TEXT, content %s); "+
+		"INSERT INTO qgis_projects VALUES ('survey', '{}', "+literal+")",
 		content, qgz.Bytes()))
 }

@@ -34,7 +34,8 @@ func TestAnOrderForALostColumnSparesTheOneInItsPlace(t *testing.T) {
 			n.c.restore(saved)
 			n.c.later(1)
 			n.c.exec("ALTER TABLE t ADD COLUMN owner TEXT; UPDATE t SET owner = 'parks' WHERE fid = 1")
-			sameLines(t, "refusals", admin.catchUp(), []string{"central has lost the column colour of t in a restore; add it again if it is needed"})
+			sameLines(t, "refusals", admin.catchUp(),
+				[]string{"central has lost the column colour of t in a restore; add it again if it is needed"})
 			n.recover()
 			n.c.conflicts(0)
 			n.expect("SELECT owner FROM t WHERE fid = 1", "parks")

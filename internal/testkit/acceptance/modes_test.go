@@ -31,7 +31,8 @@ func (s *site) unguarded(table, sql string) {
 		s.exec("INSERT INTO satchel_sync.marker DEFAULT VALUES; " + sql + "; DELETE FROM satchel_sync.marker")
 		return
 	}
-	for _, name := range s.query("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '" + table + "' AND (name LIKE '%lock%' OR name LIKE '%owner%')") {
+	for _, name := range s.query("SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = '" + table +
+		"' AND (name LIKE '%lock%' OR name LIKE '%owner%')") {
 		s.exec("DROP TRIGGER " + name)
 	}
 	s.exec(sql)
@@ -95,7 +96,10 @@ func TestPublishedLayersAndChangesOfMode(t *testing.T) {
 
 func ownedRows() setup {
 	return setup{
-		tables: []table{{"t", "code TEXT PRIMARY KEY NOT NULL, office TEXT, note TEXT", ""}, {"u", "fid {serial}, office TEXT, note TEXT", "POINT"}},
+		tables: []table{
+			{"t", "code TEXT PRIMARY KEY NOT NULL, office TEXT, note TEXT", ""},
+			{"u", "fid {serial}, office TEXT, note TEXT", "POINT"},
+		},
 		seed: `INSERT INTO t VALUES ('a1', 'a', 'mine'), ('b1', 'B', 'secret'), ('z1', NULL, 'secret');
 			INSERT INTO u (office, note) VALUES ('a', 'mine'), ('b', 'secret')`,
 		layers: node.LayerOptions{Mode: "backup", OwnerColumn: "office"},
@@ -110,7 +114,8 @@ func TestBackupLayersKeepEachUnitToItsOwnRows(t *testing.T) {
 		n.a.refuses("INSERT INTO t VALUES ('a2', 'b', '')", "office")
 		n.a.refuses("UPDATE t SET office = 'b'", "office")
 
-		n.a.exec("INSERT INTO t (code) VALUES ('a2'); INSERT INTO t VALUES ('a3', '', ''); UPDATE t SET office = NULL WHERE code = 'a1'; INSERT INTO u (note) VALUES ('new')")
+		n.a.exec("INSERT INTO t (code) VALUES ('a2'); INSERT INTO t VALUES ('a3', '', ''); " +
+			"UPDATE t SET office = NULL WHERE code = 'a1'; INSERT INTO u (note) VALUES ('new')")
 		n.b.exec("INSERT INTO u (note) VALUES ('secret')")
 		n.a.expect(codes, "a1|a", "a2|a", "a3|a")
 		n.b.exchange()
@@ -194,7 +199,10 @@ func TestOwnerNamesWithAccents(t *testing.T) {
 
 func TestBackupLayerReferringToRowsOfOtherUnits(t *testing.T) {
 	s := setup{
-		tables: []table{{"plot", "id {serial}, office TEXT, note TEXT", ""}, {"visit", "id {serial}, office TEXT, plot_id INTEGER REFERENCES plot (id)", ""}},
+		tables: []table{
+			{"plot", "id {serial}, office TEXT, note TEXT", ""},
+			{"visit", "id {serial}, office TEXT, plot_id INTEGER REFERENCES plot (id)", ""},
+		},
 		seed:   "INSERT INTO plot (office, note) VALUES ('a', 'mine'), ('b', 'secret')",
 		layers: node.LayerOptions{Mode: "backup", OwnerColumn: "office"},
 	}

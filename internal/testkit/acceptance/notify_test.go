@@ -35,7 +35,8 @@ func (m brokers) password(i int) string { return m.file(fmt.Sprintf("password-%d
 
 func (m brokers) add(s *site, which ...int) {
 	for _, i := range which {
-		s.satchel("broker", "add", fmt.Sprint("b", i), "mqtts://satchel@"+m.addresses[i], "--password-file", m.password(i), "--ca-file", m.file("ca.pem"))
+		s.satchel("broker", "add", fmt.Sprint("b", i), "mqtts://satchel@"+m.addresses[i],
+			"--password-file", m.password(i), "--ca-file", m.file("ca.pem"))
 	}
 }
 
@@ -45,7 +46,8 @@ func (m brokers) publish(topic, payload string) {
 	host, port, _ := strings.Cut(m.addresses[0], ":")
 	password, err := os.ReadFile(m.password(0))
 	must(m.t, err)
-	out, err := exec.Command("mosquitto_pub", "-h", host, "-p", port, "--cafile", m.file("ca.pem"), "-u", "satchel", "-P", strings.TrimSpace(string(password)),
+	out, err := exec.Command("mosquitto_pub", "-h", host, "-p", port, "--cafile", m.file("ca.pem"),
+		"-u", "satchel", "-P", strings.TrimSpace(string(password)),
 		"-q", "1", "-t", topic, "-m", payload).CombinedOutput()
 	if err != nil {
 		m.t.Fatalf("%v: %s", err, out)
@@ -153,7 +155,8 @@ func TestANotificationIsOnlyAHint(t *testing.T) {
 	central.await(`(?s)subscribed.*subscribed`)
 
 	hint := func(from, link string) string {
-		return fmt.Sprintf(`{"format":1,"network":%q,"from":%q,"to":"central","link":%q,"size":1000,"sha256":%q}`, n.c.Network(), from, link, strings.Repeat("0", 64))
+		return fmt.Sprintf(`{"format":1,"network":%q,"from":%q,"to":"central","link":%q,"size":1000,"sha256":%q}`,
+			n.c.Network(), from, link, strings.Repeat("0", 64))
 	}
 	topic := "origin/satchel/" + n.c.Network() + "/a/central"
 	m.publish(topic, "not JSON")
@@ -188,7 +191,8 @@ func TestTheScheduleDeliversWithEveryBrokerDown(t *testing.T) {
 	for _, s := range n.sites() {
 		s.satchel("broker", "add", "silent", "mqtts://"+silent.Addr().String())
 		s.satchel("broker", "add", "untrusted", "mqtts://"+m.addresses[0])
-		s.satchel("broker", "add", "denied", "mqtts://"+m.addresses[0], "--user", "satchel", "--password-file", m.password(1), "--ca-file", m.file("ca.pem"))
+		s.satchel("broker", "add", "denied", "mqtts://"+m.addresses[0], "--user", "satchel",
+			"--password-file", m.password(1), "--ca-file", m.file("ca.pem"))
 	}
 	central := n.c.start("serve", "--listen", "none", "--every", "1s")
 	n.b.start("serve", "--every", "1s")
@@ -198,7 +202,8 @@ func TestTheScheduleDeliversWithEveryBrokerDown(t *testing.T) {
 	n.b.soon(added, "new")
 	password, err := os.ReadFile(m.password(1))
 	must(t, err)
-	equal(t, "the password is shown", strings.Contains(said+central.output()+n.a.satchel("broker", "list", "--json"), strings.TrimSpace(string(password))), false)
+	equal(t, "the password is shown",
+		strings.Contains(said+central.output()+n.a.satchel("broker", "list", "--json"), strings.TrimSpace(string(password))), false)
 }
 
 func TestAServerCatchesUpWhenItsBrokerReturns(t *testing.T) {
@@ -225,13 +230,15 @@ func TestBrokersAsPeopleTypeThem(t *testing.T) {
 	password, err := os.ReadFile(m.password(0))
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(n.a.home, "notepad.txt"), []byte("\ufeff"+strings.TrimSpace(string(password))+"\r\n\r\n"), 0o600))
-	n.a.satchel("broker", "add", "hq", " SSL://"+m.addresses[0]+"/", "--user", "satchel", "--password-file", "notepad.txt", "--ca-file", m.file("ca.pem"))
+	n.a.satchel("broker", "add", "hq", " SSL://"+m.addresses[0]+"/", "--user", "satchel",
+		"--password-file", "notepad.txt", "--ca-file", m.file("ca.pem"))
 	equal(t, "warnings", n.a.exits(0, "", "export", n.stick).stderr, "")
 	contains(t, n.a.satchel("broker", "list"), "mqtts://"+m.addresses[0])
 	n.a.exits(1, "already", "broker", "add", "HQ", "mqtts://127.0.0.1")
 	n.a.exits(1, "mqtts://HOST", "broker", "add", "x", "127.0.0.1")
 	n.a.exits(1, "reading the password", "broker", "add", "x", "mqtts://127.0.0.1", "--password-file", "missing.txt")
-	equal(t, "the password is shown", strings.Contains(n.a.exits(1, "--password-file", "broker", "add", "x", "mqtts://me:hunter2@127.0.0.1").stderr, "hunter2"), false)
+	equal(t, "the password is shown",
+		strings.Contains(n.a.exits(1, "--password-file", "broker", "add", "x", "mqtts://me:hunter2@127.0.0.1").stderr, "hunter2"), false)
 	n.depot().exits(1, "no node and no relay", "broker", "list")
 	n.a.satchel("broker", "remove", "HQ")
 	contains(t, n.a.satchel("broker", "list"), "no brokers yet")

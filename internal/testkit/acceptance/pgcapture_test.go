@@ -64,7 +64,8 @@ func TestImportDoesNotOverwriteARacingTransaction(t *testing.T) {
 func TestDeadlockedImportStartsAgain(t *testing.T) {
 	n := postgresNetwork(t, points())
 	n.a.exec(`CREATE TABLE public.log (fid int); CREATE SEQUENCE tries;
-		CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM nextval('tries'); INSERT INTO log VALUES (NEW.fid); RETURN NULL; END$$;
+		CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS
+			$$BEGIN PERFORM nextval('tries'); INSERT INTO log VALUES (NEW.fid); RETURN NULL; END$$;
 		CREATE TRIGGER log AFTER UPDATE OF name ON t FOR EACH ROW EXECUTE FUNCTION log()`)
 	n.b.exec("UPDATE t SET name = 'uno' WHERE fid = 1")
 	n.b.push()
@@ -114,9 +115,11 @@ func TestPartitionsAreCaptured(t *testing.T) {
 		{"INSERT INTO low VALUES (3, 'd'); UPDATE high SET v = 'e'; DELETE FROM low WHERE k = 1", "2b 3d 11e"},
 		{"UPDATE t SET k = 12 WHERE k = 2", "3d 11e 12b"},
 		{"TRUNCATE high", "3d"},
-		{"CREATE TABLE later (LIKE t); INSERT INTO later VALUES (21, 'f'); ALTER TABLE t ATTACH PARTITION later FOR VALUES FROM (20) TO (30)", "3d 21f"},
+		{"CREATE TABLE later (LIKE t); INSERT INTO later VALUES (21, 'f'); " +
+			"ALTER TABLE t ATTACH PARTITION later FOR VALUES FROM (20) TO (30)", "3d 21f"},
 		{"INSERT INTO later VALUES (22, 'g')", "3d 21f 22g"},
-		{"ALTER TABLE t DETACH PARTITION low; UPDATE low SET v = 'h'; ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (10)", "3h 21f 22g"},
+		{"ALTER TABLE t DETACH PARTITION low; UPDATE low SET v = 'h'; " +
+			"ALTER TABLE t ATTACH PARTITION low FOR VALUES FROM (0) TO (10)", "3h 21f 22g"},
 		{"ALTER TABLE low DISABLE TRIGGER USER; UPDATE low SET v = 'i'", "3i 21f 22g"},
 		{"UPDATE low SET v = 'j'", "3j 21f 22g"},
 		{"ALTER TABLE t DETACH PARTITION later", "3j"},
@@ -198,7 +201,8 @@ func TestStampAndAuditTriggersFireOnceAndKnowTheSite(t *testing.T) {
 		s.exec(`CREATE TABLE audit (id serial, site text, name text, n int);
 			CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.edited = clock_timestamp(); RETURN NEW; END$$;
 			CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
-				INSERT INTO audit (site, name, n) VALUES (nullif(current_setting('satchel.unit', true), ''), NEW.name, NEW.n); RETURN NULL; END$$;
+				INSERT INTO audit (site, name, n) VALUES (nullif(current_setting('satchel.unit', true), ''), NEW.name, NEW.n);
+					RETURN NULL; END$$;
 			CREATE TRIGGER stamp BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION stamp();
 			CREATE TRIGGER audit AFTER UPDATE ON t FOR EACH ROW EXECUTE FUNCTION audit()`)
 	}
@@ -235,7 +239,8 @@ func TestEditorNeedsNoGrantOnSatchelsSchema(t *testing.T) {
 		s.expect("SELECT has_schema_privilege('editor', 'satchel_sync', 'USAGE')", "f")
 	}
 	editor := n.a.connect("editor")
-	editor.exec("INSERT INTO t (name) VALUES ('four'); UPDATE t SET name = 'a' WHERE fid = 1; DELETE FROM t WHERE fid = 2; UPDATE t SET fid = 9 WHERE fid = 3")
+	editor.exec("INSERT INTO t (name) VALUES ('four'); UPDATE t SET name = 'a' WHERE fid = 1; " +
+		"DELETE FROM t WHERE fid = 2; UPDATE t SET fid = 9 WHERE fid = 3")
 	n.b.exec("UPDATE t SET name = 'b' WHERE fid = 1")
 	n.b.push()
 	n.converge()
@@ -293,7 +298,8 @@ func TestUnfitTablesAreRefusedWithARemedy(t *testing.T) {
 
 func TestTableWithAnUnfitPartitionIsRefusedOrSkipped(t *testing.T) {
 	n := postgresNetwork(t, points())
-	n.c.exec("CREATE TABLE public.split (k int PRIMARY KEY) PARTITION BY LIST (k); CREATE UNLOGGED TABLE public.part PARTITION OF split DEFAULT")
+	n.c.exec("CREATE TABLE public.split (k int PRIMARY KEY) PARTITION BY LIST (k); " +
+		"CREATE UNLOGGED TABLE public.part PARTITION OF split DEFAULT")
 	_, err := n.c.AddLayers(t.Context(), node.LayerOptions{Tables: []string{"split"}})
 	mentions(t, err, "partition part", "unlogged", "detach")
 	all, err := n.c.AddLayers(t.Context(), node.LayerOptions{All: true})
@@ -313,7 +319,8 @@ func TestLostConnectionLeavesTheNodeAsItWas(t *testing.T) {
 			return lines
 		}
 		before := snapshot()
-		s.exec("CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); END$$")
+		s.exec("CREATE FUNCTION hang_up() RETURNS trigger LANGUAGE plpgsql AS " +
+			"$$BEGIN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60); END$$")
 		// Once among the rows, and once when all but the commit is done.
 		for _, moment := range [][2]string{{"INSERT", "t"}, {"DELETE", "satchel_sync.marker"}} {
 			s.exec(fmt.Sprintf("CREATE TRIGGER hang_up AFTER %s ON %s EXECUTE FUNCTION hang_up()", moment[0], moment[1]))

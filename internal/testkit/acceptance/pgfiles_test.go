@@ -39,7 +39,8 @@ func sameAcrossEngines(t *testing.T, file, pg *site, table string) {
 	t.Helper()
 	inFile := file.query("SELECT name FROM pragma_table_info(" + sqlText(table) + ")")
 	var kinds, fromFile, fromPG []string
-	for _, line := range pg.query("SELECT typname, attname FROM pg_attribute JOIN pg_type y ON y.oid = atttypid WHERE attnum > 0 AND attrelid = " +
+	for _, line := range pg.query("SELECT typname, attname FROM pg_attribute JOIN pg_type y ON y.oid = atttypid " +
+		"WHERE attnum > 0 AND attrelid = " +
 		sqlText(ident(table)) + "::regclass ORDER BY attnum") {
 		kind, name, _ := strings.Cut(line, "|")
 		here, there := ident(name), ident(name)
@@ -67,20 +68,21 @@ func sameAcrossEngines(t *testing.T, file, pg *site, table string) {
 		return []string{line(values)}
 	})
 	must(t, err)
-	rows, err := pg.db.(pgDatabase).read(sameSpelling+"SELECT "+strings.Join(fromPG, ", ")+" FROM "+ident(table), func(c pgconn.FieldDescription, v []byte) string {
-		const bytea = 17
-		if v == nil {
-			return "∅"
-		} else if c.DataTypeOID != bytea {
-			return string(v)
-		}
-		blob, err := hex.DecodeString(string(v[2:]))
-		must(t, err)
-		if g, ok := readShape(blob); ok {
-			return string(g.text)
-		}
-		return string(v[2:])
-	})
+	rows, err := pg.db.(pgDatabase).read(sameSpelling+"SELECT "+strings.Join(fromPG, ", ")+" FROM "+ident(table),
+		func(c pgconn.FieldDescription, v []byte) string {
+			const bytea = 17
+			if v == nil {
+				return "∅"
+			} else if c.DataTypeOID != bytea {
+				return string(v)
+			}
+			blob, err := hex.DecodeString(string(v[2:]))
+			must(t, err)
+			if g, ok := readShape(blob); ok {
+				return string(g.text)
+			}
+			return string(v[2:])
+		})
 	must(t, err)
 	var got []string
 	for _, r := range rows {
@@ -155,7 +157,8 @@ func TestSampleFilesFromGeoPackageToPostGIS(t *testing.T) {
 			roles := map[string][]string{}
 			for _, line := range n.a.query(`SELECT CASE WHEN attidentity != '' THEN 'counted'
 					WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisunique AND attnum = ANY (indkey))
-						OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey)) THEN 'bound'
+						OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'f' AND attnum = ANY (conkey))
+							THEN 'bound'
 					ELSE atttypid::regtype::text END, quote_ident(attname)
 				FROM pg_attribute WHERE attnum > 0 AND attrelid = ` + sqlText(table) + `::regclass ORDER BY attnum`) {
 				role, column, _ := strings.Cut(line, "|")
@@ -223,7 +226,8 @@ func TestSampleFilesFromPostGISToGeoPackage(t *testing.T) {
 		})
 		layers, before := n.c.layerNames(), n.c.dumps()
 		equal(t, "layers", fmt.Sprint(len(layers)), n.c.query(`SELECT count(*) FROM pg_tables
-			WHERE tableowner = current_user AND schemaname NOT IN ('satchel_sync', 'ogr_system_tables') AND tablename <> 'layer_styles'`)[0])
+			WHERE tableowner = current_user AND schemaname NOT IN ('satchel_sync', 'ogr_system_tables')
+				AND tablename <> 'layer_styles'`)[0])
 		n.a = n.join("a", geoPackage)
 		for _, name := range layers {
 			sameAcrossEngines(t, n.a, n.c, name)

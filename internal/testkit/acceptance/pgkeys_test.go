@@ -43,10 +43,13 @@ func TestCountedKeysWorkAfterSync(t *testing.T) {
 func TestNaturalKeysIdentifyRows(t *testing.T) {
 	t.Parallel()
 	const first = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-	n := bothEngines(t, withoutPostGIS, withoutPostGIS, `CREATE TABLE u (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text, n integer);
+	n := bothEngines(t, withoutPostGIS, withoutPostGIS,
+		`CREATE TABLE u (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text, n integer);
 		CREATE TABLE w (code text PRIMARY KEY, name text, fid integer);
-		CREATE TABLE k (n integer, day date, at timestamptz, size numeric(6,2), u uuid REFERENCES u, name text, PRIMARY KEY (u, day, at, size, n));
-		INSERT INTO u VALUES ('`+first+`', 'seed'); INSERT INTO w VALUES ('', 'empty'), ('x', 'lower'), ('X', 'upper'), ('O''B\', 'odd'), ('01', 'digits');
+		CREATE TABLE k (n integer, day date, at timestamptz, size numeric(6,2), u uuid REFERENCES u, name text,
+			PRIMARY KEY (u, day, at, size, n));
+		INSERT INTO u VALUES ('`+first+`', 'seed');
+			INSERT INTO w VALUES ('', 'empty'), ('x', 'lower'), ('X', 'upper'), ('O''B\', 'odd'), ('01', 'digits');
 		INSERT INTO k SELECT i, '2024-05-01', '2024-05-01 12:00:00.123456+00', 1.5, '`+first+`', 'seed' FROM generate_series(1, 4) AS i`)
 	n.a.exec(`INSERT INTO u (name) VALUES ('a'); UPDATE u SET name = 'uno' WHERE name = 'seed';
 		UPDATE w SET fid = 7 WHERE code IN ('', '01'); DELETE FROM w WHERE code = 'x'; INSERT INTO w (code, name) VALUES ('same', 'a');
@@ -115,7 +118,8 @@ func TestLatestIgnoredAndGeneratedColumns(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, withoutPostGIS, withoutPostGIS, `CREATE TABLE t (id serial PRIMARY KEY, name text, n integer,
 			twice integer GENERATED ALWAYS AS (n * 2) STORED, stamp timestamptz, private text NOT NULL DEFAULT 'none');
-		INSERT INTO t (name, n, private) VALUES ('one', 1, 'central')`, node.LayerOptions{Latest: []string{"stamp"}, Ignore: []string{"private"}})
+		INSERT INTO t (name, n, private) VALUES ('one', 1, 'central')`,
+		node.LayerOptions{Latest: []string{"stamp"}, Ignore: []string{"private"}})
 	n.b.exec("UPDATE t SET private = 'b'")
 	equal(t, "rows sent for an ignored column", n.b.send().Rows, 0)
 	n.a.exec("UPDATE t SET n = 5, stamp = '2024-05-01T10:00:00Z'; INSERT INTO t (name, n) VALUES ('a', 7)")
@@ -131,7 +135,8 @@ func TestLatestIgnoredAndGeneratedColumns(t *testing.T) {
 func TestCentralFillsWhatAUnitCannotWorkOut(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, withoutPostGIS, withoutPostGIS, `CREATE TABLE t (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text,
-		ticket serial, made timestamptz NOT NULL DEFAULT now(), state text NOT NULL DEFAULT 'it''s new', ok boolean DEFAULT true, n integer DEFAULT -1)`)
+		ticket serial, made timestamptz NOT NULL DEFAULT now(), state text NOT NULL DEFAULT 'it''s new',
+			ok boolean DEFAULT true, n integer DEFAULT -1)`)
 	n.a.exec("INSERT INTO t (name) VALUES ('a')")
 	n.b.exec("INSERT INTO t (name) VALUES ('b')")
 	n.rest(0)

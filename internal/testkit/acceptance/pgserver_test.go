@@ -86,7 +86,8 @@ func TestExchangesUnderPgbenchLoseNothing(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "script.sql")
 	must(t, os.WriteFile(script, []byte(benchScript), 0o600))
 	var output bytes.Buffer
-	bench := exec.CommandContext(t.Context(), "pgbench", "--no-vacuum", "--client=8", fmt.Sprintf("--time=%.0f", pgbenchTime.Seconds()), "--file", script, n.a.postgres().URL())
+	bench := exec.CommandContext(t.Context(), "pgbench", "--no-vacuum", "--client=8",
+		fmt.Sprintf("--time=%.0f", pgbenchTime.Seconds()), "--file", script, n.a.postgres().URL())
 	bench.Stdout, bench.Stderr = &output, &output
 	must(t, bench.Start())
 	done := make(chan error, 1)

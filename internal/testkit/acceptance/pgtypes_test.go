@@ -89,8 +89,10 @@ func pgWith(settings ...string) engine {
 }
 
 const (
-	sameSpelling = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET bytea_output = 'hex';"
-	ownTypes     = `CREATE TYPE mood AS ENUM ('sad', 'so so', 'it''s ok'); CREATE DOMAIN percent AS numeric(5, 2) CHECK (VALUE BETWEEN 0 AND 100);
+	sameSpelling = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres'; " +
+		"SET extra_float_digits = 3; SET bytea_output = 'hex';"
+	ownTypes = `CREATE TYPE mood AS ENUM ('sad', 'so so', 'it''s ok');
+		CREATE DOMAIN percent AS numeric(5, 2) CHECK (VALUE BETWEEN 0 AND 100);
 		CREATE DOMAIN code AS varchar(3) CHECK (VALUE ~ '^[A-Z]+$'); CREATE TYPE pair AS (m mood, at timestamptz);`
 )
 
@@ -108,14 +110,17 @@ var typeCases = []struct {
 	{"numeric", "TEXT", []string{"1.10", "Infinity", "-Infinity", "NaN", "0.000000000000000000000000000000000000001"}},
 	{"numeric(15,2)", "REAL", []string{"9999999999999.99 → 9.99999999999999e+12", "0.10 → 0.1", "5.00 → 5", "NaN → ∅"}},
 	{"real", "FLOAT", []string{"0.1", "3.4028235e+38", "1e-45", "Infinity → +Inf", "NaN → ∅"}},
-	{"double precision", "REAL", []string{"0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-Infinity → -Inf", "NaN → ∅", "Infinity → +Inf"}},
+	{"double precision", "REAL", []string{
+		"0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-Infinity → -Inf", "NaN → ∅", "Infinity → +Inf",
+	}},
 	{"text", "TEXT", []string{"", "NULL", `\N`, "a\tb\r\nc\\", "O'Brien 大衡 🌳", "2024-05-01 12:00"}},
 	{"varchar(3)", "TEXT(3)", []string{"大衡é", "a "}},
 	{"char(3)", "TEXT(3)", []string{"a → a  ", "abc"}},
 	{"bytea", "BLOB", []string{`\x → `, `\x00ff5c0a → 00ff5c0a`}},
 	{"date", "DATE", []string{"2024-02-29", "0001-01-01", "infinity", "0044-03-15 BC", "12345-01-01"}},
 	{"timestamp", "DATETIME", []string{
-		"2024-03-10 02:30:00.123456 → 2024-03-10T02:30:00.123456", "2024-05-01 12:00 → 2024-05-01T12:00:00.000", "-infinity", "0044-03-15 12:00:00 BC",
+		"2024-03-10 02:30:00.123456 → 2024-03-10T02:30:00.123456", "2024-05-01 12:00 → 2024-05-01T12:00:00.000",
+		"-infinity", "0044-03-15 12:00:00 BC",
 	}},
 	{"timestamptz", "DATETIME", []string{
 		"2024-05-01 12:00:00.123456+05:30 → 2024-05-01T06:30:00.123456Z", "1850-01-01 00:00+00 → 1850-01-01T00:00:00.000Z",
@@ -170,7 +175,8 @@ func TestEveryPostgresTypeTravels(t *testing.T) {
 	for _, r := range rows {
 		sql += "INSERT INTO t (" + columns + ") VALUES (" + strings.Join(r, ", ") + ");"
 	}
-	n := bothEngines(t, pgWith("TimeZone = 'America/New_York'", "DateStyle = 'German'", "IntervalStyle = 'sql_standard'", "extra_float_digits = -3"),
+	n := bothEngines(t,
+		pgWith("TimeZone = 'America/New_York'", "DateStyle = 'German'", "IntervalStyle = 'sql_standard'", "extra_float_digits = -3"),
 		pgWith("TimeZone = 'Asia/Kathmandu'", "DateStyle = 'SQL, DMY'", "IntervalStyle = 'iso_8601'", "bytea_output = 'escape'"), sql)
 	column := func(name, where string) string { return "SELECT " + name + " FROM t WHERE " + where + " ORDER BY id" }
 	var original [][]string
@@ -180,11 +186,14 @@ func TestEveryPostgresTypeTravels(t *testing.T) {
 
 	// Each value goes up once in a row that is edited, once in a new row, and once as an update.
 	for _, u := range []*site{n.a, n.b} {
-		u.exec(fmt.Sprintf("INSERT INTO t (note, %s) SELECT 'copy %s', %[1]s FROM t WHERE id <= %[3]d ORDER BY id", columns, u.Name(), typeRows))
+		u.exec(fmt.Sprintf("INSERT INTO t (note, %s) SELECT 'copy %s', %[1]s FROM t WHERE id <= %[3]d ORDER BY id",
+			columns, u.Name(), typeRows))
 	}
-	n.a.exec(fmt.Sprintf("INSERT INTO t (note) SELECT 'filled' FROM t WHERE id <= %d; UPDATE t SET note = 'edited' WHERE note IS NULL", typeRows))
+	n.a.exec(fmt.Sprintf("INSERT INTO t (note) SELECT 'filled' FROM t WHERE id <= %d; UPDATE t SET note = 'edited' WHERE note IS NULL",
+		typeRows))
 	n.rest(0)
-	n.a.exec(fmt.Sprintf("UPDATE t SET (%s) = (SELECT %[1]s FROM t AS o WHERE o.id = t.id - %d) WHERE note = 'filled'", columns, 2*typeRows))
+	n.a.exec(fmt.Sprintf("UPDATE t SET (%s) = (SELECT %[1]s FROM t AS o WHERE o.id = t.id - %d) WHERE note = 'filled'",
+		columns, 2*typeRows))
 	n.rest(0)
 
 	const types = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 't'::regclass ORDER BY attnum"
@@ -208,21 +217,29 @@ func TestEveryPostgresTypeTravels(t *testing.T) {
 func TestEveryGeoPackageTypeTravels(t *testing.T) {
 	t.Parallel()
 	const columns = "yes, tiny, medium, big, single, double, words, bytes, day, at, zoned, wide, fraction, vague, loose, xmin"
-	n := bothEngines(t, geoPackage, pgWith("TimeZone = 'Pacific/Auckland'"), `CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT,
-		yes BOOLEAN, tiny TINYINT, medium MEDIUMINT, big INTEGER, single FLOAT, double DOUBLE, words TEXT(2), bytes BLOB, day DATE, at DATETIME, zoned DATETIME,
+	n := bothEngines(t, geoPackage, pgWith("TimeZone = 'Pacific/Auckland'"),
+		`CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT,
+		yes BOOLEAN, tiny TINYINT, medium MEDIUMINT, big INTEGER, single FLOAT, double DOUBLE,
+			words TEXT(2), bytes BLOB, day DATE, at DATETIME, zoned DATETIME,
 		wide SMALLINT, fraction INTEGER, vague DATE, loose INTEGER, xmin REAL);
-		INSERT INTO t (`+columns+`) VALUES (1, -128, 2147483647, 9007199254740993, 0.1 + 0.2, 9e999, 'longer', x'00ff', '2024-02-29', '2024-05-01T12:00:00.123456789Z',
+		INSERT INTO t (`+columns+`) VALUES (1, -128, 2147483647, 9007199254740993, 0.1 + 0.2, 9e999, 'longer', x'00ff',
+			'2024-02-29', '2024-05-01T12:00:00.123456789Z',
 			'2024-05-01T12:00:00.000+05:30', 70000, 1.5, 'spring', 'n/a', 1),
-			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL, 1, 9007199254740993, '2024-01-01', 7, 2)`, everyLayerDense)
-	n.b.sees("SELECT string_agg(atttypid::regtype::text, ', ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
-		"bigint, text, boolean, smallint, integer, bigint, double precision, double precision, text, bytea, date, timestamp with time zone, "+
+			(0, 0, 0, 0, -9e999, 5e-324, '', x'', '2024-02-29T10:00:00', '2024-05-01 12:00', NULL,
+			1, 9007199254740993, '2024-01-01', 7, 2)`, everyLayerDense)
+	n.b.sees("SELECT string_agg(atttypid::regtype::text, ', ' ORDER BY attnum) "+
+		"FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum > 0",
+		"bigint, text, boolean, smallint, integer, bigint, double precision, double precision, text, bytea, "+
+			"date, timestamp with time zone, "+
 			"timestamp with time zone, bigint, double precision, text, text, double precision")
 	n.b.sees(sameSpelling+"SELECT "+columns+"_ FROM t ORDER BY fid",
-		`t|-128|2147483647|9007199254740993|0.30000000000000004|Infinity|longer|\x00ff|2024-02-29|2024-05-01 12:00:00.123457+00|2024-05-01 06:30:00+00|70000|1.5|spring|n/a|1`,
+		`t|-128|2147483647|9007199254740993|0.30000000000000004|Infinity|longer|\x00ff|2024-02-29|`+
+			`2024-05-01 12:00:00.123457+00|2024-05-01 06:30:00+00|70000|1.5|spring|n/a|1`,
 		`f|0|0|0|-Infinity|5e-324||\x|2024-02-29|2024-05-01 12:00:00+00|∅|1|9.007199254740992e+15|2024-01-01|7|2`)
 	const exactly = "SELECT " + columns + ", typeof(loose), typeof(fraction) FROM t WHERE fid < 3 ORDER BY fid"
 	before := n.c.query(exactly)
-	n.b.exec("UPDATE t SET note = 'edited'; INSERT INTO t (yes, double, day, at, bytes, xmin_) VALUES (true, 'NaN', '2024-01-02', '2024-05-01 12:00:00.000001', '', 3)")
+	n.b.exec("UPDATE t SET note = 'edited'; " +
+		"INSERT INTO t (yes, double, day, at, bytes, xmin_) VALUES (true, 'NaN', '2024-01-02', '2024-05-01 12:00:00.000001', '', 3)")
 	n.rest(0)
 	for _, s := range []*site{n.c, n.a} {
 		s.sees(exactly, before...)
@@ -249,7 +266,8 @@ func TestGDALSavingARowChangesNoOtherValue(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, note text, at timestamptz, wall timestamp, day date,
 			exact numeric(30,10), price numeric(8,2) NOT NULL, big bigint, single real, sum float8, j jsonb, geom geometry(Point, 4326));
-		INSERT INTO t VALUES (1, '', '2024-05-01 12:00:00.123456+00', '2024-05-01 12:00:59.999999', '2024-05-01', 12345678901234567890.0123456789, 0.1,
+		INSERT INTO t VALUES (1, '', '2024-05-01 12:00:00.123456+00', '2024-05-01 12:00:59.999999', '2024-05-01',
+			12345678901234567890.0123456789, 0.1,
 				9007199254740993, 0.1, 0.1::float8 + 0.2, '{"a": 1}', ST_Point(1, 2, 4326)),
 			(2, '', 'infinity', '-infinity', 'infinity', 'NaN', 'NaN', 0, 'NaN', 'Infinity', 'null', 'SRID=4326;POINT EMPTY')`)
 	const others = "SELECT at, wall, day, exact, price, big, single, sum, j, geom FROM t ORDER BY id"
@@ -276,7 +294,8 @@ for fid in 1, 2:
 
 func TestUnitGetsWhatCentralMadeOfItsValue(t *testing.T) {
 	t.Parallel()
-	n := bothEngines(t, withoutPostGIS, withoutPostGIS, "CREATE TABLE t (id serial PRIMARY KEY, price numeric(6,2), wall timestamp, doc jsonb, span interval)")
+	n := bothEngines(t, withoutPostGIS, withoutPostGIS,
+		"CREATE TABLE t (id serial PRIMARY KEY, price numeric(6,2), wall timestamp, doc jsonb, span interval)")
 	n.a.exec(`INSERT INTO t (price, wall, doc, span) VALUES (1.239, '2024-05-01T12:00:00+02:00', '{"b":1,"a":2}', '90 minutes')`)
 	n.rest(0)
 	n.expect("SELECT price, doc, span FROM t", `1.24|{"a": 2, "b": 1}|01:30:00`)
@@ -295,7 +314,8 @@ func TestTextInABlobColumnReachesPostGIS(t *testing.T) {
 
 func TestValuesOfAnotherKindSurviveASaveAtANewUnit(t *testing.T) {
 	t.Parallel()
-	n := bothEngines(t, geoPackage, withoutPostGIS, "CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT, yes BOOLEAN, size REAL, day DATE)")
+	n := bothEngines(t, geoPackage, withoutPostGIS,
+		"CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, note TEXT, yes BOOLEAN, size REAL, day DATE)")
 	n.a.exec("INSERT INTO t (yes, size, day) VALUES ('true', 'NaN', '2024/5/1')")
 	n.rest(0)
 	late := n.join("d", withoutPostGIS)
@@ -323,7 +343,8 @@ func TestValueThatDoesNotFitIsAConflictThatNamesItsColumn(t *testing.T) {
 		{"small", "smallint", "70000"}, {"whole", "integer", "1.5"}, {"count", "bigint", "'many'"}, {"short", "varchar(3)", "'long'"},
 		{"price", "numeric(4,2)", "100"}, {"single", "real", "1e300"}, {"yes", "boolean", "2"}, {"day", "date", "'01/02/03'"},
 		{"leap", "date", "'2023-02-29'"}, {"at", "timestamptz", "'now'"}, {"clock", "time", "'25:00'"}, {"span", "interval", "'a while'"},
-		{"ref", "uuid", "'x'"}, {"doc", "jsonb", "'{'"}, {"list", "integer[]", "'{a}'"}, {"feel", "mood", "'glad'"}, {"share", "percent", "101"},
+		{"ref", "uuid", "'x'"}, {"doc", "jsonb", "'{'"}, {"list", "integer[]", "'{a}'"},
+		{"feel", "mood", "'glad'"}, {"share", "percent", "101"},
 		{"abbreviation", "code", "'abc'"}, {"words", "text", "x'ff'"}, {"nul", "text", "'a' || char(0)"},
 		{"geom", "geometry(LineString, 4326)", "ST_Point(1, 2, 4326)"}, {"solid", "geometry(PointZ, 4326)", "ST_Point(1, 2, 4326)"},
 		{"junk", "geometry", "x'0102'"}, {"globe", "geography(Polygon)", "ST_Point(1, 2, 4326)"},
@@ -331,9 +352,11 @@ func TestValueThatDoesNotFitIsAConflictThatNamesItsColumn(t *testing.T) {
 	sql, edits := ownTypes+"CREATE TABLE t (id serial PRIMARY KEY, note text", "INSERT INTO t (id, note) VALUES (500, 'fits');"
 	for i, m := range misfits {
 		sql += ", " + m.column + " " + m.kind
-		edits += fmt.Sprintf("UPDATE t SET note = '%s', %[1]s = %s WHERE id = %d; INSERT INTO t (note, %[1]s) VALUES ('%[1]s', %[2]s);", m.column, m.value, i+1)
+		edits += fmt.Sprintf("UPDATE t SET note = '%s', %[1]s = %s WHERE id = %d; INSERT INTO t (note, %[1]s) VALUES ('%[1]s', %[2]s);",
+			m.column, m.value, i+1)
 	}
-	n := bothEngines(t, postGIS, postGIS, fmt.Sprintf("%s); INSERT INTO t (note) SELECT NULL FROM generate_series(1, %d)", sql, len(misfits)))
+	n := bothEngines(t, postGIS, postGIS,
+		fmt.Sprintf("%s); INSERT INTO t (note) SELECT NULL FROM generate_series(1, %d)", sql, len(misfits)))
 	n.a.exec(edits)
 	n.rest(2 * len(misfits))
 	n.expect("SELECT note FROM t WHERE note IS NOT NULL", "fits")
@@ -363,12 +386,14 @@ func TestEveryShapeTravels(t *testing.T) {
 		for dimension, more := range map[string]string{"": "", "Z": " 1e-300", "M": " 7", "ZM": " 3 -4"} {
 			wkt := kind + strings.NewReplacer("@", " "+dimension, "#", more).Replace(body)
 			types := []string{"geometry"}
-			if !slices.ContainsFunc([]string{"Curve", "Circular", "Surface", "Tin", "Triangle"}, func(s string) bool { return strings.Contains(kind, s) }) {
+			if !slices.ContainsFunc([]string{"Curve", "Circular", "Surface", "Tin", "Triangle"},
+				func(s string) bool { return strings.Contains(kind, s) }) {
 				types = append(types, "geography")
 			}
 			for _, base := range types {
 				values := []string{"'SRID=4269;" + wkt + "'", "'SRID=4269;" + kind + " " + dimension + " EMPTY'"}
-				sql += fmt.Sprintf("INSERT INTO free (%s) VALUES (%s), (%s);", map[string]string{"geometry": "geom", "geography": "globe"}[base], values[0], values[1])
+				sql += fmt.Sprintf("INSERT INTO free (%s) VALUES (%s), (%s);",
+					map[string]string{"geometry": "geom", "geography": "globe"}[base], values[0], values[1])
 				name := base + kind + dimension
 				names, definitions = append(names, name), append(definitions, fmt.Sprintf("%s %s(%s%s, 4269)", name, base, kind, dimension))
 				full, empty = append(full, values[0]), append(empty, values[1])
@@ -377,22 +402,26 @@ func TestEveryShapeTravels(t *testing.T) {
 	}
 	list := func(s []string) string { return strings.Join(s, ", ") }
 	n := bothEngines(t, postGIS, postGIS, sql+fmt.Sprintf(`CREATE TABLE typed (id serial PRIMARY KEY, note text, %s);
-		INSERT INTO typed (%s) VALUES (%s), (%s); INSERT INTO typed DEFAULT VALUES`, list(definitions), list(names), list(full), list(empty)))
+		INSERT INTO typed (%s) VALUES (%s), (%s); INSERT INTO typed DEFAULT VALUES`,
+		list(definitions), list(names), list(full), list(empty)))
 	for table, columns := range map[string]string{"free": "geom, globe", "typed": list(names)} {
 		before := n.c.query("SELECT " + columns + " FROM " + table + " ORDER BY id")
 		for _, u := range []*site{n.a, n.b} {
-			u.exec(fmt.Sprintf("INSERT INTO %s (note, %s) SELECT '%s', %[2]s FROM %[1]s WHERE note IS NULL ORDER BY id", table, columns, u.Name()))
+			u.exec(fmt.Sprintf("INSERT INTO %s (note, %s) SELECT '%s', %[2]s FROM %[1]s WHERE note IS NULL ORDER BY id",
+				table, columns, u.Name()))
 		}
 		n.a.exec("UPDATE " + table + " SET note = 'edited' WHERE note IS NULL")
 		n.rest(0)
 		for _, s := range []*site{n.c, n.b} {
 			for _, note := range []string{"edited", "a", "b"} {
-				sameLines(t, table+" "+note+" at "+s.Name(), s.query("SELECT "+columns+" FROM "+table+" WHERE note = '"+note+"' ORDER BY id"), before)
+				sameLines(t, table+" "+note+" at "+s.Name(),
+					s.query("SELECT "+columns+" FROM "+table+" WHERE note = '"+note+"' ORDER BY id"), before)
 			}
 		}
 		sameAcrossEngines(t, n.a, n.c, table)
 	}
-	n.a.sees("SELECT column_name, geometry_type_name, srs_id, z, m FROM gpkg_geometry_columns WHERE table_name = 'free'", "geom|GEOMETRY|4269|2|2")
+	n.a.sees("SELECT column_name, geometry_type_name, srs_id, z, m FROM gpkg_geometry_columns WHERE table_name = 'free'",
+		"geom|GEOMETRY|4269|2|2")
 	n.a.sees("SELECT type FROM pragma_table_info('free') WHERE name = 'globe'", "BLOB")
 }
 
@@ -401,7 +430,8 @@ func TestEmptyGeometryStaysApartFromNullAcrossEngines(t *testing.T) {
 	n := bothEngines(t, geoPackage, postGIS, `CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, geom GEOMETRY);
 		INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('t', 'features', 4326);
 		INSERT INTO gpkg_geometry_columns VALUES ('t', 'geom', 'GEOMETRY', 4326, 0, 0);
-		INSERT INTO t (geom) VALUES (`+literal(little.blob(emptyFlag, 0, slices.Concat(little.wkb(6, 1), little.wkb(3, 0))))+"), ("+emptyPoint()+"), (NULL)")
+		INSERT INTO t (geom) VALUES (`+literal(little.blob(emptyFlag, 0, slices.Concat(little.wkb(6, 1), little.wkb(3, 0))))+"), ("+
+		emptyPoint()+"), (NULL)")
 	n.b.exec("INSERT INTO t (geom) SELECT geom FROM t ORDER BY fid")
 	n.rest(0)
 	n.b.sees("SELECT ST_IsEmpty(geom) FROM t ORDER BY fid", "t", "t", "∅", "t", "t", "∅")
@@ -413,13 +443,16 @@ func TestEmptyGeometryStaysApartFromNullAcrossEngines(t *testing.T) {
 func TestEachRowKeepsItsOwnSRID(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, note text, geom geometry);
-		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), (ST_Point(3, 3, 3857)), (ST_Point(4, 4)), (ST_Point(5, 5, 4326))`)
-	n.a.exec("UPDATE t SET note = 'edited'; UPDATE t SET geom = ST_Point(9, 9, 4326) WHERE id = 3; INSERT INTO t (geom) VALUES (ST_Point(6, 6, 4326))")
+		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), (ST_Point(3, 3, 3857)),
+			(ST_Point(4, 4)), (ST_Point(5, 5, 4326))`)
+	n.a.exec("UPDATE t SET note = 'edited'; UPDATE t SET geom = ST_Point(9, 9, 4326) WHERE id = 3; " +
+		"INSERT INTO t (geom) VALUES (ST_Point(6, 6, 4326))")
 	n.b.exec("UPDATE t SET geom = ST_SetSRID(geom, 27700) WHERE id = 2")
 	n.rest(0)
 	for _, s := range []*site{n.c, n.b} {
 		s.sees("SELECT ST_AsEWKT(geom) FROM t ORDER BY id",
-			"SRID=4326;POINT(1 1)", "SRID=27700;POINT(2 2)", "SRID=3857;POINT(9 9)", "POINT(4 4)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(6 6)")
+			"SRID=4326;POINT(1 1)", "SRID=27700;POINT(2 2)", "SRID=3857;POINT(9 9)",
+			"POINT(4 4)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(6 6)")
 	}
 }
 
@@ -438,7 +471,8 @@ func TestCustomCoordinateSystemTravels(t *testing.T) {
 	const definition = "SELECT DISTINCT srtext FROM t JOIN spatial_ref_sys ON srid = ST_SRID(geom)"
 	t.Run("from PostGIS", func(t *testing.T) {
 		n := bothEngines(t, mayRegister, mayRegister, `INSERT INTO spatial_ref_sys (srid, srtext) VALUES (990001, '`+siteGrid+`');
-			CREATE TABLE t (id serial PRIMARY KEY, geom geometry(Point, 990001)); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 990001))`, everyLayerDense)
+			CREATE TABLE t (id serial PRIMARY KEY, geom geometry(Point, 990001));
+			INSERT INTO t (geom) VALUES (ST_Point(1, 2, 990001))`, everyLayerDense)
 		// This unit's role may not register the system, which must not stop the layer.
 		unregistered := n.join("d", postGIS)
 		n.a.exec("INSERT INTO t (geom) VALUES (ST_Point(3, 4, 990001))")
@@ -454,9 +488,12 @@ func TestCustomCoordinateSystemTravels(t *testing.T) {
 	})
 	t.Run("from a GeoPackage", func(t *testing.T) {
 		// In PostGIS, 2000 is another system's number.
-		n := bothEngines(t, geoPackage, mayRegister, `INSERT INTO gpkg_spatial_ref_sys VALUES ('Site grid', 2000, 'NONE', 2000, '`+siteGrid+`', NULL);
-			CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, geom POINT); INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('t', 'features', 2000);
-			INSERT INTO gpkg_geometry_columns VALUES ('t', 'geom', 'POINT', 2000, 0, 0); INSERT INTO t (geom) VALUES (ST_Point(1, 2, 2000))`, everyLayerDense)
+		n := bothEngines(t, geoPackage, mayRegister,
+			`INSERT INTO gpkg_spatial_ref_sys VALUES ('Site grid', 2000, 'NONE', 2000, '`+siteGrid+`', NULL);
+			CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, geom POINT);
+			INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('t', 'features', 2000);
+			INSERT INTO gpkg_geometry_columns VALUES ('t', 'geom', 'POINT', 2000, 0, 0);
+			INSERT INTO t (geom) VALUES (ST_Point(1, 2, 2000))`, everyLayerDense)
 		n.b.exec("INSERT INTO t (geom) SELECT ST_Translate(geom, 2, 2) FROM t")
 		n.rest(0)
 		n.b.sees(definition, siteGrid)

@@ -77,7 +77,8 @@ func TestTwoCrewsSyncWithQGISOpen(t *testing.T) {
 		want = append(want, fmt.Sprintf("%s|%d|2", name, born[name]))
 	}
 	equal(t, "trees", len(want), 1800)
-	n.expect("SELECT t.name, t.fid, count(*) FROM trees t JOIN visits v ON v.objekt = t.fid AND v.name = t.name GROUP BY t.fid ORDER BY 1", want...)
+	n.expect("SELECT t.name, t.fid, count(*) FROM trees t JOIN visits v ON v.objekt = t.fid AND v.name = t.name "+
+		"GROUP BY t.fid ORDER BY 1", want...)
 	n.expect("SELECT count(*) FROM visits", "3600")
 	n.expect("SELECT count(*), sum(note = name) FROM trees WHERE note IS NOT NULL", "6|6")
 }

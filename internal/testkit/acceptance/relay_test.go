@@ -144,7 +144,8 @@ func TestWhatStopsAtARelay(t *testing.T) {
 	good.leave(t, n.stick, good.File)
 	good.leave(t, n.stick, "Copy of "+strings.ToUpper(good.File))
 	good.leave(t, n.stick, "b/up/"+good.File)
-	counts(t, metrics, relayed("forged", 1), relayed("foreign", 1), relayed("revoked", 1), relayed("repeated", 1), relayed("misplaced", 1), relayed("published", 1))
+	counts(t, metrics, relayed("forged", 1), relayed("foreign", 1), relayed("revoked", 1),
+		relayed("repeated", 1), relayed("misplaced", 1), relayed("published", 1))
 	p.kill()
 	passed, _ := filepath.Glob(filepath.Join(up, "*-to-central-*"))
 	equal(t, "bundles passed on", len(passed), 1)

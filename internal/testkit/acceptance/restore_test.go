@@ -217,7 +217,10 @@ func dumpPostGIS(t *testing.T, db database, dump string) {
 // restorePostGIS leaves out what a database with PostGIS has already.
 func restorePostGIS(t *testing.T, db database, dump string) {
 	t.Helper()
-	run(t, "sh", "-c", `pg_restore -l "$0" | grep -v 'SCHEMA - public\|SCHEMA public\|spatial_ref_sys' > "$0.list" && pg_restore -L "$0.list" -d "$1" "$0"`, dump, db.Address())
+	run(t, "sh", "-c",
+		`pg_restore -l "$0" | grep -v 'SCHEMA - public\|SCHEMA public\|spatial_ref_sys' > "$0.list" && `+
+			`pg_restore -L "$0.list" -d "$1" "$0"`,
+		dump, db.Address())
 }
 
 func TestARestoredPostGISCentral(t *testing.T) {

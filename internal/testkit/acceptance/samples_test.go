@@ -33,7 +33,8 @@ func TestNoSampleFileRaisesAQuestion(t *testing.T) {
 }
 
 func TestTowersStayOnTheirAirports(t *testing.T) {
-	const towers = `SELECT t.Code, a.name FROM "airport-towers" t JOIN airports a ON a.fid = t.airport_fk WHERE a.name IN ('a', 'b') ORDER BY 1`
+	const towers = `SELECT t.Code, a.name FROM "airport-towers" t JOIN airports a ON a.fid = t.airport_fk
+		WHERE a.name IN ('a', 'b') ORDER BY 1`
 	t.Parallel()
 	for _, numbers := range []string{"blocks", "dense"} {
 		t.Run(numbers, func(t *testing.T) {

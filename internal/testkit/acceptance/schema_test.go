@@ -107,14 +107,16 @@ func TestColumnsChangeWhileEditsTravel(t *testing.T) {
 		n.b.exec("UPDATE t SET n = 10 WHERE fid = 1; INSERT INTO t (name) VALUES ('on the road')")
 		up, down := n.b.send(), n.b.answer()
 		n.b.exec("UPDATE t SET n = 20 WHERE fid = 2; INSERT INTO t (name) VALUES ('unsent')")
-		d.exec("ALTER TABLE t ADD COLUMN kind TEXT; ALTER TABLE t ADD COLUMN grade INTEGER NOT NULL DEFAULT 5; UPDATE t SET kind = 'k' || fid WHERE fid < 3")
+		d.exec("ALTER TABLE t ADD COLUMN kind TEXT; ALTER TABLE t ADD COLUMN grade INTEGER NOT NULL DEFAULT 5; " +
+			"UPDATE t SET kind = 'k' || fid WHERE fid < 3")
 		n.a.exchange()
 		n.c.receive(up, importer.Applied)
 		n.b.receive(down, importer.Applied)
 		n.b.pull()
 		n.b.exec("UPDATE t SET grade = 6 WHERE fid = 3")
 		n.quieten()
-		n.expect("SELECT name, n, kind, grade FROM t ORDER BY fid", "one|10|k1|5", "two|20|k2|5", "three|3|∅|6", "on the road|∅|∅|5", "unsent|∅|∅|5")
+		n.expect("SELECT name, n, kind, grade FROM t ORDER BY fid",
+			"one|10|k1|5", "two|20|k2|5", "three|3|∅|6", "on the road|∅|∅|5", "unsent|∅|∅|5")
 
 		t.Log("renamed")
 		d.exec("ALTER TABLE t RENAME COLUMN name TO title")
@@ -142,7 +144,9 @@ func TestColumnsChangeWhileEditsTravel(t *testing.T) {
 		n.expect("SELECT n FROM t WHERE fid = 3", "30")
 		for _, s := range []*site{n.c, n.b} {
 			unit := s.conflicts(1)[0].Rows.Unit
-			if !slices.ContainsFunc(unit, func(c node.Cell) bool { return strings.HasPrefix(c.Column, "kind") && c.String() == "in flight" }) {
+			if !slices.ContainsFunc(unit, func(c node.Cell) bool {
+				return strings.HasPrefix(c.Column, "kind") && c.String() == "in flight"
+			}) {
 				t.Fatalf("the record at %s lacks the dropped value: %v", s.Name(), unit)
 			}
 		}
@@ -213,7 +217,8 @@ func TestColumnsChangedByGDALAndLocalOnes(t *testing.T) {
 		n.c.conflicts(0)
 
 		t.Log("styled")
-		d.exec(`CREATE TABLE layer_styles (id INTEGER PRIMARY KEY, f_table_catalog TEXT, f_table_schema TEXT, f_table_name TEXT, f_geometry_column TEXT,
+		d.exec(`CREATE TABLE layer_styles (id INTEGER PRIMARY KEY, f_table_catalog TEXT, f_table_schema TEXT,
+			f_table_name TEXT, f_geometry_column TEXT,
 				stylename TEXT, styleqml TEXT, stylesld TEXT, useasdefault BOOLEAN, update_time TEXT);
 			INSERT INTO layer_styles VALUES (1, '', 'public', 't', 'geom', 'day', '<qgis c="red"/>', '', true, '2020')`)
 		const style = "SELECT stylename, styleqml FROM layer_styles WHERE f_table_name = 't' AND useasdefault"

@@ -44,7 +44,8 @@ func TestServersKeepANetworkInStep(t *testing.T) {
 		status, _ := get(t, url+"/healthz")
 		equal(t, "health", status, 200)
 		_, metrics := get(t, url+"/metrics")
-		contains(t, metrics, `satchel_bundles_total{outcome="applied"}`, `satchel_last_sync_timestamp_seconds{peer="a"}`, `satchel_remote_failures{remote="stick"} 0`)
+		contains(t, metrics, `satchel_bundles_total{outcome="applied"}`, `satchel_last_sync_timestamp_seconds{peer="a"}`,
+			`satchel_remote_failures{remote="stick"} 0`)
 
 		must(t, central.Process.Signal(syscall.SIGTERM))
 		<-central.ended

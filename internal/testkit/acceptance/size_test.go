@@ -43,7 +43,8 @@ func (s *site) bend(fid int, moved ...int) {
 
 func (n *network) expectBent(fid int, moved ...int) {
 	n.t.Helper()
-	n.expect(fmt.Sprintf("SELECT fid FROM road WHERE fid = %d AND ST_AsBinary(geom) = ST_AsBinary(%s)", fid, road(moved...)), fmt.Sprint(fid))
+	n.expect(fmt.Sprintf("SELECT fid FROM road WHERE fid = %d AND ST_AsBinary(geom) = ST_AsBinary(%s)", fid, road(moved...)),
+		fmt.Sprint(fid))
 }
 
 func atMost(t *testing.T, what string, p parcel, bytes int) parcel {
@@ -71,7 +72,9 @@ func TestSnapshotsOfRealLayersAreSmall(t *testing.T) {
 	for name, peer := range map[string]int{"osm_portoalegre_lines.gpkg": 1_073_409, "osm_bayreuth_polygons.gpkg": 634_550} {
 		content, err := os.ReadFile(filepath.Join(testData(t), "bench", name))
 		must(t, err)
-		n := newNetwork(t, geoPackage, geoPackage, setup{prepare: func(db database) { must(t, os.WriteFile(db.Address(), content, 0o600)) }})
+		n := newNetwork(t, geoPackage, geoPackage, setup{prepare: func(db database) {
+			must(t, os.WriteFile(db.Address(), content, 0o600))
+		}})
 		n.agree()
 		must(t, n.c.AddUnit(t.Context(), "new", node.UnitOptions{Invite: filepath.Join(t.TempDir(), "invite")}))
 		atMost(t, name, n.c.export(export.Options{Unit: "new"}), peer*2/7)

@@ -24,10 +24,13 @@ const province = `SELECT setseed(0.31);
 	CREATE TABLE cells AS SELECT ST_Intersection(g, (ST_Dump(ST_VoronoiPolygons(ST_GeneratePoints(g, 420, 4)))).geom) AS g FROM land;
 	CREATE TABLE parishes (fid serial PRIMARY KEY, geom geometry(MULTIPOLYGON, 25832));
 	INSERT INTO parishes (geom) SELECT ST_Multi(g) FROM cells;
-	CREATE TABLE districts AS SELECT k, ST_Transform(ST_Union(g), 4326) AS g FROM (SELECT g, ST_ClusterKMeans(ST_Centroid(g), 12) OVER () AS k FROM cells) c GROUP BY k;
-	CREATE TABLE parcels (fid serial PRIMARY KEY, reference text, land_use text, fenced boolean, area_ha numeric, surveyed date, remarks text, geom geometry(POLYGON, 25832));
+	CREATE TABLE districts AS SELECT k, ST_Transform(ST_Union(g), 4326) AS g
+		FROM (SELECT g, ST_ClusterKMeans(ST_Centroid(g), 12) OVER () AS k FROM cells) c GROUP BY k;
+	CREATE TABLE parcels (fid serial PRIMARY KEY, reference text, land_use text, fenced boolean, area_ha numeric,
+		surveyed date, remarks text, geom geometry(POLYGON, 25832));
 	INSERT INTO parcels (reference, land_use, fenced, area_ha, surveyed, geom) SELECT 'P-' || 2040 + i, 'pasture', false, 2.1, '2024-05-14',
-		ST_Translate('SRID=25832;POLYGON((0 0,150 -15,185 70,140 140,60 150,-10 95,0 0))'::geometry, 500000 + 300 * i, 5500000) FROM generate_series(1, 6) i`
+		ST_Translate('SRID=25832;POLYGON((0 0,150 -15,185 70,140 140,60 150,-10 95,0 0))'::geometry, 500000 + 300 * i, 5500000)
+			FROM generate_series(1, 6) i`
 
 func TestEveryPageFits(t *testing.T) {
 	t.Parallel()
@@ -65,12 +68,15 @@ func TestEveryPageFits(t *testing.T) {
 	n.c.later(0)
 	n.a, n.b = n.join("survey", postGIS), units["valley"]
 	n.a.exec(`UPDATE parcels SET land_use = 'orchard', surveyed = '2026-11-03', area_ha = 2.4, geom = ST_SetSRID(ST_MakePolygon(
-		ST_SetPoint(ST_ExteriorRing(geom), 2, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 3), 40, 15))), 25832) WHERE fid < 4; DELETE FROM parcels WHERE fid = 5`)
+		ST_SetPoint(ST_ExteriorRing(geom), 2, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 3), 40, 15))), 25832) WHERE fid < 4;
+		DELETE FROM parcels WHERE fid = 5`)
 	n.a.exchange()
 	n.b = n.join("office", postGIS)
 	n.a.exec(`UPDATE parcels SET land_use = 'vineyard', area_ha = 2.6, geom = ST_MakePolygon(
-		ST_SetPoint(ST_ExteriorRing(geom), 1, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 2), 35, -25))) WHERE fid < 4; DELETE FROM parcels WHERE fid = 4`)
-	n.b.exec(`UPDATE parcels SET land_use = 'meadow', fenced = true, remarks = 'Takes in the strip along the stream.', geom = ST_MakePolygon(
+		ST_SetPoint(ST_ExteriorRing(geom), 1, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 2), 35, -25))) WHERE fid < 4;
+		DELETE FROM parcels WHERE fid = 4`)
+	n.b.exec(`UPDATE parcels SET land_use = 'meadow', fenced = true, remarks = 'Takes in the strip along the stream.',
+		geom = ST_MakePolygon(
 		ST_SetPoint(ST_ExteriorRing(geom), 4, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 5), -45, 35))) WHERE fid < 5`)
 	n.a.exchange()
 	n.b.exchange()
@@ -103,7 +109,9 @@ func BenchmarkConsole(b *testing.B) {
 	n.clash()
 	for i := range 498 {
 		area := fmt.Sprintf("%d,%d,%d,%d", i%25, i/25, i%25+1, i/25+1)
-		must(b, n.c.AddUnit(b.Context(), fmt.Sprint("u", i), node.UnitOptions{Invite: filepath.Join(b.TempDir(), "invite"), UnitSettings: node.UnitSettings{Area: &area}}))
+		must(b, n.c.AddUnit(b.Context(), fmt.Sprint("u", i), node.UnitOptions{
+			Invite: filepath.Join(b.TempDir(), "invite"), UnitSettings: node.UnitSettings{Area: &area},
+		}))
 	}
 	central, unit := browse(b, n.c.console()), browse(b, n.b.console())
 	for _, c := range []struct {

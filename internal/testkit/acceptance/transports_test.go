@@ -53,7 +53,9 @@ func (n *network) turn(w way, args ...string) {
 
 func TestTheSameRoundTripByEveryBox(t *testing.T) {
 	t.Parallel()
-	for name, open := range map[string]func(*network) way{"folder": (*network).byFolder, "s3": (*network).byBucket, "https": (*network).byServer} {
+	for name, open := range map[string]func(*network) way{
+		"folder": (*network).byFolder, "s3": (*network).byBucket, "https": (*network).byServer,
+	} {
 		t.Run(name, func(t *testing.T) {
 			n := geoPackages(t, points().dense())
 			w := open(n)
@@ -99,7 +101,8 @@ func TestOneBundleByThreeBoxesAtOnce(t *testing.T) {
 		n.a.exec("INSERT INTO t (name) VALUES ('once'); UPDATE t SET n = n + 1")
 		p := n.a.send()
 		must(t, os.WriteFile(filepath.Join(n.stick, p.File), p.content, 0o600))
-		_, err := b.Client.FPutObject(t.Context(), b.Name, "sync/copied by hand.satchel", filepath.Join(n.stick, p.File), minio.PutObjectOptions{})
+		_, err := b.Client.FPutObject(t.Context(), b.Name, "sync/copied by hand.satchel",
+			filepath.Join(n.stick, p.File), minio.PutObjectOptions{})
 		must(t, err)
 		var all sync.WaitGroup
 		for s, boxes := range map[*site][]string{n.c: {n.stick, b.URL()}, n.a: {url}} {
@@ -122,7 +125,8 @@ func TestOneBundleByThreeBoxesAtOnce(t *testing.T) {
 func blobs() setup { return setup{tables: []table{{"t", "fid {serial}, b BLOB", ""}}} }
 
 func (s *site) addBlobs(megabytes int) {
-	s.exec(fmt.Sprintf("WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < %d) INSERT INTO t (b) SELECT randomblob(100000) FROM i", 10*megabytes))
+	s.exec(fmt.Sprintf("WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < %d) "+
+		"INSERT INTO t (b) SELECT randomblob(100000) FROM i", 10*megabytes))
 }
 
 // Each way, the link also fails for good halfway, and the process is killed.
@@ -156,7 +160,8 @@ func TestFiftyMegabytesThroughALinkThatCuts(t *testing.T) {
 			}
 			for _, s := range n.sites() {
 				s.expect("SELECT count(*), sum(length(b)) FROM t", "500|50000000")
-				equal(t, "the last row", s.query("SELECT hex(b) FROM t WHERE fid = 500")[0] == n.a.query("SELECT hex(b) FROM t WHERE fid = 500")[0], true)
+				equal(t, "the last row",
+					s.query("SELECT hex(b) FROM t WHERE fid = 500")[0] == n.a.query("SELECT hex(b) FROM t WHERE fid = 500")[0], true)
 			}
 		})
 	}
@@ -246,7 +251,11 @@ func TestABucketPolicyConfinesAUnit(t *testing.T) {
 	must(t, err)
 	keys, err := role.GetWithContext(nil)
 	must(t, err)
-	n.a.env = []string{"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey, "AWS_SESSION_TOKEN=" + keys.SessionToken}
+	n.a.env = []string{
+		"AWS_ACCESS_KEY_ID=" + keys.AccessKeyID,
+		"AWS_SECRET_ACCESS_KEY=" + keys.SecretAccessKey,
+		"AWS_SESSION_TOKEN=" + keys.SessionToken,
+	}
 	n.a.exec("UPDATE t SET n = 9")
 	for _, s := range []*site{n.a, n.c, n.a} {
 		equal(t, "warnings", s.exits(0, "", "sync", b.URL()).stderr, "")

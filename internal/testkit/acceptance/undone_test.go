@@ -21,7 +21,8 @@ func TestACopyUndoesEditsThatTheOriginalHasSent(t *testing.T) {
 						n.c.receive(original, importer.Applied)
 					}
 					putBack()
-					n.a.exec("DELETE FROM t WHERE name = 'oops'; UPDATE t SET n = fid WHERE fid < 3; UPDATE t SET name = 'zwei' WHERE fid = 2")
+					n.a.exec("DELETE FROM t WHERE name = 'oops'; UPDATE t SET n = fid WHERE fid < 3; " +
+						"UPDATE t SET name = 'zwei' WHERE fid = 2")
 					n.a.satchel("export", n.stick)
 					n.c.satchel("import", n.stick)
 					n.c.receive(original, importer.Applied, importer.Repeat)

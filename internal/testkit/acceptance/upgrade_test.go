@@ -55,7 +55,8 @@ func oldNetwork(t *testing.T, e engine) (n *network, invite string) {
 
 // sow adds a species and a tree of it, both with this name.
 func (s *site) sow(name string) {
-	s.exec(fmt.Sprintf("INSERT INTO species (name) VALUES ('%s'); INSERT INTO tree (name, species_id) SELECT name, id FROM species WHERE name = '%[1]s'", name))
+	s.exec(fmt.Sprintf("INSERT INTO species (name) VALUES ('%s'); "+
+		"INSERT INTO tree (name, species_id) SELECT name, id FROM species WHERE name = '%[1]s'", name))
 }
 
 func (n *network) goRound(times int, others ...*site) {
@@ -130,7 +131,8 @@ func TestATabletOfTheFirstReleaseDoublesNoRow(t *testing.T) {
 		must(t, os.WriteFile(n.a.db.Address(), content, 0o600))
 		n.goRound(2)
 	}
-	n.expect("SELECT t.name FROM tree t JOIN species s ON s.id = t.species_id AND s.name = t.name AND s.name IN ('first', 'second', 'third') ORDER BY 1",
+	n.expect("SELECT t.name FROM tree t JOIN species s ON s.id = t.species_id AND s.name = t.name "+
+		"AND s.name IN ('first', 'second', 'third') ORDER BY 1",
 		"first", "second", "third")
 	n.a.satchel("status", "--check")
 }

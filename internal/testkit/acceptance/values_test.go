@@ -35,9 +35,11 @@ func TestNullAndEmptyTextStayDistinct(t *testing.T) {
 
 func TestValuesTravelExactly(t *testing.T) {
 	const insert = `INSERT INTO t (at, zoned, wall, words, big, sum, exact, bytes, loose) VALUES ('2024-05-01T12:00:00.123456Z',
-		'2024-05-01T12:00:00.000+05:30', '2024-05-01T12:00:00', '2024-05-01 12:00', 9007199254740993, 0.1 + 0.2, '12345678901234567890.0123456789', x'', 'not a number')`
+		'2024-05-01T12:00:00.000+05:30', '2024-05-01T12:00:00', '2024-05-01 12:00',
+			9007199254740993, 0.1 + 0.2, '12345678901234567890.0123456789', x'', 'not a number')`
 	n := geoPackages(t, setup{seed: insert, tables: []table{{
-		"t", "fid {serial}, n INTEGER, at DATETIME, zoned DATETIME, wall DATETIME, words TEXT, big INTEGER, sum REAL, exact TEXT, bytes BLOB, loose INTEGER", "",
+		"t", "fid {serial}, n INTEGER, at DATETIME, zoned DATETIME, wall DATETIME, words TEXT, " +
+			"big INTEGER, sum REAL, exact TEXT, bytes BLOB, loose INTEGER", "",
 	}}})
 	n.a.exec("UPDATE t SET n = 1; " + insert)
 	n.converge()
@@ -51,7 +53,8 @@ func TestSaveThatChangesNoValueSendsNothing(t *testing.T) {
 		tables: []table{{"t", "fid {serial}, name TEXT, at DATETIME", ""}},
 		seed:   "INSERT INTO t (name, at) VALUES ('one', '2024-05-01T12:00:00Z')",
 	})
-	n.a.exec("UPDATE t SET name = 'x'; UPDATE t SET name = 'one', at = '2024-05-01T12:00:00.000Z'; INSERT INTO t (name) VALUES ('y'); DELETE FROM t WHERE name = 'y'")
+	n.a.exec("UPDATE t SET name = 'x'; UPDATE t SET name = 'one', at = '2024-05-01T12:00:00.000Z'; " +
+		"INSERT INTO t (name) VALUES ('y'); DELETE FROM t WHERE name = 'y'")
 	equal(t, "rows sent", n.a.send().Rows, 0)
 }
 

@@ -116,7 +116,9 @@ func (w *world) explain(*member) {
 func (w *world) asksOfOwnEdit(central *member) bool {
 	s, err := central.node.Status(w.t.Context())
 	must(w.t, err)
-	return slices.ContainsFunc(s.Problems, func(p node.Problem) bool { return p.Kind == "held" && strings.Contains(p.Text, "a reference?") })
+	return slices.ContainsFunc(s.Problems, func(p node.Problem) bool {
+		return p.Kind == "held" && strings.Contains(p.Text, "a reference?")
+	})
 }
 
 func (w *world) confirmReference() {

@@ -39,10 +39,13 @@ func (w *world) conflictRecords() (records []record) {
 		r := record{event: event{versionOf(c.Rows.Base), versionOf(c.Rows.Unit)}, forgotten: w.forgotten[s.Revision.ID]}
 		r.resumed = s.Resolution == ledger.KeptUnit && (s.Added || s.OverBase != nil)
 		r.narrowed = s.OverUnit != nil
-		if !r.forgotten && slices.ContainsFunc(slices.Concat(c.Rows.Base, c.Rows.Unit), func(cell node.Cell) bool { return cell.Value.Kind == wire.Unset }) {
+		if !r.forgotten && slices.ContainsFunc(slices.Concat(c.Rows.Base, c.Rows.Unit), func(cell node.Cell) bool {
+			return cell.Value.Kind == wire.Unset
+		}) {
 			w.t.Fatalf("the record of conflict %s is not whole: %+v", c.ID, *c.Rows)
 		}
-		w.log("record ", c.ID, " of ", c.Unit, " in ", s.Revision.Seq, ": ", c.Code, " ", c.Resolution, " ", r.event, " ", versionOf(c.Rows.Central))
+		w.log("record ", c.ID, " of ", c.Unit, " in ", s.Revision.Seq, ": ",
+			c.Code, " ", c.Resolution, " ", r.event, " ", versionOf(c.Rows.Central))
 		records = append(records, r)
 	}
 	return records
@@ -56,7 +59,8 @@ func (w *world) checkBorder(c node.Conflict) {
 		}
 		return ""
 	}
-	if drawn := cell(c.Rows.Unit, "drawn"); drawn != cell(c.Rows.Base, "drawn") && drawn != "" && cell(c.Rows.Unit, "border") != string(lineWKB(drawn)) {
+	if drawn := cell(c.Rows.Unit, "drawn"); drawn != cell(c.Rows.Base, "drawn") && drawn != "" &&
+		cell(c.Rows.Unit, "border") != string(lineWKB(drawn)) {
 		w.t.Fatalf("the record of conflict %s lacks the line %s", c.ID, drawn)
 	}
 }
@@ -91,7 +95,8 @@ func (w *world) checkNothingInvented(trail []auditEntry, records []record) {
 			})
 		})
 		if !cascaded {
-			w.t.Fatalf("central overwrote %v with %v, which was done %d times and applied %d times", entry.before, entry.after, w.made[entry.event], applied[entry.event])
+			w.t.Fatalf("central overwrote %v with %v, which was done %d times and applied %d times",
+				entry.before, entry.after, w.made[entry.event], applied[entry.event])
 		}
 	}
 }

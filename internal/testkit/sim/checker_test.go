@@ -191,7 +191,8 @@ type auditEntry struct {
 }
 
 func (w *world) audit(after string) (entries []auditEntry) {
-	for _, r := range query(w.t, w.members[0].db, "SELECT old_tag, old_a, old_b, new_tag, new_a, new_b, parent FROM audit WHERE n > "+after+" ORDER BY n") {
+	for _, r := range query(w.t, w.members[0].db,
+		"SELECT old_tag, old_a, old_b, new_tag, new_a, new_b, parent FROM audit WHERE n > "+after+" ORDER BY n") {
 		for _, e := range events(version{r[0], r[1], r[2]}, version{r[3], r[4], r[5]}) {
 			entries = append(entries, auditEntry{e, r[6]})
 		}

@@ -61,13 +61,15 @@ type geoPackage struct{}
 const geoPackageSchema = `
 PRAGMA application_id = 0x47504B47;
 CREATE TABLE gpkg_spatial_ref_sys (srs_name, srs_id INTEGER PRIMARY KEY, organization, organization_coordsys_id, definition, description);
-CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type, identifier, description, last_change, min_x, min_y, max_x, max_y, srs_id);
+CREATE TABLE gpkg_contents (table_name TEXT PRIMARY KEY, data_type, identifier, description, last_change,
+	min_x, min_y, max_x, max_y, srs_id);
 CREATE TABLE gpkg_geometry_columns (table_name, column_name, geometry_type_name, srs_id, z, m);
 INSERT INTO gpkg_spatial_ref_sys VALUES ('WGS 84', 4326, 'EPSG', 4326, 'undefined', NULL);
 INSERT INTO gpkg_contents (table_name, data_type, srs_id) VALUES ('tree', 'features', 4326), ('plot', 'features', 4326);
 INSERT INTO gpkg_geometry_columns VALUES ('tree', 'geom', 'POINT', 4326, 0, 0), ('plot', 'border', 'LINESTRING', 4326, 0, 0);
 CREATE TABLE species (fid INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT, a TEXT, b TEXT, code TEXT UNIQUE);
-CREATE TABLE tree (fid INTEGER PRIMARY KEY, geom POINT, tag TEXT, a TEXT, b TEXT, species_id INTEGER REFERENCES species (fid), species_tag TEXT);
+CREATE TABLE tree (fid INTEGER PRIMARY KEY, geom POINT, tag TEXT, a TEXT, b TEXT,
+	species_id INTEGER REFERENCES species (fid), species_tag TEXT);
 CREATE TABLE visit (tag TEXT, a TEXT, b TEXT, tree_id INTEGER REFERENCES tree (fid) ON DELETE CASCADE, tree_tag TEXT);
 CREATE TABLE plot (name TEXT PRIMARY KEY, tag TEXT, a TEXT, b TEXT, rank INTEGER NOT NULL UNIQUE, border LINESTRING, drawn TEXT);
 CREATE TABLE link (species_id INTEGER NOT NULL REFERENCES species (fid) ON DELETE CASCADE, tree_id INTEGER NOT NULL,
@@ -90,7 +92,8 @@ func (g geoPackage) place(t *testing.T, dir string, central bool) string {
 			"UPDATE": "OLD.tag, OLD.a, OLD.b, NEW.tag, NEW.a, NEW.b, NULL",
 			"DELETE": "OLD.tag, OLD.a, OLD.b, NULL, NULL, NULL, " + tb.cascadeTag(),
 		} {
-			schema += fmt.Sprintf("CREATE TRIGGER audit_%s_%s AFTER %[2]s ON %[1]s BEGIN INSERT INTO audit VALUES (NULL, %[3]s); END;", tb.name, event, values)
+			schema += fmt.Sprintf("CREATE TRIGGER audit_%s_%s AFTER %[2]s ON %[1]s BEGIN INSERT INTO audit VALUES (NULL, %[3]s); END;",
+				tb.name, event, values)
 		}
 	}
 	db := g.connect(t, path, true)
@@ -128,10 +131,11 @@ func (geoPackage) connect(t *testing.T, path string, central bool) *sql.DB {
 		if err := c.Exec(fmt.Sprintf("PRAGMA trusted_schema = on; PRAGMA foreign_keys = %t", central)); err != nil {
 			return err
 		}
-		err := errors.Join(rtree.Register(c), c.CreateFunction("outline", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
-			blob := args[0].RawBlob()
-			ctx.ResultText(outline(blob[8+32*int(blob[3]>>1&1):]))
-		}))
+		err := errors.Join(rtree.Register(c),
+			c.CreateFunction("outline", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, args ...sqlite3.Value) {
+				blob := args[0].RawBlob()
+				ctx.ResultText(outline(blob[8+32*int(blob[3]>>1&1):]))
+			}))
 		err = errors.Join(err, c.CreateFunction("julianday", 1, sqlite3.INNOCUOUS, func(ctx sqlite3.Context, _ ...sqlite3.Value) {
 			ctx.ResultFloat(2461000 + float64(saves.Add(1))/8640000)
 		}))

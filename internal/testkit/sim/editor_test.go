@@ -19,7 +19,9 @@ type editor struct {
 func (w *world) edit(m *member) {
 	w.save(m, func(e *editor) {
 		if tb := tables[w.choose(0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 3, 3, 4, 5, 6, 7, 7)]; m.has(tb.name) {
-			[]func(table){e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
+			[]func(table){
+				e.insert, e.update, e.delete, e.relate, e.swap, e.replace, e.rekey,
+			}[w.choose(0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 5, 6)](tb)
 		}
 	})
 }
@@ -51,7 +53,8 @@ func (w *world) save(m *member, edits func(*editor)) {
 	}
 	if e.err != nil {
 		w.log("  given up: ", e.err)
-		if text := strings.ToLower(e.err.Error()); strings.Contains(text, "read-only here") && !m.admin || strings.Contains(text, "only the features of") {
+		if text := strings.ToLower(e.err.Error()); strings.Contains(text, "read-only here") && !m.admin ||
+			strings.Contains(text, "only the features of") {
 			w.tally.add("forbidden", 1)
 		} else if !strings.Contains(text, "constraint") && !strings.Contains(text, "conflict") {
 			w.t.Fatal(e.err)
@@ -234,7 +237,8 @@ func (e *editor) nameParents() {
 				return
 			}
 			// A reference to a row that satchel never saw is to whatever had the number before.
-			for _, row := range query(e.t, e.tx, fmt.Sprintf("SELECT tag, %s_tag FROM %s WHERE %[1]s_id NOT IN (SELECT fid FROM %[1]s) ORDER BY 1", parent, tb.name)) {
+			for _, row := range query(e.t, e.tx, fmt.Sprintf(
+				"SELECT tag, %s_tag FROM %s WHERE %[1]s_id NOT IN (SELECT fid FROM %[1]s) ORDER BY 1", parent, tb.name)) {
 				if e.at.sealed[row[1]].tag == "" {
 					e.dropOrphan(tb, row[0])
 				}
@@ -265,5 +269,6 @@ func (e *editor) dropOrphan(tb table, tag string) {
 }
 
 func misjoined(tb table, parent string) string {
-	return fmt.Sprintf("SELECT c.tag, p.tag FROM %s c JOIN %s p ON p.fid = c.%[2]s_id WHERE p.tag != c.%[2]s_tag ORDER BY 1", tb.name, parent)
+	return fmt.Sprintf("SELECT c.tag, p.tag FROM %s c JOIN %s p ON p.fid = c.%[2]s_id WHERE p.tag != c.%[2]s_tag ORDER BY 1",
+		tb.name, parent)
 }

@@ -248,7 +248,8 @@ func (w *world) excused(to *member, p parcel, r importer.Result) bool {
 	label, err := wire.ReadLabel(bytes.NewReader(p.data))
 	must(w.t, err)
 	// Edits that a database has lost go again in a bundle of their own, which one under the old key can overtake.
-	if from := label.Keys.Owner().Name; to.central && slices.Contains(w.lagging, from) && slices.Contains(w.rotated, from) && strings.Contains(r.Reason, "rotated away") {
+	if from := label.Keys.Owner().Name; to.central && slices.Contains(w.lagging, from) &&
+		slices.Contains(w.rotated, from) && strings.Contains(r.Reason, "rotated away") {
 		return true
 	}
 	if w.misdatedKey(label.Keys.Owner().Name) && strings.Contains(r.Reason, "rotated away") {

@@ -37,10 +37,14 @@ type photo struct {
 }
 
 func TestFiles(t *testing.T) {
-	cases := []string{"file", "renamed", "late", "retouched", "refetched", "conflict", "resolved", "removed", "refused", "unit restored", "central restored", "rotated"}
+	cases := []string{
+		"file", "renamed", "late", "retouched", "refetched", "conflict", "resolved", "removed", "refused",
+		"unit restored", "central restored", "rotated",
+	}
 	eachSeed(t, *seeds, cases, func(t *testing.T, seed uint64, total *tally) {
 		a := album{taken: map[string]bool{}, world: &world{
-			t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), 1}), tally: total, now: time.Unix(1_800_000_000, 0),
+			t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), 1}),
+			tally: total, now: time.Unix(1_800_000_000, 0),
 		}}
 		a.found()
 		a.run()
@@ -56,7 +60,9 @@ func (a *album) found() {
 	central, err := node.Init(t.Context(), dir, place, node.InitOptions{})
 	must(t, err)
 	a.enrol(&member{name: "central", central: true, engine: geoPackage{}}, central, dir, place)
-	_, err = central.AddLayers(t.Context(), node.LayerOptions{Tables: []string{"species", "tree"}, ByArea: true, Attachments: []node.Attachments{{Column: "a", Dir: "DCIM"}}})
+	_, err = central.AddLayers(t.Context(), node.LayerOptions{
+		Tables: []string{"species", "tree"}, ByArea: true, Attachments: []node.Attachments{{Column: "a", Dir: "DCIM"}},
+	})
 	must(t, err)
 	for _, name := range []string{"u1", "u2", "u3"} {
 		m, dir := &member{name: name, engine: geoPackage{}}, t.TempDir()
@@ -158,7 +164,8 @@ func (a *album) freeName(m *member) string {
 	for n := 1; ; n++ {
 		path := fmt.Sprintf([]string{"DCIM/%d.jpg", `DCIM\%d.JPG`, "dcim/%d.jpg"}[a.choose(0, 0, 1, 2)], n)
 		named := slices.ContainsFunc(a.rows(m), func(row []string) bool { return folded(row[1]) == folded(path) })
-		if a.contents(m)[folded(path)] == "" && !named && !slices.ContainsFunc(a.late, func(p photo) bool { return p.at == m && folded(p.path) == folded(path) }) {
+		if a.contents(m)[folded(path)] == "" && !named &&
+			!slices.ContainsFunc(a.late, func(p photo) bool { return p.at == m && folded(p.path) == folded(path) }) {
 			return path
 		}
 	}

@@ -47,7 +47,9 @@ func (w *world) settings(m *member) (s node.UnitSettings) {
 		return s
 	}
 	if !m.admin && w.rand.IntN(2) == 0 {
-		s.Layers = &[][]string{{}, {"tree", "diary"}, {"tree", "plot", "notice"}, {"visit", "plot", "diary"}, {"link", "notice"}}[w.choose(0, 1, 1, 2, 2, 3, 4)]
+		s.Layers = &[][]string{
+			{}, {"tree", "diary"}, {"tree", "plot", "notice"}, {"visit", "plot", "diary"}, {"link", "notice"},
+		}[w.choose(0, 1, 1, 2, 2, 3, 4)]
 	}
 	if west, south := w.rand.IntN(5), w.rand.IntN(3); w.rand.IntN(4) > 0 {
 		s.Area = new(fmt.Sprintf("%d.5,%d.5,%d.5,%d.5", west, south, west+4, south+6))
@@ -105,7 +107,9 @@ func (w *world) changeColumn(m *member, tb table) {
 	s, err := m.node.Status(w.t.Context())
 	must(w.t, err)
 	names := slices.DeleteFunc(addedColumns(w.t, m.db, tb), func(name string) bool {
-		return slices.ContainsFunc(s.Notes, func(note string) bool { return strings.Contains(note, "stay here") && strings.Contains(note, name) })
+		return slices.ContainsFunc(s.Notes, func(note string) bool {
+			return strings.Contains(note, "stay here") && strings.Contains(note, name)
+		})
 	})
 	if len(names) == 0 {
 		return

@@ -28,10 +28,13 @@ type postGIS struct{}
 
 const postGISSchema = `
 CREATE TABLE species (fid serial PRIMARY KEY, tag text, a text, b text, code text UNIQUE);
-CREATE TABLE tree (fid int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, geom geometry(Point, 4326), tag text, a text, b text, species_id int REFERENCES species, species_tag text);
+CREATE TABLE tree (fid int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, geom geometry(Point, 4326), tag text, a text, b text,
+	species_id int REFERENCES species, species_tag text);
 CREATE TABLE visit (fid bigserial PRIMARY KEY, tag text, a text, b text, tree_id int REFERENCES tree ON DELETE CASCADE, tree_tag text);
-CREATE TABLE plot (name text PRIMARY KEY, tag text, a text, b text, rank int NOT NULL UNIQUE, border geometry(LineString, 4326), drawn text);
-CREATE TABLE link (species_id int REFERENCES species ON DELETE CASCADE, tree_id int, tag text, a text, b text, species_tag text, tree_tag text,
+CREATE TABLE plot (name text PRIMARY KEY, tag text, a text, b text, rank int NOT NULL UNIQUE,
+	border geometry(LineString, 4326), drawn text);
+CREATE TABLE link (species_id int REFERENCES species ON DELETE CASCADE, tree_id int, tag text, a text, b text,
+	species_tag text, tree_tag text,
 	PRIMARY KEY (species_id, tree_id));
 CREATE TABLE notice (fid serial PRIMARY KEY, tag text, a text, b text);
 CREATE TABLE diary (fid serial PRIMARY KEY, tag text, a text, b text, owner text);
@@ -45,12 +48,14 @@ END $$;`
 func (postGIS) place(t *testing.T, _ string, central bool) string {
 	url := pgtest.New(t).URL()
 	schema := `CREATE FUNCTION place(geometry) RETURNS text LANGUAGE sql AS $$ SELECT ST_X($1) || ' ' || ST_Y($1) $$;
-		CREATE FUNCTION outline(geometry) RETURNS text LANGUAGE sql AS $$ SELECT string_agg(ST_Y(geom)::text, '' ORDER BY path) FROM ST_DumpPoints($1) $$;`
+		CREATE FUNCTION outline(geometry) RETURNS text LANGUAGE sql AS $$
+			SELECT string_agg(ST_Y(geom)::text, '' ORDER BY path) FROM ST_DumpPoints($1) $$;`
 	if central {
 		schema += postGISSchema
 		for _, tb := range tables {
 			schema += "ALTER TABLE " + tb.name + " ADD COLUMN spare text;"
-			schema += fmt.Sprintf("CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION audit('%s_tag');", tb.name, tb.cascade)
+			schema += fmt.Sprintf("CREATE TRIGGER audit AFTER INSERT OR UPDATE OR DELETE ON %s "+
+				"FOR EACH ROW EXECUTE FUNCTION audit('%s_tag');", tb.name, tb.cascade)
 		}
 	}
 	pgtest.Exec(t, url, schema)

@@ -42,7 +42,9 @@ func (w *world) addRelays() {
 		if ends[1] == len(w.stops) {
 			w.stops = append(w.stops, &stick{})
 		}
-		w.relays = append(w.relays, &station{w.t.TempDir(), ends[0], ends[1], int64(w.choose(20e3, 1e9)), time.Duration(w.choose(5, 1000)) * time.Hour})
+		w.relays = append(w.relays, &station{
+			w.t.TempDir(), ends[0], ends[1], int64(w.choose(20e3, 1e9)), time.Duration(w.choose(5, 1000)) * time.Hour,
+		})
 	}
 	w.swaps = make([]int, len(w.stops))
 }
@@ -93,13 +95,14 @@ func (w *world) carry(s *station) {
 		if !w.calm && w.rand.IntN(5) == 0 {
 			continue
 		}
-		boxes = append(boxes, &relay.Box{Name: fmt.Sprint(stop), Gives: []string{layout.Up, layout.Down}[i], Open: func(context.Context) (*courier.Courier, string, error) {
-			var box transport.Box = w.stops[stop]
-			if w.remote {
-				box = courier.Routed(box, fmt.Sprint(stop))
-			}
-			return courier.New(box, string(r.Spool())), fmt.Sprint(stop, "/", w.swaps[stop]), nil
-		}})
+		boxes = append(boxes, &relay.Box{Name: fmt.Sprint(stop), Gives: []string{layout.Up, layout.Down}[i],
+			Open: func(context.Context) (*courier.Courier, string, error) {
+				var box transport.Box = w.stops[stop]
+				if w.remote {
+					box = courier.Routed(box, fmt.Sprint(stop))
+				}
+				return courier.New(box, string(r.Spool())), fmt.Sprint(stop, "/", w.swaps[stop]), nil
+			}})
 	}
 	must(w.t, r.Tour(w.t.Context(), boxes))
 	if r.Size() > s.size {

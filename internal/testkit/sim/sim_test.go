@@ -27,7 +27,8 @@ var (
 // warnings fails the run, since satchel has nothing to warn of in these networks but files that are late, in the way or over a budget.
 type warnings struct{ *atomic.Bool }
 
-var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|a bundle of files is larger than --file-budget|go the other way|not in --units`)
+var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|` +
+	`a bundle of files is larger than --file-budget|go the other way|not in --units`)
 
 func (w warnings) Write(line []byte) (int, error) {
 	if expected.Match(line) {
@@ -62,9 +63,11 @@ func (c *tally) add(what string, n int) {
 }
 
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
-	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden", "column", "sequel", "reshaped",
+	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden",
+		"column", "sequel", "reshaped",
 		"rotated", "revoked", "unit restored", "central restored",
-		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock", "superseded", "lost", "dense", "tiny blocks"}
+		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock",
+		"superseded", "lost", "dense", "tiny blocks"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }
 
@@ -106,7 +109,8 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 
 func explain(t *testing.T, seed uint64) {
 	if t.Failed() {
-		t.Logf("seed %d failed; see its story with: go test ./internal/testkit/sim -run %s -seed %[1]d -v", seed, strings.Split(t.Name(), "/")[0])
+		t.Logf("seed %d failed; see its story with: go test ./internal/testkit/sim -run %s -seed %[1]d -v",
+			seed, strings.Split(t.Name(), "/")[0])
 	}
 }
 
@@ -124,7 +128,10 @@ func TestSuspects(t *testing.T) {
 }
 
 func TestRelays(t *testing.T) {
-	cases := []string{"conflict", "sequel", "relay published", "relay delivered", "relay superseded", "relay repeated", "relay evicted", "relay forged"}
+	cases := []string{
+		"conflict", "sequel", "relay published", "relay delivered",
+		"relay superseded", "relay repeated", "relay evicted", "relay forged",
+	}
 	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })
 		w.addRelays()
@@ -152,7 +159,8 @@ func TestCatchesBrokenMerge(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
 
-	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".", "-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
+	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".",
+		"-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
 	if err == nil || !regexp.MustCompile(`(?s)overwrote.*seed \d+ failed`).Match(out) {
 		t.Fatalf("the simulation did not catch the broken merge (%v):\n%s", err, out)
 	}

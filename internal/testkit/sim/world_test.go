@@ -155,7 +155,9 @@ func (w *world) join(name string) {
 	t, dir := w.t, w.t.TempDir()
 	m := &member{name: name, engine: w.engines(w), admin: len(w.members) == 1, reuses: w.rand.IntN(2) == 0}
 	invite, place := filepath.Join(dir, "invite"), m.engine.place(t, dir, false)
-	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Life: century, Admin: m.admin, UnitSettings: w.settings(m)}))
+	must(t, w.members[0].node.AddUnit(t.Context(), name, node.UnitOptions{
+		Invite: invite, Life: century, Admin: m.admin, UnitSettings: w.settings(m),
+	}))
 	n, err := node.Join(t.Context(), dir, invite, place, node.JoinOptions{})
 	must(t, err)
 	w.enrol(m, n, dir, place)
@@ -326,7 +328,8 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 		} else if !r.Damaged && slices.Contains(m.fetched, p.name) && strings.Contains(p.name, "/") {
 			p.damaged = false
 		}
-		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) || r.Outcome == importer.Postponed && m.held == "" {
+		if refused := r.Outcome == importer.Refused; p.damaged != refused && (!refused || !w.excused(m, p, r)) ||
+			r.Outcome == importer.Postponed && m.held == "" {
 			w.t.Fatalf("%s: a bundle with damaged=%t was %s: %s", m.name, p.damaged, r.Outcome, r.Reason)
 		}
 	}
