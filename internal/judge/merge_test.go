@@ -71,7 +71,8 @@ func TestARowThatTheDatabaseRefusesIsRejectedAlone(t *testing.T) {
 
 func TestRowsMaySwapUniqueValues(t *testing.T) {
 	hq := newCentral(t)
-	hq.send(replicatest.North, edit{layer: "labels", before: "1 3 A", after: "1 3 B"}, edit{layer: "labels", before: "2 3 B", after: "2 3 A"})
+	hq.send(replicatest.North, edit{layer: "labels", before: "1 3 A", after: "1 3 B"},
+		edit{layer: "labels", before: "2 3 B", after: "2 3 A"})
 	hq.wantConflicts()
 	hq.wantRows("SELECT * FROM labels", "1 3 B; 2 3 A")
 }

@@ -76,7 +76,8 @@ func TestAnEditThatAskedAboutAColumnGoesInWithTheAnswer(t *testing.T) {
 			answer := wire.LayerOrder{Unrelated: []string{"tree_id"}}
 			if c.isReference {
 				hq.Do(func(db *replica.DB) {
-					answer = wire.LayerOrder{Refer: []wire.Relation{{Columns: []string{"tree_id"}, Layer: replicatest.Layer(t, db, "trees").ID}}}
+					trees := replicatest.Layer(t, db, "trees")
+					answer = wire.LayerOrder{Refer: []wire.Relation{{Columns: []string{"tree_id"}, Layer: trees.ID}}}
 				})
 			}
 			hq.ChangeLayer("labels", answer)

@@ -72,7 +72,8 @@ func TestRewindingShowsCentralsRowsWithoutUnacknowledgedEdits(t *testing.T) {
 
 		draft := db.NewDraft()
 		draft.Rewind(trees)
-		replicatest.Equal(t, "rows", draftRows(draft, trees), []string{"1 oak 10 north", "2 ash 20 north", "3 elm 30 south", "4 yew 40 south"})
+		replicatest.Equal(t, "rows", draftRows(draft, trees),
+			[]string{"1 oak 10 north", "2 ash 20 north", "3 elm 30 south", "4 yew 40 south"})
 		replicatest.Equal(t, "the new row", replicatest.Show(draft.Row(trees, replicatest.ID(trees, "a#5"))), "")
 	})
 }

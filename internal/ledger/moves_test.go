@@ -13,7 +13,8 @@ import (
 // trees, tree_id is a suspect, and nothing links the text in remark to any layer.
 func routes(t *testing.T) *replicatest.Node {
 	t.Helper()
-	n := replicatest.NewCentral(t, replicatest.Orchard+"CREATE TABLE routes (fid INTEGER PRIMARY KEY, stops TEXT, tree_id INTEGER, remark TEXT);")
+	n := replicatest.NewCentral(t,
+		replicatest.Orchard+"CREATE TABLE routes (fid INTEGER PRIMARY KEY, stops TEXT, tree_id INTEGER, remark TEXT);")
 	var trees wire.LayerID
 	n.Do(func(db *replica.DB) { trees = replicatest.Layer(t, db, "trees").ID })
 	n.ChangeLayer("routes", wire.LayerOrder{Refer: []wire.Relation{{Columns: []string{"stops"}, Layer: trees, List: true}}})
@@ -80,6 +81,7 @@ func TestAMovedNumberInASuspectColumnIsAGuessAndIsNotRewritten(t *testing.T) {
 		in := db.Interpreter(ledger.Vantage{Author: replicatest.North.ID, Revision: 3, On: 9})
 		cells, guesses := in.Interpret(replicatest.Layer(t, db, "routes"), route)
 		replicatest.Equal(t, "rewritten cells", replicatest.Show(cells), "")
-		replicatest.Equal(t, "guesses", guesses, []wire.Guess{{Column: 2, Layer: trees.ID, Numbers: []int64{5}, Births: replicatest.Row("a#5")}})
+		replicatest.Equal(t, "guesses", guesses,
+			[]wire.Guess{{Column: 2, Layer: trees.ID, Numbers: []int64{5}, Births: replicatest.Row("a#5")}})
 	})
 }

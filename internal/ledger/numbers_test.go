@@ -29,7 +29,8 @@ func TestRowsHaveNumbersInTheTablesAndBirthIDsOnTheWire(t *testing.T) {
 			replicatest.Equal(t, "back in the table", replicatest.Show(db.Numbers.Local(c.layer, row)[0]), c.local)
 			replicatest.Equal(t, "on the wire", replicatest.Show(row), c.onWire)
 		}
-		replicatest.Equal(t, "a birth with no number here", replicatest.Show(db.Numbers.Local(visits, replicatest.Row("1 z#9 new"))[0]), "1 9 new")
+		replicatest.Equal(t, "a birth with no number here",
+			replicatest.Show(db.Numbers.Local(visits, replicatest.Row("1 z#9 new"))[0]), "1 9 new")
 	})
 }
 

@@ -71,7 +71,10 @@ func TestARowThatWasDeletedLongAgoKeepsOnlyItsKey(t *testing.T) {
 func TestOnlyConflictsThatWereClosedLongAgoArePruned(t *testing.T) {
 	atCentral(t, func(db *replica.DB, trees *ledger.Layer) {
 		put := func(id, resolution string) {
-			record := wire.Conflict{ID: id, Layer: trees.ID, Author: replicatest.North.ID, Unit: replicatest.Row("1 oak 11 north"), Resolution: resolution}
+			record := wire.Conflict{
+				ID: id, Layer: trees.ID, Author: replicatest.North.ID,
+				Unit: replicatest.Row("1 oak 11 north"), Resolution: resolution,
+			}
 			db.Conflicts.Put(&ledger.Conflict{Conflict: record})
 		}
 		put("old and open", "")

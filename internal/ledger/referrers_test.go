@@ -58,7 +58,8 @@ func TestAParentIsFoundByAColumnThatIsNotItsKey(t *testing.T) {
 
 		base := db.NewDraft()
 		found := base.Parents(link, []string{target("A"), target("B"), target("C")})
-		replicatest.Equal(t, "parents", found, map[string]string{target("B"): replicatest.ID(labels, "2"), target("C"): replicatest.ID(labels, "1")})
+		replicatest.Equal(t, "parents", found,
+			map[string]string{target("B"): replicatest.ID(labels, "2"), target("C"): replicatest.ID(labels, "1")})
 		replicatest.Equal(t, "some label has had A", base.EverOffered(link, target("A")), true)
 		replicatest.Equal(t, "some label has had Z", base.EverOffered(link, target("Z")), false)
 	})

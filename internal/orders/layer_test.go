@@ -66,7 +66,8 @@ func TestAnOrderThatFailsHalfwayTakesBackTheTablesThatItMade(t *testing.T) {
 	}
 
 	verdict := obey(t, hq, office, wire.Order{Add: []*wire.Layer{layer(20, "ponds"), layer(21, "wells")}})
-	replicatest.Equal(t, "why it was refused", verdict.Refused, "central has a table wells already; add that there, or give yours another name")
+	replicatest.Equal(t, "why it was refused", verdict.Refused,
+		"central has a table wells already; add that there, or give yours another name")
 	replicatest.Equal(t, "tables called ponds", hq.Query("SELECT count(*) FROM sqlite_schema WHERE name = 'ponds'"), "0")
 	hq.Do(func(db *replica.DB) { replicatest.Equal(t, "layers", len(db.Layers.All()), 3) })
 

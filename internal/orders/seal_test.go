@@ -28,7 +28,8 @@ func TestASealLearnsTheForeignKeyOfANewColumn(t *testing.T) {
 	hq.Edit("ALTER TABLE visits ADD COLUMN label INTEGER REFERENCES labels")
 	hq.Do(func(db *replica.DB) {
 		visits := replicatest.Layer(t, db, "visits")
-		replicatest.Equal(t, "the layer whose keys it holds", db.Layers.KeysIn(visits, visits.Column("label")), replicatest.Layer(t, db, "labels").ID)
+		replicatest.Equal(t, "the layer whose keys it holds", db.Layers.KeysIn(visits, visits.Column("label")),
+			replicatest.Layer(t, db, "labels").ID)
 	})
 }
 

@@ -36,8 +36,14 @@ func TestOrdersAboutUnitsThatAreRefused(t *testing.T) {
 		{name: "central's name", order: invite(20, "Central"), words: "the name Central is taken"},
 		{name: "an unknown unit", order: wire.UnitOrder{Peer: replicatest.South, Revoke: true}, words: "there is no unit south"},
 		{name: "another unit's keys", order: othersKeys, words: "are not valid"},
-		{name: "another network's keys", order: *replicatest.NewNetwork(t).Invite(t, replicatest.South).Order().Unit, words: "are not valid"},
-		{name: "an unknown layer", order: wire.UnitOrder{Peer: replicatest.North, Layers: []wire.LayerID{99}}, words: "layer that does not exist"},
+		{
+			name: "another network's keys", order: *replicatest.NewNetwork(t).Invite(t, replicatest.South).Order().Unit,
+			words: "are not valid",
+		},
+		{
+			name: "an unknown layer", order: wire.UnitOrder{Peer: replicatest.North, Layers: []wire.LayerID{99}},
+			words: "layer that does not exist",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			hq.Do(func(db *replica.DB) {
@@ -58,7 +64,8 @@ func TestAnOrderChangesOnlyTheSettingsThatItNames(t *testing.T) {
 	hq.Submit(wire.Order{Unit: &wire.UnitOrder{Peer: replicatest.North, Every: new(int64(3600))}})
 	hq.Submit(wire.Order{Unit: &wire.UnitOrder{Peer: replicatest.North, Revoke: true}})
 	hq.Do(func(db *replica.DB) {
-		replicatest.Equal(t, "revoked", orders.Units(db), []wire.Unit{{Peer: replicatest.North, Layers: layers, Every: 3600, Revoked: true}})
+		replicatest.Equal(t, "revoked", orders.Units(db),
+			[]wire.Unit{{Peer: replicatest.North, Layers: layers, Every: 3600, Revoked: true}})
 	})
 
 	hq.AddUnit(replicatest.North)

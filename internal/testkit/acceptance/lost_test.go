@@ -1,21 +1,10 @@
 package acceptance
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
 )
-
-func (s *site) codes() (codes []string) {
-	s.t.Helper()
-	open, err := s.Conflicts(s.t.Context(), node.ConflictFilter{})
-	must(s.t, err)
-	for _, c := range open {
-		codes = append(codes, c.Layer+" "+c.Code)
-	}
-	return slices.Sorted(slices.Values(codes))
-}
 
 // explain answers the question about a column of visits, and takes back what the units have offered.
 func (n *network) explain(column string) {

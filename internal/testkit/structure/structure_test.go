@@ -57,7 +57,8 @@ func TestOnlyItsOwnerAssignsToState(t *testing.T) {
 			for field, ok := target.(*ast.SelectorExpr); ok; field, ok = field.X.(*ast.SelectorExpr) {
 				record := nameOf(p.TypesInfo.TypeOf(field.X))
 				if slices.Contains(owned, record) && !strings.HasPrefix(record, p.Name+".") {
-					t.Errorf("%s: this assigns to a %s; give that a method named for what has happened", p.Fset.Position(field.Pos()), record)
+					at := p.Fset.Position(field.Pos())
+					t.Errorf("%s: this assigns to a %s; give that a method named for what has happened", at, record)
 				}
 			}
 		}
