@@ -1,7 +1,9 @@
 package courier
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -14,9 +16,12 @@ import (
 // probeKey is the context key of a **Courier, in which a courier stores itself instead of listing.
 type probeKey struct{}
 
+// errProbed answers that call. An empty listing would not do, since a wrapper might keep it.
+var errProbed = errors.New("satchel only asked for the box's settings")
+
 // Of returns the courier for a box that a program has given. If the box is a courier or wraps
 // one, the result has that one's settings, and still goes through the wrapper. Any other box
-// gets the defaults, at the cost of one listing of folder, which must be one that the node may list.
+// gets the defaults, at the cost of one listing of folder.
 func Of(ctx context.Context, box transport.Box, spool, folder string) (*Courier, error) {
 	bare := New(box, spool)
 	var inner *Courier
@@ -26,9 +31,10 @@ func Of(ctx context.Context, box transport.Box, spool, folder string) (*Courier,
 		return err
 	})
 	switch {
-	case err != nil:
-		return nil, err
+	case inner == nil && (errors.Is(err, transport.ErrInterrupted) || ctx.Err() != nil):
+		return nil, cmp.Or(ctx.Err(), err)
 	case inner == nil:
+		// Any other failure is for the real listing to report, which may be of another folder.
 		return bare, nil
 	case box == transport.Box(inner):
 		return inner, nil
@@ -42,7 +48,7 @@ func Of(ctx context.Context, box transport.Box, spool, folder string) (*Courier,
 func (c *Courier) List(ctx context.Context, folder string) ([]transport.Entry, error) {
 	if found, ok := ctx.Value(probeKey{}).(**Courier); ok {
 		*found = c
-		return nil, nil
+		return nil, errProbed
 	}
 	return c.Box.List(ctx, folder)
 }

@@ -44,3 +44,28 @@ func TestACourierIsItsOwnAndABareBoxGetsTheDefaults(t *testing.T) {
 	check(t, err)
 	equal(t, "largest file", bare.MaxSize, "4000000000")
 }
+
+// cachingBox keeps the first listing that succeeds.
+type cachingBox struct {
+	transport.Box
+	listing *[]transport.Entry
+}
+
+func (b *cachingBox) List(ctx context.Context, folder string) ([]transport.Entry, error) {
+	if b.listing == nil {
+		entries, err := b.Box.List(ctx, folder)
+		if err != nil {
+			return nil, err
+		}
+		b.listing = &entries
+	}
+	return *b.listing, nil
+}
+
+func TestAWrapperThatKeepsListingsStillShowsTheBundles(t *testing.T) {
+	inner := onLink(t, newMemoryBox())
+	check(t, inner.Send(t.Context(), northBundle, section(noise(250)), nil))
+	c, err := Of(t.Context(), &cachingBox{Box: inner}, t.TempDir(), "")
+	check(t, err)
+	holdsWhole(t, c, noise(250))
+}
