@@ -43,6 +43,7 @@ func (l *Ledger) define(def *wire.Layer) {
 	}
 	folders := ly.Folders()
 	l.dropLostColumns(ly, def)
+	l.dropLostReferences(ly, def)
 	columns := ly.Columns
 	if l.IsCentral() && !ly.Absent && len(def.References) > len(ly.References) {
 		// Central's base has plain numbers where it is now to have birth ids.
@@ -91,38 +92,7 @@ func (l *Ledger) dropLostColumns(ly *Layer, def *wire.Layer) {
 	if width == len(ly.Columns) {
 		return
 	}
-	narrow := func(rows ...*wire.Row) {
-		for _, row := range rows {
-			*row = (*row)[:min(len(*row), width)]
-		}
-	}
-	// Every row in these kinds of tuple is one of the layer's, so they can be narrowed without knowing which is which.
-	spans := []store.Span{
-		state.SpanOf(state.KeyBase + ly.Prefix),
-		state.SpanOf(state.KeyEntry),
-		state.SpanOf(state.KeyUpstream + ly.Prefix),
-	}
-	for pairs := range l.state.Spans(spans) {
-		l.TrimCaches()
-		for _, p := range pairs {
-			t := l.state.Tuple(p.Value, 0, 0)
-			if p.Key[:1] == state.KeyEntry {
-				if _, layer, _ := splitNumberedKey(p.Key); layer != ly.ID {
-					continue
-				}
-			}
-			for i := range t.Rows {
-				narrow(&t.Rows[i])
-			}
-			l.state.Put(p.Key, t.Encode())
-		}
-	}
-	for c := range l.Conflicts.All("") {
-		if c.Layer == ly.ID {
-			narrow(&c.Base, &c.Unit, &c.Central, &c.OverBase, &c.OverUnit)
-			l.Conflicts.Put(c)
-		}
-	}
+	l.rewriteRows(ly, func(row wire.Row, _ uint64) wire.Row { return row[:min(len(row), width)] })
 	for _, c := range ly.Columns[width:] {
 		ly.Table.Extra = append(ly.Table.Extra, c.Name)
 		ly.Proposed = append(ly.Proposed, c.Name)
@@ -157,4 +127,57 @@ func ColumnChanges(before, after []wire.Column) (changes []store.ColumnChange) {
 		return int(state.Flag(a.New != nil)) - int(state.Flag(b.New != nil))
 	})
 	return changes
+}
+
+// dropLostReferences gives plain numbers to the columns that central no longer knows for references, after a restore.
+func (l *Ledger) dropLostReferences(ly *Layer, def *wire.Layer) {
+	for i := range min(len(ly.Columns), len(def.Columns)) {
+		parent := l.Layers.Get(ly.Columns[i].Numbers)
+		if parent == nil || def.Columns[i].Numbers != 0 || l.IsCentral() {
+			continue
+		}
+		l.rewriteRows(ly, func(row wire.Row, seq uint64) wire.Row {
+			if i < len(row) && row[i].Kind == wire.Birth {
+				row[i] = wire.IntValue(l.Moves.numberIn(parent, row[i], seq))
+			}
+			return row
+		})
+		l.Base.Recount(ly)
+	}
+}
+
+// rewriteRows replaces every stored version of a layer's rows. seq is the revision that an edit is in, and else 0.
+func (l *Ledger) rewriteRows(ly *Layer, rewrite func(row wire.Row, seq uint64) wire.Row) {
+	// Every row in these kinds of tuple is one of the layer's, so they can be rewritten without knowing which is which.
+	spans := []store.Span{
+		state.SpanOf(state.KeyBase + ly.Prefix),
+		state.SpanOf(state.KeyEntry),
+		state.SpanOf(state.KeyUpstream + ly.Prefix),
+	}
+	for pairs := range l.state.Spans(spans) {
+		l.TrimCaches()
+		for _, p := range pairs {
+			seq, layer := uint64(0), ly.ID
+			if p.Key[:1] == state.KeyEntry {
+				seq, layer, _ = splitNumberedKey(p.Key)
+			}
+			if layer != ly.ID {
+				continue
+			}
+			t := l.state.Tuple(p.Value, 0, 0)
+			for i, row := range t.Rows {
+				t.Rows[i] = rewrite(row, seq)
+			}
+			l.state.Put(p.Key, t.Encode())
+		}
+	}
+	for c := range l.Conflicts.All("") {
+		if c.Layer != ly.ID {
+			continue
+		}
+		for _, row := range []*wire.Row{&c.Base, &c.Unit, &c.Central, &c.OverBase, &c.OverUnit} {
+			*row = rewrite(*row, 0)
+		}
+		l.Conflicts.Put(c)
+	}
 }

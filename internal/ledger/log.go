@@ -182,3 +182,6 @@ func (lg *Log) Forgotten(seq uint64) bool { return seq < lg.Meta.Pruned }
 
 // Lost reports whether a unit's position is one that central had only before it was restored.
 func (lg *Log) Lost(p wire.Position) bool { return p.Seq != 0 && !lg.Has(p) && !lg.Forgotten(p.Seq) }
+
+// Abandon closes the open revision without storing it.
+func (lg *Log) Abandon() { lg.open = Revision{} }

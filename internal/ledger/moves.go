@@ -226,3 +226,17 @@ func (ms *Moves) Proposal(ly *Layer, birth wire.Value) (key int64, ok bool) {
 	key, ok = ms.proposals.Get(ly, birth.Data)
 	return key, ok && birth.Num == NoProposal
 }
+
+// numberIn returns a number that meant a row in a unit's revision seq, or with 0 the number that the row has now.
+func (ms *Moves) numberIn(ly *Layer, birth wire.Value, seq uint64) int64 {
+	now := ms.numbers.Lookup(ly, birth)
+	if !now.Known {
+		return birth.Num
+	}
+	// Another row may have had the present number then, and this one the number that it was born with.
+	other, recorded := ms.formerOwner(ly, now.Key, Vantage{Author: ms.Meta.Node.ID, Revision: seq})
+	if seq != 0 && recorded && other != birth {
+		return birth.Num
+	}
+	return now.Key
+}

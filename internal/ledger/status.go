@@ -47,6 +47,8 @@ type Status struct {
 	Unoffered bool `msgpack:"Unoffered,omitempty"`
 	// AckedThen is, while Unoffered is set, the unit's last revision that central had acknowledged before the restore.
 	AckedThen uint64 `msgpack:"AckedThen,omitempty"`
+	// NumberedThen is the unit's last revision before it heard of the restore. The plain numbers in the rows mean what they did then.
+	NumberedThen uint64 `msgpack:"NumberedThen,omitempty"`
 	// Tied names a held layer that shares numbered keys with this one. Neither can be renumbered without the other, so
 	// neither takes central's changes.
 	Tied string `msgpack:"Tied"`

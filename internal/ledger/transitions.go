@@ -63,7 +63,11 @@ func (s *Status) CompareWith(rows int64, sum uint64) {
 }
 
 // OweOffer records that central was restored after it had acknowledged a unit's revisions up to acked.
-func (s *Status) OweOffer(acked uint64) {
+// The layer's rows have their numbers as of the unit's revision numbered.
+func (s *Status) OweOffer(acked, numbered uint64) {
+	if !s.Unoffered {
+		s.NumberedThen = numbered
+	}
 	s.Unoffered = true
 	s.AckedThen = max(s.AckedThen, acked)
 }
@@ -71,7 +75,7 @@ func (s *Status) OweOffer(acked uint64) {
 // Offered records that the unit has looked for what central has lost.
 func (s *Status) Offered() {
 	s.Unoffered = false
-	s.AckedThen = 0
+	s.AckedThen, s.NumberedThen = 0, 0
 }
 
 // Redefined makes central's revision seq send the definition again.

@@ -85,3 +85,11 @@ func (d *Draft) KeepUpstream() {
 		}
 	}
 }
+
+// HasEdits reports whether a layer's table has edits that no answer has been replayed over since their verdict, or that have none yet.
+func (us *Upstream) HasEdits(ly *Layer) bool {
+	for range us.state.Scan(state.KeyUpstream + ly.Prefix) {
+		return true
+	}
+	return false
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
@@ -43,6 +44,10 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 	// The layer's name may not be one that a file can have.
 	file := fmt.Sprintf("%s-%08x-%d.gpkg", ts.Now.Format("2006-01-02-150405"), uint32(ly.ID), ts.Position().Seq)
 	name := filepath.Join(to.Dir, file)
+	// An import that was postponed may have saved the table in this same second.
+	for n := 2; exists(filepath.Join(to.Home, name)); n++ {
+		name = filepath.Join(to.Dir, fmt.Sprintf("%s-%d.gpkg", strings.TrimSuffix(file, ".gpkg"), n))
+	}
 	var readErr error
 	rows := func(yield func([]wire.Row) bool) {
 		readErr = ts.tx.Rows(&d.Layer, nil, func(rows []wire.Row) error {
@@ -60,4 +65,9 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 	}
 	ly.BackedUp(name)
 	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -304,11 +304,20 @@ type PostponedError struct{ Reason string }
 
 func (e *PostponedError) Error() string { return e.Reason }
 
-// checkHeldSuspects keeps a unit's numbers from moving while a held layer's unsealed edits may
-// hold them in a suspect column. Nothing could tell, later, which rows those had meant.
+// keepsOldNumbers reports whether a layer takes no changes now, and has rows with numbers that an answer may move: edits
+// that are unsealed or were unacknowledged, or any row after a restore of central. Only a person's release can end that.
+func (nb *Numbering) keepsOldNumbers(ly *ledger.Layer) bool {
+	if !ly.Frozen() || ly.Absent || ly.Dropped {
+		return false
+	}
+	return ly.Unoffered || nb.Upstream.HasEdits(ly) || nb.tables.HoldsBack(ly)
+}
+
+// checkHeldSuspects keeps a unit's numbers from moving while a held layer may have
+// them in a suspect column. Its rows would then be joined to the wrong ones.
 func (nb *Numbering) checkHeldSuspects(parent *ledger.Layer) error {
 	for _, ly := range nb.Layers.Synced() {
-		if nb.IsCentral() || !nb.tables.HoldsBack(ly) {
+		if nb.IsCentral() || !nb.keepsOldNumbers(ly) {
 			continue
 		}
 		for i, c := range ly.Columns {
@@ -320,7 +329,11 @@ func (nb *Numbering) checkHeldSuspects(parent *ledger.Layer) error {
 			if mayRefer {
 				const why = "new rows of %s need other numbers, and the column %s of %s, which is held, " +
 					"may refer to them; release that layer, and run this again"
-				return &PostponedError{Reason: fmt.Sprintf(why, parent.Name, c.Name, ly.Name)}
+				name := ly.Name
+				if ly.Held == "" {
+					name += ", paused with " + ly.Tied
+				}
+				return &PostponedError{Reason: fmt.Sprintf(why, parent.Name, c.Name, name)}
 			}
 		}
 	}

@@ -63,10 +63,10 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 	}
 	v := verdict{db: db, unit: unit, revision: revision, reports: r.in.Head.Layers, splices: r.splices, result: r.report}
 	err := v.judgeRevision(r.in)
-	if errors.Is(err, errNeedsRestart) {
+	if errors.Is(err, errNeedsRestart) || r.mayFitAfterRestart(revision, err) {
 		r.awaitsRestart = true
 		unit.SetGap(true)
-		db.Log.End(false)
+		db.Log.Abandon()
 		r.in.Resume()
 		return r.in.SkipRevision()
 	}
@@ -76,6 +76,13 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 		db.NoticeRestore(unit.ID)
 	}
 	return err
+}
+
+// mayFitAfterRestart reports whether a revision was refused that was made on a state which central has lost.
+// It may have birth ids in a column that central no longer knows for a reference. A restart has its unit replace those.
+func (r *reception) mayFitAfterRestart(revision *wire.Revision, err error) bool {
+	refused := errors.As(err, new(protocol.Refusal))
+	return refused && r.db.Log.Lost(revision.On) && !revision.Explained && !r.in.Orphaned && r.unit.ReadsFormat2()
 }
 
 // lacksParent reports whether a revision has to wait because the one before it has not been judged. That means that

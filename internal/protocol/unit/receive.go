@@ -18,7 +18,7 @@ type reception struct {
 	result *protocol.Report
 	// upstream becomes central's state, before the unit's own edits are replayed.
 	upstream *ledger.Draft
-	// before is the unit's last revision from before the answer.
+	// before is the unit's last revision from before the answer, or from before the earlier one that told of a restore.
 	before uint64
 	// acked is the last revision that the answer acknowledges.
 	acked uint64

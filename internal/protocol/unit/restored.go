@@ -1,20 +1,14 @@
 package unit
 
 import (
-	"slices"
-
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// markNumbers sets r.before. If the answer may lead to an offer of lost versions, it first makes an empty revision:
+// markNumbers sets r.before. If central has been restored, it first makes an empty revision:
 // the record of which row had which number is kept by revision, and must tell this answer's moves from earlier ones.
 func (r *reception) markNumbers() {
 	db := r.db
-	mayOffer := r.restored || slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool {
-		return ly.Unoffered && !ly.Frozen()
-	})
-	if mayOffer && db.Peers.Get(wire.CentralID).ReadsFormat2() && db.Moves.HasFormerNumbers() {
+	if r.restored && db.Peers.Get(wire.CentralID).ReadsFormat2() && db.Moves.HasFormerNumbers() {
 		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 		db.Log.End(true)
 	}
@@ -30,7 +24,7 @@ func (r *reception) backUpTables() (err error) {
 	}
 	for _, ly := range r.db.Layers.Synced() {
 		if r.restored && !ly.Absent {
-			ly.OweOffer(r.db.Meta.Acked)
+			ly.OweOffer(r.db.Meta.Acked, r.before)
 		}
 		report, ok := r.report(ly)
 		differs := ok && !report.Ended && report.Sum != ly.UpstreamSum
@@ -49,6 +43,7 @@ func (r *reception) findLost() error {
 	var acked uint64
 	for _, ly := range r.unoffered {
 		acked = max(acked, ly.AckedThen)
+		r.before = min(r.before, ly.NumberedThen)
 		ly.Offered()
 	}
 	if r.unoffered != nil && r.db.Peers.Get(wire.CentralID).ReadsFormat2() {

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"testing"
 
+	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -175,5 +176,43 @@ func TestLostParentsDoNotClearASuspect(t *testing.T) {
 		n.a.push()
 		n.explain("objekt")
 		n.expect(visited("objekt"), "lost1|lost1", "lost2|lost2")
+	})
+}
+
+func TestAHeldLayerKeepsItsLinksThroughARestoreOfCentral(t *testing.T) {
+	s := visits("tree_id INTEGER").dense()
+	s.allowEdits = true
+	portable(t, s, func(t *testing.T, n *network) {
+		putBack := copies["alone"](n.c)
+		n.c.exec("INSERT INTO trees (name) VALUES ('lost')")
+		n.c.exec("INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = 'lost'")
+		n.a.exchange()
+		putBack()
+		n.c.exec("INSERT INTO trees (name) VALUES ('new')")
+		release := n.a.hide("visits", "name")
+		n.a.push()
+		n.a.receive(n.a.answer(), importer.Postponed)
+		release()
+		n.a.expect(visited("tree_id"), "lost|lost")
+		n.explain("tree_id")
+		n.expect(visited("tree_id"), "lost|lost")
+	})
+}
+
+func TestARestoreThatLosesAReferenceBlocksNoUnit(t *testing.T) {
+	portable(t, visits("tree_id INTEGER"), func(t *testing.T, n *network) {
+		const visit = "INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = "
+		n.a.exec("INSERT INTO trees (name) VALUES ('sent'), ('unsent')")
+		n.converge()
+		putBack := copies["with its folder"](n.c)
+		n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+		n.converge()
+		n.a.exec(visit + "'sent'")
+		n.a.push()
+		putBack()
+		n.a.exec(visit + "'unsent'")
+		n.a.push()
+		n.recover()
+		n.expect(visited("tree_id"), "sent|sent", "unsent|unsent")
 	})
 }

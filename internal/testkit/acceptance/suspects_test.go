@@ -3,6 +3,7 @@ package acceptance
 import (
 	"testing"
 
+	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -108,4 +109,19 @@ func TestAnOlderCentralsWordsForASetAsideEdit(t *testing.T) {
 	n.b.exec("UPDATE species SET name = 'meant' WHERE name = 'xa'")
 	n.goRound(2)
 	contains(t, n.b.satchel("conflicts", "list"), "had just passed to another feature")
+}
+
+func TestAHeldLayersSentEditsKeepTheirParentsNumbers(t *testing.T) {
+	portable(t, visits("tree_id INTEGER").dense(), func(t *testing.T, n *network) {
+		n.b.sendEach("INSERT INTO trees (name) VALUES ('of b')")
+		n.a.sendEach("INSERT INTO trees (name) VALUES ('of a'); INSERT INTO visits (name, tree_id) SELECT 'of a', max(fid) FROM trees")
+		release := n.a.hide("visits", "name")
+		n.a.receive(n.a.answer(), importer.Postponed)
+		release()
+		n.a.expect(visited("tree_id"), "of a|of a")
+		n.settle()
+		n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+		n.converge()
+		n.expect(visited("tree_id"), "of a|of a")
+	})
 }
