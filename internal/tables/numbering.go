@@ -66,6 +66,15 @@ func (nb *Numbering) Assign(ly *ledger.Layer, births []wire.Value, keys []int64)
 	return len(moves), nb.renumber(ly, moves)
 }
 
+// Leave moves the rows that have any of these numbers only provisionally to others.
+func (nb *Numbering) Leave(ly *ledger.Layer, keys []int64) error {
+	nb.Numbers.PrefetchOwners(ly, nil, keys)
+	return nb.evict(ly, slices.DeleteFunc(keys, func(key int64) bool {
+		holder := nb.Numbers.Holder(ly, key)
+		return holder.Now.Kind != wire.Birth || holder.Now == holder.Final
+	}))
+}
+
 // evict gives fresh provisional numbers to the births that sit on keys.
 func (nb *Numbering) evict(ly *ledger.Layer, keys []int64) error {
 	keys = slices.Compact(slices.Sorted(slices.Values(keys)))

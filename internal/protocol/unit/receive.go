@@ -25,6 +25,9 @@ type reception struct {
 	// rejected holds the ids of the answer's conflict records. arrived holds the rows that it changes in layers that
 	// refer to others, which the unit's own edits cannot have seen.
 	rejected, arrived *ledger.Marks
+	// mentioned holds the plain numbers that those rows may refer to, and suspects which columns can hold any.
+	mentioned *ledger.Set[int64]
+	suspects  ledger.Verdicts
 	// fresh marks the tables that this import made; whole, the layers that came as a snapshot.
 	fresh, whole map[*ledger.Layer]bool
 	// taken lists the tables that held rows before their snapshot came.
@@ -49,17 +52,19 @@ type reception struct {
 // state, and replays the unacknowledged edits on top (replay.go). It reports whether central is owed a reply.
 func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, result *protocol.Report) (asked bool, err error) {
 	r := &reception{
-		db:       db,
-		in:       in,
-		result:   result,
-		upstream: db.NewDraft(),
-		rejected: db.Layers.NewMarks(),
-		arrived:  db.Layers.NewMarks(),
-		fresh:    map[*ledger.Layer]bool{},
-		whole:    map[*ledger.Layer]bool{},
-		partial:  map[*ledger.Layer]bool{},
-		declined: map[uint64]string{},
-		asked:    in.Head.Ask,
+		db:        db,
+		in:        in,
+		result:    result,
+		upstream:  db.NewDraft(),
+		rejected:  db.Layers.NewMarks(),
+		arrived:   db.Layers.NewMarks(),
+		mentioned: ledger.NewSet(db.Layers, ledger.NumberCodec[int64]()),
+		suspects:  ledger.Verdicts{},
+		fresh:     map[*ledger.Layer]bool{},
+		whole:     map[*ledger.Layer]bool{},
+		partial:   map[*ledger.Layer]bool{},
+		declined:  map[uint64]string{},
+		asked:     in.Head.Ask,
 	}
 	inRange := r.readRange()
 	lacksLeftOut := r.readVerdicts(central)
@@ -93,6 +98,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		r.takeConflicts,
 		r.acknowledge,
 		r.takeRows,
+		r.leaveMentioned,
 		r.findLost,
 		r.compare,
 

@@ -100,6 +100,7 @@ func (r *reception) takeBlock(b *wire.Block) error {
 		rows[i] = c.New
 		ids[i] = ly.Identity(c.New)
 	}
+	r.noteMentioned(ly, rows)
 	if r.whole[ly] {
 		r.result.Loaded += int64(len(rows))
 		r.brought(ly).Loaded += int64(len(rows))

@@ -125,3 +125,16 @@ func TestAHeldLayersSentEditsKeepTheirParentsNumbers(t *testing.T) {
 		n.expect(visited("tree_id"), "of a|of a")
 	})
 }
+
+func TestAnOrphanFromCentralIsNotJoinedToAUnitsNewRow(t *testing.T) {
+	portable(t, visits("tree_id INTEGER").dense(), func(t *testing.T, n *network) {
+		n.b.sendEach(
+			"INSERT INTO trees (name) VALUES ('felled'); INSERT INTO visits (name, tree_id) SELECT 'orphan', max(fid) FROM trees",
+			"DELETE FROM trees WHERE name = 'felled'")
+		answer := n.a.answer()
+		n.a.exec("INSERT INTO trees (name) VALUES ('of a')")
+		n.a.receive(answer, importer.Applied)
+		n.a.expect("SELECT count(*) FROM visits JOIN trees ON trees.fid = tree_id WHERE visits.name = 'orphan'", "0")
+		n.converge()
+	})
+}
