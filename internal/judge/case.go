@@ -49,8 +49,8 @@ var caseCodec = ledger.Codec[Case]{Encode: Case.tuple, Decode: caseOf}
 func (c Case) tuple() state.Tuple {
 	return state.Tuple{
 		Nums: []uint64{
-			uint64(c.Edit.Op), c.Edit.Base, bit(c.lostGeometry), bit(c.inferred),
-			c.echo.Judged, bit(c.echo.All), c.echo.First, c.echo.Last,
+			uint64(c.Edit.Op), c.Edit.Base, state.Flag(c.lostGeometry), state.Flag(c.inferred),
+			c.echo.Judged, state.Flag(c.echo.All), c.echo.First, c.echo.Last,
 		},
 		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
 	}
@@ -88,11 +88,4 @@ func causeOf(row wire.Row) (c wire.Cause) {
 		c.Fields = append(c.Fields, v.Data)
 	}
 	return c
-}
-
-func bit(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
 }

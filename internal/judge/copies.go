@@ -74,7 +74,7 @@ func (d *Docket) undoEntry(sibling siblingEdits, e ledger.Entry) {
 }
 
 // undoRejected closes the record of an edit that this copy has undone or made anew.
-// If that edit has gone in since, siblingEdits it is a conflict.
+// If that edit has gone in since, undoing it is a conflict.
 func (d *Docket) undoRejected(sibling siblingEdits, record *ledger.Conflict) {
 	ly := sibling.Layer
 	id := ly.Identity(record.Key())

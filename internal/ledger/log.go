@@ -165,18 +165,6 @@ func (lg *Log) After(seq uint64) iter.Seq[*Revision] {
 	}
 }
 
-// DateRestore moves [Meta.RestoredAt] back past the revisions that were made after before, a time at which central
-// still had what it has lost. If its folder was restored too, it may have gone on for a while unaware. 0 moves nothing.
-func (lg *Log) DateRestore(before int64) {
-	for {
-		r := lg.Get(lg.Meta.RestoredAt)
-		if before == 0 || r == nil || r.Made <= before {
-			return
-		}
-		lg.Meta.RestoredAt--
-	}
-}
-
 // Forgotten reports whether seq is from before the history that is kept.
 func (lg *Log) Forgotten(seq uint64) bool { return seq < lg.Meta.Pruned }
 

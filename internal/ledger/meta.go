@@ -66,8 +66,11 @@ type Meta struct {
 	Recoveries []Recovery `msgpack:"Recoveries"`
 	// Restored is when central noticed that it was restored. It goes back to 0 once a person has seen to that.
 	Restored int64 `msgpack:"Restored,omitempty"`
-	// RestoredAt is the revision that central was restored to. All later ones were made since.
+	// RestoredAt is the revision that central had when it noticed its last restore. All later ones were made since.
+	// It may have made earlier ones since too, but cannot tell those from the ones in the backup.
 	RestoredAt uint64 `msgpack:"RestoredAt,omitempty"`
+	// Restores counts the restores that central has noticed, or at a unit, had noticed by Upstream.
+	Restores uint32 `msgpack:"Restores,omitempty"`
 	// Revoked counts the invites that are known to have ended. Peers compare their counts to tell whether one lacks
 	// some.
 	Revoked int `msgpack:"Revoked,omitempty"`
@@ -134,10 +137,11 @@ func (m *Meta) KeysRotated(count int) {
 // KeysBackedUp records that a chain of that length is in a backup.
 func (m *Meta) KeysBackedUp(count int) { m.KeysSaved = count }
 
-// Answered records, at a unit, an answer that reaches central's position and acknowledges the revisions up to acked.
-func (m *Meta) Answered(acked uint64, position wire.Position) {
+// Answered records, at a unit, an answer with that head, which acknowledges the revisions up to acked.
+func (m *Meta) Answered(acked uint64, head wire.Head) {
 	m.Acked = acked
-	m.Upstream = position
+	m.Upstream = head.Position
+	m.Restores = head.Restores
 }
 
 // FellBehind records that a unit's tables have rows which only an answer can put right.
@@ -168,7 +172,11 @@ func (m *Meta) CountMissing(more int64) { m.Missing += more }
 func (m *Meta) CentralRestored(now time.Time) {
 	m.Restored = now.Unix()
 	m.RestoredAt = m.Head.Seq
+	m.Restores++
 }
+
+// RestoresLost makes central count on from the restores that it had noticed in a time that it has lost.
+func (m *Meta) RestoresLost(count uint32) { m.Restores = max(m.Restores, count) }
 
 // RestoreSeen records that a person has seen to the restore.
 func (m *Meta) RestoreSeen() { m.Restored = 0 }

@@ -49,6 +49,8 @@ type Status struct {
 	AckedThen uint64 `msgpack:"AckedThen,omitempty"`
 	// NumberedThen is the unit's last revision before it heard of the restore. The plain numbers in the rows mean what they did then.
 	NumberedThen uint64 `msgpack:"NumberedThen,omitempty"`
+	// ReachedThen is the number of the revision that the unit had reached, and that central has lost.
+	ReachedThen uint64 `msgpack:"ReachedThen,omitempty"`
 	// Tied names a held layer that shares numbered keys with this one. Neither can be renumbered without the other, so
 	// neither takes central's changes.
 	Tied string `msgpack:"Tied"`

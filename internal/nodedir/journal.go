@@ -141,6 +141,7 @@ func (d *Dir) Head(db *replica.DB, peer *peers.Peer) wire.Head {
 		Made:        db.Now.Unix(),
 		Version:     version.String(),
 		Position:    db.Position(),
+		Restores:    db.Meta.Restores,
 		KnownKeys:   peer.KeyCount,
 		Conflicts:   db.Conflicts.CountOpen(),
 		Error:       d.LastError(),

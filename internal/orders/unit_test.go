@@ -125,7 +125,7 @@ func TestAnAdminUnitCarriesItsOrderAndCountsOnIt(t *testing.T) {
 		wantRefusal(t, orders.Submit(db, key.Invite(t, wire.Peer{ID: 20, Name: "south"}).Order()), "is taken")
 
 		// Once central has judged the order, only its roster counts.
-		db.Meta.Answered(1, wire.Position{})
+		db.Meta.Answered(1, wire.Head{})
 		replicatest.Equal(t, "units once central has judged it", unitNames(db), nil)
 	})
 }

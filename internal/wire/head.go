@@ -20,6 +20,8 @@ type Head struct {
 	Restart bool `msgpack:"restart,omitempty"`
 	// Restored says that the restart is because central has lost the unit's position.
 	Restored bool `msgpack:"restored,omitempty"`
+	// Restores counts the restores that central had noticed by Position.
+	Restores uint32 `msgpack:"restores,omitempty"`
 	// Oldest, from a unit, says that it no longer has the parent of its revision with that number.
 	Oldest uint64 `msgpack:"oldest,omitempty"`
 	// Ask says that the sender wants a reply, whether or not there is news.

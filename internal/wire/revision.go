@@ -24,9 +24,9 @@ type Revision struct {
 	// code of its [Cause], and is empty for rows that a unit had before it joined.
 	Parked bool   `msgpack:"parked,omitempty"`
 	Why    string `msgpack:"why,omitempty"`
-	// Answered is set when the revision offers rows that central has lost in a restore.
-	// It is when central made the unit's last answer before that restore.
-	Answered int64 `msgpack:"answered,omitempty"`
+	// Reached is set when the revision offers rows that central has lost in a restore. It is the number of the lost
+	// revision that the unit had reached, so central has made all of its own from that number on since.
+	Reached uint64 `msgpack:"reached,omitempty"`
 	// Explained says that [Meanings] follow for every plain number that meant a row with a birth id.
 	Explained bool `msgpack:"explained,omitempty"`
 	// Behind lists the layers in which the unit had passed over some of central's changes.

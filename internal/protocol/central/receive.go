@@ -99,7 +99,12 @@ func noticeRestores(db *replica.DB, unit *peers.Peer, head wire.Head, newest boo
 	wentBack := head.Made > before.Made && head.Position.Seq < before.Position.Seq
 	switch {
 	case db.Log.Lost(head.Position):
-		db.NoticeLostPosition(newest && !unit.UnheardSinceRestore && !db.Log.Lost(before.Position))
+		// A position that was reached after every restore that central knows of was lost in a further one.
+		further := head.Restores >= db.Meta.Restores
+		// A unit on the first release does not repeat that count.
+		firstSign := newest && !unit.UnheardSinceRestore && !db.Log.Lost(before.Position)
+		db.Meta.RestoresLost(head.Restores)
+		db.NoticeLostPosition(further || firstSign)
 	case wentBack && db.Log.Has(before.Position):
 		db.NoticeRestore(unit.ID)
 	}

@@ -40,7 +40,6 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 	if v.revision.Parked {
 		db.Log.Park()
 	}
-	db.Log.DateRestore(v.revision.Answered)
 	submission := judge.Sent(db, v.unit, v.revision, v.reports)
 	protocol.Each(in, func(moves *wire.Moves) error {
 		db.Moves.TakeMoves(moves, submission.Vantage())

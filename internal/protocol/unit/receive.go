@@ -40,6 +40,8 @@ type reception struct {
 	partial map[*ledger.Layer]bool
 	// lost holds the versions that only this unit may still have.
 	lost *ledger.Set[ledger.Versions]
+	// reached is the number of central's lost revision as of which the unit has those versions.
+	reached uint64
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
 	// arrival sums up what the answer brought, to be shown to people later.
@@ -211,7 +213,7 @@ func (r *reception) acknowledge() error {
 			r.acknowledgeEntries(revision, entries)
 		}
 	}
-	db.Meta.Answered(r.acked, r.in.Head.Position)
+	db.Meta.Answered(r.acked, r.in.Head)
 	return nil
 }
 

@@ -135,3 +135,27 @@ func TestAUnitThatNeverRepliedIsNotDroppedInSilence(t *testing.T) {
 	n.c.satchel("unit", "revoke", "mute")
 	n.c.satchel("status", "--check")
 }
+
+func TestAClockThatWasPutBackClosesNoOffer(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	for name, save := range copies {
+		t.Run(name, func(t *testing.T) {
+			portable(t, s, func(t *testing.T, n *network) {
+				n.c.later(20)
+				n.c.exec("UPDATE t SET name = 'closed' WHERE fid = 1")
+				n.converge()
+				putBack := save(n.c)
+				n.c.later(0)
+				n.c.exec("UPDATE t SET name = 'one' WHERE fid = 1")
+				n.converge()
+				putBack()
+				n.a.push()
+				n.settle()
+				n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+				n.recover()
+				n.expect("SELECT name FROM t WHERE fid = 1", "one")
+			})
+		})
+	}
+}

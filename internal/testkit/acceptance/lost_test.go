@@ -216,3 +216,27 @@ func TestARestoreThatLosesAReferenceBlocksNoUnit(t *testing.T) {
 		n.expect(visited("tree_id"), "sent|sent", "unsent|unsent")
 	})
 }
+
+func TestASecondRestoreToBeforeAnyUnitHadCalled(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := geoPackages(t, s)
+	first := n.c.copyDatabase()
+	n.converge()
+	n.c.exec("UPDATE t SET n = 20 WHERE fid = 2")
+	n.a.answer()
+	n.c.putBack(first)
+	n.a.answer()
+	n.c.exec("UPDATE t SET name = 'closed' WHERE fid = 1")
+	n.a.answer()
+	second := n.c.backup()
+	n.recover()
+	n.c.exec("UPDATE t SET name = 'one' WHERE fid = 1")
+	n.converge()
+	n.c.restore(second)
+	n.a.push()
+	n.settle()
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+	n.recover()
+	n.expect("SELECT name FROM t WHERE fid = 1", "one")
+}

@@ -32,7 +32,6 @@ func TestAnOrderForALostColumnSparesTheOneInItsPlace(t *testing.T) {
 			admin.exec("ALTER TABLE t " + change.sql)
 			admin.satchel("layer", "set", "t", change.flag, change.value)
 			n.c.restore(saved)
-			n.c.later(1)
 			n.c.exec("ALTER TABLE t ADD COLUMN owner TEXT; UPDATE t SET owner = 'parks' WHERE fid = 1")
 			sameLines(t, "refusals", admin.catchUp(),
 				[]string{"central has lost the column colour of t in a restore; add it again if it is needed"})
