@@ -79,7 +79,7 @@ func (d *Docket) park(c Case, out policy.Outcome) wire.Cause {
 	switch {
 	case d.by.parked == reason.JoinedExtra:
 		return d.parkJoined(c)
-	case d.by.parked == reason.Lost && d.db.Log.HadSinceRestore(c.Layer, c.ID, offered(c.Edit), d.by.reached):
+	case d.by.parked == reason.Lost && d.db.Log.HadSinceRestore(c.Layer, c.ID, offered(c.Edit)):
 		// Central has had this version since its restore, so there is nothing to offer.
 	case !d.db.IsCentral() || !c.idle(out):
 		return reason.New(d.by.parked)

@@ -253,7 +253,7 @@ func (d *Docket) closeOffers() {
 			for _, id := range open[c.ID] {
 				offer := db.Conflicts.Get(id)
 				base, unit, question := db.Suspects.Meant(offer)
-				if question.IsZero() && db.Log.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, base, unit)), 0) {
+				if question.IsZero() && db.Log.HadSinceRestore(ly, c.ID, offered(policy.Edit(&ly.Layer, base, unit))) {
 					d.supersede(offer)
 				}
 			}

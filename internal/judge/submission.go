@@ -24,8 +24,6 @@ type Submission struct {
 	interpreted bool
 	// parked is the cause code with which every edit is to become a conflict, or empty if the edits may go in.
 	parked string
-	// reached is [wire.Revision.Reached].
-	reached uint64
 	// adrift says that the edits were made on a state that central has lost in a restore. An edit that seems to
 	// change nothing may then be undoing another, which is still to come back.
 	adrift bool
@@ -47,7 +45,6 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 		peer:    unit,
 		vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
 		parked:  parkedCode(r),
-		reached: r.Reached,
 		echoes:  db.Exchanges.Echoes(unit, r),
 	}
 	if !db.Log.Has(r.On) && !db.Log.Forgotten(r.On.Seq) {

@@ -14,13 +14,11 @@ func (lg *Log) SetAside(why string, edits *Set[Versions]) Revision {
 	return lg.endWith(edits)
 }
 
-// OfferLost is [Log.SetAside] for the versions that central has lost. The unit had them as of its revision had, and
-// of central's revision reached.
-func (lg *Log) OfferLost(versions *Set[Versions], had, reached uint64) {
+// OfferLost is [Log.SetAside] for the versions that central has lost. The unit had them as of its revision had.
+func (lg *Log) OfferLost(versions *Set[Versions], had uint64) {
 	lg.Begin(lg.Meta.Node.ID, wire.Position{})
 	lg.open.Parked = true
 	lg.open.Why = reason.Lost
-	lg.open.Reached = reached
 	lg.open.Explained = true
 	lg.open.NumberedAt = had
 	lg.endWith(versions)

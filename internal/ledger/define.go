@@ -85,10 +85,7 @@ func (l *Ledger) Retire(ly *Layer) {
 // dropLostColumns takes out of a layer the columns that central has lost in a restore, so that their places can be
 // used again. They stay in the table as local columns, whose values become edits if central gets such a column again.
 func (l *Ledger) dropLostColumns(ly *Layer, def *wire.Layer) {
-	width := 0
-	for width < min(len(ly.Columns), len(def.Columns)) && ly.Columns[width].Tag == def.Columns[width].Tag {
-		width++
-	}
+	width := commonWidth(ly.Columns, def.Columns)
 	if width == len(ly.Columns) {
 		return
 	}
@@ -103,6 +100,14 @@ func (l *Ledger) dropLostColumns(ly *Layer, def *wire.Layer) {
 		ly.OldColumns = ly.OldColumns[:min(len(ly.OldColumns), width)]
 	}
 	l.Base.Recount(ly)
+}
+
+// commonWidth returns how many places hold the same column in two definitions of a layer.
+func commonWidth(a, b []wire.Column) (width int) {
+	for width < min(len(a), len(b)) && a[width].Tag == b[width].Tag {
+		width++
+	}
+	return width
 }
 
 // ColumnChanges lists the changes that turn a table with the columns before into one with the columns after.

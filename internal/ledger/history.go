@@ -37,8 +37,7 @@ func (lg *Log) RowAfter(seq uint64, ly *Layer, id string) wire.Row {
 
 // HadSinceRestore reports whether central's row has had, at some time since it
 // was restored, each value that a unit offers as lost. A nil patch offers a delete.
-// reached is the offer's [wire.Revision.Reached], or 0.
-func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row, reached uint64) bool {
+func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row) bool {
 	lacking := slices.Clone(patch)
 	wasGone := false
 	// crossOff takes the cells that a version has out of lacking.
@@ -52,8 +51,7 @@ func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row, reached uin
 	}
 	crossOff(lg.base.Get(ly, id).Row)
 	for e := range lg.History(ly, id) {
-		since := e.Seq > lg.Meta.RestoredAt || reached != 0 && e.Seq >= reached
-		if !since {
+		if e.Seq <= max(lg.Meta.RestoredAt, ly.FirstSealed) {
 			break
 		}
 		crossOff(e.Before)

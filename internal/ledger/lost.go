@@ -10,8 +10,11 @@ import (
 // Lost finds, at a unit, the versions that a restored central no longer has and that
 // the unit's own revisions will not bring back. The draft holds central's snapshots of
 // the layers, and acked is the last revision that central had acknowledged before.
-// partial marks the layers of which the unit gets only some rows. The result is for [Log.OfferLost].
-func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Set[Versions] {
+// partial marks the layers of which the unit gets only some rows, and hadColumns has the columns of
+// those that the answer has redefined. The result is for [Log.OfferLost].
+func (d *Draft) Lost(
+	layers []*Layer, partial map[*Layer]bool, hadColumns map[wire.LayerID][]wire.Column, acked uint64,
+) *Set[Versions] {
 	l := d.ledger
 	// expected is what central will have once it has judged the unit's revisions again, and had is what it once had.
 	expected := d.Copy()
@@ -34,6 +37,11 @@ func (d *Draft) Lost(layers []*Layer, partial map[*Layer]bool, acked uint64) *Se
 			l.Base.Prefetch(ly, ids)
 			for _, id := range ids {
 				before, after := expected.Row(ly, id), had.Row(ly, id)
+				if columns := hadColumns[ly.ID]; columns != nil && before != nil && after != nil {
+					// The unit has no version of a column that it has only just been given.
+					width := commonWidth(columns, ly.Columns)
+					after = slices.Concat(after[:width], before[width:])
+				}
 				// A row that a unit with part of a layer lacks may only have left that part.
 				if ly.differs(before, after) && (after != nil || !partial[ly]) {
 					lost.Put(ly, id, Versions{Before: before, After: ly.withoutDropped(after, before)})

@@ -49,8 +49,10 @@ type Status struct {
 	AckedThen uint64 `msgpack:"AckedThen,omitempty"`
 	// NumberedThen is the unit's last revision before it heard of the restore. The plain numbers in the rows mean what they did then.
 	NumberedThen uint64 `msgpack:"NumberedThen,omitempty"`
-	// ReachedThen is the number of the revision that the unit had reached, and that central has lost.
-	ReachedThen uint64 `msgpack:"ReachedThen,omitempty"`
+	// OldNotes says that central was restored, and has not sealed the layer since. Its notes may be from the backup.
+	OldNotes bool `msgpack:"OldNotes,omitempty"`
+	// FirstSealed is central's revision that then sealed those notes. Its edits may be older than what was lost.
+	FirstSealed uint64 `msgpack:"FirstSealed,omitempty"`
 	// Tied names a held layer that shares numbered keys with this one. Neither can be renumbered without the other, so
 	// neither takes central's changes.
 	Tied string `msgpack:"Tied"`

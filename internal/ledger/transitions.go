@@ -63,20 +63,30 @@ func (s *Status) CompareWith(rows int64, sum uint64) {
 }
 
 // OweOffer records that central was restored after it had acknowledged a unit's revisions up to acked.
-// The layer's rows have their numbers as of the unit's revision numbered, and the unit had reached central's revision reached.
-func (s *Status) OweOffer(acked, numbered, reached uint64) {
+// The layer's rows have their numbers as of the unit's revision numbered.
+func (s *Status) OweOffer(acked, numbered uint64) {
 	if !s.Unoffered {
 		s.NumberedThen = numbered
 	}
 	s.Unoffered = true
 	s.AckedThen = max(s.AckedThen, acked)
-	s.ReachedThen = max(s.ReachedThen, reached)
 }
 
 // Offered records that the unit has looked for what central has lost.
 func (s *Status) Offered() {
 	s.Unoffered = false
-	s.AckedThen, s.NumberedThen, s.ReachedThen = 0, 0, 0
+	s.AckedThen, s.NumberedThen = 0, 0
+}
+
+// Restored records that central has noticed its restore.
+func (s *Status) Restored() { s.OldNotes = true }
+
+// SealedUpTo records that all of the layer's notes are in central's revisions up to seq.
+func (s *Status) SealedUpTo(seq uint64) {
+	if s.OldNotes {
+		s.OldNotes = false
+		s.FirstSealed = seq
+	}
 }
 
 // Redefined makes central's revision seq send the definition again.

@@ -19,7 +19,7 @@ type Echo struct {
 	ledger.Saves
 	// Judged is central's revision that had the first of them, or 0.
 	Judged uint64
-	// All says that the last was judged too, so the edit holds nothing new.
+	// All says that the others were judged too, so the edit holds nothing new.
 	All bool
 }
 
@@ -44,6 +44,8 @@ type echoedRun struct {
 	judged, place uint64
 	// whole says that central has had all of its saves, and same that it has had no others with them.
 	whole, same bool
+	// newSoFar counts the runs that are not whole, up to and with this one.
+	newSoFar int
 }
 
 // judgedRun is the stored record of a run of saves that central has judged. The run's start is in the key.
@@ -91,6 +93,7 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 		ex.state.Prefetch(slices.Clone(keys))
 		notes.Edits = slices.Clone(notes.Edits)
 		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
+		newRuns := 0
 		for i, key := range keys {
 			known := decodeJudgedRun(ex.state, ex.state.Get(key))
 			// A revision that follows the one that had the run is no copy's: the unit's clock has repeated itself.
@@ -99,14 +102,17 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 				e.runs[i] = echoedRun{
 					judged: known.judged,
 					place:  known.place,
-					whole:  ends[i] <= known.end,
-					same:   ends[i] == known.end,
+					// A clock that was put back can date a new save anywhere within the run that takes in all later ones.
+					whole: ends[i] <= known.end && i+1 < wire.MaxRuns,
+					same:  ends[i] == known.end,
 				}
 			}
 			if !e.runs[i].whole {
+				newRuns++
 				run := judgedRun{end: ends[i], source: r.Position, judged: ex.Log.Open().Seq, place: uint64(i + 1)}
 				found.news = append(found.news, store.Pair{Key: key, Value: run.encode()})
 			}
+			e.runs[i].newSoFar = newRuns
 		}
 		found.layers[notes.Layer] = e
 	}
@@ -144,7 +150,8 @@ func (all *Echoes) Next(ly *ledger.Layer) Echo {
 	return Echo{
 		Saves:  ledger.Saves{First: uint64(first), Last: uint64(last)},
 		Judged: runs[first-1].judged,
-		All:    runs[first-1].whole && runs[last-1].whole,
+		// The runs between count too, since a clock that was put back can date a new save between old ones.
+		All: runs[first-1].whole && runs[last-1].newSoFar == runs[first-1].newSoFar,
 	}
 }
 

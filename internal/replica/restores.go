@@ -7,6 +7,9 @@ func (db *DB) NoticeOwnRestore() {
 	db.Peers.AskAll()
 	if db.IsCentral() {
 		db.Meta.CentralRestored(db.Now)
+		for _, ly := range db.Layers.Synced() {
+			ly.Restored()
+		}
 		db.Blocks.SkipLostNumbers()
 	}
 }

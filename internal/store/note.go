@@ -27,6 +27,8 @@ const (
 	Deleted
 	// Rekeyed says that an update gave a row the key.
 	Rekeyed
+	// Inserted says that a row was made with the key. It tells which save made the row, whatever the clock said.
+	Inserted
 )
 
 // Op returns what was done.

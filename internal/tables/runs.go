@@ -23,8 +23,6 @@ const (
 	// runGap is the longest pause within a run, in milliseconds. It is too short for a database to be copied, and
 	// both copies to be edited.
 	runGap = 2
-	// maxRuns is where a layer's last run takes in all that follows.
-	maxRuns = 4096
 	// maxNoted bounds the numbers in a revision's notes, well within a section's limit.
 	maxNoted = 60_000
 )
@@ -34,7 +32,7 @@ func (ts *Tables) readRuns(ly *ledger.Layer) (all runs, err error) {
 	err = ts.tx.NoteTimes(&ly.Layer, func(at int64) {
 		n := len(all)
 		followsClosely := n > 0 && at-all[n-1].end <= runGap
-		if followsClosely || n == maxRuns {
+		if followsClosely || n == wire.MaxRuns {
 			all[n-1].end = at
 		} else {
 			all = append(all, run{start: at, end: at})

@@ -104,7 +104,11 @@ func (s *scan) seal() (ledger.Revision, error) {
 		}
 	}
 	if s.IsCentral() {
-		return s.Log.End(false), nil
+		r := s.Log.End(false)
+		for _, ly := range open {
+			ly.SealedUpTo(s.Meta.Head.Seq)
+		}
+		return r, nil
 	}
 	s.describeNotes()
 	s.endDoubts()

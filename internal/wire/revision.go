@@ -24,9 +24,6 @@ type Revision struct {
 	// code of its [Cause], and is empty for rows that a unit had before it joined.
 	Parked bool   `msgpack:"parked,omitempty"`
 	Why    string `msgpack:"why,omitempty"`
-	// Reached is set when the revision offers rows that central has lost in a restore. It is the number of the lost
-	// revision that the unit had reached, so central has made all of its own from that number on since.
-	Reached uint64 `msgpack:"reached,omitempty"`
 	// Explained says that [Meanings] follow for every plain number that meant a row with a birth id.
 	Explained bool `msgpack:"explained,omitempty"`
 	// Behind lists the layers in which the unit had passed over some of central's changes.
@@ -41,6 +38,9 @@ type Lag struct {
 	Layer LayerID `msgpack:"layer"`
 	On    uint64  `msgpack:"on"`
 }
+
+// MaxRuns is the most runs of saves that [Notes] have. The last takes in all later saves, however far apart.
+const MaxRuns = 4096
 
 // Notes are the saves that a revision took in one layer.
 type Notes struct {

@@ -15,6 +15,8 @@ import (
 // Take imports a unit's bundle, which unit/revisions.go wrote. It seals central's own edits first, and then judges
 // each revision that is new. It reports whether the unit is owed an answer.
 func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *protocol.Report) (asked bool, err error) {
+	unit.StartImport()
+	noticeRestores(db, unit, in.Head, in.Label.Serial > unit.Serial)
 	if _, err := orders.Seal(db); err != nil {
 		return false, err
 	}
@@ -24,8 +26,6 @@ func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *
 	if err := db.Tables.Attribute(unit.Name); err != nil {
 		return false, err
 	}
-	unit.StartImport()
-	noticeRestores(db, unit, in.Head, in.Label.Serial > unit.Serial)
 	r := &reception{db: db, unit: unit, in: in, report: report, splices: &unsplicer{db: db, lastChance: in.Orphaned}}
 	r.awaitsRestart = diverges(db, in.Head)
 	unit.SetGap(r.awaitsRestart)
@@ -82,7 +82,8 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 // It may have birth ids in a column that central no longer knows for a reference. A restart has its unit replace those.
 func (r *reception) mayFitAfterRestart(revision *wire.Revision, err error) bool {
 	refused := errors.As(err, new(protocol.Refusal))
-	return refused && r.db.Log.Lost(revision.On) && !revision.Explained && !r.in.Orphaned && r.unit.ReadsFormat2()
+	beforeRestart := r.db.Log.Lost(r.in.Head.Position) || r.db.Log.Lost(revision.On) && !revision.Explained
+	return refused && beforeRestart && !r.in.Orphaned && r.unit.ReadsFormat2()
 }
 
 // lacksParent reports whether a revision has to wait because the one before it has not been judged. That means that

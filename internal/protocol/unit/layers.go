@@ -39,6 +39,9 @@ func (r *reception) takeLayers() error {
 		if ly := db.Layers.Get(def.ID); ly != nil && ly.Retired && !ly.Absent {
 			returning = append(returning, ly)
 		}
+		if ly := db.Layers.Get(def.ID); ly != nil {
+			r.hadColumns[def.ID] = ly.Columns
+		}
 		defs = append(defs, def)
 		return nil
 	})

@@ -40,8 +40,8 @@ type reception struct {
 	partial map[*ledger.Layer]bool
 	// lost holds the versions that only this unit may still have.
 	lost *ledger.Set[ledger.Versions]
-	// reached is the number of central's lost revision as of which the unit has those versions.
-	reached uint64
+	// hadColumns holds each redefined layer's columns from before the answer.
+	hadColumns map[wire.LayerID][]wire.Column
 	// declined holds central's objections to orders, by revision.
 	declined map[uint64]string
 	// arrival sums up what the answer brought, to be shown to people later.
@@ -67,6 +67,8 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		partial:   map[*ledger.Layer]bool{},
 		declined:  map[uint64]string{},
 		asked:     in.Head.Ask,
+
+		hadColumns: map[wire.LayerID][]wire.Column{},
 	}
 	inRange := r.readRange()
 	lacksLeftOut := r.readVerdicts(central)

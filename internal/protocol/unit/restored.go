@@ -24,7 +24,7 @@ func (r *reception) backUpTables() (err error) {
 	}
 	for _, ly := range r.db.Layers.Synced() {
 		if r.restored && !ly.Absent {
-			ly.OweOffer(r.db.Meta.Acked, r.before, r.db.Meta.Upstream.Seq)
+			ly.OweOffer(r.db.Meta.Acked, r.before)
 		}
 		report, ok := r.report(ly)
 		differs := ok && !report.Ended && report.Sum != ly.UpstreamSum
@@ -44,11 +44,10 @@ func (r *reception) findLost() error {
 	for _, ly := range r.unoffered {
 		acked = max(acked, ly.AckedThen)
 		r.before = min(r.before, ly.NumberedThen)
-		r.reached = max(r.reached, ly.ReachedThen)
 		ly.Offered()
 	}
 	if r.unoffered != nil && r.db.Peers.Get(wire.CentralID).ReadsFormat2() {
-		r.lost = r.upstream.Lost(r.unoffered, r.partial, acked)
+		r.lost = r.upstream.Lost(r.unoffered, r.partial, r.hadColumns, acked)
 	}
 	return nil
 }
@@ -57,7 +56,7 @@ func (r *reception) findLost() error {
 // arrive as conflicts.
 func (r *reception) offerLost() error {
 	if r.lost != nil && !r.lost.Empty() {
-		r.db.Log.OfferLost(r.lost, r.before, r.reached)
+		r.db.Log.OfferLost(r.lost, r.before)
 	}
 	return nil
 }

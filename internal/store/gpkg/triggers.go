@@ -105,7 +105,7 @@ func (s *triggerSet) addNoting() {
 	l, tb := s.layer, s.table
 	touched := s.note(store.Touched, "NEW.", "")
 	deleted := s.note(store.Deleted, "OLD.", "")
-	s.add("insert", "AFTER INSERT", "", touched, store.Gone)
+	s.add("insert", "AFTER INSERT", "", s.note(store.Inserted, "NEW.", ""), store.Gone)
 	s.add("update", "AFTER UPDATE", "", touched, store.Gone)
 
 	// SQLite skips this trigger in a statement that sets none of these names, so they include every name of the rowid.

@@ -33,7 +33,7 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	}
 	var notes []store.Note
 	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
-	query := fmt.Sprintf(`SELECT string_agg((at * 4 + op)::text, ','), %s FROM satchel_sync.notes
+	query := fmt.Sprintf(`SELECT string_agg((at * 4 + least(op, 3))::text, ','), %s FROM satchel_sync.notes
 		WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
 	var unreadable error
 	err = t.cursor(query, []param{id}, nil, &batch, func(r rawRow) {

@@ -11,12 +11,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// The op of a note. The first three are those of a [store.Stamp].
+// The op of a note. The first three are those of a [store.Stamp], and the last is [store.Inserted].
 const (
 	noteTouched   = "0"
 	noteDeleted   = "1"
 	noteRekeyed   = "2"
 	noteTruncated = "3"
+	noteInserted  = "4"
 )
 
 // functionName is the name of a layer's trigger function.
@@ -95,6 +96,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN",
 		guard("c", changed),
 		"IF TG_OP = 'DELETE' THEN", note(noteDeleted, "c", changed),
+		"ELSIF TG_OP = 'INSERT' THEN", note(noteInserted, "c", changed),
 		"ELSE", note(noteTouched, "c", changed),
 		"END IF;",
 
@@ -106,6 +108,10 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		guard("OLD", ""),
 		note(noteDeleted, "OLD", ""),
 		note(noteRekeyed, "NEW", ""),
+
+		"ELSIF TG_OP = 'INSERT' THEN",
+		guard("NEW", ""),
+		note(noteInserted, "NEW", ""),
 
 		"ELSE",
 		guard("NEW", ""),

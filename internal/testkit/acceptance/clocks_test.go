@@ -159,3 +159,48 @@ func TestAClockThatWasPutBackClosesNoOffer(t *testing.T) {
 		})
 	}
 }
+
+// saveEarlier edits a GeoPackage as if its editor's clock were so many minutes behind.
+func (s *site) saveEarlier(minutes int, sql string) {
+	s.exec(sql)
+	s.exec(fmt.Sprintf("UPDATE gpkgext_satchel_notes SET at = at - %d "+
+		"WHERE rowid = (SELECT max(rowid) FROM gpkgext_satchel_notes)", minutes*60000))
+}
+
+func TestARestoredCopysSaveThatIsDatedBetweenTwoOthers(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.saveEarlier(120, "UPDATE t SET n = 10 WHERE fid = 1")
+	n.a.saveEarlier(60, "UPDATE t SET n = 11 WHERE fid = 1")
+	putBack := copies["with its folder"](n.a)
+	n.a.push()
+	putBack()
+	n.a.saveEarlier(90, "UPDATE t SET name = 'new' WHERE fid = 1")
+	n.converge()
+	n.expect("SELECT name, n FROM t WHERE fid = 1", "new|11")
+}
+
+func TestARestoredCopysSaveThatIsDatedBeforeItsRowWasMade(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.exec("INSERT INTO t (name, n) VALUES ('made', 10)")
+	putBack := copies["with its folder"](n.a)
+	n.a.push()
+	putBack()
+	n.a.saveEarlier(90, "UPDATE t SET name = 'new' WHERE n = 10")
+	n.converge()
+	n.expect("SELECT name FROM t WHERE n = 10", "new")
+}
+
+func TestARestoredCopysSaveThatIsDatedAmongThousands(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.exec("INSERT INTO t (name) SELECT 'log' FROM " + series(4200))
+	n.a.exec("UPDATE gpkgext_satchel_notes SET at = at - 60000 * (4201 - rowid)")
+	putBack := copies["with its folder"](n.a)
+	n.a.push()
+	putBack()
+	n.a.saveEarlier(90, "UPDATE t SET name = 'new' WHERE fid = 1")
+	n.settle()
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+	n.converge()
+	n.expect("SELECT name FROM t WHERE fid = 1", "new")
+	n.expect("SELECT count(*) FROM t", "4203")
+}

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/satchel-sync/satchel/importer"
@@ -239,4 +240,67 @@ func TestASecondRestoreToBeforeAnyUnitHadCalled(t *testing.T) {
 	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
 	n.recover()
 	n.expect("SELECT name FROM t WHERE fid = 1", "one")
+}
+
+func TestAnEditThatUndidOneInTheBackupIsOffered(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	for name, save := range copies {
+		t.Run(name, func(t *testing.T) {
+			portable(t, s, func(t *testing.T, n *network) {
+				n.c.exec("UPDATE t SET name = 'a slip' WHERE fid = 1")
+				putBack := save(n.c)
+				n.converge()
+				n.c.exec("UPDATE t SET name = 'one' WHERE fid = 1")
+				n.converge()
+				putBack()
+				n.a.push()
+				n.settle()
+				n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+				n.recover()
+				n.expect("SELECT name FROM t WHERE fid = 1", "one")
+			})
+		})
+	}
+}
+
+func TestARestoreToAnOlderBackupAndThenToANewer(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := geoPackages(t, s)
+	n.converge()
+	older := n.c.backup()
+	for _, name := range strings.Fields("1 2 3 4 5 6 7 8 open closed") {
+		n.c.exec("UPDATE t SET name = '" + name + "' WHERE fid = 1")
+		n.converge()
+	}
+	newer := n.c.backup()
+	n.c.restore(older)
+	n.a.push()
+	n.settle()
+	n.c.resolve(node.KeepCentral(), n.c.conflicts(1)...)
+	n.c.exec("UPDATE t SET name = 'open' WHERE fid = 1")
+	n.recover()
+	n.c.restore(newer)
+	n.a.push()
+	n.recover()
+	equal(t, "the offer", sides(n.c.conflicts(1)[0], "name"), "closed|open|closed")
+}
+
+func TestASecondRestoreThatLosesAReferenceBlocksNoUnit(t *testing.T) {
+	n := geoPackages(t, visits("tree_id INTEGER"))
+	n.a.exec("INSERT INTO trees (name) VALUES ('x')")
+	n.converge()
+	older := n.c.backup()
+	n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+	n.converge()
+	newer := n.c.backup()
+	n.a.exec("INSERT INTO visits (name, tree_id) SELECT name, fid FROM trees WHERE name = 'x'")
+	n.converge()
+	n.c.restore(newer)
+	n.a.exchange()
+	n.c.restore(older)
+	n.a.push()
+	n.recover()
+	n.expect(visited("tree_id"), "x|x")
 }
