@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -39,10 +40,10 @@ type Reverted struct {
 }
 
 // leave counts an edit that could not be undone.
-func (r *Reverted) leave(row, reason string) {
+func (r *Reverted) leave(row, why string) {
 	r.Left++
 	if len(r.Reasons) < 100 {
-		r.Reasons = append(r.Reasons, row+": "+reason)
+		r.Reasons = append(r.Reasons, row+": "+why)
 	}
 }
 
@@ -137,6 +138,7 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 		}
 	}
 	db.Numbers.Prefetch(ly, keys)
+	numbers := db.Interpreter(ledger.Vantage{Author: db.Meta.Node.ID, Revision: entries[0].Seq, On: db.Log.Get(entries[0].Seq).On.Seq})
 	for n, e := range entries {
 		name := ly.Name + " " + db.Numbers.KeyText(ly, keys[n])
 		after := e.Result()
@@ -145,6 +147,16 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 			if ly.Columns[i].Dropped {
 				before[i] = ly.Columns[i].Blank()
 			}
+		}
+		// Central's log has final numbers. A unit's has those of the time, which other rows may have taken since.
+		if !db.IsCentral() {
+			meantAfter, _ := numbers.Interpret(ly, after)
+			meantBefore, guesses := numbers.Interpret(ly, before)
+			if restoresGuess(ly, guesses, before, after) {
+				done.leave(name, reason.Words(db.Suspects.Question(ly, guesses[0])))
+				continue
+			}
+			after, before = after.Patched(meantAfter), before.Patched(meantBefore)
 		}
 		inverse := policy.Edit(&ly.Layer, after, before)
 		if inverse.Op == wire.Update {
@@ -156,4 +168,11 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 			amendment.Put(ly, e.ID, out.Row, name)
 		}
 	}
+}
+
+// restoresGuess reports whether going back from after to before would write a number whose meaning is in question.
+func restoresGuess(ly *ledger.Layer, guesses []wire.Guess, before, after wire.Row) bool {
+	return slices.ContainsFunc(guesses, func(g wire.Guess) bool {
+		return after == nil || !ly.Columns[g.Column].Same(before[g.Column], after[g.Column])
+	})
 }

@@ -17,6 +17,8 @@ type Numbering struct {
 	state  *state.State
 	tables *Tables
 	blocks *Blocks
+	// held reads the notes of held layers, once those are needed.
+	held *scan
 }
 
 // Assign makes keys[i] the final number of births[i]. Rows that have other numbers move, and rows that sit on those
@@ -228,8 +230,24 @@ func (nb *Numbering) used(ly *ledger.Layer, keys []int64) map[int64]bool {
 	used := map[int64]bool{}
 	for _, o := range nb.blocks.series(ly) {
 		nb.Numbers.FindUsed(o, keys, used)
+		if nb.IsCentral() && o.Held != "" && !o.Absent {
+			nb.findUnsealed(o, keys, used)
+		}
 	}
 	return used
+}
+
+// findUnsealed marks in used those of the keys that a held layer's unsealed rows may have. A unit's row must not
+// keep such a number even if it has to wait, or the rows that refer to it would be joined to central's own.
+func (nb *Numbering) findUnsealed(ly *ledger.Layer, keys []int64, used map[int64]bool) {
+	if nb.held == nil {
+		nb.held = nb.tables.newScan(asEdits)
+	}
+	for _, number := range keys {
+		key := make(wire.Row, len(ly.Columns))
+		key[ly.Key[0]] = wire.IntValue(number)
+		used[number] = used[number] || nb.held.heldStamps(ly, key) != nil || ly.LacksNotes() && nb.held.hasRow(ly, key)
+	}
 }
 
 // free returns n numbers that nothing here has had, or refers to.

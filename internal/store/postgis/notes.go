@@ -23,12 +23,17 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	if noted, err := t.exists("SELECT FROM satchel_sync.notes WHERE layer = $1", id); !noted {
 		return err
 	}
-	tb, err := t.tableOf(l)
-	if err != nil {
-		return err
-	}
+	// A number is read without the table, which a held layer may lack.
+	keyColumns := []*column{{kind: wire.TypeInt64}}
 	key := "n"
-	if !integerKey(l, tb) {
+	if !l.Numbered {
+		tb, err := t.tableOf(l)
+		if err != nil {
+			return err
+		}
+		keyColumns = tb.key(l)
+	}
+	if len(keyColumns) > 1 || !keyColumns[0].isInteger() {
 		key = store.Join(l.Key, ", ", func(n, _ int) string { return "key[" + strconv.Itoa(n+1) + "]" })
 	}
 	var notes []store.Note
@@ -36,14 +41,14 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	query := fmt.Sprintf(`SELECT string_agg((at * 4 + least(op, 3))::text, ','), %s FROM satchel_sync.notes
 		WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
 	var unreadable error
-	err = t.cursor(query, []param{id}, nil, &batch, func(r rawRow) {
+	err := t.cursor(query, []param{id}, nil, &batch, func(r rawRow) {
 		stamps, err := store.ParseStamps(r.text(0))
 		unreadable = cmp.Or(unreadable, err)
 		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps}
 		for place, i := range l.Key {
 			n.Key[i] = wire.Value{Kind: wire.Null}
 			if r[1+place] != nil {
-				n.Key[i] = tb.synced[i].parse(r.text(1 + place))
+				n.Key[i] = keyColumns[place].parse(r.text(1 + place))
 			}
 		}
 		notes = append(notes, n)

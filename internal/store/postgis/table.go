@@ -67,6 +67,15 @@ func (tb *table) column(name string) *column {
 	return nil
 }
 
+// key returns the columns of a layer's key.
+func (tb *table) key(l *wire.Layer) []*column {
+	columns := make([]*column, len(l.Key))
+	for n, i := range l.Key {
+		columns[n] = tb.synced[i]
+	}
+	return columns
+}
+
 // localName fits a name from another engine to PostgreSQL, which would cut a
 // long one itself, and keeps a few for its own columns.
 func localName(name string) string {

@@ -138,3 +138,40 @@ func TestAnOrphanFromCentralIsNotJoinedToAUnitsNewRow(t *testing.T) {
 		n.converge()
 	})
 }
+
+func TestARevertAtAUnitBringsBackNoNumberThatHasMoved(t *testing.T) {
+	portable(t, visits("tree_id INTEGER").dense(), func(t *testing.T, n *network) {
+		n.b.exec("INSERT INTO trees (name) VALUES ('b')")
+		n.b.push()
+		n.a.plant("tree_id")
+		n.a.send()
+		n.a.exec("DELETE FROM visits")
+		n.converge()
+		undoDelete := node.RevertOptions{Revisions: []uint64{2}}
+		done, err := n.a.Revert(t.Context(), undoDelete)
+		must(t, err)
+		equal(t, "edits that wait for the question", done.Left, 1)
+		n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+		n.converge()
+		_, err = n.a.Revert(t.Context(), undoDelete)
+		must(t, err)
+		n.converge()
+		n.expect(visited("tree_id"), "a|a")
+	})
+}
+
+func TestAWaitingRowKeepsNoNumberThatCentralsHeldLayerHasUsed(t *testing.T) {
+	s := visits("tree_id INTEGER").dense()
+	s.allowEdits = true
+	portable(t, s, func(t *testing.T, n *network) {
+		n.c.exec("INSERT INTO trees (name) VALUES ('central')")
+		release := n.c.hide("trees", "name")
+		n.a.plant("tree_id")
+		n.a.push()
+		n.c.expect("SELECT count(*) FROM visits", "0")
+		release()
+		n.c.satchel("layer", "set", "visits", "--reference", "tree_id=trees")
+		n.converge()
+		n.expect(visited("tree_id"), "a|a")
+	})
+}

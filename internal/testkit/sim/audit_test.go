@@ -133,7 +133,12 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 			gone[r.before.tag], gone[r.after.tag] = true, true
 		}
 	}
+	final := w.read(w.members[0])
 	for e, times := range w.made {
+		// Each copy of a database may delete a row that neither has sealed, and central never hears of it.
+		if e.after.tag == "" && !kept[e.before.tag+e.before.a] && final[e.before.tag].tag == "" && w.made[event{after: e.before}] == 0 {
+			continue
+		}
 		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
 			continue
 		}

@@ -219,7 +219,7 @@ func (w *world) inspect(m *member) {
 	for _, p := range problems {
 		// A database that enforces foreign keys cannot hold every state on the way.
 		_, lax := m.engine.(geoPackage)
-		passing := p.Kind == "refused" && (!lax || w.hasSetAside(m)) || p.Kind == "held" && m.held != ""
+		passing := p.Kind == "refused" && (!lax || w.hasSetAside(m, p.Subject)) || p.Kind == "held" && m.held != ""
 		if !passing {
 			w.t.Fatalf("%s: %s", m.name, p.Text)
 		}
@@ -309,10 +309,14 @@ func (w *world) isForgotten(id string) (forgotten bool) {
 }
 
 // hasSetAside reports whether a unit has taken edits out of its tables that central has yet to judge.
-// A row that is put back may meet the unique value of an edit that stands, until the next import.
-func (w *world) hasSetAside(m *member) (found bool) {
+// A row that is put back may meet the unique value of an edit that stands, until the next import that the layer takes.
+func (w *world) hasSetAside(m *member, layer string) (found bool) {
 	w.inLedger(m, func(db *replica.DB) {
-		for r := range db.Log.After(db.Meta.Acked) {
+		judged := db.Meta.Acked
+		if ly, err := db.Layers.Find(layer); err == nil && ly.Paused() {
+			judged = 0
+		}
+		for r := range db.Log.After(judged) {
 			found = found || r.Parked && !m.central
 		}
 	})
