@@ -162,7 +162,7 @@ func (d *Docket) Apply() error {
 // Commit applies the edits, and records them in the open revision. At central
 // every new row gets its number first, even one that is rejected.
 func (d *Docket) Commit() error {
-	if d.db.IsCentral() {
+	if d.db.IsCentral() && !d.by.numbered {
 		if err := d.db.Numbering.NumberBirths(d.births, d.by.vantage); err != nil {
 			return err
 		}

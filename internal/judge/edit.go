@@ -152,6 +152,13 @@ func (d *Docket) Contest(ly *ledger.Layer, id string) bool {
 	return ok
 }
 
+// Reject rejects the edit of a row, unless it has been rejected for another cause.
+func (d *Docket) Reject(ly *ledger.Layer, id string, cause wire.Cause) {
+	if c, ok := d.find(ly, id); ok && !c.rejected() {
+		d.reject(c, cause)
+	}
+}
+
 // Dismiss rejects the edit of a row without opening a conflict, since an open record already stands for it.
 func (d *Docket) Dismiss(ly *ledger.Layer, id string) {
 	if c, ok := d.find(ly, id); ok {

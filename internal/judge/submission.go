@@ -22,6 +22,8 @@ type Submission struct {
 	vantage ledger.Vantage
 	// interpreted says that the edits' numbers are already this node's.
 	interpreted bool
+	// numbered says that the edits' new rows got their numbers when they were first judged.
+	numbered bool
 	// parked is the cause code with which every edit is to become a conflict, or empty if the edits may go in.
 	parked string
 	// adrift says that the edits were made on a state that central has lost in a restore. An edit that seems to
@@ -102,7 +104,8 @@ func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submiss
 // one of them.
 func resumed(db *replica.DB, unit *peers.Peer, c *ledger.Conflict) Submission {
 	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
-	return Submission{author: &unit.Unit, peer: unit, sight: asOf(db, c, sightOf(db, unit, v)), interpreted: true, vantage: v}
+	sight := asOf(db, c, sightOf(db, unit, v))
+	return Submission{author: &unit.Unit, peer: unit, sight: sight, interpreted: true, numbered: true, vantage: v}
 }
 
 // ordered returns the submission for edits that a person at this node has asked for.

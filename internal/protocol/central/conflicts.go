@@ -86,6 +86,8 @@ func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket) error {
 		return nil
 	}
 	v.dropLostColumns(v.db.Layers.Get(sent.Layer), &sent.Base, &sent.Unit)
+	v.dropLostReferences(v.db.Layers.Get(sent.Layer), sent.Base)
+	v.dropLostReferences(v.db.Layers.Get(sent.Layer), sent.Unit)
 	ly, err := protocol.ConformConflict(v.db, sent)
 	if err != nil {
 		return err

@@ -62,8 +62,9 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 		return r.in.SkipRevision()
 	}
 	v := verdict{db: db, unit: unit, revision: revision, reports: r.in.Head.Layers, splices: r.splices, result: r.report}
+	v.restartMayMend = r.restartMayMend(revision)
 	err := v.judgeRevision(r.in)
-	if errors.Is(err, errNeedsRestart) || r.mayFitAfterRestart(revision, err) {
+	if errors.Is(err, errNeedsRestart) || v.restartMayMend && errors.As(err, new(protocol.Refusal)) {
 		r.awaitsRestart = true
 		unit.SetGap(true)
 		db.Log.Abandon()
@@ -78,12 +79,11 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 	return err
 }
 
-// mayFitAfterRestart reports whether a revision was refused that was made on a state which central has lost.
+// restartMayMend reports whether a revision was made on a state which central has lost, and its unit has yet to hear so.
 // It may have birth ids in a column that central no longer knows for a reference. A restart has its unit replace those.
-func (r *reception) mayFitAfterRestart(revision *wire.Revision, err error) bool {
-	refused := errors.As(err, new(protocol.Refusal))
+func (r *reception) restartMayMend(revision *wire.Revision) bool {
 	beforeRestart := r.db.Log.Lost(r.in.Head.Position) || r.db.Log.Lost(revision.On) && !revision.Explained
-	return refused && beforeRestart && !r.in.Orphaned && r.unit.ReadsFormat2()
+	return beforeRestart && !r.in.Orphaned && r.unit.ReadsFormat2()
 }
 
 // lacksParent reports whether a revision has to wait because the one before it has not been judged. That means that

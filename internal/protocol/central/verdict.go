@@ -3,6 +3,7 @@ package central
 import (
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -11,6 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // verdict is central's judging of one revision of a unit.
@@ -21,6 +23,8 @@ type verdict struct {
 	reports  []wire.LayerReport
 	splices  *unsplicer
 	result   *protocol.Report
+	// restartMayMend says that the revision is to wait for a restart if its rows do not match their layers.
+	restartMayMend bool
 }
 
 // errNeedsRestart puts off a revision until its unit has had a restart. The unit then sends it again, with whole
@@ -89,14 +93,22 @@ func (v verdict) takeBlock(b *wire.Block, docket *judge.Docket) error {
 	// Narrow rows are widened, which must not multiply a block's memory.
 	for changes := range slices.Chunk(b.Changes, max(1, maxCellsPerBatch/len(ly.Columns))) {
 		changes = slices.Clone(changes)
+		unclear := map[int]wire.Cause{}
 		for i := range changes {
 			v.dropLostColumns(ly, &changes[i].New, &changes[i].Old)
+			v.dropLostReferences(ly, changes[i].Old)
+			if cause := v.dropLostReferences(ly, changes[i].New); !cause.IsZero() {
+				unclear[i] = cause
+			}
 		}
 		if _, err := protocol.Conform(db, &wire.Block{Layer: ly.ID, Changes: changes}); err != nil {
 			return err
 		}
 		if err := v.splices.batches(ly, changes, docket.Add); err != nil {
 			return err
+		}
+		for i, cause := range unclear {
+			docket.Reject(ly, ly.Identity(changes[i].New), cause)
 		}
 	}
 	return nil
@@ -115,6 +127,33 @@ func (v verdict) dropLostColumns(ly *ledger.Layer, rows ...*wire.Row) {
 	for _, row := range rows {
 		*row = (*row)[:min(len(*row), width)]
 	}
+}
+
+// dropLostReferences gives plain numbers to the cells of a row that hold birth ids, in columns that a restored central
+// no longer knows for references. A unit still sends those in a layer that it has given up. It returns the cause for
+// which the edit must be rejected, if central does not know a row that it means.
+func (v verdict) dropLostReferences(ly *ledger.Layer, row wire.Row) (cause wire.Cause) {
+	if v.restartMayMend || v.db.Meta.Restores == 0 {
+		return cause
+	}
+	for i, cell := range row[:min(len(row), len(ly.Columns))] {
+		if cell.Kind != wire.Birth || ly.Columns[i].Numbers != 0 {
+			continue
+		}
+		var known []int64
+		for _, parent := range v.db.Layers.Synced() {
+			if n := v.db.Numbers.Lookup(parent, cell); n.Final {
+				known = append(known, n.Key)
+			}
+		}
+		if len(known) == 1 {
+			row[i] = wire.IntValue(known[0])
+			continue
+		}
+		row[i] = wire.IntValue(cell.Num)
+		cause = reason.New(reason.Reissued, ly.Columns[i].Name, strconv.FormatInt(cell.Num, 10), "the layer that it refers to")
+	}
+	return cause
 }
 
 // obey carries out a revision that holds an order, and nothing else.

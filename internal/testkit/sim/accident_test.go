@@ -73,7 +73,8 @@ func (w *world) revert(m *member) {
 	r, before := log[w.rand.IntN(len(log))], w.read(m)
 	done, err := m.node.Revert(w.t.Context(), node.RevertOptions{Revisions: []uint64{r.Number}})
 	w.log(m.name, ": revert ", fmt.Sprintf("%+v: %+v %v", r, done, err))
-	if err != nil && !strings.Contains(err.Error(), "nothing to revert") {
+	awaitsRelease := m.held != "" && err != nil && strings.Contains(err.Error(), "is held; release that")
+	if err != nil && !awaitsRelease && !strings.Contains(err.Error(), "nothing to revert") {
 		w.t.Fatal(err)
 	}
 	var added int64

@@ -119,12 +119,25 @@ func TestGeoPackages(t *testing.T) {
 }
 
 // TestSuspects starts each seed with rival species under dense numbers, since chance seldom leads to a question about a column.
-func TestSuspects(t *testing.T) {
-	eachSeed(t, max(*seeds/6, 1), []string{"suspect"}, func(t *testing.T, seed uint64, total *tally) {
-		w := newWorld(t, 3*seed, total, func(*world) engine { return geoPackage{} })
-		w.plantRivals()
-		w.run()
-	})
+func TestSuspects(t *testing.T) { eachSeed(t, max(*seeds/6, 1), []string{"suspect"}, runRivals) }
+
+func runRivals(t *testing.T, seed uint64, total *tally) {
+	w := newWorld(t, 3*seed, total, func(*world) engine { return geoPackage{} })
+	w.plantRivals()
+	w.run()
+}
+
+func TestRareStories(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a resumed row does not take back a number that it has left": 459,
+		"a conflict record has a reference that central has lost":    303,
+		"an edit has a reference that central has lost":              349,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runRivals(t, seed, &tally{counts: map[string]int{}})
+		})
+	}
 }
 
 func TestRelays(t *testing.T) {
