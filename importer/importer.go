@@ -15,6 +15,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -250,6 +251,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 
 // takeRows applies a verified bundle of rows, in one transaction.
 func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, sum [32]byte) (result Result, err error) {
+	awaitsCommit := false
 	err = r.dir.Do(ctx, store.Write, func(db *replica.DB) error {
 		if r.dry {
 			db.Tables.SkipBackups()
@@ -258,12 +260,27 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
 		err := protocol.Admit(db, r.dir.Recipient(), verified, &report)
 		result = resultOf(label, report)
+		awaitsCommit = db.Tables.Rules.AwaitsCommit()
 		if err != nil || !r.dry {
 			return err
 		}
 		return nodedir.ErrDryRun
 	})
+	if err == nil && awaitsCommit && !r.dry {
+		err = r.dir.Do(ctx, store.Write, takeRefusedRows)
+	}
 	return result, err
+}
+
+// takeRefusedRows writes the rows that a table could not take in the transaction that changed its types.
+func takeRefusedRows(db *replica.DB) error {
+	if _, err := orders.Seal(db); err != nil {
+		return err
+	}
+	if err := db.Tables.Rules.Tighten(); err != nil {
+		return err
+	}
+	return db.Tables.Mend()
 }
 
 // verify checks a bundle's signature while it copies the bundle to copyTo.

@@ -3,14 +3,10 @@ package node
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/satchel-sync/satchel/internal/geo/area"
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
@@ -40,6 +36,8 @@ type LayerOptions struct {
 	// Tables are the tables to add, unless All is set.
 	Tables []string
 	All    bool
+	// Schemas confine All to the tables in them. Exclude holds patterns, such as "log_*" or "audit.*", of tables that it leaves out.
+	Schemas, Exclude []string
 	// As names the layer, if one table is added. Nodes of the other engine give its table that name.
 	As string
 	// Mode is "sync", which is the default, "publish" or "backup". A backup
@@ -48,6 +46,8 @@ type LayerOptions struct {
 	// ByArea gives a unit with an area only the features that touch it. It
 	// applies to the tables that have a geometry.
 	ByArea bool
+	// Geometry names, among several columns, the one that is the feature's geometry.
+	Geometry string
 	// Merge is "column", which is the default, or "feature".
 	Merge string
 	// References are foreign keys that the database does not declare.
@@ -96,14 +96,26 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	if opts.As != "" && len(opts.Tables) != 1 {
 		return added, errors.New("--as names one layer; add that table on its own")
 	}
-	err = n.changeSetup(ctx, func(db *replica.DB) error {
-		added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: db.IsCentral() && !db.Meta.AllowEdits}
-		if err := (&addition{db: db, opts: opts, report: &added}).run(); err != nil || !opts.DryRun {
-			return err
+	if !opts.All && len(opts.Schemas)+len(opts.Exclude) > 0 {
+		return added, errors.New("--schema and --exclude narrow --all, and do not go with named tables")
+	}
+	// Some faults of a table show only when its rows are read. The others are then added in a fresh transaction.
+	unfit := map[string]string{}
+	for {
+		err = n.changeSetup(ctx, func(db *replica.DB) error {
+			added = Added{Layers: []Layer{}, Skipped: []Skipped{}, Notes: []string{}, Locked: db.IsCentral() && !db.Meta.AllowEdits}
+			if err := (&addition{db: db, opts: opts, report: &added, unfit: unfit}).run(); err != nil || !opts.DryRun {
+				return err
+			}
+			return nodedir.ErrDryRun
+		})
+		failed, ofTable := errors.AsType[*orders.TableError](err)
+		why, isUnfit := errors.AsType[*store.UnfitError](err)
+		if !opts.All || !ofTable || !isUnfit || unfit[failed.Table] != "" {
+			return added, err
 		}
-		return nodedir.ErrDryRun
-	})
-	return added, err
+		unfit[failed.Table] = why.Reason
+	}
 }
 
 // addition is one call of AddLayers.
@@ -111,6 +123,8 @@ type addition struct {
 	db     *replica.DB
 	opts   LayerOptions
 	report *Added
+	// unfit says, by table, why an earlier try could not add it.
+	unfit map[string]string
 	// listed is every table of the database; tables, those being added.
 	listed []store.Listing
 	tables []*store.Description
@@ -122,6 +136,9 @@ func (a *addition) run() error {
 		return err
 	}
 	if err := a.applyOptions(); err != nil {
+		return err
+	}
+	if err := a.indexKeys(); err != nil {
 		return err
 	}
 	if err := orders.Add(db, a.tables); err != nil {
@@ -148,100 +165,22 @@ func (a *addition) run() error {
 	return nil
 }
 
-func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, text) }
-
-// chosen returns the tables that the options name, by their names or their aliases.
-func (a *addition) chosen() ([]store.Listing, error) {
-	all, err := a.db.Tables.Catalog().Tables()
-	a.listed = all
-	if err != nil || a.opts.All {
-		return all, err
-	}
-	names := make([]string, len(all))
-	for i, t := range all {
-		names[i] = t.Name
-	}
-	var chosen []store.Listing
-	for _, name := range a.opts.Tables {
-		i, err := spelling.PickName("table", name, names, "`satchel layer add --all --dry-run` lists them")
-		if err != nil {
-			i = slices.IndexFunc(all, func(t store.Listing) bool { return t.Alias != "" && strings.EqualFold(t.Alias, name) })
-			if i < 0 {
-				return nil, err
-			}
-		}
-		if !slices.Contains(chosen, all[i]) {
-			chosen = append(chosen, all[i])
-		}
-	}
-	return chosen, nil
-}
-
-// describe reads the definition of each chosen table into a.tables, and reports the tables that it skips.
-func (a *addition) describe() error {
-	db := a.db
-	chosen, err := a.chosen()
-	if err != nil {
-		return err
-	}
-	var synced []string
-	for _, ly := range db.Layers.Synced() {
-		synced = append(synced, db.Tables.NameOf(ly))
-	}
-	for _, t := range chosen {
-		// The table of styles is skipped if its rows name tables as only this database does, or if the styles have
-		// reached the units with their layers already.
-		if t.Name == ledger.StylesTable && a.opts.All && (t.Alias != "" || len(synced) > 0) && !slices.Contains(synced, t.Name) {
-			t.Skip = "each layer's default style travels with it"
-		}
-		if slices.Contains(synced, t.Name) {
-			a.report.Skipped = append(a.report.Skipped, Skipped{Name: t.Name, Reason: "it is a layer already"})
+// indexKeys makes a key of the serial column of each table that has no other.
+func (a *addition) indexKeys() error {
+	for _, d := range a.tables {
+		if !d.Unindexed {
 			continue
 		}
-		var d *store.Description
-		name := cmp.Or(a.opts.As, t.Name)
-		t.Skip = cmp.Or(t.Skip, a.objectToName(name))
-		if t.Skip == "" {
-			d, err = db.Tables.Catalog().Describe(t.Name, a.opts.Ignore)
-			if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
-				t.Skip = unfit.Reason
-			} else if err != nil {
-				return fmt.Errorf("table %q: %w", t.Name, err)
-			}
+		if err := a.db.Tables.Rules.IndexKey(&d.Layer); err != nil {
+			return err
 		}
-		switch {
-		case t.Skip == "":
-			d.Layer.ID = a.newID()
-			d.Layer.Name = name
-			d.Layer.Mode = a.opts.Mode
-			d.Layer.ByFeature = a.opts.Merge == mergeByFeature
-			d.Layer.Dense = a.opts.Numbers == numbersDense
-			a.tables = append(a.tables, d)
-		case a.opts.All:
-			a.report.Skipped = append(a.report.Skipped, Skipped{Name: t.Name, Reason: t.Skip})
-		default:
-			return fmt.Errorf("table %q cannot be synced: %s", t.Name, t.Skip)
-		}
+		a.note(fmt.Sprintf("%s has no key, so its serial column %s gets a unique constraint",
+			d.Layer.Name, d.Layer.Columns[d.Layer.Key[0]].Name))
 	}
 	return nil
 }
 
-func (a *addition) objectToName(name string) string {
-	if slices.ContainsFunc(a.tables, func(d *store.Description) bool { return strings.EqualFold(d.Layer.Name, name) }) {
-		return orders.NameTaken(name)
-	}
-	return orders.ObjectToName(a.db, name)
-}
-
-func (a *addition) newID() wire.LayerID {
-	for {
-		id := wire.LayerID(binary.BigEndian.Uint32(a.db.RandomBytes(4))>>1 | 1)
-		hasID := func(d *store.Description) bool { return d.Layer.ID == id }
-		if a.db.Err() != nil || a.db.Layers.Get(id) == nil && !slices.ContainsFunc(a.tables, hasID) {
-			return id
-		}
-	}
-}
+func (a *addition) note(text string) { a.report.Notes = append(a.report.Notes, text) }
 
 // columnNames returns a layer's column names by place, with "" for a dropped column.
 func columnNames(l *wire.Layer) []string {
@@ -282,7 +221,7 @@ func (a *addition) applyAccess() (err error) {
 	spatial := false
 	for _, d := range a.tables {
 		def := &d.Layer
-		def.ByArea = a.opts.ByArea && area.Column(def) >= 0
+		def.ByArea = a.opts.ByArea && def.Geometry() >= 0
 		spatial = spatial || def.ByArea
 		if a.opts.OwnerColumn != "" {
 			def.Owner, err = spelling.PickName("column", a.opts.OwnerColumn, columnNames(def), "add it to "+def.Name+" first")
@@ -298,7 +237,28 @@ func (a *addition) applyAccess() (err error) {
 	return nil
 }
 
+// applyGeometry marks the feature's geometry in each table that has the column.
+func (a *addition) applyGeometry() error {
+	if a.opts.Geometry == "" {
+		return nil
+	}
+	spatial := false
+	err := a.eachColumn(a.opts.Geometry, func(d *store.Description, i int) {
+		if d.Layer.Columns[i].Spatial != nil {
+			spatial = true
+			d.Layer.SetGeometry(i)
+		}
+	})
+	if err == nil && !spatial {
+		return fmt.Errorf("column %s holds no geometry; name one that does", a.opts.Geometry)
+	}
+	return err
+}
+
 func (a *addition) applyOptions() error {
+	if err := a.applyGeometry(); err != nil {
+		return err
+	}
 	if err := a.applyAccess(); err != nil {
 		return err
 	}
@@ -317,7 +277,7 @@ func (a *addition) applyOptions() error {
 	for _, at := range a.opts.Attachments {
 		dir, err := at.cleanDir()
 		if err == nil {
-			err = a.eachColumn(at.Column, func(d *store.Description, i int) { d.Layer.Columns[i].Attachments = dir })
+			err = a.eachColumn(at.Column, func(d *store.Description, i int) { d.Layer.Columns[i].AddFolder(dir) })
 		}
 		if err != nil {
 			return err

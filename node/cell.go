@@ -3,9 +3,11 @@ package node
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Row is one version of a row, in its layer's column order. It is nil if there
@@ -16,12 +18,18 @@ type Row []Cell
 type Cell struct {
 	Column string
 	Value  bundle.Value
+	// boolean says that the column holds 1 for true and 0 for false.
+	boolean bool
+}
+
+func newCell(l *ledger.Layer, column int, v bundle.Value) Cell {
+	return Cell{Column: l.Label(column), Value: v, boolean: l.Columns[column].Type == wire.TypeBool}
 }
 
 func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 	for i, v := range values {
 		if !l.Columns[i].Hidden {
-			row = append(row, Cell{Column: l.Label(i), Value: v})
+			row = append(row, newCell(l, i, v))
 		}
 	}
 	return row
@@ -29,6 +37,14 @@ func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 
 // String returns the value as text: geometry as WKT, and bytes in base64.
 func (c Cell) String() string { return ledger.Text(c.Value) }
+
+// Display is [Cell.String] for people, with a boolean as true or false.
+func (c Cell) Display() string {
+	if v := c.Value; c.boolean && v.Kind == bundle.Int && (v.Num == 0 || v.Num == 1) {
+		return strconv.FormatBool(v.Num == 1)
+	}
+	return c.String()
+}
 
 // MarshalJSON writes numbers and NULL as such, and all else as [Cell.String] does.
 func (c Cell) MarshalJSON() ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 )
 
 // Config is what can be changed about a node after it is made.
@@ -18,12 +19,17 @@ type Config struct {
 	AllowEdits bool `json:"allow_edits"`
 	// KeepDays is how long history is kept.
 	KeepDays int64 `json:"keep_days"`
+	// TimeZone names the zone in which the node's editors work.
+	TimeZone string `json:"time_zone"`
 }
 
 // Config returns the node's settings.
 func (n *Node) Config(ctx context.Context) (Config, error) {
 	return read(ctx, n, func(db *replica.DB) (Config, error) {
-		return Config{Database: n.dir().Database(), AllowEdits: db.Meta.AllowEdits, KeepDays: db.KeepDays()}, nil
+		return Config{
+			Database: n.dir().Database(), AllowEdits: db.Meta.AllowEdits, KeepDays: db.KeepDays(),
+			TimeZone: zone.Named(db.Meta.Zone).String(),
+		}, nil
 	})
 }
 
@@ -51,6 +57,28 @@ func (n *Node) SetKeepDays(ctx context.Context, days int64) error {
 		db.Meta.SetKeepDays(days)
 		db.Prune()
 		return nil
+	})
+}
+
+// SetTimeZone names the zone in which the node's editors work, such as Europe/Zurich.
+func (n *Node) SetTimeZone(ctx context.Context, name string) error {
+	here, err := zone.Load(name)
+	if err != nil {
+		return err
+	}
+	return n.dir().Do(ctx, store.Write, func(db *replica.DB) error {
+		// UTC is the zone of a node that was never told one, so its unsealed edits are taken as made in the new zone.
+		if db.Meta.Zone != "" {
+			if _, err := orders.Seal(db); err != nil {
+				return err
+			}
+		}
+		if err := db.Tables.Rules.SetZone(here); err != nil {
+			return err
+		}
+		// This brings the triggers up to date.
+		_, err := orders.Seal(db)
+		return err
 	})
 }
 

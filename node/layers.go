@@ -26,6 +26,10 @@ type Layer struct {
 	Merge string `json:"merge"`
 	// Key names the columns that identify a row. It is empty if the table has no key of its own.
 	Key []string `json:"key"`
+	// Geometry names the column that holds the feature's geometry, if there is one.
+	Geometry string `json:"geometry,omitempty"`
+	// View says that central's rows come from a view.
+	View bool `json:"view,omitempty"`
 	// Rows is the count as of the last exchange.
 	Rows int64 `json:"rows"`
 	// Numbers is "blocks" or "dense", if the layer's key is counted up.
@@ -46,6 +50,10 @@ type Layer struct {
 func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
 	out.ByArea = ly.ByArea
+	out.View = ly.View
+	if i := ly.Geometry(); i >= 0 {
+		out.Geometry = ly.Columns[i].Name
+	}
 	if ly.Mode == policy.Backup {
 		out.OwnerColumn = ly.Columns[ly.Owner].Name
 	}
@@ -58,8 +66,10 @@ func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 		}
 	}
 	for _, c := range ly.Columns {
-		if c.Attachments != "" && !c.Dropped {
-			out.Attachments = append(out.Attachments, c.Name+"="+c.Attachments)
+		for _, dir := range c.Folders() {
+			if !c.Dropped {
+				out.Attachments = append(out.Attachments, c.Name+"="+dir)
+			}
 		}
 		if c.Latest && !c.Dropped {
 			out.Latest = append(out.Latest, c.Name)
@@ -110,10 +120,7 @@ func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
 // ConfirmLayer releases a held layer, and takes its changes as edits. A table
 // that had rows before its layer arrived is adopted.
 func (n *Node) ConfirmLayer(ctx context.Context, name string) error {
-	return n.release(ctx, name, tables.AdoptRows, func(db *replica.DB, ly *ledger.Layer) error {
-		_, err := orders.Seal(db, ly)
-		return err
-	})
+	return n.release(ctx, name, tables.AdoptRows, orders.Confirm)
 }
 
 // DiscardLayer releases a held layer, and puts back the rows that it had. What

@@ -20,6 +20,7 @@ import (
 type Resolution struct {
 	way  string
 	take []string
+	set  []correction
 	// shown holds [Conflict.Shown] by id.
 	shown map[string]string
 }
@@ -131,7 +132,7 @@ func settle(db *replica.DB, open []Conflict, how Resolution, failed map[string]e
 			failed[c.ID] = err
 			continue
 		}
-		c.Resolution = how.way
+		c.Resolution = how.label()
 		db.Conflicts.Mention(c)
 		done.IDs = append(done.IDs, c.ID)
 	}
@@ -164,10 +165,13 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	if shown, given := how.shown[c.ID]; given && shown != fingerprint(db, c, present) {
 		return ErrChanged
 	}
-	if how.way == ledger.KeptCentral {
+	if how.label() == ledger.KeptCentral {
 		return nil
 	}
 	row, err := how.result(db, c, present)
+	if err == nil {
+		row, err = how.corrected(db, c, row)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -176,6 +180,11 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	case slices.Contains(row, wire.Value{}):
 		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle",
 			db.Peers.NameOf(c.Author))
+	case how.setsKey(ly):
+		id = ly.Identity(row)
+		if amendment.Row(ly, id) != nil {
+			return fmt.Errorf("another row has the key %s; set a different one", db.Numbers.KeyText(ly, row))
+		}
 	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
 		id = ly.Identity(row)
@@ -220,7 +229,11 @@ func overwritesUnseen(ly *ledger.Layer, recorded, present, row wire.Row) bool {
 func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Row) (wire.Row, error) {
 	ly := db.Layers.Get(c.Layer)
 	base, unit, question := db.Suspects.Meant(c)
+	base = db.Aliases.InConflict(c, base)
+	unit = withLayersDimensions(ly, db.Aliases.InConflict(c, unit))
 	switch {
+	case how.way == ledger.KeptCentral:
+		return present, nil
 	case !question.IsZero():
 		return nil, errors.New(reason.Words(question))
 	case how.way == ledger.KeptUnit && (present == nil || unit == nil || base == nil || ly.ByFeature):
@@ -232,8 +245,9 @@ func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Ro
 		return nil, errors.New("the unit deleted the row, so it has no version to take; use --keep")
 	case how.way == ledger.KeptBoth:
 		key, ok := c.CopyKey(ly)
-		if !ok {
-			return nil, errors.New("satchel cannot make up a key for this layer; keep one side, and add the other row by hand")
+		if !ok && !how.setsKey(ly) {
+			return nil, fmt.Errorf("satchel cannot make up a key for this layer; give the new row one with --set %s=VALUE",
+				ly.Columns[ly.Key[0]].Name)
 		}
 		return unit.Patched(key), nil
 	case present == nil:

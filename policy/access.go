@@ -33,6 +33,8 @@ func Objection(l *bundle.Layer, unit bundle.Unit, before, after bundle.Row) bund
 	switch {
 	case l.Mode == Publish && !unit.Admin:
 		return reason.New(reason.Published, l.Name)
+	case l.View:
+		return reason.New(reason.Refused, "at central it is a view")
 	case l.Mode != Backup:
 		// Only the rows of a backup layer have owners.
 	case before != nil && !Owns(l, unit.Name, before):

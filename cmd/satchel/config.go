@@ -14,16 +14,17 @@ import (
 )
 
 func (a *app) config() *cobra.Command {
-	var db, allow, keep string
+	var db, allow, keep, timeZone string
 	c := &cobra.Command{
-		Use:   "config [db DB | allow-edits true|false | keep DAYS]",
+		Use:   "config [db DB | allow-edits true|false | keep DAYS | time-zone ZONE]",
 		Short: "Show or change this node's settings",
 		Example: `  satchel config
   satchel config db /data/survey.gpkg
   satchel config allow-edits true
-  satchel config keep 180d`,
+  satchel config keep 180d
+  satchel config time-zone Europe/Zurich`,
 		Args:      takes(0, 2),
-		ValidArgs: []string{"db", "allow-edits", "keep"},
+		ValidArgs: []string{"db", "allow-edits", "keep", "time-zone"},
 	}
 	c.Flags().StringVar(&keep, "keep", "", "how many `days` of history to keep")
 	c.Flags().StringVar(&db, "db", "", "the database's new place")
@@ -41,6 +42,11 @@ func (a *app) config() *cobra.Command {
 				return err
 			}
 		}
+		if timeZone != "" {
+			if err := n.SetTimeZone(ctx, timeZone); err != nil {
+				return err
+			}
+		}
 		config, err := n.Config(ctx)
 		if err == nil {
 			report(a.printer, config, func() {
@@ -48,6 +54,7 @@ func (a *app) config() *cobra.Command {
 					{"db", config.Database},
 					{"allow-edits", strconv.FormatBool(config.AllowEdits)},
 					{"keep", fmt.Sprintf("%dd", config.KeepDays)},
+					{"time-zone", config.TimeZone},
 				})
 			})
 		}
@@ -61,8 +68,10 @@ func (a *app) config() *cobra.Command {
 			allow = args[1]
 		case len(args) == 2 && args[0] == "keep":
 			keep = args[1]
+		case len(args) == 2 && args[0] == "time-zone":
+			timeZone = args[1]
 		case len(args) != 0:
-			return usageError("give a setting and its value: db DB, allow-edits true or false, or keep DAYS")
+			return usageError("give a setting and its value: db DB, allow-edits true or false, keep DAYS, or time-zone ZONE")
 		}
 		if db != "" {
 			if err := node.SetDatabase(ctx, a.dir, db); err != nil {

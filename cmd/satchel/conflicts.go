@@ -114,7 +114,7 @@ func (a *app) sayConflict(c node.Conflict) {
 			if version == nil {
 				row = append(row, "(no row)")
 			} else {
-				row = append(row, shorten(version[i].String()))
+				row = append(row, shorten(version[i].Display()))
 			}
 		}
 		rows = append(rows, row)
@@ -128,7 +128,8 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 		filter     node.ConflictFilter
 		all, asNew bool
 		keep       string
-		take       []string
+		take, set  []string
+		values     [][2]string
 	)
 	c := &cobra.Command{
 		Use:   "resolve ID... | --all",
@@ -136,6 +137,7 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 		Long:  "Settles conflicts, and unlocks their features. The result is an ordinary edit, which the next export sends.",
 		Example: `  satchel conflicts resolve 3fa9 --keep unit
   satchel conflicts resolve 3fa9 --take name,geom
+  satchel conflicts resolve 3fa9 --set age=90
   satchel conflicts resolve --all --layer trees --keep central`,
 		ValidArgsFunction: a.complete(conflictIDs),
 		Args: func(c *cobra.Command, args []string) error {
@@ -150,6 +152,9 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 			if emptyTake || falseAsNew {
 				return usageError("say what to keep: --keep central or unit, --take with columns, or --as-new")
 			}
+			if err := parsePairs("set", "COLUMN=VALUE", set, &values, func(a, b string) [2]string { return [2]string{a, b} }); err != nil {
+				return err
+			}
 			if c.Flags().Changed("keep") {
 				return oneOf("keep", &keep, "central", "unit")
 			}
@@ -162,10 +167,13 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 				how = node.KeepBoth()
 			case len(take) > 0:
 				how = node.Take(take...)
-			case keep == "unit":
-				how = node.KeepUnit()
 			case keep == "central":
 				how = node.KeepCentral()
+			default:
+				how = node.KeepUnit()
+			}
+			for _, pair := range values {
+				how = how.Set(pair[0], pair[1])
 			}
 			if all {
 				list, err := n.Conflicts(ctx, filter)
@@ -188,8 +196,9 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 	f.StringVar(&keep, "keep", "", "the `side` to keep: central or unit")
 	f.StringSliceVar(&take, "take", nil, "take these `columns` from the unit's side")
 	f.BoolVar(&asNew, "as-new", false, "keep both: add the unit's version as a new row")
+	f.StringArrayVar(&set, "set", nil, "correct a value, as `COL=VALUE`; with no other choice, in the unit's version")
 	a.filterFlags(c, &filter)
-	c.MarkFlagsOneRequired("keep", "take", "as-new")
+	c.MarkFlagsOneRequired("keep", "take", "as-new", "set")
 	c.MarkFlagsMutuallyExclusive("keep", "take", "as-new")
 	choices(c, "keep", "central", "unit")
 	return c

@@ -86,9 +86,9 @@ func changeLines(r node.Revision) (lines []string) {
 		for i, cell := range f.After {
 			was := ""
 			if f.Before != nil {
-				was = shorten(f.Before[i].String()) + " -> "
+				was = shorten(f.Before[i].Display()) + " -> "
 			}
-			lines = append(lines, fmt.Sprintf("  %s: %s%s", cell.Column, was, shorten(cell.String())))
+			lines = append(lines, fmt.Sprintf("  %s: %s%s", cell.Column, was, shorten(cell.Display())))
 		}
 	} else if r.Conflicts > 0 {
 		lines = append(lines, count(r.Conflicts, "conflict record"))

@@ -35,6 +35,7 @@ func (a layerCommands) layerAdd() *cobra.Command {
 		Short: "Put tables under sync",
 		Long:  "Puts tables under sync. An option that names a column applies to each of the tables that has it.",
 		Example: `  satchel layer add --all
+  satchel layer add --all --schema water --exclude 'log_*'
   satchel layer add poles transformers --reference pole_id=poles
   satchel layer add boundaries --mode publish
   satchel layer add notes --mode backup --owner-column office
@@ -44,6 +45,9 @@ func (a layerCommands) layerAdd() *cobra.Command {
 		Args: func(_ *cobra.Command, args []string) error {
 			if opts.All == (len(args) > 0) {
 				return usageError("name the tables, or give --all")
+			}
+			if !opts.All && len(opts.Schemas)+len(opts.Exclude) > 0 {
+				return usageError("--schema and --exclude narrow --all, and do not go with named tables")
 			}
 			return cmp.Or(
 				parseReferences(references, &opts.References),
@@ -69,6 +73,9 @@ func (a layerCommands) layerAdd() *cobra.Command {
 	}
 	f := c.Flags()
 	f.BoolVar(&opts.All, "all", false, "add every table that can be synced")
+	f.StringArrayVar(&opts.Schemas, "schema", nil, "with --all, only the tables of this `schema`")
+	f.StringArrayVar(&opts.Exclude, "exclude", nil, "with --all, leave out the tables that match this `pattern`, such as 'log_*'")
+	f.StringVar(&opts.Geometry, "geometry", "", geometryUsage)
 	f.StringVar(&opts.As, "as", "", "the layer's `name`, if not the table's")
 	f.StringVar(&opts.Mode, "mode", "sync", modeUsage)
 	f.StringVar(&opts.OwnerColumn, "owner-column", "", ownerUsage)
@@ -99,6 +106,7 @@ const (
 	modeUsage        = "who may edit: sync (every unit), publish (admin units) or backup (each its own rows)"
 	ownerUsage       = "in a backup layer, the `COL` that names each row's unit"
 	attachmentsUsage = "a column of paths and their folder, as `COL=DIR`; the files travel with their rows"
+	geometryUsage    = "the `COL` that is the feature's geometry, if there are several"
 	byAreaUsage      = "give a unit with an area only the features that touch it"
 )
 
@@ -112,28 +120,6 @@ func parseAttachments(given []string, into *[]node.Attachments) error {
 	return parsePairs("attachments", "COLUMN=FOLDER, such as photo=DCIM", given, into, func(column, dir string) node.Attachments {
 		return node.Attachments{Column: column, Dir: dir}
 	})
-}
-
-func (a *app) sayAdded(added node.Added, dryRun bool) {
-	verb := "added"
-	if dryRun {
-		verb = "would add"
-	}
-	for _, l := range added.Layers {
-		a.say(fmt.Sprintf("%s %s: %s", verb, l.Name, count(l.Rows, "row")))
-	}
-	for _, s := range added.Skipped {
-		a.say(fmt.Sprintf("skipped %s: %s", s.Name, s.Reason))
-	}
-	for _, note := range added.Notes {
-		a.warn(note)
-	}
-	switch {
-	case len(added.Layers) == 0:
-		a.say("no table was added; `satchel layer set` changes a layer that there is")
-	case added.Locked && !dryRun:
-		a.say("central's copy is now locked against direct edits; `satchel config allow-edits true` opens it")
-	}
 }
 
 func (a layerCommands) layerList() *cobra.Command {

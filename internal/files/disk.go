@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"time"
 
@@ -168,7 +169,7 @@ func (fl *Files) keptAside(f *DiskFile, recorded bool) bool {
 func (fl *Files) lookAtAll() {
 	done := map[string]bool{}
 	for _, ly := range fl.Layers.Synced() {
-		for _, dir := range ly.Folders() {
+		for _, dir := range slices.Concat(slices.Collect(maps.Values(ly.Folders()))...) {
 			if done[dir] {
 				continue
 			}

@@ -62,13 +62,13 @@ func (fl *Files) mustRename(n *citedName, c ledger.Citation) bool {
 // they have different files under one path, each shows where its own is kept.
 func (fl *Files) Versions(ly *ledger.Layer, rows ...wire.Row) []wire.Row {
 	out := fl.Numbers.Local(ly, rows...)
-	for i, dir := range ly.Folders() {
+	for i, dirs := range ly.Folders() {
 		for n, row := range rows {
 			if row == nil || row[i].Kind != wire.File {
 				continue
 			}
 			text, sum := row[i].File()
-			p, err := filedir.Parse(dir, text)
+			p, err := filedir.Parse(dirs, text)
 			otherFile := func(r wire.Row) bool { return r != nil && r[i] != row[i] && ledger.Plain(r[i]).Data == text }
 			if err != nil || !slices.ContainsFunc(rows, otherFile) {
 				continue

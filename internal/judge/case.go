@@ -18,7 +18,7 @@ type Case struct {
 	// Cause says why the edit was rejected. It is zero while the edit stands.
 	Cause wire.Cause
 
-	// sent holds, as the author wrote them, the cells that were rewritten because a number in them has moved.
+	// sent holds, as the author wrote them, the cells that were rewritten, as when a number in them has moved.
 	sent wire.Row
 	// echo says whether central has already judged the saves behind the edit, from another copy of the database.
 	echo peers.Echo
@@ -33,6 +33,23 @@ func (c Case) rejected() bool { return !c.Cause.IsZero() }
 // idle reports whether the edit, merged with the outcome out, is accepted and leaves its row as it was.
 func (c Case) idle(out policy.Outcome) bool {
 	return out.Cause.IsZero() && c.Layer.Same(c.Prior, out.Row)
+}
+
+// patched returns the case with some cells of its edit replaced, in its key too.
+func (c Case) patched(cells wire.Row) Case {
+	if cells == nil {
+		return c
+	}
+	sent := make(wire.Row, len(cells))
+	for i, v := range cells {
+		if v.Kind != wire.Unset {
+			sent[i] = c.Edit.New[i]
+		}
+	}
+	c.sent = sent.Patched(c.sent)
+	c.Edit.New = c.Edit.New.Patched(cells)
+	c.ID = c.Layer.Identity(c.Edit.New)
+	return c
 }
 
 func caseIDs(cases []Case) []string {

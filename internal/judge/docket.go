@@ -3,9 +3,10 @@
 //
 // A caller takes these steps:
 //  1. It makes a [Submission], which says whose edits these are and what that author had seen, and passes it to [New].
-//  2. [Docket.Add] merges each edit with its own row (merge.go).
+//  2. [Docket.Add] merges each edit with its own row (edit.go).
 //  3. [Docket.CheckTogether] checks the references between rows (references.go). [Docket.Apply] does that and writes the
-//     tables, and [Docket.Commit] does both and records the result in the open revision.
+//     tables, and [Docket.Commit] does both and records the result in the open revision. Central fills
+//     the cells that were left to it (fill.go), and follows the keys that it replaces (keys.go).
 //  4. [Docket.RecordConflicts] makes a conflict record of each edit that was rejected (records.go).
 //
 // An edit "stands" as long as nothing has rejected it. A revision is "parked" if all of its edits are meant to become
@@ -37,6 +38,8 @@ type Docket struct {
 	bornNumbers *ledger.Marks
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
+	// anyPatched says that some edit has other cells than were sent.
+	anyPatched bool
 }
 
 // New returns an empty docket. The edits that stand are put into draft.
@@ -58,20 +61,24 @@ var ErrImpossible = errors.New("a revision is malformed")
 // revision's edits in the order that they have in the revision, and no row twice.
 func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 	d.db.TrimCaches()
-	ids := make([]string, len(edits))
-	for i, e := range edits {
-		ids[i] = ly.Identity(e.New)
-	}
-	d.draft.Prefetch(ly, ids)
+	cases := make([]Case, len(edits))
 	for i, edit := range edits {
-		if d.cases.Contains(ly, ids[i]) {
-			return fmt.Errorf("%w: it edits a row twice", ErrImpossible)
+		cases[i] = Case{Layer: ly, ID: ly.Identity(edit.New), Edit: edit, echo: d.by.echoes.Next(ly)}
+	}
+	d.translate(ly, cases)
+	d.draft.Prefetch(ly, caseIDs(cases))
+	for _, c := range cases {
+		if other, taken := d.find(ly, c.ID); taken {
+			if err := d.rejectSecond(c, other); err != nil {
+				return err
+			}
+			continue
 		}
-		c := Case{Layer: ly, ID: ids[i], Edit: edit, Prior: d.draft.Row(ly, ids[i]), echo: d.by.echoes.Next(ly)}
+		c.Prior = d.draft.Row(ly, c.ID)
 		if err := d.noteNewRow(c); err != nil {
 			return err
 		}
-		c.lostGeometry = dropSplices(edit.New)
+		c.lostGeometry = dropSplices(c.Edit.New)
 		c.Cause = d.merge(c)
 		d.put(c)
 	}
@@ -144,6 +151,9 @@ func (d *Docket) CheckTogether() {
 // afterwards.
 func (d *Docket) Apply() error {
 	d.CheckTogether()
+	if err := d.fill(); err != nil {
+		return err
+	}
 	for d.by.parked == "" {
 		refused, err := d.db.Tables.Write(d.draft)
 		if err != nil || refused.Empty() {
@@ -170,6 +180,10 @@ func (d *Docket) Commit() error {
 	if err := d.Apply(); err != nil {
 		return err
 	}
+	if d.db.IsCentral() {
+		d.keepFillsOfRejected()
+		d.followKeys()
+	}
 	if d.by.echoes != nil {
 		d.by.echoes.Remember()
 	}
@@ -178,6 +192,7 @@ func (d *Docket) Commit() error {
 
 func (d *Docket) put(c Case) {
 	d.anyRejected = d.anyRejected || c.rejected()
+	d.anyPatched = d.anyPatched || c.sent != nil
 	d.cases.Put(c.Layer, c.ID, c)
 }
 

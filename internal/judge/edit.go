@@ -29,7 +29,7 @@ func (d *Docket) merge(c Case) wire.Cause {
 	// A unit with part of a layer must learn that the row that it added is not in its part.
 	redundantInsert := out.Redundant && c.Edit.Op == wire.Insert && d.db.IsCentral()
 	// Echo makes the answer carry the row, which it otherwise leaves out for the edit's author.
-	edited := ledger.Edited{Row: out.Row, Sent: c.sent, Saves: c.echo.Saves}
+	edited := ledger.Edited{Row: out.Row, Sent: d.stillAsSent(c), Saves: c.echo.Saves}
 	switch {
 	case c.sent != nil:
 		edited.Echo = c.sent.Patched(c.Edit.New)
@@ -38,6 +38,22 @@ func (d *Docket) merge(c Case) wire.Cause {
 	}
 	d.draft.PutEdited(ly, c.ID, edited)
 	return wire.Cause{}
+}
+
+// stillAsSent returns the cells in which the author's copy of a row differs from central's once an edit has gone in,
+// or nil if the record of those is to follow the edit in the usual way.
+func (d *Docket) stillAsSent(c Case) wire.Row {
+	r := d.db.Base.Get(c.Layer, c.ID)
+	if r.Sent == nil || r.By != d.db.Log.Author() || c.Edit.Op != wire.Update {
+		return c.sent
+	}
+	earlier := make(wire.Row, len(r.Sent))
+	for i, v := range r.Sent {
+		if c.Edit.New[i].Kind == wire.Unset && r.Seq > d.by.vantage.SeenIn(c.Layer) {
+			earlier[i] = v
+		}
+	}
+	return earlier.Patched(c.sent)
 }
 
 // rejectionCause returns why an edit must be rejected, or zero if it stands. out is the result of merging it with its
@@ -113,23 +129,31 @@ func (d *Docket) parkJoined(c Case) wire.Cause {
 }
 
 // mergeAsSent tries again an edit whose first merge failed. Central may have rewritten cells of the same author's
-// last edit, which the author has not heard of yet. So it merges with the cells as they were sent, lest an author
-// conflict with itself. If that fails too, it returns first.
+// earlier edits, which the author has not heard of yet. So it merges with the row as the author may know it, lest an
+// author conflict with itself. If that fails too, it returns first.
 func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
-	r := d.db.Base.Get(c.Layer, c.ID)
-	if r.Sent == nil || r.By != d.db.Log.Author() {
-		return first
+	ly, author := c.Layer, d.db.Log.Author()
+	versions := []wire.Row{c.Prior}
+	if r := d.db.Base.Get(ly, c.ID); r.Sent != nil && r.By == author {
+		asSent := c.Prior.Patched(r.Sent)
+		// The author may have heard of the new keys in the row, and of nothing else.
+		versions = append(versions, asSent, asSent.Patched(d.db.Aliases.Unseen(author, 0).Patch(ly, asSent)))
 	}
-	out := policy.Merge(&c.Layer.Layer, c.Prior.Patched(r.Sent), c.Edit)
-	if !out.Cause.IsZero() {
-		return first
-	}
-	for i := range out.Row {
-		if r.Sent[i].Kind != wire.Unset && c.Edit.New[i].Kind == wire.Unset {
-			out.Row[i] = c.Prior[i]
+	for _, version := range versions {
+		for known := range d.db.Aliases.AsKnown(author, d.by.vantage.SeenInAll(), ly, version) {
+			out := policy.Merge(&ly.Layer, known, c.Edit)
+			if !out.Cause.IsZero() {
+				continue
+			}
+			for i := range out.Row {
+				if c.Edit.New[i].Kind == wire.Unset || ly.IsKey(i) || c.Edit.Op == wire.Insert {
+					out.Row[i] = c.Prior[i]
+				}
+			}
+			return out
 		}
 	}
-	return out
+	return first
 }
 
 // mergeAgain judges an edit anew, after its cells were changed.

@@ -68,7 +68,7 @@ func (c *central) judge(from wire.Peer, r *wire.Revision, edits ...edit) {
 		unit := db.Peers.Get(from.ID)
 		replicatest.Must(c.t, db.Parts.Update(unit))
 		db.Log.Begin(unit.ID, r.Position)
-		docket := judge.New(db, db.NewDraft(), judge.Sent(db, unit, r, nil))
+		docket := judge.New(db, db.NewDraft(), judge.Sent(db, unit, r, wire.Head{}))
 		records := map[string]*ledger.Conflict{}
 		for _, e := range edits {
 			ly := replicatest.Layer(c.t, db, e.layer)

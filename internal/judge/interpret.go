@@ -52,15 +52,7 @@ func yieldsToQuestion(cause wire.Cause) bool {
 
 // rewrite puts into an edit the cells that its author meant, keeps those that it sent in c.sent, and merges it again.
 func (d *Docket) rewrite(c Case, meant, meantOld wire.Row) Case {
-	for i, v := range meant {
-		if c.sent == nil {
-			c.sent = make(wire.Row, len(meant))
-		}
-		if v.Kind != wire.Unset {
-			c.sent[i] = c.Edit.New[i]
-		}
-	}
-	c.Edit.New = c.Edit.New.Patched(meant)
+	c = c.patched(meant)
 	c.Edit.Old = c.Edit.Old.Patched(meantOld)
 	return d.mergeAgain(c)
 }

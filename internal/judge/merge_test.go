@@ -88,7 +88,8 @@ func TestARevisionThatNoSealCouldMakeIsAnError(t *testing.T) {
 			for _, row := range rows {
 				inserts = append(inserts, wire.Change{Op: wire.Insert, New: replicatest.Row(row)})
 			}
-			docket := judge.New(db, db.NewDraft(), judge.Sent(db, db.Peers.Get(replicatest.North.ID), hq.next(replicatest.North), nil))
+			sent := judge.Sent(db, db.Peers.Get(replicatest.North.ID), hq.next(replicatest.North), wire.Head{})
+			docket := judge.New(db, db.NewDraft(), sent)
 			if err := docket.Add(replicatest.Layer(t, db, "trees"), inserts); !errors.Is(err, judge.ErrImpossible) {
 				t.Errorf("%s: the error is %v", name, err)
 			}

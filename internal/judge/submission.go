@@ -2,10 +2,12 @@ package judge
 
 import (
 	"slices"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -20,6 +22,9 @@ type Submission struct {
 	// peer is the author, at central.
 	peer    *peers.Peer
 	vantage ledger.Vantage
+	// engine and zone are the author's kind of database and its editors' time zone, as far as they are known.
+	engine string
+	zone   *time.Location
 	// interpreted says that the edits' numbers are already this node's.
 	interpreted bool
 	// numbered says that the edits' new rows got their numbers when they were first judged.
@@ -39,14 +44,15 @@ type Submission struct {
 }
 
 // Sent returns the submission for a unit's revision at central. The caller must have brought the unit's part up to
-// date, and opened the central revision that will hold the verdict. reports are those in the head of the unit's
-// bundle.
-func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.LayerReport) Submission {
+// date, and opened the central revision that will hold the verdict. head is that of the unit's bundle.
+func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, head wire.Head) Submission {
 	s := Submission{
 		author:  &unit.Unit,
 		peer:    unit,
 		vantage: ledger.Vantage{Author: unit.ID, Revision: r.Seq, On: r.On.Seq, Behind: r.Behind},
 		parked:  parkedCode(r),
+		engine:  head.Engine,
+		zone:    zone.Named(head.Zone),
 		echoes:  db.Exchanges.Echoes(unit, r),
 	}
 	if !db.Log.Has(r.On) && !db.Log.Forgotten(r.On.Seq) {
@@ -70,7 +76,7 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, reports []wire.Lay
 		changed := db.Base.Get(ly, id).Seq
 		return (changed <= s.vantage.SeenIn(ly) || changed >= lineFrom) && sight(edit, ly, id)
 	}
-	for _, report := range reports {
+	for _, report := range head.Layers {
 		if ly := db.Layers.Get(report.ID); ly != nil && ly.Diverges(report) {
 			s.diverged = append(s.diverged, ly.ID)
 		}
@@ -103,15 +109,19 @@ func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submiss
 // resumed returns, at central, the submission for the edits of a unit's revision that had to wait. c is the record of
 // one of them.
 func resumed(db *replica.DB, unit *peers.Peer, c *ledger.Conflict) Submission {
-	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen}
+	v := ledger.Vantage{Author: unit.ID, Revision: c.Revision.Seq, On: c.Seen, ID: c.Revision.ID}
 	sight := asOf(db, c, sightOf(db, unit, v))
-	return Submission{author: &unit.Unit, peer: unit, sight: sight, interpreted: true, numbered: true, vantage: v}
+	return Submission{
+		author: &unit.Unit, peer: unit, sight: sight, vantage: v, interpreted: true, numbered: true,
+		engine: unit.Report.Engine, zone: zone.Named(unit.Report.Zone),
+	}
 }
 
 // ordered returns the submission for edits that a person at this node has asked for.
 func ordered(db *replica.DB, sight Sight) Submission {
 	s := Submission{
 		sight:       sight,
+		zone:        zone.Named(db.Meta.Zone),
 		interpreted: true,
 		vantage:     ledger.Vantage{Author: db.Meta.Node.ID, Revision: db.Log.Open().Seq},
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/state"
@@ -89,14 +90,14 @@ func Plain(v wire.Value) wire.Value {
 	return v
 }
 
-// Folders returns each column's folder of attachments, or nil if none has one.
-func (ly *Layer) Folders() (dirs map[int]string) {
+// Folders returns each column's folders of attachments, or nil if none has one.
+func (ly *Layer) Folders() (dirs map[int][]string) {
 	for i := range ly.Columns {
 		if c := &ly.Columns[i]; c.Attachments != "" && !c.Dropped && !ly.Retired {
 			if dirs == nil {
-				dirs = map[int]string{}
+				dirs = map[int][]string{}
 			}
-			dirs[i] = c.Attachments
+			dirs[i] = c.Folders()
 		}
 	}
 	return dirs
@@ -105,8 +106,8 @@ func (ly *Layer) Folders() (dirs map[int]string) {
 // AwaitsFile reports whether a row or a patch names a file that no node has had yet.
 func (ly *Layer) AwaitsFile(row wire.Row) bool {
 	for i, v := range row {
-		if dir := ly.Columns[i].Attachments; dir != "" && v.Kind == wire.Text {
-			if _, err := filedir.Parse(dir, v.Data); err == nil {
+		if dirs := ly.Columns[i].Folders(); dirs != nil && v.Kind == wire.Text {
+			if _, err := filedir.Parse(dirs, v.Data); err == nil {
 				return true
 			}
 		}
@@ -115,12 +116,12 @@ func (ly *Layer) AwaitsFile(row wire.Row) bool {
 }
 
 // nameOf returns the key of the name that a cell cites, or "".
-func nameOf(dir string, cell wire.Value) string {
+func nameOf(dirs []string, cell wire.Value) string {
 	text := Plain(cell)
 	if text.Kind != wire.Text || strings.TrimSpace(text.Data) == "" {
 		return ""
 	}
-	if p, err := filedir.Parse(dir, text.Data); err == nil {
+	if p, err := filedir.Parse(dirs, text.Data); err == nil {
 		return p.Key()
 	}
 	return filedir.Key("\x00" + text.Data)
@@ -131,7 +132,7 @@ func (cs *Citations) Cite(ly *Layer, id string, old, now wire.Row, flags uint64)
 	if !cs.Meta.Files {
 		return
 	}
-	for i, dir := range ly.Folders() {
+	for i, dirs := range ly.Folders() {
 		var before, after wire.Value
 		if i < len(old) {
 			before = old[i]
@@ -143,11 +144,11 @@ func (cs *Citations) Cite(ly *Layer, id string, old, now wire.Row, flags uint64)
 			continue
 		}
 		place := ly.Prefix + string(binary.BigEndian.AppendUint16(nil, uint16(i))) + id
-		if name := nameOf(dir, before); name != "" {
+		if name := nameOf(dirs, before); name != "" {
 			cs.state.Put(state.KeyCited+name+place, "")
 			cs.Touch(name)
 		}
-		if name := nameOf(dir, after); name != "" && (flags&citedByConflict == 0 || after.Kind == wire.File) {
+		if name := nameOf(dirs, after); name != "" && (flags&citedByConflict == 0 || after.Kind == wire.File) {
 			entry := citedCell{cell: after, flags: flags, seq: cs.log.open.Seq}
 			if after.Kind == wire.Text && cs.state.Get(state.KeyOwnName+name+ly.Prefix+id) != "" {
 				entry.flags |= CitedHere
@@ -177,8 +178,8 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 }
 
 // Reindex indexes a layer afresh if its [Layer.Folders] are no longer those in before.
-func (cs *Citations) Reindex(ly *Layer, before map[int]string) {
-	if maps.Equal(before, ly.Folders()) {
+func (cs *Citations) Reindex(ly *Layer, before map[int][]string) {
+	if maps.EqualFunc(before, ly.Folders(), slices.Equal) {
 		return
 	}
 	cs.Meta.Files = true
@@ -269,7 +270,7 @@ func (cs *Citations) decodeCiter(p store.Pair) Citer {
 		_, c.Sum = entry.cell.File()
 	}
 	var err error
-	c.Path, err = filedir.Parse(c.Layer.Columns[c.Column].Attachments, c.Text)
+	c.Path, err = filedir.Parse(c.Layer.Columns[c.Column].Folders(), c.Text)
 	if err != nil {
 		c.Fault = err.Error()
 	}

@@ -90,6 +90,8 @@ func (c *Conflict) CopyKey(ly *Layer) (key wire.Row, ok bool) {
 		key[at] = wire.Value{Kind: wire.Birth, Data: string(seed[:wire.BirthSize]), Num: NoProposal}
 	case len(ly.Key) == 1 && ly.Columns[at].Type == wire.TypeUUID:
 		key[at] = wire.TextValue(uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(seed[:]))).String())
+	case len(ly.Key) == 1 && ly.TakesStandIn(at):
+		key[at] = ly.Columns[at].StandIn(seed)
 	default:
 		return nil, false
 	}

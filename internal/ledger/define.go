@@ -37,7 +37,7 @@ func (l *Ledger) Define(defs []*wire.Layer) {
 func (l *Ledger) define(def *wire.Layer) {
 	ly := l.Layers.Get(def.ID)
 	if ly == nil {
-		ly = &Layer{Prefix: state.Num32(def.ID), Status: Status{Absent: true, Added: l.Log.open.Seq}}
+		ly = &Layer{Prefix: state.Num32(def.ID), Status: Status{Absent: true, Added: l.Log.open.Seq, Zone: l.Meta.Zone}}
 		l.Layers.all = append(slices.Clip(l.Layers.all), ly)
 		l.Layers.byID[def.ID] = ly
 	}
@@ -48,6 +48,11 @@ func (l *Ledger) define(def *wire.Layer) {
 	if l.IsCentral() && !ly.Absent && len(def.References) > len(ly.References) {
 		// Central's base has plain numbers where it is now to have birth ids.
 		ly.Rescan = true
+	}
+	restyled := ly.Layer
+	restyled.Style = def.Style
+	if !restyled.Equal(def) {
+		ly.DoubtRules()
 	}
 	ly.Layer = *def
 	ly.Changed = l.Log.open.Seq
@@ -120,6 +125,11 @@ func ColumnChanges(before, after []wire.Column) (changes []store.ColumnChange) {
 		}
 		if c.New.Dropped {
 			c.New = nil
+		} else if c.Old == nil && c.New.Tag != 0 {
+			// The rows that are there get the default that the column had when it was added.
+			first := *c.New
+			first.Default = first.Initial
+			c.New = &first
 		}
 		addedOrDropped := (c.Old == nil) != (c.New == nil)
 		altered := c.Old != nil && c.New != nil && (c.Retyped || c.Old.Name != c.New.Name)
@@ -170,8 +180,13 @@ func (l *Ledger) rewriteRows(ly *Layer, rewrite func(row wire.Row, seq uint64) w
 				continue
 			}
 			t := l.state.Tuple(p.Value, 0, 0)
-			for i, row := range t.Rows {
-				t.Rows[i] = rewrite(row, seq)
+			rows := t.Rows
+			if seq != 0 {
+				// An entry's further row is its identity.
+				rows = rows[:min(len(rows), 2)]
+			}
+			for i, row := range rows {
+				rows[i] = rewrite(row, seq)
 			}
 			l.state.Put(p.Key, t.Encode())
 		}

@@ -18,6 +18,8 @@ type Draft struct {
 	links *Marks
 	// skipped holds the rows that the tables would not take.
 	skipped *Marks
+	// fills holds, for new rows, the cells that their tables are to be given in place of the draft's.
+	fills *Set[wire.Row]
 }
 
 // Edited is a row that an edit has made.
@@ -38,6 +40,7 @@ func (l *Ledger) NewDraft() *Draft {
 		rows:    NewSet(l.Layers, editedCodec),
 		links:   l.Layers.NewMarks(),
 		skipped: l.Layers.NewMarks(),
+		fills:   NewSet(l.Layers, RowCodec),
 	}
 }
 
@@ -73,6 +76,17 @@ func (d *Draft) PutEdited(ly *Layer, id string, e Edited) {
 		d.links.Add(ly, key+id)
 	}
 }
+
+// Take removes what was put for a row, and returns it.
+func (d *Draft) Take(ly *Layer, id string) Edited {
+	e, _ := d.rows.Get(ly, id)
+	d.rows.Delete(ly, id)
+	return e
+}
+
+// Fills holds, for new rows, the cells that their tables are to be given in place of the draft's. The draft's rows
+// stay as they were sent, so that the references between them still hold.
+func (d *Draft) Fills() *Set[wire.Row] { return d.fills }
 
 // Clear deletes every row of a layer.
 func (d *Draft) Clear(ly *Layer) {

@@ -22,6 +22,8 @@ type Entry struct {
 	Echo bool
 	// Prev is the revision that changed the row before.
 	Prev uint64
+	// formerID is the identity under which a unit's entry is kept, if central has replaced the row's key since.
+	formerID string
 	// Saves are, at central, those of a unit's from which the edit came.
 	Saves Saves
 }
@@ -82,6 +84,10 @@ func entryKey(seq uint64, ly *Layer, id string) string {
 	return state.KeyEntry + state.Num(seq) + ly.Prefix + id
 }
 
+func renamedKey(seq uint64, ly *Layer, id string) string {
+	return state.KeyRenamed + state.Num(seq) + ly.Prefix + id
+}
+
 // splitNumberedKey takes apart a key that is a kind, a number, a layer and a row, as an entry's is.
 func splitNumberedKey(key string) (number uint64, layer wire.LayerID, id string) {
 	const layerAt = 1 + state.NumSize
@@ -90,6 +96,9 @@ func splitNumberedKey(key string) (number uint64, layer wire.LayerID, id string)
 
 func (e Entry) encode() string {
 	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
+	if e.formerID != "" {
+		t.Rows = append(t.Rows, wire.Row{{Kind: wire.Blob, Data: e.ID}})
+	}
 	if e.Saves != (Saves{}) {
 		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
 	}
@@ -113,6 +122,10 @@ func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
 		if lg.IsCentral() {
 			e.Before = ly.partial(t.Rows[0])
 		}
+	}
+	if len(t.Rows) > 2 {
+		e.formerID = id
+		e.ID = t.Rows[2][0].Data
 	}
 	return e
 }
@@ -154,7 +167,11 @@ func (lg *Log) entries(span store.Span) iter.Seq[[]Entry] {
 // Entry returns what a revision did to a row, if anything.
 func (lg *Log) Entry(seq uint64, ly *Layer, id string) (Entry, bool) {
 	s := lg.state.Get(entryKey(seq, ly, id))
-	return lg.decodeEntry(ly, id, seq, s), s != ""
+	if s == "" && ly.Aliased && !lg.IsCentral() {
+		s = lg.state.Get(entryKey(seq, ly, lg.state.Get(renamedKey(seq, ly, id))))
+	}
+	e := lg.decodeEntry(ly, id, seq, s)
+	return e, s != "" && e.ID == id
 }
 
 // EntryIDs returns the rows that entries are about.

@@ -22,6 +22,7 @@ type Ledger struct {
 	Conflicts *Conflicts
 	Numbers   *Numbers
 	Moves     *Moves
+	Aliases   *Aliases
 	Suspects  *Suspects
 	Citations *Citations
 }
@@ -64,6 +65,7 @@ func assemble(n *Node) *Ledger {
 	return &Ledger{
 		Node: n, Layers: layers, Base: base, Log: log, Upstream: upstream, Conflicts: conflicts,
 		Numbers: numbers, Moves: moves, Suspects: suspects, Citations: citations,
+		Aliases: &Aliases{Node: n, layers: layers, log: log},
 	}
 }
 

@@ -82,6 +82,8 @@ type Meta struct {
 	// Clock is the machine's time when Age last followed it.
 	Clock int64 `msgpack:"Clock,omitempty"`
 
+	// Zone names the time zone in which the node's editors work. It is empty for UTC.
+	Zone string `msgpack:"Zone,omitempty"`
 	// Projects holds a hash for each stored QGIS project whose relations have been read, so that none is read twice.
 	Projects []uint64 `msgpack:"Projects,omitempty"`
 	// Files says that some layer has, or had, attachments. Until then the work for them is skipped.
@@ -106,6 +108,14 @@ func (m *Meta) Joined(admin bool, existing string) {
 
 // SetAllowEdits opens central's layers to direct edits, or locks them, from the next seal on.
 func (m *Meta) SetAllowEdits(allow bool) { m.AllowEdits = allow }
+
+// SetZone records in which time zone the node's editors work.
+func (m *Meta) SetZone(here *time.Location) {
+	m.Zone = here.String()
+	if here == time.UTC {
+		m.Zone = ""
+	}
+}
 
 // SetKeepDays sets how long history is kept, and makes pruning due.
 func (m *Meta) SetKeepDays(days int64) {

@@ -28,6 +28,18 @@ type Status struct {
 	NumberMovedAge int64 `msgpack:"Doubted,omitempty"`
 	// ForeignSum is a hash of the table's foreign keys as they were last read, to notice when they change.
 	ForeignSum uint64 `msgpack:"ForeignSum,omitempty"`
+	// RulesSum is, at central, a hash of the table's defaults and constraints as they were last read.
+	RulesSum uint64 `msgpack:"RulesSum,omitempty"`
+	// Conformed says that a unit's table has been given the defaults and constraints of the definition. Lax says that
+	// rows were in the way of some, so that each import tries those again.
+	Conformed bool `msgpack:"Conformed,omitempty"`
+	Lax       bool `msgpack:"Lax,omitempty"`
+	// Constraints are those that the table was last given in full.
+	Constraints store.Constraints `msgpack:"Constraints,omitempty"`
+	// Zone is the [Meta.Zone] for which the table's times are spelt.
+	Zone string `msgpack:"Zone,omitempty"`
+	// Aliased says that central has replaced some row's key, or other values that rows refer to.
+	Aliased bool `msgpack:"Aliased,omitempty"`
 	// Births says that some row has a birth id. Until then every number is its row's identity, and needs no look-up.
 	Births bool `msgpack:"Births"`
 

@@ -205,3 +205,21 @@ func including(names []string, name string) []string {
 	}
 	return append(slices.Clip(names), name)
 }
+
+// RulesRead records the hash of the defaults and constraints that central's table has.
+func (s *Status) RulesRead(sum uint64) { s.RulesSum = sum }
+
+// Conform records that a unit's table has been given the rules of its definition, or all that its rows allow.
+func (ly *Layer) Conform(complete bool) {
+	ly.Conformed = true
+	ly.Lax = !complete
+	if complete {
+		ly.Constraints = store.ConstraintsOf(&ly.Layer)
+	}
+}
+
+// DoubtRules records that a unit's table may no longer have the rules of its definition.
+func (s *Status) DoubtRules() { s.Conformed = false }
+
+// SpeltFor records the zone for which the table's times are spelt.
+func (s *Status) SpeltFor(zone string) { s.Zone = zone }

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 )
 
 // pendingConfig becomes the config once the database is set up. A run that is
@@ -123,6 +124,7 @@ func (d *Dir) install(ctx context.Context, fill func(*replica.DB) error) error {
 	}
 	err = d.store.Do(ctx, store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
 		db := replica.New(tx, config, d.Keys().Chain.Network(), d.Keys().Chain.Owner())
+		db.Meta.SetZone(zone.Machine())
 		return db.Close(fill(db))
 	})
 	if errors.Is(err, store.ErrInstalled) {

@@ -150,6 +150,11 @@ func (d *Dir) Head(db *replica.DB, peer *peers.Peer) wire.Head {
 		Revoked:     db.Meta.Revoked,
 		Revocations: d.revocationsFor(db, peer),
 	}
+	// Central needs these only to fill the defaults of new rows.
+	if !db.IsCentral() && db.Meta.Head.Seq > db.Meta.Acked {
+		head.Engine = db.Tables.Engine()
+		head.Zone = db.Meta.Zone
+	}
 	if !db.IsCentral() && db.Meta.Pruned > 0 && db.Meta.Acked == db.Meta.Pruned {
 		head.Oldest = db.Meta.Acked + 1
 	}

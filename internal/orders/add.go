@@ -33,7 +33,7 @@ func Add(db *replica.DB, tables []*store.Description) error {
 	for _, ly := range db.Layers.Synced() {
 		if ly.Absent {
 			if err := db.Tables.Adopt(ly); err != nil {
-				return fmt.Errorf("table %q cannot be synced: %w", ly.Origin.Table, err)
+				return &TableError{Table: ly.Origin.Table, Err: err}
 			}
 		}
 	}
@@ -41,6 +41,17 @@ func Add(db *replica.DB, tables []*store.Description) error {
 	db.Log.End(true)
 	return db.Numbering.Advance()
 }
+
+// TableError says that one of the tables which were to be added cannot be synced.
+type TableError struct {
+	Table string
+	Err   error
+}
+
+func (e *TableError) Error() string {
+	return fmt.Sprintf("table %q cannot be synced: %v", e.Table, e.Err)
+}
+func (e *TableError) Unwrap() error { return e.Err }
 
 // addedNote is the log's note for new layers.
 func addedNote(defs []*wire.Layer) string {
@@ -56,6 +67,9 @@ func proposeLayers(db *replica.DB, tables []*store.Description) error {
 		if err != nil {
 			return err
 		}
+		if def.View {
+			return refuse("%s is a view, which only central can publish", def.Name)
+		}
 		if at.Occupied && def.Mode == policy.Backup {
 			return refuse("table %s has rows, and in a backup layer this unit may send only its own; "+
 				"add it at central, or empty it first", def.Name)
@@ -68,7 +82,7 @@ func proposeLayers(db *replica.DB, tables []*store.Description) error {
 		}
 		// This finds the table while the definition still says where it is.
 		if err := db.Tables.TrackNew(def); err != nil {
-			return fmt.Errorf("table %q cannot be synced: %w", def.Name, err)
+			return &TableError{Table: def.Origin.Table, Err: err}
 		}
 		for i := range def.Columns {
 			if c := &def.Columns[i]; c.Spatial == nil && !c.Hidden {
@@ -90,7 +104,7 @@ func proposeLayers(db *replica.DB, tables []*store.Description) error {
 func orderLayers(db *replica.DB, defs []*wire.Layer, by wire.Unit) (string, error) {
 	for i, def := range defs {
 		sameID := func(other *wire.Layer) bool { return other.ID == def.ID }
-		if def == nil || def.Check() != nil || db.Layers.Get(def.ID) != nil || slices.ContainsFunc(defs[:i], sameID) {
+		if def == nil || def.Check() != nil || def.View || db.Layers.Get(def.ID) != nil || slices.ContainsFunc(defs[:i], sameID) {
 			return "", refuse("a new layer's definition does not hold together")
 		}
 		if objection := ObjectToName(db, def.Name); objection != "" {
@@ -101,6 +115,10 @@ func orderLayers(db *replica.DB, defs []*wire.Layer, by wire.Unit) (string, erro
 		}
 		// Central runs no SQL of a unit's, which could read or write any table.
 		def.Origin = wire.Origin{Table: def.Name}
+		def.Checks = nil
+		for i, c := range def.Columns {
+			def.Columns[i] = withoutOwnRules(c)
+		}
 	}
 	db.Define(defs)
 	for _, ly := range db.Layers.Synced() {

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/policy"
 )
 
-// attach sets the folder of each column that names files. An empty folder stops its files from travelling.
+// attach adds a folder to those of each column that names files. An empty folder stops its files from travelling.
 func (e *layerEdit) attach(folders []wire.Folder) error {
 	for _, f := range folders {
 		i, err := e.find(f.Column)
@@ -17,7 +17,7 @@ func (e *layerEdit) attach(folders []wire.Folder) error {
 			return err
 		}
 		c := &e.def.Columns[i]
-		c.Attachments = f.Dir
+		c.AddFolder(f.Dir)
 		if f.Dir == "" {
 			e.note("the files of", c.Name, "stay where they are")
 		} else {
@@ -40,11 +40,13 @@ func checkAttachments(db *replica.DB, def *wire.Layer) error {
 			return refuse("column %s of %s cannot name files: "+
 				"that takes a text column which is no key, reference, owner or edit stamp", c.Name, def.Name)
 		}
-		if clean, err := filedir.CleanDir(c.Attachments); err == nil && clean != c.Attachments {
-			return refuse("the folder of column %s must be spelt %s", c.Name, clean)
-		}
-		if err := db.Files.Place.Check(c.Attachments); err != nil {
-			return refuse("%v; name another", err)
+		for _, dir := range c.Folders() {
+			if clean, err := filedir.CleanDir(dir); err == nil && clean != dir {
+				return refuse("the folder of column %s must be spelt %s", c.Name, clean)
+			}
+			if err := db.Files.Place.Check(dir); err != nil {
+				return refuse("%v; name another", err)
+			}
 		}
 	}
 	return nil

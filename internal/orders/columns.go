@@ -79,7 +79,7 @@ func Alterations(db *replica.DB, ly *ledger.Layer, hints Hints) ([]wire.Altered,
 // checkGeometries keeps a scrambled table from reaching every unit. To change a
 // type, GDAL 3.6 declares the geometry as the second column, and moves no values.
 func (m *matching) checkGeometries(db *replica.DB) error {
-	i := slices.IndexFunc(m.ly.Columns, func(c wire.Column) bool { return c.Spatial != nil })
+	i := m.ly.Geometry()
 	if i < 0 || m.at[i] < 0 {
 		return nil
 	}
@@ -136,7 +136,8 @@ func (m *matching) follow(hints Hints) error {
 	}
 	for _, name := range hints.Dropped {
 		i, err := gone(name)
-		if err != nil {
+		// An editor cannot drop a column that satchel's own triggers name, so the order does.
+		if err != nil && spelling.FindName(name, m.table.Pinned) < 0 {
 			return err
 		}
 		m.at[i] = dropped
@@ -171,7 +172,7 @@ func (m *matching) guess(db *replica.DB) error {
 		for j, candidate := range m.table.Layer.Columns {
 			hinted := m.renamed[i] && best == 0
 			found := m.at[i] != lost && !m.renamed[i]
-			taken := slices.Contains(m.at, j) || slices.Contains(m.ly.Proposed, candidate.Name)
+			taken := slices.Contains(m.at, j) || m.ly.Column(candidate.Name) >= 0 || slices.Contains(m.ly.Proposed, candidate.Name)
 			if hinted || found || taken {
 				continue
 			}

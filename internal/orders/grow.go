@@ -10,12 +10,14 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// orderGrowth submits an order for what a seal has found to be new in a layer's table: relations, columns or a
-// style.
+// orderGrowth submits an order for what a seal has found to be new in a layer's table: relations, columns, rules
+// or a style.
 func orderGrowth(db *replica.DB, g tables.Growth) error {
 	ly := g.Layer
 	o := &wire.LayerOrder{ID: ly.ID, Style: g.Style}
 	switch {
+	case g.RulesSum != 0:
+		return renewRules(db, ly)
 	case g.Relations != nil:
 		o.Refer = newRelations(db, ly, g.Relations, ly.Proposed)
 		if o.Refer == nil {

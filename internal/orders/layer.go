@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/satchel-sync/satchel/internal/geo/area"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
@@ -73,7 +72,8 @@ var errOldCentral = refuse("central's release of satchel cannot do that; upgrade
 
 // needsFormat2 reports whether a central that reads format 1 would pass over part of an order.
 func needsFormat2(o *wire.LayerOrder) bool {
-	return o.Dense != nil || o.Unrelated != nil || slices.ContainsFunc(o.Refer, func(k wire.Relation) bool { return k.List })
+	isList := func(k wire.Relation) bool { return k.List }
+	return o.Dense != nil || o.Geometry != "" || o.Unrelated != nil || slices.ContainsFunc(o.Refer, isList)
 }
 
 // Anticipate applies to def, a definition from central, the changes to columns that this admin unit has ordered
@@ -122,14 +122,14 @@ func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 	if def.Origin.Engine == "" || ly.OldColumns != nil {
 		return nil
 	}
-	// New units make their table from this.
-	d, err := db.Tables.Catalog().Describe(db.Tables.NameOf(ly), def.Ignored)
-	lacks := func(c wire.Column) bool { return !c.Dropped && d.Layer.Column(c.Name) < 0 }
-	if err == nil && !slices.ContainsFunc(def.Columns, lacks) {
-		def.Origin = d.Layer.Origin
-		db.Define([]*wire.Layer{def})
+	t, err := describe(db, ly)
+	if err != nil {
+		return err
 	}
-	return err
+	def = clone(ly)
+	t.giveRules(def)
+	db.Define([]*wire.Layer{def})
+	return nil
 }
 
 // typeName admits a type's name with its size, and nothing that could go on to other SQL.
@@ -155,12 +155,14 @@ func checkLayer(db *replica.DB, def *wire.Layer) error {
 	switch owner := def.Columns[def.Owner]; {
 	case def.Mode != policy.Sync && def.Mode != policy.Publish && def.Mode != policy.Backup:
 		return refuse("%q is not a mode; use sync, publish or backup", def.Mode)
+	case def.View && def.Mode != policy.Publish:
+		return refuse("%s is a view, so its mode can only be publish", def.Name)
 	case def.Mode == policy.Backup && (owner.Dropped || owner.Type != wire.TypeText):
 		return refuse("the owner column of %s, %s, must be a text column that is synced; name another with --owner-column",
 			def.Name, owner.Name)
 	case def.Mode == policy.Backup && def.ByArea:
 		return refuse("backup layer %s gives each unit its own rows, wherever they are, so it cannot also go by area", def.Name)
-	case def.ByArea && area.Column(def) < 0:
+	case def.ByArea && def.Geometry() < 0:
 		return refuse("layer %s has no geometry, so it cannot go by area", def.Name)
 	}
 	if err := checkAttachments(db, def); err != nil {

@@ -136,13 +136,19 @@ func (e *layerEdit) appendColumns(columns []wire.Column, tag uint32) error {
 		if spelling.FindName(c.Name, e.names()) >= 0 || spelling.FindName(c.Name, e.def.Ignored) >= 0 {
 			continue
 		}
+		c = withoutOwnRules(c)
 		c.Initial = c.Default
 		c.NotNull = c.NotNull && c.Default != nil
 		c.Numbers = 0
+		if c.Spatial != nil {
+			spatial := *c.Spatial
+			spatial.Main = false
+			c.Spatial = &spatial
+		}
 		c.Hidden = false
 		c.Dropped = false
 		c.Tag = tag
-		c.Attachments = ""
+		c.AddFolder("")
 		c.AddedAs = ""
 		e.def.Columns = append(e.def.Columns, c)
 		e.note("added", c.Name)
@@ -187,6 +193,17 @@ func (e *layerEdit) setOptions(o *wire.LayerOrder) (err error) {
 	if o.Dense != nil {
 		def.Dense = *o.Dense
 		e.note("dense numbers", fmt.Sprint(def.Dense))
+	}
+	if o.Geometry != "" {
+		i, err := e.find(o.Geometry)
+		if err != nil {
+			return err
+		}
+		if def.Columns[i].Spatial == nil {
+			return refuse("column %s of %s holds no geometry; name one that does", o.Geometry, def.Name)
+		}
+		def.SetGeometry(i)
+		e.note("geometry", def.Columns[i].Name)
 	}
 	if o.Style != nil {
 		def.Style = o.Style

@@ -24,6 +24,15 @@ func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
 // Reseal seals again in the same transaction, after definitions have changed. Layers that are held stay held.
 func Reseal(db *replica.DB) (ledger.Revision, error) { return seal(db, tables.Decision{}) }
 
+// Confirm releases a held layer by taking its changes as edits. Call [Seal] first.
+func Confirm(db *replica.DB, ly *ledger.Layer) error {
+	if err := db.Tables.Rules.RestoreKey(ly, true); err != nil {
+		return err
+	}
+	_, err := Seal(db, ly)
+	return err
+}
+
 // Revive releases a held layer by bringing back its deleted rows. Its other changes are sealed as edits. Call
 // [Seal] first.
 func Revive(db *replica.DB, ly *ledger.Layer) error {
@@ -45,6 +54,9 @@ func Discard(db *replica.DB, ly *ledger.Layer) error {
 	if _, err := seal(db, tables.Decision{Discards: ly}); err != nil {
 		return err
 	}
+	if err := db.Tables.Rules.RestoreKey(ly, false); err != nil {
+		return err
+	}
 	return db.Tables.PutBack(ly)
 }
 
@@ -53,15 +65,17 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 		return ledger.Revision{}, err
 	}
 	for {
-		r, growth, err := db.Tables.Seal(decided)
-		if growth == nil {
+		r, growths, err := db.Tables.Seal(decided)
+		if growths == nil {
 			return r, err
 		}
-		err = orderGrowth(db, *growth)
-		if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
-			growth.Layer.HoldEdits(unfit.Reason, 0, false)
-		} else if err != nil {
-			return r, err
+		for _, growth := range growths {
+			err := orderGrowth(db, growth)
+			if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+				growth.Layer.HoldEdits(unfit.Reason, 0, false)
+			} else if err != nil {
+				return r, err
+			}
 		}
 	}
 }

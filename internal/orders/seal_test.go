@@ -38,5 +38,9 @@ func TestASealLeavesAnIgnoredColumnAlone(t *testing.T) {
 	hq.ChangeLayer("trees", wire.LayerOrder{Ignore: []string{"scratch"}})
 	hq.Edit("ALTER TABLE trees ADD COLUMN scratch TEXT; UPDATE trees SET scratch = 'mine'")
 	replicatest.Equal(t, "columns", columns(t, hq, "trees"), "fid species height crew")
-	hq.Do(func(db *replica.DB) { replicatest.Equal(t, "head", db.Meta.Head.Seq, 2) })
+	hq.Do(func(db *replica.DB) {
+		// The one new revision has the table's SQL, from which later units make the column without its values.
+		replicatest.Equal(t, "head", db.Meta.Head.Seq, 3)
+		replicatest.Equal(t, "the edits", db.Log.Get(3).Counts, ledger.Counts{})
+	})
 }

@@ -3,6 +3,7 @@ package peers
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -34,6 +35,8 @@ type Echoes struct {
 // layerEchoes is the part of [Echoes] for one layer.
 type layerEchoes struct {
 	runs []echoedRun
+	// starts holds the time of each run's first save.
+	starts []int64
 	// notes has the stretches of the edits that Next has yet to be asked about.
 	notes wire.Notes
 }
@@ -82,17 +85,18 @@ func (ex *Exchanges) Echoes(unit *Peer, r *wire.Revision) *Echoes {
 	found := &Echoes{exchanges: ex, layers: map[wire.LayerID]*layerEchoes{}}
 	for _, notes := range r.Notes {
 		var keys []string
-		var ends []int64
+		var starts, ends []int64
 		// Runs holds two numbers for each run: the time since the one before, and its length.
 		for i, end := 0, int64(0); i+1 < len(notes.Runs); i += 2 {
 			start := end + notes.Runs[i]
 			end = start + notes.Runs[i+1]
 			keys = append(keys, state.KeyRun+state.Num(unit.ID)+state.Num32(notes.Layer)+state.Num(start))
+			starts = append(starts, start)
 			ends = append(ends, end)
 		}
 		ex.state.Prefetch(slices.Clone(keys))
 		notes.Edits = slices.Clone(notes.Edits)
-		e := &layerEchoes{runs: make([]echoedRun, len(keys)), notes: notes}
+		e := &layerEchoes{runs: make([]echoedRun, len(keys)), starts: starts, notes: notes}
 		newRuns := 0
 		for i, key := range keys {
 			known := decodeJudgedRun(ex.state, ex.state.Get(key))
@@ -153,6 +157,14 @@ func (all *Echoes) Next(ly *ledger.Layer) Echo {
 		// The runs between count too, since a clock that was put back can date a new save between old ones.
 		All: runs[first-1].whole && runs[last-1].newSoFar == runs[first-1].newSoFar,
 	}
+}
+
+// Time returns when the first of an edit's saves was made, by its editor's clock, if the revision says.
+func (all *Echoes) Time(ly *ledger.Layer, saves ledger.Saves) (at time.Time, known bool) {
+	if all == nil || saves.First == 0 {
+		return at, false
+	}
+	return time.UnixMilli(all.layers[ly.ID].starts[saves.First-1]), true
 }
 
 // Sibling is a revision of central's that judged, from another copy of the database, some of the same saves in a layer.

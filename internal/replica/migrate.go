@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -34,9 +35,11 @@ func (db *DB) Migrate() error {
 // is the only one that it acted on.
 var heldInFormat1 = regexp.MustCompile(`(?s)^layer (.*) is held at (\S+); the edit is tried again when that ends$`)
 
-// toFormat2 starts the node's age, counts its revocations, and gives each conflict a coded cause in place of its text.
+// toFormat2 starts the node's age, takes the machine's time zone, counts its revocations, and gives each conflict a
+// coded cause in place of its text.
 func toFormat2(db *DB) {
 	db.StartAge()
+	db.Fail(db.Tables.Rules.SetZone(zone.Machine()))
 	for range db.state.Pairs(state.KeyRevoked) {
 		db.Meta.InviteEnded()
 	}

@@ -54,6 +54,23 @@ func Time(s string) (time.Time, bool) {
 	return t, t.Month() == month && t.Day() == n[groupDay] && t.Minute() == n[groupMinute]
 }
 
+// HasZone reports whether a time that [Time] reads says which zone it is in.
+func HasZone(s string) bool {
+	m := timePattern.FindStringSubmatch(s)
+	return m != nil && (m[groupZoneSign] != "" || InUTC(s))
+}
+
+// InUTC reports whether a time ends in the letter for UTC.
+func InUTC(s string) bool { return strings.HasSuffix(s, "Z") || strings.HasSuffix(s, "z") }
+
+// Clock spells what the clocks of t's zone show, as a GeoPackage wants it, with microseconds only if it has them.
+func Clock(t time.Time) string {
+	if t.Nanosecond()%1e6 != 0 {
+		return t.Format("2006-01-02T15:04:05.000000")
+	}
+	return t.Format("2006-01-02T15:04:05.000")
+}
+
 // Instant spells a moment in UTC.
 func Instant(s string) string {
 	if t, ok := Time(s); ok {

@@ -42,6 +42,10 @@ const (
 	KeyVacated = "v" // node, layer, number → a ledger.Tenure for each row that had the number there
 	KeyMove    = "y" // seq, layer, number → the row that moved to that provisional number before the revision
 
+	KeyAlias     = "I" // node, layer, columns, values → what central has put in their place, and in which revisions
+	KeyAnnounced = "i" // seq, node, layer, columns, values → an alias of that revision's, for the answer and for pruning
+	KeyRenamed   = "Z" // seq, layer, row → the row's identity when the revision was made, under which its entry is kept
+
 	KeyCited   = "F" // file name, layer, column, row or conflict → the cell, which names that file
 	KeyTouched = "T" // file name → something about the name has changed, and the disk is yet to follow
 	KeyOwnName = "O" // file name, layer, row → the row was made here, in a time that the database has lost

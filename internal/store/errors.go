@@ -2,7 +2,10 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
+
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // RefusedError is a database's objection to a row, as opposed to a failure.
@@ -22,6 +25,25 @@ func (e *UnfitError) Error() string { return e.Reason }
 // LostColumn is the error for a table that lacks one of its layer's columns.
 func LostColumn(name string) error {
 	return &UnfitError{Reason: "its column " + strconv.Quote(name) + " is gone or renamed; put it back", Column: name}
+}
+
+// LostKey is the error for a table that has the columns of its layer's key, but no longer as a key.
+func LostKey(l *wire.Layer) error {
+	key := Join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })
+	const reason = "its key is no longer %s; if each row still has its own value there, `satchel layer confirm %s` " +
+		"makes that the key again, and `satchel layer discard %[2]s` also undoes the edits"
+	return &UnfitError{Reason: fmt.Sprintf(reason, key, l.Name)}
+}
+
+// NoViewKey is the error for a view whose rows cannot be told apart.
+func NoViewKey() error {
+	return &UnfitError{Reason: "no column of it has a different value in every row; give the view one, called id"}
+}
+
+// RepeatedViewKey is the error for a view whose key no longer tells its rows apart.
+func RepeatedViewKey(column string) error {
+	return &UnfitError{Reason: "its key, " + strconv.Quote(column) + ", is empty or repeated in some rows; " +
+		"mend the view, or remove the layer and add it again to have another column chosen"}
 }
 
 // Errors that callers act on.

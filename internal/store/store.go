@@ -12,13 +12,14 @@ package store
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Version is the version of satchel's own tables in a database. Triggers need none,
 // since Track replaces any that differ from this release's.
-const Version = 2
+const Version = 3
 
 // Store is one node's database.
 type Store interface {
@@ -74,6 +75,11 @@ type Tx interface {
 	// Upgrade brings satchel's own tables from an earlier version to [Version].
 	Upgrade(from int) error
 
+	// Engine returns the store's name, as a layer's origin has it.
+	Engine() string
+	// SetZone names the zone in which this node's editors work. It is UTC until then.
+	SetZone(zone *time.Location)
+
 	// Tables lists what `layer add --all` considers.
 	Tables() ([]Listing, error)
 	// Describe reads a table's definition. Its error is [ErrNoTable], or an
@@ -97,6 +103,16 @@ type Tx interface {
 	// Alter brings a table's columns to those of l. A change that the table
 	// already has is passed over. One that it cannot have is an [*UnfitError].
 	Alter(l *wire.Layer, changes []ColumnChange) error
+	// Conform gives a unit's table the defaults, constraints and comments of l. had is what it was last
+	// given. Conform reports false if a constraint has to wait for rows that break it.
+	Conform(l *wire.Layer, others []*wire.Layer, had Constraints) (complete bool, err error)
+	// Widen changes the columns that cannot hold the cells of a row from central, and reports whether there were any.
+	Widen(l *wire.Layer, row wire.Row) (bool, error)
+	// Respell rewrites the times that a table holds for editors in another zone.
+	Respell(l *wire.Layer, from *time.Location) error
+	// RestoreKey makes a layer's key that of its table again, if a program has replaced the table with one that has
+	// the same values in plain columns. Unless keepRows is set, it may empty the table.
+	RestoreKey(l *wire.Layer, others []*wire.Layer, keepRows bool) error
 	// Untrack removes a layer's triggers, notes and locks.
 	Untrack(l *wire.Layer) error
 	// Unlink drops the foreign keys of a table that no longer syncs, so that they cannot
@@ -120,6 +136,13 @@ type Tx interface {
 	// to a savepoint. The rows are noted like an editor's, unless the store is sure
 	// that it holds them as given and that nothing else has changed.
 	Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error
+	// Insert is Apply for new rows, and returns them as they were stored, in order.
+	Insert(l *wire.Layer, rows []wire.Row) ([]wire.Row, error)
+	// Rekey sets cells of the row with a key, in its key too. A row that is missing is passed over.
+	Rekey(l *wire.Layer, key, cells wire.Row) error
+	// Defaults works out a column's default once for each time, as if a row had been made then, in that time's zone.
+	// For [wire.FillNext] it returns the numbers above the highest. Its error may be a [*RefusedError].
+	Defaults(l *wire.Layer, column int, times []time.Time) ([]wire.Value, error)
 	// Check tests the deferred constraints now, and returns a [*RefusedError].
 	Check() error
 	// Renumber changes keys of a numbered layer, in every column that holds them:

@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -11,6 +13,10 @@ type Listing struct {
 	Name, Skip string
 	// Alias is another name that people may give it by.
 	Alias string
+	// Schema is the one that it is in, if the engine has schemas.
+	Schema string
+	// View says that it can only be published.
+	View bool
 }
 
 // Location says what the database has under a layer's table name.
@@ -38,6 +44,10 @@ type Description struct {
 	Declared []string
 	// Ignored lists those of the columns to ignore that the table has.
 	Ignored []string
+	// Unindexed says that no index keeps the key unique yet. [Tx.RestoreKey] makes one.
+	Unindexed bool
+	// Pinned names the columns that an editor cannot drop, since satchel's triggers name them.
+	Pinned []string
 }
 
 // ForeignKey is a reference by names. An empty To means the table's key.
@@ -52,10 +62,58 @@ type ForeignKey struct {
 	List bool `msgpack:"List,omitempty"`
 }
 
+// Constraints are those that a unit's table was given, so that it can lose the ones that central drops.
+type Constraints struct {
+	// Finish is the layer's [wire.Origin.Finish].
+	Finish []string `msgpack:"Finish,omitempty"`
+	// Unique names the columns of each unique index.
+	Unique [][]string `msgpack:"Unique,omitempty"`
+}
+
+// ConstraintsOf returns the constraints of a layer's definition.
+func ConstraintsOf(l *wire.Layer) Constraints {
+	all := Constraints{Finish: l.Origin.Finish}
+	for _, x := range l.Indexes {
+		var names []string
+		for _, i := range x.Columns {
+			names = append(names, l.Columns[i].Name)
+		}
+		if x.Unique {
+			all.Unique = append(all.Unique, names)
+		}
+	}
+	return all
+}
+
+// Dropped returns the columns of each unique index that c has, and l does not.
+func (c Constraints) Dropped(l *wire.Layer) [][]string {
+	kept := ConstraintsOf(l).Unique
+	return slices.DeleteFunc(slices.Clone(c.Unique), func(names []string) bool {
+		return slices.ContainsFunc(kept, func(other []string) bool { return slices.Equal(names, other) })
+	})
+}
+
+// ViewKeys returns the places of the columns that may tell a view's rows apart, the likeliest first.
+func ViewKeys(columns []wire.Column) (places []int) {
+	const most = 12
+	usual := []string{"uuid", "ogc_fid", "gid", "fid", "id"}
+	types := []wire.Type{wire.TypeInt16, wire.TypeInt32, wire.TypeInt64, wire.TypeUUID, wire.TypeText}
+	for i, c := range columns {
+		if slices.Contains(types, c.Type) {
+			places = append(places, i)
+		}
+	}
+	rank := func(i int) int { return slices.Index(usual, strings.ToLower(columns[i].Name)) }
+	slices.SortStableFunc(places, func(a, b int) int { return rank(b) - rank(a) })
+	return places[:min(len(places), most)]
+}
+
 // Guard is what a layer's triggers refuse.
 type Guard struct {
 	// All, if set, is the message with which every edit is refused.
 	All string
+	// Derived says that the rows come from a view of this database's, which gets no triggers.
+	Derived bool
 	// Locked is the message for a row that was passed to Lock.
 	Locked string
 	// OwnerColumn, if set, must hold Owner, which it is given when it is empty.
@@ -92,6 +150,10 @@ type Table struct {
 	Declared []string
 	// Extra names the columns that do not travel.
 	Extra []string
+	// Rewrites lists the layer's columns that a trigger or a type may change in a new row.
+	Rewrites func() ([]int, error)
+	// Rules returns a hash that changes when the table's defaults, constraints or comments may have.
+	Rules func() (uint64, error)
 	// Cascades reports whether deleting a row may change others.
 	Cascades func() (bool, error)
 	// Holds reports whether stored is what this engine or its editors make of the

@@ -34,10 +34,15 @@ func (ts *Tables) Force(d *ledger.Draft) error {
 		if err != nil || refused.Empty() {
 			return err
 		}
+		if widened, err := ts.Rules.widenFor(refused); err != nil {
+			return err
+		} else if widened {
+			continue
+		}
 		for ly, items := range refused.All() {
 			for _, it := range items {
 				d.Skip(ly, it.ID)
-				ly.NoteRefusal(it.Value.Refusal)
+				ts.Rules.noteRefusal(ly, it.Value)
 			}
 		}
 	}
@@ -110,6 +115,8 @@ func (ts *Tables) PutBack(ly *ledger.Layer) error {
 		err = ts.addColumns(ly)
 	}
 	ly.Reshaped(false)
+	ly.DoubtRules()
+	ly.SpeltFor(ts.Meta.Zone)
 	if err != nil {
 		return err
 	}

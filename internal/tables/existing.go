@@ -47,6 +47,10 @@ func (ts *Tables) Make(ly *ledger.Layer) (fresh bool, err error) {
 		if err := ts.tx.Create(&ly.Layer, ts.Layers.Definitions()); err != nil {
 			return err
 		}
+		// A column that was added later is made with its first default, which may have changed since.
+		if !slices.ContainsFunc(ly.Columns, func(c wire.Column) bool { return c.Tag != 0 }) {
+			ly.Conform(true)
+		}
 		// The SQL in a definition lacks a column that was added while central's table was unfit.
 		return ts.addColumnsWhere(ly, func(c *wire.Column) bool { return c.Tag != 0 })
 	})

@@ -47,7 +47,7 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 	switch {
 	case s.waitsFor != nil:
 		return holdDependent(ly, s.waitsFor)
-	case s.mode != asEdits || slices.Contains(s.Confirmed, ly):
+	case s.mode != asEdits || slices.Contains(s.Confirmed, ly) || ly.View && s.IsCentral():
 		return nil
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
 		const why = "its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s`"

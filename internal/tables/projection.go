@@ -2,6 +2,7 @@ package tables
 
 import (
 	"slices"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -49,14 +50,24 @@ func pick[S ~[]T, T any](from S, places []int) S {
 	return out
 }
 
-// narrow returns a definition without its dropped columns, and without the references and indexes that use them.
+// narrow returns a definition without its dropped columns, and without the references, indexes and checks that use them.
 func (p projection) narrow(def *wire.Layer) *wire.Layer {
 	out := *def
 	if kept := live(def); kept != nil {
 		out.Columns = pick(def.Columns, kept)
 		out.Key = narrowed(def, def.Key)
 	}
-	out.References, out.Indexes = nil, nil
+	out.References, out.Pointers, out.Indexes, out.Checks = nil, nil, nil, nil
+	for _, r := range def.Pointers {
+		r.Columns = narrowed(def, r.Columns)
+		out.Pointers = append(out.Pointers, r)
+	}
+	for _, k := range def.Checks {
+		k.Columns = narrowed(def, k.Columns)
+		if !slices.Contains(k.Columns, -1) {
+			out.Checks = append(out.Checks, k)
+		}
+	}
 	for _, r := range def.References {
 		if parent := p.layers.Get(r.Layer); parent != nil {
 			r.To = narrowed(&parent.Layer, r.To)
@@ -99,12 +110,49 @@ func widen(def *wire.Layer, kept []int, row wire.Row, fill wire.Value) wire.Row 
 	return out
 }
 
-func (p projection) Create(def *wire.Layer, others []*wire.Layer) error {
-	narrow := make([]*wire.Layer, len(others))
-	for i, o := range others {
-		narrow[i] = p.narrow(o)
+func (p projection) narrowAll(defs []*wire.Layer) []*wire.Layer {
+	narrow := make([]*wire.Layer, len(defs))
+	for i, def := range defs {
+		narrow[i] = p.narrow(def)
 	}
-	return p.Tx.Create(p.narrow(def), narrow)
+	return narrow
+}
+
+func (p projection) Create(def *wire.Layer, others []*wire.Layer) error {
+	return p.Tx.Create(p.narrow(def), p.narrowAll(others))
+}
+
+func (p projection) Conform(def *wire.Layer, others []*wire.Layer, had store.Constraints) (bool, error) {
+	return p.Tx.Conform(p.narrow(def), p.narrowAll(others), had)
+}
+
+func (p projection) RestoreKey(def *wire.Layer, others []*wire.Layer, keepRows bool) error {
+	return p.Tx.RestoreKey(p.narrow(def), p.narrowAll(others), keepRows)
+}
+
+func (p projection) Widen(def *wire.Layer, row wire.Row) (bool, error) {
+	return p.Tx.Widen(p.narrow(def), narrowRows(def, []wire.Row{row})[0])
+}
+
+func (p projection) Respell(def *wire.Layer, from *time.Location) error {
+	return p.Tx.Respell(p.narrow(def), from)
+}
+
+func (p projection) Defaults(def *wire.Layer, column int, times []time.Time) ([]wire.Value, error) {
+	return p.Tx.Defaults(p.narrow(def), narrowed(def, []int{column})[0], times)
+}
+
+func (p projection) Insert(def *wire.Layer, rows []wire.Row) ([]wire.Row, error) {
+	stored, err := p.Tx.Insert(p.narrow(def), narrowRows(def, rows))
+	for i := range stored {
+		stored[i] = widen(def, live(def), stored[i], wire.Value{Kind: wire.Null})
+	}
+	return stored, err
+}
+
+func (p projection) Rekey(def *wire.Layer, key, cells wire.Row) error {
+	rows := narrowRows(def, []wire.Row{key, cells})
+	return p.Tx.Rekey(p.narrow(def), rows[0], rows[1])
 }
 
 func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
@@ -116,6 +164,11 @@ func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
 		}
 		table.Unique = pick(kept, table.Unique)
 		table.Declared = declared
+		rewrites := table.Rewrites
+		table.Rewrites = func() ([]int, error) {
+			places, err := rewrites()
+			return pick(kept, places), err
+		}
 	}
 	return table, err
 }

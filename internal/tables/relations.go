@@ -39,7 +39,7 @@ func (s *scan) checkForeignKeys(ly *ledger.Layer) error {
 	// The lowest bit is set because a sum of 0 stands for none.
 	sum := xxhash.Sum64String(fmt.Sprint(keys, s.setupSum())) | 1
 	if sum != ly.ForeignSum {
-		return &grownError{Growth: Growth{Layer: ly, Relations: keys, foreignSum: sum}}
+		return Growth{Layer: ly, Relations: keys, foreignSum: sum}.stop()
 	}
 	return nil
 }

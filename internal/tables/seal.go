@@ -44,9 +44,9 @@ type Decision struct {
 // Seal writes what editors have changed as the next revision, and returns it. A layer
 // whose changes look like an accident is held, and its edits wait.
 //
-// If a table has something new that the network must hear of first, Seal changes no row, and returns
+// If tables have something new that the network must hear of first, Seal changes no row, and returns
 // that instead. The caller orders it, and seals again. The function Seal in the package orders does both.
-func (ts *Tables) Seal(decided Decision) (ledger.Revision, *Growth, error) {
+func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 	for {
 		var r ledger.Revision
 		s := ts.newScan(asEdits)
@@ -60,8 +60,10 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, *Growth, error) {
 			ts.dropNotes(kept)
 		}
 		if grown, ok := errors.AsType[*grownError](err); ok {
-			grown.markRead()
-			return r, &grown.Growth, nil
+			for _, g := range grown.growths {
+				g.markRead()
+			}
+			return r, grown.growths, nil
 		}
 		held, ok := errors.AsType[*heldError](err)
 		if !ok {
@@ -84,10 +86,8 @@ func (s *scan) seal() (ledger.Revision, error) {
 	}
 	open := slices.Clone(s.Layers.Synced())
 	open = slices.DeleteFunc(open, func(ly *ledger.Layer) bool { return ly.Held != "" || ly.Absent })
-	for _, ly := range open {
-		if err := s.inspect(ly); err != nil {
-			return ledger.Revision{}, err
-		}
+	if err := s.inspectAll(open); err != nil {
+		return ledger.Revision{}, err
 	}
 	if err := s.findEarlierSeals(); err != nil {
 		return ledger.Revision{}, err
@@ -95,7 +95,10 @@ func (s *scan) seal() (ledger.Revision, error) {
 	for _, ly := range open {
 		everyRow := ly.Recheck || ly.Rescan || ly.Table.Capture != store.Intact
 		if err := s.gather(ly, everyRow); err != nil {
-			return ledger.Revision{}, err
+			return ledger.Revision{}, holdFor(ly, err)
+		}
+		if ly.Table.Capture == store.Gone {
+			ly.DoubtRules()
 		}
 	}
 	for _, step := range []func() error{s.compareAll, s.numberBirths, s.bindFiles} {
@@ -118,6 +121,23 @@ func (s *scan) seal() (ledger.Revision, error) {
 		return r, err
 	}
 	return r, s.endAside()
+}
+
+// inspectAll goes on past a table with something new, since each new attempt at a seal looks at every table again.
+func (s *scan) inspectAll(layers []*ledger.Layer) error {
+	var growths []Growth
+	for _, ly := range layers {
+		err := s.inspect(ly)
+		if grown, ok := errors.AsType[*grownError](err); ok {
+			growths = append(growths, grown.growths...)
+		} else if err != nil {
+			return err
+		}
+	}
+	if growths != nil {
+		return &grownError{growths: growths}
+	}
+	return nil
 }
 
 // inspect checks a layer's table, and reads when it was edited.

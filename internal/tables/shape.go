@@ -9,10 +9,21 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Reshape gives a table the columns of its layer's new definition. sealed says
+// Reshape gives a table the columns and the rules of its layer's new definition. sealed says
 // that the table holds no unsealed edit, so that whatever differs afterwards is
 // the database's doing. If the table cannot be changed, the layer is held.
 func (ts *Tables) Reshape(ly *ledger.Layer, sealed bool) error {
+	if err := ts.alter(ly, sealed); err != nil {
+		return err
+	}
+	if err := ts.Rules.respell(ly); err != nil {
+		return err
+	}
+	return ts.Rules.conform(ly)
+}
+
+// alter is the part of [Tables.Reshape] that adds, drops, renames and retypes columns.
+func (ts *Tables) alter(ly *ledger.Layer, sealed bool) error {
 	if ly.OldColumns == nil {
 		return nil
 	}

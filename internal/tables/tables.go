@@ -11,12 +11,14 @@ package tables
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -41,11 +43,18 @@ type Tables struct {
 	peers  *peers.Peers
 	files  *files.Files
 
+	Rules Rules
+	Keys  Keys
+
 	numbering *Numbering
 	blocks    *Blocks
 
 	// sealedNotes lists the files of notes that the seals of this transaction have written to the spool.
 	sealedNotes []NotesFile
+	// rekeyed is what [Keys.Rekeyed] returns.
+	rekeyed *ledger.Set[wire.Row]
+	// refusedWhileLax is what [Rules.AwaitsCommit] reports.
+	refusedWhileLax bool
 	// detached says that the sync state has been removed from the database.
 	detached bool
 }
@@ -55,6 +64,8 @@ func Open(
 	tx store.Tx, l *ledger.Ledger, s *state.State, ps *peers.Peers, fl *files.Files, config Config,
 ) (*Tables, *Numbering, *Blocks) {
 	ts := &Tables{Ledger: l, config: config, tx: projection{Tx: tx, layers: l.Layers}, state: s, peers: ps, files: fl}
+	ts.Rules, ts.Keys = Rules{ts}, Keys{ts}
+	tx.SetZone(zone.Named(l.Meta.Zone))
 	ts.blocks = &Blocks{Ledger: l, state: s, tables: ts, peers: ps, largest: config.LargestBlock}
 	ts.numbering = &Numbering{Ledger: l, state: s, tables: ts, blocks: ts.blocks}
 	return ts, ts.numbering, ts.blocks
@@ -89,6 +100,14 @@ func (ts *Tables) SealedNotes() []NotesFile { return ts.sealedNotes }
 
 // Attribute names the node whose work the writes that follow are, for the users' own triggers.
 func (ts *Tables) Attribute(node string) error { return ts.tx.Attribute(node) }
+
+// Engine names the node's kind of database.
+func (ts *Tables) Engine() string { return ts.tx.Engine() }
+
+// Defaults is [store.Tx.Defaults].
+func (ts *Tables) Defaults(ly *ledger.Layer, column int, times []time.Time) ([]wire.Value, error) {
+	return ts.tx.Defaults(&ly.Layer, column, times)
+}
 
 // UpgradeStore brings the store's own tables and triggers from an earlier version to the present one.
 func (ts *Tables) UpgradeStore(from int) error { return ts.tx.Upgrade(from) }

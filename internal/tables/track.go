@@ -16,12 +16,13 @@ func (ts *Tables) guard(ly *ledger.Layer) store.Guard {
 	}
 	switch name := ts.Meta.Node.Name; {
 	case ts.IsCentral():
+		g.Derived = ly.View
 		// QGIS must be able to save a style.
 		if !ts.Meta.AllowEdits && ly.Name != ledger.StylesTable {
 			g.All = "This layer is synced by satchel, and central's copy is locked. " +
 				"Edit it at a unit, or run: satchel config allow-edits true"
 		}
-	case ly.Mode == policy.Publish && !ts.Meta.Admin:
+	case ly.Mode == policy.Publish && (!ts.Meta.Admin || ly.View):
 		g.All = fmt.Sprintf("The layer %s is published by headquarters, and is read-only here. "+
 			"Ask your administrator to make this change.", ly.Name)
 	case ly.Mode == policy.Backup:
@@ -46,8 +47,13 @@ func (ts *Tables) Adopt(ly *ledger.Layer) error {
 		return err
 	}
 	ly.TableExists()
+	rules, err := ly.Table.Rules()
+	if err != nil {
+		return err
+	}
+	ly.RulesRead(rules)
 	ts.Progress.Start("reading "+ly.Name, 0)
-	err := ts.tx.Rows(&ly.Layer, nil, func(rows []wire.Row) error {
+	err = ts.tx.Rows(&ly.Layer, nil, func(rows []wire.Row) error {
 		ts.TrimCaches()
 		ts.Numbers.ToWire(ly, rows)
 		for _, row := range rows {

@@ -59,6 +59,8 @@ type writer struct {
 	late map[*ledger.Layer]bool
 	// temporaries counts the temporary values used.
 	temporaries int64
+	// keys is set at central, where a new row may be stored under another key.
+	keys *rekeying
 }
 
 // Write puts the draft into the tables: all of it, or none. If the database
@@ -67,6 +69,10 @@ func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set[Write], err error)
 	for _, strict := range []bool{false, true} {
 		refused = ledger.NewSet(ts.Layers, writeCodec)
 		w := &writer{Draft: d, tables: ts, strict: strict, late: map[*ledger.Layer]bool{}}
+		if ts.IsCentral() {
+			w.keys = ts.Keys.newRekeying(d)
+			ts.rekeyed = w.keys.stored
+		}
 		err = ts.Try(func() error { return w.run(refused) })
 		if !errors.Is(err, errDeferred) {
 			break
@@ -97,6 +103,9 @@ func (w *writer) run(refused *ledger.Set[Write]) error {
 	}
 	if err == nil && n == 0 {
 		left, n, err = w.drain(late)
+	}
+	if err == nil && n == 0 && w.keys != nil {
+		left, n, err = w.drain(w.keys.relinks())
 	}
 	if err != nil {
 		return err
@@ -135,6 +144,9 @@ func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([
 		switch ops[i] {
 		case wire.Insert:
 			rows[i] = row
+			if fill, ok := w.Fills().Get(ly, it.ID); ok {
+				rows[i] = row.Patched(fill)
+			}
 		case wire.Update:
 			rows[i] = ly.KeyOf(there).Patched(ly.Diff(there, row))
 		case wire.Delete:
@@ -250,14 +262,22 @@ func (w *writer) attempt(
 		rows[i] = it.Value.Row
 	}
 	tx := w.tables.tx
-	err := tx.Savepoint(func() error {
-		if err := tx.Apply(&ly.Layer, op, rows); err != nil || !w.strict {
+	err := tx.Savepoint(func() (err error) {
+		if w.keys != nil {
+			rows, err = w.keys.apply(ly, op, rows)
+		} else {
+			err = tx.Apply(&ly.Layer, op, rows)
+		}
+		if err != nil || !w.strict {
 			return err
 		}
 		return tx.Check()
 	})
 	refusal, ok := errors.AsType[*store.RefusedError](err)
 	switch {
+	case err == nil && op == wire.Insert && w.keys != nil:
+		w.keys.note(ly, ledger.IDs(items), rows)
+		return nil
 	case !ok:
 		return err
 	case len(items) == 1:
@@ -268,32 +288,4 @@ func (w *writer) attempt(
 		return err
 	}
 	return w.attempt(ly, op, items[len(items)/2:], refused)
-}
-
-// Load puts rows of a snapshot straight into a fresh table and its base.
-func (ts *Tables) Load(ly *ledger.Layer, rows []wire.Row) error {
-	ts.TrimCaches()
-	if err := ts.numbering.claim(ly, rows); err != nil {
-		return err
-	}
-	items := make([]ledger.Item[Write], len(rows))
-	for i, row := range ts.Numbers.Local(ly, rows...) {
-		items[i] = ledger.Item[Write]{ID: ly.Identity(rows[i]), Value: Write{Row: row}}
-	}
-	behind := map[string]bool{}
-	w := &writer{tables: ts}
-	err := w.attempt(ly, wire.Insert, items, func(it ledger.Item[Write], reason string) {
-		behind[it.ID] = true
-		ly.NoteRefusal(reason)
-	})
-	for i, it := range items {
-		rec := ledger.Record{Row: rows[i]}
-		if behind[it.ID] {
-			rec.Fit = ledger.Behind
-			rec.Mend = true
-		}
-		ts.Base.Store(ly, it.ID, ledger.Record{}, rec)
-	}
-	ts.Progress.Add(int64(len(rows)))
-	return errors.Join(err, ts.Err())
 }

@@ -1,5 +1,10 @@
 package wire
 
+import (
+	"errors"
+	"slices"
+)
+
 // These sections are found only in an answer: a bundle from central to a unit.
 
 // Range lists positions from which a unit may apply central's bundle.
@@ -34,4 +39,24 @@ type Snapshot struct {
 	Layer LayerID `msgpack:"layer"`
 	// Partial says that central has further rows, which are not for this unit.
 	Partial bool `msgpack:"partial,omitempty"`
+}
+
+// Aliases gives the values that central has put in place of those which a unit's new rows had in their key, or in
+// other columns that rows refer to.
+type Aliases struct {
+	Layer LayerID `msgpack:"layer"`
+	// Revision is the unit's revision that had the rows.
+	Revision Position `msgpack:"revision"`
+	Columns  []int    `msgpack:"columns"`
+	// From and To hold, for each row, its cells in those columns as they were sent and as they are.
+	From []Row `msgpack:"from"`
+	To   []Row `msgpack:"to"`
+}
+
+func (a *Aliases) check() error {
+	misfit := func(cells Row) bool { return len(cells) != len(a.Columns) }
+	if len(a.Columns) == 0 || len(a.From) != len(a.To) || slices.ContainsFunc(slices.Concat(a.From, a.To), misfit) {
+		return errors.New("its lists differ in length")
+	}
+	return nil
 }

@@ -68,6 +68,8 @@ func decodeSection(body []byte, s Section) error {
 		return s.Check()
 	case *Conflict:
 		return s.check()
+	case *Aliases:
+		return s.check()
 	case *Meanings:
 		if len(s.Numbers) != len(s.Births) {
 			return errors.New("its lists differ in length")

@@ -38,6 +38,9 @@ type Head struct {
 	Window string `msgpack:"window,omitempty"`
 	// Listens says that the unit has a broker, and so wants its news at once.
 	Listens bool `msgpack:"listens,omitempty"`
+	// Engine and Zone, from a unit, are its kind of database and its editors' time zone. UTC is left out.
+	Engine string `msgpack:"engine,omitempty"`
+	Zone   string `msgpack:"zone,omitempty"`
 	// Revoked counts the revocations that the sender knows of. Revocations holds those that the recipient may lack.
 	Revoked     int          `msgpack:"revoked,omitempty"`
 	Revocations []Revocation `msgpack:"revocations,omitempty"`

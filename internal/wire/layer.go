@@ -1,9 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 // LayerID names a layer for life. It is random, so that a central restored from
@@ -34,6 +37,9 @@ const (
 	TypeGeometry Type = "geometry"
 )
 
+// ExactDigits is how many decimal digits a double always keeps.
+const ExactDigits = 15
+
 // Layer is central's definition of a table under sync.
 type Layer struct {
 	ID   LayerID `msgpack:"id"`
@@ -61,7 +67,12 @@ type Layer struct {
 	// bring no rows along: lists of keys, and relations that nobody has confirmed.
 	Pointers []Reference `msgpack:"pointers,omitempty"`
 	Indexes  []Index     `msgpack:"indexes,omitempty"`
-	Origin   Origin      `msgpack:"origin"`
+	// Checks are those of central's CHECK constraints that a GeoPackage can enforce.
+	Checks  []Check `msgpack:"checks,omitempty"`
+	Comment string  `msgpack:"comment,omitempty"`
+	// View says that central's rows are the result of a query, so that no node may edit them.
+	View   bool   `msgpack:"view,omitempty"`
+	Origin Origin `msgpack:"origin"`
 }
 
 // Column is one column of a layer.
@@ -73,6 +84,13 @@ type Column struct {
 	NotNull bool `msgpack:"notnull,omitempty"`
 	// Default holds one value if the column's default is a constant.
 	Default Row `msgpack:"default,omitempty"`
+	// Fill says what gives a new row its value, if that is left empty and the default is no constant.
+	Fill Fill `msgpack:"fill,omitempty"`
+	// Choices are the labels of an enum.
+	Choices []string `msgpack:"choices,omitempty"`
+	// Padded says that central fills a text up to Size with spaces.
+	Padded  bool   `msgpack:"padded,omitempty"`
+	Comment string `msgpack:"comment,omitempty"`
 	// Initial holds, for a column that was added later, the value that it gave the rows already there.
 	Initial Row `msgpack:"initial,omitempty"`
 	// Tag is random, for a column that was added later. A central that was restored may give its place to another.
@@ -90,6 +108,8 @@ type Column struct {
 	AddedAs string `msgpack:"addedas,omitempty"`
 	// Attachments is the folder of the files whose paths the column holds, if those travel.
 	Attachments string `msgpack:"attachments,omitempty"`
+	// MoreFolders are further folders that its paths may lie in.
+	MoreFolders []string `msgpack:"morefolders,omitempty"`
 	// Numbers is the numbered layer whose keys this column holds, if any.
 	Numbers LayerID `msgpack:"numbers,omitempty"`
 	// Unrelated says that a person has declared the column to be no reference.
@@ -108,7 +128,9 @@ type Spatial struct {
 	Mixed   bool `msgpack:"mixed,omitempty"`
 	Uneven  bool `msgpack:"uneven,omitempty"`
 	Indexed bool `msgpack:"indexed,omitempty"`
-	CRS     CRS  `msgpack:"crs"`
+	// Main marks, among several columns, the one that is the feature's geometry. If none is marked, the first is.
+	Main bool `msgpack:"main,omitempty"`
+	CRS  CRS  `msgpack:"crs"`
 }
 
 // CRS is a coordinate reference system. ID is its number at the origin, and
@@ -156,6 +178,15 @@ type Index struct {
 	Unique  bool  `msgpack:"unique,omitempty"`
 }
 
+// Check is a CHECK constraint.
+type Check struct {
+	// Rule is the constraint as central spells it, for people.
+	Rule string `msgpack:"rule"`
+	// SQL is the condition in SQLite's dialect, cut where it names a column. Columns are those between its pieces.
+	SQL     []string `msgpack:"sql"`
+	Columns []int    `msgpack:"columns"`
+}
+
 // Origin lets a node on the same engine make the table exactly as it is at central.
 type Origin struct {
 	Engine string `msgpack:"engine"`
@@ -166,8 +197,16 @@ type Origin struct {
 	// Create makes the table, and Finish its indexes once it is loaded.
 	Create []string `msgpack:"create,omitempty"`
 	Finish []string `msgpack:"finish,omitempty"`
+	// Extensions are those that the statements use, in PostgreSQL.
+	Extensions []Extension `msgpack:"extensions,omitempty"`
 	// Catalog holds the rows that describe the table in the engine's own tables.
 	Catalog []CatalogRows `msgpack:"catalog,omitempty"`
+}
+
+// Extension is an extension of PostgreSQL, and the schema that it has at central. Both are spelt as SQL.
+type Extension struct {
+	Name   string `msgpack:"name"`
+	Schema string `msgpack:"schema"`
 }
 
 // CatalogRows are rows of one of an engine's own tables.
@@ -177,13 +216,76 @@ type CatalogRows struct {
 	Rows    []Row    `msgpack:"rows"`
 }
 
+// Equal reports whether two definitions say the same. An empty list and none are alike.
+func (l *Layer) Equal(other *Layer) bool {
+	a, errA := msgpack.Marshal(l)
+	b, errB := msgpack.Marshal(other)
+	return errA == nil && errB == nil && bytes.Equal(a, b)
+}
+
 // Column returns the place of the named column, or -1.
 func (l *Layer) Column(name string) int {
 	return slices.IndexFunc(l.Columns, func(c Column) bool { return c.Name == name && !c.Dropped })
 }
 
+// Geometry returns the place of the column that holds the feature's geometry, or -1.
+func (l *Layer) Geometry() int {
+	first := -1
+	for i, c := range l.Columns {
+		switch {
+		case c.Spatial == nil || c.Dropped:
+		case c.Spatial.Main:
+			return i
+		case first < 0:
+			first = i
+		}
+	}
+	return first
+}
+
+// SetGeometry makes a spatial column the feature's geometry.
+func (l *Layer) SetGeometry(main int) {
+	first := slices.IndexFunc(l.Columns, func(c Column) bool { return c.Spatial != nil })
+	for i, c := range l.Columns {
+		if c.Spatial != nil {
+			// Other definitions may share the old value.
+			spatial := *c.Spatial
+			spatial.Main = i == main && i != first
+			l.Columns[i].Spatial = &spatial
+		}
+	}
+}
+
+// Folders returns the folders of the files that the column names, or nil if those do not travel.
+func (c *Column) Folders() []string {
+	if c.Attachments == "" {
+		return nil
+	}
+	return append([]string{c.Attachments}, c.MoreFolders...)
+}
+
+// AddFolder lets the column name files in one more folder. With "" its files stop travelling.
+func (c *Column) AddFolder(dir string) {
+	switch {
+	case dir == "" || c.Attachments == "":
+		c.Attachments = dir
+		c.MoreFolders = nil
+	case !slices.Contains(c.Folders(), dir):
+		c.MoreFolders = append(slices.Clip(c.MoreFolders), dir)
+	}
+}
+
 // IsKey reports whether column i is part of the key.
 func (l *Layer) IsKey(i int) bool { return slices.Contains(l.Key, i) }
+
+// IsNumber reports whether column i is a key that the database counts up.
+func (l *Layer) IsNumber(i int) bool { return l.Numbered && l.IsKey(i) }
+
+// Refers reports whether column i is part of a reference or a pointer.
+func (l *Layer) Refers(i int) bool {
+	has := func(r Reference) bool { return slices.Contains(r.Columns, i) }
+	return slices.ContainsFunc(l.References, has) || slices.ContainsFunc(l.Pointers, has)
+}
 
 // KeyOf returns a patch that holds only the key of row.
 func (l *Layer) KeyOf(row Row) Row {
@@ -211,6 +313,12 @@ func (l *Layer) Check() error {
 	}
 	for _, x := range l.Indexes {
 		used = append(used, x.Columns...)
+	}
+	for _, k := range l.Checks {
+		if len(k.SQL) != len(k.Columns)+1 {
+			return errors.New("a check does not match its columns")
+		}
+		used = append(used, k.Columns...)
 	}
 	if slices.Min(used) < 0 || slices.Max(used) >= len(l.Columns) {
 		return errors.New("it names a column that it lacks")

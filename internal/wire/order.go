@@ -39,6 +39,8 @@ type LayerOrder struct {
 	ByFeature *bool    `msgpack:"byfeature,omitempty"`
 	ByArea    *bool    `msgpack:"byarea,omitempty"`
 	Dense     *bool    `msgpack:"dense,omitempty"`
+	// Geometry names the column that is to be the feature's geometry.
+	Geometry string `msgpack:"geometry,omitempty"`
 	// Unrelated names columns that are no references.
 	Unrelated []string `msgpack:"unrelated,omitempty"`
 	// Ignore names further columns that stay local.
@@ -53,7 +55,7 @@ type LayerOrder struct {
 	Attach []Folder `msgpack:"attach,omitempty"`
 }
 
-// Folder says where the files are that a column names. With no Dir they stop travelling.
+// Folder says where files are that a column names. With no Dir they stop travelling.
 type Folder struct {
 	Column string `msgpack:"column"`
 	Dir    string `msgpack:"dir,omitempty"`

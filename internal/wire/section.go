@@ -1,7 +1,7 @@
 package wire
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
-// [Verdicts], [Roster], [Census], [Layer], [Numbers], [Conflict], [Snapshot], [Revision],
+// [Verdicts], [Roster], [Census], [Layer], [Aliases], [Numbers], [Conflict], [Snapshot], [Revision],
 // [Moves], [Meanings], [Block], [Lacks], [Attachment] or [Chunk].
 type Section interface{ tag() uint64 }
 
@@ -25,6 +25,7 @@ const (
 	tagLacks    uint64 = 5
 	tagMoves    uint64 = 7
 	tagMeanings uint64 = 9
+	tagAliases  uint64 = 11
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -42,6 +43,7 @@ func (*Census) tag() uint64   { return tagCensus }
 func (*Moves) tag() uint64    { return tagMoves }
 func (*Meanings) tag() uint64 { return tagMeanings }
 
+func (*Aliases) tag() uint64    { return tagAliases }
 func (*Lacks) tag() uint64      { return tagLacks }
 func (*Attachment) tag() uint64 { return tagAttachment }
 func (*Chunk) tag() uint64      { return tagChunk }
@@ -71,6 +73,8 @@ func newSection(tag uint64) Section {
 		return new(Moves)
 	case tagMeanings:
 		return new(Meanings)
+	case tagAliases:
+		return new(Aliases)
 	case tagRoster:
 		return new(Roster)
 	case tagBlock:

@@ -10,21 +10,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Column returns the place of the geometry column that decides whether a layer's
-// rows are in an area. It returns -1 if the layer has none.
-func Column(l *wire.Layer) int {
-	for i, c := range l.Columns {
-		if c.Spatial != nil && !c.Dropped {
-			return i
-		}
-	}
-	return -1
-}
-
 // Test returns the function that reports whether a row of l belongs to an area:
 // whether its geometry touches the area, or is empty or missing.
 func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
-	column := Column(l)
+	column := l.Geometry()
 	if column < 0 {
 		return nil, fmt.Errorf("layer %s has no geometry to find an area by", l.Name)
 	}

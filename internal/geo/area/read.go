@@ -164,7 +164,7 @@ func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs 
 	var from *wire.Layer
 	size := 0
 	err = gpkg.ReadAll(ctx, path, func(l *wire.Layer, rows []wire.Row) error {
-		column := Column(l)
+		column := l.Geometry()
 		if column < 0 {
 			return nil
 		}

@@ -61,7 +61,7 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 		unit.SetGap(true)
 		return r.in.SkipRevision()
 	}
-	v := verdict{db: db, unit: unit, revision: revision, reports: r.in.Head.Layers, splices: r.splices, result: r.report}
+	v := verdict{db: db, unit: unit, revision: revision, head: r.in.Head, splices: r.splices, result: r.report}
 	v.restartMayMend = r.restartMayMend(revision)
 	err := v.judgeRevision(r.in)
 	if errors.Is(err, errNeedsRestart) || v.restartMayMend && errors.As(err, new(protocol.Refusal)) {

@@ -1,6 +1,7 @@
 package central
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -44,6 +45,11 @@ func (a *answer) write(out *protocol.Output) {
 		}
 	}
 
+	// The aliases are read in unit/aliases.go.
+	for s := range a.aliases() {
+		out.Write(s)
+	}
+
 	// These numbers and the conflict records are read in unit/conflicts.go.
 	// The unit's own rows get their numbers first, so that few have to move twice.
 	for ly, items := range a.born.All() {
@@ -72,6 +78,40 @@ func (a *answer) write(out *protocol.Output) {
 			a.writeTouched(out, ly, items)
 		}
 	}
+	for s := range a.aliases() {
+		a.deleteAliased(out, s)
+	}
+}
+
+// aliases yields the keys of the unit's rows that central has replaced within the answer's range.
+func (a *answer) aliases() iter.Seq[*wire.Aliases] {
+	if a.restart {
+		return a.db.Aliases.Announced(a.unit.ID, 0)
+	}
+	return a.db.Aliases.Announced(a.unit.ID, a.from.Seq)
+}
+
+// deleteAliased deletes the rows that a unit still has under their old keys, if it has not followed an alias. The first
+// release follows none.
+func (a *answer) deleteAliased(out *protocol.Output, s *wire.Aliases) {
+	ly := a.db.Layers.Get(s.Layer)
+	if !a.follows(ly) || !slices.Equal(s.Columns, ly.Key) {
+		return
+	}
+	keys := make([]wire.Row, len(s.From))
+	ids := make([]string, len(s.From))
+	for n, cells := range s.From {
+		keys[n] = ly.Spread(cells, s.Columns)
+		ids[n] = ly.Identity(keys[n])
+	}
+	a.db.Base.Prefetch(ly, ids)
+	deletes := a.blocks(out, ly, wire.Delete)
+	for n, key := range keys {
+		if a.db.Base.Get(ly, ids[n]).Row == nil {
+			a.db.Fail(deletes.Add(key))
+		}
+	}
+	a.db.Fail(deletes.Flush())
 }
 
 // conceal takes out of a record what its unit is not to see.

@@ -20,7 +20,7 @@ type verdict struct {
 	db       *replica.DB
 	unit     *peers.Peer
 	revision *wire.Revision
-	reports  []wire.LayerReport
+	head     wire.Head
 	splices  *unsplicer
 	result   *protocol.Report
 	// restartMayMend says that the revision is to wait for a restart if its rows do not match their layers.
@@ -44,7 +44,7 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 	if v.revision.Parked {
 		db.Log.Park()
 	}
-	submission := judge.Sent(db, v.unit, v.revision, v.reports)
+	submission := judge.Sent(db, v.unit, v.revision, v.head)
 	protocol.Each(in, func(moves *wire.Moves) error {
 		db.Moves.TakeMoves(moves, submission.Vantage())
 		return nil
@@ -117,7 +117,7 @@ func (v verdict) takeBlock(b *wire.Block, docket *judge.Docket) error {
 // dropLostColumns cuts from rows the cells of columns that central has lost in a restore. A unit still sends those in
 // a layer that it has given up, since it is no longer told of that layer's columns. Its table keeps them.
 func (v verdict) dropLostColumns(ly *ledger.Layer, rows ...*wire.Row) {
-	if !slices.ContainsFunc(v.reports, ly.Diverges) {
+	if !slices.ContainsFunc(v.head.Layers, ly.Diverges) {
 		return
 	}
 	width := len(ly.Columns)

@@ -99,6 +99,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		// Rebuild central's state in r.upstream, reading the sections in the order in which they were written.
 		r.takeRoster,
 		r.takeLayers,
+		r.takeAliases,
 		r.takeConflicts,
 		r.acknowledge,
 		r.takeRows,
@@ -110,6 +111,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		r.replay,
 		db.Tables.Mend,
 		r.reconcile,
+		db.Tables.Rules.Tighten,
 		r.offerLost,
 		db.Numbering.Advance,
 		db.Tables.Relock,

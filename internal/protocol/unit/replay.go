@@ -2,6 +2,7 @@ package unit
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -91,9 +92,10 @@ func (r *reception) replayRevision(revision *ledger.Revision, draft *ledger.Draf
 			continue
 		}
 		var edits []wire.Change
+		draft.Prefetch(ly, ledger.EntryIDs(entries))
 		for i, id := range conflictIDs(db, revision, entries) {
 			if db.Conflicts.Get(id) == nil {
-				edits = append(edits, policy.Edit(&ly.Layer, entries[i].Before, entries[i].Result()))
+				edits = append(edits, editOnFilledRow(entries[i], draft.Row(ly, entries[i].ID)))
 			}
 		}
 		if err := docket.Add(ly, edits); err != nil {
@@ -108,6 +110,22 @@ func (r *reception) replayRevision(revision *ledger.Revision, draft *ledger.Draf
 		return db.Conflicts.AwaitVerdict(revision, e, c.Cause, c.Prior)
 	})
 	return nil
+}
+
+// editOnFilledRow returns an entry as an edit of the row with the cells that central has filled since. Central takes
+// those for the unit's own, so they must not show as a conflict while its verdict is on the way.
+func editOnFilledRow(e ledger.Entry, present wire.Row) wire.Change {
+	before, after := slices.Clone(e.Before), slices.Clone(e.Result())
+	for i, v := range before {
+		if present == nil || e.Layer.Columns[i].Fill == "" || v.Kind != wire.Null {
+			continue
+		}
+		before[i] = present[i]
+		if after != nil && after[i].Kind == wire.Null {
+			after[i] = present[i]
+		}
+	}
+	return policy.Edit(&e.Layer.Layer, before, after)
 }
 
 // reconcile ends the revision that takeConflicts opened. If the import took over tables that already held rows, it

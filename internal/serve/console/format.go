@@ -84,7 +84,7 @@ func describe(c node.Cell) value {
 		}
 		return value{Text: geom.Sketch([]byte(v.Data)), Placeholder: true}
 	}
-	switch text := c.String(); {
+	switch text := c.Display(); {
 	case text == "":
 		return value{Text: "empty text", Placeholder: true}
 	case len(text) > maxText:

@@ -30,7 +30,7 @@ func Versions(ctx context.Context, dir *nodedir.Dir, id string) (shapes Shapes, 
 			return nil
 		}
 		ly := db.Layers.Get(c.Layer)
-		column := area.Column(&ly.Layer)
+		column := ly.Geometry()
 		if column < 0 {
 			return nil
 		}

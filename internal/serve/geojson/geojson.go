@@ -75,4 +75,4 @@ func areas(db *replica.DB, frame area.Frame) map[string]sf.Geometry {
 }
 
 // spatial describes a layer's geometry column. The layer must have one.
-func spatial(ly *ledger.Layer) *wire.Spatial { return ly.Columns[area.Column(&ly.Layer)].Spatial }
+func spatial(ly *ledger.Layer) *wire.Spatial { return ly.Columns[ly.Geometry()].Spatial }

@@ -75,7 +75,7 @@ func Draw(ctx context.Context, dir *nodedir.Dir, layer string) (m Map, err error
 // backdropLayers returns the layers that have something to draw, with the most suitable first.
 func backdropLayers(db *replica.DB) []*ledger.Layer {
 	layers := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool {
-		return area.Column(&ly.Layer) < 0 || ly.Rows == 0
+		return ly.Geometry() < 0 || ly.Rows == 0
 	})
 	slices.SortFunc(layers, func(a, b *ledger.Layer) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Rows, b.Rows))
@@ -101,7 +101,7 @@ func rank(ly *ledger.Layer) int {
 // sample fills the backdrop with evenly spaced features of a layer. The more it has, the more each is simplified.
 func (m *Map) sample(db *replica.DB, ly *ledger.Layer, frame area.Frame) {
 	pen := frame.Pen(spatial(ly).CRS)
-	column := area.Column(&ly.Layer)
+	column := ly.Geometry()
 	stride := 1 + min(ly.Rows, maxRead)/(maxDrawn+1)
 	detail := 20 + 20_000/float64(ly.Rows+20)
 	var read int64

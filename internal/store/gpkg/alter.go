@@ -18,8 +18,12 @@ func (t *tx) Locate(l *wire.Layer) (store.Location, error) {
 	if !there {
 		return at, err
 	}
-	v, err := t.conn.One("SELECT 1 FROM " + ident(at.Name) + " LIMIT 1")
 	at.Exists = true
+	views, err := t.meta.objectsWhere(func(o object) bool { return o.kind == "view" && o.key == foldName(at.Name) })
+	if err != nil || views != nil {
+		return at, err
+	}
+	v, err := t.conn.One("SELECT 1 FROM " + ident(at.Name) + " LIMIT 1")
 	at.Occupied = v.Num == 1
 	return at, err
 }
@@ -28,7 +32,7 @@ func (t *tx) Locate(l *wire.Layer) (store.Location, error) {
 func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 	delete(t.tables, l.ID)
 	for _, c := range changes {
-		err := t.alterColumn(tableName(l), c)
+		err := t.remodel.alterColumn(tableName(l), c)
 		if errors.Is(err, sqlite3.ERROR) || errors.Is(err, sqlite3.CONSTRAINT) || errors.Is(err, store.ErrNoTable) {
 			const message = "its column %q cannot be changed as at central (%s); remove what is in the way"
 			return &store.UnfitError{Reason: fmt.Sprintf(message, c.Name(), reason(err))}
@@ -49,13 +53,15 @@ func declaredFor(c *wire.Column) string {
 }
 
 // alterColumn makes one change to the named table, unless the table has it already.
-func (t *tx) alterColumn(name string, c store.ColumnChange) error {
+func (t remodeller) alterColumn(name string, c store.ColumnChange) error {
 	tb, err := t.meta.inspect(name)
 	if err != nil {
 		return err
 	}
 	alter := "ALTER TABLE " + ident(tb.name)
 	switch {
+	case tb.view:
+		return nil
 	case c.New == nil && tb.column(c.Old.Name) == nil:
 		return nil
 	case c.New == nil:
@@ -84,7 +90,7 @@ func (t *tx) alterColumn(name string, c store.ColumnChange) error {
 func addedColumn(name string, c *wire.Column) string {
 	sql := ident(name) + " " + declaredFor(c)
 	if len(c.Default) == 1 {
-		sql += " DEFAULT " + literal(c.Default[0])
+		sql += " DEFAULT " + defaultLiteral(c)
 		if c.NotNull {
 			sql += " NOT NULL"
 		}
@@ -100,10 +106,11 @@ func (tb *table) indexesOn(column string) []index {
 }
 
 // dropColumn first drops what SQLite would refuse it for. Track puts satchel's own triggers back.
-func (t *tx) dropColumn(tb *table, column string) error {
+func (t remodeller) dropColumn(tb *table, column string) error {
 	own, err := t.conn.All(
-		"SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE AND (name GLOB ? OR name GLOB ?)",
-		text(tb.name), text(prefix+"*_replace_*"), text(prefix+"*_owner_*"))
+		"SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE "+
+			"AND (name GLOB ? OR name GLOB ? OR name GLOB ?)",
+		text(tb.name), text(prefix+"*_replace_*"), text(prefix+"*_owner_*"), text(prefix+"*_rule_*"))
 	for _, r := range own {
 		err = errors.Join(err, t.conn.Run("DROP TRIGGER "+ident(r[0].Data)))
 	}
@@ -122,7 +129,7 @@ func (t *tx) dropColumn(tb *table, column string) error {
 }
 
 // retype goes by way of a new column, since SQLite cannot change one's type.
-func (t *tx) retype(tb *table, c *wire.Column) error {
+func (t remodeller) retype(tb *table, c *wire.Column) error {
 	const spare = prefix + "column"
 	table := ident(tb.name)
 	if err := t.conn.Run("ALTER TABLE " + table + " ADD COLUMN " + addedColumn(spare, c)); err != nil {

@@ -33,6 +33,9 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	if err != nil {
 		return err
 	}
+	if tb.view {
+		return &store.RefusedError{Reason: "it is a view; edit the tables that it reads"}
+	}
 	done, ok := t.written[l.ID]
 	if !ok {
 		done = unwritten(l)
@@ -63,6 +66,46 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 		return t.conn.Run("DELETE FROM "+notesTable+" WHERE rowid > ?", noted)
 	}
 	return nil
+}
+
+// Insert implements [store.Tx]. A trigger can change a row only once it is in, so each is read back by its rowid.
+func (t *tx) Insert(l *wire.Layer, rows []wire.Row) (stored []wire.Row, err error) {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return nil, err
+	}
+	if tb.withoutRowid {
+		return rows, t.Apply(l, wire.Insert, rows)
+	}
+	in := t.newRowReader(l)
+	for n := range rows {
+		if err := t.Apply(l, wire.Insert, rows[n:n+1]); err != nil {
+			return nil, err
+		}
+		stored = append(stored, rows[n])
+		err := t.conn.Each(in.query+" WHERE _rowid_ = ?", wire.Row{num(t.conn.LastInsertRowID())}, func(s *sqlite3.Stmt) error {
+			stored[n] = in.row(s)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return stored, nil
+}
+
+// Rekey implements [store.Tx].
+func (t *tx) Rekey(l *wire.Layer, key, cells wire.Row) error {
+	var set []string
+	var values wire.Row
+	for i, v := range cells {
+		if v.Kind != wire.Unset {
+			set = append(set, columnSQL(l, i)+" = ?")
+			values = append(values, v)
+		}
+	}
+	sql := "UPDATE OR ABORT " + ident(tableName(l)) + " SET " + strings.Join(set, ", ") + " WHERE " + keyMatch(l)
+	return t.refusal(t.conn.Run(sql, append(values, keyValues(l, key)...)...))
 }
 
 // columns lists what the statement for row sets.
@@ -183,8 +226,11 @@ func (w *writer) one(s *sqlite3.Stmt, params []int, row wire.Row) error {
 }
 
 func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
-	if losesNaN(&w.layer.Columns[column], v) && !w.layer.IsKey(column) {
-		v = null
+	if double, ok := w.table.asDouble(&w.layer.Columns[column], v); ok && !w.layer.IsKey(column) {
+		v = double
+	}
+	if v.Kind == wire.Text && showsLocalTime(w.layer, column) {
+		v.Data = localTime(w.layer.Columns[column].Type, v.Data, w.zone)
 	}
 	if v.Kind != wire.Geometry {
 		return lite.Bind(s, param, v)

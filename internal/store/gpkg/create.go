@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
@@ -13,14 +14,10 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// randomUUID is a version 4 UUID, so that a feature added in QGIS gets its key.
-const randomUUID = `(lower(hex(randomblob(4)) || '-' || hex(randomblob(2)) || '-4' || substr(hex(randomblob(2)), 2) || '-' ||
-	substr('89ab', 1 + abs(random() % 4), 1) || substr(hex(randomblob(2)), 2) || '-' || hex(randomblob(6))))`
-
 // mainGeometry returns the one geometry column that a GeoPackage table can
 // register, or nil. Any other is a BLOB column.
 func mainGeometry(l *wire.Layer) *wire.Column {
-	if i := slices.IndexFunc(l.Columns, func(c wire.Column) bool { return c.Spatial != nil }); i >= 0 {
+	if i := l.Geometry(); i >= 0 {
 		return &l.Columns[i]
 	}
 	return nil
@@ -51,12 +48,15 @@ func (t *tx) Create(l *wire.Layer, others []*wire.Layer) error {
 	if err := t.meta.writeCatalog(name, catalog); err != nil {
 		return err
 	}
+	if err := t.meta.writeComments(l); err != nil {
+		return err
+	}
 	delete(t.tables, l.ID)
 	w := unwritten(l)
 	w.fresh = true
 	t.written[l.ID] = w
 	if c := mainGeometry(l); c != nil {
-		if err := t.registerGeometry(name, c); err != nil {
+		if err := t.register.registerGeometry(name, c); err != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func (t *tx) define(statements []string, allowed ...string) error {
 	return nil
 }
 
-func (t *tx) registerGeometry(table string, c *wire.Column) error {
+func (t registrar) registerGeometry(table string, c *wire.Column) error {
 	srs, err := t.meta.writeCRS(c.Spatial.CRS)
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func geometryType(s *wire.Spatial) string {
 	return "GEOMETRY"
 }
 
-func (t *tx) registerType(table, column, kind string) error {
+func (t registrar) registerType(table, column, kind string) error {
 	const definition = "http://www.geopackage.org/spec120/#extension_geometry_types"
 	return t.meta.register(table, text(column), "gpkg_geom_"+kind, definition, "read-write")
 }
@@ -160,7 +160,7 @@ func createSQL(l *wire.Layer, others []*wire.Layer) string {
 	var geometry, rest []string
 	for i := range l.Columns {
 		switch {
-		case l.Numbered && l.IsKey(i):
+		case l.IsNumber(i):
 			parts = append(parts, ident(l.Columns[i].Name)+rowid)
 		case &l.Columns[i] == mainGeometry(l):
 			geometry = append(geometry, columnDefinition(l, i))
@@ -169,7 +169,7 @@ func createSQL(l *wire.Layer, others []*wire.Layer) string {
 		}
 	}
 	parts = slices.Concat(parts, geometry, rest)
-	if !l.Numbered {
+	if len(l.Key) > 1 {
 		parts = append(parts, "UNIQUE ("+names(l, l.Key)+")")
 	}
 	for _, r := range l.References {
@@ -188,22 +188,54 @@ func createSQL(l *wire.Layer, others []*wire.Layer) string {
 }
 
 func columnDefinition(l *wire.Layer, i int) string {
+	words := []string{ident(l.Columns[i].Name), columnType(l, i)}
+	// QGIS gives a copy of a feature another value only if the column itself is declared UNIQUE.
+	if len(l.Key) == 1 && l.IsKey(i) {
+		words = append(words, "UNIQUE")
+	}
+	return strings.Join(append(words, columnRules(l, i)...), " ")
+}
+
+func columnType(l *wire.Layer, i int) string {
+	switch c := &l.Columns[i]; {
+	case c == mainGeometry(l):
+		return geometryType(c.Spatial)
+	case c.Type == wire.TypeDecimal && c.Size == 0 && links(l, i):
+		// Such a number must keep every digit.
+		return "TEXT"
+	default:
+		return declaredFor(c)
+	}
+}
+
+// links reports whether a column is in a layer's key, or refers to rows.
+func links(l *wire.Layer, i int) bool { return l.IsKey(i) || l.Refers(i) }
+
+// columnRules returns the NOT NULL and the DEFAULT of a column that comes from another engine. A default that is no
+// constant is left to a trigger, since GDAL and QGIS would take its SQL for the value.
+func columnRules(l *wire.Layer, i int) (rules []string) {
 	c := &l.Columns[i]
-	sql := ident(c.Name) + " " + declaredFor(c)
-	if c == mainGeometry(l) {
-		sql = ident(c.Name) + " " + geometryType(c.Spatial)
-	}
 	// SQLite stores NaN as NULL, so a float column must allow that.
-	if c.NotNull && c.Type != wire.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i) {
-		sql += " NOT NULL"
+	required := c.NotNull && c.Type != wire.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i)
+	if fillSQL(l, i) != "" {
+		return nil
 	}
-	switch {
-	case len(c.Default) == 1:
-		sql += " DEFAULT " + literal(c.Default[0])
-	case c.Type == wire.TypeUUID && len(l.Key) == 1 && l.IsKey(i):
-		sql += " DEFAULT " + randomUUID
+	if required {
+		rules = append(rules, "NOT NULL")
 	}
-	return sql
+	if len(c.Default) == 1 {
+		rules = append(rules, "DEFAULT "+defaultLiteral(c))
+	}
+	return rules
+}
+
+// defaultLiteral spells a column's constant default. GDAL would read a number in quotes as 0.
+func defaultLiteral(c *wire.Column) string {
+	v := c.Default[0]
+	if number, err := strconv.ParseFloat(v.Data, 64); err == nil && sqlType(c) == "REAL" {
+		v = wire.FloatValue(number)
+	}
+	return literal(v)
 }
 
 // finish builds what is quicker to build after a first load than during it.
@@ -213,13 +245,7 @@ func (t *tx) finish(l *wire.Layer) error {
 	if l.Origin.Engine != Engine {
 		statements = nil
 		for n, x := range l.Indexes {
-			kind := "INDEX"
-			if x.Unique {
-				kind = "UNIQUE INDEX"
-			}
-			indexName := ident(fmt.Sprintf("%s_index%d", name, n+1))
-			columns := store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
-			statements = append(statements, fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, indexName, ident(name), columns))
+			statements = append(statements, indexSQL(l, x, n+1))
 		}
 	}
 	if err := t.define(statements, "CREATE INDEX ", "CREATE UNIQUE INDEX "); err != nil {
@@ -230,15 +256,27 @@ func (t *tx) finish(l *wire.Layer) error {
 		return err
 	}
 	if c := mainGeometry(l); c != nil && c.Spatial.Indexed {
-		if err := t.buildRtree(tb, t.written[l.ID].box); err != nil {
+		if err := t.register.buildRtree(tb, t.written[l.ID].box); err != nil {
 			return err
 		}
 	}
-	return t.countFeatures(name)
+	return t.register.countFeatures(name)
 }
 
+// indexSQL makes an index of a layer that comes from another engine. n tells it from the table's others.
+func indexSQL(l *wire.Layer, x wire.Index, n int) string {
+	kind := "INDEX"
+	if x.Unique {
+		kind = "UNIQUE INDEX"
+	}
+	columns := store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
+	return fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(indexName(l, n)), ident(tableName(l)), columns)
+}
+
+func indexName(l *wire.Layer, n int) string { return fmt.Sprintf("%s_index%d", tableName(l), n) }
+
 // countFeatures keeps the count that GDAL trusts, under the trigger names that it looks for.
-func (t *tx) countFeatures(table string) error {
+func (t registrar) countFeatures(table string) error {
 	listed, err := t.meta.queryIfExists("gpkg_ogr_contents", "SELECT 1 FROM gpkg_contents WHERE table_name = ? COLLATE NOCASE", text(table))
 	if listed == nil {
 		return err

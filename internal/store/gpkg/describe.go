@@ -31,7 +31,7 @@ func (t *tx) Tables() ([]store.Listing, error) {
 		}
 		switch {
 		case objectType == "view":
-			l.Skip = "it is a view; add the tables that it reads"
+			l.View = true
 		case virtual:
 			l.Skip = "it is a virtual table, which cannot have triggers"
 			hidden = append(hidden, foldName(l.Name)+"_")
@@ -66,9 +66,16 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 		d.Ignored = append(d.Ignored, name)
 	}
 	if err := t.meta.describeColumns(tb, l, ignore); err != nil {
-		return nil, err
+		return nil, tb.unreadable(err)
 	}
 	if err := t.meta.describeKey(tb, l); err != nil {
+		return nil, err
+	}
+	if err := t.meta.readComments(l); err != nil {
+		return nil, err
+	}
+	d.Pinned, err = t.meta.pinned(tb)
+	if err != nil {
 		return nil, err
 	}
 	d.Declared = make([]string, len(l.Columns))
@@ -91,6 +98,19 @@ func (t *tx) Describe(name string, ignore []string) (*store.Description, error) 
 	}
 	d.Foreign, err = t.meta.foreignKeys(tb.name)
 	return d, err
+}
+
+// pinned names the columns that satchel's rules name.
+func (meta metadata) pinned(tb *table) (names []string, err error) {
+	rules, err := meta.objectsWhere(func(o object) bool {
+		return o.owner == foldName(tb.name) && strings.HasPrefix(o.name, prefix) && strings.Contains(o.name, "_rule_")
+	})
+	for _, c := range tb.columns {
+		if slices.ContainsFunc(rules, func(o object) bool { return strings.Contains(o.sql, "NEW."+ident(c.name)) }) {
+			names = append(names, c.name)
+		}
+	}
+	return names, err
 }
 
 // places returns where the named columns are in a layer, with -1 for one that it lacks.
@@ -121,6 +141,9 @@ func (meta metadata) describeColumns(tb *table, l *wire.Layer, ignore []string) 
 				return err
 			}
 			out.Default = wire.Row{v}
+		} else if c.defaultSQL != "" && !sameName(c.defaultSQL, "NULL") && out.Spatial == nil {
+			out.Fill = wire.FillDefault
+			out.NotNull = false
 		}
 		l.Columns = append(l.Columns, out)
 	}
@@ -129,6 +152,9 @@ func (meta metadata) describeColumns(tb *table, l *wire.Layer, ignore []string) 
 
 // describeKey sets a layer's key. A table with no primary key is keyed by its rowid, as a hidden column.
 func (meta metadata) describeKey(tb *table, l *wire.Layer) error {
+	if tb.view {
+		return meta.describeView(tb, l)
+	}
 	if len(tb.primary) == 0 {
 		name := "fid"
 		for tb.column(name) != nil {

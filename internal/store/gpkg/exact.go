@@ -21,13 +21,7 @@ func (w *writer) storesExactly(rows []wire.Row) (bool, error) {
 	}
 	const query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"
 	triggers, err := w.conn.All(query, text(w.table.name))
-	// The triggers of satchel, of the rtree and of the feature count change no row of the table.
-	known := []string{
-		prefix, rtreeName(w.table.name, w.table.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_",
-	}
-	isUsers := func(trigger wire.Row) bool {
-		return !slices.ContainsFunc(known, func(stem string) bool { return strings.HasPrefix(trigger[0].Data, stem) })
-	}
+	isUsers := func(trigger wire.Row) bool { return !w.table.isHousekeeping(trigger[0].Data) }
 	if err != nil || slices.ContainsFunc(triggers, isUsers) {
 		return false, err
 	}
@@ -45,6 +39,13 @@ func (w *writer) storesExactly(rows []wire.Row) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// isHousekeeping reports whether a trigger is satchel's, the rtree's or the feature count's. None of those changes a
+// row that satchel writes.
+func (tb *table) isHousekeeping(trigger string) bool {
+	stems := []string{prefix, rtreeName(tb.name, tb.geometry) + "_", "trigger_insert_feature_count_", "trigger_delete_feature_count_"}
+	return slices.ContainsFunc(stems, func(stem string) bool { return strings.HasPrefix(trigger, stem) })
 }
 
 // nativeKind returns the kind of value that a column never converts, if satchel knows one.

@@ -83,12 +83,12 @@ type treePacker struct {
 }
 
 // packRtree indexes the geometries of a table. A wrong extent makes the index slower, but not wrong.
-func (t *tx) packRtree(name string, tb *table, extent geom.Box) error {
+func (t registrar) packRtree(name string, tb *table, extent geom.Box) error {
 	size, err := t.conn.One("SELECT length(data) FROM " + ident(name+"_node") + " WHERE nodeno = 1")
 	if err != nil {
 		return err
 	}
-	p := treePacker{tx: t, name: name, nodeSize: int(size.Num), nodes: 1}
+	p := treePacker{tx: t.tx, name: name, nodeSize: int(size.Num), nodes: 1}
 	query := fmt.Sprintf("SELECT satchel_cell(_rowid_, %s, ?, ?, ?, ?) FROM %s ORDER BY 1", ident(tb.geometry), ident(tb.name))
 	args := wire.Row{wire.FloatValue(extent.MinX), wire.FloatValue(extent.MinY), wire.FloatValue(extent.MaxX), wire.FloatValue(extent.MaxY)}
 	err = t.conn.Each(query, args, func(s *sqlite3.Stmt) error {

@@ -53,7 +53,7 @@ func packPoints(t *testing.T, path string, rows int, extent geom.Box) {
 		blob = binary.LittleEndian.AppendUint64(blob, uint64(y.Num))
 		must(s.conn.Run("INSERT INTO t (x, y, geom) VALUES (?, ?, ?)", x, y, wire.Value{Kind: wire.Blob, Data: string(blob)}))
 	}
-	must((&tx{conn: s.conn}).packRtree("r", &table{name: "t", geometry: "geom"}, extent))
+	must(registrar{&tx{conn: s.conn}}.packRtree("r", &table{name: "t", geometry: "geom"}, extent))
 	must(s.conn.Exec("COMMIT"))
 	must(s.Close())
 }

@@ -3,6 +3,7 @@ package gpkg
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -55,32 +56,52 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 
 // Rows implements [store.Tx].
 func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error {
-	// Qualified, a column that is gone is an error, and not the text of its name.
-	query := "SELECT " + store.Join(l.Columns, ", ", func(i int, _ wire.Column) string { return "t." + columnSQL(l, i) }) +
-		" FROM " + ident(tableName(l)) + " AS t"
+	in := t.newRowReader(l)
 	batch := store.Batcher{To: fn}
-	var buffer []byte
-	add := func(s *sqlite3.Stmt) error {
-		row := make(wire.Row, len(l.Columns))
-		for i := range row {
-			if l.Columns[i].Spatial != nil && s.ColumnType(i) == sqlite3.BLOB {
-				row[i] = geometryValue(s.ColumnRawBlob(i), &buffer)
-			} else {
-				row[i] = lite.Column(s, i)
-			}
-		}
-		return batch.Add(row)
-	}
+	add := func(s *sqlite3.Stmt) error { return batch.Add(in.row(s)) }
 	if keys == nil {
-		if err := t.conn.Each(query, nil, add); err != nil {
+		if err := t.conn.Each(in.query, nil, add); err != nil {
 			return err
 		}
 	}
-	query += " WHERE " + keyMatch(l)
+	query := in.query + " WHERE " + keyMatch(l)
 	for _, key := range keys {
 		if err := t.conn.Each(query, keyValues(l, key), add); err != nil {
 			return err
 		}
 	}
 	return batch.Flush()
+}
+
+// rowReader turns the results of its query into a layer's rows.
+type rowReader struct {
+	layer *wire.Layer
+	query string
+	zone  *time.Location
+	// times lists the columns that show local time.
+	times  []int
+	buffer []byte
+}
+
+func (t *tx) newRowReader(l *wire.Layer) *rowReader {
+	// Qualified, a column that is gone is an error, and not the text of its name.
+	columns := store.Join(l.Columns, ", ", func(i int, _ wire.Column) string { return "t." + columnSQL(l, i) })
+	return &rowReader{layer: l, query: "SELECT " + columns + " FROM " + ident(tableName(l)) + " AS t", zone: t.zone, times: localColumns(l)}
+}
+
+func (in *rowReader) row(s *sqlite3.Stmt) wire.Row {
+	row := make(wire.Row, len(in.layer.Columns))
+	for i := range row {
+		if in.layer.Columns[i].Spatial != nil && s.ColumnType(i) == sqlite3.BLOB {
+			row[i] = geometryValue(s.ColumnRawBlob(i), &in.buffer)
+		} else {
+			row[i] = lite.Column(s, i)
+		}
+	}
+	for _, i := range in.times {
+		if row[i].Kind == wire.Text {
+			row[i].Data = wireTime(in.layer.Columns[i].Type, row[i].Data, in.zone)
+		}
+	}
+	return row
 }

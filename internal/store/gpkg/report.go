@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"os"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -38,7 +39,7 @@ func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
 		return err
 	}
 	for _, tb := range tables {
-		if tb.Skip == "" {
+		if tb.Skip == "" && !tb.View {
 			if err := s.conn.Run("DELETE FROM " + ident(tb.Name)); err != nil {
 				return err
 			}
@@ -49,13 +50,14 @@ func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
 			return err
 		}
 	}
-	if err := t.updateCatalog(); err != nil {
+	if err := t.register.updateCatalog(); err != nil {
 		return err
 	}
 	return s.conn.Exec("COMMIT")
 }
 
 func (t *tx) writeSheet(sheet Sheet) error {
+	sheet.Layer = withEveryDigit(sheet.Layer)
 	name := sheet.Layer.Name
 	if err := t.conn.Run("DROP TABLE IF EXISTS " + ident(name)); err != nil {
 		return err
@@ -69,4 +71,16 @@ func (t *tx) writeSheet(sheet Sheet) error {
 		}
 	}
 	return t.finish(sheet.Layer)
+}
+
+// withEveryDigit returns a definition under which no decimal is rounded to a double.
+func withEveryDigit(l *wire.Layer) *wire.Layer {
+	exact := *l
+	exact.Columns = slices.Clone(l.Columns)
+	for i := range exact.Columns {
+		if c := &exact.Columns[i]; c.Type == wire.TypeDecimal && c.Size == 0 {
+			c.Size = wire.ExactDigits + 1
+		}
+	}
+	return &exact
 }

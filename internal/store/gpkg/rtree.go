@@ -10,7 +10,7 @@ import (
 )
 
 // buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
-func (t *tx) buildRtree(tb *table, extent geom.Box) error {
+func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 	name := rtreeName(tb.name, tb.geometry)
 	rtree, table, g := ident(name), ident(tb.name), ident(tb.geometry)
 	id := "rowid"
@@ -53,7 +53,7 @@ func (t *tx) buildRtree(tb *table, extent geom.Box) error {
 
 // indexedExtent finds a table's exact extent without scanning it. The root node
 // of the rtree gives the extent in rounded floats, and so the few rows at its edge.
-func (t *tx) indexedExtent(tb *table) (geom.Box, error) {
+func (t registrar) indexedExtent(tb *table) (geom.Box, error) {
 	root, err := t.conn.One("SELECT data FROM " + ident(tb.rtree+"_node") + " WHERE nodeno = 1")
 	if err != nil || len(root.Data) < nodeHead {
 		return geom.NoBox, err

@@ -62,13 +62,18 @@ func (t *tx) install() error {
 	if err := t.Install(); err != nil {
 		return err
 	}
-	const definition = "https://github.com/satchel-sync/satchel/blob/main/docs/geopackage.md"
 	for _, name := range []string{stateTable, notesTable, locksTable, markerTable} {
-		if err := t.meta.register(name, null, "satchel_sync", definition, "write-only"); err != nil {
+		if err := t.meta.registerOwn(name); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// registerOwn records that a table is one of satchel's.
+func (meta metadata) registerOwn(table string) error {
+	const definition = "https://github.com/satchel-sync/satchel/blob/main/docs/geopackage.md"
+	return meta.register(table, null, "satchel_sync", definition, "write-only")
 }
 
 // register records that a table uses an extension, unless that is known.

@@ -1,9 +1,12 @@
 package gpkg
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -18,6 +21,7 @@ type table struct {
 	indexes []index
 	// primary names the columns of the primary key, in its order.
 	primary []string
+	view    bool
 	// keyIsRowid says that the primary key is the rowid.
 	keyIsRowid, withoutRowid bool
 	// autoincrement and onConflict say that its SQL has those clauses.
@@ -84,23 +88,32 @@ func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 // inspect reads a table's columns, indexes and geometry. Its error is [store.ErrNoTable] if there is none of that name.
 func (meta metadata) inspect(name string) (*table, error) {
 	owner := foldName(name)
-	found, err := meta.objectsWhere(func(o object) bool { return o.owner == owner && (o.kind == "table" || o.kind == "index") })
+	found, err := meta.objectsWhere(func(o object) bool { return o.owner == owner && o.kind != "trigger" })
 	if err != nil {
 		return nil, err
 	}
-	if found == nil || found[0].kind != "table" {
+	if found == nil || found[0].kind == "index" {
 		return nil, store.ErrNoTable
 	}
 	schema := store.Join(found, ";", func(_ int, o object) string { return o.sql })
 	tb, ok := meta.known[found[0].name]
-	if !ok || tb.schema != schema {
-		tb = table{name: found[0].name, sql: found[0].sql, schema: schema}
+	// A view's columns follow those of other tables.
+	if !ok || tb.schema != schema || tb.view {
+		tb = table{name: found[0].name, sql: found[0].sql, schema: schema, view: found[0].kind == "view"}
 		if err := meta.inspectSchema(&tb); err != nil {
-			return nil, err
+			return nil, tb.unreadable(err)
 		}
 		meta.known[tb.name] = tb
 	}
 	return &tb, meta.inspectGeometry(&tb)
+}
+
+// unreadable turns SQLite's objection to a view, whose tables or functions may be missing, into an [*store.UnfitError].
+func (tb *table) unreadable(err error) error {
+	if tb.view && errors.Is(err, sqlite3.ERROR) {
+		return &store.UnfitError{Reason: "it cannot be read (" + reason(err) + "); mend that"}
+	}
+	return err
 }
 
 // inspectSchema finds what follows from the SQL of a table and its indexes.

@@ -24,11 +24,14 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 		const message = "its table %q is gone; put it back under that name, or have `satchel layer discard` make it again"
 		return store.Table{}, &store.UnfitError{Reason: fmt.Sprintf(message, tableName(l))}
 	}
+	if unfit, ok := errors.AsType[*store.UnfitError](err); ok {
+		return store.Table{}, unfit
+	}
 	if err != nil {
 		return store.Table{}, err
 	}
 	if w.fresh {
-		if err := t.updateExtent(tb, w); err != nil {
+		if err := t.register.updateExtent(tb, w); err != nil {
 			return store.Table{}, err
 		}
 		w.fresh = false
@@ -39,6 +42,18 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 		return facts, err
 	}
 	facts.Cascades = func() (bool, error) { return t.cascades(tb) }
+	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
+		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
+	}
+	facts.Rules = func() (uint64, error) { return t.meta.rulesSum(tb) }
+	facts.Rewrites = func() ([]int, error) { return t.rewrites(l, tb) }
+	switch {
+	case g.Derived:
+		facts.Capture, err = t.trackView(l, tb)
+		return facts, err
+	case tb.view:
+		return facts, &store.UnfitError{Reason: "a view has taken its table's name; give the view another"}
+	}
 	facts.Capture, err = t.installTriggers(l, tb, g)
 	if err != nil {
 		return facts, err
@@ -63,7 +78,7 @@ func (t *tx) cascades(tb *table) (bool, error) {
 
 // facts checks that tb can hold the layer.
 func (tb *table) facts(l *wire.Layer) (store.Table, error) {
-	facts := store.Table{Reuses: !tb.autoincrement, Holds: tb.holds}
+	facts := store.Table{Reuses: !tb.autoincrement}
 	unfit := func(reason string) (store.Table, error) { return facts, &store.UnfitError{Reason: reason} }
 	for i, c := range l.Columns {
 		if c.Hidden {
@@ -89,19 +104,32 @@ func (tb *table) facts(l *wire.Layer) (store.Table, error) {
 			facts.Extra = append(facts.Extra, c.name)
 		}
 	}
-	isKey := func(names []string) bool {
-		return slices.Equal(slices.Sorted(slices.Values(places(l, names))), slices.Sorted(slices.Values(l.Key)))
-	}
 	switch {
 	case len(l.Key) > maxKey:
 		return unfit(fmt.Sprintf("its key has more than %d columns; give it a shorter one", maxKey))
-	case l.Columns[l.Key[0]].Hidden && !tb.withoutRowid:
-	case tb.keyIsRowid && isKey(tb.primary):
-	case !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && !x.opaque && isKey(x.columns) }):
-		key := store.Join(l.Key, ", ", func(_, i int) string { return l.Columns[i].Name })
-		return unfit(fmt.Sprintf("its key is no longer %s; put that back", key))
+	case !tb.view && !tb.hasKey(l):
+		return facts, store.LostKey(l)
 	}
 	return facts, nil
+}
+
+// hasKey reports whether the table keeps a layer's key unique.
+func (tb *table) hasKey(l *wire.Layer) bool {
+	isKey := func(names []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(places(l, names))), slices.Sorted(slices.Values(l.Key)))
+	}
+	return l.Columns[l.Key[0]].Hidden && !tb.withoutRowid || tb.keyIsRowid && isKey(tb.primary) ||
+		slices.ContainsFunc(tb.indexes, func(x index) bool { return x.unique && !x.opaque && isKey(x.columns) })
+}
+
+// fitTable returns a layer's table as it is now, or an error if that cannot hold the layer.
+func (t *tx) fitTable(l *wire.Layer) (*table, error) {
+	delete(t.tables, l.ID)
+	tb, err := t.tableOf(l)
+	if err == nil {
+		_, err = tb.facts(l)
+	}
+	return tb, err
 }
 
 // Lock implements [store.Tx].

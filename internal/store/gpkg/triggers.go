@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/satchel-sync/satchel/internal/store"
@@ -26,7 +27,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	}
 	capture := store.Intact
 	var create []string
-	for _, want := range triggers(l, tb, g, stem) {
+	for _, want := range t.triggers(l, tb, g, stem) {
 		i := slices.IndexFunc(found, func(o object) bool { return o.name == want.name && o.owner == foldName(tb.name) })
 		switch {
 		case i < 0:
@@ -44,6 +45,11 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			return 0, err
 		}
 	}
+	if t.zone != time.UTC && hasTimes(l) {
+		if err := t.keepZone(); err != nil {
+			return 0, err
+		}
+	}
 	for _, sql := range create {
 		if err := t.conn.Run(sql); err != nil {
 			return 0, fmt.Errorf("installing triggers on %q: %w", tb.name, err)
@@ -53,9 +59,9 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 }
 
 // triggers returns the objects that a layer needs, with names that start with stem. They are plain SQL,
-// so that every editor fires them. They name no column but the key, the unique ones and the owner,
-// since GDAL cannot drop a column that a trigger names.
-func triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []trigger {
+// so that every editor fires them. GDAL cannot drop a column that a trigger names, so in a layer of this
+// engine's they name only the key, the unique ones and the owner.
+func (t *tx) triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []trigger {
 	set := triggerSet{layer: l, table: tb, stem: stem}
 	set.addNoting()
 	set.addReplace()
@@ -63,6 +69,13 @@ func triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []trigger {
 	if g.OwnerColumn != "" {
 		set.addOwner(g)
 	}
+	if !tb.withoutRowid {
+		set.addFills()
+	}
+	if !tb.withoutRowid && t.zone != time.UTC {
+		set.addTimes()
+	}
+	set.addChecks()
 	if l.Columns[l.Key[0]].Hidden && !tb.keyIsRowid {
 		// VACUUM renumbers the rows of a table that has no index. This one holds nothing.
 		sql := "CREATE INDEX " + stem + "rowids ON " + ident(tb.name) + " (0 + 0) WHERE 0"
@@ -87,6 +100,11 @@ func (s *triggerSet) add(suffix, event, when, body string, lost store.Capture) {
 	name := s.stem + suffix
 	sql := fmt.Sprintf("CREATE TRIGGER %s %s ON %s %sBEGIN %sEND", name, event, ident(s.table.name), when, body)
 	s.list = append(s.list, trigger{name: name, sql: sql, lost: lost})
+}
+
+// setOwn returns the statement that makes an assignment in the row which has fired a trigger.
+func (s *triggerSet) setOwn(assignment string) string {
+	return "UPDATE " + ident(s.table.name) + " SET " + assignment + " WHERE _rowid_ = NEW._rowid_; "
 }
 
 // key lists the key's columns, each after row, which is "OLD.", "NEW." or empty.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -15,12 +16,16 @@ import (
 // tx is one try at a transaction. It implements [store.Tx].
 type tx struct {
 	lite.State
-	conn    *lite.Conn
-	meta    metadata
-	tables  map[wire.LayerID]*table
-	written map[wire.LayerID]written
+	conn     *lite.Conn
+	meta     metadata
+	remodel  remodeller
+	register registrar
+	tables   map[wire.LayerID]*table
+	written  map[wire.LayerID]written
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
+	// zone is that of this node's editors.
+	zone *time.Location
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
 	// rollbacks holds the message for each write on which a trigger rolled the transaction back. It lasts across tries.
@@ -28,15 +33,24 @@ type tx struct {
 }
 
 func (s *Store) newTx(rollbacks map[string]string) *tx {
-	return &tx{
+	t := &tx{
 		State:     lite.State{Conn: s.conn, Table: stateTable},
 		conn:      s.conn,
 		meta:      metadata{conn: s.conn, known: s.known, listed: &s.listed},
 		tables:    map[wire.LayerID]*table{},
 		written:   map[wire.LayerID]written{},
 		rollbacks: rollbacks,
+		zone:      time.UTC,
 	}
+	t.remodel, t.register = remodeller{t}, registrar{t}
+	return t
 }
+
+// remodeller changes the definition of a table that exists.
+type remodeller struct{ *tx }
+
+// registrar keeps the standard's own tables, and a table's rtree, in step with that table.
+type registrar struct{ *tx }
 
 // run begins, calls fn and commits. The caller rolls back whatever is left open.
 func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
@@ -46,7 +60,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 	if err := fn(t); err != nil || a.Level == store.Read {
 		return err
 	}
-	if err := t.updateCatalog(); err != nil {
+	if err := t.register.updateCatalog(); err != nil {
 		return err
 	}
 	if a.Level == store.Write && !t.uninstalled {
@@ -149,6 +163,12 @@ func (t *tx) Savepoint(fn func() error) error {
 	}
 	return err
 }
+
+// Engine implements [store.Tx].
+func (*tx) Engine() string { return Engine }
+
+// SetZone implements [store.Tx].
+func (t *tx) SetZone(zone *time.Location) { t.zone = zone }
 
 // Attribute implements [store.Tx]. SQLite has no session settings for a trigger to read.
 func (t *tx) Attribute(string) error { return nil }

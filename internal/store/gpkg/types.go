@@ -116,9 +116,6 @@ func widen(t wire.Type, v wire.Value) wire.Type {
 	return wire.TypeAny
 }
 
-// exactDigits is how many decimal digits a double always keeps.
-const exactDigits = 15
-
 // sqlType is the declared type for a column that comes from another engine.
 func sqlType(c *wire.Column) string {
 	switch c.Type {
@@ -135,7 +132,7 @@ func sqlType(c *wire.Column) string {
 	case wire.TypeFloat64:
 		return "REAL"
 	case wire.TypeDecimal:
-		if c.Size > 0 && c.Size <= exactDigits {
+		if c.Size <= wire.ExactDigits {
 			return "REAL"
 		}
 	case wire.TypeBlob, wire.TypeGeometry:
@@ -152,10 +149,21 @@ func sqlType(c *wire.Column) string {
 	return "TEXT"
 }
 
-// losesNaN reports whether a decimal NaN is stored as NULL, as a float's is. In a
-// REAL column, GDAL would show the word as 0, and save that.
-func losesNaN(c *wire.Column, v wire.Value) bool {
-	return c.Type == wire.TypeDecimal && v == text("NaN") && sqlType(c) == "REAL"
+// asDouble returns what a column that is declared REAL is given for a decimal. NaN becomes NULL, as a float's does,
+// since GDAL would show the word as 0, and save that. ok is false for any other column or value.
+func (tb *table) asDouble(c *wire.Column, v wire.Value) (double wire.Value, ok bool) {
+	if c.Type != wire.TypeDecimal || v.Kind != wire.Text {
+		return v, false
+	}
+	local := tb.column(c.Name)
+	f, err := strconv.ParseFloat(v.Data, 64)
+	switch {
+	case err != nil || local == nil || declaredType(local.declared) != wire.TypeFloat64:
+		return v, false
+	case math.IsNaN(f):
+		return null, true
+	}
+	return wire.FloatValue(f), true
 }
 
 // holds reports whether stored is what SQLite, or GDAL saving the whole row,
@@ -184,7 +192,8 @@ func (tb *table) holds(c *wire.Column, exact, stored wire.Value) bool {
 		if declared == wire.TypeDate || declared == wire.TypeInstant {
 			return holdsTime(c, declared, exact, stored)
 		}
-		return losesNaN(c, exact) && stored == null
+		double, ok := tb.asDouble(c, exact)
+		return ok && stored == double
 	}
 	return false
 }

@@ -30,7 +30,7 @@ func (w *written) add(o geom.Outline) {
 }
 
 // updateCatalog does for the written layers what GDAL does when it saves.
-func (t *tx) updateCatalog() error {
+func (t registrar) updateCatalog() error {
 	for _, w := range t.written {
 		tb, err := t.tableOf(w.layer)
 		if err != nil {
@@ -66,7 +66,7 @@ func (t *tx) updateCatalog() error {
 
 // updateExtent is exact with an rtree. Without one the extent only grows, since
 // finding that it shrank would take a scan.
-func (t *tx) updateExtent(tb *table, w written) (err error) {
+func (t registrar) updateExtent(tb *table, w written) (err error) {
 	box := w.box
 	set := "min_x = min(min_x, ?1), min_y = min(min_y, ?2), max_x = max(max_x, ?3), max_y = max(max_y, ?4)"
 	if tb.rtree != "" {
@@ -91,7 +91,7 @@ func (t *tx) updateExtent(tb *table, w written) (err error) {
 }
 
 // updateTypes registers the curve types that were written, and marks Z and M as optional where a column of any type got them.
-func (t *tx) updateTypes(tb *table, w written) error {
+func (t registrar) updateTypes(tb *table, w written) error {
 	for code := geom.CircularString; code <= geom.Triangle; code++ {
 		if kind := geom.Name(code); w.types&(1<<code) != 0 && slices.Contains(extendedTypes, kind) {
 			if err := t.registerType(tb.name, tb.geometry, kind); err != nil {

@@ -21,8 +21,8 @@ func (t *tx) Locate(l *wire.Layer) (at store.Location, err error) {
 		return store.Location{Name: p.name}, err
 	}
 	at = store.Location{Name: found[0].Name, Exists: true}
-	if found[0].Unfit == "" {
-		at.Occupied, err = t.exists("SELECT FROM " + p.sql())
+	if listed := found[0]; listed.Unfit == "" && !listed.View {
+		at.Occupied, err = t.exists("SELECT FROM " + (&table{place: p, inherits: !listed.Partitioned}).own())
 	}
 	return at, err
 }
@@ -42,7 +42,10 @@ func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 		if err != nil {
 			return err
 		}
-		statements, err := t.alterSQL(l, tb, c)
+		if tb.view {
+			return nil
+		}
+		statements, err := t.ddl.alterSQL(l, tb, c)
 		if err != nil {
 			return err
 		}
@@ -50,14 +53,14 @@ func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
 			if t.level != store.Write {
 				return store.ErrNeedsWrite
 			}
-			objection, refused, err := t.try(sql)
+			refused, err := t.ddl.define(l, sql)
 			if err != nil {
 				return err
 			}
 			// A refused CREATE does not matter, since the type that the column needs may be here already.
-			if refused && strings.HasPrefix(sql, "ALTER ") {
+			if refused != nil && strings.HasPrefix(sql, "ALTER ") {
 				const reason = "its column %q cannot be changed as at central (%s); remove what is in the way"
-				return &store.UnfitError{Reason: fmt.Sprintf(reason, c.Name(), objection)}
+				return &store.UnfitError{Reason: fmt.Sprintf(reason, c.Name(), refused.reason)}
 			}
 		}
 	}
@@ -69,11 +72,11 @@ func tableGone() error {
 }
 
 // alterSQL returns the statements that make one change, or none if the table has it already.
-func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statements []string, err error) {
+func (t definer) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statements []string, err error) {
 	alter := "ALTER TABLE " + tb.sql()
 	var old *column
 	if c.Old != nil {
-		old = tb.column(localName(c.Old.Name))
+		old = tb.column(columnName(l, c.Old.Name))
 	}
 	if c.New == nil {
 		if old != nil {
@@ -81,7 +84,7 @@ func (t *tx) alterSQL(l *wire.Layer, tb *table, c store.ColumnChange) (statement
 		}
 		return statements, nil
 	}
-	name := localName(c.New.Name)
+	name := columnName(l, c.New.Name)
 	local := tb.column(name)
 	if old != nil && old.name != name {
 		local = old
@@ -128,7 +131,7 @@ func defaultClause(c *wire.Column) string {
 }
 
 // declaredFor is the type for a column that its layer's origin does not make.
-func (t *tx) declaredFor(l *wire.Layer, c *wire.Column) (string, error) {
+func (t definer) declaredFor(l *wire.Layer, c *wire.Column) (string, error) {
 	if c.Engine == Engine {
 		// A definition from PostgreSQL brings its own types along.
 		known, err := t.exists("SELECT WHERE to_regtype($1) IS NOT NULL", text(c.Declared))

@@ -19,41 +19,113 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	if err != nil {
 		return err
 	}
+	if tb.view {
+		return &store.RefusedError{Reason: "it is a view; edit the tables that it reads"}
+	}
 	if op == wire.Delete {
 		return t.refusal(t.delete(l, tb, rows))
 	}
-	groups := map[string][]wire.Row{}
-	var order []string
+	write := t.insert
+	if op == wire.Update {
+		write = t.update
+	}
+	for _, g := range tb.group(l, op, rows) {
+		if err := write(l, tb, g.columns, g.rows); err != nil {
+			return t.refusal(err)
+		}
+	}
+	return nil
+}
+
+// group is rows that set the same columns, with their places among those that were given.
+type group struct {
+	columns, places []int
+	rows            []wire.Row
+}
+
+func (tb *table) group(l *wire.Layer, op wire.Op, rows []wire.Row) (groups []*group) {
+	byShape := map[string]*group{}
 	// A row's shape has a 1 for each column that the row sets.
 	shape := make([]byte, len(tb.synced))
-	for _, r := range rows {
+	for place, r := range rows {
 		for i, v := range r {
 			shape[i] = 0
 			if tb.sets(l, op, i, v) {
 				shape[i] = 1
 			}
 		}
-		if groups[string(shape)] == nil {
-			order = append(order, string(shape))
-		}
-		groups[string(shape)] = append(groups[string(shape)], r)
-	}
-	for _, shape := range order {
-		var columns []int
-		for i := range len(shape) {
-			if shape[i] == 1 {
-				columns = append(columns, i)
+		g := byShape[string(shape)]
+		if g == nil {
+			g = &group{}
+			for i := range shape {
+				if shape[i] == 1 {
+					g.columns = append(g.columns, i)
+				}
 			}
+			byShape[string(shape)] = g
+			groups = append(groups, g)
 		}
-		write := t.insert
-		if op == wire.Update {
-			write = t.update
+		g.rows = append(g.rows, r)
+		g.places = append(g.places, place)
+	}
+	return groups
+}
+
+// Insert implements [store.Tx].
+func (t *tx) Insert(l *wire.Layer, rows []wire.Row) ([]wire.Row, error) {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return nil, err
+	}
+	stored := make([]wire.Row, len(rows))
+	for _, g := range tb.group(l, wire.Insert, rows) {
+		from, params, err := tb.unnest(l, g.columns, g.rows)
+		if err != nil {
+			return nil, err
 		}
-		if err := write(l, tb, columns, groups[shape]); err != nil {
-			return t.refusal(err)
+		in := t.newRowReader(l, tb)
+		values := store.Join(g.columns, ", ", func(_, i int) string { return fmt.Sprintf("v.c%d::%s", i, tb.synced[i].base) })
+		// A statement that only reads arrays inserts, and returns, the rows in their order.
+		sql := fmt.Sprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s RETURNING %s",
+			tb.sql(), names(l, g.columns), values, from, in.selection())
+		if _, err := t.each(sql, params, in.formats, in.add); err != nil {
+			return nil, t.refusal(err)
+		}
+		if len(in.rows) != len(g.rows) {
+			return nil, errIgnored
+		}
+		for n, place := range g.places {
+			stored[place] = in.rows[n]
 		}
 	}
-	return nil
+	return stored, nil
+}
+
+// Rekey implements [store.Tx].
+func (t *tx) Rekey(l *wire.Layer, key, cells wire.Row) error {
+	tb, err := t.tableOf(l)
+	if err != nil {
+		return err
+	}
+	from, params, err := tb.unnest(l, l.Key, []wire.Row{key})
+	if err != nil {
+		return err
+	}
+	var set []string
+	for i, v := range cells {
+		if v.Kind == wire.Unset {
+			continue
+		}
+		value, err := tb.appendValue(nil, l, i, v)
+		if err != nil {
+			return err
+		}
+		params = append(params, text(string(value)))
+		set = append(set, fmt.Sprintf("%s = $%d::%s", ident(tb.synced[i].name), len(params), tb.synced[i].base))
+	}
+	update := fmt.Sprintf("UPDATE %s AS t SET %s FROM %s WHERE %s", tb.own(), strings.Join(set, ", "), from, tb.keyMatch(l))
+	_, err = t.exec(update, params...)
+	return t.refusal(err)
 }
 
 // sets reports whether a write gives column i a value. A new row leaves out a
@@ -72,7 +144,7 @@ func (tb *table) sets(l *wire.Layer, op wire.Op, i int, v wire.Value) bool {
 func (tb *table) appendValue(dst []byte, l *wire.Layer, i int, v wire.Value) (_ []byte, err error) {
 	c := tb.synced[i]
 	if c.kind == wire.TypeGeometry {
-		dst, err = appendGeometry(dst, v, c.usualSRID(l, i))
+		dst, err = appendGeometry(dst, c.fitShape(v), c.usualSRID(l, i))
 	} else {
 		var s string
 		s, err = c.format(v)
@@ -130,7 +202,7 @@ func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) er
 		set := store.Join(columns, ", ", func(_, i int) string {
 			return fmt.Sprintf("%s = v.c%d::%s", ident(tb.synced[i].name), i, tb.synced[i].base)
 		})
-		n, err := t.exec(fmt.Sprintf("UPDATE %s AS t SET %s FROM %s WHERE %s", tb.sql(), set, from, tb.keyMatch(l)), params...)
+		n, err := t.exec(fmt.Sprintf("UPDATE %s AS t SET %s FROM %s WHERE %s", tb.own(), set, from, tb.keyMatch(l)), params...)
 		if err == nil && n != int64(len(rows)) {
 			return errIgnored
 		}
@@ -163,12 +235,12 @@ func (t *tx) delete(l *wire.Layer, tb *table, rows []wire.Row) error {
 	if err != nil {
 		return err
 	}
-	n, err := t.exec(fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", tb.sql(), from, tb.keyMatch(l)), params...)
+	n, err := t.exec(fmt.Sprintf("DELETE FROM %s AS t USING %s WHERE %s", tb.own(), from, tb.keyMatch(l)), params...)
 	if err != nil || n == int64(len(rows)) {
 		return err
 	}
 	// A cascade may have got there first.
-	left, err := t.exists(fmt.Sprintf("SELECT FROM %s AS t JOIN %s ON %s", tb.sql(), from, tb.keyMatch(l)), params...)
+	left, err := t.exists(fmt.Sprintf("SELECT FROM %s AS t JOIN %s ON %s", tb.own(), from, tb.keyMatch(l)), params...)
 	if left {
 		return errIgnored
 	}

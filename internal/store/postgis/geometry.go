@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -112,7 +113,7 @@ func (cat catalog) describeGeometry(tb *table, c *column) (*wire.Spatial, error)
 	crs := &s.CRS
 	if c.srid == 0 {
 		var commonest int64
-		query := fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.sql())
+		query := fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.own())
 		if _, err := cat.scanRow(query, nil, orZero(&commonest)); err != nil {
 			return nil, err
 		}
@@ -133,11 +134,30 @@ func (cat catalog) describeGeometry(tb *table, c *column) (*wire.Spatial, error)
 	return s, err
 }
 
+// chooseGeometry picks the feature's geometry among several: one that is NOT NULL, or else the one that most rows have.
+func (cat catalog) chooseGeometry(tb *table, l *wire.Layer) error {
+	spatial := slices.DeleteFunc(slices.Clone(tb.synced), func(c *column) bool { return c.kind != wire.TypeGeometry })
+	if len(spatial) < 2 {
+		return nil
+	}
+	best := slices.IndexFunc(spatial, func(c *column) bool { return c.notNull })
+	if best < 0 {
+		var filled []int64
+		counts := store.Join(spatial, ", ", func(_ int, c *column) string { return "count(" + ident(c.name) + ")" })
+		if _, err := cat.scanRow("SELECT ARRAY["+counts+"] FROM "+tb.own(), nil, &filled); err != nil {
+			return err
+		}
+		best = slices.Index(filled, slices.Max(filled))
+	}
+	l.SetGeometry(slices.Index(tb.synced, spatial[best]))
+	return nil
+}
+
 // PostGIS leaves the SRIDs from firstCustom on to its users.
 const firstCustom, customCount = 910000, 80000
 
 // sridFor returns the SRID of a system in this database, and adds it if need be.
-func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
+func (t definer) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
 	schema, err := t.catalog.postgisSchema()
 	if err != nil {
 		return 0, err
@@ -173,11 +193,11 @@ func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
 	}
 	insert := fmt.Sprintf("INSERT INTO %s.spatial_ref_sys VALUES (%d, %s, %d, %s, %s)",
 		schema, srid, quote(crs.Authority), int32(crs.Code), quote(crs.WKT), quote(crs.Proj))
-	_, refused, err := t.try(insert)
+	refused, err := t.try(insert)
 	if err != nil {
 		return 0, err
 	}
-	if refused {
+	if refused != nil {
 		slog.WarnContext(t.ctx, "a layer syncs, but its coordinate system is not registered here",
 			"layer", l.Name, "remedy", "have an administrator run: "+insert)
 	}
@@ -185,7 +205,7 @@ func (t *tx) sridFor(l *wire.Layer, crs wire.CRS) (int32, error) {
 }
 
 // geometrySQL is the type for a geometry column that comes from another engine.
-func (t *tx) geometrySQL(l *wire.Layer, c *wire.Column) (string, error) {
+func (t definer) geometrySQL(l *wire.Layer, c *wire.Column) (string, error) {
 	srid, err := t.sridFor(l, c.Spatial.CRS)
 	if err != nil {
 		return "", err
@@ -193,14 +213,12 @@ func (t *tx) geometrySQL(l *wire.Layer, c *wire.Column) (string, error) {
 	schema, err := t.catalog.postgisSchema()
 	s := c.Spatial
 	shape := "GEOMETRY"
-	for code := geom.Point; code <= geom.Triangle; code++ {
-		if name := geom.Name(code); name == s.Type && !s.Mixed && name != "" {
-			shape = name
-		}
+	if geom.Code(s.Type) != 0 && !s.Mixed {
+		shape = s.Type
 	}
 	// A type such as geometry(Geometry) still fixes the dimension.
 	if s.Z > 1 || s.M > 1 || s.Z < 0 || s.M < 0 || s.Uneven {
-		return fmt.Sprintf("%s.geometry CHECK (%[1]s.st_srid(%s) = %d)", schema, ident(localName(c.Name)), srid), err
+		return fmt.Sprintf("%s.geometry CHECK (%[1]s.st_srid(%s) = %d)", schema, ident(columnName(l, c.Name)), srid), err
 	}
 	return fmt.Sprintf("%s.geometry(%s%s%s, %d)", schema, shape, "Z"[:s.Z], "M"[:s.M], srid), err
 }

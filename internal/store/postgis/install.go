@@ -24,18 +24,24 @@ CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
 CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
+` + replicaSQL + `
 INSERT INTO satchel_sync.marker DEFAULT VALUES`
+
+// replicaSQL lets rows be deleted from the tables with no key while a publication FOR ALL TABLES includes them.
+const replicaSQL = `ALTER TABLE satchel_sync.notes REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.locks REPLICA IDENTITY FULL;
+ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL;`
 
 // noteTime is when the editor's transaction began. All its notes share the time, and a dump has all of them or none.
 const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
 
 // Upgrade implements [store.Tx].
 func (t *tx) Upgrade(from int) error {
-	if from >= 2 {
-		return nil
+	var sql string
+	if from < 2 {
+		sql = "ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; " +
+			"ALTER TABLE satchel_sync.notes ALTER at SET DEFAULT " + noteTime + ";"
 	}
-	return t.script("ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; " +
-		"ALTER TABLE satchel_sync.notes ALTER at SET DEFAULT " + noteTime)
+	return t.script(sql + replicaSQL)
 }
 
 // spellingSettings make a value's text the same on every server.
@@ -46,7 +52,7 @@ const spellingSettings = `SET search_path = pg_catalog, pg_temp ` +
 // install takes over an empty schema of that name, since a role that may not
 // make schemas can be given one.
 func (t *tx) install() error {
-	if err := t.script("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;" + settings); err != nil {
+	if err := t.script("BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;" + t.settings()); err != nil {
 		return err
 	}
 	const query = `SELECT current_setting('server_version_num')::int, current_user, to_regnamespace('satchel_sync') IS NOT NULL,
@@ -85,6 +91,6 @@ func (t *tx) Uninstall() error {
 	if err := t.script(drop); err != nil {
 		return err
 	}
-	_, _, err := t.try("DROP SCHEMA satchel_sync")
+	_, err := t.try("DROP SCHEMA satchel_sync")
 	return err
 }

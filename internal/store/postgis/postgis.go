@@ -4,7 +4,6 @@ package postgis
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -66,19 +65,9 @@ type Store struct {
 
 // Open connects. The PG* variables and the password file fill in what the URL leaves out.
 func Open(database string) (*Store, error) {
-	scheme, rest, _ := strings.Cut(database, "://")
-	config, err := pgconn.ParseConfig(strings.ToLower(scheme) + "://" + rest)
+	config, err := parseURL(database)
 	if err != nil {
-		// The parser's message quotes the URL, and cannot find the password in a malformed one.
-		return nil, errors.New("the PostgreSQL URL, or a file or PG* variable that it relies on, cannot be read; " +
-			"write postgres://USER@HOST:PORT/DATABASE, with any special character percent-encoded")
-	}
-	config.RuntimeParams["client_encoding"] = "UTF8"
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "satchel"
-	}
-	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = 30 * time.Second
+		return nil, err
 	}
 	s := &Store{name: Redact(database), config: config}
 	if err := s.connect(context.Background()); err != nil {

@@ -3,8 +3,10 @@ package postgis
 import (
 	"cmp"
 	"fmt"
-
-	"github.com/jackc/pgx/v5/pgtype"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -42,13 +44,8 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	if err != nil {
 		return err
 	}
-	formats := make([]int16, len(tb.synced))
-	query := "SELECT " + store.Join(tb.synced, ", ", func(i int, c *column) string {
-		if c.isBinary() {
-			formats[i] = pgtype.BinaryFormatCode
-		}
-		return c.selected("t." + ident(c.name))
-	}) + " FROM " + tb.sql() + " AS t"
+	in := t.newRowReader(l, tb)
+	query := "SELECT " + in.selection() + " FROM " + tb.own() + " AS t"
 	var params []param
 	if keys != nil {
 		var from string
@@ -58,37 +55,79 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 		}
 		query += " JOIN " + from + " ON " + tb.keyMatch(l)
 	}
-	var rows []wire.Row
-	var buffer []byte
-	var size int
-	var unreadable error
 	tb.fetch = cmp.Or(tb.fetch, firstFetch)
-	return t.cursor(query, params, formats, &tb.fetch, func(r rawRow) {
-		values := make(wire.Row, len(r))
-		for i, c := range tb.synced {
-			size += len(r[i]) + 32
-			switch {
-			case r[i] == nil:
-				values[i].Kind = wire.Null
-			case c.kind == wire.TypeGeometry:
-				var err error
-				values[i], err = geometryValue(r[i], c.usualSRID(l, i), &buffer)
-				unreadable = cmp.Or(unreadable, err)
-			case c.kind == wire.TypeBlob:
-				values[i] = wire.Value{Kind: wire.Blob, Data: r.text(i)}
-			default:
-				values[i] = c.parse(r.text(i))
-			}
-		}
-		rows = append(rows, values)
-	}, func() error {
-		full := rows
-		tb.fetch = max(1, min(store.BatchRows, 8*tb.fetch, store.BatchBytes*len(rows)/size))
-		rows = nil
-		size = 0
-		if unreadable != nil {
-			return unreadable
+	err = t.cursor(query, params, in.formats, &tb.fetch, in.add, func() error {
+		full := in.rows
+		tb.fetch = max(1, min(store.BatchRows, 8*tb.fetch, store.BatchBytes*len(full)/in.size))
+		in.rows = nil
+		in.size = 0
+		if in.unreadable != nil {
+			return in.unreadable
 		}
 		return fn(full)
 	})
+	if code(err) == untranslatable {
+		return t.unreadable(err)
+	}
+	return err
+}
+
+// rowReader turns the results of a query into a layer's rows.
+type rowReader struct {
+	layer   *wire.Layer
+	table   *table
+	formats []int16
+	// anyBytes says that the database takes any bytes for text.
+	anyBytes bool
+
+	rows []wire.Row
+	// size is about how many bytes those take.
+	size       int
+	unreadable error
+	buffer     []byte
+}
+
+func (t *tx) newRowReader(l *wire.Layer, tb *table) *rowReader {
+	in := &rowReader{layer: l, table: tb, anyBytes: t.takesAnyBytes()}
+	for _, c := range tb.synced {
+		in.formats = append(in.formats, c.resultFormat())
+	}
+	return in
+}
+
+// selection lists the layer's columns, of a table that is called t.
+func (in *rowReader) selection() string {
+	return store.Join(in.table.synced, ", ", func(_ int, c *column) string { return c.selected("t." + ident(c.name)) })
+}
+
+func (in *rowReader) add(fields rawRow) {
+	row := make(wire.Row, len(fields))
+	for i, c := range in.table.synced {
+		var err error
+		row[i], err = c.value(fields[i], c.usualSRID(in.layer, i), &in.buffer)
+		in.unreadable = cmp.Or(in.unreadable, err)
+		in.size += len(fields[i]) + 32
+	}
+	if in.anyBytes && in.unreadable == nil {
+		in.unreadable = in.checkText(row)
+	}
+	in.rows = append(in.rows, row)
+}
+
+// checkText refuses text in an unknown encoding, which would be shown as other letters at a unit.
+func (in *rowReader) checkText(row wire.Row) error {
+	i := slices.IndexFunc(row, func(v wire.Value) bool { return v.Kind == wire.Text && !utf8.ValidString(v.Data) })
+	if i < 0 {
+		return nil
+	}
+	key := store.Join(in.layer.Key, " AND ", func(_, k int) string {
+		value := strconv.FormatInt(row[k].Num, 10)
+		if row[k].Kind != wire.Int {
+			value = quote(strings.ToValidUTF8(row[k].Data, "?"))
+		}
+		return ident(in.table.synced[k].name) + " = " + value
+	})
+	const reason = "its column %s has text that is not UTF-8, in the row with %s; type it again, or if it is Latin-1 run: " +
+		"UPDATE %s SET %[1]s = convert_from(convert(convert_to(%[1]s, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8') WHERE %[2]s"
+	return &store.UnfitError{Reason: fmt.Sprintf(reason, ident(in.table.synced[i].name), key, in.table.sql())}
 }

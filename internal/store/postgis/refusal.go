@@ -34,6 +34,35 @@ func (s *session) refusal(err error) error {
 	return &store.RefusedError{Reason: message(err)}
 }
 
+// unreadable turns the database's objection to reading a table into a [*store.UnfitError]. The caller must roll back.
+func (s *session) unreadable(err error) error {
+	if refused, ok := errors.AsType[*store.RefusedError](s.refusal(err)); ok {
+		return &store.UnfitError{Reason: "it cannot be read (" + refused.Reason + "); mend that"}
+	}
+	return err
+}
+
+// objection is why the database has refused a statement.
+type objection struct{ reason, code string }
+
+// isDuplicate reports whether what the statement makes is there already.
+func (o *objection) isDuplicate() bool {
+	return slices.Contains([]string{duplicateSchema, duplicateColumn, duplicateObject, duplicateTable, secondPrimaryKey}, o.code)
+}
+
+// try runs a statement that the database may refuse, and returns its objection, or nil.
+func (t *tx) try(sql string) (*objection, error) {
+	var failure error
+	err := t.Savepoint(func() error {
+		_, failure = t.exec(sql)
+		return t.refusal(failure)
+	})
+	if r, ok := errors.AsType[*store.RefusedError](err); ok {
+		return &objection{reason: r.Reason, code: code(failure)}, nil
+	}
+	return nil, err
+}
+
 // message leaves out the server's detail, which can quote a whole row.
 func message(err error) string {
 	e, _ := errors.AsType[*pgconn.PgError](err)

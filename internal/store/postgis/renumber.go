@@ -59,7 +59,7 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 	}
 	// Central has accepted these rows, so a trigger that guards against edits must not stop their keys.
 	const query = `SELECT tgrelid::regclass, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
-		WHERE tgrelid IN (SELECT to_regclass(name) FROM unnest(string_to_array($1, E'\n')) AS name)
+		WHERE tgrelid IN (SELECT to_regclass(regexp_replace(name, '^ONLY ', '')) FROM unnest(string_to_array($1, E'\n')) AS name)
 			AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgname NOT LIKE 'satchel\_%'`
 	type userTrigger struct {
 		Table, Name string
@@ -87,8 +87,8 @@ func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move)
 func (t *tx) holdersByTable(l *wire.Layer, holders []store.Holder) (map[string][]*column, error) {
 	columns := map[string][]*column{}
 	add := func(tb *table, c *column) {
-		if !slices.ContainsFunc(columns[tb.sql()], func(o *column) bool { return o.name == c.name }) {
-			columns[tb.sql()] = append(columns[tb.sql()], c)
+		if !slices.ContainsFunc(columns[tb.own()], func(o *column) bool { return o.name == c.name }) {
+			columns[tb.own()] = append(columns[tb.own()], c)
 		}
 	}
 	for _, h := range append(holders, store.Holder{Layer: l, Column: l.Key[0]}) {

@@ -18,6 +18,14 @@ const (
 	duplicateSchema = "42P06"
 	noPrivilege     = "42501"
 
+	duplicateColumn  = "42701"
+	duplicateObject  = "42710"
+	duplicateTable   = "42P07"
+	secondPrimaryKey = "42P16"
+	untranslatable   = "22P05"
+	// integrityClass starts the code of every broken constraint.
+	integrityClass = "23"
+
 	serializationFailure = "40001"
 	deadlockDetected     = "40P01"
 	lockNotAvailable     = "55P03"
@@ -164,6 +172,20 @@ func orZero(n *int64) any   { return (*zeronull.Int8)(n) }
 func (s *session) exists(sql string, params ...param) (bool, error) {
 	n, err := s.exec(sql+" LIMIT 1", params...)
 	return n > 0, err
+}
+
+// withSetting runs fn with another value of a setting. If fn fails, the caller must roll back, which restores it.
+func (s *session) withSetting(name, value string, fn func() error) error {
+	var before string
+	const query = "SELECT current_setting($1), set_config($1, $2, true)"
+	if _, err := s.scanRow(query, []param{text(name), text(value)}, &before, nil); err != nil {
+		return err
+	}
+	if err := fn(); err != nil {
+		return err
+	}
+	_, err := s.exec("SELECT set_config($1, $2, true)", text(name), text(before))
+	return err
 }
 
 func ident(parts ...string) string { return pgx.Identifier(parts).Sanitize() }

@@ -49,11 +49,8 @@ const stylesTableSQL = `CREATE TABLE public.layer_styles (
 func (t *tx) SetStyle(l *wire.Layer, s *wire.Style) error {
 	p := t.tracked[l.ID]
 	geometry := "NULL"
-	for _, c := range l.Columns {
-		if c.Spatial != nil {
-			geometry = quote(localName(c.Name))
-			break
-		}
+	if i := l.Geometry(); i >= 0 {
+		geometry = quote(columnName(l, l.Columns[i].Name))
 	}
 	ofLayer := fmt.Sprintf("f_table_schema = %s AND f_table_name = %s", quote(p.schema), quote(p.name))
 	makeRoom := fmt.Sprintf(`DELETE FROM public.layer_styles WHERE %s AND stylename = %s;

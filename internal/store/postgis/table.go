@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -26,13 +27,26 @@ type table struct {
 	place
 	oid         int64
 	partitioned bool
+	// view says that it is a view, materialized or not, and inherits that it has a parent or children by INHERITS.
+	view, inherits bool
+	comment        string
 	// unfit says why it cannot be synced.
 	unfit   string
 	columns []*column
 	// synced holds the table's column for each column of its layer, in the layer's order.
 	synced []*column
+	// byName holds those under their names in the layer.
+	byName map[string]*column
 	// fetch is how many of its rows make a batch, as far as is known.
 	fetch int
+}
+
+// own names the table's own rows, without those of the tables that inherit from it.
+func (tb *table) own() string {
+	if tb.inherits {
+		return "ONLY " + tb.sql()
+	}
+	return tb.sql()
 }
 
 // column is one column of a table. Its number is the attnum.
@@ -55,6 +69,16 @@ type column struct {
 	collation string
 	// plain says that its text is the same under any session settings.
 	plain bool
+	// baseName is the bare name of that type, and equals its operator for equality.
+	baseName, equals string
+	isArray          bool
+	// labels are those of an enum.
+	labels  []string
+	comment string
+	// zone is that of this node's editors, if the column's values come from a GeoPackage.
+	zone *time.Location
+	// ownDefault says that its default uses functions or sequences of this database's.
+	ownDefault bool
 	// shape and srid are what a geometry column is confined to.
 	shape string
 	srid  int32
@@ -76,32 +100,6 @@ func (tb *table) key(l *wire.Layer) []*column {
 	return columns
 }
 
-// localName fits a name from another engine to PostgreSQL, which would cut a
-// long one itself, and keeps a few for its own columns.
-func localName(name string) string {
-	if slices.Contains([]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}, name) {
-		return name + "_"
-	}
-	return strings.ToValidUTF8(name[:min(len(name), 63)], "")
-}
-
-// placeOf returns where a layer's table is, or is to be.
-func (t *tx) placeOf(l *wire.Layer) (place, error) {
-	if p, ok := t.tracked[l.ID]; ok {
-		return p, nil
-	}
-	if l.Origin.Engine == Engine {
-		return place{schema: l.Origin.Schema, name: l.Origin.Relation}, nil
-	}
-	schema, err := t.catalog.defaultSchema()
-	return place{schema: schema, name: localName(l.Name)}, err
-}
-
-func (cat catalog) defaultSchema() (schema string, err error) {
-	_, err = cat.scanRow("SELECT coalesce(current_schema(), 'public')", nil, &schema)
-	return schema, err
-}
-
 // tableOf returns the table of a layer as it was last inspected.
 func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 	if tb := t.tables[l.ID]; tb != nil {
@@ -115,12 +113,17 @@ func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
+	tb.byName = map[string]*column{}
 	for _, c := range l.Columns {
-		local := tb.column(localName(c.Name))
+		local := tb.column(columnName(l, c.Name))
 		if local == nil {
 			return nil, store.LostColumn(c.Name)
 		}
 		tb.synced = append(tb.synced, local)
+		tb.byName[c.Name] = local
+		if l.Origin.Engine != Engine {
+			local.zone = t.zone
+		}
 	}
 	// A table that was only described has no id to be kept under.
 	if l.ID != 0 {
@@ -131,7 +134,10 @@ func (t *tx) tableOf(l *wire.Layer) (*table, error) {
 
 // unfitSQL says, of the table c, why capture could miss a change, and the remedy.
 const unfitSQL = `CASE
-	WHEN c.relkind IN ('v', 'm') THEN 'it is a view; add the tables that it reads'
+	WHEN c.relkind IN ('v', 'm') AND NOT has_table_privilege(c.oid, 'SELECT')
+		THEN format('this role may not read it; run: GRANT SELECT ON %s TO %I', c.oid::regclass, current_user)
+	WHEN NOT c.relispopulated THEN format('it has not been filled; run: REFRESH MATERIALIZED VIEW %s', c.oid::regclass)
+	WHEN c.relkind IN ('v', 'm') THEN ''
 	WHEN c.relkind = 'f' THEN 'it is a foreign table, whose changes fire no trigger here; sync it where it is kept'
 	WHEN c.relispartition THEN 'it is a partition; add the table that it is part of'
 	WHEN NOT pg_has_role(c.relowner, 'USAGE')
@@ -140,17 +146,18 @@ const unfitSQL = `CASE
 		THEN format('it is unlogged, so a crash empties it; run: ALTER TABLE %s SET LOGGED', c.oid::regclass)
 	WHEN row_security_active(c.oid)
 		THEN format('row security hides some of its rows from this role; run: ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', c.oid::regclass)
-	WHEN c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhparent, inhrelid))
-		THEN 'it uses table inheritance, through which rows change with no trigger; use partitions instead'
 	ELSE '' END`
 
 // inspect reads a table and its columns. Its error is [store.ErrNoTable] if there is none at p.
 func (cat catalog) inspect(p place) (*table, error) {
-	const query = `SELECT c.oid::bigint, c.relkind = 'p', ` + unfitSQL + `
+	const query = `SELECT c.oid::bigint, c.relkind = 'p', c.relkind IN ('v', 'm'),
+			c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhparent, inhrelid)),
+			obj_description(c.oid, 'pg_class'), ` + unfitSQL + `
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE n.nspname = $1::name AND c.relname = $2::name AND c.relkind IN ('r', 'p', 'v', 'm', 'f')`
 	tb := &table{place: p}
-	found, err := cat.scanRow(query, []param{text(p.schema), text(p.name)}, &tb.oid, &tb.partitioned, &tb.unfit)
+	found, err := cat.scanRow(query, []param{text(p.schema), text(p.name)},
+		&tb.oid, &tb.partitioned, &tb.view, &tb.inherits, orEmpty(&tb.comment), &tb.unfit)
 	if err != nil {
 		return nil, err
 	}
@@ -158,21 +165,22 @@ func (cat catalog) inspect(p place) (*table, error) {
 		return nil, store.ErrNoTable
 	}
 	var next column
-	var baseName, baseDeclared, checks string
+	var baseDeclared, checks string
 	var enum bool
 	targets := []any{
 		&next.number, &next.name, &next.declared, &next.base,
-		&next.typeOID, &baseName, &next.modifier, &next.notNull, orEmpty(&next.defaultSQL),
+		&next.typeOID, &next.baseName, &next.modifier, &next.notNull, orEmpty(&next.defaultSQL),
 		&next.generated, &next.always,
 		orEmpty(&next.sequence),
 		orEmpty(&next.collation), &enum, &baseDeclared,
 		orEmpty(&checks),
+		&next.equals, &next.isArray, &next.labels, orEmpty(&next.comment), &next.ownDefault,
 	}
 	err = cat.forEach(columnsSQL, []param{number(tb.oid)}, targets, func() {
 		c := next
-		c.kind, c.plain = kindOf(baseName, enum)
+		c.kind, c.plain = kindOf(c.baseName, enum)
 		if c.kind == wire.TypeGeometry {
-			c.readGeometryLimits(baseName, baseDeclared, checks)
+			c.readGeometryLimits(c.baseName, baseDeclared, checks)
 		}
 		tb.columns = append(tb.columns, &c)
 	})
@@ -182,7 +190,10 @@ func (cat catalog) inspect(p place) (*table, error) {
 // columnsSQL describes the columns of the table $1. b is the type that is left when all domains are taken off.
 const columnsSQL = `SELECT
 	a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), format('%s.%I', b.typnamespace::regnamespace, b.typname),
-	a.atttypid::bigint, b.typname, b.modifier, a.attnotnull OR b.required, pg_get_expr(d.adbin, d.adrelid),
+	a.atttypid::bigint, b.typname, b.modifier,
+	b.required OR a.attnotnull AND NOT EXISTS (SELECT FROM pg_constraint k
+		WHERE k.conrelid = a.attrelid AND k.contype = 'n' AND NOT k.convalidated AND k.conkey = ARRAY[a.attnum]),
+	coalesce(pg_get_expr(d.adbin, d.adrelid), (SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = a.atttypid)),
 	a.attgenerated != '', a.attidentity = 'a',
 	(SELECT s.oid::regclass FROM pg_depend p JOIN pg_class s ON s.relkind = 'S' AND s.oid = p.refobjid
 		WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid AND p.refclassid = 'pg_class'::regclass
@@ -192,48 +203,23 @@ const columnsSQL = `SELECT
 			AND p.classid = 'pg_class'::regclass LIMIT 1),
 	CASE WHEN a.attcollation != b.typcollation THEN a.attcollation::regcollation END, b.typtype = 'e', format_type(b.oid, b.modifier),
 	CASE WHEN b.typname = 'geometry' THEN (SELECT string_agg(pg_get_constraintdef(k.oid), ' ') FROM pg_constraint k
-		WHERE k.conrelid = a.attrelid AND k.contype = 'c' AND k.conkey = ARRAY[a.attnum]) END
+		WHERE k.conrelid = a.attrelid AND k.contype = 'c' AND k.conkey = ARRAY[a.attnum]) END,
+	coalesce((SELECT format('OPERATOR(%s.=)', o.oprnamespace::regnamespace) FROM pg_operator o
+		WHERE o.oprname = '=' AND o.oprleft = b.oid AND o.oprright = b.oid AND o.oprnamespace = b.typnamespace
+			AND b.typnamespace != 'pg_catalog'::regnamespace), '='),
+	b.typcategory = 'A',
+	CASE WHEN b.typtype = 'e' THEN ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = b.oid ORDER BY enumsortorder) END,
+	col_description(a.attrelid, a.attnum),
+	EXISTS (SELECT FROM pg_depend p WHERE p.classid = 'pg_attrdef'::regclass AND p.objid = d.oid
+		AND p.refclassid IN ('pg_proc'::regclass, 'pg_class'::regclass) AND p.refobjid != a.attrelid)
 FROM pg_attribute a LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum,
 LATERAL (WITH RECURSIVE under(id, modifier, required) AS (
 		SELECT a.atttypid, a.atttypmod, false
 		UNION ALL SELECT y.typbasetype, y.typtypmod, u.required OR y.typnotnull FROM under u
 			JOIN pg_type y ON y.oid = u.id AND y.typtype = 'd')
-	SELECT y.oid, y.typname, y.typnamespace, y.typtype, y.typcollation, u.modifier, u.required
+	SELECT y.oid, y.typname, y.typnamespace, y.typtype, y.typcategory, y.typcollation, u.modifier, u.required
 		FROM under u JOIN pg_type y ON y.oid = u.id AND y.typtype != 'd') AS b
 WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
-
-// index is one of a table's indexes.
-type index struct {
-	primary, unique bool
-	// opaque says that its columns do not tell what it enforces: it is on an expression, partial, or an exclusion.
-	opaque  bool
-	method  string
-	columns []*column
-	// sql makes it, or the constraint that it stands behind.
-	sql string
-}
-
-// indexes returns a table's valid indexes, with the primary key's first.
-func (cat catalog) indexes(tb *table) (list []index, err error) {
-	const query = `SELECT x.indisprimary, x.indisunique OR x.indisexclusion,
-			x.indexprs IS NOT NULL OR x.indpred IS NOT NULL OR x.indisexclusion,
-			m.amname, array_to_string((x.indkey::int2[])[0:x.indnkeyatts - 1], ' '), pg_get_indexdef(x.indexrelid),
-			k.conname, pg_get_constraintdef(k.oid)
-		FROM pg_index x JOIN pg_class c ON c.oid = x.indexrelid JOIN pg_am m ON m.oid = c.relam
-		LEFT JOIN pg_constraint k ON k.conindid = x.indexrelid AND k.conrelid = x.indrelid AND k.contype IN ('p', 'u', 'x')
-		WHERE x.indrelid = $1::oid AND x.indisvalid ORDER BY 1 DESC, c.relname`
-	var x index
-	var columnNumbers, constraint, definition string
-	targets := []any{&x.primary, &x.unique, &x.opaque, &x.method, &columnNumbers, &x.sql, orEmpty(&constraint), orEmpty(&definition)}
-	err = cat.forEach(query, []param{number(tb.oid)}, targets, func() {
-		x.columns = tb.numbered(columnNumbers)
-		if constraint != "" {
-			x.sql = fmt.Sprintf("ALTER TABLE %s ADD CONSTRAINT %s %s", tb.sql(), ident(constraint), definition)
-		}
-		list = append(list, x)
-	})
-	return list, err
-}
 
 // numbered returns the columns whose numbers are listed.
 func (tb *table) numbered(list string) (columns []*column) {
@@ -243,6 +229,13 @@ func (tb *table) numbered(list string) (columns []*column) {
 		}
 	}
 	return columns
+}
+
+func (tb *table) typeOIDs() (oids []int64) {
+	for _, c := range tb.columns {
+		oids = append(oids, c.typeOID)
+	}
+	return oids
 }
 
 // places returns where columns are in the table's layer, with -1 for one that does not travel.

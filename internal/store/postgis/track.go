@@ -19,7 +19,7 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	tb, err := t.tableOf(l)
 	if m, ok := t.fresh[l.ID]; ok && !m.finished && err == nil {
 		m.finished = true
-		err = t.finish(l, tb)
+		err = t.ddl.finish(l, tb)
 		t.fresh[l.ID] = m
 		if err == nil {
 			// Inspect the table again, now that it has its indexes and defaults.
@@ -33,9 +33,15 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 		return store.Table{}, err
 	case tb.unfit != "":
 		return store.Table{}, &store.UnfitError{Reason: tb.unfit}
+	case tb.view && !g.Derived:
+		return store.Table{}, &store.UnfitError{Reason: "a view has taken its table's name; give the view another"}
 	}
 	facts, err := t.facts(l, tb)
-	if err == nil {
+	switch {
+	case err != nil:
+	case g.Derived:
+		facts.Capture, err = t.trackView(l, tb)
+	default:
 		facts.Capture, err = t.installTriggers(l, tb, g)
 	}
 	return facts, err
@@ -71,15 +77,35 @@ func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
 		}
 		facts.Sequence = sequence
 	}
-	key := slices.Sorted(slices.Values(l.Key))
-	isKey := func(x index) bool {
-		return !x.opaque && slices.Equal(slices.Sorted(slices.Values(tb.places(x.columns))), key)
+	if !tb.view && !tb.hasKey(l, indexes) {
+		return facts, store.LostKey(l)
 	}
-	if !slices.ContainsFunc(indexes, isKey) {
-		return facts, &store.UnfitError{Reason: fmt.Sprintf("its key is no longer %s; put that back", names(l, l.Key))}
+	facts.Rules = func() (sum uint64, err error) {
+		_, err = t.scanRow(rulesSQL, []param{number(tb.oid)}, &sum)
+		return sum, err
+	}
+	facts.Rewrites = func() ([]int, error) {
+		set, err := t.catalog.setByTriggers(tb)
+		return set.rewrites(tb), err
 	}
 	return facts, nil
 }
+
+// rulesSQL returns a hash that changes with any row of the catalogue from which the table $1 is described, since such a
+// row then has the id of another transaction.
+const rulesSQL = `WITH functions AS (SELECT g.xmin AS own, f.xmin FROM pg_trigger g JOIN pg_proc f ON f.oid = g.tgfoid
+		WHERE g.tgrelid = $1::oid AND NOT g.tgisinternal AND g.tgname NOT LIKE 'satchel\_%'),
+	types AS (SELECT unnest(ARRAY[y.oid, y.typbasetype]) AS id FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
+		WHERE attrelid = $1::oid AND y.typtype IN ('d', 'e'))
+SELECT coalesce(bit_xor(hashtextextended(version, 0)), 0) & 9223372036854775807 FROM (
+	SELECT concat('a', attnum, ' ', xmin) FROM pg_attribute WHERE attrelid = $1::oid
+	UNION SELECT concat('d', oid) FROM pg_attrdef WHERE adrelid = $1::oid
+	UNION SELECT concat('k', oid, ' ', xmin) FROM pg_constraint WHERE conrelid = $1::oid
+	UNION SELECT concat('k', oid, ' ', xmin) FROM pg_constraint WHERE contypid = ANY (ARRAY(SELECT id FROM types WHERE id != 0))
+	UNION SELECT concat('i', indexrelid, ' ', xmin) FROM pg_index WHERE indrelid = $1::oid
+	UNION SELECT concat('c', objsubid, ' ', xmin) FROM pg_description WHERE objoid = $1::oid AND classoid = 'pg_class'::regclass
+	UNION SELECT concat('e', oid, ' ', xmin) FROM pg_enum WHERE enumtypid IN (SELECT id FROM types)
+	UNION SELECT concat('f', own, ' ', xmin) FROM functions) AS versions(version)`
 
 // Lock implements [store.Tx].
 func (t *tx) Lock(l *wire.Layer, keys []wire.Row) error {

@@ -17,12 +17,15 @@ import (
 type tx struct {
 	*session
 	catalog catalog
+	ddl     definer
 	level   store.Level
 	tables  map[wire.LayerID]*table
 	// tracked is where each layer's table is.
 	tracked map[wire.LayerID]place
 	// fresh holds the tables that this transaction made.
 	fresh map[wire.LayerID]createdTable
+	// zone is that of this node's editors.
+	zone *time.Location
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
 	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
@@ -32,7 +35,7 @@ type tx struct {
 
 func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration) *tx {
 	statements := &session{ctx: ctx, conn: s.conn}
-	return &tx{
+	t := &tx{
 		session:  statements,
 		catalog:  catalog{session: statements},
 		level:    level,
@@ -42,7 +45,12 @@ func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Dura
 		listed:   s.listed,
 		nextWait: nextWait,
 	}
+	t.ddl = definer{t}
+	return t
 }
+
+// definer writes and runs the statements that define a layer's table.
+type definer struct{ *tx }
 
 // run begins, calls fn and commits. The caller rolls back whatever is left open.
 func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
@@ -55,15 +63,33 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 	if a.Level != store.Write || t.uninstalled {
 		return t.script("COMMIT")
 	}
-	if err := t.addForeignKeys(); err != nil {
+	if err := t.ddl.addForeignKeys(); err != nil {
 		return err
 	}
 	// Deferred triggers must run while the marker row still lets their writes past the locks.
 	return t.script("SET CONSTRAINTS ALL IMMEDIATE; DELETE FROM satchel_sync.marker; COMMIT")
 }
 
-// settings fix how values are spelt. The time zone is left alone, since users' triggers depend on it.
-const settings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on;
+// settings fix how values are spelt, and lift the limits on time. The time zone is left alone, since users' triggers
+// depend on it.
+func (t *tx) settings() string {
+	sql := commonSettings
+	var major int
+	_, _ = fmt.Sscanf(t.conn.ParameterStatus("server_version"), "%d", &major) // 0 sets nothing more
+	if major >= 17 {
+		sql += "SET LOCAL transaction_timeout = 0;"
+	}
+	if t.takesAnyBytes() {
+		// The server would fail a whole query for one byte, and name no row.
+		sql += "SET LOCAL client_encoding = 'SQL_ASCII';"
+	}
+	return sql
+}
+
+// takesAnyBytes reports whether the database has no encoding, so that its text need not be UTF-8.
+func (t *tx) takesAnyBytes() bool { return t.conn.ParameterStatus("server_encoding") == "SQL_ASCII" }
+
+const commonSettings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on;
 	SET LOCAL jit = off; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;`
 
 // begin takes every lock before the first query. A seal reads one snapshot, so
@@ -82,7 +108,7 @@ func (t *tx) begin(a store.Access) (err error) {
 			return err
 		}
 	}
-	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + settings
+	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + t.settings()
 	if a.Level != store.Read {
 		isolation := "REPEATABLE READ"
 		if a.Level == store.Write {
@@ -90,7 +116,7 @@ func (t *tx) begin(a store.Access) (err error) {
 		}
 		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; "+
 			"LOCK satchel_sync.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
-			isolation, settings, otherRunWait, lockWait)
+			isolation, t.settings(), otherRunWait, lockWait)
 		if tables != nil && a.Level != store.Write {
 			sql += "LOCK " + strings.Join(tables, ", ") + " IN ACCESS SHARE MODE;"
 		}
@@ -140,18 +166,19 @@ func (t *tx) excludeEditors(tables []string) error {
 
 // lockList reads where the layers are, and returns the tables that exist, in one order for every run.
 func (t *tx) lockList() (tables []string, err error) {
-	const query = `SELECT k.layer, k.schema_name, k.table_name, k.storage, EXISTS (
-			SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	const query = `SELECT k.layer, k.schema_name, k.table_name, k.storage, (
+			SELECT c.relkind::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE n.nspname = k.schema_name AND c.relname = k.table_name AND c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
 		FROM satchel_sync.tracked k ORDER BY 1`
 	tracked := map[wire.LayerID]place{}
 	var layer int64
 	var p place
-	var lockable bool
-	err = t.forEach(query, nil, []any{&layer, &p.schema, &p.name, &p.storage, &lockable}, func() {
+	var kind string
+	err = t.forEach(query, nil, []any{&layer, &p.schema, &p.name, &p.storage, orEmpty(&kind)}, func() {
 		tracked[wire.LayerID(layer)] = p
-		if lockable {
-			tables = append(tables, p.sql())
+		// The tables that inherit from a layer need not be layers, nor this role's.
+		if kind != "" {
+			tables = append(tables, (&table{place: p, inherits: kind == "r"}).own())
 		}
 	})
 	if code(err) == undefinedTable {
@@ -179,6 +206,15 @@ func (t *tx) Savepoint(fn func() error) error {
 		return undo
 	}
 	return err
+}
+
+// Engine implements [store.Tx].
+func (*tx) Engine() string { return Engine }
+
+// SetZone implements [store.Tx].
+func (t *tx) SetZone(zone *time.Location) {
+	t.zone = zone
+	clear(t.tables)
 }
 
 // Attribute implements [store.Tx].

@@ -35,6 +35,7 @@ func (tb *table) unnest(l *wire.Layer, columns []int, rows []wire.Row) (from str
 // keyMatch joins the table, as t, to the keys in v.
 func (tb *table) keyMatch(l *wire.Layer) string {
 	return store.Join(l.Key, " AND ", func(_, i int) string {
-		return fmt.Sprintf("t.%s = v.c%d::%s", ident(tb.synced[i].name), i, tb.synced[i].base)
+		c := tb.synced[i]
+		return fmt.Sprintf("t.%s %s v.c%d::%s", ident(c.name), c.equals, i, c.base)
 	})
 }

@@ -1,6 +1,7 @@
 package postgis
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -11,7 +12,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -35,8 +39,6 @@ func kindOf(name string, enum bool) (kind wire.Type, plain bool) {
 func (c *column) isInteger() bool {
 	return c.kind == wire.TypeInt16 || c.kind == wire.TypeInt32 || c.kind == wire.TypeInt64
 }
-
-func (c *column) isBinary() bool { return c.kind == wire.TypeBlob || c.kind == wire.TypeGeometry }
 
 // selected is the SQL that reads value as a column of this type.
 func (c *column) selected(value string) string {
@@ -87,14 +89,10 @@ func (c *column) spellTime(s string) string {
 		}
 		return s
 	}
-	layout := "2006-01-02T15:04:05.000"
-	if t.Nanosecond()%1e6 != 0 {
-		layout += "000"
-	}
 	if c.kind == wire.TypeInstant {
-		layout += "Z"
+		return spelling.Clock(t.UTC()) + "Z"
 	}
-	return t.Format(layout)
+	return spelling.Clock(t)
 }
 
 // farTime is a date that PostgreSQL writes and a calendar of four-digit years cannot.
@@ -114,14 +112,16 @@ func (c *column) format(v wire.Value) (string, error) {
 		v.Data = formatFloat(v.Float())
 	case v.Kind != wire.Text:
 		return "", errors.New("it holds a geometry")
-	case !utf8.ValidString(v.Data) || strings.ContainsRune(v.Data, 0):
+	case !isStorable(v.Data):
 		return "", errors.New("its text is not UTF-8, or has a NUL character")
+	case c.isArray:
+		return arrayText(v.Data), nil
 	}
 	if c.kind != wire.TypeDate && c.kind != wire.TypeInstant && c.kind != wire.TypeWallTime {
 		return v.Data, nil
 	}
 	// Left to itself, the server would guess at "01/02/03" or "today".
-	t, ok := spelling.Time(v.Data)
+	t, ok := c.time(v.Data)
 	switch {
 	case !ok && farTime.MatchString(v.Data):
 		return v.Data, nil
@@ -131,6 +131,38 @@ func (c *column) format(v wire.Value) (string, error) {
 		return t.UTC().Format(time.RFC3339Nano), nil
 	}
 	return t.Format("2006-01-02T15:04:05.999999999"), nil
+}
+
+func isStorable(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
+
+// time reads a time that is to go into the column. A GeoPackage may hold an instant as it was typed, with no zone.
+func (c *column) time(s string) (time.Time, bool) {
+	t, ok := spelling.Time(s)
+	if c.zone != nil && c.kind == wire.TypeInstant && !spelling.HasZone(s) {
+		t = zone.Instant(t, c.zone)
+	}
+	return t, ok
+}
+
+// resultFormat is the one in which the column is fetched.
+func (c *column) resultFormat() int16 {
+	if c.kind == wire.TypeBlob || c.kind == wire.TypeGeometry {
+		return pgtype.BinaryFormatCode
+	}
+	return pgtype.TextFormatCode
+}
+
+// value reads a field that was fetched in that format. buffer is scratch space, which the caller keeps between calls.
+func (c *column) value(field []byte, usualSRID int32, buffer *[]byte) (wire.Value, error) {
+	switch {
+	case field == nil:
+		return wire.Value{Kind: wire.Null}, nil
+	case c.kind == wire.TypeGeometry:
+		return geometryValue(field, usualSRID, buffer)
+	case c.kind == wire.TypeBlob:
+		return wire.Value{Kind: wire.Blob, Data: string(field)}, nil
+	}
+	return c.parse(string(field)), nil
 }
 
 func formatFloat(f float64) string {
@@ -146,10 +178,12 @@ func formatFloat(f float64) string {
 // holds reports whether stored is what a column of this table makes of exact.
 func (tb *table) holds(def *wire.Column, exact, stored wire.Value) bool {
 	isNumber := exact.Kind == wire.Int || exact.Kind == wire.Float
-	c := tb.column(localName(def.Name))
+	c := cmp.Or(tb.byName[def.Name], tb.column(localName(def.Name)))
 	switch {
 	case c == nil:
 		return false
+	case exact.Kind == wire.Geometry:
+		return c.fitShape(exact) == stored
 	case c.kind == wire.TypeFloat32 && exact.Kind == wire.Float && stored.Kind == wire.Float:
 		return float32(exact.Float()) == float32(stored.Float())
 	case c.kind == wire.TypeFloat64 && exact.Kind == wire.Int:
@@ -167,7 +201,7 @@ func (tb *table) holds(def *wire.Column, exact, stored wire.Value) bool {
 		s, _ := c.format(exact)
 		return s == stored.Data
 	case c.kind == wire.TypeInstant || c.kind == wire.TypeDate:
-		want, wanted := spelling.Time(exact.Data)
+		want, wanted := c.time(exact.Data)
 		got, ok := spelling.Time(stored.Data)
 		if c.kind == wire.TypeDate {
 			return wanted && ok && want.Format(time.DateOnly) == stored.Data

@@ -93,17 +93,19 @@ func CleanDir(text string) (string, error) {
 	return strings.Join(names, "/"), nil
 }
 
-// Parse reads a cell of a column whose folder is dir.
-func Parse(dir, text string) (Path, error) {
+// Parse reads a cell of a column whose files lie in one of the folders dirs.
+func Parse(dirs []string, text string) (Path, error) {
 	names, err := split(strings.TrimSpace(text))
 	if err != nil {
 		return Path{}, err
 	}
-	depth := strings.Count(dir, "/") + 1
-	if len(names) <= depth || fold(strings.Join(names[:depth], "/")) != fold(dir) {
-		return Path{}, fmt.Errorf("it is not inside %s", dir)
+	for _, dir := range dirs {
+		depth := strings.Count(dir, "/") + 1
+		if len(names) > depth && fold(strings.Join(names[:depth], "/")) == fold(dir) {
+			return Path{Dir: dir, Name: strings.Join(names[depth:], "/")}, nil
+		}
 	}
-	return Path{Dir: dir, Name: strings.Join(names[depth:], "/")}, nil
+	return Path{}, fmt.Errorf("it is not inside %s", strings.Join(dirs, " or "))
 }
 
 // Alias returns the path that a file gets when another file has its name. It adds the start of the

@@ -15,7 +15,7 @@ func TestEverySpellingOfAPathIsOneName(t *testing.T) {
 		"./DCIM//cafe\u0301/1.jpg",
 		" DCIM/./caf\u00e9/1.jpg\r\n",
 	} {
-		if p, err := Parse("DCIM", text); err != nil || p.Key() != want {
+		if p, err := Parse([]string{"DCIM"}, text); err != nil || p.Key() != want {
 			t.Errorf("%q: got %v, %v", text, p, err)
 		}
 	}
@@ -40,7 +40,7 @@ func TestPathsThatCannotBeUsed(t *testing.T) {
 		"DCIM/\xff.jpg":                    "UTF-8",
 		"DCIM/" + strings.Repeat("x", 256): "limit",
 	} {
-		if _, err := Parse("DCIM", text); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := Parse([]string{"DCIM"}, text); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", text, err, cause)
 		}
 	}
@@ -51,7 +51,7 @@ func TestAnAliasKeepsTheSpellingAndFitsAName(t *testing.T) {
 	if got := Alias(`DCIM\a.b\1.JPG`, sum); got != `DCIM\a.b\1-abcdef01.JPG` {
 		t.Error(got)
 	}
-	if _, err := Parse("DCIM", Alias("DCIM/"+strings.Repeat("\u00e9", 125)+".jpg", sum)); err != nil {
+	if _, err := Parse([]string{"DCIM"}, Alias("DCIM/"+strings.Repeat("\u00e9", 125)+".jpg", sum)); err != nil {
 		t.Error(err)
 	}
 }

@@ -264,7 +264,6 @@ func TestUnfitTablesAreRefusedWithARemedy(t *testing.T) {
 	c.exec(`CREATE TABLE good (k int PRIMARY KEY); CREATE TABLE keyless (k int); CREATE VIEW seen AS TABLE good;
 		CREATE MATERIALIZED VIEW stored AS TABLE good; CREATE UNLOGGED TABLE fleeting (k int PRIMARY KEY);
 		CREATE TABLE hidden (k int PRIMARY KEY); ALTER TABLE hidden ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-		CREATE TABLE elder (k int PRIMARY KEY); CREATE TABLE heir (PRIMARY KEY (k)) INHERITS (elder);
 		CREATE TABLE split (k int) PARTITION BY LIST (k); CREATE TABLE part PARTITION OF split DEFAULT;
 		CREATE TABLE twins (k int PRIMARY KEY, v text, "V" text); CREATE TABLE gpkg_mine (k int PRIMARY KEY);
 		CREATE TABLE derived (v int, k int GENERATED ALWAYS AS (v + 1) STORED PRIMARY KEY)`)
@@ -272,12 +271,10 @@ func TestUnfitTablesAreRefusedWithARemedy(t *testing.T) {
 	c.adopt(node.Init(t.Context(), c.folder(), c.db.Address(), node.InitOptions{}))
 	unfit := map[string][2]string{
 		"keyless":   {"no primary key", "ALTER TABLE"},
-		"seen":      {"a view", "add the tables"},
-		"stored":    {"a view", "add the tables"},
+		"seen":      {"a view", "--mode publish"},
+		"stored":    {"a view", "--mode publish"},
 		"fleeting":  {"unlogged", "SET LOGGED"},
 		"hidden":    {"row security", "NO FORCE"},
-		"elder":     {"inheritance", "use partitions"},
-		"heir":      {"inheritance", "use partitions"},
 		"split":     {"no primary key", "ALTER TABLE"},
 		"part":      {"a partition", "add the table"},
 		"twins":     {"letter case", "rename"},

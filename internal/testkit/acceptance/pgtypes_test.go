@@ -107,7 +107,8 @@ var typeCases = []struct {
 	{"integer", "MEDIUMINT", []string{"-2147483648", "2147483647"}},
 	{"bigint", "INTEGER", []string{"9007199254740993", "-9223372036854775808", "9223372036854775807"}},
 	{"numeric(30,10)", "TEXT", []string{"12345678901234567890.0123456789", "-0.0000000001", "NaN", "1.5000000000"}},
-	{"numeric", "TEXT", []string{"1.10", "Infinity", "-Infinity", "NaN", "0.000000000000000000000000000000000000001"}},
+	{"numeric", "REAL", []string{"1.1", "Infinity → +Inf", "-Infinity → -Inf", "NaN → ∅",
+		"0.000000000000000000000000000000000000001 → 1e-39"}},
 	{"numeric(15,2)", "REAL", []string{"9999999999999.99 → 9.99999999999999e+12", "0.10 → 0.1", "5.00 → 5", "NaN → ∅"}},
 	{"real", "FLOAT", []string{"0.1", "3.4028235e+38", "1e-45", "Infinity → +Inf", "NaN → ∅"}},
 	{"double precision", "REAL", []string{
@@ -357,6 +358,10 @@ func TestValueThatDoesNotFitIsAConflictThatNamesItsColumn(t *testing.T) {
 	}
 	n := bothEngines(t, postGIS, postGIS,
 		fmt.Sprintf("%s); INSERT INTO t (note) SELECT NULL FROM generate_series(1, %d)", sql, len(misfits)))
+	// The unit's own checks would refuse some of these, which a program may have dropped.
+	for _, name := range n.a.query("SELECT name FROM sqlite_master WHERE name LIKE '%rule_check%'") {
+		n.a.exec("DROP TRIGGER " + ident(name))
+	}
 	n.a.exec(edits)
 	n.rest(2 * len(misfits))
 	n.expect("SELECT note FROM t WHERE note IS NOT NULL", "fits")

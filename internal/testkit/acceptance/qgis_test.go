@@ -1,51 +1,24 @@
 package acceptance
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 )
 
 // crew is a QGIS that has a unit's file open for editing.
-type crew struct {
-	t     *testing.T
-	asks  io.Writer
-	tells *json.Decoder
-	log   *bytes.Buffer
-}
+type crew struct{ qgis }
 
 func (s *site) openInQGIS(t *testing.T) crew {
-	python := os.Getenv("SATCHEL_TEST_QGIS")
-	if python == "" {
-		t.Skip("SATCHEL_TEST_QGIS does not name a Python that has QGIS")
-	}
-	c := exec.Command(python, filepath.Join("testdata", "crew.py"), s.db.Address(), s.Name())
-	log := new(bytes.Buffer)
-	c.Env, c.Stderr = append(os.Environ(), "QT_QPA_PLATFORM=offscreen", "PROJ_NETWORK=OFF", "HOME="+t.TempDir()), log
-	asks, err := c.StdinPipe()
-	must(t, err)
-	tells, err := c.StdoutPipe()
-	must(t, err)
-	must(t, c.Start())
-	t.Cleanup(func() { _, _ = c.Process.Kill(), c.Wait() })
-	return crew{t, asks, json.NewDecoder(tells), log}
+	pythons := qgisPythons(t)
+	return crew{startQGIS(t, pythons[len(pythons)-1], "crew.py", s.db.Address(), s.Name())}
 }
 
 // add saves so many trees with their visits, and returns the fid of each tree that the crew has made so far.
 func (c crew) add(trees int) (fids map[string]int64) {
-	_, err := fmt.Fprintln(c.asks, trees)
-	err = cmp.Or(err, c.tells.Decode(&fids))
-	if err != nil {
-		c.t.Fatalf("QGIS: %v\n%s", err, c.log)
-	}
+	c.ask(trees, &fids)
 	return fids
 }
 

@@ -53,6 +53,14 @@ func Plain(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES", "t
 // Elsewhere returns a database with no extension, in another cluster.
 func Elsewhere(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES_OTHER", "template0") }
 
+// Encoded returns a database with no extension that stores its text in another encoding.
+func Encoded(t testing.TB, encoding string) Database {
+	return create(t, "SATCHEL_TEST_POSTGRES", "template0 LOCALE 'C' ENCODING "+encoding)
+}
+
+// Newest returns a database with no extension, on PostgreSQL 18.
+func Newest(t testing.TB) Database { return create(t, "SATCHEL_TEST_POSTGRES_18", "template0") }
+
 func create(t testing.TB, server, template string) Database {
 	t.Helper()
 	admin := setting(t, server)

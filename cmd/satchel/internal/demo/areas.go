@@ -19,7 +19,7 @@ func divide(ctx context.Context, central string) error {
 	var extent sf.Envelope
 	err := withDatabase(ctx, central, store.Read, func(db *replica.DB) error {
 		for _, ly := range db.Layers.Synced() {
-			column := area.Column(&ly.Layer)
+			column := ly.Geometry()
 			if column < 0 {
 				continue
 			}
