@@ -4,9 +4,13 @@ import (
 	"encoding/json"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -18,18 +22,19 @@ type Row []Cell
 type Cell struct {
 	Column string
 	Value  bundle.Value
-	// boolean says that the column holds 1 for true and 0 for false.
-	boolean bool
+	// of is the column's type, and zone names the one in which the node's editors work.
+	of   wire.Type
+	zone string
 }
 
-func newCell(l *ledger.Layer, column int, v bundle.Value) Cell {
-	return Cell{Column: l.Label(column), Value: v, boolean: l.Columns[column].Type == wire.TypeBool}
+func newCell(db *replica.DB, l *ledger.Layer, column int, v bundle.Value) Cell {
+	return Cell{Column: l.Label(column), Value: v, of: l.Columns[column].Type, zone: db.Meta.Zone}
 }
 
-func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
+func newRow(db *replica.DB, l *ledger.Layer, values bundle.Row) (row Row) {
 	for i, v := range values {
 		if !l.Columns[i].Hidden {
-			row = append(row, newCell(l, i, v))
+			row = append(row, newCell(db, l, i, v))
 		}
 	}
 	return row
@@ -38,10 +43,15 @@ func newRow(l *ledger.Layer, values bundle.Row) (row Row) {
 // String returns the value as text: geometry as WKT, and bytes in base64.
 func (c Cell) String() string { return ledger.Text(c.Value) }
 
-// Display is [Cell.String] for people, with a boolean as true or false.
+// Display is [Cell.String] for people, with a boolean as true or false, and an instant as the node's editors see it.
 func (c Cell) Display() string {
-	if v := c.Value; c.boolean && v.Kind == bundle.Int && (v.Num == 0 || v.Num == 1) {
+	switch v := c.Value; {
+	case c.of == wire.TypeBool && v.Kind == bundle.Int && (v.Num == 0 || v.Num == 1):
 		return strconv.FormatBool(v.Num == 1)
+	case c.of == wire.TypeInstant && c.zone != "" && spelling.HasZone(v.Data):
+		if t, ok := spelling.Time(v.Data); ok {
+			return t.In(zone.Named(c.zone)).Format(time.RFC3339Nano)
+		}
 	}
 	return c.String()
 }

@@ -132,7 +132,7 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 		base, unit, _ := db.Suspects.Meant(record)
 		rows := db.Files.Versions(ly, base, unit, record.Central, current)
 		c = describeConflict(db, record)
-		c.Rows = newVersions(ly, rows)
+		c.Rows = newVersions(db, ly, rows)
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		c.Shown = fingerprint(db, record, current)
 		return nil
@@ -141,12 +141,12 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 }
 
 // newVersions names the rows, which are in the order of the fields of [Versions].
-func newVersions(ly *ledger.Layer, rows []wire.Row) *Versions {
+func newVersions(db *replica.DB, ly *ledger.Layer, rows []wire.Row) *Versions {
 	return &Versions{
-		Base:    newRow(ly, rows[0]),
-		Unit:    newRow(ly, rows[1]),
-		Central: newRow(ly, rows[2]),
-		Current: newRow(ly, rows[3]),
+		Base:    newRow(db, ly, rows[0]),
+		Unit:    newRow(db, ly, rows[1]),
+		Central: newRow(db, ly, rows[2]),
+		Current: newRow(db, ly, rows[3]),
 	}
 }
 

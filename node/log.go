@@ -206,7 +206,7 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 			}
 			for side, into := range []*Row{&r.Feature.Before, &r.Feature.After} {
 				if rows[side] != nil {
-					*into = append(*into, newCell(ly, i, rows[side][i]))
+					*into = append(*into, newCell(h.db, ly, i, rows[side][i]))
 				}
 			}
 		}

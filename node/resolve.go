@@ -180,7 +180,8 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	case slices.Contains(row, wire.Value{}):
 		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle",
 			db.Peers.NameOf(c.Author))
-	case how.setsKey(ly):
+	case how.setsKey(ly) || how.way == ledger.KeptUnit && c.Base == nil && ly.Identity(row) != id:
+		// A key that refers to another row may have followed that.
 		id = ly.Identity(row)
 		if amendment.Row(ly, id) != nil {
 			return fmt.Errorf("another row has the key %s; set a different one", db.Numbers.KeyText(ly, row))
@@ -194,6 +195,9 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	case how.shown[c.ID] == "" && overwritesUnseen(ly, asRecorded(db, c, present), present, row) &&
 		c.Shown != fingerprint(db, c, present):
 		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
+	}
+	if c.Cause.Code == reason.KeyTaken && !ly.Numbered && id != ly.Identity(c.Key()) {
+		db.Aliases.Rekey(c, row)
 	}
 	amendment.Put(ly, id, row, c.ID)
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	causes "github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -121,6 +122,10 @@ func (a *app) sayConflict(c node.Conflict) {
 	}
 	a.say("")
 	a.table(rows)
+	if c.Resolution == "" && c.Code == causes.Refused {
+		a.say("")
+		a.say("to correct a value: satchel conflicts resolve " + c.ID + " --set COLUMN=VALUE")
+	}
 }
 
 func (a conflictsCommands) conflictsResolve() *cobra.Command {

@@ -36,6 +36,11 @@ type Docket struct {
 	// bornNumbers holds the numbers that the inserts were made with. It is filled only if central has been restored
 	// since.
 	bornNumbers *ledger.Marks
+	// standIns holds the id of each new row under its stand-in, and withStandIns lists the layers that can have any.
+	standIns     *ledger.Set[wire.Value]
+	withStandIns []*ledger.Layer
+	// holders lists the layers in which an edit holds a stand-in whose row has no key yet.
+	holders []*ledger.Layer
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 	// anyPatched says that some edit has other cells than were sent.
@@ -45,12 +50,14 @@ type Docket struct {
 // New returns an empty docket. The edits that stand are put into draft.
 func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
 	return &Docket{
-		db:          db,
-		by:          by,
-		draft:       draft,
-		cases:       ledger.NewSet(db.Layers, caseCodec),
-		births:      ledger.NewSet(db.Layers, ledger.BirthCodec),
-		bornNumbers: db.Layers.NewMarks(),
+		db:           db,
+		by:           by,
+		draft:        draft,
+		cases:        ledger.NewSet(db.Layers, caseCodec),
+		births:       ledger.NewSet(db.Layers, ledger.BirthCodec),
+		bornNumbers:  db.Layers.NewMarks(),
+		standIns:     ledger.NewSet(db.Layers, ledger.ValueCodec),
+		withStandIns: db.Layers.WithStandIns(),
 	}
 }
 
@@ -124,19 +131,6 @@ func (d *Docket) reject(c Case, cause wire.Cause) {
 	d.draft.Put(c.Layer, c.ID, c.Prior)
 }
 
-// rejectAll rejects those of the edits in set that still stand, and returns how many that is.
-func rejectAll[T any](d *Docket, set *ledger.Set[T], cause func(T) wire.Cause) (n int) {
-	for ly, items := range set.All() {
-		for _, it := range items {
-			if c, ok := d.find(ly, it.ID); ok && !c.rejected() {
-				d.reject(c, cause(it.Value))
-				n++
-			}
-		}
-	}
-	return n
-}
-
 // CheckTogether makes the checks that need all the edits at once: numbers that have moved, and references between rows. It
 // follows the last call of [Docket.Add], and changes only the draft.
 func (d *Docket) CheckTogether() {
@@ -159,14 +153,31 @@ func (d *Docket) Apply() error {
 		if err != nil || refused.Empty() {
 			return err
 		}
-		rejected := rejectAll(d, refused, func(w tables.Write) wire.Cause { return reason.New(reason.Refused, w.Refusal) })
-		if rejected == 0 {
+		if !d.rejectRefused(refused) {
 			// No edit is to blame: the refused rows are base rows that the tables lacked already.
 			return d.db.Tables.Force(d.draft)
 		}
-		d.checkReferences()
 	}
 	return nil
+}
+
+// rejectRefused rejects the edits of rows that the database has refused, and reports whether there were any. Parents
+// come first, so that a child which only lacks its parent has that for its cause.
+func (d *Docket) rejectRefused(refused *ledger.Set[tables.Write]) (blamed bool) {
+	for _, ly := range d.db.Layers.Synced() {
+		for items := range refused.Batches(ly) {
+			for _, it := range items {
+				if c, ok := d.find(ly, it.ID); ok && !c.rejected() {
+					d.reject(c, reason.New(reason.Refused, it.Value.Refusal))
+					blamed = true
+				}
+			}
+		}
+		if blamed && refused.Has(ly) {
+			d.checkReferences()
+		}
+	}
+	return blamed
 }
 
 // Commit applies the edits, and records them in the open revision. At central

@@ -81,6 +81,8 @@ func (d *Docket) rejectionCause(c Case, out policy.Outcome) wire.Cause {
 		return reason.New(reason.Held, ly.Name, d.db.Meta.Node.Name)
 	case !out.Cause.IsZero():
 		return out.Cause
+	case c.Edit.Op == wire.Update && d.hasRival(ly, c.Prior):
+		return reason.New(reason.KeyTaken)
 	case out.Row.Size() > wire.MaxRow:
 		return reason.New(reason.TooLarge, strconv.Itoa(wire.MaxRow>>20))
 	case out.Redundant && d.by.adrift && !c.echo.All:

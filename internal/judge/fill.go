@@ -1,12 +1,8 @@
 package judge
 
 import (
-	"bytes"
 	"errors"
 	"slices"
-	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -33,9 +29,9 @@ func (d *Docket) fill() error {
 }
 
 func (d *Docket) fillColumn(ly *ledger.Layer, column int) error {
-	var lastKey int64
+	f := &filler{Docket: d, layer: ly, column: column}
 	if ly.Columns[column].Fill == wire.FillNext {
-		lastKey = d.highestTyped(ly, column)
+		f.last = wire.IntValue(d.highestTyped(ly, column))
 	}
 	for _, cases := range d.casesOf([]*ledger.Layer{ly}) {
 		d.db.Base.Prefetch(ly, caseIDs(cases))
@@ -43,7 +39,7 @@ func (d *Docket) fillColumn(ly *ledger.Layer, column int) error {
 		if len(cases) == 0 {
 			continue
 		}
-		values, err := d.values(cases, column)
+		values, err := f.values(cases)
 		if refusal, ok := errors.AsType[*store.RefusedError](err); ok {
 			for _, c := range cases {
 				d.Reject(ly, c.ID, reason.New(reason.Refused, refusal.Reason))
@@ -54,11 +50,6 @@ func (d *Docket) fillColumn(ly *ledger.Layer, column int) error {
 			return err
 		}
 		for n, c := range cases {
-			// The table has none of this docket's rows yet.
-			if ly.Columns[column].Fill == wire.FillNext {
-				lastKey = max(lastKey+1, values[n].Num)
-				values[n].Num = lastKey
-			}
 			cells, _ := d.draft.Fills().Get(ly, c.ID)
 			d.draft.Fills().Put(ly, c.ID, withCell(ly, cells, column, values[n]))
 		}
@@ -95,15 +86,35 @@ func (d *Docket) isCopy(c Case, column int) bool {
 	}
 	if ly.TakesStandIn(column) {
 		id := ly.Identity(c.Edit.New.Patched(withCell(ly, nil, column, original)))
-		return d.draft.Row(ly, id) != nil || d.db.Base.Get(ly, id).Known()
+		was := d.db.Base.Get(ly, id)
+		return slices.ContainsFunc([]wire.Row{d.draft.Row(ly, id), was.Row, was.Last}, c.resembles)
 	}
 	isUnique := func(x wire.Index) bool { return x.Unique && slices.Equal(x.Columns, []int{column}) }
 	if ly.Columns[column].Type != wire.TypeText || ly.Refers(column) || !slices.ContainsFunc(ly.Indexes, isUnique) {
 		return false
 	}
-	taken, err := d.db.Tables.Keys.Taken(ly, column, original)
+	row, err := d.db.Tables.Keys.Find(ly, column, original)
 	d.db.Fail(err)
-	return taken
+	if row != nil {
+		d.db.Numbers.ToWire(ly, []wire.Row{row})
+	}
+	return c.resembles(row)
+}
+
+// resembles reports whether a new row has at least half of the attributes that a copy would have taken from another.
+func (c Case) resembles(original wire.Row) bool {
+	lead := 0
+	for i, v := range original {
+		column, own := &c.Layer.Columns[i], c.Edit.New[i]
+		switch {
+		case c.Layer.IsKey(i) || column.Fill != "" || column.Spatial != nil || v.Kind <= wire.Null && own.Kind <= wire.Null:
+		case column.Same(v, own):
+			lead++
+		default:
+			lead--
+		}
+	}
+	return original != nil && lead >= 0
 }
 
 // highestTyped returns the highest whole number that the edits have in a column, or 0.
@@ -116,35 +127,6 @@ func (d *Docket) highestTyped(ly *ledger.Layer, column int) (highest int64) {
 		}
 	}
 	return highest
-}
-
-// values returns what a column is to hold in each of some new rows.
-func (d *Docket) values(cases []Case, column int) ([]wire.Value, error) {
-	ly := cases[0].Layer
-	values := make([]wire.Value, len(cases))
-	switch ly.Columns[column].Fill {
-	case wire.FillTrigger:
-		return slices.Repeat([]wire.Value{{Kind: wire.Null}}, len(cases)), nil
-	case wire.FillUUID:
-		for n := range values {
-			id, err := uuid.NewRandomFromReader(bytes.NewReader(d.db.RandomBytes(len(uuid.UUID{}))))
-			if err != nil {
-				return nil, err
-			}
-			values[n] = wire.TextValue(id.String())
-		}
-		return values, nil
-	}
-	// "Today" is the day on which the editor saved the row, where the editor was.
-	times := make([]time.Time, len(cases))
-	for n, c := range cases {
-		saved, known := d.by.echoes.Time(ly, c.echo.Saves)
-		if !known {
-			saved = time.Unix(d.db.Log.Open().Edited, 0)
-		}
-		times[n] = saved.In(d.by.zone)
-	}
-	return d.db.Tables.Defaults(ly, column, times)
 }
 
 // keepFillsOfRejected puts into each rejected edit the defaults of its day, which a later resolution could not work out.

@@ -27,6 +27,7 @@ func (d *Docket) translate(ly *ledger.Layer, cases []Case) {
 			cases[n] = c.patched(t.Patch(ly, c.Edit.New))
 		}
 	}
+	d.replaceStandIns(ly, cases)
 	for _, s := range d.spellings(ly) {
 		for n, c := range cases {
 			if v := c.Edit.New[s.column]; s.like.Respelt(v) != v {
@@ -88,6 +89,9 @@ func (d *Docket) followKeys() {
 	if d.by.parked == "" && !db.Tables.Keys.Rekeyed().Empty() {
 		d.rename(d.recordAliases())
 	}
+	if d.by.peer != nil {
+		d.noteTurnedAway()
+	}
 	if d.by.peer == nil || !d.anyPatched {
 		return
 	}
@@ -108,7 +112,7 @@ func (d *Docket) followKeys() {
 // recordAliases records the keys that the last write has replaced, and returns a translator of just those.
 func (d *Docket) recordAliases() *ledger.Translator {
 	db := d.db
-	aliases := ledger.NewSet(db.Layers, ledger.RowCodec)
+	aliases := ledger.NewTranslator(db.Layers)
 	for ly, items := range db.Tables.Keys.Rekeyed().All() {
 		targets := db.Layers.Targets(ly)
 		for _, it := range items {
@@ -117,11 +121,11 @@ func (d *Docket) recordAliases() *ledger.Translator {
 			stored := sent.Patched(it.Value)
 			for _, columns := range ly.Replaced(targets, sent, stored) {
 				db.Aliases.Add(d.by.vantage, ly, columns, sent, stored)
-				aliases.Put(ly, ledger.Spot(ly, columns, sent), ledger.Pick(stored, columns))
+				aliases.Add(ly, columns, sent, stored)
 			}
 		}
 	}
-	return ledger.NewTranslator(db.Layers, aliases)
+	return aliases
 }
 
 // rename translates the edits and their rows in the draft. It takes them all out before it puts any back, since one
@@ -165,4 +169,17 @@ func (d *Docket) rename(t *ledger.Translator) {
 			d.draft.PutEdited(ly, it.ID, it.Value)
 		}
 	}
+}
+
+// renamed returns the present ids of the edits whose keys were replaced, under the ids that they came with.
+func (d *Docket) renamed() *ledger.Set[wire.Value] {
+	ids := ledger.NewSet(d.db.Layers, ledger.ValueCodec)
+	for ly, cases := range d.casesOf(d.db.Layers.Synced()) {
+		for _, c := range cases {
+			if c.sent != nil {
+				ids.Put(ly, ly.Identity(c.Edit.New.Patched(c.sent)), wire.TextValue(c.ID))
+			}
+		}
+	}
+	return ids
 }

@@ -32,9 +32,14 @@ func (d *Docket) checkReferences() {
 			}
 			r.checkChildren(ly, losses)
 		}
-		rejected := rejectAll(d, r.broken, causeOf)
-		if rejected == 0 {
+		r.checkStandIns()
+		if r.broken.Empty() {
 			return
+		}
+		for ly, items := range r.broken.All() {
+			for _, it := range items {
+				d.Reject(ly, it.ID, causeOf(it.Value))
+			}
 		}
 	}
 }
@@ -85,7 +90,7 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 		case found && parentsAreOwned && !policy.Owns(&k.Parent.Layer, author.Name, r.draft.Row(k.Parent, parent)):
 			// The parent is another unit's, and the reference would bring it into the author's part.
 			r.blame(c, reason.ForeignParent, column, k.Parent.Name, author.Name)
-		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])):
+		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])), found && r.meansRival(k.Parent, parent):
 			r.blame(c, reason.NoParent, column, k.Parent.Name)
 		}
 	}

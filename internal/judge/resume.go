@@ -116,10 +116,13 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
+	renamed := docket.renamed()
 	for _, w := range group {
 		record := db.Conflicts.Get(w.id)
 		ly := db.Layers.Get(record.Layer)
-		c, judged := docket.find(ly, ly.Identity(record.Key()))
+		id := ly.Identity(record.Key())
+		present, _ := renamed.Get(ly, id)
+		c, judged := docket.find(ly, cmp.Or(present.Data, id))
 		switch {
 		case !judged:
 			// A question about the edit is still open.

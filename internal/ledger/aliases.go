@@ -63,6 +63,10 @@ func aliasSuffix(node wire.NodeID, ly *Layer, spot string) string {
 	return state.Num(node) + ly.Prefix + spot
 }
 
+func aliasKey(node wire.NodeID, ly *Layer, spot string) string {
+	return state.KeyAlias + aliasSuffix(node, ly, spot)
+}
+
 // Targets lists a layer's key, and each other set of its columns that rows refer to.
 func (ls *Layers) Targets(ly *Layer) [][]int {
 	targets := [][]int{ly.Key}
@@ -116,17 +120,45 @@ func (ly *Layer) Spread(cells wire.Row, columns []int) wire.Row {
 
 // Add records that central's open revision has stored a new row with other values in some columns.
 func (as *Aliases) Add(by Vantage, ly *Layer, columns []int, sent, stored wire.Row) {
-	as.add(by.Author, ly, Spot(ly, columns, sent), alias{first: by.Revision, last: as.log.open.Seq, cells: Pick(stored, columns)})
+	for spot, cells := range spots(ly, columns, sent, stored) {
+		as.add(by.Author, ly, spot, alias{first: by.Revision, last: as.log.open.Seq, cells: cells})
+	}
 	as.add(by.Author, ly, backwards+Spot(ly, columns, stored), alias{first: by.Revision, last: as.log.open.Seq, cells: Pick(sent, columns)})
 }
 
-// backwards goes before the [Spot] of the new values, under which central also keeps the old ones.
-const backwards = "\xff"
+// These start the other names under which something is kept. No [Spot] starts with one.
+const (
+	// backwards goes before the spot of the new values, under which central also keeps the old ones.
+	backwards = "\xff"
+	// loose goes before a stand-in by itself, which is found in any cell. It has no cells while its row is a conflict.
+	loose = "\xfe"
+	// rival goes before the spot of a key that a unit gave a new row, and that another row had. It has cells once a
+	// person has given the unit's row another key.
+	rival = "\xfd"
+)
+
+// spots yields the names under which one replacement is kept, each with its new cells.
+func spots(ly *Layer, columns []int, sent, stored wire.Row) iter.Seq2[string, wire.Row] {
+	return func(yield func(string, wire.Row) bool) {
+		if !yield(Spot(ly, columns, sent), Pick(stored, columns)) {
+			return
+		}
+		for i, token := range ly.OwnStandIns(sent) {
+			if slices.Equal(columns, ly.Key) && !yield(loose+token, wire.Row{stored[i]}) {
+				return
+			}
+		}
+	}
+}
+
+// mostAliases is how many are kept under one name. A tuple holds little more.
+const mostAliases = 100
 
 func (as *Aliases) add(node wire.NodeID, ly *Layer, spot string, a alias) {
 	ly.Aliased = true
 	suffix := aliasSuffix(node, ly, spot)
-	as.state.Put(state.KeyAlias+suffix, encodeAliases(append(as.list(state.KeyAlias+suffix), a)))
+	list := append(as.list(state.KeyAlias+suffix), a)
+	as.state.Put(state.KeyAlias+suffix, encodeAliases(list[max(0, len(list)-mostAliases):]))
 	as.state.Put(state.KeyAnnounced+state.Num(a.last)+suffix, state.Present)
 }
 
@@ -179,10 +211,12 @@ func (as *Aliases) Announced(unit wire.NodeID, seq uint64) iter.Seq[*wire.Aliase
 func (as *Aliases) Learn(ly *Layer, seq uint64, columns []int, from, to wire.Row) bool {
 	spot := Spot(ly, columns, ly.Spread(from, columns))
 	known := func(a alias) bool { return a.first <= seq && seq <= a.last && slices.Equal(a.cells, to) }
-	if slices.ContainsFunc(as.list(state.KeyAlias+aliasSuffix(as.Meta.Node.ID, ly, spot)), known) {
+	if slices.ContainsFunc(as.list(aliasKey(as.Meta.Node.ID, ly, spot)), known) {
 		return false
 	}
-	as.add(as.Meta.Node.ID, ly, spot, alias{first: seq, last: as.Meta.Head.Seq, cells: to})
+	for spot, cells := range spots(ly, columns, ly.Spread(from, columns), ly.Spread(to, columns)) {
+		as.add(as.Meta.Node.ID, ly, spot, alias{first: seq, last: as.Meta.Head.Seq, cells: cells})
+	}
 	return true
 }
 

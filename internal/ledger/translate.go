@@ -5,9 +5,11 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Translator finds the cells of a row that hold aliases: in its own key, and in its references.
@@ -16,6 +18,11 @@ type Translator struct {
 	// has reports whether a layer can have aliases, and find returns the cells that replace those at a [Spot], or nil.
 	has  func(*Layer) bool
 	find func(ly *Layer, spot string) wire.Row
+
+	// added holds the aliases of a translator that is told them.
+	added *Set[wire.Row]
+	// withStandIns lists the layers whose stand-ins are replaced in any cell.
+	withStandIns []*Layer
 
 	plans map[*Layer]translation
 }
@@ -29,19 +36,36 @@ type translation struct {
 // maxKeyDepth bounds how far an alias is followed through keys that are themselves references.
 const maxKeyDepth = 8
 
-// NewTranslator returns a translator of the aliases in a set, which holds cells under their [Spot].
-func NewTranslator(layers *Layers, aliases *Set[wire.Row]) *Translator {
+// NewTranslator returns a translator that knows only what [Translator.Add] tells it.
+func NewTranslator(layers *Layers) *Translator {
+	aliases := NewSet(layers, RowCodec)
 	find := func(ly *Layer, spot string) wire.Row {
 		cells, _ := aliases.Get(ly, spot)
 		return cells
 	}
-	return &Translator{layers: layers, has: aliases.Has, find: find, plans: map[*Layer]translation{}}
+	return &Translator{layers: layers, has: aliases.Has, find: find, added: aliases, plans: map[*Layer]translation{}}
 }
+
+// Add tells of a new row that is stored with other values in some columns.
+func (t *Translator) Add(ly *Layer, columns []int, sent, stored wire.Row) {
+	for spot, cells := range spots(ly, columns, sent, stored) {
+		t.added.Put(ly, spot, cells)
+		if strings.HasPrefix(spot, loose) && !slices.Contains(t.withStandIns, ly) {
+			t.withStandIns = append(t.withStandIns, ly)
+		}
+	}
+}
+
+// Empty reports whether nothing was added.
+func (t *Translator) Empty() bool { return t.added.Empty() }
+
+// Has reports whether anything was added for a layer.
+func (t *Translator) Has(ly *Layer) bool { return t.has(ly) }
 
 // translator returns one that uses the first of a node's aliases for which applies is true.
 func (as *Aliases) translator(node wire.NodeID, applies func(alias) bool) *Translator {
 	find := func(ly *Layer, spot string) wire.Row {
-		list := as.list(state.KeyAlias + aliasSuffix(node, ly, spot))
+		list := as.list(aliasKey(node, ly, spot))
 		if at := slices.IndexFunc(list, applies); at >= 0 {
 			return list[at].cells
 		}
@@ -65,9 +89,7 @@ func (as *Aliases) AsKnown(node wire.NodeID, seen uint64, ly *Layer, present wir
 				oldest = min(oldest, a.last)
 			}
 			return a.last > seen
-		})
-		forwards := t.find
-		t.find = func(ly *Layer, spot string) wire.Row { return forwards(ly, backwards+spot) }
+		}).under(backwards)
 		for row := present; yield(row) && t.Concerns(ly); {
 			oldest = math.MaxUint64
 			patch := t.Patch(ly, present)
@@ -81,7 +103,9 @@ func (as *Aliases) AsKnown(node wire.NodeID, seen uint64, ly *Layer, present wir
 
 // inRevision returns the translator for one of a unit's own revisions.
 func (as *Aliases) inRevision(seq uint64) *Translator {
-	return as.translator(as.Meta.Node.ID, func(a alias) bool { return a.first <= seq && seq <= a.last })
+	t := as.translator(as.Meta.Node.ID, func(a alias) bool { return a.first <= seq && seq <= a.last })
+	t.withStandIns = slices.DeleteFunc(as.layers.WithStandIns(), func(ly *Layer) bool { return !ly.Aliased })
+	return t
 }
 
 // Prefetch readies the aliases that a batch of a node's rows may hold.
@@ -89,7 +113,7 @@ func (as *Aliases) Prefetch(node wire.NodeID, ly *Layer, rows []wire.Row) {
 	var keys []string
 	asking := as.translator(node, nil)
 	asking.find = func(ly *Layer, spot string) wire.Row {
-		keys = append(keys, state.KeyAlias+aliasSuffix(node, ly, spot))
+		keys = append(keys, aliasKey(node, ly, spot))
 		return nil
 	}
 	for _, row := range rows {
@@ -99,25 +123,44 @@ func (as *Aliases) Prefetch(node wire.NodeID, ly *Layer, rows []wire.Row) {
 }
 
 // InConflict returns a record's version of a row with the present keys of the rows that it refers to. Those may have
-// gone in, and got their keys, after the record was made.
+// gone in, and got their keys, after the record was made. Only a new row's own key may change.
 func (as *Aliases) InConflict(c *Conflict, row wire.Row) wire.Row {
 	ly := as.layers.Get(c.Layer)
 	translators := []*Translator{as.Unseen(c.Author, c.Seen), as.Unseen(wire.CentralID, c.Opened)}
 	if !as.IsCentral() {
 		translators = []*Translator{as.translator(c.Author, func(a alias) bool { return c.Revision.Seq <= a.last })}
 	}
-	for _, t := range translators {
-		for i, v := range t.Patch(ly, row) {
-			if v.Kind != wire.Unset && !ly.IsKey(i) {
-				row = row.Patched(ly.Spread(wire.Row{v}, []int{i}))
-			}
-		}
+	if c.Cause.Code == reason.NoParent {
+		rekeyed := as.translator(c.Author, func(a alias) bool { return len(a.cells) > 0 })
+		translators = slices.Insert(translators, 0, rekeyed.under(rival))
 	}
-	return row
+	now := row
+	for _, t := range translators {
+		now = now.Patched(t.References(ly, now))
+	}
+	if as.IsCentral() {
+		now = now.Patched(ly.PatchStandIns(now, func(_ int, token string) string {
+			_, key := as.Fate(c.Author, c.Seen, token)
+			return cmp.Or(key, token)
+		}))
+	}
+	if c.Base != nil && row != nil {
+		return now.Patched(ly.KeyOf(row))
+	}
+	return now
+}
+
+// under has the translator look for its aliases behind a prefix.
+func (t *Translator) under(prefix string) *Translator {
+	find := t.find
+	t.find = func(ly *Layer, spot string) wire.Row { return find(ly, prefix+spot) }
+	return t
 }
 
 // Concerns reports whether a layer's rows can hold an alias.
-func (t *Translator) Concerns(ly *Layer) bool { return t.reaches(ly, nil, maxKeyDepth) }
+func (t *Translator) Concerns(ly *Layer) bool {
+	return len(t.withStandIns) > 0 || t.reaches(ly, nil, maxKeyDepth)
+}
 
 // reaches is Concerns for some of a layer's columns, or with nil for all.
 func (t *Translator) reaches(ly *Layer, columns []int, depth int) bool {
@@ -139,34 +182,63 @@ func (t *Translator) plan(ly *Layer) translation {
 }
 
 // Patch returns the cells that must replace those of a row or a patch, or nil.
-func (t *Translator) Patch(ly *Layer, row wire.Row) wire.Row { return t.patch(ly, row, maxKeyDepth) }
+func (t *Translator) Patch(ly *Layer, row wire.Row) wire.Row {
+	return t.standIns(ly, row).Overlaid(t.patch(ly, row, maxKeyDepth))
+}
 
-func (t *Translator) patch(ly *Layer, row wire.Row, depth int) (patch wire.Row) {
+// References is Patch for only the cells that refer to other rows.
+func (t *Translator) References(ly *Layer, row wire.Row) wire.Row {
+	return t.standIns(ly, row).Overlaid(t.links(ly, row, maxKeyDepth))
+}
+
+// standIns replaces the stand-ins that were added, in any cell.
+func (t *Translator) standIns(ly *Layer, row wire.Row) wire.Row {
+	if len(t.withStandIns) == 0 {
+		return nil
+	}
+	return ly.PatchStandIns(row, func(_ int, token string) string {
+		for _, parent := range t.withStandIns {
+			if cells := t.find(parent, loose+token); cells != nil {
+				return wire.Token(cells[0])
+			}
+		}
+		return token
+	})
+}
+
+func (t *Translator) patch(ly *Layer, row wire.Row, depth int) wire.Row {
 	if row == nil || depth < 0 {
 		return nil
 	}
-	set := func(columns []int, cells wire.Row) {
-		for n, v := range cells {
-			if i := columns[n]; v.Kind != wire.Unset && v != row[i] {
-				if patch == nil {
-					patch = make(wire.Row, len(row))
-				}
-				patch[i] = v
-			}
+	patch := t.links(ly, row, depth)
+	for _, columns := range t.plan(ly).targets {
+		if isFilled(row, columns) {
+			patch = withChanges(patch, row, columns, t.find(ly, Spot(ly, columns, row)))
 		}
 	}
-	plan := t.plan(ly)
-	for _, k := range plan.links {
-		if !isFilled(row, k.Columns) {
+	return patch
+}
+
+func (t *Translator) links(ly *Layer, row wire.Row, depth int) (patch wire.Row) {
+	for _, k := range t.plan(ly).links {
+		if row == nil || !isFilled(row, k.Columns) {
 			continue
 		}
 		if parent := t.patch(k.Parent, k.Parent.Spread(Pick(row, k.Columns), k.To), depth-1); parent != nil {
-			set(k.Columns, Pick(parent, k.To))
+			patch = withChanges(patch, row, k.Columns, Pick(parent, k.To))
 		}
 	}
-	for _, columns := range plan.targets {
-		if isFilled(row, columns) {
-			set(columns, t.find(ly, Spot(ly, columns, row)))
+	return patch
+}
+
+// withChanges adds to a patch, which may be nil, those of some columns' cells that differ from a row's.
+func withChanges(patch, row wire.Row, columns []int, cells wire.Row) wire.Row {
+	for n, v := range cells {
+		if i := columns[n]; v.Kind != wire.Unset && v != row[i] {
+			if patch == nil {
+				patch = make(wire.Row, len(row))
+			}
+			patch[i] = v
 		}
 	}
 	return patch

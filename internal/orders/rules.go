@@ -41,7 +41,7 @@ func (t table) giveRules(def *wire.Layer) {
 			return
 		}
 		fresh := now.Columns[at]
-		c.NotNull, c.Default, c.Fill = fresh.NotNull, fresh.Default, fresh.Fill
+		c.NotNull, c.Default, c.Fill, c.Clock = fresh.NotNull, fresh.Default, fresh.Fill, fresh.Clock
 		c.Choices, c.Padded, c.Comment = fresh.Choices, fresh.Padded, fresh.Comment
 	}
 	def.Comment = now.Comment
@@ -94,6 +94,6 @@ func withoutOwnRules(c wire.Column) wire.Column {
 	if c.Fill != wire.FillUUID {
 		c.Fill = ""
 	}
-	c.Padded = false
+	c.Padded, c.Clock = false, false
 	return c
 }

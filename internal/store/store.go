@@ -136,7 +136,8 @@ type Tx interface {
 	// to a savepoint. The rows are noted like an editor's, unless the store is sure
 	// that it holds them as given and that nothing else has changed.
 	Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error
-	// Insert is Apply for new rows, and returns them as they were stored, in order.
+	// Insert is Apply for new rows, and returns them as they were stored, in order. A cell in a column with
+	// [wire.FillCentral] may be unset, and then gets its default.
 	Insert(l *wire.Layer, rows []wire.Row) ([]wire.Row, error)
 	// Rekey sets cells of the row with a key, in its key too. A row that is missing is passed over.
 	Rekey(l *wire.Layer, key, cells wire.Row) error

@@ -16,18 +16,20 @@ type Keys struct{ *Tables }
 // rows that refer to those are given the new keys as they are written. All rows here are in local form.
 type rekeying struct {
 	*Tables
-	draft *ledger.Draft
-	// aliases holds the stored cells under the [ledger.Spot] of those that were sent.
-	aliases    *ledger.Set[wire.Row]
-	translator *ledger.Translator
+	draft   *ledger.Draft
+	aliases *ledger.Translator
 	// stored holds, by the draft's identities, a patch with the stored cells.
 	stored *ledger.Set[wire.Row]
 	// unforeseen says, for each layer that has been asked about, whether only the database can tell its new keys.
 	unforeseen map[*ledger.Layer]bool
+	// early marks the layers that were written with a stand-in whose row had no key yet.
+	early map[*ledger.Layer]bool
+	// anyStandIns says that some layer's new rows get stand-ins.
+	anyStandIns bool
 }
 
 func (ks Keys) newRekeying(d *ledger.Draft) *rekeying {
-	aliases := ledger.NewSet(ks.Layers, ledger.RowCodec)
+	aliases := ledger.NewTranslator(ks.Layers)
 	// The keys that central has filled are known already, so new rows may refer to each other in a ring.
 	for ly, items := range d.Fills().All() {
 		targets := ks.Layers.Targets(ly)
@@ -35,18 +37,19 @@ func (ks Keys) newRekeying(d *ledger.Draft) *rekeying {
 			if sent := ks.Numbers.Local(ly, d.Row(ly, it.ID))[0]; sent != nil {
 				filled := sent.Patched(it.Value)
 				for _, columns := range ly.Replaced(targets, sent, filled) {
-					aliases.Put(ly, ledger.Spot(ly, columns, sent), ledger.Pick(filled, columns))
+					aliases.Add(ly, columns, sent, filled)
 				}
 			}
 		}
 	}
 	return &rekeying{
-		Tables:     ks.Tables,
-		draft:      d,
-		aliases:    aliases,
-		translator: ledger.NewTranslator(ks.Layers, aliases),
-		stored:     ledger.NewSet(ks.Layers, ledger.RowCodec),
-		unforeseen: map[*ledger.Layer]bool{},
+		Tables:      ks.Tables,
+		draft:       d,
+		aliases:     aliases,
+		stored:      ledger.NewSet(ks.Layers, ledger.RowCodec),
+		unforeseen:  map[*ledger.Layer]bool{},
+		anyStandIns: len(ks.Layers.WithStandIns()) > 0,
+		early:       map[*ledger.Layer]bool{},
 	}
 }
 
@@ -54,16 +57,18 @@ func (ks Keys) newRekeying(d *ledger.Draft) *rekeying {
 // the draft has. It covers their keys, and the columns that rows refer to. The cells are in local form.
 func (ks Keys) Rekeyed() *ledger.Set[wire.Row] { return ks.rekeyed }
 
-// Taken reports whether a row of the table has a value in a column with a unique index.
-func (ks Keys) Taken(ly *ledger.Layer, column int, v wire.Value) (taken bool, err error) {
+// Find returns a row of the table that has a value in a column, in local form, or nil.
+func (ks Keys) Find(ly *ledger.Layer, column int, v wire.Value) (found wire.Row, err error) {
 	byColumn := ly.Layer
 	byColumn.Key = []int{column}
 	byColumn.Numbered = false
 	err = ks.tx.Rows(&byColumn, []wire.Row{ly.Spread(wire.Row{v}, byColumn.Key)}, func(rows []wire.Row) error {
-		taken = taken || len(rows) > 0
+		if len(rows) > 0 {
+			found = slices.Clone(rows[0])
+		}
 		return nil
 	})
-	return taken, err
+	return found, err
 }
 
 // apply writes rows with the keys that their parents have been given. It returns new rows as they were stored.
@@ -73,14 +78,18 @@ func (rk *rekeying) apply(ly *ledger.Layer, op wire.Op, rows []wire.Row) ([]wire
 			rows[n] = row.Patched(rk.references(ly, op, row))
 		}
 	}
+	if op != wire.Delete && rk.anyStandIns {
+		rk.early[ly] = rk.early[ly] || slices.ContainsFunc(rows, ly.HoldsStandIn)
+	}
 	if op != wire.Insert {
 		return rows, rk.tx.Apply(&ly.Layer, op, rows)
 	}
+	leftToTable := slices.ContainsFunc(rows, func(row wire.Row) bool { return slices.Contains(row, wire.Value{}) })
 	unforeseen, err := rk.isUnforeseen(ly)
 	switch {
 	case err != nil:
 		return nil, err
-	case !unforeseen:
+	case !unforeseen && !leftToTable:
 		return rows, rk.tx.Apply(&ly.Layer, op, rows)
 	}
 	stored, err := rk.tx.Insert(&ly.Layer, rows)
@@ -92,9 +101,9 @@ func (rk *rekeying) apply(ly *ledger.Layer, op wire.Op, rows []wire.Row) ([]wire
 
 // references returns the cells that must replace those of a row which refer to others.
 func (rk *rekeying) references(ly *ledger.Layer, op wire.Op, row wire.Row) wire.Row {
-	patch := rk.translator.Patch(ly, row)
+	patch := rk.aliases.References(ly, row)
 	for i := range patch {
-		if !ly.Refers(i) || op == wire.Update && ly.IsKey(i) {
+		if op == wire.Update && ly.IsKey(i) {
 			patch[i] = wire.Value{}
 		}
 	}
@@ -141,7 +150,7 @@ func (rk *rekeying) note(ly *ledger.Layer, ids []string, stored []wire.Row) {
 		sent := rk.Numbers.Local(ly, rk.draft.Row(ly, id))[0]
 		replaced := ly.Replaced(targets, sent, stored[n])
 		for _, columns := range replaced {
-			rk.aliases.Put(ly, ledger.Spot(ly, columns, sent), ledger.Pick(stored[n], columns))
+			rk.aliases.Add(ly, columns, sent, stored[n])
 		}
 		if columns := slices.Concat(replaced...); columns != nil {
 			rk.stored.Put(ly, id, ly.Spread(ledger.Pick(stored[n], columns), columns))
@@ -158,7 +167,7 @@ func (rk *rekeying) relinks() queue {
 	for ly, items := range rk.draft.Replaced() {
 		later := rk.Layers.Synced()[max(0, slices.Index(rk.Layers.Synced(), ly)):]
 		refersAhead := func(k ledger.Link) bool { return slices.Contains(later, k.Parent) && rk.aliases.Has(k.Parent) }
-		if !slices.ContainsFunc(append(rk.Layers.Outbound(ly), rk.Layers.Pointers(ly)...), refersAhead) {
+		if !rk.early[ly] && !slices.ContainsFunc(append(rk.Layers.Outbound(ly), rk.Layers.Pointers(ly)...), refersAhead) {
 			continue
 		}
 		for _, it := range items {
@@ -206,6 +215,9 @@ func (ks Keys) move(ly *ledger.Layer, id string, patch wire.Row) error {
 	if slices.Equal(moved, rec.Row) || to != id && ks.Base.Get(ly, to).InTable() != nil {
 		return nil
 	}
+	if pinned, err := ks.isPinned(ly, rec.Row); pinned || err != nil {
+		return err
+	}
 	local := ks.Numbers.Local(ly, ly.KeyOf(rec.InTable()), patch)
 	err := ks.tx.Savepoint(func() error { return ks.tx.Rekey(&ly.Layer, local[0], local[1]) })
 	if errors.As(err, new(*store.RefusedError)) {
@@ -229,4 +241,19 @@ func (ks Keys) move(ly *ledger.Layer, id string, patch wire.Row) error {
 		}
 	}
 	return nil
+}
+
+// isPinned reports whether a foreign key ties a row to one in a paused layer, which could not follow it.
+func (ks Keys) isPinned(ly *ledger.Layer, row wire.Row) (bool, error) {
+	for _, k := range slices.Concat(ly.Inbound, ly.Pointed) {
+		if !k.Declared || !k.Child.Paused() || !k.Child.Usable() {
+			continue
+		}
+		last := len(k.To) - 1
+		child, err := ks.Find(k.Child, k.Columns[last], ks.Numbers.Local(ly, row)[0][k.To[last]])
+		if child != nil || err != nil {
+			return true, err
+		}
+	}
+	return false, nil
 }

@@ -145,7 +145,7 @@ func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([
 		case wire.Insert:
 			rows[i] = row
 			if fill, ok := w.Fills().Get(ly, it.ID); ok {
-				rows[i] = row.Patched(fill)
+				rows[i] = filled(ly, row, fill)
 			}
 		case wire.Update:
 			rows[i] = ly.KeyOf(there).Patched(ly.Diff(there, row))
@@ -154,6 +154,18 @@ func (w *writer) writes(ly *ledger.Layer, items []ledger.Item[ledger.Edited]) ([
 		}
 	}
 	return rows, ops
+}
+
+// filled returns a new row with the cells that central has worked out. One of its own defaults that is still NULL is
+// unset, which leaves it to the table.
+func filled(ly *ledger.Layer, row, fill wire.Row) wire.Row {
+	row = row.Patched(fill)
+	for i, v := range fill {
+		if v.Kind == wire.Null && ly.Columns[i].Fill == wire.FillCentral {
+			row[i] = wire.Value{}
+		}
+	}
+	return row
 }
 
 // plan turns the draft into writes in local form. late holds the deletes that must come after all the others.

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -40,13 +41,14 @@ const StandInMark = "~"
 // StandInUUID starts a stand-in that is a uuid. No version of uuid has these digits.
 const StandInUUID = "ffffffff-0000-0000-"
 
+const usualStandInDigits = 12
+
 // StandInDigits returns how many digits a stand-in has in a text column.
 func (c *Column) StandInDigits() int {
-	const usual = 12
 	if c.Size > 0 {
-		return min(usual, c.Size-len(StandInMark))
+		return min(usualStandInDigits, c.Size-len(StandInMark))
 	}
-	return usual
+	return usualStandInDigits
 }
 
 // StandInRange returns the lowest of the numbers that are stand-ins in a column, and how many there are. The count is
@@ -86,7 +88,8 @@ func (c *Column) StandIn(random [32]byte) Value {
 
 var (
 	// copySuffix is what QGIS appends to a unique text when it splits or duplicates a feature.
-	copySuffix  = regexp.MustCompile(`_\d+$`)
+	// It counts from 1, so a year or a padded number is none.
+	copySuffix  = regexp.MustCompile(`_[1-9]\d?$`)
 	textStandIn = regexp.MustCompile(`^` + StandInMark + `[0-9a-f]+(_\d+)* *$`)
 	// noUUID matches what QGIS saves in place of a new uuid: a copy of another, or the SQL of the first release's default.
 	noUUID = regexp.MustCompile(`^\{?[[:xdigit:]-]{32,36}\}?(_\d+)+$|^\(?lower\(hex\(randomblob\(`)
@@ -105,6 +108,40 @@ func (l *Layer) IsStandIn(i int, v Value) bool {
 		return lowest <= v.Num && v.Num < lowest+count
 	}
 	return v.Kind == Text && (textStandIn.MatchString(v.Data) || strings.HasPrefix(v.Data, StandInUUID))
+}
+
+// standInToken matches what may be a stand-in within a text, such as a list. Short ones are too like other values.
+var standInToken = regexp.MustCompile(
+	`(?:` + StandInMark + `[0-9a-f]{4,}|` + StandInUUID + `[0-9a-f-]{17})(?:_\d+)*|-2\d{9}\b|-[89]\d{15}\b`)
+
+// Token spells a stand-in as [ReplaceStandIns] finds it, or a key as it takes the place of one.
+func Token(v Value) string {
+	if v.Kind == Int {
+		return strconv.FormatInt(v.Num, 10)
+	}
+	return strings.TrimRight(v.Data, " ")
+}
+
+// IsUniqueToken reports whether a stand-in has so many random digits that no other row is ever given it.
+func IsUniqueToken(token string) bool { return len(token) > usualStandInDigits }
+
+// ReplaceStandIns returns a cell in which replace has had its say on whatever looks like a stand-in. The cell may be
+// one, or a text that holds some.
+func ReplaceStandIns(v Value, replace func(token string) string) Value {
+	const highest = math.MinInt32 / 2
+	switch {
+	case v.Kind == Text && (strings.Contains(v.Data, StandInMark) || strings.Contains(v.Data, "-")):
+		v.Data = standInToken.ReplaceAllStringFunc(v.Data, replace)
+	case v.Kind == Int && v.Num < highest:
+		if n, err := strconv.ParseInt(replace(Token(v)), 10, 64); err == nil {
+			v.Num = n
+		}
+	case v.Kind == Float && v.Float() < highest:
+		if f, err := strconv.ParseFloat(replace(strconv.FormatFloat(v.Float(), 'f', -1, 64)), 64); err == nil {
+			v = FloatValue(f)
+		}
+	}
+	return v
 }
 
 // CopiedFrom returns the text from which QGIS would have made v for a copy of a feature.

@@ -86,6 +86,8 @@ type Column struct {
 	Default Row `msgpack:"default,omitempty"`
 	// Fill says what gives a new row its value, if that is left empty and the default is no constant.
 	Fill Fill `msgpack:"fill,omitempty"`
+	// Clock says that the default is the present day or time, and nothing more.
+	Clock bool `msgpack:"clock,omitempty"`
 	// Choices are the labels of an enum.
 	Choices []string `msgpack:"choices,omitempty"`
 	// Padded says that central fills a text up to Size with spaces.

@@ -25,6 +25,14 @@ func (r Row) Patched(patch Row) Row {
 	return out
 }
 
+// Overlaid is [Row.Patched] for two patches, either of which may be nil.
+func (r Row) Overlaid(patch Row) Row {
+	if r == nil {
+		return patch
+	}
+	return r.Patched(patch)
+}
+
 // Size returns the bytes of text, blobs and geometry in r.
 func (r Row) Size() int {
 	n := 0

@@ -37,9 +37,9 @@ func (s *triggerSet) addChecks() {
 		var changed, unfilled []string
 		for n, i := range k.Columns {
 			name := columnSQL(s.layer, i)
-			condition += "NEW." + name + k.SQL[n+1]
+			condition += s.shownSQL(i) + k.SQL[n+1]
 			changed = append(changed, fmt.Sprintf("NEW.%s IS NOT OLD.%[1]s", name))
-			if s.layer.Columns[i].Fill != "" {
+			if s.layer.Columns[i].Fill != "" || hasLateDefault(s.layer, i) {
 				unfilled = append(unfilled, " OR NEW."+name+" IS NULL")
 			}
 			if s.layer.Refers(i) {
@@ -51,8 +51,16 @@ func (s *triggerSet) addChecks() {
 		onInsert.WriteString(refuse + "; ")
 		onUpdate.WriteString(refuse + " AND (" + strings.Join(changed, " OR ") + "); ")
 	}
+	for i, c := range s.layer.Columns {
+		if c.NotNull && hasLateDefault(s.layer, i) {
+			message := quote("This feature breaks a rule of the layer " + s.layer.Name + ": " + c.Name + " IS NOT NULL")
+			fmt.Fprintf(&onUpdate, "SELECT RAISE(ABORT, %s) WHERE NEW.%s IS NULL AND OLD.%[2]s IS NOT NULL; ", message, ident(c.Name))
+		}
+	}
 	if onInsert.Len() > 0 {
 		s.add("rule_check_insert", "BEFORE INSERT", "WHEN "+byEditor, onInsert.String(), store.Intact)
+	}
+	if onUpdate.Len() > 0 {
 		s.add("rule_check_update", "BEFORE UPDATE", "WHEN "+byEditor, onUpdate.String(), store.Intact)
 	}
 }

@@ -14,13 +14,13 @@ import (
 )
 
 // Conform implements [store.Tx].
-func (t *tx) Conform(l *wire.Layer, _ []*wire.Layer, had store.Constraints) (complete bool, err error) {
+func (t *tx) Conform(l *wire.Layer, others []*wire.Layer, had store.Constraints) (complete bool, err error) {
 	tb, err := t.fitTable(l)
 	if err != nil || tb.view {
 		return true, err
 	}
 	defer delete(t.tables, l.ID)
-	complete, err = t.remodel.conformColumns(l, tb)
+	complete, err = t.remodel.conformColumns(l, others, tb)
 	if err != nil {
 		return false, err
 	}
@@ -39,9 +39,9 @@ var errBroken = errors.New("rows break the constraint")
 
 // conformColumns gives the table its layer's NOT NULL, DEFAULT and CHECK clauses. If rows break one, it only takes
 // away those that are to go.
-func (t remodeller) conformColumns(l *wire.Layer, tb *table) (complete bool, err error) {
+func (t remodeller) conformColumns(l *wire.Layer, others []*wire.Layer, tb *table) (complete bool, err error) {
 	present := parseTable(tb.sql)
-	wanted := wantedSQL(l, tb)
+	wanted := wantedSQL(l, others, tb)
 	if sameRules(present, wanted) {
 		return true, nil
 	}
@@ -65,7 +65,7 @@ func (t remodeller) conformColumns(l *wire.Layer, tb *table) (complete bool, err
 }
 
 // wantedSQL returns a table's SQL with the rules that its layer asks for.
-func wantedSQL(l *wire.Layer, tb *table) tableSQL {
+func wantedSQL(l *wire.Layer, others []*wire.Layer, tb *table) tableSQL {
 	sql := parseTable(tb.sql)
 	if l.Origin.Engine == Engine {
 		sql.takeRules(l, parseTable(strings.Join(l.Origin.Create, "")))
@@ -77,6 +77,7 @@ func wantedSQL(l *wire.Layer, tb *table) tableSQL {
 			p.rules = append(ownChecks, columnRules(l, i)...)
 		}
 	}
+	sql.takeActions(l, others)
 	// The first release declared the key apart from its column, where QGIS does not see it. Its index stays the first.
 	key := ident(l.Columns[l.Key[0]].Name)
 	apart := slices.IndexFunc(sql.parts, func(p tablePart) bool { return p.rest == "UNIQUE ("+key+")" })
@@ -85,6 +86,20 @@ func wantedSQL(l *wire.Layer, tb *table) tableSQL {
 		sql.column(l.Columns[l.Key[0]].Name).rest += " UNIQUE"
 	}
 	return sql
+}
+
+// takeActions has the foreign keys that satchel has made do what central's do.
+func (t *tableSQL) takeActions(l *wire.Layer, others []*wire.Layer) {
+	for _, r := range l.References {
+		parent := slices.IndexFunc(others, func(other *wire.Layer) bool { return other.ID == r.Layer })
+		if parent < 0 || slices.Max(r.To) >= len(others[parent].Columns) {
+			continue
+		}
+		key := foreignKeySQL(l, r, others[parent])
+		if at := slices.IndexFunc(t.parts, func(p tablePart) bool { return strings.HasPrefix(p.rest, key) }); at >= 0 {
+			t.parts[at].rest = key + actionsSQL(r)
+		}
+	}
 }
 
 // takeRules gives a layer's columns the rules that they have in another table, and takes that one's own checks too.

@@ -143,9 +143,6 @@ func (t registrar) registerType(table, column, kind string) error {
 // createSQL is the table for a layer that comes from another engine.
 func createSQL(l *wire.Layer, others []*wire.Layer) string {
 	const rowid = " INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL"
-	names := func(l *wire.Layer, columns []int) string {
-		return store.Join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
-	}
 	var parts []string
 	if !l.Numbered {
 		// GDAL needs a feature id. This one is local, and does not travel.
@@ -177,14 +174,27 @@ func createSQL(l *wire.Layer, others []*wire.Layer) string {
 		if i < 0 || !r.Declared {
 			continue
 		}
-		sql := fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)",
-			names(l, r.Columns), ident(tableName(others[i])), names(others[i], r.To))
-		if r.OnDelete == wire.Cascade || r.OnDelete == wire.SetNull {
-			sql += " ON DELETE " + string(r.OnDelete)
-		}
-		parts = append(parts, sql)
+		parts = append(parts, foreignKeySQL(l, r, others[i])+actionsSQL(r))
 	}
 	return "CREATE TABLE " + ident(l.Name) + " (" + strings.Join(parts, ", ") + ")"
+}
+
+func names(l *wire.Layer, columns []int) string {
+	return store.Join(columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
+}
+
+func foreignKeySQL(l *wire.Layer, r wire.Reference, parent *wire.Layer) string {
+	return fmt.Sprintf("FOREIGN KEY (%s) REFERENCES %s (%s)", names(l, r.Columns), ident(tableName(parent)), names(parent, r.To))
+}
+
+func actionsSQL(r wire.Reference) (sql string) {
+	if r.OnDelete == wire.Cascade || r.OnDelete == wire.SetNull {
+		sql += " ON DELETE " + string(r.OnDelete)
+	}
+	if r.OnUpdate == wire.Cascade || r.OnUpdate == wire.SetNull {
+		sql += " ON UPDATE " + string(r.OnUpdate)
+	}
+	return sql
 }
 
 func columnDefinition(l *wire.Layer, i int) string {
@@ -217,13 +227,10 @@ func columnRules(l *wire.Layer, i int) (rules []string) {
 	c := &l.Columns[i]
 	// SQLite stores NaN as NULL, so a float column must allow that.
 	required := c.NotNull && c.Type != wire.TypeFloat32 && sqlType(c) != "REAL" || l.IsKey(i)
-	if fillSQL(l, i) != "" {
-		return nil
-	}
-	if required {
+	if required && fillSQL(l, i) == "" {
 		rules = append(rules, "NOT NULL")
 	}
-	if len(c.Default) == 1 {
+	if len(c.Default) == 1 && c.Type != wire.TypeWallTime {
 		rules = append(rules, "DEFAULT "+defaultLiteral(c))
 	}
 	return rules
@@ -269,8 +276,7 @@ func indexSQL(l *wire.Layer, x wire.Index, n int) string {
 	if x.Unique {
 		kind = "UNIQUE INDEX"
 	}
-	columns := store.Join(x.Columns, ", ", func(_, i int) string { return ident(l.Columns[i].Name) })
-	return fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(indexName(l, n)), ident(tableName(l)), columns)
+	return fmt.Sprintf("CREATE %s %s ON %s (%s)", kind, ident(indexName(l, n)), ident(tableName(l)), names(l, x.Columns))
 }
 
 func indexName(l *wire.Layer, n int) string { return fmt.Sprintf("%s_index%d", tableName(l), n) }

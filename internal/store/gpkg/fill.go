@@ -28,9 +28,10 @@ func fillSQL(l *wire.Layer, i int) string {
 	switch {
 	case l.Origin.Engine == Engine:
 		return ""
-	case c.Type == wire.TypeWallTime && len(c.Default) == 1:
-		// GDAL would take a DEFAULT for a time in UTC.
+	case hasLateDefault(l, i):
 		return literal(c.Default[0])
+	case isClockKey(l, i):
+		return nowSQL
 	case c.Fill == wire.FillUUID || uuidKey:
 		return "lower(" + uuidHead + " || " + uuidTail + ")"
 	case !l.TakesStandIn(i):
@@ -45,10 +46,45 @@ func fillSQL(l *wire.Layer, i int) string {
 	return fmt.Sprintf("%s || lower(substr(hex(randomblob(8)), 1, %d))", quote(wire.StandInMark), c.StandInDigits())
 }
 
+const nowSQL = "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')"
+
+// hasLateDefault reports whether a column's constant default is left to a trigger. GDAL would take a wall time's for
+// UTC. QGIS's form may drop a pick list's, and takes an empty text for none.
+func hasLateDefault(l *wire.Layer, i int) bool {
+	c := &l.Columns[i]
+	if len(c.Default) == 0 || l.Origin.Engine == Engine {
+		return false
+	}
+	return c.Type == wire.TypeWallTime || c.Choices != nil || c.NotNull && c.Default[0] == wire.TextValue("")
+}
+
+// isClockKey reports whether a column is the part of a key that says when its row was made. That cannot wait for central.
+func isClockKey(l *wire.Layer, i int) bool {
+	return l.Columns[i].Clock && l.IsKey(i) && l.Origin.Engine != Engine
+}
+
+// asHeldSQL spells a time in UTC as a column of some type holds it.
+func (s *triggerSet) asHeldSQL(of wire.Type, utc string) string {
+	local := "rtrim(" + utc + ", 'Z')"
+	if s.zoned {
+		local = toLocalSQL(utc, false)
+	}
+	switch of {
+	case wire.TypeDate:
+		return "substr(" + local + ", 1, 10)"
+	case wire.TypeWallTime:
+		return local
+	}
+	return utc
+}
+
 // addFills adds the triggers that fill the columns which a new row cannot do without.
 func (s *triggerSet) addFills() {
 	for i, c := range s.layer.Columns {
 		if value := fillSQL(s.layer, i); value != "" {
+			if isClockKey(s.layer, i) {
+				value = s.asHeldSQL(c.Type, value)
+			}
 			when := "WHEN coalesce(NEW." + ident(c.Name) + ", '') = '' AND " + byEditor
 			s.add(fmt.Sprintf("rule_fill%d", i), "AFTER INSERT", when, s.setOwn(ident(c.Name)+" = "+value), store.Intact)
 		}

@@ -30,7 +30,7 @@ func isTime(l *wire.Layer, i int) bool {
 
 func hasTimes(l *wire.Layer) bool {
 	for i := range l.Columns {
-		if isTime(l, i) {
+		if isTime(l, i) || isClockKey(l, i) {
 			return true
 		}
 	}
@@ -96,33 +96,70 @@ func (s *triggerSet) addTimes() {
 		}
 		name := ident(c.Name)
 		saved := "NEW." + name
-		minute := "substr(" + saved + ", 1, 16)"
-		seconds := fmt.Sprintf("rtrim(substr(%s, 17), 'Z') || CASE WHEN instr(%[1]s, '.') THEN '' ELSE '.000' END", saved)
-		shift, since, zoneLetter := "shift", "utc", ""
-		when := saved + " GLOB '????-??-??T??:??:??*Z'"
-		switch {
-		case c.Type == wire.TypeInstant && links(s.layer, i):
-			shift, since, zoneLetter = "-shift", "local", " || 'Z'"
+		when, respelt := inUTCSQL(saved), toLocalSQL(saved, c.Type == wire.TypeInstant)
+		if c.Type == wire.TypeInstant && links(s.layer, i) {
 			when = fmt.Sprintf("(%s GLOB '????-??-??T??:??:??' OR %[1]s GLOB '????-??-??T??:??:??.???')", saved)
-		case c.Type == wire.TypeInstant:
-			shift = "CASE WHEN NOT repeated THEN shift END"
+			respelt = shiftedSQL(saved, "-shift", "local") + " || 'Z'"
 		}
-		modifier := fmt.Sprintf("(SELECT %s FROM %s WHERE %s <= %s ORDER BY utc DESC LIMIT 1) || ' minutes'",
-			shift, zoneTable, since, minute)
-		respelt := fmt.Sprintf("strftime('%%Y-%%m-%%dT%%H:%%M', %s, %s) || %s%s", minute, modifier, seconds, zoneLetter)
 		body := s.setOwn(name + " = " + respelt)
 		// GDAL lets triggers recurse, so one must not fire for a time that stays as it is.
 		when = "WHEN " + when + " AND " + byEditor + " AND " + respelt + " IS NOT NULL "
 		s.add(fmt.Sprintf("rule_time%d_insert", i), "AFTER INSERT", when, body, store.Intact)
 		s.add(fmt.Sprintf("rule_time%d_update", i), "AFTER UPDATE OF "+name, when, body, store.Intact)
+		if c.Type == wire.TypeInstant && !s.layer.Refers(i) {
+			s.addRetyped(i)
+		}
 	}
+}
+
+// addRetyped refuses new digits in a time that is held in UTC. Nothing tells whether their editor meant UTC.
+func (s *triggerSet) addRetyped(i int) {
+	c := &s.layer.Columns[i]
+	old, saved := "OLD."+ident(c.Name), "NEW."+ident(c.Name)
+	remedy := "clear it, save, and type it again"
+	if s.layer.IsKey(i) || c.NotNull {
+		remedy = "add a new feature with the right time, and delete this one"
+	}
+	when := fmt.Sprintf("WHEN %s AND %s AND substr(%s, 1, 19) != substr(%s, 1, 19) AND %s ",
+		inUTCSQL(old), inUTCSQL(saved), old, saved, byEditor)
+	message := fmt.Sprintf("This feature's %s is shown in UTC, so a time typed over it could be in either zone; %s", c.Name, remedy)
+	body := "SELECT RAISE(ABORT, " + quote(message) + ");"
+	s.add(fmt.Sprintf("rule_time%d_retyped", i), "BEFORE UPDATE OF "+ident(c.Name), when, body, store.Intact)
+}
+
+func inUTCSQL(value string) string { return value + " GLOB '????-??-??T??:??:??*Z'" }
+
+// toLocalSQL gives a time in UTC as the editors' clocks show it. If exact is set, it gives NULL where those digits
+// would be read back as another time.
+func toLocalSQL(value string, exact bool) string {
+	if exact {
+		return shiftedSQL(value, "CASE WHEN NOT inexact THEN shift END", "utc")
+	}
+	return shiftedSQL(value, "shift", "utc")
+}
+
+// shiftedSQL moves a time by some minutes, which it reads from the zone's last row whose column since is not later.
+func shiftedSQL(value, minutes, since string) string {
+	minute := "substr(" + value + ", 1, 16)"
+	seconds := fmt.Sprintf("rtrim(substr(%s, 17), 'Z') || CASE WHEN instr(%[1]s, '.') THEN '' ELSE '.000' END", value)
+	modifier := fmt.Sprintf("(SELECT %s FROM %s WHERE %s <= %s ORDER BY utc DESC LIMIT 1) || ' minutes'", minutes, zoneTable, since, minute)
+	return fmt.Sprintf("strftime('%%Y-%%m-%%dT%%H:%%M', %s, %s) || %s", minute, modifier, seconds)
+}
+
+// shownSQL gives a value of a row that is being saved, with a time as the editors' clocks show it.
+func (s *triggerSet) shownSQL(i int) string {
+	saved := "NEW." + columnSQL(s.layer, i)
+	if !s.zoned || !isTime(s.layer, i) {
+		return saved
+	}
+	return fmt.Sprintf("coalesce(CASE WHEN %s THEN %s END, %s)", inUTCSQL(saved), toLocalSQL(saved, false), saved)
 }
 
 // zoneTable says, for those triggers, by how many minutes the editors' clocks are ahead of UTC from each moment on.
 // SQLite's own local time would be that of whichever program saves the row.
 const zoneTable = prefix + "zone"
 
-// The years that the table covers. A time outside them stays as it was saved, and is converted when it is read.
+// The years in which the table follows the zone. Qt 5, and so QGIS, takes all earlier times for standard time.
 const firstYear, lastYear = 1970, 2100
 
 // keepZone fills the table of the zone, unless it has the right one.
@@ -133,13 +170,14 @@ func (t *tx) keepZone() error {
 		return err
 	}
 	err = t.conn.Exec("CREATE TABLE IF NOT EXISTS " + zoneTable +
-		" (utc TEXT PRIMARY KEY, local TEXT, shift INTEGER, repeated BOOLEAN, name TEXT); DELETE FROM " + zoneTable)
-	put := func(since time.Time, repeated int64) {
+		" (utc TEXT PRIMARY KEY, local TEXT, shift INTEGER, inexact BOOLEAN, name TEXT); DELETE FROM " + zoneTable)
+	put := func(since time.Time, inexact int64) {
 		const layout = "2006-01-02T15:04"
 		_, offset := since.Zone()
 		err = cmp.Or(err, t.conn.Run("INSERT OR REPLACE INTO "+zoneTable+" VALUES (?, ?, ?, ?, ?)",
-			text(since.UTC().Format(layout)), text(since.Format(layout)), num(int64(offset/60)), num(repeated), name))
+			text(since.UTC().Format(layout)), text(since.Format(layout)), num(int64(offset/60)), num(inexact), name))
 	}
+	put(time.Date(1, 1, 2, 0, 0, 0, 0, standardTime(t.zone)), 1)
 	for since := time.Date(firstYear, 1, 1, 0, 0, 0, 0, t.zone); !since.IsZero() && since.Year() < lastYear; {
 		put(since, 0)
 		_, end := since.ZoneBounds()
@@ -154,6 +192,13 @@ func (t *tx) keepZone() error {
 		since = end
 	}
 	return cmp.Or(err, t.meta.registerOwn(zoneTable))
+}
+
+// standardTime returns a zone as it is in its winter, once all its known changes are past.
+func standardTime(here *time.Location) *time.Location {
+	_, january := time.Date(lastYear, time.January, 1, 0, 0, 0, 0, here).Zone()
+	_, july := time.Date(lastYear, time.July, 1, 0, 0, 0, 0, here).Zone()
+	return time.FixedZone("", min(january, july))
 }
 
 // Respell implements [store.Tx].

@@ -62,7 +62,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 // so that every editor fires them. GDAL cannot drop a column that a trigger names, so in a layer of this
 // engine's they name only the key, the unique ones and the owner.
 func (t *tx) triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []trigger {
-	set := triggerSet{layer: l, table: tb, stem: stem}
+	set := triggerSet{layer: l, table: tb, stem: stem, zoned: t.zone != time.UTC}
 	set.addNoting()
 	set.addReplace()
 	set.addLocks(g)
@@ -72,7 +72,7 @@ func (t *tx) triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []tr
 	if !tb.withoutRowid {
 		set.addFills()
 	}
-	if !tb.withoutRowid && t.zone != time.UTC {
+	if !tb.withoutRowid && set.zoned {
 		set.addTimes()
 	}
 	set.addChecks()
@@ -86,6 +86,8 @@ func (t *tx) triggers(l *wire.Layer, tb *table, g store.Guard, stem string) []tr
 
 // triggerSet gathers the triggers of one layer.
 type triggerSet struct {
+	// zoned says that the editors' clocks do not show UTC.
+	zoned bool
 	layer *wire.Layer
 	table *table
 	stem  string

@@ -137,7 +137,7 @@ func (tb *table) sets(l *wire.Layer, op wire.Op, i int, v wire.Value) bool {
 	c := tb.synced[i]
 	hasDefault := c.defaultSQL != "" || c.sequence != ""
 	leftToDefault := v.Kind == wire.Null && c.notNull && hasDefault && !l.Columns[i].NotNull && !l.IsKey(i)
-	return !leftToDefault
+	return !leftToDefault && v.Kind != wire.Unset
 }
 
 // appendValue appends the text from which PostgreSQL reads v, which is not NULL, into column i of the layer.

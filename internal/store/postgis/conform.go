@@ -45,6 +45,9 @@ func (t *tx) Conform(l *wire.Layer, others []*wire.Layer, had store.Constraints)
 		}
 		complete = complete && !waits
 	}
+	if err := t.ddl.conformDomains(l); err != nil {
+		return false, err
+	}
 	if err := t.ddl.admitStandIns(l, others, tb); err != nil {
 		return false, err
 	}

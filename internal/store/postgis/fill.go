@@ -40,6 +40,8 @@ func (cat catalog) describeFills(tb *table, d *store.Description) error {
 			out.Fill = wire.FillCentral
 		case computed:
 			out.Fill = wire.FillDefault
+			out.Clock = justTheClock.MatchString(atTimeOfEdit(c.defaultSQL)) &&
+				slices.Contains([]wire.Type{wire.TypeDate, wire.TypeInstant, wire.TypeWallTime}, c.kind)
 		case slices.Contains(set.named, c.name) || set.any && !l.IsKey(i):
 			out.Fill = wire.FillTrigger
 		case ownKey && c.kind == wire.TypeUUID:
@@ -149,6 +151,9 @@ func unitDefault(l *wire.Layer, i int) string {
 // clockCall matches what reads the clock in a default. It matches strings and quoted names too, so that they are left alone.
 var clockCall = regexp.MustCompile(`'now'::text|'(?:[^']|'')*'|"[^"]*"|[\w.]*\(\)|` +
 	`\b(CURRENT_TIMESTAMP|CURRENT_DATE|CURRENT_TIME|LOCALTIMESTAMP|LOCALTIME)\b(\(\d\))?`)
+
+// justTheClock matches a default that only reads the clock, once [atTimeOfEdit] has respelt it.
+var justTheClock = regexp.MustCompile(`^\(*satchel_time(\)|::[a-z ]+|\(\d\))*$`)
 
 var clockTypes = map[string]string{
 	"CURRENT_TIMESTAMP": "timestamptz", "CURRENT_DATE": "date", "CURRENT_TIME": "timetz",

@@ -245,3 +245,46 @@ func TestWhatCentralFillsClashesWithNoLaterEditOfItsAuthors(t *testing.T) {
 	n.rest(0)
 	n.expect("SELECT name, day FROM t", "dated|2020-02-02")
 }
+
+func TestChangedChecksOfADomainTravel(t *testing.T) {
+	const sql = "CREATE DOMAIN age AS int CONSTRAINT young CHECK (VALUE < 500); CREATE TABLE t (id serial PRIMARY KEY, age age)"
+	withEachUnit(t, sql, func(t *testing.T, n *network) {
+		n.c.exec("ALTER DOMAIN age DROP CONSTRAINT young; ALTER DOMAIN age ADD CHECK (VALUE > 0); ALTER DOMAIN age ADD CHECK (VALUE < 2000)")
+		n.rest(0)
+		n.a.exec("INSERT INTO t (age) VALUES (900)")
+		for _, age := range []string{"0", "2000"} {
+			equal(t, age+" is refused", n.a.db.Exec("INSERT INTO t (age) VALUES ("+age+")") != nil, true)
+		}
+		n.rest(0)
+		n.expect("SELECT age FROM t", "900")
+	})
+}
+
+func TestChildrenFollowAKeyThatIsRetypedInQGIS(t *testing.T) {
+	inEachQGIS(t, func(t *testing.T, e editor) {
+		n := bothEngines(t, postGIS, postGIS, `CREATE TABLE parent (k text PRIMARY KEY, name text);
+			CREATE TABLE child (id serial PRIMARY KEY, parent text REFERENCES parent ON UPDATE CASCADE, name text);
+			INSERT INTO parent VALUES ('T1', 'first'); INSERT INTO child (parent, name) VALUES ('T1', 'kid')`)
+		e.edit(n.a.db, "parent", step{Do: "form", Where: "true", Values: values{"k": "T2"}})
+		n.rest(0)
+		n.expect("SELECT k, c.name FROM parent JOIN child c ON parent = k", "T2|kid")
+	})
+}
+
+func TestOddNamesAndDefaultsStayText(t *testing.T) {
+	const table, note = `"t'%s"" (x"`, `"n--"`
+	const sql = `CREATE TYPE "k'%s""" AS ENUM ('a''%d\', 'b,)'); CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$SELECT md5(random()::text)$$;
+		CREATE TABLE ` + table + ` ("k'%s""?" text PRIMARY KEY DEFAULT f() CHECK (length("k'%s""?") > 20), "e %d'" "k'%s""",
+		"w%s'""" timestamp NOT NULL DEFAULT '9999-12-31', "n--" text DEFAULT 'a''),--\' CHECK ("n--" <> '$$''%s'),
+		"d?" timestamptz DEFAULT now(), name text); COMMENT ON COLUMN ` + table + `."n--" IS 'it''s \ %s $$'`
+	withEachUnit(t, sql, func(t *testing.T, n *network) {
+		n.a.satchel("config", "time-zone", "Europe/Zurich")
+		n.a.exec(`INSERT INTO ` + table + ` (name, "e %d'") VALUES ('one', 'a''%d\')`)
+		n.rest(0)
+		n.c.exec(`ALTER TABLE ` + table + ` ALTER ` + note + ` SET DEFAULT '/*"'; ALTER TYPE "k'%s""" ADD VALUE 'c''\'`)
+		n.rest(0)
+		n.a.exec(`INSERT INTO ` + table + ` (name, "e %d'") VALUES ('two', 'c''\')`)
+		n.rest(0)
+		n.c.expect(`SELECT "n--", "w%s'""" FROM `+table+` ORDER BY name`, `a'),--\|9999-12-31 00:00:00`, `/*"|9999-12-31 00:00:00`)
+	})
+}

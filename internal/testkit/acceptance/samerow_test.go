@@ -92,6 +92,12 @@ var sameRowCases = []sameRowCase{
 	{name: "jsonb", columns: serialKey + "jsonb", seed: `'{"a": 1}'`, calculated: list("map('b', 2)", `{"b": 2}`), want: `{"b": 2}`},
 
 	{name: "constant", columns: serialKey + "text NOT NULL DEFAULT 'new'", want: "new"},
+	{name: "constant_empty", columns: serialKey + "text NOT NULL DEFAULT ''", shown: "length(v)", want: "0"},
+	{name: "constant_label", before: "CREATE TYPE {t}_kind AS ENUM ('oak', 'ash');", columns: serialKey + "{t}_kind DEFAULT 'ash'", want: "ash"},
+	{
+		name: "required_label", before: "CREATE TYPE {t}_kind AS ENUM ('oak', 'ash');",
+		columns: serialKey + "{t}_kind NOT NULL DEFAULT 'ash'", want: "ash",
+	},
 	{name: "constant_number", columns: serialKey + "numeric DEFAULT 1.5", want: "1.5"},
 	{name: "constant_scaled", columns: serialKey + "numeric(5, 2) DEFAULT -1.5", want: "-1.50"},
 	{name: "constant_date", columns: serialKey + "date DEFAULT '2020-02-02'", want: "2020-02-02"},

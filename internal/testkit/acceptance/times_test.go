@@ -61,3 +61,51 @@ func TestANodeTakesItsMachinesZoneAndKeepsItUnderCron(t *testing.T) {
 	n.c.expect("SET TimeZone = 'UTC'; SELECT at FROM t WHERE name != 'summer' ORDER BY id", untouched...)
 	a.exits(1, "not a time zone", "config", "time-zone", "Mars/Olympus")
 }
+
+func TestChecksAndOldYearsTakeTheTimeThatWasTyped(t *testing.T) {
+	inEachQGIS(t, func(t *testing.T, e editor) {
+		n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, began timestamp, ended timestamp, CHECK (ended >= began));
+			INSERT INTO t (began) VALUES ('2025-07-01 12:00')`)
+		n.a.satchel("config", "time-zone", "Europe/Zurich")
+		e.edit(n.a.db, "t", step{Do: "form", Where: "true", Values: values{"ended": "2025-07-01T13:00:00"}})
+		early := e.try(n.a.db, "t", step{Do: "form", Where: "true", Values: values{"ended": "2025-07-01T11:00:00"}})
+		contains(t, early.Error, "ended >= began")
+		for _, day := range []string{"1965-07-01", "1890-01-01", "2025-07-01"} {
+			e.edit(n.a.db, "t", step{Do: "form", Where: "true", Values: values{"began": day + "T00:00:00"}})
+			n.rest(0)
+			n.c.expect("SELECT began, ended FROM t", day+" 00:00:00|2025-07-01 13:00:00")
+		}
+	})
+}
+
+func TestATimeTypedOverOneInUTCArrivesOrIsRefused(t *testing.T) {
+	inEachQGIS(t, func(t *testing.T, e editor) {
+		n := bothEngines(t, postGIS, geoPackage, `CREATE TABLE t (id serial PRIMARY KEY, at timestamptz);
+			CREATE TABLE reading (well int, at timestamptz, PRIMARY KEY (well, at));
+			INSERT INTO t (at) VALUES ('2024-10-27 02:30+02'); INSERT INTO reading SELECT 1, at FROM t`)
+		n.a.satchel("config", "time-zone", "Europe/Zurich")
+		for _, table := range []string{"t", "reading"} {
+			want := "2025-07-01 15:00:00+02"
+			if s := e.try(n.a.db, table, step{Do: "form", Where: "true", Values: values{"at": "2025-07-01T15:00:00"}}); s.Error != "" {
+				contains(t, s.Error, "is shown in UTC")
+				want = "2024-10-27 02:30:00+02"
+			}
+			n.rest(0)
+			n.c.expect("SET TimeZone = 'Europe/Zurich'; SELECT at FROM "+table, want)
+		}
+	})
+}
+
+func TestTheTimeInAKeyMayBeLeftEmpty(t *testing.T) {
+	inEachQGIS(t, func(t *testing.T, e editor) {
+		n := bothEngines(t, postGIS, geoPackage, `CREATE TABLE reading (well int, at timestamptz DEFAULT now(),
+			wall timestamp DEFAULT localtimestamp, day date DEFAULT current_date, PRIMARY KEY (well, at, wall, day))`)
+		n.a.satchel("config", "time-zone", "Europe/Zurich")
+		e.edit(n.a.db, "reading", step{Do: "add", Values: values{"well": "1", "at": "2025-07-01T15:00:00"}},
+			step{Do: "add", Values: values{"well": "2"}})
+		n.rest(0)
+		n.c.expect("SET TimeZone = 'Europe/Zurich'; SELECT at FROM reading WHERE well = 1", "2025-07-01 15:00:00+02")
+		n.c.expect(`SET TimeZone = 'Europe/Zurich'; SELECT now() - at BETWEEN '0' AND '30 min', wall - at::timestamp BETWEEN '-1 s' AND '1 s',
+			day = wall::date FROM reading WHERE well = 2`, "t|t|t")
+	})
+}

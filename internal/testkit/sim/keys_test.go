@@ -19,6 +19,7 @@ import (
 
 // Central makes or replaces the key of every new row here. A row's tag names it for life, and meant is the tag of
 // the row that its editor pointed it at. Each node writes only its own column, so no edit may ever conflict.
+// Nothing declares that a memo refers to a pipe.
 const madeKeysSchema = `
 CREATE SEQUENCE codes;
 CREATE FUNCTION code() RETURNS text LANGUAGE sql AS $$ SELECT 'P' || nextval('codes') $$;
@@ -27,11 +28,12 @@ CREATE TABLE pipe (k text PRIMARY KEY DEFAULT code(), parent text REFERENCES pip
 CREATE TABLE valve (k bigint PRIMARY KEY, parent text REFERENCES pipe, {columns});
 CREATE TABLE part (k uuid PRIMARY KEY DEFAULT gen_random_uuid(), parent bigint REFERENCES valve, {columns});
 CREATE TRIGGER rekey BEFORE INSERT ON part FOR EACH ROW EXECUTE FUNCTION rekey();
-CREATE TABLE reading (parent uuid REFERENCES part, {columns}, PRIMARY KEY (parent, tag));`
+CREATE TABLE reading (parent uuid REFERENCES part, {columns}, PRIMARY KEY (parent, tag));
+CREATE TABLE memo (k uuid PRIMARY KEY DEFAULT gen_random_uuid(), parent text, {columns});`
 
 var (
-	keyedTables = []string{"pipe", "valve", "part", "reading"}
-	keyedParent = map[string]string{"pipe": "pipe", "valve": "pipe", "part": "valve", "reading": "part"}
+	keyedTables = []string{"pipe", "valve", "part", "reading", "memo"}
+	keyedParent = map[string]string{"pipe": "pipe", "valve": "pipe", "part": "valve", "reading": "part", "memo": "pipe"}
 )
 
 // keyWorld is a network of that schema, with the rows that it is to end with.

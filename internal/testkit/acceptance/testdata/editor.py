@@ -98,6 +98,7 @@ def fill_in(layer, feature, values, new):
 
 def add(layer, _, values, shape):
     fill_in(layer, QgsVectorLayerUtils.createFeature(layer, shape), values, True)
+    demand(layer.editBuffer().addedFeatures(), "the form added nothing")
 
 
 def form(layer, features, values, _):
