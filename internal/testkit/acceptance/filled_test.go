@@ -249,7 +249,8 @@ func TestWhatCentralFillsClashesWithNoLaterEditOfItsAuthors(t *testing.T) {
 func TestChangedChecksOfADomainTravel(t *testing.T) {
 	const sql = "CREATE DOMAIN age AS int CONSTRAINT young CHECK (VALUE < 500); CREATE TABLE t (id serial PRIMARY KEY, age age)"
 	withEachUnit(t, sql, func(t *testing.T, n *network) {
-		n.c.exec("ALTER DOMAIN age DROP CONSTRAINT young; ALTER DOMAIN age ADD CHECK (VALUE > 0); ALTER DOMAIN age ADD CHECK (VALUE < 2000)")
+		n.c.exec("ALTER DOMAIN age DROP CONSTRAINT young")
+		n.c.exec("ALTER DOMAIN age ADD CHECK (VALUE > 0); ALTER DOMAIN age ADD CHECK (VALUE < 2000)")
 		n.rest(0)
 		n.a.exec("INSERT INTO t (age) VALUES (900)")
 		for _, age := range []string{"0", "2000"} {
@@ -273,7 +274,8 @@ func TestChildrenFollowAKeyThatIsRetypedInQGIS(t *testing.T) {
 
 func TestOddNamesAndDefaultsStayText(t *testing.T) {
 	const table, note = `"t'%s"" (x"`, `"n--"`
-	const sql = `CREATE TYPE "k'%s""" AS ENUM ('a''%d\', 'b,)'); CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$SELECT md5(random()::text)$$;
+	const sql = `CREATE TYPE "k'%s""" AS ENUM ('a''%d\', 'b,)');
+		CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$SELECT md5(random()::text)$$;
 		CREATE TABLE ` + table + ` ("k'%s""?" text PRIMARY KEY DEFAULT f() CHECK (length("k'%s""?") > 20), "e %d'" "k'%s""",
 		"w%s'""" timestamp NOT NULL DEFAULT '9999-12-31', "n--" text DEFAULT 'a''),--\' CHECK ("n--" <> '$$''%s'),
 		"d?" timestamptz DEFAULT now(), name text); COMMENT ON COLUMN ` + table + `."n--" IS 'it''s \ %s $$'`

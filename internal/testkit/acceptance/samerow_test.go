@@ -93,7 +93,10 @@ var sameRowCases = []sameRowCase{
 
 	{name: "constant", columns: serialKey + "text NOT NULL DEFAULT 'new'", want: "new"},
 	{name: "constant_empty", columns: serialKey + "text NOT NULL DEFAULT ''", shown: "length(v)", want: "0"},
-	{name: "constant_label", before: "CREATE TYPE {t}_kind AS ENUM ('oak', 'ash');", columns: serialKey + "{t}_kind DEFAULT 'ash'", want: "ash"},
+	{
+		name: "constant_label", before: "CREATE TYPE {t}_kind AS ENUM ('oak', 'ash');",
+		columns: serialKey + "{t}_kind DEFAULT 'ash'", want: "ash",
+	},
 	{
 		name: "required_label", before: "CREATE TYPE {t}_kind AS ENUM ('oak', 'ash');",
 		columns: serialKey + "{t}_kind NOT NULL DEFAULT 'ash'", want: "ash",

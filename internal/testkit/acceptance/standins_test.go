@@ -42,7 +42,8 @@ func TestAStandInIsReplacedWhereNothingDeclaresIt(t *testing.T) {
 			if kind.trigger != "" {
 				sql += setBy(kind.trigger)
 			}
-			withEachUnit(t, forTable("parent", strings.Replace(sql, "parent positive", "parent integer", 1)), func(t *testing.T, n *network) {
+			sql = strings.Replace(sql, "parent positive", "parent integer", 1)
+			withEachUnit(t, forTable("parent", sql), func(t *testing.T, n *network) {
 				n.a.exec("INSERT INTO parent (name) VALUES ('first'); INSERT INTO album (parents) SELECT '{' || k || '}' FROM parent")
 				n.a.addChild("first", "early")
 				n.a.push()
@@ -167,7 +168,8 @@ func TestAKeyArrivesWhileItsChildrenAreHeld(t *testing.T) {
 func TestTheKeyOfADeletedRowIsNotGivenAgain(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE parent (k bigint PRIMARY KEY, name text, note text);
-		INSERT INTO parent VALUES (1, 'one'), (2, 'old'); CREATE TABLE child (id serial PRIMARY KEY, parent bigint REFERENCES parent, name text)`)
+		INSERT INTO parent VALUES (1, 'one'), (2, 'old');
+		CREATE TABLE child (id serial PRIMARY KEY, parent bigint REFERENCES parent, name text)`)
 	n.b.exec("UPDATE parent SET note = 'of the old one' WHERE k = 2")
 	n.b.addChild("old", "kid")
 	n.a.exec("DELETE FROM parent WHERE k = 2")

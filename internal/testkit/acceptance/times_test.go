@@ -64,8 +64,8 @@ func TestANodeTakesItsMachinesZoneAndKeepsItUnderCron(t *testing.T) {
 
 func TestChecksAndOldYearsTakeTheTimeThatWasTyped(t *testing.T) {
 	inEachQGIS(t, func(t *testing.T, e editor) {
-		n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, began timestamp, ended timestamp, CHECK (ended >= began));
-			INSERT INTO t (began) VALUES ('2025-07-01 12:00')`)
+		n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, began timestamp, ended timestamp,
+			CHECK (ended >= began)); INSERT INTO t (began) VALUES ('2025-07-01 12:00')`)
 		n.a.satchel("config", "time-zone", "Europe/Zurich")
 		e.edit(n.a.db, "t", step{Do: "form", Where: "true", Values: values{"ended": "2025-07-01T13:00:00"}})
 		early := e.try(n.a.db, "t", step{Do: "form", Where: "true", Values: values{"ended": "2025-07-01T11:00:00"}})
@@ -105,7 +105,7 @@ func TestTheTimeInAKeyMayBeLeftEmpty(t *testing.T) {
 			step{Do: "add", Values: values{"well": "2"}})
 		n.rest(0)
 		n.c.expect("SET TimeZone = 'Europe/Zurich'; SELECT at FROM reading WHERE well = 1", "2025-07-01 15:00:00+02")
-		n.c.expect(`SET TimeZone = 'Europe/Zurich'; SELECT now() - at BETWEEN '0' AND '30 min', wall - at::timestamp BETWEEN '-1 s' AND '1 s',
-			day = wall::date FROM reading WHERE well = 2`, "t|t|t")
+		n.c.expect(`SET TimeZone = 'Europe/Zurich'; SELECT now() - at BETWEEN '0' AND '30 min',
+			wall - at::timestamp BETWEEN '-1 s' AND '1 s', day = wall::date FROM reading WHERE well = 2`, "t|t|t")
 	})
 }
