@@ -23,7 +23,11 @@ func (a *app) sayAdded(added node.Added, dryRun bool) {
 		a.say(verb + " " + line)
 	}
 	// Each reason has its own remedy, so none is left out.
-	for _, same := range grouped(added.Skipped, func(s node.Skipped) string { return s.Reason }) {
+	group := func(s node.Skipped) string { return s.Reason }
+	if len(added.Skipped) <= mostNames {
+		group = func(s node.Skipped) string { return s.Name }
+	}
+	for _, same := range grouped(added.Skipped, group) {
 		a.say(fmt.Sprintf("skipped %s: %s", someNames(same, func(s node.Skipped) string { return s.Name }), same[0].Reason))
 	}
 	for _, note := range added.Notes[:min(len(added.Notes), mostNotes)] {
