@@ -36,11 +36,7 @@ type Docket struct {
 	// bornNumbers holds the numbers that the inserts were made with. It is filled only if central has been restored
 	// since.
 	bornNumbers *ledger.Marks
-	// standIns holds the id of each new row under its stand-in, and withStandIns lists the layers that can have any.
-	standIns     *ledger.Set[wire.Value]
-	withStandIns []*ledger.Layer
-	// holders lists the layers in which an edit holds a stand-in whose row has no key yet.
-	holders []*ledger.Layer
+	standIns    *standIns
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 	// anyPatched says that some edit has other cells than were sent.
@@ -50,14 +46,13 @@ type Docket struct {
 // New returns an empty docket. The edits that stand are put into draft.
 func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
 	return &Docket{
-		db:           db,
-		by:           by,
-		draft:        draft,
-		cases:        ledger.NewSet(db.Layers, caseCodec),
-		births:       ledger.NewSet(db.Layers, ledger.BirthCodec),
-		bornNumbers:  db.Layers.NewMarks(),
-		standIns:     ledger.NewSet(db.Layers, ledger.ValueCodec),
-		withStandIns: db.Layers.WithStandIns(),
+		db:          db,
+		by:          by,
+		draft:       draft,
+		cases:       ledger.NewSet(db.Layers, caseCodec),
+		births:      ledger.NewSet(db.Layers, ledger.BirthCodec),
+		bornNumbers: db.Layers.NewMarks(),
+		standIns:    newStandIns(db, by.vantage),
 	}
 }
 

@@ -27,7 +27,7 @@ func (d *Docket) translate(ly *ledger.Layer, cases []Case) {
 			cases[n] = c.patched(t.Patch(ly, c.Edit.New))
 		}
 	}
-	d.replaceStandIns(ly, cases)
+	d.standIns.replace(ly, cases)
 	for _, s := range d.spellings(ly) {
 		for n, c := range cases {
 			if v := c.Edit.New[s.column]; s.like.Respelt(v) != v {
@@ -169,17 +169,4 @@ func (d *Docket) rename(t *ledger.Translator) {
 			d.draft.PutEdited(ly, it.ID, it.Value)
 		}
 	}
-}
-
-// renamed returns the present ids of the edits whose keys were replaced, under the ids that they came with.
-func (d *Docket) renamed() *ledger.Set[wire.Value] {
-	ids := ledger.NewSet(d.db.Layers, ledger.ValueCodec)
-	for ly, cases := range d.casesOf(d.db.Layers.Synced()) {
-		for _, c := range cases {
-			if c.sent != nil {
-				ids.Put(ly, ly.Identity(c.Edit.New.Patched(c.sent)), wire.TextValue(c.ID))
-			}
-		}
-	}
-	return ids
 }

@@ -116,7 +116,7 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
-	renamed := docket.renamed()
+	renamed := presentIDs(docket)
 	for _, w := range group {
 		record := db.Conflicts.Get(w.id)
 		ly := db.Layers.Get(record.Layer)
@@ -156,4 +156,17 @@ func (d *Docket) addWaiting(c *ledger.Conflict) error {
 		d.db.Conflicts.Mention(c)
 	}
 	return nil
+}
+
+// presentIDs returns the present ids of the edits whose keys were replaced, under the ids that they came with.
+func presentIDs(d *Docket) *ledger.Set[wire.Value] {
+	ids := ledger.NewSet(d.db.Layers, ledger.ValueCodec)
+	for ly, cases := range d.casesOf(d.db.Layers.Synced()) {
+		for _, c := range cases {
+			if c.sent != nil {
+				ids.Put(ly, ly.Identity(c.Edit.New.Patched(c.sent)), wire.TextValue(c.ID))
+			}
+		}
+	}
+	return ids
 }

@@ -5,33 +5,49 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // A row that holds another's stand-in refers to it, whether or not anything declares that; see ledger/standins.go.
 
-// replaceStandIns gives a batch of edits the keys of the rows that went in earlier. It notes the stand-ins of the new
+// standIns follows the stand-ins in a docket's edits, at central.
+type standIns struct {
+	db *replica.DB
+	by ledger.Vantage
+	// layers lists those whose rows can have stand-ins, and owners holds the id of each new row under its own.
+	layers []*ledger.Layer
+	owners *ledger.Set[wire.Value]
+	// holders lists the layers in which an edit holds a stand-in whose row has no key yet.
+	holders []*ledger.Layer
+}
+
+func newStandIns(db *replica.DB, by ledger.Vantage) *standIns {
+	return &standIns{db: db, by: by, layers: db.Layers.WithStandIns(), owners: ledger.NewSet(db.Layers, ledger.ValueCodec)}
+}
+
+// replace gives a batch of edits the keys of the rows that went in earlier. It notes the stand-ins of the new
 // rows, which get their keys as they are written.
-func (d *Docket) replaceStandIns(ly *ledger.Layer, cases []Case) {
-	if len(d.withStandIns) == 0 {
+func (s *standIns) replace(ly *ledger.Layer, cases []Case) {
+	if len(s.layers) == 0 {
 		return
 	}
 	for _, c := range cases {
 		for _, token := range ly.OwnStandIns(c.Edit.New) {
 			if c.Edit.Op == wire.Insert {
-				d.standIns.Put(ly, token, wire.TextValue(c.ID))
+				s.owners.Put(ly, token, wire.TextValue(c.ID))
 			}
 		}
 	}
 	for n, c := range cases {
 		cases[n] = c.patched(ly.PatchStandIns(c.Edit.New, func(_ int, token string) string {
 			var key string
-			if parent, _ := d.ownerOf(token); parent == nil {
-				_, key = d.fateOf(token)
+			if parent, _ := s.ownerOf(token); parent == nil {
+				_, key = s.fateOf(token)
 			}
-			if key == "" && !slices.Contains(d.holders, ly) {
-				d.holders = append(d.holders, ly)
+			if key == "" && !slices.Contains(s.holders, ly) {
+				s.holders = append(s.holders, ly)
 			}
 			return cmp.Or(key, token)
 		}))
@@ -39,27 +55,27 @@ func (d *Docket) replaceStandIns(ly *ledger.Layer, cases []Case) {
 }
 
 // ownerOf returns the layer and the id of the docket's new row that has a stand-in, or nil.
-func (d *Docket) ownerOf(token string) (*ledger.Layer, string) {
-	for _, ly := range d.withStandIns {
-		if id, ok := d.standIns.Get(ly, token); ok {
+func (s *standIns) ownerOf(token string) (*ledger.Layer, string) {
+	for _, ly := range s.layers {
+		if id, ok := s.owners.Get(ly, token); ok {
 			return ly, id.Data
 		}
 	}
 	return nil, ""
 }
 
-func (d *Docket) fateOf(token string) (of *ledger.Layer, key string) {
-	return d.db.Aliases.Fate(d.by.vantage.Author, d.by.vantage.SeenInAll(), token)
+func (s *standIns) fateOf(token string) (of *ledger.Layer, key string) {
+	return s.db.Aliases.Fate(s.by.Author, s.by.SeenInAll(), token)
 }
 
 // checkStandIns blames the edits that hold the stand-in of a row which has not gone in. Nothing would replace it later.
 func (r round) checkStandIns() {
-	for ly, cases := range r.casesOf(r.holders) {
+	for ly, cases := range r.casesOf(r.standIns.holders) {
 		for _, c := range slices.DeleteFunc(cases, Case.rejected) {
 			ly.PatchStandIns(c.Edit.New, func(column int, token string) string {
-				parent, id := r.ownerOf(token)
+				parent, id := r.standIns.ownerOf(token)
 				if parent == nil {
-					parent, _ = r.fateOf(token)
+					parent, _ = r.standIns.fateOf(token)
 				}
 				if parent != nil && c.Edit.Op != wire.Delete && (id == "" || r.draft.Row(parent, id) == nil) {
 					r.blame(c, reason.NoParent, ly.Columns[column].Name, parent.Name)
