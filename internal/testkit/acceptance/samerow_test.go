@@ -41,7 +41,7 @@ func setBy(statement string) string {
 
 // list is for an expression that yields a list or a map. The older QGIS can save only the text of one in a GeoPackage.
 func list(expression, json string) string {
-	return fmt.Sprintf("if(@qgis_version_no < 33000 AND layer_property(@layer, 'provider') = 'ogr', '%s', %s)", json, expression)
+	return fmt.Sprintf("if(@qgis_version_no < 33000 AND layer_property(@layer, 'source') LIKE '%%.gpkg%%', '%s', %s)", json, expression)
 }
 
 var sameRowCases = []sameRowCase{
