@@ -29,7 +29,6 @@ require (
 	github.com/thlib/go-timezone-local v0.1.0
 	github.com/tidwall/btree v1.8.2
 	github.com/vmihailenco/msgpack/v5 v5.4.1
-	github.com/wroge/wgs84 v1.1.7
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.44.0

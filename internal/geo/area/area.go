@@ -3,9 +3,11 @@ package area
 
 import (
 	"fmt"
+	"math"
 
 	sf "github.com/peterstace/simplefeatures/geom"
 
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -21,50 +23,81 @@ func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the area is not a valid polygon: %w", err)
 	}
-	// If the systems differ, both are converted to longitude and latitude. The area is not
-	// converted to the layer's system, which may be defined for only a small part of it.
-	var project func(sf.XY) sf.XY
-	if crs := l.Columns[column].Spatial.CRS; !sameCRS(a.CRS, crs) {
-		project, err = toLonLat(crs)
+	system := l.Columns[column].Spatial.CRS
+	touches := region{shape: shape, bounds: shape.Envelope(), wraps: crs.InDegrees(a.CRS)}.touches
+	if !crs.Same(a.CRS, system) {
+		touches, err = across(shape, a.CRS, system)
 		if err != nil {
-			return nil, fmt.Errorf("layer %s: %w; give the area as a GeoPackage in the layer's own system", l.Name, err)
-		}
-		shape, err = inLonLat(shape, a.CRS)
-		if err != nil {
-			return nil, err
+			return nil, withRemedy(l, err)
 		}
 	}
-	bounds := shape.Envelope()
 	return func(row wire.Row) bool {
-		feature := linear(row[column])
-		if feature.IsEmpty() {
-			return true
-		}
-		if project != nil {
-			feature = feature.TransformXY(project)
-		}
-		return bounds.Intersects(feature.Envelope()) && sf.Intersects(shape, feature)
+		feature := Linear(row[column])
+		return feature.IsEmpty() || touches(feature)
 	}, nil
 }
 
-// edgeSteps is how finely an area's edges are cut, since a straight line in one system bends in another.
-const edgeSteps = 200
-
-func inLonLat(shape sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
-	if sameCRS(crs, LonLat) {
-		return shape, nil
+// Check returns the error that [Test] would for a pair of systems, and reads no shape.
+func Check(a *wire.Area, l *wire.Layer) error {
+	system := l.Columns[l.Geometry()].Spatial.CRS
+	if _, _, err := crs.OpenPair(a.CRS, system); err != nil && !crs.Same(a.CRS, system) {
+		return withRemedy(l, err)
 	}
-	project, err := toLonLat(crs)
-	if err != nil {
-		return shape, fmt.Errorf("the area: %w; save it in EPSG:4326, or in the system of the layers", err)
-	}
-	bounds := shape.Envelope()
-	return shape.Densify(max(bounds.Width(), bounds.Height()) / edgeSteps).TransformXY(project), nil
+	return nil
 }
 
-// linear returns a cell's geometry in two dimensions, with straight lines for its
+func withRemedy(l *wire.Layer, err error) error {
+	return fmt.Errorf("layer %s: %w; save the area as a GeoPackage in the layer's own system", l.Name, err)
+}
+
+// across returns the test for features in another system than the area's. It converts both to longitude and latitude,
+// since the features' system may be defined for only a small part of the area.
+func across(shape sf.Geometry, own, theirs wire.CRS) (func(sf.Geometry) bool, error) {
+	ofArea, ofFeatures, err := crs.OpenPair(own, theirs)
+	if err != nil {
+		return nil, err
+	}
+	shape, ok := ofArea.Shape(shape)
+	if !ok {
+		return nil, fmt.Errorf("the area reaches beyond what its coordinate system, %s, can show", own.Name)
+	}
+	r := region{shape: shape, bounds: shape.Envelope(), wraps: true}
+	return func(feature sf.Geometry) bool {
+		feature, ok := ofFeatures.Shape(feature)
+		return ok && r.touches(feature)
+	}, nil
+}
+
+// region is an area in the plane in which features are compared with it.
+type region struct {
+	shape  sf.Geometry
+	bounds sf.Envelope
+	// wraps says that x is a longitude, so that each place comes again after 360.
+	wraps bool
+}
+
+func (r region) touches(feature sf.Geometry) bool {
+	low, high, _ := feature.Envelope().MinMaxXYs()
+	ownLow, ownHigh, _ := r.bounds.MinMaxXYs()
+	if low.Y > ownHigh.Y || high.Y < ownLow.Y {
+		return false
+	}
+	if !r.wraps {
+		return low.X <= ownHigh.X && high.X >= ownLow.X && sf.Intersects(r.shape, feature)
+	}
+	// A feature that is further off than this has no longitudes.
+	const mostTurns = 2
+	for turns := max(-mostTurns, math.Ceil((ownLow.X-high.X)/360)); turns <= min(mostTurns, (ownHigh.X-low.X)/360); turns++ {
+		if sf.Intersects(r.shape, crs.Moved(feature, turns)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Linear returns a cell's geometry in two dimensions, with straight lines for its
 // curves. For a mesh, or a collection with curves in it, it returns the bounding box.
-func linear(v wire.Value) sf.Geometry {
+func Linear(v wire.Value) sf.Geometry {
 	if v.Kind != wire.Geometry {
 		return sf.Geometry{}
 	}
@@ -85,7 +118,7 @@ func linear(v wire.Value) sf.Geometry {
 func Bounds(a *wire.Area) string {
 	o, _ := geom.Measure(a.Shape) // it was checked when it was read
 	text := fmt.Sprintf("%.8g,%.8g,%.8g,%.8g", o.Box.MinX, o.Box.MinY, o.Box.MaxX, o.Box.MaxY)
-	if !sameCRS(a.CRS, LonLat) {
+	if !crs.Same(a.CRS, crs.LonLat) {
 		text += " in " + a.CRS.Name
 	}
 	return text

@@ -2,7 +2,6 @@ package area
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 
 	sf "github.com/peterstace/simplefeatures/geom"
 
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -35,14 +35,14 @@ func gdal(t *testing.T, program string, args ...string) []byte {
 	return out
 }
 
-// holds checks which of these geometries, in crs, are in the area.
-func holds(t *testing.T, given string, crs wire.CRS, want map[string]bool) {
+// holds checks which of these geometries, in a system, are in the area.
+func holds(t *testing.T, given string, system wire.CRS, want map[string]bool) {
 	t.Helper()
 	a, err := Read(t.Context(), given)
 	if err != nil {
 		t.Fatal(err)
 	}
-	test, err := Test(a, &wire.Layer{Name: "t", Columns: []wire.Column{{Spatial: &wire.Spatial{CRS: crs}}}})
+	test, err := Test(a, &wire.Layer{Name: "t", Columns: []wire.Column{{Spatial: &wire.Spatial{CRS: system}}}})
 	if err != nil {
 		t.Fatalf("%s: %v", given, err)
 	}
@@ -58,11 +58,11 @@ func holds(t *testing.T, given string, crs wire.CRS, want map[string]bool) {
 }
 
 func TestBoxes(t *testing.T) {
-	holds(t, "0, 0, 2, 2", LonLat, map[string]bool{
+	holds(t, "0, 0, 2, 2", crs.LonLat, map[string]bool{
 		"POINT(1 1)": true, "POINT(2 2)": true, "POINT(3 1)": false, "POINT EMPTY": true, "POINT ZM(1 1 9 9)": true,
 		"LINESTRING(-1 1,3 1)": true, "LINESTRING(1 4,4 1)": false, "POLYGON((-1 -1,3 3,3 -1,-1 3,-1 -1))": true,
 	})
-	holds(t, "177,-20,-178,-15", LonLat, map[string]bool{"POINT(179 -17)": true, "POINT(-179 -17)": true, "POINT(0 -17)": false})
+	holds(t, "177,-20,-178,-15", crs.LonLat, map[string]bool{"POINT(179 -17)": true, "POINT(-179 -17)": true, "POINT(0 -17)": false})
 	// Zone 60 runs on past the date line.
 	zone60 := wire.CRS{ID: 32760, Authority: "EPSG", Code: 32760}
 	holds(t, "-180,-20,-178,-15", zone60, map[string]bool{"POINT(900000 8100000)": true, "POINT(700000 8100000)": false})
@@ -78,7 +78,7 @@ const districts = `{"type": "FeatureCollection", "features": [
 func TestFilesAsGDALSavesThem(t *testing.T) {
 	t.Parallel()
 	want := map[string]bool{"POINT(5.2 52.2)": true, "POINT(6.5 52.2)": true, "POINT(5.5 52.5)": false, "POINT(6.5 52.8)": false}
-	holds(t, write(t, "bom.geojson", "\xef\xbb\xbf"+districts), LonLat, want)
+	holds(t, write(t, "bom.geojson", "\xef\xbb\xbf"+districts), crs.LonLat, want)
 	source := write(t, "in.geojson", districts)
 	for name, options := range map[string]string{
 		"plain.geojson": "", "utm.geojson": "-t_srs EPSG:32631", "etrs.geojson": "-t_srs EPSG:4258", "web.geojson": "-t_srs EPSG:3857",
@@ -87,7 +87,7 @@ func TestFilesAsGDALSavesThem(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), name)
 			gdal(t, "ogr2ogr", append(strings.Fields(options), path, source)...)
-			holds(t, path, LonLat, want)
+			holds(t, path, crs.LonLat, want)
 		})
 	}
 }
@@ -100,7 +100,7 @@ func TestCurvedAreasFollowTheirArcs(t *testing.T) {
 `)
 	path := filepath.Join(t.TempDir(), "arcs.gpkg")
 	gdal(t, "ogr2ogr", "-a_srs", "EPSG:4326", "-dim", "XYZ", path, source)
-	holds(t, path, LonLat, map[string]bool{
+	holds(t, path, crs.LonLat, map[string]bool{
 		"POINT(1.7 0.7)": true, "POINT(1.72 0.72)": false, "POINT(11.7 -0.7)": true,
 		"POINT(11.72 0.72)": false, "POINT(10.4 -0.7)": false,
 	})
@@ -130,54 +130,79 @@ func TestBadAreasAreRefusedWithTheCause(t *testing.T) {
 	}
 }
 
-// reference prints a point in each system, and the system as GDAL writes it to a GeoPackage.
-const reference = `
-import sys
-from osgeo import osr
-osr.UseExceptions()
-def system(code):
-    s = osr.SpatialReference(); s.ImportFromEPSG(int(code)); s.SetAxisMappingStrategy(osr.OAMS_TRADITIONAL_GIS_ORDER)
-    return s
-for case in sys.argv[1:]:
-    code, lon, lat = case.split()[:3]
-    s = system(code)
-    x, y, _ = osr.CoordinateTransformation(system(4326), s).TransformPoint(float(lon), float(lat))
-    print(x, y, s.ExportToWkt(), sep="|")
-`
+// drawn returns the file of an area with one polygon in an EPSG system.
+func drawn(t *testing.T, code int, wkt string) string {
+	g, err := sf.UnmarshalWKT(wkt)
+	if err != nil {
+		t.Fatal(err)
+	}
+	shape, _ := g.MarshalJSON()
+	const feature = `{"type": "Feature", "crs": {"properties": {"name": "urn:ogc:def:crs:EPSG::%d"}}, "geometry": %s}`
+	return write(t, "area.geojson", fmt.Sprintf(feature, code, shape))
+}
 
-func TestSystemsAgreeWithGDAL(t *testing.T) {
-	t.Parallel()
-	// The EPSG code, a place in it, and the metres by which the two may differ.
-	cases := []string{
-		"32633 17.9 60 1", "32737 36.1 -3 1", "25832 14.5 51 1", "26915 -91 45 3", "31983 -43.2 -22.9 1",
-		"7855 145 -37.8 3", "3857 25 65 1", "27700 -3.2 55.9 8", "2154 7.7 48.6 1", "3035 25 60 1",
-		"31467 9.2 48.8 5", "2193 174.8 -41.3 1", "3067 29 63 1", "2180 21 52.2 1", "2263 -73.9 40.7 3",
-		"2229 -118.2 34 3", "2236 -80.2 25.8 3", "5070 -120 45 3", "3347 -123 49 3", "3112 151 -33.9 3",
-		"3577 116 -32 3", "28992 6.5 53.2 3", "2056 9.8 46.5 3", "21781 6.1 46.2 3", "31370 5.5 50.6 3",
-		"29903 -6.3 53.3 3", "23030 -3.7 40.4 15", "21037 36.8 -1.3 40", "3413 -50 70 1", "3031 166 -77.8 1",
-		"32661 15 85 1", "3395 25 65 1", "24200 -77 18 30", "3448 -76.5 18 1", "2048 18.4 -33.9 1", "6933 25 40 1",
+// The coordinates in these tests are PROJ's.
+
+func TestNationalGrids(t *testing.T) {
+	holds(t, "-122,38,-121,39", crs.EPSG(6414), map[string]bool{"POINT(-130662 54796)": true, "POINT(-86239 54213)": false})
+	// Each point is 50 m from the edge.
+	holds(t, "126.9,37.5,127,37.6", crs.EPSG(2097), map[string]bool{
+		"POINT(191408 455247)": true, "POINT(200133 444254)": true,
+		"POINT(191296 449753)": false, "POINT(195770 455354)": false,
+	})
+	holds(t, "14.4,50,14.5,50.1", crs.EPSG(5514), map[string]bool{"POINT(-744836 -1046940)": true, "POINT(-744935 -1046926)": false})
+}
+
+func TestAcrossTheDateLine(t *testing.T) {
+	want := map[string]bool{
+		"POINT(179.5 -17)": true, "POINT(-179.5 -17)": true, "POINT(180.5 -17)": true, "POINT(0 -17)": false, "POINT(177 -17)": false,
+		"LINESTRING(-179.9 -10,-179.9 -30)": true, "POLYGON((-180 -90,180 -90,180 0,-180 0,-180 -90))": true,
 	}
-	const python = "/usr/bin/python3"
-	if exec.CommandContext(t.Context(), python, "-c", "import osgeo").Run() != nil {
-		t.Skip("python3 lacks GDAL's osgeo module; install python3-gdal")
+	holds(t, drawn(t, 3460, "POLYGON((2000000 3900000,2300000 3900000,2300000 4100000,2000000 4100000,2000000 3900000))"), crs.LonLat, want)
+	holds(t, drawn(t, 4326, "POLYGON((179 -18,181 -18,181 -16,179 -16,179 -18))"), crs.LonLat, want)
+	// A line that crosses it does not go the long way round.
+	across := "LINESTRING(2026601 3999979,2239592 3998620)"
+	holds(t, "0,-20,10,-10", crs.EPSG(3460), map[string]bool{across: false})
+	holds(t, "-179.8,-20,-179.7,-10", crs.EPSG(3460), map[string]bool{across: true})
+	// This edge goes around the whole earth.
+	holds(t, drawn(t, 3857, "POLYGON((-20037508 0,20037508 0,20037508 1000000,-20037508 1000000,-20037508 0))"), crs.LonLat,
+		map[string]bool{"POINT(0 5)": true, "POINT(-120 5)": true, "POINT(179 5)": true, "POINT(0 10)": false})
+}
+
+func TestAroundThePoles(t *testing.T) {
+	const square, hole = "(-5e5 -5e5,5e5 -5e5,5e5 5e5,-5e5 5e5,-5e5 -5e5)", "(-1e5 -1e5,1e5 -1e5,1e5 1e5,-1e5 1e5,-1e5 -1e5)"
+	for code, side := range map[int]string{3031: "-", 3995: "", 3571: ""} {
+		at := func(lon int, lat string) string { return fmt.Sprintf("POINT(%d %s%s)", lon, side, lat) }
+		holds(t, drawn(t, code, "POLYGON("+square+")"), crs.LonLat, map[string]bool{
+			at(0, "90"): true, at(180, "86"): true, at(-90, "86"): true, at(45, "84"): true, at(0, "84"): false, at(45, "83"): false,
+			"POINT(0 0)": false,
+		})
+		holds(t, drawn(t, code, "POLYGON("+square+","+hole+")"), crs.LonLat, map[string]bool{
+			at(0, "89.5"): false, at(180, "89.5"): false, at(0, "88"): true, at(-135, "88"): true,
+			fmt.Sprintf("LINESTRING(-180 %s89.5,180 %[1]s89.5)", side): false,
+		})
 	}
-	lines := strings.Split(strings.TrimSpace(string(gdal(t, python, append([]string{"-c", reference}, cases...)...))), "\n")
-	for i, c := range cases {
-		crs := wire.CRS{ID: 1, Authority: "EPSG", Name: c}
-		var lon, lat, tolerance float64
-		if _, err := fmt.Sscan(c, &crs.Code, &lon, &lat, &tolerance); err != nil {
-			t.Fatal(err)
-		}
-		fields := strings.SplitN(lines[i], "|", 3)
-		crs.WKT = fields[2]
-		project, err := toLonLat(crs)
-		if err != nil {
-			t.Error(err)
-			continue
-		}
-		got := project(sf.XY{X: float(fields[0]), Y: float(fields[1])})
-		if off := 111e3 * math.Hypot((got.X-lon)*math.Cos(lat*math.Pi/180), got.Y-lat); !(off <= tolerance) {
-			t.Errorf("%s: got %v, which is %.1f m off", c, got, off)
+	ring := "POLYGON(" + square + "," + strings.ReplaceAll(hole, "1e5", "2e5") + ")"
+	holds(t, "-180,-90,180,-89", crs.EPSG(3031), map[string]bool{
+		"POINT(0 0)": true, "POLYGON(" + square + ")": true,
+		ring:                           false,
+		"LINESTRING(-5e5 5e4,5e5 5e4)": true, "LINESTRING(-5e5 0,5e5 0)": true, "LINESTRING(-5e5 2e5,5e5 2e5)": false,
+	})
+}
+
+func TestASystemThatCannotBeConvertedIsRefusedWithTheRemedy(t *testing.T) {
+	a, err := Read(t.Context(), "40,-30,60,-10")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const unknownDatum = `GEOGCS["x",DATUM["Nowhere 1900",SPHEROID["Bessel",6377397.155,299.1528128]],` +
+		`PRIMEM["G",0],UNIT["degree",0.0174532925]]`
+	for _, system := range []wire.CRS{crs.EPSG(29701), {ID: 1, Name: "x", WKT: unknownDatum}, {}} {
+		_, err := Test(a, &wire.Layer{Name: "t", Columns: []wire.Column{{Spatial: &wire.Spatial{CRS: system}}}})
+		if err == nil || !strings.Contains(err.Error(), "in the layer's own system") {
+			t.Errorf("%s: got %v", system.Name, err)
 		}
 	}
+	own := drawn(t, 29701, "POLYGON((0 0,10 0,10 10,0 0))")
+	holds(t, own, crs.EPSG(29701), map[string]bool{"POINT(9 1)": true, "POINT(1 9)": false})
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -38,19 +39,19 @@ func Read(ctx context.Context, given string) (*wire.Area, error) {
 	case strings.EqualFold(filepath.Ext(given), ".gpkg"):
 		read = readGeoPackage
 	}
-	parts, crs, err := read(ctx, given)
+	parts, system, err := read(ctx, given)
 	var shape sf.Geometry
 	if err == nil {
-		shape, err = union(parts, crs)
+		shape, err = union(parts, system)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the area %s: %w", given, err)
 	}
-	return &wire.Area{Shape: shape.AsBinary(), CRS: crs}, nil
+	return &wire.Area{Shape: shape.AsBinary(), CRS: system}, nil
 }
 
 // union checks the polygons among parts, and joins them into one shape. It ignores points and lines.
-func union(parts []sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
+func union(parts []sf.Geometry, system wire.CRS) (sf.Geometry, error) {
 	var polygons []sf.Geometry
 	for _, part := range parts {
 		for _, g := range part.Force2D().Dump() {
@@ -75,22 +76,24 @@ func union(parts []sf.Geometry, crs wire.CRS) (sf.Geometry, error) {
 		}
 	}
 	low, high, _ := shape.Envelope().MinMaxXYs()
-	// Published boundaries overshoot the date line by a rounding error.
-	offTheGlobe := max(-low.X, high.X) > 180.001 || max(-low.Y, high.Y) > 90.001
-	if offTheGlobe && inDegrees(crs) {
-		return shape, errors.New("it reaches past longitude 180 or latitude 90; " +
-			"give longitude first, in degrees, or save it with its coordinate system")
+	// A polygon that is drawn across the date line runs on past it. Published boundaries overshoot by a rounding error.
+	offTheGlobe := max(-low.X, high.X) > 360.001 || max(-low.Y, high.Y) > 90.001
+	if offTheGlobe && crs.InDegrees(system) {
+		return shape, errOffTheGlobe
 	}
 	return shape, nil
 }
 
-func readBox(_ context.Context, given string) (parts []sf.Geometry, crs wire.CRS, err error) {
+var errOffTheGlobe = errors.New("it reaches past longitude 180 or latitude 90; " +
+	"give longitude first, in degrees, or save it with its coordinate system")
+
+func readBox(_ context.Context, given string) (parts []sf.Geometry, system wire.CRS, err error) {
 	var side [4]float64
 	fields := strings.Split(given, ",")
 	for i, field := range fields {
 		f, err := strconv.ParseFloat(strings.TrimSpace(field), 64)
 		if err != nil || len(fields) != len(side) || math.IsNaN(f) || math.IsInf(f, 0) {
-			return nil, crs, errors.New("it is neither a file nor four numbers W,S,E,N")
+			return nil, system, errors.New("it is neither a file nor four numbers W,S,E,N")
 		}
 		side[i] = f
 	}
@@ -99,14 +102,16 @@ func readBox(_ context.Context, given string) (parts []sf.Geometry, crs wire.CRS
 		return sf.NewEnvelope(sf.XY{X: west, Y: south}, sf.XY{X: east, Y: north}).AsGeometry()
 	}
 	switch {
+	case max(math.Abs(west), math.Abs(east)) > 180.001:
+		return nil, system, errOffTheGlobe
 	case south >= north:
-		return nil, crs, errors.New("its south is not below its north; the order is W,S,E,N")
+		return nil, system, errors.New("its south is not below its north; the order is W,S,E,N")
 	case west > 0 && east < 0 && west-east > 180:
-		return []sf.Geometry{box(west, 180), box(-180, east)}, LonLat, nil // across the date line
+		return []sf.Geometry{box(west, 180), box(-180, east)}, crs.LonLat, nil // across the date line
 	case west >= east:
-		return nil, crs, errors.New("its west is not left of its east; the order is W,S,E,N")
+		return nil, system, errors.New("its west is not left of its east; the order is W,S,E,N")
 	}
-	return []sf.Geometry{box(west, east)}, LonLat, nil
+	return []sf.Geometry{box(west, east)}, crs.LonLat, nil
 }
 
 // geoJSON is a collection, a feature or a geometry.
@@ -120,22 +125,22 @@ type geoJSON struct {
 
 var epsgName = regexp.MustCompile(`(?i)EPSG\D+(\d+)$`)
 
-func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, crs wire.CRS, err error) {
+func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, system wire.CRS, err error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, crs, err
+		return nil, system, err
 	}
 	defer func() { _ = f.Close() }()
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(f, 2*maxSize+1), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return nil, crs, err
+		return nil, system, err
 	}
 	if len(text) > 2*maxSize {
-		return nil, crs, fmt.Errorf("it is over %d MiB; simplify it", 2*maxSize>>20)
+		return nil, system, fmt.Errorf("it is over %d MiB; simplify it", 2*maxSize>>20)
 	}
 	var doc geoJSON
 	if err := json.Unmarshal(text, &doc); err != nil {
-		return nil, crs, fmt.Errorf("it is not GeoJSON (%w); save it as GeoJSON, or as a GeoPackage named *.gpkg", err)
+		return nil, system, fmt.Errorf("it is not GeoJSON (%w); save it as GeoJSON, or as a GeoPackage named *.gpkg", err)
 	}
 	geometries := []json.RawMessage{doc.Geometry}
 	for _, feature := range doc.Features {
@@ -148,19 +153,19 @@ func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, crs wire.
 		if raw != nil && string(raw) != "null" {
 			g, err := sf.UnmarshalGeoJSON(raw, sf.NoValidate{})
 			if err != nil {
-				return nil, crs, fmt.Errorf("a geometry cannot be read: %w", err)
+				return nil, system, fmt.Errorf("a geometry cannot be read: %w", err)
 			}
 			parts = append(parts, g)
 		}
 	}
 	if m := epsgName.FindStringSubmatch(doc.CRS.Properties.Name); m != nil {
 		code, _ := strconv.ParseInt(m[1], 10, 32)
-		return parts, wire.CRS{ID: int32(code), Authority: "EPSG", Code: code, Name: "EPSG:" + m[1]}, nil
+		return parts, crs.EPSG(int32(code)), nil
 	}
-	return parts, LonLat, nil
+	return parts, crs.LonLat, nil
 }
 
-func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs wire.CRS, err error) {
+func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, system wire.CRS, err error) {
 	var from *wire.Layer
 	size := 0
 	err = gpkg.ReadAll(ctx, path, func(l *wire.Layer, rows []wire.Row) error {
@@ -169,7 +174,7 @@ func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs 
 			return nil
 		}
 		for _, row := range rows {
-			g := linear(row[column])
+			g := Linear(row[column])
 			if g.Dimension() < 2 {
 				continue
 			}
@@ -181,10 +186,10 @@ func readGeoPackage(ctx context.Context, path string) (parts []sf.Geometry, crs 
 				return fmt.Errorf("its polygons are over %d MiB; simplify them", maxSize>>20)
 			}
 			from = l
-			crs = l.Columns[column].Spatial.CRS
+			system = l.Columns[column].Spatial.CRS
 			parts = append(parts, g)
 		}
 		return nil
 	})
-	return parts, crs, err
+	return parts, system, err
 }

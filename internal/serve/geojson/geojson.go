@@ -8,6 +8,7 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
@@ -47,7 +48,7 @@ func Units(ctx context.Context, n *node.Node, dir *nodedir.Dir) (Collection, err
 	}
 	c := Collection{Type: "FeatureCollection", Features: make([]Feature, len(units))}
 	err = dir.Do(ctx, store.Read, func(db *replica.DB) error {
-		shapes := areas(db, area.FrameFor(area.LonLat))
+		shapes := areas(db, area.FrameFor(crs.LonLat))
 		for i, u := range units {
 			c.Features[i] = Feature{Type: "Feature", Geometry: JSON(shapes[u.Name].ForceCCW()), Properties: u}
 		}

@@ -10,6 +10,7 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
@@ -42,7 +43,7 @@ func Draw(ctx context.Context, dir *nodedir.Dir, layer string) (m Map, err error
 	err = dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		m = Map{Areas: map[string]json.RawMessage{}, Backdrop: []json.RawMessage{}, Layers: []string{}}
 		layers := backdropLayers(db)
-		frame := area.FrameFor(area.LonLat)
+		frame := area.FrameFor(crs.LonLat)
 		var backdrop *ledger.Layer
 		if len(layers) > 0 {
 			chosen := slices.IndexFunc(layers, func(ly *ledger.Layer) bool { return ly.Name == layer })

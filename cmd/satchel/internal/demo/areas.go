@@ -8,6 +8,7 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
@@ -23,7 +24,7 @@ func divide(ctx context.Context, central string) error {
 			if column < 0 {
 				continue
 			}
-			if pen := area.FrameFor(area.LonLat).Pen(ly.Columns[column].Spatial.CRS); pen != nil {
+			if pen := area.FrameFor(crs.LonLat).Pen(ly.Columns[column].Spatial.CRS); pen != nil {
 				for _, r := range db.Base.All(ly) {
 					if r.Row != nil {
 						extent = extent.ExpandToIncludeEnvelope(pen(r.Row[column]).Envelope())
