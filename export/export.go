@@ -3,6 +3,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,6 +20,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/query"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -98,9 +100,18 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 			return r.results, err
 		}
 	}
-	for _, p := range recipients {
-		if err := r.send(ctx, p.Peer); err != nil {
-			return r.results, err
+	// A query can take some time, which no other unit is to wait for.
+	for _, asks := range []bool{false, true} {
+		for _, p := range recipients {
+			if r.asking[p.ID] != asks {
+				continue
+			}
+			if asks {
+				err = query.Answer(ctx, d, p.ID)
+			}
+			if err := cmp.Or(err, r.send(ctx, p.Peer)); err != nil {
+				return r.results, err
+			}
 		}
 	}
 	if !r.files || !r.box.CarriesFiles() {
@@ -127,6 +138,8 @@ type run struct {
 	results []Result
 	// files says that the node has attachments.
 	files bool
+	// asking marks the units whose queries wait for this node.
+	asking map[wire.NodeID]bool
 }
 
 // prepare seals the editors' changes, prunes old history, and returns the peers to write to.
@@ -141,6 +154,10 @@ func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error)
 			return p.Revoked || db.Peers.Lapsed(p) || !r.box.Serves(p.Name)
 		})
 		db.Prune()
+		r.asking = map[wire.NodeID]bool{}
+		for _, p := range recipients {
+			r.asking[p.ID] = db.Queries.Waiting(p.ID) != nil
+		}
 		r.strays = r.findStrays(db)
 		r.files = db.Meta.Files
 		r.revoked = db.Peers.Revocations()

@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/query"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/progress"
@@ -75,6 +76,8 @@ type Result struct {
 	// why central did not make others.
 	Orders   []string `json:"orders,omitempty"`
 	Declined []string `json:"declined,omitempty"`
+	// Queries has the ids of those that the bundle asks, or answers.
+	Queries []string `json:"queries,omitempty"`
 	// Conflicts counts the new ones.
 	Conflicts int `json:"conflicts"`
 	// Files counts the attachments that were new.
@@ -98,6 +101,7 @@ func resultOf(label wire.Label, r protocol.Report) Result {
 		Removed:    r.Removed,
 		Orders:     r.Orders,
 		Declined:   r.Declined,
+		Queries:    r.Queries,
 	}
 }
 
@@ -251,7 +255,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 
 // takeRows applies a verified bundle of rows, in one transaction.
 func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, sum [32]byte) (result Result, err error) {
-	awaitsCommit := false
+	var awaitsCommit, unfinished bool
 	err = r.dir.Do(ctx, store.Write, func(db *replica.DB) error {
 		if r.dry {
 			db.Tables.SkipBackups()
@@ -261,6 +265,7 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		err := protocol.Admit(db, r.dir.Recipient(), verified, &report)
 		result = resultOf(label, report)
 		awaitsCommit = db.Tables.Rules.AwaitsCommit()
+		unfinished = !db.IsCentral() && (report.Queries != nil || db.Queries.Waiting(db.Meta.Node.ID) != nil)
 		if err != nil || !r.dry {
 			return err
 		}
@@ -268,6 +273,9 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 	})
 	if err == nil && awaitsCommit && !r.dry {
 		err = r.dir.Do(ctx, store.Write, takeRefusedRows)
+	}
+	if err == nil && unfinished && !r.dry {
+		err = query.Finish(ctx, r.dir)
 	}
 	return result, err
 }

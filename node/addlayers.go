@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
@@ -46,6 +47,9 @@ type LayerOptions struct {
 	// ByArea gives a unit with an area only the features that touch it. It
 	// applies to the tables that have a geometry.
 	ByArea bool
+	// Follow names the column by whose reference a row goes where its parent goes by area, or is "none". By default
+	// a layer without geometry follows all such references.
+	Follow string
 	// Geometry names, among several columns, the one that is the feature's geometry.
 	Geometry string
 	// Merge is "column", which is the default, or "feature".
@@ -230,6 +234,17 @@ func (a *addition) applyAccess() (err error) {
 			}
 		}
 		def.Ignored = d.Ignored
+		def.FollowsNone = strings.EqualFold(a.opts.Follow, wire.FollowNone)
+	}
+	if follow := strings.ToLower(a.opts.Follow); follow != "" && follow != wire.FollowNone && follow != wire.FollowAll {
+		err := a.eachColumn(a.opts.Follow, func(d *store.Description, i int) {
+			if !d.Layer.ByArea {
+				d.Layer.Follow = &i
+			}
+		})
+		if err != nil {
+			return err
+		}
 	}
 	if a.opts.ByArea && !spatial {
 		return errors.New("--by-area needs a table with a geometry")

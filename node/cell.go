@@ -48,6 +48,8 @@ func (c Cell) Display() string {
 	switch v := c.Value; {
 	case c.of == wire.TypeBool && v.Kind == bundle.Int && (v.Num == 0 || v.Num == 1):
 		return strconv.FormatBool(v.Num == 1)
+	case v.Kind == bundle.Float && math.Abs(v.Float()) >= 1 && math.Abs(v.Float()) < 1e15:
+		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
 	case c.of == wire.TypeInstant && c.zone != "" && spelling.HasZone(v.Data):
 		if t, ok := spelling.Time(v.Data); ok {
 			return t.In(zone.Named(c.zone)).Format(time.RFC3339Nano)

@@ -22,6 +22,8 @@ type Layer struct {
 	// OwnerColumn names each row's unit, in a backup layer.
 	OwnerColumn string `json:"owner_column,omitempty"`
 	ByArea      bool   `json:"by_area"`
+	// Follows names the columns by which its rows go where their parents go by area.
+	Follows []string `json:"follows,omitempty"`
 	// Merge is "column" or "feature".
 	Merge string `json:"merge"`
 	// Key names the columns that identify a row. It is empty if the table has no key of its own.
@@ -50,6 +52,9 @@ type Layer struct {
 func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
 	out.ByArea = ly.ByArea
+	for _, k := range db.Layers.Following()[ly] {
+		out.Follows = append(out.Follows, ly.Columns[k.Columns[0]].Name)
+	}
 	out.View = ly.View
 	if i := ly.Geometry(); i >= 0 {
 		out.Geometry = ly.Columns[i].Name

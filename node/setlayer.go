@@ -21,7 +21,7 @@ import (
 // others are as in [LayerOptions], and lists add to what is set.
 type LayerSettings struct {
 	Mode, OwnerColumn, Merge, Numbers string
-	Geometry                          string
+	Geometry, Follow                  string
 	NoReferences                      []string
 	ByArea                            *bool
 	References                        []Reference
@@ -128,7 +128,7 @@ func (s LayerSettings) columns(db *replica.DB, ly *ledger.Layer) (o wire.LayerOr
 
 // rules returns the order for all the other settings.
 func (s LayerSettings) rules(db *replica.DB, ly *ledger.Layer) (wire.LayerOrder, error) {
-	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea, Geometry: s.Geometry}
+	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea, Geometry: s.Geometry, Follow: s.Follow}
 	if s.Merge != "" {
 		o.ByFeature = new(s.Merge == mergeByFeature)
 	}

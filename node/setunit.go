@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/text/unicode/norm"
@@ -26,6 +27,8 @@ type UnitSettings struct {
 	Layers *[]string
 	// Area is a GeoJSON file, a GeoPackage, or W,S,E,N in longitude and latitude.
 	Area *string
+	// MayAsk names the layers that its queries may reach beyond its part, or is just "all".
+	MayAsk *[]string
 	// Every is how often it is expected; Window, at what time of day, such as 22:00-04:00.
 	Every  *time.Duration
 	Window *string
@@ -172,21 +175,38 @@ func (n *Node) orderUnit(ctx context.Context, settings UnitSettings, address fun
 	}
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		o := given
-		if settings.Layers != nil {
-			o.Layers = []wire.LayerID{}
-			for _, name := range *settings.Layers {
-				ly, err := db.Layers.Find(name)
-				if err != nil {
-					return err
-				}
-				o.Layers = append(o.Layers, ly.ID)
-			}
+		if err := settings.nameLayers(db, &o); err != nil {
+			return err
 		}
 		if err := address(db, &o); err != nil {
 			return err
 		}
 		return orders.Submit(db, wire.Order{Unit: &o})
 	})
+}
+
+// nameLayers adds to an order the settings that name layers.
+func (s UnitSettings) nameLayers(db *replica.DB, o *wire.UnitOrder) (err error) {
+	ids := func(names []string) []wire.LayerID {
+		found := []wire.LayerID{}
+		for _, name := range names {
+			ly, failure := db.Layers.Find(name)
+			if err = cmp.Or(err, failure); failure == nil {
+				found = append(found, ly.ID)
+			}
+		}
+		return found
+	}
+	if s.Layers != nil {
+		o.Layers = ids(*s.Layers)
+	}
+	if s.MayAsk != nil {
+		o.MayAsk = &wire.MayAsk{All: len(*s.MayAsk) == 1 && strings.EqualFold((*s.MayAsk)[0], "all")}
+		if !o.MayAsk.All {
+			o.MayAsk.Layers = ids(*s.MayAsk)
+		}
+	}
+	return err
 }
 
 func (s UnitSettings) order(ctx context.Context) (o wire.UnitOrder, err error) {

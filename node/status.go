@@ -87,7 +87,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 // Status it does not look at the tables.
 func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
 	return read(ctx, n, func(db *replica.DB) ([]Problem, error) {
-		return append(layerProblems(db), lapsedUnits(db)...), nil
+		return append(layerProblems(db), append(lapsedUnits(db), areaProblems(db)...)...), nil
 	})
 }
 
@@ -104,8 +104,8 @@ func (n *Node) describe(db *replica.DB) Status {
 		Notes:     layerNotes(db),
 		KeysSaved: db.Meta.KeysSaved == n.dir().Keys().Chain.Len(),
 	}
-	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), restoreProblems(db))...)
-	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db))...)
+	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), areaProblems(db), restoreProblems(db))...)
+	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db), queryNotes(db))...)
 	if db.IsCentral() {
 		describeCentral(db, &s)
 	} else {

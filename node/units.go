@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
@@ -21,6 +22,8 @@ type Unit struct {
 	Layers []string `json:"layers,omitempty"`
 	// Area is the bounds of its area, as W,S,E,N.
 	Area string `json:"area,omitempty"`
+	// MayAsk names the layers that its queries may reach beyond its part, or is just "all".
+	MayAsk []string `json:"may_ask,omitempty"`
 	// Every is how often it is expected, and Window at what time of day.
 	Every  string `json:"every,omitempty"`
 	Window string `json:"window,omitempty"`
@@ -59,12 +62,22 @@ func (n *Node) Units(ctx context.Context) ([]Unit, error) {
 	return read(ctx, n, func(db *replica.DB) ([]Unit, error) { return describeUnits(db), nil })
 }
 
+func layerNames(db *replica.DB, ids []wire.LayerID) (names []string) {
+	for _, id := range ids {
+		if ly := db.Layers.Get(id); ly != nil && !ly.Retired {
+			names = append(names, ly.Name)
+		}
+	}
+	return names
+}
+
 func describeSetup(db *replica.DB, u wire.Unit) Unit {
 	out := Unit{Name: u.Name, Admin: u.Admin, Revoked: u.Revoked, Window: u.Window}
-	for _, id := range u.Layers {
-		if ly := db.Layers.Get(id); ly != nil && !ly.Retired {
-			out.Layers = append(out.Layers, ly.Name)
-		}
+	out.Layers = layerNames(db, u.Layers)
+	if u.MayAsk != nil && u.MayAsk.All {
+		out.MayAsk = []string{"all"}
+	} else if u.MayAsk != nil {
+		out.MayAsk = layerNames(db, u.MayAsk.Layers)
 	}
 	if u.Area != nil {
 		out.Area = area.Bounds(u.Area)
@@ -116,4 +129,20 @@ func optionalTime(unix int64) *time.Time {
 	}
 	t := time.Unix(unix, 0).UTC()
 	return &t
+}
+
+// areaProblems names, at central, the areas that an earlier release took and that cannot be converted rightly.
+func areaProblems(db *replica.DB) (problems []Problem) {
+	for _, p := range db.Peers.All() {
+		for _, ly := range db.Layers.Synced() {
+			if p.Revoked || p.Area == nil || !ly.ByArea || p.Share(ly) == nil {
+				continue
+			}
+			if err := area.Check(p.Area, &ly.Layer); err != nil {
+				const text = "unit %s keeps the rows that it has, and gets no others: %v, and give that to `satchel unit set`"
+				problems = append(problems, Problem{Kind: "unit", Subject: p.Name, Text: fmt.Sprintf(text, p.Name, err)})
+			}
+		}
+	}
+	return problems
 }

@@ -212,6 +212,9 @@ func summary(r importer.Result) string {
 	if parts == nil {
 		parts = []string{"no rows changed"}
 	}
+	for _, id := range r.Queries {
+		parts = append(parts, "query "+id)
+	}
 	if r.Conflicts > 0 {
 		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
 	}

@@ -81,6 +81,9 @@ func (a *app) sayInspected(r inspect.Report) {
 		{"conflicts", fmt.Sprint(c.Conflicts)},
 		{"rows", fmt.Sprint(c.Rows)},
 	}...)
+	if c.Queries > 0 {
+		rows = append(rows, []string{"queries", fmt.Sprint(c.Queries)})
+	}
 	a.table(rows)
 	if len(c.Layers) == 0 {
 		return
@@ -90,6 +93,8 @@ func (a *app) sayInspected(r inspect.Report) {
 		row := []string{l.Name, fmt.Sprint(l.Inserts), fmt.Sprint(l.Updates), fmt.Sprint(l.Deletes)}
 		if l.Snapshot {
 			row = append(row, "snapshot")
+		} else if l.Removals > 0 {
+			row = append(row, fmt.Sprint(l.Removals, " moved out"))
 		}
 		rows = append(rows, row)
 	}

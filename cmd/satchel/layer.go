@@ -80,6 +80,7 @@ func (a layerCommands) layerAdd() *cobra.Command {
 	f.StringVar(&opts.Mode, "mode", "sync", modeUsage)
 	f.StringVar(&opts.OwnerColumn, "owner-column", "", ownerUsage)
 	f.BoolVar(&opts.ByArea, "by-area", false, byAreaUsage)
+	f.StringVar(&opts.Follow, "follow", "", followUsage)
 	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, referenceUsage)
 	f.StringSliceVar(&opts.NoReferences, "no-reference", nil, noReferenceUsage)
@@ -107,6 +108,7 @@ const (
 	ownerUsage       = "in a backup layer, the `COL` that names each row's unit"
 	attachmentsUsage = "a column of paths and their folder, as `COL=DIR`; the files travel with their rows"
 	geometryUsage    = "the `COL` that is the feature's geometry, if there are several"
+	followUsage      = "the `COL` by which a row goes where its parent goes by area, or all or none"
 	byAreaUsage      = "give a unit with an area only the features that touch it"
 )
 
@@ -140,6 +142,8 @@ func (a layerCommands) layerList() *cobra.Command {
 						l.Mode += " by " + l.OwnerColumn
 					} else if l.ByArea {
 						l.Mode += " by area"
+					} else if l.Follows != nil {
+						l.Mode += " following " + strings.Join(l.Follows, ",")
 					}
 					key := cmp.Or(strings.Join(l.Key, ","), "(rowid)")
 					row := []string{l.Name, l.Mode, l.Merge, key, fmt.Sprint(l.Rows), strings.Join(l.References, " ")}

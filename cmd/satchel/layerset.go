@@ -80,6 +80,7 @@ that change to every unit. New columns need no confirming.`,
 	f.StringVar(&s.Mode, "mode", "", modeUsage)
 	f.StringVar(&s.OwnerColumn, "owner-column", "", ownerUsage)
 	f.BoolVar(&byArea, "by-area", false, byAreaUsage)
+	f.StringVar(&s.Follow, "follow", "", followUsage)
 	f.StringVar(&s.Geometry, "geometry", "", geometryUsage)
 	f.StringVar(&s.Merge, "merge", "", "what two edits must share to conflict: a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, referenceUsage)

@@ -40,6 +40,7 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 	f := c.Flags()
 	layers := f.StringSlice("layers", nil, "the layers `A,B` that it gets, or all")
 	area := f.String("area", "", "its area: a GeoJSON or GeoPackage `FILE`, W,S,E,N in degrees, or none")
+	mayAsk := f.StringSlice("may-ask", nil, "the layers `A,B` that its queries may reach beyond its part, or all or none")
 	every := f.String("every", "", "how often it is expected, such as `6h` or 7d")
 	window := f.String("window", "", "the time of day for its exchanges, such as `22:00-04:00`, or none")
 	_ = c.RegisterFlagCompletionFunc("layers", a.complete(layerNames))
@@ -70,6 +71,18 @@ func (a *app) settingFlags(c *cobra.Command, s *node.UnitSettings) cobra.Positio
 				names = nil
 			}
 			s.Layers = &names
+		}
+		if f.Changed("may-ask") {
+			for i, name := range *mayAsk {
+				(*mayAsk)[i] = strings.TrimSpace(name)
+			}
+			if len(*mayAsk) == 0 || slices.Contains(*mayAsk, "") {
+				return usageError("--may-ask is empty; name the layers, or give all or none")
+			}
+			if len(*mayAsk) == 1 && strings.EqualFold((*mayAsk)[0], "none") {
+				*mayAsk = nil
+			}
+			s.MayAsk = mayAsk
 		}
 		s.Area = ifGiven("area", area)
 		s.Window = ifGiven("window", window)

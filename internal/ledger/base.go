@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Base is satchel's own copy of every row, as of the last seal or import. A seal compares the tables with it.
@@ -32,6 +33,19 @@ func (bs *Base) All(ly *Layer) iter.Seq2[string, Record] {
 			}
 		}
 	}
+}
+
+// Next returns the batch of a layer's rows that follows an identity. A row that was deleted is nil.
+func (bs *Base) Next(ly *Layer, after string) (ids []string, rows []wire.Row) {
+	stem := state.KeyBase + ly.Prefix
+	for pairs := range bs.state.Spans(state.SpanAfter(stem, after)) {
+		for _, p := range pairs {
+			ids = append(ids, p.Key[len(stem):])
+			rows = append(rows, bs.decodeRecord(ly, p.Value).Row)
+		}
+		break
+	}
+	return ids, rows
 }
 
 // Store replaces a row's record, and keeps up all that is derived from it: the layer's count and sum, and the indexes.

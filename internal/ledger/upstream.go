@@ -33,6 +33,17 @@ func (us *Upstream) Row(ly *Layer, id string) wire.Row {
 	return decodeUpstream(us.state, us.state.Get(state.KeyUpstream+ly.Prefix+id))
 }
 
+// InPlaceOf gives those of a batch of base rows that have unacknowledged edits as central has them.
+func (us *Upstream) InPlaceOf(ly *Layer, ids []string, rows []wire.Row) []wire.Row {
+	us.Prefetch(ly, ids)
+	for n, id := range ids {
+		if value := us.state.Get(state.KeyUpstream + ly.Prefix + id); value != "" {
+			rows[n] = ly.Widen(decodeUpstream(us.state, value))
+		}
+	}
+	return rows
+}
+
 // Rewind takes the unacknowledged edits of a layer out of the draft, which then
 // shows central's rows as this unit last knew them.
 func (d *Draft) Rewind(ly *Layer) {

@@ -73,7 +73,7 @@ var errOldCentral = refuse("central's release of satchel cannot do that; upgrade
 // needsFormat2 reports whether a central that reads format 1 would pass over part of an order.
 func needsFormat2(o *wire.LayerOrder) bool {
 	isList := func(k wire.Relation) bool { return k.List }
-	return o.Dense != nil || o.Geometry != "" || o.Unrelated != nil || slices.ContainsFunc(o.Refer, isList)
+	return o.Dense != nil || o.Geometry != "" || o.Follow != "" || o.Unrelated != nil || slices.ContainsFunc(o.Refer, isList)
 }
 
 // Anticipate applies to def, a definition from central, the changes to columns that this admin unit has ordered
@@ -135,6 +135,20 @@ func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 // typeName admits a type's name with its size, and nothing that could go on to other SQL.
 var typeName = regexp.MustCompile(`^([\pL\pN_ .]|"[^"]*")*(\([\w ,-]*\))?[a-z ]*(\[\])*$`)
 
+func checkFollow(def *wire.Layer) error {
+	if def.Follow == nil || def.Columns[*def.Follow].Dropped {
+		return nil
+	}
+	name := def.Columns[*def.Follow].Name
+	switch {
+	case def.ByArea || def.Mode == policy.Backup:
+		return refuse("layer %s chooses its rows by itself, so it cannot follow %s; give --follow all", def.Name, name)
+	case !slices.ContainsFunc(def.References, func(r wire.Reference) bool { return slices.Contains(r.Columns, *def.Follow) }):
+		return refuse("column %s of %s refers to no layer, so it cannot be followed; add --reference %[1]s=LAYER", name, def.Name)
+	}
+	return nil
+}
+
 // checkLayer finds what would keep a definition from working for every unit.
 func checkLayer(db *replica.DB, def *wire.Layer) error {
 	if err := def.Check(); err != nil {
@@ -165,11 +179,11 @@ func checkLayer(db *replica.DB, def *wire.Layer) error {
 	case def.ByArea && def.Geometry() < 0:
 		return refuse("layer %s has no geometry, so it cannot go by area", def.Name)
 	}
-	if err := checkAttachments(db, def); err != nil {
+	if err := cmp.Or(checkFollow(def), checkAttachments(db, def)); err != nil {
 		return err
 	}
 	for _, u := range Units(db) {
-		if _, err := peers.Filter(u, def); err != nil {
+		if _, err := peers.Filter(u, def); err != nil && !u.Revoked {
 			return refuse("unit %s: %s", u.Name, err.Error())
 		}
 	}

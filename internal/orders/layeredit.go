@@ -156,6 +156,18 @@ func (e *layerEdit) appendColumns(columns []wire.Column, tag uint32) error {
 	return nil
 }
 
+// follow says which of the layer's references it follows: that of a column, all, or none.
+func (e *layerEdit) follow(name string) error {
+	def := e.def
+	def.Follow, def.FollowsNone = nil, strings.EqualFold(name, wire.FollowNone)
+	if def.FollowsNone || strings.EqualFold(name, wire.FollowAll) {
+		return nil
+	}
+	i, err := e.find(name)
+	def.Follow = &i
+	return err
+}
+
 // setOptions applies the order's mode, owner column, edit stamps and other settings.
 func (e *layerEdit) setOptions(o *wire.LayerOrder) (err error) {
 	def := e.def
@@ -204,6 +216,12 @@ func (e *layerEdit) setOptions(o *wire.LayerOrder) (err error) {
 		}
 		def.SetGeometry(i)
 		e.note("geometry", def.Columns[i].Name)
+	}
+	if o.Follow != "" {
+		if err := e.follow(o.Follow); err != nil {
+			return err
+		}
+		e.note("follows", o.Follow)
 	}
 	if o.Style != nil {
 		def.Style = o.Style

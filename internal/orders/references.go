@@ -182,8 +182,7 @@ func (e *layerEdit) relate(db *replica.DB, relations []wire.Relation) error {
 func widens(db *replica.DB, child, parent *ledger.Layer) bool {
 	return slices.ContainsFunc(Units(db), func(u wire.Unit) bool {
 		has := db.Layers.Subscribed(u)
-		filter, _ := peers.Filter(u, &parent.Layer)
-		return has[child] && (!has[parent] || filter != nil)
+		return has[child] && (!has[parent] || peers.Narrowed(db.Layers, u)[parent])
 	})
 }
 

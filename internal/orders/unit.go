@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // Units returns the network's units by name. An admin unit sees them as they
@@ -58,6 +59,12 @@ func amendUnit(u *wire.Unit, o *wire.UnitOrder) {
 		u.Area = o.Area
 		if len(o.Area.Shape) == 0 {
 			u.Area = nil
+		}
+	}
+	if o.MayAsk != nil {
+		u.MayAsk = o.MayAsk
+		if !o.MayAsk.All && len(o.MayAsk.Layers) == 0 {
+			u.MayAsk = nil
 		}
 	}
 	if o.Every != nil {
@@ -120,8 +127,14 @@ func checkUnit(db *replica.DB, unit wire.Unit, o *wire.UnitOrder) error {
 	if slices.ContainsFunc(o.Layers, func(id wire.LayerID) bool { return db.Layers.Get(id) == nil }) {
 		return refuse("unit %s is to get a layer that does not exist", o.Name)
 	}
+	if o.MayAsk != nil && !db.IsCentral() && !db.Peers.Get(wire.CentralID).ReadsFormat2() {
+		return errOldCentral
+	}
 	for _, ly := range db.Layers.Synced() {
-		if _, err := peers.Filter(unit, &ly.Layer); err != nil {
+		if o.MayAsk != nil && ly.Mode == policy.Backup && slices.Contains(o.MayAsk.Layers, ly.ID) {
+			return refuse("%s is a backup layer, in which a unit can only ever ask about its own rows; leave it out", ly.Name)
+		}
+		if _, err := peers.Filter(unit, &ly.Layer); err != nil && o.Area != nil {
 			return refuse("unit %s: %s", o.Name, err.Error())
 		}
 	}

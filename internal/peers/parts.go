@@ -39,7 +39,21 @@ func (p *Peer) Share(ly *ledger.Layer) *Share {
 	return nil
 }
 
-// Filter returns the rule by which a row is a unit's in its own right, or nil if every row is.
+// Narrowed marks the layers of which a unit gets only some rows, if it gets them at all.
+func Narrowed(layers *ledger.Layers, u wire.Unit) map[*ledger.Layer]bool {
+	narrowed := map[*ledger.Layer]bool{}
+	if u.Area != nil {
+		for ly := range layers.Following() {
+			narrowed[ly] = true
+		}
+	}
+	for _, ly := range layers.Synced() {
+		narrowed[ly] = narrowed[ly] || ly.Mode == policy.Backup || ly.ByArea && u.Area != nil
+	}
+	return narrowed
+}
+
+// Filter returns the rule by which a row's own cells put it in a unit's part, or nil if they do not matter.
 func Filter(u wire.Unit, def *wire.Layer) (func(wire.Row) bool, error) {
 	switch {
 	case def.Mode == policy.Backup:
@@ -54,6 +68,8 @@ func Filter(u wire.Unit, def *wire.Layer) (func(wire.Row) bool, error) {
 type member struct {
 	// in says that the unit gets the row.
 	in bool
+	// own says that it is the unit's in its own right; see parts_own.go.
+	own bool
 	// wanted counts the members that refer to the row, and so bring it along.
 	wanted uint64
 	// hash is what the row has added to [Share.Sum].
@@ -66,15 +82,15 @@ type member struct {
 
 // encode returns "", which deletes the entry, for a row that is neither in nor wanted.
 func (m member) encode() string {
-	if !m.in && m.wanted == 0 {
+	if !m.in && !m.own && m.wanted == 0 {
 		return ""
 	}
-	return state.Tuple{Nums: []uint64{state.Flag(m.in), m.wanted, m.hash, m.since}, Rows: []wire.Row{m.parents}}.Encode()
+	return state.Tuple{Nums: []uint64{state.Flag(m.in), m.wanted, m.hash, m.since, state.Flag(m.own)}, Rows: []wire.Row{m.parents}}.Encode()
 }
 
 func decodeMember(s *state.State, value string) member {
-	t := s.Tuple(value, 4, 1)
-	return member{in: t.Nums[0] != 0, wanted: t.Nums[1], hash: t.Nums[2], since: t.Nums[3], parents: t.Rows[0]}
+	t := s.Tuple(value, 5, 1)
+	return member{in: t.Nums[0] != 0, wanted: t.Nums[1], hash: t.Nums[2], since: t.Nums[3], own: t.Nums[4] != 0, parents: t.Rows[0]}
 }
 
 // memberStem returns the start of the keys of a unit's members in a layer. A row's id follows.

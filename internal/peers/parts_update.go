@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -17,6 +18,11 @@ type scoping struct {
 	unit *Peer
 	// rules has the [Filter] of each layer that the unit is to have.
 	rules map[*ledger.Layer]func(wire.Row) bool
+	// unconvertible marks those whose coordinates an earlier release converted and this one cannot. Their rows stay where
+	// they are until a person has given another area.
+	unconvertible map[*ledger.Layer]bool
+	// following has the references that each of those layers follows, if the unit has an area.
+	following map[*ledger.Layer][]ledger.Link
 	// fresh marks the layers that are new to the unit, and so go as a snapshot.
 	fresh map[*ledger.Layer]bool
 	// narrowed marks the layers that the unit has had whole so far, and that are filtered from now on.
@@ -50,12 +56,12 @@ func (pt *Parts) Update(p *Peer) error {
 		narrowed: map[*ledger.Layer]bool{},
 		todo:     ledger.NewSet(pt.Layers, ledger.NumberCodec[prompt]()),
 	}
-	if err := s.updateShares(); err != nil {
-		return err
-	}
+	s.unconvertible = map[*ledger.Layer]bool{}
+	s.updateShares()
 	if slices.ContainsFunc(p.Shares, func(share *Share) bool { return share.Filtered != 0 }) && p.Scoped != 0 {
 		s.follow()
 	}
+	s.settleOwn()
 	// A row that comes or goes may bring or release its parents, which the next round looks at.
 	for !s.todo.Empty() && pt.Err() == nil {
 		round := s.todo
@@ -72,7 +78,7 @@ func (pt *Parts) Update(p *Peer) error {
 }
 
 // updateShares starts and ends the unit's shares, and queues all rows of the layers in which any row may have come or gone.
-func (s *scoping) updateShares() error {
+func (s *scoping) updateShares() {
 	p := s.unit
 	head := s.Meta.Head.Seq
 	subscribed := s.Layers.Subscribed(s.unit.Unit)
@@ -95,18 +101,19 @@ func (s *scoping) updateShares() error {
 		var err error
 		if subscribed[ly] {
 			s.rules[ly], err = Filter(p.Unit, &ly.Layer)
-			if err != nil {
-				return err
-			}
+			s.unconvertible[ly] = err != nil
 		}
 	}
+	s.following = s.Layers.Following()
+	maps.DeleteFunc(s.following, func(ly *ledger.Layer, _ []ledger.Link) bool { return !subscribed[ly] || p.Area == nil })
 	// Rows that refer to a filtered layer bring their parents along, so they are counted too.
 	toFiltered := func(k ledger.Link) bool { return p.Share(k.Parent).Filtered != 0 }
 	for more := true; more; {
 		more = false
 		for ly := range subscribed {
 			share := p.Share(ly)
-			if share.Filtered == 0 && (s.rules[ly] != nil || slices.ContainsFunc(s.Layers.Outbound(ly), toFiltered)) {
+			hasRule := s.rules[ly] != nil || s.unconvertible[ly]
+			if share.Filtered == 0 && (hasRule || slices.ContainsFunc(s.Layers.Outbound(ly), toFiltered)) {
 				share.Filtered = head
 				s.narrowed[ly] = !s.fresh[ly]
 				more = true
@@ -116,12 +123,13 @@ func (s *scoping) updateShares() error {
 			}
 		}
 	}
+	redefined := s.redefined()
 	for _, ly := range s.Layers.All() {
 		share := p.Share(ly)
 		if share == nil || share.Filtered == 0 {
 			continue
 		}
-		ruleChanged := p.Rescope || ly.Changed > p.Scoped
+		ruleChanged := p.Rescope || redefined[ly]
 		logPruned := p.Scoped < s.Meta.Pruned
 		if everything[ly] || s.fresh[ly] || s.narrowed[ly] || ruleChanged || logPruned {
 			s.Progress.Start("choosing rows of "+ly.Name, 0)
@@ -132,7 +140,26 @@ func (s *scoping) updateShares() error {
 			}
 		}
 	}
-	return nil
+}
+
+// redefined marks the layers that have a new definition, and those that may follow them or have done so.
+func (s *scoping) redefined() map[*ledger.Layer]bool {
+	marked := map[*ledger.Layer]bool{}
+	var mark func(*ledger.Layer)
+	mark = func(ly *ledger.Layer) {
+		marked[ly] = true
+		for _, k := range ly.Inbound {
+			if !marked[k.Child] && s.unit.Area != nil && (k.Child.Geometry() < 0 || k.Child.Follow != nil) {
+				mark(k.Child)
+			}
+		}
+	}
+	for _, ly := range s.Layers.All() {
+		if ly.Changed > s.unit.Scoped {
+			mark(ly)
+		}
+	}
+	return marked
 }
 
 // add queues a row, if its layer is filtered. own says that the unit has written it.
@@ -158,6 +185,7 @@ func (s *scoping) follow() {
 		}
 	}
 	for entries := range s.Log.Entries(s.unit.Scoped+1, s.Meta.Head.Seq) {
+		s.followValues(entries)
 		for _, e := range entries {
 			s.add(e.Layer, e.ID, own[e.Seq])
 			if own[e.Seq] && e.Layer.AwaitsFile(e.After) {
@@ -224,12 +252,11 @@ func (s *scoping) belonging(ly *ledger.Layer, share *Share, ids []string) []wire
 	rows := make([]wire.Row, len(ids))
 	for i, id := range ids {
 		row := s.Base.Get(ly, id).Row
-		rule := s.rules[ly]
 		// So does one whose file only this unit can send.
 		if ly.AwaitsFile(row) && ly.Mode != policy.Backup && s.state.Get(awaitedKey(p, ly, id)) != "" {
 			pinned[id] = true
 		}
-		if row != nil && share.Ended == 0 && (rule == nil || pinned[id] || s.member(p, ly, id).wanted > 0 || rule(row)) {
+		if m := s.member(p, ly, id); row != nil && share.Ended == 0 && (m.own || m.wanted > 0 || pinned[id]) {
 			rows[i] = row
 		}
 	}
@@ -243,25 +270,30 @@ func (s *scoping) parents(ly *ledger.Layer, ids []string, rows []wire.Row) []wir
 		if share := s.unit.Share(k.Parent); share == nil || share.Filtered == 0 {
 			continue
 		}
-		targets := make([]string, len(rows))
-		for i, row := range rows {
-			targets[i] = k.Refers(row)
-		}
-		if !k.ToKey() {
-			given := slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" })
-			found := s.NewDraft().Parents(k, given)
-			for i := range targets {
-				targets[i] = found[targets[i]]
-			}
-		}
-		s.PrefetchMembers(s.unit, k.Parent, targets)
-		for i, parent := range targets {
+		for i, parent := range s.parentIDs(k, rows) {
 			if parent != "" && (k.Parent != ly || parent != ids[i]) {
 				out[i] = append(out[i], wire.Value{Kind: wire.Blob, Data: k.Parent.Prefix + parent})
 			}
 		}
 	}
 	return out
+}
+
+// parentIDs returns the id of the row that each row refers to by a link, or "", and prefetches those as members.
+func (s *scoping) parentIDs(k ledger.Link, rows []wire.Row) []string {
+	targets := make([]string, len(rows))
+	for i, row := range rows {
+		targets[i] = k.Refers(row)
+	}
+	if !k.ToKey() {
+		given := slices.DeleteFunc(slices.Clone(targets), func(t string) bool { return t == "" })
+		found := s.NewDraft().Parents(k, given)
+		for i := range targets {
+			targets[i] = found[targets[i]]
+		}
+	}
+	s.PrefetchMembers(s.unit, k.Parent, targets)
+	return targets
 }
 
 // countWanted adds to how many members want each of the parents, and queues those that may have to come or go.

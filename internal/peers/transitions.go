@@ -99,6 +99,9 @@ func (p *Peer) Dispatched(w Written, imports uint64) {
 	p.LacksSent = cmp.Or(w.Lacks, p.LacksSent)
 }
 
+// DoubtPart has every row tested again for the unit's part.
+func (p *Peer) DoubtPart() { p.Rescope = true }
+
 // Subscribe adds a layer to those that a unit is given by name.
 func (p *Peer) Subscribe(layer wire.LayerID) { p.Layers = append(p.Layers, layer) }
 

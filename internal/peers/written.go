@@ -41,6 +41,8 @@ type Written struct {
 	LeftOut wire.RevisionID `msgpack:"LeftOut"`
 	// Lacks is a hash of its list of the files that this node lacks, or 0 if it had no list.
 	Lacks uint64 `msgpack:"Lacks"`
+	// Replies names the queries that an answer, or one that it builds on, replies to.
+	Replies []string `msgpack:"Replies,omitempty"`
 	// Files lists the contents of a bundle of files. It is nil for a bundle of rows.
 	Files []wire.Sum `msgpack:"Files"`
 

@@ -54,7 +54,7 @@ func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Mess
 
 	newHousekeeping := w.Housekeeping != peer.Sent.Housekeeping && !plan.Quiet
 	newLacks := w.Lacks != 0 && w.Lacks != cmp.Or(peer.LacksSent, noLacks)
-	m.News = m.News || newHousekeeping || newLacks || peer.Owed
+	m.News = m.News || newHousekeeping || newLacks || peer.Owed || plan.Pending && w.Content != peer.Sent.Content
 	return m
 }
 

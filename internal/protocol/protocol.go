@@ -39,6 +39,8 @@ type Plan struct {
 	Housekeeping string
 	// Content differs between two messages if their rows or verdicts do.
 	Content string
+	// Pending says that the message is worth sending unless the last one had the same content.
+	Pending bool
 	// Quiet says that a change in the housekeeping is no reason by itself to send the message.
 	Quiet bool
 }

@@ -19,7 +19,7 @@ type Report struct {
 
 	Revisions, Renumbered, Conflicts            int
 	Loaded, Inserted, Updated, Deleted, Removed int64
-	Orders, Declined                            []string
+	Orders, Declined, Queries                   []string
 
 	// asked says that the bundle asks for a reply.
 	asked bool

@@ -54,6 +54,12 @@ func toFormat2(db *DB) {
 		// This also indexes a unit's records by their rows.
 		db.Conflicts.Put(c)
 	}
+	// Rows now follow their parents, and more coordinates are converted rightly.
+	for _, unit := range db.Peers.All() {
+		if db.IsCentral() {
+			unit.DoubtPart()
+		}
+	}
 	// Central is to hear of a unit's upgrade at once.
 	if central := db.Peers.Get(wire.CentralID); !db.IsCentral() && central != nil {
 		central.Owe()

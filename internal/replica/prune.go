@@ -22,5 +22,6 @@ func (db *DB) Prune() {
 	db.Files.PruneInbox(time.Unix(min(cutoff, db.Now.Unix()-db.KeepDays()*ledger.Day), 0))
 	db.Base.PruneDeleted(cutoff)
 	db.Conflicts.Prune()
+	db.Queries.Prune()
 	db.Exchanges.PruneBundles(cutoff)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/query/book"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/tables"
@@ -33,6 +34,8 @@ type DB struct {
 	Peers     *peers.Peers
 	Exchanges *peers.Exchanges
 	Parts     *peers.Parts
+
+	Queries *book.Book
 
 	Tables    *tables.Tables
 	Numbering *tables.Numbering
@@ -68,6 +71,7 @@ func assemble(tx store.Tx, s *state.State, l *ledger.Ledger, config Config) *DB 
 	db := &DB{Ledger: l, state: s}
 	db.Files, db.Queue = files.Open(l, s, config.Files)
 	db.Peers, db.Exchanges, db.Parts = peers.Open(l, s, db.Queue)
+	db.Queries = book.Open(l, s)
 	db.Tables, db.Numbering, db.Blocks = tables.Open(tx, l, s, db.Peers, db.Files, config.Tables)
 	return db
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
+	"github.com/satchel-sync/satchel/internal/query/book"
 	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -24,6 +25,7 @@ var storedTypes = map[string]any{
 	"Peer": peers.Peer{}, "Written": peers.Written{}, "Claim": peers.Claim{}, "Arrival": peers.Arrival{},
 	"Missing": files.Missing{}, "diskFile": files.DiskFile{}, "allotment": tables.Allotment{},
 	"Layer": wire.Layer{}, "Unit": wire.Unit{}, "Census": wire.Census{},
+	"Query": book.Query{}, "Catalog": book.Held{}, "Fetch": book.Fetch{}, "Sheet": wire.Sheet{},
 }
 
 // storedFields lists each value that a type stores, by its path of names, with its kind.
@@ -43,6 +45,7 @@ func storedFields(t *testing.T, path string, typ reflect.Type) (lines []string) 
 		switch {
 		case options == "inline":
 			lines = append(lines, storedFields(t, path, field.Type)...)
+		case name == "-":
 		case name == "":
 			t.Errorf("%s.%s is stored, and has no tag to pin its name", typ, field.Name)
 		default:

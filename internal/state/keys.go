@@ -90,7 +90,20 @@ const (
 	KeyHeld    = "q" // peer, sum → the peer has the file, or no use for it
 )
 
+// Package book owns these.
 const (
+	KeyQuery   = "1" // node, query → book.Query
+	KeyAsking  = "2" // node, query → the query is open
+	KeySheet   = "3" // node, query, use, sheet → wire.Sheet; and with a count after that, some of its rows
+	KeyCatalog = "4" // → book.Held, at a unit
+	KeyFetch   = "5" // unit, fetch → book.Fetch
+	KeyFetched = "6" // unit, fetch, layer, row → the hash of a feature that central has sent
+	KeyFeature = "7" // layer, row, fetch → the feature, at a unit
+)
+
+const (
+	// MaxTupleRows is the most rows in a [Tuple].
+	MaxTupleRows = 255
 	// NumSize is the length of what [Num] returns.
 	NumSize = 8
 	// LayerIDSize is the length of a layer's id in a key.

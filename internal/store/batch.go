@@ -18,7 +18,7 @@ type Batcher struct {
 // Add adds a row, and hands the batch on if it is full.
 func (b *Batcher) Add(row wire.Row) error {
 	b.rows = append(b.rows, row)
-	b.size += row.Size() + 32*len(row) // 32 bytes is what a value takes besides its data
+	b.size += row.Weight()
 	if len(b.rows) < BatchRows && b.size < BatchBytes {
 		return nil
 	}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 )
 
@@ -70,6 +71,10 @@ func decodeSection(body []byte, s Section) error {
 		return s.check()
 	case *Aliases:
 		return s.check()
+	case *Question:
+		return checkQueryIDs(append([]string{s.ID}, s.Holds...)...)
+	case *Reply:
+		return checkQueryIDs(append([]string{s.ID, cmp.Or(s.Fetch, s.ID)}, s.Uses...)...)
 	case *Meanings:
 		if len(s.Numbers) != len(s.Births) {
 			return errors.New("its lists differ in length")

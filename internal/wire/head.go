@@ -41,6 +41,8 @@ type Head struct {
 	// Engine and Zone, from a unit, are its kind of database and its editors' time zone. UTC is left out.
 	Engine string `msgpack:"engine,omitempty"`
 	Zone   string `msgpack:"zone,omitempty"`
+	// Catalog is the [Catalog.Sum] of the unit's catalog: as central has it, or as the unit does.
+	Catalog uint64 `msgpack:"catalog,omitempty"`
 	// Revoked counts the revocations that the sender knows of. Revocations holds those that the recipient may lack.
 	Revoked     int          `msgpack:"revoked,omitempty"`
 	Revocations []Revocation `msgpack:"revocations,omitempty"`

@@ -51,6 +51,10 @@ type Layer struct {
 	Owner int `msgpack:"owner,omitempty"`
 	// ByArea gives a unit with an area only the rows that touch it.
 	ByArea bool `msgpack:"byarea,omitempty"`
+	// Follow is the column by whose reference a row goes where its parent goes by area. With none, a layer without
+	// geometry follows every such reference, unless FollowsNone is set.
+	Follow      *int `msgpack:"follow,omitempty"`
+	FollowsNone bool `msgpack:"followsnone,omitempty"`
 	// Ignored names the table's columns that stay at each node.
 	Ignored []string `msgpack:"ignored,omitempty"`
 	Style   *Style   `msgpack:"style,omitempty"`
@@ -312,6 +316,9 @@ func (l *Layer) Check() error {
 			return errors.New("a reference does not match its target")
 		}
 		used = append(used, r.Columns...)
+	}
+	if l.Follow != nil {
+		used = append(used, *l.Follow)
 	}
 	for _, x := range l.Indexes {
 		used = append(used, x.Columns...)

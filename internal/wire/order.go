@@ -24,6 +24,7 @@ type UnitOrder struct {
 	Layers []LayerID `msgpack:"layers"`
 	// Area with no shape ends the unit's area.
 	Area   *Area   `msgpack:"area,omitempty"`
+	MayAsk *MayAsk `msgpack:"mayask,omitempty"`
 	Every  *int64  `msgpack:"every,omitempty"`
 	Window *string `msgpack:"window,omitempty"`
 }
@@ -41,6 +42,8 @@ type LayerOrder struct {
 	Dense     *bool    `msgpack:"dense,omitempty"`
 	// Geometry names the column that is to be the feature's geometry.
 	Geometry string `msgpack:"geometry,omitempty"`
+	// Follow names the column for [Layer.Follow], or is [FollowAll] or [FollowNone].
+	Follow string `msgpack:"follow,omitempty"`
 	// Unrelated names columns that are no references.
 	Unrelated []string `msgpack:"unrelated,omitempty"`
 	// Ignore names further columns that stay local.
@@ -54,6 +57,12 @@ type LayerOrder struct {
 	// Attach sets columns' folders of attachments.
 	Attach []Folder `msgpack:"attach,omitempty"`
 }
+
+// The words that an order has in place of a column to follow.
+const (
+	FollowAll  = "all"
+	FollowNone = "none"
+)
 
 // Folder says where files are that a column names. With no Dir they stop travelling.
 type Folder struct {

@@ -2,7 +2,7 @@ package wire
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
 // [Verdicts], [Roster], [Census], [Layer], [Aliases], [Numbers], [Conflict], [Snapshot], [Revision],
-// [Moves], [Meanings], [Block], [Lacks], [Attachment] or [Chunk].
+// [Moves], [Meanings], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment] or [Chunk].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -19,6 +19,9 @@ const (
 	tagRoster
 	tagAttachment
 	tagChunk
+	tagQuestion
+	tagReply
+	tagSheet
 
 	tagPadding  uint64 = 1
 	tagCensus   uint64 = 3
@@ -26,6 +29,7 @@ const (
 	tagMoves    uint64 = 7
 	tagMeanings uint64 = 9
 	tagAliases  uint64 = 11
+	tagCatalog  uint64 = 13
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -47,6 +51,11 @@ func (*Aliases) tag() uint64    { return tagAliases }
 func (*Lacks) tag() uint64      { return tagLacks }
 func (*Attachment) tag() uint64 { return tagAttachment }
 func (*Chunk) tag() uint64      { return tagChunk }
+
+func (*Catalog) tag() uint64  { return tagCatalog }
+func (*Question) tag() uint64 { return tagQuestion }
+func (*Reply) tag() uint64    { return tagReply }
+func (*Sheet) tag() uint64    { return tagSheet }
 
 // newSection returns an empty section for a tag, or nil if this release does not know the tag.
 func newSection(tag uint64) Section {
@@ -85,6 +94,14 @@ func newSection(tag uint64) Section {
 		return new(Attachment)
 	case tagChunk:
 		return new(Chunk)
+	case tagCatalog:
+		return new(Catalog)
+	case tagQuestion:
+		return new(Question)
+	case tagReply:
+		return new(Reply)
+	case tagSheet:
+		return new(Sheet)
 	}
 	return nil
 }

@@ -8,9 +8,17 @@ type Unit struct {
 	// Layers is empty for a unit that gets every layer.
 	Layers []LayerID `msgpack:"layers,omitempty"`
 	Area   *Area     `msgpack:"area,omitempty"`
+	// MayAsk says which layers its queries may reach beyond its part.
+	MayAsk *MayAsk `msgpack:"mayask,omitempty"`
 	// Every is how often it is expected, in seconds; Window, at what time of day.
 	Every  int64  `msgpack:"every,omitempty"`
 	Window string `msgpack:"window,omitempty"`
+}
+
+// MayAsk names some layers, or all.
+type MayAsk struct {
+	All    bool      `msgpack:"all,omitempty"`
+	Layers []LayerID `msgpack:"layers,omitempty"`
 }
 
 // Area is the part of the world that a unit works in.

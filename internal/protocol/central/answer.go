@@ -22,7 +22,9 @@ func (Role) Plan(db *replica.DB, unit *peers.Peer, m *protocol.Message) protocol
 	}
 	db.Fail(db.Parts.Update(unit))
 	content := planAnswer(db, unit, m, census)
-	return protocol.Plan{Housekeeping: housekeeping, Content: content, Quiet: unit.Sent.Made == 0}
+	plan := protocol.Plan{Housekeeping: housekeeping, Content: content, Quiet: unit.Sent.Made == 0}
+	planReplies(db, unit, m, &plan)
+	return plan
 }
 
 // answer is central's bundle for one unit: the present state of what was

@@ -30,11 +30,12 @@ func (Role) Take(db *replica.DB, unit *peers.Peer, in *protocol.Stream, report *
 	r.awaitsRestart = diverges(db, in.Head)
 	unit.SetGap(r.awaitsRestart)
 	revisions := protocol.Each(in, r.takeRevision)
+	questions := r.takeQuestions()
 	if err := in.End(); err != nil {
 		return false, err
 	}
 	db.Exchanges.Prove(unit, in.Head)
-	asked = revisions > 0 || in.Head.Ask || unit.Gap || db.Log.Lost(in.Head.Position)
+	asked = revisions+questions > 0 || in.Head.Ask || unit.Gap || db.Log.Lost(in.Head.Position)
 	return asked, db.Numbering.Advance()
 }
 

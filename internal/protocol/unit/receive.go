@@ -103,6 +103,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		r.takeConflicts,
 		r.acknowledge,
 		r.takeRows,
+		r.takeReplies,
 		r.leaveMentioned,
 		r.findLost,
 		r.compare,

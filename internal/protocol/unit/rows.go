@@ -9,12 +9,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// takeRows reads the rest of the answer: its snapshots, its blocks of rows, and the numbers that those need.
+// takeRows reads the answer's snapshots, its blocks of rows, and the numbers that those need.
 func (r *reception) takeRows() error {
 	for more := true; more; {
 		more = protocol.One(r.in, r.takeBlock) || protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeSnapshot)
 	}
-	if err := r.in.End(); err != nil {
+	if err := r.in.Failure(); err != nil {
 		return err
 	}
 	for _, ly := range r.db.Layers.Synced() {

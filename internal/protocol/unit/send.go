@@ -21,7 +21,9 @@ func (Role) Plan(db *replica.DB, central *peers.Peer, m *protocol.Message) proto
 	m.Head.Ask = db.Meta.NeedsAnswer
 	m.News = m.News || m.Written.Carried || owesSignOfLife(central, m.Head.Made)
 	m.Body = func(out *protocol.Output) { Unacknowledged(db, wire.MaxSpliced, out.Write) }
-	return protocol.Plan{Housekeeping: housekeeping, Content: fmt.Sprint(db.Meta.Head, db.Meta.Acked)}
+	plan := protocol.Plan{Housekeeping: housekeeping, Content: fmt.Sprint(db.Meta.Head, db.Meta.Acked)}
+	planQuestions(db, central, m, &plan)
+	return plan
 }
 
 // BeforeWriting has nothing to add at a unit.

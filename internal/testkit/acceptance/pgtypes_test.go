@@ -24,7 +24,7 @@ func bothEngines(t *testing.T, central, b engine, sql string, layers ...node.Lay
 	return n
 }
 
-func centralOnly(t *testing.T, central engine, prepare func(database), layers ...node.LayerOptions) *network {
+func centralOnly(t testing.TB, central engine, prepare func(database), layers ...node.LayerOptions) *network {
 	t.Helper()
 	n := &network{t: t, stick: t.TempDir()}
 	n.c = n.newSite(central)

@@ -159,16 +159,33 @@ func (w *world) partOf(m *member) map[string]string {
 			places = append(places, fmt.Sprintf("'%d %d'", x, y))
 		}
 	}
-	part["tree"] = "place(geom) IN (" + strings.Join(places, ", ") + ")"
+	inArea := "place(geom) IN (" + strings.Join(places, ", ") + ")"
+	part["tree"] = inArea + w.inConflict(m, "tree")
+	// A visit or a link follows its tree. One that stays for a conflict brings its tree along, and that brings nothing.
 	for _, child := range []string{"visit", "link"} {
 		if part[child] != "" {
-			part["tree"] += " OR fid IN (SELECT tree_id FROM " + child + ")"
+			part[child] = "tree_id IS NULL OR tree_id IN (SELECT fid FROM tree WHERE " + inArea + ")" + w.inConflict(m, child)
+			part["tree"] += " OR fid IN (SELECT tree_id FROM " + child + " WHERE " + part[child] + ")"
 		}
 	}
-	open, err := central.Conflicts(w.t.Context(), node.ConflictFilter{Layer: "tree", Unit: m.name})
-	must(w.t, err)
-	for _, c := range open {
-		part["tree"] += " OR fid = " + c.Key
+	leftOut := w.members[0].engine.adapt("SELECT 1 FROM visit WHERE NOT (" + part["visit"] + ")")
+	if part["visit"] != "" && query(w.t, w.members[0].db, leftOut) != nil {
+		w.tally.add("visit left out", 1)
 	}
 	return part
+}
+
+// inConflict returns what adds to a condition the rows of a table on which a unit has an open conflict.
+func (w *world) inConflict(m *member, table string) (condition string) {
+	central := w.members[0].node
+	open, err := central.Conflicts(w.t.Context(), node.ConflictFilter{Layer: table, Unit: m.name})
+	must(w.t, err)
+	for _, c := range open {
+		c, err := central.Conflict(w.t.Context(), c.ID)
+		must(w.t, err)
+		if at := slices.IndexFunc(c.Rows.Current, func(cell node.Cell) bool { return cell.Column == "tag" }); at >= 0 {
+			condition += " OR tag = '" + c.Rows.Current[at].String() + "'"
+		}
+	}
+	return condition
 }

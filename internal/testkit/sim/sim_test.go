@@ -67,7 +67,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 		"column", "sequel", "reshaped",
 		"rotated", "revoked", "unit restored", "central restored",
 		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock",
-		"superseded", "lost", "dense", "tiny blocks"}
+		"superseded", "lost", "dense", "tiny blocks", "visit left out"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }
 

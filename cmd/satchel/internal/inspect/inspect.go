@@ -40,6 +40,7 @@ type Contents struct {
 	Conflicts int       `json:"conflicts"`
 	Rows      int       `json:"rows"`
 	Files     int       `json:"files,omitempty"`
+	Queries   int       `json:"queries,omitempty"`
 	Layers    []*Layer  `json:"layers"`
 }
 
@@ -138,7 +139,13 @@ func (c *Contents) add(section wire.Section) {
 		c.layer(s.ID).Name = s.Name
 	case *wire.Snapshot:
 		c.layer(s.Layer).Snapshot = true
+	case *wire.Question, *wire.Reply:
+		c.Queries++
 	case *wire.Block:
+		// The rows of a query change no layer.
+		if s.Layer == 0 {
+			return
+		}
 		l := c.layer(s.Layer)
 		c.Rows += len(s.Changes)
 		for _, change := range s.Changes {

@@ -1,0 +1,129 @@
+package peers
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// A row is a unit's in its own right if it meets its layer's [Filter], or follows a parent that is. Only such a row
+// brings its children. One that came along because another refers to it brings none, or an area would spread from row
+// to row.
+
+// settleOwn works out which of the queued rows are the unit's in their own right, and queues their children in turn.
+func (s *scoping) settleOwn() {
+	for round := s.todo; !round.Empty() && s.Err() == nil; {
+		next := ledger.NewSet(s.Layers, ledger.NumberCodec[prompt]())
+		for ly, items := range round.All() {
+			for child, id := range s.markOwn(ly, ledger.IDs(items)) {
+				next.Add(child, id)
+			}
+		}
+		for ly, items := range next.All() {
+			for _, it := range items {
+				s.add(ly, it.ID, false)
+			}
+		}
+		round = next
+	}
+}
+
+// markOwn does that for a batch of rows, and returns the children that may have changed with them.
+func (s *scoping) markOwn(ly *ledger.Layer, ids []string) iter.Seq2[*ledger.Layer, string] {
+	s.Base.Prefetch(ly, ids)
+	s.PrefetchMembers(s.unit, ly, ids)
+	rows := make([]wire.Row, len(ids))
+	for i, id := range ids {
+		rows[i] = s.Base.Get(ly, id).Row
+	}
+	followed := s.followParents(ly, rows)
+	var changed []wire.Row
+	for i, id := range ids {
+		m := s.member(s.unit, ly, id)
+		own := rows[i] != nil && followed[i] && (s.rules[ly] == nil || s.rules[ly](rows[i]))
+		if s.unconvertible[ly] {
+			own = rows[i] != nil && (m.in || s.narrowed[ly])
+		}
+		if own == m.own {
+			continue
+		}
+		m.own = own
+		s.putMember(s.unit, ly, id, m)
+		r := s.Base.Get(ly, id)
+		changed = append(changed, r.Row, r.Last)
+	}
+	return s.followers(ly, changed, false)
+}
+
+// followParents reports, for each of a batch of rows, whether its parents let it into the unit's part. A row with no
+// parent goes to every unit.
+func (s *scoping) followParents(ly *ledger.Layer, rows []wire.Row) []bool {
+	followed, hasParent := make([]bool, len(rows)), make([]bool, len(rows))
+	// A reference within a ring of layers, such as that to an earlier visit, counts only for a row with no other.
+	for _, inRing := range []bool{false, true} {
+		decided := slices.Clone(hasParent)
+		for _, k := range s.following[ly] {
+			if inRing != (slices.Index(s.Layers.Synced(), k.Parent) >= slices.Index(s.Layers.Synced(), ly)) {
+				continue
+			}
+			for i, parent := range s.parentIDs(k, rows) {
+				if !decided[i] && k.Refers(rows[i]) != "" && (k.Parent != ly || parent != ly.Identity(rows[i])) {
+					hasParent[i] = true
+					followed[i] = followed[i] || parent != "" && s.member(s.unit, k.Parent, parent).own
+				}
+			}
+		}
+	}
+	for i := range rows {
+		followed[i] = followed[i] || !hasParent[i]
+	}
+	return followed
+}
+
+// followers yields the rows that follow any of some versions of rows. With byValue, it leaves out references to the key.
+func (s *scoping) followers(ly *ledger.Layer, versions []wire.Row, byValue bool) iter.Seq2[*ledger.Layer, string] {
+	return func(yield func(*ledger.Layer, string) bool) {
+		for _, k := range ly.Inbound {
+			isThis := func(other ledger.Link) bool { return other.Prefix == k.Prefix }
+			if !slices.ContainsFunc(s.following[k.Child], isThis) || byValue && k.ToKey() {
+				continue
+			}
+			var targets []string
+			for _, row := range versions {
+				if target := k.Offers(row); target != "" {
+					targets = append(targets, target)
+				}
+			}
+			slices.Sort(targets)
+			for children := range s.Base.Referrers(k, slices.Compact(targets)) {
+				for _, child := range children {
+					if !yield(k.Child, child.ID) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// followValues queues the rows that refer to values which some entries have given or taken. Their parents may be others now.
+func (s *scoping) followValues(entries []ledger.Entry) {
+	ly := entries[0].Layer
+	if !slices.ContainsFunc(ly.Inbound, func(k ledger.Link) bool { return !k.ToKey() && s.following[k.Child] != nil }) {
+		return
+	}
+	s.Base.Prefetch(ly, ledger.EntryIDs(entries))
+	var versions []wire.Row
+	for _, e := range entries {
+		now := s.Base.Get(ly, e.ID).Row
+		if now != nil && e.Before != nil {
+			versions = append(versions, now.Patched(e.Before[:min(len(e.Before), len(now))]))
+		}
+		versions = append(versions, now)
+	}
+	for child, id := range s.followers(ly, versions, true) {
+		s.add(child, id, false)
+	}
+}

@@ -1,0 +1,97 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/query/book"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// CheckInto returns an error unless a result can be saved under a name.
+func CheckInto(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists already; name a new file", path)
+	}
+	if !strings.EqualFold(filepath.Ext(path), ".gpkg") {
+		return fmt.Errorf("%s would be a GeoPackage; give it a name that ends in .gpkg", path)
+	}
+	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
+		return fmt.Errorf("the folder %s does not exist; make it, or name another", filepath.Dir(path))
+	}
+	return nil
+}
+
+// Save writes a result to a new GeoPackage, as a layer with the file's name.
+func Save(ctx context.Context, path string, result *wire.Sheet) error {
+	if err := CheckInto(path); err != nil {
+		return err
+	}
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	if lower := strings.ToLower(name); name == "" || strings.HasPrefix(lower, "gpkg") || strings.HasPrefix(lower, "sqlite_") {
+		name = "result"
+	}
+	// A result may have a feature's id more than once, so its rows get their own.
+	fid := "fid"
+	for slices.ContainsFunc(result.Columns, func(c wire.Column) bool { return strings.EqualFold(c.Name, fid) }) {
+		fid = "result_" + fid
+	}
+	def := &wire.Layer{ID: 1, Name: name, Key: []int{0}, Numbered: true}
+	def.Columns = append([]wire.Column{{Name: fid, Type: wire.TypeInt64}}, result.Columns...)
+	rows := func(yield func([]wire.Row) bool) {
+		var id int64
+		for batch := range slices.Chunk(result.Rows, store.BatchRows) {
+			numbered := make([]wire.Row, len(batch))
+			for n, row := range batch {
+				id++
+				numbered[n] = append(wire.Row{wire.IntValue(id)}, row...)
+			}
+			if !yield(numbered) {
+				return
+			}
+		}
+	}
+	// The name must not show a file that is half written.
+	partial := path + ".partial"
+	_ = os.Remove(partial) // a killed run may have left it
+	err := gpkg.Report(ctx, partial, []gpkg.Sheet{{Layer: def, Rows: rows}})
+	if err == nil {
+		err = os.Rename(partial, path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(partial))
+	}
+	return nil
+}
+
+// deliver writes a result to the file that was named when its query was asked. The result is kept, so a failure loses nothing.
+func deliver(ctx context.Context, d *nodedir.Dir, q *book.Query) error {
+	var results []*wire.Sheet
+	err := d.Do(ctx, store.Read, func(db *replica.DB) error {
+		results = db.Queries.Sheets(q, book.Result)
+		return nil
+	})
+	for _, result := range results {
+		if failure := Save(ctx, q.Into, result); failure != nil {
+			slog.WarnContext(ctx, "a result was not saved, which `satchel query show "+q.ID+" --into FILE` does", "error", failure)
+		}
+	}
+	return cmp.Or(err, d.Do(ctx, store.Seal, func(db *replica.DB) error {
+		if q := db.Queries.Get(q.Asker, q.ID); q != nil {
+			q.Into = ""
+			db.Queries.Put(q)
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,146 @@
+package spatial
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// SQLite knows no casts by two colons, and cannot use an index for a function of two geometries. So the SQL is
+// rewritten for both, as a list of tokens.
+
+var (
+	token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|\s+|(?:'[^']*')+|(?:"[^"]*")+|` + "(?:`[^`]*`)+" +
+		`|\[[^\]]*\]|[\w$[:^ascii:]]+|::|.`)
+	// A name may be a keyword or a number too.
+	name        = regexp.MustCompile(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
+	spatialType = regexp.MustCompile(`(?i)^(?:geography|geometry)$`)
+	predicate   = regexp.MustCompile(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
+)
+
+// tokenize gives one space for each run of spaces and comments.
+func tokenize(sql string) (tokens []string) {
+	for _, t := range token.FindAllString(strings.TrimPrefix(sql, "\ufeff"), -1) {
+		if strings.HasPrefix(t, "--") || strings.HasPrefix(t, "/*") || strings.TrimSpace(t) == "" {
+			t = " "
+		}
+		if t != " " || len(tokens) > 0 && tokens[len(tokens)-1] != " " {
+			tokens = append(tokens, t)
+		}
+	}
+	return tokens
+}
+
+func isBlank(sql string) bool { return strings.Trim(sql, " ;") == "" }
+
+func readsOnly(tokens []string) bool {
+	return len(tokens) > 0 && slices.Contains([]string{"SELECT", "WITH", "VALUES"}, strings.ToUpper(tokens[0]))
+}
+
+// withoutCasts turns x::geography and x::geometry into calls.
+func withoutCasts(tokens []string) (out []string) {
+	for at := 0; at < len(tokens); at++ {
+		isCast := tokens[at] == "::" && at+1 < len(tokens) && spatialType.MatchString(tokens[at+1])
+		if !isCast || len(out) == 0 {
+			out = append(out, tokens[at])
+			continue
+		}
+		at++
+		out = append(slices.Insert(out, lastOperand(out), tokens[at], "("), ")")
+	}
+	return out
+}
+
+// lastOperand returns where the column, the call or the bracket starts that the tokens end with.
+func lastOperand(tokens []string) int {
+	at, depth := len(tokens)-1, 0
+	for ; at > 0; at-- {
+		if depth += nesting(tokens[at]); depth == 0 {
+			break
+		}
+	}
+	if tokens[at] == "(" && at > 0 && name.MatchString(tokens[at-1]) {
+		return at - 1
+	}
+	if at >= 2 && tokens[at-1] == "." {
+		return at - 2
+	}
+	return at
+}
+
+func nesting(token string) int { return map[string]int{"(": 1, ")": -1}[token] }
+
+// arguments returns those of the call whose name is the first token, and how many tokens it has, or 0 if it is none.
+func arguments(tokens []string) (args [][]string, length int) {
+	start := 1
+	if len(tokens) > 1 && tokens[1] == " " {
+		start++
+	}
+	if start >= len(tokens) || tokens[start] != "(" {
+		return nil, 0
+	}
+	from, depth := start+1, 0
+	for at := start; at < len(tokens); at++ {
+		depth += nesting(tokens[at])
+		if depth == 0 || depth == 1 && tokens[at] == "," {
+			args = append(args, tokens[from:at])
+			from = at + 1
+		}
+		if depth == 0 {
+			return args, at + 1
+		}
+	}
+	return nil, 0
+}
+
+// withIndexTerms adds, to each predicate that a column is an argument of, a term that says the same of their bounds
+// in a form that SQLite finds an index for.
+func withIndexTerms(tokens []string) (string, error) {
+	var out strings.Builder
+	for at := 0; at < len(tokens); at++ {
+		var args [][]string
+		var length int
+		if predicate.MatchString(tokens[at]) {
+			args, length = arguments(tokens[at:])
+		}
+		if len(args) < 2 {
+			out.WriteString(tokens[at])
+			continue
+		}
+		texts := make([]string, len(args))
+		for n, arg := range args {
+			var err error
+			if texts[n], err = withIndexTerms(arg); err != nil {
+				return "", err
+			}
+		}
+		distance := strings.Join(texts[2:], ",")
+		out.WriteString("(" + tokens[at] + "(" + strings.Join(texts, ",") + ")")
+		out.WriteString(indexTerm(args[0], texts[1], distance) + indexTerm(args[1], texts[0], distance) + ")")
+		at += length - 1
+		if out.Len() > 8*wire.MaxSQL {
+			return "", refuse("the query nests its spatial conditions too deeply")
+		}
+	}
+	return out.String(), nil
+}
+
+// indexTerm returns the term by which an argument's bounds come within a distance of another's, or "" if it is no column.
+func indexTerm(arg []string, other, distance string) string {
+	arg = slices.DeleteFunc(slices.Clone(arg), func(t string) bool { return t == " " })
+	if inner, length := arguments(arg); len(inner) == 1 && length == len(arg) && strings.EqualFold(arg[0], "geography") {
+		arg, other = inner[0], "geography("+other+")"
+	}
+	isColumn := len(arg) == 1 || len(arg) == 3 && arg[1] == "."
+	if !isColumn || !name.MatchString(arg[0]) {
+		return ""
+	}
+	if distance == "" {
+		distance = "0"
+	}
+	const term = " AND %s IN (SELECT satchel_source FROM %s(%s, %s))"
+	return fmt.Sprintf(term, sourceSQL(strings.Join(arg, "")), nearFunction, other, distance)
+}
