@@ -51,7 +51,8 @@ func portoAlegre(t *testing.T) (*network, database) {
 	source := filepath.Join(testData(t), "bench", "osm_portoalegre_lines.gpkg")
 	content, err := os.ReadFile(source)
 	must(t, err)
-	n := centralOnly(t, geoPackage, func(db database) { must(t, os.WriteFile(db.Address(), content, 0o600)) }, node.LayerOptions{ByArea: true})
+	prepare := func(db database) { must(t, os.WriteFile(db.Address(), content, 0o600)) }
+	n := centralOnly(t, geoPackage, prepare, node.LayerOptions{ByArea: true})
 	n.a = n.join("a", geoPackage)
 	n.c.satchel("unit", "set", "a", "--area", tenthOfPortoAlegre, "--may-ask", "lines")
 	n.a.exchange()
