@@ -3,7 +3,6 @@
 package export
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -107,9 +106,12 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 				continue
 			}
 			if asks {
-				err = query.Answer(ctx, d, p.ID)
+				err = r.answerQueries(ctx, p.ID)
 			}
-			if err := cmp.Or(err, r.send(ctx, p.Peer)); err != nil {
+			if err == nil {
+				err = r.send(ctx, p.Peer)
+			}
+			if err != nil {
 				return r.results, err
 			}
 		}
@@ -165,6 +167,15 @@ func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error)
 		return err
 	})
 	return recipients, err
+}
+
+// answerQueries works out a unit's replies. Other runs may use the box meanwhile.
+func (r *run) answerQueries(ctx context.Context, unit wire.NodeID) (err error) {
+	if err := r.dir.Unlocked(ctx, func() error { return query.Answer(ctx, r.dir, unit) }); err != nil {
+		return err
+	}
+	r.listed, err = r.box.Bundles(ctx, r.folder)
+	return err
 }
 
 // chooseRecipients returns every peer, or only the unit that the options name.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -152,6 +153,9 @@ func (a *addition) run() error {
 		ly := db.Layers.Get(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(db, ly))
 		a.report.Notes = append(a.report.Notes, attachmentHints(db, ly)...)
+		if auditLog.MatchString(ly.Name) && ly.Mode != policy.Backup {
+			a.note(ly.Name + " may be an audit log, which every unit would get whole; if so, run `satchel layer remove` on it")
+		}
 		for _, k := range ly.PendingForeignKeys {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
 				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; "+
@@ -168,6 +172,8 @@ func (a *addition) run() error {
 	}
 	return nil
 }
+
+var auditLog = regexp.MustCompile(`(?i)(^|[._])(audit|logged_actions)($|[._])`)
 
 // indexKeys makes a key of the serial column of each table that has no other.
 func (a *addition) indexKeys() error {

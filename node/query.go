@@ -35,6 +35,8 @@ type Query struct {
 	Reason string `json:"reason,omitempty"`
 	// RanAt is "unit" or "central", once it is done.
 	RanAt string `json:"ran_at,omitempty"`
+	// Fetched says that the unit ran it on features that central has sent.
+	Fetched bool `json:"fetched,omitempty"`
 	// Revision is central's that the result is of. OwnEdits says that it also has edits which central had not acknowledged.
 	Revision uint64 `json:"revision"`
 	OwnEdits bool   `json:"own_edits,omitempty"`
@@ -167,17 +169,11 @@ func describeQuery(db *replica.DB, q *book.Query) Query {
 		out.State, out.Reason = QueryRefused, q.Reply.Refused
 	default:
 		out.State, out.RanAt, out.RowCount, out.OwnEdits = QueryDone, "unit", q.Rows, q.Edited
-		out.Revision, out.Partial, out.SavedBytes = q.Reply.Revision, q.Reply.Partial, q.Reply.Saved
+		out.Revision, out.Partial, out.SavedBytes = q.Reply.Revision, q.Partial(), q.Reply.Saved
+		out.Fetched = q.Reply.Fetch != ""
 		if q.AtCentral {
 			out.RanAt = wire.CentralName
 		}
 	}
 	return out
-}
-
-func queryNotes(db *replica.DB) (notes []string) {
-	for _, q := range db.Queries.Waiting(db.Meta.Node.ID) {
-		notes = append(notes, fmt.Sprintf("query %s waits for central, and goes with each sync until it is answered", q.ID))
-	}
-	return notes
 }

@@ -26,6 +26,8 @@ type Status struct {
 	Unacknowledged int64 `json:"unacknowledged"`
 	// Conflicts counts the open ones.
 	Conflicts int `json:"conflicts"`
+	// Queries counts this node's that wait for central.
+	Queries int `json:"queries,omitempty"`
 	// Files is nil unless the node has attachments.
 	Files *Files `json:"files,omitempty"`
 	// LastSync is when a unit last applied an answer.
@@ -99,13 +101,14 @@ func (n *Node) describe(db *replica.DB) Status {
 		Admin:     db.Meta.Admin,
 		Layers:    len(db.Layers.Synced()),
 		Conflicts: db.Conflicts.CountOpen(),
+		Queries:   len(db.Queries.Waiting(db.Meta.Node.ID)),
 		LastError: n.dir().LastError(),
 		Problems:  layerProblems(db),
 		Notes:     layerNotes(db),
 		KeysSaved: db.Meta.KeysSaved == n.dir().Keys().Chain.Len(),
 	}
 	s.Problems = append(s.Problems, slices.Concat(n.keyProblems(db), lapsedUnits(db), areaProblems(db), restoreProblems(db))...)
-	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db), queryNotes(db))...)
+	s.Notes = append(s.Notes, slices.Concat(n.recoveryNotes(db), upgradeNotes(db))...)
 	if db.IsCentral() {
 		describeCentral(db, &s)
 	} else {

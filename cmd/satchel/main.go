@@ -55,7 +55,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{printer: newPrinter(stdout, stderr)}
 	slog.SetDefault(slog.New(warnings{printer: a.printer}))
 	root := a.root()
-	root.SetArgs(args)
+	root.SetArgs(withSQLAsText(args))
 	cmd, err := root.ExecuteContextC(progress.With(ctx, a.bar))
 	a.bar.clear()
 	err = cmp.Or(err, a.failure)

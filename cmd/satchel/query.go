@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,8 +33,13 @@ holds all that it can touch, the answer comes at once. Otherwise the query goes
 with the next bundle, and its answer comes with central's. With - for the SQL,
 it is read from standard input.`,
 		Example: `  satchel query "SELECT count(*) FROM roads"
-  satchel query "SELECT * FROM roads WHERE ST_DWithin(geom::geography, my_area(), 500)" --into near.gpkg`,
-		Args: takes(1, 1),
+  satchel query "SELECT * FROM roads WHERE ST_DWithin(geom, ST_Transform(my_area(), 2056), 500)" --into near.gpkg`,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return usageError("the SQL must be one argument; put it in double quotes")
+			}
+			return takes(1, 1)(c, args)
+		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			sql, err := a.readSQL(args[0])
 			if err != nil {
@@ -55,6 +61,17 @@ it is read from standard input.`,
 	c.Flags().StringVar(&into, "into", "", intoUsage+", now or when it comes")
 	c.AddCommand(a.queryList(), a.queryShow(), a.queryRemove())
 	return c
+}
+
+// withSQLAsText keeps SQL that starts with a comment from being taken for a flag.
+func withSQLAsText(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") && slices.Contains(args[:i], "query") {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }
 
 func (a queryCommands) readSQL(given string) (string, error) {
@@ -93,8 +110,11 @@ func (a queryCommands) sayQuery(q node.Query, into string) {
 	if q.OwnEdits {
 		of += " and this unit's edits since"
 	}
-	a.say(fmt.Sprintf("query %s: %s, %s; it ran at %s, which saved %s",
-		q.ID, count(q.RowCount, "row"), of, map[string]string{"unit": "the unit", "central": "central"}[q.RanAt], size(q.SavedBytes)))
+	where := map[string]string{"unit": "at the unit", "central": "at central"}[q.RanAt]
+	if q.Fetched {
+		where += ", on features from central"
+	}
+	a.say(fmt.Sprintf("query %s: %s, %s; it ran %s, which saved %s", q.ID, count(q.RowCount, "row"), of, where, size(q.SavedBytes)))
 	if q.Partial != nil {
 		a.say("it covers only the unit's own part of " + strings.Join(q.Partial, ", ") + ", and not the whole layer")
 	}

@@ -130,6 +130,8 @@ func nextSteps(s node.Status) (steps []string) {
 		return append(steps, "next: send the edits, with `satchel sync`")
 	case s.Unacknowledged > 0:
 		return append(steps, "next: `satchel sync` when the answer is in; until then every bundle repeats these edits")
+	case s.Queries > 0:
+		return append(steps, "next: `satchel sync` until central has answered the queries that `satchel query list` shows as waiting")
 	case s.Files != nil && s.Files.Waiting > 0:
 		return append(steps, "next: deliver the files, with `satchel sync` on a box that carries them")
 	case s.Files != nil && s.Files.Missing > 0:

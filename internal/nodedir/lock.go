@@ -1,6 +1,7 @@
 package nodedir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,21 @@ func (d *Dir) Lock(ctx context.Context) (_ context.Context, release func(), err 
 		return nil, nil, err
 	}
 	d.Sweep(0)
-	return context.WithValue(ctx, lockKey{dir: d}, true), func() { _ = lock.Unlock() }, nil
+	return context.WithValue(ctx, lockKey{dir: d}, lock), func() { _ = lock.Unlock() }, nil
+}
+
+// Unlocked lets other runs exchange bundles while fn runs. The caller must have no working file in the spool. A lock on one
+// unit is kept, since it holds up no other.
+func (d *Dir) Unlocked(ctx context.Context, fn func() error) error {
+	lock, held := ctx.Value(lockKey{dir: d}).(*flock.Flock)
+	if !held {
+		return fn()
+	}
+	if err := lock.Unlock(); err != nil {
+		return err
+	}
+	err := fn()
+	return cmp.Or(d.acquire(ctx, lock.TryLockContext), err)
 }
 
 // LockUnit is like [Dir.Lock], but only for work on one unit. Work on other units can go on meanwhile.

@@ -65,13 +65,13 @@ func (s *scoping) followParents(ly *ledger.Layer, rows []wire.Row) []bool {
 	for _, inRing := range []bool{false, true} {
 		decided := slices.Clone(hasParent)
 		for _, k := range s.following[ly] {
-			if inRing != (slices.Index(s.Layers.Synced(), k.Parent) >= slices.Index(s.Layers.Synced(), ly)) {
+			if inRing != s.closesRing(k) {
 				continue
 			}
 			for i, parent := range s.parentIDs(k, rows) {
 				if !decided[i] && k.Refers(rows[i]) != "" && (k.Parent != ly || parent != ly.Identity(rows[i])) {
 					hasParent[i] = true
-					followed[i] = followed[i] || parent != "" && s.member(s.unit, k.Parent, parent).own
+					followed[i] = followed[i] || parent != "" && s.isOwn(k.Parent, parent, inRing)
 				}
 			}
 		}
@@ -80,6 +80,51 @@ func (s *scoping) followParents(ly *ledger.Layer, rows []wire.Row) []bool {
 		followed[i] = followed[i] || !hasParent[i]
 	}
 	return followed
+}
+
+// closesRing reports whether a reference is to its own layer, or to one that comes later.
+func (s *scoping) closesRing(k ledger.Link) bool {
+	return slices.Index(s.Layers.Synced(), k.Parent) >= slices.Index(s.Layers.Synced(), k.Child)
+}
+
+// isOwn reports whether a parent is the unit's in its own right. In a ring it goes by the parent's own parents, and not by
+// what is recorded, since rows that refer to each other would otherwise hold each other in, or take turns for ever.
+func (s *scoping) isOwn(ly *ledger.Layer, id string, inRing bool) bool {
+	if !inRing {
+		return s.member(s.unit, ly, id).own
+	}
+	type ancestor struct {
+		layer *ledger.Layer
+		id    string
+	}
+	seen := map[ancestor]bool{}
+	for todo := []ancestor{{layer: ly, id: id}}; len(todo) > 0; todo = todo[1:] {
+		a := todo[0]
+		row := s.Base.Get(a.layer, a.id).Row
+		if row == nil || seen[a] {
+			continue
+		}
+		seen[a] = true
+		links := s.linksThatCount(a.layer, a.id, row)
+		if len(links) == 0 && (s.following[a.layer] != nil || s.member(s.unit, a.layer, a.id).own) {
+			return true
+		}
+		for _, k := range links {
+			todo = append(todo, ancestor{layer: k.Parent, id: s.parentIDs(k, []wire.Row{row})[0]})
+		}
+	}
+	return false
+}
+
+// linksThatCount returns the references that one row follows, by the rule of [scoping.followParents].
+func (s *scoping) linksThatCount(ly *ledger.Layer, id string, row wire.Row) []ledger.Link {
+	links := slices.DeleteFunc(slices.Clone(s.following[ly]), func(k ledger.Link) bool {
+		return k.Refers(row) == "" || k.Parent == ly && s.parentIDs(k, []wire.Row{row})[0] == id
+	})
+	if outward := slices.DeleteFunc(slices.Clone(links), s.closesRing); len(outward) > 0 {
+		return outward
+	}
+	return links
 }
 
 // followers yields the rows that follow any of some versions of rows. With byValue, it leaves out references to the key.

@@ -41,13 +41,21 @@ func Answer(ctx context.Context, d *nodedir.Dir, unit wire.NodeID) error {
 	return nil
 }
 
+// mostTries keeps a query that kills its process from doing so at every export.
+const mostTries = 2
+
 // nextToAnswer returns the unit's first query that has no reply which still holds, or nil.
 func nextToAnswer(db *replica.DB, unit *peers.Peer, done []string) *answering {
 	var sent []string
 	for _, q := range db.Queries.Waiting(unit.ID) {
 		if reply, _ := db.Queries.ReplyFor(unit, q, sent); reply != nil && reply.Fetch == q.Reply.Fetch {
 			sent = append(sent, reply.Fetch)
+		} else if q.Tries >= mostTries {
+			q.Tries, q.Rights, q.Reply = 0, 0, &wire.Reply{ID: q.ID, Refused: "central has stopped twice while it ran this; ask for less"}
+			db.Queries.Put(q)
 		} else if !slices.Contains(done, q.ID) {
+			q.Tries++
+			db.Queries.Put(q)
 			// The features of the replies before it come in the same answer.
 			available := slices.Concat(q.Holds, sent)
 			uses := slices.DeleteFunc(db.Queries.FetchIDs(unit.ID), func(id string) bool { return !slices.Contains(available, id) })
@@ -108,7 +116,7 @@ func (a *answering) copy(db *replica.DB, in *spatial.Input, after string) (last 
 	if has && share.Filtered != 0 {
 		db.Parts.PrefetchMembers(unit, ly, ids)
 	}
-	for n, row := range asFeatures(db, ly, rows) {
+	for n, row := range asFeatures(db, ly, withoutOthersBackups(ly, unit.Peer, rows)) {
 		last = ids[n]
 		switch sum, fetched := a.stale[ly.ID][last]; {
 		case row == nil || err != nil:
@@ -131,7 +139,7 @@ func (a *answering) answer(ctx context.Context, d *nodedir.Dir) error {
 	reply := &wire.Reply{ID: q.ID}
 	var result *wire.Sheet
 	var features []*wire.Sheet
-	r, err := start(ctx, d, q.SQL, a)
+	r, err := start(ctx, d, q, a)
 	if err == nil {
 		defer r.Close()
 		result, err = r.Run(ctx, r.counts())
@@ -151,6 +159,7 @@ func (a *answering) answer(ctx context.Context, d *nodedir.Dir) error {
 		if q == nil || !q.Open {
 			return nil
 		}
+		q.Tries = 0
 		q.Reply, q.Rights, q.Layers, q.Basis, q.AtCentral = reply, a.rights, r.layers, r.basis, features == nil
 		if reply.Refused == "" {
 			q.Rows = len(result.Rows)

@@ -25,7 +25,10 @@ const ResultPrefix = "result_"
 func Ask(ctx context.Context, d *nodedir.Dir, sql, into string) (id string, err error) {
 	q := &book.Query{Question: wire.Question{SQL: sql}, Into: into}
 	err = d.Do(ctx, store.Seal, func(db *replica.DB) error {
-		q.ID, q.Asker, q.Asked = db.Queries.NewID(), db.Meta.Node.ID, db.Now.Unix()
+		q.ID, q.Asker, q.Asked, q.Zone = db.Queries.NewID(), db.Meta.Node.ID, db.Now.Unix(), db.Meta.Zone
+		if into != "" && slices.ContainsFunc(db.Queries.Waiting(q.Asker), func(other *book.Query) bool { return other.Into == into }) {
+			return fmt.Errorf("another query waits to be saved as %s; name a new file", into)
+		}
 		_, err := orders.Seal(db)
 		return err
 	})
@@ -59,7 +62,7 @@ func Ask(ctx context.Context, d *nodedir.Dir, sql, into string) (id string, err 
 // and returns the inputs that must go with it. The run has then only shown that the SQL works.
 func tryHere(ctx context.Context, d *nodedir.Dir, q *book.Query) (inputs []*wire.Sheet, result *wire.Sheet, err error) {
 	v := &ownView{}
-	r, err := start(ctx, d, q.SQL, v)
+	r, err := start(ctx, d, q, v)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,11 +70,12 @@ func tryHere(ctx context.Context, d *nodedir.Dir, q *book.Query) (inputs []*wire
 	if result, err = r.Run(ctx, r.counts()); err != nil {
 		return nil, nil, err
 	}
+	q.Inherited = v.inherited
 	reply, weight := &wire.Reply{Revision: r.revision}, 0
 	for _, in := range r.Inputs {
 		if in.Layer == 0 {
-			inputs = append(inputs, in.Sheet)
-			weight += in.Weight()
+			inputs = append(inputs, in.AsRead())
+			weight += inputs[len(inputs)-1].Weight()
 			continue
 		}
 		switch s := v.standing[in.Layer]; {
@@ -97,10 +101,14 @@ func tryHere(ctx context.Context, d *nodedir.Dir, q *book.Query) (inputs []*wire
 }
 
 var errInputsTooLarge = spatial.Refusal(fmt.Sprintf(
-	"the tables that only this node has are over the limit of %d MiB; use fewer rows or columns of them", wire.MaxSheets>>20))
+	"the tables that only this node has are over the limit of %d MiB; save a part of them as a table of its own", wire.MaxSheets>>20))
 
 // ownView is the rows that a node has, with its own edits.
-type ownView struct{ standing map[wire.LayerID]standing }
+type ownView struct {
+	standing map[wire.LayerID]standing
+	// inherited names the layers of which the earlier results that were read cover only a part.
+	inherited []string
+}
 
 // standing is how a node's copy of a layer stands to central's.
 type standing struct {
@@ -153,7 +161,7 @@ func (*ownView) copy(db *replica.DB, in *spatial.Input, after string) (last stri
 		return "", nil
 	}
 	ids, rows := db.Base.Next(ly, after)
-	for n, row := range db.Numbers.Local(ly, rows...) {
+	for n, row := range db.Numbers.Local(ly, withoutOthersBackups(ly, db.Meta.Node, rows)...) {
 		last = ids[n]
 		if row != nil && err == nil {
 			err = in.Add("", row)
@@ -163,9 +171,10 @@ func (*ownView) copy(db *replica.DB, in *spatial.Input, after string) (last stri
 }
 
 // other returns the result of an earlier query, or a table of the node's database that is no layer.
-func (*ownView) other(db *replica.DB, name string) (*wire.Sheet, error) {
+func (v *ownView) other(db *replica.DB, name string) (*wire.Sheet, error) {
 	if id, named := strings.CutPrefix(strings.ToLower(name), ResultPrefix); named {
 		if q := db.Queries.Get(db.Meta.Node.ID, id); q != nil {
+			v.inherited = append(v.inherited, q.Partial()...)
 			return resultOf(db, q)
 		}
 	}

@@ -45,7 +45,7 @@ func Finish(ctx context.Context, d *nodedir.Dir) error {
 // runOnFeatures gives a query its result. If that is not the one that central had, the query asks for central's.
 func runOnFeatures(ctx context.Context, d *nodedir.Dir, q *book.Query) error {
 	var result *wire.Sheet
-	r, err := start(ctx, d, q.SQL, &fetchedView{query: q})
+	r, err := start(ctx, d, q, &fetchedView{query: q})
 	if err == nil {
 		defer r.Close()
 		result, err = r.Run(ctx, q.Reply.Counts)
@@ -109,7 +109,7 @@ func (v *fetchedView) copy(db *replica.DB, in *spatial.Input, after string) (las
 	var rows []wire.Row
 	if ly := db.Layers.Get(in.Layer); ly != nil && !ly.Retired {
 		ids, rows = db.Base.Next(ly, after)
-		rows = db.Numbers.Local(ly, db.Upstream.InPlaceOf(ly, ids, rows)...)
+		rows = db.Numbers.Local(ly, withoutOthersBackups(ly, db.Meta.Node, db.Upstream.InPlaceOf(ly, ids, rows))...)
 	}
 	add := func(id string, row wire.Row) {
 		last = id

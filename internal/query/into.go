@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/query/book"
 	"github.com/satchel-sync/satchel/internal/replica"
@@ -55,7 +56,7 @@ func Save(ctx context.Context, path string, result *wire.Sheet) error {
 			numbered := make([]wire.Row, len(batch))
 			for n, row := range batch {
 				id++
-				numbered[n] = append(wire.Row{wire.IntValue(id)}, row...)
+				numbered[n] = append(wire.Row{wire.IntValue(id)}, ofOneType(result, row)...)
 			}
 			if !yield(numbered) {
 				return
@@ -73,6 +74,19 @@ func Save(ctx context.Context, path string, result *wire.Sheet) error {
 		return errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(partial))
 	}
 	return nil
+}
+
+// ofOneType gives a row's geometries the types of their columns, since QGIS makes a layer of each type that it finds.
+func ofOneType(result *wire.Sheet, row wire.Row) wire.Row {
+	row = slices.Clone(row)
+	for i, v := range row {
+		if s := result.Columns[i].Spatial; s != nil && v.Kind == wire.Geometry {
+			if wkb, ok := geom.Recast([]byte(v.Data), geom.Code(s.Type)); ok {
+				row[i].Data = string(wkb)
+			}
+		}
+	}
+	return row
 }
 
 // deliver writes a result to the file that was named when its query was asked. The result is kept, so a failure loses nothing.

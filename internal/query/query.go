@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
@@ -18,7 +19,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/query/spatial"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // view is the rows that one run of a query sees.
@@ -43,15 +46,19 @@ type run struct {
 }
 
 // start checks the SQL, and copies its inputs. The caller must close the run, unless there is an error.
-func start(ctx context.Context, d *nodedir.Dir, sql string, v view) (r *run, err error) {
-	dir, err := d.SpoolDir()
-	if err != nil {
-		return nil, err
-	}
+func start(ctx context.Context, d *nodedir.Dir, q *book.Query, v view) (r *run, err error) {
 	for try := 1; ; try++ {
 		r = &run{}
-		err = d.Do(ctx, store.Read, func(db *replica.DB) error {
-			if err := r.open(db, dir, sql, v); err != nil || try < lastTry {
+		// What a unit's part is must be brought up to date in the transaction that takes the basis.
+		err = d.Do(ctx, store.Seal, func(db *replica.DB) error {
+			dir, err := d.SpoolDir()
+			if err == nil && q.Asker != db.Meta.Node.ID {
+				err = db.Parts.Update(db.Peers.Get(q.Asker))
+			}
+			if err == nil {
+				err = r.open(db, dir, q, v)
+			}
+			if err != nil || try < lastTry {
 				return err
 			}
 			return newCopier(r, v).finish(db)
@@ -68,12 +75,13 @@ func start(ctx context.Context, d *nodedir.Dir, sql string, v view) (r *run, err
 	}
 }
 
-func (r *run) open(db *replica.DB, dir, sql string, v view) (err error) {
+func (r *run) open(db *replica.DB, dir string, q *book.Query, v view) (err error) {
 	if r.Session != nil {
 		r.Close()
 	}
+	now := time.Unix(q.Asked, 0).In(zone.Named(q.Zone))
 	tables, area := v.open(db)
-	session, err := spatial.Open(sql, spatial.Config{Dir: dir, Area: area, Find: func(name string) (*wire.Sheet, error) {
+	session, err := spatial.Open(q.SQL, spatial.Config{Dir: dir, Area: area, Now: now, Find: func(name string) (*wire.Sheet, error) {
 		if at := slices.IndexFunc(tables, func(s *wire.Sheet) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {
 			return tables[at], nil
 		}
@@ -127,6 +135,16 @@ func sheetsOf(db *replica.DB, keep func(*ledger.Layer) bool) (sheets []*wire.She
 		}
 	}
 	return sheets
+}
+
+// withoutOthersBackups makes nil of the rows that are in a unit's part only because a shared one refers to them.
+func withoutOthersBackups(ly *ledger.Layer, asker wire.Peer, rows []wire.Row) []wire.Row {
+	for n, row := range rows {
+		if row != nil && ly.Mode == policy.Backup && asker.ID != wire.CentralID && !policy.Owns(&ly.Layer, asker.Name, row) {
+			rows[n] = nil
+		}
+	}
+	return rows
 }
 
 // refusalOf returns the reason if err says that a query cannot be answered, and otherwise err.

@@ -69,6 +69,9 @@ type Sheet struct {
 type Question struct {
 	ID  string `msgpack:"id"`
 	SQL string `msgpack:"sql"`
+	// Asked is when, in Unix seconds by the asker's clock, and Zone is that of its editors. They give the SQL its times.
+	Asked int64  `msgpack:"asked"`
+	Zone  string `msgpack:"zone,omitempty"`
 	// Holds names the fetches that the unit has.
 	Holds []string `msgpack:"holds,omitempty"`
 	// WantsResult says that the unit cannot work the result out from features.

@@ -98,20 +98,26 @@ func (r region) touches(feature sf.Geometry) bool {
 // Linear returns a cell's geometry in two dimensions, with straight lines for its
 // curves. For a mesh, or a collection with curves in it, it returns the bounding box.
 func Linear(v wire.Value) sf.Geometry {
+	g, _ := Straight(v)
+	return g
+}
+
+// Straight is [Linear], and reports false if it has given the bounding box.
+func Straight(v wire.Value) (_ sf.Geometry, exact bool) {
 	if v.Kind != wire.Geometry {
-		return sf.Geometry{}
+		return sf.Geometry{}, true
 	}
 	if g, err := sf.UnmarshalWKB([]byte(v.Data), sf.NoValidate{}); err == nil {
-		return g.Force2D()
+		return g.Force2D(), true
 	}
 	o, err := geom.Measure([]byte(v.Data))
 	if err != nil || o.Box.Empty() {
-		return sf.Geometry{}
+		return sf.Geometry{}, true
 	}
 	if g, ok := straighten([]byte(v.Data)); ok {
-		return g
+		return g, true
 	}
-	return sf.NewEnvelope(sf.XY{X: o.Box.MinX, Y: o.Box.MinY}, sf.XY{X: o.Box.MaxX, Y: o.Box.MaxY}).AsGeometry()
+	return sf.NewEnvelope(sf.XY{X: o.Box.MinX, Y: o.Box.MinY}, sf.XY{X: o.Box.MaxX, Y: o.Box.MaxY}).AsGeometry(), false
 }
 
 // Bounds describes an area in a few words.

@@ -66,6 +66,10 @@ func (el ellipsoid) transverseMercator(origin float64) inverse {
 	}
 	return func(x, y float64) (float64, float64) {
 		place := complex((y+north)/r, x/r)
+		// The series do not hold that far out.
+		if math.Abs(imag(place)) > 1.5 || math.Abs(real(place)) > math.Pi {
+			return math.NaN(), math.NaN()
+		}
 		onSphere := place
 		for i, term := range terms {
 			onSphere -= complex(term, 0) * cmplx.Sin(complex(2*float64(i+1), 0)*place)

@@ -26,9 +26,8 @@ func Open(l *ledger.Ledger, s *state.State) *Book { return &Book{Ledger: l, stat
 type Query struct {
 	wire.Question `msgpack:"Question"`
 	Asker         wire.NodeID `msgpack:"Asker"`
-	// Asked is when, in Unix seconds by the asker's clock. Aged is the node's age when the record last changed.
-	Asked int64 `msgpack:"Asked"`
-	Aged  int64 `msgpack:"Aged"`
+	// Aged is the node's age when the record last changed.
+	Aged int64 `msgpack:"Aged"`
 	// Open says that the asker does not have the outcome yet.
 	Open bool `msgpack:"Open,omitempty"`
 	// Reply is the outcome, or nil. At a unit, an open query with one waits to be run on the features that came.
@@ -38,6 +37,8 @@ type Query struct {
 	Rows      int  `msgpack:"Rows,omitempty"`
 	// Edited says that the result includes edits which central had not acknowledged.
 	Edited bool `msgpack:"Edited,omitempty"`
+	// Inherited names the layers of which an earlier result that it reads covers only a part.
+	Inherited []string `msgpack:"Inherited,omitempty"`
 	// Into is a file that the result is still to be written to.
 	Into string `msgpack:"Into,omitempty"`
 
@@ -49,8 +50,20 @@ type Query struct {
 	// Layers are those that it read, and Basis is their [Book.Basis] at the time.
 	Layers []wire.LayerID `msgpack:"Layers,omitempty"`
 	Basis  uint64         `msgpack:"Basis,omitempty"`
-	// Rights is the [Book.Rights] under which it ran.
+	// Tries counts the runs that were started and have not ended.
+	Tries int `msgpack:"Tries,omitempty"`
+	// Rights is the [Book.Rights] under which it ran, or 0 if it did not.
 	Rights uint64 `msgpack:"Rights,omitempty"`
+}
+
+// Partial names the layers of which the result covers only the unit's part.
+func (q *Query) Partial() []string {
+	names := slices.Clone(q.Inherited)
+	if q.Reply != nil {
+		names = append(names, q.Reply.Partial...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // NewID returns an id for a query or a fetch.

@@ -53,7 +53,8 @@ func (b *Book) CatalogFor(u wire.Unit) *wire.Catalog {
 
 // Rights returns, at central, a hash of what a unit may see.
 func (b *Book) Rights(u wire.Unit) uint64 {
-	return xxhash.Sum64String(fmt.Sprint(b.CatalogFor(u).Sum(), u.Layers))
+	area := &wire.Catalog{Area: u.Area}
+	return xxhash.Sum64String(fmt.Sprint(b.CatalogFor(u).Sum(), area.Sum(), u.Layers)) | 1
 }
 
 // Basis returns a hash of the rows that some layers have, and at central of which of them a unit has. That may be nil.

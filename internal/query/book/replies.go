@@ -27,7 +27,7 @@ func (a *Arrival) Take(question *wire.Question, inputs []*wire.Sheet, refused st
 	}
 	isNew = q == nil
 	if isNew {
-		q = &Query{Question: *question, Asker: a.Unit, Asked: a.Made}
+		q = &Query{Question: *question, Asker: a.Unit}
 	}
 	if !q.Open {
 		q.Open, q.Reply = true, nil
@@ -60,10 +60,10 @@ func (a *Arrival) End() {
 func (b *Book) ReplyFor(unit *peers.Peer, q *Query, sent []string) (*wire.Reply, Use) {
 	isMissing := func(fetch string) bool { return !slices.Contains(q.Holds, fetch) && !slices.Contains(sent, fetch) }
 	switch r := q.Reply; {
-	case r == nil || r.Refused != "":
-		return r, ""
-	case q.Rights != b.Rights(unit.Unit):
+	case r == nil || q.Rights != 0 && q.Rights != b.Rights(unit.Unit):
 		return nil, ""
+	case r.Refused != "":
+		return r, ""
 	case r.Fetch == "":
 		return r, Result
 	case q.WantsResult || q.Basis != b.Basis(unit, q.Layers) || slices.ContainsFunc(r.Uses, isMissing):

@@ -83,6 +83,10 @@ var functions = map[string]function{
 	"ST_GeomFromText": {takes: "tn?", fn: fromText},
 	"ST_AsText":       {takes: "g", fn: func(c call) (any, error) { return geom.Text(c.a.wkb) }},
 	"ST_SRID":         {takes: "g", fn: func(c call) (any, error) { return int(c.a.srid), nil }},
+	"GeometryType": {takes: "g", fn: func(c call) (any, error) {
+		kind, err := geom.ShapeOf(c.a.wkb)
+		return geom.Name(kind.Type), err
+	}},
 	"ST_SetSRID": {takes: "gn", fn: func(c call) (any, error) {
 		c.a.srid = int32(c.number(0))
 		return c.a, nil
@@ -94,24 +98,23 @@ var functions = map[string]function{
 		return c.a, nil
 	}},
 
-	"ST_X":         ordinate(func(b geom.Box) float64 { return b.MinX }),
-	"ST_Y":         ordinate(func(b geom.Box) float64 { return b.MinY }),
-	"ST_XMin":      edge(func(b geom.Box) float64 { return b.MinX }),
-	"ST_YMin":      edge(func(b geom.Box) float64 { return b.MinY }),
-	"ST_XMax":      edge(func(b geom.Box) float64 { return b.MaxX }),
-	"ST_YMax":      edge(func(b geom.Box) float64 { return b.MaxY }),
-	"GeometryType": ofOne(func(g sf.Geometry) string { return strings.ToUpper(g.Type().String()) }),
-	"ST_IsEmpty":   ofOne(sf.Geometry.IsEmpty),
-	"ST_NPoints":   ofOne(func(g sf.Geometry) int { return g.DumpCoordinates().Length() }),
+	"ST_X":       ordinate(func(b geom.Box) float64 { return b.MinX }),
+	"ST_Y":       ordinate(func(b geom.Box) float64 { return b.MinY }),
+	"ST_XMin":    edge(func(b geom.Box) float64 { return b.MinX }),
+	"ST_YMin":    edge(func(b geom.Box) float64 { return b.MinY }),
+	"ST_XMax":    edge(func(b geom.Box) float64 { return b.MaxX }),
+	"ST_YMax":    edge(func(b geom.Box) float64 { return b.MaxY }),
+	"ST_IsEmpty": ofOne(sf.Geometry.IsEmpty),
+	"ST_NPoints": ofOne(func(g sf.Geometry) int { return g.DumpCoordinates().Length() }),
 
 	"ST_Boundary":       ofOne(sf.Geometry.Boundary),
 	"ST_ConvexHull":     ofOne(sf.Geometry.ConvexHull),
 	"ST_Envelope":       ofOne(func(g sf.Geometry) sf.Geometry { return g.Envelope().AsGeometry() }),
-	"ST_Centroid":       ofOne(func(g sf.Geometry) sf.Geometry { return g.Centroid().AsGeometry() }),
+	"ST_Centroid":       {takes: "g", fn: centroid},
 	"ST_PointOnSurface": ofOne(func(g sf.Geometry) sf.Geometry { return g.PointOnSurface().AsGeometry() }),
 
-	"ST_Intersects": {takes: "gg", fn: func(c call) (any, error) { return c.intersects(), nil }},
-	"ST_Disjoint":   {takes: "gg", fn: func(c call) (any, error) { return !c.intersects(), nil }},
+	"ST_Intersects": meeting(func(c call) (any, error) { return c.intersects(), nil }),
+	"ST_Disjoint":   {takes: "gg", fn: func(c call) (any, error) { return !c.mayBeWithin(0) || !c.onGlobe().intersects(), nil }},
 	"ST_Within":     inside(sf.Within, false),
 	"ST_CoveredBy":  inside(sf.CoveredBy, false),
 	"ST_Contains":   inside(sf.Within, true),
@@ -122,16 +125,16 @@ var functions = map[string]function{
 	"ST_Equals":     relation(sf.Equals),
 	"ST_DWithin":    {takes: "ggn", fn: withinDistance},
 
-	"ST_Distance":  {takes: "gg", fn: func(c call) (any, error) { return c.distance(c.read(c.a), c.read(c.b)), nil }},
+	"ST_Distance":  {takes: "gg", fn: distance},
 	"ST_Length":    {takes: "g", fn: func(c call) (any, error) { return c.length(1), nil }},
 	"ST_Perimeter": {takes: "g", fn: func(c call) (any, error) { return c.length(2), nil }},
 	"ST_Area":      {takes: "g", fn: surface},
 
 	"ST_Buffer":        {takes: "gnn?", fn: buffer},
-	"ST_Intersection":  overlay(sf.Intersection),
-	"ST_Union":         overlay(sf.Union),
-	"ST_Difference":    overlay(sf.Difference),
-	"ST_SymDifference": overlay(sf.SymmetricDifference),
+	"ST_Intersection":  overlay(sf.Intersection, func(a, b int) int { return min(a, b) }),
+	"ST_Union":         overlay(sf.Union, func(a, b int) int { return max(a, b) }),
+	"ST_Difference":    overlay(sf.Difference, func(a, _ int) int { return a }),
+	"ST_SymDifference": overlay(sf.SymmetricDifference, func(a, b int) int { return max(a, b) }),
 }
 
 func fromText(c call) (any, error) {
@@ -139,11 +142,16 @@ func fromText(c call) (any, error) {
 	if strings.Count(strings.ToUpper(c.text), "COLLECTION") > 100 {
 		return nil, refuse("the text has more than 100 collections")
 	}
+	srid := int32(c.number(0))
+	if prefix, wkt, has := strings.Cut(c.text, ";"); has {
+		_, _ = fmt.Sscanf(strings.ToUpper(prefix), "SRID=%d", &srid) // without one, it has none
+		c.text = wkt
+	}
 	g, err := sf.UnmarshalWKT(c.text, sf.NoValidate{})
 	if err != nil {
 		return nil, refuse("the text is not WKT, such as POINT (7.4 46.9)")
 	}
-	return shape{srid: int32(c.number(0))}.with(g), nil
+	return shape{srid: srid}.with(g), nil
 }
 
 func toGeography(c call) (any, error) {
@@ -216,11 +224,19 @@ func (all *shapes) newCall(takes string, args []sqlite3.Value) (c call, isNull b
 		}
 	}
 	c.a, c.b, err = inOneSystem(c.a, c.b)
+	if err == nil && c.a.geography {
+		_, err = toGeography(c)
+	}
 	return c, false, err
 }
 
 func inOneSystem(a, b shape) (_, _ shape, err error) {
-	if a.srid != b.srid && a.srid != 0 && b.srid != 0 {
+	switch unknown := a.srid == 0 || b.srid == 0; {
+	case a.srid == b.srid || unknown && (a.geography || b.geography):
+	case unknown:
+		err = refuse("one of its geometries has the SRID %d, and the other has none; give that its own, as in ST_Point(x, y, SRID)",
+			a.srid+b.srid)
+	default:
 		err = refuse("its geometries have the SRIDs %d and %d; bring one to the other's with ST_Transform", a.srid, b.srid)
 	}
 	a.srid, a.geography = cmp.Or(a.srid, b.srid), a.geography || b.geography
@@ -233,6 +249,9 @@ func guarded(fn func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
+			if refusal, ok := cause.(Refusal); ok {
+				err = refusal
+			}
 		}
 	}()
 	return fn()

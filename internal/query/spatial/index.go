@@ -22,6 +22,8 @@ type index struct {
 	columns []indexed
 	// scans counts the searches so far. A tree costs about as much as [scansPerTree] of them, and is built only then.
 	scans int
+	// probes counts them by the SRID of the shape.
+	probes map[int32]int
 }
 
 type indexed struct {
@@ -33,15 +35,14 @@ const scansPerTree = 16
 
 // The first three take a column's first source, its table and its place.
 const (
-	// sampleSQL gives one row whatever the bounds, so that a predicate can object to a shape in another coordinate system.
-	sampleSQL = "SELECT %d + n FROM %s WHERE c%d IS NOT NULL LIMIT 1"
-	scanSQL   = "SELECT %d + n FROM %s WHERE x1_%d >= ?1 AND y1_%[3]d >= ?2 AND x0_%[3]d <= ?3 AND y0_%[3]d <= ?4"
-	plantSQL  = "INSERT INTO satchel_tree SELECT %d + n, x0_%[3]d, x1_%[3]d, y0_%[3]d, y1_%[3]d FROM %[2]s WHERE x0_%[3]d <= x1_%[3]d"
-	treeSQL   = "SELECT id FROM satchel_tree WHERE x1 >= ?1 AND y1 >= ?2 AND x0 <= ?3 AND y0 <= ?4"
+	everySQL = "SELECT %d + n FROM %s WHERE c%d IS NOT NULL"
+	scanSQL  = "SELECT %d + n FROM %s WHERE x1_%d >= ?1 AND y1_%[3]d >= ?2 AND x0_%[3]d <= ?3 AND y0_%[3]d <= ?4"
+	plantSQL = "INSERT INTO satchel_tree SELECT %d + n, x0_%[3]d, x1_%[3]d, y0_%[3]d, y1_%[3]d FROM %[2]s WHERE x0_%[3]d <= x1_%[3]d"
+	treeSQL  = "SELECT id FROM satchel_tree WHERE x1 >= ?1 AND y1 >= ?2 AND x0 <= ?3 AND y0 <= ?4"
 )
 
-func (x *index) forEachColumn(format string) (statements []string) {
-	for _, c := range x.columns {
+func forEach(columns []indexed, format string) (statements []string) {
+	for _, c := range columns {
 		statements = append(statements, fmt.Sprintf(format, c.firstSource(c.column), c.table(), c.column))
 	}
 	return statements
@@ -85,22 +86,45 @@ type search struct {
 
 // Filter implements [sqlite3.VTabCursor].
 func (s *search) Filter(_ int, _ string, args ...sqlite3.Value) error {
+	probe, isShape := decode(args[0].RawBlob())
+	switch {
+	case args[0].Type() == sqlite3.NULL || args[1].Type() == sqlite3.NULL:
+		// The term is then NULL, as the predicate is.
+		s.queries = []string{"SELECT NULL"}
+	case !isShape:
+		return errors.New("a predicate is given something that is not a geometry; use ST_GeomFromText")
+	default:
+		if err := s.plan(probe, args[1].Float()); err != nil {
+			return err
+		}
+	}
+	s.open = nil
+	return s.Next()
+}
+
+func (s *search) plan(probe shape, distance float64) error {
 	s.box = geom.NoBox
-	if probe, ok := decode(args[0].RawBlob()); ok && !probe.box.Empty() {
-		s.box = probe.reach(args[1].Float(), probe.geography)
+	if !probe.box.Empty() {
+		s.box = probe.reach(distance, probe.geography)
 	}
 	s.scans++
 	if s.scans == scansPerTree {
-		if err := s.session.conn.Exec(strings.Join(s.forEachColumn(plantSQL), ";")); err != nil {
+		if err := s.session.conn.Exec(strings.Join(forEach(s.columns, plantSQL), ";")); err != nil {
 			return err
 		}
 	}
 	s.queries = []string{"SELECT 0", treeSQL}
 	if s.scans < scansPerTree {
-		s.queries = slices.Concat(s.queries[:1], s.forEachColumn(sampleSQL), s.forEachColumn(scanSQL))
+		s.queries = append(s.queries[:1], forEach(s.columns, scanSQL)...)
 	}
-	s.open = nil
-	return s.Next()
+	// Bounds in another system say nothing. The first searches give all such rows, so that the predicate can object to one.
+	if s.probes[probe.srid]++; s.probes[probe.srid] <= scansPerTree {
+		others := slices.DeleteFunc(slices.Clone(s.columns), func(c indexed) bool {
+			return s.session.shapes.sridOf(c.Columns[c.column].Spatial.CRS) == probe.srid
+		})
+		s.queries = append(s.queries, forEach(others, everySQL)...)
+	}
+	return nil
 }
 
 // Next implements [sqlite3.VTabCursor].
@@ -146,7 +170,9 @@ func (s *search) RowID() (int64, error) { return s.open.ColumnInt64(0), nil }
 
 // Column implements [sqlite3.VTabCursor].
 func (s *search) Column(ctx sqlite3.Context, _ int) error {
-	ctx.ResultBlob(binary.BigEndian.AppendUint64(nil, uint64(s.open.ColumnInt64(0))))
+	if s.open.ColumnType(0) != sqlite3.NULL {
+		ctx.ResultBlob(binary.BigEndian.AppendUint64(nil, uint64(s.open.ColumnInt64(0))))
+	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store/lite"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -34,7 +33,7 @@ func (in *Input) table() string { return fmt.Sprint("satchel_", in.place) }
 // affinities has the type under which SQLite compares a column's values as PostgreSQL would.
 var affinities = map[wire.Type]string{
 	wire.TypeBool: "INTEGER", wire.TypeInt16: "INTEGER", wire.TypeInt32: "INTEGER", wire.TypeInt64: "INTEGER",
-	wire.TypeFloat32: "REAL", wire.TypeFloat64: "REAL", wire.TypeDecimal: "NUMERIC",
+	wire.TypeFloat32: "REAL", wire.TypeFloat64: "REAL", wire.TypeDecimal: "REAL",
 	wire.TypeText: "TEXT", wire.TypeDate: "TEXT", wire.TypeInstant: "TEXT", wire.TypeWallTime: "TEXT", wire.TypeUUID: "TEXT",
 	wire.TypeJSON: "TEXT", wire.TypeAny: "BLOB", wire.TypeBlob: "BLOB", wire.TypeGeometry: "BLOB",
 }
@@ -61,7 +60,7 @@ func (s *Session) addInput(name string) error {
 			return refuse("column %s of %s has a type that this release does not know", c.Name, name)
 		}
 		// The second word comes back with the result, and tells a date from a text.
-		columns = append(columns, fmt.Sprintf("c%d %s %s", i, affinity, c.Type))
+		columns = append(columns, fmt.Sprintf("c%d %s %s COLLATE %s", i, affinity, c.Type, collationOf(&c)))
 		if c.Spatial != nil {
 			columns = append(columns, fmt.Sprintf("x0_%d, y0_%[1]d, x1_%[1]d, y1_%[1]d", i))
 		}
@@ -110,7 +109,7 @@ func (in *Input) Add(id string, row wire.Row) (err error) {
 		case c.Spatial != nil:
 			cells = in.appendShape(cells, i, v)
 		default:
-			cells = append(cells, canonical(c, v))
+			cells = append(cells, in.session.canonical(c, v))
 		}
 	}
 	if in.insert == nil {
@@ -145,26 +144,32 @@ func (in *Input) appendShape(cells wire.Row, column int, v wire.Value) wire.Row 
 		return append(cells, slices.Repeat(wire.Row{{Kind: wire.Null}}, 5)...)
 	}
 	s.source = in.firstSource(column) + in.Count
+	// As a geography, it may reach beyond its vertices.
+	box := s.box
+	if !box.Empty() && in.session.shapes.inDegrees(s.srid) {
+		box = s.reach(0, true)
+	}
 	return append(cells, wire.Value{Kind: wire.Blob, Data: string(s.encode())},
-		wire.FloatValue(s.box.MinX), wire.FloatValue(s.box.MinY), wire.FloatValue(s.box.MaxX), wire.FloatValue(s.box.MaxY))
+		wire.FloatValue(box.MinX), wire.FloatValue(box.MinY), wire.FloatValue(box.MaxX), wire.FloatValue(box.MaxY))
 }
 
 // firstSource returns what a row's number is added to, to give the [shape.source] of its cell in a column.
 func (in *Input) firstSource(column int) int64 { return int64(in.place*wire.MaxColumns+column+1) << 40 }
 
-// canonical spells a value as every node does, whichever editor has written it.
-func canonical(c *wire.Column, v wire.Value) wire.Value {
-	switch {
-	case v.Kind == wire.Text && (c.Type == wire.TypeInstant || c.Type == wire.TypeWallTime):
-		if t, ok := spelling.Time(v.Data); ok && spelling.HasZone(v.Data) {
-			return wire.TextValue(spelling.Clock(t.UTC()) + "Z")
-		} else if ok {
-			return wire.TextValue(spelling.Clock(t))
+// AsRead returns the input's sheet with NULL in the columns that the SQL does not read.
+func (in *Input) AsRead() *wire.Sheet {
+	s := *in.Sheet
+	s.Rows = nil
+	for _, row := range in.Rows {
+		row = slices.Clone(row)
+		for i := range row {
+			if !in.read[i] {
+				row[i] = wire.Value{Kind: wire.Null}
+			}
 		}
-	case v.Kind == wire.Unset || v.Kind > wire.Blob:
-		return wire.Value{Kind: wire.Null}
+		s.Rows = append(s.Rows, row)
 	}
-	return c.Respelt(v)
+	return &s
 }
 
 // Needed hands over, after a run, the ids of the rows without which the result might differ.

@@ -77,15 +77,28 @@ func surface(c call) (any, error) {
 	return sum, nil
 }
 
+func distance(c call) (any, error) {
+	if c.a.box.Empty() || c.b.box.Empty() {
+		return math.NaN(), nil
+	}
+	c = c.onGlobe()
+	return c.distance(c.read(c.a), c.read(c.b)), nil
+}
+
 // distance returns that between the call's geometries, or parts of them. It is NaN if one is empty.
 func (c call) distance(a, b sf.Geometry) float64 {
 	if c.a.geography {
 		// Distances from the plane's centre are true, so that goes in the smaller geometry.
 		small := c.a
-		if size := func(b geom.Box) float64 { return b.MaxX - b.MinX + b.MaxY - b.MinY }; size(c.b.box) < size(c.a.box) {
+		size := func(b geom.Box) float64 { return b.MaxX - b.MinX + b.MaxY - b.MinY }
+		if size(c.b.box) < size(c.a.box) {
 			small = c.b
 		}
 		plane := c.planeOf(small)
+		// A large one's centre may be far from where the two come closest.
+		for tries := 0; tries < 3 && size(small.box) > 0.2; tries++ {
+			plane = crs.Around(c.nearestVertex(plane, a, b))
+		}
 		a, b = a.TransformXY(plane.Flatten), b.TransformXY(plane.Flatten)
 	}
 	if distance, ok := sf.Distance(a, b); ok {
@@ -95,22 +108,34 @@ func (c call) distance(a, b sf.Geometry) float64 {
 }
 
 // planeOf returns the plane in which a shape in degrees is worked on.
-func (all *shapes) planeOf(s shape) crs.Around {
-	centre := s.centre()
-	// A shape that wide lies across the date line.
-	if s.box.MaxX-s.box.MinX > 180 {
-		centre.X += 180
+func (all *shapes) planeOf(s shape) crs.Around { return crs.Around(all.alongCircles(s).centre()) }
+
+// mayBeWithin reports whether the bounds of the call's geometries come within a distance.
+func (c call) mayBeWithin(distance float64) bool {
+	return !c.a.box.Empty() && !c.b.box.Empty() && overlap(c.a.reach(distance, c.a.geography), c.b.reach(0, c.a.geography))
+}
+
+func centroid(c call) (any, error) {
+	if !c.a.geography || c.a.box.Empty() {
+		return c.a.with(c.read(c.a).Centroid().AsGeometry()), nil
 	}
-	return crs.Around(centre)
+	s := c.alongCircles(c.a)
+	plane := c.planeOf(s)
+	for range 3 {
+		middle, _ := c.read(s).TransformXY(plane.Flatten).Centroid().XY()
+		plane = crs.Around(plane.Unflatten(middle))
+	}
+	return c.a.with(sf.XY(plane).AsPoint().AsGeometry()), nil
 }
 
 // withinDistance measures only between the edges that may be near enough, since one geometry is often a long border.
 func withinDistance(c call) (any, error) {
 	limit := c.number(0)
-	nearA, nearB := c.a.reach(limit, c.a.geography), c.b.reach(limit, c.a.geography)
-	if c.a.box.Empty() || c.b.box.Empty() || !overlap(nearA, c.b.box) && !overlap(nearB, c.a.box) {
+	if !c.mayBeWithin(limit) {
 		return false, nil
 	}
+	c = c.onGlobe()
+	nearA, nearB := c.a.reach(limit, c.a.geography), c.b.reach(limit, c.a.geography)
 	if c.intersects() {
 		return limit >= 0, nil
 	}

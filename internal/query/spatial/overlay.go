@@ -8,6 +8,8 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	sf "github.com/peterstace/simplefeatures/geom"
 	"github.com/peterstace/simplefeatures/rtree"
+
+	"github.com/satchel-sync/satchel/internal/geo/crs"
 )
 
 // An overlay cannot be interrupted, and its memory grows with the edges and with the places where they meet.
@@ -50,23 +52,35 @@ func (c call) intersects() bool {
 	return overlap(c.a.box, c.b.box) && sf.Intersects(c.read(c.a), c.read(c.b))
 }
 
-// relation makes a predicate that holds only of geometries which intersect.
-func relation(holds func(a, b sf.Geometry) (bool, error)) function {
+// meeting makes a predicate that holds only of geometries whose bounds meet.
+func meeting(holds func(call) (any, error)) function {
 	return function{takes: "gg", fn: func(c call) (any, error) {
-		if !c.intersects() {
+		if !c.mayBeWithin(0) {
 			return false, nil
 		}
-		a, b := c.read(c.a), c.read(c.b)
-		if err := c.checkWork(a, b); err != nil {
-			return nil, err
-		}
-		return holds(a, b)
+		return holds(c.onGlobe())
 	}}
+}
+
+// relation makes a predicate that holds only of geometries which intersect.
+func relation(holds func(a, b sf.Geometry) (bool, error)) function {
+	return meeting(func(c call) (any, error) { return c.relate(holds) })
+}
+
+func (c call) relate(holds func(a, b sf.Geometry) (bool, error)) (bool, error) {
+	if !c.intersects() {
+		return false, nil
+	}
+	a, b := c.read(c.a), c.read(c.b)
+	if err := c.checkWork(a, b); err != nil {
+		return false, err
+	}
+	return holds(a, b)
 }
 
 // inside is relation for a geometry within another, or with swapped for one around another.
 func inside(holds func(a, b sf.Geometry) (bool, error), swapped bool) function {
-	return function{takes: "gg", fn: func(c call) (any, error) {
+	return meeting(func(c call) (any, error) {
 		if swapped {
 			c.a, c.b = c.b, c.a
 		}
@@ -78,16 +92,24 @@ func inside(holds func(a, b sf.Geometry) (bool, error), swapped bool) function {
 		if (a.IsPoint() || a.IsLineString()) && (b.IsPolygon() || b.IsMultiPolygon()) && !sf.Intersects(a, b.Boundary()) {
 			return sf.Intersects(a, b), nil
 		}
-		return relation(holds).fn(c)
-	}}
+		return c.relate(holds)
+	})
 }
 
-func overlay(op func(a, b sf.Geometry) (sf.Geometry, error)) function {
+// overlay makes a function of two geometries. dimension gives that of an empty result from theirs.
+func overlay(op func(a, b sf.Geometry) (sf.Geometry, error), dimension func(a, b int) int) function {
 	return function{takes: "gg", fn: func(c call) (any, error) {
-		g, err := c.apply(op, c.read(c.a), c.read(c.b))
+		c = c.onGlobe()
+		a, b := c.read(c.a), c.read(c.b)
+		g, err := c.apply(op, a, b)
+		if g.IsEmpty() {
+			g = empties[dimension(a.Dimension(), b.Dimension())]
+		}
 		return c.a.with(g), err
 	}}
 }
+
+var empties = []sf.Geometry{sf.Point{}.AsGeometry(), sf.LineString{}.AsGeometry(), sf.Polygon{}.AsGeometry()}
 
 func (all *shapes) apply(op func(a, b sf.Geometry) (sf.Geometry, error), a, b sf.Geometry) (sf.Geometry, error) {
 	if err := all.checkWork(a, b); err != nil {
@@ -135,6 +157,9 @@ func (all *shapes) unite(rows iter.Seq[[]sqlite3.Value]) (any, error) {
 		if isNull || u.err != nil {
 			continue
 		}
+		if u.count == 0 {
+			system = shape{srid: c.a.srid}
+		}
 		system, _, u.err = inOneSystem(system, c.a)
 		if u.err = errors.Join(err, u.err); u.err == nil {
 			u.add(all.read(c.a))
@@ -156,8 +181,10 @@ func buffer(c call) (any, error) {
 	if quarter < 1 || quarter > 64 {
 		return nil, refuse("it takes 1 to 64 segments for a quarter of a circle")
 	}
-	g, plane := c.read(c.a), c.planeOf(c.a)
-	if c.a.geography {
+	g := c.read(c.a)
+	var plane crs.Around
+	if c.a.geography && !g.IsEmpty() {
+		plane = c.planeOf(c.a)
 		g = g.TransformXY(plane.Flatten)
 	}
 	strips, polygons := &cascade{shapes: c.shapes}, &cascade{shapes: c.shapes}

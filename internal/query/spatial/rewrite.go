@@ -9,16 +9,14 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// SQLite knows no casts by two colons, and cannot use an index for a function of two geometries. So the SQL is
-// rewritten for both, as a list of tokens.
+// SQLite cannot use an index for a function of two geometries. So the SQL is rewritten, as a list of tokens.
 
 var (
 	token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|\s+|(?:'[^']*')+|(?:"[^"]*")+|` + "(?:`[^`]*`)+" +
 		`|\[[^\]]*\]|[\w$[:^ascii:]]+|::|.`)
 	// A name may be a keyword or a number too.
-	name        = regexp.MustCompile(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
-	spatialType = regexp.MustCompile(`(?i)^(?:geography|geometry)$`)
-	predicate   = regexp.MustCompile(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
+	name      = regexp.MustCompile(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
+	predicate = regexp.MustCompile(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
 )
 
 // tokenize gives one space for each run of spaces and comments.
@@ -26,6 +24,9 @@ func tokenize(sql string) (tokens []string) {
 	for _, t := range token.FindAllString(strings.TrimPrefix(sql, "\ufeff"), -1) {
 		if strings.HasPrefix(t, "--") || strings.HasPrefix(t, "/*") || strings.TrimSpace(t) == "" {
 			t = " "
+		}
+		if strings.EqualFold(t, "ILIKE") {
+			t = "LIKE"
 		}
 		if t != " " || len(tokens) > 0 && tokens[len(tokens)-1] != " " {
 			tokens = append(tokens, t)
@@ -38,37 +39,6 @@ func isBlank(sql string) bool { return strings.Trim(sql, " ;") == "" }
 
 func readsOnly(tokens []string) bool {
 	return len(tokens) > 0 && slices.Contains([]string{"SELECT", "WITH", "VALUES"}, strings.ToUpper(tokens[0]))
-}
-
-// withoutCasts turns x::geography and x::geometry into calls.
-func withoutCasts(tokens []string) (out []string) {
-	for at := 0; at < len(tokens); at++ {
-		isCast := tokens[at] == "::" && at+1 < len(tokens) && spatialType.MatchString(tokens[at+1])
-		if !isCast || len(out) == 0 {
-			out = append(out, tokens[at])
-			continue
-		}
-		at++
-		out = append(slices.Insert(out, lastOperand(out), tokens[at], "("), ")")
-	}
-	return out
-}
-
-// lastOperand returns where the column, the call or the bracket starts that the tokens end with.
-func lastOperand(tokens []string) int {
-	at, depth := len(tokens)-1, 0
-	for ; at > 0; at-- {
-		if depth += nesting(tokens[at]); depth == 0 {
-			break
-		}
-	}
-	if tokens[at] == "(" && at > 0 && name.MatchString(tokens[at-1]) {
-		return at - 1
-	}
-	if at >= 2 && tokens[at-1] == "." {
-		return at - 2
-	}
-	return at
 }
 
 func nesting(token string) int { return map[string]int{"(": 1, ")": -1}[token] }

@@ -90,13 +90,17 @@ func (s *Session) collect() (result *wire.Sheet, err error) {
 		}
 		result.Rows = append(result.Rows, row)
 	}
+	if s.notATime != nil {
+		return nil, refuse("%.50q is compared with a time, and is none; write the year first, as in 2026-03-01 14:30", *s.notATime)
+	}
 	for i := range result.Columns {
 		c := &result.Columns[i]
 		c.Name = freeName(s.names[i], result.Columns[:i])
 		_, declared, _ := strings.Cut(stmt.ColumnDeclType(i), " ")
 		c.Type = finalType(c.Type, wire.Type(declared))
-		if c.Type != wire.TypeGeometry {
-			c.Spatial = nil
+		if c.Type == wire.TypeGeometry {
+			c.Spatial = cmp.Or(c.Spatial, s.anySpatial())
+			c.Spatial.Type = cmp.Or(c.Spatial.Type, "GEOMETRY")
 		}
 	}
 	return result, stmt.Err()
@@ -130,11 +134,29 @@ func (s *Session) cell(c *wire.Column, v wire.Value) (_ wire.Value, err error) {
 
 // finalType returns the type of a column with values of the type found, which may come straight from an input's.
 func finalType(found, declared wire.Type) wire.Type {
-	times := []wire.Type{wire.TypeDate, wire.TypeInstant, wire.TypeWallTime}
-	if found == wire.TypeInt64 && declared == wire.TypeBool || found == wire.TypeText && slices.Contains(times, declared) {
+	switch declared {
+	case wire.TypeInstant:
+		declared = wire.TypeWallTime
+	case wire.TypeDecimal:
+		declared = wire.TypeFloat64
+	}
+	isTime := declared == wire.TypeDate || declared == wire.TypeWallTime
+	if found == wire.TypeInt64 && declared == wire.TypeBool || found == wire.TypeText && isTime {
 		return declared
 	}
-	return cmp.Or(found, wire.TypeText)
+	return cmp.Or(found, declared, wire.TypeText)
+}
+
+// anySpatial describes a column of geometries that has none, by the first that the query reads.
+func (s *Session) anySpatial() *wire.Spatial {
+	for _, in := range s.Inputs {
+		for i, c := range in.Columns {
+			if c.Spatial != nil && in.read[i] {
+				return &wire.Spatial{Type: c.Spatial.Type, CRS: c.Spatial.CRS}
+			}
+		}
+	}
+	return &wire.Spatial{CRS: wire.CRS{ID: -1}}
 }
 
 // freeName returns a name that no other column has, since the result may become a table.

@@ -20,7 +20,7 @@ import (
 type shape struct {
 	// source says which cell of which input it is, or is 0 if the query has made it.
 	source int64
-	// srid is 0 if the system is not known. Such a shape is taken to be in that of any other.
+	// srid is 0 if the system is not known.
 	srid int32
 	// geography says that it is to be measured in metres, on the ellipsoid.
 	geography bool
@@ -106,12 +106,14 @@ type shapes struct {
 	pairs   map[[2]int32][2]*crs.System
 	degrees map[int32]bool
 	// recent holds the last geometries that were read, since a join gives one of its two again and again.
-	recent [3]parsed
+	recent [6]*parsed
 }
 
 type parsed struct {
 	wkb []byte
 	sf.Geometry
+	// onGlobe is set once [shapes.alongCircles] has been asked for it.
+	onGlobe *shape
 }
 
 const firstCustom = 990_001
@@ -169,9 +171,13 @@ func (all *shapes) toCell(c *wire.Column, s shape) (wire.Value, error) {
 	kind, _ := geom.ShapeOf(wkb) // it has just been read
 	system := all.system(s.srid)
 	if c.Spatial == nil {
-		c.Spatial = &wire.Spatial{Type: geom.Name(kind.Type), CRS: system}
+		c.Spatial = &wire.Spatial{CRS: system}
 	}
-	if c.Spatial.Type != geom.Name(kind.Type) {
+	switch own, others := geom.Name(kind.Type), c.Spatial.Type; {
+	case s.box.Empty() || others == own || others == "MULTI"+own:
+	case others == "" || own == "MULTI"+others:
+		c.Spatial.Type = own
+	default:
 		c.Spatial.Type = "GEOMETRY"
 	}
 	const optional = 2
@@ -190,17 +196,31 @@ func (all *shapes) toCell(c *wire.Column, s shape) (wire.Value, error) {
 }
 
 // read returns a shape's geometry in two dimensions, with straight lines for its curves.
-func (all *shapes) read(s shape) sf.Geometry {
-	at := slices.IndexFunc(all.recent[:], func(r parsed) bool { return bytes.Equal(r.wkb, s.wkb) })
+func (all *shapes) read(s shape) sf.Geometry { return all.parsed(s).Geometry }
+
+func (all *shapes) parsed(s shape) *parsed {
+	at := slices.IndexFunc(all.recent[:], func(r *parsed) bool { return r != nil && bytes.Equal(r.wkb, s.wkb) })
 	if at < 0 {
 		at = len(all.recent) - 1
-		all.recent[at].wkb = bytes.Clone(s.wkb)
-		all.recent[at].Geometry = area.Linear(wire.Value{Kind: wire.Geometry, Data: string(s.wkb)})
+		all.recent[at] = &parsed{wkb: bytes.Clone(s.wkb), Geometry: parse(s.wkb)}
 	}
 	found := all.recent[at]
 	copy(all.recent[1:], all.recent[:at])
 	all.recent[0] = found
-	return found.Geometry
+	return found
+}
+
+// parse panics with a [Refusal] for a geometry that the functions cannot work on. [guarded] makes an error of that.
+func parse(wkb []byte) sf.Geometry {
+	// The SQL can make up a blob, and the library would follow its nesting to any depth.
+	if _, err := geom.Measure(wkb); err != nil {
+		panic(Refusal("a geometry cannot be read"))
+	}
+	g, exact := area.Straight(wire.Value{Kind: wire.Geometry, Data: string(wkb)})
+	if !exact {
+		panic(Refusal("it cannot work on a mesh, or on a collection with curves in it"))
+	}
+	return g
 }
 
 // transform converts each vertex to another system.

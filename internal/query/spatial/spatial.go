@@ -47,6 +47,8 @@ type Config struct {
 	Dir string
 	// Area is what my_area() gives, or nil.
 	Area *wire.Area
+	// Now is when and where the query was asked. Its zone is that of the times in it.
+	Now time.Time
 	// Time, unless it is 0, takes the place of [MaxTime].
 	Time time.Duration
 	// Find returns the table that the SQL means by a name, or a [Refusal].
@@ -57,7 +59,7 @@ type Config struct {
 type Session struct {
 	// Inputs are the tables that the SQL names.
 	Inputs []*Input
-	// Volatile says that the SQL may give another result each time, since it reads the clock or draws numbers.
+	// Volatile says that the SQL may give another result each time, as when it draws random numbers.
 	Volatile bool
 
 	config Config
@@ -68,14 +70,18 @@ type Session struct {
 	names []string
 	// forbidden is why the authorizer has stopped the SQL.
 	forbidden error
-	shapes    *shapes
-	index     *index
+	// notATime is a text that the SQL has compared with a time, and that is none.
+	notATime *string
+	// oddTimes holds such texts that the inputs have, as "infinity". They are no mistake of the query's.
+	oddTimes map[string]bool
+	shapes   *shapes
+	index    *index
 	// running is closed when a run has ended. A function that cannot be interrupted may keep it going past its time.
 	running chan struct{}
 }
 
 var volatile = regexp.MustCompile(
-	`(?i)'now'|'localtime'|'utc'|\bcurrent_(?:date|time)|\brandom(?:blob)?\s*\(|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)`)
+	`(?i)\brandom(?:blob)?\s*\(|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)`)
 
 // Open checks a query. The caller must close the session, unless there is an error.
 func Open(sql string, config Config) (_ *Session, err error) {
@@ -86,7 +92,7 @@ func Open(sql string, config Config) (_ *Session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{config: config, path: file.Name(), Volatile: volatile.MatchString(sql)}
+	s := &Session{config: config, path: file.Name(), Volatile: volatile.MatchString(sql), oddTimes: map[string]bool{}}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -105,12 +111,13 @@ func (s *Session) connect() error {
 	}
 	s.conn = lite.Wrap(conn)
 	s.shapes = newShapes(s.config.Area)
-	s.index = &index{session: s}
+	s.index = &index{session: s, probes: map[int32]int{}}
 	conn.Limit(sqlite3.LIMIT_ATTACHED, 0)
 	conn.Limit(sqlite3.LIMIT_LENGTH, wire.MaxRow+1<<20)
 	// A mistyped name in double quotes would otherwise be taken for a text.
 	_, err = conn.Config(sqlite3.DBCONFIG_DQS_DML, false)
-	if err := errors.Join(err, rtree.Register(conn), s.shapes.register(conn), s.index.register(), s.registerTouch()); err != nil {
+	err = errors.Join(err, rtree.Register(conn), s.shapes.register(conn), s.index.register(), s.registerTouch(), s.registerTimes())
+	if err != nil {
 		return err
 	}
 	// One transaction that never commits: small inputs never reach the disk.
@@ -147,7 +154,7 @@ var noTable = regexp.MustCompile(`(?s)no such table: (?:main\.)?(.+)$`)
 // prepare compiles the SQL until it has every table that it names.
 func (s *Session) prepare(sql string) (err error) {
 	defer s.explain(&err)
-	tokens := withoutCasts(tokenize(sql))
+	tokens := withTheClockStopped(withoutCasts(tokenize(sql)), s.config.Now)
 	if !readsOnly(tokens) {
 		return errWrites
 	}
@@ -160,10 +167,13 @@ func (s *Session) prepare(sql string) (err error) {
 		if missing == nil || s.forbidden != nil {
 			return err
 		}
-		if err := s.addInput(missing[1]); err != nil {
+		if qualified := withOneName(tokens, missing[1]); qualified != nil {
+			tokens = qualified
+		} else if err := s.addInput(missing[1]); err != nil {
 			return err
 		}
 	}
+	tokens = withTruthValues(tokens, s.isBoolean)
 	// SQLite does not tell the authorizer of the columns that a join compares by their names.
 	if slices.ContainsFunc(tokens, func(t string) bool { return strings.EqualFold(t, "USING") || strings.EqualFold(t, "NATURAL") }) {
 		for _, in := range s.Inputs {
@@ -173,7 +183,28 @@ func (s *Session) prepare(sql string) (err error) {
 		}
 	}
 	s.sql, err = withIndexTerms(tokens)
-	return err
+	if err != nil {
+		return err
+	}
+	// An index term cannot hold an aggregate.
+	stmt, _, err := s.conn.Prepare(s.sql)
+	if err != nil {
+		s.sql = strings.Join(tokens, "")
+	}
+	return stmt.Close()
+}
+
+// isBoolean reports whether all the inputs' columns with a name are booleans, and there is one.
+func (s *Session) isBoolean(name string) (found bool) {
+	for _, in := range s.Inputs {
+		for _, c := range in.Columns {
+			if strings.EqualFold(c.Name, name) && c.Type != wire.TypeBool {
+				return false
+			}
+			found = found || strings.EqualFold(c.Name, name)
+		}
+	}
+	return found
 }
 
 var errWrites = Refusal("a query can only read, so it must be one SELECT; it cannot write, attach a file or change a setting")
@@ -203,7 +234,11 @@ func (s *Session) compile(sql string) (err error) {
 }
 
 func (s *Session) authorize(action sqlite3.AuthorizerActionCode, table, column, _, within string) sqlite3.AuthorizerReturnCode {
-	internal := func(name string) bool { return within == "" && internalName.MatchString(name) }
+	// An input's view may read its own copy.
+	internal := func(name string) bool {
+		isOwn := func(in *Input) bool { return in.name == within && (name == in.table() || name == "satchel_touch") }
+		return internalName.MatchString(name) && !slices.ContainsFunc(s.Inputs, isOwn)
+	}
 	switch action {
 	case sqlite3.AUTH_SELECT, sqlite3.AUTH_RECURSIVE:
 	case sqlite3.AUTH_READ:
@@ -254,6 +289,10 @@ func (s *Session) explain(err *error) {
 	case errors.Is(*err, sqlite3.TOOBIG):
 		*err = refuse("the query makes a value that is over the limit of %d MiB", wire.MaxRow>>20)
 	case errors.Is(*err, sqlite3.ERROR), errors.Is(*err, sqlite3.MISMATCH):
-		*err = Refusal(strings.TrimPrefix((*err).Error(), "sqlite3: SQL logic error: "))
+		text := strings.TrimPrefix((*err).Error(), "sqlite3: SQL logic error: ")
+		if strings.Contains(text, "syntax error") || strings.Contains(text, "unrecognized token") {
+			text += "; a query is in SQLite's dialect, and not PostgreSQL's"
+		}
+		*err = Refusal(text)
 	}
 }

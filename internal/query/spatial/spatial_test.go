@@ -64,15 +64,18 @@ func onGrid(t *testing.T, size int, limit time.Duration, sql string) (rows, need
 func TestOnlyTheRowsThatMatterAreNeeded(t *testing.T) {
 	const box = "ST_MakeEnvelope(1, 1, 2, 1.5, 2056)"
 	for sql, want := range map[string]string{
-		"SELECT count(*) FROM grid WHERE ST_Intersects(geom, " + box + ")":                     "[2] [1 1 2 1]",
-		"select count(*) from \"GRID\" g where st_covers(" + box + ", g.geom); -- done":        "[2] [1 1 2 1]",
-		"\ufeff/* first */ SELECT y FROM grid\r\nWHERE x = 3 AND y > 18":                       "[19] [3 19]",
-		"SELECT count(*) FROM grid WHERE NOT ST_DWithin(geom, ST_Point(0, 0), 26.8) AND x > 0": "[1] [19 19]",
+		"SELECT count(*) FROM grid WHERE ST_Intersects(geom, " + box + ")":                           "[2] [1 1 2 1]",
+		"select count(*) from \"GRID\" g where st_covers(" + box + ", g.geom); -- done":              "[2] [1 1 2 1]",
+		"\ufeff/* first */ SELECT y FROM grid\r\nWHERE x = 3 AND y > 18":                             "[19] [3 19]",
+		"SELECT count(*) FROM grid WHERE NOT ST_DWithin(geom, ST_Point(0, 0, 2056), 26.8) AND x > 0": "[1] [19 19]",
 		"WITH near AS (SELECT ST_Buffer(geom, 0.5) AS ring FROM grid WHERE x + y = 0) SELECT count(*) FROM near " +
-			"WHERE ST_Intersects(ring, ST_Point(0.2, 0))": "[1] [0 0]",
+			"WHERE ST_Intersects(ring, ST_Point(0.2, 0, 2056))": "[1] [0 0]",
+
 		"SELECT b.x FROM grid a JOIN grid b ON ST_DWithin(a.geom, b.geom, 1) WHERE a.x + a.y = 0 AND b.y = 0 ORDER BY 1": "[0 1] [0 0 1 0]",
-		"SELECT count(*) FROM grid JOIN (SELECT 3 AS x, 4 AS y) USING (x, y)":                                            "[1] [3 4]",
-		"SELECT count(*) FROM (SELECT 3 AS x, 4 AS y) NATURAL JOIN grid":                                                 "[1] [3 4]",
+
+		"SELECT count(*) FROM public.grid WHERE x + y = 0 AND NOT (ST_Within(geom, NULL) AND ST_DWithin(geom, geom, NULL))": "[0] [0 0]",
+		"SELECT count(*) FROM grid JOIN (SELECT 3 AS x, 4 AS y) USING (x, y)":                                               "[1] [3 4]",
+		"SELECT count(*) FROM (SELECT 3 AS x, 4 AS y) NATURAL JOIN grid":                                                    "[1] [3 4]",
 
 		"SELECT 'ST_Within(geom, x)::geography', sum(value) FROM json_each('[1, 2]')": "[ST_Within(geom, x)::geography|3] []",
 	} {
@@ -90,7 +93,7 @@ func TestAJoinFindsItsPairsByAnIndex(t *testing.T) {
 		"SELECT count(b.x) FROM grid a LEFT JOIN grid b ON ST_Intersects(a.geom, b.geom)": 200 * 200,
 		"SELECT count(*) FROM grid a JOIN grid b ON a.x = b.y AND a.y = b.x":              200 * 200,
 		"SELECT count(*) FROM grid a WHERE EXISTS (SELECT 1 FROM grid " +
-			"WHERE ST_Intersects(geom, ST_Point(a.x + 1, a.y)))": 200 * 199,
+			"WHERE ST_Intersects(geom, ST_Point(a.x + 1, a.y, 2056)))": 200 * 199,
 	} {
 		if rows, _, err := onGrid(t, 200, 5*time.Minute, sql); err != nil || rows[0] != fmt.Sprint(want) {
 			t.Errorf("%s: got %v, %v; want %d", sql, rows, err, want)
@@ -119,10 +122,18 @@ func TestBadQueriesAreRefusedWithTheReason(t *testing.T) {
 		"SELECT satchel_touch(0, 1)":                    "no such function",
 		"SELECT load_extension('x')":                    "load_extension",
 		"SELECT my_area()":                              "no area",
-		"SELECT ?":                                      "parameter",
-		"SELECT ST_Area(x) FROM grid":                   "ST_Area: its argument 1 is not a geometry",
-		"SELECT geography(geom) FROM grid":              "ST_Transform",
-		"SELECT ST_GeomFromText('POINT(1')":             "not WKT",
+		"WITH grid AS (SELECT * FROM pragma_database_list) SELECT * FROM grid":   "",
+		"SELECT x FROM grid WHERE x > 0 AND ST_Within(geom, ST_Point(-50, -50))": "the other has none",
+		"SELECT x FROM grid WHERE x > 0 AND ST_Within(geom, 'POINT(1 1)')":       "not a geometry",
+		"SELECT ST_Transform(ST_Point(5e7, 0, 32632), 4326)":                     "outside",
+		"SELECT extract(year FROM x) FROM grid":                                  "SQLite's dialect",
+
+		"SELECT ST_Area(unhex('0067656f' || hex(zeroblob(45)) || " +
+			"replace(hex(zeroblob(1e6)), '00', '010700000001000000')))": "cannot be read",
+		"SELECT ?":                          "parameter",
+		"SELECT ST_Area(x) FROM grid":       "ST_Area: its argument 1 is not a geometry",
+		"SELECT geography(geom) FROM grid":  "ST_Transform",
+		"SELECT ST_GeomFromText('POINT(1')": "not WKT",
 		"SELECT x FROM grid WHERE ST_Within(geom, ST_Point(-50, -50, 4326))":                                 "SRIDs 2056 and 4326",
 		"SELECT '" + strings.Repeat("x", wire.MaxSQL) + "'":                                                  "64 KiB",
 		"SELECT " + strings.Repeat("ST_Within(geom, ", 30) + "geom" + strings.Repeat(")", 30) + " FROM grid": "too deeply",
@@ -146,10 +157,12 @@ func TestBadQueriesAreRefusedWithTheReason(t *testing.T) {
 func TestMeasuresOnTheGlobe(t *testing.T) {
 	// The figures are those of GeographicLib.
 	for expression, want := range map[string]float64{
-		"ST_Distance(ST_Point(179.9, 0)::geography, ST_Point(-179.9, 0))":                    22263.898,
-		"ST_Length(ST_GeomFromText('LINESTRING(0 0, 0 90)', 4326)::geography)":               10001965.729,
-		"ST_Area(ST_GeomFromText('POLYGON((0 0, 90 0, 0 90, 0 0))', 4326)::geography) / 1e6": 63758202.715,
-		"ST_DWithin(ST_Point(179.9, 0)::geography, ST_Point(-179.9, 0), 22264)":              1,
+		"ST_Distance(ST_Point(179.9, 0)::geography, ST_Point(-179.9, 0))":                       22263.898,
+		"ST_Length(ST_GeomFromText('LINESTRING(0 0, 0 90)', 4326)::geography)":                  10001965.729,
+		"ST_Area(ST_GeomFromText('POLYGON((0 0, 90 0, 0 90, 0 0))', 4326)::geography) / 1e6":    63758202.715,
+		"ST_Intersects(ST_Buffer(ST_Point(179.999, 0)::geography, 500), ST_Point(2, 0))":        0,
+		"ST_Intersects(ST_Buffer(ST_Point(179.999, 0)::geography, 500), ST_Point(-179.999, 0))": 1,
+		"ST_DWithin(ST_Point(179.9, 0)::geography, ST_Point(-179.9, 0), 22264)":                 1,
 	} {
 		var got float64
 		rows, _, err := onGrid(t, 0, 0, "SELECT "+expression)

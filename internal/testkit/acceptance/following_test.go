@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -33,7 +34,7 @@ func withInspections(t *testing.T, test func(*testing.T, *network)) {
 func (s *site) hasNamed(table string, want ...string) {
 	s.t.Helper()
 	got := s.query("SELECT name FROM " + table)
-	sameLines(s.t, table+" at "+s.Name(), slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+	sameLines(s.t, table, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
 func TestARowWithNoGeometryFollowsItsParent(t *testing.T) {
@@ -101,4 +102,57 @@ func TestAPlotThatCameAlongCannotBeDeletedFromUnderItsVisits(t *testing.T) {
 		n.c.hasNamed("plot", "east", "nowhere", "west")
 		n.c.hasNamed("sample", "east", "west")
 	})
+}
+
+func TestRowsThatOnlyReferToEachOtherGoToNoArea(t *testing.T) {
+	withInspections(t, func(t *testing.T, n *network) {
+		n.b.exec("INSERT INTO visit (name, previous) VALUES ('new', 4)")
+		n.b.exec("UPDATE visit SET previous = (SELECT id FROM visit WHERE name = 'new') WHERE id = 4")
+		n.settle()
+		n.a.hasNamed("visit", "west", "nowhere", "west, as a remark")
+		n.c.exec("UPDATE visit SET plot = 1 WHERE name = 'new'")
+		n.rest(0)
+		n.a.hasNamed("visit", "west", "nowhere", "west, as a remark", "new", "of no plot")
+	})
+}
+
+func TestAreasOfTheFirstReleaseAreWorkedOutAgain(t *testing.T) {
+	t.Parallel()
+	n := &network{t: t, stick: t.TempDir()}
+	n.c, n.a, n.b = n.newSite(postGIS), n.newSite(geoPackage), n.newSite(geoPackage)
+	for _, s := range n.sites() {
+		s.binary = firstRelease(t)
+	}
+	// The first release took this datum for WGS 84.
+	const unknown = `GEOGCS["Local",DATUM["Local 1900",SPHEROID["Bessel",6377397.155,299.1528128]],PRIMEM["Greenwich",0],` +
+		`UNIT["degree",0.0174532925199433]]`
+	n.c.connect("postgres").exec("INSERT INTO spatial_ref_sys (srid, srtext) VALUES (900000, '" + unknown + "')")
+	n.c.exec(inspections + `; CREATE TABLE stone (id serial PRIMARY KEY, name text, geom geometry(Point, 900000));
+		INSERT INTO stone (name, geom) VALUES ('west', 'SRID=900000;POINT(1 1)'), ('east', 'SRID=900000;POINT(9 1)')`)
+	n.c.satchel("init", "--db", n.c.db.Address())
+	n.c.satchel("layer", "add", "--all", "--by-area")
+	for name, s := range map[string]*site{"a": n.a, "b": n.b} {
+		n.c.satchel("unit", "add", name, "--invite", name+".invite", "--area", "0,0,2,2")
+		s.satchel("join", filepath.Join(n.c.home, name+".invite"), "--db", s.db.Address())
+	}
+	n.goRound(2)
+	n.a.hasNamed("sample", "east", "west")
+
+	n.c.binary, n.a.binary = "", ""
+	n.b.exec("UPDATE stone SET name = 'moved'")
+	for range 3 {
+		n.c.exits(4, "in the layer's own system", "sync", n.stick)
+		n.a.satchel("sync", n.stick)
+		n.b.satchel("sync", n.stick)
+	}
+	for _, u := range []*site{n.a, n.b} {
+		u.hasNamed("sample", "west")
+		u.hasNamed("stone", "moved")
+		u.satchel("verify")
+	}
+	contains(t, n.a.satchel("query", "SELECT count(*) FROM sample"), "only the unit's own part of sample")
+	n.c.satchel("layer", "set", "stone", "--by-area=false")
+	n.goRound(2)
+	n.b.hasNamed("stone", "east", "moved")
+	n.expectCalm()
 }

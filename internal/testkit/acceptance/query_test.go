@@ -3,10 +3,7 @@ package acceptance
 import (
 	"encoding/json"
 	"fmt"
-	"math"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -44,145 +41,6 @@ func (s *site) askCentral(sql string, more ...string) (q asked, bytes int) {
 	answer := s.answer()
 	s.receive(answer, importer.Applied)
 	return s.queryCommand("show", q.ID), len(answer.content)
-}
-
-// portoAlegre returns a network in which a has about a tenth of the city's lines, and a database that has them all.
-func portoAlegre(t *testing.T) (*network, database) {
-	source := filepath.Join(testData(t), "bench", "osm_portoalegre_lines.gpkg")
-	content, err := os.ReadFile(source)
-	must(t, err)
-	prepare := func(db database) { must(t, os.WriteFile(db.Address(), content, 0o600)) }
-	n := centralOnly(t, geoPackage, prepare, node.LayerOptions{ByArea: true})
-	n.a = n.join("a", geoPackage)
-	n.c.satchel("unit", "set", "a", "--area", tenthOfPortoAlegre, "--may-ask", "lines")
-	n.a.exchange()
-	oracle := postGIS(t, "")
-	run(t, "ogr2ogr", "-update", "-preserve_fid", "-lco", "FID=fid", "-lco", "GEOMETRY_NAME=geom", forGDAL(oracle), source)
-	must(t, oracle.Exec("CREATE FUNCTION my_area() RETURNS geometry IMMUTABLE LANGUAGE sql AS "+
-		"'SELECT ST_MakeEnvelope("+tenthOfPortoAlegre+", 4326)'; ANALYZE"))
-	return n, oracle
-}
-
-// forGDAL returns the name by which GDAL opens a database. It adds a parameter of its own to a URL.
-func forGDAL(db database) string {
-	if pg, ok := db.(pgDatabase); ok {
-		url, _, _ := strings.Cut(pg.URL(), "?")
-		return "PG:" + strings.Replace(url, "postgres:", "postgresql:", 1)
-	}
-	return db.Address()
-}
-
-const tenthOfPortoAlegre = "-51.22,-30.053,-51.193,-30.025"
-
-// agreesWith compares a result with PostGIS's for the same SQL. Numbers may differ by a share.
-func (q asked) agreesWith(t *testing.T, oracle database, share float64) {
-	t.Helper()
-	want, err := oracle.Query(q.SQL)
-	must(t, err)
-	if q.State != node.QueryDone || len(q.Rows) != len(want) || len(want) == 0 {
-		t.Fatalf("%s: %s %s with %d rows, and PostGIS has %d", q.SQL, q.State, q.Reason, len(q.Rows), len(want))
-	}
-	for n, row := range q.Rows {
-		for i, theirs := range strings.Split(want[n], "|") {
-			ours := strings.Replace(fmt.Sprint(row[i]), "<nil>", "∅", 1)
-			a, errA := strconv.ParseFloat(ours, 64)
-			b, errB := strconv.ParseFloat(theirs, 64)
-			if ours != theirs && (errA != nil || errB != nil || math.Abs(a-b) > share*math.Abs(b)) {
-				t.Fatalf("%s: row %d has %s in %s, and PostGIS has %s", q.SQL, n, ours, q.Columns[i], theirs)
-			}
-		}
-	}
-}
-
-func TestAUnitWithATenthOfACityGetsWhatPostGISGives(t *testing.T) {
-	t.Parallel()
-	n, oracle := portoAlegre(t)
-	held, _ := strconv.Atoi(n.a.query("SELECT count(*) FROM lines")[0])
-	equal(t, fmt.Sprint("the unit has about a tenth, with ", held), held > 1300 && held < 1900, true)
-
-	count, bytes := n.a.askCentral("SELECT count(*) FROM lines")
-	count.agreesWith(t, oracle, 0)
-	equal(t, "where it ran", count.RanAt, "central")
-	equal(t, "its revision", count.Revision, n.c.log(node.LogFilter{Limit: 1}, 1)[0].Number)
-	equal(t, fmt.Sprint("it saved the city, in ", count.SavedBytes), count.SavedBytes > 200_000 && bytes < 1500, true)
-
-	into := filepath.Join(t.TempDir(), "near border.gpkg")
-	near, _ := n.a.askCentral("SELECT fid, name, ST_NPoints(geom) AS points FROM lines " +
-		"WHERE ST_DWithin(geom::geography, ST_Boundary(my_area())::geography, 500) ORDER BY fid")
-	near.agreesWith(t, oracle, 0)
-	// An earlier result goes to central as an input.
-	shapes, _ := n.a.askCentral("SELECT l.* FROM lines l JOIN result_"+near.ID+" r USING (fid)", "--into", into)
-	equal(t, "rows", shapes.RowCount, near.RowCount)
-	contains(t, string(run(t, "ogrinfo", "-so", "-al", into)), fmt.Sprint("Feature Count: ", near.RowCount), "Line String", "WGS 84")
-	contains(t, n.c.satchel("query", "list"), count.ID+"  a", "SELECT count(*) FROM lines")
-}
-
-func TestEachFunctionGivesWhatPostGISDoes(t *testing.T) {
-	t.Parallel()
-	n, oracle := portoAlegre(t)
-	const (
-		box   = "ST_MakeEnvelope(-51.22, -30.055, -51.19, -30.025, 4326)"
-		spot  = "ST_SetSRID(ST_MakePoint(-51.2, -30.04), 4326)"
-		some  = " FROM lines WHERE fid % 400 = 0 ORDER BY fid"
-		local = "ST_Transform(geom, 31982)"
-	)
-	counts := "SELECT 1"
-	for _, name := range strings.Fields("Intersects Disjoint Within CoveredBy Crosses Touches") {
-		counts += ", (SELECT count(*) FROM lines WHERE ST_" + name + "(geom, " + box + "))"
-	}
-	for _, name := range strings.Fields("Contains Covers") {
-		counts += ", (SELECT count(*) FROM lines WHERE ST_" + name + "(" + box + ", geom))"
-	}
-	for sql, share := range map[string]float64{
-		counts: 0,
-		"SELECT count(*) FROM lines a JOIN lines b ON ST_Touches(a.geom, b.geom) WHERE a.fid % 50 = 0":                            0,
-		"SELECT count(*) FROM lines a JOIN lines b ON ST_DWithin(a.geom::geography, b.geom::geography, 30) WHERE a.fid % 900 = 0": 0,
-		"SELECT ST_Length(geom), ST_Length(geom::geography), ST_Length(" + local + "), ST_XMin(" + local + ")" + some:             1e-6,
-		"SELECT ST_Distance(geom, " + spot + "), ST_Distance(geom::geography, " + spot + "::geography)" + some:                    1e-5,
-		"SELECT ST_X(ST_Centroid(geom)), ST_Area(ST_ConvexHull(geom)), ST_Area(ST_Envelope(geom)::geography)" + some:              1e-5,
-		"SELECT ST_Perimeter(ST_Envelope(geom)::geography), GeometryType(geom), ST_SRID(geom)" + some:                             1e-6,
-		"SELECT ST_Area(ST_Buffer(" + local + ", 25)), ST_Area(ST_Buffer(geom::geography, 25))" + some:                            3e-3,
-		"SELECT ST_Area(ST_Buffer(" + box + ", -0.01)), ST_Area(ST_Buffer(" + spot + ", 1, 2))":                                   1e-9,
-		"SELECT sum(ST_Length(ST_Intersection(geom, " + box + "))), sum(ST_Length(ST_Difference(geom, " + box + "))) " +
-			"FROM lines WHERE ST_Crosses(geom, " + box + ")": 1e-9,
-
-		"SELECT ST_Area(ST_Union(ST_Buffer(" + local + ", 40))) FROM lines WHERE ST_DWithin(geom, " + spot + ", 0.002)": 3e-3,
-
-		"SELECT ST_Area(ST_Union(a, b)), ST_Area(ST_SymDifference(a, b)) FROM (SELECT " + box + " AS a, " +
-			"ST_Buffer(" + spot + ", 0.02) AS b) AS two": 1e-9,
-	} {
-		n.c.queryCommand(sql).agreesWith(t, oracle, share)
-	}
-}
-
-func TestAJoinThatIsLargerThanItsInputsGetsTheInputs(t *testing.T) {
-	t.Parallel()
-	n, oracle := portoAlegre(t)
-	const join = "SELECT a.fid AS own, b.fid AS other, ST_Distance(a.geom, b.geom) FROM lines a " +
-		"JOIN lines b ON ST_DWithin(a.geom, b.geom, 0.002) WHERE ST_Intersects(a.geom, ST_Boundary(my_area())) ORDER BY 1, 2"
-	first, firstBytes := n.a.askCentral(join)
-	first.agreesWith(t, oracle, 1e-6)
-	equal(t, "where it ran", first.RanAt, "unit")
-	equal(t, fmt.Sprint("it saved more than it took: ", first.SavedBytes, firstBytes), first.SavedBytes > int64(firstBytes), true)
-	rows := n.a.query("SELECT count(*) FROM lines")
-
-	again, bytes := n.a.askCentral(join)
-	again.agreesWith(t, oracle, 1e-6)
-	equal(t, fmt.Sprint("no feature came twice, in ", bytes, " bytes after ", firstBytes), bytes < 1500 && firstBytes > 10_000, true)
-
-	// Two of the fetched features change at central, and only those come again.
-	outside, err := oracle.Query("SELECT DISTINCT other FROM (" + join + ") j JOIN lines ON fid = other " +
-		"WHERE NOT ST_Intersects(geom, my_area()) ORDER BY 1 LIMIT 2")
-	must(t, err)
-	edit := fmt.Sprintf("DELETE FROM lines WHERE fid = %s; UPDATE lines SET name = 'renamed' WHERE fid = %s", outside[0], outside[1])
-	n.c.satchel("config", "allow-edits", "true")
-	n.c.exec(edit)
-	must(t, oracle.Exec(edit))
-	changed, bytes := n.a.askCentral(join)
-	changed.agreesWith(t, oracle, 1e-6)
-	equal(t, "where it ran", changed.RanAt, "unit")
-	equal(t, fmt.Sprint("only the change came, in ", bytes, " bytes"), bytes < 2500, true)
-	n.a.expect("SELECT count(*) FROM lines", rows...)
 }
 
 const wells = `CREATE TABLE well (id serial PRIMARY KEY, name text, drilled date, geom geometry(Point, 4326));
@@ -266,45 +124,78 @@ func (s *site) queries() []node.Query {
 	return all
 }
 
+// endlessAtCentral never ends if it has the eastern well.
+const endlessAtCentral = "WITH RECURSIVE n(i) AS (SELECT id FROM well WHERE name = 'east' UNION ALL SELECT i FROM n) "
+
 func TestAQueryPastALimitHoldsUpNoEdit(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, geoPackage, wells, node.LayerOptions{ByArea: true})
 	n.c.satchel("unit", "set", "a", "--area", "0,0,2,2", "--may-ask", "well")
 	n.rest(0)
-	// Only with the eastern well does this never end.
-	q := n.a.queryCommand("WITH RECURSIVE n(i) AS (SELECT id FROM well WHERE name = 'east' UNION ALL SELECT i FROM n) " +
-		"SELECT zeroblob(1e5) FROM n")
+	q := n.a.queryCommand(endlessAtCentral + "SELECT zeroblob(1e5) FROM n")
 	n.a.exec("UPDATE kind SET name = 'bored'")
 	n.settle()
 	n.expect("SELECT name FROM kind", "bored")
 	contains(t, n.a.satchel("query", "show", q.ID), "was refused", "over the limit of 64 MiB")
 }
 
-// BenchmarkQuery asks about a small box in a layer of 1,000,000 rows, and reports what central's sync takes.
-func BenchmarkQuery(b *testing.B) {
-	for name, central := range map[string]engine{"gpkg": geoPackage, "postgis": postGIS} {
-		b.Run(name, func(b *testing.B) {
-			const grid = "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999999) " +
-				"SELECT 'tree ' || i AS name, SetSRID(MakePoint(i % 1000 / 1000.0, i / 1000 / 1000.0), 4326) AS geom FROM n"
-			n := centralOnly(b, central, func(db database) {
-				into, empty := forGDAL(db), filepath.Join(b.TempDir(), "empty.geojson")
-				must(b, os.WriteFile(empty, []byte(`{"type": "FeatureCollection", "features": []}`), 0o600))
-				run(b, "ogr2ogr", "-nln", "t", "-nlt", "POINT", "-a_srs", "EPSG:4326", "-lco", "GEOMETRY_NAME=geom",
-					"-dialect", "sqlite", "-sql", grid, into, empty)
-			}, node.LayerOptions{ByArea: true})
-			invite := filepath.Join(b.TempDir(), "invite")
-			n.c.satchel("unit", "add", "a", "--invite", invite, "--area", "0,0,0.01,0.01", "--may-ask", "t")
-			n.a = n.newSite(geoPackage)
-			n.a.adopt(node.Join(b.Context(), n.a.folder(), invite, n.a.db.Address(), node.JoinOptions{}))
-			n.a.pull()
-			for b.Loop() {
-				q := n.a.queryCommand("SELECT * FROM t WHERE ST_Intersects(geom, ST_MakeEnvelope(0.5005, 0.5005, 0.5105, 0.5105, 4326))")
-				n.a.sync()
-				peak, _ := n.c.measure("sync", n.stick)
-				n.a.sync()
-				equal(b, "rows", n.a.queryCommand("show", q.ID).RowCount, 100)
-				b.ReportMetric(peak, "peak-MB")
-			}
+func TestAResultOfAPartialResultIsPartial(t *testing.T) {
+	withWells(t, func(t *testing.T, n *network) {
+		first := n.a.queryCommand("SELECT name FROM well")
+		sameLines(t, "partial", n.a.queryCommand("SELECT count(*) FROM "+first.Table()).Partial, []string{"well"})
+	})
+}
+
+func TestAnotherUnitsBackupRowStaysOutOfAQuery(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, wells+"; ALTER TABLE kind ADD entry int REFERENCES diary; UPDATE kind SET entry = 2",
+		node.LayerOptions{Tables: []string{"diary"}, Mode: "backup", OwnerColumn: "unit"}, node.LayerOptions{ByArea: true})
+	n.c.satchel("unit", "set", "a", "--area", "0,0,2,2", "--may-ask", "all")
+	n.rest(0)
+	sameLines(t, "at the unit", n.a.queryCommand("SELECT name FROM diary").lines(), []string{"of a"})
+	q, _ := n.a.askCentral("SELECT DISTINCT d.name FROM diary d, well")
+	sameLines(t, "at central", q.lines(), []string{"of a"})
+}
+
+func TestOtherUnitsAreServedWhileAQueryRuns(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, geoPackage, wells, node.LayerOptions{ByArea: true})
+	n.c.satchel("unit", "set", "a", "--area", "0,0,2,2", "--may-ask", "well")
+	n.rest(0)
+	q := n.a.queryCommand(endlessAtCentral + "SELECT count(*) FROM n")
+	n.a.push()
+	// Central is killed in the middle of it, twice, and does not try a third time.
+	for earlier, name := range []string{"bored", "driven"} {
+		busy := n.c.start("export", n.stick)
+		eventually(t, "the query runs", func() bool {
+			copies, _ := filepath.Glob(filepath.Join(n.c.folder(), "spool", "query-*"))
+			return len(copies) > earlier
 		})
+		n.b.exec("UPDATE kind SET name = '" + name + "'")
+		n.b.exchange()
+		n.c.expect("SELECT name FROM kind", name)
+		equal(t, "the query has ended", busy.over(), false)
+		busy.kill()
 	}
+	n.a.pull()
+	contains(t, n.a.queryCommand("show", q.ID).Reason, "stopped twice")
+}
+
+func TestAQueryIsAnsweredThoughCentralWasRestored(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, geoPackage, geoPackage, `CREATE TABLE t (fid INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT);
+		CREATE TABLE far (fid INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT);
+		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 50) INSERT INTO far (name) SELECT 'n' || i FROM n`)
+	n.c.satchel("unit", "set", "a", "--layers", "t", "--may-ask", "far")
+	n.rest(0)
+	saved := n.c.backup()
+	const pairs = "SELECT x.fid * 1.1 / y.fid FROM far x, far y"
+	first, _ := n.a.askCentral(pairs)
+	equal(t, "the first ran on features", first.Fetched, true)
+	second := n.a.queryCommand(pairs)
+	n.a.push()
+	n.a.answer()
+	n.c.restore(saved)
+	n.settle()
+	sameLines(t, "the second result", n.a.queryCommand("show", second.ID).lines(), first.lines())
 }
