@@ -34,3 +34,27 @@ func TestConformance(t *testing.T) {
 		}
 	})
 }
+
+func TestNothingIsStoredOnceSQLiteHasEndedTheTransaction(t *testing.T) {
+	s, err := Create(filepath.Join(t.TempDir(), "test.gpkg"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	if err := s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(store.Tx) error { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	err = s.Do(t.Context(), store.Access{Level: store.Write}, func(tx store.Tx) error {
+		ended := s.conn.Exec("INSERT OR ROLLBACK INTO gpkg_spatial_ref_sys SELECT * FROM gpkg_spatial_ref_sys")
+		return errors.Join(ended, tx.Put([]store.Pair{{Key: "late", Value: "write"}}))
+	})
+	if err == nil {
+		t.Fatal("the transaction did not fail")
+	}
+	err = s.Do(t.Context(), store.Access{Level: store.Read}, func(tx store.Tx) error {
+		return tx.Get([]string{"late"}, func(p store.Pair) { t.Errorf("%q was stored", p.Value) })
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -57,6 +57,11 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 	if err := t.begin(a); err != nil {
 		return err
 	}
+	// A trigger or a full disk can end the transaction. SQLite would then commit each later write by itself.
+	rolledBack := false
+	t.conn.RollbackHook(func() { rolledBack = true })
+	t.conn.CommitHook(func() bool { return !rolledBack })
+	defer t.conn.CommitHook(nil)
 	if err := fn(t); err != nil || a.Level == store.Read {
 		return err
 	}
