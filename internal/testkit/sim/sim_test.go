@@ -72,7 +72,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 }
 
 // rare lists the cases that are demanded only of a run of over 30 seeds, such as the default one on GeoPackages.
-var rare = []string{"unsealed copy", "relay repeated"}
+var rare = []string{"unsealed copy", "relay repeated", "visit left out"}
 
 // eachSeed fails a run of several that does not reach all of the cases.
 func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
