@@ -100,20 +100,18 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		}
 	}
 	// A query can take some time, which no other unit is to wait for.
-	for _, asks := range []bool{false, true} {
-		for _, p := range recipients {
-			if r.asking[p.ID] != asks {
-				continue
-			}
-			if asks {
-				err = r.answerQueries(ctx, p.ID)
-			}
-			if err == nil {
-				err = r.send(ctx, p.Peer)
-			}
-			if err != nil {
-				return r.results, err
-			}
+	asking := r.asking
+	for _, p := range recipients {
+		if slices.Contains(asking, p.ID) {
+			continue
+		}
+		if err := r.send(ctx, p.Peer); err != nil {
+			return r.results, err
+		}
+	}
+	for _, unit := range asking {
+		if recipients, err = r.answerQueries(ctx, unit); err != nil {
+			return r.results, err
 		}
 	}
 	if !r.files || !r.box.CarriesFiles() {
@@ -140,8 +138,8 @@ type run struct {
 	results []Result
 	// files says that the node has attachments.
 	files bool
-	// asking marks the units whose queries wait for this node.
-	asking map[wire.NodeID]bool
+	// asking lists the units whose queries wait for this node.
+	asking []wire.NodeID
 }
 
 // prepare seals the editors' changes, prunes old history, and returns the peers to write to.
@@ -156,9 +154,11 @@ func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error)
 			return p.Revoked || db.Peers.Lapsed(p) || !r.box.Serves(p.Name)
 		})
 		db.Prune()
-		r.asking = map[wire.NodeID]bool{}
+		r.asking = nil
 		for _, p := range recipients {
-			r.asking[p.ID] = db.Queries.Waiting(p.ID) != nil
+			if db.IsCentral() && db.Queries.Waiting(p.ID) != nil {
+				r.asking = append(r.asking, p.ID)
+			}
 		}
 		r.strays = r.findStrays(db)
 		r.files = db.Meta.Files
@@ -169,13 +169,22 @@ func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error)
 	return recipients, err
 }
 
-// answerQueries works out a unit's replies. Other runs may use the box meanwhile.
-func (r *run) answerQueries(ctx context.Context, unit wire.NodeID) (err error) {
+// answerQueries works out a unit's replies, and sends its bundle. Other runs may use the node and the box meanwhile, and
+// may revoke any unit. So it reads both again, and returns the peers that are left to write to.
+func (r *run) answerQueries(ctx context.Context, unit wire.NodeID) (recipients []*peers.Peer, err error) {
 	if err := r.dir.Unlocked(ctx, func() error { return query.Answer(ctx, r.dir, unit) }); err != nil {
-		return err
+		return nil, err
 	}
-	r.listed, err = r.box.Bundles(ctx, r.folder)
-	return err
+	if recipients, err = r.prepare(ctx); err != nil {
+		return nil, err
+	}
+	if r.listed, err = r.box.Bundles(ctx, r.folder); err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(recipients, func(p *peers.Peer) bool { return p.ID == unit }); at >= 0 {
+		err = r.send(ctx, recipients[at].Peer)
+	}
+	return recipients, err
 }
 
 // chooseRecipients returns every peer, or only the unit that the options name.

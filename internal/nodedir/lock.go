@@ -12,6 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/satchel-sync/satchel/internal/system/disk"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // lockWait is how long a run waits for another on the same node.
@@ -68,6 +69,18 @@ func (d *Dir) LockUnit(ctx context.Context, unit string) (_ context.Context, rel
 		return nil, nil, err
 	}
 	return context.WithValue(ctx, lockKey{dir: d}, true), release, nil
+}
+
+// ClaimQueries keeps other runs from answering a unit's queries until release is called. That is nil if one is doing so.
+func (d *Dir) ClaimQueries(unit wire.NodeID) (release func(), err error) {
+	if err := os.MkdirAll(d.Path(lockDir), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(d.Path(lockDir), fmt.Sprint("queries-", unit)))
+	if free, err := lock.TryLock(); !free {
+		return nil, err
+	}
+	return func() { _ = lock.Unlock() }, nil
 }
 
 func (d *Dir) acquire(ctx context.Context, try func(context.Context, time.Duration) (bool, error)) error {

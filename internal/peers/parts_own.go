@@ -49,6 +49,9 @@ func (s *scoping) markOwn(ly *ledger.Layer, ids []string) iter.Seq2[*ledger.Laye
 		if own == m.own {
 			continue
 		}
+		if s.following[ly] == nil {
+			s.traced = nil
+		}
 		m.own = own
 		s.putMember(s.unit, ly, id, m)
 		r := s.Base.Get(ly, id)
@@ -93,28 +96,49 @@ func (s *scoping) isOwn(ly *ledger.Layer, id string, inRing bool) bool {
 	if !inRing {
 		return s.member(s.unit, ly, id).own
 	}
-	type ancestor struct {
-		layer *ledger.Layer
-		id    string
+	if s.traced == nil {
+		s.traced = ledger.NewSet(s.Layers, ledger.NumberCodec[descent]())
 	}
-	seen := map[ancestor]bool{}
-	for todo := []ancestor{{layer: ly, id: id}}; len(todo) > 0; todo = todo[1:] {
-		a := todo[0]
+	met, seen := []ancestor{{layer: ly, id: id, child: -1}}, map[ancestor]bool{}
+	for at := 0; at < len(met) && s.Err() == nil; at++ {
+		a := met[at]
+		known, _ := s.traced.Get(a.layer, a.id)
 		row := s.Base.Get(a.layer, a.id).Row
-		if row == nil || seen[a] {
+		if row == nil || known == fromNone || seen[ancestor{layer: a.layer, id: a.id}] {
 			continue
 		}
-		seen[a] = true
+		seen[ancestor{layer: a.layer, id: a.id}] = true
 		links := s.linksThatCount(a.layer, a.id, row)
-		if len(links) == 0 && (s.following[a.layer] != nil || s.member(s.unit, a.layer, a.id).own) {
+		if known == fromOwn || len(links) == 0 && (s.following[a.layer] != nil || s.member(s.unit, a.layer, a.id).own) {
+			for ; at >= 0; at = met[at].child {
+				s.traced.Put(met[at].layer, met[at].id, fromOwn)
+			}
 			return true
 		}
 		for _, k := range links {
-			todo = append(todo, ancestor{layer: k.Parent, id: s.parentIDs(k, []wire.Row{row})[0]})
+			met = append(met, ancestor{layer: k.Parent, id: s.parentIDs(k, []wire.Row{row})[0], child: at})
 		}
+	}
+	for a := range seen {
+		s.traced.Put(a.layer, a.id, fromNone)
 	}
 	return false
 }
+
+// ancestor is a row that [scoping.isOwn] has met. child is the place of the one that has led to it.
+type ancestor struct {
+	layer *ledger.Layer
+	id    string
+	child int
+}
+
+// descent says whether a row's parents lead to one that is the unit's in its own right.
+type descent int
+
+const (
+	fromOwn descent = iota + 1
+	fromNone
+)
 
 // linksThatCount returns the references that one row follows, by the rule of [scoping.followParents].
 func (s *scoping) linksThatCount(ly *ledger.Layer, id string, row wire.Row) []ledger.Link {

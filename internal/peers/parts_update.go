@@ -29,6 +29,8 @@ type scoping struct {
 	narrowed map[*ledger.Layer]bool
 	// todo holds the rows to look at.
 	todo *ledger.Set[prompt]
+	// traced remembers what [scoping.isOwn] has found, or is nil. Without it a chain of rows would be walked once for each.
+	traced *ledger.Set[descent]
 }
 
 // prompt is why a row is looked at.

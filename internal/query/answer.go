@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -20,6 +21,11 @@ import (
 // Answer works out, at central, the replies that a unit's next answer is to hold. It starts no query once the time for
 // one has passed, so that a unit cannot keep central busy. The rest wait for the next export.
 func Answer(ctx context.Context, d *nodedir.Dir, unit wire.NodeID) error {
+	release, err := d.ClaimQueries(unit)
+	if release == nil {
+		return err
+	}
+	defer release()
 	var done []string
 	for end := time.Now().Add(spatial.MaxTime); time.Now().Before(end); {
 		var a *answering
@@ -34,7 +40,7 @@ func Answer(ctx context.Context, d *nodedir.Dir, unit wire.NodeID) error {
 			return err
 		}
 		if err := a.answer(ctx, d); err != nil {
-			return err
+			return errors.Join(err, a.withdrawTry(ctx, d))
 		}
 		done = append(done, a.query.ID)
 	}
@@ -171,6 +177,19 @@ func (a *answering) answer(ctx context.Context, d *nodedir.Dir) error {
 			db.Queries.NoteFetch(q.Asker, reply.Fetch, features, q.Holds)
 		}
 		db.Queries.Put(q)
+		return nil
+	})
+}
+
+// withdrawTry notes that a run which has stopped did not kill its process.
+func (a *answering) withdrawTry(ctx context.Context, d *nodedir.Dir) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	return d.Do(ctx, store.Seal, func(db *replica.DB) error {
+		if q := db.Queries.Get(a.query.Asker, a.query.ID); q != nil {
+			q.Tries = 0
+			db.Queries.Put(q)
+		}
 		return nil
 	})
 }

@@ -11,11 +11,11 @@ import (
 
 // People who know PostGIS type some things that SQLite would refuse, or would silently take for something else.
 
-// casts has what goes before and after a value, for each type that it can be cast to with two colons.
-var casts = map[string][2]string{
-	"geography": {"geography(", ")"}, "geometry": {"geometry(", ")"}, "date": {"date(", ")"}, "text": {"CAST(", " AS TEXT)"},
-	"numeric": {"CAST(", " AS REAL)"}, "float": {"CAST(", " AS REAL)"}, "float8": {"CAST(", " AS REAL)"}, "real": {"CAST(", " AS REAL)"},
-	"int": {"CAST(round(", ") AS INTEGER)"}, "integer": {"CAST(round(", ") AS INTEGER)"},
+// casts has the function for each type that a value can be cast to.
+var casts = map[string]string{
+	"geography": "geography", "geometry": "geometry", "date": "as_date", "text": "as_text", "varchar": "as_text",
+	"numeric": "as_real", "decimal": "as_real", "float": "as_real", "float8": "as_real", "real": "as_real", "double": "as_real",
+	"int": "as_integer", "integer": "as_integer", "bigint": "as_integer",
 }
 
 func withoutCasts(tokens []string) (out []string) {
@@ -29,7 +29,7 @@ func withoutCasts(tokens []string) (out []string) {
 		if out[len(out)-1] == " " {
 			out = out[:len(out)-1]
 		}
-		out = append(slices.Insert(out, lastOperand(out), tokenize(cast[0])...), tokenize("x" + cast[1])[1:]...)
+		out = append(slices.Insert(out, lastOperand(out), cast, "("), ")")
 		at = typeAt
 	}
 	return out
@@ -69,7 +69,7 @@ func lastOperand(tokens []string) int {
 // withTheClockStopped puts the time of the question wherever the SQL reads the clock, so that it means the same
 // wherever and whenever the query runs.
 func withTheClockStopped(tokens []string, now time.Time) (out []string) {
-	text := func(layout string) string { return sqlite3.Quote(now.Format(layout)) }
+	text := func(function, layout string) string { return function + "(" + sqlite3.Quote(now.Format(layout)) + ")" }
 	// inDates says, for each bracket that is open, whether it is that of a function for dates.
 	inDates := []bool{false}
 	for at := 0; at < len(tokens); at++ {
@@ -84,13 +84,13 @@ func withTheClockStopped(tokens []string, now time.Time) (out []string) {
 		case t == ")" && len(inDates) > 1:
 			inDates = inDates[:len(inDates)-1]
 		case lower == "now" && tokenAt(tokens, at+1) == "(" && tokenAt(tokens, at+2) == ")":
-			t, at = text(time.DateTime), at+2
+			t, at = text("datetime", time.DateTime), at+2
 		case lower == "current_timestamp" || lower == "'now'" && inDates[len(inDates)-1]:
-			t = text(time.DateTime)
+			t = text("datetime", time.DateTime)
 		case lower == "current_date":
-			t = text(time.DateOnly)
+			t = text("date", time.DateOnly)
 		case lower == "current_time":
-			t = text(time.TimeOnly)
+			t = text("time", time.TimeOnly)
 		case (lower == "'localtime'" || lower == "'utc'") && inDates[len(inDates)-1]:
 			// Times are local already, and SQLite would go by the zone of whichever machine runs the query.
 			_, offset := now.Zone()
@@ -98,27 +98,10 @@ func withTheClockStopped(tokens []string, now time.Time) (out []string) {
 		}
 		out = append(out, t)
 	}
-	return out
+	return tokenize(strings.Join(out, ""))
 }
 
 var dateFunctions = strings.Fields("date time datetime julianday unixepoch strftime timediff")
-
-var truthValues = map[string]string{"'true'": "1", "'t'": "1", "'yes'": "1", "'false'": "0", "'f'": "0", "'no'": "0"}
-
-// withTruthValues reads a text that is compared with a boolean column as PostgreSQL does.
-func withTruthValues(tokens []string, isBoolean func(column string) bool) []string {
-	for at, t := range tokens {
-		value, known := truthValues[strings.ToLower(t)]
-		before := at - 1
-		for known && before > 0 && strings.Contains(" =!<>", tokens[before]) {
-			before--
-		}
-		if known && before < at-1 && isBoolean(strings.Trim(tokens[before], `"`)) {
-			tokens[at] = value
-		}
-	}
-	return tokens
-}
 
 // withOneName makes one name of a schema and a table, as a layer has it. It returns nil if the tokens have no such pair.
 func withOneName(tokens []string, qualified string) (out []string) {

@@ -271,7 +271,13 @@ func answer(ctx sqlite3.Context, name string, fn func() (any, error)) {
 		ctx.ResultError(fmt.Errorf("%s: %s", name, err.Error()))
 		return
 	}
+	give(ctx, result)
+}
+
+func give(ctx sqlite3.Context, result any) {
 	switch v := result.(type) {
+	case int64:
+		ctx.ResultInt64(v)
 	case bool:
 		ctx.ResultBool(v)
 	case int:

@@ -12,7 +12,7 @@ import (
 // both, to within a fraction of a metre.
 
 const (
-	// longestPiece is in degrees of longitude, and mostPieces bounds those of one edge.
+	// longestPiece is in degrees of longitude or latitude, and mostPieces bounds those of one edge.
 	longestPiece = 0.02
 	mostPieces   = 500
 )
@@ -31,7 +31,7 @@ func (c call) onGlobe() call {
 
 // alongCircles cuts a shape's long edges. Its longitudes then run on past 180 degrees, where they would jump.
 func (all *shapes) alongCircles(s shape) shape {
-	if s.box.MaxX-s.box.MinX <= longestPiece {
+	if max(s.box.MaxX-s.box.MinX, s.box.MaxY-s.box.MinY) <= longestPiece {
 		return s
 	}
 	p := all.parsed(s)
@@ -92,7 +92,8 @@ func (t *tracer) line(vertices sf.Sequence) sf.LineString {
 	last := sf.XY{X: t.start}
 	for i := range vertices.Length() {
 		next := near(last.X, vertices.GetXY(i))
-		if pieces := min(mostPieces, math.Ceil(math.Abs(next.X-last.X)/longestPiece)); i > 0 && pieces > 1 {
+		span := max(math.Abs(next.X-last.X), math.Abs(next.Y-last.Y))
+		if pieces := min(mostPieces, math.Ceil(span/longestPiece)); i > 0 && pieces > 1 {
 			for n := 1.0; n < pieces; n++ {
 				p := onGreatCircle(last, next, n/pieces)
 				xy = append(xy, p.X, p.Y)
@@ -107,17 +108,43 @@ func (t *tracer) line(vertices sf.Sequence) sf.LineString {
 	return sf.NewLineString(sf.NewSequence(xy, sf.DimXY))
 }
 
-// onGreatCircle returns the place that has a share of the way's longitude behind it.
+// onGreatCircle returns the place that has a share of the way behind it, in longitude if that changes more than the latitude.
 func onGreatCircle(from, to sf.XY, share float64) sf.XY {
 	const degree = math.Pi / 180
 	turn := (to.X - from.X) * degree
+	if math.Abs(to.X-from.X) < math.Abs(to.Y-from.Y) {
+		// It lies above a point of the chord.
+		behind, ahead := (1-share)*math.Cos(from.Y*degree), share*math.Cos(to.Y*degree)
+		x, y := behind+ahead*math.Cos(turn), ahead*math.Sin(turn)
+		z := (1-share)*math.Sin(from.Y*degree) + share*math.Sin(to.Y*degree)
+		return sf.XY{X: from.X + math.Atan2(y, x)/degree, Y: math.Atan2(z, math.Hypot(x, y)) / degree}
+	}
 	slope := (math.Tan(from.Y*degree)*math.Sin((1-share)*turn) + math.Tan(to.Y*degree)*math.Sin(share*turn)) / math.Sin(turn)
 	return sf.XY{X: from.X + share*(to.X-from.X), Y: math.Atan(slope) / degree}
 }
 
+// outlineIn returns a geometry in a plane, for measuring from outside. Of edges beyond a quarter of the way round the globe it has only
+// the ends, since those are the nearest to the centre, and the plane tears what lies between them.
+func outlineIn(plane crs.Around, g sf.Geometry) sf.Geometry {
+	const quarter = 10_020_000
+	flat := g.TransformXY(plane.Flatten)
+	if low, high, _ := flat.Envelope().MinMaxXYs(); max(-low.X, -low.Y, high.X, high.Y) < quarter/2 {
+		return flat
+	}
+	var parts []sf.Geometry
+	for from, to := range edges(flat) {
+		if from == to || min(from.Length(), to.Length()) > quarter {
+			parts = append(parts, from.AsPoint().AsGeometry(), to.AsPoint().AsGeometry())
+		} else {
+			parts = append(parts, segment(from, to))
+		}
+	}
+	return sf.NewGeometryCollection(parts).AsGeometry()
+}
+
 // nearestVertex returns the place, on the globe, of the vertex of a or b that is nearest to the other in a plane.
 func (all *shapes) nearestVertex(plane crs.Around, a, b sf.Geometry) sf.XY {
-	a, b = a.TransformXY(plane.Flatten), b.TransformXY(plane.Flatten)
+	a, b = outlineIn(plane, a), outlineIn(plane, b)
 	least, nearest := math.Inf(1), sf.XY{}
 	for _, pair := range [][2]sf.Geometry{{a, b}, {b, a}} {
 		var others [][2]sf.XY

@@ -40,6 +40,10 @@ func edges(g sf.Geometry) iter.Seq2[sf.XY, sf.XY] {
 	}
 }
 
+func segment(from, to sf.XY) sf.Geometry {
+	return sf.NewLineString(sf.NewSequence([]float64{from.X, from.Y, to.X, to.Y}, sf.DimXY)).AsGeometry()
+}
+
 func bounds(from, to sf.XY) geom.Box {
 	return geom.Box{MinX: min(from.X, to.X), MinY: min(from.Y, to.Y), MaxX: max(from.X, to.X), MaxY: max(from.Y, to.Y)}
 }
@@ -82,6 +86,9 @@ func distance(c call) (any, error) {
 		return math.NaN(), nil
 	}
 	c = c.onGlobe()
+	if c.a.geography && c.intersects() {
+		return 0.0, nil
+	}
 	return c.distance(c.read(c.a), c.read(c.b)), nil
 }
 
@@ -99,7 +106,7 @@ func (c call) distance(a, b sf.Geometry) float64 {
 		for tries := 0; tries < 3 && size(small.box) > 0.2; tries++ {
 			plane = crs.Around(c.nearestVertex(plane, a, b))
 		}
-		a, b = a.TransformXY(plane.Flatten), b.TransformXY(plane.Flatten)
+		a, b = outlineIn(plane, a), outlineIn(plane, b)
 	}
 	if distance, ok := sf.Distance(a, b); ok {
 		return distance
@@ -150,7 +157,7 @@ func (all *shapes) edgesNear(s shape, box geom.Box) sf.Geometry {
 		case from == to:
 			near = append(near, from.AsPoint().AsGeometry())
 		default:
-			near = append(near, sf.NewLineString(sf.NewSequence([]float64{from.X, from.Y, to.X, to.Y}, sf.DimXY)).AsGeometry())
+			near = append(near, segment(from, to))
 		}
 	}
 	return sf.NewGeometryCollection(near).AsGeometry()

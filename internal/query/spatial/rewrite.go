@@ -11,10 +11,13 @@ import (
 
 // SQLite cannot use an index for a function of two geometries. So the SQL is rewritten, as a list of tokens.
 
+const digits = `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`
+
 var (
 	token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|\s+|(?:'[^']*')+|(?:"[^"]*")+|` + "(?:`[^`]*`)+" +
-		`|\[[^\]]*\]|[\w$[:^ascii:]]+|::|.`)
-	// A name may be a keyword or a number too.
+		`|\[[^\]]*\]|[xX]'[^']*'|` + digits + `\w*|[\w$[:^ascii:]]+|::|->>?|<[=<>]|>[=>]|[=!]=|\|\||.`)
+	number = regexp.MustCompile(`^(?:` + digits + `|0[xX]\w+)$`)
+	// A name may be a keyword too.
 	name      = regexp.MustCompile(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
 	predicate = regexp.MustCompile(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
 )

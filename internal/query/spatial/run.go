@@ -80,7 +80,7 @@ func (s *Session) collect() (result *wire.Sheet, err error) {
 	for size := 0; stmt.Step(); {
 		row := make(wire.Row, len(s.names))
 		for i := range row {
-			if row[i], err = s.cell(&result.Columns[i], lite.Column(stmt, i)); err != nil {
+			if row[i], err = s.cell(&result.Columns[i], s.withoutMark(lite.Column(stmt, i))); err != nil {
 				return nil, err
 			}
 		}
@@ -91,7 +91,7 @@ func (s *Session) collect() (result *wire.Sheet, err error) {
 		result.Rows = append(result.Rows, row)
 	}
 	if s.notATime != nil {
-		return nil, refuse("%.50q is compared with a time, and is none; write the year first, as in 2026-03-01 14:30", *s.notATime)
+		return nil, notATime(*s.notATime)
 	}
 	for i := range result.Columns {
 		c := &result.Columns[i]
@@ -140,8 +140,7 @@ func finalType(found, declared wire.Type) wire.Type {
 	case wire.TypeDecimal:
 		declared = wire.TypeFloat64
 	}
-	isTime := declared == wire.TypeDate || declared == wire.TypeWallTime
-	if found == wire.TypeInt64 && declared == wire.TypeBool || found == wire.TypeText && isTime {
+	if found == wire.TypeInt64 && declared == wire.TypeBool || found == wire.TypeText && isTime(declared) {
 		return declared
 	}
 	return cmp.Or(found, declared, wire.TypeText)

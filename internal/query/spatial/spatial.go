@@ -74,6 +74,8 @@ type Session struct {
 	notATime *string
 	// oddTimes holds such texts that the inputs have, as "infinity". They are no mistake of the query's.
 	oddTimes map[string]bool
+	// timeKeys remembers the latest results of [Session.timeKey], since a scan compares each row with the same text.
+	timeKeys map[string]string
 	shapes   *shapes
 	index    *index
 	// running is closed when a run has ended. A function that cannot be interrupted may keep it going past its time.
@@ -92,7 +94,8 @@ func Open(sql string, config Config) (_ *Session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{config: config, path: file.Name(), Volatile: volatile.MatchString(sql), oddTimes: map[string]bool{}}
+	s := &Session{config: config, path: file.Name(), Volatile: volatile.MatchString(sql)}
+	s.oddTimes, s.timeKeys = map[string]bool{}, map[string]string{}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -116,7 +119,8 @@ func (s *Session) connect() error {
 	conn.Limit(sqlite3.LIMIT_LENGTH, wire.MaxRow+1<<20)
 	// A mistyped name in double quotes would otherwise be taken for a text.
 	_, err = conn.Config(sqlite3.DBCONFIG_DQS_DML, false)
-	err = errors.Join(err, rtree.Register(conn), s.shapes.register(conn), s.index.register(), s.registerTouch(), s.registerTimes())
+	err = errors.Join(err, rtree.Register(conn), s.shapes.register(conn), s.index.register(), s.registerTouch())
+	err = errors.Join(err, s.conn.CreateCollation(timeCollation, s.compareTimes), s.registerConversions())
 	if err != nil {
 		return err
 	}
@@ -173,7 +177,10 @@ func (s *Session) prepare(sql string) (err error) {
 			return err
 		}
 	}
-	tokens = withTruthValues(tokens, s.isBoolean)
+	tokens, err = withTypes(tokens, s.Inputs)
+	if err != nil {
+		return err
+	}
 	// SQLite does not tell the authorizer of the columns that a join compares by their names.
 	if slices.ContainsFunc(tokens, func(t string) bool { return strings.EqualFold(t, "USING") || strings.EqualFold(t, "NATURAL") }) {
 		for _, in := range s.Inputs {
@@ -192,19 +199,6 @@ func (s *Session) prepare(sql string) (err error) {
 		s.sql = strings.Join(tokens, "")
 	}
 	return stmt.Close()
-}
-
-// isBoolean reports whether all the inputs' columns with a name are booleans, and there is one.
-func (s *Session) isBoolean(name string) (found bool) {
-	for _, in := range s.Inputs {
-		for _, c := range in.Columns {
-			if strings.EqualFold(c.Name, name) && c.Type != wire.TypeBool {
-				return false
-			}
-			found = found || strings.EqualFold(c.Name, name)
-		}
-	}
-	return found
 }
 
 var errWrites = Refusal("a query can only read, so it must be one SELECT; it cannot write, attach a file or change a setting")

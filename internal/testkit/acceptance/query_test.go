@@ -3,6 +3,8 @@ package acceptance
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -165,12 +167,8 @@ func TestOtherUnitsAreServedWhileAQueryRuns(t *testing.T) {
 	q := n.a.queryCommand(endlessAtCentral + "SELECT count(*) FROM n")
 	n.a.push()
 	// Central is killed in the middle of it, twice, and does not try a third time.
-	for earlier, name := range []string{"bored", "driven"} {
-		busy := n.c.start("export", n.stick)
-		eventually(t, "the query runs", func() bool {
-			copies, _ := filepath.Glob(filepath.Join(n.c.folder(), "spool", "query-*"))
-			return len(copies) > earlier
-		})
+	for _, name := range []string{"bored", "driven"} {
+		busy := n.startOnQuery()
 		n.b.exec("UPDATE kind SET name = '" + name + "'")
 		n.b.exchange()
 		n.c.expect("SELECT name FROM kind", name)
@@ -179,6 +177,49 @@ func TestOtherUnitsAreServedWhileAQueryRuns(t *testing.T) {
 	}
 	n.a.pull()
 	contains(t, n.a.queryCommand("show", q.ID).Reason, "stopped twice")
+}
+
+// startOnQuery starts an export at central, and returns once that runs a query.
+func (n *network) startOnQuery() *process {
+	copies := func() int {
+		found, _ := filepath.Glob(filepath.Join(n.c.folder(), "spool", "query-*"))
+		return len(found)
+	}
+	earlier := copies()
+	busy := n.c.start("export", n.stick)
+	eventually(n.t, "the query runs", func() bool { return copies() > earlier })
+	return busy
+}
+
+func TestAQueryOutlivesInterruptsAndNotItsUnitsRevocation(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, geoPackage, wells, node.LayerOptions{ByArea: true})
+	n.c.satchel("unit", "set", "a", "--area", "0,0,2,2", "--may-ask", "well")
+	n.rest(0)
+	q := n.a.queryCommand(endlessAtCentral + "SELECT count(*) FROM n")
+	n.a.push()
+	for range 2 {
+		busy := n.startOnQuery()
+		n.c.satchel("export", n.stick)
+		must(t, busy.Process.Signal(os.Interrupt))
+		<-busy.ended
+	}
+	n.a.sync()
+	equal(t, "the state", n.a.queryCommand("show", q.ID).State, node.QueryWaiting)
+
+	busy := n.startOnQuery()
+	n.c.satchel("unit", "revoke", "a")
+	n.c.satchel("export", n.stick)
+	list := func() (names []string) {
+		must(t, filepath.WalkDir(n.stick, func(path string, _ fs.DirEntry, err error) error {
+			names = append(names, path)
+			return err
+		}))
+		return names
+	}
+	before := list()
+	<-busy.ended
+	sameLines(t, "the stick", list(), before)
 }
 
 func TestAQueryIsAnsweredThoughCentralWasRestored(t *testing.T) {

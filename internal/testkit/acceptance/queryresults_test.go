@@ -186,6 +186,60 @@ func TestValuesCompareAsInPostGIS(t *testing.T) {
 	contains(t, string(run(t, "ogrinfo", "-so", "-al", none)), "Feature Count: 0", "id: Integer", "cost: Real", "WGS 84")
 }
 
+func TestExpressionsKeepTheirTypes(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, name text, ok boolean, h float8, d date,
+			w timestamp, ts timestamptz);
+		INSERT INTO t (name, ok, h, d, w, ts) VALUES ('Ärger', true, 2.5, '2020-03-01', '2020-03-01 14:30', '2020-10-25 02:45+02'),
+			('b_c', false, 0.5, '2020-03-02', '2020-03-02 00:00', '2020-10-25 02:15+01'),
+			('bxc', NULL, 5, current_date, NULL, '2020-10-25 01:50+02'), (NULL, NULL, NULL, NULL, NULL, now())`)
+	n.a.satchel("config", "time-zone", "Europe/Zurich")
+	queries := []string{
+		"SELECT (d + 7)::text, (1 + d - id * 2)::text, d - '2020-01-01'::date, d - '2020-01-01', -id * -2 + 1e-1 FROM t WHERE id = 2",
+		"SELECT count(*) FROM t HAVING max(w) < '2020-03-02 12:00' AND max(h) > '4' AND count(*) = '4'",
+		"SELECT h::int, cast(h AS text), h || 'm', ok::text, w::text, upper(name), cast(w AS date)::text FROM t WHERE id < 4 ORDER BY id",
+		"SELECT id FROM (SELECT id, ok AS good, coalesce(w, ts) latest FROM t) AS s WHERE good = 't' AND latest < '2020-03-01 15:00'",
+		"WITH s (last) AS (SELECT max(d) FROM t) SELECT last - d FROM s, t WHERE id = 1",
+		"SELECT CASE WHEN coalesce(w, ts) < '2020-03-01 15:00' THEN 'old' ELSE 'new' END AS k, count(*) FROM t GROUP BY k ORDER BY k",
+		"SELECT d - lag(d) OVER (ORDER BY d + 1), count(*) FILTER (WHERE ok = 'f') OVER w FROM t WINDOW w AS () ORDER BY id",
+		"SELECT id FROM t ORDER BY ts",
+	}
+	for _, condition := range []string{
+		"ts::date >= current_date - 7", "now()::date - d > 30", "coalesce(w, ts) <= '2020-03-01 15:00'", "d = '2020-3-1'::date",
+		"(SELECT max(w) FROM t) NOT BETWEEN '2020-03-02 00:01' AND '2021-01-01'", "coalesce(w, d) IN ('2020-3-2', '2020-01-01')",
+		"ok IN ('t')", "'t' = ok", "coalesce(ok, false) = 'f'", "ok IS DISTINCT FROM 't'", "CASE ok WHEN 'f' THEN true END",
+		"name ILIKE 'är%'", `name LIKE 'b\_c'`, "name NOT ILIKE 'B%'", "ts > '2020-10-25 01:00Z'", "ts < '2020-10-25 02:00'",
+		"w IS NULL", "w = d", "d IN (SELECT max(d) FROM t)",
+	} {
+		queries = append(queries, "SELECT id FROM t WHERE "+condition+" ORDER BY id")
+	}
+	for _, sql := range queries {
+		q := n.a.queryCommand(sql)
+		q.SQL = "SET TimeZone = 'Europe/Zurich';" + sql
+		q.agreesWith(t, n.c.db, 1e-12)
+	}
+	sameLines(t, "a time that comes twice", n.a.queryCommand("SELECT ts FROM t WHERE id = 1").lines(), []string{"2020-10-25T02:45:00.000"})
+	for sql, reason := range map[string]string{
+		"name::int": "used as a number", "name + 1": "used as a number", "now() - ts": "julianday", "'1 March 2020'::date": "year first",
+		"cast(ts AS timestamp)": "cannot cast",
+	} {
+		n.a.exits(1, reason, "query", "SELECT "+sql+" FROM t")
+	}
+}
+
+func TestLongEdgesAreMeasuredAsInPostGIS(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, geoPackage, "CREATE TABLE t (id serial PRIMARY KEY)")
+	for _, pair := range [][2]string{
+		{"POINT(12 45)", "LINESTRING(7 40,7 50)"}, {"POINT(11 46.5)", "POLYGON((6 45,10 45,10 48,6 48,6 45))"},
+		{"POINT(12 45)", "LINESTRING(7 30,9 60)"}, {"POINT(-3.7 40.4)", "POLYGON((172 -42,179 -42,179 -36,172 -36,172 -42))"},
+		{"POINT(-3.7 40.4)", "LINESTRING(175 -41,178 -39)"}, {"POINT(0 0)", "POLYGON((-60 -50,60 -50,60 50,-60 50,-60 -50))"},
+	} {
+		const sql = "SELECT ST_Distance(ST_GeomFromText('%s', 4326)::geography, ST_GeomFromText('%s', 4326)::geography)"
+		n.a.queryCommand(fmt.Sprintf(sql, pair[0], pair[1])).agreesWith(t, n.c.db, 2e-5)
+	}
+}
+
 // BenchmarkQuery asks about a small box in a layer of 1,000,000 rows, and reports what central's sync takes.
 func BenchmarkQuery(b *testing.B) {
 	for name, central := range map[string]engine{"gpkg": geoPackage, "postgis": postGIS} {
