@@ -28,7 +28,7 @@ func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*re
 		return nil, err
 	}
 	if d := resume(ctx, dir); d != nil {
-		return d, d.publishConfig()
+		return d, publishConfig(dir)
 	}
 	var made []string
 	defer func() {
@@ -68,7 +68,7 @@ func Create(ctx context.Context, dir, database string, keys *Keys, fill func(*re
 		return nil, errors.Join(err, d.Close())
 	}
 	made = nil
-	return d, d.publishConfig()
+	return d, publishConfig(dir)
 }
 
 func makeGeoPackage(path string) error {
@@ -114,7 +114,9 @@ func resume(ctx context.Context, dir string) *Dir {
 	return d
 }
 
-func (d *Dir) publishConfig() error { return os.Rename(d.Path(pendingConfig), d.Path(configFile)) }
+func publishConfig(dir string) error {
+	return os.Rename(filepath.Join(dir, pendingConfig), filepath.Join(dir, configFile))
+}
 
 // install puts satchel's own tables in the database, and has fill write the first state.
 func (d *Dir) install(ctx context.Context, fill func(*replica.DB) error) error {
