@@ -84,6 +84,11 @@ func (w *world) checkNothingInvented(trail []auditEntry, records []record) {
 	applied := map[event]int{}
 	for _, entry := range trail {
 		applied[entry.event]++
+		// Central may resume an insert that its author has meanwhile deleted and made again, by a choice or a revert.
+		wasDeleted := entry.before.tag == "" && applied[event{before: entry.after}] == applied[entry.event]-1
+		if wasDeleted && applied[entry.event] == w.made[entry.event]+1 && slices.ContainsFunc(records, entry.isSumOf) {
+			continue
+		}
 		once := w.permitted[entry.event] || slices.ContainsFunc(records, entry.isSumOf)
 		if applied[entry.event] <= w.made[entry.event] || once && applied[entry.event] == 1 {
 			continue
