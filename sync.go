@@ -61,7 +61,7 @@ func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions
 	}
 	hasFiles := false
 	failure := d.Do(ctx, store.Read, func(db *replica.DB) error {
-		hasFiles = db.Meta.Files
+		hasFiles = db.Meta.Files || db.Meta.Shelf
 		return nil
 	})
 	v.opts.Reply = false

@@ -3,6 +3,7 @@
 package export
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,6 +20,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/publish"
 	"github.com/satchel-sync/satchel/internal/query"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -46,7 +48,7 @@ type Result struct {
 	Revisions int   `json:"revisions"`
 	Rows      int64 `json:"rows"`
 	Conflicts int   `json:"conflicts"`
-	// Files counts attachments. A bundle that has any has no rows.
+	// Files counts attachments, or the published files that it has pieces of. A bundle that has any has no rows.
 	Files int `json:"files,omitempty"`
 	// Recovered marks a bundle of edits that the database lost when an older
 	// copy took its place. They come from the node's folder, and are not counted.
@@ -73,6 +75,11 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	defer release()
 	defer r.box.Visit()()
 	recipients, err := r.prepare(ctx)
+	if err == nil && r.tend {
+		if err = publish.Tend(ctx, d); err == nil {
+			recipients, err = r.prepare(ctx)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -136,8 +143,8 @@ type run struct {
 	strays  []stray
 	revoked revoked.List
 	results []Result
-	// files says that the node has attachments.
-	files bool
+	// files says that the node has attachments or published files, and tend that those or its project need looking at.
+	files, tend bool
 	// asking lists the units whose queries wait for this node.
 	asking []wire.NodeID
 }
@@ -161,7 +168,8 @@ func (r *run) prepare(ctx context.Context) (recipients []*peers.Peer, err error)
 			}
 		}
 		r.strays = r.findStrays(db)
-		r.files = db.Meta.Files
+		r.files = db.Meta.Files || db.Meta.Shelf
+		r.tend = publish.Due(r.dir, db)
 		r.revoked = db.Peers.Revocations()
 		_, err = orders.Seal(db)
 		return err
@@ -231,6 +239,7 @@ func (r *run) send(ctx context.Context, to wire.Peer) error {
 	err = r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		peer := db.Peers.Get(to.ID)
 		bundles = r.waitingChain(db, peer, waiting)
+		publish.Offer(r.dir, db, peer)
 		m := protocol.Compose(db, r.dir.Role(), peer, r.circumstances(db, peer, bundles))
 		imports = peer.Imports
 		if ifNeeded && !m.News && r.strays == nil {
@@ -284,7 +293,7 @@ func (r *run) addResult(to wire.Peer, p outgoing) {
 			Revisions: p.Revisions,
 			Rows:      p.Rows,
 			Conflicts: p.Conflicts,
-			Files:     len(p.Files),
+			Files:     cmp.Or(p.Published, len(p.Files)),
 			SHA256:    hex.EncodeToString(p.Sum[:]),
 			Link:      r.box.Link(p.Name),
 		})

@@ -8,11 +8,13 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/system/progress"
@@ -27,12 +29,12 @@ const (
 	chunkSize = 512 << 10
 )
 
-// fileSender sends attachments to one peer, during one run.
+// fileSender sends attachments and published files to one peer, during one run.
 type fileSender struct {
 	*run
 	to wire.Peer
-	// done holds the files that are in the box, or cannot go this time.
-	done map[wire.Sum]bool
+	// done holds the attachments that are in the box, or cannot go this time, and donePieces the pieces that are there.
+	done, donePieces map[wire.Sum]bool
 	// room is how many more bytes the budget allows, once the files that wait in the box are counted.
 	room int64
 }
@@ -42,15 +44,30 @@ func (r *run) sendFiles(ctx context.Context, to wire.Peer) error {
 	if _, err := r.resume(ctx, to, true); err != nil {
 		return err
 	}
-	c := fileSender{run: r, to: to, done: map[wire.Sum]bool{}}
+	c := fileSender{run: r, to: to, done: map[wire.Sum]bool{}, donePieces: map[wire.Sum]bool{}}
 	if err := c.findWaiting(ctx); err != nil {
 		return err
 	}
-	for {
-		if more, err := c.next(ctx); err != nil || !more {
-			return err
-		}
+	var owed []shelf.Owed
+	err := r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
+		owed = db.Shelf.Owed(to.ID)
+		return nil
+	})
+	// A project is small, and the rows' own files must not wait for a base map.
+	small := slices.IndexFunc(owed, func(o shelf.Owed) bool { return o.Large })
+	if small < 0 {
+		small = len(owed)
 	}
+	if err == nil {
+		err = c.sendPieces(ctx, owed[:small])
+	}
+	for more := true; more && err == nil; {
+		more, err = c.next(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return c.sendPieces(ctx, owed[small:])
 }
 
 // findWaiting finds the peer's files that are in the box already, and works out how much room is left.
@@ -72,9 +89,7 @@ func (c *fileSender) findWaiting(ctx context.Context) error {
 		}
 		c.addResult(c.to, p)
 		waiting += p.Size
-		for _, sum := range p.Files {
-			c.done[sum] = true
-		}
+		c.markDone(p)
 	}
 	c.room = c.box.Left(c.dir.Outward(c.to.Name))
 	if c.box.FileBudget != 0 {
@@ -83,13 +98,19 @@ func (c *fileSender) findWaiting(ctx context.Context) error {
 	return nil
 }
 
-// choose returns the files of the next bundle.
-func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
+// largestLoad returns the most bytes of files that go in one bundle.
+func (c *fileSender) largestLoad() int64 {
 	// The margin is for the label and the framing, so that --max-size seldom has to cut.
 	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-8e3)
 	if c.box.Remote() {
 		most = min(most, linkLoad)
 	}
+	return most
+}
+
+// choose returns the files of the next bundle.
+func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
+	most := c.largestLoad()
 	for s := range db.Queue.Sources(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
 		switch {
 		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
@@ -108,6 +129,15 @@ func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.S
 	return load, bytes
 }
 
+// begin takes the next serial number for a bundle of files.
+func (c *fileSender) begin(db *replica.DB) (p outgoing, peer *peers.Peer, head wire.Head) {
+	db.Meta.NextSerial()
+	peer = db.Peers.Get(c.to.ID)
+	head = c.dir.Head(db, peer)
+	p.Written = &peers.Written{To: peer.ID, Made: head.Made, Serial: db.Meta.Serial, Basis: db.Exchanges.FileBasis(peer)}
+	return p, peer, head
+}
+
 // next sends one bundle, and reports whether there may be more. It holds no transaction while it reads the files.
 func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	var (
@@ -120,15 +150,7 @@ func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	err = c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		load, bytes = c.choose(ctx, db)
 		if load != nil {
-			db.Meta.NextSerial()
-			peer = db.Peers.Get(c.to.ID)
-			head = c.dir.Head(db, peer)
-			p.Written = &peers.Written{
-				To:     peer.ID,
-				Made:   head.Made,
-				Serial: db.Meta.Serial,
-				Basis:  db.Exchanges.FileBasis(peer),
-			}
+			p, peer, head = c.begin(db)
 		}
 		return nil
 	})
@@ -141,7 +163,7 @@ func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	}
 	defer remove()
 	progress.From(ctx).Start("packing files for "+c.to.Name, bytes)
-	err = c.pack(ctx, file, &p, peer, head, load)
+	err = c.pack(file, &p, peer, head, func(w *wire.Writer) error { return c.packFiles(ctx, w, &p, load) })
 	if bad, ok := errors.AsType[unreadable](err); ok {
 		c.done[bad.Sum] = true
 		return true, c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
@@ -151,16 +173,25 @@ func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	for _, sum := range p.Files {
-		c.done[sum] = true
-	}
-	c.room -= bytes
-	c.box.Spend(c.dir.Outward(c.to.Name), bytes)
-	return true, c.post(ctx, p, file)
+	return true, c.post(ctx, p, file, bytes)
 }
 
-// post names a packed bundle, puts it in the box, and records its files as sent.
-func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File) error {
+// markDone notes what a bundle in the box holds.
+func (c *fileSender) markDone(p outgoing) {
+	done := c.done
+	if p.Published > 0 {
+		done = c.donePieces
+	}
+	for _, sum := range p.Files {
+		done[sum] = true
+	}
+}
+
+// post names a packed bundle, puts it in the box, and records its files as sent. bytes is what it takes of the budget.
+func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File, bytes int64) error {
+	c.markDone(p)
+	c.room -= bytes
+	c.box.Spend(c.dir.Outward(c.to.Name), bytes)
 	err := c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		c.assignName(db, c.to, &p, layout.FilesSuffix)
 		return nil
@@ -172,6 +203,9 @@ func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File) error 
 		return err
 	}
 	c.addResult(c.to, p)
+	if p.Published > 0 {
+		return nil
+	}
 	return c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Queue.MarkSent(p.To, p.Files)
 		return nil
@@ -184,28 +218,28 @@ type unreadable struct {
 	files.Source
 }
 
-// pack writes the files of load to file as a bundle, and fills in p.
-func (c *fileSender) pack(
-	ctx context.Context, file *os.File, p *outgoing, peer *peers.Peer, head wire.Head, load []files.Source,
-) error {
-	from := c.dir.Place().Open(nil)
-	defer from.Close()
+// pack writes a bundle to file, with the sections that body gives it, and fills in p.
+func (c *fileSender) pack(file *os.File, p *outgoing, peer *peers.Peer, head wire.Head, body func(*wire.Writer) error) error {
 	sum := sha256.New()
-	buffer := make([]byte, chunkSize)
-	err := c.dir.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, func(w *wire.Writer) error {
-		for _, s := range load {
-			if err := packFile(ctx, w, from, s, buffer); err != nil {
-				return err
-			}
-			p.Files = append(p.Files, s.Sum)
-		}
-		return nil
-	})
+	err := c.dir.WriteFiles(io.MultiWriter(file, sum), peer, p.Serial, head, body)
 	if err == nil {
 		p.Sum = [sha256.Size]byte(sum.Sum(nil))
 		p.Size, err = file.Seek(0, io.SeekCurrent)
 	}
 	return err
+}
+
+func (c *fileSender) packFiles(ctx context.Context, w *wire.Writer, p *outgoing, load []files.Source) error {
+	from := c.dir.Place().Open(nil)
+	defer from.Close()
+	buffer := make([]byte, chunkSize)
+	for _, s := range load {
+		if err := packFile(ctx, w, from, s, buffer); err != nil {
+			return err
+		}
+		p.Files = append(p.Files, s.Sum)
+	}
+	return nil
 }
 
 func packFile(ctx context.Context, w *wire.Writer, from *filedir.Dirs, s files.Source, buffer []byte) error {

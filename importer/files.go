@@ -10,7 +10,9 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/publish"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/shelf/pieces"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -37,8 +39,12 @@ func (r *run) spendBudget(ctx context.Context, a arrival) bool {
 // sums alone, so they may come before their rows, or twice.
 func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (result Result, err error) {
 	result = Result{From: label.Keys.Owner().Name, Outcome: Applied}
+	var stock *pieces.Stock
+	var publishes bool
 	err = r.dir.Do(ctx, store.Read, func(db *replica.DB) error {
-		_, standing, err := protocol.CheckSender(db, label)
+		stock = publish.Stock(r.dir, db)
+		sender, standing, err := protocol.CheckSender(db, label)
+		publishes = sender != nil && (sender.Admin || !db.IsCentral())
 		if err == nil && standing == peers.Superseded {
 			result.Outcome = Outdated
 			result.Reason = "its sender has changed its key since, and sends these files again"
@@ -50,13 +56,16 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (
 	if err != nil || result.Outcome == Outdated {
 		return result, err
 	}
-	sums, fresh, err := r.unpack(ctx, file)
-	result.Files = len(fresh)
+	got := &piecesIn{stock: stock, allowed: publishes, dry: r.dry, fresh: map[wire.Sum]bool{}}
+	sums, fresh, err := r.unpack(ctx, file, got)
+	result.Files = len(fresh) + min(len(got.fresh), 1)
 	if err != nil || r.dry {
 		return result, err
 	}
 	err = r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
-		result.Files = len(fresh)
+		result.Files = len(fresh) + got.countFiles(db, label.Keys.Owner().ID)
+		publish.Distrust(r.dir, db, stock)
+		r.tend = r.tend || db.Meta.Shelf
 		for sum, source := range db.Files.Locate(sums) {
 			if source.Path == (filedir.Path{}) {
 				continue
@@ -79,8 +88,8 @@ func (r *run) takeFiles(ctx context.Context, file io.Reader, label wire.Label) (
 	return result, err
 }
 
-// unpack returns the bundle's files, and those of them that were not in the inbox.
-func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fresh map[wire.Sum]bool, err error) {
+// unpack returns the bundle's files, and those of them that were not in the inbox. It passes its pieces to got.
+func (r *run) unpack(ctx context.Context, file io.Reader, got *piecesIn) (sums []wire.Sum, fresh map[wire.Sum]bool, err error) {
 	reader, err := wire.NewReader(file, r.dir.Keys().Decrypters())
 	if err != nil {
 		return nil, nil, err
@@ -105,6 +114,7 @@ func (r *run) unpack(ctx context.Context, file io.Reader) (sums []wire.Sum, fres
 		}
 		return errors.Join(err, ctx.Err())
 	})
+	protocol.Each(in, func(p *wire.Piece) error { return errors.Join(got.take(p), ctx.Err()) })
 	return sums, fresh, in.End()
 }
 

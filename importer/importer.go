@@ -17,6 +17,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/publish"
 	"github.com/satchel-sync/satchel/internal/query"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -80,7 +81,7 @@ type Result struct {
 	Queries []string `json:"queries,omitempty"`
 	// Conflicts counts the new ones.
 	Conflicts int `json:"conflicts"`
-	// Files counts the attachments that were new.
+	// Files counts the attachments that were new, or the published files that got new pieces.
 	Files int `json:"files,omitempty"`
 }
 
@@ -127,6 +128,9 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 		taken, err = r.takeAll(ctx, arrivals)
 		results = append(results, taken...)
 	}
+	if r.tend && !r.dry && ctx.Err() == nil {
+		err = cmp.Or(err, publish.Tend(ctx, d))
+	}
 	empty := results == nil && opts.Unit == "" && !r.filesDeferred
 	if opts.Once {
 		results = slices.DeleteFunc(results, func(r Result) bool { return r.Outcome == Refused && d.Spool().Told(r.File+r.Reason) })
@@ -145,6 +149,8 @@ type run struct {
 	dry bool
 	// filesDeferred says that bundles of files were left for later.
 	filesDeferred bool
+	// tend says that published files, or the unit's own project, may have to be written.
+	tend bool
 }
 
 // boxFailure is a fault of the box or the link, which says nothing about the node or the bundle.
@@ -265,6 +271,7 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		err := protocol.Admit(db, r.dir.Recipient(), verified, &report)
 		result = resultOf(label, report)
 		awaitsCommit = db.Tables.Rules.AwaitsCommit()
+		r.tend = r.tend || err == nil && publish.Due(r.dir, db)
 		unfinished = !db.IsCentral() && (report.Queries != nil || db.Queries.Waiting(db.Meta.Node.ID) != nil)
 		if err != nil || !r.dry {
 			return err

@@ -113,9 +113,9 @@ func describeFiles(db *replica.DB, s *Status) {
 	}
 }
 
-// Files counts a node's attachments.
+// Files counts a node's attachments and published files.
 type Files struct {
-	// Missing counts the files that rows or conflicts name, and that are not here.
+	// Missing counts the files that rows, conflicts or central's listing name, and that are not here.
 	Missing int64 `json:"missing"`
 	// Waiting counts those that are here, and that a peer has yet to acknowledge. Central adds up its units'.
 	Waiting int64 `json:"waiting"`

@@ -28,7 +28,9 @@ type Status struct {
 	Conflicts int `json:"conflicts"`
 	// Queries counts this node's that wait for central.
 	Queries int `json:"queries,omitempty"`
-	// Files is nil unless the node has attachments.
+	// Projects has the paths of the QGIS projects that a unit can open.
+	Projects []string `json:"projects,omitempty"`
+	// Files is nil unless the node has attachments or published files.
 	Files *Files `json:"files,omitempty"`
 	// LastSync is when a unit last applied an answer.
 	LastSync  *time.Time `json:"last_sync,omitempty"`
@@ -67,6 +69,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 	err = n.preview(ctx, func(db *replica.DB) error {
 		s = n.describe(db)
 		describeFiles(db, &s)
+		describePublishing(n.dir(), db, &s)
 		return nil
 	})
 	if err != nil {
@@ -89,7 +92,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 // Status it does not look at the tables.
 func (n *Node) Problems(ctx context.Context) ([]Problem, error) {
 	return read(ctx, n, func(db *replica.DB) ([]Problem, error) {
-		return append(layerProblems(db), append(lapsedUnits(db), areaProblems(db)...)...), nil
+		return append(layerProblems(db), slices.Concat(lapsedUnits(db), areaProblems(db), publishingProblems(db))...), nil
 	})
 }
 

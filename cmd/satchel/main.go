@@ -108,7 +108,8 @@ rest is done; 4 something needs a person.`,
 		}
 	}
 	layer, unit := layerCommands{a}.layer(), unitCommands{a}.unit()
-	section("Setting up:", a.demo(), a.init(), layer, unit, a.join(), a.config(), a.detach())
+	section("Setting up:", a.demo(), a.init(), layer, unit, publishCommands{a}.project(), publishCommands{a}.file(),
+		a.join(), a.config(), a.detach())
 	section("Exchanging bundles:", a.sync(), a.export(), a.importing(), remoteCommands{a}.remote(), a.serve(), a.relay(),
 		brokerCommands{a}.broker())
 	section("Keeping watch:", a.statusCommand(), a.console(), conflictsCommands{a}.conflicts(), a.log(), a.revert(), a.inspect(),

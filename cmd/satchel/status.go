@@ -86,6 +86,9 @@ func (a *app) sayStatus(s node.Status) {
 	if s.Units == nil {
 		rows = append(rows, []string{"last answer", when(s.LastSync)})
 	}
+	for _, path := range s.Projects {
+		rows = append(rows, []string{"project", path})
+	}
 	if s.LastError != "" {
 		rows = append(rows, []string{"last error", s.LastError})
 	}

@@ -88,6 +88,10 @@ type Meta struct {
 	Projects []uint64 `msgpack:"Projects,omitempty"`
 	// Files says that some layer has, or had, attachments. Until then the work for them is skipped.
 	Files bool `msgpack:"Files"`
+	// Shelf says that a project or a file is, or was, published to or by this node. Until then the work for them is skipped.
+	Shelf bool `msgpack:"Shelf,omitempty"`
+	// ProjectSetup is a hash of the layers and the database for which a unit's projects were last written.
+	ProjectSetup uint64 `msgpack:"ProjectSetup,omitempty"`
 	// FileCount counts the attachments that are known to be on the disk.
 	FileCount int64 `msgpack:"FileCount"`
 	// Missing counts the names that rows cite, and that lack their files.
@@ -171,6 +175,12 @@ func (m *Meta) InviteEnded() { m.Revoked++ }
 
 // ProjectsRead records the hashes of the stored QGIS projects whose relations are known.
 func (m *Meta) ProjectsRead(hashes []uint64) { m.Projects = hashes }
+
+// ShelfUsed records that something has been published.
+func (m *Meta) ShelfUsed() { m.Shelf = true }
+
+// ProjectsWritten records for which layers and database a unit's projects are.
+func (m *Meta) ProjectsWritten(setup uint64) { m.ProjectSetup = setup }
 
 // CountFiles adds to the number of attachments that are known on the disk.
 func (m *Meta) CountFiles(more int64) { m.FileCount += more }

@@ -3,6 +3,7 @@ package nodedir
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -28,6 +29,8 @@ const (
 	lockDir      = "locks"
 	visitDir     = "visits"
 	inboxDir     = "inbox"
+	// PiecesDir holds the pieces of published files.
+	PiecesDir = "pieces"
 	// TokenFile lets a browser into a server's console.
 	TokenFile = "keys/console-token.txt"
 	// BoxDir holds the box that a server offers.
@@ -43,7 +46,7 @@ const (
 // These lists name the node's own files and folders, other than keys/. No attachment may replace them.
 var (
 	// Detaching erases the working files in this order. The config comes last, since it makes the folder a node.
-	workingFiles = []string{journalDir, notesDir, fileLog, revokedFile, spoolDir,
+	workingFiles = []string{journalDir, notesDir, fileLog, revokedFile, spoolDir, PiecesDir,
 		lockDir, markFile, visitDir, BoxDir, LogDir, errorFile, conflictFile, brokerFile, configFile}
 	// The lasting files are never erased, since they can hold the only copy of someone's work.
 	lastingFiles = []string{backupDir, inboxDir, AsideDir}
@@ -125,6 +128,12 @@ func (c config) database(dir string) string {
 		dir = real
 	}
 	return filepath.Join(dir, path)
+}
+
+// IsNode reports whether dir is a node's folder.
+func IsNode(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, configFile))
+	return err == nil
 }
 
 // displayName names the database in a message, without its password.

@@ -12,7 +12,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/satchel-sync/satchel/internal/system/disk"
-	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // lockWait is how long a run waits for another on the same node.
@@ -71,16 +70,38 @@ func (d *Dir) LockUnit(ctx context.Context, unit string) (_ context.Context, rel
 	return context.WithValue(ctx, lockKey{dir: d}, true), release, nil
 }
 
-// ClaimQueries keeps other runs from answering a unit's queries until release is called. That is nil if one is doing so.
-func (d *Dir) ClaimQueries(unit wire.NodeID) (release func(), err error) {
-	if err := os.MkdirAll(d.Path(lockDir), 0o700); err != nil {
+// Job is work that only one run may do at a time, and that holds up no other.
+type Job struct {
+	dir  *Dir
+	name string
+}
+
+// Job returns the job of that name.
+func (d *Dir) Job(name string) Job { return Job{dir: d, name: name} }
+
+func (j Job) lock() (*flock.Flock, error) {
+	return flock.New(filepath.Join(j.dir.Path(lockDir), j.name)), os.MkdirAll(j.dir.Path(lockDir), 0o700)
+}
+
+// Claim takes the job until release is called. That is nil if another run has it.
+func (j Job) Claim() (release func(), err error) {
+	lock, err := j.lock()
+	if err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(d.Path(lockDir), fmt.Sprint("queries-", unit)))
 	if free, err := lock.TryLock(); !free {
 		return nil, err
 	}
 	return func() { _ = lock.Unlock() }, nil
+}
+
+// Await is like [Job.Claim], and waits for the other run.
+func (j Job) Await(ctx context.Context) (release func(), err error) {
+	lock, err := j.lock()
+	if err == nil {
+		err = j.dir.acquire(ctx, lock.TryLockContext)
+	}
+	return func() { _ = lock.Unlock() }, err
 }
 
 func (d *Dir) acquire(ctx context.Context, try func(context.Context, time.Duration) (bool, error)) error {

@@ -105,6 +105,9 @@ func (d *Dir) Close() error { return d.store.Close() }
 // Database names the node's database for people.
 func (d *Dir) Database() string { return d.config.displayName(d.path) }
 
+// Address returns the path of the node's GeoPackage, or its URL, which may hold a password.
+func Address(d *Dir) string { return d.config.database(d.path) }
+
 // Simulate replaces the clock and the source of ids. Keys stay truly random.
 func (d *Dir) Simulate(now func() time.Time, random io.Reader) {
 	d.now = now

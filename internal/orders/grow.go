@@ -45,6 +45,11 @@ func orderGrowth(db *replica.DB, g tables.Growth) error {
 	return Submit(db, wire.Order{Layer: o})
 }
 
+// Learn orders those of the relations that ly does not know of. They widen no unit's part until a person confirms them.
+func Learn(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey) error {
+	return orderGrowth(db, tables.Growth{Layer: ly, Relations: keys})
+}
+
 // newRelations returns the foreign keys that lead to a layer, and that ly does not know of yet. coming names the
 // columns that ly is about to get.
 func newRelations(db *replica.DB, ly *ledger.Layer, keys []store.ForeignKey, coming []string) (news []wire.Relation) {

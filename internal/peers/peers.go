@@ -9,6 +9,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -21,6 +22,7 @@ import (
 type Peers struct {
 	*ledger.Ledger
 	state *state.State
+	shelf *shelf.Shelf
 
 	// loaded holds the peers that have been read in this transaction.
 	loaded map[wire.NodeID]*Peer
@@ -42,8 +44,8 @@ type Parts struct {
 }
 
 // Open returns this package's three parts for a transaction. Before that commits, the caller must call [Peers.Save].
-func Open(l *ledger.Ledger, s *state.State, queue *files.Queue) (*Peers, *Exchanges, *Parts) {
-	ps := &Peers{Ledger: l, state: s, loaded: map[wire.NodeID]*Peer{}}
+func Open(l *ledger.Ledger, s *state.State, queue *files.Queue, sh *shelf.Shelf) (*Peers, *Exchanges, *Parts) {
+	ps := &Peers{Ledger: l, state: s, shelf: sh, loaded: map[wire.NodeID]*Peer{}}
 	exchanges := &Exchanges{Ledger: l, state: s, peers: ps, queue: queue}
 	parts := &Parts{Ledger: l, state: s, peers: ps}
 	return ps, exchanges, parts

@@ -113,6 +113,7 @@ func (ps *Peers) Enrol(settings wire.Unit, o *wire.UnitOrder) {
 	p := ps.Get(settings.ID)
 	if p != nil && (o.Revoke || o.Keys != nil) {
 		ps.Revoke(p)
+		ps.shelf.Unlink(p.ID)
 	}
 	if o.Keys != nil {
 		p = ps.invite(p, o)

@@ -45,6 +45,10 @@ type Written struct {
 	Replies []string `msgpack:"Replies,omitempty"`
 	// Files lists the contents of a bundle of files. It is nil for a bundle of rows.
 	Files []wire.Sum `msgpack:"Files"`
+	// Published counts the published files that it has pieces of. Files then lists those pieces, and Bases those that
+	// its patches build on.
+	Published int        `msgpack:"Published,omitempty"`
+	Bases     []wire.Sum `msgpack:"Bases,omitempty"`
 
 	// Revisions counts a unit's revisions in it, or central's verdicts on them, for people to read.
 	Revisions int `msgpack:"Revisions"`
@@ -104,6 +108,9 @@ func (ex *Exchanges) StillUsable(w *Written, p *Peer) bool {
 
 // Spent reports whether the peer is known to have all that a bundle holds.
 func (ex *Exchanges) Spent(w *Written) bool {
+	if w.Published > 0 {
+		return !ex.peers.shelf.Wants(w.To, w.Files, w.Bases)
+	}
 	if w.Files != nil {
 		return len(ex.queue.StillQueued(w.To, w.Files)) == 0
 	}

@@ -76,6 +76,7 @@ func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error)
 	in := &Stream{Reader: r, Orphaned: orphaned}
 	receipt := db.Queue.NewReceipt()
 	Each(in, receipt.Add)
+	shelved := readShelf(in)
 	if standing == peers.Superseded {
 		// This reads the bundle's revisions, which are not applied in either case.
 		late := overtaken(db, peer, in)
@@ -99,6 +100,7 @@ func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error)
 		// The list of lacking files in an older bundle would ask for files that have come since.
 		if b.Label.Serial > peer.Serial || r.Head.Made > peer.Report.Made {
 			receipt.Settle(peer.ID, me.Role.Reached(db, r.Head))
+			takeShelf(db, peer, shelved)
 		}
 		peer.Applied(r.Head, b.Label.Serial, db.Now)
 		db.Exchanges.MarkSeen(b.Sum, peers.Sighting{Asked: report.asked, Gap: peer.Gap && !orphaned})

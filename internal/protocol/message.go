@@ -24,6 +24,8 @@ type Message struct {
 	Waiting *peers.Written
 	// Afresh says that the peer starts from nothing, so it has no files either.
 	Afresh bool
+
+	shelf *wire.Shelf
 }
 
 // Circumstances are what [Compose] needs to know besides the database.
@@ -45,6 +47,7 @@ func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Mess
 	m.Head.Listens = c.Listens
 	m.Written = peers.Written{To: peer.ID, Made: m.Head.Made, Head: db.Meta.Head, Basis: db.Exchanges.Basis(peer)}
 	plan := role.Plan(db, peer, m)
+	planShelf(db, peer, m, &plan, c.RowsOnly)
 
 	housekeeping := fmt.Sprint(c.Keys.Len()) + plan.Housekeeping
 	w := &m.Written
@@ -58,7 +61,7 @@ func Compose(db *replica.DB, role Role, peer *peers.Peer, c Circumstances) *Mess
 	return m
 }
 
-// WriteSections passes the sections that follow the head to write: first the files that this node lacks, which
+// WriteSections passes the sections that follow the head to write: first those about files, which
 // [Admit] reads, and then the role's own.
 func (m *Message) WriteSections(db *replica.DB, write func(wire.Section)) {
 	if m.Written.Lacks != 0 {
@@ -66,6 +69,7 @@ func (m *Message) WriteSections(db *replica.DB, write func(wire.Section)) {
 			write(lacks)
 		}
 	}
+	m.writeShelf(db, write)
 	m.Body(&Output{db: db, emit: write, Written: &m.Written, afresh: m.Afresh})
 }
 

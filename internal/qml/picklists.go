@@ -3,6 +3,8 @@ package qml
 
 import (
 	"github.com/beevik/etree"
+
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Blank is a style that sets nothing but the form.
@@ -12,6 +14,16 @@ const Blank = `<qgis styleCategories="Forms" version="3.22.0"/>`
 type PickList struct {
 	Field   string
 	Choices []string
+}
+
+// PickLists returns those of a layer's enums.
+func PickLists(def *wire.Layer) (lists []PickList) {
+	for _, c := range def.Columns {
+		if c.Choices != nil && !c.Dropped {
+			lists = append(lists, PickList{Field: c.Name, Choices: c.Choices})
+		}
+	}
+	return lists
 }
 
 // ours is the option that marks a list which is to follow its field's values.
@@ -24,9 +36,17 @@ func WithPickLists(style string, lists []PickList) string {
 	if err := doc.ReadFromString(style); err != nil || doc.Root() == nil {
 		return style
 	}
-	changed := false
+	changed := Offer(doc.Root(), lists)
+	if patched, err := doc.WriteToString(); changed && err == nil {
+		return patched
+	}
+	return style
+}
+
+// Offer is [WithPickLists] for the root of a style, or a layer's element in a project. It reports whether it changed that.
+func Offer(root *etree.Element, lists []PickList) (changed bool) {
 	for _, list := range lists {
-		field := fieldOf(doc.Root(), list.Field)
+		field := fieldOf(root, list.Field)
 		wanted := valueMap(list.Choices)
 		if present := field.SelectElement("editWidget"); present != nil {
 			if !isReplaceable(present) || spelling(present) == spelling(wanted) {
@@ -37,10 +57,7 @@ func WithPickLists(style string, lists []PickList) string {
 		field.AddChild(wanted)
 		changed = true
 	}
-	if patched, err := doc.WriteToString(); changed && err == nil {
-		return patched
-	}
-	return style
+	return changed
 }
 
 // fieldOf returns the element that configures a field, and adds it if there is none.

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ import (
 // Answer works out, at central, the replies that a unit's next answer is to hold. It starts no query once the time for
 // one has passed, so that a unit cannot keep central busy. The rest wait for the next export.
 func Answer(ctx context.Context, d *nodedir.Dir, unit wire.NodeID) error {
-	release, err := d.ClaimQueries(unit)
+	release, err := d.Job(fmt.Sprint("queries-", unit)).Claim()
 	if release == nil {
 		return err
 	}

@@ -23,5 +23,6 @@ func (db *DB) Prune() {
 	db.Base.PruneDeleted(cutoff)
 	db.Conflicts.Prune()
 	db.Queries.Prune()
+	db.Shelf.Prune(cutoff)
 	db.Exchanges.PruneBundles(cutoff)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/query/book"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/tables"
@@ -36,6 +37,7 @@ type DB struct {
 	Parts     *peers.Parts
 
 	Queries *book.Book
+	Shelf   *shelf.Shelf
 
 	Tables    *tables.Tables
 	Numbering *tables.Numbering
@@ -70,7 +72,8 @@ func Open(tx store.Tx, config Config) (*DB, error) {
 func assemble(tx store.Tx, s *state.State, l *ledger.Ledger, config Config) *DB {
 	db := &DB{Ledger: l, state: s}
 	db.Files, db.Queue = files.Open(l, s, config.Files)
-	db.Peers, db.Exchanges, db.Parts = peers.Open(l, s, db.Queue)
+	db.Shelf = shelf.Open(l, s)
+	db.Peers, db.Exchanges, db.Parts = peers.Open(l, s, db.Queue, db.Shelf)
 	db.Queries = book.Open(l, s)
 	db.Tables, db.Numbering, db.Blocks = tables.Open(tx, l, s, db.Peers, db.Files, config.Tables)
 	return db

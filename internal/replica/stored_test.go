@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/query/book"
+	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -26,6 +27,8 @@ var storedTypes = map[string]any{
 	"Missing": files.Missing{}, "diskFile": files.DiskFile{}, "allotment": tables.Allotment{},
 	"Layer": wire.Layer{}, "Unit": wire.Unit{}, "Census": wire.Census{},
 	"Query": book.Query{}, "Catalog": book.Held{}, "Fetch": book.Fetch{}, "Sheet": wire.Sheet{},
+	"Entry": shelf.Entry{}, "Link": shelf.Link{}, "Listing": shelf.Listing{}, "Content": shelf.Content{},
+	"Variant": shelf.Variant{}, "Placed": shelf.Placed{},
 }
 
 // storedFields lists each value that a type stores, by its path of names, with its kind.

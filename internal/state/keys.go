@@ -101,6 +101,16 @@ const (
 	KeyFeature = "7" // layer, row, fetch → the feature, at a unit
 )
 
+// Package shelf owns these. They share their first byte, and differ in the second.
+const (
+	KeyPublished = "he" // name → shelf.Entry
+	KeyShelfLink = "hl" // peer → shelf.Link
+	KeyListing   = "hs" // hash → shelf.Listing
+	KeyPieces    = "hc" // sum → shelf.Content
+	KeyVariant   = "hv" // hash → shelf.Variant
+	KeyPlaced    = "hp" // path → shelf.Placed
+)
+
 const (
 	// MaxTupleRows is the most rows in a [Tuple].
 	MaxTupleRows = 255

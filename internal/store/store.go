@@ -87,9 +87,8 @@ type Tx interface {
 	Describe(table string, ignore []string) (*Description, error)
 	// ForeignKeys returns those of a layer's table, which must be tracked.
 	ForeignKeys(l *wire.Layer) ([]ForeignKey, error)
-	// Projects hands over each QGIS project that is stored in the database, as a .qgz, with a
-	// version that changes when the project does. It skips those whose version is known.
-	Projects(known func(version string) bool, fn func(version string, content []byte) error) error
+	// Projects lists the QGIS projects that are stored in the database.
+	Projects() ([]Project, error)
 	// Create makes the table of a layer. Load it with Apply, then call Track,
 	// which builds its indexes. It returns [ErrExists] if the name is taken.
 	Create(l *wire.Layer, others []*wire.Layer) error

@@ -23,8 +23,22 @@ type Listing struct {
 type Location struct {
 	// Name is the one that Describe takes.
 	Name string
+	// Schema and Relation are its parts, in PostgreSQL.
+	Schema, Relation string
 	// Exists says that there is such a table, and Occupied that it has rows.
 	Exists, Occupied bool
+}
+
+// Project is a QGIS project that is stored in the database.
+type Project struct {
+	// Schema is empty in a GeoPackage.
+	Schema, Name string
+	// Version changes when the project does.
+	Version string
+	// Size is the bytes that Read returns.
+	Size int64
+	// Read returns the project as a .qgz. It works until the transaction ends.
+	Read func() ([]byte, error)
 }
 
 // ColumnChange adds a column if Old is nil, drops it if New is, and else renames or retypes it.

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/qgs"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -49,29 +50,33 @@ func (ts *Tables) NewRelations() ([]Growth, error) {
 	if !ts.learnsRelations() || len(ts.Layers.Synced()) == 0 {
 		return nil, nil
 	}
-	var present []uint64
-	setup := state.Num(ts.setupSum())
-	known := func(version string) bool {
-		sum := xxhash.Sum64String(version + setup)
-		present = append(present, sum)
-		return slices.Contains(ts.Meta.Projects, sum)
-	}
-	var relations []projectRelation
-	err := ts.tx.Projects(known, func(_ string, content []byte) error {
-		// A project that cannot be read teaches nothing, and suspect columns still ask.
-		found, _ := projectRelations(content)
-		relations = append(relations, found...)
-		return nil
-	})
+	stored, err := ts.tx.Projects()
 	if err != nil {
 		return nil, err
+	}
+	var present []uint64
+	var relations []qgs.Relation
+	for _, p := range stored {
+		sum := xxhash.Sum64String(p.Version + state.Num(ts.setupSum()))
+		present = append(present, sum)
+		if slices.Contains(ts.Meta.Projects, sum) || p.Size > qgs.MaxSize {
+			continue
+		}
+		content, err := p.Read()
+		if err != nil {
+			return nil, err
+		}
+		// A project that cannot be read teaches nothing, and suspect columns still ask.
+		if project, err := qgs.Read(content); err == nil {
+			relations = append(relations, project.Relations()...)
+		}
 	}
 	ts.Meta.ProjectsRead(present)
 	return ts.relationsByLayer(relations)
 }
 
 // relationsByLayer turns the relations of projects into foreign keys, with one Growth for each layer that has any.
-func (ts *Tables) relationsByLayer(relations []projectRelation) (found []Growth, err error) {
+func (ts *Tables) relationsByLayer(relations []qgs.Relation) (found []Growth, err error) {
 	if relations == nil {
 		return nil, nil
 	}
@@ -79,7 +84,8 @@ func (ts *Tables) relationsByLayer(relations []projectRelation) (found []Growth,
 	if err != nil {
 		return nil, err
 	}
-	nameOf := func(table string) string {
+	nameOf := func(source qgs.Source) string {
+		table := strings.TrimPrefix(source.Schema+"."+source.Table, ".")
 		matches := func(t store.Listing) bool { return t.Alias == table || strings.EqualFold(t.Name, table) }
 		if i := slices.IndexFunc(listed, matches); i >= 0 {
 			return listed[i].Name

@@ -39,12 +39,7 @@ func (r Rules) takeStyle(ly *ledger.Layer) error {
 
 // offerChoices puts the labels of central's enums into the default style of a table that has only text for them.
 func (r Rules) offerChoices(ly *ledger.Layer) error {
-	var lists []qml.PickList
-	for _, c := range ly.Columns {
-		if c.Choices != nil && !c.Dropped {
-			lists = append(lists, qml.PickList{Field: c.Name, Choices: c.Choices})
-		}
-	}
+	lists := qml.PickLists(&ly.Layer)
 	if lists == nil || r.tx.Engine() == ly.Origin.Engine {
 		return nil
 	}

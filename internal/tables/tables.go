@@ -118,6 +118,7 @@ type Catalog interface {
 	Locate(*wire.Layer) (store.Location, error)
 	Describe(table string, ignore []string) (*store.Description, error)
 	Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error
+	Projects() ([]store.Project, error)
 }
 
 // Catalog returns a read-only view of the tables, within this transaction.

@@ -71,6 +71,16 @@ func decodeSection(body []byte, s Section) error {
 		return s.check()
 	case *Aliases:
 		return s.check()
+	case *Publication:
+		return s.check()
+	case *Content:
+		if len(s.Pieces)%PieceEntrySize != 0 {
+			return errors.New("its list is cut short")
+		}
+	case *Piece:
+		if len(s.Bases) > MaxPatchBases {
+			return errors.New("it builds on too many pieces")
+		}
 	case *Question:
 		return checkQueryIDs(append([]string{s.ID}, s.Holds...)...)
 	case *Reply:

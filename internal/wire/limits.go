@@ -40,7 +40,7 @@ func maxSection(tag uint64) int {
 	switch tag {
 	case tagHead:
 		return 1 << 20
-	case tagLacks, tagChunk:
+	case tagLacks, tagChunk, tagPiece:
 		return 2 << 20
 	case tagBlock:
 		return MaxRow + 8<<20

@@ -41,7 +41,7 @@ func Measure(file *io.SectionReader, identities []age.Identity) error {
 			if revisions > MaxRevisions {
 				return invalid(fmt.Sprintf("it holds more than the limit of %d revisions", MaxRevisions))
 			}
-		case tagAttachment:
+		case tagAttachment, tagPiece:
 			files++
 			if files > maxFiles {
 				return invalid(fmt.Sprintf("it holds more than the limit of %d files", maxFiles))

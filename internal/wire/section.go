@@ -2,7 +2,8 @@ package wire
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
 // [Verdicts], [Roster], [Census], [Layer], [Aliases], [Numbers], [Conflict], [Snapshot], [Revision],
-// [Moves], [Meanings], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment] or [Chunk].
+// [Moves], [Meanings], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment], [Chunk],
+// [Shelf], [Publication], [Content] or [Piece].
 type Section interface{ tag() uint64 }
 
 // A reader skips a section with an unknown odd tag, and refuses an even one.
@@ -22,6 +23,7 @@ const (
 	tagQuestion
 	tagReply
 	tagSheet
+	tagPiece
 
 	tagPadding  uint64 = 1
 	tagCensus   uint64 = 3
@@ -30,6 +32,10 @@ const (
 	tagMeanings uint64 = 9
 	tagAliases  uint64 = 11
 	tagCatalog  uint64 = 13
+
+	tagShelf       uint64 = 15
+	tagPublication uint64 = 17
+	tagContent     uint64 = 19
 )
 
 func (*Head) tag() uint64     { return tagHead }
@@ -56,6 +62,11 @@ func (*Catalog) tag() uint64  { return tagCatalog }
 func (*Question) tag() uint64 { return tagQuestion }
 func (*Reply) tag() uint64    { return tagReply }
 func (*Sheet) tag() uint64    { return tagSheet }
+
+func (*Shelf) tag() uint64       { return tagShelf }
+func (*Publication) tag() uint64 { return tagPublication }
+func (*Content) tag() uint64     { return tagContent }
+func (*Piece) tag() uint64       { return tagPiece }
 
 // newSection returns an empty section for a tag, or nil if this release does not know the tag.
 func newSection(tag uint64) Section {
@@ -102,6 +113,14 @@ func newSection(tag uint64) Section {
 		return new(Reply)
 	case tagSheet:
 		return new(Sheet)
+	case tagShelf:
+		return new(Shelf)
+	case tagPublication:
+		return new(Publication)
+	case tagContent:
+		return new(Content)
+	case tagPiece:
+		return new(Piece)
 	}
 	return nil
 }

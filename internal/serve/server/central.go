@@ -26,6 +26,8 @@ type centralState struct {
 	head wire.Position
 	// fileCount and missingFiles change when an attachment arrives, which units may be waiting for.
 	fileCount, missingFiles int64
+	// holdings changes when a piece of an admin unit's file arrives.
+	holdings uint64
 	// units leaves out those that are revoked, and those whose invites have lapsed.
 	units   []*peers.Peer
 	revoked revoked.List
@@ -37,13 +39,16 @@ func readCentralState(db *replica.DB) centralState {
 		head:         db.Meta.Head,
 		fileCount:    db.Meta.FileCount,
 		missingFiles: db.Meta.Missing,
+		holdings:     db.Shelf.Holdings(),
 		units:        slices.DeleteFunc(db.Peers.All(), shutOut),
 		revoked:      db.Peers.Revocations(),
 	}
 }
 
 // news returns a value that changes whenever central has something new for its units.
-func (c centralState) news() string { return fmt.Sprint(c.head.ID, c.fileCount, c.missingFiles) }
+func (c centralState) news() string {
+	return fmt.Sprint(c.head.ID, c.fileCount, c.missingFiles, c.holdings)
+}
 
 func (c centralState) hasUnit(name string) bool {
 	return slices.ContainsFunc(c.units, func(u *peers.Peer) bool { return u.Name == name })

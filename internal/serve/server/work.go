@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
+	"github.com/satchel-sync/satchel/internal/publish"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/serve/pool"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -58,7 +59,7 @@ func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err err
 	defer release()
 	if job.Unit == "" {
 		w.dir.Sweep(staleCopy)
-		return satchel.Visit{}, w.dir.Do(ctx, store.Seal, sealAndPrune)
+		return satchel.Visit{}, w.keepHouse(ctx)
 	}
 	box, err := w.box(ctx, job.Remote)
 	if err != nil {
@@ -66,6 +67,19 @@ func (w *worker) do(ctx context.Context, job pool.Job) (_ satchel.Visit, err err
 	}
 	box.Wide = job.Wide
 	return satchel.Sync(ctx, w.node, box, satchel.SyncOptions{Unit: job.Unit, Reply: job.Reply})
+}
+
+// keepHouse is the job that is for no unit. A project that was saved again makes a revision, and so is news.
+func (w *worker) keepHouse(ctx context.Context) error {
+	tend := false
+	err := w.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
+		tend = publish.Due(w.dir, db)
+		return sealAndPrune(db)
+	})
+	if err != nil || !tend {
+		return err
+	}
+	return publish.Tend(ctx, w.dir)
 }
 
 // sealAndPrune prunes old history, and seals the direct edits at central so that the schedule sees them as news. If

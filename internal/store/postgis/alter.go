@@ -18,9 +18,9 @@ func (t *tx) Locate(l *wire.Layer) (at store.Location, err error) {
 	}
 	found, err := t.catalog.listing("AND n.nspname = $2::name AND c.relname = $3::name", text(p.schema), text(p.name))
 	if len(found) == 0 {
-		return store.Location{Name: p.name}, err
+		return store.Location{Name: p.name, Schema: p.schema, Relation: p.name}, err
 	}
-	at = store.Location{Name: found[0].Name, Exists: true}
+	at = store.Location{Name: found[0].Name, Schema: p.schema, Relation: p.name, Exists: true}
 	if listed := found[0]; listed.Unfit == "" && !listed.View {
 		at.Occupied, err = t.exists("SELECT FROM " + (&table{place: p, inherits: !listed.Partitioned}).own())
 	}

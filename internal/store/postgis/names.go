@@ -46,6 +46,9 @@ func columnName(l *wire.Layer, name string) string {
 	return local
 }
 
+// ColumnName returns the name that a layer's column has in PostgreSQL.
+func ColumnName(l *wire.Layer, column int) string { return columnName(l, l.Columns[column].Name) }
+
 // names lists columns of a layer as SQL.
 func names(l *wire.Layer, columns []int) string {
 	return store.Join(columns, ", ", func(_, i int) string { return ident(columnName(l, l.Columns[i].Name)) })

@@ -147,3 +147,24 @@ func (p parameters) refuseUnsupported() error {
 	}
 	return nil
 }
+
+// Server is where a URL leads. It has no password.
+type Server struct{ Service, Host, Port, Database, User, SSLMode string }
+
+// ServerOf reads a URL.
+func ServerOf(database string) (Server, error) {
+	config, err := parseURL(database)
+	if err != nil {
+		return Server{}, err
+	}
+	_, query, _ := strings.Cut(database, "?")
+	given, _ := url.ParseQuery(query) // the URL has been read already
+	return Server{
+		Service:  given.Get("service"),
+		Host:     config.Host,
+		Port:     strconv.Itoa(int(config.Port)),
+		Database: config.Database,
+		User:     config.User,
+		SSLMode:  given.Get("sslmode"),
+	}, nil
+}

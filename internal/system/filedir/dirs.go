@@ -58,13 +58,24 @@ func (p Place) Check(dir string) error {
 	if _, err := CleanDir(dir); err != nil {
 		return fmt.Errorf("the folder %s cannot hold attachments: %w", dir, err)
 	}
-	folder := resolved(filepath.Join(p.Base, filepath.FromSlash(dir)))
-	for _, private := range p.Private {
-		if own := resolved(private); strings.HasPrefix(own, folder) || strings.HasPrefix(folder, own) {
-			return fmt.Errorf("the folder %s cannot hold attachments, since it overlaps the node's own %s", dir, filepath.Base(private))
-		}
+	if own := p.Overlap(p.Path(dir)); own != "" {
+		return fmt.Errorf("the folder %s cannot hold attachments, since it overlaps the node's own %s", dir, own)
 	}
 	return nil
+}
+
+// Path returns where a name with slashes is on the disk.
+func (p Place) Path(name string) string { return filepath.Join(p.Base, filepath.FromSlash(name)) }
+
+// Overlap names the one of the node's own files and folders that path is, is in, or holds. It returns "" if there is none.
+func (p Place) Overlap(path string) string {
+	path = resolved(path)
+	for _, private := range p.Private {
+		if own := resolved(private); strings.HasPrefix(own, path) || strings.HasPrefix(path, own) {
+			return filepath.Base(private)
+		}
+	}
+	return ""
 }
 
 // resolved returns a path for comparing, with the links followed as far as it exists.

@@ -93,6 +93,20 @@ func CleanDir(text string) (string, error) {
 	return strings.Join(names, "/"), nil
 }
 
+// CheckName refuses a path for a published file unless every system can have it, just as it is spelt.
+func CheckName(text string) error {
+	names, err := split(text)
+	switch {
+	case err != nil:
+		return err
+	case len(names) == 0 || strings.Join(names, "/") != text:
+		return errors.New("it is not a plain path")
+	case slices.ContainsFunc(names, func(name string) bool { return name[0] == '.' }):
+		return errors.New("it is hidden")
+	}
+	return nil
+}
+
 // Parse reads a cell of a column whose files lie in one of the folders dirs.
 func Parse(dirs []string, text string) (Path, error) {
 	names, err := split(strings.TrimSpace(text))

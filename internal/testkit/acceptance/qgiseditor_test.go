@@ -99,20 +99,8 @@ type session struct {
 // try opens a table, takes the steps, and closes it.
 func (e editor) try(db database, table string, steps ...step) (s session) {
 	e.t.Helper()
-	question := map[string]any{"provider": "ogr", "source": db.Address() + "|layername=" + table, "steps": append([]step{}, steps...)}
-	if pg, ok := db.(pgDatabase); ok {
-		u, err := url.Parse(pg.URL())
-		must(e.t, err)
-		password, _ := u.User.Password()
-		geometry, err := db.Query("SELECT f_geometry_column FROM geometry_columns WHERE f_table_name = '" + table + "'")
-		must(e.t, err)
-		question["provider"] = "postgres"
-		question["source"] = fmt.Sprintf("dbname=%s host=%s port=%s user=satchel password=%s sslmode=disable table=\"public\".%s",
-			u.Path[1:], u.Hostname(), u.Port(), password, ident(table))
-		if geometry != nil {
-			question["source"] = fmt.Sprintf("%s (%s)", question["source"], strings.Join(geometry, ""))
-		}
-	}
+	provider, source := sourceOf(e.t, db, table)
+	question := map[string]any{"provider": provider, "source": source, "steps": append([]step{}, steps...)}
 	e.ask(question, &s)
 	return s
 }
@@ -123,4 +111,31 @@ func (e editor) edit(db database, table string, steps ...step) {
 	if s := e.try(db, table, steps...); s.Error != "" {
 		e.t.Errorf("QGIS could not save %s in %T: %s", table, db, s.Error)
 	}
+}
+
+// sourceOf returns how QGIS names a table.
+func sourceOf(t *testing.T, db database, table string) (provider, source string) {
+	pg, ok := db.(pgDatabase)
+	if !ok {
+		return "ogr", db.Address() + "|layername=" + table
+	}
+	u, err := url.Parse(pg.URL())
+	must(t, err)
+	geometry, err := db.Query("SELECT f_geometry_column FROM geometry_columns WHERE f_table_name = '" + table + "'")
+	must(t, err)
+	source = fmt.Sprintf("dbname=%s host=%s port=%s user=satchel password=%s sslmode=disable table=\"public\".%s",
+		u.Path[1:], u.Hostname(), u.Port(), passwordOf(t, db), ident(table))
+	if geometry != nil {
+		source += " (" + strings.Join(geometry, "") + ")"
+	}
+	return "postgres", source
+}
+
+func passwordOf(t *testing.T, db database) (password string) {
+	if pg, ok := db.(pgDatabase); ok {
+		u, err := url.Parse(pg.URL())
+		must(t, err)
+		password, _ = u.User.Password()
+	}
+	return password
 }

@@ -93,6 +93,9 @@ func (s *show) play(ctx context.Context) {
 	s.run("-C north join north.invite --db north.gpkg", "-C north sync stick")
 	s.run("-C south join south.invite --db south.gpkg", "-C south sync stick")
 
+	s.say("", "# No project is published, so each unit has made its own, with forms and relations.")
+	s.run("-C north project list")
+
 	var p *plan
 	s.do(func() (err error) {
 		p, err = makePlan(ctx, "hq")
@@ -125,7 +128,7 @@ func (s *show) play(ctx context.Context) {
 	})
 	s.run("-C south conflicts list", "-C south conflicts show "+id)
 	s.run("-C south remote add stick stick")
-	s.say("", "# The network is in "+s.Dir+". Open north.gpkg or south/conflicts.gpkg in QGIS,",
+	s.say("", "# The network is in "+s.Dir+". Open north.qgs or south/conflicts.gpkg in QGIS,",
 		"# or settle the conflict from that folder:",
 		"#   satchel -C south conflicts resolve "+id+" --keep unit",
 		"#   satchel -C south sync",

@@ -133,7 +133,7 @@ func (c *Contents) add(section wire.Section) {
 		c.Verdicts += len(s.Judged)
 	case *wire.Conflict:
 		c.Conflicts++
-	case *wire.Attachment:
+	case *wire.Attachment, *wire.Piece:
 		c.Files++
 	case *wire.Layer:
 		c.layer(s.ID).Name = s.Name
