@@ -22,7 +22,10 @@ const pieceCost = 512
 
 // pieceQueue encodes the pieces that a peer is owed, one ahead, since only a finished patch shows how large it is.
 type pieceQueue struct {
-	store pieces.Store
+	store   pieces.Store
+	patcher pieces.Patcher
+	// bases is room for those of one patch.
+	bases bytes.Buffer
 	owed  []shelf.Owed
 	// next is owed[0] as it is sent, or nil if that is yet to be read.
 	next *wire.Piece
@@ -32,7 +35,7 @@ type pieceQueue struct {
 // reads again or, at central, an admin unit is still to send.
 func (q *pieceQueue) peek() *wire.Piece {
 	for q.next == nil && len(q.owed) > 0 {
-		if q.next = encodePiece(q.store, q.owed[0]); q.next == nil {
+		if q.next = q.encode(q.owed[0]); q.next == nil {
 			q.pop()
 		}
 	}
@@ -41,22 +44,22 @@ func (q *pieceQueue) peek() *wire.Piece {
 
 func (q *pieceQueue) pop() { q.owed, q.next = q.owed[1:], nil }
 
-// encodePiece returns a piece as a patch if that saves much, and otherwise whole.
-func encodePiece(store pieces.Store, o shelf.Owed) *wire.Piece {
-	data, err := store.Get(o.Sum)
+// encode returns a piece as a patch if that saves much, and otherwise whole.
+func (q *pieceQueue) encode(o shelf.Owed) *wire.Piece {
+	data, err := q.store.Get(o.Sum)
 	if err != nil {
 		return nil
 	}
 	var used []wire.Sum
-	var bases bytes.Buffer
+	q.bases.Reset()
 	for _, sum := range o.Bases {
-		if base, err := store.Get(sum); err == nil {
+		if base, err := q.store.Get(sum); err == nil {
 			used = append(used, sum)
-			bases.Write(base)
+			q.bases.Write(base)
 		}
 	}
 	if used != nil {
-		if patch, err := pieces.Patch(data, bases.Bytes()); err == nil && len(patch) < len(data)*3/4 {
+		if patch, err := q.patcher.Patch(data, q.bases.Bytes()); err == nil && len(patch) < len(data)*3/4 {
 			return &wire.Piece{Sum: o.Sum, Bases: used, Data: patch}
 		}
 	}

@@ -18,6 +18,8 @@ type piecesIn struct {
 	allowed, dry bool
 	// fresh holds the pieces that the node did not have.
 	fresh map[wire.Sum]bool
+	// bases is room for those of one patch.
+	bases bytes.Buffer
 }
 
 // take stores a piece. It passes over a patch whose bases are gone: the node's next report has that sent whole.
@@ -28,17 +30,17 @@ func (in *piecesIn) take(p *wire.Piece) error {
 	if in.stock.Has(p.Sum) {
 		return nil
 	}
-	var bases bytes.Buffer
+	in.bases.Reset()
 	for _, sum := range p.Bases {
 		base, err := in.stock.Get(sum)
 		if err != nil {
 			return nil //nolint:nilerr // the bundle is not at fault
 		}
-		bases.Write(base)
+		in.bases.Write(base)
 	}
 	data, err := p.Data, error(nil)
 	if len(p.Bases) > 0 {
-		data, err = pieces.Apply(p.Data, bases.Bytes())
+		data, err = pieces.Apply(p.Data, in.bases.Bytes())
 	}
 	if err != nil || len(data) > pieces.MaxSize || sha256.Sum256(data) != p.Sum {
 		return protocol.Refusal("a file in it does not match its sum")

@@ -75,20 +75,18 @@ func (sh *Shelf) Owed(peer wire.NodeID) (owed []Owed) {
 	}
 	for _, f := range sh.Listing(link.Offered).byUrgency() {
 		list, _ := sh.Pieces(f)
-		version := sh.bestHeld(f, earlier[f.Path], held)
-		var offset int64
+		alignment := pieces.Align(sh.bestHeld(f, earlier[f.Path], held), list)
 		for i, p := range list {
 			if !held[p.Sum] && !listed[p.Sum] {
 				listed[p.Sum] = true
 				o := Owed{Piece: p, Path: f.Path, Large: f.Size > largeFile}
-				for _, base := range version.Like(list, i, offset) {
+				for _, base := range alignment.Bases(i) {
 					if held[base.Sum] {
 						o.Bases = append(o.Bases, base.Sum)
 					}
 				}
 				owed = append(owed, o)
 			}
-			offset += int64(p.Size)
 		}
 	}
 	return owed
@@ -110,8 +108,7 @@ func (l *Listing) byUrgency() []wire.PublishedFile {
 }
 
 // bestHeld returns the other version of f of which the peer has the most pieces. It is empty if there is none.
-func (sh *Shelf) bestHeld(f wire.PublishedFile, versions []wire.PublishedFile, held map[wire.Sum]bool) *pieces.Version {
-	var best pieces.List
+func (sh *Shelf) bestHeld(f wire.PublishedFile, versions []wire.PublishedFile, held map[wire.Sum]bool) (best pieces.List) {
 	most := 0
 	for _, v := range versions {
 		list, _ := sh.Pieces(v)
@@ -125,7 +122,7 @@ func (sh *Shelf) bestHeld(f wire.PublishedFile, versions []wire.PublishedFile, h
 			best, most = list, n
 		}
 	}
-	return pieces.NewVersion(best)
+	return best
 }
 
 // Wants reports whether a peer still lacks any of some pieces, and has all the bases of their patches.

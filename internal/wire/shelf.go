@@ -16,9 +16,9 @@ const (
 	// MaxListing is the most bytes that the sections of one listing hold.
 	MaxListing = 64 << 20
 	// MaxPatchBases is the most pieces that one patch builds on.
-	MaxPatchBases = 4
+	MaxPatchBases = 12
 	// PieceEntrySize is the length of a piece's entry in a [Content].
-	PieceEntrySize = len(Sum{}) + 8
+	PieceEntrySize = len(Sum{}) + 12
 )
 
 // Shelf says how two nodes stand as to what they publish to each other.
@@ -102,7 +102,8 @@ func (p *Publication) check() error {
 
 // Content lists the pieces of a file.
 type Content struct {
-	// Pieces has, for each, its sum, its size and the mark of its end. The last two are 32 bits, big-endian.
+	// Pieces has, for each, its sum, its size, a hash of a landmark in it, and the offset of that. The numbers have
+	// 32 bits, big-endian.
 	Pieces []byte `msgpack:"pieces"`
 }
 

@@ -32,8 +32,8 @@ const MaxFile = 64e9
 type Piece struct {
 	Sum  wire.Sum
 	Size uint32
-	// Mark is a hash of its last bytes. A piece that was edited further up keeps it.
-	Mark uint32
+	// Mark is a hash of a landmark in it, and At is where that is. An edited piece usually has its old landmark still.
+	Mark, At uint32
 }
 
 // List is the pieces of a file, in order.
@@ -51,7 +51,8 @@ func Cut(r io.Reader, keep func(wire.Sum, []byte) error) (list List, err error) 
 		} else if err != nil {
 			return nil, err
 		}
-		p := Piece{Sum: sha256.Sum256(chunk.Data), Size: uint32(len(chunk.Data)), Mark: uint32(chunk.Cut >> cutBits)}
+		p := Piece{Sum: sha256.Sum256(chunk.Data), Size: uint32(len(chunk.Data))}
+		p.Mark, p.At = landmark(chunk.Data)
 		list = append(list, p)
 		if keep == nil {
 			continue
@@ -60,6 +61,19 @@ func Cut(r io.Reader, keep func(wire.Sum, []byte) error) (list List, err error) 
 			return nil, err
 		}
 	}
+}
+
+// landmark finds the place at which a rolling hash of 64 bytes is highest, and returns a hash of that hash.
+func landmark(data []byte) (mark, at uint32) {
+	const mixer = 0x9E3779B97F4A7C15
+	var rolling, highest uint64
+	for i, b := range data {
+		rolling = rolling<<1 + uint64(b)*mixer
+		if rolling > highest {
+			highest, at = rolling, uint32(i)
+		}
+	}
+	return uint32(highest * mixer >> 32), at
 }
 
 // Size returns the bytes in the file.
@@ -89,6 +103,7 @@ func (l List) Encode() (out []byte) {
 		out = append(out, p.Sum[:]...)
 		out = binary.BigEndian.AppendUint32(out, p.Size)
 		out = binary.BigEndian.AppendUint32(out, p.Mark)
+		out = binary.BigEndian.AppendUint32(out, p.At)
 	}
 	return out
 }
@@ -97,8 +112,8 @@ func (l List) Encode() (out []byte) {
 func Decode(encoded []byte) (list List) {
 	for entry := range slices.Chunk(encoded, wire.PieceEntrySize) {
 		if len(entry) == wire.PieceEntrySize {
-			numbers := entry[len(wire.Sum{}):]
-			list = append(list, Piece{Sum: wire.Sum(entry), Size: binary.BigEndian.Uint32(numbers), Mark: binary.BigEndian.Uint32(numbers[4:])})
+			number := func(i int) uint32 { return binary.BigEndian.Uint32(entry[len(wire.Sum{})+4*i:]) }
+			list = append(list, Piece{Sum: wire.Sum(entry), Size: number(0), Mark: number(1), At: number(2)})
 		}
 	}
 	return list

@@ -37,12 +37,8 @@ func (s Store) Put(sum wire.Sum, data []byte) error {
 
 // Get returns a piece. It deletes one that is damaged, so that it is read or fetched again.
 func (s Store) Get(sum wire.Sum) ([]byte, error) {
-	f, err := s.Read(sum)
+	data, err := os.ReadFile(s.Path(sum))
 	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(f, MaxSize+1))
-	if err := errors.Join(err, f.Close()); err != nil {
 		return nil, err
 	}
 	if sha256.Sum256(data) != sum {
