@@ -57,8 +57,11 @@ func Add(ctx context.Context, d *nodedir.Dir, req Request) (name string, learned
 		}
 		// The person has seen which files there are. Only a project can hide features among them.
 		for _, set := range sets(r.files) {
-			if !req.Project || !r.vector[set] {
+			if !req.Project {
 				confirm(r.entry, set)
+			} else if !r.vector[set] && !slices.Contains(r.entry.Confirmed, set) {
+				confirm(r.entry, set)
+				r.entry.Plain = append(r.entry.Plain, set)
 			}
 		}
 		learned, err = r.save(ctx, true)
@@ -86,7 +89,7 @@ func newEntry(d *nodedir.Dir, db *replica.DB, req Request) (*shelf.Entry, error)
 	if old := db.Shelf.Entry(name); old != nil {
 		e.Units = old.Units
 		if old.Origin.Path == origin.Path {
-			e.Files, e.Confirmed = old.Files, old.Confirmed
+			e.Files, e.Confirmed, e.Plain = old.Files, old.Confirmed, old.Plain
 			origin.Seen, origin.Taught = old.Origin.Seen, old.Origin.Taught
 		}
 	}
@@ -266,6 +269,7 @@ func Confirm(db *replica.DB, e *shelf.Entry, files []string) (confirmed []string
 }
 
 func confirm(e *shelf.Entry, set string) {
+	e.Plain = slices.DeleteFunc(e.Plain, func(plain string) bool { return plain == set })
 	if at, found := slices.BinarySearch(e.Confirmed, set); !found {
 		e.Confirmed = slices.Insert(e.Confirmed, at, set)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/qgs"
-	"github.com/satchel-sync/satchel/internal/qml"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/postgis"
@@ -109,7 +108,7 @@ func (b database) source(t table, v qgs.View, home string) (s qgs.Source, ok boo
 		if relative, err := filepath.Rel(realPath(home), realPath(b.path)); err == nil {
 			path = strings.Replace("./"+filepath.ToSlash(relative), "./../", "../", 1)
 		}
-		if geometry < 0 || !t.Columns[geometry].Spatial.Mixed && t.Columns[geometry].Spatial.Type != "GEOMETRY" {
+		if geometry < 0 || !t.Columns[geometry].Spatial.Mixed && !holdsAnyShape(t.Columns[geometry].Spatial) {
 			v.Shape = ""
 		}
 		return qgs.GeoPackageSource(path, t.at.Name, v), v.Geometry == "" || t.Column(v.Geometry) == geometry
@@ -134,22 +133,24 @@ func (b database) source(t table, v qgs.View, home string) (s qgs.Source, ok boo
 	if geometry >= 0 && t.Columns[geometry].Spatial != nil {
 		v.Geometry = postgis.ColumnName(&t.Layer.Layer, geometry)
 		// QGIS cannot open a column of mixed types unless it is told which to show.
-		if spatial := t.Columns[geometry].Spatial; v.Shape == "" && spatial.Type != "GEOMETRY" {
-			v.Shape = shapeName(spatial)
+		if spatial := t.Columns[geometry].Spatial; v.Shape == "" && !holdsAnyShape(spatial) {
+			v.Shape = spatial.Type + dimensions(spatial.Z == 1, spatial.M == 1)
 		}
 	}
 	return qgs.PostgresSource(settings, t.at.Schema, t.at.Relation, v), true
 }
 
-func shapeName(s *wire.Spatial) string {
-	name := s.Type
-	if s.Z == 1 {
-		name += "Z"
+func holdsAnyShape(s *wire.Spatial) bool { return strings.HasPrefix(s.Type, "GEOMETRY") }
+
+// dimensions returns what follows the name of a type of geometry.
+func dimensions(z, m bool) (suffix string) {
+	if z {
+		suffix += "Z"
 	}
-	if s.M == 1 {
-		name += "M"
+	if m {
+		suffix += "M"
 	}
-	return name
+	return suffix
 }
 
 // point makes a project in transit one for this database, in the folder home.
@@ -161,13 +162,17 @@ func (b database) point(p *qgs.Project, home string) {
 			continue
 		}
 		t, ok := b.byKey(l.Source)
+		view := l.Source.View
+		if b.path == "" {
+			view.Shape = cmp.Or(view.Shape, l.Shape())
+		}
 		if ok {
-			sources[l.ID], ok = b.source(t, l.Source.View, home)
+			sources[l.ID], ok = b.source(t, view, home)
 		}
 		if !ok {
 			gone = append(gone, l.ID)
 		} else if t.Origin.Engine != b.engine {
-			l.OfferChoices(qml.PickLists(&t.Layer.Layer))
+			l.Adapt(&t.Layer.Layer)
 		}
 	}
 	p.LeaveOut(gone)

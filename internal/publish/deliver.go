@@ -31,8 +31,8 @@ type delivery struct {
 	lists map[wire.Sum]pieces.List
 
 	listed []wire.PublishedFile
-	// projects marks the paths among them that are projects.
-	projects map[string]bool
+	// isListed marks their paths, in lower case, and projects those that are projects.
+	isListed, projects map[string]bool
 	// sources marks the files on the disk that the unit itself publishes.
 	sources map[string]bool
 	db      database
@@ -55,6 +55,7 @@ func deliver(ctx context.Context, d *nodedir.Dir) error {
 	bySet := map[string][]wire.PublishedFile{}
 	for _, f := range dl.listed {
 		bySet[f.Set()] = append(bySet[f.Set()], f)
+		dl.isListed[strings.ToLower(f.Path)] = true
 		dl.look(ctx, f.Path, false)
 	}
 	// A project comes last, so that it finds the files which came with it.
@@ -75,7 +76,7 @@ func deliver(ctx context.Context, d *nodedir.Dir) error {
 func startDelivery(d *nodedir.Dir, db *replica.DB) (dl *delivery, err error) {
 	dl = &delivery{
 		dir: d, place: d.Place(), stock: Stock(d, db), placed: db.Shelf.AllPlaced(), setup: setupSum(d, db),
-		lists: map[wire.Sum]pieces.List{}, projects: map[string]bool{}, sources: map[string]bool{},
+		lists: map[wire.Sum]pieces.List{}, isListed: map[string]bool{}, projects: map[string]bool{}, sources: map[string]bool{},
 	}
 	link := db.Shelf.Link(wire.CentralID)
 	if link == nil {
@@ -266,16 +267,12 @@ func (dl *delivery) tendMade(ctx context.Context) {
 
 // save stores the records. A file that is no longer published stays on the disk.
 func (dl *delivery) save(db *replica.DB) error {
-	listed := map[string]bool{}
-	for _, f := range dl.listed {
-		listed[strings.ToLower(f.Path)] = true
-	}
 	for path, p := range dl.placed {
 		if p != nil && p.Found != nil && dl.lists[p.Found.Sum] != nil {
 			db.Shelf.PutPieces(dl.lists[p.Found.Sum])
 		}
 		// Its contents are remembered, in case it is published again.
-		if p != nil && !p.Made && !listed[strings.ToLower(path)] {
+		if p != nil && !p.Made && !dl.isListed[strings.ToLower(path)] {
 			p = &shelf.Placed{Written: p.Written}
 		}
 		db.Shelf.PutPlaced(path, p)

@@ -171,6 +171,7 @@ func (g *gathering) joinSets() {
 // take adds one file. It reads that only if it has changed since the last reading.
 func (g *gathering) take(ctx context.Context, at sight, name, with string) error {
 	if g.listed[strings.ToLower(name)] {
+		g.share(name, with)
 		return nil
 	}
 	if len(g.files) == wire.MaxPublished {
@@ -189,6 +190,16 @@ func (g *gathering) take(ctx context.Context, at sight, name, with string) error
 	g.seen[at] = seen
 	g.add(wire.PublishedFile{Path: name, Sum: seen.File.Sum, Size: seen.File.Size, With: with}, seen.Vector)
 	return nil
+}
+
+// share joins to the set with a file that was listed by itself, and its side files, since neither is whole without the other.
+func (g *gathering) share(name, with string) {
+	for i, f := range g.files {
+		if with != "" && f.Set() == name && with != name {
+			g.files[i].With = with
+			g.vector[with] = g.vector[with] || g.vector[name]
+		}
+	}
 }
 
 func (g *gathering) add(f wire.PublishedFile, vector bool) {
@@ -248,6 +259,9 @@ func (g *gathering) examine(ctx context.Context, from string) (vector bool, err 
 	if why := whySecret(filepath.Base(from), start); why != "" {
 		return false, unsendable(why)
 	}
+	if strings.EqualFold(filepath.Ext(from), ".zip") {
+		return examineArchive(from)
+	}
 	if !isSQLite(start) {
 		isRasterIndex := bytes.Contains(start, []byte("<VRTDataset"))
 		return info.Size() > 0 && !plainFile.MatchString(from) && !isRasterIndex, nil
@@ -267,7 +281,7 @@ func readStart(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	start, err := io.ReadAll(io.LimitReader(f, 64<<10))
+	start, err := io.ReadAll(io.LimitReader(f, startSize))
 	return start, errors.Join(err, f.Close())
 }
 

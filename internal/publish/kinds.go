@@ -1,8 +1,10 @@
 package publish
 
 import (
+	"archive/zip"
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"regexp"
@@ -13,6 +15,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/satchel-sync/satchel/internal/qgs"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
 )
 
 // This file tells files apart: by their names, by their first bytes, and by whether they have changed.
@@ -34,7 +37,7 @@ var (
 
 	// plainFile matches the names of files that cannot hold features.
 	plainFile = regexp.MustCompile(`(?i)\.(tiff?|jp2|jpe?g|png|gif|bmp|webp|svg|ecw|sid|img|asc|bil|hgt|ui|html?|` +
-		`prj|wld|aux|aux\.xml|rrd|hdr|ovr|msk|[a-z0-9]{2,3}w)$|_styles\.db$|_attachments\.zip$`)
+		`prj|wld|aux|aux\.xml|rrd|hdr|ovr|msk|[a-z0-9]{2,3}w)$|_styles\.db$`)
 	// debris matches the names of the files that programs leave beside those of people.
 	debris = regexp.MustCompile(`(?i)^(\..*|.*~|~\$.*|.*-(wal|shm|journal)|thumbs\.db|desktop\.ini)$`)
 	// secretName matches the names of files that hold keys or logins.
@@ -44,7 +47,7 @@ var (
 		`(?s)"chain"\s*:.*"seed"\s*:`)
 	// login matches a password in a file that tells GDAL or QGIS where data is.
 	login      = regexp.MustCompile(`(?i)\b(password|pwd|authcfg)=|<UserPwd>|://[^\s/@:<"]+:[^\s/@<"]+@`)
-	descriptor = regexp.MustCompile(`(?i)\.(vrt|xml|qml|qmd)$`)
+	descriptor = regexp.MustCompile(`(?i)\.(vrt|xml|qml|qmd|qpt|model3)$`)
 )
 
 // sideNames returns, in lower case, the names that the side files of a file may have.
@@ -80,6 +83,38 @@ func whySecret(name string, start []byte) string {
 	}
 	return ""
 }
+
+// examineArchive refuses a zip file that holds what must not be sent, and reports whether it may hold features.
+func examineArchive(from string) (vector bool, err error) {
+	archive, err := zip.OpenReader(from)
+	if err != nil {
+		return false, unsendable("it is a damaged archive")
+	}
+	defer func() { _ = archive.Close() }()
+	for _, f := range archive.File {
+		if why := whyMemberIsSecret(f); why != "" {
+			return false, unsendable(fmt.Sprintf("it holds %s, and %s", f.Name, why))
+		}
+		vector = vector || f.UncompressedSize64 > 0 && !plainFile.MatchString(f.Name)
+	}
+	return vector, nil
+}
+
+func whyMemberIsSecret(f *zip.File) string {
+	r, err := f.Open()
+	if err != nil {
+		return whySecret(path.Base(f.Name), nil)
+	}
+	defer func() { _ = r.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(r, startSize)) // what cannot be unpacked tells nobody anything
+	if isSQLite(start) && gpkg.MentionsNode(io.MultiReader(bytes.NewReader(start), r)) {
+		return "it is a node's database"
+	}
+	return whySecret(path.Base(f.Name), start)
+}
+
+// startSize is how much of a file is looked at to tell its kind.
+const startSize = 64 << 10
 
 func isSQLite(start []byte) bool { return bytes.HasPrefix(start, []byte("SQLite format 3\x00")) }
 

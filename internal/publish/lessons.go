@@ -56,6 +56,9 @@ func (p *preparation) lessons(taught []string) (l lessons) {
 				"choose Relative to Project Path", t.Name, w.Field)
 			continue
 		}
+		if base := realPath(p.dir.Place().Base); base != p.home {
+			p.note("the files of %s.%s arrive here under %s; to see them in the project, keep that there too", t.Name, w.Field, base)
+		}
 		w.StoreRelative()
 		if isAbsolute(w.Folder) {
 			w.StartIn(a.folder)

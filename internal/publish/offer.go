@@ -3,7 +3,6 @@ package publish
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -92,8 +91,12 @@ func filesOfVariant(store pieces.Store, db *replica.DB, unit wire.Unit, files []
 	for ly := range db.Layers.Subscribed(unit) {
 		layers[layerKey(ly.ID)] = true
 	}
-	allowed := sets(files)
-	hash := xxhash.Sum64String(fmt.Sprint(files[0], slices.Sorted(maps.Keys(layers)), allowed, IsRestricted(unit)))
+	// A layer's own file may be a side file of another's.
+	allowed := map[string]string{}
+	for _, f := range files {
+		allowed[f.Path], allowed[f.Set()] = f.Set(), f.Set()
+	}
+	hash := xxhash.Sum64String(fmt.Sprint(files[0], layers, allowed, IsRestricted(unit)))
 	v := db.Shelf.Variant(hash)
 	if v == nil || !isStored(store, db, v.File) {
 		var err error
@@ -122,9 +125,10 @@ func lastOffered(db *replica.DB, unit wire.Unit, project string) []wire.Publishe
 	return nil
 }
 
-// makeVariant leaves out of a project the layers whose tables or files a unit does not get.
+// makeVariant leaves out of a project the layers whose tables or files a unit does not get. allowed has the set of
+// each file that it may get.
 func makeVariant(
-	store pieces.Store, db *replica.DB, f wire.PublishedFile, layers map[string]bool, allowed []string, restricted bool,
+	store pieces.Store, db *replica.DB, f wire.PublishedFile, layers map[string]bool, allowed map[string]string, restricted bool,
 ) (*shelf.Variant, error) {
 	list, _ := db.Shelf.Pieces(f)
 	project, err := readProject(list, store.Get)
@@ -135,8 +139,8 @@ func makeVariant(
 	var gone []string
 	for _, l := range project.Layers() {
 		switch name := strings.TrimPrefix(l.Source.Path, "./"); {
-		case l.Source.Kind == qgs.File && slices.Contains(allowed, name):
-			v.Uses = append(v.Uses, name)
+		case l.Source.Kind == qgs.File && allowed[name] != "":
+			v.Uses = append(v.Uses, allowed[name])
 		case l.Source.Kind == qgs.File, l.Source.Kind == qgs.Synced && !layers[l.Source.Table]:
 			gone = append(gone, l.ID)
 		case restricted && l.Source.IsAttached() && l.Source.IsVector():
@@ -145,7 +149,7 @@ func makeVariant(
 	}
 	project.LeaveOut(gone)
 	project.Pictures(func(path string) string {
-		v.Uses = append(v.Uses, strings.TrimPrefix(path, "./"))
+		v.Uses = append(v.Uses, allowed[strings.TrimPrefix(path, "./")])
 		return path
 	})
 	if restricted {

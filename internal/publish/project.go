@@ -2,6 +2,7 @@ package publish
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -26,7 +27,7 @@ type preparation struct {
 	// home is the folder that the project's paths start from.
 	home string
 	db   database
-	// namesOurs says that some layer names the node's own PostgreSQL database, so that any other is truly another.
+	// namesOurs says that some layer names the node's own database, so that any other is truly another.
 	namesOurs bool
 }
 
@@ -61,9 +62,10 @@ func (p *preparation) prepare(ctx context.Context, name string, origin shelf.Ori
 // placeLayers gives each layer the source that it travels with, or leaves it out.
 func (p *preparation) placeLayers(ctx context.Context) error {
 	layers := p.project.Layers()
-	p.namesOurs = slices.ContainsFunc(layers, func(l qgs.Layer) bool {
-		return l.Source.Database != "" && l.Source.Database == p.db.server.Database
-	})
+	p.namesOurs = slices.ContainsFunc(layers, p.isOurs)
+	for _, group := range p.project.LeaveOutEmbedded() {
+		p.note("the group %q is not sent, since it is another project's", group)
+	}
 	sources := map[string]qgs.Source{}
 	var gone []string
 	for _, l := range layers {
@@ -77,7 +79,9 @@ func (p *preparation) placeLayers(ctx context.Context) error {
 			return err
 		}
 	}
-	p.project.LeaveOut(gone)
+	for _, name := range p.project.LeaveOut(gone) {
+		p.note("the layer %q is not sent, since it is made of one that is not", name)
+	}
 	p.project.Point(sources)
 	return nil
 }
@@ -90,52 +94,76 @@ func (p *preparation) leftOut(l qgs.Layer, err error) error {
 	return p.passOver(fmt.Sprintf("the layer %q", l.Name), err)
 }
 
-const errNoLayer = unsendable("its table is not synced; `satchel layer add` changes that")
+const (
+	errNoLayer = unsendable("its table is not synced; `satchel layer add` changes that")
+	errForeign = unsendable("it is a query, or in another kind of database or another project")
+)
 
 func (p *preparation) sourceFor(ctx context.Context, l qgs.Layer) (qgs.Source, error) {
 	switch s := l.Source; s.Kind {
 	case qgs.File:
 		return p.fileSource(ctx, l)
 	case qgs.Postgres:
-		if p.namesOurs && s.Database != "" && s.Database != p.db.server.Database {
-			return s, unsendable("it is in another database")
-		}
 		return p.syncedSource(l)
 	case qgs.Foreign, qgs.Synced:
-		return s, unsendable("it is a query, or in another kind of database or another project")
+		return s, errForeign
 	default:
 		return s, nil
 	}
 }
 
-// onlyPostgres matches SQL that a GeoPackage does not know.
-var onlyPostgres = regexp.MustCompile(`(?i)::|\bnow\(|\binterval\b|\bany\s*\(`)
+// isOurs reports whether a layer surely names the node's own database or, at an admin unit, central's.
+func (p *preparation) isOurs(l qgs.Layer) bool {
+	switch s := l.Source; {
+	case s.Kind == qgs.Postgres && p.db.path == "":
+		return s.Database == "" || s.Database == p.db.server.Database
+	case s.Kind == qgs.Postgres:
+		t, ok := p.db.byName(s)
+		return ok && t.Origin.Schema != ""
+	case s.Kind == qgs.File && p.db.path != "":
+		from, found := p.find(s.Path)
+		return realPath(from) == realPath(p.db.path) || !found && strings.EqualFold(path.Base(s.Path), filepath.Base(p.db.path))
+	}
+	return false
+}
 
+// syncedSource takes a table for the layer of its name. It does so for another database's only if the project has none of
+// the node's own, as when it was made on a copy.
 func (p *preparation) syncedSource(l qgs.Layer) (qgs.Source, error) {
-	t, ok := p.db.byName(l.Source)
-	if l.Source.Table == "" {
+	s := l.Source
+	t, ok := p.db.byName(s)
+	if s.Table == "" && !s.ByNumber {
 		// QGIS names no table if the file had only one with geometry.
 		spatial := slices.DeleteFunc(slices.Clone(p.db.tables), func(t table) bool { return t.Geometry() < 0 })
 		if ok = len(spatial) == 1; ok {
 			t = spatial[0]
 		}
 	}
-	if !ok {
-		return l.Source, errNoLayer
+	switch {
+	case s.IsQuery:
+		return s, errForeign
+	case p.namesOurs && !p.isOurs(l):
+		return s, unsendable("it is in another database")
+	case !ok && s.Table == "":
+		return s, unsendable("its source does not name its table; choose that again with Change Data Source")
+	case !ok:
+		return s, errNoLayer
+	case !p.isOurs(l):
+		p.note("the layers of %s are taken for the synced ones of the same names", cmp.Or(s.Path, s.Database, "its database"))
 	}
-	if onlyPostgres.MatchString(l.Source.Filter) {
-		p.note("the filter of the layer %q uses SQL that only PostgreSQL knows, so it fails at a GeoPackage unit", l.Name)
+	if !s.IsPortable() {
+		p.note("the filter of the layer %q may show nothing at a unit with the other kind of database; write it in plain SQL", l.Name)
 	}
-	return qgs.SyncedSource(layerKey(t.ID), l.Source.View), nil
+	return qgs.SyncedSource(layerKey(t.ID), s.View), nil
 }
 
 func (p *preparation) fileSource(ctx context.Context, l qgs.Layer) (qgs.Source, error) {
 	s := l.Source
 	from, found := p.find(s.Path)
 	var survey gpkg.Survey
-	if strings.EqualFold(path.Ext(s.Path), ".gpkg") || found && realPath(from) == realPath(p.db.path) {
+	if strings.EqualFold(path.Ext(s.Path), ".gpkg") || p.isOurs(l) {
 		_, isLayer := p.db.byName(s)
-		if !found && isLayer && s.IsVector() {
+		if !found && isLayer && s.IsVector() && (p.isOurs(l) || !p.namesOurs) {
 			return p.syncedSource(l)
 		}
 		survey, _ = gpkg.Look(ctx, from) // taking the file says what is wrong with it
@@ -174,7 +202,7 @@ func (p *preparation) takeFile(ctx context.Context, from string) (name string, e
 	}
 	name, ok := inside(p.home, from)
 	if !ok || name == "." {
-		return "", unsendable("it is outside the project's folder")
+		return "", unsendable("it is outside the project's folder, " + p.home)
 	}
 	return name, p.takeSet(ctx, p.home, from, name)
 }

@@ -163,6 +163,7 @@ func (r *reading) read(ctx context.Context) (err error) {
 		return err
 	}
 	e.Files, e.Notes, e.Fault = r.files, r.notes, ""
+	e.Confirmed = slices.DeleteFunc(e.Confirmed, func(set string) bool { return r.vector[set] && slices.Contains(e.Plain, set) })
 	e.Origin.Setup = r.setup
 	e.Origin.Seen = slices.SortedFunc(maps.Values(r.seen), func(a, b shelf.Seen) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Tiles, b.Tiles))

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,22 +55,28 @@ func (dl *delivery) replace(ctx context.Context, writes []write) error {
 		}
 	}
 	// This comes last, since a person may have saved a file meanwhile.
-	departures, keep, err := dl.planDepartures(ctx, writes)
+	departures, err := dl.planDepartures(ctx, writes)
 	if err != nil {
 		return err
 	}
-	if err := renameAll(slices.Concat(departures, arrivals)); err != nil {
+	var moves []move
+	for _, d := range departures {
+		moves = append(moves, d.move)
+	}
+	if err := renameAll(append(moves, arrivals...)); err != nil {
 		return err
 	}
 	disk.SyncFolder(os.Open(filepath.Dir(arrivals[0].to)))
-	for _, m := range departures {
-		if !keep {
-			_ = os.Remove(m.to) // one that stays does no harm
+	var kept []string
+	for _, d := range departures {
+		if d.keep {
+			kept = append(kept, filepath.Base(d.to))
+		} else {
+			_ = os.Remove(d.to) // one that stays does no harm
 		}
 	}
-	if keep {
-		slog.WarnContext(ctx, fmt.Sprintf("a new %s has come; the one that was changed here is kept as %s",
-			writes[0].file.Set(), filepath.Base(departures[0].to)))
+	if kept != nil {
+		slog.WarnContext(ctx, fmt.Sprintf("a new %s has come; what was changed here is kept as %s", writes[0].file.Set(), strings.Join(kept, ", ")))
 	}
 	for _, w := range writes {
 		at, p := dl.place.Path(w.file.Path), dl.placed[w.file.Path]
@@ -154,62 +162,88 @@ func (dl *delivery) saveSpare(w write) error {
 	return nil
 }
 
-// planDepartures returns how to move the old files out of the way, and whether they are to be kept there. Side files that
-// the new set lacks go too, since an old index or overview would show the wrong features or pixels.
-func (dl *delivery) planDepartures(ctx context.Context, writes []write) (moves []move, keep bool, err error) {
+// departure is the move of an old file out of the way. keep says that it stays under its new name.
+type departure struct {
+	move
+	keep bool
+}
+
+// planDepartures returns those of a set's old files. Side files that the new set lacks go too, since an old index or
+// overview would show the wrong features or pixels.
+func (dl *delivery) planDepartures(ctx context.Context, writes []write) (departures []departure, err error) {
 	var old []string
 	var mark wire.Sum
+	changed := false
 	for _, w := range writes {
 		dl.look(ctx, w.file.Path, true)
 		p := dl.placed[w.file.Path]
 		if p.Fault != "" {
-			return nil, false, errors.New(p.Fault)
+			return nil, errors.New(p.Fault)
 		}
-		if p.Found != nil {
-			old = append(old, dl.place.Path(w.file.Path))
-		}
-		if p.Changed() && p.Found.Sum != w.list.Sum() {
-			keep, mark = true, p.Found.Sum
-		}
-	}
-	main := dl.place.Path(writes[0].file.Set())
-	if old != nil {
-		leftovers, personal := dl.leftoverSides(ctx, writes[0].file.Set())
-		old, keep = append(old, leftovers...), keep || personal
-	}
-	// A single file is replaced in one step.
-	if len(writes) == 1 && len(old) == 1 && !keep {
-		return nil, false, nil
-	}
-	stem := strings.TrimSuffix(filepath.Base(main), filepath.Ext(main))
-	for n := 0; moves == nil && old != nil; n++ {
-		moves = asides(old, stem, fmt.Sprintf("-%x", mark[:4])+strings.Repeat("_", n))
-	}
-	return moves, keep, nil
-}
-
-// derived are the endings of the side files that QGIS and GDAL make by themselves, and can make again.
-var derived = []string{".qix", ".sbn", ".sbx", ".aux.xml", ".ovr", ".gfs"}
-
-// leftoverSides returns the side files of main that are on the disk and not listed. personal says that one may be a person's work.
-func (dl *delivery) leftoverSides(ctx context.Context, main string) (found []string, personal bool) {
-	if dl.projects[main] || main == dl.madeName {
-		return nil, false
-	}
-	entries, _ := os.ReadDir(filepath.Dir(dl.place.Path(main))) // the new files have just been written there
-	for _, e := range entries {
-		side, lower := path.Join(path.Dir(main), e.Name()), strings.ToLower(e.Name())
-		isListed := func(f wire.PublishedFile) bool { return strings.EqualFold(f.Path, side) }
-		if !slices.Contains(sideNames(path.Base(main)), lower) || slices.ContainsFunc(dl.listed, isListed) {
+		if p.Found == nil {
 			continue
 		}
-		found = append(found, dl.place.Path(side))
-		if !slices.ContainsFunc(derived, func(ending string) bool { return strings.HasSuffix(lower, ending) }) {
-			dl.look(ctx, side, true)
-			personal = personal || dl.placed[side].Changed()
+		old = append(old, dl.place.Path(w.file.Path))
+		if !changed {
+			mark, changed = p.Found.Sum, p.Changed() && p.Found.Sum != w.list.Sum()
 		}
 	}
-	return found, personal
+	if old == nil {
+		return nil, nil
+	}
+	main := writes[0].file.Set()
+	leftovers := dl.leftoverSides(ctx, main)
+	// A single file is replaced in one step.
+	if len(writes) == 1 && !changed {
+		old = nil
+	}
+	old = append(old, slices.Sorted(maps.Keys(leftovers))...)
+	var moves []move
+	for n := 0; moves == nil && old != nil; n++ {
+		moves = asides(old, strings.TrimSuffix(path.Base(main), path.Ext(main)), fmt.Sprintf("-%x", mark[:4])+strings.Repeat("_", n))
+	}
+	for _, m := range moves {
+		departures = append(departures, departure{move: m, keep: changed || leftovers[m.from]})
+	}
+	return departures, nil
+}
+
+var (
+	// derived matches the side files that QGIS and GDAL make by themselves.
+	derived = regexp.MustCompile(`\.(qix|sbn|sbx|aux\.xml|ovr|gfs)$`)
+	// handMade matches what a person may have put in one of them, beside statistics.
+	handMade = regexp.MustCompile(`<(GeoTransform|GCPList|SRS|GDALRasterAttributeTable|NoDataValue)\b`)
+)
+
+// leftoverSides returns the side files of main that are not listed, and that satchel or QGIS has made. Each is true if
+// it may hold a person's work. Any other file may belong to a person's own data of the same name.
+func (dl *delivery) leftoverSides(ctx context.Context, main string) map[string]bool {
+	found := map[string]bool{}
+	if dl.projects[main] || main == dl.madeName {
+		return found
+	}
+	stem := strings.TrimSuffix(main, path.Ext(main))
+	for _, side := range sideNames(main) {
+		if strings.HasPrefix(side, strings.ToLower(main)) {
+			side = main + side[len(strings.ToLower(main)):]
+		} else {
+			side = stem + side[len(strings.ToLower(stem)):]
+		}
+		wasPublished := dl.placed[side] != nil && dl.placed[side].Written != nil
+		if dl.isListed[strings.ToLower(side)] || !wasPublished && !derived.MatchString(side) {
+			continue
+		}
+		start, err := readStart(dl.place.Path(side))
+		if err != nil {
+			continue
+		}
+		found[dl.place.Path(side)] = handMade.Match(start)
+		if wasPublished {
+			dl.look(ctx, side, true)
+			found[dl.place.Path(side)] = dl.placed[side].Changed()
+		}
+	}
+	return found
 }
 
 // asides adds a mark to the names of files, after their stem, so that they still are one set. It returns nil if a name is taken.

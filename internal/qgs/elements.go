@@ -19,6 +19,27 @@ func descendants(root *etree.Element) (all []*etree.Element) {
 	return all
 }
 
+// tagOf returns an element's tag. For one of the project's properties that is its name, which newer versions of QGIS
+// put in an attribute.
+func tagOf(e *etree.Element) string {
+	if e.Tag == "properties" {
+		return e.SelectAttrValue("name", e.Tag)
+	}
+	return e.Tag
+}
+
+// property returns the child of e that has a tag by [tagOf], or nil. e may be nil.
+func property(e *etree.Element, tag string) *etree.Element {
+	if e != nil {
+		for c := range e.ChildElementsSeq() {
+			if tagOf(c) == tag {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
 // tagged returns the project's elements that have one of the tags.
 func (p *Project) tagged(tags ...string) []*etree.Element {
 	return slices.DeleteFunc(descendants(p.doc.Root()), func(e *etree.Element) bool { return !slices.Contains(tags, e.Tag) })

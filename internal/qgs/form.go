@@ -35,6 +35,22 @@ func (f form) fill() {
 	}
 }
 
+// Adapt makes a form that was set up on one engine work on the other. QGIS learns of enums and of filled columns from
+// PostgreSQL itself, and in a GeoPackage would demand a value for those.
+func (l Layer) Adapt(def *wire.Layer) {
+	f := form{element: l.element, table: Table{Layer: def}}
+	qml.Offer(f.element, qml.PickLists(def))
+	for i, c := range def.Columns {
+		if c.Dropped || c.Fill == "" && c.Default == nil && !def.IsNumber(i) {
+			continue
+		}
+		f.setDefault(i)
+		entry := f.entry("constraints", "constraint", "field", c.Name)
+		bits, _ := strconv.Atoi(entry.SelectAttrValue("constraints", "0")) // nonsense counts as none
+		entry.CreateAttr("constraints", strconv.Itoa(bits&^notNullBit))
+	}
+}
+
 func (f form) section(tag string) *etree.Element {
 	if e := f.element.SelectElement(tag); e != nil {
 		return e
@@ -86,7 +102,7 @@ func (f form) widget(field, kind string) *etree.Element {
 
 func (f form) setWidget(column int) {
 	c := f.table.Columns[column]
-	at := slices.IndexFunc(f.ties, func(k tie) bool { return k.child.ID == f.table.ID && k.Columns[0] == column })
+	at := slices.IndexFunc(f.ties, func(k tie) bool { return k.child.id() == f.table.id() && k.Columns[0] == column })
 	switch {
 	case c.Attachments != "":
 		options := f.widget(c.Name, "ExternalResource")
@@ -99,6 +115,8 @@ func (f form) setWidget(column int) {
 		addOption(root, "bool", "active", "true")
 		addOption(root, "int", "type", "3")
 		addOption(root, "QString", "expression", "@project_folder || "+quoteText("/"+c.Attachments))
+	case at >= 0 && f.ties[at].parent.Part != "":
+		// No one layer has all the parents to pick from.
 	case at >= 0 && f.ties[at].List:
 		k := f.ties[at]
 		options := f.widget(c.Name, "ValueRelation")

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/beevik/etree"
-
-	"github.com/satchel-sync/satchel/internal/qml"
 )
 
 // Layer is one of a project's layers.
@@ -36,8 +34,14 @@ func (p *Project) Layers() (layers []Layer) {
 	return layers
 }
 
-// OfferChoices gives the layer's form pick lists for the fields that have no widget of a person's choice.
-func (l Layer) OfferChoices(lists []qml.PickList) { qml.Offer(l.element, lists) }
+// Shape returns the type of geometry that QGIS found in the layer, or "".
+func (l Layer) Shape() string {
+	shape := l.element.SelectAttrValue("wkbType", "")
+	if strings.HasPrefix(shape, "Unknown") || shape == "NoGeometry" {
+		return ""
+	}
+	return strings.Replace(shape, "25D", "Z", 1)
+}
 
 // mention is a place outside a layer's own element that names the layer and repeats its source.
 type mention struct{ id, name, source, provider slot }
@@ -137,6 +141,6 @@ func (p *Project) Point(sources map[string]Source) {
 // MakeRelative has QGIS find the project's files beside it, and save their paths that way.
 func (p *Project) MakeRelative() {
 	root := p.doc.Root()
-	child(root, "properties/Paths/Absolute").set("false")
+	slot{element: property(property(root.SelectElement("properties"), "Paths"), "Absolute")}.set("false")
 	slot{element: root.SelectElement("homePath"), attr: "path"}.set("")
 }

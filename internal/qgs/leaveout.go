@@ -15,10 +15,11 @@ var entries = []string{
 	"checked-legend-nodes", "expanded-legend-nodes", "legendlayerfile", "attributeEditorRelation", "widget",
 }
 
-// LeaveOut removes layers, the virtual layers that are made of them, and all that refers to any of those.
-func (p *Project) LeaveOut(ids []string) {
+// LeaveOut removes layers, the virtual layers that are made of them, and all that refers to any of those. It returns
+// the names of the virtual layers.
+func (p *Project) LeaveOut(ids []string) (dependents []string) {
 	if len(ids) == 0 {
-		return
+		return nil
 	}
 	layers := p.Layers()
 	gone := withDependents(layers, ids)
@@ -33,6 +34,10 @@ func (p *Project) LeaveOut(ids []string) {
 	for _, l := range layers {
 		if gone[l.ID] {
 			remove(l.element)
+			p.forgetJoined(l)
+		}
+		if gone[l.ID] && !slices.Contains(ids, l.ID) {
+			dependents = append(dependents, l.Name)
 		}
 	}
 	maps.Copy(gone, p.brokenRelations(gone))
@@ -47,11 +52,53 @@ func (p *Project) LeaveOut(ids []string) {
 	for _, e := range descendants(p.doc.Root()) {
 		forget(e, gone)
 	}
+	return dependents
+}
+
+// LeaveOutEmbedded removes the groups that are borrowed from other projects, and returns their names.
+func (p *Project) LeaveOutEmbedded() (names []string) {
 	for _, group := range p.tagged("layer-tree-group", "legendgroup") {
-		if group.SelectAttrValue("embedded", "") == "1" || option(group.FindElement("customproperties/Option"), "embedded").get() == "1" {
+		properties := group.SelectElement("customproperties")
+		marked := properties != nil && properties.FindElement(".//Option[@name='embedded'][@value='1']") != nil
+		if marked || group.SelectAttrValue("embedded", "") == "1" {
+			names = append(names, group.SelectAttrValue("name", ""))
 			remove(group)
 		}
 	}
+	return names
+}
+
+// fieldEntries are the elements of a layer that are about one field.
+var fieldEntries = []string{"field", "alias", "default", "constraint", "policy", "column", "attributeEditorField"}
+
+// forgetJoined removes from other layers the fields that they had from a join to l. A style that draws by those goes
+// too, since its categories hold their values.
+func (p *Project) forgetJoined(l Layer) {
+	for _, join := range p.tagged("join") {
+		owner := join.Parent().Parent()
+		if join.SelectAttrValue("joinLayerId", "") != l.ID || owner == nil {
+			continue
+		}
+		prefix := l.Name + "_"
+		if join.SelectAttrValue("hasCustomPrefix", "") == "1" {
+			prefix = join.SelectAttrValue("customPrefix", "")
+		}
+		for _, e := range descendants(owner) {
+			name := e.SelectAttrValue("field", e.SelectAttrValue("name", ""))
+			isField := slices.Contains(fieldEntries, e.Tag) && prefix != "" && strings.HasPrefix(name, prefix)
+			if isField || (e.Tag == "renderer-v2" || e.Tag == "labeling") && drawsBy(e, prefix) {
+				remove(e)
+			}
+		}
+	}
+}
+
+// drawsBy reports whether a renderer or a labelling may use a field whose name starts with prefix.
+func drawsBy(style *etree.Element, prefix string) bool {
+	return slices.ContainsFunc(descendants(style), func(e *etree.Element) bool {
+		text := e.SelectAttrValue("attr", "") + e.SelectAttrValue("filter", "") + e.SelectAttrValue("fieldName", "")
+		return text != "" && strings.Contains(text, prefix)
+	})
 }
 
 // withDependents returns ids as a set, with the virtual layers that need any of them.

@@ -16,13 +16,22 @@ import (
 // Table is a layer from which a project is made.
 type Table struct {
 	*wire.Layer
+	// Part is Point, LineString or Polygon for one of the three layers that show a table of mixed shapes.
+	Part     string
 	Source   Source
 	ReadOnly bool
 	// Extent is about where its features are.
 	Extent geom.Box
 }
 
-func (t Table) id() string { return fmt.Sprintf("satchel_%08x", uint32(t.ID)) }
+func (t Table) id() string { return fmt.Sprintf("satchel_%08x", uint32(t.ID)) + t.Part }
+
+func (t Table) title() string {
+	if t.Part == "" {
+		return t.Name
+	}
+	return t.Name + " (" + t.Part + ")"
+}
 
 func (t Table) spatial() *wire.Spatial {
 	if i := t.Geometry(); i >= 0 {
@@ -40,12 +49,13 @@ const (
 )
 
 func (t Table) rank() int {
-	switch s := t.spatial(); {
-	case s == nil:
+	if t.spatial() == nil {
 		return noGeometry
-	case strings.Contains(s.Type, "POLYGON") || strings.Contains(s.Type, "SURFACE"):
+	}
+	switch shape := strings.ToUpper(cmp.Or(t.Part, t.spatial().Type)); {
+	case strings.Contains(shape, "POLYGON") || strings.Contains(shape, "SURFACE"):
 		return areas
-	case strings.Contains(s.Type, "STRING") || strings.Contains(s.Type, "CURVE"):
+	case strings.Contains(shape, "STRING") || strings.Contains(shape, "CURVE"):
 		return lines
 	}
 	return points
@@ -62,9 +72,10 @@ func (k tie) id() string { return fmt.Sprintf("%s_%d_%s", k.child.id(), k.Column
 func tiesOf(tables []Table) (ties []tie) {
 	for _, t := range tables {
 		for _, r := range slices.Concat(t.References, t.Pointers) {
-			at := slices.IndexFunc(tables, func(parent Table) bool { return parent.ID == r.Layer })
-			if at >= 0 && t.hasAll(r.Columns) && tables[at].hasAll(r.To) {
-				ties = append(ties, tie{Reference: r, child: t, parent: tables[at]})
+			for _, parent := range tables {
+				if parent.ID == r.Layer && t.hasAll(r.Columns) && parent.hasAll(r.To) {
+					ties = append(ties, tie{Reference: r, child: t, parent: parent})
+				}
 			}
 		}
 	}
@@ -101,7 +112,10 @@ func Make(title string, tables []Table) *Project {
 // addView opens the map on the features, in the system of the first layer that has any.
 func addView(root *etree.Element, tables []Table) {
 	hasFeatures := func(t Table) bool { return t.spatial() != nil && !t.Extent.Empty() }
-	first := max(slices.IndexFunc(tables, hasFeatures), 0)
+	first := slices.IndexFunc(tables, func(t Table) bool { return hasFeatures(t) && t.spatial().CRS.Code > 0 })
+	if first < 0 {
+		first = max(slices.IndexFunc(tables, hasFeatures), 0)
+	}
 	if len(tables) == 0 || tables[first].spatial() == nil {
 		return
 	}
@@ -145,7 +159,7 @@ func addTree(root *etree.Element, tables []Table) {
 			group = add(group, "layer-tree-group", "name", "Tables", "checked", "Qt::Checked", "expanded", "0")
 			grouped = true
 		}
-		add(group, "layer-tree-layer", "id", t.id(), "name", t.Name, "checked", "Qt::Checked", "expanded", "1",
+		add(group, "layer-tree-layer", "id", t.id(), "name", t.title(), "checked", "Qt::Checked", "expanded", "1",
 			"source", t.Source.Text, "providerKey", t.Source.Provider)
 	}
 }
@@ -176,18 +190,18 @@ func addLayer(parent *etree.Element, t Table, ties []tie, colour string) {
 	e := add(parent, "maplayer", "type", "vector")
 	add(e, "id").SetText(t.id())
 	add(e, "datasource").SetText(t.Source.Text)
-	add(e, "layername").SetText(t.Name)
+	add(e, "layername").SetText(t.title())
 	if s := t.spatial(); s != nil {
 		addSystem(add(e, "srs"), s.CRS)
 	}
 	add(e, "provider", "encoding", "UTF-8").SetText(t.Source.Provider)
-	if t.Style != nil {
+	if t.Style != nil && t.Part == "" {
 		addStyle(e, t.Style.QML)
 	}
 	if t.ReadOnly {
 		e.CreateAttr("readOnly", "1")
 	}
-	if e.SelectElement("renderer-v2") == nil && t.spatial() != nil && !strings.HasPrefix(t.spatial().Type, "GEOMETRY") {
+	if e.SelectElement("renderer-v2") == nil && t.spatial() != nil {
 		addRenderer(e, t.rank(), colour)
 	}
 	form{element: e, table: t, ties: ties}.fill()

@@ -42,7 +42,7 @@ func pictureSlots(e *etree.Element) (found []slot) {
 		return []slot{{element: e, attr: "value"}}
 	case e.Tag == "prop" && slices.Contains(pictureOptions, e.SelectAttrValue("k", "")):
 		return []slot{{element: e, attr: "v"}}
-	case slices.Contains(pictureTags, e.Tag):
+	case slices.Contains(pictureTags, tagOf(e)):
 		return []slot{{element: e}}
 	}
 	for _, a := range e.Attr {

@@ -41,6 +41,8 @@ type Source struct {
 	// Database and Schema are those of a table in PostgreSQL. Table is also set for one in a file, and is a synced layer's id.
 	Database, Schema, Table string
 	View
+	// IsQuery says that a file's filter is a whole query, and ByNumber that its table is named by a place other than the first.
+	IsQuery, ByNumber bool
 }
 
 // View says which part of a table a layer shows.
@@ -59,6 +61,7 @@ var (
 	foreignProviders = []string{"mssql", "oracle", "hana", "db2", "postgresraster", "virtualraster"}
 	foreignDriver    = regexp.MustCompile(`(?i)^(PG|MySQL|OCI|ODBC|MSSQL|HANA|georaster|mongodbv3):`)
 	onlineAddress    = regexp.MustCompile(`(?i)/vsi(curl|s3|gs|az|adls|oss|swift)|\b(https?|ftp)(:|%3A)(//|%2F%2F)`)
+	wholeQuery       = regexp.MustCompile(`(?i)^\s*(select|with)\s`)
 	embeddedInQuery  = regexp.MustCompile(`(^|[?&])layer=`)
 
 	// Each of these has three groups: the text before a path, the path, and the text after it.
@@ -135,10 +138,13 @@ func (s *Source) parseTable() {
 	// A filter comes last, and may have a bar in it.
 	options, filter, _ := strings.Cut(s.after, "|subset=")
 	s.Filter = filter
+	s.IsQuery = wholeQuery.MatchString(filter)
 	for option := range strings.SplitSeq(options, "|") {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "layername":
 			s.Table = value
+		case "layerid":
+			s.ByNumber = value != "0"
 		case "geometrytype":
 			s.Shape = value
 		}
@@ -166,8 +172,9 @@ func (s Source) IsVector() bool { return s.Provider != "gdal" && s.Provider != "
 var (
 	postgresTable = regexp.MustCompile(`(?s)\btable=(?:"((?:[^"\\]|\\.)*)"\.)?"((?:[^"\\]|\\.)*)"` +
 		`(?:\s*\(((?:[^)\\]|\\.)*)\))?(?:.*?\bsql=(.*))?`)
-	postgresSetting = regexp.MustCompile(`(\w+)=(?:'((?:[^'\\]|\\.)*)'|(\S*))`)
-	escapedChar     = regexp.MustCompile(`\\(.)`)
+	postgresSetting  = regexp.MustCompile(`(\w+)=(?:'((?:[^'\\]|\\.)*)'|(\S*))`)
+	postgresSettings = regexp.MustCompile(`^(?:\s*\w+=(?:'(?:[^'\\]|\\.)*'|[^\s"']+))*`)
+	escapedChar      = regexp.MustCompile(`\\(.)`)
 )
 
 func unescape(s string) string { return escapedChar.ReplaceAllString(s, "$1") }
@@ -175,7 +182,9 @@ func unescape(s string) string { return escapedChar.ReplaceAllString(s, "$1") }
 var escape = strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace
 
 func (s *Source) parsePostgres() {
-	m := postgresTable.FindStringSubmatch(s.Text)
+	// A setting's value may look like anything.
+	start := postgresSettings.FindString(s.Text)
+	m := postgresTable.FindStringSubmatch(s.Text[len(start):])
 	if m == nil || strings.HasPrefix(m[2], "(") {
 		s.Kind = Foreign
 		return
@@ -205,6 +214,27 @@ func (s *Source) parseSynced() {
 	s.View = View{Geometry: values.Get("geometry"), Shape: values.Get("shape"), Filter: values.Get("filter")}
 }
 
+// postgresOnly matches a quoted text or name, and outside of those the words of PostgreSQL that SQLite can do without.
+var postgresOnly = regexp.MustCompile(`(?i)'[^']*'|"[^"]*"|\bilike\b|::(?:text|varchar|integer|int[248]?|bigint)\b`)
+
+// forSQLite translates those words in a filter. SQLite's LIKE ignores case.
+func forSQLite(filter string) string {
+	return postgresOnly.ReplaceAllStringFunc(filter, func(word string) string {
+		switch word[0] {
+		case '\'', '"':
+			return word
+		case ':':
+			return ""
+		}
+		return "LIKE"
+	})
+}
+
+var stillPostgres = regexp.MustCompile(`(?i)::|~|\b(now\(|interval\b|any\s*\(|select\b)`)
+
+// IsPortable reports whether a filter is likely to mean the same in both engines.
+func (v View) IsPortable() bool { return !stillPostgres.MatchString(forSQLite(v.Filter)) }
+
 // GeoPackageSource returns the source of a table in a GeoPackage.
 func GeoPackageSource(path, table string, v View) Source {
 	text := path + "|layername=" + table
@@ -212,7 +242,7 @@ func GeoPackageSource(path, table string, v View) Source {
 		text += "|geometrytype=" + v.Shape
 	}
 	if v.Filter != "" {
-		text += "|subset=" + v.Filter
+		text += "|subset=" + forSQLite(v.Filter)
 	}
 	return ParseSource("ogr", text)
 }

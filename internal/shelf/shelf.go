@@ -32,6 +32,8 @@ type Entry struct {
 	Rank uint64 `msgpack:"Rank"`
 	// Confirmed names, in order, the sets of files that a person here has cleared for units with a restricted part.
 	Confirmed []string `msgpack:"Confirmed,omitempty"`
+	// Plain names those of them that count as cleared only while they hold no features.
+	Plain []string `msgpack:"Plain,omitempty"`
 	// Earlier holds the last versions of its files, whose pieces are kept to make patches from.
 	Earlier []wire.PublishedFile `msgpack:"Earlier,omitempty"`
 	// Origin is empty for another node's.

@@ -1,9 +1,11 @@
 package gpkg
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -26,6 +28,19 @@ type Survey struct {
 	OnlyTiles bool
 	// Tiles names a GeoPackage's tables of tiles.
 	Tiles []string
+}
+
+// MentionsNode reports whether the bytes of a SQLite file have the name of a node's state. It is for a file that cannot
+// be opened, as in an archive.
+func MentionsNode(r io.Reader) bool {
+	window := make([]byte, len(stateTable)+1<<20)
+	for {
+		n, err := io.ReadFull(r, window[len(stateTable):])
+		if found := bytes.Contains(window[:len(stateTable)+n], []byte(stateTable)); found || err != nil {
+			return found
+		}
+		copy(window, window[len(window)-len(stateTable):])
+	}
 }
 
 // HasLog reports whether a write-ahead log or a journal lies beside a file, as while a program has it open.

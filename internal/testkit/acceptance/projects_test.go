@@ -2,7 +2,6 @@ package acceptance
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"fmt"
 	"image/png"
@@ -193,6 +192,9 @@ func orchard(t *testing.T, central engine) *network {
 		}))
 		c.exec(`INSERT INTO species (name) VALUES ('oak'), ('elm'); INSERT INTO trees (name, code, kind, geom) VALUES
 			('old', 'x', 1, ST_Point(8.2, 47.2, 4326)), ('young', 'y', 2, ST_Point(8.7, 47.6, 4326)), ('felled', 'z', 2, ST_Point(8.5, 47.5, 4326))`)
+		if _, ok := c.db.(pgDatabase); ok {
+			c.exec("ALTER TABLE visits ADD tag uuid NOT NULL DEFAULT gen_random_uuid(), ADD day date NOT NULL DEFAULT current_date")
+		}
 		at := func(name string) string { return filepath.Join(c.home, name) }
 		must(t, cmp.Or(os.Mkdir(at("maps"), 0o700), os.Mkdir(at("symbols"), 0o700)))
 		must(t, os.WriteFile(at("symbols/tree.svg"), []byte(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 10 10">`+
@@ -332,14 +334,9 @@ func TestAProjectThatIsStoredInPostgreSQLTravelsWhenItIsSaved(t *testing.T) {
 	n.c.exec("CREATE SCHEMA gis; CREATE TABLE gis.qgis_projects (name text PRIMARY KEY, metadata jsonb, content bytea)")
 	_, source := sourceOf(t, n.c.db, "t")
 	for _, title := range []string{"first", "second"} {
-		var qgz bytes.Buffer
-		archive := zip.NewWriter(&qgz)
-		w, err := archive.Create("x.qgs")
-		must(t, err)
-		_, err = w.Write([]byte(projectOf(title, layerOf("t", "postgres", source))))
-		must(t, cmp.Or(err, archive.Close()))
+		qgz := zipOf(t, "x.qgs", projectOf(title, layerOf("t", "postgres", source)))
 		n.c.exec(fmt.Sprintf(`DELETE FROM gis.qgis_projects; INSERT INTO gis.qgis_projects VALUES ('field', '{"saved": "%s"}', '\x%x')`,
-			title, qgz.Bytes()))
+			title, qgz))
 		if title == "first" {
 			n.c.exits(1, "gis.field", "project", "add", "feild")
 			n.c.satchel("project", "add", "postgresql://u:p@host?dbname=d&schema=gis&project=field")
@@ -358,6 +355,8 @@ func TestAUnitWithNoProjectMakesItsOwn(t *testing.T) {
 				CREATE TABLE trees (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), name text NOT NULL, state health,
 					height float8 CHECK (height > 0), geom geometry(Point, 2056));
 				CREATE TABLE visits (id serial PRIMARY KEY, tree uuid NOT NULL REFERENCES trees ON DELETE CASCADE, photo text);
+				CREATE TABLE marks (id serial PRIMARY KEY, geom geometry(Geometry, 2056));
+				INSERT INTO marks (geom) VALUES (ST_Point(2600200, 1200900, 2056)), ('SRID=2056;LINESTRING(2600800 1200100, 2600900 1200300)');
 				INSERT INTO districts (name, geom) VALUES ('north', ST_MakeEnvelope(2600000, 1200000, 2601000, 1201000, 2056));
 				INSERT INTO paths (geom) VALUES ('SRID=2056;LINESTRING(2600100 1200100, 2600900 1200800)');
 				INSERT INTO trees (name, geom) VALUES ('oak', ST_Point(2600500, 1200700, 2056))`)
@@ -375,7 +374,9 @@ func TestAUnitWithNoProjectMakesItsOwn(t *testing.T) {
 			sameMap(t, o, atCentral)
 			contains(t, o.Refused, "the form refuses height")
 			contains(t, m.open(u, u.path(name), nil, entry{"trees", "POINT(0 0)", values{}}).Refused, "the form refuses name")
-			sameLines(t, "the legend", o.Order, []string{"trees", "paths", "districts", "visits"})
+			sameLines(t, "the legend", o.Order,
+				[]string{"marks (Point)", "trees", "marks (LineString)", "paths", "districts", "marks (Polygon)", "visits"})
+			equal(t, "the marks", fmt.Sprint(o.Layers["marks (Point)"].Features, o.Layers["marks (Polygon)"].Features), "1 0")
 			equal(t, "what is read-only", fmt.Sprint(o.Layers["districts"].ReadOnly, o.Layers["trees"].ReadOnly), "true false")
 			equal(t, "the system", o.Layers["trees"].System, "EPSG:2056")
 			equal(t, "the widgets", fmt.Sprint(o.Layers["trees"].Widgets["state"], " ", o.Layers["visits"].Widgets["tree"]),
@@ -395,6 +396,18 @@ func TestAUnitWithNoProjectMakesItsOwn(t *testing.T) {
 		n.c.satchel("project", "add", "made.qgz")
 		n.settle()
 		equal(t, "the projects that were made", fmt.Sprint(n.a.has("map.qgs"), n.b.has("b.qgs")), "false true")
-		equal(t, "the layers", len(m.open(n.a, n.a.path("made.qgz"), nil).Layers), 4)
+		equal(t, "the layers", len(m.open(n.a, n.a.path("made.qgz"), nil).Layers), 7)
+	})
+}
+
+func TestTheProjectsThatUnitsMakeOfRealFiles(t *testing.T) {
+	withEachMapper(t, func(t *testing.T, m mapper) {
+		for _, file := range []string{"nga_drawing_styles.gpkg", "ogc_sewers.gpkg"} {
+			n := publishing(t, geoPackage, func(c *site) { fromSample(t, "ordinary/"+file).prepare(c.db) })
+			n.c.sync()
+			n.a.sync()
+			n.b.sync()
+			sameMap(t, m.open(n.b, n.b.path("b.qgs"), nil), m.open(n.a, n.a.path("map.qgs"), nil))
+		}
 	})
 }

@@ -241,6 +241,60 @@ func TestFilesThatTurnUpLaterWaitForARestrictedUnit(t *testing.T) {
 	contains(t, contentOf(t, n.b.path("survey.qgs")), "./new.tif")
 }
 
+func zipOf(t *testing.T, name, content string) string {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	w, err := archive.Create(name)
+	must(t, err)
+	_, err = w.Write([]byte(content))
+	must(t, cmp.Or(err, archive.Close()))
+	return out.String()
+}
+
+func TestFeaturesDoNotSlipThroughToARestrictedUnit(t *testing.T) {
+	n := geoPackages(t, points())
+	n.c.satchel("unit", "set", "b", "--layers", "t")
+	tiles := gpkgFile(n.c.path("base.mbtiles"))
+	must(t, tiles.Exec("CREATE TABLE metadata (name, value); CREATE TABLE tiles (tile_data)"))
+	n.c.put("survey.qgs", projectOf("p", ownLayer, layerOf("base", "gdal", "./base.mbtiles")))
+	n.c.satchel("project", "add", "survey.qgs")
+	must(t, tiles.Exec("INSERT INTO metadata VALUES ('format', 'pbf')"))
+	n.c.put("survey.qgd", "labels")
+	n.c.put("survey_attachments.zip", zipOf(t, "nests.csv", "x,y"))
+	n.converge()
+	for _, name := range []string{"base.mbtiles", "survey.qgd", "survey_attachments.zip"} {
+		equal(t, "who has "+name, fmt.Sprint(n.a.has(name), n.b.has(name)), "true false")
+	}
+	n.c.put("backup.zip", zipOf(t, "old/data.bin", contentOf(t, n.c.db.Address())))
+	n.c.exits(1, "it is a node's database", "file", "add", "backup.zip")
+}
+
+func TestOnlyTheNodesOwnTablesAreTakenForItsLayers(t *testing.T) {
+	n := geoPackages(t, points())
+	n.c.put("2019.gpkg", contentOf(t, n.c.db.Address()))
+	n.c.put("all.vrt", `<VRTDataset><SourceFilename relativeToVRT="1">a.tif</SourceFilename></VRTDataset>`)
+	n.c.put("a.tif", "pixels")
+	copied := layerOf("copied", "ogr", "./2019.gpkg|layername=t")
+	n.c.put("survey.qgs", projectOf("p", ownLayer, copied, layerOf("lost", "ogr", "./2015.gpkg|layername=t"),
+		layerOf("other", "postgres", `dbname='cadastre' table="public"."t"`), layerOf("second", "ogr", "./map.gpkg|layerid=1"),
+		layerOf("query", "ogr", "./map.gpkg|subset=SELECT * FROM x"), layerOf("all", "gdal", "./all.vrt"), layerOf("a", "gdal", "./a.tif")))
+	equal(t, "the layers that are named", strings.Count(n.c.satchel("project", "add", "survey.qgs"), "is not sent"), 5)
+	n.c.put("test.qgs", projectOf("p", copied))
+	contains(t, n.c.satchel("project", "add", "test.qgs"), "2019.gpkg are taken for the synced ones")
+	n.converge()
+	equal(t, "the layers", strings.Count(contentOf(t, n.a.path("survey.qgs")), "<maplayer>"), 3)
+	contains(t, contentOf(t, n.a.path("test.qgs")), "./map.gpkg|layername=t")
+
+	// These are the crew's own, though they look like the raster's side files.
+	n.a.put("all.prj", "of all.shp")
+	n.a.put("all.vrt.aux.xml", "<GeoTransform>")
+	n.c.put("a.tif", "other pixels")
+	n.converge()
+	kept, err := filepath.Glob(n.a.path("*-*"))
+	must(t, err)
+	equal(t, "the crew's files", fmt.Sprint(n.a.has("all.prj"), len(kept)), "true 1")
+}
+
 func TestAnAdminUnitPublishes(t *testing.T) {
 	n := geoPackages(t, points())
 	admin := n.appoint("admin")

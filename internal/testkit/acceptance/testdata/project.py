@@ -38,6 +38,7 @@ from qgis.gui import (
     QgsExternalResourceWidget,
     QgsGui,
     QgsMapCanvas,
+    QgsMessageBar,
 )
 from qgis.PyQt.QtCore import QSize
 
@@ -53,7 +54,7 @@ def build(project, question):
         project.addMapLayer(layer, False)
         project.layerTreeRoot().insertLayer(0 if isinstance(layer, QgsVectorLayer) else -1, layer)
     trees, visits, species = layers["trees"], layers["visits"], layers["species"]
-    trees.setSubsetString("\"name\" <> 'felled'")
+    trees.setSubsetString("name NOT ILIKE 'FELLED'" if question["provider"] == "postgres" else "name <> 'felled'")
     trees.renderer().symbol().changeSymbolLayer(0, QgsSvgMarkerSymbolLayer(os.path.join(home, "symbols", "tree.svg"), 8))
 
     relation = QgsRelation()
@@ -181,7 +182,9 @@ def open_project(project, question):
 faulthandler.enable()
 application = QgsApplication([], True)
 application.initQgis()
-QgsGui.editorWidgetRegistry().initEditors()
+# The widget for a reference to a spatial layer needs both.
+main_canvas, messages = QgsMapCanvas(), QgsMessageBar()
+QgsGui.editorWidgetRegistry().initEditors(main_canvas, messages)
 for line in sys.stdin:
     asked = json.loads(line)
     os.environ["PGPASSWORD"] = asked.get("password", "")
