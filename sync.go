@@ -32,6 +32,8 @@ type SyncOptions struct {
 	Unit string
 	// Reply has central export only if the unit is owed an answer.
 	Reply bool
+	// Note is as in [export.Options].
+	Note string
 }
 
 // maxRounds is enough to resume an upload, send what came since, and recover from a restore.
@@ -52,6 +54,9 @@ func Sync(ctx context.Context, n *node.Node, box transport.Box, opts SyncOptions
 	}
 	defer release()
 	defer v.box.Visit()()
+	if err := n.History().Note(ctx, opts.Note); err != nil {
+		return v.Visit, err
+	}
 	// On a link, the rows are done with before the first file moves.
 	v.box.RowsFirst = v.box.Remote()
 	err = v.rounds(ctx)

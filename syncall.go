@@ -25,6 +25,7 @@ func SyncAll(
 		box, err := n.OpenBox(ctx, name, how)
 		if err == nil {
 			v, err = Sync(ctx, n, box, opts)
+			opts.Note = ""
 		}
 		all.Imported = append(all.Imported, v.Imported...)
 		all.Exported = append(all.Exported, v.Exported...)

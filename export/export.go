@@ -35,6 +35,8 @@ type Options struct {
 	Unit string
 	// IfNeeded writes no bundle that has nothing to say, or whose equal is in the box.
 	IfNeeded bool
+	// Note is kept with the edits, and shown in the history here and at central.
+	Note string
 }
 
 // Result describes one bundle.
@@ -74,6 +76,9 @@ func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (re
 	}
 	defer release()
 	defer r.box.Visit()()
+	if err := n.History().Note(ctx, opts.Note); err != nil {
+		return nil, err
+	}
 	recipients, err := r.prepare(ctx)
 	if err == nil && r.tend {
 		if err = publish.Tend(ctx, d); err == nil {

@@ -10,10 +10,11 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/protocol"
@@ -198,22 +199,6 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	return results, err
 }
 
-// recordLastError sets or clears the error that status shows. A refusal is cleared once its file has gone, which
-// an empty box shows.
-func (r *run) recordLastError(results []Result, empty bool, err error) {
-	notTaken := func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }
-	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
-		return
-	}
-	if err != nil {
-		r.dir.SetLastError(err.Error())
-	} else if i := slices.IndexFunc(results, notTaken); i >= 0 {
-		r.dir.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, results[i].Outcome, results[i].Reason))
-	} else if len(results) > 0 || empty && strings.Contains(r.dir.LastError(), " was refused: ") {
-		r.dir.SetLastError("")
-	}
-}
-
 // take checks a bundle while copying it to the spool, and applies that copy,
 // which no carrier can change between the check and the reading.
 func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
@@ -266,6 +251,15 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		if r.dry {
 			db.Tables.SkipBackups()
 		}
+		var watch *ledger.Watch
+		observe := changes.ObserverOf(ctx)
+		if r.dry && observe != nil {
+			// What editors have saved here is not the bundle's doing.
+			if _, err := orders.Seal(db); err != nil {
+				return err
+			}
+			watch = db.Watch()
+		}
 		var report protocol.Report
 		verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
 		err := protocol.Admit(db, r.dir.Recipient(), verified, &report)
@@ -273,6 +267,9 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		awaitsCommit = db.Tables.Rules.AwaitsCommit()
 		r.tend = r.tend || err == nil && publish.Due(r.dir, db)
 		unfinished = !db.IsCentral() && (report.Queries != nil || db.Queries.Waiting(db.Meta.Node.ID) != nil)
+		if err == nil && watch != nil {
+			err = observe(db.Ledger, label.Keys.Owner().Name, changes.Watched(db.Ledger, watch))
+		}
 		if err != nil || !r.dry {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -27,11 +26,11 @@ type Cell struct {
 	zone string
 }
 
-func newCell(db *replica.DB, l *ledger.Layer, column int, v bundle.Value) Cell {
+func newCell(db *ledger.Ledger, l *ledger.Layer, column int, v bundle.Value) Cell {
 	return Cell{Column: l.Label(column), Value: v, of: l.Columns[column].Type, zone: db.Meta.Zone}
 }
 
-func newRow(db *replica.DB, l *ledger.Layer, values bundle.Row) (row Row) {
+func newRow(db *ledger.Ledger, l *ledger.Layer, values bundle.Row) (row Row) {
 	for i, v := range values {
 		if !l.Columns[i].Hidden {
 			row = append(row, newCell(db, l, i, v))

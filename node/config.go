@@ -17,7 +17,7 @@ type Config struct {
 	Database string `json:"db"`
 	// AllowEdits says that central's layers are open to direct edits.
 	AllowEdits bool `json:"allow_edits"`
-	// KeepDays is how long history is kept.
+	// KeepDays is how long history is kept, or [KeepForever].
 	KeepDays int64 `json:"keep_days"`
 	// TimeZone names the zone in which the node's editors work.
 	TimeZone string `json:"time_zone"`
@@ -26,10 +26,14 @@ type Config struct {
 // Config returns the node's settings.
 func (n *Node) Config(ctx context.Context) (Config, error) {
 	return read(ctx, n, func(db *replica.DB) (Config, error) {
-		return Config{
+		c := Config{
 			Database: n.dir().Database(), AllowEdits: db.Meta.AllowEdits, KeepDays: db.KeepDays(),
 			TimeZone: zone.Named(db.Meta.Zone).String(),
-		}, nil
+		}
+		if db.Meta.KeepsAll {
+			c.KeepDays = KeepForever
+		}
+		return c, nil
 	})
 }
 
@@ -48,13 +52,19 @@ func (n *Node) SetAllowEdits(ctx context.Context, allow bool) error {
 	})
 }
 
+// KeepForever is the most days for which history can be kept. With it nothing is ever forgotten.
+const KeepForever = 36500
+
 // SetKeepDays sets how long history is kept, and forgets what is older.
 func (n *Node) SetKeepDays(ctx context.Context, days int64) error {
-	if days < 1 || days > 36500 {
+	if days < 1 || days > KeepForever {
 		return fmt.Errorf("history is kept for 1 to 36500 days, not %d", days)
 	}
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.SetKeepDays(days)
+		if days == KeepForever {
+			db.Meta.KeepAll()
+		}
 		db.Prune()
 		return nil
 	})

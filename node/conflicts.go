@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -32,6 +34,10 @@ type Conflict struct {
 	// Resolution is empty while it is open, and then "central", "unit", "columns", "both", or
 	// "superseded" if a later edit has left nothing to choose.
 	Resolution string `json:"resolution,omitempty"`
+	// Copyable says that [KeepBoth] can work with no value set.
+	Copyable bool `json:"copyable,omitempty"`
+	// Feature names it for [LogFilter], whatever its key.
+	Feature string `json:"-"`
 	// Rows and ChangedSince are set only by [Node.Conflict].
 	Rows *Versions `json:"rows,omitempty"`
 	// ChangedSince says that the conflict is open, and that Rows.Current is no longer Rows.Central.
@@ -49,6 +55,11 @@ type Versions struct {
 	Unit    Row `json:"unit"`
 	Central Row `json:"central"`
 	Current Row `json:"current"`
+	// UnitShapes and CentralShapes say, as in [Change], how Unit and Current differ from Base.
+	UnitShapes    map[string]string `json:"unit_shapes,omitempty"`
+	CentralShapes map[string]string `json:"central_shapes,omitempty"`
+	// Typeable names the columns for which a person can be asked to type a value, for [Resolution.Set].
+	Typeable []string `json:"-"`
 }
 
 // ConflictFilter narrows a list of conflicts. The zero value takes all.
@@ -74,12 +85,14 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 		}
 	}
 	list := []Conflict{}
+	copyable := map[string]bool{}
 	for _, ly := range layers {
 		// Only the keys are kept, so that their numbers can be looked up together.
 		var records []*ledger.Conflict
 		var keys []wire.Row
 		for c := range db.Conflicts.Open(ly) {
 			if filter.Unit == "" || strings.EqualFold(db.Peers.NameOf(c.Author), filter.Unit) {
+				copyable[c.ID] = isCopyable(ly, c, c.Central)
 				key := ly.KeyOf(c.Key())
 				c.Base = nil
 				c.Unit = key
@@ -92,7 +105,9 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 			if i%store.BatchRows == 0 {
 				db.Numbers.Prefetch(ly, keys[i:min(i+store.BatchRows, len(keys))])
 			}
-			list = append(list, describeConflict(db, c))
+			described := describeConflict(db, c)
+			described.Copyable = copyable[c.ID]
+			list = append(list, described)
 		}
 	}
 	slices.SortFunc(list, compareConflicts)
@@ -111,12 +126,17 @@ func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 	if err != nil || !c.ChangedSince {
 		return c, err
 	}
-	return c, n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
+	err = n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		if record := db.Conflicts.Get(c.ID); record != nil {
 			db.Conflicts.MarkShown(record, c.Shown)
 		}
 		return nil
 	})
+	if errors.Is(err, store.ErrLocked) && store.IsImpatient(ctx) {
+		// With no record, a resolution has only to say what was shown.
+		return c, nil
+	}
+	return c, err
 }
 
 // PeekConflict returns one conflict, open or not, with its rows as they are now,
@@ -133,6 +153,10 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 		rows := db.Files.Versions(ly, base, unit, record.Central, current)
 		c = describeConflict(db, record)
 		c.Rows = newVersions(db, ly, rows)
+		teller := newShapeTeller(ly)
+		c.Rows.UnitShapes, c.Rows.CentralShapes = teller.tell(ly, base, unit), teller.tell(ly, base, current)
+		c.Rows.Typeable = typeable(ly, record)
+		c.Copyable = c.Resolution == "" && isCopyable(ly, record, current)
 		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		c.Shown = fingerprint(db, record, current)
 		return nil
@@ -140,13 +164,30 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 	return c, err
 }
 
+// copyCauses are those for which the unit's row is sound in itself, and only central's version is in its way.
+var copyCauses = []string{
+	reason.Clash, reason.FeatureClash, reason.KeyTaken, reason.TwoCopies, reason.TwoChoices, reason.JoinedOther, reason.Lost,
+}
+
+// isCopyable reports whether the unit's version can be added beside the row that central has.
+func isCopyable(ly *ledger.Layer, c *ledger.Conflict, central wire.Row) bool {
+	if c.Unit == nil || central == nil || ly.Frozen() || !slices.Contains(copyCauses, c.Cause.Code) {
+		return false
+	}
+	_, hasKey := c.CopyKey(ly)
+	differs := func(i int) bool {
+		return ly.IsKey(i) || c.Unit[i].Kind == wire.Null || !ly.Columns[i].Same(c.Unit[i], central[i])
+	}
+	return hasKey && !slices.ContainsFunc(ly.Indexes, func(x wire.Index) bool { return x.Unique && !slices.ContainsFunc(x.Columns, differs) })
+}
+
 // newVersions names the rows, which are in the order of the fields of [Versions].
 func newVersions(db *replica.DB, ly *ledger.Layer, rows []wire.Row) *Versions {
 	return &Versions{
-		Base:    newRow(db, ly, rows[0]),
-		Unit:    newRow(db, ly, rows[1]),
-		Central: newRow(db, ly, rows[2]),
-		Current: newRow(db, ly, rows[3]),
+		Base:    newRow(db.Ledger, ly, rows[0]),
+		Unit:    newRow(db.Ledger, ly, rows[1]),
+		Central: newRow(db.Ledger, ly, rows[2]),
+		Current: newRow(db.Ledger, ly, rows[3]),
 	}
 }
 
@@ -190,9 +231,10 @@ func describeConflict(db *replica.DB, c *ledger.Conflict) Conflict {
 		Unit:       db.Peers.NameOf(c.Author),
 		Reason:     c.Words(),
 		Code:       c.Cause.Code,
-		Made:       time.Unix(c.Made, 0).UTC(),
+		Made:       moment(c.Made),
 		Awaiting:   db.Conflicts.Awaiting(c),
 		Resolution: c.Resolution,
+		Feature:    featureName(ly, ly.Identity(c.Key())),
 		seq:        c.Revision.Seq,
 	}
 }

@@ -41,6 +41,17 @@ func (how Resolution) setsKey(ly *ledger.Layer) bool {
 	return slices.ContainsFunc(how.set, func(s correction) bool { return ly.IsKey(spelling.FindName(s.column, columnNames(&ly.Layer))) })
 }
 
+// typeable names the columns of a conflict's row that can be set to a few typed words.
+func typeable(ly *ledger.Layer, c *ledger.Conflict) (names []string) {
+	for i, column := range ly.Columns {
+		fixed := ly.IsNumber(i) || ly.IsKey(i) && c.Base != nil
+		if !fixed && !column.Hidden && !column.Dropped && column.Type != wire.TypeGeometry && column.Type != wire.TypeBlob {
+			names = append(names, ly.Label(i))
+		}
+	}
+	return names
+}
+
 // corrected returns a row with the values that were set.
 func (how Resolution) corrected(db *replica.DB, c *ledger.Conflict, row wire.Row) (wire.Row, error) {
 	ly := db.Layers.Get(c.Layer)

@@ -25,6 +25,7 @@ func Init(ctx context.Context, dir, database string, opts InitOptions) (*Node, e
 	}
 	d, err := nodedir.Create(ctx, dir, database, keys, func(db *replica.DB) error {
 		db.Meta.SetAllowEdits(opts.AllowEdits)
+		db.Meta.KeepAll()
 		return nil
 	})
 	return (*Node)(d), err

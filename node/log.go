@@ -1,12 +1,14 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -17,10 +19,16 @@ import (
 type Revision struct {
 	Number uint64 `json:"revision"`
 	Unit   string `json:"unit"`
-	// Made is when the author sealed it, by its clock; Merged, when it reached this node.
+	// Begun and Made are when its first and its last edit were saved, and Sealed when satchel took them up, all by the
+	// author's clock. Merged is when it reached this node. In the history of a layer or a feature, they are of those edits.
+	Begun  time.Time `json:"begun"`
 	Made   time.Time `json:"made"`
+	Sealed time.Time `json:"sealed"`
 	Merged time.Time `json:"merged"`
-	// Note says what it did to the set-up, and Declined why central would not.
+	// Login is the user who ran satchel at the author's. Roles are those that saved the edits, in PostgreSQL.
+	Login string   `json:"login,omitempty"`
+	Roles []string `json:"roles,omitempty"`
+	// Note is what a person said of it, or what it did to the set-up. Declined says why central would not.
 	Note     string        `json:"note,omitempty"`
 	Declined string        `json:"declined,omitempty"`
 	Layers   []LayerChange `json:"layers"`
@@ -30,12 +38,17 @@ type Revision struct {
 	Feature *FeatureChange `json:"feature,omitempty"`
 }
 
+// Editor names who made the edits, as well as that is known.
+func (r Revision) Editor() string { return cmp.Or(strings.Join(r.Roles, ", "), r.Login) }
+
 // LayerChange counts what a revision did to a layer.
 type LayerChange struct {
 	Name     string `json:"name"`
 	Inserted int64  `json:"inserted"`
 	Updated  int64  `json:"updated"`
 	Deleted  int64  `json:"deleted"`
+	// Rejected counts those of them that did not go in at central. Only a unit has any.
+	Rejected int64 `json:"rejected,omitempty"`
 	// Renumbered counts the new rows that got another key than they were made
 	// with; Renumberings lists the first hundred.
 	Renumbered   int64         `json:"renumbered"`
@@ -55,12 +68,21 @@ type FeatureChange struct {
 	// Before is nil for an insert, and After for a delete. In an update they hold the changed columns.
 	Before Row `json:"before"`
 	After  Row `json:"after"`
+	// Shapes and Conflict are as in [Change].
+	Shapes   map[string]string `json:"shapes,omitempty"`
+	Conflict string            `json:"conflict,omitempty"`
 }
 
 // LogFilter narrows a history. The zero value takes all that is kept.
 type LogFilter struct {
 	// Key picks one feature of Layer, with commas between several columns.
 	Layer, Key, Unit string
+	// Feature, from a [Change] or a [Conflict], picks one in place of Layer and Key.
+	Feature string
+	// Since and Until are dates as in [History], between which the edits were saved. Each takes in its whole day.
+	Since, Until string
+	// Before, unless it is 0, keeps to the revisions with lower numbers.
+	Before uint64
 	// Limit is the most revisions to return, unless it is 0.
 	Limit int
 }
@@ -68,27 +90,55 @@ type LogFilter struct {
 // Log returns the node's history, newest first.
 func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
 	return read(ctx, n, func(db *replica.DB) (log []Revision, err error) {
-		h := history{db: db, filter: filter, layers: db.Layers.All(), log: []Revision{}}
+		h := history{db: db, filter: filter, log: []Revision{}}
 		if filter.Unit != "" {
 			h.author, err = findAuthor(db, filter.Unit)
 			if err != nil {
 				return nil, err
 			}
 		}
-		if filter.Layer != "" {
-			ly, err := db.Layers.Find(filter.Layer)
-			if err != nil {
-				return nil, err
-			}
-			h.layers = []*ledger.Layer{ly}
-			if filter.Key != "" {
-				err = h.ofFeature(ly)
-				return h.log, err
-			}
+		if err := h.readDates(); err != nil {
+			return nil, err
 		}
-		h.ofLayers()
+		ly, id, err := filter.subject(db)
+		switch {
+		case err != nil:
+			return nil, err
+		case id != "":
+			h.ofFeature(ly, id)
+		default:
+			h.ofLayers(ly)
+		}
 		return h.log, nil
 	})
+}
+
+// subject returns the layer that the filter keeps to, if any, and the identity of its feature.
+func (f LogFilter) subject(db *replica.DB) (ly *ledger.Layer, id string, err error) {
+	if ly, id = namedFeature(db.Ledger, f.Feature); ly != nil || f.Layer == "" {
+		return ly, id, nil
+	}
+	if ly, err = findAnyLayer(db.Ledger, f.Layer); err != nil || f.Key == "" {
+		return ly, "", err
+	}
+	id, err = findRow(db, ly, f.Key)
+	return ly, id, err
+}
+
+func (h *history) readDates() (err error) {
+	if h.filter.Since != "" {
+		h.since, err = changes.Instant(h.db.Ledger, h.filter.Since, changes.Start)
+		if err == nil && h.db.Meta.Pruned > 0 {
+			err = changes.CheckKept(h.db.Ledger, h.since)
+		}
+	}
+	if h.filter.Until != "" && err == nil {
+		h.until, err = changes.Instant(h.db.Ledger, h.filter.Until, changes.End)
+		if err == nil && h.db.Meta.Pruned > 0 {
+			err = changes.CheckKept(h.db.Ledger, h.until)
+		}
+	}
+	return err
 }
 
 func findAuthor(db *replica.DB, name string) (wire.NodeID, error) {
@@ -110,38 +160,56 @@ type history struct {
 	db     *replica.DB
 	filter LogFilter
 	author wire.NodeID
-	layers []*ledger.Layer
-	log    []Revision
+	// since and until are zero if the filter has none.
+	since, until time.Time
+	log          []Revision
 }
 
 func (h *history) full() bool { return h.filter.Limit > 0 && len(h.log) >= h.filter.Limit }
 
-// describe returns a revision without its layers. It reports false if the revision is not kept, or is not by the
-// author asked for.
-func (h *history) describe(seq uint64) (Revision, bool) {
+// moment returns a time that JSON can spell, whatever a clock has said.
+func moment(unix int64) time.Time {
+	const lastOf9999 = 253402300799
+	return time.Unix(min(max(unix, 0), lastOf9999), 0).UTC()
+}
+
+// describe returns a revision without its layers, dated by some of its saves as in [ledger.Revision.Credit]. It reports
+// false if the revision is not kept, or the filter leaves it out.
+func (h *history) describe(seq uint64, layer wire.LayerID, saves ledger.Saves) (Revision, bool) {
 	r := h.db.Log.Get(seq)
-	if r == nil || h.filter.Unit != "" && r.Author != h.author {
+	if r == nil || h.filter.Unit != "" && r.Author != h.author || h.filter.Before != 0 && seq >= h.filter.Before {
 		return Revision{}, false
 	}
-	return Revision{
+	credit := r.Credit(layer, saves)
+	described := Revision{
 		Number:    seq,
 		Unit:      h.db.Peers.NameOf(r.Author),
-		Made:      time.Unix(r.Edited, 0).UTC(),
-		Merged:    time.Unix(r.Made, 0).UTC(),
-		Note:      r.Note,
+		Begun:     moment(credit.First),
+		Made:      moment(credit.Last),
+		Sealed:    moment(r.Edited),
+		Merged:    moment(r.Made),
+		Login:     r.Login,
+		Roles:     credit.Roles,
+		Note:      strings.Trim(r.Note+"; "+r.Remark, "; "),
 		Declined:  r.Refused,
 		Conflicts: r.Mentions,
 		Layers:    []LayerChange{},
-	}, true
+	}
+	return described, !described.Made.Before(h.since) && (h.until.IsZero() || !described.Begun.After(h.until))
 }
 
-func (h *history) ofLayers() {
-	for seq := h.db.Meta.Head.Seq; seq > h.db.Meta.Pruned && !h.full(); seq-- {
-		r, ok := h.describe(seq)
+// ofLayers lists the revisions that bear on one layer, or with nil all.
+func (h *history) ofLayers(only *ledger.Layer) {
+	layers, id := h.db.Layers.All(), wire.LayerID(0)
+	if only != nil {
+		layers, id = []*ledger.Layer{only}, only.ID
+	}
+	for seq := min(h.db.Meta.Head.Seq, h.filter.Before-1); seq > h.db.Meta.Pruned && !h.full(); seq-- {
+		r, ok := h.describe(seq, id, ledger.Saves{})
 		if !ok {
 			continue
 		}
-		for _, ly := range h.layers {
+		for _, ly := range layers {
 			change := LayerChange{Name: ly.Name}
 			for entries := range h.db.Log.LayerEntries(seq, ly) {
 				h.count(&change, entries)
@@ -150,7 +218,7 @@ func (h *history) ofLayers() {
 				r.Layers = append(r.Layers, change)
 			}
 		}
-		if h.filter.Layer == "" || len(r.Layers) > 0 || setsUp(r, h.layers[0]) {
+		if only == nil || len(r.Layers) > 0 || setsUp(r, only) {
 			h.log = append(h.log, r)
 		}
 	}
@@ -172,11 +240,16 @@ func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 			inserted = append(inserted, ly.KeyOf(e.After))
 		}
 	}
+	for _, rejection := range changes.Rejections(h.db.Ledger, entries) {
+		if rejection != nil {
+			change.Rejected++
+		}
+	}
 	change.Inserted += counts.Inserted
 	change.Updated += counts.Updated
 	change.Deleted += counts.Deleted
 	for i, local := range h.db.Numbers.Local(ly, inserted...) {
-		if from, to := inserted[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to {
+		if from, to := inserted[i][ly.Key[0]].Num, local[ly.Key[0]].Num; from != to && from < ledger.NoProposal {
 			change.Renumbered++
 			if len(change.Renumberings) < maxRenumberings {
 				change.Renumberings = append(change.Renumberings, Renumbering{From: from, To: to})
@@ -185,13 +258,10 @@ func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	}
 }
 
-func (h *history) ofFeature(ly *ledger.Layer) error {
-	id, err := findRow(h.db, ly, h.filter.Key)
-	if err != nil {
-		return err
-	}
+func (h *history) ofFeature(ly *ledger.Layer, id string) {
+	teller := newShapeTeller(ly)
 	for e := range h.db.Log.History(ly, id) {
-		r, ok := h.describe(e.Seq)
+		r, ok := h.describe(e.Seq, ly.ID, e.Saves)
 		if !ok || h.full() {
 			continue
 		}
@@ -199,20 +269,22 @@ func (h *history) ofFeature(ly *ledger.Layer) error {
 		rows := h.db.Files.Versions(ly, e.Before, e.After)
 		h.count(&change, []ledger.Entry{e})
 		r.Layers = []LayerChange{change}
-		r.Feature = &FeatureChange{}
+		r.Feature = &FeatureChange{Shapes: teller.tell(ly, e.Before, e.After)}
+		if rejection := changes.Rejections(h.db.Ledger, []ledger.Entry{e})[0]; rejection != nil {
+			r.Feature.Conflict = rejection.Words()
+		}
 		for i, c := range ly.Columns {
 			if c.Hidden || e.Op() == wire.Update && (ly.IsKey(i) || e.After[i].Kind == wire.Unset) {
 				continue
 			}
 			for side, into := range []*Row{&r.Feature.Before, &r.Feature.After} {
 				if rows[side] != nil {
-					*into = append(*into, newCell(h.db, ly, i, rows[side][i]))
+					*into = append(*into, newCell(h.db.Ledger, ly, i, rows[side][i]))
 				}
 			}
 		}
 		h.log = append(h.log, r)
 	}
-	return nil
 }
 
 // findRow returns the identity of the row that has, or last had, a key here.

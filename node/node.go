@@ -52,13 +52,24 @@ func (n *Node) change(ctx context.Context, fn func(*replica.DB) error) error {
 
 // preview runs fn on the state as it would be after a seal, and then undoes everything.
 func (n *Node) preview(ctx context.Context, fn func(*replica.DB) error) error {
-	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
+	return n.previewFrom(ctx, func(db *replica.DB, _ uint64) error { return fn(db) })
+}
+
+// previewFrom is like preview, and tells fn the last revision from before the seal. If an impatient caller meets an editor
+// who is saving, fn gets the state as it was last sealed, in a transaction that only reads.
+func (n *Node) previewFrom(ctx context.Context, fn func(db *replica.DB, sealed uint64) error) error {
+	err := n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.StartPreview()
+		sealed := db.Meta.Head.Seq
 		if _, err := orders.Seal(db); err != nil && !errors.Is(err, store.ErrInUse) {
 			return err
 		}
-		return cmp.Or(fn(db), nodedir.ErrDryRun)
+		return cmp.Or(fn(db, sealed), nodedir.ErrDryRun)
 	})
+	if !errors.Is(err, store.ErrLocked) || !store.IsImpatient(ctx) {
+		return err
+	}
+	return n.dir().Do(ctx, store.Read, func(db *replica.DB) error { return fn(db, db.Meta.Head.Seq) })
 }
 
 // changeSetup is like change, for the network's layers and units. It seals again afterwards, which brings the

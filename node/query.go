@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/query/book"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -58,7 +59,7 @@ type Query struct {
 func (n *Node) Ask(ctx context.Context, sql, into string) (_ Query, err error) {
 	if into != "" {
 		into, err = filepath.Abs(into)
-		if err := errors.Join(err, query.CheckInto(into)); err != nil {
+		if err := errors.Join(err, gpkg.CheckNew(into)); err != nil {
 			return Query{}, err
 		}
 	}

@@ -57,6 +57,15 @@ type Resolved struct {
 	Revived int `json:"revived"`
 }
 
+// OpenError says why a conflict stays open. The error of [Node.Resolve] joins one for each.
+type OpenError struct {
+	ID    string
+	Cause error
+}
+
+func (e *OpenError) Error() string { return fmt.Sprintf("conflict %s stays open: %v", e.ID, e.Cause) }
+func (e *OpenError) Unwrap() error { return e.Cause }
+
 // errUnsettled undoes a try in which some resolutions could not be made.
 var errUnsettled = errors.New("some resolutions could not be made")
 
@@ -89,7 +98,7 @@ func (n *Node) Resolve(ctx context.Context, ids []string, how Resolution) (done 
 		return Resolved{}, err
 	}
 	for _, id := range slices.Sorted(maps.Keys(failed)) {
-		err = errors.Join(err, fmt.Errorf("conflict %s stays open: %w", id, failed[id]))
+		err = errors.Join(err, &OpenError{ID: id, Cause: failed[id]})
 	}
 	return done, err
 }

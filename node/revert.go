@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
@@ -56,6 +57,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		if err != nil {
 			return err
 		}
+		head := db.Meta.Head.Seq
 		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 		db.Log.Describe("reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) }))
 		// A row that has come to refer to one of these since is someone else's work.
@@ -76,8 +78,11 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		done.Inserted = counts.Inserted
 		done.Updated = counts.Updated
 		done.Deleted = counts.Deleted
+		if observe := changes.ObserverOf(ctx); opts.DryRun && observe != nil {
+			err = observe(db.Ledger, "", changes.Between(db.Ledger, head, db.Meta.Head.Seq, db.Layers.All()))
+		}
 		if opts.DryRun {
-			return nodedir.ErrDryRun
+			return cmp.Or(err, nodedir.ErrDryRun)
 		}
 		return db.Tables.Relock()
 	})

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -20,8 +22,8 @@ type Status struct {
 	// Admin says that the unit may change the network's set-up.
 	Admin  bool `json:"admin,omitempty"`
 	Layers int  `json:"layers"`
-	// Unsent counts edited rows that no bundle has held yet; Unacknowledged,
-	// those that one has, with no answer so far. Central adds up its units'.
+	// Unsent counts the features with an edit that no bundle has held yet; Unacknowledged,
+	// the others with one that has no answer so far. Central adds up the edits that its units lack.
 	Unsent         int64 `json:"unsent"`
 	Unacknowledged int64 `json:"unacknowledged"`
 	// Conflicts counts the open ones.
@@ -40,6 +42,11 @@ type Status struct {
 	Notes   []string `json:"notes"`
 	Units   []Unit   `json:"units,omitzero"`
 	Remotes []Remote `json:"remotes"`
+	// Headline is the one thing that matters most, for people. Attention is [Status.NeedsAttention].
+	Headline  string `json:"headline"`
+	Attention bool   `json:"attention"`
+	// Saving says that an editor held the database, so that the last saves are not counted.
+	Saving bool `json:"-"`
 	// KeysSaved says that the node's present keys have been backed up.
 	KeysSaved bool `json:"keys_saved"`
 }
@@ -53,22 +60,23 @@ type Problem struct {
 	Subject string `json:"subject"`
 	// Text says what is wrong and what to do.
 	Text string `json:"text"`
+	// Remedies are the commands that settle it, each as satchel's arguments. They are alternatives, for a person to choose from.
+	Remedies [][]string `json:"remedies,omitempty"`
 }
 
 // NeedsAttention reports whether a person has something to see to: a problem, a
 // conflict, a failed import, or a unit that has gone quiet.
 func (s Status) NeedsAttention() bool {
-	return len(s.Problems) > 0 || s.Conflicts > 0 || s.LastError != "" ||
-		slices.ContainsFunc(s.Units, func(u Unit) bool {
-			return !u.Revoked && (u.Freshness == "stale" || u.Freshness == "failed")
-		})
+	return s.trouble() != ""
 }
 
 // Status looks at the tables as an export would, and changes nothing.
 func (n *Node) Status(ctx context.Context) (s Status, err error) {
 	err = n.preview(ctx, func(db *replica.DB) error {
 		s = n.describe(db)
-		describeFiles(db, &s)
+		if s.Saving = db.Level == store.Read; !s.Saving {
+			describeFiles(db, &s)
+		}
 		describePublishing(n.dir(), db, &s)
 		return nil
 	})
@@ -85,6 +93,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 			})
 		}
 	}
+	s.Headline, s.Attention = s.headline(), s.NeedsAttention()
 	return s, err
 }
 
@@ -128,16 +137,20 @@ func (n *Node) describeOwnUnit(db *replica.DB, s *Status) {
 			"the edits that it lost leave with each export, and come back from central")
 	}
 	s.LastSync = optionalTime(central.Heard)
+	sent := min(max(db.Meta.Acked, central.Sent.Head.Seq), db.Meta.Head.Seq)
+	counted := db.Layers.NewMarks()
+	s.Unsent = changes.Features(db.Ledger, sent, db.Meta.Head.Seq, counted)
+	s.Unacknowledged = changes.Features(db.Ledger, db.Meta.Acked, sent, counted)
 	for r := range db.Log.After(db.Meta.Acked) {
 		// A resolution that changes no row still has to travel.
-		rows := max(r.Counts.Total(), r.Mentions)
+		others := max(r.Mentions-r.Counts.Total(), 0)
 		if r.Order != nil {
-			rows++
+			others++
 		}
-		if r.Seq > central.Sent.Head.Seq {
-			s.Unsent += rows
+		if r.Seq > sent {
+			s.Unsent += others
 		} else {
-			s.Unacknowledged += rows
+			s.Unacknowledged += others
 		}
 	}
 	for _, reason := range db.Meta.Refusals {
@@ -189,16 +202,18 @@ func layerProblems(db *replica.DB) []Problem {
 	for _, ly := range db.Layers.Synced() {
 		if ly.Held != "" {
 			problems = append(problems, Problem{
-				Kind:    "held",
-				Subject: ly.Name,
-				Text:    fmt.Sprintf("layer %s is held: %s", ly.Name, ly.Held),
+				Kind:     "held",
+				Subject:  ly.Name,
+				Text:     fmt.Sprintf("layer %s is held: %s", ly.Name, withLayerNamed(ly)),
+				Remedies: releases(ly),
 			})
 		}
 		if ly.Drift && !ly.Stale {
 			problems = append(problems, Problem{
-				Kind:    "drift",
-				Subject: ly.Name,
-				Text:    fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
+				Kind:     "drift",
+				Subject:  ly.Name,
+				Text:     fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
+				Remedies: [][]string{{"repair"}},
 			})
 		}
 		if n := db.Base.Behind(ly); n > 0 {

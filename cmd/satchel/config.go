@@ -16,7 +16,7 @@ import (
 func (a *app) config() *cobra.Command {
 	var db, allow, keep, timeZone string
 	c := &cobra.Command{
-		Use:   "config [db DB | allow-edits true|false | keep DAYS | time-zone ZONE]",
+		Use:   "config [db DB | allow-edits true|false | keep DAYS|forever | time-zone ZONE]",
 		Short: "Show or change this node's settings",
 		Example: `  satchel config
   satchel config db /data/survey.gpkg
@@ -53,7 +53,7 @@ func (a *app) config() *cobra.Command {
 				a.table([][]string{
 					{"db", config.Database},
 					{"allow-edits", strconv.FormatBool(config.AllowEdits)},
-					{"keep", fmt.Sprintf("%dd", config.KeepDays)},
+					{"keep", keepText(config.KeepDays)},
 					{"time-zone", config.TimeZone},
 				})
 			})
@@ -93,13 +93,25 @@ func setAllowEdits(ctx context.Context, n *node.Node, value string) error {
 	return usageError(fmt.Sprintf("allow-edits is true or false, not %q", value))
 }
 
+const forever = "forever"
+
+func keepText(days int64) string {
+	if days == node.KeepForever {
+		return forever
+	}
+	return fmt.Sprintf("%dd", days)
+}
+
 func setKeep(ctx context.Context, n *node.Node, value string) error {
+	if strings.EqualFold(value, forever) {
+		return n.SetKeepDays(ctx, node.KeepForever)
+	}
 	if _, err := strconv.Atoi(value); err == nil {
 		value += "d"
 	}
 	d, err := spelling.ParseInterval(value)
 	if err != nil || d%(24*time.Hour) != 0 {
-		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, not %q", value))
+		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, or forever, not %q", value))
 	}
 	return n.SetKeepDays(ctx, int64(d/(24*time.Hour)))
 }

@@ -111,17 +111,30 @@ func (a *app) sayConflict(c node.Conflict) {
 			mark = "*"
 		}
 		row := []string{mark, cell.Column}
+		var cells []node.Cell
+		for _, version := range present {
+			cells = append(cells, version[i])
+		}
+		texts := excerpts(cells...)
 		for _, version := range versions {
 			if version == nil {
 				row = append(row, "(no row)")
 			} else {
-				row = append(row, shorten(version[i].Display()))
+				row, texts = append(row, texts[0]), texts[1:]
 			}
 		}
 		rows = append(rows, row)
 	}
 	a.say("")
 	a.table(rows)
+	for _, cell := range present[0] {
+		if words := c.Rows.UnitShapes[cell.Column]; words != "" {
+			a.say(fmt.Sprintf("%s at %s: %s", cell.Column, c.Unit, words))
+		}
+		if words := c.Rows.CentralShapes[cell.Column]; words != "" {
+			a.say(fmt.Sprintf("%s at central: %s", cell.Column, words))
+		}
+	}
 	if c.Resolution == "" && c.Code == causes.Refused {
 		a.say("")
 		a.say("to correct a value: satchel conflicts resolve " + c.ID + " --set COLUMN=VALUE")

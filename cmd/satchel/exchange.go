@@ -42,6 +42,7 @@ func (a *app) export() *cobra.Command {
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, write only this unit's bundle")
+	noteFlag(c, &opts.Note)
 	boxFlags(c, &how, true)
 	return c
 }
@@ -56,12 +57,17 @@ func (a *app) importing() *cobra.Command {
 		Long:    "Applies the bundles that are meant for this node, in any sub-folder, and deletes nothing.",
 		Example: "  satchel import /media/stick\n  satchel import north-to-central-000007-1f3a9c2e.satchel",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
-			results, err := importer.RunFrom(ctx, n, args, how, opts)
+			var results []importer.Result
+			preview, err := diffCommands{a}.preview(ctx, n, opts.DryRun, func(ctx context.Context) (err error) {
+				results, err = importer.RunFrom(ctx, n, args, how, opts)
+				return err
+			})
 			report(a.printer, orEmpty(results), func() {
 				a.sayImported(results, opts.DryRun)
 				if results == nil && err == nil {
 					a.say("found no bundle for " + n.Name())
 				} else if opts.DryRun {
+					preview.say(a.printer, "; `satchel diff` with the bundle shows all")
 					a.say(dryRunNote)
 				}
 			})
@@ -110,12 +116,17 @@ or a remote. With none, it visits every remote.`,
 		}),
 	}
 	a.unitFlag(c, &opts.Unit, "at central, deal with this unit only")
+	noteFlag(c, &opts.Note)
 	boxFlags(c, &how, true)
 	return c
 }
 
-// conclude warns of what an exchange left undone, and sets the exit status.
-func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Result, err error) error {
+func noteFlag(c *cobra.Command, note *string) {
+	c.Flags().StringVar(note, "note", "", "a `TEXT` that the log shows with the edits made since the last run")
+}
+
+// warnOfUntaken warns of what an import left undone, and sets the exit status.
+func (a *app) warnOfUntaken(imported []importer.Result) {
 	for _, r := range imported {
 		for _, reason := range r.Declined {
 			a.warn("central declined a change to the set-up: " + reason)
@@ -132,6 +143,11 @@ func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Re
 	if slices.ContainsFunc(imported, func(r importer.Result) bool { return r.Damaged }) {
 		a.warn("senders repeat every edit until it is acknowledged, so the next bundle makes up for a damaged one")
 	}
+}
+
+// conclude warns of what an exchange left undone, and of the node's problems.
+func (a *app) conclude(ctx context.Context, n *node.Node, imported []importer.Result, err error) error {
+	a.warnOfUntaken(imported)
 	if err != nil {
 		return err
 	}
@@ -176,7 +192,11 @@ func (a *app) sayImported(results []importer.Result, dryRun bool) {
 	for _, r := range results {
 		switch r.Outcome {
 		case importer.Applied:
-			a.say(fmt.Sprintf("%s %s from %s: %s", verb, r.File, r.From, summary(r)))
+			line := fmt.Sprintf("%s %s from %s: %s", verb, r.File, r.From, summary(r))
+			if r.Conflicts > 0 && !dryRun {
+				line += " (see `satchel conflicts list`)"
+			}
+			a.say(line)
 			for _, order := range r.Orders {
 				a.say("  " + order)
 			}
@@ -216,7 +236,7 @@ func summary(r importer.Result) string {
 		parts = append(parts, "query "+id)
 	}
 	if r.Conflicts > 0 {
-		parts = append(parts, count(r.Conflicts, "conflict")+" (see `satchel conflicts list`)")
+		parts = append(parts, count(r.Conflicts, "conflict"))
 	}
 	return strings.Join(parts, ", ")
 }

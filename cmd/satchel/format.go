@@ -3,7 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/changes"
+	"github.com/satchel-sync/satchel/node"
 )
 
 // count returns a number with its noun, such as "1 row" or "2 rows".
@@ -31,11 +37,36 @@ func when(t *time.Time) string {
 	return t.Local().Format("2006-01-02 15:04")
 }
 
+// valueWidth is about how many characters of a value a table shows.
+const valueWidth = 40
+
 // shorten cuts a long value for a table; JSON has it whole.
-func shorten(s string) string {
-	const width = 40
-	if runes := []rune(s[:min(len(s), 4*width+1)]); len(runes) > width {
-		return string(runes[:width-3]) + "..."
+func shorten(s string) string { return changes.Excerpts(valueWidth, cmp.Or(s, `""`))[0] }
+
+// excerpts cuts versions of one value for a table, each so that it shows where it differs.
+func excerpts(cells ...node.Cell) []string {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = cmp.Or(cell.Display(), `""`)
 	}
-	return cmp.Or(s, `""`)
+	return changes.Excerpts(valueWidth, texts...)
+}
+
+// valueLines tells of a change's values: all that an added or deleted row has, and else those that differ.
+func valueLines(before, after node.Row, shapes map[string]string) (lines []string) {
+	if before == nil || after == nil {
+		for _, cell := range slices.Concat(before, after) {
+			if cell.Value.Kind != bundle.Null && cell.Value.Kind != bundle.Unset {
+				lines = append(lines, fmt.Sprintf("  %s: %s", cell.Column, shorten(cell.Display())))
+			}
+		}
+		return lines
+	}
+	for i, cell := range after {
+		if cell != before[i] {
+			words := cmp.Or(shapes[cell.Column], strings.Join(excerpts(before[i], cell), " -> "))
+			lines = append(lines, fmt.Sprintf("  %s: %s", cell.Column, words))
+		}
+	}
+	return lines
 }

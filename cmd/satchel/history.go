@@ -21,8 +21,8 @@ func (a *app) log() *cobra.Command {
 		Args:              takes(0, 2),
 		ValidArgsFunction: a.complete(layerNames),
 		Long: `Shows the history, newest first: of the network, a layer or one feature. Central has every
-unit's edits, and a unit its own.`,
-		Example: "  satchel log --unit north\n  satchel log trees\n  satchel log trees 1042",
+unit's edits, and a unit its own. A revision is dated by the last save that it holds.`,
+		Example: "  satchel log --unit north\n  satchel log trees --since 2026-03-01 --until 2026-03-31\n  satchel log trees 1042",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			if len(args) > 0 {
 				filter.Layer = args[0]
@@ -38,6 +38,8 @@ unit's edits, and a unit its own.`,
 		}),
 	}
 	a.unitFlag(c, &filter.Unit, "only this unit's revisions")
+	c.Flags().StringVar(&filter.Since, "since", "", "only edits saved on or after this `DATE`")
+	c.Flags().StringVar(&filter.Until, "until", "", "only edits saved up to the end of this `DATE`")
 	c.Flags().IntVarP(&filter.Limit, "limit", "n", 100, "the most revisions to show; 0 is all")
 	return c
 }
@@ -47,12 +49,12 @@ func (a *app) sayLog(log []node.Revision, limit int) {
 		a.say("no revisions")
 		return
 	}
-	rows := [][]string{{"REVISION", "MADE", "BY", "CHANGE"}}
+	rows := [][]string{{"REVISION", "MADE", "BY", "EDITOR", "CHANGE"}}
 	for _, r := range log {
-		head := []string{fmt.Sprint(r.Number), when(&r.Made), r.Unit}
+		head := []string{fmt.Sprint(r.Number), when(&r.Made), r.Unit, r.Editor()}
 		for _, line := range changeLines(r) {
 			rows = append(rows, append(head, line))
-			head = []string{"", "", ""} // only a revision's first line names it
+			head = []string{"", "", "", ""} // only a revision's first line names it
 		}
 	}
 	a.table(rows)
@@ -80,16 +82,16 @@ func changeLines(r node.Revision) (lines []string) {
 		if moves != nil {
 			line += "; renumbered " + strings.Join(moves, ", ")
 		}
+		if l.Rejected > 0 && r.Feature == nil {
+			line += fmt.Sprintf("; %d did not go in", l.Rejected)
+		}
 		lines = append(lines, line)
 	}
 	if f := r.Feature; f != nil {
-		for i, cell := range f.After {
-			was := ""
-			if f.Before != nil {
-				was = shorten(f.Before[i].Display()) + " -> "
-			}
-			lines = append(lines, fmt.Sprintf("  %s: %s%s", cell.Column, was, shorten(cell.Display())))
+		if f.Conflict != "" {
+			lines = append(lines, "  did not go in: "+f.Conflict)
 		}
+		lines = append(lines, valueLines(f.Before, f.After, f.Shapes)...)
 	} else if r.Conflicts > 0 {
 		lines = append(lines, count(r.Conflicts, "conflict record"))
 	}
@@ -122,7 +124,11 @@ With --unit, it undoes that unit's revisions after the one that --since names.`,
 			return nil
 		},
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
-			done, err := n.Revert(ctx, opts)
+			var done node.Reverted
+			preview, err := diffCommands{a}.preview(ctx, n, opts.DryRun, func(ctx context.Context) (err error) {
+				done, err = n.Revert(ctx, opts)
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -133,6 +139,7 @@ With --unit, it undoes that unit's revisions after the one that --since names.`,
 				}
 				a.say(fmt.Sprintf("%s %s: %s", verb, count(len(done.Revisions), "revision"),
 					summary(importer.Result{Inserted: done.Inserted, Updated: done.Updated, Deleted: done.Deleted})))
+				preview.say(a.printer, "")
 			})
 			for _, reason := range done.Reasons {
 				a.warn("left " + reason)

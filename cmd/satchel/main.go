@@ -112,8 +112,8 @@ rest is done; 4 something needs a person.`,
 		a.join(), a.config(), a.detach())
 	section("Exchanging bundles:", a.sync(), a.export(), a.importing(), remoteCommands{a}.remote(), a.serve(), a.relay(),
 		brokerCommands{a}.broker())
-	section("Keeping watch:", a.statusCommand(), a.console(), conflictsCommands{a}.conflicts(), a.log(), a.revert(), a.inspect(),
-		queryCommands{a}.query())
+	section("Keeping watch:", a.statusCommand(), a.console(), conflictsCommands{a}.conflicts(), a.log(), diffCommands{a}.diff(),
+		diffCommands{a}.snapshot(), a.revert(), a.inspect(), queryCommands{a}.query())
 	section("Keeping safe:", a.verify(), a.repair(), keyCommands{a}.key())
 	root.AddCommand(a.version(), a.worker(), a.manual())
 	rejectUnknownCommands(root)

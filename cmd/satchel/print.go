@@ -44,11 +44,7 @@ func escapeControls(s string) string {
 	return out.String()
 }
 
-func (p *printer) say(line string) {
-	p.bar.clear()
-	_, err := fmt.Fprintln(p.stdout, escapeControls(line))
-	p.failure = cmp.Or(p.failure, err)
-}
+func (p *printer) say(line string) { p.write(escapeControls(line) + "\n") }
 
 func (p *printer) warn(line string) {
 	p.bar.clear()
@@ -87,10 +83,21 @@ func report[T any](p *printer, v T, text func()) {
 		text()
 		return
 	}
+	p.write(asJSON(p, v, "") + "\n")
+}
+
+// write prints text as it is. The caller must have escaped its control characters.
+func (p *printer) write(text string) {
 	p.bar.clear()
+	_, err := io.WriteString(p.stdout, text)
+	p.failure = cmp.Or(p.failure, err)
+}
+
+// asJSON returns v with indent before each line but the first.
+func asJSON[T any](p *printer, v T, indent string) string {
 	var raw, out strings.Builder
 	enc := json.NewEncoder(&raw)
-	enc.SetIndent("", "  ")
+	enc.SetIndent(indent, "  ")
 	enc.SetEscapeHTML(false)
 	p.failure = cmp.Or(p.failure, enc.Encode(v))
 	// JSON escapes only the controls below the space.
@@ -101,8 +108,7 @@ func report[T any](p *printer, v T, text func()) {
 			out.WriteRune(r)
 		}
 	}
-	_, err := io.WriteString(p.stdout, out.String())
-	p.failure = cmp.Or(p.failure, err)
+	return strings.TrimSuffix(out.String(), "\n")
 }
 
 func (p *printer) table(rows [][]string) {

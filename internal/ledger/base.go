@@ -48,6 +48,23 @@ func (bs *Base) Next(ly *Layer, after string) (ids []string, rows []wire.Row) {
 	return ids, rows
 }
 
+// Batches yields every record of a layer, with their ids.
+func (bs *Base) Batches(ly *Layer) iter.Seq2[[]string, []Record] {
+	stem := state.KeyBase + ly.Prefix
+	return func(yield func([]string, []Record) bool) {
+		for pairs := range bs.state.Scan(stem) {
+			bs.TrimCaches()
+			ids, records := make([]string, len(pairs)), make([]Record, len(pairs))
+			for i, p := range pairs {
+				ids[i], records[i] = p.Key[len(stem):], bs.decodeRecord(ly, p.Value)
+			}
+			if !yield(ids, records) {
+				return
+			}
+		}
+	}
+}
+
 // Store replaces a row's record, and keeps up all that is derived from it: the layer's count and sum, and the indexes.
 // old must be the record that is stored now.
 func (bs *Base) Store(ly *Layer, id string, old, now Record) { bs.StoreCiting(ly, id, old, now, 0) }
@@ -59,6 +76,9 @@ func (bs *Base) StoreOwn(ly *Layer, id string, old, now Record) {
 
 // StoreCiting is [Base.Store] with the flags, such as [CitedHere], that the row's attachments get in their index.
 func (bs *Base) StoreCiting(ly *Layer, id string, old, now Record, flags uint64) {
+	for _, w := range bs.watches {
+		w.stored(ly, id, old.Standing())
+	}
 	bs.citations.Cite(ly, id, old.Row, now.Row, flags)
 	if old.Row != nil {
 		ly.Rows--

@@ -11,16 +11,16 @@ type Change struct {
 	// Before and After are whole rows, or nil where there is no row.
 	Before, After wire.Row
 	// Echo says that the result is not what the author has, so it is sent there too.
-	Echo bool
+	Echo  bool
+	Saves Saves
 	// also sets further cells that count as touched, though they did not change.
-	also  wire.Row
-	saves Saves
+	also wire.Row
 }
 
 // Write writes a change into the open revision, and returns rec stamped with that revision. The caller must store the
 // record in the base.
 func (lg *Log) Write(ly *Layer, id string, rec Record, c Change) Record {
-	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.saves}
+	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.Saves}
 	touched := []wire.Row{c.also}
 	if rec.Seq == lg.open.Seq {
 		// A cascade or a trigger went on where the edit left off.

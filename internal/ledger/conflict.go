@@ -69,6 +69,9 @@ func (c *Conflict) SetVersions(base, unit wire.Row) {
 	}
 }
 
+// WentInLater reports whether the edit only had to wait for a held layer.
+func (c *Conflict) WentInLater() bool { return c.Cause.Code == reason.Held && c.Resolution == KeptUnit }
+
 // Words returns why the edit did not go in, for people.
 func (c *Conflict) Words() string { return reason.Words(c.Cause) }
 

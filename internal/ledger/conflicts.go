@@ -63,6 +63,9 @@ func (cs *Conflicts) Put(c *Conflict) {
 	if cs.Meta.Files {
 		cs.citations.citeConflict(cs.Get(c.ID), c)
 	}
+	for _, w := range cs.watches {
+		w.recorded(cs, c)
+	}
 	c.Aged = cs.Meta.Age
 	cs.state.Put(state.KeyConflict+c.ID, state.Encode(cs.state, c))
 	cs.indexConflict(c, open)
@@ -150,6 +153,14 @@ func (cs *Conflicts) withIDs(ids iter.Seq[[]string]) iter.Seq[*Conflict] {
 // Open yields the open records of a layer.
 func (cs *Conflicts) Open(ly *Layer) iter.Seq[*Conflict] {
 	return cs.withIDs(cs.state.Suffixes(state.KeyOpen + ly.Prefix))
+}
+
+// None reports whether there is no record, open or closed.
+func (cs *Conflicts) None() bool {
+	for range cs.state.Scan(state.KeyConflict) {
+		return false
+	}
+	return true
 }
 
 // CountOpen returns how many records are open.

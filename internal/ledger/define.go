@@ -41,6 +41,9 @@ func (l *Ledger) define(def *wire.Layer) {
 		l.Layers.all = append(slices.Clip(l.Layers.all), ly)
 		l.Layers.byID[def.ID] = ly
 	}
+	if ColumnChanges(ly.Columns, def.Columns) != nil && !ly.Absent {
+		l.keepFormer(ly)
+	}
 	folders := ly.Folders()
 	l.dropLostColumns(ly, def)
 	l.dropLostReferences(ly, def)
@@ -76,6 +79,7 @@ func (l *Ledger) define(def *wire.Layer) {
 
 // Retire takes a layer out of sync. Its definition stays, for the edits and conflicts that still name it.
 func (l *Ledger) Retire(ly *Layer) {
+	l.keepFormer(ly)
 	folders := ly.Folders()
 	ly.Retired = true
 	ly.Stale = true

@@ -12,6 +12,9 @@ import (
 // Depart notes that central no longer sends a row.
 func (us *Upstream) Depart(ly *Layer, id string) {
 	ly.Departures = true
+	for _, w := range us.watches {
+		w.departed(ly, id)
+	}
 	us.state.Put(state.KeyDeparted+ly.Prefix+id, state.Present)
 }
 

@@ -198,7 +198,7 @@ func (d *Draft) Record() {
 			echo := it.Value.Echo
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
-				change := Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, saves: it.Value.Saves}
+				change := Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, Saves: it.Value.Saves}
 				rec = l.Log.Write(ly, it.ID, old, change)
 			}
 			if sent := it.Value.Sent; sent != nil {

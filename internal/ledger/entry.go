@@ -24,7 +24,7 @@ type Entry struct {
 	Prev uint64
 	// formerID is the identity under which a unit's entry is kept, if central has replaced the row's key since.
 	formerID string
-	// Saves are, at central, those of a unit's from which the edit came.
+	// Saves are those of the author's from which the edit came.
 	Saves Saves
 }
 

@@ -28,7 +28,7 @@ type Revision struct {
 	Author wire.NodeID `msgpack:"Author"`
 	// Source is, at central, the unit's revision that this one has judged. Otherwise it is zero.
 	Source wire.Position `msgpack:"Source"`
-	// Edited is when the author made the edits, in Unix seconds by the author's clock.
+	// Edited is when the author sealed the edits, in Unix seconds by the author's clock.
 	Edited int64 `msgpack:"Edited"`
 	// Aged is the node's age when it made the revision or, at a unit, had it acknowledged. Retention counts from
 	// there.
@@ -89,6 +89,9 @@ func (lg *Log) Begin(author wire.NodeID, source wire.Position) {
 			Explained: lg.hasOldNumbers(),
 		},
 	}
+	if author == lg.Meta.Node.ID {
+		lg.open.Login = lg.Login
+	}
 	for _, ly := range lg.layers.Synced() {
 		if ly.Stale {
 			lg.open.Behind = append(lg.open.Behind, wire.Lag{Layer: ly.ID, On: ly.StaleSince})
@@ -117,7 +120,7 @@ func (lg *Log) Carry(order *wire.Order) {
 // Decline records why central has not carried out the order that the open revision judges.
 func (lg *Log) Decline(why string) { lg.open.Refused = why }
 
-// AddNotes tells which saves a unit's open revision has taken in a layer.
+// AddNotes tells which saves the open revision has taken in a layer.
 func (lg *Log) AddNotes(notes wire.Notes) { lg.open.Notes = append(lg.open.Notes, notes) }
 
 // Author returns whose edits the open revision holds.

@@ -51,8 +51,12 @@ type Meta struct {
 
 	// KeepDays is how many days history is kept, or 0 for the default. Read it through [Node.KeepDays].
 	KeepDays int64 `msgpack:"KeepDays"`
+	// KeepsAll says that history is never forgotten. KeepDays then bears only on working records, such as those of bundles.
+	KeepsAll bool `msgpack:"KeepsAll,omitempty"`
 	// PrunedOn is the day of Age on which history was last pruned, so that this happens once a day.
 	PrunedOn int64 `msgpack:"PrunedOn"`
+	// UndatedColumns is the last revision from before former definitions were kept.
+	UndatedColumns uint64 `msgpack:"UndatedColumns,omitempty"`
 	// Pruned is the last revision whose entries have been forgotten.
 	Pruned uint64 `msgpack:"Pruned"`
 
@@ -98,8 +102,14 @@ type Meta struct {
 	Missing int64 `msgpack:"Missing"`
 }
 
+// firstWithFormer is the first version of the store under which former definitions were kept.
+const firstWithFormer = 4
+
 // Migrated records the versions that the state and the store's own tables have now.
 func (m *Meta) Migrated(format, storeVersion int) {
+	if m.Store < firstWithFormer {
+		m.UndatedColumns = m.Head.Seq
+	}
 	m.Format = format
 	m.Store = storeVersion
 }
@@ -123,9 +133,12 @@ func (m *Meta) SetZone(here *time.Location) {
 
 // SetKeepDays sets how long history is kept, and makes pruning due.
 func (m *Meta) SetKeepDays(days int64) {
-	m.KeepDays = days
+	m.KeepDays, m.KeepsAll = days, false
 	m.PrunedOn = 0
 }
+
+// KeepAll has history kept for good.
+func (m *Meta) KeepAll() { m.KeepDays, m.KeepsAll = 0, true }
 
 // NextSerial returns the number of a new bundle.
 func (m *Meta) NextSerial() uint64 {

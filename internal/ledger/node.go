@@ -16,6 +16,8 @@ type Env struct {
 	Level store.Level
 	// Now is the time of the whole transaction.
 	Now time.Time
+	// Login names the user who runs satchel.
+	Login string
 	// Random is the source of new ids.
 	Random   io.Reader
 	Progress progress.Watcher
@@ -30,6 +32,8 @@ type Node struct {
 	Preview bool
 
 	state *state.State
+	// watches record what the transaction changes.
+	watches []*Watch
 }
 
 // StartPreview says that the transaction only looks, and will be undone.

@@ -32,6 +32,7 @@ func (l *Ledger) PruneRevisions(confirmed uint64) bool {
 	l.Meta.Pruned = last
 	l.state.ClearBelow(state.KeyRevision, last)
 	l.state.ClearBelow(state.KeyEntry, last+1)
+	l.state.ClearBelow(state.KeyFormer, last+1)
 	l.state.ClearBelow(state.KeyMention, last+1)
 	l.state.ClearBelow(state.KeyMove, last+1)
 	l.state.ClearBelow(state.KeyRenamed, last+1)

@@ -48,6 +48,14 @@ func (r Record) InTable() wire.Row {
 	return r.Stored
 }
 
+// Standing returns the row, or what the table holds instead if it would not take that.
+func (r Record) Standing() wire.Row {
+	if r.Fit == Behind {
+		return r.Stored
+	}
+	return r.Row
+}
+
 // Known reports whether the row has ever existed here.
 func (r Record) Known() bool { return r.Row != nil || r.Last != nil || r.Stored != nil }
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/user"
+	"sync"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/box/revoked"
@@ -168,10 +170,18 @@ func (d *Dir) attempt(ctx context.Context, level store.Level, after *followUp, f
 	})
 }
 
+// login is empty where the system has no name for the user, as in some containers.
+var login = sync.OnceValue(func() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return ""
+})
+
 // configure returns what a transaction needs from outside the database: paths, the clock and the source of ids.
 func (d *Dir) configure(ctx context.Context, level store.Level) (replica.Config, error) {
 	config := replica.Config{
-		Env:   ledger.Env{Level: level, Now: d.now(), Random: d.random, Progress: progress.From(ctx)},
+		Env:   ledger.Env{Level: level, Now: d.now(), Login: login(), Random: d.random, Progress: progress.From(ctx)},
 		Files: files.Config{Place: d.place, LogPath: d.Path(fileLog)},
 		Tables: tables.Config{
 			Spool: d.Path(spoolDir), NotesDir: d.Path(notesDir), LargestBlock: d.largestBlock,

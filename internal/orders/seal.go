@@ -2,11 +2,13 @@ package orders
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/tables"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Seal turns what editors have saved into the next revision, and returns it. A layer whose changes look
@@ -19,6 +21,29 @@ func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
 		return ledger.Revision{}, err
 	}
 	return seal(db, tables.Decision{Confirmed: confirmed})
+}
+
+// SealWithRemark is [Seal] with a person's words. They go with the edits that it seals or, if there are none, with those
+// that an earlier run has sealed and not sent. Failing both they make a revision of their own.
+func SealWithRemark(db *replica.DB, remark string) error {
+	if len(remark) > wire.MaxRemark {
+		return fmt.Errorf("the note has %d bytes, and the limit is %d; shorten it", len(remark), wire.MaxRemark)
+	}
+	sealed, err := Seal(db)
+	if err != nil {
+		return err
+	}
+	last := db.Log.Get(db.Meta.Head.Seq)
+	isNew := last != nil && last.Position == sealed.Position
+	unsent := last != nil && !db.IsCentral() && last.Seq > max(db.Meta.Acked, db.Peers.Get(wire.CentralID).Sent.Head.Seq)
+	if isNew || unsent && last.Remark == "" && last.Order == nil {
+		db.Log.RemarkOnLast(remark)
+		return nil
+	}
+	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
+	db.Log.Remark(remark)
+	db.Log.End(true)
+	return nil
 }
 
 // Reseal seals again in the same transaction, after definitions have changed. Layers that are held stay held.

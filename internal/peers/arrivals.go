@@ -1,15 +1,21 @@
 package peers
 
 import (
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Arrival is what one answer brought a unit, for people to read.
 type Arrival struct {
+	// Number counts the arrivals. It is 0 for one whose rows were not kept.
+	Number uint64 `msgpack:"Number,omitempty"`
+	// Partial says that only some of its rows were kept.
+	Partial bool `msgpack:"Partial,omitempty"`
 	// At is when the answer was applied, in Unix seconds.
 	At int64 `msgpack:"At"`
-	// Acknowledged counts the unit's own edits that it gave a verdict on.
+	// Acknowledged counts the features on whose edits it gave a verdict.
 	Acknowledged int64 `msgpack:"Acknowledged"`
 	// Conflicts counts the conflicts that it brought.
 	Conflicts int `msgpack:"Conflicts"`
@@ -36,12 +42,46 @@ func (ex *Exchanges) Arrivals() []Arrival {
 	return nil
 }
 
-// Arrive records an answer that has been applied, unless it brought nothing.
-func (ex *Exchanges) Arrive(a Arrival) {
-	a.At = ex.Now.Unix()
-	if a.Layers != nil || a.Acknowledged+int64(a.Conflicts) > 0 {
-		list := append([]Arrival{a}, ex.Arrivals()...)
-		list = list[:min(len(list), maxArrivals)]
-		state.Save(ex.state, state.KeyArrivals, &list)
+// A unit keeps no more of one arrival's changes than this.
+const (
+	ArrivalRows  = 1000
+	ArrivalBytes = 1 << 20
+)
+
+// Arrive records an answer that has been applied, with what it changed in some layers, unless it brought nothing.
+func (ex *Exchanges) Arrive(a Arrival, set *changes.Set, layers []*ledger.Layer) {
+	if a.Layers == nil && a.Acknowledged+int64(a.Conflicts) == 0 {
+		return
 	}
+	list := ex.Arrivals()
+	a.At, a.Number = ex.Now.Unix(), 1
+	if list != nil {
+		a.Number += list[0].Number
+	}
+	room := 2 * ArrivalBytes
+	for _, ly := range layers {
+		for batch := range changes.Net(set, ly) {
+			for _, c := range batch {
+				t := state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: []wire.Row{c.Before, c.After}}.Encode()
+				if room -= len(t); room >= 0 {
+					ex.state.Put(state.KeyArrived+state.Num(a.Number)+ly.Prefix+ly.Identity(c.Row()), t)
+				}
+			}
+		}
+	}
+	a.Partial = a.Partial || room < 0
+	list = append([]Arrival{a}, list[:min(len(list), maxArrivals-1)]...)
+	state.Save(ex.state, state.KeyArrivals, &list)
+	ex.state.ClearBelow(state.KeyArrived, list[len(list)-1].Number)
+}
+
+// Arrived returns the changes that are kept of an arrival.
+func (ex *Exchanges) Arrived(number uint64) *changes.Set {
+	set := changes.NewSet(ex.Ledger)
+	for key, value := range ex.state.Pairs(state.KeyArrived + state.Num(number)) {
+		t := ex.state.Tuple(value, 1, 2)
+		c := changes.Change{Versions: ledger.Versions{Before: t.Rows[0], After: t.Rows[1]}, Removed: t.Nums[0] != 0}
+		set.Put(ex.Layers.Get(state.LayerID(key)), key[state.LayerIDSize:], c)
+	}
+	return set
 }

@@ -202,7 +202,7 @@ func addLayer(parent *etree.Element, t Table, ties []tie, colour string) {
 		e.CreateAttr("readOnly", "1")
 	}
 	if e.SelectElement("renderer-v2") == nil && t.spatial() != nil {
-		addRenderer(e, t.rank(), colour)
+		addSymbol(add(add(e, "renderer-v2", "type", "singleSymbol"), "symbols"), "0", t.rank(), colour)
 	}
 	form{element: e, table: t, ties: ties}.fill()
 }
@@ -228,7 +228,7 @@ func addStyle(layer *etree.Element, style string) {
 	}
 }
 
-func addRenderer(layer *etree.Element, rank int, colour string) {
+func addSymbol(symbols *etree.Element, name string, rank int, colour string) {
 	kind, class, opacity := "marker", "SimpleMarker", ",255"
 	switch rank {
 	case lines:
@@ -236,7 +236,7 @@ func addRenderer(layer *etree.Element, rank int, colour string) {
 	case areas:
 		kind, class, opacity = "fill", "SimpleFill", ",110"
 	}
-	symbol := add(add(add(layer, "renderer-v2", "type", "singleSymbol"), "symbols"), "symbol", "name", "0", "type", kind, "alpha", "1")
+	symbol := add(symbols, "symbol", "name", name, "type", kind, "alpha", "1")
 	options := add(add(symbol, "layer", "class", class, "enabled", "1"), "Option", "type", "Map")
 	addOption(options, "QString", "color", colour+opacity)
 	if rank == lines {

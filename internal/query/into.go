@@ -3,10 +3,7 @@ package query
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,25 +17,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// CheckInto returns an error unless a result can be saved under a name.
-func CheckInto(path string) error {
-	if _, err := os.Lstat(path); err == nil {
-		return fmt.Errorf("%s exists already; name a new file", path)
-	}
-	if !strings.EqualFold(filepath.Ext(path), ".gpkg") {
-		return fmt.Errorf("%s would be a GeoPackage; give it a name that ends in .gpkg", path)
-	}
-	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-		return fmt.Errorf("the folder %s does not exist; make it, or name another", filepath.Dir(path))
-	}
-	return nil
-}
-
 // Save writes a result to a new GeoPackage, as a layer with the file's name.
 func Save(ctx context.Context, path string, result *wire.Sheet) error {
-	if err := CheckInto(path); err != nil {
-		return err
-	}
 	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	if lower := strings.ToLower(name); name == "" || strings.HasPrefix(lower, "gpkg") || strings.HasPrefix(lower, "sqlite_") {
 		name = "result"
@@ -63,17 +43,7 @@ func Save(ctx context.Context, path string, result *wire.Sheet) error {
 			}
 		}
 	}
-	// The name must not show a file that is half written.
-	partial := path + ".partial"
-	_ = os.Remove(partial) // a killed run may have left it
-	err := gpkg.Report(ctx, partial, []gpkg.Sheet{{Layer: def, Rows: rows}})
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(partial))
-	}
-	return nil
+	return gpkg.Publish(ctx, path, []gpkg.Sheet{{Layer: def, Rows: rows}}, nil)
 }
 
 // ofOneType gives a row's geometries the types of their columns, since QGIS makes a layer of each type that it finds.

@@ -14,15 +14,18 @@ func (db *DB) Prune() {
 	if !due {
 		return
 	}
+	db.Tables.PruneNotes()
+	db.Files.PruneInbox(time.Unix(min(cutoff, db.Now.Unix()-db.KeepDays()*ledger.Day), 0))
+	db.Shelf.Prune(cutoff)
+	db.Exchanges.PruneBundles(cutoff)
+	db.Queries.Prune()
+	if db.Meta.KeepsAll {
+		return
+	}
 	if db.PruneRevisions(db.Peers.LastConfirmed()) {
 		db.Parts.Prune()
 		db.Exchanges.PruneOffers()
 	}
-	db.Tables.PruneNotes()
-	db.Files.PruneInbox(time.Unix(min(cutoff, db.Now.Unix()-db.KeepDays()*ledger.Day), 0))
 	db.Base.PruneDeleted(cutoff)
 	db.Conflicts.Prune()
-	db.Queries.Prune()
-	db.Shelf.Prune(cutoff)
-	db.Exchanges.PruneBundles(cutoff)
 }

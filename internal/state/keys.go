@@ -31,6 +31,7 @@ const (
 
 	KeyRevision = "r" // seq → ledger.Revision
 	KeyEntry    = "e" // seq, layer, row → ledger.Entry
+	KeyFormer   = "9" // seq, layer → wire.Layer, as central had it until that revision changed its columns or removed it
 
 	KeyConflict = "c" // conflict → ledger.Conflict
 	KeyOpen     = "C" // layer, conflict → the conflict is open
@@ -63,6 +64,7 @@ const (
 	KeySeen     = "s" // a bundle's sum → peers.Sighting, since the bundle was imported
 	KeyWritten  = "S" // a bundle's file name → peers.Written
 	KeyArrivals = "A" // → a peers.Arrival for each of the last answers that a unit applied
+	KeyArrived  = "8" // arrival, layer, row → the row before and after that answer
 	KeyJudged   = "j" // unit, revision id → central has judged it; its number, its parent, and the last import with it
 	KeyRun      = "z" // unit, layer, start → a run of saves that central has judged
 	KeyOffer    = "x" // unit, seq → a position that the unit was sent, with a digest of its rows there

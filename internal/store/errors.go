@@ -58,3 +58,6 @@ var (
 	ErrInUse = errors.New("rows must be renumbered while another program has the GeoPackage open, " +
 		"and an unsaved edit could land on the wrong feature; save, close the file in QGIS, and run this again")
 )
+
+// ErrLocked is wrapped by the error of a transaction that another program has kept waiting.
+var ErrLocked = errors.New("locked")

@@ -19,7 +19,7 @@ import (
 
 // Version is the version of satchel's own tables in a database. Triggers need none,
 // since Track replaces any that differ from this release's.
-const Version = 3
+const Version = 4
 
 // Store is one node's database.
 type Store interface {
@@ -38,6 +38,16 @@ type Access struct {
 	// Install makes satchel's own tables, which must not exist yet.
 	Install bool
 }
+
+type impatience struct{}
+
+// Impatient returns a context in which a transaction fails with [ErrLocked] rather than wait for an editor.
+func Impatient(ctx context.Context) context.Context {
+	return context.WithValue(ctx, impatience{}, true)
+}
+
+// IsImpatient reports whether ctx is from [Impatient].
+func IsImpatient(ctx context.Context) bool { return ctx.Value(impatience{}) != nil }
 
 // Level is how much a transaction may change.
 type Level int
@@ -123,8 +133,11 @@ type Tx interface {
 	Style(l *wire.Layer) (*wire.Style, error)
 	SetStyle(l *wire.Layer, s *wire.Style) error
 
-	// NoteTimes hands over each distinct [Stamp.Time] of a layer's notes, in order.
-	NoteTimes(l *wire.Layer, fn func(int64)) error
+	// NoteTimes hands over each distinct [Stamp.Time] of a layer's notes, in order, with the role that saved then. A
+	// GeoPackage has no roles.
+	NoteTimes(l *wire.Layer, fn func(at int64, role string)) error
+	// Pulse returns a text that changes when an editor saves.
+	Pulse() (string, error)
 	// Notes hands over each noted key once, and deletes the notes that it saw.
 	Notes(l *wire.Layer, fn func([]Note) error) error
 	// Rows reads the rows with the given keys, in any order, or all if keys is nil.

@@ -44,6 +44,7 @@ func (s *scan) compareBatch(ly *ledger.Layer, items []ledger.Item[finding], coun
 	s.Base.Prefetch(ly, append(ledger.IDs(items), ids...))
 	for i, it := range items {
 		f := it.Value
+		s.saves = ledger.Saves{First: f.first, Last: f.last}
 		if ids[i] != it.ID {
 			// A new row has taken the key, so the one that had it is gone.
 			s.compare(ly, it.ID, nil, f.flags, counts)
@@ -51,7 +52,7 @@ func (s *scan) compareBatch(ly *ledger.Layer, items []ledger.Item[finding], coun
 		s.compare(ly, ids[i], rows[i], f.flags, counts)
 		if f.key != nil && !s.IsCentral() {
 			key := sealedKey{key: f.key, was: it.ID, stamps: unpackStamps(f.stamps)}
-			s.noted.Put(ly, ids[i], notedKey{sealedKey: key, saves: ledger.Saves{First: f.first, Last: f.last}})
+			s.noted.Put(ly, ids[i], notedKey{sealedKey: key, saves: s.saves})
 			s.undone[ly] = s.undone[ly] || f.first != f.last
 		}
 	}
@@ -170,7 +171,7 @@ func (s *scan) keepBaseRow(ly *ledger.Layer, rec ledger.Record, now, patch wire.
 
 // accept writes a difference into the open revision, and returns the record that the base is to have for the row.
 func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch wire.Row) ledger.Record {
-	c := ledger.Change{Before: old.Row, After: now, Echo: s.mode == asEffects}
+	c := ledger.Change{Before: old.Row, After: now, Echo: s.mode == asEffects, Saves: s.saves}
 	if old.IsOtherVersion() {
 		// The edit was made on that row, and central must judge it so.
 		c.Before = old.Stored

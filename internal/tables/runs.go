@@ -3,6 +3,7 @@ package tables
 import (
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -14,7 +15,11 @@ import (
 // other closely form a run, which keeps what a bulk edit says of its notes small.
 
 // run is the time from its first save to its last, in milliseconds.
-type run struct{ start, end int64 }
+type run struct {
+	start, end int64
+	// roles names the database roles that made them.
+	roles []string
+}
 
 // runs holds a layer's runs in order of time.
 type runs []run
@@ -29,13 +34,17 @@ const (
 
 // readRuns groups the times of a layer's unsealed notes into runs. It returns nil if there are no notes.
 func (ts *Tables) readRuns(ly *ledger.Layer) (all runs, err error) {
-	err = ts.tx.NoteTimes(&ly.Layer, func(at int64) {
+	err = ts.tx.NoteTimes(&ly.Layer, func(at int64, role string) {
 		n := len(all)
 		followsClosely := n > 0 && at-all[n-1].end <= runGap
 		if followsClosely || n == wire.MaxRuns {
 			all[n-1].end = at
 		} else {
 			all = append(all, run{start: at, end: at})
+		}
+		const mostRoles = 3
+		if last := &all[len(all)-1]; role != "" && len(last.roles) < mostRoles && !slices.Contains(last.roles, role) {
+			last.roles = append(last.roles, role)
 		}
 	})
 	return all, err
@@ -57,7 +66,7 @@ func birthStamp(stamps []store.Stamp) store.Stamp {
 	return stamps[0]
 }
 
-// describeNotes tells, in a unit's open revision, which saves its edits come from.
+// describeNotes tells, in the open revision, which saves its edits come from. Central needs only their times and roles.
 func (s *scan) describeNotes() {
 	room := maxNoted
 	for _, ly := range s.Layers.Synced() {
@@ -69,10 +78,16 @@ func (s *scan) describeNotes() {
 		var end int64
 		for _, r := range all {
 			notes.Runs = append(notes.Runs, r.start-end, r.end-r.start)
+			notes.Roles = append(notes.Roles, strings.Join(r.roles, ", "))
 			end = r.end
 		}
-		notes.Edits = s.stretches(ly, room-len(notes.Runs))
-		if size := len(notes.Runs) + len(notes.Edits); size <= room {
+		if strings.Join(notes.Roles, "") == "" {
+			notes.Roles = nil
+		}
+		if !s.IsCentral() {
+			notes.Edits = s.stretches(ly, room-len(notes.Runs)-len(notes.Roles))
+		}
+		if size := len(notes.Runs) + len(notes.Roles) + len(notes.Edits); size <= room {
 			s.Log.AddNotes(notes)
 			room -= size
 		}

@@ -60,6 +60,8 @@ type scan struct {
 
 	// runs holds the times of each layer's saves.
 	runs map[*ledger.Layer]runs
+	// saves are those of the row that is being compared.
+	saves ledger.Saves
 	// sealedBefore holds, by local key, what another copy of the database has sealed.
 	sealedBefore *ledger.Set[earlierSeal]
 	// noted holds, by identity, the rows that have notes at a unit.

@@ -106,6 +106,7 @@ func (s *scan) seal() (ledger.Revision, error) {
 			return ledger.Revision{}, err
 		}
 	}
+	s.describeNotes()
 	if s.IsCentral() {
 		r := s.Log.End(false)
 		for _, ly := range open {
@@ -113,7 +114,6 @@ func (s *scan) seal() (ledger.Revision, error) {
 		}
 		return r, nil
 	}
-	s.describeNotes()
 	s.endDoubts()
 	r := s.Log.End(s.undoesSaves())
 	// The record of the notes comes before any row is put back, since it is of what the editors left.

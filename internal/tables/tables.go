@@ -119,6 +119,7 @@ type Catalog interface {
 	Describe(table string, ignore []string) (*store.Description, error)
 	Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error
 	Projects() ([]store.Project, error)
+	Pulse() (string, error)
 }
 
 // Catalog returns a read-only view of the tables, within this transaction.

@@ -18,6 +18,9 @@ type Revision struct {
 	// On is the central revision that the unit had when it made this one.
 	On   Position `msgpack:"on"`
 	Made int64    `msgpack:"made"`
+	// Login is the user who ran satchel, and Remark what that person said of the revision.
+	Login  string `msgpack:"login,omitempty"`
+	Remark string `msgpack:"remark,omitempty"`
 	// Order is an admin unit's change to the set-up.
 	Order *Order `msgpack:"order,omitempty"`
 	// Parked marks edits of which none is to go in; each is a conflict. Why is the
@@ -32,6 +35,9 @@ type Revision struct {
 	// knows them if a copy of the database sends them again.
 	Notes []Notes `msgpack:"notes,omitempty"`
 }
+
+// MaxRemark and MaxLogin are the most bytes that a node keeps of a revision's remark, and of a login or a role.
+const MaxRemark, MaxLogin = 2000, 200
 
 // Lag says that a unit has a layer only as of central's revision On.
 type Lag struct {
@@ -52,6 +58,8 @@ type Notes struct {
 	// there are, and the first and the last run that touched their rows, counted
 	// from 1. An edit that no save explains has 0 for both.
 	Edits []int64 `msgpack:"e"`
+	// Roles has, for each run, the database role that saved it. It is empty for a GeoPackage.
+	Roles []string `msgpack:"u,omitempty"`
 	// Whole says that the edits are all that these saves have left changed.
 	Whole bool `msgpack:"w,omitempty"`
 }

@@ -40,7 +40,7 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 		return err
 	}
 	db.Log.Begin(v.unit.ID, v.revision.Position)
-	db.Log.Backdate(v.revision.Made)
+	db.Log.Credit(v.revision)
 	if v.revision.Parked {
 		db.Log.Park()
 	}

@@ -3,6 +3,7 @@ package unit
 import (
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/peers"
@@ -91,6 +92,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 	for _, ly := range db.Layers.Synced() {
 		ly.HasChangesUpTo(db.Meta.Upstream.Seq)
 	}
+	watch := db.WatchBriefly(peers.ArrivalRows, peers.ArrivalBytes)
 	r.markNumbers()
 	restarts := in.Head.Restart && db.Meta.Upstream.Seq > 0
 	steps := []func() error{
@@ -129,7 +131,10 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 	db.Upstream.NoteKeptRows(in.Head.Restored)
 	db.Meta.CaughtUp()
 	r.arrival.Conflicts = result.Conflicts
-	db.Exchanges.Arrive(r.arrival)
+	r.arrival.Partial = watch.Full()
+	// The rows of a first load are no news to look through.
+	changed := slices.DeleteFunc(slices.Clone(db.Layers.Synced()), func(ly *ledger.Layer) bool { return r.fresh[ly] })
+	db.Exchanges.Arrive(r.arrival, changes.Watched(db.Ledger, watch), changed)
 	return r.asked, nil
 }
 
@@ -202,12 +207,12 @@ func (r *reception) acknowledge() error {
 			r.upstream.Rewind(ly)
 		}
 	}
+	r.arrival.Acknowledged = changes.Features(db.Ledger, db.Meta.Acked, r.acked, nil)
 	for revision := range db.Log.After(db.Meta.Acked) {
 		if revision.Seq > r.acked {
 			break
 		}
 		r.result.Revisions++
-		r.arrival.Acknowledged += revision.Counts.Total()
 		refused := r.declined[revision.Seq]
 		db.Log.Acknowledge(revision, refused)
 		if refused != "" {

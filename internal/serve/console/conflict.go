@@ -1,11 +1,12 @@
 package console
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/serve/geojson"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -15,89 +16,99 @@ type conflictPage struct {
 	Place, Open    int
 	Resolved       resolved
 	Previous, Next string
-	Columns        []column
+	Columns        []choosable
 	// Mapped says that there is a geometry to draw.
 	Mapped bool
 	// Mixable says that the two sides differ in some column, so that values can be picked from each.
 	Mixable bool
-	// Copyable says that both sides have a row, so that both can be kept.
-	Copyable bool
-	// Stale says that a choice was refused, since the page had shown an older row.
-	Stale bool
+	// Correcting opens the fields for corrections.
+	Correcting bool
+	// Refusal says why the choice that was just made has not been saved.
+	Refusal string
 }
 
-// column is one line of the comparison. A nil value is a version that has no row.
-type column struct {
-	Name                string
-	Base, Unit, Central *value
-	// ByUnit and ByCentral say who changed it, and Differs that the two do not agree.
-	ByUnit, ByCentral, Differs bool
-}
-
-func compare(rows *node.Versions) []column {
-	cell := func(row node.Row, i int) (node.Cell, *value) {
-		if row == nil {
-			return node.Cell{}, nil
-		}
-		return row[i], new(describe(row[i]))
-	}
-	columns := make([]column, max(len(rows.Base), len(rows.Unit)))
-	for i := range columns {
-		c := &columns[i]
-		var base, unit, central node.Cell
-		base, c.Base = cell(rows.Base, i)
-		unit, c.Unit = cell(rows.Unit, i)
-		central, c.Central = cell(rows.Central, i)
-		c.Name = cmp.Or(base.Column, unit.Column)
-		c.Differs = c.Unit != nil && c.Central != nil && unit != central
-		if c.Base == nil {
-			// Both sides added the row, so a difference counts as a change by each.
-			c.ByUnit = c.Differs
-			c.ByCentral = c.Differs
-		} else {
-			c.ByUnit = c.Unit != nil && unit != base
-			c.ByCentral = c.Central != nil && central != base
-		}
-	}
-	return columns
+// choosable is a column, with what a person has chosen or typed for it.
+type choosable struct {
+	column
+	// PickUnit says which side's value is picked.
+	PickUnit bool
+	Typeable bool
+	Typed    string
 }
 
 func (c *Console) conflict(w http.ResponseWriter, r *http.Request) error {
+	return c.showConflict(w, r, r.FormValue("id"), "")
+}
+
+// showConflict sends a conflict's page. After a refusal, that keeps what the request's form has.
+func (c *Console) showConflict(w http.ResponseWriter, r *http.Request, id, refusal string) error {
 	all, err := c.node.Conflicts(r.Context(), node.ConflictFilter{})
 	if err != nil {
 		return err
 	}
-	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r), Stale: r.FormValue("stale") != ""}
-	page.Conflict, err = c.node.Conflict(r.Context(), r.FormValue("id"))
+	page := conflictPage{Filter: filterOf(r), Resolved: c.resolved(r), Refusal: refusal}
+	look := c.node.Conflict
+	if isPeek(r) {
+		look = c.node.PeekConflict
+	}
+	page.Conflict, err = look(r.Context(), id)
 	if err != nil {
 		return requestError{status: http.StatusNotFound, error: err}
 	}
-	list := page.Filter.keep(all)
-	i := slices.IndexFunc(list, func(c node.Conflict) bool { return c.ID == page.ID })
-	page.Place = i + 1
-	page.Open = len(list)
-	if i > 0 {
-		page.Previous = list[i-1].ID
-	}
-	if i >= 0 && i+1 < len(list) {
-		page.Next = list[i+1].ID
-	}
+	page.findPlace(page.Filter.keep(all))
 	shapes, err := geojson.Versions(r.Context(), c.dir, page.ID)
 	if err != nil {
 		return err
 	}
-	if page.ChangedSince {
-		page.Rows.Central = page.Rows.Current
-	}
-	page.Columns = compare(page.Rows)
 	page.Mapped = shapes.Base != nil || shapes.Unit != nil || shapes.Central != nil
-	page.Copyable = page.Rows.Unit != nil && page.Rows.Central != nil
-	page.Mixable = slices.ContainsFunc(page.Columns, func(c column) bool { return c.Differs })
-	return render(c, w, r, http.StatusOK, view{
+	page.listColumns(r)
+	status := http.StatusOK
+	if refusal != "" {
+		status = http.StatusConflict
+	}
+	return render(c, w, r, status, view{
 		template: "conflict.html",
 		tab:      "conflicts",
 		title:    page.Layer + " " + page.Key,
+		version:  digest(page.Shown, page.Resolution),
+		self:     page.Filter.Link("conflict", "id", page.ID),
 	}, page)
+}
+
+func (p *conflictPage) findPlace(list []node.Conflict) {
+	i := slices.IndexFunc(list, func(c node.Conflict) bool { return c.ID == p.ID })
+	p.Place = i + 1
+	p.Open = len(list)
+	if i > 0 {
+		p.Previous = list[i-1].ID
+	}
+	if i >= 0 && i+1 < len(list) {
+		p.Next = list[i+1].ID
+	}
+	if i >= 0 {
+		p.Filter.From = i - i%pageSize
+	}
+}
+
+func (p *conflictPage) listColumns(r *http.Request) {
+	if p.ChangedSince {
+		p.Rows.Central = p.Rows.Current
+	} else if p.Resolution != "" {
+		// Those words are of the row as it is now, and the page shows what central had.
+		p.Rows.CentralShapes = nil
+	}
+	p.Correcting = p.Code == reason.Refused
+	for i, c := range compare(p.Rows) {
+		item := choosable{column: c, PickUnit: c.ByUnit && !c.ByCentral, Typeable: slices.Contains(p.Rows.Typeable, c.Name)}
+		// A pick was made between the values that were shown then.
+		if pick := r.PostFormValue("column" + strconv.Itoa(i)); pick != "" && r.PostFormValue("shown") == p.Shown {
+			item.PickUnit = pick == "unit"
+		}
+		item.Typed = r.PostFormValue("set" + strconv.Itoa(i))
+		p.Correcting = p.Correcting || item.Typed != ""
+		p.Mixable = p.Mixable || c.Differs
+		p.Columns = append(p.Columns, item)
+	}
 }
 
 func (c *Console) versions(w http.ResponseWriter, r *http.Request) error {

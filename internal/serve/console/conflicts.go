@@ -10,18 +10,30 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-const pageSize = 100
-
 // filter narrows the list of conflicts to a layer, a unit or both. Every link and form passes it on.
-type filter struct{ Layer, Unit string }
+type filter struct {
+	Layer, Unit string
+	// From is the place at which the list is shown.
+	From int
+}
 
 func filterOf(r *http.Request) filter {
-	return filter{Layer: r.FormValue("layer"), Unit: r.FormValue("unit")}
+	return filter{Layer: r.FormValue("layer"), Unit: r.FormValue("unit"), From: formNumber(r, "from")}
 }
 
 // Link returns the address of a page under the filter, with one more parameter.
 func (f filter) Link(page, name, value string) string {
-	return link(page, url.Values{"layer": {f.Layer}, "unit": {f.Unit}, name: {value}})
+	query := f.query()
+	query.Set(name, value)
+	return link(page, query)
+}
+
+func (f filter) query() url.Values {
+	query := url.Values{"layer": {f.Layer}, "unit": {f.Unit}}
+	if f.From > 0 {
+		query.Set("from", strconv.Itoa(f.From))
+	}
+	return query
 }
 
 func (f filter) keep(all []node.Conflict) []node.Conflict {
@@ -50,11 +62,10 @@ func tally(list []node.Conflict, chosen string, by func(node.Conflict) string) (
 }
 
 type listPage struct {
-	Filter            filter
-	Layers, Units     []choice
-	Shown             []node.Conflict
-	First, Last, Open int
-	Newer, Older      string
+	Filter        filter
+	Layers, Units []choice
+	Shown         []node.Conflict
+	paging
 	// Listed is the digest of all the conflicts under the filter, by which "resolve all" sees if they have changed.
 	Listed   string
 	Resolved resolved
@@ -65,10 +76,12 @@ type listPage struct {
 type resolved struct {
 	Count int
 	One   *node.Conflict
+	// Already counts those of a batch that had been settled before.
+	Already int
 }
 
 func (c *Console) resolved(r *http.Request) resolved {
-	done := resolved{Count: formNumber(r, "resolved")}
+	done := resolved{Count: formNumber(r, "resolved"), Already: formNumber(r, "already")}
 	if done.Count != 1 {
 		return done
 	}
@@ -91,24 +104,22 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 	}
 	f := filterOf(r)
 	list := f.keep(all)
-	from := min(formNumber(r, "from"), max(len(list)-1, 0))
-	first := from - from%pageSize
 	page := listPage{
-		Listed:   digest(list),
+		Listed:   digest(idsOf(list)),
 		Filter:   f,
-		Open:     len(list),
-		First:    first + 1,
-		Last:     min(first+pageSize, len(list)),
+		paging:   newPaging(f.From, len(list), func(place int) string { return f.Link("conflicts", "from", strconv.Itoa(place)) }),
 		Resolved: c.resolved(r),
 		Layers:   tally(filter{Unit: f.Unit}.keep(all), f.Layer, func(c node.Conflict) string { return c.Layer }),
 		Units:    tally(filter{Layer: f.Layer}.keep(all), f.Unit, func(c node.Conflict) string { return c.Unit }),
 	}
-	page.Shown = list[first:page.Last]
-	if first > 0 {
-		page.Newer = f.Link("conflicts", "from", strconv.Itoa(first-pageSize))
+	page.Shown = list[page.First-1 : page.Last]
+	v := view{template: "conflicts.html", tab: "conflicts", title: "Conflicts", version: page.Listed, self: link("conflicts", f.query())}
+	return render(c, w, r, http.StatusOK, v, page)
+}
+
+func idsOf(list []node.Conflict) (ids []string) {
+	for _, c := range list {
+		ids = append(ids, c.ID)
 	}
-	if page.Last < len(list) {
-		page.Older = f.Link("conflicts", "from", strconv.Itoa(page.Last))
-	}
-	return render(c, w, r, http.StatusOK, view{template: "conflicts.html", tab: "conflicts", title: "Conflicts"}, page)
+	return ids
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -49,6 +50,9 @@ type Console struct {
 	// launch lets Options.Launch be used only once.
 	launch sync.Once
 	syncer syncer
+	// settling is held while a form is acted on, so that the second half of a double click finds the first done.
+	settling sync.Mutex
+	answered answeredForm
 }
 
 // New returns the console of a node. A sync that it starts ends with ctx. The caller must call Close.
@@ -62,17 +66,20 @@ func New(ctx context.Context, opts Options) (_ *Console, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.handle("GET /{$}", c.front)
-	c.handle("GET /network", c.network)
+	c.syncer.visits = c.dir.VisitLog()
+	c.page("GET /{$}", c.front)
+	c.page("GET /network", c.network)
+	c.page("GET /changes", c.changes)
+	c.handle("GET /pulse.json", c.sendPulse)
 	c.handle("GET /map.json", c.shapes)
 	c.handle("POST /sync", c.startSync)
-	c.handle("POST /release", c.release)
+	c.handle("POST /remedy", c.remedy)
 	c.handle("GET /progress.json", c.progress)
-	c.handle("GET /conflicts", c.conflicts)
-	c.handle("GET /conflict", c.conflict)
+	c.page("GET /conflicts", c.conflicts)
+	c.page("GET /conflict", c.conflict)
 	c.handle("GET /conflict.json", c.versions)
 	c.handle("POST /resolve", c.resolve)
-	c.handle("GET /history", c.history)
+	c.page("GET /history", c.history)
 	c.handle("/", func(http.ResponseWriter, *http.Request) error {
 		return requestError{status: http.StatusNotFound, error: errors.New("there is no such page")}
 	})
@@ -82,6 +89,10 @@ func New(ctx context.Context, opts Options) (_ *Console, err error) {
 // handle adds a route. If its handler returns an error, the browser gets a page that shows it.
 func (c *Console) handle(pattern string, handler func(http.ResponseWriter, *http.Request) error) {
 	c.routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		// A person would rather see an older state than wait for an editor. What they have asked to be done does wait.
+		if r.Method != http.MethodPost {
+			r = r.WithContext(store.Impatient(r.Context()))
+		}
 		if err := handler(w, r); err != nil {
 			c.fail(w, r, err)
 		}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/satchel-sync/satchel/node"
@@ -11,25 +12,41 @@ type historyPage struct {
 	node.LogFilter
 	Layers []node.Layer
 	Log    []node.Revision
-	// Miss says why the feature was not found.
+	// Miss says why there is no history to show.
 	Miss string
+	// Older is the address of the next page, if there is one.
+	Older string
 }
 
 func (c *Console) history(w http.ResponseWriter, r *http.Request) (err error) {
-	var page historyPage
-	page.LogFilter = node.LogFilter{Layer: r.FormValue("layer"), Key: strings.TrimSpace(r.FormValue("key")), Limit: pageSize}
+	typed := func(name string) string { return strings.TrimSpace(r.FormValue(name)) }
+	page := historyPage{LogFilter: node.LogFilter{
+		Layer:   r.FormValue("layer"),
+		Key:     typed("key"),
+		Feature: r.FormValue("feature"),
+		Since:   typed("since"),
+		Until:   typed("until"),
+		Before:  uint64(formNumber(r, "before")),
+		Limit:   pageSize + 1,
+	}}
 	page.Layers, err = c.node.Layers(r.Context())
 	if err != nil {
 		return err
 	}
 	if page.Layer == "" && page.Key != "" {
 		page.Miss = "choose the feature's layer too"
-	} else {
-		page.Log, err = c.node.Log(r.Context(), page.LogFilter)
-		if err != nil {
-			// The rest of the message names a command, which is of no use in a browser.
-			page.Miss, _, _ = strings.Cut(err.Error(), "; `")
-		}
+	} else if page.Log, err = c.node.Log(r.Context(), page.LogFilter); err != nil {
+		page.Miss = withoutCommands(err.Error())
 	}
-	return render(c, w, r, http.StatusOK, view{template: "history.html", tab: "history", title: "History"}, page)
+	if len(page.Log) > pageSize {
+		page.Log = page.Log[:pageSize]
+		query := r.URL.Query()
+		query.Set("before", strconv.FormatUint(page.Log[pageSize-1].Number, 10))
+		page.Older = link("history", query)
+	}
+	v := view{template: "history.html", tab: "history", title: "History", version: "history"}
+	for _, revision := range page.Log {
+		v.version = digest(v.version, revision.Number, revision.Layers)
+	}
+	return render(c, w, r, http.StatusOK, v, page)
 }

@@ -34,8 +34,9 @@ type networkPage struct {
 	Units  []unitRow
 	Grades []grade
 	// AsOf is set at an admin unit. It is when central wrote the answer that the page is based on.
-	AsOf     *time.Time
-	Problems []node.Problem
+	AsOf *time.Time
+	// Standing is central's. An admin unit has its own on its front page.
+	Standing standing
 }
 
 // front shows the network at central, and the sync page at a unit.
@@ -51,15 +52,19 @@ func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 		return requestError{status: http.StatusNotFound, error: orders.ErrNotAdmin}
 	}
 	page := networkPage{Grades: slices.Clone(grades)}
-	units, err := c.node.Units(r.Context())
+	var status node.Status
+	if c.dir.IsCentral() {
+		status, err = c.node.Status(r.Context())
+		page.Standing = c.standing(status)
+	} else {
+		status.Units, err = c.node.Units(r.Context())
+	}
 	if err != nil {
 		return err
 	}
-	page.Problems, err = c.node.Problems(r.Context())
-	if err != nil {
-		return err
-	}
-	for _, u := range units {
+	v := view{template: "network.html", tab: "network", title: "Network", version: "network", live: true, unsure: status.Saving}
+	for _, u := range status.Units {
+		v.version = digest(v.version, u.Name, u.Area)
 		rank := slices.IndexFunc(grades, func(g grade) bool { return g.Name == u.Freshness })
 		page.AsOf = u.AsOf
 		if u.Revoked {
@@ -71,7 +76,7 @@ func (c *Console) network(w http.ResponseWriter, r *http.Request) (err error) {
 		page.Units = append(page.Units, unitRow{Unit: u, Rank: rank})
 	}
 	slices.SortStableFunc(page.Units, func(a, b unitRow) int { return a.Rank - b.Rank })
-	return render(c, w, r, http.StatusOK, view{template: "network.html", tab: "network", title: "Network"}, page)
+	return render(c, w, r, http.StatusOK, v, page)
 }
 
 func (c *Console) shapes(w http.ResponseWriter, r *http.Request) error {

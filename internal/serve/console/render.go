@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -16,18 +15,29 @@ import (
 type frame[T any] struct {
 	Title, Tab, Node string
 	// Unit and Administers say which tabs there are.
-	Unit, Administers  bool
-	Conflicts          int
-	Tiles, TilesCredit string
-	Page               T
+	Unit, Administers   bool
+	Conflicts           int
+	Tiles, TilesCredit  string
+	Beat, Version, Self string
+	Live                bool
+	Page                T
 }
 
 // view says how a page is shown: by which template, under which tab, and with what title.
-type view struct{ template, tab, title string }
+type view struct {
+	template, tab, title string
+	// version changes with what the page shows outside its parts that are marked data-live, which replace themselves.
+	// A page that is live then loads itself again. Any other says that it is out of date.
+	version string
+	live    bool
+	// unsure has the page look again soon, whatever the pulse does.
+	unsure bool
+	// self is the page's address, without the parameters that only tell of the previous request.
+	self string
+}
 
-// render sends a page inside the frame.
-func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status int, v view, page T) error {
-	f := frame[T]{
+func newFrame[T any](c *Console, v view, page T) frame[T] {
+	return frame[T]{
 		Title:       v.title,
 		Tab:         v.tab,
 		Node:        c.node.Name(),
@@ -35,13 +45,21 @@ func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status in
 		Administers: c.administers(),
 		Tiles:       c.opts.Tiles,
 		TilesCredit: c.opts.TilesCredit,
+		Version:     v.version,
+		Live:        v.live,
+		Self:        v.self,
 		Page:        page,
 	}
-	// The error is ignored, since this may be the page that reports a failed database.
-	_ = c.dir.Do(r.Context(), store.Read, func(db *replica.DB) error {
-		f.Conflicts = db.Conflicts.CountOpen()
-		return nil
-	})
+}
+
+// render sends a page inside the frame.
+func render[T any](c *Console, w http.ResponseWriter, r *http.Request, status int, v view, page T) error {
+	f := newFrame(c, v, page)
+	p := c.pulseOf(r)
+	f.Conflicts = p.conflicts
+	if !v.unsure {
+		f.Beat = p.Beat
+	}
 	return execute(w, status, v.template, f)
 }
 
@@ -98,7 +116,13 @@ func (c *Console) fail(w http.ResponseWriter, r *http.Request, err error) {
 		status = m.status
 	}
 	failure := view{template: "failure.html", title: "That did not work"}
-	if err := render(c, w, r, status, failure, err.Error()); err != nil {
+	text := withoutCommands(err.Error())
+	if errors.Is(err, store.ErrLocked) && r.Method != http.MethodPost {
+		status = http.StatusServiceUnavailable
+		failure = view{template: "failure.html", title: "Another program is saving", version: "locked", live: true, unsure: true}
+		text = "this page comes by itself once that is done"
+	}
+	if err := render(c, w, r, status, failure, text); err != nil {
 		http.Error(w, "the page could not be made", http.StatusInternalServerError)
 	}
 }

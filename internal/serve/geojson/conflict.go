@@ -3,6 +3,7 @@ package geojson
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	sf "github.com/peterstace/simplefeatures/geom"
 
@@ -38,32 +39,41 @@ func Versions(ctx context.Context, dir *nodedir.Dir, id string) (shapes Shapes, 
 		if c.Resolution == "" {
 			central = db.Conflicts.Current(c)
 		}
+		shape := func(row wire.Row) (v wire.Value) {
+			if row != nil {
+				v = row[column]
+			}
+			return v
+		}
 		crs := spatial(ly).CRS
-		frame := area.FrameFor(crs)
-		for _, row := range []wire.Row{c.Base, c.Unit, central} {
-			if row == nil || frame.Flat {
-				continue
-			}
-			// A geometry may have a coordinate system of its own, or coordinates that do not fit the layer's.
-			ownSystem := row[column].Num != 0
-			if ownSystem || !onEarth(frame.Pen(crs)(row[column])) {
-				frame = area.FrameFor(wire.CRS{})
-			}
-		}
-		pen := frame.Pen(crs)
-		if frame.Flat {
-			pen = area.FrameFor(wire.CRS{}).Pen(wire.CRS{})
-		}
-		draw := func(row wire.Row) json.RawMessage {
-			if row == nil {
-				return nil
-			}
-			return JSON(pen(row[column]))
-		}
-		shapes = Shapes{Flat: frame.Flat, Base: draw(c.Base), Unit: draw(c.Unit), Central: draw(central)}
+		frame := frameFor(crs, shape(c.Base), shape(c.Unit), shape(central))
+		draw := pen(frame.Pen(crs)).json
+		shapes = Shapes{Flat: frame.Flat, Base: draw(shape(c.Base)), Unit: draw(shape(c.Unit)), Central: draw(shape(central))}
 		return nil
 	})
 	return shapes, err
+}
+
+// frameFor returns longitude and latitude if some geometries of a system can be drawn so, and else that system's plane.
+func frameFor(system wire.CRS, shapes ...wire.Value) area.Frame {
+	frame := area.FrameFor(system)
+	frame.Flat = frame.Flat || !pen(frame.Pen(system)).suitsWebMap(shapes...)
+	return frame
+}
+
+// pen brings a geometry into a frame.
+type pen func(wire.Value) sf.Geometry
+
+func (p pen) json(v wire.Value) json.RawMessage {
+	if v.Kind != wire.Geometry {
+		return nil
+	}
+	return JSON(p(v))
+}
+
+// suitsWebMap reports false if a geometry has a coordinate system of its own, or coordinates that do not fit the layer's.
+func (p pen) suitsWebMap(shapes ...wire.Value) bool {
+	return !slices.ContainsFunc(shapes, func(v wire.Value) bool { return v.Kind == wire.Geometry && (v.Num != 0 || !onEarth(p(v))) })
 }
 
 // onEarth reports whether a web map, which stops short of the poles, can show g.

@@ -24,6 +24,9 @@ const Engine = "gpkg"
 // lockWait is how long an editor's save may keep satchel waiting.
 const lockWait = 15 * time.Second
 
+// briefWait is how long it may keep a page waiting.
+const briefWait = 400 * time.Millisecond
+
 // Store is an open GeoPackage.
 type Store struct {
 	path string
@@ -40,7 +43,7 @@ type Store struct {
 
 // Open opens a GeoPackage that exists.
 func Open(path string) (*Store, error) {
-	s, err := open(path)
+	s, err := open(path, lockWait)
 	if err == nil {
 		s.release()
 	}
@@ -48,7 +51,7 @@ func Open(path string) (*Store, error) {
 }
 
 // open leaves the file connected until Close.
-func open(path string) (*Store, error) {
+func open(path string, wait time.Duration) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the GeoPackage %s does not exist; check the path, and that its drive is connected", path)
 	}
@@ -56,6 +59,7 @@ func open(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	_ = s.conn.BusyTimeout(wait) // it fails only on a closed connection
 	ok, err := s.newTx(nil).meta.hasTable("gpkg_contents")
 	if errors.Is(err, sqlite3.NOTADB) || err == nil && !ok {
 		err = errors.New("it is not a GeoPackage; convert it with `ogr2ogr -f GPKG`")
@@ -125,7 +129,13 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	alone := a.Level == store.Write && s.openNowhere()
-	if err := s.reconnect(); err != nil {
+	wait := lockWait
+	if store.IsImpatient(ctx) {
+		wait = briefWait
+		// A page that keeps asking must not keep the file open.
+		defer func() { _ = s.disconnect() }()
+	}
+	if err := s.reconnect(wait); err != nil {
 		return err
 	}
 	defer s.release()
@@ -157,7 +167,8 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 func (s *Store) explain(err error) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY):
-		return fmt.Errorf("another program keeps %s locked; nothing was changed; save or close it there, and run this again", s.path)
+		return fmt.Errorf("another program keeps %s %w; nothing was changed; save or close it there, and run this again",
+			s.path, store.ErrLocked)
 	case errors.Is(err, sqlite3.READONLY):
 		return fmt.Errorf("%s is read-only; nothing was changed; make the file and its folder writable", s.path)
 	case errors.Is(err, sqlite3.FULL):
@@ -174,7 +185,7 @@ func (s *Store) CopyTo(path string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.reconnect(); err != nil {
+	if err := s.reconnect(lockWait); err != nil {
 		return err
 	}
 	defer s.release()

@@ -9,13 +9,13 @@ import (
 // on to the file: a person may put another in its place, and in WAL mode any connection looks like an editor's.
 const idleFor = 2 * time.Second
 
-// reconnect makes sure that the connection is to the file that is there now.
-func (s *Store) reconnect() error {
+// reconnect makes sure that the connection is to the file that is there now, and waits so long for a lock.
+func (s *Store) reconnect(wait time.Duration) error {
 	if now, err := os.Stat(s.path); s.conn != nil && err == nil && os.SameFile(now, s.file) {
-		return nil
+		return s.conn.BusyTimeout(wait)
 	}
 	_ = s.disconnect() // that file is gone
-	fresh, err := open(s.path)
+	fresh, err := open(s.path, wait)
 	if err == nil {
 		s.conn = fresh.conn
 		s.file = fresh.file

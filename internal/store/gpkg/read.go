@@ -13,12 +13,18 @@ import (
 )
 
 // NoteTimes implements [store.Tx].
-func (t *tx) NoteTimes(l *wire.Layer, fn func(int64)) error {
+func (t *tx) NoteTimes(l *wire.Layer, fn func(int64, string)) error {
 	query := "SELECT DISTINCT at FROM " + notesTable + " WHERE layer = ? ORDER BY at"
 	return t.conn.Each(query, wire.Row{num(int64(l.ID))}, func(s *sqlite3.Stmt) error {
-		fn(s.ColumnInt64(0))
+		fn(s.ColumnInt64(0), "")
 		return nil
 	})
+}
+
+// Pulse implements [store.Tx].
+func (t *tx) Pulse() (string, error) {
+	v, err := t.conn.One("SELECT concat(max(rowid), ' ', (SELECT schema_version FROM pragma_schema_version)) FROM " + notesTable)
+	return v.Data, err
 }
 
 // Notes implements [store.Tx].

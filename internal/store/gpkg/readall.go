@@ -9,7 +9,7 @@ import (
 
 // ReadAll hands over the rows of every table that could be synced, in a GeoPackage that need not belong to a node.
 func ReadAll(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) error) (err error) {
-	s, err := open(path)
+	s, err := open(path, lockWait)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,12 @@ package gpkg
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -14,13 +17,50 @@ import (
 type Sheet struct {
 	Layer *wire.Layer
 	Rows  iter.Seq[[]wire.Row]
+	// Style, unless nil, becomes the table's default.
+	Style *wire.Style
+}
+
+// CheckNew returns an error unless a new GeoPackage can be saved under a name.
+func CheckNew(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists already; name a new file", path)
+	}
+	if !strings.EqualFold(filepath.Ext(path), ".gpkg") {
+		return fmt.Errorf("%s would be a GeoPackage; give it a name that ends in .gpkg", path)
+	}
+	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
+		return fmt.Errorf("the folder %s does not exist; make it, or name another", filepath.Dir(path))
+	}
+	return nil
+}
+
+// Publish is [Report] for a new file, which has its name only once it is whole. If failure, which may be nil, then returns
+// an error, the sheets were cut short.
+func Publish(ctx context.Context, path string, sheets []Sheet, failure func() error) error {
+	if err := CheckNew(path); err != nil {
+		return err
+	}
+	partial := path + ".partial"
+	_ = os.Remove(partial) // a killed run may have left it
+	err := Report(ctx, partial, sheets)
+	if err == nil && failure != nil {
+		err = failure()
+	}
+	if err == nil {
+		err = os.Rename(partial, path)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(partial))
+	}
+	return nil
 }
 
 // Report makes the GeoPackage at path hold the sheets, and empties its other
 // tables. It works in place, so a map that has the file open keeps its layers.
 func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
 	// Unlike Open, this stays connected.
-	connect := open
+	connect := func(path string) (*Store, error) { return open(path, lockWait) }
 	if _, err := os.Stat(path); err != nil {
 		connect = Create
 	}
@@ -70,7 +110,10 @@ func (t *tx) writeSheet(sheet Sheet) error {
 			return err
 		}
 	}
-	return t.finish(sheet.Layer)
+	if err := t.finish(sheet.Layer); err != nil || sheet.Style == nil {
+		return err
+	}
+	return t.SetStyle(sheet.Layer, sheet.Style)
 }
 
 // withEveryDigit returns a definition under which no decimal is rounded to a double.

@@ -19,7 +19,8 @@ CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
 DO 'BEGIN ALTER TABLE satchel_sync.state ALTER v SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END';
 CREATE TABLE satchel_sync.tracked (
 	layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
-CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `);
+CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `,
+	role text DEFAULT ` + noteRole + `);
 CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
@@ -34,12 +35,18 @@ ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL;`
 // noteTime is when the editor's transaction began. All its notes share the time, and a dump has all of them or none.
 const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
 
+// noteRole is the role that the editor logged in with, or has set since. current_user would be the triggers' owner.
+const noteRole = "coalesce(nullif(current_setting('role'), 'none'), session_user)"
+
 // Upgrade implements [store.Tx].
 func (t *tx) Upgrade(from int) error {
 	var sql string
 	if from < 2 {
 		sql = "ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; " +
 			"ALTER TABLE satchel_sync.notes ALTER at SET DEFAULT " + noteTime + ";"
+	}
+	if from < 4 {
+		sql += "ALTER TABLE satchel_sync.notes ADD role text; ALTER TABLE satchel_sync.notes ALTER role SET DEFAULT " + noteRole + ";"
 	}
 	return t.script(sql + replicaSQL)
 }

@@ -10,10 +10,17 @@ import (
 )
 
 // NoteTimes implements [store.Tx].
-func (t *tx) NoteTimes(l *wire.Layer, fn func(int64)) error {
-	query := "SELECT DISTINCT at FROM satchel_sync.notes WHERE layer = $1 AND op != " + noteTruncated + " ORDER BY at"
+func (t *tx) NoteTimes(l *wire.Layer, fn func(int64, string)) error {
+	query := "SELECT DISTINCT at, role FROM satchel_sync.notes WHERE layer = $1 AND op != " + noteTruncated + " ORDER BY at, role"
 	var at int64
-	return t.forEach(query, []param{number(int64(l.ID))}, []any{orZero(&at)}, func() { fn(at) })
+	var role string
+	return t.forEach(query, []param{number(int64(l.ID))}, []any{orZero(&at), orEmpty(&role)}, func() { fn(at, role) })
+}
+
+// Pulse implements [store.Tx].
+func (t *tx) Pulse() (pulse string, err error) {
+	_, err = t.scanRow("SELECT concat(count(*), ' ', max(at)) FROM satchel_sync.notes", nil, &pulse)
+	return pulse, err
 }
 
 // Notes implements [store.Tx]. In a seal's snapshot the delete removes only

@@ -355,14 +355,20 @@ func BenchmarkFiles(b *testing.B) {
 // since a child of this process would count this one's too.
 func (s *site) measure(args ...string) (peak float64, v satchel.Visit) {
 	s.t.Helper()
-	c, report := s.command(append(args, "--json")...), filepath.Join(s.t.TempDir(), "peak")
+	peak, stdout := s.peakOf(append(args, "--json")...)
+	must(s.t, json.Unmarshal([]byte(stdout), &v))
+	return peak, v
+}
+
+func (s *site) peakOf(args ...string) (peak float64, stdout string) {
+	s.t.Helper()
+	c, report := s.command(args...), filepath.Join(s.t.TempDir(), "peak")
 	c.Path, c.Args = "/usr/bin/time", append([]string{"time", "-f", "%M", "-o", report}, c.Args...)
 	r := finish(s.t, c)
 	equal(s.t, "the status, with "+r.stderr, r.status, 0)
-	must(s.t, json.Unmarshal([]byte(r.stdout), &v))
 	text, err := os.ReadFile(report)
 	must(s.t, err)
 	_, err = fmt.Sscan(string(text), &peak)
 	must(s.t, err)
-	return peak * 1024 / 1e6, v
+	return peak * 1024 / 1e6, r.stdout
 }

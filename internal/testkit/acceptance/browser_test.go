@@ -127,6 +127,41 @@ func (b *tab) shows(selector, words string) string {
 	return b.wait(selector, "e.innerText", words)
 }
 
+// doubleClick has the browser count both clicks, as it does for a hand.
+func (b *tab) doubleClick(selector string, between func()) {
+	b.t.Helper()
+	var x, y float64
+	_, err := fmt.Sscan(b.wait(selector, "(e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), (r.x + 9) + ' ' + (r.y + 9))", ""), &x, &y)
+	must(b.t, err)
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(1)))
+	between()
+	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+}
+
+// lacks waits until nothing that matches is to be seen.
+func (b *tab) lacks(selector string) {
+	b.t.Helper()
+	b.wait("html", fmt.Sprintf("[...e.querySelectorAll(%q)].some(e => e.checkVisibility())", selector), "false")
+}
+
+func (b *tab) back() {
+	b.t.Helper()
+	_, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("history.back(), true"))
+	must(b.t, err)
+}
+
+// flaws lists the words that a page breaks in the middle, and on a phone the buttons that are too low for a finger.
+const flaws = `{
+	const found = [], texts = document.createTreeWalker(e.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
+	while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/(?<!\S)[A-Za-z]{2,20}(?=[ .,]|$)/g)) {
+		range.setStart(texts.currentNode, word.index);
+		range.setEnd(texts.currentNode, word.index + word[0].length);
+		if (new Set([...range.getClientRects()].map(r => r.top)).size > 1) found.push(word[0]);
+	}
+	if (innerWidth < 500) for (const b of e.querySelectorAll("button")) if (b.checkVisibility() && b.offsetHeight < 44) found.push(b.innerText);
+	return JSON.stringify(found);
+}`
+
 // photograph saves the page, wide and narrow. Neither may scroll sideways.
 func (b *tab) photograph(path string) {
 	b.t.Helper()
@@ -140,8 +175,10 @@ func (b *tab) photograph(path string) {
 			b.wait("#map", "e.className", "leaflet-container")
 		}
 		equal(b.t, path+view.name+" fits", b.wait("html", "e.scrollWidth <= innerWidth", ""), "true")
+		equal(b.t, "the flaws of "+path+view.name, b.wait("html", flaws, ""), "[]")
 		image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 		must(b.t, err)
 		must(b.t, os.WriteFile(path+view.name+".png", image, 0o644))
 	}
 }
+

@@ -206,7 +206,7 @@ func TestTheConsoleBringsDeletedRowsBack(t *testing.T) {
 	n.a.exec(goodEditsAndAnAccident)
 	b := browse(t, n.a.console())
 	b.shows("h1", "1 layer held back")
-	b.shows(".held", "200 features of t were deleted")
+	b.shows(".held", "200 of its 203 rows were deleted")
 	b.click(".held .primary")
 	b.shows("h1", "5 edits to send")
 	n.a.expect("SELECT count(*) FROM t", "205")
@@ -236,7 +236,7 @@ func TestTheConsoleSettlesOnlyWhatWasChosenAndShown(t *testing.T) {
 
 	n.c.exec("UPDATE t SET name = 'never shown' WHERE fid = 1")
 	b.click("button[value=unit]")
-	b.shows("#stale", "Nothing was saved")
+	b.shows("#refusal", "Nothing was saved")
 	b.shows(".versions", "never shown")
 	b.click("button[value=unit]")
 	b.shows("h1", "t 2")

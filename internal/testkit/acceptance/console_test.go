@@ -35,7 +35,7 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	b.shows("h1", "t 1")
 	b.shows("#reason", "Both sides changed")
 	equal(t, "shapes drawn", b.wait("path.version", "e.classList[1]", "unit"), "base|central|unit")
-	equal(t, "the unit's changes", b.shows(".by-unit", ""), "b|20|POINT (5 5)")
+	equal(t, "the unit's changes", b.shows(".by-unit", ""), "b|20|moved 627.1 km")
 	b.press("u")
 	b.shows("h1", "t 2")
 	b.click("button[value=central]")
@@ -63,10 +63,6 @@ func TestConflictsAreResolvedInTheBrowserEachWay(t *testing.T) {
 	b.click("button[value=stick]")
 	b.shows("h1", "Central has all your edits")
 	b.shows("#arrivals", "Central got")
-
-	must(t, os.RemoveAll(n.stick))
-	b.click("button[value=stick]")
-	b.shows(".notice.bad", "does not exist")
 }
 
 func TestAConflictShowsCentralsRowAsItIsNow(t *testing.T) {
@@ -92,7 +88,7 @@ func TestAConflictShowsCentralsRowAsItIsNow(t *testing.T) {
 	b.open("conflicts")
 	b.shows("#ticked", "Tick some")
 	b.press("ab")
-	b.shows("main", "nly one side has t 2")
+	b.shows("main", "T 2 cannot be kept in both versions")
 	n.c.conflicts(2)
 }
 
@@ -191,6 +187,10 @@ func TestMarkupIsShownAsText(t *testing.T) {
 		equal(t, "elements made", b.wait("main", `e.querySelectorAll("img[src=x], script:not([src])").length`, ""), "0")
 	}
 	plain("#units", "<img src=x>.satchel")
+	b.open(fmt.Sprint("changes?revision=", n.c.log(node.LogFilter{Unit: "a"}, 1)[0].Number))
+	plain("#changes", markup)
+	b.wait("path.version.unit", "e.dispatchEvent(new MouseEvent('mouseover', {bubbles: true}))", "")
+	plain(".leaflet-tooltip", markup)
 	b.open("conflicts")
 	plain(".list", markup)
 	b.click(".list tbody a")

@@ -154,7 +154,9 @@ func TestDryRunAndDetach(t *testing.T) {
 
 		for _, s := range n.sites() {
 			must(t, s.Detach(t.Context(), node.DetachOptions{Force: s == n.b}))
-			if left, err := os.ReadDir(s.folder()); !os.IsNotExist(err) {
+			// The project of a PostGIS unit is in the node's folder, and is as useful afterwards as the tables.
+			left, err := os.ReadDir(s.folder())
+			if !os.IsNotExist(err) && (len(left) != 1 || left[0].Name() != s.Name()+".qgs") {
 				t.Fatalf("the folder of %s stays, with %v (%v)", s.Name(), left, err)
 			}
 			if _, file := s.db.(gpkgFile); file {

@@ -325,9 +325,9 @@ func TestUnitsThatCallEachMinuteWasteFewNumbers(t *testing.T) {
 // storeProject saves at central a QGIS project in which visits.objekt refers to trees.
 func (n *network) storeProject() {
 	t := n.t
-	source, content, literal := `dbname='gis' table="public"."%s"`, "bytea", `'\x%x'`
+	source, content, literal := `<datasource>dbname='gis' table="public"."%s"</datasource><provider>postgres</provider>`, "bytea", `'\x%x'`
 	if _, isFile := n.c.db.(gpkgFile); isFile {
-		source, content, literal = "./map.gpkg|layername=%s", "BLOB", "'%x'"
+		source, content, literal = "<datasource>./map.gpkg|layername=%s</datasource><provider>ogr</provider>", "BLOB", "'%x'"
 	}
 	var qgz bytes.Buffer
 	archive := zip.NewWriter(&qgz)
@@ -335,8 +335,8 @@ func (n *network) storeProject() {
 	must(t, err)
 	_, err = fmt.Fprintf(qgs, `<qgis><relations><relation referencingLayer="v" referencedLayer="t">
 			<fieldRef referencingField="objekt" referencedField="fid"/></relation></relations><projectlayers>
-			<maplayer><id>t</id><datasource>`+source+`</datasource></maplayer>
-			<maplayer><id>v</id><datasource>`+source+`</datasource></maplayer></projectlayers></qgis>`, "trees", "visits")
+			<maplayer><id>t</id>`+source+`</maplayer>
+			<maplayer><id>v</id>`+source+`</maplayer></projectlayers></qgis>`, "trees", "visits")
 	must(t, errors.Join(err, archive.Close()))
 	n.c.exec(fmt.Sprintf("CREATE TABLE qgis_projects (name TEXT, metadata TEXT, content %s); "+
 		"INSERT INTO qgis_projects VALUES ('survey', '{}', "+literal+")",

@@ -321,7 +321,7 @@ func TestAProjectFromWindowsOrFromTheDatabaseIsTheSame(t *testing.T) {
 	})
 }
 
-func mustQuery(t *testing.T, db database, sql string) []string {
+func mustQuery(t testing.TB, db database, sql string) []string {
 	t.Helper()
 	rows, err := db.Query(sql)
 	must(t, err)

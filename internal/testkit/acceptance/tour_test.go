@@ -53,6 +53,7 @@ func TestEveryPageFits(t *testing.T) {
 	n.c.satchel("layer", "add", "parishes", "--mode", "publish")
 	n.c.satchel("layer", "add", "parcels")
 	names := []string{"bay", "coast", "delta", "forest", "harbour", "heath", "hills", "lakes", "marsh", "plains", "ridge", "valley"}
+	names[7] = strings.Repeat("lakes_", 8)
 	units := map[string]*site{}
 	for k, name := range names {
 		area := filepath.Join(n.c.home, "area.geojson")
@@ -60,7 +61,7 @@ func TestEveryPageFits(t *testing.T) {
 		if name == "marsh" {
 			n.c.satchel("unit", "add", name, "--invite", "invite")
 		} else {
-			n.c.later(-map[string]int{"delta": 12, "ridge": 41, "heath": 15, "bay": 3, "lakes": 1, "plains": 5}[name])
+			n.c.later(-map[string]int{"delta": 12, "ridge": 41, "heath": 15, "bay": 3, "plains": 5}[name])
 			units[name] = n.join(name, geoPackage)
 		}
 		must(t, n.c.SetUnit(t.Context(), name, node.UnitSettings{Area: &area, Every: new(7 * 24 * time.Hour)}))
@@ -96,7 +97,20 @@ func TestEveryPageFits(t *testing.T) {
 	n.b.satchel("remote", "add", "headquarters", "https://127.0.0.1:8443")
 	n.b.exec("UPDATE parcels SET fenced = true WHERE fid = 6")
 	link := n.b.console()
-	look(browse(t, link), "", "home", "1 edit to send")
+	unit := browse(t, link)
+	look(unit, "", "home", "did not go in")
+	n.b.exec(`UPDATE parcels SET land_use = 'Streuobstwiese', geom = ST_MakePolygon(
+		ST_SetPoint(ST_ExteriorRing(geom), 3, ST_Translate(ST_PointN(ST_ExteriorRing(geom), 4), 20, 45))) WHERE fid = 6;
+		INSERT INTO parcels (reference, geom) SELECT 'P-2051', ST_Translate(geom, 0, 260) FROM parcels WHERE fid = 6`)
+	look(unit, "changes", "waiting", "1 vertex moved")
+	look(unit, "changes?arrival=2", "arrival", "vineyard")
+	look(b, fmt.Sprint("changes?revision=", n.c.log(node.LogFilter{Unit: "survey", Limit: 1}, 1)[0].Number), "revision", "vineyard")
+	look(unit, "history?layer=parcels&key=1", "rejected", "did not go in")
+	n.b.hide("parcels", "remarks")
+	n.b.exits(3, "refused", "import", n.stick)
+	must(t, os.RemoveAll(n.stick))
+	n.b.exits(1, "does not exist", "sync", "stick")
+	look(unit, "", "trouble", "held back")
 	bare, _, _ := strings.Cut(link, "?")
 	look(browse(t, bare), "", "token", "token")
 }

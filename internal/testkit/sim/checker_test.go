@@ -202,6 +202,7 @@ func (w *world) audit(after string) (entries []auditEntry) {
 
 // inspect checks what must hold at every moment.
 func (w *world) inspect(m *member) {
+	w.remember(m)
 	for _, tb := range m.tables {
 		for _, parent := range tb.parents {
 			if wrong := query(w.t, m.db, misjoined(tb, parent)); wrong != nil {

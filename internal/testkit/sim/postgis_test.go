@@ -16,12 +16,19 @@ var mixedSeeds = flag.Uint64("mixed-seeds", 12, "how many seeds to run on mixed 
 
 func TestMixedEngines(t *testing.T) {
 	pgtest.Plain(t) // which skips the test if there is no server
-	runSeeds(t, *mixedSeeds, func(w *world) engine {
-		if w.rand.IntN(2) == 0 {
-			return postGIS{}
-		}
-		return geoPackage{}
-	})
+	runSeeds(t, *mixedSeeds, eitherEngine)
+}
+
+func TestHistoryOnMixedEngines(t *testing.T) {
+	pgtest.Plain(t)
+	runHistory(t, max(*mixedSeeds/6, 1), eitherEngine)
+}
+
+func eitherEngine(w *world) engine {
+	if w.rand.IntN(2) == 0 {
+		return postGIS{}
+	}
+	return geoPackage{}
 }
 
 type postGIS struct{}

@@ -75,6 +75,7 @@ type world struct {
 	tokens int
 	fate
 	checker
+	historian
 }
 
 func newWorld(t *testing.T, seed uint64, total *tally, engines func(*world) engine) *world {
@@ -276,9 +277,11 @@ func (w *world) deliver(m *member) {
 	box := w.handful(m, min(len(m.inbox), 1+w.rand.IntN(3)))
 	w.log(m.name, ": import")
 	w.observe(m, func() {
-		results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
-		must(w.t, err)
-		w.note(m, box, results)
+		w.foresee(m, &box, func() {
+			results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
+			must(w.t, err)
+			w.note(m, box, results)
+		})
 	})
 }
 
@@ -309,8 +312,10 @@ func (w *world) sync(m *member, box *stick) (v satchel.Visit) {
 			c = (*nodedir.Dir)(m.node).NewCourier(bucket{box})
 		}
 		c.Large = w.large
-		v, err = satchel.Sync(w.t.Context(), m.node, c, satchel.SyncOptions{})
-		must(w.t, err)
+		w.foresee(m, box, func() {
+			v, err = satchel.Sync(w.t.Context(), m.node, c, satchel.SyncOptions{})
+			must(w.t, err)
+		})
 		w.note(m, before, v.Imported)
 		w.post(box, v.Exported)
 	})

@@ -14,6 +14,7 @@ function update(event) {
   if (all && boxes.some((box) => !box.checked)) all.checked = false;
   status.textContent = ticked() ? `${ticked().toLocaleString("en")} ticked` : hint;
   for (const button of form.querySelectorAll("button[name=keep]")) button.disabled = !ticked();
+  form.querySelector("[value=both]").disabled ||= boxes.some((box) => box.checked && !("copyable" in box.dataset));
 }
 
 form.addEventListener("change", update);
@@ -22,7 +23,7 @@ update();
 form.addEventListener("submit", (event) => {
   if (event.submitter.name !== "keep") return;
   const how = event.submitter.firstChild.textContent.trim();
-  if (ticked() > 1 && !confirm(`${how}, for all ${ticked()} conflicts?`)) event.preventDefault();
+  if (ticked() > 1 && !form.ariaBusy && !confirm(`${how}, for all ${ticked()} conflicts?`)) event.preventDefault();
 });
 
 document.addEventListener("keydown", (event) => {

@@ -28,3 +28,11 @@ export function fit(map, bounds, padding) {
   if (bounds.getNorthEast().equals(bounds.getSouthWest(), 0)) map.setView(bounds.getCenter(), map.options.crs.infinite ? 0 : 18);
   else map.fitBounds(bounds, { padding: [padding, padding], animate: false });
 }
+
+// Each version is thinner than the one beneath it, so that all show where they coincide.
+const radii = { base: 15, central: 10, unit: 5 };
+
+export function drawVersion(shape, version, interactive) {
+  const style = { className: `version ${version}`, interactive };
+  return L.geoJSON(shape, { style, pointToLayer: (_, at) => L.circleMarker(at, { ...style, radius: radii[version] }) });
+}

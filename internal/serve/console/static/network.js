@@ -1,3 +1,4 @@
+import { lookAgain } from "./live.js";
 import { fit, openMap, text } from "./map.js";
 
 const table = document.querySelector("#units");
@@ -6,18 +7,34 @@ const rows = () => [...table.tBodies[0].rows];
 const areas = new Map();
 let order = { column: 1, sign: 1 };
 let only = "";
+let chosen = "";
 
 // arrange applies the order and the filter to the table, and the table's grades to the map.
 function arrange() {
   const collator = new Intl.Collator(undefined, { numeric: true });
   const keyed = rows().map((row) => [row.cells[order.column].dataset.sort ?? row.cells[order.column].textContent, row]);
+  const focused = document.activeElement;
   table.tBodies[0].append(...keyed.sort((a, b) => order.sign * collator.compare(a[0], b[0])).map(([, row]) => row));
+  focused?.focus({ preventScroll: true });
   for (const row of rows()) {
     const { unit, grade } = row.dataset;
+    row.classList.toggle("chosen", unit === chosen);
     row.hidden = only !== "" && grade !== only;
     areas.get(unit)?.eachLayer((path) => path.getElement()?.setAttribute("class", `leaflet-interactive area ${grade}${row.hidden ? " dim" : ""}`));
   }
   for (const button of document.querySelectorAll("#grades button")) button.ariaPressed = button.dataset.grade === only;
+  for (const unit of byUrgency().reverse()) areas.get(unit).bringToFront();
+  declutter();
+}
+
+const size = (layer, box = layer.getBounds()) => (box.getNorth() - box.getSouth()) * (box.getEast() - box.getWest());
+
+// byUrgency names the areas from the top down: those in trouble first, and then the small ones, so that none is hidden.
+function byUrgency() {
+  const untroubled = 3;
+  const drawn = rows().filter((row) => areas.has(row.dataset.unit));
+  const keyed = drawn.map(({ hidden, dataset: { unit, rank } }) => ({ unit, rank: hidden ? Infinity : Math.min(rank, untroubled), size: size(areas.get(unit)) }));
+  return keyed.sort((a, b) => a.rank - b.rank || a.size - b.size).map(({ unit }) => unit);
 }
 
 table.tHead.addEventListener("click", ({ target }) => {
@@ -35,18 +52,14 @@ document.querySelector("#grades").addEventListener("click", ({ target }) => {
 });
 
 function select(name) {
+  chosen = name;
   for (const row of rows()) row.classList.toggle("chosen", row.dataset.unit === name);
   table.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
 }
 
-async function refresh() {
-  const page = new DOMParser().parseFromString(await (await fetch("network")).text(), "text/html");
-  if (!page.querySelector("#units") || table.tBodies[0].contains(document.activeElement)) return;
-  table.tBodies[0].replaceChildren(...page.querySelector("#units").tBodies[0].rows);
-  document.querySelector("#grades").replaceChildren(...page.querySelector("#grades").children);
-  arrange();
-}
-setInterval(refresh, 30_000);
+// A unit goes late or stale with time alone.
+setInterval(lookAgain, 30_000);
+document.addEventListener("refreshed", arrange);
 
 const load = async (layer) => (await fetch(`map.json?layer=${encodeURIComponent(layer)}`)).json();
 const first = await load(localStorage.getItem("backdrop") ?? "");
@@ -75,7 +88,6 @@ picker.addEventListener("change", async () => {
 drawBackdrop(first);
 
 const all = L.featureGroup();
-const size = (layer, box = layer.getBounds()) => (box.getNorth() - box.getSouth()) * (box.getEast() - box.getWest());
 for (const [name, shape] of Object.entries(first.areas)) {
   if (shape) areas.set(name, L.geoJSON(shape).on("click", () => select(name)));
 }
@@ -84,8 +96,7 @@ if (bounds.isValid()) fit(map, bounds, 20);
 else map.setView([0, 0], 1);
 backdrop.addTo(map);
 all.addTo(map);
-// Small areas go on top, so that none is hidden.
-for (const [name, layer] of [...areas].sort((a, b) => size(b[1]) - size(a[1]))) {
+for (const [name, layer] of areas) {
   layer.addTo(all).bindTooltip(text(name), areas.size <= 30 ? { permanent: true, direction: "center", className: "name" } : { sticky: true });
   layer.eachLayer((path) => path.getElement()?.setAttribute("data-unit", name));
 }
@@ -93,14 +104,15 @@ for (const [name, layer] of [...areas].sort((a, b) => size(b[1]) - size(a[1]))) 
 // A name that would cover another waits for a closer zoom.
 function declutter() {
   const shown = [];
-  for (const label of document.querySelectorAll(".leaflet-tooltip.name")) {
+  for (const unit of byUrgency()) {
+    const label = areas.get(unit).getTooltip()?.getElement();
+    if (!label?.matches(".name")) continue;
     const a = label.getBoundingClientRect();
     const crowded = shown.some((b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
     if (!label.classList.toggle("crowded", crowded)) shown.push(a);
   }
 }
 map.on("moveend", () => requestAnimationFrame(declutter));
-declutter();
 
 function visit(event) {
   const name = event.target.closest("tr")?.dataset.unit;

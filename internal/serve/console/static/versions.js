@@ -1,19 +1,17 @@
-import { fit, openMap } from "./map.js";
+import { drawVersion, fit, openMap } from "./map.js";
 
 const shapes = await (await fetch(`conflict.json?id=${encodeURIComponent(document.querySelector("#map").dataset.id)}`)).json();
 const map = openMap(shapes.flat);
 const drawn = L.featureGroup();
 
-// Each is thinner than the one beneath it, so that all show where they coincide.
-for (const [side, radius] of [["base", 15], ["central", 10], ["unit", 5]]) {
+for (const side of ["base", "central", "unit"]) {
   const box = document.querySelector(`[data-side=${side}]`);
   if (!shapes[side]) {
     box.checked = false;
     box.disabled = true;
     continue;
   }
-  const style = { className: `version ${side}`, interactive: false };
-  const layer = L.geoJSON(shapes[side], { style, pointToLayer: (_, at) => L.circleMarker(at, { ...style, radius }) }).addTo(drawn);
+  const layer = drawVersion(shapes[side], side, false).addTo(drawn);
   box.addEventListener("change", () => (box.checked ? drawn.addLayer(layer) : drawn.removeLayer(layer)));
 }
 fit(map, drawn.getBounds(), 60);

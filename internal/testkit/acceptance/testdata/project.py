@@ -1,7 +1,7 @@
 """A person at QGIS who works with a whole project.
 
 Each line of input is JSON with "do" and its arguments. "build" saves a project as an administrator would set one up.
-"open" reports what a project holds, draws it, and enters features through its forms.
+"open" reports what a project holds, draws it, and enters features through its forms. "style" opens a layer by itself.
 """
 
 import faulthandler
@@ -27,6 +27,7 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsRelation,
+    QgsRenderContext,
     QgsSvgMarkerSymbolLayer,
     QgsVectorLayer,
     QgsVectorLayerUtils,
@@ -179,6 +180,20 @@ def open_project(project, question):
     return answer
 
 
+def read_style(_project, question):
+    """Report the colours and classes in which a layer's own style draws its features."""
+    layer = QgsVectorLayer(question["source"], "layer", "ogr")
+    renderer, context = layer.renderer(), QgsRenderContext()
+    context.expressionContext().appendScope(QgsExpressionContextUtils.layerScope(layer))
+    renderer.startRender(context, layer.fields())
+    colours = set()
+    for feature in layer.getFeatures():
+        context.expressionContext().setFeature(feature)
+        colours.add(renderer.symbolForFeature(feature, context).color().name())
+    renderer.stopRender(context)
+    return {"colours": len(colours), "classes": sorted(layer.uniqueValues(layer.fields().indexOf(renderer.classAttribute())))}
+
+
 faulthandler.enable()
 application = QgsApplication([], True)
 application.initQgis()
@@ -188,6 +203,6 @@ QgsGui.editorWidgetRegistry().initEditors(main_canvas, messages)
 for line in sys.stdin:
     asked = json.loads(line)
     os.environ["PGPASSWORD"] = asked.get("password", "")
-    result = {"build": build, "open": open_project}[asked["do"]](QgsProject.instance(), asked)
+    result = {"build": build, "open": open_project, "style": read_style}[asked["do"]](QgsProject.instance(), asked)
     QgsProject.instance().clear()
     print(json.dumps(result), flush=True)

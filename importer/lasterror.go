@@ -1,0 +1,47 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/satchel-sync/satchel/internal/box/layout"
+)
+
+const asDamaged = " as damaged"
+
+// bundleName matches the name that a sender gives a bundle. Its group names the two ends.
+var bundleName = regexp.MustCompile(`^(.+-to-.+-)\d{6,}-[0-9a-f]{8}\.`)
+
+// recordLastError sets or clears the error that status shows.
+func (r *run) recordLastError(results []Result, empty bool, err error) {
+	notTaken := func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }
+	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
+		return
+	}
+	if err != nil {
+		r.dir.SetLastError(err.Error())
+	} else if i := slices.IndexFunc(results, notTaken); i >= 0 {
+		outcome := string(results[i].Outcome)
+		if results[i].Damaged {
+			outcome += asDamaged
+		}
+		r.dir.SetLastError(fmt.Sprintf("%s was %s: %s", results[i].File, outcome, results[i].Reason))
+	} else if isPast(r.dir.LastError(), r.dir.Keys().Chain.Owner().Name, results, empty) {
+		r.dir.SetLastError("")
+	}
+}
+
+// isPast reports whether a run with no fault ends an earlier error. A damaged bundle leaves its edits missing, whatever
+// becomes of its file, until its sender's next one. Any other refusal ends with its file, which an empty box shows.
+func isPast(last, to string, results []Result, empty bool) bool {
+	file, rest, refused := strings.Cut(last, " was refused")
+	if name := bundleName.FindStringSubmatch(path.Base(file)); name != nil && strings.HasPrefix(rest, asDamaged) {
+		return slices.ContainsFunc(results, func(r Result) bool { return layout.Stem(r.From, to) == name[1] })
+	}
+	return len(results) > 0 || empty && refused
+}

@@ -1,0 +1,122 @@
+package node
+
+import (
+	"encoding/hex"
+	"iter"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/changes"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/system/filedir"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Change is what became of one feature, net.
+type Change struct {
+	Layer string `json:"layer"`
+	// Key is the row's key at this node, with commas between several columns.
+	Key string `json:"key"`
+	// Op is "insert", "update" or "delete".
+	Op string `json:"op"`
+	// Before and After are whole rows. Before is nil for an insert, and After for a delete.
+	Before Row `json:"before"`
+	After  Row `json:"after"`
+	// Shapes says in words, by column, how geometries have changed.
+	Shapes map[string]string `json:"shapes,omitempty"`
+	// Conflict says why the edit does not go in, and ConflictID names its record. Such a change has not changed the layer.
+	Conflict   string `json:"conflict,omitempty"`
+	ConflictID string `json:"conflict_id,omitempty"`
+	// Removed says that the feature has only left the unit's part, and lives on at central.
+	Removed bool `json:"removed,omitempty"`
+	// From names the sender, if the change is a bundle's.
+	From string `json:"from,omitempty"`
+	// Feature names it for [LogFilter], whatever its key.
+	Feature string `json:"-"`
+}
+
+// Verb tells the change in a word or a few, for people.
+func (c Change) Verb() string {
+	if c.Removed {
+		return "moved out (kept at central)"
+	}
+	return map[string]string{"insert": "added", "update": "changed", "delete": "deleted"}[c.Op]
+}
+
+func featureName(ly *ledger.Layer, id string) string {
+	return hex.EncodeToString([]byte(ly.Prefix + id))
+}
+
+// namedFeature undoes featureName. The layer is nil if the name is none.
+func namedFeature(l *ledger.Ledger, name string) (ly *ledger.Layer, id string) {
+	key, err := hex.DecodeString(name)
+	if err != nil || len(key) <= state.LayerIDSize {
+		return nil, ""
+	}
+	return l.Layers.Get(state.LayerID(string(key))), string(key[state.LayerIDSize:])
+}
+
+// shapeTeller tells in words how the geometries of a layer's rows have changed.
+type shapeTeller map[int]changes.Ruler
+
+func newShapeTeller(ly *ledger.Layer) shapeTeller {
+	teller := shapeTeller{}
+	for i, c := range ly.Columns {
+		if c.Spatial != nil && !c.Dropped {
+			teller[i] = changes.NewRuler(c.Spatial.CRS)
+		}
+	}
+	return teller
+}
+
+// tell returns the words by column, or nil if no geometry has changed.
+func (t shapeTeller) tell(ly *ledger.Layer, before, after wire.Row) (shapes map[string]string) {
+	for i, ruler := range t {
+		if before == nil || after == nil || ly.Columns[i].Same(before[i], after[i]) {
+			continue
+		}
+		if words := ruler.Words(before[i], after[i]); words != "" {
+			if shapes == nil {
+				shapes = map[string]string{}
+			}
+			shapes[ly.Columns[i].Name] = words
+		}
+	}
+	return shapes
+}
+
+func describeChanges(l *ledger.Ledger, ly *ledger.Layer, set *changes.Set) iter.Seq[Change] {
+	teller := newShapeTeller(ly)
+	return func(yield func(Change) bool) {
+		for batch := range changes.Net(set, ly) {
+			for i, local := range changes.Local(l, ly, batch) {
+				markNewFiles(batch[i], local)
+				c := Change{
+					Layer:      ly.Name,
+					Key:        l.Numbers.KeyText(ly, batch[i].Row()),
+					Op:         local.Op(),
+					Before:     newRow(l, ly, local.Before),
+					After:      newRow(l, ly, local.After),
+					Shapes:     teller.tell(ly, local.Before, local.After),
+					Conflict:   changes.Reason(l, local),
+					ConflictID: local.Conflict,
+					Removed:    local.Removed,
+					Feature:    featureName(ly, ly.Identity(batch[i].Row())),
+				}
+				// A column that has become a reference holds the same numbers in another form.
+				if (c.Conflict != "" || !slices.Equal(c.Before, c.After)) && !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// markNewFiles gives, in local.Before, a file that was replaced the name under which other nodes keep its old version.
+func markNewFiles(c, local changes.Change) {
+	for i := range min(len(c.Before), len(c.After)) {
+		if old := c.Before[i]; old.Kind == wire.File && old != c.After[i] && local.Before[i] == local.After[i] {
+			local.Before[i] = wire.TextValue(filedir.Alias(old.File()))
+		}
+	}
+}
