@@ -82,7 +82,8 @@ func (c *fileSender) sendPieces(ctx context.Context, owed []shelf.Owed) error {
 		}
 		tooLarge := c.box.FileBudget != 0 && cost(next) > c.box.FileBudget && !c.box.Window
 		if tooLarge && !c.dir.Spool().Told(fmt.Sprint(q.owed[0].Path, c.box.Name, c.box.FileBudget)) {
-			slog.WarnContext(ctx, "a file's pieces are larger than --file-budget, so it needs another way to travel", "file", q.owed[0].Path)
+			slog.WarnContext(ctx, "a file's pieces are larger than --file-budget, so it needs another way to travel",
+				"file", q.owed[0].Path)
 		}
 		return nil
 	}

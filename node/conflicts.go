@@ -178,7 +178,8 @@ func isCopyable(ly *ledger.Layer, c *ledger.Conflict, central wire.Row) bool {
 	differs := func(i int) bool {
 		return ly.IsKey(i) || c.Unit[i].Kind == wire.Null || !ly.Columns[i].Same(c.Unit[i], central[i])
 	}
-	return hasKey && !slices.ContainsFunc(ly.Indexes, func(x wire.Index) bool { return x.Unique && !slices.ContainsFunc(x.Columns, differs) })
+	repeats := func(x wire.Index) bool { return x.Unique && !slices.ContainsFunc(x.Columns, differs) }
+	return hasKey && !slices.ContainsFunc(ly.Indexes, repeats)
 }
 
 // newVersions names the rows, which are in the order of the fields of [Versions].

@@ -130,7 +130,9 @@ func (h History) Between(ctx context.Context, from, to string, opts DiffOptions)
 		if first > last {
 			return fmt.Errorf("%s is later than %s; name the earlier one first", from, to)
 		}
-		return opts.deliver(ctx, db.Ledger, func(layers []*ledger.Layer) *changes.Set { return changes.Between(db.Ledger, first, last, layers) })
+		return opts.deliver(ctx, db.Ledger, func(layers []*ledger.Layer) *changes.Set {
+			return changes.Between(db.Ledger, first, last, layers)
+		})
 	}
 	if isNumber(to) {
 		return h.node.dir().Do(ctx, store.Read, report)

@@ -89,7 +89,8 @@ func describeDelivered(d *nodedir.Dir, db *replica.DB) (all []Published) {
 		if p.Made && p.Found != nil {
 			file := PublishedFile{Path: path, Bytes: p.Found.Size, State: stateOf(p, p.Published)}
 			all = append(all, Published{
-				Name: path, Kind: KindProject, From: db.Meta.Node.Name, Path: d.Place().Path(path), Made: true, Files: []PublishedFile{file},
+				Name: path, Kind: KindProject, From: db.Meta.Node.Name, Path: d.Place().Path(path),
+				Made: true, Files: []PublishedFile{file},
 			})
 		}
 	}
@@ -122,7 +123,8 @@ func stateOf(p *shelf.Placed, f wire.PublishedFile) string {
 func publishingProblems(db *replica.DB) (problems []Problem) {
 	for _, e := range db.Shelf.Entries() {
 		if e.Fault != "" {
-			text := fmt.Sprintf("%s cannot be read (%s), so the units keep its last good version; put it right, or run `satchel %s remove %[1]s`",
+			text := fmt.Sprintf("%s cannot be read (%s), so the units keep its last good version; "+
+				"put it right, or run `satchel %s remove %[1]s`",
 				e.Name, e.Fault, kindOf(e.Publication))
 			problems = append(problems, Problem{Kind: "file", Subject: e.Name, Text: text})
 		}
@@ -133,7 +135,8 @@ func publishingProblems(db *replica.DB) (problems []Problem) {
 	placed := db.Shelf.AllPlaced()
 	for _, path := range slices.Sorted(maps.Keys(placed)) {
 		if p := placed[path]; p.Fault != "" && !p.Made {
-			problems = append(problems, Problem{Kind: "file", Subject: path, Text: fmt.Sprintf("%s cannot be put in place: %s", path, p.Fault)})
+			text := fmt.Sprintf("%s cannot be put in place: %s", path, p.Fault)
+			problems = append(problems, Problem{Kind: "file", Subject: path, Text: text})
 		}
 	}
 	return problems

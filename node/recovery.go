@@ -122,7 +122,8 @@ func upgradeNotes(db *replica.DB) []string {
 		return nil
 	case db.IsCentral():
 		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + ": one conflict for each feature, " +
-			"projects and published files, edits sealed once from any copy, the guard against open editors, and the return of what a restored central has lost"}
+			"projects and published files, edits sealed once from any copy, the guard against open editors, " +
+			"and the return of what a restored central has lost"}
 	}
 	return []string{"these wait for an upgrade of satchel at central: numbers from blocks, " +
 		"questions about columns that may be references, " +

@@ -39,7 +39,8 @@ func NewSet(l *ledger.Ledger) *Set {
 			return state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: []wire.Row{c.Before, c.After, {wire.TextValue(c.Conflict)}}}
 		},
 		Decode: func(t state.Tuple) Change {
-			return Change{Versions: ledger.Versions{Before: t.Rows[0], After: t.Rows[1]}, Conflict: t.Rows[2][0].Data, Removed: t.Nums[0] != 0}
+			rows := ledger.Versions{Before: t.Rows[0], After: t.Rows[1]}
+			return Change{Versions: rows, Conflict: t.Rows[2][0].Data, Removed: t.Nums[0] != 0}
 		},
 	})
 }

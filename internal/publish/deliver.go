@@ -239,7 +239,9 @@ func writeOfContent(f wire.PublishedFile, content []byte) (write, error) {
 // tendMade writes the unit's own project, or removes that once a published one is in place. It leaves alone one that a
 // person has made or changed.
 func (dl *delivery) tendMade(ctx context.Context) {
-	arrived := slices.ContainsFunc(dl.listed, func(f wire.PublishedFile) bool { return dl.projects[f.Path] && dl.placed[f.Path].Found != nil })
+	arrived := slices.ContainsFunc(dl.listed, func(f wire.PublishedFile) bool {
+		return dl.projects[f.Path] && dl.placed[f.Path].Found != nil
+	})
 	for path, p := range dl.placed {
 		if !p.Made || !arrived && path == dl.madeName || dl.projects[path] {
 			continue

@@ -21,7 +21,9 @@ import (
 // This file tells files apart: by their names, by their first bytes, and by whether they have changed.
 
 var (
-	rasterSides = []string{".prj", ".wld", ".aux", ".rrd", ".hdr", ".tfw", ".tifw", ".jgw", ".jpgw", ".pgw", ".pngw", ".j2w", ".gfw", ".bpw"}
+	rasterSides = []string{
+		".prj", ".wld", ".aux", ".rrd", ".hdr", ".tfw", ".tifw", ".jgw", ".jpgw", ".pgw", ".pngw", ".j2w", ".gfw", ".bpw",
+	}
 	// sideExtensions has, by a file's extension, those that its side files have in place of it.
 	sideExtensions = map[string][]string{
 		".shp": {".shx", ".dbf", ".prj", ".qpj", ".cpg", ".qix", ".sbn", ".sbx"},

@@ -76,7 +76,8 @@ func (dl *delivery) replace(ctx context.Context, writes []write) error {
 		}
 	}
 	if kept != nil {
-		slog.WarnContext(ctx, fmt.Sprintf("a new %s has come; what was changed here is kept as %s", writes[0].file.Set(), strings.Join(kept, ", ")))
+		slog.WarnContext(ctx, fmt.Sprintf("a new %s has come; what was changed here is kept as %s",
+			writes[0].file.Set(), strings.Join(kept, ", ")))
 	}
 	for _, w := range writes {
 		at, p := dl.place.Path(w.file.Path), dl.placed[w.file.Path]

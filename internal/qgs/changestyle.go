@@ -10,9 +10,13 @@ import (
 // were are grey, unless they were deleted.
 func ChangeStyle(def *wire.Layer, field string, after bool) string {
 	type category struct{ value, label, colour string }
-	categories := []category{{"update", "changed", "140,148,155"}, {"delete", "deleted", "213,94,0"}, {"conflict", "conflict", "140,148,155"}}
+	categories := []category{
+		{"update", "changed", "140,148,155"}, {"delete", "deleted", "213,94,0"}, {"conflict", "conflict", "140,148,155"},
+	}
 	if after {
-		categories = []category{{"insert", "added", "0,158,115"}, {"update", "changed", "0,114,178"}, {"conflict", "conflict", "204,121,167"}}
+		categories = []category{
+			{"insert", "added", "0,158,115"}, {"update", "changed", "0,114,178"}, {"conflict", "conflict", "204,121,167"},
+		}
 	}
 	doc := newDocument()
 	root := add(&doc.Element, "qgis", "version", "3.22.0", "styleCategories", "Symbology")

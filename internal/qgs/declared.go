@@ -28,7 +28,8 @@ func (p *Project) widgets(kind string) (found []widget) {
 	for _, l := range p.Layers() {
 		for _, e := range l.element.FindElements("fieldConfiguration/field/editWidget") {
 			if e.SelectAttrValue("type", "") == kind {
-				found = append(found, widget{layer: l, field: e.Parent().SelectAttrValue("name", ""), options: e.FindElement("config/Option")})
+				field := e.Parent().SelectAttrValue("name", "")
+				found = append(found, widget{layer: l, field: field, options: e.FindElement("config/Option")})
 			}
 		}
 	}

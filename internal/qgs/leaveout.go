@@ -43,7 +43,8 @@ func (p *Project) LeaveOut(ids []string) (dependents []string) {
 	maps.Copy(gone, p.brokenRelations(gone))
 	for _, widget := range p.tagged("editWidget") {
 		options := widget.FindElement("config/Option")
-		if gone[option(options, "Layer").get()] || gone[option(options, "ReferencedLayerId").get()] || gone[option(options, "Relation").get()] {
+		if gone[option(options, "Layer").get()] || gone[option(options, "ReferencedLayerId").get()] ||
+			gone[option(options, "Relation").get()] {
 			// The field then shows the value that is stored.
 			widget.CreateAttr("type", "TextEdit")
 			widget.SelectElement("config").Child = nil

@@ -46,12 +46,14 @@ func TestPathsInSources(t *testing.T) {
 }
 
 func TestASourceInPostgreSQL(t *testing.T) {
-	s := ParseSource("postgres", `dbname='g is' password='a table="x"' type=Point table="wa\"ter"."pipes" (the geom) sql=type='x' AND a > 1`)
+	s := ParseSource("postgres",
+		`dbname='g is' password='a table="x"' type=Point table="wa\"ter"."pipes" (the geom) sql=type='x' AND a > 1`)
 	want := View{Geometry: "the geom", Shape: "Point", Filter: "type='x' AND a > 1"}
 	if s.Database != "g is" || s.Schema != `wa"ter` || s.Table != "pipes" || s.View != want {
 		t.Errorf("got %+v", s)
 	}
-	if again := PostgresSource([]Setting{{"dbname", s.Database}}, s.Schema, s.Table, s.View); again.Schema != s.Schema || again.View != want {
+	again := PostgresSource([]Setting{{"dbname", s.Database}}, s.Schema, s.Table, s.View)
+	if again.Schema != s.Schema || again.View != want {
 		t.Errorf("written again, it is %+v", again)
 	}
 }
@@ -87,7 +89,8 @@ func TestPropertiesAsNewerVersionsWriteThem(t *testing.T) {
 
 func TestALayerThatIsLeftOutTakesItsJoinedValuesAlong(t *testing.T) {
 	p := read(t, `<qgis><projectlayers><maplayer><id>o</id><layername>owners</layername></maplayer>
-		<maplayer><id>t</id><vectorjoins><join joinLayerId="o"/></vectorjoins><aliases><alias field="owners_name"/><alias field="height"/></aliases>
+		<maplayer><id>t</id><vectorjoins><join joinLayerId="o"/></vectorjoins>
+			<aliases><alias field="owners_name"/><alias field="height"/></aliases>
 		<renderer-v2 attr="owners_name"><category value="Meier"/></renderer-v2></maplayer></projectlayers></qgis>`)
 	p.LeaveOut([]string{"o"})
 	if xml := text(t, p); strings.Contains(xml, "owners") || strings.Contains(xml, "Meier") || !strings.Contains(xml, "height") {

@@ -131,7 +131,8 @@ func (b *tab) shows(selector, words string) string {
 func (b *tab) doubleClick(selector string, between func()) {
 	b.t.Helper()
 	var x, y float64
-	_, err := fmt.Sscan(b.wait(selector, "(e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), (r.x + 9) + ' ' + (r.y + 9))", ""), &x, &y)
+	const corner = "(e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), (r.x + 9) + ' ' + (r.y + 9))"
+	_, err := fmt.Sscan(b.wait(selector, corner, ""), &x, &y)
 	must(b.t, err)
 	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(1)))
 	between()
@@ -158,7 +159,9 @@ const flaws = `{
 		range.setEnd(texts.currentNode, word.index + word[0].length);
 		if (new Set([...range.getClientRects()].map(r => r.top)).size > 1) found.push(word[0]);
 	}
-	if (innerWidth < 500) for (const b of e.querySelectorAll("button")) if (b.checkVisibility() && b.offsetHeight < 44) found.push(b.innerText);
+	if (innerWidth < 500) for (const b of e.querySelectorAll("button")) {
+		if (b.checkVisibility() && b.offsetHeight < 44) found.push(b.innerText);
+	}
 	return JSON.stringify(found);
 }`
 
@@ -181,4 +184,3 @@ func (b *tab) photograph(path string) {
 		must(b.t, os.WriteFile(path+view.name+".png", image, 0o644))
 	}
 }
-

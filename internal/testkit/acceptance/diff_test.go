@@ -23,7 +23,8 @@ func (s *site) diff(args ...string) (lines []string) {
 	}
 	must(s.t, json.Unmarshal([]byte(s.satchel(append([]string{"diff", "--json"}, args...)...)), &changes))
 	for _, c := range changes {
-		lines = append(lines, strings.TrimSpace(fmt.Sprint(c.Layer, " ", c.Op, " ", c.Before["name"], ">", c.After["name"], " ", c.Conflict)))
+		line := fmt.Sprint(c.Layer, " ", c.Op, " ", c.Before["name"], ">", c.After["name"], " ", c.Conflict)
+		lines = append(lines, strings.TrimSpace(line))
 	}
 	slices.Sort(lines)
 	return lines
@@ -39,11 +40,13 @@ func (s *site) keep(p parcel) string {
 func TestDiffShowsWhatWaitsNetPerFeature(t *testing.T) {
 	portable(t, points(), func(t *testing.T, n *network) {
 		equal(t, "with no edit", n.a.satchel("diff")+n.a.satchel("diff", "--json"), "no changes\n[]\n")
-		n.a.sendEach("UPDATE t SET name = 'x' WHERE fid = 1", "UPDATE t SET name = 'y' WHERE fid = 1", "INSERT INTO t (name) VALUES ('brief')")
+		n.a.sendEach("UPDATE t SET name = 'x' WHERE fid = 1", "UPDATE t SET name = 'y' WHERE fid = 1",
+			"INSERT INTO t (name) VALUES ('brief')")
 		n.a.exec(`UPDATE t SET name = 'z', geom = ST_Point(1, 1.00004, 4326) WHERE fid = 1;
 			DELETE FROM t WHERE fid = 2 OR name = 'brief'; INSERT INTO t (name) VALUES ('new')`)
 		sameLines(t, "what waits", n.a.diff(), []string{"t delete two><nil>", "t insert <nil>>new", "t update one>z"})
-		contains(t, n.a.satchel("diff", "--layer", "T"), "t 1: changed\n  name: one -> z\n  geom: moved 4.4 m\n", "t 2: deleted\n  fid: 2\n  name: two\n",
+		contains(t, n.a.satchel("diff", "--layer", "T"), "t 1: changed\n  name: one -> z\n  geom: moved 4.4 m\n",
+			"t 2: deleted\n  fid: 2\n  name: two\n",
 			"1 row added, 1 changed, 1 deleted")
 		n.a.exits(1, "no layer", "diff", "--layer", "trees")
 		n.a.exchange()
@@ -161,7 +164,8 @@ func TestHistorySaysWhenAnEditWasMadeByWhomAndWhy(t *testing.T) {
 		if _, onPostgres := n.a.db.(pgDatabase); onPostgres {
 			sameLines(t, "the roles", r.Roles, n.a.query("SELECT session_user::text"))
 		}
-		contains(t, n.c.satchel("log", "t", "2", "--since", "yesterday", "--until", "today"), r.Editor(), "felled after the storm", "name: two")
+		contains(t, n.c.satchel("log", "t", "2", "--since", "yesterday", "--until", "today"),
+			r.Editor(), "felled after the storm", "name: two")
 		lacks(t, n.c.satchel("log", "--since", saved.AddDate(0, 0, 2).Format(time.DateOnly)), "felled")
 
 		n.b.exec("UPDATE t SET n = 5 WHERE fid = 1")

@@ -191,7 +191,8 @@ func orchard(t *testing.T, central engine) *network {
 			{"visits", "fid {serial}, tree TEXT, remark TEXT, photo TEXT", ""},
 		}))
 		c.exec(`INSERT INTO species (name) VALUES ('oak'), ('elm'); INSERT INTO trees (name, code, kind, geom) VALUES
-			('old', 'x', 1, ST_Point(8.2, 47.2, 4326)), ('young', 'y', 2, ST_Point(8.7, 47.6, 4326)), ('felled', 'z', 2, ST_Point(8.5, 47.5, 4326))`)
+			('old', 'x', 1, ST_Point(8.2, 47.2, 4326)), ('young', 'y', 2, ST_Point(8.7, 47.6, 4326)),
+			('felled', 'z', 2, ST_Point(8.5, 47.5, 4326))`)
 		if _, ok := c.db.(pgDatabase); ok {
 			c.exec("ALTER TABLE visits ADD tag uuid NOT NULL DEFAULT gen_random_uuid(), ADD day date NOT NULL DEFAULT current_date")
 		}
@@ -203,11 +204,13 @@ func orchard(t *testing.T, central engine) *network {
 		run(t, "ogr2ogr", "-a_srs", "EPSG:4326", at("maps/fence.shp"), at("fence.csv"))
 		run(t, "gdal_create", "-outsize", "300", "300", "-bands", "3", "-burn", "240", "-burn", "220", "-burn", "150",
 			"-a_srs", "EPSG:4326", "-a_ullr", "8", "48", "8.6", "47", at("maps/Base Map.tif"))
-		run(t, "gdal_translate", "-q", "-scale", "0", "255", "0", "200", "-a_ullr", "8.6", "48", "9", "47.5", at("maps/Base Map.tif"), at("t.tif"))
+		run(t, "gdal_translate", "-q", "-scale", "0", "255", "0", "200", "-a_ullr", "8.6", "48", "9", "47.5",
+			at("maps/Base Map.tif"), at("t.tif"))
 		run(t, "gdal_translate", "-q", at("t.tif"), at("maps/tiles & more.mbtiles"))
 		run(t, "gdal_translate", "-q", at("t.tif"), at("symbols/logo.png"))
 		if _, ok := c.db.(gpkgFile); ok {
-			run(t, "gdal_translate", "-q", "-of", "GPKG", "-co", "APPEND_SUBDATASET=YES", "-co", "RASTER_TABLE=ortho", "-scale", "0", "255", "0", "99",
+			run(t, "gdal_translate", "-q", "-of", "GPKG", "-co", "APPEND_SUBDATASET=YES", "-co", "RASTER_TABLE=ortho",
+				"-scale", "0", "255", "0", "99",
 				"-a_ullr", "8.6", "47.5", "9", "47", at("t.tif"), c.db.Address())
 		}
 	})
@@ -240,7 +243,8 @@ func TestAProjectOverPostGISWorksAtEveryUnit(t *testing.T) {
 		path := filepath.Join(n.c.home, "survey.qgz")
 		m.build(n.c, path, false)
 		contains(t, xmlOf(t, path), "password=", "macro-ran", "action-ran", "variable-secret")
-		contains(t, n.c.satchel("project", "add", path), "tree refers to trees", "kind refers to species", "photo names files in DCIM", "macros")
+		contains(t, n.c.satchel("project", "add", path),
+			"tree refers to trees", "kind refers to species", "photo names files in DCIM", "macros")
 		n.c.sync()
 		atCentral := m.open(n.c, path, orchardBox)
 		for _, u := range []*site{n.a, n.b} {
@@ -307,7 +311,8 @@ func TestAProjectFromWindowsOrFromTheDatabaseIsTheSame(t *testing.T) {
 		n.a.sync()
 		plain := xmlOf(t, n.a.path("plain.qgs"))
 		lacks(t, plain, n.c.home)
-		sameLines(t, "lines of the project from Windows", strings.Split(xmlOf(t, n.a.path("windows.qgs")), "\n"), strings.Split(plain, "\n"))
+		sameLines(t, "lines of the project from Windows",
+			strings.Split(xmlOf(t, n.a.path("windows.qgs")), "\n"), strings.Split(plain, "\n"))
 		sameLines(t, "the tables beside the tiles", mustQuery(t, gpkgFile(n.a.path("ortho-tiles.gpkg")),
 			"SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'gpkg\\_%' ESCAPE '\\' AND name NOT LIKE 'sqlite%'"),
 			[]string{"ortho"})
@@ -356,7 +361,8 @@ func TestAUnitWithNoProjectMakesItsOwn(t *testing.T) {
 					height float8 CHECK (height > 0), geom geometry(Point, 2056));
 				CREATE TABLE visits (id serial PRIMARY KEY, tree uuid NOT NULL REFERENCES trees ON DELETE CASCADE, photo text);
 				CREATE TABLE marks (id serial PRIMARY KEY, geom geometry(Geometry, 2056));
-				INSERT INTO marks (geom) VALUES (ST_Point(2600200, 1200900, 2056)), ('SRID=2056;LINESTRING(2600800 1200100, 2600900 1200300)');
+				INSERT INTO marks (geom) VALUES (ST_Point(2600200, 1200900, 2056)),
+					('SRID=2056;LINESTRING(2600800 1200100, 2600900 1200300)');
 				INSERT INTO districts (name, geom) VALUES ('north', ST_MakeEnvelope(2600000, 1200000, 2601000, 1201000, 2056));
 				INSERT INTO paths (geom) VALUES ('SRID=2056;LINESTRING(2600100 1200100, 2600900 1200800)');
 				INSERT INTO trees (name, geom) VALUES ('oak', ST_Point(2600500, 1200700, 2056))`)

@@ -165,7 +165,8 @@ func TestWhatIsNeverPublished(t *testing.T) {
 	n.c.put("docs/notes.txt", contentOf(t, filepath.Join(n.c.folder(), "keys", "signing.json")))
 	n.c.put("docs/old.qgs", "password")
 	n.c.put("docs/manual.pdf", "a manual")
-	contains(t, n.c.satchel("file", "add", "docs"), "1 file", "docs/late.txt is not sent", "docs/copy.db is not sent, since it is a node's database",
+	contains(t, n.c.satchel("file", "add", "docs"), "1 file", "docs/late.txt is not sent",
+		"docs/copy.db is not sent, since it is a node's database",
 		"docs/notes.txt is not sent", "docs/old.qgs is not sent", "docs/linked.tif is not sent")
 	for _, own := range []string{"map.gpkg", "node/keys/identity.txt", "node/satchel.json", "node/keys"} {
 		n.c.exits(1, "one of the node's own files", "file", "add", own)
