@@ -220,7 +220,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	if err == nil && label.Files {
 		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), label)
 	} else if err == nil {
-		result, err = r.takeRows(ctx, file, label, sum)
+		result, err = r.takeRows(ctx, a.Name, file, label, sum)
 	}
 	if c, ok := errors.AsType[protocol.ClaimError](err); ok && !r.dry {
 		failure := r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
@@ -245,20 +245,24 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 }
 
 // takeRows applies a verified bundle of rows, in one transaction.
-func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, sum [32]byte) (result Result, err error) {
+func (r *run) takeRows(ctx context.Context, name string, file io.ReaderAt, label wire.Label, sum [32]byte) (result Result, err error) {
 	var awaitsCommit, unfinished bool
+	if r.dry {
+		ctx = store.Rehearsal(ctx)
+	}
 	err = r.dir.Do(ctx, store.Write, func(db *replica.DB) error {
 		if r.dry {
 			db.Tables.SkipBackups()
 		}
 		var watch *ledger.Watch
+		origin := changes.Origin{Bundle: name, From: label.Keys.Owner().Name}
 		observe := changes.ObserverOf(ctx)
 		if r.dry && observe != nil {
 			// What editors have saved here is not the bundle's doing.
 			if _, err := orders.Seal(db); err != nil {
 				return err
 			}
-			watch = db.Watch()
+			watch, origin.Head = db.Watch(), db.Meta.Head.Seq
 		}
 		var report protocol.Report
 		verified := protocol.Verified{Content: io.NewSectionReader(file, 0, 1<<62), Label: label, Sum: sum}
@@ -268,7 +272,7 @@ func (r *run) takeRows(ctx context.Context, file io.ReaderAt, label wire.Label, 
 		r.tend = r.tend || err == nil && publish.Due(r.dir, db)
 		unfinished = !db.IsCentral() && (report.Queries != nil || db.Queries.Waiting(db.Meta.Node.ID) != nil)
 		if err == nil && watch != nil {
-			err = observe(db.Ledger, label.Keys.Owner().Name, changes.Watched(db.Ledger, watch))
+			err = observe(db.Ledger, origin, changes.Watched(db.Ledger, watch))
 		}
 		if err != nil || !r.dry {
 			return err

@@ -41,7 +41,10 @@ func (r *run) recordLastError(results []Result, empty bool, err error) {
 func isPast(last, to string, results []Result, empty bool) bool {
 	file, rest, refused := strings.Cut(last, " was refused")
 	if name := bundleName.FindStringSubmatch(path.Base(file)); name != nil && strings.HasPrefix(rest, asDamaged) {
-		return slices.ContainsFunc(results, func(r Result) bool { return layout.Stem(r.From, to) == name[1] })
+		return slices.ContainsFunc(results, func(r Result) bool {
+			earlier := bundleName.MatchString(path.Base(r.File)) && path.Base(r.File) < path.Base(file)
+			return r.Outcome == Applied && layout.Stem(r.From, to) == name[1] && !earlier
+		})
 	}
 	return len(results) > 0 || empty && refused
 }

@@ -3,12 +3,10 @@ package node
 import (
 	"encoding/hex"
 	"iter"
-	"slices"
 
 	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
-	"github.com/satchel-sync/satchel/internal/system/filedir"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -29,8 +27,9 @@ type Change struct {
 	ConflictID string `json:"conflict_id,omitempty"`
 	// Removed says that the feature has only left the unit's part, and lives on at central.
 	Removed bool `json:"removed,omitempty"`
-	// From names the sender, if the change is a bundle's.
-	From string `json:"from,omitempty"`
+	// Bundle and From name the file and its sender, if the change is a bundle's.
+	Bundle string `json:"bundle,omitempty"`
+	From   string `json:"from,omitempty"`
 	// Feature names it for [LogFilter], whatever its key.
 	Feature string `json:"-"`
 }
@@ -88,35 +87,24 @@ func (t shapeTeller) tell(ly *ledger.Layer, before, after wire.Row) (shapes map[
 func describeChanges(l *ledger.Ledger, ly *ledger.Layer, set *changes.Set) iter.Seq[Change] {
 	teller := newShapeTeller(ly)
 	return func(yield func(Change) bool) {
-		for batch := range changes.Net(set, ly) {
-			for i, local := range changes.Local(l, ly, batch) {
-				markNewFiles(batch[i], local)
+		for batch := range changes.Shown(l, set, ly) {
+			for _, local := range batch {
 				c := Change{
 					Layer:      ly.Name,
-					Key:        l.Numbers.KeyText(ly, batch[i].Row()),
+					Key:        l.Numbers.KeyText(ly, local.Key),
 					Op:         local.Op(),
 					Before:     newRow(l, ly, local.Before),
 					After:      newRow(l, ly, local.After),
 					Shapes:     teller.tell(ly, local.Before, local.After),
-					Conflict:   changes.Reason(l, local),
+					Conflict:   changes.Reason(l, local.Change),
 					ConflictID: local.Conflict,
 					Removed:    local.Removed,
-					Feature:    featureName(ly, ly.Identity(batch[i].Row())),
+					Feature:    featureName(ly, ly.Identity(local.Key)),
 				}
-				// A column that has become a reference holds the same numbers in another form.
-				if (c.Conflict != "" || !slices.Equal(c.Before, c.After)) && !yield(c) {
+				if !yield(c) {
 					return
 				}
 			}
-		}
-	}
-}
-
-// markNewFiles gives, in local.Before, a file that was replaced the name under which other nodes keep its old version.
-func markNewFiles(c, local changes.Change) {
-	for i := range min(len(c.Before), len(c.After)) {
-		if old := c.Before[i]; old.Kind == wire.File && old != c.After[i] && local.Before[i] == local.After[i] {
-			local.Before[i] = wire.TextValue(filedir.Alias(old.File()))
 		}
 	}
 }

@@ -118,8 +118,10 @@ func typedValue(c *wire.Column, text string, here *time.Location) (wire.Value, e
 	case wire.TypeBool:
 		return typedBool(trimmed)
 	case wire.TypeInt16, wire.TypeInt32, wire.TypeInt64:
-		n, err := strconv.ParseInt(trimmed, 10, 64)
-		return wire.IntValue(n), advice(err, "write a whole number")
+		// A GeoPackage would store a larger one, which QGIS then shows as another.
+		bits := map[wire.Type]int{wire.TypeInt16: 16, wire.TypeInt32: 32, wire.TypeInt64: 64}[c.Type]
+		n, err := strconv.ParseInt(trimmed, 10, bits)
+		return wire.IntValue(n), advice(err, fmt.Sprint("write a whole number, up to ", uint64(1)<<(bits-1)-1))
 	case wire.TypeFloat32, wire.TypeFloat64, wire.TypeDecimal:
 		f, err := strconv.ParseFloat(trimmed, 64)
 		if err == nil && c.Type == wire.TypeDecimal {

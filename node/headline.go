@@ -75,6 +75,8 @@ func releases(ly *ledger.Layer) (commands [][]string) {
 		commands = append(commands, []string{"layer", "discard", ly.Name, "--deletes"})
 	case ly.Dependent || ly.Dropped || ly.Absent && !mayConfirm:
 		return nil
+	case strings.Contains(ly.Held, "--deletes"):
+		commands = append(commands, []string{"layer", "discard", ly.Name, "--deletes"}, []string{"layer", "discard", ly.Name})
 	default:
 		commands = append(commands, []string{"layer", "discard", ly.Name})
 	}

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,7 +14,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
-	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -32,12 +34,12 @@ type DiffOptions struct {
 	Layer string
 	// Each, unless nil, is given the changes, layer by layer. It must not use the node.
 	Each func(Change) error
-	// Held, unless nil, is told by [History.Waiting] of each layer that is held, and whose latest edits are thus left out.
-	Held func(layer string)
+	// Caveat, unless nil, is told of what the changes leave out, such as the edits of a held layer.
+	Caveat func(string)
 	// GeoPackage, unless empty, names a new file for the features before and after. With no change none is written.
 	GeoPackage string
 
-	from string
+	origin changes.Origin
 }
 
 func (o DiffOptions) check() error {
@@ -47,27 +49,32 @@ func (o DiffOptions) check() error {
 	return gpkg.CheckNew(o.GeoPackage)
 }
 
-// layers returns those that the options ask for, with the removed ones.
-func (o DiffOptions) layers(l *ledger.Ledger) ([]*ledger.Layer, error) {
-	if o.Layer == "" {
-		return l.Layers.All(), nil
+func (o DiffOptions) caveat(text string) {
+	if o.Caveat != nil {
+		o.Caveat(text)
 	}
-	ly, err := findAnyLayer(l, o.Layer)
-	return []*ledger.Layer{ly}, err
 }
 
-// findAnyLayer is [ledger.Layers.Find], and finds a removed layer too.
-func findAnyLayer(l *ledger.Ledger, name string) (*ledger.Layer, error) {
-	ly, err := l.Layers.Find(name)
-	all := l.Layers.All()
-	if at := slices.IndexFunc(all, func(ly *ledger.Layer) bool { return strings.EqualFold(ly.Name, name) }); err != nil && at >= 0 {
-		return all[at], nil
+// layersEverNamed returns the layers that have or had a name, the latest first. With no name it returns all.
+func layersEverNamed(l *ledger.Ledger, name string) (named []*ledger.Layer, err error) {
+	if name == "" {
+		return l.Layers.All(), nil
 	}
-	return ly, err
+	same := strings.EqualFold
+	synced, err := l.Layers.Find(name)
+	if err == nil {
+		name, same = synced.Name, func(a, b string) bool { return a == b }
+	}
+	named = slices.DeleteFunc(slices.Clone(l.Layers.All()), func(ly *ledger.Layer) bool { return !same(ly.Name, name) })
+	if len(named) == 0 {
+		return nil, err
+	}
+	slices.SortStableFunc(named, func(a, b *ledger.Layer) int { return cmp.Compare(b.Added, a.Added) })
+	return named, nil
 }
 
 func (o DiffOptions) deliver(ctx context.Context, l *ledger.Ledger, find func([]*ledger.Layer) *changes.Set) error {
-	layers, err := o.layers(l)
+	layers, err := layersEverNamed(l, o.Layer)
 	if err != nil {
 		return err
 	}
@@ -82,7 +89,7 @@ func (o DiffOptions) deliver(ctx context.Context, l *ledger.Ledger, find func([]
 			continue
 		}
 		for c := range describeChanges(l, ly, set) {
-			c.From = o.from
+			c.Bundle, c.From = o.origin.Bundle, o.origin.From
 			if err := o.Each(c); err != nil {
 				return err
 			}
@@ -103,11 +110,11 @@ func (h History) Waiting(ctx context.Context, opts DiffOptions) error {
 		}
 		return opts.deliver(ctx, db.Ledger, func(layers []*ledger.Layer) *changes.Set {
 			for _, ly := range layers {
-				if ly.Held != "" && !ly.Retired && opts.Held != nil {
-					opts.Held(ly.Name)
+				if ly.Held != "" && !ly.Retired {
+					opts.caveat(fmt.Sprintf("layer %s is held, so its latest edits are not listed", ly.Name))
 				}
 			}
-			return changes.Between(db.Ledger, sealed, db.Meta.Head.Seq, layers)
+			return changes.Between(db.Ledger, changes.After(sealed), changes.After(db.Meta.Head.Seq), layers)
 		})
 	})
 }
@@ -119,18 +126,21 @@ func (h History) Between(ctx context.Context, from, to string, opts DiffOptions)
 		return err
 	}
 	report := func(db *replica.DB) error {
-		first, err := changes.Revision(db.Ledger, from, changes.Start)
-		last := db.Meta.Head.Seq
+		first, err := changes.Find(db.Ledger, from, changes.Start)
+		last := changes.After(db.Meta.Head.Seq)
 		if err == nil && to != "" {
-			last, err = changes.Revision(db.Ledger, to, changes.End)
+			last, err = changes.Find(db.Ledger, to, changes.End)
 		}
 		if err != nil {
 			return err
 		}
-		if first > last {
+		if first.Seq > last.Seq {
 			return fmt.Errorf("%s is later than %s; name the earlier one first", from, to)
 		}
 		return opts.deliver(ctx, db.Ledger, func(layers []*ledger.Layer) *changes.Set {
+			for _, note := range changes.Unlisted(db.Ledger, first, last, layers) {
+				opts.caveat(note)
+			}
 			return changes.Between(db.Ledger, first, last, layers)
 		})
 	}
@@ -154,12 +164,18 @@ func (h History) DryRun(ctx context.Context, opts DiffOptions, run func(context.
 	if err := opts.check(); err != nil {
 		return err
 	}
-	seen := false
-	return run(changes.Observe(ctx, func(l *ledger.Ledger, from string, set *changes.Set) error {
-		if seen && opts.GeoPackage != "" {
-			return errors.New("a GeoPackage takes the changes of only one bundle; name this one's file to see it")
+	written := false
+	return run(changes.Observe(ctx, func(l *ledger.Ledger, origin changes.Origin, set *changes.Set) error {
+		if written {
+			_ = os.Remove(opts.GeoPackage) // there is none if the first bundle changed nothing
+			return errors.New("a GeoPackage takes the changes of only one bundle; name one file, and not its folder")
 		}
-		seen, opts.from = true, from
+		written, opts.origin = opts.GeoPackage != "", origin
+		if origin.Bundle != "" && l.IsCentral() {
+			for _, note := range changes.Said(l, origin.Head) {
+				opts.caveat(origin.Bundle + ": " + note)
+			}
+		}
 		return opts.deliver(ctx, l, func([]*ledger.Layer) *changes.Set { return set })
 	}))
 }
@@ -169,109 +185,10 @@ func (h History) Note(ctx context.Context, text string) error {
 	if text = strings.TrimSpace(text); text == "" {
 		return nil
 	}
-	return h.node.dir().Do(ctx, store.Seal, func(db *replica.DB) error { return orders.SealWithRemark(db, text) })
-}
-
-// SnapshotOptions say what a snapshot holds. The zero value takes every layer as it is now.
-type SnapshotOptions struct {
-	// AsOf is a moment at central. A day counts to its end.
-	AsOf   string
-	Layers []string
-}
-
-// Snapshot says what [History.Snapshot] has written.
-type Snapshot struct {
-	File     string          `json:"file"`
-	Revision uint64          `json:"revision"`
-	Layers   []SnapshotLayer `json:"layers"`
-	// Notes say what it may have otherwise than it was.
-	Notes []string `json:"notes,omitempty"`
-}
-
-// SnapshotLayer is one of its layers.
-type SnapshotLayer struct {
-	Name string `json:"name"`
-	Rows int64  `json:"rows"`
-}
-
-// Snapshot writes the layers to a new, plain GeoPackage, with the columns that they had at the time. It seals what editors
-// have saved, and then holds no lock while it writes.
-func (h History) Snapshot(ctx context.Context, path string, opts SnapshotOptions) (s Snapshot, err error) {
-	if err := gpkg.CheckNew(path); err != nil {
-		return s, err
-	}
-	if opts.AsOf != "" && !h.node.dir().IsCentral() {
-		return s, errors.New("a unit keeps only the history of its own edits; ask central for the layers as they were, " +
-			"or leave out --as-of")
-	}
-	if !isNumber(opts.AsOf) {
-		err = h.node.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
-			_, err := orders.Seal(db)
-			return err
-		})
-	}
-	if err != nil {
-		return s, err
-	}
-	return read(ctx, h.node, func(db *replica.DB) (Snapshot, error) { return opts.write(ctx, db, path) })
-}
-
-func (o SnapshotOptions) write(ctx context.Context, db *replica.DB, path string) (s Snapshot, err error) {
-	s = Snapshot{File: path, Revision: db.Meta.Head.Seq, Layers: []SnapshotLayer{}}
-	if o.AsOf != "" {
-		if s.Revision, err = changes.Revision(db.Ledger, o.AsOf, changes.End); err != nil {
-			return s, err
+	return h.node.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
+		if central := db.Peers.Get(wire.CentralID); !db.IsCentral() && central.Heard != 0 && !central.ReadsFormat2() {
+			slog.WarnContext(ctx, "central runs an earlier satchel, so the note stays in this unit's log")
 		}
-	}
-	defs, err := o.choose(db, s.Revision)
-	if err != nil {
-		return s, err
-	}
-	for _, ly := range db.Layers.All() {
-		if defs[ly] != nil && ly.Held != "" && o.AsOf == "" {
-			s.Notes = append(s.Notes, fmt.Sprintf("layer %s is held, so it lacks the edits that wait", ly.Name))
-		}
-	}
-	if s.Revision < db.Meta.UndatedColumns {
-		s.Notes = append(s.Notes, fmt.Sprintf("the satchel of that time kept no former columns, so the layers and their columns "+
-			"are those of revision %d", db.Meta.UndatedColumns))
-	}
-	written, err := changes.Snapshot(ctx, db.Ledger, path, s.Revision, defs)
-	for _, w := range written {
-		s.Layers = append(s.Layers, SnapshotLayer(*w))
-	}
-	return s, err
-}
-
-// choose returns the layers that the options name, of those that there were after a revision.
-func (o SnapshotOptions) choose(db *replica.DB, seq uint64) (map[*ledger.Layer]*wire.Layer, error) {
-	defs := map[*ledger.Layer]*wire.Layer{}
-	if db.IsCentral() {
-		defs = db.DefinitionsAfter(seq)
-	}
-	var layers []*ledger.Layer
-	var names []string
-	for _, ly := range db.Layers.All() {
-		if !db.IsCentral() && !ly.Retired && !ly.Absent {
-			defs[ly] = &ly.Layer
-		}
-		if defs[ly] != nil {
-			layers, names = append(layers, ly), append(names, ly.Name)
-		}
-	}
-	if layers == nil {
-		return nil, fmt.Errorf("there was no layer at revision %d; `satchel log` shows when each was added", seq)
-	}
-	if len(o.Layers) == 0 {
-		return defs, nil
-	}
-	chosen := map[*ledger.Layer]*wire.Layer{}
-	for _, name := range o.Layers {
-		at, err := spelling.PickName("layer", strings.TrimSpace(name), names, "at that time there were "+strings.Join(names, ", "))
-		if err != nil {
-			return nil, err
-		}
-		chosen[layers[at]] = defs[layers[at]]
-	}
-	return chosen, nil
+		return orders.SealWithRemark(db, text)
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -100,29 +101,37 @@ func (n *Node) Log(ctx context.Context, filter LogFilter) ([]Revision, error) {
 		if err := h.readDates(); err != nil {
 			return nil, err
 		}
-		ly, id, err := filter.subject(db)
-		switch {
-		case err != nil:
-			return nil, err
-		case id != "":
-			h.ofFeature(ly, id)
-		default:
-			h.ofLayers(ly)
-		}
-		return h.log, nil
+		err = h.collect()
+		return h.log, err
 	})
 }
 
-// subject returns the layer that the filter keeps to, if any, and the identity of its feature.
-func (f LogFilter) subject(db *replica.DB) (ly *ledger.Layer, id string, err error) {
-	if ly, id = namedFeature(db.Ledger, f.Feature); ly != nil || f.Layer == "" {
-		return ly, id, nil
+func (h *history) collect() error {
+	if ly, id := namedFeature(h.db.Ledger, h.filter.Feature); ly != nil {
+		h.ofFeature(ly, id)
+		return nil
 	}
-	if ly, err = findAnyLayer(db.Ledger, f.Layer); err != nil || f.Key == "" {
-		return ly, "", err
+	layers, err := layersEverNamed(h.db.Ledger, h.filter.Layer)
+	if err != nil {
+		return err
 	}
-	id, err = findRow(db, ly, f.Key)
-	return ly, id, err
+	if h.filter.Layer == "" || h.filter.Key == "" {
+		h.ofLayers(layers)
+		return nil
+	}
+	// A layer that was removed and added again may have had the feature either time.
+	var misses []error
+	for _, ly := range layers {
+		if id, err := findRow(h.db, ly, h.filter.Key); err == nil {
+			h.ofFeature(ly, id)
+		} else {
+			misses = append(misses, err)
+		}
+	}
+	if len(misses) == len(layers) {
+		return misses[0]
+	}
+	return nil
 }
 
 func (h *history) readDates() (err error) {
@@ -136,6 +145,9 @@ func (h *history) readDates() (err error) {
 		h.until, err = changes.Instant(h.db.Ledger, h.filter.Until, changes.End)
 		if err == nil && h.db.Meta.Pruned > 0 {
 			err = changes.CheckKept(h.db.Ledger, h.until)
+		}
+		if err == nil && h.since.After(h.until) {
+			err = fmt.Errorf("%s is later than %s; name the earlier one first", h.filter.Since, h.filter.Until)
 		}
 	}
 	return err
@@ -198,11 +210,11 @@ func (h *history) describe(seq uint64, layer wire.LayerID, saves ledger.Saves) (
 	return described, !described.Made.Before(h.since) && (h.until.IsZero() || !described.Begun.After(h.until))
 }
 
-// ofLayers lists the revisions that bear on one layer, or with nil all.
-func (h *history) ofLayers(only *ledger.Layer) {
-	layers, id := h.db.Layers.All(), wire.LayerID(0)
-	if only != nil {
-		layers, id = []*ledger.Layer{only}, only.ID
+// ofLayers lists the revisions that bear on some layers, or all if the filter names none.
+func (h *history) ofLayers(layers []*ledger.Layer) {
+	var id wire.LayerID
+	if len(layers) == 1 {
+		id = layers[0].ID
 	}
 	for seq := min(h.db.Meta.Head.Seq, h.filter.Before-1); seq > h.db.Meta.Pruned && !h.full(); seq-- {
 		r, ok := h.describe(seq, id, ledger.Saves{})
@@ -218,14 +230,14 @@ func (h *history) ofLayers(only *ledger.Layer) {
 				r.Layers = append(r.Layers, change)
 			}
 		}
-		if only == nil || len(r.Layers) > 0 || setsUp(r, only) {
+		if h.filter.Layer == "" || len(r.Layers) > 0 || slices.ContainsFunc(layers, r.setsUp) {
 			h.log = append(h.log, r)
 		}
 	}
 }
 
 // setsUp reports whether a revision added the layer, or changed its settings.
-func setsUp(r Revision, ly *ledger.Layer) bool {
+func (r Revision) setsUp(ly *ledger.Layer) bool {
 	return ly.Added == r.Number || strings.HasPrefix(r.Note, ly.Name+": ")
 }
 

@@ -51,13 +51,16 @@ func (r *Reverted) leave(row, why string) {
 // Revert undoes revisions by a new edit. Where a later edit has changed the same
 // value, it leaves the row and says so.
 func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, err error) {
+	if opts.DryRun {
+		ctx = store.Rehearsal(ctx)
+	}
 	err = n.change(ctx, func(db *replica.DB) (err error) {
 		done = Reverted{Reasons: []string{}}
 		done.Revisions, err = opts.choose(db)
 		if err != nil {
 			return err
 		}
-		head := db.Meta.Head.Seq
+		before := changes.After(db.Meta.Head.Seq)
 		db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 		db.Log.Describe("reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) }))
 		// A row that has come to refer to one of these since is someone else's work.
@@ -79,7 +82,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		done.Updated = counts.Updated
 		done.Deleted = counts.Deleted
 		if observe := changes.ObserverOf(ctx); opts.DryRun && observe != nil {
-			err = observe(db.Ledger, "", changes.Between(db.Ledger, head, db.Meta.Head.Seq, db.Layers.All()))
+			err = observe(db.Ledger, changes.Origin{}, changes.Between(db.Ledger, before, changes.After(db.Meta.Head.Seq), db.Layers.All()))
 		}
 		if opts.DryRun {
 			return cmp.Or(err, nodedir.ErrDryRun)

@@ -50,9 +50,6 @@ revision A or from the start of day A, up to revision B or the end of day B.`,
 				case from != "":
 					return true, n.History().Between(ctx, from, to, opts)
 				}
-				opts.Held = func(layer string) {
-					a.warn(fmt.Sprintf("layer %s is held, so its latest edits are not shown; `satchel status` says why", layer))
-				}
 				return true, n.History().Waiting(ctx, opts)
 			})
 		}),
@@ -101,7 +98,7 @@ func (a diffCommands) list(n *node.Node, opts node.DiffOptions, find func(node.D
 	defer remove()
 	buffer := bufio.NewWriter(file)
 	listing := changeList{printer: &printer{stdout: buffer, json: a.json, bar: newBar(io.Discard)}}
-	opts.Each = listing.add
+	opts.Each, opts.Caveat = listing.add, a.warn
 	shown, err := find(opts)
 	if err = cmp.Or(err, buffer.Flush()); err != nil {
 		return err
@@ -133,7 +130,7 @@ type changeList struct {
 	*printer
 	changes int
 	counts  importer.Result
-	from    string
+	bundle  string
 }
 
 func (l *changeList) add(c node.Change) error {
@@ -143,13 +140,18 @@ func (l *changeList) add(c node.Change) error {
 	case l.json:
 		l.write(",\n  " + asJSON(l.printer, c, "  "))
 	default:
-		if c.From != l.from {
-			l.say("from " + c.From)
+		if c.Bundle != l.bundle && l.changes > 0 {
+			// A later bundle repeats the edits of an earlier one, so their counts must not be added up.
+			l.say(l.total())
+			l.counts = importer.Result{}
+		}
+		if c.Bundle != l.bundle {
+			l.say(fmt.Sprintf("%s from %s:", c.Bundle, c.From))
 		}
 		sayChange(l.printer, c)
 	}
 	l.changes++
-	l.from = c.From
+	l.bundle = c.Bundle
 	switch {
 	case c.Conflict != "":
 		l.counts.Conflicts++
@@ -224,7 +226,12 @@ func (a diffCommands) snapshot() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "snapshot FILE.gpkg",
 		Short: "Write the layers, as they are or were, to a plain GeoPackage",
-		Args:  takes(1, 1),
+		Args: func(c *cobra.Command, args []string) error {
+			if c.Flags().Changed("as-of") && strings.TrimSpace(opts.AsOf) == "" {
+				return usageError("give --as-of a revision or a date")
+			}
+			return takes(1, 1)(c, args)
+		},
 		Long: `Writes the layers to a new GeoPackage that has nothing of satchel's in it. At central, --as-of
 gives them as they were after a revision or at the end of a day, with the columns of that time.`,
 		Example: "  satchel snapshot now.gpkg\n  satchel -C hq snapshot audit.gpkg --as-of 2026-03-01 --layers trees,plots",
@@ -238,7 +245,7 @@ gives them as they were after a revision or at the end of a day, with the column
 				for _, l := range s.Layers {
 					layers = append(layers, fmt.Sprintf("%s (%s)", l.Name, count(l.Rows, "row")))
 				}
-				a.say(fmt.Sprintf("wrote %s as of revision %d: %s", s.File, s.Revision, strings.Join(layers, ", ")))
+				a.say(fmt.Sprintf("wrote %s as of revision %d, of %s: %s", s.File, s.Revision, when(&s.Since), strings.Join(layers, ", ")))
 				for _, note := range s.Notes {
 					a.warn(note)
 				}

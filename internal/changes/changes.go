@@ -3,7 +3,9 @@
 package changes
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -65,13 +67,15 @@ func Net(set *Set, ly *ledger.Layer) iter.Seq[[]Change] {
 	}
 }
 
-// Between returns what the node's revisions after from, up to to, did to some layers. At a unit those are its own edits.
-func Between(l *ledger.Ledger, from, to uint64, layers []*ledger.Layer) *Set {
+// Between returns what the node's revisions did to some layers between two moments. At a unit those are its own edits.
+func Between(l *ledger.Ledger, from, to Moment, layers []*ledger.Layer) *Set {
 	set := NewSet(l)
 	touched := l.Layers.NewMarks()
-	for entries := range l.Log.Entries(from+1, to) {
-		switch ly := entries[0].Layer; {
-		case !slices.Contains(layers, ly):
+	for entries := range l.Log.Entries(from.Seq+1, to.Reach()) {
+		ly := entries[0].Layer
+		entries = slices.DeleteFunc(slices.Clone(entries), func(e ledger.Entry) bool { return from.has(e) || !to.has(e) })
+		switch {
+		case len(entries) == 0 || !slices.Contains(layers, ly):
 		case l.IsCentral():
 			for _, e := range entries {
 				touched.Add(ly, e.ID)
@@ -87,12 +91,33 @@ func Between(l *ledger.Ledger, from, to uint64, layers []*ledger.Layer) *Set {
 		for i, id := range ids {
 			records[i] = l.Base.Get(ly, id)
 		}
-		before, after := l.Log.RowsAfter(from, ly, ids, records), l.Log.RowsAfter(to, ly, ids, records)
+		before, after := from.rows(l, ly, ids, records), to.rows(l, ly, ids, records)
 		for i, id := range ids {
 			set.Put(ly, id, Change{Versions: ledger.Versions{Before: before[i], After: after[i]}})
 		}
 	}
 	return set
+}
+
+// Unlisted tells of what central did to some layers between two moments, other than to their rows one by one.
+func Unlisted(l *ledger.Ledger, from, to Moment, layers []*ledger.Layer) (notes []string) {
+	if !l.IsCentral() {
+		return nil
+	}
+	before, after := l.DefinitionsAfter(from.Seq), l.DefinitionsAfter(to.Seq)
+	alike := func(a, b wire.Column) bool { return a.Name == b.Name && a.Type == b.Type && a.Dropped == b.Dropped }
+	for _, ly := range layers {
+		switch was, now := before[ly], after[ly]; {
+		case ly.Added > from.Seq && ly.Added <= to.Seq:
+			notes = append(notes, fmt.Sprintf("layer %s was added in revision %d, and the rows that it began with are not listed",
+				ly.Name, ly.Added))
+		case was != nil && now == nil:
+			notes = append(notes, fmt.Sprintf("layer %s was removed from sync, and what became of it then is not listed", ly.Name))
+		case was != nil && !slices.EqualFunc(was.Columns, now.Columns, alike):
+			notes = append(notes, fmt.Sprintf("the columns of %s have changed, and what that did to all its rows is not listed", ly.Name))
+		}
+	}
+	return notes
 }
 
 // addOwn adds a batch of a unit's entries to the earlier edits of their features.
@@ -183,8 +208,40 @@ func Watched(l *ledger.Ledger, w *ledger.Watch) *Set {
 	return set
 }
 
-// Observer is shown what a dry run would do, within the transaction that is then undone. from names a bundle's sender.
-type Observer func(l *ledger.Ledger, from string, set *Set) error
+// Observer is shown what a dry run would do, within the transaction that is then undone.
+type Observer func(*ledger.Ledger, Origin, *Set) error
+
+// Origin names the file of a bundle, and its sender. It is zero for a dry run of no bundle.
+type Origin struct {
+	Bundle, From string
+	// Head is the node's last revision before the bundle.
+	Head uint64
+}
+
+// Said tells of what central's revisions after one hold besides edits: people's notes, and their choices in conflicts.
+func Said(l *ledger.Ledger, after uint64) (notes []string) {
+	const most = 20
+	unlisted := 0
+	for r := range l.Log.After(after) {
+		if r.Remark != "" {
+			notes = append(notes, fmt.Sprintf("%s notes: %s", cmp.Or(r.Login, "its sender"), r.Remark))
+		}
+		for c := range l.Conflicts.Mentioned(r) {
+			switch ly := l.Layers.Get(c.Layer); {
+			case c.Resolution == "" || c.Mentioned != r.Seq:
+			case len(notes) < most:
+				notes = append(notes, fmt.Sprintf("it settles the conflict of %s %s (kept: %s)",
+					ly.Name, l.Numbers.KeyText(ly, c.Key()), c.Resolution))
+			default:
+				unlisted++
+			}
+		}
+	}
+	if unlisted > 0 {
+		notes = append(notes, fmt.Sprintf("it settles %d more conflicts", unlisted))
+	}
+	return notes
+}
 
 type observerKey struct{}
 

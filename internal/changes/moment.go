@@ -2,6 +2,7 @@ package changes
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/system/zone"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Edge says which end of a day, or of a minute, a date stands for.
@@ -19,6 +21,58 @@ const (
 	Start Edge = false
 	End   Edge = true
 )
+
+// Moment is a point in a node's history: after a revision, and perhaps after the first saves of the next.
+type Moment struct {
+	Seq uint64
+	// next, unless nil, is the node's own next revision, whose saves up to the second until count.
+	next  *ledger.Revision
+	until int64
+}
+
+// After returns the moment after a revision.
+func After(seq uint64) Moment { return Moment{Seq: seq} }
+
+// Reach returns the last revision of which the moment has anything.
+func (m Moment) Reach() uint64 {
+	if m.next != nil {
+		return m.next.Seq
+	}
+	return m.Seq
+}
+
+// Since returns when, in Unix seconds, the tables had come to be as they were at the moment.
+func (m Moment) Since(l *ledger.Ledger) int64 {
+	if m.next != nil {
+		return m.until
+	}
+	if r := l.Log.Get(m.Seq); r != nil {
+		return heldSince(l, r)
+	}
+	return 0
+}
+
+// has reports whether an edit was made by then. One that was saved both before and after is not, since only its end is known.
+func (m Moment) has(e ledger.Entry) bool {
+	return e.Seq <= m.Seq || e.Seq == m.Reach() && m.next.Credit(e.Layer.ID, e.Saves).Last <= m.until
+}
+
+// rows returns a batch of central's rows as they were then, given their records.
+func (m Moment) rows(l *ledger.Ledger, ly *ledger.Layer, ids []string, records []ledger.Record) []wire.Row {
+	rows := l.Log.RowsAfter(m.Seq, ly, ids, records)
+	if m.next == nil {
+		return rows
+	}
+	for i, later := range l.Log.RowsAfter(m.next.Seq, ly, ids, records) {
+		if slices.Equal(later, rows[i]) {
+			continue
+		}
+		if e, found := l.Log.Entry(m.next.Seq, ly, ids[i]); found && m.has(e) {
+			rows[i] = later
+		}
+	}
+	return rows
+}
 
 // Instant reads a date as a person has typed it, in the zone of the node's editors.
 func Instant(l *ledger.Ledger, text string, edge Edge) (time.Time, error) {
@@ -54,31 +108,39 @@ func errNotKept(l *ledger.Ledger) error {
 	return fmt.Errorf("the history here goes back only to %s, revision %d; choose that or later", since, first.Seq)
 }
 
-// Revision returns the one that a person has named by its number, or the last one by a date. The start of a history that
-// is whole is revision 0.
-func Revision(l *ledger.Ledger, text string, edge Edge) (uint64, error) {
+// Find returns the moment that a person has named by a revision's number, or by a date. The start of a history that is
+// whole is revision 0.
+func Find(l *ledger.Ledger, text string, edge Edge) (Moment, error) {
 	// Eight digits are a date.
 	text = strings.TrimSpace(text)
 	if seq, err := strconv.ParseUint(text, 10, 64); err == nil && (len(text) != 8 || seq <= l.Meta.Head.Seq) {
 		switch {
 		case seq > l.Meta.Head.Seq:
-			return 0, fmt.Errorf("there is no revision %d; the last here is %d", seq, l.Meta.Head.Seq)
+			return Moment{}, fmt.Errorf("there is no revision %d; the last here is %d", seq, l.Meta.Head.Seq)
 		case seq < l.Meta.Pruned:
-			return 0, errNotKept(l)
+			return Moment{}, errNotKept(l)
 		}
-		return seq, nil
+		return After(seq), nil
 	}
 	t, err := Instant(l, text, edge)
+	if err == nil && (edge == End || l.Meta.Pruned > 0) {
+		err = CheckKept(l, t)
+	}
 	if err != nil {
-		return 0, err
+		return Moment{}, err
+	}
+	if start, _ := Instant(l, text, Start); start.After(l.Now) && start.After(time.Unix(After(l.Meta.Head.Seq).Since(l), 0)) {
+		return Moment{}, fmt.Errorf("%s is in the future; choose an earlier date, or leave it out", text)
 	}
 	if edge == Start {
 		t = t.Add(-time.Second)
 	}
-	if err := CheckKept(l, t); err != nil && (edge == End || l.Meta.Pruned > 0) {
-		return 0, err
+	m := Moment{Seq: lastBy(l, t), until: t.Unix()}
+	// A node's own revision holds all that was saved since the run before, which may be days.
+	if next := l.Log.Get(m.Seq + 1); next != nil && next.Author == l.Meta.Node.ID && next.Credit(0, ledger.Saves{}).First <= m.until {
+		m.next = next
 	}
-	return lastBy(l, t), nil
+	return m, nil
 }
 
 // lastBy returns the revision that best parts those up to t from the later ones. A clock that was wrong for a while

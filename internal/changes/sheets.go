@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/qgs"
@@ -43,19 +44,23 @@ func pick(row wire.Row, places []int) wire.Row {
 type Written struct {
 	Name string
 	Rows int64
+	// Foreign counts the rows with a geometry in another system than their layer's, which a GeoPackage cannot say.
+	Foreign int64
 }
 
-// Snapshot writes to a new GeoPackage some layers as the revision seq left them, each by its definition then.
-func Snapshot(ctx context.Context, l *ledger.Ledger, path string, seq uint64, defs map[*ledger.Layer]*wire.Layer) ([]*Written, error) {
+// Snapshot writes to a new GeoPackage some layers as they were at a moment, each by its definition then.
+func Snapshot(ctx context.Context, l *ledger.Ledger, path string, at Moment, defs map[*ledger.Layer]*wire.Layer) ([]*Written, error) {
 	var sheets []gpkg.Sheet
 	var written []*Written
+	// Whoever is handed the file must be able to tell what it shows.
+	comment := fmt.Sprintf("As of revision %d, %s", at.Seq, time.Unix(at.Since(l), 0).UTC().Format(time.RFC3339))
 	for _, ly := range l.Layers.All() {
 		def := defs[ly]
 		if def == nil {
 			continue
 		}
 		columns, places := plain(def)
-		sheet := &wire.Layer{ID: ly.ID, Name: def.Name, Columns: columns, Numbered: def.Numbered}
+		sheet := &wire.Layer{ID: ly.ID, Name: def.Name, Columns: columns, Numbered: def.Numbered, Comment: comment}
 		for _, i := range def.Key {
 			sheet.Key = append(sheet.Key, slices.Index(places, i))
 		}
@@ -64,10 +69,12 @@ func Snapshot(ctx context.Context, l *ledger.Ledger, path string, seq uint64, de
 		sheets = append(sheets, gpkg.Sheet{Layer: sheet, Rows: func(yield func([]wire.Row) bool) {
 			l.Progress.Start("writing "+def.Name, ly.Rows)
 			for ids, records := range l.Base.Batches(ly) {
-				rows := slices.DeleteFunc(l.Log.RowsAfter(seq, ly, ids, records), func(row wire.Row) bool { return row == nil })
-				rows = l.Numbers.Local(ly, rows...)
+				rows := rowsAt(l, at, ly, ids, records)
 				for i, row := range rows {
 					rows[i] = pick(row, places)
+					if slices.ContainsFunc(rows[i], func(v wire.Value) bool { return v.Kind == wire.Geometry && v.Num != 0 }) {
+						count.Foreign++
+					}
 				}
 				count.Rows += int64(len(rows))
 				l.Progress.Add(int64(len(rows)))
@@ -80,11 +87,27 @@ func Snapshot(ctx context.Context, l *ledger.Ledger, path string, seq uint64, de
 	return written, gpkg.Publish(ctx, path, sheets, l.Err)
 }
 
+// rowsAt returns those of a batch of rows that there were at a moment, as the table held them.
+func rowsAt(l *ledger.Ledger, at Moment, ly *ledger.Layer, ids []string, records []ledger.Record) []wire.Row {
+	then := at.rows(l, ly, ids, records)
+	for i, r := range records {
+		// What a table has made of a value, as when its column got another type, is known only for the present.
+		if at.Seq == l.Meta.Head.Seq && r.Fit == ledger.Altered {
+			then[i] = r.Stored
+		}
+	}
+	rows := l.Numbers.Local(ly, then...)
+	for i := range rows {
+		rows[i] = withFormerFiles(rows[i], then[i], records[i].Row)
+	}
+	return slices.DeleteFunc(rows, func(row wire.Row) bool { return row == nil })
+}
+
 // Draw writes to a new GeoPackage two styled layers for each that has changes: its features before, and after.
 func Draw(ctx context.Context, l *ledger.Ledger, path string, set *Set, layers []*ledger.Layer) error {
 	var sheets []gpkg.Sheet
 	for _, ly := range layers {
-		for range Net(set, ly) {
+		for range Shown(l, set, ly) {
 			sheets = append(sheets, side(l, set, ly, false), side(l, set, ly, true))
 			break
 		}
@@ -144,9 +167,10 @@ func sideRows(l *ledger.Ledger, set *Set, ly *ledger.Layer, places []int, after 
 	return func(yield func([]wire.Row) bool) {
 		// A feature has the same number in both layers.
 		var fid int64
-		for batch := range Net(set, ly) {
+		for batch := range Shown(l, set, ly) {
 			var rows []wire.Row
-			for _, c := range Local(l, ly, batch) {
+			for _, local := range batch {
+				c := local.Change
 				fid++
 				row := c.Before
 				if after {
@@ -162,20 +186,6 @@ func sideRows(l *ledger.Ledger, set *Set, ly *ledger.Layer, places []int, after 
 			}
 		}
 	}
-}
-
-// Local returns changes with the numbers that this node's tables use.
-func Local(l *ledger.Ledger, ly *ledger.Layer, batch []Change) []Change {
-	var rows []wire.Row
-	for _, c := range batch {
-		rows = append(rows, c.Before, c.After)
-	}
-	rows = l.Numbers.Local(ly, rows...)
-	local := slices.Clone(batch)
-	for i := range local {
-		local[i].Before, local[i].After = rows[2*i], rows[2*i+1]
-	}
-	return local
 }
 
 // Reason says why a change does not go in, or is empty if it does.

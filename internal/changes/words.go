@@ -107,6 +107,9 @@ func (r Ruler) vertexWords(was, now []geom.Vertex) (parts []string) {
 	}
 	if more := len(now) - len(was); more > 0 {
 		parts = append(parts, vertices(more)+" added")
+		if d := r.outside(was, come); d > 0 {
+			parts = append(parts, "reaches "+r.length(d)+" further")
+		}
 	} else if more < 0 {
 		parts = append(parts, vertices(-more)+" removed")
 	}
@@ -114,6 +117,18 @@ func (r Ruler) vertexWords(was, now []geom.Vertex) (parts []string) {
 		parts = append(parts, "height or measure changed at "+vertices(n))
 	}
 	return parts
+}
+
+// outside returns how far some vertices lie beyond the extent of others.
+func (r Ruler) outside(extent, some []geom.Vertex) (most float64) {
+	low, high := extent[0], extent[0]
+	for _, v := range extent {
+		low.X, low.Y, high.X, high.Y = min(low.X, v.X), min(low.Y, v.Y), max(high.X, v.X), max(high.Y, v.Y)
+	}
+	for _, v := range some {
+		most = max(most, r.distance(v, geom.Vertex{X: min(max(v.X, low.X), high.X), Y: min(max(v.Y, low.Y), high.Y)}))
+	}
+	return most
 }
 
 func flat(v geom.Vertex) geom.Vertex { return geom.Vertex{X: v.X, Y: v.Y} }

@@ -11,7 +11,7 @@ import (
 func ChangeStyle(def *wire.Layer, field string, after bool) string {
 	type category struct{ value, label, colour string }
 	categories := []category{
-		{"update", "changed", "140,148,155"}, {"delete", "deleted", "213,94,0"}, {"conflict", "conflict", "140,148,155"},
+		{"update", "changed", "140,148,155"}, {"delete", "deleted", "213,94,0"}, {"conflict", "conflict", "136,34,85"},
 	}
 	if after {
 		categories = []category{

@@ -11,7 +11,10 @@ import (
 var (
 	// clockAtEnd matches a time of day after a date.
 	clockAtEnd = regexp.MustCompile(`(?i)^(.*?)(?:,? +(?:at +)?|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d:?\d*)?)$`)
-	yearLast   = regexp.MustCompile(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})$`)
+	// twelveHours and namedUTC match other ways to end a time.
+	twelveHours = regexp.MustCompile(`(?i)\b(1[0-2]|0?[1-9])(:\d\d(?::\d\d)?) ?([ap])\.?m\b\.?`)
+	namedUTC    = regexp.MustCompile(`(?i) ?(UTC|GMT)$`)
+	yearLast    = regexp.MustCompile(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})$`)
 	// ornament matches what people write in a date that has its month's name, and Go does not read.
 	ornament    = regexp.MustCompile(`(?i)(\d)(?:st|nd|rd|th)\b|[,.]|\bof\b`)
 	dateLayouts = []string{
@@ -23,7 +26,7 @@ var (
 // Period reads a date, with or without a time, and returns the first and the last second that it covers. Unless it names a
 // zone it is in that of now.
 func Period(text string, now time.Time) (start, end time.Time, err error) {
-	date, clock := strings.TrimSpace(text), ""
+	date, clock := plainClock(strings.TrimSpace(text)), ""
 	if m := clockAtEnd.FindStringSubmatch(date); m != nil {
 		date, clock = m[1], m[2]
 	}
@@ -52,8 +55,19 @@ func Period(text string, now time.Time) (start, end time.Time, err error) {
 	return start, start, nil
 }
 
+func plainClock(text string) string {
+	if m := twelveHours.FindStringSubmatch(text); m != nil {
+		hour, _ := strconv.Atoi(m[1])
+		if hour %= 12; strings.EqualFold(m[3], "p") {
+			hour += 12
+		}
+		text = strings.Replace(text, m[0], fmt.Sprintf("%02d%s", hour, m[2]), 1)
+	}
+	return namedUTC.ReplaceAllString(text, "Z")
+}
+
 func errNoDate(text string) error {
-	return fmt.Errorf("%q is no date; write one such as 2026-03-01 or 2026-03-01 14:30", text)
+	return fmt.Errorf("%q is no date; write one such as 2026-03-01, 2026-03-01 14:30 or 2026-03-01 14:30+02:00", text)
 }
 
 func readDay(text string, now time.Time) (time.Time, error) {

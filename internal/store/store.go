@@ -49,6 +49,14 @@ func Impatient(ctx context.Context) context.Context {
 // IsImpatient reports whether ctx is from [Impatient].
 func IsImpatient(ctx context.Context) bool { return ctx.Value(impatience{}) != nil }
 
+type rehearsal struct{}
+
+// Rehearsal returns a context for transactions that will be undone, and so must use up no number of a sequence.
+func Rehearsal(ctx context.Context) context.Context { return context.WithValue(ctx, rehearsal{}, true) }
+
+// IsRehearsal reports whether ctx is from [Rehearsal].
+func IsRehearsal(ctx context.Context) bool { return ctx.Value(rehearsal{}) != nil }
+
 // Level is how much a transaction may change.
 type Level int
 

@@ -51,7 +51,11 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 		return nil
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
 		const why = "its table was replaced, and compared by key that adds %d, changes %d and deletes %d rows; %s`"
-		return hold(ly, fmt.Sprintf(why, found.Inserted, found.Updated, found.Deleted, remedy))
+		text := fmt.Sprintf(why, found.Inserted, found.Updated, found.Deleted, remedy)
+		if found.Deleted > 0 {
+			text += ", or with --deletes to bring back only the deleted rows"
+		}
+		return hold(ly, text)
 	case found.Deleted > massDelete && 2*found.Deleted > had:
 		const why = "%d of its %d rows were deleted; %s --deletes` brings them back and keeps the other edits"
 		held := hold(ly, fmt.Sprintf(why, found.Deleted, had, remedy))

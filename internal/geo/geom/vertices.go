@@ -8,7 +8,7 @@ type Vertex struct{ X, Y, Z, M float64 }
 // Figure is a geometry taken apart.
 type Figure struct {
 	Shape
-	// Lines are its points, lines and rings in order. A closed one has its first vertex only once.
+	// Lines are its points, lines and rings in order. A ring has its first vertex only once.
 	Lines [][]Vertex
 }
 
@@ -46,7 +46,7 @@ func (d *dissector) points(r run) {
 			line = append(line, v)
 		}
 	}
-	if n := len(line); n > 1 && line[0] == line[n-1] {
+	if n := len(line); n > 1 && d.Type != LineString && d.Type != MultiLineString && line[0] == line[n-1] {
 		line = line[:n-1]
 	}
 	if line != nil {

@@ -25,7 +25,7 @@ type changesPage struct {
 	Revision *node.Revision
 	Layer    string
 	Shown    []shownChange
-	Held     []string
+	Caveats  []string
 	paging
 	// Drawing is the map's JSON, or empty if there is nothing to draw.
 	Drawing string
@@ -67,8 +67,8 @@ func (c *Console) changes(w http.ResponseWriter, r *http.Request) error {
 	}
 	first, total := formNumber(r, "from"), 0
 	first -= first % pageSize
-	held := func(layer string) { page.Held = append(page.Held, layer) }
-	err = find(r.Context(), node.DiffOptions{Layer: page.Layer, Held: held, Each: func(change node.Change) error {
+	caveat := func(text string) { page.Caveats = append(page.Caveats, text) }
+	err = find(r.Context(), node.DiffOptions{Layer: page.Layer, Caveat: caveat, Each: func(change node.Change) error {
 		mapped := drawing.Add(total, change)
 		if total >= first && total < first+pageSize {
 			page.Shown = append(page.Shown, show(change, total, mapped))
@@ -77,6 +77,9 @@ func (c *Console) changes(w http.ResponseWriter, r *http.Request) error {
 		total++
 		return nil
 	}})
+	if err != nil && page.Layer != "" && !errors.Is(err, store.ErrLocked) {
+		return requestError{status: http.StatusNotFound, error: err}
+	}
 	if err != nil {
 		return err
 	}
@@ -96,7 +99,7 @@ func (c *Console) changes(w http.ResponseWriter, r *http.Request) error {
 		}
 		page.Drawing = string(text)
 	}
-	v.title, v.version = page.Title, digest(v.version, total, page.Held)
+	v.title, v.version = page.Title, digest(v.version, total, page.Caveats)
 	return render(c, w, r, http.StatusOK, v, page)
 }
 
@@ -118,7 +121,7 @@ func (c *Console) ofRevision(ctx context.Context, page *changesPage, number uint
 	if len(log) == 0 || log[0].Number != number {
 		return nil, fmt.Errorf("revision %d is not in the history that is kept here", number)
 	}
-	page.Title, page.Nothing = fmt.Sprint("Revision ", number), "This revision changed no feature."
+	page.Title, page.Nothing = fmt.Sprint("Revision ", number), "This revision edited no feature."
 	page.Revision = &log[0]
 	return func(ctx context.Context, opts node.DiffOptions) error {
 		return c.node.History().Between(ctx, fmt.Sprint(number-1), fmt.Sprint(number), opts)

@@ -14,7 +14,7 @@ type homePage struct {
 	node.Status
 	Standing standing
 	Waiting  []waiting
-	Held     []string
+	Caveats  []string
 	// Choices counts the conflicts resolved here that central has not confirmed.
 	Choices  int64
 	Arrivals []peers.Arrival
@@ -35,8 +35,8 @@ func (c *Console) home(w http.ResponseWriter, r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	held := func(layer string) { page.Held = append(page.Held, layer) }
-	if err := c.node.History().Waiting(r.Context(), node.DiffOptions{Each: page.count, Held: held}); err != nil {
+	caveat := func(text string) { page.Caveats = append(page.Caveats, text) }
+	if err := c.node.History().Waiting(r.Context(), node.DiffOptions{Each: page.count, Caveat: caveat}); err != nil {
 		return err
 	}
 	err = c.dir.Do(r.Context(), store.Read, func(db *replica.DB) error {

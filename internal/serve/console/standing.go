@@ -69,7 +69,8 @@ func (c *Console) errorCard(text string) card {
 
 func (c *Console) problemCard(p node.Problem) card {
 	result := card{Kind: p.Kind, Subject: p.Subject, Text: c.withFolder(p.Text)}
-	forDeletes := slices.ContainsFunc(p.Remedies, func(command []string) bool { return slices.Contains(command, "--deletes") })
+	// A layer that is held for deleted rows alone offers nothing that would undo its other edits.
+	forDeletes := len(p.Remedies) == 2 && slices.Contains(p.Remedies[0], "--deletes")
 	for _, command := range p.Remedies {
 		result.Text = withoutCommands(p.Text)
 		result.Remedies = append(result.Remedies, c.remedyFor(command, p.Subject, forDeletes))
@@ -106,6 +107,9 @@ func (c *Console) remedyFor(command []string, layer string, forDeletes bool) rem
 		return remedy{Label: "I have seen to what was lost", apply: c.node.AcknowledgeRestore}
 	case command[1] == "discard" && forDeletes:
 		return remedy{Label: "Bring them back", apply: onLayer(c.node.DiscardDeletes)}
+	case slices.Contains(command, "--deletes"):
+		question := fmt.Sprintf("Bring back the deleted features of %s, and send its other changes to everyone?", layer)
+		return remedy{Label: "Bring back only the deleted ones", Question: question, apply: onLayer(c.node.DiscardDeletes)}
 	case command[1] == "discard":
 		question := fmt.Sprintf("This undoes all that was changed in %s since the last sync. A copy is saved first. Go on?", layer)
 		return remedy{Label: "Put the synced rows back", Question: question, apply: onLayer(c.node.DiscardLayer)}

@@ -35,7 +35,7 @@ type syncState struct {
 	Done    int64  `json:"done"`
 	Total   int64  `json:"total"`
 	// The fields below say how the last sync ended.
-	Sent, Received int64 `json:"-"`
+	Sent, Received bool `json:"-"`
 	// Failed says that something went wrong, which the node's status then tells of.
 	Failed bool `json:"-"`
 	// beat is the pulse after it.
@@ -75,15 +75,12 @@ func (s *syncer) run(remote, note string) syncState {
 	visit, err := satchel.SyncAll(progress.With(s.ctx, s), n, []string{remote}, node.BoxOptions{}, satchel.SyncOptions{Note: note})
 	end := syncState{Remote: remote, Failed: cmp.Or(err, n.Close()) != nil}
 	for _, r := range visit.Imported {
-		end.Received += r.Loaded + r.Inserted + r.Updated + r.Deleted + r.Removed
+		end.Received = end.Received || r.Outcome == importer.Applied
 		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
 			end.Failed = true
 		}
 	}
-	// Each bundle repeats the rows of the one before, so their counts are not added up.
-	for _, r := range visit.Exported {
-		end.Sent = max(end.Sent, r.Rows)
-	}
+	end.Sent = visit.Exported != nil
 	return end
 }
 

@@ -190,6 +190,12 @@ func (t *tx) Defaults(l *wire.Layer, column int, times []time.Time) (values []wi
 	case c.sequence != "":
 		value = "nextval(" + quote(c.sequence) + ")"
 	}
+	if c.sequence != "" {
+		// Another role's sequence is drawn from all the same, since the row needs its value.
+		if _, err := t.mayMove(c.sequence); err != nil {
+			return nil, err
+		}
+	}
 	query := "SELECT " + c.selected("("+value+")::"+c.base) +
 		" FROM unnest($1) WITH ORDINALITY AS edits(satchel_time, satchel_place) ORDER BY satchel_place"
 	var buffer []byte

@@ -135,7 +135,22 @@ func (t *tx) Advance(l *wire.Layer, next int64) (int64, error) {
 	return t.advance(tb, tb.synced[l.Key[0]], next)
 }
 
-// advance sets a sequence only to move it forward. No rollback undoes that, which does no harm.
+// mayMove reports whether a sequence may be moved. In a rehearsal that needs its owner's rights: a sequence that has been
+// altered is a new one until the commit, so a rollback undoes what is drawn from it.
+func (s *session) mayMove(sequence string) (bool, error) {
+	if !store.IsRehearsal(s.ctx) {
+		return true, nil
+	}
+	var step int64
+	owned, err := s.scanRow(`SELECT seqincrement FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
+		WHERE seqrelid = $1::regclass AND pg_has_role(c.relowner, 'USAGE')`, []param{text(sequence)}, orZero(&step))
+	if owned && err == nil {
+		_, err = s.exec(fmt.Sprintf("ALTER SEQUENCE %s INCREMENT BY %d", sequence, step))
+	}
+	return owned, err
+}
+
+// advance sets a sequence only to move it forward. No rollback undoes that, which leaves a gap and does no other harm.
 func (t *tx) advance(tb *table, c *column, next int64) (int64, error) {
 	counter := "0"
 	if c.sequence != "" {
@@ -151,7 +166,11 @@ func (t *tx) advance(tb *table, c *column, next int64) (int64, error) {
 	}
 	highest, _ := strconv.ParseInt(top, 10, 64)
 	last := max(next-1, highest, counted)
-	if c.sequence != "" && last > counted {
+	if c.sequence == "" || last <= counted {
+		return store.After(last), nil
+	}
+	may, err := t.mayMove(c.sequence)
+	if may && err == nil {
 		_, err = t.exec(`SELECT setval(seqrelid, least($2, seqmax)) FROM pg_sequence WHERE seqrelid = $1::regclass AND seqincrement > 0
 			AND $2 > coalesce(pg_sequence_last_value(seqrelid), 0)`, text(c.sequence), number(last))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -41,7 +42,7 @@ func TestTheFrontPageFollowsADaysWork(t *testing.T) {
 		b.headline(n.a, "1 edit to send")
 		b.press("damage" + kb.Enter)
 		b.click("button[value=stick]")
-		b.shows(".notice.good", "1 edit went out")
+		b.shows(".notice.good", "a bundle went out")
 		n.a.exec("UPDATE t SET name = 'y' WHERE fid = 1")
 		b.lacks(".notice.good")
 		n.a.send()
@@ -85,13 +86,13 @@ func TestAHeldLayerIsReleasedOnThePage(t *testing.T) {
 
 		n.a.overwrite("fid > 1")
 		b = browse(t, n.a.console())
-		b.shows(".held", "replaced")
+		contains(t, b.shows(".held", "replaced"), "Bring back only the deleted ones", "Put the synced rows back")
 		b.click(".held button:last-child")
 		b.headline(n.a, "1 edit to send")
 		n.a.exchange()
 		n.a.exec("ALTER TABLE t DROP COLUMN n")
 		b.shows(".held", "gone or renamed")
-		b.shows("#waiting", "held back, and not counted")
+		b.shows("#waiting", "latest edits are not listed")
 		n.a.exits(0, "layer t is held", "diff")
 		b.click(".held button")
 		b.headline(n.a, "Central has all your edits")
@@ -125,6 +126,8 @@ func TestADamagedBundleIsShownUntilItIsMadeUpFor(t *testing.T) {
 		b.click(".problem .primary")
 		b.headline(n.a, "Central has all your edits")
 
+		old := n.a.send()
+		n.c.receive(old, importer.Applied)
 		n.a.exec("UPDATE t SET name = 'a' WHERE fid = 1")
 		n.stick = t.TempDir()
 		spoil(n.a.send())
@@ -137,6 +140,7 @@ func TestADamagedBundleIsShownUntilItIsMadeUpFor(t *testing.T) {
 		must(t, os.Mkdir(n.stick, 0o700))
 		n.b.satchel("sync", url)
 		n.c.satchel("sync")
+		n.c.receive(old, importer.Repeat)
 		b.open("")
 		b.shows(".problem", "A bundle came damaged")
 		n.a.satchel("sync", url)
@@ -266,7 +270,7 @@ func TestAValueIsCorrectedWhileResolving(t *testing.T) {
 		b.click("[name=set2]")
 		b.press("ninety" + kb.Enter)
 		b.click("button[value=unit]")
-		b.shows("#refusal", "write a whole number")
+		b.shows("#refusal", "write a whole number, up to ")
 		equal(t, "what was typed", b.wait("[name=set2]", "e.value", ""), "ninety")
 		b.click("[name=set2]")
 		b.press(kb.End + strings.Repeat(kb.Backspace, 6) + "90")

@@ -76,8 +76,76 @@ func TestDiffOfABundleSaysWhatItWouldDoAndChangesNothing(t *testing.T) {
 		before := fmt.Sprint(n.c.log(node.LogFilter{Limit: 1}, 1)[0].Number)
 		n.a.push()
 		sameLines(t, "what the import did", n.c.diff("--from", before), []string{want[0], want[2]})
+		n.a.pull()
+		n.a.resolve(node.KeepCentral(), n.a.conflicts(1)...)
+		must(t, n.a.History().Note(t.Context(), "theirs is right"))
+		contains(t, n.c.exits(0, "", "diff", n.c.keep(n.a.send())).stderr, "notes: theirs is right", "conflict of t 1 (kept: central)")
 		contains(t, n.c.satchel("revert", "--unit", "a", "--since", before, "--dry-run"), "t 2: changed\n  name: a -> two")
 	})
+}
+
+func TestADiffUsesUpNoNumbers(t *testing.T) {
+	s := points().dense()
+	s.tables[0].columns += ", ticket serial"
+	n := postgresNetwork(t, s)
+	n.b.sendEach("INSERT INTO t (name) VALUES ('b')")
+	n.a.exec("INSERT INTO t (name) VALUES ('a')")
+	p := n.a.send()
+	const drawn = "SELECT last_value FROM pg_sequences WHERE schemaname = 'public' ORDER BY sequencename"
+	before := n.c.query(drawn)
+	for range 2 {
+		contains(t, n.c.satchel("diff", n.c.keep(p)), "t 5: added")
+	}
+	n.c.expect(drawn, before...)
+	n.c.receive(p, importer.Applied)
+	n.c.expect("SELECT fid FROM t WHERE name = 'a'", "5")
+}
+
+func TestACorrectedNumberMustFitItsColumn(t *testing.T) {
+	n := geoPackages(t, setup{tables: []table{{"t", "fid {serial}, n MEDIUMINT", ""}}, seed: "INSERT INTO t (n) VALUES (1)"})
+	n.a.sendEach("UPDATE t SET n = 2")
+	n.b.sendEach("UPDATE t SET n = 3")
+	n.c.exits(1, "up to 2147483647", "conflicts", "resolve", "--all", "--set", "n=99999999999")
+}
+
+func TestDiffKeepsAFoldersBundlesApart(t *testing.T) {
+	n := geoPackages(t, points())
+	for _, s := range []*site{n.a, n.b} {
+		s.exec("UPDATE t SET n = 10 WHERE fid = 1")
+		s.satchel("export", n.stick)
+	}
+	contains(t, n.c.satchel("diff", n.stick), "from a:\nt 1: changed\n  n: 1 -> 10\n1 row changed\n",
+		"from b:\nt 1: changed\n  n: 1 -> 10\n1 row changed\n")
+	n.c.exits(1, "only one bundle", "diff", n.stick, "--gpkg", "both.gpkg")
+	equal(t, "whether a file was left", n.c.has("both.gpkg"), false)
+}
+
+func TestALayerThatWasAddedAgainKeepsItsEarlierHistory(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.sendEach("DELETE FROM t WHERE fid = 2")
+	n.c.satchel("layer", "remove", "t")
+	n.c.satchel("layer", "add", "t")
+	r := n.c.exits(0, "layer t was removed from sync", "diff", "--from", "1", "--layer", "t")
+	contains(t, r.stdout+r.stderr, "t 2: deleted", "the rows that it began with are not listed")
+	contains(t, n.c.satchel("log", "t")+n.c.satchel("log", "t", "2"), "t: 1 row deleted", "name: two")
+}
+
+func TestADateDividesTheDirectEditsOfOneRevision(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := postgresNetwork(t, s)
+	// No run comes between two saves that are days apart.
+	n.c.exec("UPDATE t SET name = 'first' WHERE fid = 1; UPDATE satchel_sync.notes SET at = at + 86400000")
+	n.c.exec("UPDATE t SET name = 'third' WHERE fid = 2; UPDATE satchel_sync.notes SET at = at + 3 * 86400000 WHERE n = 2")
+	second := time.Now().UTC().AddDate(0, 0, 2).Format(time.DateOnly)
+	file := gpkgFile(n.c.path("then.gpkg"))
+	n.c.satchel("snapshot", string(file), "--as-of", second)
+	sameLines(t, "the rows", mustQuery(t, file, "SELECT name FROM t"), []string{"first", "two", "three"})
+	sameLines(t, "the changes since", n.c.diff("--from", second), []string{"t update two>third"})
+	sameLines(t, "the changes until then", n.c.diff("--from", "1", "--to", second), []string{"t update one>first"})
+	n.c.exits(1, "in the future", "snapshot", "x.gpkg", "--as-of", "2999-01-01")
+	n.c.exits(2, "give --as-of", "snapshot", "x.gpkg", "--as-of", "")
+	n.c.exits(1, "name the earlier one first", "log", "--since", second, "--until", "today")
 }
 
 func TestDiffOfAnotherNetworksBundleGivesImportsReason(t *testing.T) {
@@ -134,6 +202,7 @@ func TestASnapshotHasTheRowsAndColumnsOfItsDay(t *testing.T) {
 			n.c.satchel("snapshot", string(file), "--as-of", c.asOf, "--layers", "t")
 			columns := mustQuery(t, file, "SELECT group_concat(name) FROM pragma_table_info('t') WHERE name != 'geom'")[0]
 			equal(t, "the rows as of "+c.asOf, strings.Join(mustQuery(t, file, "SELECT "+columns+" FROM t"), " "), c.rows)
+			contains(t, mustQuery(t, file, "SELECT description FROM gpkg_contents")[0], "As of revision")
 			lacks(t, strings.ToLower(contentOf(t, string(file))), "satchel")
 			contains(t, string(run(t, "ogrinfo", "-al", "-spat", "0", "0", "1.5", "1.5", string(file))), "POINT (1 1)", "Feature Count: 1")
 		}
