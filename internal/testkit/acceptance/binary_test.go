@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,9 @@ import (
 var buildDir string
 
 func TestMain(m *testing.M) {
+	// Each collection empties the pools of compressors, and little is live.
+	debug.SetGCPercent(800)
+	debug.SetMemoryLimit(1 << 30)
 	status := m.Run()
 	if buildDir != "" {
 		_ = os.RemoveAll(buildDir)

@@ -23,6 +23,12 @@ func (s *site) tick() {
 	}))
 }
 
+// limitHistory has central prune as a unit does, which by default it never would.
+func (s *site) limitHistory() {
+	s.t.Helper()
+	must(s.t, s.SetKeepDays(s.t.Context(), 90))
+}
+
 // live has a node see so many days pass, as cron would.
 func (s *site) live(days int) {
 	for day := 2; day <= days; day += 2 {
@@ -47,6 +53,7 @@ func TestAClockThatJumpsAheadErasesNoHistory(t *testing.T) {
 		n.a.exec("UPDATE t SET n = 10 WHERE fid = 1")
 		n.converge()
 		n.converge()
+		n.c.limitHistory()
 		before := n.c.revisions()
 		n.c.later(365)
 		n.c.sync()
@@ -58,6 +65,7 @@ func TestAClockThatJumpsAheadErasesNoHistory(t *testing.T) {
 
 func TestARevisionFromTheFutureDoesNotStopPruning(t *testing.T) {
 	portable(t, points(), func(t *testing.T, n *network) {
+		n.c.limitHistory()
 		n.c.later(3650)
 		n.a.later(3650)
 		n.a.exec("UPDATE t SET n = 10 WHERE fid = 1")
@@ -106,6 +114,7 @@ func TestAUnitThatOnlyReceivesKeepsGettingSmallBundles(t *testing.T) {
 	s := points()
 	s.seed += "; INSERT INTO t (name) SELECT 'bulk' FROM " + series(200)
 	portable(t, s, func(t *testing.T, n *network) {
+		n.c.limitHistory()
 		for day := 2; day <= 200; day += 2 {
 			n.c.later(day)
 			n.c.tick()

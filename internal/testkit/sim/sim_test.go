@@ -173,7 +173,7 @@ func TestCatchesBrokenMerge(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
 
 	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".",
-		"-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
+		"-vet=off", "-failfast", "-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
 	if err == nil || !regexp.MustCompile(`(?s)overwrote.*seed \d+ failed`).Match(out) {
 		t.Fatalf("the simulation did not catch the broken merge (%v):\n%s", err, out)
 	}

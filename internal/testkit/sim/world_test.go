@@ -135,6 +135,8 @@ func (w *world) found() {
 	n, err := node.Init(t.Context(), dir, place, node.InitOptions{AllowEdits: w.allowEdits})
 	must(t, err)
 	w.enrol(m, n, dir, place)
+	// With no limit, a wrong clock would have nothing to erase.
+	must(t, n.SetKeepDays(t.Context(), 90))
 	for range 36 {
 		w.editCentral()
 	}
