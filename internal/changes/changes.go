@@ -192,7 +192,8 @@ func Watched(l *ledger.Ledger, w *ledger.Watch) *Set {
 	for ly, items := range w.Before.All() {
 		l.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			c := Change{Versions: ledger.Versions{Before: it.Value, After: l.Base.Get(ly, it.ID).Standing()}}
+			before, after := withoutDropped(ly, it.Value), withoutDropped(ly, l.Base.Get(ly, it.ID).Standing())
+			c := Change{Versions: ledger.Versions{Before: before, After: after}}
 			c.Removed = c.After == nil && w.Departed.Contains(ly, it.ID)
 			set.Put(ly, it.ID, c)
 		}
@@ -206,6 +207,17 @@ func Watched(l *ledger.Ledger, w *ledger.Watch) *Set {
 		}
 	}
 	return set
+}
+
+// withoutDropped blanks the cells of dropped columns. A bundle can still bring values for those, and no table gets them.
+func withoutDropped(ly *ledger.Layer, row wire.Row) wire.Row {
+	row = slices.Clone(row)
+	for i := range min(len(row), len(ly.Columns)) {
+		if ly.Columns[i].Dropped {
+			row[i] = wire.Value{Kind: wire.Null}
+		}
+	}
+	return row
 }
 
 // Observer is shown what a dry run would do, within the transaction that is then undone.

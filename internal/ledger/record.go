@@ -48,9 +48,9 @@ func (r Record) InTable() wire.Row {
 	return r.Stored
 }
 
-// Standing returns the row, or what the table holds instead if it would not take that.
+// Standing returns the row, or what the table holds instead if that is another version.
 func (r Record) Standing() wire.Row {
-	if r.Fit == Behind {
+	if r.IsOtherVersion() {
 		return r.Stored
 	}
 	return r.Row

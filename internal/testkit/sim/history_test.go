@@ -32,14 +32,28 @@ func TestHistory(t *testing.T) {
 	runHistory(t, max(*seeds/9, 1), func(*world) engine { return geoPackage{} })
 }
 
+func TestRareStoriesOfDiff(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a bundle has values for a column that was dropped here": 12,
+		"an import replaces a row that was another version":      25,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runWithHistorian(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} })
+		})
+	}
+}
+
+func runWithHistorian(t *testing.T, seed uint64, total *tally, engines func(*world) engine) {
+	w := newWorld(t, seed, total, engines)
+	w.remote, w.past = false, map[wire.Position][]string{}
+	w.run()
+	w.checkSnapshots()
+}
+
 func runHistory(t *testing.T, n uint64, engines func(*world) engine) {
 	cases := []string{"snapshot", "foreseen at central", "foreseen at a unit", "foreseen conflict"}
-	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) {
-		w := newWorld(t, seed, total, engines)
-		w.remote, w.past = false, map[wire.Position][]string{}
-		w.run()
-		w.checkSnapshots()
-	})
+	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { runWithHistorian(t, seed, total, engines) })
 }
 
 // dumpAll returns every row, each after the columns that its table has.
