@@ -3,18 +3,9 @@ package node
 import (
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/spelling"
 )
-
-func counted[N int | int64](n N, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + thing
-}
 
 // trouble returns the headline for what a person has to see to, or "" if there is nothing.
 func (s Status) trouble() string {
@@ -30,17 +21,17 @@ func (s Status) trouble() string {
 	}
 	switch {
 	case kinds["held"] > 0:
-		return counted(kinds["held"], "layer") + " held back"
+		return spelling.Count(kinds["held"], "layer") + " held back"
 	case kinds["remote"] > 0:
 		return "The last sync failed"
 	case s.LastError != "":
 		return "A bundle could not be taken in"
 	case len(s.Problems) > 0:
-		return counted(len(s.Problems), "problem") + " to see to"
+		return spelling.Count(len(s.Problems), "problem") + " to see to"
 	case s.Conflicts > 0:
-		return counted(s.Conflicts, "conflict") + " to settle"
+		return spelling.Count(s.Conflicts, "conflict") + " to settle"
 	case quiet > 0:
-		return counted(quiet, "unit") + " out of touch or failing"
+		return spelling.Count(quiet, "unit") + " out of touch or failing"
 	}
 	return ""
 }
@@ -55,13 +46,13 @@ func (s Status) headline() string {
 	case !isUnit:
 		return "Nothing needs you"
 	case s.Unsent > 0:
-		return counted(s.Unsent, "edit") + " to send"
+		return spelling.Count(s.Unsent, "edit") + " to send"
 	case s.Saving:
 		return "Another program is saving"
 	case s.Unacknowledged > 0:
-		return counted(s.Unacknowledged, "edit") + " on the way"
+		return spelling.Count(s.Unacknowledged, "edit") + " on the way"
 	case s.Files != nil && s.Files.Waiting > 0:
-		return counted(s.Files.Waiting, "file") + " to deliver"
+		return spelling.Count(s.Files.Waiting, "file") + " to deliver"
 	}
 	return "Central has all your edits"
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -22,7 +23,7 @@ var templateFuncs = template.FuncMap{
 	"number":   humanize.Comma,
 	"wide":     func(n int) int64 { return int64(n) },
 	"add":      func(a, b int64) int64 { return a + b },
-	"count":    count,
+	"count":    spelling.Count[int64],
 	"join":     func(list []string) string { return strings.Join(list, ", ") },
 	"sentence": sentence,
 	"folder":   isFolder,
@@ -37,13 +38,6 @@ var templateFuncs = template.FuncMap{
 }
 
 func date(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04") }
-
-func count(n int64, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return humanize.Comma(n) + " " + thing
-}
 
 func ago(t time.Time) string {
 	switch age := time.Since(t); {

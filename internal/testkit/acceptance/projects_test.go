@@ -21,13 +21,7 @@ import (
 type mapper struct{ qgis }
 
 func withEachMapper(t *testing.T, test func(*testing.T, mapper)) {
-	t.Parallel()
-	for _, python := range qgisPythons(t) {
-		t.Run(filepath.Base(python), func(t *testing.T) {
-			t.Parallel()
-			test(t, mapper{startQGIS(t, python, "project.py")})
-		})
-	}
+	withEachQGIS(t, "project.py", func(t *testing.T, q qgis) { test(t, mapper{q}) })
 }
 
 // entry is a feature that is entered through its form.

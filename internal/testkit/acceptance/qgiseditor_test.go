@@ -56,18 +56,23 @@ func (q qgis) ask(question, answer any) {
 	}
 }
 
+// withEachQGIS runs a test with a script started in each version.
+func withEachQGIS(t *testing.T, script string, test func(*testing.T, qgis)) {
+	t.Parallel()
+	for _, python := range qgisPythons(t) {
+		t.Run(filepath.Base(python), func(t *testing.T) {
+			t.Parallel()
+			test(t, startQGIS(t, python, script))
+		})
+	}
+}
+
 // editor is a person at QGIS. testdata/editor.py says what it can do.
 type editor struct{ qgis }
 
 // inEachQGIS runs a test with an editor in each version.
 func inEachQGIS(t *testing.T, test func(*testing.T, editor)) {
-	t.Parallel()
-	for _, python := range qgisPythons(t) {
-		t.Run(filepath.Base(python), func(t *testing.T) {
-			t.Parallel()
-			test(t, editor{startQGIS(t, python, "editor.py")})
-		})
-	}
+	withEachQGIS(t, "editor.py", func(t *testing.T, q qgis) { test(t, editor{q}) })
 }
 
 // step is one thing that an editor does, and then saves.

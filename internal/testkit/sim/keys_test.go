@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/export"
-	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -126,15 +125,7 @@ func (w keyWorld) send(from, to *member) (box stick) {
 }
 
 func (w keyWorld) take(m *member, box stick) {
-	w.log(m.name, ": import")
-	results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
-	must(w.t, err)
-	for _, r := range results {
-		w.count(r)
-		if box.parcels[box.find(r.File)].damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
-			w.t.Fatalf("%s: %+v", m.name, r)
-		}
-	}
+	w.takeStrictly(m, box)
 	w.checkLinks(m)
 }
 

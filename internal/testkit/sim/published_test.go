@@ -13,7 +13,6 @@ import (
 
 	"github.com/satchel-sync/satchel"
 	"github.com/satchel-sync/satchel/export"
-	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -146,15 +145,7 @@ func (w library) send(from, to *member) (box stick) {
 
 // take imports, and demands that no unit has a file that is torn, or is not meant for it.
 func (w library) take(m *member, box stick) {
-	w.log(m.name, ": import")
-	results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
-	must(w.t, err)
-	for _, r := range results {
-		w.count(r)
-		if box.parcels[box.find(r.File)].damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
-			w.t.Fatalf("%s: %+v", m.name, r)
-		}
-	}
+	w.takeStrictly(m, box)
 	for name := range publishers {
 		content, err := os.ReadFile(filepath.Join(m.dir, name))
 		_, byHand := w.scribbled[m][string(content)]

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/export"
-	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -64,7 +63,7 @@ func (w askingWorld) found() {
 		n, err := node.Join(t.Context(), dir, opts.Invite, place, node.JoinOptions{})
 		must(t, err)
 		w.enrol(m, n, dir, place)
-		w.take(m, w.send(w.members[0], m))
+		w.takeStrictly(m, w.send(w.members[0], m))
 		w.asked[m] = map[string]int{}
 	}
 }
@@ -104,11 +103,11 @@ func (w askingWorld) run() {
 		case n < 11:
 			w.send(m, central)
 		case n < 14:
-			w.take(central, w.handful(central, min(len(central.inbox), 3)))
+			w.takeStrictly(central, w.handful(central, min(len(central.inbox), 3)))
 		case n < 18:
 			w.send(central, m)
 		case n < 22:
-			w.take(m, w.handful(m, 1))
+			w.takeStrictly(m, w.handful(m, 1))
 		case n < 23:
 			w.tally.add("area moved", 1)
 			must(w.t, central.node.SetUnit(w.t.Context(), m.name, node.UnitSettings{Area: w.area()}))
@@ -118,8 +117,8 @@ func (w askingWorld) run() {
 	}
 	for _, m := range w.members[1:] {
 		for range 4 {
-			w.take(central, w.send(m, central))
-			w.take(m, w.send(central, m))
+			w.takeStrictly(central, w.send(m, central))
+			w.takeStrictly(m, w.send(central, m))
 		}
 		w.checkAnswers(m)
 	}
@@ -155,18 +154,6 @@ func (w askingWorld) send(from, to *member) (box stick) {
 		}
 	}
 	return box
-}
-
-func (w askingWorld) take(m *member, box stick) {
-	w.log(m.name, ": import")
-	results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
-	must(w.t, err)
-	for _, r := range results {
-		w.count(r)
-		if box.parcels[box.find(r.File)].damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
-			w.t.Fatalf("%s: %+v", m.name, r)
-		}
-	}
 }
 
 // backUpOrRestore puts back a copy of a unit's file. That loses the queries since, and asks again those that were waiting.

@@ -342,6 +342,19 @@ func (w *world) note(m *member, box stick, results []importer.Result) {
 	}
 }
 
+// takeStrictly imports a box, of which just the damaged bundles may be refused, and none postponed.
+func (w *world) takeStrictly(m *member, box stick) {
+	w.log(m.name, ": import")
+	results, err := importer.Run(w.t.Context(), m.node, &box, importer.Options{})
+	must(w.t, err)
+	for _, r := range results {
+		w.count(r)
+		if box.parcels[box.find(r.File)].damaged != (r.Outcome == importer.Refused) || r.Outcome == importer.Postponed {
+			w.t.Fatalf("%s: %+v", m.name, r)
+		}
+	}
+}
+
 func (w *world) count(r importer.Result) {
 	w.log(fmt.Sprintf("  %+v", r))
 	w.tally.add("removed", int(r.Removed))
