@@ -144,13 +144,11 @@ func (h History) Between(ctx context.Context, from, to string, opts DiffOptions)
 			return changes.Between(db.Ledger, first, last, layers)
 		})
 	}
-	if isNumber(to) {
+	if changes.IsRevision(to) {
 		return h.node.dir().Do(ctx, store.Read, report)
 	}
 	return h.node.preview(ctx, report)
 }
-
-func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // Arrived reports what one of a unit's last answers changed, as far as that is kept. The latest has the highest number.
 func (h History) Arrived(ctx context.Context, number uint64, opts DiffOptions) error {

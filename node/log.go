@@ -248,7 +248,8 @@ func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	var inserted []wire.Row
 	for _, e := range entries {
 		counts.Add(e.Op(), 1)
-		if ly.Numbered && e.Op() == wire.Insert {
+		// A row that comes back after a delete has had its number since it was first added.
+		if ly.Numbered && e.Op() == wire.Insert && e.Prev == 0 {
 			inserted = append(inserted, ly.KeyOf(e.After))
 		}
 	}

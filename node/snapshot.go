@@ -51,7 +51,7 @@ func (h History) Snapshot(ctx context.Context, path string, opts SnapshotOptions
 		return s, errors.New("a unit keeps only the history of its own edits; ask central for the layers as they were, " +
 			"or leave out --as-of")
 	}
-	if !isNumber(opts.AsOf) {
+	if !changes.IsRevision(opts.AsOf) {
 		err = h.node.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 			_, err := orders.Seal(db)
 			return err

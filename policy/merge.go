@@ -159,8 +159,7 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 // converted reports whether present is the same number as old, and differs only
 // because the column's type was changed between number and text.
 func converted(c *bundle.Column, present, old bundle.Value) bool {
-	number := bundle.Column{Type: bundle.TypeDecimal}
-	return c.Declared != "" && present.Kind != old.Kind && old.Kind != wire.Digest && number.Same(present, old)
+	return c.Declared != "" && present.Kind != old.Kind && old.Kind != wire.Digest && wire.SameNumber(present, old)
 }
 
 // earlier reports whether stamp a comes before stamp b. It orders times and numbers,

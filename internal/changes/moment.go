@@ -108,12 +108,18 @@ func errNotKept(l *ledger.Ledger) error {
 	return fmt.Errorf("the history here goes back only to %s, revision %d; choose that or later", since, first.Seq)
 }
 
+// IsRevision reports whether a text can only mean a revision. Eight digits may be a date.
+func IsRevision(text string) bool {
+	text = strings.TrimSpace(text)
+	_, err := strconv.ParseUint(text, 10, 64)
+	return err == nil && len(text) != len("20060102")
+}
+
 // Find returns the moment that a person has named by a revision's number, or by a date. The start of a history that is
 // whole is revision 0.
 func Find(l *ledger.Ledger, text string, edge Edge) (Moment, error) {
-	// Eight digits are a date.
 	text = strings.TrimSpace(text)
-	if seq, err := strconv.ParseUint(text, 10, 64); err == nil && (len(text) != 8 || seq <= l.Meta.Head.Seq) {
+	if seq, err := strconv.ParseUint(text, 10, 64); IsRevision(text) || err == nil && seq <= l.Meta.Head.Seq {
 		switch {
 		case seq > l.Meta.Head.Seq:
 			return Moment{}, fmt.Errorf("there is no revision %d; the last here is %d", seq, l.Meta.Head.Seq)

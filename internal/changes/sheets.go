@@ -91,7 +91,7 @@ func Snapshot(ctx context.Context, l *ledger.Ledger, path string, at Moment, def
 func rowsAt(l *ledger.Ledger, at Moment, ly *ledger.Layer, ids []string, records []ledger.Record) []wire.Row {
 	then := at.rows(l, ly, ids, records)
 	for i, r := range records {
-		// What a table has made of a value, as when its column got another type, is known only for the present.
+		// A value that an editor has rounded is in the table until the next import writes it back.
 		if at.Seq == l.Meta.Head.Seq && r.Fit == ledger.Altered {
 			then[i] = r.Stored
 		}

@@ -108,6 +108,8 @@ type Status struct {
 	// Rescan says only that the notes may miss rows. The next seal compares every row, but still uses the notes to
 	// tell a new row from the one that had its number.
 	Rescan bool `msgpack:"Rescan"`
+	// Retyped names, at central, the columns that have got another type since the last seal.
+	Retyped []string `msgpack:"Retyped,omitempty"`
 
 	// UpstreamRows counts central's rows as this unit knows them, that is, without its unacknowledged edits.
 	UpstreamRows int64 `msgpack:"UpstreamRows"`

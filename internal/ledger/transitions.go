@@ -139,6 +139,9 @@ func (s *Status) Reshaped(rescan bool) {
 	s.Rescan = s.Rescan || rescan
 }
 
+// NoteRetyped names a column of central's whose values a new type may have cut short. The next seal takes those as edits.
+func (s *Status) NoteRetyped(column string) { s.Retyped = including(s.Retyped, column) }
+
 // AcceptTypes records the types that the table's columns are declared with. With nil, the next seal accepts any.
 func (s *Status) AcceptTypes(declared []string) { s.Declared = declared }
 
@@ -149,6 +152,7 @@ func (s *Status) DistrustNotes() { s.Recheck = true }
 func (s *Status) Compared() {
 	s.Recheck = false
 	s.Rescan = false
+	s.Retyped = nil
 }
 
 // NoteAltered names a column that this node's own triggers change during an import.

@@ -116,7 +116,10 @@ func (s *scan) diff(ly *ledger.Layer, seen, now wire.Row) wire.Row {
 	patch := ly.Diff(seen, now)
 	for i, v := range patch {
 		switch {
-		case v.Kind != wire.Unset && ly.Table.Holds(&ly.Columns[i], ledger.Plain(seen[i]), v):
+		case v.Kind == wire.Unset:
+		case slices.Contains(s.retyped[ly], ly.Columns[i].Name) && !wire.SameNumber(seen[i], v):
+			// The new type has cut the value short for good, and history and the units must have that.
+		case ly.Table.Holds(&ly.Columns[i], ledger.Plain(seen[i]), v):
 			patch[i] = wire.Value{}
 			if s.mode == asEdits && seen[i].Kind != wire.Geometry {
 				ly.NoteRounded(ly.Columns[i].Name)

@@ -37,6 +37,8 @@ type scan struct {
 	found *ledger.Set[finding]
 	// born holds the birth id of each new row of a numbered layer.
 	born *ledger.Set[ledger.Birth]
+	// retyped holds each layer's [ledger.Status.Retyped], as it was before the scan.
+	retyped map[*ledger.Layer][]string
 	// needsMend says that some row in the tables must be overwritten with its base row.
 	needsMend bool
 	// aside holds the edits that are to become conflicts, by the code of their cause.
@@ -132,6 +134,7 @@ func (ts *Tables) newScan(mode scanMode) *scan {
 		withheld:     ledger.NewSet(ts.Layers, withholdingCodec),
 		usedDoubted:  ts.Layers.NewMarks(),
 
+		retyped:    map[*ledger.Layer][]string{},
 		runs:       map[*ledger.Layer]runs{},
 		aside:      map[string]*ledger.Set[ledger.Versions]{},
 		heldBack:   map[*ledger.Layer]bool{},
@@ -160,6 +163,7 @@ func (s *scan) gather(ly *ledger.Layer, all bool) error {
 	}
 	// What the triggers noted while they were out of step says nothing of identity.
 	trusted := s.mode == asEdits && !ly.Recheck && ly.Table.Capture != store.Gone
+	s.retyped[ly] = ly.Retyped
 	ly.Compared()
 	return s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
 		keys := make([]wire.Row, len(notes))

@@ -34,6 +34,11 @@ func (ts *Tables) alter(ly *ledger.Layer, sealed bool) error {
 		}
 		ly.Reshaped(plan.rescan)
 		ly.AcceptTypes(nil)
+		for _, c := range plan.changes {
+			if c.Retyped && c.New != nil && ts.IsCentral() {
+				ly.NoteRetyped(c.New.Name)
+			}
+		}
 		switch {
 		case plan.rescan:
 			return nil

@@ -28,6 +28,12 @@ func (c *Column) Same(a, b Value) bool {
 	return c.canonical(a) == c.canonical(b)
 }
 
+// SameNumber reports whether two values are equal, if a number and its digits as text count as that.
+func SameNumber(a, b Value) bool {
+	number := Column{Type: TypeDecimal}
+	return number.Same(a, b)
+}
+
 // canonical is the spelling of v that is compared and hashed. Values are stored
 // and sent as their authors spelt them.
 func (c *Column) canonical(v Value) Value {

@@ -298,3 +298,52 @@ func measureHistory(b *testing.B, central engine, rows int) {
 	sameLines(b, "its rows", mustQuery(b, gpkgFile(n.c.path("then.gpkg")), "SELECT count(*) FROM t WHERE name LIKE 'tree%'"),
 		[]string{fmt.Sprint(rows)})
 }
+
+func TestASnapshotHasTheValuesThatANewTypeCutShort(t *testing.T) {
+	n := postgresNetwork(t, madeBy(t, `CREATE TABLE t (fid serial PRIMARY KEY, seen timestamptz);
+		INSERT INTO t (seen) VALUES ('2026-03-01 14:30Z')`))
+	revision := func() string {
+		log, err := n.c.Log(t.Context(), node.LogFilter{Limit: 1})
+		must(t, err)
+		return fmt.Sprint(log[0].Number)
+	}
+	before := revision()
+	n.c.exec("ALTER TABLE t ALTER COLUMN seen TYPE date")
+	n.c.setLayer(node.LayerSettings{}, "made seen date")
+	after := revision()
+	n.converge()
+	n.a.sendEach("UPDATE t SET seen = '2026-04-02'")
+	for asOf, want := range map[string]string{before: "2026-03-01T14:30:00.000Z", after: "2026-03-01", revision(): "2026-04-02"} {
+		file := gpkgFile(n.c.path(asOf + ".gpkg"))
+		n.c.satchel("snapshot", string(file), "--as-of", asOf)
+		sameLines(t, "the value in revision "+asOf, mustQuery(t, file, "SELECT seen || '' FROM t"), []string{want})
+	}
+}
+
+func TestADateOfEightDigitsTakesInUnsealedEdits(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := geoPackages(t, s)
+	today := time.Now().UTC().Format("20060102")
+	n.c.exec("UPDATE t SET name = 'uno' WHERE fid = 1")
+	sameLines(t, "the changes", n.c.diff("--from", "1", "--to", today), []string{"t update one>uno"})
+	file := gpkgFile(n.c.path("today.gpkg"))
+	n.c.satchel("snapshot", string(file), "--as-of", today)
+	sameLines(t, "the name", mustQuery(t, file, "SELECT name FROM t WHERE fid = 1"), []string{"uno"})
+}
+
+func TestARowThatComesBackIsNotRenumberedAgain(t *testing.T) {
+	n := geoPackages(t, points().dense())
+	n.a.exec("INSERT INTO t (name) VALUES ('a')")
+	n.b.exec("INSERT INTO t (name) VALUES ('b')")
+	n.converge()
+	n.a.sendEach("DELETE FROM t WHERE fid = 5")
+	n.a.sendEach("INSERT INTO t (fid, name) VALUES (5, 'b')")
+	log, err := n.c.Log(t.Context(), node.LogFilter{Layer: "t", Key: "5"})
+	must(t, err)
+	var renumbered []int64
+	for _, r := range log {
+		renumbered = append(renumbered, r.Layers[0].Renumbered)
+	}
+	equal(t, "the renumberings, newest first", fmt.Sprint(renumbered), "[0 0 1]")
+}
