@@ -215,7 +215,7 @@ func (cat catalog) foreignKeys(tb *table) (keys []store.ForeignKey, err error) {
 		return nil, err
 	}
 	// The columns that PostgreSQL 18 has added are read by way of JSON, so that older servers take the query too.
-	const query = `SELECT pair.n, ` + listedSQL + `, own.attname, their.attname, k.confdeltype, k.confupdtype,
+	const query = planOnce + `SELECT pair.n, ` + listedSQL + `, own.attname, their.attname, k.confdeltype, k.confupdtype,
 			to_jsonb(k)->>'conenforced' IS DISTINCT FROM 'false'
 		FROM pg_constraint k JOIN pg_class c ON c.oid = k.confrelid JOIN pg_namespace n ON n.oid = c.relnamespace,
 			unnest(k.conkey, k.confkey) WITH ORDINALITY AS pair(own, their, n), pg_attribute own, pg_attribute their

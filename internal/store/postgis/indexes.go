@@ -21,7 +21,7 @@ type index struct {
 
 // indexes returns a table's valid indexes, with the primary key's first.
 func (cat catalog) indexes(tb *table) (list []index, err error) {
-	const query = `SELECT x.indisprimary, x.indisunique OR x.indisexclusion,
+	const query = planOnce + `SELECT x.indisprimary, x.indisunique OR x.indisexclusion,
 			x.indexprs IS NOT NULL OR x.indpred IS NOT NULL OR x.indisexclusion,
 			c.relname, m.amname, array_to_string((x.indkey::int2[])[0:x.indnkeyatts - 1], ' '), pg_get_indexdef(x.indexrelid),
 			k.conname, pg_get_constraintdef(k.oid)

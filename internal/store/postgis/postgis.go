@@ -1,5 +1,5 @@
 // Package postgis is the store for PostgreSQL 14 and later, with or without
-// PostGIS. It keeps nothing in the session, so it works behind a pooler.
+// PostGIS. It relies on nothing in the session, so it works behind a pooler.
 package postgis
 
 import (
@@ -57,6 +57,8 @@ type Store struct {
 	name   string
 	config *pgconn.Config
 	conn   *pgconn.PgConn
+	// prepared names the statements that the connection has prepared, by their SQL. It is nil behind a pooler.
+	prepared map[string]string
 	// busy lists the tables that a write has failed to lock, the latest first.
 	busy []string
 	// listed is the layers' tables as the last transaction found them, which spares the next a query.
@@ -80,6 +82,12 @@ func (s *Store) connect(ctx context.Context) (err error) {
 	s.conn, err = pgconn.ConnectConfig(ctx, s.config)
 	if err != nil {
 		return fmt.Errorf("cannot reach %s: %w; check the address, the role and its password", s.name, err)
+	}
+	// A pooler greets a client with a process id of its own making.
+	s.prepared = nil
+	found, err := s.conn.Exec(ctx, fmt.Sprint("SELECT WHERE pg_catalog.pg_backend_pid() = ", s.conn.PID())).ReadAll()
+	if err == nil && found[0].CommandTag.RowsAffected() == 1 {
+		s.prepared = map[string]string{}
 	}
 	return nil
 }

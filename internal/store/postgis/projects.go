@@ -10,7 +10,7 @@ import (
 
 // Projects implements [store.Tx]. QGIS makes a table of them in any schema, and keeps the time of the last save in metadata.
 func (t *tx) Projects() (projects []store.Project, err error) {
-	const query = `SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	const query = planOnce + `SELECT n.nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relname = 'qgis_projects' AND c.relkind = 'r'
 		AND has_schema_privilege(c.relnamespace, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
 		AND 3 = (SELECT count(*) FROM pg_attribute WHERE attrelid = c.oid

@@ -3,6 +3,7 @@ package postgis
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -37,8 +38,12 @@ const (
 	indexCorrupted      = "XX002"
 )
 
-// session runs the statements of one transaction. Each is unnamed, so that it works behind a pooler, and
-// takes one round trip. That is why it uses pgconn: a [pgx.Conn] would first ask the server to describe it.
+// planOnce starts a query of the catalogue that every transaction makes, and that costs more to plan than to run. A query of
+// the state or of a layer must not have it, since a plan for an empty table would outlast a bulk load.
+const planOnce = "/* planned once */ "
+
+// session runs the statements of one transaction. Behind a pooler each is unnamed, and takes one round trip. That is why
+// it uses pgconn: a [pgx.Conn] would first ask the server to describe it.
 type session struct {
 	ctx  context.Context
 	conn *pgconn.PgConn
@@ -46,6 +51,8 @@ type session struct {
 	contended error
 	cursors   int
 	types     *pgtype.Map
+	// prepared is the store's.
+	prepared map[string]string
 }
 
 // code returns the SQLSTATE of an error from the server, or "".
@@ -112,7 +119,17 @@ func (s *session) start(sql string, params []param, formats []int16) (*pgconn.Re
 		values[i] = value
 		oids[i] = p.oid
 	}
-	return s.conn.ExecParams(s.ctx, sql, values, oids, binaryFormat, formats), nil
+	if s.prepared == nil || !strings.HasPrefix(sql, planOnce) {
+		return s.conn.ExecParams(s.ctx, sql, values, oids, binaryFormat, formats), nil
+	}
+	if s.prepared[sql] == "" {
+		name := fmt.Sprint("satchel_", len(s.prepared))
+		if _, err := s.conn.Prepare(s.ctx, name, sql, oids); err != nil {
+			return nil, s.watch(err)
+		}
+		s.prepared[sql] = name
+	}
+	return s.conn.ExecPrepared(s.ctx, s.prepared[sql], values, binaryFormat, formats), nil
 }
 
 // each runs one statement, and returns how many rows it affected. The row that fn gets lasts only for

@@ -150,7 +150,7 @@ const unfitSQL = `CASE
 
 // inspect reads a table and its columns. Its error is [store.ErrNoTable] if there is none at p.
 func (cat catalog) inspect(p place) (*table, error) {
-	const query = `SELECT c.oid::bigint, c.relkind = 'p', c.relkind IN ('v', 'm'),
+	const query = planOnce + `SELECT c.oid::bigint, c.relkind = 'p', c.relkind IN ('v', 'm'),
 			c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhparent, inhrelid)),
 			obj_description(c.oid, 'pg_class'), ` + unfitSQL + `
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -188,7 +188,7 @@ func (cat catalog) inspect(p place) (*table, error) {
 }
 
 // columnsSQL describes the columns of the table $1. b is the type that is left when all domains are taken off.
-const columnsSQL = `SELECT
+const columnsSQL = planOnce + `SELECT
 	a.attnum, a.attname, format_type(a.atttypid, a.atttypmod), format('%s.%I', b.typnamespace::regnamespace, b.typname),
 	a.atttypid::bigint, b.typname, b.modifier,
 	b.required OR a.attnotnull AND NOT EXISTS (SELECT FROM pg_constraint k

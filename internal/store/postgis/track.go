@@ -93,7 +93,7 @@ func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
 
 // rulesSQL returns a hash that changes with any row of the catalogue from which the table $1 is described, since such a
 // row then has the id of another transaction.
-const rulesSQL = `WITH functions AS (SELECT g.xmin AS own, f.xmin FROM pg_trigger g JOIN pg_proc f ON f.oid = g.tgfoid
+const rulesSQL = planOnce + `WITH functions AS (SELECT g.xmin AS own, f.xmin FROM pg_trigger g JOIN pg_proc f ON f.oid = g.tgfoid
 		WHERE g.tgrelid = $1::oid AND NOT g.tgisinternal AND g.tgname NOT LIKE 'satchel\_%'),
 	types AS (SELECT unnest(ARRAY[y.oid, y.typbasetype]) AS id FROM pg_attribute JOIN pg_type y ON y.oid = atttypid
 		WHERE attrelid = $1::oid AND y.typtype IN ('d', 'e'))

@@ -94,7 +94,7 @@ func (cat catalog) partitionsOf(tb *table) (names []string, err error) {
 // fires no trigger: a partition that came, went or was away for a while, a table
 // rewritten by ALTER ... USING, a column dropped and added again, a label of an enum renamed.
 func (cat catalog) storageOf(tb *table) (string, error) {
-	const query = `SELECT string_agg(concat_ws(':', c.oid, c.relfilenode, i.xmin), ',' ORDER BY c.oid)
+	const query = planOnce + `SELECT string_agg(concat_ws(':', c.oid, c.relfilenode, i.xmin), ',' ORDER BY c.oid)
 		FROM pg_class c LEFT JOIN pg_inherits i ON i.inhrelid = c.oid
 		WHERE c.oid = ANY ($1::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid::regclass)))`
 	var files string
@@ -114,7 +114,7 @@ type installedTrigger struct {
 	Current, Truncated bool
 }
 
-const installedSQL = `SELECT n.nspname, c.relname, g.tgname, CASE g.tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END,
+const installedSQL = planOnce + `SELECT n.nspname, c.relname, g.tgname, CASE g.tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END,
 		f.prosrc = $2,
 		EXISTS (SELECT FROM satchel_sync.notes WHERE layer = $3 AND op = ` + noteTruncated + `)
 	FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace

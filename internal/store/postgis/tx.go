@@ -34,7 +34,7 @@ type tx struct {
 }
 
 func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration) *tx {
-	statements := &session{ctx: ctx, conn: s.conn}
+	statements := &session{ctx: ctx, conn: s.conn, prepared: s.prepared}
 	t := &tx{
 		session:  statements,
 		catalog:  catalog{session: statements},
@@ -166,7 +166,7 @@ func (t *tx) excludeEditors(tables []string) error {
 
 // lockList reads where the layers are, and returns the tables that exist, in one order for every run.
 func (t *tx) lockList() (tables []string, err error) {
-	const query = `SELECT k.layer, k.schema_name, k.table_name, k.storage, (
+	const query = planOnce + `SELECT k.layer, k.schema_name, k.table_name, k.storage, (
 			SELECT c.relkind::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 			WHERE n.nspname = k.schema_name AND c.relname = k.table_name AND c.relkind IN ('r', 'p') AND pg_has_role(c.relowner, 'USAGE'))
 		FROM satchel_sync.tracked k ORDER BY 1`
