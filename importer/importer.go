@@ -64,6 +64,8 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Damaged says that no node will ever take the file.
 	Damaged bool `json:"damaged,omitempty"`
+	// InUse says that it is postponed only until other programs have closed the GeoPackage.
+	InUse bool `json:"in_use,omitempty"`
 	// Revisions counts the unit's revisions that were judged or acknowledged.
 	Revisions int `json:"revisions"`
 	// Loaded counts the rows of snapshots.
@@ -234,7 +236,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		result = Result{From: result.From, Outcome: Refused, Reason: err.Error(), Damaged: errors.Is(err, wire.ErrDamaged)}
 		err = nil
 	case errors.Is(err, store.ErrInUse):
-		result = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error()}
+		result = Result{From: result.From, Outcome: Postponed, Reason: store.ErrInUse.Error(), InUse: true}
 		err = nil
 	case errors.As(err, new(*tables.PostponedError)):
 		result = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/system/filedir"
@@ -91,6 +92,9 @@ func describeFiles(db *replica.DB, s *Status) {
 	const shown = 10
 	problems, notes := 0, 0
 	for m := range db.Files.MissingFiles() {
+		if len(s.Files.Lacking) < maxLacking {
+			s.Files.Lacking = append(s.Files.Lacking, describeMissing(db, m))
+		}
 		// A bad path is for its author, or for central, to mend.
 		if m.Fault != "" && (m.Own || db.IsCentral() || m.Path != filedir.Path{}) {
 			problems++
@@ -119,4 +123,27 @@ type Files struct {
 	Missing int64 `json:"missing"`
 	// Waiting counts those that are here, and that a peer has yet to acknowledge. Central adds up its units'.
 	Waiting int64 `json:"waiting"`
+	// Lacking lists the first hundred attachments that are missing.
+	Lacking []MissingFile `json:"lacking,omitempty"`
+}
+
+const maxLacking = 100
+
+// MissingFile is an attachment that is not here.
+type MissingFile struct {
+	Layer string `json:"layer"`
+	// Key is that of a row which names the file. It is empty if only a conflict does.
+	Key  string `json:"key"`
+	Path string `json:"path"`
+	// Text says why, and what to do.
+	Text string `json:"text"`
+}
+
+func describeMissing(db *replica.DB, m *files.Missing) MissingFile {
+	ly := db.Layers.Get(m.Layer)
+	file := MissingFile{Layer: ly.Name, Path: m.Text, Text: db.Files.Report(m)}
+	if row := db.Base.Get(ly, m.Row).Row; row != nil {
+		file.Key = db.Numbers.KeyText(ly, row)
+	}
+	return file
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,7 +23,7 @@ import (
 // correction is a value that a person has typed for a column.
 type correction struct{ column, text string }
 
-// Set corrects one value in the row that the resolution makes. value is as a person types it: a geometry as WKT, a
+// Set corrects one value in the row that the resolution makes. value is as a person types it: a geometry as WKT or as WKB in hex, a
 // time in the node's zone unless it has its own, and "" or "NULL" for no value.
 func (how Resolution) Set(column, value string) Resolution {
 	how.set = append(slices.Clip(how.set), correction{column: column, text: value})
@@ -71,7 +72,7 @@ func (how Resolution) corrected(db *replica.DB, c *ledger.Conflict, row wire.Row
 		}
 		v, err := typedValue(&ly.Columns[i], s.text, zone.Named(db.Meta.Zone))
 		if err != nil {
-			return nil, fmt.Errorf("%q does not suit column %s; %w", s.text, ly.Columns[i].Name, err)
+			return nil, fmt.Errorf("%.200q does not suit column %s; %w", s.text, ly.Columns[i].Name, err)
 		}
 		if v.Kind == wire.Geometry && row[i].Kind == wire.Geometry {
 			// The row keeps its SRID.
@@ -172,10 +173,14 @@ func typedTime(of wire.Type, text string, here *time.Location) (wire.Value, erro
 }
 
 func typedGeometry(text string) (wire.Value, error) {
-	g, err := sf.UnmarshalWKT(text, sf.NoValidate{})
+	given, err := hex.DecodeString(text)
 	if err != nil {
-		return wire.Value{}, errors.New("write WKT without curves, such as POINT (7.4 46.9)")
+		g, err := sf.UnmarshalWKT(text, sf.NoValidate{})
+		if err != nil {
+			return wire.Value{}, errors.New("write WKT without curves, such as POINT (7.4 46.9), or WKB in hex")
+		}
+		given = g.AsBinary()
 	}
-	wkb, _, err := geom.Normalize(nil, g.AsBinary())
+	wkb, _, err := geom.Normalize(nil, given)
 	return wire.Value{Kind: wire.Geometry, Data: string(wkb)}, err
 }

@@ -1,9 +1,6 @@
 package node
 
 import (
-	"strings"
-
-	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/spelling"
 )
 
@@ -55,34 +52,4 @@ func (s Status) headline() string {
 		return spelling.Count(s.Files.Waiting, "file") + " to deliver"
 	}
 	return "Central has all your edits"
-}
-
-// releases returns the commands that can end a layer's hold, the safest first.
-func releases(ly *ledger.Layer) (commands [][]string) {
-	// The reason for a hold names confirm wherever the changes can be taken as they are.
-	mayConfirm := strings.Contains(ly.Held, "layer confirm")
-	switch {
-	case ly.HeldDeletes > 0:
-		commands = append(commands, []string{"layer", "discard", ly.Name, "--deletes"})
-	case ly.Dependent || ly.Dropped || ly.Absent && !mayConfirm:
-		return nil
-	case strings.Contains(ly.Held, "--deletes"):
-		commands = append(commands, []string{"layer", "discard", ly.Name, "--deletes"}, []string{"layer", "discard", ly.Name})
-	default:
-		commands = append(commands, []string{"layer", "discard", ly.Name})
-	}
-	if mayConfirm {
-		commands = append(commands, []string{"layer", "confirm", ly.Name})
-	}
-	return commands
-}
-
-// withLayerNamed returns why a layer is held, with each command in it complete, so that it works as typed.
-func withLayerNamed(ly *ledger.Layer) string {
-	var pairs []string
-	for _, command := range []string{"`satchel layer confirm", "`satchel layer discard"} {
-		whole := command + " " + spelling.Argument(ly.Name)
-		pairs = append(pairs, command+"`", whole+"`", command+" "+ly.Name, whole)
-	}
-	return strings.NewReplacer(pairs...).Replace(ly.Held)
 }

@@ -34,6 +34,8 @@ type DiffOptions struct {
 	Layer string
 	// Each, unless nil, is given the changes, layer by layer. It must not use the node.
 	Each func(Change) error
+	// Limit is the most changes that Each is given, unless it is 0.
+	Limit int
 	// Caveat, unless nil, is told of what the changes leave out, such as the edits of a held layer.
 	Caveat func(string)
 	// GeoPackage, unless empty, names a new file for the features before and after. With no change none is written.
@@ -84,11 +86,16 @@ func (o DiffOptions) deliver(ctx context.Context, l *ledger.Ledger, find func([]
 			return err
 		}
 	}
+	given := 0
 	for _, ly := range layers {
 		if o.Each == nil || !set.Has(ly) {
 			continue
 		}
 		for c := range describeChanges(l, ly, set) {
+			if given++; o.Limit > 0 && given > o.Limit {
+				o.caveat(fmt.Sprintf("only the first %d changes are listed", o.Limit))
+				return nil
+			}
 			c.Bundle, c.From = o.origin.Bundle, o.origin.From
 			if err := o.Each(c); err != nil {
 				return err
@@ -150,9 +157,13 @@ func (h History) Between(ctx context.Context, from, to string, opts DiffOptions)
 	return h.node.preview(ctx, report)
 }
 
-// Arrived reports what one of a unit's last answers changed, as far as that is kept. The latest has the highest number.
+// Arrived reports what one of a unit's last answers changed, as far as that is kept. The latest has the highest number,
+// and 0 stands for [Status.Arrived].
 func (h History) Arrived(ctx context.Context, number uint64, opts DiffOptions) error {
 	return h.node.dir().Do(ctx, store.Read, func(db *replica.DB) error {
+		if last, _ := db.Exchanges.LastWithRows(); number == 0 {
+			number = last.Number
+		}
 		return opts.deliver(ctx, db.Ledger, func([]*ledger.Layer) *changes.Set { return db.Exchanges.Arrived(number) })
 	})
 }

@@ -6,19 +6,25 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/tables"
+	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
 
 // Layer describes a table under sync.
 type Layer struct {
 	Name string `json:"name"`
-	Mode string `json:"mode"`
+	// Schema and Table say where this node's database has it. They are set only by [Node.Layers].
+	Schema string `json:"schema,omitempty"`
+	Table  string `json:"table,omitempty"`
+	Mode   string `json:"mode"`
 	// OwnerColumn names each row's unit, in a backup layer.
 	OwnerColumn string `json:"owner_column,omitempty"`
 	ByArea      bool   `json:"by_area"`
@@ -30,6 +36,8 @@ type Layer struct {
 	Key []string `json:"key"`
 	// Geometry names the column that holds the feature's geometry, if there is one.
 	Geometry string `json:"geometry,omitempty"`
+	// CRS is its coordinate system, as a code such as EPSG:2056, or else as WKT.
+	CRS string `json:"crs,omitempty"`
 	// View says that central's rows come from a view.
 	View bool `json:"view,omitempty"`
 	// Rows is the count as of the last exchange.
@@ -58,6 +66,7 @@ func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	out.View = ly.View
 	if i := ly.Geometry(); i >= 0 {
 		out.Geometry = ly.Columns[i].Name
+		out.CRS = crsText(ly.Columns[i].Spatial.CRS)
 	}
 	if ly.Mode == policy.Backup {
 		out.OwnerColumn = ly.Columns[ly.Owner].Name
@@ -98,6 +107,13 @@ func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	return out
 }
 
+func crsText(c wire.CRS) string {
+	if strings.EqualFold(c.Authority, "EPSG") && c.Code > 0 {
+		return fmt.Sprint("EPSG:", c.Code)
+	}
+	return cmp.Or(c.WKT2, c.WKT)
+}
+
 // formatReference writes a reference as the option --reference takes it, with one pair for each column.
 func formatReference(k ledger.Link) (pairs []string) {
 	for n, i := range k.Columns {
@@ -115,7 +131,13 @@ func (n *Node) Layers(ctx context.Context) ([]Layer, error) {
 	return read(ctx, n, func(db *replica.DB) ([]Layer, error) {
 		layers := []Layer{}
 		for _, ly := range db.Layers.Synced() {
-			layers = append(layers, describeLayer(db, ly))
+			at, err := db.Tables.Catalog().Locate(&ly.Layer)
+			if err != nil && !errors.As(err, new(*store.UnfitError)) {
+				return nil, err
+			}
+			layer := describeLayer(db, ly)
+			layer.Schema, layer.Table = at.Schema, cmp.Or(at.Relation, at.Name)
+			layers = append(layers, layer)
 		}
 		slices.SortFunc(layers, func(a, b Layer) int { return cmp.Compare(a.Name, b.Name) })
 		return layers, nil

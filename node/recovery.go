@@ -97,7 +97,8 @@ func restoreProblems(db *replica.DB) []Problem {
 	text := fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
 		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
 		"repeat those, and end this with `satchel status --seen`", db.Meta.RestoredAt, progress)
-	return []Problem{{Kind: "restored", Subject: wire.CentralName, Text: text, Remedies: [][]string{{"status", "--seen"}}}}
+	seen := Choice{Label: "I have seen to what was lost", Command: []string{"status", "--seen"}}
+	return []Problem{Problem{Kind: "restored", Subject: wire.CentralName, Text: text}.offering(seen)}
 }
 
 // AcknowledgeRestore says that a person has dealt with what a restore of central has lost, and ends that problem

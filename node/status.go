@@ -35,9 +35,11 @@ type Status struct {
 	// Files is nil unless the node has attachments or published files.
 	Files *Files `json:"files,omitempty"`
 	// LastSync is when a unit last applied an answer.
-	LastSync  *time.Time `json:"last_sync,omitempty"`
-	LastError string     `json:"last_error,omitempty"`
-	Problems  []Problem  `json:"problems"`
+	LastSync *time.Time `json:"last_sync,omitempty"`
+	// Arrived is the last of those that changed any row.
+	Arrived   *Arrival  `json:"arrived,omitempty"`
+	LastError string    `json:"last_error,omitempty"`
+	Problems  []Problem `json:"problems"`
 	// Notes are worth knowing, and need no action.
 	Notes   []string `json:"notes"`
 	Units   []Unit   `json:"units,omitzero"`
@@ -51,6 +53,14 @@ type Status struct {
 	KeysSaved bool `json:"keys_saved"`
 }
 
+// Arrival is what an answer has done to a unit's layers.
+type Arrival struct {
+	At time.Time `json:"at"`
+	// Loaded counts the rows of snapshots, and Changed the other features that came, changed or went.
+	Loaded  int64 `json:"loaded"`
+	Changed int64 `json:"changed"`
+}
+
 // Problem is something that needs a person.
 type Problem struct {
 	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit" or "restored". Later
@@ -62,6 +72,9 @@ type Problem struct {
 	Text string `json:"text"`
 	// Remedies are the commands that settle it, each as satchel's arguments. They are alternatives, for a person to choose from.
 	Remedies [][]string `json:"remedies,omitempty"`
+	// Choices are the remedies with words for their buttons. If there are any, Brief is Text without what to type.
+	Choices []Choice `json:"choices,omitempty"`
+	Brief   string   `json:"brief,omitempty"`
 }
 
 // NeedsAttention reports whether a person has something to see to: a problem, a
@@ -137,6 +150,13 @@ func (n *Node) describeOwnUnit(db *replica.DB, s *Status) {
 			"the edits that it lost leave with each export, and come back from central")
 	}
 	s.LastSync = optionalTime(central.Heard)
+	if last, ok := db.Exchanges.LastWithRows(); ok {
+		s.Arrived = &Arrival{At: moment(last.At)}
+		for _, brought := range last.Layers {
+			s.Arrived.Loaded += brought.Loaded
+			s.Arrived.Changed += brought.Total() + brought.Removed
+		}
+	}
 	sent := min(max(db.Meta.Acked, central.Sent.Head.Seq), db.Meta.Head.Seq)
 	counted := db.Layers.NewMarks()
 	s.Unsent = changes.Features(db.Ledger, sent, db.Meta.Head.Seq, counted)
@@ -202,19 +222,17 @@ func layerProblems(db *replica.DB) []Problem {
 	for _, ly := range db.Layers.Synced() {
 		if ly.Held != "" {
 			problems = append(problems, Problem{
-				Kind:     "held",
-				Subject:  ly.Name,
-				Text:     fmt.Sprintf("layer %s is held: %s", ly.Name, withLayerNamed(ly)),
-				Remedies: releases(ly),
-			})
+				Kind:    "held",
+				Subject: ly.Name,
+				Text:    fmt.Sprintf("layer %s is held: %s", ly.Name, withLayerNamed(ly)),
+			}.offering(releases(ly)...))
 		}
 		if ly.Drift && !ly.Stale {
 			problems = append(problems, Problem{
-				Kind:     "drift",
-				Subject:  ly.Name,
-				Text:     fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
-				Remedies: [][]string{{"repair"}},
-			})
+				Kind:    "drift",
+				Subject: ly.Name,
+				Text:    fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
+			}.offering(Choice{Label: "Fetch it again with the next sync", Command: []string{"repair"}}))
 		}
 		if n := db.Base.Behind(ly); n > 0 {
 			problems = append(problems, Problem{Kind: "refused", Subject: ly.Name, Text: fmt.Sprintf(

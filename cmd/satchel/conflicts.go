@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/satchel-sync/satchel/internal/serve/compare"
 	causes "github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -73,6 +74,12 @@ func reason(c node.Conflict) string {
 	return c.Reason
 }
 
+// shownConflict is the JSON result of `conflicts show`.
+type shownConflict struct {
+	node.Conflict
+	Columns []compare.Column `json:"columns"`
+}
+
 func (a conflictsCommands) conflictsShow() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show ID",
@@ -83,7 +90,7 @@ func (a conflictsCommands) conflictsShow() *cobra.Command {
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, args []string) error {
 			c, err := n.Conflict(ctx, args[0])
 			if err == nil {
-				report(a.printer, c, func() { a.sayConflict(c) })
+				report(a.printer, shownConflict{Conflict: c, Columns: compare.Conflict(c)}, func() { a.sayConflict(c) })
 			}
 			return err
 		}),
@@ -138,97 +145,5 @@ func (a *app) sayConflict(c node.Conflict) {
 	if c.Resolution == "" && c.Code == causes.Refused {
 		a.say("")
 		a.say("to correct a value: satchel conflicts resolve " + c.ID + " --set COLUMN=VALUE")
-	}
-}
-
-func (a conflictsCommands) conflictsResolve() *cobra.Command {
-	var (
-		filter     node.ConflictFilter
-		all, asNew bool
-		keep       string
-		take, set  []string
-		values     [][2]string
-	)
-	c := &cobra.Command{
-		Use:   "resolve ID... | --all",
-		Short: "Settle conflicts",
-		Long:  "Settles conflicts, and unlocks their features. The result is an ordinary edit, which the next export sends.",
-		Example: `  satchel conflicts resolve 3fa9 --keep unit
-  satchel conflicts resolve 3fa9 --take name,geom
-  satchel conflicts resolve 3fa9 --set age=90
-  satchel conflicts resolve --all --layer trees --keep central`,
-		ValidArgsFunction: a.complete(conflictIDs),
-		Args: func(c *cobra.Command, args []string) error {
-			if all == (len(args) > 0) {
-				return usageError("name the conflicts, or give --all")
-			}
-			if !all && filter != (node.ConflictFilter{}) {
-				return usageError("--layer and --unit narrow --all, and do not go with named conflicts")
-			}
-			emptyTake := c.Flags().Changed("take") && len(take) == 0
-			falseAsNew := c.Flags().Changed("as-new") && !asNew
-			if emptyTake || falseAsNew {
-				return usageError("say what to keep: --keep central or unit, --take with columns, or --as-new")
-			}
-			if err := parsePairs("set", "COLUMN=VALUE", set, &values, func(a, b string) [2]string { return [2]string{a, b} }); err != nil {
-				return err
-			}
-			if c.Flags().Changed("keep") {
-				return oneOf("keep", &keep, "central", "unit")
-			}
-			return nil
-		},
-		RunE: a.onNode(func(ctx context.Context, n *node.Node, ids []string) error {
-			var how node.Resolution
-			switch {
-			case asNew:
-				how = node.KeepBoth()
-			case len(take) > 0:
-				how = node.Take(take...)
-			case keep == "central":
-				how = node.KeepCentral()
-			default:
-				how = node.KeepUnit()
-			}
-			for _, pair := range values {
-				how = how.Set(pair[0], pair[1])
-			}
-			if all {
-				list, err := n.Conflicts(ctx, filter)
-				if err != nil {
-					return err
-				}
-				for _, c := range list {
-					ids = append(ids, c.ID)
-				}
-			}
-			done, err := n.Resolve(ctx, ids, how)
-			if err == nil || len(done.IDs) > 0 {
-				report(a.printer, done, func() { a.sayResolved(done) })
-			}
-			return err
-		}),
-	}
-	f := c.Flags()
-	f.BoolVar(&all, "all", false, "every open conflict, or those of --layer and --unit")
-	f.StringVar(&keep, "keep", "", "the `side` to keep: central or unit")
-	f.StringSliceVar(&take, "take", nil, "take these `columns` from the unit's side")
-	f.BoolVar(&asNew, "as-new", false, "keep both: add the unit's version as a new row")
-	f.StringArrayVar(&set, "set", nil, "correct a value, as `COL=VALUE`; with no other choice, in the unit's version")
-	a.filterFlags(c, &filter)
-	c.MarkFlagsOneRequired("keep", "take", "as-new", "set")
-	c.MarkFlagsMutuallyExclusive("keep", "take", "as-new")
-	choices(c, "keep", "central", "unit")
-	return c
-}
-
-func (a *app) sayResolved(done node.Resolved) {
-	if len(done.IDs) == 0 {
-		a.say("no open conflicts")
-		return
-	}
-	a.say(fmt.Sprintf("resolved %s; the next sync sends that", count(len(done.IDs), "conflict")))
-	if done.Revived > 0 {
-		a.say(fmt.Sprintf("brought back %s that the kept rows refer to", count(done.Revived, "deleted row")))
 	}
 }

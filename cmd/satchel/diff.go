@@ -23,8 +23,9 @@ type diffCommands struct{ *app }
 func (a diffCommands) diff() *cobra.Command {
 	var opts node.DiffOptions
 	var from, to string
+	var arrived bool
 	c := &cobra.Command{
-		Use:   "diff [BUNDLE | --from A [--to B]]",
+		Use:   "diff [BUNDLE | --from A [--to B] | --arrived]",
 		Short: "Show changes feature by feature, with old and new values",
 		Long: `Shows what became of each feature, net, and changes nothing. By itself it shows the edits
 that central has not acknowledged. With a bundle it shows what importing that would do here,
@@ -37,6 +38,9 @@ revision A or from the start of day A, up to revision B or the end of day B.`,
 			if len(args) > 0 && from+to != "" {
 				return usageError("name a bundle, or give --from, but not both")
 			}
+			if arrived && (len(args) > 0 || from != "") {
+				return usageError("--arrived goes with neither a bundle nor --from")
+			}
 			if from == "" && (to != "" || c.Flags().Changed("from")) {
 				return usageError("give --from a revision or a date")
 			}
@@ -47,6 +51,8 @@ revision A or from the start of day A, up to revision B or the end of day B.`,
 				switch {
 				case len(args) > 0:
 					return a.ofBundle(ctx, n, args[0], opts)
+				case arrived:
+					return true, n.History().Arrived(ctx, 0, opts)
 				case from != "":
 					return true, n.History().Between(ctx, from, to, opts)
 				}
@@ -57,6 +63,8 @@ revision A or from the start of day A, up to revision B or the end of day B.`,
 	f := c.Flags()
 	f.StringVar(&from, "from", "", "the `REVISION|DATE` to start from")
 	f.StringVar(&to, "to", "", "the `REVISION|DATE` to end with (default: now)")
+	f.BoolVar(&arrived, "arrived", false, "at a unit, what the last answer with rows has changed")
+	f.IntVarP(&opts.Limit, "limit", "n", 0, "the most changes to list (default all)")
 	f.StringVar(&opts.Layer, "layer", "", "only this layer's changes")
 	f.StringVar(&opts.GeoPackage, "gpkg", "", "also write the features before and after, as styled layers, to a new `FILE`")
 	_ = c.RegisterFlagCompletionFunc("layer", a.complete(layerNames))

@@ -99,6 +99,7 @@ rest is done; 4 something needs a person.`,
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "node", "C", cmp.Or(os.Getenv("SATCHEL_NODE"), "."), "the node's `folder`, or set SATCHEL_NODE")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
+	flags.BoolVar(&a.supervised, "supervised", false, "for programs: progress and messages as JSON lines; stop when input ends")
 	_ = root.MarkPersistentFlagDirname("node")
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title})
@@ -110,8 +111,8 @@ rest is done; 4 something needs a person.`,
 	layer, unit := layerCommands{a}.layer(), unitCommands{a}.unit()
 	section("Setting up:", a.demo(), a.init(), layer, unit, publishCommands{a}.project(), publishCommands{a}.file(),
 		a.join(), a.config(), a.detach())
-	section("Exchanging bundles:", a.sync(), a.export(), a.importing(), remoteCommands{a}.remote(), a.serve(), a.relay(),
-		brokerCommands{a}.broker())
+	section("Exchanging bundles:", a.sync(), a.export(), a.importing(), a.find(), remoteCommands{a}.remote(), a.serve(),
+		a.relay(), brokerCommands{a}.broker())
 	section("Keeping watch:", a.statusCommand(), a.console(), conflictsCommands{a}.conflicts(), a.log(), diffCommands{a}.diff(),
 		diffCommands{a}.snapshot(), a.revert(), a.inspect(), queryCommands{a}.query())
 	section("Keeping safe:", a.verify(), a.repair(), keyCommands{a}.key())
@@ -127,7 +128,11 @@ type runFunc = func(*cobra.Command, []string) error
 func (a *app) do(body func(ctx context.Context, args []string) error) runFunc {
 	return func(c *cobra.Command, args []string) error {
 		a.started = true
-		return body(c.Context(), args)
+		ctx := c.Context()
+		if a.supervised {
+			ctx = progress.With(supervise(ctx), &progressEvents{out: a.stderr})
+		}
+		return body(ctx, args)
 	}
 }
 
@@ -178,8 +183,9 @@ func (a *app) version() *cobra.Command {
 		Args:  takes(0, 0),
 		RunE: a.do(func(context.Context, []string) error {
 			v := struct {
-				Version string `json:"version"`
-			}{Version: version.String()}
+				Version     string `json:"version"`
+				Supervision int    `json:"supervision"`
+			}{Version: version.String(), Supervision: supervisionVersion}
 			report(a.printer, v, func() { a.say("satchel " + v.Version) })
 			return nil
 		}),

@@ -17,12 +17,15 @@ func (a *app) passphrase(isNew bool) (string, error) {
 	if given := os.Getenv("SATCHEL_PASSPHRASE"); given != "" {
 		return given, nil
 	}
+	if a.supervised {
+		return "", errNoPassphrase
+	}
 	given, err := a.readSecret("Passphrase: ")
 	if err != nil {
 		return given, err
 	}
 	if given == "" {
-		return "", errors.New("a passphrase is needed; set SATCHEL_PASSPHRASE, or give it on standard input")
+		return "", errNoPassphrase
 	}
 	if isNew && term.IsTerminal(int(os.Stdin.Fd())) {
 		again, err := a.readSecret("Again: ")

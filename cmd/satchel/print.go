@@ -13,13 +13,17 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/satchel-sync/satchel/internal/spelling"
 )
 
 // printer writes results to standard output, and all else to standard error.
 type printer struct {
 	stdout, stderr io.Writer
 	json           bool
-	bar            *bar
+	// supervised says that standard error is for a program, and gets an [event] on each line.
+	supervised bool
+	bar        *bar
 	// failure is the first error in writing a result.
 	failure error
 }
@@ -46,9 +50,16 @@ func escapeControls(s string) string {
 
 func (p *printer) say(line string) { p.write(escapeControls(line) + "\n") }
 
-func (p *printer) warn(line string) {
+func (p *printer) warn(line string) { p.tell(event{Kind: "warning", Text: line}) }
+
+func (p *printer) tell(e event) {
+	if p.supervised {
+		e.Brief = spelling.WithoutCommands(e.Text)
+		e.writeTo(p.stderr)
+		return
+	}
 	p.bar.clear()
-	_, _ = fmt.Fprintln(p.stderr, "satchel: "+escapeControls(line))
+	_, _ = fmt.Fprintln(p.stderr, "satchel: "+escapeControls(e.Text))
 }
 
 // complain prints an error. Errors that were joined get a line each. Any other line break is escaped, since it may
@@ -58,7 +69,11 @@ func (p *printer) complain(err error) {
 	// An error made with several %w unwraps in the same way, but has words of its own.
 	joined := ok && errors.Join(multi.Unwrap()...).Error() == err.Error()
 	if !joined {
-		p.warn(withoutPasswords(err.Error()))
+		e := event{Kind: "error", Text: withoutPasswords(err.Error())}
+		if errors.Is(err, errNoPassphrase) {
+			e.Needs = "passphrase"
+		}
+		p.tell(e)
 		return
 	}
 	for _, part := range multi.Unwrap() {

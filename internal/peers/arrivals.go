@@ -42,6 +42,16 @@ func (ex *Exchanges) Arrivals() []Arrival {
 	return nil
 }
 
+// LastWithRows returns the last arrival that changed a layer, if one is remembered.
+func (ex *Exchanges) LastWithRows() (Arrival, bool) {
+	for _, a := range ex.Arrivals() {
+		if a.Layers != nil {
+			return a, true
+		}
+	}
+	return Arrival{}, false
+}
+
 // A unit keeps no more of one arrival's changes than this.
 const (
 	ArrivalRows  = 1000

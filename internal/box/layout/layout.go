@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -81,6 +82,13 @@ func PartOf(name string) (p Part, ok bool) {
 // file that macOS writes beside each file on a stick does not.
 func Listed(name string) bool {
 	return filePattern.MatchString(name) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
+}
+
+// IsSystemFolder reports whether a folder's name is one under which systems keep a drive's deleted files, or their own.
+func IsSystemFolder(name string) bool {
+	lower := strings.ToLower(name)
+	folders := []string{"$recycle.bin", "recycler", "system volume information", ".spotlight-v100", ".fseventsd", "lost+found"}
+	return strings.HasPrefix(lower, ".trash") || slices.Contains(folders, lower)
 }
 
 // Check refuses a name that would lead out of a box.

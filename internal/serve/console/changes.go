@@ -13,6 +13,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/serve/compare"
 	"github.com/satchel-sync/satchel/internal/serve/geojson"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
@@ -35,7 +36,7 @@ type shownChange struct {
 	node.Change
 	Place   int
 	Mapped  bool
-	Columns []column
+	Columns []compare.Column
 }
 
 // changeSource finds one of the sets of changes that the page shows.
@@ -105,8 +106,8 @@ func (c *Console) changes(w http.ResponseWriter, r *http.Request) error {
 
 // show keeps of a change only what the page shows, which is of a bounded size.
 func show(change node.Change, place int, mapped bool) shownChange {
-	columns := compare(&node.Versions{Base: change.Before, Unit: change.After, UnitShapes: change.Shapes})
-	columns = slices.DeleteFunc(columns, func(c column) bool {
+	columns := compare.Change(change.Before, change.After, change.Shapes)
+	columns = slices.DeleteFunc(columns, func(c compare.Column) bool {
 		return !c.ByUnit && (change.Op == "update" || c.Empty)
 	})
 	change.Before, change.After = nil, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/satchel-sync/satchel/internal/serve/compare"
 	"github.com/satchel-sync/satchel/internal/serve/geojson"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
@@ -29,10 +30,9 @@ type conflictPage struct {
 
 // choosable is a column, with what a person has chosen or typed for it.
 type choosable struct {
-	column
+	compare.Column
 	// PickUnit says which side's value is picked.
 	PickUnit bool
-	Typeable bool
 	Typed    string
 }
 
@@ -93,13 +93,10 @@ func (p *conflictPage) findPlace(list []node.Conflict) {
 func (p *conflictPage) listColumns(r *http.Request) {
 	if p.ChangedSince {
 		p.Rows.Central = p.Rows.Current
-	} else if p.Resolution != "" {
-		// Those words are of the row as it is now, and the page shows what central had.
-		p.Rows.CentralShapes = nil
 	}
 	p.Correcting = p.Code == reason.Refused
-	for i, c := range compare(p.Rows) {
-		item := choosable{column: c, PickUnit: c.ByUnit && !c.ByCentral, Typeable: slices.Contains(p.Rows.Typeable, c.Name)}
+	for i, c := range compare.Conflict(p.Conflict) {
+		item := choosable{Column: c, PickUnit: c.ByUnit && !c.ByCentral}
 		// A pick was made between the values that were shown then.
 		if pick := r.PostFormValue("column" + strconv.Itoa(i)); pick != "" && r.PostFormValue("shown") == p.Shown {
 			item.PickUnit = pick == "unit"

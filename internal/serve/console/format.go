@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/satchel-sync/satchel/internal/serve/compare"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -29,8 +30,8 @@ var templateFuncs = template.FuncMap{
 	"folder":   isFolder,
 	"spans":    func(text string) []string { return strings.Split(text, "`") },
 	"odd":      func(n int) bool { return n%2 == 1 },
-	"compare": func(f *node.FeatureChange) []column {
-		return compare(&node.Versions{Base: f.Before, Unit: f.After, UnitShapes: f.Shapes})
+	"compare": func(f *node.FeatureChange) []compare.Column {
+		return compare.Change(f.Before, f.After, f.Shapes)
 	},
 	"history": func(layer, key, feature string) string {
 		return link("history", url.Values{"layer": {layer}, "key": {key}, "feature": {feature}})

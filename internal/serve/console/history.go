@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -36,7 +37,7 @@ func (c *Console) history(w http.ResponseWriter, r *http.Request) (err error) {
 	if page.Layer == "" && page.Key != "" {
 		page.Miss = "choose the feature's layer too"
 	} else if page.Log, err = c.node.Log(r.Context(), page.LogFilter); err != nil {
-		page.Miss = withoutCommands(err.Error())
+		page.Miss = spelling.WithoutCommands(err.Error())
 	}
 	if len(page.Log) > pageSize {
 		page.Log = page.Log[:pageSize]

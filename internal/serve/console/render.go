@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -116,7 +117,7 @@ func (c *Console) fail(w http.ResponseWriter, r *http.Request, err error) {
 		status = m.status
 	}
 	failure := view{template: "failure.html", title: "That did not work"}
-	text := withoutCommands(err.Error())
+	text := spelling.WithoutCommands(err.Error())
 	if errors.Is(err, store.ErrLocked) && r.Method != http.MethodPost {
 		status = http.StatusServiceUnavailable
 		failure = view{template: "failure.html", title: "Another program is saving", version: "locked", live: true, unsure: true}

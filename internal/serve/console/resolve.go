@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -70,7 +71,7 @@ func (c *Console) resolveOne(r *http.Request) (next string, _ error) {
 		err = open.Cause
 	}
 	if err != nil {
-		return "", refusal(withoutCommands(err.Error()))
+		return "", refusal(spelling.WithoutCommands(err.Error()))
 	}
 	query := filterOf(r).query()
 	query.Set("resolved", "1")

@@ -69,18 +69,16 @@ func (c *Console) errorCard(text string) card {
 
 func (c *Console) problemCard(p node.Problem) card {
 	result := card{Kind: p.Kind, Subject: p.Subject, Text: c.withFolder(p.Text)}
-	// A layer that is held for deleted rows alone offers nothing that would undo its other edits.
-	forDeletes := len(p.Remedies) == 2 && slices.Contains(p.Remedies[0], "--deletes")
-	for _, command := range p.Remedies {
-		result.Text = withoutCommands(p.Text)
-		result.Remedies = append(result.Remedies, c.remedyFor(command, p.Subject, forDeletes))
+	for _, choice := range p.Choices {
+		result.Text = p.Brief
+		result.Remedies = append(result.Remedies, c.remedyFor(choice, p.Subject))
 	}
 	switch p.Kind {
 	case "held":
 		result.Title = fmt.Sprintf("Layer %s is held back", p.Subject)
 		result.Text = strings.TrimPrefix(result.Text, "layer "+p.Subject+" is held: ")
 		result.Advice = "None of its edits is sent until this is settled. If you put the table right in QGIS, they all go."
-		if forDeletes {
+		if len(p.Remedies) == 2 && slices.Contains(p.Remedies[0], "--deletes") {
 			result.Advice = "That is most of the layer, so none of its edits is sent until you say whether it was meant. " +
 				"Your other edits are kept either way."
 		}
@@ -92,33 +90,22 @@ func (c *Console) problemCard(p node.Problem) card {
 	return result
 }
 
-// remedyFor returns the button for one of [node.Problem.Remedies].
-func (c *Console) remedyFor(command []string, layer string, forDeletes bool) remedy {
-	onLayer := func(release func(context.Context, string) error) func(context.Context) error {
-		return func(ctx context.Context) error { return release(ctx, layer) }
-	}
-	switch {
-	case command[0] == "repair":
-		return remedy{Label: "Fetch it again with the next sync", apply: func(ctx context.Context) error {
+// remedyFor returns the button for a choice.
+func (c *Console) remedyFor(choice node.Choice, layer string) remedy {
+	return remedy{Label: choice.Label, Question: choice.Question, apply: func(ctx context.Context) error {
+		switch command := choice.Command; {
+		case command[0] == "repair":
 			_, err := c.node.Repair(ctx, node.RepairOptions{})
 			return err
-		}}
-	case command[0] == "status":
-		return remedy{Label: "I have seen to what was lost", apply: c.node.AcknowledgeRestore}
-	case command[1] == "discard" && forDeletes:
-		return remedy{Label: "Bring them back", apply: onLayer(c.node.DiscardDeletes)}
-	case slices.Contains(command, "--deletes"):
-		question := fmt.Sprintf("Bring back the deleted features of %s, and send its other changes to everyone?", layer)
-		return remedy{Label: "Bring back only the deleted ones", Question: question, apply: onLayer(c.node.DiscardDeletes)}
-	case command[1] == "discard":
-		question := fmt.Sprintf("This undoes all that was changed in %s since the last sync. A copy is saved first. Go on?", layer)
-		return remedy{Label: "Put the synced rows back", Question: question, apply: onLayer(c.node.DiscardLayer)}
-	case forDeletes:
-		question := fmt.Sprintf("Delete these features of %s at central, and at every unit?", layer)
-		return remedy{Label: "Delete them everywhere", Question: question, apply: onLayer(c.node.ConfirmLayer)}
-	}
-	question := fmt.Sprintf("Send what %s holds now to everyone?", layer)
-	return remedy{Label: "Keep what it holds now", Question: question, apply: onLayer(c.node.ConfirmLayer)}
+		case command[0] == "status":
+			return c.node.AcknowledgeRestore(ctx)
+		case command[1] == "confirm":
+			return c.node.ConfirmLayer(ctx, layer)
+		case slices.Contains(command, "--deletes"):
+			return c.node.DiscardDeletes(ctx, layer)
+		}
+		return c.node.DiscardLayer(ctx, layer)
+	}}
 }
 
 // remedy does what a card's button says, if the card is still as it was shown.
@@ -144,12 +131,6 @@ func (c *Console) remedy(w http.ResponseWriter, r *http.Request) error {
 	}
 	return redirect(w, "./", nil)
 }
-
-// clauseWithCommand matches a part of a message that says what to type.
-var clauseWithCommand = regexp.MustCompile("; [^;\n]*(`satchel | --[a-z])[^;\n]*")
-
-// withoutCommands returns a message without its advice for a terminal.
-func withoutCommands(text string) string { return clauseWithCommand.ReplaceAllString(text, "") }
 
 // quotedCommand matches a command in a message, with any words which say that it is for another node.
 var quotedCommand = regexp.MustCompile("(bundle run )?`satchel [^`]*`( there| at central)?")
