@@ -105,6 +105,11 @@ func Make(title string, tables []Table) *Project {
 	properties := add(root, "properties")
 	add(add(properties, "Paths"), "Absolute", "type", "bool").SetText("false")
 	add(add(properties, "SpatialRefSys"), "ProjectionsEnabled", "type", "int").SetText("1")
+	// With none of these, QGIS selects in white.
+	gui := add(properties, "Gui")
+	for _, part := range [][2]string{{"Red", "255"}, {"Green", "255"}, {"Blue", "0"}} {
+		add(gui, "SelectionColor"+part[0]+"Part", "type", "int").SetText(part[1])
+	}
 	p.doc.Indent(2)
 	return p
 }

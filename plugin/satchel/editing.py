@@ -16,15 +16,15 @@ from .widgets import ask
 from .words import _
 
 
-def unsaved(node: Node) -> list[QgsVectorLayer]:
-    return [layer for layer in layers.vectors_of(node) if layer.isModified()]
-
-
-def offer_to_save(iface: QgisInterface, node: Node, question: str, *without: str) -> None:
-    """Asks about unsaved edits, if there are any. without is the answer that goes on with them unsaved, if that will do."""
-    modified = unsaved(node)
-    names = ", ".join(sorted(layer.name() for layer in modified))
-    if not modified or ask(iface, question.format(layers=names), _("Save the edits"), *without) > 0:
+def save_or_discard(iface: QgisInterface, node: Node) -> None:
+    """Asks about unsaved edits. One that was kept unsaved would later overwrite what has come in, with no conflict."""
+    modified = [layer for layer in layers.vectors_of(node) if layer.isModified()]
+    if not modified:
+        return
+    question = _("There are unsaved edits in {layers}.").format(layers=", ".join(sorted(layer.name() for layer in modified)))
+    if ask(iface, question, _("Save the edits"), _("Discard them")):
+        for layer in modified:
+            layer.rollBack(False)
         return
     # A parent must be saved before the rows that refer to it.
     relations = QgsProject.instance().relationManager()

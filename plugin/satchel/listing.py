@@ -52,12 +52,14 @@ class Listing(QTreeWidget):
             self._count_rest(section, len(state.conflicts))
 
     def _add_waiting(self, state: State) -> None:
-        if state.is_central and not state.waiting:
+        # An edit that has not gone in is among the conflicts.
+        waiting = [change for change in state.waiting if "conflict" not in change]
+        if not waiting:
             return
-        unsent, sent = (len(state.waiting), 0) if state.is_central else (state.status["unsent"], state.status["unacknowledged"])
-        title = _("Waiting to go ({unsent}), or for central's answer ({sent})") if sent else _("Waiting to go ({unsent})")
-        section = self._section("waiting", title.format(unsent=unsent, sent=sent))
-        self._add_changes(section, state.waiting, unsent + sent if len(state.waiting) == LISTED else 0)
+        is_cut = len(state.waiting) == LISTED and not state.is_central
+        total = state.status["unsent"] + state.status["unacknowledged"] if is_cut else len(waiting)
+        title = _("Waiting to go ({count})") if state.status["unsent"] or state.is_central else _("Waiting for an answer ({count})")
+        self._add_changes(self._section("waiting", title.format(count=total)), waiting, total)
 
     def _add_arrived(self, state: State) -> None:
         arrival = state.status.get("arrived")
@@ -135,6 +137,4 @@ def _describe(change: Change) -> str:
     before, after = change["before"], change["after"]
     if before and after:
         text += " " + ", ".join(column for column in after if before.get(column) != after[column])
-    if "conflict" in change:
-        text += " " + _("(in conflict)")
     return text

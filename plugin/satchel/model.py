@@ -129,7 +129,7 @@ class Revision(TypedDict, total=False):
 class Imported(TypedDict, total=False):
     outcome: str
     in_use: bool
-    renumbered: int
+    conflicts: int
 
 
 class Visit(TypedDict):

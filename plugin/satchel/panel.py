@@ -169,7 +169,7 @@ class Panel(QgsDockWidget):
 
     def _remedy(self, problem: Problem, choice: Choice) -> Flow[None]:
         workspace, node = self._workspace, self._workspace.current()
-        editing.offer_to_save(self._iface, node, _("The edits in {layers} must be saved first."))
+        editing.save_or_discard(self._iface, node)
         if "question" in choice:
             ask(self._iface, choice["question"], choice["label"])
         yield from workspace.read()

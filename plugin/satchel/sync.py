@@ -27,8 +27,7 @@ def sync(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
     if not workspace.state:
         yield from workspace.read()
     status = workspace.ready().status
-    question = _("Only saved edits are sent, and there are unsaved ones in {layers}.")
-    editing.offer_to_save(iface, node, question, _("Sync without them"))
+    editing.save_or_discard(iface, node)
     sticks = yield from _find_sticks(workspace)
     earlier = [box for box in node.boxes if "://" in box or os.path.isdir(box)]
     box, note = _ask_where(iface, sticks, [*earlier, *(remote["name"] for remote in status["remotes"])])
@@ -89,7 +88,7 @@ def _box_in(place: QComboBox) -> str:
 
 def _sync_released(iface: QgisInterface, workspace: Workspace, box: str) -> Flow[Reply]:
     node = workspace.current()
-    editing.offer_to_save(iface, node, _("Some features get new numbers, so the edits in {layers} must be saved first."))
+    editing.save_or_discard(iface, node)
     shield = QProgressDialog(_("Some features get new numbers. The layers are back in a moment."), _("Cancel"), 0, 0, iface.mainWindow())
     shield.setWindowTitle("satchel")
     shield.setWindowModality(Qt.WindowModality.ApplicationModal)
@@ -120,3 +119,5 @@ def _report(iface: QgisInterface, workspace: Workspace, reply: Reply, box: str) 
         news = _("News has come in.") if received else _("Nothing new has come in.")
         sent = _("Your bundle is on {box}.").format(box=box) if visit["exported"] else _("There was nothing to send.")
         tell(iface, f"{news} {sent}")
+    if any(bundle["conflicts"] for bundle in visit["imported"]) and state.conflicts:
+        tell(iface, _("Some edits are in conflict. They are marked on the map, and listed in the panel."), Qgis.MessageLevel.Warning)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsFileWidget
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QMessageBox, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
 
 from .process import Cancelled
 from .words import _, sentence
@@ -79,26 +79,31 @@ class Form(QDialog):
         super().__init__(iface.mainWindow())
         self.setWindowTitle(title)
         self.setMinimumWidth(520)
-        self.rows = QFormLayout(self)
-        if introduction:
-            self.rows.addRow(label(introduction))
+        self._rows = QFormLayout()
         self._complaint = label(bold=True)
         self._buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         self._buttons.button(QDialogButtonBox.StandardButton.Ok).setText(verb)
         self._buttons.accepted.connect(self.accept)
         self._buttons.rejected.connect(self.reject)
-        self.rows.addRow(self._complaint)
-        self.rows.addRow(self._buttons)
+        column = QVBoxLayout(self)
+        if introduction:
+            column.addWidget(label(introduction))
+        column.addLayout(self._rows)
+        column.addWidget(self._complaint)
 
     def add(self, name: str, field: QWidget) -> QWidget:
         field.setAccessibleName(name)
-        self.rows.insertRow(self.rows.rowCount() - 2, name, field)
+        self._rows.addRow(name, field)
         return field
 
     def fill_in(self, complaint: str = "") -> None:
         """Returns when the user has confirmed the form, or raises Cancelled."""
         self._complaint.setText(sentence(complaint))
         self._complaint.setVisible(bool(complaint))
+        # The widget that is added last is the last for the Tab key.
+        self._buttons.setParent(None)
+        self.layout().addWidget(self._buttons)
+        self._buttons.button(QDialogButtonBox.StandardButton.Ok).setDefault(True)
         self.adjustSize()
         if not self.exec():
             raise Cancelled

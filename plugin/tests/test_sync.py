@@ -14,6 +14,7 @@ class TestSync(User):
         self.start()
         self.assertEqual(QgsProject.instance().fileName(), str(self.home / "survey/north.qgs"))
         self.assertEqual(list(self.listed("Came in")), ["9 features loaded"])
+        self.assertEqual(iface.mapCanvas().selectionColor().name(), "#ffff00")
         self.assertFalse(self.action("Add a unit").isEnabled())
 
         self.edit("trees", 1, name="<b>elm</b>")
@@ -27,9 +28,11 @@ class TestSync(User):
         self.assertAlmostEqual(iface.mapCanvas().center().x(), 2600020, 2)
 
         self.edit("trees", 3, age=30, save=False)
-        self.press(self.plugin.panel, "Sync", answer("Cancel", "unsaved ones in trees"))
-        self.sync(answer("Sync without them"), Note="--after the storm; $(id)")
+        self.press(self.plugin.panel, "Sync", answer("Cancel", "unsaved edits in trees"))
         self.assertTrue(self.layer("trees").isModified())
+        self.sync(answer("Discard them"), Note="--after the storm; $(id)")
+        self.assertEqual(self.values("trees", "age")[3], 10)
+        self.edit("trees", 3, age=30, save=False)
         self.sync(answer("Save the edits"))
         self.net.rival.execute("DELETE FROM trees WHERE fid = 8")
         self.net.central.execute("ALTER TABLE trees ADD COLUMN height REAL")
