@@ -111,7 +111,8 @@ func crsText(c wire.CRS) string {
 	if strings.EqualFold(c.Authority, "EPSG") && c.Code > 0 {
 		return fmt.Sprint("EPSG:", c.Code)
 	}
-	return cmp.Or(c.WKT2, c.WKT)
+	// A GeoPackage has this word where it has no definition.
+	return cmp.Or(strings.TrimPrefix(c.WKT2, "undefined"), strings.TrimPrefix(c.WKT, "undefined"))
 }
 
 // formatReference writes a reference as the option --reference takes it, with one pair for each column.
