@@ -92,8 +92,8 @@ func describeFiles(db *replica.DB, s *Status) {
 	const shown = 10
 	problems, notes := 0, 0
 	for m := range db.Files.MissingFiles() {
-		if len(s.Files.Lacking) < maxLacking {
-			s.Files.Lacking = append(s.Files.Lacking, describeMissing(db, m))
+		if len(s.MissingFiles) < maxMissingFiles {
+			s.MissingFiles = append(s.MissingFiles, describeMissing(db, m))
 		}
 		// A bad path is for its author, or for central, to mend.
 		if m.Fault != "" && (m.Own || db.IsCentral() || m.Path != filedir.Path{}) {
@@ -123,11 +123,9 @@ type Files struct {
 	Missing int64 `json:"missing"`
 	// Waiting counts those that are here, and that a peer has yet to acknowledge. Central adds up its units'.
 	Waiting int64 `json:"waiting"`
-	// Lacking lists the first hundred attachments that are missing.
-	Lacking []MissingFile `json:"lacking,omitempty"`
 }
 
-const maxLacking = 100
+const maxMissingFiles = 100
 
 // MissingFile is an attachment that is not here.
 type MissingFile struct {

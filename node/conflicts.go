@@ -178,8 +178,12 @@ func isCopyable(ly *ledger.Layer, c *ledger.Conflict, central wire.Row) bool {
 	differs := func(i int) bool {
 		return ly.IsKey(i) || c.Unit[i].Kind == wire.Null || !ly.Columns[i].Same(c.Unit[i], central[i])
 	}
-	repeats := func(x wire.Index) bool { return x.Unique && !slices.ContainsFunc(x.Columns, differs) }
-	return hasKey && !slices.ContainsFunc(ly.Indexes, repeats)
+	repeats := func(columns []int) bool { return !slices.ContainsFunc(columns, differs) }
+	breaksIndex := func(x wire.Index) bool { return x.Unique && repeats(x.Columns) }
+	// Rows that refer to the feature by a column that is not its key would have two parents.
+	sharesChildren := func(k ledger.Link) bool { return !k.List && repeats(k.To) }
+	return hasKey && !slices.ContainsFunc(ly.Indexes, breaksIndex) &&
+		!slices.ContainsFunc(slices.Concat(ly.Inbound, ly.Pointed), sharesChildren)
 }
 
 // newVersions names the rows, which are in the order of the fields of [Versions].

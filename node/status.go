@@ -34,6 +34,8 @@ type Status struct {
 	Projects []string `json:"projects,omitempty"`
 	// Files is nil unless the node has attachments or published files.
 	Files *Files `json:"files,omitempty"`
+	// MissingFiles lists the first hundred attachments that are not here.
+	MissingFiles []MissingFile `json:"missing_files,omitempty"`
 	// LastSync is when a unit last applied an answer.
 	LastSync *time.Time `json:"last_sync,omitempty"`
 	// Arrived is the last of those that changed any row.

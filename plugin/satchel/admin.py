@@ -70,15 +70,15 @@ def add_unit(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
                     raise Failure(_("Choose where to save the invite."))
                 if has_area.isChecked() and not limited:
                     raise Failure(_("Tick the layers of which the unit gets only its area."))
-                yield from _limit(workspace, limited)
                 options += [f"--area={area}"] if limited else []
                 reply = yield from workspace.call("unit", "add", *options, "--", name.text().strip(), passphrase=passphrase.text())
                 break
             except Failure as failure:
                 complaint = str(failure)
+        # A unit's rows are chosen at the next export, so its first bundle is limited too.
+        yield from _limit(workspace, limited)
         text = _("Added {name}. Sync to write its first bundle, and send it {invite} by another way: that holds its keys.")
         tell(iface, text.format(name=reply.value["name"], invite=path_in(invite)))
-    warn(iface, reply.warnings)
     yield from workspace.read()
 
 

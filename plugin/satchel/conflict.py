@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from qgis.core import QgsGeometry
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtGui import QCloseEvent, QColor, QIcon, QPixmap
-from qgis.PyQt.QtWidgets import QCheckBox, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QCheckBox, QDockWidget, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from . import canvas, editing, layers
 from .comparison import Comparison
 from .model import Conflict
 from .process import Failure, list_option
 from .sketch import Sketch
-from .widgets import button, label, tell
+from .widgets import ask, button, label, tell
 from .words import _, sentence
 from .workspace import Workspace
 
@@ -68,20 +68,36 @@ class ConflictPanel(QgsDockWidget):
         self._workspace.runner.start(_("Opening the conflict"), self._open(conflict_id, hint))
 
     def _open(self, conflict_id: str, hint: str = "") -> Flow[None]:
+        if editing.holds_database(self._workspace.current()):
+            editing.save_or_discard(self._iface, self._workspace.current())
         conflict: Conflict = (yield from self._workspace.call("conflicts", "show", conflict_id)).value
         if conflict.get("resolution"):
             self.close()
             self._workspace.refresh()
             raise Failure(_("That conflict has been settled meanwhile."))
         is_new = not self.conflict or self.conflict["id"] != conflict_id
+        if is_new and self._sketch and self._sketch.is_edited():
+            ask(self._iface, _("Opening another conflict discards the shape that you have drawn."), _("Discard the drawing"))
         if is_new:
             self._end_sketch()
-        self._present(conflict, {} if is_new else self.table.corrections(), hint)
-        self.setUserVisible(True)
+        # What the user has ticked stays for as long as the values do.
+        if is_new or self.conflict and self.conflict["shown"] != conflict["shown"]:
+            self._present(conflict, {} if is_new else self.table.corrections())
+        self._say(hint)
+        self._come_up()
         if is_new:
             canvas.zoom(self._iface.mapCanvas(), self._shapes.values(), self._workspace.crs(conflict["layer"]))
 
-    def _present(self, conflict: Conflict, typed: dict[str, str], hint: str) -> None:
+    def _come_up(self) -> None:
+        # Beside an attribute table it would make the window wider than the screen.
+        window = self._iface.mainWindow()
+        docks = (dock for dock in window.findChildren(QDockWidget) if dock.isVisible() and not dock.isFloating())
+        neighbour = next((dock for dock in docks if window.dockWidgetArea(dock) == window.dockWidgetArea(self)), None)
+        if neighbour and not self.isVisible() and not self.isFloating():
+            window.tabifyDockWidget(neighbour, self)
+        self.setUserVisible(True)
+
+    def _present(self, conflict: Conflict, typed: dict[str, str]) -> None:
         self.conflict = conflict
         rows, synced = conflict["rows"], self._workspace.synced(conflict["layer"])
         versions = {"base": rows["base"], "current": rows["current"], "unit": rows["unit"]}
@@ -93,9 +109,10 @@ class ConflictPanel(QgsDockWidget):
             self._legend[side].setVisible(not self._shapes[side].isEmpty())
         self._title.setText(f"{conflict['layer']} {conflict['key']}")
         self._reason.setText(sentence(conflict["reason"]))
-        self._say(hint)
         self.table.show_columns(conflict["columns"], unit, typed)
-        self._keep_unit.setText(_("Keep mine") if is_mine else _("Keep {unit}'s").format(unit=unit))
+        keep = _("Keep mine") if is_mine else _("Keep {unit}'s").format(unit=unit)
+        self._keep_unit.setText(keep if rows["unit"] else _("{keep}: delete it").format(keep=keep))
+        self._keep_unit.setToolTip(_("Makes this edit again. What it did not change stays as central has it."))
         self._keep_ticked.setVisible(any(column["differs"] for column in conflict["columns"]))
         self._keep_both.setVisible(conflict.get("copyable", False))
         self._draw.setVisible(any(not shape.isEmpty() for shape in self._shapes.values()))
@@ -138,17 +155,18 @@ class ConflictPanel(QgsDockWidget):
 
     def _resolve(self, conflict: Conflict, way: str) -> Flow[None]:
         workspace = self._workspace
+        editing.save_or_discard(self._iface, workspace.current())
         try:
             corrections = self.table.corrections()
             if self._sketch:
                 corrections[workspace.synced(conflict["layer"])["geometry"]] = self._sketch.shape()
-            yield from _run_resolve(workspace, conflict, way, corrections)
+            with editing.paused(self._iface, workspace.current()):
+                yield from _run_resolve(workspace, conflict, way, corrections)
         except Failure as refusal:
             # The row may have changed, and the next choice must be between the values that it has now.
             yield from self._open(conflict["id"], str(refusal))
             return
         self.close()
-        editing.reload(workspace.current())
         yield from workspace.read()
         tell(self._iface, _("The conflict of {layer} {key} is settled. The next sync sends that.").format_map(conflict))
 

@@ -37,8 +37,10 @@ def reads(layer: QgsMapLayer, node: Node) -> bool:
         return uri.database() in ("", unquote(url.path[1:])) and uri.port() in ("", str(url.port or uri.port()))
     if layer.providerType() not in ("ogr", "gdal"):
         return False
+    path = _file_parts(layer).get("path", "")
     try:
-        return os.path.samefile(_file_parts(layer).get("path", ""), node.database)
+        # The names are compared first, since a base map may lie on a share that does not answer.
+        return os.path.basename(path).lower() == os.path.basename(node.database).lower() and os.path.samefile(path, node.database)
     except OSError:
         return False
 

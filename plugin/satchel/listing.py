@@ -44,21 +44,23 @@ class Listing(QTreeWidget):
         self.verticalScrollBar().setValue(scrolled)
 
     def _add_conflicts(self, state: State) -> None:
-        if state.conflicts:
-            section = self._section("conflicts", _("Conflicts ({count})").format(count=len(state.conflicts)))
+        if state.status["conflicts"]:
+            section = self._section("conflicts", _("Conflicts ({count})").format(count=state.status["conflicts"]))
             for conflict in state.conflicts[:LISTED]:
                 text = "{layer} {key}: {reason}" + (" ({unit})" if state.is_central else "")
                 self._entry(section, text.format_map(conflict), partial(self.conflict_chosen.emit, conflict["id"]))
             self._count_rest(section, len(state.conflicts))
+            if state.status["conflicts"] > len(state.conflicts):
+                self._entry(section, _("Sync to see the newest."))
 
     def _add_waiting(self, state: State) -> None:
         # An edit that has not gone in is among the conflicts.
         waiting = [change for change in state.waiting if "conflict" not in change]
-        if not waiting:
+        counted = state.status["unsent"] + state.status["unacknowledged"]
+        total = counted if counted > LISTED and not state.is_central else len(waiting)
+        if not total:
             return
-        is_cut = len(state.waiting) == LISTED and not state.is_central
-        total = state.status["unsent"] + state.status["unacknowledged"] if is_cut else len(waiting)
-        title = _("Waiting to go ({count})") if state.status["unsent"] or state.is_central else _("Waiting for an answer ({count})")
+        title = _("Waiting to go, or for an answer ({count})") if state.status["unacknowledged"] else _("Waiting to go ({count})")
         self._add_changes(self._section("waiting", title.format(count=total)), waiting, total)
 
     def _add_arrived(self, state: State) -> None:
@@ -73,7 +75,7 @@ class Listing(QTreeWidget):
 
     def _add_files(self, state: State) -> None:
         files = state.status.get("files", {})
-        lacking = files.get("lacking", [])
+        lacking = state.status.get("missing_files", [])
         if files.get("missing"):
             section = self._section("files", _("Missing photos and files ({count})").format(count=files["missing"]))
             for file in lacking:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from functools import partial
 
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
@@ -57,14 +59,23 @@ class _Guard(QObject):
         # _attempt is the conflict that was touched, and where the layer's undo stack stood before that.
         self._attempt: tuple[str, int] | None = None
         self._signals = (layer.attributeValueChanged, layer.geometryChanged, layer.featureDeleted)
+        layer.raiseError.connect(self._refused)
         for signal in self._signals:
             signal.connect(self._touched)
 
     def end(self) -> None:
         self._attempt = None
         if not sip.isdeleted(self._layer):
+            self._layer.raiseError.disconnect(self._refused)
             for signal in self._signals:
                 signal.disconnect(self._touched)
+
+    def _refused(self, message: str) -> None:
+        """In a transaction group the database refuses the edit at once, and GDAL's message names the feature."""
+        if "in conflict" in message:
+            named = [*map(int, re.findall(r"feature (\d+)", message)), *self._layer.selectedFeatureIds(), *self._conflicts]
+            for feature in [feature for feature in named if feature in self._conflicts][:1]:
+                QTimer.singleShot(0, partial(self._locks.attempted.emit, self._conflicts[feature]))
 
     def _touched(self, feature: int, *_values: object) -> None:
         if feature in self._conflicts and not self._attempt:

@@ -24,6 +24,7 @@ class Choice(TypedDict, total=False):
 
 class Problem(TypedDict, total=False):
     kind: str
+    subject: str
     text: str
     brief: str
     choices: list[Choice]
@@ -38,7 +39,6 @@ class MissingFile(TypedDict):
 
 class Files(TypedDict, total=False):
     missing: int
-    lacking: list[MissingFile]
 
 
 class Arrival(TypedDict):
@@ -59,6 +59,7 @@ class Status(TypedDict, total=False):
     layers: int
     headline: str
     attention: bool
+    conflicts: int
     unsent: int
     unacknowledged: int
     last_sync: str
@@ -68,6 +69,7 @@ class Status(TypedDict, total=False):
     notes: list[str]
     projects: list[str]
     files: Files
+    missing_files: list[MissingFile]
     remotes: list[Remote]
 
 
@@ -124,6 +126,11 @@ class Revision(TypedDict, total=False):
     roles: list[str]
     note: str
     feature: Change
+
+
+class Stick(TypedDict):
+    box: str
+    waiting: int
 
 
 class Imported(TypedDict, total=False):

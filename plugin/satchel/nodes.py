@@ -33,7 +33,7 @@ class Node:
 
 def _home() -> Path:
     """Returns where joined nodes keep their keys: outside the folder that is copied to tablets, and outside any QGIS profile."""
-    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation), "satchel")
+    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation), "satchel-nodes")
 
 
 def new_folder(name: str) -> str:

@@ -16,7 +16,7 @@ from .listing import Listing
 from .model import Choice, Problem
 from .process import Failure
 from .program import NoProgram
-from .sync import sync
+from .sync import sync, sync_closed
 from .widgets import ask, button, label, tooltip, warn
 from .words import _, sentence, when
 from .workspace import State, Workspace
@@ -141,10 +141,7 @@ class Panel(QgsDockWidget):
         return self._cards_of(workspace.state, node) if workspace.state else []
 
     def _cards_of(self, state: State, node: nodes.Node) -> list[_Card]:
-        cards = [
-            _Card(p.get("brief", p["text"]), [(choice["label"], partial(self._remedy, p, choice)) for choice in p.get("choices", [])])
-            for p in state.status["problems"]
-        ]
+        cards = [self._card_for(problem, state) for problem in state.status["problems"]]
         if "last_error" in state.status:
             advice = _("Nothing is lost: its sender repeats everything until that has arrived.")
             cards.append(_Card(f"{state.status['last_error']}\n{advice}", [(_("I have seen this"), partial(self._dismiss, state))]))
@@ -154,7 +151,22 @@ class Panel(QgsDockWidget):
                 (_("Open {name}").format(name=os.path.basename(path)), partial(self._open_project, path)) for path in projects
             ]
             cards.append(_Card(_("None of these layers is on the map."), buttons, False))
+        if project.newer(self._workspace):
+            cards.append(_Card(_("A new version of the project has come."), [(_("Open it"), self._reopen_project)], False))
         return cards
+
+    def _card_for(self, problem: Problem, state: State) -> _Card:
+        card = _Card(problem.get("brief", problem["text"]), [])
+        for choice in problem.get("choices", []):
+            card.buttons.append((choice["label"], partial(self._remedy, problem, choice)))
+        # The subject of a missing photo is its layer, and that of a published file its path.
+        if problem["kind"] == "file" and problem["subject"] not in state.layers and not state.is_central:
+            card.buttons.append((_("Sync with the project closed"), partial(sync_closed, self._iface, self._workspace)))
+        return card
+
+    def _reopen_project(self) -> Flow[None]:
+        project.reopen(self._iface, project.newer(self._workspace))
+        yield from self._workspace.read()
 
     def _open_project(self, path: str) -> Flow[None]:
         project.open_own(self._iface, path)
@@ -175,7 +187,7 @@ class Panel(QgsDockWidget):
         yield from workspace.read()
         if problem not in workspace.ready().status["problems"]:
             raise Failure(_("That has changed since it was shown, so nothing was done. Look at it again."))
-        reply = yield from workspace.call(*choice["command"])
-        editing.reload(node)
+        with editing.paused(self._iface, node):
+            reply = yield from workspace.call(*choice["command"])
         warn(self._iface, reply.warnings)
         yield from workspace.read()

@@ -17,6 +17,7 @@ from . import admin, history, network, setup
 from .conflict import ConflictPanel
 from .locks import Locks
 from .panel import Panel
+from .project import version
 from .sync import sync
 from .widgets import tell
 from .words import _
@@ -60,6 +61,7 @@ class Plugin:
             signal.disconnect(slot)
         for layer in _tables(QgsProject.instance().mapLayers().values()):
             with suppress(TypeError):
+                layer.beforeCommitChanges.disconnect(self._saving)
                 layer.afterCommitChanges.disconnect(self._saved)
         self.conflict.close()
         self.locks.clear()
@@ -118,6 +120,9 @@ class Plugin:
 
     def _connect_qgis(self) -> None:
         project, canvas = QgsProject.instance(), self._iface.mapCanvas()
+        self._note_project()
+        self._connect(self._iface.projectRead, self._note_project)
+        self._connect(project.projectSaved, self._note_project)
         self._connect(project.layersAdded, self._watch)
         self._connect(project.cleared, self.conflict.close)
         self._connect(project.cleared, self.locks.clear)
@@ -135,8 +140,16 @@ class Plugin:
     def _watch(self, added: Iterable[QgsMapLayer]) -> None:
         # A layer's signal must not be kept for later: using it once the layer has gone crashes QGIS.
         for layer in _tables(added):
+            layer.beforeCommitChanges.connect(self._saving)
             layer.afterCommitChanges.connect(self._saved)
             self._after_layers.start()
+
+    def _saving(self) -> None:
+        # Reading the node holds the database for a while, and the user's save must not wait for that.
+        self.workspace.runner.cancel_housekeeping()
+
+    def _note_project(self) -> None:
+        self.workspace.project_version = version()
 
     def _saved(self) -> None:
         self._after_save.start()

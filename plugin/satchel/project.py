@@ -24,29 +24,35 @@ def version() -> tuple[str, int, int]:
     return path, 0, 0
 
 
-def bring_up_to_date(iface: QgisInterface, workspace: Workspace, before: tuple[str, int, int], had: list[str]) -> None:
-    """Follows a sync. before is the project's version from before that, and had the node's projects then."""
+def newer(workspace: Workspace) -> str:
+    """Returns the path of the project that has taken the open one's place on disk, or ""."""
+    projects = workspace.ready().status.get("projects", [])
+    path, *stamp = now = version()
+    if now == workspace.project_version or not projects or not layers.of_node(workspace.current()):
+        return ""
+    # A project that satchel made is removed when a published one comes.
+    return str(path if any(stamp) else projects[0])
+
+
+def offer(iface: QgisInterface, workspace: Workspace) -> None:
+    """Follows a sync that has brought the first project, or may have brought another."""
     projects = [path for path in workspace.ready().status.get("projects", []) if os.path.isfile(path)]
-    now = version()
-    was_satchels = any(_same(before[0], path) for path in had)
     with suppress(Cancelled):
-        if was_satchels and now[0] == before[0] and now != before and projects:
-            # A project that satchel made is removed when a published one comes.
-            path = now[0] if os.path.isfile(now[0]) else projects[0]
-            extent, crs = iface.mapCanvas().extent(), QgsProject.instance().crs()
-            _open(iface, path, _("A new version of the project has come."))
-            if QgsProject.instance().crs() == crs:
-                iface.mapCanvas().setExtent(extent)
-        elif projects and not had and not layers.of_node(workspace.current()):
+        if newer(workspace):
+            reopen(iface, newer(workspace))
+        elif projects and not layers.of_node(workspace.current()):
             open_own(iface, projects[0])
+
+
+def reopen(iface: QgisInterface, path: str) -> None:
+    extent, crs = iface.mapCanvas().extent(), QgsProject.instance().crs()
+    _open(iface, path, _("A new version of the project has come."))
+    if QgsProject.instance().crs() == crs:
+        iface.mapCanvas().setExtent(extent)
 
 
 def open_own(iface: QgisInterface, path: str) -> None:
     _open(iface, path, _("The project {name} is ready.").format(name=os.path.basename(path)))
-
-
-def _same(a: str, b: str) -> bool:
-    return os.path.normcase(os.path.realpath(a)) == os.path.normcase(os.path.realpath(b))
 
 
 def _open(iface: QgisInterface, path: str, news: str) -> None:

@@ -84,18 +84,30 @@ class Runner(QObject):
 
     def start(self, title: str, flow: Flow[None]) -> None:
         """Queues a flow. One with no title is housekeeping, for which nobody waits."""
+        if self.signalsBlocked():
+            return
         self._flows.append((title, flow))
         self.changed.emit()
         if len(self._flows) == 1:
             self._advance(None, None)
 
     def cancel(self) -> None:
-        if self._task:
+        """Stops the work that the user waits for."""
+        self._flows[1:] = [(title, flow) for title, flow in self._flows[1:] if not title]
+        if self._task and self._flows[0][0]:
+            self._task.cancel()
+        self.changed.emit()
+
+    def cancel_housekeeping(self) -> None:
+        if self._task and not self._flows[0][0]:
             self._task.cancel()
 
     def close(self) -> None:
         """Stops all work. The flows run their finally blocks, and yield nothing more."""
-        self.cancel()
+        self.blockSignals(True)
+        if self._task:
+            self._task.cancel()
+        self._task = None
         flows, self._flows = self._flows, []
         for _title, flow in flows:
             flow.close()

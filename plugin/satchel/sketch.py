@@ -28,15 +28,22 @@ class Sketch:
         layer.setEditFormConfig(form)
         if layer.renderer():
             layer.renderer().symbol().setColor(QColor(30, 160, 60, 120 if start.constGet().dimension() == 2 else 255))
+        if start.constGet().dimension() == 0:
+            layer.renderer().symbol().setSize(8)
         feature = QgsFeature()
         feature.setGeometry(start)
         layer.dataProvider().addFeature(feature)
         QgsProject.instance().addMapLayer(layer, False)
         QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
         self._iface, self._id, self._active = iface, layer.id(), iface.activeLayer().id() if iface.activeLayer() else ""
+        self._start = start
         layer.startEditing()
         iface.setActiveLayer(layer)
         iface.actionVertexToolActiveLayer().trigger()
+
+    def is_edited(self) -> bool:
+        layer = QgsProject.instance().mapLayer(self._id)
+        return bool(layer) and [feature.geometry().asWkb() for feature in layer.getFeatures()] != [self._start.asWkb()]
 
     def shape(self) -> str:
         """Returns what is drawn as WKB in hex, which keeps every digit and every curve."""

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from qgis.core import Qgis
+from qgis.core import Qgis, QgsProject
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLineEdit, QProgressDialog, QWidget
 
 from . import drives, editing, nodes, project
-from .model import Visit
+from .model import Stick, Visit
 from .process import Reply
 from .runner import Job
-from .widgets import Form, button, tell, warn
+from .widgets import Form, button, tell, warn, withdraw_messages
 from .words import _, ngettext
 from .workspace import Workspace
 
@@ -24,46 +24,74 @@ if TYPE_CHECKING:
 
 def sync(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
     node = workspace.current()
+    withdraw_messages(iface)
     if not workspace.state:
         yield from workspace.read()
     status = workspace.ready().status
+    roots, earlier = yield Job(lambda _progress, _cancelled: (drives.plugged_in(), _still_there(node.boxes)))
+    sticks: list[Stick] = (yield from workspace.call("find", "--", *roots)).value if roots else []
     editing.save_or_discard(iface, node)
-    sticks = yield from _find_sticks(workspace)
-    earlier = [box for box in node.boxes if "://" in box or os.path.isdir(box)]
     box, note = _ask_where(iface, sticks, [*earlier, *(remote["name"] for remote in status["remotes"])])
     before = project.version()
-    try:
+    # A sync that fails or is stopped may have applied some bundles, so the node is read again in any case.
+    workspace.refresh()
+    with editing.paused(iface, node):
         reply = yield from workspace.call("sync", f"--note={note}", "--", box)
-        if any(bundle.get("in_use") for bundle in reply.value["imported"]):
-            sent = reply.value["exported"]
-            reply = yield from _sync_released(iface, workspace, box)
-            reply.value["exported"] += sent
-    finally:
-        # A sync that failed or was stopped may have applied some bundles.
-        editing.reload(node)
-        workspace.refresh()
-    node.boxes = [box, *(other for other in node.boxes if other != box)][:5]
-    nodes.remember(node)
+    if any(bundle.get("in_use") for bundle in reply.value["imported"]):
+        sent = reply.value["exported"]
+        reply = yield from _sync_released(iface, workspace, box)
+        reply.value["exported"] += sent
     yield from workspace.read()
-    project.bring_up_to_date(iface, workspace, before, status.get("projects", []))
+    # A first sync that has brought nothing was with the wrong place.
+    if workspace.ready().status["layers"]:
+        node.boxes = [box, *(other for other in node.boxes if other != box)][:5]
+        nodes.remember(node)
+    if not status.get("projects") or project.version() != before:
+        project.offer(iface, workspace)
     _report(iface, workspace, reply, box)
 
 
-def _find_sticks(workspace: Workspace) -> Flow[list[str]]:
-    roots = yield Job(lambda _progress, _cancelled: drives.plugged_in())
-    found = (yield from workspace.call("find", "--", *roots)).value if roots else []
-    return [box["box"] for box in found]
+def sync_closed(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
+    """Syncs with the project closed, since Windows lets nobody replace a base map that QGIS has open."""
+    path = QgsProject.instance().fileName()
+    editing.save_or_discard(iface, workspace.current())
+    if not iface.newProject(True):
+        return
+    try:
+        yield from sync(iface, workspace)
+    finally:
+        if os.path.isfile(path):
+            iface.addProject(path)
 
 
-def _ask_where(iface: QgisInterface, sticks: list[str], others: list[str]) -> tuple[str, str]:
+def _still_there(boxes: list[str]) -> list[str]:
+    return [box for box in boxes if "://" in box or os.path.isdir(box)]
+
+
+def _likely(sticks: list[Stick], others: list[str]) -> str:
+    """Returns the place to suggest, or "" if that would be a guess. An old copy of a stick has bundles too."""
+    found = [stick["box"] for stick in sticks]
+    with_news = [stick["box"] for stick in sticks if stick["waiting"]]
+    if len(with_news) == 1:
+        return with_news[0]
+    used_before = [box for box in others if box in with_news or not with_news and (not found or os.path.isabs(box))]
+    if used_before:
+        return used_before[0]
+    return found[0] if len(found) == 1 else ""
+
+
+def _ask_where(iface: QgisInterface, sticks: list[Stick], others: list[str]) -> tuple[str, str]:
     if sticks:
         introduction = ngettext("A stick with this network's bundles is plugged in.", "Several places hold its bundles.", len(sticks))
+    elif others:
+        introduction = _("No drive with this network's bundles was found, so here is the place that you used before.")
     else:
         introduction = _("No stick with this network's bundles was found. Choose a folder, or type a server's https:// address.")
     with Form(iface, _("Sync"), _("Sync"), introduction) as form:
         place = QComboBox()
         place.setEditable(True)
-        place.addItems(list(dict.fromkeys(sticks + others)))
+        place.addItems(list(dict.fromkeys([*(stick["box"] for stick in sticks), *others])))
+        place.setEditText(_likely(sticks, others))
         row = QHBoxLayout(form.add(_("With"), QWidget()))
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(place, 1)
@@ -73,7 +101,7 @@ def _ask_where(iface: QgisInterface, sticks: list[str], others: list[str]) -> tu
         note = form.add(_("Note"), QLineEdit())
         note.setPlaceholderText(_("What did you do? Optional"))
         note.setMaxLength(500)
-        (note if place.count() else place).setFocus()
+        (note if place.currentText() else place).setFocus()
         form.fill_in()
         while not _box_in(place):
             form.fill_in(_("Say where the bundles are."))
@@ -102,6 +130,7 @@ def _sync_released(iface: QgisInterface, workspace: Workspace, box: str) -> Flow
             yield Job(lambda _progress, _cancelled: None)
             return (yield from workspace.call("sync", "--", box))
     finally:
+        editing.reload(node)
         shield.hide()
         shield.deleteLater()
 
@@ -120,4 +149,4 @@ def _report(iface: QgisInterface, workspace: Workspace, reply: Reply, box: str) 
         sent = _("Your bundle is on {box}.").format(box=box) if visit["exported"] else _("There was nothing to send.")
         tell(iface, f"{news} {sent}")
     if any(bundle["conflicts"] for bundle in visit["imported"]) and state.conflicts:
-        tell(iface, _("Some edits are in conflict. They are marked on the map, and listed in the panel."), Qgis.MessageLevel.Warning)
+        tell(iface, _("Some edits are in conflict. The panel lists them."), Qgis.MessageLevel.Warning)

@@ -42,6 +42,12 @@ def tell(iface: QgisInterface, text: str, level: Qgis.MessageLevel = Qgis.Messag
     iface.messageBar().pushMessage("satchel", html.escape(sentence(text)).replace("\n", "<br>"), level, seconds)
 
 
+def withdraw_messages(iface: QgisInterface) -> None:
+    for item in iface.messageBar().items():
+        if item.title() == "satchel":
+            iface.messageBar().popWidget(item)
+
+
 def warn(iface: QgisInterface, warnings: Iterable[str]) -> None:
     text = "\n".join(map(sentence, warnings))
     if text:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # The panel lists so many features of each kind, and counts the rest.
 LISTED = 500
+_MOST_TO_COMPARE = 10_000
 
 
 @dataclass
@@ -51,6 +52,8 @@ class Workspace(QObject):
         # state is None until the node has been read, and if that has failed. trouble then says why.
         self.state: State | None = None
         self.trouble: Failure | None = None
+        # project_version is that of the project's file when QGIS last read or saved it.
+        self.project_version = ("", 0, 0)
         self._refresh_is_queued = False
 
     def use(self, node: Node | None) -> None:
@@ -110,7 +113,9 @@ class Workspace(QObject):
         status: Status = (yield from self.call("status")).value
         state = State(status, {layer["name"]: layer for layer in (yield from self.call("layer", "list")).value})
         state.conflicts = (yield from self.call("conflicts", "list")).value
-        state.waiting = (yield from self.call("diff", f"--limit={LISTED}")).value
+        # Listing means comparing every edit again, and editors cannot save meanwhile.
+        if state.is_central or status["unsent"] <= _MOST_TO_COMPARE:
+            state.waiting = (yield from self.call("diff", f"--limit={LISTED}")).value
         if "arrived" in status:
             state.arrived = (yield from self.call("diff", "--arrived", f"--limit={LISTED}")).value
         return state

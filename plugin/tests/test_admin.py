@@ -27,8 +27,10 @@ class TestAdmin(User):
             "Add a unit",
             answer("Add", Name="south", Invite=invite),
             answer("Add", "Tick the layers", Layers=tick_trees),
-            answer("Add", "south", Name="west"),
+            answer("Cancel", "south"),
         )
+        self.assertEqual([layer["by_area"] for layer in net.central.satchel("layer", "list")], [False, False])
+        self.choose("Add a unit", answer("Add", Name="west", Invite=invite, Layers=tick_trees))
         self.sync()
         (self.home / "west").mkdir()
         west = Site(self.home / "west/node", self.home / "west/west.gpkg")

@@ -47,6 +47,7 @@ class TestConflicts(User):
         self.press(self.open("trees 2"), "Keep central's")
         self.open("trees 3").table.item(self.row("age"), UNIT).setCheckState(Qt.CheckState.Checked)
         self.assertEqual(panel.table.item(self.row("age"), CENTRAL).checkState(), Qt.CheckState.Unchecked)
+        self.open("trees 3")
         self.press(panel, "Keep the ticked values")
         self.press(self.open("trees 4"), "Keep both")
 
@@ -92,6 +93,23 @@ class TestConflicts(User):
         self.assertEqual(QgsGeometry.fromWkt(self.net.central.shape("plots", 1)).vertexAt(2).y(), 1200105)
         self.assertEqual(self.layer("plots").getFeature(1).geometry().vertexAt(2).x(), 2600105.123456789)
         self.assertEqual(self.net.central.satchel("conflicts", "list"), [])
+
+    def test_in_a_transaction_group(self):
+        self.start()
+        QgsProject.instance().setAutoTransaction(True)
+        self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid <= 2")
+        self.edit("trees", 1, name="yew")
+        self.assertIsNotNone(self.layer("trees").dataProvider().transaction())
+        self.round_trip()
+        self.assertEqual((self.layer("trees").isEditable(), self.values("trees", "name")[2]), (True, "ash"))
+        self.edit("trees", 3, age=30, save=False)
+        self.edit("trees", 1, age=1, save=False)
+        self.settle(answer("Save the edits"))
+        self.assertIn("trees 1", words(self.plugin.conflict), self.messages())
+        self.press(self.plugin.conflict, "Keep mine")
+        self.assertEqual(self.values("trees", "name")[1], "yew")
+        self.round_trip()
+        self.assertEqual(self.net.central.rows("SELECT name, age FROM trees WHERE fid <= 3"), [("yew", 10), ("ash", 10), ("oak", 30)])
 
     @unittest.skipUnless(os.environ.get("PLUGIN_POSTGRES"), "PLUGIN_POSTGRES names no database")
     def test_at_a_postgis_unit(self):

@@ -6,7 +6,7 @@ from configparser import ConfigParser
 from pathlib import Path
 
 from qgis.PyQt.QtCore import QTimer
-from user import User, answer, buttons, words
+from user import User, answer, buttons, pause, words
 
 
 class TestProgram(User):
@@ -57,6 +57,12 @@ class TestProgram(User):
         self.assertEqual((len(heard), self.messages(), words(self.plugin.panel.cards)), (1, "", ""))
         self.round_trip()
         self.assertEqual(self.net.central.rows("SELECT name FROM trees WHERE fid = 1"), [("elm",)])
+
+    def test_it_can_be_unloaded_during_a_sync(self):
+        self.start()
+        self.sync(Note=lambda _: QTimer.singleShot(5, self.restart))
+        pause(500)
+        self.assertEqual(self.faults, [])
 
     def test_the_zip_keeps_the_rules_of_the_repository(self):
         with zipfile.ZipFile(os.environ["PLUGIN_ZIP"]) as archive:

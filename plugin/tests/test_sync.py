@@ -4,9 +4,13 @@ from pathlib import Path
 
 from network import Network, tree_at
 from qgis.core import QgsProject, QgsVectorLayer
+from qgis.gui import QgsAttributeDialog, QgsDualView
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QTreeWidget
 from user import User, answer, buttons, iface, words
+
+from satchel.editing import widgets_of
 
 
 class TestSync(User):
@@ -61,9 +65,27 @@ class TestSync(User):
         self.net.central.satchel("project", "add", self.home / "office/forest.qgs")
         self.net.carry()
         QgsProject.instance().setDirty(True)
-        self.sync(then=[answer("Open it")])
+        self.sync(then=[answer("Cancel")])
+        self.press(self.plugin.panel.cards, "Open it", answer("Open it"))
+        self.assertEqual(words(self.plugin.panel.cards), "")
         self.assertEqual(QgsProject.instance().fileName(), str(self.home / "survey/forest.qgs"))
         self.assertEqual(self.layer("trees").featureCount(), 8)
+
+    def test_no_edit_overwrites_what_comes_in(self):
+        self.start()
+        trees = self.layer("trees")
+        trees.startEditing()
+        self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 1")
+        shutil.copytree(self.net.stick, self.home / "stick/a backup")
+        self.net.carry()
+        iface.openFeatureForm(trees, trees.getFeature(1), False, False)
+        (form,) = widgets_of(QgsAttributeDialog)
+        self.press(self.plugin.panel, "Sync")
+        self.assertIn("form is open", self.messages())
+        form.close()
+        self.sync(Note=lambda _: QTimer.singleShot(0, lambda: self.edit("trees", 1, name="yew", save=False)))
+        self.assertIn("Your edit was undone", self.messages())
+        self.assertEqual((self.values("trees", "name")[1], trees.isModified()), ("ash", False))
 
     def test_it_lets_go_of_the_file_to_renumber(self):
         self.start(options=["--numbers", "dense"])
@@ -74,6 +96,7 @@ class TestSync(User):
         self.layer("plots").setSubsetString("age = 10")
         sources = {layer.id(): layer.source() for layer in QgsProject.instance().mapLayers().values()}
         iface.showAttributeTable(trees)
+        (table,) = widgets_of(QgsDualView)
         self.net.rival.execute("INSERT INTO trees (name) VALUES ('theirs')")
         self.add("trees", tree_at(95), name="mine")
         trees.selectByIds([9])
@@ -81,6 +104,7 @@ class TestSync(User):
         trees.dataSourceChanged.connect(lambda: providers.append(trees.providerType()))
         self.round_trip()
         self.assertEqual(providers, ["memory", "ogr"])
+        self.assertEqual(table.masterModel().rowCount(), 10)
         self.assertNotIn("renumbered", self.messages())
         self.assertEqual([self.values("trees", "name")[fid] for fid in (9, 10)], ["theirs", "mine"])
         self.assertEqual({layer.id(): layer.source() for layer in QgsProject.instance().mapLayers().values()}, sources)

@@ -64,7 +64,7 @@ class User(unittest.TestCase):
     def setUp(self):
         self.home = Path(tempfile.mkdtemp(prefix="a user's ü "))
         self.addCleanup(shutil.rmtree, self.home)
-        self.addCleanup(shutil.rmtree, Path.home() / "data/satchel", ignore_errors=True)
+        self.addCleanup(shutil.rmtree, Path.home() / "data/satchel-nodes", ignore_errors=True)
         self.addCleanup(QgsSettings().remove, "satchel")
         self.faults = []
         # Only root can mount a stick, so a folder stands for the drive.
@@ -85,7 +85,7 @@ class User(unittest.TestCase):
         self.assertTrue(utils.unloadPlugin("satchel"))
         QgsProject.instance().clear()
         QgsSettings().remove("satchel")
-        shutil.rmtree(Path.home() / "data/satchel", ignore_errors=True)
+        shutil.rmtree(Path.home() / "data/satchel-nodes", ignore_errors=True)
         self.assertTrue(utils.loadPlugin("satchel") and utils.startPlugin("satchel"))
         self.assertEqual(self.faults, [])
 

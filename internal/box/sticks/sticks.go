@@ -18,7 +18,7 @@ import (
 // Box is a folder with bundles of the network.
 type Box struct {
 	Folder string `json:"box"`
-	// Bundles counts them, and Waiting those for the node that asks.
+	// Bundles counts them, and Waiting those that the node has yet to take.
 	Bundles int `json:"bundles"`
 	Waiting int `json:"waiting"`
 }
@@ -29,8 +29,8 @@ const (
 	maxFolders = 5000
 )
 
-// Find returns the boxes on some drives, those with bundles for the node first. It passes over what it cannot read.
-func Find(ctx context.Context, drives []string, network, node string) (boxes []Box) {
+// Find returns the boxes on some drives, those with a bundle that isNews first. It passes over what it cannot read.
+func Find(ctx context.Context, drives []string, network string, isNews func(wire.Label) bool) (boxes []Box) {
 	for _, drive := range drives {
 		for _, name := range bundlesOn(ctx, os.DirFS(drive)) {
 			file := filepath.Join(drive, filepath.FromSlash(name))
@@ -44,7 +44,7 @@ func Find(ctx context.Context, drives []string, network, node string) (boxes []B
 				i, boxes = len(boxes), append(boxes, Box{Folder: folder})
 			}
 			boxes[i].Bundles++
-			if label.To.Name == node {
+			if isNews(label) {
 				boxes[i].Waiting++
 			}
 		}
