@@ -32,7 +32,8 @@ func TextValue(s string) Value { return wire.TextValue(s) }
 type Row = wire.Row
 
 // Layer is a table's definition: its Name, its Columns, and as Key the places of those that identify a row.
-// ByFeature says that two edits of one row conflict even in different columns.
+// ByFeature says that two edits of one row conflict even in different columns, and ByVertex that two edits of one
+// geometry do so only where they meet.
 type Layer = wire.Layer
 
 // Column has a Name and a Type. Latest marks an edit stamp, which never conflicts.

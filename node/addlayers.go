@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	mergeByColumn   = "column"
-	mergeByFeature  = "feature"
 	numbersInBlocks = "blocks"
 	numbersDense    = "dense"
 )
@@ -53,7 +51,7 @@ type LayerOptions struct {
 	Follow string
 	// Geometry names, among several columns, the one that is the feature's geometry.
 	Geometry string
-	// Merge is "column", which is the default, or "feature".
+	// Merge is "vertex", which is the default, "column" or "feature".
 	Merge string
 	// References are foreign keys that the database does not declare.
 	References []Reference
@@ -91,11 +89,8 @@ func (n *Node) AddLayers(ctx context.Context, opts LayerOptions) (added Added, e
 	if (opts.Mode == policy.Backup) != (opts.OwnerColumn != "") {
 		return added, errors.New("--mode backup and --owner-column, the column that names each row's unit, go together")
 	}
-	opts.Merge = cmp.Or(opts.Merge, mergeByColumn)
-	if opts.Merge != mergeByColumn && opts.Merge != mergeByFeature {
-		return added, fmt.Errorf("%q is not a way to merge; use column or feature", opts.Merge)
-	}
-	if err := checkNumbers(opts.Numbers); err != nil {
+	opts.Merge = cmp.Or(opts.Merge, wire.MergeByVertex)
+	if err := cmp.Or(checkMerge(opts.Merge), checkNumbers(opts.Numbers)); err != nil {
 		return added, err
 	}
 	if opts.As != "" && len(opts.Tables) != 1 {

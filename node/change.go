@@ -2,10 +2,15 @@ package node
 
 import (
 	"encoding/hex"
+	"fmt"
 	"iter"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -22,6 +27,8 @@ type Change struct {
 	After  Row `json:"after"`
 	// Shapes says in words, by column, how geometries have changed.
 	Shapes map[string]string `json:"shapes,omitempty"`
+	// MergedFrom names the nodes whose edits the shape holds, if satchel has merged those. Shapes says so too.
+	MergedFrom []string `json:"merged_from,omitempty"`
 	// Conflict says why the edit does not go in, and ConflictID names its record. Such a change has not changed the layer.
 	Conflict   string `json:"conflict,omitempty"`
 	ConflictID string `json:"conflict_id,omitempty"`
@@ -40,6 +47,12 @@ func (c Change) Verb() string {
 		return "moved out (kept at central)"
 	}
 	return map[string]string{"insert": "added", "update": "changed", "delete": "deleted"}[c.Op]
+}
+
+// Summary tells the feature and its change in a line, such as "plots 7: changed, 2 vertices added".
+func (c Change) Summary() string {
+	words := append([]string{c.Verb()}, slices.Sorted(maps.Values(c.Shapes))...)
+	return fmt.Sprintf("%s %s: %s", c.Layer, c.Key, strings.Join(words, ", "))
 }
 
 func featureName(ly *ledger.Layer, id string) string {
@@ -84,6 +97,30 @@ func (t shapeTeller) tell(ly *ledger.Layer, before, after wire.Row) (shapes map[
 	return shapes
 }
 
+// withAuthors returns the words for some shapes, with whose edits were merged in them, if any.
+func withAuthors(shapes map[string]string, from []string) map[string]string {
+	for column, words := range shapes {
+		if n := len(from); n > 1 {
+			shapes[column] = fmt.Sprintf("%s; merged from the edits of %s and %s", words, strings.Join(from[:n-1], ", "), from[n-1])
+		}
+	}
+	return shapes
+}
+
+// describeVersions returns the change between two rows in wire form.
+func describeVersions(db *replica.DB, ly *ledger.Layer, v ledger.Versions) Change {
+	rows, c := db.Files.Versions(ly, v.Before, v.After), changes.Change{Versions: v}
+	return Change{
+		Layer:   ly.Name,
+		Key:     db.Numbers.KeyText(ly, c.Row()),
+		Op:      c.Op(),
+		Before:  newRow(db.Ledger, ly, rows[0]),
+		After:   newRow(db.Ledger, ly, rows[1]),
+		Shapes:  newShapeTeller(ly).tell(ly, v.Before, v.After),
+		Feature: featureName(ly, ly.Identity(c.Row())),
+	}
+}
+
 func describeChanges(l *ledger.Ledger, ly *ledger.Layer, set *changes.Set) iter.Seq[Change] {
 	teller := newShapeTeller(ly)
 	return func(yield func(Change) bool) {
@@ -95,7 +132,8 @@ func describeChanges(l *ledger.Ledger, ly *ledger.Layer, set *changes.Set) iter.
 					Op:         local.Op(),
 					Before:     newRow(l, ly, local.Before),
 					After:      newRow(l, ly, local.After),
-					Shapes:     teller.tell(ly, local.Before, local.After),
+					Shapes:     withAuthors(teller.tell(ly, local.Before, local.After), local.MergedFrom),
+					MergedFrom: local.MergedFrom,
 					Conflict:   changes.Reason(l, local.Change),
 					ConflictID: local.Conflict,
 					Removed:    local.Removed,

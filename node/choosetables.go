@@ -165,7 +165,8 @@ func (a *addition) describe() error {
 			d.Layer.ID = a.newID()
 			d.Layer.Name = name
 			d.Layer.Mode = a.opts.Mode
-			d.Layer.ByFeature = a.opts.Merge == mergeByFeature
+			d.Layer.ByFeature = a.opts.Merge == wire.MergeByFeature
+			d.Layer.ByVertex = a.opts.Merge == wire.MergeByVertex
 			d.Layer.Dense = a.opts.Numbers == numbersDense
 			a.tables = append(a.tables, d)
 		case a.opts.All:

@@ -36,6 +36,12 @@ type Conflict struct {
 	Resolution string `json:"resolution,omitempty"`
 	// Copyable says that [KeepBoth] can work with no value set.
 	Copyable bool `json:"copyable,omitempty"`
+	// Mergeable says that [KeepMerged] can. It is set only with Rows.
+	Mergeable bool `json:"mergeable,omitempty"`
+	// Group, unless empty, is the same in all the open conflicts whose shapes hang together. One choice settles them all.
+	Group string `json:"group,omitempty"`
+	// Together is set with Rows, if a choice concerns other features too.
+	Together *Together `json:"together,omitempty"`
 	// Feature names it for [LogFilter], whatever its key.
 	Feature string `json:"-"`
 	// Rows and ChangedSince are set only by [Node.Conflict].
@@ -60,6 +66,9 @@ type Versions struct {
 	CentralShapes map[string]string `json:"central_shapes,omitempty"`
 	// Typeable names the columns for which a person can be asked to type a value, for [Resolution.Set].
 	Typeable []string `json:"-"`
+
+	// shown holds a fingerprint for each conflict of the group.
+	shown map[string]string
 }
 
 // ConflictFilter narrows a list of conflicts. The zero value takes all.
@@ -85,7 +94,7 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 		}
 	}
 	list := []Conflict{}
-	copyable := map[string]bool{}
+	copyable, groups := map[string]bool{}, db.Conflicts.Groups()
 	for _, ly := range layers {
 		// Only the keys are kept, so that their numbers can be looked up together.
 		var records []*ledger.Conflict
@@ -106,7 +115,8 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 				db.Numbers.Prefetch(ly, keys[i:min(i+store.BatchRows, len(keys))])
 			}
 			described := describeConflict(db, c)
-			described.Copyable = copyable[c.ID]
+			described.Group = groups.Name(c)
+			described.Copyable = copyable[c.ID] && described.Group == ""
 			list = append(list, described)
 		}
 	}
@@ -123,12 +133,14 @@ func compareConflicts(a, b Conflict) int {
 // overwrite them.
 func (n *Node) Conflict(ctx context.Context, id string) (Conflict, error) {
 	c, err := n.PeekConflict(ctx, id)
-	if err != nil || !c.ChangedSince {
+	if err != nil || !c.ChangedSince && c.Group == "" {
 		return c, err
 	}
 	err = n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
-		if record := db.Conflicts.Get(c.ID); record != nil {
-			db.Conflicts.MarkShown(record, c.Shown)
+		for id, shown := range c.Rows.shown {
+			if record := db.Conflicts.Get(id); record != nil {
+				db.Conflicts.MarkShown(record, shown)
+			}
 		}
 		return nil
 	})
@@ -156,12 +168,33 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 		teller := newShapeTeller(ly)
 		c.Rows.UnitShapes, c.Rows.CentralShapes = teller.tell(ly, base, unit), teller.tell(ly, base, current)
 		c.Rows.Typeable = typeable(ly, record)
-		c.Copyable = c.Resolution == "" && isCopyable(ly, record, current)
-		c.ChangedSince = c.Resolution == "" && !slices.Equal(c.Rows.Central, c.Rows.Current)
 		c.Shown = fingerprint(db, record, current)
-		return nil
+		if c.Resolution != "" {
+			return nil
+		}
+		c.Group = db.Conflicts.Groups().Name(record)
+		c.Copyable = c.Group == "" && isCopyable(ly, record, current)
+		c.Mergeable = c.Group == "" && withoutClashes(ly, base, unit, current) != nil
+		c.ChangedSince = !slices.Equal(c.Rows.Central, c.Rows.Current)
+		return c.describeGroup(db)
 	})
 	return c, err
+}
+
+// describeGroup adds to an open conflict what a choice in it decides besides.
+func (c *Conflict) describeGroup(db *replica.DB) error {
+	groups, err := openGroups(db, []string{c.ID}, KeepUnit())
+	if err != nil {
+		return err
+	}
+	c.Together = groups[0].together(db)
+	c.Shown = groups[0].fingerprint(db, func(ly *ledger.Layer, id string) wire.Row { return db.Base.Get(ly, id).Row })
+	c.Rows.shown = map[string]string{}
+	for _, m := range groups[0] {
+		record := db.Conflicts.Get(m.id)
+		c.Rows.shown[m.id] = fingerprint(db, record, db.Conflicts.Current(record))
+	}
+	return nil
 }
 
 // copyCauses are those for which the unit's row is sound in itself, and only central's version is in its way.

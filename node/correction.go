@@ -32,10 +32,19 @@ func (how Resolution) Set(column, value string) Resolution {
 
 // label is what a conflict's record says of the resolution. A corrected row is neither side's.
 func (how Resolution) label() string {
-	if how.set != nil && how.way != ledger.KeptBoth {
+	if how.way == keptMerged || how.set != nil && how.way != ledger.KeptBoth {
 		return ledger.TookColumns
 	}
 	return how.way
+}
+
+func (how Resolution) setsShape(ly *ledger.Layer) bool {
+	return slices.ContainsFunc(how.set, func(s correction) bool { return isShape(ly, s.column) })
+}
+
+// isShape reports whether a name, as a person has typed it, is that of the feature's geometry.
+func isShape(ly *ledger.Layer, column string) bool {
+	return ly.Geometry() >= 0 && spelling.FindName(column, columnNames(&ly.Layer)) == ly.Geometry()
 }
 
 func (how Resolution) setsKey(ly *ledger.Layer) bool {

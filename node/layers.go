@@ -30,7 +30,7 @@ type Layer struct {
 	ByArea      bool   `json:"by_area"`
 	// Follows names the columns by which its rows go where their parents go by area.
 	Follows []string `json:"follows,omitempty"`
-	// Merge is "column" or "feature".
+	// Merge is "vertex", "column" or "feature".
 	Merge string `json:"merge"`
 	// Key names the columns that identify a row. It is empty if the table has no key of its own.
 	Key []string `json:"key"`
@@ -58,7 +58,7 @@ type Layer struct {
 }
 
 func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
-	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: mergeByColumn, Key: []string{}, Rows: ly.Rows, Held: ly.Held}
+	out := Layer{Name: ly.Name, Mode: ly.Mode, Merge: ly.MergeRule(), Key: []string{}, Rows: ly.Rows, Held: ly.Held}
 	out.ByArea = ly.ByArea
 	for _, k := range db.Layers.Following()[ly] {
 		out.Follows = append(out.Follows, ly.Columns[k.Columns[0]].Name)
@@ -70,9 +70,6 @@ func describeLayer(db *replica.DB, ly *ledger.Layer) Layer {
 	}
 	if ly.Mode == policy.Backup {
 		out.OwnerColumn = ly.Columns[ly.Owner].Name
-	}
-	if ly.ByFeature {
-		out.Merge = mergeByFeature
 	}
 	for _, i := range ly.Key {
 		if !ly.Columns[i].Hidden {

@@ -50,6 +50,8 @@ type LayerChange struct {
 	Deleted  int64  `json:"deleted"`
 	// Rejected counts those of them that did not go in at central. Only a unit has any.
 	Rejected int64 `json:"rejected,omitempty"`
+	// MergedShapes counts those whose geometry was merged with the edits of others.
+	MergedShapes int64 `json:"merged_shapes,omitempty"`
 	// Renumbered counts the new rows that got another key than they were made
 	// with; Renumberings lists the first hundred.
 	Renumbered   int64         `json:"renumbered"`
@@ -69,9 +71,10 @@ type FeatureChange struct {
 	// Before is nil for an insert, and After for a delete. In an update they hold the changed columns.
 	Before Row `json:"before"`
 	After  Row `json:"after"`
-	// Shapes and Conflict are as in [Change].
-	Shapes   map[string]string `json:"shapes,omitempty"`
-	Conflict string            `json:"conflict,omitempty"`
+	// Shapes, MergedFrom and Conflict are as in [Change].
+	Shapes     map[string]string `json:"shapes,omitempty"`
+	MergedFrom []string          `json:"merged_from,omitempty"`
+	Conflict   string            `json:"conflict,omitempty"`
 }
 
 // LogFilter narrows a history. The zero value takes all that is kept.
@@ -248,6 +251,9 @@ func (h *history) count(change *LayerChange, entries []ledger.Entry) {
 	var inserted []wire.Row
 	for _, e := range entries {
 		counts.Add(e.Op(), 1)
+		if e.Blend.From != nil {
+			change.MergedShapes++
+		}
 		// A row that comes back after a delete has had its number since it was first added.
 		if ly.Numbered && e.Op() == wire.Insert && e.Prev == 0 {
 			inserted = append(inserted, ly.KeyOf(e.After))
@@ -282,7 +288,7 @@ func (h *history) ofFeature(ly *ledger.Layer, id string) {
 		rows := h.db.Files.Versions(ly, e.Before, e.After)
 		h.count(&change, []ledger.Entry{e})
 		r.Layers = []LayerChange{change}
-		r.Feature = &FeatureChange{Shapes: teller.tell(ly, e.Before, e.After)}
+		r.Feature = &FeatureChange{Shapes: withAuthors(teller.tell(ly, e.Before, e.After), e.Blend.From), MergedFrom: e.Blend.From}
 		if rejection := changes.Rejections(h.db.Ledger, []ledger.Entry{e})[0]; rejection != nil {
 			r.Feature.Conflict = rejection.Words()
 		}

@@ -66,9 +66,7 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		// A row that has come to refer to one of these since is someone else's work.
 		amendment := judge.NewAmendment(db, func(string) judge.Sight { return judge.SawNothing })
 		for _, seq := range done.Revisions {
-			for entries := range db.Log.Entries(seq, seq) {
-				undo(db, amendment, entries, &done)
-			}
+			undoRevision(db, amendment, seq, &done)
 		}
 		rejected, err := amendment.Make()
 		if err != nil {
@@ -134,21 +132,51 @@ func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 	return slices.Compact(chosen), nil
 }
 
-// undo merges the inverse of each entry into the amendment, by the rule for any edit.
-func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, done *Reverted) {
+// undoRevision puts the inverse of a revision into the amendment. Edits whose shapes hang together are undone all, or not at all.
+func undoRevision(db *replica.DB, amendment *judge.Amendment, seq uint64, done *Reverted) {
+	undone, stuck := ledger.NewSet(db.Layers, ledger.VersionsCodec), db.Layers.NewMarks()
+	for entries := range db.Log.Entries(seq, seq) {
+		invert(db, amendment, entries, func(e ledger.Entry, key, row wire.Row, why string) {
+			if why == "" {
+				undone.Put(e.Layer, e.ID, ledger.Versions{Before: key, After: row})
+				return
+			}
+			done.leave(e.Layer.Name+" "+db.Numbers.KeyText(e.Layer, key), why)
+			if e.Reshapes() {
+				stuck.Add(e.Layer, e.ID)
+			}
+		})
+	}
+	tied := judge.TiedEntries(db, seq, stuck)
+	for ly, items := range undone.All() {
+		db.Base.Prefetch(ly, ledger.IDs(items))
+		keys := make([]wire.Row, len(items))
+		for i, it := range items {
+			keys[i] = it.Value.Before
+		}
+		db.Numbers.Prefetch(ly, keys)
+		for _, it := range items {
+			if name := ly.Name + " " + db.Numbers.KeyText(ly, it.Value.Before); tied.Contains(ly, it.ID) {
+				done.leave(name, "its shape goes together with one that has been changed since")
+			} else {
+				amendment.Put(ly, it.ID, it.Value.After, name)
+			}
+		}
+	}
+}
+
+// invert merges the inverse of each entry with its row in the amendment, by the rule for any edit. It gives each the
+// row's key and the result, or why there is none.
+func invert(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, each func(e ledger.Entry, key, row wire.Row, why string)) {
 	ly := entries[0].Layer
 	db.Base.Prefetch(ly, ledger.EntryIDs(entries))
 	keys := make([]wire.Row, len(entries))
 	for i, e := range entries {
-		keys[i] = e.After
-		if e.After == nil {
-			keys[i] = e.Before
-		}
+		keys[i] = ly.KeyOf(changes.Change{Versions: ledger.Versions{Before: e.Before, After: e.After}}.Row())
 	}
 	db.Numbers.Prefetch(ly, keys)
 	numbers := db.Interpreter(ledger.Vantage{Author: db.Meta.Node.ID, Revision: entries[0].Seq, On: db.Log.Get(entries[0].Seq).On.Seq})
 	for n, e := range entries {
-		name := ly.Name + " " + db.Numbers.KeyText(ly, keys[n])
 		after := e.Result()
 		before := slices.Clone(e.Before)
 		for i := range before {
@@ -161,7 +189,7 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 			meantAfter, _ := numbers.Interpret(ly, after)
 			meantBefore, guesses := numbers.Interpret(ly, before)
 			if restoresGuess(ly, guesses, before, after) {
-				done.leave(name, reason.Words(db.Suspects.Question(ly, guesses[0])))
+				each(e, keys[n], nil, reason.Words(db.Suspects.Question(ly, guesses[0])))
 				continue
 			}
 			after, before = after.Patched(meantAfter), before.Patched(meantBefore)
@@ -169,11 +197,13 @@ func undo(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, do
 		inverse := policy.Edit(&ly.Layer, after, before)
 		if inverse.Op == wire.Update {
 			inverse.Base = 0 // the entry has only the changed columns
+			// With the whole geometry, the vertices that others have changed since can stay.
+			inverse.Old = after
 		}
 		if out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse); !out.Cause.IsZero() {
-			done.leave(name, "it has been changed since")
+			each(e, keys[n], nil, "it has been changed since")
 		} else {
-			amendment.Put(ly, e.ID, out.Row, name)
+			each(e, keys[n], out.Row, "")
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,10 +46,7 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 	if !n.mayChangeSetup() {
 		return nil, orders.ErrNotAdmin
 	}
-	if s.Merge != "" && s.Merge != mergeByColumn && s.Merge != mergeByFeature {
-		return nil, fmt.Errorf("%q is not a way to merge; use column or feature", s.Merge)
-	}
-	if err := checkNumbers(s.Numbers); err != nil {
+	if err := cmp.Or(checkMerge(s.Merge), checkNumbers(s.Numbers)); err != nil {
 		return nil, err
 	}
 	err = n.dir().Do(ctx, store.Write, func(db *replica.DB) error {
@@ -68,6 +66,13 @@ func (n *Node) SetLayer(ctx context.Context, name string, s LayerSettings) (chan
 		return nil
 	})
 	return changes, err
+}
+
+func checkMerge(rule string) error {
+	if !slices.Contains([]string{"", wire.MergeByVertex, wire.MergeByColumn, wire.MergeByFeature}, rule) {
+		return fmt.Errorf("%q is not a way to merge; use vertex, column or feature", rule)
+	}
+	return nil
 }
 
 // apply orders the changes to columns, and then the other settings. It seals only once the columns are settled,
@@ -130,7 +135,10 @@ func (s LayerSettings) columns(db *replica.DB, ly *ledger.Layer) (o wire.LayerOr
 func (s LayerSettings) rules(db *replica.DB, ly *ledger.Layer) (wire.LayerOrder, error) {
 	o := wire.LayerOrder{Mode: s.Mode, Owner: s.OwnerColumn, Latest: s.Latest, ByArea: s.ByArea, Geometry: s.Geometry, Follow: s.Follow}
 	if s.Merge != "" {
-		o.ByFeature = new(s.Merge == mergeByFeature)
+		o.ByFeature = new(s.Merge == wire.MergeByFeature)
+	}
+	if s.Merge == wire.MergeByVertex {
+		o.ByVertex = new(true)
 	}
 	for _, at := range s.Attachments {
 		dir, err := at.cleanDir()

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/bundle"
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
@@ -54,6 +55,8 @@ type Outcome struct {
 	// Overruled says that the edit's value for an edit stamp (a column marked Latest)
 	// was not taken, so the author's copy differs from Row.
 	Overruled bool
+	// Blended says that a geometry in Row holds both this edit and another, so the author's copy differs too.
+	Blended bool
 }
 
 func conflict(present bundle.Row, code string, fields ...string) Outcome {
@@ -63,6 +66,9 @@ func conflict(present bundle.Row, code string, fields ...string) Outcome {
 
 // Merge judges an edit against the present row, which is nil if there is none.
 // An edit goes in whole or not at all.
+//
+// In a layer that merges by vertex, two edits of a geometry can both go in. For that, the edit's Old must hold the
+// geometry itself, and not the hash that [Edit] gives it.
 func Merge(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcome {
 	if c := droppedColumn(l, present, edit); c != nil {
 		return conflict(present, reason.ColumnDropped, c.Name)
@@ -139,7 +145,12 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 			out.Row[i] = v
 			changes = changes || !c.Latest
 		case !c.Latest:
-			clashes = append(clashes, c.Name)
+			blend, ok := Blend(l, edit.Old[i], v, present[i])
+			if !ok {
+				clashes = append(clashes, c.Name)
+			}
+			out.Row[i], out.Blended = blend, true
+			out.Redundant = out.Redundant || blend == present[i]
 		case earlier(v, present[i]):
 			// Both sides changed a stamp, and the later one stands.
 			out.Overruled = true
@@ -154,6 +165,17 @@ func mergeUpdate(l *bundle.Layer, present bundle.Row, edit bundle.Change) Outcom
 		return conflict(present, reason.FeatureClash)
 	}
 	return out
+}
+
+// Blend merges two edits of a geometry, if the layer merges by vertex and they are of different stretches.
+func Blend(l *bundle.Layer, base, mine, theirs bundle.Value) (bundle.Value, bool) {
+	alike := func(v bundle.Value) bool { return v.Kind == bundle.Geometry && v.Num == base.Num }
+	if !l.ByVertex || !alike(base) || !alike(mine) || !alike(theirs) {
+		return theirs, false
+	}
+	var ok bool
+	base.Data, ok = reshape.Merge(base.Data, mine.Data, theirs.Data)
+	return base, ok
 }
 
 // converted reports whether present is the same number as old, and differs only

@@ -51,8 +51,14 @@ func (a conflictsCommands) conflictsList() *cobra.Command {
 			}
 			report(a.printer, list, func() {
 				rows := [][]string{{"ID", "LAYER", "KEY", "UNIT", "REASON"}}
-				for _, c := range list {
-					rows = append(rows, []string{c.ID, c.Layer, c.Key, c.Unit, reason(c)})
+				for _, group := range compare.Groups(list) {
+					for i, c := range group {
+						why := reason(c)
+						if i > 0 {
+							why = "with " + group[0].ID + ": " + why
+						}
+						rows = append(rows, []string{c.ID, c.Layer, c.Key, c.Unit, why})
+					}
 				}
 				if len(list) == 0 {
 					a.say("no open conflicts")
@@ -142,8 +148,37 @@ func (a *app) sayConflict(c node.Conflict) {
 			a.say(fmt.Sprintf("%s at central: %s", cell.Column, words))
 		}
 	}
+	if c.Together != nil {
+		a.sayTogether(*c.Together)
+	}
+	if c.Mergeable {
+		a.say("")
+		a.say("to take what does not clash: satchel conflicts resolve " + c.ID + " --keep merged")
+	}
 	if c.Resolution == "" && c.Code == causes.Refused {
 		a.say("")
 		a.say("to correct a value: satchel conflicts resolve " + c.ID + " --set COLUMN=VALUE")
 	}
+}
+
+func (a *app) sayTogether(t node.Together) {
+	section := func(title string, total int, changes []node.Change) {
+		if total == 0 {
+			return
+		}
+		a.say("")
+		a.say(title)
+		for _, c := range changes {
+			a.say("  " + c.Summary())
+		}
+		if more := total - len(changes); more > 0 {
+			a.say(fmt.Sprintf("  and %d more", more))
+		}
+	}
+	var edits []node.Change
+	for _, e := range t.Edits {
+		edits = append(edits, e.Change)
+	}
+	section("these edits go together with it, and the same choice settles them:", t.Count, edits)
+	section("keeping the unit's side also undoes what was done to these elsewhere:", t.UndoCount, t.Undoes)
 }

@@ -82,6 +82,9 @@ func changeLines(r node.Revision) (lines []string) {
 		if moves != nil {
 			line += "; renumbered " + strings.Join(moves, ", ")
 		}
+		if l.MergedShapes > 0 && r.Feature == nil {
+			line += fmt.Sprintf("; %s merged", count(l.MergedShapes, "shape"))
+		}
 		if l.Rejected > 0 && r.Feature == nil {
 			line += fmt.Sprintf("; %d did not go in", l.Rejected)
 		}

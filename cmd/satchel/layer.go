@@ -53,7 +53,7 @@ func (a layerCommands) layerAdd() *cobra.Command {
 				parseReferences(references, &opts.References),
 				parseAttachments(attachments, &opts.Attachments),
 				oneOf("mode", &opts.Mode, modes...),
-				oneOf("merge", &opts.Merge, "column", "feature"),
+				oneOf("merge", &opts.Merge, "vertex", "column", "feature"),
 				oneOf("numbers", &opts.Numbers, numberings...),
 			)
 		},
@@ -81,7 +81,7 @@ func (a layerCommands) layerAdd() *cobra.Command {
 	f.StringVar(&opts.OwnerColumn, "owner-column", "", ownerUsage)
 	f.BoolVar(&opts.ByArea, "by-area", false, byAreaUsage)
 	f.StringVar(&opts.Follow, "follow", "", followUsage)
-	f.StringVar(&opts.Merge, "merge", "column", "what two edits must share to conflict: a column, or a feature")
+	f.StringVar(&opts.Merge, "merge", "vertex", "what two edits must share to conflict: a vertex, a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, referenceUsage)
 	f.StringSliceVar(&opts.NoReferences, "no-reference", nil, noReferenceUsage)
 	f.StringVar(&opts.Numbers, "numbers", "blocks", numbersUsage)
@@ -89,7 +89,7 @@ func (a layerCommands) layerAdd() *cobra.Command {
 	f.StringSliceVar(&opts.Ignore, "ignore", nil, "a `COL` whose values stay at each node")
 	f.StringArrayVar(&attachments, "attachments", nil, attachmentsUsage)
 	f.BoolVar(&opts.DryRun, "dry-run", false, "say what would be added, and change nothing")
-	choices(c, "merge", "column", "feature")
+	choices(c, "merge", "vertex", "column", "feature")
 	choices(c, "mode", modes...)
 	choices(c, "numbers", numberings...)
 	return c

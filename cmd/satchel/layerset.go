@@ -39,7 +39,7 @@ that change to every unit. New columns need no confirming.`,
 				err = oneOf("mode", &s.Mode, modes...)
 			}
 			if c.Flags().Changed("merge") && err == nil {
-				err = oneOf("merge", &s.Merge, "column", "feature")
+				err = oneOf("merge", &s.Merge, "vertex", "column", "feature")
 			}
 			if c.Flags().Changed("numbers") && err == nil {
 				err = oneOf("numbers", &s.Numbers, numberings...)
@@ -82,7 +82,7 @@ that change to every unit. New columns need no confirming.`,
 	f.BoolVar(&byArea, "by-area", false, byAreaUsage)
 	f.StringVar(&s.Follow, "follow", "", followUsage)
 	f.StringVar(&s.Geometry, "geometry", "", geometryUsage)
-	f.StringVar(&s.Merge, "merge", "", "what two edits must share to conflict: a column, or a feature")
+	f.StringVar(&s.Merge, "merge", "", "what two edits must share to conflict: a vertex, a column, or a feature")
 	f.StringArrayVar(&references, "reference", nil, referenceUsage)
 	f.StringSliceVar(&s.NoReferences, "no-reference", nil, noReferenceUsage)
 	f.StringVar(&s.Numbers, "numbers", "", numbersUsage)
@@ -92,7 +92,7 @@ that change to every unit. New columns need no confirming.`,
 	f.StringArrayVar(&renamed, "rename", nil, "a column that was renamed, as `OLD=NEW`, if its values do not show it")
 	f.StringSliceVar(&s.Dropped, "drop", nil, "a `COL` that was dropped, and not renamed")
 	f.BoolVar(&s.DryRun, "dry-run", false, "say what would change, and change nothing")
-	choices(c, "merge", "column", "feature")
+	choices(c, "merge", "vertex", "column", "feature")
 	choices(c, "mode", modes...)
 	choices(c, "numbers", numberings...)
 	return c

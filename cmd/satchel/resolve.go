@@ -50,7 +50,7 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 				return err
 			}
 			if c.Flags().Changed("keep") {
-				return oneOf("keep", &keep, "central", "unit")
+				return oneOf("keep", &keep, "central", "unit", "merged")
 			}
 			return nil
 		},
@@ -61,6 +61,8 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 				how = node.KeepBoth()
 			case len(take) > 0:
 				how = node.Take(take...)
+			case keep == "merged":
+				how = node.KeepMerged()
 			case keep == "central":
 				how = node.KeepCentral()
 			default:
@@ -98,7 +100,7 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 	}
 	f := c.Flags()
 	f.BoolVar(&all, "all", false, "every open conflict, or those of --layer and --unit")
-	f.StringVar(&keep, "keep", "", "the `side` to keep: central or unit")
+	f.StringVar(&keep, "keep", "", "the `side` to keep: central or unit; merged takes what does not clash")
 	f.StringSliceVar(&take, "take", nil, "take these `columns` from the unit's side")
 	f.BoolVar(&asNew, "as-new", false, "keep both: add the unit's version as a new row")
 	f.StringArrayVar(&set, "set", nil, "correct a value, as `COL=VALUE`; with no other choice, in the unit's version")
@@ -107,7 +109,7 @@ func (a conflictsCommands) conflictsResolve() *cobra.Command {
 	a.filterFlags(c, &filter)
 	c.MarkFlagsOneRequired("keep", "take", "as-new", "set", "set-from")
 	c.MarkFlagsMutuallyExclusive("keep", "take", "as-new")
-	choices(c, "keep", "central", "unit")
+	choices(c, "keep", "central", "unit", "merged")
 	return c
 }
 
@@ -117,6 +119,9 @@ func (a *app) sayResolved(done node.Resolved) {
 		return
 	}
 	a.say(fmt.Sprintf("resolved %s; the next sync sends that", count(len(done.IDs), "conflict")))
+	if done.Undone > 0 {
+		a.say(fmt.Sprintf("took the edits that went with central's side out of %s", count(done.Undone, "other feature")))
+	}
 	if done.Revived > 0 {
 		a.say(fmt.Sprintf("brought back %s that the kept rows refer to", count(done.Revived, "deleted row")))
 	}

@@ -21,6 +21,8 @@ type Change struct {
 	Conflict string
 	// Removed says that the feature has only left the unit's part.
 	Removed bool
+	// MergedFrom is as in [ledger.Blend.From].
+	MergedFrom []string
 }
 
 // Row returns a version that has the feature's key.
@@ -38,11 +40,12 @@ type Set = ledger.Set[Change]
 func NewSet(l *ledger.Ledger) *Set {
 	return ledger.NewSet(l.Layers, ledger.Codec[Change]{
 		Encode: func(c Change) state.Tuple {
-			return state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: []wire.Row{c.Before, c.After, {wire.TextValue(c.Conflict)}}}
+			rows := []wire.Row{c.Before, c.After, {wire.TextValue(c.Conflict)}, ledger.TextRow(c.MergedFrom)}
+			return state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: rows}
 		},
 		Decode: func(t state.Tuple) Change {
 			rows := ledger.Versions{Before: t.Rows[0], After: t.Rows[1]}
-			return Change{Versions: rows, Conflict: t.Rows[2][0].Data, Removed: t.Nums[0] != 0}
+			return Change{Versions: rows, Conflict: t.Rows[2][0].Data, Removed: t.Nums[0] != 0, MergedFrom: ledger.Texts(t.Rows[3])}
 		},
 	})
 }
@@ -70,7 +73,8 @@ func Net(set *Set, ly *ledger.Layer) iter.Seq[[]Change] {
 // Between returns what the node's revisions did to some layers between two moments. At a unit those are its own edits.
 func Between(l *ledger.Ledger, from, to Moment, layers []*ledger.Layer) *Set {
 	set := NewSet(l)
-	touched := l.Layers.NewMarks()
+	// touched holds, at central, whose edits were merged in each row.
+	touched := ledger.NewSet(l.Layers, ledger.RowCodec)
 	for entries := range l.Log.Entries(from.Seq+1, to.Reach()) {
 		ly := entries[0].Layer
 		entries = slices.DeleteFunc(slices.Clone(entries), func(e ledger.Entry) bool { return from.has(e) || !to.has(e) })
@@ -78,7 +82,8 @@ func Between(l *ledger.Ledger, from, to Moment, layers []*ledger.Layer) *Set {
 		case len(entries) == 0 || !slices.Contains(layers, ly):
 		case l.IsCentral():
 			for _, e := range entries {
-				touched.Add(ly, e.ID)
+				from, _ := touched.Get(ly, e.ID)
+				touched.Put(ly, e.ID, ledger.TextRow(ledger.Joined(ledger.Texts(from), e.Blend.From)))
 			}
 		default:
 			addOwn(l, set, entries)
@@ -93,7 +98,7 @@ func Between(l *ledger.Ledger, from, to Moment, layers []*ledger.Layer) *Set {
 		}
 		before, after := from.rows(l, ly, ids, records), to.rows(l, ly, ids, records)
 		for i, id := range ids {
-			set.Put(ly, id, Change{Versions: ledger.Versions{Before: before[i], After: after[i]}})
+			set.Put(ly, id, Change{Versions: ledger.Versions{Before: before[i], After: after[i]}, MergedFrom: ledger.Texts(items[i].Value)})
 		}
 	}
 	return set
@@ -138,6 +143,7 @@ func addOwn(l *ledger.Ledger, set *Set, entries []ledger.Entry) {
 		if !seen {
 			c.Before = e.Before
 		}
+		c.MergedFrom = ledger.Joined(c.MergedFrom, e.Blend.From)
 		if rejection != nil {
 			c.Conflict = rejection.ID
 		}
@@ -194,6 +200,8 @@ func Watched(l *ledger.Ledger, w *ledger.Watch) *Set {
 		for _, it := range items {
 			before, after := withoutDropped(ly, it.Value), withoutDropped(ly, l.Base.Get(ly, it.ID).Standing())
 			c := Change{Versions: ledger.Versions{Before: before, After: after}}
+			from, _ := w.Blended.Get(ly, it.ID)
+			c.MergedFrom = ledger.Texts(from)
 			c.Removed = c.After == nil && w.Departed.Contains(ly, it.ID)
 			set.Put(ly, it.ID, c)
 		}

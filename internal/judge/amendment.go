@@ -18,6 +18,10 @@ type Amendment struct {
 	rows *ledger.Set[amended]
 	// sightOf returns what the person had seen when asking for the rows with that label.
 	sightOf func(label string) Sight
+	// rivals holds those of each revision whose conflicts have been overruled.
+	rivals map[string]rivals
+	// overruled finds the shapes that have been contested in this amendment.
+	overruled *shapeIndex
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
@@ -35,7 +39,7 @@ var amendedCodec = ledger.Codec[amended]{
 
 // NewAmendment returns an empty amendment. Fill it with [Amendment.Put], and then call [Amendment.Make].
 func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
-	return &Amendment{db: db, rows: ledger.NewSet(db.Layers, amendedCodec), sightOf: sightOf}
+	return &Amendment{db: db, rows: ledger.NewSet(db.Layers, amendedCodec), sightOf: sightOf, rivals: map[string]rivals{}}
 }
 
 func (a *Amendment) label(c Case) string {

@@ -26,6 +26,14 @@ type Case struct {
 	lostGeometry bool
 	// inferred says that the revision does not hold the edit, or not all of it. See [Docket.AddUndone].
 	inferred bool
+	// groups name the sets of edits with which it has been rejected.
+	groups []string
+}
+
+// reshapes reports whether the edit may add, change or delete the feature's geometry.
+func (c Case) reshapes() bool {
+	i := c.Layer.Geometry()
+	return i >= 0 && (c.Edit.Op != wire.Update || c.Edit.New[i].Kind != wire.Unset)
 }
 
 func (c Case) rejected() bool { return !c.Cause.IsZero() }
@@ -69,7 +77,7 @@ func (c Case) tuple() state.Tuple {
 			uint64(c.Edit.Op), c.Edit.Base, state.Flag(c.lostGeometry), state.Flag(c.inferred),
 			c.echo.Judged, state.Flag(c.echo.All), c.echo.First, c.echo.Last,
 		},
-		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent},
+		Rows: []wire.Row{c.Edit.New, c.Edit.Old, c.Prior, causeRow(c.Cause), c.sent, ledger.TextRow(c.groups)},
 	}
 }
 
@@ -79,6 +87,7 @@ func caseOf(t state.Tuple) Case {
 		Prior:        t.Rows[2],
 		Cause:        causeOf(t.Rows[3]),
 		sent:         t.Rows[4],
+		groups:       ledger.Texts(t.Rows[5]),
 		lostGeometry: t.Nums[2] != 0,
 		inferred:     t.Nums[3] != 0,
 		echo:         peers.Echo{Judged: t.Nums[4], All: t.Nums[5] != 0, Saves: ledger.Saves{First: t.Nums[6], Last: t.Nums[7]}},
@@ -90,19 +99,12 @@ func causeRow(c wire.Cause) (row wire.Row) {
 	if c.IsZero() {
 		return nil
 	}
-	for _, text := range append([]string{c.Code}, c.Fields...) {
-		row = append(row, wire.TextValue(text))
-	}
-	return row
+	return ledger.TextRow(append([]string{c.Code}, c.Fields...))
 }
 
 func causeOf(row wire.Row) (c wire.Cause) {
 	if row == nil {
 		return c
 	}
-	c.Code = row[0].Data
-	for _, v := range row[1:] {
-		c.Fields = append(c.Fields, v.Data)
-	}
-	return c
+	return wire.Cause{Code: row[0].Data, Fields: ledger.Texts(row[1:])}
 }

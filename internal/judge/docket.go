@@ -4,8 +4,8 @@
 // A caller takes these steps:
 //  1. It makes a [Submission], which says whose edits these are and what that author had seen, and passes it to [New].
 //  2. [Docket.Add] merges each edit with its own row (edit.go).
-//  3. [Docket.CheckTogether] checks the references between rows (references.go). [Docket.Apply] does that and writes the
-//     tables, and [Docket.Commit] does both and records the result in the open revision. Central fills
+//  3. [Docket.CheckTogether] checks the references between rows (references.go), and the edits that hang together by their
+//     shapes (ties.go). [Docket.Apply] does that and writes the tables, and [Docket.Commit] does both and records the result in the open revision. Central fills
 //     the cells that were left to it (fill.go), and follows the keys that it replaces (keys.go).
 //  4. [Docket.RecordConflicts] makes a conflict record of each edit that was rejected (records.go).
 //
@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/tables"
@@ -41,6 +42,21 @@ type Docket struct {
 	anyRejected bool
 	// anyPatched says that some edit has other cells than were sent.
 	anyPatched bool
+
+	// shapeEdits counts the edits of geometries, and loose holds those that were rejected and have not been tied yet.
+	shapeEdits int
+	loose      *ledger.Marks
+	// doubled holds those that stand although another edit has reshaped the feature too, until they are checked.
+	doubled *ledger.Marks
+	// ties is nil until it is needed, and anyGroups says that it has found some.
+	ties      *ties
+	anyGroups bool
+	// seams caches [Docket.seamsWith].
+	seams map[*ledger.Layer]reshape.Seams
+	// settledUnheard is nil until it is needed.
+	settledUnheard *ledger.Set[wire.Row]
+	// rejectedParents caches [Docket.parentsByTarget], by link.
+	rejectedParents map[string]map[string]string
 }
 
 // New returns an empty docket. The edits that stand are put into draft.
@@ -53,6 +69,11 @@ func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
 		births:      ledger.NewSet(db.Layers, ledger.BirthCodec),
 		bornNumbers: db.Layers.NewMarks(),
 		standIns:    newStandIns(db, by.vantage),
+		loose:       db.Layers.NewMarks(),
+		doubled:     db.Layers.NewMarks(),
+
+		seams:           map[*ledger.Layer]reshape.Seams{},
+		rejectedParents: map[string]map[string]string{},
 	}
 }
 
@@ -83,6 +104,9 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 		c.lostGeometry = dropSplices(c.Edit.New)
 		c.Cause = d.merge(c)
 		d.put(c)
+		if c.reshapes() {
+			d.shapeEdits++
+		}
 	}
 	return nil
 }
@@ -126,12 +150,12 @@ func (d *Docket) reject(c Case, cause wire.Cause) {
 	d.draft.Put(c.Layer, c.ID, c.Prior)
 }
 
-// CheckTogether makes the checks that need all the edits at once: numbers that have moved, and references between rows. It
-// follows the last call of [Docket.Add], and changes only the draft.
+// CheckTogether makes the checks that need all the edits at once: numbers that have moved, references between rows, and ties.
+// It follows the last call of [Docket.Add], and changes only the draft.
 func (d *Docket) CheckTogether() {
 	d.interpret()
 	if d.by.parked == "" {
-		d.checkReferences()
+		d.checkDependents()
 	}
 }
 
@@ -169,7 +193,7 @@ func (d *Docket) rejectRefused(refused *ledger.Set[tables.Write]) (blamed bool) 
 			}
 		}
 		if blamed && refused.Has(ly) {
-			d.checkReferences()
+			d.checkDependents()
 		}
 	}
 	return blamed
@@ -200,6 +224,9 @@ func (d *Docket) put(c Case) {
 	d.anyRejected = d.anyRejected || c.rejected()
 	d.anyPatched = d.anyPatched || c.sent != nil
 	d.cases.Put(c.Layer, c.ID, c)
+	if c.rejected() && c.groups == nil && c.reshapes() {
+		d.loose.Add(c.Layer, c.ID)
+	}
 }
 
 // find returns the case for a row, and whether the docket has an edit of that row.

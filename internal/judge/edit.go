@@ -16,6 +16,8 @@ var needless = reason.New(reason.Repeated)
 // merge judges one edit against its own row. It puts the result into the draft, or returns why not.
 func (d *Docket) merge(c Case) wire.Cause {
 	ly := c.Layer
+	var blend ledger.Blend
+	c.Edit, blend = d.withBaseShapes(c)
 	out := policy.Merge(&ly.Layer, c.Prior, c.Edit)
 	if !out.Cause.IsZero() && c.Prior != nil {
 		out = d.mergeAsSent(c, out)
@@ -30,10 +32,16 @@ func (d *Docket) merge(c Case) wire.Cause {
 	redundantInsert := out.Redundant && c.Edit.Op == wire.Insert && d.db.IsCentral()
 	// Echo makes the answer carry the row, which it otherwise leaves out for the edit's author.
 	edited := ledger.Edited{Row: out.Row, Sent: d.stillAsSent(c), Saves: c.echo.Saves}
+	if out.Blended {
+		edited.Blend = blend
+	}
+	if (out.Blended || out.Redundant) && c.reshapes() {
+		d.doubled.Add(ly, c.ID)
+	}
 	switch {
 	case c.sent != nil:
 		edited.Echo = c.sent.Patched(c.Edit.New)
-	case c.inferred || out.Overruled || redundantInsert:
+	case c.inferred || out.Overruled || out.Blended || redundantInsert:
 		edited.Echo = c.Edit.New
 	}
 	d.draft.PutEdited(ly, c.ID, edited)

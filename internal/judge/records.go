@@ -17,6 +17,7 @@ import (
 func (d *Docket) RecordConflicts(record func(Case) *ledger.Conflict) (opened int) {
 	db, author := d.db, d.by.vantage.Author
 	in := db.Interpreter(d.by.vantage)
+	d.groupDependents()
 	for _, ly := range db.Layers.All() {
 		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && db.Conflicts.HasOpen(author, ly)
 		if !supersedes && !d.anyRejected {
@@ -60,9 +61,11 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		return 0
 	}
 	newer := record(c)
+	d.completeShape(newer, c)
 	newer.Seen = d.by.vantage.SeenInAll()
 	newer.Opened = d.db.Log.Open().Seq
 	newer.Saves = c.echo.Saves
+	newer.Groups = c.groups
 	_, newer.Guesses = in.Interpret(c.Layer, c.Edit.New.Patched(c.sent))
 	for i, v := range c.sent {
 		if v.Kind != wire.Unset {
@@ -75,6 +78,9 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		newer.Resolution = ledger.SupersededEdit
 	case earlier != nil:
 		d.combine(earlier[0], newer, c)
+		d.noteParted(newer, earlier[0], c)
+	default:
+		d.noteParted(newer, nil, c)
 	}
 	d.keep(newer)
 	if newer.Resolution == "" && earlier == nil {
@@ -202,7 +208,8 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 		}
 	}
 	newer.Guesses = append(newer.Guesses, untouched(older.Guesses, c)...)
-	newer.Seen = min(newer.Seen, older.Seen)
+	newer.Groups = ledger.Joined(newer.Groups, older.Groups)
+	newer.Seen, newer.LastSeen = min(newer.Seen, older.Seen), newer.Seen
 	newer.SetVersions(newer.Base, newer.Unit)
 	// The later edit may have failed only because the earlier one had.
 	if slices.Contains(mergeCauses, newer.Cause.Code) {
@@ -211,7 +218,8 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 			newer.Cause = whole.Cause
 		}
 	}
-	if d.alreadyHas(newer, c) {
+	// Keeping a group may undo what central has done to the row, so the record is needed even if both have done the same.
+	if newer.Groups == nil && d.alreadyHas(newer, c) {
 		newer.Resolution = ledger.SupersededEdit
 	}
 }

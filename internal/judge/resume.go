@@ -63,18 +63,37 @@ func findWaiting(db *replica.DB) (queue []waiting) {
 	for _, ly := range db.Layers.Synced() {
 		for c := range db.Conflicts.Open(ly) {
 			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
-			if waited || slices.Contains(dependentCauses, c.Cause.Code) {
+			if waited || slices.Contains(dependentCauses, c.Cause.Code) || c.Cause.Code == reason.Tied {
 				authors[c.Author] = authors[c.Author] || waited
 				queue = append(queue, waiting{id: c.ID, author: c.Author, revision: c.Revision})
 			}
 		}
 	}
 	queue = slices.DeleteFunc(queue, func(w waiting) bool { return !authors[w.author] })
+	queue = wholeGroups(db, queue)
 	slices.SortFunc(queue, func(a, b waiting) int {
 		return cmp.Or(cmp.Compare(a.author, b.author), cmp.Compare(a.revision.Seq, b.revision.Seq),
 			bytes.Compare(a.revision.ID[:], b.revision.ID[:]), cmp.Compare(a.id, b.id))
 	})
 	return queue
+}
+
+// wholeGroups leaves out the edits whose group has one that is not to be judged again with them.
+func wholeGroups(db *replica.DB, queue []waiting) []waiting {
+	revisionOf := map[string]wire.Position{}
+	for _, w := range queue {
+		revisionOf[w.id] = w.revision
+	}
+	groups, broken := db.Conflicts.Groups(), map[string]bool{}
+	return slices.DeleteFunc(queue, func(w waiting) bool {
+		record := db.Conflicts.Get(w.id)
+		name := groups.Name(record)
+		if _, known := broken[name]; !known {
+			broken[name] = slices.ContainsFunc(groups.Of(record), func(id string) bool { return revisionOf[id] != w.revision })
+		}
+		// An edit that was tied to one which is settled has nothing to wait for.
+		return broken[name] || name == "" && record.Cause.Code == reason.Tied
+	})
 }
 
 // byRevision yields the records of one revision at a time.
@@ -116,6 +135,7 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
+	docket.groupDependents()
 	renamed := presentIDs(docket)
 	for _, w := range group {
 		record := db.Conflicts.Get(w.id)
@@ -129,13 +149,14 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 		case !c.rejected():
 			record.Resolution = ledger.KeptUnit
 			db.Conflicts.Mention(record)
-		case c.Cause.Code != record.Cause.Code:
+		case c.Cause.Code != record.Cause.Code || c.groups != nil:
+			record.Groups = ledger.Joined(record.Groups, c.groups)
 			record.Cause = c.Cause
 			record.Central = c.Prior
 			record.Retried = db.Log.Open().Seq
 			db.Conflicts.Mention(record)
 		}
-		if judged && slices.Contains(dependentCauses, c.Cause.Code) {
+		if judged && c.groups == nil && slices.Contains(dependentCauses, c.Cause.Code) {
 			left = append(left, w)
 		}
 	}

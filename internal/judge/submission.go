@@ -27,6 +27,8 @@ type Submission struct {
 	zone   *time.Location
 	// interpreted says that the edits' numbers are already this node's.
 	interpreted bool
+	// replayed says that they are a unit's own, at that unit. untied says that its central does not keep shapes together.
+	replayed, untied bool
 	// numbered says that the edits' new rows got their numbers when they were first judged.
 	numbered bool
 	// parked is the cause code with which every edit is to become a conflict, or empty if the edits may go in.
@@ -93,9 +95,11 @@ func Sent(db *replica.DB, unit *peers.Peer, r *wire.Revision, head wire.Head) Su
 func Replayed(db *replica.DB, r *ledger.Revision, arrived *ledger.Marks) Submission {
 	self := db.Self()
 	s := Submission{
-		author:  &self,
-		vantage: ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq},
-		parked:  parkedCode(&r.Revision),
+		author:   &self,
+		vantage:  ledger.Vantage{Author: self.ID, Revision: r.Seq, On: r.On.Seq},
+		parked:   parkedCode(&r.Revision),
+		replayed: true,
+		untied:   !db.Peers.Get(wire.CentralID).ReadsFormat2(),
 	}
 	s.sight = func(_ Case, ly *ledger.Layer, id string) bool {
 		return !arrived.Contains(ly, id)

@@ -77,7 +77,7 @@ func (bs *Base) StoreOwn(ly *Layer, id string, old, now Record) {
 // StoreCiting is [Base.Store] with the flags, such as [CitedHere], that the row's attachments get in their index.
 func (bs *Base) StoreCiting(ly *Layer, id string, old, now Record, flags uint64) {
 	for _, w := range bs.watches {
-		w.stored(ly, id, old.Standing())
+		w.stored(ly, id, old.Standing(), now.Standing())
 	}
 	bs.citations.Cite(ly, id, old.Row, now.Row, flags)
 	if old.Row != nil {

@@ -14,19 +14,21 @@ type Change struct {
 	Echo  bool
 	Saves Saves
 	// also sets further cells that count as touched, though they did not change.
-	also wire.Row
+	also  wire.Row
+	blend Blend
 }
 
 // Write writes a change into the open revision, and returns rec stamped with that revision. The caller must store the
 // record in the base.
 func (lg *Log) Write(ly *Layer, id string, rec Record, c Change) Record {
-	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.Saves}
+	e := Entry{Before: c.Before, After: c.After, Echo: c.Echo, Prev: rec.Seq, Saves: c.Saves, Blend: c.blend}
+	lg.blended(ly, id, c.blend.From)
 	touched := []wire.Row{c.also}
 	if rec.Seq == lg.open.Seq {
 		// A cascade or a trigger went on where the edit left off.
 		first, _ := lg.Entry(rec.Seq, ly, id)
 		lg.open.Counts.Add(first.Op(), -1)
-		e.Saves = first.Saves
+		e.Saves, e.Blend = first.Saves, first.Blend
 		e.Before = first.Undo(c.Before)
 		e.Prev = first.Prev
 		if e.Before == nil && e.After == nil {

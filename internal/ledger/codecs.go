@@ -65,10 +65,27 @@ var BirthCodec = Codec[Birth]{
 // editedCodec is for the rows of a [Draft].
 var editedCodec = Codec[Edited]{
 	Encode: func(e Edited) state.Tuple {
-		return state.Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: []wire.Row{e.Row, e.Echo, e.Sent}}
+		rows := append([]wire.Row{e.Row, e.Echo, e.Sent}, e.Blend.rows()...)
+		return state.Tuple{Nums: []uint64{e.Saves.First, e.Saves.Last}, Rows: rows}
 	},
 	Decode: func(t state.Tuple) Edited {
 		saves := Saves{First: t.Nums[0], Last: t.Nums[1]}
-		return Edited{Row: t.Rows[0], Echo: t.Rows[1], Sent: t.Rows[2], Saves: saves}
+		return Edited{Row: t.Rows[0], Echo: t.Rows[1], Sent: t.Rows[2], Saves: saves, Blend: blendOf(t.Rows[3:])}
 	},
+}
+
+// TextRow returns texts as a row, so that a [state.Tuple] can hold them. [Texts] undoes that.
+func TextRow(texts []string) (row wire.Row) {
+	for _, text := range texts {
+		row = append(row, wire.TextValue(text))
+	}
+	return row
+}
+
+// Texts returns the texts in a row.
+func Texts(row wire.Row) (texts []string) {
+	for _, v := range row {
+		texts = append(texts, v.Data)
+	}
+	return texts
 }

@@ -22,6 +22,8 @@ type Conflict struct {
 	Aged int64 `msgpack:"Aged,omitempty"`
 	// Seen is the last of central's revisions that the author had when it made the edit.
 	Seen uint64 `msgpack:"Seen,omitempty"`
+	// LastSeen is the same for the last of its edits, if the record holds several.
+	LastSeen uint64 `msgpack:"LastSeen,omitempty"`
 	// Opened is central's revision that made the record. A row that has changed in a later one is no longer as it was
 	// judged.
 	Opened uint64 `msgpack:"Opened,omitempty"`
@@ -37,6 +39,11 @@ type Conflict struct {
 	// Shown is a fingerprint of the rows as a person was last shown them, to tell whether they have changed before a
 	// choice is made.
 	Shown string `msgpack:"Shown,omitempty"`
+	// Parted holds, for a polygon in a group, the edges that its edits changed and no neighbour's did. It is nil if that
+	// has not been worked out.
+	Parted *[]uint64 `msgpack:"Parted,omitempty"`
+	// SettledIn is the revision that holds the choice which a person has made at this node.
+	SettledIn uint64 `msgpack:"SettledIn,omitempty"`
 }
 
 // The ways in which a conflict ends.
@@ -67,6 +74,11 @@ func (c *Conflict) SetVersions(base, unit wire.Row) {
 	} else if base == nil {
 		c.Base = c.OverBase
 	}
+}
+
+// LastVantage returns from where the last of the record's edits was made.
+func (c *Conflict) LastVantage() Vantage {
+	return Vantage{Author: c.Author, Revision: c.Revision.Seq, On: max(c.Seen, c.LastSeen)}
 }
 
 // WentInLater reports whether the edit only had to wait for a held layer.

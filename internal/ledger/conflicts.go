@@ -81,6 +81,9 @@ func (cs *Conflicts) indexConflict(c *Conflict, open string) {
 	row := ly.Prefix + ly.Identity(c.Key()) + c.ID
 	cs.state.Put(state.KeyOpen+ly.Prefix+c.ID, open)
 	cs.state.Put(state.KeyPin+state.Num(c.Author)+row, open)
+	for _, name := range c.Groups {
+		cs.state.Put(groupKey(name)+c.ID, open)
+	}
 	if c.Cause.Code == reason.Lost {
 		cs.state.Put(state.KeyPin+state.Num(anyUnit)+row, open)
 	}

@@ -31,6 +31,7 @@ type Edited struct {
 	Sent wire.Row
 	// Saves says which of the author's saves the edit came from.
 	Saves Saves
+	Blend Blend
 }
 
 // NewDraft returns a draft that equals the base.
@@ -198,7 +199,7 @@ func (d *Draft) Record() {
 			echo := it.Value.Echo
 			rec := old
 			if echo != nil || !ly.Same(old.Row, row) {
-				change := Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, Saves: it.Value.Saves}
+				change := Change{Before: old.Row, After: row, also: echo, Echo: echo != nil, Saves: it.Value.Saves, blend: it.Value.Blend}
 				rec = l.Log.Write(ly, it.ID, old, change)
 			}
 			if sent := it.Value.Sent; sent != nil {
@@ -225,6 +226,7 @@ func (d *Draft) Adopt() {
 				continue
 			}
 			rec := old.With(row)
+			l.blended(ly, it.ID, it.Value.Blend.From)
 			if d.Skips(ly, it.ID) {
 				rec.Fit = Behind
 				rec.Stored = old.InTable()

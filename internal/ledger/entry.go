@@ -26,6 +26,7 @@ type Entry struct {
 	formerID string
 	// Saves are those of the author's from which the edit came.
 	Saves Saves
+	Blend Blend
 }
 
 // Saves says which of an editor's saves an edit came from: the first and the last run of them that touched the row.
@@ -98,7 +99,10 @@ func (e Entry) encode() string {
 	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
 	if e.formerID != "" {
 		t.Rows = append(t.Rows, wire.Row{{Kind: wire.Blob, Data: e.ID}})
+	} else if e.Blend.From != nil {
+		t.Rows = append(t.Rows, nil)
 	}
+	t.Rows = append(t.Rows, e.Blend.rows()...)
 	if e.Saves != (Saves{}) {
 		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
 	}
@@ -123,7 +127,10 @@ func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {
 			e.Before = ly.partial(t.Rows[0])
 		}
 	}
-	if len(t.Rows) > 2 {
+	if len(t.Rows) > 3 {
+		e.Blend = blendOf(t.Rows[3:])
+	}
+	if len(t.Rows) > 2 && t.Rows[2] != nil {
 		e.formerID = id
 		e.ID = t.Rows[2][0].Data
 	}

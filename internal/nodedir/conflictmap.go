@@ -1,6 +1,7 @@
 package nodedir
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -52,7 +53,7 @@ func hasOpenConflict(db *replica.DB, ly *ledger.Layer) bool {
 // in conflict.
 func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 	sheet := &wire.Layer{ID: ly.ID, Name: ly.Name + "_conflicts", Key: []int{0}, Numbered: true}
-	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason"} {
+	for _, name := range []string{"conflict_fid", "conflict_id", "conflict_side", "conflict_unit", "conflict_reason", "conflict_group"} {
 		for slices.ContainsFunc(ly.Columns, func(c wire.Column) bool { return strings.EqualFold(c.Name, name) }) {
 			name += "_"
 		}
@@ -69,6 +70,7 @@ func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 	sides := []string{"base", "unit", "central"}
 	return gpkg.Sheet{Layer: sheet, Rows: func(yield func([]wire.Row) bool) {
 		var fid int64
+		groups := db.Conflicts.Groups()
 		for c := range db.Conflicts.Open(ly) {
 			var rows []wire.Row
 			for i, row := range db.Files.Versions(ly, c.Base, c.Unit, c.Central) {
@@ -82,6 +84,7 @@ func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 					wire.TextValue(sides[i]),
 					wire.TextValue(db.Peers.NameOf(c.Author)),
 					wire.TextValue(c.Words()),
+					wire.TextValue(cmp.Or(groups.Name(c), c.ID)),
 				}
 				rows = append(rows, append(head, row...))
 			}

@@ -196,7 +196,8 @@ func (e *layerEdit) setOptions(o *wire.LayerOrder) (err error) {
 	}
 	if o.ByFeature != nil {
 		def.ByFeature = *o.ByFeature
-		e.note("merge by feature", fmt.Sprint(def.ByFeature))
+		def.ByVertex = o.ByVertex != nil && *o.ByVertex && !def.ByFeature
+		e.note("merge by", def.MergeRule())
 	}
 	if o.ByArea != nil {
 		def.ByArea = *o.ByArea

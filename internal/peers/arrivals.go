@@ -72,7 +72,8 @@ func (ex *Exchanges) Arrive(a Arrival, set *changes.Set, layers []*ledger.Layer)
 	for _, ly := range layers {
 		for batch := range changes.Net(set, ly) {
 			for _, c := range batch {
-				t := state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: []wire.Row{c.Before, c.After}}.Encode()
+				rows := []wire.Row{c.Before, c.After, ledger.TextRow(c.MergedFrom)}
+				t := state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: rows}.Encode()
 				if room -= len(t); room >= 0 {
 					ex.state.Put(state.KeyArrived+state.Num(a.Number)+ly.Prefix+ly.Identity(c.Row()), t)
 				}
@@ -89,8 +90,9 @@ func (ex *Exchanges) Arrive(a Arrival, set *changes.Set, layers []*ledger.Layer)
 func (ex *Exchanges) Arrived(number uint64) *changes.Set {
 	set := changes.NewSet(ex.Ledger)
 	for key, value := range ex.state.Pairs(state.KeyArrived + state.Num(number)) {
-		t := ex.state.Tuple(value, 1, 2)
+		t := ex.state.Tuple(value, 1, 3)
 		c := changes.Change{Versions: ledger.Versions{Before: t.Rows[0], After: t.Rows[1]}, Removed: t.Nums[0] != 0}
+		c.MergedFrom = ledger.Texts(t.Rows[2])
 		set.Put(ex.Layers.Get(state.LayerID(key)), key[state.LayerIDSize:], c)
 	}
 	return set

@@ -33,10 +33,12 @@ const (
 	KeyEntry    = "e" // seq, layer, row → ledger.Entry
 	KeyFormer   = "9" // seq, layer → wire.Layer, as central had it until that revision changed its columns or removed it
 
-	KeyConflict = "c" // conflict → ledger.Conflict
-	KeyOpen     = "C" // layer, conflict → the conflict is open
-	KeyPin      = "P" // unit, layer, row, conflict → the unit has that conflict open on the row
-	KeyMention  = "k" // seq, conflict → the revision made, completed or closed the conflict
+	KeyConflict    = "c"  // conflict → ledger.Conflict
+	KeyOpen        = "C"  // layer, conflict → the conflict is open
+	KeyPin         = "P"  // unit, layer, row, conflict → the unit has that conflict open on the row
+	KeyMention     = "k"  // seq, conflict → the revision made, completed or closed the conflict
+	KeyGrouped     = "0g" // group, conflict → the open conflict is, or was, in the group
+	KeyFormerShape = "0s" // seq, layer, row → a unit's row before an answer that came after that revision changed its shape
 
 	KeyNumber  = "n" // layer, birth → ledger.Number
 	KeyOwner   = "o" // layer, number → ledger.Holder

@@ -41,6 +41,15 @@ type Snapshot struct {
 	Partial bool `msgpack:"partial,omitempty"`
 }
 
+// Merged says that central has merged the shapes in some of a unit's edits with those of others.
+type Merged struct {
+	Layer    LayerID  `msgpack:"layer"`
+	Revision Position `msgpack:"revision"`
+	Keys     []Row    `msgpack:"keys"`
+	// From names the nodes whose edits each of those shapes now holds.
+	From []string `msgpack:"from"`
+}
+
 // Aliases gives the values that central has put in place of those which a unit's new rows had in their key, or in
 // other columns that rows refer to.
 type Aliases struct {

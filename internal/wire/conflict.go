@@ -26,6 +26,8 @@ type Conflict struct {
 	Added    bool `msgpack:"added,omitempty"`
 	// Guesses are what numbers in Unit would mean if their columns were references.
 	Guesses []Guess `msgpack:"guesses,omitempty"`
+	// Groups name the sets of edits with which this one stands or falls. Records that share a name are settled together.
+	Groups []string `msgpack:"groups,omitempty"`
 	// Resolution is empty while the conflict is open.
 	Resolution string `msgpack:"resolution,omitempty"`
 }

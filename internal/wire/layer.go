@@ -47,6 +47,8 @@ type Layer struct {
 	Mode string  `msgpack:"mode"`
 	// ByFeature makes any two concurrent edits of one row a conflict.
 	ByFeature bool `msgpack:"byfeature,omitempty"`
+	// ByVertex merges two edits of different stretches of one geometry.
+	ByVertex bool `msgpack:"byvertex,omitempty"`
 	// Owner is the column that names a row's unit, in a backup layer.
 	Owner int `msgpack:"owner,omitempty"`
 	// ByArea gives a unit with an area only the rows that touch it.
@@ -338,4 +340,44 @@ func (l *Layer) Check() error {
 		}
 	}
 	return nil
+}
+
+// The rules by which a layer merges: what two edits must share to conflict.
+const (
+	MergeByVertex  = "vertex"
+	MergeByColumn  = "column"
+	MergeByFeature = "feature"
+)
+
+// MergeRule returns the layer's.
+func (l *Layer) MergeRule() string {
+	switch {
+	case l.ByFeature:
+		return MergeByFeature
+	case l.ByVertex:
+		return MergeByVertex
+	}
+	return MergeByColumn
+}
+
+// ShapeOf returns the WKB of the feature's geometry in a row. It is empty if there is no row, or no geometry in it.
+func (l *Layer) ShapeOf(row Row) string {
+	if i := l.Geometry(); i >= 0 && row != nil && row[i].Kind == Geometry {
+		return row[i].Data
+	}
+	return ""
+}
+
+// WithShape returns a copy of a row with another geometry, or for "" with none.
+func (l *Layer) WithShape(row Row, wkb string) Row {
+	row = slices.Clone(row)
+	switch cell := &row[l.Geometry()]; {
+	case wkb == "":
+		*cell = Value{Kind: Null}
+	case cell.Kind == Geometry:
+		cell.Data = wkb
+	default:
+		*cell = Value{Kind: Geometry, Data: wkb}
+	}
+	return row
 }

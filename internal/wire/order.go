@@ -38,6 +38,7 @@ type LayerOrder struct {
 	Owner     string   `msgpack:"owner,omitempty"`
 	Latest    []string `msgpack:"latest,omitempty"`
 	ByFeature *bool    `msgpack:"byfeature,omitempty"`
+	ByVertex  *bool    `msgpack:"byvertex,omitempty"`
 	ByArea    *bool    `msgpack:"byarea,omitempty"`
 	Dense     *bool    `msgpack:"dense,omitempty"`
 	// Geometry names the column that is to be the feature's geometry.

@@ -1,7 +1,7 @@
 package wire
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
-// [Verdicts], [Roster], [Census], [Layer], [Aliases], [Numbers], [Conflict], [Snapshot], [Revision],
+// [Verdicts], [Roster], [Census], [Layer], [Aliases], [Merged], [Numbers], [Conflict], [Snapshot], [Revision],
 // [Moves], [Meanings], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment], [Chunk],
 // [Shelf], [Publication], [Content] or [Piece].
 type Section interface{ tag() uint64 }
@@ -31,6 +31,7 @@ const (
 	tagMoves    uint64 = 7
 	tagMeanings uint64 = 9
 	tagAliases  uint64 = 11
+	tagMerged   uint64 = 21
 	tagCatalog  uint64 = 13
 
 	tagShelf       uint64 = 15
@@ -54,6 +55,7 @@ func (*Moves) tag() uint64    { return tagMoves }
 func (*Meanings) tag() uint64 { return tagMeanings }
 
 func (*Aliases) tag() uint64    { return tagAliases }
+func (*Merged) tag() uint64     { return tagMerged }
 func (*Lacks) tag() uint64      { return tagLacks }
 func (*Attachment) tag() uint64 { return tagAttachment }
 func (*Chunk) tag() uint64      { return tagChunk }
@@ -93,6 +95,8 @@ func newSection(tag uint64) Section {
 		return new(Moves)
 	case tagMeanings:
 		return new(Meanings)
+	case tagMerged:
+		return new(Merged)
 	case tagAliases:
 		return new(Aliases)
 	case tagRoster:

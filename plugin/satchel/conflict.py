@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import tempfile
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsGeometry
@@ -14,10 +15,10 @@ from qgis.PyQt.QtWidgets import QCheckBox, QDockWidget, QGridLayout, QHBoxLayout
 
 from . import canvas, editing, layers
 from .comparison import Comparison
-from .model import Conflict
+from .model import Change, Conflict
 from .process import Failure, list_option
 from .sketch import Sketch
-from .widgets import ask, button, label, tell
+from .widgets import ask, button, label, tell, verb_of
 from .words import _, sentence
 from .workspace import Workspace
 
@@ -42,6 +43,8 @@ class ConflictPanel(QgsDockWidget):
         self._keep_central = button(_("Keep central's"), lambda: self._settle("--keep=central"))
         self._keep_ticked = button(_("Keep the ticked values"), lambda: self._settle(_take(self.table.taken())))
         self._keep_both = button(_("Keep both"), lambda: self._settle("--as-new"))
+        self._keep_merged = button(_("Merge the rest"), lambda: self._settle("--keep=merged"))
+        self._keep_merged.setToolTip(_("Takes the changes that do not clash with central's."))
         self._draw = button("", self._toggle_sketch)
         self._lay_out()
         workspace.runner.changed.connect(self._enable)
@@ -55,7 +58,7 @@ class ConflictPanel(QgsDockWidget):
             legend.addWidget(entry)
         legend.addStretch()
         legend.addWidget(self._draw)
-        for place, choice in enumerate((self._keep_unit, self._keep_central, self._keep_ticked, self._keep_both)):
+        for place, choice in enumerate((self._keep_unit, self._keep_central, self._keep_ticked, self._keep_merged, self._keep_both)):
             buttons.addWidget(choice, 0, place)
         column.addWidget(self._title)
         column.addWidget(self._reason)
@@ -86,7 +89,8 @@ class ConflictPanel(QgsDockWidget):
         self._say(hint)
         self._come_up()
         if is_new:
-            canvas.zoom(self._iface.mapCanvas(), self._shapes.values(), self._workspace.crs(conflict["layer"]))
+            shapes = [shape for side in self._shapes for layer, shape in self._group_shapes(side) if layer == conflict["layer"]]
+            canvas.zoom(self._iface.mapCanvas(), shapes, self._workspace.crs(conflict["layer"]))
 
     def _come_up(self) -> None:
         # Beside an attribute table it would make the window wider than the screen.
@@ -106,14 +110,15 @@ class ConflictPanel(QgsDockWidget):
         unit = _("Mine") if is_mine else conflict["unit"]
         for side, name in (("base", _("Before")), ("unit", unit), ("current", _("Central"))):
             self._legend[side].setText(name)
-            self._legend[side].setVisible(not self._shapes[side].isEmpty())
+            self._legend[side].setVisible(any(not shape.isEmpty() for _layer, shape in self._group_shapes(side)))
         self._title.setText(f"{conflict['layer']} {conflict['key']}")
-        self._reason.setText(sentence(conflict["reason"]))
+        self._reason.setText("\n".join([sentence(conflict["reason"]), *_together(conflict)]))
         self.table.show_columns(conflict["columns"], unit, typed)
         keep = _("Keep mine") if is_mine else _("Keep {unit}'s").format(unit=unit)
         self._keep_unit.setText(keep if rows["unit"] else _("{keep}: delete it").format(keep=keep))
         self._keep_unit.setToolTip(_("Makes this edit again. What it did not change stays as central has it."))
         self._keep_ticked.setVisible(any(column["differs"] for column in conflict["columns"]))
+        self._keep_merged.setVisible(conflict.get("mergeable", False))
         self._keep_both.setVisible(conflict.get("copyable", False))
         self._draw.setVisible(any(not shape.isEmpty() for shape in self._shapes.values()))
         self.redraw()
@@ -122,7 +127,18 @@ class ConflictPanel(QgsDockWidget):
         for side, overlay in self.overlays.items():
             overlay.clear()
             if self.conflict and self._legend[side].isChecked():
-                overlay.add([self._shapes[side]], self._workspace.crs(self.conflict["layer"]))
+                for layer, shape in self._group_shapes(side):
+                    overlay.add([shape], self._workspace.crs(layer))
+
+    def _group_shapes(self, side: str) -> list[tuple[str, QgsGeometry]]:
+        """Returns one version of the feature and of those that go with it, each with its layer's name."""
+        if not self.conflict:
+            return []
+        shapes = [(self.conflict["layer"], self._shapes[side])]
+        for edit in self.conflict["together"]["edits"] if "together" in self.conflict else []:
+            row = {"base": edit["before"], "unit": edit["after"], "current": edit["current"]}[side]
+            shapes.append((edit["layer"], layers.shape_of(row, self._workspace.synced(edit["layer"]))))
+        return shapes
 
     def _say(self, hint: str) -> None:
         self._hint.setText(sentence(hint))
@@ -180,6 +196,22 @@ class ConflictPanel(QgsDockWidget):
         self._end_sketch()
         self.redraw()
         super().closeEvent(event)
+
+
+def _together(conflict: Conflict) -> list[str]:
+    """Returns a line for each kind of thing that a choice decides besides."""
+
+    def listed(changes: Sequence[Change], count: int) -> str:
+        names = [f"{change['layer']} {change['key']} ({verb_of(change['op'])})" for change in changes[:6]]
+        return ", ".join(names if count == len(names) else [*names, _("{count} more").format(count=count - len(names))])
+
+    together, lines = conflict.get("together"), []
+    if together and together["count"]:
+        lines.append(_("The same choice settles {edits}.").format(edits=listed(together["edits"], together["count"])))
+    if together and together["undo_count"]:
+        text = _("Keeping this edit's shape also undoes what others did, so these are affected: {features}.")
+        lines.append(text.format(features=listed(together["undoes"], together["undo_count"])))
+    return lines
 
 
 def _legend_entry(pen: canvas.Pen) -> QCheckBox:

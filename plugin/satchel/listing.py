@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from . import canvas, layers
-from .model import Change
+from .model import Change, Conflict
 from .widgets import tooltip, verb_of
 from .words import _, ngettext, sentence, when
 from .workspace import LISTED, State, Workspace
@@ -46,10 +46,15 @@ class Listing(QTreeWidget):
     def _add_conflicts(self, state: State) -> None:
         if state.status["conflicts"]:
             section = self._section("conflicts", _("Conflicts ({count})").format(count=state.status["conflicts"]))
-            for conflict in state.conflicts[:LISTED]:
-                text = "{layer} {key}: {reason}" + (" ({unit})" if state.is_central else "")
-                self._entry(section, text.format_map(conflict), partial(self.conflict_chosen.emit, conflict["id"]))
-            self._count_rest(section, len(state.conflicts))
+            groups: dict[str, list[Conflict]] = {}
+            # A group is shown by an edit that failed by itself, and not only by going with another.
+            for conflict in sorted(state.conflicts, key=lambda conflict: conflict["code"] == "tied"):
+                groups.setdefault(conflict.get("group", conflict["id"]), []).append(conflict)
+            for first, *others in list(groups.values())[:LISTED]:
+                text = _("{layer} {key} and {more} more: {reason}") if others else "{layer} {key}: {reason}"
+                text += " ({unit})" if state.is_central else ""
+                self._entry(section, text.format(more=len(others), **first), partial(self.conflict_chosen.emit, first["id"]))
+            self._count_rest(section, len(groups))
             if state.status["conflicts"] > len(state.conflicts):
                 self._entry(section, _("Sync to see the newest."))
 

@@ -106,6 +106,17 @@ class Versions(TypedDict):
     current: dict[str, object] | None
 
 
+class TiedEdit(Change, total=False):
+    current: dict[str, object] | None
+
+
+class Together(TypedDict):
+    edits: list[TiedEdit]
+    count: int
+    undoes: list[Change]
+    undo_count: int
+
+
 class Conflict(TypedDict, total=False):
     id: str
     layer: str
@@ -113,6 +124,10 @@ class Conflict(TypedDict, total=False):
     unit: str
     reason: str
     resolution: str
+    code: str
+    group: str
+    together: Together
+    mergeable: bool
     copyable: bool
     shown: str
     rows: Versions

@@ -11,6 +11,11 @@ var NoBox = Box{MinX: math.Inf(1), MinY: math.Inf(1), MaxX: math.Inf(-1), MaxY: 
 // Empty reports whether b bounds no point.
 func (b Box) Empty() bool { return !(b.MinX <= b.MaxX && b.MinY <= b.MaxY) }
 
+// Meets reports whether b and o have a point in common.
+func (b Box) Meets(o Box) bool {
+	return b.MinX <= o.MaxX && o.MinX <= b.MaxX && b.MinY <= o.MaxY && o.MinY <= b.MaxY
+}
+
 // Union returns the box around b and o.
 func (b Box) Union(o Box) Box {
 	return Box{

@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -55,6 +56,9 @@ type answer struct {
 	// born holds the keys of the unit's own new rows, and conflicts the ids of its records.
 	born      *ledger.Set[wire.Row]
 	conflicts *ledger.Marks
+	// blended holds the keys of the rows whose shapes were merged in the unit's own edits, by the revision that judged
+	// each and the row.
+	blended *ledger.Set[wire.Row]
 	// made holds the rows that the unit has because it added them.
 	made *ledger.Marks
 	// overruled says that an order was refused, so the unit's definitions may be wrong.
@@ -77,6 +81,7 @@ func planAnswer(db *replica.DB, unit *peers.Peer, m *protocol.Message, census []
 		touched:   ledger.NewSet(db.Layers, ledger.RowCodec),
 		born:      ledger.NewSet(db.Layers, ledger.RowCodec),
 		conflicts: db.Layers.NewMarks(),
+		blended:   ledger.NewSet(db.Layers, ledger.RowCodec),
 		made:      db.Layers.NewMarks(),
 	}
 	a.restart = unit.Gap || !db.Log.Has(a.from)
@@ -236,6 +241,9 @@ func (a *answer) gatherRows() {
 		for _, e := range entries {
 			if own && ly.Numbered && e.Op() == wire.Insert && a.unit.Share(ly) != nil {
 				a.born.Put(ly, e.ID, ly.KeyOf(e.After))
+			}
+			if own && follows && e.Blend.From != nil {
+				a.blended.Put(ly, state.Num(e.Seq)+e.ID, ly.KeyOf(e.After))
 			}
 			if filtered && leftOut && e.Op() == wire.Insert {
 				a.made.Add(ly, e.ID)

@@ -6,6 +6,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -42,21 +43,8 @@ func (v verdict) record(c judge.Case) *ledger.Conflict {
 // edits since. An edit carries too little to be sure, so the unit corrects the record if it has to
 // (unit/conflicts.go).
 func (v verdict) editedRow(c judge.Case) wire.Row {
-	row := v.db.Base.Get(c.Layer, c.ID).Row
-	seen := ledger.Vantage{On: v.revision.On.Seq, Behind: v.revision.Behind}.SeenIn(c.Layer)
-	var own []ledger.Entry
-	for e := range v.db.Log.History(c.Layer, c.ID) {
-		if e.Seq <= seen {
-			break
-		}
-		if r := v.db.Log.Get(e.Seq); r != nil && r.Author == v.unit.ID {
-			own = append(own, e)
-		}
-		row = e.Undo(row)
-	}
-	for _, e := range slices.Backward(own) {
-		row = e.Redo(row)
-	}
+	seen := ledger.Vantage{Author: v.unit.ID, Revision: v.revision.Seq, On: v.revision.On.Seq, Behind: v.revision.Behind}
+	row, _ := v.db.Log.AsSeen(c.Layer, c.ID, seen)
 	// A unit must not learn another's row by sending an edit to it.
 	row = slices.Clone(row)
 	ly := c.Layer
@@ -135,30 +123,79 @@ func (v verdict) contest(c *ledger.Conflict, choice string, docket *judge.Docket
 	if edited || choice != ledger.KeptCentral {
 		return edited
 	}
-	// The unit chose the row as it was, which central's choice has changed.
-	present := db.Conflicts.Current(c)
-	chosen := c.Central
-	if present != nil && chosen != nil && c.Base != nil && c.Unit != nil && !ly.ByFeature {
-		chosen = slices.Clone(present)
-		for i, cell := range ly.Diff(c.Base, c.Unit) {
-			if ly.Columns[i].Same(cell, present[i]) {
-				chosen[i] = c.Central[i]
-			}
-		}
+	if c.Resolution == ledger.KeptBoth {
+		return true
 	}
-	if !ly.Same(present, chosen) && c.Resolution != ledger.KeptBoth {
-		db.Conflicts.Mention(&ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
-			ID:       ledger.ConflictID(v.revision.ID, ly, c.ID),
-			Layer:    ly.ID,
-			Author:   v.unit.ID,
-			Revision: v.revision.Position,
-			Made:     v.revision.Made,
-			Cause:    reason.New(reason.TwoChoices),
-			Base:     present,
-			Unit:     chosen,
-			Central:  present,
-		}})
-		v.result.Conflicts++
+	// The unit chose the row as it was, which central's choice has changed.
+	second := secondChoice{verdict: v, first: c}
+	if !second.undoShapes(ly, id) {
+		present := db.Conflicts.Current(c)
+		second.open(ly, c.ID, ledger.Versions{Before: present, After: withoutChoice(ly, c, present)}, present)
 	}
 	return true
+}
+
+// withoutChoice returns the present row with central's own values in place of the unit's.
+func withoutChoice(ly *ledger.Layer, c *ledger.Conflict, present wire.Row) wire.Row {
+	if present == nil || c.Central == nil || c.Base == nil || c.Unit == nil || ly.ByFeature {
+		return c.Central
+	}
+	chosen := slices.Clone(present)
+	for i, cell := range ly.Diff(c.Base, c.Unit) {
+		if ly.Columns[i].Same(cell, present[i]) {
+			chosen[i] = c.Central[i]
+		}
+	}
+	return chosen
+}
+
+// secondChoice makes conflicts of a unit's choice to keep central's side, where central had chosen otherwise in first.
+type secondChoice struct {
+	verdict
+	first *ledger.Conflict
+}
+
+// undoShapes offers to take back what central's choice has done to a row's shape, and to those that are tied to it. It
+// reports false if that has done nothing.
+func (s secondChoice) undoShapes(ly *ledger.Layer, id string) bool {
+	db, seq := s.db, s.first.SettledIn
+	if e, ok := db.Log.Entry(seq, ly, id); !ok || ly.Geometry() < 0 || !e.Reshapes() {
+		return false
+	}
+	if db.Conflicts.Get(ledger.ConflictID(s.revision.ID, ly, state.Num(seq)+id)) != nil {
+		return true // another record of the group has come first
+	}
+	seed := db.Layers.NewMarks()
+	seed.Add(ly, id)
+	tied := judge.TiedEntries(db, seq, seed)
+	tied.Add(ly, id)
+	for ly, items := range tied.All() {
+		for _, it := range items {
+			e, _ := db.Log.Entry(seq, ly, it.ID)
+			settled := db.Log.RowAfter(seq, ly, it.ID)
+			s.open(ly, state.Num(seq)+it.ID, ledger.Versions{Before: settled, After: e.Undo(settled)}, db.Base.Get(ly, it.ID).Row)
+		}
+	}
+	return true
+}
+
+// open makes the conflict, unless there is nothing to change. name makes its id.
+func (s secondChoice) open(ly *ledger.Layer, name string, rows ledger.Versions, present wire.Row) {
+	if ly.Same(rows.Before, rows.After) {
+		return
+	}
+	record := &ledger.Conflict{Opened: s.db.Log.Open().Seq, Seen: s.first.SettledIn, Conflict: wire.Conflict{
+		ID:       ledger.ConflictID(s.revision.ID, ly, name),
+		Layer:    ly.ID,
+		Author:   s.unit.ID,
+		Revision: s.revision.Position,
+		Made:     s.revision.Made,
+		Cause:    reason.New(reason.TwoChoices),
+		Base:     rows.Before,
+		Unit:     rows.After,
+		Central:  present,
+		Groups:   slices.Concat(s.first.Groups, []string{s.first.ID}),
+	}}
+	s.db.Conflicts.Mention(record)
+	s.result.Conflicts++
 }

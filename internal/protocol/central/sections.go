@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
@@ -50,6 +51,8 @@ func (a *answer) write(out *protocol.Output) {
 		out.Write(s)
 	}
 
+	a.writeBlended(out)
+
 	// These numbers and the conflict records are read in unit/conflicts.go.
 	// The unit's own rows get their numbers first, so that few have to move twice.
 	for ly, items := range a.born.All() {
@@ -80,6 +83,26 @@ func (a *answer) write(out *protocol.Output) {
 	}
 	for s := range a.aliases() {
 		a.deleteAliased(out, s)
+	}
+}
+
+// writeBlended tells the unit which of its edits were merged with others. takeMerged in unit/rows.go reads that.
+func (a *answer) writeBlended(out *protocol.Output) {
+	for ly, items := range a.blended.All() {
+		var sections []*wire.Merged
+		for _, it := range items {
+			seq := uint64(state.NumOf(it.ID))
+			e, _ := a.db.Log.Entry(seq, ly, it.ID[state.NumSize:])
+			s := &wire.Merged{Layer: ly.ID, Revision: a.db.Log.Get(seq).Source, From: e.Blend.From}
+			if n := len(sections); n == 0 || sections[n-1].Revision != s.Revision || !slices.Equal(sections[n-1].From, s.From) {
+				sections = append(sections, s)
+			}
+			s = sections[len(sections)-1]
+			s.Keys = append(s.Keys, it.Value)
+		}
+		for _, s := range sections {
+			out.Write(s)
+		}
 	}
 }
 

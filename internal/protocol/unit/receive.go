@@ -102,6 +102,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		r.takeRoster,
 		r.takeLayers,
 		r.takeAliases,
+		r.takeMerged,
 		r.takeConflicts,
 		r.acknowledge,
 		r.takeRows,
@@ -111,7 +112,7 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 		r.compare,
 
 		// Put the unit's own edits on top, and bring the tables to the result.
-		r.replay,
+		func() error { return db.KeepFormerShapes(r.replay) },
 		db.Tables.Mend,
 		r.reconcile,
 		db.Tables.Rules.Tighten,

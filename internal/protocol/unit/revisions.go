@@ -41,6 +41,7 @@ func Unacknowledged(db *replica.DB, room int, write func(wire.Section)) {
 			record.OverBase = nil
 			record.OverUnit = nil
 			record.Guesses = nil
+			record.Groups = nil
 			write(record)
 		}
 	}

@@ -81,6 +81,23 @@ func (r *reception) takeSnapshot(s *wire.Snapshot) error {
 	return nil
 }
 
+// takeMerged notes in the unit's log which of its edits central has merged with others.
+func (r *reception) takeMerged() error {
+	protocol.Each(r.in, func(s *wire.Merged) error {
+		ly := r.db.Layers.Get(s.Layer)
+		if ly == nil || !r.db.Log.Has(s.Revision) {
+			return nil
+		}
+		for _, key := range s.Keys {
+			if len(key) > slices.Max(ly.Key) {
+				r.db.Log.NoteBlend(s.Revision.Seq, ly, ly.Identity(key), s.From)
+			}
+		}
+		return nil
+	})
+	return r.in.Failure()
+}
+
 // takeBlock applies a block of central's rows to r.upstream. The rows of a table that this import made are loaded
 // straight into it, and those of a table that it took over become the base.
 func (r *reception) takeBlock(b *wire.Block) error {

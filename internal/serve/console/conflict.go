@@ -55,7 +55,7 @@ func (c *Console) showConflict(w http.ResponseWriter, r *http.Request, id, refus
 	if err != nil {
 		return requestError{status: http.StatusNotFound, error: err}
 	}
-	page.findPlace(page.Filter.keep(all))
+	page.findPlace(page.Filter.entries(all))
 	shapes, err := geojson.Versions(r.Context(), c.dir, page.ID)
 	if err != nil {
 		return err
@@ -75,8 +75,8 @@ func (c *Console) showConflict(w http.ResponseWriter, r *http.Request, id, refus
 	}, page)
 }
 
-func (p *conflictPage) findPlace(list []node.Conflict) {
-	i := slices.IndexFunc(list, func(c node.Conflict) bool { return c.ID == p.ID })
+func (p *conflictPage) findPlace(list []entry) {
+	i := slices.IndexFunc(list, func(c entry) bool { return c.ID == p.ID || c.Group != "" && c.Group == p.Group })
 	p.Place = i + 1
 	p.Open = len(list)
 	if i > 0 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/satchel-sync/satchel/internal/serve/compare"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -42,6 +43,22 @@ func (f filter) keep(all []node.Conflict) []node.Conflict {
 	})
 }
 
+// entry is a line of the list: a conflict, and how many others its group has.
+type entry struct {
+	node.Conflict
+	Others int
+}
+
+// entries returns a line for each group under the filter.
+func (f filter) entries(all []node.Conflict) (entries []entry) {
+	for _, group := range compare.Groups(all) {
+		if kept := f.keep(group); len(kept) > 0 {
+			entries = append(entries, entry{Conflict: kept[0], Others: len(group) - 1})
+		}
+	}
+	return entries
+}
+
 // choice is one entry in a filter's menu, with the number of conflicts that it would show.
 type choice struct {
 	Name  string
@@ -64,7 +81,7 @@ func tally(list []node.Conflict, chosen string, by func(node.Conflict) string) (
 type listPage struct {
 	Filter        filter
 	Layers, Units []choice
-	Shown         []node.Conflict
+	Shown         []entry
 	paging
 	// Listed is the digest of all the conflicts under the filter, by which "resolve all" sees if they have changed.
 	Listed   string
@@ -103,9 +120,9 @@ func (c *Console) conflicts(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	f := filterOf(r)
-	list := f.keep(all)
+	list := f.entries(all)
 	page := listPage{
-		Listed:   digest(idsOf(list)),
+		Listed:   digest(idsOf(f.keep(all))),
 		Filter:   f,
 		paging:   newPaging(f.From, len(list), func(place int) string { return f.Link("conflicts", "from", strconv.Itoa(place)) }),
 		Resolved: c.resolved(r),

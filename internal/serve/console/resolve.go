@@ -118,6 +118,8 @@ func choiceOf(r *http.Request) (how node.Resolution, _ error) {
 		return node.KeepCentral(), nil
 	case "unit":
 		return node.KeepUnit(), nil
+	case "merged":
+		return node.KeepMerged(), nil
 	case "both":
 		return node.KeepBoth(), nil
 	}

@@ -8,6 +8,7 @@ import (
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/area"
+	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -23,35 +24,63 @@ type Shapes struct {
 	Central json.RawMessage `json:"central"`
 }
 
-// Versions returns the shapes of the conflict with this id. While the conflict is open, Central is the feature as it is now.
+// Versions returns the shapes of the conflict with this id, and of the others in its group. While it is open, Central is
+// the features as they are now.
 func Versions(ctx context.Context, dir *nodedir.Dir, id string) (shapes Shapes, err error) {
 	err = dir.Do(ctx, store.Read, func(db *replica.DB) error {
 		c := db.Conflicts.Get(id)
 		if c == nil {
 			return nil
 		}
-		ly := db.Layers.Get(c.Layer)
-		column := ly.Geometry()
-		if column < 0 {
-			return nil
-		}
-		central := c.Central
-		if c.Resolution == "" {
-			central = db.Conflicts.Current(c)
-		}
-		shape := func(row wire.Row) (v wire.Value) {
-			if row != nil {
-				v = row[column]
+		records := []*ledger.Conflict{c}
+		for _, other := range db.Conflicts.Groups().Of(c) {
+			if other != id && len(records) < maxChanges {
+				records = append(records, db.Conflicts.Get(other))
 			}
-			return v
 		}
-		crs := spatial(ly).CRS
-		frame := frameFor(crs, shape(c.Base), shape(c.Unit), shape(central))
-		draw := pen(frame.Pen(crs)).json
-		shapes = Shapes{Flat: frame.Flat, Base: draw(shape(c.Base)), Unit: draw(shape(c.Unit)), Central: draw(shape(central))}
+		shapes = drawVersions(db, records)
 		return nil
 	})
 	return shapes, err
+}
+
+func drawVersions(db *replica.DB, records []*ledger.Conflict) Shapes {
+	var sides [3][]sf.Geometry
+	var frame *area.Frame
+	pens := map[*ledger.Layer]pen{}
+	for _, c := range records {
+		ly := db.Layers.Get(c.Layer)
+		if ly.Geometry() < 0 {
+			continue
+		}
+		if c.Resolution == "" {
+			c.Central = db.Conflicts.Current(c)
+		}
+		var values [3]wire.Value
+		for side, row := range []wire.Row{c.Base, c.Unit, c.Central} {
+			if row != nil {
+				values[side] = row[ly.Geometry()]
+			}
+		}
+		if frame == nil {
+			frame = new(frameFor(spatial(ly).CRS, values[:]...))
+		}
+		if pens[ly] == nil {
+			pens[ly] = frame.Pen(spatial(ly).CRS)
+		}
+		for side, v := range values {
+			if v.Kind == wire.Geometry && pens[ly] != nil {
+				sides[side] = append(sides[side], pens[ly](v))
+			}
+		}
+	}
+	draw := func(shapes []sf.Geometry) json.RawMessage {
+		if len(shapes) == 1 {
+			return JSON(shapes[0])
+		}
+		return JSON(sf.NewGeometryCollection(shapes).AsGeometry())
+	}
+	return Shapes{Flat: frame != nil && frame.Flat, Base: draw(sides[0]), Unit: draw(sides[1]), Central: draw(sides[2])}
 }
 
 // frameFor returns longitude and latitude if some geometries of a system can be drawn so, and else that system's plane.

@@ -45,6 +45,8 @@ const (
 	Reissued        = "reissued"
 	LostColumns     = "lost-columns"
 	LostShape       = "lost-shape"
+	SameGround      = "same-ground"
+	Tied            = "tied"
 	// Other has, as its one field, the words of a release whose code is not known here.
 	Other = "other"
 )
@@ -89,6 +91,8 @@ var sentences = map[string]string{
 		"if it has, keep central's version, and make the edit again with the number that the right row has now",
 	LostColumns: "the edit was made with columns that central has lost in a restore; the unit's table has their values",
 	LostShape:   "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change",
+	SameGround:  "an edit elsewhere has given the same ground to another feature",
+	Tied:        "its shape goes together with an edit of {1} that did not go in",
 	Other:       "{1}",
 }
 

@@ -1,0 +1,221 @@
+package reshape
+
+import (
+	"encoding/binary"
+	"math"
+	"testing"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+)
+
+func wkb(t testing.TB, wkt string) string {
+	t.Helper()
+	if wkt == "" {
+		return ""
+	}
+	g, err := sf.UnmarshalWKT(wkt, sf.NoValidate{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(g.AsBinary())
+}
+
+func wkt(shape string) string {
+	text, _ := geom.Text([]byte(shape))
+	return text
+}
+
+const (
+	road    = "LINESTRING(0 0,1 0,2 0,3 0,4 0,5 0)"
+	octagon = "POLYGON((0 0,4 0,8 0,8 4,8 8,4 8,0 8,0 4,0 0))"
+	square  = "(0 0,9 0,9 9,0 9,0 0)"
+	island  = "(20 0,29 0,29 9,20 9,20 0)"
+	pond    = "(1 1,3 1,3 3,1 3,1 1)"
+	well    = "(6 6,8 6,8 8,6 8,6 6)"
+)
+
+func TestMerge(t *testing.T) {
+	for name, c := range map[string]struct{ base, mine, theirs, want string }{
+		"the two ends": {
+			road, "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 0,4 0,5 1,6 1)", "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 1,6 1)",
+		},
+		"one vertex between": {road, "LINESTRING(0 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 1,4 0,5 0)", "LINESTRING(0 0,2 0,3 1,4 0,5 0)"},
+		"neighbours":         {road, "LINESTRING(0 0,1 1,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 1,3 0,4 0,5 0)", ""},
+		"one edge":           {road, "LINESTRING(0 0,0.2 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,0.8 1,1 0,2 0,3 0,4 0,5 0)", ""},
+		"the same and more": {
+			road, "LINESTRING(0 1,1 0,2 1,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 1,3 0,4 1,5 0)", "LINESTRING(0 1,1 0,2 1,3 0,4 1,5 0)",
+		},
+		"a line keeps its new direction": {
+			road, "LINESTRING(5 0,4 1,3 0,2 0,1 0,0 0)", "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(5 0,4 1,3 0,2 0,1 0,0 1)",
+		},
+		"heights and measures": {
+			"LINESTRING ZM(0 0 1 0,1 0 1 1,2 0 1 2)", "LINESTRING ZM(0 0 7 0,1 0 1 1,2 0 1 2)", "LINESTRING ZM(0 0 1 0,1 0 1 1,2 0 1 9)",
+			"LINESTRING ZM(0 0 7 0,1 0 1 1,2 0 1 9)",
+		},
+		"a height against a move": {"LINESTRING Z(0 0 1,1 0 1,2 0 1)", "LINESTRING Z(0 0 7,1 0 1,2 0 1)", "LINESTRING Z(0 1 1,1 0 1,2 0 1)", ""},
+		"a new dimension":         {"LINESTRING(0 0,1 0,2 0)", "LINESTRING Z(0 0 0,1 0 0,2 0 0)", "LINESTRING(0 1,1 0,2 0)", ""},
+		"a collapse":              {"LINESTRING(0 0,1 0,2 0)", "LINESTRING(1 0,2 0)", "LINESTRING(0 0,1 0)", ""},
+		"a ring's first vertex": {
+			octagon, "POLYGON((1 1,4 0,8 0,8 4,8 8,4 8,0 8,0 4,1 1))", "POLYGON((0 0,4 0,8 0,8 4,9 9,4 8,0 8,0 4,0 0))",
+			"POLYGON((1 1,4 0,8 0,8 4,9 9,4 8,0 8,0 4,1 1))",
+		},
+		"a restarted and a reversed ring": {
+			octagon, "POLYGON((8 4,8 8,4 8,0 8,0 4,0 0,4 1,8 0,8 4))", "POLYGON((0 8,4 9,8 8,8 4,8 0,4 0,0 0,0 4,0 8))",
+			"POLYGON((0 0,0 4,0 8,4 9,8 8,8 4,8 0,4 1,0 0))",
+		},
+		"neighbours across the start": {
+			octagon, "POLYGON((1 1,4 0,8 0,8 4,8 8,4 8,0 8,0 4,1 1))", "POLYGON((0 0,4 0,8 0,8 4,8 8,4 8,0 8,1 4,0 0))", "",
+		},
+		"borders that cross": {
+			octagon, "POLYGON((0 0,4 6,8 0,8 4,8 8,4 8,0 8,0 4,0 0))", "POLYGON((0 0,4 0,8 0,8 4,8 8,4 2,0 8,0 4,0 0))", "",
+		},
+		"holes, in another order": {
+			"POLYGON(" + square + "," + pond + "," + well + ")", "POLYGON(" + square + "," + well + ",(1 1,3 1,4 4,1 3,1 1))",
+			"POLYGON(" + square + "," + pond + ")", "POLYGON(" + square + ",(1 1,3 1,4 4,1 3,1 1))",
+		},
+		"a hole that is filled and reshaped": {
+			"POLYGON(" + square + "," + pond + ")", "POLYGON(" + square + ")", "POLYGON(" + square + ",(1 1,3 1,4 4,1 3,1 1))", "",
+		},
+		"a hole that is left outside": {"POLYGON(" + square + ")", "POLYGON(" + square + "," + well + ")", "POLYGON((0 0,9 0,0 9,0 0))", ""},
+		"a part against a vertex": {
+			"POLYGON(" + square + ")", "MULTIPOLYGON((" + island + "),(" + square + "))", "POLYGON((0 0,9 0,8 8,0 9,0 0))",
+			"MULTIPOLYGON((" + island + "),((0 0,9 0,8 8,0 9,0 0)))",
+		},
+		"a whole move against a part": {
+			"MULTIPOLYGON((" + square + "))", "MULTIPOLYGON((" + pond + "))", "MULTIPOLYGON((" + square + "),(" + island + "))", "",
+		},
+		"two of many points": {"MULTIPOINT(0 0,1 1,2 2)", "MULTIPOINT(0 5,1 1,2 2)", "MULTIPOINT(0 0,1 1)", "MULTIPOINT(0 5,1 1)"},
+		"one of many points": {"MULTIPOINT(0 0,1 1)", "MULTIPOINT(0 5,1 1)", "MULTIPOINT(0 6,1 1)", ""},
+		"a point":            {"POINT(0 0)", "POINT(1 0)", "POINT(0 1)", ""},
+		"a collection":       {"GEOMETRYCOLLECTION(" + road + ")", "GEOMETRYCOLLECTION(" + road + ",POINT(1 1))", road, ""},
+	} {
+		for _, sides := range [][2]string{{c.mine, c.theirs}, {c.theirs, c.mine}} {
+			got, ok := Merge(wkb(t, c.base), wkb(t, sides[0]), wkb(t, sides[1]))
+			if got != wkb(t, c.want) || ok != (c.want != "") {
+				t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+			}
+		}
+	}
+}
+
+func TestCurvesDoNotMerge(t *testing.T) {
+	curve := func(line string) string { return "\x01\x08" + wkb(t, line)[2:] }
+	base := curve("LINESTRING(0 0,1 1,2 0,3 1,4 0)")
+	if got, ok := Merge(base, curve("LINESTRING(0 0,1 2,2 0,3 1,4 0)"), curve("LINESTRING(0 0,1 1,2 0,3 2,4 0)")); ok {
+		t.Errorf("got %s", wkt(got))
+	}
+}
+
+func TestYield(t *testing.T) {
+	const theirs = "LINESTRING(0 1,1 0,2 1,3 0,4 1,5 0)"
+	for name, c := range map[string]struct {
+		mine   string
+		undone *Change
+		want   string
+	}{
+		"to nothing":   {road, nil, theirs},
+		"to a clash":   {"LINESTRING(0 0,1 0,2 7,3 0,4 0,5 0)", nil, "LINESTRING(0 1,1 0,2 0,3 0,4 1,5 0)"},
+		"to its tie":   {road, NewChange(wkb(t, "POINT(4 0)"), wkb(t, "POINT(4 1)")), "LINESTRING(0 1,1 0,2 1,3 0,4 0,5 0)"},
+		"to a new one": {"LINESTRING(7 7,8 8)", nil, road},
+	} {
+		if got := Yield(wkb(t, road), wkb(t, c.mine), wkb(t, theirs), c.undone); got != wkb(t, c.want) {
+			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+		}
+	}
+}
+
+func TestTied(t *testing.T) {
+	const west, east, both = "POLYGON((0 0,1 0,1 1,0 1,0 0))", "POLYGON((1 0,2 0,2 1,1 1,1 0))", "POLYGON((0 0,2 0,2 1,0 1,0 0))"
+	for name, c := range map[string]struct {
+		a, b                  [2]string
+		inLayer, acrossLayers bool
+	}{
+		"a merge":                 {[2]string{west, both}, [2]string{east, ""}, true, true},
+		"a merge as a new row":    {[2]string{"", both}, [2]string{east, ""}, true, false},
+		"a split":                 {[2]string{both, west}, [2]string{"", east}, true, true},
+		"two deletes":             {[2]string{west, ""}, [2]string{east, ""}, false, false},
+		"two new neighbours":      {[2]string{"", west}, [2]string{"", east}, false, false},
+		"a new one beside a gap":  {[2]string{"", west}, [2]string{east, ""}, false, false},
+		"a neighbour's far side":  {[2]string{west, ""}, [2]string{east, "POLYGON((1 0,3 0,2 1,1 1,1 0))"}, false, false},
+		"a junction and a valve":  {[2]string{road, "LINESTRING(0 1,1 0,5 0)"}, [2]string{"POINT(0 0)", "POINT(0 1)"}, true, true},
+		"half of a deleted line":  {[2]string{"LINESTRING(0 0,2 2)", ""}, [2]string{"", "LINESTRING(1 1,2 2)"}, true, false},
+		"a line from its end":     {[2]string{"LINESTRING(0 0,2 2)", ""}, [2]string{"", "LINESTRING(2 2,3 3)"}, false, false},
+		"points that leave (0 0)": {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(2 2)"}, false, false},
+		"points that move alike":  {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(1 1)"}, true, true},
+	} {
+		a, b := NewChange(wkb(t, c.a[0]), wkb(t, c.a[1])), NewChange(wkb(t, c.b[0]), wkb(t, c.b[1]))
+		if got := [3]bool{Tied(a, b, true), Tied(b, a, true), Tied(a, b, false)}; got != [3]bool{c.inLayer, c.inLayer, c.acrossLayers} {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+// FuzzMerge demands that a merge is symmetric, and that what Yield leaves always merges.
+func FuzzMerge(f *testing.F) {
+	f.Add([]byte("abcdefgh"), []byte("abXdefgh"), []byte("hgYedcba"), true)
+	f.Add([]byte("abcabc"), []byte("abc"), []byte("cabcab"), false)
+	f.Fuzz(func(t *testing.T, b, m, o []byte, ring bool) {
+		shape := func(vertices []byte) string {
+			p := geom.Parts{Shape: geom.Shape{Type: geom.LineString}, Multi: true, Members: []geom.Member{{""}}}
+			for _, v := range vertices {
+				if last := &p.Members[len(p.Members)-1][0]; v != 0 {
+					*last += vertex(float64(v%16), float64(v/16))
+				} else {
+					p.Members = append(p.Members, geom.Member{""})
+				}
+			}
+			for _, member := range p.Members {
+				if ring && member[0] != "" {
+					p.Type, member[0] = geom.Polygon, member[0]+member[0][:planar]
+				}
+			}
+			return p.Join()
+		}
+		base, mine, theirs := shape(b), shape(m), shape(o)
+		one, _ := Merge(base, mine, theirs)
+		if other, _ := Merge(base, theirs, mine); one != other {
+			t.Fatalf("%s or %s", wkt(one), wkt(other))
+		}
+		if _, ok := Merge(base, mine, Yield(base, mine, theirs, NewChange(base, mine))); !ok {
+			t.Fatal("what is left does not merge")
+		}
+	})
+}
+
+func vertex(x, y float64) string {
+	return string(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, math.Float64bits(x)), math.Float64bits(y)))
+}
+
+func BenchmarkMergeLongLine(b *testing.B) {
+	const n = 1_000_000
+	line := func(moved func(i int) bool, reversed bool) string {
+		var path []byte
+		for i := range n {
+			if reversed {
+				i = n - 1 - i
+			}
+			y := math.Sin(float64(i))
+			if moved(i) {
+				y += 5
+			}
+			path = append(path, vertex(float64(i), y)...)
+		}
+		return geom.Parts{Shape: geom.Shape{Type: geom.LineString}, Members: []geom.Member{{string(path)}}}.Join()
+	}
+	base := line(func(int) bool { return false }, false)
+	for name, sides := range map[string][2]string{
+		"the ends":    {line(func(i int) bool { return i < 3 }, false), line(func(i int) bool { return i > n-3 }, false)},
+		"every tenth": {line(func(i int) bool { return i%10 == 0 }, false), line(func(i int) bool { return i%10 == 5 }, false)},
+		"reversed":    {line(func(i int) bool { return i < 3 }, true), line(func(i int) bool { return i > n-3 }, false)},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, ok := Merge(base, sides[0], sides[1]); !ok {
+					b.Fatal("no merge")
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,63 @@
+package reshape
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Seams sums up edits of the polygons in one layer. An edge closes once two features have gained or lost it, so edits that
+// keep neighbours together leave open only the edges that no neighbour shares. It holds a hash of each open one.
+type Seams map[uint64]bool
+
+// Add takes one edit.
+func (s Seams) Add(before, after string) {
+	for e := range changedEdges(before, after) {
+		if s[e] {
+			delete(s, e)
+		} else {
+			s[e] = true
+		}
+	}
+}
+
+// Of returns the open edges of one of the edits. It is never nil.
+func (s Seams) Of(before, after string) []uint64 {
+	open := []uint64{}
+	for e := range changedEdges(before, after) {
+		if s[e] {
+			open = append(open, e)
+		}
+	}
+	return open
+}
+
+// Excuse closes the edges that other edits leave open too.
+func (s Seams) Excuse(other Seams) {
+	for e := range other {
+		delete(s, e)
+	}
+}
+
+// changedEdges yields nothing for points and lines.
+func changedEdges(before, after string) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		c := NewChange(before, after)
+		if c == nil || c.dimension != 2 {
+			return
+		}
+		for _, t := range []trace{c.gone, c.come} {
+			for _, e := range t.edges {
+				var ends [32]byte
+				for i, ordinate := range [...]float64{e[0].X, e[0].Y, e[1].X, e[1].Y} {
+					binary.LittleEndian.PutUint64(ends[8*i:], math.Float64bits(ordinate))
+				}
+				if !yield(xxhash.Sum64(ends[:])) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package reshape
+
+import (
+	"math"
+	"slices"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+)
+
+// Tied reports whether two changes make sense only together, because a vertex or some ground has passed between them. They
+// must be in one coordinate system. Ground passes only within a layer.
+func Tied(a, b *Change, sameLayer bool) bool {
+	switch {
+	case a.IsOfPoints() && b.IsOfPoints():
+		// Points often lie on each other by chance, so they must have moved alike.
+		return a.reshapes && b.reshapes && a.gone.shares(b.gone) && a.come.shares(b.come)
+	// Two neighbours that are both deleted, or both new, have vertices in common and pass nothing.
+	case (a.reshapes || b.reshapes) && SharesVertex(a, b):
+		return true
+	}
+	return sameLayer && Trade(a, b)
+}
+
+// Trade reports whether one of two changes has gained an area, or a stretch of line, that the other has lost.
+func Trade(a, b *Change) bool { return a.dimension == b.dimension && (a.trades(b) || b.trades(a)) }
+
+// SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
+func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
+
+func (t trace) shares(other trace) bool {
+	if len(t.vertices) > len(other.vertices) {
+		t, other = other, t
+	}
+	return slices.ContainsFunc(t.vertices, other.has)
+}
+
+// probe is a place that a change has gained or lost.
+type probe struct {
+	at     sf.XY
+	gained bool
+}
+
+// trades reports whether the other change has gained a place that c has lost, or has lost one that c has gained.
+func (c *Change) trades(other *Change) bool {
+	if c.probes == nil {
+		c.probes = append(c.probesAlong(c.gone.edges), c.probesAlong(c.come.edges)...)
+	}
+	return slices.ContainsFunc(c.probes, func(p probe) bool {
+		changed, gained := other.at(p.at)
+		return changed && gained != p.gained
+	})
+}
+
+// probesAlong returns places on some of the edges or, for an area, just beside them.
+func (c *Change) probesAlong(edges []edge) []probe {
+	const most = 8
+	probes := []probe{}
+	for n := range min(len(edges), most) {
+		e := edges[n*len(edges)/min(len(edges), most)]
+		// Vertices are often put at the very middle of an edge.
+		along := e[1].Sub(e[0])
+		places := []sf.XY{e[0].Add(along.Scale(0.4817))}
+		if aside := (sf.XY{X: -along.Y, Y: along.X}).Scale(1e-4); c.dimension == 2 {
+			places = []sf.XY{places[0].Add(aside), places[0].Sub(aside)}
+		}
+		for _, place := range places {
+			if changed, gained := c.at(place); changed {
+				probes = append(probes, probe{at: place, gained: gained})
+			}
+		}
+	}
+	return probes
+}
+
+// at reports whether the feature has gained or lost a place, and which.
+func (c *Change) at(p sf.XY) (changed, gained bool) {
+	if c.dimension == 2 {
+		was, is := encloses(c.before, p), encloses(c.after, p)
+		return was != is, is
+	}
+	passes := func(e edge) bool { return e.passes(p) }
+	was, is := slices.ContainsFunc(c.gone.edges, passes), slices.ContainsFunc(c.come.edges, passes)
+	return was != is, is
+}
+
+// passes allows for the rounding of a vertex that an editor has put on the edge.
+func (e edge) passes(p sf.XY) bool {
+	along, to := e[1].Sub(e[0]), p.Sub(e[0])
+	share := to.Dot(along) / along.Dot(along)
+	return share >= 0 && share <= 1 && math.Abs(along.Cross(to)) <= 1e-6*along.Dot(along)
+}
+
+// encloses reports whether a ray from p crosses the edges of some rings an odd number of times.
+func encloses(edges []edge, p sf.XY) (inside bool) {
+	for _, e := range edges {
+		if (e[0].Y > p.Y) != (e[1].Y > p.Y) && (e[1].Sub(e[0]).Cross(p.Sub(e[0])) > 0) == (e[1].Y > e[0].Y) {
+			inside = !inside
+		}
+	}
+	return inside
+}

@@ -1,0 +1,122 @@
+package reshape
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+)
+
+// Yield returns theirs without the hunks and members that clash with mine, or that touch a vertex of undone, which may be
+// nil. [Merge] then succeeds with it. If only undoing all of theirs achieves that, it returns base.
+func Yield(base, mine, theirs string, undone *Change) string {
+	if theirs == base || theirs == mine {
+		return theirs
+	}
+	b, m, t, ok := splitAll(base, mine, theirs)
+	if !ok {
+		if mine == base && undone == nil {
+			return theirs
+		}
+		return base
+	}
+	y := &yielder{stride: stride(b.VertexSize()), undone: undone}
+	yieldOne := y.line
+	if b.Type == geom.Polygon {
+		yieldOne = y.polygon
+	}
+	t.Members = y.members(b.Members, m.Members, t.Members, yieldOne)
+	t.Multi = t.Multi || len(t.Members) > 1
+	kept := theirs
+	if y.dropped {
+		kept = t.Join()
+	}
+	if y.dropped && (!isWhole(t) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs)) {
+		return base
+	}
+	if _, ok := Merge(base, mine, kept); !ok {
+		return base
+	}
+	return kept
+}
+
+type yielder struct {
+	stride
+	undone *Change
+	// dropped says that something of theirs was left out.
+	dropped bool
+}
+
+// touches reports whether a path has a vertex that the undone change has moved, added or removed.
+func (y *yielder) touches(path string) bool {
+	for v := range y.vertices(path) {
+		ordinate := func(at int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64([]byte(v[at : at+8]))) }
+		if y.undone != nil && y.undone.concerns(sf.XY{X: ordinate(0), Y: ordinate(8)}) {
+			return true
+		}
+	}
+	return false
+}
+
+func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, t geom.Member) geom.Member) []geom.Member {
+	ours, others := y.pair(base, mine), y.pair(base, theirs)
+	kept := make([]geom.Member, len(base))
+	var restored []geom.Member
+	for i, was := range base {
+		m, t := ours.versionOf(i), others.versionOf(i)
+		switch {
+		case slices.Equal(t, was):
+			kept[i] = t
+		case t == nil && (!slices.Equal(m, was) || y.touches(content(was))):
+			restored, y.dropped = append(restored, was), true
+		case t == nil:
+		case m == nil:
+			kept[i], y.dropped = was, true
+		default:
+			kept[i] = yieldOne(was, m, t)
+		}
+	}
+	// What was added may be what a restored member was moved to.
+	out := others.arrange(kept, func(added geom.Member) bool {
+		goes := restored != nil || y.touches(content(added))
+		y.dropped = y.dropped || goes
+		return !goes
+	})
+	return append(out, restored...)
+}
+
+func (y *yielder) line(base, mine, theirs geom.Member) geom.Member {
+	return geom.Member{y.path(base[0], mine[0], theirs[0], false)}
+}
+
+func (y *yielder) ring(base, mine, theirs geom.Member) geom.Member {
+	return geom.Member{y.path(base[0], mine[0], theirs[0], true)}
+}
+
+func (y *yielder) polygon(base, mine, theirs geom.Member) geom.Member {
+	holes := y.members(holesOf(base), holesOf(mine), holesOf(theirs), y.ring)
+	return append(y.ring(base, mine, theirs), slices.Concat(holes...)...)
+}
+
+func (y *yielder) path(base, mine, theirs string, ring bool) string {
+	a, ok := y.align(base, mine, theirs, ring)
+	if !ok && (theirs == base || mine == base && !y.touches(base+theirs)) {
+		return theirs
+	}
+	if !ok {
+		y.dropped = true
+		return base
+	}
+	kept := slices.DeleteFunc(slices.Clone(a.theirs.hunks), func(h hunk) bool {
+		_, clashes := a.mine.meets(h)
+		return clashes || y.touches(h.with) || y.touches(y.cut(a.base, h.from, h.to))
+	})
+	if len(kept) == len(a.theirs.hunks) {
+		return theirs
+	}
+	y.dropped = true
+	return a.apply(kept, a.theirs.reversed)
+}

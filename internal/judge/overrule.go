@@ -1,0 +1,238 @@
+package judge
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
+)
+
+// Claim is a feature whose shape a resolution is to make the unit's.
+type Claim struct {
+	Record *ledger.Conflict
+	// Base is the row that the unit edited, and Wanted what it made of that. Present is the row before the resolution.
+	Base, Wanted, Present wire.Row
+	// Whole says that nothing of central's is to stay in the shape, even if it does not clash.
+	Whole bool
+}
+
+// contested is a feature whose shape central has changed since the unit saw it, or the unit is to change.
+type contested struct {
+	// base is its row as the unit had it.
+	base wire.Row
+	// wanted is the unit's shape, and kept is central's without what has been undone so far. Either may be "".
+	wanted, kept string
+	// present is central's whole.
+	present string
+	claimed bool
+}
+
+var contestedCodec = ledger.Codec[contested]{
+	Encode: func(c contested) state.Tuple {
+		shapes := wire.Row{{Kind: wire.Blob, Data: c.wanted}, {Kind: wire.Blob, Data: c.kept}, {Kind: wire.Blob, Data: c.present}}
+		return state.Tuple{Nums: []uint64{state.Flag(c.claimed)}, Rows: []wire.Row{c.base, shapes}}
+	},
+	Decode: func(t state.Tuple) contested {
+		shapes := t.Rows[1]
+		return contested{base: t.Rows[0], wanted: shapes[0].Data, kept: shapes[1].Data, present: shapes[2].Data, claimed: t.Nums[0] != 0}
+	},
+}
+
+// Overruling makes the shapes of one group of conflicts the unit's. It keeps central's vertices that do not clash, and takes
+// out those that do, from the neighbours that share them too. So a coverage stays one.
+type Overruling struct {
+	amendment *Amendment
+	// last is the record of the group's latest edit. Only the map as the unit had it then holds all of them.
+	last     *ledger.Conflict
+	features *ledger.Set[contested]
+	// undone holds what has been taken out of each shape, until its neighbours have been looked at.
+	undone *ledger.Set[ledger.Versions]
+	// seams are those of the unit's own edits, and drawn says that a person has given a shape in place of one.
+	seams recordSeams
+	drawn bool
+}
+
+// Overrule starts one, given the record of the group's latest edit.
+func (a *Amendment) Overrule(last *ledger.Conflict) *Overruling {
+	layers := a.db.Layers
+	if a.overruled == nil {
+		a.overruled = newShapeIndex(layers)
+		a.overruled.repeats = true
+	}
+	return &Overruling{
+		amendment: a,
+		last:      last,
+		seams:     recordSeams{},
+		features:  ledger.NewSet(layers, contestedCodec),
+		undone:    ledger.NewSet(layers, ledger.VersionsCodec),
+	}
+}
+
+// Claim adds a feature. The amendment must get its row before [Overruling.Apply].
+func (o *Overruling) Claim(claim Claim) {
+	ly := o.amendment.db.Layers.Get(claim.Record.Layer)
+	if ly.Geometry() < 0 || slices.Contains(setAside, claim.Record.Cause.Code) {
+		return
+	}
+	f := feature{layer: ly, id: ly.Identity(claim.Record.Key())}
+	o.seams.add(ly, claim.Record)
+	drawn := ly.ShapeOf(claim.Wanted) != ly.ShapeOf(claim.Record.Unit)
+	o.drawn = o.drawn || drawn
+	claim = o.onLastMap(f, claim, drawn)
+	// Without the shape that the unit started from, nothing tells what central has changed.
+	if claim.Base != nil && claim.Base[ly.Geometry()].Kind == wire.Unset {
+		return
+	}
+	c := contested{base: claim.Base, wanted: ly.ShapeOf(claim.Wanted), kept: ly.ShapeOf(claim.Present), claimed: true}
+	if earlier, again := o.features.Get(ly, f.id); again {
+		c.kept = earlier.present
+	}
+	c.present = c.kept
+	o.amendment.overruled.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.kept))
+	kept := reshape.Yield(ly.ShapeOf(c.base), c.wanted, c.kept, nil)
+	// A feature that central has deleted comes back, even for an edit that leaves its shape alone.
+	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
+		kept = ly.ShapeOf(c.base)
+	}
+	o.keep(f, c, kept)
+}
+
+// onLastMap returns a claim with the changes that the unit's map took between its edit and the group's last.
+func (o *Overruling) onLastMap(f feature, claim Claim, drawn bool) Claim {
+	ly, r := f.layer, o.amendment.rivalsOf(o.last)
+	then := r.row(f)
+	if !r.known || then == nil {
+		return claim
+	}
+	edit := ledger.Conflict{Conflict: wire.Conflict{Base: claim.Base, Unit: claim.Wanted}}
+	switch {
+	case o.amendment.db.IsCentral():
+		// Between the first edit in a record and the last, its base may have gone out of date.
+		c, i := claim.Record, ly.Geometry()
+		upToDate := c.LastSeen > c.Seen && c.LastSeen == o.last.LastVantage().On && (len(c.OverUnit) <= i || c.OverUnit[i].Kind == wire.Unset)
+		if claim.Base = then; !drawn && !upToDate {
+			claim.Wanted = edit.Redo(ly, then)
+		}
+	case claim.Record.Seen < o.last.LastVantage().On && claim.Base != nil && claim.Wanted != nil && !drawn:
+		// A unit's own row had the edit in it.
+		edit.Base, edit.Unit = edit.Unit, edit.Base
+		claim.Base, claim.Wanted = edit.Redo(ly, then), then
+	}
+	return claim
+}
+
+// keep stores a feature with less of central's shape, or with as much.
+func (o *Overruling) keep(f feature, c contested, kept string) {
+	if kept != c.kept {
+		shape := func(wkb string) wire.Row { return wire.Row{{Kind: wire.Blob, Data: wkb}} }
+		step, waiting := o.undone.Get(f.layer, f.id)
+		if !waiting {
+			step.After = shape(c.kept)
+		}
+		step.Before = shape(kept)
+		o.undone.Put(f.layer, f.id, step)
+	}
+	c.kept = kept
+	o.features.Put(f.layer, f.id, c)
+}
+
+// Spread takes out of the neighbours whatever is tied to that which has been taken out.
+func (o *Overruling) Spread() {
+	for !o.undone.Empty() {
+		steps := o.undone
+		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
+		for ly, items := range steps.All() {
+			for _, it := range items {
+				if undone := reshape.NewChange(it.Value.Before[0].Data, it.Value.After[0].Data); undone != nil {
+					o.follow(feature{layer: ly, id: it.ID}, undone)
+				}
+			}
+		}
+	}
+}
+
+func (o *Overruling) follow(from feature, undone *reshape.Change) {
+	r := o.amendment.rivalsOf(o.last)
+	near := slices.Collect(r.index.near(from.layer, undone))
+	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
+		c, known := o.features.Get(f.layer, f.id)
+		if !known {
+			c.base = r.row(f)
+			c.wanted, c.kept = f.layer.ShapeOf(c.base), f.layer.ShapeOf(o.amendment.Row(f.layer, f.id))
+			c.present = c.kept
+		}
+		base := f.layer.ShapeOf(c.base)
+		theirs := reshape.NewChange(base, c.kept)
+		if theirs == nil || c.kept == c.wanted || !reshape.Tied(undone, theirs, f.layer == from.layer) {
+			continue
+		}
+		kept := reshape.Yield(base, c.wanted, c.kept, undone)
+		// Where only ground has passed, no vertex tells which part of the edit that was.
+		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
+			kept = base
+		}
+		if kept != c.kept {
+			o.keep(f, c, kept)
+		}
+	}
+}
+
+// Undone is another feature whose edit a resolution undoes, in whole or in part.
+type Undone struct {
+	Layer *ledger.Layer
+	ID    string
+	ledger.Versions
+}
+
+// Others yields the features that were not claimed, and that [Overruling.Apply] changes.
+func (o *Overruling) Others() iter.Seq[Undone] {
+	return func(yield func(Undone) bool) {
+		for ly, items := range o.features.All() {
+			for _, it := range items {
+				if it.Value.claimed {
+					continue
+				}
+				before := o.amendment.Row(ly, it.ID)
+				if !yield(Undone{Layer: ly, ID: it.ID, Versions: ledger.Versions{Before: before, After: o.result(ly, it.ID, it.Value)}}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Apply puts the shapes into the amendment.
+func (o *Overruling) Apply(label string) {
+	for ly, items := range o.features.All() {
+		for _, it := range items {
+			row := o.result(ly, it.ID, it.Value)
+			if !it.Value.claimed {
+				o.amendment.Put(ly, it.ID, row, label)
+			} else if amended, ok := o.amendment.rows.Get(ly, it.ID); ok && amended.row != nil {
+				o.amendment.Put(ly, it.ID, row, amended.label)
+			}
+			// The amendment's next group may have to undo this in turn.
+			was := o.amendment.db.Base.Get(ly, it.ID).Row
+			o.amendment.overruled.add(feature{layer: ly, id: it.ID}, reshape.NewChange(ly.ShapeOf(was), ly.ShapeOf(row)))
+		}
+	}
+}
+
+// result returns a feature's row with the unit's shape, and with what is kept of central's.
+func (o *Overruling) result(ly *ledger.Layer, id string, c contested) wire.Row {
+	row := o.amendment.Row(ly, id)
+	switch {
+	case c.claimed && (c.base == nil || row == nil):
+		return row
+	case c.base == nil:
+		return nil
+	case row == nil:
+		return c.base
+	}
+	shape, _ := reshape.Merge(ly.ShapeOf(c.base), c.wanted, c.kept) // Yield has left only what merges
+	return ly.WithShape(row, shape)
+}

@@ -1,0 +1,61 @@
+package judge
+
+import (
+	"fmt"
+
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// rivals is how the map differs from the one on which some edit was made.
+type rivals struct {
+	base *ledger.Base
+	// before holds the rows that have changed since, as the edit's author had them. settled overrides it with the author's
+	// earlier edits that were rejected.
+	before, settled *ledger.Set[wire.Row]
+	index           *shapeIndex
+	// parted has the seams of those rejected edits.
+	parted recordSeams
+	// known is false if the log does not tell.
+	known bool
+}
+
+// rivalsOf returns those of a record's edit.
+func (a *Amendment) rivalsOf(c *ledger.Conflict) rivals {
+	db, v := a.db, c.LastVantage()
+	key := fmt.Sprint(v.Author, v.Revision, v.On)
+	if r, ok := a.rivals[key]; ok {
+		return r
+	}
+	r := rivals{base: db.Base, settled: ledger.NewSet(db.Layers, ledger.RowCodec), index: newShapeIndex(db.Layers)}
+	r.parted = recordSeams{}
+	r.before, r.known = db.ReshapedSince(c)
+	if r.known && db.IsCentral() {
+		r.settled = db.SettledUnheard(v, r.parted.add)
+	}
+	for _, rows := range []*ledger.Set[wire.Row]{r.before, r.settled} {
+		for ly, items := range rows.All() {
+			if ly.Retired {
+				continue
+			}
+			db.Base.Prefetch(ly, ledger.IDs(items))
+			for _, it := range items {
+				f := feature{layer: ly, id: it.ID}
+				r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(db.Base.Get(ly, it.ID).Row)))
+			}
+		}
+	}
+	a.rivals[key] = r
+	return r
+}
+
+// row returns a feature as the edit's author had it.
+func (r rivals) row(f feature) wire.Row {
+	for _, rows := range []*ledger.Set[wire.Row]{r.settled, r.before} {
+		if row, differs := rows.Get(f.layer, f.id); differs {
+			return row
+		}
+	}
+	return r.base.Get(f.layer, f.id).Row
+}

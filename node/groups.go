@@ -1,0 +1,235 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/satchel-sync/satchel/internal/judge"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// group is the conflicts that one choice settles. The first is one that a person has named. Most groups have no other.
+type group []member
+
+type member struct {
+	id  string
+	how Resolution
+}
+
+// openGroups finds the conflicts with their groups, in the order in which their edits were made.
+func openGroups(db *replica.DB, ids []string, how Resolution) (groups []group, err error) {
+	open, err := openConflicts(db, ids, how)
+	named, placed := map[string]bool{}, map[string]bool{}
+	for _, c := range open {
+		named[c.ID] = true
+	}
+	finder := db.Conflicts.Groups()
+	for _, c := range open {
+		if placed[c.ID] {
+			continue
+		}
+		record := db.Conflicts.Get(c.ID)
+		g := group{{id: c.ID, how: how}}
+		for _, id := range finder.Of(record) {
+			if placed[id] = true; id != c.ID && named[id] {
+				g = append(g, member{id: id, how: how})
+			} else if id != c.ID {
+				g = append(g, member{id: id, how: how.forOthers(db.Layers.Get(record.Layer))})
+			}
+		}
+		groups = append(groups, g)
+	}
+	return groups, err
+}
+
+func openConflicts(db *replica.DB, ids []string, how Resolution) (open []Conflict, err error) {
+	for i, id := range ids {
+		if i%store.BatchRows == 0 {
+			db.Conflicts.Prefetch(ids[i:min(i+store.BatchRows, len(ids))])
+		}
+		switch c, err := findConflict(db, id); {
+		case err != nil:
+			return nil, err
+		case c.Resolution == "":
+			open = append(open, describeConflict(db, c))
+		case c.Resolution == ledger.SupersededEdit:
+			return nil, fmt.Errorf("conflict %s was superseded by a later edit of its feature; "+
+				"`satchel conflicts list` shows the open ones", c.ID)
+		// A script that goes through the list comes to those that it has settled with an earlier one.
+		case c.Groups == nil || c.Resolution != how.label():
+			return nil, fmt.Errorf("conflict %s is resolved already; edit the feature as usual", c.ID)
+		}
+	}
+	slices.SortFunc(open, compareConflicts)
+	return slices.CompactFunc(open, func(a, b Conflict) bool { return a.ID == b.ID }), nil
+}
+
+// keepsUnitsShape reports whether the resolution takes the unit's side as to where a feature of a layer is.
+func (how Resolution) keepsUnitsShape(ly *ledger.Layer) bool {
+	return how.way == ledger.KeptUnit || slices.ContainsFunc(how.take, func(column string) bool { return isShape(ly, column) })
+}
+
+// forOthers returns the resolution for the rest of a group, given the one for a conflict in a layer.
+func (how Resolution) forOthers(ly *ledger.Layer) Resolution {
+	if how.keepsUnitsShape(ly) {
+		return KeepUnit()
+	}
+	return KeepCentral()
+}
+
+// settle amends the group's rows and closes its records, and returns how many other features that changes. settling says
+// which conflicts the same revision closes.
+func (g group) settle(db *replica.DB, amendment *judge.Amendment, settling func(id string) bool) (int, error) {
+	shown, seen := g[0].how.shown[g[0].id]
+	if seen && shown != g.fingerprint(db, amendment.Row) {
+		return 0, ErrChanged
+	}
+	overruling, err := g.amend(db, amendment, seen)
+	if err != nil {
+		return 0, err
+	}
+	if err := overruling.Check(); err != nil {
+		return 0, err
+	}
+	undone := 0
+	for other := range overruling.Others() {
+		if err := checkUndoable(db, other, settling); err != nil {
+			return 0, err
+		}
+		undone++
+	}
+	overruling.Apply(g[0].id)
+	for _, m := range g {
+		c := db.Conflicts.Get(m.id)
+		c.Resolution = m.how.label()
+		c.SettledIn = db.Log.Open().Seq
+		db.Conflicts.Mention(c)
+	}
+	return undone, nil
+}
+
+// amend puts the group's rows into the amendment, and works out what becomes of their shapes and their neighbours'.
+func (g group) amend(db *replica.DB, amendment *judge.Amendment, seen bool) (*judge.Overruling, error) {
+	made := func(m member) uint64 { return db.Conflicts.Get(m.id).Revision.Seq }
+	g = slices.SortedStableFunc(slices.Values(g), func(a, b member) int { return cmp.Compare(made(a), made(b)) })
+	overruling := amendment.Overrule(db.Conflicts.Get(g[len(g)-1].id))
+	amended := map[string]bool{}
+	for _, m := range g {
+		c := db.Conflicts.Get(m.id)
+		ly := db.Layers.Get(c.Layer)
+		if len(g) > 1 && (m.how.way == ledger.KeptBoth || m.how.way == keptMerged) {
+			return nil, fmt.Errorf("its shape goes together with %d other edits, so one side must be kept for all", len(g)-1)
+		}
+		id := ly.Identity(c.Key())
+		claim := judge.Claim{Record: c, Base: c.Base, Present: amendment.Row(ly, id)}
+		// A row has two records if the unit has edited it after a choice that central contests.
+		if err := m.how.amend(db, amendment, c, seen || amended[ly.Prefix+id]); err != nil {
+			return nil, err
+		}
+		amended[ly.Prefix+id] = true
+		if !m.how.keepsUnitsShape(ly) {
+			continue
+		}
+		claim.Whole = m.how.way != ledger.KeptUnit || m.how.setsShape(ly) || ly.ByFeature || len(g) == 1 && !ly.ByVertex
+		claim.Wanted = amendment.Row(ly, id)
+		if len(g) > 1 && !claim.Whole && c.Unit != nil {
+			claim.Wanted = c.Unit
+		}
+		// An edit of other columns has no claim to the shape.
+		if len(g) > 1 || ly.ShapeOf(claim.Wanted) != ly.ShapeOf(claim.Present) || ly.ShapeOf(c.Base) != ly.ShapeOf(c.Unit) {
+			overruling.Claim(claim)
+		}
+	}
+	overruling.Spread()
+	return overruling, nil
+}
+
+// checkUndoable refuses, at a unit, to undo the edit of a neighbour if that could lose something.
+func checkUndoable(db *replica.DB, other judge.Undone, settling func(id string) bool) error {
+	if db.IsCentral() {
+		return nil
+	}
+	ly, row := other.Layer, other.Before
+	if row == nil {
+		row = other.After
+	}
+	name := ly.Name + " " + db.Numbers.KeyText(ly, row)
+	// Central would take the new edit for the unit's last word on that feature.
+	for _, id := range db.Conflicts.OpenOn(db.Meta.Node.ID, ly, []string{other.ID})[other.ID] {
+		if !settling(id) {
+			return fmt.Errorf("that would also reshape %s, which has a conflict of its own; settle that one first, or both at once", name)
+		}
+	}
+	// A feature that has come into the unit's part looks like a new one, and one that has left it like a deleted one.
+	catalog := db.Queries.Catalog()
+	if (other.Before == nil || other.After == nil) && (catalog.Unknown || catalog.Entry(ly.ID).Layer != 0) {
+		return errors.New("that would also add or delete " + name + ", and this unit has only a part of that layer; have it settled at central")
+	}
+	return nil
+}
+
+// fingerprint is a hash of what a person's choice depends on: the unit's edits, and the rows that they would change.
+func (g group) fingerprint(db *replica.DB, present func(*ledger.Layer, string) wire.Row) string {
+	var sum uint64
+	for _, m := range g {
+		c := db.Conflicts.Get(m.id)
+		ly := db.Layers.Get(c.Layer)
+		one := fingerprint(db, c, present(ly, ly.Identity(c.Key())))
+		if len(g) == 1 {
+			return one
+		}
+		sum += xxhash.Sum64String(one)
+	}
+	return fmt.Sprintf("%016x", sum)
+}
+
+// Together is what else a choice in a conflict decides.
+type Together struct {
+	// Edits are the first of the other conflicts in its group, and Count is how many there are.
+	Edits []TiedEdit `json:"edits"`
+	Count int        `json:"count"`
+	// Undoes lists the first of the changes that keeping the unit's side makes to further features, by taking out edits
+	// which go together with central's side. UndoCount is how many there are.
+	Undoes    []Change `json:"undoes"`
+	UndoCount int      `json:"undo_count"`
+}
+
+// TiedEdit is the unit's edit in another conflict of a group, with the feature as it is now.
+type TiedEdit struct {
+	Change
+	Current Row `json:"current"`
+}
+
+const maxTogether = 200
+
+// together returns nil if a conflict concerns only its own feature.
+func (g group) together(db *replica.DB) *Together {
+	t := Together{Edits: []TiedEdit{}, Count: len(g) - 1, Undoes: []Change{}}
+	for _, m := range g[1:min(len(g), maxTogether+1)] {
+		c := db.Conflicts.Get(m.id)
+		ly := db.Layers.Get(c.Layer)
+		edit := TiedEdit{Change: describeVersions(db, ly, ledger.Versions{Before: c.Base, After: c.Unit})}
+		edit.Conflict, edit.ConflictID = c.Words(), c.ID
+		edit.Current = newRow(db.Ledger, ly, db.Files.Versions(ly, db.Conflicts.Current(c))[0])
+		t.Edits = append(t.Edits, edit)
+	}
+	// If the unit's side cannot be kept, the attempt will say why.
+	if overruling, err := g.amend(db, newAmendment(db), true); err == nil {
+		for other := range overruling.Others() {
+			if t.UndoCount++; t.UndoCount <= maxTogether {
+				t.Undoes = append(t.Undoes, describeVersions(db, other.Layer, other.Versions))
+			}
+		}
+	}
+	if t.Count+t.UndoCount == 0 {
+		return nil
+	}
+	return &t
+}
