@@ -119,6 +119,9 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 		return c.rejected() && agreeOnDelete && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
 	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated:
 		return false
+	// The edit of the shape need not hold the record's, whose group would be left with a half.
+	case older.Groups != nil && older.Cause.Code == reason.TwoChoices && c.reshapes():
+		return false
 	case d.by.follows(older):
 		return true
 	case c.Edit.Op == wire.Insert || older.Unit == nil || !d.db.IsCentral():

@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Groups finds the open conflicts that are settled together: those that share a name in [wire.Conflict.Groups], directly or
@@ -16,7 +18,8 @@ type Groups struct {
 // Groups returns a new finder.
 func (cs *Conflicts) Groups() *Groups { return &Groups{conflicts: cs, members: map[string][]string{}} }
 
-// Of returns, in order, the ids of the records in the group of an open one. It is nil if that stands alone.
+// Of returns the ids of the records in the group of an open one. It is nil if that stands alone. The first is, if there is
+// one, of a feature whose edit failed by itself, and not only by going with another.
 func (g *Groups) Of(c *Conflict) []string {
 	if len(c.Groups) == 0 || c.Resolution != "" {
 		return nil
@@ -25,16 +28,19 @@ func (g *Groups) Of(c *Conflict) []string {
 		return ids
 	}
 	var ids []string
+	follows := map[string]uint64{}
 	names := slices.Clone(c.Groups)
 	for i := 0; i < len(names); i++ {
 		for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(names[i]))) {
 			if member.Resolution == "" && slices.Contains(member.Groups, names[i]) {
 				ids = append(ids, member.ID)
+				ly := g.conflicts.layers.Get(member.Layer)
+				follows[member.ID] = 2*state.Flag(ly == nil || ly.Geometry() < 0) + state.Flag(member.Cause.Code == reason.Tied)
 				names = Joined(names, member.Groups)
 			}
 		}
 	}
-	slices.Sort(ids)
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(cmp.Compare(follows[a], follows[b]), cmp.Compare(a, b)) })
 	if ids = slices.Compact(ids); len(ids) < 2 {
 		ids = nil
 	}

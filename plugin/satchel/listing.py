@@ -47,8 +47,8 @@ class Listing(QTreeWidget):
         if state.status["conflicts"]:
             section = self._section("conflicts", _("Conflicts ({count})").format(count=state.status["conflicts"]))
             groups: dict[str, list[Conflict]] = {}
-            # A group is shown by an edit that failed by itself, and not only by going with another.
-            for conflict in sorted(state.conflicts, key=lambda conflict: conflict["code"] == "tied"):
+            # A group is shown by the conflict that it is named after.
+            for conflict in sorted(state.conflicts, key=lambda conflict: conflict.get("group", conflict["id"]) != conflict["id"]):
                 groups.setdefault(conflict.get("group", conflict["id"]), []).append(conflict)
             for first, *others in list(groups.values())[:LISTED]:
                 text = _("{layer} {key} and {more} more: {reason}") if others else "{layer} {key}: {reason}"

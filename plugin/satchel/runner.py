@@ -45,6 +45,12 @@ class _Task(QgsTask):
         self.job = job
         self.result: object = None
         self.error: Exception | None = Cancelled()
+        self._is_over = False
+
+    def stop(self) -> None:
+        # QGIS deletes a task that has finished, perhaps before its flow has gone on.
+        if not self._is_over:
+            self.cancel()
 
     def run(self) -> bool:
         try:
@@ -59,6 +65,7 @@ class _Task(QgsTask):
         self.stepped.emit(step, min(share, 1))
 
     def finished(self, _succeeded: bool) -> None:
+        self._is_over = True
         self.ended.emit()
 
 
@@ -95,18 +102,18 @@ class Runner(QObject):
         """Stops the work that the user waits for."""
         self._flows[1:] = [(title, flow) for title, flow in self._flows[1:] if not title]
         if self._task and self._flows[0][0]:
-            self._task.cancel()
+            self._task.stop()
         self.changed.emit()
 
     def cancel_housekeeping(self) -> None:
         if self._task and not self._flows[0][0]:
-            self._task.cancel()
+            self._task.stop()
 
     def close(self) -> None:
         """Stops all work. The flows run their finally blocks, and yield nothing more."""
         self.blockSignals(True)
         if self._task:
-            self._task.cancel()
+            self._task.stop()
         self._task = None
         flows, self._flows = self._flows, []
         for _title, flow in flows:

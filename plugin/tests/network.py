@@ -51,13 +51,13 @@ class Site:
 
 
 class Network:
-    def __init__(self, home, trees=8, options=()):
+    def __init__(self, home, trees=8, plots=(SQUARE,), options=()):
         self.home = Path(home)
         self.stick = self.home / "stick" / "sync"
         self.stick.mkdir(parents=True)
         (self.home / "office").mkdir()
         self.central = Site(self.home / "hq", self.home / "office" / "survey.gpkg")
-        _make_survey(self.central.database, trees)
+        _make_survey(self.central.database, trees, plots)
         self.central.satchel("init", "--db", self.central.database)
         self.central.satchel("layer", "add", "--all", "--attachments", "photo=DCIM", *options)
         self.rival = self.join("south")
@@ -89,13 +89,13 @@ class Network:
         self.central.satchel("sync", self.stick)
 
 
-def _make_survey(path, trees):
+def _make_survey(path, trees, plots):
     swiss = osr.SpatialReference()
     swiss.ImportFromEPSG(2056)
     source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
     for name, kind, shapes in (
         ("trees", ogr.wkbPoint, [tree_at(10 * n) for n in range(1, trees + 1)]),
-        ("plots", ogr.wkbPolygon, [SQUARE]),
+        ("plots", ogr.wkbPolygon, plots),
     ):
         layer = source.CreateLayer(name, swiss, kind)
         for column, of in (("name", ogr.OFTString), ("age", ogr.OFTInteger), ("photo", ogr.OFTString)):

@@ -3,12 +3,11 @@ package compare
 import (
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
-// Groups returns a list of conflicts with those that one choice settles put together. Each group starts with an edit that
-// failed by itself, and not only by going with another.
+// Groups returns a list of conflicts with those that one choice settles put together. Each group starts with the conflict
+// that it is named after.
 func Groups(list []node.Conflict) (groups [][]node.Conflict) {
 	places := map[string]int{}
 	for _, c := range list {
@@ -17,7 +16,7 @@ func Groups(list []node.Conflict) (groups [][]node.Conflict) {
 		case !known || c.Group == "":
 			places[c.Group] = len(groups)
 			groups = append(groups, []node.Conflict{c})
-		case groups[i][0].Code == reason.Tied && c.Code != reason.Tied:
+		case c.ID == c.Group:
 			groups[i] = slices.Insert(groups[i], 0, c)
 		default:
 			groups[i] = append(groups[i], c)

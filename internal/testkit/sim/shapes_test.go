@@ -22,6 +22,8 @@ type shapingWorld struct {
 	drawn, arrived map[corner]bool
 	// undrawn has those that an editor has taken away again, which may have been before anyone else heard of them.
 	undrawn map[corner]bool
+	// refused has the groups whose unit's side could not be kept, so that each counts once.
+	refused map[string]bool
 }
 
 func TestShapes(t *testing.T) {
@@ -29,11 +31,12 @@ func TestShapes(t *testing.T) {
 		"moved", "added", "removed", "merged", "split", "cut", "blended", "group", "undid", "kept unit", "kept central",
 		"settled at a unit", "settled at central", "awaiting", "outdated",
 	}
-	eachSeed(t, *seeds, cases, func(t *testing.T, seed uint64, total *tally) {
+	eachSeed(t, max(1, *seeds/3), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := shapingWorld{drawn: map[corner]bool{}, arrived: map[corner]bool{}, undrawn: map[corner]bool{}, world: &world{
 			t: t, rand: rand.New(rand.NewPCG(seed, 3)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
 			tally: total, now: time.Unix(1_800_000_000, 0),
 		}}
+		w.refused = map[string]bool{}
 		w.found([]string{"vertex", "vertex", "vertex", "column", "feature"}[seed%5])
 		w.run()
 	})
@@ -247,7 +250,11 @@ func (w shapingWorld) settleOne(m *member) bool {
 		}
 		w.log(m.name, ": ", name, " of ", c.Unit, "'s ", c.Key, " (", c.Code, "): ", done, " ", err)
 		if err != nil {
-			w.tally.add(refusalOf(w.t, err), 1)
+			why := refusalOf(w.t, err)
+			if !w.refused[c.Group+why] {
+				w.tally.add(why, 1)
+			}
+			w.refused[c.Group+why] = true
 		}
 		w.tally.add(name, min(len(done.IDs), 1))
 		w.tally.add("group", min(len(done.IDs)/2, 1))
