@@ -32,7 +32,7 @@ func (how Resolution) Set(column, value string) Resolution {
 
 // label is what a conflict's record says of the resolution. A corrected row is neither side's.
 func (how Resolution) label() string {
-	if how.way == keptMerged || how.set != nil && how.way != ledger.KeptBoth {
+	if how.way == keptMerged || how.shapeOnly || how.set != nil && how.way != ledger.KeptBoth {
 		return ledger.TookColumns
 	}
 	return how.way

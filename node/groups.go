@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -76,12 +78,15 @@ func (how Resolution) keepsUnitsShape(ly *ledger.Layer) bool {
 	return how.way == ledger.KeptUnit || slices.ContainsFunc(how.take, func(column string) bool { return isShape(ly, column) })
 }
 
-// forOthers returns the resolution for the rest of a group, given the one for a conflict in a layer.
+// forOthers returns the resolution for the rest of a group, given the one for a conflict in a layer. A choice of some
+// columns says nothing of the others' columns, so it takes those that do not clash.
 func (how Resolution) forOthers(ly *ledger.Layer) Resolution {
+	side := KeepCentral()
 	if how.keepsUnitsShape(ly) {
-		return KeepUnit()
+		side = KeepUnit()
 	}
-	return KeepCentral()
+	side.shapeOnly = how.way == ledger.TookColumns
+	return side
 }
 
 // settle amends the group's rows and closes its records, and returns how many other features that changes. settling says
@@ -125,16 +130,22 @@ func (g group) amend(db *replica.DB, amendment *judge.Amendment, seen bool) (*ju
 		c := db.Conflicts.Get(m.id)
 		ly := db.Layers.Get(c.Layer)
 		if len(g) > 1 && (m.how.way == ledger.KeptBoth || m.how.way == keptMerged) {
-			return nil, fmt.Errorf("its shape goes together with %d other edits, so one side must be kept for all", len(g)-1)
+			others := spelling.Count(len(g)-1, "other edit")
+			return nil, fmt.Errorf("its shape goes together with %s, so one side must be kept for all", others)
+		}
+		if len(g) > 1 && m.how.setsShape(ly) {
+			return nil, errors.New("a shape of its own would not fit the others in its group; keep one side, and then edit them together")
 		}
 		id := ly.Identity(c.Key())
 		claim := judge.Claim{Record: c, Base: c.Base, Present: amendment.Row(ly, id)}
 		// A row has two records if the unit has edited it after a choice that central contests.
-		if err := m.how.amend(db, amendment, c, seen || amended[ly.Prefix+id]); err != nil {
+		put, err := m.how.amend(db, amendment, c, seen || amended[ly.Prefix+id])
+		if err != nil {
 			return nil, err
 		}
 		amended[ly.Prefix+id] = true
-		if !m.how.keepsUnitsShape(ly) {
+		// A row under a new key is in nobody's way, and a lone delete needs nothing of the neighbours.
+		if !m.how.keepsUnitsShape(ly) || put != id || len(g) == 1 && c.Unit == nil {
 			continue
 		}
 		claim.Whole = m.how.way != ledger.KeptUnit || m.how.setsShape(ly) || ly.ByFeature || len(g) == 1 && !ly.ByVertex
@@ -170,7 +181,10 @@ func checkUndoable(db *replica.DB, other judge.Undone, settling func(id string) 
 	// A feature that has come into the unit's part looks like a new one, and one that has left it like a deleted one.
 	catalog := db.Queries.Catalog()
 	if (other.Before == nil || other.After == nil) && (catalog.Unknown || catalog.Entry(ly.ID).Layer != 0) {
-		return errors.New("that would also add or delete " + name + ", and this unit has only a part of that layer; have it settled at central")
+		return fmt.Errorf("that would also add or delete %s, and this unit has only a part of that layer; have it settled at central", name)
+	}
+	if other.Before == nil && len(db.Layers.Inbound(ly)) > 0 {
+		return fmt.Errorf("that would also bring back %s, and only central knows the rows that went with it; have it settled there", name)
 	}
 	return nil
 }
@@ -205,6 +219,25 @@ type Together struct {
 type TiedEdit struct {
 	Change
 	Current Row `json:"current"`
+	// Text says what the unit did to the feature, and what others have done to its values.
+	Text string `json:"text"`
+}
+
+func (e TiedEdit) tell() string {
+	values := func(row Row) (set []string) {
+		for _, cell := range row {
+			i := slices.IndexFunc(e.Before, func(was Cell) bool { return was.Column == cell.Column })
+			if i >= 0 && cell.of != wire.TypeGeometry && cell.Value != e.Before[i].Value {
+				set = append(set, fmt.Sprintf("%s = %.60s", cell.Column, cell))
+			}
+		}
+		return set
+	}
+	text := strings.Join(append([]string{e.Summary()}, values(e.After)...), ", ")
+	if elsewhere := values(e.Current); elsewhere != nil {
+		text += "; central has " + strings.Join(elsewhere, ", ")
+	}
+	return text
 }
 
 const maxTogether = 200
@@ -218,6 +251,7 @@ func (g group) together(db *replica.DB) *Together {
 		edit := TiedEdit{Change: describeVersions(db, ly, ledger.Versions{Before: c.Base, After: c.Unit})}
 		edit.Conflict, edit.ConflictID = c.Words(), c.ID
 		edit.Current = newRow(db.Ledger, ly, db.Files.Versions(ly, db.Conflicts.Current(c))[0])
+		edit.Text = edit.tell()
 		t.Edits = append(t.Edits, edit)
 	}
 	// If the unit's side cannot be kept, the attempt will say why.

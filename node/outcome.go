@@ -16,13 +16,14 @@ import (
 
 // This file works out the row that a resolution makes of one conflict.
 
-// amend puts the row that the resolution asks for into the amendment. seen says that the person has seen the present row.
-func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledger.Conflict, seen bool) error {
+// amend puts the row that the resolution asks for into the amendment, and returns its identity. seen says that the
+// person has seen the present row.
+func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledger.Conflict, seen bool) (string, error) {
 	ly := db.Layers.Get(c.Layer)
 	id := ly.Identity(c.Key())
 	present := amendment.Row(ly, id)
 	if how.label() == ledger.KeptCentral {
-		return nil
+		return id, nil
 	}
 	row, err := how.result(db, c, present)
 	if err == nil {
@@ -30,33 +31,33 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 	}
 	switch {
 	case err != nil:
-		return err
+		return "", err
 	case ly.Held != "":
-		return errors.New(refusalText(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
+		return "", errors.New(refusalText(reason.New(reason.Held, ly.Name)) + "; release it, and choose again")
 	case slices.Contains(row, wire.Value{}):
-		return fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle",
+		return "", fmt.Errorf("central has only part of the unit's row so far; resolve it at %s, or after its next bundle",
 			db.Peers.NameOf(c.Author))
 	case how.setsKey(ly) || how.way == ledger.KeptUnit && c.Base == nil && ly.Identity(row) != id:
 		// A key that refers to another row may have followed that.
 		id = ly.Identity(row)
 		if amendment.Row(ly, id) != nil {
-			return fmt.Errorf("another row has the key %s; set a different one", db.Numbers.KeyText(ly, row))
+			return "", fmt.Errorf("another row has the key %s; set a different one", db.Numbers.KeyText(ly, row))
 		}
 	case how.way == ledger.KeptBoth:
 		// After a restore the copy can be back before the resolution is.
 		id = ly.Identity(row)
 		if db.Base.Get(ly, id).Known() {
-			return nil
+			return id, nil
 		}
 	case !seen && overwritesUnseen(ly, asRecorded(db, c, present), present, row) &&
 		c.Shown != fingerprint(db, c, present):
-		return fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
+		return "", fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	if c.Cause.Code == reason.KeyTaken && !ly.Numbered && id != ly.Identity(c.Key()) {
 		db.Aliases.Rekey(c, row)
 	}
 	amendment.Put(ly, id, row, c.ID)
-	return nil
+	return id, nil
 }
 
 // asRecorded returns central's row as the conflict recorded it. In a column that has become a reference since, the
@@ -92,6 +93,12 @@ func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Ro
 	base = db.Aliases.InConflict(c, base)
 	unit = withLayersDimensions(ly, db.Aliases.InConflict(c, unit))
 	switch {
+	case how.shapeOnly && question.IsZero() && base != nil && unit != nil && present != nil:
+		row := withFreeColumns(ly, base, unit, present)
+		if i := ly.Geometry(); i >= 0 && how.way == ledger.KeptUnit {
+			row[i] = unit[i]
+		}
+		return row, nil
 	case how.way == ledger.KeptCentral:
 		return present, nil
 	case !question.IsZero():
@@ -140,12 +147,16 @@ func withoutClashes(ly *ledger.Layer, base, unit, present wire.Row) wire.Row {
 	if shape == theirs || theirs == was {
 		return nil
 	}
+	return ly.WithShape(withFreeColumns(ly, base, unit, present), shape)
+}
+
+// withFreeColumns returns the present row with the unit's values where nobody else has changed them, but for its shape.
+func withFreeColumns(ly *ledger.Layer, base, unit, present wire.Row) wire.Row {
 	row := slices.Clone(present)
 	for i, v := range ly.Diff(base, unit) {
-		if v.Kind != wire.Unset && ly.Columns[i].Same(base[i], present[i]) {
+		if v.Kind != wire.Unset && i != ly.Geometry() && ly.Columns[i].Same(base[i], present[i]) {
 			row[i] = v
 		}
 	}
-	row[ly.Geometry()].Data = shape
 	return row
 }

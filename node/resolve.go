@@ -19,6 +19,8 @@ type Resolution struct {
 	way  string
 	take []string
 	set  []correction
+	// shapeOnly says that way decides only the geometry. Of the unit's other columns, those are taken that do not clash.
+	shapeOnly bool
 	// shown holds [Conflict.Shown] by id.
 	shown map[string]string
 }

@@ -148,6 +148,26 @@ func undoRevision(db *replica.DB, amendment *judge.Amendment, seq uint64, done *
 		})
 	}
 	tied := judge.TiedEntries(db, seq, stuck)
+	// A row that was added or deleted with a feature stays as that does.
+	followsLeft := func(ly *ledger.Layer, id string) bool {
+		e, _ := db.Log.Entry(seq, ly, id)
+		return e.Op() != wire.Update && slices.ContainsFunc(db.Layers.Outbound(ly), func(k ledger.Link) bool {
+			parent := cmp.Or(k.Refers(e.Before), k.Refers(e.After))
+			theirs, _ := db.Log.Entry(seq, k.Parent, parent)
+			return tied.Contains(k.Parent, parent) && theirs.Op() == e.Op()
+		})
+	}
+	for grown := !tied.Empty(); grown; {
+		grown = false
+		for ly, items := range undone.All() {
+			for _, it := range items {
+				if !tied.Contains(ly, it.ID) && followsLeft(ly, it.ID) {
+					tied.Add(ly, it.ID)
+					grown = true
+				}
+			}
+		}
+	}
 	for ly, items := range undone.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))
 		keys := make([]wire.Row, len(items))
@@ -157,7 +177,7 @@ func undoRevision(db *replica.DB, amendment *judge.Amendment, seq uint64, done *
 		db.Numbers.Prefetch(ly, keys)
 		for _, it := range items {
 			if name := ly.Name + " " + db.Numbers.KeyText(ly, it.Value.Before); tied.Contains(ly, it.ID) {
-				done.leave(name, "its shape goes together with one that has been changed since")
+				done.leave(name, "it goes together with a shape that has been changed since")
 			} else {
 				amendment.Put(ly, it.ID, it.Value.After, name)
 			}

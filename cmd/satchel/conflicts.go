@@ -162,23 +162,26 @@ func (a *app) sayConflict(c node.Conflict) {
 }
 
 func (a *app) sayTogether(t node.Together) {
-	section := func(title string, total int, changes []node.Change) {
+	section := func(title string, total int, lines []string) {
 		if total == 0 {
 			return
 		}
 		a.say("")
 		a.say(title)
-		for _, c := range changes {
-			a.say("  " + c.Summary())
+		for _, line := range lines {
+			a.say("  " + line)
 		}
-		if more := total - len(changes); more > 0 {
+		if more := total - len(lines); more > 0 {
 			a.say(fmt.Sprintf("  and %d more", more))
 		}
 	}
-	var edits []node.Change
+	var edits, undoes []string
 	for _, e := range t.Edits {
-		edits = append(edits, e.Change)
+		edits = append(edits, e.Text)
+	}
+	for _, c := range t.Undoes {
+		undoes = append(undoes, c.Summary())
 	}
 	section("these edits go together with it, and the same choice settles them:", t.Count, edits)
-	section("keeping the unit's side also undoes what was done to these elsewhere:", t.UndoCount, t.Undoes)
+	section("keeping the unit's side would also make these changes, which undo edits made elsewhere:", t.UndoCount, undoes)
 }

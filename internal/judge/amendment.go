@@ -22,6 +22,8 @@ type Amendment struct {
 	rivals map[string]rivals
 	// overruled finds the shapes that have been contested in this amendment.
 	overruled *shapeIndex
+	// unnamed marks the rows of [Amendment.undo].
+	unnamed *ledger.Marks
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
@@ -39,7 +41,13 @@ var amendedCodec = ledger.Codec[amended]{
 
 // NewAmendment returns an empty amendment. Fill it with [Amendment.Put], and then call [Amendment.Make].
 func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
-	return &Amendment{db: db, rows: ledger.NewSet(db.Layers, amendedCodec), sightOf: sightOf, rivals: map[string]rivals{}}
+	return &Amendment{
+		db:      db,
+		rows:    ledger.NewSet(db.Layers, amendedCodec),
+		sightOf: sightOf,
+		rivals:  map[string]rivals{},
+		unnamed: db.Layers.NewMarks(),
+	}
 }
 
 func (a *Amendment) label(c Case) string {
@@ -77,6 +85,27 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string)
 	a.rows.Put(ly, id, amended{row: row, label: label})
 }
 
+// undo is [Amendment.Put] for a row that nobody has named. Its delete takes no other row along, and if it comes back, so
+// do the rows that were deleted with it.
+func (a *Amendment) undo(ly *ledger.Layer, id string, row wire.Row, label string) {
+	revives := row != nil && a.Row(ly, id) == nil
+	a.Put(ly, id, row, label)
+	a.unnamed.Add(ly, id)
+	if !revives {
+		return
+	}
+	deleted := a.db.Base.Get(ly, id).Seq
+	for _, k := range a.db.Layers.Inbound(ly) {
+		for entries := range a.db.Log.LayerEntries(deleted, k.Child) {
+			for _, e := range entries {
+				if e.Op() == wire.Delete && k.Refers(e.Before) == k.Offers(row) && k.Offers(row) != "" && a.Row(k.Child, e.ID) == nil {
+					a.undo(k.Child, e.ID, e.Before, label)
+				}
+			}
+		}
+	}
+}
+
 // reviveParents brings back the deleted rows that row refers to and before did not, and their own parents in turn.
 func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label string) {
 	for _, k := range a.db.Layers.Outbound(ly) {
@@ -104,7 +133,7 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 		}
 	}
 	docket := New(db, db.NewDraft(), ordered(db, func(edit Case, ly *ledger.Layer, id string) bool {
-		return a.sightOf(a.label(edit))(edit, ly, id)
+		return !a.unnamed.Contains(edit.Layer, edit.ID) && a.sightOf(a.label(edit))(edit, ly, id)
 	}))
 	for ly, items := range a.rows.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))

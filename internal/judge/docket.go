@@ -5,8 +5,9 @@
 //  1. It makes a [Submission], which says whose edits these are and what that author had seen, and passes it to [New].
 //  2. [Docket.Add] merges each edit with its own row (edit.go).
 //  3. [Docket.CheckTogether] checks the references between rows (references.go), and the edits that hang together by their
-//     shapes (ties.go). [Docket.Apply] does that and writes the tables, and [Docket.Commit] does both and records the result in the open revision. Central fills
-//     the cells that were left to it (fill.go), and follows the keys that it replaces (keys.go).
+//     shapes (grouping.go). [Docket.Apply] does that and writes the tables, and [Docket.Commit] does both and records the
+//     result in the open revision. Central fills the cells that were left to it (fill.go), and follows the keys
+//     that it replaces (keys.go).
 //  4. [Docket.RecordConflicts] makes a conflict record of each edit that was rejected (records.go).
 //
 // An edit "stands" as long as nothing has rejected it. A revision is "parked" if all of its edits are meant to become
@@ -18,7 +19,6 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/tables"
@@ -38,30 +38,17 @@ type Docket struct {
 	// since.
 	bornNumbers *ledger.Marks
 	standIns    *standIns
+	origins     *origins
+	grouping    *grouping
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 	// anyPatched says that some edit has other cells than were sent.
 	anyPatched bool
-
-	// shapeEdits counts the edits of geometries, and loose holds those that were rejected and have not been tied yet.
-	shapeEdits int
-	loose      *ledger.Marks
-	// doubled holds those that stand although another edit has reshaped the feature too, until they are checked.
-	doubled *ledger.Marks
-	// ties is nil until it is needed, and anyGroups says that it has found some.
-	ties      *ties
-	anyGroups bool
-	// seams caches [Docket.seamsWith].
-	seams map[*ledger.Layer]reshape.Seams
-	// settledUnheard is nil until it is needed.
-	settledUnheard *ledger.Set[wire.Row]
-	// rejectedParents caches [Docket.parentsByTarget], by link.
-	rejectedParents map[string]map[string]string
 }
 
 // New returns an empty docket. The edits that stand are put into draft.
 func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
-	return &Docket{
+	d := &Docket{
 		db:          db,
 		by:          by,
 		draft:       draft,
@@ -69,12 +56,9 @@ func New(db *replica.DB, draft *ledger.Draft, by Submission) *Docket {
 		births:      ledger.NewSet(db.Layers, ledger.BirthCodec),
 		bornNumbers: db.Layers.NewMarks(),
 		standIns:    newStandIns(db, by.vantage),
-		loose:       db.Layers.NewMarks(),
-		doubled:     db.Layers.NewMarks(),
-
-		seams:           map[*ledger.Layer]reshape.Seams{},
-		rejectedParents: map[string]map[string]string{},
 	}
+	d.origins, d.grouping = &origins{db: db, by: &d.by}, newGrouping(d)
+	return d
 }
 
 // ErrImpossible is wrapped by the error for a revision that no seal could have made.
@@ -105,7 +89,7 @@ func (d *Docket) Add(ly *ledger.Layer, edits []wire.Change) error {
 		c.Cause = d.merge(c)
 		d.put(c)
 		if c.reshapes() {
-			d.shapeEdits++
+			d.grouping.shapeEdits++
 		}
 	}
 	return nil
@@ -155,7 +139,7 @@ func (d *Docket) reject(c Case, cause wire.Cause) {
 func (d *Docket) CheckTogether() {
 	d.interpret()
 	if d.by.parked == "" {
-		d.checkDependents()
+		d.grouping.checkDependents()
 	}
 }
 
@@ -193,7 +177,7 @@ func (d *Docket) rejectRefused(refused *ledger.Set[tables.Write]) (blamed bool) 
 			}
 		}
 		if blamed && refused.Has(ly) {
-			d.checkDependents()
+			d.grouping.checkDependents()
 		}
 	}
 	return blamed
@@ -225,7 +209,7 @@ func (d *Docket) put(c Case) {
 	d.anyPatched = d.anyPatched || c.sent != nil
 	d.cases.Put(c.Layer, c.ID, c)
 	if c.rejected() && c.groups == nil && c.reshapes() {
-		d.loose.Add(c.Layer, c.ID)
+		d.grouping.loose.Add(c.Layer, c.ID)
 	}
 }
 

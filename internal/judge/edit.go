@@ -17,7 +17,7 @@ var needless = reason.New(reason.Repeated)
 func (d *Docket) merge(c Case) wire.Cause {
 	ly := c.Layer
 	var blend ledger.Blend
-	c.Edit, blend = d.withBaseShapes(c)
+	c.Edit, blend = d.origins.withBaseShapes(c)
 	out := policy.Merge(&ly.Layer, c.Prior, c.Edit)
 	if !out.Cause.IsZero() && c.Prior != nil {
 		out = d.mergeAsSent(c, out)
@@ -36,7 +36,7 @@ func (d *Docket) merge(c Case) wire.Cause {
 		edited.Blend = blend
 	}
 	if (out.Blended || out.Redundant) && c.reshapes() {
-		d.doubled.Add(ly, c.ID)
+		d.grouping.doubled.Add(ly, c.ID)
 	}
 	switch {
 	case c.sent != nil:

@@ -44,7 +44,7 @@ func (d *Docket) fillColumn(ly *ledger.Layer, column int) error {
 			for _, c := range cases {
 				d.Reject(ly, c.ID, reason.New(reason.Refused, refusal.Reason))
 			}
-			d.checkDependents()
+			d.grouping.checkDependents()
 			continue
 		} else if err != nil {
 			return err

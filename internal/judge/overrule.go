@@ -54,6 +54,8 @@ type Overruling struct {
 	// seams are those of the unit's own edits, and drawn says that a person has given a shape in place of one.
 	seams recordSeams
 	drawn bool
+	// inTheWay is a new polygon that borders on a stretch which has been taken out. Its layer is nil if there is none.
+	inTheWay feature
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -113,7 +115,8 @@ func (o *Overruling) onLastMap(f feature, claim Claim, drawn bool) Claim {
 	case o.amendment.db.IsCentral():
 		// Between the first edit in a record and the last, its base may have gone out of date.
 		c, i := claim.Record, ly.Geometry()
-		upToDate := c.LastSeen > c.Seen && c.LastSeen == o.last.LastVantage().On && (len(c.OverUnit) <= i || c.OverUnit[i].Kind == wire.Unset)
+		lastReshapes := len(c.OverUnit) <= i || c.OverUnit[i].Kind == wire.Unset
+		upToDate := c.LastSeen > c.Seen && c.LastSeen == o.last.LastVantage().On && lastReshapes
 		if claim.Base = then; !drawn && !upToDate {
 			claim.Wanted = edit.Redo(ly, then)
 		}
@@ -170,6 +173,13 @@ func (o *Overruling) follow(from feature, undone *reshape.Change) {
 		if theirs == nil || c.kept == c.wanted || !reshape.Tied(undone, theirs, f.layer == from.layer) {
 			continue
 		}
+		// A feature that was only drawn against an overruled shape, or deleted beside it, is somebody's own work.
+		if !c.claimed && (c.base == nil || c.present == "") && !o.isTraded(f, theirs) {
+			if c.base == nil && f.layer == from.layer && theirs.IsOfAreas() {
+				o.inTheWay = f
+			}
+			continue
+		}
 		kept := reshape.Yield(base, c.wanted, c.kept, undone)
 		// Where only ground has passed, no vertex tells which part of the edit that was.
 		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
@@ -179,6 +189,31 @@ func (o *Overruling) follow(from feature, undone *reshape.Change) {
 			o.keep(f, c, kept)
 		}
 	}
+}
+
+// isTraded reports whether a feature was added by a split, or deleted by a merge.
+func (o *Overruling) isTraded(f feature, change *reshape.Change) bool {
+	r := o.amendment.rivalsOf(o.last)
+	var around []*reshape.Change
+	for _, index := range []*shapeIndex{r.index, o.amendment.overruled} {
+		for other := range index.near(f.layer, change) {
+			if other.layer != f.layer || other == f {
+				continue
+			}
+			c, known := o.features.Get(other.layer, other.id)
+			if !known {
+				c = contested{base: r.row(other), present: f.layer.ShapeOf(o.amendment.Row(other.layer, other.id))}
+			}
+			if theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.present); theirs != nil {
+				around = append(around, theirs)
+			}
+		}
+	}
+	// A new polygon that has taken only a sliver from a neighbour is not a piece of that.
+	if change.IsOfAreas() && !change.GainsOnlyFrom(around) {
+		return false
+	}
+	return slices.ContainsFunc(around, func(theirs *reshape.Change) bool { return reshape.Trade(change, theirs) })
 }
 
 // Undone is another feature whose edit a resolution undoes, in whole or in part.
@@ -211,7 +246,7 @@ func (o *Overruling) Apply(label string) {
 		for _, it := range items {
 			row := o.result(ly, it.ID, it.Value)
 			if !it.Value.claimed {
-				o.amendment.Put(ly, it.ID, row, label)
+				o.amendment.undo(ly, it.ID, row, label)
 			} else if amended, ok := o.amendment.rows.Get(ly, it.ID); ok && amended.row != nil {
 				o.amendment.Put(ly, it.ID, row, amended.label)
 			}

@@ -17,7 +17,7 @@ import (
 func (d *Docket) RecordConflicts(record func(Case) *ledger.Conflict) (opened int) {
 	db, author := d.db, d.by.vantage.Author
 	in := db.Interpreter(d.by.vantage)
-	d.groupDependents()
+	d.grouping.groupDependents()
 	for _, ly := range db.Layers.All() {
 		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && db.Conflicts.HasOpen(author, ly)
 		if !supersedes && !d.anyRejected {
@@ -61,7 +61,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		return 0
 	}
 	newer := record(c)
-	d.completeShape(newer, c)
+	d.origins.completeShape(newer, c)
 	newer.Seen = d.by.vantage.SeenInAll()
 	newer.Opened = d.db.Log.Open().Seq
 	newer.Saves = c.echo.Saves
@@ -78,9 +78,9 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 		newer.Resolution = ledger.SupersededEdit
 	case earlier != nil:
 		d.combine(earlier[0], newer, c)
-		d.noteParted(newer, earlier[0], c)
+		d.grouping.noteParted(newer, earlier[0], c)
 	default:
-		d.noteParted(newer, nil, c)
+		d.grouping.noteParted(newer, nil, c)
 	}
 	d.keep(newer)
 	if newer.Resolution == "" && earlier == nil {

@@ -78,22 +78,35 @@ func findWaiting(db *replica.DB) (queue []waiting) {
 	return queue
 }
 
-// wholeGroups leaves out the edits whose group has one that is not to be judged again with them.
-func wholeGroups(db *replica.DB, queue []waiting) []waiting {
+// wholeGroups leaves out the edits whose group has one that is not to be judged again. It gives the others the revision of
+// their group's last edit, so that they are judged together.
+func wholeGroups(db *replica.DB, queue []waiting) (whole []waiting) {
 	revisionOf := map[string]wire.Position{}
 	for _, w := range queue {
 		revisionOf[w.id] = w.revision
 	}
-	groups, broken := db.Conflicts.Groups(), map[string]bool{}
-	return slices.DeleteFunc(queue, func(w waiting) bool {
+	groups, lastOf, broken := db.Conflicts.Groups(), map[string]wire.Position{}, map[string]bool{}
+	for _, w := range queue {
 		record := db.Conflicts.Get(w.id)
 		name := groups.Name(record)
-		if _, known := broken[name]; !known {
-			broken[name] = slices.ContainsFunc(groups.Of(record), func(id string) bool { return revisionOf[id] != w.revision })
+		if _, known := lastOf[name]; !known {
+			for _, id := range groups.Of(record) {
+				revision, waits := revisionOf[id]
+				broken[name] = broken[name] || !waits
+				if revision.Seq >= lastOf[name].Seq {
+					lastOf[name] = revision
+				}
+			}
+		}
+		if name != "" {
+			w.revision = lastOf[name]
 		}
 		// An edit that was tied to one which is settled has nothing to wait for.
-		return broken[name] || name == "" && record.Cause.Code == reason.Tied
-	})
+		if !broken[name] && (name != "" || record.Cause.Code != reason.Tied) {
+			whole = append(whole, w)
+		}
+	}
+	return whole
 }
 
 // byRevision yields the records of one revision at a time.
@@ -135,7 +148,7 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
-	docket.groupDependents()
+	docket.grouping.groupDependents()
 	renamed := presentIDs(docket)
 	for _, w := range group {
 		record := db.Conflicts.Get(w.id)

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -18,14 +19,14 @@ var errUnfit = errors.New("its shapes no longer fit their neighbours, and would 
 	"keep central's version, and draw the change again")
 
 // noteParted sets [ledger.Conflict.Parted] in the record of an edit, given the older one that it has taken in, or nil.
-func (d *Docket) noteParted(record, older *ledger.Conflict, c Case) {
+func (g *grouping) noteParted(record, older *ledger.Conflict, c Case) {
 	ly := c.Layer
 	if record.Groups == nil || ly.Geometry() < 0 {
 		return
 	}
 	var parted []uint64
-	if row, known := d.rowBefore(c); known && c.reshapes() {
-		parted = d.seamsWith(c).Of(ly.ShapeOf(row), ly.ShapeOf(offered(c.Edit)))
+	if row, known := g.docket.origins.rowBefore(c); known && c.reshapes() {
+		parted = g.seamsWith(c).Of(ly.ShapeOf(row), ly.ShapeOf(offered(c.Edit)))
 	}
 	switch {
 	case older == nil:
@@ -42,26 +43,26 @@ func (d *Docket) noteParted(record, older *ledger.Conflict, c Case) {
 }
 
 // seamsWith returns those of an edit, together with the ones in its layer that are rejected in groups.
-func (d *Docket) seamsWith(c Case) reshape.Seams {
+func (g *grouping) seamsWith(c Case) reshape.Seams {
 	ly := c.Layer
 	add := func(seams reshape.Seams, c Case) reshape.Seams {
 		if c.reshapes() {
-			seams.Add(d.shapeBefore(c), ly.ShapeOf(offered(c.Edit)))
+			seams.Add(g.docket.origins.shapeBefore(c), ly.ShapeOf(offered(c.Edit)))
 		}
 		return seams
 	}
 	if c.groups == nil {
 		return add(reshape.Seams{}, c)
 	}
-	if d.seams[ly] == nil {
-		d.seams[ly] = reshape.Seams{}
-		for _, cases := range d.casesOf([]*ledger.Layer{ly}) {
+	if g.seams[ly] == nil {
+		g.seams[ly] = reshape.Seams{}
+		for _, cases := range g.docket.casesOf([]*ledger.Layer{ly}) {
 			for _, other := range slices.DeleteFunc(cases, func(c Case) bool { return c.groups == nil }) {
-				add(d.seams[ly], other)
+				add(g.seams[ly], other)
 			}
 		}
 	}
-	return d.seams[ly]
+	return g.seams[ly]
 }
 
 // recordSeams are those that rejected edits leave open, by layer: as their records say, or else as their rows do.
@@ -85,6 +86,10 @@ func (s recordSeams) add(ly *ledger.Layer, record *ledger.Conflict) {
 // Check refuses a result that parts polygons along an edge where no edit of either side has parted them.
 func (o *Overruling) Check() error {
 	r := o.amendment.rivalsOf(o.last)
+	if f := o.inTheWay; f.layer != nil {
+		return fmt.Errorf("%s %s has since been drawn against central's shape; move it clear of that, or keep central's version",
+			f.layer.Name, o.amendment.db.Numbers.KeyText(f.layer, o.amendment.Row(f.layer, f.id)))
+	}
 	if o.drawn || !r.known {
 		return nil
 	}

@@ -28,19 +28,18 @@ func (g *Groups) Of(c *Conflict) []string {
 		return ids
 	}
 	var ids []string
-	follows := map[string]uint64{}
+	ranks := map[string]string{}
 	names := slices.Clone(c.Groups)
 	for i := 0; i < len(names); i++ {
 		for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(names[i]))) {
 			if member.Resolution == "" && slices.Contains(member.Groups, names[i]) {
 				ids = append(ids, member.ID)
-				ly := g.conflicts.layers.Get(member.Layer)
-				follows[member.ID] = 2*state.Flag(ly == nil || ly.Geometry() < 0) + state.Flag(member.Cause.Code == reason.Tied)
+				ranks[member.ID] = g.rank(member)
 				names = Joined(names, member.Groups)
 			}
 		}
 	}
-	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(cmp.Compare(follows[a], follows[b]), cmp.Compare(a, b)) })
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(a, b)) })
 	if ids = slices.Compact(ids); len(ids) < 2 {
 		ids = nil
 	}
@@ -48,6 +47,15 @@ func (g *Groups) Of(c *Conflict) []string {
 		g.members[name] = ids
 	}
 	return ids
+}
+
+// rank sorts the records of a group.
+func (g *Groups) rank(c *Conflict) string {
+	ly := g.conflicts.layers.Get(c.Layer)
+	if ly == nil {
+		return "\xff"
+	}
+	return state.Num(2*state.Flag(ly.Geometry() < 0)+state.Flag(c.Cause.Code == reason.Tied)) + ly.Name + ly.Identity(c.Key())
 }
 
 // Name returns the id by which the group of a record is known to people, or "".

@@ -73,7 +73,8 @@ var errOldCentral = refuse("central's release of satchel cannot do that; upgrade
 // needsFormat2 reports whether a central that reads format 1 would pass over part of an order.
 func needsFormat2(o *wire.LayerOrder) bool {
 	isList := func(k wire.Relation) bool { return k.List }
-	return o.Dense != nil || o.ByVertex != nil || o.Geometry != "" || o.Follow != "" || o.Unrelated != nil || slices.ContainsFunc(o.Refer, isList)
+	return o.Dense != nil || o.ByVertex != nil || o.Geometry != "" || o.Follow != "" || o.Unrelated != nil ||
+		slices.ContainsFunc(o.Refer, isList)
 }
 
 // Anticipate applies to def, a definition from central, the changes to columns that this admin unit has ordered

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from qgis.core import QgsGeometry
@@ -15,7 +14,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QDockWidget, QGridLayout, QHBoxLayout
 
 from . import canvas, editing, layers
 from .comparison import Comparison
-from .model import Change, Conflict
+from .model import Conflict
 from .process import Failure, list_option
 from .sketch import Sketch
 from .widgets import ask, button, label, tell, verb_of
@@ -115,12 +114,12 @@ class ConflictPanel(QgsDockWidget):
         self._reason.setText("\n".join([sentence(conflict["reason"]), *_together(conflict)]))
         self.table.show_columns(conflict["columns"], unit, typed)
         keep = _("Keep mine") if is_mine else _("Keep {unit}'s").format(unit=unit)
-        self._keep_unit.setText(keep if rows["unit"] else _("{keep}: delete it").format(keep=keep))
+        self._keep_unit.setText(keep if rows["unit"] or "group" in conflict else _("{keep}: delete it").format(keep=keep))
         self._keep_unit.setToolTip(_("Makes this edit again. What it did not change stays as central has it."))
         self._keep_ticked.setVisible(any(column["differs"] for column in conflict["columns"]))
         self._keep_merged.setVisible(conflict.get("mergeable", False))
         self._keep_both.setVisible(conflict.get("copyable", False))
-        self._draw.setVisible(any(not shape.isEmpty() for shape in self._shapes.values()))
+        self._draw.setVisible("group" not in conflict and any(not shape.isEmpty() for shape in self._shapes.values()))
         self.redraw()
 
     def redraw(self) -> None:
@@ -199,19 +198,22 @@ class ConflictPanel(QgsDockWidget):
 
 
 def _together(conflict: Conflict) -> list[str]:
-    """Returns a line for each kind of thing that a choice decides besides."""
+    """Returns lines on what a choice decides besides."""
 
-    def listed(changes: Sequence[Change], count: int) -> str:
-        names = [f"{change['layer']} {change['key']} ({verb_of(change['op'])})" for change in changes[:6]]
-        return ", ".join(names if count == len(names) else [*names, _("{count} more").format(count=count - len(names))])
+    def listed(title: str, entries: list[str], count: int) -> list[str]:
+        entries = entries[:6]
+        rest = [_("{count} more").format(count=count - len(entries))] if count > len(entries) else []
+        return [title, *(f"  • {entry}" for entry in entries + rest)] if count else []
 
-    together, lines = conflict.get("together"), []
-    if together and together["count"]:
-        lines.append(_("The same choice settles {edits}.").format(edits=listed(together["edits"], together["count"])))
-    if together and together["undo_count"]:
-        text = _("Keeping this edit's shape also undoes what others did, so these are affected: {features}.")
-        lines.append(text.format(features=listed(together["undoes"], together["undo_count"])))
-    return lines
+    if "together" not in conflict:
+        return []
+    together = conflict["together"]
+    undoes = [f"{change['layer']} {change['key']}: {verb_of(change['op'])}" for change in together["undoes"]]
+    undoing = _("Keeping this edit would also make these changes, which undo edits made elsewhere:")
+    return [
+        *listed(_("The same choice settles these edits:"), [edit["text"] for edit in together["edits"]], together["count"]),
+        *listed(undoing, undoes, together["undo_count"]),
+    ]
 
 
 def _legend_entry(pen: canvas.Pen) -> QCheckBox:

@@ -108,6 +108,7 @@ class Versions(TypedDict):
 
 class TiedEdit(Change, total=False):
     current: dict[str, object] | None
+    text: str
 
 
 class Together(TypedDict):

@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
-// Change is what one edit has done to a feature's geometry on the plane. A curve counts as the line through its points.
+// Change is what one edit has done to a feature's geometry. A curve counts as the line through its points.
 type Change struct {
 	// dimension is 0 for points, 1 for lines and 2 for areas.
 	dimension int
@@ -27,6 +27,8 @@ type Change struct {
 type trace struct {
 	vertices []sf.XY
 	edges    []edge
+	// heights are the vertices of a whole geometry again, if they have a Z.
+	heights []geom.Vertex
 }
 
 // edge has its lesser end first.
@@ -35,7 +37,11 @@ type edge [2]sf.XY
 func compareXY(a, b sf.XY) int   { return cmp.Or(cmp.Compare(a.X, b.X), cmp.Compare(a.Y, b.Y)) }
 func compareEdges(a, b edge) int { return cmp.Or(compareXY(a[0], b[0]), compareXY(a[1], b[1])) }
 
-// NewChange returns nil if nothing has changed on the plane.
+func compareHeights(a, b geom.Vertex) int {
+	return cmp.Or(cmp.Compare(a.X, b.X), cmp.Compare(a.Y, b.Y), cmp.Compare(a.Z, b.Z))
+}
+
+// NewChange returns nil if no vertex or edge has changed.
 func NewChange(before, after string) *Change {
 	if before == after {
 		return nil
@@ -48,6 +54,14 @@ func NewChange(before, after string) *Change {
 		gone:      trace{vertices: without(was.vertices, now.vertices, compareXY), edges: without(was.edges, now.edges, compareEdges)},
 		come:      trace{vertices: without(now.vertices, was.vertices, compareXY), edges: without(now.edges, was.edges, compareEdges)},
 	}
+	// A vertex that has only another height counts as gone and come again.
+	for _, v := range without(now.heights, was.heights, compareHeights) {
+		if place := (sf.XY{X: v.X, Y: v.Y}); was.heights != nil && was.has(place) {
+			c.gone.vertices, c.come.vertices = append(c.gone.vertices, place), append(c.come.vertices, place)
+		}
+	}
+	slices.SortFunc(c.gone.vertices, compareXY)
+	slices.SortFunc(c.come.vertices, compareXY)
 	if c.dimension == 2 {
 		c.before, c.after = was.edges, now.edges
 	}
@@ -67,6 +81,9 @@ func traceOf(wkb string) (t trace, dimension int) {
 		dimension = 1
 	}
 	for _, line := range figure.Lines {
+		if figure.Z {
+			t.heights = append(t.heights, line...)
+		}
 		for i, v := range line {
 			next := line[(i+1)%len(line)]
 			e := edge{{X: v.X, Y: v.Y}, {X: next.X, Y: next.Y}}
@@ -79,7 +96,8 @@ func traceOf(wkb string) (t trace, dimension int) {
 	}
 	slices.SortFunc(t.vertices, compareXY)
 	slices.SortFunc(t.edges, compareEdges)
-	return trace{vertices: slices.Compact(t.vertices), edges: slices.Compact(t.edges)}, dimension
+	slices.SortFunc(t.heights, compareHeights)
+	return trace{vertices: slices.Compact(t.vertices), edges: slices.Compact(t.edges), heights: t.heights}, dimension
 }
 
 // without returns the items of one sorted list that another lacks.
@@ -116,6 +134,9 @@ func (c *Change) Boxes() (boxes []geom.Box) {
 
 // IsOfPoints reports whether the feature is one or more points.
 func (c *Change) IsOfPoints() bool { return c.dimension == 0 }
+
+// IsOfAreas reports whether it is one or more polygons.
+func (c *Change) IsOfAreas() bool { return c.dimension == 2 }
 
 func (t trace) has(v sf.XY) bool {
 	_, found := slices.BinarySearchFunc(t.vertices, v, compareXY)

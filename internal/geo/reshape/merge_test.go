@@ -39,11 +39,14 @@ const (
 func TestMerge(t *testing.T) {
 	for name, c := range map[string]struct{ base, mine, theirs, want string }{
 		"the two ends": {
-			road, "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 0,4 0,5 1,6 1)", "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 1,6 1)",
+			road, "LINESTRING(0 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 0,4 0,5 1,6 1)",
+			"LINESTRING(0 1,1 0,2 0,3 0,4 0,5 1,6 1)",
 		},
-		"one vertex between": {road, "LINESTRING(0 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 1,4 0,5 0)", "LINESTRING(0 0,2 0,3 1,4 0,5 0)"},
-		"neighbours":         {road, "LINESTRING(0 0,1 1,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 1,3 0,4 0,5 0)", ""},
-		"one edge":           {road, "LINESTRING(0 0,0.2 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,0.8 1,1 0,2 0,3 0,4 0,5 0)", ""},
+		"one vertex between": {
+			road, "LINESTRING(0 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 0,3 1,4 0,5 0)", "LINESTRING(0 0,2 0,3 1,4 0,5 0)",
+		},
+		"neighbours": {road, "LINESTRING(0 0,1 1,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 1,3 0,4 0,5 0)", ""},
+		"one edge":   {road, "LINESTRING(0 0,0.2 1,1 0,2 0,3 0,4 0,5 0)", "LINESTRING(0 0,0.8 1,1 0,2 0,3 0,4 0,5 0)", ""},
 		"the same and more": {
 			road, "LINESTRING(0 1,1 0,2 1,3 0,4 0,5 0)", "LINESTRING(0 0,1 0,2 1,3 0,4 1,5 0)", "LINESTRING(0 1,1 0,2 1,3 0,4 1,5 0)",
 		},
@@ -54,9 +57,11 @@ func TestMerge(t *testing.T) {
 			"LINESTRING ZM(0 0 1 0,1 0 1 1,2 0 1 2)", "LINESTRING ZM(0 0 7 0,1 0 1 1,2 0 1 2)", "LINESTRING ZM(0 0 1 0,1 0 1 1,2 0 1 9)",
 			"LINESTRING ZM(0 0 7 0,1 0 1 1,2 0 1 9)",
 		},
-		"a height against a move": {"LINESTRING Z(0 0 1,1 0 1,2 0 1)", "LINESTRING Z(0 0 7,1 0 1,2 0 1)", "LINESTRING Z(0 1 1,1 0 1,2 0 1)", ""},
-		"a new dimension":         {"LINESTRING(0 0,1 0,2 0)", "LINESTRING Z(0 0 0,1 0 0,2 0 0)", "LINESTRING(0 1,1 0,2 0)", ""},
-		"a collapse":              {"LINESTRING(0 0,1 0,2 0)", "LINESTRING(1 0,2 0)", "LINESTRING(0 0,1 0)", ""},
+		"a height against a move": {
+			"LINESTRING Z(0 0 1,1 0 1,2 0 1)", "LINESTRING Z(0 0 7,1 0 1,2 0 1)", "LINESTRING Z(0 1 1,1 0 1,2 0 1)", "",
+		},
+		"a new dimension": {"LINESTRING(0 0,1 0,2 0)", "LINESTRING Z(0 0 0,1 0 0,2 0 0)", "LINESTRING(0 1,1 0,2 0)", ""},
+		"a collapse":      {"LINESTRING(0 0,1 0,2 0)", "LINESTRING(1 0,2 0)", "LINESTRING(0 0,1 0)", ""},
 		"a ring's first vertex": {
 			octagon, "POLYGON((1 1,4 0,8 0,8 4,8 8,4 8,0 8,0 4,1 1))", "POLYGON((0 0,4 0,8 0,8 4,9 9,4 8,0 8,0 4,0 0))",
 			"POLYGON((1 1,4 0,8 0,8 4,9 9,4 8,0 8,0 4,1 1))",
@@ -78,7 +83,9 @@ func TestMerge(t *testing.T) {
 		"a hole that is filled and reshaped": {
 			"POLYGON(" + square + "," + pond + ")", "POLYGON(" + square + ")", "POLYGON(" + square + ",(1 1,3 1,4 4,1 3,1 1))", "",
 		},
-		"a hole that is left outside": {"POLYGON(" + square + ")", "POLYGON(" + square + "," + well + ")", "POLYGON((0 0,9 0,0 9,0 0))", ""},
+		"a hole that is left outside": {
+			"POLYGON(" + square + ")", "POLYGON(" + square + "," + well + ")", "POLYGON((0 0,9 0,0 9,0 0))", "",
+		},
 		"a part against a vertex": {
 			"POLYGON(" + square + ")", "MULTIPOLYGON((" + island + "),(" + square + "))", "POLYGON((0 0,9 0,8 8,0 9,0 0))",
 			"MULTIPOLYGON((" + island + "),((0 0,9 0,8 8,0 9,0 0)))",
@@ -143,7 +150,12 @@ func TestTied(t *testing.T) {
 		"half of a deleted line":  {[2]string{"LINESTRING(0 0,2 2)", ""}, [2]string{"", "LINESTRING(1 1,2 2)"}, true, false},
 		"a line from its end":     {[2]string{"LINESTRING(0 0,2 2)", ""}, [2]string{"", "LINESTRING(2 2,3 3)"}, false, false},
 		"points that leave (0 0)": {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(2 2)"}, false, false},
-		"points that move alike":  {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(1 1)"}, true, true},
+		"a junction that is raised": {
+			[2]string{"LINESTRING Z(0 0 1,1 0 1)", "LINESTRING Z(0 0 1,1 0 5)"},
+			[2]string{"LINESTRING Z(1 0 1,2 0 1)", "LINESTRING Z(1 0 5,2 0 1)"},
+			true, true,
+		},
+		"points that move alike": {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(1 1)"}, true, true},
 	} {
 		a, b := NewChange(wkb(t, c.a[0]), wkb(t, c.a[1])), NewChange(wkb(t, c.b[0]), wkb(t, c.b[1]))
 		if got := [3]bool{Tied(a, b, true), Tied(b, a, true), Tied(a, b, false)}; got != [3]bool{c.inLayer, c.inLayer, c.acrossLayers} {

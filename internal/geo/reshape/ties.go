@@ -24,6 +24,16 @@ func Tied(a, b *Change, sameLayer bool) bool {
 // Trade reports whether one of two changes has gained an area, or a stretch of line, that the other has lost.
 func Trade(a, b *Change) bool { return a.dimension == b.dimension && (a.trades(b) || b.trades(a)) }
 
+// GainsOnlyFrom reports whether, as far as a few places tell, the others have lost all that c has gained.
+func (c *Change) GainsOnlyFrom(others []*Change) bool {
+	return !slices.ContainsFunc(c.probesAlong(c.come.edges), func(p probe) bool {
+		return p.gained && !slices.ContainsFunc(others, func(other *Change) bool {
+			changed, gained := other.at(p.at)
+			return changed && !gained
+		})
+	})
+}
+
 // SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
 

@@ -168,6 +168,15 @@ func (s secondChoice) undoShapes(ly *ledger.Layer, id string) bool {
 	seed := db.Layers.NewMarks()
 	seed.Add(ly, id)
 	tied := judge.TiedEntries(db, seq, seed)
+	// A record shows its rows to the unit. So central's choice stands if it has changed any that the unit does not get.
+	db.Fail(db.Parts.Update(s.unit))
+	for ly, items := range tied.All() {
+		for _, it := range items {
+			if !db.Parts.Had(s.unit, ly, it.ID, db.Meta.Head.Seq) {
+				return true
+			}
+		}
+	}
 	tied.Add(ly, id)
 	for ly, items := range tied.All() {
 		for _, it := range items {

@@ -114,7 +114,8 @@ type installedTrigger struct {
 	Current, Truncated bool
 }
 
-const installedSQL = planOnce + `SELECT n.nspname, c.relname, g.tgname, CASE g.tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END,
+const installedSQL = planOnce + `SELECT n.nspname, c.relname, g.tgname,
+	CASE g.tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END,
 		f.prosrc = $2,
 		EXISTS (SELECT FROM satchel_sync.notes WHERE layer = $3 AND op = ` + noteTruncated + `)
 	FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -75,7 +75,8 @@ func moved(ring string, fromTo ...string) string {
 // mergePlots makes one plot of two, as an editor does.
 func (s *site) mergePlots(kept, gone, ring string) {
 	s.draw("plot", kept, ring)
-	s.exec("DELETE FROM owner WHERE plot = (SELECT fid FROM plot WHERE name = '" + gone + "'); DELETE FROM plot WHERE name = '" + gone + "'")
+	s.exec("DELETE FROM owner WHERE plot = (SELECT fid FROM plot WHERE name = '" + gone + "')")
+	s.exec("DELETE FROM plot WHERE name = '" + gone + "'")
 }
 
 // hasShapes checks a table's vertices, in the order of its names.
@@ -199,7 +200,7 @@ func TestOnePlotIsNotMergedIntoTwoNeighbours(t *testing.T) {
 	n.converge()
 	n.c.hasShapes("plot", plots12, plot3)
 	id := n.c.conflictIDs(n.b)[0]
-	contains(t, n.c.satchel("conflicts", "show", id), "also undoes", "plot 1")
+	contains(t, n.c.satchel("conflicts", "show", id), "would also make these changes", "plot 1")
 	contains(t, n.c.satchel("conflicts", "resolve", id, "--keep", "unit"), "1 other feature")
 	n.converge()
 	n.c.hasShapes("plot", plot1, plots23)
@@ -212,7 +213,7 @@ func TestARevertLeavesAMergeWholeIfPartOfItHasChanged(t *testing.T) {
 	n.converge()
 	n.b.draw("plot", "p1", moved(plot1, "4 2", "5 2", "0 2", "-1 2"))
 	n.converge()
-	n.c.exits(4, "plot 2: its shape goes together", "revert", "--unit", "a", "--since", "1")
+	n.c.exits(4, "plot 2: it goes together", "revert", "--unit", "a", "--since", "1")
 	n.c.hasShapes("plot", moved(plot1, "4 2", "5 2", "0 2", "-1 2"), moved(plot2, "4 2", "5 2"), plot3)
 }
 
@@ -308,7 +309,8 @@ func measureShapes(b *testing.B, plots int) {
 		var sql strings.Builder
 		for i := range plots {
 			west, east := float64(i)/1000, float64(i+1)/1000
-			ring := fmt.Sprintf("%[1]v 0,%[2]v 0,%[4]v 0.001,%[2]v 0.002,%[1]v 0.002,%[3]v 0.001,%[1]v 0", west, east, west+bulge, east+bulge)
+			ring := fmt.Sprintf("%[1]v 0,%[2]v 0,%[4]v 0.001,%[2]v 0.002,%[1]v 0.002,%[3]v 0.001,%[1]v 0",
+				west, east, west+bulge, east+bulge)
 			fmt.Fprintf(&sql, statement, shapeIn(db, ring), i+1)
 		}
 		must(b, db.Exec("BEGIN;"+sql.String()+"COMMIT"))

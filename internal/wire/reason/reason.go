@@ -91,7 +91,7 @@ var sentences = map[string]string{
 		"if it has, keep central's version, and make the edit again with the number that the right row has now",
 	LostColumns: "the edit was made with columns that central has lost in a restore; the unit's table has their values",
 	LostShape:   "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change",
-	SameGround:  "an edit elsewhere has given the same ground to another feature",
+	SameGround:  "an edit elsewhere has given the same ground, or stretch of line, to another feature",
 	Tied:        "its shape goes together with an edit of {1} that did not go in",
 	Other:       "{1}",
 }

@@ -4,35 +4,42 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// An edit carries only the hash of the geometry that it was made on. This file finds the geometry itself, which merging by
-// vertex and tying need.
+// origins finds the geometries on which a submission's edits were made. An edit carries only a hash of that, and merging by
+// vertex and tying need the whole.
+type origins struct {
+	db *replica.DB
+	by *Submission
+	// settledUnheard is nil until it is needed.
+	settledUnheard *ledger.Set[wire.Row]
+}
 
 // madeOn returns the row on which an edit was made, as well as that is known, and the names of the others whose edits of
 // its shape the author had not seen.
-func (d *Docket) madeOn(c Case) (row wire.Row, others []string) {
+func (o *origins) madeOn(c Case) (row wire.Row, others []string) {
 	switch {
-	case d.by.replayed:
-		e, _ := d.db.Log.Entry(d.by.vantage.Revision, c.Layer, c.ID)
+	case o.by.replayed:
+		e, _ := o.db.Log.Entry(o.by.vantage.Revision, c.Layer, c.ID)
 		return e.Before, []string{wire.CentralName}
-	case d.by.peer == nil:
+	case o.by.peer == nil:
 		return c.Prior, nil
 	}
-	row, authors := d.db.Log.AsSeen(c.Layer, c.ID, d.by.vantage)
+	row, authors := o.db.Log.AsSeen(c.Layer, c.ID, o.by.vantage)
 	for _, author := range authors {
-		others = append(others, d.db.Peers.NameOf(author))
+		others = append(others, o.db.Peers.NameOf(author))
 	}
 	return row, others
 }
 
 // withBaseShapes returns an edit with the geometries that it was made on in place of their hashes, where the row has
 // another one now. It also returns what the log is to keep if they merge.
-func (d *Docket) withBaseShapes(c Case) (wire.Change, ledger.Blend) {
+func (o *origins) withBaseShapes(c Case) (wire.Change, ledger.Blend) {
 	ly, edit := c.Layer, c.Edit
 	// Of an edit that another copy of the database has sent too, the base does not show what is new.
-	if !ly.ByVertex || edit.Op != wire.Update || c.Prior == nil || d.by.parked != "" || c.echo.Judged != 0 {
+	if !ly.ByVertex || edit.Op != wire.Update || c.Prior == nil || o.by.parked != "" || c.echo.Judged != 0 {
 		return edit, ledger.Blend{}
 	}
 	var blend ledger.Blend
@@ -41,13 +48,13 @@ func (d *Docket) withBaseShapes(c Case) (wire.Change, ledger.Blend) {
 		if v.Kind != wire.Geometry || column.Same(c.Prior[i], edit.Old[i]) || column.Same(c.Prior[i], v) {
 			continue
 		}
-		row, others := d.madeOn(c)
-		if row == nil || !column.Same(row[i], edit.Old[i]) || d.buildsOnRejected(c, i, row[i]) {
+		row, others := o.madeOn(c)
+		if row == nil || !column.Same(row[i], edit.Old[i]) || o.buildsOnRejected(c, i, row[i]) {
 			continue
 		}
 		edit.Old = slices.Clone(edit.Old)
 		edit.Old[i] = row[i]
-		blend.From = ledger.Joined([]string{d.by.author.Name}, others)
+		blend.From = ledger.Joined([]string{o.by.author.Name}, others)
 		blend.Base, blend.Sent = withCell(ly, blend.Base, i, row[i]), withCell(ly, blend.Sent, i, v)
 	}
 	return edit, blend
@@ -55,19 +62,19 @@ func (d *Docket) withBaseShapes(c Case) (wire.Change, ledger.Blend) {
 
 // buildsOnRejected reports, in a replay, whether the geometry that an edit was made on holds an earlier edit which did not
 // go in. Central never had that geometry, and a merge would leave the earlier edit out.
-func (d *Docket) buildsOnRejected(c Case, column int, base wire.Value) bool {
-	if !d.by.replayed {
+func (o *origins) buildsOnRejected(c Case, column int, base wire.Value) bool {
+	if !o.by.replayed {
 		return false
 	}
-	for e := range d.db.Log.History(c.Layer, c.ID) {
-		if e.Seq >= d.by.vantage.Revision || e.Op() == wire.Update && e.After[column].Kind == wire.Unset {
+	for e := range o.db.Log.History(c.Layer, c.ID) {
+		if e.Seq >= o.by.vantage.Revision || e.Op() == wire.Update && e.After[column].Kind == wire.Unset {
 			continue
 		}
-		r := d.db.Log.Get(e.Seq)
+		r := o.db.Log.Get(e.Seq)
 		if r == nil || e.After == nil {
 			return false
 		}
-		record := d.db.Conflicts.Get(ledger.ConflictID(r.ID, c.Layer, c.ID))
+		record := o.db.Conflicts.Get(ledger.ConflictID(r.ID, c.Layer, c.ID))
 		if record == nil || record.WentInLater() {
 			return false
 		}
@@ -78,13 +85,13 @@ func (d *Docket) buildsOnRejected(c Case, column int, base wire.Value) bool {
 
 // shapeBefore returns the feature's geometry as an edit's author had it, or "". If that is not known, it returns one that
 // makes the edit look larger, so that no tie is missed.
-func (d *Docket) shapeBefore(c Case) string {
-	row, _ := d.rowBefore(c)
+func (o *origins) shapeBefore(c Case) string {
+	row, _ := o.rowBefore(c)
 	return c.Layer.ShapeOf(row)
 }
 
 // rowBefore returns a row with the geometry that an edit was made on or, with false, central's row as the author last got it.
-func (d *Docket) rowBefore(c Case) (wire.Row, bool) {
+func (o *origins) rowBefore(c Case) (wire.Row, bool) {
 	ly := c.Layer
 	fits := func(row wire.Row) bool {
 		if i := ly.Geometry(); row != nil && c.Edit.Op == wire.Update {
@@ -98,32 +105,32 @@ func (d *Docket) rowBefore(c Case) (wire.Row, bool) {
 	if fits(c.Prior) {
 		return c.Prior, true
 	}
-	row, _ := d.madeOn(c)
-	if fits(row) || d.by.peer == nil {
+	row, _ := o.madeOn(c)
+	if fits(row) || o.by.peer == nil {
 		return row, fits(row)
 	}
-	for _, id := range d.db.Conflicts.OpenOn(d.by.peer.ID, ly, []string{c.ID})[c.ID] {
-		if earlier := d.db.Conflicts.Get(id); earlier != nil && fits(earlier.Unit) {
+	for _, id := range o.db.Conflicts.OpenOn(o.by.peer.ID, ly, []string{c.ID})[c.ID] {
+		if earlier := o.db.Conflicts.Get(id); earlier != nil && fits(earlier.Unit) {
 			return earlier.Unit, true
 		}
 	}
-	if d.settledUnheard == nil {
-		d.settledUnheard = d.db.SettledUnheard(d.by.vantage, func(*ledger.Layer, *ledger.Conflict) {})
+	if o.settledUnheard == nil {
+		o.settledUnheard = o.db.SettledUnheard(o.by.vantage, func(*ledger.Layer, *ledger.Conflict) {})
 	}
-	if row, _ := d.settledUnheard.Get(ly, c.ID); fits(row) {
+	if row, _ := o.settledUnheard.Get(ly, c.ID); fits(row) {
 		return row, true
 	}
 	// The unit's replay may have taken back edits that central has accepted.
-	plain := d.by.vantage
+	plain := o.by.vantage
 	plain.Revision = 0
-	row, _ = d.db.Log.AsSeen(ly, c.ID, plain)
+	row, _ = o.db.Log.AsSeen(ly, c.ID, plain)
 	return row, fits(row)
 }
 
 // completeShape gives a record the geometry that its edit was made on, if it lacks that and an earlier record has it.
-func (d *Docket) completeShape(record *ledger.Conflict, c Case) {
+func (o *origins) completeShape(record *ledger.Conflict, c Case) {
 	if i := c.Layer.Geometry(); c.Edit.Op == wire.Update && c.reshapes() && record.Base[i].Kind == wire.Unset {
-		if row, known := d.rowBefore(c); known {
+		if row, known := o.rowBefore(c); known {
 			record.Base[i] = row[i]
 		}
 	}
