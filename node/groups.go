@@ -93,7 +93,7 @@ func (how Resolution) forOthers(ly *ledger.Layer) Resolution {
 // which conflicts the same revision closes.
 func (g group) settle(db *replica.DB, amendment *judge.Amendment, settling func(id string) bool) (int, error) {
 	shown, seen := g[0].how.shown[g[0].id]
-	if seen && shown != g.fingerprint(db, amendment.Row) {
+	if seen && shown != g.fingerprint(db, amendment.AsShown) {
 		return 0, ErrChanged
 	}
 	overruling, err := g.amend(db, amendment, seen)

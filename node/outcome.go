@@ -21,7 +21,7 @@ import (
 func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledger.Conflict, seen bool) (string, error) {
 	ly := db.Layers.Get(c.Layer)
 	id := ly.Identity(c.Key())
-	present := amendment.Row(ly, id)
+	present, shown := amendment.Row(ly, id), amendment.AsShown(ly, id)
 	if how.label() == ledger.KeptCentral {
 		return id, nil
 	}
@@ -49,8 +49,7 @@ func (how Resolution) amend(db *replica.DB, amendment *judge.Amendment, c *ledge
 		if db.Base.Get(ly, id).Known() {
 			return id, nil
 		}
-	case !seen && overwritesUnseen(ly, asRecorded(db, c, present), present, row) &&
-		c.Shown != fingerprint(db, c, present):
+	case !seen && overwritesUnseen(ly, asRecorded(db, c, shown), shown, row) && c.Shown != fingerprint(db, c, shown):
 		return "", fmt.Errorf("%w; see it again with `satchel conflicts show %s`, and then choose", ErrChanged, c.ID)
 	}
 	if c.Cause.Code == reason.KeyTaken && !ly.Numbered && id != ly.Identity(c.Key()) {

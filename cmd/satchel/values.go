@@ -94,5 +94,6 @@ func oneOf(flag string, value *string, allowed ...string) error {
 			return nil
 		}
 	}
-	return usageError(fmt.Sprintf("--%s is %s, not %q", flag, strings.Join(allowed, " or "), *value))
+	last := len(allowed) - 1
+	return usageError(fmt.Sprintf("--%s is %s or %s, not %q", flag, strings.Join(allowed[:last], ", "), allowed[last], *value))
 }

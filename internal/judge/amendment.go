@@ -22,8 +22,6 @@ type Amendment struct {
 	rivals map[string]rivals
 	// overruled finds the shapes that have been contested in this amendment.
 	overruled *shapeIndex
-	// unnamed marks the rows of [Amendment.undo].
-	unnamed *ledger.Marks
 	// Revived counts the deleted rows that were brought back because a row refers to them.
 	Revived int
 }
@@ -32,11 +30,17 @@ type Amendment struct {
 type amended struct {
 	row   wire.Row
 	label string
+	// unnamed says that only [Amendment.undo] has set it.
+	unnamed bool
 }
 
 var amendedCodec = ledger.Codec[amended]{
-	Encode: func(a amended) state.Tuple { return state.Tuple{Rows: []wire.Row{a.row, {wire.TextValue(a.label)}}} },
-	Decode: func(t state.Tuple) amended { return amended{row: t.Rows[0], label: t.Rows[1][0].Data} },
+	Encode: func(a amended) state.Tuple {
+		return state.Tuple{Nums: []uint64{state.Flag(a.unnamed)}, Rows: []wire.Row{a.row, {wire.TextValue(a.label)}}}
+	},
+	Decode: func(t state.Tuple) amended {
+		return amended{row: t.Rows[0], label: t.Rows[1][0].Data, unnamed: t.Nums[0] != 0}
+	},
 }
 
 // NewAmendment returns an empty amendment. Fill it with [Amendment.Put], and then call [Amendment.Make].
@@ -46,7 +50,6 @@ func NewAmendment(db *replica.DB, sightOf func(label string) Sight) *Amendment {
 		rows:    ledger.NewSet(db.Layers, amendedCodec),
 		sightOf: sightOf,
 		rivals:  map[string]rivals{},
-		unnamed: db.Layers.NewMarks(),
 	}
 }
 
@@ -58,6 +61,14 @@ func (a *Amendment) label(c Case) string {
 // Row returns a row as amended so far, or nil.
 func (a *Amendment) Row(ly *ledger.Layer, id string) wire.Row {
 	if t, ok := a.rows.Get(ly, id); ok {
+		return t.row
+	}
+	return a.db.Base.Get(ly, id).Row
+}
+
+// AsShown is [Amendment.Row] without what has only been undone for the sake of a neighbour, which a person has asked for too.
+func (a *Amendment) AsShown(ly *ledger.Layer, id string) wire.Row {
+	if t, ok := a.rows.Get(ly, id); ok && !t.unnamed {
 		return t.row
 	}
 	return a.db.Base.Get(ly, id).Row
@@ -89,8 +100,11 @@ func (a *Amendment) Put(ly *ledger.Layer, id string, row wire.Row, label string)
 // do the rows that were deleted with it.
 func (a *Amendment) undo(ly *ledger.Layer, id string, row wire.Row, label string) {
 	revives := row != nil && a.Row(ly, id) == nil
+	earlier, amended := a.rows.Get(ly, id)
 	a.Put(ly, id, row, label)
-	a.unnamed.Add(ly, id)
+	t, _ := a.rows.Get(ly, id)
+	t.unnamed = !amended || earlier.unnamed
+	a.rows.Put(ly, id, t)
 	if !revives {
 		return
 	}
@@ -133,7 +147,8 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 		}
 	}
 	docket := New(db, db.NewDraft(), ordered(db, func(edit Case, ly *ledger.Layer, id string) bool {
-		return !a.unnamed.Contains(edit.Layer, edit.ID) && a.sightOf(a.label(edit))(edit, ly, id)
+		t, _ := a.rows.Get(edit.Layer, edit.ID)
+		return !t.unnamed && a.sightOf(t.label)(edit, ly, id)
 	}))
 	for ly, items := range a.rows.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))

@@ -100,6 +100,10 @@ func (o *Overruling) Claim(claim Claim) {
 	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
 		kept = ly.ShapeOf(c.base)
 	}
+	// Unless a neighbour has taken its place, it takes nothing from the neighbours by that.
+	if deleted := reshape.NewChange(kept, ""); claim.Present == nil && deleted != nil && !o.isTraded(f, deleted) {
+		c.kept = kept
+	}
 	o.keep(f, c, kept)
 }
 

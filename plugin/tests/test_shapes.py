@@ -36,7 +36,9 @@ class TestShapes(User):
 
     def take_up(self, layer, tool):
         QgsProject.instance().setTopologicalEditing(True)
+        iface.messageBar().clearWidgets()
         iface.setActiveLayer(layer)
+        pause(50)
         layer.startEditing()
         iface.mapCanvas().setExtent(QgsRectangle(EAST - 40, NORTH - 40, EAST + 340, NORTH + 140))
         iface.mapCanvas().refresh()
@@ -54,8 +56,15 @@ class TestShapes(User):
         self.take_up(layer, "mActionVertexToolActiveLayer")
         pause(50)
         for start, end in moves:
-            click(*start)
-            click(*end)
+            done = layer.undoStack().index()
+            # The tool finds no vertex while QGIS is still indexing the layer, so a person tries again.
+            for _attempt in range(20):
+                click(*start)
+                click(*end)
+                if layer.undoStack().index() > done:
+                    break
+                click(*end, Qt.MouseButton.RightButton)
+                pause(200)
         self.put_down(layer)
 
     def rival_drags(self, *moves):

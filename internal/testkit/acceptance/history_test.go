@@ -48,7 +48,7 @@ func TestLogAndRevert(t *testing.T) {
 
 		for _, s := range []*site{n.c, n.a} {
 			first := s.log(node.LogFilter{Layer: "t", Unit: "a"}, 2)[1]
-			equal(t, "a's first revision at "+s.Name(), fmt.Sprint(first.Unit, first.Layers), "a[{t 1 2 1 0 1 [{4 5}]}]")
+			equal(t, "a's first revision at "+s.Name(), fmt.Sprint(first.Unit, first.Layers), "a[{t 1 2 1 0 0 1 [{4 5}]}]")
 			equal(t, "it was made just now", time.Since(first.Made).Abs() < time.Hour, true)
 			born := s.log(node.LogFilter{Layer: "t", Key: "5"}, 2)
 			equal(t, "the new feature", cell(born[1].Feature.After, "name")+cell(born[0].Feature.After, "n"), "a5")

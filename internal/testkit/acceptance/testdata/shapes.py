@@ -160,7 +160,7 @@ def cover(seed, source, path):
     shapes = [shape for shape in given.shapes.values() if shape.IsValid()]
     centre = random.Random(seed).choice(shapes).Centroid()
     lines = ogr.Geometry(ogr.wkbMultiLineString)
-    for shape in sorted(shapes, key=centre.Distance)[:1500]:
+    for shape in sorted(shapes, key=centre.Distance)[:600]:
         for line in ogr.ForceToMultiLineString(shape):
             lines.AddGeometry(line)
     # The hull closes the ground between them, so that every border has two sides.
