@@ -145,7 +145,7 @@ func (g group) amend(db *replica.DB, amendment *judge.Amendment, seen bool) (*ju
 		}
 		amended[ly.Prefix+id] = true
 		// A row under a new key is in nobody's way, and a lone delete needs nothing of the neighbours.
-		if !m.how.keepsUnitsShape(ly) || put != id || len(g) == 1 && c.Unit == nil {
+		if !m.how.keepsUnitsShape(ly) || put != id || c.Groups == nil && c.Unit == nil {
 			continue
 		}
 		claim.Whole = m.how.way != ledger.KeptUnit || m.how.setsShape(ly) || ly.ByFeature || len(g) == 1 && !ly.ByVertex
