@@ -11,6 +11,7 @@ import json
 import random
 import sys
 from collections import defaultdict
+from itertools import combinations
 
 from osgeo import gdal, ogr
 
@@ -198,16 +199,17 @@ def faults(before, after):
         collection(ogr.wkbMultiPolygon, shapes).UnionCascaded()
         for shapes in (before, after)
     )
-    # A square of a millimetre, in degrees, is above the rounding of these sums.
-    slack = 1e-16 + 1e-12 * was.Area()
-    overlap, gap = (
-        sum(shape.Area() for shape in after) - now.Area(),
-        was.SymDifference(now).Area(),
+    # Sums of areas would differ by their rounding. These tests are exact, since no edit makes a vertex on an edge.
+    overlaps = sum(
+        a.Intersects(b) and not a.Touches(b) for a, b in combinations(after, 2)
     )
     return [
-        f"{name} of {area} square degrees"
-        for name, area in (("overlaps", overlap), ("gaps", gap))
-        if area > slack
+        fault
+        for fault, found in (
+            ("polygons overlap", overlaps),
+            ("other ground is covered", was.SymDifference(now).Area()),
+        )
+        if found
     ]
 
 
