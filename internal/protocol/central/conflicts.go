@@ -1,6 +1,7 @@
 package central
 
 import (
+	"math"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
@@ -43,7 +44,8 @@ func (v verdict) record(c judge.Case) *ledger.Conflict {
 // edits since. An edit carries too little to be sure, so the unit corrects the record if it has to
 // (unit/conflicts.go).
 func (v verdict) editedRow(c judge.Case) wire.Row {
-	seen := ledger.Vantage{Author: v.unit.ID, Revision: v.revision.Seq, On: v.revision.On.Seq, Behind: v.revision.Behind}
+	// A restored copy numbers its revisions anew, so all that central has had from the unit count as earlier.
+	seen := ledger.Vantage{Author: v.unit.ID, Revision: math.MaxUint64, On: v.revision.On.Seq, Behind: v.revision.Behind}
 	row, _ := v.db.Log.AsSeen(c.Layer, c.ID, seen)
 	// A unit must not learn another's row by sending an edit to it.
 	row = slices.Clone(row)
