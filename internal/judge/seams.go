@@ -90,6 +90,9 @@ func (o *Overruling) Check() error {
 		return fmt.Errorf("%s %s has since been drawn against central's shape; move it clear of that, or keep central's version",
 			f.layer.Name, o.amendment.db.Numbers.KeyText(f.layer, o.amendment.Row(f.layer, f.id)))
 	}
+	if err := o.checkWholeFeatures(); err != nil {
+		return err
+	}
 	if o.drawn || !r.known {
 		return nil
 	}
@@ -114,6 +117,25 @@ func (o *Overruling) Check() error {
 		}
 		if len(made) > 0 {
 			return errUnfit
+		}
+	}
+	return nil
+}
+
+// checkWholeFeatures refuses to give a neighbour an earlier shape with later values, in a layer that merges whole features.
+func (o *Overruling) checkWholeFeatures() error {
+	for other := range o.Others() {
+		ly := other.Layer
+		c, _ := o.features.Get(ly, other.ID)
+		if !ly.ByFeature || other.Before == nil || other.After == nil {
+			continue
+		}
+		for i, column := range ly.Columns {
+			if i != ly.Geometry() && !column.Latest && !column.Same(c.base[i], other.Before[i]) {
+				return fmt.Errorf("that would undo only the shape of %s %s, whose values have changed too; "+
+					"keep central's version, and draw the change again",
+					ly.Name, o.amendment.db.Numbers.KeyText(ly, other.Before))
+			}
 		}
 	}
 	return nil

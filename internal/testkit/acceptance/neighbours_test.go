@@ -141,3 +141,13 @@ func TestANewKeyForOneSplitLeavesTheOther(t *testing.T) {
 	n.c.satchel("conflicts", "resolve", n.c.conflicts(2)[0].Group, "--set", "name=r4")
 	n.c.hasShapes("road", "0 0,1 0", "0 5,1 5", "1 0,2 0", "1 5,2 5")
 }
+
+func TestANeighbourThatMergesWholeIsNotUndoneInPart(t *testing.T) {
+	n := geoPackages(t, parcels(t, "feature"))
+	n.a.moveBorder("5 2")
+	n.a.exec("UPDATE plot SET name = 'p2, now smaller' WHERE fid = 2")
+	n.b.draw("plot", "p1", moved(plot1, "0 2", "-1 2"))
+	n.converge()
+	n.c.exits(1, "undo only the shape of plot 2", "conflicts", "resolve", n.c.conflicts(1)[0].ID, "--keep", "unit")
+	n.c.hasShapes("plot", moved(plot1, "4 2", "5 2"), moved(plot2, "4 2", "5 2"), plot3)
+}

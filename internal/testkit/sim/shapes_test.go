@@ -269,7 +269,9 @@ func (w shapingWorld) settleOne(m *member) bool {
 
 // refusalOf names the refusals that a choice of the unit's side may meet.
 func refusalOf(t *testing.T, err error) string {
-	for _, words := range []string{"has a conflict of its own", "only part of the unit's row", "no longer fit", "has since been drawn"} {
+	for _, words := range []string{
+		"has a conflict of its own", "only part of the unit's row", "no longer fit", "has since been drawn", "undo only the shape",
+	} {
 		if strings.Contains(err.Error(), words) {
 			return words
 		}
