@@ -183,7 +183,7 @@ func checkUndoable(db *replica.DB, other judge.Undone, settling func(id string) 
 	if (other.Before == nil || other.After == nil) && (catalog.Unknown || catalog.Entry(ly.ID).Layer != 0) {
 		return fmt.Errorf("that would also add or delete %s, and this unit has only a part of that layer; have it settled at central", name)
 	}
-	if other.Before == nil && len(db.Layers.Inbound(ly)) > 0 {
+	if other.Before == nil && len(ly.Inbound) > 0 {
 		return fmt.Errorf("that would also bring back %s, and only central knows the rows that went with it; have it settled there", name)
 	}
 	return nil

@@ -109,7 +109,7 @@ func (a *Amendment) undo(ly *ledger.Layer, id string, row wire.Row, label string
 		return
 	}
 	deleted := a.db.Base.Get(ly, id).Seq
-	for _, k := range a.db.Layers.Inbound(ly) {
+	for _, k := range ly.Inbound {
 		for entries := range a.db.Log.LayerEntries(deleted, k.Child) {
 			for _, e := range entries {
 				if e.Op() == wire.Delete && k.Refers(e.Before) == k.Offers(row) && k.Offers(row) != "" && a.Row(k.Child, e.ID) == nil {

@@ -24,14 +24,6 @@ type Link struct {
 // Outbound lists the references of ly to layers that this node has.
 func (ls *Layers) Outbound(ly *Layer) []Link { return ls.links(ly, ly.References, 0) }
 
-// Inbound lists the references of all layers to ly.
-func (ls *Layers) Inbound(ly *Layer) (links []Link) {
-	for _, child := range ls.Synced() {
-		links = append(links, slices.DeleteFunc(ls.Outbound(child), func(k Link) bool { return k.Parent != ly })...)
-	}
-	return links
-}
-
 // Pointers lists the pointers of ly to layers that this node has.
 func (ls *Layers) Pointers(ly *Layer) []Link {
 	// Their places follow any that a reference can have.

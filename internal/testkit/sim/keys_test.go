@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 	"github.com/satchel-sync/satchel/node"
 )
@@ -110,18 +109,6 @@ func (w keyWorld) run() {
 	for _, m := range w.members {
 		w.checkEnd(m)
 	}
-}
-
-func (w keyWorld) send(from, to *member) (box stick) {
-	w.log(from.name, ": export for ", to.name)
-	var opts export.Options
-	if from.central {
-		opts.Unit = to.name
-	}
-	written, err := export.Run(w.t.Context(), from.node, &box, opts)
-	must(w.t, err)
-	w.post(&box, written)
-	return box
 }
 
 func (w keyWorld) take(m *member, box stick) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/bundle"
-	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -177,18 +176,6 @@ func (c coverage) changedIn(after coverage) (story string) {
 		}
 	}
 	return story
-}
-
-func (w shapingWorld) send(from, to *member) (box stick) {
-	w.log(from.name, ": export for ", to.name)
-	var opts export.Options
-	if from.central {
-		opts.Unit = to.name
-	}
-	written, err := export.Run(w.t.Context(), from.node, &box, opts)
-	must(w.t, err)
-	w.post(&box, written)
-	return box
 }
 
 func (w shapingWorld) take(m *member, box stick) {

@@ -415,3 +415,16 @@ func (w *world) settle() {
 	}
 	w.t.Fatal("the network does not go quiet")
 }
+
+// send posts one node's bundle for another, and returns it.
+func (w *world) send(from, to *member) (box stick) {
+	w.log(from.name, ": export for ", to.name)
+	var opts export.Options
+	if from.central {
+		opts.Unit = to.name
+	}
+	written, err := export.Run(w.t.Context(), from.node, &box, opts)
+	must(w.t, err)
+	w.post(&box, written)
+	return box
+}
