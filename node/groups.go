@@ -136,6 +136,9 @@ func (g group) amend(db *replica.DB, amendment *judge.Amendment, seen bool) (*ju
 		if len(g) > 1 && m.how.setsShape(ly) {
 			return nil, errors.New("a shape of its own would not fit the others in its group; keep one side, and then edit them together")
 		}
+		if c.AtCentral && !db.IsCentral() && m.how.keepsUnitsShape(ly) {
+			return nil, errors.New("features that this unit does not get must change with it; have it settled at central")
+		}
 		id := ly.Identity(c.Key())
 		claim := judge.Claim{Record: c, Base: c.Base, Present: amendment.Row(ly, id)}
 		// A row has two records if the unit has edited it after a choice that central contests.

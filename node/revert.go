@@ -65,8 +65,9 @@ func (n *Node) Revert(ctx context.Context, opts RevertOptions) (done Reverted, e
 		db.Log.Describe("reverted " + store.Join(done.Revisions, ", ", func(_ int, seq uint64) string { return fmt.Sprint(seq) }))
 		// A row that has come to refer to one of these since is someone else's work.
 		amendment := judge.NewAmendment(db, func(string) judge.Sight { return judge.SawNothing })
+		snaps := judge.NewSnaps(db, amendment.Row)
 		for _, seq := range done.Revisions {
-			undoRevision(db, amendment, seq, &done)
+			undoRevision(db, amendment, snaps, seq, &done)
 		}
 		rejected, err := amendment.Make()
 		if err != nil {
@@ -133,10 +134,16 @@ func (opts RevertOptions) choose(db *replica.DB) ([]uint64, error) {
 }
 
 // undoRevision puts the inverse of a revision into the amendment. Edits whose shapes hang together are undone all, or not at all.
-func undoRevision(db *replica.DB, amendment *judge.Amendment, seq uint64, done *Reverted) {
+func undoRevision(db *replica.DB, amendment *judge.Amendment, snaps *judge.Snaps, seq uint64, done *Reverted) {
 	undone, stuck := ledger.NewSet(db.Layers, ledger.VersionsCodec), db.Layers.NewMarks()
 	for entries := range db.Log.Entries(seq, seq) {
 		invert(db, amendment, entries, func(e ledger.Entry, key, row wire.Row, why string) {
+			if why == "" && e.Reshapes() {
+				for ly, id := range snaps.Stranded(seq, e.Layer, e.ID, ledger.Versions{Before: amendment.Row(e.Layer, e.ID), After: row}) {
+					why = ly.Name + " " + db.Numbers.KeyText(ly, amendment.Row(ly, id)) + " has since been drawn against it"
+					break
+				}
+			}
 			if why == "" {
 				undone.Put(e.Layer, e.ID, ledger.Versions{Before: key, After: row})
 				return
@@ -177,7 +184,7 @@ func undoRevision(db *replica.DB, amendment *judge.Amendment, seq uint64, done *
 		db.Numbers.Prefetch(ly, keys)
 		for _, it := range items {
 			if name := ly.Name + " " + db.Numbers.KeyText(ly, it.Value.Before); tied.Contains(ly, it.ID) {
-				done.leave(name, "it goes together with a shape that has been changed since")
+				done.leave(name, "it goes together with a shape that is left as it is")
 			} else {
 				amendment.Put(ly, it.ID, it.Value.After, name)
 			}

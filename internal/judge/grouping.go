@@ -49,14 +49,7 @@ func (g *grouping) checkTies() (rejected bool) {
 	if g.shapeEdits < 2 || g.docket.by.untied || g.loose.Empty() && g.doubled.Empty() {
 		return false
 	}
-	if g.ties == nil {
-		g.ties = newTies(g.docket.db.Layers, g.changeOf)
-		for ly, cases := range g.docket.casesOf(g.docket.db.Layers.Synced()) {
-			for _, c := range cases {
-				g.ties.index.add(feature{layer: ly, id: c.ID}, g.changeOf(feature{layer: ly, id: c.ID}))
-			}
-		}
-	}
+	g.indexed()
 	rejected = g.checkGround()
 	seeds := g.loose
 	g.loose = g.docket.db.Layers.NewMarks()
@@ -66,6 +59,19 @@ func (g *grouping) checkTies() (rejected bool) {
 		}
 	}
 	return rejected
+}
+
+// indexed returns the ties, which it sets up at the first call.
+func (g *grouping) indexed() *ties {
+	if g.ties == nil {
+		g.ties = newTies(g.docket.db.Layers, g.changeOf)
+		for ly, cases := range g.docket.casesOf(g.docket.db.Layers.Synced()) {
+			for _, c := range cases {
+				g.ties.index.add(feature{layer: ly, id: c.ID}, g.changeOf(feature{layer: ly, id: c.ID}))
+			}
+		}
+	}
+	return g.ties
 }
 
 // checkGround rejects each edit that gives up ground which central has given up already, if a neighbour is still to get that.

@@ -117,7 +117,7 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 	case d.by.parked == reason.Lost:
 		agreeOnDelete := (older.Unit == nil) == (c.Edit.Op == wire.Delete)
 		return c.rejected() && agreeOnDelete && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
-	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated:
+	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated || older.Withheld:
 		return false
 	// The edit of the shape need not hold the record's, whose group would be left with a half.
 	case older.Groups != nil && older.Cause.Code == reason.TwoChoices && c.reshapes():

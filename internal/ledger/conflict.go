@@ -42,6 +42,8 @@ type Conflict struct {
 	// Parted holds, for a polygon in a group, the edges that its edits changed and no neighbour's did. It is nil if that
 	// has not been worked out.
 	Parted *[]uint64 `msgpack:"Parted,omitempty"`
+	// Withheld says that the record stays at central, since its group has rows that the author does not get.
+	Withheld bool `msgpack:"Withheld,omitempty"`
 	// SettledIn is the revision that holds the choice which a person has made at this node.
 	SettledIn uint64 `msgpack:"SettledIn,omitempty"`
 }
@@ -85,7 +87,12 @@ func (c *Conflict) LastVantage() Vantage {
 func (c *Conflict) WentInLater() bool { return c.Cause.Code == reason.Held && c.Resolution == KeptUnit }
 
 // Words returns why the edit did not go in, for people.
-func (c *Conflict) Words() string { return reason.Words(c.Cause) }
+func (c *Conflict) Words() string {
+	if c.AtCentral {
+		return reason.Words(c.Cause) + "; other features must change with it, so only central can keep the unit's side"
+	}
+	return reason.Words(c.Cause)
+}
 
 // Outgoing returns the record as it travels.
 func (c *Conflict) Outgoing() *wire.Conflict {

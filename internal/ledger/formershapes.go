@@ -1,9 +1,10 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
-	"slices"
 )
 
 // To keep a unit's side of a conflict may mean undoing what others have done to the feature's neighbours since. Central
@@ -64,17 +65,22 @@ func (l *Ledger) ReshapedSince(c *Conflict) (*Set[wire.Row], bool) {
 	return rows, true
 }
 
+// FormerShapes calls each with the rows that answers reshaped while seq was a unit's latest revision, as they were before.
+func (l *Ledger) FormerShapes(seq uint64, each func(ly *Layer, id string, before wire.Row)) {
+	for pairs := range l.state.Scan(state.KeyFormerShape + state.Num(seq)) {
+		for _, p := range pairs {
+			_, layer, id := splitNumberedKey(p.Key[len(state.KeyFormerShape)-1:])
+			if ly := l.Layers.Get(layer); ly != nil {
+				each(ly, id, ly.Widen(l.state.Tuple(p.Value, 0, 1).Rows[0]))
+			}
+		}
+	}
+}
+
 // reshapedHere undoes, latest first, what answers and a unit's own editors have done to shapes after one of its revisions.
 func (l *Ledger) reshapedHere(since uint64, rows *Set[wire.Row]) {
 	for seq := l.Meta.Head.Seq; seq >= since; seq-- {
-		for pairs := range l.state.Scan(state.KeyFormerShape + state.Num(seq)) {
-			for _, p := range pairs {
-				_, layer, id := splitNumberedKey(p.Key[len(state.KeyFormerShape)-1:])
-				if ly := l.Layers.Get(layer); ly != nil {
-					rows.Put(ly, id, ly.Widen(l.state.Tuple(p.Value, 0, 1).Rows[0]))
-				}
-			}
-		}
+		l.FormerShapes(seq, rows.Put)
 		if seq == since {
 			return
 		}

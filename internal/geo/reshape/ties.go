@@ -37,6 +37,9 @@ func (c *Change) GainsOnlyFrom(others []*Change) bool {
 // SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
 
+// Strands reports whether c moves or removes a vertex that the other change has brought to its own feature.
+func (c *Change) Strands(other *Change) bool { return c.reshapes && c.gone.shares(other.come) }
+
 func (t trace) shares(other trace) bool {
 	if len(t.vertices) > len(other.vertices) {
 		t, other = other, t

@@ -188,7 +188,7 @@ func (a *answer) follows(ly *ledger.Layer) bool { return !a.whole[ly] && slices.
 
 // include adds a conflict record to the answer, if it is this unit's.
 func (a *answer) include(c *ledger.Conflict) {
-	if ly := a.db.Layers.Get(c.Layer); c.Author == a.unit.ID {
+	if ly := a.db.Layers.Get(c.Layer); c.Author == a.unit.ID && !c.Withheld {
 		a.conflicts.Add(ly, c.ID)
 	}
 }

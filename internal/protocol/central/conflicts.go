@@ -71,7 +71,7 @@ func (v verdict) editedRow(c judge.Case) wire.Row {
 
 // takeConflict reads a conflict record that the unit has sent back, with its own version of the rows and with the
 // resolution that a person has chosen there, if any.
-func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket) error {
+func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket, shapes *shapeChoices) error {
 	if v.db.Layers.Get(sent.Layer) == nil {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket) error {
 	}
 	_, _, question := v.db.Suspects.Meant(c)
 	switch {
-	case sent.Resolution == "" || sent.Resolution == ledger.SupersededEdit || c.Answered:
+	case sent.Resolution == "" || sent.Resolution == ledger.SupersededEdit || c.Answered && c.Resolution != "":
 		// The unit has made no choice, or central has had it already.
 	case c.Resolution == "" && !question.IsZero() && !v.unit.ReadsFormat2() && sent.Resolution != ledger.KeptCentral:
 		// Its release knows nothing of the question, and has written the number as it stood.
@@ -102,6 +102,9 @@ func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket) error {
 		if key, ok := c.CopyKey(ly); ok {
 			docket.Dismiss(ly, ly.Identity(key))
 		}
+	case c.Resolution == "" && shapes.put(ly, c, sent.Resolution):
+		v.db.Conflicts.Put(c)
+		return nil
 	case c.Resolution == "":
 		c.Resolution = sent.Resolution
 		c.Answered = true
@@ -155,6 +158,8 @@ func withoutChoice(ly *ledger.Layer, c *ledger.Conflict, present wire.Row) wire.
 type secondChoice struct {
 	verdict
 	first *ledger.Conflict
+	// withheld sets [ledger.Conflict.Withheld].
+	withheld bool
 }
 
 // undoShapes offers to take back what central's choice has done to a row's shape, and to those that are tied to it. It
@@ -170,13 +175,11 @@ func (s secondChoice) undoShapes(ly *ledger.Layer, id string) bool {
 	seed := db.Layers.NewMarks()
 	seed.Add(ly, id)
 	tied := judge.TiedEntries(db, seq, seed)
-	// A record shows its rows to the unit. So central's choice stands if it has changed any that the unit does not get.
+	// A record shows its rows to the unit. So the group stays at central if it has any that the unit does not get.
 	db.Fail(db.Parts.Update(s.unit))
 	for ly, items := range tied.All() {
 		for _, it := range items {
-			if !db.Parts.Had(s.unit, ly, it.ID, db.Meta.Head.Seq) {
-				return true
-			}
+			s.withheld = s.withheld || !db.Parts.Had(s.unit, ly, it.ID, db.Meta.Head.Seq)
 		}
 	}
 	tied.Add(ly, id)
@@ -195,7 +198,7 @@ func (s secondChoice) open(ly *ledger.Layer, name string, rows ledger.Versions, 
 	if ly.Same(rows.Before, rows.After) {
 		return
 	}
-	record := &ledger.Conflict{Opened: s.db.Log.Open().Seq, Seen: s.first.SettledIn, Conflict: wire.Conflict{
+	record := &ledger.Conflict{Opened: s.db.Log.Open().Seq, Seen: s.first.SettledIn, Withheld: s.withheld, Conflict: wire.Conflict{
 		ID:       ledger.ConflictID(s.revision.ID, ly, name),
 		Layer:    ly.ID,
 		Author:   s.unit.ID,

@@ -63,10 +63,12 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 		return errNeedsRestart
 	}
 	docket.AddUndone()
-	protocol.Each(in, func(sent *wire.Conflict) error { return v.takeConflict(sent, docket) })
+	shapes := &shapeChoices{verdict: v, choices: map[string]string{}}
+	protocol.Each(in, func(sent *wire.Conflict) error { return v.takeConflict(sent, docket, shapes) })
 	if err := in.Failure(); err != nil {
 		return err
 	}
+	shapes.settle(docket)
 	if err := docket.Commit(); err != nil {
 		return err
 	}

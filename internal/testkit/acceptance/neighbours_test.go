@@ -123,8 +123,51 @@ func TestASecondChoiceShowsNoRowThatTheUnitDoesNotGet(t *testing.T) {
 	n.c.resolve(node.KeepUnit(), n.c.conflicts(2)...)
 	n.b.resolve(node.KeepCentral(), n.b.conflicts(2)...)
 	n.b.exchange()
-	n.c.conflicts(0)
+	n.b.conflicts(0)
 	n.b.hasShapes("plot", moved(plot1, "4 2", "3 2"), moved(plot2, "4 2", "3 2"), plot3)
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(3)...)
+	n.b.exchange()
+	n.b.conflicts(0)
+	n.b.hasShapes("plot", moved(plot1, "4 2", "5 2"), moved(plot2, "4 2", "5 2"), plot3)
+	n.c.hasShapes("fence", "4 0,5 2,4 4")
+}
+
+func TestAChoiceThatStrandsAFeatureWhichTheUnitLacksIsSentBack(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.c.satchel("unit", "set", "b", "--layers", "plot")
+	n.b.exchange()
+	n.a.moveBorder("5 2")
+	n.a.draw("fence", "f1", "LINESTRING(4 0,5 2,4 4)")
+	n.a.draw("plot", "p3", moved(plot3, "12 2", "11 2"))
+	n.b.moveBorder("3 2")
+	n.b.draw("plot", "p3", moved(plot3, "12 2", "13 2"))
+	n.a.push()
+	n.b.exchange()
+	n.b.resolve(node.KeepUnit(), n.b.conflicts(3)...)
+	n.b.exchange()
+	for _, s := range []*site{n.c, n.b} {
+		s.hasShapes("plot", moved(plot1, "4 2", "5 2"), moved(plot2, "4 2", "5 2"), moved(plot3, "12 2", "13 2"))
+	}
+	n.b.exits(1, "have it settled at central", "conflicts", "resolve", n.b.conflicts(2)[0].ID, "--keep", "unit")
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(2)...)
+	n.b.exchange()
+	n.b.conflicts(0)
+	n.b.hasShapes("plot", moved(plot1, "4 2", "3 2"), moved(plot2, "4 2", "3 2"), moved(plot3, "12 2", "13 2"))
+	n.c.hasShapes("fence", "4 0,4 2,4 4")
+}
+
+func TestARevertLeavesAVertexThatOthersHaveDrawnAgainst(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.a.draw("plot", "p3", moved(plot3, "12 2", "11 2"))
+	n.a.draw("plot", "p1", moved(plot1, "0 2", "-1 2"))
+	n.converge()
+	n.b.add("plot", "p4", "12 0,16 0,16 4,12 4,11 2,12 0")
+	n.converge()
+	n.c.exits(4, "plot 3: plot ", "revert", "--unit", "a", "--since", "1")
+	n.c.hasShapes("plot", plot1, plot2, moved(plot3, "12 2", "11 2"), "12 0,16 0,16 4,12 4,11 2,12 0")
+	n.c.satchel("revert", "--unit", "b", "--since", "1")
+	n.c.satchel("revert", "--unit", "a", "--since", "1")
+	n.c.hasShapes("plot", plot1, plot2, plot3)
 }
 
 func TestANewKeyForOneSplitLeavesTheOther(t *testing.T) {

@@ -279,7 +279,16 @@ func TestShapesMergeInANetworkOfTheFirstRelease(t *testing.T) {
 	for _, s := range n.sites() {
 		equal(t, "the plots", len(s.query("SELECT fid FROM plot")), 3)
 	}
-	n.c.satchel("conflicts", "resolve", "--all", "--keep", "central")
+	// That release settles each feature by itself, so central takes only a choice of its own side in all of them.
+	n.b.satchel("conflicts", "resolve", "--all", "--layer", "plot", "--keep", "unit")
+	n.goRound(2)
+	n.c.adopt(node.Open(n.c.folder()))
+	n.c.hasShapes("plot", first, moved(plot2, "6 0", "6 -1"), third)
+	contains(t, n.b.satchel("conflicts", "list"), "only central can keep")
+	n.b.satchel("conflicts", "resolve", "--all", "--layer", "plot", "--keep", "central")
+	n.goRound(2)
+	contains(t, n.c.satchel("conflicts", "list"), "plot")
+	n.b.satchel("conflicts", "resolve", "--all", "--keep", "central")
 	n.goRound(2)
 	n.a.binary, n.b.binary = "", ""
 	n.goRound(1)
