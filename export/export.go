@@ -318,6 +318,8 @@ func (r *run) write(db *replica.DB, peer *peers.Peer, m *protocol.Message, file 
 		To:       peer,
 		Head:     m.Head,
 		Replaces: peer.Replaces(p.Written),
+		// A stick takes bytes faster than they can be saved, and what follows a first load is small or in a hurry.
+		Thorough: m.Afresh && r.box.Remote(),
 		Sections: func(write func(wire.Section)) { m.WriteSections(db, write) },
 	})
 	if err != nil {

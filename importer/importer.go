@@ -214,7 +214,9 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
 		// A bundle that the node cannot decrypt goes on to the check of its sender, which gives a better reason.
-		err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.dir.Keys().Decrypters())
+		var layers []wire.LayerID
+		layers, err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.dir.Keys().Decrypters())
+		ctx = store.Touching(ctx, layers)
 		if errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}

@@ -60,8 +60,8 @@ func (r Ruler) Words(before, after wire.Value) string {
 	if before == after || before.Kind == wire.Unset || after.Kind == wire.Unset {
 		return ""
 	}
-	was, errWas := geom.Dissect([]byte(before.Data))
-	now, errNow := geom.Dissect([]byte(after.Data))
+	was, errWas := geom.Dissect(before.Data)
+	now, errNow := geom.Dissect(after.Data)
 	switch {
 	case len(now.Lines) == 0 || errNow != nil:
 		return "shape removed"
@@ -79,7 +79,7 @@ func (r Ruler) Words(before, after wire.Value) string {
 	} else if more < 0 {
 		parts = append(parts, counted(-more, "part or ring", "parts or rings")+" removed")
 	}
-	parts = append(parts, r.vertexWords(slices.Concat(was.Lines...), slices.Concat(now.Lines...))...)
+	parts = append(parts, r.vertexWords(was.Vertices(), now.Vertices())...)
 	if parts == nil {
 		return "the same vertices, joined in another order"
 	}

@@ -55,7 +55,7 @@ func contentKey(f *DiskFile) string {
 }
 
 // scratchCache keeps the cache of [filedir.Dirs] in the transaction's scratch space, under a prefix of its own.
-type scratchCache struct{ kv *state.Map }
+type scratchCache struct{ kv *state.Scratch }
 
 func (m scratchCache) Get(key string) string { return m.kv.Get("m" + key) }
 func (m scratchCache) Put(key, value string) { m.kv.Put("m"+key, value) }
@@ -211,7 +211,6 @@ func (fl *Files) rescan() {
 	for pairs := range fl.state.Scan(state.KeyOnDisk) {
 		fl.TrimCaches()
 		for _, p := range pairs {
-			fl.state.Remember(p.Key, p.Value)
 			path := state.Decode[DiskFile](fl.state, p.Value).Path
 			if _, err := fl.lookAt(path); err != nil {
 				fl.Citations.Touch(path.Key())

@@ -18,28 +18,104 @@ func (d *Docket) checkReferences() {
 		return len(ly.Inbound) == 0 && len(ly.Pointed) == 0 && len(ly.References) == 0
 	})
 	for {
-		r := round{Docket: d, broken: ledger.NewSet(d.db.Layers, ledger.RowCodec), visited: d.db.Layers.NewMarks()}
+		r := newRound(d)
 		for ly, cases := range d.casesOf(linked) {
-			cases = slices.DeleteFunc(cases, Case.rejected)
-			for _, k := range d.db.Layers.Outbound(ly) {
-				r.checkParents(k, cases)
-			}
-			var losses []loss
-			for _, c := range cases {
-				if c.Prior != nil {
-					losses = append(losses, loss{cause: c, before: c.Prior, after: d.draft.Row(ly, c.ID)})
-				}
-			}
-			r.checkChildren(ly, losses)
+			r.check(ly, cases)
 		}
 		r.checkStandIns()
 		if r.broken.Empty() {
 			return
 		}
-		for ly, items := range r.broken.All() {
-			for _, it := range items {
-				d.Reject(ly, it.ID, causeOf(it.Value))
+		// A rejection spreads to the edits beside it, so that a chain costs no pass over all of them for each link.
+		for !r.broken.Empty() {
+			beside := r.rejectBroken()
+			r = newRound(d)
+			for ly, items := range beside.All() {
+				r.check(ly, r.standing(ly, ledger.IDs(items)))
 			}
+		}
+	}
+}
+
+func newRound(d *Docket) round {
+	return round{Docket: d, broken: ledger.NewSet(d.db.Layers, ledger.RowCodec), visited: d.db.Layers.NewMarks()}
+}
+
+func (r round) standing(ly *ledger.Layer, ids []string) (cases []Case) {
+	for _, id := range ids {
+		if c, ok := r.find(ly, id); ok && !c.rejected() {
+			cases = append(cases, c)
+		}
+	}
+	return cases
+}
+
+func (r round) check(ly *ledger.Layer, cases []Case) {
+	cases = slices.DeleteFunc(cases, Case.rejected)
+	for _, k := range r.db.Layers.Outbound(ly) {
+		r.checkParents(k, cases)
+	}
+	var losses []loss
+	for _, c := range cases {
+		if c.Prior != nil {
+			losses = append(losses, loss{cause: c, before: c.Prior, after: r.draft.Row(ly, c.ID)})
+		}
+	}
+	r.checkChildren(ly, losses)
+}
+
+// rejectBroken ends a round. It returns the rows that are, or were to be, the parents and children of those rejected.
+func (r round) rejectBroken() *ledger.Marks {
+	beside := r.db.Layers.NewMarks()
+	for ly, items := range r.broken.All() {
+		var rows []wire.Row
+		for _, c := range r.standing(ly, ledger.IDs(items)) {
+			rows = append(rows, c.Prior, r.draft.Row(ly, c.ID))
+		}
+		for _, it := range items {
+			r.Reject(ly, it.ID, causeOf(it.Value))
+		}
+		for _, k := range r.db.Layers.Enforced(ly) {
+			r.addParents(k, targetsOf(rows, k.Refers), beside)
+		}
+		for _, k := range ly.Inbound {
+			r.addChildren(k, targetsOf(rows, k.Offers), beside)
+		}
+	}
+	return beside
+}
+
+func targetsOf(rows []wire.Row, targetOf func(wire.Row) string) (targets []string) {
+	for _, row := range rows {
+		if target := targetOf(row); target != "" {
+			targets = append(targets, target)
+		}
+	}
+	return targets
+}
+
+func (r round) addParents(k ledger.Link, targets []string, to *ledger.Marks) {
+	if k.ToKey() {
+		for _, id := range targets {
+			to.Add(k.Parent, id)
+		}
+		return
+	}
+	for matches := range r.db.Base.Offerers(k, targets) {
+		for _, m := range matches {
+			to.Add(k.Parent, m.ID)
+		}
+	}
+}
+
+func (r round) addChildren(k ledger.Link, targets []string, to *ledger.Marks) {
+	for m := range r.draft.Children(k, targets) {
+		to.Add(k.Child, m.ID)
+	}
+	// The draft does not show those that it deletes.
+	for matches := range r.db.Base.Referrers(k, targets) {
+		for _, m := range matches {
+			to.Add(k.Child, m.ID)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (lg *Log) endWith(edits *Set[Versions]) Revision {
 				after = ly.KeyOf(before).Patched(ly.Diff(before, after))
 			}
 			lg.open.Counts.Add(op, 1)
-			lg.state.Put(entryKey(lg.open.Seq, ly, it.ID), Entry{Before: before, After: after}.encode())
+			lg.state.Put(entryKey(lg.open.Seq, ly, it.ID), Entry{Before: before, After: after}.encode(lg.state))
 		}
 	}
 	return lg.End(false)

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -12,24 +13,36 @@ type Base struct {
 	*Node
 	layers    *Layers
 	citations *Citations
+	// recent caches [Base.mayHaveRecent].
+	recent map[wire.LayerID]bool
 }
 
 // Prefetch readies the records of a batch of rows.
 func (bs *Base) Prefetch(ly *Layer, ids []string) {
+	if bs.mayHaveRecent(ly) {
+		bs.state.Prefetch(state.Prefixed(state.KeyRecent+ly.Prefix, ids))
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return bs.recentOf(ly, id) != "" })
+	}
 	bs.state.Prefetch(state.Prefixed(state.KeyBase+ly.Prefix, ids))
 }
 
 // Get returns the record of a row, which is zero if there is none.
 func (bs *Base) Get(ly *Layer, id string) Record {
+	if recent := bs.recentOf(ly, id); recent != "" {
+		return bs.decodeRecord(ly, recent)
+	}
 	return bs.decodeRecord(ly, bs.state.Get(state.KeyBase+ly.Prefix+id))
 }
 
 // All yields every record of a layer, with its id.
 func (bs *Base) All(ly *Layer) iter.Seq2[string, Record] {
 	return func(yield func(string, Record) bool) {
-		for id, value := range bs.state.Pairs(state.KeyBase + ly.Prefix) {
-			if !yield(id, bs.decodeRecord(ly, value)) {
-				return
+		for pairs := range bs.state.Scan(state.KeyBase + ly.Prefix) {
+			ids, records := bs.decodeBatch(ly, pairs)
+			for i, id := range ids {
+				if !yield(id, records[i]) {
+					return
+				}
 			}
 		}
 	}
@@ -39,13 +52,13 @@ func (bs *Base) All(ly *Layer) iter.Seq2[string, Record] {
 func (bs *Base) Next(ly *Layer, after string) (ids []string, rows []wire.Row) {
 	stem := state.KeyBase + ly.Prefix
 	for pairs := range bs.state.Spans(state.SpanAfter(stem, after)) {
-		for _, p := range pairs {
-			ids = append(ids, p.Key[len(stem):])
-			rows = append(rows, bs.decodeRecord(ly, p.Value).Row)
+		ids, records := bs.decodeBatch(ly, pairs)
+		for _, r := range records {
+			rows = append(rows, r.Row)
 		}
-		break
+		return ids, rows
 	}
-	return ids, rows
+	return nil, nil
 }
 
 // Batches yields every record of a layer, with their ids.
@@ -54,11 +67,7 @@ func (bs *Base) Batches(ly *Layer) iter.Seq2[[]string, []Record] {
 	return func(yield func([]string, []Record) bool) {
 		for pairs := range bs.state.Scan(stem) {
 			bs.TrimCaches()
-			ids, records := make([]string, len(pairs)), make([]Record, len(pairs))
-			for i, p := range pairs {
-				ids[i], records[i] = p.Key[len(stem):], bs.decodeRecord(ly, p.Value)
-			}
-			if !yield(ids, records) {
+			if !yield(bs.decodeBatch(ly, pairs)) {
 				return
 			}
 		}
@@ -97,7 +106,7 @@ func (bs *Base) StoreCiting(ly *Layer, id string, old, now Record, flags uint64)
 	} else if old.Mend {
 		bs.state.Put(state.KeyMend+ly.Prefix+id, "")
 	}
-	bs.state.Put(state.KeyBase+ly.Prefix+id, now.encode())
+	bs.put(ly, id, old, now)
 }
 
 // ToMend yields the ids of the rows that the table is to be given again.

@@ -36,7 +36,7 @@ func blendOf(rows []wire.Row) Blend {
 func (lg *Log) NoteBlend(seq uint64, ly *Layer, id string, from []string) {
 	if e, ok := lg.Entry(seq, ly, id); ok {
 		e.Blend = Blend{From: from}
-		lg.state.Put(entryKey(seq, ly, cmp.Or(e.formerID, id)), e.encode())
+		lg.state.Put(entryKey(seq, ly, cmp.Or(e.formerID, id)), e.encode(lg.state))
 		lg.blended(ly, id, from)
 	}
 }

@@ -57,7 +57,7 @@ func (lg *Log) Write(ly *Layer, id string, rec Record, c Change) Record {
 			e.Before = before
 		}
 	}
-	lg.state.Put(entryKey(lg.open.Seq, ly, id), e.encode())
+	lg.state.Put(entryKey(lg.open.Seq, ly, id), e.encode(lg.state))
 	if rec.By != lg.open.Author {
 		rec.OtherSeq = rec.Seq
 	}

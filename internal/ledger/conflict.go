@@ -42,6 +42,8 @@ type Conflict struct {
 	// Parted holds, for a polygon in a group, the edges that its edits changed and no neighbour's did. It is nil if that
 	// has not been worked out.
 	Parted *[]uint64 `msgpack:"Parted,omitempty"`
+	// Agreed says, at a unit, that central's copy has the same rows.
+	Agreed bool `msgpack:"Agreed,omitempty"`
 	// Withheld says that the record stays at central, since its group has rows that the author does not get.
 	Withheld bool `msgpack:"Withheld,omitempty"`
 	// SettledIn is the revision that holds the choice which a person has made at this node.

@@ -43,8 +43,16 @@ func (cs *Conflicts) Get(id string) *Conflict {
 
 // decodeConflict returns nil for no entry. It widens the record's rows to the columns that their layer has now.
 func (cs *Conflicts) decodeConflict(s string) *Conflict {
-	c := state.Decode[Conflict](cs.state, s)
-	if c != nil && cs.layers.Get(c.Layer) != nil {
+	if s == "" {
+		return nil
+	}
+	t := cs.state.Tuple(s, 0, 6)
+	c := state.Decode[Conflict](cs.state, append(t.Rows[0], wire.Value{})[0].Data)
+	if c == nil {
+		return nil
+	}
+	c.Base, c.Unit, c.Central, c.OverBase, c.OverUnit = t.Rows[1], t.Rows[2], t.Rows[3], t.Rows[4], t.Rows[5]
+	if cs.layers.Get(c.Layer) != nil {
 		ly := cs.layers.Get(c.Layer)
 		c.Base = ly.Widen(c.Base)
 		c.Unit = ly.Widen(c.Unit)
@@ -52,6 +60,21 @@ func (cs *Conflicts) decodeConflict(s string) *Conflict {
 		c.OverBase, c.OverUnit = ly.partial(c.OverBase), ly.partial(c.OverUnit)
 	}
 	return c
+}
+
+// save stores a record as a tuple, so that the state keeps its large cells once.
+func (cs *Conflicts) save(c *Conflict) {
+	rest := *c
+	rest.Base, rest.Unit, rest.Central, rest.OverBase, rest.OverUnit = nil, nil, nil, nil, nil
+	rows := []wire.Row{{{Kind: wire.Blob, Data: state.Encode(cs.state, &rest)}}, c.Base, c.Unit, c.Central, c.OverBase, c.OverUnit}
+	cs.state.Put(state.KeyConflict+c.ID, cs.state.Pack(state.Tuple{Rows: rows}))
+}
+
+// Respell stores again the records of a state from before format 3, each of which is one MessagePack map.
+func (cs *Conflicts) Respell() {
+	for _, value := range cs.state.Pairs(state.KeyConflict) {
+		cs.save(state.Decode[Conflict](cs.state, value))
+	}
 }
 
 // Put stores a record.
@@ -67,7 +90,7 @@ func (cs *Conflicts) Put(c *Conflict) {
 		w.recorded(cs, c)
 	}
 	c.Aged = cs.Meta.Age
-	cs.state.Put(state.KeyConflict+c.ID, state.Encode(cs.state, c))
+	cs.save(c)
 	cs.indexConflict(c, open)
 }
 
@@ -92,10 +115,7 @@ func (cs *Conflicts) indexConflict(c *Conflict, open string) {
 
 // HasOpen reports whether a unit has an open record in a layer.
 func (cs *Conflicts) HasOpen(unit wire.NodeID, ly *Layer) bool {
-	for range cs.state.Scan(state.KeyPin + state.Num(unit) + ly.Prefix) {
-		return true
-	}
-	return false
+	return cs.state.Any(state.KeyPin + state.Num(unit) + ly.Prefix)
 }
 
 // OpenOn returns the ids of a unit's open records about each of the rows.
@@ -120,7 +140,7 @@ func (cs *Conflicts) OffersOn(ly *Layer, ids []string) map[string][]string {
 // MarkShown records what a person was shown of a conflict.
 func (cs *Conflicts) MarkShown(c *Conflict, shown string) {
 	c.Shown = shown
-	state.Save(cs.state, state.KeyConflict+c.ID, c)
+	cs.save(c)
 }
 
 // Mention stores a record as part of the open revision, so that it travels.
@@ -159,12 +179,7 @@ func (cs *Conflicts) Open(ly *Layer) iter.Seq[*Conflict] {
 }
 
 // None reports whether there is no record, open or closed.
-func (cs *Conflicts) None() bool {
-	for range cs.state.Scan(state.KeyConflict) {
-		return false
-	}
-	return true
-}
+func (cs *Conflicts) None() bool { return !cs.state.Any(state.KeyConflict) }
 
 // CountOpen returns how many records are open.
 func (cs *Conflicts) CountOpen() (n int) {

@@ -167,6 +167,7 @@ func (l *Ledger) dropLostReferences(ly *Layer, def *wire.Layer) {
 
 // rewriteRows replaces every stored version of a layer's rows. seq is the revision that an edit is in, and else 0.
 func (l *Ledger) rewriteRows(ly *Layer, rewrite func(row wire.Row, seq uint64) wire.Row) {
+	l.Base.Fold(ly)
 	// Every row in these kinds of tuple is one of the layer's, so they can be rewritten without knowing which is which.
 	spans := []store.Span{
 		state.SpanOf(state.KeyBase + ly.Prefix),
@@ -192,7 +193,7 @@ func (l *Ledger) rewriteRows(ly *Layer, rewrite func(row wire.Row, seq uint64) w
 			for i, row := range rows {
 				rows[i] = rewrite(row, seq)
 			}
-			l.state.Put(p.Key, t.Encode())
+			l.state.Put(p.Key, l.state.Pack(t))
 		}
 	}
 	for c := range l.Conflicts.All("") {

@@ -95,7 +95,7 @@ func splitNumberedKey(key string) (number uint64, layer wire.LayerID, id string)
 	return uint64(state.NumOf(key[1:])), state.LayerID(key[layerAt:]), key[layerAt+state.LayerIDSize:]
 }
 
-func (e Entry) encode() string {
+func (e Entry) encode(s *state.State) string {
 	t := state.Tuple{Nums: []uint64{state.Flag(e.Echo), e.Prev}, Rows: []wire.Row{e.Before, e.After}}
 	if e.formerID != "" {
 		t.Rows = append(t.Rows, wire.Row{{Kind: wire.Blob, Data: e.ID}})
@@ -106,7 +106,7 @@ func (e Entry) encode() string {
 	if e.Saves != (Saves{}) {
 		t.Nums = append(t.Nums, e.Saves.First, e.Saves.Last)
 	}
-	return t.Encode()
+	return s.Pack(t)
 }
 
 func (lg *Log) decodeEntry(ly *Layer, id string, seq uint64, s string) Entry {

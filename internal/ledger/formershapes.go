@@ -33,7 +33,7 @@ func (l *Ledger) KeepFormerShapes(apply func() error) error {
 		l.state.Prefetch(keys)
 		for i, key := range keys {
 			if l.state.Get(key) == "" {
-				l.state.Put(key, RowCodec.Encode(items[i].Value).Encode())
+				l.state.Put(key, l.state.Pack(RowCodec.Encode(items[i].Value)))
 			}
 		}
 	}

@@ -40,7 +40,6 @@ func (ls *Layers) load() {
 			if p.Key[:1] == state.KeyLayer {
 				ls.byID[id].Layer = *state.Decode[wire.Layer](ls.state, p.Value)
 			} else {
-				ls.state.Remember(p.Key, p.Value)
 				ls.byID[id].Status = *state.Decode[Status](ls.state, p.Value)
 			}
 		}

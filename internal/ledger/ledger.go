@@ -48,7 +48,7 @@ func Open(s *state.State, env Env, meta Meta) *Ledger {
 // assemble gives each part the others that it uses.
 func assemble(n *Node) *Ledger {
 	layers := &Layers{Node: n, byID: map[wire.LayerID]*Layer{}}
-	base := &Base{Node: n, layers: layers}
+	base := &Base{Node: n, layers: layers, recent: map[wire.LayerID]bool{}}
 	numbers := &Numbers{Node: n, layers: layers, base: base}
 	upstream := &Upstream{Node: n, layers: layers}
 	log := &Log{Node: n, layers: layers, base: base, upstream: upstream}
@@ -72,6 +72,9 @@ func assemble(n *Node) *Ledger {
 // Save writes what the ledger keeps in memory to the state.
 func (l *Ledger) Save() {
 	for _, ly := range l.Layers.All() {
+		if hasManyRecent(ly) {
+			l.Base.Fold(ly)
+		}
 		state.Save(l.state, state.KeyStatus+ly.Prefix, &ly.Status)
 	}
 	state.Save(l.state, state.KeyMeta, &l.Meta)

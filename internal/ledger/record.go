@@ -95,7 +95,7 @@ func (r Record) SeenBy(unit wire.NodeID, seq uint64) bool {
 
 // encode leaves out the parts that most records do not need. For a row that has never existed it returns "", which
 // deletes the entry.
-func (r Record) encode() string {
+func (r Record) encode(s *state.State) string {
 	if !r.Known() {
 		return ""
 	}
@@ -106,7 +106,7 @@ func (r Record) encode() string {
 	if r.Fit != Exact || r.Seq != 0 {
 		t.Nums = []uint64{uint64(r.Fit)<<1 | state.Flag(r.Mend), r.Seq, r.OtherSeq, uint64(r.By)}
 	}
-	return t.Encode()
+	return s.Pack(t)
 }
 
 func (bs *Base) decodeRecord(ly *Layer, s string) Record {

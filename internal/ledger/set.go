@@ -45,7 +45,7 @@ func (s *Set[T]) Has(ly *Layer) bool { return s.used[ly.ID] }
 // Put adds or replaces an entry.
 func (s *Set[T]) Put(ly *Layer, id string, value T) {
 	s.used[ly.ID] = true
-	s.layers.state.Scratch.Put(s.prefix+ly.Prefix+id, s.codec.Encode(value).Encode())
+	s.layers.state.Scratch.Put(s.prefix+ly.Prefix+id, s.layers.state.Pack(s.codec.Encode(value)))
 }
 
 // Add puts the zero value, which is all that an entry of [Marks] needs.

@@ -10,6 +10,8 @@ import (
 type Status struct {
 	// Rows counts the layer's rows in the base.
 	Rows int64 `msgpack:"Rows"`
+	// Recent counts its records that are kept apart, as recent.go explains.
+	Recent int64 `msgpack:"Recent,omitempty"`
 	// Sum is the sum of their hashes. With Rows, it shows cheaply whether two nodes have the same rows.
 	Sum uint64 `msgpack:"Sum"`
 

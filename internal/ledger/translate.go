@@ -290,7 +290,7 @@ func (l *Ledger) translateEntry(e Entry, before, after wire.Row) {
 	if c := l.Conflicts.Get(ConflictID(l.Log.Get(e.Seq).ID, ly, was)); c != nil && c.Resolution == "" && e.Seq > l.Meta.Acked {
 		l.Conflicts.Drop(c)
 	}
-	l.state.Put(entryKey(e.Seq, ly, keptUnder), e.encode())
+	l.state.Put(entryKey(e.Seq, ly, keptUnder), e.encode(l.state))
 }
 
 // Move patches a row of a unit's base, whose table has had the same patch. It may change the row's identity.

@@ -14,13 +14,11 @@ type Upstream struct {
 	layers *Layers
 }
 
-func encodeUpstream(row wire.Row) string { return state.Tuple{Rows: []wire.Row{row}}.Encode() }
-
 func decodeUpstream(s *state.State, value string) wire.Row { return s.Tuple(value, 0, 1).Rows[0] }
 
 // set keeps central's version of a row, which is nil if central has none.
 func (us *Upstream) set(ly *Layer, id string, row wire.Row) {
-	us.state.Put(state.KeyUpstream+ly.Prefix+id, encodeUpstream(row))
+	us.state.Put(state.KeyUpstream+ly.Prefix+id, us.state.Pack(RowCodec.Encode(row)))
 }
 
 // Prefetch readies a batch of rows.
@@ -99,8 +97,5 @@ func (d *Draft) KeepUpstream() {
 
 // HasEdits reports whether a layer's table has edits that no answer has been replayed over since their verdict, or that have none yet.
 func (us *Upstream) HasEdits(ly *Layer) bool {
-	for range us.state.Scan(state.KeyUpstream + ly.Prefix) {
-		return true
-	}
-	return false
+	return us.state.Any(state.KeyUpstream + ly.Prefix)
 }

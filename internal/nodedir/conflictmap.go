@@ -49,6 +49,19 @@ func hasOpenConflict(db *replica.DB, ly *ledger.Layer) bool {
 	return false
 }
 
+// withoutSharedBlobs empties the large BLOBs that nobody has changed, which a map cannot show and the layer has.
+func withoutSharedBlobs(row wire.Row, c *ledger.Conflict) wire.Row {
+	const large = 32 << 10
+	row = slices.Clone(row)
+	for i, v := range row {
+		shares := func(version wire.Row) bool { return version != nil && version[i] == v }
+		if v.Kind == wire.Blob && len(v.Data) >= large && shares(c.Base) && shares(c.Unit) && shares(c.Central) {
+			row[i] = wire.Value{Kind: wire.Null}
+		}
+	}
+	return row
+}
+
 // conflictSheet returns the map layer for a layer's open conflicts. It has a feature for each version of each row
 // in conflict.
 func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
@@ -86,7 +99,7 @@ func conflictSheet(db *replica.DB, ly *ledger.Layer) gpkg.Sheet {
 					wire.TextValue(c.Words()),
 					wire.TextValue(cmp.Or(groups.Name(c), c.ID)),
 				}
-				rows = append(rows, append(head, row...))
+				rows = append(rows, append(head, withoutSharedBlobs(row, c)...))
 			}
 			if !yield(rows) {
 				return

@@ -30,12 +30,14 @@ func Add(db *replica.DB, tables []*store.Description) error {
 	for _, p := range plan {
 		db.Layers.Get(p.def.ID).AwaitParents(p.loose)
 	}
-	for _, ly := range db.Layers.Synced() {
-		if ly.Absent {
-			if err := db.Tables.Adopt(ly); err != nil {
-				return &TableError{Table: ly.Origin.Table, Err: err}
-			}
+	err := db.Tables.TrackTogether(func(ly *ledger.Layer) bool { return ly.Absent }, func(ly *ledger.Layer) error {
+		if err := db.Tables.Adopt(ly); err != nil {
+			return &TableError{Table: ly.Origin.Table, Err: err}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	db.Log.Describe(addedNote(defs))
 	db.Log.End(true)

@@ -65,8 +65,7 @@ func (ps *Peers) Get(id wire.NodeID) *Peer {
 
 // All returns the peers in the order of their names.
 func (ps *Peers) All() (all []*Peer) {
-	for id, value := range ps.state.Pairs(state.KeyPeer) {
-		ps.state.Remember(state.KeyPeer+id, value)
+	for id := range ps.state.Pairs(state.KeyPeer) {
 		all = append(all, ps.Get(nodeID(id)))
 	}
 	slices.SortFunc(all, func(a, b *Peer) int { return cmp.Compare(a.Name, b.Name) })

@@ -11,10 +11,7 @@ import (
 )
 
 // Format is the version of the state's layout. A release refuses a later one.
-const Format = 2
-
-// migrations[i] takes the state from format i+1 to the next. A released one never changes.
-var migrations = [Format - 1]func(*DB){toFormat2}
+const Format = 3
 
 // Outdated reports whether the state is an earlier release's. Nothing but Migrate may then be called.
 func (db *DB) Outdated() bool { return db.Meta.Format < Format || db.Meta.Store < store.Version }
@@ -24,8 +21,14 @@ func (db *DB) Migrate() error {
 	if err := db.Tables.UpgradeStore(max(db.Meta.Store, 1)); err != nil {
 		return err
 	}
-	for _, migrate := range migrations[max(db.Meta.Format, 1)-1:] {
-		migrate(db)
+	// Nothing can be read until it is in pages, so that step is the first.
+	if db.Meta.Format < 3 {
+		db.state.Repage()
+		db.reopen()
+		db.Conflicts.Respell()
+	}
+	if db.Meta.Format < 2 {
+		toFormat2(db)
 	}
 	db.Meta.Migrated(Format, store.Version)
 	return db.Err()

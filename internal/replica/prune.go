@@ -25,6 +25,10 @@ func (db *DB) Prune() {
 	if db.PruneRevisions(db.Peers.LastConfirmed()) {
 		db.Parts.Prune()
 		db.Exchanges.PruneOffers()
+		// The records that are hidden hold old values too.
+		for _, ly := range db.Layers.All() {
+			db.Base.Fold(ly)
+		}
 	}
 	db.Base.PruneDeleted(cutoff)
 	db.Conflicts.Prune()

@@ -44,6 +44,8 @@ type DB struct {
 	Blocks    *tables.Blocks
 
 	state *state.State
+	// reopen reads the state again, into the same DB.
+	reopen func()
 }
 
 // New starts the state of a new node. The caller must call Close.
@@ -66,7 +68,9 @@ func Open(tx store.Tx, config Config) (*DB, error) {
 		format := max(meta.Format, meta.Store)
 		return nil, fmt.Errorf("the database's sync state is in format %d, which needs a newer satchel", format)
 	}
-	return assemble(tx, s, ledger.Open(s, config.Env, *meta), config), s.Err()
+	db := assemble(tx, s, ledger.Open(s, config.Env, *meta), config)
+	db.reopen = func() { *db = *assemble(tx, s, ledger.Open(s, config.Env, *meta), config) }
+	return db, s.Err()
 }
 
 func assemble(tx store.Tx, s *state.State, l *ledger.Ledger, config Config) *DB {
@@ -85,7 +89,7 @@ func (db *DB) Close(result error) error {
 	if result == nil && db.Level != store.Read && !db.Tables.Detached() {
 		db.Peers.Save()
 		db.Save()
-		db.state.Flush()
+		db.state.Finish()
 	}
 	// A result reached after the state failed is a symptom, not the cause.
 	return cmp.Or(db.Err(), result, db.Files.Close(), db.state.Close())

@@ -214,7 +214,6 @@ func (p *Placed) Changed() bool { return p.Found != nil && !slices.Contains(p.Wr
 func (sh *Shelf) AllPlaced() map[string]*Placed {
 	all := map[string]*Placed{}
 	for path, value := range sh.state.Pairs(state.KeyPlaced) {
-		sh.state.Remember(state.KeyPlaced+path, value)
 		all[path] = state.Decode[Placed](sh.state, value)
 	}
 	return all

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -21,9 +22,9 @@ type Tuple struct {
 
 // Encode returns the stored form: the two counts, the numbers as varints, and the rows. [State.Tuple] reads it.
 func (t Tuple) Encode() string {
-	size := 2 + 2*len(t.Nums)
+	size := 2 + 4*len(t.Nums)
 	for _, r := range t.Rows {
-		size += r.Size() + 4*len(r) + 2
+		size += r.Size() + 6*len(r) + 12
 	}
 	b := append(make([]byte, 0, size), byte(len(t.Nums)), byte(len(t.Rows)))
 	for _, n := range t.Nums {
@@ -32,24 +33,35 @@ func (t Tuple) Encode() string {
 	for _, r := range t.Rows {
 		b, _ = r.AppendBinary(b)
 	}
-	return string(b)
+	return nocopy.String(b)
+}
+
+// walkTuple shows fn the cells with data of an encoded tuple, as [wire.WalkRow] does. It stops at what is no tuple's.
+func walkTuple(value string, fn func(v wire.Value, following int)) {
+	if len(value) < 2 {
+		return
+	}
+	rest, ok := value[2:], true
+	for range value[0] {
+		_, rest = cutUvarint(rest)
+	}
+	for n := value[1]; n > 0 && ok; n-- {
+		rest, ok = wire.WalkRow(rest, fn)
+	}
 }
 
 func damaged(cause error) error {
 	return fmt.Errorf("satchel's state in the database is damaged (%w); restore the database from a backup", cause)
 }
 
-// Tuple decodes value. The result has at least nums numbers and rows rows, padded with zeros, so that the caller can
-// index it even if the entry is absent, older or damaged.
-func (s *State) Tuple(value string, nums, rows int) Tuple {
+func (s *State) decode(value string, nums, rows int) Tuple {
 	if len(value) < 2 {
 		return Tuple{Nums: make([]uint64, nums), Rows: make([]wire.Row, rows)}
 	}
 	t := Tuple{Nums: make([]uint64, max(nums, int(value[0]))), Rows: make([]wire.Row, max(rows, int(value[1])))}
 	rest := value[2:]
 	for i := range value[0] {
-		var b [binary.MaxVarintLen64]byte
-		v, n := binary.Uvarint(b[:copy(b[:], rest)])
+		v, n := binary.Uvarint(nocopy.Bytes(rest))
 		if n <= 0 {
 			s.Fail(damaged(errors.New("a number is cut short")))
 			return t

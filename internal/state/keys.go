@@ -15,19 +15,32 @@ import (
 // Present is the value of an entry whose key says it all.
 const Present = "1"
 
+// The database's table has only [KeyMeta], which every release must find, and these. All else is in the pages.
+const (
+	keyPiece = "\x00" // sum, number, sort → a piece of a large cell
+	keyPage  = "\x01" // bound → a page
+)
+
+// This package owns these.
+const (
+	keyUse    = "#" // sum → how many values hold that large cell
+	keyUnused = "$" // sum → none may; no commit has such an entry
+)
+
 // Package ledger owns these.
 const (
 	KeyMeta   = "m" // → ledger.Meta
 	KeyLayer  = "l" // layer → wire.Layer, its definition
 	KeyStatus = "L" // layer → ledger.Status
 
-	KeyBase     = "b" // layer, row → ledger.Record
-	KeyMend     = "w" // layer, row → the table is to be given the base row again
-	KeyDied     = "d" // day, layer, row → the row was deleted on that day of the node's age
-	KeyUpstream = "u" // layer, row → central's version of a row with unacknowledged edits
-	KeyDeparted = "g" // layer, row → central no longer sends the row to this unit
-	KeyLink     = "f" // layer, reference, target, row → the row refers to the target
-	KeyTarget   = "t" // layer, reference, target, row → the parent row has, or had, the target
+	KeyBase     = "b"  // layer, row → ledger.Record
+	KeyRecent   = "0r" // layer, row → a ledger.Record that takes the place of the one under KeyBase
+	KeyMend     = "w"  // layer, row → the table is to be given the base row again
+	KeyDied     = "d"  // day, layer, row → the row was deleted on that day of the node's age
+	KeyUpstream = "u"  // layer, row → central's version of a row with unacknowledged edits
+	KeyDeparted = "g"  // layer, row → central no longer sends the row to this unit
+	KeyLink     = "f"  // layer, reference, target, row → the row refers to the target
+	KeyTarget   = "t"  // layer, reference, target, row → the parent row has, or had, the target
 
 	KeyRevision = "r" // seq → ledger.Revision
 	KeyEntry    = "e" // seq, layer, row → ledger.Entry

@@ -29,21 +29,19 @@ func SpanFrom(stem string, seq uint64) []store.Span {
 	return []store.Span{{From: stem + Num(seq+1), To: SpanOf(stem).To}}
 }
 
-// Scan yields, in order and in batches, the entries under the prefixes, none of
-// which is the start of another. A batch does not show what is put while it is handled.
-func (s *Map) Scan(prefixes ...string) iter.Seq[[]store.Pair] {
-	var spans []store.Span
+// spansOf returns the keys under some prefixes, none of which is the start of another.
+func spansOf(prefixes []string) (spans []store.Span) {
 	for _, p := range slices.Compact(slices.Sorted(slices.Values(prefixes))) {
 		spans = append(spans, SpanOf(p))
 	}
-	return s.Spans(spans)
+	return spans
 }
 
-// Spans is [Map.Scan] for ranges of keys, which must be in order and must not overlap.
-func (s *Map) Spans(all []store.Span) iter.Seq[[]store.Pair] {
+// batches yields what next returns for the spans, and then for what is left of them.
+func batches(all []store.Span, next func([]store.Span) (pairs []store.Pair, more bool)) iter.Seq[[]store.Pair] {
 	return func(yield func([]store.Pair) bool) {
-		for spans := slices.Clone(all); len(spans) > 0 && *s.err == nil; {
-			pairs, more := s.next(spans)
+		for spans := slices.Clone(all); len(spans) > 0; {
+			pairs, more := next(spans)
 			if len(pairs) == 0 || !yield(pairs) || !more {
 				return
 			}
@@ -56,50 +54,36 @@ func (s *Map) Spans(all []store.Span) iter.Seq[[]store.Pair] {
 	}
 }
 
-// next returns the first batch of entries in the spans, and whether there may be more.
-func (s *Map) next(spans []store.Span) (pairs []store.Pair, more bool) {
-	if s.source == nil {
-		return s.nextCached(spans)
-	}
-	s.Flush()
-	if *s.err != nil {
-		return nil, false
-	}
-	pairs, err := s.source.Scan(spans)
-	s.Fail(err)
-	size := 0
-	for _, p := range pairs {
-		size += len(p.Value)
-	}
-	return pairs, len(pairs) == store.BatchRows || size >= store.BatchBytes
+// Scan yields, in order and in batches, the entries under the prefixes, none of
+// which is the start of another. A batch does not show what is put while it is handled.
+func (s *Map) Scan(prefixes ...string) iter.Seq[[]store.Pair] { return s.Spans(spansOf(prefixes)) }
+
+// Spans is [Map.Scan] for ranges of keys, which must be in order and must not overlap.
+func (s *Map) Spans(all []store.Span) iter.Seq[[]store.Pair] {
+	return batches(all, func(spans []store.Span) ([]store.Pair, bool) { return s.next(spans, true) })
 }
 
-// nextCached is next for a map that has no source yet, and so has all of its entries in the cache.
-func (s *Map) nextCached(spans []store.Span) (pairs []store.Pair, more bool) {
-	for ; s.ordered < len(s.dirty); s.ordered++ {
-		s.order.Load(s.dirty[s.ordered])
-	}
-	size := 0
-	for i := 0; i < len(spans) && !more; i++ {
-		s.order.Ascend(spans[i].From, func(k string) bool {
-			if k >= spans[i].To {
-				return false
-			}
-			if v := s.cache[k]; v != "" {
-				pairs = append(pairs, store.Pair{Key: k, Value: v})
-				size += len(v)
-			}
-			more = len(pairs) == store.BatchRows || size >= store.BatchBytes
-			return !more
-		})
-	}
-	return pairs, more
+// keys is [Map.Spans] without the values.
+func (s *Map) keys(span store.Span) iter.Seq[[]store.Pair] {
+	return batches([]store.Span{span}, func(spans []store.Span) ([]store.Pair, bool) { return s.next(spans, false) })
+}
+
+// Any reports whether some key starts with prefix.
+func (s *Map) Any(prefix string) (found bool) {
+	s.settle()
+	s.pages.each([]store.Span{SpanOf(prefix)}, func(entry) bool {
+		found = true
+		return false
+	})
+	return found && s.err == nil
 }
 
 // Pairs is [Map.Scan], one entry at a time. It yields each key without the prefix.
-func (s *Map) Pairs(prefix string) iter.Seq2[string, string] {
+func (s *Map) Pairs(prefix string) iter.Seq2[string, string] { return oneByOne(prefix, s.Scan(prefix)) }
+
+func oneByOne(prefix string, batches iter.Seq[[]store.Pair]) iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		for batch := range s.Scan(prefix) {
+		for batch := range batches {
 			for _, p := range batch {
 				if !yield(p.Key[len(prefix):], p.Value) {
 					return
@@ -111,7 +95,7 @@ func (s *Map) Pairs(prefix string) iter.Seq2[string, string] {
 
 // Clear deletes the entries whose keys start with prefix.
 func (s *Map) Clear(prefix string) {
-	for key := range s.Pairs(prefix) {
-		s.Put(prefix+key, "")
+	for key := range oneByOne("", s.keys(SpanOf(prefix))) {
+		s.Put(key, "")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"iter"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/store/lite"
 )
 
 // State is the stored map within one transaction, and a scratch map for working sets that may be larger than memory.
@@ -17,9 +18,8 @@ import (
 type State struct {
 	*Map
 	// Scratch is thrown away with the transaction.
-	Scratch *Map
+	Scratch *Scratch
 
-	err error
 	// file holds the scratch map once that has outgrown its cache.
 	file *scratchFile
 	// prefixes counts the calls of NewScratchPrefix.
@@ -28,17 +28,15 @@ type State struct {
 
 // Open returns the state of a transaction. spool is a folder for working files. The caller must call Close.
 func Open(stored store.State, spool string) *State {
-	s := &State{}
-	s.Map = &Map{source: stored, err: &s.err}
-	s.Scratch = &Map{err: &s.err, open: func() (_ store.State, err error) {
+	s := &State{Map: newMap(stored)}
+	s.Scratch = &Scratch{cells: &s.cells, pages: pager{fail: s.Fail, limit: scratchCache, pageBytes: lite.PageBytes, open: func() (_ store.State, err error) {
 		s.file, err = openScratch(spool)
 		return s.file, err
-	}}
+	}}}
+	s.Scratch.pages.add(&page{bound: lastBound})
+	s.cells.scratch = &s.Scratch.pages
 	return s
 }
-
-// Err returns the first failure.
-func (s *State) Err() error { return s.err }
 
 // Close removes the scratch file. It does not write what is cached; call Flush for that.
 func (s *State) Close() error {
@@ -54,21 +52,14 @@ func (s *State) NewScratchPrefix() string {
 	return "s" + Num32(s.prefixes)
 }
 
-// TrimCaches empties the caches if they are nearly full. They also empty themselves when they are quite full, so this
+// TrimCaches empties the cache if it is nearly full. It also empties itself when it is quite full, so this
 // is only for speed: called between batches, it lets what is prefetched for one stay until it is used.
-func (s *State) TrimCaches() {
-	s.trim(softCache)
-	if s.file == nil {
-		s.Scratch.trim(softScratch)
-	} else {
-		s.Scratch.trim(softCache)
-	}
-}
+func (s *State) TrimCaches() { s.trim(softCache) }
 
 // Suffixes yields, in batches, what follows prefix in the keys that start with it.
 func (s *State) Suffixes(prefix string) iter.Seq[[]string] {
 	return func(yield func([]string) bool) {
-		for pairs := range s.Scan(prefix) {
+		for pairs := range s.keys(SpanOf(prefix)) {
 			ids := make([]string, len(pairs))
 			for i, p := range pairs {
 				ids[i] = p.Key[len(prefix):]
@@ -82,7 +73,7 @@ func (s *State) Suffixes(prefix string) iter.Seq[[]string] {
 
 // Drain deletes the entries of a span, after showing each key to fn.
 func (s *State) Drain(span store.Span, fn func(key string)) {
-	for pairs := range s.Spans([]store.Span{span}) {
+	for pairs := range s.keys(span) {
 		s.TrimCaches()
 		for _, p := range pairs {
 			fn(p.Key)

@@ -6,6 +6,8 @@ import "github.com/satchel-sync/satchel/internal/wire"
 const (
 	BatchRows  = 2000
 	BatchBytes = 2 << 20
+	// AboveKeys is how many of the state's pages make about such a batch.
+	AboveKeys = 250
 )
 
 // Batcher gathers rows and hands them on in batches.

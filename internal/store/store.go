@@ -57,6 +57,20 @@ func Rehearsal(ctx context.Context) context.Context { return context.WithValue(c
 // IsRehearsal reports whether ctx is from [Rehearsal].
 func IsRehearsal(ctx context.Context) bool { return ctx.Value(rehearsal{}) != nil }
 
+type touching struct{}
+
+// Touching returns a context for writes that are expected to change only these layers, so that editors may go on in others.
+// A write that needs more runs again.
+func Touching(ctx context.Context, layers []wire.LayerID) context.Context {
+	return context.WithValue(ctx, touching{}, layers)
+}
+
+// Touches returns the layers of a context from [Touching].
+func Touches(ctx context.Context) (layers []wire.LayerID, known bool) {
+	layers, known = ctx.Value(touching{}).([]wire.LayerID)
+	return layers, known
+}
+
 // Level is how much a transaction may change.
 type Level int
 
@@ -65,7 +79,7 @@ const (
 	Read Level = iota
 	// Seal changes satchel's state, and reads the layers.
 	Seal
-	// Write changes the layers too. No editor can write meanwhile.
+	// Write changes the layers too. No editor can write to those meanwhile.
 	Write
 )
 
@@ -82,6 +96,11 @@ type State interface {
 	// Scan returns the first batch of entries in the spans, which are sorted and
 	// do not overlap. It returns none only if there are none.
 	Scan(spans []Span) ([]Pair, error)
+	// Above returns, in order and once each, the first entry after each of some sorted keys. It takes at most [AboveKeys],
+	// and may stop after a batch.
+	Above(keys []string) ([]Pair, error)
+	// PageBytes is the size of value that the database keeps best.
+	PageBytes() int
 	// Put takes sorted, distinct keys, none of them empty.
 	Put(pairs []Pair) error
 }
@@ -114,6 +133,9 @@ type Tx interface {
 	// where they are missing or out of date. A table that is gone or no longer
 	// matches the layer is an [*UnfitError].
 	Track(l *wire.Layer, g Guard) (Table, error)
+
+	// TrackTogether runs fn, which may call Track once for each layer, but must change no row. The triggers may come into force only when it ends.
+	TrackTogether(fn func() error) error
 
 	// Locate finds the table of a layer, which need not be tracked.
 	Locate(l *wire.Layer) (Location, error)

@@ -172,6 +172,13 @@ func (s *scan) assumeSealed(ly *ledger.Layer, k sealedKey) {
 	if row == nil {
 		return
 	}
+	if slices.Contains(row, wire.Value{}) {
+		had := s.Base.Get(ly, ly.Identity(row)).InTable()
+		if had == nil {
+			return // the whole row is then an edit, which central has had
+		}
+		row = had.Patched(row)
+	}
 	if key := row[ly.Key[0]]; ly.Numbered && key.Kind == wire.Birth && !s.Numbers.Lookup(ly, key).Known {
 		s.Numbers.Occupy(ly, key, k.key[ly.Key[0]].Num)
 	}

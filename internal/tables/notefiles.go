@@ -119,13 +119,28 @@ func (s *scan) writeNotes(ly *ledger.Layer, to io.Writer) error {
 		s.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			k := it.Value.sealedKey
-			k.row = s.Base.Get(ly, it.ID).InTable()
+			k.row = s.withoutOldCells(ly, it.ID, s.Base.Get(ly, it.ID).InTable())
 			if err := out.EncodeString(k.tuple().Encode()); err != nil {
 				return err
 			}
 		}
 	}
 	return packed.Close()
+}
+
+// withoutOldCells unsets the large cells of a row that the latest revision has left as they were. Every copy has those.
+func (s *scan) withoutOldCells(ly *ledger.Layer, id string, row wire.Row) wire.Row {
+	const large = 32 << 10
+	if row.Size() < large {
+		return row
+	}
+	e, edited := s.Log.Entry(s.Meta.Head.Seq, ly, id)
+	for i, v := range row {
+		if edited && e.Op() == wire.Update && len(v.Data) >= large && e.Before[i] == v && !ly.IsKey(i) {
+			row[i] = wire.Value{}
+		}
+	}
+	return row
 }
 
 // readNotes gives fn the records of a file, as far as they can be read. It reports no error, since a lost record

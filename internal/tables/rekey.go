@@ -160,7 +160,7 @@ func (rk *rekeying) note(ly *ledger.Layer, ids []string, stored []wire.Row) {
 
 // relinks returns the updates for rows that may have been written before the rows that they refer to.
 func (rk *rekeying) relinks() queue {
-	q := rk.newQueue()
+	q := newQueue(rk.Layers)
 	if rk.aliases.Empty() {
 		return q
 	}

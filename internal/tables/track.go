@@ -41,6 +41,21 @@ func (ts *Tables) Track(ly *ledger.Layer) error {
 	return err
 }
 
+// TrackTogether calls track for each layer that is wanted. That may call [Tables.Track] or [Tables.Adopt] once, and no more.
+func (ts *Tables) TrackTogether(wanted func(*ledger.Layer) bool, track func(*ledger.Layer) error) error {
+	return ts.tx.TrackTogether(func() error {
+		for _, ly := range ts.Layers.Synced() {
+			if !wanted(ly) {
+				continue
+			}
+			if err := track(ly); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Adopt takes the rows that a new layer's table holds at central as its base.
 func (ts *Tables) Adopt(ly *ledger.Layer) error {
 	if err := ts.Track(ly); err != nil {

@@ -40,11 +40,11 @@ var writeCodec = ledger.Codec[Write]{
 // queue holds writes that wait, as rows in local form, by operation.
 type queue [wire.Delete + 1]*ledger.Set[Write]
 
-func (ts *Tables) newQueue() queue {
+func newQueue(layers *ledger.Layers) queue {
 	return queue{
-		wire.Insert: ledger.NewSet(ts.Layers, writeCodec),
-		wire.Update: ledger.NewSet(ts.Layers, writeCodec),
-		wire.Delete: ledger.NewSet(ts.Layers, writeCodec),
+		wire.Insert: ledger.NewSet(layers, writeCodec),
+		wire.Update: ledger.NewSet(layers, writeCodec),
+		wire.Delete: ledger.NewSet(layers, writeCodec),
 	}
 }
 
@@ -79,6 +79,7 @@ func (ts *Tables) Write(d *ledger.Draft) (refused *ledger.Set[Write], err error)
 		}
 	}
 	if errors.Is(err, errRefused) {
+		spreadRefusals(ts.Ledger, d, refused)
 		return refused, nil
 	}
 	return refused, err
@@ -186,7 +187,7 @@ func (w *writer) plan() (plan, late queue, err error) {
 			}
 		}
 	}
-	plan, late = ts.newQueue(), ts.newQueue()
+	plan, late = newQueue(ts.Layers), newQueue(ts.Layers)
 	for ly, items := range w.Replaced() {
 		rows, ops := w.writes(ly, items)
 		for i, row := range ts.Numbers.Local(ly, rows...) {
@@ -225,7 +226,7 @@ func (w *writer) delayDeletes(ly *ledger.Layer, patch wire.Row) {
 // unique values, then updates and inserts from the parents down. It returns the
 // writes that were refused, and their count.
 func (w *writer) pass(q queue) (left queue, n int, err error) {
-	left = w.tables.newQueue()
+	left = newQueue(w.tables.Layers)
 	run := func(ly *ledger.Layer, op wire.Op) {
 		for items := range q[op].Batches(ly) {
 			if err != nil {

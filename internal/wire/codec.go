@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 // tabular is a section whose rows travel column by column: a [Block] or [Numbers].
 type tabular interface {
-	columnar() (*columnar, error)
+	columnar(*geom.Memory) (*columnar, error)
 	fill(*columnar) error
 }
 
@@ -32,13 +34,14 @@ func (e *encoded) Write(p []byte) (int, error) {
 	return e.Buffer.Write(p)
 }
 
-func encodeSection(s Section) (*encoded, error) {
+// encodeSection takes a memory for a block of payload 2, and else nil.
+func encodeSection(s Section, memory *geom.Memory) (*encoded, error) {
 	t, ok := s.(tabular)
 	if !ok {
 		out := new(encoded)
 		return out, marshalTo(&out.Buffer, s)
 	}
-	c, err := t.columnar()
+	c, err := t.columnar(memory)
 	if err != nil {
 		return nil, err
 	}
@@ -49,13 +52,13 @@ func encodeSection(s Section) (*encoded, error) {
 }
 
 // decodeSection fills s from an untrusted body, and checks that its parts agree with each other.
-func decodeSection(body []byte, s Section) error {
+func decodeSection(body []byte, s Section, memory *geom.Memory) error {
 	if t, ok := s.(tabular); ok {
 		size, rest, err := cutSize(body)
 		if err != nil {
 			return err
 		}
-		c := columnar{Size: size}
+		c := columnar{Size: size, memory: memory}
 		if err := unmarshal(rest, &c); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"reflect"
 	"runtime"
 	"strings"
@@ -60,11 +61,11 @@ func TestBadFramesAreRefused(t *testing.T) {
 }
 
 func TestImpossibleSectionsAreRefused(t *testing.T) {
-	cell := func(v Value) []column { return []column{must(encodeColumn(1, func(int) Value { return v }))} }
+	cell := func(v Value) []column { return []column{must(encodeColumn(1, func(int) Value { return v }, nil))} }
 	one := cell(IntValue(1))
 	place := cell(Value{Kind: Geometry, Data: point})
 	conflict := func(wkb string) []byte {
-		return must(encodeSection(&Conflict{Unit: Row{{Kind: Geometry, Data: wkb}}})).Bytes()
+		return must(encodeSection(&Conflict{Unit: Row{{Kind: Geometry, Data: wkb}}}, nil)).Bytes()
 	}
 	numbers := func(rows, width int) []byte {
 		c := columnar{Ops: strings.Repeat("\x00", rows), New: make([]column, width)}
@@ -75,7 +76,7 @@ func TestImpossibleSectionsAreRefused(t *testing.T) {
 	layer := func(change func(*Layer)) []byte {
 		l := Layer{ID: 1, Name: "a", Key: []int{0}, Columns: []Column{{Name: "k", Type: TypeInt64}}}
 		change(&l)
-		return must(encodeSection(&l)).Bytes()
+		return must(encodeSection(&l, nil)).Bytes()
 	}
 	for name, c := range map[string]struct {
 		tag    uint64
@@ -135,18 +136,25 @@ func TestRowEncoding(t *testing.T) {
 // What a reader accepts, a writer can say again with the same meaning.
 func FuzzSection(f *testing.F) {
 	for _, s := range append(everySection(), &Head{}) {
-		f.Add(s.tag(), must(encodeSection(s)).Bytes())
+		f.Add(s.tag(), must(encodeSection(s, nil)).Bytes())
 	}
+	f.Add(tagLinkedBlock, must(encodeSection(linkedBlocks()[0], new(geom.Memory))).Bytes())
 	f.Fuzz(func(t *testing.T, tag uint64, body []byte) {
+		memory := func() *geom.Memory {
+			if tag == tagLinkedBlock {
+				return new(geom.Memory)
+			}
+			return nil
+		}
 		s, again := newSection(tag), newSection(tag)
-		if s == nil || decodeSection(body, s) != nil {
+		if s == nil || decodeSection(body, s, memory()) != nil {
 			return
 		}
 		if b, ok := s.(*Block); ok && len(b.Changes) == 0 {
 			return // a writer leaves it out
 		}
-		first := must(encodeSection(s)).Bytes()
-		if err := decodeSection(first, again); err != nil || must(encodeSection(again)).String() != string(first) {
+		first := must(encodeSection(s, memory())).Bytes()
+		if err := decodeSection(first, again, memory()); err != nil || must(encodeSection(again, memory())).String() != string(first) {
 			t.Errorf("%+v came back as %+v, %v", s, again, err)
 		}
 	})

@@ -37,6 +37,8 @@ const (
 	// formGridded is a float on the column's grid, and formNudged one near it.
 	formGridded
 	formNudged
+	// formWide is a float whose top 16 bits are a number, since those vary little. Payload 1 lacks it.
+	formWide
 )
 
 // style is how a column's numbers are written: a grid, and perhaps styleRising.
@@ -50,12 +52,12 @@ func (s style) grid() grid.Grid { return grid.Grid(s &^ styleRising) }
 // series is the last number of each form in a column.
 type series struct {
 	style
-	last [formNudged + 1]int64
+	last [formWide + 1]int64
 }
 
 // base returns what a number of the given form is written relative to: the last such number, or 0.
 func (s *series) base(form byte) int64 {
-	if s.style&styleRising == 0 && form != byte(Birth) {
+	if s.style&styleRising == 0 && form != byte(Birth) && form != formWide {
 		return 0
 	}
 	return s.last[form]
@@ -86,7 +88,7 @@ func chooseStyle(n int, at func(int) Value) style {
 			floats = append(floats, uint64(v.Num))
 		}
 	}
-	g := grid.Choose(floats)
+	g := grid.Choose(floats, grid.Double)
 	var plain, rising int
 	var last int64
 	for i := range min(n, 16*looks) {
@@ -120,10 +122,12 @@ type columnWriter struct {
 	known map[string]int
 	// text and birth are the data of the last cell of each kind.
 	text, birth string
+	// wide allows formWide.
+	wide bool
 }
 
-// encodeColumn encodes n cells, which at returns by their row.
-func encodeColumn(n int, at func(int) Value) (column, error) {
+// encodeColumn encodes n cells, which at returns by their row. memory is nil for payload 1.
+func encodeColumn(n int, at func(int) Value, memory *geom.Memory) (column, error) {
 	first := 0
 	for first < n && at(first).Kind == Unset {
 		first++
@@ -131,14 +135,14 @@ func encodeColumn(n int, at func(int) Value) (column, error) {
 	if first == n {
 		return nil, nil
 	}
-	w := columnWriter{series: series{style: chooseStyle(n, at)}, known: map[string]int{}}
+	w := columnWriter{series: series{style: chooseStyle(n, at)}, known: map[string]int{}, wide: memory != nil}
 	kinds := make([]byte, n, n+1)
 	for i := first; i < n; i++ {
 		kinds[i] = w.cell(at(i))
 	}
 	out := column{string(append(kinds, byte(w.style))), string(w.numbers), string(w.data)}
 	if w.wkbs != nil {
-		streams, err := geom.Pack(w.wkbs)
+		streams, err := geom.Pack(w.wkbs, memory)
 		if err != nil {
 			return nil, err
 		}
@@ -214,7 +218,12 @@ func (w *columnWriter) shortText(s string) byte {
 func (w *columnWriter) shortFloat(bits uint64) byte {
 	at, nudge := w.grid().Split(bits)
 	if w.grid() == grid.Double || nudge < math.MinInt8 || nudge > math.MaxInt8 {
-		return byte(Float)
+		if !w.wide {
+			return byte(Float)
+		}
+		w.number(formWide, int64(bits>>48))
+		w.data = binary.LittleEndian.AppendUint64(w.data, bits)[:len(w.data)+6]
+		return formWide
 	}
 	w.number(formGridded, at)
 	if nudge == 0 {

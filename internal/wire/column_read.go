@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ type columnReader struct {
 
 // decodeColumn calls set for each of the n cells of c, unless c is empty. It
 // subtracts the size of their data from room, and fails if that runs out.
-func decodeColumn(c column, n int, room *int, set func(int, Value)) error {
+func decodeColumn(c column, n int, room *int, memory *geom.Memory, set func(int, Value)) error {
 	if len(c) == 0 {
 		return nil
 	}
@@ -36,7 +37,7 @@ func decodeColumn(c column, n int, room *int, set func(int, Value)) error {
 	}
 	var streams [maxStreams]string
 	copy(streams[:], c)
-	wkbs, err := unpackGeometries(forms, geom.Packed(streams[geometryStreams:]), *room)
+	wkbs, err := unpackGeometries(forms, geom.Packed(streams[geometryStreams:]), *room, memory)
 	if err != nil {
 		return err
 	}
@@ -66,12 +67,12 @@ func decodeColumn(c column, n int, room *int, set func(int, Value)) error {
 	return nil
 }
 
-func unpackGeometries(kinds string, streams geom.Packed, room int) ([]string, error) {
+func unpackGeometries(kinds string, streams geom.Packed, room int, memory *geom.Memory) ([]string, error) {
 	n := strings.Count(kinds, string(rune(Geometry)))
 	if n == 0 && streams == (geom.Packed{}) {
 		return nil, nil
 	}
-	return geom.Unpack(streams, n, room)
+	return geom.Unpack(streams, n, room, memory)
 }
 
 func (r *columnReader) number(form byte) int64 {
@@ -96,6 +97,10 @@ func (r *columnReader) cell(form byte) (v Value, ok bool) {
 	case formNudged:
 		nudge := int64(int8(r.data.byte()))
 		return Value{Kind: Float, Num: int64(r.grid().Join(r.number(formGridded), nudge))}, true
+	case formWide:
+		var low [8]byte
+		copy(low[:], r.data.take(6))
+		return Value{Kind: Float, Num: r.number(form)<<48 | int64(binary.LittleEndian.Uint64(low[:]))}, true
 	default:
 		return r.plain(Kind(form)), form < kindCount
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 // columnar is a table of values laid out column by column.
@@ -18,6 +20,8 @@ type columnar struct {
 	New  []column `msgpack:"new"`
 	Old  []column `msgpack:"old,omitempty"`
 	Base column   `msgpack:"base,omitempty"`
+	// memory is nil in the blocks of payload 1.
+	memory *geom.Memory
 }
 
 func (c *columnar) encode() (*encoded, error) {
@@ -49,7 +53,7 @@ func (c *columnar) encodeRows(width int, row func(int) Row) (columns []column, e
 	}
 	columns = make([]column, width)
 	for n := range columns {
-		columns[n], err = encodeColumn(len(rows), func(i int) Value { return rows[i][n] })
+		columns[n], err = encodeColumn(len(rows), func(i int) Value { return rows[i][n] }, c.memory)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +71,7 @@ func (c *columnar) decodeRows(columns []column) ([]Row, error) {
 	cells := make(Row, n*width)
 	for place, streams := range columns {
 		set := func(i int, v Value) { cells[i*width+place] = v }
-		if err := decodeColumn(streams, n, &c.Size, set); err != nil {
+		if err := decodeColumn(streams, n, &c.Size, c.memory, set); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +85,7 @@ func (c *columnar) decodeRows(columns []column) ([]Row, error) {
 	return rows, nil
 }
 
-func (b *Block) columnar() (out *columnar, err error) {
+func (b *Block) columnar(memory *geom.Memory) (out *columnar, err error) {
 	n, width := len(b.Changes), len(b.Changes[0].New)
 	ops := make([]byte, n)
 	old := false
@@ -89,7 +93,7 @@ func (b *Block) columnar() (out *columnar, err error) {
 		ops[i] = byte(c.Op)
 		old = old || c.Old != nil
 	}
-	out = &columnar{Layer: b.Layer, Ops: string(ops)}
+	out = &columnar{Layer: b.Layer, Ops: string(ops), memory: memory}
 	out.New, err = out.encodeRows(width, func(i int) Row { return b.Changes[i].New })
 	if err != nil {
 		return nil, err
@@ -105,7 +109,7 @@ func (b *Block) columnar() (out *columnar, err error) {
 			return Value{Kind: Digest, Num: int64(h)}
 		}
 		return Value{}
-	})
+	}, nil)
 	return out, err
 }
 
@@ -133,10 +137,10 @@ func (b *Block) fill(c *columnar) error {
 			b.Changes[i].Old = old[i]
 		}
 	}
-	return decodeColumn(c.Base, len(rows), &c.Size, func(i int, v Value) { b.Changes[i].Base = uint64(v.Num) })
+	return decodeColumn(c.Base, len(rows), &c.Size, nil, func(i int, v Value) { b.Changes[i].Base = uint64(v.Num) })
 }
 
-func (n *Numbers) columnar() (out *columnar, err error) {
+func (n *Numbers) columnar(*geom.Memory) (out *columnar, err error) {
 	out = &columnar{Layer: n.Layer, Ops: string(make([]byte, len(n.Births)))}
 	out.New, err = out.encodeRows(2, func(i int) Row { return Row{n.Births[i], IntValue(n.Keys[i])} })
 	return out, err

@@ -48,6 +48,9 @@ func (c *cursor) word() int64 {
 }
 
 func (c *cursor) uvarint() uint64 {
+	if c.rest != "" && c.rest[0] < 0x80 {
+		return uint64(c.byte())
+	}
 	var b [binary.MaxVarintLen64]byte
 	v, n := binary.Uvarint(b[:copy(b[:], c.rest)])
 	if n <= 0 {

@@ -45,7 +45,7 @@ var (
 func build(t testing.TB, head Head, fill func(*Writer) error) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	w := must(NewWriter(&file, fromNorth, northKey, identity.Recipient(), head))
+	w := must(NewWriter(&file, fromNorth, northKey, identity.Recipient(), head, Packing{Linked: true}))
 	if err := errors.Join(fill(w), w.Close()); err != nil {
 		t.Fatal(err)
 	}

@@ -42,7 +42,7 @@ func maxSection(tag uint64) int {
 		return 1 << 20
 	case tagLacks, tagChunk, tagPiece:
 		return 2 << 20
-	case tagBlock:
+	case tagBlock, tagLinkedBlock:
 		return MaxRow + 8<<20
 	case tagConflict:
 		return 5*MaxRow + 1<<20

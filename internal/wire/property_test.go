@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -63,9 +65,13 @@ func TestRandomBlocksAndRowsComeBack(t *testing.T) {
 			}
 			block.Changes = append(block.Changes, c)
 		}
-		var got Block
-		if err := decodeSection(must(encodeSection(block)).Bytes(), &got); err != nil || !reflect.DeepEqual(&got, block) {
-			t.Fatalf("seed %d: %v came back as %v, %v", seed, block, got, err)
+		writer, reader := new(geom.Memory), new(geom.Memory)
+		for _, memories := range [][2]*geom.Memory{{}, {writer, reader}, {writer, reader}} {
+			var got Block
+			err := decodeSection(must(encodeSection(block, memories[0])).Bytes(), &got, memories[1])
+			if err != nil || !reflect.DeepEqual(&got, block) {
+				t.Fatalf("seed %d: %v came back as %v, %v", seed, block, got, err)
+			}
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"filippo.io/age"
 	"github.com/klauspost/compress/zstd"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 // Reader streams the sections of a bundle.
@@ -20,6 +22,7 @@ type Reader struct {
 	decompressor *zstd.Decoder
 	in           *bufio.Reader
 	payload      *msgpack.Decoder
+	memory       geom.Memory
 	// ahead, unless nil, waits for the section that is being read in the background.
 	ahead func() (Section, error)
 }
@@ -120,7 +123,11 @@ func (r *Reader) next() (Section, error) {
 		if err != nil {
 			return nil, malformed("payload", err)
 		}
-		if err := decodeSection(body, s); err != nil {
+		var memory *geom.Memory
+		if tag == tagLinkedBlock {
+			memory = &r.memory
+		}
+		if err := decodeSection(body, s, memory); err != nil {
 			return nil, malformed(fmt.Sprintf("section of kind %d", tag), err)
 		}
 		return s, nil

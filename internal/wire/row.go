@@ -90,23 +90,43 @@ func CutRow(s string) (row Row, rest string, err error) {
 	}
 	row = make(Row, n-1)
 	for i := range row {
-		v := &row[i]
-		v.Kind = c.kind()
-		switch {
-		case v.Kind.hasVarint():
-			v.Num = c.varint()
-		case v.Kind.hasWord():
-			v.Num = c.word()
-		}
-		if v.Kind.hasData() {
-			v.Data = c.take(c.uvarint())
-		}
-		c.bad = c.bad || !v.wellFormed()
+		c.cell(&row[i])
 	}
 	if c.bad {
 		return nil, "", errBadRow
 	}
 	return row, c.rest, nil
+}
+
+// WalkRow shows fn each cell with data of the encoded row at the start of s, and how many bytes of s follow that data. It
+// reports false if there is no such row.
+func WalkRow(s string, fn func(v Value, following int)) (rest string, ok bool) {
+	c := cursor{rest: s}
+	for n := c.uvarint(); n > 1 && !c.bad; n-- {
+		var v Value
+		if c.cell(&v); v.Data != "" {
+			fn(v, len(c.rest))
+		}
+	}
+	return c.rest, !c.bad
+}
+
+// cell reads one of an encoded row into v, which is zero.
+func (c *cursor) cell(v *Value) {
+	v.Kind = c.kind()
+	if v.Kind <= Null {
+		return
+	}
+	switch {
+	case v.Kind.hasVarint():
+		v.Num = c.varint()
+	case v.Kind.hasWord():
+		v.Num = c.word()
+	}
+	if v.Kind.hasData() {
+		v.Data = c.take(c.uvarint())
+	}
+	c.bad = c.bad || !v.wellFormed()
 }
 
 func (r Row) checkSize() error {

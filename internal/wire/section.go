@@ -24,6 +24,8 @@ const (
 	tagReply
 	tagSheet
 	tagPiece
+	// tagLinkedBlock is a [Block] whose geometries may point to the vertices of those before it.
+	tagLinkedBlock
 
 	tagPadding  uint64 = 1
 	tagCensus   uint64 = 3
@@ -101,7 +103,7 @@ func newSection(tag uint64) Section {
 		return new(Aliases)
 	case tagRoster:
 		return new(Roster)
-	case tagBlock:
+	case tagBlock, tagLinkedBlock:
 		return new(Block)
 	case tagLacks:
 		return new(Lacks)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 )
 
 // Splice returns a value of kind [Splice] that stands for the geometry to, if it
@@ -67,7 +68,7 @@ func (c *Column) Unsplice(from, splice Value) (Value, bool) {
 		old.take(script.uvarint())
 		wkb = append(wkb, script.take(script.uvarint())...)
 	}
-	from.Data = string(append(wkb, old.rest...))
+	from.Data = nocopy.String(append(wkb, old.rest...))
 	if old.bad || script.bad || geom.CheckNormal(from.Data) != nil {
 		return Value{}, false
 	}

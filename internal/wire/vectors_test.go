@@ -79,7 +79,7 @@ func findings(file []byte, identities []age.Identity) []string {
 	_, sum, err := Verify(bytes.NewReader(file))
 	lines = append(lines, "verify "+outcome(fmt.Sprintf("ok %x", sum), err))
 
-	err = Measure(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), identities)
+	_, err = Measure(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), identities)
 	lines = append(lines, "measure "+outcome("ok", err))
 	overLimit := err != nil && strings.Contains(err.Error(), "more than the limit")
 
@@ -154,7 +154,7 @@ func describeSection(s Section) []string {
 	}
 	// Going through MessagePack gives the fields the names that the format has for them.
 	var fields any
-	if err := msgpack.Unmarshal(must(encodeSection(s)).Bytes(), &fields); err != nil {
+	if err := msgpack.Unmarshal(must(encodeSection(s, nil)).Bytes(), &fields); err != nil {
 		panic(err)
 	}
 	return []string{title + " " + describeItem(fields)}

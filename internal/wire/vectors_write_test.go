@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,9 +42,10 @@ func writeMissingVectors(t *testing.T, to age.Recipient) {
 func makeVectors(t *testing.T, to age.Recipient) map[string][]byte {
 	t.Helper()
 	head := Head{Made: 1700000000, Version: "v1", Reads: Format, Position: Position{Seq: 3, ID: RevisionID{0xc3}}, KnownKeys: 1}
+	var packing Packing
 	bundle := func(label Label, key ed25519.PrivateKey, to age.Recipient, fill func(*Writer) error) []byte {
 		var file bytes.Buffer
-		w := must(NewWriter(&file, label, key, to, head))
+		w := must(NewWriter(&file, label, key, to, head, packing))
 		if err := errors.Join(fill(w), w.Close()); err != nil {
 			t.Fatal(err)
 		}
@@ -67,7 +69,11 @@ func makeVectors(t *testing.T, to age.Recipient) map[string][]byte {
 		file[place] ^= 1
 		return file
 	}
+	packing.Linked = true
+	linked := fromUnit(writing(append(unitSections(), linkedBlocks()...)...))
+	packing.Linked = false
 	return map[string][]byte{
+		"good-linked":      linked,
 		"good-unit":        unit,
 		"good-answer":      bundle(answerLabel, centralKey, to, writing(answerSections()...)),
 		"good-files":       bundle(filesLabel, northKey, to, writing(photo, &Chunk{Data: []byte("a ph")}, &Chunk{Data: []byte("oto")})),
@@ -146,4 +152,17 @@ func answerSections() []Section {
 			{Op: Insert, New: Row{IntValue(41), TextValue("yew"), FloatValue(12.5), {Kind: Geometry, Data: point}}},
 		}},
 	}
+}
+
+// linkedBlocks has one line in two layers, and a float that is on no grid.
+func linkedBlocks() (sections []Section) {
+	line := []byte{1, 2, 0, 0, 0, 3, 0, 0, 0}
+	for i := range 6 {
+		line = binary.LittleEndian.AppendUint64(line, math.Float64bits(math.Pi*float64(1+i*i)))
+	}
+	for layer := range LayerID(2) {
+		row := Row{IntValue(1), {Kind: Geometry, Data: string(line)}, FloatValue(math.Sqrt2 * 1e20)}
+		sections = append(sections, &Block{Layer: 100 + layer, Changes: []Change{{Op: Insert, New: row}}})
+	}
+	return sections
 }

@@ -13,6 +13,8 @@ import (
 	"filippo.io/age"
 	"github.com/klauspost/compress/zstd"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 // Writer streams a bundle. The file is worthless until Close succeeds.
@@ -30,6 +32,8 @@ type Writer struct {
 	// unpacked counts the payload as [Measure] does, and written the file so far.
 	unpacked int64
 	written  counter
+	// memory is nil unless blocks are linked.
+	memory *geom.Memory
 	// open gathers rows until a block is full, and openSize counts the bytes of their data.
 	open     Block
 	openSize int
@@ -49,9 +53,20 @@ func (c *counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Packing says how a bundle is made small.
+type Packing struct {
+	// Linked lets blocks point to the vertices of those before. The recipient must read payload 2.
+	Linked bool
+	// Thorough compresses at about 10 MB a second, which pays only on a link that is slower.
+	Thorough bool
+}
+
 // NewWriter starts a bundle with its head. signer is the last key of label.Keys.
-func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Recipient, head Head) (*Writer, error) {
+func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Recipient, head Head, packing Packing) (*Writer, error) {
 	w := &Writer{file: file, sum: sha256.New(), signer: signer}
+	if packing.Linked {
+		w.memory = &geom.Memory{}
+	}
 	signed := io.MultiWriter(file, w.sum, &w.written)
 	line := label.String() + "\n"
 	if len(line) > maxLabel {
@@ -65,7 +80,7 @@ func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Re
 	if err != nil {
 		return nil, err
 	}
-	if err := w.startCompressor(label.Files); err != nil {
+	if err := w.startCompressor(label.Files, packing.Thorough); err != nil {
 		return nil, err
 	}
 	w.payload = msgpack.NewEncoder(w.compressor)
@@ -74,13 +89,17 @@ func NewWriter(file io.Writer, label Label, signer ed25519.PrivateKey, to age.Re
 }
 
 // startCompressor takes a compressor for rows or for files from its pool, or makes one.
-func (w *Writer) startCompressor(files bool) error {
+func (w *Writer) startCompressor(files, thorough bool) error {
 	w.pool = &rowEncoders
 	effort := zstd.WithAllLitEntropyCompression(true)
 	if files {
 		// Photos are compressed already. The fastest level sees that at once, and stores them as they are.
 		w.pool = &fileEncoders
 		effort = zstd.WithEncoderLevel(zstd.SpeedFastest)
+	} else if thorough {
+		// Its tables are too large to keep for the next bundle.
+		w.pool = new(sync.Pool)
+		effort = zstd.WithEncoderLevel(zstd.SpeedBestCompression)
 	}
 	compressor, ok := w.pool.Get().(*zstd.Encoder)
 	if !ok {
@@ -190,12 +209,16 @@ func (w *Writer) endBlock() error {
 func (w *Writer) Abandon() { _ = w.wait() }
 
 func (w *Writer) section(s Section) error {
-	body, err := encodeSection(s)
+	tag := s.tag()
+	if tag == tagBlock && w.memory != nil {
+		tag = tagLinkedBlock
+	}
+	body, err := encodeSection(s, w.memory)
 	if err != nil {
 		return err
 	}
 	w.unpacked += int64(max(0, body.dataSize-body.Len()))
-	return w.frame(s.tag(), body.Bytes(), body.breaks...)
+	return w.frame(tag, body.Bytes(), body.breaks...)
 }
 
 // frame writes a section's tag and body. It ends a zstd block at each of the offsets in breaks.

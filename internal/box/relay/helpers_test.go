@@ -68,7 +68,7 @@ func (n node) bundle(t *testing.T, to node, serial uint64, earlier ...file) file
 	reader, err := age.GenerateX25519Identity()
 	check(t, err)
 	var out bytes.Buffer
-	w, err := wire.NewWriter(&out, label, n.signer, reader.Recipient(), wire.Head{})
+	w, err := wire.NewWriter(&out, label, n.signer, reader.Recipient(), wire.Head{}, wire.Packing{})
 	check(t, err)
 	check(t, w.Close())
 	stem := layout.Stem(n.keys.Owner().Name, label.To.Name)

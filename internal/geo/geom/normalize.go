@@ -3,6 +3,7 @@ package geom
 import (
 	"encoding/binary"
 	"errors"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"math"
 )
 
@@ -20,7 +21,7 @@ func Normalize(dst, wkb []byte) (out []byte, srid int32, err error) {
 
 // CheckNormal returns an error unless wkb is as [Normalize] spells it.
 func CheckNormal(wkb string) error {
-	normal, _, err := Normalize(make([]byte, 0, len(wkb)), []byte(wkb))
+	normal, _, err := Normalize(make([]byte, 0, len(wkb)), nocopy.Bytes(wkb))
 	if err == nil && string(normal) != wkb {
 		return errors.New("geometry is not little-endian ISO WKB")
 	}

@@ -10,20 +10,55 @@ import (
 
 func size(wkbs []string) int { return len(strings.Join(wkbs, "")) }
 
-// repack returns the bytes that wkbs take, before any compression.
+// repack returns the bytes that wkbs take in payload 1, before any compression. It also tries payload 2, and shrinking.
 func repack(t *testing.T, wkbs []string) int {
 	t.Helper()
-	packed, err := Pack(wkbs)
-	if err != nil {
-		t.Fatal(err)
+	writer, reader := new(Memory), new(Memory)
+	repackWith(t, wkbs, writer, reader)
+	repackWith(t, wkbs, writer, reader)
+	var s Shrinker
+	for _, wkb := range wkbs {
+		shrunk, isWKB := s.Append(nil, []byte(wkb))
+		if got, ok := Expand(nil, shrunk); !isWKB || !ok || string(got) != wkb {
+			t.Fatalf("%x was shrunk, and came back as %x", wkb, got)
+		}
 	}
-	if got, err := Unpack(packed, len(wkbs), size(wkbs)); err != nil || !slices.Equal(got, wkbs) {
-		t.Fatalf("%x came back as %x, %v", wkbs, got, err)
-	}
-	if _, err := Unpack(packed, len(wkbs), size(wkbs)-1); err == nil {
+	packed := repackWith(t, wkbs, nil, nil)
+	if _, err := Unpack(packed, len(wkbs), size(wkbs)-1, nil); err == nil {
 		t.Error("more was unpacked than there was room for")
 	}
 	return size(packed[:])
+}
+
+func repackWith(t *testing.T, wkbs []string, writer, reader *Memory) Packed {
+	t.Helper()
+	packed, err := Pack(wkbs, writer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Unpack(packed, len(wkbs), size(wkbs), reader); err != nil || !slices.Equal(got, wkbs) {
+		t.Fatalf("%x came back as %x, %v", wkbs, got, err)
+	}
+	return packed
+}
+
+func TestAShapeOfAnEarlierColumnIsOnlyPointedTo(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	noisy := func(k int64) float64 { return float64(k) / math.Pi }
+	line, writer, reader := walkOf(r, 1000, 2, noisy), new(Memory), new(Memory)
+	repackWith(t, []string{line}, writer, reader)
+	repackWith(t, []string{walkOf(r, 3*shortReach, 2, noisy)}, writer, reader)
+	if again := repackWith(t, []string{line}, writer, reader); len(again[rawBits]) > 100 {
+		t.Errorf("the second time it takes %d bytes of bits", len(again[rawBits]))
+	}
+}
+
+func TestHalvedTenthsHaveAGrid(t *testing.T) {
+	line := walkOf(rand.New(rand.NewPCG(1, 0)), 5000, 2, func(k int64) float64 { return float64(k%1e6) / 10240 })
+	packed := repackWith(t, []string{line}, new(Memory), new(Memory))
+	if each := float64(size(packed[:])) / 10000; each > 1.8 {
+		t.Errorf("they take %.2f bytes each", each)
+	}
 }
 
 func everySample() (wkbs []string) {
@@ -111,18 +146,18 @@ func TestMoreVerticesThanCanBeReused(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	spell := func(k int64) float64 { return float64(k) }
 	short := walkOf(r, 100, 2, spell)
-	repack(t, []string{short, walkOf(r, reach-101, 2, spell), short, walkOf(r, reach, 2, spell), short, short})
+	repack(t, []string{short, walkOf(r, shortReach-101, 2, spell), short, walkOf(r, reach-101, 2, spell), short, walkOf(r, reach, 2, spell), short, short})
 }
 
 // What is unpacked is sound, within its room, and can be packed again.
 func FuzzUnpack(f *testing.F) {
 	for _, wkbs := range append(slices.Collect(slices.Chunk(everySample(), 1)), everySample()) {
-		p, _ := Pack(wkbs)
-		f.Add(uint8(len(wkbs)), p[shapes], p[starts], p[rawBits], p[steps], p[nudges], p[rises])
+		p, _ := Pack(wkbs, new(Memory))
+		f.Add(uint8(len(wkbs)), p[shapes], p[starts], p[rawBits], p[steps], p[nudges], p[rises], p[skews])
 	}
-	f.Fuzz(func(t *testing.T, n uint8, a, b, c, d, e, g string) {
+	f.Fuzz(func(t *testing.T, n uint8, a, b, c, d, e, g, h string) {
 		const room = 1 << 16
-		wkbs, err := Unpack(Packed{a, b, c, d, e, g}, int(n), room)
+		wkbs, err := Unpack(Packed{a, b, c, d, e, g, h}, int(n), room, new(Memory))
 		if err != nil || n == 0 {
 			return
 		}

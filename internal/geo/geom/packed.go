@@ -1,6 +1,10 @@
 package geom
 
-import "github.com/satchel-sync/satchel/internal/geo/grid"
+import (
+	"cmp"
+
+	"github.com/satchel-sync/satchel/internal/geo/grid"
+)
 
 // Packed is a series of geometries, split into streams. Each stream holds bytes
 // of one sort, which compress better than a mixture. The bits that no compressor
@@ -20,6 +24,8 @@ const (
 	nudges
 	// rises has the width of each change in Z or M.
 	rises
+	// skews has, unless it is empty, by how many bits the X of each new vertex is wider than its Y.
+	skews
 	streams
 )
 
@@ -35,9 +41,10 @@ const (
 	// The code reuseFar + w repeats the vertex that is 2^w, plus a number of w bits, back.
 	reuseFar = reuseNext + 2
 
-	// A vertex can be reused only if it is fewer than reach back.
-	reachBits = 16
-	reach     = 1 << reachBits
+	// A vertex can be reused only if it is fewer than reach back, or without a [Memory] fewer than shortReach.
+	reachBits  = 19
+	reach      = 1 << reachBits
+	shortReach = 1 << 16
 )
 
 // Each axis has its own grid, except that X and Y share one.
@@ -51,17 +58,29 @@ const (
 // move is the step from one vertex to the next, on the grid.
 type move struct{ x, y int64 }
 
-// vertex is X and Y on a grid, with the nudges that make them exact.
-type vertex struct{ x, y, nudgeX, nudgeY int64 }
+// vertex is the bits of X and Y.
+type vertex struct{ x, y uint64 }
 
-// history is what a packer and an unpacker both know of the vertices so far.
-type history struct {
-	grids [axes]grid.Grid
+// Memory holds the latest vertices of a bundle, so that a shape or a border that comes again, in any layer, is only pointed
+// to. Both ends must pass it every column, in one order. The zero value is empty. Payload 1 has none, and other codes.
+type Memory struct {
 	// recent holds vertex n at n modulo reach.
 	recent []vertex
 	// count is how many vertices there have been, and reused the number of the one that was last reused.
 	count, reused int
-	// x and y are the last vertex.
+	// seen holds for a packer, by a vertex's hash, its place in recent and above that more bits of the hash.
+	seen []uint32
+}
+
+// history is what a packer and an unpacker both know of the vertices so far.
+type history struct {
+	grids [axes]grid.Grid
+	*Memory
+	// lasting says that the memory outlasts the column.
+	lasting bool
+	// skewed says that X and Y each have a width of their own.
+	skewed bool
+	// x and y are the last vertex, on the grid.
 	x, y int64
 	// lastMove led to the last vertex, and moveBefore to the one before. Both are zero at the start of a line.
 	lastMove, moveBefore move
@@ -69,8 +88,17 @@ type history struct {
 	last [axes]int64
 }
 
-// add records the next vertex. first says that it starts a point, a line or a ring.
-func (h *history) add(v vertex, first bool) {
+// newHistory takes nil for payload 1. It makes room for so many vertices.
+func newHistory(m *Memory, vertices int) history {
+	h := history{Memory: cmp.Or(m, &Memory{}), lasting: m != nil}
+	if room := min(len(h.recent)+vertices, reach); room > cap(h.recent) {
+		h.recent = append(make([]vertex, 0, min(max(room, 4*cap(h.recent)), reach)), h.recent...)
+	}
+	return h
+}
+
+// add records the next vertex, which is at x and y on the grid. first says that it starts a point, a line or a ring.
+func (h *history) add(v vertex, x, y int64, first bool) {
 	if h.count < reach {
 		h.recent = append(h.recent, v)
 	} else {
@@ -82,13 +110,15 @@ func (h *history) add(v vertex, first bool) {
 		h.lastMove = move{}
 	} else {
 		h.moveBefore = h.lastMove
-		h.lastMove = move{x: v.x - h.x, y: v.y - h.y}
+		h.lastMove = move{x: x - h.x, y: y - h.y}
 	}
-	h.x, h.y = v.x, v.y
+	h.x, h.y = x, y
 }
 
 // has reports whether vertex n can be reused.
-func (h *history) has(n int) bool { return n >= 0 && n < h.count && h.count-n < reach }
+func (h *history) has(n int) bool {
+	return n >= 0 && n < h.count && (h.count-n < shortReach || h.lasting && h.count-n < reach)
+}
 
 // guess expects the next vertex near the last, or straight on as a road goes, or
 // back along the opposite side as a wall does.

@@ -1,6 +1,10 @@
 package geom
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
+)
 
 // Parts is a geometry with no curves, as the bytes of its vertices.
 type Parts struct {
@@ -20,7 +24,7 @@ func (s Shape) VertexSize() int { return 8 * s.dimensions() }
 // one that is empty or has an empty part.
 func Split(wkb string) (Parts, bool) {
 	var s splitter
-	_, err := walk([]byte(wkb), &s)
+	_, err := walk(nocopy.Bytes(wkb), &s)
 	return s.Parts, err == nil && !s.unfit && s.Members != nil
 }
 
@@ -48,7 +52,7 @@ func (s *splitter) close()           {}
 
 func (s *splitter) points(r run) {
 	last := &s.Members[len(s.Members)-1]
-	*last = append(*last, string(r.data))
+	*last = append(*last, nocopy.String(r.data))
 	s.unfit = s.unfit || r.big
 }
 
@@ -71,5 +75,5 @@ func (p Parts) Join() string {
 			wkb = append(wkb, path...)
 		}
 	}
-	return string(wkb)
+	return nocopy.String(wkb)
 }

@@ -7,20 +7,22 @@ import (
 	"math"
 
 	"github.com/satchel-sync/satchel/internal/geo/grid"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 )
 
 var errGarbled = errors.New("packed geometry is cut short or garbled")
 
 // Unpack undoes [Pack] for untrusted streams. It refuses them unless they hold n
 // geometries, of at most room bytes in all.
-func Unpack(packed Packed, n, room int) ([]string, error) {
+func Unpack(packed Packed, n, room int, m *Memory) ([]string, error) {
 	u := unpacker{in: packed, bits: bitReader{in: packed[rawBits]}, room: room}
 	vertices := len(packed[starts]) + len(packed[steps])
-	u.recent = make([]vertex, 0, min(vertices, reach))
+	u.history = newHistory(m, vertices)
 	u.out = make([]byte, 0, max(0, min(room, 32*(vertices+n))))
+	u.skewed = packed[skews] != ""
 	for i := range u.grids {
 		u.grids[i] = grid.Grid(u.byte(shapes))
-		if u.grids[i] > grid.Double {
+		if u.grids[i] > grid.Last {
 			return nil, errGarbled
 		}
 	}
@@ -37,7 +39,7 @@ func Unpack(packed Packed, n, room int) ([]string, error) {
 	if u.err != nil {
 		return nil, u.err
 	}
-	all := string(u.out)
+	all := nocopy.String(u.out)
 	wkbs := make([]string, n)
 	for i := range wkbs {
 		wkbs[i] = all[ends[i]:ends[i+1]]
@@ -145,11 +147,10 @@ func (u *unpacker) points(s Shape, n int, closed bool) {
 	}
 	stream := starts
 	for i := 0; i < n && u.err == nil; i++ {
-		v := u.vertex(u.byte(stream))
+		v, x, y := u.vertex(u.byte(stream))
 		stream = steps
-		u.add(v, i == 0)
-		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axisXY].Join(v.x, v.nudgeX))
-		u.out = binary.LittleEndian.AppendUint64(u.out, u.grids[axisXY].Join(v.y, v.nudgeY))
+		u.add(v, x, y, i == 0)
+		u.out = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(u.out, v.x), v.y)
 		for _, axis := range extras {
 			u.last[axis] += u.number(u.byte(rises))
 			nudge := u.number(u.byte(nudges))
@@ -161,16 +162,19 @@ func (u *unpacker) points(s Shape, n int, closed bool) {
 	}
 }
 
-func (u *unpacker) vertex(code int) (v vertex) {
+// vertex returns one, and its place on the grid.
+func (u *unpacker) vertex(code int) (v vertex, x, y int64) {
+	g := u.grids[axisXY]
 	switch {
 	case code < reuseNext:
-		v.x, v.y = u.guess(code / widths)
-		v.x += u.number(code % widths)
-		v.y += u.number(code % widths)
+		x, y = u.guess(code / widths)
+		offX, offY := u.offsets(code % widths)
+		x, y = x+offX, y+offY
+		var nudgeX, nudgeY int64
 		if width := u.byte(nudges); width > 0 {
-			v.nudgeX, v.nudgeY = u.number(width), u.number(width)
+			nudgeX, nudgeY = u.number(width), u.number(width)
 		}
-		return v
+		return vertex{x: g.Join(x, nudgeX), y: g.Join(y, nudgeY)}, x, y
 	case code == reuseNext:
 		u.reused++
 	case code == reusePrevious:
@@ -183,9 +187,32 @@ func (u *unpacker) vertex(code int) (v vertex) {
 	}
 	if !u.has(u.reused) {
 		u.fail(errGarbled)
-		return v
+		return v, 0, 0
 	}
-	return u.recent[u.reused%reach]
+	v = u.recent[u.reused%reach]
+	x, _ = g.Split(v.x)
+	y, _ = g.Split(v.y)
+	return v, x, y
+}
+
+// offsets undoes [packer.offsets].
+func (u *unpacker) offsets(width int) (offX, offY int64) {
+	if !u.skewed {
+		return u.number(width), u.number(width)
+	}
+	skew := int(grid.Unzigzag(uint64(u.byte(skews))))
+	return u.toppedNumber(width + min(skew, 0)), u.toppedNumber(width - max(skew, 0))
+}
+
+// toppedNumber reads one whose top bit is left out.
+func (u *unpacker) toppedNumber(width int) int64 {
+	if width < 0 {
+		u.fail(errGarbled)
+	}
+	if width <= 0 {
+		return 0
+	}
+	return grid.Unzigzag(1<<(width-1) | u.bits.take(width-1))
 }
 
 func (u *unpacker) number(width int) int64 {

@@ -18,9 +18,19 @@ const (
 	Single = maxPlaces + 1
 	// Double has every double, by its bits.
 	Double = maxPlaces + 2
+	// Those above Double, up to Last, have tenths that are halved again and again, as tiles and generalised maps do.
+	Last = Double + 24
 )
 
-var scales = [maxPlaces + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+var scales = func() (scales [Last + 1]float64) {
+	for g := range maxPlaces + 1 {
+		scales[g] = math.Pow10(int(g))
+	}
+	for g := Double + 1; g <= Last; g++ {
+		scales[g] = math.Ldexp(10, int(g-Double))
+	}
+	return scales
+}()
 
 // Split returns the nearest point of g to the double with the given bits, and
 // what must be added to that point's bits. So it is exact for any double.
@@ -55,11 +65,12 @@ func (g Grid) Join(at, nudge int64) uint64 {
 	return math.Float64bits(f) + uint64(nudge)
 }
 
-// Choose returns the grid on which a sample of doubles takes the fewest bits.
-func Choose(sample []uint64) Grid {
+// Choose returns the grid, up to last, on which a sample of doubles takes the fewest bits.
+func Choose(sample []uint64, last Grid) Grid {
 	best := Double
 	least := math.MaxInt
-	for g := Grid(0); g <= Double; g++ {
+	const fewPlaces = 7
+	for g := Grid(0); g <= last && (g <= Double || best > fewPlaces); g++ {
 		cost := 0
 		for _, value := range sample {
 			at, nudge := g.Split(value)

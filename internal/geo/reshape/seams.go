@@ -44,8 +44,11 @@ func (s Seams) Excuse(other Seams) {
 // changedEdges yields nothing for points and lines.
 func changedEdges(before, after string) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
+		if outlineOf(before).dimension != 2 && outlineOf(after).dimension != 2 {
+			return
+		}
 		c := NewChange(before, after)
-		if c == nil || c.dimension != 2 {
+		if c == nil {
 			return
 		}
 		for _, t := range []trace{c.gone, c.come} {

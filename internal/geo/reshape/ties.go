@@ -103,9 +103,9 @@ func (e edge) passes(p sf.XY) bool {
 	return share >= 0 && share <= 1 && math.Abs(along.Cross(to)) <= 1e-6*along.Dot(along)
 }
 
-// encloses reports whether a ray from p crosses the edges of some rings an odd number of times.
-func encloses(edges []edge, p sf.XY) (inside bool) {
-	for _, e := range edges {
+// encloses reports whether a ray from p crosses the rings an odd number of times.
+func encloses(rings outline, p sf.XY) (inside bool) {
+	for _, e := range rings.steps() {
 		if (e[0].Y > p.Y) != (e[1].Y > p.Y) && (e[1].Sub(e[0]).Cross(p.Sub(e[0])) > 0) == (e[1].Y > e[0].Y) {
 			inside = !inside
 		}

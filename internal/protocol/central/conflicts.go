@@ -75,6 +75,13 @@ func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket, shapes 
 	if v.db.Layers.Get(sent.Layer) == nil {
 		return nil
 	}
+	c := v.db.Conflicts.Get(sent.ID)
+	protocol.Unabridge(sent, func() []wire.Row {
+		if c == nil || c.Author != v.unit.ID {
+			return []wire.Row{}
+		}
+		return []wire.Row{c.Base, c.Unit}
+	})
 	v.dropLostColumns(v.db.Layers.Get(sent.Layer), &sent.Base, &sent.Unit)
 	v.dropLostReferences(v.db.Layers.Get(sent.Layer), sent.Base)
 	v.dropLostReferences(v.db.Layers.Get(sent.Layer), sent.Unit)
@@ -83,7 +90,6 @@ func (v verdict) takeConflict(sent *wire.Conflict, docket *judge.Docket, shapes 
 		return err
 	}
 	// There is no record if the unit settled, ahead of the verdict, an edit that then went in.
-	c := v.db.Conflicts.Get(sent.ID)
 	if c == nil || c.Author != v.unit.ID || c.Layer != sent.Layer {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -65,10 +66,15 @@ func (a *answer) write(out *protocol.Output) {
 	for ly, items := range a.conflicts.All() {
 		db.Conflicts.Prefetch(ledger.IDs(items))
 		for _, it := range items {
+			db.TrimCaches()
 			c := db.Conflicts.Get(it.ID)
 			a.conceal(ly, c)
 			a.writeNumbers(out, ly, []wire.Row{c.Base, c.Unit, c.Central})
-			out.Write(c.Outgoing())
+			if a.unitHasRowsOf(ly, c) {
+				out.Write(protocol.Abridge(ly, *c.Outgoing()))
+			} else {
+				out.Write(c.Outgoing())
+			}
 		}
 	}
 
@@ -84,6 +90,17 @@ func (a *answer) write(out *protocol.Output) {
 	for s := range a.aliases() {
 		a.deleteAliased(out, s)
 	}
+}
+
+// unitHasRowsOf reports whether the unit still has the edit in a record, or has had the record before.
+func (a *answer) unitHasRowsOf(ly *ledger.Layer, c *ledger.Conflict) bool {
+	if !a.unit.ReadsFormat2() || a.restart || !a.follows(ly) {
+		return false
+	}
+	if r := a.db.Log.Get(c.Opened); a.own[c.Opened] && r.Source == c.Revision {
+		return c.Cause.Code != reason.TwoChoices && c.Cause.Code != reason.Repeated
+	}
+	return c.Resolution != "" && c.Opened != 0 && c.Opened <= a.from.Seq
 }
 
 // writeBlended tells the unit which of its edits were merged with others. takeMerged in unit/rows.go reads that.

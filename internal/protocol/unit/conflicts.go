@@ -2,9 +2,11 @@ package unit
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/protocol"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -13,13 +15,56 @@ import (
 // which carries back to central the records that the unit completes; reconcile ends it.
 func (r *reception) takeConflicts() error {
 	r.db.Log.Begin(r.db.Meta.Node.ID, wire.Position{})
+	numbers := numberBatch{take: r.takeNumbers}
 	for more := true; more; {
-		more = protocol.One(r.in, r.takeNumbers) || protocol.One(r.in, r.takeConflict)
+		more = protocol.One(r.in, numbers.add) || protocol.One(r.in, r.takeConflict)
+	}
+	if err := cmp.Or(r.in.Failure(), numbers.flush()); err != nil {
+		return err
 	}
 	if r.in.Head.Restart && r.in.Failure() == nil {
 		r.dropOverturned()
 	}
 	return r.in.Failure()
+}
+
+// numberBatch joins the few numbers that come with each record. To move any reads every table that refers to their layer,
+// which may have no index for that.
+type numberBatch struct {
+	take    func(*wire.Numbers) error
+	byLayer []*wire.Numbers
+	// seen holds each birth id with its layer.
+	seen map[[2]wire.Value]bool
+}
+
+func (b *numberBatch) add(s *wire.Numbers) error {
+	at := slices.IndexFunc(b.byLayer, func(n *wire.Numbers) bool { return n.Layer == s.Layer })
+	if at < 0 {
+		at, b.byLayer = len(b.byLayer), append(b.byLayer, &wire.Numbers{Layer: s.Layer})
+	}
+	if b.seen == nil {
+		b.seen = map[[2]wire.Value]bool{}
+	}
+	for i, birth := range s.Births {
+		if name := [2]wire.Value{birth, wire.IntValue(int64(s.Layer))}; !b.seen[name] {
+			b.seen[name] = true
+			b.byLayer[at].Births, b.byLayer[at].Keys = append(b.byLayer[at].Births, birth), append(b.byLayer[at].Keys, s.Keys[i])
+		}
+	}
+	if len(b.seen) < 2*store.BatchRows {
+		return nil
+	}
+	return b.flush()
+}
+
+func (b *numberBatch) flush() (err error) {
+	for _, numbers := range b.byLayer {
+		if err == nil {
+			err = b.take(numbers)
+		}
+	}
+	b.byLayer, b.seen = nil, nil
+	return err
 }
 
 // dropOverturned forgets the conflicts of edits that a restored central has judged anew, and taken.
@@ -46,6 +91,8 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 			*row = asLastDefined(ly, *row)
 		}
 	}
+	known := db.Conflicts.Get(sent.ID)
+	protocol.Unabridge(sent, func() []wire.Row { return r.versionsOf(ly, sent, known) })
 	ly, err := protocol.ConformConflict(db, sent)
 	if err != nil {
 		return err
@@ -53,7 +100,6 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 	r.asked = true
 	r.rejected.Add(ly, sent.ID)
 	c := &ledger.Conflict{Conflict: *sent}
-	known := db.Conflicts.Get(c.ID)
 	if known != nil {
 		r.keepLocalState(c, known)
 	} else if c.Resolution == "" {
@@ -64,6 +110,7 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 		c.SetVersions(e.Before, e.Result())
 		complete = ly.Same(sent.Base, c.Base) && ly.Same(sent.Unit, c.Unit)
 	}
+	c.Agreed = complete
 	// Central has had the unit's rows, and keeps what it can of them. Sending them again would never end.
 	heard := known != nil && known.Mentioned != 0 && !r.in.Head.Restart
 	if complete || c.Mentioned != 0 || heard {
@@ -72,6 +119,19 @@ func (r *reception) takeConflict(sent *wire.Conflict) error {
 		db.Conflicts.Mention(c)
 	}
 	return nil
+}
+
+// versionsOf returns the rows that the unit has for a record of central's, which has not been checked yet.
+func (r *reception) versionsOf(ly *ledger.Layer, sent *wire.Conflict, known *ledger.Conflict) []wire.Row {
+	versions := []wire.Row{}
+	if known != nil {
+		versions = append(versions, known.Base, known.Unit, known.Central)
+	}
+	if c := (&ledger.Conflict{Conflict: *sent}); len(c.Key()) > slices.Max(ly.Key) {
+		e, _ := r.entryOf(c)
+		versions = append(versions, e.Before, e.After, r.db.Upstream.Row(ly, e.ID))
+	}
+	return versions
 }
 
 // keepLocalState copies into central's record c what only the unit's own record of the same conflict has.

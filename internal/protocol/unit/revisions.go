@@ -2,6 +2,7 @@ package unit
 
 import (
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/protocol"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
@@ -42,6 +43,9 @@ func Unacknowledged(db *replica.DB, room int, write func(wire.Section)) {
 			record.OverUnit = nil
 			record.Guesses = nil
 			record.Groups = nil
+			if c.Agreed && room > 0 && db.Peers.Get(wire.CentralID).ReadsFormat2() && r.Seq > db.Meta.Resent {
+				record = protocol.Abridge(db.Layers.Get(c.Layer), *record)
+			}
 			write(record)
 		}
 	}

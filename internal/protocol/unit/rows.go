@@ -17,15 +17,10 @@ func (r *reception) takeRows() error {
 	if err := r.in.Failure(); err != nil {
 		return err
 	}
-	for _, ly := range r.db.Layers.Synced() {
-		if r.fresh[ly] {
-			r.db.Progress.Start("indexing "+ly.Name, 0)
-			if err := r.db.Tables.Track(ly); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return r.db.Tables.TrackTogether(func(ly *ledger.Layer) bool { return r.fresh[ly] }, func(ly *ledger.Layer) error {
+		r.db.Progress.Start("indexing "+ly.Name, 0)
+		return r.db.Tables.Track(ly)
+	})
 }
 
 // takeNumbers gives rows the final numbers that central has assigned to their birth ids.

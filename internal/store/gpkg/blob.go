@@ -4,10 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -39,7 +42,12 @@ func splitBlob(blob []byte) (envelope, wkb []byte, ok bool) {
 // blob that is no standard geometry stays the blob that it is.
 func geometryValue(blob []byte, buffer *[]byte) wire.Value {
 	if _, wkb, ok := splitBlob(blob); ok {
-		normal, _, err := geom.Normalize((*buffer)[:0], wkb)
+		normal, _, err := geom.Normalize(slices.Grow((*buffer)[:0], len(wkb)), wkb)
+		// A large one is not worth a second copy.
+		if err == nil && len(normal) > store.BatchBytes {
+			*buffer = nil
+			return wire.Value{Kind: wire.Geometry, Data: nocopy.String(normal)}
+		}
 		*buffer = normal
 		if err == nil {
 			return wire.Value{Kind: wire.Geometry, Data: string(normal)}
@@ -50,7 +58,7 @@ func geometryValue(blob []byte, buffer *[]byte) wire.Value {
 
 // appendBlob appends a geometry as a GeoPackage blob, and also returns what it measured.
 func appendBlob(dst []byte, wkb string, srs int32) ([]byte, geom.Outline, error) {
-	outline, err := geom.Measure([]byte(wkb))
+	outline, err := geom.Measure(nocopy.Bytes(wkb))
 	flags := byte(flagLittleEndian)
 	if outline.Box.Empty() {
 		flags |= flagEmpty

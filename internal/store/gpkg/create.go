@@ -294,8 +294,8 @@ func (t registrar) countFeatures(table string) error {
 	const create = "CREATE TRIGGER %s AFTER %s ON %s BEGIN " +
 		"UPDATE gpkg_ogr_contents SET feature_count = feature_count %s 1 WHERE lower(table_name) = lower(%s); END"
 	for _, on := range []struct{ event, sign string }{{event: "insert", sign: "+"}, {event: "delete", sign: "-"}} {
-		name := ident("trigger_" + on.event + "_feature_count_" + table)
-		err := t.conn.Run(fmt.Sprintf(create, name, strings.ToUpper(on.event), ident(table), on.sign, quote(table)))
+		name := "trigger_" + on.event + "_feature_count_" + table
+		err := t.createOn(table, name, fmt.Sprintf(create, ident(name), strings.ToUpper(on.event), ident(table), on.sign, quote(table)))
 		if err != nil {
 			return err
 		}

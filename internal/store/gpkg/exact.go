@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ncruces/go-sqlite3"
-
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -16,7 +14,7 @@ func (w *writer) storesExactly(rows []wire.Row) (bool, error) {
 	if len(rows) < bulkRows || w.done.fresh || w.strict || w.layer.Mode == "backup" {
 		return false, nil
 	}
-	if cascades, err := w.conn.Config(sqlite3.DBCONFIG_ENABLE_FKEY); cascades || err != nil {
+	if cascades, err := w.meta.cascades(w.table, w.op); cascades || err != nil {
 		return false, err
 	}
 	const query = "SELECT name FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE"

@@ -40,7 +40,7 @@ func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 		{suffix: "delete", event: "DELETE", when: "OLD." + g + " NOT NULL", body: remove},
 	} {
 		if err == nil {
-			err = t.conn.Run(fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
+			err = t.createOn(tb.name, name+"_"+trigger.suffix, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
 				ident(name+"_"+trigger.suffix), trigger.event, table, trigger.when, trigger.body))
 		}
 	}

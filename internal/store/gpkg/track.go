@@ -41,7 +41,7 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	if err != nil {
 		return facts, err
 	}
-	facts.Cascades = func() (bool, error) { return t.cascades(tb) }
+	facts.Cascades = func() (bool, error) { return t.meta.cascades(tb, wire.Delete) }
 	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
 		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
 	}
@@ -69,10 +69,11 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	return facts, nil
 }
 
-// cascades reports whether deleting one of a table's rows may change others.
-func (t *tx) cascades(tb *table) (bool, error) {
-	v, err := t.conn.One(`SELECT 1 FROM pragma_foreign_keys p, sqlite_master m, pragma_foreign_key_list(m.name) f
-		WHERE p.foreign_keys AND m.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete != 'NO ACTION'`, text(tb.name))
+// cascades reports whether such a write to one of a table's rows may change others.
+func (meta metadata) cascades(tb *table, op wire.Op) (bool, error) {
+	v, err := meta.conn.One(`SELECT 1 FROM pragma_foreign_keys p, sqlite_master m, pragma_foreign_key_list(m.name) f
+		WHERE p.foreign_keys AND m.type = 'table' AND f."table" = ? COLLATE NOCASE
+		AND iif(? = ?, f.on_delete, f.on_update) != 'NO ACTION'`, text(tb.name), num(int64(op)), num(int64(wire.Delete)))
 	return v.Num == 1, err
 }
 

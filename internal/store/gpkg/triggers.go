@@ -26,7 +26,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 		return 0, err
 	}
 	capture := store.Intact
-	var create []string
+	var create []trigger
 	for _, want := range t.triggers(l, tb, g, stem) {
 		i := slices.IndexFunc(found, func(o object) bool { return o.name == want.name && o.owner == foldName(tb.name) })
 		switch {
@@ -38,7 +38,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			found = slices.Delete(found, i, i+1)
 			continue
 		}
-		create = append(create, want.sql)
+		create = append(create, want)
 	}
 	for _, stale := range found {
 		if err := t.conn.Run("DROP " + stale.kind + " " + ident(stale.name)); err != nil {
@@ -50,8 +50,8 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			return 0, err
 		}
 	}
-	for _, sql := range create {
-		if err := t.conn.Run(sql); err != nil {
+	for _, want := range create {
+		if err := t.register.createOn(tb.name, want.name, want.sql); err != nil {
 			return 0, fmt.Errorf("installing triggers on %q: %w", tb.name, err)
 		}
 	}

@@ -30,6 +30,8 @@ type tx struct {
 	uninstalled bool
 	// rollbacks holds the message for each write on which a trigger rolled the transaction back. It lasts across tries.
 	rollbacks map[string]string
+	// waiting is nil except during TrackTogether.
+	waiting []waitingTrigger
 }
 
 func (s *Store) newTx(rollbacks map[string]string) *tx {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -125,7 +126,7 @@ func Bind(s *sqlite3.Stmt, param int, v wire.Value) error {
 		if v.Data == "" {
 			return s.BindZeroBlob(param, 0)
 		}
-		return s.BindBlob(param, []byte(v.Data))
+		return s.BindBlob(param, nocopy.Bytes(v.Data))
 	case wire.Null, wire.Unset:
 		return s.BindNull(param)
 	}

@@ -29,6 +29,9 @@ func (t *tx) Locate(l *wire.Layer) (at store.Location, err error) {
 
 // Alter implements [store.Tx].
 func (t *tx) Alter(l *wire.Layer, changes []store.ColumnChange) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	delete(t.tables, l.ID)
 	p, err := t.placeOf(l)
 	if err != nil {

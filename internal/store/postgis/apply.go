@@ -2,6 +2,7 @@ package postgis
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +16,9 @@ import (
 
 // Apply implements [store.Tx]. It makes one statement of the rows that set the same columns.
 func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return err
@@ -29,12 +33,21 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 	if op == wire.Update {
 		write = t.update
 	}
-	for _, g := range tb.group(l, op, rows) {
-		if err := write(l, tb, g.columns, g.rows); err != nil {
-			return t.refusal(err)
+	writeAll := func() error {
+		for _, g := range tb.group(l, op, rows) {
+			if err := write(l, tb, g.columns, g.rows); err != nil {
+				return t.refusal(err)
+			}
 		}
+		return nil
 	}
-	return nil
+	switch exact, err := tb.storesExactly(t, l, op, rows); {
+	case err != nil:
+		return err
+	case exact:
+		return t.withSetting(exactSetting, fmt.Sprint(l.ID), writeAll)
+	}
+	return writeAll()
 }
 
 // group is rows that set the same columns, with their places among those that were given.
@@ -73,6 +86,9 @@ func (tb *table) group(l *wire.Layer, op wire.Op, rows []wire.Row) (groups []*gr
 
 // Insert implements [store.Tx].
 func (t *tx) Insert(l *wire.Layer, rows []wire.Row) ([]wire.Row, error) {
+	if err := t.locks.need(l); err != nil {
+		return nil, err
+	}
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return nil, err
@@ -103,6 +119,9 @@ func (t *tx) Insert(l *wire.Layer, rows []wire.Row) ([]wire.Row, error) {
 
 // Rekey implements [store.Tx].
 func (t *tx) Rekey(l *wire.Layer, key, cells wire.Row) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return err
@@ -166,31 +185,53 @@ var copyEscapes = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `
 
 // insert writes rows with COPY in text format, so that the server parses and checks each value, whatever
 // the column's type. pgx's CopyFrom speaks only the binary format, which needs a Go codec for every type.
-func (t *tx) insert(l *wire.Layer, tb *table, columns []int, rows []wire.Row) (err error) {
-	var data []byte
-	for _, r := range rows {
-		for _, i := range columns {
-			if r[i].Kind <= wire.Null {
-				data = append(data, `\N`+"\t"...)
-				continue
-			}
-			start := len(data)
-			data, err = tb.appendValue(data, l, i, r[i])
-			if err != nil {
-				return err
-			}
-			if r[i].Kind != wire.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
-				data = append(data[:start], copyEscapes.Replace(string(data[start:]))...)
-			}
-			data = append(data, '\t')
-		}
-		data[len(data)-1] = '\n'
-	}
-	tag, err := t.conn.CopyFrom(t.ctx, bytes.NewReader(data), fmt.Sprintf("COPY %s (%s) FROM STDIN", tb.sql(), names(l, columns)))
+func (t *tx) insert(l *wire.Layer, tb *table, columns []int, rows []wire.Row) error {
+	in := &copyText{layer: l, table: tb, columns: columns, rows: rows}
+	tag, err := t.conn.CopyFrom(t.ctx, in, fmt.Sprintf("COPY %s (%s) FROM STDIN", tb.sql(), names(l, columns)))
 	if err == nil && tag.RowsAffected() != int64(len(rows)) {
 		return errIgnored
 	}
-	return t.watch(err)
+	return cmp.Or(in.misfit, t.watch(err))
+}
+
+// copyText spells rows for COPY as they are read, so that the server works on the first meanwhile.
+type copyText struct {
+	layer   *wire.Layer
+	table   *table
+	columns []int
+	rows    []wire.Row
+	spelt   bytes.Buffer
+	misfit  error
+}
+
+func (c *copyText) Read(p []byte) (int, error) {
+	for ; len(c.rows) > 0 && c.spelt.Len() < len(p); c.rows = c.rows[1:] {
+		var line []byte
+		if line, c.misfit = c.appendRow(c.spelt.AvailableBuffer(), c.rows[0]); c.misfit != nil {
+			return 0, c.misfit
+		}
+		_, _ = c.spelt.Write(line) // it cannot fail
+	}
+	return c.spelt.Read(p)
+}
+
+func (c *copyText) appendRow(data []byte, row wire.Row) (_ []byte, err error) {
+	for _, i := range c.columns {
+		if row[i].Kind <= wire.Null {
+			data = append(data, `\N`+"\t"...)
+			continue
+		}
+		start := len(data)
+		if data, err = c.table.appendValue(data, c.layer, i, row[i]); err != nil {
+			return nil, err
+		}
+		if row[i].Kind != wire.Geometry && bytes.ContainsAny(data[start:], "\\\t\n\r") {
+			data = append(data[:start], copyEscapes.Replace(string(data[start:]))...)
+		}
+		data = append(data, '\t')
+	}
+	data[len(data)-1] = '\n'
+	return data, nil
 }
 
 func (t *tx) update(l *wire.Layer, tb *table, columns []int, rows []wire.Row) error {

@@ -96,6 +96,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
 
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN",
+		exactSQL(l),
 		guard("c", changed),
 		"IF TG_OP = 'DELETE' THEN", note(noteDeleted, "c", changed),
 		"ELSIF TG_OP = 'INSERT' THEN", note(noteInserted, "c", changed),

@@ -13,6 +13,9 @@ import (
 
 // Conform implements [store.Tx].
 func (t *tx) Conform(l *wire.Layer, others []*wire.Layer, had store.Constraints) (complete bool, err error) {
+	if err := t.locks.need(l); err != nil {
+		return false, err
+	}
 	if t.level != store.Write {
 		return false, store.ErrNeedsWrite
 	}
@@ -159,6 +162,9 @@ func (*tx) Respell(*wire.Layer, *time.Location) error { return nil }
 
 // RestoreKey implements [store.Tx]. It gives the key a unique index, and a numbered one a counter.
 func (t *tx) RestoreKey(l *wire.Layer, _ []*wire.Layer, _ bool) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	delete(t.tables, l.ID)
 	tb, err := t.tableOf(l)
 	if err != nil || tb.view {

@@ -125,7 +125,8 @@ func (t definer) finish(l *wire.Layer, tb *table) error {
 			}
 		}
 	}
-	return t.script("ANALYZE " + tb.sql())
+	// Satchel's own joins need only the key's statistics. Autovacuum gathers the others.
+	return t.script("ANALYZE " + tb.sql() + " (" + names(l, l.Key) + ")")
 }
 
 // addIfPossible leaves out what this database cannot have. Central still enforces it.

@@ -15,11 +15,7 @@ import (
 
 // wantedShape returns the type and dimension to which a column is confined. The type is 0 if it takes any.
 func (c *column) wantedShape() (shape geom.Shape, confined bool) {
-	m := shapeName.FindStringSubmatch(c.shape)
-	if m == nil {
-		return shape, false
-	}
-	return geom.Shape{Type: geom.Code(m[1]), Z: m[2] != "", M: m[3] != ""}, true
+	return c.wanted, c.shape != ""
 }
 
 // takesShape reports whether a geometry has the type and dimension that the column asks for.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -32,6 +33,9 @@ func (c *column) readGeometryLimits(typeName, declared, checks string) {
 	if m := typeModifier.FindStringSubmatch(declared); m != nil {
 		c.shape = strings.ToUpper(m[1])
 		srid = m[2]
+	}
+	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
+		c.wanted = geom.Shape{Type: geom.Code(m[1]), Z: m[2] != "", M: m[3] != ""}
 	}
 	if m := sridCheck.FindStringSubmatch(checks); m != nil {
 		srid = m[1]
@@ -77,13 +81,13 @@ func appendGeometry(dst []byte, v wire.Value, usual int32) ([]byte, error) {
 	}
 	srid := cmp.Or(int32(v.Num), usual)
 	if srid <= 0 {
-		return hex.AppendEncode(dst, []byte(v.Data)), nil
+		return hex.AppendEncode(dst, nocopy.Bytes(v.Data)), nil
 	}
 	var head [9]byte
 	copy(head[:], v.Data[:5])
 	head[4] |= 0x20 // the flag in the type code which says that an SRID follows
 	binary.LittleEndian.PutUint32(head[5:], uint32(srid))
-	return hex.AppendEncode(hex.AppendEncode(dst, head[:]), []byte(v.Data[5:])), nil
+	return hex.AppendEncode(hex.AppendEncode(dst, head[:]), nocopy.Bytes(v.Data[5:])), nil
 }
 
 // postgisSchema returns the quoted schema that PostGIS is in.

@@ -11,12 +11,9 @@ import (
 //
 // Notes have no index and no constraint, so that writers never wait for each
 // other. A key is in n if it is one integer, and else in key.
-//
-// The default compression is slow on a large geometry,
-// and saves nothing on it. A server can be built without lz4.
 const schemaSQL = `
 CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
-DO 'BEGIN ALTER TABLE satchel_sync.state ALTER v SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END';
+` + storageSQL + `
 CREATE TABLE satchel_sync.tracked (
 	layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
 CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `,
@@ -27,6 +24,9 @@ CREATE TABLE satchel_sync.marker ();
 CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
 ` + replicaSQL + `
 INSERT INTO satchel_sync.marker DEFAULT VALUES`
+
+// storageSQL spares the server compressing pages that are compressed already, and keeps in the row those that fit.
+const storageSQL = "ALTER TABLE satchel_sync.state ALTER v SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);"
 
 // replicaSQL lets rows be deleted from the tables with no key while a publication FOR ALL TABLES includes them.
 const replicaSQL = `ALTER TABLE satchel_sync.notes REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.locks REPLICA IDENTITY FULL;
@@ -40,6 +40,9 @@ const noteRole = "coalesce(nullif(current_setting('role'), 'none'), session_user
 
 // Upgrade implements [store.Tx].
 func (t *tx) Upgrade(from int) error {
+	if err := t.locks.need(); err != nil {
+		return err
+	}
 	var sql string
 	if from < 2 {
 		sql = "ALTER TABLE satchel_sync.notes ADD at bigint DEFAULT -1; " +
@@ -48,7 +51,7 @@ func (t *tx) Upgrade(from int) error {
 	if from < 4 {
 		sql += "ALTER TABLE satchel_sync.notes ADD role text; ALTER TABLE satchel_sync.notes ALTER role SET DEFAULT " + noteRole + ";"
 	}
-	return t.script(sql + replicaSQL)
+	return t.script(sql + storageSQL + replicaSQL)
 }
 
 // spellingSettings make a value's text the same on every server.
@@ -92,6 +95,9 @@ func (t *tx) install() error {
 
 // Uninstall implements [store.Tx]. The schema stays if someone has put anything else into it.
 func (t *tx) Uninstall() error {
+	if err := t.locks.need(); err != nil {
+		return err
+	}
 	t.uninstalled = true
 	const drop = `DROP TABLE satchel_sync.state, satchel_sync.tracked, satchel_sync.notes, satchel_sync.locks, satchel_sync.marker;
 		DROP FUNCTION satchel_sync.spell`

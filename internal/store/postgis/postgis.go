@@ -4,8 +4,11 @@ package postgis
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,9 +26,11 @@ const (
 	// meanwhile, so it soon rolls back, and tries again until giveUpAfter has passed.
 	lockWait    = "2s"
 	giveUpAfter = time.Minute
+	// tellAfter is when it says what it waits for.
+	tellAfter = 3 * time.Second
 	// The pause between tries starts at firstPause and doubles up to longestPause. Chance makes it up to twice as long.
 	firstPause   = 20 * time.Millisecond
-	longestPause = 2 * time.Second
+	longestPause = time.Second
 	// maxNextWait is the longest that a write which holds one layer queues for the next. It is below the
 	// second after which the server checks a waiting editor for a deadlock.
 	maxNextWait = 300 * time.Millisecond
@@ -111,9 +116,11 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		RandomizationFactor: 1.0 / 3,
 	}
 	nextWait := firstPause
+	wanted, known := store.Touches(ctx)
+	locks := &locking{all: !known, wanted: slices.Clone(wanted)}
 	var again bool
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
-		again, err = s.attempt(ctx, a, fn, nextWait, giveUp)
+		again, err = s.attempt(ctx, a, fn, nextWait, giveUp, locks)
 		nextWait = min(2*nextWait, maxNextWait)
 		if err != nil && !again {
 			err = backoff.Permanent(err)
@@ -129,7 +136,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 
 // attempt runs the transaction once, and reports whether it met another's locks and should be tried again.
 func (s *Store) attempt(
-	ctx context.Context, a store.Access, fn func(store.Tx) error, nextWait time.Duration, giveUp time.Time,
+	ctx context.Context, a store.Access, fn func(store.Tx) error, nextWait time.Duration, giveUp time.Time, locks *locking,
 ) (again bool, err error) {
 	// A connection that sat idle between runs may have been dropped.
 	if s.conn == nil || s.conn.Ping(ctx) != nil {
@@ -137,13 +144,30 @@ func (s *Store) attempt(
 			return false, err
 		}
 	}
-	t := s.newTx(ctx, a.Level, nextWait)
-	err = t.run(a, fn)
+	t := s.newTx(ctx, a.Level, nextWait, locks)
+	blocked, err := locks.stillBlocked(t.session)
+	if blocked {
+		t.contended = locks.obstacle()
+		err = t.contended
+	} else if err == nil {
+		locks.missed = ""
+		err = t.run(a, fn)
+	}
 	s.busy = t.busy
 	s.listed = t.listed
 	const idle = 'I' // the status of a connection that is in no transaction
 	if !s.conn.IsClosed() && s.conn.TxStatus() != idle {
 		_ = s.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK").Close() // if it fails the connection is gone, which undoes it too
+	}
+	if code(t.contended) == serializationFailure {
+		locks.all = true // an editor has changed a row that a trigger or a cascade needs
+	}
+	if code(t.contended) == lockNotAvailable && locks.missed != "" {
+		locks.blockers, _ = t.blockersOf(locks.missed) // without them, the next try queues again
+	}
+	if blocked && !locks.told && time.Until(giveUp) < giveUpAfter-tellAfter {
+		locks.told = true
+		slog.WarnContext(ctx, "waiting for a transaction to end", "because", t.contended)
 	}
 	switch {
 	case err == nil:
@@ -155,7 +179,7 @@ func (s *Store) attempt(
 			"the step under way took effect wholly or not at all, so run this again", s.name, err)
 	case t.contended == nil:
 		return false, err
-	case time.Now().After(giveUp):
+	case time.Now().After(giveUp) && !errors.Is(t.contended, errWiden):
 		return false, fmt.Errorf("another transaction keeps a layer of %s locked (%w); "+
 			"nothing was changed; let it finish, and run this again", s.name, t.contended)
 	}

@@ -17,6 +17,13 @@ import (
 // Renumber implements [store.Tx]. All tables change in one statement, since a
 // foreign key is checked when a statement ends.
 func (t *tx) Renumber(l *wire.Layer, holders []store.Holder, moves []store.Move) error {
+	changed := []*wire.Layer{l}
+	for _, h := range holders {
+		changed = append(changed, h.Layer)
+	}
+	if err := t.locks.need(changed...); err != nil {
+		return err
+	}
 	columns, err := t.holdersByTable(l, holders)
 	if err != nil {
 		return err

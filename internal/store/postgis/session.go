@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 )
 
 // The SQLSTATE codes that satchel acts on.
@@ -93,7 +95,7 @@ func texts(t []pgtype.Text) param { return newParam(pgtype.TextArrayOID, t) }
 func byteStrings(s []string) param {
 	values := make([][]byte, len(s))
 	for i := range s {
-		values[i] = []byte(s[i])
+		values[i] = nocopy.Bytes(s[i])
 	}
 	return newParam(pgtype.ByteaArrayOID, values)
 }
@@ -194,7 +196,7 @@ func (s *session) exists(sql string, params ...param) (bool, error) {
 // withSetting runs fn with another value of a setting. If fn fails, the caller must roll back, which restores it.
 func (s *session) withSetting(name, value string, fn func() error) error {
 	var before string
-	const query = "SELECT current_setting($1), set_config($1, $2, true)"
+	const query = "SELECT coalesce(current_setting($1, true), ''), set_config($1, $2, true)"
 	if _, err := s.scanRow(query, []param{text(name), text(value)}, &before, nil); err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package postgis
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 
 	"github.com/satchel-sync/satchel/internal/store"
@@ -40,30 +38,29 @@ func (t *tx) Scan(spans []store.Span) (pairs []store.Pair, err error) {
 	return pairs, err
 }
 
+// aboveSQL makes a lookup for each key, as Get does.
+const aboveSQL = `SELECT k, v FROM (
+	SELECT DISTINCT (SELECT k FROM satchel_sync.state WHERE k > wanted ORDER BY k LIMIT 1) AS bound
+	FROM unnest($1) AS wanted ORDER BY 1) AS bounds,
+	LATERAL (SELECT k, v FROM satchel_sync.state WHERE k = bound LIMIT 1) AS s ORDER BY bound`
+
+// PageBytes implements [store.State]. Two such rows fit in one of the server's pages, and need no TOAST.
+func (*tx) PageBytes() int { return 4 << 10 }
+
+// Above implements [store.State].
+func (t *tx) Above(keys []string) (pairs []store.Pair, err error) {
+	_, err = t.each(aboveSQL, []param{byteStrings(keys)}, binaryFormat, func(r rawRow) { pairs = append(pairs, pairOf(r)) })
+	return pairs, err
+}
+
 // Put implements [store.State].
 func (t *tx) Put(pairs []store.Pair) error {
 	var keys, values, gone []string
-	for len(pairs) > 0 {
-		// A key's first byte is its kind. The keys of one kind are often all new, as those of a snapshot or a revision are.
-		n := 1
-		for n < len(pairs) && pairs[n].Key[0] == pairs[0].Key[0] {
-			n++
-		}
-		run := pairs[:n]
-		pairs = pairs[n:]
-		copied, err := t.copyIfNew(run)
-		if err != nil {
-			return err
-		}
-		if copied {
-			continue
-		}
-		for _, p := range run {
-			if p.Value == "" {
-				gone = append(gone, p.Key)
-			} else {
-				keys, values = append(keys, p.Key), append(values, p.Value)
-			}
+	for _, p := range pairs {
+		if p.Value == "" {
+			gone = append(gone, p.Key)
+		} else {
+			keys, values = append(keys, p.Key), append(values, p.Value)
 		}
 	}
 	if gone != nil {
@@ -77,29 +74,4 @@ func (t *tx) Put(pairs []store.Pair) error {
 	_, err := t.exec("INSERT INTO satchel_sync.state SELECT * FROM unnest($1, $2) ON CONFLICT (k) DO UPDATE SET v = excluded.v",
 		byteStrings(keys), byteStrings(values))
 	return err
-}
-
-// copyIfNew writes many pairs with COPY, at twice an upsert's speed, if the state has no key in their range.
-func (t *tx) copyIfNew(pairs []store.Pair) (copied bool, err error) {
-	if len(pairs) < 500 {
-		return false, nil
-	}
-	// ORDER BY keeps the planner to the index.
-	taken, err := t.exists("SELECT FROM satchel_sync.state WHERE k BETWEEN $1[1] AND $1[2] ORDER BY k",
-		byteStrings([]string{pairs[0].Key, pairs[len(pairs)-1].Key}))
-	if taken || err != nil {
-		return false, err
-	}
-	// pgx's CopyFrom is not used, since it adds a round trip to learn the columns' types, and allocates for each value.
-	// Binary COPY is a signature, two empty words, rows of counted fields, and -1.
-	data := []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00")
-	for _, p := range pairs {
-		if p.Value != "" {
-			data = append(data, 0, 2)
-			data = append(binary.BigEndian.AppendUint32(data, uint32(len(p.Key))), p.Key...)
-			data = append(binary.BigEndian.AppendUint32(data, uint32(len(p.Value))), p.Value...)
-		}
-	}
-	_, err = t.conn.CopyFrom(t.ctx, bytes.NewReader(append(data, 0xff, 0xff)), "COPY satchel_sync.state FROM STDIN BINARY")
-	return true, t.watch(err)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -39,6 +40,8 @@ type table struct {
 	byName map[string]*column
 	// fetch is how many of its rows make a batch, as far as is known.
 	fetch int
+	// passive caches [catalog.isPassive].
+	passive *bool
 }
 
 // own names the table's own rows, without those of the tables that inherit from it.
@@ -81,7 +84,9 @@ type column struct {
 	ownDefault bool
 	// shape and srid are what a geometry column is confined to.
 	shape string
-	srid  int32
+	// wanted is shape, parsed.
+	wanted geom.Shape
+	srid   int32
 }
 
 func (tb *table) column(name string) *column {

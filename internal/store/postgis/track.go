@@ -47,6 +47,9 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	return facts, err
 }
 
+// TrackTogether implements [store.Tx].
+func (*tx) TrackTogether(fn func() error) error { return fn() }
+
 // facts describes a layer's table, and checks that it still has the layer's key.
 func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
 	facts := store.Table{Holds: tb.holds, KeepsSRID: true, Cascades: func() (bool, error) {
@@ -131,6 +134,9 @@ func (t *tx) Lock(l *wire.Layer, keys []wire.Row) error {
 
 // Untrack implements [store.Tx]. The triggers go with their function.
 func (t *tx) Untrack(l *wire.Layer) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	if t.level != store.Write {
 		return store.ErrNeedsWrite
 	}
@@ -142,6 +148,9 @@ func (t *tx) Untrack(l *wire.Layer) error {
 
 // Unlink implements [store.Tx].
 func (t *tx) Unlink(l *wire.Layer) error {
+	if err := t.locks.need(l); err != nil {
+		return err
+	}
 	p, err := t.placeOf(l)
 	if err != nil {
 		return err

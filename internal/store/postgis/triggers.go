@@ -189,6 +189,9 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	if t.level != store.Write {
 		return 0, store.ErrNeedsWrite
 	}
+	if err := t.locks.need(l); err != nil {
+		return 0, err
+	}
 	t.tracked[l.ID] = here
 	return capture, t.script("LOCK " + tb.own() + " IN EXCLUSIVE MODE;" + sql)
 }

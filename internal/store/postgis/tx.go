@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/store"
@@ -18,6 +16,7 @@ type tx struct {
 	*session
 	catalog catalog
 	ddl     definer
+	locks   locker
 	level   store.Level
 	tables  map[wire.LayerID]*table
 	// tracked is where each layer's table is.
@@ -31,9 +30,12 @@ type tx struct {
 	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
 	busy, listed []string
 	nextWait     time.Duration
+	locking      *locking
+	// locked marks the layers that a write has locked. It is nil if that is all.
+	locked map[wire.LayerID]bool
 }
 
-func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration) *tx {
+func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration, locks *locking) *tx {
 	statements := &session{ctx: ctx, conn: s.conn, prepared: s.prepared}
 	t := &tx{
 		session:  statements,
@@ -44,8 +46,9 @@ func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Dura
 		busy:     s.busy,
 		listed:   s.listed,
 		nextWait: nextWait,
+		locking:  locks,
 	}
-	t.ddl = definer{t}
+	t.ddl, t.locks = definer{t}, locker{t}
 	return t
 }
 
@@ -54,11 +57,14 @@ type definer struct{ *tx }
 
 // run begins, calls fn and commits. The caller rolls back whatever is left open.
 func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
-	if err := t.begin(a); err != nil {
+	if err := t.locks.begin(a); err != nil {
 		return err
 	}
 	if err := fn(t); err != nil || a.Level == store.Read {
 		return err
+	}
+	if errors.Is(t.contended, errWiden) {
+		return errWiden
 	}
 	if a.Level != store.Write || t.uninstalled {
 		return t.script("COMMIT")
@@ -91,78 +97,6 @@ func (t *tx) takesAnyBytes() bool { return t.conn.ParameterStatus("server_encodi
 
 const commonSettings = `SET LOCAL DateStyle = 'ISO'; SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on;
 	SET LOCAL jit = off; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;`
-
-// begin takes every lock before the first query. A seal reads one snapshot, so
-// an edit that commits late keeps its note for the next. A write keeps editors
-// out instead, and so can let each statement see what is newest.
-func (t *tx) begin(a store.Access) (err error) {
-	if a.Install {
-		return t.install()
-	}
-	tables := t.listed
-	remembered := tables != nil
-	t.listed = nil
-	if !remembered && a.Level != store.Read {
-		tables, err = t.lockList()
-		if err != nil {
-			return err
-		}
-	}
-	sql := "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + t.settings()
-	if a.Level != store.Read {
-		isolation := "REPEATABLE READ"
-		if a.Level == store.Write {
-			isolation = "READ COMMITTED"
-		}
-		sql = fmt.Sprintf("BEGIN ISOLATION LEVEL %s READ WRITE; %s SET LOCAL lock_timeout = '%s'; "+
-			"LOCK satchel_sync.state IN EXCLUSIVE MODE; SET LOCAL lock_timeout = '%s';",
-			isolation, t.settings(), otherRunWait, lockWait)
-		if tables != nil && a.Level != store.Write {
-			sql += "LOCK " + strings.Join(tables, ", ") + " IN ACCESS SHARE MODE;"
-		}
-	}
-	if a.Level == store.Write {
-		// The triggers refuse nothing while this row exists. No other transaction ever sees it.
-		sql += "SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel_sync.marker DEFAULT VALUES"
-	}
-	err = t.script(sql)
-	if err == nil && a.Level == store.Write {
-		err = t.excludeEditors(tables)
-	}
-	if err != nil {
-		// The list of tables may be out of date. The next try reads it again.
-		if c := code(err); c == undefinedTable || remembered && (c == undefinedSchema || c == noPrivilege) {
-			t.contended = err
-		}
-		return err
-	}
-	t.listed, err = t.lockList()
-	if err != nil || a.Level == store.Read || slices.Equal(t.listed, tables) {
-		return err
-	}
-	t.contended = errors.New("the layers changed while satchel waited for them")
-	return t.contended
-}
-
-// excludeEditors locks the layers for a write. An editor who holds a later one
-// may be queueing for an earlier one, and the server would end that deadlock by
-// failing the editor. So satchel soon steps back, and next starts with the table
-// that it missed, which teaches it the order that editors use.
-func (t *tx) excludeEditors(tables []string) error {
-	known := slices.DeleteFunc(slices.Clone(t.busy), func(table string) bool { return !slices.Contains(tables, table) })
-	rest := slices.DeleteFunc(slices.Clone(tables), func(table string) bool { return slices.Contains(known, table) })
-	for i, table := range slices.Concat(known, rest) {
-		sql := "LOCK " + table + " IN EXCLUSIVE MODE"
-		if i > 0 {
-			sql = fmt.Sprintf("SET LOCAL lock_timeout = %d; %s; SET LOCAL lock_timeout = '%s'", t.nextWait.Milliseconds(), sql, lockWait)
-		}
-		if err := t.script(sql); err != nil {
-			t.busy = slices.Insert(slices.DeleteFunc(known, func(other string) bool { return other == table }), 0, table)
-			return err
-		}
-	}
-	return nil
-}
 
 // lockList reads where the layers are, and returns the tables that exist, in one order for every run.
 func (t *tx) lockList() (tables []string, err error) {

@@ -9,6 +9,9 @@ import (
 
 // Widen implements [store.Tx].
 func (t *tx) Widen(l *wire.Layer, row wire.Row) (widened bool, err error) {
+	if err := t.locks.need(l); err != nil {
+		return false, err
+	}
 	tb, err := t.tableOf(l)
 	if err != nil {
 		return false, err

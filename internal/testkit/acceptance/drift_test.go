@@ -93,7 +93,7 @@ func TestRepairFetchesOnlyTheLayerThatDiffers(t *testing.T) {
 func TestVerifyFindsADamagedBase(t *testing.T) {
 	n := geoPackages(t, points())
 	n.a.exec("UPDATE gpkgext_satchel_state SET v = CAST(replace(v, 'three', 'thrae') AS BLOB) " +
-		"WHERE instr(v, CAST('three' AS BLOB)) AND hex(k) LIKE '62%'")
+		"WHERE instr(v, CAST('three' AS BLOB)) AND hex(k) LIKE '01%'")
 	contains(t, n.a.exits(4, "", "verify").stdout, "satchel's own copy does not add up")
 	n.a.satchel("repair")
 	n.converge()

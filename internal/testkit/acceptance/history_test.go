@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"testing"
 	"time"
 
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/nodedir"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -80,12 +81,14 @@ func TestLogAndRevert(t *testing.T) {
 // stateSize counts the entries of satchel's state.
 func (s *site) stateSize() int {
 	s.t.Helper()
-	table := "satchel_sync.state"
-	if _, file := s.db.(gpkgFile); file {
-		table = s.query("SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE '%satchel%state'")[0]
-	}
-	size, err := strconv.Atoi(s.query("SELECT count(*) FROM " + table)[0])
-	must(s.t, err)
+	size := 0
+	must(s.t, (*nodedir.Dir)(s.Node).AsEditor(s.t.Context(), func(tx store.Tx) error {
+		stored := state.Open(tx, s.t.TempDir())
+		for pairs := range stored.Spans([]store.Span{{From: "!", To: "\xff"}}) {
+			size += len(pairs)
+		}
+		return stored.Err()
+	}))
 	return size
 }
 

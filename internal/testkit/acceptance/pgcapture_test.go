@@ -17,11 +17,9 @@ func TestLateCommitIsInALaterRevision(t *testing.T) {
 	n.a.exec("INSERT INTO t (name) VALUES ('prompt')")
 	equal(t, "rows inserted", n.a.push().Inserted, 1)
 	n.c.expect(added, "prompt")
-	// The acknowledgement has to wait for the transaction, whose note is older than the one it acknowledges.
-	finish := n.a.startImport(n.a.answer())
-	n.a.awaitQueue("t")
+	// The acknowledgement has no rows, and passes the transaction, whose note is older than the one it acknowledges.
+	n.a.pull()
 	slow.exec("COMMIT")
-	finish()
 	n.converge()
 	n.expect(added, "late", "prompt")
 	n.expect("SELECT n FROM t WHERE fid = 1", "10")

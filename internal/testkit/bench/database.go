@@ -20,6 +20,9 @@ type database interface {
 	// emptied returns a copy in which the table has no rows.
 	emptied(table string) database
 	edit(table string, e edit) cost
+	// exec runs statements that need no spatial function, and value a query with one result.
+	exec(sql string) cost
+	value(query string) string
 	// fingerprint stands for every value in a table.
 	fingerprint(table string) string
 	drop()
@@ -69,6 +72,10 @@ func (db postGIS) clone() database      { return newPostGIS(db) }
 func (postGIS) blank() database         { return newPostGIS("with_postgis") }
 func (db postGIS) drop()                { administer("DROP DATABASE " + string(db) + " WITH (FORCE)") }
 
+func (db postGIS) value(query string) string {
+	return strings.TrimSpace(output("psql", "-qXAt", db.address(), "-c", query))
+}
+
 func (db postGIS) emptied(table string) database {
 	empty := newPostGIS(db)
 	empty.exec("TRUNCATE " + table)
@@ -94,6 +101,12 @@ type geoPackage string
 func (g geoPackage) address() string { return string(g) }
 func (geoPackage) blank() database   { return geoPackage(filepath.Join(folder(), "data.gpkg")) }
 func (g geoPackage) drop()           { must(os.RemoveAll(filepath.Dir(string(g)))) }
+
+func (g geoPackage) exec(sql string) cost { return run("sqlite3", "-bail", string(g), sql) }
+
+func (g geoPackage) value(query string) string {
+	return strings.TrimSpace(output("sqlite3", string(g), query))
+}
 
 func (g geoPackage) clone() database {
 	twin := g.blank()

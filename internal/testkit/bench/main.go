@@ -20,6 +20,7 @@ var (
 	runs    = flag.Int("runs", 3, "how often each workload runs; the median is shown")
 	scales  = flag.String("scales", "1,10", "the multiples of that size to run")
 	engines = flag.String("engines", "postgis,gpkg", "the engines to run")
+	parts   = flag.String("parts", "layers,files,sizes,growth,cells", "which parts to run")
 )
 
 func main() {
@@ -52,18 +53,34 @@ func bench() (err error) {
 			if err != nil || scale < 1 || !knownEngine {
 				return errors.New("-scales takes whole numbers, and -engines takes postgis and gpkg")
 			}
-			table.measureGenerated(engine, scale)
+			if wanted("layers") {
+				table.measureGenerated(engine, scale)
+			}
+		}
+		if wanted("growth") {
+			table.measureGrowth(engine)
 		}
 	}
-	files, _ := filepath.Glob(filepath.Join(os.Getenv("SATCHEL_TEST_DATA"), "bench", "*.gpkg"))
+	if wanted("cells") {
+		table.measureLargeCells()
+	}
+	data := os.Getenv("SATCHEL_TEST_DATA")
+	files, _ := filepath.Glob(filepath.Join(data, "bench", "*.gpkg"))
 	if files == nil {
 		log.Print("SATCHEL_TEST_DATA has no bench/*.gpkg, so real files are left out")
 	}
 	for _, file := range files {
-		table.measureFile(file)
+		if wanted("files") {
+			table.measureFile(file)
+		}
+	}
+	if files != nil && wanted("sizes") {
+		table.measureSizes(data)
 	}
 	return table.print(os.Stdout)
 }
+
+func wanted(part string) bool { return slices.Contains(strings.Split(*parts, ","), part) }
 
 // toolsFor returns the tools for an engine, with the one that the others are measured against first.
 func toolsFor(engine string) (tools []tool) {
@@ -115,6 +132,10 @@ func (r *report) measure(engine string, l layer, master database, tools []tool) 
 		}
 	}
 	record("first load", loads)
+	if ours := copies[len(tools)-1]; engine == "gpkg" {
+		*r = append(*r, line{engine: engine, layer: l.title, workload: "the file", tool: "plain", cost: sizeOf(master.address())},
+			line{engine: engine, layer: l.title, workload: "the file", tool: "at a unit", cost: sizeOf(ours.copy.address())})
+	}
 	for _, e := range l.edits {
 		sends, edits := make([][]cost, len(tools)), make([][]cost, len(tools))
 		for range max(*runs, e.leastRuns) {

@@ -19,12 +19,12 @@ func must(err error) {
 
 // cost is what a step took. Memory is the most that one process had resident, and leaves out PostgreSQL's.
 type cost struct {
-	time          time.Duration
+	time, cpu     time.Duration
 	bytes, memory int64
 }
 
 func (c cost) plus(o cost) cost {
-	return cost{time: c.time + o.time, bytes: c.bytes + o.bytes, memory: max(c.memory, o.memory)}
+	return cost{time: c.time + o.time, cpu: c.cpu + o.cpu, bytes: c.bytes + o.bytes, memory: max(c.memory, o.memory)}
 }
 
 func execute(program string, args ...string) (cost, string) {
@@ -34,10 +34,11 @@ func execute(program string, args ...string) (cost, string) {
 	c.Stderr = &stderr
 	start := time.Now()
 	// GDAL prints an error for a failed statement, but still exits with status 0.
-	if err := c.Run(); err != nil || strings.Contains(stderr.String(), "ERROR") {
+	err := c.Run()
+	if err != nil || strings.Contains(stderr.String(), "ERROR") {
 		must(fmt.Errorf("%s failed (%v): %s", program, c.ProcessState, stderr.String()+stdout.String()))
 	}
-	return cost{time: time.Since(start), memory: peak(c.ProcessState)}, stdout.String()
+	return cost{time: time.Since(start), cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), memory: peak(c.ProcessState)}, stdout.String()
 }
 
 func run(program string, args ...string) cost {

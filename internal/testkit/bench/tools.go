@@ -66,9 +66,9 @@ func (s satchel) send(p *pair, _ edit) cost {
 	return sent.plus(cost{memory: answer.memory})
 }
 
-func (satchel) carry(p *pair, from, to string) cost {
+func (satchel) carry(p *pair, from, to string, options ...string) cost {
 	stick := folder()
-	took := run("satchel", "-C", p.path(from), "export", stick)
+	took := run("satchel", append([]string{"-C", p.path(from), "export", stick}, options...)...)
 	took = took.plus(run("satchel", "-C", p.path(to), "import", stick))
 	bundles, err := filepath.Glob(filepath.Join(stick, "*.satchel*"))
 	must(err)

@@ -60,7 +60,7 @@ func polygons(rows, scale int) layer {
 
 // every is a query, on either engine, for n numbers spread evenly up to last.
 func every(last, n int) string {
-	return fmt.Sprintf("WITH RECURSIVE k(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM k WHERE i < %d) SELECT i * %d FROM k", n, last/n)
+	return fmt.Sprintf("WITH RECURSIVE k(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM k WHERE i < %d) SELECT i * %d AS i FROM k", n, last/n)
 }
 
 func lines(rows, scale int) layer {

@@ -56,6 +56,9 @@ func state(f *fixture) {
 	same(f, "several spans", f.scan(spans...), all[1], all[5], all[6])
 	same(f, "no spans", f.scan())
 	f.do(store.Seal, func(tx store.Tx) error {
+		above, err := tx.Above([]string{all[0].Key, all[0].Key + "\x00", all[4].Key, "\xff\xff\xff"})
+		f.must(err)
+		same(f, "the entries above some keys", above, all[1], all[5])
 		f.must(put(tx, pair("a", "new"), pair("b", ""), pair("never", "")))
 		var found []store.Pair
 		f.must(tx.Get([]string{"b", "a\x00", "never", "a"}, func(p store.Pair) { found = append(found, p) }))
