@@ -216,7 +216,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		// A bundle that the node cannot decrypt goes on to the check of its sender, which gives a better reason.
 		var layers []wire.LayerID
 		layers, err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.dir.Keys().Decrypters())
-		ctx = store.Touching(ctx, layers)
+		ctx = store.Touching(ctx, r.reach(layers, a.Size))
 		if errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}
@@ -246,6 +246,16 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 	}
 	result.File = a.Name
 	return result, err
+}
+
+// reach says which layers a bundle with rows of some will change. An answer often repeats rows that the unit has, and if it
+// is small, to try it costs less than to keep editors out for nothing.
+func (r *run) reach(layers []wire.LayerID, size int64) store.Reach {
+	const small = 16 << 10
+	if r.dir.IsCentral() || size > small {
+		return store.Reach{Likely: layers}
+	}
+	return store.Reach{Possible: layers}
 }
 
 // takeRows applies a verified bundle of rows, in one transaction.

@@ -73,8 +73,8 @@ func (ex *Exchanges) Arrive(a Arrival, set *changes.Set, layers []*ledger.Layer)
 		for batch := range changes.Net(set, ly) {
 			for _, c := range batch {
 				rows := []wire.Row{c.Before, c.After, ledger.TextRow(c.MergedFrom)}
-				t := state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: rows}.Encode()
-				if room -= len(t); room >= 0 {
+				t := ex.state.Pack(state.Tuple{Nums: []uint64{state.Flag(c.Removed)}, Rows: rows})
+				if room -= max(len(t), c.Before.Size()+c.After.Size()); room >= 0 {
 					ex.state.Put(state.KeyArrived+state.Num(a.Number)+ly.Prefix+ly.Identity(c.Row()), t)
 				}
 			}

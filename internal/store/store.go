@@ -59,16 +59,19 @@ func IsRehearsal(ctx context.Context) bool { return ctx.Value(rehearsal{}) != ni
 
 type touching struct{}
 
-// Touching returns a context for writes that are expected to change only these layers, so that editors may go on in others.
-// A write that needs more runs again.
-func Touching(ctx context.Context, layers []wire.LayerID) context.Context {
-	return context.WithValue(ctx, touching{}, layers)
+// Reach is the layers that a write is expected to change, and others that it may.
+type Reach struct{ Likely, Possible []wire.LayerID }
+
+// Touching returns a context in which a write lets editors go on in the layers that it does not change. One that needs
+// more than the likely ones runs again.
+func Touching(ctx context.Context, r Reach) context.Context {
+	return context.WithValue(ctx, touching{}, r)
 }
 
-// Touches returns the layers of a context from [Touching].
-func Touches(ctx context.Context) (layers []wire.LayerID, known bool) {
-	layers, known = ctx.Value(touching{}).([]wire.LayerID)
-	return layers, known
+// Touches returns the reach of a context from [Touching].
+func Touches(ctx context.Context) (r Reach, known bool) {
+	r, known = ctx.Value(touching{}).(Reach)
+	return r, known
 }
 
 // Level is how much a transaction may change.

@@ -67,7 +67,7 @@ func (r *Reader) skip(tag uint64, size int, layers map[LayerID]bool) (dataSize i
 		if err != nil {
 			return 0, err
 		}
-		if layer, ok := firstLayer(start); ok && len(layers) < maxItems {
+		if layer, ok := firstLayer(start); ok && tag != tagNumbers && len(layers) < maxItems {
 			layers[layer] = true
 		}
 	}

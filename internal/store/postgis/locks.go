@@ -21,8 +21,9 @@ type locking struct {
 	// all says that a write locks every layer. Otherwise it locks wanted, and the layers that those can touch.
 	all    bool
 	wanted []wire.LayerID
-	// widened counts the tries that needed more.
-	widened int
+	// widened counts the tries that needed more. After a few, the possible layers are wanted too.
+	widened  int
+	possible []wire.LayerID
 	// missed is the table that the last try could not lock, and blockers are the transactions that then had it.
 	missed   string
 	blockers []blocker
@@ -50,9 +51,11 @@ func (t locker) need(layers ...*wire.Layer) error {
 	if !lacking {
 		return nil
 	}
-	const mostWidenings = 3
-	t.locking.widened++
-	t.locking.all = layers == nil || t.locking.widened > mostWidenings
+	const few = 3
+	if t.locking.widened++; t.locking.widened == few {
+		t.locking.wanted = append(t.locking.wanted, t.locking.possible...)
+	}
+	t.locking.all = layers == nil || t.locking.widened > 2*few
 	t.contended = errWiden
 	return errWiden
 }

@@ -116,8 +116,8 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		RandomizationFactor: 1.0 / 3,
 	}
 	nextWait := firstPause
-	wanted, known := store.Touches(ctx)
-	locks := &locking{all: !known, wanted: slices.Clone(wanted)}
+	reach, known := store.Touches(ctx)
+	locks := &locking{all: !known, wanted: slices.Clone(reach.Likely), possible: reach.Possible}
 	var again bool
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
 		again, err = s.attempt(ctx, a, fn, nextWait, giveUp, locks)

@@ -107,31 +107,47 @@ func (r rawRow) text(i int) string { return string(r[i]) }
 
 var binaryFormat = []int16{pgtype.BinaryFormatCode}
 
-// start sends one statement. The caller must close the result, and pass its error to watch.
-func (s *session) start(sql string, params []param, formats []int16) (*pgconn.ResultReader, error) {
+// encode returns the values of parameters, and their types.
+func (s *session) encode(params []param) (values [][]byte, oids []uint32, err error) {
 	if s.types == nil {
 		s.types = pgtype.NewMap()
 	}
-	values, oids := make([][]byte, len(params)), make([]uint32, len(params))
+	values, oids = make([][]byte, len(params)), make([]uint32, len(params))
 	for i, p := range params {
-		value, err := p.encode(s.types)
-		if err != nil {
-			return nil, err
+		if values[i], err = p.encode(s.types); err != nil {
+			return nil, nil, err
 		}
-		values[i] = value
 		oids[i] = p.oid
+	}
+	return values, oids, nil
+}
+
+// prepare returns the name of a statement. It must not be called behind a pooler.
+func (s *session) prepare(sql string, oids []uint32) (string, error) {
+	if s.prepared[sql] == "" {
+		name := fmt.Sprint("satchel_", len(s.prepared))
+		if _, err := s.conn.Prepare(s.ctx, name, sql, oids); err != nil {
+			return "", s.watch(err)
+		}
+		s.prepared[sql] = name
+	}
+	return s.prepared[sql], nil
+}
+
+// start sends one statement. The caller must close the result, and pass its error to watch.
+func (s *session) start(sql string, params []param, formats []int16) (*pgconn.ResultReader, error) {
+	values, oids, err := s.encode(params)
+	if err != nil {
+		return nil, err
 	}
 	if s.prepared == nil || !strings.HasPrefix(sql, planOnce) {
 		return s.conn.ExecParams(s.ctx, sql, values, oids, binaryFormat, formats), nil
 	}
-	if s.prepared[sql] == "" {
-		name := fmt.Sprint("satchel_", len(s.prepared))
-		if _, err := s.conn.Prepare(s.ctx, name, sql, oids); err != nil {
-			return nil, s.watch(err)
-		}
-		s.prepared[sql] = name
+	name, err := s.prepare(sql, oids)
+	if err != nil {
+		return nil, err
 	}
-	return s.conn.ExecPrepared(s.ctx, s.prepared[sql], values, binaryFormat, formats), nil
+	return s.conn.ExecPrepared(s.ctx, name, values, binaryFormat, formats), nil
 }
 
 // each runs one statement, and returns how many rows it affected. The row that fn gets lasts only for

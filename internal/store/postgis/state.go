@@ -3,17 +3,56 @@ package postgis
 import (
 	"fmt"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// pairOf reads a result whose columns are k and v.
-func pairOf(r rawRow) store.Pair { return store.Pair{Key: r.text(0), Value: r.text(1)} }
+// These two stand around each query of the state. Its plan is then made once, and uses the index even if the table was
+// empty at the time.
+const (
+	byIndexSQL = "SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)"
+	asUsualSQL = "SELECT set_config('enable_seqscan', NULL, true), set_config('plan_cache_mode', NULL, true)"
+)
+
+// pairs runs a query whose columns are k and v, in one round trip.
+func (s *session) pairs(query string, params ...param) (pairs []store.Pair, err error) {
+	var batch pgconn.Batch
+	for _, step := range []struct {
+		sql    string
+		params []param
+	}{{sql: byIndexSQL}, {sql: query, params: params}, {sql: asUsualSQL}} {
+		values, oids, err := s.encode(step.params)
+		if err != nil {
+			return nil, err
+		}
+		if s.prepared == nil {
+			batch.ExecParams(step.sql, values, oids, binaryFormat, binaryFormat)
+			continue
+		}
+		name, err := s.prepare(step.sql, oids)
+		if err != nil {
+			return nil, err
+		}
+		batch.ExecPrepared(name, values, binaryFormat, binaryFormat)
+	}
+	results := s.conn.ExecBatch(s.ctx, &batch)
+	for step := 0; results.NextResult(); step++ {
+		for rows := results.ResultReader(); rows.NextRow(); {
+			if row := rawRow(rows.Values()); step == 1 {
+				pairs = append(pairs, store.Pair{Key: row.text(0), Value: row.text(1)})
+			}
+		}
+	}
+	return pairs, s.watch(results.Close())
+}
 
 // Get implements [store.State].
 func (t *tx) Get(keys []string, found func(store.Pair)) error {
-	// A lookup for each key, whatever the planner thinks of a table that it has no statistics for.
-	_, err := t.each("SELECT k, v FROM unnest($1) AS wanted, LATERAL (SELECT k, v FROM satchel_sync.state WHERE k = wanted LIMIT 1) AS s",
-		[]param{byteStrings(keys)}, binaryFormat, func(r rawRow) { found(pairOf(r)) })
+	pairs, err := t.pairs("SELECT k, v FROM satchel_sync.state WHERE k = ANY ($1)", byteStrings(keys))
+	for _, p := range pairs {
+		found(p)
+	}
 	return err
 }
 
@@ -27,18 +66,15 @@ var scanSQL = fmt.Sprintf(`SELECT k, v FROM (
 	WHERE before < %d ORDER BY k`, store.BatchRows, store.BatchBytes)
 
 // Scan implements [store.State].
-func (t *tx) Scan(spans []store.Span) (pairs []store.Pair, err error) {
+func (t *tx) Scan(spans []store.Span) ([]store.Pair, error) {
 	low, high := make([]string, len(spans)), make([]string, len(spans))
 	for i, s := range spans {
 		low[i], high[i] = s.From, s.To
 	}
-	_, err = t.each(scanSQL, []param{byteStrings(low), byteStrings(high)}, binaryFormat, func(r rawRow) {
-		pairs = append(pairs, pairOf(r))
-	})
-	return pairs, err
+	return t.pairs(scanSQL, byteStrings(low), byteStrings(high))
 }
 
-// aboveSQL makes a lookup for each key, as Get does.
+// aboveSQL makes a lookup for each key.
 const aboveSQL = `SELECT k, v FROM (
 	SELECT DISTINCT (SELECT k FROM satchel_sync.state WHERE k > wanted ORDER BY k LIMIT 1) AS bound
 	FROM unnest($1) AS wanted ORDER BY 1) AS bounds,
@@ -48,9 +84,8 @@ const aboveSQL = `SELECT k, v FROM (
 func (*tx) PageBytes() int { return 4 << 10 }
 
 // Above implements [store.State].
-func (t *tx) Above(keys []string) (pairs []store.Pair, err error) {
-	_, err = t.each(aboveSQL, []param{byteStrings(keys)}, binaryFormat, func(r rawRow) { pairs = append(pairs, pairOf(r)) })
-	return pairs, err
+func (t *tx) Above(keys []string) ([]store.Pair, error) {
+	return t.pairs(aboveSQL, byteStrings(keys))
 }
 
 // Put implements [store.State].

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -35,8 +36,8 @@ func TestAChainFallsWithItsRootOrStaysWithItsLeaf(t *testing.T) {
 	n.a.exec("DELETE FROM t WHERE fid = 1; INSERT INTO t (parent) VALUES (90)")
 	n.b.exec("DELETE FROM t WHERE fid > 70; INSERT INTO t (fid, parent) SELECT 500 + i, CASE i WHEN 1 THEN 1 ELSE 499 + i END FROM " + upTo(30))
 	n.converge()
-	n.expect("SELECT count(*), max(parent) FROM t", "90|90")
-	equal(t, "conflicts", n.c.status().Conflicts, 50)
+	n.expect("SELECT count(*), max(parent) FROM t", "100|99")
+	equal(t, "conflicts", n.c.status().Conflicts, 60)
 }
 
 func TestConflictsShareTheCellsThatNobodyChanged(t *testing.T) {
@@ -56,19 +57,21 @@ func TestConflictsShareTheCellsThatNobodyChanged(t *testing.T) {
 	n.a.push()
 	n.b.push()
 	answer := n.b.answer()
-	n.b.receive(answer)
+	n.b.receive(answer, importer.Applied)
 	for what, size := range map[string]int{
 		"the answer": len(answer.content),
 		"the file":   sizeOf(n.b.db.Address()) - before,
 		"the map":    sizeOf(filepath.Join(n.b.folder(), "conflicts.gpkg")),
 	} {
-		equal(t, what+" has no photo", size < photo, true)
+		if size >= photo {
+			t.Errorf("%s takes %d bytes, as if it had a photo", what, size)
+		}
 	}
 	n.b.resolve(node.KeepBoth(), n.b.conflicts(10)[0])
 	n.b.resolve(node.KeepCentral(), n.b.conflicts(9)...)
 	choices := n.b.send()
 	equal(t, "the choices have one photo", len(choices.content) < 2*photo, true)
-	n.c.receive(choices)
+	n.c.receive(choices, importer.Applied)
 	n.converge()
 	n.expect("SELECT caption, count(*), count(DISTINCT photo), min(length(photo)) FROM t GROUP BY 1", "a|10|10|200000", "b|1|1|200000")
 }

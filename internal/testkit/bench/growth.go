@@ -32,8 +32,11 @@ var growthCases = []growthCase{
 
 func (r *report) measureGrowth(engine string) {
 	for _, c := range growthCases {
-		log.Printf("%s: %s", engine, c.title)
+		if !strings.Contains(c.title, *growth) {
+			continue
+		}
 		for _, n := range []int{c.small, 10 * c.small} {
+			log.Printf("%s: %s, %d", engine, c.title, n)
 			*r = append(*r, line{engine: engine, layer: "growth", workload: c.title, tool: count(n), cost: c.run(engine, n)})
 		}
 	}

@@ -21,6 +21,7 @@ var (
 	scales  = flag.String("scales", "1,10", "the multiples of that size to run")
 	engines = flag.String("engines", "postgis,gpkg", "the engines to run")
 	parts   = flag.String("parts", "layers,files,sizes,growth,cells", "which parts to run")
+	growth  = flag.String("growth", "", "run only the cases of growth whose titles have this text")
 )
 
 func main() {
