@@ -39,6 +39,8 @@ const (
 	formNudged
 	// formWide is a float whose top 16 bits are a number, since those vary little. Payload 1 lacks it.
 	formWide
+	// formRatio is a float that is a quotient of whole numbers, such as a share or a density. Payload 1 lacks it too.
+	formRatio
 )
 
 // style is how a column's numbers are written: a grid, and perhaps styleRising.
@@ -52,7 +54,7 @@ func (s style) grid() grid.Grid { return grid.Grid(s &^ styleRising) }
 // series is the last number of each form in a column.
 type series struct {
 	style
-	last [formWide + 1]int64
+	last [formRatio + 1]int64
 }
 
 // base returns what a number of the given form is written relative to: the last such number, or 0.
@@ -122,8 +124,9 @@ type columnWriter struct {
 	known map[string]int
 	// text and birth are the data of the last cell of each kind.
 	text, birth string
-	// wide allows formWide.
-	wide bool
+	// wide allows formWide and formRatio. misses is by how many the floats that were no ratio outnumber those that were.
+	wide   bool
+	misses int
 }
 
 // encodeColumn encodes n cells, which at returns by their row. memory is nil for payload 1.
@@ -221,6 +224,9 @@ func (w *columnWriter) shortFloat(bits uint64) byte {
 		if !w.wide {
 			return byte(Float)
 		}
+		if w.ratio(bits) {
+			return formRatio
+		}
 		w.number(formWide, int64(bits>>48))
 		w.data = binary.LittleEndian.AppendUint64(w.data, bits)[:len(w.data)+6]
 		return formWide
@@ -231,4 +237,21 @@ func (w *columnWriter) shortFloat(bits uint64) byte {
 	}
 	w.data = append(w.data, byte(nudge))
 	return formNudged
+}
+
+// ratio writes a float as a quotient, if it is one. The search is slow, so it ends for a column that has few.
+func (w *columnWriter) ratio(bits uint64) bool {
+	const patience = 16
+	if w.misses == patience {
+		return false
+	}
+	r, ok := grid.RatioOf(bits)
+	if !ok {
+		w.misses++
+		return false
+	}
+	w.misses = max(w.misses-1, 0)
+	w.number(formRatio, r.Above)
+	w.data = binary.AppendUvarint(w.data, 3*r.Below+grid.Zigzag(r.Nudge))
+	return true
 }

@@ -97,6 +97,10 @@ func (r *columnReader) cell(form byte) (v Value, ok bool) {
 	case formNudged:
 		nudge := int64(int8(r.data.byte()))
 		return Value{Kind: Float, Num: int64(r.grid().Join(r.number(formGridded), nudge))}, true
+	case formRatio:
+		below := r.data.uvarint()
+		ratio := grid.Ratio{Above: r.number(form), Below: below / 3, Nudge: grid.Unzigzag(below % 3)}
+		return Value{Kind: Float, Num: int64(ratio.Bits())}, ratio.Below > 0
 	case formWide:
 		var low [8]byte
 		copy(low[:], r.data.take(6))

@@ -26,7 +26,8 @@ func (r *report) measureSizes(data string) {
 	table := tracts.value("SELECT table_name FROM gpkg_contents")
 	db := tracts.blank()
 	for i := 1; i <= 10; i++ {
-		run("ogr2ogr", "-append", "-f", "GPKG", "-nln", fmt.Sprint("l", i), "-where", fmt.Sprint("fid != ", i), db.address(), tracts.address(), table)
+		name, allButOne := fmt.Sprint("l", i), fmt.Sprint("fid != ", i)
+		run("ogr2ogr", "-append", "-f", "GPKG", "-nln", name, "-where", allButOne, db.address(), tracts.address(), table)
 	}
 	r.measureSize("its tracts in ten layers", db)
 	r.measureSize("a census of 20 tables with 300 columns", census())
