@@ -122,7 +122,7 @@ func upgradeNotes(db *replica.DB) []string {
 	case old == nil:
 		return nil
 	case db.IsCentral():
-		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + ": one conflict for each feature, " +
+		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + " (as last heard): one conflict for each feature, " +
 			"projects and published files, edits sealed once from any copy, the guard against open editors, " +
 			"and the return of what a restored central has lost"}
 	}

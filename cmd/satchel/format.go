@@ -2,10 +2,13 @@ package main
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/changes"
@@ -48,6 +51,10 @@ func excerpts(cells ...node.Cell) []string {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = cmp.Or(cell.Display(), `""`)
+		if data := cell.Value.Data; cell.Value.Kind == bundle.Blob && len(data) > valueWidth {
+			sum := sha256.Sum256([]byte(data))
+			texts[i] = fmt.Sprintf("(%s, SHA-256 %x)", humanize.Bytes(uint64(len(data))), sum[:4])
+		}
 	}
 	return changes.Excerpts(valueWidth, texts...)
 }

@@ -44,7 +44,8 @@ func Unabridge(c *wire.Conflict, rowsOf func() []wire.Row) {
 				versions = rowsOf()
 			}
 			row[i] = wire.Value{}
-			if at := slices.IndexFunc(versions, func(other wire.Row) bool { return i < len(other) && plain.Digest(other[i]) == v }); at >= 0 {
+			explains := func(other wire.Row) bool { return i < len(other) && plain.Digest(other[i]) == v }
+			if at := slices.IndexFunc(versions, explains); at >= 0 {
 				row[i] = versions[at][i]
 			}
 		}

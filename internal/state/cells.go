@@ -79,7 +79,8 @@ func (cs *cells) makeRoom(size int) {
 	for cs.size > max(heldCells, heldVersions*cs.largest) {
 		c := cs.held[0]
 		cs.held, cs.size = slices.Delete(cs.held, 0, 1), cs.size-len(c.data)
-		lasts := cs.useOf(c.sum).pieces > 0 && !(c.inScratch && cs.written[NumOf(c.sum)])
+		mayBeUndone := c.inScratch && cs.written[NumOf(c.sum)]
+		lasts := cs.useOf(c.sum).pieces > 0 && !mayBeUndone
 		if !lasts && !c.spilled {
 			cs.spill(c)
 		}

@@ -29,10 +29,11 @@ type State struct {
 // Open returns the state of a transaction. spool is a folder for working files. The caller must call Close.
 func Open(stored store.State, spool string) *State {
 	s := &State{Map: newMap(stored)}
-	s.Scratch = &Scratch{cells: &s.cells, pages: pager{fail: s.Fail, limit: scratchCache, pageBytes: lite.PageBytes, open: func() (_ store.State, err error) {
+	open := func() (_ store.State, err error) {
 		s.file, err = openScratch(spool)
 		return s.file, err
-	}}}
+	}
+	s.Scratch = &Scratch{cells: &s.cells, pages: pager{fail: s.Fail, limit: scratchCache, pageBytes: lite.PageBytes, open: open}}
 	s.Scratch.pages.add(&page{bound: lastBound})
 	s.cells.scratch = &s.Scratch.pages
 	return s

@@ -137,7 +137,8 @@ type Tx interface {
 	// matches the layer is an [*UnfitError].
 	Track(l *wire.Layer, g Guard) (Table, error)
 
-	// TrackTogether runs fn, which may call Track once for each layer, but must change no row. The triggers may come into force only when it ends.
+	// TrackTogether runs fn, which may call Track once for each layer, but must change no row.
+	// The triggers may come into force only when it ends.
 	TrackTogether(fn func() error) error
 
 	// Locate finds the table of a layer, which need not be tracked.

@@ -14,7 +14,8 @@ import (
 func spreadRefusals(l *ledger.Ledger, d *ledger.Draft, refused *ledger.Set[Write]) {
 	for _, ly := range l.Layers.Synced() {
 		isEnforced := func(x wire.Index) bool {
-			return x.Unique && !slices.ContainsFunc(x.Columns, func(i int) bool { return !ly.IsKey(i) && !slices.Contains(ly.Table.Unique, i) })
+			isFree := func(i int) bool { return !ly.IsKey(i) && !slices.Contains(ly.Table.Unique, i) }
+			return x.Unique && !slices.ContainsFunc(x.Columns, isFree)
 		}
 		if refused.Has(ly) && slices.ContainsFunc(ly.Indexes, isEnforced) {
 			uniques := slices.DeleteFunc(slices.Clone(ly.Indexes), func(x wire.Index) bool { return !isEnforced(x) })

@@ -146,7 +146,8 @@ func TestMoreVerticesThanCanBeReused(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	spell := func(k int64) float64 { return float64(k) }
 	short := walkOf(r, 100, 2, spell)
-	repack(t, []string{short, walkOf(r, shortReach-101, 2, spell), short, walkOf(r, reach-101, 2, spell), short, walkOf(r, reach, 2, spell), short, short})
+	gap := func(n int) string { return walkOf(r, n, 2, spell) }
+	repack(t, []string{short, gap(shortReach - 101), short, gap(reach - 101), short, gap(reach), short, short})
 }
 
 // What is unpacked is sound, within its room, and can be packed again.

@@ -25,7 +25,8 @@ func (t *tx) TrackTogether(fn func() error) error {
 		return err
 	}
 	for _, w := range waiting {
-		err = errors.Join(err, t.conn.Run("INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)", text(w.name), text(w.table), text(w.sql)))
+		const insert = "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)"
+		err = errors.Join(err, t.conn.Run(insert, text(w.name), text(w.table), text(w.sql)))
 	}
 	// The query fails if SQLite cannot read the result.
 	const reload = "PRAGMA schema_version = %d; PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master LIMIT 1"

@@ -68,6 +68,7 @@ func (cat catalog) isPassive(tb *table) (bool, error) {
 
 // exactSQL ends a trigger's function during such a write. An editor who has that setting lacks the marker.
 func exactSQL(l *wire.Layer) string {
-	return fmt.Sprintf("IF current_setting('%s', true) = '%d' THEN IF EXISTS (SELECT FROM satchel_sync.marker) THEN RETURN NULL; END IF; END IF;",
+	return fmt.Sprintf("IF current_setting('%s', true) = '%d' THEN "+
+		"IF EXISTS (SELECT FROM satchel_sync.marker) THEN RETURN NULL; END IF; END IF;",
 		exactSetting, l.ID)
 }

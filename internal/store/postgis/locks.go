@@ -114,6 +114,12 @@ func (t locker) beginLocked(tables []string) error {
 	if err := t.excludeEditors(written); err != nil {
 		return err
 	}
+	if t.locked != nil {
+		// A foreign key's check may wait for a row in a layer that is not locked, and must give way as soon.
+		if err := t.script(fmt.Sprintf("SET LOCAL lock_timeout = %d", t.nextWait.Milliseconds())); err != nil {
+			return err
+		}
+	}
 	// The triggers refuse nothing while this row exists. No other transaction ever sees it.
 	return t.script("SET CONSTRAINTS ALL DEFERRED; INSERT INTO satchel_sync.marker DEFAULT VALUES")
 }
@@ -125,7 +131,8 @@ const reachSQL = planOnce + `WITH RECURSIVE layers AS (
 			JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname = schema_name),
 	reached(oid) AS (SELECT oid FROM layers WHERE layer = ANY ($1)
 		UNION SELECT next FROM reached, LATERAL (
-			SELECT conrelid FROM pg_constraint WHERE confrelid = reached.oid AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))
+			SELECT conrelid FROM pg_constraint WHERE confrelid = reached.oid
+				AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))
 			UNION ALL SELECT layers.oid FROM layers, (
 				SELECT f.prosrc FROM pg_trigger g JOIN pg_proc f ON f.oid = g.tgfoid
 					WHERE g.tgrelid = reached.oid AND NOT g.tgisinternal AND g.tgname NOT LIKE 'satchel\_%'
@@ -200,7 +207,8 @@ func (b blocker) String() string {
 
 // blockersOf returns the transactions that keep a write from locking a table.
 func (s *session) blockersOf(table string) ([]blocker, error) {
-	const query = `SELECT DISTINCT l.virtualtransaction, coalesce(l.pid, 0)::bigint, coalesce(a.usename::text, ''), coalesce(a.application_name, '')
+	const query = `SELECT DISTINCT l.virtualtransaction, coalesce(l.pid, 0)::bigint,
+			coalesce(a.usename::text, ''), coalesce(a.application_name, '')
 		FROM pg_locks l LEFT JOIN pg_stat_activity a ON a.pid = l.pid
 		WHERE l.granted AND l.mode NOT IN ('AccessShareLock', 'SIReadLock') AND coalesce(a.backend_type, '') != 'autovacuum worker'
 			AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())

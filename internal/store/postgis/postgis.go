@@ -159,15 +159,15 @@ func (s *Store) attempt(
 	if !s.conn.IsClosed() && s.conn.TxStatus() != idle {
 		_ = s.conn.Exec(context.WithoutCancel(ctx), "ROLLBACK").Close() // if it fails the connection is gone, which undoes it too
 	}
-	if code(t.contended) == serializationFailure {
-		locks.all = true // an editor has changed a row that a trigger or a cascade needs
+	if c := code(t.contended); c == serializationFailure || c == lockNotAvailable && t.locked != nil && locks.missed == "" {
+		locks.all = true // an editor has a row that a trigger or a foreign key needs
 	}
 	if code(t.contended) == lockNotAvailable && locks.missed != "" {
 		locks.blockers, _ = t.blockersOf(locks.missed) // without them, the next try queues again
 	}
 	if blocked && !locks.told && time.Until(giveUp) < giveUpAfter-tellAfter {
 		locks.told = true
-		slog.WarnContext(ctx, "waiting for a transaction to end", "because", t.contended)
+		slog.WarnContext(ctx, "waiting up to a minute for an editor to save or cancel", "because", t.contended)
 	}
 	switch {
 	case err == nil:

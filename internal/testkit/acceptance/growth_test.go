@@ -34,7 +34,8 @@ func TestAChainFallsWithItsRootOrStaysWithItsLeaf(t *testing.T) {
 		seed:   "INSERT INTO t (parent) SELECT CASE WHEN i > 70 THEN i - 1 END FROM " + upTo(100),
 	})
 	n.a.exec("DELETE FROM t WHERE fid = 1; INSERT INTO t (parent) VALUES (90)")
-	n.b.exec("DELETE FROM t WHERE fid > 70; INSERT INTO t (fid, parent) SELECT 500 + i, CASE i WHEN 1 THEN 1 ELSE 499 + i END FROM " + upTo(30))
+	n.b.exec("DELETE FROM t WHERE fid > 70; " +
+		"INSERT INTO t (fid, parent) SELECT 500 + i, CASE i WHEN 1 THEN 1 ELSE 499 + i END FROM " + upTo(30))
 	n.converge()
 	n.expect("SELECT count(*), max(parent) FROM t", "100|99")
 	equal(t, "conflicts", n.c.status().Conflicts, 60)

@@ -7,7 +7,8 @@ import (
 )
 
 func threeLayers() setup {
-	return setup{allowEdits: true, seed: "INSERT INTO a (n) VALUES (1), (2); INSERT INTO b (n) VALUES (1), (2); INSERT INTO kid (a) VALUES (1), (2)",
+	return setup{allowEdits: true,
+		seed: "INSERT INTO a (n) VALUES (1), (2); INSERT INTO b (n) VALUES (1), (2); INSERT INTO kid (a) VALUES (1), (2)",
 		tables: []table{
 			{"a", "fid {serial}, n INTEGER", ""},
 			{"b", "fid {serial}, n INTEGER", ""},
@@ -47,6 +48,19 @@ func TestAnImportLocksWhatItsCascadesAndTriggersReach(t *testing.T) {
 	}
 	n.converge()
 	n.expect("SELECT n FROM b ORDER BY fid", "201", "7")
+}
+
+func TestAnImportThatNeedsAnEditorsParentRowGivesWay(t *testing.T) {
+	n := postgresNetwork(t, threeLayers())
+	editor := n.c.connect("satchel")
+	editor.exec("BEGIN; SELECT FROM a WHERE fid = 1 FOR UPDATE")
+	n.a.exec("INSERT INTO kid (a, n) VALUES (1, 5)")
+	finish := n.c.startImport(n.a.send())
+	n.c.awaitQueue("a")
+	editor.exec("UPDATE kid SET n = 7 WHERE fid = 1; COMMIT")
+	finish()
+	n.converge()
+	n.expect("SELECT n FROM kid WHERE a = 1 ORDER BY n", "5", "7")
 }
 
 func TestALongWaitNamesTheSessionAndLeavesTheQueue(t *testing.T) {

@@ -103,7 +103,7 @@ func deleteChain(engine string, n int) cost {
 }
 
 func manyLayers(engine string, n int) cost {
-	var db database = geoPackage("").blank()
+	db := geoPackage("").blank()
 	target := db.address()
 	if engine == "postgis" {
 		db.drop()

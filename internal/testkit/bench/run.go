@@ -38,7 +38,8 @@ func execute(program string, args ...string) (cost, string) {
 	if err != nil || strings.Contains(stderr.String(), "ERROR") {
 		must(fmt.Errorf("%s failed (%v): %s", program, c.ProcessState, stderr.String()+stdout.String()))
 	}
-	return cost{time: time.Since(start), cpu: c.ProcessState.UserTime() + c.ProcessState.SystemTime(), memory: peak(c.ProcessState)}, stdout.String()
+	ended := c.ProcessState
+	return cost{time: time.Since(start), cpu: ended.UserTime() + ended.SystemTime(), memory: peak(ended)}, stdout.String()
 }
 
 func run(program string, args ...string) cost {
