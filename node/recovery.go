@@ -122,8 +122,9 @@ func upgradeNotes(db *replica.DB) []string {
 	case old == nil:
 		return nil
 	case db.IsCentral():
-		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + " (as last heard): one conflict for each feature, " +
-			"projects and published files, edits sealed once from any copy, the guard against open editors, " +
+		return []string{"these wait for an upgrade of satchel at " + strings.Join(old, ", ") + " (as last heard): " +
+			"one conflict for each feature, projects and published files, " +
+			"edits sealed once from any copy, the guard against open editors, " +
 			"and the return of what a restored central has lost"}
 	}
 	return []string{"these wait for an upgrade of satchel at central: numbers from blocks, " +

@@ -210,7 +210,8 @@ func (pg *pager) opened() bool {
 	if pg.source == nil {
 		source, err := pg.open()
 		if pg.fail(err); err == nil {
-			pg.source = source
+			// What has outgrown the cache gains little from a large one.
+			pg.source, pg.limit = source, pg.limit/4
 		}
 	}
 	return pg.source != nil

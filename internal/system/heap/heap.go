@@ -28,7 +28,7 @@ var ceiling atomic.Int64
 // adjust sets the pace for what is live now, and runs again after the next collection.
 func adjust(struct{}) {
 	// The runtime scales its least heap of 4 MB by the percentage too.
-	const headroom, least, overhead = 30 << 20, 4 << 20, 24 << 20
+	const headroom, least, overhead = 30 << 20, 4 << 20, 12 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	debug.SetGCPercent(30 + int(100*headroom/max(live[0].Value.Uint64(), least)))

@@ -120,6 +120,7 @@ func (r *report) measure(engine string, l layer, master database, tools []tool) 
 			median := costs[i][len(costs[i])/2]
 			median.memory = slices.MaxFunc(costs[i], func(a, b cost) int { return cmp.Compare(a.memory, b.memory) }).memory
 			*r = append(*r, line{engine: engine, layer: l.title, workload: workload, tool: t.name(), cost: median})
+			log.Printf("  %s by %s: %v, %d MB", workload, t.name(), median.time, median.memory/1e6)
 		}
 	}
 	loads := make([][]cost, len(tools))
