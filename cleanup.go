@@ -47,6 +47,7 @@ func seriesOf(w *peers.Written) series { return series{to: w.To, files: w.Files 
 // exported was written by another server of this node, and stays until it is spent.
 func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 	bundles, err := v.box.Bundles(ctx, v.folder)
+	v.box.SweepParity(ctx)
 	if err != nil || len(bundles) == 0 {
 		return err
 	}

@@ -77,7 +77,7 @@ func (c *fileSender) findWaiting(ctx context.Context) error {
 		p := outgoing{Bundle: b, waiting: true}
 		stands := false
 		err := c.dir.Do(ctx, store.Read, func(db *replica.DB) error {
-			p.Written = db.Exchanges.WrittenAs(b.File())
+			p.Written, p.imports = db.Exchanges.WrittenAs(b.File()), db.Peers.Get(c.to.ID).Imports
 			stands = b.Whole() && db.Exchanges.StillUsable(p.Written, db.Peers.Get(c.to.ID))
 			return nil
 		})

@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
@@ -26,6 +28,8 @@ type outgoing struct {
 	*peers.Written
 	// waiting says that it was in the box already. newest says that no later one for its peer was there.
 	waiting, newest bool
+	// imports is how many of the peer's bundles had come in when it was found there.
+	imports uint64
 }
 
 // findWaiting returns the bundles in the box that a peer can still use, oldest first: the large ones, and if all
@@ -46,7 +50,7 @@ func (r *run) findWaiting(ctx context.Context, to wire.Peer, all bool) (found []
 			}
 			wanted := all || db.IsCentral() && b.Size >= r.box.Large
 			if b.Whole() && wanted && db.Exchanges.StillUsable(w, db.Peers.Get(to.ID)) {
-				found = append(found, outgoing{Bundle: b, Written: w, waiting: true})
+				found = append(found, outgoing{Bundle: b, Written: w, waiting: true, imports: db.Peers.Get(to.ID).Imports})
 			}
 		}
 		return nil
@@ -69,8 +73,25 @@ func (r *run) ownBundles(to wire.Peer, files bool) []courier.Bundle {
 	})
 }
 
+// damaged reads a bundle that waits on a drive, and gives parity to a good one that has none. A large one is read again
+// only on another day, or if its file has changed, or once its recipient may have had it.
 func (r *run) damaged(ctx context.Context, p outgoing) bool {
-	return !r.box.Remote() && !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) })
+	if r.box.Remote() {
+		return false
+	}
+	remember := p.Size >= r.box.Large && !p.Modified.IsZero()
+	found := fmt.Sprint("intact ", p.Entry, p.Modified.UnixNano(), p.imports, time.Now().Format(time.DateOnly))
+	if remember && r.dir.Spool().Knows(found) {
+		return false
+	}
+	if !intact(p.Written, func() (io.ReadCloser, error) { return r.box.Fetch(ctx, p.Bundle) }) {
+		return true
+	}
+	r.box.Protect(ctx, p.Bundle)
+	if remember {
+		r.dir.Spool().Note(found)
+	}
+	return false
 }
 
 // intact reports whether the file that open gives is the bundle that was written.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -21,6 +21,8 @@ type arrival struct {
 	courier.Bundle
 	label wire.Label
 }
+
+const otherNetwork = "it belongs to another network, "
 
 // findArrivals reads the labels, and returns the node's bundles in the order to take them, with the results of
 // those that cannot be taken.
@@ -48,6 +50,7 @@ func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arriva
 	if err != nil {
 		return nil, nil, boxFailure{err}
 	}
+	var ours, foreign int
 	for _, b := range bundles {
 		// On a link, missing parts are an upload under way.
 		if r.box.Remote() && (layout.RouteOf(b.Name).Way == out.Way || !b.Whole()) {
@@ -58,6 +61,9 @@ func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arriva
 			continue
 		}
 		label, err := r.box.Label(ctx, b)
+		if err == nil && label.Keys.Network() == me.Network() {
+			ours++
+		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			// It has gone since the box was listed.
@@ -67,7 +73,7 @@ func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arriva
 			return nil, nil, boxFailure{err}
 		case err != nil && !b.Whole():
 			if strings.Contains(b.File(), layout.Stem("", me.Owner().Name)) {
-				results = append(results, incomplete(b))
+				results = append(results, incomplete(b, err))
 			}
 		case err != nil:
 			results = append(results, Result{
@@ -76,20 +82,26 @@ func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arriva
 				Reason:  err.Error(),
 				Damaged: errors.Is(err, wire.ErrDamaged),
 			})
+		case label.Keys.Network() != me.Network() && !slices.Contains(r.named, b.Name):
+			foreign++
 		case label.Keys.Network() != me.Network():
 			results = append(results, Result{
 				File:    b.Name,
 				Outcome: Refused,
-				Reason:  "it belongs to another network, " + label.Keys.Network(),
+				Reason:  otherNetwork + label.Keys.Network(),
 			})
 		// If only one of the two matches, the label may be damaged, and the signature will tell.
 		case label.To.ID != me.Owner().ID && label.To.Name != me.Owner().Name:
 		case only.ID != 0 && label.Keys.Owner().ID != only.ID:
-		case !b.Whole():
-			results = append(results, incomplete(b))
+		case !b.MayBeWhole():
+			results = append(results, incomplete(b, err))
 		default:
 			arrivals = append(arrivals, arrival{Bundle: b, label: label})
 		}
+	}
+	// Networks may share a box, but this can also be the wrong stick.
+	if foreign > 0 && ours == 0 && (!opts.Once || !r.dir.Spool().Told(otherNetwork+r.box.Name+r.box.URL)) {
+		slog.WarnContext(ctx, "every bundle in the box belongs to another network", "bundles", foreign)
 	}
 	// Central answers the bundle that it took last. A unit needs only the newest.
 	slices.SortStableFunc(arrivals, earlier)
@@ -101,12 +113,8 @@ func (r *run) findArrivals(ctx context.Context, opts Options) (arrivals []arriva
 	return append(slices.DeleteFunc(arrivals, func(a arrival) bool { return a.label.Files }), files...), results, nil
 }
 
-func incomplete(b courier.Bundle) Result {
-	return Result{
-		File:    b.Name,
-		Outcome: Postponed,
-		Reason:  fmt.Sprintf("its part from byte %d of %d is missing; bring all of its parts together", b.Present, b.Size),
-	}
+func incomplete(b courier.Bundle, failure error) Result {
+	return Result{File: b.Name, Outcome: Postponed, Reason: b.Lack(failure)}
 }
 
 // earlier orders bundles by sender and serial number, with those of admin units first.

@@ -51,7 +51,7 @@ const (
 	Outdated Outcome = "outdated"
 	// Postponed is a good bundle that has to wait for a later run.
 	Postponed Outcome = "postponed"
-	// Refused is a bundle that is damaged, forged or foreign.
+	// Refused is a bundle that is forged or damaged beyond repair, or a foreign one that was asked for by name.
 	Refused Outcome = "refused"
 )
 
@@ -64,6 +64,8 @@ type Result struct {
 	Reason string `json:"reason,omitempty"`
 	// Damaged says that no node will ever take the file.
 	Damaged bool `json:"damaged,omitempty"`
+	// Repaired, unless it is empty, says that the file was damaged and how it was mended.
+	Repaired string `json:"repaired,omitempty"`
 	// InUse says that it is postponed only until other programs have closed the GeoPackage.
 	InUse bool `json:"in_use,omitempty"`
 	// Revisions counts the unit's revisions that were judged or acknowledged.
@@ -113,12 +115,16 @@ func resultOf(label wire.Label, r protocol.Report) Result {
 // and deletes nothing. A bad bundle is a result, not an error, and does not stop
 // the others. Nor does one that fails for another reason: it is named in the error.
 func Run(ctx context.Context, n *node.Node, box transport.Box, opts Options) (results []Result, err error) {
+	return runOn(ctx, n, box, opts, nil)
+}
+
+func runOn(ctx context.Context, n *node.Node, box transport.Box, opts Options, named []string) (results []Result, err error) {
 	d := (*nodedir.Dir)(n)
 	c, err := d.Courier(ctx, box)
 	if err != nil {
 		return nil, err
 	}
-	r := run{dir: d, box: c, dry: opts.DryRun}
+	r := run{dir: d, box: c, dry: opts.DryRun, named: named}
 	ctx, release, err := d.Lock(ctx)
 	if err != nil {
 		return nil, err
@@ -150,6 +156,8 @@ type run struct {
 	dir *nodedir.Dir
 	box *courier.Courier
 	dry bool
+	// named has the paths that a person gave.
+	named []string
 	// filesDeferred says that bundles of files were left for later.
 	filesDeferred bool
 	// tend says that published files, or the unit's own project, may have to be written.
@@ -209,22 +217,28 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		return result, err
 	}
 	defer remove()
-	label, sum, err := r.verify(ctx, a, file)
+	v := courier.Verified{Size: a.Size}
+	if v.Label, v.Sum, err = r.verify(ctx, a, file); err != nil {
+		v, err = r.box.Mend(ctx, a.Bundle, file, err)
+	}
+	if !a.Whole() && errors.Is(err, wire.ErrInvalid) {
+		return incomplete(a.Bundle, err), nil
+	}
 	if err == nil {
 		progress.Taking(ctx, a.Name)
 		defer progress.Taking(ctx, "")
 		// A bundle that the node cannot decrypt goes on to the check of its sender, which gives a better reason.
 		var layers []wire.LayerID
-		layers, err = wire.Measure(io.NewSectionReader(file, 0, a.Size), r.dir.Keys().Decrypters())
-		ctx = store.Touching(ctx, r.reach(layers, a.Size))
+		layers, err = wire.Measure(io.NewSectionReader(file, 0, v.Size), r.dir.Keys().Decrypters())
+		ctx = store.Touching(ctx, r.reach(layers, v.Size))
 		if errors.Is(err, wire.ErrNoKey) {
 			err = nil
 		}
 	}
-	if err == nil && label.Files {
-		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), label)
+	if err == nil && v.Label.Files {
+		result, err = r.takeFiles(ctx, io.NewSectionReader(file, 0, 1<<62), v.Label)
 	} else if err == nil {
-		result, err = r.takeRows(ctx, a.Name, file, label, sum)
+		result, err = r.takeRows(ctx, a.Name, file, v.Label, v.Sum)
 	}
 	if c, ok := errors.AsType[protocol.ClaimError](err); ok && !r.dry {
 		failure := r.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
@@ -244,7 +258,7 @@ func (r *run) take(ctx context.Context, a arrival) (result Result, err error) {
 		result = Result{From: result.From, Outcome: Postponed, Reason: err.Error()}
 		err = nil
 	}
-	result.File = a.Name
+	result.File, result.Repaired = a.Name, v.Repair
 	return result, err
 }
 
@@ -311,41 +325,4 @@ func takeRefusedRows(db *replica.DB) error {
 		return err
 	}
 	return db.Tables.Mend()
-}
-
-// verify checks a bundle's signature while it copies the bundle to copyTo.
-func (r *run) verify(ctx context.Context, a arrival, copyTo io.Writer) (label wire.Label, sum [32]byte, err error) {
-	source, err := r.box.Fetch(ctx, a.Bundle)
-	if err != nil {
-		return label, sum, boxFailure{err}
-	}
-	watcher := progress.From(ctx)
-	watcher.Start("checking "+a.Name, a.Size)
-	in := &sourceReader{Reader: progress.Reader(watcher, source)}
-	label, sum, err = wire.Verify(io.TeeReader(in, copyTo))
-	_ = source.Close() // it was only read
-	switch {
-	case errors.Is(in.err, fs.ErrNotExist):
-		err = boxFailure{in.err}
-	case in.err != nil && ctx.Err() == nil:
-		err = protocol.Refusal("it cannot be read: " + in.err.Error())
-	case errors.Is(err, wire.ErrDamaged):
-		r.box.Forget(a.Bundle) // the fault may be in the download
-	}
-	return label, sum, err
-}
-
-// sourceReader remembers an error in reading a bundle, so that a failure of the box can be told from one of the
-// spool.
-type sourceReader struct {
-	io.Reader
-	err error
-}
-
-func (c *sourceReader) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	if err != nil && err != io.EOF {
-		c.err = err
-	}
-	return n, err
 }

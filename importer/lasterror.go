@@ -19,7 +19,9 @@ var bundleName = regexp.MustCompile(`^(.+-to-.+-)\d{6,}-[0-9a-f]{8}\.`)
 
 // recordLastError sets or clears the error that status shows.
 func (r *run) recordLastError(results []Result, empty bool, err error) {
-	notTaken := func(r Result) bool { return r.Outcome == Refused || r.Outcome == Postponed }
+	notTaken := func(r Result) bool {
+		return r.Outcome == Refused && !strings.HasPrefix(r.Reason, otherNetwork) || r.Outcome == Postponed
+	}
 	if _, cut := errors.AsType[boxFailure](err); r.dry || cut || errors.Is(err, context.Canceled) {
 		return
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
+	"github.com/satchel-sync/satchel/internal/box/parity"
+	"github.com/satchel-sync/satchel/internal/box/sticks"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
@@ -21,6 +23,8 @@ import (
 type BoxOptions struct {
 	// MaxSize is the most bytes in one file. A larger bundle is cut into parts.
 	MaxSize int64 `json:"max_size,omitempty"`
+	// Parity is how much of a bundle in a folder can be mended, in percent, or [NoParity]. The default is 5.
+	Parity int `json:"parity,omitempty"`
 	// LimitRate is the most bytes a second on a link.
 	LimitRate int64 `json:"limit_rate,omitempty"`
 	// RowsOnly leaves attachments to other boxes.
@@ -34,6 +38,9 @@ type BoxOptions struct {
 	Profile             string `json:"profile,omitempty"`
 	InstanceCredentials bool   `json:"instance_credentials,omitempty"`
 }
+
+// NoParity, as [BoxOptions.Parity], writes none.
+const NoParity = -1
 
 // OpenBox opens a remote by its name, or else an s3://, https:// or http:// URL, or
 // a folder. The options that are set override a remote's own. Give the box to one
@@ -49,6 +56,7 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	}
 	r.BoxOptions = BoxOptions{
 		MaxSize:             cmp.Or(opts.MaxSize, r.MaxSize),
+		Parity:              cmp.Or(opts.Parity, r.Parity),
 		LimitRate:           cmp.Or(opts.LimitRate, r.LimitRate),
 		RowsOnly:            opts.RowsOnly || r.RowsOnly && opts.FileBudget == 0,
 		FileBudget:          cmp.Or(opts.FileBudget, r.FileBudget),
@@ -65,6 +73,7 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 	c.Name = r.Name
 	c.Units = r.Units
 	c.MaxSize = cmp.Or(r.MaxSize, c.MaxSize)
+	c.Parity = cmp.Or(r.Parity, c.Parity)
 	c.RowsOnly = r.RowsOnly
 	c.FileBudget = r.FileBudget
 	c.URL = courier.URLOf(r.Box)
@@ -74,6 +83,9 @@ func (n *Node) OpenBox(ctx context.Context, box string, opts BoxOptions) (transp
 func (o BoxOptions) check() error {
 	if o.MaxSize != 0 && o.MaxSize < courier.MinSize {
 		return fmt.Errorf("a part cannot be as small as %d bytes; give --max-size 32kB or more", o.MaxSize)
+	}
+	if o.Parity < NoParity || o.Parity > parity.MaxPercent {
+		return fmt.Errorf("there cannot be %d%% of parity; give --parity from 1%% to 100%%, or none", o.Parity)
 	}
 	if _, err := os.Stat(o.CAFile); o.CAFile != "" && err != nil {
 		return fmt.Errorf("the file of certificate authorities, %s, cannot be read; check the path after --ca-file", o.CAFile)
@@ -96,6 +108,9 @@ func (n *Node) open(ctx context.Context, r Remote) (transport.Box, error) {
 	scheme, _, isURL := strings.Cut(r.Box, "://")
 	switch {
 	case !isURL:
+		if err := sticks.CheckPlugged(r.Box, n.dir().Spool()); err != nil {
+			return nil, err
+		}
 		return dir.Open(r.Box)
 	case strings.EqualFold(scheme, "s3"):
 		return s3.Open(r.Box, s3.Options{

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/box/sticks"
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/orders"
 	"github.com/satchel-sync/satchel/internal/replica"
@@ -81,6 +82,7 @@ func (n *Node) AddRemote(ctx context.Context, r Remote) (err error) {
 			err = nil // the scheduler may be the one to have them
 		}
 	} else {
+		_ = sticks.CheckPlugged(r.Box, n.dir().Spool()) // it notes a drive that is there now, and one that is away is no fault yet
 		err = r.check()
 		if err == nil {
 			r.Box, err = filepath.Abs(r.Box)

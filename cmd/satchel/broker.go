@@ -38,8 +38,8 @@ func (a *app) announce(ctx context.Context, hints []notify.Hint) {
 }
 
 // onBrokers is like do, for a body that needs the brokers of the node or relay in the -C folder.
-func (a *app) onBrokers(body func(brokers []nodedir.Broker, args []string) error) runFunc {
-	return a.do(func(_ context.Context, args []string) error {
+func (a *app) onBrokers(body func(ctx context.Context, brokers []nodedir.Broker, args []string) error) runFunc {
+	return a.do(func(ctx context.Context, args []string) error {
 		if !nodedir.Exists(a.dir) && !relay.Exists(filepath.Join(a.dir, relay.Folder)) {
 			return fmt.Errorf("%s holds no node and no relay; "+
 				"name the folder with -C, or run `satchel relay --once` there first", a.dir)
@@ -48,7 +48,7 @@ func (a *app) onBrokers(body func(brokers []nodedir.Broker, args []string) error
 		if err != nil {
 			return err
 		}
-		return body(brokers, args)
+		return body(ctx, brokers, args)
 	})
 }
 
@@ -63,7 +63,7 @@ func (a brokerCommands) brokerAdd() *cobra.Command {
 		Long: "Names an MQTT 5 broker. `sync`, `export`, `serve` and `relay` then announce each new bundle there,\n" +
 			"and `serve` and `relay` visit a box as soon as they hear of one.",
 		Example: "  satchel broker add hq mqtts://mqtt.example.org --user north --password-file mqtt.txt",
-		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
+		RunE: a.onBrokers(func(ctx context.Context, brokers []nodedir.Broker, args []string) error {
 			b.Name = args[0]
 			b.URL = args[1]
 			if wire.CheckName(b.Name) != nil {
@@ -76,11 +76,15 @@ func (a brokerCommands) brokerAdd() *cobra.Command {
 			if err := normalizeBroker(&b); err != nil {
 				return err
 			}
-			err := nodedir.SetBrokers(a.dir, append(brokers, b))
-			if err == nil {
-				report(a.printer, named{Name: b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
+			if err := nodedir.SetBrokers(a.dir, append(brokers, b)); err != nil {
+				return err
 			}
-			return err
+			report(a.printer, named{Name: b.Name}, func() { a.say("added broker " + b.Name + restartNote) })
+			// A site may be set up while it has no link.
+			if err := notify.Try(ctx, b); err != nil {
+				a.warn(fmt.Sprintf("could not log in at %s now: %v; to correct its settings, remove it and add it again", b.Name, err))
+			}
+			return nil
 		}),
 	}
 	f := c.Flags()
@@ -116,7 +120,7 @@ func (a brokerCommands) brokerList() *cobra.Command {
 		Short:   "List the brokers",
 		Args:    takes(0, 0),
 		Example: "  satchel broker list --json",
-		RunE: a.onBrokers(func(brokers []nodedir.Broker, _ []string) error {
+		RunE: a.onBrokers(func(_ context.Context, brokers []nodedir.Broker, _ []string) error {
 			report(a.printer, orEmpty(brokers), func() {
 				rows := [][]string{{"BROKER", "URL", "USER"}}
 				for _, b := range brokers {
@@ -138,7 +142,7 @@ func (a brokerCommands) brokerRemove() *cobra.Command {
 		Short:   "Forget a broker",
 		Args:    takes(1, 1),
 		Example: "  satchel broker remove hq",
-		RunE: a.onBrokers(func(brokers []nodedir.Broker, args []string) error {
+		RunE: a.onBrokers(func(_ context.Context, brokers []nodedir.Broker, args []string) error {
 			names := make([]string, len(brokers))
 			for i, b := range brokers {
 				names[i] = b.Name

@@ -131,6 +131,9 @@ func (a *app) warnOfUntaken(imported []importer.Result) {
 		for _, reason := range r.Declined {
 			a.warn("central declined a change to the set-up: " + reason)
 		}
+		if r.Repaired != "" {
+			a.warn(fmt.Sprintf("repaired %s: %s", r.File, r.Repaired))
+		}
 		switch r.Outcome {
 		case importer.Refused:
 			a.warn(fmt.Sprintf("refused %s: %s; nothing of it was applied", r.File, r.Reason))

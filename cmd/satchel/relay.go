@@ -93,6 +93,7 @@ It checks every signature, and can read nothing. Its cache is in relay/, in the 
 func (a *app) runRelay(ctx context.Context, r *relay.Relay, flags relayFlags) error {
 	l := flags.link
 	flags.places.MaxSize = l.MaxSize
+	flags.places.Parity = l.Parity
 	flags.places.S3 = s3.Options{
 		Endpoint:            l.Endpoint,
 		Profile:             l.Profile,
@@ -138,6 +139,8 @@ func (a *app) relayOnce(ctx context.Context, r *relay.Relay, boxes []*relay.Box)
 		if slices.Contains(relay.Refusals, e.Outcome) {
 			a.warn(fmt.Sprintf("refused %s in %s: %s", e.File, e.Box, e.Reason))
 			a.status = exitRefused
+		} else if e.Outcome == relay.Repaired {
+			a.warn(fmt.Sprintf("repaired %s in %s: %s", e.File, e.Box, e.Reason))
 		} else if e.Outcome == relay.Incomplete {
 			a.warn(fmt.Sprintf("%s in %s waits for the next run: %s", e.File, e.Box, e.Reason))
 			a.status = cmp.Or(a.status, exitAttention)
@@ -157,6 +160,8 @@ func (a *app) sayRelayed(events []relay.Event) {
 			a.say(e.File + " was collected")
 		case relay.Repeated:
 			a.say(fmt.Sprintf("skipped %s in %s: it came before", e.File, e.Box))
+		case relay.Foreign:
+			a.say(fmt.Sprintf("skipped %s in %s: %s", e.File, e.Box, e.Reason))
 		case relay.Superseded:
 			a.say(fmt.Sprintf("dropped %s: a later bundle takes its place", e.File))
 		case relay.Evicted:

@@ -41,6 +41,7 @@ func linkFlags(c *cobra.Command, opts *node.BoxOptions, writes bool) {
 	f := c.Flags()
 	if writes {
 		f.Var(sizeAtLeast(&opts.MaxSize, courier.MinSize), "max-size", "cut a larger bundle into parts (default 4GB)")
+		f.Var((*parityFlag)(&opts.Parity), "parity", "in a folder, how much damage to a bundle can be mended, or none (default 5%)")
 	}
 	f.Var(sizeAtLeast(&opts.LimitRate, courier.MinRate), "limit-rate", "the most bytes a second on a link, such as 50kB")
 	f.StringVar(&opts.CAFile, "ca-file", "", "a PEM `file` of further certificate authorities to trust")

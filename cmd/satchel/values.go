@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/satchel-sync/satchel/internal/box/parity"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/node"
 )
 
 // byteSize is a flag such as 500kB, 2G or 1.5GiB. A rate may end in /s.
@@ -96,4 +99,25 @@ func oneOf(flag string, value *string, allowed ...string) error {
 	}
 	last := len(allowed) - 1
 	return usageError(fmt.Sprintf("--%s is %s or %s, not %q", flag, strings.Join(allowed[:last], ", "), allowed[last], *value))
+}
+
+// parityFlag is a flag such as 5% or none.
+type parityFlag int
+
+func (*parityFlag) Type() string { return "percent" }
+
+func (p *parityFlag) String() string { return strconv.Itoa(int(*p)) }
+
+func (p *parityFlag) Set(text string) error {
+	text = strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(text), "%"))
+	percent, err := strconv.Atoi(text)
+	switch {
+	case strings.EqualFold(text, "none") || err == nil && percent == 0:
+		*p = node.NoParity
+	case err != nil || percent < 1 || percent > parity.MaxPercent:
+		return errors.New("write a whole percentage from 1% to 100%, or none")
+	default:
+		*p = parityFlag(percent)
+	}
+	return nil
 }

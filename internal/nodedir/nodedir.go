@@ -50,6 +50,10 @@ func Open(dir string) (*Dir, error) {
 
 func nodeConfig(dir string) (config, error) {
 	c, err := readConfig(filepath.Join(dir, configFile))
+	if _, noRelay := os.Stat(filepath.Join(dir, "relay", "relay.json")); noRelay == nil && errors.Is(err, os.ErrNotExist) {
+		return c, fmt.Errorf("%s is a relay's folder, and a relay has no layers; `satchel relay --once` says what it carries, "+
+			"and a running one has its log in relay/logs and its figures at --metrics", folderName(dir))
+	}
 	if errors.Is(err, os.ErrNotExist) {
 		err = fmt.Errorf("%s is not a satchel node; name the node's folder with -C, "+
 			"or make one with `satchel init` or `satchel join`",

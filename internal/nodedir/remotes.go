@@ -20,6 +20,7 @@ type Remote struct {
 // match.
 type BoxOptions struct {
 	MaxSize             int64  `json:"max_size,omitempty"`
+	Parity              int    `json:"parity,omitempty"`
 	LimitRate           int64  `json:"limit_rate,omitempty"`
 	RowsOnly            bool   `json:"rows_only,omitempty"`
 	FileBudget          int64  `json:"file_budget,omitempty"`

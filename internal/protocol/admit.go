@@ -3,6 +3,8 @@ package protocol
 import (
 	"fmt"
 	"io"
+	"log/slog"
+	"runtime/debug"
 
 	"filippo.io/age"
 
@@ -42,10 +44,11 @@ type Verified struct {
 // Admit imports one bundle: it checks the sender, passes over a repeat, and hands the rest to the node's role. It
 // says in report what became of the bundle. After an error the caller must roll the transaction back.
 func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error) {
-	// A unit may be faulty in ways that no check foresees, and the other bundles must go on.
+	// The other bundles must go on. This one is not refused, since the fault may well be here and not in it.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = Refusal(fmt.Sprintf("satchel failed on its contents, which is a fault to report: %v", cause))
+			slog.Error("a fault in satchel; please report it with this stack", "fault", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("satchel itself failed on this bundle (%v); nothing of it was applied, and it is kept for a mended release", cause)
 		}
 	}()
 	peer, standing, err := CheckSender(db, b.Label)

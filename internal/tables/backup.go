@@ -58,7 +58,7 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 		})
 	}
 	path := filepath.Join(to.Home, name)
-	err = gpkg.Report(to.Context, path, []gpkg.Sheet{{Layer: &d.Layer, Rows: rows}})
+	err = gpkg.Report(to.Context, path, []gpkg.Sheet{{Layer: &d.Layer, Rows: rows, Exact: true}})
 	err = errors.Join(err, readErr)
 	if err != nil {
 		return fmt.Errorf("saving the rows of %s to %s: %w", ly.Name, path, err)

@@ -121,7 +121,10 @@ func (s *scan) diff(ly *ledger.Layer, seen, now wire.Row) wire.Row {
 			// The new type has cut the value short for good, and history and the units must have that.
 		case ly.Table.Holds(&ly.Columns[i], ledger.Plain(seen[i]), v):
 			patch[i] = wire.Value{}
-			if s.mode == asEdits && seen[i].Kind != wire.Geometry {
+			// A GeoPackage itself holds another engine's times only to the millisecond.
+			c := &ly.Columns[i]
+			isCutTime := v.Kind == wire.Text && (c.Type == wire.TypeInstant || c.Type == wire.TypeWallTime) && ly.Origin.Engine != "gpkg"
+			if s.mode == asEdits && seen[i].Kind != wire.Geometry && !isCutTime {
 				ly.NoteRounded(ly.Columns[i].Name)
 			}
 		case v.Kind == wire.Geometry && seen[i].Kind == wire.Geometry && !ly.Table.KeepsSRID:

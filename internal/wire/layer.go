@@ -152,6 +152,8 @@ type CRS struct {
 	WKT2        string `msgpack:"wkt2,omitempty"`
 	Proj        string `msgpack:"proj,omitempty"`
 	Description string `msgpack:"description,omitempty"`
+	// Epoch is the decimal year of the coordinates in a system that moves, or 0.
+	Epoch float64 `msgpack:"epoch,omitempty"`
 }
 
 // Reference is a foreign key from one layer to another, or to itself.

@@ -47,19 +47,28 @@ func (b box) List(ctx context.Context, folder string) (entries []transport.Entry
 	if _, err := os.Stat(b.root); err != nil {
 		return nil, fmt.Errorf("reading the folder %s: %w", b.root, err)
 	}
-	err = fs.WalkDir(os.DirFS(b.root), cmp.Or(folder, "."), func(name string, _ fs.DirEntry, err error) error {
-		if err != nil && name == "." {
+	files := map[string]layout.File{}
+	err = fs.WalkDir(os.DirFS(b.root), cmp.Or(folder, "."), func(name string, e fs.DirEntry, err error) error {
+		switch {
+		case err != nil && name == ".":
 			return fmt.Errorf("reading the folder %s: %w", b.root, err)
-		}
-		// A folder that cannot be read is skipped, since sticks have system folders of that kind.
-		if err != nil || !layout.Listed(name) {
+		case err != nil:
+			// A folder that cannot be read is skipped, since sticks have system folders of that kind.
+			return ctx.Err()
+		case e.IsDir() && name != folder && layout.IsSystemFolder(e.Name()):
+			return fs.SkipDir
+		case !layout.Listed(name) && !layout.IsParity(name):
 			return ctx.Err()
 		}
 		if info, err := os.Stat(filepath.Join(b.root, name)); err == nil && info.Mode().IsRegular() {
-			entries = append(entries, transport.Entry{Name: name, Size: info.Size()})
+			files[name] = layout.File{Size: info.Size(), Modified: info.ModTime()}
+			if layout.Listed(name) {
+				entries = append(entries, transport.Entry{Name: name, Size: info.Size()})
+			}
 		}
 		return ctx.Err()
 	})
+	layout.Tell(ctx, b, files)
 	return entries, err
 }
 

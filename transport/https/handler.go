@@ -86,6 +86,7 @@ func (h *Handler) prepare() {
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.once.Do(h.prepare)
+	link.LimitBody(w, r)
 	w.Header().Set(serverHeader, "1")
 	w.Header().Set("Cache-Control", "no-store")
 	if r.URL.Path == noncePath {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -19,7 +20,12 @@ type Bundle struct {
 	transport.Entry
 	// Present counts the bytes that are there with no gap from the start.
 	Present int64
-	parts   []part
+	// Modified is when its first file was last written. It is zero unless that is on a drive.
+	Modified time.Time
+	parts    []part
+	// namesakes has the files of its other copies on a drive, and parity each side file of its name.
+	namesakes []part
+	parity    []Bundle
 }
 
 // part is one file of a bundle. A bundle that is a single file has one part, at offset 0.
@@ -47,14 +53,19 @@ func (c *Courier) Files(ctx context.Context, unit string) (bundles []Bundle, err
 		unit = ""
 	}
 	var entries []transport.Entry
+	var survey layout.Survey
 	err = c.retry(ctx, func() (err error) {
-		entries, err = c.List(ctx, unit)
+		entries, err = c.List(layout.Surveying(ctx, &survey), unit)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	bundles = c.group(entries)
+	if survey.Drive != nil && !c.Remote() {
+		c.drive = survey.Drive
+		c.relate(bundles, survey)
+	}
 	if unit == "" {
 		// The whole box was listed, so any other label is of a bundle that has gone.
 		maps.DeleteFunc(c.labels, func(e transport.Entry, _ wire.Label) bool {
@@ -80,7 +91,7 @@ func (c *Courier) group(entries []transport.Entry) (bundles []Bundle) {
 		whole := transport.Entry{Name: p.Bundle, Size: p.Total}
 		key := whole
 		if !c.Remote() {
-			key.Name = strings.ToLower(path.Base(filepath.ToSlash(p.Bundle)))
+			key.Name = nameOnDrive(p.Bundle)
 		}
 		i, known := indexOf[key]
 		if !known {
@@ -96,6 +107,8 @@ func (c *Courier) group(entries []transport.Entry) (bundles []Bundle) {
 	return bundles
 }
 
+func nameOnDrive(name string) string { return strings.ToLower(path.Base(filepath.ToSlash(name))) }
+
 // orderParts sorts the parts by offset, and sets Present. Parts can overlap: one may have arrived
 // without its sender hearing so, who then sent those bytes again in smaller parts.
 func (b *Bundle) orderParts() {
@@ -107,9 +120,10 @@ func (b *Bundle) orderParts() {
 	}
 }
 
-// Remove deletes a bundle. The first part goes last, so that what is left after a cut link still
-// has its label.
+// Remove deletes a bundle, and the parity that lies beside it. The first part goes last, so that what is left after a cut
+// link still has its label.
 func (c *Courier) Remove(ctx context.Context, b Bundle) error {
+	c.removeParity(ctx, b.parityBeside())
 	for _, p := range slices.Backward(b.parts) {
 		if err := c.retry(ctx, func() error { return c.Delete(ctx, p.Name) }); err != nil {
 			return err

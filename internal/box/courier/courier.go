@@ -1,5 +1,5 @@
 // Package courier moves whole bundles to and from a box. It cuts a bundle that is too large for
-// one file into parts, and joins them again. With a remote box it also retries when the link is
+// one file into parts, and joins them again. On a drive it keeps parity, and mends damage. With a remote box it also retries when the link is
 // cut, and resumes a transfer that an earlier run began.
 package courier
 
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/box/parity"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/transport"
 )
@@ -32,6 +33,8 @@ type Courier struct {
 	Name string
 	// MaxSize is the most bytes in one file.
 	MaxSize int64
+	// Parity is how large that of a bundle on a drive is, in percent. Below 1, none is written.
+	Parity int
 	// Units, unless empty, are the only units to which central writes in this box.
 	Units []string
 	// Large is the size from which a bundle that still waits in the box is kept, where
@@ -49,6 +52,9 @@ type Courier struct {
 	address string
 	// awaiter is nil unless central's server answers bundles in this box as they arrive.
 	awaiter transport.Awaiter
+	// drive is nil unless the last listing was a drive's. orphans is the parity that had no bundle there.
+	drive   transport.Box
+	orphans []Bundle
 	// reached says that the box has answered, so that a failure is more likely a cut than no link.
 	reached bool
 	// labels holds the labels that have been read, so that each is read only once.
@@ -60,6 +66,7 @@ func New(box transport.Box, spool string) *Courier {
 	c := &Courier{
 		Box:     box,
 		MaxSize: defaultMaxSize,
+		Parity:  parity.DefaultPercent,
 		Large:   defaultLarge,
 		spool:   spool,
 		labels:  map[transport.Entry]wire.Label{},

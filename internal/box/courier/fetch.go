@@ -14,21 +14,28 @@ import (
 // for the whole of a usual bundle, which then needs no second request.
 const labelRoom = 64 << 10
 
-// Label reads a bundle's label. It does not check the signature, so the label is only a claim.
+// Label reads a bundle's label, and mends one that is damaged. It does not check the signature, so the label is only a claim.
 func (c *Courier) Label(ctx context.Context, b Bundle) (wire.Label, error) {
 	if label, ok := c.labels[b.Entry]; ok {
 		return label, nil
 	}
+	label, err := c.readLabel(ctx, b)
+	if c.drive != nil {
+		label, err = c.mendLabel(ctx, b, label, err)
+	}
+	if err == nil {
+		c.labels[b.Entry] = label
+	}
+	return label, err
+}
+
+func (c *Courier) readLabel(ctx context.Context, b Bundle) (wire.Label, error) {
 	f, err := c.read(ctx, b, min(b.Present, labelRoom))
 	if err != nil {
 		return wire.Label{}, err
 	}
 	defer func() { _ = f.Close() }()
-	label, err := wire.ReadLabel(f)
-	if err == nil {
-		c.labels[b.Entry] = label
-	}
-	return label, err
+	return wire.ReadLabel(f)
 }
 
 // Fetch reads a bundle. A remote one is first downloaded to the spool, and stays

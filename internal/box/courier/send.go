@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"path/filepath"
 	"slices"
 
@@ -22,7 +23,18 @@ func (c *Courier) Path(route layout.Route, file string) string {
 
 // Send puts a bundle in the box, in parts if need be. listed is what the box holds: an upload to a
 // remote box resumes after the parts that are there.
+// On a drive that has been listed, the bundle's parity follows it.
 func (c *Courier) Send(ctx context.Context, name string, content *io.SectionReader, listed []Bundle) error {
+	if err := c.upload(ctx, name, content, listed); err != nil {
+		return err
+	}
+	if err := c.protect(ctx, name, content); err != nil && ctx.Err() == nil {
+		slog.WarnContext(ctx, "a bundle was written, but without the parity that would mend it", "file", name, "error", err)
+	}
+	return nil
+}
+
+func (c *Courier) upload(ctx context.Context, name string, content *io.SectionReader, listed []Bundle) error {
 	u := upload{
 		box:     c,
 		name:    name,

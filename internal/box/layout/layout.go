@@ -59,8 +59,8 @@ type Part struct {
 // Name returns the part's file name. The offset is padded, so that `cat NAME.*` joins the parts in order.
 func (p Part) Name() string { return fmt.Sprintf("%s.%012d-of-%d", p.Bundle, p.Offset, p.Total) }
 
-// filePattern matches the name of a bundle, which a part follows with its offset and the bundle's size.
-var filePattern = regexp.MustCompile(`(?is)^(.*\.satchel)(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
+// filePattern matches the name of a bundle or its parity, which a part follows with its offset and the size of the whole.
+var filePattern = regexp.MustCompile(`(?is)^(.*\.(?:satchel|parity))(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
 
 // PartOf parses the name of a part. It reports false for any other name, such as a whole bundle's.
 func PartOf(name string) (p Part, ok bool) {
@@ -80,8 +80,12 @@ func PartOf(name string) (p Part, ok bool) {
 
 // Listed reports whether a name is that of a bundle or a part, and so belongs in a listing. The "._"
 // file that macOS writes beside each file on a stick does not.
-func Listed(name string) bool {
-	return filePattern.MatchString(name) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
+func Listed(name string) bool { return hasSuffix(name, ".satchel") }
+
+// hasSuffix reports whether a name is that of a file with that suffix, or of a part of one.
+func hasSuffix(name, suffix string) bool {
+	m := filePattern.FindStringSubmatch(name)
+	return m != nil && strings.EqualFold(path.Ext(m[1]), suffix) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
 }
 
 // IsSystemFolder reports whether a folder's name is one under which systems keep a drive's deleted files, or their own.

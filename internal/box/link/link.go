@@ -176,3 +176,14 @@ func Temporary(status int) bool {
 	}
 	return status >= http.StatusInternalServerError
 }
+
+// bodyWait is how long a server waits for a body that it has not asked for.
+const bodyWait = 5 * time.Second
+
+// LimitBody gives a request's body a short deadline, which a handler that wants the body must extend. Otherwise the
+// server would wait without end for the rest of one that it has refused.
+func LimitBody(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyWait)) // not every server has deadlines
+	}
+}

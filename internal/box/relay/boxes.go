@@ -16,6 +16,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/box/sticks"
 	"github.com/satchel-sync/satchel/internal/system/disk"
 	"github.com/satchel-sync/satchel/transport/dir"
 	"github.com/satchel-sync/satchel/transport/s3"
@@ -27,7 +28,9 @@ type Places struct {
 	From, To []string
 	// MaxSize, unless 0, is the most bytes in one file.
 	MaxSize int64
-	S3      s3.Options
+	// Parity is as in [courier.Courier], except that 0 is the default.
+	Parity int
+	S3     s3.Options
 }
 
 // Boxes returns the boxes at the places, and refuses any two that overlap. It does not try to reach
@@ -62,7 +65,7 @@ func (r *Relay) box(place string, p Places) (b *Box, root string, err error) {
 	case place == "":
 		return nil, "", errors.New("a box is empty; name a folder or s3://BUCKET/PREFIX")
 	case !isURL:
-		return r.drive(place, p.MaxSize)
+		return r.drive(place, p)
 	case scheme == "s3":
 		return r.bucket(place, p)
 	case scheme == "https" || scheme == "http":
@@ -89,7 +92,7 @@ func realPath(path string) (string, error) {
 	return filepath.ToSlash(path), err
 }
 
-func (r *Relay) drive(path string, maxSize int64) (b *Box, root string, err error) {
+func (r *Relay) drive(path string, p Places) (b *Box, root string, err error) {
 	own, err := realPath(r.dir)
 	if err != nil {
 		return nil, "", err
@@ -100,11 +103,12 @@ func (r *Relay) drive(path string, maxSize int64) (b *Box, root string, err erro
 	}
 	open := func(context.Context) (*courier.Courier, string, error) {
 		box, err := dir.Open(path)
-		if err != nil {
+		if err = cmp.Or(err, sticks.CheckPlugged(path, r.spool)); err != nil {
 			return nil, "", err
 		}
 		c := courier.New(box, string(r.spool))
-		c.MaxSize = cmp.Or(maxSize, c.MaxSize)
+		c.MaxSize = cmp.Or(p.MaxSize, c.MaxSize)
+		c.Parity = cmp.Or(p.Parity, c.Parity)
 		return c, driveID(path, root), nil
 	}
 	return &Box{Name: path, Open: open}, root, err

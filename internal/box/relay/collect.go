@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/system/disk"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/transport"
 )
 
 // wholeMiB is a size as transfers are ordered by it. Small ones count as equal, and so keep their order.
@@ -29,13 +31,16 @@ func (v *visit) collect(ctx context.Context) error {
 	slices.SortStableFunc(files, func(a, b courier.Bundle) int { return cmp.Compare(wholeMiB(a.Size), wholeMiB(b.Size)) })
 	for _, f := range files {
 		err := v.consider(ctx, f)
+		if !f.Whole() && errors.Is(err, wire.ErrInvalid) {
+			err = refusal{outcome: Incomplete, reason: f.Lack(err)}
+		}
 		why, refused := errors.AsType[refusal](err)
 		if errors.Is(err, wire.ErrInvalid) {
 			why = refusal{outcome: Forged, reason: err.Error()}
 			refused = true
 		}
 		if refused {
-			v.refuse(f, why)
+			v.tellOnce(f, why.outcome, why.reason)
 			err = v.discard(ctx, f, errors.Is(err, wire.ErrDamaged))
 		}
 		if err := v.noteFailure(ctx, f, err); err != nil {
@@ -85,11 +90,11 @@ func (v *visit) consider(ctx context.Context, f courier.Bundle) error {
 	if known, err := v.recognise(f, folder); known || err != nil {
 		return err
 	}
-	if !f.Whole() {
-		if v.courier.Remote() {
-			return nil // its upload is still under way
-		}
-		return refusef(Incomplete, "its part from byte %d of %d is missing; bring all of its parts together", f.Present, f.Size)
+	if !f.Whole() && v.courier.Remote() {
+		return nil // its upload is still under way
+	}
+	if !f.MayBeWhole() {
+		return refusal{outcome: Incomplete, reason: f.Lack(nil)}
 	}
 	if v.courier.Remote() && onRoute && v.skip(folder) {
 		return nil
@@ -200,21 +205,20 @@ func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 		return err
 	}
 	defer remove()
-	source, err := v.courier.Fetch(ctx, f)
-	if err != nil {
-		return err
-	}
-	sum := sha256.New()
-	label, _, err := wire.Verify(io.TeeReader(source, io.MultiWriter(file, sum)))
-	_ = source.Close()
+	good, sum, err := v.verify(ctx, f, file)
 	if err == nil {
-		err = v.check(label, f)
+		err = v.check(good.Label, f)
 	}
 	if err != nil {
-		v.courier.Forget(f) // the fault may be in the download
+		if !errors.Is(err, transport.ErrInterrupted) && ctx.Err() == nil {
+			v.courier.Forget(f) // the fault may be in the download
+		}
 		return err
 	}
-	rec := newRecord(label, [sha256.Size]byte(sum.Sum(nil)), f.Size, isRecovered(f.File()))
+	if good.Repair != "" {
+		v.tellOnce(f, Repaired, good.Repair)
+	}
+	rec := newRecord(good.Label, sum, good.Size, isRecovered(f.File()))
 	if recordKey(rec.Name) == recordKey(f.File()) && !rec.recovered() {
 		// Later visits know the file by its name, and do not need the download.
 		v.courier.Forget(f)
@@ -223,6 +227,25 @@ func (v *visit) take(ctx context.Context, f courier.Bundle) error {
 		return err
 	}
 	return v.admit(rec, f, file.Name())
+}
+
+// verify copies a bundle to file, mending it if need be, and returns the hash of that file too.
+func (v *visit) verify(ctx context.Context, f courier.Bundle, file *os.File) (good courier.Verified, sum [sha256.Size]byte, err error) {
+	hash := sha256.New()
+	source, err := v.courier.Fetch(ctx, f)
+	if err == nil {
+		good.Size = f.Size
+		good.Label, good.Sum, err = wire.Verify(io.TeeReader(source, io.MultiWriter(file, hash)))
+		_ = source.Close()
+	}
+	if err != nil {
+		if good, err = v.courier.Mend(ctx, f, file, err); err != nil {
+			return good, sum, err
+		}
+		hash.Reset()
+		_, err = io.Copy(hash, io.NewSectionReader(file, 0, good.Size))
+	}
+	return good, [sha256.Size]byte(hash.Sum(nil)), err
 }
 
 // resendAfter is how long after its delivery a recovered bundle may be carried again, in case the copy

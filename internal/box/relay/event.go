@@ -14,9 +14,12 @@ const (
 	Evicted    Outcome = "evicted"
 	// Incomplete is a bundle on a drive with a part missing.
 	Incomplete Outcome = "incomplete"
+	// Repaired is one that was damaged there. It is also taken.
+	Repaired Outcome = "repaired"
+	// Foreign is another network's, which may share a box.
+	Foreign Outcome = "foreign"
 
 	Forged  Outcome = "forged"
-	Foreign Outcome = "foreign"
 	Revoked Outcome = "revoked"
 	// Misplaced is a bundle in another's folder, or from one unit to another.
 	Misplaced Outcome = "misplaced"
@@ -25,8 +28,8 @@ const (
 
 // Refusals are the outcomes that a person should hear of, and Outcomes are all.
 var (
-	Refusals = []Outcome{Forged, Foreign, Revoked, Misplaced, Oversized}
-	Outcomes = append([]Outcome{Taken, Published, Delivered, Repeated, Superseded, Evicted, Incomplete}, Refusals...)
+	Refusals = []Outcome{Forged, Revoked, Misplaced, Oversized}
+	Outcomes = append([]Outcome{Taken, Published, Delivered, Repeated, Superseded, Evicted, Incomplete, Repaired, Foreign}, Refusals...)
 )
 
 // Event is one step in a bundle's way through the relay.

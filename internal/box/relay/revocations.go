@@ -86,7 +86,7 @@ func (v *visit) readNotices(ctx context.Context) error {
 			err = v.adopt(n)
 		} else if err == nil || errors.Is(err, revoked.ErrInvalid) {
 			// A forged list is deleted. Central goes by the name, and would not write a sound one while it is there.
-			v.refuse(f, refusal{outcome: Forged, reason: revoked.ErrInvalid.Error()})
+			v.tellOnce(f, Forged, revoked.ErrInvalid.Error())
 			v.files = slices.DeleteFunc(v.files, func(o courier.Bundle) bool { return o.Name == f.Name })
 			err = v.courier.Remove(ctx, f)
 		}

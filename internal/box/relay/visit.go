@@ -68,6 +68,7 @@ func (r *Relay) Visit(ctx context.Context, box *Box) (err error) {
 	if err != nil {
 		return err
 	}
+	v.courier.SweepParity(ctx)
 	if err := v.readNotices(ctx); err != nil {
 		return err
 	}
@@ -115,12 +116,12 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.reason }
 
-// refuse reports a file once, though each visit tries it again.
-func (v *visit) refuse(f courier.Bundle, why refusal) {
-	which := fmt.Sprint(v.id, f.Entry, why.outcome)
+// tellOnce reports what is wrong with a file once, though each visit tries it again.
+func (v *visit) tellOnce(f courier.Bundle, outcome Outcome, reason string) {
+	which := fmt.Sprint(v.id, f.Entry, outcome)
 	v.refused[which] = true
 	if !v.box.refused[which] {
-		v.Tell(Event{Outcome: why.outcome, Box: v.box.Name, File: f.Name, Bytes: f.Size, Reason: why.reason})
+		v.Tell(Event{Outcome: outcome, Box: v.box.Name, File: f.Name, Bytes: f.Size, Reason: reason})
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package sticks looks on drives for a network's boxes.
+// Package sticks looks on drives for a network's boxes, and notices a drive that is away.
 package sticks
 
 import (

@@ -36,6 +36,8 @@ type syncState struct {
 	Total   int64  `json:"total"`
 	// The fields below say how the last sync ended.
 	Sent, Received bool `json:"-"`
+	// Repaired says that a bundle had to be mended.
+	Repaired bool `json:"-"`
 	// Failed says that something went wrong, which the node's status then tells of.
 	Failed bool `json:"-"`
 	// beat is the pulse after it.
@@ -76,6 +78,7 @@ func (s *syncer) run(remote, note string) syncState {
 	end := syncState{Remote: remote, Failed: cmp.Or(err, n.Close()) != nil}
 	for _, r := range visit.Imported {
 		end.Received = end.Received || r.Outcome == importer.Applied
+		end.Repaired = end.Repaired || r.Repaired != ""
 		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
 			end.Failed = true
 		}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strings"
@@ -56,7 +57,8 @@ func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 	if u.Scheme == "mqtt" && (b.CAFile != "" || b.Cert != "") {
 		return c, errors.New("mqtt:// has no TLS, and so no use for certificates; write mqtts://")
 	}
-	c = autopaho.ClientConfig{ServerUrls: []*url.URL{u}, ConnectUsername: b.User, TlsCfg: &tls.Config{}}
+	// Through a proxy, the client does not fill in the server's name.
+	c = autopaho.ClientConfig{ServerUrls: []*url.URL{u}, ConnectUsername: b.User, TlsCfg: &tls.Config{ServerName: u.Hostname()}}
 	c.TlsCfg.RootCAs, err = link.Authorities(b.CAFile)
 	if err != nil {
 		return c, err
@@ -77,6 +79,7 @@ func configure(b nodedir.Broker) (c autopaho.ClientConfig, err error) {
 const (
 	badLogin      = 0x86
 	notAuthorised = 0x87
+	badVersion    = 0x84
 )
 
 // explain adds advice to the error of a failed connection, if the likely cause is known.
@@ -87,6 +90,12 @@ func explain(err error) error {
 	}
 	if e, ok := errors.AsType[*autopaho.ConnackError](err); ok && (e.ReasonCode == badLogin || e.ReasonCode == notAuthorised) {
 		return errors.New("it refused the login; check --user and --password-file")
+	}
+	// An older broker's refusal is too short to be read as one of MQTT 5.
+	answer, answered := errors.AsType[*autopaho.ConnackError](err)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || answered && answer.ReasonCode == badVersion {
+		return errors.New("it hung up at the login; satchel needs MQTT 5, so upgrade a broker that has only 3.1.1, " +
+			"and check that the URL starts with mqtts:// just if that port is for TLS")
 	}
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		switch e.Op {

@@ -31,6 +31,9 @@ func Send(ctx context.Context, brokers []nodedir.Broker, hints []Hint, failed fu
 	}
 }
 
+// Try logs in at a broker, and leaves again.
+func Try(ctx context.Context, b nodedir.Broker) error { return send(ctx, b, nil) }
+
 func send(ctx context.Context, b nodedir.Broker, hints []Hint) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -39,6 +42,9 @@ func send(ctx context.Context, b nodedir.Broker, hints []Hint) error {
 	conn, err := dial(ctx, b, func(c *autopaho.ClientConfig) { c.OnConnectError = func(err error) { stop(explain(err)) } })
 	if err != nil {
 		return err
+	}
+	if err := conn.AwaitConnection(ctx); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	for _, hint := range hints {
 		if err := publish(ctx, conn, hint); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/satchel-sync/satchel/internal/box/link"
 )
 
 // host is the part that a node's server and a relay's have in common: background tasks, HTTP listeners and the
@@ -108,7 +109,10 @@ func (h *host) listen(
 		url = "https://" + socket.Addr().String()
 	}
 	web := &http.Server{
-		Handler:           routes,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			link.LimitBody(w, r)
+			routes.ServeHTTP(w, r)
+		}),
 		ReadHeaderTimeout: time.Minute,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    32 << 10,

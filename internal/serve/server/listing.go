@@ -31,7 +31,7 @@ func (s *server) listByUnit(ctx context.Context, box *courier.Courier, central c
 	}
 	listings := map[string]listing{}
 	for _, b := range bundles {
-		if !b.Whole() {
+		if !b.MayBeWhole() {
 			continue
 		}
 		// In a remote box the path gives the route, which saves a download. Otherwise the label is read.
@@ -40,7 +40,7 @@ func (s *server) listByUnit(ctx context.Context, box *courier.Courier, central c
 		if misplaced || !box.Remote() {
 			route, err = s.routeByLabel(ctx, box, b)
 			switch {
-			case errors.Is(err, fs.ErrNotExist):
+			case errors.Is(err, fs.ErrNotExist), errors.Is(err, errForeign), err != nil && !b.Whole():
 				continue
 			case err != nil && box.Remote() && !errors.Is(err, wire.ErrInvalid):
 				return nil, err
@@ -76,13 +76,15 @@ func (s *server) reportRefusal(ctx context.Context, box *courier.Courier, b cour
 	slog.WarnContext(ctx, "refused a bundle", "remote", box.Name, "file", b.Name, "reason", reason)
 }
 
+var errForeign = errors.New("it belongs to another network")
+
 func (s *server) routeByLabel(ctx context.Context, box *courier.Courier, b courier.Bundle) (layout.Route, error) {
 	label, err := box.Label(ctx, b)
 	switch {
 	case err != nil:
 		return layout.Route{}, err
 	case label.Keys.Network() != s.node.Network():
-		return layout.Route{}, fmt.Errorf("%w: it belongs to another network, %s", wire.ErrInvalid, label.Keys.Network())
+		return layout.Route{}, errForeign
 	default:
 		return layout.RouteFor(label), nil
 	}

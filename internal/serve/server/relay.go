@@ -109,7 +109,11 @@ func (s *relayServer) report(ctx context.Context, e relay.Event) {
 		s.hub.Announce(hint)
 	}
 	if e.Reason != "" {
-		slog.WarnContext(ctx, "stopped a bundle", "outcome", e.Outcome, "box", e.Box, "file", e.File, "reason", e.Reason)
+		message := "stopped a bundle"
+		if e.Outcome == relay.Repaired {
+			message = "repaired a bundle"
+		}
+		slog.WarnContext(ctx, message, "outcome", e.Outcome, "box", e.Box, "file", e.File, "reason", e.Reason)
 		return
 	}
 	slog.InfoContext(ctx, string(e.Outcome), "box", e.Box, "file", e.File, "bytes", e.Bytes)

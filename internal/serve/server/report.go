@@ -19,6 +19,10 @@ func (s *server) report(ctx context.Context, job pool.Job, outcome pool.Outcome,
 	log := slog.With("remote", cmp.Or(job.Remote, "(https)"))
 	for _, r := range outcome.Imported {
 		s.metrics.bundles.WithLabelValues(string(r.Outcome)).Inc()
+		if r.Repaired != "" {
+			s.metrics.bundles.WithLabelValues("repaired").Inc()
+			log.WarnContext(ctx, "repaired a bundle", "file", r.File, "reason", r.Repaired)
+		}
 		if r.Outcome == importer.Refused || r.Outcome == importer.Postponed {
 			log.WarnContext(ctx, string(r.Outcome)+" a bundle", "file", r.File, "reason", r.Reason)
 			continue

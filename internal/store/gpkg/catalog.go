@@ -85,6 +85,16 @@ func (meta metadata) writeCatalog(table string, catalog []wire.CatalogRows) erro
 		if err := meta.prepareCatalog(table, c.Table); err != nil {
 			return err
 		}
+		target, err := meta.inspect(c.Table)
+		if err != nil {
+			return err
+		}
+		c.Columns = slices.Clone(c.Columns)
+		for i, name := range c.Columns {
+			if old := oldNames[name]; old != "" && target.column(old) != nil {
+				c.Columns[i] = old
+			}
+		}
 		same := store.Join(c.Columns, " AND ", func(i int, name string) string { return fmt.Sprintf("%s IS ?%d", ident(name), i+1) })
 		values := store.Join(c.Columns, ", ", func(i int, _ string) string { return fmt.Sprintf("?%d", i+1) })
 		insert := fmt.Sprintf("INSERT OR IGNORE INTO %s (%s) SELECT %s WHERE NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[4]s)",

@@ -16,6 +16,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/store/lite/shared"
 )
 
 // Engine is this store's name in a layer's origin.
@@ -97,12 +98,11 @@ func Create(path string) (*Store, error) {
 }
 
 func connect(path string) (*Store, error) {
-	// An absolute path cannot be taken for ":memory:" or a URI.
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
-	c, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), 1<<30), abs)
+	c, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), 1<<30), shared.URI(abs))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -171,6 +171,12 @@ func (s *Store) explain(err error) error {
 			s.path, store.ErrLocked)
 	case errors.Is(err, sqlite3.READONLY):
 		return fmt.Errorf("%s is read-only; nothing was changed; make the file and its folder writable", s.path)
+	case errors.Is(err, sqlite3.CORRUPT):
+		return fmt.Errorf("%s is damaged or cut short, as by a copy that did not finish (%w); nothing was changed; "+
+			"put a whole copy in its place, or for `join` name a new file", s.path, sqlite3.CORRUPT)
+	case errors.Is(err, sqlite3.IOERR_SHMMAP):
+		return fmt.Errorf("%s is in WAL mode, which satchel cannot share on this system or drive, as on Windows before version 1803; "+
+			"nothing was changed; open the file in QGIS and close it, which ends that mode, and run this again", s.path)
 	case errors.Is(err, sqlite3.FULL):
 		return fmt.Errorf("the disk is full while writing %s; nothing was changed; free some space, and run this again", s.path)
 	}

@@ -3,7 +3,10 @@ package gpkg
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
+
+	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/testkit/storetest"
@@ -56,5 +59,11 @@ func TestNothingIsStoredOnceSQLiteHasEndedTheTransaction(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestASystemThatCannotShareAWALIsNamed(t *testing.T) {
+	if err := (&Store{path: "a.gpkg"}).explain(sqlite3.IOERR_SHMMAP); !strings.Contains(err.Error(), "Windows before version 1803") {
+		t.Error(err)
 	}
 }

@@ -1,6 +1,8 @@
 package gpkg
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/store/lite"
@@ -69,4 +71,28 @@ func (meta metadata) hasTable(name string) (bool, error) {
 	key := foldName(name)
 	matches := func(o object) bool { return o.key == key && (o.kind == "table" || o.kind == "view") }
 	return err == nil && slices.ContainsFunc(all, matches), err
+}
+
+// editSchema runs fn, which may write to sqlite_master, and then has SQLite read that again.
+func (meta metadata) editSchema(fn func() error) error {
+	version, err := meta.conn.One("PRAGMA schema_version")
+	if err = errors.Join(err, meta.conn.Exec("PRAGMA writable_schema = ON")); err != nil {
+		return err
+	}
+	// The query fails if SQLite cannot read the result.
+	const reload = "PRAGMA schema_version = %d; PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master LIMIT 1"
+	return errors.Join(fn(), meta.conn.Exec(fmt.Sprintf(reload, version.Num+1)))
+}
+
+// The versions of the standard in which something that satchel writes has changed.
+const (
+	version11 = 10100
+	version14 = 10400
+)
+
+// version returns that of the standard, as 10200 for 1.2. The first two stated it in the application's id.
+func (meta metadata) version() (int64, error) {
+	v, err := meta.conn.One(`SELECT CASE application_id WHEN 0x47503130 THEN 10000 WHEN 0x47503131 THEN 10100
+		ELSE max(user_version, 10200) END FROM pragma_application_id, pragma_user_version`)
+	return v.Num, err
 }

@@ -19,6 +19,8 @@ type Sheet struct {
 	Rows  iter.Seq[[]wire.Row]
 	// Style, unless nil, becomes the table's default.
 	Style *wire.Style
+	// Exact keeps the microseconds of times, for which the standard has no room.
+	Exact bool
 }
 
 // CheckNew returns an error unless a new GeoPackage can be saved under a name.
@@ -106,6 +108,9 @@ func (t *tx) writeSheet(sheet Sheet) error {
 		return err
 	}
 	for rows := range sheet.Rows {
+		if !sheet.Exact {
+			rows = withMilliseconds(sheet.Layer, rows)
+		}
 		if err := t.Apply(sheet.Layer, wire.Insert, rows); err != nil {
 			return err
 		}
@@ -126,4 +131,21 @@ func withEveryDigit(l *wire.Layer) *wire.Layer {
 		}
 	}
 	return &exact
+}
+
+// withMilliseconds returns rows whose times are cut to those, except in a key.
+func withMilliseconds(l *wire.Layer, rows []wire.Row) []wire.Row {
+	rows = slices.Clone(rows)
+	for i, c := range l.Columns {
+		if c.Type != wire.TypeInstant && c.Type != wire.TypeWallTime || l.IsKey(i) {
+			continue
+		}
+		for n, row := range rows {
+			if row[i].Kind == wire.Text {
+				rows[n] = slices.Clone(row)
+				rows[n][i].Data = toMilliseconds(row[i].Data)
+			}
+		}
+	}
+	return rows
 }

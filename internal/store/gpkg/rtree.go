@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// buildRtree indexes a loaded table, and installs the triggers of version 1.2.1.
+// buildRtree indexes a loaded table, and installs the triggers of the file's version, or of 1.2.1 in place of faulty older ones.
 func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 	name := rtreeName(tb.name, tb.geometry)
 	rtree, table, g := ident(name), ident(tb.name), ident(tb.geometry)
@@ -26,19 +26,36 @@ func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 		put    = "INSERT OR REPLACE INTO " + rtree + " VALUES (" + entry + ");"
 		remove = "DELETE FROM " + rtree + " WHERE id = OLD." + id + ";"
 	)
-	err := t.conn.Run("CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)")
+	version, err := t.meta.version()
+	if err == nil {
+		err = t.conn.Run("CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)")
+	}
 	if err == nil {
 		err = t.packRtree(name, tb, extent)
 	}
 	removeBoth := "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"
-	for _, trigger := range []struct{ suffix, event, when, body string }{
-		{suffix: "insert", event: "INSERT", when: some, body: put},
+	type rtreeTrigger struct{ suffix, event, when, body string }
+	updates := []rtreeTrigger{
 		{suffix: "update1", event: "UPDATE OF " + g, when: stays + some, body: put},
-		{suffix: "update2", event: "UPDATE OF " + g, when: stays + none, body: remove},
 		{suffix: "update3", event: "UPDATE", when: moves + some, body: remove + " " + put},
-		{suffix: "update4", event: "UPDATE", when: moves + none, body: removeBoth},
-		{suffix: "delete", event: "DELETE", when: "OLD." + g + " NOT NULL", body: remove},
-	} {
+	}
+	if version >= version14 {
+		// These replace no row, which fails in an upsert.
+		had := "(OLD." + g + " NOT NULL AND NOT ST_IsEmpty(OLD." + g + "))"
+		change := fmt.Sprintf("UPDATE %s SET (id, minx, maxx, miny, maxy) = (%s) WHERE id = NEW.%s;", rtree, entry, id)
+		add := "INSERT INTO " + rtree + " VALUES (" + entry + ");"
+		updates = []rtreeTrigger{
+			{suffix: "update5", event: "UPDATE", when: moves + some, body: remove + " " + put},
+			{suffix: "update6", event: "UPDATE OF " + g, when: stays + some + " AND " + had, body: change},
+			{suffix: "update7", event: "UPDATE OF " + g, when: stays + some + " AND NOT " + had, body: add},
+		}
+	}
+	for _, trigger := range append(updates,
+		rtreeTrigger{suffix: "insert", event: "INSERT", when: some, body: put},
+		rtreeTrigger{suffix: "update2", event: "UPDATE OF " + g, when: stays + none, body: remove},
+		rtreeTrigger{suffix: "update4", event: "UPDATE", when: moves + none, body: removeBoth},
+		rtreeTrigger{suffix: "delete", event: "DELETE", when: "OLD." + g + " NOT NULL", body: remove},
+	) {
 		if err == nil {
 			err = t.createOn(tb.name, name+"_"+trigger.suffix, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
 				ident(name+"_"+trigger.suffix), trigger.event, table, trigger.when, trigger.body))

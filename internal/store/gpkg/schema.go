@@ -40,6 +40,9 @@ func (t *tx) Upgrade(from int) error {
 	if from >= 2 {
 		return nil
 	}
+	if err := t.meta.conformWKT2(); err != nil {
+		return err
+	}
 	// SQLite cannot add a column whose default is an expression. A note's rowid
 	// stands in for its time, since that too is the same in every copy of the file.
 	return t.conn.Exec(fmt.Sprintf(`
@@ -100,6 +103,15 @@ func (meta metadata) ensure(table string) error {
 	columns, ok := standardTables[table]
 	if !ok {
 		return fmt.Errorf("%q is not a GeoPackage table that satchel fills", table)
+	}
+	version, err := meta.version()
+	if err != nil {
+		return err
+	}
+	if version < version11 {
+		for name, old := range oldNames {
+			columns = strings.ReplaceAll(columns, name, old)
+		}
 	}
 	return meta.conn.Run("CREATE TABLE IF NOT EXISTS " + table + " (" + columns + ")")
 }

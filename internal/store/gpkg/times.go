@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,8 +51,14 @@ func localColumns(l *wire.Layer) (places []int) {
 	return places
 }
 
+var finerThanMilliseconds = regexp.MustCompile(`(:\d\d\.\d{3})\d+`)
+
+func toMilliseconds(time string) string { return finerThanMilliseconds.ReplaceAllString(time, "$1") }
+
 // localTime returns what a table holds for a time that travels as s.
 func localTime(of wire.Type, s string, here *time.Location) string {
+	// The standard has only milliseconds. The base keeps the rest.
+	s = toMilliseconds(s)
 	t, ok := spelling.Time(s)
 	switch {
 	case !ok || here == time.UTC:

@@ -2,7 +2,6 @@ package gpkg
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -20,17 +19,13 @@ func (t *tx) TrackTogether(fn func() error) error {
 	if t.waiting = nil; err != nil || len(waiting) == 0 {
 		return err
 	}
-	version, err := t.conn.One("PRAGMA schema_version")
-	if err = errors.Join(err, t.conn.Exec("PRAGMA writable_schema = ON")); err != nil {
+	return t.meta.editSchema(func() (err error) {
+		for _, w := range waiting {
+			const insert = "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)"
+			err = errors.Join(err, t.conn.Run(insert, text(w.name), text(w.table), text(w.sql)))
+		}
 		return err
-	}
-	for _, w := range waiting {
-		const insert = "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)"
-		err = errors.Join(err, t.conn.Run(insert, text(w.name), text(w.table), text(w.sql)))
-	}
-	// The query fails if SQLite cannot read the result.
-	const reload = "PRAGMA schema_version = %d; PRAGMA writable_schema = RESET; SELECT 1 FROM sqlite_master LIMIT 1"
-	return errors.Join(err, t.conn.Exec(fmt.Sprintf(reload, version.Num+1)))
+	})
 }
 
 // createOn makes a trigger or an index on a table.

@@ -65,16 +65,25 @@ func (d Spool) Sweep(grace time.Duration, others ...string) {
 // Told reports whether it was called with this news before, even in an earlier run. Callers use it
 // to give a warning only once.
 func (d Spool) Told(news string) bool {
-	path := filepath.Join(string(d), "told", Hashed(news))
-	// Touching the note also keeps it from being swept.
-	if err := os.Chtimes(path, time.Now(), time.Now()); err == nil {
-		return true
+	known := d.Knows(news)
+	if !known {
+		d.Note(news)
 	}
-	// If it cannot be noted it is told again, which does no harm.
-	_ = os.MkdirAll(filepath.Dir(path), 0o700)
-	_ = os.WriteFile(path, nil, 0o600)
-	return false
+	return known
 }
+
+// Knows reports whether a fact has been noted. To ask keeps the note from being swept.
+func (d Spool) Knows(fact string) bool {
+	return os.Chtimes(d.noteOf(fact), time.Now(), time.Now()) == nil
+}
+
+// Note keeps a fact for later runs. It may fail to, so the caller must be able to do without.
+func (d Spool) Note(fact string) {
+	_ = os.MkdirAll(filepath.Dir(d.noteOf(fact)), 0o700)
+	_ = os.WriteFile(d.noteOf(fact), nil, 0o600)
+}
+
+func (d Spool) noteOf(fact string) string { return filepath.Join(string(d), "told", Hashed(fact)) }
 
 // Hashed turns any text into a file name.
 func Hashed(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:24] }

@@ -124,6 +124,7 @@ func testRealFile(t *testing.T, file string) {
 	}
 	n.converge()
 
+	asValidAs(t, original, n.c.db.Address(), n.a.db.Address())
 	read := gdal[[]gdalFile](t, "read.py", original, n.c.db.Address(), n.a.db.Address(), n.b.db.Address())
 	before, central := read[0], read[1]
 	for i, s := range n.sites() {

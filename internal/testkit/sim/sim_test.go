@@ -64,7 +64,7 @@ func (c *tally) add(what string, n int) {
 
 func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	cases := []string{"conflict", "awaiting", "resolved", "renumbered", "repeat", "outdated", "refused", "removed", "order", "forbidden",
-		"column", "sequel", "reshaped",
+		"column", "sequel", "reshaped", "repaired",
 		"rotated", "revoked", "unit restored", "central restored",
 		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock",
 		"superseded", "lost", "dense", "tiny blocks", "visit left out"}
@@ -72,7 +72,7 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 }
 
 // rare lists the cases that are demanded only of a run of over 30 seeds, such as the default one on GeoPackages.
-var rare = []string{"unsealed copy", "relay repeated", "visit left out"}
+var rare = []string{"unsealed copy", "relay repeated", "relay repaired", "visit left out"}
 
 // eachSeed fails a run of several that does not reach all of the cases.
 func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint64, *tally)) {
@@ -143,7 +143,7 @@ func TestRareStories(t *testing.T) {
 func TestRelays(t *testing.T) {
 	cases := []string{
 		"conflict", "sequel", "relay published", "relay delivered",
-		"relay superseded", "relay repeated", "relay evicted", "relay forged",
+		"relay superseded", "relay repeated", "relay evicted", "relay forged", "relay repaired",
 	}
 	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })

@@ -249,9 +249,12 @@ func (w *world) export(m *member) {
 	})
 }
 
-// damage cuts a bundle short, or flips a bit near its end.
+// damage cuts a bundle short, or flips a bit near its end. Half of the time it spares the parity, which must then mend that.
 func (w *world) damage(p parcel) parcel {
-	p.data, p.damaged = slices.Clone(p.data), true
+	p.data = slices.Clone(p.data)
+	if w.rand.IntN(2) == 0 || p.parity == nil {
+		p.parity, p.damaged = nil, true
+	}
 	if at := len(p.data) - 1 - w.rand.IntN(200); at < 0 {
 		return p
 	} else if w.rand.IntN(2) == 0 {
@@ -358,6 +361,7 @@ func (w *world) takeStrictly(m *member, box stick) {
 func (w *world) count(r importer.Result) {
 	w.log(fmt.Sprintf("  %+v", r))
 	w.tally.add("removed", int(r.Removed))
+	w.tally.add("repaired", min(len(r.Repaired), 1))
 	w.tally.add("order", len(r.Orders))
 	w.tally.add(string(r.Outcome), 1)
 	w.tally.add("renumbered", r.Renumbered)

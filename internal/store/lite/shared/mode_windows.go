@@ -1,0 +1,4 @@
+package shared
+
+// shareLike has nothing to do here, since a new file takes its folder's permissions.
+func shareLike(string, ...string) {}
