@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
@@ -47,7 +48,7 @@ func seriesOf(w *peers.Written) series { return series{to: w.To, files: w.Files 
 // exported was written by another server of this node, and stays until it is spent.
 func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 	bundles, err := v.box.Bundles(ctx, v.folder)
-	v.box.SweepParity(ctx)
+	v.box.SweepParity(ctx, v.hasWritten)
 	if err != nil || len(bundles) == 0 {
 		return err
 	}
@@ -71,6 +72,10 @@ func (v *visit) clearOwn(ctx context.Context, exported []export.Result) error {
 		v.remove(ctx, spent)
 	}
 	return err
+}
+
+func (v *visit) hasWritten(bundle string) bool {
+	return strings.HasPrefix(bundle, strings.TrimSuffix(layout.Stem(v.node.Name(), ""), "-"))
 }
 
 func (v *visit) remove(ctx context.Context, bundles []courier.Bundle) {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/satchel-sync/satchel/internal/box/sticks"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -32,7 +33,7 @@ A drive that is missing or cannot be read is passed over.`,
 			if err != nil {
 				return err
 			}
-			boxes := sticks.Find(ctx, args, n.Network(), func(l wire.Label) bool {
+			boxes := sticks.Find(ctx, args, n.Network(), string((*nodedir.Dir)(n).Spool()), func(l wire.Label) bool {
 				return l.To.Name == n.Name() && l.Serial > taken[l.Keys.Owner().ID]
 			})
 			report(a.printer, orEmpty(boxes), func() {

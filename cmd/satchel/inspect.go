@@ -43,6 +43,9 @@ func (a *app) inspect() *cobra.Command {
 			report(a.printer, r, func() { a.sayInspected(r) })
 			if r.Fault != "" {
 				a.warn(fmt.Sprintf("%s would be refused: %s", path, r.Fault))
+				if _, err := os.Stat(layout.ParityOf(path)); err == nil {
+					a.warn("that is the file alone; `satchel import --dry-run` says whether the parity beside it mends it")
+				}
 				a.status = exitRefused
 			}
 			return nil

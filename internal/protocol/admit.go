@@ -48,7 +48,7 @@ func Admit(db *replica.DB, me Recipient, b Verified, report *Report) (err error)
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("a fault in satchel; please report it with this stack", "fault", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("satchel itself failed on this bundle (%v); nothing of it was applied, and it is kept for a mended release", cause)
+			err = fmt.Errorf("satchel itself failed on this bundle (%v); nothing of it was applied, so keep it and try again", cause)
 		}
 	}()
 	peer, standing, err := CheckSender(db, b.Label)

@@ -130,7 +130,8 @@ class TestSync(User):
 
         self.sync()
         self.net.carry()
-        bundle = next(self.net.stick.glob("central-to-north*"))
+        bundle = next(self.net.stick.glob("central-to-north*.satchel"))
+        bundle.with_suffix(".parity").unlink()
         bundle.write_bytes(bundle.read_bytes()[:-20])
         self.sync()
         self.assertIn("damaged", words(self.plugin.panel.cards))

@@ -1,6 +1,7 @@
 package s3
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func (p *process) RetrieveWithCredContext(*credentials.CredContext) (credentials
 	if err != nil || len(words) == 0 {
 		return failure("has an open quote, or is empty; correct it")
 	}
-	output, err := exec.Command(words[0], words[1:]...).Output()
+	output, err := outputOf(words)
 	if err != nil {
 		return failure(fmt.Sprintf("failed (%v); run it by hand to see why", err))
 	}
@@ -113,4 +114,22 @@ func (p *process) RetrieveWithCredContext(*credentials.CredContext) (credentials
 		SessionToken:    keys.SessionToken,
 		SignerType:      credentials.SignatureV4,
 	}, nil
+}
+
+// outputOf runs a command. Its error does not name that.
+func outputOf(words []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	command := exec.CommandContext(ctx, words[0], words[1:]...)
+	command.WaitDelay = time.Second
+	output, err := command.Output()
+	switch {
+	case err == nil:
+		return output, nil
+	case ctx.Err() != nil:
+		return nil, errors.New("it did not end in two minutes")
+	case errors.As(err, new(*exec.ExitError)):
+		return nil, err
+	}
+	return nil, errors.New("its first word is no program that can be run")
 }

@@ -125,7 +125,9 @@ func (b *box) Open(ctx context.Context, name string, offset, length int64) (io.R
 // isGone reports whether a listing lacks an object. Amazon says that one is missing only to those who may list the whole bucket.
 func (b *box) isGone(ctx context.Context, name string) bool {
 	gone := true
-	err := b.each(ctx, minio.ListObjectsOptions{Prefix: b.prefix + name}, func(o minio.ObjectInfo) { gone = gone && o.Key != b.prefix+name })
+	err := b.each(ctx, minio.ListObjectsOptions{Prefix: b.prefix + name}, func(o minio.ObjectInfo) {
+		gone = gone && o.Key != b.prefix+name
+	})
 	return gone && err == nil
 }
 
@@ -157,7 +159,8 @@ func (b *box) Delete(ctx context.Context, name string) error {
 		// The bundle is out of the box in any case, and the bucket's owner may want its versions kept.
 		if err := b.removeVersions(ctx, name); err != nil && !b.toldOfVersions.Swap(true) {
 			slog.InfoContext(ctx, "the bucket keeps deleted bundles as versions; "+
-				"allow s3:ListBucketVersions and s3:DeleteObjectVersion, or add a lifecycle rule", "error", b.failure(ctx, "free "+name, err))
+				"allow s3:ListBucketVersions and s3:DeleteObjectVersion, or add a lifecycle rule",
+				"error", b.failure(ctx, "free "+name, err))
 		}
 	}
 	return b.failure(ctx, "delete "+name, err)

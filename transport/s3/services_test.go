@@ -47,6 +47,7 @@ func TestKindsOfProfile(t *testing.T) {
 		`credential_process = "` + spaced + `"`:                         "",
 		`credential_process = "` + spaced + `" --as "field unit"`:       "",
 		"credential_process = false hunter2":                            "has a credential_process that failed",
+		"credential_process = TOKEN=hunter2 keys":                       "is no program",
 		"credential_process = echo hunter2":                             "prints no JSON",
 		"role_arn = arn:aws:iam::1:role/x\r\nsource_profile = other":    "aws configure export-credentials",
 		"aws_secret_access_key = hunter2":                               "has only one of",

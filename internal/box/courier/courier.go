@@ -1,6 +1,6 @@
 // Package courier moves whole bundles to and from a box. It cuts a bundle that is too large for
-// one file into parts, and joins them again. On a drive it keeps parity, and mends damage. With a remote box it also retries when the link is
-// cut, and resumes a transfer that an earlier run began.
+// one file into parts, and joins them again. On a drive it keeps parity, and mends damage. With a remote box
+// it also retries when the link is cut, and resumes a transfer that an earlier run began.
 package courier
 
 import (

@@ -101,7 +101,11 @@ func (m *mending) byParity(ctx context.Context, side parity.Copy) (done bool, _ 
 	case err != nil:
 		return false, err
 	case m.verifies(damage.Size):
-		m.Repair = lost + " were damaged or missing, and were rebuilt from its parity" + advice
+		from := "its parity"
+		if len(m.copies) > 1 {
+			from = "its other copies and its parity"
+		}
+		m.Repair = lost + " were damaged or missing, and were rebuilt from " + from + advice
 		return true, m.file.Truncate(m.Size)
 	default:
 		m.loss = cmp.Or(m.loss, "its parity does not mend it")

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/box/parity"
@@ -13,7 +14,7 @@ import (
 	"github.com/satchel-sync/satchel/transport"
 )
 
-// Parity is written after its bundle and deleted before it, so any that has no bundle is of no use.
+// Parity is written after its bundle and deleted before it.
 
 // protect puts a bundle's parity beside it, if this box is to have any.
 func (c *Courier) protect(ctx context.Context, name string, content *io.SectionReader) error {
@@ -33,11 +34,15 @@ func (c *Courier) protect(ctx context.Context, name string, content *io.SectionR
 	return direct.upload(ctx, layout.ParityOf(name), io.NewSectionReader(side, 0, size), nil)
 }
 
-// Protect gives parity to a bundle that is whole and has none, as after a crash. The bundle is good without, so a failure is none.
+// Protect gives new parity to a good bundle whose own is missing or cut short, as after a crash. A failure does no harm.
 func (c *Courier) Protect(ctx context.Context, b Bundle) {
-	if b.parityBeside() == nil {
-		_ = c.protect(ctx, b.Name, io.NewSectionReader(remains{ctx: ctx, box: c, parts: b.parts}, 0, b.Size))
+	old := b.parityBeside()
+	covers := func(side parity.Copy) bool { return parity.Covers(side, b.Size) }
+	if c.Parity < 1 || slices.ContainsFunc(copiesOf(ctx, c.drive, old), covers) {
+		return
 	}
+	c.removeParity(ctx, old)
+	_ = c.protect(ctx, b.Name, io.NewSectionReader(remains{ctx: ctx, box: c, parts: b.parts}, 0, b.Size))
 }
 
 // relate tells each bundle on a drive of its parity and its other copies.
@@ -65,7 +70,7 @@ func (c *Courier) relate(bundles []Bundle, survey layout.Survey) {
 		for _, b := range owners {
 			b.parity = append(b.parity, side)
 		}
-		if owners == nil && layout.IsMadeParity(side.Name) {
+		if owners == nil {
 			c.orphans = append(c.orphans, side)
 		}
 	}
@@ -83,10 +88,13 @@ func (b Bundle) parityBeside() (files []part) {
 	return files
 }
 
-// SweepParity deletes the parity that had no bundle in the last listing. A person leaves such, and so does the first release.
-func (c *Courier) SweepParity(ctx context.Context) {
+// SweepParity deletes the parity that had no bundle in the last listing, as the first release leaves it. isOwn says whether the
+// caller has written a bundle. Another's may still be on its way, since a copy of a folder brings parity first.
+func (c *Courier) SweepParity(ctx context.Context, isOwn func(bundle string) bool) {
 	for _, side := range c.orphans {
-		c.removeParity(ctx, side.parts)
+		if isOwn(strings.TrimSuffix(side.File(), path.Ext(side.Name)) + transport.Suffix) {
+			c.removeParity(ctx, side.parts)
+		}
 	}
 	c.orphans = nil
 }

@@ -3,7 +3,6 @@ package layout
 import (
 	"context"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -19,11 +18,6 @@ const paritySuffix = ".parity"
 
 // IsParity reports whether a name is that of a side file, or of a part of one.
 func IsParity(name string) bool { return hasSuffix(name, paritySuffix) }
-
-var madeParity = regexp.MustCompile(`(?i)-to-.+-(\d{6,}|recovered)-[0-9a-f]{8}(\.files)?\.parity$`)
-
-// IsMadeParity reports whether satchel has given a side file its name. Other programs use the suffix too.
-func IsMadeParity(name string) bool { return madeParity.MatchString(name) }
 
 // Survey is what a drive tells beyond the listing that every box gives. It travels in the context of List, so that it
 // passes through a box that wraps a folder.

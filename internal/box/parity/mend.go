@@ -75,6 +75,12 @@ func Mend(ctx context.Context, out io.WriterAt, copies []Copy, side Copy) (Damag
 	return m.Damage, beyond
 }
 
+// Covers reports whether a side file is for a file of that size, and has all its bytes. It does not check those.
+func Covers(side Copy, size int64) bool {
+	g, ok := readHeader(side)
+	return ok && g.size == size && g.sideSize() == side.Present
+}
+
 func readHeader(side Copy) (grid, bool) {
 	header := make([]byte, headerBytes)
 	for _, offset := range []int64{0, max(side.Size-headerBytes, 0)} {

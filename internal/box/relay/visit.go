@@ -68,7 +68,7 @@ func (r *Relay) Visit(ctx context.Context, box *Box) (err error) {
 	if err != nil {
 		return err
 	}
-	v.courier.SweepParity(ctx)
+	v.courier.SweepParity(ctx, v.hasCopied)
 	if err := v.readNotices(ctx); err != nil {
 		return err
 	}
@@ -89,6 +89,14 @@ func (r *Relay) Visit(ctx context.Context, box *Box) (err error) {
 		err = errors.Join(err, v.postNotices(ctx))
 	}
 	return errors.Join(v.failures, err)
+}
+
+// hasCopied reports whether the relay puts the bundle of that name in this box.
+func (v *visit) hasCopied(bundle string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	rec := v.records[recordKey(bundle)]
+	return rec != nil && v.receives(rec)
 }
 
 // endsVisit reports whether err leaves no point in trying other files: the link is down, or ctx is done.

@@ -4,6 +4,7 @@ package sticks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -11,8 +12,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/box/courier"
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/transport"
+	"github.com/satchel-sync/satchel/transport/dir"
 )
 
 // Box is a folder with bundles of the network.
@@ -30,11 +34,14 @@ const (
 )
 
 // Find returns the boxes on some drives, those with a bundle that isNews first. It passes over what it cannot read.
-func Find(ctx context.Context, drives []string, network string, isNews func(wire.Label) bool) (boxes []Box) {
+func Find(ctx context.Context, drives []string, network, spool string, isNews func(wire.Label) bool) (boxes []Box) {
 	for _, drive := range drives {
 		for _, name := range bundlesOn(ctx, os.DirFS(drive)) {
 			file := filepath.Join(drive, filepath.FromSlash(name))
 			label, err := readLabel(file)
+			if errors.Is(err, wire.ErrInvalid) && strings.EqualFold(path.Ext(name), transport.Suffix) {
+				label, err = mendLabel(ctx, file, spool)
+			}
 			if err != nil || label.Keys.Network() != network {
 				continue
 			}
@@ -79,6 +86,19 @@ func readLabel(file string) (wire.Label, error) {
 	}
 	defer func() { _ = f.Close() }()
 	return wire.ReadLabel(f)
+}
+
+func mendLabel(ctx context.Context, file, spool string) (wire.Label, error) {
+	box, err := dir.Open(filepath.Dir(file))
+	if err != nil {
+		return wire.Label{}, err
+	}
+	c := courier.New(box, spool)
+	bundles, err := c.Bundles(ctx, "")
+	if i := slices.IndexFunc(bundles, func(b courier.Bundle) bool { return b.Name == filepath.Base(file) }); i >= 0 {
+		return c.Label(ctx, bundles[i])
+	}
+	return wire.Label{}, cmp.Or(err, fs.ErrNotExist)
 }
 
 // boxOf returns the folder of a bundle or, if that is a unit's in a copy of a remote box, the top of the copy.

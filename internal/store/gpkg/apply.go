@@ -230,7 +230,7 @@ func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
 		v = double
 	}
 	if v.Kind == wire.Text && showsLocalTime(w.layer, column) {
-		v.Data = localTime(w.layer.Columns[column].Type, v.Data, w.zone)
+		v.Data = localTime(w.layer.Columns[column].Type, toMilliseconds(w.layer, column, v.Data), w.zone)
 	}
 	if v.Kind != wire.Geometry {
 		return lite.Bind(s, param, v)

@@ -133,17 +133,17 @@ func withEveryDigit(l *wire.Layer) *wire.Layer {
 	return &exact
 }
 
-// withMilliseconds returns rows whose times are cut to those, except in a key.
+// withMilliseconds returns rows whose times are cut to those.
 func withMilliseconds(l *wire.Layer, rows []wire.Row) []wire.Row {
 	rows = slices.Clone(rows)
 	for i, c := range l.Columns {
-		if c.Type != wire.TypeInstant && c.Type != wire.TypeWallTime || l.IsKey(i) {
+		if c.Type != wire.TypeInstant && c.Type != wire.TypeWallTime {
 			continue
 		}
 		for n, row := range rows {
 			if row[i].Kind == wire.Text {
 				rows[n] = slices.Clone(row)
-				rows[n][i].Data = toMilliseconds(row[i].Data)
+				rows[n][i].Data = toMilliseconds(l, i, row[i].Data)
 			}
 		}
 	}

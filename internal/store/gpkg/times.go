@@ -53,12 +53,17 @@ func localColumns(l *wire.Layer) (places []int) {
 
 var finerThanMilliseconds = regexp.MustCompile(`(:\d\d\.\d{3})\d+`)
 
-func toMilliseconds(time string) string { return finerThanMilliseconds.ReplaceAllString(time, "$1") }
+// toMilliseconds cuts a time to what the standard has room for, unless its column tells rows apart. The base keeps the rest.
+func toMilliseconds(l *wire.Layer, column int, time string) string {
+	isUnique := func(x wire.Index) bool { return x.Unique && slices.Contains(x.Columns, column) }
+	if l.IsKey(column) || slices.ContainsFunc(l.Indexes, isUnique) {
+		return time
+	}
+	return finerThanMilliseconds.ReplaceAllString(time, "$1")
+}
 
 // localTime returns what a table holds for a time that travels as s.
 func localTime(of wire.Type, s string, here *time.Location) string {
-	// The standard has only milliseconds. The base keeps the rest.
-	s = toMilliseconds(s)
 	t, ok := spelling.Time(s)
 	switch {
 	case !ok || here == time.UTC:

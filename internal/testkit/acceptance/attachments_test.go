@@ -95,7 +95,7 @@ func TestAPhotoWhoseTransferIsCutAndWhoseNameIsTaken(t *testing.T) {
 		n.a.shoot("oak", "DCIM/1.jpg", "a's oak")
 		n.b.shoot("elm", "DCIM/1.jpg", "b's elm")
 		contains(t, n.a.satchel("status"), "0 missing, 1 waiting")
-		contains(t, n.a.satchel("sync", n.stick), "1 row", "1 file")
+		contains(t, n.a.satchel("sync", n.stick, "--parity", "none"), "1 row", "1 file")
 		cut, err := filepath.Glob(filepath.Join(n.stick, "*.files.satchel"))
 		must(t, err)
 		must(t, os.Truncate(cut[0], 900))

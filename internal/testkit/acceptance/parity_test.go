@@ -200,6 +200,8 @@ func TestParityComesAndGoesWithItsBundle(t *testing.T) {
 	sameLines(t, "side files", filesOn(t, n.stick, "*.parity"), nil)
 	n.a.satchel("sync", n.stick)
 	bundle := bundlesIn(t, n.stick)[0]
+	spoil(t, filesOn(t, n.stick, "*.parity")[0], func(b []byte) []byte { return b[:50] })
+	n.a.satchel("sync", n.stick)
 	spoil(t, bundle, flipAt(900))
 	n.c.exits(0, "the drive may be failing, so replace it", "import", bundle)
 
@@ -208,6 +210,8 @@ func TestParityComesAndGoesWithItsBundle(t *testing.T) {
 	foreign := filepath.Join(n.stick, "snapraid.parity")
 	must(t, os.WriteFile(foreign, nil, 0o600))
 	n.c.satchel("sync", n.stick, "--parity", "none")
+	equal(t, "side files, while the bundle may yet come", len(filesOn(t, n.stick, "*.parity")), 2)
+	n.a.satchel("sync", n.stick, "--parity", "none")
 	sameLines(t, "side files", filesOn(t, n.stick, "*.parity"), []string{foreign})
 
 	server, url := n.c.serve()
@@ -217,11 +221,12 @@ func TestParityComesAndGoesWithItsBundle(t *testing.T) {
 	sameLines(t, "side files at the server", filesOn(t, n.c.folder(), "box/*/*/*.parity"), nil)
 }
 
-func TestServeMendsALabel(t *testing.T) {
+func TestFindAndServeMendALabel(t *testing.T) {
 	n := geoPackages(t, points())
 	n.a.exec("UPDATE t SET n = 9")
 	n.a.satchel("export", n.stick)
 	spoil(t, bundlesIn(t, n.stick)[0], flipAt(3))
+	contains(t, n.c.satchel("find", n.stick), n.stick)
 	n.c.satchel("remote", "add", "stick", n.stick)
 	n.c.start("serve", "--listen", "none").await(`(?s)repaired a bundle.*msg=imported`)
 	n.c.expect("SELECT sum(n) FROM t", "27")

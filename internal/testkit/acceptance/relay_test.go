@@ -147,7 +147,7 @@ func TestWhatStopsAtARelay(t *testing.T) {
 	counts(t, metrics, relayed("forged", 1), relayed("foreign", 1), relayed("revoked", 1),
 		relayed("repeated", 1), relayed("misplaced", 1), relayed("published", 1))
 	p.kill()
-	passed, _ := filepath.Glob(filepath.Join(up, "*-to-central-*"))
+	passed, _ := filepath.Glob(filepath.Join(up, "*-to-central-*.satchel"))
 	equal(t, "bundles passed on", len(passed), 1)
 	copied, err := os.ReadFile(passed[0])
 	must(t, err)

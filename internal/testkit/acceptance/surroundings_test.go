@@ -122,7 +122,8 @@ func listening(t *testing.T, serve func(net.Conn)) string {
 func TestBrokerAddTriesTheLogin(t *testing.T) {
 	n, m := geoPackages(t, points()), mosquitto(t)
 	add := func(name, password string) ran {
-		return n.a.exits(0, "", "broker", "add", name, "mqtts://satchel@"+m.addresses[0], "--password-file", password, "--ca-file", m.file("ca.pem"))
+		return n.a.exits(0, "", "broker", "add", name, "mqtts://satchel@"+m.addresses[0],
+			"--password-file", password, "--ca-file", m.file("ca.pem"))
 	}
 	equal(t, "the warning", add("right", m.password(0)).stderr, "")
 	contains(t, add("wrong", m.password(1)).stderr, "it refused the login")

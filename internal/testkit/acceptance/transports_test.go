@@ -246,6 +246,7 @@ func TestABucketPolicyConfinesAUnit(t *testing.T) {
 	must(t, err)
 	policy := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(string(manual))[1]
 	role, err := credentials.NewSTSAssumeRole("http://"+b.Host, credentials.STSAssumeRoleOptions{
+		Location:  "us-east-1",
 		AccessKey: b.Key, SecretKey: b.Secret, Policy: strings.NewReplacer("survey", b.Name, "north", "a").Replace(policy),
 	})
 	must(t, err)

@@ -96,8 +96,8 @@ func TestLayersAreValidInAFileOfAnyVersion(t *testing.T) {
 
 func TestFilesFromPostGISAreValid(t *testing.T) {
 	t.Parallel()
-	n := bothEngines(t, postGIS, geoPackage, `CREATE TABLE t (fid serial PRIMARY KEY, name text, seen timestamptz, ok boolean, price numeric,
-			geom geometry(POINTZ, 4979));
+	n := bothEngines(t, postGIS, geoPackage, `CREATE TABLE t (fid serial PRIMARY KEY, name text, seen timestamptz, ok boolean,
+			price numeric, geom geometry(POINTZ, 4979));
 		INSERT INTO t (name, seen, ok, price, geom) VALUES ('one', '2024-05-01 09:30:00.123456Z', true, 1.5, 'SRID=4979;POINT(1 2 3)')`)
 	n.a.expect("SELECT seen FROM t", "2024-05-01T09:30:00.123Z")
 	n.a.exec("UPDATE t SET name = 'a'")
@@ -110,6 +110,14 @@ func TestFilesFromPostGISAreValid(t *testing.T) {
 	n.c.expect("SELECT name, to_char(seen, 'US') FROM t WHERE fid = 1", "b|123456")
 	lacks(t, n.a.satchel("status"), "rounded")
 	n.a.satchel("verify")
+}
+
+func TestUniqueTimesKeepTheirMicroseconds(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, geoPackage, `CREATE TABLE t (fid serial PRIMARY KEY, seen timestamptz UNIQUE);
+		INSERT INTO t (seen) VALUES ('2024-05-01 09:30:00.1231Z'), ('2024-05-01 09:30:00.1239Z')`)
+	n.a.expect("SELECT count(DISTINCT seen) FROM t", "2")
+	n.a.satchel("snapshot", "all.gpkg")
 }
 
 func TestTheFirstReleasesFileBecomesValid(t *testing.T) {

@@ -1,6 +1,8 @@
 package shared
 
 import (
+	"maps"
+
 	"github.com/ncruces/go-sqlite3/util/vfsutil"
 	"github.com/ncruces/go-sqlite3/vfs"
 )
@@ -19,21 +21,24 @@ type database struct {
 }
 
 func (d *database) WriteAt(page []byte, offset int64) (n int, err error) {
-	if d.checkpointing || d.LockState() != vfs.LOCK_EXCLUSIVE || !d.stash.fits(page, offset) {
-		if err := d.release(); err != nil {
-			return 0, err
+	if !d.checkpointing && d.LockState() == vfs.LOCK_EXCLUSIVE && d.stash.fits(page, offset) {
+		if d.visible == 0 {
+			if d.visible, err = d.Size(); err != nil {
+				return 0, err
+			}
 		}
-		return d.File.WriteAt(page, offset)
-	}
-	if d.visible == 0 {
-		if d.visible, err = d.Size(); err != nil {
-			return 0, err
+		if offset >= d.visible {
+			return d.File.WriteAt(page, offset)
+		}
+		// With no room for a temporary file, the write matters more than the viewer.
+		if d.stash.put(page, offset) == nil {
+			return len(page), nil
 		}
 	}
-	if offset >= d.visible {
-		return d.File.WriteAt(page, offset)
+	if err := d.release(); err != nil {
+		return 0, err
 	}
-	return len(page), d.stash.put(page, offset)
+	return d.File.WriteAt(page, offset)
 }
 
 func (d *database) ReadAt(p []byte, offset int64) (int, error) {
@@ -49,10 +54,10 @@ func (d *database) release() error {
 	return d.stash.moveTo(d.File)
 }
 
+// Truncate releases nothing, since a rollback calls it before it has put the old pages back.
 func (d *database) Truncate(size int64) error {
-	if err := d.release(); err != nil {
-		return err
-	}
+	maps.DeleteFunc(d.stash.places, func(offset, _ int64) bool { return offset >= size })
+	d.visible = min(d.visible, size)
 	return d.File.Truncate(size)
 }
 

@@ -57,6 +57,18 @@ func TestAViewerWithNoLocksSeesAllOfAWriteOrNone(t *testing.T) {
 	}
 }
 
+func TestAWriteNeedsNoTemporaryFolder(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.gpkg")
+	t.Setenv("SQLITE_TMPDIR", filepath.Join(path, "none"))
+	c := open(t, URI(path))
+	must(t, c.Exec(`PRAGMA cache_size = 10; CREATE TABLE t (n, b);
+		WITH RECURSIVE i(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM i WHERE n < 4000) INSERT INTO t SELECT 1, randomblob(900) FROM i;
+		UPDATE t SET n = 2; BEGIN; UPDATE t SET n = 3; ROLLBACK`))
+	if got := answer(t, open(t, path), "SELECT sum(n) FROM t"); got != "8000" {
+		t.Error(got)
+	}
+}
+
 func TestSideFilesGetTheDatabasesMode(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o077))
 	for mode, suffixes := range map[string][]string{"delete": {"-journal"}, "wal": {"-wal", "-shm"}} {

@@ -17,8 +17,10 @@ type stash struct {
 	// places has, by a page's offset in the database, its offset here.
 	places   map[int64]int64
 	pageSize int64
-	first    []byte
-	rest     vfs.File
+	// end is the first place that has not been used.
+	end   int64
+	first []byte
+	rest  vfs.File
 }
 
 // fits reports whether a write is of one whole page, like those that are here.
@@ -33,7 +35,7 @@ func (s *stash) put(page []byte, offset int64) (err error) {
 	}
 	place, known := s.places[offset]
 	if !known {
-		place = int64(len(s.places)) * s.pageSize
+		place = s.end
 	}
 	switch {
 	case place < inMemory && known:
@@ -44,7 +46,7 @@ func (s *stash) put(page []byte, offset int64) (err error) {
 		err = s.putInFile(page, place)
 	}
 	if err == nil {
-		s.places[offset] = place
+		s.places[offset], s.end = place, max(s.end, place+s.pageSize)
 	}
 	return err
 }
