@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -132,6 +133,9 @@ func thaw(t *testing.T, archive string) {
 	ctx, root := t.Context(), t.TempDir()
 	at := func(name string) string { return filepath.Join(root, name) }
 	run(t, "tar", "-xzf", archive, "--no-same-owner", "-C", root)
+	for _, side := range filesOn(t, at("stick"), "*.parity") {
+		spoil(t, strings.TrimSuffix(side, "parity")+"satchel", flipAt(600))
+	}
 	n := &network{t: t, stick: t.TempDir()}
 	n.c, n.a, n.b = n.newSite(geoPackage), n.newSite(geoPackage), n.newSite(postGIS)
 	restorePostGIS(t, n.b.db, at("b.dump"))

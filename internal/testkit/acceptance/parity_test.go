@@ -244,9 +244,13 @@ func BenchmarkParity(b *testing.B) {
 			peak, _ = s.peakOf(args...)
 			return peak, time.Since(start).Seconds()
 		}
-		bare := b.TempDir()
-		_, plain := timed(n.a, "export", bare, "--parity", "none")
-		must(b, os.RemoveAll(bare))
+		// The first export would also pay for memory that the machine has not used before.
+		var plain float64
+		for range 2 {
+			bare := b.TempDir()
+			_, plain = timed(n.a, "export", bare, "--parity", "none")
+			must(b, os.RemoveAll(bare))
+		}
 		writing, protected := timed(n.a, "export", n.stick)
 		run(b, "dd", "if=/dev/zero", "of="+filesOn(b, n.stick, "*.files.satchel")[0], "bs=1000000", "seek=700", "count=80", "conv=notrunc")
 		reading, mended := timed(n.c, "import", n.stick)
