@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -143,6 +145,12 @@ func settle(db *replica.DB, groups []group, failed map[string]error) (done Resol
 		return done, retry
 	}
 	rejected, err := amendment.Make()
+	if waiting := tables.WaitingLayers(err); waiting != nil {
+		for _, id := range conflictsIn(db, done.IDs, waiting) {
+			failed[leadOf[id]], retry = err, errUnsettled
+		}
+		return done, cmp.Or(retry, err)
+	}
 	if err != nil {
 		return done, err
 	}
@@ -156,6 +164,17 @@ func settle(db *replica.DB, groups []group, failed map[string]error) (done Resol
 	done.Revived = amendment.Revived
 	db.Log.End(false)
 	return done, retry
+}
+
+// conflictsIn returns those of the conflicts that are in some layers. If none is, any may have revived a row there.
+func conflictsIn(db *replica.DB, ids []string, layers []*ledger.Layer) []string {
+	within := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return !slices.Contains(layers, db.Layers.Get(db.Conflicts.Get(id).Layer))
+	})
+	if len(within) == 0 {
+		return ids
+	}
+	return within
 }
 
 func newAmendment(db *replica.DB) *judge.Amendment {

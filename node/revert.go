@@ -227,7 +227,12 @@ func invert(db *replica.DB, amendment *judge.Amendment, entries []ledger.Entry, 
 			// With the whole geometry, the vertices that others have changed since can stay.
 			inverse.Old = after
 		}
-		if out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse); !out.Cause.IsZero() {
+		out := policy.Merge(&ly.Layer, amendment.Row(ly, e.ID), inverse)
+		// A restored copy's table can show a later edit, which only another copy has sealed.
+		if shown := db.Base.Get(ly, e.ID); shown.Fit == ledger.Apart && !ly.Frozen() && out.Cause.IsZero() {
+			out.Cause = policy.Merge(&ly.Layer, shown.Stored, inverse).Cause
+		}
+		if !out.Cause.IsZero() {
 			each(e, keys[n], nil, "it has been changed since")
 		} else {
 			each(e, keys[n], out.Row, "")

@@ -40,6 +40,8 @@ type Docket struct {
 	standIns    *standIns
 	origins     *origins
 	grouping    *grouping
+	// isReplaced is nil until a parent in a held layer has been looked at.
+	isReplaced func(*ledger.Layer, wire.Row) bool
 	// anyRejected says that some edit has not gone in.
 	anyRejected bool
 	// anyPatched says that some edit has other cells than were sent.

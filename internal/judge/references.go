@@ -168,8 +168,23 @@ func (r round) checkParents(k ledger.Link, cases []Case) {
 			r.blame(c, reason.ForeignParent, column, k.Parent.Name, author.Name)
 		case !found && (k.Declared || r.meansARow(k, rows[i], targets[i])), found && r.meansRival(k.Parent, parent):
 			r.blame(c, reason.NoParent, column, k.Parent.Name)
+		case found && r.isGoneUnsealed(k.Parent, parent):
+			k.Parent.EditsWait()
+			r.blame(c, reason.NoParent, column, k.Parent.Name)
 		}
 	}
+}
+
+// isGoneUnsealed reports whether a row is in central's base only because its layer is held. Another may have its number by now.
+func (r round) isGoneUnsealed(ly *ledger.Layer, id string) bool {
+	if ly.Held == "" || ly.Absent || !r.db.IsCentral() {
+		return false
+	}
+	if r.isReplaced == nil {
+		r.isReplaced = r.db.Tables.Replacements()
+	}
+	sealed := r.db.Base.Get(ly, id).InTable()
+	return sealed != nil && r.isReplaced(ly, sealed)
 }
 
 // meansARow tells a reference to a row that is gone, or to a number that is

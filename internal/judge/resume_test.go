@@ -87,3 +87,11 @@ func TestAnEditThatAskedAboutAColumnGoesInWithTheAnswer(t *testing.T) {
 		})
 	}
 }
+
+func TestAChildIsNotJoinedToARowThatHasItsParentsNumberInAHeldLayer(t *testing.T) {
+	hq := newCentral(t)
+	hq.Edit(holdTrees + "DELETE FROM trees WHERE fid = 1; INSERT INTO trees (fid, species) VALUES (1, 'another')")
+	hq.send(replicatest.North, edit{layer: "visits", after: "n#3 1 planted"}, edit{layer: "visits", after: "n#4 2 mulched"})
+	hq.wantConflicts("visits n#3 no-parent")
+	hq.wantRows("SELECT count(*) FROM visits WHERE tree = 1", "0")
+}

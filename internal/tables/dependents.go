@@ -161,6 +161,12 @@ func (s *scan) isReplaced(ly *ledger.Layer, row wire.Row) bool {
 	return ly.LacksNotes() && !s.hasRow(ly, key)
 }
 
+// Replacements returns a function that reports whether editors have deleted a sealed row of a held layer, or put another in
+// its place. It reads each layer's notes once.
+func (ts *Tables) Replacements() func(ly *ledger.Layer, row wire.Row) bool {
+	return ts.newScan(asEdits).isReplaced
+}
+
 // isAdded reports whether editors have given a held layer a row with a guessed number that its base lacks.
 func (s *scan) isAdded(r referent) bool {
 	ly := r.layer

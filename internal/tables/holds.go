@@ -30,6 +30,14 @@ func hold(ly *ledger.Layer, why string) *heldError {
 
 func (e *heldError) Error() string { return e.reason }
 
+// WaitingLayers returns those whose edits an error says must wait for a person, or nil for any other error.
+func WaitingLayers(err error) []*ledger.Layer {
+	if held, ok := errors.AsType[*heldError](err); ok {
+		return held.layers
+	}
+	return nil
+}
+
 // holdFor turns an error that says that a table is unfit into a hold of its layer. It returns any other error as it
 // is.
 func holdFor(ly *ledger.Layer, err error) error {

@@ -198,3 +198,18 @@ func TestARestoredCentralGetsItsOwnEditsBack(t *testing.T) {
 		})
 	}
 }
+
+func TestARevertInARestoredCopyLeavesWhatItsTableShowsAsChanged(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.exec("UPDATE t SET n = 10 WHERE fid = 1")
+	n.a.send()
+	n.a.exec("UPDATE t SET n = 11 WHERE fid = 1")
+	saved := n.a.copyDatabase()
+	n.a.push()
+	n.a.putBack(saved)
+	n.a.satchel("export", t.TempDir())
+	n.a.revert(node.RevertOptions{Revisions: []uint64{1}}, "+0 ~0 -0 left 1")
+	n.converge()
+	n.expect("SELECT n FROM t WHERE fid = 1", "11")
+	n.c.conflicts(0)
+}

@@ -85,6 +85,11 @@ func (w *world) revert(m *member) {
 		w.t.Fatalf("%s: reverting %d, which added %d rows, deleted %d", m.name, r.Number, added, done.Deleted)
 	}
 	w.tally.add("reverted", int(done.Inserted+done.Updated+done.Deleted))
+	for tag := range w.read(m) {
+		if before[tag].tag == "" {
+			w.revived[tag]++
+		}
+	}
 	w.expectOrdered(m, before)
 	w.inspect(m)
 }

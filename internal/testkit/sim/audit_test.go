@@ -144,6 +144,10 @@ func (w *world) checkNothingLost(trail []auditEntry, records []record) {
 		if e.after.tag == "" && !kept[e.before.tag+e.before.a] && final[e.before.tag].tag == "" && w.made[event{after: e.before}] == 0 {
 			continue
 		}
+		// So it is too if a revert of that delete is the only way in which the row has come to central.
+		if revived := w.revived[e.before.tag]; e.after.tag == "" && revived > 0 && w.made[event{after: e.before}] == revived {
+			continue
+		}
 		if times == 0 || e.before.tag == e.after.tag && kept[e.after.a] {
 			continue
 		}

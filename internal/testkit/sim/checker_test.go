@@ -47,6 +47,8 @@ type checker struct {
 	deleted map[string][]deletion
 	// takenInto lists, for a value, the rows that a resolution copied it to from a row of the same key.
 	takenInto map[string][]string
+	// revived counts, by tag, the times that a revert has brought a row back.
+	revived map[string]int
 	// tableOf holds the table of each tag.
 	tableOf map[string]string
 	// permitted holds the edits of a copy of a database, which may go in instead of the original's.
@@ -61,6 +63,7 @@ type checker struct {
 func newChecker() checker {
 	return checker{
 		made: map[event]int{}, deleted: map[string][]deletion{}, takenInto: map[string][]string{},
+		revived: map[string]int{},
 		tableOf: map[string]string{}, permitted: map[event]bool{}, forgotten: map[wire.RevisionID]bool{},
 	}
 }

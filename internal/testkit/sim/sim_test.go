@@ -71,6 +71,15 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
 }
 
+// These seeds have found faults: a revert in a restored copy, a resolution that needs a number while a layer is held, and a
+// child whose parent's number has gone to another row in a held layer.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{421, 427, 644} {
+		newWorld(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} }).run()
+	}
+}
+
 // rare lists the cases that are demanded only of a run of over 30 seeds, such as the default one on GeoPackages.
 var rare = []string{"unsealed copy", "relay repeated", "relay repaired", "visit left out"}
 
