@@ -44,7 +44,7 @@ func TestFiles(t *testing.T) {
 	eachSeed(t, *seeds, cases, func(t *testing.T, seed uint64, total *tally) {
 		a := album{taken: map[string]bool{}, world: &world{
 			t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8), 1}),
-			tally: total, now: time.Unix(1_800_000_000, 0), losesParity: true,
+			tally: total, now: time.Unix(1_800_000_000, 0),
 		}}
 		a.found()
 		a.run()

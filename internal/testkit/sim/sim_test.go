@@ -68,7 +68,11 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 		"rotated", "revoked", "unit restored", "central restored",
 		"held at a unit", "held at central", "resumed", "reverted", "unsealed copy", "wrong clock",
 		"superseded", "lost", "dense", "tiny blocks", "visit left out"}
-	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) { newWorld(t, seed, total, engines).run() })
+	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) {
+		w := newWorld(t, seed, total, engines)
+		w.sparesParity = true
+		w.run()
+	})
 }
 
 // These seeds have found faults: a revert in a restored copy, a resolution that needs a number while a layer is held, and a
@@ -76,7 +80,9 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 func TestSeedsThatOnceFailed(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{421, 427, 644} {
-		newWorld(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} }).run()
+		w := newWorld(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} })
+		w.sparesParity = true
+		w.run()
 	}
 }
 
@@ -156,6 +162,7 @@ func TestRelays(t *testing.T) {
 	}
 	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })
+		w.sparesParity = true
 		w.addRelays()
 		w.run()
 	})
