@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -181,7 +182,7 @@ func (r round) isGoneUnsealed(ly *ledger.Layer, id string) bool {
 		return false
 	}
 	if r.isReplaced == nil {
-		r.isReplaced = r.db.Tables.Replacements()
+		r.isReplaced = tables.Replacements(r.db.Tables)
 	}
 	sealed := r.db.Base.Get(ly, id).InTable()
 	return sealed != nil && r.isReplaced(ly, sealed)

@@ -163,7 +163,7 @@ func (s *scan) isReplaced(ly *ledger.Layer, row wire.Row) bool {
 
 // Replacements returns a function that reports whether editors have deleted a sealed row of a held layer, or put another in
 // its place. It reads each layer's notes once.
-func (ts *Tables) Replacements() func(ly *ledger.Layer, row wire.Row) bool {
+func Replacements(ts *Tables) func(ly *ledger.Layer, row wire.Row) bool {
 	return ts.newScan(asEdits).isReplaced
 }
 
