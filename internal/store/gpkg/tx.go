@@ -100,7 +100,8 @@ func (t *tx) begin(a store.Access) (err error) {
 	if a.Judge && a.Level == store.Write {
 		begin += "; PRAGMA defer_foreign_keys = true"
 	}
-	err = t.conn.Exec("PRAGMA cache_size = -16384; " + begin)
+	// A sort takes as much again as the cache. A larger one gains little, since the system caches the file too.
+	err = t.conn.Exec("PRAGMA cache_size = -6144; " + begin)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// Pace has the collector run once the heap has grown by 30 MB and 30% of what
+// Pace has the collector run once the heap has grown by 16 MB and 20% of what
 // is live. By default it would run all the time at first, and let a large heap double.
 //
 // A fixed memory limit cannot do this. One that is low enough for a bulk edit has the
@@ -28,12 +28,12 @@ var ceiling atomic.Int64
 // adjust sets the pace for what is live now, and runs again after the next collection.
 func adjust(struct{}) {
 	// The runtime scales its least heap of 4 MB by the percentage too.
-	const headroom, least, overhead = 30 << 20, 4 << 20, 12 << 20
+	const headroom, least, overhead = 16 << 20, 4 << 20, 10 << 20
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(30 + int(100*headroom/max(live[0].Value.Uint64(), least)))
+	debug.SetGCPercent(20 + int(100*headroom/max(live[0].Value.Uint64(), least)))
 	// The runtime keeps what large values have left free, unless a limit has it give that back.
-	debug.SetMemoryLimit(min(ceiling.Load(), int64(live[0].Value.Uint64())*13/10+headroom+overhead))
+	debug.SetMemoryLimit(min(ceiling.Load(), int64(live[0].Value.Uint64())*12/10+headroom+overhead))
 	// An object with a pointer is never batched with others, so the next collection frees it.
 	runtime.AddCleanup(new(*byte), adjust, struct{}{})
 }

@@ -15,12 +15,12 @@ func TestThePaceFollowsWhatIsLive(t *testing.T) {
 	for range 1000 {
 		runtime.GC()
 		time.Sleep(time.Millisecond)
-		// 30 MB and 30% of 100 MB are 60%.
-		if metrics.Read(percent); percent[0].Value.Uint64() <= 60 {
+		// 16 MB and 20% of 100 MB are 36%.
+		if metrics.Read(percent); percent[0].Value.Uint64() <= 36 {
 			break
 		}
 	}
-	if got := percent[0].Value.Uint64(); got < 55 || got > 60 {
+	if got := percent[0].Value.Uint64(); got < 33 || got > 36 {
 		t.Errorf("with %d bytes live the heap may grow by %d%%", len(live), got)
 	}
 	runtime.KeepAlive(live)
