@@ -151,6 +151,10 @@ func (a *addition) run() error {
 		if auditLog.MatchString(ly.Name) && ly.Mode != policy.Backup {
 			a.note(ly.Name + " may be an audit log, which every unit would get whole; if so, run `satchel layer remove` on it")
 		}
+		for _, column := range d.Mixed {
+			a.note(fmt.Sprintf("the rows of %s are in several coordinate systems, and a GeoPackage can show only the commonest in place; "+
+				"before a GeoPackage unit gets them, bring %s into one with ST_Transform", ly.Name, column))
+		}
 		for _, k := range ly.PendingForeignKeys {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {
 				a.note(fmt.Sprintf("%s refers to %s, which is not a layer; "+

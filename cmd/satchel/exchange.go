@@ -13,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/internal/serve/notify"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -83,6 +84,7 @@ func (a *app) importing() *cobra.Command {
 func (a *app) sync() *cobra.Command {
 	var opts satchel.SyncOptions
 	var how node.BoxOptions
+	var allSaved bool
 	c := &cobra.Command{
 		Use:   "sync [BOX]",
 		Short: "Import, export, and clear away spent bundles",
@@ -101,6 +103,9 @@ or a remote. With none, it visits every remote.`,
 					return usageError("name a box, or add a remote with `satchel remote add NAME BOX`")
 				}
 			}
+			if allSaved {
+				ctx = store.AllSaved(ctx)
+			}
 			v, err := satchel.SyncAll(ctx, n, args, how, opts)
 			a.announce(ctx, notify.Exported(n.Network(), n.Name(), v.Exported))
 			result := satchel.Visit{Imported: orEmpty(v.Imported), Exported: orEmpty(v.Exported), Cleared: orEmpty(v.Cleared)}
@@ -117,6 +122,7 @@ or a remote. With none, it visits every remote.`,
 	}
 	a.unitFlag(c, &opts.Unit, "at central, deal with this unit only")
 	noteFlag(c, &opts.Note)
+	c.Flags().BoolVar(&allSaved, "all-saved", false, "for programs: promise that no editor has unsaved edits")
 	boxFlags(c, &how, true)
 	return c
 }

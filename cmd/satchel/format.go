@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/satchel-sync/satchel/bundle"
 	"github.com/satchel-sync/satchel/internal/changes"
 	"github.com/satchel-sync/satchel/node"
@@ -53,7 +51,7 @@ func excerpts(cells ...node.Cell) []string {
 		texts[i] = cmp.Or(cell.Display(), `""`)
 		if data := cell.Value.Data; cell.Value.Kind == bundle.Blob && len(data) > valueWidth {
 			sum := sha256.Sum256([]byte(data))
-			texts[i] = fmt.Sprintf("(%s, SHA-256 %x)", humanize.Bytes(uint64(len(data))), sum[:4])
+			texts[i] = fmt.Sprintf("(%s, SHA-256 %x)", size(int64(len(data))), sum[:4])
 		}
 	}
 	return changes.Excerpts(valueWidth, texts...)

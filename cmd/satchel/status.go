@@ -125,6 +125,8 @@ func nextSteps(s node.Status) (steps []string) {
 	switch {
 	case s.Layers == 0 && central:
 		return append(steps, "next: choose what to sync, with `satchel layer add --all`")
+	case s.Layers == 0 && s.LastError != "":
+		return append(steps, "next: have central write a new bundle for this unit, with `satchel export`, and `satchel sync` with that")
 	case s.Layers == 0:
 		return append(steps, "next: "+
 			"get the layers, with `satchel sync` on the folder, bucket or server that has central's bundle")

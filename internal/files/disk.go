@@ -17,7 +17,7 @@ import (
 )
 
 // DiskFile is what is known of a file in a folder of attachments. It may be out of date,
-// so a file's size and time are checked against it before it is used.
+// so a file's size and [filedir.Dirs.Version], which is kept in Modified, are checked before it is used.
 type DiskFile struct {
 	Path     filedir.Path `msgpack:"Path"`
 	Size     int64        `msgpack:"Size"`
@@ -105,16 +105,16 @@ func (fl *Files) look(p filedir.Path) (*DiskFile, error) { return fl.lookAt(fl.d
 const clockGrain = 2 * time.Second
 
 // lookAt brings the record of the file at p up to date, and returns it, or nil if there is no file. p must be spelt
-// as on the disk. The file is read only if its size or time has changed.
+// as on the disk. The file is read only if its size or version has changed.
 func (fl *Files) lookAt(p filedir.Path) (*DiskFile, error) {
 	old := fl.known(p)
 	info, err := fl.dirs().Stat(p)
-	if err == nil && old != nil && old.Size == info.Size() && (old.Modified == info.ModTime().UnixNano() || fl.Preview) {
+	if err == nil && old != nil && old.Size == info.Size() && (old.Modified == fl.dirs().Version(p, info) || fl.Preview) {
 		return old, nil
 	}
 	var now *DiskFile
 	if err == nil {
-		now = &DiskFile{Path: p, Size: info.Size(), Modified: info.ModTime().UnixNano()}
+		now = &DiskFile{Path: p, Size: info.Size(), Modified: fl.dirs().Version(p, info)}
 		if time.Since(info.ModTime()).Abs() < clockGrain {
 			now.Modified = 0
 		}

@@ -256,7 +256,7 @@ func (pl *placer) place(source Source, p filedir.Path, there *DiskFile) error {
 func (pl *placer) placed(p filedir.Path, sum wire.Sum, size int64) *DiskFile {
 	f := &DiskFile{Path: p, Size: size, Sum: sum, Cited: true}
 	if info, err := pl.dirs().Stat(p); err == nil {
-		f.Modified = info.ModTime().UnixNano()
+		f.Modified = pl.dirs().Version(p, info)
 	}
 	return f
 }

@@ -8,13 +8,17 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// Renames returns, at central, the rows whose files must leave their names to others, each with a new one.
+// Renames returns, at central, the rows whose files must leave their names to others, each with a new one. It adds the copies
+// whose originals have got their files.
 func (fl *Files) Renames() *ledger.Draft {
 	d := fl.NewDraft()
 	for names := range fl.touchedNames("") {
-		var keys []string
+		var keys, awaited []string
 		later := map[ledger.Citation]bool{}
 		for _, n := range names {
+			if n.anyCitation(func(c ledger.Citation) bool { return !c.Bound }) {
+				awaited = append(awaited, n.key)
+			}
 			for _, c := range n.citations {
 				if fl.mustRename(n, c) {
 					keys = append(keys, n.key)
@@ -32,9 +36,29 @@ func (fl *Files) Renames() *ledger.Draft {
 				}
 			}
 		}
+		fl.bindCopies(d, awaited)
 		fl.touchWaitingNames()
 	}
 	return d
+}
+
+// bindCopies gives each copy that waits for a file under one of the names the cell of its original, if that has the file now.
+func (fl *Files) bindCopies(d *ledger.Draft, names []string) {
+	for batch := range fl.Citations.Citers(names) {
+		for _, c := range batch {
+			id := fl.Citations.OriginalOf(c.Layer, c.ID)
+			if c.Bound || id == "" {
+				continue
+			}
+			original := d.Row(c.Layer, id)
+			if original == nil || original[c.Column].Kind != wire.File {
+				continue
+			}
+			if path, sum := original[c.Column].File(); path == c.Text || path == filedir.Alias(c.Text, sum) {
+				d.Put(c.Layer, c.ID, d.Row(c.Layer, c.ID).Patched(c.Layer.Spread(wire.Row{original[c.Column]}, []int{c.Column})))
+			}
+		}
+	}
 }
 
 // mustRename reports whether cells that are new in the open revision must leave their name to another file.

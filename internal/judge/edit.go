@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -143,13 +144,7 @@ func (d *Docket) parkJoined(c Case) wire.Cause {
 // author conflict with itself. If that fails too, it returns first.
 func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 	ly, author := c.Layer, d.db.Log.Author()
-	versions := []wire.Row{c.Prior}
-	if r := d.db.Base.Get(ly, c.ID); r.Sent != nil && r.By == author {
-		asSent := c.Prior.Patched(r.Sent)
-		// The author may have heard of the new keys in the row, and of nothing else.
-		versions = append(versions, asSent, asSent.Patched(d.db.Aliases.Unseen(author, 0).Patch(ly, asSent)))
-	}
-	for _, version := range versions {
+	for _, version := range d.versionsAsSent(c) {
 		for known := range d.db.Aliases.AsKnown(author, d.by.vantage.SeenInAll(), ly, version) {
 			out := policy.Merge(&ly.Layer, known, c.Edit)
 			if !out.Cause.IsZero() {
@@ -164,6 +159,23 @@ func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 		}
 	}
 	return first
+}
+
+// versionsAsSent returns a row as it is, and as the author of an edit may still have it.
+func (d *Docket) versionsAsSent(c Case) []wire.Row {
+	ly, author := c.Layer, d.db.Log.Author()
+	versions := []wire.Row{c.Prior}
+	if r := d.db.Base.Get(ly, c.ID); r.Sent != nil && r.By == author {
+		asSent := c.Prior.Patched(r.Sent)
+		// The author may have heard of the new keys in the row, and of nothing else.
+		rekeyed := asSent.Patched(d.db.Aliases.Unseen(author, 0).Patch(ly, asSent))
+		versions = slices.AppendSeq(append(versions, asSent, rekeyed), d.db.Aliases.AsHeard(author, ly, rekeyed))
+	}
+	// A file's new name is no edit of anybody's, whoever has changed the row since.
+	if patch := ledger.FormerNames(c.Prior); patch != nil {
+		versions = append(versions, c.Prior.Patched(patch))
+	}
+	return versions
 }
 
 // mergeAgain judges an edit anew, after its cells were changed.

@@ -64,7 +64,7 @@ func findWaiting(db *replica.DB) (queue []waiting) {
 		for c := range db.Conflicts.Open(ly) {
 			waited := slices.Contains(released, ly) && (c.Cause.Code == reason.Held || c.Cause.Code == reason.Suspect)
 			waited = waited || c.Cause.Code == reason.NoParent && slices.ContainsFunc(released, func(parent *ledger.Layer) bool {
-				return slices.Contains(c.Cause.Fields, parent.Name)
+				return slices.Contains(c.Cause.Fields[1:], parent.Name)
 			})
 			if waited || slices.Contains(dependentCauses, c.Cause.Code) || c.Cause.Code == reason.Tied {
 				authors[c.Author] = authors[c.Author] || waited

@@ -90,6 +90,20 @@ func Plain(v wire.Value) wire.Value {
 	return v
 }
 
+// FormerNames returns the cells of a row whose files central has renamed, with the names that they had before, or nil.
+func FormerNames(row wire.Row) (patch wire.Row) {
+	for i, v := range row {
+		if v.Kind != wire.File {
+			continue
+		}
+		path, sum := v.File()
+		if former := filedir.Unalias(path, sum); former != path {
+			patch = withChanges(patch, row, []int{i}, wire.Row{wire.FileValue(former, sum)})
+		}
+	}
+	return patch
+}
+
 // Folders returns each column's folders of attachments, or nil if none has one.
 func (ly *Layer) Folders() (dirs map[int][]string) {
 	for i := range ly.Columns {
@@ -172,9 +186,25 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 	if now != nil && now.Resolution == "" {
 		after = *now
 	}
+	if now != nil && now.Resolution == KeptBoth && cs.IsCentral() {
+		cs.noteCopy(now)
+	}
 	// No row's identity starts with 0xff.
 	cs.Cite(cs.layers.Get(record.Layer), "\xffu"+record.ID, before.Unit, after.Unit, citedByConflict)
 	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
+}
+
+// noteCopy records the original of the row that keeping both versions adds, if that lacks a file. No other node will supply it.
+func (cs *Citations) noteCopy(c *Conflict) {
+	ly := cs.layers.Get(c.Layer)
+	if key, ok := c.CopyKey(ly); ok && ly.AwaitsFile(c.Unit) {
+		cs.state.Put(state.KeyCopyOf+ly.Prefix+ly.Identity(key), ly.Identity(c.Key()))
+	}
+}
+
+// OriginalOf returns, at central, the identity of the row of which a resolution has made a copy that lacked a file, or "".
+func (cs *Citations) OriginalOf(ly *Layer, id string) string {
+	return cs.state.Get(state.KeyCopyOf + ly.Prefix + id)
 }
 
 // Reindex indexes a layer afresh if its [Layer.Folders] are no longer those in before.

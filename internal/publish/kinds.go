@@ -16,6 +16,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/qgs"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/system/disk"
 )
 
 // This file tells files apart: by their names, by their first bytes, and by whether they have changed.
@@ -143,7 +144,7 @@ func stamp(path string) (text string, settled bool) {
 		}
 		return fmt.Sprint("folder ", names.Sum64()), err == nil
 	}
-	text = fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+	text = fmt.Sprint(info.Size(), disk.Version(path, info))
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
 		text, info = fmt.Sprint(text, " ", log.Size(), log.ModTime().UnixNano()), log
 	}

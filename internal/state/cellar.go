@@ -30,7 +30,7 @@ const (
 )
 
 const (
-	largeValue = 2 * largeCell
+	largeValue = 2 * LargeCell
 	// smallShape is the size of a point, which gains nothing.
 	smallShape = 21
 )

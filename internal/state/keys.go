@@ -62,9 +62,10 @@ const (
 	KeyAnnounced = "i" // seq, node, layer, columns, values → an alias of that revision's, for the answer and for pruning
 	KeyRenamed   = "Z" // seq, layer, row → the row's identity when the revision was made, under which its entry is kept
 
-	KeyCited   = "F" // file name, layer, column, row or conflict → the cell, which names that file
-	KeyTouched = "T" // file name → something about the name has changed, and the disk is yet to follow
-	KeyOwnName = "O" // file name, layer, row → the row was made here, in a time that the database has lost
+	KeyCited   = "F"  // file name, layer, column, row or conflict → the cell, which names that file
+	KeyTouched = "T"  // file name → something about the name has changed, and the disk is yet to follow
+	KeyOwnName = "O"  // file name, layer, row → the row was made here, in a time that the database has lost
+	KeyCopyOf  = "0c" // layer, row → the row of which this is a resolution's copy, while both wait for one file
 )
 
 // Package peers owns these.
@@ -91,8 +92,9 @@ const (
 
 // Package tables owns these.
 const (
-	KeyBlocks = "B" // layer, node → tables.Allotment
-	KeyDoubt  = "Y" // layer, number → an editor may still take the number for the row that had it
+	KeyBlocks = "B"  // layer, node → tables.Allotment
+	KeyDoubt  = "Y"  // layer, number → an editor may still take the number for the row that had it
+	KeyShown  = "0v" // layer, row → the cells from before an import, on which an open editor may have unsaved edits
 )
 
 // Package files owns these.

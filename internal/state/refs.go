@@ -13,8 +13,8 @@ import (
 // column, its length and its SHA-256. So the versions of a row share such a cell, on the disk and in memory.
 
 const (
-	// largeCell is the size from which a cell is kept apart.
-	largeCell = 32 << 10
+	// LargeCell is the size from which a cell is kept apart.
+	LargeCell = 32 << 10
 	// refsMark starts no other value.
 	refsMark = "\xff\xffcells"
 )
@@ -66,7 +66,7 @@ func (s *State) Pack(t Tuple) string {
 	var count uint64
 	for n, row := range t.Rows {
 		for i, v := range row {
-			if len(v.Data) < largeCell || v.Kind == wire.File {
+			if len(v.Data) < LargeCell || v.Kind == wire.File {
 				continue
 			}
 			if count++; &t.Rows[n][0] == &row[0] {

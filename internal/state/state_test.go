@@ -82,7 +82,7 @@ func TestTheStateIsAnOrderedMapThroughRollbacksAndCommits(t *testing.T) {
 		r, db := rand.New(rand.NewPCG(seed, 0)), newDatabase(t)
 		var photos []string
 		for range 30 {
-			photos = append(photos, noise(r, largeCell+r.IntN(pieceBytes+largeCell)))
+			photos = append(photos, noise(r, LargeCell+r.IntN(pieceBytes+LargeCell)))
 		}
 		stored := map[string]wire.Row{}
 		for range 4 {

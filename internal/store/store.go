@@ -196,8 +196,8 @@ type Tx interface {
 	// those given, and those declared in tables that are not layers. No move's
 	// To is another's From. Its error is [ErrInUse] if an editor has the database open.
 	Renumber(l *wire.Layer, holders []Holder, moves []Move) error
-	// Alone reports whether it is proven that no editor has the database open.
-	Alone() bool
+	// Editors returns what is known of them. A [Read] transaction does not look.
+	Editors() Editors
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *wire.Layer, next int64) (int64, error)

@@ -62,6 +62,8 @@ type Description struct {
 	Unindexed bool
 	// Pinned names the columns that an editor cannot drop, since satchel's triggers name them.
 	Pinned []string
+	// Mixed names the geometry columns whose rows are in several coordinate systems.
+	Mixed []string
 }
 
 // ForeignKey is a reference by names. An empty To means the table's key.
@@ -164,6 +166,8 @@ type Table struct {
 	Declared []string
 	// Extra names the columns that do not travel.
 	Extra []string
+	// Cut names the columns whose values the table itself keeps less exactly, so that no editor is to blame for that.
+	Cut []string
 	// Rewrites lists the layer's columns that a trigger or a type may change in a new row.
 	Rewrites func() ([]int, error)
 	// Rules returns a hash that changes when the table's defaults, constraints or comments may have.

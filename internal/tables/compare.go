@@ -121,10 +121,8 @@ func (s *scan) diff(ly *ledger.Layer, seen, now wire.Row) wire.Row {
 			// The new type has cut the value short for good, and history and the units must have that.
 		case ly.Table.Holds(&ly.Columns[i], ledger.Plain(seen[i]), v):
 			patch[i] = wire.Value{}
-			// A GeoPackage itself holds another engine's times only to the millisecond.
-			c := &ly.Columns[i]
-			isCutTime := v.Kind == wire.Text && (c.Type == wire.TypeInstant || c.Type == wire.TypeWallTime) && ly.Origin.Engine != "gpkg"
-			if s.mode == asEdits && seen[i].Kind != wire.Geometry && !isCutTime {
+			isCut := v.Kind == wire.Text && slices.Contains(ly.Table.Cut, ly.Columns[i].Name)
+			if s.mode == asEdits && seen[i].Kind != wire.Geometry && !isCut {
 				ly.NoteRounded(ly.Columns[i].Name)
 			}
 		case v.Kind == wire.Geometry && seen[i].Kind == wire.Geometry && !ly.Table.KeepsSRID:
@@ -187,7 +185,11 @@ func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch
 	}
 	rec := old
 	if !ly.Same(c.Before, c.After) {
-		rec = s.Log.Write(ly, id, old, c)
+		logged := c
+		if s.shown[ly] {
+			logged = unsaved{s.Tables}.asMade(ly, id, c)
+		}
+		rec = s.Log.Write(ly, id, old, logged)
 	}
 	if c.Echo && patch != nil && old.Seq == s.Log.Open().Seq {
 		// What the author sent first is what it still has.

@@ -10,6 +10,9 @@ import (
 // RecordDraft makes a draft that was written part of the open revision. At central
 // it reads the rows back, and takes what cascades and triggers did as part of it.
 func (ts *Tables) RecordDraft(d *ledger.Draft) error {
+	if ts.Log.Author() != ts.Meta.Node.ID {
+		unsaved{ts}.keepShown(d)
+	}
 	d.Record()
 	if !ts.IsCentral() {
 		return ts.readBackAtUnit()
@@ -22,6 +25,7 @@ func (ts *Tables) RecordDraft(d *ledger.Draft) error {
 
 // AdoptDraft makes the rows of a draft that was written the base, without recording a revision.
 func (ts *Tables) AdoptDraft(d *ledger.Draft) error {
+	unsaved{ts}.keepShown(d)
 	d.Adopt()
 	return ts.readBackAtUnit()
 }

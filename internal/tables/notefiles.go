@@ -130,13 +130,12 @@ func (s *scan) writeNotes(ly *ledger.Layer, to io.Writer) error {
 
 // withoutOldCells unsets the large cells of a row that the latest revision has left as they were. Every copy has those.
 func (s *scan) withoutOldCells(ly *ledger.Layer, id string, row wire.Row) wire.Row {
-	const large = 32 << 10
-	if row.Size() < large {
+	if row.Size() < state.LargeCell {
 		return row
 	}
 	e, edited := s.Log.Entry(s.Meta.Head.Seq, ly, id)
 	for i, v := range row {
-		if edited && e.Op() == wire.Update && len(v.Data) >= large && e.Before[i] == v && !ly.IsKey(i) {
+		if edited && e.Op() == wire.Update && len(v.Data) >= state.LargeCell && e.Before[i] == v && !ly.IsKey(i) {
 			row[i] = wire.Value{}
 		}
 	}

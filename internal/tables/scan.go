@@ -76,6 +76,8 @@ type scan struct {
 	// doubted holds the layers with numbers in doubt (doubts.go), and usedDoubted those numbers that edits have used.
 	doubted     map[wire.LayerID]*ledger.Layer
 	usedDoubted *ledger.Marks
+	// shown marks, in a seal, the layers whose saves may have been typed before an import (unsaved.go).
+	shown map[*ledger.Layer]bool
 }
 
 // The flags of a finding.

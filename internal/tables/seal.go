@@ -81,6 +81,7 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
+	s.shown = unsaved{s.Tables}.layersShown()
 	for _, ly := range s.Layers.Synced() {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.Usable()
 	}
@@ -107,6 +108,11 @@ func (s *scan) seal() (ledger.Revision, error) {
 		}
 	}
 	s.describeNotes()
+	for _, ly := range open {
+		if s.shown[ly] {
+			unsaved{s.Tables}.release(ly, len(s.runs[ly]) > 0)
+		}
+	}
 	if s.IsCentral() {
 		r := s.Log.End(false)
 		for _, ly := range open {

@@ -36,7 +36,7 @@ def sync(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
     # A sync that fails or is stopped may have applied some bundles, so the node is read again in any case.
     workspace.refresh()
     with editing.paused(iface, node):
-        reply = yield from workspace.call("sync", f"--note={note}", "--", box)
+        reply = yield from workspace.call("sync", "--all-saved", f"--note={note}", "--", box)
     if any(bundle.get("in_use") for bundle in reply.value["imported"]):
         sent = reply.value["exported"]
         reply = yield from _sync_released(iface, workspace, box)
@@ -128,7 +128,7 @@ def _sync_released(iface: QgisInterface, workspace: Workspace, box: str) -> Flow
         with editing.released(iface, node):
             # QGIS closes its pooled connections from its event loop, which this lets run.
             yield Job(lambda _progress, _cancelled: None)
-            return (yield from workspace.call("sync", "--", box))
+            return (yield from workspace.call("sync", "--all-saved", "--", box))
     finally:
         editing.reload(node)
         shield.hide()

@@ -35,12 +35,13 @@ const (
 
 // Find returns the boxes on some drives, those with a bundle that isNews first. It passes over what it cannot read.
 func Find(ctx context.Context, drives []string, network, spool string, isNews func(wire.Label) bool) (boxes []Box) {
+	mender := mender{spool: spool}
 	for _, drive := range drives {
 		for _, name := range bundlesOn(ctx, os.DirFS(drive)) {
 			file := filepath.Join(drive, filepath.FromSlash(name))
 			label, err := readLabel(file)
 			if errors.Is(err, wire.ErrInvalid) && strings.EqualFold(path.Ext(name), transport.Suffix) {
-				label, err = mendLabel(ctx, file, spool)
+				label, err = mender.label(ctx, file)
 			}
 			if err != nil || label.Keys.Network() != network {
 				continue
@@ -88,17 +89,27 @@ func readLabel(file string) (wire.Label, error) {
 	return wire.ReadLabel(f)
 }
 
-func mendLabel(ctx context.Context, file, spool string) (wire.Label, error) {
-	box, err := dir.Open(filepath.Dir(file))
-	if err != nil {
-		return wire.Label{}, err
+// mender reads damaged labels. It keeps the listing of the last folder, in which there may be many.
+type mender struct {
+	spool, folder string
+	courier       *courier.Courier
+	bundles       []courier.Bundle
+}
+
+func (m *mender) label(ctx context.Context, file string) (wire.Label, error) {
+	if folder := filepath.Dir(file); folder != m.folder {
+		box, err := dir.Open(folder)
+		if err != nil {
+			return wire.Label{}, err
+		}
+		m.folder, m.courier = folder, courier.New(box, m.spool)
+		m.bundles, _ = m.courier.Bundles(ctx, "") // a search passes over what it cannot list
 	}
-	c := courier.New(box, spool)
-	bundles, err := c.Bundles(ctx, "")
-	if i := slices.IndexFunc(bundles, func(b courier.Bundle) bool { return b.Name == filepath.Base(file) }); i >= 0 {
-		return c.Label(ctx, bundles[i])
+	i := slices.IndexFunc(m.bundles, func(b courier.Bundle) bool { return b.Name == filepath.Base(file) })
+	if i < 0 {
+		return wire.Label{}, fs.ErrNotExist
 	}
-	return wire.Label{}, cmp.Or(err, fs.ErrNotExist)
+	return m.courier.Label(ctx, m.bundles[i])
 }
 
 // boxOf returns the folder of a bundle or, if that is a unit's in a copy of a remote box, the top of the copy.

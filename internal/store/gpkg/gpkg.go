@@ -56,17 +56,30 @@ func open(path string, wait time.Duration) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the GeoPackage %s does not exist; check the path, and that its drive is connected", path)
 	}
+	s, err := openLocking(path, wait, "NORMAL")
+	// Windows before version 1803 cannot map the index of a WAL. A connection that has the file to itself needs none.
+	if errors.Is(err, sqlite3.IOERR_SHMMAP) {
+		s, err = openLocking(path, wait, "EXCLUSIVE")
+	}
+	return s, explain(path, err)
+}
+
+// openLocking connects in one of SQLite's locking modes, and checks that the file is a GeoPackage.
+func openLocking(path string, wait time.Duration, mode string) (*Store, error) {
 	s, err := connect(path)
 	if err != nil {
 		return nil, err
 	}
 	_ = s.conn.BusyTimeout(wait) // it fails only on a closed connection
-	ok, err := s.newTx(nil).meta.hasTable("gpkg_contents")
+	ok := false
+	if err = s.conn.Exec("PRAGMA locking_mode = " + mode); err == nil {
+		ok, err = s.newTx(nil).meta.hasTable("gpkg_contents")
+	}
 	if errors.Is(err, sqlite3.NOTADB) || err == nil && !ok {
 		err = errors.New("it is not a GeoPackage; convert it with `ogr2ogr -f GPKG`")
 	}
 	if err != nil {
-		return nil, errors.Join(s.explain(fmt.Errorf("%s: %w", path, err)), s.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), s.Close())
 	}
 	return s, nil
 }
@@ -144,6 +157,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		known := len(rollbacks)
 		t := s.newTx(rollbacks)
 		t.alone = alone
+		t.allSaved = store.IsAllSaved(ctx)
 		old := s.conn.SetInterrupt(ctx)
 		err := t.run(a, fn)
 		s.conn.SetInterrupt(old)
@@ -158,27 +172,27 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		}
 		// Try again only if this try found another write that a trigger rolls back. The next will refuse that write itself.
 		if len(rollbacks) == known {
-			return s.explain(err)
+			return explain(s.path, err)
 		}
 	}
 }
 
 // explain rewords the errors that a person can do something about.
-func (s *Store) explain(err error) error {
+func explain(path string, err error) error {
 	switch {
 	case errors.Is(err, sqlite3.BUSY):
 		return fmt.Errorf("another program keeps %s %w; nothing was changed; save or close it there, and run this again",
-			s.path, store.ErrLocked)
+			path, store.ErrLocked)
 	case errors.Is(err, sqlite3.READONLY):
-		return fmt.Errorf("%s is read-only; nothing was changed; make the file and its folder writable", s.path)
+		return fmt.Errorf("%s is read-only; nothing was changed; make the file and its folder writable", path)
 	case errors.Is(err, sqlite3.CORRUPT):
 		return fmt.Errorf("%s is damaged or cut short, as by a copy that did not finish (%w); nothing was changed; "+
-			"put a whole copy in its place, or for `join` name a new file", s.path, sqlite3.CORRUPT)
+			"put a whole copy in its place, or for `join` name a new file", path, sqlite3.CORRUPT)
 	case errors.Is(err, sqlite3.IOERR_SHMMAP):
 		return fmt.Errorf("%s is in WAL mode, which satchel cannot share on this system or drive, as on Windows before version 1803; "+
-			"nothing was changed; open the file in QGIS and close it, which ends that mode, and run this again", s.path)
+			"nothing was changed; close it in QGIS, and run this again", path)
 	case errors.Is(err, sqlite3.FULL):
-		return fmt.Errorf("the disk is full while writing %s; nothing was changed; free some space, and run this again", s.path)
+		return fmt.Errorf("the disk is full while writing %s; nothing was changed; free some space, and run this again", path)
 	}
 	return err
 }
@@ -195,5 +209,5 @@ func (s *Store) CopyTo(path string) error {
 		return err
 	}
 	defer s.release()
-	return s.explain(s.conn.Backup("main", abs))
+	return explain(s.path, s.conn.Backup("main", abs))
 }

@@ -2,6 +2,7 @@ package gpkg
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -63,7 +64,36 @@ func TestNothingIsStoredOnceSQLiteHasEndedTheTransaction(t *testing.T) {
 }
 
 func TestASystemThatCannotShareAWALIsNamed(t *testing.T) {
-	if err := (&Store{path: "a.gpkg"}).explain(sqlite3.IOERR_SHMMAP); !strings.Contains(err.Error(), "Windows before version 1803") {
+	if err := explain("a.gpkg", sqlite3.IOERR_SHMMAP); !strings.Contains(err.Error(), "Windows before version 1803") {
 		t.Error(err)
+	}
+}
+
+// That is how a file in WAL mode is opened where memory cannot be shared.
+func TestAWALIsWrittenWithNoSharedMemory(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.gpkg")
+	made, err := Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(made.conn.Exec("PRAGMA journal_mode = WAL"), made.Close()); err != nil {
+		t.Fatal(err)
+	}
+	s, err := openLocking(path, lockWait, "EXCLUSIVE")
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
+		if index, err := os.Stat(path + "-shm"); err == nil && index.Size() > 0 || tx.Editors() != store.NoEditor {
+			t.Error("the file is shared")
+		}
+		return tx.Put([]store.Pair{{Key: "k", Value: "written"}})
+	})
+	var got string
+	err = errors.Join(err, s.Do(t.Context(), store.Access{Level: store.Read}, func(tx store.Tx) error {
+		return tx.Get([]string{"k"}, func(p store.Pair) { got = p.Value })
+	}))
+	if err != nil || got != "written" {
+		t.Errorf("an ordinary connection reads %q: %v", got, err)
 	}
 }

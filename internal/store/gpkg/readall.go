@@ -13,7 +13,7 @@ func ReadAll(ctx context.Context, path string, fn func(*wire.Layer, []wire.Row) 
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(s.explain(err), s.Close()) }()
+	defer func() { err = errors.Join(explain(s.path, err), s.Close()) }()
 	s.conn.SetInterrupt(ctx)
 	t := s.newTx(nil)
 	tables, err := t.Tables()

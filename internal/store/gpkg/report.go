@@ -70,7 +70,7 @@ func Report(ctx context.Context, path string, sheets []Sheet) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(s.explain(err), s.Close()) }()
+	defer func() { err = errors.Join(explain(s.path, err), s.Close()) }()
 	s.conn.SetInterrupt(ctx)
 	t := s.newTx(nil)
 	if err := s.conn.Exec("PRAGMA foreign_keys = false; BEGIN IMMEDIATE"); err != nil {

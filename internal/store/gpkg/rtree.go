@@ -9,10 +9,75 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// buildRtree indexes a loaded table, and installs the triggers of the file's version, or of 1.2.1 in place of faulty older ones.
+// buildRtree indexes a loaded table.
 func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 	name := rtreeName(tb.name, tb.geometry)
-	rtree, table, g := ident(name), ident(tb.name), ident(tb.geometry)
+	err := t.conn.Run("CREATE VIRTUAL TABLE " + ident(name) + " USING rtree(id, minx, maxx, miny, maxy)")
+	if err == nil {
+		err = t.packRtree(name, tb, extent)
+	}
+	if err == nil {
+		err = t.installRtreeTriggers(tb)
+	}
+	if err != nil {
+		return fmt.Errorf("indexing table %q: %w", tb.name, err)
+	}
+	const definition = "http://www.geopackage.org/spec120/#extension_rtree"
+	return t.meta.register(tb.name, text(tb.geometry), "gpkg_rtree_index", definition, "write-only")
+}
+
+func (t registrar) installRtreeTriggers(tb *table) error {
+	version, err := t.meta.version()
+	if err != nil {
+		return err
+	}
+	for _, trigger := range rtreeTriggers(tb, version) {
+		name := rtreeName(tb.name, tb.geometry) + "_" + trigger.suffix
+		err := t.createOn(tb.name, name, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
+			ident(name), trigger.event, ident(tb.name), trigger.when, trigger.body))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renewRtreeTriggers replaces the triggers of version 1.2, which the first release gave its tables in a file of any version.
+func (t registrar) renewRtreeTriggers() error {
+	version, err := t.meta.version()
+	if err != nil || version < version14 {
+		return err
+	}
+	outdated, err := t.conn.All(`SELECT tbl_name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'rtree_*_update1'
+		AND tbl_name IN (SELECT tbl_name FROM sqlite_master WHERE type = 'trigger' AND name GLOB ?)`, text(prefix+"*"))
+	if err != nil {
+		return err
+	}
+	for _, row := range outdated {
+		tb, err := t.meta.inspect(row[0].Data)
+		if err != nil {
+			return err
+		}
+		if tb.rtree == "" {
+			continue
+		}
+		for _, trigger := range append(rtreeTriggers(tb, 0), rtreeTriggers(tb, version)...) {
+			if err := t.conn.Run("DROP TRIGGER IF EXISTS " + ident(tb.rtree+"_"+trigger.suffix)); err != nil {
+				return err
+			}
+		}
+		if err := t.installRtreeTriggers(tb); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type rtreeTrigger struct{ suffix, event, when, body string }
+
+// rtreeTriggers returns those of a version of the standard, or of 1.2.1 in place of faulty older ones.
+func rtreeTriggers(tb *table, version int64) []rtreeTrigger {
+	rtree, g := ident(rtreeName(tb.name, tb.geometry)), ident(tb.geometry)
 	id := "rowid"
 	if tb.keyIsRowid {
 		id = ident(tb.primary[0])
@@ -26,15 +91,7 @@ func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 		put    = "INSERT OR REPLACE INTO " + rtree + " VALUES (" + entry + ");"
 		remove = "DELETE FROM " + rtree + " WHERE id = OLD." + id + ";"
 	)
-	version, err := t.meta.version()
-	if err == nil {
-		err = t.conn.Run("CREATE VIRTUAL TABLE " + rtree + " USING rtree(id, minx, maxx, miny, maxy)")
-	}
-	if err == nil {
-		err = t.packRtree(name, tb, extent)
-	}
 	removeBoth := "DELETE FROM " + rtree + " WHERE id IN (OLD." + id + ", NEW." + id + ");"
-	type rtreeTrigger struct{ suffix, event, when, body string }
 	updates := []rtreeTrigger{
 		{suffix: "update1", event: "UPDATE OF " + g, when: stays + some, body: put},
 		{suffix: "update3", event: "UPDATE", when: moves + some, body: remove + " " + put},
@@ -50,22 +107,12 @@ func (t registrar) buildRtree(tb *table, extent geom.Box) error {
 			{suffix: "update7", event: "UPDATE OF " + g, when: stays + some + " AND NOT " + had, body: add},
 		}
 	}
-	for _, trigger := range append(updates,
+	return append(updates,
 		rtreeTrigger{suffix: "insert", event: "INSERT", when: some, body: put},
 		rtreeTrigger{suffix: "update2", event: "UPDATE OF " + g, when: stays + none, body: remove},
 		rtreeTrigger{suffix: "update4", event: "UPDATE", when: moves + none, body: removeBoth},
 		rtreeTrigger{suffix: "delete", event: "DELETE", when: "OLD." + g + " NOT NULL", body: remove},
-	) {
-		if err == nil {
-			err = t.createOn(tb.name, name+"_"+trigger.suffix, fmt.Sprintf("CREATE TRIGGER %s AFTER %s ON %s WHEN %s BEGIN %s END",
-				ident(name+"_"+trigger.suffix), trigger.event, table, trigger.when, trigger.body))
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("indexing table %q: %w", tb.name, err)
-	}
-	const definition = "http://www.geopackage.org/spec120/#extension_rtree"
-	return t.meta.register(tb.name, text(tb.geometry), "gpkg_rtree_index", definition, "write-only")
+	)
 }
 
 // indexedExtent finds a table's exact extent without scanning it. The root node

@@ -43,6 +43,9 @@ func (t *tx) Upgrade(from int) error {
 	if err := t.meta.conformWKT2(); err != nil {
 		return err
 	}
+	if err := t.register.renewRtreeTriggers(); err != nil {
+		return err
+	}
 	// SQLite cannot add a column whose default is an expression. A note's rowid
 	// stands in for its time, since that too is the same in every copy of the file.
 	return t.conn.Exec(fmt.Sprintf(`

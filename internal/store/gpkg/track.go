@@ -45,6 +45,9 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
 		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
 	}
+	for _, i := range localColumns(l) {
+		facts.Cut = append(facts.Cut, l.Columns[i].Name)
+	}
 	facts.Rules = func() (uint64, error) { return t.meta.rulesSum(tb) }
 	facts.Rewrites = func() ([]int, error) { return t.rewrites(l, tb) }
 	switch {

@@ -24,6 +24,8 @@ type tx struct {
 	written  map[wire.LayerID]written
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
+	// allSaved is the promise of [store.AllSaved].
+	allSaved bool
 	// zone is that of this node's editors.
 	zone *time.Location
 	// uninstalled says that satchel's tables are gone.
@@ -79,7 +81,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 }
 
 func (t *tx) begin(a store.Access) (err error) {
-	if a.Level == store.Write {
+	if a.Level != store.Read {
 		t.shared, err = t.openElsewhere()
 		if err != nil {
 			return err
@@ -146,8 +148,16 @@ func (t *tx) openElsewhere() (bool, error) {
 	return false, errors.Join(probe, err)
 }
 
-// Alone implements [store.Tx].
-func (t *tx) Alone() bool { return t.alone }
+// Editors implements [store.Tx].
+func (t *tx) Editors() store.Editors {
+	switch {
+	case t.alone:
+		return store.NoEditor
+	case t.shared && !t.allSaved:
+		return store.OpenEditor
+	}
+	return store.UnknownEditors
+}
 
 // Savepoint implements [store.Tx].
 func (t *tx) Savepoint(fn func() error) error {

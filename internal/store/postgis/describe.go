@@ -168,7 +168,7 @@ func (cat catalog) describeColumns(tb *table, d *store.Description, ignore []str
 		out := wire.Column{Name: c.name, Type: c.kind, NotNull: c.notNull, Size: c.size(), Choices: c.labels, Comment: c.comment}
 		out.Padded = c.baseName == "bpchar" && out.Size > 0
 		if c.kind == wire.TypeGeometry {
-			out.Spatial, err = cat.describeGeometry(tb, c)
+			out.Spatial, err = cat.describeGeometry(tb, c, d)
 			if err != nil {
 				return err
 			}

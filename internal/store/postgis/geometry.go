@@ -104,7 +104,7 @@ func (cat catalog) postgisSchema() (string, error) {
 	return schema, nil
 }
 
-func (cat catalog) describeGeometry(tb *table, c *column) (*wire.Spatial, error) {
+func (cat catalog) describeGeometry(tb *table, c *column, d *store.Description) (*wire.Spatial, error) {
 	schema, err := cat.postgisSchema()
 	if err != nil {
 		return nil, err
@@ -117,9 +117,14 @@ func (cat catalog) describeGeometry(tb *table, c *column) (*wire.Spatial, error)
 	crs := &s.CRS
 	if c.srid == 0 {
 		var commonest int64
-		query := fmt.Sprintf("SELECT mode() WITHIN GROUP (ORDER BY %s.st_srid(%s)) FROM %s", schema, ident(c.name), tb.own())
-		if _, err := cat.scanRow(query, nil, orZero(&commonest)); err != nil {
+		var mixed bool
+		const sql = `SELECT mode() WITHIN GROUP (ORDER BY srid), coalesce(min(nullif(srid, 0)) != max(srid), false)
+			FROM (SELECT %s.st_srid(%s) AS srid FROM %s) AS systems`
+		if _, err := cat.scanRow(fmt.Sprintf(sql, schema, ident(c.name), tb.own()), nil, orZero(&commonest), &mixed); err != nil {
 			return nil, err
+		}
+		if mixed {
+			d.Mixed = append(d.Mixed, c.name)
 		}
 		crs.ID = int32(commonest)
 		if crs.ID == 0 && strings.HasSuffix(c.base, ".geography") {

@@ -17,7 +17,7 @@ type catalog struct{ *session }
 // place is where a layer's table is, by name, since a dump and restore changes every oid.
 type place struct {
 	schema, name string
-	// storage is what storageOf returned when the rows were last compared.
+	// storage is what storageOf returned, and the versions of the triggers, when the rows were last compared.
 	storage string
 }
 

@@ -112,15 +112,26 @@ type installedTrigger struct {
 	Enabled firing
 	// Current says that the function has the body $2, and Truncated that the layer $3 has a note of a TRUNCATE.
 	Current, Truncated bool
+	// Version changes whenever the trigger is altered, so one that was off for a while shows, however it was enabled again.
+	Version string
 }
 
 const installedSQL = planOnce + `SELECT n.nspname, c.relname, g.tgname,
 	CASE g.tgenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' ELSE '' END,
 		f.prosrc = $2,
-		EXISTS (SELECT FROM satchel_sync.notes WHERE layer = $3 AND op = ` + noteTruncated + `)
+		EXISTS (SELECT FROM satchel_sync.notes WHERE layer = $3 AND op = ` + noteTruncated + `),
+		g.xmin::text
 	FROM pg_trigger g JOIN pg_class c ON c.oid = g.tgrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 		JOIN pg_proc f ON f.oid = g.tgfoid
-	WHERE g.tgfoid = to_regproc($1)`
+	WHERE g.tgfoid = to_regproc($1) ORDER BY g.oid`
+
+// installed returns a layer's triggers, and the place of its table with a storage that has their versions.
+func (t *tx) installed(l *wire.Layer, tb *table, storage, body string) ([]installedTrigger, place, error) {
+	found, err := collect(t.session, pgx.RowToStructByPos[installedTrigger], installedSQL,
+		text(functionName(l)), text(body), number(int64(l.ID)))
+	versions := store.Join(found, ",", func(_ int, r installedTrigger) string { return r.Version })
+	return found, place{schema: tb.schema, name: tb.name, storage: storage + " " + versions}, err
+}
 
 // installTriggers brings a layer's function and triggers up to date, and returns the state that it found them in.
 func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Capture, error) {
@@ -133,17 +144,15 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 		return 0, err
 	}
 	body := functionBody(l, tb, g)
-	found, err := collect(t.session, pgx.RowToStructByPos[installedTrigger], installedSQL,
-		text(functionName(l)), text(body), number(int64(l.ID)))
+	found, here, err := t.installed(l, tb, storage, body)
 	if err != nil {
 		return 0, err
 	}
 	capture := store.Intact
 	var sql string
-	here := place{schema: tb.schema, name: tb.name, storage: storage}
-	if t.tracked[l.ID] != here {
+	moved := t.tracked[l.ID] != here
+	if moved {
 		capture = store.Partial
-		sql = trackedSQL(l, here)
 	}
 	if len(found) == 0 || !found[0].Current {
 		sql += fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %s; "+
@@ -159,7 +168,6 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			want.lost = min(want.lost, store.Partial)
 		}
 		isWanted := func(r installedTrigger) bool { return ident(r.Schema, r.Table) == want.table && r.Name == want.name }
-		// ENABLE TRIGGER does not restore ALWAYS, so a trigger that was off for a while shows.
 		wasDisabled := func(r installedTrigger) bool { return r.Name == want.name && r.Enabled != want.enabled }
 		switch {
 		case !slices.ContainsFunc(found, isWanted):
@@ -182,7 +190,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			capture = max(capture, store.Partial)
 		}
 	}
-	if sql == "" {
+	if sql == "" && !moved {
 		return capture, nil
 	}
 	// A seal's snapshot would miss what is committed before the triggers are in place.
@@ -192,8 +200,14 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	if err := t.locks.need(l); err != nil {
 		return 0, err
 	}
+	if err := t.script("LOCK " + tb.own() + " IN EXCLUSIVE MODE;" + sql); err != nil {
+		return 0, err
+	}
+	if _, here, err = t.installed(l, tb, storage, body); err != nil {
+		return 0, err
+	}
 	t.tracked[l.ID] = here
-	return capture, t.script("LOCK " + tb.own() + " IN EXCLUSIVE MODE;" + sql)
+	return capture, t.script(trackedSQL(l, here))
 }
 
 func wants(wanted []trigger, name string) bool {

@@ -145,6 +145,9 @@ func (s *Dirs) Stat(p Path) (fs.FileInfo, error) {
 	return info, withoutPath(err)
 }
 
+// Version is [disk.Version] for the file of which [Dirs.Stat] has returned info.
+func (s *Dirs) Version(p Path, info fs.FileInfo) int64 { return disk.Version(s.Path(p.String()), info) }
+
 // withoutPath drops the path from an error, since the caller reports it as its user spelt it.
 func withoutPath(err error) error {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {

@@ -138,5 +138,14 @@ func Alias(text string, sum wire.Sum) string {
 	return text[:at] + stem + tail
 }
 
+// Unalias is the inverse of [Alias], for a name that was not shortened. It returns any other text as it is.
+func Unalias(text string, sum wire.Sum) string {
+	mark := fmt.Sprintf("-%x", sum[:4])
+	if at := strings.LastIndex(text, mark); at >= 0 && Alias(text[:at]+text[at+len(mark):], sum) == text {
+		return text[:at] + text[at+len(mark):]
+	}
+	return text
+}
+
 // Aside returns the path of p's alias.
 func (p Path) Aside(sum wire.Sum) Path { return Path{Dir: p.Dir, Name: Alias(p.Name, sum)} }

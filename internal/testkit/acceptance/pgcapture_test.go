@@ -173,6 +173,7 @@ func TestEditsThatFireNoTriggerAreFound(t *testing.T) {
 	for i, sql := range []string{
 		"ALTER TABLE t DISABLE TRIGGER USER; UPDATE t SET n = %d",
 		"ALTER TABLE t DISABLE TRIGGER ALL; UPDATE t SET n = %d; ALTER TABLE t ENABLE TRIGGER ALL",
+		"ALTER TABLE t DISABLE TRIGGER satchel_update; UPDATE t SET n = %d; ALTER TABLE t ENABLE ALWAYS TRIGGER satchel_update",
 		"SET LOCAL session_replication_role = replica; UPDATE t SET n = %d",
 		"ALTER TABLE t ALTER n TYPE integer USING %d",
 		"ALTER TABLE t DROP n, ADD n integer DEFAULT %d",

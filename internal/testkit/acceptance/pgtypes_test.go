@@ -463,6 +463,8 @@ func TestEachRowKeepsItsOwnSRID(t *testing.T) {
 			"SRID=4326;POINT(1 1)", "SRID=27700;POINT(2 2)", "SRID=3857;POINT(9 9)",
 			"POINT(4 4)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(6 6)")
 	}
+	n.c.exec("CREATE TABLE mixed (LIKE t INCLUDING INDEXES); INSERT INTO mixed SELECT * FROM t")
+	n.c.exits(0, "several coordinate systems", "layer", "add", "mixed")
 }
 
 const siteGrid = `PROJCS["Site grid",GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],` +

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/satchel-sync/satchel/node"
 )
@@ -104,4 +105,61 @@ func TestPhotosComeBackToARestoredCentralOverS3(t *testing.T) {
 	n.allShow("oak", "a better oak")
 	n.allShow("elm", "an elm")
 	n.c.conflicts(0)
+}
+
+func TestARetouchedPhotoDoesNotClashWithItsNewName(t *testing.T) {
+	portable(t, photos(), func(t *testing.T, n *network) {
+		n.b.shoot("elm", "DCIM/1.jpg", "an elm")
+		n.b.sync()
+		n.c.sync()
+		n.a.shoot("oak", "DCIM/1.jpg", "blurred")
+		n.a.satchel("export", n.stick)
+		n.c.sync()
+		n.b.sync()
+		n.b.exec("UPDATE t SET geom = ST_Point(1, 1, 4326) WHERE name = 'oak'")
+		n.b.sync()
+		n.c.sync()
+		n.a.put("DCIM/1.jpg", "sharp, at last")
+		n.converge()
+		n.c.conflicts(0)
+		n.allShow("oak", "sharp, at last")
+		n.allShow("elm", "an elm")
+	})
+}
+
+func TestALatePhotoReachesTheCopyOfItsRow(t *testing.T) {
+	for name, copyFirst := range map[string]bool{"copied before it comes": true, "copied after": false} {
+		t.Run(name, func(t *testing.T) {
+			portable(t, photos(), func(t *testing.T, n *network) {
+				n.a.exec("INSERT INTO t (name, photo) VALUES ('oak', 'DCIM/1.jpg')")
+				n.settle()
+				n.b.exec("UPDATE t SET name = 'ash'")
+				n.a.exec("UPDATE t SET name = 'elm'")
+				n.a.push()
+				n.settle()
+				if !copyFirst {
+					n.a.put("DCIM/1.jpg", "late")
+					n.settle()
+				}
+				n.c.resolve(node.KeepBoth(), n.c.conflicts(1)...)
+				n.settle()
+				n.a.put("DCIM/1.jpg", "late")
+				n.converge()
+				n.allShow("elm", "late")
+				n.allShow("ash", "late")
+			})
+		})
+	}
+}
+
+func TestARetouchThatKeepsSizeAndTimeTravels(t *testing.T) {
+	n := geoPackages(t, photos())
+	taken := time.Now().Add(-time.Hour)
+	n.a.shoot("oak", "DCIM/1.jpg", "upright")
+	must(t, os.Chtimes(n.a.path("DCIM/1.jpg"), taken, taken))
+	n.converge()
+	n.a.put("DCIM/1.jpg", "rotated")
+	must(t, os.Chtimes(n.a.path("DCIM/1.jpg"), taken, taken))
+	n.converge()
+	n.allShow("oak", "rotated")
 }

@@ -240,3 +240,20 @@ func TestAttachmentsStayWithARowWhoseKeyIsReplaced(t *testing.T) {
 		contains(t, fmt.Sprint(n.b.album()), "second")
 	}, node.LayerOptions{Attachments: []node.Attachments{{Column: "photo", Dir: "DCIM"}}})
 }
+
+func TestADeleteKnowsTheParentsKeyAndNotItsOwn(t *testing.T) {
+	s := forTable("parent", nextCode+`
+		CREATE TABLE parent (k text PRIMARY KEY DEFAULT parent_code(), name text);
+		CREATE TABLE child (k text PRIMARY KEY DEFAULT parent_code(), parent text, name text, made date DEFAULT current_date);`)
+	withEachUnit(t, s, func(t *testing.T, n *network) {
+		n.a.exec("INSERT INTO parent (name) VALUES ('oak')")
+		n.a.push()
+		aboutParent := n.a.answer()
+		n.a.addChild("oak", "acorn")
+		n.a.push()
+		n.a.exec("DELETE FROM child")
+		n.a.receive(aboutParent, importer.Applied)
+		n.rest(0)
+		n.c.expect("SELECT count(*) FROM child", "0")
+	})
+}

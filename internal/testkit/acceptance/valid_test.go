@@ -2,7 +2,6 @@ package acceptance
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -122,14 +121,12 @@ func TestUniqueTimesKeepTheirMicroseconds(t *testing.T) {
 
 func TestTheFirstReleasesFileBecomesValid(t *testing.T) {
 	t.Parallel()
-	old := os.Getenv("SATCHEL_TEST_FORMAT1")
-	if old == "" {
-		t.Skip("SATCHEL_TEST_FORMAT1 does not name the first release")
-	}
+	old := firstRelease(t)
 	n := &network{t: t, stick: t.TempDir()}
 	n.c, n.a = n.newSite(geoPackage), n.newSite(geoPackage)
 	n.c.binary, n.a.binary = old, old
 	run(t, newestPython(t), "-c", makeSource, n.c.db.Address(), "1.2")
+	run(t, newestPython(t), "-c", makeSource, n.a.db.Address(), "1.4", "own")
 	invite := filepath.Join(t.TempDir(), "a.invite")
 	n.c.satchel("init", "--db", n.c.db.Address())
 	n.c.satchel("layer", "add", "heights")
@@ -140,4 +137,6 @@ func TestTheFirstReleasesFileBecomesValid(t *testing.T) {
 	n.a.binary = ""
 	n.a.satchel("sync", n.stick)
 	asValidAs(t, "", n.a.db.Address())
+	n.a.exec("UPDATE heights SET geom = ST_Point(3, 4, 4979)")
+	n.a.expect("SELECT CAST(minx AS INTEGER) FROM rtree_heights_geom", "3")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -188,11 +189,25 @@ func (w *world) checkForeseen(m *member, foreseen []node.Change, before view, op
 	}
 	opened := w.reasons(m)
 	maps.DeleteFunc(opened, func(id, _ string) bool { return open[id] != "" })
-	if !maps.Equal(opened, conflicts) {
+	if !maps.Equal(withoutNewIDs(opened), withoutNewIDs(conflicts)) {
 		w.t.Fatalf("%s: the import opened %v, and diff said %v", m.name, opened, conflicts)
 	}
 	w.tally.add("foreseen conflict", len(conflicts))
 	w.tally.add(map[bool]string{true: "foreseen at central", false: "foreseen at a unit"}[m.central], len(foreseen))
+}
+
+// withoutNewIDs numbers the conflicts that a seal sets aside. Their ids come from a revision that is yet to be made, so no dry run
+// can know them. An import seals such an edit if it has waited for a column that the answer brings.
+func withoutNewIDs(reasons map[string]string) map[string]string {
+	numbered, setAside := map[string]string{}, 0
+	for id, words := range reasons {
+		if words == reason.Words(reason.New(reason.Renumbered)) {
+			setAside++
+			id = fmt.Sprint("set aside ", setAside)
+		}
+		numbered[id] = words
+	}
+	return numbered
 }
 
 // checkForeseenRow compares the keys, references and other plain values that a row was to get.

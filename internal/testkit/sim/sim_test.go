@@ -70,7 +70,6 @@ func runSeeds(t *testing.T, n uint64, engines func(*world) engine) {
 		"superseded", "lost", "dense", "tiny blocks", "visit left out"}
 	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newWorld(t, seed, total, engines)
-		w.sparesParity = true
 		w.run()
 	})
 }
@@ -81,7 +80,6 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{421, 427, 644} {
 		w := newWorld(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} })
-		w.sparesParity = true
 		w.run()
 	}
 }
@@ -162,7 +160,6 @@ func TestRelays(t *testing.T) {
 	}
 	eachSeed(t, max(*seeds/3, 1), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newWorld(t, seed, total, func(*world) engine { return geoPackage{} })
-		w.sparesParity = true
 		w.addRelays()
 		w.run()
 	})

@@ -51,13 +51,11 @@ type member struct {
 }
 
 type world struct {
-	// sparesParity says that some damage leaves a bundle's parity whole.
-	sparesParity bool
-	t            *testing.T
-	rand         *rand.Rand
-	ids          *rand.ChaCha8
-	tally        *tally
-	engines      func(*world) engine
+	t       *testing.T
+	rand    *rand.Rand
+	ids     *rand.ChaCha8
+	tally   *tally
+	engines func(*world) engine
 	// members[0] is central.
 	members    []*member
 	allowEdits bool
@@ -254,7 +252,7 @@ func (w *world) export(m *member) {
 // damage cuts a bundle short, or flips a bit near its end. It may spare the parity, which must then mend that.
 func (w *world) damage(p parcel) parcel {
 	p.data = slices.Clone(p.data)
-	if !w.sparesParity || w.rand.IntN(2) == 0 || p.parity == nil {
+	if w.rand.IntN(2) == 0 || p.parity == nil {
 		p.parity, p.damaged = nil, true
 	}
 	if at := len(p.data) - 1 - w.rand.IntN(200); at < 0 {
