@@ -55,7 +55,12 @@ func (fl *Files) bindCopies(d *ledger.Draft, names []string) {
 				continue
 			}
 			if path, sum := original[c.Column].File(); path == c.Text || path == filedir.Alias(c.Text, sum) {
-				d.Put(c.Layer, c.ID, d.Row(c.Layer, c.ID).Patched(c.Layer.Spread(wire.Row{original[c.Column]}, []int{c.Column})))
+				row := slices.Clone(d.Row(c.Layer, c.ID))
+				row[c.Column] = original[c.Column]
+				d.Put(c.Layer, c.ID, row)
+				if !c.Layer.AwaitsFile(row) {
+					fl.Citations.ForgetOriginal(c.Layer, c.ID)
+				}
 			}
 		}
 	}

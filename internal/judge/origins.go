@@ -28,10 +28,42 @@ func (o *origins) madeOn(c Case) (row wire.Row, others []string) {
 		return c.Prior, nil
 	}
 	row, authors := o.db.Log.AsSeen(c.Layer, c.ID, o.by.vantage)
+	if earlier, since := o.fromHistory(c, row); earlier != nil {
+		row, authors = earlier, since
+	}
 	for _, author := range authors {
 		others = append(others, o.db.Peers.NameOf(author))
 	}
 	return row, others
+}
+
+// fromHistory finds the shape of an edit that was drawn before the unit's last import and saved after it, and the authors of the
+// shapes since. It returns nil if the edit was made on seen, or on no shape that the row has had.
+func (o *origins) fromHistory(c Case, seen wire.Row) (row wire.Row, others []wire.NodeID) {
+	ly, i := c.Layer, c.Layer.Geometry()
+	if c.Edit.Op != wire.Update || !c.reshapes() || seen == nil || ly.Columns[i].Same(seen[i], c.Edit.Old[i]) {
+		return nil, nil
+	}
+	for e := range o.db.Log.History(ly, c.ID) {
+		if e.Op() != wire.Update {
+			break
+		}
+		r := o.db.Log.Get(e.Seq)
+		if r == nil || !e.Reshapes() {
+			continue
+		}
+		// An editor that was open has had its own unit's shapes, so this is another story.
+		if r.Author == o.by.vantage.Author {
+			break
+		}
+		if !slices.Contains(others, r.Author) {
+			others = slices.Insert(others, 0, r.Author)
+		}
+		if ly.Columns[i].Same(e.Before[i], c.Edit.Old[i]) {
+			return withCell(ly, slices.Clone(seen), i, e.Before[i]), others
+		}
+	}
+	return nil, nil
 }
 
 // withBaseShapes returns an edit with the geometries that it was made on in place of their hashes, where the row has

@@ -140,7 +140,7 @@ func parkedCode(r *wire.Revision) string {
 	switch {
 	case !r.Parked:
 		return ""
-	case r.Why == reason.Renumbered || r.Why == reason.TwoCopies || r.Why == reason.Lost:
+	case reason.SetAsideBySeal(r.Why) || r.Why == reason.Lost:
 		return r.Why
 	}
 	return reason.JoinedExtra

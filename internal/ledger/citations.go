@@ -207,6 +207,11 @@ func (cs *Citations) OriginalOf(ly *Layer, id string) string {
 	return cs.state.Get(state.KeyCopyOf + ly.Prefix + id)
 }
 
+// ForgetOriginal ends that record, once the copy has its files.
+func (cs *Citations) ForgetOriginal(ly *Layer, id string) {
+	cs.state.Put(state.KeyCopyOf+ly.Prefix+id, "")
+}
+
 // Reindex indexes a layer afresh if its [Layer.Folders] are no longer those in before.
 func (cs *Citations) Reindex(ly *Layer, before map[int][]string) {
 	if maps.EqualFunc(before, ly.Folders(), slices.Equal) {

@@ -43,8 +43,10 @@ func (lg *Log) HadSinceRestore(ly *Layer, id string, patch wire.Row) bool {
 	// crossOff takes the cells that a version has out of lacking.
 	crossOff := func(version wire.Row) {
 		wasGone = wasGone || version == nil
+		// A file that has come back may have got another name.
+		former := version.Patched(FormerNames(version))
 		for i := range min(len(version), len(lacking)) {
-			if c := &ly.Columns[i]; c.Dropped || c.Latest || c.Same(version[i], lacking[i]) {
+			if c := &ly.Columns[i]; c.Dropped || c.Latest || c.Same(version[i], lacking[i]) || c.Same(former[i], lacking[i]) {
 				lacking[i] = wire.Value{}
 			}
 		}

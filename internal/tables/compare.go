@@ -147,6 +147,8 @@ func (s *scan) takeEdit(
 	counts.Add(ledger.OpOf(seen, now), 1)
 	if s.usesDoubted(ly, seen, now, patch) {
 		outcome.aside = reason.Renumbered
+	} else if now == nil && s.shown[ly] && (unsaved{s.Tables}).hasUnseenChildren(ly, seen) {
+		outcome.aside = reason.UnseenDelete
 	}
 	if outcome.aside != "" {
 		s.withhold(ly, id, seen, now, outcome.aside)

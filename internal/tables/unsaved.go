@@ -2,7 +2,6 @@ package tables
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -17,17 +16,6 @@ import (
 // unsaved keeps the shown cells, and applies them to saves.
 type unsaved struct{ *Tables }
 
-func shownKey(ly *ledger.Layer, id string) string { return state.KeyShown + ly.Prefix + id }
-
-// shown returns a row's shown cells as a patch, or nil. At central, seq is the last revision in which a unit has changed them.
-func (u unsaved) shown(ly *ledger.Layer, id string) (cells wire.Row, seq uint64) {
-	t := u.state.Tuple(u.state.Get(shownKey(ly, id)), 1, 1)
-	if cells = t.Rows[0]; cells != nil {
-		cells = append(cells, make(wire.Row, max(len(ly.Columns)-len(cells), 0))...)
-	}
-	return cells, t.Nums[0]
-}
-
 // keepShown must be called before a draft of another node's changes becomes the base.
 func (u unsaved) keepShown(d *ledger.Draft) {
 	if u.tx.Editors() != store.OpenEditor || u.IsCentral() && !u.Meta.AllowEdits {
@@ -36,25 +24,44 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 	for ly, items := range d.Replaced() {
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			before := u.Base.Get(ly, it.ID).InTable()
-			if before == nil || it.Value.Row == nil || ly.Same(before, it.Value.Row) {
-				continue
+			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
+			if row != nil && !ly.Same(before, row) {
+				u.keepRow(ly, it.ID, before, row)
 			}
-			// After several imports the editor may still have the oldest value.
-			oldest, _ := u.shown(ly, it.ID)
-			t := state.Tuple{Nums: []uint64{u.Log.Open().Seq}, Rows: []wire.Row{ly.Diff(it.Value.Row, before).Patched(oldest)}}
-			u.state.Put(shownKey(ly, it.ID), u.state.Pack(t))
 		}
 	}
 }
 
-// layersShown marks the layers that have shown cells.
+func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row) {
+	// The delete of a parent can take along a row that its editor never had.
+	links := u.Layers.Outbound(ly)
+	for _, k := range links {
+		if target := k.Refers(row); target != "" && !u.IsCentral() {
+			u.state.Put(parentKey(k.Parent, target), state.Present)
+		}
+	}
+	if before == nil && (!u.IsCentral() || len(links) == 0) {
+		return
+	}
+	sh := readShown(u.state, ly, id)
+	if before == nil {
+		sh.added = u.Log.Open().Seq
+	} else {
+		sh.note(ly.Diff(row, before), u.Log.Open().Seq)
+	}
+	sh.write(u.state, ly, id)
+}
+
+// layersShown marks the layers that have shown cells. It forgets those of removed layers.
 func (u unsaved) layersShown() map[*ledger.Layer]bool {
 	if !u.state.Any(state.KeyShown) {
 		return nil
 	}
 	layers := map[*ledger.Layer]bool{}
-	for _, ly := range u.Layers.Synced() {
+	for _, ly := range u.Layers.All() {
+		if ly.Retired {
+			u.state.Clear(state.KeyShown + ly.Prefix)
+		}
 		layers[ly] = u.state.Any(state.KeyShown + ly.Prefix)
 	}
 	return layers
@@ -67,80 +74,71 @@ func (u unsaved) release(ly *ledger.Layer, saved bool) {
 	}
 }
 
+// hasUnseenChildren reports, at a unit, whether rows that refer to one have come in under the open editor.
+func (u unsaved) hasUnseenChildren(ly *ledger.Layer, row wire.Row) bool {
+	return slices.ContainsFunc(ly.Inbound, func(k ledger.Link) bool { return u.state.Get(parentKey(ly, k.Offers(row))) != "" })
+}
+
 // asMade returns the change that the log is to have for a save. At a unit it starts from the shown cells, so central finds the clash.
-// Central's own edits always go in, so there the unit's edit that it overwrites becomes the conflict.
+// Central's own edits always go in, so there the units' edits that it overwrites become the conflicts.
 func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change) ledger.Change {
-	cells, seq := u.shown(ly, id)
-	unseen := unseenBy(ly, c, cells)
-	if unseen == nil {
+	if c.Before == nil {
 		return c
 	}
-	if u.IsCentral() {
-		u.recordOverwritten(ly, id, seq, c, unseen)
-		return c
+	sh := readShown(u.state, ly, id)
+	unseen := sh.unseenBy(ly, c)
+	switch {
+	case !u.IsCentral():
+		c.Before = c.Before.Patched(unseen)
+	case sh.added != 0 && c.After == nil && u.hasLostParent(ly, c.Before):
+		u.recordOverwritten(ly, id, sh.added, nil, c, reason.New(reason.ChangedDeleted))
+	default:
+		u.recordEachOverwritten(ly, id, sh, unseen, c)
 	}
-	shown := c.Before.Patched(unseen)
-	if c.After != nil {
-		c.After = shown.Patched(ly.Diff(c.Before, c.After))
-	}
-	c.Before = shown
 	return c
 }
 
-// unseenBy leaves, of some shown cells, those whose new values a change overrides. It returns nil if there are none.
-func unseenBy(ly *ledger.Layer, c ledger.Change, cells wire.Row) wire.Row {
-	if c.Before == nil {
-		return nil
-	}
-	for i, v := range cells {
-		column := &ly.Columns[i]
-		switch {
-		case v.Kind == wire.Unset:
-		case ly.IsKey(i) || column.Latest || column.Dropped || column.Same(v, c.Before[i]):
-			cells[i] = wire.Value{}
-		case c.After == nil:
-			// A delete overrides every cell.
-		case column.Same(v, c.After[i]):
-			// Only someone who has seen the new value can type the old one back.
-			cells[i] = wire.Value{}
-		case column.Same(c.Before[i], c.After[i]) && !ly.ByFeature:
-			cells[i] = wire.Value{}
-		}
-	}
-	if !slices.ContainsFunc(cells, func(v wire.Value) bool { return v.Kind != wire.Unset }) {
-		return nil
-	}
-	return cells
+// hasLostParent relies on a seal's order, in which parents come first.
+func (u unsaved) hasLostParent(ly *ledger.Layer, row wire.Row) bool {
+	return slices.ContainsFunc(u.Layers.Outbound(ly), func(k ledger.Link) bool {
+		target := k.Refers(row)
+		return target != "" && (!k.ToKey() || u.Base.Get(k.Parent, target).Row == nil)
+	})
 }
 
-// recordOverwritten opens the conflict that a unit's edit in revision seq would have been, had central's editor saved before it came.
-func (u unsaved) recordOverwritten(ly *ledger.Layer, id string, seq uint64, c ledger.Change, unseen wire.Row) {
+// recordEachOverwritten opens a conflict for each revision whose cells a change at central replaces.
+func (u unsaved) recordEachOverwritten(ly *ledger.Layer, id string, sh shown, unseen wire.Row, c ledger.Change) {
+	columns := map[int64][]int{}
+	for i, v := range unseen {
+		if v.Kind != wire.Unset && (c.After == nil || !ly.Columns[i].Same(c.Before[i], c.After[i])) {
+			columns[sh.changed[i].Num] = append(columns[sh.changed[i].Num], i)
+		}
+	}
+	for seq, places := range columns {
+		cause := reason.New(reason.ChangedDeleted)
+		if c.After != nil {
+			cause = reason.New(reason.Clash, store.Join(places, ", ", func(_, i int) string { return ly.Columns[i].Name }))
+		}
+		base := c.Before.Patched(ly.Spread(ledger.Pick(unseen, places), places))
+		u.recordOverwritten(ly, id, uint64(seq), base, c, cause)
+	}
+}
+
+// recordOverwritten opens the conflict that a unit's edit of base would have been, had central's editor saved before revision seq.
+func (u unsaved) recordOverwritten(ly *ledger.Layer, id string, seq uint64, base wire.Row, c ledger.Change, cause wire.Cause) {
 	judged := u.Log.Get(seq)
 	if judged == nil {
 		return
 	}
-	var names []string
-	for i, v := range unseen {
-		if v.Kind != wire.Unset && c.After != nil && !ly.Columns[i].Same(c.Before[i], c.After[i]) {
-			names = append(names, ly.Columns[i].Name)
-		}
-	}
-	cause := reason.New(reason.Clash, strings.Join(names, ", "))
-	if c.After == nil {
-		cause = reason.New(reason.ChangedDeleted)
-	} else if names == nil {
-		// The editor has changed other columns, so nothing of the unit's is gone.
-		return
-	}
 	open := u.Log.Open()
 	u.Conflicts.Mention(&ledger.Conflict{Opened: open.Seq, Seen: seq, Conflict: wire.Conflict{
-		ID:       ledger.ConflictID(open.ID, ly, id),
+		ID:       ledger.ConflictID(open.ID, ly, state.Num(seq)+id),
 		Layer:    ly.ID,
 		Author:   judged.Author,
 		Revision: judged.Source,
 		Made:     judged.Edited,
 		Cause:    cause,
-		Base:     c.Before.Patched(unseen),
+		Base:     base,
 		Unit:     c.Before,
 		Central:  c.After,
 	}})

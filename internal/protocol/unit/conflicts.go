@@ -139,7 +139,7 @@ func (r *reception) keepLocalState(c, known *ledger.Conflict) {
 	c.Shown = known.Shown
 	c.Seen = known.Seen
 	// A central that reads format 1 takes every edit that was set aside for a row from before the join.
-	if c.Cause.Code == reason.Other && (known.Cause.Code == reason.Renumbered || known.Cause.Code == reason.TwoCopies) {
+	if c.Cause.Code == reason.Other && reason.SetAsideBySeal(known.Cause.Code) {
 		c.Cause = known.Cause
 	}
 	// Central has not yet judged the revision in which the unit completed or resolved the record.

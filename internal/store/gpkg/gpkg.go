@@ -157,6 +157,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		known := len(rollbacks)
 		t := s.newTx(rollbacks)
 		t.alone = alone
+		t.wait = wait
 		t.allSaved = store.IsAllSaved(ctx)
 		old := s.conn.SetInterrupt(ctx)
 		err := t.run(a, fn)

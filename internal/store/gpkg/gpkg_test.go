@@ -97,3 +97,23 @@ func TestAWALIsWrittenWithNoSharedMemory(t *testing.T) {
 		t.Errorf("an ordinary connection reads %q: %v", got, err)
 	}
 }
+
+func TestLookingForAnEditorKeepsTheWait(t *testing.T) {
+	s, err := Create(filepath.Join(t.TempDir(), "a.gpkg"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := s.conn.Exec("PRAGMA journal_mode = WAL"); err != nil {
+		t.Fatal(err)
+	}
+	err = s.Do(store.Impatient(t.Context()), store.Access{Level: store.Write, Install: true}, func(store.Tx) error {
+		wait, err := s.conn.One("PRAGMA busy_timeout")
+		if wait.Num != briefWait.Milliseconds() {
+			t.Errorf("it waits %d ms", wait.Num)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

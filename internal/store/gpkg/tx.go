@@ -24,6 +24,8 @@ type tx struct {
 	written  map[wire.LayerID]written
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
+	// wait is how long an editor's save may hold up the transaction.
+	wait time.Duration
 	// allSaved is the promise of [store.AllSaved].
 	allSaved bool
 	// zone is that of this node's editors.
@@ -140,7 +142,7 @@ func (t *tx) openElsewhere() (bool, error) {
 		return false, err
 	}
 	probe := t.conn.Exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT")
-	err = errors.Join(t.conn.BusyTimeout(lockWait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
+	err = errors.Join(t.conn.BusyTimeout(t.wait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
 	if errors.Is(probe, sqlite3.BUSY) {
 		return true, err
 	}

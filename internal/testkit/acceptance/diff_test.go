@@ -347,3 +347,14 @@ func TestARowThatComesBackIsNotRenumberedAgain(t *testing.T) {
 	}
 	equal(t, "the renumberings, newest first", fmt.Sprint(renumbered), "[0 0 1]")
 }
+
+func TestDiffOfABundleLeavesOutAColumnThatWasDroppedHere(t *testing.T) {
+	n := geoPackages(t, points())
+	admin := n.newSite(geoPackage)
+	admin.enter(n.inviteFor("admin", node.UnitOptions{Admin: true}), "")
+	n.a.sendEach("UPDATE t SET n = 10 WHERE fid = 1; UPDATE t SET name = 'deux' WHERE fid = 2")
+	answer := admin.answer()
+	admin.exec("ALTER TABLE t DROP COLUMN n")
+	admin.satchel("layer", "set", "t", "--drop", "n")
+	sameLines(t, "the bundle's changes", admin.diff(admin.keep(answer)), []string{"t update two>deux"})
+}

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -67,7 +68,6 @@ func TestADeleteThatWasMadeBeforeAnImportIsAConflict(t *testing.T) {
 func TestSavesThatCannotBeFromBeforeAnImportGoIn(t *testing.T) {
 	for name, saves := range map[string][]string{
 		"another column": {"UPDATE t SET n = 7 WHERE fid = 1"},
-		"the old value":  {"UPDATE t SET name = 'one', n = 7 WHERE fid = 1"},
 		"a second save":  {"UPDATE t SET n = 9 WHERE fid = 2", "UPDATE t SET name = 'later', n = 7 WHERE fid = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,4 +127,101 @@ func TestAnUnsavedEditInQGISMeetsAnImport(t *testing.T) {
 			n.expect("SELECT note FROM trees WHERE name = 'a 0'", "felled")
 		})
 	}
+}
+
+func TestTypingAnOldValueBack(t *testing.T) {
+	for imports, want := range map[int]string{1: "one", 2: "by b 2"} {
+		t.Run(fmt.Sprint("after imports: ", imports), func(t *testing.T) {
+			n := geoPackages(t, points())
+			must(t, n.a.editor().Exec(startEditing))
+			for i := range imports {
+				n.b.exec(fmt.Sprintf("UPDATE t SET name = 'by b %d' WHERE fid = 1", i+1))
+				n.settle()
+			}
+			n.a.exec("UPDATE t SET name = 'one' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(imports - 1)
+			n.expect("SELECT name FROM t WHERE fid = 1", want)
+		})
+	}
+}
+
+func TestCentralsLateSaveConflictsWithTheUnitThatItOverwrites(t *testing.T) {
+	s := points()
+	s.allowEdits = true
+	n := geoPackages(t, s)
+	must(t, n.c.editor().Exec(startEditing))
+	n.a.sendEach("UPDATE t SET name = 'by a' WHERE fid = 1", "UPDATE t SET n = 40 WHERE fid = 1")
+	n.settle()
+	n.b.sendEach("UPDATE t SET n = 50 WHERE fid = 1")
+	n.c.exec("UPDATE t SET name = 'typed' WHERE fid = 1")
+	n.converge()
+	n.b.conflicts(0)
+	n.a.resolve(node.KeepUnit(), n.a.conflicts(1)...)
+	n.converge()
+	n.expect("SELECT name, n FROM t WHERE fid = 1", "by a|50")
+}
+
+func TestKeepingALateSaveOfAWholeFeatureKeepsWhatItsTableHeld(t *testing.T) {
+	s := points()
+	s.layers.Merge = "feature"
+	n, at := underAnEditor(t, s, false)
+	at.exec("UPDATE t SET n = 7 WHERE fid = 1")
+	n.converge()
+	at.resolve(node.KeepUnit(), at.conflicts(1)...)
+	n.converge()
+	n.expect("SELECT name, n FROM t WHERE fid = 1", "theirs|7")
+}
+
+const startEditingPlots = "PRAGMA journal_mode = WAL; SELECT count(*) FROM plot"
+
+func TestALateSaveOfAShapeMergesByVertex(t *testing.T) {
+	theirs := moved(plot1, "2 0", "2 -1")
+	for name, drawnOn := range map[string]string{"drawn before": plot1, "drawn after": theirs} {
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, "vertex"))
+			must(t, n.a.editor().Exec(startEditingPlots))
+			n.b.draw("plot", "p1", theirs)
+			n.settle()
+			n.a.draw("plot", "p1", moved(drawnOn, "2 4", "2 5"))
+			n.converge()
+			n.c.conflicts(0)
+			both := shapeIn(n.c.db, moved(theirs, "2 4", "2 5"))
+			n.expect("SELECT name FROM plot WHERE ST_AsText(geom) = ST_AsText("+both+")", "p1")
+		})
+	}
+}
+
+func TestALateDeleteDoesNotTakeChildrenThatCameIn(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, parcels(t, ""))
+		at, keep, open := n.a, node.KeepCentral(), 2
+		if atCentral {
+			at, keep, open = n.c, node.KeepUnit(), 1
+		}
+		editor := at.editor()
+		must(t, editor.Exec(startEditingPlots))
+		n.b.exec("INSERT INTO owner (name, plot) VALUES ('Cy', 3)")
+		n.settle()
+		must(t, editor.Exec("PRAGMA foreign_keys = on; DELETE FROM plot WHERE fid > 1"))
+		n.converge()
+		n.c.resolve(keep, n.c.conflicts(open)...)
+		n.converge()
+		n.expect("SELECT o.name, p.name FROM owner o JOIN plot p ON p.fid = o.plot ORDER BY 1", "Ada|p1", "Cy|p3")
+	})
+}
+
+func TestARestoreTakesAwayAColumnThatAnEditorWasShown(t *testing.T) {
+	n := geoPackages(t, points())
+	saved := n.c.backup()
+	n.c.exec("ALTER TABLE t ADD COLUMN colour TEXT")
+	n.converge()
+	must(t, n.a.editor().Exec(startEditing))
+	n.b.exec("UPDATE t SET name = 'theirs', colour = 'red' WHERE fid = 1")
+	n.settle()
+	n.c.restore(saved)
+	n.a.exchange()
+	n.a.exec("UPDATE t SET n = 10 WHERE fid = 1")
+	n.settle()
+	n.c.expect("SELECT n FROM t WHERE fid = 1", "10")
 }

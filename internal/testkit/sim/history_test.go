@@ -19,7 +19,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
-	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -35,8 +34,8 @@ func TestHistory(t *testing.T) {
 
 func TestRareStoriesOfDiff(t *testing.T) {
 	for name, seed := range map[string]uint64{
-		"a bundle has values for a column that was dropped here": 12,
-		"an import replaces a row that was another version":      25,
+		"an import seals an edit that has waited for its column": 12,
+		"an import replaces a row that was another version":      11,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -115,8 +114,10 @@ func (w *world) foresee(m *member, box *stick, take func()) {
 	}
 	// A seal can undo forbidden edits, which is no bundle's doing.
 	dir := (*nodedir.Dir)(m.node)
+	var sealed uint64
 	must(w.t, dir.Do(w.t.Context(), store.Write, func(db *replica.DB) error {
 		_, err := orders.Seal(db)
+		sealed = db.Meta.Head.Seq
 		return err
 	}))
 	w.remember(m)
@@ -128,7 +129,7 @@ func (w *world) foresee(m *member, box *stick, take func()) {
 	take()
 	applied := slices.DeleteFunc(results, func(r importer.Result) bool { return r.Outcome == importer.Repeat || r.Damaged })
 	if len(applied) == 1 && applied[0].Outcome == importer.Applied {
-		w.checkForeseen(m, foreseen, before, open)
+		w.checkForeseen(m, foreseen, before, open, sealed)
 	}
 }
 
@@ -160,7 +161,7 @@ func (w *world) reasons(m *member) map[string]string {
 	return reasons
 }
 
-func (w *world) checkForeseen(m *member, foreseen []node.Change, before view, open map[string]string) {
+func (w *world) checkForeseen(m *member, foreseen []node.Change, before view, open map[string]string, sealed uint64) {
 	had := m.tables
 	w.findTables(m)
 	if len(had) != len(m.tables) && had != nil {
@@ -189,25 +190,32 @@ func (w *world) checkForeseen(m *member, foreseen []node.Change, before view, op
 	}
 	opened := w.reasons(m)
 	maps.DeleteFunc(opened, func(id, _ string) bool { return open[id] != "" })
-	if !maps.Equal(withoutNewIDs(opened), withoutNewIDs(conflicts)) {
+	if !maps.Equal(w.underForeseenIDs(m, opened, conflicts, sealed), conflicts) {
 		w.t.Fatalf("%s: the import opened %v, and diff said %v", m.name, opened, conflicts)
 	}
 	w.tally.add("foreseen conflict", len(conflicts))
 	w.tally.add(map[bool]string{true: "foreseen at central", false: "foreseen at a unit"}[m.central], len(foreseen))
 }
 
-// withoutNewIDs numbers the conflicts that a seal sets aside. Their ids come from a revision that is yet to be made, so no dry run
-// can know them. An import seals such an edit if it has waited for a column that the answer brings.
-func withoutNewIDs(reasons map[string]string) map[string]string {
-	numbered, setAside := map[string]string{}, 0
-	for id, words := range reasons {
-		if words == reason.Words(reason.New(reason.Renumbered)) {
-			setAside++
-			id = fmt.Sprint("set aside ", setAside)
+// underForeseenIDs gives the conflicts of edits that the import itself has sealed the ids that diff gave those with their reasons. No dry
+// run can know the id of a revision that is yet to be made. Such an edit has waited for a column that the answer brings.
+func (w *world) underForeseenIDs(m *member, opened, foreseen map[string]string, sealed uint64) map[string]string {
+	renamed := maps.Clone(opened)
+	w.inLedger(m, func(db *replica.DB) {
+		for id, words := range opened {
+			if m.central || db.Conflicts.Get(id).Revision.Seq <= sealed {
+				continue
+			}
+			for other, said := range foreseen {
+				if said == words && renamed[other] == "" && foreseen[id] == "" {
+					delete(renamed, id)
+					renamed[other] = words
+					break
+				}
+			}
 		}
-		numbered[id] = words
-	}
-	return numbered
+	})
+	return renamed
 }
 
 // checkForeseenRow compares the keys, references and other plain values that a row was to get.

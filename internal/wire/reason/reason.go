@@ -35,6 +35,7 @@ const (
 	Suspect         = "suspect"
 	MovedKey        = "moved-key"
 	Renumbered      = "renumbered"
+	UnseenDelete    = "unseen-delete"
 	TwoCopies       = "two-copies"
 	Repeated        = "repeated"
 	TwoChoices      = "two-choices"
@@ -80,6 +81,8 @@ var sentences = map[string]string{
 		"keep central's version, and add the row again with the new number",
 	Renumbered: "it uses a number that had just passed to another feature, and an open editor may still have meant the first; " +
 		"if so, keep central's version, and make the edit again on the right feature; if not, keep the unit's",
+	UnseenDelete: "it, or the feature that it belongs to, was deleted in an editor that was open while rows of that feature came in; " +
+		"if those are to go too, keep the unit's version",
 	TwoCopies:   "the row was edited in two copies of the unit's database",
 	Repeated:    "central has had this edit before",
 	TwoChoices:  "central had already resolved this conflict in another way",
@@ -98,6 +101,11 @@ var sentences = map[string]string{
 
 // New returns a cause.
 func New(code string, fields ...string) wire.Cause { return wire.Cause{Code: code, Fields: fields} }
+
+// SetAsideBySeal reports whether a code is one with which a unit's seal keeps an edit out of its revision.
+func SetAsideBySeal(code string) bool {
+	return code == Renumbered || code == TwoCopies || code == UnseenDelete
+}
 
 // Words returns the sentence for a cause.
 func Words(c wire.Cause) string {

@@ -1,0 +1,72 @@
+package tables
+
+import (
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// shown is what an open editor may still have of a row that imports have changed. Its rows are patches.
+type shown struct {
+	// oldest has the cells from before the first of those imports, and previous those from before the last to change each.
+	oldest, previous wire.Row
+	// changed has, at central, that last revision for each cell, and added the one that brought the row, or 0.
+	changed wire.Row
+	added   uint64
+}
+
+func shownKey(ly *ledger.Layer, id string) string { return state.KeyShown + ly.Prefix + id }
+
+// parentKey marks a row to which one that came in refers. No row's identity starts with 0xff.
+func parentKey(parent *ledger.Layer, target string) string { return shownKey(parent, "\xff"+target) }
+
+// readShown leaves out the columns that a restore of central has taken away, even if others have their places now.
+func readShown(s *state.State, ly *ledger.Layer, id string) shown {
+	t := s.Tuple(s.Get(shownKey(ly, id)), 1, 4)
+	width := len(ly.Columns)
+	sh := shown{oldest: make(wire.Row, width), previous: make(wire.Row, width), changed: make(wire.Row, width), added: t.Nums[0]}
+	for i, tag := range t.Rows[3] {
+		if i < width && tag.Num == int64(ly.Columns[i].Tag) {
+			sh.oldest[i], sh.previous[i], sh.changed[i] = t.Rows[0][i], t.Rows[1][i], t.Rows[2][i]
+		}
+	}
+	return sh
+}
+
+func (sh shown) write(s *state.State, ly *ledger.Layer, id string) {
+	tags := make(wire.Row, len(ly.Columns))
+	for i, c := range ly.Columns {
+		tags[i] = wire.IntValue(int64(c.Tag))
+	}
+	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added}, Rows: []wire.Row{sh.oldest, sh.previous, sh.changed, tags}}))
+}
+
+// note takes in that revision seq replaces some cells.
+func (sh shown) note(replaced wire.Row, seq uint64) {
+	for i, v := range replaced {
+		if v.Kind == wire.Unset {
+			continue
+		}
+		if sh.oldest[i].Kind == wire.Unset {
+			sh.oldest[i] = v
+		}
+		sh.previous[i], sh.changed[i] = v, wire.IntValue(int64(seq))
+	}
+}
+
+// unseenBy returns, as they were shown, the cells whose new values an update or a delete overrides. It returns nil if there are none.
+func (sh shown) unseenBy(ly *ledger.Layer, c ledger.Change) (cells wire.Row) {
+	for i, v := range sh.oldest {
+		column := &ly.Columns[i]
+		// An editor who types a value had another in the cell.
+		if c.After != nil && v.Kind != wire.Unset && column.Same(v, c.After[i]) {
+			v = sh.previous[i]
+		}
+		switch {
+		case v.Kind == wire.Unset || ly.IsKey(i) || column.Latest || column.Dropped || column.Same(v, c.Before[i]):
+		case c.After == nil || !column.Same(v, c.After[i]) && (ly.ByFeature || !column.Same(c.Before[i], c.After[i])):
+			cells = ly.Spread(wire.Row{v}, []int{i}).Patched(cells)
+		}
+	}
+	return cells
+}
