@@ -52,8 +52,11 @@ func (o *origins) fromHistory(c Case, seen wire.Row) (row wire.Row, others []wir
 		if r == nil || !e.Reshapes() {
 			continue
 		}
-		// An editor that was open has had its own unit's shapes, so this is another story.
+		// The editor has had its own unit's last shape, as that was before central merged it.
 		if r.Author == o.by.vantage.Author {
+			if sent := e.After.Patched(e.Blend.Sent)[i]; ly.Columns[i].Same(sent, c.Edit.Old[i]) {
+				return withCell(ly, slices.Clone(seen), i, sent), others
+			}
 			break
 		}
 		if !slices.Contains(others, r.Author) {

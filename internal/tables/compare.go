@@ -192,6 +192,10 @@ func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch
 			logged = unsaved{s.Tables}.asMade(ly, id, c)
 		}
 		rec = s.Log.Write(ly, id, old, logged)
+		if !ly.Same(logged.After, c.After) {
+			s.needsMend = true
+			return rec.With(logged.After).WithApart(now)
+		}
 	}
 	if c.Echo && patch != nil && old.Seq == s.Log.Open().Seq {
 		// What the author sent first is what it still has.

@@ -110,7 +110,7 @@ func (s *scan) seal() (ledger.Revision, error) {
 	s.describeNotes()
 	for _, ly := range open {
 		if s.shown[ly] {
-			unsaved{s.Tables}.release(ly, len(s.runs[ly]) > 0)
+			unsaved{s.Tables}.release(ly)
 		}
 	}
 	if s.IsCentral() {
@@ -118,7 +118,7 @@ func (s *scan) seal() (ledger.Revision, error) {
 		for _, ly := range open {
 			ly.SealedUpTo(s.Meta.Head.Seq)
 		}
-		return r, nil
+		return r, s.writeMerged()
 	}
 	s.endDoubts()
 	r := s.Log.End(s.undoesSaves())
@@ -127,6 +127,17 @@ func (s *scan) seal() (ledger.Revision, error) {
 		return r, err
 	}
 	return r, s.endAside()
+}
+
+// writeMerged gives central's tables the shapes that were merged with its editor's.
+func (s *scan) writeMerged() error {
+	if !s.needsMend {
+		return nil
+	}
+	if s.Level != store.Write {
+		return store.ErrNeedsWrite
+	}
+	return s.Mend()
 }
 
 // inspectAll goes on past a table with something new, since each new attempt at a seal looks at every table again.

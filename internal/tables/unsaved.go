@@ -1,17 +1,20 @@
 package tables
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
+	"github.com/satchel-sync/satchel/policy"
 )
 
 // An edit may be typed before an import and saved after it, and would then replace a value that its author never saw. So while an
-// editor is open, an import keeps the cells that it changes, as they were "shown". The layer's next save counts as made on those.
+// editor is open, an import keeps the cells that it changes, as they were "shown". The row's next save counts as made on those.
 
 // unsaved keeps the shown cells, and applies them to saves.
 type unsaved struct{ *Tables }
@@ -67,9 +70,10 @@ func (u unsaved) layersShown() map[*ledger.Layer]bool {
 	return layers
 }
 
-// release forgets a sealed layer's shown cells if no edit of them can still be unsaved. QGIS saves all of a layer's edits at once.
-func (u unsaved) release(ly *ledger.Layer, saved bool) {
-	if saved || u.tx.Editors() != store.OpenEditor {
+// release forgets a sealed layer's shown cells once the editor has gone. A save of other rows proves nothing, since a project may
+// have the table in two layers.
+func (u unsaved) release(ly *ledger.Layer) {
+	if u.tx.Editors() != store.OpenEditor {
 		u.state.Clear(state.KeyShown + ly.Prefix)
 	}
 }
@@ -80,22 +84,47 @@ func (u unsaved) hasUnseenChildren(ly *ledger.Layer, row wire.Row) bool {
 }
 
 // asMade returns the change that the log is to have for a save. At a unit it starts from the shown cells, so central finds the clash.
-// Central's own edits always go in, so there the units' edits that it overwrites become the conflicts.
+// Central's own edits always go in, so there its result has the units' vertices, and the edits that it overwrites become the conflicts.
 func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change) ledger.Change {
+	sh := readShown(u.state, ly, id)
+	u.state.Put(shownKey(ly, id), "")
 	if c.Before == nil {
 		return c
 	}
-	sh := readShown(u.state, ly, id)
 	unseen := sh.unseenBy(ly, c)
 	switch {
 	case !u.IsCentral():
 		c.Before = c.Before.Patched(unseen)
 	case sh.added != 0 && c.After == nil && u.hasLostParent(ly, c.Before):
 		u.recordOverwritten(ly, id, sh.added, nil, c, reason.New(reason.ChangedDeleted))
-	default:
+	case unseen != nil:
+		c.After = u.mergeShape(ly, id, sh, unseen, c)
 		u.recordEachOverwritten(ly, id, sh, unseen, c)
 	}
 	return c
+}
+
+// mergeShape returns central's saved row with those of the units' vertices that do not clash with it. If that is all of them, it
+// takes the geometry out of unseen.
+func (u unsaved) mergeShape(ly *ledger.Layer, id string, sh shown, unseen wire.Row, c ledger.Change) wire.Row {
+	i := ly.Geometry()
+	if i < 0 || c.After == nil || unseen[i].Kind != wire.Geometry || c.Before[i].Kind != wire.Geometry {
+		return c.After
+	}
+	kept := c.Before[i]
+	kept.Data = reshape.Yield(unseen[i].Data, ly.ShapeOf(c.After), kept.Data, nil)
+	merged, ok := policy.Blend(&ly.Layer, unseen[i], c.After[i], kept)
+	if !ok {
+		return c.After
+	}
+	if kept == c.Before[i] {
+		unseen[i] = wire.Value{}
+	}
+	// The editor still has the shape that it saved.
+	next := readShown(u.state, ly, id)
+	next.note(ly.Spread(wire.Row{c.After[i]}, []int{i}), uint64(sh.changed[i].Num))
+	next.write(u.state, ly, id)
+	return ly.WithShape(c.After, merged.Data)
 }
 
 // hasLostParent relies on a seal's order, in which parents come first.
@@ -131,7 +160,7 @@ func (u unsaved) recordOverwritten(ly *ledger.Layer, id string, seq uint64, base
 		return
 	}
 	open := u.Log.Open()
-	u.Conflicts.Mention(&ledger.Conflict{Opened: open.Seq, Seen: seq, Conflict: wire.Conflict{
+	record := &ledger.Conflict{Opened: open.Seq, Seen: seq, Conflict: wire.Conflict{
 		ID:       ledger.ConflictID(open.ID, ly, state.Num(seq)+id),
 		Layer:    ly.ID,
 		Author:   judged.Author,
@@ -141,5 +170,11 @@ func (u unsaved) recordOverwritten(ly *ledger.Layer, id string, seq uint64, base
 		Base:     base,
 		Unit:     c.Before,
 		Central:  c.After,
-	}})
+	}}
+	// The shapes of one revision may share borders, and a choice starts from the map on which they were drawn.
+	if base != nil && ly.ShapeOf(base) != ly.ShapeOf(c.Before) {
+		record.Groups = []string{fmt.Sprintf("%x%08x", open.ID[:4], seq)}
+		record.Seen = seq - 1
+	}
+	u.Conflicts.Mention(record)
 }

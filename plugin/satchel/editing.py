@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def save_or_discard(iface: QgisInterface, node: Node) -> None:
-    """Asks about unsaved edits. One that was kept unsaved would later overwrite what has come in, with no conflict."""
+    """Asks about unsaved edits. They are to go with this sync, and must not be saved over what it brings."""
     for form in _open_forms():
         if form.attributeForm().editable() and layers.reads(form.attributeForm().layer(), node):
             form.raise_()
@@ -48,6 +48,13 @@ def _save(layer: QgsVectorLayer) -> bool:
     if not _in_transaction(layer):
         return bool(layer.commitChanges(False))
     return bool(layer.commitChanges() and layer.startEditing())
+
+
+def stay_in_update_mode(node: Node) -> None:
+    """QGIS 3.22 takes a GeoPackage out of WAL mode when it saves and goes on editing. satchel knows an open editor by that mode."""
+    for layer in layers.vectors_of(node):
+        if layer.isValid() and layer.isEditable() and layer.dataProvider().property("_debug_open_mode") == "read-only":
+            layer.dataProvider().enterUpdateMode()
 
 
 def _open_forms() -> list[QgsAttributeDialog]:

@@ -15,6 +15,7 @@ from qgis.PyQt.QtWidgets import QAction, QMenu
 
 from . import admin, history, network, setup
 from .conflict import ConflictPanel
+from .editing import stay_in_update_mode
 from .locks import Locks
 from .panel import Panel
 from .project import version
@@ -153,6 +154,12 @@ class Plugin:
 
     def _saved(self) -> None:
         self._after_save.start()
+        # QGIS leaves its update mode only after this signal.
+        QTimer.singleShot(0, self._stay_in_update_mode)
+
+    def _stay_in_update_mode(self) -> None:
+        if self.workspace.node:
+            stay_in_update_mode(self.workspace.node)
 
 
 def _tables(layers: Iterable[QgsMapLayer]) -> list[QgsVectorLayer]:

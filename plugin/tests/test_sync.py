@@ -2,7 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-from network import Network, tree_at
+from network import Network, Site, tree_at
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.gui import QgsAttributeDialog, QgsDualView
 from qgis.PyQt.QtCore import QTimer
@@ -86,6 +86,22 @@ class TestSync(User):
         self.sync(Note=lambda _: QTimer.singleShot(0, lambda: self.edit("trees", 1, name="yew", save=False)))
         self.assertIn("Your edit was undone", self.messages())
         self.assertEqual((self.values("trees", "name")[1], trees.isModified()), ("ash", False))
+
+    def test_an_unattended_sync_finds_the_editor_after_a_save(self):
+        self.start()
+        north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
+        self.edit("trees", 2, age=30)
+        self.settle()
+        self.edit("trees", 1, name="yew", save=False)
+        self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 1")
+        self.net.carry()
+        north.satchel("sync", self.net.stick)
+        self.save(self.layer("trees"))
+        self.settle()
+        north.satchel("sync", self.net.stick)
+        self.net.carry()
+        self.assertEqual(self.net.central.rows("SELECT name FROM trees WHERE fid = 1"), [("ash",)])
+        self.assertEqual([c["reason"] for c in self.net.central.satchel("conflicts", "list")], ["both sides changed name"])
 
     def test_it_lets_go_of_the_file_to_renumber(self):
         self.start(options=["--numbers", "dense"])

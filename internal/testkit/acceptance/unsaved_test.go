@@ -33,7 +33,10 @@ func atBothEnds(t *testing.T, test func(t *testing.T, atCentral bool)) {
 func TestASaveOfWhatWasTypedBeforeAnImportIsAConflict(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n, at := underAnEditor(t, points(), atCentral)
-		at.exec("UPDATE t SET name = 'typed' WHERE fid = 1; UPDATE t SET name = 'free' WHERE fid = 2")
+		// A second layer of the same table saves first.
+		at.exec("UPDATE t SET name = 'free' WHERE fid = 2")
+		n.settle()
+		at.exec("UPDATE t SET name = 'typed' WHERE fid = 1")
 		n.converge()
 		c := n.c.conflicts(1)[0]
 		stays, waits, author := "theirs", "typed", n.a
@@ -68,7 +71,7 @@ func TestADeleteThatWasMadeBeforeAnImportIsAConflict(t *testing.T) {
 func TestSavesThatCannotBeFromBeforeAnImportGoIn(t *testing.T) {
 	for name, saves := range map[string][]string{
 		"another column": {"UPDATE t SET n = 7 WHERE fid = 1"},
-		"a second save":  {"UPDATE t SET n = 9 WHERE fid = 2", "UPDATE t SET name = 'later', n = 7 WHERE fid = 1"},
+		"a second save":  {"UPDATE t SET n = 9 WHERE fid = 1", "UPDATE t SET name = 'later', n = 7 WHERE fid = 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			atBothEnds(t, func(t *testing.T, atCentral bool) {
@@ -175,19 +178,58 @@ func TestKeepingALateSaveOfAWholeFeatureKeepsWhatItsTableHeld(t *testing.T) {
 
 const startEditingPlots = "PRAGMA journal_mode = WAL; SELECT count(*) FROM plot"
 
+// underAShapeEditor has b move the middle of the first two plots' border while an editor is open at a site.
+func underAShapeEditor(t *testing.T, atCentral bool) (*network, *site) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	at := n.a
+	if atCentral {
+		at = n.c
+	}
+	must(t, at.editor().Exec(startEditingPlots))
+	n.b.draw("plot", "p1", moved(plot1, "4 2", "5 2"))
+	n.b.draw("plot", "p2", moved(plot2, "4 2", "5 2"))
+	n.settle()
+	return n, at
+}
+
 func TestALateSaveOfAShapeMergesByVertex(t *testing.T) {
-	theirs := moved(plot1, "2 0", "2 -1")
-	for name, drawnOn := range map[string]string{"drawn before": plot1, "drawn after": theirs} {
+	for name, drawnOn := range map[string]string{"drawn before": plot1, "drawn after": moved(plot1, "4 2", "5 2")} {
 		t.Run(name, func(t *testing.T) {
-			n := geoPackages(t, parcels(t, "vertex"))
-			must(t, n.a.editor().Exec(startEditingPlots))
-			n.b.draw("plot", "p1", theirs)
-			n.settle()
-			n.a.draw("plot", "p1", moved(drawnOn, "2 4", "2 5"))
-			n.converge()
-			n.c.conflicts(0)
-			both := shapeIn(n.c.db, moved(theirs, "2 4", "2 5"))
-			n.expect("SELECT name FROM plot WHERE ST_AsText(geom) = ST_AsText("+both+")", "p1")
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underAShapeEditor(t, atCentral)
+				// The editor goes on from its own shape.
+				for _, vertex := range []string{"-1 2", "-2 2"} {
+					at.draw("plot", "p1", moved(drawnOn, "0 2", vertex))
+					n.converge()
+					n.c.conflicts(0)
+					n.b.hasShapes("plot", moved(plot1, "4 2", "5 2", "0 2", vertex), moved(plot2, "4 2", "5 2"), plot3)
+				}
+			})
+		})
+	}
+}
+
+func TestALateSaveOfASharedVertexIsOneGroup(t *testing.T) {
+	for _, where := range []string{"central", "author"} {
+		t.Run("settled at "+where, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underAShapeEditor(t, atCentral)
+				at.draw("plot", "p1", moved(plot1, "4 2", "3 2"))
+				at.draw("plot", "p2", moved(plot2, "4 2", "3 2"))
+				n.converge()
+				stays, waits, settler := "5 2", "3 2", n.a
+				if atCentral {
+					stays, waits, settler = waits, stays, n.b
+				}
+				if where == "central" {
+					settler = n.c
+				}
+				n.c.hasShapes("plot", moved(plot1, "4 2", stays), moved(plot2, "4 2", stays), plot3)
+				settler.satchel("conflicts", "resolve", settler.conflicts(2)[0].ID, "--keep", "unit")
+				n.converge()
+				n.c.conflicts(0)
+				n.c.hasShapes("plot", moved(plot1, "4 2", waits), moved(plot2, "4 2", waits), plot3)
+			})
 		})
 	}
 }
