@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
@@ -144,7 +145,7 @@ func (d *Docket) parkJoined(c Case) wire.Cause {
 // author conflict with itself. If that fails too, it returns first.
 func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 	ly, author := c.Layer, d.db.Log.Author()
-	for _, version := range d.versionsAsSent(c) {
+	for _, version := range versionsAsSent(d.db, c) {
 		for known := range d.db.Aliases.AsKnown(author, d.by.vantage.SeenInAll(), ly, version) {
 			out := policy.Merge(&ly.Layer, known, c.Edit)
 			if !out.Cause.IsZero() {
@@ -162,14 +163,14 @@ func (d *Docket) mergeAsSent(c Case, first policy.Outcome) policy.Outcome {
 }
 
 // versionsAsSent returns a row as it is, and as the author of an edit may still have it.
-func (d *Docket) versionsAsSent(c Case) []wire.Row {
-	ly, author := c.Layer, d.db.Log.Author()
+func versionsAsSent(db *replica.DB, c Case) []wire.Row {
+	ly, author := c.Layer, db.Log.Author()
 	versions := []wire.Row{c.Prior}
-	if r := d.db.Base.Get(ly, c.ID); r.Sent != nil && r.By == author {
+	if r := db.Base.Get(ly, c.ID); r.Sent != nil && r.By == author {
 		asSent := c.Prior.Patched(r.Sent)
 		// The author may have heard of the new keys in the row, and of nothing else.
-		rekeyed := asSent.Patched(d.db.Aliases.Unseen(author, 0).Patch(ly, asSent))
-		versions = slices.AppendSeq(append(versions, asSent, rekeyed), d.db.Aliases.AsHeard(author, ly, rekeyed))
+		rekeyed := asSent.Patched(db.Aliases.Unseen(author, 0).Patch(ly, asSent))
+		versions = slices.AppendSeq(append(versions, asSent, rekeyed), db.Aliases.AsHeard(author, ly, rekeyed))
 	}
 	// A file's new name is no edit of anybody's, whoever has changed the row since.
 	if patch := ledger.FormerNames(c.Prior); patch != nil {

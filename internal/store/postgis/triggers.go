@@ -126,8 +126,8 @@ const installedSQL = planOnce + `SELECT n.nspname, c.relname, g.tgname,
 	WHERE g.tgfoid = to_regproc($1) ORDER BY g.oid`
 
 // installed returns a layer's triggers, and the place of its table with a storage that has their versions.
-func (t *tx) installed(l *wire.Layer, tb *table, storage, body string) ([]installedTrigger, place, error) {
-	found, err := collect(t.session, pgx.RowToStructByPos[installedTrigger], installedSQL,
+func (cat catalog) installed(l *wire.Layer, tb *table, storage, body string) ([]installedTrigger, place, error) {
+	found, err := collect(cat.session, pgx.RowToStructByPos[installedTrigger], installedSQL,
 		text(functionName(l)), text(body), number(int64(l.ID)))
 	versions := store.Join(found, ",", func(_ int, r installedTrigger) string { return r.Version })
 	return found, place{schema: tb.schema, name: tb.name, storage: storage + " " + versions}, err
@@ -144,7 +144,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 		return 0, err
 	}
 	body := functionBody(l, tb, g)
-	found, here, err := t.installed(l, tb, storage, body)
+	found, here, err := t.catalog.installed(l, tb, storage, body)
 	if err != nil {
 		return 0, err
 	}
@@ -203,7 +203,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	if err := t.script("LOCK " + tb.own() + " IN EXCLUSIVE MODE;" + sql); err != nil {
 		return 0, err
 	}
-	if _, here, err = t.installed(l, tb, storage, body); err != nil {
+	if _, here, err = t.catalog.installed(l, tb, storage, body); err != nil {
 		return 0, err
 	}
 	t.tracked[l.ID] = here
