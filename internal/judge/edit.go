@@ -54,12 +54,14 @@ func (d *Docket) merge(c Case) wire.Cause {
 // or nil if the record of those is to follow the edit in the usual way.
 func (d *Docket) stillAsSent(c Case) wire.Row {
 	r := d.db.Base.Get(c.Layer, c.ID)
-	if r.Sent == nil || r.By != d.db.Log.Author() || c.Edit.Op != wire.Update {
+	if r.Sent == nil || r.By != d.db.Log.Author() || c.Edit.Op == wire.Delete {
 		return c.sent
 	}
 	earlier := make(wire.Row, len(r.Sent))
 	for i, v := range r.Sent {
-		if c.Edit.New[i].Kind == wire.Unset && r.Seq > d.by.vantage.SeenIn(c.Layer) {
+		// A restored copy sends its insert again, with the same cells for central to fill.
+		sentAgain := c.Edit.Op == wire.Insert && c.Edit.New[i] == v
+		if sentAgain || c.Edit.New[i].Kind == wire.Unset && r.Seq > d.by.vantage.SeenIn(c.Layer) {
 			earlier[i] = v
 		}
 	}
@@ -170,13 +172,34 @@ func versionsAsSent(db *replica.DB, c Case) []wire.Row {
 		asSent := c.Prior.Patched(r.Sent)
 		// The author may have heard of the new keys in the row, and of nothing else.
 		rekeyed := asSent.Patched(db.Aliases.Unseen(author, 0).Patch(ly, asSent))
-		versions = slices.AppendSeq(append(versions, asSent, rekeyed), db.Aliases.AsHeard(author, ly, rekeyed))
+		versions = slices.Concat(versions, []wire.Row{asSent, rekeyed}, mixtures(c.Prior, ly.Diff(c.Prior, asSent)))
 	}
 	// A file's new name is no edit of anybody's, whoever has changed the row since.
 	if patch := ledger.FormerNames(c.Prior); patch != nil {
 		versions = append(versions, c.Prior.Patched(patch))
 	}
 	return versions
+}
+
+// mixtures returns a row with each choice of a patch's cells, unless those are many. Central may have rewritten them in several
+// revisions, of which their author has heard only the first.
+func mixtures(row, patch wire.Row) []wire.Row {
+	const most = 256
+	rows := []wire.Row{row}
+	for i, v := range patch {
+		if v.Kind == wire.Unset {
+			continue
+		}
+		if len(rows) == most {
+			return nil
+		}
+		for _, without := range rows {
+			with := slices.Clone(without)
+			with[i] = v
+			rows = append(rows, with)
+		}
+	}
+	return rows[1:]
 }
 
 // mergeAgain judges an edit anew, after its cells were changed.

@@ -104,6 +104,16 @@ func (d *Docket) supersede(c *ledger.Conflict) {
 	c.Resolution = ledger.SupersededEdit
 	c.SupersededBy = d.by.vantage.Revision
 	d.keep(c)
+	if len(c.Groups) < 2 {
+		return
+	}
+	// The record may be all that joins its groups, as when a piece that was split off and reshaped is merged back.
+	for _, name := range c.Groups {
+		if other := d.db.Conflicts.Groups().OtherIn(name, c); other != nil {
+			other.Groups = ledger.Joined(other.Groups, c.Groups)
+			d.keep(other)
+		}
+	}
 }
 
 // setAside lists the causes of records whose edits are not in their author's table, so that no later one builds on them.

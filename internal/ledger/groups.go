@@ -66,5 +66,15 @@ func (g *Groups) Name(c *Conflict) string {
 	return ""
 }
 
+// OtherIn returns an open record other than c that has a group's name, or nil.
+func (g *Groups) OtherIn(name string, c *Conflict) *Conflict {
+	for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(name))) {
+		if member.ID != c.ID && member.Resolution == "" && slices.Contains(member.Groups, name) {
+			return member
+		}
+	}
+	return nil
+}
+
 // groupKey ends the name, so that it is not taken for the start of another.
 func groupKey(name string) string { return state.KeyGrouped + name + "\x00" }

@@ -51,15 +51,7 @@ func (ls *Layers) WithStandIns() []*Layer {
 // Fate returns, at central, the layer of the row that had a stand-in, or nil if it knows of none. key is the row's
 // present one, or "" if the row is still a conflict. seen is the last revision that the author knew of.
 func (as *Aliases) Fate(author wire.NodeID, seen uint64, token string) (of *Layer, key string) {
-	of, newest := as.looseAlias(author, seen, token)
-	if len(newest.cells) == 0 {
-		return of, ""
-	}
-	return of, wire.Token(newest.cells[0])
-}
-
-// looseAlias returns what has become of a stand-in, and the layer of its row, or nil.
-func (as *Aliases) looseAlias(author wire.NodeID, seen uint64, token string) (of *Layer, newest alias) {
+	var newest alias
 	for _, ly := range as.layers.synced {
 		if !ly.Aliased {
 			continue
@@ -74,33 +66,10 @@ func (as *Aliases) looseAlias(author wire.NodeID, seen uint64, token string) (of
 			}
 		}
 	}
-	return of, newest
-}
-
-// AsHeard yields, at central, a row with ever more of its loose stand-ins replaced, in the order in which their author hears of them.
-func (as *Aliases) AsHeard(author wire.NodeID, ly *Layer, row wire.Row) iter.Seq[wire.Row] {
-	return func(yield func(wire.Row) bool) {
-		replaced := map[string]alias{}
-		var revisions []uint64
-		ly.PatchStandIns(row, func(_ int, token string) string {
-			if _, a := as.looseAlias(author, 0, token); len(a.cells) > 0 {
-				replaced[token], revisions = a, append(revisions, a.last)
-			}
-			return token
-		})
-		slices.Sort(revisions)
-		for _, heard := range slices.Compact(revisions) {
-			patch := ly.PatchStandIns(row, func(_ int, token string) string {
-				if a, ok := replaced[token]; ok && a.last <= heard {
-					return wire.Token(a.cells[0])
-				}
-				return token
-			})
-			if !yield(row.Patched(patch)) {
-				return
-			}
-		}
+	if len(newest.cells) == 0 {
+		return of, ""
 	}
+	return of, wire.Token(newest.cells[0])
 }
 
 // TurnAway records that central's open revision has made a conflict of a new row. taken says that another has its key.

@@ -46,14 +46,26 @@ type keyWorld struct {
 func TestKeysThatCentralMakes(t *testing.T) {
 	pgtest.Need(t)
 	cases := []string{"edit before the key is known", "repeat", "outdated", "deleted", "repointed", "unit restored"}
-	eachSeed(t, *mixedSeeds, cases, func(t *testing.T, seed uint64, total *tally) {
-		w := keyWorld{rows: map[string]map[string]string{}, restorable: map[*member]bool{}, world: &world{
-			t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
-			tally: total, now: time.Unix(1_800_000_000, 0),
-		}}
-		w.found()
-		w.run()
-	})
+	eachSeed(t, *mixedSeeds, cases, runKeys)
+}
+
+func TestDeletesOfRowsThatCentralHasFilled(t *testing.T) {
+	pgtest.Need(t)
+	for name, seed := range map[string]uint64{"in two revisions": 42, "for two copies": 60} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runKeys(t, seed, &tally{counts: map[string]int{}})
+		})
+	}
+}
+
+func runKeys(t *testing.T, seed uint64, total *tally) {
+	w := keyWorld{rows: map[string]map[string]string{}, restorable: map[*member]bool{}, world: &world{
+		t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
+		tally: total, now: time.Unix(1_800_000_000, 0),
+	}}
+	w.found()
+	w.run()
 }
 
 func (w keyWorld) found() {

@@ -30,15 +30,22 @@ func TestShapes(t *testing.T) {
 		"moved", "added", "removed", "merged", "split", "cut", "blended", "group", "undid", "kept unit", "kept central",
 		"settled at a unit", "settled at central", "awaiting", "outdated",
 	}
-	eachSeed(t, max(1, *seeds/3), cases, func(t *testing.T, seed uint64, total *tally) {
-		w := shapingWorld{drawn: map[corner]bool{}, arrived: map[corner]bool{}, undrawn: map[corner]bool{}, world: &world{
-			t: t, rand: rand.New(rand.NewPCG(seed, 3)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
-			tally: total, now: time.Unix(1_800_000_000, 0),
-		}}
-		w.refused = map[string]bool{}
-		w.found([]string{"vertex", "vertex", "vertex", "column", "feature"}[seed%5])
-		w.run()
-	})
+	eachSeed(t, max(1, *seeds/3), cases, runShapes)
+}
+
+func TestAGroupOutlastsTheRecordThatJoinedIt(t *testing.T) {
+	t.Parallel()
+	runShapes(t, 130, &tally{counts: map[string]int{}})
+}
+
+func runShapes(t *testing.T, seed uint64, total *tally) {
+	w := shapingWorld{drawn: map[corner]bool{}, arrived: map[corner]bool{}, undrawn: map[corner]bool{}, world: &world{
+		t: t, rand: rand.New(rand.NewPCG(seed, 3)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
+		tally: total, now: time.Unix(1_800_000_000, 0),
+	}}
+	w.refused = map[string]bool{}
+	w.found([]string{"vertex", "vertex", "vertex", "column", "feature"}[seed%5])
+	w.run()
 }
 
 func (w shapingWorld) found(rule string) {
