@@ -144,6 +144,10 @@ func undoRevision(db *replica.DB, amendment *judge.Amendment, snaps *judge.Snaps
 					break
 				}
 			}
+			// A new feature that has gone since may have left its ground to a neighbour, and then cannot give it back.
+			if why == "" && e.Reshapes() && row == nil && amendment.Row(e.Layer, e.ID) == nil {
+				stuck.Add(e.Layer, e.ID)
+			}
 			if why == "" {
 				undone.Put(e.Layer, e.ID, ledger.Versions{Before: key, After: row})
 				return
@@ -183,7 +187,8 @@ func undoRevision(db *replica.DB, amendment *judge.Amendment, snaps *judge.Snaps
 		}
 		db.Numbers.Prefetch(ly, keys)
 		for _, it := range items {
-			if name := ly.Name + " " + db.Numbers.KeyText(ly, it.Value.Before); tied.Contains(ly, it.ID) {
+			name := ly.Name + " " + db.Numbers.KeyText(ly, it.Value.Before)
+			if tied.Contains(ly, it.ID) && !ly.Same(amendment.Row(ly, it.ID), it.Value.After) {
 				done.leave(name, "it goes together with a shape that is left as it is")
 			} else {
 				amendment.Put(ly, it.ID, it.Value.After, name)

@@ -137,7 +137,11 @@ func (g *grouping) changeOf(f feature) *reshape.Change {
 	if !ok || !c.reshapes() || c.Cause.Code == reason.Repeated {
 		return nil
 	}
-	return reshape.NewChange(g.docket.origins.shapeBefore(c), f.layer.ShapeOf(offered(c.Edit)))
+	before, after := g.docket.origins.shapeBefore(c), f.layer.ShapeOf(offered(c.Edit))
+	if before == "" && c.Edit.Op == wire.Update && c.Edit.Old[f.layer.Geometry()].Kind != wire.Null {
+		return reshape.FromUnknown(after)
+	}
+	return reshape.NewChange(before, after)
 }
 
 // groupDependents adds to each group the rejected edits of rows that were to be added or deleted with one of its features.

@@ -109,7 +109,8 @@ func (o *Overruling) Check() error {
 		for _, seams := range []reshape.Seams{own.noted, own.summed, r.parted[ly].noted, r.parted[ly].summed, earlier} {
 			made.Excuse(seams)
 		}
-		if features < 2 || len(made) == 0 {
+		// An edit that never had a group parts nothing. One whose companions were settled otherwise can.
+		if features < 2 && o.last.Groups == nil || len(made) == 0 {
 			continue
 		}
 		for seams := range o.centralsSeams(ly, r) {

@@ -69,3 +69,12 @@ func (c *Change) IsOfPoints() bool { return c.dimension == 0 }
 func (c *Change) IsOfAreas() bool { return c.dimension == 2 }
 
 func (c *Change) concerns(v sf.XY) bool { return c.gone.has(v) || c.come.has(v) }
+
+// FromUnknown returns the change of a feature that had some other shape before. It ties to a new neighbour, as a new feature would not.
+func FromUnknown(after string) *Change {
+	c := NewChange("", after)
+	if c != nil {
+		c.reshapes = true
+	}
+	return c
+}
