@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/satchel-sync/satchel/importer"
 	"github.com/satchel-sync/satchel/node"
@@ -53,7 +54,12 @@ type tablet struct {
 
 func (s *site) handOut() tablet { return tablet{s.openCopy(s.copyDatabase()), s} }
 
-func (c tablet) edit(sql string) { must(c.unit.t, c.Exec(sql)) }
+// edit keeps apart from the desk's saves, since a save is known by its time and two within milliseconds count as one.
+func (c tablet) edit(sql string) {
+	time.Sleep(5 * time.Millisecond)
+	must(c.unit.t, c.Exec(sql))
+	time.Sleep(5 * time.Millisecond)
+}
 
 func (c tablet) handIn() {
 	saved := filepath.Dir(c.Address())
