@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/state"
@@ -31,12 +32,10 @@ func (g *Groups) Of(c *Conflict) []string {
 	ranks := map[string]string{}
 	names := slices.Clone(c.Groups)
 	for i := 0; i < len(names); i++ {
-		for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(names[i]))) {
-			if member.Resolution == "" && slices.Contains(member.Groups, names[i]) {
-				ids = append(ids, member.ID)
-				ranks[member.ID] = g.rank(member)
-				names = Joined(names, member.Groups)
-			}
+		for member := range g.named(names[i]) {
+			ids = append(ids, member.ID)
+			ranks[member.ID] = g.rank(member)
+			names = Joined(names, member.Groups)
 		}
 	}
 	slices.SortFunc(ids, func(a, b string) int { return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(a, b)) })
@@ -68,12 +67,23 @@ func (g *Groups) Name(c *Conflict) string {
 
 // OtherIn returns an open record other than c that has a group's name, or nil.
 func (g *Groups) OtherIn(name string, c *Conflict) *Conflict {
-	for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(name))) {
-		if member.ID != c.ID && member.Resolution == "" && slices.Contains(member.Groups, name) {
+	for member := range g.named(name) {
+		if member.ID != c.ID {
 			return member
 		}
 	}
 	return nil
+}
+
+// named yields the open records that have a group's name.
+func (g *Groups) named(name string) iter.Seq[*Conflict] {
+	return func(yield func(*Conflict) bool) {
+		for member := range g.conflicts.withIDs(g.conflicts.state.Suffixes(groupKey(name))) {
+			if member.Resolution == "" && slices.Contains(member.Groups, name) && !yield(member) {
+				return
+			}
+		}
+	}
 }
 
 // groupKey ends the name, so that it is not taken for the start of another.

@@ -33,15 +33,12 @@ func TestHistory(t *testing.T) {
 }
 
 func TestRareStoriesOfDiff(t *testing.T) {
-	for name, seed := range map[string]uint64{
+	eachStory(t, map[string]uint64{
 		"an import seals an edit that has waited for its column": 12,
 		"an import replaces a row that was another version":      11,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			runWithHistorian(t, seed, &tally{counts: map[string]int{}}, func(*world) engine { return geoPackage{} })
-		})
-	}
+	}, func(t *testing.T, seed uint64, total *tally) {
+		runWithHistorian(t, seed, total, func(*world) engine { return geoPackage{} })
+	})
 }
 
 func runWithHistorian(t *testing.T, seed uint64, total *tally, engines func(*world) engine) {

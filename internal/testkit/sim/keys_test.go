@@ -51,12 +51,7 @@ func TestKeysThatCentralMakes(t *testing.T) {
 
 func TestDeletesOfRowsThatCentralHasFilled(t *testing.T) {
 	pgtest.Need(t)
-	for name, seed := range map[string]uint64{"in two revisions": 42, "for two copies": 60} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			runKeys(t, seed, &tally{counts: map[string]int{}})
-		})
-	}
+	eachStory(t, map[string]uint64{"in two revisions": 42, "for two copies": 60}, runKeys)
 }
 
 func runKeys(t *testing.T, seed uint64, total *tally) {

@@ -34,17 +34,12 @@ func TestShapes(t *testing.T) {
 }
 
 func TestRareStoriesOfShapes(t *testing.T) {
-	for name, seed := range map[string]uint64{
+	eachStory(t, map[string]uint64{
 		"a group outlasts the record that joined it":       130,
 		"the last of a group is kept alone":                183,
 		"a split is reverted whose piece has been merged":  209,
 		"a piece is cut from a feature that never went in": 395,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			runShapes(t, seed, &tally{counts: map[string]int{}})
-		})
-	}
+	}, runShapes)
 }
 
 func runShapes(t *testing.T, seed uint64, total *tally) {

@@ -120,6 +120,16 @@ func eachSeed(t *testing.T, n uint64, cases []string, run func(*testing.T, uint6
 	workers.Wait()
 }
 
+// eachStory runs seeds that have found faults, each under the name of what happens in it.
+func eachStory(t *testing.T, stories map[string]uint64, run func(*testing.T, uint64, *tally)) {
+	for name, seed := range stories {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(t, seed, &tally{counts: map[string]int{}})
+		})
+	}
+}
+
 func explain(t *testing.T, seed uint64) {
 	if t.Failed() {
 		t.Logf("seed %d failed; see its story with: go test ./internal/testkit/sim -run %s -seed %[1]d -v",
@@ -141,16 +151,11 @@ func runRivals(t *testing.T, seed uint64, total *tally) {
 }
 
 func TestRareStories(t *testing.T) {
-	for name, seed := range map[string]uint64{
+	eachStory(t, map[string]uint64{
 		"a resumed row does not take back a number that it has left": 459,
 		"a conflict record has a reference that central has lost":    303,
 		"an edit has a reference that central has lost":              349,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			runRivals(t, seed, &tally{counts: map[string]int{}})
-		})
-	}
+	}, runRivals)
 }
 
 func TestRelays(t *testing.T) {
