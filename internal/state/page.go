@@ -21,6 +21,11 @@ type page struct {
 	// low is the lowest key that is known to belong to it.
 	low     string
 	entries []entry
+	// stored has, in place of entries, the stored form of that many. Scattered edits need one entry of each page, so a page is
+	// unpacked only when it is searched again.
+	stored      string
+	storedCount int
+	searched    bool
 	// size is about the bytes of its encoding.
 	size  int
 	dirty bool
@@ -37,16 +42,49 @@ type entry struct {
 func (e entry) size() int { return len(e.key) + len(e.value) + 2 }
 
 // weight is about the memory that a page takes.
-func (p *page) weight() int { return p.size + 56*len(p.entries) + 200 }
+func (p *page) weight() int { return p.size + 56*(len(p.entries)+p.storedCount) + 200 }
 
 func (p *page) holds(key string) bool { return p != nil && key >= p.low && key < p.bound }
 
+// get returns a key's entry, which is zero if there is none. It may overwrite buffer.
+func (p *page) get(key string, buffer *[]byte) entry {
+	if p.stored == "" || p.searched {
+		if at, found := p.search(key); found {
+			return p.entries[at]
+		}
+		return entry{}
+	}
+	p.searched = true
+	plain, _ := expand(p.stored, buffer) // load has checked it
+	for e, rest, ok := cutEntry(plain); ok && e.key <= key; e, rest, ok = cutEntry(rest) {
+		if e.key == key {
+			return entry{key: key, value: strings.Clone(e.value), stowed: e.stowed}
+		}
+	}
+	return entry{}
+}
+
+func (p *page) unpack() {
+	if p.stored == "" {
+		return
+	}
+	plain, _ := expand(p.stored, new([]byte)) // load has checked it
+	p.entries = make([]entry, p.storedCount)
+	for i := range p.entries {
+		p.entries[i], plain, _ = cutEntry(plain)
+	}
+	p.stored, p.storedCount = "", 0
+}
+
+// search returns the place of a key in entries, which it unpacks.
 func (p *page) search(key string) (at int, found bool) {
+	p.unpack()
 	return slices.BinarySearchFunc(p.entries, key, func(e entry, key string) int { return strings.Compare(e.key, key) })
 }
 
 // set adds, replaces or, with an empty value, removes an entry. It returns the one that was there.
 func (p *page) set(e entry) (old entry) {
+	p.unpack()
 	// Most entries come in order.
 	at, found := len(p.entries), false
 	if at > 0 && e.key <= p.entries[at-1].key {
@@ -99,6 +137,9 @@ func (p *page) encode(squeeze bool, buffer *[]byte) string {
 	if len(p.entries) == 0 {
 		return ""
 	}
+	if !squeeze {
+		buffer = new([]byte)
+	}
 	b := append(slices.Grow((*buffer)[:0], p.size+4*len(p.entries)), plainPage)
 	for _, e := range p.entries {
 		b = binary.AppendUvarint(b, uint64(len(e.key)))
@@ -116,29 +157,49 @@ func (p *page) encode(squeeze bool, buffer *[]byte) string {
 
 var errGarbled = errors.New("a page is garbled")
 
-func (p *page) decode(stored string) error {
-	if stored == "" || stored[0] > squeezedPage {
-		return damaged(errGarbled)
+// load checks a stored form, and makes it the page's. It overwrites buffer.
+func (p *page) load(stored string, buffer *[]byte) error {
+	plain, err := expand(stored, buffer)
+	if err != nil {
+		return damaged(err)
 	}
-	rest := stored[1:]
-	if stored[0] == squeezedPage {
-		plain, err := s2.Decode(nil, nocopy.Bytes(rest))
-		if err != nil {
-			return damaged(err)
-		}
-		rest = nocopy.String(plain)
-	}
-	p.entries = make([]entry, 0, min(len(rest)/64, 256))
-	for rest != "" {
-		keySize, afterKeySize := cutUvarint(rest)
-		header, data := cutUvarint(afterKeySize)
-		if keySize == 0 || keySize > uint64(len(data)) || header>>1 > uint64(len(data))-keySize {
+	size, count := 0, 0
+	for ; plain != ""; count++ {
+		e, rest, ok := cutEntry(plain)
+		if !ok {
 			return damaged(errGarbled)
 		}
-		e := entry{key: data[:keySize], value: data[keySize:][:header>>1], stowed: header&1 != 0}
-		p.entries, p.size, rest = append(p.entries, e), p.size+e.size(), data[keySize+header>>1:]
+		if count == 0 {
+			p.low = strings.Clone(e.key)
+		}
+		size += e.size()
+		plain = rest
 	}
+	p.stored, p.storedCount, p.size = stored, count, size
 	return nil
+}
+
+// expand returns the entries of a stored form, still encoded. They hold only until buffer is used again.
+func expand(stored string, buffer *[]byte) (plain string, err error) {
+	switch {
+	case stored == "" || stored[0] > squeezedPage:
+		return "", errGarbled
+	case stored[0] == plainPage:
+		return stored[1:], nil
+	}
+	*buffer, err = s2.Decode(*buffer, nocopy.Bytes(stored[1:]))
+	return nocopy.String(*buffer), err
+}
+
+// cutEntry reports false if s does not start with an entry.
+func cutEntry(s string) (e entry, rest string, ok bool) {
+	keySize, afterKeySize := cutUvarint(s)
+	header, data := cutUvarint(afterKeySize)
+	if keySize == 0 || keySize > uint64(len(data)) || header>>1 > uint64(len(data))-keySize {
+		return entry{}, "", false
+	}
+	e = entry{key: data[:keySize], value: data[keySize:][:header>>1], stowed: header&1 != 0}
+	return e, data[keySize+header>>1:], true
 }
 
 // cutUvarint returns 0 and "" if s does not start with a number.

@@ -26,6 +26,8 @@ type pager struct {
 	pageBytes int
 	// skip is how many keys are passed over after each that is looked up, going by how close the last ones lay.
 	skip int
+	// buffer is room for one page that is not compressed.
+	buffer []byte
 }
 
 func (pg *pager) isScratch() bool { return pg.open != nil }
@@ -97,9 +99,7 @@ func (pg *pager) adopt(pair store.Pair) {
 	bound := pair.Key[len(keyPage):]
 	if _, ok := pg.cached.Get(bound); !ok {
 		p := &page{bound: bound, low: bound, used: pg.clock}
-		if pg.fail(p.decode(pair.Value)); len(p.entries) > 0 {
-			p.low = p.entries[0].key
-		}
+		pg.fail(p.load(pair.Value, &pg.buffer))
 		pg.add(p)
 	}
 }
@@ -129,11 +129,7 @@ func (pg *pager) readAhead(from, to string) {
 
 // get returns the entry of the first of some sorted keys, which is zero if there is none.
 func (pg *pager) get(keys ...string) entry {
-	p := pg.pageOf(keys...)
-	if at, found := p.search(keys[0]); found {
-		return p.entries[at]
-	}
-	return entry{}
+	return pg.pageOf(keys...).get(keys[0], &pg.buffer)
 }
 
 // set changes an entry of a page that was just found, and returns the one that it replaces.
@@ -224,10 +220,9 @@ func (pg *pager) sync() {
 		return
 	}
 	var pairs []store.Pair
-	var buffer []byte
 	size := 0
 	for i, p := range dirty {
-		pairs = append(pairs, store.Pair{Key: keyPage + p.bound, Value: p.encode(!pg.isScratch(), &buffer)})
+		pairs = append(pairs, store.Pair{Key: keyPage + p.bound, Value: p.encode(!pg.isScratch(), &pg.buffer)})
 		if p.dirty = false; len(p.entries) == 0 {
 			pg.drop(p)
 		}

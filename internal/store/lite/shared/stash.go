@@ -19,7 +19,7 @@ type stash struct {
 	pageSize int64
 	// end is the first place that has not been used.
 	end   int64
-	first []byte
+	first [][]byte
 	rest  vfs.File
 }
 
@@ -39,9 +39,9 @@ func (s *stash) put(page []byte, offset int64) (err error) {
 	}
 	switch {
 	case place < inMemory && known:
-		copy(s.first[place:], page)
+		copy(s.first[place/s.pageSize], page)
 	case place < inMemory:
-		s.first = append(s.first, page...)
+		s.first = append(s.first, slices.Clone(page))
 	default:
 		err = s.putInFile(page, place)
 	}
@@ -74,7 +74,7 @@ func (s *stash) get(p []byte, offset int64) (found bool, err error) {
 	switch {
 	case !found:
 	case place < inMemory:
-		copy(p, s.first[place+within:])
+		copy(p, s.first[place/s.pageSize][within:])
 	default:
 		_, err = s.rest.ReadAt(p, place+within-inMemory)
 	}
