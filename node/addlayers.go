@@ -152,8 +152,8 @@ func (a *addition) run() error {
 			a.note(ly.Name + " may be an audit log, which every unit would get whole; if so, run `satchel layer remove` on it")
 		}
 		for _, column := range d.Mixed {
-			a.note(fmt.Sprintf("the rows of %s are in several coordinate systems, and a GeoPackage can show only the commonest in place; "+
-				"before a GeoPackage unit gets them, bring %s into one with ST_Transform", ly.Name, column))
+			a.note(fmt.Sprintf("the rows of %s are in several coordinate systems; a GeoPackage shows them in the commonest, "+
+				"to within 10 m; for exact places, bring %s into one with ST_Transform", ly.Name, column))
 		}
 		for _, k := range ly.PendingForeignKeys {
 			if slices.ContainsFunc(a.listed, func(t store.Listing) bool { return t.Name == k.Table }) {

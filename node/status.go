@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/changes"
+	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -236,7 +237,7 @@ func layerProblems(db *replica.DB) []Problem {
 				Text:    fmt.Sprintf("layer %s differs from central's copy; `satchel repair` fetches it again", ly.Name),
 			}.offering(Choice{Label: "Fetch it again with the next sync", Command: []string{"repair"}}))
 		}
-		if n := db.Base.Behind(ly); n > 0 {
+		if n := db.Base.Count(ly, ledger.Behind); n > 0 {
 			problems = append(problems, Problem{Kind: "refused", Subject: ly.Name, Text: fmt.Sprintf(
 				"the database here will not take %d rows of %s from central (%s); "+
 					"remove the cause, and the next import writes them", n, ly.Name, ly.Refused)})

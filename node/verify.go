@@ -64,7 +64,7 @@ func examine(db *replica.DB) ([]Finding, error) {
 		for i, ly := range layers {
 			findings[i] = Finding{
 				Layer:    ly.Name,
-				Missing:  db.Base.Behind(ly),
+				Missing:  db.Base.Count(ly, ledger.Behind),
 				Damaged:  !db.Base.Recount(ly),
 				Drift:    ly.Drift,
 				Fetching: ly.Stale && ly.Held == "",
@@ -145,7 +145,7 @@ func (n *Node) Repair(ctx context.Context, opts RepairOptions) (findings []Findi
 		for i, ly := range layers {
 			findings[i].Held = ly.Held
 			findings[i].Fetching = ly.Stale && ly.Held == ""
-			findings[i].Missing = db.Base.Behind(ly)
+			findings[i].Missing = db.Base.Count(ly, ledger.Behind)
 		}
 		if opts.DryRun {
 			return nodedir.ErrDryRun

@@ -122,7 +122,7 @@ or a remote. With none, it visits every remote.`,
 	}
 	a.unitFlag(c, &opts.Unit, "at central, deal with this unit only")
 	noteFlag(c, &opts.Note)
-	c.Flags().BoolVar(&allSaved, "all-saved", false, "for programs: promise that no editor has unsaved edits")
+	c.Flags().BoolVar(&allSaved, "all-saved", false, "for programs: promise that no editor on this machine has unsaved edits")
 	boxFlags(c, &how, true)
 	return c
 }

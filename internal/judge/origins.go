@@ -145,8 +145,18 @@ func (o *origins) rowBefore(c Case) (wire.Row, bool) {
 		return row, fits(row)
 	}
 	for _, id := range o.db.Conflicts.OpenOn(o.by.peer.ID, ly, []string{c.ID})[c.ID] {
-		if earlier := o.db.Conflicts.Get(id); earlier != nil && fits(earlier.Unit) {
+		earlier := o.db.Conflicts.Get(id)
+		if earlier == nil || earlier.Unit == nil {
+			continue
+		}
+		if fits(earlier.Unit) {
 			return earlier.Unit, true
+		}
+		// The unit's replay may have merged an edit that central has rejected since.
+		if row != nil && earlier.Base != nil {
+			if replayed := earlier.Redo(ly, row); fits(replayed) {
+				return replayed, true
+			}
 		}
 	}
 	if o.settledUnheard == nil {

@@ -114,13 +114,13 @@ func (bs *Base) ToMend(ly *Layer) iter.Seq[[]string] {
 	return bs.state.Suffixes(state.KeyMend + ly.Prefix)
 }
 
-// Behind counts the rows of a layer that the table would not take.
-func (bs *Base) Behind(ly *Layer) (n int64) {
+// Count returns how many of the rows that are to be mended have that fit.
+func (bs *Base) Count(ly *Layer, fit Fit) (n int64) {
 	for ids := range bs.ToMend(ly) {
 		bs.TrimCaches()
 		bs.Prefetch(ly, ids)
 		for _, id := range ids {
-			if bs.Get(ly, id).Fit == Behind {
+			if bs.Get(ly, id).Fit == fit {
 				n++
 			}
 		}

@@ -135,7 +135,7 @@ func (d *Dir) Role() protocol.Role {
 	if d.IsCentral() {
 		return central.Role{}
 	}
-	return unit.Role{}
+	return unit.Role{HasStrays: func(db *replica.DB) bool { return d.Strays(db) != nil }}
 }
 
 // Recipient returns the role and the keys with which the node takes in a bundle.

@@ -94,7 +94,7 @@ func sample(db *replica.DB, ly *ledger.Layer) (box geom.Box, suffix string) {
 	}
 	z, m := ly.Columns[column].Spatial.Z == 1, ly.Columns[column].Spatial.M == 1
 	for _, r := range db.Base.All(ly) {
-		if column < len(r.Row) && r.Row[column].Kind == wire.Geometry {
+		if column < len(r.Row) && r.Row[column].Kind == wire.Geometry && r.Row[column].Num <= 0 {
 			if outline, err := geom.Measure([]byte(r.Row[column].Data)); err == nil {
 				box, z, m = box.Union(outline.Box), z || outline.Z, m || outline.M
 			}

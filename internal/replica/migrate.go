@@ -6,6 +6,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/zone"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -29,6 +30,11 @@ func (db *DB) Migrate() error {
 	}
 	if db.Meta.Format < 2 {
 		toFormat2(db)
+	}
+	for _, ly := range db.Layers.Synced() {
+		if db.Meta.Store < 5 && ly.Origin.Engine != db.Tables.Engine() {
+			tables.MarkUnconverted(db.Ledger, ly)
+		}
 	}
 	db.Meta.Migrated(Format, store.Version)
 	return db.Err()

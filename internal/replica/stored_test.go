@@ -24,7 +24,7 @@ var pin = flag.Bool("pin", false, "add new fields to testdata/stored.list")
 var storedTypes = map[string]any{
 	"Meta": ledger.Meta{}, "Status": ledger.Status{}, "Revision": ledger.Revision{}, "Conflict": ledger.Conflict{},
 	"Peer": peers.Peer{}, "Written": peers.Written{}, "Claim": peers.Claim{}, "Arrival": peers.Arrival{},
-	"Missing": files.Missing{}, "diskFile": files.DiskFile{}, "allotment": tables.Allotment{},
+	"Missing": files.Missing{}, "diskFile": files.DiskFile{}, "allotment": tables.Allotment{}, "Audience": tables.Audience{},
 	"Layer": wire.Layer{}, "Unit": wire.Unit{}, "Census": wire.Census{},
 	"Query": book.Query{}, "Catalog": book.Held{}, "Fetch": book.Fetch{}, "Sheet": wire.Sheet{},
 	"Entry": shelf.Entry{}, "Link": shelf.Link{}, "Listing": shelf.Listing{}, "Content": shelf.Content{},

@@ -94,7 +94,7 @@ const (
 const (
 	KeyBlocks = "B"  // layer, node → tables.Allotment
 	KeyDoubt  = "Y"  // layer, number → an editor may still take the number for the row that had it
-	KeyShown  = "0v" // layer, row → tables.shown; or layer, 0xff, target → a row that refers to it came in under an open editor
+	KeyShown  = "0v" // layer → tables.Audience; layer, row → tables.shown; layer, 0xff, target → the turn when a row came to refer to it
 )
 
 // Package files owns these.

@@ -2,21 +2,25 @@ package store
 
 import "context"
 
-// Editors says whether other programs have the database open.
-type Editors int
+// Editors is what is known of the other programs that have the database open.
+type Editors struct {
+	// None says that there is proven to be no such program.
+	None bool
+	// Sessions lists those that may have edits which they have yet to save.
+	Sessions []Session
+}
 
-const (
-	// UnknownEditors means that nothing is proven.
-	UnknownEditors Editors = iota
-	// NoEditor means that no program has it open.
-	NoEditor
-	// OpenEditor means that one is editing it, and may have edits that it has yet to save.
-	OpenEditor
-)
+// Session is one stay of an editing program in the database.
+type Session struct {
+	// Role identifies its login, if the database has logins.
+	Role string
+	// ID tells it from the other sessions that are open.
+	ID string
+}
 
 type allSaved struct{}
 
-// AllSaved returns a context whose caller promises that no editor has unsaved edits. Its transactions never report an [OpenEditor].
+// AllSaved returns a context whose caller promises that no editor on this machine has unsaved edits. Those are then no [Session].
 func AllSaved(ctx context.Context) context.Context { return context.WithValue(ctx, allSaved{}, true) }
 
 // IsAllSaved reports whether ctx is from [AllSaved].

@@ -14,6 +14,9 @@ type Note struct {
 	Key wire.Row
 	// Stamps tell what was done to the key, and when. They are sorted and distinct.
 	Stamps []Stamp
+	// Editors has the role of each [Session] that touched the key. A script, which writes at once, is none.
+	// A database with no logins cannot tell the two apart, and always gives the empty role.
+	Editors []string
 }
 
 // Stamp is one thing that an editor did to a key, with its time. Copies of the database

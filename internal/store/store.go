@@ -19,7 +19,7 @@ import (
 
 // Version is the version of satchel's own tables in a database. Triggers need none,
 // since Track replaces any that differ from this release's.
-const Version = 4
+const Version = 5
 
 // Store is one node's database.
 type Store interface {
@@ -197,7 +197,7 @@ type Tx interface {
 	// To is another's From. Its error is [ErrInUse] if an editor has the database open.
 	Renumber(l *wire.Layer, holders []Holder, moves []Move) error
 	// Editors returns what is known of them. A [Read] transaction does not look.
-	Editors() Editors
+	Editors() (Editors, error)
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *wire.Layer, next int64) (int64, error)

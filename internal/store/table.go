@@ -158,8 +158,9 @@ type Table struct {
 	// it, and Drawn is the last number that anyone has taken from it.
 	Sequence string
 	Drawn    int64
-	// KeepsSRID says that each geometry keeps an SRID of its own.
-	KeepsSRID bool
+	// InOwnSystem returns what a stored geometry stands for, in a cell to which one with an SRID of its own was written.
+	// It is nil if the table keeps each row's SRID.
+	InOwnSystem func(c *wire.Column, written, stored wire.Value) wire.Value
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Declared is the type of each of the layer's columns, as the engine spells it.

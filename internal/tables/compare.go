@@ -45,6 +45,7 @@ func (s *scan) compareBatch(ly *ledger.Layer, items []ledger.Item[finding], coun
 	for i, it := range items {
 		f := it.Value
 		s.saves = ledger.Saves{First: f.first, Last: f.last}
+		s.opened = f.opened
 		if ids[i] != it.ID {
 			// A new row has taken the key, so the one that had it is gone.
 			s.compare(ly, it.ID, nil, f.flags, counts)
@@ -70,6 +71,7 @@ func (s *scan) compare(ly *ledger.Layer, id string, now wire.Row, flags uint64, 
 	}
 	if seen != nil {
 		s.keepBound(seen, now)
+		keepSystems(ly, seen, now)
 	}
 	if ly.Same(seen, now) {
 		if s.takingOver {
@@ -81,6 +83,7 @@ func (s *scan) compare(ly *ledger.Layer, id string, now wire.Row, flags uint64, 
 	var patch wire.Row
 	if seen != nil && now != nil {
 		patch = s.diff(ly, seen, now)
+		keepUnconverted(old, patch)
 	}
 	onlyRounded := patch != nil && !slices.ContainsFunc(patch, func(v wire.Value) bool { return v.Kind != wire.Unset })
 	var rec ledger.Record
@@ -125,9 +128,6 @@ func (s *scan) diff(ly *ledger.Layer, seen, now wire.Row) wire.Row {
 			if s.mode == asEdits && seen[i].Kind != wire.Geometry && !isCut {
 				ly.NoteRounded(ly.Columns[i].Name)
 			}
-		case v.Kind == wire.Geometry && seen[i].Kind == wire.Geometry && !ly.Table.KeepsSRID:
-			// The editor moved the vertices, in the system that they were in.
-			patch[i].Num = seen[i].Num
 		}
 	}
 	return patch
@@ -147,7 +147,7 @@ func (s *scan) takeEdit(
 	counts.Add(ledger.OpOf(seen, now), 1)
 	if s.usesDoubted(ly, seen, now, patch) {
 		outcome.aside = reason.Renumbered
-	} else if now == nil && s.shown[ly] && (unsaved{s.Tables}).hasUnseenChildren(ly, seen) {
+	} else if now == nil && s.audiences[ly] != nil && (unsaved{s.Tables}).hasUnseenChildren(ly, seen, s.opened) {
 		outcome.aside = reason.UnseenDelete
 	}
 	if outcome.aside != "" {
@@ -188,8 +188,8 @@ func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch
 	rec := old
 	if !ly.Same(c.Before, c.After) {
 		logged := c
-		if s.shown[ly] {
-			logged = unsaved{s.Tables}.asMade(ly, id, c)
+		if s.audiences[ly] != nil {
+			logged = unsaved{s.Tables}.asMade(ly, id, c, s.opened)
 		}
 		rec = s.Log.Write(ly, id, old, logged)
 		if !ly.Same(logged.After, c.After) {

@@ -3,7 +3,6 @@ package tables
 import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -24,7 +23,7 @@ func decodeAge(s *state.State, value string) int64 { return int64(s.Tuple(value,
 
 // doubtNumber puts in doubt a number that a row has just left.
 func (nb *Numbering) doubtNumber(ly *ledger.Layer, number int64) {
-	if nb.tables.tx.Editors() != store.NoEditor {
+	if !(unsaved{nb.tables}).editors().None {
 		ly.DoubtSince(nb.Meta.Age)
 		nb.state.Put(doubtKey(ly, number), encodeAge(nb.Meta.Age))
 	}

@@ -76,8 +76,10 @@ type scan struct {
 	// doubted holds the layers with numbers in doubt (doubts.go), and usedDoubted those numbers that edits have used.
 	doubted     map[wire.LayerID]*ledger.Layer
 	usedDoubted *ledger.Marks
-	// shown marks, in a seal, the layers whose saves may have been typed before an import (unsaved.go).
-	shown map[*ledger.Layer]bool
+	// audiences has, in a seal, those of the layers whose saves may have been typed before an import (unsaved.go).
+	audiences map[*ledger.Layer]*Audience
+	// opened is that of the finding which is being compared.
+	opened uint64
 }
 
 // The flags of a finding.
@@ -103,6 +105,8 @@ type finding struct {
 	// birth is the run of saves that made the row, and first and last are the first and last to touch it.
 	// They count from 1, and are 0 if no save explains the row.
 	birth, first, last uint64
+	// opened is the [Audience.Turn] at which the editor that saved the row opened, or 0 if that is not known.
+	opened uint64
 }
 
 func (f finding) tuple() state.Tuple {
@@ -110,7 +114,7 @@ func (f finding) tuple() state.Tuple {
 		return state.Tuple{Nums: []uint64{f.flags}, Rows: []wire.Row{f.row}}
 	}
 	return state.Tuple{
-		Nums: []uint64{f.flags, f.birth, f.first, f.last},
+		Nums: []uint64{f.flags, f.birth, f.first, f.last, f.opened},
 		Rows: []wire.Row{f.row, f.key, {f.stamps}},
 	}
 }
@@ -120,6 +124,7 @@ func findingOf(t state.Tuple) finding {
 	if len(t.Rows) > 1 {
 		f.key, f.stamps = t.Rows[1], t.Rows[2][0]
 		f.birth, f.first, f.last = t.Nums[1], t.Nums[2], t.Nums[3]
+		f.opened = t.Nums[4]
 	}
 	return f
 }
@@ -201,6 +206,9 @@ func (s *scan) readNote(ly *ledger.Layer, n store.Note, trusted bool) (f finding
 	all := s.runs[ly]
 	if len(all) == 0 {
 		return f
+	}
+	if a := s.audiences[ly]; a != nil {
+		f.opened = a.openedBy(n.Editors)
 	}
 	f.key = n.Key
 	f.stamps = packStamps(n.Stamps)

@@ -81,7 +81,12 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
-	s.shown = unsaved{s.Tables}.layersShown()
+	s.audiences = unsaved{s.Tables}.audiences()
+	// An editor that closes during the seal may leave notes for the next, so it must still count as open.
+	var sessions []store.Session
+	if s.audiences != nil {
+		sessions = unsaved{s.Tables}.editors().Sessions
+	}
 	for _, ly := range s.Layers.Synced() {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.Usable()
 	}
@@ -109,8 +114,8 @@ func (s *scan) seal() (ledger.Revision, error) {
 	}
 	s.describeNotes()
 	for _, ly := range open {
-		if s.shown[ly] {
-			unsaved{s.Tables}.release(ly)
+		if a := s.audiences[ly]; a != nil {
+			unsaved{s.Tables}.release(ly, a, sessions)
 		}
 	}
 	if s.IsCentral() {

@@ -13,6 +13,8 @@ type shown struct {
 	// changed has, at central, that last revision for each cell, and added the one that brought the row, or 0.
 	changed wire.Row
 	added   uint64
+	// turn is the [Audience.Turn] of the last import.
+	turn uint64
 }
 
 func shownKey(ly *ledger.Layer, id string) string { return state.KeyShown + ly.Prefix + id }
@@ -20,13 +22,18 @@ func shownKey(ly *ledger.Layer, id string) string { return state.KeyShown + ly.P
 // parentKey marks a row to which one that came in refers. No row's identity starts with 0xff.
 func parentKey(parent *ledger.Layer, target string) string { return shownKey(parent, "\xff"+target) }
 
+func noneShown(ly *ledger.Layer) shown {
+	width := len(ly.Columns)
+	return shown{oldest: make(wire.Row, width), previous: make(wire.Row, width), changed: make(wire.Row, width)}
+}
+
 // readShown leaves out the columns that a restore of central has taken away, even if others have their places now.
 func readShown(s *state.State, ly *ledger.Layer, id string) shown {
-	t := s.Tuple(s.Get(shownKey(ly, id)), 1, 4)
-	width := len(ly.Columns)
-	sh := shown{oldest: make(wire.Row, width), previous: make(wire.Row, width), changed: make(wire.Row, width), added: t.Nums[0]}
+	t := s.Tuple(s.Get(shownKey(ly, id)), 2, 4)
+	sh := noneShown(ly)
+	sh.added, sh.turn = t.Nums[0], t.Nums[1]
 	for i, tag := range t.Rows[3] {
-		if i < width && tag.Num == int64(ly.Columns[i].Tag) {
+		if i < len(ly.Columns) && tag.Num == int64(ly.Columns[i].Tag) {
 			sh.oldest[i], sh.previous[i], sh.changed[i] = t.Rows[0][i], t.Rows[1][i], t.Rows[2][i]
 		}
 	}
@@ -38,7 +45,7 @@ func (sh shown) write(s *state.State, ly *ledger.Layer, id string) {
 	for i, c := range ly.Columns {
 		tags[i] = wire.IntValue(int64(c.Tag))
 	}
-	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added}, Rows: []wire.Row{sh.oldest, sh.previous, sh.changed, tags}}))
+	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn}, Rows: []wire.Row{sh.oldest, sh.previous, sh.changed, tags}}))
 }
 
 // note takes in that revision seq replaces some cells.

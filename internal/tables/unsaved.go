@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,34 +20,67 @@ import (
 // unsaved keeps the shown cells, and applies them to saves.
 type unsaved struct{ *Tables }
 
+func (u unsaved) editors() store.Editors {
+	editors, err := u.tx.Editors()
+	u.Fail(err)
+	return editors
+}
+
 // keepShown must be called before a draft of another node's changes becomes the base.
 func (u unsaved) keepShown(d *ledger.Draft) {
-	if u.tx.Editors() != store.OpenEditor || u.IsCentral() && !u.Meta.AllowEdits {
+	if d.Empty() || u.IsCentral() && !u.Meta.AllowEdits {
 		return
 	}
+	sessions := u.editors().Sessions
+	if sessions == nil {
+		return
+	}
+	audiences := map[*ledger.Layer]*Audience{}
 	for ly, items := range d.Replaced() {
+		if audiences[ly] == nil {
+			u.admit(ly, sessions, audiences)
+		}
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
 			if row != nil && !ly.Same(before, row) {
-				u.keepRow(ly, it.ID, before, row)
+				u.keepRow(ly, it.ID, before, row, audiences)
 			}
 		}
 	}
 }
 
-func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row) {
+// admit adds the sessions to the audiences of a layer and of its parents, and puts those into a map.
+func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, audiences map[*ledger.Layer]*Audience) {
+	layers := []*ledger.Layer{ly}
+	for _, k := range u.Layers.Outbound(ly) {
+		layers = append(layers, k.Parent)
+	}
+	for _, ly := range layers {
+		a := cmp.Or(readAudience(u.state, ly), &Audience{})
+		a.admit(sessions)
+		state.Save(u.state, audienceKey(ly), a)
+		audiences[ly] = a
+	}
+}
+
+func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audiences map[*ledger.Layer]*Audience) {
 	// The delete of a parent can take along a row that its editor never had.
 	links := u.Layers.Outbound(ly)
 	for _, k := range links {
 		if target := k.Refers(row); target != "" && !u.IsCentral() {
-			u.state.Put(parentKey(k.Parent, target), state.Present)
+			u.state.Put(parentKey(k.Parent, target), state.Tuple{Nums: []uint64{audiences[k.Parent].Turn}}.Encode())
 		}
 	}
 	if before == nil && (!u.IsCentral() || len(links) == 0) {
 		return
 	}
 	sh := readShown(u.state, ly, id)
+	if sh.turn < audiences[ly].Viewers[0].Opened {
+		// All who were shown those cells have gone.
+		sh = noneShown(ly)
+	}
+	sh.turn = audiences[ly].Turn
 	if before == nil {
 		sh.added = u.Log.Open().Seq
 	} else {
@@ -55,38 +89,50 @@ func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row) {
 	sh.write(u.state, ly, id)
 }
 
-// layersShown marks the layers that have shown cells. It forgets those of removed layers.
-func (u unsaved) layersShown() map[*ledger.Layer]bool {
+// audiences returns those of the layers that have shown cells. It forgets the cells of removed layers.
+func (u unsaved) audiences() map[*ledger.Layer]*Audience {
 	if !u.state.Any(state.KeyShown) {
 		return nil
 	}
-	layers := map[*ledger.Layer]bool{}
+	all := map[*ledger.Layer]*Audience{}
 	for _, ly := range u.Layers.All() {
 		if ly.Retired {
 			u.state.Clear(state.KeyShown + ly.Prefix)
 		}
-		layers[ly] = u.state.Any(state.KeyShown + ly.Prefix)
+		all[ly] = readAudience(u.state, ly)
 	}
-	return layers
+	return all
 }
 
-// release forgets a sealed layer's shown cells once the editor has gone. A save of other rows proves nothing, since a project may
-// have the table in two layers.
-func (u unsaved) release(ly *ledger.Layer) {
-	if u.tx.Editors() != store.OpenEditor {
+// release forgets the editors of a sealed layer that have gone, and with the last its shown cells. A save of other rows proves nothing,
+// since a project may have the table in two layers.
+func (u unsaved) release(ly *ledger.Layer, a *Audience, sessions []store.Session) {
+	had := len(a.Viewers)
+	a.keep(sessions)
+	switch len(a.Viewers) {
+	case 0:
 		u.state.Clear(state.KeyShown + ly.Prefix)
+	case had:
+	default:
+		state.Save(u.state, audienceKey(ly), a)
 	}
 }
 
-// hasUnseenChildren reports, at a unit, whether rows that refer to one have come in under the open editor.
-func (u unsaved) hasUnseenChildren(ly *ledger.Layer, row wire.Row) bool {
-	return slices.ContainsFunc(ly.Inbound, func(k ledger.Link) bool { return u.state.Get(parentKey(ly, k.Offers(row))) != "" })
+// hasUnseenChildren reports, at a unit, whether rows that refer to one have come in since its editor opened.
+func (u unsaved) hasUnseenChildren(ly *ledger.Layer, row wire.Row, opened uint64) bool {
+	return slices.ContainsFunc(ly.Inbound, func(k ledger.Link) bool {
+		mark := u.state.Get(parentKey(ly, k.Offers(row)))
+		return mark != "" && opened <= u.state.Tuple(mark, 1, 0).Nums[0]
+	})
 }
 
 // asMade returns the change that the log is to have for a save. At a unit it starts from the shown cells, so central finds the clash.
 // Central's own edits always go in, so there its result has the units' vertices, and the edits that it overwrites become the conflicts.
-func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change) ledger.Change {
+func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, opened uint64) ledger.Change {
 	sh := readShown(u.state, ly, id)
+	if opened > sh.turn {
+		return c
+	}
 	u.state.Put(shownKey(ly, id), "")
 	if c.Before == nil {
 		return c
@@ -121,7 +167,8 @@ func (u unsaved) mergeShape(ly *ledger.Layer, id string, sh shown, unseen wire.R
 		unseen[i] = wire.Value{}
 	}
 	// The editor still has the shape that it saved.
-	next := readShown(u.state, ly, id)
+	next := noneShown(ly)
+	next.turn = sh.turn
 	next.note(ly.Spread(wire.Row{c.After[i]}, []int{i}), uint64(sh.changed[i].Num))
 	next.write(u.state, ly, id)
 	return ly.WithShape(c.After, merged.Data)

@@ -51,7 +51,7 @@ def _save(layer: QgsVectorLayer) -> bool:
 
 
 def stay_in_update_mode(node: Node) -> None:
-    """QGIS 3.22 takes a GeoPackage out of WAL mode when it saves and goes on editing. satchel knows an open editor by that mode."""
+    """satchel knows an editor by WAL mode, which QGIS ends when it rolls back and goes on editing. Before 3.40 a save ends it too."""
     for layer in layers.vectors_of(node):
         if layer.isValid() and layer.isEditable() and layer.dataProvider().property("_debug_open_mode") == "read-only":
             layer.dataProvider().enterUpdateMode()

@@ -64,6 +64,7 @@ class Plugin:
             with suppress(TypeError):
                 layer.beforeCommitChanges.disconnect(self._saving)
                 layer.afterCommitChanges.disconnect(self._saved)
+                layer.afterRollBack.disconnect(self._emptied)
         self.conflict.close()
         self.locks.clear()
         for dock in (self.panel, self.conflict):
@@ -143,6 +144,7 @@ class Plugin:
         for layer in _tables(added):
             layer.beforeCommitChanges.connect(self._saving)
             layer.afterCommitChanges.connect(self._saved)
+            layer.afterRollBack.connect(self._emptied)
             self._after_layers.start()
 
     def _saving(self) -> None:
@@ -154,7 +156,10 @@ class Plugin:
 
     def _saved(self) -> None:
         self._after_save.start()
-        # QGIS leaves its update mode only after this signal.
+        self._emptied()
+
+    def _emptied(self) -> None:
+        # QGIS leaves its update mode only after it has told of a save or a rollback.
         QTimer.singleShot(0, self._stay_in_update_mode)
 
     def _stay_in_update_mode(self) -> None:

@@ -13,7 +13,7 @@ import (
 )
 
 // Test returns the function that reports whether a row of l belongs to an area:
-// whether its geometry touches the area, or is empty or missing.
+// whether its geometry touches the area, or has no known place.
 func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
 	column := l.Geometry()
 	if column < 0 {
@@ -23,18 +23,31 @@ func Test(a *wire.Area, l *wire.Layer) (func(wire.Row) bool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the area is not a valid polygon: %w", err)
 	}
-	system := l.Columns[column].Spatial.CRS
-	touches := region{shape: shape, bounds: shape.Envelope(), wraps: crs.InDegrees(a.CRS)}.touches
-	if !crs.Same(a.CRS, system) {
-		touches, err = across(shape, a.CRS, system)
-		if err != nil {
-			return nil, withRemedy(l, err)
-		}
+	usual, err := testIn(l.Columns[column].Spatial.CRS, shape, a.CRS)
+	if err != nil {
+		return nil, withRemedy(l, err)
 	}
+	// A row may have an SRID of its own. Its test is nil if that cannot be converted.
+	tests := map[int64]func(sf.Geometry) bool{0: usual}
 	return func(row wire.Row) bool {
 		feature := Linear(row[column])
-		return feature.IsEmpty() || touches(feature)
+		if feature.IsEmpty() {
+			return true
+		}
+		srid := max(row[column].Num, 0)
+		if _, known := tests[srid]; !known {
+			tests[srid], _ = testIn(crs.EPSG(int32(srid)), shape, a.CRS)
+		}
+		return tests[srid] == nil || tests[srid](feature)
 	}, nil
+}
+
+// testIn returns the test of whether a feature in some system touches a shape, which has a system of its own.
+func testIn(system wire.CRS, shape sf.Geometry, own wire.CRS) (func(sf.Geometry) bool, error) {
+	if crs.Same(own, system) {
+		return region{shape: shape, bounds: shape.Envelope(), wraps: crs.InDegrees(own)}.touches, nil
+	}
+	return across(shape, own, system)
 }
 
 // Check returns the error that [Test] would for a pair of systems, and reads no shape.

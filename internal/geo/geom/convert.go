@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 )
 
 // Code returns the type code with an upper-case name such as MULTIPOLYGON. It returns 0 for GEOMETRY, and for any
@@ -119,4 +121,45 @@ func (r *resizer) ordinate(from run, point, axis int, has, wanted bool) {
 	if has != wanted && !empty && (wanted || value != 0) {
 		r.exact = false
 	}
+}
+
+// MoveVertices returns a normal geometry with each vertex where move puts it. Z and M stay.
+func MoveVertices(wkb string, move func(x, y float64) (float64, float64)) (string, error) {
+	m := mover{move: move}
+	_, err := walk(nocopy.Bytes(wkb), &m)
+	return string(m.out), err
+}
+
+type mover struct {
+	normalizer
+	move func(x, y float64) (float64, float64)
+}
+
+func (m *mover) points(r run) {
+	start := len(m.out)
+	m.normalizer.points(r)
+	for i := range r.len() {
+		// An empty point has no place.
+		if math.IsNaN(r.at(i, 0)) {
+			continue
+		}
+		x, y := m.move(r.at(i, 0), r.at(i, 1))
+		vertex := m.out[start+8*i*r.dimensions():]
+		binary.LittleEndian.PutUint64(vertex, math.Float64bits(x))
+		binary.LittleEndian.PutUint64(vertex[8:], math.Float64bits(y))
+	}
+}
+
+// Empty returns the geometry of that shape which has no vertex.
+func Empty(s Shape) string {
+	var n normalizer
+	n.shape(s)
+	if s.Type != Point {
+		n.open(0)
+		return string(n.out)
+	}
+	for range s.dimensions() {
+		n.out = binary.LittleEndian.AppendUint64(n.out, quietNaN)
+	}
+	return string(n.out)
 }

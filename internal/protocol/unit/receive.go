@@ -53,7 +53,7 @@ type reception struct {
 
 // Take applies central's answer, which central/sections.go wrote. It seals the unit's edits, rebuilds central's
 // state, and replays the unacknowledged edits on top (replay.go). It reports whether central is owed a reply.
-func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, result *protocol.Report) (asked bool, err error) {
+func (role Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, result *protocol.Report) (asked bool, err error) {
 	r := &reception{
 		db:        db,
 		in:        in,
@@ -85,6 +85,11 @@ func (Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, resul
 	}
 	if _, err := orders.Seal(db); err != nil {
 		return false, err
+	}
+	if r.wouldHideStrays(role) {
+		result.Outcome = protocol.Outdated
+		result.Reason = "it lacks edits that this unit made before it was restored; the next exchange mends that"
+		return true, nil
 	}
 	if err := db.Tables.Attribute(central.Name); err != nil {
 		return false, err
@@ -197,6 +202,20 @@ func (r *reception) whyOutdated(central *peers.Peer, inRange, lacksLeftOut bool)
 		return "it answers a state that this unit is not in, as after a restore; the next exchange mends that"
 	}
 	return ""
+}
+
+// wouldHideStrays reports whether the answer would take edits out of the tables that are still on their way to central. A restored
+// database can hold those as rows and not as revisions, so it cannot replay them.
+//
+// Central may be unable to judge them: until the unit has taken a restart, or ever, if the journal is damaged. So the restart of
+// a restored central is never held back, nor is any answer once the restore is old.
+func (r *reception) wouldHideStrays(role Role) bool {
+	db := r.db
+	isOwn := func(recovery ledger.Recovery) bool { return recovery.Of == db.Meta.Node.ID }
+	if r.in.Head.Restored || !slices.ContainsFunc(db.Recoveries(), isOwn) || !role.HasStrays(db) {
+		return false
+	}
+	return slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return db.Base.Count(ly, ledger.Apart) > 0 })
 }
 
 // acknowledge marks the revisions that central has judged as acknowledged. It takes r.upstream back to central's rows

@@ -10,7 +10,10 @@ import (
 )
 
 // Role is a unit's [protocol.Role].
-type Role struct{}
+type Role struct {
+	// HasStrays reports whether another copy of the database has sealed revisions that central has yet to judge.
+	HasStrays func(*replica.DB) bool
+}
 
 // TakeHead keeps central's revocations, so that they outlive a restore of central.
 func (Role) TakeHead(db *replica.DB, _ *peers.Peer, in *protocol.Stream, own wire.Chain) error {

@@ -241,7 +241,8 @@ func (w *writer) bind(s *sqlite3.Stmt, param, column int, v wire.Value) error {
 	if !main && c.Spatial != nil {
 		srs = c.Spatial.CRS.ID
 	}
-	blob, outline, err := appendBlob(w.blob[:0], v.Data, srs)
+	wkb, _ := w.systems.inColumnSystem(c, v)
+	blob, outline, err := appendBlob(w.blob[:0], wkb, srs)
 	if err != nil {
 		return &store.RefusedError{Reason: fmt.Sprintf("column %s: %v", c.Name, err)}
 	}

@@ -141,7 +141,7 @@ var errRolledBack = errors.New("a trigger rolled the transaction back")
 func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	alone := a.Level == store.Write && s.openNowhere()
+	alone := a.Level != store.Read && s.openNowhere()
 	wait := lockWait
 	if store.IsImpatient(ctx) {
 		wait = briefWait

@@ -32,13 +32,14 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	keys, id := strings.Join(keyColumns(len(l.Key)), ", "), num(int64(l.ID))
 	query := fmt.Sprintf("SELECT group_concat(at * 4 + op), %s FROM %s WHERE layer = ? GROUP BY %[1]s", keys, notesTable)
 	var notes []store.Note
+	anyone := []string{""}
 	found := false
 	err := t.conn.Each(query, wire.Row{id}, func(s *sqlite3.Stmt) error {
 		stamps, err := store.ParseStamps(s.ColumnText(0))
 		if err != nil {
 			return err
 		}
-		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps}
+		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps, Editors: anyone}
 		for place, i := range l.Key {
 			n.Key[i] = lite.Column(s, 1+place)
 		}

@@ -1,9 +1,9 @@
 package gpkg
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -22,12 +22,15 @@ type tx struct {
 	register registrar
 	tables   map[wire.LayerID]*table
 	written  map[wire.LayerID]written
+	systems  conversions
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
 	// wait is how long an editor's save may hold up the transaction.
 	wait time.Duration
 	// allSaved is the promise of [store.AllSaved].
 	allSaved bool
+	// holders returns the sessions of the editors that have the file open and take no lock on it.
+	holders func() []store.Session
 	// zone is that of this node's editors.
 	zone *time.Location
 	// uninstalled says that satchel's tables are gone.
@@ -45,8 +48,10 @@ func (s *Store) newTx(rollbacks map[string]string) *tx {
 		meta:      metadata{conn: s.conn, known: s.known, listed: &s.listed},
 		tables:    map[wire.LayerID]*table{},
 		written:   map[wire.LayerID]written{},
+		systems:   conversions{},
 		rollbacks: rollbacks,
 		zone:      time.UTC,
+		holders:   sync.OnceValue(func() []store.Session { return editorsWithoutWAL(s.path) }),
 	}
 	t.remodel, t.register = remodeller{t}, registrar{t}
 	return t
@@ -125,40 +130,6 @@ func (t *tx) begin(a store.Access) (err error) {
 	}
 	// The triggers refuse nothing while this row exists. No other connection ever sees it.
 	return t.conn.Run("INSERT INTO " + markerTable + " VALUES (1)")
-}
-
-// openElsewhere finds an editor by its lock. QGIS puts a file in WAL mode while
-// it edits, and in that mode even an idle connection holds one.
-func (t *tx) openElsewhere() (bool, error) {
-	mode, err := t.conn.One("PRAGMA journal_mode")
-	if err != nil || mode.Data != "wal" {
-		return false, err
-	}
-	// A connection whose first read is exclusive can never go back to sharing.
-	if _, err := t.meta.hasTable(stateTable); err != nil {
-		return false, err
-	}
-	if err := t.conn.BusyTimeout(0); err != nil {
-		return false, err
-	}
-	probe := t.conn.Exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT")
-	err = errors.Join(t.conn.BusyTimeout(t.wait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
-	if errors.Is(probe, sqlite3.BUSY) {
-		return true, err
-	}
-	t.alone = probe == nil
-	return false, errors.Join(probe, err)
-}
-
-// Editors implements [store.Tx].
-func (t *tx) Editors() store.Editors {
-	switch {
-	case t.alone:
-		return store.NoEditor
-	case t.shared && !t.allSaved:
-		return store.OpenEditor
-	}
-	return store.UnknownEditors
 }
 
 // Savepoint implements [store.Tx].

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -45,17 +46,20 @@ func (t *tx) Notes(l *wire.Layer, fn func([]store.Note) error) error {
 	}
 	var notes []store.Note
 	batch := min(store.BatchRows, store.BatchBytes/32/len(l.Columns))
-	query := fmt.Sprintf(`SELECT string_agg((at * 4 + least(op, 3))::text, ','), %s FROM satchel_sync.notes
-		WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
+	query := fmt.Sprintf(`SELECT string_agg((at * 4 + least(op, 3))::text, ','), string_agg(editor::text, ','), %s
+		FROM satchel_sync.notes WHERE layer = $1 AND op != %s GROUP BY %[1]s ORDER BY %[1]s`, key, noteTruncated)
 	var unreadable error
 	err := t.cursor(query, []param{id}, nil, &batch, func(r rawRow) {
 		stamps, err := store.ParseStamps(r.text(0))
 		unreadable = cmp.Or(unreadable, err)
 		n := store.Note{Key: make(wire.Row, len(l.Columns)), Stamps: stamps}
+		if r[1] != nil {
+			n.Editors = strings.Split(r.text(1), ",")
+		}
 		for place, i := range l.Key {
 			n.Key[i] = wire.Value{Kind: wire.Null}
-			if r[1+place] != nil {
-				n.Key[i] = keyColumns[place].parse(r.text(1 + place))
+			if r[2+place] != nil {
+				n.Key[i] = keyColumns[place].parse(r.text(2 + place))
 			}
 		}
 		notes = append(notes, n)

@@ -125,9 +125,6 @@ func (t *tx) holdersByTable(l *wire.Layer, holders []store.Holder) (map[string][
 	return columns, err
 }
 
-// Editors implements [store.Tx]. Nothing is ever proven, since an editor can hold unsaved edits with no connection.
-func (*tx) Editors() store.Editors { return store.UnknownEditors }
-
 // drawnSQL returns the expression for the last number that was taken from a sequence.
 func drawnSQL(sequence string) string {
 	return "(SELECT last_value - (NOT is_called)::int FROM " + sequence + ")"

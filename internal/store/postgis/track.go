@@ -52,7 +52,7 @@ func (*tx) TrackTogether(fn func() error) error { return fn() }
 
 // facts describes a layer's table, and checks that it still has the layer's key.
 func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
-	facts := store.Table{Holds: tb.holds, KeepsSRID: true, Cascades: func() (bool, error) {
+	facts := store.Table{Holds: tb.holds, Cascades: func() (bool, error) {
 		return t.exists("SELECT FROM pg_constraint WHERE confrelid = $1::oid AND confdeltype NOT IN ('a', 'r')", number(tb.oid))
 	}}
 	for _, c := range tb.columns {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/store"
@@ -33,6 +34,8 @@ type tx struct {
 	locking      *locking
 	// locked marks the layers that a write has locked. It is nil if that is all.
 	locked map[wire.LayerID]bool
+	// editors asks only once, since the server would give a transaction the same answer again.
+	editors func() (store.Editors, error)
 }
 
 func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration, locks *locking) *tx {
@@ -49,6 +52,7 @@ func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Dura
 		locking:  locks,
 	}
 	t.ddl, t.locks = definer{t}, locker{t}
+	t.editors = sync.OnceValues(t.catalog.editors)
 	return t
 }
 

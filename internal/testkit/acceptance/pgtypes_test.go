@@ -449,24 +449,6 @@ func TestEmptyGeometryStaysApartFromNullAcrossEngines(t *testing.T) {
 	}
 }
 
-func TestEachRowKeepsItsOwnSRID(t *testing.T) {
-	t.Parallel()
-	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, note text, geom geometry);
-		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), (ST_Point(3, 3, 3857)),
-			(ST_Point(4, 4)), (ST_Point(5, 5, 4326))`)
-	n.a.exec("UPDATE t SET note = 'edited'; UPDATE t SET geom = ST_Point(9, 9, 4326) WHERE id = 3; " +
-		"INSERT INTO t (geom) VALUES (ST_Point(6, 6, 4326))")
-	n.b.exec("UPDATE t SET geom = ST_SetSRID(geom, 27700) WHERE id = 2")
-	n.rest(0)
-	for _, s := range []*site{n.c, n.b} {
-		s.sees("SELECT ST_AsEWKT(geom) FROM t ORDER BY id",
-			"SRID=4326;POINT(1 1)", "SRID=27700;POINT(2 2)", "SRID=3857;POINT(9 9)",
-			"POINT(4 4)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(6 6)")
-	}
-	n.c.exec("CREATE TABLE mixed (LIKE t INCLUDING INDEXES); INSERT INTO mixed SELECT * FROM t")
-	n.c.exits(0, "several coordinate systems", "layer", "add", "mixed")
-}
-
 const siteGrid = `PROJCS["Site grid",GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],PRIMEM["Greenwich",0],` +
 	`UNIT["degree",0.0174532925199433]],PROJECTION["Transverse_Mercator"],PARAMETER["central_meridian",31.5],UNIT["metre",1]]`
 

@@ -54,6 +54,11 @@ func TestDeletesOfRowsThatCentralHasFilled(t *testing.T) {
 	eachStory(t, map[string]uint64{"in two revisions": 42, "for two copies": 60}, runKeys)
 }
 
+func TestARestoredUnitMeetsAnAnswerFromBeforeItsEdits(t *testing.T) {
+	pgtest.Need(t)
+	eachStory(t, map[string]uint64{"with a new child of one": 45}, runKeys)
+}
+
 func runKeys(t *testing.T, seed uint64, total *tally) {
 	w := keyWorld{rows: map[string]map[string]string{}, restorable: map[*member]bool{}, world: &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 1)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),

@@ -35,10 +35,11 @@ func TestShapes(t *testing.T) {
 
 func TestRareStoriesOfShapes(t *testing.T) {
 	eachStory(t, map[string]uint64{
-		"a group outlasts the record that joined it":       130,
-		"the last of a group is kept alone":                183,
-		"a split is reverted whose piece has been merged":  209,
-		"a piece is cut from a feature that never went in": 395,
+		"a group outlasts the record that joined it":          130,
+		"the last of a group is kept alone":                   183,
+		"a split is reverted whose piece has been merged":     209,
+		"a piece is cut from a feature that never went in":    395,
+		"a shape is drawn on a merge that only the unit made": 870,
 	}, runShapes)
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -29,11 +30,20 @@ type spot struct{ tag, column string }
 type typed struct{ value, over string }
 
 func TestUnsavedEdits(t *testing.T) {
+	runTyping(t, max(1, *seeds/6), func(*world) engine { return geoPackage{} })
+}
+
+func TestUnsavedEditsOnMixedEngines(t *testing.T) {
+	pgtest.Plain(t)
+	runTyping(t, max(1, *mixedSeeds/3), eitherEngine)
+}
+
+func runTyping(t *testing.T, n uint64, engines func(*world) engine) {
 	cases := []string{"saved over an import at central", "saved over an import at a unit", "conflict", "resolved"}
-	eachSeed(t, max(1, *seeds/6), cases, func(t *testing.T, seed uint64, total *tally) {
+	eachSeed(t, n, cases, func(t *testing.T, seed uint64, total *tally) {
 		w := typingWorld{buffers: map[*member]map[spot]typed{}, saved: new([]string), known: map[string]bool{}, world: &world{
 			t: t, rand: rand.New(rand.NewPCG(seed, 3)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
-			tally: total, now: time.Unix(1_800_000_000, 0),
+			tally: total, engines: engines, now: time.Unix(1_800_000_000, 0),
 		}}
 		w.found()
 		w.run()
@@ -43,16 +53,17 @@ func TestUnsavedEdits(t *testing.T) {
 
 func (w typingWorld) found() {
 	t, dir := w.t, w.t.TempDir()
-	place := geoPackage{}.place(t, dir, true)
+	hub := w.engines(w.world)
+	place := hub.place(t, dir, true)
 	central, err := node.Init(t.Context(), dir, place, node.InitOptions{AllowEdits: true})
 	must(t, err)
-	w.enrol(&member{name: "central", central: true, engine: geoPackage{}}, central, dir, place)
+	w.enrol(&member{name: "central", central: true, engine: hub}, central, dir, place)
 	_, err = w.members[0].db.Exec("INSERT INTO tree (tag, a, b) VALUES ('t0', '', ''), ('t1', '', ''), ('t2', '', '')")
 	must(t, err)
 	_, err = central.AddLayers(t.Context(), node.LayerOptions{Tables: []string{"species", "tree"}})
 	must(t, err)
 	for _, name := range []string{"u1", "u2"} {
-		m, dir := &member{name: name, engine: geoPackage{}}, t.TempDir()
+		m, dir := &member{name: name, engine: w.engines(w.world)}, t.TempDir()
 		invite := filepath.Join(dir, "invite")
 		must(t, central.AddUnit(t.Context(), name, node.UnitOptions{Invite: invite, Life: century}))
 		place := m.engine.place(t, dir, false)
@@ -62,8 +73,12 @@ func (w typingWorld) found() {
 		w.takeStrictly(m, w.send(w.members[0], m))
 	}
 	for _, m := range w.members {
-		// That is how QGIS has a file while it edits.
-		_, err := m.db.Exec("PRAGMA journal_mode = WAL; SELECT count(*) FROM tree")
+		// That is how QGIS has a database while it edits.
+		edit := "PRAGMA journal_mode = WAL; SELECT count(*) FROM tree"
+		if m.engine == (postGIS{}) {
+			edit = "SET application_name = 'QGIS'"
+		}
+		_, err := m.db.Exec(edit)
 		must(t, err)
 		w.buffers[m] = map[spot]typed{}
 	}

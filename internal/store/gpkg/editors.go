@@ -1,0 +1,59 @@
+package gpkg
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Editors implements [store.Tx].
+func (t *tx) Editors() (store.Editors, error) {
+	if t.alone || t.allSaved {
+		return store.Editors{None: t.alone}, nil
+	}
+	sessions := t.holders()
+	if t.shared {
+		sessions = append(sessions, store.Session{ID: "wal"})
+	}
+	return store.Editors{Sessions: sessions}, nil
+}
+
+// openElsewhere finds an editor by its lock. QGIS puts a file in WAL mode while
+// it edits, and in that mode even an idle connection holds one.
+func (t *tx) openElsewhere() (bool, error) {
+	mode, err := t.conn.One("PRAGMA journal_mode")
+	if err != nil || mode.Data != "wal" {
+		return false, err
+	}
+	// A connection whose first read is exclusive can never go back to sharing.
+	if _, err := t.meta.hasTable(stateTable); err != nil {
+		return false, err
+	}
+	if err := t.conn.BusyTimeout(0); err != nil {
+		return false, err
+	}
+	probe := t.conn.Exec("PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT")
+	err = errors.Join(t.conn.BusyTimeout(t.wait), t.conn.Exec("PRAGMA locking_mode = NORMAL"))
+	if errors.Is(probe, sqlite3.BUSY) {
+		return true, err
+	}
+	t.alone = probe == nil
+	return false, errors.Join(probe, err)
+}
+
+// qgisRelease finds the minor version in the path of QGIS's core library, or of its installation on Windows.
+var qgisRelease = regexp.MustCompile(`(?:libqgis_core\.so\.|QGIS )3\.(\d+)`)
+
+// isEarlyQGIS reports whether a path belongs to a QGIS that may leave WAL mode at a save, and go on editing. 3.38 does, and 3.40 does not.
+func isEarlyQGIS(path string) bool {
+	found := qgisRelease.FindStringSubmatch(path)
+	if found == nil {
+		return false
+	}
+	minor, err := strconv.Atoi(found[1])
+	return err == nil && minor < 40
+}

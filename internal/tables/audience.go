@@ -1,0 +1,64 @@
+package tables
+
+import (
+	"math"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
+)
+
+// Audience is the editors that were open while imports changed a layer. In an office some editor always is, so each is doubted only
+// about what has come in since it opened. The order of the two is told by a turn, which rises whenever an import finds a new editor.
+type Audience struct {
+	Turn    uint64   `msgpack:"Turn"`
+	Viewers []viewer `msgpack:"Viewers"`
+}
+
+// viewer is a [store.Session], and the turn of the first import that found it.
+type viewer struct {
+	Role   string `msgpack:"Role"`
+	ID     string `msgpack:"ID"`
+	Opened uint64 `msgpack:"Opened"`
+}
+
+// afterAll is when an editor opened that no import has found.
+const afterAll = math.MaxUint64
+
+func (v viewer) is(s store.Session) bool { return v.Role == s.Role && v.ID == s.ID }
+
+// audienceKey is that of no row, since no identity is empty.
+func audienceKey(ly *ledger.Layer) string { return shownKey(ly, "") }
+
+// readAudience returns nil if the layer has none.
+func readAudience(s *state.State, ly *ledger.Layer) *Audience {
+	return state.Decode[Audience](s, s.Get(audienceKey(ly)))
+}
+
+// admit adds the sessions that are new.
+func (a *Audience) admit(sessions []store.Session) {
+	next := a.Turn + 1
+	for _, s := range sessions {
+		if !slices.ContainsFunc(a.Viewers, func(v viewer) bool { return v.is(s) }) {
+			a.Turn = next
+			a.Viewers = append(a.Viewers, viewer{Role: s.Role, ID: s.ID, Opened: next})
+		}
+	}
+}
+
+// keep drops the viewers that are not among the sessions.
+func (a *Audience) keep(sessions []store.Session) {
+	a.Viewers = slices.DeleteFunc(a.Viewers, func(v viewer) bool { return !slices.ContainsFunc(sessions, v.is) })
+}
+
+// openedBy returns the earliest turn at which an editor with one of the roles opened. QGIS saves through another connection than
+// it reads by, so a save tells no more than its role.
+func (a *Audience) openedBy(roles []string) uint64 {
+	for _, v := range a.Viewers {
+		if slices.Contains(roles, v.Role) {
+			return v.Opened
+		}
+	}
+	return afterAll
+}

@@ -1,0 +1,117 @@
+package acceptance
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestQGISTypesAfterItsFirstSaveAndMeetsAnImport(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		do := func(step map[string]any) {
+			var done bool
+			q.ask(step, &done)
+			equal(t, "the step's success", done, true)
+		}
+		for _, e := range []engine{geoPackage, postGIS} {
+			n := newNetwork(t, e, e, points())
+			provider, source := sourceOf(t, n.a.db, "t")
+			do(map[string]any{"provider": provider, "source": source})
+			do(map[string]any{"fid": 2, "name": "saved"})
+			do(map[string]any{})
+			do(map[string]any{"fid": 1, "name": "typed"})
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			do(map[string]any{})
+			n.settle()
+			equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
+			n.expect("SELECT name FROM t WHERE fid < 3 ORDER BY fid", "theirs", "saved")
+		}
+	})
+}
+
+// connectAs opens a session that gives the name of an application.
+func (s *site) connectAs(role, application string) pgSession {
+	c := s.connect(role)
+	c.exec("SET application_name = '" + application + "'")
+	return c
+}
+
+// leave returns once the server has forgotten the session.
+func (c pgSession) leave(at *site) {
+	at.connect("postgres").exec(fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", c.conn.PID()))
+}
+
+func TestWhichSavesInPostGISMayBeFromBeforeAnImport(t *testing.T) {
+	const save = "UPDATE t SET name = 'mine' WHERE fid = 1"
+	// Each case is given a QGIS that was open during the import.
+	cases := map[string]struct {
+		then      func(*network, *site, pgSession)
+		conflicts int
+	}{
+		"that QGIS":                   {func(_ *network, _ *site, open pgSession) { open.exec(save) }, 1},
+		"its other connection":        {func(_ *network, at *site, _ pgSession) { at.connectAs("editor", "QGIS").exec(save) }, 1},
+		"a script":                    {func(_ *network, at *site, _ pgSession) { at.connectAs("editor", "psql").exec(save) }, 0},
+		"QGIS Server":                 {func(_ *network, at *site, _ pgSession) { at.connectAs("editor", "QGIS3 server").exec(save) }, 0},
+		"a colleague who came later":  {func(_ *network, at *site, _ pgSession) { at.connectAs("postgres", "QGIS").exec(save) }, 0},
+		"that QGIS, which then quits": {func(_ *network, at *site, open pgSession) { open.exec(save); open.leave(at) }, 1},
+		"the next shift": {func(n *network, at *site, open pgSession) {
+			next := at.connectAs("editor", "QGIS")
+			n.b.exec("UPDATE t SET name = 'also theirs' WHERE fid = 2")
+			n.settle()
+			open.leave(at)
+			n.settle()
+			next.exec(save)
+		}, 0},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				s := points()
+				s.allowEdits = true
+				n := postgresNetwork(t, s)
+				at, want := n.a, "mine"
+				if atCentral {
+					at = n.c
+				} else if c.conflicts > 0 {
+					want = "theirs"
+				}
+				at.exec("GRANT ALL ON t TO editor")
+				open := at.connectAs("editor", "QGIS3 desktop")
+				n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+				n.settle()
+				c.then(n, at, open)
+				n.converge()
+				n.c.conflicts(c.conflicts)
+				n.expect("SELECT name FROM t WHERE fid = 1", want)
+			})
+		})
+	}
+}
+
+func TestAllSavedSpeaksForOnlyOneSeatInPostGIS(t *testing.T) {
+	for conflicts, roles := range [][]string{{"editor"}, {"editor", "postgres"}} {
+		t.Run(fmt.Sprint(roles), func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			var last pgSession
+			n.a.exec("GRANT ALL ON t TO editor")
+			for _, role := range roles {
+				last = n.a.connectAs(role, "QGIS")
+			}
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.b.push()
+			n.c.sync()
+			n.a.satchel("sync", "--all-saved", n.stick)
+			last.exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(conflicts)
+		})
+	}
+}
+
+func TestAServerThatHidesItsSessionsStillImports(t *testing.T) {
+	n := postgresNetwork(t, points())
+	n.a.connect("postgres").exec("REVOKE ALL ON pg_stat_activity FROM PUBLIC")
+	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+	n.converge()
+	n.a.expect("SELECT name FROM t WHERE fid = 1", "theirs")
+}

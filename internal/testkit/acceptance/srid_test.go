@@ -1,0 +1,93 @@
+package acceptance
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+// mixedSystems has its third row in Web Mercator, at 10° E and 20° N, and its sixth in a system that satchel cannot convert.
+const mixedSystems = `CREATE TABLE t (id serial PRIMARY KEY, note text, geom geometry);
+	INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), (ST_Point(1113194.9079, 2273030.927, 3857)),
+		(ST_Point(4, 4)), (ST_Point(5, 5, 4326)), (ST_Point(400000, 800000, 29701))`
+
+const (
+	placesInFile   = "SELECT id, round(ST_MinX(geom), 6), round(ST_MinY(geom), 6) FROM t WHERE id IN (3, 4, 6) ORDER BY id"
+	placesInServer = "SELECT ST_AsEWKT(geom, 3) FROM t ORDER BY id"
+)
+
+func TestEachRowKeepsItsOwnSRID(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, mixedSystems)
+	n.a.expect(placesInFile, "3|10|20", "4|4|4", "6|∅|∅")
+	n.a.exec("UPDATE t SET note = 'edited'")
+	n.rest(0)
+	n.c.sees("SELECT ST_AsEWKT(geom) FROM t WHERE id IN (3, 6) ORDER BY id",
+		"SRID=3857;POINT(1113194.9079 2273030.927)", "SRID=29701;POINT(400000 800000)")
+
+	// Two revisions move the row before any answer.
+	n.a.exec("UPDATE t SET geom = ST_Point(8, 8, 4326) WHERE id IN (3, 4)")
+	n.a.satchel("export", n.stick)
+	n.a.exec("UPDATE t SET geom = ST_Point(9, 9, 4326) WHERE id IN (3, 4, 6); INSERT INTO t (geom) VALUES (ST_Point(7, 7, 4326))")
+	n.b.exec("UPDATE t SET geom = ST_Point(388786.699, 221094.867, 32631) WHERE id = 2")
+	n.rest(0)
+	for _, s := range []*site{n.c, n.b} {
+		s.sees(placesInServer, "SRID=4326;POINT(1 1)", "SRID=32631;POINT(388786.699 221094.867)", "SRID=3857;POINT(1001875.417 1006021.063)",
+			"POINT(9 9)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(9 9)", "SRID=4326;POINT(7 7)")
+	}
+	n.a.expect("SELECT round(ST_MinX(geom), 6), round(ST_MinY(geom), 6) FROM t WHERE id IN (2, 3) ORDER BY id", "2|2", "9|9")
+	n.c.exec("CREATE TABLE mixed (LIKE t INCLUDING INDEXES); INSERT INTO mixed SELECT * FROM t")
+	n.c.exits(0, "several coordinate systems", "layer", "add", "mixed")
+}
+
+func TestAnEditInAnotherSystemLeavesTheOtherVerticesExact(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, geom geometry);
+		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)),
+			('SRID=27700;LINESTRING Z(400000.123456 300000.654321 5,400100 300100 6,400200.987654 300000.5 7)')`)
+	run(t, "ogrinfo", "-q", n.a.db.Address(), "-sql",
+		"UPDATE t SET geom = AsGPB(SetPoint(GeomFromGPB(geom), 1, MakePointZ(-2, 52.6, 9, 4326))) WHERE id = 3")
+	n.rest(0)
+	n.c.sees(`SELECT ST_AsEWKT(ST_RemovePoint(geom, 1)), ST_Z(ST_PointN(geom, 2)),
+		ST_DWithin(ST_PointN(geom, 2), ST_Transform(ST_Point(-2, 52.6, 4326), 27700), 10) FROM t WHERE id = 3`,
+		"SRID=27700;LINESTRING(400000.123456 300000.654321 5,400200.987654 300000.5 7)|9|t")
+}
+
+func TestAnAreaFindsARowByItsOwnSRID(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, mixedSystems+", (ST_Point(10, 20, 3857))", node.LayerOptions{ByArea: true})
+	n.c.satchel("unit", "set", "b", "--area", "9,19,11,21")
+	n.settle()
+	n.b.sees("SELECT id FROM t ORDER BY id", "3", "6")
+}
+
+func TestAnUpgradePutsRowsOfAnotherSystemInPlace(t *testing.T) {
+	t.Parallel()
+	n := &network{t: t, stick: t.TempDir()}
+	n.c, n.a = n.newSite(postGIS), n.newSite(geoPackage)
+	n.c.binary, n.a.binary = firstRelease(t), firstRelease(t)
+	n.c.exec(mixedSystems + ", (ST_Point(0, 0, 3857)), (ST_Point(8, 8, 4326))")
+	n.c.satchel("init", "--db", n.c.db.Address())
+	n.c.satchel("layer", "add", "--all")
+	n.c.satchel("unit", "add", "a", "--invite", "a.invite")
+	n.a.satchel("join", filepath.Join(n.c.home, "a.invite"), "--db", n.a.db.Address())
+	exchange := func() {
+		for _, s := range []*site{n.c, n.a, n.c, n.a} {
+			s.satchel("sync", n.stick)
+		}
+	}
+	exchange()
+	// The first release shows the bare ordinates, so an edit there is in metres.
+	n.a.exec("UPDATE t SET geom = ST_Point(111319.491, 0, 4326) WHERE id = 7")
+	n.c.binary, n.a.binary = "", ""
+	exchange()
+	for _, s := range []*site{n.c, n.a} {
+		s.adopt(node.Open(s.folder()))
+	}
+	n.c.sees("SELECT ST_AsEWKT(geom) FROM t WHERE id IN (3, 6, 7) ORDER BY id",
+		"SRID=3857;POINT(1113194.9079 2273030.927)", "SRID=29701;POINT(400000 800000)", "SRID=3857;POINT(111319.491 0)")
+	n.a.expect(placesInFile, "3|10|20", "4|4|4", "6|∅|∅")
+	n.a.expect("SELECT round(ST_MinX(geom), 6) FROM t WHERE id = 7", "1")
+	n.a.satchel("status", "--check")
+}
