@@ -117,7 +117,9 @@ func (d *Docket) supersede(c *ledger.Conflict) {
 }
 
 // setAside lists the causes of records whose edits are not in their author's table, so that no later one builds on them.
-var setAside = []string{reason.Lost, reason.Renumbered, reason.TwoCopies, reason.UnseenDelete, reason.JoinedExtra, reason.JoinedOther}
+var setAside = []string{
+	reason.Lost, reason.Renumbered, reason.TwoCopies, reason.UnseenDelete, reason.HiddenShape, reason.JoinedExtra, reason.JoinedOther,
+}
 
 // replaces reports whether an edit was made on top of the edit in an open record, and so takes its place. If the edit
 // is an offer of a lost version, it reports whether the record offers the same.

@@ -58,10 +58,10 @@ func TestARowThatTheTableRefusedBecomesTheBaseAndWaitsToBeMended(t *testing.T) {
 		draft.Adopt()
 		replicatest.Equal(t, "base", baseRow(db, trees, "1"), "1 oak 11 north")
 		replicatest.Equal(t, "in the table", replicatest.Show(db.Base.Get(trees, id).InTable()), "1 oak 10 north")
-		replicatest.Equal(t, "rows behind", db.Base.Behind(trees), 1)
+		replicatest.Equal(t, "rows behind", db.Base.Count(trees, ledger.Behind), 1)
 
 		draftOf(db, trees, "1 oak 11 north").Adopt()
-		replicatest.Equal(t, "rows behind once the table takes it", db.Base.Behind(trees), 0)
+		replicatest.Equal(t, "rows behind once the table takes it", db.Base.Count(trees, ledger.Behind), 0)
 	})
 }
 

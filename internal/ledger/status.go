@@ -40,6 +40,8 @@ type Status struct {
 	Constraints store.Constraints `msgpack:"Constraints,omitempty"`
 	// Zone is the [Meta.Zone] for which the table's times are spelt.
 	Zone string `msgpack:"Zone,omitempty"`
+	// Unconverted says that the table still has some geometries with an SRID of their own as format 1 wrote them.
+	Unconverted bool `msgpack:"Unconverted,omitempty"`
 	// Aliased says that central has replaced some row's key, or other values that rows refer to.
 	Aliased bool `msgpack:"Aliased,omitempty"`
 	// Births says that some row has a birth id. Until then every number is its row's identity, and needs no look-up.

@@ -145,6 +145,9 @@ func (s *Status) NoteRetyped(column string) { s.Retyped = including(s.Retyped, c
 // AcceptTypes records the types that the table's columns are declared with. With nil, the next seal accepts any.
 func (s *Status) AcceptTypes(declared []string) { s.Declared = declared }
 
+// SetUnconverted records whether the table has geometries that are yet to be converted.
+func (s *Status) SetUnconverted(has bool) { s.Unconverted = has }
+
 // DistrustNotes has the next seal compare every row.
 func (s *Status) DistrustNotes() { s.Recheck = true }
 

@@ -31,6 +31,16 @@ type Stray struct {
 	Last wire.Position
 }
 
+// isSound reports whether the bundle can be sent.
+func (s Stray) isSound() bool {
+	f, err := os.Open(s.Path)
+	if err != nil {
+		return false
+	}
+	_, _, err = wire.Verify(f)
+	return errors.Join(err, f.Close()) == nil
+}
+
 // journalState is how the bundles in the journal compare with the database.
 type journalState struct {
 	// strays are the bundles that the database has lost, and that central has yet to judge.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,7 +136,7 @@ func (d *Dir) Role() protocol.Role {
 	if d.IsCentral() {
 		return central.Role{}
 	}
-	return unit.Role{HasStrays: func(db *replica.DB) bool { return d.Strays(db) != nil }}
+	return unit.Role{HasStrays: func(db *replica.DB) bool { return slices.ContainsFunc(d.Strays(db), Stray.isSound) }}
 }
 
 // Recipient returns the role and the keys with which the node takes in a bundle.

@@ -62,3 +62,7 @@ func (a *Audience) openedBy(roles []string) uint64 {
 	}
 	return afterAll
 }
+
+// mayBeSeveral reports whether others may have unsaved edits of a row that one editor has saved. That is so in any database
+// with logins, since people share those.
+func (a *Audience) mayBeSeveral() bool { return a.Viewers[0].Role != "" }

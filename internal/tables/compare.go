@@ -83,7 +83,7 @@ func (s *scan) compare(ly *ledger.Layer, id string, now wire.Row, flags uint64, 
 	var patch wire.Row
 	if seen != nil && now != nil {
 		patch = s.diff(ly, seen, now)
-		keepUnconverted(old, patch)
+		keepUnconverted(ly, old, patch)
 	}
 	onlyRounded := patch != nil && !slices.ContainsFunc(patch, func(v wire.Value) bool { return v.Kind != wire.Unset })
 	var rec ledger.Record
@@ -149,6 +149,8 @@ func (s *scan) takeEdit(
 		outcome.aside = reason.Renumbered
 	} else if now == nil && s.audiences[ly] != nil && (unsaved{s.Tables}).hasUnseenChildren(ly, seen, s.opened) {
 		outcome.aside = reason.UnseenDelete
+	} else if now == nil && !s.IsCentral() && hidesShape(ly, seen) {
+		outcome.aside = reason.HiddenShape
 	}
 	if outcome.aside != "" {
 		s.withhold(ly, id, seen, now, outcome.aside)
@@ -189,7 +191,7 @@ func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch
 	if !ly.Same(c.Before, c.After) {
 		logged := c
 		if s.audiences[ly] != nil {
-			logged = unsaved{s.Tables}.asMade(ly, id, c, s.opened)
+			logged = unsaved{s.Tables}.asMade(ly, id, c, s.audiences[ly], s.opened)
 		}
 		rec = s.Log.Write(ly, id, old, logged)
 		if !ly.Same(logged.After, c.After) {

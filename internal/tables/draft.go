@@ -69,13 +69,19 @@ func (ts *Tables) Mend() error {
 		if ly.Frozen() || !ly.Usable() {
 			continue
 		}
+		waits := false
 		for ids := range ts.Base.ToMend(ly) {
 			ts.TrimCaches()
 			ts.Base.Prefetch(ly, ids)
 			for _, id := range ids {
-				d.Put(ly, id, ts.Base.Get(ly, id).Row)
+				if rec := ts.Base.Get(ly, id); (unsaved{ts}).mayConvert(ly, rec) {
+					d.Put(ly, id, rec.Row)
+				} else {
+					waits = true
+				}
 			}
 		}
+		ly.SetUnconverted(waits)
 	}
 	return ts.writeBaseRows(d)
 }

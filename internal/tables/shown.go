@@ -1,6 +1,8 @@
 package tables
 
 import (
+	"slices"
+
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -59,6 +61,17 @@ func (sh shown) note(replaced wire.Row, seq uint64) {
 		}
 		sh.previous[i], sh.changed[i] = v, wire.IntValue(int64(seq))
 	}
+}
+
+// without returns a copy that lacks the cells which a patch sets.
+func (sh shown) without(patch wire.Row) shown {
+	sh.oldest = slices.Clone(sh.oldest)
+	for i, v := range patch {
+		if v.Kind != wire.Unset {
+			sh.oldest[i] = wire.Value{}
+		}
+	}
+	return sh
 }
 
 // unseenBy returns, as they were shown, the cells whose new values an update or a delete overrides. It returns nil if there are none.

@@ -28,6 +28,7 @@ func MarkUnconverted(l *ledger.Ledger, ly *ledger.Layer) {
 		if !slices.ContainsFunc(old.InTable(), hasOwnSystem) {
 			continue
 		}
+		ly.SetUnconverted(true)
 		rec := old
 		rec.Stored = slices.Clone(old.InTable())
 		for i, v := range rec.Stored {
@@ -41,15 +42,38 @@ func MarkUnconverted(l *ledger.Ledger, ly *ledger.Layer) {
 	}
 }
 
+// isUnconverted reports whether the table holds a cell as the bare ordinates of another system.
+func isUnconverted(ly *ledger.Layer, rec ledger.Record, i int) bool {
+	return ly.Unconverted && rec.Row != nil && rec.Stored != nil &&
+		hasOwnSystem(rec.Row[i]) && rec.Stored[i].Kind == wire.Geometry && rec.Stored[i].Num == 0
+}
+
 // keepUnconverted gives an edit of such ordinates the SRID that they are in.
-func keepUnconverted(old ledger.Record, patch wire.Row) {
-	if old.Row == nil || old.Stored == nil {
-		return
-	}
+func keepUnconverted(ly *ledger.Layer, old ledger.Record, patch wire.Row) {
 	for i, v := range patch {
-		bare := wire.Value{Kind: wire.Geometry, Data: old.Row[i].Data}
-		if v.Kind == wire.Geometry && hasOwnSystem(old.Row[i]) && old.Stored[i] == bare {
+		if v.Kind == wire.Geometry && isUnconverted(ly, old, i) {
 			patch[i].Num = old.Row[i].Num
 		}
 	}
+}
+
+// mayConvert reports whether a row can be written again. An open editor may yet save an edit of its bare ordinates.
+func (u unsaved) mayConvert(ly *ledger.Layer, rec ledger.Record) bool {
+	for i := range rec.Row {
+		if isUnconverted(ly, rec, i) {
+			return len(u.editors().Sessions) == 0
+		}
+	}
+	return true
+}
+
+// hidesShape reports whether the table has an empty geometry in place of one of a row's. Its editor cannot know what a delete
+// takes away, and a change of key is a delete too.
+func hidesShape(ly *ledger.Layer, row wire.Row) bool {
+	for i, v := range row {
+		if ly.Table.Hides != nil && hasOwnSystem(v) && ly.Table.Hides(&ly.Columns[i], v) {
+			return true
+		}
+	}
+	return false
 }

@@ -32,14 +32,11 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 		return
 	}
 	sessions := u.editors().Sessions
-	if sessions == nil {
+	if len(sessions) == 0 {
 		return
 	}
-	audiences := map[*ledger.Layer]*Audience{}
 	for ly, items := range d.Replaced() {
-		if audiences[ly] == nil {
-			u.admit(ly, sessions, audiences)
-		}
+		audiences := u.admit(ly, sessions)
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
@@ -50,8 +47,9 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 	}
 }
 
-// admit adds the sessions to the audiences of a layer and of its parents, and puts those into a map.
-func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, audiences map[*ledger.Layer]*Audience) {
+// admit adds the sessions to the audiences of a layer and of its parents, and returns those.
+func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session) map[*ledger.Layer]*Audience {
+	audiences := map[*ledger.Layer]*Audience{}
 	layers := []*ledger.Layer{ly}
 	for _, k := range u.Layers.Outbound(ly) {
 		layers = append(layers, k.Parent)
@@ -62,6 +60,7 @@ func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, audiences map
 		state.Save(u.state, audienceKey(ly), a)
 		audiences[ly] = a
 	}
+	return audiences
 }
 
 func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audiences map[*ledger.Layer]*Audience) {
@@ -128,12 +127,16 @@ func (u unsaved) hasUnseenChildren(ly *ledger.Layer, row wire.Row, opened uint64
 
 // asMade returns the change that the log is to have for a save. At a unit it starts from the shown cells, so central finds the clash.
 // Central's own edits always go in, so there its result has the units' vertices, and the edits that it overwrites become the conflicts.
-func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, opened uint64) ledger.Change {
+func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audience, opened uint64) ledger.Change {
 	sh := readShown(u.state, ly, id)
 	if opened > sh.turn {
 		return c
 	}
-	u.state.Put(shownKey(ly, id), "")
+	if a.mayBeSeveral() && c.Before != nil && c.After != nil {
+		sh.without(ly.Diff(c.Before, c.After)).write(u.state, ly, id)
+	} else {
+		u.state.Put(shownKey(ly, id), "")
+	}
 	if c.Before == nil {
 		return c
 	}
@@ -167,7 +170,7 @@ func (u unsaved) mergeShape(ly *ledger.Layer, id string, sh shown, unseen wire.R
 		unseen[i] = wire.Value{}
 	}
 	// The editor still has the shape that it saved.
-	next := noneShown(ly)
+	next := readShown(u.state, ly, id)
 	next.turn = sh.turn
 	next.note(ly.Spread(wire.Row{c.After[i]}, []int{i}), uint64(sh.changed[i].Num))
 	next.write(u.state, ly, id)

@@ -207,8 +207,8 @@ func (r *reception) whyOutdated(central *peers.Peer, inRange, lacksLeftOut bool)
 // wouldHideStrays reports whether the answer would take edits out of the tables that are still on their way to central. A restored
 // database can hold those as rows and not as revisions, so it cannot replay them.
 //
-// Central may be unable to judge them: until the unit has taken a restart, or ever, if the journal is damaged. So the restart of
-// a restored central is never held back, nor is any answer once the restore is old.
+// A restored central may judge nothing until the unit has taken its restart, so that is never held back. Nor is any answer once the
+// unit's restore is old, so that no fault can stop them for good.
 func (r *reception) wouldHideStrays(role Role) bool {
 	db := r.db
 	isOwn := func(recovery ledger.Recovery) bool { return recovery.Of == db.Meta.Node.ID }

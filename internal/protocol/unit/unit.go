@@ -11,7 +11,7 @@ import (
 
 // Role is a unit's [protocol.Role].
 type Role struct {
-	// HasStrays reports whether another copy of the database has sealed revisions that central has yet to judge.
+	// HasStrays reports whether another copy of the database has sealed revisions that are still to be sent and judged.
 	HasStrays func(*replica.DB) bool
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -24,7 +23,7 @@ func editorsWithoutWAL(path string) (sessions []store.Session) {
 	processes, _ := procfs.AllProcs()
 	for _, p := range processes {
 		name, _ := p.Comm()
-		if strings.HasPrefix(name, "qgis") && hasOpen(p, path) && (isOnNetwork(path) || runsEarlyQGIS(p)) {
+		if (name == "qgis" || name == "qgis.bin") && hasOpen(p, path) && (isOnNetwork(path) || runsEarlyQGIS(p)) {
 			sessions = append(sessions, store.Session{ID: strconv.Itoa(p.PID)})
 		}
 	}

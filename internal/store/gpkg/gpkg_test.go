@@ -84,7 +84,8 @@ func TestAWALIsWrittenWithNoSharedMemory(t *testing.T) {
 		t.Fatal(err)
 	}
 	err = s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
-		if index, err := os.Stat(path + "-shm"); err == nil && index.Size() > 0 || tx.Editors() != store.NoEditor {
+		editors, _ := tx.Editors()
+		if index, err := os.Stat(path + "-shm"); err == nil && index.Size() > 0 || !editors.None {
 			t.Error("the file is shared")
 		}
 		return tx.Put([]store.Pair{{Key: "k", Value: "written"}})

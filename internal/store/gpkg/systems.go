@@ -81,6 +81,12 @@ func (all conversions) inColumnSystem(c *wire.Column, v wire.Value) (wkb string,
 	return geom.Empty(shape), false
 }
 
+// hides implements [store.Table.Hides].
+func (all conversions) hides(c *wire.Column, written wire.Value) bool {
+	shown, converted := all.inColumnSystem(c, written)
+	return !converted && shown != written.Data
+}
+
 // inOwnSystem implements [store.Table.InOwnSystem].
 func (all conversions) inOwnSystem(c *wire.Column, written, stored wire.Value) wire.Value {
 	shown, converted := all.inColumnSystem(c, written)

@@ -43,6 +43,7 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	}
 	facts.Cascades = func() (bool, error) { return t.meta.cascades(tb, wire.Delete) }
 	facts.InOwnSystem = t.systems.inOwnSystem
+	facts.Hides = t.systems.hides
 	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
 		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
 	}

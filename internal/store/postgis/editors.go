@@ -1,6 +1,8 @@
 package postgis
 
 import (
+	"github.com/jackc/pgx/v5"
+
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
@@ -21,19 +23,12 @@ func (cat catalog) editors() (editors store.Editors, err error) {
 	if !visible {
 		return editors, err
 	}
-	// Any role may see this much of a session, except for another role's address.
-	query := "SELECT usesysid::text, pid::text, concat(usesysid, ' ', client_addr) FROM pg_catalog.pg_stat_activity " +
+	// Any role may see this much of a session. Another role's port and address are NULL, so it never counts as on this machine.
+	query := "SELECT usesysid::text, pid::text FROM pg_catalog.pg_stat_activity " +
 		"WHERE datname = current_database() AND usesysid IS NOT NULL AND " + isQGIS("application_name")
-	var session store.Session
-	var seat string
-	seats := map[string]bool{}
-	err = cat.forEach(query, nil, []any{&session.Role, &session.ID, &seat}, func() {
-		editors.Sessions = append(editors.Sessions, session)
-		seats[seat] = true
-	})
-	// The caller can speak for only one seat.
-	if store.IsAllSaved(cat.ctx) && len(seats) == 1 {
-		editors.Sessions = nil
+	if store.IsAllSaved(cat.ctx) {
+		query += " AND (client_port IS NULL OR client_addr IS DISTINCT FROM inet_client_addr())"
 	}
+	editors.Sessions, err = collect(cat.session, pgx.RowToStructByPos[store.Session], query)
 	return editors, err
 }

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -218,4 +219,29 @@ func TestARevertInARestoredCopyLeavesWhatItsTableShowsAsChanged(t *testing.T) {
 	n.converge()
 	n.expect("SELECT n FROM t WHERE fid = 1", "11")
 	n.c.conflicts(0)
+}
+
+func TestAnAnswerWaitsForARestoredUnitsEditsUnlessTheyCannotBeSent(t *testing.T) {
+	for name, damaged := range map[string]bool{"a sound journal": false, "a damaged one": true} {
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, points())
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 2")
+			n.b.push()
+			early := n.a.answer()
+			n.a.exec("INSERT INTO t (name) VALUES ('new')")
+			saved := n.a.copyDatabase()
+			n.a.satchel("export", t.TempDir())
+			n.a.putBack(saved)
+			if damaged {
+				journal, _ := filepath.Glob(filepath.Join(n.a.folder(), "journal", "*"))
+				must(t, os.Truncate(journal[0], 100))
+				n.a.receive(early, importer.Applied)
+				return
+			}
+			n.a.receive(early, importer.Outdated)
+			n.a.expect("SELECT name FROM t WHERE fid > 3", "new")
+			n.converge()
+			n.expect("SELECT name FROM t ORDER BY fid", "one", "theirs", "three", "new")
+		})
+	}
 }

@@ -88,24 +88,48 @@ func TestWhichSavesInPostGISMayBeFromBeforeAnImport(t *testing.T) {
 	}
 }
 
-func TestAllSavedSpeaksForOnlyOneSeatInPostGIS(t *testing.T) {
-	for conflicts, roles := range [][]string{{"editor"}, {"editor", "postgres"}} {
-		t.Run(fmt.Sprint(roles), func(t *testing.T) {
+func TestAllSavedSpeaksOnlyForEditorsThatAreSeenToBeOnThisMachine(t *testing.T) {
+	for conflicts, role := range []string{"satchel", "editor"} {
+		t.Run(role, func(t *testing.T) {
 			n := postgresNetwork(t, points())
-			var last pgSession
 			n.a.exec("GRANT ALL ON t TO editor")
-			for _, role := range roles {
-				last = n.a.connectAs(role, "QGIS")
-			}
+			open := n.a.connectAs(role, "QGIS")
 			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 			n.b.push()
 			n.c.sync()
 			n.a.satchel("sync", "--all-saved", n.stick)
-			last.exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			open.exec("UPDATE t SET name = 'mine' WHERE fid = 1")
 			n.converge()
 			n.c.conflicts(conflicts)
 		})
 	}
+}
+
+func TestOneEditorsSaveSaysNothingOfAnothers(t *testing.T) {
+	n := postgresNetwork(t, points())
+	n.a.exec("GRANT ALL ON t TO editor")
+	first, second := n.a.connectAs("editor", "QGIS"), n.a.connectAs("editor", "QGIS")
+	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+	n.settle()
+	first.exec("UPDATE t SET n = 99 WHERE fid = 1")
+	n.settle()
+	second.exec("UPDATE t SET name = 'typed' WHERE fid = 1")
+	n.converge()
+	equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
+	n.expect("SELECT name, n FROM t WHERE fid = 1", "theirs|99")
+}
+
+func TestARingOfLayersComesInUnderAnEditor(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE c (id serial PRIMARY KEY); CREATE TABLE d (id serial PRIMARY KEY);
+		CREATE TABLE a (id serial PRIMARY KEY, name text, b int, d int REFERENCES d);
+		CREATE TABLE b (id serial PRIMARY KEY, name text, a int REFERENCES a, c int REFERENCES c);
+		ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b;
+		INSERT INTO c VALUES (1); INSERT INTO d VALUES (1); INSERT INTO a VALUES (1, '', NULL, 1); INSERT INTO b VALUES (1, '', 1, 1)`)
+	n.b.connectAs("editor", "QGIS")
+	n.a.exec("UPDATE a SET name = 'x'; UPDATE b SET name = 'y'")
+	n.rest(0)
+	n.b.expect("SELECT a.name, b.name FROM a, b", "x|y")
 }
 
 func TestAServerThatHidesItsSessionsStillImports(t *testing.T) {

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -62,9 +63,24 @@ func TestAnAreaFindsARowByItsOwnSRID(t *testing.T) {
 	n.b.sees("SELECT id FROM t ORDER BY id", "3", "6")
 }
 
-func TestAnUpgradePutsRowsOfAnotherSystemInPlace(t *testing.T) {
+func TestChangingAKeyDoesNotLoseAShapeThatCannotBeShown(t *testing.T) {
 	t.Parallel()
-	n := &network{t: t, stick: t.TempDir()}
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (code text PRIMARY KEY, geom geometry);
+		INSERT INTO t VALUES ('a', ST_Point(1, 1, 4326)), ('b', ST_Point(2, 2, 4326)), ('c', ST_Point(400000, 800000, 29701))`)
+	n.a.exec("UPDATE t SET code = 'd' WHERE code = 'c'")
+	n.settle()
+	open := n.c.conflicts(1)
+	equal(t, "the cause", open[0].Code, "hidden-shape")
+	n.c.sees("SELECT code, ST_AsEWKT(geom) FROM t WHERE code > 'b' ORDER BY 1", "c|SRID=29701;POINT(400000 800000)", "d|SRID=4326;POINT EMPTY")
+	n.c.resolve(node.KeepUnit(), open...)
+	n.settle()
+	n.expect("SELECT code FROM t ORDER BY 1", "a", "b", "d")
+}
+
+// upgradedWithMixedSystems has a unit whose file the first release has filled. That shows bare ordinates, so row 7 is edited in metres.
+func upgradedWithMixedSystems(t *testing.T) (n *network, exchange func()) {
+	t.Parallel()
+	n = &network{t: t, stick: t.TempDir()}
 	n.c, n.a = n.newSite(postGIS), n.newSite(geoPackage)
 	n.c.binary, n.a.binary = firstRelease(t), firstRelease(t)
 	n.c.exec(mixedSystems + ", (ST_Point(0, 0, 3857)), (ST_Point(8, 8, 4326))")
@@ -72,22 +88,57 @@ func TestAnUpgradePutsRowsOfAnotherSystemInPlace(t *testing.T) {
 	n.c.satchel("layer", "add", "--all")
 	n.c.satchel("unit", "add", "a", "--invite", "a.invite")
 	n.a.satchel("join", filepath.Join(n.c.home, "a.invite"), "--db", n.a.db.Address())
-	exchange := func() {
+	exchange = func() {
 		for _, s := range []*site{n.c, n.a, n.c, n.a} {
 			s.satchel("sync", n.stick)
 		}
 	}
 	exchange()
-	// The first release shows the bare ordinates, so an edit there is in metres.
-	n.a.exec("UPDATE t SET geom = ST_Point(111319.491, 0, 4326) WHERE id = 7")
-	n.c.binary, n.a.binary = "", ""
-	exchange()
 	for _, s := range []*site{n.c, n.a} {
+		s.binary = ""
 		s.adopt(node.Open(s.folder()))
 	}
-	n.c.sees("SELECT ST_AsEWKT(geom) FROM t WHERE id IN (3, 6, 7) ORDER BY id",
-		"SRID=3857;POINT(1113194.9079 2273030.927)", "SRID=29701;POINT(400000 800000)", "SRID=3857;POINT(111319.491 0)")
-	n.a.expect(placesInFile, "3|10|20", "4|4|4", "6|∅|∅")
-	n.a.expect("SELECT round(ST_MinX(geom), 6) FROM t WHERE id = 7", "1")
-	n.a.satchel("status", "--check")
+	return n, exchange
+}
+
+const moveInMetres = "UPDATE t SET geom = ST_Point(111319.491, 0, 4326) WHERE id = 7"
+
+func TestAnUpgradePutsRowsOfAnotherSystemInPlace(t *testing.T) {
+	for name, staysOpen := range map[string]bool{"with an unsent edit": false, "with an unsaved edit": true} {
+		t.Run(name, func(t *testing.T) {
+			n, exchange := upgradedWithMixedSystems(t)
+			editor := n.a.editor()
+			if staysOpen {
+				must(t, editor.Exec(startEditing))
+				exchange()
+			}
+			must(t, editor.Exec(moveInMetres))
+			must(t, editor.Close())
+			exchange()
+			n.c.sees("SELECT ST_AsEWKT(geom) FROM t WHERE id IN (3, 6, 7) ORDER BY id",
+				"SRID=3857;POINT(1113194.9079 2273030.927)", "SRID=29701;POINT(400000 800000)", "SRID=3857;POINT(111319.491 0)")
+			n.a.expect(placesInFile, "3|10|20", "4|4|4", "6|∅|∅")
+			n.a.expect("SELECT round(ST_MinX(geom), 6) FROM t WHERE id = 7", "1")
+			n.a.satchel("status", "--check")
+		})
+	}
+}
+
+func TestATabletOfTheFirstReleaseGoesOnEditingBareOrdinates(t *testing.T) {
+	n, exchange := upgradedWithMixedSystems(t)
+	tablet := geoPackage(t, t.TempDir())
+	copyFile := func(from, to database) {
+		content, err := os.ReadFile(from.Address())
+		must(t, err)
+		must(t, os.WriteFile(to.Address(), content, 0o600))
+	}
+	copyFile(n.a.db, tablet)
+	for _, sql := range []string{moveInMetres, "UPDATE t SET geom = ST_Point(222638.982, 0, 4326) WHERE id = 7"} {
+		must(t, tablet.Exec(sql))
+		copyFile(tablet, n.a.db)
+		exchange()
+		exchange()
+	}
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
+	n.c.sees("SELECT ST_AsEWKT(geom) FROM t WHERE id = 7", "SRID=3857;POINT(222638.982 0)")
 }

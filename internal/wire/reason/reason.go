@@ -36,6 +36,7 @@ const (
 	MovedKey        = "moved-key"
 	Renumbered      = "renumbered"
 	UnseenDelete    = "unseen-delete"
+	HiddenShape     = "hidden-shape"
 	TwoCopies       = "two-copies"
 	Repeated        = "repeated"
 	TwoChoices      = "two-choices"
@@ -83,6 +84,8 @@ var sentences = map[string]string{
 		"if so, keep central's version, and make the edit again on the right feature; if not, keep the unit's",
 	UnseenDelete: "it, or the feature that it belongs to, was deleted in an editor that was open while rows of that feature came in; " +
 		"if those are to go too, keep the unit's version",
+	HiddenShape: "it was deleted, or given another key, in a GeoPackage that cannot show its shape, which is in another coordinate system; " +
+		"if the shape is to go, keep the unit's version",
 	TwoCopies:   "the row was edited in two copies of the unit's database",
 	Repeated:    "central has had this edit before",
 	TwoChoices:  "central had already resolved this conflict in another way",
@@ -104,7 +107,7 @@ func New(code string, fields ...string) wire.Cause { return wire.Cause{Code: cod
 
 // SetAsideBySeal reports whether a code is one with which a unit's seal keeps an edit out of its revision.
 func SetAsideBySeal(code string) bool {
-	return code == Renumbered || code == TwoCopies || code == UnseenDelete
+	return code == Renumbered || code == TwoCopies || code == UnseenDelete || code == HiddenShape
 }
 
 // Words returns the sentence for a cause.
