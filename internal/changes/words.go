@@ -69,6 +69,8 @@ func (r Ruler) Words(before, after wire.Value) string {
 		return "drawn as a " + geom.Sketch([]byte(after.Data))
 	case before.Num != after.Num:
 		return "given another coordinate system"
+	case after.Num > 0:
+		r = NewRuler(crs.EPSG(int32(after.Num)))
 	}
 	var parts []string
 	if was.Type != now.Type {

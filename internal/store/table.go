@@ -159,8 +159,8 @@ type Table struct {
 	Sequence string
 	Drawn    int64
 	// InOwnSystem returns what a stored geometry stands for, in a cell to which one with an SRID of its own was written.
-	// It is nil if the table keeps each row's SRID.
-	InOwnSystem func(c *wire.Column, written, stored wire.Value) wire.Value
+	// An editor may have drawn it on one of the cell's earlier values. It is nil if the table keeps each row's SRID.
+	InOwnSystem func(c *wire.Column, written, stored wire.Value, earlier ...wire.Value) wire.Value
 	// Hides reports whether such a geometry is stored empty, since it cannot be converted. It is nil if InOwnSystem is.
 	Hides func(c *wire.Column, written wire.Value) bool
 	// Unique lists the layer's columns that are in a unique index, other than the key's.

@@ -71,7 +71,7 @@ func (s *scan) compare(ly *ledger.Layer, id string, now wire.Row, flags uint64, 
 	}
 	if seen != nil {
 		s.keepBound(seen, now)
-		keepSystems(ly, seen, now)
+		s.keepSystems(ly, id, seen, now)
 	}
 	if ly.Same(seen, now) {
 		if s.takingOver {

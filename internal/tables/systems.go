@@ -10,13 +10,14 @@ import (
 func hasOwnSystem(v wire.Value) bool { return v.Kind == wire.Geometry && v.Num != 0 }
 
 // keepSystems brings the geometries that a table holds now back to the coordinate systems in which they were written.
-func keepSystems(ly *ledger.Layer, seen, now wire.Row) {
+func (s *scan) keepSystems(ly *ledger.Layer, id string, seen, now wire.Row) {
 	if ly.Table.InOwnSystem == nil {
 		return
 	}
 	for i, v := range now {
 		if v.Kind == wire.Geometry && hasOwnSystem(seen[i]) {
-			now[i] = ly.Table.InOwnSystem(&ly.Columns[i], seen[i], v)
+			sh := readShown(s.state, ly, id)
+			now[i] = ly.Table.InOwnSystem(&ly.Columns[i], seen[i], v, sh.oldest[i], sh.previous[i])
 		}
 	}
 }

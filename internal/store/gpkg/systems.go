@@ -88,7 +88,7 @@ func (all conversions) hides(c *wire.Column, written wire.Value) bool {
 }
 
 // inOwnSystem implements [store.Table.InOwnSystem].
-func (all conversions) inOwnSystem(c *wire.Column, written, stored wire.Value) wire.Value {
+func (all conversions) inOwnSystem(c *wire.Column, written, stored wire.Value, earlier ...wire.Value) wire.Value {
 	shown, converted := all.inColumnSystem(c, written)
 	switch {
 	case stored.Data == shown:
@@ -101,10 +101,15 @@ func (all conversions) inOwnSystem(c *wire.Column, written, stored wire.Value) w
 	}
 	cv := all.of(c, written)
 	originals := map[sf.XY]sf.XY{}
-	moved(written.Data, func(p sf.XY) sf.XY {
-		originals[cv.toColumn(p)] = p
-		return p
-	})
+	for _, version := range append(earlier, written) {
+		if version.Kind != wire.Geometry || version.Num != written.Num {
+			continue
+		}
+		moved(version.Data, func(p sf.XY) sf.XY {
+			originals[cv.toColumn(p)] = p
+			return p
+		})
+	}
 	wkb, ok := moved(stored.Data, func(p sf.XY) sf.XY {
 		if original, untouched := originals[p]; untouched {
 			return original

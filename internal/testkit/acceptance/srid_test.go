@@ -55,6 +55,24 @@ func TestAnEditInAnotherSystemLeavesTheOtherVerticesExact(t *testing.T) {
 		"SRID=27700;LINESTRING(400000.123456 300000.654321 5,400200.987654 300000.5 7)|9|t")
 }
 
+func TestALateSaveInAnotherSystemMergesAndIsMeasuredThere(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, geom geometry);
+		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)),
+			('SRID=3857;LINESTRING(0 0,100.123456 0,200.123456 0,300.123456 0)')`)
+	must(t, n.a.editor().Exec(startEditing))
+	n.a.exec("CREATE TABLE typed AS SELECT geom FROM t WHERE id = 3")
+	n.b.exec("UPDATE t SET geom = ST_SetPoint(geom, 3, ST_Point(300.123456, 9, 3857)) WHERE id = 3")
+	n.settle()
+	contains(t, n.c.satchel("log", "t", "3"), "1 vertex moved 8.9 m")
+	run(t, "ogrinfo", "-q", n.a.db.Address(), "-sql",
+		"UPDATE t SET geom = (SELECT AsGPB(SetPoint(GeomFromGPB(geom), 0, MakePoint(-1, 0, 4326))) FROM typed) WHERE id = 3")
+	n.settle()
+	n.c.conflicts(0)
+	n.c.sees("SELECT ST_AsText(ST_RemovePoint(geom, 0)), round(ST_XMin(geom)) FROM t WHERE id = 3",
+		"LINESTRING(100.123456 0,200.123456 0,300.123456 9)|-111319")
+}
+
 func TestAnAreaFindsARowByItsOwnSRID(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, mixedSystems+", (ST_Point(10, 20, 3857))", node.LayerOptions{ByArea: true})
