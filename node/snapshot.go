@@ -94,7 +94,8 @@ func (o SnapshotOptions) write(ctx context.Context, db *replica.DB, path string)
 		s.Layers = append(s.Layers, SnapshotLayer{Name: w.Name, Rows: w.Rows})
 		if w.Foreign > 0 {
 			s.Notes = append(s.Notes, fmt.Sprintf("%s of %s have another coordinate system than their layer, which the file cannot say; "+
-				"they are converted to within 10 m, or have an empty shape where satchel cannot convert them", spelling.Count(w.Foreign, "row"), w.Name))
+				"they are converted to within 10 m, or have an empty shape where satchel cannot convert them",
+				spelling.Count(w.Foreign, "row"), w.Name))
 		}
 	}
 	return s, err

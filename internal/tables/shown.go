@@ -47,7 +47,8 @@ func (sh shown) write(s *state.State, ly *ledger.Layer, id string) {
 	for i, c := range ly.Columns {
 		tags[i] = wire.IntValue(int64(c.Tag))
 	}
-	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn}, Rows: []wire.Row{sh.oldest, sh.previous, sh.changed, tags}}))
+	rows := []wire.Row{sh.oldest, sh.previous, sh.changed, tags}
+	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn}, Rows: rows}))
 }
 
 // note takes in that revision seq replaces some cells.

@@ -34,7 +34,8 @@ func TestEachRowKeepsItsOwnSRID(t *testing.T) {
 	n.b.exec("UPDATE t SET geom = ST_Point(388786.699, 221094.867, 32631) WHERE id = 2")
 	n.rest(0)
 	for _, s := range []*site{n.c, n.b} {
-		s.sees(placesInServer, "SRID=4326;POINT(1 1)", "SRID=32631;POINT(388786.699 221094.867)", "SRID=3857;POINT(1001875.417 1006021.063)",
+		s.sees(placesInServer,
+			"SRID=4326;POINT(1 1)", "SRID=32631;POINT(388786.699 221094.867)", "SRID=3857;POINT(1001875.417 1006021.063)",
 			"POINT(9 9)", "SRID=4326;POINT(5 5)", "SRID=4326;POINT(9 9)", "SRID=4326;POINT(7 7)")
 	}
 	n.a.expect("SELECT round(ST_MinX(geom), 6), round(ST_MinY(geom), 6) FROM t WHERE id IN (2, 3) ORDER BY id", "2|2", "9|9")
@@ -89,7 +90,8 @@ func TestChangingAKeyDoesNotLoseAShapeThatCannotBeShown(t *testing.T) {
 	n.settle()
 	open := n.c.conflicts(1)
 	equal(t, "the cause", open[0].Code, "hidden-shape")
-	n.c.sees("SELECT code, ST_AsEWKT(geom) FROM t WHERE code > 'b' ORDER BY 1", "c|SRID=29701;POINT(400000 800000)", "d|SRID=4326;POINT EMPTY")
+	n.c.sees("SELECT code, ST_AsEWKT(geom) FROM t WHERE code > 'b' ORDER BY 1",
+		"c|SRID=29701;POINT(400000 800000)", "d|SRID=4326;POINT EMPTY")
 	n.c.resolve(node.KeepUnit(), open...)
 	n.settle()
 	n.expect("SELECT code FROM t ORDER BY 1", "a", "b", "d")

@@ -84,7 +84,7 @@ var sentences = map[string]string{
 		"if so, keep central's version, and make the edit again on the right feature; if not, keep the unit's",
 	UnseenDelete: "it, or the feature that it belongs to, was deleted in an editor that was open while rows of that feature came in; " +
 		"if those are to go too, keep the unit's version",
-	HiddenShape: "it was deleted, or given another key, in a GeoPackage that cannot show its shape, which is in another coordinate system; " +
+	HiddenShape: "it was deleted, or given another key, in a GeoPackage that cannot show its shape for its coordinate system; " +
 		"if the shape is to go, keep the unit's version",
 	TwoCopies:   "the row was edited in two copies of the unit's database",
 	Repeated:    "central has had this edit before",
