@@ -14,23 +14,6 @@ from satchel.editing import widgets_of
 
 
 class TestSync(User):
-    def test_an_import_from_outside_sees_the_editor_after_a_rollback(self):
-        self.start()
-        self.edit("trees", 2, name="a slip", save=False)
-        self.layer("trees").rollBack(False)
-        self.settle()
-        self.edit("trees", 1, name="typed", save=False)
-        self.net.rival.execute("UPDATE trees SET name = 'theirs' WHERE fid = 1")
-        self.net.carry()
-        north = Site(self.home / "survey", self.home / "survey/north.gpkg")
-        north.satchel("sync", self.net.stick)
-        self.save(self.layer("trees"))
-        self.settle()
-        north.satchel("sync", self.net.stick)
-        self.net.carry()
-        self.assertEqual(self.net.central.rows("SELECT name FROM trees WHERE fid = 1"), [("theirs",)])
-        self.assertEqual(len(self.net.central.satchel("conflicts", "list")), 1)
-
     def test_a_days_work(self):
         self.start()
         self.assertEqual(QgsProject.instance().fileName(), str(self.home / "survey/north.qgs"))
@@ -106,8 +89,17 @@ class TestSync(User):
 
     def test_an_unattended_sync_finds_the_editor_after_a_save(self):
         self.start()
-        north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
         self.edit("trees", 2, age=30)
+        self.type_across_an_unattended_sync()
+
+    def test_an_unattended_sync_finds_the_editor_after_a_rollback(self):
+        self.start()
+        self.edit("trees", 2, age=30, save=False)
+        self.layer("trees").rollBack(False)
+        self.type_across_an_unattended_sync()
+
+    def type_across_an_unattended_sync(self):
+        north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
         self.settle()
         self.edit("trees", 1, name="yew", save=False)
         self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 1")
