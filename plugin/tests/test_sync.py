@@ -101,6 +101,8 @@ class TestSync(User):
     def type_across_an_unattended_sync(self):
         north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
         self.settle()
+        # A connection that drew the map would keep the file in WAL mode too, but only for a minute.
+        self.assertEqual(self.layer("trees").dataProvider().property("_debug_open_mode"), "read-write")
         self.edit("trees", 1, name="yew", save=False)
         self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 1")
         self.net.carry()
