@@ -5,6 +5,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -24,30 +25,44 @@ type rivals struct {
 // rivalsOf returns those of a record's edit.
 func (a *Amendment) rivalsOf(c *ledger.Conflict) rivals {
 	db, v := a.db, c.LastVantage()
-	key := fmt.Sprint(v.Author, v.Revision, v.On)
-	if r, ok := a.rivals[key]; ok {
+	if r, ok := a.rivals[rivalsKey(c)]; ok {
 		return r
 	}
-	r := rivals{base: db.Base, settled: ledger.NewSet(db.Layers, ledger.RowCodec), index: newShapeIndex(db.Layers)}
-	r.parted = recordSeams{}
-	r.before, r.known = db.ReshapedSince(c)
+	r := newRivals(db, c)
 	if r.known && db.IsCentral() {
 		r.settled = db.SettledUnheard(v, r.parted.add)
 	}
+	a.setRivals(c, r)
+	return r
+}
+
+func rivalsKey(c *ledger.Conflict) string {
+	v := c.LastVantage()
+	return fmt.Sprint(v.Author, v.Revision, v.On)
+}
+
+// newRivals returns those that the log tells of, with an empty index.
+func newRivals(db *replica.DB, c *ledger.Conflict) rivals {
+	r := rivals{base: db.Base, settled: ledger.NewSet(db.Layers, ledger.RowCodec), index: newShapeIndex(db.Layers), parted: recordSeams{}}
+	r.before, r.known = db.ReshapedSince(c)
+	return r
+}
+
+// setRivals fills their index, and keeps them for a record's edit.
+func (a *Amendment) setRivals(c *ledger.Conflict, r rivals) {
 	for _, rows := range []*ledger.Set[wire.Row]{r.before, r.settled} {
 		for ly, items := range rows.All() {
 			if ly.Retired {
 				continue
 			}
-			db.Base.Prefetch(ly, ledger.IDs(items))
+			r.base.Prefetch(ly, ledger.IDs(items))
 			for _, it := range items {
 				f := feature{layer: ly, id: it.ID}
-				r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(db.Base.Get(ly, it.ID).Row)))
+				r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(r.base.Get(ly, it.ID).Row)))
 			}
 		}
 	}
-	a.rivals[key] = r
-	return r
+	a.rivals[rivalsKey(c)] = r
 }
 
 // row returns a feature as the edit's author had it.

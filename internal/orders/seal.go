@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
@@ -91,8 +92,11 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	}
 	for {
 		r, growths, err := db.Tables.Seal(decided)
-		if growths == nil {
+		if err != nil {
 			return r, err
+		}
+		if growths == nil {
+			return r, judge.RejoinNeighbours(db, &r)
 		}
 		for _, growth := range growths {
 			err := orderGrowth(db, growth)

@@ -45,6 +45,8 @@ type Tables struct {
 
 	Rules Rules
 	Keys  Keys
+	// LateShapes holds, after a seal at central, the features that were saved over a unit's shape, as shown and as saved. It may be nil.
+	LateShapes *ledger.Set[ledger.Versions]
 
 	numbering *Numbering
 	blocks    *Blocks

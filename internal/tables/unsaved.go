@@ -2,7 +2,6 @@ package tables
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -147,10 +146,21 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	case sh.added != 0 && c.After == nil && u.hasLostParent(ly, c.Before):
 		u.recordOverwritten(ly, id, sh.added, nil, c, reason.New(reason.ChangedDeleted))
 	case unseen != nil:
+		u.noteLateShape(ly, id, unseen, c)
 		c.After = u.mergeShape(ly, id, sh, unseen, c)
 		u.recordEachOverwritten(ly, id, sh, unseen, c)
 	}
 	return c
+}
+
+func (u unsaved) noteLateShape(ly *ledger.Layer, id string, unseen wire.Row, c ledger.Change) {
+	if i := ly.Geometry(); i < 0 || unseen[i].Kind != wire.Geometry {
+		return
+	}
+	if u.LateShapes == nil {
+		u.LateShapes = ledger.NewSet(u.Layers, ledger.VersionsCodec)
+	}
+	u.LateShapes.Put(ly, id, ledger.Versions{Before: c.Before.Patched(unseen), After: c.After})
 }
 
 // mergeShape returns central's saved row with those of the units' vertices that do not clash with it. If that is all of them, it
@@ -221,10 +231,5 @@ func (u unsaved) recordOverwritten(ly *ledger.Layer, id string, seq uint64, base
 		Unit:     c.Before,
 		Central:  c.After,
 	}}
-	// The shapes of one revision may share borders, and a choice starts from the map on which they were drawn.
-	if base != nil && ly.ShapeOf(base) != ly.ShapeOf(c.Before) {
-		record.Groups = []string{fmt.Sprintf("%x%08x", open.ID[:4], seq)}
-		record.Seen = seq - 1
-	}
 	u.Conflicts.Mention(record)
 }

@@ -234,6 +234,48 @@ func TestALateSaveOfASharedVertexIsOneGroup(t *testing.T) {
 	}
 }
 
+func TestALateSaveAtCentralLeavesNoNeighbourApart(t *testing.T) {
+	mine := moved(plot1, "2 4", "2 5")
+	for e, kind := range map[string]engine{"gpkg": geoPackage, "postgis": postGIS} {
+		for _, way := range []string{"central at central", "unit at central", "unit at the unit"} {
+			t.Run(e+"/keep "+way, func(t *testing.T) {
+				t.Parallel()
+				n := newNetwork(t, kind, kind, parcels(t, "vertex"))
+				save := "UPDATE plot SET geom = " + shapeIn(n.c.db, mine) + " WHERE name = 'p1'"
+				var exec func(string)
+				if e == "gpkg" {
+					editor := n.c.editor()
+					exec = func(sql string) { must(t, editor.Exec(sql)) }
+					exec(startEditingPlots)
+				} else {
+					exec = n.c.connectAs("satchel", "QGIS").exec
+				}
+				// The corner that b moves is next to the vertex that central's editor has moved.
+				theirs := []string{moved(plot1, "4 4", "4.5 4.5"), moved(plot2, "4 4", "4.5 4.5"), plot3}
+				n.b.draw("plot", "p1", theirs[0])
+				n.b.draw("plot", "p2", theirs[1])
+				n.b.draw("fence", "f1", "LINESTRING(4 0,4 2,4.5 4.5)")
+				n.settle()
+				exec(save)
+				n.converge()
+				n.a.hasShapes("plot", mine, plot2, plot3)
+				n.a.hasShapes("fence", "4 0,4 2,4 4")
+
+				settler, keep, want := n.c, "unit", theirs
+				if way == "unit at the unit" {
+					settler = n.b
+				} else if way == "central at central" {
+					keep, want = "central", []string{mine, plot2, plot3}
+				}
+				settler.satchel("conflicts", "resolve", settler.conflicts(3)[0].ID, "--keep", keep)
+				n.converge()
+				n.c.conflicts(0)
+				n.a.hasShapes("plot", want...)
+			})
+		}
+	}
+}
+
 func TestALateDeleteDoesNotTakeChildrenThatCameIn(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n := geoPackages(t, parcels(t, ""))

@@ -43,12 +43,17 @@ func TestRareStoriesOfShapes(t *testing.T) {
 	}, runShapes)
 }
 
-func runShapes(t *testing.T, seed uint64, total *tally) {
+func newShapingWorld(t *testing.T, seed uint64, total *tally) shapingWorld {
 	w := shapingWorld{drawn: map[corner]bool{}, arrived: map[corner]bool{}, undrawn: map[corner]bool{}, world: &world{
 		t: t, rand: rand.New(rand.NewPCG(seed, 3)), ids: rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}),
 		tally: total, now: time.Unix(1_800_000_000, 0),
 	}}
 	w.refused = map[string]bool{}
+	return w
+}
+
+func runShapes(t *testing.T, seed uint64, total *tally) {
+	w := newShapingWorld(t, seed, total)
 	w.found([]string{"vertex", "vertex", "vertex", "column", "feature"}[seed%5])
 	w.run()
 }
