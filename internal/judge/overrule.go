@@ -111,7 +111,8 @@ func (o *Overruling) Claim(claim Claim) {
 func (o *Overruling) onLastMap(f feature, claim Claim, drawn bool) Claim {
 	ly, r := f.layer, o.amendment.rivalsOf(o.last)
 	then := r.row(f)
-	if !r.known || then == nil {
+	// The map from before a late save has the overwritten edit in it.
+	if !r.known || then == nil || claim.Record.Overwritten {
 		return claim
 	}
 	edit := ledger.Conflict{Conflict: wire.Conflict{Base: claim.Base, Unit: claim.Wanted}}

@@ -141,13 +141,22 @@ func (s *lateSave) recordGroups() {
 func (s *lateSave) recordGroup(features []feature) {
 	var records []*ledger.Conflict
 	for _, f := range features {
-		if c := s.recordOf(f, features[0].layer); c != nil {
-			records = append(records, c)
+		c := s.recordOf(f, features[0].layer)
+		if c == nil {
+			continue
 		}
+		// What has stayed of the units' edits is not in question.
+		if shapes, _ := s.overruling.features.Get(f.layer, f.id); c.Base != nil && shapes.kept != "" {
+			c.Base = f.layer.WithShape(c.Base, shapes.kept)
+		}
+		records = append(records, c)
 	}
 	shared := slices.ContainsFunc(records, func(c *ledger.Conflict) bool { return c.Author != records[0].Author })
 	for _, c := range records {
-		c.Groups, c.Seen, c.Withheld = []string{records[0].ID}, s.drawnOn, shared
+		c.Groups = []string{records[0].ID}
+		c.Seen = s.sealed.Seq - 1
+		c.Overwritten = true
+		c.Withheld = shared
 		s.db.Conflicts.Mention(c)
 	}
 }

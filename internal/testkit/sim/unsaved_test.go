@@ -24,6 +24,8 @@ type typingWorld struct {
 	known map[string]bool
 }
 
+const asQGIS = "SET application_name = 'QGIS';"
+
 type spot struct{ tag, column string }
 
 // typed is a value, and the one that its editor saw in the cell.
@@ -73,12 +75,13 @@ func (w typingWorld) found() {
 		w.takeStrictly(m, w.send(w.members[0], m))
 	}
 	for _, m := range w.members {
-		// That is how QGIS has a database while it edits.
-		edit := "PRAGMA journal_mode = WAL; SELECT count(*) FROM tree"
+		// That is how QGIS has a database while it edits. In PostgreSQL it reads through a connection of its own.
+		db, edit := m.db, "PRAGMA journal_mode = WAL; SELECT count(*) FROM tree"
 		if m.engine == (postGIS{}) {
-			edit = "SET application_name = 'QGIS'"
+			db, edit = m.engine.connect(t, m.place, m.central), asQGIS
+			t.Cleanup(func() { must(t, db.Close()) })
 		}
-		_, err := m.db.Exec(edit)
+		_, err := db.Exec(edit)
 		must(t, err)
 		w.buffers[m] = map[spot]typed{}
 	}
@@ -130,6 +133,9 @@ func (w typingWorld) typeInto(m *member, at spot) {
 // save keeps the edits, as QGIS does, if a row is locked.
 func (w typingWorld) save(m *member) {
 	script, stale := "BEGIN;", 0
+	if m.engine == (postGIS{}) {
+		script += asQGIS
+	}
 	inOrder := func(a, b spot) int { return strings.Compare(a.tag+a.column, b.tag+b.column) }
 	for _, at := range slices.SortedFunc(maps.Keys(w.buffers[m]), inOrder) {
 		edit := w.buffers[m][at]
