@@ -15,6 +15,8 @@ type origins struct {
 	by *Submission
 	// settledUnheard is nil until it is needed.
 	settledUnheard *ledger.Set[wire.Row]
+	// oldMap is known once all edits have been judged.
+	oldMap oldMap
 }
 
 // madeOn returns the row on which an edit was made, as well as that is known, and the names of the others whose edits of
@@ -125,15 +127,18 @@ func (o *origins) shapeBefore(c Case) string {
 	return c.Layer.ShapeOf(row)
 }
 
+// couldBeMadeOn reports whether a row has the geometry that an update starts from, or is the one that a delete takes away.
+func (c Case) couldBeMadeOn(row wire.Row) bool {
+	if i := c.Layer.Geometry(); row != nil && c.Edit.Op == wire.Update {
+		return c.Layer.Columns[i].Same(row[i], c.Edit.Old[i])
+	}
+	return row != nil && c.Layer.Hash(row, false) == c.Edit.Base
+}
+
 // rowBefore returns a row with the geometry that an edit was made on or, with false, central's row as the author last got it.
 func (o *origins) rowBefore(c Case) (wire.Row, bool) {
 	ly := c.Layer
-	fits := func(row wire.Row) bool {
-		if i := ly.Geometry(); row != nil && c.Edit.Op == wire.Update {
-			return ly.Columns[i].Same(row[i], c.Edit.Old[i])
-		}
-		return row != nil && ly.Hash(row, false) == c.Edit.Base
-	}
+	fits := c.couldBeMadeOn
 	if c.Edit.Op == wire.Insert {
 		return nil, true
 	}

@@ -18,6 +18,7 @@ func (d *Docket) RecordConflicts(record func(Case) *ledger.Conflict) (opened int
 	db, author := d.db, d.by.vantage.Author
 	in := db.Interpreter(d.by.vantage)
 	d.grouping.groupDependents()
+	d.origins.oldMap = findOldMap(d)
 	for _, ly := range db.Layers.All() {
 		supersedes := d.by.follows != nil && d.by.parked == "" && d.cases.Has(ly) && db.Conflicts.HasOpen(author, ly)
 		if !supersedes && !d.anyRejected {
@@ -63,6 +64,7 @@ func (d *Docket) file(c Case, open []string, in *ledger.Interpreter, record func
 	newer := record(c)
 	d.origins.completeShape(newer, c)
 	newer.Seen = d.by.vantage.SeenInAll()
+	d.origins.oldMap.mark(newer, c)
 	newer.Opened = d.db.Log.Open().Seq
 	newer.Saves = c.echo.Saves
 	newer.Groups = c.groups

@@ -227,6 +227,8 @@ func (cs *Conflicts) AwaitVerdict(r *Revision, e Entry, cause wire.Cause, centra
 			Base:     e.Before,
 			Unit:     e.Result(),
 			Central:  central,
+			// Only the verdict can tell whether neighbours would have to change.
+			AtCentral: r.LateShapes && e.Reshapes(),
 		},
 	}
 }

@@ -44,6 +44,8 @@ type Revision struct {
 	Counts Counts `msgpack:"Counts"`
 	// Mentions counts the conflicts that the revision made, completed or closed. If it is 0 there are none to look up.
 	Mentions int64 `msgpack:"Mentions"`
+	// LateShapes says, at a unit, that some of its shapes may have been drawn before the last import.
+	LateShapes bool `msgpack:"LateShapes,omitempty"`
 }
 
 // Counts are rows, by what happened to them.
@@ -104,6 +106,9 @@ func (lg *Log) Open() Revision { return lg.open }
 
 // Describe says, for people, what the open revision does besides edits.
 func (lg *Log) Describe(note string) { lg.open.Note = note }
+
+// NoteLateShape sets [Revision.LateShapes] in the open revision.
+func (lg *Log) NoteLateShape() { lg.open.LateShapes = true }
 
 // Backdate says when the author made the edits of the open revision.
 func (lg *Log) Backdate(edited int64) { lg.open.Edited = edited }

@@ -143,6 +143,9 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	switch {
 	case !u.IsCentral():
 		c.Before = c.Before.Patched(unseen)
+		if unseen != nil && ly.ShapeOf(unseen) != "" {
+			u.Log.NoteLateShape()
+		}
 	case sh.added != 0 && c.After == nil && u.hasLostParent(ly, c.Before):
 		u.recordOverwritten(ly, id, sh.added, nil, c, reason.New(reason.ChangedDeleted))
 	case unseen != nil:

@@ -28,7 +28,7 @@ type Conflict struct {
 	Guesses []Guess `msgpack:"guesses,omitempty"`
 	// Groups name the sets of edits with which this one stands or falls. Records that share a name are settled together.
 	Groups []string `msgpack:"groups,omitempty"`
-	// AtCentral says that the unit's side can be kept only at central, which has sent that choice back.
+	// AtCentral says that the unit's side can be kept only at central.
 	AtCentral bool `msgpack:"atcentral,omitempty"`
 	// Resolution is empty while the conflict is open.
 	Resolution string `msgpack:"resolution,omitempty"`

@@ -276,6 +276,19 @@ func TestALateSaveAtCentralLeavesNoNeighbourApart(t *testing.T) {
 	}
 }
 
+func TestKeepingAUnitsLateSaveUndoesTheImportInTheNeighbourToo(t *testing.T) {
+	n, at := underAShapeEditor(t, false)
+	// This corner is next to the vertex that came in.
+	mine := moved(plot1, "4 4", "3.5 4")
+	at.draw("plot", "p1", mine)
+	n.converge()
+	id := at.conflicts(1)[0].ID
+	at.exits(1, "have it settled at central", "conflicts", "resolve", id, "--keep", "unit")
+	n.c.satchel("conflicts", "resolve", id, "--keep", "unit")
+	n.converge()
+	at.hasShapes("plot", mine, plot2, plot3)
+}
+
 func TestALateDeleteDoesNotTakeChildrenThatCameIn(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n := geoPackages(t, parcels(t, ""))

@@ -44,6 +44,11 @@ func (w shapingWorld) saveLate(late *member) {
 	}
 	_, err = late.db.Exec("PRAGMA journal_mode = DELETE")
 	must(w.t, err)
+	// A unit can see a conflict coming, and settle it ahead of central's verdict.
+	if !late.central && w.rand.IntN(2) == 0 {
+		w.take(late, w.send(w.members[0], late))
+		w.settleOne(late)
+	}
 	w.exchangeAll()
 	w.settleOne(w.members[w.rand.IntN(3)])
 	w.exchangeAll()

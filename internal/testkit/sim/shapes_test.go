@@ -275,6 +275,7 @@ func (w shapingWorld) settleOne(m *member) bool {
 func refusalOf(t *testing.T, err error) string {
 	for _, words := range []string{
 		"has a conflict of its own", "only part of the unit's row", "no longer fit", "has since been drawn", "undo only the shape",
+		"have it settled at central",
 	} {
 		if strings.Contains(err.Error(), words) {
 			return words
