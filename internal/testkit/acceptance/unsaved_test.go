@@ -262,9 +262,10 @@ func TestALateSaveAtCentralLeavesNoNeighbourApart(t *testing.T) {
 				n.a.hasShapes("fence", "4 0,4 2,4 4")
 
 				settler, keep, want := n.c, "unit", theirs
-				if way == "unit at the unit" {
+				switch way {
+				case "unit at the unit":
 					settler = n.b
-				} else if way == "central at central" {
+				case "central at central":
 					keep, want = "central", []string{mine, plot2, plot3}
 				}
 				settler.satchel("conflicts", "resolve", settler.conflicts(3)[0].ID, "--keep", keep)
