@@ -127,7 +127,7 @@ func (s *lateSave) recordGroups() {
 			}
 		}
 	}
-	// A group's vertices may all have come out of a feature by which it was tied to others.
+	// Whatever has been taken out needs a record, even if it is tied to none of the seal's.
 	for ly, items := range s.overruling.features.All() {
 		for _, it := range items {
 			if f := (feature{layer: ly, id: it.ID}); !t.reached.Contains(ly, it.ID) && s.undone(f) != nil {
