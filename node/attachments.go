@@ -31,7 +31,7 @@ func (a Attachments) cleanDir() (string, error) {
 }
 
 var (
-	looksLikeFile = regexp.MustCompile(`(?i)^.+\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|` +
+	looksLikeFile = regexp.MustCompile(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|` +
 		`pdf|docx?|xlsx?|od[ts]|mp[34]|m4a|mov|wav|ogg|3gp)$`)
 	looksLikeColumn = regexp.MustCompile(`(?i)(^|_)(photo|foto|picture|image|attachment)s?_?(\d*|path|file)$`)
 )
