@@ -77,7 +77,7 @@ func (a *Amendment) Overrule(last *ledger.Conflict) *Overruling {
 // Claim adds a feature. The amendment must get its row before [Overruling.Apply].
 func (o *Overruling) Claim(claim Claim) {
 	ly := o.amendment.db.Layers.Get(claim.Record.Layer)
-	if ly.Geometry() < 0 || slices.Contains(setAside, claim.Record.Cause.Code) {
+	if ly.Geometry() < 0 || isSetAside(claim.Record.Cause.Code) {
 		return
 	}
 	f := feature{layer: ly, id: ly.Identity(claim.Record.Key())}

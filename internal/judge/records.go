@@ -118,9 +118,9 @@ func (d *Docket) supersede(c *ledger.Conflict) {
 	}
 }
 
-// setAside lists the causes of records whose edits are not in their author's table, so that no later one builds on them.
-var setAside = []string{
-	reason.Lost, reason.Renumbered, reason.TwoCopies, reason.UnseenDelete, reason.HiddenShape, reason.JoinedExtra, reason.JoinedOther,
+// isSetAside reports whether the edit of a record with that cause is not in its author's table, so that no later one builds on it.
+func isSetAside(code string) bool {
+	return reason.SetAsideBySeal(code) || code == reason.Lost || code == reason.JoinedExtra || code == reason.JoinedOther
 }
 
 // replaces reports whether an edit was made on top of the edit in an open record, and so takes its place. If the edit
@@ -131,7 +131,7 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 	case d.by.parked == reason.Lost:
 		agreeOnDelete := (older.Unit == nil) == (c.Edit.Op == wire.Delete)
 		return c.rejected() && agreeOnDelete && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
-	case slices.Contains(setAside, older.Cause.Code) || c.Cause.Code == reason.Repeated || older.Withheld:
+	case isSetAside(older.Cause.Code) || c.Cause.Code == reason.Repeated || older.Withheld:
 		return false
 	// The edit of the shape need not hold the record's, whose group would be left with a half.
 	case older.Groups != nil && older.Cause.Code == reason.TwoChoices && c.reshapes():

@@ -105,13 +105,10 @@ func (u unsaved) audiences() map[*ledger.Layer]*Audience {
 // release forgets the editors of a sealed layer that have gone, and with the last its shown cells. A save of other rows proves nothing,
 // since a project may have the table in two layers.
 func (u unsaved) release(ly *ledger.Layer, a *Audience, sessions []store.Session) {
-	had := len(a.Viewers)
 	a.keep(sessions)
-	switch len(a.Viewers) {
-	case 0:
+	if len(a.Viewers) == 0 {
 		u.state.Clear(state.KeyShown + ly.Prefix)
-	case had:
-	default:
+	} else {
 		state.Save(u.state, audienceKey(ly), a)
 	}
 }
