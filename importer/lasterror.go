@@ -5,17 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 const asDamaged = " as damaged"
 
 // bundleName matches the name that a sender gives a bundle. Its group names the two ends.
-var bundleName = regexp.MustCompile(`^(.+-to-.+-)\d{6,}-[0-9a-f]{8}\.`)
+var bundleName = lazy.Regexp(`^(.+-to-.+-)\d{6,}-[0-9a-f]{8}\.`)
 
 // recordLastError sets or clears the error that status shows.
 func (r *run) recordLastError(results []Result, empty bool, err error) {
@@ -42,9 +42,9 @@ func (r *run) recordLastError(results []Result, empty bool, err error) {
 // becomes of its file, until its sender's next one. Any other refusal ends with its file, which an empty box shows.
 func isPast(last, to string, results []Result, empty bool) bool {
 	file, rest, refused := strings.Cut(last, " was refused")
-	if name := bundleName.FindStringSubmatch(path.Base(file)); name != nil && strings.HasPrefix(rest, asDamaged) {
+	if name := bundleName().FindStringSubmatch(path.Base(file)); name != nil && strings.HasPrefix(rest, asDamaged) {
 		return slices.ContainsFunc(results, func(r Result) bool {
-			earlier := bundleName.MatchString(path.Base(r.File)) && path.Base(r.File) < path.Base(file)
+			earlier := bundleName().MatchString(path.Base(r.File)) && path.Base(r.File) < path.Base(file)
 			return r.Outcome == Applied && layout.Stem(r.From, to) == name[1] && !earlier
 		})
 	}

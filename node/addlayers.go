@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -148,7 +148,7 @@ func (a *addition) run() error {
 		ly := db.Layers.Get(d.Layer.ID)
 		a.report.Layers = append(a.report.Layers, describeLayer(db, ly))
 		a.report.Notes = append(a.report.Notes, attachmentHints(db, ly)...)
-		if auditLog.MatchString(ly.Name) && ly.Mode != policy.Backup {
+		if auditLog().MatchString(ly.Name) && ly.Mode != policy.Backup {
 			a.note(ly.Name + " may be an audit log, which every unit would get whole; if so, run `satchel layer remove` on it")
 		}
 		for _, column := range d.Mixed {
@@ -172,7 +172,7 @@ func (a *addition) run() error {
 	return nil
 }
 
-var auditLog = regexp.MustCompile(`(?i)(^|[._])(audit|logged_actions)($|[._])`)
+var auditLog = lazy.Regexp(`(?i)(^|[._])(audit|logged_actions)($|[._])`)
 
 // indexKeys makes a key of the serial column of each table that has no other.
 func (a *addition) indexKeys() error {

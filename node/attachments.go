@@ -2,13 +2,13 @@ package node
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/files"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/system/filedir"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -31,9 +31,9 @@ func (a Attachments) cleanDir() (string, error) {
 }
 
 var (
-	looksLikeFile = regexp.MustCompile(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|` +
+	looksLikeFile = lazy.Regexp(`(?i)^.{1,250}\.(jpe?g|png|heic|tiff?|gif|webp|bmp|svg|` +
 		`pdf|docx?|xlsx?|od[ts]|mp[34]|m4a|mov|wav|ogg|3gp)$`)
-	looksLikeColumn = regexp.MustCompile(`(?i)(^|_)(photo|foto|picture|image|attachment)s?_?(\d*|path|file)$`)
+	looksLikeColumn = lazy.Regexp(`(?i)(^|_)(photo|foto|picture|image|attachment)s?_?(\d*|path|file)$`)
 )
 
 // attachmentHints points out the columns of a new layer that seem to name files which would stay behind.
@@ -49,7 +49,7 @@ func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 				continue
 			}
 			filled[i]++
-			if len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile.MatchString(v.Data) {
+			if len(v.Data) < 300 && !strings.Contains(v.Data, "://") && looksLikeFile().MatchString(v.Data) {
 				paths[i]++
 				example[i] = v.Data
 			}
@@ -60,7 +60,7 @@ func attachmentHints(db *replica.DB, ly *ledger.Layer) (hints []string) {
 		}
 	}
 	for i, c := range ly.Columns {
-		empty := filled[i] == 0 && looksLikeColumn.MatchString(c.Name)
+		empty := filled[i] == 0 && looksLikeColumn().MatchString(c.Name)
 		if c.Attachments != "" || c.Type != wire.TypeText || ly.IsKey(i) || 2*paths[i] <= filled[i] && !empty {
 			continue
 		}

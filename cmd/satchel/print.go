@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // printer writes results to standard output, and all else to standard error.
@@ -82,14 +82,14 @@ func (p *printer) complain(err error) {
 }
 
 var (
-	passwordInURL     = regexp.MustCompile(`(:/+[^\s:/@]*):\S*@`)
-	passwordParameter = regexp.MustCompile(`(?i)(password=)[^\s&"]+`)
+	passwordInURL     = lazy.Regexp(`(:/+[^\s:/@]*):\S*@`)
+	passwordParameter = lazy.Regexp(`(?i)(password=)[^\s&"]+`)
 )
 
 // withoutPasswords removes the passwords from any URLs in a message. An error can quote a URL that was typed in the
 // wrong place, even as a cleaned path with only one slash after the scheme.
 func withoutPasswords(s string) string {
-	return passwordParameter.ReplaceAllString(passwordInURL.ReplaceAllString(s, "$1@"), "$1...")
+	return passwordParameter().ReplaceAllString(passwordInURL().ReplaceAllString(s, "$1@"), "$1...")
 }
 
 // report prints v if JSON was asked for, and else calls text.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/box/relay"
 	"github.com/satchel-sync/satchel/internal/serve/notify"
 	"github.com/satchel-sync/satchel/internal/serve/server"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/node"
 	"github.com/satchel-sync/satchel/transport/s3"
 )
@@ -31,7 +31,7 @@ type relayFlags struct {
 	once   bool
 }
 
-var networkPattern = regexp.MustCompile(`^[a-z2-7]{32}$`)
+var networkPattern = lazy.Regexp(`^[a-z2-7]{32}$`)
 
 func (r *relayFlags) check(*cobra.Command, []string) error {
 	r.config.Network = strings.ToLower(strings.TrimSpace(r.config.Network))
@@ -41,7 +41,7 @@ func (r *relayFlags) check(*cobra.Command, []string) error {
 	offers := r.serve.Listen != ""
 	hasTLSFlags := r.serve.TLS != server.TLS{}
 	switch {
-	case !networkPattern.MatchString(r.config.Network):
+	case !networkPattern().MatchString(r.config.Network):
 		return usageError("--network takes the 32 letters and digits that `satchel status` shows at any node")
 	case !offers && !bothSides:
 		return usageError("name a box on the units' side with --from, and one on central's with --to; " +

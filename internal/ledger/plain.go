@@ -3,9 +3,9 @@ package ledger
 import (
 	"iter"
 	"math"
-	"regexp"
 	"strconv"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -14,15 +14,15 @@ import (
 
 var (
 	// list matches the spellings of PostgreSQL, JSON and QGIS: {4,5}, [4,5] and {"4","5"}.
-	list     = regexp.MustCompile(`^[{\[](?:[-\d\s,"{}\[\]]|NULL|null)*[}\]]$`)
-	listItem = regexp.MustCompile(`-?\d+`)
+	list     = lazy.Regexp(`^[{\[](?:[-\d\s,"{}\[\]]|NULL|null)*[}\]]$`)
+	listItem = lazy.Regexp(`-?\d+`)
 )
 
 func isList(v wire.Value) bool {
 	if v.Kind != wire.Text || v.Data == "" {
 		return false
 	}
-	return (v.Data[0] == '{' || v.Data[0] == '[') && list.MatchString(v.Data)
+	return (v.Data[0] == '{' || v.Data[0] == '[') && list().MatchString(v.Data)
 }
 
 // NumbersIn returns the whole numbers in a cell that is one, or a list of them.
@@ -40,7 +40,7 @@ func IsNumbers(v wire.Value) bool { return asInt(v).Kind == wire.Int || isList(v
 // replaceNumbers returns a cell with each of its whole numbers replaced, and otherwise spelt as it was.
 func replaceNumbers(v wire.Value, replace func(int64) int64) wire.Value {
 	if isList(v) {
-		return wire.TextValue(listItem.ReplaceAllStringFunc(v.Data, func(item string) string {
+		return wire.TextValue(listItem().ReplaceAllStringFunc(v.Data, func(item string) string {
 			n, err := strconv.ParseInt(item, 10, 64)
 			if err != nil {
 				return item

@@ -1,10 +1,10 @@
 package ledger
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -146,15 +146,15 @@ func (ss *Suspects) LikelyRefers(ly *Layer, column int, parent *Layer) bool {
 
 var (
 	// keyWords matches what a name such as tree_id or fk_tree has besides the layer's.
-	keyWords = regexp.MustCompile(`^(fk|id|fid|ref)[\W_]+|[\W_]*(fk|ids?|fids?|ref|key)$`)
-	plural   = regexp.MustCompile(`(ies|es|s|e|y)$`)
-	nonWord  = regexp.MustCompile(`[^\pL\pN]+`)
+	keyWords = lazy.Regexp(`^(fk|id|fid|ref)[\W_]+|[\W_]*(fk|ids?|fids?|ref|key)$`)
+	plural   = lazy.Regexp(`(ies|es|s|e|y)$`)
+	nonWord  = lazy.Regexp(`[^\pL\pN]+`)
 )
 
 // NamesLayer reports whether the name of a column of ly is that of parent, as people write a reference.
 func NamesLayer(column string, ly, parent *Layer) bool {
-	stem := func(name string) string { return plural.ReplaceAllString(nonWord.ReplaceAllString(name, ""), "") }
-	named := stem(keyWords.ReplaceAllString(strings.ToLower(column), ""))
+	stem := func(name string) string { return plural().ReplaceAllString(nonWord().ReplaceAllString(name, ""), "") }
+	named := stem(keyWords().ReplaceAllString(strings.ToLower(column), ""))
 	table := strings.ToLower(parent.Name[strings.LastIndex(parent.Name, ".")+1:])
 	return named != "" && named == stem(table) || named == "parent" && ly == parent
 }

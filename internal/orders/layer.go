@@ -3,13 +3,13 @@ package orders
 import (
 	"cmp"
 	"encoding/binary"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/policy"
 )
@@ -134,7 +134,7 @@ func redefine(db *replica.DB, ly *ledger.Layer, def *wire.Layer) error {
 }
 
 // typeName admits a type's name with its size, and nothing that could go on to other SQL.
-var typeName = regexp.MustCompile(`^([\pL\pN_ .]|"[^"]*")*(\([\w ,-]*\))?[a-z ]*(\[\])*$`)
+var typeName = lazy.Regexp(`^([\pL\pN_ .]|"[^"]*")*(\([\w ,-]*\))?[a-z ]*(\[\])*$`)
 
 func checkFollow(def *wire.Layer) error {
 	if def.Follow == nil || def.Columns[*def.Follow].Dropped {
@@ -161,7 +161,7 @@ func checkLayer(db *replica.DB, def *wire.Layer) error {
 			continue
 		}
 		name := strings.ToLower(c.Name)
-		if seen[name] || !typeName.MatchString(c.Declared) {
+		if seen[name] || !typeName().MatchString(c.Declared) {
 			return refuse("layer %s cannot have the column %s %s; give it another name or a plainer type",
 				def.Name, c.Name, c.Declared)
 		}

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/shelf/pieces"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/system/filedir"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -91,7 +91,7 @@ func (g *gathering) takeSet(ctx context.Context, home, from, name string) error 
 }
 
 // inVirtualRaster matches the name of a file that a VRT is made of.
-var inVirtualRaster = regexp.MustCompile(`relativeToVRT="1"[^>]*>([^<]+)<`)
+var inVirtualRaster = lazy.Regexp(`relativeToVRT="1"[^>]*>([^<]+)<`)
 
 func (g *gathering) takeSides(ctx context.Context, home, from, name string) error {
 	folder := filepath.Dir(from)
@@ -106,7 +106,7 @@ func (g *gathering) takeSides(ctx context.Context, home, from, name string) erro
 	}
 	if strings.EqualFold(filepath.Ext(from), ".vrt") {
 		text, _ := os.ReadFile(from) // it has just been read
-		for _, m := range inVirtualRaster.FindAllSubmatch(text, wire.MaxPublished) {
+		for _, m := range inVirtualRaster().FindAllSubmatch(text, wire.MaxPublished) {
 			sides = append(sides, strings.ReplaceAll(html.UnescapeString(string(m[1])), `\`, "/"))
 		}
 	}
@@ -136,9 +136,9 @@ func (g *gathering) takeFolder(ctx context.Context, from, name, with string) err
 		switch {
 		case at == root:
 			g.watch(at)
-		case debris.MatchString(e.Name()) && e.IsDir():
+		case debris().MatchString(e.Name()) && e.IsDir():
 			return fs.SkipDir
-		case debris.MatchString(e.Name()):
+		case debris().MatchString(e.Name()):
 		case e.IsDir() && nodedir.IsNode(at):
 			g.note("%s is not sent, since it is a node's folder", full)
 			return fs.SkipDir
@@ -264,7 +264,7 @@ func (g *gathering) examine(ctx context.Context, from string) (vector bool, err 
 	}
 	if !isSQLite(start) {
 		isRasterIndex := bytes.Contains(start, []byte("<VRTDataset"))
-		return info.Size() > 0 && !plainFile.MatchString(from) && !isRasterIndex, nil
+		return info.Size() > 0 && !plainFile().MatchString(from) && !isRasterIndex, nil
 	}
 	survey, err := gpkg.Look(ctx, from)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/qgs"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/system/disk"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // This file tells files apart: by their names, by their first bytes, and by whether they have changed.
@@ -39,18 +39,18 @@ var (
 	addedExtensions = []string{".aux.xml", ".ovr", ".msk", ".vat.dbf"}
 
 	// plainFile matches the names of files that cannot hold features.
-	plainFile = regexp.MustCompile(`(?i)\.(tiff?|jp2|jpe?g|png|gif|bmp|webp|svg|ecw|sid|img|asc|bil|hgt|ui|html?|` +
+	plainFile = lazy.Regexp(`(?i)\.(tiff?|jp2|jpe?g|png|gif|bmp|webp|svg|ecw|sid|img|asc|bil|hgt|ui|html?|` +
 		`prj|wld|aux|aux\.xml|rrd|hdr|ovr|msk|[a-z0-9]{2,3}w)$|_styles\.db$`)
 	// debris matches the names of the files that programs leave beside those of people.
-	debris = regexp.MustCompile(`(?i)^(\..*|.*~|~\$.*|.*-(wal|shm|journal)|thumbs\.db|desktop\.ini)$`)
+	debris = lazy.Regexp(`(?i)^(\..*|.*~|~\$.*|.*-(wal|shm|journal)|thumbs\.db|desktop\.ini)$`)
 	// secretName matches the names of files that hold keys or logins.
-	secretName = regexp.MustCompile(`(?i)^(.*\.(invite|satchel|bundle|qlr|qgs~|qgs\.bak)|satchel\.json|brokers\.json|relay\.json|` +
+	secretName = lazy.Regexp(`(?i)^(.*\.(invite|satchel|bundle|qlr|qgs~|qgs\.bak)|satchel\.json|brokers\.json|relay\.json|` +
 		`console-token\.txt|qgis-auth\.db|pg_service\.conf|pgpass\.conf)$`)
-	secretText = regexp.MustCompile(`"satchel_invite"|"satchel_keys"|AGE-SECRET-KEY-|BEGIN AGE ENCRYPTED FILE|PRIVATE KEY-----|` +
+	secretText = lazy.Regexp(`"satchel_invite"|"satchel_keys"|AGE-SECRET-KEY-|BEGIN AGE ENCRYPTED FILE|PRIVATE KEY-----|` +
 		`(?s)"chain"\s*:.*"seed"\s*:`)
 	// login matches a password in a file that tells GDAL or QGIS where data is.
-	login      = regexp.MustCompile(`(?i)\b(password|pwd|authcfg)=|<UserPwd>|://[^\s/@:<"]+:[^\s/@<"]+@`)
-	descriptor = regexp.MustCompile(`(?i)\.(vrt|xml|qml|qmd|qpt|model3)$`)
+	login      = lazy.Regexp(`(?i)\b(password|pwd|authcfg)=|<UserPwd>|://[^\s/@:<"]+:[^\s/@<"]+@`)
+	descriptor = lazy.Regexp(`(?i)\.(vrt|xml|qml|qmd|qpt|model3)$`)
 )
 
 // sideNames returns, in lower case, the names that the side files of a file may have.
@@ -62,7 +62,7 @@ func sideNames(name string) (names []string) {
 		for _, added := range addedExtensions {
 			names = append(names, name+added)
 		}
-		if plainFile.MatchString(name) {
+		if plainFile().MatchString(name) {
 			replacing = rasterSides
 		}
 	}
@@ -79,9 +79,9 @@ func whySecret(name string, start []byte) string {
 	switch {
 	case qgs.IsProject(name) || bytes.HasPrefix(text, []byte("<!DOCTYPE qgis ")) && bytes.Contains(text, []byte("<homePath")):
 		return "it is a project, which `satchel project add` publishes without its passwords"
-	case secretName.MatchString(name) || secretText.Match(text):
+	case secretName().MatchString(name) || secretText().Match(text):
 		return "it can hold keys, an invite or passwords"
-	case descriptor.MatchString(name) && login.Match(text):
+	case descriptor().MatchString(name) && login().Match(text):
 		return "it holds a password"
 	}
 	return ""
@@ -98,7 +98,7 @@ func examineArchive(from string) (vector bool, err error) {
 		if why := whyMemberIsSecret(f); why != "" {
 			return false, unsendable(fmt.Sprintf("it holds %s, and %s", f.Name, why))
 		}
-		vector = vector || f.UncompressedSize64 > 0 && !plainFile.MatchString(f.Name)
+		vector = vector || f.UncompressedSize64 > 0 && !plainFile().MatchString(f.Name)
 	}
 	return vector, nil
 }
@@ -138,7 +138,7 @@ func stamp(path string) (text string, settled bool) {
 		entries, err := os.ReadDir(path)
 		names := xxhash.New()
 		for _, e := range entries {
-			if !debris.MatchString(e.Name()) {
+			if !debris().MatchString(e.Name()) {
 				_, _ = names.WriteString(e.Name() + "/") // it cannot fail
 			}
 		}

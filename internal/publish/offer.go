@@ -154,7 +154,7 @@ func makeVariant(
 	})
 	if restricted {
 		// An archive can hold layers of its own, and values for the features of any layer.
-		project.DropMembers(func(name string) bool { return !plainFile.MatchString(name) })
+		project.DropMembers(func(name string) bool { return !plainFile().MatchString(name) })
 	}
 	content, err := project.Bytes(f.Path)
 	if err == nil {

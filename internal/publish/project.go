@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/shelf"
 	"github.com/satchel-sync/satchel/internal/shelf/pieces"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -182,7 +182,7 @@ func (p *preparation) fileSource(ctx context.Context, l qgs.Layer) (qgs.Source, 
 	return s.At(name), err
 }
 
-var unsafeInName = regexp.MustCompile(`[^\pL\pN_-]+`)
+var unsafeInName = lazy.Regexp(`[^\pL\pN_-]+`)
 
 // extract sends a table of tiles as a file of its own, since the database that it is in must not go.
 func (p *preparation) extract(ctx context.Context, s qgs.Source, from string, tables []string) (qgs.Source, error) {
@@ -190,7 +190,7 @@ func (p *preparation) extract(ctx context.Context, s qgs.Source, from string, ta
 	if at < 0 {
 		return s, unsendable("the database has no such table of tiles")
 	}
-	name := unsafeInName.ReplaceAllString(tables[at], "_") + "-tiles.gpkg"
+	name := unsafeInName().ReplaceAllString(tables[at], "_") + "-tiles.gpkg"
 	return s.At(name), p.take(ctx, sight{path: from, tiles: tables[at]}, name, "")
 }
 
@@ -224,9 +224,9 @@ func (p *preparation) takePictures(ctx context.Context) (err error) {
 	return err
 }
 
-var absolutePath = regexp.MustCompile(`^(/|[A-Za-z]:)`)
+var absolutePath = lazy.Regexp(`^(/|[A-Za-z]:)`)
 
-func isAbsolute(text string) bool { return absolutePath.MatchString(text) }
+func isAbsolute(text string) bool { return absolutePath().MatchString(text) }
 
 // find returns where the file is that the project names. A project from another machine has that machine's spelling,
 // and may have its whole path. That is taken for the longest end of it which is in the project's folder.

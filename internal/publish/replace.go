@@ -10,13 +10,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/shelf/pieces"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
 	"github.com/satchel-sync/satchel/internal/system/disk"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -211,9 +211,9 @@ func (dl *delivery) planDepartures(ctx context.Context, writes []write) (departu
 
 var (
 	// derived matches the side files that QGIS and GDAL make by themselves.
-	derived = regexp.MustCompile(`\.(qix|sbn|sbx|aux\.xml|ovr|gfs)$`)
+	derived = lazy.Regexp(`\.(qix|sbn|sbx|aux\.xml|ovr|gfs)$`)
 	// handMade matches what a person may have put in one of them, beside statistics.
-	handMade = regexp.MustCompile(`<(GeoTransform|GCPList|SRS|GDALRasterAttributeTable|NoDataValue)\b`)
+	handMade = lazy.Regexp(`<(GeoTransform|GCPList|SRS|GDALRasterAttributeTable|NoDataValue)\b`)
 )
 
 // leftoverSides returns the side files of main that are not listed, and that satchel or QGIS has made. Each is true if
@@ -231,14 +231,14 @@ func (dl *delivery) leftoverSides(ctx context.Context, main string) map[string]b
 			side = stem + side[len(strings.ToLower(stem)):]
 		}
 		wasPublished := dl.placed[side] != nil && dl.placed[side].Written != nil
-		if dl.isListed[strings.ToLower(side)] || !wasPublished && !derived.MatchString(side) {
+		if dl.isListed[strings.ToLower(side)] || !wasPublished && !derived().MatchString(side) {
 			continue
 		}
 		start, err := readStart(dl.place.Path(side))
 		if err != nil {
 			continue
 		}
-		found[dl.place.Path(side)] = handMade.Match(start)
+		found[dl.place.Path(side)] = handMade().Match(start)
 		if wasPublished {
 			dl.look(ctx, side, true)
 			found[dl.place.Path(side)] = dl.placed[side].Changed()

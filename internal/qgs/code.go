@@ -1,11 +1,12 @@
 package qgs
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // urlActions are the types of action that only open or call an address. The others run Python or a command.
@@ -44,11 +45,11 @@ func stripCode(root *etree.Element) (found bool) {
 }
 
 var (
-	pythonRemarks = regexp.MustCompile(`(?s)""".*?"""|#[^\n]*|\s+`)
-	exampleCode   = regexp.MustCompile(`^(from[\w.]+importQWidgetdefmy_form_open\(dialog,layer,feature\):` +
+	pythonRemarks = lazy.Regexp(`(?s)""".*?"""|#[^\n]*|\s+`)
+	exampleCode   = lazy.Regexp(`^(from[\w.]+importQWidgetdefmy_form_open\(dialog,layer,feature\):` +
 		`geom=feature\.geometry\(\)control=dialog\.findChild\(QWidget,"MyLineEdit"\))?$`)
 )
 
 func isExample(code string) bool {
-	return exampleCode.MatchString(pythonRemarks.ReplaceAllString(code, ""))
+	return exampleCode().MatchString(pythonRemarks().ReplaceAllString(code, ""))
 }

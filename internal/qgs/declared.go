@@ -1,11 +1,12 @@
 package qgs
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Relation says that columns of one layer hold values of another's.
@@ -75,7 +76,7 @@ type Attachment struct {
 }
 
 // underProject matches the usual expression for a folder beside the project.
-var underProject = regexp.MustCompile(`^\s*@project_(?:folder|home)\s*(?:\+|\|\|)\s*'[/\\]+([^']*)'\s*$`)
+var underProject = lazy.Regexp(`^\s*@project_(?:folder|home)\s*(?:\+|\|\|)\s*'[/\\]+([^']*)'\s*$`)
 
 // Attachments returns the fields that name files on the disk.
 func (p *Project) Attachments() (found []Attachment) {
@@ -85,7 +86,7 @@ func (p *Project) Attachments() (found []Attachment) {
 		}
 		a := Attachment{Source: w.layer.Source, Field: w.field, Folder: option(w.options, "DefaultRoot").get(), options: w.options}
 		rule := w.options.FindElement(".//Option[@name='propertyRootPath']")
-		if m := underProject.FindStringSubmatch(option(rule, "expression").get()); m != nil {
+		if m := underProject().FindStringSubmatch(option(rule, "expression").get()); m != nil {
 			a.Folder = m[1]
 		}
 		a.Folder = strings.ReplaceAll(a.Folder, `\`, "/")

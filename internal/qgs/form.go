@@ -2,7 +2,6 @@ package qgs
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/beevik/etree"
 
 	"github.com/satchel-sync/satchel/internal/qml"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -69,7 +69,7 @@ func (f form) entry(section, tag, key, field string) *etree.Element {
 	return add(parent, tag, key, field)
 }
 
-var labelName = regexp.MustCompile(`(?i)name|title|label|value|descr|nom|bezeichnung`)
+var labelName = lazy.Regexp(`(?i)name|title|label|value|descr|nom|bezeichnung`)
 
 // label returns the column by which people are likeliest to know a row.
 func (t Table) label() string {
@@ -79,7 +79,7 @@ func (t Table) label() string {
 			texts = append(texts, c.Name)
 		}
 	}
-	if at := slices.IndexFunc(texts, labelName.MatchString); at >= 0 {
+	if at := slices.IndexFunc(texts, labelName().MatchString); at >= 0 {
 		return texts[at]
 	}
 	return cmp.Or(append(texts, t.Columns[t.Key[0]].Name)...)
@@ -134,13 +134,13 @@ func (f form) setWidget(column int) {
 	}
 }
 
-var uuidName = regexp.MustCompile(`(?i)^(uuid|guid|global_?id)$`)
+var uuidName = lazy.Regexp(`(?i)^(uuid|guid|global_?id)$`)
 
 // makesUUID reports whether the form is to make the column's value, so that a child can refer to it before the first save.
 func (f form) makesUUID(column int) bool {
 	c := f.table.Columns[column]
 	isTarget := slices.ContainsFunc(f.ties, func(k tie) bool { return k.parent.ID == f.table.ID && slices.Contains(k.To, column) })
-	holdsUUID := c.Type == wire.TypeUUID || c.Type == wire.TypeText && uuidName.MatchString(c.Name) && (c.Size == 0 || c.Size >= 36)
+	holdsUUID := c.Type == wire.TypeUUID || c.Type == wire.TypeText && uuidName().MatchString(c.Name) && (c.Size == 0 || c.Size >= 36)
 	unfilled := c.Fill == "" && c.Default == nil && (isTarget || f.table.IsKey(column))
 	return !f.table.Refers(column) && (c.Fill == wire.FillUUID || holdsUUID && unfilled)
 }
@@ -198,7 +198,7 @@ func (f form) setConstraints(column int) {
 
 // commonSQL matches the SQL that means the same as an expression of QGIS. It has no text with a digit, since QGIS would
 // compare that as a number.
-var commonSQL = regexp.MustCompile(`^(?:[\s\d.,()+*<>=-]|'[^'\\\d]*'|AND|OR|NOT|IN|IS|NULL|length|abs|round)*$`)
+var commonSQL = lazy.Regexp(`^(?:[\s\d.,()+*<>=-]|'[^'\\\d]*'|AND|OR|NOT|IN|IS|NULL|length|abs|round)*$`)
 
 // expression returns a check as an expression. The table's triggers enforce those that have none, at the save.
 func (t Table) expression(k wire.Check) (expression string, ok bool) {
@@ -211,7 +211,7 @@ func (t Table) expression(k wire.Check) (expression string, ok bool) {
 		}
 		text.WriteString(k.SQL[i] + quoteName(t.Columns[column].Name))
 	}
-	ok = k.Columns != nil && commonSQL.MatchString(strings.Join(k.SQL, " "))
+	ok = k.Columns != nil && commonSQL().MatchString(strings.Join(k.SQL, " "))
 	// SQL lets a row pass if the result is NULL, and QGIS does not.
 	return "coalesce(" + text.String() + k.SQL[len(k.Columns)] + ", true)", ok
 }

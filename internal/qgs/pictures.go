@@ -1,11 +1,12 @@
 package qgs
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 var (
@@ -16,7 +17,7 @@ var (
 	// pictureTags are the elements that can, for forms and for decorations of the map.
 	pictureTags = []string{"editform", "ImagePath", "SvgPath"}
 
-	pictureName = regexp.MustCompile(`(?i)\.(svg|png|jpe?g|gif|bmp|tiff?|webp|ui|html?)$`)
+	pictureName = lazy.Regexp(`(?i)\.(svg|png|jpe?g|gif|bmp|tiff?|webp|ui|html?)$`)
 )
 
 // Pictures calls visit with the path of each file that the project uses other than as a layer: symbols, images in
@@ -25,7 +26,7 @@ func (p *Project) Pictures(visit func(path string) string) {
 	for _, e := range descendants(p.doc.Root()) {
 		for _, s := range pictureSlots(e) {
 			text := s.get()
-			if !pictureName.MatchString(text) || onlineAddress.MatchString(text) || strings.HasPrefix(text, "attachment:") {
+			if !pictureName().MatchString(text) || onlineAddress().MatchString(text) || strings.HasPrefix(text, "attachment:") {
 				continue
 			}
 			// This starts a path among QGIS's own resources.

@@ -1,10 +1,11 @@
 package qgs
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/beevik/etree"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 const (
@@ -16,37 +17,37 @@ const (
 
 // The first group of each of these is kept.
 var (
-	loginInAddress = regexp.MustCompile(`(?i)((?::|%3A)(?://|%2F%2F))(?:[^\s/@&"%]|%[^2]|%2[^F])*?(?::|%3A)` +
+	loginInAddress = lazy.Regexp(`(?i)((?::|%3A)(?://|%2F%2F))(?:[^\s/@&"%]|%[^2]|%2[^F])*?(?::|%3A)` +
 		`(?:[^\s/@&"%]|%[^2]|%2[^F])*(?:@|%40)`)
 	// secretParameter matches one of an address, which may itself be a parameter of a source.
-	secretParameter = regexp.MustCompile(`(?i)(\?|&|%3F|%26)(?:` + secretName + `|key|sig|signature|username)(?:=|%3D)` + parameterValue)
-	secretSetting   = regexp.MustCompile(`(?i)(^|[\s;,|:])` + secretName + `=(?:'(?:[^'\\]|\\.)*'|"[^"]*"|[^\s&;,|]+)`)
+	secretParameter = lazy.Regexp(`(?i)(\?|&|%3F|%26)(?:` + secretName + `|key|sig|signature|username)(?:=|%3D)` + parameterValue)
+	secretSetting   = lazy.Regexp(`(?i)(^|[\s;,|:])` + secretName + `=(?:'(?:[^'\\]|\\.)*'|"[^"]*"|[^\s&;,|]+)`)
 )
 
 var (
-	header = regexp.MustCompile(`(?i)http-header:[\w-]+=(?:'(?:[^'\\]|\\.)*'|[^&\s]*)`)
+	header = lazy.Regexp(`(?i)http-header:[\w-]+=(?:'(?:[^'\\]|\\.)*'|[^&\s]*)`)
 	// connection matches a text that says where data is, and filter the SQL at its end.
-	connection  = regexp.MustCompile(`(?i)\b(dbname|host|service|url|server|database|user|username)=|://|\b(PG|MySQL|OCI|ODBC|MSSQL):`)
-	filter      = regexp.MustCompile(`(?s)(\|subset=|\ssql=).*`)
-	namesSecret = regexp.MustCompile(`(?i)^(?:[\w/ -]*[/ ])?` + secretName + `$`)
+	connection  = lazy.Regexp(`(?i)\b(dbname|host|service|url|server|database|user|username)=|://|\b(PG|MySQL|OCI|ODBC|MSSQL):`)
+	filter      = lazy.Regexp(`(?s)(\|subset=|\ssql=).*`)
+	namesSecret = lazy.Regexp(`(?i)^(?:[\w/ -]*[/ ])?` + secretName + `$`)
 )
 
 func withoutSecrets(text string) string {
 	if !strings.ContainsAny(text, "=@%") {
 		return text
 	}
-	sql := filter.FindString(text)
+	sql := filter().FindString(text)
 	text = strings.TrimSuffix(text, sql)
-	text = header.ReplaceAllStringFunc(text, func(h string) string {
+	text = header().ReplaceAllStringFunc(text, func(h string) string {
 		if strings.HasPrefix(strings.ToLower(h), "http-header:referer=") {
 			return h
 		}
 		return ""
 	})
-	text = secretParameter.ReplaceAllString(loginInAddress.ReplaceAllString(text, "$1"), "$1")
+	text = secretParameter().ReplaceAllString(loginInAddress().ReplaceAllString(text, "$1"), "$1")
 	// In an expression, the same words would compare a field.
-	if connection.MatchString(text) {
-		text = secretSetting.ReplaceAllString(text, "$1")
+	if connection().MatchString(text) {
+		text = secretSetting().ReplaceAllString(text, "$1")
 	}
 	return text + sql
 }
@@ -95,13 +96,13 @@ func namedSecrets(e *etree.Element) (found []slot) {
 		if values := option(e.Parent(), "variableValues").element; values != nil {
 			found = secretVariables(orItself(e), orItself(values), "value")
 		}
-	case e.Tag == "Option" && !isChoice && namesSecret.MatchString(e.SelectAttrValue("name", "")):
+	case e.Tag == "Option" && !isChoice && namesSecret().MatchString(e.SelectAttrValue("name", "")):
 		found = []slot{{element: e, attr: "value"}}
-	case namesSecret.MatchString(tagOf(e)):
+	case namesSecret().MatchString(tagOf(e)):
 		found = []slot{{element: e}}
 	}
 	for _, a := range e.Attr {
-		if namesSecret.MatchString(a.Key) {
+		if namesSecret().MatchString(a.Key) {
 			found = append(found, slot{element: e, attr: a.FullKey()})
 		}
 	}
@@ -115,7 +116,7 @@ func orItself(list *etree.Element) []*etree.Element {
 
 func secretVariables(names, values []*etree.Element, attr string) (found []slot) {
 	for i, name := range names[:min(len(names), len(values))] {
-		if namesSecret.MatchString(slot{element: name, attr: attr}.get()) {
+		if namesSecret().MatchString(slot{element: name, attr: attr}.get()) {
 			found = append(found, slot{element: values[i], attr: attr})
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Kind is the sort of place that a layer's data is in.
@@ -59,19 +61,19 @@ var (
 		"vectortile", "xyzvectortiles", "sensorthings", "cesiumtiles", "quantizedmesh",
 	}
 	foreignProviders = []string{"mssql", "oracle", "hana", "db2", "postgresraster", "virtualraster"}
-	foreignDriver    = regexp.MustCompile(`(?i)^(PG|MySQL|OCI|ODBC|MSSQL|HANA|georaster|mongodbv3):`)
-	onlineAddress    = regexp.MustCompile(`(?i)/vsi(curl|s3|gs|az|adls|oss|swift)|\b(https?|ftp)(:|%3A)(//|%2F%2F)`)
-	wholeQuery       = regexp.MustCompile(`(?i)^\s*(select|with)\s`)
-	embeddedInQuery  = regexp.MustCompile(`(^|[?&])layer=`)
+	foreignDriver    = lazy.Regexp(`(?i)^(PG|MySQL|OCI|ODBC|MSSQL|HANA|georaster|mongodbv3):`)
+	onlineAddress    = lazy.Regexp(`(?i)/vsi(curl|s3|gs|az|adls|oss|swift)|\b(https?|ftp)(:|%3A)(//|%2F%2F)`)
+	wholeQuery       = lazy.Regexp(`(?i)^\s*(select|with)\s`)
+	embeddedInQuery  = lazy.Regexp(`(^|[?&])layer=`)
 
 	// Each of these has three groups: the text before a path, the path, and the text after it.
-	tileFile   = regexp.MustCompile(`(?is)^((?:.*&)?url=)((?:file(?::|%3A))?[^&]*\.(?:mbtiles|vtpk))(&.*|)$`)
-	textFile   = regexp.MustCompile(`(?s)^()([^?]*)(.*)$`)
-	liteFile   = regexp.MustCompile(`(?s)^(.*?dbname=')((?:[^'\\]|\\.)*)('.*)$`)
-	tileTable  = regexp.MustCompile(`(?is)^(GPKG:)(.*)(:[^:\\/]*)$`)
-	quotedFile = regexp.MustCompile(`(?s)^([\w ]+:")([^"]*)(".*)$`)
-	zippedFile = regexp.MustCompile(`(?is)^(/vsi(?:zip|gzip|tar)/)(.*?\.(?:zip|gz|tgz|tar|kmz))([/\\|].*|)$`)
-	plainFile  = regexp.MustCompile(`(?s)^()([^|]*)(.*)$`)
+	tileFile   = lazy.Regexp(`(?is)^((?:.*&)?url=)((?:file(?::|%3A))?[^&]*\.(?:mbtiles|vtpk))(&.*|)$`)
+	textFile   = lazy.Regexp(`(?s)^()([^?]*)(.*)$`)
+	liteFile   = lazy.Regexp(`(?s)^(.*?dbname=')((?:[^'\\]|\\.)*)('.*)$`)
+	tileTable  = lazy.Regexp(`(?is)^(GPKG:)(.*)(:[^:\\/]*)$`)
+	quotedFile = lazy.Regexp(`(?s)^([\w ]+:")([^"]*)(".*)$`)
+	zippedFile = lazy.Regexp(`(?is)^(/vsi(?:zip|gzip|tar)/)(.*?\.(?:zip|gz|tgz|tar|kmz))([/\\|].*|)$`)
+	plainFile  = lazy.Regexp(`(?s)^()([^|]*)(.*)$`)
 )
 
 // ParseSource reads a source as a project has it.
@@ -84,46 +86,46 @@ func ParseSource(provider, text string) Source {
 		s.parseSynced()
 	case provider == "postgres":
 		s.parsePostgres()
-	case slices.Contains(foreignProviders, provider) || foreignDriver.MatchString(text):
+	case slices.Contains(foreignProviders, provider) || foreignDriver().MatchString(text):
 		s.Kind = Foreign
-	case provider == "virtual" && embeddedInQuery.MatchString(text):
+	case provider == "virtual" && embeddedInQuery().MatchString(text):
 		s.Kind = Foreign
 	case text == "" || provider == "memory" || provider == "virtual":
 	case strings.HasPrefix(text, "localized:") || s.IsAttached():
-	case onlineAddress.MatchString(address):
+	case onlineAddress().MatchString(address):
 		s.Kind = Online
-	case tileFile.MatchString(text):
-		s.parseFile(tileFile)
+	case tileFile().MatchString(text):
+		s.parseFile(tileFile())
 	case slices.Contains(onlineProviders, provider):
 		s.Kind = Online
 	case provider == "delimitedtext":
-		s.parseFile(textFile)
+		s.parseFile(textFile())
 	case provider == "spatialite":
-		s.parseFile(liteFile, plainFile)
+		s.parseFile(liteFile(), plainFile())
 	default:
-		s.parseFile(tileTable, quotedFile, zippedFile, plainFile)
+		s.parseFile(tileTable(), quotedFile(), zippedFile(), plainFile())
 		s.parseTable()
 	}
 	return s
 }
 
 // driveAfterSlash matches the slash that a URL has before a Windows drive.
-var driveAfterSlash = regexp.MustCompile(`^/([A-Za-z]:)`)
+var driveAfterSlash = lazy.Regexp(`^/([A-Za-z]:)`)
 
 // parseFile finds the path by the first of the forms that fits.
 func (s *Source) parseFile(forms ...*regexp.Regexp) {
 	at := slices.IndexFunc(forms, func(form *regexp.Regexp) bool { return form.MatchString(s.Text) })
 	parts := forms[at].FindStringSubmatch(s.Text)
 	s.Kind, s.before, s.Path, s.after = File, parts[1], parts[2], parts[3]
-	s.escaped = forms[at] == tileFile || strings.HasPrefix(s.Path, "file:")
+	s.escaped = forms[at] == tileFile() || strings.HasPrefix(s.Path, "file:")
 	if plain, err := url.PathUnescape(s.Path); s.escaped && err == nil {
 		s.Path = plain
 	}
 	if rest, isURL := strings.CutPrefix(s.Path, "file:"); isURL {
 		s.before += "file:"
-		s.Path = driveAfterSlash.ReplaceAllString(strings.TrimPrefix(rest, "//"), "$1")
+		s.Path = driveAfterSlash().ReplaceAllString(strings.TrimPrefix(rest, "//"), "$1")
 	}
-	if forms[at] == liteFile {
+	if forms[at] == liteFile() {
 		s.Path = unescape(s.Path)
 	}
 	s.Path = strings.ReplaceAll(s.Path, `\`, "/")
@@ -138,7 +140,7 @@ func (s *Source) parseTable() {
 	// A filter comes last, and may have a bar in it.
 	options, filter, _ := strings.Cut(s.after, "|subset=")
 	s.Filter = filter
-	s.IsQuery = wholeQuery.MatchString(filter)
+	s.IsQuery = wholeQuery().MatchString(filter)
 	for option := range strings.SplitSeq(options, "|") {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "layername":
@@ -170,21 +172,21 @@ func (s Source) IsAttached() bool { return strings.HasPrefix(s.Text, "attachment
 func (s Source) IsVector() bool { return s.Provider != "gdal" && s.Provider != "wms" }
 
 var (
-	postgresTable = regexp.MustCompile(`(?s)\btable=(?:"((?:[^"\\]|\\.)*)"\.)?"((?:[^"\\]|\\.)*)"` +
+	postgresTable = lazy.Regexp(`(?s)\btable=(?:"((?:[^"\\]|\\.)*)"\.)?"((?:[^"\\]|\\.)*)"` +
 		`(?:\s*\(((?:[^)\\]|\\.)*)\))?(?:.*?\bsql=(.*))?`)
-	postgresSetting  = regexp.MustCompile(`(\w+)=(?:'((?:[^'\\]|\\.)*)'|(\S*))`)
-	postgresSettings = regexp.MustCompile(`^(?:\s*\w+=(?:'(?:[^'\\]|\\.)*'|[^\s"']+))*`)
-	escapedChar      = regexp.MustCompile(`\\(.)`)
+	postgresSetting  = lazy.Regexp(`(\w+)=(?:'((?:[^'\\]|\\.)*)'|(\S*))`)
+	postgresSettings = lazy.Regexp(`^(?:\s*\w+=(?:'(?:[^'\\]|\\.)*'|[^\s"']+))*`)
+	escapedChar      = lazy.Regexp(`\\(.)`)
 )
 
-func unescape(s string) string { return escapedChar.ReplaceAllString(s, "$1") }
+func unescape(s string) string { return escapedChar().ReplaceAllString(s, "$1") }
 
 var escape = strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace
 
 func (s *Source) parsePostgres() {
 	// A setting's value may look like anything.
-	start := postgresSettings.FindString(s.Text)
-	m := postgresTable.FindStringSubmatch(s.Text[len(start):])
+	start := postgresSettings().FindString(s.Text)
+	m := postgresTable().FindStringSubmatch(s.Text[len(start):])
 	if m == nil || strings.HasPrefix(m[2], "(") {
 		s.Kind = Foreign
 		return
@@ -192,7 +194,7 @@ func (s *Source) parsePostgres() {
 	s.Kind = Postgres
 	s.Schema, s.Table = cmp.Or(unescape(m[1]), "public"), unescape(m[2])
 	s.Geometry, s.Filter = unescape(m[3]), strings.TrimSpace(m[4])
-	for _, setting := range postgresSetting.FindAllStringSubmatch(strings.TrimSuffix(s.Text, m[4]), -1) {
+	for _, setting := range postgresSetting().FindAllStringSubmatch(strings.TrimSuffix(s.Text, m[4]), -1) {
 		switch value := unescape(setting[2]) + setting[3]; setting[1] {
 		case "dbname":
 			s.Database = value
@@ -215,11 +217,11 @@ func (s *Source) parseSynced() {
 }
 
 // postgresOnly matches a quoted text or name, and outside of those the words of PostgreSQL that SQLite can do without.
-var postgresOnly = regexp.MustCompile(`(?i)'[^']*'|"[^"]*"|\bilike\b|::(?:text|varchar|integer|int[248]?|bigint)\b`)
+var postgresOnly = lazy.Regexp(`(?i)'[^']*'|"[^"]*"|\bilike\b|::(?:text|varchar|integer|int[248]?|bigint)\b`)
 
 // forSQLite translates those words in a filter. SQLite's LIKE ignores case.
 func forSQLite(filter string) string {
-	return postgresOnly.ReplaceAllStringFunc(filter, func(word string) string {
+	return postgresOnly().ReplaceAllStringFunc(filter, func(word string) string {
 		switch word[0] {
 		case '\'', '"':
 			return word
@@ -230,10 +232,10 @@ func forSQLite(filter string) string {
 	})
 }
 
-var stillPostgres = regexp.MustCompile(`(?i)::|~|\b(now\(|interval\b|any\s*\(|select\b)`)
+var stillPostgres = lazy.Regexp(`(?i)::|~|\b(now\(|interval\b|any\s*\(|select\b)`)
 
 // IsPortable reports whether a filter is likely to mean the same in both engines.
-func (v View) IsPortable() bool { return !stillPostgres.MatchString(forSQLite(v.Filter)) }
+func (v View) IsPortable() bool { return !stillPostgres().MatchString(forSQLite(v.Filter)) }
 
 // GeoPackageSource returns the source of a table in a GeoPackage.
 func GeoPackageSource(path, table string, v View) Source {

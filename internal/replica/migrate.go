@@ -1,10 +1,9 @@
 package replica
 
 import (
-	"regexp"
-
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -42,7 +41,7 @@ func (db *DB) Migrate() error {
 
 // heldInFormat1 matches the reason of an edit that waits for a held layer. Format 1 stored reasons as text, and this
 // is the only one that it acted on.
-var heldInFormat1 = regexp.MustCompile(`(?s)^layer (.*) is held at (\S+); the edit is tried again when that ends$`)
+var heldInFormat1 = lazy.Regexp(`(?s)^layer (.*) is held at (\S+); the edit is tried again when that ends$`)
 
 // toFormat2 starts the node's age, takes the machine's time zone, counts its revocations, and gives each conflict a
 // coded cause in place of its text.
@@ -55,7 +54,7 @@ func toFormat2(db *DB) {
 	for c := range db.Conflicts.All("") {
 		db.TrimCaches()
 		c.Cause = reason.Of(&c.Conflict)
-		if held := heldInFormat1.FindStringSubmatch(c.Reason); held != nil {
+		if held := heldInFormat1().FindStringSubmatch(c.Reason); held != nil {
 			c.Cause = reason.New(reason.Held, held[1:]...)
 		}
 		c.Reason = ""

@@ -2,21 +2,22 @@ package spelling
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 var (
 	// clockAtEnd matches a time of day after a date.
-	clockAtEnd = regexp.MustCompile(`(?i)^(.*?)(?:,? +(?:at +)?|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d:?\d*)?)$`)
+	clockAtEnd = lazy.Regexp(`(?i)^(.*?)(?:,? +(?:at +)?|T)(\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d:?\d*)?)$`)
 	// twelveHours and namedUTC match other ways to end a time.
-	twelveHours = regexp.MustCompile(`(?i)\b(1[0-2]|0?[1-9])(:\d\d(?::\d\d)?) ?([ap])\.?m\b\.?`)
-	namedUTC    = regexp.MustCompile(`(?i) ?(UTC|GMT)$`)
-	yearLast    = regexp.MustCompile(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})$`)
+	twelveHours = lazy.Regexp(`(?i)\b(1[0-2]|0?[1-9])(:\d\d(?::\d\d)?) ?([ap])\.?m\b\.?`)
+	namedUTC    = lazy.Regexp(`(?i) ?(UTC|GMT)$`)
+	yearLast    = lazy.Regexp(`^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4})$`)
 	// ornament matches what people write in a date that has its month's name, and Go does not read.
-	ornament    = regexp.MustCompile(`(?i)(\d)(?:st|nd|rd|th)\b|[,.]|\bof\b`)
+	ornament    = lazy.Regexp(`(?i)(\d)(?:st|nd|rd|th)\b|[,.]|\bof\b`)
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102",
 		"2 January 2006", "2 Jan 2006", "January 2 2006", "Jan 2 2006", "2-Jan-2006",
@@ -27,7 +28,7 @@ var (
 // zone it is in that of now.
 func Period(text string, now time.Time) (start, end time.Time, err error) {
 	date, clock := plainClock(strings.TrimSpace(text)), ""
-	if m := clockAtEnd.FindStringSubmatch(date); m != nil {
+	if m := clockAtEnd().FindStringSubmatch(date); m != nil {
 		date, clock = m[1], m[2]
 	}
 	if strings.EqualFold(date, "now") {
@@ -49,21 +50,21 @@ func Period(text string, now time.Time) (start, end time.Time, err error) {
 	if !HasZone(whole) {
 		start = time.Date(start.Year(), start.Month(), start.Day(), start.Hour(), start.Minute(), start.Second(), 0, now.Location())
 	}
-	if timePattern.FindStringSubmatch(whole)[groupSecond] == "" {
+	if timePattern().FindStringSubmatch(whole)[groupSecond] == "" {
 		return start, start.Add(time.Minute - time.Second), nil
 	}
 	return start, start, nil
 }
 
 func plainClock(text string) string {
-	if m := twelveHours.FindStringSubmatch(text); m != nil {
+	if m := twelveHours().FindStringSubmatch(text); m != nil {
 		hour, _ := strconv.Atoi(m[1])
 		if hour %= 12; strings.EqualFold(m[3], "p") {
 			hour += 12
 		}
 		text = strings.Replace(text, m[0], fmt.Sprintf("%02d%s", hour, m[2]), 1)
 	}
-	return namedUTC.ReplaceAllString(text, "Z")
+	return namedUTC().ReplaceAllString(text, "Z")
 }
 
 func errNoDate(text string) error {
@@ -77,7 +78,7 @@ func readDay(text string, now time.Time) (time.Time, error) {
 	case "yesterday":
 		return now.AddDate(0, 0, -1), nil
 	}
-	if m := yearLast.FindStringSubmatch(text); m != nil {
+	if m := yearLast().FindStringSubmatch(text); m != nil {
 		day, _ := strconv.Atoi(m[1])
 		month, _ := strconv.Atoi(m[3])
 		// With dots the day is first everywhere.
@@ -92,7 +93,7 @@ func readDay(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	plain := strings.Join(strings.Fields(ornament.ReplaceAllString(text, "$1 ")), " ")
+	plain := strings.Join(strings.Fields(ornament().ReplaceAllString(text, "$1 ")), " ")
 	for _, layout := range dateLayouts {
 		for _, spelt := range []string{text, plain} {
 			if t, err := time.Parse(layout, spelt); err == nil {

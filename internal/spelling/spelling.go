@@ -4,13 +4,14 @@
 package spelling
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
-var timePattern = regexp.MustCompile(
+var timePattern = lazy.Regexp(
 	`^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[Tt ](\d\d?):(\d\d)(?::(\d\d)(?:\.(\d{1,9}))?)? ?(?:[Zz]|([-+])(\d\d):?(\d\d)?)?)?$`)
 
 // The groups of timePattern.
@@ -31,7 +32,7 @@ const (
 // Time reads a date, year first, with an optional time and zone. A time with no
 // zone is taken as UTC.
 func Time(s string) (time.Time, bool) {
-	m := timePattern.FindStringSubmatch(s)
+	m := timePattern().FindStringSubmatch(s)
 	if m == nil {
 		return time.Time{}, false
 	}
@@ -56,7 +57,7 @@ func Time(s string) (time.Time, bool) {
 
 // HasZone reports whether a time that [Time] reads says which zone it is in.
 func HasZone(s string) bool {
-	m := timePattern.FindStringSubmatch(s)
+	m := timePattern().FindStringSubmatch(s)
 	return m != nil && (m[groupZoneSign] != "" || InUTC(s))
 }
 
@@ -88,11 +89,11 @@ func WallTime(s string) string {
 	return s
 }
 
-var decimalPattern = regexp.MustCompile(`^(?:\+|(-))?0*(\d*)(?:\.(\d*?)0*)?$`)
+var decimalPattern = lazy.Regexp(`^(?:\+|(-))?0*(\d*)(?:\.(\d*?)0*)?$`)
 
 // Decimal spells a decimal number with no needless zero or sign.
 func Decimal(s string) string {
-	m := decimalPattern.FindStringSubmatch(s)
+	m := decimalPattern().FindStringSubmatch(s)
 	if m == nil || !strings.ContainsAny(s, "0123456789") {
 		return s
 	}

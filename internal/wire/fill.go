@@ -4,12 +4,13 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Fill says what gives a new row its value in a column.
@@ -89,10 +90,10 @@ func (c *Column) StandIn(random [32]byte) Value {
 var (
 	// copySuffix is what QGIS appends to a unique text when it splits or duplicates a feature.
 	// It counts from 1, so a year or a padded number is none.
-	copySuffix  = regexp.MustCompile(`_[1-9]\d?$`)
-	textStandIn = regexp.MustCompile(`^` + StandInMark + `[0-9a-f]+(_\d+)* *$`)
+	copySuffix  = lazy.Regexp(`_[1-9]\d?$`)
+	textStandIn = lazy.Regexp(`^` + StandInMark + `[0-9a-f]+(_\d+)* *$`)
 	// noUUID matches what QGIS saves in place of a new uuid: a copy of another, or the SQL of the first release's default.
-	noUUID = regexp.MustCompile(`^\{?[[:xdigit:]-]{32,36}\}?(_\d+)+$|^\(?lower\(hex\(randomblob\(`)
+	noUUID = lazy.Regexp(`^\{?[[:xdigit:]-]{32,36}\}?(_\d+)+$|^\(?lower\(hex\(randomblob\(`)
 )
 
 // IsStandIn reports whether a new row's cell in column i only stands in for the value that central is to give it.
@@ -100,18 +101,18 @@ func (l *Layer) IsStandIn(i int, v Value) bool {
 	c := &l.Columns[i]
 	lowest, count := c.StandInRange()
 	switch {
-	case v.Kind == Text && (c.Fill == FillUUID || c.Fill != "" && c.Type == TypeUUID) && !l.Refers(i) && noUUID.MatchString(v.Data):
+	case v.Kind == Text && (c.Fill == FillUUID || c.Fill != "" && c.Type == TypeUUID) && !l.Refers(i) && noUUID().MatchString(v.Data):
 		return true
 	case !l.TakesStandIn(i):
 		return false
 	case v.Kind == Int:
 		return lowest <= v.Num && v.Num < lowest+count
 	}
-	return v.Kind == Text && (textStandIn.MatchString(v.Data) || strings.HasPrefix(v.Data, StandInUUID))
+	return v.Kind == Text && (textStandIn().MatchString(v.Data) || strings.HasPrefix(v.Data, StandInUUID))
 }
 
 // standInToken matches what may be a stand-in within a text, such as a list. Short ones are too like other values.
-var standInToken = regexp.MustCompile(
+var standInToken = lazy.Regexp(
 	`(?:` + StandInMark + `[0-9a-f]{4,}|` + StandInUUID + `[0-9a-f-]{17})(?:_\d+)*|-2\d{9}\b|-[89]\d{15}\b`)
 
 // Token spells a stand-in as [ReplaceStandIns] finds it, or a key as it takes the place of one.
@@ -131,7 +132,7 @@ func ReplaceStandIns(v Value, replace func(token string) string) Value {
 	const highest = math.MinInt32 / 2
 	switch {
 	case v.Kind == Text && (strings.Contains(v.Data, StandInMark) || strings.Contains(v.Data, "-")):
-		v.Data = standInToken.ReplaceAllStringFunc(v.Data, replace)
+		v.Data = standInToken().ReplaceAllStringFunc(v.Data, replace)
 	case v.Kind == Int && v.Num < highest:
 		if n, err := strconv.ParseInt(replace(Token(v)), 10, 64); err == nil {
 			v.Num = n
@@ -146,7 +147,7 @@ func ReplaceStandIns(v Value, replace func(token string) string) Value {
 
 // CopiedFrom returns the text from which QGIS would have made v for a copy of a feature.
 func CopiedFrom(v Value) (original Value, ok bool) {
-	at := copySuffix.FindStringIndex(v.Data)
+	at := copySuffix().FindStringIndex(v.Data)
 	if v.Kind != Text || at == nil {
 		return Value{}, false
 	}

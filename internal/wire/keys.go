@@ -9,9 +9,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Each kind of signature has its own prefix, so that none can pass for another.
@@ -38,11 +39,11 @@ type Peer struct {
 	Name string `msgpack:"name"`
 }
 
-var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN._-]*$`)
+var namePattern = lazy.Regexp(`^[\pL\pN][\pL\pM\pN._-]*$`)
 
 // CheckName returns an error unless name can stand in a label and a file name.
 func CheckName(name string) error {
-	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 48 || len(name) >= adminBit {
+	if !namePattern().MatchString(name) || utf8.RuneCountInString(name) > 48 || len(name) >= adminBit {
 		return fmt.Errorf("%q cannot be a unit's name: use up to 48 letters, digits, dots, hyphens and underscores, "+
 			"starting with a letter or digit", name)
 	}

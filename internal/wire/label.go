@@ -7,8 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Label is a bundle's first line: public, and enough to route and verify it.
@@ -56,8 +57,8 @@ func (l Label) hash() [16]byte {
 }
 
 var (
-	versionPattern = regexp.MustCompile(`^satchel/(\d{1,4}) `)
-	labelPattern   = regexp.MustCompile(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)` +
+	versionPattern = lazy.Regexp(`^satchel/(\d{1,4}) `)
+	labelPattern   = lazy.Regexp(`^satchel/1 network=\S+ from=\S+ to=(\S+) recipient=(\S+) serial=(\S+)` +
 		`( holds=files)?(?: replaces=(\S+))? keys=(\S+)\n$`)
 )
 
@@ -82,7 +83,7 @@ func readLabel(r *bufio.Reader) (Label, error) {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return Label{}, err
 	}
-	version := versionPattern.FindSubmatch(line)
+	version := versionPattern().FindSubmatch(line)
 	switch {
 	case len(line) == 0:
 		return Label{}, damaged("it is empty")
@@ -96,7 +97,7 @@ func readLabel(r *bufio.Reader) (Label, error) {
 
 // parseLabel reads a label of format 1, with its line end.
 func parseLabel(line []byte) (Label, error) {
-	m := labelPattern.FindSubmatch(line)
+	m := labelPattern().FindSubmatch(line)
 	if m == nil {
 		return Label{}, damaged("its label is damaged or cut short")
 	}

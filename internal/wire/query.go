@@ -3,12 +3,13 @@ package wire
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // The limits on queries.
@@ -100,10 +101,10 @@ type Reply struct {
 // QueryIDSize is the length of the id of a query or a fetch, which is hexadecimal.
 const QueryIDSize = 8
 
-var queryID = regexp.MustCompile(`^[0-9a-f]{8}$`)
+var queryID = lazy.Regexp(`^[0-9a-f]{8}$`)
 
 func checkQueryIDs(ids ...string) error {
-	if len(ids) > MaxFetches+MaxQuestions+2 || slices.ContainsFunc(ids, func(id string) bool { return !queryID.MatchString(id) }) {
+	if len(ids) > MaxFetches+MaxQuestions+2 || slices.ContainsFunc(ids, func(id string) bool { return !queryID().MatchString(id) }) {
 		return errors.New("it has too many ids, or one that is malformed")
 	}
 	return nil

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -60,11 +60,11 @@ type Part struct {
 func (p Part) Name() string { return fmt.Sprintf("%s.%012d-of-%d", p.Bundle, p.Offset, p.Total) }
 
 // filePattern matches the name of a bundle or its parity, which a part follows with its offset and the size of the whole.
-var filePattern = regexp.MustCompile(`(?is)^(.*\.(?:satchel|parity))(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
+var filePattern = lazy.Regexp(`(?is)^(.*\.(?:satchel|parity))(?:\.(\d{12,18})-of-([1-9]\d{0,17}))?$`)
 
 // PartOf parses the name of a part. It reports false for any other name, such as a whole bundle's.
 func PartOf(name string) (p Part, ok bool) {
-	m := filePattern.FindStringSubmatch(name)
+	m := filePattern().FindStringSubmatch(name)
 	if m == nil {
 		return p, false
 	}
@@ -84,7 +84,7 @@ func Listed(name string) bool { return hasSuffix(name, ".satchel") }
 
 // hasSuffix reports whether a name is that of a file with that suffix, or of a part of one.
 func hasSuffix(name, suffix string) bool {
-	m := filePattern.FindStringSubmatch(name)
+	m := filePattern().FindStringSubmatch(name)
 	return m != nil && strings.EqualFold(path.Ext(m[1]), suffix) && !strings.HasPrefix(path.Base(name), "._") && Check(name) == nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -123,7 +123,7 @@ type geoJSON struct {
 	CRS struct{ Properties struct{ Name string } }
 }
 
-var epsgName = regexp.MustCompile(`(?i)EPSG\D+(\d+)$`)
+var epsgName = lazy.Regexp(`(?i)EPSG\D+(\d+)$`)
 
 func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, system wire.CRS, err error) {
 	f, err := os.Open(path)
@@ -158,7 +158,7 @@ func readGeoJSON(_ context.Context, path string) (parts []sf.Geometry, system wi
 			parts = append(parts, g)
 		}
 	}
-	if m := epsgName.FindStringSubmatch(doc.CRS.Properties.Name); m != nil {
+	if m := epsgName().FindStringSubmatch(doc.CRS.Properties.Name); m != nil {
 		code, _ := strconv.ParseInt(m[1], 10, 32)
 		return parts, crs.EPSG(int32(code)), nil
 	}

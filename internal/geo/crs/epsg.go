@@ -2,10 +2,11 @@ package crs
 
 import (
 	_ "embed"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // epsg.py writes these two tables, and says what their lines hold.
@@ -76,10 +77,10 @@ func datumByCode(code int64) datum {
 }
 
 // notOfAName matches what the table leaves out of a datum's name.
-var notOfAName = regexp.MustCompile(`^d_|[ _]ensemble$|[^a-z0-9]`)
+var notOfAName = lazy.Regexp(`^d_|[ _]ensemble$|[^a-z0-9]`)
 
 func datumByName(name string) (datum, bool) {
-	name = notOfAName.ReplaceAllString(strings.ToLower(name), "")
+	name = notOfAName().ReplaceAllString(strings.ToLower(name), "")
 	for text := range strings.Lines(datums) {
 		if text[0] == '\t' || text[0] == '#' || !strings.Contains(text, name) {
 			continue

@@ -44,7 +44,7 @@ func (r reference) textAlone() string {
 	if slices.Contains([]int32{3973, 3974, 3975, 9311}, r.Code) {
 		return r.GDAL
 	}
-	return wktCode.ReplaceAllString(r.GDAL, "]")
+	return wktCode().ReplaceAllString(r.GDAL, "]")
 }
 
 func askPROJ(t *testing.T) (all []reference) {

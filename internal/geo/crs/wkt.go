@@ -3,22 +3,23 @@ package crs
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // These find the parts of a coordinate system in version 1 of well-known text, as GDAL and ESRI write it.
 var (
-	wktProjection = regexp.MustCompile(`PROJECTION\["([^"]*)"`)
-	wktParameter  = regexp.MustCompile(`PARAMETER\["([^"]*)",\s*([^\],]+)`)
-	wktDatum      = regexp.MustCompile(`\bDATUM\["([^"]*)",\s*SPHEROID\["[^"]*",\s*([^,]+),\s*([^\],]+)`)
-	wktMeridian   = regexp.MustCompile(`PRIMEM\["([^"]*)",\s*([^\],]+)`)
-	wktUnit       = regexp.MustCompile(`UNIT\["[^"]*",\s*([^\],]+)`)
-	wktShift      = regexp.MustCompile(`TOWGS84\[([^\]]*)`)
-	wktAxes       = regexp.MustCompile(`AXIS\["[^"]*",\s*(\w)\w*\],\s*AXIS\["[^"]*",\s*(\w)`)
-	wktVertical   = regexp.MustCompile(`(?s)VERT_?CS\[.*`)
-	wktCode       = regexp.MustCompile(`AUTHORITY\["EPSG",\s*"(\d+)"\]\]\s*$`)
+	wktProjection = lazy.Regexp(`PROJECTION\["([^"]*)"`)
+	wktParameter  = lazy.Regexp(`PARAMETER\["([^"]*)",\s*([^\],]+)`)
+	wktDatum      = lazy.Regexp(`\bDATUM\["([^"]*)",\s*SPHEROID\["[^"]*",\s*([^,]+),\s*([^\],]+)`)
+	wktMeridian   = lazy.Regexp(`PRIMEM\["([^"]*)",\s*([^\],]+)`)
+	wktUnit       = lazy.Regexp(`UNIT\["[^"]*",\s*([^\],]+)`)
+	wktShift      = lazy.Regexp(`TOWGS84\[([^\]]*)`)
+	wktAxes       = lazy.Regexp(`AXIS\["[^"]*",\s*(\w)\w*\],\s*AXIS\["[^"]*",\s*(\w)`)
+	wktVertical   = lazy.Regexp(`(?s)VERT_?CS\[.*`)
+	wktCode       = lazy.Regexp(`AUTHORITY\["EPSG",\s*"(\d+)"\]\]\s*$`)
 )
 
 // methods has the names of [inverseOf] for those of well-known text.
@@ -39,15 +40,15 @@ var methods = map[string]string{
 
 // fromWKT returns a definition with no method if it cannot read the text.
 func fromWKT(wkt string) (d definition) {
-	if m := wktCode.FindStringSubmatch(wkt); m != nil {
+	if m := wktCode().FindStringSubmatch(wkt); m != nil {
 		code, _ := strconv.ParseInt(m[1], 10, 64) // one that is too large is not listed
 		if d, listed := byCode(code); listed {
 			return d
 		}
 	}
-	wkt = wktVertical.ReplaceAllString(wkt, "")
-	units := wktUnit.FindAllStringSubmatch(wkt, -1)
-	if units == nil || !wktDatum.MatchString(wkt) || strings.Contains(wkt, "GEOCCS[") {
+	wkt = wktVertical().ReplaceAllString(wkt, "")
+	units := wktUnit().FindAllStringSubmatch(wkt, -1)
+	if units == nil || !wktDatum().MatchString(wkt) || strings.Contains(wkt, "GEOCCS[") {
 		return d
 	}
 	var radians float64
@@ -55,7 +56,7 @@ func fromWKT(wkt string) (d definition) {
 	// The text's own rounding must not take a latitude past a pole.
 	angle := math.Round(radians/degree*1e6) / 1e6
 	d = definition{datum: datumOf(wkt), method: geographic, axes: "en", unit: angle}
-	projection := wktProjection.FindStringSubmatch(wkt)
+	projection := wktProjection().FindStringSubmatch(wkt)
 	if projection == nil {
 		return d
 	}
@@ -70,7 +71,7 @@ func fromWKT(wkt string) (d definition) {
 		d.method = ""
 	}
 	_, own, _ := strings.Cut(wkt, "PROJECTION[")
-	if axes := wktAxes.FindStringSubmatch(strings.ToUpper(own)); axes != nil {
+	if axes := wktAxes().FindStringSubmatch(strings.ToUpper(own)); axes != nil {
 		d.axes = strings.ToLower(axes[1] + axes[2])
 	}
 	if d.axes == "ne" || d.axes == "nn" || d.axes == "ss" {
@@ -82,7 +83,7 @@ func fromWKT(wkt string) (d definition) {
 // readParameters follows the reading of the method and the unit. angle is the degrees in the text's unit of angles.
 func (d *definition) readParameters(wkt string, angle float64) {
 	given := map[string]float64{}
-	for _, m := range wktParameter.FindAllStringSubmatch(wkt, -1) {
+	for _, m := range wktParameter().FindAllStringSubmatch(wkt, -1) {
 		var value float64
 		scan(m[2:], &value)
 		given[strings.ToLower(m[1])] = value
@@ -124,7 +125,7 @@ func (d *definition) readParameters(wkt string, angle float64) {
 // datumOf takes a shift from the text, or else from the table by the datum's name. GDAL 3 writes none, and without
 // one an old national grid is off by hundreds of metres.
 func datumOf(wkt string) (d datum) {
-	m := wktDatum.FindStringSubmatch(wkt)
+	m := wktDatum().FindStringSubmatch(wkt)
 	var axis, inverseFlattening, flattening float64
 	scan(m[2:], &axis, &inverseFlattening)
 	if inverseFlattening != 0 {
@@ -132,7 +133,7 @@ func datumOf(wkt string) (d datum) {
 	}
 	d.ellipsoid = newEllipsoid(axis, flattening)
 	known, listed := datumByName(m[1])
-	if meridian := wktMeridian.FindStringSubmatch(wkt); meridian != nil {
+	if meridian := wktMeridian().FindStringSubmatch(wkt); meridian != nil {
 		scan(meridian[2:], &d.meridian)
 		// EPSG has a datum of its own for each prime meridian, and ESRI has not.
 		for _, name := range known.names {
@@ -141,7 +142,7 @@ func datumOf(wkt string) (d datum) {
 			}
 		}
 	}
-	switch values := wktShift.FindStringSubmatch(wkt); {
+	switch values := wktShift().FindStringSubmatch(wkt); {
 	case values != nil:
 		var s shift
 		scan(strings.Split(values[1], ","), &s.move.x, &s.move.y, &s.move.z, &s.turn.x, &s.turn.y, &s.turn.z)

@@ -57,7 +57,7 @@ func lastOperand(tokens []string) int {
 			break
 		}
 	}
-	if tokens[at] == "(" && at > 0 && name.MatchString(tokens[at-1]) {
+	if tokens[at] == "(" && at > 0 && name().MatchString(tokens[at-1]) {
 		return at - 1
 	}
 	if at >= 2 && tokens[at-1] == "." {

@@ -130,7 +130,7 @@ func (ty *typing) alike(operands []*term) (shared wire.Type) {
 		case !isText:
 		case shared == wire.TypeBool && isTruth:
 			t.text = truth
-		case isNumber(shared) && number.MatchString(strings.TrimPrefix(text, "-")):
+		case isNumber(shared) && number().MatchString(strings.TrimPrefix(text, "-")):
 			t.text = text
 		case isNumber(shared) || shared == wire.TypeBool:
 			// A choice between a number and a text, as in coalesce(height, 'unknown'), has no type.

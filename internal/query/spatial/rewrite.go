@@ -2,10 +2,10 @@ package spatial
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -14,17 +14,17 @@ import (
 const digits = `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`
 
 var (
-	token = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|\s+|(?:'[^']*')+|(?:"[^"]*")+|` + "(?:`[^`]*`)+" +
+	token = lazy.Regexp(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|\s+|(?:'[^']*')+|(?:"[^"]*")+|` + "(?:`[^`]*`)+" +
 		`|\[[^\]]*\]|[xX]'[^']*'|` + digits + `\w*|[\w$[:^ascii:]]+|::|->>?|<[=<>]|>[=>]|[=!]=|\|\||.`)
-	number = regexp.MustCompile(`^(?:` + digits + `|0[xX]\w+)$`)
+	number = lazy.Regexp(`^(?:` + digits + `|0[xX]\w+)$`)
 	// A name may be a keyword too.
-	name      = regexp.MustCompile(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
-	predicate = regexp.MustCompile(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
+	name      = lazy.Regexp(`^(?:[A-Za-z_"\[[:^ascii:]]|` + "`)")
+	predicate = lazy.Regexp(`(?i)^ST_(?:Intersects|Within|Contains|Covers|CoveredBy|Touches|Crosses|Overlaps|DWithin)$`)
 )
 
 // tokenize gives one space for each run of spaces and comments.
 func tokenize(sql string) (tokens []string) {
-	for _, t := range token.FindAllString(strings.TrimPrefix(sql, "\ufeff"), -1) {
+	for _, t := range token().FindAllString(strings.TrimPrefix(sql, "\ufeff"), -1) {
 		if strings.HasPrefix(t, "--") || strings.HasPrefix(t, "/*") || strings.TrimSpace(t) == "" {
 			t = " "
 		}
@@ -76,7 +76,7 @@ func withIndexTerms(tokens []string) (string, error) {
 	for at := 0; at < len(tokens); at++ {
 		var args [][]string
 		var length int
-		if predicate.MatchString(tokens[at]) {
+		if predicate().MatchString(tokens[at]) {
 			args, length = arguments(tokens[at:])
 		}
 		if len(args) < 2 {
@@ -108,7 +108,7 @@ func indexTerm(arg []string, other, distance string) string {
 		arg, other = inner[0], "geography("+other+")"
 	}
 	isColumn := len(arg) == 1 || len(arg) == 3 && arg[1] == "."
-	if !isColumn || !name.MatchString(arg[0]) {
+	if !isColumn || !name().MatchString(arg[0]) {
 		return ""
 	}
 	if distance == "" {

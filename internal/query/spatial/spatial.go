@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/ncruces/go-sqlite3/ext/rtree"
 
 	"github.com/satchel-sync/satchel/internal/store/lite"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -82,7 +82,7 @@ type Session struct {
 	running chan struct{}
 }
 
-var volatile = regexp.MustCompile(
+var volatile = lazy.Regexp(
 	`(?i)\brandom(?:blob)?\s*\(|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)`)
 
 // Open checks a query. The caller must close the session, unless there is an error.
@@ -94,7 +94,7 @@ func Open(sql string, config Config) (_ *Session, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{config: config, path: file.Name(), Volatile: volatile.MatchString(sql)}
+	s := &Session{config: config, path: file.Name(), Volatile: volatile().MatchString(sql)}
 	s.oddTimes, s.timeKeys = map[string]bool{}, map[string]string{}
 	defer func() {
 		if err != nil {
@@ -153,7 +153,7 @@ func (s *Session) Close() {
 	}()
 }
 
-var noTable = regexp.MustCompile(`(?s)no such table: (?:main\.)?(.+)$`)
+var noTable = lazy.Regexp(`(?s)no such table: (?:main\.)?(.+)$`)
 
 // prepare compiles the SQL until it has every table that it names.
 func (s *Session) prepare(sql string) (err error) {
@@ -167,7 +167,7 @@ func (s *Session) prepare(sql string) (err error) {
 		if err == nil {
 			break
 		}
-		missing := noTable.FindStringSubmatch(err.Error())
+		missing := noTable().FindStringSubmatch(err.Error())
 		if missing == nil || s.forbidden != nil {
 			return err
 		}
@@ -231,7 +231,7 @@ func (s *Session) authorize(action sqlite3.AuthorizerActionCode, table, column, 
 	// An input's view may read its own copy.
 	internal := func(name string) bool {
 		isOwn := func(in *Input) bool { return in.name == within && (name == in.table() || name == "satchel_touch") }
-		return internalName.MatchString(name) && !slices.ContainsFunc(s.Inputs, isOwn)
+		return internalName().MatchString(name) && !slices.ContainsFunc(s.Inputs, isOwn)
 	}
 	switch action {
 	case sqlite3.AUTH_SELECT, sqlite3.AUTH_RECURSIVE:
@@ -260,7 +260,7 @@ func (s *Session) authorize(action sqlite3.AuthorizerActionCode, table, column, 
 	return sqlite3.AUTH_OK
 }
 
-var internalName = regexp.MustCompile(`(?i)^(satchel|pragma)_`)
+var internalName = lazy.Regexp(`(?i)^(satchel|pragma)_`)
 
 // explain turns what SQLite objects to in the query into a [Refusal]. It must be deferred, since the driver panics
 // when it runs out of memory.

@@ -39,7 +39,7 @@ func (t *term) function() string {
 
 // name returns, in lower case, the last part of the name that a term is, or "".
 func (t *term) name() string {
-	if !t.isOperand || t.end != "" || t.inner != nil || !name.MatchString(t.text) {
+	if !t.isOperand || t.end != "" || t.inner != nil || !name().MatchString(t.text) {
 		return ""
 	}
 	parts := tokenize(t.text)
@@ -133,9 +133,9 @@ func (p *parser) term() *term {
 		t.inner, t.end = p.until("END"), "END"
 	case slices.Contains(keywords, upper):
 		t.isOperand = false
-	case name.MatchString(upper):
+	case name().MatchString(upper):
 		p.afterName(t)
-	case number.MatchString(upper):
+	case number().MatchString(upper):
 		t.of = wire.TypeDecimal
 	default:
 		t.isOperand = upper[0] == '\''
@@ -154,7 +154,7 @@ func (p *parser) afterName(t *term) {
 	t.text, t.inner, t.end = t.text+"(", p.until(")"), ")"
 	for _, clause := range []string{"FILTER", "OVER"} {
 		follows := tokenAt(p.tokens, p.at+1)
-		isWindow := clause == "OVER" && name.MatchString(follows) && !slices.Contains(keywords, strings.ToUpper(follows))
+		isWindow := clause == "OVER" && name().MatchString(follows) && !slices.Contains(keywords, strings.ToUpper(follows))
 		if (follows == "(" || isWindow) && p.takes(clause) {
 			// The clause's own terms stay within the call's, so that they are rewritten too.
 			t.inner = append(t.inner, &term{text: t.end}, &term{text: clause})

@@ -1,11 +1,11 @@
 package spatial
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -42,7 +42,7 @@ func wallOf(t time.Time) time.Time {
 func (s *Session) moment(text string) (moment, bool) {
 	t, ok := spelling.Time(text)
 	if !ok || !spelling.HasZone(text) {
-		return moment{wall: wallOf(t), early: earlyText.MatchString(text)}, ok
+		return moment{wall: wallOf(t), early: earlyText().MatchString(text)}, ok
 	}
 	t = t.In(s.config.Now.Location())
 	_, change := t.ZoneBounds()
@@ -51,7 +51,7 @@ func (s *Session) moment(text string) (moment, bool) {
 
 const inNanoseconds = "2006-01-02T15:04:05.000000000"
 
-var earlyText = regexp.MustCompile(`^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}001$`)
+var earlyText = lazy.Regexp(`^\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6}001$`)
 
 func (m moment) String() string {
 	if m.early {
@@ -62,7 +62,7 @@ func (m moment) String() string {
 
 // withoutMark returns a value of a result without the nanosecond that marks an early [moment].
 func (s *Session) withoutMark(v wire.Value) wire.Value {
-	if v.Kind != wire.Text || len(v.Data) != len(inNanoseconds) || !earlyText.MatchString(v.Data) {
+	if v.Kind != wire.Text || len(v.Data) != len(inNanoseconds) || !earlyText().MatchString(v.Data) {
 		return v
 	}
 	m, _ := s.moment(v.Data)

@@ -8,21 +8,22 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // maxForm has room for the ids of a page of conflicts, and for a layer's columns.
 const maxForm = 1 << 20
 
-var tileOrigin = regexp.MustCompile(`^(https?://)(\{s\}\.)?([\w.-]+(?::\d+)?)/`)
+var tileOrigin = lazy.Regexp(`^(https?://)(\{s\}\.)?([\w.-]+(?::\d+)?)/`)
 
 // contentPolicy lets a page load only the console's own files, and the tiles.
 func contentPolicy(tiles string) (string, error) {
 	images := "'self' data:"
 	if tiles != "" {
-		match := tileOrigin.FindStringSubmatch(tiles)
+		match := tileOrigin().FindStringSubmatch(tiles)
 		if match == nil || !strings.Contains(tiles, "{z}") {
 			return "", errors.New("write the tiles' URL as https://HOST/{z}/{x}/{y}.png")
 		}

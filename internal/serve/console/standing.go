@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/node"
 )
 
@@ -133,7 +133,7 @@ func (c *Console) remedy(w http.ResponseWriter, r *http.Request) error {
 }
 
 // quotedCommand matches a command in a message, with any words which say that it is for another node.
-var quotedCommand = regexp.MustCompile("(bundle run )?`satchel [^`]*`( there| at central)?")
+var quotedCommand = lazy.Regexp("(bundle run )?`satchel [^`]*`( there| at central)?")
 
 func (c *Console) withFolder(text string) string {
 	folder, _ := filepath.Abs(c.dir.Path("")) // the working folder exists, since the node was opened from it
@@ -142,7 +142,7 @@ func (c *Console) withFolder(text string) string {
 
 // withFolder makes a message's commands for the node in a folder work from any other.
 func withFolder(text, folder string) string {
-	return quotedCommand.ReplaceAllStringFunc(text, func(command string) string {
+	return quotedCommand().ReplaceAllStringFunc(text, func(command string) string {
 		rest, here := strings.CutPrefix(command, "`satchel ")
 		if !here || !strings.HasSuffix(command, "`") {
 			return command

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/satchel-sync/satchel/export"
 	"github.com/satchel-sync/satchel/internal/box/layout"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -71,7 +71,7 @@ func (h Hint) LeadsTo(url string) bool {
 var (
 	errMalformed = errors.New("it is no notification")
 	errMismatch  = errors.New("its topic, its sender and its link do not agree")
-	hashPattern  = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	hashPattern  = lazy.Regexp(`^[0-9a-f]{64}$`)
 )
 
 // parse reads a notification. Anyone may have published it, so its topic, its two ends and its link must all agree.
@@ -91,7 +91,7 @@ func parse(topic string, text []byte) (Hint, error) {
 
 func (p payload) wellFormed() bool {
 	validNames := wire.CheckName(p.From) == nil && wire.CheckName(p.To) == nil
-	return p.Format == format && validNames && p.Size > 0 && hashPattern.MatchString(p.SHA256)
+	return p.Format == format && validNames && p.Size > 0 && hashPattern().MatchString(p.SHA256)
 }
 
 // linkFitsEnds reports whether the link's file name, and its folder if it has one, are those of a bundle from From to To.

@@ -135,7 +135,7 @@ func (meta metadata) describeColumns(tb *table, l *wire.Layer, ignore []string) 
 				return err
 			}
 		}
-		if constantDefault.MatchString(c.defaultSQL) {
+		if constantDefault().MatchString(c.defaultSQL) {
 			v, err := meta.conn.One("SELECT " + c.defaultSQL)
 			if err != nil {
 				return err

@@ -2,12 +2,12 @@ package gpkg
 
 import (
 	"errors"
-	"regexp"
 	"strconv"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // Editors implements [store.Tx].
@@ -46,11 +46,11 @@ func (t *tx) openElsewhere() (bool, error) {
 }
 
 // qgisRelease finds the minor version in the path of QGIS's core library, or of its installation on Windows.
-var qgisRelease = regexp.MustCompile(`(?:libqgis_core\.so\.|QGIS )3\.(\d+)`)
+var qgisRelease = lazy.Regexp(`(?:libqgis_core\.so\.|QGIS )3\.(\d+)`)
 
 // isEarlyQGIS reports whether a path belongs to a QGIS that may leave WAL mode at a save, and go on editing. 3.38 does, and 3.40 does not.
 func isEarlyQGIS(path string) bool {
-	found := qgisRelease.FindStringSubmatch(path)
+	found := qgisRelease().FindStringSubmatch(path)
 	if found == nil {
 		return false
 	}

@@ -3,13 +3,13 @@ package gpkg
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -92,11 +92,11 @@ func (s *triggerSet) addFills() {
 }
 
 // clockCall matches what reads the clock in a default. It matches other strings too, so that they are left alone.
-var clockCall = regexp.MustCompile(`(?i)'now'\s*,\s*'localtime'|'(?:[^']|'')*'|\bCURRENT_(?:TIMESTAMP|DATE|TIME)\b`)
+var clockCall = lazy.Regexp(`(?i)'now'\s*,\s*'localtime'|'(?:[^']|'')*'|\bCURRENT_(?:TIMESTAMP|DATE|TIME)\b`)
 
 // atTimeOfEdit has a default read two parameters in place of the clock: the time in UTC, and the local time.
 func atTimeOfEdit(sql string) string {
-	return clockCall.ReplaceAllStringFunc(sql, func(found string) string {
+	return clockCall().ReplaceAllStringFunc(sql, func(found string) string {
 		switch word := strings.ToLower(strings.Join(strings.Fields(found), "")); word {
 		case "'now'":
 			return "utc"
@@ -132,7 +132,7 @@ func (t *tx) Defaults(l *wire.Layer, column int, times []time.Time) ([]wire.Valu
 // rewrites lists the layer's columns that a trigger of the user's may set in a new row.
 func (t *tx) rewrites(l *wire.Layer, tb *table) (places []int, err error) {
 	setters, err := t.meta.objectsWhere(func(o object) bool {
-		return o.kind == "trigger" && o.owner == foldName(tb.name) && !tb.isHousekeeping(o.name) && updatesOnInsert.MatchString(o.sql)
+		return o.kind == "trigger" && o.owner == foldName(tb.name) && !tb.isHousekeeping(o.name) && updatesOnInsert().MatchString(o.sql)
 	})
 	for i, c := range l.Columns {
 		namesIt := func(o object) bool { return strings.Contains(foldName(o.sql), foldName(c.Name)) }
@@ -144,4 +144,4 @@ func (t *tx) rewrites(l *wire.Layer, tb *table) (places []int, err error) {
 	return places, err
 }
 
-var updatesOnInsert = regexp.MustCompile(`(?is)\bINSERT\s+ON\b.*\bUPDATE\b`)
+var updatesOnInsert = lazy.Regexp(`(?is)\bINSERT\s+ON\b.*\bUPDATE\b`)

@@ -3,11 +3,11 @@ package gpkg
 import (
 	"encoding/hex"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -44,23 +44,23 @@ func identList(names []string) string {
 func placeholders(n int) string { return strings.TrimSuffix(strings.Repeat("?, ", n), ", ") }
 
 var (
-	quotedOrComment = regexp.MustCompile("(?s)'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|/\\*.*?\\*/")
-	autoincrement   = regexp.MustCompile(`(?i)\bAUTOINCREMENT\b`)
-	onConflict      = regexp.MustCompile(`(?i)\bON\s+CONFLICT\b`)
-	constantDefault = regexp.MustCompile(`(?i)^(?:'(?:[^']|'')*'|[-+]?[\d.]+(?:e[-+]?\d+)?|true|false)$`)
+	quotedOrComment = lazy.Regexp("(?s)'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^\\]]*\\]|--[^\n]*|/\\*.*?\\*/")
+	autoincrement   = lazy.Regexp(`(?i)\bAUTOINCREMENT\b`)
+	onConflict      = lazy.Regexp(`(?i)\bON\s+CONFLICT\b`)
+	constantDefault = lazy.Regexp(`(?i)^(?:'(?:[^']|'')*'|[-+]?[\d.]+(?:e[-+]?\d+)?|true|false)$`)
 )
 
 // keywords returns sql without its strings, quoted names and comments.
-func keywords(sql string) string { return quotedOrComment.ReplaceAllString(sql, " ") }
+func keywords(sql string) string { return quotedOrComment().ReplaceAllString(sql, " ") }
 
 // primaryKey matches up to the place where the clause of an integer key takes AUTOINCREMENT.
-var primaryKey = regexp.MustCompile(`(?i)\bPRIMARY\s+KEY(?:\s*\([^)]*|(?:\s+ASC\b)?(?:\s+ON\s+CONFLICT\s+\w+)?)`)
+var primaryKey = lazy.Regexp(`(?i)\bPRIMARY\s+KEY(?:\s*\([^)]*|(?:\s+ASC\b)?(?:\s+ON\s+CONFLICT\s+\w+)?)`)
 
 // withAutoincrement makes a numbered table take its next key from sqlite_sequence, where satchel can set it.
 func withAutoincrement(create string) string {
-	words := quotedOrComment.ReplaceAllStringFunc(create, func(s string) string { return strings.Repeat(" ", len(s)) })
-	at := primaryKey.FindStringIndex(words)
-	if at == nil || autoincrement.MatchString(words) {
+	words := quotedOrComment().ReplaceAllStringFunc(create, func(s string) string { return strings.Repeat(" ", len(s)) })
+	at := primaryKey().FindStringIndex(words)
+	if at == nil || autoincrement().MatchString(words) {
 		return create
 	}
 	return create[:at[1]] + " AUTOINCREMENT" + create[at[1]:]

@@ -140,8 +140,8 @@ func (meta metadata) inspectSchema(tb *table) error {
 	tb.keyIsRowid = len(tb.primary) == 1 && !slices.ContainsFunc(tb.indexes, func(x index) bool { return x.primary })
 	words := keywords(tb.sql)
 	tb.withoutRowid = strings.Contains(strings.Join(strings.Fields(foldName(words)), " "), "without rowid")
-	tb.autoincrement = autoincrement.MatchString(words)
-	tb.onConflict = onConflict.MatchString(words)
+	tb.autoincrement = autoincrement().MatchString(words)
+	tb.onConflict = onConflict().MatchString(words)
 	return nil
 }
 

@@ -1,10 +1,11 @@
 package gpkg
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // SQLite cannot alter a column's constraints. It lets a program edit the table's SQL instead, which this file takes apart.
@@ -25,16 +26,16 @@ type tablePart struct {
 }
 
 var (
-	tableConstraint = regexp.MustCompile(`(?i)^(CONSTRAINT|PRIMARY|UNIQUE|CHECK|FOREIGN)\b`)
-	firstName       = regexp.MustCompile("^(?:(?:\"x*\")+|(?:`x*`)+|\\[x*\\]|(?:'x*')+|\\S+)")
+	tableConstraint = lazy.Regexp(`(?i)^(CONSTRAINT|PRIMARY|UNIQUE|CHECK|FOREIGN)\b`)
+	firstName       = lazy.Regexp("^(?:(?:\"x*\")+|(?:`x*`)+|\\[x*\\]|(?:'x*')+|\\S+)")
 	// A rule is found in masked SQL. SET DEFAULT is matched only so that its second word is not.
-	rule = regexp.MustCompile(`(?i)\bSET\s+DEFAULT\b|\b(?:CONSTRAINT\s+\S+\s+)?` +
+	rule = lazy.Regexp(`(?i)\bSET\s+DEFAULT\b|\b(?:CONSTRAINT\s+\S+\s+)?` +
 		`(?:NOT\s+NULL(?:\s+ON\s+CONFLICT\s+\w+)?|DEFAULT\b\s*(?:\(x*\)|[^\s(]+)|CHECK\s*\(x*\))`)
 )
 
 // mask returns sql with x for each byte that is within quotes, or within more than depth brackets.
 func mask(sql string, depth int) string {
-	masked := []byte(quotedOrComment.ReplaceAllStringFunc(sql, func(s string) string {
+	masked := []byte(quotedOrComment().ReplaceAllStringFunc(sql, func(s string) string {
 		return s[:1] + strings.Repeat("x", len(s)-2) + s[len(s)-1:]
 	}))
 	level := 0
@@ -54,7 +55,7 @@ func mask(sql string, depth int) string {
 
 // parseTable takes apart the SQL that SQLite has stored for a table.
 func parseTable(sql string) tableSQL {
-	sql = quotedOrComment.ReplaceAllStringFunc(sql, func(s string) string {
+	sql = quotedOrComment().ReplaceAllStringFunc(sql, func(s string) string {
 		if s[0] == '-' || s[0] == '/' {
 			return " "
 		}
@@ -73,13 +74,13 @@ func parseTable(sql string) tableSQL {
 func parsePart(sql string) (p tablePart) {
 	masked := mask(sql, 0)
 	at := 0
-	if !tableConstraint.MatchString(masked) {
-		at = len(firstName.FindString(masked))
+	if !tableConstraint().MatchString(masked) {
+		at = len(firstName().FindString(masked))
 		p.name = sql[:at]
 	}
 	var rest []string
 	offset := at
-	for _, found := range rule.FindAllStringIndex(masked[offset:], -1) {
+	for _, found := range rule().FindAllStringIndex(masked[offset:], -1) {
 		from, to := offset+found[0], offset+found[1]
 		if !strings.HasPrefix(foldName(masked[from:to]), "set") {
 			rest = append(rest, strings.TrimSpace(sql[at:from]))

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -51,7 +51,7 @@ func localColumns(l *wire.Layer) (places []int) {
 	return places
 }
 
-var finerThanMilliseconds = regexp.MustCompile(`(:\d\d\.\d{3})\d+`)
+var finerThanMilliseconds = lazy.Regexp(`(:\d\d\.\d{3})\d+`)
 
 // toMilliseconds cuts a time to what the standard has room for, unless its column tells rows apart. The base keeps the rest.
 func toMilliseconds(l *wire.Layer, column int, time string) string {
@@ -59,7 +59,7 @@ func toMilliseconds(l *wire.Layer, column int, time string) string {
 	if l.IsKey(column) || slices.ContainsFunc(l.Indexes, isUnique) {
 		return time
 	}
-	return finerThanMilliseconds.ReplaceAllString(time, "$1")
+	return finerThanMilliseconds().ReplaceAllString(time, "$1")
 }
 
 // localTime returns what a table holds for a time that travels as s.

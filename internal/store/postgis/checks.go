@@ -1,13 +1,13 @@
 package postgis
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/satchel-sync/satchel/internal/store/postgis/check"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -22,7 +22,7 @@ const checksSQL = `WITH RECURSIVE domains(name, id) AS (
 	ORDER BY 1, 2`
 
 // cast matches what PostgreSQL adds to a rule, and people can do without. Its group is a string, which is to stay.
-var cast = regexp.MustCompile(`('[^']*')|::(?:double precision|character varying|timestamp with(?:out)? time zone|[\w.]+)(?:\[\])?`)
+var cast = lazy.Regexp(`('[^']*')|::(?:double precision|character varying|timestamp with(?:out)? time zone|[\w.]+)(?:\[\])?`)
 
 // describeChecks returns those of a table's checks that a GeoPackage can enforce.
 func (cat catalog) describeChecks(tb *table, l *wire.Layer) (checks []wire.Check, err error) {
@@ -56,7 +56,7 @@ func (cat catalog) describeChecks(tb *table, l *wire.Layer) (checks []wire.Check
 			k.Plain = strings.ReplaceAll(k.Plain, "VALUE", k.Column)
 		}
 		if sql, places, ok := check.Translate(k.Condition, columns); ok {
-			checks = append(checks, wire.Check{Rule: cast.ReplaceAllString(k.Plain, "$1"), SQL: sql, Columns: places})
+			checks = append(checks, wire.Check{Rule: cast().ReplaceAllString(k.Plain, "$1"), SQL: sql, Columns: places})
 		}
 	}
 	return checks, nil

@@ -2,12 +2,12 @@ package postgis
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -80,8 +80,8 @@ func labelSQL(l *wire.Layer, tb *table) (statements []string) {
 
 // These find what one of a layer's statements has made.
 var (
-	madeConstraint = regexp.MustCompile(`^ALTER TABLE .*? ADD CONSTRAINT ("(?:[^"]|"")*") `)
-	madeIndex      = regexp.MustCompile(`^CREATE (?:UNIQUE )?INDEX ("(?:[^"]|"")*"|\S+) ON `)
+	madeConstraint = lazy.Regexp(`^ALTER TABLE .*? ADD CONSTRAINT ("(?:[^"]|"")*") `)
+	madeIndex      = lazy.Regexp(`^CREATE (?:UNIQUE )?INDEX ("(?:[^"]|"")*"|\S+) ON `)
 )
 
 // defaultsOf returns the statements that set a layer's defaults.
@@ -123,9 +123,9 @@ func loosenSQL(l *wire.Layer, tb *table, indexes []index, had store.Constraints)
 		if slices.Contains(l.Origin.Finish, sql) || strings.Contains(sql, `" PRIMARY KEY (`) {
 			continue
 		}
-		if m := madeConstraint.FindStringSubmatch(sql); m != nil {
+		if m := madeConstraint().FindStringSubmatch(sql); m != nil {
 			statements = append(statements, alter+" DROP CONSTRAINT IF EXISTS "+m[1])
-		} else if m := madeIndex.FindStringSubmatch(sql); m != nil {
+		} else if m := madeIndex().FindStringSubmatch(sql); m != nil {
 			statements = append(statements, "DROP INDEX IF EXISTS "+ident(tb.schema)+"."+m[1])
 		}
 	}

@@ -2,13 +2,13 @@ package postgis
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -138,7 +138,7 @@ func (cat catalog) describeKey(tb *table, indexes []index, d *store.Description)
 	return nil
 }
 
-var constantDefault = regexp.MustCompile(`^\(?(?:'(?:[^']|'')*'|-?[\d.]+|true|false)\)?(?:::[\w ."(),\[\]]+)?$`)
+var constantDefault = lazy.Regexp(`^\(?(?:'(?:[^']|'')*'|-?[\d.]+|true|false)\)?(?:::[\w ."(),\[\]]+)?$`)
 
 // describeColumns adds the columns that travel to the description, and to tb.synced.
 func (cat catalog) describeColumns(tb *table, d *store.Description, ignore []string) (err error) {
@@ -172,7 +172,7 @@ func (cat catalog) describeColumns(tb *table, d *store.Description, ignore []str
 			if err != nil {
 				return err
 			}
-		} else if constantDefault.MatchString(c.defaultSQL) && c.kind != wire.TypeBlob {
+		} else if constantDefault().MatchString(c.defaultSQL) && c.kind != wire.TypeBlob {
 			var value string
 			if _, err := cat.scanRow("SELECT "+c.selected("("+c.defaultSQL+")::"+c.base), nil, orEmpty(&value)); err != nil {
 				return err

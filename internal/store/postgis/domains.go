@@ -1,25 +1,25 @@
 package postgis
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var (
-	madeDomain = regexp.MustCompile(`^CREATE DOMAIN ((?:"[^"]*"|[^" ])+) AS `)
+	madeDomain = lazy.Regexp(`^CREATE DOMAIN ((?:"[^"]*"|[^" ])+) AS `)
 	// checkStart matches strings and quoted names too, so that they are passed over.
-	checkStart = regexp.MustCompile(`'[^']*'|"[^"]*"| CHECK \(`)
+	checkStart = lazy.Regexp(`'[^']*'|"[^"]*"| CHECK \(`)
 )
 
 // conformDomains gives the domains of a unit's table the checks that central's have now.
 func (t definer) conformDomains(l *wire.Layer) error {
 	for _, create := range l.Origin.Create {
-		m := madeDomain.FindStringSubmatch(create)
+		m := madeDomain().FindStringSubmatch(create)
 		if m == nil {
 			continue
 		}
@@ -54,7 +54,7 @@ func (t definer) conformDomains(l *wire.Layer) error {
 
 // checksIn returns the CHECK clauses of a domain's definition.
 func checksIn(create string) (checks []string) {
-	for _, at := range slices.Backward(checkStart.FindAllStringIndex(create, -1)) {
+	for _, at := range slices.Backward(checkStart().FindAllStringIndex(create, -1)) {
 		if create[at[0]] == ' ' {
 			checks = append(checks, strings.TrimSpace(create[at[0]:]))
 			create = create[:at[0]]

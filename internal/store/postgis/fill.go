@@ -3,7 +3,6 @@ package postgis
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -12,10 +11,11 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-var randomUUID = regexp.MustCompile(`^\(*(\S+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)(\)|::[a-z ]+)*$`)
+var randomUUID = lazy.Regexp(`^\(*(\S+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)(\)|::[a-z ]+)*$`)
 
 // describeFills says of each column what would fill it in a new row. An editor at a unit may leave those empty.
 func (cat catalog) describeFills(tb *table, d *store.Description) error {
@@ -34,13 +34,13 @@ func (cat catalog) describeFills(tb *table, d *store.Description) error {
 		refers := slices.ContainsFunc(d.Foreign, func(k store.ForeignKey) bool { return slices.Contains(k.Columns, c.name) })
 		ownKey := len(l.Key) == 1 && l.IsKey(i) && !refers
 		switch computed := c.defaultSQL != "" && out.Default == nil; {
-		case randomUUID.MatchString(c.defaultSQL):
+		case randomUUID().MatchString(c.defaultSQL):
 			out.Fill = wire.FillUUID
 		case c.sequence != "" || computed && (c.ownDefault || strings.Contains(c.defaultSQL, "nextval(")):
 			out.Fill = wire.FillCentral
 		case computed:
 			out.Fill = wire.FillDefault
-			out.Clock = justTheClock.MatchString(atTimeOfEdit(c.defaultSQL)) &&
+			out.Clock = justTheClock().MatchString(atTimeOfEdit(c.defaultSQL)) &&
 				slices.Contains([]wire.Type{wire.TypeDate, wire.TypeInstant, wire.TypeWallTime}, c.kind)
 		case slices.Contains(set.named, c.name) || set.any && !l.IsKey(i):
 			out.Fill = wire.FillTrigger
@@ -63,10 +63,10 @@ type assigned struct {
 
 // These read a function in PL/pgSQL.
 var (
-	sqlComment = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?\*/`)
-	assignment = regexp.MustCompile(`(?i)(?:;|\bBEGIN|\bTHEN|\bELSE|\bLOOP)\s*(NEW(?:\.(?:"[^"]+"|[\pL\pN_]+))?)\s*:?=`)
-	intoClause = regexp.MustCompile(`(?i)\bINTO\s+(?:STRICT\s+)?((?:(?:"[^"]+"|[\pL\pN_.])+(?:\s*,\s*)?)+)`)
-	returned   = regexp.MustCompile(`(?i)\bRETURN\s+(\w+)`)
+	sqlComment = lazy.Regexp(`(?s)--[^\n]*|/\*.*?\*/`)
+	assignment = lazy.Regexp(`(?i)(?:;|\bBEGIN|\bTHEN|\bELSE|\bLOOP)\s*(NEW(?:\.(?:"[^"]+"|[\pL\pN_]+))?)\s*:?=`)
+	intoClause = lazy.Regexp(`(?i)\bINTO\s+(?:STRICT\s+)?((?:(?:"[^"]+"|[\pL\pN_.])+(?:\s*,\s*)?)+)`)
+	returned   = lazy.Regexp(`(?i)\bRETURN\s+(\w+)`)
 )
 
 // setByTriggers reads the user's triggers that run before a row is inserted.
@@ -85,7 +85,7 @@ func (cat catalog) setByTriggers(tb *table) (set assigned, err error) {
 		given := slices.DeleteFunc(strings.Split(string(f.Arguments), "\x00"), func(name string) bool { return tb.column(name) == nil })
 		set.named = append(set.named, given...)
 		if f.Readable {
-			set.read(sqlComment.ReplaceAllString(f.Source, " "))
+			set.read(sqlComment().ReplaceAllString(f.Source, " "))
 		} else if len(given) == 0 {
 			set.any = true
 		}
@@ -96,10 +96,10 @@ func (cat catalog) setByTriggers(tb *table) (set assigned, err error) {
 // read adds what a function in PL/pgSQL sets.
 func (set *assigned) read(source string) {
 	var targets []string
-	for _, m := range assignment.FindAllStringSubmatch(source, -1) {
+	for _, m := range assignment().FindAllStringSubmatch(source, -1) {
 		targets = append(targets, m[1])
 	}
-	for _, m := range intoClause.FindAllStringSubmatch(source, -1) {
+	for _, m := range intoClause().FindAllStringSubmatch(source, -1) {
 		targets = append(targets, strings.Split(m[1], ",")...)
 	}
 	for _, target := range targets {
@@ -114,7 +114,7 @@ func (set *assigned) read(source string) {
 			set.named = append(set.named, strings.ToLower(field))
 		}
 	}
-	for _, m := range returned.FindAllStringSubmatch(source, -1) {
+	for _, m := range returned().FindAllStringSubmatch(source, -1) {
 		set.any = set.any || !slices.Contains([]string{"NEW", "OLD", "NULL"}, strings.ToUpper(m[1]))
 	}
 }
@@ -149,11 +149,11 @@ func unitDefault(l *wire.Layer, i int) string {
 }
 
 // clockCall matches what reads the clock in a default. It matches strings and quoted names too, so that they are left alone.
-var clockCall = regexp.MustCompile(`'now'::text|'(?:[^']|'')*'|"[^"]*"|[\w.]*\(\)|` +
+var clockCall = lazy.Regexp(`'now'::text|'(?:[^']|'')*'|"[^"]*"|[\w.]*\(\)|` +
 	`\b(CURRENT_TIMESTAMP|CURRENT_DATE|CURRENT_TIME|LOCALTIMESTAMP|LOCALTIME)\b(\(\d\))?`)
 
 // justTheClock matches a default that only reads the clock, once [atTimeOfEdit] has respelt it.
-var justTheClock = regexp.MustCompile(`^\(*satchel_time(\)|::[a-z ]+|\(\d\))*$`)
+var justTheClock = lazy.Regexp(`^\(*satchel_time(\)|::[a-z ]+|\(\d\))*$`)
 
 var clockTypes = map[string]string{
 	"CURRENT_TIMESTAMP": "timestamptz", "CURRENT_DATE": "date", "CURRENT_TIME": "timetz",
@@ -162,12 +162,12 @@ var clockTypes = map[string]string{
 
 // atTimeOfEdit has a default read satchel_time in place of the clock.
 func atTimeOfEdit(sql string) string {
-	return clockCall.ReplaceAllStringFunc(sql, func(found string) string {
+	return clockCall().ReplaceAllStringFunc(sql, func(found string) string {
 		switch found {
 		case "now()", "transaction_timestamp()", "statement_timestamp()", "clock_timestamp()", "'now'::text":
 			return "satchel_time"
 		}
-		if m := clockCall.FindStringSubmatch(found); m[1] != "" {
+		if m := clockCall().FindStringSubmatch(found); m[1] != "" {
 			return "(satchel_time::" + clockTypes[m[1]] + m[2] + ")"
 		}
 		return found

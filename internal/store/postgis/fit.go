@@ -2,12 +2,12 @@ package postgis
 
 import (
 	"encoding/json"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -43,7 +43,7 @@ func (c *column) fitShape(v wire.Value) wire.Value {
 }
 
 // gdalList matches a list as GDAL spells it in a text field: its length, and its items with commas between them.
-var gdalList = regexp.MustCompile(`(?s)^\((\d+):(.*)\)$`)
+var gdalList = lazy.Regexp(`(?s)^\((\d+):(.*)\)$`)
 
 // arrayText returns PostgreSQL's spelling of a list that QGIS or GDAL has saved as text. It returns any other text as it is.
 func arrayText(s string) string {
@@ -53,7 +53,7 @@ func arrayText(s string) string {
 	if json.Valid([]byte(s)) && decoder.Decode(&items) == nil && items != nil {
 		return arrayItem(items)
 	}
-	m := gdalList.FindStringSubmatch(s)
+	m := gdalList().FindStringSubmatch(s)
 	if m == nil {
 		return s
 	}

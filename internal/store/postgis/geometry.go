@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,27 +16,28 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 var (
-	typeModifier = regexp.MustCompile(`\((\w+)(?:,(\d+))?\)$`)
-	sridCheck    = regexp.MustCompile(`(?i)st_srid\(.*?\) = (\d+)`)
-	shapeName    = regexp.MustCompile(`^([A-Z]+?)(Z?)(M?)$`)
+	typeModifier = lazy.Regexp(`\((\w+)(?:,(\d+))?\)$`)
+	sridCheck    = lazy.Regexp(`(?i)st_srid\(.*?\) = (\d+)`)
+	shapeName    = lazy.Regexp(`^([A-Z]+?)(Z?)(M?)$`)
 )
 
 // readGeometryLimits reads a column's limits from its type, such as geometry(PointZ,4326), or its checks.
 func (c *column) readGeometryLimits(typeName, declared, checks string) {
 	var srid string
-	if m := typeModifier.FindStringSubmatch(declared); m != nil {
+	if m := typeModifier().FindStringSubmatch(declared); m != nil {
 		c.shape = strings.ToUpper(m[1])
 		srid = m[2]
 	}
-	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
+	if m := shapeName().FindStringSubmatch(c.shape); m != nil {
 		c.wanted = geom.Shape{Type: geom.Code(m[1]), Z: m[2] != "", M: m[3] != ""}
 	}
-	if m := sridCheck.FindStringSubmatch(checks); m != nil {
+	if m := sridCheck().FindStringSubmatch(checks); m != nil {
 		srid = m[1]
 	}
 	if srid == "" && typeName == "geography" && c.shape != "" {
@@ -110,7 +110,7 @@ func (cat catalog) describeGeometry(tb *table, c *column, d *store.Description) 
 		return nil, err
 	}
 	s := &wire.Spatial{Type: "GEOMETRY", Z: 2, M: 2, Indexed: true, CRS: wire.CRS{ID: c.srid}}
-	if m := shapeName.FindStringSubmatch(c.shape); m != nil {
+	if m := shapeName().FindStringSubmatch(c.shape); m != nil {
 		s.Type = m[1]
 		s.Z, s.M = len(m[2]), len(m[3])
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/system/zone"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -96,7 +96,7 @@ func (c *column) spellTime(s string) string {
 }
 
 // farTime is a date that PostgreSQL writes and a calendar of four-digit years cannot.
-var farTime = regexp.MustCompile(`^(-?infinity|\d{4,7}-\d\d-\d\d( [\d:.]+(\+00)?)?( BC)?)$`)
+var farTime = lazy.Regexp(`^(-?infinity|\d{4,7}-\d\d-\d\d( [\d:.]+(\+00)?)?( BC)?)$`)
 
 // format returns the text from which PostgreSQL reads a value that is neither
 // NULL nor a geometry. The server does most of the checking.
@@ -123,7 +123,7 @@ func (c *column) format(v wire.Value) (string, error) {
 	// Left to itself, the server would guess at "01/02/03" or "today".
 	t, ok := c.time(v.Data)
 	switch {
-	case !ok && farTime.MatchString(v.Data):
+	case !ok && farTime().MatchString(v.Data):
 		return v.Data, nil
 	case !ok:
 		return "", fmt.Errorf("%.40q is not a date with the year first", v.Data)

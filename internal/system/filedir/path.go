@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -47,9 +47,9 @@ const (
 )
 
 var (
-	absolute = regexp.MustCompile(`^([/\\]|[A-Za-z]:|[A-Za-z][A-Za-z0-9+.-]*:/)`)
+	absolute = lazy.Regexp(`^([/\\]|[A-Za-z]:|[A-Za-z][A-Za-z0-9+.-]*:/)`)
 	// reserved matches a name that Windows forbids: a device, a special character, or a final dot or space.
-	reserved = regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)|[<>:"|?*\x00-\x1f]|[. ]$`)
+	reserved = lazy.Regexp(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)|[<>:"|?*\x00-\x1f]|[. ]$`)
 )
 
 // split returns the names in a relative path. It refuses a path that some system could not have.
@@ -59,7 +59,7 @@ func split(text string) ([]string, error) {
 		return nil, fmt.Errorf("it is over the limit of %d bytes", maxPath)
 	case !utf8.ValidString(text):
 		return nil, errors.New("it is not UTF-8")
-	case absolute.MatchString(text):
+	case absolute().MatchString(text):
 		return nil, errors.New("it is not a relative path")
 	}
 	names := strings.FieldsFunc(text, func(r rune) bool { return r == '/' || r == '\\' })
@@ -70,7 +70,7 @@ func split(text string) ([]string, error) {
 			return nil, errors.New(`it has ".."`)
 		case len(name) > maxName:
 			return nil, fmt.Errorf("a name in it is over the limit of %d bytes", maxName)
-		case reserved.MatchString(name):
+		case reserved().MatchString(name):
 			return nil, fmt.Errorf("Windows does not allow the name %q", name) //nolint:staticcheck // a proper noun
 		case strings.HasPrefix(fold(name), tempPrefix):
 			return nil, fmt.Errorf("satchel keeps names like %q for itself", name)

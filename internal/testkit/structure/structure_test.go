@@ -2,7 +2,9 @@ package structure
 
 import (
 	"go/ast"
+	"go/constant"
 	"go/types"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -73,6 +75,20 @@ func TestOnlyEntryPointsLookInsideANode(t *testing.T) {
 		}
 		if to := nameOf(p.TypesInfo.TypeOf(call.Fun)); to == "nodedir.Dir" || to == "node.Node" {
 			t.Errorf("%s: this converts to a %s; have the caller pass one", p.Fset.Position(call.Pos()), to)
+		}
+	})
+}
+
+func TestEachLazyExpressionCompiles(t *testing.T) {
+	inspect(t, func(p *packages.Package, n ast.Node) {
+		call, ok := n.(*ast.CallExpr)
+		if !ok || types.ExprString(call.Fun) != "lazy.Regexp" {
+			return
+		}
+		if expression := p.TypesInfo.Types[call.Args[0]].Value; expression == nil {
+			t.Errorf("%s: the expression is no constant, so it cannot be checked", p.Fset.Position(call.Pos()))
+		} else if _, err := regexp.Compile(constant.StringVal(expression)); err != nil {
+			t.Errorf("%s: %v", p.Fset.Position(call.Pos()), err)
 		}
 	})
 }

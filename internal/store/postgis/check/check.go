@@ -50,7 +50,7 @@ const mark = "\x00"
 // Translate takes a condition as pg_get_expr prints it, with all its parentheses. It returns SQLite's condition, cut
 // where it names a column, and the places of those columns. ok is false if the condition cannot be translated.
 func Translate(condition string, columns map[string]Column) (sql []string, places []int, ok bool) {
-	p := &parser{tokens: token.FindAllString(condition, -1), columns: columns}
+	p := &parser{tokens: token().FindAllString(condition, -1), columns: columns}
 	whole := p.expression()
 	if p.failed || len(p.tokens) > 0 || whole.kind != Truth {
 		return nil, nil, false

@@ -1,14 +1,15 @@
 package check
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 var (
-	token  = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[\pL_][\pL\pN_$]*|::|[-+*/<>=~!@#%^&|?]+|\S`)
-	number = regexp.MustCompile(`^-?\d+(\.\d+)?(e[-+]?\d+)?$`)
+	token  = lazy.Regexp(`'(?:[^']|'')*'|"(?:[^"]|"")*"|\d+(?:\.\d+)?(?:e[-+]?\d+)?|[\pL_][\pL\pN_$]*|::|[-+*/<>=~!@#%^&|?]+|\S`)
+	number = lazy.Regexp(`^-?\d+(\.\d+)?(e[-+]?\d+)?$`)
 )
 
 // parser reads a condition. Once it has failed, every step returns at once with a term of no meaning.
@@ -141,7 +142,7 @@ func (p *parser) value() term {
 	case word[0] == '\'':
 		text := strings.ReplaceAll(word[1:len(word)-1], "''", "'")
 		return term{sql: word, kind: Text, literal: &text}
-	case number.MatchString(word):
+	case number().MatchString(word):
 		return numberTerm(word)
 	case word == "true":
 		return term{sql: "1", kind: Truth}

@@ -1,9 +1,10 @@
 package check
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
 
 // These make SQLite's term for each operation that it does as PostgreSQL does.
@@ -72,10 +73,10 @@ func (p *parser) arithmetic(operator string, left, right term) term {
 // SQLite's LIKE ignores letter case, so a pattern becomes one for GLOB.
 var globPattern = strings.NewReplacer(`\%`, "%", `\_`, "_", `\\`, `\`, "%", "*", "_", "?", "*", "[*]", "?", "[?]", "[", "[[]")
 
-var plainPattern = regexp.MustCompile(`^([^\\]|\\[%_\\])*$`)
+var plainPattern = lazy.Regexp(`^([^\\]|\\[%_\\])*$`)
 
 func (p *parser) like(operator string, left, pattern term) term {
-	if left.kind != Text || pattern.literal == nil || !plainPattern.MatchString(*pattern.literal) {
+	if left.kind != Text || pattern.literal == nil || !plainPattern().MatchString(*pattern.literal) {
 		return p.fail()
 	}
 	return join(left, operator, term{sql: quote(globPattern.Replace(*pattern.literal))}, Truth)
@@ -108,7 +109,7 @@ var (
 	wholeTypes  = []string{"smallint", "integer", "bigint"}
 	numberTypes = []string{"numeric", "double"}
 	textTypes   = []string{"text", "character"}
-	plainDate   = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+	plainDate   = lazy.Regexp(`^\d{4}-\d\d-\d\d$`)
 )
 
 // cast allows the casts that change no value.
@@ -135,11 +136,11 @@ func (p *parser) cast(t term, to string) term {
 func (p *parser) castLiteral(t term, to string) term {
 	switch {
 	case slices.Contains(wholeTypes, to) || slices.Contains(numberTypes, to):
-		if !number.MatchString(*t.literal) {
+		if !number().MatchString(*t.literal) {
 			return p.fail()
 		}
 		return numberTerm(*t.literal)
-	case to == "date" && plainDate.MatchString(*t.literal):
+	case to == "date" && plainDate().MatchString(*t.literal):
 		return term{sql: t.sql, kind: Date}
 	case to == "bpchar":
 		return term{sql: quote(strings.TrimRight(*t.literal, " ")), kind: Padded}
