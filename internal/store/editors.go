@@ -8,6 +8,8 @@ type Editors struct {
 	None bool
 	// Sessions lists those that may have edits which they have yet to save.
 	Sessions []Session
+	// Pooled says that there may be more behind a pooler, where they cannot be seen.
+	Pooled bool
 }
 
 // Session is one stay of an editing program in the database.

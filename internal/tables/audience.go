@@ -3,6 +3,8 @@ package tables
 import (
 	"math"
 	"slices"
+	"strconv"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -25,6 +27,18 @@ type viewer struct {
 
 // afterAll is when an editor opened that no import has found.
 const afterAll = math.MaxUint64
+
+// anyRole is that of a session which stands for every editor.
+const anyRole = "*"
+
+// assumedSessions stands in for editors that cannot be seen: one is taken to open in every hour, and to stay for a long working day.
+func assumedSessions(now time.Time) (sessions []store.Session) {
+	const hours = 12
+	for ago := range int64(hours + 1) {
+		sessions = append(sessions, store.Session{Role: anyRole, ID: strconv.FormatInt(now.Unix()/3600-ago, 10)})
+	}
+	return sessions
+}
 
 func (v viewer) is(s store.Session) bool { return v.Role == s.Role && v.ID == s.ID }
 
@@ -56,7 +70,7 @@ func (a *Audience) keep(sessions []store.Session) {
 // it reads by, so a save tells no more than its role.
 func (a *Audience) openedBy(roles []string) uint64 {
 	for _, v := range a.Viewers {
-		if slices.Contains(roles, v.Role) {
+		if slices.Contains(roles, v.Role) || v.Role == anyRole && roles != nil {
 			return v.Opened
 		}
 	}

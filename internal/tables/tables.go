@@ -53,6 +53,8 @@ type Tables struct {
 
 	// sealedNotes lists the files of notes that the seals of this transaction have written to the spool.
 	sealedNotes []NotesFile
+	// foundEditors is nil until the store has been asked for them.
+	foundEditors *store.Editors
 	// rekeyed is what [Keys.Rekeyed] returns.
 	rekeyed *ledger.Set[wire.Row]
 	// refusedWhileLax is what [Rules.AwaitsCommit] reports.

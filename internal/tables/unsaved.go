@@ -19,10 +19,17 @@ import (
 // unsaved keeps the shown cells, and applies them to saves.
 type unsaved struct{ *Tables }
 
+// editors asks once in a transaction, since a renumbering wants to know for each row.
 func (u unsaved) editors() store.Editors {
-	editors, err := u.tx.Editors()
-	u.Fail(err)
-	return editors
+	if u.foundEditors == nil {
+		editors, err := u.tx.Editors()
+		u.Fail(err)
+		if editors.Pooled {
+			editors.Sessions = append(editors.Sessions, assumedSessions(u.Now)...)
+		}
+		u.foundEditors = &editors
+	}
+	return *u.foundEditors
 }
 
 // keepShown must be called before a draft of another node's changes becomes the base.

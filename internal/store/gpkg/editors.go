@@ -3,12 +3,22 @@ package gpkg
 import (
 	"errors"
 	"strconv"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/lazy"
 )
+
+// others is what the system tells of the other programs that have the file open, while the store itself has not.
+type others struct {
+	at time.Time
+	// none says that there is proven to be no such program.
+	none bool
+	// unseenWriter says that one has it open for writing, and that editorsWithoutWAL may not find it.
+	unseenWriter bool
+}
 
 // Editors implements [store.Tx].
 func (t *tx) Editors() (store.Editors, error) {
@@ -18,6 +28,9 @@ func (t *tx) Editors() (store.Editors, error) {
 	sessions := t.holders()
 	if t.shared {
 		sessions = append(sessions, store.Session{ID: "wal"})
+	}
+	if t.unseenWriter {
+		sessions = append(sessions, store.Session{ID: "writer"})
 	}
 	return store.Editors{Sessions: sessions}, nil
 }
@@ -46,7 +59,7 @@ func (t *tx) openElsewhere() (bool, error) {
 }
 
 // qgisRelease finds the minor version in the path of QGIS's core library, or of its installation on Windows.
-var qgisRelease = lazy.Regexp(`(?:libqgis_core\.so\.|QGIS )3\.(\d+)`)
+var qgisRelease = lazy.Regexp(`(?:libqgis_core\.(?:so\.)?|qgis_core\.framework/Versions/|QGIS )3\.(\d+)`)
 
 // isEarlyQGIS reports whether a path belongs to a QGIS that may leave WAL mode at a save, and go on editing. 3.38 does, and 3.40 does not.
 func isEarlyQGIS(path string) bool {

@@ -1,52 +1,46 @@
-//go:build !windows
+//go:build !windows && !linux
 
 package gpkg
 
 import (
-	"fmt"
-	"os"
+	"context"
+	"os/exec"
 	"slices"
 	"strconv"
-
-	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
-
-	"github.com/satchel-sync/satchel/internal/store"
+	"strings"
+	"time"
 )
 
-// openNowhere proves nothing here, since a program that merely has a file open holds no lock on it.
-func (*Store) openNowhere() bool { return false }
+// lookForOthers proves nothing here, since a program that merely has a file open holds no lock on it.
+func (*Store) lookForOthers() others { return others{} }
 
-// editorsWithoutWAL returns each QGIS that has the file open, and may be editing it outside WAL mode.
-// It finds none on a system with no /proc, nor those of other users.
-func editorsWithoutWAL(path string) (sessions []store.Session) {
-	processes, _ := procfs.AllProcs()
-	for _, p := range processes {
-		name, _ := p.Comm()
-		if (name == "qgis" || name == "qgis.bin") && hasOpen(p, path) && (isOnNetwork(path) || runsEarlyQGIS(p)) {
-			sessions = append(sessions, store.Session{ID: strconv.Itoa(p.PID)})
+// holdersOf finds only this user's processes.
+func holdersOf(path string) (holders []holder) {
+	// A line starts with its field's letter: p for the process, c for its command, and a for each file's access.
+	for _, process := range strings.Split("\n"+lsof("-Fpca", "--", path), "\np")[1:] {
+		fields := strings.Split(process, "\n")
+		if id, err := strconv.Atoi(fields[0]); err == nil && len(fields) > 1 {
+			writes := slices.Contains(fields, "au") || slices.Contains(fields, "aw")
+			holders = append(holders, holder{id: id, name: strings.TrimPrefix(fields[1], "c"), writes: writes})
 		}
 	}
-	return sessions
+	return holders
 }
 
-func hasOpen(p procfs.Proc, path string) bool {
-	file, _ := os.Stat(path)
-	descriptors, _ := p.FileDescriptors()
-	return slices.ContainsFunc(descriptors, func(descriptor uintptr) bool {
-		opened, _ := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", p.PID, descriptor))
-		return os.SameFile(file, opened)
-	})
+// program relies on a process's own file being the first of its texts.
+func (h holder) program() string {
+	_, names, _ := strings.Cut(lsof("-Fn", "-a", "-d", "txt", "-p", strconv.Itoa(h.id)), "\nn")
+	first, _, _ := strings.Cut(names, "\n")
+	return first
 }
 
-func runsEarlyQGIS(p procfs.Proc) bool {
-	mapped, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", p.PID))
-	return isEarlyQGIS(string(mapped))
-}
+func (h holder) libraries() string { return lsof("-Fn", "-p", strconv.Itoa(h.id)) }
 
-// isOnNetwork knows the file systems on which QGIS does without WAL.
-func isOnNetwork(path string) bool {
-	const nfs, smb, cifs, smb2 = 0x6969, 0x517b, 0xff534d42, 0xfe534d42
-	var system unix.Statfs_t
-	return unix.Statfs(path, &system) == nil && slices.Contains([]uint32{nfs, smb, cifs, smb2}, uint32(system.Type))
+// lsof asks the program of that name, since macOS tells of open files only through its C library.
+func lsof(args ...string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	// It also fails when it has found nothing.
+	listing, _ := exec.CommandContext(ctx, "lsof", append([]string{"-nPw"}, args...)...).Output()
+	return string(listing)
 }

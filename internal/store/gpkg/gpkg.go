@@ -37,6 +37,8 @@ type Store struct {
 	listed listing
 	// file is the one that conn has open.
 	file os.FileInfo
+	// lastLook is what lookForOthers has found, where it keeps that.
+	lastLook others
 	// mu keeps idleTimer from closing the connection during a transaction.
 	mu        sync.Mutex
 	idleTimer *time.Timer
@@ -141,7 +143,10 @@ var errRolledBack = errors.New("a trigger rolled the transaction back")
 func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	alone := a.Level != store.Read && s.openNowhere()
+	var seen others
+	if a.Level != store.Read {
+		seen = s.lookForOthers()
+	}
 	wait := lockWait
 	if store.IsImpatient(ctx) {
 		wait = briefWait
@@ -156,7 +161,8 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 	for {
 		known := len(rollbacks)
 		t := s.newTx(rollbacks)
-		t.alone = alone
+		t.alone = seen.none
+		t.unseenWriter = seen.unseenWriter
 		t.wait = wait
 		t.allSaved = store.IsAllSaved(ctx)
 		old := s.conn.SetInterrupt(ctx)

@@ -25,6 +25,8 @@ type tx struct {
 	systems  conversions
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
+	// unseenWriter is that of [others].
+	unseenWriter bool
 	// wait is how long an editor's save may hold up the transaction.
 	wait time.Duration
 	// allSaved is the promise of [store.AllSaved].

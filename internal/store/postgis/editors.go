@@ -18,6 +18,7 @@ var noteEditor = "CASE WHEN " + isQGIS("current_setting('application_name')") + 
 func (t *tx) Editors() (store.Editors, error) { return t.editors() }
 
 func (cat catalog) editors() (editors store.Editors, err error) {
+	editors.Pooled = cat.prepared == nil
 	// A host may hide the sessions, and that must not stop imports.
 	visible, err := cat.exists("SELECT WHERE has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT')")
 	if !visible {

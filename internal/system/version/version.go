@@ -1,7 +1,10 @@
 // Package version knows which satchel this is.
 package version
 
-import "runtime/debug"
+import (
+	"debug/buildinfo"
+	"runtime/debug"
+)
 
 const module = "github.com/satchel-sync/satchel"
 
@@ -14,11 +17,24 @@ func String() string {
 		return release
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, m := range append(info.Deps, &info.Main) {
-			if m.Path == module && m.Version != "" && m.Version != "(devel)" {
-				return m.Version
-			}
+		if m := find(info); m != nil && m.Version != "" && m.Version != "(devel)" {
+			return m.Version
 		}
 	}
 	return "devel"
+}
+
+// IsIn reports whether a program's file is satchel, or embeds it.
+func IsIn(program string) bool {
+	info, err := buildinfo.ReadFile(program)
+	return err == nil && find(info) != nil
+}
+
+func find(info *debug.BuildInfo) *debug.Module {
+	for _, m := range append(info.Deps, &info.Main) {
+		if m.Path == module {
+			return m
+		}
+	}
+	return nil
 }

@@ -1,8 +1,12 @@
 package acceptance
 
 import (
+	"errors"
 	"fmt"
+	"os/exec"
 	"testing"
+
+	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 )
 
 func TestQGISTypesAfterItsFirstSaveAndMeetsAnImport(t *testing.T) {
@@ -138,4 +142,62 @@ func TestAServerThatHidesItsSessionsStillImports(t *testing.T) {
 	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 	n.converge()
 	n.a.expect("SELECT name FROM t WHERE fid = 1", "theirs")
+}
+
+func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
+	pooled := func(t testing.TB, _ string) database {
+		db := pgtest.New(t)
+		return pgDatabase{db, db.Pooled(t)}
+	}
+	for name, c := range map[string]struct {
+		application     string
+		days, conflicts int
+	}{
+		"QGIS":              {"QGIS3 desktop", 0, 1},
+		"QGIS on a new day": {"QGIS3 desktop", 1, 0},
+		"a script":          {"psql", 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNetwork(t, pooled, pooled, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			n.a.later(c.days)
+			n.settle()
+			// A pooler lends an editor a session only as it saves.
+			n.a.connectAs("editor", c.application).exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(c.conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[c.conflicts])
+		})
+	}
+}
+
+// holdOpen has another program keep a site's GeoPackage open in a mode of SQLite's, outside WAL mode, until the test ends.
+func (s *site) holdOpen(mode string) {
+	const script = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1], uri=True); print(flush=True); sys.stdin.read()"
+	program := exec.Command("python3", "-c", script, "file:"+s.db.Address()+"?mode="+mode)
+	in, err := program.StdinPipe()
+	must(s.t, err)
+	out, err := program.StdoutPipe()
+	must(s.t, err)
+	must(s.t, program.Start())
+	s.t.Cleanup(func() { must(s.t, errors.Join(in.Close(), program.Wait())) })
+	_, err = out.Read(make([]byte, 1))
+	must(s.t, err)
+}
+
+func TestAProgramThatMayWriteIsAnEditor(t *testing.T) {
+	for conflicts, mode := range []string{"ro", "rw"} {
+		t.Run(mode, func(t *testing.T) {
+			n := geoPackages(t, points())
+			n.a.holdOpen(mode)
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			n.a.exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[conflicts])
+		})
+	}
 }
