@@ -161,8 +161,10 @@ type Table struct {
 	// InOwnSystem returns what a stored geometry stands for, in a cell to which one with an SRID of its own was written.
 	// An editor may have drawn it on one of the cell's earlier values. It is nil if the table keeps each row's SRID.
 	InOwnSystem func(c *wire.Column, written, stored wire.Value, earlier ...wire.Value) wire.Value
-	// Hides reports whether such a geometry is stored empty, since it cannot be converted. It is nil if InOwnSystem is.
-	Hides func(c *wire.Column, written wire.Value) bool
+	// InColumnSystem returns the WKB that is stored for such a geometry, and whether that is a conversion. It is nil if InOwnSystem is.
+	InColumnSystem func(c *wire.Column, written wire.Value) (wkb string, converted bool)
+	// SameBox returns the key cells of some rows whose geometry has about the bounds of this one. It is nil if InOwnSystem is.
+	SameBox func(wkb string) ([]wire.Row, error)
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Declared is the type of each of the layer's columns, as the engine spells it.

@@ -17,6 +17,9 @@ func (s *scan) compareAll() error {
 		return err
 	}
 	for _, ly := range s.Layers.Synced() {
+		if err := s.findOffshoots(ly); err != nil {
+			return err
+		}
 		had := ly.Rows
 		var counts ledger.Counts
 		for items := range s.found.Batches(ly) {

@@ -72,7 +72,10 @@ func (u unsaved) mayConvert(ly *ledger.Layer, rec ledger.Record) bool {
 // takes away, and a change of key is a delete too.
 func hidesShape(ly *ledger.Layer, row wire.Row) bool {
 	for i, v := range row {
-		if ly.Table.Hides != nil && hasOwnSystem(v) && ly.Table.Hides(&ly.Columns[i], v) {
+		if ly.Table.InColumnSystem == nil || !hasOwnSystem(v) {
+			continue
+		}
+		if stored, converted := ly.Table.InColumnSystem(&ly.Columns[i], v); !converted && stored != v.Data {
 			return true
 		}
 	}

@@ -43,7 +43,8 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	}
 	facts.Cascades = func() (bool, error) { return t.meta.cascades(tb, wire.Delete) }
 	facts.InOwnSystem = t.systems.inOwnSystem
-	facts.Hides = t.systems.hides
+	facts.InColumnSystem = t.systems.inColumnSystem
+	facts.SameBox = func(wkb string) ([]wire.Row, error) { return t.sameBox(l, tb, wkb) }
 	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
 		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
 	}

@@ -56,6 +56,43 @@ func TestAnEditInAnotherSystemLeavesTheOtherVerticesExact(t *testing.T) {
 		"SRID=27700;LINESTRING(400000.123456 300000.654321 5,400200.987654 300000.5 7)|9|t")
 }
 
+func TestAnOffshootKeepsItsSourcesSystem(t *testing.T) {
+	t.Parallel()
+	const line = "400000.123456 300000.654321,400100.123456 300100.5,400200.987654 300000.5,400300.987654 300050.25"
+	cases := map[string]struct {
+		edits []string
+		want  []string
+	}{
+		"a copy":      {[]string{"INSERT INTO t (geom) SELECT geom FROM t WHERE id = 3"}, []string{line, line}},
+		"another key": {[]string{"UPDATE t SET id = 30 WHERE id = 3"}, []string{line}},
+		"a split": {[]string{
+			"INSERT INTO t (geom) SELECT AsGPB(RemovePoint(GeomFromGPB(geom), 0)) FROM t WHERE id = 3",
+			"UPDATE t SET geom = AsGPB(RemovePoint(RemovePoint(GeomFromGPB(geom), 3), 2)) WHERE id = 3",
+		}, []string{
+			"400000.123456 300000.654321,400100.123456 300100.5", "400100.123456 300100.5,400200.987654 300000.5,400300.987654 300050.25",
+		}},
+		"a new line that only starts there": {[]string{
+			"INSERT INTO t (geom) SELECT AsGPB(MakeLine(StartPoint(GeomFromGPB(geom)), MakePoint(0, 50, 4326))) FROM t WHERE id = 3",
+			"UPDATE t SET note = 'joined' WHERE id = 3",
+		}, []string{line}},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, note text, geom geometry);
+				INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), ('SRID=27700;LINESTRING(`+line+`)')`)
+			for _, edit := range c.edits {
+				run(t, "ogrinfo", "-q", n.a.db.Address(), "-sql", edit)
+			}
+			const boxes = "SELECT round(ST_MinX(geom), 7), round(ST_MaxY(geom), 7) FROM t ORDER BY 1, 2"
+			drawn := n.a.query(boxes)
+			n.rest(0)
+			n.c.sees("SELECT btrim(ST_AsText(geom), 'LINESTRING()') FROM t WHERE ST_SRID(geom) = 27700 ORDER BY id", c.want...)
+			n.a.expect(boxes, drawn...)
+			n.a.satchel("verify")
+		})
+	}
+}
+
 func TestALateSaveInAnotherSystemMergesAndIsMeasuredThere(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, geom geometry);
