@@ -52,9 +52,9 @@ func holdFor(ly *ledger.Layer, err error) error {
 func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error {
 	// Each message closes the last command's quote, after any option of its own.
 	remedy := fmt.Sprintf("if that is meant, run `satchel layer confirm %s`; if not, `satchel layer discard %[1]s", ly.Name)
-	switch {
-	case s.waitsFor != nil:
-		return holdDependent(ly, s.waitsFor)
+	switch first := cmp.Or(s.waitsFor, s.heldNeighbour(ly)); {
+	case first != nil:
+		return holdDependent(ly, first)
 	case s.mode != asEdits || slices.Contains(s.Confirmed, ly) || ly.View && s.IsCentral():
 		return nil
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:
@@ -69,6 +69,19 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 		held := hold(ly, fmt.Sprintf(why, found.Deleted, had, remedy))
 		held.deletes = found.Deleted
 		return held
+	}
+	return nil
+}
+
+// heldNeighbour returns a held layer that may have to lose the vertices which late saves of ly have overwritten, or nil.
+func (s *scan) heldNeighbour(ly *ledger.Layer) *ledger.Layer {
+	if s.LateShapes == nil || !s.LateShapes.Has(ly) {
+		return nil
+	}
+	for _, other := range s.Layers.Synced() {
+		if other.Held != "" && other.Geometry() >= 0 && s.audiences[other] != nil {
+			return other
+		}
 	}
 	return nil
 }

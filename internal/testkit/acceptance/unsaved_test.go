@@ -277,6 +277,25 @@ func TestALateSaveAtCentralLeavesNoNeighbourApart(t *testing.T) {
 	}
 }
 
+func TestALateSaveAtCentralWaitsForAHeldNeighbour(t *testing.T) {
+	t.Parallel()
+	n := newNetwork(t, geoPackage, geoPackage, parcels(t, "vertex"))
+	must(t, n.c.editor().Exec(startEditingPlots))
+	n.b.draw("plot", "p1", moved(plot1, "4 4", "4.5 4.5"))
+	n.b.draw("plot", "p2", moved(plot2, "4 4", "4.5 4.5"))
+	n.b.draw("fence", "f1", "LINESTRING(4 0,4 2,4.5 4.5)")
+	n.settle()
+	mine := moved(plot1, "2 4", "2 5")
+	n.c.draw("plot", "p1", mine)
+	n.c.exec("ALTER TABLE fence RENAME TO away")
+	contains(t, fmt.Sprint(n.c.status().Problems), "rest on those of fence")
+	n.c.exec("ALTER TABLE away RENAME TO fence")
+	n.converge()
+	n.a.hasShapes("plot", mine, plot2, plot3)
+	n.a.hasShapes("fence", "4 0,4 2,4 4")
+	n.c.conflicts(3)
+}
+
 func TestKeepingAUnitsLateSaveUndoesTheImportInTheNeighbourToo(t *testing.T) {
 	n, at := underAShapeEditor(t, false)
 	// This corner is next to the vertex that came in.
