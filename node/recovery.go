@@ -97,16 +97,27 @@ func restoreProblems(db *replica.DB) []Problem {
 	text := fmt.Sprintf("central was restored from a backup, to revision %d; %s; "+
 		"edits that no unit had received are lost, and so are changes to layers and units that were made here; "+
 		"repeat those, and end this with `satchel status --seen`", db.Meta.RestoredAt, progress)
-	seen := Choice{Label: "I have seen to what was lost", Command: []string{"status", "--seen"}}
-	return []Problem{Problem{Kind: "restored", Subject: wire.CentralName, Text: text}.offering(seen)}
+	return []Problem{Problem{Kind: "restored", Subject: wire.CentralName, Text: text}.offering(seenToLoss)}
 }
 
-// AcknowledgeRestore says that a person has dealt with what a restore of central has lost, and ends that problem
-// in [Status].
+// journalProblems tells of edits that both a unit's database and its folder have lost.
+func (n *Node) journalProblems(db *replica.DB) []Problem {
+	if !n.dir().HasDamagedStrays(db) {
+		return nil
+	}
+	const text = "the database is older than the node's folder, and the folder's spare copy of the edits is damaged; " +
+		"those that the database holds are sent again, but later ones are lost unless a bundle with them reaches central; " +
+		"see what the next answer brings, repeat the rest, and end this with `satchel status --seen`"
+	return []Problem{Problem{Kind: "restored", Subject: db.Meta.Node.Name, Text: text}.offering(seenToLoss)}
+}
+
+var seenToLoss = Choice{Label: "I have seen to what was lost", Command: []string{"status", "--seen"}}
+
+// AcknowledgeRestore says that a person has dealt with what a restore has lost, and ends that problem in [Status].
 func (n *Node) AcknowledgeRestore(ctx context.Context) error {
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.RestoreSeen()
-		return nil
+		return n.dir().GiveUpDamagedStrays(db)
 	})
 }
 

@@ -43,7 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
 	c.Flags().BoolVar(&seen, "seen", false,
-		"say that you have seen to the last error, or to what a restore of central has lost, which ends that problem")
+		"say that you have seen to the last error, or to what a restore has lost, which ends that problem")
 	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
 }

@@ -25,22 +25,6 @@ import (
 
 const journalName = "%d-%x.bundle"
 
-// Stray is a journal bundle whose revisions the database has lost.
-type Stray struct {
-	Path string
-	Last wire.Position
-}
-
-// isSound reports whether the bundle can be sent.
-func (s Stray) isSound() bool {
-	f, err := os.Open(s.Path)
-	if err != nil {
-		return false
-	}
-	_, _, err = wire.Verify(f)
-	return errors.Join(err, f.Close()) == nil
-}
-
 // journalState is how the bundles in the journal compare with the database.
 type journalState struct {
 	// strays are the bundles that the database has lost, and that central has yet to judge.
@@ -79,14 +63,6 @@ func parseJournalName(name string) (last wire.Position, ok bool) {
 	}
 	copy(last.ID[:], id)
 	return last, true
-}
-
-// Strays returns the bundles that a unit must send besides its own.
-func (d *Dir) Strays(db *replica.DB) []Stray {
-	if db.IsCentral() {
-		return nil
-	}
-	return d.readJournal(db).strays
 }
 
 // updateJournal brings the journal up to date after a commit, and reports whether it could. The database has

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,7 +135,7 @@ func (d *Dir) Role() protocol.Role {
 	if d.IsCentral() {
 		return central.Role{}
 	}
-	return unit.Role{HasStrays: func(db *replica.DB) bool { return slices.ContainsFunc(d.Strays(db), Stray.isSound) }}
+	return unit.Role{HasStrays: d.HasStrays, HasDamagedStrays: d.HasDamagedStrays}
 }
 
 // Recipient returns the role and the keys with which the node takes in a bundle.

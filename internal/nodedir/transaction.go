@@ -144,6 +144,7 @@ func (d *Dir) attempt(ctx context.Context, level store.Level, after *followUp, f
 			return fn(db)
 		}
 		d.checkMark(db)
+		d.sealDamagedAgain(db)
 		db.Meta.KeysSeen(d.Keys().Chain.Len())
 		kept := 0
 		if db.IsCentral() {

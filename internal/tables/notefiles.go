@@ -184,6 +184,16 @@ func (ts *Tables) PruneNotes() {
 	}
 }
 
+// ForgetOtherSeals deletes the files of notes that other copies of the database have written, up to a revision.
+func (ts *Tables) ForgetOtherSeals(upTo uint64) (err error) {
+	for _, h := range listNotes(ts.config.NotesDir) {
+		if h.revision.Seq <= upTo && !ts.Log.Has(h.revision) {
+			err = errors.Join(err, os.Remove(h.path))
+		}
+	}
+	return err
+}
+
 // dropNotes deletes the files of a seal that was undone: all of SealedNotes but the first n.
 func (ts *Tables) dropNotes(n int) {
 	for _, f := range ts.sealedNotes[n:] {

@@ -13,6 +13,8 @@ import (
 type Role struct {
 	// HasStrays reports whether another copy of the database has sealed revisions that are still to be sent and judged.
 	HasStrays func(*replica.DB) bool
+	// HasDamagedStrays reports whether some such revisions can no longer be sent.
+	HasDamagedStrays func(*replica.DB) bool
 }
 
 // TakeHead keeps central's revocations, so that they outlive a restore of central.

@@ -221,27 +221,68 @@ func TestARevertInARestoredCopyLeavesWhatItsTableShowsAsChanged(t *testing.T) {
 	n.c.conflicts(0)
 }
 
-func TestAnAnswerWaitsForARestoredUnitsEditsUnlessTheyCannotBeSent(t *testing.T) {
-	for name, damaged := range map[string]bool{"a sound journal": false, "a damaged one": true} {
+// restoredWithAnUnsentRow puts back a unit's database that holds a new row, which only its journal has as a revision.
+// It returns an answer that lacks the row.
+func restoredWithAnUnsentRow(t *testing.T) (*network, parcel) {
+	n := geoPackages(t, points())
+	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 2")
+	n.b.push()
+	early := n.a.answer()
+	n.a.exec("INSERT INTO t (name) VALUES ('new')")
+	saved := n.a.copyDatabase()
+	n.a.satchel("export", t.TempDir())
+	n.a.putBack(saved)
+	return n, early
+}
+
+func (s *site) damageJournal() {
+	journal, _ := filepath.Glob(filepath.Join(s.folder(), "journal", "*"))
+	must(s.t, os.Truncate(journal[0], 100))
+}
+
+func TestAnAnswerWaitsForARestoredUnitsEdits(t *testing.T) {
+	n, early := restoredWithAnUnsentRow(t)
+	n.a.receive(early, importer.Outdated)
+	n.a.expect("SELECT name FROM t WHERE fid > 3", "new")
+	n.converge()
+	n.expect("SELECT name FROM t ORDER BY fid", "one", "theirs", "three", "new")
+}
+
+func TestARestoredUnitSendsItsEditsAgainIfItsJournalIsDamaged(t *testing.T) {
+	for name, seenAtOnce := range map[string]bool{"and says so": false, "also after that was seen": true} {
 		t.Run(name, func(t *testing.T) {
-			n := geoPackages(t, points())
-			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 2")
-			n.b.push()
-			early := n.a.answer()
-			n.a.exec("INSERT INTO t (name) VALUES ('new')")
-			saved := n.a.copyDatabase()
-			n.a.satchel("export", t.TempDir())
-			n.a.putBack(saved)
-			if damaged {
-				journal, _ := filepath.Glob(filepath.Join(n.a.folder(), "journal", "*"))
-				must(t, os.Truncate(journal[0], 100))
+			n, early := restoredWithAnUnsentRow(t)
+			n.a.damageJournal()
+			if !seenAtOnce {
 				n.a.receive(early, importer.Applied)
-				return
+				contains(t, n.a.exits(4, "", "status", "--check").stdout, "spare copy of the edits is damaged")
 			}
-			n.a.receive(early, importer.Outdated)
-			n.a.expect("SELECT name FROM t WHERE fid > 3", "new")
+			n.a.satchel("status", "--seen", "--check")
 			n.converge()
 			n.expect("SELECT name FROM t ORDER BY fid", "one", "theirs", "three", "new")
 		})
 	}
+}
+
+func TestAnEditIsMadeOnceIfADamagedJournalsBundleHadBeenSent(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.exec("INSERT INTO t (name) VALUES ('new')")
+	saved := n.a.copyDatabase()
+	n.a.exec("UPDATE t SET name = 'later' WHERE fid = 1")
+	n.a.push()
+	n.a.putBack(saved)
+	n.a.damageJournal()
+	n.converge()
+	n.expect("SELECT name FROM t ORDER BY fid", "later", "two", "three", "new")
+	n.a.satchel("status", "--check")
+}
+
+func TestRowsAreSavedIfTheJournalIsDamagedWhileTheyWaitForIt(t *testing.T) {
+	n, early := restoredWithAnUnsentRow(t)
+	n.a.satchel("export", t.TempDir())
+	n.a.damageJournal()
+	n.a.receive(early, importer.Applied)
+	contains(t, n.a.exits(4, "", "status", "--check").stdout, "backups")
+	backups, _ := filepath.Glob(filepath.Join(n.a.folder(), "backups", "*.gpkg"))
+	contains(t, string(run(t, "ogrinfo", "-q", "-al", backups[0])), "name (String) = new")
 }

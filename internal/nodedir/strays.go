@@ -1,0 +1,78 @@
+package nodedir
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// Stray is a journal bundle whose revisions the database has lost.
+type Stray struct {
+	Path string
+	Last wire.Position
+	// Serial is that of its label, and SHA256 the file's hash. Only a sound one has them.
+	Serial uint64
+	SHA256 string
+}
+
+// Strays returns the bundles that a unit must send besides its own, and those that it cannot, since they are damaged.
+func (d *Dir) Strays(db *replica.DB) (sound, damaged []Stray) {
+	if db.IsCentral() {
+		return nil, nil
+	}
+	for _, s := range d.readJournal(db).strays {
+		f, err := os.Open(s.Path)
+		if errors.Is(err, os.ErrNotExist) {
+			continue // another process has found it spent
+		}
+		if err != nil {
+			db.Fail(err)
+			continue
+		}
+		sum := sha256.New()
+		label, _, err := wire.Verify(io.TeeReader(f, sum))
+		if errors.Join(err, f.Close()) != nil {
+			damaged = append(damaged, s)
+			continue
+		}
+		s.Serial, s.SHA256 = label.Serial, hex.EncodeToString(sum.Sum(nil))
+		sound = append(sound, s)
+	}
+	return sound, damaged
+}
+
+// HasStrays reports whether a unit has bundles to send besides its own.
+func (d *Dir) HasStrays(db *replica.DB) bool {
+	sound, _ := d.Strays(db)
+	return sound != nil
+}
+
+// HasDamagedStrays reports whether a unit's folder has lost edits that its database had lost before.
+func (d *Dir) HasDamagedStrays(db *replica.DB) bool {
+	_, damaged := d.Strays(db)
+	return damaged != nil
+}
+
+// sealDamagedAgain has the next seal take for new those edits of damaged strays that the database still holds.
+func (d *Dir) sealDamagedAgain(db *replica.DB) {
+	_, damaged := d.Strays(db)
+	for _, s := range damaged {
+		db.Fail(db.Tables.ForgetOtherSeals(s.Last.Seq))
+	}
+}
+
+// GiveUpDamagedStrays moves them to the folder of backups.
+func (d *Dir) GiveUpDamagedStrays(db *replica.DB) (err error) {
+	_, damaged := d.Strays(db)
+	for _, s := range damaged {
+		to := filepath.Join(d.Path(backupDir), filepath.Base(s.Path))
+		err = errors.Join(err, os.MkdirAll(d.Path(backupDir), 0o777), os.Rename(s.Path, to))
+	}
+	return err
+}
