@@ -105,8 +105,9 @@ func (n *Node) journalProblems(db *replica.DB) []Problem {
 	if !n.dir().HasDamagedStrays(db) {
 		return nil
 	}
-	const text = "the database is older than the node's folder, and the folder's spare copy of the edits is damaged; " +
-		"those that the database holds are sent again, but later ones are lost unless a bundle with them reaches central; " +
+	const text = "the database is older than the node's folder, and the folder's spare copy of the edits is damaged or gone; " +
+		"those that the database holds are sent again, or else saved in backups/; " +
+		"later ones are lost unless a bundle with them reaches central; " +
 		"see what the next answer brings, repeat the rest, and end this with `satchel status --seen`"
 	return []Problem{Problem{Kind: "restored", Subject: db.Meta.Node.Name, Text: text}.offering(seenToLoss)}
 }

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -161,7 +162,7 @@ func (s *lateSave) recordGroup(features []feature) {
 	}
 }
 
-// recordOf returns the seal's conflict about a feature, or makes one for the unit that last reshaped it. It returns nil if none has.
+// recordOf returns the seal's conflict about a feature, or makes one for the unit whose edit it has lost. It returns nil if there is none.
 func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
 	db, ly := s.db, f.layer
 	now := db.Base.Get(ly, f.id).Row
@@ -170,28 +171,42 @@ func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
 		c.Central = now
 		return c
 	}
-	for e := range db.Log.History(ly, f.id) {
-		r := db.Log.Get(e.Seq)
-		if r == nil || r.Author == db.Meta.Node.ID || !e.Reshapes() {
+	r := s.undoneRevision(f)
+	if r == nil {
+		return nil
+	}
+	c, _ := s.overruling.features.Get(ly, f.id)
+	unit := db.Log.RowAfter(s.sealed.Seq-1, ly, f.id)
+	if c.base != nil && unit != nil {
+		// Only the shape is in question.
+		c.base = ly.WithShape(unit, ly.ShapeOf(c.base))
+	}
+	return &ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
+		ID:       ledger.ConflictID(db.Log.Open().ID, ly, f.id),
+		Layer:    ly.ID,
+		Author:   r.Author,
+		Revision: r.Source,
+		Made:     r.Edited,
+		Cause:    reason.New(reason.Tied, tiedTo.Name),
+		Base:     c.base,
+		Unit:     unit,
+		Central:  now,
+	}}
+}
+
+// undoneRevision returns the last revision of a unit that made some of what a feature has lost. Failing that, it returns the last
+// that reshaped the feature, or nil.
+func (s *lateSave) undoneRevision(f feature) (last *ledger.Revision) {
+	undone := s.undone(f)
+	for e := range s.db.Log.History(f.layer, f.id) {
+		r := s.db.Log.Get(e.Seq)
+		if r == nil || r.Author == s.db.Meta.Node.ID || !e.Reshapes() {
 			continue
 		}
-		c, _ := s.overruling.features.Get(ly, f.id)
-		unit := db.Log.RowAfter(s.sealed.Seq-1, ly, f.id)
-		if c.base != nil && unit != nil {
-			// Only the shape is in question.
-			c.base = ly.WithShape(unit, ly.ShapeOf(c.base))
+		if made := entryChange(e); undone != nil && made != nil && reshape.SharesVertex(undone, made) {
+			return r
 		}
-		return &ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
-			ID:       ledger.ConflictID(db.Log.Open().ID, ly, f.id),
-			Layer:    ly.ID,
-			Author:   r.Author,
-			Revision: r.Source,
-			Made:     r.Edited,
-			Cause:    reason.New(reason.Tied, tiedTo.Name),
-			Base:     c.base,
-			Unit:     unit,
-			Central:  now,
-		}}
+		last = cmp.Or(last, r)
 	}
-	return nil
+	return last
 }

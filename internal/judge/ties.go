@@ -54,22 +54,23 @@ func (t *ties) from(seed feature) iter.Seq[feature] {
 	}
 }
 
+func entryChange(e ledger.Entry) *reshape.Change {
+	return reshape.NewChange(e.Layer.ShapeOf(e.Before), e.Layer.ShapeOf(e.Result()))
+}
+
 // TiedEntries returns the entries of one of this node's revisions that are tied to some of its others.
 func TiedEntries(db *replica.DB, seq uint64, seeds *ledger.Marks) *ledger.Marks {
 	tied := db.Layers.NewMarks()
 	if seeds.Empty() {
 		return tied
 	}
-	changeOf := func(e ledger.Entry) *reshape.Change {
-		return reshape.NewChange(e.Layer.ShapeOf(e.Before), e.Layer.ShapeOf(e.Result()))
-	}
 	t := newTies(db.Layers, func(f feature) *reshape.Change {
 		e, _ := db.Log.Entry(seq, f.layer, f.id)
-		return changeOf(e)
+		return entryChange(e)
 	})
 	for entries := range db.Log.Entries(seq, seq) {
 		for _, e := range entries {
-			t.index.add(feature{layer: e.Layer, id: e.ID}, changeOf(e))
+			t.index.add(feature{layer: e.Layer, id: e.ID}, entryChange(e))
 		}
 	}
 	for ly, items := range seeds.All() {

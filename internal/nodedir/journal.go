@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/protocol/unit"
@@ -21,7 +23,7 @@ import (
 
 // The journal is a spare copy of a unit's unacknowledged revisions, kept in its folder. It is a bundle for
 // central, named after the last revision in it. If an older database is put in the newer one's place, that bundle
-// can still be sent.
+// can still be sent. Beside the notes, an empty file of the same name tells that there should be such a bundle.
 
 const journalName = "%d-%x.bundle"
 
@@ -29,7 +31,7 @@ const journalName = "%d-%x.bundle"
 type journalState struct {
 	// strays are the bundles that the database has lost, and that central has yet to judge.
 	strays []Stray
-	// spent holds the paths of the bundles that are no longer needed.
+	// spent holds the names of the bundles that are no longer needed.
 	spent []string
 	// current says that the journal has every unacknowledged revision of the database.
 	current bool
@@ -37,22 +39,45 @@ type journalState struct {
 
 func (d *Dir) readJournal(db *replica.DB) journalState {
 	j := journalState{current: db.Meta.Head.Seq == db.Meta.Acked}
-	entries, _ := os.ReadDir(d.Path(journalDir)) // there is none before the first edit
-	for _, e := range entries {
-		last, ok := parseJournalName(e.Name())
-		if !ok {
-			continue
-		}
-		path := filepath.Join(d.Path(journalDir), e.Name())
+	present := d.bundlesIn(journalDir)
+	all := d.bundlesIn(notesDir)
+	maps.Copy(all, present)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		last := all[name]
 		if last == db.Meta.Head && last.Seq > db.Meta.Acked {
-			j.current = true
+			_, j.current = present[name]
 		} else if judged, _ := db.Exchanges.Judged(db.Peers.Get(wire.CentralID), last.ID); judged || db.Log.Has(last) {
-			j.spent = append(j.spent, path)
+			j.spent = append(j.spent, name)
 		} else {
-			j.strays = append(j.strays, Stray{Path: path, Last: last})
+			j.strays = append(j.strays, Stray{Path: filepath.Join(d.Path(journalDir), name), Last: last})
 		}
 	}
 	return j
+}
+
+// bundlesIn returns the files in one of the node's folders that are named as the journal's are, with their last revisions.
+func (d *Dir) bundlesIn(folder string) map[string]wire.Position {
+	found := map[string]wire.Position{}
+	entries, _ := os.ReadDir(d.Path(folder)) // there is none before the first edit
+	for _, e := range entries {
+		if last, ok := parseJournalName(e.Name()); ok {
+			found[e.Name()] = last
+		}
+	}
+	return found
+}
+
+// tagOf returns the path of the empty file that tells of a journal bundle.
+func (d *Dir) tagOf(bundle string) string {
+	return filepath.Join(d.Path(notesDir), filepath.Base(bundle))
+}
+
+// ifThere drops the error that a file is missing.
+func ifThere(err error) error {
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 // parseJournalName returns the position of the last revision in the journal bundle of this name.
@@ -75,10 +100,9 @@ func (d *Dir) updateJournal(ctx context.Context) (kept bool) {
 				return err
 			}
 		}
-		for _, path := range j.spent {
-			if failure := os.Remove(path); !errors.Is(failure, os.ErrNotExist) {
-				err = errors.Join(err, failure)
-			}
+		for _, name := range j.spent {
+			// The tag goes first, or the bundle would seem lost.
+			err = errors.Join(err, ifThere(os.Remove(d.tagOf(name))), ifThere(os.Remove(filepath.Join(d.Path(journalDir), name))))
 		}
 		return err
 	})
@@ -101,7 +125,7 @@ func (d *Dir) saveNotes(ctx context.Context, files []tables.NotesFile) {
 }
 
 func (d *Dir) writeJournal(db *replica.DB) error {
-	if err := os.MkdirAll(d.Path(journalDir), 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(d.Path(journalDir), 0o700), os.MkdirAll(d.Path(notesDir), 0o700)); err != nil {
 		return err
 	}
 	central := db.Peers.Get(wire.CentralID)
@@ -118,7 +142,10 @@ func (d *Dir) writeJournal(db *replica.DB) error {
 		Head:     d.Head(db, central),
 		Sections: func(write func(wire.Section)) { unit.Unacknowledged(db, 0, write) },
 	}))
-	return <-done
+	if err := <-done; err != nil {
+		return err
+	}
+	return os.WriteFile(d.tagOf(path), nil, 0o600)
 }
 
 // Head returns the head of a bundle for peer. The reports on the layers are left for the caller to add.

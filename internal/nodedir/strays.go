@@ -21,7 +21,7 @@ type Stray struct {
 	SHA256 string
 }
 
-// Strays returns the bundles that a unit must send besides its own, and those that it cannot, since they are damaged.
+// Strays returns the bundles that a unit must send besides its own, and those that it cannot, since they are damaged or gone.
 func (d *Dir) Strays(db *replica.DB) (sound, damaged []Stray) {
 	if db.IsCentral() {
 		return nil, nil
@@ -29,7 +29,11 @@ func (d *Dir) Strays(db *replica.DB) (sound, damaged []Stray) {
 	for _, s := range d.readJournal(db).strays {
 		f, err := os.Open(s.Path)
 		if errors.Is(err, os.ErrNotExist) {
-			continue // another process has found it spent
+			// If its tag has gone too, another process has found it spent.
+			if _, err := os.Stat(d.tagOf(s.Path)); err == nil {
+				damaged = append(damaged, s)
+			}
+			continue
 		}
 		if err != nil {
 			db.Fail(err)
@@ -67,12 +71,20 @@ func (d *Dir) sealDamagedAgain(db *replica.DB) {
 	}
 }
 
-// GiveUpDamagedStrays moves them to the folder of backups.
-func (d *Dir) GiveUpDamagedStrays(db *replica.DB) (err error) {
+// GiveUpDamagedStrays moves them to the folder of backups, once the rows that wait for them are saved there.
+func (d *Dir) GiveUpDamagedStrays(db *replica.DB) error {
 	_, damaged := d.Strays(db)
+	if damaged == nil {
+		return nil
+	}
+	if err := errors.Join(db.Tables.BackUpApart(), os.MkdirAll(d.Path(backupDir), 0o777)); err != nil {
+		return err
+	}
 	for _, s := range damaged {
 		to := filepath.Join(d.Path(backupDir), filepath.Base(s.Path))
-		err = errors.Join(err, os.MkdirAll(d.Path(backupDir), 0o777), os.Rename(s.Path, to))
+		if err := errors.Join(ifThere(os.Remove(d.tagOf(s.Path))), ifThere(os.Rename(s.Path, to))); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -165,6 +165,8 @@ type Table struct {
 	InColumnSystem func(c *wire.Column, written wire.Value) (wkb string, converted bool)
 	// SameBox returns the key cells of some rows whose geometry has about the bounds of this one. It is nil if InOwnSystem is.
 	SameBox func(wkb string) ([]wire.Row, error)
+	// Around gives fn those of every row whose bounds meet this geometry's. It too is nil if InOwnSystem is.
+	Around func(wkb string, fn func(key wire.Row)) error
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Declared is the type of each of the layer's columns, as the engine spells it.

@@ -28,16 +28,29 @@ type viewer struct {
 // afterAll is when an editor opened that no import has found.
 const afterAll = math.MaxUint64
 
-// anyRole is that of a session which stands for every editor.
+// anyRole is that of a session which is assumed, and stands for every editor. Its ID is the hour in which it opened.
 const anyRole = "*"
 
-// assumedSessions stands in for editors that cannot be seen: one is taken to open in every hour, and to stay for a long working day.
+// assumedHours is how long such a session stays: a long working day.
+const assumedHours = 12
+
+func hourOf(t time.Time) int64 { return t.Unix() / 3600 }
+
+// assumedSessions stands in for editors that cannot be seen. One is taken to open in every hour.
 func assumedSessions(now time.Time) (sessions []store.Session) {
-	const hours = 12
-	for ago := range int64(hours + 1) {
-		sessions = append(sessions, store.Session{Role: anyRole, ID: strconv.FormatInt(now.Unix()/3600-ago, 10)})
+	for hour := hourOf(now) - assumedHours; hour <= hourOf(now); hour++ {
+		sessions = append(sessions, store.Session{Role: anyRole, ID: strconv.FormatInt(hour, 10)})
 	}
 	return sessions
+}
+
+// mayHaveSaved reports whether the save that a note tells of can be this viewer's.
+func (v viewer) mayHaveSaved(n store.Note) bool {
+	if v.Role != anyRole {
+		return slices.Contains(n.Editors, v.Role)
+	}
+	opened, _ := strconv.ParseInt(v.ID, 10, 64)
+	return n.Editors != nil && hourOf(time.UnixMilli(n.Stamps[0].Time())) <= opened+assumedHours
 }
 
 func (v viewer) is(s store.Session) bool { return v.Role == s.Role && v.ID == s.ID }
@@ -66,11 +79,11 @@ func (a *Audience) keep(sessions []store.Session) {
 	a.Viewers = slices.DeleteFunc(a.Viewers, func(v viewer) bool { return !slices.ContainsFunc(sessions, v.is) })
 }
 
-// openedBy returns the earliest turn at which an editor with one of the roles opened. QGIS saves through another connection than
+// openedBy returns the earliest turn at which an editor that may have made a save opened. QGIS saves through another connection than
 // it reads by, so a save tells no more than its role.
-func (a *Audience) openedBy(roles []string) uint64 {
+func (a *Audience) openedBy(n store.Note) uint64 {
 	for _, v := range a.Viewers {
-		if slices.Contains(roles, v.Role) || v.Role == anyRole && roles != nil {
+		if v.mayHaveSaved(n) {
 			return v.Opened
 		}
 	}
@@ -78,5 +91,13 @@ func (a *Audience) openedBy(roles []string) uint64 {
 }
 
 // mayBeSeveral reports whether others may have unsaved edits of a row that one editor has saved. That is so in any database
-// with logins, since people share those.
-func (a *Audience) mayBeSeveral() bool { return a.Viewers[0].Role != "" }
+// with logins, since people share those, and in a file that several processes hold.
+func (a *Audience) mayBeSeveral() bool {
+	processes := 0
+	for _, v := range a.Viewers {
+		if _, err := strconv.Atoi(v.ID); err == nil {
+			processes++
+		}
+	}
+	return a.Viewers[0].Role != "" || processes > 1
+}

@@ -67,6 +67,19 @@ func (ts *Tables) BackUp(ly *ledger.Layer) error {
 	return nil
 }
 
+// BackUpApart saves each table that has rows which are no edits to send, and which the next answer takes out.
+func (ts *Tables) BackUpApart() error {
+	for _, ly := range ts.Layers.Synced() {
+		if ts.Base.Count(ly, ledger.Apart) == 0 || ly.Frozen() || ly.Absent {
+			continue
+		}
+		if err := ts.BackUp(ly); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil

@@ -74,8 +74,9 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 }
 
 // heldNeighbour returns a held layer that may have to lose the vertices which late saves of ly have overwritten, or nil.
+// A layer that a person releases waits for none, since two might then wait for each other.
 func (s *scan) heldNeighbour(ly *ledger.Layer) *ledger.Layer {
-	if s.LateShapes == nil || !s.LateShapes.Has(ly) {
+	if !slices.Contains(s.overwritten, ly) || slices.Contains(s.Confirmed, ly) {
 		return nil
 	}
 	for _, other := range s.Layers.Synced() {

@@ -1,9 +1,7 @@
 package tables
 
 import (
-	"math"
-
-	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store/gpkg"
@@ -13,39 +11,35 @@ import (
 // A new row may be an offshoot of one that has an SRID of its own: a copy, a piece of a split, or the same row under another key.
 // Its editor had only the converted shape. So it gets that SRID and the exact vertices, or it would lie off its source at central.
 
-// offshoots finds the sources of a scan's new rows.
+// offshoots finds the sources of a layer's new rows.
 type offshoots struct {
 	*scan
-	// shapes holds the geometries of the scan's rows that had an SRID of their own, and owners has, by vertex, the identity of one of those.
-	shapes, owners *ledger.Set[wire.Value]
-}
-
-// mayHaveOffshoots is false for a layer that began in a GeoPackage, since its rows have one system.
-func (s *scan) mayHaveOffshoots(ly *ledger.Layer) bool {
-	return s.mode == asEdits && ly.Table.InOwnSystem != nil && ly.Geometry() >= 0 && ly.Origin.Engine != gpkg.Engine
+	layer *ledger.Layer
+	// shapes holds each new row's geometry by its local key, and after it the former ones of the rows that it was cut from.
+	shapes *ledger.Set[wire.Row]
 }
 
 // findOffshoots must run before the base takes in a layer's edits.
 func (s *scan) findOffshoots(ly *ledger.Layer) error {
-	if !s.mayHaveOffshoots(ly) || !s.found.Has(ly) {
+	// The rows of a layer that began in a GeoPackage have one system.
+	if s.mode != asEdits || ly.Table.InOwnSystem == nil || ly.Geometry() < 0 || ly.Origin.Engine == gpkg.Engine {
 		return nil
 	}
-	o := offshoots{scan: s, shapes: ledger.NewSet(s.Layers, ledger.ValueCodec), owners: ledger.NewSet(s.Layers, ledger.ValueCodec)}
-	anyNew := false
-	for items := range s.found.Batches(ly) {
-		s.Base.Prefetch(ly, ledger.IDs(items))
-		for _, it := range items {
-			o.note(ly, it.ID, it.Value.row)
-			anyNew = anyNew || o.isNewShape(ly, it.ID, it.Value.row)
-		}
+	o := offshoots{scan: s, layer: ly, shapes: ledger.NewSet(s.Layers, ledger.RowCodec)}
+	if err := o.eachFinding(o.noteIfNew); err != nil || o.shapes.Empty() {
+		return err
 	}
-	if !anyNew {
-		return nil
+	if err := o.eachFinding(o.findPieces); err != nil {
+		return err
 	}
-	for items := range s.found.Batches(ly) {
-		s.Base.Prefetch(ly, ledger.IDs(items))
+	return o.eachFinding(o.restore)
+}
+
+func (o offshoots) eachFinding(fn func(id string, f finding) error) error {
+	for items := range o.found.Batches(o.layer) {
+		o.Base.Prefetch(o.layer, ledger.IDs(items))
 		for _, it := range items {
-			if err := o.restore(ly, it.ID, it.Value); err != nil {
+			if err := fn(it.ID, it.Value); err != nil {
 				return err
 			}
 		}
@@ -53,81 +47,87 @@ func (s *scan) findOffshoots(ly *ledger.Layer) error {
 	return nil
 }
 
-func vertexKeys(wkb string) (keys []string) {
-	figure, _ := geom.Dissect(wkb) // one that cannot be read has no vertices
-	for _, v := range figure.Vertices() {
-		keys = append(keys, state.Num(math.Float64bits(v.X))+state.Num(math.Float64bits(v.Y)))
+func (o offshoots) noteIfNew(id string, f finding) error {
+	ly := o.layer
+	if ly.ShapeOf(f.row) == "" {
+		return nil
 	}
-	return keys
+	if o.Base.Get(ly, id).InTable() == nil || ly.Numbered && o.born.Contains(ly, state.Num(f.row[ly.Key[0]].Num)) {
+		o.shapes.Put(ly, ly.Identity(f.row), wire.Row{f.row[ly.Geometry()]})
+	}
+	return nil
 }
 
-// note takes in the vertices that the table had for a row, and those that it has now, which a split adds to both pieces.
-func (o offshoots) note(ly *ledger.Layer, id string, now wire.Row) {
-	i := ly.Geometry()
-	seen := o.Base.Get(ly, id).InTable()
-	if seen == nil || !hasOwnSystem(seen[i]) {
-		return
+// converted returns a base row's geometry as it was written and as the table had it, if those differ by a conversion.
+func (o offshoots) converted(id string) (written wire.Value, stored string, ok bool) {
+	ly, i := o.layer, o.layer.Geometry()
+	row := o.Base.Get(ly, id).InTable()
+	if row == nil || !hasOwnSystem(row[i]) {
+		return written, "", false
 	}
-	o.shapes.Put(ly, id, seen[i])
-	stored, _ := ly.Table.InColumnSystem(&ly.Columns[i], seen[i])
-	for _, key := range append(vertexKeys(stored), vertexKeys(ly.ShapeOf(now))...) {
-		o.owners.Put(ly, key, wire.TextValue(id))
+	stored, ok = ly.Table.InColumnSystem(&ly.Columns[i], row[i])
+	return row[i], stored, ok
+}
+
+// standsFor reports whether a geometry in the table is a written one, converted. To compare them in the table's
+// system would miss vertices that were drawn here, since those are not rounded.
+func (o offshoots) standsFor(shape, written wire.Value) bool {
+	return o.layer.Table.InOwnSystem(&o.layer.Columns[o.layer.Geometry()], written, shape) == written
+}
+
+// findPieces makes an edited or deleted row a source of the new rows that have gained what it has lost.
+func (o offshoots) findPieces(id string, f finding) error {
+	ly := o.layer
+	written, stored, ok := o.converted(id)
+	if !ok {
+		return nil
 	}
+	left := ly.ShapeOf(f.row)
+	if left != "" && o.shapes.Contains(ly, ly.Identity(f.row)) {
+		left = "" // a new row has taken its key
+	}
+	lost := reshape.NewChange(stored, left)
+	if lost == nil {
+		return nil
+	}
+	return ly.Table.Around(stored, func(key wire.Row) {
+		place := ly.Identity(ly.Spread(key, ly.Key))
+		shapes, isNew := o.shapes.Get(ly, place)
+		if !isNew {
+			return
+		}
+		gained := reshape.NewChange("", shapes[0].Data)
+		if o.standsFor(shapes[0], written) || gained != nil && (reshape.Trade(lost, gained) || lost.Strands(gained)) {
+			o.shapes.Put(ly, place, append(shapes, written))
+		}
+	})
 }
 
 // restore brings a finding back to the system of its sources, if it is a new row and has some.
-func (o offshoots) restore(ly *ledger.Layer, id string, f finding) (err error) {
-	i := ly.Geometry()
-	if !o.isNewShape(ly, id, f.row) {
+func (o offshoots) restore(id string, f finding) (err error) {
+	ly, i := o.layer, o.layer.Geometry()
+	if f.row == nil {
 		return nil
 	}
-	sources := o.cutFrom(ly, f.row[i].Data)
-	if sources == nil {
-		sources, err = o.copiedFrom(ly, f.row[i].Data)
+	shapes, isNew := o.shapes.Get(ly, ly.Identity(f.row))
+	if !isNew {
+		return nil
 	}
-	if sources != nil {
+	sources := shapes[1:]
+	if len(sources) == 0 {
+		sources, err = o.copiedFrom(shapes[0])
+	}
+	if len(sources) > 0 {
 		f.row[i] = ly.Table.InOwnSystem(&ly.Columns[i], sources[0], f.row[i], sources[1:]...)
 		o.found.Put(ly, id, f)
 	}
 	return err
 }
 
-func (o offshoots) isNewShape(ly *ledger.Layer, id string, row wire.Row) bool {
-	if ly.ShapeOf(row) == "" {
-		return false
-	}
-	return o.Base.Get(ly, id).InTable() == nil || ly.Numbered && o.born.Contains(ly, state.Num(row[ly.Key[0]].Num))
-}
-
-// cutFrom returns the former shapes of edited or deleted rows, if most of a geometry's vertices are theirs.
-func (o offshoots) cutFrom(ly *ledger.Layer, wkb string) (sources []wire.Value) {
-	if o.owners.Empty() {
-		return nil
-	}
-	keys, shared := vertexKeys(wkb), 0
-	met := map[string]bool{}
-	for _, key := range keys {
-		owner, ok := o.owners.Get(ly, key)
-		if !ok {
-			continue
-		}
-		shared++
-		if !met[owner.Data] {
-			met[owner.Data] = true
-			shape, _ := o.shapes.Get(ly, owner.Data)
-			sources = append(sources, shape)
-		}
-	}
-	if 2*shared <= len(keys) {
-		return nil
-	}
-	return sources
-}
-
 // copiedFrom returns the shape of a row that the table shows with just this geometry.
-func (o offshoots) copiedFrom(ly *ledger.Layer, wkb string) ([]wire.Value, error) {
-	i := ly.Geometry()
-	keys, err := ly.Table.SameBox(wkb)
+func (o offshoots) copiedFrom(shape wire.Value) (wire.Row, error) {
+	ly := o.layer
+	keys, err := ly.Table.SameBox(shape.Data)
 	// The row itself is always among them.
 	if len(keys) < 2 {
 		return nil, err
@@ -136,10 +136,8 @@ func (o offshoots) copiedFrom(ly *ledger.Layer, wkb string) ([]wire.Value, error
 		keys[n] = ly.Spread(key, ly.Key)
 	}
 	for _, id := range o.identify(ly, keys) {
-		if other := o.Base.Get(ly, id).InTable(); other != nil && hasOwnSystem(other[i]) {
-			if stored, _ := ly.Table.InColumnSystem(&ly.Columns[i], other[i]); stored == wkb {
-				return other[i : i+1], nil
-			}
+		if written, _, ok := o.converted(id); ok && o.standsFor(shape, written) {
+			return wire.Row{written}, nil
 		}
 	}
 	return nil, nil

@@ -208,7 +208,7 @@ func (s *scan) readNote(ly *ledger.Layer, n store.Note, trusted bool) (f finding
 		return f
 	}
 	if a := s.audiences[ly]; a != nil {
-		f.opened = a.openedBy(n.Editors)
+		f.opened = a.openedBy(n)
 	}
 	f.key = n.Key
 	f.stamps = packStamps(n.Stamps)

@@ -81,7 +81,7 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
-	s.LateShapes = nil
+	s.LateShapes, s.overwritten = nil, nil
 	s.audiences = unsaved{s.Tables}.audiences()
 	// An editor that closes during the seal may leave notes for the next, so it must still count as open.
 	var sessions []store.Session

@@ -53,6 +53,8 @@ type Tables struct {
 
 	// sealedNotes lists the files of notes that the seals of this transaction have written to the spool.
 	sealedNotes []NotesFile
+	// overwritten lists the layers in which a save of this seal has replaced some of a unit's vertices.
+	overwritten []*ledger.Layer
 	// foundEditors is nil until the store has been asked for them.
 	foundEditors *store.Editors
 	// rekeyed is what [Keys.Rekeyed] returns.

@@ -155,6 +155,9 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	case unseen != nil:
 		u.noteLateShape(ly, id, unseen, c)
 		c.After = u.mergeShape(ly, id, sh, unseen, c)
+		if ly.ShapeOf(unseen) != "" && !slices.Contains(u.overwritten, ly) {
+			u.overwritten = append(u.overwritten, ly)
+		}
 		u.recordEachOverwritten(ly, id, sh, unseen, c)
 	}
 	return c

@@ -91,8 +91,10 @@ func (role Role) Take(db *replica.DB, central *peers.Peer, in *protocol.Stream, 
 		result.Reason = "it lacks edits that this unit made before it was restored; the next exchange mends that"
 		return true, nil
 	}
-	if err := r.backUpStrayRows(role); err != nil {
-		return false, err
+	if role.HasDamagedStrays(db) {
+		if err := db.Tables.BackUpApart(); err != nil {
+			return false, err
+		}
 	}
 	if err := db.Tables.Attribute(central.Name); err != nil {
 		return false, err
@@ -219,19 +221,6 @@ func (r *reception) wouldHideStrays(role Role) bool {
 		return false
 	}
 	return slices.ContainsFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return db.Base.Count(ly, ledger.Apart) > 0 })
-}
-
-// backUpStrayRows saves the tables whose rows may be the last copy of a stray's edits, since the answer takes those out.
-func (r *reception) backUpStrayRows(role Role) error {
-	for _, ly := range r.db.Layers.Synced() {
-		if r.db.Base.Count(ly, ledger.Apart) == 0 || ly.Frozen() || ly.Absent || !role.HasDamagedStrays(r.db) {
-			continue
-		}
-		if err := r.db.Tables.BackUp(ly); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // acknowledge marks the revisions that central has judged as acknowledged. It takes r.upstream back to central's rows

@@ -1,14 +1,12 @@
 package gpkg
 
 import (
-	"fmt"
 	"math"
 
 	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/crs"
 	"github.com/satchel-sync/satchel/internal/geo/geom"
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -116,22 +114,4 @@ func (all conversions) inOwnSystem(c *wire.Column, written, stored wire.Value, e
 		return stored
 	}
 	return wire.Value{Kind: wire.Geometry, Data: wkb, Num: written.Num}
-}
-
-// sameBox implements [store.Table.SameBox]. It finds nothing without a spatial index.
-func (t *tx) sameBox(l *wire.Layer, tb *table, wkb string) ([]wire.Row, error) {
-	outline, err := geom.Measure(nocopy.Bytes(wkb))
-	if err != nil || tb.rtree == "" || outline.Box.Empty() {
-		return nil, err
-	}
-	var bounds wire.Row
-	for _, edge := range []float64{outline.Box.MinX, outline.Box.MaxX, outline.Box.MinY, outline.Box.MaxY} {
-		// The index rounds to single precision.
-		slack := math.Abs(edge) * 3e-7
-		bounds = append(bounds, wire.FloatValue(edge-slack), wire.FloatValue(edge+slack))
-	}
-	const query = `SELECT %s FROM %s WHERE rowid IN (SELECT id FROM %s
-		WHERE minx BETWEEN ? AND ? AND maxx BETWEEN ? AND ? AND miny BETWEEN ? AND ? AND maxy BETWEEN ? AND ? LIMIT 32)`
-	keys := store.Join(l.Key, ", ", func(_, i int) string { return columnSQL(l, i) })
-	return t.conn.All(fmt.Sprintf(query, keys, ident(tb.name), ident(tb.rtree)), bounds...)
 }

@@ -44,7 +44,9 @@ func (t *tx) Track(l *wire.Layer, g store.Guard) (store.Table, error) {
 	facts.Cascades = func() (bool, error) { return t.meta.cascades(tb, wire.Delete) }
 	facts.InOwnSystem = t.systems.inOwnSystem
 	facts.InColumnSystem = t.systems.inColumnSystem
-	facts.SameBox = func(wkb string) ([]wire.Row, error) { return t.sameBox(l, tb, wkb) }
+	search := boxSearch{conn: t.conn, layer: l, table: tb}
+	facts.SameBox = search.same
+	facts.Around = search.around
 	facts.Holds = func(c *wire.Column, exact, stored wire.Value) bool {
 		return tb.holds(c, exact, stored) || stored == null && isSkipped(c, exact, t.zone)
 	}

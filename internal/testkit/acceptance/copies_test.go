@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -277,12 +278,28 @@ func TestAnEditIsMadeOnceIfADamagedJournalsBundleHadBeenSent(t *testing.T) {
 	n.a.satchel("status", "--check")
 }
 
+func TestARestoredUnitSendsItsEditsAgainIfItsJournalIsGone(t *testing.T) {
+	n, _ := restoredWithAnUnsentRow(t)
+	must(t, os.RemoveAll(filepath.Join(n.a.folder(), "journal")))
+	n.settle()
+	n.expect("SELECT name FROM t ORDER BY fid", "one", "theirs", "three", "new")
+	n.a.exits(4, "", "status", "--check")
+	n.a.satchel("status", "--seen", "--check")
+}
+
 func TestRowsAreSavedIfTheJournalIsDamagedWhileTheyWaitForIt(t *testing.T) {
-	n, early := restoredWithAnUnsentRow(t)
-	n.a.satchel("export", t.TempDir())
-	n.a.damageJournal()
-	n.a.receive(early, importer.Applied)
-	contains(t, n.a.exits(4, "", "status", "--check").stdout, "backups")
-	backups, _ := filepath.Glob(filepath.Join(n.a.folder(), "backups", "*.gpkg"))
-	contains(t, string(run(t, "ogrinfo", "-q", "-al", backups[0])), "name (String) = new")
+	for name, seenAtOnce := range map[string]bool{"by the answer": false, "when that is seen": true} {
+		t.Run(name, func(t *testing.T) {
+			n, early := restoredWithAnUnsentRow(t)
+			n.a.satchel("export", t.TempDir())
+			n.a.damageJournal()
+			if seenAtOnce {
+				n.a.satchel("status", "--seen")
+			}
+			n.a.receive(early, importer.Applied)
+			backups, _ := filepath.Glob(filepath.Join(n.a.folder(), "backups", "*.gpkg"))
+			contains(t, fmt.Sprint(n.a.status().Notes), filepath.Base(backups[0]))
+			contains(t, string(run(t, "ogrinfo", "-q", "-al", backups[0])), "name (String) = new")
+		})
+	}
 }

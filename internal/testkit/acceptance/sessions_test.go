@@ -160,10 +160,10 @@ func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := newNetwork(t, pooled, pooled, points())
 			n.a.exec("GRANT ALL ON t TO editor")
+			n.a.later(-c.days)
 			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 			n.settle()
-			n.a.later(c.days)
-			n.settle()
+			n.a.later(0)
 			// A pooler lends an editor a session only as it saves.
 			n.a.connectAs("editor", c.application).exec("UPDATE t SET name = 'mine' WHERE fid = 1")
 			n.converge()
@@ -200,4 +200,17 @@ func TestAProgramThatMayWriteIsAnEditor(t *testing.T) {
 			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[conflicts])
 		})
 	}
+}
+
+func TestOneProgramsSaveSaysNothingOfAnothers(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.holdOpen("rw")
+	n.a.holdOpen("rw")
+	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+	n.settle()
+	n.a.exec("UPDATE t SET n = 99 WHERE fid = 1")
+	n.settle()
+	n.a.exec("UPDATE t SET name = 'typed' WHERE fid = 1")
+	n.converge()
+	equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
 }

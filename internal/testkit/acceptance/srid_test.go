@@ -93,6 +93,34 @@ func TestAnOffshootKeepsItsSourcesSystem(t *testing.T) {
 	}
 }
 
+func TestACopyOfAnEditedRowInAnotherSystemIsExact(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, mixedSystems)
+	n.a.exec("UPDATE t SET geom = ST_Point(10.1234567891, 20.1234567891, 4326) WHERE id = 3")
+	n.rest(0)
+	n.a.exec("INSERT INTO t (geom) SELECT geom FROM t WHERE id = 3")
+	n.rest(0)
+	n.c.sees("SELECT count(*), count(DISTINCT ST_AsEWKB(geom)) FROM t WHERE ST_SRID(geom) = 3857", "2|1")
+}
+
+func TestThePiecesOfALineThatIsCutOftenStillMeet(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, geom geometry);
+		INSERT INTO t (geom) VALUES (ST_Point(1, 1, 4326)), (ST_Point(2, 2, 4326)), ('SRID=27700;LINESTRING(400000 300000,400300 300000)')`)
+	for _, edit := range []string{
+		"INSERT INTO t (geom) SELECT AsGPB(Line_Substring(GeomFromGPB(geom), 0.25, 0.5)) FROM t WHERE id = 3",
+		"INSERT INTO t (geom) SELECT AsGPB(Line_Substring(GeomFromGPB(geom), 0.5, 0.75)) FROM t WHERE id = 3",
+		"INSERT INTO t (geom) SELECT AsGPB(Line_Substring(GeomFromGPB(geom), 0.75, 1)) FROM t WHERE id = 3",
+		"UPDATE t SET geom = AsGPB(Line_Substring(GeomFromGPB(geom), 0, 0.25)) WHERE id = 3",
+	} {
+		run(t, "ogrinfo", "-q", n.a.db.Address(), "-sql", edit)
+	}
+	n.rest(0)
+	n.c.sees(`SELECT ST_NPoints(whole), ST_AsEWKT(ST_Boundary(whole))
+		FROM (SELECT ST_LineMerge(ST_Collect(geom)) AS whole FROM t WHERE id > 2) AS pieces`,
+		"5|SRID=27700;MULTIPOINT(400000 300000,400300 300000)")
+}
+
 func TestALateSaveInAnotherSystemMergesAndIsMeasuredThere(t *testing.T) {
 	t.Parallel()
 	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id serial PRIMARY KEY, geom geometry);

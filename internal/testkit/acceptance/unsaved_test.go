@@ -296,6 +296,45 @@ func TestALateSaveAtCentralWaitsForAHeldNeighbour(t *testing.T) {
 	n.c.conflicts(3)
 }
 
+func TestTwoHeldLayersWithLateSavesCanBeConfirmed(t *testing.T) {
+	s := parcels(t, "vertex")
+	const junk = "WITH RECURSIVE g(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM g WHERE i < 150) INSERT INTO %s (name) SELECT 'junk' FROM g;"
+	s.seed = fmt.Sprintf(junk, "plot") + fmt.Sprintf(junk, "fence")
+	n := geoPackages(t, s)
+	moveBorder := func(at *site, to string) {
+		at.draw("plot", "p1", moved(plot1, "4 2", to))
+		at.draw("plot", "p2", moved(plot2, "4 2", to))
+		at.draw("fence", "f1", "LINESTRING(4 0,"+to+",4 4)")
+	}
+	must(t, n.c.editor().Exec(startEditingPlots))
+	moveBorder(n.b, "5 2")
+	n.settle()
+	moveBorder(n.c, "3 2")
+	n.c.exec("DELETE FROM plot WHERE name = 'junk'; DELETE FROM fence WHERE name = 'junk'")
+	n.c.satchel("layer", "confirm", "plot")
+	n.c.satchel("layer", "confirm", "fence")
+	n.converge()
+	n.a.hasShapes("plot", moved(plot1, "4 2", "3 2"), moved(plot2, "4 2", "3 2"), plot3)
+	n.a.hasShapes("fence", "4 0,3 2,4 4")
+}
+
+func TestANeighboursConflictGoesToTheUnitThatLostItsVertex(t *testing.T) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	must(t, n.c.editor().Exec(startEditingPlots))
+	n.b.draw("plot", "p1", moved(plot1, "4 4", "4.5 4.5"))
+	n.b.draw("plot", "p2", moved(plot2, "4 4", "4.5 4.5"))
+	n.settle()
+	n.a.draw("plot", "p2", moved(plot2, "4 4", "4.5 4.5", "6 0", "6 -1"))
+	n.settle()
+	n.c.draw("plot", "p1", moved(plot1, "2 4", "2 5"))
+	n.converge()
+	n.a.hasShapes("plot", moved(plot1, "2 4", "2 5"), moved(plot2, "6 0", "6 -1"), plot3)
+	n.a.conflicts(0)
+	n.b.satchel("conflicts", "resolve", n.b.conflicts(2)[0].ID, "--keep", "unit")
+	n.converge()
+	n.a.hasShapes("plot", moved(plot1, "4 4", "4.5 4.5"), moved(plot2, "4 4", "4.5 4.5", "6 0", "6 -1"), plot3)
+}
+
 func TestKeepingAUnitsLateSaveUndoesTheImportInTheNeighbourToo(t *testing.T) {
 	n, at := underAShapeEditor(t, false)
 	// This corner is next to the vertex that came in.
