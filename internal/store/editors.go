@@ -16,7 +16,8 @@ type Editors struct {
 type Session struct {
 	// Role identifies its login, if the database has logins.
 	Role string
-	// ID tells it from the other sessions that are open. It is a number if it stands for one process, and a word if for a sign that any may give.
+	// ID tells it from the other sessions that are open.
+	// It is a number if it stands for one process, and a word if for a sign that any may give.
 	ID string
 }
 

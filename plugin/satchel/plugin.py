@@ -19,6 +19,7 @@ from .editing import stay_in_update_mode
 from .locks import Locks
 from .panel import Panel
 from .project import version
+from .rescue import rescue
 from .sync import sync
 from .widgets import tell
 from .words import _
@@ -150,6 +151,8 @@ class Plugin:
     def _saving(self) -> None:
         # Reading the node holds the database for a while, and the user's save must not wait for that.
         self.workspace.runner.cancel_housekeeping()
+        if self.workspace.node:
+            rescue(self._iface, self.workspace.node)
 
     def _note_project(self) -> None:
         self.workspace.project_version = version()

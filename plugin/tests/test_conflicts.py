@@ -2,7 +2,7 @@ import os
 import unittest
 
 from network import SQUARE, Network, tree_at
-from qgis.core import QgsGeometry, QgsProject
+from qgis.core import NULL, QgsGeometry, QgsProject
 from qgis.PyQt.QtCore import Qt
 from user import User, answer, buttons, iface, words
 
@@ -114,7 +114,8 @@ class TestConflicts(User):
     @unittest.skipUnless(os.environ.get("PLUGIN_POSTGRES"), "PLUGIN_POSTGRES names no database")
     def test_at_a_postgis_unit(self):
         self.net = Network(self.home)
-        self.use(self.net.join("north", os.environ["PLUGIN_POSTGRES"]))
+        north = self.net.join("north", os.environ["PLUGIN_POSTGRES"])
+        self.use(north)
         self.press(self.plugin.panel.cards, "Open north.qgs")
         self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 2")
         self.edit("trees", 2, name="yew", save=False)
@@ -126,3 +127,4 @@ class TestConflicts(User):
         self.press(self.plugin.conflict, "Keep mine")
         self.round_trip()
         self.assertEqual(self.net.central.rows("SELECT name, age FROM trees WHERE fid = 2"), [("yew", 10)])
+        self.edit_across_a_delete(north, key=NULL)

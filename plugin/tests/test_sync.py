@@ -98,6 +98,22 @@ class TestSync(User):
         self.layer("trees").rollBack(False)
         self.type_across_an_unattended_sync()
 
+    def test_an_edit_of_a_feature_that_an_unattended_sync_deletes_is_kept(self):
+        self.start()
+        self.edit_across_a_delete(Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg"), key=5)
+
+    def test_an_edit_of_a_feature_that_has_left_the_filter_is_saved(self):
+        self.start()
+        trees = self.layer("trees")
+        trees.setSubsetString("age = 10")
+        self.edit("trees", 5, name="yew", save=False)
+        self.net.rival.execute("UPDATE trees SET age = 11 WHERE fid = 5")
+        self.net.carry()
+        Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg").satchel("sync", self.net.stick)
+        self.assertTrue(trees.commitChanges())
+        trees.setSubsetString("")
+        self.assertEqual((trees.getFeature(5)["name"], trees.getFeature(5)["age"]), ("yew", 11))
+
     def type_across_an_unattended_sync(self):
         north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
         self.settle()

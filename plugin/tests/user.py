@@ -10,7 +10,7 @@ from unittest import mock
 
 from network import Network
 from qgis import utils
-from qgis.core import QgsGeometry, QgsProject, QgsSettings, QgsVectorLayerUtils
+from qgis.core import NULL, QgsGeometry, QgsProject, QgsSettings, QgsVectorLayerUtils
 from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QEventLoop, QTimer
 from qgis.PyQt.QtWidgets import QAbstractButton, QApplication, QComboBox, QDialog, QLabel, QProgressDialog, QWidget
@@ -169,6 +169,33 @@ class User(unittest.TestCase):
         layer.endEditCommand()
         if save:
             self.save(layer)
+
+    def edit_across_a_delete(self, site, key):
+        """Checks that every edit outlives a sync of the site, outside QGIS, that deletes some of their trees."""
+        self.settle()
+        trees = self.layer("trees")
+        fids = {feature["fid"]: feature.id() for feature in trees.getFeatures()}
+        self.edit("trees", fids[5], shape="Point (2600001 1200002)", name="yew", save=False)
+        self.edit("trees", fids[6], shape="Point (2600003 1200004)", name=NULL, age=66, save=False)
+        trees.deleteFeatures([fids[7], fids[8]])
+        for name in ("first", "second"):
+            feature = QgsVectorLayerUtils.createFeature(trees, QgsGeometry.fromWkt("Point (2600005 1200006)"))
+            feature["name"] = name
+            trees.addFeature(feature)
+        self.net.rival.execute("DELETE FROM trees WHERE fid IN (5, 7)")
+        self.net.carry()
+        site.satchel("sync", self.net.stick)
+        self.save(trees)
+        (scratch,) = QgsProject.instance().mapLayersByName("Edits of deleted trees")
+        kept = [(tree["fid"], tree["name"], tree.geometry().asWkt()) for tree in scratch.getFeatures()]
+        self.assertEqual(kept, [(key, "yew", "Point (2600001 1200002)")])
+        self.assertIn("have been deleted meanwhile", self.messages())
+        self.assertEqual(trees.getFeature(fids[6]).geometry().asWkt(), "Point (2600003 1200004)")
+        self.settle()
+        site.satchel("sync", self.net.stick)
+        self.net.carry()
+        self.assertEqual(self.net.central.rows("SELECT name, age FROM trees WHERE fid = 6"), [(None, 66)])
+        self.assertEqual(self.net.central.rows("SELECT name FROM trees WHERE fid > 6 ORDER BY fid"), [("first",), ("second",)])
 
     def add(self, table, shape, **values):
         layer = self.layer(table)
