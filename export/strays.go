@@ -20,7 +20,7 @@ type stray struct {
 // findStrays returns the journal's bundles that the database has lost. It also moves the serial number past
 // theirs: central answers the bundle that it takes last, and that must be the database's own.
 func (r *run) findStrays(db *replica.DB) (strays []stray) {
-	sound, _ := r.dir.Strays(db)
+	sound, _ := r.dir.Journal().Strays(db)
 	for _, s := range sound {
 		db.Meta.SkipSerials(s.Serial)
 		stem := layout.Stem(db.Meta.Node.Name, wire.CentralName)

@@ -42,7 +42,7 @@ func (n *Node) undelivered(db *replica.DB) string {
 	switch {
 	case s.Unsent > 0:
 		return fmt.Sprintf("edits are unsent (%d); run `satchel sync` first", s.Unsent)
-	case !db.IsCentral() && (s.Unacknowledged > 0 || n.dir().HasStrays(db)):
+	case !db.IsCentral() && (s.Unacknowledged > 0 || n.dir().Journal().HasStrays(db)):
 		return "central has not acknowledged every edit, and their bundle may be lost; " +
 			"run `satchel sync` when the answer is in"
 	case held >= 0:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -101,8 +102,8 @@ func restoreProblems(db *replica.DB) []Problem {
 }
 
 // journalProblems tells of edits that both a unit's database and its folder have lost.
-func (n *Node) journalProblems(db *replica.DB) []Problem {
-	if !n.dir().HasDamagedStrays(db) {
+func journalProblems(db *replica.DB, journal nodedir.Journal) []Problem {
+	if !journal.HasDamagedStrays(db) {
 		return nil
 	}
 	const text = "the database is older than the node's folder, and the folder's spare copy of the edits is damaged or gone; " +
@@ -118,7 +119,7 @@ var seenToLoss = Choice{Label: "I have seen to what was lost", Command: []string
 func (n *Node) AcknowledgeRestore(ctx context.Context) error {
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.RestoreSeen()
-		return n.dir().GiveUpDamagedStrays(db)
+		return n.dir().Journal().GiveUpDamagedStrays(db)
 	})
 }
 

@@ -148,11 +148,11 @@ func (n *Node) describe(db *replica.DB) Status {
 // describeOwnUnit adds to a unit's status what it has yet to deliver, and what central has declined.
 func (n *Node) describeOwnUnit(db *replica.DB, s *Status) {
 	central := db.Peers.Get(wire.CentralID)
-	if n.dir().HasStrays(db) {
+	if n.dir().Journal().HasStrays(db) {
 		s.Notes = append(s.Notes, "the database is older than the node's folder; "+
 			"the edits that it lost leave with each export, and come back from central")
 	}
-	s.Problems = append(s.Problems, n.journalProblems(db)...)
+	s.Problems = append(s.Problems, journalProblems(db, n.dir().Journal())...)
 	s.LastSync = optionalTime(central.Heard)
 	if last, ok := db.Exchanges.LastWithRows(); ok {
 		s.Arrived = &Arrival{At: moment(last.At)}

@@ -21,9 +21,13 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// The journal is a spare copy of a unit's unacknowledged revisions, kept in its folder. It is a bundle for
+// Journal is a spare copy of a unit's unacknowledged revisions, kept in its folder. It is a bundle for
 // central, named after the last revision in it. If an older database is put in the newer one's place, that bundle
 // can still be sent. Beside the notes, an empty file of the same name tells that there should be such a bundle.
+type Journal struct{ *Dir }
+
+// Journal returns that of the node. Central's is always empty.
+func (d *Dir) Journal() Journal { return Journal{d} }
 
 const journalName = "%d-%x.bundle"
 
@@ -37,7 +41,7 @@ type journalState struct {
 	current bool
 }
 
-func (d *Dir) readJournal(db *replica.DB) journalState {
+func (d Journal) readJournal(db *replica.DB) journalState {
 	j := journalState{current: db.Meta.Head.Seq == db.Meta.Acked}
 	present := d.bundlesIn(journalDir)
 	all := d.bundlesIn(notesDir)
@@ -56,7 +60,7 @@ func (d *Dir) readJournal(db *replica.DB) journalState {
 }
 
 // bundlesIn returns the files in one of the node's folders that are named as the journal's are, with their last revisions.
-func (d *Dir) bundlesIn(folder string) map[string]wire.Position {
+func (d Journal) bundlesIn(folder string) map[string]wire.Position {
 	found := map[string]wire.Position{}
 	entries, _ := os.ReadDir(d.Path(folder)) // there is none before the first edit
 	for _, e := range entries {
@@ -68,7 +72,7 @@ func (d *Dir) bundlesIn(folder string) map[string]wire.Position {
 }
 
 // tagOf returns the path of the empty file that tells of a journal bundle.
-func (d *Dir) tagOf(bundle string) string {
+func (d Journal) tagOf(bundle string) string {
 	return filepath.Join(d.Path(notesDir), filepath.Base(bundle))
 }
 
@@ -92,7 +96,7 @@ func parseJournalName(name string) (last wire.Position, ok bool) {
 
 // updateJournal brings the journal up to date after a commit, and reports whether it could. The database has
 // everything that the journal does, so a failure is only a warning.
-func (d *Dir) updateJournal(ctx context.Context) (kept bool) {
+func (d Journal) updateJournal(ctx context.Context) (kept bool) {
 	err := d.transact(ctx, store.Read, func(db *replica.DB) (err error) {
 		j := d.readJournal(db)
 		if !j.current {
@@ -124,7 +128,7 @@ func (d *Dir) saveNotes(ctx context.Context, files []tables.NotesFile) {
 	}
 }
 
-func (d *Dir) writeJournal(db *replica.DB) error {
+func (d Journal) writeJournal(db *replica.DB) error {
 	if err := errors.Join(os.MkdirAll(d.Path(journalDir), 0o700), os.MkdirAll(d.Path(notesDir), 0o700)); err != nil {
 		return err
 	}

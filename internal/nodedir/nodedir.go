@@ -135,7 +135,7 @@ func (d *Dir) Role() protocol.Role {
 	if d.IsCentral() {
 		return central.Role{}
 	}
-	return unit.Role{HasStrays: d.HasStrays, HasDamagedStrays: d.HasDamagedStrays}
+	return unit.Role{HasStrays: d.Journal().HasStrays, HasDamagedStrays: d.Journal().HasDamagedStrays}
 }
 
 // Recipient returns the role and the keys with which the node takes in a bundle.

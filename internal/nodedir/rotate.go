@@ -17,7 +17,7 @@ func (d *Dir) Rotate(ctx context.Context) error {
 	}
 	defer release()
 	err = d.Do(ctx, store.Read, func(db *replica.DB) error {
-		if d.HasStrays(db) {
+		if d.Journal().HasStrays(db) {
 			return errors.New("edits that the database has lost are still on their way, under the present key; " +
 				"rotate once `satchel status` no longer tells of them")
 		}
@@ -38,6 +38,6 @@ func (d *Dir) Rotate(ctx context.Context) error {
 		if db.IsCentral() || db.Meta.Head.Seq == db.Meta.Acked {
 			return nil
 		}
-		return d.writeJournal(db)
+		return d.Journal().writeJournal(db)
 	})
 }

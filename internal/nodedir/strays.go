@@ -22,7 +22,7 @@ type Stray struct {
 }
 
 // Strays returns the bundles that a unit must send besides its own, and those that it cannot, since they are damaged or gone.
-func (d *Dir) Strays(db *replica.DB) (sound, damaged []Stray) {
+func (d Journal) Strays(db *replica.DB) (sound, damaged []Stray) {
 	if db.IsCentral() {
 		return nil, nil
 	}
@@ -52,27 +52,27 @@ func (d *Dir) Strays(db *replica.DB) (sound, damaged []Stray) {
 }
 
 // HasStrays reports whether a unit has bundles to send besides its own.
-func (d *Dir) HasStrays(db *replica.DB) bool {
+func (d Journal) HasStrays(db *replica.DB) bool {
 	sound, _ := d.Strays(db)
 	return sound != nil
 }
 
 // HasDamagedStrays reports whether a unit's folder has lost edits that its database had lost before.
-func (d *Dir) HasDamagedStrays(db *replica.DB) bool {
+func (d Journal) HasDamagedStrays(db *replica.DB) bool {
 	_, damaged := d.Strays(db)
 	return damaged != nil
 }
 
 // sealDamagedAgain has the next seal take for new those edits of damaged strays that the database still holds.
-func (d *Dir) sealDamagedAgain(db *replica.DB) {
+func (d Journal) sealDamagedAgain(db *replica.DB) {
 	_, damaged := d.Strays(db)
 	for _, s := range damaged {
-		db.Fail(db.Tables.ForgetOtherSeals(s.Last.Seq))
+		db.Fail(db.Tables.NoteFiles.ForgetOtherSeals(s.Last.Seq))
 	}
 }
 
 // GiveUpDamagedStrays moves them to the folder of backups, once the rows that wait for them are saved there.
-func (d *Dir) GiveUpDamagedStrays(db *replica.DB) error {
+func (d Journal) GiveUpDamagedStrays(db *replica.DB) error {
 	_, damaged := d.Strays(db)
 	if damaged == nil {
 		return nil

@@ -48,7 +48,7 @@ func (d *Dir) Do(ctx context.Context, level store.Level, fn func(*replica.DB) er
 	case err != nil || level == store.Read:
 		return err
 	}
-	if !after.journal || d.updateJournal(ctx) {
+	if !after.journal || d.Journal().updateJournal(ctx) {
 		d.saveNotes(ctx, after.notes)
 	}
 	if after.revocations.Revoked != nil {
@@ -144,7 +144,7 @@ func (d *Dir) attempt(ctx context.Context, level store.Level, after *followUp, f
 			return fn(db)
 		}
 		d.checkMark(db)
-		d.sealDamagedAgain(db)
+		d.Journal().sealDamagedAgain(db)
 		db.Meta.KeysSeen(d.Keys().Chain.Len())
 		kept := 0
 		if db.IsCentral() {
@@ -154,12 +154,12 @@ func (d *Dir) attempt(ctx context.Context, level store.Level, after *followUp, f
 			}
 		}
 		err = fn(db)
-		after.notes = db.Tables.SealedNotes()
+		after.notes = db.Tables.NoteFiles.SealedNotes()
 		if err != nil || db.Tables.Detached() {
 			return err
 		}
 		if !db.IsCentral() {
-			j := d.readJournal(db)
+			j := d.Journal().readJournal(db)
 			after.journal = j.spent != nil || !j.current
 		} else if kept < db.Meta.Revoked {
 			after.revocations = db.Peers.Revocations()

@@ -14,7 +14,7 @@ func (db *DB) Prune() {
 	if !due {
 		return
 	}
-	db.Tables.PruneNotes()
+	db.Tables.NoteFiles.PruneNotes()
 	db.Files.PruneInbox(time.Unix(min(cutoff, db.Now.Unix()-db.KeepDays()*ledger.Day), 0))
 	db.Shelf.Prune(cutoff)
 	db.Exchanges.PruneBundles(cutoff)

@@ -34,6 +34,9 @@ type NotesFile struct {
 	Name string
 }
 
+// NoteFiles looks after those files.
+type NoteFiles struct{ *Tables }
+
 // notesHeader is what the name of such a file says, with the file's path.
 type notesHeader struct {
 	layer    wire.LayerID
@@ -176,7 +179,7 @@ func listNotes(dir string) (list []notesHeader) {
 }
 
 // PruneNotes deletes the files of notes that are older than the node's `keep` setting.
-func (ts *Tables) PruneNotes() {
+func (ts NoteFiles) PruneNotes() {
 	for _, h := range listNotes(ts.config.NotesDir) {
 		if ts.PastKeeping(h.aged) {
 			_ = os.Remove(h.path) // the next day tries again
@@ -185,7 +188,7 @@ func (ts *Tables) PruneNotes() {
 }
 
 // ForgetOtherSeals deletes the files of notes that other copies of the database have written, up to a revision.
-func (ts *Tables) ForgetOtherSeals(upTo uint64) (err error) {
+func (ts NoteFiles) ForgetOtherSeals(upTo uint64) (err error) {
 	for _, h := range listNotes(ts.config.NotesDir) {
 		if h.revision.Seq <= upTo && !ts.Log.Has(h.revision) {
 			err = errors.Join(err, os.Remove(h.path))
@@ -195,7 +198,7 @@ func (ts *Tables) ForgetOtherSeals(upTo uint64) (err error) {
 }
 
 // dropNotes deletes the files of a seal that was undone: all of SealedNotes but the first n.
-func (ts *Tables) dropNotes(n int) {
+func (ts NoteFiles) dropNotes(n int) {
 	for _, f := range ts.sealedNotes[n:] {
 		_ = os.Remove(f.Path) // the spool is swept
 	}

@@ -57,7 +57,7 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 			return err
 		})
 		if err != nil {
-			ts.dropNotes(kept)
+			ts.NoteFiles.dropNotes(kept)
 		}
 		if grown, ok := errors.AsType[*grownError](err); ok {
 			for _, g := range grown.growths {

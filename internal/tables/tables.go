@@ -43,8 +43,9 @@ type Tables struct {
 	peers  *peers.Peers
 	files  *files.Files
 
-	Rules Rules
-	Keys  Keys
+	Rules     Rules
+	Keys      Keys
+	NoteFiles NoteFiles
 	// LateShapes holds, after a seal at central, the features that were saved over a unit's shape, as shown and as saved. It may be nil.
 	LateShapes *ledger.Set[ledger.Versions]
 
@@ -70,7 +71,7 @@ func Open(
 	tx store.Tx, l *ledger.Ledger, s *state.State, ps *peers.Peers, fl *files.Files, config Config,
 ) (*Tables, *Numbering, *Blocks) {
 	ts := &Tables{Ledger: l, config: config, tx: projection{Tx: tx, layers: l.Layers}, state: s, peers: ps, files: fl}
-	ts.Rules, ts.Keys = Rules{ts}, Keys{ts}
+	ts.Rules, ts.Keys, ts.NoteFiles = Rules{ts}, Keys{ts}, NoteFiles{ts}
 	tx.SetZone(zone.Named(l.Meta.Zone))
 	ts.blocks = &Blocks{Ledger: l, state: s, tables: ts, peers: ps, largest: config.LargestBlock}
 	ts.numbering = &Numbering{Ledger: l, state: s, tables: ts, blocks: ts.blocks}
@@ -102,7 +103,7 @@ func (ts *Tables) Try(fn func() error) error {
 
 // SealedNotes returns the files of notes that seals have written. The caller must move them into [Config.NotesDir]
 // if the transaction commits, and delete them if it does not.
-func (ts *Tables) SealedNotes() []NotesFile { return ts.sealedNotes }
+func (ts NoteFiles) SealedNotes() []NotesFile { return ts.sealedNotes }
 
 // Attribute names the node whose work the writes that follow are, for the users' own triggers.
 func (ts *Tables) Attribute(node string) error { return ts.tx.Attribute(node) }

@@ -16,6 +16,8 @@ type others struct {
 	at time.Time
 	// none says that there is proven to be no such program.
 	none bool
+	// noWriter says that none has it open for writing.
+	noWriter bool
 	// unseenWriter says that one has it open for writing, and that editorsWithoutWAL may not find it.
 	unseenWriter bool
 }

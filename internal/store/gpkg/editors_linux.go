@@ -16,23 +16,29 @@ import (
 // A look ends the store's own connection, so it serves for a while.
 func (s *Store) lookForOthers() others {
 	if time.Since(s.lastLook.at) > idleFor && s.disconnect() == nil {
-		// The second test rules out a program that has closed the file meanwhile.
-		unseen := isOpenForWriting(s.path) && !slices.ContainsFunc(holdersOf(s.path), holder.isWriter) && isOpenForWriting(s.path)
-		s.lastLook = others{at: time.Now(), unseenWriter: unseen}
+		s.lastLook = others{at: time.Now()}
+		switch err := takeLease(s.path); {
+		case isOnNetwork(s.path):
+			// Such a drive refuses leases for reasons of its own.
+		case err == nil:
+			s.lastLook.noWriter = true
+		case errors.Is(err, unix.EAGAIN) && !slices.ContainsFunc(holdersOf(s.path, anyName), holder.isWriter):
+			// The writer may just have closed the file.
+			s.lastLook.unseenWriter = errors.Is(takeLease(s.path), unix.EAGAIN)
+		}
 	}
 	return s.lastLook
 }
 
-// isOpenForWriting sees the programs of all users, since any of them makes the kernel refuse a lease. Only a file's owner may ask for one,
-// and a network drive refuses it for reasons of its own.
-func isOpenForWriting(path string) bool {
+// takeLease takes a lease for reading, and gives it back. The kernel refuses with EAGAIN while a program of any user has the file
+// open for writing. Only a file's owner may ask.
+func takeLease(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return false
+		return err
 	}
-	defer func() { _ = file.Close() }()
 	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	return errors.Is(err, unix.EAGAIN) && !isOnNetwork(path)
+	return errors.Join(err, file.Close())
 }
 
 func isOnNetwork(path string) bool {
@@ -50,13 +56,16 @@ func (h holder) libraries() string {
 	return string(mapped)
 }
 
-// holdersOf finds only the processes that this user may look into.
-func holdersOf(path string) (holders []holder) {
+// holdersOf finds, among the processes with some names, only those that this user may look into.
+func holdersOf(path string, named func(string) bool) (holders []holder) {
 	path, _ = filepath.EvalSymlinks(path)
 	processes, _ := procfs.AllProcs()
 	for _, p := range processes {
+		name, _ := p.Comm()
+		if !named(name) {
+			continue
+		}
 		if links := linksTo(p, path); links != nil {
-			name, _ := p.Comm()
 			holders = append(holders, holder{id: p.PID, name: name, writes: slices.ContainsFunc(links, allowsWriting)})
 		}
 	}

@@ -18,10 +18,10 @@ func TestAWriterIsToldFromAReader(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = file.Close() })
 		want := mode == os.O_RDWR
-		if got := isOpenForWriting(path); got != want {
+		if got := takeLease(path) != nil; got != want {
 			t.Errorf("in mode %d, a lease says that it is open for writing: %t", mode, got)
 		}
-		if got := holdersOf(path); len(got) == 0 || got[0].writes != want {
+		if got := holdersOf(path, anyName); len(got) == 0 || got[0].writes != want {
 			t.Errorf("in mode %d, its holders are %v", mode, got)
 		}
 	}

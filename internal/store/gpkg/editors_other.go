@@ -15,7 +15,7 @@ import (
 func (*Store) lookForOthers() others { return others{} }
 
 // holdersOf finds only this user's processes.
-func holdersOf(path string) (holders []holder) {
+func holdersOf(path string, named func(string) bool) (holders []holder) {
 	// A line starts with its field's letter: p for the process, c for its command, and a for each file's access.
 	for _, process := range strings.Split("\n"+lsof("-Fpca", "--", path), "\np")[1:] {
 		fields := strings.Split(process, "\n")
@@ -24,7 +24,7 @@ func holdersOf(path string) (holders []holder) {
 			holders = append(holders, holder{id: id, name: strings.TrimPrefix(fields[1], "c"), writes: writes})
 		}
 	}
-	return holders
+	return slices.DeleteFunc(holders, func(h holder) bool { return !named(h.name) })
 }
 
 // program relies on a process's own file being the first of its texts.

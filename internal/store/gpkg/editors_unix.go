@@ -17,11 +17,19 @@ type holder struct {
 	writes bool
 }
 
+func isQGIS(name string) bool { return strings.EqualFold(name, "qgis") || name == "qgis.bin" }
+
+func anyName(string) bool { return true }
+
 // editorsWithoutWAL returns each program that has the file open, and may be editing it outside WAL mode.
-func editorsWithoutWAL(path string) (sessions []store.Session) {
-	for _, h := range holdersOf(path) {
-		isQGIS := strings.EqualFold(h.name, "qgis") || h.name == "qgis.bin"
-		if h.writes && !version.IsIn(h.program()) || isQGIS && isEarlyQGIS(h.libraries()) {
+func (s *Store) editorsWithoutWAL() (sessions []store.Session) {
+	named := anyName
+	if s.lastLook.noWriter {
+		// To go through the files of every process is slow on a busy server.
+		named = isQGIS
+	}
+	for _, h := range holdersOf(s.path, named) {
+		if h.writes && !version.IsIn(h.program()) || isQGIS(h.name) && isEarlyQGIS(h.libraries()) {
 			sessions = append(sessions, store.Session{ID: strconv.Itoa(h.id)})
 		}
 	}

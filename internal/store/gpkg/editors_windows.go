@@ -43,8 +43,8 @@ func openSharing(path string, shared uint32) error {
 }
 
 // editorsWithoutWAL returns a session if a file that is open elsewhere may be edited there outside WAL mode.
-func editorsWithoutWAL(path string) []store.Session {
-	if isOnNetwork(path) || runs(isEarlyQGIS) {
+func (s *Store) editorsWithoutWAL() []store.Session {
+	if isOnNetwork(s.path) || runs(isEarlyQGIS) {
 		return []store.Session{{ID: "open"}}
 	}
 	return nil

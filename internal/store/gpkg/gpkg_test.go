@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -83,6 +84,8 @@ func TestAWALIsWrittenWithNoSharedMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// A look for other programs would replace this connection, and only an old Windows makes such a one by itself.
+	s.lastLook.at = time.Now().Add(time.Hour)
 	err = s.Do(t.Context(), store.Access{Level: store.Write, Install: true}, func(tx store.Tx) error {
 		editors, _ := tx.Editors()
 		if index, err := os.Stat(path + "-shm"); err == nil && index.Size() > 0 || !editors.None {

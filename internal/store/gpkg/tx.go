@@ -53,7 +53,7 @@ func (s *Store) newTx(rollbacks map[string]string) *tx {
 		systems:   conversions{},
 		rollbacks: rollbacks,
 		zone:      time.UTC,
-		holders:   sync.OnceValue(func() []store.Session { return editorsWithoutWAL(s.path) }),
+		holders:   sync.OnceValue(s.editorsWithoutWAL),
 	}
 	t.remodel, t.register = remodeller{t}, registrar{t}
 	return t

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
+	"github.com/satchel-sync/satchel/node"
 )
 
 func TestQGISTypesAfterItsFirstSaveAndMeetsAnImport(t *testing.T) {
@@ -185,6 +186,9 @@ func (s *site) holdOpen(mode string) {
 	s.t.Cleanup(func() { must(s.t, errors.Join(in.Close(), program.Wait())) })
 	_, err = out.Read(make([]byte, 1))
 	must(s.t, err)
+	// A node that stays open looks for such programs only every two seconds.
+	must(s.t, s.Close())
+	s.adopt(node.Open(s.folder()))
 }
 
 func TestAProgramThatMayWriteIsAnEditor(t *testing.T) {
