@@ -16,6 +16,8 @@ type others struct {
 	at time.Time
 	// none says that there is proven to be no such program.
 	none bool
+	// onNetwork says that the file is on a network drive, where QGIS does without WAL.
+	onNetwork bool
 	// noWriter says that none has it open for writing.
 	noWriter bool
 	// unseenWriter says that one has it open for writing, and that editorsWithoutWAL may not find it.

@@ -16,9 +16,9 @@ import (
 // A look ends the store's own connection, so it serves for a while.
 func (s *Store) lookForOthers() others {
 	if time.Since(s.lastLook.at) > idleFor && s.disconnect() == nil {
-		s.lastLook = others{at: time.Now()}
+		s.lastLook = others{at: time.Now(), onNetwork: isOnNetwork(s.path)}
 		switch err := takeLease(s.path); {
-		case isOnNetwork(s.path):
+		case s.lastLook.onNetwork:
 			// Such a drive refuses leases for reasons of its own.
 		case err == nil:
 			s.lastLook.noWriter = true

@@ -29,7 +29,7 @@ func (s *Store) editorsWithoutWAL() (sessions []store.Session) {
 		named = isQGIS
 	}
 	for _, h := range holdersOf(s.path, named) {
-		if h.writes && !version.IsIn(h.program()) || isQGIS(h.name) && isEarlyQGIS(h.libraries()) {
+		if h.writes && !version.IsIn(h.program()) || isQGIS(h.name) && (s.lastLook.onNetwork || isEarlyQGIS(h.libraries())) {
 			sessions = append(sessions, store.Session{ID: strconv.Itoa(h.id)})
 		}
 	}
