@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -28,7 +29,19 @@ type lateSave struct {
 
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
-func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision) error {
+//
+// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. Once the layer is
+// confirmed, it leaves the neighbours as they are.
+func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
+	if err := rejoin(db, sealed, confirmed); err != nil {
+		return err
+	}
+	return payOwedShapes(db)
+}
+
+const rejoined = "took out of their neighbours the vertices that a save has overwritten"
+
+func rejoin(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
@@ -46,10 +59,19 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision) error {
 	}
 	s.drawnOn = s.lastSeen()
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
-	db.Log.Describe("took out of their neighbours the vertices that a save has overwritten")
+	db.Log.Describe(rejoined)
 	amendment := NewAmendment(db, func(string) Sight { return SawNothing })
 	s.overrule(amendment)
 	s.overruling.Apply("")
+	switch alone := s.parted(amendment); {
+	case alone.layer == nil:
+	case slices.Contains(confirmed, alone.layer):
+		db.Log.End(false)
+		return nil
+	case alone.layer.Held == "":
+		return tables.HoldTorn(alone.layer, db.Numbers.KeyText(alone.layer, amendment.Row(alone.layer, alone.id)))
+	}
+	s.postponeHeld(amendment)
 	if _, err := amendment.Make(); err != nil {
 		return err
 	}

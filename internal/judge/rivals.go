@@ -65,6 +65,19 @@ func (a *Amendment) setRivals(c *ledger.Conflict, r rivals) {
 	a.rivals[rivalsKey(c)] = r
 }
 
+// changed marks the features that differ.
+func (r rivals) changed(layers *ledger.Layers) *ledger.Marks {
+	marks := layers.NewMarks()
+	for _, rows := range []*ledger.Set[wire.Row]{r.before, r.settled} {
+		for ly, items := range rows.All() {
+			for _, it := range items {
+				marks.Add(ly, it.ID)
+			}
+		}
+	}
+	return marks
+}
+
 // row returns a feature as the edit's author had it.
 func (r rivals) row(f feature) wire.Row {
 	for _, rows := range []*ledger.Set[wire.Row]{r.settled, r.before} {

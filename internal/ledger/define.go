@@ -87,6 +87,7 @@ func (l *Ledger) Retire(ly *Layer) {
 	ly.Dropped = false
 	ly.Locked = false
 	ly.ForgetTable()
+	l.state.Clear(state.KeyOwedShape + ly.Prefix)
 	l.Layers.arrange()
 	l.Citations.Reindex(ly, folders)
 }

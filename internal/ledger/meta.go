@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -86,6 +87,11 @@ type Meta struct {
 	// Clock is the machine's time when Age last followed it.
 	Clock int64 `msgpack:"Clock,omitempty"`
 
+	// Cuts is what the database last said of lost connections. CutOffUntil has, for each time that this has lately changed, the last
+	// hour since 1970 in which an editor that was cut off may save.
+	Cuts        string  `msgpack:"Cuts,omitempty"`
+	CutOffUntil []int64 `msgpack:"CutOffUntil,omitempty"`
+
 	// Zone names the time zone in which the node's editors work. It is empty for UTC.
 	Zone string `msgpack:"Zone,omitempty"`
 	// Projects holds a hash for each stored QGIS project whose relations have been read, so that none is read twice.
@@ -129,6 +135,17 @@ func (m *Meta) SetZone(here *time.Location) {
 	if here == time.UTC {
 		m.Zone = ""
 	}
+}
+
+// CutsSeen records what the database says of lost connections in some hour. If that is news, an editor may save for so many more.
+func (m *Meta) CutsSeen(cuts string, hour, more int64) {
+	// A checkpoint shares the list.
+	until := slices.Clone(m.CutOffUntil)
+	if m.Cuts != "" && cuts != m.Cuts {
+		until = slices.Compact(append(until, hour+more))
+	}
+	m.Cuts = cuts
+	m.CutOffUntil = slices.DeleteFunc(until, func(last int64) bool { return last < hour })
 }
 
 // SetKeepDays sets how long history is kept, and makes pruning due.

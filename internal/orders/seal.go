@@ -91,12 +91,12 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 		return ledger.Revision{}, err
 	}
 	for {
-		r, growths, err := db.Tables.Seal(decided)
-		if err != nil {
-			return r, err
+		r, growths, err := sealAndRejoin(db, decided)
+		if tables.Hold(err) {
+			continue
 		}
-		if growths == nil {
-			return r, judge.RejoinNeighbours(db, &r)
+		if err != nil || growths == nil {
+			return r, err
 		}
 		for _, growth := range growths {
 			err := orderGrowth(db, growth)
@@ -107,6 +107,22 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 			}
 		}
 	}
+}
+
+// sealAndRejoin undoes the seal if the neighbours of a late save cannot be made to fit it.
+func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, growths []tables.Growth, err error) {
+	attempt := func() (err error) {
+		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
+			return err
+		}
+		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
+	}
+	if db.IsCentral() && tables.MayHaveLateSaves(db.Tables) {
+		err = db.Tables.Try(attempt)
+	} else {
+		err = attempt()
+	}
+	return r, growths, err
 }
 
 // orderRelations orders the new relations of the QGIS projects that are stored in the database. One that is

@@ -51,6 +51,7 @@ const (
 	KeyPin         = "P"  // unit, layer, row, conflict → the unit has that conflict open on the row
 	KeyMention     = "k"  // seq, conflict → the revision made, completed or closed the conflict
 	KeyGrouped     = "0g" // group, conflict → the open conflict is, or was, in the group
+	KeyOwedShape   = "0o" // layer, seq, row → ledger.OwedShape
 	KeyFormerShape = "0s" // seq, layer, row → a unit's row before an answer that came after that revision changed its shape
 
 	KeyNumber  = "n" // layer, birth → ledger.Number
@@ -92,9 +93,11 @@ const (
 
 // Package tables owns these.
 const (
-	KeyBlocks = "B"  // layer, node → tables.Allotment
-	KeyDoubt  = "Y"  // layer, number → an editor may still take the number for the row that had it
-	KeyShown  = "0v" // layer → tables.Audience; layer, row → tables.shown; layer, 0xff, target → the turn when a row came to refer to it
+	KeyBlocks = "B" // layer, node → tables.Allotment
+	KeyDoubt  = "Y" // layer, number → an editor may still take the number for the row that had it
+	// layer → tables.Audience; layer, row → tables.shown; layer, 0xff, target → the turn when a row came to refer to it;
+	// layer, 0xff, 0xff, kind, turn, row → the row was reshaped, or the shapes with which it was deleted
+	KeyShown = "0v"
 )
 
 // Package files owns these.

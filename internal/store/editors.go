@@ -8,13 +8,13 @@ type Editors struct {
 	None bool
 	// Sessions lists those that may have edits which they have yet to save.
 	Sessions []Session
-	// Pooled says that there may be more behind a pooler, where they cannot be seen.
-	Pooled bool
+	// Hidden says that there may be more which cannot be seen, as behind a pooler or on another machine.
+	Hidden bool
 }
 
 // Session is one stay of an editing program in the database.
 type Session struct {
-	// Role identifies its login, if the database has logins.
+	// Role identifies its login and its program, if the database has logins.
 	Role string
 	// ID tells it from the other sessions that are open.
 	// It is a number if it stands for one process, and a word if for a sign that any may give.

@@ -198,6 +198,8 @@ type Tx interface {
 	Renumber(l *wire.Layer, holders []Holder, moves []Move) error
 	// Editors returns what is known of them. A [Read] transaction does not look.
 	Editors() (Editors, error)
+	// Cuts returns a text that changes whenever a program has lost its connection. It is empty if that cannot happen, or cannot be told.
+	Cuts() (string, error)
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *wire.Layer, next int64) (int64, error)

@@ -28,18 +28,25 @@ type viewer struct {
 // afterAll is when an editor opened that no import has found.
 const afterAll = math.MaxUint64
 
-// anyRole is that of a session which is assumed, and stands for every editor. Its ID is the hour in which it opened.
+// anyRole is that of a session which is assumed, and stands for every editor. Its ID is the last hour in which it may save.
 const anyRole = "*"
 
-// assumedHours is how long such a session stays: a long working day.
-const assumedHours = 12
+// How long such a session stays: a long working day if it is hidden, and a weekend if it has lost its connection.
+const (
+	hiddenHours = 12
+	cutOffHours = 72
+)
 
 func hourOf(t time.Time) int64 { return t.Unix() / 3600 }
 
-// assumedSessions stands in for editors that cannot be seen. One is taken to open in every hour.
-func assumedSessions(now time.Time) (sessions []store.Session) {
-	for hour := hourOf(now) - assumedHours; hour <= hourOf(now); hour++ {
-		sessions = append(sessions, store.Session{Role: anyRole, ID: strconv.FormatInt(hour, 10)})
+func assumedUntil(hour int64) store.Session {
+	return store.Session{Role: anyRole, ID: strconv.FormatInt(hour, 10)}
+}
+
+// hiddenSessions stands in for editors that cannot be seen. One is taken to open in every hour.
+func hiddenSessions(now time.Time) (sessions []store.Session) {
+	for hour := hourOf(now); hour <= hourOf(now)+hiddenHours; hour++ {
+		sessions = append(sessions, assumedUntil(hour))
 	}
 	return sessions
 }
@@ -49,8 +56,8 @@ func (v viewer) mayHaveSaved(n store.Note) bool {
 	if v.Role != anyRole {
 		return slices.Contains(n.Editors, v.Role)
 	}
-	opened, _ := strconv.ParseInt(v.ID, 10, 64)
-	return n.Editors != nil && hourOf(time.UnixMilli(n.Stamps[0].Time())) <= opened+assumedHours
+	last, _ := strconv.ParseInt(v.ID, 10, 64)
+	return n.Editors != nil && hourOf(time.UnixMilli(n.Stamps[0].Time())) <= last
 }
 
 func (v viewer) is(s store.Session) bool { return v.Role == s.Role && v.ID == s.ID }
@@ -67,16 +74,30 @@ func readAudience(s *state.State, ly *ledger.Layer) *Audience {
 func (a *Audience) admit(sessions []store.Session) {
 	next := a.Turn + 1
 	for _, s := range sessions {
-		if !slices.ContainsFunc(a.Viewers, func(v viewer) bool { return v.is(s) }) {
+		if !a.has(s) {
 			a.Turn = next
 			a.Viewers = append(a.Viewers, viewer{Role: s.Role, ID: s.ID, Opened: next})
 		}
 	}
 }
 
-// keep drops the viewers that are not among the sessions.
+func (a *Audience) has(s store.Session) bool {
+	return slices.ContainsFunc(a.Viewers, func(v viewer) bool { return v.is(s) })
+}
+
+// keep drops the viewers that are not among the sessions. One that was seen may only have gone out of sight, so if a new session is
+// assumed, that takes the place of the earliest.
 func (a *Audience) keep(sessions []store.Session) {
-	a.Viewers = slices.DeleteFunc(a.Viewers, func(v viewer) bool { return !slices.ContainsFunc(sessions, v.is) })
+	isGone := func(v viewer) bool { return !slices.ContainsFunc(sessions, v.is) }
+	if i := slices.IndexFunc(a.Viewers, func(v viewer) bool { return isGone(v) && v.Role != anyRole }); i >= 0 {
+		for _, s := range slices.Backward(sessions) {
+			if s.Role == anyRole && !a.has(s) {
+				a.Viewers[i].Role, a.Viewers[i].ID = s.Role, s.ID
+				break
+			}
+		}
+	}
+	a.Viewers = slices.DeleteFunc(a.Viewers, isGone)
 }
 
 // openedBy returns the earliest turn at which an editor that may have made a save opened. QGIS saves through another connection than

@@ -16,11 +16,15 @@ func (s *scan) compareAll() error {
 	if err := s.findBirths(); err != nil {
 		return err
 	}
+	if err := (tracer{s}).traceShapes(); err != nil {
+		return err
+	}
 	for _, ly := range s.Layers.Synced() {
 		if err := s.findOffshoots(ly); err != nil {
 			return err
 		}
 		had := ly.Rows
+		s.tears = newTearSearch(s, ly)
 		var counts ledger.Counts
 		for items := range s.found.Batches(ly) {
 			s.compareBatch(ly, items, &counts)
@@ -192,6 +196,9 @@ func (s *scan) accept(ly *ledger.Layer, id string, old ledger.Record, now, patch
 	}
 	rec := old
 	if !ly.Same(c.Before, c.After) {
+		if s.tears != nil {
+			s.tears.add(id, c, s.opened)
+		}
 		logged := c
 		if s.audiences[ly] != nil {
 			logged = unsaved{s.Tables}.asMade(ly, id, c, s.audiences[ly], s.opened)

@@ -47,6 +47,24 @@ func holdFor(ly *ledger.Layer, err error) error {
 	return err
 }
 
+// HoldTorn returns the error that holds a layer in which a save may not fit the feature with that key.
+func HoldTorn(ly *ledger.Layer, key string) error {
+	const why = "a shape was drawn while others came in, and may leave a gap or an overlap at feature %s; " +
+		"look at its borders, mend them if need be, and run `satchel layer confirm %s`"
+	return hold(ly, fmt.Sprintf(why, key, ly.Name))
+}
+
+// Hold holds the layers that an error says must wait, and reports whether it says so. The seal that met it must have been undone.
+func Hold(err error) bool {
+	held, ok := errors.AsType[*heldError](err)
+	if ok {
+		for _, ly := range held.layers {
+			ly.HoldEdits(held.reason, held.deletes, held.dependent)
+		}
+	}
+	return ok
+}
+
 // checkHold stops a seal that looks like an accident. had is how many rows the layer had before, and found counts
 // the edits.
 func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error {
@@ -69,12 +87,14 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 		held := hold(ly, fmt.Sprintf(why, found.Deleted, had, remedy))
 		held.deletes = found.Deleted
 		return held
+	case s.tears != nil:
+		return s.tears.check()
 	}
 	return nil
 }
 
 // heldNeighbour returns a held layer that may have to lose the vertices which late saves of ly have overwritten, or nil.
-// A layer that a person releases waits for none, since two might then wait for each other.
+// A layer that a person releases waits for none, since two might then wait for each other. The neighbour is then owed that change.
 func (s *scan) heldNeighbour(ly *ledger.Layer) *ledger.Layer {
 	if !slices.Contains(s.overwritten, ly) || slices.Contains(s.Confirmed, ly) {
 		return nil

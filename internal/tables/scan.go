@@ -80,6 +80,8 @@ type scan struct {
 	audiences map[*ledger.Layer]*Audience
 	// opened is that of the finding which is being compared.
 	opened uint64
+	// tears is that of the layer which is being compared, or nil.
+	tears *tearSearch
 }
 
 // The flags of a finding.

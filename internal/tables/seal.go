@@ -65,13 +65,9 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 			}
 			return r, grown.growths, nil
 		}
-		held, ok := errors.AsType[*heldError](err)
-		if !ok {
+		if !Hold(err) {
 			ts.spreadHolds()
 			return r, nil, err
-		}
-		for _, ly := range held.layers {
-			ly.HoldEdits(held.reason, held.deletes, held.dependent)
 		}
 	}
 }
@@ -87,6 +83,8 @@ func (s *scan) seal() (ledger.Revision, error) {
 	var sessions []store.Session
 	if s.audiences != nil {
 		sessions = unsaved{s.Tables}.editors().Sessions
+	} else {
+		unsaved{s.Tables}.noticeCuts()
 	}
 	for _, ly := range s.Layers.Synced() {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.Usable()

@@ -12,7 +12,8 @@ import (
 type shown struct {
 	// oldest has the cells from before the first of those imports, and previous those from before the last to change each.
 	oldest, previous wire.Row
-	// changed has, at central, that last revision for each cell, and added the one that brought the row, or 0.
+	// changed has, at central, that last revision for each cell, and added the one that brought the row. That is 0
+	// unless the row has come in, at a unit too.
 	changed wire.Row
 	added   uint64
 	// turn is the [Audience.Turn] of the last import.

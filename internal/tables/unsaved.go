@@ -24,12 +24,25 @@ func (u unsaved) editors() store.Editors {
 	if u.foundEditors == nil {
 		editors, err := u.tx.Editors()
 		u.Fail(err)
-		if editors.Pooled {
-			editors.Sessions = append(editors.Sessions, assumedSessions(u.Now)...)
+		if editors.Hidden {
+			editors.Sessions = append(editors.Sessions, hiddenSessions(u.Now)...)
+		}
+		// A session that is missing from those has been counted by now.
+		u.noticeCuts()
+		for _, hour := range u.Meta.CutOffUntil {
+			editors.Sessions = append(editors.Sessions, assumedUntil(hour))
 		}
 		u.foundEditors = &editors
 	}
 	return *u.foundEditors
+}
+
+// noticeCuts takes any program that has lost its connection for an editor, as on a laptop that sleeps. Each seal calls it, so that the
+// time is known as closely as can be.
+func (u unsaved) noticeCuts() {
+	cuts, err := u.tx.Cuts()
+	u.Fail(err)
+	u.Meta.CutsSeen(cuts, hourOf(u.Now), cutOffHours)
 }
 
 // keepShown must be called before a draft of another node's changes becomes the base.
@@ -46,7 +59,9 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
-			if row != nil && !ly.Same(before, row) {
+			if row == nil {
+				u.keepDeleted(ly, it.ID, before, audiences[ly].Turn)
+			} else if !ly.Same(before, row) {
 				u.keepRow(ly, it.ID, before, row, audiences)
 			}
 		}
@@ -77,7 +92,10 @@ func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audi
 			u.state.Put(parentKey(k.Parent, target), state.Tuple{Nums: []uint64{audiences[k.Parent].Turn}}.Encode())
 		}
 	}
-	if before == nil && (!u.IsCentral() || len(links) == 0) {
+	if ly.ShapeOf(row) != ly.ShapeOf(before) {
+		u.keepReshaped(ly, id, audiences[ly].Turn)
+	}
+	if before == nil && (!u.IsCentral() || len(links) == 0) && ly.ShapeOf(row) == "" {
 		return
 	}
 	sh := readShown(u.state, ly, id)
@@ -87,12 +105,15 @@ func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audi
 	}
 	sh.turn = audiences[ly].Turn
 	if before == nil {
-		sh.added = u.Log.Open().Seq
+		sh.added = max(u.Log.Open().Seq, 1)
 	} else {
 		sh.note(ly.Diff(row, before), u.Log.Open().Seq)
 	}
 	sh.write(u.state, ly, id)
 }
+
+// MayHaveLateSaves reports whether the next seal can find a save that was made before an import.
+func MayHaveLateSaves(ts *Tables) bool { return ts.state.Any(state.KeyShown) }
 
 // audiences returns those of the layers that have shown cells. It forgets the cells of removed layers.
 func (u unsaved) audiences() map[*ledger.Layer]*Audience {
@@ -116,6 +137,7 @@ func (u unsaved) release(ly *ledger.Layer, a *Audience, sessions []store.Session
 	if len(a.Viewers) == 0 {
 		u.state.Clear(state.KeyShown + ly.Prefix)
 	} else {
+		u.forgetDeleted(ly, a.Viewers[0].Opened)
 		state.Save(u.state, audienceKey(ly), a)
 	}
 }

@@ -14,7 +14,7 @@ type Seams map[uint64]bool
 
 // Add takes one edit.
 func (s Seams) Add(before, after string) {
-	for e := range changedEdges(before, after) {
+	for e := range ChangedEdges(before, after) {
 		if s[e] {
 			delete(s, e)
 		} else {
@@ -26,7 +26,7 @@ func (s Seams) Add(before, after string) {
 // Of returns the open edges of one of the edits. It is never nil.
 func (s Seams) Of(before, after string) []uint64 {
 	open := []uint64{}
-	for e := range changedEdges(before, after) {
+	for e := range ChangedEdges(before, after) {
 		if s[e] {
 			open = append(open, e)
 		}
@@ -41,8 +41,8 @@ func (s Seams) Excuse(other Seams) {
 	}
 }
 
-// changedEdges yields nothing for points and lines.
-func changedEdges(before, after string) iter.Seq[uint64] {
+// ChangedEdges yields a hash of each edge that polygons have gained or lost, and nothing for points and lines.
+func ChangedEdges(before, after string) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		if outlineOf(before).dimension != 2 && outlineOf(after).dimension != 2 {
 			return

@@ -3,6 +3,7 @@ package gpkg
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,29 +17,53 @@ import (
 // A look ends the store's own connection, so it serves for a while.
 func (s *Store) lookForOthers() others {
 	if time.Since(s.lastLook.at) > idleFor && s.disconnect() == nil {
-		s.lastLook = others{at: time.Now(), onNetwork: isOnNetwork(s.path)}
-		switch err := takeLease(s.path); {
-		case s.lastLook.onNetwork:
-			// Such a drive refuses leases for reasons of its own.
-		case err == nil:
-			s.lastLook.noWriter = true
-		case errors.Is(err, unix.EAGAIN) && !slices.ContainsFunc(holdersOf(s.path, anyName), holder.isWriter):
-			// The writer may just have closed the file.
-			s.lastLook.unseenWriter = errors.Is(takeLease(s.path), unix.EAGAIN)
-		}
+		s.lastLook = askKernel(s.path)
+		s.lastLook.at = time.Now()
 	}
 	return s.lastLook
 }
 
-// takeLease takes a lease for reading, and gives it back. The kernel refuses with EAGAIN while a program of any user has the file
-// open for writing. Only a file's owner may ask.
-func takeLease(path string) error {
+// askKernel finds out whether a file is open in programs that this user may not look into, such as those outside its container.
+func askKernel(path string) others {
+	if isOnNetwork(path) {
+		// Such a drive refuses leases for reasons of its own.
+		return others{onNetwork: true}
+	}
+	if err := takeLease(path, anyUse); !errors.Is(err, unix.EAGAIN) {
+		return others{closed: err == nil, noWriter: err == nil, hidden: err != nil && isShared(path)}
+	}
+	holders := holdersOf(path, anyName)
+	// The leases come after the search, since a program may have closed the file during that.
+	switch {
+	case takeLease(path, writing) == nil:
+		return others{noWriter: true, hidden: holders == nil && takeLease(path, anyUse) != nil}
+	case slices.ContainsFunc(holders, holder.isWriter):
+		// That writer may be another satchel, behind which editors cannot be made out.
+		return others{hidden: isShared(path)}
+	}
+	return others{unseenWriter: true}
+}
+
+// The kinds of lease, by the use of the file that makes the kernel refuse them.
+const (
+	anyUse  = unix.F_WRLCK
+	writing = unix.F_RDLCK
+)
+
+// takeLease takes a lease, and gives it back. The kernel refuses with EAGAIN while a program of any user has the file
+// open for that use. Only a file's owner may ask.
+func takeLease(path string, use int) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, use)
 	return errors.Join(err, file.Close())
+}
+
+// isShared reports whether an editor could save to a file from another account, or through Samba from another machine.
+func isShared(path string) bool {
+	return othersMayWrite(path) || processesNamed(func(name string) bool { return name == "smbd" }) != nil
 }
 
 func isOnNetwork(path string) bool {
@@ -51,42 +76,51 @@ func (h holder) isWriter() bool { return h.writes }
 
 func (h holder) program() string { return fmt.Sprintf("/proc/%d/exe", h.id) }
 
-func (h holder) libraries() string {
-	mapped, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", h.id))
-	return string(mapped)
-}
-
-// holdersOf finds, among the processes with some names, only those that this user may look into.
-func holdersOf(path string, named func(string) bool) (holders []holder) {
-	path, _ = filepath.EvalSymlinks(path)
+func processesNamed(named func(string) bool) (found []holder) {
 	processes, _ := procfs.AllProcs()
 	for _, p := range processes {
-		name, _ := p.Comm()
-		if !named(name) {
-			continue
+		if name, _ := p.Comm(); named(name) {
+			found = append(found, holder{id: p.PID, name: name})
 		}
-		if links := linksTo(p, path); links != nil {
-			holders = append(holders, holder{id: p.PID, name: name, writes: slices.ContainsFunc(links, allowsWriting)})
+	}
+	return found
+}
+
+// holdersOf searches the processes with some names. Of those that this user may not look into, it returns each QGIS that
+// could save to the file.
+func holdersOf(path string, named func(string) bool) (holders []holder) {
+	path, _ = filepath.EvalSymlinks(path)
+	for _, h := range processesNamed(named) {
+		links, err := linksTo(h.id, path)
+		h.writes = slices.ContainsFunc(links, allowsWriting)
+		h.guessed = errors.Is(err, fs.ErrPermission) && isQGIS(h.name) && othersMayWrite(path)
+		if links != nil || h.guessed {
+			holders = append(holders, h)
 		}
 	}
 	return holders
 }
 
 // linksTo returns those of a process's links in /proc that lead to a file.
-func linksTo(p procfs.Proc, path string) (links []string) {
+func linksTo(process int, path string) (links []string, err error) {
 	file, _ := os.Stat(path)
-	descriptors, _ := p.FileDescriptors()
+	folder := fmt.Sprintf("/proc/%d/fd/", process)
+	descriptors, err := os.ReadDir(folder)
 	for _, descriptor := range descriptors {
-		link := fmt.Sprintf("/proc/%d/fd/%d", p.PID, descriptor)
+		link := folder + descriptor.Name()
+		target, err := os.Readlink(link)
+		if errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
 		// The name comes first, since to look at a file on a drive that has gone away can hang.
-		if target, _ := os.Readlink(link); filepath.Base(target) != filepath.Base(path) {
+		if filepath.Base(target) != filepath.Base(path) {
 			continue
 		}
 		if opened, _ := os.Stat(link); os.SameFile(file, opened) {
 			links = append(links, link)
 		}
 	}
-	return links
+	return links, err
 }
 
 // allowsWriting relies on such a link's mode being that in which the file was opened.

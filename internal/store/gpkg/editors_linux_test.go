@@ -1,9 +1,12 @@
 package gpkg
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestAWriterIsToldFromAReader(t *testing.T) {
@@ -18,7 +21,7 @@ func TestAWriterIsToldFromAReader(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = file.Close() })
 		want := mode == os.O_RDWR
-		if got := takeLease(path) != nil; got != want {
+		if got := takeLease(path, writing) != nil; got != want {
 			t.Errorf("in mode %d, a lease says that it is open for writing: %t", mode, got)
 		}
 		if got := holdersOf(path, anyName); len(got) == 0 || got[0].writes != want {
@@ -27,16 +30,53 @@ func TestAWriterIsToldFromAReader(t *testing.T) {
 	}
 }
 
-func TestEarlyQGISIsKnownOnEachSystem(t *testing.T) {
-	for path, want := range map[string]bool{
-		"/usr/lib/libqgis_core.so.3.22.16":                                         true,
-		"/usr/lib/libqgis_core.so.3.40.1":                                          false,
-		`C:\Program Files\QGIS 3.34.9\bin\qgis-ltr-bin.exe`:                        true,
-		"/Applications/QGIS.app/Contents/lib/libqgis_core.3.34.1.dylib":            true,
-		"QGIS.app/Contents/Frameworks/qgis_core.framework/Versions/3.28/qgis_core": true,
+// holdUnseen keeps a file open where no search of the processes finds it: in a message that nobody has read yet.
+func holdUnseen(t *testing.T, path string, mode int) {
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = unix.Close(sockets[0]), unix.Close(sockets[1]) })
+	file, err := os.OpenFile(path, mode, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(unix.Sendmsg(sockets[0], []byte{0}, unix.UnixRights(int(file.Fd())), nil, 0), file.Close()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestProgramsThatCannotBeSeen(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.gpkg")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect := func(when string, want others) {
+		if got := askKernel(path); got != want {
+			t.Errorf("%s: got %+v, want %+v", when, got, want)
+		}
+	}
+	expect("with no program", others{closed: true, noWriter: true})
+	holdUnseen(t, path, os.O_RDONLY)
+	expect("with a reader", others{noWriter: true, hidden: true})
+	holdUnseen(t, path, os.O_RDWR)
+	expect("with a writer", others{unseenWriter: true})
+
+	satchel, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err := errors.Join(err, os.Chmod(path, 0o660)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = satchel.Close() })
+	expect("behind another satchel", others{hidden: true})
+}
+
+func TestQGISIsKnownOnEachSystem(t *testing.T) {
+	for name, want := range map[string]bool{
+		"qgis": true, "qgis.bin": true, "QGIS": true, "qgis-bin.exe": true, "qgis-ltr-bin.exe": true,
+		"qgis_mapserv.fc": false, "qgis_process": false, "qgiscrashhandler.exe": false,
 	} {
-		if isEarlyQGIS(path) != want {
-			t.Errorf("%s: want %t", path, want)
+		if isQGIS(name) != want {
+			t.Errorf("%s: want %t", name, want)
 		}
 	}
 }

@@ -12,7 +12,9 @@ import (
 )
 
 // lookForOthers proves nothing here, since a program that merely has a file open holds no lock on it.
-func (*Store) lookForOthers() others { return others{} }
+func (s *Store) lookForOthers() others {
+	return others{hidden: othersMayWrite(s.path), onNetwork: isOnNetwork(s.path)}
+}
 
 // holdersOf finds only this user's processes.
 func holdersOf(path string, named func(string) bool) (holders []holder) {
@@ -33,8 +35,6 @@ func (h holder) program() string {
 	first, _, _ := strings.Cut(names, "\n")
 	return first
 }
-
-func (h holder) libraries() string { return lsof("-Fn", "-p", strconv.Itoa(h.id)) }
 
 // lsof asks the program of that name, since macOS tells of open files only through its C library.
 func lsof(args ...string) string {

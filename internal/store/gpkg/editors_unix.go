@@ -3,8 +3,10 @@
 package gpkg
 
 import (
+	"os"
 	"strconv"
-	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/version"
@@ -15,9 +17,9 @@ type holder struct {
 	id     int
 	name   string
 	writes bool
+	// guessed says that it may only have some other file open.
+	guessed bool
 }
-
-func isQGIS(name string) bool { return strings.EqualFold(name, "qgis") || name == "qgis.bin" }
 
 func anyName(string) bool { return true }
 
@@ -29,9 +31,18 @@ func (s *Store) editorsWithoutWAL() (sessions []store.Session) {
 		named = isQGIS
 	}
 	for _, h := range holdersOf(s.path, named) {
-		if h.writes && !version.IsIn(h.program()) || isQGIS(h.name) && (s.lastLook.onNetwork || isEarlyQGIS(h.libraries())) {
+		if h.guessed && s.lastLook.closed {
+			continue
+		}
+		if isQGIS(h.name) || h.writes && !version.IsIn(h.program()) {
 			sessions = append(sessions, store.Session{ID: strconv.Itoa(h.id)})
 		}
 	}
 	return sessions
+}
+
+// othersMayWrite reports whether a file can be written from an account that is not this one's.
+func othersMayWrite(path string) bool {
+	var file unix.Stat_t
+	return unix.Stat(path, &file) == nil && (int(file.Uid) != os.Geteuid() || file.Mode&0o022 != 0)
 }

@@ -3,8 +3,7 @@ package gpkg
 import (
 	"errors"
 	"path/filepath"
-	"slices"
-	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 
@@ -19,14 +18,9 @@ func (s *Store) lookForOthers() others {
 	if openSharing(s.path, 0) == nil {
 		return others{none: true}
 	}
+	// Windows does not say who has the file, so a reader may be a QGIS that has come through a share.
 	writes := errors.Is(openSharing(s.path, windows.FILE_SHARE_READ|windows.FILE_SHARE_DELETE), windows.ERROR_SHARING_VIOLATION)
-	// Windows does not say who has the file, so it may be another satchel.
-	return others{unseenWriter: writes && !runs(isSatchel)}
-}
-
-// isSatchel goes by a program's name, since to read the file of each that runs would be slow.
-func isSatchel(program string) bool {
-	return strings.HasPrefix(strings.ToLower(filepath.Base(program)), "satchel")
+	return others{unseenWriter: writes, hidden: !writes, onNetwork: isOnNetwork(s.path)}
 }
 
 // openSharing opens a file and closes it again. That fails if another program uses it in a way that is not among those shared.
@@ -44,7 +38,7 @@ func openSharing(path string, shared uint32) error {
 
 // editorsWithoutWAL returns a session if a file that is open elsewhere may be edited there outside WAL mode.
 func (s *Store) editorsWithoutWAL() []store.Session {
-	if isOnNetwork(s.path) || runs(isEarlyQGIS) {
+	if isOnNetwork(s.path) || runs(isQGIS) {
 		return []store.Session{{ID: "open"}}
 	}
 	return nil
@@ -56,27 +50,18 @@ func isOnNetwork(path string) bool {
 	return err == nil && windows.GetDriveType(root) == windows.DRIVE_REMOTE
 }
 
-// runs reports whether the path of another process's program matches.
-func runs(matches func(path string) bool) bool {
-	ids := make([]uint32, 1<<14)
-	var size uint32
-	if windows.EnumProcesses(ids, &size) != nil {
+// runs reports whether a process of any user has such a name.
+func runs(named func(string) bool) bool {
+	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
+	if err != nil {
 		return false
 	}
-	return slices.ContainsFunc(ids[:size/4], func(id uint32) bool { return id != windows.GetCurrentProcessId() && matches(programOf(id)) })
-}
-
-// programOf returns the path of a process's program, or "" if this user may not see it.
-func programOf(id uint32) string {
-	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, id)
-	if err != nil {
-		return ""
+	defer func() { _ = windows.CloseHandle(snapshot) }()
+	process := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
+	for err := windows.Process32First(snapshot, &process); err == nil; err = windows.Process32Next(snapshot, &process) {
+		if named(windows.UTF16ToString(process.ExeFile[:])) {
+			return true
+		}
 	}
-	defer func() { _ = windows.CloseHandle(process) }()
-	var path [windows.MAX_PATH]uint16
-	size := uint32(len(path))
-	if windows.QueryFullProcessImageName(process, 0, &path[0], &size) != nil {
-		return ""
-	}
-	return windows.UTF16ToString(path[:size])
+	return false
 }

@@ -20,7 +20,7 @@ func TestAWriterIsToldFromAReader(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = file.Close() })
-		if got := s.lookForOthers(); got != (others{unseenWriter: mode == os.O_RDWR}) {
+		if got := s.lookForOthers(); got != (others{unseenWriter: mode == os.O_RDWR, hidden: mode == os.O_RDONLY}) {
 			t.Errorf("mode %d gives %+v", mode, got)
 		}
 	}

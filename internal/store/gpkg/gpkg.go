@@ -162,7 +162,7 @@ func (s *Store) Do(ctx context.Context, a store.Access, fn func(store.Tx) error)
 		known := len(rollbacks)
 		t := s.newTx(rollbacks)
 		t.alone = seen.none
-		t.unseenWriter = seen.unseenWriter
+		t.others = seen
 		t.wait = wait
 		t.allSaved = store.IsAllSaved(ctx)
 		old := s.conn.SetInterrupt(ctx)

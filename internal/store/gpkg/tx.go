@@ -25,8 +25,7 @@ type tx struct {
 	systems  conversions
 	// shared says that another program has the file open, and alone that none has. Often neither is known.
 	shared, alone bool
-	// unseenWriter is that of [others].
-	unseenWriter bool
+	others        others
 	// wait is how long an editor's save may hold up the transaction.
 	wait time.Duration
 	// allSaved is the promise of [store.AllSaved].
@@ -91,7 +90,7 @@ func (t *tx) run(a store.Access, fn func(store.Tx) error) error {
 
 func (t *tx) begin(a store.Access) (err error) {
 	if a.Level != store.Read {
-		t.shared, err = t.openElsewhere()
+		t.shared, err = lookout{t}.openElsewhere()
 		if err != nil {
 			return err
 		}

@@ -45,7 +45,8 @@ func noteSQL(l *wire.Layer, tb *table, op, row, from string) string {
 		column = "key"
 		key = "ARRAY[" + store.Join(l.Key, ", ", func(_, i int) string { return row + "." + ident(tb.synced[i].name) + "::text" }) + "]"
 	}
-	return fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op, %s) SELECT %d, %s, %s%s;", column, l.ID, op, key, from)
+	return fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op, editor, %s) SELECT %d, %s, satchel.editor, %s%s;",
+		column, l.ID, op, key, from)
 }
 
 // lockedSQL returns the condition that row is locked, or with no row, that any of the layer's rows is.
@@ -90,13 +91,23 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 	}
 	const changed = " FROM changed AS c"
 	return strings.Join([]string{
+		// The label keeps the variable apart from a column of that name.
+		"<<satchel>> DECLARE editor oid;",
 		"BEGIN" + ownerCheck(g),
+		"satchel.editor := " + editorID("session_user", ownApplication) + ";",
 		"IF TG_OP = 'TRUNCATE' THEN",
 		guard("", ""),
 		fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
 
+		"ELSIF TG_NAME = '" + missedTrigger + "' THEN",
+		missedSQL(),
+
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN",
 		exactSQL(l),
+		// The grids of other programs save one row at a time, so more than that come from a typed statement.
+		"IF satchel.editor IS NOT NULL AND NOT " + isQGIS + " AND EXISTS (SELECT FROM changed OFFSET 1) THEN",
+		"satchel.editor := NULL;",
+		"END IF;",
 		guard("c", changed),
 		"IF TG_OP = 'DELETE' THEN", note(noteDeleted, "c", changed),
 		"ELSIF TG_OP = 'INSERT' THEN", note(noteInserted, "c", changed),

@@ -6,30 +6,61 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// isQGIS returns the condition that an application's name is that of a QGIS with a person at it.
-// Early versions say "QGIS", and later ones add their major version and their platform.
-func isQGIS(name string) string { return name + " LIKE 'QGIS%' AND " + name + " NOT LIKE '% server'" }
+// editingProgram returns, for an application's name, that of the program in which a person can hold unsaved edits, or NULL.
+// An early QGIS says "QGIS", and a later one adds its major version and its platform.
+func editingProgram(application string) string {
+	const programs = "^qgis(?!.* server$)|^pgadmin|^dbeaver|^datagrip|[[:<:]]editor[[:>:]]"
+	return "substring(lower(" + application + ` COLLATE "C") FROM '` + programs + "')"
+}
 
-// noteEditor is the login of the QGIS that saves, and NULL for any other program.
-var noteEditor = "CASE WHEN " + isQGIS("current_setting('application_name')") + " THEN to_regrole(quote_ident(session_user))::oid END"
+// editorID returns the [store.Session.Role] of a login in a program, or NULL if that is no editing program.
+func editorID(login, application string) string {
+	return "hashtext(" + login + " || ' ' || " + editingProgram(application) + ")::oid"
+}
 
-// Editors implements [store.Tx]. QGIS shows no sign of edit mode, so each of its connections counts. It is never proven that there
+const ownApplication = "current_setting('application_name')"
+
+// isQGIS is the condition that a trigger was set off by a QGIS with a person at it.
+var isQGIS = editingProgram(ownApplication) + " = 'qgis'"
+
+// lookout tells a transaction of the other sessions.
+type lookout struct {
+	catalog catalog
+	// editors asks only once, since the server would give a transaction the same answer again.
+	editors func() (store.Editors, error)
+}
+
+// Editors implements [store.Tx]. No program shows a sign of edit mode, so each of its connections counts. It is never proven that there
 // is no editor, since one can hold unsaved edits with no connection.
-func (t *tx) Editors() (store.Editors, error) { return t.editors() }
+func (t lookout) Editors() (store.Editors, error) { return t.editors() }
 
 func (cat catalog) editors() (editors store.Editors, err error) {
-	editors.Pooled = cat.prepared == nil
 	// A host may hide the sessions, and that must not stop imports.
 	visible, err := cat.exists("SELECT WHERE has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT')")
+	editors.Hidden = !visible || cat.prepared == nil
 	if !visible {
 		return editors, err
 	}
 	// Any role may see this much of a session. Another role's port and address are NULL, so it never counts as on this machine.
-	query := "SELECT usesysid::text, pid::text FROM pg_catalog.pg_stat_activity " +
-		"WHERE datname = current_database() AND usesysid IS NOT NULL AND " + isQGIS("application_name")
+	query := "SELECT id::text, pid::text FROM pg_catalog.pg_stat_activity, LATERAL (SELECT " + editorID("usename", "application_name") +
+		") AS editor (id) WHERE datname = current_database() AND id IS NOT NULL"
 	if store.IsAllSaved(cat.ctx) {
 		query += " AND (client_port IS NULL OR client_addr IS DISTINCT FROM inet_client_addr())"
 	}
 	editors.Sessions, err = collect(cat.session, pgx.RowToStructByPos[store.Session], query)
 	return editors, err
+}
+
+// Cuts implements [store.Tx]. The server counts the sessions that did not end by their client's wish. A crash resets those counts,
+// and with them the time of another reset.
+func (t lookout) Cuts() (cuts string, err error) {
+	visible, err := t.catalog.exists(planOnce + "SELECT WHERE has_table_privilege('pg_catalog.pg_stat_database', 'SELECT') " +
+		"AND has_table_privilege('pg_catalog.pg_stat_archiver', 'SELECT')")
+	if !visible {
+		return "", err
+	}
+	const query = planOnce + `SELECT concat(sessions_abandoned + sessions_fatal + sessions_killed, ' ', date_part('epoch', a.stats_reset))
+		FROM pg_catalog.pg_stat_database, pg_catalog.pg_stat_archiver a WHERE datname = current_database()`
+	_, err = t.catalog.scanRow(query, nil, &cuts)
+	return cuts, err
 }

@@ -11,13 +11,13 @@ import (
 //
 // Notes have no index and no constraint, so that writers never wait for each
 // other. A key is in n if it is one integer, and else in key.
-var schemaSQL = `
+const schemaSQL = `
 CREATE TABLE satchel_sync.state (k bytea PRIMARY KEY, v bytea NOT NULL);
 ` + storageSQL + `
 CREATE TABLE satchel_sync.tracked (
 	layer bigint PRIMARY KEY, schema_name text NOT NULL, table_name text NOT NULL, storage text NOT NULL);
 CREATE TABLE satchel_sync.notes (layer integer, op smallint, n bigint, key text[], at bigint DEFAULT ` + noteTime + `,
-	role text DEFAULT ` + noteRole + `, editor oid DEFAULT ` + noteEditor + `);
+	role text DEFAULT ` + noteRole + `, editor oid);
 CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
@@ -52,7 +52,7 @@ func (t *tx) Upgrade(from int) error {
 		sql += "ALTER TABLE satchel_sync.notes ADD role text; ALTER TABLE satchel_sync.notes ALTER role SET DEFAULT " + noteRole + ";"
 	}
 	if from < 5 {
-		sql += "ALTER TABLE satchel_sync.notes ADD editor oid; ALTER TABLE satchel_sync.notes ALTER editor SET DEFAULT " + noteEditor + ";"
+		sql += "ALTER TABLE satchel_sync.notes ADD editor oid;"
 	}
 	return t.script(sql + storageSQL + replicaSQL)
 }

@@ -33,6 +33,7 @@ const (
 	rowTrigger     = "satchel_row"
 	insertTrigger  = "satchel_insert"
 	replicaTrigger = "satchel_replica"
+	missedTrigger  = "satchel_missed"
 )
 
 // triggers returns those that a layer needs. They fire for each statement, which costs a bulk update least. A write
@@ -55,6 +56,7 @@ func triggers(l *wire.Layer, tb *table, g store.Guard, partitions []string) (lis
 	if g.OwnerColumn != "" {
 		add(tb.sql(), ownerTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Intact)
 	}
+	add(tb.sql(), missedTrigger, "AFTER UPDATE", "REFERENCING NEW TABLE AS changed FOR EACH STATEMENT WHEN ("+isQGIS+")", store.Intact)
 	if tb.partitioned || tb.inherits {
 		add(tb.sql(), rowTrigger, "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Gone)
 		return list

@@ -34,8 +34,7 @@ type tx struct {
 	locking      *locking
 	// locked marks the layers that a write has locked. It is nil if that is all.
 	locked map[wire.LayerID]bool
-	// editors asks only once, since the server would give a transaction the same answer again.
-	editors func() (store.Editors, error)
+	lookout
 }
 
 func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Duration, locks *locking) *tx {
@@ -52,7 +51,7 @@ func (s *Store) newTx(ctx context.Context, level store.Level, nextWait time.Dura
 		locking:  locks,
 	}
 	t.ddl, t.locks = definer{t}, locker{t}
-	t.editors = sync.OnceValues(t.catalog.editors)
+	t.lookout = lookout{catalog: t.catalog, editors: sync.OnceValues(t.catalog.editors)}
 	return t
 }
 

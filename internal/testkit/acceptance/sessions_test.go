@@ -4,29 +4,45 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/satchel-sync/satchel/internal/testkit/pgtest"
 	"github.com/satchel-sync/satchel/node"
 )
 
+// typist is a person at QGIS. testdata/typist.py says what it can do.
+type typist struct{ qgis }
+
+// try takes a step's names and values in turn, and returns what QGIS has complained of.
+func (q typist) try(pairs ...any) (said string) {
+	step := map[string]any{}
+	for pair := range slices.Chunk(pairs, 2) {
+		step[pair[0].(string)] = pair[1]
+	}
+	q.ask(step, &said)
+	return said
+}
+
+func (q typist) do(pairs ...any) {
+	q.t.Helper()
+	equal(q.t, "what QGIS said", q.try(pairs...), "")
+}
+
 func TestQGISTypesAfterItsFirstSaveAndMeetsAnImport(t *testing.T) {
 	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
-		do := func(step map[string]any) {
-			var done bool
-			q.ask(step, &done)
-			equal(t, "the step's success", done, true)
-		}
+		do := typist{q}.do
 		for _, e := range []engine{geoPackage, postGIS} {
 			n := newNetwork(t, e, e, points())
 			provider, source := sourceOf(t, n.a.db, "t")
-			do(map[string]any{"provider": provider, "source": source})
-			do(map[string]any{"fid": 2, "name": "saved"})
-			do(map[string]any{})
-			do(map[string]any{"fid": 1, "name": "typed"})
+			do("provider", provider, "source", source)
+			do("fid", 2, "name", "saved")
+			do()
+			do("fid", 1, "name", "typed")
 			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 			n.settle()
-			do(map[string]any{})
+			do()
 			n.settle()
 			equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
 			n.expect("SELECT name FROM t WHERE fid < 3 ORDER BY fid", "theirs", "saved")
@@ -41,9 +57,22 @@ func (s *site) connectAs(role, application string) pgSession {
 	return c
 }
 
-// leave returns once the server has forgotten the session.
+// leave quits as a program does, and returns once the server has forgotten the session.
 func (c pgSession) leave(at *site) {
-	at.connect("postgres").exec(fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", c.conn.PID()))
+	must(c.t, c.conn.Close(c.t.Context()))
+	c.awaitEnd(at)
+}
+
+// loseConnection leaves the server to find that the client has gone.
+func (c pgSession) loseConnection(at *site) {
+	must(c.t, c.conn.Conn().Close())
+	c.awaitEnd(at)
+}
+
+func (c pgSession) awaitEnd(at *site) {
+	for at.query(fmt.Sprint("SELECT 1 FROM pg_stat_activity WHERE pid = ", c.conn.PID())) != nil {
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func TestWhichSavesInPostGISMayBeFromBeforeAnImport(t *testing.T) {
@@ -59,6 +88,12 @@ func TestWhichSavesInPostGISMayBeFromBeforeAnImport(t *testing.T) {
 		"QGIS Server":                 {func(_ *network, at *site, _ pgSession) { at.connectAs("editor", "QGIS3 server").exec(save) }, 0},
 		"a colleague who came later":  {func(_ *network, at *site, _ pgSession) { at.connectAs("postgres", "QGIS").exec(save) }, 0},
 		"that QGIS, which then quits": {func(_ *network, at *site, open pgSession) { open.exec(save); open.leave(at) }, 1},
+		"pgAdmin, which came later":   {func(_ *network, at *site, _ pgSession) { at.connectAs("editor", "pgAdmin 4").exec(save) }, 0},
+		"that QGIS, after it was cut off": {func(n *network, at *site, open pgSession) {
+			open.loseConnection(at)
+			n.settle()
+			at.connectAs("editor", "QGIS").exec(save)
+		}, 1},
 		"the next shift": {func(n *network, at *site, open pgSession) {
 			next := at.connectAs("editor", "QGIS")
 			n.b.exec("UPDATE t SET name = 'also theirs' WHERE fid = 2")
@@ -91,6 +126,123 @@ func TestWhichSavesInPostGISMayBeFromBeforeAnImport(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnEditorThatWasCutOffBeforeAnImportIsDoubtedForAWeekend(t *testing.T) {
+	for name, c := range map[string]struct {
+		end             func(pgSession, *site)
+		application     string
+		days, conflicts int
+	}{
+		"asleep":         {pgSession.loseConnection, "QGIS", 0, 1},
+		"since Friday":   {pgSession.loseConnection, "QGIS", 2, 1},
+		"since long ago": {pgSession.loseConnection, "QGIS", 4, 0},
+		"a script":       {pgSession.loseConnection, "psql", 0, 0},
+		"it has quit":    {pgSession.leave, "QGIS", 0, 0},
+		"thrown out": {func(c pgSession, at *site) {
+			at.connect("postgres").exec(fmt.Sprintf("SELECT pg_terminate_backend(%d, 60000)", c.conn.PID()))
+		}, "QGIS", 0, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			c.end(n.a.connectAs("editor", "QGIS"), n.a)
+			n.a.later(-c.days)
+			n.a.sync()
+			n.a.later(0)
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			n.a.connectAs("editor", c.application).exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(c.conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[c.conflicts])
+		})
+	}
+}
+
+func TestOtherEditorsOfPostGIS(t *testing.T) {
+	for _, c := range []struct {
+		application, rows string
+		conflicts         int
+	}{
+		{"pgAdmin 4 - CONN:5123", "fid = 1", 1},
+		{"DBeaver 24.1.0 - Main <gis>", "fid = 1", 1},
+		{"Parcel Editor", "fid = 1", 1},
+		{"pgAdmin 4 - CONN:5123", "true", 0},
+		{"creditors", "fid = 1", 0},
+	} {
+		t.Run(c.application+" where "+c.rows, func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			open := n.a.connectAs("editor", c.application)
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			open.exec("UPDATE t SET name = 'mine' WHERE " + c.rows)
+			n.converge()
+			n.c.conflicts(c.conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[c.conflicts])
+		})
+	}
+}
+
+func TestQGISThatOnlyViewedDuringAnImportHasSeenOldValues(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		n := newNetwork(t, geoPackage, geoPackage, points())
+		provider, source := sourceOf(t, n.a.db, "t")
+		typist{q}.do("provider", provider, "source", source)
+		typist{q}.do("rollback", true)
+		n.a.lookAgain()
+		n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+		n.settle()
+		typist{q}.do("fid", 1, "name", "typed")
+		typist{q}.do()
+		n.settle()
+		equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
+	})
+}
+
+func TestQGISIsToldThatItHasEditedADeletedFeature(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		for _, edit := range [][]any{{"name", "typed"}, {"shape", "POINT(7 7)"}, {"name", "typed", "shape", "POINT(7 7)"}} {
+			for _, e := range []engine{geoPackage, postGIS} {
+				n := newNetwork(t, e, e, points())
+				provider, source := sourceOf(t, n.a.db, "t")
+				typist{q}.do("provider", provider, "source", source)
+				typist{q}.do(append(edit, "fid", 1)...)
+				typist{q}.do("fid", 2, "name", "kept")
+				n.b.exec("DELETE FROM t WHERE fid = 1")
+				n.settle()
+				said := typist{q}.try()
+				if provider == "ogr" {
+					equal(t, "QGIS is silent", said == "", false)
+					continue
+				}
+				contains(t, said, "has been deleted meanwhile")
+				typist{q}.do()
+				n.converge()
+				n.expect("SELECT name FROM t WHERE fid < 3", "kept")
+			}
+		}
+	})
+}
+
+func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id int PRIMARY KEY, name text, editor text); INSERT INTO t VALUES (1, 'a');
+		CREATE TABLE "p""q" (id int PRIMARY KEY, name text) PARTITION BY HASH (id);
+		CREATE TABLE part PARTITION OF "p""q" FOR VALUES WITH (MODULUS 1, REMAINDER 0)`)
+	n.c.satchel("config", "allow-edits", "true")
+	qgis := n.c.connectAs("postgres", "QGIS")
+	const missing = `UPDATE "public"."t" SET "name"='x' WHERE "id"=9`
+	n.c.connectAs("postgres", "psql").exec(missing)
+	qgis.exec("UPDATE t SET name = 'x' WHERE id = 9")
+	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
+	for _, save := range []string{missing, `UPDATE "public"."p""q" SET "name"='x' WHERE "id"=9`} {
+		contains(t, fmt.Sprint(qgis.try(save)), "has been deleted meanwhile")
+		qgis.exec(save)
+	}
+	qgis.exec("CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
+	n.c.connectAs("postgres", "QGIS").exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 }
 
 func TestAllSavedSpeaksOnlyForEditorsThatAreSeenToBeOnThisMachine(t *testing.T) {
@@ -139,10 +291,13 @@ func TestARingOfLayersComesInUnderAnEditor(t *testing.T) {
 
 func TestAServerThatHidesItsSessionsStillImports(t *testing.T) {
 	n := postgresNetwork(t, points())
-	n.a.connect("postgres").exec("REVOKE ALL ON pg_stat_activity FROM PUBLIC")
+	n.a.connect("postgres").exec("REVOKE ALL ON pg_stat_activity, pg_stat_database FROM PUBLIC")
 	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 	n.converge()
 	n.a.expect("SELECT name FROM t WHERE fid = 1", "theirs")
+	n.a.connectAs("satchel", "QGIS").exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+	n.converge()
+	n.c.conflicts(1)
 }
 
 func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
@@ -186,7 +341,11 @@ func (s *site) holdOpen(mode string) {
 	s.t.Cleanup(func() { must(s.t, errors.Join(in.Close(), program.Wait())) })
 	_, err = out.Read(make([]byte, 1))
 	must(s.t, err)
-	// A node that stays open looks for such programs only every two seconds.
+	s.lookAgain()
+}
+
+// lookAgain opens the node anew, since one that stays open looks for other programs only every two seconds.
+func (s *site) lookAgain() {
 	must(s.t, s.Close())
 	s.adopt(node.Open(s.folder()))
 }

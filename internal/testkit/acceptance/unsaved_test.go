@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -296,9 +297,11 @@ func TestALateSaveAtCentralWaitsForAHeldNeighbour(t *testing.T) {
 	n.c.conflicts(3)
 }
 
+// junk adds so many rows to a table that deleting them holds its layer.
+const junk = "WITH RECURSIVE g(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM g WHERE i < 150) INSERT INTO %s (name) SELECT 'junk' FROM g;"
+
 func TestTwoHeldLayersWithLateSavesCanBeConfirmed(t *testing.T) {
 	s := parcels(t, "vertex")
-	const junk = "WITH RECURSIVE g(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM g WHERE i < 150) INSERT INTO %s (name) SELECT 'junk' FROM g;"
 	s.seed = fmt.Sprintf(junk, "plot") + fmt.Sprintf(junk, "fence")
 	n := geoPackages(t, s)
 	moveBorder := func(at *site, to string) {
@@ -316,6 +319,49 @@ func TestTwoHeldLayersWithLateSavesCanBeConfirmed(t *testing.T) {
 	n.converge()
 	n.a.hasShapes("plot", moved(plot1, "4 2", "3 2"), moved(plot2, "4 2", "3 2"), plot3)
 	n.a.hasShapes("fence", "4 0,3 2,4 4")
+}
+
+func TestAHeldNeighbourFollowsALateSaveWhenItIsReleased(t *testing.T) {
+	mine := []string{moved(plot1, "2 4", "2 5"), plot2, plot3}
+	theirs := []string{moved(plot1, "4 4", "4.5 4.5"), moved(plot2, "4 4", "4.5 4.5"), plot3}
+	for _, keep := range []string{"nothing", "central", "unit at the unit", "unit afterwards"} {
+		t.Run("keep "+keep, func(t *testing.T) {
+			s := parcels(t, "vertex")
+			s.seed = fmt.Sprintf(junk, "plot")
+			n := geoPackages(t, s)
+			must(t, n.c.editor().Exec(startEditingPlots))
+			n.b.draw("plot", "p1", theirs[0])
+			n.b.draw("plot", "p2", theirs[1])
+			n.b.draw("fence", "f1", "LINESTRING(4 0,4 2,4.5 4.5)")
+			n.settle()
+			n.c.draw("plot", "p1", mine[0])
+			n.c.exec("DELETE FROM plot WHERE name = 'junk'; ALTER TABLE fence RENAME TO away")
+			n.c.satchel("layer", "confirm", "plot")
+			n.c.hasShapes("plot", mine...)
+			settle := func(at *site, side string) { at.satchel("conflicts", "resolve", at.conflicts(3)[0].ID, "--keep", side) }
+			switch keep {
+			case "central":
+				n.c.exits(1, "fence is held", "conflicts", "resolve", n.c.conflicts(3)[0].ID, "--keep", "unit")
+				settle(n.c, keep)
+			case "unit at the unit":
+				n.settle()
+				settle(n.b, "unit")
+				n.settle()
+			}
+			n.c.exec("ALTER TABLE away RENAME TO fence")
+			n.converge()
+			if keep == "unit afterwards" {
+				settle(n.b, "unit")
+				n.converge()
+			}
+			plots, fence := mine, "4 0,4 2,4 4"
+			if strings.HasPrefix(keep, "unit") {
+				plots, fence = theirs, "4 0,4 2,4.5 4.5"
+			}
+			n.a.hasShapes("plot", plots...)
+			n.a.hasShapes("fence", fence)
+		})
+	}
 }
 
 func TestANeighboursConflictGoesToTheUnitThatLostItsVertex(t *testing.T) {

@@ -1,47 +1,52 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
 
 // TestLateShapes has one node's editor draw before the others' edits come in, and save afterwards.
 func TestLateShapes(t *testing.T) {
-	cases := []string{"saved late at central", "saved late at u1", "group", "kept unit", "kept central"}
-	eachSeed(t, max(1, *seeds/6), cases, func(t *testing.T, seed uint64, total *tally) {
+	saveUnderImports(t, *seeds/6, 0, "held", "group", "kept unit", "kept central")
+}
+
+// TestHalfLateShapes has it draw between two imports.
+func TestHalfLateShapes(t *testing.T) { saveUnderImports(t, *seeds/12, 1, "group") }
+
+// TestFreshShapes has it stay open as well, but draw on all that has come in.
+func TestFreshShapes(t *testing.T) { saveUnderImports(t, *seeds/12, 2) }
+
+func saveUnderImports(t *testing.T, seeds uint64, seen int, cases ...string) {
+	cases = append(cases, "saved late at central", "saved late at u1")
+	eachSeed(t, max(1, seeds), cases, func(t *testing.T, seed uint64, total *tally) {
 		w := newShapingWorld(t, seed, total)
 		w.found("vertex")
 		for range 4 {
-			w.saveLate(w.members[w.choose(0, 0, 1)])
+			w.saveLate(w.members[w.choose(0, 0, 1)], seen)
 		}
 		w.check()
 	})
 }
 
-func (w shapingWorld) saveLate(late *member) {
+// saveLate has an editor stay open while each other node's edits come in, and draw when it has seen so many of those.
+func (w shapingWorld) saveLate(late *member, seen int) {
 	w.now = w.now.Add(time.Hour)
 	_, err := late.db.Exec("PRAGMA journal_mode = WAL; SELECT count(*) FROM parcel")
 	must(w.t, err)
+	others := slices.DeleteFunc(slices.Clone(w.members), func(m *member) bool { return m == late })
+	w.drawAndExchange(others[:seen])
 	before := readCoverage(w.t, late.db)
 	after := w.drawOn(before)
-	for _, m := range w.members {
-		if m != late {
-			theirs := readCoverage(w.t, m.db)
-			drawn := w.drawOn(theirs)
-			w.log(m.name, ": ", theirs.changedIn(drawn))
-			must(w.t, w.save(m, theirs, drawn))
-			w.exchangeAll()
-		}
-	}
-	// QGIS cannot save the edit of a feature that has gone, so that editor gives up.
-	now := readCoverage(w.t, late.db)
-	isLost := func(fid int64) bool { return now[fid] == nil && !slices.Equal(before[fid], after[fid]) }
-	if !slices.ContainsFunc(before.fids(), isLost) {
-		w.log(late.name, " saves late: ", before.changedIn(after))
-		must(w.t, w.save(late, before, after))
-		w.tally.add("saved late at "+late.name, 1)
-	}
+	w.drawAndExchange(others[seen:])
+	// As in QGIS, the edit of a feature that has gone changes no row, and the others are saved.
+	w.log(late.name, " saves late: ", before.changedIn(after))
+	must(w.t, w.save(late, before, after))
+	w.noteEdit(after, readCoverage(w.t, late.db))
+	w.tally.add("saved late at "+late.name, 1)
+	w.discardIfHeld(late, before, after)
 	_, err = late.db.Exec("PRAGMA journal_mode = DELETE")
 	must(w.t, err)
 	// A unit can see a conflict coming, and settle it ahead of central's verdict.
@@ -54,6 +59,28 @@ func (w shapingWorld) saveLate(late *member) {
 	w.exchangeAll()
 	for w.settleOne(w.members[0]) {
 		w.exchangeAll()
+	}
+}
+
+func (w shapingWorld) drawAndExchange(members []*member) {
+	for _, m := range members {
+		theirs := readCoverage(w.t, m.db)
+		drawn := w.drawOn(theirs)
+		w.log(m.name, ": ", theirs.changedIn(drawn))
+		must(w.t, w.save(m, theirs, drawn))
+		w.exchangeAll()
+	}
+}
+
+// discardIfHeld gives up a save that has torn the coverage.
+func (w shapingWorld) discardIfHeld(m *member, before, after coverage) {
+	status, err := m.node.Status(w.t.Context())
+	must(w.t, err)
+	if strings.Contains(fmt.Sprint(status.Problems), "a gap or an overlap") {
+		w.log(m.name, " discards that")
+		must(w.t, m.node.DiscardLayer(w.t.Context(), "parcel"))
+		w.noteEdit(after, before)
+		w.tally.add("held", 1)
 	}
 }
 

@@ -1,26 +1,33 @@
 """A person at QGIS, who keeps one layer in edit mode and saves when told to.
 
-Each line of input is JSON: a source and provider to open, or a name to type into a feature, or neither to save.
+Each line of input is JSON: a source and provider to open, a name or a shape to give a feature, a rollback, or none of these to save.
+The answer is what QGIS has complained of.
 """
 
 import json
 import sys
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsVectorLayer
+from qgis.core import QgsApplication, QgsGeometry, QgsVectorLayer
 
 # These are the names that the desktop program has.
 Path("/proc/self/comm").write_text("qgis")
 application = QgsApplication([], False, "", "desktop")
 application.setApplicationName("QGIS3")
 application.initQgis()
+said = []
 for line in sys.stdin:
     step = json.loads(line)
+    said.clear()
     if "source" in step:
         layer = QgsVectorLayer(step["source"], "layer", step["provider"])
+        layer.raiseError.connect(said.append)
         done = layer.startEditing()
-    elif "name" in step:
-        done = layer.changeAttributeValue(step["fid"], layer.fields().indexOf("name"), step["name"])
+    elif "fid" in step:
+        done = "name" not in step or layer.changeAttributeValue(step["fid"], layer.fields().indexOf("name"), step["name"])
+        done &= "shape" not in step or layer.changeGeometry(step["fid"], QgsGeometry.fromWkt(step["shape"]))
+    elif "rollback" in step:
+        done = layer.rollBack(False)
     else:
         done = layer.commitChanges(False)
-    print(json.dumps(done), flush=True)
+    print(json.dumps(" ".join(said if done else ["failed", *said, *layer.commitErrors()])), flush=True)

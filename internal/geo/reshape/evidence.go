@@ -1,0 +1,100 @@
+package reshape
+
+import (
+	"iter"
+	"slices"
+)
+
+// tally is what some saves have done, taken together.
+type tally struct {
+	gained map[edge]bool
+	// lost counts the saves that have lost each part.
+	lost map[edge]int
+	// inherited says of each vertex that a save has gained or was sent whether a deleted feature had it.
+	inherited map[edge]bool
+	// someAreStale says that one of the saves has brought back a vertex.
+	someAreStale bool
+}
+
+func newTally(saves []*inquiry, deletes iter.Seq[*Change]) *tally {
+	t := &tally{gained: map[edge]bool{}, lost: map[edge]int{}, inherited: map[edge]bool{}}
+	for _, q := range saves {
+		edit := q.edit
+		for part := range edit.come.parts() {
+			t.gained[part] = true
+		}
+		for part := range edit.gone.parts() {
+			t.lost[part]++
+		}
+		for _, v := range slices.Concat(edit.come.vertices, changeOrNone(q.Oldest, q.Present).come.vertices) {
+			t.inherited[edge{v, v}] = false
+		}
+	}
+	revived := map[edge]bool{}
+	for deleted := range deletes {
+		for _, v := range deleted.gone.vertices {
+			part := edge{v, v}
+			if _, matters := t.inherited[part]; matters {
+				t.inherited[part] = true
+				if t.gained[part] {
+					revived[part] = true
+				}
+			}
+		}
+	}
+	// A vertex that one of the features had until now is no sign of an old map.
+	for i := 0; i < len(saves) && len(revived) > 0; i++ {
+		for v := range outlineOf(saves[i].Present).steps() {
+			delete(revived, edge{placeOf(v), placeOf(v)})
+		}
+	}
+	t.someAreStale = len(revived) > 0
+	return t
+}
+
+// evidence is what a saved shape has of an earlier change.
+type evidence struct {
+	// keepsSome says that it has a part which the change has brought, and handsOn that another feature has gained one from it.
+	keepsSome, handsOn bool
+	// newVertex says that one of those is a vertex which was first drawn in that change.
+	newVertex bool
+	// drops says that it lacks an edge of the change's which no other feature has gained, or lost too.
+	drops bool
+	// The old parts are those that the change has taken away.
+	oldVertex, oldEdge bool
+	// lacks holds the parts that the change has brought, and that the shape does not have.
+	lacks []edge
+}
+
+// weigh compares an earlier change with the edit that leads from its result to the saved shape.
+func (t *tally) weigh(earlier, edit *Change) (e evidence) {
+	for part := range earlier.come.parts() {
+		keeps := !edit.gone.hasPart(part)
+		handsOn := !keeps && t.gained[part] && !edit.come.hasPart(part)
+		e.keepsSome = e.keepsSome || keeps
+		e.handsOn = e.handsOn || handsOn
+		e.newVertex = e.newVertex || (keeps || handsOn) && part.isVertex() && !t.inherited[part]
+		if !keeps {
+			e.lacks = append(e.lacks, part)
+			e.drops = e.drops || !part.isVertex() && !handsOn && t.lost[part] < 2
+		}
+	}
+	for part := range earlier.gone.parts() {
+		// One that a neighbour has lost in the same save has come from there, as when a split is merged again.
+		fromNeighbour := t.lost[part] > 0 && !edit.gone.hasPart(part)
+		if edit.come.hasPart(part) && !fromNeighbour {
+			e.oldVertex = e.oldVertex || part.isVertex()
+			e.oldEdge = e.oldEdge || !part.isVertex()
+		}
+	}
+	return e
+}
+
+// isProof reports whether the editor has seen a change. Anything short of a new vertex counts only if nothing speaks against it,
+// since two people can remove the same vertex, or merge the same features.
+func (t *tally) isProof(e evidence) bool {
+	if e.newVertex {
+		return !e.oldVertex
+	}
+	return (e.keepsSome || e.handsOn && !e.drops) && !e.oldVertex && !e.oldEdge && !t.someAreStale
+}

@@ -1,0 +1,110 @@
+package acceptance
+
+import (
+	"fmt"
+	"testing"
+)
+
+// These tests are of an editor that stays open during imports, and of which shapes it has drawn on.
+
+func TestAnOpenEditorGoesOnFromTheShapesThatCameIn(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAShapeEditor(t, atCentral)
+		// This corner is next to the vertex that came in, and the save has that vertex.
+		drawn := []string{moved(plot1, "4 2", "5 2", "4 4", "3.5 4"), moved(plot2, "4 2", "5 2", "4 4", "3.5 4"), plot3}
+		at.draw("plot", "p1", drawn[0])
+		at.draw("plot", "p2", drawn[1])
+		n.converge()
+		n.c.conflicts(0)
+		n.b.hasShapes("plot", drawn...)
+	})
+}
+
+// Three squares stand in a row. The middle one is merged into the left or the right.
+const (
+	leftSquare   = "0 0,4 0,4 4,0 4,0 0"
+	middleSquare = "4 0,8 0,8 4,4 4,4 0"
+	rightSquare  = "8 0,12 0,12 4,8 4,8 0"
+	leftMerged   = "0 0,4 0,8 0,8 4,4 4,0 4,0 0"
+	rightMerged  = "4 0,8 0,12 0,12 4,8 4,4 4,4 0"
+)
+
+// underAMerge has b merge the middle square into the left while an editor is open at a site.
+func underAMerge(t *testing.T, atCentral bool) (*network, *site) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	n.b.exec("DELETE FROM owner")
+	for i, square := range []string{leftSquare, middleSquare, rightSquare} {
+		n.b.draw("plot", fmt.Sprint("p", i+1), square)
+	}
+	n.converge()
+	at := n.a
+	if atCentral {
+		at = n.c
+	}
+	must(t, at.editor().Exec(startEditingPlots))
+	n.b.draw("plot", "p1", leftMerged)
+	n.b.exec("DELETE FROM plot WHERE name = 'p2'")
+	n.settle()
+	return n, at
+}
+
+func TestALateMergeOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
+	for _, remedy := range []string{"discard", "confirm", "mend"} {
+		t.Run(remedy, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underAMerge(t, atCentral)
+				at.draw("plot", "p3", rightMerged)
+				at.exec("DELETE FROM plot WHERE name = 'p2'")
+				contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 1;")
+				n.settle()
+				n.b.hasShapes("plot", leftMerged, rightSquare)
+				want := []string{leftMerged, rightSquare}
+				switch remedy {
+				case "discard":
+					at.satchel("layer", "discard", "plot")
+				case "confirm":
+					at.satchel("layer", "confirm", "plot")
+					want[1] = rightMerged
+				case "mend":
+					want = []string{leftSquare, rightMerged}
+					at.draw("plot", "p1", leftSquare)
+					at.satchel("layer", "confirm", "plot")
+				}
+				n.converge()
+				n.b.hasShapes("plot", want...)
+			})
+		})
+	}
+}
+
+func TestABorderOfAMergedFeatureMovesOnlyWithIt(t *testing.T) {
+	for name, both := range map[string]bool{"both sides": true, "one side": false} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underAMerge(t, atCentral)
+				drawn := []string{moved(leftMerged, "8 4", "9 5"), moved(rightSquare, "8 4", "9 5")}
+				at.draw("plot", "p3", drawn[1])
+				if !both {
+					contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 1;")
+				}
+				// The hold ends by itself once the other side has followed.
+				at.draw("plot", "p1", drawn[0])
+				n.converge()
+				n.c.conflicts(0)
+				n.b.hasShapes("plot", drawn...)
+			})
+		})
+	}
+}
+
+func TestABorderOfAFeatureThatWasOnlyDeletedIsFree(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAShapeEditor(t, atCentral)
+		n.b.exec("DELETE FROM owner; DELETE FROM plot WHERE name = 'p2'")
+		n.settle()
+		drawn := moved(plot1, "4 2", "5 2", "4 4", "3.5 4")
+		at.draw("plot", "p1", drawn)
+		n.converge()
+		n.b.hasShapes("plot", drawn, plot3)
+	})
+}
