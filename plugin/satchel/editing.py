@@ -50,13 +50,6 @@ def _save(layer: QgsVectorLayer) -> bool:
     return bool(layer.commitChanges() and layer.startEditing())
 
 
-def stay_in_update_mode(node: Node) -> None:
-    """satchel knows an editor by WAL mode, which QGIS ends when it rolls back and goes on editing. Before 3.40 a save ends it too."""
-    for layer in layers.vectors_of(node):
-        if layer.isValid() and layer.isEditable() and layer.dataProvider().property("_debug_open_mode") == "read-only":
-            layer.dataProvider().enterUpdateMode()
-
-
 def _open_forms() -> list[QgsAttributeDialog]:
     return [form for form in widgets_of(QgsAttributeDialog) if form.isVisible()]
 

@@ -15,7 +15,6 @@ from qgis.PyQt.QtWidgets import QAction, QMenu
 
 from . import admin, history, network, setup
 from .conflict import ConflictPanel
-from .editing import stay_in_update_mode
 from .locks import Locks
 from .panel import Panel
 from .project import version
@@ -59,13 +58,13 @@ class Plugin:
         for timer in self.timers:
             timer.stop()
         self.workspace.runner.close()
+        self.workspace.presence.leave()
         for signal, slot in self._connections:
             signal.disconnect(slot)
         for layer in _tables(QgsProject.instance().mapLayers().values()):
             with suppress(TypeError):
                 layer.beforeCommitChanges.disconnect(self._saving)
                 layer.afterCommitChanges.disconnect(self._saved)
-                layer.afterRollBack.disconnect(self._emptied)
         self.conflict.close()
         self.locks.clear()
         for dock in (self.panel, self.conflict):
@@ -145,7 +144,6 @@ class Plugin:
         for layer in _tables(added):
             layer.beforeCommitChanges.connect(self._saving)
             layer.afterCommitChanges.connect(self._saved)
-            layer.afterRollBack.connect(self._emptied)
             self._after_layers.start()
 
     def _saving(self) -> None:
@@ -159,15 +157,6 @@ class Plugin:
 
     def _saved(self) -> None:
         self._after_save.start()
-        self._emptied()
-
-    def _emptied(self) -> None:
-        # QGIS leaves its update mode only after it has told of a save or a rollback.
-        QTimer.singleShot(0, self._stay_in_update_mode)
-
-    def _stay_in_update_mode(self) -> None:
-        if self.workspace.node:
-            stay_in_update_mode(self.workspace.node)
 
 
 def _tables(layers: Iterable[QgsMapLayer]) -> list[QgsVectorLayer]:

@@ -1,6 +1,6 @@
 """Deals with unsaved edits of features that an unattended sync has deleted.
 
-Left to itself, QGIS drops those without a word, or else refuses to save any of the layer's other edits.
+Left to itself, QGIS drops those, or else refuses to save any of the layer's other edits.
 """
 
 from __future__ import annotations
@@ -20,6 +20,8 @@ class _Edits:
     def __init__(self, layer: QgsVectorLayer) -> None:
         buffer = layer.editBuffer()
         self._layer = layer
+        # A feature that a filter hides looks deleted, though its edits can be saved.
+        self._whole = _without_filter(layer) if layer.subsetString() else layer
         self._values, self._shapes = buffer.changedAttributeValues(), buffer.changedGeometries()
         self._added, self.deleted = buffer.addedFeatures(), set(buffer.deletedFeatureIds())
 
@@ -36,14 +38,12 @@ class _Edits:
 
     def _read(self, request: QgsFeatureRequest) -> set[int]:
         request.setNoAttributes().setFlags(QgsFeatureRequest.Flag.NoGeometry)
-        return {feature.id() for feature in self._layer.dataProvider().getFeatures(request)}
+        return {feature.id() for feature in self._whole.dataProvider().getFeatures(request)}
 
     def as_feature(self, fid: int) -> QgsFeature:
-        fields, keys = self._layer.fields(), self._layer.primaryKeyAttributes()
-        feature = QgsFeature(fields)
-        # For other keys QGIS makes up an id, and does not tell which key that stood for.
-        if len(keys) == 1 and (self._layer.providerType() == "ogr" or fields.at(keys[0]).typeName() in ("int2", "int4")):
-            feature.setAttribute(keys[0], fid)
+        feature = QgsFeature(self._layer.fields())
+        if _ids_are_keys(self._layer):
+            feature.setAttribute(self._layer.primaryKeyAttributes()[0], fid)
         for place, value in self._values.get(fid, {}).items():
             feature.setAttribute(place, value)
         feature.setGeometry(self._shapes.get(fid, QgsGeometry()))
@@ -67,11 +67,22 @@ class _Edits:
         self._layer.endEditCommand()
 
 
+def _ids_are_keys(layer: QgsVectorLayer) -> bool:
+    """For other keys each layer makes up its own ids, and does not tell which key one stood for."""
+    keys = layer.primaryKeyAttributes()
+    return len(keys) == 1 and (layer.providerType() == "ogr" or layer.fields().at(keys[0]).typeName() in ("int2", "int4"))
+
+
+def _without_filter(layer: QgsVectorLayer) -> QgsVectorLayer:
+    whole = QgsVectorLayer(layer.source(), "", layer.providerType(), QgsVectorLayer.LayerOptions(False))
+    whole.setSubsetString("")
+    return whole
+
+
 def rescue(iface: QgisInterface, node: Node) -> None:
     """Moves such edits to scratch layers. It must run before a save."""
     for layer in layers.vectors_of(node):
-        # A feature that a filter hides looks deleted, though its edits can be saved.
-        if not layer.isValid() or not layer.isModified() or layer.subsetString():
+        if not layer.isValid() or not layer.isModified() or layer.subsetString() and not _ids_are_keys(layer):
             continue
         edits = _Edits(layer)
         gone = edits.gone()

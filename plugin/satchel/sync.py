@@ -12,6 +12,8 @@ from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLineEdit, 
 
 from . import drives, editing, nodes, project
 from .model import Stick, Visit
+from .nodes import Node
+from .presence import is_open_elsewhere
 from .process import Reply
 from .runner import Job
 from .widgets import Form, button, tell, warn, withdraw_messages
@@ -36,7 +38,7 @@ def sync(iface: QgisInterface, workspace: Workspace) -> Flow[None]:
     # A sync that fails or is stopped may have applied some bundles, so the node is read again in any case.
     workspace.refresh()
     with editing.paused(iface, node):
-        reply = yield from workspace.call("sync", "--all-saved", f"--note={note}", "--", box)
+        reply = yield from workspace.call("sync", *_promises(node), f"--note={note}", "--", box)
     if any(bundle.get("in_use") for bundle in reply.value["imported"]):
         sent = reply.value["exported"]
         reply = yield from _sync_released(iface, workspace, box)
@@ -128,11 +130,16 @@ def _sync_released(iface: QgisInterface, workspace: Workspace, box: str) -> Flow
         with editing.released(iface, node):
             # QGIS closes its pooled connections from its event loop, which this lets run.
             yield Job(lambda _progress, _cancelled: None)
-            return (yield from workspace.call("sync", "--all-saved", "--", box))
+            return (yield from workspace.call("sync", *_promises(node), "--", box))
     finally:
         editing.reload(node)
         shield.hide()
         shield.deleteLater()
+
+
+def _promises(node: Node) -> list[str]:
+    """This QGIS has saved its edits, but it cannot speak for another."""
+    return [] if is_open_elsewhere(node) else ["--all-saved"]
 
 
 def _report(iface: QgisInterface, workspace: Workspace, reply: Reply, box: str) -> None:

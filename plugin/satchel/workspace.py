@@ -11,6 +11,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from . import layers, nodes
 from .model import Change, Conflict, Layer, Status
 from .nodes import Node
+from .presence import Presence
 from .process import Failure, Reply
 from .program import Program
 from .runner import Runner
@@ -48,6 +49,7 @@ class Workspace(QObject):
         super().__init__()
         self.runner = Runner()
         self.program = Program()
+        self.presence = Presence()
         self.node: Node | None = None
         # state is None until the node has been read, and if that has failed. trouble then says why.
         self.state: State | None = None
@@ -104,6 +106,7 @@ class Workspace(QObject):
             self.trouble = None
         except Failure as failure:
             self.state, self.trouble = None, failure
+        self.presence.announce(nodes.known())
         self.changed.emit()
 
     def _read_state(self, node: Node) -> Flow[State]:

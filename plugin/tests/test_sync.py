@@ -5,11 +5,12 @@ from pathlib import Path
 from network import Network, Site, tree_at
 from qgis.core import QgsProject, QgsVectorLayer
 from qgis.gui import QgsAttributeDialog, QgsDualView
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import QLockFile, QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QTreeWidget
 from user import User, answer, buttons, iface, words
 
+from satchel import presence
 from satchel.editing import widgets_of
 
 
@@ -102,6 +103,26 @@ class TestSync(User):
         self.start()
         self.edit_across_a_delete(Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg"), key=5)
 
+    def test_such_an_edit_is_kept_in_a_layer_with_a_filter(self):
+        self.start()
+        self.layer("trees").setSubsetString("fid > 1")
+        self.edit_across_a_delete(Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg"), key=5)
+
+    def test_a_sync_does_not_speak_for_another_qgis(self):
+        self.start()
+        node = self.plugin.workspace.current()
+        self.assertTrue(presence.lock_path(node, str(os.getpid())).exists())
+        other = QLockFile(str(presence.lock_path(node, "other")))
+        for conflicts, fid in enumerate((1, 2)):
+            self.net.rival.execute(f"UPDATE trees SET name = 'ash' WHERE fid = {fid}")
+            self.net.carry()
+            self.sync()
+            self.edit("trees", fid, name="yew")
+            self.round_trip()
+            self.assertEqual(len(self.net.central.satchel("conflicts", "list")), conflicts)
+            other.tryLock(0)
+        other.unlock()
+
     def test_an_edit_of_a_feature_that_has_left_the_filter_is_saved(self):
         self.start()
         trees = self.layer("trees")
@@ -117,8 +138,6 @@ class TestSync(User):
     def type_across_an_unattended_sync(self):
         north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
         self.settle()
-        # A connection that drew the map would keep the file in WAL mode too, but only for a minute.
-        self.assertEqual(self.layer("trees").dataProvider().property("_debug_open_mode"), "read-write")
         self.edit("trees", 1, name="yew", save=False)
         self.net.rival.execute("UPDATE trees SET name = 'ash' WHERE fid = 1")
         self.net.carry()
