@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -87,7 +88,10 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			continue
 		}
 		if origin.Unclear {
-			return HoldTorn(ly, s.Numbers.KeyText(ly, saved.row))
+			const why = "feature %s was saved with only some of the changes that came in while its editor was open; " +
+				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
+				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
+			return hold(ly, fmt.Sprintf(why, s.Numbers.KeyText(ly, saved.row), ly.Name))
 		}
 		if dropped[ly] == nil {
 			dropped[ly] = reshape.Borders{}

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -132,39 +131,35 @@ func (u unsaved) deletes(ly *ledger.Layer) iter.Seq2[*reshape.Change, uint64] {
 	}
 }
 
-// tear comes with the extent of its deleted feature, which spares most comparisons.
+// tear comes with the identity of the row that was saved.
 type tear struct {
 	*reshape.Tear
-	box geom.Box
-	// by is the identity of the row that was saved.
 	by string
 }
+
+func (t tear) deleted() *reshape.Change { return t.Deleted }
 
 // tearsBy returns where some saves needed a feature that was deleted after their editor opened.
 func (ts *tearSearch) tearsBy(items []ledger.Item[drawing]) (tears []tear) {
 	type save struct {
 		*reshape.Redrawing
 		id     string
-		box    geom.Box
 		opened uint64
 	}
 	var saves []save
 	for _, it := range items {
 		if r := it.Value.redrawing(); r != nil && it.Value.opened != afterAll {
-			saves = append(saves, save{Redrawing: r, id: it.ID, box: r.Box(), opened: it.Value.opened})
+			saves = append(saves, save{Redrawing: r, id: it.ID, opened: it.Value.opened})
 		}
 	}
 	if saves == nil {
 		return nil
 	}
+	index := newBoxed(saves, func(s save) *reshape.Change { return s.Change })
 	for deleted, turn := range ts.deletes(ts.layer) {
-		box := deleted.Box()
-		for _, s := range saves {
-			if s.opened > turn || !s.box.Meets(box) {
-				continue
-			}
-			if t := s.TearAt(deleted); t != nil {
-				tears = append(tears, tear{Tear: t, box: box, by: s.id})
+		for _, s := range index.near(deleted) {
+			if t := s.TearAt(deleted); t != nil && s.opened <= turn {
+				tears = append(tears, tear{Tear: t, by: s.id})
 			}
 		}
 	}
@@ -176,15 +171,15 @@ func (ts *tearSearch) leftOpen(tears []tear) []tear {
 	if tears == nil {
 		return nil
 	}
+	index := newBoxed(tears, tear.deleted)
 	for items := range ts.drawings.Batches(ts.layer) {
 		for _, it := range items {
 			r := it.Value.redrawing()
 			if r == nil {
 				continue
 			}
-			box := r.Box()
-			for _, t := range tears {
-				if t.by != it.ID && t.box.Meets(box) {
+			for _, t := range index.near(r.Change) {
+				if t.by != it.ID {
 					t.Close(r)
 				}
 			}
@@ -198,6 +193,7 @@ func (ts *tearSearch) heirAt(tears []tear) wire.Row {
 	if len(tears) == 0 {
 		return nil
 	}
+	index := newBoxed(tears, tear.deleted)
 	for id := range ts.kept(ts.layer, reshapedRows) {
 		record := ts.Base.Get(ts.layer, id)
 		shape := ts.layer.ShapeOf(record.Row)
@@ -205,11 +201,7 @@ func (ts *tearSearch) heirAt(tears []tear) wire.Row {
 			shape = d.before
 		}
 		extent := reshape.NewChange("", shape)
-		if extent == nil {
-			continue
-		}
-		box := extent.Box()
-		if !slices.ContainsFunc(tears, func(t tear) bool { return t.box.Meets(box) && reshape.Trade(extent, t.Deleted) }) {
+		if extent == nil || !slices.ContainsFunc(index.near(extent), func(t tear) bool { return reshape.Trade(extent, t.Deleted) }) {
 			continue
 		}
 		if record.Row == nil {

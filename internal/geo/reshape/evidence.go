@@ -58,16 +58,17 @@ type evidence struct {
 	keepsSome, handsOn bool
 	// newVertex says that one of those is a vertex which was first drawn in that change.
 	newVertex bool
-	// drops says that it lacks an edge of the change's which no other feature has gained, or lost too.
+	// drops says that it lacks an edge of the change's which it has not merely cut, and no other feature has gained or lost too.
 	drops bool
-	// The old parts are those that the change has taken away.
-	oldVertex, oldEdge bool
+	// undoes says that it has something as it was before the change, and oldVertex that this is a vertex.
+	undoes, oldVertex bool
 	// lacks holds the parts that the change has brought, and that the shape does not have.
 	lacks []edge
 }
 
-// weigh compares an earlier change with the edit that leads from its result to the saved shape.
-func (t *tally) weigh(earlier, edit *Change) (e evidence) {
+// weigh compares the change from one shape to the next with a saved shape.
+func (t *tally) weigh(before, next, saved string) (e evidence) {
+	earlier, edit := changeOrNone(before, next), changeOrNone(next, saved)
 	for part := range earlier.come.parts() {
 		keeps := !edit.gone.hasPart(part)
 		handsOn := !keeps && t.gained[part] && !edit.come.hasPart(part)
@@ -76,25 +77,36 @@ func (t *tally) weigh(earlier, edit *Change) (e evidence) {
 		e.newVertex = e.newVertex || (keeps || handsOn) && part.isVertex() && !t.inherited[part]
 		if !keeps {
 			e.lacks = append(e.lacks, part)
-			e.drops = e.drops || !part.isVertex() && !handsOn && t.lost[part] < 2
+			e.drops = e.drops || !part.isVertex() && !handsOn && t.lost[part] < 2 && !slices.ContainsFunc(edit.come.vertices, part.passes)
 		}
 	}
+	takesBack := false
 	for part := range earlier.gone.parts() {
-		// One that a neighbour has lost in the same save has come from there, as when a split is merged again.
-		fromNeighbour := t.lost[part] > 0 && !edit.gone.hasPart(part)
-		if edit.come.hasPart(part) && !fromNeighbour {
+		switch {
+		case !edit.come.hasPart(part):
+		case t.lost[part] > 0 && !edit.gone.hasPart(part):
+			// It has come from a neighbour in the same save, as when a split is merged again.
+			takesBack = true
+		default:
+			e.undoes = true
 			e.oldVertex = e.oldVertex || part.isVertex()
-			e.oldEdge = e.oldEdge || !part.isVertex()
 		}
 	}
+	e.undoes = e.undoes || e.lacks != nil && !takesBack && gainsByMerge(before, next, saved)
 	return e
 }
 
-// isProof reports whether the editor has seen a change. Anything short of a new vertex counts only if nothing speaks against it,
-// since two people can remove the same vertex, or merge the same features.
-func (t *tally) isProof(e evidence) bool {
-	if e.newVertex {
-		return !e.oldVertex
+// gainsByMerge reports whether a saved shape wholly lacks some stretch, ring or part that the change from before to next has made.
+func gainsByMerge(before, next, saved string) bool {
+	if before == "" || saved == "" {
+		return false
 	}
-	return (e.keepsSome || e.handsOn && !e.drops) && !e.oldVertex && !e.oldEdge && !t.someAreStale
+	merged, ok := Merge(before, saved, Yield(before, saved, next, nil))
+	return ok && NewChange(saved, merged) != nil
+}
+
+// isProof reports whether the editor has seen a change. Snapping can copy a vertex into an old shape, so nothing may speak against it.
+// And short of a new vertex no other save may, since two people can remove the same vertex, or merge the same features.
+func (t *tally) isProof(e evidence) bool {
+	return !e.undoes && (e.newVertex || (e.keepsSome || e.handsOn && !e.drops) && !t.someAreStale)
 }

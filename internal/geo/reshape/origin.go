@@ -6,7 +6,7 @@ import (
 )
 
 // An editor that stays open may have drawn on a shape that has since been replaced, or on its replacement. The drawing itself tells
-// which, since nobody draws by chance the very vertices that someone else has.
+// which, since only the replacement has all that came in.
 
 // Save is a shape that an editor has saved, with those on which it may have been drawn. Any may be empty.
 type Save struct {
@@ -21,7 +21,7 @@ type Save struct {
 type Origin struct {
 	// Shape is the save's Oldest, unless there is proof of a later one.
 	Shape string
-	// Unclear says that the save has some of what has come in since that shape, and clashes with it too.
+	// Unclear says that the save has some of what has come in since that shape, and lacks some or clashes with it.
 	Unclear bool
 	// dropped holds the edges that came in, and that it is taken to have let go of, though no other save has gained or lost them.
 	dropped []edge
@@ -57,6 +57,8 @@ type inquiry struct {
 	// versions starts with the oldest, and seen is the place of the last that the editor is known to have had.
 	versions []version
 	seen     int
+	// disputed is the place of the last version of which a neighbour vouches for only some.
+	disputed int
 }
 
 // Origins returns that of each of some saves. They must be given together, since one can vouch for its neighbour.
@@ -81,8 +83,9 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 	origins := make([]Origin, len(saves))
 	for i, q := range inquiries {
 		shape := q.versions[q.seen].shape
-		keepsSome := all.weigh(changeOrNone(shape, q.Present), q.edit).keepsSome
-		origins[i] = Origin{Shape: shape, Unclear: keepsSome && Yield(shape, q.Saved, q.Present, nil) != q.Present}
+		since := all.weigh(shape, q.Present, q.Saved)
+		isMixed := since.keepsSome && (since.undoes || Yield(shape, q.Saved, q.Present, nil) != q.Present)
+		origins[i] = Origin{Shape: shape, Unclear: isMixed || q.disputed > q.seen}
 		for _, part := range q.versions[q.seen].lacks {
 			if q.edit.IsOfAreas() && !part.isVertex() && !all.gained[part] && all.lost[part] == 1 {
 				origins[i].dropped = append(origins[i].dropped, part)
@@ -96,7 +99,7 @@ func (q *inquiry) weighVersions(all *tally) {
 	q.versions = []version{{shape: q.Oldest}}
 	for _, shape := range []string{q.Previous, q.Present} {
 		if last := q.versions[len(q.versions)-1].shape; shape != last {
-			found := all.weigh(changeOrNone(last, shape), changeOrNone(shape, q.Saved))
+			found := all.weigh(last, shape, q.Saved)
 			q.versions = append(q.versions, version{shape: shape, evidence: found})
 			all.someAreStale = all.someAreStale || found.oldVertex
 		}
@@ -132,11 +135,20 @@ func vouch(inquiries []*inquiry) {
 			}
 		}
 	}
+	released := map[edge]bool{}
+	isUnexplained := func(part edge) bool { return !part.isVertex() && !released[part] }
 	vouchers := slices.Clone(inquiries)
 	for next := 0; next < len(vouchers); next++ {
 		for part := range vouchers[next].released {
+			released[part] = true
 			for _, c := range claims[part] {
-				if c.version > c.seen {
+				switch v := c.versions[c.version]; {
+				case c.version <= c.seen:
+				case v.undoes && slices.ContainsFunc(v.lacks, isUnexplained):
+					if !part.isVertex() {
+						c.disputed = max(c.disputed, c.version)
+					}
+				default:
 					c.seen = c.version
 					vouchers = append(vouchers, c.inquiry)
 				}

@@ -38,19 +38,16 @@ type Tear struct {
 	ends  []sf.XY
 	// overlaps says that the redrawing has gained some of the deleted feature's ground.
 	overlaps bool
-	// isByHeir says that the redrawn feature has taken the deleted one's place. The edges are then those that it has brought back.
-	isByHeir bool
 }
 
 // TearAt returns nil if the redrawing has no need of a deleted feature.
 func (r *Redrawing) TearAt(deleted *Change) *Tear {
-	t := &Tear{Deleted: deleted, cause: r, isByHeir: r.isHeirTo(deleted)}
-	if t.isByHeir {
-		// The editor may have made the same merge, with a border that has changed since.
-		t.edges = slices.DeleteFunc(slices.Clone(r.come.edges), func(e edge) bool { return !deleted.gone.hasEdge(e) })
-		return t.ifOpen()
+	if r.isHeirTo(deleted) {
+		return nil
 	}
-	t.overlaps = Trade(r.Change, deleted)
+	t := &Tear{Deleted: deleted, cause: r}
+	// A piece or a merge of the deleted feature has some of its vertices, and what was only drawn on its ground has none.
+	t.overlaps = r.come.shares(deleted.gone) && Trade(r.Change, deleted)
 	for _, e := range r.gone.edges {
 		if deleted.gone.hasEdge(e) {
 			t.edges = append(t.edges, e)
@@ -61,10 +58,6 @@ func (r *Redrawing) TearAt(deleted *Change) *Tear {
 			t.ends = append(t.ends, v)
 		}
 	}
-	return t.ifOpen()
-}
-
-func (t *Tear) ifOpen() *Tear {
 	if t.IsClosed() {
 		return nil
 	}
@@ -76,7 +69,7 @@ func (t *Tear) ifOpen() *Tear {
 func (t *Tear) Close(other *Redrawing) {
 	t.edges = slices.DeleteFunc(t.edges, other.come.hasEdge)
 	t.ends = slices.DeleteFunc(t.ends, other.come.has)
-	if t.isByHeir || other.isHeirTo(t.Deleted) {
+	if other.isHeirTo(t.Deleted) {
 		t.edges = slices.DeleteFunc(t.edges, other.gone.hasEdge)
 		t.ends = slices.DeleteFunc(t.ends, other.gone.has)
 		t.overlaps = t.overlaps && !Trade(t.cause.Change, other.Change)

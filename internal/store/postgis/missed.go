@@ -1,7 +1,7 @@
 package postgis
 
 // missedSQL is the part of a trigger's function that tells QGIS when it has updated a feature that is gone, since QGIS would
-// take that edit for saved. It cannot leave one edit out of a save, so only the first try is refused. The time of that is kept
+// take that edit for saved. It cannot leave one edit out of a save, so a statement is refused only once. The time of that is kept
 // in an advisory lock of the session, as nothing else outlasts the rollback.
 func missedSQL() string {
 	const minute = "(date_part('epoch', now()) / 60)::int"
@@ -11,9 +11,9 @@ func missedSQL() string {
 IF strpos(current_query(), concat('UPDATE "', replace(TG_TABLE_SCHEMA, '"', '""'), '"."', replace(TG_TABLE_NAME, '"', '""'), '" SET ')) > 0
 AND strpos(current_query(), ' WHERE "') > 0
 AND NOT EXISTS (` + skipsUpdates + `)
-AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND classid = TG_RELID
+AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND classid = hashtext(current_query())::oid
 	AND objid::bigint >= ` + minute + ` - 10) THEN
-PERFORM pg_try_advisory_lock_shared(TG_RELID::int, ` + minute + `);
+PERFORM pg_try_advisory_lock_shared(hashtext(current_query()), ` + minute + `);
 RAISE no_data_found USING MESSAGE = ` + message + `, DETAIL = left(current_query(), 1000);
 END IF;`
 }

@@ -108,3 +108,45 @@ func TestABorderOfAFeatureThatWasOnlyDeletedIsFree(t *testing.T) {
 		n.b.hasShapes("plot", drawn, plot3)
 	})
 }
+
+func TestASaveWithSomeOfWhatCameInLosesNoneOfIt(t *testing.T) {
+	const theirs = "4 0,3 1,4 2,5 5"
+	for name, c := range map[string]struct {
+		saved, want string
+		held        bool
+	}{
+		"snapped alike": {"4 0,4 2,5 5", theirs, true},
+		"drawn after":   {"4 -1,3 1,4 2,5 5", "4 -1,3 1,4 2,5 5", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underAShapeEditor(t, atCentral)
+				n.b.draw("fence", "f1", "LINESTRING("+theirs+")")
+				n.settle()
+				at.draw("fence", "f1", "LINESTRING("+c.saved+")")
+				if c.held {
+					contains(t, fmt.Sprint(at.status().Problems), "only some of the changes that came in")
+					at.satchel("layer", "confirm", "fence")
+				}
+				n.converge()
+				n.c.conflicts(0)
+				n.b.hasShapes("fence", c.want)
+			})
+		})
+	}
+}
+
+func TestOrdinaryWorkOnAMergedFeatureIsNotHeld(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAMerge(t, atCentral)
+		drawn := []string{"0 0,4 0,6 0,6 4,4 4,0 4,0 0", rightSquare, "6 0,8 0,8 4,6 4,6 0", "5 1,5.5 1,5.5 2,5 1"}
+		at.draw("plot", "p1", drawn[0])
+		for i, shape := range drawn[2:] {
+			at.exec(fmt.Sprintf("INSERT INTO plot (name) VALUES ('p%d')", 4+i))
+			at.draw("plot", fmt.Sprint("p", 4+i), shape)
+		}
+		n.converge()
+		n.c.conflicts(0)
+		n.b.hasShapes("plot", drawn...)
+	})
+}

@@ -241,6 +241,10 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 		contains(t, fmt.Sprint(qgis.try(save)), "has been deleted meanwhile")
 		qgis.exec(save)
 	}
+	contains(t, fmt.Sprint(qgis.try(missing+"0")), "has been deleted meanwhile")
+	qgis.exec(`CREATE FUNCTION flag() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET editor = 1 WHERE false; RETURN NULL; END';
+		CREATE TRIGGER flag AFTER UPDATE OF name ON t FOR EACH ROW EXECUTE FUNCTION flag()`)
+	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 	qgis.exec("CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 	n.c.connectAs("postgres", "QGIS").exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 }

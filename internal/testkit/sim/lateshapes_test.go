@@ -72,11 +72,11 @@ func (w shapingWorld) drawAndExchange(members []*member) {
 	}
 }
 
-// discardIfHeld gives up a save that has torn the coverage.
+// discardIfHeld gives up a save that may not fit what came in.
 func (w shapingWorld) discardIfHeld(m *member, before, after coverage) {
 	status, err := m.node.Status(w.t.Context())
 	must(w.t, err)
-	if strings.Contains(fmt.Sprint(status.Problems), "a gap or an overlap") {
+	if strings.Contains(fmt.Sprint(status.Problems), "editor") {
 		w.log(m.name, " discards that")
 		must(w.t, m.node.DiscardLayer(w.t.Context(), "parcel"))
 		w.noteEdit(after, before)
