@@ -60,6 +60,8 @@ type evidence struct {
 	newVertex bool
 	// drops says that it lacks an edge of the change's which it has not merely cut, and no other feature has gained or lost too.
 	drops bool
+	// hasAll says that it keeps or hands on every part, and that none is from a deleted feature.
+	hasAll bool
 	// undoes says that it has something as it was before the change, and oldVertex that this is a vertex.
 	undoes, oldVertex bool
 	// lacks holds the parts that the change has brought, and that the shape does not have.
@@ -69,9 +71,11 @@ type evidence struct {
 // weigh compares the change from one shape to the next with a saved shape.
 func (t *tally) weigh(before, next, saved string) (e evidence) {
 	earlier, edit := changeOrNone(before, next), changeOrNone(next, saved)
+	e.hasAll = len(earlier.come.edges) > 0
 	for part := range earlier.come.parts() {
 		keeps := !edit.gone.hasPart(part)
 		handsOn := !keeps && t.gained[part] && !edit.come.hasPart(part)
+		e.hasAll = e.hasAll && (keeps || handsOn) && !t.inherited[part]
 		e.keepsSome = e.keepsSome || keeps
 		e.handsOn = e.handsOn || handsOn
 		e.newVertex = e.newVertex || (keeps || handsOn) && part.isVertex() && !t.inherited[part]
@@ -106,7 +110,8 @@ func gainsByMerge(before, next, saved string) bool {
 }
 
 // isProof reports whether the editor has seen a change. Snapping can copy a vertex into an old shape, so nothing may speak against it.
-// And short of a new vertex no other save may, since two people can remove the same vertex, or merge the same features.
+// Two people can also remove the same vertex, or merge the same features, so no other save may speak against lesser signs.
 func (t *tally) isProof(e evidence) bool {
-	return !e.undoes && (e.newVertex || (e.keepsSome || e.handsOn && !e.drops) && !t.someAreStale)
+	hasSome := e.keepsSome || e.handsOn && !e.drops
+	return !e.undoes && (e.newVertex || e.hasAll || hasSome && !t.someAreStale)
 }

@@ -28,26 +28,50 @@ func saveUnderImports(t *testing.T, seeds uint64, seen int, cases ...string) {
 			w.saveLate(w.members[w.choose(0, 0, 1)], seen)
 		}
 		w.check()
+		w.confirmLate(w.members[w.choose(0, 0, 1)], seen)
 	})
 }
 
-// saveLate has an editor stay open while each other node's edits come in, and draw when it has seen so many of those.
-func (w shapingWorld) saveLate(late *member, seen int) {
+// drawLate has an editor stay open while each other node's edits come in, draw when it has seen so many of those, and save after all.
+func (w shapingWorld) drawLate(late *member, seen int) (before, after coverage) {
 	w.now = w.now.Add(time.Hour)
 	_, err := late.db.Exec("PRAGMA journal_mode = WAL; SELECT count(*) FROM parcel")
 	must(w.t, err)
 	others := slices.DeleteFunc(slices.Clone(w.members), func(m *member) bool { return m == late })
 	w.drawAndExchange(others[:seen])
-	before := readCoverage(w.t, late.db)
-	after := w.drawOn(before)
+	before = readCoverage(w.t, late.db)
+	after = w.drawOn(before)
 	w.drawAndExchange(others[seen:])
 	// As in QGIS, the edit of a feature that has gone changes no row, and the others are saved.
 	w.log(late.name, " saves late: ", before.changedIn(after))
 	must(w.t, w.save(late, before, after))
 	w.noteEdit(after, readCoverage(w.t, late.db))
 	w.tally.add("saved late at "+late.name, 1)
+	return before, after
+}
+
+// confirmLate demands that confirming ends a hold. It must come last, since the person may have confirmed a gap.
+func (w shapingWorld) confirmLate(late *member, seen int) {
+	w.drawLate(late, seen)
+	if !w.isHeld(late) {
+		return
+	}
+	must(w.t, late.node.ConfirmLayer(w.t.Context(), "parcel"))
+	if w.isHeld(late) {
+		w.t.Fatal("the layer is still held")
+	}
+}
+
+func (w shapingWorld) isHeld(m *member) bool {
+	status, err := m.node.Status(w.t.Context())
+	must(w.t, err)
+	return strings.Contains(fmt.Sprint(status.Problems), "is held")
+}
+
+func (w shapingWorld) saveLate(late *member, seen int) {
+	before, after := w.drawLate(late, seen)
 	w.discardIfHeld(late, before, after)
-	_, err = late.db.Exec("PRAGMA journal_mode = DELETE")
+	_, err := late.db.Exec("PRAGMA journal_mode = DELETE")
 	must(w.t, err)
 	// A unit can see a conflict coming, and settle it ahead of central's verdict.
 	if !late.central && w.rand.IntN(2) == 0 {
@@ -74,9 +98,7 @@ func (w shapingWorld) drawAndExchange(members []*member) {
 
 // discardIfHeld gives up a save that may not fit what came in.
 func (w shapingWorld) discardIfHeld(m *member, before, after coverage) {
-	status, err := m.node.Status(w.t.Context())
-	must(w.t, err)
-	if strings.Contains(fmt.Sprint(status.Problems), "editor") {
+	if w.isHeld(m) {
 		w.log(m.name, " discards that")
 		must(w.t, m.node.DiscardLayer(w.t.Context(), "parcel"))
 		w.noteEdit(after, before)
