@@ -19,7 +19,7 @@ import (
 
 // Version is the version of satchel's own tables in a database. Triggers need none,
 // since Track replaces any that differ from this release's.
-const Version = 5
+const Version = 6
 
 // Store is one node's database.
 type Store interface {

@@ -31,11 +31,8 @@ const afterAll = math.MaxUint64
 // anyRole is that of a session which is assumed, and stands for every editor. Its ID is the last hour in which it may save.
 const anyRole = "*"
 
-// How long such a session stays: a long working day if it is hidden, and a weekend if it has lost its connection.
-const (
-	hiddenHours = 12
-	cutOffHours = 72
-)
+// assumedHours is how long such a session stays: a long weekend.
+const assumedHours = 72
 
 func hourOf(t time.Time) int64 { return t.Unix() / 3600 }
 
@@ -45,7 +42,7 @@ func assumedUntil(hour int64) store.Session {
 
 // hiddenSessions stands in for editors that cannot be seen. One is taken to open in every hour.
 func hiddenSessions(now time.Time) (sessions []store.Session) {
-	for hour := hourOf(now); hour <= hourOf(now)+hiddenHours; hour++ {
+	for hour := hourOf(now); hour <= hourOf(now)+assumedHours; hour++ {
 		sessions = append(sessions, assumedUntil(hour))
 	}
 	return sessions

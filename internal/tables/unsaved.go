@@ -42,7 +42,7 @@ func (u unsaved) editors() store.Editors {
 func (u unsaved) noticeCuts() {
 	cuts, err := u.tx.Cuts()
 	u.Fail(err)
-	u.Meta.CutsSeen(cuts, hourOf(u.Now), cutOffHours)
+	u.Meta.CutsSeen(cuts, hourOf(u.Now), assumedHours)
 }
 
 // keepShown must be called before a draft of another node's changes becomes the base.

@@ -91,9 +91,13 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 	}
 	const changed = " FROM changed AS c"
 	return strings.Join([]string{
-		// The label keeps the variable apart from a column of that name.
-		"<<satchel>> DECLARE editor oid;",
-		"BEGIN" + ownerCheck(g),
+		// The label keeps the variables apart from columns of those names.
+		"<<satchel>> DECLARE editor oid; round text;",
+		"BEGIN",
+		"IF TG_NAME = '" + qgisTrigger + "' THEN",
+		recognizeSQL,
+		"RETURN NULL;",
+		"END IF;" + ownerCheck(g),
 		"satchel.editor := " + editorID("session_user", ownApplication) + ";",
 		"IF TG_OP = 'TRUNCATE' THEN",
 		guard("", ""),

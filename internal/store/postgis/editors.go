@@ -36,8 +36,10 @@ func (t lookout) Editors() (store.Editors, error) { return t.editors() }
 
 func (cat catalog) editors() (editors store.Editors, err error) {
 	// A host may hide the sessions, and that must not stop imports.
-	visible, err := cat.exists("SELECT WHERE has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT')")
-	editors.Hidden = !visible || cat.prepared == nil
+	const sight = "SELECT has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT'), " + pooledLately
+	var visible, pooled bool
+	_, err = cat.scanRow(sight, nil, &visible, &pooled)
+	editors.Hidden = !visible || pooled || cat.prepared == nil
 	if !visible {
 		return editors, err
 	}

@@ -33,6 +33,7 @@ const (
 	rowTrigger     = "satchel_row"
 	insertTrigger  = "satchel_insert"
 	replicaTrigger = "satchel_replica"
+	qgisTrigger    = "satchel_qgis"
 	missedTrigger  = "satchel_missed"
 )
 
@@ -56,6 +57,8 @@ func triggers(l *wire.Layer, tb *table, g store.Guard, partitions []string) (lis
 	if g.OwnerColumn != "" {
 		add(tb.sql(), ownerTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Intact)
 	}
+	mayBeQGIS := "WHEN (pg_trigger_depth() = 0 AND (" + isQGIS + " OR " + isReconnectedQGIS + "))"
+	add(tb.sql(), qgisTrigger, "BEFORE UPDATE OR DELETE", "FOR EACH STATEMENT "+mayBeQGIS, store.Intact)
 	// An update that a user's trigger makes may well change nothing.
 	byQGIS := "WHEN (pg_trigger_depth() = 0 AND " + isQGIS + ")"
 	add(tb.sql(), missedTrigger, "AFTER UPDATE", "REFERENCING NEW TABLE AS changed FOR EACH STATEMENT "+byQGIS, store.Intact)

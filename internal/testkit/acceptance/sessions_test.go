@@ -160,6 +160,67 @@ func TestAnEditorThatWasCutOffBeforeAnImportIsDoubtedForAWeekend(t *testing.T) {
 	}
 }
 
+// cutOffQGIS ends the sessions of every QGIS, as a restart of the server does.
+func (s *site) cutOffQGIS() {
+	s.connect("postgres").exec(`SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+		WHERE datname = current_database() AND application_name LIKE 'QGIS%'`)
+}
+
+func TestQGISThatHasConnectedAgainIsStillAnEditor(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		do := typist{q}.do
+		edits := [][]any{{"name", "typed"}, {"shape", "POINT(7 7)"}, {"name", "typed", "shape", "POINT(7 7)"}, {"delete", true}}
+		for _, edit := range edits {
+			n := newNetwork(t, postGIS, postGIS, points())
+			provider, source := sourceOf(t, n.a.db, "t")
+			do("provider", provider, "source", source)
+			do("fid", 2, "name", "saved")
+			do()
+			do(append(edit, "fid", 1)...)
+			n.a.cutOffQGIS()
+			n.b.exec("UPDATE t SET name = 'theirs', geom = 'SRID=4326;POINT(8 8)' WHERE fid = 1")
+			n.settle()
+			do()
+			n.settle()
+			n.c.conflicts(1)
+			n.b.expect("SELECT name, ST_AsText(geom) FROM t WHERE fid = 1", "theirs|POINT(8 8)")
+		}
+	})
+}
+
+func TestAScriptWithNoNameIsNotTakenForQGIS(t *testing.T) {
+	n := postgresNetwork(t, points())
+	n.a.exec("GRANT ALL ON t TO editor")
+	n.a.connectAs("editor", "QGIS")
+	n.b.exec("UPDATE t SET name = 'theirs'")
+	n.settle()
+	script := n.a.connect("editor")
+	script.exec(`UPDATE "public"."t" SET "name" = 'mine' WHERE "public"."t"."fid" = 1`)
+	script.exec(`DELETE FROM "public"."t" WHERE "fid" = 2`)
+	n.converge()
+	n.c.conflicts(0)
+	n.expect("SELECT name FROM t WHERE fid < 3", "mine")
+}
+
+func TestQGISBehindAPoolerThatSatchelDoesNotUse(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		do := typist{q}.do
+		n := newNetwork(t, postGIS, postGIS, points())
+		provider, source := sourceOf(t, pgDatabase{n.a.postgres().ThroughPooler(t), ""}, "t")
+		do("provider", provider, "source", source)
+		do("fid", 2, "name", "saved")
+		do()
+		do("fid", 1, "name", "typed")
+		equal(t, "the sessions that can be seen", len(n.a.query(`SELECT 1 FROM pg_stat_activity
+			WHERE datname = current_database() AND application_name LIKE 'QGIS%'`)), 0)
+		n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+		n.settle()
+		do()
+		n.settle()
+		equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), "one|typed|theirs")
+	})
+}
+
 func TestOtherEditorsOfPostGIS(t *testing.T) {
 	for _, c := range []struct {
 		application, rows string
@@ -217,7 +278,7 @@ func TestQGISIsToldThatItHasEditedADeletedFeature(t *testing.T) {
 					equal(t, "QGIS is silent", said == "", false)
 					continue
 				}
-				contains(t, said, "has been deleted meanwhile")
+				contains(t, said, "have been deleted meanwhile")
 				typist{q}.do()
 				n.converge()
 				n.expect("SELECT name FROM t WHERE fid < 3", "kept")
@@ -238,10 +299,13 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	qgis.exec("UPDATE t SET name = 'x' WHERE id = 9")
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 	for _, save := range []string{missing, `UPDATE "public"."p""q" SET "name"='x' WHERE "id"=9`} {
-		contains(t, fmt.Sprint(qgis.try(save)), "has been deleted meanwhile")
-		qgis.exec(save)
+		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
+		for _, step := range []string{"BEGIN", save, save, "COMMIT"} {
+			qgis.exec(step)
+		}
+		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
 	}
-	contains(t, fmt.Sprint(qgis.try(missing+"0")), "has been deleted meanwhile")
+	contains(t, fmt.Sprint(qgis.try(missing+"0")), "have been deleted meanwhile")
 	qgis.exec(`CREATE FUNCTION flag() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET editor = 1 WHERE false; RETURN NULL; END';
 		CREATE TRIGGER flag AFTER UPDATE OF name ON t FOR EACH ROW EXECUTE FUNCTION flag()`)
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
@@ -313,9 +377,10 @@ func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
 		application     string
 		days, conflicts int
 	}{
-		"QGIS":              {"QGIS3 desktop", 0, 1},
-		"QGIS on a new day": {"QGIS3 desktop", 1, 0},
-		"a script":          {"psql", 0, 0},
+		"QGIS":                {"QGIS3 desktop", 0, 1},
+		"QGIS since Friday":   {"QGIS3 desktop", 2, 1},
+		"QGIS since long ago": {"QGIS3 desktop", 4, 0},
+		"a script":            {"psql", 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNetwork(t, pooled, pooled, points())

@@ -86,9 +86,12 @@ func (d Database) As(role string) string {
 }
 
 // Pooled connects as the owner through PgBouncer, in transaction mode.
-func (d Database) Pooled(t testing.TB) string {
+func (d Database) Pooled(t testing.TB) string { return d.ThroughPooler(t).URL() }
+
+// ThroughPooler returns the database as PgBouncer serves it.
+func (d Database) ThroughPooler(t testing.TB) Database {
 	d.url.Host = setting(t, "SATCHEL_TEST_PGBOUNCER")
-	return d.URL()
+	return d
 }
 
 // Exec runs statements on a connection of their own.

@@ -1,6 +1,6 @@
 """A person at QGIS, who keeps one layer in edit mode and saves when told to.
 
-Each line of input is JSON: a source and provider to open, a name or a shape to give a feature, a rollback, or none of these to save.
+Each line of input is JSON: a source and provider to open, a feature to name, reshape or delete, a rollback, or none of these to save.
 The answer is what QGIS has complained of.
 """
 
@@ -23,6 +23,8 @@ for line in sys.stdin:
         layer = QgsVectorLayer(step["source"], "layer", step["provider"])
         layer.raiseError.connect(said.append)
         done = layer.startEditing()
+    elif "delete" in step:
+        done = layer.deleteFeature(step["fid"])
     elif "fid" in step:
         done = "name" not in step or layer.changeAttributeValue(step["fid"], layer.fields().indexOf("name"), step["name"])
         done &= "shape" not in step or layer.changeGeometry(step["fid"], QgsGeometry.fromWkt(step["shape"]))
