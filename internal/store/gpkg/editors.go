@@ -21,7 +21,7 @@ type others struct {
 	unseenWriter bool
 	// hidden says that an editor may be among them, though there is no sign of one.
 	hidden bool
-	// onNetwork says that the file is on a network drive, so that they may be on other machines.
+	// onNetwork says that the file is on a network drive, or is served as one, so that they may be on other machines.
 	onNetwork bool
 }
 

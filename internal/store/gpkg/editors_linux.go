@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -27,6 +29,10 @@ func (s *Store) lookForOthers() others {
 func askKernel(path string) others {
 	if isOnNetwork(path) {
 		// Such a drive refuses leases for reasons of its own.
+		return others{onNetwork: true}
+	}
+	// Clients of NFS 3 open nothing on their server. The table is missing on a machine that serves none.
+	if exports, _ := os.ReadFile("/var/lib/nfs/etab"); isExported(path, string(exports)) {
 		return others{onNetwork: true}
 	}
 	if err := takeLease(path, anyUse); !errors.Is(err, unix.EAGAIN) {
@@ -70,6 +76,21 @@ func isOnNetwork(path string) bool {
 	const nfs, smb, cifs, smb2, plan9, ceph = 0x6969, 0x517b, 0xff534d42, 0xfe534d42, 0x01021997, 0x00c36400
 	var system unix.Statfs_t
 	return unix.Statfs(path, &system) == nil && slices.Contains([]uint32{nfs, smb, cifs, smb2, plan9, ceph}, uint32(system.Type))
+}
+
+// isExported reports whether the NFS server's table lets other machines write to a file. Each line has a folder with octal escapes,
+// a tab, and a client with its options, of which "rw" or "ro" is the first.
+func isExported(path, exports string) bool {
+	path, _ = filepath.Abs(path)
+	path, _ = filepath.EvalSymlinks(path)
+	for line := range strings.Lines(exports) {
+		escaped, client, _ := strings.Cut(line, "\t")
+		folder, err := strconv.Unquote(`"` + escaped + `"`)
+		if err == nil && strings.Contains(client, "(rw,") && strings.HasPrefix(path, strings.TrimSuffix(folder, "/")+"/") {
+			return true
+		}
+	}
+	return false
 }
 
 func (h holder) isWriter() bool { return h.writes }

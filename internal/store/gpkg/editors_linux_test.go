@@ -80,3 +80,22 @@ func TestQGISIsKnownOnEachSystem(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatIsServedByNFS(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	path := filepath.Join(top, "field data", "a.gpkg")
+	if err := errors.Join(err, os.Mkdir(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	for exports, want := range map[string]bool{
+		"":                           false,
+		"/\t*(rw,sync)\n":            true,
+		top + "/field\t*(rw,sync)\n": false,
+		top + "\t*(ro,sync)\n":       false,
+		top + "\t*(ro,sync)\n" + top + "/field\\040data\t192.0.2.0/24(rw,sync)\n": true,
+	} {
+		if got := isExported(path, exports); got != want {
+			t.Errorf("by the table %q, exported is %t", exports, got)
+		}
+	}
+}
