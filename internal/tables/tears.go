@@ -7,6 +7,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -95,10 +96,27 @@ func (ts *tearSearch) add(id string, c ledger.Change, opened uint64) {
 
 // check returns a heldError if one of the shapes does not fit.
 func (ts *tearSearch) check() error {
+	// Each batch is compared with all deleted shapes, so it is as large as memory allows.
+	var batch []ledger.Item[drawing]
+	size := 0
 	for items := range ts.drawings.Batches(ts.layer) {
-		if heir := ts.heirAt(ts.leftOpen(ts.tearsBy(items))); heir != nil {
-			return HoldTorn(ts.layer, ts.Numbers.KeyText(ts.layer, heir))
+		for _, it := range items {
+			batch = append(batch, it)
+			size += len(it.Value.shown) + len(it.Value.after)
 		}
+		if size > store.BatchBytes {
+			if err := ts.checkBatch(batch); err != nil {
+				return err
+			}
+			batch, size = nil, 0
+		}
+	}
+	return ts.checkBatch(batch)
+}
+
+func (ts *tearSearch) checkBatch(items []ledger.Item[drawing]) error {
+	if heir := ts.heirAt(ts.leftOpen(ts.tearsBy(items))); heir != nil {
+		return HoldTorn(ts.layer, ts.Numbers.KeyText(ts.layer, heir))
 	}
 	return nil
 }
@@ -158,7 +176,10 @@ func (ts *tearSearch) tearsBy(items []ledger.Item[drawing]) (tears []tear) {
 	index := newBoxed(saves, func(s save) *reshape.Change { return s.Change })
 	for deleted, turn := range ts.deletes(ts.layer) {
 		for _, s := range index.near(deleted) {
-			if t := s.TearAt(deleted); t != nil && s.opened <= turn {
+			if s.opened > turn {
+				continue
+			}
+			if t := s.TearAt(deleted); t != nil {
 				tears = append(tears, tear{Tear: t, by: s.id})
 			}
 		}
