@@ -142,7 +142,7 @@ func withoutClashes(ly *ledger.Layer, base, unit, present wire.Row) wire.Row {
 		return nil
 	}
 	was, theirs := ly.ShapeOf(base), ly.ShapeOf(present)
-	shape, _ := reshape.Merge(was, theirs, reshape.Yield(was, theirs, ly.ShapeOf(unit), nil))
+	shape := reshape.Prevail(was, theirs, ly.ShapeOf(unit))
 	if shape == theirs || theirs == was {
 		return nil
 	}

@@ -139,6 +139,20 @@ func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label 
 // Make writes the amendment. It returns the label and the cause of each edit
 // that did not go in; the others did.
 func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
+	cases, err := a.make()
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(string, wire.Cause) bool) {
+		for c := range cases {
+			if !yield(a.label(c), c.Cause) {
+				return
+			}
+		}
+	}, nil
+}
+
+func (a *Amendment) make() (rejected iter.Seq[Case], err error) {
 	db := a.db
 	for ly, items := range a.rows.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))
@@ -165,11 +179,5 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 	if err := docket.Commit(); err != nil {
 		return nil, err
 	}
-	return func(yield func(string, wire.Cause) bool) {
-		for c := range docket.rejections() {
-			if !yield(a.label(c), c.Cause) {
-				return
-			}
-		}
-	}, db.Numbering.Advance()
+	return docket.rejections(), db.Numbering.Advance()
 }

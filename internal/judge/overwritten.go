@@ -30,13 +30,13 @@ type lateSave struct {
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
 //
-// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. Once the layer is
-// confirmed, it leaves the neighbours as they are.
+// If that would part polygons, or a table refuses it, it returns an error that holds their layer, and the caller must undo the seal.
+// Once the layer is confirmed, it leaves the neighbours as they are.
 func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
 	if err := rejoin(db, sealed, confirmed); err != nil {
 		return err
 	}
-	return payOwedShapes(db)
+	return payOwedShapes(db, confirmed)
 }
 
 const rejoined = "took out of their neighbours the vertices that a save has overwritten"
@@ -72,7 +72,7 @@ func rejoin(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) 
 		return tables.HoldTorn(alone.layer, db.Numbers.KeyText(alone.layer, amendment.Row(alone.layer, alone.id)))
 	}
 	s.postponeHeld(amendment)
-	if _, err := amendment.Make(); err != nil {
+	if err := amendment.makeOrHold(confirmed); err != nil {
 		return err
 	}
 	s.recordGroups()

@@ -30,7 +30,7 @@ func (s *lateSave) postponeHeld(a *Amendment) {
 }
 
 // payOwedShapes makes the changes that are owed to layers which have been released, in a revision of their own.
-func payOwedShapes(db *replica.DB) error {
+func payOwedShapes(db *replica.DB, confirmed []*ledger.Layer) error {
 	layers := db.OwingLayers()
 	if layers == nil {
 		return nil
@@ -44,11 +44,11 @@ func payOwedShapes(db *replica.DB) error {
 	for _, ly := range layers {
 		db.TakeOwedShapes(ly, func(owed ledger.OwedShape) { a.pay(ly, owed) })
 	}
-	_, err := a.Make()
-	if err == nil {
-		db.Log.End(false)
+	if err := a.makeOrHold(confirmed); err != nil {
+		return err
 	}
-	return err
+	db.Log.End(false)
+	return nil
 }
 
 // pay leaves a feature as it is if a person has meanwhile kept the unit's side, which has brought the vertices back in its neighbours.
@@ -58,7 +58,7 @@ func (a *Amendment) pay(ly *ledger.Layer, owed ledger.OwedShape) {
 		return
 	}
 	row := a.withOwed(ly, owed)
-	a.undo(ly, owed.ID, row, "")
+	a.undo(ly, owed.ID, row, owed.Conflict)
 	if record != nil && record.Resolution == "" {
 		record.Central = row
 		a.db.Conflicts.Mention(record)
@@ -77,6 +77,5 @@ func (a *Amendment) withOwed(ly *ledger.Layer, owed ledger.OwedShape) wire.Row {
 	case owed.From == "" || owed.To == "" || now == "":
 		return row
 	}
-	shape, _ := reshape.Merge(owed.From, now, reshape.Yield(owed.From, now, owed.To, nil)) // Yield has left only what merges
-	return ly.WithShape(row, shape)
+	return ly.WithShape(row, reshape.Prevail(owed.From, now, owed.To))
 }

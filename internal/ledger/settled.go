@@ -94,7 +94,5 @@ func (c *Conflict) Redo(ly *Layer, row wire.Row) wire.Row {
 	if row == nil || c.Unit == nil || c.Base == nil {
 		return c.Unit
 	}
-	was, mine := ly.ShapeOf(c.Base), ly.ShapeOf(c.Unit)
-	shape, _ := reshape.Merge(was, mine, reshape.Yield(was, mine, ly.ShapeOf(row), nil))
-	return ly.WithShape(row, shape)
+	return ly.WithShape(row, reshape.Prevail(ly.ShapeOf(c.Base), ly.ShapeOf(c.Unit), ly.ShapeOf(row)))
 }

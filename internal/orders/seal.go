@@ -117,7 +117,7 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 		}
 		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
 	}
-	if db.IsCentral() && tables.MayHaveLateSaves(db.Tables) {
+	if db.IsCentral() && (tables.MayHaveLateSaves(db.Tables) || db.OwingLayers() != nil) {
 		err = db.Tables.Try(attempt)
 	} else {
 		err = attempt()

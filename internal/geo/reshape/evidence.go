@@ -105,8 +105,7 @@ func gainsByMerge(before, next, saved string) bool {
 	if before == "" || saved == "" {
 		return false
 	}
-	merged, ok := Merge(before, saved, Yield(before, saved, next, nil))
-	return ok && NewChange(saved, merged) != nil
+	return NewChange(saved, Prevail(before, saved, next)) != nil
 }
 
 // isProof reports whether the editor has seen a change. Snapping can copy a vertex into an old shape, so nothing may speak against it.

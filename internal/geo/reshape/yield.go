@@ -10,6 +10,12 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
+// Prevail returns mine with those of their changes to base that do not clash with it.
+func Prevail(base, mine, theirs string) string {
+	merged, _ := Merge(base, mine, Yield(base, mine, theirs, nil)) // Yield has left only what merges
+	return merged
+}
+
 // Yield returns theirs without the hunks and members that clash with mine, or that touch a vertex of undone, which may be
 // nil. [Merge] then succeeds with it. If only undoing all of theirs achieves that, it returns base.
 func Yield(base, mine, theirs string, undone *Change) string {

@@ -210,6 +210,20 @@ func TestALateSaveOfAShapeMergesByVertex(t *testing.T) {
 	}
 }
 
+func TestAnOpenEditorCanTakeBackWhatWasMergedIntoItsSave(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAShapeEditor(t, atCentral)
+		mine := moved(plot1, "0 2", "-1 2")
+		at.draw("plot", "p1", mine)
+		n.converge()
+		at.draw("plot", "p1", mine)
+		at.draw("plot", "p2", plot2)
+		n.converge()
+		n.c.conflicts(0)
+		n.b.hasShapes("plot", mine, plot2, plot3)
+	})
+}
+
 func TestALateSaveOfASharedVertexIsOneGroup(t *testing.T) {
 	for _, where := range []string{"central", "author"} {
 		t.Run("settled at "+where, func(t *testing.T) {
@@ -359,6 +373,45 @@ func TestAHeldNeighbourFollowsALateSaveWhenItIsReleased(t *testing.T) {
 				plots, fence = theirs, "4 0,4 2,4.5 4.5"
 			}
 			n.a.hasShapes("plot", plots...)
+			n.a.hasShapes("fence", fence)
+		})
+	}
+}
+
+func TestANeighbourThatRefusesToFollowALateSaveIsHeld(t *testing.T) {
+	const theirFence = "4 0,4 2,4.5 4.5"
+	for _, way := range []string{"allowed", "confirmed", "owed and allowed", "owed and confirmed"} {
+		t.Run(way, func(t *testing.T) {
+			s := parcels(t, "vertex")
+			owed := strings.HasPrefix(way, "owed")
+			if owed {
+				s.seed = fmt.Sprintf(junk, "plot")
+			}
+			n := geoPackages(t, s)
+			must(t, n.c.editor().Exec(startEditingPlots))
+			n.b.draw("plot", "p1", moved(plot1, "4 4", "4.5 4.5"))
+			n.b.draw("plot", "p2", moved(plot2, "4 4", "4.5 4.5"))
+			n.b.draw("fence", "f1", "LINESTRING("+theirFence+")")
+			n.settle()
+			n.c.exec("CREATE TRIGGER fixed BEFORE UPDATE ON fence BEGIN SELECT RAISE(ABORT, 'fences stay'); END")
+			mine := moved(plot1, "2 4", "2 5")
+			n.c.draw("plot", "p1", mine)
+			if owed {
+				n.c.exec("DELETE FROM plot WHERE name = 'junk'; ALTER TABLE fence RENAME TO away")
+				n.c.satchel("layer", "confirm", "plot")
+				n.c.exec("ALTER TABLE away RENAME TO fence")
+			}
+			contains(t, fmt.Sprint(n.c.status().Problems), "mend them if need be, and run `satchel layer confirm fence`")
+
+			fence := "4 0,4 2,4 4"
+			if strings.HasSuffix(way, "confirmed") {
+				n.c.satchel("layer", "confirm", "fence")
+				fence = theirFence
+			} else {
+				n.c.exec("DROP TRIGGER fixed")
+			}
+			n.converge()
+			n.a.hasShapes("plot", mine, plot2, plot3)
 			n.a.hasShapes("fence", fence)
 		})
 	}
