@@ -8,6 +8,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 	"github.com/satchel-sync/satchel/policy"
 )
 
@@ -139,7 +140,7 @@ func (a *Amendment) reviveParents(ly *ledger.Layer, before, row wire.Row, label 
 // Make writes the amendment. It returns the label and the cause of each edit
 // that did not go in; the others did.
 func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
-	cases, err := a.make()
+	cases, err := a.submit()
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +153,8 @@ func (a *Amendment) Make() (rejected iter.Seq2[string, wire.Cause], err error) {
 	}, nil
 }
 
-func (a *Amendment) make() (rejected iter.Seq[Case], err error) {
+// submit is [Amendment.Make] with the whole of each case.
+func (a *Amendment) submit() (rejected iter.Seq[Case], err error) {
 	db := a.db
 	for ly, items := range a.rows.All() {
 		db.Base.Prefetch(ly, ledger.IDs(items))
@@ -180,4 +182,28 @@ func (a *Amendment) make() (rejected iter.Seq[Case], err error) {
 		return nil, err
 	}
 	return docket.rejections(), db.Numbering.Advance()
+}
+
+// makeTheRest is [Amendment.Make], except that it writes the edits which are only tied to a refused one. It leaves that one's row as
+// it is, after showing it to onRefused, whose error ends it.
+func (a *Amendment) makeTheRest(onRefused func(Case) error) error {
+	for again := true; again; {
+		rejected, err := a.submit()
+		if err != nil {
+			return err
+		}
+		again = false
+		for c := range rejected {
+			present := a.db.Base.Get(c.Layer, c.ID).Row
+			if c.Cause.Code == reason.Tied || c.Layer.Same(a.Row(c.Layer, c.ID), present) {
+				continue
+			}
+			if err := onRefused(c); err != nil {
+				return err
+			}
+			a.rows.Put(c.Layer, c.ID, amended{row: present})
+			again = true
+		}
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ import (
 // A save at central that was drawn before an import wins over the vertices that clash with it. The seal sees to that one feature at a
 // time, so the neighbours that share those vertices still have them, and no longer fit.
 
+const rejoined = "took out of their neighbours the vertices that a save has overwritten"
+
 // lateSave is such a save, once it is sealed. It overrules the units' edits as a unit's side of a conflict overrules central's.
 type lateSave struct {
 	db     *replica.DB
@@ -30,18 +32,9 @@ type lateSave struct {
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
 //
-// If that would part polygons, or a table refuses it, it returns an error that holds their layer, and the caller must undo the seal.
-// Once the layer is confirmed, it leaves the neighbours as they are.
+// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. Once the layer is
+// confirmed, it leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
 func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
-	if err := rejoin(db, sealed, confirmed); err != nil {
-		return err
-	}
-	return payOwedShapes(db, confirmed)
-}
-
-const rejoined = "took out of their neighbours the vertices that a save has overwritten"
-
-func rejoin(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
@@ -72,7 +65,11 @@ func rejoin(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) 
 		return tables.HoldTorn(alone.layer, db.Numbers.KeyText(alone.layer, amendment.Row(alone.layer, alone.id)))
 	}
 	s.postponeHeld(amendment)
-	if err := amendment.makeOrHold(confirmed); err != nil {
+	postpone := func(c Case) error {
+		amendment.owe(c.Layer, c.ID)
+		return nil
+	}
+	if err := amendment.makeTheRest(postpone); err != nil {
 		return err
 	}
 	s.recordGroups()

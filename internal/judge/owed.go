@@ -1,15 +1,19 @@
 package judge
 
 import (
+	"slices"
+
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
+	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // A late save waits for a neighbour's layer that is held, unless a person releases it first. What that neighbour must lose is then
-// owed to it, until its own layer is released.
+// owed to it, until its own layer is released. So is a change that its table refuses.
 
 // postponeHeld takes out of an amendment what it would change in held layers, and keeps that as owed.
 func (s *lateSave) postponeHeld(a *Amendment) {
@@ -18,48 +22,73 @@ func (s *lateSave) postponeHeld(a *Amendment) {
 			continue
 		}
 		for _, it := range items {
-			present := s.db.Base.Get(ly, it.ID).Row
-			owed := ledger.OwedShape{ID: it.ID, From: ly.ShapeOf(present), To: ly.ShapeOf(a.Row(ly, it.ID))}
-			owed.Conflict = ledger.ConflictID(s.db.Log.Open().ID, ly, it.ID)
-			if owed.From != owed.To {
-				s.db.OweShape(ly, owed)
-				a.Put(ly, it.ID, present, "")
-			}
+			a.owe(ly, it.ID)
 		}
 	}
 }
 
-// payOwedShapes makes the changes that are owed to layers which have been released, in a revision of their own.
-func payOwedShapes(db *replica.DB, confirmed []*ledger.Layer) error {
-	layers := db.OwingLayers()
-	if layers == nil {
-		return nil
+// owe leaves a feature as it is, and keeps the change of its shape for later.
+func (a *Amendment) owe(ly *ledger.Layer, id string) {
+	present := a.db.Base.Get(ly, id).Row
+	owed := ledger.OwedShape{ID: id, From: ly.ShapeOf(present), To: ly.ShapeOf(a.Row(ly, id))}
+	owed.Conflict = ledger.ConflictID(a.db.Log.Open().ID, ly, id)
+	if owed.From != owed.To {
+		a.db.OweShape(ly, owed)
+		a.Put(ly, id, present, "")
 	}
-	if db.Level != store.Write {
-		return store.ErrNeedsWrite
+}
+
+// PayOwedShapes makes the changes that are owed to layers which are not held, in a revision of their own. A layer that refuses one is
+// held, unless it is among those that are let off, in which that feature stays as it is.
+func PayOwedShapes(db *replica.DB, letOff []*ledger.Layer) error {
+	for db.OwingLayers() != nil {
+		if db.Level != store.Write {
+			return store.ErrNeedsWrite
+		}
+		if err := db.Tables.Try(func() error { return payAll(db, letOff) }); !tables.Hold(err) {
+			return err
+		}
 	}
+	return nil
+}
+
+func payAll(db *replica.DB, letOff []*ledger.Layer) error {
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 	db.Log.Describe(rejoined)
 	a := NewAmendment(db, func(string) Sight { return SawNothing })
-	for _, ly := range layers {
+	for _, ly := range db.OwingLayers() {
 		db.TakeOwedShapes(ly, func(owed ledger.OwedShape) { a.pay(ly, owed) })
 	}
-	if err := a.makeOrHold(confirmed); err != nil {
-		return err
+	err := a.makeTheRest(func(c Case) error {
+		present := db.Base.Get(c.Layer, c.ID).Row
+		if slices.Contains(letOff, c.Layer) {
+			a.showAsCentral(a.label(c), present)
+			return nil
+		}
+		if present == nil {
+			present = a.Row(c.Layer, c.ID)
+		}
+		return tables.HoldApart(c.Layer, db.Numbers.KeyText(c.Layer, present), reason.Words(c.Cause))
+	})
+	if err == nil {
+		db.Log.End(false)
 	}
-	db.Log.End(false)
-	return nil
+	return err
 }
 
 // pay leaves a feature as it is if a person has meanwhile kept the unit's side, which has brought the vertices back in its neighbours.
 func (a *Amendment) pay(ly *ledger.Layer, owed ledger.OwedShape) {
-	record := a.db.Conflicts.Get(owed.Conflict)
-	if record != nil && record.Resolution == ledger.KeptUnit {
+	if record := a.db.Conflicts.Get(owed.Conflict); record != nil && record.Resolution == ledger.KeptUnit {
 		return
 	}
 	row := a.withOwed(ly, owed)
 	a.undo(ly, owed.ID, row, owed.Conflict)
-	if record != nil && record.Resolution == "" {
+	a.showAsCentral(owed.Conflict, row)
+}
+
+// showAsCentral makes a row central's version in a conflict, if that is still open.
+func (a *Amendment) showAsCentral(conflict string, row wire.Row) {
+	if record := a.db.Conflicts.Get(conflict); record != nil && record.Resolution == "" {
 		record.Central = row
 		a.db.Conflicts.Mention(record)
 	}

@@ -3,6 +3,7 @@ package orders
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -90,13 +91,18 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	if err := orderRelations(db); err != nil {
 		return ledger.Revision{}, err
 	}
+	// Nobody has been asked yet about what this seal leaves owing.
+	letOff := slices.DeleteFunc(db.OwingLayers(), func(ly *ledger.Layer) bool { return !slices.Contains(decided.Confirmed, ly) })
 	for {
 		r, growths, err := sealAndRejoin(db, decided)
 		if tables.Hold(err) {
 			continue
 		}
-		if err != nil || growths == nil {
+		if err != nil {
 			return r, err
+		}
+		if growths == nil {
+			return r, judge.PayOwedShapes(db, letOff)
 		}
 		for _, growth := range growths {
 			err := orderGrowth(db, growth)
@@ -117,7 +123,7 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 		}
 		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
 	}
-	if db.IsCentral() && (tables.MayHaveLateSaves(db.Tables) || db.OwingLayers() != nil) {
+	if db.IsCentral() && tables.MayHaveLateSaves(db.Tables) {
 		err = db.Tables.Try(attempt)
 	} else {
 		err = attempt()

@@ -92,7 +92,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 	const changed = " FROM changed AS c"
 	return strings.Join([]string{
 		// The label keeps the variables apart from columns of those names.
-		"<<satchel>> DECLARE editor oid; round text;",
+		"<<satchel>> DECLARE editor oid; encoding_source text; in_savepoint boolean;",
 		"BEGIN",
 		"IF TG_NAME = '" + qgisTrigger + "' THEN",
 		recognizeSQL,
@@ -104,7 +104,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		fmt.Sprintf("INSERT INTO satchel_sync.notes (layer, op) VALUES (%d, %s);", l.ID, noteTruncated),
 
 		"ELSIF TG_NAME = '" + missedTrigger + "' THEN",
-		missedSQL(),
+		missedSQL(l),
 
 		"ELSIF TG_LEVEL = 'STATEMENT' THEN",
 		exactSQL(l),

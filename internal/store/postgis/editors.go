@@ -44,8 +44,8 @@ func (cat catalog) editors() (editors store.Editors, err error) {
 		return editors, err
 	}
 	// Any role may see this much of a session. Another role's port and address are NULL, so it never counts as on this machine.
-	query := "SELECT id::text, pid::text FROM pg_catalog.pg_stat_activity, LATERAL (SELECT " + editorID("usename", "application_name") +
-		") AS editor (id) WHERE datname = current_database() AND id IS NOT NULL"
+	query := "SELECT id::text, pid::text FROM pg_catalog.pg_stat_activity, LATERAL (SELECT " + editorID("usename", sessionApplication) +
+		") AS editor (id) WHERE datname = current_database() AND id IS NOT NULL AND pid != pg_backend_pid()"
 	if store.IsAllSaved(cat.ctx) {
 		query += " AND (client_port IS NULL OR client_addr IS DISTINCT FROM inet_client_addr())"
 	}

@@ -22,18 +22,18 @@ CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
 CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
-` + pooledSQL + replicaSQL + `
+` + loginsSQL + replicaSQL + `
 INSERT INTO satchel_sync.marker DEFAULT VALUES`
 
 // storageSQL spares the server compressing pages that are compressed already, and keeps in the row those that fit.
 const storageSQL = "ALTER TABLE satchel_sync.state ALTER v SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);"
 
-// pooledSQL makes the table of the days on which QGIS has saved through a pooler. With a key, its editors could wait for each other.
-const pooledSQL = "CREATE TABLE satchel_sync.pooled (day date);"
+// loginsSQL makes the record of who has saved from QGIS. With a key, editors could wait for each other.
+const loginsSQL = "CREATE TABLE satchel_sync.qgis_logins (login name, pooled boolean, month date);"
 
 // replicaSQL lets rows be deleted from the tables with no key while a publication FOR ALL TABLES includes them.
 const replicaSQL = `ALTER TABLE satchel_sync.notes REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.locks REPLICA IDENTITY FULL;
-ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL;`
+ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.qgis_logins REPLICA IDENTITY FULL;`
 
 // noteTime is when the editor's transaction began. All its notes share the time, and a dump has all of them or none.
 const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
@@ -58,7 +58,7 @@ func (t *tx) Upgrade(from int) error {
 		sql += "ALTER TABLE satchel_sync.notes ADD editor oid;"
 	}
 	if from < 6 {
-		sql += pooledSQL
+		sql += loginsSQL
 	}
 	return t.script(sql + storageSQL + replicaSQL)
 }
@@ -109,7 +109,7 @@ func (t *tx) Uninstall() error {
 	}
 	t.uninstalled = true
 	const drop = `DROP TABLE satchel_sync.state, satchel_sync.tracked, satchel_sync.notes, satchel_sync.locks, satchel_sync.marker,
-		satchel_sync.pooled; DROP FUNCTION satchel_sync.spell`
+		satchel_sync.qgis_logins; DROP FUNCTION satchel_sync.spell`
 	if err := t.script(drop); err != nil {
 		return err
 	}

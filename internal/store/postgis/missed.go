@@ -1,17 +1,24 @@
 package postgis
 
+import (
+	"fmt"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// toldName is the name of the sequence that says who was last told of a layer's missing features, and when. Only a sequence
+// outlasts both the rollback and the session, and QGIS may take another session for each save.
+func toldName(l *wire.Layer) string { return fmt.Sprintf("satchel_sync.told_%08x", uint32(l.ID)) }
+
 // missedSQL is the part of a trigger's function that tells QGIS when it has updated a feature that is gone, since QGIS would
-// take that edit for saved. It cannot leave one edit out of a save, so a statement is refused only once. The time of that is kept
-// in an advisory lock of the session, as nothing else outlasts the rollback.
+// take that edit for saved. It cannot leave one edit out of a save, so it must be refused only once.
 //
-// The statement for a shape is the same for every feature, so the lock must serve for one save only. Its key has the table's round,
-// a setting that changes as such a save commits: a local value covers the session's until then.
-func missedSQL() string {
+// In a transaction group it only gets a warning, since it would take the edits that it had sent before the refusal for saved too.
+func missedSQL(l *wire.Layer) string {
+	// The sequence has the minute in its upper half, and a hash of the person in its lower.
 	const (
-		minute  = "(date_part('epoch', now()) / 60)::int"
-		setting = "concat('satchel.round_', TG_RELID)"
-		round   = "coalesce(current_setting(" + setting + ", true), '')"
-		key     = "hashtext(satchel.round || current_query())"
+		minute = "(date_part('epoch', now()) / 60)::bigint"
+		person = "hashtext(concat(session_user, ' ', inet_client_addr()))::oid::bigint"
 	)
 	const message = "'One or more features that you have edited have been deleted meanwhile, so nothing was saved. " +
 		"Save again within ten minutes to drop those edits and keep the others. " +
@@ -19,16 +26,28 @@ func missedSQL() string {
 	return `IF EXISTS (SELECT FROM changed) THEN RETURN NULL; END IF;
 IF strpos(current_query(), concat('UPDATE "', replace(TG_TABLE_SCHEMA, '"', '""'), '"."', replace(TG_TABLE_NAME, '"', '""'), '" SET ')) > 0
 AND strpos(current_query(), ' WHERE "') > 0
-AND NOT EXISTS (` + skipsUpdates + `) THEN
-satchel.round := ` + round + `;
-IF NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND classid = ` + key + `::oid
-	AND objid::bigint >= ` + minute + ` - 10) THEN
-PERFORM pg_try_advisory_lock_shared(` + key + `, ` + minute + `);
-RAISE no_data_found USING MESSAGE = ` + message + `, DETAIL = left(current_query(), 1000);
+AND NOT EXISTS (` + skipsUpdates + `)
+AND NOT EXISTS (SELECT FROM ` + toldName(l) + ` WHERE last_value >> 32 >= ` + minute + ` - 10 AND last_value & 4294967295 = ` + person + `)
+THEN
+` + inSavepointSQL + `
+IF satchel.in_savepoint THEN
+RAISE WARNING USING MESSAGE = 'An edit was dropped, since its feature has been deleted meanwhile.', DETAIL = left(current_query(), 1000);
+RETURN NULL;
 END IF;
-PERFORM set_config(` + setting + `, pg_current_xact_id()::text, false);
-PERFORM set_config(` + setting + `, satchel.round, true);
+PERFORM setval('` + toldName(l) + `', (` + minute + ` << 32) | ` + person + `);
+RAISE no_data_found USING MESSAGE = ` + message + `, DETAIL = left(current_query(), 1000);
 END IF;`
+}
+
+// inSavepointSQL finds out whether the statement runs after a savepoint, as QGIS's do in a transaction group. Only a row that is written
+// tells that, by having another transaction's id.
+const inSavepointSQL = `INSERT INTO satchel_sync.marker DEFAULT VALUES RETURNING xmin != pg_current_xact_id()::xid INTO satchel.in_savepoint;
+DELETE FROM satchel_sync.marker;`
+
+// forgetTold must be called when satchel deletes features, of which nobody has been told yet.
+func (t *tx) forgetTold(l *wire.Layer) error {
+	_, err := t.exec("SELECT setval(to_regclass($1), 0)", text(toldName(l)))
+	return err
 }
 
 // skipsUpdates finds a user's trigger that can make an update of a row that exists change nothing. 19 is BEFORE UPDATE FOR EACH ROW.

@@ -142,8 +142,9 @@ func (t *tx) Untrack(l *wire.Layer) error {
 	}
 	delete(t.tracked, l.ID)
 	return t.script(fmt.Sprintf(`SET CONSTRAINTS ALL IMMEDIATE; DROP FUNCTION IF EXISTS %s() CASCADE; SET CONSTRAINTS ALL DEFERRED;
-		DELETE FROM satchel_sync.notes WHERE layer = %d; DELETE FROM satchel_sync.locks WHERE layer = %[2]d;
-			DELETE FROM satchel_sync.tracked WHERE layer = %[2]d`, functionName(l), l.ID))
+		DROP SEQUENCE IF EXISTS %[3]s;
+		DELETE FROM satchel_sync.notes WHERE layer = %[2]d; DELETE FROM satchel_sync.locks WHERE layer = %[2]d;
+			DELETE FROM satchel_sync.tracked WHERE layer = %[2]d`, functionName(l), l.ID, toldName(l)))
 }
 
 // Unlink implements [store.Tx].

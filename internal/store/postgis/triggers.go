@@ -57,8 +57,8 @@ func triggers(l *wire.Layer, tb *table, g store.Guard, partitions []string) (lis
 	if g.OwnerColumn != "" {
 		add(tb.sql(), ownerTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Intact)
 	}
-	mayBeQGIS := "WHEN (pg_trigger_depth() = 0 AND (" + isQGIS + " OR " + isReconnectedQGIS + "))"
-	add(tb.sql(), qgisTrigger, "BEFORE UPDATE OR DELETE", "FOR EACH STATEMENT "+mayBeQGIS, store.Intact)
+	mayBeQGIS := "WHEN (pg_trigger_depth() = 0 AND (" + isQGIS + " OR " + mayBeReconnectedQGIS + "))"
+	add(tb.sql(), qgisTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH STATEMENT "+mayBeQGIS, store.Intact)
 	// An update that a user's trigger makes may well change nothing.
 	byQGIS := "WHEN (pg_trigger_depth() = 0 AND " + isQGIS + ")"
 	add(tb.sql(), missedTrigger, "AFTER UPDATE", "REFERENCING NEW TABLE AS changed FOR EACH STATEMENT "+byQGIS, store.Intact)
@@ -161,7 +161,10 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	if moved {
 		capture = store.Partial
 	}
-	if len(found) == 0 || !found[0].Current {
+	// The triggers that go with another function may have other conditions too.
+	outdated := len(found) == 0 || !found[0].Current
+	if outdated {
+		sql += "CREATE SEQUENCE IF NOT EXISTS " + toldName(l) + " MINVALUE 0;"
 		sql += fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %s; "+
 			"REVOKE ALL ON FUNCTION %[1]s() FROM PUBLIC;", functionName(l), spellingSettings, quote(body))
 	}
@@ -182,6 +185,8 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 			sql += want.sql
 		case slices.ContainsFunc(found, wasDisabled):
 			capture = max(capture, store.Partial)
+			sql += want.sql
+		case outdated:
 			sql += want.sql
 		}
 	}

@@ -188,6 +188,24 @@ func TestQGISThatHasConnectedAgainIsStillAnEditor(t *testing.T) {
 	})
 }
 
+func TestASessionWithNoNameMayBeQGISIfThatUsesItsLogin(t *testing.T) {
+	for conflicts, saved := range []string{"psql", "QGIS"} {
+		t.Run("after a save from "+saved, func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			earlier := n.a.connectAs("editor", saved)
+			earlier.exec("INSERT INTO t (fid, name) VALUES (50, 'new')")
+			earlier.leave(n.a)
+			n.a.connect("editor")
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			n.a.connectAs("editor", "QGIS").exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(conflicts)
+		})
+	}
+}
+
 func TestAScriptWithNoNameIsNotTakenForQGIS(t *testing.T) {
 	n := postgresNetwork(t, points())
 	n.a.exec("GRANT ALL ON t TO editor")
@@ -197,6 +215,8 @@ func TestAScriptWithNoNameIsNotTakenForQGIS(t *testing.T) {
 	script := n.a.connect("editor")
 	script.exec(`UPDATE "public"."t" SET "name" = 'mine' WHERE "public"."t"."fid" = 1`)
 	script.exec(`DELETE FROM "public"."t" WHERE "fid" = 2`)
+	script.exec(`UPDATE "public"."t" SET "name"='mine' WHERE "fid"=1`)
+	script.exec(`UPDATE "public"."t" SET "name"='mine' WHERE "fid"=99`)
 	n.converge()
 	n.c.conflicts(0)
 	n.expect("SELECT name FROM t WHERE fid < 3", "mine")
@@ -289,7 +309,7 @@ func TestQGISIsToldThatItHasEditedADeletedFeature(t *testing.T) {
 
 func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	t.Parallel()
-	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id int PRIMARY KEY, name text, editor text); INSERT INTO t VALUES (1, 'a');
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id int PRIMARY KEY, name text, editor text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
 		CREATE TABLE "p""q" (id int PRIMARY KEY, name text) PARTITION BY HASH (id);
 		CREATE TABLE part PARTITION OF "p""q" FOR VALUES WITH (MODULUS 1, REMAINDER 0)`)
 	n.c.satchel("config", "allow-edits", "true")
@@ -300,12 +320,15 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 	for _, save := range []string{missing, `UPDATE "public"."p""q" SET "name"='x' WHERE "id"=9`} {
 		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
-		for _, step := range []string{"BEGIN", save, save, "COMMIT"} {
-			qgis.exec(step)
-		}
-		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
+		// QGIS may take another session for its next save, which has any number of such edits.
+		n.c.connectAs("postgres", "QGIS").exec(save + "; " + save + "0")
 	}
-	contains(t, fmt.Sprint(qgis.try(missing+"0")), "have been deleted meanwhile")
+	n.a.exec("DELETE FROM t WHERE id = 2")
+	n.settle()
+	// A refusal would cost a transaction group its other edits.
+	qgis.exec("BEGIN; SAVEPOINT layer; " + missing + "; COMMIT")
+	contains(t, fmt.Sprint(qgis.try(missing)), "have been deleted meanwhile")
+	contains(t, fmt.Sprint(n.c.connectAs("satchel", "QGIS").try(missing)), "have been deleted meanwhile")
 	qgis.exec(`CREATE FUNCTION flag() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE t SET editor = 1 WHERE false; RETURN NULL; END';
 		CREATE TRIGGER flag AFTER UPDATE OF name ON t FOR EACH ROW EXECUTE FUNCTION flag()`)
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)

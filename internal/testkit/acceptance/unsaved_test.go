@@ -401,7 +401,7 @@ func TestANeighbourThatRefusesToFollowALateSaveIsHeld(t *testing.T) {
 				n.c.satchel("layer", "confirm", "plot")
 				n.c.exec("ALTER TABLE away RENAME TO fence")
 			}
-			contains(t, fmt.Sprint(n.c.status().Problems), "mend them if need be, and run `satchel layer confirm fence`")
+			contains(t, fmt.Sprint(n.c.status().Problems), "fences stay); it follows once that is mended")
 
 			fence := "4 0,4 2,4 4"
 			if strings.HasSuffix(way, "confirmed") {
@@ -415,6 +415,27 @@ func TestANeighbourThatRefusesToFollowALateSaveIsHeld(t *testing.T) {
 			n.a.hasShapes("fence", fence)
 		})
 	}
+}
+
+func TestTwoLayersThatRefuseToFollowAreConfirmedInTurn(t *testing.T) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	must(t, n.c.editor().Exec(startEditingPlots))
+	theirs := moved(plot2, "4 4", "4.5 4.5")
+	n.b.draw("plot", "p1", moved(plot1, "4 4", "4.5 4.5"))
+	n.b.draw("plot", "p2", theirs)
+	n.b.draw("fence", "f1", "LINESTRING(4 0,4 2,4.5 4.5)")
+	n.settle()
+	n.c.exec(`CREATE TRIGGER f1 BEFORE UPDATE ON fence BEGIN SELECT RAISE(ABORT, 'it stays'); END;
+		CREATE TRIGGER p2 BEFORE UPDATE ON plot WHEN OLD.name = 'p2' BEGIN SELECT RAISE(ABORT, 'it stays'); END`)
+	mine := moved(plot1, "2 4", "2 5")
+	n.c.draw("plot", "p1", mine)
+	for _, layer := range []string{"fence", "plot"} {
+		contains(t, fmt.Sprint(n.c.status().Problems), "satchel layer confirm "+layer)
+		n.c.satchel("layer", "confirm", layer)
+	}
+	n.converge()
+	n.a.hasShapes("plot", mine, theirs, plot3)
+	n.a.hasShapes("fence", "4 0,4 2,4.5 4.5")
 }
 
 func TestANeighboursConflictGoesToTheUnitThatLostItsVertex(t *testing.T) {
