@@ -100,6 +100,12 @@ func (q *inquiry) weighVersions(all *tally) {
 	for _, shape := range []string{q.Previous, q.Present} {
 		if last := q.versions[len(q.versions)-1].shape; shape != last {
 			found := all.weigh(last, shape, q.Saved)
+			if last != q.Oldest {
+				// A later change can bring back some of the oldest shape, so whoever has seen it must have seen both.
+				both := all.weigh(q.Oldest, shape, q.Saved)
+				found.undoes = found.undoes || both.undoes
+				found.oldVertex = found.oldVertex || both.oldVertex
+			}
 			q.versions = append(q.versions, version{shape: shape, evidence: found})
 			all.someAreStale = all.someAreStale || found.oldVertex
 		}
