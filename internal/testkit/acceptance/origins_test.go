@@ -20,6 +20,21 @@ func TestAnOpenEditorGoesOnFromTheShapesThatCameIn(t *testing.T) {
 	})
 }
 
+func TestWhatASecondImportBringsBackIsNoProofThatTheFirstWasSeen(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAShapeEditor(t, atCentral)
+		// The first import has moved the border with p2, and these two take a corner away and put it back.
+		for _, ring := range []string{moved(plot1, "4 2", "5 2", "0 4", "1 3"), moved(plot1, "4 2", "5 2")} {
+			n.b.draw("plot", "p1", ring)
+			n.settle()
+		}
+		at.draw("plot", "p1", moved(plot1, "2 0", "2 -1"))
+		n.converge()
+		n.c.conflicts(0)
+		n.b.hasShapes("plot", moved(plot1, "4 2", "5 2", "2 0", "2 -1"), moved(plot2, "4 2", "5 2"), plot3)
+	})
+}
+
 // Three squares stand in a row. The middle one is merged into the left or the right.
 const (
 	leftSquare   = "0 0,4 0,4 4,0 4,0 0"
