@@ -7,9 +7,8 @@ import (
 
 // tally is what some saves have done, taken together.
 type tally struct {
-	gained map[edge]bool
-	// lost counts the saves that have lost each part.
-	lost map[edge]int
+	// gained and lost count the saves that have done so with each part.
+	gained, lost map[edge]int
 	// inherited says of each vertex that a save has gained or was sent whether a deleted feature had it.
 	inherited map[edge]bool
 	// someAreStale says that one of the saves has brought back a vertex.
@@ -17,11 +16,11 @@ type tally struct {
 }
 
 func newTally(saves []*inquiry, deletes iter.Seq[*Change]) *tally {
-	t := &tally{gained: map[edge]bool{}, lost: map[edge]int{}, inherited: map[edge]bool{}}
+	t := &tally{gained: map[edge]int{}, lost: map[edge]int{}, inherited: map[edge]bool{}}
 	for _, q := range saves {
 		edit := q.edit
 		for part := range edit.come.parts() {
-			t.gained[part] = true
+			t.gained[part]++
 		}
 		for part := range edit.gone.parts() {
 			t.lost[part]++
@@ -36,7 +35,7 @@ func newTally(saves []*inquiry, deletes iter.Seq[*Change]) *tally {
 			part := edge{v, v}
 			if _, matters := t.inherited[part]; matters {
 				t.inherited[part] = true
-				if t.gained[part] {
+				if t.gained[part] > 0 {
 					revived[part] = true
 				}
 			}
@@ -60,6 +59,8 @@ type evidence struct {
 	newVertex bool
 	// drops says that it lacks an edge of the change's which it has not merely cut, and no other feature has gained or lost too.
 	drops bool
+	// cutsAlone says that it has handed parts on, but does not fit the feature that has them.
+	cutsAlone bool
 	// hasAll says that it keeps or hands on every part, and that none is from a deleted feature.
 	hasAll bool
 	// undoes says that it has something as it was before the change, and oldVertex that this is a vertex.
@@ -74,7 +75,7 @@ func (t *tally) weigh(before, next, saved string) (e evidence) {
 	e.hasAll = len(earlier.come.edges) > 0
 	for part := range earlier.come.parts() {
 		keeps := !edit.gone.hasPart(part)
-		handsOn := !keeps && t.gained[part] && !edit.come.hasPart(part)
+		handsOn := !keeps && t.gained[part] > 0 && !edit.come.hasPart(part)
 		e.hasAll = e.hasAll && (keeps || handsOn) && !t.inherited[part]
 		e.keepsSome = e.keepsSome || keeps
 		e.handsOn = e.handsOn || handsOn
@@ -84,6 +85,7 @@ func (t *tally) weigh(before, next, saved string) (e evidence) {
 			e.drops = e.drops || !part.isVertex() && !handsOn && t.lost[part] < 2 && !slices.ContainsFunc(edit.come.vertices, part.passes)
 		}
 	}
+	e.cutsAlone = e.handsOn && t.cutsAlone(edit)
 	takesBack := false
 	for part := range earlier.gone.parts() {
 		switch {
@@ -100,6 +102,14 @@ func (t *tally) weigh(before, next, saved string) (e evidence) {
 	return e
 }
 
+// cutsAlone reports whether a polygon has a new edge that no other has gained or lost too, and that is no stretch of an old one.
+func (t *tally) cutsAlone(edit *Change) bool {
+	return edit.IsOfAreas() && slices.ContainsFunc(edit.come.edges, func(part edge) bool {
+		hasStretch := func(old edge) bool { return old.passes(part[0]) && old.passes(part[1]) }
+		return t.gained[part]+t.lost[part] < 2 && !slices.ContainsFunc(edit.gone.edges, hasStretch)
+	})
+}
+
 // gainsByMerge reports whether a saved shape wholly lacks some stretch, ring or part that the change from before to next has made.
 func gainsByMerge(before, next, saved string) bool {
 	if before == "" || saved == "" {
@@ -110,7 +120,8 @@ func gainsByMerge(before, next, saved string) bool {
 
 // isProof reports whether the editor has seen a change. Snapping can copy a vertex into an old shape, so nothing may speak against it.
 // Two people can also remove the same vertex, or merge the same features, so no other save may speak against lesser signs.
+// To have handed parts on is such a sign only in a clean split, whose pieces fit each other.
 func (t *tally) isProof(e evidence) bool {
-	hasSome := e.keepsSome || e.handsOn && !e.drops
+	hasSome := e.keepsSome || e.handsOn && !e.drops && !e.cutsAlone
 	return !e.undoes && (e.newVertex || e.hasAll || hasSome && !t.someAreStale)
 }

@@ -87,7 +87,7 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 		isMixed := since.keepsSome && (since.undoes || Yield(shape, q.Saved, q.Present, nil) != q.Present)
 		origins[i] = Origin{Shape: shape, Unclear: isMixed || q.disputed > q.seen}
 		for _, part := range q.versions[q.seen].lacks {
-			if q.edit.IsOfAreas() && !part.isVertex() && !all.gained[part] && all.lost[part] == 1 {
+			if q.edit.IsOfAreas() && !part.isVertex() && all.gained[part] == 0 && all.lost[part] == 1 {
 				origins[i].dropped = append(origins[i].dropped, part)
 			}
 		}

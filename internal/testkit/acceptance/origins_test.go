@@ -92,6 +92,16 @@ func TestALateMergeOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
 	}
 }
 
+func TestALateSplitOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		_, at := underAMerge(t, atCentral)
+		// The editor has bent the left square's border, and left the middle one only the bend. That edit changes no row.
+		at.draw("plot", "p1", "0 0,4 0,4 1,3 2,4 3,4 4,0 4,0 0")
+		at.exec("INSERT INTO plot (name, geom) VALUES ('piece', " + shapeIn(at.db, "4 0,8 0,8 4,4 4,4 3,4 1,4 0") + ")")
+		contains(t, fmt.Sprint(at.status().Problems), "may leave a gap or an overlap")
+	})
+}
+
 func TestABorderOfAMergedFeatureMovesOnlyWithIt(t *testing.T) {
 	for name, both := range map[string]bool{"both sides": true, "one side": false} {
 		t.Run(name, func(t *testing.T) {
