@@ -46,6 +46,8 @@ func releases(ly *ledger.Layer) []Choice {
 			{Label: "Bring them back", Command: revive.Command},
 			choice("Delete them everywhere", "Delete these features of %s at central, and at every unit?", "confirm"),
 		}
+	case ly.Apart:
+		return []Choice{choice("Leave it as it is", "Leave that feature of %s apart from its neighbour?", "confirm")}
 	case ly.Dependent || ly.Dropped || ly.Absent && !mayConfirm:
 		return nil
 	case strings.Contains(ly.Held, "--deletes"):

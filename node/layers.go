@@ -163,6 +163,9 @@ func (n *Node) DiscardDeletes(ctx context.Context, name string) error {
 // afterBackup returns discard, preceded by a backup of each table that it may change.
 func afterBackup(discard func(*replica.DB, *ledger.Layer) error) func(*replica.DB, *ledger.Layer) error {
 	return func(db *replica.DB, ly *ledger.Layer) error {
+		if ly.Apart {
+			return fmt.Errorf("it has no edits to discard: %s", ly.Held)
+		}
 		for _, affected := range db.Layers.Synced() {
 			if affected != ly && !affected.Dependent {
 				continue
@@ -202,7 +205,8 @@ func (n *Node) release(ctx context.Context, name, existing string, how func(*rep
 		if err != nil {
 			return fmt.Errorf("layer %s: %w", ly.Name, err)
 		}
-		if ly.Held != "" {
+		// A hold for a neighbour's sake begins only once the layer's own edits are in.
+		if ly.Held != "" && !ly.Apart {
 			return fmt.Errorf("layer %s is still held: %s", ly.Name, ly.Held)
 		}
 		return errors.Join(judge.Resume(db), db.Tables.Relock())

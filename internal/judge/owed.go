@@ -1,13 +1,13 @@
 package judge
 
 import (
-	"slices"
+	"errors"
+	"fmt"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
-	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -38,21 +38,36 @@ func (a *Amendment) owe(ly *ledger.Layer, id string) {
 	}
 }
 
+// apartError undoes a payment, since a feature of its layer has refused its change.
+type apartError struct {
+	layer      *ledger.Layer
+	key, cause string
+}
+
+func (e *apartError) Error() string {
+	const why = "feature %s must change to fit a neighbour that was saved late, and cannot (%s); " +
+		"it follows once that is mended; or leave it as it is with `satchel layer confirm %s`"
+	return fmt.Sprintf(why, e.key, e.cause, e.layer.Name)
+}
+
 // PayOwedShapes makes the changes that are owed to layers which are not held, in a revision of their own. A layer that refuses one is
-// held, unless it is among those that are let off, in which that feature stays as it is.
-func PayOwedShapes(db *replica.DB, letOff []*ledger.Layer) error {
+// held, unless it is letOff, in which that feature then stays as it is. letOff may be nil.
+func PayOwedShapes(db *replica.DB, letOff *ledger.Layer) error {
 	for db.OwingLayers() != nil {
 		if db.Level != store.Write {
 			return store.ErrNeedsWrite
 		}
-		if err := db.Tables.Try(func() error { return payAll(db, letOff) }); !tables.Hold(err) {
+		err := db.Tables.Try(func() error { return payAll(db, letOff) })
+		apart, ok := errors.AsType[*apartError](err)
+		if !ok {
 			return err
 		}
+		apart.layer.HoldApart(apart.Error())
 	}
 	return nil
 }
 
-func payAll(db *replica.DB, letOff []*ledger.Layer) error {
+func payAll(db *replica.DB, letOff *ledger.Layer) error {
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 	db.Log.Describe(rejoined)
 	a := NewAmendment(db, func(string) Sight { return SawNothing })
@@ -61,14 +76,14 @@ func payAll(db *replica.DB, letOff []*ledger.Layer) error {
 	}
 	err := a.makeTheRest(func(c Case) error {
 		present := db.Base.Get(c.Layer, c.ID).Row
-		if slices.Contains(letOff, c.Layer) {
+		if c.Layer == letOff {
 			a.showAsCentral(a.label(c), present)
 			return nil
 		}
 		if present == nil {
 			present = a.Row(c.Layer, c.ID)
 		}
-		return tables.HoldApart(c.Layer, db.Numbers.KeyText(c.Layer, present), reason.Words(c.Cause))
+		return &apartError{layer: c.Layer, key: db.Numbers.KeyText(c.Layer, present), cause: reason.Words(c.Cause)}
 	})
 	if err == nil {
 		db.Log.End(false)

@@ -58,6 +58,8 @@ type Status struct {
 	HeldDeletes int64 `msgpack:"HeldDeletes,omitempty"`
 	// Dependent says that it is held only because some of its edits rest on those of another held layer.
 	Dependent bool `msgpack:"Dependent,omitempty"`
+	// Apart says that it is held only because a feature cannot be made to fit its neighbour. Its own edits are sealed.
+	Apart bool `msgpack:"Apart,omitempty"`
 	// Unoffered says that central was restored while the layer took none of its changes, so the unit has yet to look
 	// for the rows that central has lost.
 	Unoffered bool `msgpack:"Unoffered,omitempty"`

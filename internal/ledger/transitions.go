@@ -17,6 +17,13 @@ func (s *Status) HoldEdits(why string, deletes int64, dependent bool) {
 	s.Held = why
 	s.HeldDeletes = deletes
 	s.Dependent = dependent
+	s.Apart = false
+}
+
+// HoldApart makes the layer wait for a person, since one of its features cannot be made to fit its neighbour.
+func (s *Status) HoldApart(why string) {
+	s.HoldEdits(why, 0, false)
+	s.Apart = true
 }
 
 // Release ends a hold. The next seal decides anew.

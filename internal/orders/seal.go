@@ -3,7 +3,6 @@ package orders
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -53,6 +52,10 @@ func Reseal(db *replica.DB) (ledger.Revision, error) { return seal(db, tables.De
 
 // Confirm releases a held layer by taking its changes as edits. Call [Seal] first.
 func Confirm(db *replica.DB, ly *ledger.Layer) error {
+	if ly.Apart {
+		ly.Release()
+		return judge.PayOwedShapes(db, ly)
+	}
 	if err := db.Tables.Rules.RestoreKey(ly, true); err != nil {
 		return err
 	}
@@ -91,8 +94,6 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	if err := orderRelations(db); err != nil {
 		return ledger.Revision{}, err
 	}
-	// Nobody has been asked yet about what this seal leaves owing.
-	letOff := slices.DeleteFunc(db.OwingLayers(), func(ly *ledger.Layer) bool { return !slices.Contains(decided.Confirmed, ly) })
 	for {
 		r, growths, err := sealAndRejoin(db, decided)
 		if tables.Hold(err) {
@@ -102,7 +103,7 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 			return r, err
 		}
 		if growths == nil {
-			return r, judge.PayOwedShapes(db, letOff)
+			return r, judge.PayOwedShapes(db, nil)
 		}
 		for _, growth := range growths {
 			err := orderGrowth(db, growth)

@@ -55,13 +55,6 @@ func HoldTorn(ly *ledger.Layer, key string) error {
 	return hold(ly, fmt.Sprintf(why, key, ly.Name))
 }
 
-// HoldApart returns the error that holds a layer in which the feature with that key cannot follow its neighbour, for some cause.
-func HoldApart(ly *ledger.Layer, key, cause string) error {
-	const why = "feature %s must change to fit a neighbour that was saved late, and cannot (%s); " +
-		"it follows once that is mended; or leave it as it is with `satchel layer confirm %s`"
-	return hold(ly, fmt.Sprintf(why, key, cause, ly.Name))
-}
-
 // Hold holds the layers that an error says must wait, and reports whether it says so. The seal that met it must have been undone.
 func Hold(err error) bool {
 	held, ok := errors.AsType[*heldError](err)

@@ -27,7 +27,7 @@ func (t *tx) Apply(l *wire.Layer, op wire.Op, rows []wire.Row) error {
 		return &store.RefusedError{Reason: "it is a view; edit the tables that it reads"}
 	}
 	if op == wire.Delete {
-		if err := t.forgetTold(l); err != nil {
+		if err := t.forgetTold(); err != nil {
 			return err
 		}
 		return t.refusal(t.delete(l, tb, rows))

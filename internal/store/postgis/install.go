@@ -58,9 +58,16 @@ func (t *tx) Upgrade(from int) error {
 		sql += "ALTER TABLE satchel_sync.notes ADD editor oid;"
 	}
 	if from < 6 {
-		sql += loginsSQL
+		sql += loginsSQL + handOverSQL("satchel_sync.qgis_logins")
 	}
 	return t.script(sql + storageSQL + replicaSQL)
+}
+
+// handOverSQL gives a table or a sequence to the role that owns the node. An administrator may run one command as another role, and the
+// node's own runs and triggers must still be able to use what that has made.
+func handOverSQL(name string) string {
+	return `DO $$DECLARE node_owner regrole := (SELECT relowner FROM pg_class WHERE oid = 'satchel_sync.state'::regclass); BEGIN
+		IF pg_has_role(node_owner, 'MEMBER') THEN EXECUTE 'ALTER TABLE ` + name + ` OWNER TO ' || node_owner; END IF; END$$;`
 }
 
 // spellingSettings make a value's text the same on every server.

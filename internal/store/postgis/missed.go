@@ -41,13 +41,19 @@ END IF;`
 
 // inSavepointSQL finds out whether the statement runs after a savepoint, as QGIS's do in a transaction group. Only a row that is written
 // tells that, by having another transaction's id.
-const inSavepointSQL = `INSERT INTO satchel_sync.marker DEFAULT VALUES RETURNING xmin != pg_current_xact_id()::xid INTO satchel.in_savepoint;
+const inSavepointSQL = `INSERT INTO satchel_sync.marker DEFAULT VALUES
+	RETURNING xmin != pg_current_xact_id()::xid INTO satchel.in_savepoint;
 DELETE FROM satchel_sync.marker;`
 
-// forgetTold must be called when satchel deletes features, of which nobody has been told yet.
-func (t *tx) forgetTold(l *wire.Layer) error {
-	_, err := t.exec("SELECT setval(to_regclass($1), 0)", text(toldName(l)))
-	return err
+// forgetTold must be called when satchel deletes features, of which nobody has been told yet. It does so for all layers, since
+// cascades and triggers can take features from any.
+func (t *tx) forgetTold() error {
+	if t.forgotTold {
+		return nil
+	}
+	t.forgotTold = true
+	return t.script(`SELECT setval(seqrelid, 0) FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
+		WHERE relnamespace = 'satchel_sync'::regnamespace AND relname LIKE 'told%' AND has_sequence_privilege(seqrelid, 'UPDATE')`)
 }
 
 // skipsUpdates finds a user's trigger that can make an update of a row that exists change nothing. 19 is BEFORE UPDATE FOR EACH ROW.

@@ -164,7 +164,7 @@ func (t *tx) installTriggers(l *wire.Layer, tb *table, g store.Guard) (store.Cap
 	// The triggers that go with another function may have other conditions too.
 	outdated := len(found) == 0 || !found[0].Current
 	if outdated {
-		sql += "CREATE SEQUENCE IF NOT EXISTS " + toldName(l) + " MINVALUE 0;"
+		sql += "CREATE SEQUENCE IF NOT EXISTS " + toldName(l) + " MINVALUE 0;" + handOverSQL(toldName(l))
 		sql += fmt.Sprintf("CREATE OR REPLACE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER %s AS %s; "+
 			"REVOKE ALL ON FUNCTION %[1]s() FROM PUBLIC;", functionName(l), spellingSettings, quote(body))
 	}

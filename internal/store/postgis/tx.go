@@ -28,6 +28,8 @@ type tx struct {
 	zone *time.Location
 	// uninstalled says that satchel's tables are gone.
 	uninstalled bool
+	// forgotTold says that forgetTold has run.
+	forgotTold bool
 	// busy and listed are the store's. nextWait is how long a write that holds one layer queues for the next.
 	busy, listed []string
 	nextWait     time.Duration

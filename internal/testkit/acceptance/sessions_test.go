@@ -309,7 +309,8 @@ func TestQGISIsToldThatItHasEditedADeletedFeature(t *testing.T) {
 
 func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	t.Parallel()
-	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id int PRIMARY KEY, name text, editor text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (id int PRIMARY KEY, name text, editor text);
+		INSERT INTO t VALUES (1, 'a'), (2, 'b');
 		CREATE TABLE "p""q" (id int PRIMARY KEY, name text) PARTITION BY HASH (id);
 		CREATE TABLE part PARTITION OF "p""q" FOR VALUES WITH (MODULUS 1, REMAINDER 0)`)
 	n.c.satchel("config", "allow-edits", "true")
@@ -334,6 +335,25 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 	qgis.exec("CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 	n.c.connectAs("postgres", "QGIS").exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
+}
+
+func TestQGISIsToldAnewOfWhatACascadeHasDeleted(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE p (id int PRIMARY KEY); INSERT INTO p VALUES (1), (2)`)
+	// The child's layer is added by an administrator, whose objects the node's own role must be able to use.
+	n.c.exec("CREATE TABLE c (id int PRIMARY KEY, name text, p int REFERENCES p ON DELETE CASCADE)")
+	n.c.exec("INSERT INTO c VALUES (1, '', 1), (2, '', 2)")
+	n.c.satchel("config", "allow-edits", "true")
+	n.c.satchel("config", "db", n.c.postgres().As("postgres"))
+	n.c.satchel("layer", "add", "c")
+	n.c.satchel("config", "db", n.c.postgres().As("satchel"))
+	qgis := n.c.connectAs("postgres", "QGIS")
+	for _, id := range []string{"1", "2"} {
+		n.settle()
+		n.a.exec("DELETE FROM p WHERE id = " + id)
+		n.settle()
+		contains(t, fmt.Sprint(qgis.try(`UPDATE "public"."c" SET "name"='x' WHERE "id"=`+id)), "have been deleted meanwhile")
+	}
 }
 
 func TestAllSavedSpeaksOnlyForEditorsThatAreSeenToBeOnThisMachine(t *testing.T) {

@@ -385,7 +385,7 @@ func TestANeighbourThatRefusesToFollowALateSaveIsHeld(t *testing.T) {
 			s := parcels(t, "vertex")
 			owed := strings.HasPrefix(way, "owed")
 			if owed {
-				s.seed = fmt.Sprintf(junk, "plot")
+				s.seed = fmt.Sprintf(junk, "plot") + fmt.Sprintf(junk, "fence")
 			}
 			n := geoPackages(t, s)
 			must(t, n.c.editor().Exec(startEditingPlots))
@@ -397,11 +397,13 @@ func TestANeighbourThatRefusesToFollowALateSaveIsHeld(t *testing.T) {
 			mine := moved(plot1, "2 4", "2 5")
 			n.c.draw("plot", "p1", mine)
 			if owed {
-				n.c.exec("DELETE FROM plot WHERE name = 'junk'; ALTER TABLE fence RENAME TO away")
+				// To confirm the deletes says nothing of the shape.
+				n.c.exec("DELETE FROM plot WHERE name = 'junk'; DELETE FROM fence WHERE name = 'junk'")
 				n.c.satchel("layer", "confirm", "plot")
-				n.c.exec("ALTER TABLE away RENAME TO fence")
+				n.c.satchel("layer", "confirm", "fence")
 			}
 			contains(t, fmt.Sprint(n.c.status().Problems), "fences stay); it follows once that is mended")
+			n.c.exits(1, "it has no edits to discard", "layer", "discard", "fence")
 
 			fence := "4 0,4 2,4 4"
 			if strings.HasSuffix(way, "confirmed") {
