@@ -16,7 +16,7 @@ import (
 // tracer finds out on which shapes the saves in a scan were drawn.
 type tracer struct{ *scan }
 
-// savedShape is a row whose shape an open editor has changed.
+// savedShape is a row that an open editor has saved, and whose shape either that or an import has changed.
 type savedShape struct {
 	layer *ledger.Layer
 	id    string
@@ -57,7 +57,7 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 		row := s.Base.Get(ly, it.ID).InTable()
 		present := ly.ShapeOf(row)
 		save := reshape.Save{Oldest: present, Previous: present, Present: present, Saved: ly.ShapeOf(it.Value.row)}
-		if save.Saved == present || it.Value.opened == afterAll {
+		if it.Value.opened == afterAll {
 			continue
 		}
 		if sh := readShown(s.state, ly, it.ID); it.Value.opened <= sh.turn {
@@ -66,12 +66,18 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 				save.Oldest, save.Previous = ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous)
 			}
 		}
-		shapes = append(shapes, savedShape{layer: ly, id: it.ID, row: row, Save: save})
+		if save.Saved != present || save.Oldest != present {
+			shapes = append(shapes, savedShape{layer: ly, id: it.ID, row: row, Save: save})
+		}
 	}
 	return shapes
 }
 
 func (s tracer) settleOrigins(batch []savedShape) error {
+	if twice := splitTwice(batch); twice != nil && !slices.Contains(s.Confirmed, twice.layer) {
+		return HoldTorn(twice.layer, s.Numbers.KeyText(twice.layer, twice.row))
+	}
+	batch = slices.DeleteFunc(batch, func(saved savedShape) bool { return saved.Saved == saved.Present })
 	saves := make([]reshape.Save, len(batch))
 	for i, saved := range batch {
 		saves[i] = saved.Save

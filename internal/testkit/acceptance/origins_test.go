@@ -102,6 +102,23 @@ func TestALateSplitOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
 	})
 }
 
+func TestALateSplitThatAnImportHasMadeTooIsHeld(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underAShapeEditor(t, atCentral)
+		split := func(at *site, piece string) {
+			at.draw("plot", "p3", "8 0,10 0,10 4,8 4,8 2,8 0")
+			at.exec("INSERT INTO plot (name, geom) VALUES ('" + piece + "', " + shapeIn(at.db, "10 0,12 0,12 2,12 4,10 4,10 0") + ")")
+		}
+		split(n.b, "theirs")
+		n.settle()
+		split(at, "mine")
+		contains(t, fmt.Sprint(at.status().Problems), "may leave a gap or an overlap")
+		at.satchel("layer", "discard", "plot")
+		n.converge()
+		n.expect("SELECT name FROM plot ORDER BY name", "p1", "p2", "p3", "theirs")
+	})
+}
+
 func TestABorderOfAMergedFeatureMovesOnlyWithIt(t *testing.T) {
 	for name, both := range map[string]bool{"both sides": true, "one side": false} {
 		t.Run(name, func(t *testing.T) {
