@@ -74,10 +74,6 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 }
 
 func (s tracer) settleOrigins(batch []savedShape) error {
-	if twice := splitTwice(batch); twice != nil && !slices.Contains(s.Confirmed, twice.layer) {
-		return HoldTorn(twice.layer, s.Numbers.KeyText(twice.layer, twice.row))
-	}
-	batch = slices.DeleteFunc(batch, func(saved savedShape) bool { return saved.Saved == saved.Present })
 	saves := make([]reshape.Save, len(batch))
 	for i, saved := range batch {
 		saves[i] = saved.Save
@@ -85,10 +81,16 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	if !slices.ContainsFunc(saves, func(save reshape.Save) bool { return save.Oldest != save.Present }) {
 		return nil
 	}
+	if i := reshape.FindOldGround(saves); i >= 0 && !slices.Contains(s.Confirmed, batch[i].layer) {
+		return HoldTorn(batch[i].layer, s.Numbers.KeyText(batch[i].layer, batch[i].row))
+	}
 	dropped := map[*ledger.Layer]reshape.Borders{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved := batch[i]
 		ly := saved.layer
+		if saved.Saved == saved.Present {
+			continue
+		}
 		s.showOrigin(saved, origin.Shape)
 		if slices.Contains(s.Confirmed, ly) {
 			continue

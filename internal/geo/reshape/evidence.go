@@ -11,8 +11,8 @@ type tally struct {
 	gained, lost map[edge]int
 	// inherited says of each vertex that a save has gained or was sent whether a deleted feature had it.
 	inherited map[edge]bool
-	// someAreStale says that one of the saves has brought back a vertex.
-	someAreStale bool
+	// someAreStale says that one of the saves has brought back a vertex, and someAreOldest that this is from its first version.
+	someAreStale, someAreOldest bool
 }
 
 func newTally(saves []*inquiry, deletes iter.Seq[*Change]) *tally {
@@ -48,6 +48,7 @@ func newTally(saves []*inquiry, deletes iter.Seq[*Change]) *tally {
 		}
 	}
 	t.someAreStale = len(revived) > 0
+	t.someAreOldest = t.someAreStale
 	return t
 }
 
@@ -121,7 +122,8 @@ func gainsByMerge(before, next, saved string) bool {
 // isProof reports whether the editor has seen a change. Snapping can copy a vertex into an old shape, so nothing may speak against it.
 // Two people can also remove the same vertex, or merge the same features, so no other save may speak against lesser signs.
 // To have handed parts on is such a sign only in a clean split, whose pieces fit each other.
-func (t *tally) isProof(e evidence) bool {
+func (t *tally) isProof(e evidence, isLatest bool) bool {
+	isDisputed := t.someAreOldest || isLatest && t.someAreStale
 	hasSome := e.keepsSome || e.handsOn && !e.drops && !e.cutsAlone
-	return !e.undoes && (e.newVertex || e.hasAll || hasSome && !t.someAreStale)
+	return !e.undoes && (e.newVertex || e.hasAll || hasSome && !isDisputed)
 }

@@ -74,7 +74,7 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 	}
 	for _, q := range inquiries {
 		for i, v := range q.versions {
-			if all.isProof(v.evidence) {
+			if all.isProof(v.evidence, i == len(q.versions)-1) {
 				q.seen = i
 			}
 		}
@@ -100,7 +100,9 @@ func (q *inquiry) weighVersions(all *tally) {
 	for _, shape := range []string{q.Previous, q.Present} {
 		if last := q.versions[len(q.versions)-1].shape; shape != last {
 			found := all.weigh(last, shape, q.Saved)
-			if last != q.Oldest {
+			if last == q.Oldest {
+				all.someAreOldest = all.someAreOldest || found.oldVertex
+			} else {
 				// A later change can bring back some of the oldest shape, so whoever has seen it must have seen both.
 				both := all.weigh(q.Oldest, shape, q.Saved)
 				found.undoes = found.undoes || both.undoes
