@@ -24,7 +24,7 @@ func FindOldGround(saves []Save) int {
 	for i, s := range saves {
 		imported := changeOrNone(s.Oldest, s.Present)
 		for _, v := range imported.gone.vertices {
-			if imported.IsOfAreas() && strays[edge{v, v}] && !edits[i].come.has(v) {
+			if imported.IsOfAreas() && strays[edge{v, v}] {
 				return i
 			}
 		}

@@ -21,15 +21,17 @@ func TestFreshShapes(t *testing.T) { saveUnderImports(t, *seeds/12, 2) }
 
 func saveUnderImports(t *testing.T, seeds uint64, seen int, cases ...string) {
 	cases = append(cases, "saved late at central", "saved late at u1")
-	eachSeed(t, max(1, seeds), cases, func(t *testing.T, seed uint64, total *tally) {
-		w := newShapingWorld(t, seed, total)
-		w.found("vertex")
-		for range 4 {
-			w.saveLate(w.members[w.choose(0, 0, 1)], seen)
-		}
-		w.check()
-		w.confirmLate(w.members[w.choose(0, 0, 1)], seen)
-	})
+	eachSeed(t, max(1, seeds), cases, func(t *testing.T, seed uint64, total *tally) { saveInRounds(t, seed, seen, total) })
+}
+
+func saveInRounds(t *testing.T, seed uint64, seen int, total *tally) {
+	w := newShapingWorld(t, seed, total)
+	w.found("vertex")
+	for range 4 {
+		w.saveLate(w.members[w.choose(0, 0, 1)], seen)
+	}
+	w.check()
+	w.confirmLate(w.members[w.choose(0, 0, 1)], seen)
 }
 
 // drawLate has an editor stay open while each other node's edits come in, draw when it has seen so many of those, and save after all.
@@ -111,4 +113,16 @@ func (w shapingWorld) drawOn(c coverage) coverage {
 		c, _ = c.edited(w.rand)
 	}
 	return c
+}
+
+// TestRareLateShapes runs seeds from beyond the usual range, each of which has a save that is hard to trace.
+func TestRareLateShapes(t *testing.T) {
+	for seen, rare := range [][]uint64{{298, 341, 386, 460, 782, 1479, 1791, 1923, 2057}, {628, 843}} {
+		for _, seed := range rare {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				t.Parallel()
+				saveInRounds(t, seed, seen, &tally{counts: map[string]int{}})
+			})
+		}
+	}
 }
