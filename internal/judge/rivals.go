@@ -50,29 +50,36 @@ func newRivals(db *replica.DB, c *ledger.Conflict) rivals {
 
 // setRivals fills their index, and keeps them for a record's edit.
 func (a *Amendment) setRivals(c *ledger.Conflict, r rivals) {
-	for _, rows := range []*ledger.Set[wire.Row]{r.before, r.settled} {
-		for ly, items := range rows.All() {
-			if ly.Retired {
-				continue
-			}
-			r.base.Prefetch(ly, ledger.IDs(items))
-			for _, it := range items {
-				f := feature{layer: ly, id: it.ID}
-				r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(r.base.Get(ly, it.ID).Row)))
-			}
+	for ly, ids := range r.batches {
+		if ly.Retired {
+			continue
+		}
+		r.base.Prefetch(ly, ids)
+		for _, id := range ids {
+			f := feature{layer: ly, id: id}
+			r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(r.base.Get(ly, id).Row)))
 		}
 	}
 	a.rivals[rivalsKey(c)] = r
 }
 
-// changed marks the features that differ.
-func (r rivals) changed(layers *ledger.Layers) *ledger.Marks {
-	marks := layers.NewMarks()
+// batches yields the identities of the features that differ. One may come twice.
+func (r rivals) batches(yield func(*ledger.Layer, []string) bool) {
 	for _, rows := range []*ledger.Set[wire.Row]{r.before, r.settled} {
 		for ly, items := range rows.All() {
-			for _, it := range items {
-				marks.Add(ly, it.ID)
+			if !yield(ly, ledger.IDs(items)) {
+				return
 			}
+		}
+	}
+}
+
+// changed marks each of them once.
+func (r rivals) changed(layers *ledger.Layers) *ledger.Marks {
+	marks := layers.NewMarks()
+	for ly, ids := range r.batches {
+		for _, id := range ids {
+			marks.Add(ly, id)
 		}
 	}
 	return marks

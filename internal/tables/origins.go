@@ -6,7 +6,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -28,27 +27,20 @@ type savedShape struct {
 // traceShapes must come before the gathered rows are compared. It makes the shown shape of each the one on which it was drawn,
 // and returns a heldError if that cannot be told.
 func (s tracer) traceShapes() error {
-	var batch []savedShape
-	size := 0
+	batch := shapeBatch[savedShape]{look: s.settleOrigins}
 	for _, ly := range s.Layers.Synced() {
 		if s.audiences[ly] == nil || ly.Geometry() < 0 {
 			continue
 		}
 		for items := range s.found.Batches(ly) {
 			for _, saved := range s.savedShapes(ly, items) {
-				batch = append(batch, saved)
-				size += len(saved.Present) + len(saved.Saved)
-			}
-			// What a person has drawn fits in one batch.
-			if size > store.BatchBytes {
-				if err := s.settleOrigins(batch); err != nil {
+				if err := batch.add(saved, len(saved.Present)+len(saved.Saved)); err != nil {
 					return err
 				}
-				batch, size = nil, 0
 			}
 		}
 	}
-	return s.settleOrigins(batch)
+	return batch.flush()
 }
 
 func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (shapes []savedShape) {
@@ -81,8 +73,10 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	if !slices.ContainsFunc(saves, func(save reshape.Save) bool { return save.Oldest != save.Present }) {
 		return nil
 	}
-	if i := reshape.FindOldGround(saves); i >= 0 && !slices.Contains(s.Confirmed, batch[i].layer) {
-		return HoldTorn(batch[i].layer, s.Numbers.KeyText(batch[i].layer, batch[i].row))
+	for _, i := range reshape.OnOldGround(saves) {
+		if ly := batch[i].layer; !slices.Contains(s.Confirmed, ly) {
+			return HoldTorn(ly, s.Numbers.KeyText(ly, batch[i].row))
+		}
 	}
 	dropped := map[*ledger.Layer]reshape.Borders{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {

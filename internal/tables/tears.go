@@ -7,7 +7,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
-	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -96,22 +95,15 @@ func (ts *tearSearch) add(id string, c ledger.Change, opened uint64) {
 
 // check returns a heldError if one of the shapes does not fit.
 func (ts *tearSearch) check() error {
-	// Each batch is compared with all deleted shapes, so it is as large as memory allows.
-	var batch []ledger.Item[drawing]
-	size := 0
+	batch := shapeBatch[ledger.Item[drawing]]{look: ts.checkBatch}
 	for items := range ts.drawings.Batches(ts.layer) {
 		for _, it := range items {
-			batch = append(batch, it)
-			size += len(it.Value.shown) + len(it.Value.after)
-		}
-		if size > store.BatchBytes {
-			if err := ts.checkBatch(batch); err != nil {
+			if err := batch.add(it, len(it.Value.shown)+len(it.Value.after)); err != nil {
 				return err
 			}
-			batch, size = nil, 0
 		}
 	}
-	return ts.checkBatch(batch)
+	return batch.flush()
 }
 
 func (ts *tearSearch) checkBatch(items []ledger.Item[drawing]) error {

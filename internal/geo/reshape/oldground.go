@@ -1,8 +1,14 @@
 package reshape
 
-// FindOldGround returns the place of a polygon that the saves have split, or merged into another, as it was before an import, or -1.
+import (
+	"slices"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+)
+
+// OnOldGround returns the places of the polygons that the saves have split, or merged into others, as they were before an import.
 // The sign is that another has gained a vertex which the import took from it. What came in is then in no saved shape to merge with.
-func FindOldGround(saves []Save) int {
+func OnOldGround(saves []Save) (places []int) {
 	// strays holds the vertices that polygons have gained, which were neither theirs before nor given up by another.
 	strays := map[edge]bool{}
 	edits := make([]*Change, len(saves))
@@ -23,11 +29,9 @@ func FindOldGround(saves []Save) int {
 	}
 	for i, s := range saves {
 		imported := changeOrNone(s.Oldest, s.Present)
-		for _, v := range imported.gone.vertices {
-			if imported.IsOfAreas() && strays[edge{v, v}] {
-				return i
-			}
+		if imported.IsOfAreas() && slices.ContainsFunc(imported.gone.vertices, func(v sf.XY) bool { return strays[edge{v, v}] }) {
+			places = append(places, i)
 		}
 	}
-	return -1
+	return places
 }

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -117,6 +118,38 @@ func TestALateSplitThatAnImportHasMadeTooIsHeld(t *testing.T) {
 		n.converge()
 		n.expect("SELECT name FROM plot ORDER BY name", "p1", "p2", "p3", "theirs")
 	})
+}
+
+func TestToConfirmOneLayersLateSplitLeavesAnothersHeld(t *testing.T) {
+	layers := []string{"plot", "zone"}
+	for i, confirmed := range layers {
+		t.Run(confirmed, func(t *testing.T) {
+			// Each layer has its square at another place.
+			shape := func(db database, place int, ring string) string {
+				return shapeIn(db, strings.ReplaceAll(ring, "x", fmt.Sprint(place+1)))
+			}
+			n := geoPackages(t, setup{prepare: func(db database) {
+				must(t, db.Create([]table{{"plot", "fid {serial}", "POLYGON"}, {"zone", "fid {serial}", "POLYGON"}}))
+				for place, name := range layers {
+					must(t, db.Exec("INSERT INTO "+name+" (geom) VALUES ("+shape(db, place, "x0 0,x4 0,x4 2,x4 4,x0 4,x0 0")+")"))
+				}
+			}})
+			split := func(at *site) {
+				for place, name := range layers {
+					at.exec("UPDATE " + name + " SET geom = " + shape(at.db, place, "x0 0,x2 0,x2 4,x0 4,x0 0") + " WHERE fid = 1")
+					at.exec("INSERT INTO " + name + " (geom) VALUES (" + shape(at.db, place, "x2 0,x4 0,x4 2,x4 4,x2 4,x2 0") + ")")
+				}
+			}
+			must(t, n.a.editor().Exec(startEditingPlots))
+			split(n.b)
+			n.settle()
+			split(n.a)
+			n.a.satchel("layer", "confirm", confirmed)
+			problems := n.a.status().Problems
+			equal(t, "the problems", len(problems), 1)
+			contains(t, fmt.Sprint(problems), "layer "+layers[1-i]+" is held")
+		})
+	}
 }
 
 func TestABorderOfAMergedFeatureMovesOnlyWithIt(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // TestLateShapes has one node's editor draw before the others' edits come in, and save afterwards.
 func TestLateShapes(t *testing.T) {
-	saveUnderImports(t, *seeds/6, 0, "held", "group", "kept unit", "kept central")
+	saveUnderImports(t, *seeds/6, 0, "held", "confirmed", "group", "kept unit", "kept central")
 }
 
 // TestHalfLateShapes has it draw between two imports.
@@ -52,7 +52,8 @@ func (w shapingWorld) drawLate(late *member, seen int) (before, after coverage) 
 	return before, after
 }
 
-// confirmLate demands that confirming ends a hold. It must come last, since the person may have confirmed a gap.
+// confirmLate demands that confirming ends a hold, and that the network then agrees and has lost no corner.
+// It must come last, since the person may have confirmed a gap.
 func (w shapingWorld) confirmLate(late *member, seen int) {
 	w.drawLate(late, seen)
 	if !w.isHeld(late) {
@@ -62,6 +63,14 @@ func (w shapingWorld) confirmLate(late *member, seen int) {
 	if w.isHeld(late) {
 		w.t.Fatal("the layer is still held")
 	}
+	w.tally.add("confirmed", 1)
+	w.torn = true
+	w.inspect(late)
+	w.exchangeAll()
+	for w.settleOne(w.members[0]) {
+		w.exchangeAll()
+	}
+	w.check()
 }
 
 func (w shapingWorld) isHeld(m *member) bool {

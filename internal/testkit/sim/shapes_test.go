@@ -23,6 +23,8 @@ type shapingWorld struct {
 	undrawn map[corner]bool
 	// refused has the groups whose unit's side could not be kept, so that each counts once.
 	refused map[string]bool
+	// torn says that a person has confirmed a save that may leave a gap or an overlap.
+	torn bool
 }
 
 func TestShapes(t *testing.T) {
@@ -216,7 +218,7 @@ func (w shapingWorld) watching(m *member, step func()) {
 // inspect demands that a node has a whole coverage, of corners that someone has drawn.
 func (w shapingWorld) inspect(m *member) {
 	c := readCoverage(w.t, m.db)
-	if fault := c.fault(); fault != "" {
+	if fault := c.fault(); fault != "" && !w.torn {
 		w.t.Fatalf("at %s %s", m.name, fault)
 	}
 	for p := range c.corners() {
