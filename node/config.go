@@ -21,6 +21,8 @@ type Config struct {
 	KeepDays int64 `json:"keep_days"`
 	// TimeZone names the zone in which the node's editors work.
 	TimeZone string `json:"time_zone"`
+	// UnsavedDays is how long an editor that satchel cannot see may leave an edit unsaved.
+	UnsavedDays int64 `json:"unsaved_days"`
 }
 
 // Config returns the node's settings.
@@ -28,7 +30,7 @@ func (n *Node) Config(ctx context.Context) (Config, error) {
 	return read(ctx, n, func(db *replica.DB) (Config, error) {
 		c := Config{
 			Database: n.dir().Database(), AllowEdits: db.Meta.AllowEdits, KeepDays: db.KeepDays(),
-			TimeZone: zone.Named(db.Meta.Zone).String(),
+			TimeZone: zone.Named(db.Meta.Zone).String(), UnsavedDays: db.Meta.UnsavedFor() / 24,
 		}
 		if db.Meta.KeepsAll {
 			c.KeepDays = KeepForever
@@ -66,6 +68,19 @@ func (n *Node) SetKeepDays(ctx context.Context, days int64) error {
 			db.Meta.KeepAll()
 		}
 		db.Prune()
+		return nil
+	})
+}
+
+// SetUnsavedDays sets how long an editor that satchel cannot see may leave an edit unsaved.
+// A later save of such an edit replaces what has come in, with no conflict.
+func (n *Node) SetUnsavedDays(ctx context.Context, days int64) error {
+	const most = 3650
+	if days < 1 || days > most {
+		return fmt.Errorf("an edit may stay unsaved for 1 to %d days, not %d", most, days)
+	}
+	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
+		db.Meta.SetUnsavedDays(days)
 		return nil
 	})
 }

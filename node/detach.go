@@ -23,7 +23,7 @@ func (n *Node) Detach(ctx context.Context, opts DetachOptions) error {
 		return err
 	}
 	err = n.change(ctx, func(db *replica.DB) error {
-		if reason := n.undelivered(db); reason != "" && !opts.Force {
+		if reason := undelivered(n, db); reason != "" && !opts.Force {
 			return fmt.Errorf("%s, or give --force to detach all the same", reason)
 		}
 		return db.Tables.Detach()
@@ -36,7 +36,7 @@ func (n *Node) Detach(ctx context.Context, opts DetachOptions) error {
 }
 
 // undelivered says what would be lost with the node's state.
-func (n *Node) undelivered(db *replica.DB) string {
+func undelivered(n *Node, db *replica.DB) string {
 	s := n.describe(db)
 	held := slices.IndexFunc(db.Layers.Synced(), func(ly *ledger.Layer) bool { return ly.Held != "" && !ly.Absent })
 	switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/nodedir"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -115,10 +116,13 @@ func journalProblems(db *replica.DB, journal nodedir.Journal) []Problem {
 
 var seenToLoss = Choice{Label: "I have seen to what was lost", Command: []string{"status", "--seen"}}
 
-// AcknowledgeRestore says that a person has dealt with what a restore has lost, and ends that problem in [Status].
-func (n *Node) AcknowledgeRestore(ctx context.Context) error {
+// AcknowledgeLosses says that a person has dealt with what a restore has lost and with dropped edits, and ends those problems in [Status].
+func (n *Node) AcknowledgeLosses(ctx context.Context) error {
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.RestoreSeen()
+		if err := tables.ForgetDroppedEdits(db.Tables); err != nil {
+			return err
+		}
 		return n.dir().Journal().GiveUpDamagedStrays(db)
 	})
 }

@@ -66,8 +66,8 @@ type Arrival struct {
 
 // Problem is something that needs a person.
 type Problem struct {
-	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit" or "restored". Later
-	// releases may add kinds.
+	// Kind is "held", "drift", "refused", "declined", "key", "file", "remote", "unit", "restored" or "dropped".
+	// Later releases may add kinds.
 	Kind string `json:"kind"`
 	// Subject is the layer, the remote or the unit.
 	Subject string `json:"subject"`
@@ -92,6 +92,7 @@ func (n *Node) Status(ctx context.Context) (s Status, err error) {
 		s = n.describe(db)
 		if s.Saving = db.Level == store.Read; !s.Saving {
 			describeFiles(db, &s)
+			describeEditors(db, &s)
 		}
 		describePublishing(n.dir(), db, &s)
 		return nil

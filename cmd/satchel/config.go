@@ -14,17 +14,18 @@ import (
 )
 
 func (a *app) config() *cobra.Command {
-	var db, allow, keep, timeZone string
+	var db, allow, keep, timeZone, unsaved string
 	c := &cobra.Command{
-		Use:   "config [db DB | allow-edits true|false | keep DAYS|forever | time-zone ZONE]",
+		Use:   "config [db DB | allow-edits true|false | keep DAYS|forever | time-zone ZONE | unsaved DAYS]",
 		Short: "Show or change this node's settings",
 		Example: `  satchel config
   satchel config db /data/survey.gpkg
   satchel config allow-edits true
   satchel config keep 180d
-  satchel config time-zone Europe/Zurich`,
+  satchel config time-zone Europe/Zurich
+  satchel config unsaved 3d`,
 		Args:      takes(0, 2),
-		ValidArgs: []string{"db", "allow-edits", "keep", "time-zone"},
+		ValidArgs: []string{"db", "allow-edits", "keep", "time-zone", "unsaved"},
 	}
 	c.Flags().StringVar(&keep, "keep", "", "how many `days` of history to keep")
 	c.Flags().StringVar(&db, "db", "", "the database's new place")
@@ -47,6 +48,11 @@ func (a *app) config() *cobra.Command {
 				return err
 			}
 		}
+		if unsaved != "" {
+			if err := setUnsaved(ctx, n, unsaved); err != nil {
+				return err
+			}
+		}
 		config, err := n.Config(ctx)
 		if err == nil {
 			report(a.printer, config, func() {
@@ -55,6 +61,7 @@ func (a *app) config() *cobra.Command {
 					{"allow-edits", strconv.FormatBool(config.AllowEdits)},
 					{"keep", keepText(config.KeepDays)},
 					{"time-zone", config.TimeZone},
+					{"unsaved", fmt.Sprintf("%dd", config.UnsavedDays)},
 				})
 			})
 		}
@@ -70,8 +77,10 @@ func (a *app) config() *cobra.Command {
 			keep = args[1]
 		case len(args) == 2 && args[0] == "time-zone":
 			timeZone = args[1]
+		case len(args) == 2 && args[0] == "unsaved":
+			unsaved = args[1]
 		case len(args) != 0:
-			return usageError("give a setting and its value: db DB, allow-edits true or false, keep DAYS, or time-zone ZONE")
+			return usageError("give a setting and its value: db DB, allow-edits true or false, keep DAYS, time-zone ZONE, or unsaved DAYS")
 		}
 		if db != "" {
 			if err := node.SetDatabase(ctx, a.dir, db); err != nil {
@@ -106,12 +115,25 @@ func setKeep(ctx context.Context, n *node.Node, value string) error {
 	if strings.EqualFold(value, forever) {
 		return n.SetKeepDays(ctx, node.KeepForever)
 	}
+	days, ok := parseDays(value)
+	if !ok {
+		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, or forever, not %q", value))
+	}
+	return n.SetKeepDays(ctx, days)
+}
+
+func setUnsaved(ctx context.Context, n *node.Node, value string) error {
+	days, ok := parseDays(value)
+	if !ok {
+		return usageError(fmt.Sprintf("unsaved is a number of days, such as 3d, not %q", value))
+	}
+	return n.SetUnsavedDays(ctx, days)
+}
+
+func parseDays(value string) (days int64, ok bool) {
 	if _, err := strconv.Atoi(value); err == nil {
 		value += "d"
 	}
 	d, err := spelling.ParseInterval(value)
-	if err != nil || d%(24*time.Hour) != 0 {
-		return usageError(fmt.Sprintf("keep is a number of days, such as 90d, or forever, not %q", value))
-	}
-	return n.SetKeepDays(ctx, int64(d/(24*time.Hour)))
+	return int64(d / (24 * time.Hour)), err == nil && d%(24*time.Hour) == 0
 }

@@ -19,7 +19,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  satchel status\n  satchel status --check --json\n  satchel status --geojson > units.geojson",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			if seen {
-				if err := n.AcknowledgeRestore(ctx); err != nil {
+				if err := n.AcknowledgeLosses(ctx); err != nil {
 					return err
 				}
 				dirOf(n).SetLastError("")
@@ -43,7 +43,7 @@ func (a *app) statusCommand() *cobra.Command {
 	}
 	c.Flags().BoolVar(&check, "check", false, "end with status 4 if anything needs a person")
 	c.Flags().BoolVar(&seen, "seen", false,
-		"say that you have seen to the last error, or to what a restore has lost, which ends that problem")
+		"say that you have seen to the last error, to dropped edits and to what a restore has lost, which ends those problems")
 	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
 }

@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -87,10 +87,10 @@ type Meta struct {
 	// Clock is the machine's time when Age last followed it.
 	Clock int64 `msgpack:"Clock,omitempty"`
 
-	// Cuts is what the database last said of lost connections. CutOffUntil has, for each time that this has lately changed, the last
-	// hour since 1970 in which an editor that was cut off may save.
-	Cuts        string  `msgpack:"Cuts,omitempty"`
-	CutOffUntil []int64 `msgpack:"CutOffUntil,omitempty"`
+	Connections `msgpack:",inline"`
+	// UnsavedDays is how long an editor that cannot be seen may leave an edit unsaved, or 0 for the default. Read it through
+	// [Meta.UnsavedFor].
+	UnsavedDays int64 `msgpack:"UnsavedDays,omitempty"`
 
 	// Zone names the time zone in which the node's editors work. It is empty for UTC.
 	Zone string `msgpack:"Zone,omitempty"`
@@ -137,16 +137,14 @@ func (m *Meta) SetZone(here *time.Location) {
 	}
 }
 
-// CutsSeen records what the database says of lost connections in some hour. If that is news, an editor may save for so many more.
-func (m *Meta) CutsSeen(cuts string, hour, more int64) {
-	// A checkpoint shares the list.
-	until := slices.Clone(m.CutOffUntil)
-	if m.Cuts != "" && cuts != m.Cuts {
-		until = slices.Compact(append(until, hour+more))
-	}
-	m.Cuts = cuts
-	m.CutOffUntil = slices.DeleteFunc(until, func(last int64) bool { return last < hour })
-}
+// defaultUnsavedDays is well above a holiday or a field trip.
+const defaultUnsavedDays = 90
+
+// UnsavedFor returns how many hours an editor that cannot be seen may leave an edit unsaved.
+func (m *Meta) UnsavedFor() int64 { return 24 * cmp.Or(m.UnsavedDays, defaultUnsavedDays) }
+
+// SetUnsavedDays sets that time.
+func (m *Meta) SetUnsavedDays(days int64) { m.UnsavedDays = days }
 
 // SetKeepDays sets how long history is kept, and makes pruning due.
 func (m *Meta) SetKeepDays(days int64) {

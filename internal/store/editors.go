@@ -1,6 +1,10 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"github.com/satchel-sync/satchel/internal/wire"
+)
 
 // Editors is what is known of the other programs that have the database open.
 type Editors struct {
@@ -10,6 +14,8 @@ type Editors struct {
 	Sessions []Session
 	// Hidden says that there may be more which cannot be seen, as behind a pooler or on another machine.
 	Hidden bool
+	// Cuts changes whenever a program has lost its connection. It is empty if that cannot happen, or cannot be told.
+	Cuts string
 }
 
 // Session is one stay of an editing program in the database.
@@ -19,6 +25,23 @@ type Session struct {
 	// ID tells it from the other sessions that are open.
 	// It is a number if it stands for one process, and a word if for a sign that any may give.
 	ID string
+}
+
+// Server is a database that editors reach through connections, which they can lose, and on which they cannot tell that a feature is gone.
+type Server interface {
+	// DroppedEdits returns those that are on record.
+	DroppedEdits() ([]DroppedEdits, error)
+	// ForgetDroppedEdits clears that record.
+	ForgetDroppedEdits() error
+}
+
+// DroppedEdits counts one login's saves of features that were gone from a layer, of which it could not be told.
+type DroppedEdits struct {
+	Layer wire.LayerID
+	Login string
+	Count int64
+	// Last is in Unix seconds.
+	Last int64
 }
 
 type allSaved struct{}

@@ -19,7 +19,7 @@ import (
 
 // Version is the version of satchel's own tables in a database. Triggers need none,
 // since Track replaces any that differ from this release's.
-const Version = 6
+const Version = 7
 
 // Store is one node's database.
 type Store interface {
@@ -198,8 +198,8 @@ type Tx interface {
 	Renumber(l *wire.Layer, holders []Holder, moves []Move) error
 	// Editors returns what is known of them. A [Read] transaction does not look.
 	Editors() (Editors, error)
-	// Cuts returns a text that changes whenever a program has lost its connection. It is empty if that cannot happen, or cannot be told.
-	Cuts() (string, error)
+	// Server returns nil if the database is a file.
+	Server() Server
 	// Advance makes sure that the next key of a numbered layer is at least next,
 	// and returns a key above all that the table has had.
 	Advance(l *wire.Layer, next int64) (int64, error)

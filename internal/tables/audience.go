@@ -28,33 +28,22 @@ type viewer struct {
 // afterAll is when an editor opened that no import has found.
 const afterAll = math.MaxUint64
 
-// anyRole is that of a session which is assumed, and stands for every editor. Its ID is the last hour in which it may save.
-const anyRole = "*"
-
-// assumedHours is how long such a session stays: a long weekend.
-const assumedHours = 72
-
-func hourOf(t time.Time) int64 { return t.Unix() / 3600 }
-
-func assumedUntil(hour int64) store.Session {
-	return store.Session{Role: anyRole, ID: strconv.FormatInt(hour, 10)}
+// hour returns the ID of a viewer that is assumed.
+func (v viewer) hour() int64 {
+	hour, _ := strconv.ParseInt(v.ID, 10, 64)
+	return hour
 }
 
-// hiddenSessions stands in for editors that cannot be seen. One is taken to open in every hour.
-func hiddenSessions(now time.Time) (sessions []store.Session) {
-	for hour := hourOf(now); hour <= hourOf(now)+assumedHours; hour++ {
-		sessions = append(sessions, assumedUntil(hour))
+// mayHaveSaved reports whether the save that a note tells of can be this viewer's. A hidden one saves within limit hours.
+func (v viewer) mayHaveSaved(n store.Note, limit int64) bool {
+	saved := hourOf(time.UnixMilli(n.Stamps[0].Time()))
+	switch v.Role {
+	case cutRole:
+		return saved <= v.hour()
+	case hiddenRole:
+		return saved <= v.hour()+limit
 	}
-	return sessions
-}
-
-// mayHaveSaved reports whether the save that a note tells of can be this viewer's.
-func (v viewer) mayHaveSaved(n store.Note) bool {
-	if v.Role != anyRole {
-		return slices.Contains(n.Editors, v.Role)
-	}
-	last, _ := strconv.ParseInt(v.ID, 10, 64)
-	return n.Editors != nil && hourOf(time.UnixMilli(n.Stamps[0].Time())) <= last
+	return slices.Contains(n.Editors, v.Role)
 }
 
 func (v viewer) is(s store.Session) bool { return v.Role == s.Role && v.ID == s.ID }
@@ -82,26 +71,30 @@ func (a *Audience) has(s store.Session) bool {
 	return slices.ContainsFunc(a.Viewers, func(v viewer) bool { return v.is(s) })
 }
 
-// keep drops the viewers that are not among the sessions. One that was seen may only have gone out of sight, so if a new session is
-// assumed, that takes the place of the earliest.
-func (a *Audience) keep(sessions []store.Session) {
-	isGone := func(v viewer) bool { return !slices.ContainsFunc(sessions, v.is) }
-	if i := slices.IndexFunc(a.Viewers, func(v viewer) bool { return isGone(v) && v.Role != anyRole }); i >= 0 {
-		for _, s := range slices.Backward(sessions) {
-			if s.Role == anyRole && !a.has(s) {
-				a.Viewers[i].Role, a.Viewers[i].ID = s.Role, s.ID
-				break
-			}
+// keep drops the viewers that have gone. One that was seen may only have gone out of sight, and one that was hidden may have come into it.
+func (a *Audience) keep(p presence) {
+	isGone := func(v viewer) bool {
+		if v.Role == hiddenRole {
+			return !p.occupied || v.hour()+p.limit < p.hour
 		}
+		return !slices.ContainsFunc(p.Sessions, v.is)
+	}
+	wasSeen := func(v viewer) bool { return v.Role != cutRole && v.Role != hiddenRole }
+	if i := slices.IndexFunc(a.Viewers, func(v viewer) bool { return wasSeen(v) && isGone(v) }); i >= 0 && p.Hidden {
+		hidden := assumed(hiddenRole, p.hour)
+		a.Viewers[i].Role, a.Viewers[i].ID = hidden.Role, hidden.ID
 	}
 	a.Viewers = slices.DeleteFunc(a.Viewers, isGone)
 }
 
 // openedBy returns the earliest turn at which an editor that may have made a save opened. QGIS saves through another connection than
 // it reads by, so a save tells no more than its role.
-func (a *Audience) openedBy(n store.Note) uint64 {
+func (a *Audience) openedBy(n store.Note, limit int64) uint64 {
+	if n.Editors == nil {
+		return afterAll
+	}
 	for _, v := range a.Viewers {
-		if v.mayHaveSaved(n) {
+		if v.mayHaveSaved(n, limit) {
 			return v.Opened
 		}
 	}

@@ -23,7 +23,7 @@ func decodeAge(s *state.State, value string) int64 { return int64(s.Tuple(value,
 
 // doubtNumber puts in doubt a number that a row has just left.
 func (nb *Numbering) doubtNumber(ly *ledger.Layer, number int64) {
-	if !(unsaved{nb.tables}).editors().None {
+	if !(unsaved{nb.tables}).presence().None {
 		ly.DoubtSince(nb.Meta.Age)
 		nb.state.Put(doubtKey(ly, number), encodeAge(nb.Meta.Age))
 	}

@@ -209,8 +209,9 @@ func (s *scan) readNote(ly *ledger.Layer, n store.Note, trusted bool) (f finding
 	if len(all) == 0 {
 		return f
 	}
+	unsaved{s.Tables}.seeSave(n)
 	if a := s.audiences[ly]; a != nil {
-		f.opened = a.openedBy(n)
+		f.opened = a.openedBy(n, s.Meta.UnsavedFor())
 	}
 	f.key = n.Key
 	f.stamps = packStamps(n.Stamps)

@@ -80,11 +80,10 @@ func (s *scan) seal() (ledger.Revision, error) {
 	s.LateShapes, s.overwritten = nil, nil
 	s.audiences = unsaved{s.Tables}.audiences()
 	// An editor that closes during the seal may leave notes for the next, so it must still count as open.
-	var sessions []store.Session
-	if s.audiences != nil {
-		sessions = unsaved{s.Tables}.editors().Sessions
-	} else {
-		unsaved{s.Tables}.noticeCuts()
+	// Each seal looks at the connections, so that the time of a cut is known as closely as can be.
+	var present presence
+	if s.audiences != nil || s.tx.Server() != nil {
+		present = unsaved{s.Tables}.presence()
 	}
 	for _, ly := range s.Layers.Synced() {
 		s.heldBack[ly] = s.HoldsBack(ly) || ly.Held != "" && ly.Usable()
@@ -114,7 +113,7 @@ func (s *scan) seal() (ledger.Revision, error) {
 	s.describeNotes()
 	for _, ly := range open {
 		if a := s.audiences[ly]; a != nil {
-			unsaved{s.Tables}.release(ly, a, sessions)
+			unsaved{s.Tables}.release(ly, a, present)
 		}
 	}
 	if s.IsCentral() {

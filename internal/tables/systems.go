@@ -62,7 +62,7 @@ func keepUnconverted(ly *ledger.Layer, old ledger.Record, patch wire.Row) {
 func (u unsaved) mayConvert(ly *ledger.Layer, rec ledger.Record) bool {
 	for i := range rec.Row {
 		if isUnconverted(ly, rec, i) {
-			return len(u.editors().Sessions) == 0
+			return len(u.presence().Sessions) == 0
 		}
 	}
 	return true

@@ -19,38 +19,12 @@ import (
 // unsaved keeps the shown cells, and applies them to saves.
 type unsaved struct{ *Tables }
 
-// editors asks once in a transaction, since a renumbering wants to know for each row.
-func (u unsaved) editors() store.Editors {
-	if u.foundEditors == nil {
-		editors, err := u.tx.Editors()
-		u.Fail(err)
-		if editors.Hidden {
-			editors.Sessions = append(editors.Sessions, hiddenSessions(u.Now)...)
-		}
-		// A session that is missing from those has been counted by now.
-		u.noticeCuts()
-		for _, hour := range u.Meta.CutOffUntil {
-			editors.Sessions = append(editors.Sessions, assumedUntil(hour))
-		}
-		u.foundEditors = &editors
-	}
-	return *u.foundEditors
-}
-
-// noticeCuts takes any program that has lost its connection for an editor, as on a laptop that sleeps. Each seal calls it, so that the
-// time is known as closely as can be.
-func (u unsaved) noticeCuts() {
-	cuts, err := u.tx.Cuts()
-	u.Fail(err)
-	u.Meta.CutsSeen(cuts, hourOf(u.Now), assumedHours)
-}
-
 // keepShown must be called before a draft of another node's changes becomes the base.
 func (u unsaved) keepShown(d *ledger.Draft) {
 	if d.Empty() || u.IsCentral() && !u.Meta.AllowEdits {
 		return
 	}
-	sessions := u.editors().Sessions
+	sessions := u.presence().Sessions
 	if len(sessions) == 0 {
 		return
 	}
@@ -132,8 +106,8 @@ func (u unsaved) audiences() map[*ledger.Layer]*Audience {
 
 // release forgets the editors of a sealed layer that have gone, and with the last its shown cells. A save of other rows proves nothing,
 // since a project may have the table in two layers.
-func (u unsaved) release(ly *ledger.Layer, a *Audience, sessions []store.Session) {
-	a.keep(sessions)
+func (u unsaved) release(ly *ledger.Layer, a *Audience, p presence) {
+	a.keep(p)
 	if len(a.Viewers) == 0 {
 		u.state.Clear(state.KeyShown + ly.Prefix)
 	} else {

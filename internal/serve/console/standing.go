@@ -98,7 +98,7 @@ func (c *Console) remedyFor(choice node.Choice, layer string) remedy {
 			_, err := c.node.Repair(ctx, node.RepairOptions{})
 			return err
 		case command[0] == "status":
-			return c.node.AcknowledgeRestore(ctx)
+			return c.node.AcknowledgeLosses(ctx)
 		case command[1] == "confirm":
 			return c.node.ConfirmLayer(ctx, layer)
 		case slices.Contains(command, "--deletes"):

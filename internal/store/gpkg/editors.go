@@ -40,8 +40,8 @@ func (t *tx) Editors() (store.Editors, error) {
 	return store.Editors{Sessions: sessions, Hidden: t.others.hidden || t.others.onNetwork}, nil
 }
 
-// Cuts implements [store.Tx].
-func (*tx) Cuts() (string, error) { return "", nil }
+// Server implements [store.Tx].
+func (*tx) Server() store.Server { return nil }
 
 // lookout finds out about other programs as a transaction begins.
 type lookout struct{ *tx }

@@ -34,35 +34,38 @@ type lookout struct {
 // is no editor, since one can hold unsaved edits with no connection.
 func (t lookout) Editors() (store.Editors, error) { return t.editors() }
 
+// Server implements [store.Tx].
+func (t lookout) Server() store.Server { return t }
+
 func (cat catalog) editors() (editors store.Editors, err error) {
-	// A host may hide the sessions, and that must not stop imports.
-	const sight = "SELECT has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT'), " + pooledLately
-	var visible, pooled bool
-	_, err = cat.scanRow(sight, nil, &visible, &pooled)
-	editors.Hidden = !visible || pooled || cat.prepared == nil
-	if !visible {
-		return editors, err
+	// A host may hide these views, and that must not stop imports.
+	const sight = planOnce + `SELECT has_table_privilege('pg_catalog.pg_stat_activity', 'SELECT'),
+		has_table_privilege('pg_catalog.pg_stat_database', 'SELECT') AND has_table_privilege('pg_catalog.pg_stat_archiver', 'SELECT'), `
+	var seesSessions, seesCuts, pooled bool
+	_, err = cat.scanRow(sight+pooledLately, nil, &seesSessions, &seesCuts, &pooled)
+	editors.Hidden = !seesSessions || pooled || cat.prepared == nil
+	if seesSessions {
+		editors.Sessions, err = cat.editorSessions()
 	}
+	// This comes second, so that a session which is missing from those has been counted.
+	if seesCuts && err == nil {
+		_, err = cat.scanRow(cutsSQL, nil, &editors.Cuts)
+	}
+	return editors, err
+}
+
+func (cat catalog) editorSessions() ([]store.Session, error) {
 	// Any role may see this much of a session. Another role's port and address are NULL, so it never counts as on this machine.
-	query := "SELECT id::text, pid::text FROM pg_catalog.pg_stat_activity, LATERAL (SELECT " + editorID("usename", sessionApplication) +
+	query := planOnce + "SELECT id::text, pid::text FROM pg_catalog.pg_stat_activity, LATERAL (SELECT " +
+		editorID("usename", sessionApplication) +
 		") AS editor (id) WHERE datname = current_database() AND id IS NOT NULL AND pid != pg_backend_pid()"
 	if store.IsAllSaved(cat.ctx) {
 		query += " AND (client_port IS NULL OR client_addr IS DISTINCT FROM inet_client_addr())"
 	}
-	editors.Sessions, err = collect(cat.session, pgx.RowToStructByPos[store.Session], query)
-	return editors, err
+	return collect(cat.session, pgx.RowToStructByPos[store.Session], query)
 }
 
-// Cuts implements [store.Tx]. The server counts the sessions that did not end by their client's wish. A crash resets those counts,
+// cutsSQL counts the sessions that did not end by their client's wish. A crash resets those counts,
 // and with them the time of another reset.
-func (t lookout) Cuts() (cuts string, err error) {
-	visible, err := t.catalog.exists(planOnce + "SELECT WHERE has_table_privilege('pg_catalog.pg_stat_database', 'SELECT') " +
-		"AND has_table_privilege('pg_catalog.pg_stat_archiver', 'SELECT')")
-	if !visible {
-		return "", err
-	}
-	const query = planOnce + `SELECT concat(sessions_abandoned + sessions_fatal + sessions_killed, ' ', date_part('epoch', a.stats_reset))
-		FROM pg_catalog.pg_stat_database, pg_catalog.pg_stat_archiver a WHERE datname = current_database()`
-	_, err = t.catalog.scanRow(query, nil, &cuts)
-	return cuts, err
-}
+const cutsSQL = planOnce + `SELECT concat(sessions_abandoned + sessions_fatal + sessions_killed, ' ', date_part('epoch', a.stats_reset))
+	FROM pg_catalog.pg_stat_database, pg_catalog.pg_stat_archiver a WHERE datname = current_database()`

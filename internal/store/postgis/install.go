@@ -22,7 +22,7 @@ CREATE TABLE satchel_sync.locks (layer integer, n bigint, key text[]);
 CREATE INDEX ON satchel_sync.locks (layer, n);
 CREATE TABLE satchel_sync.marker ();
 CREATE FUNCTION satchel_sync.spell(anyelement) RETURNS text LANGUAGE sql STABLE STRICT ` + spellingSettings + ` AS 'SELECT $1::text';
-` + loginsSQL + replicaSQL + `
+` + loginsSQL + droppedSQL + replicaSQL + `
 INSERT INTO satchel_sync.marker DEFAULT VALUES`
 
 // storageSQL spares the server compressing pages that are compressed already, and keeps in the row those that fit.
@@ -31,9 +31,14 @@ const storageSQL = "ALTER TABLE satchel_sync.state ALTER v SET STORAGE EXTERNAL,
 // loginsSQL makes the record of who has saved from QGIS. With a key, editors could wait for each other.
 const loginsSQL = "CREATE TABLE satchel_sync.qgis_logins (login name, pooled boolean, month date);"
 
+// droppedSQL makes the record of edits whose features were gone.
+const droppedSQL = `CREATE TABLE satchel_sync.dropped (
+	layer integer, login name DEFAULT session_user, at timestamptz DEFAULT now(), statement text);`
+
 // replicaSQL lets rows be deleted from the tables with no key while a publication FOR ALL TABLES includes them.
 const replicaSQL = `ALTER TABLE satchel_sync.notes REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.locks REPLICA IDENTITY FULL;
-ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.qgis_logins REPLICA IDENTITY FULL;`
+ALTER TABLE satchel_sync.marker REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.qgis_logins REPLICA IDENTITY FULL;
+ALTER TABLE satchel_sync.dropped REPLICA IDENTITY FULL;`
 
 // noteTime is when the editor's transaction began. All its notes share the time, and a dump has all of them or none.
 const noteTime = "(date_part('epoch', now()) * 1000)::bigint"
@@ -59,6 +64,9 @@ func (t *tx) Upgrade(from int) error {
 	}
 	if from < 6 {
 		sql += loginsSQL + handOverSQL("satchel_sync.qgis_logins")
+	}
+	if from < 7 {
+		sql += droppedSQL + handOverSQL("satchel_sync.dropped")
 	}
 	return t.script(sql + storageSQL + replicaSQL)
 }
@@ -116,7 +124,7 @@ func (t *tx) Uninstall() error {
 	}
 	t.uninstalled = true
 	const drop = `DROP TABLE satchel_sync.state, satchel_sync.tracked, satchel_sync.notes, satchel_sync.locks, satchel_sync.marker,
-		satchel_sync.qgis_logins; DROP FUNCTION satchel_sync.spell`
+		satchel_sync.qgis_logins, satchel_sync.dropped; DROP FUNCTION satchel_sync.spell`
 	if err := t.script(drop); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -158,6 +159,70 @@ func TestAnEditorThatWasCutOffBeforeAnImportIsDoubtedForAWeekend(t *testing.T) {
 			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[c.conflicts])
 		})
 	}
+}
+
+func TestAnEditorThatWasSeenAndCutOffIsAwaited(t *testing.T) {
+	sleep := func(open pgSession, at *site) { open.loseConnection(at) }
+	for name, c := range map[string]struct {
+		end func(pgSession, *site)
+		// away is how many days ago it went, and back how many ago its login was next seen, if it was.
+		away, back int
+		login      string
+		conflicts  int
+	}{
+		"after a holiday":        {sleep, 30, 0, "editor", 1},
+		"back since yesterday":   {sleep, 30, 1, "editor", 1},
+		"back since last week":   {sleep, 30, 7, "editor", 0},
+		"a colleague":            {sleep, 30, 0, "postgres", 0},
+		"since long ago":         {sleep, 91, 0, "editor", 0},
+		"it quit before it went": {pgSession.leave, 30, 0, "editor", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			n.a.later(-c.away)
+			open := n.a.connectAs("editor", "QGIS")
+			n.a.sync()
+			c.end(open, n.a)
+			n.a.sync()
+			n.a.later(5 - c.away)
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			if c.conflicts > 0 {
+				contains(t, n.a.satchel("status"), "has lost its connection")
+			}
+			if c.back > 0 {
+				n.a.later(-c.back)
+				n.a.connectAs("editor", "QGIS")
+				n.a.sync()
+			}
+			n.a.later(0)
+			n.a.sync()
+			n.a.connectAs(c.login, "QGIS").exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(c.conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[c.conflicts])
+		})
+	}
+}
+
+func TestASaveEndsTheWaitForAnEditorThatWasCutOff(t *testing.T) {
+	n := postgresNetwork(t, points())
+	n.a.exec("GRANT ALL ON t TO editor")
+	n.a.later(-30)
+	open := n.a.connectAs("editor", "QGIS")
+	n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+	n.settle()
+	open.loseConnection(n.a)
+	n.a.sync()
+	n.a.later(0)
+	back := n.a.connectAs("editor", "QGIS")
+	back.exec("UPDATE t SET name = 'mine' WHERE fid = 2")
+	back.leave(n.a)
+	n.settle()
+	contains(t, n.a.satchel("status"), "has lost its connection")
+	n.a.later(4)
+	equal(t, "a word of it", strings.Contains(fmt.Sprint(n.a.status().Notes), "has lost its connection"), false)
 }
 
 // cutOffQGIS ends the sessions of every QGIS, as a restart of the server does.
@@ -322,7 +387,13 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	for _, save := range []string{missing, `UPDATE "public"."p""q" SET "name"='x' WHERE "id"=9`} {
 		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
 		// QGIS may take another session for its next save, which has any number of such edits.
-		n.c.connectAs("postgres", "QGIS").exec(save + "; " + save + "0")
+		again := n.c.connectAs("postgres", "QGIS")
+		for _, sql := range []string{"BEGIN", save, save + "0", "COMMIT"} {
+			again.exec(sql)
+		}
+		// Neither a later save nor that of a colleague who shares the login goes untold.
+		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
+		contains(t, fmt.Sprint(again.try(save+"0")), "have been deleted meanwhile")
 	}
 	n.a.exec("DELETE FROM t WHERE id = 2")
 	n.settle()
@@ -335,6 +406,27 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
 	qgis.exec("CREATE TRIGGER same BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 	n.c.connectAs("postgres", "QGIS").exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
+}
+
+func TestStatusTellsOfAnEditThatATransactionGroupHasDropped(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		do := typist{q}.do
+		n := newNetwork(t, postGIS, postGIS, points())
+		provider, source := sourceOf(t, n.a.db, "t")
+		do("provider", provider, "source", source, "grouped", true)
+		n.b.exec("DELETE FROM t WHERE fid = 1")
+		n.settle()
+		// An attribute table still shows the feature.
+		do("fid", 1, "name", "typed")
+		do("fid", 2, "name", "kept")
+		do()
+		n.settle()
+		n.expect("SELECT name FROM t WHERE fid < 3", "kept")
+		equal(t, "attention", n.a.status().NeedsAttention(), true)
+		contains(t, n.a.satchel("status"), "deleted from t, and QGIS dropped them (1 in all")
+		contains(t, fmt.Sprint(n.a.query("SELECT statement FROM satchel_sync.dropped")), "'typed'")
+		n.a.satchel("status", "--seen", "--check")
+	})
 }
 
 func TestQGISIsToldAnewOfWhatACascadeHasDeleted(t *testing.T) {
@@ -417,13 +509,15 @@ func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
 		return pgDatabase{db, db.Pooled(t)}
 	}
 	for name, c := range map[string]struct {
-		application     string
-		days, conflicts int
+		application, unsaved string
+		days, conflicts      int
 	}{
-		"QGIS":                {"QGIS3 desktop", 0, 1},
-		"QGIS since Friday":   {"QGIS3 desktop", 2, 1},
-		"QGIS since long ago": {"QGIS3 desktop", 4, 0},
-		"a script":            {"psql", 0, 0},
+		"QGIS":                       {"QGIS3 desktop", "", 0, 1},
+		"QGIS after two months":      {"QGIS3 desktop", "", 60, 1},
+		"QGIS since long ago":        {"QGIS3 desktop", "", 91, 0},
+		"QGIS within a shorter time": {"QGIS3 desktop", "3d", 2, 1},
+		"QGIS past a shorter time":   {"QGIS3 desktop", "3", 4, 0},
+		"a script":                   {"psql", "", 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNetwork(t, pooled, pooled, points())
@@ -431,7 +525,11 @@ func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
 			n.a.later(-c.days)
 			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 			n.settle()
+			contains(t, fmt.Sprint(n.a.status().Notes), "came in during the last 90 days is a conflict")
 			n.a.later(0)
+			if c.unsaved != "" {
+				n.a.satchel("config", "unsaved", c.unsaved)
+			}
 			// A pooler lends an editor a session only as it saves.
 			n.a.connectAs("editor", c.application).exec("UPDATE t SET name = 'mine' WHERE fid = 1")
 			n.converge()

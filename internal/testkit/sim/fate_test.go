@@ -322,5 +322,5 @@ func (w *world) acknowledgeRestore() {
 	if told && w.kind != centralRestored || !told && w.owed != nil {
 		w.t.Fatalf("central tells of a restore: %t, in a run with mishap %d", told, w.kind)
 	}
-	must(w.t, central.AcknowledgeRestore(w.t.Context()))
+	must(w.t, central.AcknowledgeLosses(w.t.Context()))
 }

@@ -105,7 +105,7 @@ func (a *album) run() {
 	// If the bundle that asked for a file was lost, the unit's next sign of life asks again.
 	a.now = a.now.Add(peers.DefaultInterval)
 	a.settle()
-	must(a.t, a.members[0].node.AcknowledgeRestore(a.t.Context()))
+	must(a.t, a.members[0].node.AcknowledgeLosses(a.t.Context()))
 }
 
 // contents returns what each file in a member's folder holds, by its path in lower case.

@@ -1,6 +1,7 @@
 """A person at QGIS, who keeps one layer in edit mode and saves when told to.
 
 Each line of input is JSON: a source and provider to open, a feature to name, reshape or delete, a rollback, or none of these to save.
+A layer that is opened as "grouped" is in a transaction group, a buffered one if QGIS has those.
 The answer is what QGIS has complained of.
 """
 
@@ -8,7 +9,17 @@ import json
 import sys
 from pathlib import Path
 
-from qgis.core import QgsApplication, QgsGeometry, QgsVectorLayer
+from qgis.core import Qgis, QgsApplication, QgsGeometry, QgsProject, QgsVectorLayer
+
+
+def group(layer):
+    project = QgsProject.instance()
+    if Qgis.QGIS_VERSION_INT < 32600:
+        project.setAutoTransaction(True)
+    else:
+        project.setTransactionMode(Qgis.TransactionMode.BufferedGroups)
+    project.addMapLayer(layer)
+
 
 # These are the names that the desktop program has.
 Path("/proc/self/comm").write_text("qgis")
@@ -22,6 +33,8 @@ for line in sys.stdin:
     if "source" in step:
         layer = QgsVectorLayer(step["source"], "layer", step["provider"])
         layer.raiseError.connect(said.append)
+        if "grouped" in step:
+            group(layer)
         done = layer.startEditing()
     elif "delete" in step:
         done = layer.deleteFeature(step["fid"])
