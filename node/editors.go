@@ -9,7 +9,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/tables"
 )
 
-// describeEditors adds to a status what satchel cannot see of the editors, and what it could not tell them.
+// describeEditors adds to a status what satchel cannot see of the editors, and the edits of theirs that were dropped.
 func describeEditors(db *replica.DB, s *Status) {
 	if note := tables.UnseenEditors(db.Tables); note != "" {
 		s.Notes = append(s.Notes, note)
@@ -19,9 +19,9 @@ func describeEditors(db *replica.DB, s *Status) {
 		if ly == nil {
 			continue
 		}
-		const why = "%s saved edits of features that had been deleted from %s, and QGIS dropped them (%d in all, the last at %s); " +
-			"their statements are in the table satchel_sync.dropped; have them made again if they matter, " +
-			"and clear the record with `satchel status --seen`"
+		const why = "edits that %s saved in %s were dropped, since their features had been deleted (%d in all, the last at %s); " +
+			"the table satchel_sync.dropped has their statements; have them made again if they matter; " +
+			"end this with `satchel status --seen`"
 		last := time.Unix(dropped.Last, 0).In(zone.Named(db.Meta.Zone)).Format(time.DateTime)
 		problem := Problem{Kind: "dropped", Subject: ly.Name, Text: fmt.Sprintf(why, dropped.Login, ly.Name, dropped.Count, last)}
 		s.Problems = append(s.Problems, problem.offering(seenToLoss))

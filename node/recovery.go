@@ -120,7 +120,7 @@ var seenToLoss = Choice{Label: "I have seen to what was lost", Command: []string
 func (n *Node) AcknowledgeLosses(ctx context.Context) error {
 	return n.dir().Do(ctx, store.Seal, func(db *replica.DB) error {
 		db.Meta.RestoreSeen()
-		if err := tables.ForgetDroppedEdits(db.Tables); err != nil {
+		if err := tables.SeeDroppedEdits(db.Tables); err != nil {
 			return err
 		}
 		return n.dir().Journal().GiveUpDamagedStrays(db)

@@ -29,13 +29,13 @@ type Session struct {
 
 // Server is a database that editors reach through connections, which they can lose, and on which they cannot tell that a feature is gone.
 type Server interface {
-	// DroppedEdits returns those that are on record.
+	// DroppedEdits returns those that nobody has seen to.
 	DroppedEdits() ([]DroppedEdits, error)
-	// ForgetDroppedEdits clears that record.
-	ForgetDroppedEdits() error
+	// SeeDroppedEdits records that a person has.
+	SeeDroppedEdits() error
 }
 
-// DroppedEdits counts one login's saves of features that were gone from a layer, of which it could not be told.
+// DroppedEdits counts one login's saves of features that were gone from a layer.
 type DroppedEdits struct {
 	Layer wire.LayerID
 	Login string

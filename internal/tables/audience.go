@@ -74,7 +74,10 @@ func (a *Audience) has(s store.Session) bool {
 // keep drops the viewers that have gone. One that was seen may only have gone out of sight, and one that was hidden may have come into it.
 func (a *Audience) keep(p presence) {
 	isGone := func(v viewer) bool {
-		if v.Role == hiddenRole {
+		switch v.Role {
+		case cutRole:
+			return v.hour() < p.hour
+		case hiddenRole:
 			return !p.occupied || v.hour()+p.limit < p.hour
 		}
 		return !slices.ContainsFunc(p.Sessions, v.is)

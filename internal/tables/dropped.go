@@ -2,7 +2,7 @@ package tables
 
 import "github.com/satchel-sync/satchel/internal/store"
 
-// DroppedEdits returns the edits that QGIS has dropped without telling its user.
+// DroppedEdits returns the saved edits whose features were gone.
 func DroppedEdits(ts *Tables) []store.DroppedEdits {
 	if ts.tx.Server() == nil {
 		return nil
@@ -12,10 +12,10 @@ func DroppedEdits(ts *Tables) []store.DroppedEdits {
 	return dropped
 }
 
-// ForgetDroppedEdits clears their record.
-func ForgetDroppedEdits(ts *Tables) error {
+// SeeDroppedEdits records that a person has seen to them.
+func SeeDroppedEdits(ts *Tables) error {
 	if ts.tx.Server() == nil {
 		return nil
 	}
-	return ts.tx.Server().ForgetDroppedEdits()
+	return ts.tx.Server().SeeDroppedEdits()
 }

@@ -72,7 +72,7 @@ func UnseenEditors(ts *Tables) string {
 	p := unsaved{ts}.presence()
 	if p.Hidden {
 		const why = "satchel cannot see everyone who edits here, " +
-			"so a save over a value that came in during the last %d days is a conflict; " +
+			"so a save over a value that came in is a conflict, for %d days after its row's last import; " +
 			"if no edit stays unsaved that long, shorten the time with `satchel config unsaved DAYS`"
 		return fmt.Sprintf(why, p.limit/24)
 	}

@@ -173,9 +173,12 @@ class Panel(QgsDockWidget):
         yield from self._workspace.read()
 
     def _dismiss(self, state: State) -> Flow[None]:
-        # The same command also ends the problem of a restore, which has a card of its own.
-        if any(problem["kind"] == "restored" for problem in state.status["problems"]):
+        # The same command also ends the problems of a restore and of dropped edits, which have cards of their own.
+        kinds = {problem["kind"] for problem in state.status["problems"]}
+        if "restored" in kinds:
             raise Failure(_("See to what the restore has lost first."))
+        if "dropped" in kinds:
+            raise Failure(_("See to the dropped edits first."))
         yield from self._workspace.call("status", "--seen")
         yield from self._workspace.read()
 

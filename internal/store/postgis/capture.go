@@ -92,7 +92,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 	const changed = " FROM changed AS c"
 	return strings.Join([]string{
 		// The label keeps the variables apart from columns of those names.
-		"<<satchel>> DECLARE editor oid; encoding_source text; in_savepoint boolean;",
+		"<<satchel>> DECLARE editor oid; encoding_source text; in_savepoint boolean; told bigint;",
 		"BEGIN",
 		"IF TG_NAME = '" + qgisTrigger + "' THEN",
 		recognizeSQL,
@@ -126,6 +126,7 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		guard("OLD", ""),
 		note(noteDeleted, "OLD", ""),
 		note(noteRekeyed, "NEW", ""),
+		refuseNoMoreSQL,
 
 		"ELSIF TG_OP = 'INSERT' THEN",
 		guard("NEW", ""),

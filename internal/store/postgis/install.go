@@ -33,7 +33,7 @@ const loginsSQL = "CREATE TABLE satchel_sync.qgis_logins (login name, pooled boo
 
 // droppedSQL makes the record of edits whose features were gone.
 const droppedSQL = `CREATE TABLE satchel_sync.dropped (
-	layer integer, login name DEFAULT session_user, at timestamptz DEFAULT now(), statement text);`
+	layer integer, login name DEFAULT session_user, at timestamptz DEFAULT now(), statement text, seen boolean DEFAULT false);`
 
 // replicaSQL lets rows be deleted from the tables with no key while a publication FOR ALL TABLES includes them.
 const replicaSQL = `ALTER TABLE satchel_sync.notes REPLICA IDENTITY FULL; ALTER TABLE satchel_sync.locks REPLICA IDENTITY FULL;

@@ -9,48 +9,51 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// toldName is the name of the sequence that says who was last told of a layer's missing features, and when. Only a sequence
+// toldName is the name of the sequence that says which saves were lately refused for a layer's missing features. Only a sequence
 // outlasts both the rollback and the session, and QGIS may take another session for each save.
 func toldName(l *wire.Layer) string { return fmt.Sprintf("satchel_sync.told_%08x", uint32(l.ID)) }
 
-// missedSQL is the part of a trigger's function that tells QGIS when it has updated a feature that is gone, since QGIS would
-// take that edit for saved. It cannot leave one edit out of a save, so it must be refused only once.
+// missedSQL is the part of a trigger's function that deals with QGIS's update of a feature that is gone, which QGIS would take for saved.
+// It is refused, so that the person is told. QGIS cannot leave one edit out of a save, so the next try is let through, and put on record.
 //
-// A transaction group is never refused, since QGIS would take the edits that it had sent before the refusal for saved too.
-// It gets a warning, which only reaches its log, so the edit is put on record for the node's status.
+// Two kinds of save are let through at once, since QGIS would lose good edits by a refusal. In a transaction group it takes those that it
+// had sent for saved, and after a change of key it goes on to look for the new key.
 func missedSQL(l *wire.Layer) string {
-	// The sequence has the minute in its upper half. Its lower has a hash of the person and of the statement, which the next try repeats.
+	// The sequence has the minute of the last refusal in its upper half. Its lower has a bit for each refused save, so that several can
+	// take turns. The bit comes from the person and the statement, which the next try repeats. Saves that share one may go untold.
 	const (
 		minute = "(date_part('epoch', now()) / 60)::bigint"
-		save   = "hashtext(concat_ws(' ', session_user, inet_client_addr(), current_query()))::oid::bigint"
+		bit    = "(1::bigint << (hashtext(concat_ws(' ', session_user, inet_client_addr(), current_query())) & 31))"
 	)
 	const message = "'One or more features that you have edited have been deleted meanwhile, so nothing was saved. " +
 		"Save again within ten minutes to drop those edits and keep the others. " +
 		"If you moved their neighbours too, check that those still fit.'"
-	return `IF EXISTS (SELECT FROM changed) THEN RETURN NULL; END IF;
-IF strpos(current_query(), concat('UPDATE "', replace(TG_TABLE_SCHEMA, '"', '""'), '"."', replace(TG_TABLE_NAME, '"', '""'), '" SET ')) > 0
-AND strpos(current_query(), ' WHERE "') > 0
-AND NOT EXISTS (` + skipsUpdates + `)
-AND current_setting('` + droppingSetting + `', true) IS DISTINCT FROM TG_RELID::text
-THEN
-IF EXISTS (SELECT FROM ` + toldName(l) + ` WHERE last_value >> 32 >= ` + minute + ` - 10 AND last_value & 4294967295 = ` + save + `) THEN
-PERFORM setval('` + toldName(l) + `', 0), set_config('` + droppingSetting + `', TG_RELID::text, true);
-RETURN NULL;
-END IF;
+	told := toldName(l)
+	return `IF EXISTS (SELECT FROM changed)
+OR strpos(current_query(), concat('UPDATE "', replace(TG_TABLE_SCHEMA, '"', '""'), '"."', replace(TG_TABLE_NAME, '"', '""'), '" SET ')) = 0
+OR strpos(current_query(), ' WHERE "') = 0
+THEN RETURN NULL; END IF;
+IF EXISTS (` + skipsUpdates + `) THEN RETURN NULL; END IF;
+IF current_setting('` + unrefusedSetting + `', true) IS DISTINCT FROM 'on' THEN
 ` + inSavepointSQL + `
-IF satchel.in_savepoint THEN
-INSERT INTO satchel_sync.dropped (layer, statement) VALUES (` + fmt.Sprint(l.ID) + `, left(current_query(), 100000));
-RAISE WARNING USING MESSAGE = 'An edit was dropped, since its feature has been deleted meanwhile.', DETAIL = left(current_query(), 1000);
-RETURN NULL;
-END IF;
-PERFORM setval('` + toldName(l) + `', (` + minute + ` << 32) | ` + save + `);
+SELECT CASE WHEN last_value >> 32 >= ` + minute + ` - 10 THEN last_value ELSE 0 END INTO satchel.told FROM ` + told + `;
+IF satchel.told & ` + bit + ` != 0 THEN
+PERFORM setval('` + told + `', satchel.told # ` + bit + `);
+ELSIF NOT satchel.in_savepoint THEN
+PERFORM setval('` + told + `', (` + minute + ` << 32) | (satchel.told & 4294967295) | ` + bit + `);
 RAISE no_data_found USING MESSAGE = ` + message + `, DETAIL = left(current_query(), 1000);
-END IF;`
+END IF;
+` + refuseNoMoreSQL + `
+END IF;
+INSERT INTO satchel_sync.dropped (layer, statement) VALUES (` + fmt.Sprint(l.ID) + `, left(current_query(), 100000));
+RAISE WARNING USING MESSAGE = 'An edit was dropped, since its feature has been deleted meanwhile.', DETAIL = left(current_query(), 1000);`
 }
 
-// droppingSetting names the table whose missed edits are dropped for the rest of a transaction. A refusal is good for that one only,
-// and QGIS sends all of a save's updates of a layer in one.
-const droppingSetting = "satchel.dropping"
+// unrefusedSetting lets such updates through for the rest of a transaction. QGIS sends all of a save's updates of a layer in one.
+const (
+	unrefusedSetting = "satchel.unrefused"
+	refuseNoMoreSQL  = "PERFORM set_config('" + unrefusedSetting + "', 'on', true);"
+)
 
 // inSavepointSQL finds out whether the statement runs after a savepoint, as QGIS's do in a transaction group. Only a row that is written
 // tells that, by having another transaction's id.
@@ -61,13 +64,14 @@ DELETE FROM satchel_sync.marker;`
 // DroppedEdits implements [store.Server].
 func (t lookout) DroppedEdits() ([]store.DroppedEdits, error) {
 	const query = `SELECT layer, login::text, count(*), date_part('epoch', max(at))::bigint
-		FROM satchel_sync.dropped GROUP BY layer, login ORDER BY layer, login`
+		FROM satchel_sync.dropped WHERE NOT seen GROUP BY layer, login ORDER BY layer, login`
 	return collect(t.catalog.session, pgx.RowToStructByPos[store.DroppedEdits], query)
 }
 
-// ForgetDroppedEdits implements [store.Server].
-func (t lookout) ForgetDroppedEdits() error {
-	return t.catalog.script("DELETE FROM satchel_sync.dropped")
+// SeeDroppedEdits implements [store.Server]. Their statements stay for a while, since they are the only copy of what was typed.
+func (t lookout) SeeDroppedEdits() error {
+	return t.catalog.script(`DELETE FROM satchel_sync.dropped WHERE seen AND at < now() - interval '90 days';
+		UPDATE satchel_sync.dropped SET seen = true WHERE NOT seen`)
 }
 
 // forgetTold must be called when satchel deletes features, of which nobody has been told yet. It does so for all layers, since

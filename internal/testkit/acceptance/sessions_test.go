@@ -165,17 +165,19 @@ func TestAnEditorThatWasSeenAndCutOffIsAwaited(t *testing.T) {
 	sleep := func(open pgSession, at *site) { open.loseConnection(at) }
 	for name, c := range map[string]struct {
 		end func(pgSession, *site)
-		// away is how many days ago it went, and back how many ago its login was next seen, if it was.
-		away, back int
-		login      string
-		conflicts  int
+		// away is how many days ago it went. If then is set, its login was back a week ago, and that ended the session.
+		away      int
+		then      func(pgSession, *site)
+		login     string
+		conflicts int
 	}{
-		"after a holiday":        {sleep, 30, 0, "editor", 1},
-		"back since yesterday":   {sleep, 30, 1, "editor", 1},
-		"back since last week":   {sleep, 30, 7, "editor", 0},
-		"a colleague":            {sleep, 30, 0, "postgres", 0},
-		"since long ago":         {sleep, 91, 0, "editor", 0},
-		"it quit before it went": {pgSession.leave, 30, 0, "editor", 0},
+		"after a holiday":        {sleep, 30, nil, "editor", 1},
+		"back, and still open":   {sleep, 30, func(pgSession, *site) {}, "editor", 1},
+		"back, and asleep again": {sleep, 30, sleep, "editor", 1},
+		"back, and then it quit": {sleep, 30, pgSession.leave, "editor", 0},
+		"a colleague":            {sleep, 30, nil, "postgres", 0},
+		"since long ago":         {sleep, 91, nil, "editor", 0},
+		"it quit before it went": {pgSession.leave, 30, nil, "editor", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := postgresNetwork(t, points())
@@ -191,9 +193,11 @@ func TestAnEditorThatWasSeenAndCutOffIsAwaited(t *testing.T) {
 			if c.conflicts > 0 {
 				contains(t, n.a.satchel("status"), "has lost its connection")
 			}
-			if c.back > 0 {
-				n.a.later(-c.back)
-				n.a.connectAs("editor", "QGIS")
+			if c.then != nil {
+				n.a.later(-7)
+				back := n.a.connectAs("editor", "QGIS")
+				n.a.sync()
+				c.then(back, n.a)
 				n.a.sync()
 			}
 			n.a.later(0)
@@ -365,6 +369,8 @@ func TestQGISIsToldThatItHasEditedADeletedFeature(t *testing.T) {
 				}
 				contains(t, said, "have been deleted meanwhile")
 				typist{q}.do()
+				contains(t, n.a.satchel("status"), "were dropped")
+				n.a.satchel("status", "--seen")
 				n.converge()
 				n.expect("SELECT name FROM t WHERE fid < 3", "kept")
 			}
@@ -391,9 +397,12 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 		for _, sql := range []string{"BEGIN", save, save + "0", "COMMIT"} {
 			again.exec(sql)
 		}
-		// Neither a later save nor that of a colleague who shares the login goes untold.
-		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
-		contains(t, fmt.Sprint(again.try(save+"0")), "have been deleted meanwhile")
+		// A later save is told too, and so is another that takes turns with it.
+		for _, sql := range []string{save, save + "0"} {
+			contains(t, fmt.Sprint(qgis.try(sql)), "have been deleted meanwhile")
+		}
+		qgis.exec(save)
+		qgis.exec(save + "0")
 	}
 	n.a.exec("DELETE FROM t WHERE id = 2")
 	n.settle()
@@ -423,9 +432,28 @@ func TestStatusTellsOfAnEditThatATransactionGroupHasDropped(t *testing.T) {
 		n.settle()
 		n.expect("SELECT name FROM t WHERE fid < 3", "kept")
 		equal(t, "attention", n.a.status().NeedsAttention(), true)
-		contains(t, n.a.satchel("status"), "deleted from t, and QGIS dropped them (1 in all")
-		contains(t, fmt.Sprint(n.a.query("SELECT statement FROM satchel_sync.dropped")), "'typed'")
+		contains(t, n.a.satchel("status"), "saved in t were dropped, since their features had been deleted (1 in all")
 		n.a.satchel("status", "--seen", "--check")
+		contains(t, fmt.Sprint(n.a.query("SELECT statement FROM satchel_sync.dropped")), "'typed'")
+	})
+}
+
+func TestQGISKeepsAChangeOfKeyBesideAnEditOfADeletedFeature(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		do := typist{q}.do
+		n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (name text PRIMARY KEY, geom geometry(Point, 4326));
+			INSERT INTO t VALUES ('a', 'POINT(1 1)'), ('b', 'POINT(2 2)')`)
+		provider, source := sourceOf(t, n.b.db, "t")
+		do("provider", provider, "source", source)
+		do("fid", 1, "name", "live")
+		do("fid", 2, "name", "gone")
+		n.a.exec("DELETE FROM t WHERE name = 'b'")
+		n.settle()
+		do()
+		contains(t, n.b.satchel("status"), "were dropped")
+		n.b.satchel("status", "--seen")
+		n.converge()
+		n.expect("SELECT name FROM t", "live")
 	})
 }
 
@@ -525,7 +553,7 @@ func TestQGISBehindAPoolerIsDoubtedForAWhile(t *testing.T) {
 			n.a.later(-c.days)
 			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
 			n.settle()
-			contains(t, fmt.Sprint(n.a.status().Notes), "came in during the last 90 days is a conflict")
+			contains(t, fmt.Sprint(n.a.status().Notes), "is a conflict, for 90 days after")
 			n.a.later(0)
 			if c.unsaved != "" {
 				n.a.satchel("config", "unsaved", c.unsaved)

@@ -33,6 +33,8 @@ for line in sys.stdin:
     if "source" in step:
         layer = QgsVectorLayer(step["source"], "layer", step["provider"])
         layer.raiseError.connect(said.append)
+        # QGIS numbers the features of a table with a text key as it first reads them.
+        list(layer.getFeatures())
         if "grouped" in step:
             group(layer)
         done = layer.startEditing()
