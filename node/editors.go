@@ -19,7 +19,8 @@ func describeEditors(db *replica.DB, s *Status) {
 		if ly == nil {
 			continue
 		}
-		const why = "edits that %s saved in %s were dropped, since their features had been deleted (%d in all, the last at %s); " +
+		const why = "edits that %s saved in %s were dropped, since their features had been deleted or could not be updated " +
+			"(%d in all, the last at %s); " +
 			"the table satchel_sync.dropped has their statements; have them made again if they matter; " +
 			"end this with `satchel status --seen`"
 		last := time.Unix(dropped.Last, 0).In(zone.Named(db.Meta.Zone)).Format(time.DateTime)

@@ -24,17 +24,15 @@ type Connections struct {
 type editorSession struct {
 	Role string `msgpack:"Role"`
 	ID   string `msgpack:"ID"`
-	// Lost is when it was found to be cut off, or 0.
+	// Lost is when it was found to be cut off, and Back when its role next saved. Each is 0 until then.
+	// A new session proves nothing, since QGIS that has reconnected opens and closes those as it draws.
 	Lost int64 `msgpack:"Lost,omitempty"`
-	// Heirs has the sessions that its role opened next, each of which may be the same editor.
-	Heirs []string `msgpack:"Heirs,omitempty"`
-	// Back is when one of those was last seen, or else when its role next saved. It is 0 while the editor is away.
 	Back int64 `msgpack:"Back,omitempty"`
 }
 
 func (e editorSession) session() store.Session { return store.Session{Role: e.Role, ID: e.ID} }
 
-// longWeekend is how many hours an editor is waited for on a mere suspicion, and after it seems to have come back and gone.
+// longWeekend is how many hours an editor is waited for on a mere suspicion, and once its role saves again.
 const longWeekend = 72
 
 // awaitedUntil returns 0 unless the session was cut off.
@@ -65,34 +63,12 @@ func (c *Connections) SeeConnections(cuts string, open []store.Session, hour, li
 			continue
 		}
 		e.Lost = cmp.Or(e.Lost, hour)
-		e.followHeirs(open, known, isCut, hour)
 		if hour <= e.awaitedUntil(limit) {
 			c.Editors = append(c.Editors, e)
 		}
 	}
 	for _, s := range open {
 		c.Editors = append(c.Editors, editorSession{Role: s.Role, ID: s.ID})
-	}
-}
-
-// followHeirs looks among the open sessions for those by which an editor that was cut off may have come back.
-func (e *editorSession) followHeirs(open []store.Session, known []editorSession, isCut bool, hour int64) {
-	var heirs []string
-	for _, s := range open {
-		isNew := !slices.ContainsFunc(known, func(other editorSession) bool { return other.session() == s })
-		if s.Role == e.Role && (isNew && e.Back == 0 || slices.Contains(e.Heirs, s.ID)) {
-			heirs = append(heirs, s.ID)
-		}
-	}
-	switch {
-	case isCut && slices.ContainsFunc(e.Heirs, func(id string) bool { return !slices.Contains(heirs, id) }):
-		// It has been cut off again, and may be among the new sessions already.
-		e.Heirs, e.Back = heirs, 0
-		e.followHeirs(open, known, false, hour)
-	case heirs != nil:
-		e.Heirs, e.Back = heirs, hour
-	default:
-		e.Heirs = nil
 	}
 }
 

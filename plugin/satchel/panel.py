@@ -144,7 +144,7 @@ class Panel(QgsDockWidget):
         cards = [self._card_for(problem, state) for problem in state.status["problems"]]
         if "last_error" in state.status:
             advice = _("Nothing is lost: its sender repeats everything until that has arrived.")
-            cards.append(_Card(f"{state.status['last_error']}\n{advice}", [(_("I have seen this"), partial(self._dismiss, state))]))
+            cards.append(_Card(f"{state.status['last_error']}\n{advice}", [(_("I have seen this"), self._dismiss)]))
         projects = state.status.get("projects", [])
         if projects and not layers.of_node(node):
             buttons: list[tuple[str, Callable[[], Flow[None]]]] = [
@@ -172,9 +172,10 @@ class Panel(QgsDockWidget):
         project.open_own(self._iface, path)
         yield from self._workspace.read()
 
-    def _dismiss(self, state: State) -> Flow[None]:
+    def _dismiss(self) -> Flow[None]:
         # The same command also ends the problems of a restore and of dropped edits, which have cards of their own.
-        kinds = {problem["kind"] for problem in state.status["problems"]}
+        yield from self._workspace.read()
+        kinds = {problem["kind"] for problem in self._workspace.ready().status["problems"]}
         if "restored" in kinds:
             raise Failure(_("See to what the restore has lost first."))
         if "dropped" in kinds:

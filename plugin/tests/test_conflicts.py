@@ -1,4 +1,5 @@
 import os
+import subprocess
 import unittest
 
 from network import SQUARE, Network, tree_at
@@ -128,3 +129,20 @@ class TestConflicts(User):
         self.round_trip()
         self.assertEqual(self.net.central.rows("SELECT name, age FROM trees WHERE fid = 2"), [("yew", 10)])
         self.edit_across_a_delete(north, key=NULL)
+        self.dismiss_an_error_after_a_drop()
+
+    def dismiss_an_error_after_a_drop(self):
+        self.net.rival.execute("UPDATE trees SET age = age + 1")
+        self.net.carry()
+        for bundle in self.net.stick.glob("central-to-north*.satchel"):
+            bundle.with_suffix(".parity").unlink()
+            bundle.write_bytes(bundle.read_bytes()[:-20])
+        self.sync()
+        # A colleague's transaction group saves an edit of a feature that is gone, after the error's card was drawn.
+        save = """BEGIN; SAVEPOINT layer; UPDATE "public"."trees" SET "name"='elm' WHERE "fid"=999; COMMIT"""
+        colleague = {**os.environ, "PGAPPNAME": "QGIS"}
+        subprocess.run(["psql", os.environ["PLUGIN_POSTGRES"], "-c", save], env=colleague, check=True, capture_output=True)
+        self.press(self.plugin.panel.cards, "I have seen this")
+        self.assertIn("See to the dropped edits first.", self.messages())
+        self.press(self.plugin.panel.cards, "I have seen to what was lost")
+        self.assertNotIn("dropped", words(self.plugin.panel.cards))

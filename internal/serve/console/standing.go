@@ -75,7 +75,7 @@ func (c *Console) problemCard(p node.Problem) card {
 	}
 	switch p.Kind {
 	case "dropped":
-		result.Title = fmt.Sprintf("Edits of deleted features in %s were dropped", p.Subject)
+		result.Title = fmt.Sprintf("Some edits of %s were dropped", p.Subject)
 	case "held":
 		result.Title = fmt.Sprintf("Layer %s is held back", p.Subject)
 		result.Text = strings.TrimPrefix(result.Text, "layer "+p.Subject+" is held: ")

@@ -121,6 +121,8 @@ func functionBody(l *wire.Layer, tb *table, g store.Guard) string {
 		"ELSIF TG_OP = 'DELETE' THEN",
 		guard("OLD", ""),
 		note(noteDeleted, "OLD", ""),
+		// This may be a change of key that moves a row to another partition.
+		refuseNoMoreSQL,
 
 		"ELSIF TG_OP = 'UPDATE' AND (" + rekeyed(l, tb) + ") THEN",
 		guard("OLD", ""),

@@ -29,11 +29,8 @@ func missedSQL(l *wire.Layer) string {
 		"Save again within ten minutes to drop those edits and keep the others. " +
 		"If you moved their neighbours too, check that those still fit.'"
 	told := toldName(l)
-	return `IF EXISTS (SELECT FROM changed)
-OR strpos(current_query(), concat('UPDATE "', replace(TG_TABLE_SCHEMA, '"', '""'), '"."', replace(TG_TABLE_NAME, '"', '""'), '" SET ')) = 0
-OR strpos(current_query(), ' WHERE "') = 0
-THEN RETURN NULL; END IF;
-IF EXISTS (` + skipsUpdates + `) THEN RETURN NULL; END IF;
+	return `IF EXISTS (SELECT FROM changed) OR current_query() !~ '` + endsLikeQGIS + `' THEN RETURN NULL; END IF;
+IF NOT EXISTS (` + updatesThisTable + `) OR EXISTS (` + skipsUpdates + `) THEN RETURN NULL; END IF;
 IF current_setting('` + unrefusedSetting + `', true) IS DISTINCT FROM 'on' THEN
 ` + inSavepointSQL + `
 SELECT CASE WHEN last_value >> 32 >= ` + minute + ` - 10 THEN last_value ELSE 0 END INTO satchel.told FROM ` + told + `;
@@ -46,7 +43,7 @@ END IF;
 ` + refuseNoMoreSQL + `
 END IF;
 INSERT INTO satchel_sync.dropped (layer, statement) VALUES (` + fmt.Sprint(l.ID) + `, left(current_query(), 100000));
-RAISE WARNING USING MESSAGE = 'An edit was dropped, since its feature has been deleted meanwhile.', DETAIL = left(current_query(), 1000);`
+RAISE WARNING USING MESSAGE = 'An edit was dropped, since its feature is gone or cannot be updated.', DETAIL = left(current_query(), 1000);`
 }
 
 // unrefusedSetting lets such updates through for the rest of a transaction. QGIS sends all of a save's updates of a layer in one.
@@ -89,3 +86,9 @@ func (t *tx) forgetTold() error {
 const skipsUpdates = `SELECT FROM pg_trigger g JOIN pg_proc f ON f.oid = g.tgfoid
 	WHERE g.tgrelid = TG_RELID AND g.tgtype & 19 = 19 AND g.tgname NOT LIKE 'satchel%'
 	AND f.prosrc ~* 'return[[:space:]]+null|^suppress_redundant'`
+
+// updatesThisTable finds the table that QGIS's statement names, if that is the trigger's own or a view that passes an update straight on.
+// A rule may well update a table that lacks the row.
+const updatesThisTable = `SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+	WHERE (c.oid = TG_RELID OR c.relkind = 'v' AND NOT EXISTS (SELECT FROM pg_rewrite r WHERE r.ev_class = c.oid AND r.ev_type = '2'))
+	AND strpos(current_query(), concat('UPDATE "', replace(n.nspname, '"', '""'), '"."', replace(c.relname, '"', '""'), '" SET ')) > 0`

@@ -61,7 +61,9 @@ func triggers(l *wire.Layer, tb *table, g store.Guard, partitions []string) (lis
 	add(tb.sql(), qgisTrigger, "BEFORE INSERT OR UPDATE OR DELETE", "FOR EACH STATEMENT "+mayBeQGIS, store.Intact)
 	// An update that a user's trigger makes may well change nothing.
 	byQGIS := "WHEN (pg_trigger_depth() = 0 AND " + isQGIS + ")"
-	add(tb.sql(), missedTrigger, "AFTER UPDATE", "REFERENCING NEW TABLE AS changed FOR EACH STATEMENT "+byQGIS, store.Intact)
+	for _, table := range append([]string{tb.sql()}, partitions...) {
+		add(table, missedTrigger, "AFTER UPDATE", "REFERENCING NEW TABLE AS changed FOR EACH STATEMENT "+byQGIS, store.Intact)
+	}
 	if tb.partitioned || tb.inherits {
 		add(tb.sql(), rowTrigger, "AFTER INSERT OR UPDATE OR DELETE", "FOR EACH ROW", store.Gone)
 		return list

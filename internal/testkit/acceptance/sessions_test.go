@@ -171,13 +171,13 @@ func TestAnEditorThatWasSeenAndCutOffIsAwaited(t *testing.T) {
 		login     string
 		conflicts int
 	}{
-		"after a holiday":        {sleep, 30, nil, "editor", 1},
-		"back, and still open":   {sleep, 30, func(pgSession, *site) {}, "editor", 1},
-		"back, and asleep again": {sleep, 30, sleep, "editor", 1},
-		"back, and then it quit": {sleep, 30, pgSession.leave, "editor", 0},
-		"a colleague":            {sleep, 30, nil, "postgres", 0},
-		"since long ago":         {sleep, 91, nil, "editor", 0},
-		"it quit before it went": {pgSession.leave, 30, nil, "editor", 0},
+		"after a holiday":                {sleep, 30, nil, "editor", 1},
+		"back, and still open":           {sleep, 30, func(pgSession, *site) {}, "editor", 1},
+		"back, and asleep again":         {sleep, 30, sleep, "editor", 1},
+		"back, and idle with no session": {sleep, 30, pgSession.leave, "editor", 1},
+		"a colleague":                    {sleep, 30, nil, "postgres", 0},
+		"since long ago":                 {sleep, 91, nil, "editor", 0},
+		"it quit before it went":         {pgSession.leave, 30, nil, "editor", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := postgresNetwork(t, points())
@@ -390,7 +390,11 @@ func TestOnlyASaveOfAMissingFeatureIsRefused(t *testing.T) {
 	n.c.connectAs("postgres", "psql").exec(missing)
 	qgis.exec("UPDATE t SET name = 'x' WHERE id = 9")
 	qgis.exec(`UPDATE "public"."t" SET "name"='x' WHERE "id"=1`)
-	for _, save := range []string{missing, `UPDATE "public"."p""q" SET "name"='x' WHERE "id"=9`} {
+	qgis.exec(`CREATE VIEW v AS SELECT * FROM t; CREATE VIEW ruled AS SELECT * FROM t;
+		CREATE RULE never AS ON UPDATE TO ruled DO INSTEAD UPDATE t SET name = NEW.name WHERE false`)
+	qgis.exec(`UPDATE "public"."ruled" SET "name"='x' WHERE "id"=1`)
+	for _, table := range []string{"t", `p""q`, "part", "v"} {
+		save := `UPDATE "public"."` + table + `" SET "name"='x' WHERE "id"=9`
 		contains(t, fmt.Sprint(qgis.try(save)), "have been deleted meanwhile")
 		// QGIS may take another session for its next save, which has any number of such edits.
 		again := n.c.connectAs("postgres", "QGIS")
@@ -432,7 +436,7 @@ func TestStatusTellsOfAnEditThatATransactionGroupHasDropped(t *testing.T) {
 		n.settle()
 		n.expect("SELECT name FROM t WHERE fid < 3", "kept")
 		equal(t, "attention", n.a.status().NeedsAttention(), true)
-		contains(t, n.a.satchel("status"), "saved in t were dropped, since their features had been deleted (1 in all")
+		contains(t, n.a.satchel("status"), "in t were dropped, since their features had been deleted or could not be updated (1 in all")
 		n.a.satchel("status", "--seen", "--check")
 		contains(t, fmt.Sprint(n.a.query("SELECT statement FROM satchel_sync.dropped")), "'typed'")
 	})
@@ -452,9 +456,19 @@ func TestQGISKeepsAChangeOfKeyBesideAnEditOfADeletedFeature(t *testing.T) {
 		do()
 		contains(t, n.b.satchel("status"), "were dropped")
 		n.b.satchel("status", "--seen")
-		n.converge()
+		n.settle()
 		n.expect("SELECT name FROM t", "live")
 	})
+}
+
+func TestASaveThatMovesARowToAnotherPartitionIsNotRefused(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE t (zone text PRIMARY KEY, name text) PARTITION BY LIST (zone);
+		CREATE TABLE north PARTITION OF t FOR VALUES IN ('n'); CREATE TABLE rest PARTITION OF t DEFAULT; INSERT INTO t VALUES ('n')`)
+	n.c.satchel("config", "allow-edits", "true")
+	n.c.connectAs("postgres", "QGIS").exec(`UPDATE "public"."t" SET "zone"='s' WHERE "zone"::text='n';
+		UPDATE "public"."t" SET "name"='x' WHERE "zone"::text='gone'`)
+	contains(t, n.c.satchel("status"), "(1 in all")
 }
 
 func TestQGISIsToldAnewOfWhatACascadeHasDeleted(t *testing.T) {
