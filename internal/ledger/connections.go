@@ -2,19 +2,22 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/store"
 )
 
-// An editor keeps its unsaved edits when it loses its connection, as on a laptop that sleeps. The database only counts such cuts. So an
-// editor that has gone at the time of one is taken to be cut off, and so is one more, which may have come and gone between two runs.
+// An editor keeps its unsaved edits when it loses its connection, as on a laptop that sleeps. The database only counts such cuts. So each
+// editor that has gone or saved between the runs around a cut is taken to be cut off. So is one more, which may have left no trace.
 
 // Connections is what a node remembers of its database's sessions. Times are in hours since 1970.
 // A checkpoint shares its lists, so they must be replaced, and never changed in place.
 type Connections struct {
 	// Cuts is what the database last said of lost connections.
 	Cuts string `msgpack:"Cuts,omitempty"`
+	// CutAt is when that was last found to have changed.
+	CutAt int64 `msgpack:"CutAt,omitempty"`
 	// CutOffUntil has, for each time that Cuts has lately changed, the last hour in which an editor that was never seen may save.
 	CutOffUntil []int64 `msgpack:"CutOffUntil,omitempty"`
 	// Editors has the sessions that were last seen, and those that were cut off and may still save.
@@ -52,6 +55,7 @@ func (c *Connections) SeeConnections(cuts string, open []store.Session, hour, li
 	c.Cuts = cuts
 	until := slices.Clone(c.CutOffUntil)
 	if isCut {
+		c.CutAt = hour
 		until = slices.Compact(append(until, hour+min(longWeekend, limit)))
 	}
 	c.CutOffUntil = slices.DeleteFunc(until, func(last int64) bool { return last < hour })
@@ -72,9 +76,15 @@ func (c *Connections) SeeConnections(cuts string, open []store.Session, hour, li
 	}
 }
 
-// SeeSave records that an editor of some role has saved in an hour. In the hour of a loss, that may have been the lost session itself.
+// SeeSave records that an editor of some role has saved in an hour. If that was before the last cut was noticed, the editor may have been
+// the one that was cut off, though no run has seen it.
 func (c *Connections) SeeSave(role string, hour int64) {
+	unseen := editorSession{Role: role, ID: fmt.Sprint("before ", c.CutAt), Lost: c.CutAt}
+	if hour <= c.CutAt && !slices.ContainsFunc(c.Editors, func(e editorSession) bool { return e.session() == unseen.session() }) {
+		c.Editors = append(slices.Clip(c.Editors), unseen)
+	}
 	for i, e := range c.Editors {
+		// In the hour of a loss, the save may have been the lost session's own.
 		if e.Role == role && e.Lost != 0 && e.Lost < hour && e.Back == 0 {
 			c.Editors = slices.Clone(c.Editors)
 			c.Editors[i].Back = hour

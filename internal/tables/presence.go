@@ -59,6 +59,9 @@ func (u unsaved) presence() presence {
 
 // seeSave notes that the editors who made a save are at work.
 func (u unsaved) seeSave(n store.Note) {
+	if u.tx.Server() == nil {
+		return
+	}
 	for _, role := range n.Editors {
 		u.Meta.SeeSave(role, hourOf(time.UnixMilli(n.Stamps[len(n.Stamps)-1].Time())))
 	}

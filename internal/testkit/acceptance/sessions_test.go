@@ -210,6 +210,28 @@ func TestAnEditorThatWasSeenAndCutOffIsAwaited(t *testing.T) {
 	}
 }
 
+func TestAnEditorThatSavedAndWasCutOffBetweenTwoRunsIsAwaited(t *testing.T) {
+	for conflicts, end := range []func(pgSession, *site){pgSession.leave, pgSession.loseConnection} {
+		t.Run(fmt.Sprint(conflicts), func(t *testing.T) {
+			n := postgresNetwork(t, points())
+			n.a.exec("GRANT ALL ON t TO editor")
+			open := n.a.connectAs("editor", "QGIS")
+			open.exec("UPDATE t SET name = 'saved' WHERE fid = 2")
+			end(open, n.a)
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.b.push()
+			n.c.sync()
+			n.a.sync()
+			n.a.later(14)
+			n.a.sync()
+			n.a.connectAs("editor", "QGIS").exec("UPDATE t SET name = 'mine' WHERE fid = 1")
+			n.converge()
+			n.c.conflicts(conflicts)
+			n.expect("SELECT name FROM t WHERE fid = 1", []string{"mine", "theirs"}[conflicts])
+		})
+	}
+}
+
 func TestASaveEndsTheWaitForAnEditorThatWasCutOff(t *testing.T) {
 	n := postgresNetwork(t, points())
 	n.a.exec("GRANT ALL ON t TO editor")
