@@ -125,5 +125,5 @@ func gainsByMerge(before, next, saved string) bool {
 func (t *tally) isProof(e evidence, isLatest bool) bool {
 	isDisputed := t.someAreOldest || isLatest && t.someAreStale
 	hasSome := e.keepsSome || e.handsOn && !e.drops && !e.cutsAlone
-	return !e.undoes && (e.newVertex || e.hasAll || hasSome && !isDisputed)
+	return !e.undoes && (e.newVertex || e.hasAll && !t.someAreOldest || hasSome && !isDisputed)
 }

@@ -78,6 +78,10 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 				q.seen = i
 			}
 		}
+		// An editor who saves a shape has had another.
+		if q.seen+1 < len(q.versions) && q.Saved == q.versions[q.seen].shape {
+			q.seen++
+		}
 	}
 	vouch(inquiries)
 	origins := make([]Origin, len(saves))
