@@ -83,8 +83,9 @@ func TestALateMergeOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
 					want[1] = rightMerged
 				case "mend":
 					want = []string{leftSquare, rightMerged}
+					// The hold ends by itself, since the shapes now fit.
 					at.draw("plot", "p1", leftSquare)
-					at.satchel("layer", "confirm", "plot")
+					equal(t, "the problems", len(at.status().Problems), 0)
 				}
 				n.converge()
 				n.b.hasShapes("plot", want...)
