@@ -16,7 +16,7 @@ func (s *scan) compareAll() error {
 	if err := s.findBirths(); err != nil {
 		return err
 	}
-	if err := (tracer{s}).traceShapes(); err != nil {
+	if err := traceShapes(s); err != nil {
 		return err
 	}
 	for _, ly := range s.Layers.Synced() {

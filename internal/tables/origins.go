@@ -13,7 +13,12 @@ import (
 // To take such a save as made on the shown shape would undo the import in its neighbours.
 
 // tracer finds out on which shapes the saves in a scan were drawn.
-type tracer struct{ *scan }
+type tracer struct {
+	*scan
+	rifts riftSearch
+	// origins holds the shape of each save that was drawn on a later one than its oldest.
+	origins *ledger.Set[wire.Value]
+}
 
 // savedShape is a row that an open editor has saved, and whose shape either that or an import has changed.
 type savedShape struct {
@@ -21,12 +26,13 @@ type savedShape struct {
 	id    string
 	// row is the one that the table had.
 	row wire.Row
-	reshape.Save
+	reshape.Traced
 }
 
 // traceShapes must come before the gathered rows are compared. It makes the shown shape of each the one on which it was drawn,
 // and returns a heldError if that cannot be told.
-func (s tracer) traceShapes() error {
+func traceShapes(in *scan) error {
+	s := tracer{scan: in, rifts: newRiftSearch(in.Tables), origins: ledger.NewSet(in.Layers, ledger.ValueCodec)}
 	batch := shapeBatch[savedShape]{look: s.settleOrigins}
 	for _, ly := range s.Layers.Synced() {
 		if s.audiences[ly] == nil || ly.Geometry() < 0 {
@@ -40,7 +46,20 @@ func (s tracer) traceShapes() error {
 			}
 		}
 	}
-	return batch.flush()
+	if err := batch.flush(); err != nil {
+		return err
+	}
+	for _, ly := range s.Layers.Synced() {
+		if err := s.rifts.check(ly); err != nil {
+			return err
+		}
+	}
+	for ly, items := range s.origins.All() {
+		for _, it := range items {
+			s.showOrigin(ly, it.ID, it.Value.Data)
+		}
+	}
+	return nil
 }
 
 func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (shapes []savedShape) {
@@ -58,11 +77,16 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 				save.Oldest, save.Previous = ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous)
 			}
 		}
-		if save.Saved != present || save.Oldest != present {
-			shapes = append(shapes, savedShape{layer: ly, id: it.ID, row: row, Save: save})
+		if save.Saved != present || isInDoubt(save) {
+			shapes = append(shapes, savedShape{layer: ly, id: it.ID, row: row, Traced: reshape.Traced{Save: save}})
 		}
 	}
 	return shapes
+}
+
+// isInDoubt reports whether the editor can have had another shape than the present one.
+func isInDoubt(save reshape.Save) bool {
+	return save.Oldest != save.Present || save.Previous != save.Present
 }
 
 func (s tracer) settleOrigins(batch []savedShape) error {
@@ -70,7 +94,7 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	for i, saved := range batch {
 		saves[i] = saved.Save
 	}
-	if !slices.ContainsFunc(saves, func(save reshape.Save) bool { return save.Oldest != save.Present }) {
+	if !slices.ContainsFunc(saves, isInDoubt) {
 		return nil
 	}
 	for _, i := range reshape.OnOldGround(saves) {
@@ -78,65 +102,39 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			return HoldTorn(ly, s.Numbers.KeyText(ly, batch[i].row))
 		}
 	}
-	dropped := map[*ledger.Layer]reshape.Borders{}
+	toCheck := map[*ledger.Layer][]savedShape{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved := batch[i]
-		ly := saved.layer
-		if saved.Saved == saved.Present {
-			continue
+		ly, changes := saved.layer, saved.Saved != saved.Present
+		saved.Origin = origin
+		if changes && origin.Shape != saved.Oldest {
+			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
 		}
-		s.showOrigin(saved, origin.Shape)
 		if slices.Contains(s.Confirmed, ly) {
 			continue
 		}
-		if origin.Unclear {
+		if changes && origin.Unclear {
 			const why = "feature %s was saved with only some of the changes that came in while its editor was open; " +
 				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
 			return hold(ly, fmt.Sprintf(why, s.Numbers.KeyText(ly, saved.row), ly.Name))
 		}
-		if dropped[ly] == nil {
-			dropped[ly] = reshape.Borders{}
-		}
-		dropped[ly].Add(origin)
+		toCheck[ly] = append(toCheck[ly], saved)
 	}
-	for ly, borders := range dropped {
-		if row := s.keeperOf(ly, borders); row != nil {
-			return HoldTorn(ly, s.Numbers.KeyText(ly, row))
-		}
+	for ly, saves := range toCheck {
+		s.rifts.add(ly, saves)
 	}
 	return nil
 }
 
 // showOrigin makes one of a save's later shapes the shown one.
-func (s tracer) showOrigin(saved savedShape, shape string) {
-	if shape == saved.Oldest {
-		return
-	}
-	sh, place := readShown(s.state, saved.layer, saved.id), saved.layer.Geometry()
+func (s tracer) showOrigin(ly *ledger.Layer, id, shape string) {
+	sh, place := readShown(s.state, ly, id), ly.Geometry()
 	sh.oldest[place] = sh.previous[place]
-	if shape == saved.Present {
+	if shape == ly.ShapeOf(s.Base.Get(ly, id).InTable()) {
 		sh.oldest[place] = wire.Value{}
 	}
-	sh.write(s.state, saved.layer, saved.id)
-}
-
-// keeperOf returns a row that has come in with one of some borders, and that the table still has with it, or nil.
-func (s tracer) keeperOf(ly *ledger.Layer, borders reshape.Borders) wire.Row {
-	if len(borders) == 0 {
-		return nil
-	}
-	for id := range (unsaved{s.Tables}).kept(ly, reshapedRows) {
-		row := s.Base.Get(ly, id).InTable()
-		shape := ly.ShapeOf(row)
-		if found, saved := s.found.Get(ly, id); saved {
-			shape = ly.ShapeOf(found.row)
-		}
-		if row != nil && borders.AreIn(shape) {
-			return row
-		}
-	}
-	return nil
+	sh.write(s.state, ly, id)
 }
 
 func (s tracer) deletedShapes(yield func(*reshape.Change) bool) {
