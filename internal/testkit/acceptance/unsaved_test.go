@@ -462,6 +462,9 @@ func TestKeepingAUnitsLateSaveUndoesTheImportInTheNeighbourToo(t *testing.T) {
 	// This corner is next to the vertex that came in.
 	mine := moved(plot1, "4 4", "3.5 4")
 	at.draw("plot", "p1", mine)
+	// The neighbour has not followed, and shares an edge that the import has changed.
+	contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 1;")
+	at.satchel("layer", "confirm", "plot")
 	n.converge()
 	id := at.conflicts(1)[0].ID
 	at.exits(1, "have it settled at central", "conflicts", "resolve", id, "--keep", "unit")

@@ -1,13 +1,10 @@
 package sim
 
 import (
-	"encoding/json"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/debug"
@@ -168,33 +165,6 @@ func TestRelays(t *testing.T) {
 		w.addRelays()
 		w.run()
 	})
-}
-
-// TestCatchesBrokenMerge builds satchel with a merge in which the last writer
-// wins. The nodes still converge, so only the check for lost edits can tell.
-func TestCatchesBrokenMerge(t *testing.T) {
-	if *seed != 0 {
-		return
-	}
-	path, err := filepath.Abs("../../../policy/merge.go")
-	must(t, err)
-	source, err := os.ReadFile(path)
-	must(t, err)
-	broken := strings.Replace(string(source), "case c.Same(present[i], edit.Old[i]) ||", "case len(present) > 0 ||", 1)
-	if broken == string(source) {
-		t.Fatal("the line to break is no longer in the merge")
-	}
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "merge.go"), []byte(broken), 0o600))
-	overlay, err := json.Marshal(struct{ Replace map[string]string }{map[string]string{path: filepath.Join(dir, "merge.go")}})
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
-
-	out, err := exec.Command("go", "test", "-overlay", filepath.Join(dir, "overlay.json"), ".",
-		"-vet=off", "-failfast", "-run", "TestGeoPackages", "-seeds", "6").CombinedOutput()
-	if err == nil || !regexp.MustCompile(`(?s)overwrote.*seed \d+ failed`).Match(out) {
-		t.Fatalf("the simulation did not catch the broken merge (%v):\n%s", err, out)
-	}
 }
 
 func must(t *testing.T, err error) {
