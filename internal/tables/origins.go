@@ -97,11 +97,6 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	if !slices.ContainsFunc(saves, isInDoubt) {
 		return nil
 	}
-	for _, i := range reshape.OnOldGround(saves) {
-		if ly := batch[i].layer; !slices.Contains(s.Confirmed, ly) {
-			return HoldTorn(ly, s.Numbers.KeyText(ly, batch[i].row))
-		}
-	}
 	toCheck := map[*ledger.Layer][]savedShape{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved := batch[i]

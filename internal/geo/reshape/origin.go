@@ -39,8 +39,6 @@ type inquiry struct {
 	// versions starts with the oldest, and seen is the place of the last that the editor is known to have had.
 	versions []version
 	seen     int
-	// disputed is the place of the last version of which a neighbour vouches for only some.
-	disputed int
 }
 
 // Origins returns that of each of some saves. They must be given together, since one can vouch for its neighbour.
@@ -60,7 +58,7 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 				q.seen = i
 			}
 		}
-		// An editor who saves a shape has had another.
+		// An editor who saves a shape has had another. The seal takes every cell so, and the search for rifts must agree with it.
 		if q.seen+1 < len(q.versions) && q.Saved == q.versions[q.seen].shape {
 			q.seen++
 		}
@@ -71,7 +69,7 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 		shape := q.versions[q.seen].shape
 		since := all.weigh(shape, q.Present, q.Saved)
 		isMixed := since.keepsSome && (since.undoes || Yield(shape, q.Saved, q.Present, nil) != q.Present)
-		origins[i] = Origin{Shape: shape, Unclear: isMixed || q.disputed > q.seen}
+		origins[i] = Origin{Shape: shape, Unclear: isMixed}
 	}
 	return origins
 }
@@ -131,13 +129,8 @@ func vouch(inquiries []*inquiry) {
 		for part := range vouchers[next].released {
 			released[part] = true
 			for _, c := range claims[part] {
-				switch v := c.versions[c.version]; {
-				case c.version <= c.seen:
-				case v.undoes && slices.ContainsFunc(v.lacks, isUnexplained):
-					if !part.isVertex() {
-						c.disputed = max(c.disputed, c.version)
-					}
-				default:
+				v := c.versions[c.version]
+				if c.version > c.seen && (!v.undoes || !slices.ContainsFunc(v.lacks, isUnexplained)) {
 					c.seen = c.version
 					vouchers = append(vouchers, c.inquiry)
 				}

@@ -37,8 +37,8 @@ func TestWrongOrigins(t *testing.T) {
 			sum += int(b)
 		}
 		origins[i].Unclear = false
-		if sum%3 == 0 {
-			origins[i].Shape = q.versions[sum/3%len(q.versions)].shape
+		if guess := q.versions[sum/3%len(q.versions)].shape; sum%3 == 0 && guess != q.Saved {
+			origins[i].Shape = guess
 		}
 	}
 	return origins`}
