@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,10 +20,9 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  satchel status\n  satchel status --check --json\n  satchel status --geojson > units.geojson",
 		RunE: a.onNode(func(ctx context.Context, n *node.Node, _ []string) error {
 			if seen {
-				if err := n.AcknowledgeLosses(ctx); err != nil {
+				if err := a.acknowledge(ctx, n); err != nil {
 					return err
 				}
-				dirOf(n).SetLastError("")
 			}
 			s, err := n.Status(ctx)
 			if err != nil {
@@ -46,6 +46,25 @@ func (a *app) statusCommand() *cobra.Command {
 		"say that you have seen to the last error, to dropped edits and to what a restore has lost, which ends those problems")
 	c.Flags().BoolVar(&geoJSON, "geojson", false, "print the units with their areas, for GIS; at central or an admin unit")
 	return c
+}
+
+// acknowledge names the dropped edits whose problems it ends, since more may have come after the person last looked.
+func (a *app) acknowledge(ctx context.Context, n *node.Node) error {
+	before, err := n.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if err := n.AcknowledgeLosses(ctx); err != nil {
+		return err
+	}
+	dirOf(n).SetLastError("")
+	for _, p := range before.Problems {
+		if p.Kind == "dropped" {
+			what, _, _ := strings.Cut(p.Text, "; ")
+			a.warn("taken as seen: " + what)
+		}
+	}
+	return nil
 }
 
 func (a *app) sayGeoJSON(ctx context.Context, n *node.Node) error {

@@ -459,7 +459,7 @@ func TestStatusTellsOfAnEditThatATransactionGroupHasDropped(t *testing.T) {
 		n.expect("SELECT name FROM t WHERE fid < 3", "kept")
 		equal(t, "attention", n.a.status().NeedsAttention(), true)
 		contains(t, n.a.satchel("status"), "in t were dropped, since their features had been deleted or could not be updated (1 in all")
-		n.a.satchel("status", "--seen", "--check")
+		n.a.exits(0, "could not be updated (1 in all", "status", "--seen", "--check")
 		contains(t, fmt.Sprint(n.a.query("SELECT statement FROM satchel_sync.dropped")), "'typed'")
 	})
 }
