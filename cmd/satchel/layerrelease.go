@@ -17,7 +17,7 @@ func (a layerCommands) layerConfirm() *cobra.Command {
 func (a layerCommands) layerDiscard() *cobra.Command {
 	var deletes bool
 	c := a.layerRelease("discard", "Release a held layer, and put its rows back",
-		"its rows are back; `satchel status` names the backup",
+		"its rows are back as they were; `satchel status` names the backup",
 		func(n *node.Node, ctx context.Context, name string) error {
 			if deletes {
 				return n.DiscardDeletes(ctx, name)

@@ -27,6 +27,8 @@ type lateSave struct {
 	// drawnOn is the last revision that the editor had seen of the features that it saved.
 	drawnOn    uint64
 	overruling *Overruling
+	// leavesNeighbours says that a person has confirmed the save as it is, so only the seal's conflicts need records.
+	leavesNeighbours bool
 }
 
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
@@ -59,6 +61,8 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 	switch alone := s.parted(amendment); {
 	case alone.layer == nil:
 	case slices.Contains(confirmed, alone.layer):
+		s.leavesNeighbours = true
+		s.recordGroups()
 		db.Log.End(false)
 		return nil
 	case alone.layer.Held == "":
@@ -191,7 +195,7 @@ func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
 		return c
 	}
 	r := s.undoneRevision(f)
-	if r == nil {
+	if r == nil || s.leavesNeighbours {
 		return nil
 	}
 	c, _ := s.overruling.features.Get(ly, f.id)

@@ -123,7 +123,7 @@ func (x *shapeIndex) near(ly *ledger.Layer, change *reshape.Change) iter.Seq[fea
 		found := map[feature]bool{}
 		for _, other := range x.layers.All() {
 			for _, set := range sets {
-				if !set.Has(other) || !sameSystem(ly, other) {
+				if !set.Has(other) || !ly.SharesSystem(other) {
 					continue
 				}
 				for items := range set.Batches(other, prefixes[set]...) {
@@ -164,9 +164,4 @@ func (x *shapeIndex) around(boxes []geom.Box) (prefixes []string) {
 		}
 	}
 	return kept
-}
-
-func sameSystem(a, b *ledger.Layer) bool {
-	x, y := a.Columns[a.Geometry()].Spatial.CRS, b.Columns[b.Geometry()].Spatial.CRS
-	return x == y || x.Code > 0 && x.Code == y.Code && strings.EqualFold(x.Authority, y.Authority)
 }

@@ -73,6 +73,12 @@ func (ly *Layer) LacksNotes() bool { return ly.Usable() && ly.Table.Capture != s
 // Usable reports whether the layer's table was found fit in this transaction.
 func (ly *Layer) Usable() bool { return !ly.Absent && ly.Table.Holds != nil }
 
+// SharesSystem reports whether two layers with geometries have one coordinate system.
+func (ly *Layer) SharesSystem(other *Layer) bool {
+	x, y := ly.Columns[ly.Geometry()].Spatial.CRS, other.Columns[other.Geometry()].Spatial.CRS
+	return x == y || x.Code > 0 && x.Code == y.Code && strings.EqualFold(x.Authority, y.Authority)
+}
+
 // Lineage returns the layer's width and the tag of its last column, if it has gained any.
 func (ly *Layer) Lineage() (columns int, tag uint32) {
 	tag = ly.Columns[len(ly.Columns)-1].Tag

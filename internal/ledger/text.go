@@ -34,6 +34,10 @@ func Text(v wire.Value) string {
 
 // KeyText is a row's key at this node, with commas between several columns.
 func (ns *Numbers) KeyText(ly *Layer, row wire.Row) string {
-	key := ns.Local(ly, ly.KeyOf(row))[0]
-	return store.Join(ly.Key, ",", func(_, i int) string { return Text(key[i]) })
+	return ly.LocalKeyText(ns.Local(ly, ly.KeyOf(row))[0])
+}
+
+// LocalKeyText is [Numbers.KeyText] for a row that was read from the table.
+func (ly *Layer) LocalKeyText(row wire.Row) string {
+	return store.Join(ly.Key, ",", func(_, i int) string { return Text(row[i]) })
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Audience is the editors that were open while imports changed a layer. In an office some editor always is, so each is doubted only
-// about what has come in since it opened. The order of the two is told by a turn, which rises whenever an import finds a new editor.
+// about what has come in since it opened. The order of the two is told by a turn, which rises with each import.
 type Audience struct {
 	Turn    uint64   `msgpack:"Turn"`
 	Viewers []viewer `msgpack:"Viewers"`
@@ -56,13 +56,12 @@ func readAudience(s *state.State, ly *ledger.Layer) *Audience {
 	return state.Decode[Audience](s, s.Get(audienceKey(ly)))
 }
 
-// admit adds the sessions that are new.
+// admit starts a turn, and adds the sessions that are new.
 func (a *Audience) admit(sessions []store.Session) {
-	next := a.Turn + 1
+	a.Turn++
 	for _, s := range sessions {
 		if !a.has(s) {
-			a.Turn = next
-			a.Viewers = append(a.Viewers, viewer{Role: s.Role, ID: s.ID, Opened: next})
+			a.Viewers = append(a.Viewers, viewer{Role: s.Role, ID: s.ID, Opened: a.Turn})
 		}
 	}
 }

@@ -124,19 +124,25 @@ func (s *scan) findEarlierSeals() error {
 // peekNotes returns the stamps of each noted key, and leaves the notes in place.
 func (s *scan) peekNotes(ly *ledger.Layer) (*ledger.Set[[]store.Stamp], error) {
 	own := ledger.NewSet(s.Layers, stampsCodec)
-	err := s.tx.Savepoint(func() error {
-		err := s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
-			for _, n := range notes {
-				own.Put(ly, ly.Identity(n.Key), n.Stamps)
-			}
-			return nil
-		})
-		return cmp.Or(err, errPeeked)
+	err := s.peek(ly, func(notes []store.Note) error {
+		for _, n := range notes {
+			own.Put(ly, ly.Identity(n.Key), n.Stamps)
+		}
+		return nil
 	})
-	if errors.Is(err, errPeeked) {
-		return own, nil
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return own, nil
+}
+
+// peek shows fn a layer's notes, and leaves them in place.
+func (s *scan) peek(ly *ledger.Layer, fn func([]store.Note) error) error {
+	err := s.tx.Savepoint(func() error { return cmp.Or(s.tx.Notes(&ly.Layer, fn), errPeeked) })
+	if errors.Is(err, errPeeked) {
+		return nil
+	}
+	return err
 }
 
 // match keeps k, which another copy has sealed, if it is the best match so far for this copy's notes of its key.

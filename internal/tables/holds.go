@@ -50,7 +50,7 @@ func holdFor(ly *ledger.Layer, err error) error {
 // HoldTorn returns the error that holds a layer in which a save may not fit the feature with that key.
 func HoldTorn(ly *ledger.Layer, key string) error {
 	const why = "a shape was saved by an editor that was open while others came in, and may leave a gap or an overlap at feature %s; " +
-		"look at its borders, mend them if need be, and run `satchel layer confirm %s`; " +
+		"mend its borders, which ends the hold; or, if they are as you want them, run `satchel layer confirm %s`; " +
 		"or undo the layer's edits with `satchel layer discard %[2]s`"
 	return hold(ly, fmt.Sprintf(why, key, ly.Name))
 }

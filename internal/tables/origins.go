@@ -24,16 +24,27 @@ type tracer struct {
 type savedShape struct {
 	layer *ledger.Layer
 	id    string
-	// row is the one that the table had.
-	row wire.Row
-	reshape.Traced
+	// row is the one that the table had, and found the one that it has now. Either may be nil.
+	row, found wire.Row
+	// opened is the turn at which its editor did.
+	opened uint64
+	reshape.Save
+	// origin is the shape on which it is taken to have been drawn.
+	origin string
+}
+
+func (s savedShape) keyText(ns *ledger.Numbers) string {
+	if s.row == nil {
+		return s.layer.LocalKeyText(s.found)
+	}
+	return ns.KeyText(s.layer, s.row)
 }
 
 // traceShapes must come before the gathered rows are compared. It makes the shown shape of each the one on which it was drawn,
 // and returns a heldError if that cannot be told.
 func traceShapes(in *scan) error {
 	s := tracer{scan: in, rifts: newRiftSearch(in.Tables), origins: ledger.NewSet(in.Layers, ledger.ValueCodec)}
-	batch := shapeBatch[savedShape]{look: s.settleOrigins}
+	batch := shapeBatch[savedShape]{look: s.traceBatch}
 	for _, ly := range s.Layers.Synced() {
 		if s.audiences[ly] == nil || ly.Geometry() < 0 {
 			continue
@@ -49,10 +60,8 @@ func traceShapes(in *scan) error {
 	if err := batch.flush(); err != nil {
 		return err
 	}
-	for _, ly := range s.Layers.Synced() {
-		if err := s.rifts.check(ly); err != nil {
-			return err
-		}
+	if err := s.rifts.check(); err != nil {
+		return err
 	}
 	for ly, items := range s.origins.All() {
 		for _, it := range items {
@@ -78,7 +87,9 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 			}
 		}
 		if save.Saved != present || isInDoubt(save) {
-			shapes = append(shapes, savedShape{layer: ly, id: it.ID, row: row, Traced: reshape.Traced{Save: save}})
+			shapes = append(shapes, savedShape{
+				layer: ly, id: it.ID, row: row, found: it.Value.row, opened: it.Value.opened, Save: save, origin: save.Oldest,
+			})
 		}
 	}
 	return shapes
@@ -89,6 +100,23 @@ func isInDoubt(save reshape.Save) bool {
 	return save.Oldest != save.Present || save.Previous != save.Present
 }
 
+func (s tracer) traceBatch(batch []savedShape) error {
+	if err := s.settleOrigins(batch); err != nil {
+		return err
+	}
+	byLayer := map[*ledger.Layer][]savedShape{}
+	for _, saved := range batch {
+		byLayer[saved.layer] = append(byLayer[saved.layer], saved)
+	}
+	for ly, saves := range byLayer {
+		if !slices.Contains(s.Confirmed, ly) {
+			s.rifts.add(ly, saves)
+		}
+	}
+	return nil
+}
+
+// settleOrigins sets the origin of each save.
 func (s tracer) settleOrigins(batch []savedShape) error {
 	saves := make([]reshape.Save, len(batch))
 	for i, saved := range batch {
@@ -97,27 +125,26 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	if !slices.ContainsFunc(saves, isInDoubt) {
 		return nil
 	}
-	toCheck := map[*ledger.Layer][]savedShape{}
-	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
-		saved := batch[i]
-		ly, changes := saved.layer, saved.Saved != saved.Present
-		saved.Origin = origin
-		if changes && origin.Shape != saved.Oldest {
-			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
+	for _, i := range reshape.OnOldGround(saves) {
+		if ly := batch[i].layer; !slices.Contains(s.Confirmed, ly) {
+			return HoldTorn(ly, batch[i].keyText(s.Numbers))
 		}
-		if slices.Contains(s.Confirmed, ly) {
+	}
+	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
+		saved, ly := &batch[i], batch[i].layer
+		saved.origin = origin.Shape
+		if saved.Saved == saved.Present {
 			continue
 		}
-		if changes && origin.Unclear {
+		if origin.Shape != saved.Oldest {
+			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
+		}
+		if origin.Unclear && !slices.Contains(s.Confirmed, ly) {
 			const why = "feature %s was saved with only some of the changes that came in while its editor was open; " +
 				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
-			return hold(ly, fmt.Sprintf(why, s.Numbers.KeyText(ly, saved.row), ly.Name))
+			return hold(ly, fmt.Sprintf(why, saved.keyText(s.Numbers), ly.Name))
 		}
-		toCheck[ly] = append(toCheck[ly], saved)
-	}
-	for ly, saves := range toCheck {
-		s.rifts.add(ly, saves)
 	}
 	return nil
 }

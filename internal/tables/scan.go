@@ -53,6 +53,8 @@ type scan struct {
 	// heldNotes holds the waiting notes of held layers, and unreadable marks the layers whose notes could not be read.
 	heldNotes  map[*ledger.Layer]*ledger.Set[[]store.Stamp]
 	unreadable map[*ledger.Layer]bool
+	// heldVertices holds those that the edits of held layers have moved (heldshapes.go).
+	heldVertices map[*ledger.Layer]*ledger.Marks
 	// withheld holds the inserts and deletes that are undone or set aside.
 	withheld *ledger.Set[withholding]
 	// verdicts says which columns are suspects, and likely which of those are likely references.
@@ -143,16 +145,17 @@ func (ts *Tables) newScan(mode scanMode) *scan {
 		withheld:     ledger.NewSet(ts.Layers, withholdingCodec),
 		usedDoubted:  ts.Layers.NewMarks(),
 
-		retyped:    map[*ledger.Layer][]string{},
-		runs:       map[*ledger.Layer]runs{},
-		aside:      map[string]*ledger.Set[ledger.Versions]{},
-		heldBack:   map[*ledger.Layer]bool{},
-		heldNotes:  map[*ledger.Layer]*ledger.Set[[]store.Stamp]{},
-		unreadable: map[*ledger.Layer]bool{},
-		undone:     map[*ledger.Layer]bool{},
-		keptOut:    map[*ledger.Layer]bool{},
-		verdicts:   ledger.Verdicts{},
-		likely:     ledger.Verdicts{},
+		retyped:      map[*ledger.Layer][]string{},
+		runs:         map[*ledger.Layer]runs{},
+		aside:        map[string]*ledger.Set[ledger.Versions]{},
+		heldBack:     map[*ledger.Layer]bool{},
+		heldNotes:    map[*ledger.Layer]*ledger.Set[[]store.Stamp]{},
+		heldVertices: map[*ledger.Layer]*ledger.Marks{},
+		unreadable:   map[*ledger.Layer]bool{},
+		undone:       map[*ledger.Layer]bool{},
+		keptOut:      map[*ledger.Layer]bool{},
+		verdicts:     ledger.Verdicts{},
+		likely:       ledger.Verdicts{},
 	}
 }
 
@@ -175,10 +178,7 @@ func (s *scan) gather(ly *ledger.Layer, all bool) error {
 	s.retyped[ly] = ly.Retyped
 	ly.Compared()
 	return s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
-		keys := make([]wire.Row, len(notes))
-		for i, n := range notes {
-			keys[i] = n.Key
-		}
+		keys := noteKeys(notes)
 		findings := map[string]finding{}
 		for i, id := range s.identify(ly, keys) {
 			f := s.readNote(ly, notes[i], trusted)
@@ -191,6 +191,14 @@ func (s *scan) gather(ly *ledger.Layer, all bool) error {
 		}
 		return s.read(ly, keys, findings)
 	})
+}
+
+func noteKeys(notes []store.Note) []wire.Row {
+	keys := make([]wire.Row, len(notes))
+	for i, n := range notes {
+		keys[i] = n.Key
+	}
+	return keys
 }
 
 // readNote returns what a note says of its row. trusted says that its stamps can tell a new row from an old one.

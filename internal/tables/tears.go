@@ -40,6 +40,7 @@ func (u unsaved) keepReshaped(ly *ledger.Layer, id string, turn uint64) {
 func (u unsaved) forgetDeleted(ly *ledger.Layer, turn uint64) {
 	u.state.ClearBelow(shownKey(ly, deletedShapes), turn)
 	u.state.ClearBelow(shownKey(ly, reshapedRows), turn)
+	u.state.ClearBelow(shownKey(ly, changedEdges), turn)
 }
 
 // drawing is a save of a shape.

@@ -28,11 +28,13 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 	if len(sessions) == 0 {
 		return
 	}
+	audiences := map[*ledger.Layer]*Audience{}
 	for ly, items := range d.Replaced() {
-		audiences := u.admit(ly, sessions)
+		u.admit(ly, sessions, audiences)
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
+			u.keepEdges(ly, it.ID, before, row, audiences[ly].Turn)
 			if row == nil {
 				u.keepDeleted(ly, it.ID, before, audiences[ly].Turn)
 			} else if !ly.Same(before, row) {
@@ -42,20 +44,19 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 	}
 }
 
-// admit adds the sessions to the audiences of a layer and of its parents, and returns those.
-func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session) map[*ledger.Layer]*Audience {
-	audiences := map[*ledger.Layer]*Audience{}
+// admit starts a turn in the audiences of a layer and of its parents, and adds them to those that have started one.
+func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, started map[*ledger.Layer]*Audience) {
 	layers := []*ledger.Layer{ly}
 	for _, k := range u.Layers.Outbound(ly) {
 		layers = append(layers, k.Parent)
 	}
 	for _, ly := range layers {
-		a := cmp.Or(readAudience(u.state, ly), &Audience{})
-		a.admit(sessions)
-		state.Save(u.state, audienceKey(ly), a)
-		audiences[ly] = a
+		if started[ly] == nil {
+			started[ly] = cmp.Or(readAudience(u.state, ly), &Audience{})
+			started[ly].admit(sessions)
+			state.Save(u.state, audienceKey(ly), started[ly])
+		}
 	}
-	return audiences
 }
 
 func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audiences map[*ledger.Layer]*Audience) {

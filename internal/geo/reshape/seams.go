@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -43,24 +44,26 @@ func (s Seams) Excuse(other Seams) {
 
 // ChangedEdges yields a hash of each edge that polygons have gained or lost, and nothing for points and lines.
 func ChangedEdges(before, after string) iter.Seq[uint64] {
-	return func(yield func(uint64) bool) {
-		if outlineOf(before).dimension != 2 && outlineOf(after).dimension != 2 {
-			return
-		}
-		c := NewChange(before, after)
-		if c == nil {
-			return
-		}
-		for _, t := range []trace{c.gone, c.come} {
-			for _, e := range t.edges {
-				var ends [32]byte
-				for i, ordinate := range [...]float64{e[0].X, e[0].Y, e[1].X, e[1].Y} {
-					binary.LittleEndian.PutUint64(ends[8*i:], math.Float64bits(ordinate))
-				}
-				if !yield(xxhash.Sum64(ends[:])) {
-					return
-				}
-			}
-		}
+	return slices.Values(slices.Concat(LostAndGained(before, after)))
+}
+
+// LostAndGained returns the two kinds of [ChangedEdges] apart.
+func LostAndGained(before, after string) (lost, gained []uint64) {
+	if outlineOf(before).dimension != 2 && outlineOf(after).dimension != 2 {
+		return nil, nil
 	}
+	c := changeOrNone(before, after)
+	return hashEdges(c.gone.edges), hashEdges(c.come.edges)
+}
+
+func hashEdges(edges []edge) []uint64 {
+	hashes := make([]uint64, len(edges))
+	for n, e := range edges {
+		var ends [32]byte
+		for i, ordinate := range [...]float64{e[0].X, e[0].Y, e[1].X, e[1].Y} {
+			binary.LittleEndian.PutUint64(ends[8*i:], math.Float64bits(ordinate))
+		}
+		hashes[n] = xxhash.Sum64(ends[:])
+	}
+	return hashes
 }

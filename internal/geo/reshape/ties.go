@@ -1,6 +1,8 @@
 package reshape
 
 import (
+	"fmt"
+	"iter"
 	"math"
 	"slices"
 
@@ -36,6 +38,24 @@ func (c *Change) GainsOnlyFrom(others []*Change) bool {
 
 // SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
+
+// MovedVertices yields a name for each vertex that a feature has lost or gained, unless it is new or deleted.
+// Two changes that yield the same name are tied.
+func MovedVertices(before, after string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		c := changeOrNone(before, after)
+		if !c.reshapes {
+			return
+		}
+		for side, t := range []trace{c.gone, c.come} {
+			for _, v := range t.vertices {
+				if !yield(fmt.Sprint(side, v.X, v.Y)) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // Strands reports whether c moves or removes a vertex that the other change has brought to its own feature.
 func (c *Change) Strands(other *Change) bool { return c.reshapes && c.gone.shares(other.come) }

@@ -71,7 +71,7 @@ func TestALateMergeOfAFeatureThatHasGoneElsewhereIsHeld(t *testing.T) {
 				n, at := underAMerge(t, atCentral)
 				at.draw("plot", "p3", rightMerged)
 				at.exec("DELETE FROM plot WHERE name = 'p2'")
-				contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 1;")
+				contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 3;")
 				n.settle()
 				n.b.hasShapes("plot", leftMerged, rightSquare)
 				want := []string{leftMerged, rightSquare}
