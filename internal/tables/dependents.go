@@ -119,22 +119,13 @@ func (s *scan) outcomeOf(ly *ledger.Layer, seen, now, patch wire.Row) outcome {
 			// The parent is still the row that was sealed.
 		case sealed == nil && r.guess != 0 && !s.isAdded(r):
 			// No row has the guessed number.
+		case r.layer == s.Discards:
+			return outcome{undone: true}
 		default:
-			return s.follow(r.layer)
+			return outcome{waitsFor: r.layer}
 		}
 	}
-	if held := s.tiedToHeld(ly, seen, now); held != nil {
-		return s.follow(held)
-	}
-	return outcome{}
-}
-
-// follow returns the outcome of an edit that rests on one of a held layer's.
-func (s *scan) follow(held *ledger.Layer) outcome {
-	if held == s.Discards {
-		return outcome{undone: true}
-	}
-	return outcome{waitsFor: held}
+	return s.outcomeOfShape(ly, seen, now)
 }
 
 // withholding is an insert or a delete that does not go into the revision.

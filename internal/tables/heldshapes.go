@@ -2,6 +2,7 @@ package tables
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -11,6 +12,17 @@ import (
 )
 
 // Edits that move one vertex in two layers are tied only if one revision has both. So while one of them is held, the other waits.
+
+// outcomeOfShape fails the scan if the held layer is to be discarded. To undo just this edit could tear its own layer, and to
+// let it go would part the two.
+func (s *scan) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome {
+	held := s.tiedToHeld(ly, seen, now)
+	if held != nil && held == s.Discards {
+		s.Fail(fmt.Errorf("edits of %s move the same vertices; first undo that layer's edits with `satchel layer discard %[1]s`, "+
+			"or keep them with `satchel layer confirm %[1]s`", ly.Name))
+	}
+	return outcome{waitsFor: held}
+}
 
 // tiedToHeld returns a held layer with an edit that moves, adds or removes the same vertex as one from seen to now, or nil.
 // A layer that a person confirms waits for none, since two might then wait for each other.

@@ -24,7 +24,7 @@ type tracer struct {
 type savedShape struct {
 	layer *ledger.Layer
 	id    string
-	// row is the one that the table had, and found the one that it has now. Either may be nil.
+	// row is the one that the table had, and found the one that it has now. One of them may be nil.
 	row, found wire.Row
 	// opened is the turn at which its editor did.
 	opened uint64
@@ -77,7 +77,7 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 		row := s.Base.Get(ly, it.ID).InTable()
 		present := ly.ShapeOf(row)
 		save := reshape.Save{Oldest: present, Previous: present, Present: present, Saved: ly.ShapeOf(it.Value.row)}
-		if it.Value.opened == afterAll {
+		if it.Value.opened == afterAll || row == nil && it.Value.row == nil {
 			continue
 		}
 		if sh := readShown(s.state, ly, it.ID); it.Value.opened <= sh.turn {

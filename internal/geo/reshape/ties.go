@@ -40,7 +40,7 @@ func (c *Change) GainsOnlyFrom(others []*Change) bool {
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
 
 // MovedVertices yields a name for each vertex that a feature has lost or gained, unless it is new or deleted.
-// Two changes that yield the same name are tied.
+// Two changes that yield the same name are tied, unless both are of points, which must also have moved alike.
 func MovedVertices(before, after string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		c := changeOrNone(before, after)

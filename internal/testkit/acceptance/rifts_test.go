@@ -127,6 +127,28 @@ func TestADeletedFeatureThatIsPutBackOnOldGroundCanBeDiscarded(t *testing.T) {
 	})
 }
 
+func TestADeletedFeatureThatIsPutBackAndDeletedAgainIsNoSave(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p2": moved(plot2, "6 0", "6 -1")}, plotEdits{"p2": ""})
+		at.exec("INSERT INTO plot (fid, name, geom) VALUES (2, 'p2', " + shapeIn(at.db, plot2) + ")")
+		at.savePlots(plotEdits{"p1": plots12, "p2": ""})
+		n.converge()
+		n.b.hasShapes("plot", plots12, plot3)
+	})
+}
+
+func TestAWaitingLayerKeepsAllItsEditsIfItIsConfirmedBeforeADiscard(t *testing.T) {
+	n, at := underAShapeEditor(t, false)
+	at.draw("plot", "p1", moved(plot1, "4 4", "3.5 4"))
+	at.draw("fence", "f1", "LINESTRING(4 0,4 2,3.5 4)")
+	at.exec("UPDATE fence SET name = 'renamed'")
+	at.satchel("layer", "confirm", "fence")
+	at.satchel("layer", "discard", "plot")
+	n.converge()
+	n.b.hasShapes("fence", "4 0,4 2,3.5 4")
+	n.expect("SELECT name FROM fence", "renamed")
+}
+
 func TestTheUnitsSideCanBeKeptAfterCentralHasConfirmedAGap(t *testing.T) {
 	n, at := underImports(t, true, asAtFirst, plotEdits{"p1": plots12, "p2": ""})
 	at.draw("plot", "p1", moved(plot1, "4 2", "3 2"))
@@ -148,6 +170,10 @@ func TestALineWaitsForTheHeldPolygonsThatShareItsVertex(t *testing.T) {
 			contains(t, fmt.Sprint(at.status().Problems), "layer fence is held: some of its edits rest on those of plot")
 			n.settle()
 			n.b.hasShapes("fence", fence)
+			if remedy == "discard" {
+				at.exits(1, "first undo that layer's edits with `satchel layer discard fence`", "layer", "discard", "plot")
+				at.satchel("layer", "discard", "fence")
+			}
 			at.satchel("layer", remedy, "plot")
 			n.converge()
 			n.c.conflicts(map[string]int{"confirm": 3, "discard": 0}[remedy])
