@@ -31,6 +31,8 @@ type savedShape struct {
 	reshape.Save
 	// origin is the shape on which it is taken to have been drawn.
 	origin string
+	// showsNoSign says that this is later than the oldest, though the save has none of the edges that came in with it.
+	showsNoSign bool
 }
 
 func (s savedShape) keyText(ns *ledger.Numbers) string {
@@ -137,6 +139,7 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			continue
 		}
 		if origin.Shape != saved.Oldest {
+			saved.showsNoSign = !reshape.KeepsAnEdge(saved.Oldest, origin.Shape, saved.Saved)
 			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
 		}
 		if origin.Unclear && !slices.Contains(s.Confirmed, ly) {

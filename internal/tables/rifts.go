@@ -45,11 +45,14 @@ func (o *owners) wereSeveral() bool {
 	return most-least > 1 && o.now-least != 1
 }
 
+// onlyChangedHands is true of the edges that a split or a merge passes on. Nothing tells if a third polygon has them too.
+func (o *owners) onlyChangedHands() bool { return o.now == 0 && o.least == 0 && o.most == 0 }
+
 // rift is an edge that polygons have shared, and that a batch of saves changes on one side.
 type rift struct {
 	// open is false once a save in another batch has followed.
 	open bool
-	// at is the key of a feature that was saved. It is empty if that was deleted, since a delete alone parts nothing.
+	// at is the key of a feature that was saved. It is empty if that save is a plain delete, which parts nothing.
 	at string
 }
 
@@ -86,7 +89,7 @@ func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 	for _, edge := range rs.shared(ly, open, opened) {
 		r, _ := rs.rifts.Get(ly, state.Num(edge))
 		r.open = !r.open
-		if saved := open[edge]; saved.Saved != "" {
+		if saved := open[edge]; saved.Saved != "" || saved.origin != saved.Oldest {
 			r.at = saved.keyText(rs.Numbers)
 		}
 		rs.rifts.Put(ly, state.Num(edge), r)
@@ -94,6 +97,7 @@ func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 }
 
 // shared returns those of some edges that imports have, from a turn on, given to two polygons or taken from two.
+// It adds those that they have passed to a polygon whose save shows no sign of that.
 func (rs riftSearch) shared(ly *ledger.Layer, edges map[uint64]*savedShape, since uint64) (shared []uint64) {
 	if len(edges) == 0 {
 		return nil
@@ -114,7 +118,7 @@ func (rs riftSearch) shared(ly *ledger.Layer, edges map[uint64]*savedShape, sinc
 		}
 	}
 	for edge, o := range all {
-		if o.wereSeveral() {
+		if o.wereSeveral() || o.onlyChangedHands() && edges[edge].showsNoSign {
 			shared = append(shared, edge)
 		}
 	}

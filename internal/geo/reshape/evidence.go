@@ -127,3 +127,8 @@ func (t *tally) isProof(e evidence, isLatest bool) bool {
 	hasSome := e.keepsSome || e.handsOn && !e.drops && !e.cutsAlone
 	return !e.undoes && (e.newVertex || e.hasAll && !t.someAreOldest || hasSome && !isDisputed)
 }
+
+// KeepsAnEdge reports whether a saved shape has any edge that the change from before to next has brought.
+func KeepsAnEdge(before, next, saved string) bool {
+	return slices.ContainsFunc(changeOrNone(before, next).come.edges, changeOrNone("", saved).come.hasEdge)
+}
