@@ -125,7 +125,7 @@ func (s *scan) outcomeOf(ly *ledger.Layer, seen, now, patch wire.Row) outcome {
 			return outcome{waitsFor: r.layer}
 		}
 	}
-	return s.outcomeOfShape(ly, seen, now)
+	return heldShapes{s}.outcomeOfShape(ly, seen, now)
 }
 
 // withholding is an insert or a delete that does not go into the revision.

@@ -13,9 +13,12 @@ import (
 
 // Edits that move one vertex in two layers are tied only if one revision has both. So while one of them is held, the other waits.
 
+// heldShapes finds the edits in a scan that are tied to those of held layers.
+type heldShapes struct{ *scan }
+
 // outcomeOfShape fails the scan if the held layer is to be discarded. To undo just this edit could tear its own layer, and to
 // let it go would part the two.
-func (s *scan) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome {
+func (s heldShapes) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome {
 	held := s.tiedToHeld(ly, seen, now)
 	if held != nil && held == s.Discards {
 		s.Fail(fmt.Errorf("edits of %s move the same vertices; first undo that layer's edits with `satchel layer discard %[1]s`, "+
@@ -26,7 +29,7 @@ func (s *scan) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome {
 
 // tiedToHeld returns a held layer with an edit that moves, adds or removes the same vertex as one from seen to now, or nil.
 // A layer that a person confirms waits for none, since two might then wait for each other.
-func (s *scan) tiedToHeld(ly *ledger.Layer, seen, now wire.Row) *ledger.Layer {
+func (s heldShapes) tiedToHeld(ly *ledger.Layer, seen, now wire.Row) *ledger.Layer {
 	if ly.ShapeOf(seen) == ly.ShapeOf(now) || seen == nil || now == nil || slices.Contains(s.Confirmed, ly) {
 		return nil
 	}
@@ -45,7 +48,7 @@ func (s *scan) tiedToHeld(ly *ledger.Layer, seen, now wire.Row) *ledger.Layer {
 }
 
 // verticesMovedIn returns those of a held layer's waiting edits. It reads them once in a scan.
-func (s *scan) verticesMovedIn(ly *ledger.Layer) *ledger.Marks {
+func (s heldShapes) verticesMovedIn(ly *ledger.Layer) *ledger.Marks {
 	if s.heldVertices[ly] != nil {
 		return s.heldVertices[ly]
 	}
