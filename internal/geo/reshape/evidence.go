@@ -106,7 +106,7 @@ func (t *tally) weigh(before, next, saved string) (e evidence) {
 // cutsAlone reports whether a polygon has a new edge that no other has gained or lost too, and that is no stretch of an old one.
 func (t *tally) cutsAlone(edit *Change) bool {
 	return edit.IsOfAreas() && slices.ContainsFunc(edit.come.edges, func(part edge) bool {
-		hasStretch := func(old edge) bool { return old.passes(part[0]) && old.passes(part[1]) }
+		hasStretch := func(old edge) bool { return old.hasStretch(part) }
 		return t.gained[part]+t.lost[part] < 2 && !slices.ContainsFunc(edit.gone.edges, hasStretch)
 	})
 }
@@ -128,7 +128,12 @@ func (t *tally) isProof(e evidence, isLatest bool) bool {
 	return !e.undoes && (e.newVertex || e.hasAll && !t.someAreOldest || hasSome && !isDisputed)
 }
 
-// KeepsAnEdge reports whether a saved shape has any edge that the change from before to next has brought.
+// KeepsAnEdge reports whether a saved shape has any edge that the change from before to next has brought, or a stretch of one.
 func KeepsAnEdge(before, next, saved string) bool {
-	return slices.ContainsFunc(changeOrNone(before, next).come.edges, changeOrNone("", saved).come.hasEdge)
+	brought, edit := changeOrNone(before, next).come.edges, changeOrNone(next, saved)
+	return slices.ContainsFunc(brought, func(e edge) bool {
+		return !edit.gone.hasEdge(e) || slices.ContainsFunc(edit.come.edges, e.hasStretch)
+	})
 }
+
+func (e edge) hasStretch(part edge) bool { return e.passes(part[0]) && e.passes(part[1]) }
