@@ -132,6 +132,7 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			return HoldTorn(ly, batch[i].keyText(s.Numbers))
 		}
 	}
+	dropped := map[*ledger.Layer]reshape.Borders{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved, ly := &batch[i], batch[i].layer
 		saved.origin = origin.Shape
@@ -148,6 +149,20 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
 			return hold(ly, fmt.Sprintf(why, saved.keyText(s.Numbers), ly.Name))
 		}
+		if dropped[ly] == nil {
+			dropped[ly] = reshape.Borders{}
+		}
+		dropped[ly].Add(origin)
+	}
+	return s.checkDropped(dropped)
+}
+
+// checkDropped finds what the search for rifts cannot: a border that a merge has handed on, and that only one side lets go of.
+func (s tracer) checkDropped(dropped map[*ledger.Layer]reshape.Borders) error {
+	for ly, borders := range dropped {
+		if row := s.keeperOf(ly, borders); row != nil && !slices.Contains(s.Confirmed, ly) {
+			return HoldTorn(ly, s.Numbers.KeyText(ly, row))
+		}
 	}
 	return nil
 }
@@ -160,6 +175,24 @@ func (s tracer) showOrigin(ly *ledger.Layer, id, shape string) {
 		sh.oldest[place] = wire.Value{}
 	}
 	sh.write(s.state, ly, id)
+}
+
+// keeperOf returns a row that has come in with one of some borders, and that the table still has with it, or nil.
+func (s tracer) keeperOf(ly *ledger.Layer, borders reshape.Borders) wire.Row {
+	if len(borders) == 0 {
+		return nil
+	}
+	for id := range (unsaved{s.Tables}).kept(ly, reshapedRows) {
+		row := s.Base.Get(ly, id).InTable()
+		shape := ly.ShapeOf(row)
+		if found, saved := s.found.Get(ly, id); saved {
+			shape = ly.ShapeOf(found.row)
+		}
+		if row != nil && borders.AreIn(shape) {
+			return row
+		}
+	}
+	return nil
 }
 
 func (s tracer) deletedShapes(yield func(*reshape.Change) bool) {

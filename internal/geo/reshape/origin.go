@@ -23,6 +23,24 @@ type Origin struct {
 	Shape string
 	// Unclear says that the save has some of what has come in since that shape, and lacks some or clashes with it.
 	Unclear bool
+	// dropped holds the edges that came in, and that it is taken to have let go of, though no other save has gained or lost them.
+	dropped []edge
+}
+
+// Borders holds the edges that some saves have dropped. If a polygon still has one, then either an editor has parted the two,
+// or it had never seen that edge.
+type Borders map[edge]bool
+
+// Add takes those of one save.
+func (b Borders) Add(o Origin) {
+	for _, e := range o.dropped {
+		b[e] = true
+	}
+}
+
+// AreIn reports whether a shape has one of them.
+func (b Borders) AreIn(shape string) bool {
+	return slices.ContainsFunc(changeOrNone("", shape).come.edges, func(e edge) bool { return b[e] })
 }
 
 // version is a shape that a save may have been drawn on, with the evidence that its editor has seen the change which led to it.
@@ -39,6 +57,8 @@ type inquiry struct {
 	// versions starts with the oldest, and seen is the place of the last that the editor is known to have had.
 	versions []version
 	seen     int
+	// disputed is the place of the last version of which a neighbour vouches for only some.
+	disputed int
 }
 
 // Origins returns that of each of some saves. They must be given together, since one can vouch for its neighbour.
@@ -69,7 +89,12 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 		shape := q.versions[q.seen].shape
 		since := all.weigh(shape, q.Present, q.Saved)
 		isMixed := since.keepsSome && (since.undoes || Yield(shape, q.Saved, q.Present, nil) != q.Present)
-		origins[i] = Origin{Shape: shape, Unclear: isMixed}
+		origins[i] = Origin{Shape: shape, Unclear: isMixed || q.disputed > q.seen}
+		for _, part := range q.versions[q.seen].lacks {
+			if q.edit.IsOfAreas() && !part.isVertex() && all.gained[part] == 0 && all.lost[part] == 1 {
+				origins[i].dropped = append(origins[i].dropped, part)
+			}
+		}
 	}
 	return origins
 }
@@ -129,8 +154,13 @@ func vouch(inquiries []*inquiry) {
 		for part := range vouchers[next].released {
 			released[part] = true
 			for _, c := range claims[part] {
-				v := c.versions[c.version]
-				if c.version > c.seen && (!v.undoes || !slices.ContainsFunc(v.lacks, isUnexplained)) {
+				switch v := c.versions[c.version]; {
+				case c.version <= c.seen:
+				case v.undoes && slices.ContainsFunc(v.lacks, isUnexplained):
+					if !part.isVertex() {
+						c.disputed = max(c.disputed, c.version)
+					}
+				default:
 					c.seen = c.version
 					vouchers = append(vouchers, c.inquiry)
 				}
