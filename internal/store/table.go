@@ -163,10 +163,10 @@ type Table struct {
 	InOwnSystem func(c *wire.Column, written, stored wire.Value, earlier ...wire.Value) wire.Value
 	// InColumnSystem returns the WKB that is stored for such a geometry, and whether that is a conversion. It is nil if InOwnSystem is.
 	InColumnSystem func(c *wire.Column, written wire.Value) (wkb string, converted bool)
-	// SameBox returns the key cells of some rows whose geometry has about the bounds of this one. It is nil if InOwnSystem is.
+	// SameBox returns the keys of some indexed rows whose geometry has about the bounds of this one. It is nil if InOwnSystem is.
 	SameBox func(wkb string) ([]wire.Row, error)
-	// Around gives fn those of every row whose bounds meet this geometry's. It too is nil if InOwnSystem is.
-	Around func(wkb string, fn func(key wire.Row)) error
+	// Around hands over each row whose bounds meet this geometry's, with at least its key. Without a spatial index it reads the table.
+	Around func(wkb string, fn func([]wire.Row) error) error
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Declared is the type of each of the layer's columns, as the engine spells it.

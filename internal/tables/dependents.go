@@ -190,8 +190,7 @@ func (s *scan) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 			notes = ledger.NewSet(s.Layers, stampsCodec)
 			s.unreadable[ly] = true
 		}
-		// A store may be unable to read the notes of a table that has lost a column.
-		if !errors.As(err, new(*store.UnfitError)) {
+		if !isUnreadable(err) {
 			s.Fail(err)
 		}
 		s.heldNotes[ly] = notes
@@ -200,6 +199,11 @@ func (s *scan) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 		return stamps
 	}
 	return nil
+}
+
+// isUnreadable reports whether a store has failed to read notes or rows because their table is gone or unfit.
+func isUnreadable(err error) bool {
+	return errors.As(err, new(*store.UnfitError)) || errors.Is(err, store.ErrNoTable)
 }
 
 func (s *scan) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -21,53 +20,80 @@ type heldShapes struct{ *scan }
 func (s heldShapes) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome {
 	held := s.tiedToHeld(ly, seen, now)
 	if held != nil && held == s.Discards {
-		s.Fail(fmt.Errorf("edits of %s move the same vertices; first undo that layer's edits with `satchel layer discard %[1]s`, "+
+		s.Fail(fmt.Errorf("edits of %s may move the same vertices; first undo that layer's edits with `satchel layer discard %[1]s`, "+
 			"or keep them with `satchel layer confirm %[1]s`", ly.Name))
 	}
 	return outcome{waitsFor: held}
 }
 
-// tiedToHeld returns a held layer with an edit that moves, adds or removes the same vertex as one from seen to now, or nil.
+// tiedToHeld returns a held layer with an edit that may move, add or remove the same vertex as one from seen to now, or nil.
 // A layer that a person confirms waits for none, since two might then wait for each other.
 func (s heldShapes) tiedToHeld(ly *ledger.Layer, seen, now wire.Row) *ledger.Layer {
 	if ly.ShapeOf(seen) == ly.ShapeOf(now) || seen == nil || now == nil || slices.Contains(s.Confirmed, ly) {
 		return nil
 	}
 	for _, held := range s.Layers.Synced() {
-		if !s.heldBack[held] || !held.Usable() || held.Geometry() < 0 || !held.SharesSystem(ly) {
+		if !s.heldBack[held] || held.Geometry() < 0 || !held.SharesSystem(ly) {
 			continue
 		}
-		vertices := s.verticesMovedIn(held)
-		for v := range reshape.MovedVertices(ly.ShapeOf(seen), ly.ShapeOf(now)) {
-			if vertices.Contains(held, v) {
-				return held
-			}
+		if s.heldEdits[held] == nil {
+			s.heldEdits[held] = s.readEdits(held)
+		}
+		if s.heldEdits[held].mayBeTiedTo(ly.ShapeOf(seen), ly.ShapeOf(now)) {
+			return held
 		}
 	}
 	return nil
 }
 
-// verticesMovedIn returns those of a held layer's waiting edits. It reads them once in a scan.
-func (s heldShapes) verticesMovedIn(ly *ledger.Layer) *ledger.Marks {
-	if s.heldVertices[ly] != nil {
-		return s.heldVertices[ly]
+// heldEdits is what is known of the shapes in a held layer's waiting edits.
+type heldEdits struct {
+	layer *ledger.Layer
+	// vertices holds those that the edits have moved or, if the table is unfit, all that the edited rows had when they were sealed.
+	vertices *ledger.Marks
+	// unknown says that not even the edited rows can be told.
+	unknown bool
+}
+
+func (e *heldEdits) mayBeTiedTo(before, after string) bool {
+	vertices := reshape.MovedVertices(before, after)
+	if !e.layer.Usable() {
+		vertices = reshape.DisturbedCorners(before, after)
 	}
-	vertices := s.Layers.NewMarks()
-	s.heldVertices[ly] = vertices
+	for v := range vertices {
+		if e.unknown || e.vertices.Contains(e.layer, v) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s heldShapes) readEdits(ly *ledger.Layer) *heldEdits {
+	e := &heldEdits{layer: ly, vertices: s.Layers.NewMarks()}
 	mark := func(rows []wire.Row) error {
 		ids := s.identify(ly, rows)
 		s.Base.Prefetch(ly, ids)
 		for i, id := range ids {
-			for v := range reshape.MovedVertices(ly.ShapeOf(s.Base.Get(ly, id).InTable()), ly.ShapeOf(rows[i])) {
-				vertices.Add(ly, v)
+			sealed := ly.ShapeOf(s.Base.Get(ly, id).InTable())
+			vertices := reshape.Corners(sealed)
+			if ly.Usable() {
+				vertices = reshape.MovedVertices(sealed, ly.ShapeOf(rows[i]))
+			}
+			for v := range vertices {
+				e.vertices.Add(ly, v)
 			}
 		}
 		return s.Err()
 	}
-	err := s.peek(ly, func(notes []store.Note) error { return s.tx.Rows(&ly.Layer, noteKeys(notes), mark) })
-	// A table that is unfit cannot be read.
-	if !errors.As(err, new(*store.UnfitError)) {
+	err := s.peek(ly, func(notes []store.Note) error {
+		if !ly.Usable() {
+			return mark(noteKeys(notes))
+		}
+		return s.tx.Rows(&ly.Layer, noteKeys(notes), mark)
+	})
+	e.unknown = isUnreadable(err)
+	if !e.unknown {
 		s.Fail(err)
 	}
-	return vertices
+	return e
 }

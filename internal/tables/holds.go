@@ -47,12 +47,16 @@ func holdFor(ly *ledger.Layer, err error) error {
 	return err
 }
 
-// HoldTorn returns the error that holds a layer in which a save may not fit the feature with that key.
-func HoldTorn(ly *ledger.Layer, key string) error {
-	const why = "a shape was saved by an editor that was open while others came in, and may leave a gap or an overlap at feature %s; " +
+// HoldTorn returns the error that holds a layer in which a save may not fit its neighbours. keys are those of one feature, or of two.
+func HoldTorn(ly *ledger.Layer, keys ...string) error {
+	place := "at feature " + keys[0]
+	if len(keys) > 1 {
+		place = "between features " + keys[0] + " and " + keys[1]
+	}
+	const why = "a shape was saved by an editor that was open while others came in, and may leave a gap or an overlap %s; " +
 		"mend its borders, which ends the hold; or, if they are as you want them, run `satchel layer confirm %s`; " +
 		"or undo the layer's edits with `satchel layer discard %[2]s`"
-	return hold(ly, fmt.Sprintf(why, key, ly.Name))
+	return hold(ly, fmt.Sprintf(why, place, ly.Name))
 }
 
 // Hold holds the layers that an error says must wait, and reports whether it says so. The seal that met it must have been undone.

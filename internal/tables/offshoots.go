@@ -90,16 +90,19 @@ func (o offshoots) findPieces(id string, f finding) error {
 	if lost == nil {
 		return nil
 	}
-	return ly.Table.Around(stored, func(key wire.Row) {
-		place := ly.Identity(ly.Spread(key, ly.Key))
-		shapes, isNew := o.shapes.Get(ly, place)
-		if !isNew {
-			return
+	return ly.Table.Around(stored, func(keys []wire.Row) error {
+		for _, key := range keys {
+			place := ly.Identity(key)
+			shapes, isNew := o.shapes.Get(ly, place)
+			if !isNew {
+				continue
+			}
+			gained := reshape.NewChange("", shapes[0].Data)
+			if o.standsFor(shapes[0], written) || gained != nil && (reshape.Trade(lost, gained) || lost.Strands(gained)) {
+				o.shapes.Put(ly, place, append(shapes, written))
+			}
 		}
-		gained := reshape.NewChange("", shapes[0].Data)
-		if o.standsFor(shapes[0], written) || gained != nil && (reshape.Trade(lost, gained) || lost.Strands(gained)) {
-			o.shapes.Put(ly, place, append(shapes, written))
-		}
+		return nil
 	})
 }
 
@@ -131,9 +134,6 @@ func (o offshoots) copiedFrom(shape wire.Value) (wire.Row, error) {
 	// The row itself is always among them.
 	if len(keys) < 2 {
 		return nil, err
-	}
-	for n, key := range keys {
-		keys[n] = ly.Spread(key, ly.Key)
 	}
 	for _, id := range o.identify(ly, keys) {
 		if written, _, ok := o.converted(id); ok && o.standsFor(shape, written) {

@@ -31,8 +31,6 @@ type savedShape struct {
 	reshape.Save
 	// origin is the shape on which it is taken to have been drawn.
 	origin string
-	// showsNoSign says that this is later than the oldest, though the save has none of the edges that came in with it.
-	showsNoSign bool
 }
 
 func (s savedShape) keyText(ns *ledger.Numbers) string {
@@ -42,10 +40,20 @@ func (s savedShape) keyText(ns *ledger.Numbers) string {
 	return ns.KeyText(s.layer, s.row)
 }
 
+// asStored returns one of the feature's shapes as the table would have it.
+func (s savedShape) asStored(shape string) string {
+	ly, i := s.layer, s.layer.Geometry()
+	if ly.Table.InColumnSystem == nil || s.row == nil {
+		return shape
+	}
+	stored, _ := ly.Table.InColumnSystem(&ly.Columns[i], wire.Value{Kind: wire.Geometry, Num: s.row[i].Num, Data: shape})
+	return stored
+}
+
 // traceShapes must come before the gathered rows are compared. It makes the shown shape of each the one on which it was drawn,
 // and returns a heldError if that cannot be told.
 func traceShapes(in *scan) error {
-	s := tracer{scan: in, rifts: newRiftSearch(in.Tables), origins: ledger.NewSet(in.Layers, ledger.ValueCodec)}
+	s := tracer{scan: in, rifts: newRiftSearch(in), origins: ledger.NewSet(in.Layers, ledger.ValueCodec)}
 	batch := shapeBatch[savedShape]{look: s.traceBatch}
 	for _, ly := range s.Layers.Synced() {
 		if s.audiences[ly] == nil || ly.Geometry() < 0 {
@@ -76,12 +84,15 @@ func traceShapes(in *scan) error {
 func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (shapes []savedShape) {
 	s.Base.Prefetch(ly, ledger.IDs(items))
 	for _, it := range items {
-		row := s.Base.Get(ly, it.ID).InTable()
-		present := ly.ShapeOf(row)
-		save := reshape.Save{Oldest: present, Previous: present, Present: present, Saved: ly.ShapeOf(it.Value.row)}
-		if it.Value.opened == afterAll || row == nil && it.Value.row == nil {
+		row, found := s.Base.Get(ly, it.ID).InTable(), slices.Clone(it.Value.row)
+		if it.Value.opened == afterAll || row == nil && found == nil {
 			continue
 		}
+		if row != nil {
+			s.keepSystems(ly, it.ID, row, found)
+		}
+		present := ly.ShapeOf(row)
+		save := reshape.Save{Oldest: present, Previous: present, Present: present, Saved: ly.ShapeOf(found)}
 		if sh := readShown(s.state, ly, it.ID); it.Value.opened <= sh.turn {
 			save.IsNew = sh.added != 0
 			if sh.oldest[ly.Geometry()].Kind != wire.Unset {
@@ -90,7 +101,7 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 		}
 		if save.Saved != present || isInDoubt(save) {
 			shapes = append(shapes, savedShape{
-				layer: ly, id: it.ID, row: row, found: it.Value.row, opened: it.Value.opened, Save: save, origin: save.Oldest,
+				layer: ly, id: it.ID, row: row, found: found, opened: it.Value.opened, Save: save, origin: save.Oldest,
 			})
 		}
 	}
@@ -132,7 +143,6 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			return HoldTorn(ly, batch[i].keyText(s.Numbers))
 		}
 	}
-	dropped := map[*ledger.Layer]reshape.Borders{}
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved, ly := &batch[i], batch[i].layer
 		saved.origin = origin.Shape
@@ -140,7 +150,6 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 			continue
 		}
 		if origin.Shape != saved.Oldest {
-			saved.showsNoSign = !reshape.KeepsAnEdge(saved.Oldest, origin.Shape, saved.Saved)
 			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
 		}
 		if origin.Unclear && !slices.Contains(s.Confirmed, ly) {
@@ -148,20 +157,6 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
 			return hold(ly, fmt.Sprintf(why, saved.keyText(s.Numbers), ly.Name))
-		}
-		if dropped[ly] == nil {
-			dropped[ly] = reshape.Borders{}
-		}
-		dropped[ly].Add(origin)
-	}
-	return s.checkDropped(dropped)
-}
-
-// checkDropped finds what the search for rifts cannot: a border that a merge has handed on, and that only one side lets go of.
-func (s tracer) checkDropped(dropped map[*ledger.Layer]reshape.Borders) error {
-	for ly, borders := range dropped {
-		if row := s.keeperOf(ly, borders); row != nil && !slices.Contains(s.Confirmed, ly) {
-			return HoldTorn(ly, s.Numbers.KeyText(ly, row))
 		}
 	}
 	return nil
@@ -175,24 +170,6 @@ func (s tracer) showOrigin(ly *ledger.Layer, id, shape string) {
 		sh.oldest[place] = wire.Value{}
 	}
 	sh.write(s.state, ly, id)
-}
-
-// keeperOf returns a row that has come in with one of some borders, and that the table still has with it, or nil.
-func (s tracer) keeperOf(ly *ledger.Layer, borders reshape.Borders) wire.Row {
-	if len(borders) == 0 {
-		return nil
-	}
-	for id := range (unsaved{s.Tables}).kept(ly, reshapedRows) {
-		row := s.Base.Get(ly, id).InTable()
-		shape := ly.ShapeOf(row)
-		if found, saved := s.found.Get(ly, id); saved {
-			shape = ly.ShapeOf(found.row)
-		}
-		if row != nil && borders.AreIn(shape) {
-			return row
-		}
-	}
-	return nil
 }
 
 func (s tracer) deletedShapes(yield func(*reshape.Change) bool) {

@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -11,73 +10,76 @@ import (
 )
 
 // A save's origin is inferred, and can be wrong. Its edit then seems to make or undo a part of an import, and no neighbour's edit
-// does the same. However that came about, it shows as a "rift": a shared edge that imports have changed, and the saves change on one side.
-
-// changedEdges is the kind of row that has, by turn, the edges which an import took from a polygon and those which it gave it.
-const changedEdges = "\xff\xffe"
-
-// keepEdges notes what an import does to a feature's edges.
-func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
-	lost, gained := reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
-	if len(lost)+len(gained) > 0 {
-		kept := state.Tuple{Nums: slices.Concat([]uint64{turn, uint64(len(lost))}, lost, gained)}
-		u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), kept.Encode())
-	}
-}
-
-// owners follows the number of polygons that have an edge, from the zero that stands for however many had it at first.
-type owners struct {
-	turn             uint64
-	now, least, most int
-}
-
-// add must be called in the order of the turns. Only the number that an import leaves counts, since it may hand the edge on.
-func (o *owners) add(turn uint64, n int) {
-	if turn != o.turn {
-		o.turn, o.least, o.most = turn, min(o.least, o.now), max(o.most, o.now)
-	}
-	o.now += n
-}
-
-// wereSeveral is false if just one is left, since the edge is then on a rim.
-func (o *owners) wereSeveral() bool {
-	least, most := min(o.least, o.now), max(o.most, o.now)
-	return most-least > 1 && o.now-least != 1
-}
-
-// onlyChangedHands is true of the edges that a split or a merge passes on. Nothing tells if a third polygon has them too.
-func (o *owners) onlyChangedHands() bool { return o.now == 0 && o.least == 0 && o.most == 0 }
+// does the same. That shows as a "rift": an edge that imports have changed, that polygons share, and that the saves change on one side.
+// Every version of a shape has the other edges alike, so what becomes of those is the editor's own doing.
 
 // rift is an edge that polygons have shared, and that a batch of saves changes on one side.
 type rift struct {
 	// open is false once a save in another batch has followed.
 	open bool
-	// at is the key of a feature that was saved. It is empty if that save is a plain delete, which parts nothing.
-	at string
+	// keys are those of a feature that was saved and, if it is known, of its neighbour. There are none for a plain delete,
+	// which parts nothing.
+	keys []string
 }
 
 var riftCodec = ledger.Codec[rift]{
 	Encode: func(r rift) state.Tuple {
-		return state.Tuple{Nums: []uint64{state.Flag(r.open)}, Rows: []wire.Row{{wire.TextValue(r.at)}}}
+		var keys wire.Row
+		for _, key := range r.keys {
+			keys = append(keys, wire.TextValue(key))
+		}
+		return state.Tuple{Nums: []uint64{state.Flag(r.open)}, Rows: []wire.Row{keys}}
 	},
-	Decode: func(t state.Tuple) rift { return rift{open: t.Nums[0] != 0, at: t.Rows[0][0].Data} },
+	Decode: func(t state.Tuple) rift {
+		r := rift{open: t.Nums[0] != 0}
+		for _, key := range t.Rows[0] {
+			r.keys = append(r.keys, key.Data)
+		}
+		return r
+	},
 }
 
 // riftSearch gathers the rifts in a scan.
 type riftSearch struct {
-	unsaved
+	*scan
 	rifts *ledger.Set[rift]
 }
 
-func newRiftSearch(ts *Tables) riftSearch {
-	return riftSearch{unsaved: unsaved{ts}, rifts: ledger.NewSet(ts.Layers, riftCodec)}
+func newRiftSearch(s *scan) riftSearch {
+	return riftSearch{scan: s, rifts: ledger.NewSet(s.Layers, riftCodec)}
 }
 
 // add takes a batch of one layer's saves, with their origins.
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
-	open, opened := map[uint64]*savedShape{}, uint64(afterAll)
+	if !rs.state.Any(shownKey(ly, changedEdges)) {
+		return
+	}
+	open, merged := openEdges(saves), mergedAway(saves)
+	for edge, o := range rs.ownersOf(ly, open, saves) {
+		if !o.share() {
+			continue
+		}
+		r, _ := rs.rifts.Get(ly, state.Num(edge))
+		r.open = !r.open
+		if saved := open[edge]; saved.Saved != "" || saved.origin != saved.Oldest || merged[saved.id] {
+			r.keys = rs.keysAt(saved, o)
+		}
+		rs.rifts.Put(ly, state.Num(edge), r)
+	}
+}
+
+func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
+	keys := []string{saved.keyText(rs.Numbers)}
+	if i := slices.IndexFunc(o.ids, func(id string) bool { return id != saved.id }); i >= 0 {
+		keys = append(keys, rs.Numbers.KeyText(saved.layer, rs.Base.Get(saved.layer, o.ids[i]).InTable()))
+	}
+	return keys
+}
+
+// openEdges returns the edges that one save changes and no other.
+func openEdges(saves []savedShape) map[uint64]*savedShape {
+	open := map[uint64]*savedShape{}
 	for i, saved := range saves {
-		opened = min(opened, saved.opened)
 		for edge := range reshape.ChangedEdges(saved.effect()) {
 			if open[edge] == nil {
 				open[edge] = &saves[i]
@@ -86,51 +88,35 @@ func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 			}
 		}
 	}
-	for _, edge := range rs.shared(ly, open, opened) {
-		r, _ := rs.rifts.Get(ly, state.Num(edge))
-		r.open = !r.open
-		if saved := open[edge]; saved.Saved != "" || saved.origin != saved.Oldest {
-			r.at = saved.keyText(rs.Numbers)
-		}
-		rs.rifts.Put(ly, state.Num(edge), r)
-	}
+	return open
 }
 
-// shared returns those of some edges that imports have, from a turn on, given to two polygons or taken from two.
-// It adds those that they have passed to a polygon whose save shows no sign of that.
-func (rs riftSearch) shared(ly *ledger.Layer, edges map[uint64]*savedShape, since uint64) (shared []uint64) {
-	if len(edges) == 0 {
-		return nil
-	}
-	all := map[uint64]*owners{}
-	count := func(changed []uint64, turn uint64, n int) {
-		for _, edge := range changed {
-			if edges[edge] != nil {
-				all[edge] = cmp.Or(all[edge], &owners{})
-				all[edge].add(turn, n)
+// mergedAway marks, by identity, the deleted polygons with an edge that the table shows another to have gained or lost.
+// It does not go by origins, since a wrong one can make that other seem unchanged.
+func mergedAway(saves []savedShape) map[string]bool {
+	redrawn, merged := map[uint64]bool{}, map[string]bool{}
+	for _, saved := range saves {
+		if saved.Saved != "" {
+			for edge := range reshape.ChangedEdges(saved.Present, saved.Saved) {
+				redrawn[edge] = true
 			}
 		}
 	}
-	for _, kept := range rs.kept(ly, changedEdges) {
-		if turn, lost, changed := kept.Nums[0], kept.Nums[1], kept.Nums[2:]; turn >= since {
-			count(changed[:lost], turn, -1)
-			count(changed[lost:], turn, 1)
+	for _, saved := range saves {
+		if saved.Saved == "" {
+			lost, _ := reshape.LostAndGained(saved.Present, "")
+			merged[saved.id] = slices.ContainsFunc(lost, func(edge uint64) bool { return redrawn[edge] })
 		}
 	}
-	for edge, o := range all {
-		if o.wereSeveral() || o.onlyChangedHands() && edges[edge].showsNoSign {
-			shared = append(shared, edge)
-		}
-	}
-	return shared
+	return merged
 }
 
 // check returns a heldError if a layer has a rift that no batch has closed.
 func (rs riftSearch) check() error {
 	for ly, items := range rs.rifts.All() {
 		for _, it := range items {
-			if it.Value.open && it.Value.at != "" {
-				return HoldTorn(ly, it.Value.at)
+			if it.Value.open && it.Value.keys != nil {
+				return HoldTorn(ly, it.Value.keys...)
 			}
 		}
 	}

@@ -53,8 +53,8 @@ type scan struct {
 	// heldNotes holds the waiting notes of held layers, and unreadable marks the layers whose notes could not be read.
 	heldNotes  map[*ledger.Layer]*ledger.Set[[]store.Stamp]
 	unreadable map[*ledger.Layer]bool
-	// heldVertices holds those that the edits of held layers have moved (heldshapes.go).
-	heldVertices map[*ledger.Layer]*ledger.Marks
+	// heldEdits holds, once they are read, the shapes that wait in held layers (heldshapes.go).
+	heldEdits map[*ledger.Layer]*heldEdits
 	// withheld holds the inserts and deletes that are undone or set aside.
 	withheld *ledger.Set[withholding]
 	// verdicts says which columns are suspects, and likely which of those are likely references.
@@ -145,17 +145,17 @@ func (ts *Tables) newScan(mode scanMode) *scan {
 		withheld:     ledger.NewSet(ts.Layers, withholdingCodec),
 		usedDoubted:  ts.Layers.NewMarks(),
 
-		retyped:      map[*ledger.Layer][]string{},
-		runs:         map[*ledger.Layer]runs{},
-		aside:        map[string]*ledger.Set[ledger.Versions]{},
-		heldBack:     map[*ledger.Layer]bool{},
-		heldNotes:    map[*ledger.Layer]*ledger.Set[[]store.Stamp]{},
-		heldVertices: map[*ledger.Layer]*ledger.Marks{},
-		unreadable:   map[*ledger.Layer]bool{},
-		undone:       map[*ledger.Layer]bool{},
-		keptOut:      map[*ledger.Layer]bool{},
-		verdicts:     ledger.Verdicts{},
-		likely:       ledger.Verdicts{},
+		retyped:    map[*ledger.Layer][]string{},
+		runs:       map[*ledger.Layer]runs{},
+		aside:      map[string]*ledger.Set[ledger.Versions]{},
+		heldBack:   map[*ledger.Layer]bool{},
+		heldNotes:  map[*ledger.Layer]*ledger.Set[[]store.Stamp]{},
+		heldEdits:  map[*ledger.Layer]*heldEdits{},
+		unreadable: map[*ledger.Layer]bool{},
+		undone:     map[*ledger.Layer]bool{},
+		keptOut:    map[*ledger.Layer]bool{},
+		verdicts:   ledger.Verdicts{},
+		likely:     ledger.Verdicts{},
 	}
 }
 

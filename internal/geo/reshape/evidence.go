@@ -128,12 +128,4 @@ func (t *tally) isProof(e evidence, isLatest bool) bool {
 	return !e.undoes && (e.newVertex || e.hasAll && !t.someAreOldest || hasSome && !isDisputed)
 }
 
-// KeepsAnEdge reports whether a saved shape has any edge that the change from before to next has brought, or a stretch of one.
-func KeepsAnEdge(before, next, saved string) bool {
-	brought, edit := changeOrNone(before, next).come.edges, changeOrNone(next, saved)
-	return slices.ContainsFunc(brought, func(e edge) bool {
-		return !edit.gone.hasEdge(e) || slices.ContainsFunc(edit.come.edges, e.hasStretch)
-	})
-}
-
 func (e edge) hasStretch(part edge) bool { return e.passes(part[0]) && e.passes(part[1]) }

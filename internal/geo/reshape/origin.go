@@ -23,24 +23,6 @@ type Origin struct {
 	Shape string
 	// Unclear says that the save has some of what has come in since that shape, and lacks some or clashes with it.
 	Unclear bool
-	// dropped holds the edges that came in, and that it is taken to have let go of, though no other save has gained or lost them.
-	dropped []edge
-}
-
-// Borders holds the edges that some saves have dropped. If a polygon still has one, then either an editor has parted the two,
-// or it had never seen that edge.
-type Borders map[edge]bool
-
-// Add takes those of one save.
-func (b Borders) Add(o Origin) {
-	for _, e := range o.dropped {
-		b[e] = true
-	}
-}
-
-// AreIn reports whether a shape has one of them.
-func (b Borders) AreIn(shape string) bool {
-	return slices.ContainsFunc(changeOrNone("", shape).come.edges, func(e edge) bool { return b[e] })
 }
 
 // version is a shape that a save may have been drawn on, with the evidence that its editor has seen the change which led to it.
@@ -90,11 +72,6 @@ func Origins(saves []Save, deletes iter.Seq[*Change]) []Origin {
 		since := all.weigh(shape, q.Present, q.Saved)
 		isMixed := since.keepsSome && (since.undoes || Yield(shape, q.Saved, q.Present, nil) != q.Present)
 		origins[i] = Origin{Shape: shape, Unclear: isMixed || q.disputed > q.seen}
-		for _, part := range q.versions[q.seen].lacks {
-			if q.edit.IsOfAreas() && !part.isVertex() && all.gained[part] == 0 && all.lost[part] == 1 {
-				origins[i].dropped = append(origins[i].dropped, part)
-			}
-		}
 	}
 	return origins
 }

@@ -57,6 +57,20 @@ func MovedVertices(before, after string) iter.Seq[string] {
 	}
 }
 
+// Corners yields a name for each vertex of a shape.
+func Corners(shape string) iter.Seq[string] { return DisturbedCorners(shape, "") }
+
+// DisturbedCorners yields the names of those [Corners] of a shape that an edit has taken away, or whose edges it has.
+func DisturbedCorners(before, after string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for part := range changeOrNone(before, after).gone.parts() {
+			if !yield(fmt.Sprint(part[0])) || !yield(fmt.Sprint(part[1])) {
+				return
+			}
+		}
+	}
+}
+
 // Strands reports whether c moves or removes a vertex that the other change has brought to its own feature.
 func (c *Change) Strands(other *Change) bool { return c.reshapes && c.gone.shares(other.come) }
 

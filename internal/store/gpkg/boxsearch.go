@@ -13,7 +13,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// boxSearch finds a table's rows by their bounds. It finds none without a spatial index.
+// boxSearch finds a table's rows by their bounds.
 type boxSearch struct {
 	conn  *lite.Conn
 	layer *wire.Layer
@@ -23,19 +23,29 @@ type boxSearch struct {
 // same implements [store.Table.SameBox].
 func (b boxSearch) same(wkb string) (keys []wire.Row, err error) {
 	const condition = "minx BETWEEN ?1 AND ?2 AND maxx BETWEEN ?3 AND ?4 AND miny BETWEEN ?5 AND ?6 AND maxy BETWEEN ?7 AND ?8 LIMIT 32"
-	err = b.each(wkb, condition, func(key wire.Row) { keys = append(keys, key) })
+	if b.table.rtree == "" {
+		return nil, nil
+	}
+	err = b.each(wkb, condition, func(key wire.Row) error {
+		keys = append(keys, key)
+		return nil
+	})
 	return keys, err
 }
 
 // around implements [store.Table.Around].
-func (b boxSearch) around(wkb string, fn func(key wire.Row)) error {
-	return b.each(wkb, "maxx >= ?1 AND minx <= ?4 AND maxy >= ?5 AND miny <= ?8", fn)
+func (b boxSearch) around(wkb string, fn func([]wire.Row) error) error {
+	batch := store.Batcher{To: fn}
+	if err := b.each(wkb, "maxx >= ?1 AND minx <= ?4 AND maxy >= ?5 AND miny <= ?8", batch.Add); err != nil {
+		return err
+	}
+	return batch.Flush()
 }
 
 // each gives a condition two parameters for each edge of a geometry's box, just below and just above it, since the index rounds.
-func (b boxSearch) each(wkb, condition string, fn func(key wire.Row)) error {
+func (b boxSearch) each(wkb, condition string, fn func(key wire.Row) error) error {
 	outline, err := geom.Measure(nocopy.Bytes(wkb))
-	if err != nil || b.table.rtree == "" || outline.Box.Empty() {
+	if err != nil || outline.Box.Empty() {
 		return err
 	}
 	var bounds wire.Row
@@ -44,14 +54,22 @@ func (b boxSearch) each(wkb, condition string, fn func(key wire.Row)) error {
 		bounds = append(bounds, wire.FloatValue(edge-slack), wire.FloatValue(edge+slack))
 	}
 	columns := store.Join(b.layer.Key, ", ", func(_, i int) string { return columnSQL(b.layer, i) })
-	query := fmt.Sprintf("SELECT %s FROM %s WHERE rowid IN (SELECT id FROM %s WHERE %s)",
-		columns, ident(b.table.name), ident(b.table.rtree), condition)
-	return b.conn.Each(query, bounds, func(s *sqlite3.Stmt) error {
-		key := make(wire.Row, len(b.layer.Key))
-		for i := range key {
-			key[i] = lite.Column(s, i)
+	return b.conn.Each("SELECT "+columns+" FROM "+b.rowsWhere(condition), bounds, func(s *sqlite3.Stmt) error {
+		key := make(wire.Row, len(b.layer.Columns))
+		for place, i := range b.layer.Key {
+			key[i] = lite.Column(s, place)
 		}
-		fn(key)
-		return nil
+		return fn(key)
 	})
+}
+
+// rowsWhere returns the SQL after FROM for the rows whose bounds meet a condition on the columns of an rtree.
+func (b boxSearch) rowsWhere(condition string) string {
+	table := ident(b.table.name)
+	if b.table.rtree != "" {
+		return fmt.Sprintf("%s WHERE rowid IN (SELECT id FROM %s WHERE %s)", table, ident(b.table.rtree), condition)
+	}
+	const measured = "%s AS t WHERE EXISTS (SELECT 1 FROM " +
+		"(SELECT ST_MinX(t.%s) AS minx, ST_MaxX(t.%[2]s) AS maxx, ST_MinY(t.%[2]s) AS miny, ST_MaxY(t.%[2]s) AS maxy) WHERE %s)"
+	return fmt.Sprintf(measured, table, columnSQL(b.layer, b.layer.Geometry()), condition)
 }

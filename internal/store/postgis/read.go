@@ -2,6 +2,7 @@ package postgis
 
 import (
 	"cmp"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -44,19 +46,33 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	if err != nil {
 		return err
 	}
-	in := t.newRowReader(l, tb)
-	query := "SELECT " + in.selection() + " FROM " + tb.own() + " AS t"
-	var params []param
-	if keys != nil {
-		var from string
-		from, params, err = tb.unnest(l, l.Key, keys)
-		if err != nil {
-			return err
-		}
-		query += " JOIN " + from + " ON " + tb.keyMatch(l)
+	if keys == nil {
+		return t.selectRows(l, tb, "", nil, fn)
 	}
+	from, params, err := tb.unnest(l, l.Key, keys)
+	if err != nil {
+		return err
+	}
+	return t.selectRows(l, tb, "JOIN "+from+" ON "+tb.keyMatch(l), params, fn)
+}
+
+// around implements [store.Table.Around].
+func (t *tx) around(l *wire.Layer, tb *table, wkb string, fn func([]wire.Row) error) error {
+	schema, err := t.catalog.postgisSchema()
+	if err != nil {
+		return err
+	}
+	c := tb.synced[l.Geometry()]
+	clause := fmt.Sprintf("WHERE t.%s OPERATOR(%s.&&) $1::%s", ident(c.name), schema, c.base)
+	return t.selectRows(l, tb, clause, []param{text(hex.EncodeToString(nocopy.Bytes(wkb)))}, fn)
+}
+
+// selectRows reads the rows that a clause picks from the table, which it must call t.
+func (t *tx) selectRows(l *wire.Layer, tb *table, clause string, params []param, fn func([]wire.Row) error) error {
+	in := t.newRowReader(l, tb)
+	query := "SELECT " + in.selection() + " FROM " + tb.own() + " AS t " + clause
 	tb.fetch = cmp.Or(tb.fetch, firstFetch)
-	err = t.cursor(query, params, in.formats, &tb.fetch, in.add, func() error {
+	err := t.cursor(query, params, in.formats, &tb.fetch, in.add, func() error {
 		full := in.rows
 		tb.fetch = max(1, min(store.BatchRows, 8*tb.fetch, store.BatchBytes*len(full)/in.size))
 		in.rows = nil

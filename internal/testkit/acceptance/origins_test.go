@@ -161,7 +161,7 @@ func TestABorderOfAMergedFeatureMovesOnlyWithIt(t *testing.T) {
 				drawn := []string{moved(leftMerged, "8 4", "9 5"), moved(rightSquare, "8 4", "9 5")}
 				at.draw("plot", "p3", drawn[1])
 				if !both {
-					contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap at feature 1;")
+					contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap between features 3 and 1;")
 				}
 				// The hold ends by itself once the other side has followed.
 				at.draw("plot", "p1", drawn[0])

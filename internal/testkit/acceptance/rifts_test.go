@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -137,18 +138,6 @@ func TestADeletedFeatureThatIsPutBackAndDeletedAgainIsNoSave(t *testing.T) {
 	})
 }
 
-func TestAWaitingLayerKeepsAllItsEditsIfItIsConfirmedBeforeADiscard(t *testing.T) {
-	n, at := underAShapeEditor(t, false)
-	at.draw("plot", "p1", moved(plot1, "4 4", "3.5 4"))
-	at.draw("fence", "f1", "LINESTRING(4 0,4 2,3.5 4)")
-	at.exec("UPDATE fence SET name = 'renamed'")
-	at.satchel("layer", "confirm", "fence")
-	at.satchel("layer", "discard", "plot")
-	n.converge()
-	n.b.hasShapes("fence", "4 0,4 2,3.5 4")
-	n.expect("SELECT name FROM fence", "renamed")
-}
-
 func TestTheUnitsSideCanBeKeptAfterCentralHasConfirmedAGap(t *testing.T) {
 	n, at := underImports(t, true, asAtFirst, plotEdits{"p1": plots12, "p2": ""})
 	at.draw("plot", "p1", moved(plot1, "4 2", "3 2"))
@@ -159,25 +148,87 @@ func TestTheUnitsSideCanBeKeptAfterCentralHasConfirmedAGap(t *testing.T) {
 	n.b.hasShapes("plot", plots12, plot3)
 }
 
-func TestALineWaitsForTheHeldPolygonsThatShareItsVertex(t *testing.T) {
-	const fence = "4 0,4 2,4 4"
-	for _, remedy := range []string{"confirm", "discard"} {
-		t.Run(remedy, func(t *testing.T) {
-			n, at := underAShapeEditor(t, false)
-			// The first was drawn on the old border, and the second on the new one.
-			at.savePlots(plotEdits{"p1": moved(plot1, "4 4", "3.5 4"), "p2": moved(plot2, "4 2", "5 2", "4 4", "3.5 4", "4 0", "4 -1")})
-			at.draw("fence", "f1", "LINESTRING(4 0,4 2,3.5 4)")
-			contains(t, fmt.Sprint(at.status().Problems), "layer fence is held: some of its edits rest on those of plot")
-			n.settle()
-			n.b.hasShapes("fence", fence)
-			if remedy == "discard" {
-				at.exits(1, "first undo that layer's edits with `satchel layer discard fence`", "layer", "discard", "plot")
-				at.satchel("layer", "discard", "fence")
-			}
-			at.satchel("layer", remedy, "plot")
+// These are the halves of plot2. The second has its border with plot3.
+const (
+	westOfPlot2 = "4 0,6 0,6 4,4 4,4 2,4 0"
+	eastOfPlot2 = "6 0,8 0,8 2,8 4,6 4,6 0"
+)
+
+var splitPlot2 = plotEdits{"p2": westOfPlot2, "+piece": eastOfPlot2}
+
+// bendThePiece changes the border that splitPlot2 has handed on, first from one side and then from the other.
+func bendThePiece(n *network, at *site, save func(name, shape string)) {
+	piece, p3 := moved(eastOfPlot2, "8 2", "9 2"), moved(plot3, "8 2", "9 2")
+	save("piece", piece)
+	equal(n.t, "the hold names both", regexp.MustCompile(`between features \d+ and 3;`).MatchString(fmt.Sprint(at.status().Problems)), true)
+	save("p3", p3)
+	n.converge()
+	n.c.conflicts(0)
+	n.b.hasShapes("plot", plot1, westOfPlot2, p3, piece)
+}
+
+func TestABorderThatASplitHasHandedOnMovesOnlyOnBothSides(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, splitPlot2)
+		// The neighbour must be found with a spatial index, and without one.
+		if atCentral {
+			run(t, "ogrinfo", "-q", at.db.Address(), "-sql", "SELECT CreateSpatialIndex('plot', 'geom')")
+		}
+		at.expect("SELECT count(*) FROM sqlite_master WHERE name = 'rtree_plot_geom'", map[bool]string{true: "1", false: "0"}[atCentral])
+		bendThePiece(n, at, func(name, shape string) { at.draw("plot", name, shape) })
+	})
+}
+
+func TestPostGISFindsTheNeighbourAtABorderThatWasHandedOn(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"geometry(Polygon, 4326)", "geometry", "geography"} {
+		t.Run(kind, func(t *testing.T) {
+			s := madeBy(t, "CREATE TABLE plot (fid serial PRIMARY KEY, name text, geom "+kind+")")
+			s.seed = "INSERT INTO plot (name) VALUES ('p1'), ('p2'), ('p3')"
+			n := postgresNetwork(t, s)
+			n.b.savePlots(plotEdits{"p1": plot1, "p2": plot2, "p3": plot3})
 			n.converge()
-			n.c.conflicts(map[string]int{"confirm": 3, "discard": 0}[remedy])
-			at.hasShapes("fence", fence)
+			n.a.exec("GRANT ALL ON plot TO editor")
+			editor := n.a.connectAs("editor", "QGIS")
+			n.b.savePlots(splitPlot2)
+			n.settle()
+			bendThePiece(n, n.a, func(name, shape string) {
+				editor.exec(fmt.Sprintf("UPDATE plot SET geom = %s WHERE name = '%s'", shapeIn(n.a.db, shape), name))
+			})
 		})
 	}
+}
+
+func TestAPieceThatCameInCanBeDeletedButNotHalfMerged(t *testing.T) {
+	for name, merges := range map[string]bool{"deleted": false, "half merged": true} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				_, at := underImports(t, atCentral, asAtFirst, splitPlot2)
+				saved := plotEdits{"piece": ""}
+				if merges {
+					saved["p2"] = "4 0,6 0,7 2,6 4,4 4,4 2,4 0"
+				}
+				at.savePlots(saved)
+				equal(t, "the layer is held", strings.Contains(fmt.Sprint(at.status().Problems), "a gap or an overlap"), merges)
+			})
+		})
+	}
+}
+
+func TestALateValueOfAPolygonInAnotherSystemIsNotHeld(t *testing.T) {
+	t.Parallel()
+	n := bothEngines(t, postGIS, postGIS, `CREATE TABLE plot (fid serial PRIMARY KEY, name text, note text, geom geometry);
+		INSERT INTO plot (name, geom) SELECT 'p' || i, ST_MakeEnvelope(i, 0, i + 1, 1, 4326) FROM generate_series(1, 5) AS i`)
+	redraw := func(border string) {
+		n.b.exec(fmt.Sprintf(`UPDATE plot SET geom = 'SRID=3857;POLYGON((0 0,400 0,%s,400 400,0 400,0 0))' WHERE fid = 1;
+			UPDATE plot SET geom = 'SRID=3857;POLYGON((400 0,800 0,800 400,400 400,%[1]s,400 0))' WHERE fid = 2`, border))
+		n.settle()
+	}
+	redraw("400 200")
+	must(t, n.a.editor().Exec(startEditingPlots))
+	redraw("450 200")
+	n.a.exec("UPDATE plot SET note = 'seen' WHERE fid = 1")
+	equal(t, "the problems", fmt.Sprint(n.a.status().Problems), "[]")
+	n.settle()
+	n.c.sees("SELECT note, ST_AsEWKT(geom) FROM plot WHERE fid = 1", "seen|SRID=3857;POLYGON((0 0,400 0,450 200,400 400,0 400,0 0))")
 }

@@ -1,0 +1,128 @@
+package tables
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// The search for rifts must know which edges imports have changed, and which polygons have them. An edge is known by its hash.
+
+// changedEdges is the kind of row that has, by turn, the edges which an import took from a polygon and those which it gave it.
+const changedEdges = "\xff\xffe"
+
+// keepEdges notes what an import does to a feature's edges.
+func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
+	if ly.ShapeOf(before) == ly.ShapeOf(after) {
+		return
+	}
+	lost, gained := reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
+	if len(lost)+len(gained) > 0 {
+		kept := state.Tuple{Nums: slices.Concat([]uint64{turn, uint64(len(lost))}, lost, gained)}
+		u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), kept.Encode())
+	}
+}
+
+// owners is what is known of the polygons that have an edge.
+type owners struct {
+	// balance is how many more have it than before the imports, and peak the highest balance before the import of that turn.
+	balance, peak int
+	turn          uint64
+	// ids are those of at most two that have it now.
+	ids []string
+}
+
+// change must be called in the order of the turns. Only the number that an import leaves counts, since it may hand the edge on.
+func (o *owners) change(turn uint64, n int) {
+	if turn != o.turn {
+		o.turn, o.peak = turn, max(o.peak, o.balance)
+	}
+	o.balance += n
+}
+
+// add may be given one polygon more than once.
+func (o *owners) add(id string) {
+	if len(o.ids) < 2 && !slices.Contains(o.ids, id) {
+		o.ids = append(o.ids, id)
+	}
+}
+
+// share reports whether two have the edge, or have both lost it. If just one is left, the edge is on a rim.
+func (o *owners) share() bool { return len(o.ids) == 2 || len(o.ids) == 0 && o.peak-o.balance > 1 }
+
+// ownersOf returns the owners of those open edges that imports have changed since the first of the saves' editors opened.
+func (rs riftSearch) ownersOf(ly *ledger.Layer, open map[uint64]*savedShape, saves []savedShape) map[uint64]*owners {
+	since := uint64(afterAll)
+	for _, saved := range saves {
+		since = min(since, saved.opened)
+	}
+	all := rs.imported(ly, open, since)
+	if len(all) == 0 {
+		return nil
+	}
+	count := func(id, shape string) {
+		for edge := range reshape.ChangedEdges("", shape) {
+			if o := all[edge]; o != nil {
+				o.add(id)
+			}
+		}
+	}
+	// The table has the saved shapes, whose bounds may be others than before.
+	for _, saved := range saves {
+		count(saved.id, saved.Present)
+	}
+	searched := map[*savedShape]bool{}
+	for edge, o := range all {
+		if saved := open[edge]; len(o.ids) < 2 && !searched[saved] {
+			searched[saved] = true
+			rs.eachNeighbour(saved, count)
+		}
+	}
+	return all
+}
+
+// imported returns those of some edges that imports have changed, from a turn on.
+func (rs riftSearch) imported(ly *ledger.Layer, edges map[uint64]*savedShape, since uint64) map[uint64]*owners {
+	if len(edges) == 0 {
+		return nil
+	}
+	all := map[uint64]*owners{}
+	count := func(changed []uint64, turn uint64, n int) {
+		for _, edge := range changed {
+			if edges[edge] != nil {
+				all[edge] = cmp.Or(all[edge], &owners{})
+				all[edge].change(turn, n)
+			}
+		}
+	}
+	for _, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
+		if turn, lost, changed := kept.Nums[0], kept.Nums[1], kept.Nums[2:]; turn >= since {
+			count(changed[:lost], turn, -1)
+			count(changed[lost:], turn, 1)
+		}
+	}
+	return all
+}
+
+// eachNeighbour gives fn the identity and the present shape of each feature around what a save changes.
+func (rs riftSearch) eachNeighbour(saved *savedShape, fn func(id, shape string)) {
+	ly := saved.layer
+	visit := func(rows []wire.Row) error {
+		ids := rs.identify(ly, rows)
+		rs.Base.Prefetch(ly, ids)
+		for _, id := range ids {
+			fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable()))
+		}
+		return rs.Err()
+	}
+	before, after := saved.effect()
+	for _, shape := range []string{before, after} {
+		if shape != "" {
+			rs.Fail(ly.Table.Around(saved.asStored(shape), visit))
+		}
+	}
+}
