@@ -165,8 +165,9 @@ type Table struct {
 	InColumnSystem func(c *wire.Column, written wire.Value) (wkb string, converted bool)
 	// SameBox returns the keys of some indexed rows whose geometry has about the bounds of this one. It is nil if InOwnSystem is.
 	SameBox func(wkb string) ([]wire.Row, error)
-	// Around hands over each row whose bounds meet this geometry's, with at least its key. Without a spatial index it reads the table.
-	Around func(wkb string, fn func([]wire.Row) error) error
+	// Around hands over, with at least its key, each row whose bounds meet those of one of some geometries. It may repeat a row,
+	// or add others. Without a spatial index it reads the table, once.
+	Around func(wkbs []string, fn func([]wire.Row) error) error
 	// Unique lists the layer's columns that are in a unique index, other than the key's.
 	Unique []int
 	// Declared is the type of each of the layer's columns, as the engine spells it.

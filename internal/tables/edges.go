@@ -2,6 +2,7 @@ package tables
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -29,9 +30,10 @@ func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, 
 
 // owners is what is known of the polygons that have an edge.
 type owners struct {
-	// balance is how many more have it than before the imports, and peak the highest balance before the import of that turn.
+	// turn is that of the last import to change the edge.
+	turn uint64
+	// balance is how many more have it than before the first import, and peak the highest that this has been before the last.
 	balance, peak int
-	turn          uint64
 	// ids are those of at most two that have it now.
 	ids []string
 }
@@ -52,7 +54,10 @@ func (o *owners) add(id string) {
 }
 
 // share reports whether two have the edge, or have both lost it. If just one is left, the edge is on a rim.
-func (o *owners) share() bool { return len(o.ids) == 2 || len(o.ids) == 0 && o.peak-o.balance > 1 }
+func (o *owners) share() bool {
+	lostBy := o.peak - o.balance
+	return len(o.ids) == 2 || len(o.ids) == 0 && lostBy >= 2
+}
 
 // ownersOf returns the owners of those open edges that imports have changed since the first of the saves' editors opened.
 func (rs riftSearch) ownersOf(ly *ledger.Layer, open map[uint64]*savedShape, saves []savedShape) map[uint64]*owners {
@@ -75,13 +80,13 @@ func (rs riftSearch) ownersOf(ly *ledger.Layer, open map[uint64]*savedShape, sav
 	for _, saved := range saves {
 		count(saved.id, saved.Present)
 	}
-	searched := map[*savedShape]bool{}
+	unsettled := map[*savedShape]bool{}
 	for edge, o := range all {
-		if saved := open[edge]; len(o.ids) < 2 && !searched[saved] {
-			searched[saved] = true
-			rs.eachNeighbour(saved, count)
+		if len(o.ids) < 2 {
+			unsettled[open[edge]] = true
 		}
 	}
+	rs.eachNeighbour(ly, slices.Collect(maps.Keys(unsettled)), count)
 	return all
 }
 
@@ -108,21 +113,30 @@ func (rs riftSearch) imported(ly *ledger.Layer, edges map[uint64]*savedShape, si
 	return all
 }
 
-// eachNeighbour gives fn the identity and the present shape of each feature around what a save changes.
-func (rs riftSearch) eachNeighbour(saved *savedShape, fn func(id, shape string)) {
-	ly := saved.layer
-	visit := func(rows []wire.Row) error {
+// eachNeighbour gives fn the identity and the present shape of each feature around what some saves change.
+func (rs riftSearch) eachNeighbour(ly *ledger.Layer, saves []*savedShape, fn func(id, shape string)) {
+	var shapes []string
+	for _, saved := range saves {
+		before, after := saved.effect()
+		for _, shape := range []string{before, after} {
+			if shape != "" {
+				shapes = append(shapes, saved.asStored(shape))
+			}
+		}
+	}
+	if shapes == nil {
+		return
+	}
+	visited := rs.Layers.NewMarks()
+	rs.Fail(ly.Table.Around(shapes, func(rows []wire.Row) error {
 		ids := rs.identify(ly, rows)
 		rs.Base.Prefetch(ly, ids)
 		for _, id := range ids {
-			fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable()))
+			if !visited.Contains(ly, id) {
+				visited.Add(ly, id)
+				fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable()))
+			}
 		}
 		return rs.Err()
-	}
-	before, after := saved.effect()
-	for _, shape := range []string{before, after} {
-		if shape != "" {
-			rs.Fail(ly.Table.Around(saved.asStored(shape), visit))
-		}
-	}
+	}))
 }

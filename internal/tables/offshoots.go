@@ -90,7 +90,7 @@ func (o offshoots) findPieces(id string, f finding) error {
 	if lost == nil {
 		return nil
 	}
-	return ly.Table.Around(stored, func(keys []wire.Row) error {
+	return ly.Table.Around([]string{stored}, func(keys []wire.Row) error {
 		for _, key := range keys {
 			place := ly.Identity(key)
 			shapes, isNew := o.shapes.Get(ly, place)

@@ -84,12 +84,12 @@ func traceShapes(in *scan) error {
 func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (shapes []savedShape) {
 	s.Base.Prefetch(ly, ledger.IDs(items))
 	for _, it := range items {
-		row, found := s.Base.Get(ly, it.ID).InTable(), slices.Clone(it.Value.row)
-		if it.Value.opened == afterAll || row == nil && found == nil {
+		if it.Value.opened == afterAll {
 			continue
 		}
-		if row != nil {
-			s.keepSystems(ly, it.ID, row, found)
+		row, found := beforeAndAfter(s.scan, ly, it)
+		if row == nil && found == nil {
+			continue
 		}
 		present := ly.ShapeOf(row)
 		save := reshape.Save{Oldest: present, Previous: present, Present: present, Saved: ly.ShapeOf(found)}
@@ -106,6 +106,15 @@ func (s tracer) savedShapes(ly *ledger.Layer, items []ledger.Item[finding]) (sha
 		}
 	}
 	return shapes
+}
+
+// beforeAndAfter returns a gathered row as the table had it and as it has it now, with their shapes in one system. Either may be nil.
+func beforeAndAfter(s *scan, ly *ledger.Layer, it ledger.Item[finding]) (row, found wire.Row) {
+	row, found = s.Base.Get(ly, it.ID).InTable(), slices.Clone(it.Value.row)
+	if row != nil {
+		s.keepSystems(ly, it.ID, row, found)
+	}
+	return row, found
 }
 
 // isInDoubt reports whether the editor can have had another shape than the present one.

@@ -17,8 +17,8 @@ import (
 type rift struct {
 	// open is false once a save in another batch has followed.
 	open bool
-	// keys are those of a feature that was saved and, if it is known, of its neighbour. There are none for a plain delete,
-	// which parts nothing.
+	// keys are those of the last feature whose save has changed the edge and, if it is known, of its neighbour.
+	// A plain delete sets none, since it parts nothing.
 	keys []string
 }
 
@@ -61,7 +61,8 @@ func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 		}
 		r, _ := rs.rifts.Get(ly, state.Num(edge))
 		r.open = !r.open
-		if saved := open[edge]; saved.Saved != "" || saved.origin != saved.Oldest || merged[saved.id] {
+		saved := open[edge]
+		if isPlainDelete := saved.Saved == "" && saved.origin == saved.Oldest && !merged[saved.id]; !isPlainDelete {
 			r.keys = rs.keysAt(saved, o)
 		}
 		rs.rifts.Put(ly, state.Num(edge), r)
@@ -76,17 +77,23 @@ func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
 	return keys
 }
 
-// openEdges returns the edges that one save changes and no other.
+// openEdges returns the edges that one save changes and no other, unless they are only cut into stretches.
 func openEdges(saves []savedShape) map[uint64]*savedShape {
 	open := map[uint64]*savedShape{}
+	effects := make([][2]string, len(saves))
 	for i, saved := range saves {
-		for edge := range reshape.ChangedEdges(saved.effect()) {
+		before, after := saved.effect()
+		effects[i] = [2]string{before, after}
+		for edge := range reshape.ChangedEdges(before, after) {
 			if open[edge] == nil {
 				open[edge] = &saves[i]
 			} else {
 				delete(open, edge)
 			}
 		}
+	}
+	for _, edge := range reshape.CutEdges(effects) {
+		delete(open, edge)
 	}
 	return open
 }
@@ -111,16 +118,42 @@ func mergedAway(saves []savedShape) map[string]bool {
 	return merged
 }
 
-// check returns a heldError if a layer has a rift that no batch has closed.
+// check returns a heldError if a layer has a rift that nothing has closed.
 func (rs riftSearch) check() error {
-	for ly, items := range rs.rifts.All() {
-		for _, it := range items {
-			if it.Value.open && it.Value.keys != nil {
-				return HoldTorn(ly, it.Value.keys...)
+	for _, ly := range rs.Layers.Synced() {
+		if !rs.rifts.Has(ly) {
+			continue
+		}
+		mended := rs.mended(ly)
+		for items := range rs.rifts.Batches(ly) {
+			for _, it := range items {
+				if it.Value.open && it.Value.keys != nil && !mended.Contains(ly, it.ID) {
+					return HoldTorn(ly, it.Value.keys...)
+				}
 			}
 		}
 	}
 	return nil
+}
+
+// mended marks the rifts whose edges have also been changed by a program that was not open during the imports.
+func (rs riftSearch) mended(ly *ledger.Layer) *ledger.Marks {
+	mended := rs.Layers.NewMarks()
+	for items := range rs.found.Batches(ly) {
+		rs.Base.Prefetch(ly, ledger.IDs(items))
+		for _, it := range items {
+			if it.Value.opened != afterAll {
+				continue
+			}
+			row, found := beforeAndAfter(rs.scan, ly, it)
+			for edge := range reshape.ChangedEdges(ly.ShapeOf(row), ly.ShapeOf(found)) {
+				if rs.rifts.Contains(ly, state.Num(edge)) {
+					mended.Add(ly, state.Num(edge))
+				}
+			}
+		}
+	}
+	return mended
 }
 
 // effect returns what the save does to the present shape or, if the two clash, the edit that a conflict is to hold.

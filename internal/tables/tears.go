@@ -36,8 +36,8 @@ func (u unsaved) keepReshaped(ly *ledger.Layer, id string, turn uint64) {
 	u.state.Put(shownKey(ly, reshapedRows+state.Num(turn)+id), state.Tuple{Nums: []uint64{turn}}.Encode())
 }
 
-// forgetDeleted drops what came in before a turn.
-func (u unsaved) forgetDeleted(ly *ledger.Layer, turn uint64) {
+// forgetShapes drops what is kept of the shapes that imports have changed before a turn.
+func (u unsaved) forgetShapes(ly *ledger.Layer, turn uint64) {
 	u.state.ClearBelow(shownKey(ly, deletedShapes), turn)
 	u.state.ClearBelow(shownKey(ly, reshapedRows), turn)
 	u.state.ClearBelow(shownKey(ly, changedEdges), turn)

@@ -112,7 +112,7 @@ func (u unsaved) release(ly *ledger.Layer, a *Audience, p presence) {
 	if len(a.Viewers) == 0 {
 		u.state.Clear(state.KeyShown + ly.Prefix)
 	} else {
-		u.forgetDeleted(ly, a.Viewers[0].Opened)
+		u.forgetShapes(ly, a.Viewers[0].Opened)
 		state.Save(u.state, audienceKey(ly), a)
 	}
 }

@@ -3,8 +3,9 @@ package geom
 import (
 	"encoding/binary"
 	"errors"
-	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"math"
+
+	"github.com/satchel-sync/satchel/internal/system/nocopy"
 )
 
 // quietNaN is the one NaN written: an empty point has NaN ordinates, and

@@ -16,6 +16,8 @@ type Figure struct {
 	Shape
 	// Lines are its points, lines and rings in order. A ring has its first vertex only once.
 	Lines []Line
+	// HasPolygon says that it is or holds one, curved or not.
+	HasPolygon bool
 }
 
 // Line is some vertices, which it reads from their WKB.
@@ -91,6 +93,7 @@ func (d *dissector) shape(s Shape) {
 	if d.Type == 0 {
 		d.Shape = s
 	}
+	d.HasPolygon = d.HasPolygon || s.Type == Polygon || s.Type == CurvePolygon
 }
 
 func (d *dissector) open(int) {}

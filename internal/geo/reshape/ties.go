@@ -60,7 +60,7 @@ func MovedVertices(before, after string) iter.Seq[string] {
 // Corners yields a name for each vertex of a shape.
 func Corners(shape string) iter.Seq[string] { return DisturbedCorners(shape, "") }
 
-// DisturbedCorners yields the names of those [Corners] of a shape that an edit has taken away, or whose edges it has.
+// DisturbedCorners yields the names of those [Corners] of a shape that an edit has taken away, and of the ends of the edges that went.
 func DisturbedCorners(before, after string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for part := range changeOrNone(before, after).gone.parts() {

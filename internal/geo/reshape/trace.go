@@ -26,6 +26,10 @@ func outlineOf(wkb string) (o outline) {
 		o.dimension = 2
 	default:
 		o.dimension = 1
+		// The repair of an invalid polygon often gives a collection, with a stray line or point.
+		if o.HasPolygon {
+			o.dimension = 2
+		}
 	}
 	return o
 }

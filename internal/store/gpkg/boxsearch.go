@@ -26,7 +26,11 @@ func (b boxSearch) same(wkb string) (keys []wire.Row, err error) {
 	if b.table.rtree == "" {
 		return nil, nil
 	}
-	err = b.each(wkb, condition, func(key wire.Row) error {
+	outline, err := geom.Measure(nocopy.Bytes(wkb))
+	if err != nil {
+		return nil, err
+	}
+	err = b.each(outline.Box, condition, func(key wire.Row) error {
 		keys = append(keys, key)
 		return nil
 	})
@@ -34,22 +38,34 @@ func (b boxSearch) same(wkb string) (keys []wire.Row, err error) {
 }
 
 // around implements [store.Table.Around].
-func (b boxSearch) around(wkb string, fn func([]wire.Row) error) error {
+func (b boxSearch) around(wkbs []string, fn func([]wire.Row) error) error {
+	boxes, all := make([]geom.Box, len(wkbs)), geom.NoBox
+	for i, wkb := range wkbs {
+		outline, err := geom.Measure(nocopy.Bytes(wkb))
+		if err != nil {
+			return err
+		}
+		boxes[i], all = outline.Box, all.Union(outline.Box)
+	}
+	if b.table.rtree == "" {
+		boxes = []geom.Box{all}
+	}
 	batch := store.Batcher{To: fn}
-	if err := b.each(wkb, "maxx >= ?1 AND minx <= ?4 AND maxy >= ?5 AND miny <= ?8", batch.Add); err != nil {
-		return err
+	for _, box := range boxes {
+		if err := b.each(box, "maxx >= ?1 AND minx <= ?4 AND maxy >= ?5 AND miny <= ?8", batch.Add); err != nil {
+			return err
+		}
 	}
 	return batch.Flush()
 }
 
-// each gives a condition two parameters for each edge of a geometry's box, just below and just above it, since the index rounds.
-func (b boxSearch) each(wkb, condition string, fn func(key wire.Row) error) error {
-	outline, err := geom.Measure(nocopy.Bytes(wkb))
-	if err != nil || outline.Box.Empty() {
-		return err
+// each gives a condition two parameters for each edge of a box, just below and just above it, since the index rounds.
+func (b boxSearch) each(box geom.Box, condition string, fn func(key wire.Row) error) error {
+	if box.Empty() {
+		return nil
 	}
 	var bounds wire.Row
-	for _, edge := range []float64{outline.Box.MinX, outline.Box.MaxX, outline.Box.MinY, outline.Box.MaxY} {
+	for _, edge := range []float64{box.MinX, box.MaxX, box.MinY, box.MaxY} {
 		slack := math.Abs(edge) * 3e-7
 		bounds = append(bounds, wire.FloatValue(edge-slack), wire.FloatValue(edge+slack))
 	}
@@ -67,7 +83,7 @@ func (b boxSearch) each(wkb, condition string, fn func(key wire.Row) error) erro
 func (b boxSearch) rowsWhere(condition string) string {
 	table := ident(b.table.name)
 	if b.table.rtree != "" {
-		return fmt.Sprintf("%s WHERE rowid IN (SELECT id FROM %s WHERE %s)", table, ident(b.table.rtree), condition)
+		return fmt.Sprintf("%s WHERE _rowid_ IN (SELECT id FROM %s WHERE %s)", table, ident(b.table.rtree), condition)
 	}
 	const measured = "%s AS t WHERE EXISTS (SELECT 1 FROM " +
 		"(SELECT ST_MinX(t.%s) AS minx, ST_MaxX(t.%[2]s) AS maxx, ST_MinY(t.%[2]s) AS miny, ST_MaxY(t.%[2]s) AS maxy) WHERE %s)"

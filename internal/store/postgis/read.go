@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/system/nocopy"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -46,30 +48,44 @@ func (t *tx) Rows(l *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) err
 	if err != nil {
 		return err
 	}
+	search := rowSearch{tx: t, layer: l, table: tb}
 	if keys == nil {
-		return t.selectRows(l, tb, "", nil, fn)
+		return search.read("", nil, fn)
 	}
 	from, params, err := tb.unnest(l, l.Key, keys)
 	if err != nil {
 		return err
 	}
-	return t.selectRows(l, tb, "JOIN "+from+" ON "+tb.keyMatch(l), params, fn)
+	return search.read("JOIN "+from+" ON "+tb.keyMatch(l), params, fn)
+}
+
+// rowSearch reads some of a layer's rows.
+type rowSearch struct {
+	tx    *tx
+	layer *wire.Layer
+	table *table
 }
 
 // around implements [store.Table.Around].
-func (t *tx) around(l *wire.Layer, tb *table, wkb string, fn func([]wire.Row) error) error {
-	schema, err := t.catalog.postgisSchema()
+func (s rowSearch) around(wkbs []string, fn func([]wire.Row) error) error {
+	schema, err := s.tx.catalog.postgisSchema()
 	if err != nil {
 		return err
 	}
-	c := tb.synced[l.Geometry()]
-	clause := fmt.Sprintf("WHERE t.%s OPERATOR(%s.&&) $1::%s", ident(c.name), schema, c.base)
-	return t.selectRows(l, tb, clause, []param{text(hex.EncodeToString(nocopy.Bytes(wkb)))}, fn)
+	shapes := make([]pgtype.Text, len(wkbs))
+	for i, wkb := range wkbs {
+		shapes[i] = pgtype.Text{String: hex.EncodeToString(nocopy.Bytes(wkb)), Valid: true}
+	}
+	// The subquery has the shapes parsed once, and not for each row.
+	c := s.table.synced[s.layer.Geometry()]
+	clause := fmt.Sprintf("WHERE t.%s OPERATOR(%s.&&) ANY (ARRAY(SELECT unnest($1)::%s))", ident(c.name), schema, c.base)
+	return s.read(clause, []param{texts(shapes)}, fn)
 }
 
-// selectRows reads the rows that a clause picks from the table, which it must call t.
-func (t *tx) selectRows(l *wire.Layer, tb *table, clause string, params []param, fn func([]wire.Row) error) error {
-	in := t.newRowReader(l, tb)
+// read hands over the rows that a clause picks from the table, which it must call t.
+func (s rowSearch) read(clause string, params []param, fn func([]wire.Row) error) error {
+	t, tb := s.tx, s.table
+	in := t.newRowReader(s.layer, tb)
 	query := "SELECT " + in.selection() + " FROM " + tb.own() + " AS t " + clause
 	tb.fetch = cmp.Or(tb.fetch, firstFetch)
 	err := t.cursor(query, params, in.formats, &tb.fetch, in.add, func() error {

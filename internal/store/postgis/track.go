@@ -55,7 +55,7 @@ func (t *tx) facts(l *wire.Layer, tb *table) (store.Table, error) {
 	facts := store.Table{Holds: tb.holds, Cascades: func() (bool, error) {
 		return t.exists("SELECT FROM pg_constraint WHERE confrelid = $1::oid AND confdeltype NOT IN ('a', 'r')", number(tb.oid))
 	}}
-	facts.Around = func(wkb string, fn func([]wire.Row) error) error { return t.around(l, tb, wkb, fn) }
+	facts.Around = rowSearch{tx: t, layer: l, table: tb}.around
 	for _, c := range tb.columns {
 		if !c.generated && !slices.Contains(tb.synced, c) {
 			facts.Extra = append(facts.Extra, c.name)

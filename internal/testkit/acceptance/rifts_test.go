@@ -24,10 +24,14 @@ func (s *site) savePlots(edits plotEdits) {
 		case isNew:
 			all = append(all, fmt.Sprintf("INSERT INTO plot (name, geom) VALUES ('%s', %s)", name, shapeIn(s.db, shape)))
 		default:
-			all = append(all, fmt.Sprintf("UPDATE plot SET geom = %s WHERE name = '%s'", shapeIn(s.db, shape), name))
+			all = append(all, redrawPlot(s.db, name, shape))
 		}
 	}
 	s.exec(strings.Join(all, ";"))
+}
+
+func redrawPlot(db database, name, shape string) string {
+	return fmt.Sprintf("UPDATE plot SET geom = %s WHERE name = '%s'", shapeIn(db, shape), name)
 }
 
 // underImports has an editor stay open at a site while each of b's saves comes in. The first save is from before it opened.
@@ -156,6 +160,22 @@ const (
 
 var splitPlot2 = plotEdits{"p2": westOfPlot2, "+piece": eastOfPlot2}
 
+const threePlots = "INSERT INTO plot (name) VALUES ('p1'), ('p2'), ('p3')"
+
+// underASplitInPostGIS returns a session of QGIS at unit a, which was open when splitPlot2 came in. kind is the geometry's type.
+func underASplitInPostGIS(t *testing.T, kind string) (*network, pgSession) {
+	s := madeBy(t, "CREATE TABLE plot (fid serial PRIMARY KEY, name text, geom "+kind+")")
+	s.seed = threePlots
+	n := postgresNetwork(t, s)
+	n.b.savePlots(plotEdits{"p1": plot1, "p2": plot2, "p3": plot3})
+	n.converge()
+	n.a.exec("GRANT ALL ON plot TO editor")
+	editor := n.a.connectAs("editor", "QGIS")
+	n.b.savePlots(splitPlot2)
+	n.settle()
+	return n, editor
+}
+
 // bendThePiece changes the border that splitPlot2 has handed on, first from one side and then from the other.
 func bendThePiece(n *network, at *site, save func(name, shape string)) {
 	piece, p3 := moved(eastOfPlot2, "8 2", "9 2"), moved(plot3, "8 2", "9 2")
@@ -170,11 +190,7 @@ func bendThePiece(n *network, at *site, save func(name, shape string)) {
 func TestABorderThatASplitHasHandedOnMovesOnlyOnBothSides(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n, at := underImports(t, atCentral, asAtFirst, splitPlot2)
-		// The neighbour must be found with a spatial index, and without one.
-		if atCentral {
-			run(t, "ogrinfo", "-q", at.db.Address(), "-sql", "SELECT CreateSpatialIndex('plot', 'geom')")
-		}
-		at.expect("SELECT count(*) FROM sqlite_master WHERE name = 'rtree_plot_geom'", map[bool]string{true: "1", false: "0"}[atCentral])
+		at.expect("SELECT count(*) FROM sqlite_master WHERE name = 'rtree_plot_geom'", "0")
 		bendThePiece(n, at, func(name, shape string) { at.draw("plot", name, shape) })
 	})
 }
@@ -183,17 +199,51 @@ func TestPostGISFindsTheNeighbourAtABorderThatWasHandedOn(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"geometry(Polygon, 4326)", "geometry", "geography"} {
 		t.Run(kind, func(t *testing.T) {
-			s := madeBy(t, "CREATE TABLE plot (fid serial PRIMARY KEY, name text, geom "+kind+")")
-			s.seed = "INSERT INTO plot (name) VALUES ('p1'), ('p2'), ('p3')"
-			n := postgresNetwork(t, s)
-			n.b.savePlots(plotEdits{"p1": plot1, "p2": plot2, "p3": plot3})
-			n.converge()
-			n.a.exec("GRANT ALL ON plot TO editor")
-			editor := n.a.connectAs("editor", "QGIS")
-			n.b.savePlots(splitPlot2)
-			n.settle()
-			bendThePiece(n, n.a, func(name, shape string) {
-				editor.exec(fmt.Sprintf("UPDATE plot SET geom = %s WHERE name = '%s'", shapeIn(n.a.db, shape), name))
+			n, editor := underASplitInPostGIS(t, kind)
+			bendThePiece(n, n.a, func(name, shape string) { editor.exec(redrawPlot(n.a.db, name, shape)) })
+		})
+	}
+}
+
+func TestAScriptCanMendWhatAnEditorHasParted(t *testing.T) {
+	n, editor := underASplitInPostGIS(t, "geometry")
+	sessions := map[string]pgSession{"piece": editor, "p3": n.a.connectAs("editor", "psql")}
+	bendThePiece(n, n.a, func(name, shape string) { sessions[name].exec(redrawPlot(n.a.db, name, shape)) })
+}
+
+func TestAPolygonInACollectionIsNotPartedFromItsNeighbour(t *testing.T) {
+	n, editor := underASplitInPostGIS(t, "geometry")
+	editor.exec(redrawPlot(n.a.db, "piece", "GEOMETRYCOLLECTION(POLYGON(("+eastOfPlot2+")),LINESTRING(6 4,6 5))"))
+	equal(t, "the problems", fmt.Sprint(n.a.status().Problems), "[]")
+	n.settle()
+	editor.exec(redrawPlot(n.a.db, "p3", moved(plot3, "8 2", "9 2")))
+	contains(t, fmt.Sprint(n.a.status().Problems), "a gap or an overlap between features 3 and")
+}
+
+func TestASpatialIndexFindsTheNeighbourDespiteAColumnCalledRowid(t *testing.T) {
+	tables := []table{{"plot", "fid {serial}, name TEXT, rowid TEXT", "POLYGON"}}
+	n := geoPackages(t, setup{allowEdits: true, tables: tables, seed: threePlots})
+	run(t, "ogrinfo", "-q", n.c.db.Address(), "-sql", "SELECT CreateSpatialIndex('plot', 'geom')")
+	n.b.savePlots(plotEdits{"p1": plot1, "p2": plot2, "p3": plot3})
+	n.converge()
+	must(t, n.c.editor().Exec(startEditingPlots))
+	n.b.savePlots(splitPlot2)
+	n.settle()
+	bendThePiece(n, n.c, func(name, shape string) { n.c.draw("plot", name, shape) })
+}
+
+func TestAVertexOnABorderThatCameInPartsNothing(t *testing.T) {
+	for name, saved := range map[string]plotEdits{
+		"added":    {"p3": moved(plot3, "8 2", "8 2,8 1")},
+		"by a cut": {"p3": "8 0,10 0,12 0,12 1,8 1,8 0", "+up": "8 1,12 1,12 2,12 4,10 4,8 4,8 2,8 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underImports(t, atCentral, asAtFirst, splitPlot2)
+				at.savePlots(saved)
+				n.converge()
+				n.c.conflicts(0)
+				n.b.hasShapes("(SELECT * FROM plot WHERE name = 'p3')", saved["p3"])
 			})
 		})
 	}
