@@ -137,7 +137,7 @@ func (g group) amend(db *replica.DB, amendment *judge.Amendment, seen bool) (*ju
 			return nil, errors.New("a shape of its own would not fit the others in its group; keep one side, and then edit them together")
 		}
 		if c.AtCentral && !db.IsCentral() && m.how.keepsUnitsShape(ly) {
-			return nil, errors.New("features that this unit does not get must change with it; have it settled at central")
+			return nil, errors.New("only central can tell which other features must change with it; have it settled at central")
 		}
 		id := ly.Identity(c.Key())
 		claim := judge.Claim{Record: c, Base: c.Base, Present: amendment.Row(ly, id)}

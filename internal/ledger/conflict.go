@@ -93,7 +93,7 @@ func (c *Conflict) WentInLater() bool { return c.Cause.Code == reason.Held && c.
 // Words returns why the edit did not go in, for people.
 func (c *Conflict) Words() string {
 	if c.AtCentral {
-		return reason.Words(c.Cause) + "; other features must change with it, so only central can keep the unit's side"
+		return reason.Words(c.Cause) + "; other features may have to change with it, so only central can keep the unit's side"
 	}
 	return reason.Words(c.Cause)
 }

@@ -131,8 +131,15 @@ func (s tracer) traceBatch(batch []savedShape) error {
 		byLayer[saved.layer] = append(byLayer[saved.layer], saved)
 	}
 	for ly, saves := range byLayer {
-		if !slices.Contains(s.Confirmed, ly) {
+		if slices.Contains(s.Confirmed, ly) {
+			s.rifts.keepAsDrawn(ly, saves)
+		} else {
 			s.rifts.add(ly, saves)
+		}
+		for _, saved := range saves {
+			if saved.Saved != saved.Present && saved.origin != saved.Oldest {
+				s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: saved.origin})
+			}
 		}
 	}
 	return nil
@@ -155,13 +162,7 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	for i, origin := range reshape.Origins(saves, s.deletedShapes) {
 		saved, ly := &batch[i], batch[i].layer
 		saved.origin = origin.Shape
-		if saved.Saved == saved.Present {
-			continue
-		}
-		if origin.Shape != saved.Oldest {
-			s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: origin.Shape})
-		}
-		if origin.Unclear && !slices.Contains(s.Confirmed, ly) {
+		if origin.Unclear && saved.Saved != saved.Present && !slices.Contains(s.Confirmed, ly) {
 			const why = "feature %s was saved with only some of the changes that came in while its editor was open; " +
 				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"

@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -51,22 +52,74 @@ func newRiftSearch(s *scan) riftSearch {
 
 // add takes a batch of one layer's saves, with their origins.
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
-	if !rs.state.Any(shownKey(ly, changedEdges)) {
-		return
-	}
-	open, merged := openEdges(saves), mergedAway(saves)
-	for edge, o := range rs.ownersOf(ly, open, saves) {
-		if !o.share() {
-			continue
-		}
+	for edge, p := range rs.partings(ly, saves) {
 		r, _ := rs.rifts.Get(ly, state.Num(edge))
 		r.open = !r.open
-		saved := open[edge]
-		if isPlainDelete := saved.Saved == "" && saved.origin == saved.Oldest && !merged[saved.id]; !isPlainDelete {
-			r.keys = rs.keysAt(saved, o)
+		if !p.isPlainDelete {
+			r.keys = rs.keysAt(p.by, p.owners)
 		}
 		rs.rifts.Put(ly, state.Num(edge), r)
 	}
+}
+
+// parting is a rift as one batch leaves it.
+type parting struct {
+	by            *savedShape
+	owners        *owners
+	isPlainDelete bool
+}
+
+// partings returns those of a batch, by edge.
+func (rs riftSearch) partings(ly *ledger.Layer, saves []savedShape) map[uint64]parting {
+	if !rs.state.Any(shownKey(ly, changedEdges)) {
+		return nil
+	}
+	open, merged := openEdges(saves), mergedAway(saves)
+	all := map[uint64]parting{}
+	for edge, o := range rs.ownersOf(ly, open, saves) {
+		if by := open[edge]; o.share() {
+			all[edge] = parting{by: by, owners: o, isPlainDelete: by.Saved == "" && by.origin == by.Oldest && !merged[by.id]}
+		}
+	}
+	return all
+}
+
+// keepAsDrawn serves a layer that a person has confirmed. Where merging its saves with the imports would part polygons that fit
+// in the table, the person has mended them, so it takes those saves as drawn on the present shapes. If that leaves a rift too,
+// it changes nothing.
+func (rs riftSearch) keepAsDrawn(ly *ledger.Layer, saves []savedShape) {
+	// Each round reaches one neighbour further, and a mend is local.
+	const mostRounds = 16
+	tried := slices.Clone(saves)
+	for range mostRounds {
+		partings := rs.partings(ly, tried)
+		maps.DeleteFunc(partings, func(_ uint64, p parting) bool { return p.isPlainDelete })
+		if len(partings) == 0 {
+			copy(saves, tried)
+			return
+		}
+		spread := false
+		for i, saved := range tried {
+			if saved.origin != saved.Present && saved.touches(partings) {
+				tried[i].origin, spread = saved.Present, true
+			}
+		}
+		if !spread {
+			return
+		}
+	}
+}
+
+// touches reports whether the save has one of some edges otherwise than its origin or the present shape.
+func (s savedShape) touches(partings map[uint64]parting) bool {
+	for _, before := range []string{s.origin, s.Present} {
+		for edge := range reshape.ChangedEdges(before, s.Saved) {
+			if _, isParted := partings[edge]; isParted {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
@@ -80,10 +133,10 @@ func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
 // openEdges returns the edges that one save changes and no other, unless they are only cut into stretches.
 func openEdges(saves []savedShape) map[uint64]*savedShape {
 	open := map[uint64]*savedShape{}
-	effects := make([][2]string, len(saves))
+	effects := make([]*reshape.Change, len(saves))
 	for i, saved := range saves {
 		before, after := saved.effect()
-		effects[i] = [2]string{before, after}
+		effects[i] = reshape.NewChange(before, after)
 		for edge := range reshape.ChangedEdges(before, after) {
 			if open[edge] == nil {
 				open[edge] = &saves[i]

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
-	sf "github.com/peterstace/simplefeatures/geom"
 )
 
 // Seams sums up edits of the polygons in one layer. An edge closes once two features have gained or lost it, so edits that
@@ -55,35 +54,6 @@ func LostAndGained(before, after string) (lost, gained []uint64) {
 	}
 	c := changeOrNone(before, after)
 	return hashEdges(c.gone.edges), hashEdges(c.come.edges)
-}
-
-// CutEdges returns those [ChangedEdges] that some edits, each from one shape to another, have only cut into stretches.
-// No ground moves there.
-func CutEdges(edits [][2]string) []uint64 {
-	var lost []edge
-	onward := map[sf.XY][]sf.XY{}
-	for _, edit := range edits {
-		c := changeOrNone(edit[0], edit[1])
-		lost = append(lost, c.gone.edges...)
-		for _, e := range c.come.edges {
-			onward[e[0]] = append(onward[e[0]], e[1])
-			onward[e[1]] = append(onward[e[1]], e[0])
-		}
-	}
-	return hashEdges(slices.DeleteFunc(lost, func(e edge) bool { return !e.isCut(onward) }))
-}
-
-// isCut reports whether several edges lead along e from end to end. onward has the other ends of the edges at each vertex.
-func (e edge) isCut(onward map[sf.XY][]sf.XY) bool {
-	rest := func(p sf.XY) float64 { return e[1].Sub(p).Length() }
-	for at := e[0]; at != e[1]; {
-		i := slices.IndexFunc(onward[at], func(p sf.XY) bool { return edge{at, p} != e && e.passes(p) && rest(p) < rest(at) })
-		if i < 0 {
-			return false
-		}
-		at = onward[at][i]
-	}
-	return true
 }
 
 func hashEdges(edges []edge) []uint64 {

@@ -10,7 +10,7 @@ import (
 
 // TestLateShapes has one node's editor draw before the others' edits come in, and save afterwards.
 func TestLateShapes(t *testing.T) {
-	saveUnderImports(t, *seeds/6, 0, "held", "confirmed", "group", "kept unit", "kept central")
+	saveUnderImports(t, *seeds/6, 0, "held", "confirmed", "mended", "group", "kept unit", "kept central")
 }
 
 // TestHalfLateShapes has it draw between two imports.
@@ -53,24 +53,56 @@ func (w shapingWorld) drawLate(late *member, seen int) (before, after coverage) 
 }
 
 // confirmLate demands that confirming ends a hold, and that the network then agrees and has lost no corner.
-// It must come last, since the person may have confirmed a gap.
+// It must come last, since the person may have confirmed a gap. Half of them first mend the map to what they had drawn.
 func (w shapingWorld) confirmLate(late *member, seen int) {
-	w.drawLate(late, seen)
+	_, drawn := w.drawLate(late, seen)
 	if !w.isHeld(late) {
 		return
 	}
-	must(w.t, late.node.ConfirmLayer(w.t.Context(), "parcel"))
-	if w.isHeld(late) {
-		w.t.Fatal("the layer is still held")
+	mends := w.rand.IntN(2) == 0
+	if mends {
+		w.mendTo(late, drawn)
 	}
-	w.tally.add("confirmed", 1)
-	w.torn = true
+	w.torn = !mends
+	if w.isHeld(late) {
+		w.confirm(late)
+	}
 	w.inspect(late)
 	w.exchangeAll()
 	for w.settleOne(w.members[0]) {
 		w.exchangeAll()
 	}
 	w.check()
+}
+
+// mendTo redraws a node's coverage as a whole one, which may have other numbers for some polygons.
+func (w shapingWorld) mendTo(m *member, drawn coverage) {
+	torn, mended := readCoverage(w.t, m.db), coverage{}
+	spare := slices.Max(slices.Concat(torn.fids(), drawn.fids()))
+	for _, fid := range drawn.fids() {
+		place := fid
+		if torn[fid] == nil {
+			spare++
+			place = spare
+			for _, other := range torn.fids() {
+				if drawn[other] == nil && slices.Equal(torn[other], drawn[fid]) {
+					place = other
+				}
+			}
+		}
+		mended[place] = drawn[fid]
+	}
+	w.log(m.name, " mends: ", torn.changedIn(mended))
+	must(w.t, w.save(m, torn, mended))
+	w.tally.add("mended", 1)
+}
+
+func (w shapingWorld) confirm(late *member) {
+	must(w.t, late.node.ConfirmLayer(w.t.Context(), "parcel"))
+	if w.isHeld(late) {
+		w.t.Fatal("the layer is still held")
+	}
+	w.tally.add("confirmed", 1)
 }
 
 func (w shapingWorld) isHeld(m *member) bool {
