@@ -34,9 +34,9 @@ type lateSave struct {
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
 //
-// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. Once the layer is
-// confirmed, it leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
-func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
+// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. In the layers of
+// asDrawn it then leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
+func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, asDrawn []*ledger.Layer) error {
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
@@ -60,7 +60,7 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 	s.overruling.Apply("")
 	switch alone := s.parted(amendment); {
 	case alone.layer == nil:
-	case slices.Contains(confirmed, alone.layer):
+	case slices.Contains(asDrawn, alone.layer):
 		s.leavesNeighbours = true
 		s.recordGroups()
 		db.Log.End(false)

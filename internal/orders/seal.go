@@ -3,6 +3,7 @@ package orders
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -116,20 +117,26 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	}
 }
 
-// sealAndRejoin undoes the seal if the neighbours of a late save cannot be made to fit it.
+// sealAndRejoin undoes the seal if the neighbours of a late save cannot be made to fit it. If their layer is confirmed, it tries again.
 func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, growths []tables.Growth, err error) {
 	attempt := func() (err error) {
 		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
 			return err
 		}
-		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
+		return judge.RejoinNeighbours(db, &r, decided.AsDrawn)
 	}
-	if db.IsCentral() && tables.MayHaveLateSaves(db.Tables) {
-		err = db.Tables.Try(attempt)
-	} else {
+	if !db.IsCentral() || !tables.MayHaveLateSaves(db.Tables) {
 		err = attempt()
+		return r, growths, err
 	}
-	return r, growths, err
+	for {
+		err = db.Tables.Try(attempt)
+		torn := tables.WaitingLayers(err)
+		if torn == nil || !slices.Contains(decided.Confirmed, torn[0]) || slices.Contains(decided.AsDrawn, torn[0]) {
+			return r, growths, err
+		}
+		decided.AsDrawn = append(decided.AsDrawn, torn[0])
+	}
 }
 
 // orderRelations orders the new relations of the QGIS projects that are stored in the database. One that is

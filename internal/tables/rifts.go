@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -82,44 +81,6 @@ func (rs riftSearch) partings(ly *ledger.Layer, saves []savedShape) map[uint64]p
 		}
 	}
 	return all
-}
-
-// keepAsDrawn serves a layer that a person has confirmed. Where merging its saves with the imports would part polygons that fit
-// in the table, the person has mended them, so it takes those saves as drawn on the present shapes. If that leaves a rift too,
-// it changes nothing.
-func (rs riftSearch) keepAsDrawn(ly *ledger.Layer, saves []savedShape) {
-	// Each round reaches one neighbour further, and a mend is local.
-	const mostRounds = 16
-	tried := slices.Clone(saves)
-	for range mostRounds {
-		partings := rs.partings(ly, tried)
-		maps.DeleteFunc(partings, func(_ uint64, p parting) bool { return p.isPlainDelete })
-		if len(partings) == 0 {
-			copy(saves, tried)
-			return
-		}
-		spread := false
-		for i, saved := range tried {
-			if saved.origin != saved.Present && saved.touches(partings) {
-				tried[i].origin, spread = saved.Present, true
-			}
-		}
-		if !spread {
-			return
-		}
-	}
-}
-
-// touches reports whether the save has one of some edges otherwise than its origin or the present shape.
-func (s savedShape) touches(partings map[uint64]parting) bool {
-	for _, before := range []string{s.origin, s.Present} {
-		for edge := range reshape.ChangedEdges(before, s.Saved) {
-			if _, isParted := partings[edge]; isParted {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {

@@ -167,3 +167,16 @@ func TestRareLateShapes(t *testing.T) {
 		}
 	}
 }
+
+// In this story central's save clashes with an import, and the neighbours that it has mended cannot be made to follow.
+func TestAMendAtCentralStandsWhereNeighboursCannotFollow(t *testing.T) {
+	total := &tally{counts: map[string]int{}}
+	w := newShapingWorld(t, 120, total)
+	w.found("vertex")
+	w.saveLate(w.members[w.choose(0, 0, 1)], 1)
+	w.check()
+	w.confirmLate(w.members[w.choose(0, 0, 1)], 1)
+	if total.counts["mended"] != 1 {
+		t.Fatal("the story has no mend")
+	}
+}
