@@ -35,8 +35,8 @@ type lateSave struct {
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
 //
 // If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. In the layers of
-// asDrawn it then leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
-func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, asDrawn []*ledger.Layer) error {
+// cannotFollow it then leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
+func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, cannotFollow []*ledger.Layer) error {
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
@@ -60,7 +60,7 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, asDrawn []*ledger
 	s.overruling.Apply("")
 	switch alone := s.parted(amendment); {
 	case alone.layer == nil:
-	case slices.Contains(asDrawn, alone.layer):
+	case slices.Contains(cannotFollow, alone.layer):
 		s.leavesNeighbours = true
 		s.recordGroups()
 		db.Log.End(false)

@@ -123,7 +123,7 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
 			return err
 		}
-		return judge.RejoinNeighbours(db, &r, decided.AsDrawn)
+		return judge.RejoinNeighbours(db, &r, decided.CannotFollow)
 	}
 	if !db.IsCentral() || !tables.MayHaveLateSaves(db.Tables) {
 		err = attempt()
@@ -132,10 +132,10 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 	for {
 		err = db.Tables.Try(attempt)
 		torn := tables.WaitingLayers(err)
-		if torn == nil || !slices.Contains(decided.Confirmed, torn[0]) || slices.Contains(decided.AsDrawn, torn[0]) {
+		if torn == nil || !slices.Contains(decided.Confirmed, torn[0]) || slices.Contains(decided.CannotFollow, torn[0]) {
 			return r, growths, err
 		}
-		decided.AsDrawn = append(decided.AsDrawn, torn[0])
+		decided.CannotFollow = append(decided.CannotFollow, torn[0])
 	}
 }
 

@@ -1,54 +1,86 @@
 package tables
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 )
 
-// A person may mend a held coverage by undoing what came in, and then confirm it. Such a mend looks like a late save, and to merge it
-// with the import would bring the gap back.
+// A person may mend a held coverage by undoing some of what came in, and then confirm it. Such a mend looks like a late save,
+// and to merge it with the import would bring the gap back.
 
-// keepAsDrawn takes those of a confirmed layer's saves as drawn on the present shapes which fit in the table, and would not once merged.
-// In a layer of [Decision.AsDrawn] it starts with those that clash. If that too leaves a rift, it changes nothing.
-func (rs riftSearch) keepAsDrawn(ly *ledger.Layer, saves []savedShape) {
-	// Each round reaches one neighbour further, and a mend is local.
+// keepMends moves the origins in a confirmed layer past those runs of an import that merging would bring back at a rift.
+// The saves still merge with all other runs. One that clashes keeps its conflict, unless somebody has since worked on that place.
+func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
+	atStake := rs.edgesAtStake(ly, saves)
+	reworked := rs.wasReworked(ly, saves, atStake)
+	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
 	const mostRounds = 16
-	tried := slices.Clone(saves)
-	for i, saved := range tried {
-		if before, _ := saved.effect(); before != saved.Present && slices.Contains(rs.AsDrawn, ly) {
-			tried[i].origin = saved.Present
-		}
-	}
 	for range mostRounds {
-		partings := rs.partings(ly, tried)
-		maps.DeleteFunc(partings, func(_ uint64, p parting) bool { return p.isPlainDelete })
-		if len(partings) == 0 {
-			copy(saves, tried)
-			return
-		}
-		spread := false
-		for i, saved := range tried {
-			if saved.origin != saved.Present && saved.touches(partings) {
-				tried[i].origin, spread = saved.Present, true
+		moved := false
+		for i := range saves {
+			saved := &saves[i]
+			undone := saved.changedOf(atStake)
+			if saved.origin == saved.Present || len(undone) == 0 || !reworked && saved.clashes() {
+				continue
 			}
+			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
+			for edge := range reshape.ChangedEdges(saved.origin, origin) {
+				atStake[edge], moved = true, true
+			}
+			saved.origin = origin
 		}
-		if !spread {
+		if !moved {
 			return
 		}
 	}
 }
 
-// touches reports whether the save has one of some edges otherwise than its origin or the present shape.
-func (s savedShape) touches(partings map[uint64]parting) bool {
-	for _, before := range []string{s.origin, s.Present} {
-		for edge := range reshape.ChangedEdges(before, s.Saved) {
-			if _, isParted := partings[edge]; isParted {
-				return true
+// edgesAtStake returns those of the rifts. Where central has failed to make the neighbours follow a clash, it adds that save's.
+func (rs riftSearch) edgesAtStake(ly *ledger.Layer, saves []savedShape) map[uint64]bool {
+	edges := map[uint64]bool{}
+	for edge, p := range rs.partings(ly, saves) {
+		edges[edge] = !p.isPlainDelete
+	}
+	if !slices.Contains(rs.CannotFollow, ly) {
+		return edges
+	}
+	for _, saved := range saves {
+		if saved.clashes() {
+			for edge := range reshape.ChangedEdges(saved.Present, saved.Saved) {
+				edges[edge] = true
 			}
 		}
 	}
-	return false
+	return edges
+}
+
+// wasReworked reports whether the shapes at some edges were saved at more than one time.
+func (rs riftSearch) wasReworked(ly *ledger.Layer, saves []savedShape, edges map[uint64]bool) bool {
+	// pause is in milliseconds. It is more than lies between the rows of one save, and less than a person takes for a mend.
+	const pause = 3000
+	var times []int64
+	for _, saved := range saves {
+		if f, _ := rs.found.Get(ly, saved.id); f.first != 0 && len(saved.changedOf(edges)) > 0 {
+			times = append(times, rs.runs[ly][f.first-1].start, rs.runs[ly][f.last-1].start)
+		}
+	}
+	return times != nil && slices.Max(times)-slices.Min(times) > pause
+}
+
+// changedOf returns those of some edges that the save has gained or lost in the table.
+func (s savedShape) changedOf(edges map[uint64]bool) map[uint64]bool {
+	changed := map[uint64]bool{}
+	for edge := range reshape.ChangedEdges(s.Present, s.Saved) {
+		if edges[edge] {
+			changed[edge] = true
+		}
+	}
+	return changed
+}
+
+func (s savedShape) clashes() bool {
+	before, _ := s.effect()
+	return before != s.Present
 }

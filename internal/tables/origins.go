@@ -132,7 +132,7 @@ func (s tracer) traceBatch(batch []savedShape) error {
 	}
 	for ly, saves := range byLayer {
 		if slices.Contains(s.Confirmed, ly) {
-			s.rifts.keepAsDrawn(ly, saves)
+			s.rifts.keepMends(ly, saves)
 		} else {
 			s.rifts.add(ly, saves)
 		}
@@ -164,7 +164,7 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 		saved.origin = origin.Shape
 		if origin.Unclear && saved.Saved != saved.Present && !slices.Contains(s.Confirmed, ly) {
 			const why = "feature %s was saved with only some of the changes that came in while its editor was open; " +
-				"`satchel layer confirm %s` merges it with all of them, and makes a conflict where they clash; " +
+				"`satchel layer confirm %s` merges it with the others, and makes a conflict where they clash; " +
 				"check it afterwards, or undo the layer's edits with `satchel layer discard %[2]s`"
 			return hold(ly, fmt.Sprintf(why, saved.keyText(s.Numbers), ly.Name))
 		}
@@ -172,12 +172,17 @@ func (s tracer) settleOrigins(batch []savedShape) error {
 	return nil
 }
 
-// showOrigin makes one of a save's later shapes the shown one.
+// showOrigin makes a save's origin the shown shape.
 func (s tracer) showOrigin(ly *ledger.Layer, id, shape string) {
 	sh, place := readShown(s.state, ly, id), ly.Geometry()
-	sh.oldest[place] = sh.previous[place]
-	if shape == ly.ShapeOf(s.Base.Get(ly, id).InTable()) {
+	switch row := s.Base.Get(ly, id).InTable(); shape {
+	case ly.ShapeOf(row):
 		sh.oldest[place] = wire.Value{}
+	case ly.ShapeOf(sh.previous):
+		sh.oldest[place] = sh.previous[place]
+	default:
+		// It has some of what came in, for the sake of a mend.
+		sh.oldest[place] = ly.WithShape(row, shape)[place]
 	}
 	sh.write(s.state, ly, id)
 }

@@ -282,25 +282,3 @@ func TestALateValueOfAPolygonInAnotherSystemIsNotHeld(t *testing.T) {
 	n.settle()
 	n.c.sees("SELECT note, ST_AsEWKT(geom) FROM plot WHERE fid = 1", "seen|SRID=3857;POLYGON((0 0,400 0,450 200,400 400,0 400,0 0))")
 }
-
-// Two crews merge the middle plot into different neighbours, and the late one then trims the other's to fit its own.
-func TestAMendInOnesOwnFavourStandsOnceItIsConfirmed(t *testing.T) {
-	const east = "4 0,6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,4 2,4 0"
-	for name, trimmed := range map[string]string{
-		"to the old shape": "4 4,2 4,0 4,0 2,0 0,2 0,4 0,4 2,4 4",
-		"to a new shape":   moved(plot1, "0 2", "-1 2"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			atBothEnds(t, func(t *testing.T, atCentral bool) {
-				n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": plots12, "p2": ""})
-				at.draw("plot", "p3", east)
-				contains(t, fmt.Sprint(at.status().Problems), "a gap or an overlap")
-				at.draw("plot", "p1", trimmed)
-				at.satchel("layer", "confirm", "plot")
-				n.converge()
-				n.c.conflicts(0)
-				n.b.hasShapes("plot", trimmed, east)
-			})
-		})
-	}
-}

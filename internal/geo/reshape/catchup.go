@@ -1,0 +1,36 @@
+package reshape
+
+import (
+	"slices"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+)
+
+// CatchUp returns origin with those runs of the change to present that have gained or lost one of some [ChangedEdges].
+func CatchUp(origin, present string, at map[uint64]bool) string {
+	change := changeOrNone(origin, present)
+	edges := slices.Concat(change.gone.edges, change.come.edges)
+	// A run is found by its vertices. One that only adds or removes some also has an edge between two that stay.
+	var marked trace
+	bridged := map[sf.XY]bool{}
+	for i, hash := range hashEdges(edges) {
+		switch e := edges[i]; {
+		case !at[hash]:
+		case change.concerns(e[0]) || change.concerns(e[1]):
+			marked.vertices = append(marked.vertices, e[:]...)
+		default:
+			bridged[e[0]], bridged[e[1]] = true, true
+		}
+	}
+	for _, e := range edges {
+		if bridged[e[0]] || bridged[e[1]] {
+			marked.vertices = append(marked.vertices, e[:]...)
+		}
+	}
+	slices.SortFunc(marked.vertices, compareXY)
+	rest := Yield(origin, origin, present, &Change{gone: marked})
+	if caughtUp, ok := Merge(rest, origin, present); ok {
+		return caughtUp
+	}
+	return origin
+}

@@ -1,0 +1,69 @@
+package acceptance
+
+import (
+	"fmt"
+	"testing"
+)
+
+// These tests are of what `layer confirm` makes of a coverage that is held for a late save.
+
+var mergeWestwards = plotEdits{"p1": plots12, "p2": ""}
+
+// mendAndConfirm makes a save that holds the layer, and then each mend a minute after the last.
+func (s *site) mendAndConfirm(saved plotEdits, mends ...plotEdits) {
+	s.t.Helper()
+	s.savePlots(saved)
+	contains(s.t, fmt.Sprint(s.status().Problems), "layer plot is held")
+	for _, mend := range mends {
+		s.exec("UPDATE gpkgext_satchel_notes SET at = at - 60000")
+		s.savePlots(mend)
+	}
+	s.satchel("layer", "confirm", "plot")
+	s.net.converge()
+}
+
+// Two crews merge the middle plot into different neighbours, and the late one then trims the other's to fit its own.
+func TestAMendInOnesOwnFavourStandsOnceItIsConfirmed(t *testing.T) {
+	for name, trimmed := range map[string]string{
+		"to the old shape": "4 4,2 4,0 4,0 2,0 0,2 0,4 0,4 2,4 4",
+		"to a new shape":   moved(plot1, "0 2", "-1 2"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n, at := underImports(t, atCentral, asAtFirst, mergeWestwards)
+				at.mendAndConfirm(plotEdits{"p3": plots23}, plotEdits{"p1": trimmed})
+				n.c.conflicts(0)
+				n.b.hasShapes("plot", trimmed, plots23)
+			})
+		})
+	}
+}
+
+func TestAMendKeepsWhatCameInElsewhereOnTheSameShapes(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, mergeWestwards, plotEdits{"p3": moved(plot3, "12 2", "13 2")})
+		at.mendAndConfirm(plotEdits{"p3": plots23}, plotEdits{"p1": plot1})
+		n.c.conflicts(0)
+		n.b.hasShapes("plot", plot1, "8 0,10 0,12 0,13 2,12 4,10 4,8 4,6 4,4 4,4 2,4 0,6 0,8 0")
+	})
+}
+
+func TestAMendStandsBesideAGapThatIsMeant(t *testing.T) {
+	const north = "8 4,10 4,12 4,12 8,8 8,8 4"
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, mergeWestwards, plotEdits{"+p4": north})
+		gap := moved(north, "10 4", "10 5")
+		at.mendAndConfirm(plotEdits{"p3": plots23}, plotEdits{"p1": plot1}, plotEdits{"p4": gap})
+		n.b.hasShapes("plot", plot1, plots23, gap)
+	})
+}
+
+func TestToConfirmWithNoMendKeepsTheImportAndTheConflict(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		imported := plotEdits{"p1": moved(bentBorder["p1"], "0 2", "-1 2"), "p2": bentBorder["p2"]}
+		n, at := underImports(t, atCentral, asAtFirst, imported)
+		at.mendAndConfirm(plotEdits{"p1": moved(plot1, "4 2", "5 2,5 3"), "p2": moved(plot2, "4 2", "5 3,5 2")})
+		n.c.conflicts(map[bool]int{true: 1, false: 2}[atCentral])
+		n.b.expect("SELECT ST_MinX(geom) < 0 FROM plot WHERE name = 'p1'", "1")
+	})
+}
