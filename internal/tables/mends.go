@@ -14,11 +14,10 @@ import (
 // The saves still merge with all other runs. One that clashes keeps its conflict, unless somebody has since worked on that place.
 func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 	atStake := rs.edgesAtStake(ly, saves)
-	reworked := rs.wasReworked(ly, saves, atStake)
 	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
 	const mostRounds = 16
 	for range mostRounds {
-		moved := false
+		reworked, moved := rs.wasReworked(ly, saves, atStake), false
 		for i := range saves {
 			saved := &saves[i]
 			undone := saved.changedOf(atStake)
@@ -32,7 +31,13 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 			saved.origin = origin
 		}
 		if !moved {
-			return
+			break
+		}
+	}
+	// A mend has old vertices, which make its neighbours seem older too. A conflict must not then count what came in as their edit.
+	for i, saved := range saves {
+		if saved.origin != saved.Present && saved.Saved != "" && saved.Saved != saved.Present {
+			saves[i].origin = reshape.WithShared(saved.origin, saved.Saved, saved.Present)
 		}
 	}
 }

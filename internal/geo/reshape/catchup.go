@@ -34,3 +34,9 @@ func CatchUp(origin, present string, at map[uint64]bool) string {
 	}
 	return origin
 }
+
+// WithShared returns origin with those runs of the change to present that a saved shape has as they are.
+func WithShared(origin, saved, present string) string {
+	mergeable := Yield(origin, saved, present, nil)
+	return Yield(origin, origin, mergeable, NewChange(saved, Prevail(origin, saved, present)))
+}
