@@ -36,8 +36,12 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 	}
 	// A mend has old vertices, which make its neighbours seem older too. A conflict must not then count what came in as their edit.
 	for i, saved := range saves {
-		if saved.origin != saved.Present && saved.Saved != "" && saved.Saved != saved.Present {
-			saves[i].origin = reshape.WithShared(saved.origin, saved.Saved, saved.Present)
+		if saved.origin == saved.Present || saved.Saved == "" || saved.Saved == saved.Present {
+			continue
+		}
+		// The seal would take a save that equals its origin as drawn on the next version.
+		if origin := reshape.WithShared(saved.origin, saved.Saved, saved.Present); origin != saved.Saved {
+			saves[i].origin = origin
 		}
 	}
 }

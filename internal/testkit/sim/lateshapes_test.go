@@ -19,15 +19,18 @@ func TestHalfLateShapes(t *testing.T) { saveUnderImports(t, *seeds/12, 1, "group
 // TestFreshShapes has it stay open as well, but draw on all that has come in.
 func TestFreshShapes(t *testing.T) { saveUnderImports(t, *seeds/12, 2) }
 
+// usualRounds is how many late saves come before the one that is confirmed.
+const usualRounds = 4
+
 func saveUnderImports(t *testing.T, seeds uint64, seen int, cases ...string) {
 	cases = append(cases, "saved late at central", "saved late at u1")
-	eachSeed(t, max(1, seeds), cases, func(t *testing.T, seed uint64, total *tally) { saveInRounds(t, seed, seen, total) })
+	eachSeed(t, max(1, seeds), cases, func(t *testing.T, seed uint64, total *tally) { saveInRounds(t, seed, seen, usualRounds, total) })
 }
 
-func saveInRounds(t *testing.T, seed uint64, seen int, total *tally) {
+func saveInRounds(t *testing.T, seed uint64, seen, rounds int, total *tally) {
 	w := newShapingWorld(t, seed, total)
 	w.found("vertex")
-	for range 4 {
+	for range rounds {
 		w.saveLate(w.members[w.choose(0, 0, 1)], seen)
 	}
 	w.check()
@@ -165,21 +168,24 @@ func TestRareLateShapes(t *testing.T) {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
-				saveInRounds(t, seed, seen, &tally{counts: map[string]int{}})
+				saveInRounds(t, seed, seen, usualRounds, &tally{counts: map[string]int{}})
 			})
 		}
 	}
 }
 
-// In this story central's save clashes with an import, and the neighbours that it has mended cannot be made to follow.
-func TestAMendAtCentralStandsWhereNeighboursCannotFollow(t *testing.T) {
-	total := &tally{counts: map[string]int{}}
-	w := newShapingWorld(t, 120, total)
-	w.found("vertex")
-	w.saveLate(w.members[w.choose(0, 0, 1)], 1)
-	w.check()
-	w.confirmLate(w.members[w.choose(0, 0, 1)], 1)
-	if total.counts["mended"] != 1 {
-		t.Fatal("the story has no mend")
+// TestRareMends runs stories of one round, after which the mend is hard to tell from the late save.
+func TestRareMends(t *testing.T) {
+	for seen, rare := range [][]uint64{{357, 776, 935}, {120, 410, 570}} {
+		for _, seed := range rare {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+				t.Parallel()
+				total := &tally{counts: map[string]int{}}
+				saveInRounds(t, seed, seen, 1, total)
+				if total.counts["mended"] != 1 {
+					t.Fatal("the story has no mend")
+				}
+			})
+		}
 	}
 }
