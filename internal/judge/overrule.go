@@ -185,6 +185,9 @@ func (o *Overruling) follow(from feature, undone *reshape.Change) {
 			}
 			continue
 		}
+		if !c.claimed && c.present == "" && f.layer == from.layer && o.takesAllOf(from, base) {
+			continue
+		}
 		kept := reshape.Yield(base, c.wanted, c.kept, undone)
 		// Where only ground has passed, no vertex tells which part of the edit that was.
 		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
@@ -194,6 +197,16 @@ func (o *Overruling) follow(from feature, undone *reshape.Change) {
 			o.keep(f, c, kept)
 		}
 	}
+}
+
+// takesAllOf reports whether the unit too has merged a deleted polygon into a feature. A late save lacks that delete, which found no row.
+func (o *Overruling) takesAllOf(f feature, deleted string) bool {
+	c, _ := o.features.Get(f.layer, f.id)
+	revival, retreat := reshape.NewChange("", deleted), reshape.NewChange(c.wanted, f.layer.ShapeOf(c.base))
+	if revival == nil || retreat == nil || !revival.IsOfAreas() {
+		return false
+	}
+	return reshape.Trade(revival, retreat) && revival.GainsOnlyFrom([]*reshape.Change{retreat})
 }
 
 // isTraded reports whether a feature was added by a split, or deleted by a merge.

@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"math"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -65,17 +66,22 @@ func (rs riftSearch) edgesAtStake(ly *ledger.Layer, saves []savedShape) map[uint
 	return edges
 }
 
-// wasReworked reports whether the shapes at some edges were saved at more than one time.
+// wasReworked reports whether a shape at some edges was saved well after the first of the saves.
 func (rs riftSearch) wasReworked(ly *ledger.Layer, saves []savedShape, edges map[uint64]bool) bool {
 	// pause is in milliseconds. It is more than lies between the rows of one save, and less than a person takes for a mend.
 	const pause = 3000
-	var times []int64
+	first, last := int64(math.MaxInt64), int64(0)
 	for _, saved := range saves {
-		if f, _ := rs.found.Get(ly, saved.id); f.first != 0 && len(saved.changedOf(edges)) > 0 {
-			times = append(times, rs.runs[ly][f.first-1].start, rs.runs[ly][f.last-1].start)
+		f, _ := rs.found.Get(ly, saved.id)
+		if f.first == 0 {
+			continue
+		}
+		first = min(first, rs.runs[ly][f.first-1].start)
+		if len(saved.changedOf(edges)) > 0 {
+			last = max(last, rs.runs[ly][f.last-1].start)
 		}
 	}
-	return times != nil && slices.Max(times)-slices.Min(times) > pause
+	return last-first > pause
 }
 
 // changedOf returns those of some edges that the save has gained or lost in the table.

@@ -176,7 +176,7 @@ func TestRareLateShapes(t *testing.T) {
 
 // TestRareMends runs stories of one round, after which the mend is hard to tell from the late save.
 func TestRareMends(t *testing.T) {
-	for seen, rare := range [][]uint64{{357, 776, 935}, {120, 410, 570}} {
+	for seen, rare := range [][]uint64{{357, 776, 935, 1454, 1619, 1737}, {120, 410, 570}} {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
