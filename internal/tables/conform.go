@@ -35,7 +35,7 @@ func (r Rules) ifFit(fn func() error) error {
 		return store.ErrNeedsWrite
 	}
 	err := r.Try(fn)
-	if errors.Is(err, store.ErrNoTable) || errors.As(err, new(*store.UnfitError)) {
+	if isGoneOrUnfit(err) {
 		return nil
 	}
 	return err

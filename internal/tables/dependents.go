@@ -190,7 +190,7 @@ func (s *scan) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 			notes = ledger.NewSet(s.Layers, stampsCodec)
 			s.unreadable[ly] = true
 		}
-		if !isUnreadable(err) {
+		if !isGoneOrUnfit(err) {
 			s.Fail(err)
 		}
 		s.heldNotes[ly] = notes
@@ -201,8 +201,8 @@ func (s *scan) heldStamps(ly *ledger.Layer, key wire.Row) []store.Stamp {
 	return nil
 }
 
-// isUnreadable reports whether a store has failed to read notes or rows because their table is gone or unfit.
-func isUnreadable(err error) bool {
+// isGoneOrUnfit reports whether an error from the store says so of a table. Its notes and rows may then be unreadable.
+func isGoneOrUnfit(err error) bool {
 	return errors.As(err, new(*store.UnfitError)) || errors.Is(err, store.ErrNoTable)
 }
 

@@ -91,7 +91,7 @@ func (s heldShapes) readEdits(ly *ledger.Layer) *heldEdits {
 		}
 		return s.tx.Rows(&ly.Layer, noteKeys(notes), mark)
 	})
-	e.unknown = isUnreadable(err)
+	e.unknown = isGoneOrUnfit(err)
 	if !e.unknown {
 		s.Fail(err)
 	}

@@ -21,8 +21,11 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 		reworked, moved := rs.wasReworked(ly, saves, atStake), false
 		for i := range saves {
 			saved := &saves[i]
+			if saved.origin == saved.Present {
+				continue
+			}
 			undone := saved.changedOf(atStake)
-			if saved.origin == saved.Present || len(undone) == 0 || !reworked && saved.clashes() {
+			if len(undone) == 0 || !reworked && saved.clashes() {
 				continue
 			}
 			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
