@@ -163,6 +163,11 @@ func (o *Overruling) Spread() {
 	}
 }
 
+// spare keeps what has been taken out so far from spreading.
+func (o *Overruling) spare() {
+	o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
+}
+
 func (o *Overruling) follow(from feature, undone *reshape.Change) {
 	r := o.amendment.rivalsOf(o.last)
 	near := slices.Collect(r.index.near(from.layer, undone))

@@ -123,10 +123,17 @@ func (s *lateSave) overrule(a *Amendment) {
 	s.eachSaved(func(f feature, claim Claim) { r.settled.Put(f.layer, f.id, claim.Base) })
 	a.setRivals(whole, r)
 	s.overruling = a.Overrule(whole)
-	s.eachSaved(func(f feature, claim Claim) {
-		a.Put(f.layer, f.id, a.Row(f.layer, f.id), "")
-		s.overruling.Claim(claim)
-	})
+	claimAll := func(prevailing bool) {
+		s.eachSaved(func(f feature, claim Claim) {
+			if s.db.Tables.Prevailing.Contains(f.layer, f.id) == prevailing {
+				a.Put(f.layer, f.id, a.Row(f.layer, f.id), "")
+				s.overruling.Claim(claim)
+			}
+		})
+	}
+	claimAll(true)
+	s.overruling.spare()
+	claimAll(false)
 	s.overruling.Spread()
 }
 
@@ -176,7 +183,13 @@ func (s *lateSave) recordGroup(features []feature) {
 		records = append(records, c)
 	}
 	shared := slices.ContainsFunc(records, func(c *ledger.Conflict) bool { return c.Author != records[0].Author })
+	// The neighbours of a prevailing save have no records, so the open edges of its own say nothing of what the unit has parted.
+	// Only central can then check that the unit's side fits.
+	prevails := slices.ContainsFunc(features, func(f feature) bool { return s.db.Tables.Prevailing.Contains(f.layer, f.id) })
 	for _, c := range records {
+		if prevails {
+			c.Parted, c.AtCentral = &[]uint64{}, true
+		}
 		c.Groups = []string{records[0].ID}
 		c.Seen = s.sealed.Seq - 1
 		c.Overwritten = true

@@ -36,14 +36,19 @@ type owners struct {
 	balance, peak int
 	// ids are those of at most two that have it now.
 	ids []string
+	// loser is the last that an import took it from.
+	loser string
 }
 
 // change must be called in the order of the turns. Only the number that an import leaves counts, since it may hand the edge on.
-func (o *owners) change(turn uint64, n int) {
+func (o *owners) change(id string, turn uint64, n int) {
 	if turn != o.turn {
 		o.turn, o.peak = turn, max(o.peak, o.balance)
 	}
 	o.balance += n
+	if n < 0 {
+		o.loser = id
+	}
 }
 
 // add may be given one polygon more than once.
@@ -57,6 +62,14 @@ func (o *owners) add(id string) {
 func (o *owners) share() bool {
 	lostBy := o.peak - o.balance
 	return len(o.ids) == 2 || len(o.ids) == 0 && lostBy >= 2
+}
+
+// wasRimOf returns the polygon that alone had the edge, if none has it now. Otherwise it returns "".
+func (o *owners) wasRimOf() string {
+	if len(o.ids) == 0 && o.peak-o.balance == 1 {
+		return o.loser
+	}
+	return ""
 }
 
 // ownersOf returns the owners of those open edges that imports have changed since the first of the saves' editors opened.
@@ -96,18 +109,18 @@ func (rs riftSearch) imported(ly *ledger.Layer, edges map[uint64]*savedShape, si
 		return nil
 	}
 	all := map[uint64]*owners{}
-	count := func(changed []uint64, turn uint64, n int) {
+	count := func(id string, changed []uint64, turn uint64, n int) {
 		for _, edge := range changed {
 			if edges[edge] != nil {
 				all[edge] = cmp.Or(all[edge], &owners{})
-				all[edge].change(turn, n)
+				all[edge].change(id, turn, n)
 			}
 		}
 	}
-	for _, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
+	for id, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
 		if turn, lost, changed := kept.Nums[0], kept.Nums[1], kept.Nums[2:]; turn >= since {
-			count(changed[:lost], turn, -1)
-			count(changed[lost:], turn, 1)
+			count(id, changed[:lost], turn, -1)
+			count(id, changed[lost:], turn, 1)
 		}
 	}
 	return all

@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -14,18 +15,28 @@ import (
 // keepMends moves the origins in a confirmed layer past those runs of an import that merging would bring back at a rift.
 // The saves still merge with all other runs. One that clashes keeps its conflict, unless somebody has since worked on that place.
 func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
-	atStake := rs.edgesAtStake(ly, saves)
+	reworked := rs.reworked(ly, saves)
+	for i := range saves {
+		if rs.IsCentral() && (reworked[i] || slices.Contains(rs.CannotFollow, ly)) {
+			saves[i].prevails = true
+			rs.Prevailing.Add(ly, saves[i].id)
+		}
+	}
+	atStake := map[uint64]bool{}
+	for edge, p := range rs.partings(ly, saves) {
+		atStake[edge] = !p.isPlainDelete
+	}
 	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
 	const mostRounds = 16
 	for range mostRounds {
-		reworked, moved := rs.wasReworked(ly, saves, atStake), false
+		moved := false
 		for i := range saves {
 			saved := &saves[i]
 			if saved.origin == saved.Present {
 				continue
 			}
-			undone := saved.changedOf(atStake)
-			if len(undone) == 0 || !reworked && saved.clashes() {
+			undone := saved.undoneOf(atStake)
+			if len(undone) == 0 || !reworked[i] && !saved.prevails && saved.clashes() {
 				continue
 			}
 			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
@@ -50,55 +61,70 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 	}
 }
 
-// edgesAtStake returns those of the rifts. Where central has failed to make the neighbours follow a clash, it adds that save's.
-func (rs riftSearch) edgesAtStake(ly *ledger.Layer, saves []savedShape) map[uint64]bool {
-	edges := map[uint64]bool{}
-	for edge, p := range rs.partings(ly, saves) {
-		edges[edge] = !p.isPlainDelete
+// reworked tells, for each save, whether its place was worked on again well after it was first saved.
+func (rs riftSearch) reworked(ly *ledger.Layer, saves []savedShape) []bool {
+	// pause is in milliseconds. It is more than lies between the rows of one save, and less than a person takes for a mend.
+	const pause = 3000
+	reworked := make([]bool, len(saves))
+	for place := range placesOf(saves) {
+		first, last := int64(math.MaxInt64), int64(0)
+		for _, i := range place {
+			if f, _ := rs.found.Get(ly, saves[i].id); f.first != 0 {
+				first, last = min(first, rs.runs[ly][f.first-1].start), max(last, rs.runs[ly][f.last-1].start)
+			}
+		}
+		for _, i := range place {
+			reworked[i] = last-first > pause
+		}
 	}
-	if !slices.Contains(rs.CannotFollow, ly) {
-		return edges
+	return reworked
+}
+
+// placesOf yields the indexes of each set of saves that hang together by edges which they have changed in the table.
+func placesOf(saves []savedShape) iter.Seq[[]int] {
+	edges, changers := make([][]uint64, len(saves)), map[uint64][]int{}
+	for i, saved := range saves {
+		edges[i] = slices.Collect(reshape.ChangedEdges(saved.Present, saved.Saved))
+		for _, edge := range edges[i] {
+			changers[edge] = append(changers[edge], i)
+		}
 	}
-	for _, saved := range saves {
-		if saved.clashes() {
-			for edge := range reshape.ChangedEdges(saved.Present, saved.Saved) {
-				edges[edge] = true
+	return func(yield func([]int) bool) {
+		reached := make([]bool, len(saves))
+		for first := range saves {
+			var place []int
+			reach := func(indexes ...int) {
+				for _, i := range indexes {
+					if !reached[i] {
+						reached[i], place = true, append(place, i)
+					}
+				}
+			}
+			reach(first)
+			for next := 0; next < len(place); next++ {
+				for _, edge := range edges[place[next]] {
+					reach(changers[edge]...)
+				}
+			}
+			if place != nil && !yield(place) {
+				return
 			}
 		}
 	}
-	return edges
 }
 
-// wasReworked reports whether a shape at some edges was saved well after the first of the saves.
-func (rs riftSearch) wasReworked(ly *ledger.Layer, saves []savedShape, edges map[uint64]bool) bool {
-	// pause is in milliseconds. It is more than lies between the rows of one save, and less than a person takes for a mend.
-	const pause = 3000
-	first, last := int64(math.MaxInt64), int64(0)
-	for _, saved := range saves {
-		f, _ := rs.found.Get(ly, saved.id)
-		if f.first == 0 {
-			continue
-		}
-		first = min(first, rs.runs[ly][f.first-1].start)
-		if len(saved.changedOf(edges)) > 0 {
-			last = max(last, rs.runs[ly][f.last-1].start)
-		}
+// undoneOf returns those of some edges in which the saved shape differs from what came in. A clash that prevails is left out, since it
+// goes in as it is, and keeps its conflict.
+func (s savedShape) undoneOf(edges map[uint64]bool) map[uint64]bool {
+	cameIn := s.Present
+	if s.prevails {
+		_, cameIn = s.effect()
 	}
-	return last-first > pause
-}
-
-// changedOf returns those of some edges that the save has gained or lost in the table.
-func (s savedShape) changedOf(edges map[uint64]bool) map[uint64]bool {
-	changed := map[uint64]bool{}
-	for edge := range reshape.ChangedEdges(s.Present, s.Saved) {
+	undone := map[uint64]bool{}
+	for edge := range reshape.ChangedEdges(cameIn, s.Saved) {
 		if edges[edge] {
-			changed[edge] = true
+			undone[edge] = true
 		}
 	}
-	return changed
-}
-
-func (s savedShape) clashes() bool {
-	before, _ := s.effect()
-	return before != s.Present
+	return undone
 }

@@ -31,6 +31,35 @@ type savedShape struct {
 	reshape.Save
 	// origin is the shape on which it is taken to have been drawn.
 	origin string
+	// prevails says that the saved shape is to go in even where it clashes, with no neighbour made to follow it.
+	prevails bool
+}
+
+// effect returns what the save does to the present shape or, if the two clash and it does not prevail, the edit that a conflict is to hold.
+func (s savedShape) effect() (before, after string) {
+	switch merged, ok := s.merged(); {
+	case ok:
+		return s.Present, merged
+	case !s.prevails:
+		return s.origin, s.Saved
+	case s.layer.ByVertex && s.Saved != "":
+		return s.Present, reshape.Prevail(s.origin, s.Saved, s.Present)
+	}
+	return s.Present, s.Saved
+}
+
+// merged returns false if the save clashes with what has come in since its origin.
+func (s savedShape) merged() (string, bool) {
+	if s.origin == s.Present {
+		return s.Saved, true
+	}
+	merged, ok := reshape.Merge(s.origin, s.Saved, s.Present)
+	return merged, ok && (s.layer.ByVertex || s.Saved == s.Present)
+}
+
+func (s savedShape) clashes() bool {
+	_, ok := s.merged()
+	return !ok
 }
 
 func (s savedShape) keyText(ns *ledger.Numbers) string {

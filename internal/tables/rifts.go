@@ -43,21 +43,31 @@ var riftCodec = ledger.Codec[rift]{
 type riftSearch struct {
 	*scan
 	rifts *ledger.Set[rift]
+	// drawn marks the edges that the saves at rifts have gained.
+	drawn *ledger.Marks
 }
 
 func newRiftSearch(s *scan) riftSearch {
-	return riftSearch{scan: s, rifts: ledger.NewSet(s.Layers, riftCodec)}
+	return riftSearch{scan: s, rifts: ledger.NewSet(s.Layers, riftCodec), drawn: s.Layers.NewMarks()}
 }
 
 // add takes a batch of one layer's saves, with their origins.
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
+	atRifts := map[*savedShape]bool{}
 	for edge, p := range rs.partings(ly, saves) {
+		atRifts[p.by] = true
 		r, _ := rs.rifts.Get(ly, state.Num(edge))
 		r.open = !r.open
 		if !p.isPlainDelete {
 			r.keys = rs.keysAt(p.by, p.owners)
 		}
 		rs.rifts.Put(ly, state.Num(edge), r)
+	}
+	for saved := range atRifts {
+		_, gained := reshape.LostAndGained(saved.effect())
+		for _, edge := range gained {
+			rs.drawn.Add(ly, state.Num(edge))
+		}
 	}
 }
 
@@ -76,17 +86,24 @@ func (rs riftSearch) partings(ly *ledger.Layer, saves []savedShape) map[uint64]p
 	open, merged := openEdges(saves), mergedAway(saves)
 	all := map[uint64]parting{}
 	for edge, o := range rs.ownersOf(ly, open, saves) {
-		if by := open[edge]; o.share() {
+		if by := open[edge]; o.share() || rs.isDrawnToOldRim(by, o) {
 			all[edge] = parting{by: by, owners: o, isPlainDelete: by.Saved == "" && by.origin == by.Oldest && !merged[by.id]}
 		}
 	}
 	return all
 }
 
+// isDrawnToOldRim reports whether a save gives its polygon an edge that an import has taken from the rim of another, which is still there.
+func (rs riftSearch) isDrawnToOldRim(saved *savedShape, o *owners) bool {
+	other := o.wasRimOf()
+	return other != "" && other != saved.id && rs.Base.Get(saved.layer, other).InTable() != nil
+}
+
 func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
 	keys := []string{saved.keyText(rs.Numbers)}
-	if i := slices.IndexFunc(o.ids, func(id string) bool { return id != saved.id }); i >= 0 {
-		keys = append(keys, rs.Numbers.KeyText(saved.layer, rs.Base.Get(saved.layer, o.ids[i]).InTable()))
+	neighbours := append(slices.Clone(o.ids), o.wasRimOf())
+	if i := slices.IndexFunc(neighbours, func(id string) bool { return id != "" && id != saved.id }); i >= 0 {
+		keys = append(keys, rs.Numbers.KeyText(saved.layer, rs.Base.Get(saved.layer, neighbours[i]).InTable()))
 	}
 	return keys
 }
@@ -160,7 +177,7 @@ func (rs riftSearch) mended(ly *ledger.Layer) *ledger.Marks {
 				continue
 			}
 			row, found := beforeAndAfter(rs.scan, ly, it)
-			for edge := range reshape.ChangedEdges(ly.ShapeOf(row), ly.ShapeOf(found)) {
+			for _, edge := range rs.fittingEdges(ly, ly.ShapeOf(row), ly.ShapeOf(found)) {
 				if rs.rifts.Contains(ly, state.Num(edge)) {
 					mended.Add(ly, state.Num(edge))
 				}
@@ -170,10 +187,12 @@ func (rs riftSearch) mended(ly *ledger.Layer) *ledger.Marks {
 	return mended
 }
 
-// effect returns what the save does to the present shape or, if the two clash, the edit that a conflict is to hold.
-func (s savedShape) effect() (before, after string) {
-	if merged, ok := reshape.Merge(s.origin, s.Saved, s.Present); ok && (s.layer.ByVertex || s.Saved == s.Present) {
-		return s.Present, merged
+// fittingEdges returns those that an edit changes. It leaves out the lost ones if the edit has redrawn them, but not as any save has.
+func (rs riftSearch) fittingEdges(ly *ledger.Layer, before, after string) []uint64 {
+	lost, gained := reshape.LostAndGained(before, after)
+	follows := slices.ContainsFunc(gained, func(edge uint64) bool { return rs.drawn.Contains(ly, state.Num(edge)) })
+	if follows || after == "" {
+		return slices.Concat(lost, gained)
 	}
-	return s.origin, s.Saved
+	return gained
 }

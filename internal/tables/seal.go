@@ -79,7 +79,7 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
-	s.LateShapes, s.overwritten = nil, nil
+	s.LateShapes, s.Prevailing, s.overwritten = nil, s.Layers.NewMarks(), nil
 	s.audiences = unsaved{s.Tables}.audiences()
 	// An editor that closes during the seal may leave notes for the next, so it must still count as open.
 	// Each seal looks at the connections, so that the time of a cut is known as closely as can be.

@@ -67,3 +67,14 @@ func TestToConfirmWithNoMendKeepsTheImportAndTheConflict(t *testing.T) {
 		n.b.expect("SELECT ST_MinX(geom) < 0 FROM plot WHERE name = 'p1'", "1")
 	})
 }
+
+func TestAnEarlierSaveElsewhereMakesNoMendOfAClash(t *testing.T) {
+	const far = "20 0,24 0,24 4,20 4,20 0"
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, bentBorder)
+		at.savePlots(plotEdits{"+far": far})
+		at.exec("UPDATE gpkgext_satchel_notes SET at = at - 60000")
+		at.mendAndConfirm(plotEdits{"p1": moved(plot1, "4 2", "4 2,3 3"), "p2": plot2})
+		equal(t, "there is a conflict", n.c.status().Conflicts > 0, true)
+	})
+}

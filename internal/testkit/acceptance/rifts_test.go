@@ -282,3 +282,39 @@ func TestALateValueOfAPolygonInAnotherSystemIsNotHeld(t *testing.T) {
 	n.settle()
 	n.c.sees("SELECT note, ST_AsEWKT(geom) FROM plot WHERE fid = 1", "seen|SRID=3857;POLYGON((0 0,400 0,450 200,400 400,0 400,0 0))")
 }
+
+func TestAScriptThatRedrawsTheOtherSideElsewhereMendsNothing(t *testing.T) {
+	n, editor := underASplitInPostGIS(t, "geometry")
+	editor.exec(redrawPlot(n.a.db, "piece", moved(eastOfPlot2, "8 2", "9 2")))
+	n.a.connectAs("editor", "psql").exec(redrawPlot(n.a.db, "p3", moved(plot3, "8 2", "7 2")))
+	contains(t, fmt.Sprint(n.a.status().Problems), "a gap or an overlap between features")
+}
+
+// northOfPlot1 lies along the rim of plot1.
+const northOfPlot1 = "0 4,2 4,4 4,4 8,0 8,0 4"
+
+func TestAPolygonThatIsDrawnAlongAnOldRimIsHeld(t *testing.T) {
+	for name, to := range map[string]string{"an overlap": "2 5", "a gap": "2 3"} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				p1, north := moved(plot1, "2 4", to), moved(northOfPlot1, "2 4", to)
+				n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": p1})
+				at.savePlots(plotEdits{"+north": northOfPlot1})
+				contains(t, fmt.Sprint(at.status().Problems), " and 1;")
+				at.savePlots(plotEdits{"north": north})
+				n.converge()
+				n.c.conflicts(0)
+				n.b.hasShapes("plot", north, p1, plot2, plot3)
+			})
+		})
+	}
+}
+
+func TestTheRimOfAPolygonThatHasGoneIsFree(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": moved(plot1, "2 4", "2 5")}, plotEdits{"p1": ""})
+		at.savePlots(plotEdits{"+north": northOfPlot1})
+		n.converge()
+		n.b.hasShapes("plot", northOfPlot1, plot2, plot3)
+	})
+}

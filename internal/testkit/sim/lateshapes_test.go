@@ -57,24 +57,22 @@ func (w shapingWorld) drawLate(late *member, seen int) (before, after coverage) 
 
 // confirmLate demands that confirming ends a hold, and that the network then agrees and has lost no corner.
 // It must come last, since the person may have confirmed a gap. Half of them first mend the map to what they had drawn.
+// A map that is whole when it is confirmed must stay so.
 func (w shapingWorld) confirmLate(late *member, seen int) {
 	_, drawn := w.drawLate(late, seen)
 	if !w.isHeld(late) {
 		return
 	}
-	mends := w.rand.IntN(2) == 0
-	if mends {
+	if w.rand.IntN(2) == 0 {
 		w.mendTo(late, drawn)
 	}
-	w.torn = !mends
+	w.torn = readCoverage(w.t, late.db).fault() != ""
 	if w.isHeld(late) {
 		w.confirm(late)
 	}
 	w.inspect(late)
 	w.exchangeAll()
-	for w.settleOne(w.members[0]) {
-		w.exchangeAll()
-	}
+	w.settleAll()
 	w.check()
 }
 
@@ -128,6 +126,11 @@ func (w shapingWorld) saveLate(late *member, seen int) {
 		w.settleOne(late)
 	}
 	w.exchangeAll()
+	w.settleAll()
+}
+
+// settleAll has any node settle one conflict, and central the rest.
+func (w shapingWorld) settleAll() {
 	w.settleOne(w.members[w.rand.IntN(3)])
 	w.exchangeAll()
 	for w.settleOne(w.members[0]) {
@@ -164,7 +167,7 @@ func (w shapingWorld) drawOn(c coverage) coverage {
 
 // TestRareLateShapes runs seeds from beyond the usual range, each of which has a save that is hard to trace.
 func TestRareLateShapes(t *testing.T) {
-	for seen, rare := range [][]uint64{{298, 341, 386, 460, 782, 1479, 1791, 1923, 2057, 3590}, {330, 628, 843, 1607}} {
+	for seen, rare := range [][]uint64{{83, 100, 298, 341, 386, 460, 782, 1479, 1791, 1923, 2057, 3590}, {330, 628, 843, 1607}} {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
@@ -176,7 +179,7 @@ func TestRareLateShapes(t *testing.T) {
 
 // TestRareMends runs stories of one round, after which the mend is hard to tell from the late save.
 func TestRareMends(t *testing.T) {
-	for seen, rare := range [][]uint64{{357, 776, 935, 1454, 1619, 1737}, {120, 410, 570}} {
+	for seen, rare := range [][]uint64{{3, 29, 128, 357, 776, 935, 1454, 1619, 1737}, {118, 120, 410, 570}} {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
