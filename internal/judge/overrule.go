@@ -149,29 +149,30 @@ func (o *Overruling) keep(f feature, c contested, kept string) {
 }
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
-func (o *Overruling) Spread() {
+func (o *Overruling) Spread() { o.spreadOutside(func(*ledger.Layer) bool { return false }) }
+
+// spreadOutside is [Overruling.Spread] that leaves some layers alone.
+func (o *Overruling) spreadOutside(spared func(*ledger.Layer) bool) {
 	for !o.undone.Empty() {
 		steps := o.undone
 		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
 		for ly, items := range steps.All() {
 			for _, it := range items {
 				if undone := reshape.NewChange(it.Value.Before[0].Data, it.Value.After[0].Data); undone != nil {
-					o.follow(feature{layer: ly, id: it.ID}, undone)
+					o.follow(feature{layer: ly, id: it.ID}, undone, spared)
 				}
 			}
 		}
 	}
 }
 
-// spare keeps what has been taken out so far from spreading.
-func (o *Overruling) spare() {
-	o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
-}
-
-func (o *Overruling) follow(from feature, undone *reshape.Change) {
+func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(*ledger.Layer) bool) {
 	r := o.amendment.rivalsOf(o.last)
 	near := slices.Collect(r.index.near(from.layer, undone))
 	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
+		if spared(f.layer) {
+			continue
+		}
 		c, known := o.features.Get(f.layer, f.id)
 		if !known {
 			c.base = r.row(f)

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -10,7 +9,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
-	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // A save at central that was drawn before an import wins over the vertices that clash with it. The seal sees to that one feature at a
@@ -27,16 +25,14 @@ type lateSave struct {
 	// drawnOn is the last revision that the editor had seen of the features that it saved.
 	drawnOn    uint64
 	overruling *Overruling
-	// leavesNeighbours says that a person has confirmed the save as it is, so only the seal's conflicts need records.
-	leavesNeighbours bool
 }
 
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
 // conflicts of the features that hang together, so that keeping the unit's side brings the vertices back in all of them.
 //
-// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. In the layers of
-// cannotFollow it then leaves the neighbours as they are. Call [PayOwedShapes] afterwards.
-func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, cannotFollow []*ledger.Layer) error {
+// If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. In a confirmed
+// layer it leaves the neighbours at that place as they are. Call [PayOwedShapes] afterwards.
+func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
@@ -55,18 +51,9 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, cannotFollow []*l
 	s.drawnOn = s.lastSeen()
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})
 	db.Log.Describe(rejoined)
-	amendment := NewAmendment(db, func(string) Sight { return SawNothing })
-	s.overrule(amendment)
-	s.overruling.Apply("")
-	switch alone := s.parted(amendment); {
-	case alone.layer == nil:
-	case slices.Contains(cannotFollow, alone.layer):
-		s.leavesNeighbours = true
-		s.recordGroups()
-		db.Log.End(false)
-		return nil
-	case alone.layer.Held == "":
-		return tables.HoldTorn(alone.layer, db.Numbers.KeyText(alone.layer, amendment.Row(alone.layer, alone.id)))
+	amendment, err := s.amend(confirmed)
+	if err != nil {
+		return err
 	}
 	s.postponeHeld(amendment)
 	postpone := func(c Case) error {
@@ -80,6 +67,38 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, cannotFollow []*l
 	db.Log.End(false)
 	return nil
 }
+
+// amend works out how the neighbours follow. It starts again without the places in confirmed layers at which they cannot.
+func (s *lateSave) amend(confirmed []*ledger.Layer) (*Amendment, error) {
+	for {
+		a := NewAmendment(s.db, func(string) Sight { return SawNothing })
+		s.overrule(a)
+		s.overruling.Apply("")
+		t, again := s.tiesOfUndone(), false
+		for alone, cause := range s.parted(a) {
+			switch ly := alone.layer; {
+			case slices.Contains(confirmed, ly):
+				again = s.letPrevail(t, cause) || again
+			case ly.Held == "":
+				return nil, tables.HoldTorn(ly, s.db.Numbers.KeyText(ly, a.Row(ly, alone.id)))
+			}
+		}
+		if !again {
+			return a, nil
+		}
+	}
+}
+
+// letPrevail marks a feature and those that are tied to it. It reports whether any of them is new among the prevailing.
+func (s *lateSave) letPrevail(t *ties, seed feature) (isNew bool) {
+	for _, f := range slices.AppendSeq([]feature{seed}, t.from(seed)) {
+		isNew = isNew || !s.prevails(f)
+		s.db.Tables.Prevailing.Add(f.layer, f.id)
+	}
+	return isNew
+}
+
+func (s *lateSave) prevails(f feature) bool { return s.db.Tables.Prevailing.Contains(f.layer, f.id) }
 
 func (s *lateSave) lastSeen() uint64 {
 	seen := s.sealed.Seq - 1
@@ -125,14 +144,15 @@ func (s *lateSave) overrule(a *Amendment) {
 	s.overruling = a.Overrule(whole)
 	claimAll := func(prevailing bool) {
 		s.eachSaved(func(f feature, claim Claim) {
-			if s.db.Tables.Prevailing.Contains(f.layer, f.id) == prevailing {
+			if s.prevails(f) == prevailing {
 				a.Put(f.layer, f.id, a.Row(f.layer, f.id), "")
 				s.overruling.Claim(claim)
 			}
 		})
 	}
+	// The prevailing saves must have spread before any other is claimed, since they reach only into other layers.
 	claimAll(true)
-	s.overruling.spare()
+	s.overruling.spreadOutside(s.db.Tables.Prevailing.Has)
 	claimAll(false)
 	s.overruling.Spread()
 }
@@ -143,7 +163,7 @@ func (s *lateSave) undone(f feature) *reshape.Change {
 	return reshape.NewChange(c.kept, c.present)
 }
 
-func (s *lateSave) recordGroups() {
+func (s *lateSave) tiesOfUndone() *ties {
 	t := newTies(s.db.Layers, s.undone)
 	for ly, items := range s.overruling.features.All() {
 		for _, it := range items {
@@ -151,98 +171,5 @@ func (s *lateSave) recordGroups() {
 			t.index.add(f, s.undone(f))
 		}
 	}
-	for ly, items := range s.clashes.All() {
-		for _, it := range items {
-			if seed := (feature{layer: ly, id: it.ID}); !t.reached.Contains(ly, it.ID) {
-				s.recordGroup(slices.AppendSeq([]feature{seed}, t.from(seed)))
-			}
-		}
-	}
-	// Whatever has been taken out needs a record, even if it is tied to none of the seal's.
-	for ly, items := range s.overruling.features.All() {
-		for _, it := range items {
-			if f := (feature{layer: ly, id: it.ID}); !t.reached.Contains(ly, it.ID) && s.undone(f) != nil {
-				s.recordGroup(slices.AppendSeq([]feature{f}, t.from(f)))
-			}
-		}
-	}
-}
-
-// recordGroup keeps the group at central if it has the edits of several units, since none of them could settle it.
-func (s *lateSave) recordGroup(features []feature) {
-	var records []*ledger.Conflict
-	for _, f := range features {
-		c := s.recordOf(f, features[0].layer)
-		if c == nil {
-			continue
-		}
-		// What has stayed of the units' edits is not in question.
-		if shapes, _ := s.overruling.features.Get(f.layer, f.id); c.Base != nil && shapes.kept != "" {
-			c.Base = f.layer.WithShape(c.Base, shapes.kept)
-		}
-		records = append(records, c)
-	}
-	shared := slices.ContainsFunc(records, func(c *ledger.Conflict) bool { return c.Author != records[0].Author })
-	// The neighbours of a prevailing save have no records, so the open edges of its own say nothing of what the unit has parted.
-	// Only central can then check that the unit's side fits.
-	prevails := slices.ContainsFunc(features, func(f feature) bool { return s.db.Tables.Prevailing.Contains(f.layer, f.id) })
-	for _, c := range records {
-		if prevails {
-			c.Parted, c.AtCentral = &[]uint64{}, true
-		}
-		c.Groups = []string{records[0].ID}
-		c.Seen = s.sealed.Seq - 1
-		c.Overwritten = true
-		c.Withheld = shared
-		s.db.Conflicts.Mention(c)
-	}
-}
-
-// recordOf returns the seal's conflict about a feature, or makes one for the unit whose edit it has lost. It returns nil if there is none.
-func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
-	db, ly := s.db, f.layer
-	now := db.Base.Get(ly, f.id).Row
-	if id, ok := s.clashes.Get(ly, f.id); ok {
-		c := db.Conflicts.Get(id.Data)
-		c.Central = now
-		return c
-	}
-	r := s.undoneRevision(f)
-	if r == nil || s.leavesNeighbours {
-		return nil
-	}
-	c, _ := s.overruling.features.Get(ly, f.id)
-	unit := db.Log.RowAfter(s.sealed.Seq-1, ly, f.id)
-	if c.base != nil && unit != nil {
-		// Only the shape is in question.
-		c.base = ly.WithShape(unit, ly.ShapeOf(c.base))
-	}
-	return &ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
-		ID:       ledger.ConflictID(db.Log.Open().ID, ly, f.id),
-		Layer:    ly.ID,
-		Author:   r.Author,
-		Revision: r.Source,
-		Made:     r.Edited,
-		Cause:    reason.New(reason.Tied, tiedTo.Name),
-		Base:     c.base,
-		Unit:     unit,
-		Central:  now,
-	}}
-}
-
-// undoneRevision returns the last revision of a unit that made some of what a feature has lost. Failing that, it returns the last
-// that reshaped the feature, or nil.
-func (s *lateSave) undoneRevision(f feature) (last *ledger.Revision) {
-	undone := s.undone(f)
-	for e := range s.db.Log.History(f.layer, f.id) {
-		r := s.db.Log.Get(e.Seq)
-		if r == nil || r.Author == s.db.Meta.Node.ID || !e.Reshapes() {
-			continue
-		}
-		if made := entryChange(e); undone != nil && made != nil && reshape.SharesVertex(undone, made) {
-			return r
-		}
-		last = cmp.Or(last, r)
-	}
-	return last
+	return t
 }

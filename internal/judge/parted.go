@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"iter"
+
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -12,21 +14,21 @@ import (
 // border counts the polygons that have an edge: on the editor's map, before the save, and in the outcome.
 type border struct {
 	drawnOn, before, after uint64
-	// keeper is one that has it in the outcome.
-	keeper string
+	// keeper is one that has it in the outcome, and cause one in which the overruling changes it.
+	keeper, cause string
 }
 
 var borderCodec = ledger.Codec[border]{
 	Encode: func(b border) state.Tuple {
-		return state.Tuple{Nums: []uint64{b.drawnOn, b.before, b.after}, Rows: []wire.Row{{wire.TextValue(b.keeper)}}}
+		return state.Tuple{Nums: []uint64{b.drawnOn, b.before, b.after}, Rows: []wire.Row{{wire.TextValue(b.keeper), wire.TextValue(b.cause)}}}
 	},
 	Decode: func(t state.Tuple) border {
-		return border{drawnOn: t.Nums[0], before: t.Nums[1], after: t.Nums[2], keeper: t.Rows[0][0].Data}
+		return border{drawnOn: t.Nums[0], before: t.Nums[1], after: t.Nums[2], keeper: t.Rows[0][0].Data, cause: t.Rows[0][1].Data}
 	},
 }
 
-// parted returns a polygon that an amendment would leave alone on a border which two have shared. Its layer is nil if there is none.
-func (s *lateSave) parted(a *Amendment) feature {
+// parted yields each polygon that an amendment would leave alone on a border which two have shared, with the border's cause.
+func (s *lateSave) parted(a *Amendment) iter.Seq2[feature, feature] {
 	borders := s.bordersAtStake()
 	for ly, items := range a.rivalsOf(s.overruling.last).changed(s.db.Layers).All() {
 		if !borders.Has(ly) {
@@ -46,14 +48,16 @@ func (s *lateSave) parted(a *Amendment) feature {
 			count(a.Row(ly, it.ID), func(b *border) { b.after, b.keeper = b.after+1, it.ID })
 		}
 	}
-	for ly, items := range borders.All() {
-		for _, it := range items {
-			if b := it.Value; b.after == 1 && max(b.drawnOn, b.before) > 1 {
-				return feature{layer: ly, id: b.keeper}
+	return func(yield func(alone, cause feature) bool) {
+		for ly, items := range borders.All() {
+			for _, it := range items {
+				b := it.Value
+				if b.after == 1 && max(b.drawnOn, b.before) > 1 && !yield(feature{layer: ly, id: b.keeper}, feature{layer: ly, id: b.cause}) {
+					return
+				}
 			}
 		}
 	}
-	return feature{}
 }
 
 // bordersAtStake returns, by their hashes, the edges that the overruling takes out of polygons or puts back.
@@ -62,7 +66,7 @@ func (s *lateSave) bordersAtStake() *ledger.Set[border] {
 	for ly, items := range s.overruling.features.All() {
 		for _, it := range items {
 			for edge := range reshape.ChangedEdges(it.Value.kept, it.Value.present) {
-				borders.Put(ly, state.Num(edge), border{})
+				borders.Put(ly, state.Num(edge), border{cause: it.ID})
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package orders
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/satchel-sync/satchel/internal/judge"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -117,26 +116,20 @@ func seal(db *replica.DB, decided tables.Decision) (ledger.Revision, error) {
 	}
 }
 
-// sealAndRejoin undoes the seal if the neighbours of a late save cannot be made to fit it. If their layer is confirmed, it tries again.
+// sealAndRejoin undoes the seal if the neighbours of a late save cannot be made to fit it.
 func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, growths []tables.Growth, err error) {
 	attempt := func() (err error) {
 		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
 			return err
 		}
-		return judge.RejoinNeighbours(db, &r, decided.CannotFollow)
+		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
 	}
 	if !db.IsCentral() || !tables.MayHaveLateSaves(db.Tables) {
 		err = attempt()
-		return r, growths, err
-	}
-	for {
+	} else {
 		err = db.Tables.Try(attempt)
-		torn := tables.WaitingLayers(err)
-		if torn == nil || !slices.Contains(decided.Confirmed, torn[0]) || slices.Contains(decided.CannotFollow, torn[0]) {
-			return r, growths, err
-		}
-		decided.CannotFollow = append(decided.CannotFollow, torn[0])
 	}
+	return r, growths, err
 }
 
 // orderRelations orders the new relations of the QGIS projects that are stored in the database. One that is

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -14,6 +15,7 @@ import (
 // The search for rifts must know which edges imports have changed, and which polygons have them. An edge is known by its hash.
 
 // changedEdges is the kind of row that has, by turn, the edges which an import took from a polygon and those which it gave it.
+// Its one row of values bounds them.
 const changedEdges = "\xff\xffe"
 
 // keepEdges notes what an import does to a feature's edges.
@@ -24,8 +26,18 @@ func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, 
 	lost, gained := reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
 	if len(lost)+len(gained) > 0 {
 		kept := state.Tuple{Nums: slices.Concat([]uint64{turn, uint64(len(lost))}, lost, gained)}
+		box := reshape.NewChange(ly.ShapeOf(before), ly.ShapeOf(after)).Box()
+		kept.Rows = []wire.Row{{wire.FloatValue(box.MinX), wire.FloatValue(box.MinY), wire.FloatValue(box.MaxX), wire.FloatValue(box.MaxY)}}
 		u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), kept.Encode())
 	}
+}
+
+func boxOfKept(kept state.Tuple) geom.Box {
+	if len(kept.Rows) == 0 {
+		return geom.NoBox
+	}
+	bounds := kept.Rows[0]
+	return geom.Box{MinX: bounds[0].Float(), MinY: bounds[1].Float(), MaxX: bounds[2].Float(), MaxY: bounds[3].Float()}
 }
 
 // owners is what is known of the polygons that have an edge.
@@ -36,19 +48,14 @@ type owners struct {
 	balance, peak int
 	// ids are those of at most two that have it now.
 	ids []string
-	// loser is the last that an import took it from.
-	loser string
 }
 
 // change must be called in the order of the turns. Only the number that an import leaves counts, since it may hand the edge on.
-func (o *owners) change(id string, turn uint64, n int) {
+func (o *owners) change(turn uint64, n int) {
 	if turn != o.turn {
 		o.turn, o.peak = turn, max(o.peak, o.balance)
 	}
 	o.balance += n
-	if n < 0 {
-		o.loser = id
-	}
 }
 
 // add may be given one polygon more than once.
@@ -62,14 +69,6 @@ func (o *owners) add(id string) {
 func (o *owners) share() bool {
 	lostBy := o.peak - o.balance
 	return len(o.ids) == 2 || len(o.ids) == 0 && lostBy >= 2
-}
-
-// wasRimOf returns the polygon that alone had the edge, if none has it now. Otherwise it returns "".
-func (o *owners) wasRimOf() string {
-	if len(o.ids) == 0 && o.peak-o.balance == 1 {
-		return o.loser
-	}
-	return ""
 }
 
 // ownersOf returns the owners of those open edges that imports have changed since the first of the saves' editors opened.
@@ -109,18 +108,18 @@ func (rs riftSearch) imported(ly *ledger.Layer, edges map[uint64]*savedShape, si
 		return nil
 	}
 	all := map[uint64]*owners{}
-	count := func(id string, changed []uint64, turn uint64, n int) {
+	count := func(changed []uint64, turn uint64, n int) {
 		for _, edge := range changed {
 			if edges[edge] != nil {
 				all[edge] = cmp.Or(all[edge], &owners{})
-				all[edge].change(id, turn, n)
+				all[edge].change(turn, n)
 			}
 		}
 	}
-	for id, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
+	for _, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
 		if turn, lost, changed := kept.Nums[0], kept.Nums[1], kept.Nums[2:]; turn >= since {
-			count(id, changed[:lost], turn, -1)
-			count(id, changed[lost:], turn, 1)
+			count(changed[:lost], turn, -1)
+			count(changed[lost:], turn, 1)
 		}
 	}
 	return all

@@ -2,7 +2,6 @@ package tables
 
 import (
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -13,18 +12,24 @@ import (
 // and to merge it with the import would bring the gap back.
 
 // keepMends moves the origins in a confirmed layer past those runs of an import that merging would bring back at a rift.
-// The saves still merge with all other runs. One that clashes keeps its conflict, unless somebody has since worked on that place.
+// The saves still merge with all other runs. One that clashes keeps its conflict, unless it is in a mend at a unit.
 func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
-	reworked := rs.reworked(ly, saves)
-	for i := range saves {
-		if rs.IsCentral() && (reworked[i] || slices.Contains(rs.CannotFollow, ly)) {
-			saves[i].prevails = true
-			rs.Prevailing.Add(ly, saves[i].id)
+	mends := rs.mends(ly, saves)
+	// Central writes a clash as it was saved. At a unit that would be rejected, and the rest of the mend might go in without it.
+	if rs.IsCentral() {
+		for saved := range mends {
+			saved.prevails = true
+			rs.Prevailing.Add(ly, saved.id)
 		}
 	}
 	atStake := map[uint64]bool{}
 	for edge, p := range rs.partings(ly, saves) {
 		atStake[edge] = !p.isPlainDelete
+	}
+	for rim, lost := range rs.oldRims(ly, saves) {
+		for edge := range reshape.ChangedEdges(rim.former, reshape.CatchUp(rim.former, rim.present, lost)) {
+			atStake[edge] = true
+		}
 	}
 	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
 	const mostRounds = 16
@@ -36,7 +41,7 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 				continue
 			}
 			undone := saved.undoneOf(atStake)
-			if len(undone) == 0 || !reworked[i] && !saved.prevails && saved.clashes() {
+			if len(undone) == 0 || !mends[saved] && saved.clashes() {
 				continue
 			}
 			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
@@ -61,23 +66,46 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 	}
 }
 
-// reworked tells, for each save, whether its place was worked on again well after it was first saved.
-func (rs riftSearch) reworked(ly *ledger.Layer, saves []savedShape) []bool {
-	// pause is in milliseconds. It is more than lies between the rows of one save, and less than a person takes for a mend.
-	const pause = 3000
-	reworked := make([]bool, len(saves))
+// mends marks the saves of each place that has no rift in the table, and that merging would give one.
+func (rs riftSearch) mends(ly *ledger.Layer, saves []savedShape) map[*savedShape]bool {
+	asInTable := slices.Clone(saves)
+	for i := range asInTable {
+		asInTable[i].origin = asInTable[i].Present
+	}
+	partedInTable, partedByMerging := rs.atRifts(ly, asInTable), rs.atRifts(ly, saves)
+	mends := map[*savedShape]bool{}
 	for place := range placesOf(saves) {
-		first, last := int64(math.MaxInt64), int64(0)
-		for _, i := range place {
-			if f, _ := rs.found.Get(ly, saves[i].id); f.first != 0 {
-				first, last = min(first, rs.runs[ly][f.first-1].start), max(last, rs.runs[ly][f.last-1].start)
+		isAmong := func(ids map[string]bool) bool {
+			return slices.ContainsFunc(place, func(i int) bool { return ids[saves[i].id] })
+		}
+		if isAmong(partedByMerging) && !isAmong(partedInTable) {
+			for _, i := range place {
+				mends[&saves[i]] = true
 			}
 		}
-		for _, i := range place {
-			reworked[i] = last-first > pause
+	}
+	return mends
+}
+
+// atRifts marks, by identity, the saves that leave one, whether they clash or prevail.
+func (rs riftSearch) atRifts(ly *ledger.Layer, saves []savedShape) map[string]bool {
+	ids := map[string]bool{}
+	for _, prevails := range []bool{false, true} {
+		saves = slices.Clone(saves)
+		for i := range saves {
+			saves[i].prevails = prevails
+		}
+		for _, p := range rs.partings(ly, saves) {
+			ids[p.by.id] = true
+		}
+		for rim := range rs.oldRims(ly, saves) {
+			ids[rim.by.id], ids[rim.other] = true, true
+		}
+		if !slices.ContainsFunc(saves, savedShape.clashes) {
+			break
 		}
 	}
-	return reworked
+	return ids
 }
 
 // placesOf yields the indexes of each set of saves that hang together by edges which they have changed in the table.

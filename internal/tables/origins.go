@@ -31,7 +31,7 @@ type savedShape struct {
 	reshape.Save
 	// origin is the shape on which it is taken to have been drawn.
 	origin string
-	// prevails says that the saved shape is to go in even where it clashes, with no neighbour made to follow it.
+	// prevails says that the saved shape is to go in even where it clashes, with no other polygon made to follow it.
 	prevails bool
 }
 

@@ -43,7 +43,7 @@ var riftCodec = ledger.Codec[rift]{
 type riftSearch struct {
 	*scan
 	rifts *ledger.Set[rift]
-	// drawn marks the edges that the saves at rifts have gained.
+	// drawn marks the edges that saves have gained, in the batches that have rifts.
 	drawn *ledger.Marks
 }
 
@@ -53,9 +53,15 @@ func newRiftSearch(s *scan) riftSearch {
 
 // add takes a batch of one layer's saves, with their origins.
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
-	atRifts := map[*savedShape]bool{}
-	for edge, p := range rs.partings(ly, saves) {
-		atRifts[p.by] = true
+	// No other save closes an old rim, so it is not kept under the hash of an edge.
+	for rim := range rs.oldRims(ly, saves) {
+		rs.rifts.Put(ly, "\xff"+rim.by.id+rim.other, rift{open: true, keys: rim.keys(rs)})
+	}
+	partings := rs.partings(ly, saves)
+	if len(partings) == 0 {
+		return
+	}
+	for edge, p := range partings {
 		r, _ := rs.rifts.Get(ly, state.Num(edge))
 		r.open = !r.open
 		if !p.isPlainDelete {
@@ -63,7 +69,7 @@ func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 		}
 		rs.rifts.Put(ly, state.Num(edge), r)
 	}
-	for saved := range atRifts {
+	for _, saved := range saves {
 		_, gained := reshape.LostAndGained(saved.effect())
 		for _, edge := range gained {
 			rs.drawn.Add(ly, state.Num(edge))
@@ -86,26 +92,31 @@ func (rs riftSearch) partings(ly *ledger.Layer, saves []savedShape) map[uint64]p
 	open, merged := openEdges(saves), mergedAway(saves)
 	all := map[uint64]parting{}
 	for edge, o := range rs.ownersOf(ly, open, saves) {
-		if by := open[edge]; o.share() || rs.isDrawnToOldRim(by, o) {
+		if by := open[edge]; o.share() {
 			all[edge] = parting{by: by, owners: o, isPlainDelete: by.Saved == "" && by.origin == by.Oldest && !merged[by.id]}
 		}
 	}
 	return all
 }
 
-// isDrawnToOldRim reports whether a save gives its polygon an edge that an import has taken from the rim of another, which is still there.
-func (rs riftSearch) isDrawnToOldRim(saved *savedShape, o *owners) bool {
-	other := o.wasRimOf()
-	return other != "" && other != saved.id && rs.Base.Get(saved.layer, other).InTable() != nil
-}
-
 func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
 	keys := []string{saved.keyText(rs.Numbers)}
-	neighbours := append(slices.Clone(o.ids), o.wasRimOf())
-	if i := slices.IndexFunc(neighbours, func(id string) bool { return id != "" && id != saved.id }); i >= 0 {
-		keys = append(keys, rs.Numbers.KeyText(saved.layer, rs.Base.Get(saved.layer, neighbours[i]).InTable()))
+	if i := slices.IndexFunc(o.ids, func(id string) bool { return id != saved.id }); i >= 0 {
+		keys = append(keys, rs.keyOf(saved.layer, o.ids[i]))
 	}
 	return keys
+}
+
+func (rs riftSearch) keyOf(ly *ledger.Layer, id string) string {
+	return rs.Numbers.KeyText(ly, rs.Base.Get(ly, id).InTable())
+}
+
+func effectsOf(saves []savedShape) []*reshape.Change {
+	effects := make([]*reshape.Change, len(saves))
+	for i, saved := range saves {
+		effects[i] = reshape.NewChange(saved.effect())
+	}
+	return effects
 }
 
 // openEdges returns the edges that one save changes and no other, unless they are only cut into stretches.
@@ -167,7 +178,7 @@ func (rs riftSearch) check() error {
 	return nil
 }
 
-// mended marks the rifts whose edges have also been changed by a program that was not open during the imports.
+// mended marks the rifts at which a program that was not open during the imports has followed the saves.
 func (rs riftSearch) mended(ly *ledger.Layer) *ledger.Marks {
 	mended := rs.Layers.NewMarks()
 	for items := range rs.found.Batches(ly) {

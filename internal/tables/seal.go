@@ -35,8 +35,6 @@ func (ts *Tables) Prepare() error {
 type Decision struct {
 	// Confirmed lists the layers whose changes are edits, however much they look like an accident.
 	Confirmed []*ledger.Layer
-	// CannotFollow lists those of them in which the neighbours cannot be made to fit a late save that clashes with an import.
-	CannotFollow []*ledger.Layer
 	// Revives is a layer whose deleted rows are to come back, while its other edits stand.
 	Revives *ledger.Layer
 	// Discards is a layer whose edits are all about to be undone.

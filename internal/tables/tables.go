@@ -48,7 +48,7 @@ type Tables struct {
 	NoteFiles NoteFiles
 	// LateShapes holds, after a seal at central, the features that were saved over a unit's shape, as shown and as saved. It may be nil.
 	LateShapes *ledger.Set[ledger.Versions]
-	// Prevailing marks the saves in that seal which a person has confirmed together with their neighbours, so that none is to follow them.
+	// Prevailing marks those saves of that seal, in confirmed layers, that no other feature of their layer is to follow.
 	Prevailing *ledger.Marks
 
 	numbering *Numbering

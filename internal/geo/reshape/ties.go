@@ -81,6 +81,13 @@ func (t trace) shares(other trace) bool {
 	return slices.ContainsFunc(t.vertices, other.has)
 }
 
+const (
+	// offCentre is how far along an edge it is probed. Vertices are often put at the very middle.
+	offCentre = 0.4817
+	// rounding is how far beside an edge a place still lies on it, as a share of its length.
+	rounding = 1e-6
+)
+
 // probe is a place that a change has gained or lost.
 type probe struct {
 	at     sf.XY
@@ -104,9 +111,8 @@ func (c *Change) probesAlong(edges []edge) []probe {
 	probes := []probe{}
 	for n := range min(len(edges), most) {
 		e := edges[n*len(edges)/min(len(edges), most)]
-		// Vertices are often put at the very middle of an edge.
 		along := e[1].Sub(e[0])
-		places := []sf.XY{e[0].Add(along.Scale(0.4817))}
+		places := []sf.XY{e[0].Add(along.Scale(offCentre))}
 		if aside := (sf.XY{X: -along.Y, Y: along.X}).Scale(1e-4); c.dimension == 2 {
 			places = []sf.XY{places[0].Add(aside), places[0].Sub(aside)}
 		}
@@ -134,7 +140,7 @@ func (c *Change) at(p sf.XY) (changed, gained bool) {
 func (e edge) passes(p sf.XY) bool {
 	along, to := e[1].Sub(e[0]), p.Sub(e[0])
 	share := to.Dot(along) / along.Dot(along)
-	return share >= 0 && share <= 1 && math.Abs(along.Cross(to)) <= 1e-6*along.Dot(along)
+	return share >= 0 && share <= 1 && math.Abs(along.Cross(to)) <= rounding*along.Dot(along)
 }
 
 // encloses reports whether a ray from p crosses the rings an odd number of times.

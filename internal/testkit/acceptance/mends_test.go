@@ -3,19 +3,20 @@ package acceptance
 import (
 	"fmt"
 	"testing"
+
+	"github.com/satchel-sync/satchel/node"
 )
 
 // These tests are of what `layer confirm` makes of a coverage that is held for a late save.
 
 var mergeWestwards = plotEdits{"p1": plots12, "p2": ""}
 
-// mendAndConfirm makes a save that holds the layer, and then each mend a minute after the last.
+// mendAndConfirm makes a save that holds the layer, and then each mend.
 func (s *site) mendAndConfirm(saved plotEdits, mends ...plotEdits) {
 	s.t.Helper()
 	s.savePlots(saved)
 	contains(s.t, fmt.Sprint(s.status().Problems), "layer plot is held")
 	for _, mend := range mends {
-		s.exec("UPDATE gpkgext_satchel_notes SET at = at - 60000")
 		s.savePlots(mend)
 	}
 	s.satchel("layer", "confirm", "plot")
@@ -68,13 +69,50 @@ func TestToConfirmWithNoMendKeepsTheImportAndTheConflict(t *testing.T) {
 	})
 }
 
-func TestAnEarlierSaveElsewhereMakesNoMendOfAClash(t *testing.T) {
-	const far = "20 0,24 0,24 4,20 4,20 0"
+func TestOtherSavesMakeNoMendOfAClash(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n, at := underImports(t, atCentral, asAtFirst, bentBorder)
-		at.savePlots(plotEdits{"+far": far})
-		at.exec("UPDATE gpkgext_satchel_notes SET at = at - 60000")
-		at.mendAndConfirm(plotEdits{"p1": moved(plot1, "4 2", "4 2,3 3"), "p2": plot2})
+		at.savePlots(plotEdits{"+far": "20 0,24 0,24 4,20 4,20 0"})
+		at.savePlots(plotEdits{"p1": moved(plot1, "4 2", "4 2,3 3"), "p2": plot2})
+		at.exec("UPDATE plot SET name = 'checked' WHERE name = 'p1'")
+		at.satchel("layer", "confirm", "plot")
+		n.converge()
 		equal(t, "there is a conflict", n.c.status().Conflicts > 0, true)
 	})
+}
+
+// The import moves a corner that p1 and p2 share, and the vertex of p1's rim beside it. The late save moves only that vertex.
+var (
+	cornerAndRim = plotEdits{"p1": moved(plot1, "4 4", "5 5", "2 4", "2 5"), "p2": moved(plot2, "4 4", "5 5")}
+	lateRim      = moved(plot1, "2 4", "2 3")
+)
+
+const firstTwoPlots = "(SELECT * FROM plot WHERE fid IN (1, 2))"
+
+func TestNeighboursFollowWhenAMassDeleteIsConfirmed(t *testing.T) {
+	junk := plotEdits{}
+	for i := range 120 {
+		junk[fmt.Sprint("+junk", i)] = fmt.Sprintf("%d 20,%d 20,%[1]d 21,%[1]d 20", 2*i, 2*i+1)
+	}
+	n, at := underImports(t, true, junk, cornerAndRim)
+	at.exec("DELETE FROM plot WHERE name LIKE 'junk%'")
+	at.mendAndConfirm(plotEdits{"p1": lateRim})
+	n.b.hasShapes(firstTwoPlots, lateRim, plot2)
+}
+
+func TestNeighboursFollowWhenAGapIsConfirmedElsewhere(t *testing.T) {
+	const x, y = "20 0,24 0,24 2,24 4,20 4,20 0", "24 0,28 0,28 4,24 4,24 2,24 0"
+	bent := plotEdits{"x": moved(x, "24 2", "25 2"), "y": moved(y, "24 2", "25 2")}
+	n, at := underImports(t, true, plotEdits{"+x": x, "+y": y}, cornerAndRim, bent)
+	at.mendAndConfirm(plotEdits{"p1": lateRim, "x": moved(x, "24 2", "23 2")})
+	n.b.hasShapes(firstTwoPlots, lateRim, plot2)
+}
+
+func TestAUnitCanKeepItsOwnRimAfterAGapIsConfirmedElsewhere(t *testing.T) {
+	theirs := moved(plot3, "12 2", "13 2")
+	n, at := underImports(t, true, asAtFirst, plotEdits{"p3": theirs}, bentBorder)
+	at.mendAndConfirm(plotEdits{"p3": moved(plot3, "12 2", "14 2"), "p1": moved(bentBorder["p1"], "5 2", "5 2,3 3")})
+	n.b.resolve(node.KeepUnit(), n.b.conflicts(1)...)
+	n.converge()
+	n.c.hasShapes("(SELECT * FROM plot WHERE name = 'p3')", theirs)
 }

@@ -290,31 +290,10 @@ func TestAScriptThatRedrawsTheOtherSideElsewhereMendsNothing(t *testing.T) {
 	contains(t, fmt.Sprint(n.a.status().Problems), "a gap or an overlap between features")
 }
 
-// northOfPlot1 lies along the rim of plot1.
-const northOfPlot1 = "0 4,2 4,4 4,4 8,0 8,0 4"
-
-func TestAPolygonThatIsDrawnAlongAnOldRimIsHeld(t *testing.T) {
-	for name, to := range map[string]string{"an overlap": "2 5", "a gap": "2 3"} {
-		t.Run(name, func(t *testing.T) {
-			atBothEnds(t, func(t *testing.T, atCentral bool) {
-				p1, north := moved(plot1, "2 4", to), moved(northOfPlot1, "2 4", to)
-				n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": p1})
-				at.savePlots(plotEdits{"+north": northOfPlot1})
-				contains(t, fmt.Sprint(at.status().Problems), " and 1;")
-				at.savePlots(plotEdits{"north": north})
-				n.converge()
-				n.c.conflicts(0)
-				n.b.hasShapes("plot", north, p1, plot2, plot3)
-			})
-		})
-	}
-}
-
-func TestTheRimOfAPolygonThatHasGoneIsFree(t *testing.T) {
-	atBothEnds(t, func(t *testing.T, atCentral bool) {
-		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": moved(plot1, "2 4", "2 5")}, plotEdits{"p1": ""})
-		at.savePlots(plotEdits{"+north": northOfPlot1})
-		n.converge()
-		n.b.hasShapes("plot", northOfPlot1, plot2, plot3)
-	})
+func TestAScriptCanFinishAHalfMerge(t *testing.T) {
+	n, editor := underASplitInPostGIS(t, "geometry")
+	editor.exec("DELETE FROM plot WHERE name = 'piece';" + redrawPlot(n.a.db, "p2", "4 0,6 0,7 2,6 4,4 4,4 2,4 0"))
+	equal(t, "the layer is held at first", n.a.held("plot"), true)
+	n.a.connectAs("editor", "psql").exec(redrawPlot(n.a.db, "p3", "6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,7 2,6 0"))
+	equal(t, "the problems", fmt.Sprint(n.a.status().Problems), "[]")
 }

@@ -93,9 +93,6 @@ func (w shapingWorld) mendTo(m *member, drawn coverage) {
 		}
 		mended[place] = drawn[fid]
 	}
-	// The triggers read the real clock, and a person takes a while.
-	_, err := m.db.Exec("UPDATE gpkgext_satchel_notes SET at = at - 60000")
-	must(w.t, err)
 	w.log(m.name, " mends: ", torn.changedIn(mended))
 	must(w.t, w.save(m, torn, mended))
 	w.tally.add("mended", 1)
