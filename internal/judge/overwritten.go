@@ -68,7 +68,7 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 	return nil
 }
 
-// amend works out how the neighbours follow. It starts again without the places in confirmed layers at which they cannot.
+// amend works out how the neighbours follow. Where they cannot in a confirmed layer, it lets that place prevail and starts again.
 func (s *lateSave) amend(confirmed []*ledger.Layer) (*Amendment, error) {
 	for {
 		a := NewAmendment(s.db, func(string) Sight { return SawNothing })

@@ -20,7 +20,8 @@ type border struct {
 
 var borderCodec = ledger.Codec[border]{
 	Encode: func(b border) state.Tuple {
-		return state.Tuple{Nums: []uint64{b.drawnOn, b.before, b.after}, Rows: []wire.Row{{wire.TextValue(b.keeper), wire.TextValue(b.cause)}}}
+		ids := wire.Row{wire.TextValue(b.keeper), wire.TextValue(b.cause)}
+		return state.Tuple{Nums: []uint64{b.drawnOn, b.before, b.after}, Rows: []wire.Row{ids}}
 	},
 	Decode: func(t state.Tuple) border {
 		return border{drawnOn: t.Nums[0], before: t.Nums[1], after: t.Nums[2], keeper: t.Rows[0][0].Data, cause: t.Rows[0][1].Data}
@@ -52,7 +53,8 @@ func (s *lateSave) parted(a *Amendment) iter.Seq2[feature, feature] {
 		for ly, items := range borders.All() {
 			for _, it := range items {
 				b := it.Value
-				if b.after == 1 && max(b.drawnOn, b.before) > 1 && !yield(feature{layer: ly, id: b.keeper}, feature{layer: ly, id: b.cause}) {
+				isParted := b.after == 1 && max(b.drawnOn, b.before) > 1
+				if isParted && !yield(feature{layer: ly, id: b.keeper}, feature{layer: ly, id: b.cause}) {
 					return
 				}
 			}

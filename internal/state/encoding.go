@@ -22,6 +22,9 @@ type Tuple struct {
 
 // Encode returns the stored form: the two counts, the numbers as varints, and the rows. [State.Tuple] reads it.
 func (t Tuple) Encode() string {
+	if max(len(t.Nums), len(t.Rows)) > MaxTupleRows {
+		panic("a tuple has more fields than its counts can tell")
+	}
 	size := 2 + 4*len(t.Nums)
 	for _, r := range t.Rows {
 		size += r.Size() + 6*len(r) + 12

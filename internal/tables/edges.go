@@ -5,40 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The search for rifts must know which edges imports have changed, and which polygons have them. An edge is known by its hash.
-
-// changedEdges is the kind of row that has, by turn, the edges which an import took from a polygon and those which it gave it.
-// Its one row of values bounds them.
-const changedEdges = "\xff\xffe"
-
-// keepEdges notes what an import does to a feature's edges.
-func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
-	if ly.ShapeOf(before) == ly.ShapeOf(after) {
-		return
-	}
-	lost, gained := reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
-	if len(lost)+len(gained) > 0 {
-		kept := state.Tuple{Nums: slices.Concat([]uint64{turn, uint64(len(lost))}, lost, gained)}
-		box := reshape.NewChange(ly.ShapeOf(before), ly.ShapeOf(after)).Box()
-		kept.Rows = []wire.Row{{wire.FloatValue(box.MinX), wire.FloatValue(box.MinY), wire.FloatValue(box.MaxX), wire.FloatValue(box.MaxY)}}
-		u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), kept.Encode())
-	}
-}
-
-func boxOfKept(kept state.Tuple) geom.Box {
-	if len(kept.Rows) == 0 {
-		return geom.NoBox
-	}
-	bounds := kept.Rows[0]
-	return geom.Box{MinX: bounds[0].Float(), MinY: bounds[1].Float(), MaxX: bounds[2].Float(), MaxY: bounds[3].Float()}
-}
 
 // owners is what is known of the polygons that have an edge.
 type owners struct {
@@ -116,10 +88,10 @@ func (rs riftSearch) imported(ly *ledger.Layer, edges map[uint64]*savedShape, si
 			}
 		}
 	}
-	for _, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
-		if turn, lost, changed := kept.Nums[0], kept.Nums[1], kept.Nums[2:]; turn >= since {
-			count(changed[:lost], turn, -1)
-			count(changed[lost:], turn, 1)
+	for _, c := range (unsaved{rs.Tables}).edgeChanges(ly) {
+		if c.turn >= since {
+			count(c.lost, c.turn, -1)
+			count(c.gained, c.turn, 1)
 		}
 	}
 	return all

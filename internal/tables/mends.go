@@ -22,15 +22,7 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 			rs.Prevailing.Add(ly, saved.id)
 		}
 	}
-	atStake := map[uint64]bool{}
-	for edge, p := range rs.partings(ly, saves) {
-		atStake[edge] = !p.isPlainDelete
-	}
-	for rim, lost := range rs.oldRims(ly, saves) {
-		for edge := range reshape.ChangedEdges(rim.former, reshape.CatchUp(rim.former, rim.present, lost)) {
-			atStake[edge] = true
-		}
-	}
+	atStake := rs.edgesAtStake(ly, saves)
 	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
 	const mostRounds = 16
 	for range mostRounds {
@@ -59,11 +51,36 @@ func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
 		if saved.origin == saved.Present || saved.Saved == "" || saved.Saved == saved.Present {
 			continue
 		}
+		later := saved
+		later.origin = reshape.WithShared(saved.origin, saved.Saved, saved.Present)
 		// The seal would take a save that equals its origin as drawn on the next version.
-		if origin := reshape.WithShared(saved.origin, saved.Saved, saved.Present); origin != saved.Saved {
-			saves[i].origin = origin
+		if later.origin != saved.Saved && reshape.NewChange(saved.overPresent(), later.overPresent()) == nil {
+			saves[i] = later
 		}
 	}
+}
+
+// edgesAtStake returns those of the rifts, and those of the runs by which imports have moved an old rim that has been saved too.
+func (rs riftSearch) edgesAtStake(ly *ledger.Layer, saves []savedShape) map[uint64]bool {
+	edges := map[uint64]bool{}
+	for edge, p := range rs.partings(ly, saves) {
+		edges[edge] = !p.isPlainDelete
+	}
+	lost, owners := map[uint64]bool{}, map[string]bool{}
+	for rim, along := range rs.oldRims(ly, saves) {
+		owners[rim.other] = true
+		for _, edge := range along {
+			lost[edge] = true
+		}
+	}
+	for _, saved := range saves {
+		if owners[saved.id] {
+			for edge := range reshape.ChangedEdges(saved.origin, reshape.CatchUp(saved.origin, saved.Present, lost)) {
+				edges[edge] = true
+			}
+		}
+	}
+	return edges
 }
 
 // mends marks the saves of each place that has no rift in the table, and that merging would give one.
@@ -146,7 +163,7 @@ func placesOf(saves []savedShape) iter.Seq[[]int] {
 func (s savedShape) undoneOf(edges map[uint64]bool) map[uint64]bool {
 	cameIn := s.Present
 	if s.prevails {
-		_, cameIn = s.effect()
+		cameIn = s.overPresent()
 	}
 	undone := map[uint64]bool{}
 	for edge := range reshape.ChangedEdges(cameIn, s.Saved) {

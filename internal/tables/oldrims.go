@@ -10,100 +10,133 @@ import (
 
 // A polygon may be drawn along the rim of another, which an import has moved since. The two have never shared an edge, but were meant to.
 
-// oldRim is a polygon, in two of its versions, along whose lost edges a save has drawn.
+// oldRim is such a pair. If the other has been deleted, it stands for the one that has taken its ground.
 type oldRim struct {
-	by              *savedShape
-	other           string
-	former, present string
+	by    *savedShape
+	other string
 }
 
-// oldRims returns those in a batch with which no polygon's outline would run, each with the edges in question.
-func (rs riftSearch) oldRims(ly *ledger.Layer, saves []savedShape) map[oldRim]map[uint64]bool {
-	contacts, rims := rs.contacts(ly, saves)
-	if contacts == nil {
+// rimSearch looks for them in one batch.
+type rimSearch struct {
+	riftSearch
+	layer *ledger.Layer
+	saves []savedShape
+	// contacts are where the saves have drawn along an edge that an import took from another polygon, and others has the identity of each.
+	contacts []reshape.Contact
+	others   []string
+	// deleted holds the deletes of those that have gone, and heirs a polygon that has some of the ground of each.
+	deleted map[string]*reshape.Change
+	heirs   map[string]string
+}
+
+// oldRims returns those in a batch along which no polygon's outline would run, each with the lost edges in question.
+func (rs riftSearch) oldRims(ly *ledger.Layer, saves []savedShape) map[oldRim][]uint64 {
+	if !rs.state.Any(shownKey(ly, changedEdges)) {
 		return nil
 	}
-	fits := rs.fitting(ly, saves, contacts)
-	all := map[oldRim]map[uint64]bool{}
-	for i, rim := range rims {
-		if fits[i] {
-			continue
+	s := &rimSearch{riftSearch: rs, layer: ly, saves: saves, deleted: map[string]*reshape.Change{}, heirs: map[string]string{}}
+	s.findContacts(reshape.NewDrawn(effectsOf(saves)))
+	if s.contacts == nil {
+		return nil
+	}
+	cover := s.coverBySaves()
+	s.lookAround(cover)
+	all := map[oldRim][]uint64{}
+	for i, c := range s.contacts {
+		rim := oldRim{by: &saves[c.By], other: s.others[i]}
+		if s.deleted[rim.other] != nil {
+			rim.other = s.heirs[rim.other]
 		}
-		if all[rim] == nil {
-			all[rim] = map[uint64]bool{}
+		if !cover.Has(i) && rim.other != "" && rim.other != rim.by.id {
+			all[rim] = append(all[rim], c.Lost)
 		}
-		all[rim][contacts[i].Lost] = true
 	}
 	return all
 }
 
-// contacts returns the places at which the saves have drawn along an edge that an import took from another polygon, and the rim of each.
-func (rs riftSearch) contacts(ly *ledger.Layer, saves []savedShape) (contacts []reshape.Contact, rims []oldRim) {
-	if !rs.state.Any(shownKey(ly, changedEdges)) {
-		return nil, nil
-	}
-	drawn := reshape.NewDrawn(effectsOf(saves))
+func (s *rimSearch) findContacts(drawn *reshape.Drawn) {
 	if drawn.IsEmpty() {
-		return nil, nil
+		return
 	}
-	for id, kept := range (unsaved{rs.Tables}).kept(ly, changedEdges) {
-		if !drawn.Meets(boxOfKept(kept)) {
+	ly := s.layer
+	for id, imported := range (unsaved{s.Tables}).edgeChanges(ly) {
+		if !drawn.Meets(imported.box) {
 			continue
 		}
-		sh, present := readShown(rs.state, ly, id), ly.ShapeOf(rs.Base.Get(ly, id).InTable())
+		record, sh := s.Base.Get(ly, id), readShown(s.state, ly, id)
+		present := ly.ShapeOf(record.InTable())
+		formers := []string{ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous), imported.forgotten}
 		if present == "" {
-			continue
+			formers = append(formers, unsaved{s.Tables}.deletedShape(ly, id, imported.turn))
 		}
-		for _, former := range slices.Compact([]string{ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous)}) {
-			for _, c := range drawn.AlongLost(reshape.NewChange(former, present)) {
-				if by := &saves[c.By]; by.id != id && by.opened <= kept.Nums[0] {
-					contacts, rims = append(contacts, c), append(rims, oldRim{by: by, other: id, former: former, present: present})
+		for _, former := range slices.Compact(formers) {
+			change := reshape.NewChange(former, present)
+			for _, c := range drawn.AlongLost(change) {
+				if by := s.saves[c.By]; by.id == id || by.opened > imported.turn {
+					continue
+				}
+				s.contacts, s.others = append(s.contacts, c), append(s.others, id)
+				if present == "" {
+					s.deleted[id] = change
 				}
 			}
 		}
 	}
-	return contacts, rims
 }
 
-// fitting marks the contacts that lie on an outline which is or will be there, or on the one that their own save started from.
-func (rs riftSearch) fitting(ly *ledger.Layer, saves []savedShape, contacts []reshape.Contact) map[int]bool {
-	index, fits := reshape.NewContacts(contacts), map[int]bool{}
-	mark := func(shape string) {
-		for c := range index.On(shape) {
-			fits[c] = true
+// coverBySaves has the outlines that the batch's polygons have or will have. A save's own counts only as it was before.
+func (s *rimSearch) coverBySaves() reshape.Cover {
+	cover := reshape.NewCover(s.contacts)
+	for i, saved := range s.saves {
+		before, after := saved.effect()
+		cover.Add(saved.Present, everyContact)
+		if before == saved.Present {
+			cover.Add(after, func(c reshape.Contact) bool { return c.By != i })
+		} else {
+			// A clash may be rejected while the polygon that was drawn along it goes in, so what it saved covers nothing.
+			cover.Add(before, func(c reshape.Contact) bool { return c.By == i })
 		}
 	}
-	inBatch := map[string]bool{}
-	for i, saved := range saves {
+	return cover
+}
+
+// lookAround adds the outlines of the other polygons near what is not yet covered, and finds the heirs among them.
+func (s *rimSearch) lookAround(cover reshape.Cover) {
+	ly, inBatch, unsettled := s.layer, map[string]bool{}, map[*savedShape]bool{}
+	for _, saved := range s.saves {
 		inBatch[saved.id] = true
-		mark(saved.Present)
-		before, after := saved.effect()
-		for c := range index.On(before) {
-			fits[c] = fits[c] || contacts[c].By == i
+	}
+	for i, c := range s.contacts {
+		if !cover.Has(i) {
+			unsettled[&s.saves[c.By]] = true
 		}
-		// A clash may be rejected, while the polygon that was drawn along it goes in.
-		if before == saved.Present {
-			for c := range index.On(after) {
-				fits[c] = fits[c] || contacts[c].By != i
+	}
+	deleted := newBoxed(slices.Collect(maps.Keys(s.deleted)), func(id string) *reshape.Change { return s.deleted[id] })
+	s.eachNeighbour(ly, slices.Collect(maps.Keys(unsettled)), func(id, present string) {
+		cover.Add(present, everyContact)
+		if f, isSaved := s.found.Get(ly, id); isSaved && !inBatch[id] {
+			_, found := beforeAndAfter(s.scan, ly, ledger.Item[finding]{ID: id, Value: f})
+			cover.Add(ly.ShapeOf(found), everyContact)
+		}
+		if len(s.deleted) == 0 {
+			return
+		}
+		if extent := reshape.NewChange("", present); extent != nil {
+			for _, gone := range deleted.near(extent) {
+				if reshape.Trade(extent, s.deleted[gone]) {
+					s.heirs[gone] = id
+				}
 			}
 		}
-	}
-	unsettled := map[*savedShape]bool{}
-	for i, c := range contacts {
-		if !fits[i] {
-			unsettled[&saves[c.By]] = true
-		}
-	}
-	rs.eachNeighbour(ly, slices.Collect(maps.Keys(unsettled)), func(id, present string) {
-		mark(present)
-		if f, saved := rs.found.Get(ly, id); saved && !inBatch[id] {
-			_, found := beforeAndAfter(rs.scan, ly, ledger.Item[finding]{ID: id, Value: f})
-			mark(ly.ShapeOf(found))
-		}
 	})
-	return fits
 }
 
-func (r oldRim) keys(rs riftSearch) []string {
-	return []string{r.by.keyText(rs.Numbers), rs.keyOf(r.by.layer, r.other)}
+func effectsOf(saves []savedShape) []*reshape.Change {
+	effects := make([]*reshape.Change, len(saves))
+	for i, saved := range saves {
+		effects[i] = reshape.NewChange(saved.effect())
+	}
+	return effects
 }
+
+func everyContact(reshape.Contact) bool { return true }

@@ -37,15 +37,24 @@ type savedShape struct {
 
 // effect returns what the save does to the present shape or, if the two clash and it does not prevail, the edit that a conflict is to hold.
 func (s savedShape) effect() (before, after string) {
+	if merged, ok := s.merged(); ok {
+		return s.Present, merged
+	}
+	if s.prevails {
+		return s.Present, s.overPresent()
+	}
+	return s.origin, s.Saved
+}
+
+// overPresent returns the saved shape with all that has come in since its origin and does not clash with it.
+func (s savedShape) overPresent() string {
 	switch merged, ok := s.merged(); {
 	case ok:
-		return s.Present, merged
-	case !s.prevails:
-		return s.origin, s.Saved
+		return merged
 	case s.layer.ByVertex && s.Saved != "":
-		return s.Present, reshape.Prevail(s.origin, s.Saved, s.Present)
+		return reshape.Prevail(s.origin, s.Saved, s.Present)
 	}
-	return s.Present, s.Saved
+	return s.Saved
 }
 
 // merged returns false if the save clashes with what has come in since its origin.

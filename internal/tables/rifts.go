@@ -55,7 +55,8 @@ func newRiftSearch(s *scan) riftSearch {
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
 	// No other save closes an old rim, so it is not kept under the hash of an edge.
 	for rim := range rs.oldRims(ly, saves) {
-		rs.rifts.Put(ly, "\xff"+rim.by.id+rim.other, rift{open: true, keys: rim.keys(rs)})
+		keys := []string{rim.by.keyText(rs.Numbers), rs.keyOf(ly, rim.other)}
+		rs.rifts.Put(ly, "\xff"+rim.by.id+rim.other, rift{open: true, keys: keys})
 	}
 	partings := rs.partings(ly, saves)
 	if len(partings) == 0 {
@@ -109,14 +110,6 @@ func (rs riftSearch) keysAt(saved *savedShape, o *owners) []string {
 
 func (rs riftSearch) keyOf(ly *ledger.Layer, id string) string {
 	return rs.Numbers.KeyText(ly, rs.Base.Get(ly, id).InTable())
-}
-
-func effectsOf(saves []savedShape) []*reshape.Change {
-	effects := make([]*reshape.Change, len(saves))
-	for i, saved := range saves {
-		effects[i] = reshape.NewChange(saved.effect())
-	}
-	return effects
 }
 
 // openEdges returns the edges that one save changes and no other, unless they are only cut into stretches.

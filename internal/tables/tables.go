@@ -48,7 +48,7 @@ type Tables struct {
 	NoteFiles NoteFiles
 	// LateShapes holds, after a seal at central, the features that were saved over a unit's shape, as shown and as saved. It may be nil.
 	LateShapes *ledger.Set[ledger.Versions]
-	// Prevailing marks those saves of that seal, in confirmed layers, that no other feature of their layer is to follow.
+	// Prevailing marks the features at those places in confirmed layers where no neighbour in the layer is to follow that seal's saves.
 	Prevailing *ledger.Marks
 
 	numbering *Numbering

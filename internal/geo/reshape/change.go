@@ -62,6 +62,9 @@ func (c *Change) Boxes() (boxes []geom.Box) {
 	return boxes
 }
 
+// LostBox bounds the vertices and edges that only the first of two shapes has.
+func LostBox(before, after string) geom.Box { return outlineOf(before).without(outlineOf(after)).box() }
+
 // IsOfPoints reports whether the feature is one or more points.
 func (c *Change) IsOfPoints() bool { return c.dimension == 0 }
 

@@ -1,7 +1,7 @@
 package reshape
 
 import (
-	"iter"
+	"cmp"
 	"math"
 	"slices"
 
@@ -50,88 +50,104 @@ func (d *Drawn) Meets(box geom.Box) bool {
 	return within(d.tree, rtree.Box(box)) != nil
 }
 
-// Contact is a place where a drawn edge lies along one that another polygon has lost.
+// Contact is a stretch where a drawn edge lies along one that another polygon has lost.
 type Contact struct {
 	// By is the index of the change that has drawn there.
 	By int
 	// Lost is the one among the other's [ChangedEdges].
-	Lost uint64
-	at   sf.XY
+	Lost    uint64
+	stretch edge
 }
 
-// AlongLost returns the contacts with the edges that a change has taken away. It leaves out those of any change that has gained
-// one of the same edges as that, and so was drawn after it.
+// AlongLost returns the contacts with the edges that a change has taken from a polygon. It leaves out those of any change that
+// has drawn on their inner side, since that takes the polygon's ground, and is not its neighbour.
 func (d *Drawn) AlongLost(c *Change) (contacts []Contact) {
-	if c == nil {
+	if c == nil || !c.IsOfAreas() {
 		return nil
 	}
-	isLater := map[int]bool{}
+	isInside := map[int]bool{}
 	for i, hash := range hashEdges(c.gone.edges) {
 		lost := c.gone.edges[i]
 		for _, n := range within(d.tree, lost.reach()) {
 			drawn := d.edges[n]
-			at, ok := lost.commonPlace(drawn.edge)
+			from, to, ok := lost.common(drawn.edge)
 			if !ok {
 				continue
 			}
-			if _, known := isLater[drawn.by]; !known {
-				isLater[drawn.by] = slices.ContainsFunc(c.come.edges, d.changes[drawn.by].come.hasEdge)
+			stretch := edge{lost.at(from), lost.at(to)}
+			if _, known := isInside[drawn.by]; !known {
+				beside := stretch.beside()[0]
+				isInside[drawn.by] = encloses(c.before, beside) == encloses(d.changes[drawn.by].after, beside)
 			}
-			if !isLater[drawn.by] {
-				contacts = append(contacts, Contact{By: drawn.by, Lost: hash, at: at})
+			if !isInside[drawn.by] {
+				contacts = append(contacts, Contact{By: drawn.by, Lost: hash, stretch: stretch})
 			}
 		}
 	}
 	return contacts
 }
 
-// Contacts finds some by their places.
-type Contacts struct {
-	all  []Contact
-	tree *rtree.RTree
+// Cover tells which of some contacts lie wholly on outlines.
+type Cover struct {
+	contacts []Contact
+	tree     *rtree.RTree
+	// spans holds, for each contact, the parts of its stretch that are covered.
+	spans [][][2]float64
 }
 
-// NewContacts keeps the slice.
-func NewContacts(all []Contact) Contacts {
-	entries := make([]rtree.BulkItem, len(all))
-	for i, c := range all {
-		entries[i] = rtree.BulkItem{Box: edge{c.at, c.at}.reach(), RecordID: i}
+// NewCover starts with no outlines.
+func NewCover(contacts []Contact) Cover {
+	entries := make([]rtree.BulkItem, len(contacts))
+	for i, c := range contacts {
+		entries[i] = rtree.BulkItem{Box: c.stretch.reach(), RecordID: i}
 	}
-	return Contacts{all: all, tree: rtree.BulkLoad(entries)}
+	return Cover{contacts: contacts, tree: rtree.BulkLoad(entries), spans: make([][][2]float64, len(contacts))}
 }
 
-// On yields the index of each contact that lies on a shape's outline. One may come twice.
-func (cs Contacts) On(shape string) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for _, e := range outlineOf(shape).steps() {
-			for _, i := range within(cs.tree, e.reach()) {
-				if e.passes(cs.all[i].at) && !yield(i) {
-					return
-				}
+// Add takes a shape's outline, for those contacts for which it counts.
+func (cv Cover) Add(shape string, counts func(Contact) bool) {
+	for _, e := range outlineOf(shape).steps() {
+		for _, i := range within(cv.tree, e.reach()) {
+			if from, to, ok := cv.contacts[i].stretch.common(e); ok && counts(cv.contacts[i]) {
+				cv.spans[i] = append(cv.spans[i], [2]float64{from, to})
 			}
 		}
 	}
 }
 
-// commonPlace returns one within the stretch that two edges have in common. It returns false if they only touch or cross.
-func (e edge) commonPlace(other edge) (sf.XY, bool) {
-	var ends []sf.XY
-	for i := range e {
-		if other.passes(e[i]) {
-			ends = append(ends, e[i])
-		}
-		if e.passes(other[i]) {
-			ends = append(ends, other[i])
+// Has reports whether the contact at an index is covered.
+func (cv Cover) Has(i int) bool {
+	slices.SortFunc(cv.spans[i], func(a, b [2]float64) int { return cmp.Compare(a[0], b[0]) })
+	reached := 0.0
+	for _, span := range cv.spans[i] {
+		if span[0] <= reached+negligible {
+			reached = max(reached, span[1])
 		}
 	}
-	for _, end := range ends {
-		// Two ends that lie together but for rounding are one.
-		if along := end.Sub(ends[0]); along.Length() > 100*rounding*max(e.length(), other.length()) {
-			return ends[0].Add(along.Scale(offCentre)), true
-		}
-	}
-	return sf.XY{}, false
+	return reached >= 1-negligible
 }
+
+// negligible is the share of an edge that may lie between two places which are one but for rounding.
+const negligible = 100 * rounding
+
+// common returns the part of e, in shares of its length, along which another edge lies. It returns false if they only touch or cross.
+func (e edge) common(other edge) (from, to float64, ok bool) {
+	along := e[1].Sub(e[0])
+	share := func(p sf.XY) float64 { return p.Sub(e[0]).Dot(along) / along.Dot(along) }
+	a, b := share(other[0]), share(other[1])
+	from, to = max(min(a, b), 0), min(max(a, b), 1)
+	if to-from <= negligible*min(1, math.Abs(a-b)) {
+		return 0, 0, false
+	}
+	// Only the longer gives the direction closely enough.
+	long, short := e, other
+	if other.length() > e.length() {
+		long, short = other, e
+	}
+	return from, to, long.isInLineWith(short[0]) && long.isInLineWith(short[1])
+}
+
+func (e edge) at(share float64) sf.XY { return e[0].Add(e[1].Sub(e[0]).Scale(share)) }
 
 func (e edge) length() float64 { return e[1].Sub(e[0]).Length() }
 

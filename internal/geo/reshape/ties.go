@@ -111,10 +111,9 @@ func (c *Change) probesAlong(edges []edge) []probe {
 	probes := []probe{}
 	for n := range min(len(edges), most) {
 		e := edges[n*len(edges)/min(len(edges), most)]
-		along := e[1].Sub(e[0])
-		places := []sf.XY{e[0].Add(along.Scale(offCentre))}
-		if aside := (sf.XY{X: -along.Y, Y: along.X}).Scale(1e-4); c.dimension == 2 {
-			places = []sf.XY{places[0].Add(aside), places[0].Sub(aside)}
+		places := []sf.XY{e.at(offCentre)}
+		if c.dimension == 2 {
+			places = e.beside()
 		}
 		for _, place := range places {
 			if changed, gained := c.at(place); changed {
@@ -140,7 +139,19 @@ func (c *Change) at(p sf.XY) (changed, gained bool) {
 func (e edge) passes(p sf.XY) bool {
 	along, to := e[1].Sub(e[0]), p.Sub(e[0])
 	share := to.Dot(along) / along.Dot(along)
-	return share >= 0 && share <= 1 && math.Abs(along.Cross(to)) <= rounding*along.Dot(along)
+	return share >= 0 && share <= 1 && e.isInLineWith(p)
+}
+
+func (e edge) isInLineWith(p sf.XY) bool {
+	along := e[1].Sub(e[0])
+	return math.Abs(along.Cross(p.Sub(e[0]))) <= rounding*along.Dot(along)
+}
+
+// beside returns a place just to its left, and one just to its right.
+func (e edge) beside() []sf.XY {
+	along := e[1].Sub(e[0])
+	aside := sf.XY{X: -along.Y, Y: along.X}.Scale(1e-4)
+	return []sf.XY{e.at(offCentre).Add(aside), e.at(offCentre).Sub(aside)}
 }
 
 // encloses reports whether a ray from p crosses the rings an odd number of times.

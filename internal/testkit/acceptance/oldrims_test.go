@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -32,6 +33,49 @@ func TestAPolygonThatIsDrawnAlongAnOldRimIsHeldUntilItFits(t *testing.T) {
 	}
 }
 
+func TestAnOldRimIsFoundWhateverHasBecomeOfIt(t *testing.T) {
+	const square = "0 0,4 0,4 2,4 4,0 4,0 0"
+	bulge := func(to ...string) plotEdits { return plotEdits{"p1": moved(plot1, append([]string{"2 4"}, to...)...)} }
+	for name, c := range map[string]struct {
+		imported []plotEdits
+		drawn    string
+	}{
+		"a part of one edge has moved": {
+			[]plotEdits{{"p1": square}, {"p1": moved(square, "4 4", "4 4,3.75 4,3 6,2.25 4")}}, "0 4,4 4,4 8,0 8,0 4",
+		},
+		"its polygon was merged too": {[]plotEdits{asAtFirst, {"p1": "", "p2": moved(plots12, "2 4", "2 5")}}, northOfPlot1},
+		"it came with the first of three imports": {
+			[]plotEdits{asAtFirst, bulge("2 5"), bulge("2 6"), bulge("2 6", "2 0", "2 -1")}, moved(northOfPlot1, "2 4", "2 5"),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				_, at := underImports(t, atCentral, c.imported...)
+				at.savePlots(plotEdits{"+north": c.drawn})
+				contains(t, fmt.Sprint(at.status().Problems), "may leave a gap or an overlap")
+			})
+		})
+	}
+}
+
+func TestARimOfThousandsOfEdgesIsKeptWhole(t *testing.T) {
+	zigzag := func(y, far float64) string {
+		var ring []string
+		for i := range 3000 {
+			ring = append(ring, fmt.Sprint(20+float64(i)/64, y+float64(i%2)/64))
+		}
+		return fmt.Sprintf("%s,80 %v,20 %[2]v,%s", strings.Join(ring, ","), far, ring[0])
+	}
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, plotEdits{"+lake": zigzag(10, 0)}, plotEdits{"lake": zigzag(10.5, 0)})
+		at.savePlots(plotEdits{"p1": moved(plot1, "0 2", "-1 2")})
+		n.settle()
+		n.b.expect("SELECT ST_MinX(geom) < 0 FROM plot WHERE name = 'p1'", "1")
+		at.savePlots(plotEdits{"+north": zigzag(10, 20)})
+		contains(t, fmt.Sprint(at.status().Problems), "may leave a gap or an overlap")
+	})
+}
+
 // The table has no overlap, but to merge p1 with what came in would make one.
 func TestAnOldRimWithTopologicalPointsIsHeldAndCanBeConfirmed(t *testing.T) {
 	const rim, north = "0 0,2 0,4 0,4 2,4 4,3.5 4,3 4,2 4,1 4,0.5 4,0 4,0 2,0 0", "0.25 4,3.75 4,3.75 8,0.25 8,0.25 4"
@@ -57,9 +101,11 @@ func TestAPolygonThatFitsWhatBecameOfARimIsNotHeld(t *testing.T) {
 		imported []plotEdits
 		drawn    string
 	}{
-		"it fills a notch":         {[]plotEdits{asAtFirst, {"p1": moved(plot1, "2 4", "2 4,1 3")}}, "0 4,1 3,2 4,0 4"},
-		"a split ends on the rim":  {[]plotEdits{asAtFirst, {"p1": east, "+piece": west}}, northOfPlot1},
-		"the rim's owner has gone": {[]plotEdits{asAtFirst, {"p1": moved(plot1, "2 4", "2 5")}, {"p1": ""}}, northOfPlot1},
+		"it fills a notch":            {[]plotEdits{asAtFirst, {"p1": moved(plot1, "2 4", "2 4,1 3")}}, "0 4,1 3,2 4,0 4"},
+		"a split ends on the rim":     {[]plotEdits{asAtFirst, {"p1": east, "+piece": west}}, northOfPlot1},
+		"it takes some freed ground":  {[]plotEdits{asAtFirst, {"p2": westOfPlot2}}, "6 0,8 0,8 2,6 2,6 0"},
+		"it replaces a moved polygon": {[]plotEdits{asAtFirst, {"p2": "20 0,24 0,24 4,20 4,20 0"}}, "4 0,8 0,8 2,8 4,4 4,4 2,4 0"},
+		"the rim's owner has gone":    {[]plotEdits{asAtFirst, {"p1": moved(plot1, "2 4", "2 5")}, {"p1": ""}}, northOfPlot1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			atBothEnds(t, func(t *testing.T, atCentral bool) {

@@ -164,7 +164,7 @@ func (w shapingWorld) drawOn(c coverage) coverage {
 
 // TestRareLateShapes runs seeds from beyond the usual range, each of which has a save that is hard to trace.
 func TestRareLateShapes(t *testing.T) {
-	for seen, rare := range [][]uint64{{83, 100, 298, 341, 386, 460, 782, 1479, 1791, 1923, 2057, 3590}, {330, 628, 843, 1607}} {
+	for seen, rare := range [][]uint64{{83, 100, 298, 341, 386, 460, 782, 1479, 1791, 1923, 2057, 3590}, {330, 628, 843, 1607}, {212}} {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()

@@ -1,0 +1,86 @@
+package tables
+
+import (
+	"encoding/binary"
+	"iter"
+	"math"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
+)
+
+// changedEdges is the kind of row that has an [edgeChange], by turn.
+const changedEdges = "\xff\xffc"
+
+// edgeChange is what one import has done to one polygon.
+type edgeChange struct {
+	turn uint64
+	// lost and gained are the hashes of edges.
+	lost, gained []uint64
+	// forgotten is the version that the import has pushed out of the shown shapes, or "".
+	forgotten string
+	// box bounds the edges that the polygon has lost, also since that version.
+	box geom.Box
+}
+
+// keepEdges notes what an import does to a feature's edges. It must come before its shown cells are changed.
+func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
+	was, now := ly.ShapeOf(before), ly.ShapeOf(after)
+	if was == now {
+		return
+	}
+	c := edgeChange{turn: turn}
+	if c.lost, c.gained = reshape.LostAndGained(was, now); len(c.lost)+len(c.gained) == 0 {
+		return
+	}
+	if sh := readShown(u.state, ly, id); ly.ShapeOf(sh.previous) != ly.ShapeOf(sh.oldest) {
+		c.forgotten = ly.ShapeOf(sh.previous)
+	}
+	c.box = reshape.LostBox(was, now).Union(reshape.LostBox(c.forgotten, now))
+	u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), u.state.Pack(c.tuple()))
+}
+
+// tuple has the hashes as blobs, since there can be any number of them.
+func (c edgeChange) tuple() state.Tuple {
+	t := state.Tuple{Nums: []uint64{c.turn}}
+	for _, bound := range []float64{c.box.MinX, c.box.MinY, c.box.MaxX, c.box.MaxY} {
+		t.Nums = append(t.Nums, math.Float64bits(bound))
+	}
+	for _, data := range []string{joinHashes(c.lost), joinHashes(c.gained), c.forgotten} {
+		t.Rows = append(t.Rows, wire.Row{{Kind: wire.Blob, Data: data}})
+	}
+	return t
+}
+
+// edgeChanges yields those of a layer in the order of their turns, each with its polygon's identity.
+func (u unsaved) edgeChanges(ly *ledger.Layer) iter.Seq2[string, edgeChange] {
+	return func(yield func(string, edgeChange) bool) {
+		for id, t := range u.kept(ly, changedEdges) {
+			bound := func(i int) float64 { return math.Float64frombits(t.Nums[i]) }
+			c := edgeChange{
+				turn:      t.Nums[0],
+				lost:      splitHashes(t.Rows[0][0].Data),
+				gained:    splitHashes(t.Rows[1][0].Data),
+				forgotten: t.Rows[2][0].Data,
+				box:       geom.Box{MinX: bound(1), MinY: bound(2), MaxX: bound(3), MaxY: bound(4)},
+			}
+			if !yield(id, c) {
+				return
+			}
+		}
+	}
+}
+
+func joinHashes(hashes []uint64) string {
+	data, _ := binary.Append(nil, binary.LittleEndian, hashes) // numbers of a fixed size always encode
+	return string(data)
+}
+
+func splitHashes(data string) []uint64 {
+	hashes := make([]uint64, len(data)/8)
+	_, _ = binary.Decode([]byte(data), binary.LittleEndian, hashes) // there are enough bytes for them
+	return hashes
+}
