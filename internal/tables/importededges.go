@@ -22,7 +22,7 @@ type edgeChange struct {
 	lost, gained []uint64
 	// forgotten is the version that the import has pushed out of the shown shapes, or "".
 	forgotten string
-	// box bounds the edges that the polygon has lost, also since that version.
+	// box bounds the lost edges, and those of that version which the new shape lacks.
 	box geom.Box
 }
 

@@ -6,170 +6,157 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/state"
 )
 
 // A person may mend a held coverage by undoing some of what came in, and then confirm it. Such a mend looks like a late save,
 // and to merge it with the import would bring the gap back.
 
+// mender goes over a confirmed layer's saves, once their origins are settled. Each step reads them all, since a border can have
+// its two sides in different batches.
+type mender struct {
+	tracer
+	layer *ledger.Layer
+	// mends marks the saves of each place that has no rift in the table, and that merging would give one.
+	mends *ledger.Marks
+}
+
 // keepMends moves the origins in a confirmed layer past those runs of an import that merging would bring back at a rift.
 // The saves still merge with all other runs. One that clashes keeps its conflict, unless it is in a mend at a unit.
-func (rs riftSearch) keepMends(ly *ledger.Layer, saves []savedShape) {
-	mends := rs.mends(ly, saves)
-	// Central writes a clash as it was saved. At a unit that would be rejected, and the rest of the mend might go in without it.
-	if rs.IsCentral() {
-		for saved := range mends {
-			saved.prevails = true
-			rs.Prevailing.Add(ly, saved.id)
-		}
+func (s tracer) keepMends(ly *ledger.Layer) {
+	m := mender{tracer: s, layer: ly, mends: s.Layers.NewMarks()}
+	if s.state.Any(shownKey(ly, changedEdges)) {
+		m.findMends()
+		m.catchUp(m.edgesAtStake())
 	}
-	atStake := rs.edgesAtStake(ly, saves)
-	// A run may go on along another neighbour. Each round follows it by one, and a mend is local.
-	const mostRounds = 16
-	for range mostRounds {
-		moved := false
-		for i := range saves {
-			saved := &saves[i]
-			if saved.origin == saved.Present {
-				continue
-			}
-			undone := saved.undoneOf(atStake)
-			if len(undone) == 0 || !mends[saved] && saved.clashes() {
-				continue
-			}
-			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
-			for edge := range reshape.ChangedEdges(saved.origin, origin) {
-				atStake[edge], moved = true, true
-			}
-			saved.origin = origin
-		}
-		if !moved {
-			break
-		}
-	}
-	// A mend has old vertices, which make its neighbours seem older too. A conflict must not then count what came in as their edit.
-	for i, saved := range saves {
-		if saved.origin == saved.Present || saved.Saved == "" || saved.Saved == saved.Present {
-			continue
-		}
-		later := saved
-		later.origin = reshape.WithShared(saved.origin, saved.Saved, saved.Present)
-		// The seal would take a save that equals its origin as drawn on the next version.
-		if later.origin != saved.Saved && reshape.NewChange(saved.overPresent(), later.overPresent()) == nil {
-			saves[i] = later
-		}
-	}
+	m.takeInShared()
 }
 
-// edgesAtStake returns those of the rifts, and those of the runs by which imports have moved an old rim that has been saved too.
-func (rs riftSearch) edgesAtStake(ly *ledger.Layer, saves []savedShape) map[uint64]bool {
-	edges := map[uint64]bool{}
-	for edge, p := range rs.partings(ly, saves) {
-		edges[edge] = !p.isPlainDelete
-	}
-	lost, owners := map[uint64]bool{}, map[string]bool{}
-	for rim, along := range rs.oldRims(ly, saves) {
-		owners[rim.other] = true
-		for _, edge := range along {
-			lost[edge] = true
-		}
-	}
-	for _, saved := range saves {
-		if owners[saved.id] {
-			for edge := range reshape.ChangedEdges(saved.origin, reshape.CatchUp(saved.origin, saved.Present, lost)) {
-				edges[edge] = true
+// batches yields the saves with their present origins.
+func (m mender) batches(yield func([]savedShape) bool) {
+	goesOn := true
+	batch := shapeBatch[savedShape]{look: func(saves []savedShape) error {
+		goesOn = goesOn && yield(saves)
+		return nil
+	}}
+	for items := range m.found.Batches(m.layer) {
+		for _, saved := range m.savedShapes(m.layer, items) {
+			if origin, ok := m.origins.Get(m.layer, saved.id); ok {
+				saved.origin = origin.Data
 			}
+			saved.prevails = m.Prevailing.Contains(m.layer, saved.id)
+			_ = batch.add(saved, len(saved.Present)+len(saved.Saved)) // look never fails
 		}
 	}
-	return edges
+	_ = batch.flush()
 }
 
-// mends marks the saves of each place that has no rift in the table, and that merging would give one.
-func (rs riftSearch) mends(ly *ledger.Layer, saves []savedShape) map[*savedShape]bool {
-	asInTable := slices.Clone(saves)
-	for i := range asInTable {
-		asInTable[i].origin = asInTable[i].Present
-	}
-	partedInTable, partedByMerging := rs.atRifts(ly, asInTable), rs.atRifts(ly, saves)
-	mends := map[*savedShape]bool{}
-	for place := range placesOf(saves) {
-		isAmong := func(ids map[string]bool) bool {
-			return slices.ContainsFunc(place, func(i int) bool { return ids[saves[i].id] })
-		}
-		if isAmong(partedByMerging) && !isAmong(partedInTable) {
-			for _, i := range place {
-				mends[&saves[i]] = true
-			}
-		}
-	}
-	return mends
-}
-
-// atRifts marks, by identity, the saves that leave one, whether they clash or prevail.
-func (rs riftSearch) atRifts(ly *ledger.Layer, saves []savedShape) map[string]bool {
-	ids := map[string]bool{}
-	for _, prevails := range []bool{false, true} {
-		saves = slices.Clone(saves)
-		for i := range saves {
-			saves[i].prevails = prevails
-		}
-		for _, p := range rs.partings(ly, saves) {
-			ids[p.by.id] = true
-		}
-		for rim := range rs.oldRims(ly, saves) {
-			ids[rim.by.id], ids[rim.other] = true, true
-		}
-		if !slices.ContainsFunc(saves, savedShape.clashes) {
-			break
-		}
-	}
-	return ids
-}
-
-// placesOf yields the indexes of each set of saves that hang together by edges which they have changed in the table.
-func placesOf(saves []savedShape) iter.Seq[[]int] {
-	edges, changers := make([][]uint64, len(saves)), map[uint64][]int{}
-	for i, saved := range saves {
-		edges[i] = slices.Collect(reshape.ChangedEdges(saved.Present, saved.Saved))
-		for _, edge := range edges[i] {
-			changers[edge] = append(changers[edge], i)
-		}
-	}
-	return func(yield func([]int) bool) {
-		reached := make([]bool, len(saves))
-		for first := range saves {
-			var place []int
-			reach := func(indexes ...int) {
-				for _, i := range indexes {
-					if !reached[i] {
-						reached[i], place = true, append(place, i)
-					}
-				}
-			}
-			reach(first)
-			for next := 0; next < len(place); next++ {
-				for _, edge := range edges[place[next]] {
-					reach(changers[edge]...)
-				}
-			}
-			if place != nil && !yield(place) {
+// lateSaves yields those that have changed a shape which the editor may not have seen.
+func (m mender) lateSaves(yield func(savedShape) bool) {
+	for saves := range m.batches {
+		for _, saved := range saves {
+			if saved.origin != saved.Present && saved.Saved != saved.Present && !yield(saved) {
 				return
 			}
 		}
 	}
 }
 
-// undoneOf returns those of some edges in which the saved shape differs from what came in. A clash that prevails is left out, since it
-// goes in as it is, and keeps its conflict.
-func (s savedShape) undoneOf(edges map[uint64]bool) map[uint64]bool {
-	cameIn := s.Present
-	if s.prevails {
-		cameIn = s.overPresent()
-	}
-	undone := map[uint64]bool{}
-	for edge := range reshape.ChangedEdges(cameIn, s.Saved) {
-		if edges[edge] {
-			undone[edge] = true
+func (m mender) findMends() {
+	inTable := m.riftsIf(riftSearch{scan: m.scan, ofTable: true}, func(s *savedShape) { s.origin = s.Present })
+	ifRejected := m.riftsIf(m.rifts, func(*savedShape) {})
+	ifPrevailing := m.riftsIf(m.rifts, func(s *savedShape) { s.prevails = true })
+	for saves := range m.batches {
+		for place := range placesOf(saves) {
+			has := func(r riftMarks) bool {
+				return slices.ContainsFunc(place, func(i int) bool { return r.reach(saves[i]) })
+			}
+			if has(inTable) || !has(ifRejected) && !has(ifPrevailing) {
+				continue
+			}
+			for _, i := range place {
+				m.mends.Add(m.layer, saves[i].id)
+				// Central writes a clash as it was saved. At a unit that would be rejected, and the rest might go in without it.
+				if m.IsCentral() {
+					m.Prevailing.Add(m.layer, saves[i].id)
+				}
+			}
 		}
 	}
-	return undone
+}
+
+// edgesAtStake marks those of the rifts, and those of the runs by which imports have moved an old rim that has been saved too.
+func (m mender) edgesAtStake() *ledger.Marks {
+	ly, atStake, rifts := m.layer, m.Layers.NewMarks(), m.riftsIf(m.rifts, func(*savedShape) {})
+	for items := range rifts.edges.Batches(ly) {
+		for _, it := range items {
+			if !rifts.plain.Contains(ly, it.ID) {
+				atStake.Add(ly, it.ID)
+			}
+		}
+	}
+	for saved := range m.lateSaves {
+		if lost := m.marked(rifts.lostRims, reshape.ChangedEdges(saved.origin, saved.Present)); len(lost) > 0 {
+			m.markChanged(atStake, saved.origin, reshape.CatchUp(saved.origin, saved.Present, lost))
+		}
+	}
+	return atStake
+}
+
+func (m mender) catchUp(atStake *ledger.Marks) {
+	// A run may go on along another neighbour, and each round follows it by at least one. Past the last, the rest of it merges as usual.
+	const mostRounds = 16
+	for round, moved := 0, atStake.Has(m.layer); moved && round < mostRounds; round++ {
+		moved = false
+		for saved := range m.lateSaves {
+			// A clash that prevails goes in as it is, and keeps its conflict.
+			cameIn := saved.Present
+			if saved.prevails {
+				cameIn = saved.overPresent()
+			}
+			undone := m.marked(atStake, reshape.ChangedEdges(cameIn, saved.Saved))
+			if len(undone) == 0 || !m.mends.Contains(m.layer, saved.id) && saved.clashes() {
+				continue
+			}
+			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
+			moved = m.markChanged(atStake, saved.origin, origin) || moved
+			m.setOrigin(saved, origin)
+		}
+	}
+}
+
+// takeInShared moves each origin past the runs that its save has too. A mend has old vertices, which make its neighbours seem older,
+// and a conflict must not then count what came in as their edit.
+func (m mender) takeInShared() {
+	for saved := range m.lateSaves {
+		if saved.Saved == "" {
+			continue
+		}
+		later := saved
+		later.origin = reshape.WithShared(saved.origin, saved.Saved, saved.Present)
+		// The seal would take a save that equals its origin as drawn on the next version.
+		if later.origin != saved.Saved && reshape.NewChange(saved.overPresent(), later.overPresent()) == nil {
+			m.setOrigin(saved, later.origin)
+		}
+	}
+}
+
+// marked returns those of some edges that are among the marks.
+func (m mender) marked(marks *ledger.Marks, edges iter.Seq[uint64]) map[uint64]bool {
+	found := map[uint64]bool{}
+	for edge := range edges {
+		if marks.Contains(m.layer, state.Num(edge)) {
+			found[edge] = true
+		}
+	}
+	return found
+}
+
+// markChanged adds the edges in which two shapes differ, and reports whether there are any.
+func (m mender) markChanged(marks *ledger.Marks, before, after string) (differ bool) {
+	for edge := range reshape.ChangedEdges(before, after) {
+		marks.Add(m.layer, state.Num(edge))
+		differ = true
+	}
+	return differ
 }

@@ -58,27 +58,36 @@ func (s *rimSearch) findContacts(drawn *reshape.Drawn) {
 	if drawn.IsEmpty() {
 		return
 	}
-	ly := s.layer
+	ly, visited := s.layer, s.Layers.NewMarks()
 	for id, imported := range (unsaved{s.Tables}).edgeChanges(ly) {
 		if !drawn.Meets(imported.box) {
 			continue
 		}
-		record, sh := s.Base.Get(ly, id), readShown(s.state, ly, id)
-		present := ly.ShapeOf(record.InTable())
-		formers := []string{ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous), imported.forgotten}
-		if present == "" {
-			formers = append(formers, unsaved{s.Tables}.deletedShape(ly, id, imported.turn))
+		present := ly.ShapeOf(s.Base.Get(ly, id).InTable())
+		formers := []string{imported.forgotten, unsaved{s.Tables}.deletedShape(ly, id, imported.turn)}
+		s.addContacts(drawn, id, formers, present, imported.turn)
+		if !visited.Contains(ly, id) {
+			visited.Add(ly, id)
+			sh := readShown(s.state, ly, id)
+			s.addContacts(drawn, id, []string{ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous)}, present, sh.turn)
 		}
-		for _, former := range slices.Compact(formers) {
-			change := reshape.NewChange(former, present)
-			for _, c := range drawn.AlongLost(change) {
-				if by := s.saves[c.By]; by.id == id || by.opened > imported.turn {
-					continue
-				}
-				s.contacts, s.others = append(s.contacts, c), append(s.others, id)
-				if present == "" {
-					s.deleted[id] = change
-				}
+	}
+}
+
+// addContacts takes versions of one polygon that editors may have had if they opened by a turn.
+func (s *rimSearch) addContacts(drawn *reshape.Drawn, id string, formers []string, present string, turn uint64) {
+	for _, former := range slices.Compact(formers) {
+		if former == "" {
+			continue
+		}
+		change := reshape.NewChange(former, present)
+		for _, c := range drawn.AlongLost(change) {
+			if by := s.saves[c.By]; by.id == id || by.opened > turn {
+				continue
+			}
+			s.contacts, s.others = append(s.contacts, c), append(s.others, id)
+			if !change.Reshapes() {
+				s.deleted[id] = change
 			}
 		}
 	}
@@ -102,10 +111,7 @@ func (s *rimSearch) coverBySaves() reshape.Cover {
 
 // lookAround adds the outlines of the other polygons near what is not yet covered, and finds the heirs among them.
 func (s *rimSearch) lookAround(cover reshape.Cover) {
-	ly, inBatch, unsettled := s.layer, map[string]bool{}, map[*savedShape]bool{}
-	for _, saved := range s.saves {
-		inBatch[saved.id] = true
-	}
+	ly, unsettled := s.layer, map[*savedShape]bool{}
 	for i, c := range s.contacts {
 		if !cover.Has(i) {
 			unsettled[&s.saves[c.By]] = true
@@ -114,7 +120,8 @@ func (s *rimSearch) lookAround(cover reshape.Cover) {
 	deleted := newBoxed(slices.Collect(maps.Keys(s.deleted)), func(id string) *reshape.Change { return s.deleted[id] })
 	s.eachNeighbour(ly, slices.Collect(maps.Keys(unsettled)), func(id, present string) {
 		cover.Add(present, everyContact)
-		if f, isSaved := s.found.Get(ly, id); isSaved && !inBatch[id] {
+		// What an open editor has saved may yet be merged, so only a script's shape is sure to stay.
+		if f, isSaved := s.found.Get(ly, id); isSaved && (s.ofTable || f.opened == afterAll) {
 			_, found := beforeAndAfter(s.scan, ly, ledger.Item[finding]{ID: id, Value: f})
 			cover.Add(ly.ShapeOf(found), everyContact)
 		}

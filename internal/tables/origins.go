@@ -111,6 +111,11 @@ func traceShapes(in *scan) error {
 	if err := s.rifts.check(); err != nil {
 		return err
 	}
+	for _, ly := range s.Confirmed {
+		if s.audiences[ly] != nil && ly.Geometry() >= 0 {
+			s.keepMends(ly)
+		}
+	}
 	for ly, items := range s.origins.All() {
 		for _, it := range items {
 			s.showOrigin(ly, it.ID, it.Value.Data)
@@ -169,18 +174,20 @@ func (s tracer) traceBatch(batch []savedShape) error {
 		byLayer[saved.layer] = append(byLayer[saved.layer], saved)
 	}
 	for ly, saves := range byLayer {
-		if slices.Contains(s.Confirmed, ly) {
-			s.rifts.keepMends(ly, saves)
-		} else {
+		if !slices.Contains(s.Confirmed, ly) {
 			s.rifts.add(ly, saves)
 		}
 		for _, saved := range saves {
-			if saved.Saved != saved.Present && saved.origin != saved.Oldest {
-				s.origins.Put(ly, saved.id, wire.Value{Kind: wire.Blob, Data: saved.origin})
-			}
+			s.setOrigin(saved, saved.origin)
 		}
 	}
 	return nil
+}
+
+func (s tracer) setOrigin(saved savedShape, origin string) {
+	if saved.Saved != saved.Present && origin != saved.Oldest {
+		s.origins.Put(saved.layer, saved.id, wire.Value{Kind: wire.Blob, Data: origin})
+	}
 }
 
 // settleOrigins sets the origin of each save.

@@ -45,6 +45,8 @@ type riftSearch struct {
 	rifts *ledger.Set[rift]
 	// drawn marks the edges that saves have gained, in the batches that have rifts.
 	drawn *ledger.Marks
+	// ofTable says that the search is of the shapes as they were saved, with nothing merged into them.
+	ofTable bool
 }
 
 func newRiftSearch(s *scan) riftSearch {
@@ -53,7 +55,7 @@ func newRiftSearch(s *scan) riftSearch {
 
 // add takes a batch of one layer's saves, with their origins.
 func (rs riftSearch) add(ly *ledger.Layer, saves []savedShape) {
-	// No other save closes an old rim, so it is not kept under the hash of an edge.
+	// No later batch closes an old rim, so it is not kept under the hash of an edge.
 	for rim := range rs.oldRims(ly, saves) {
 		keys := []string{rim.by.keyText(rs.Numbers), rs.keyOf(ly, rim.other)}
 		rs.rifts.Put(ly, "\xff"+rim.by.id+rim.other, rift{open: true, keys: keys})

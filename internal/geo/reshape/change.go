@@ -65,6 +65,9 @@ func (c *Change) Boxes() (boxes []geom.Box) {
 // LostBox bounds the vertices and edges that only the first of two shapes has.
 func LostBox(before, after string) geom.Box { return outlineOf(before).without(outlineOf(after)).box() }
 
+// Reshapes reports whether the feature has vertices both before and after.
+func (c *Change) Reshapes() bool { return c.reshapes }
+
 // IsOfPoints reports whether the feature is one or more points.
 func (c *Change) IsOfPoints() bool { return c.dimension == 0 }
 

@@ -59,13 +59,15 @@ type Contact struct {
 	stretch edge
 }
 
-// AlongLost returns the contacts with the edges that a change has taken from a polygon. It leaves out those of any change that
-// has drawn on their inner side, since that takes the polygon's ground, and is not its neighbour.
+// AlongLost returns the contacts with the edges that a change has taken from a polygon. A change that has drawn only on
+// their inner side has none, since it takes the polygon's ground, and is not its neighbour.
 func (d *Drawn) AlongLost(c *Change) (contacts []Contact) {
 	if c == nil || !c.IsOfAreas() {
 		return nil
 	}
-	isInside := map[int]bool{}
+	// Each probe reads both polygons whole.
+	const mostProbes = 64
+	probes, isOutside := map[int]int{}, map[int]bool{}
 	for i, hash := range hashEdges(c.gone.edges) {
 		lost := c.gone.edges[i]
 		for _, n := range within(d.tree, lost.reach()) {
@@ -75,11 +77,12 @@ func (d *Drawn) AlongLost(c *Change) (contacts []Contact) {
 				continue
 			}
 			stretch := edge{lost.at(from), lost.at(to)}
-			if _, known := isInside[drawn.by]; !known {
+			if !isOutside[drawn.by] && probes[drawn.by] < mostProbes {
+				probes[drawn.by]++
 				beside := stretch.beside()[0]
-				isInside[drawn.by] = encloses(c.before, beside) == encloses(d.changes[drawn.by].after, beside)
+				isOutside[drawn.by] = encloses(c.before, beside) != encloses(d.changes[drawn.by].after, beside)
 			}
-			if !isInside[drawn.by] {
+			if isOutside[drawn.by] {
 				contacts = append(contacts, Contact{By: drawn.by, Lost: hash, stretch: stretch})
 			}
 		}

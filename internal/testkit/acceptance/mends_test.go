@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -115,4 +116,34 @@ func TestAUnitCanKeepItsOwnRimAfterAGapIsConfirmedElsewhere(t *testing.T) {
 	n.b.resolve(node.KeepUnit(), n.b.conflicts(1)...)
 	n.converge()
 	n.c.hasShapes("(SELECT * FROM plot WHERE name = 'p3')", theirs)
+}
+
+// long gives the plots' west and east sides so many vertices that either is larger than a batch.
+func long(shape string) string {
+	side := func(x, from, to float64) string {
+		const count = 140_000
+		var vertices []string
+		for i := 1.0; i < count; i++ {
+			vertices = append(vertices, fmt.Sprint(x+i/count/2, from+(to-from)*i/count))
+		}
+		return strings.Join(vertices, ",")
+	}
+	return moved(shape, "0 2", side(-1, 4, 0), "12 2", side(13, 0, 4))
+}
+
+func TestAClashAlongTheOldRimOfALargeShapeStandsInAMend(t *testing.T) {
+	n, at := underImports(t, false, plotEdits{"p1": long(plot1)}, plotEdits{"p1": long(moved(plot1, "2 4", "2 5"))})
+	at.mendAndConfirm(plotEdits{"+north": northOfPlot1, "p1": long(moved(plot1, "2 4", "3 4,2 4"))})
+	n.c.conflicts(0)
+	n.b.expect("SELECT ST_MaxY(geom) = 4 FROM plot WHERE name = 'p1'", "1")
+}
+
+func TestAMendOfLargeShapesStands(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, plotEdits{"p1": long(plot1), "p3": long(plot3)}, plotEdits{"p1": long(plots12), "p2": ""})
+		at.mendAndConfirm(plotEdits{"p3": long(plots23)}, plotEdits{"p1": long(moved(plot1, "2 0", "2 -1"))})
+		n.c.conflicts(0)
+		n.b.expect("SELECT ST_MaxX(geom) = 4 AND ST_MinY(geom) = -1 FROM plot WHERE name = 'p1'", "1")
+		n.b.expect("SELECT ST_MinX(geom) = 4 FROM plot WHERE name = 'p3'", "1")
+	})
 }

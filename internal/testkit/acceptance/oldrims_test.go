@@ -43,6 +43,9 @@ func TestAnOldRimIsFoundWhateverHasBecomeOfIt(t *testing.T) {
 		"a part of one edge has moved": {
 			[]plotEdits{{"p1": square}, {"p1": moved(square, "4 4", "4 4,3.75 4,3 6,2.25 4")}}, "0 4,4 4,4 8,0 8,0 4",
 		},
+		"the new polygon takes freed ground too": {
+			[]plotEdits{{"p1": "4 0,0 0,0 4,4 4,4 0", "p2": ""}, {"p1": "4 0,0 0,1 2,1 4,2 6,4 4,4 0"}}, "0 0,1 2,1 4,4 4,4 8,0 8,0 0",
+		},
 		"its polygon was merged too": {[]plotEdits{asAtFirst, {"p1": "", "p2": moved(plots12, "2 4", "2 5")}}, northOfPlot1},
 		"it came with the first of three imports": {
 			[]plotEdits{asAtFirst, bulge("2 5"), bulge("2 6"), bulge("2 6", "2 0", "2 -1")}, moved(northOfPlot1, "2 4", "2 5"),
