@@ -2,6 +2,7 @@ package judge
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -74,11 +75,11 @@ func (s *lateSave) amend(confirmed []*ledger.Layer) (*Amendment, error) {
 		a := NewAmendment(s.db, func(string) Sight { return SawNothing })
 		s.overrule(a)
 		s.overruling.Apply("")
-		t, again := s.tiesOfUndone(), false
+		tied, again := sync.OnceValue(s.tiesOfUndone), false
 		for alone, cause := range s.parted(a) {
 			switch ly := alone.layer; {
 			case slices.Contains(confirmed, ly):
-				again = s.letPrevail(t, cause) || again
+				again = s.letPrevail(tied(), cause) || again
 			case ly.Held == "":
 				return nil, tables.HoldTorn(ly, s.db.Numbers.KeyText(ly, a.Row(ly, alone.id)))
 			}

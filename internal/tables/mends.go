@@ -26,8 +26,13 @@ type mender struct {
 func (s tracer) keepMends(ly *ledger.Layer) {
 	m := mender{tracer: s, layer: ly, mends: s.Layers.NewMarks()}
 	if s.state.Any(shownKey(ly, changedEdges)) {
-		m.findMends()
-		m.catchUp(m.edgesAtStake())
+		rifts := m.presentRifts()
+		m.findMends(rifts)
+		// A clash that now prevails leaves other rifts than one that is rejected.
+		if m.Prevailing.Has(ly) {
+			rifts = m.presentRifts()
+		}
+		m.catchUp(m.edgesAtStake(rifts))
 	}
 	m.takeInShared()
 }
@@ -62,9 +67,10 @@ func (m mender) lateSaves(yield func(savedShape) bool) {
 	}
 }
 
-func (m mender) findMends() {
+func (m mender) presentRifts() riftMarks { return m.riftsIf(m.rifts, func(*savedShape) {}) }
+
+func (m mender) findMends(ifRejected riftMarks) {
 	inTable := m.riftsIf(riftSearch{scan: m.scan, ofTable: true}, func(s *savedShape) { s.origin = s.Present })
-	ifRejected := m.riftsIf(m.rifts, func(*savedShape) {})
 	ifPrevailing := m.riftsIf(m.rifts, func(s *savedShape) { s.prevails = true })
 	for saves := range m.batches {
 		for place := range placesOf(saves) {
@@ -86,8 +92,8 @@ func (m mender) findMends() {
 }
 
 // edgesAtStake marks those of the rifts, and those of the runs by which imports have moved an old rim that has been saved too.
-func (m mender) edgesAtStake() *ledger.Marks {
-	ly, atStake, rifts := m.layer, m.Layers.NewMarks(), m.riftsIf(m.rifts, func(*savedShape) {})
+func (m mender) edgesAtStake(rifts riftMarks) *ledger.Marks {
+	ly, atStake := m.layer, m.Layers.NewMarks()
 	for items := range rifts.edges.Batches(ly) {
 		for _, it := range items {
 			if !rifts.plain.Contains(ly, it.ID) {

@@ -37,11 +37,11 @@ type savedShape struct {
 
 // effect returns what the save does to the present shape or, if the two clash and it does not prevail, the edit that a conflict is to hold.
 func (s savedShape) effect() (before, after string) {
-	if merged, ok := s.merged(); ok {
-		return s.Present, merged
-	}
 	if s.prevails {
 		return s.Present, s.overPresent()
+	}
+	if merged, ok := s.merged(); ok {
+		return s.Present, merged
 	}
 	return s.origin, s.Saved
 }
