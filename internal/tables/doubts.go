@@ -9,9 +9,6 @@ import (
 // An editor that was open while a row was renumbered still takes the old number for that row. So the number is
 // "in doubt", unless it is proven that no editor was open, and the next edit that uses it is set aside.
 
-// doubtDays is how long an editor is believed to stay open with unsaved work.
-const doubtDays = 14
-
 // doubtKey returns the state's key for a number in doubt. Its value is the node's age when the doubt began.
 func doubtKey(ly *ledger.Layer, number int64) string {
 	return state.KeyDoubt + ly.Prefix + state.Num(number)
@@ -35,7 +32,7 @@ func (s *scan) doubtedLayers() map[wire.LayerID]*ledger.Layer {
 	for _, ly := range s.Layers.Synced() {
 		switch {
 		case ly.NumberMovedAge == 0:
-		case s.Since(ly.NumberMovedAge) > doubtDays*ledger.Day:
+		case s.isPastSaving(ly.NumberMovedAge):
 			ly.DoubtSince(0)
 			s.state.Clear(state.KeyDoubt + ly.Prefix)
 		default:
@@ -81,9 +78,14 @@ func (s *scan) usesDoubted(ly *ledger.Layer, seen, now, patch wire.Row) (uses bo
 	return uses
 }
 
+// isPastSaving reports whether no editor is believed to have kept an edit unsaved since an age.
+func (ts *Tables) isPastSaving(age int64) bool {
+	return ts.Since(age) > ts.Meta.UnsavedFor()*ledger.Day/24
+}
+
 func (s *scan) isDoubted(ly *ledger.Layer, number int64) bool {
 	since := s.state.Get(doubtKey(ly, number))
-	return since != "" && s.Since(decodeAge(s.state, since)) <= doubtDays*ledger.Day
+	return since != "" && !s.isPastSaving(decodeAge(s.state, since))
 }
 
 // endDoubts ends the doubt about each number that this seal's edits have used, since an editor that has saved has

@@ -283,6 +283,11 @@ func TestAnOpenEditorsSaveDoesNotLandOnAnotherRow(t *testing.T) {
 				n.b.push()
 				n.a.exec("INSERT INTO trees (name) VALUES ('a')")
 				n.a.exchange()
+				// A node's age gains only a few days in one run.
+				for day := 3; day <= 30; day += 3 {
+					n.a.later(day)
+					n.a.exchange()
+				}
 				n.a.exec(save)
 				n.converge()
 				n.expect("SELECT fid, name FROM trees WHERE fid > 3 ORDER BY 1", "4|b", "5|a")
