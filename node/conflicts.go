@@ -174,7 +174,7 @@ func (n *Node) PeekConflict(ctx context.Context, id string) (c Conflict, err err
 		}
 		c.Group = db.Conflicts.Groups().Name(record)
 		c.Copyable = c.Group == "" && isCopyable(ly, record, current)
-		c.Mergeable = c.Group == "" && withoutClashes(ly, base, unit, current) != nil
+		c.Mergeable = c.Group == "" && withoutClashes(ly, record.Cause, base, unit, current) != nil
 		c.ChangedSince = !slices.Equal(c.Rows.Central, c.Rows.Current)
 		return c.describeGroup(db)
 	})

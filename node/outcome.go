@@ -108,7 +108,7 @@ func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Ro
 		// The other columns may hold someone else's work.
 		return present.Patched(ly.Diff(base, unit)), nil
 	case how.way == keptMerged:
-		if row := withoutClashes(ly, base, unit, present); row != nil {
+		if row := withoutClashes(ly, c.Cause, base, unit, present); row != nil {
 			return row, nil
 		}
 		return nil, errors.New("no part of the unit's shape can be merged with central's; keep one side")
@@ -137,8 +137,9 @@ func (how Resolution) result(db *replica.DB, c *ledger.Conflict, present wire.Ro
 
 // withoutClashes returns the present row with those of the unit's changes that do not clash with it. It is nil unless that
 // takes some of the unit's shape.
-func withoutClashes(ly *ledger.Layer, base, unit, present wire.Row) wire.Row {
-	if base == nil || unit == nil || present == nil || ly.ByFeature {
+func withoutClashes(ly *ledger.Layer, cause wire.Cause, base, unit, present wire.Row) wire.Row {
+	// All of a replaced edit is at odds with the mend, if only through the neighbours.
+	if base == nil || unit == nil || present == nil || ly.ByFeature || cause.Code == reason.Replaced {
 		return nil
 	}
 	was, theirs := ly.ShapeOf(base), ly.ShapeOf(present)

@@ -149,10 +149,10 @@ func (o *Overruling) keep(f feature, c contested, kept string) {
 }
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
-func (o *Overruling) Spread() { o.spreadOutside(func(*ledger.Layer) bool { return false }) }
+func (o *Overruling) Spread() { o.spreadOutside(func(feature) bool { return false }) }
 
-// spreadOutside is [Overruling.Spread] that leaves some layers alone.
-func (o *Overruling) spreadOutside(spared func(*ledger.Layer) bool) {
+// spreadOutside is [Overruling.Spread] that leaves some features alone.
+func (o *Overruling) spreadOutside(spared func(feature) bool) {
 	for !o.undone.Empty() {
 		steps := o.undone
 		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
@@ -166,11 +166,11 @@ func (o *Overruling) spreadOutside(spared func(*ledger.Layer) bool) {
 	}
 }
 
-func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(*ledger.Layer) bool) {
+func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
 	r := o.amendment.rivalsOf(o.last)
 	near := slices.Collect(r.index.near(from.layer, undone))
 	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
-		if spared(f.layer) {
+		if spared(f) {
 			continue
 		}
 		c, known := o.features.Get(f.layer, f.id)

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -26,6 +27,16 @@ type lateSave struct {
 	// drawnOn is the last revision that the editor had seen of the features that it saved.
 	drawnOn    uint64
 	overruling *Overruling
+	// prevailing marks the features whose neighbours in the same layer are not to follow.
+	prevailing *ledger.Marks
+	// cause is that of the conflicts which the seal has not opened. If it is zero, they are tied to those that it has.
+	cause wire.Cause
+	// opened counts the conflicts in its groups.
+	opened int
+}
+
+func newLateSave(db *replica.DB, sealed *ledger.Revision, prevailing *ledger.Marks) *lateSave {
+	return &lateSave{db: db, sealed: sealed, clashes: ledger.NewSet(db.Layers, ledger.ValueCodec), prevailing: prevailing}
 }
 
 // RejoinNeighbours takes the vertices that a seal has overwritten out of the neighbours too, in a revision of its own. It groups the
@@ -37,7 +48,7 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 	if db.Tables.LateShapes == nil {
 		return nil
 	}
-	s := &lateSave{db: db, sealed: sealed, clashes: ledger.NewSet(db.Layers, ledger.ValueCodec)}
+	s := newLateSave(db, sealed, db.Tables.Prevailing)
 	for c := range db.Conflicts.Mentioned(sealed) {
 		if ly := db.Layers.Get(c.Layer); c.Base != nil && ly.ShapeOf(c.Base) != ly.ShapeOf(c.Unit) {
 			s.clashes.Put(ly, ly.Identity(c.Key()), wire.TextValue(c.ID))
@@ -56,6 +67,11 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 	if err != nil {
 		return err
 	}
+	return s.write(amendment)
+}
+
+// write makes the amendment and the conflicts, and ends the open revision.
+func (s *lateSave) write(amendment *Amendment) error {
 	s.postponeHeld(amendment)
 	postpone := func(c Case) error {
 		amendment.owe(c.Layer, c.ID)
@@ -65,7 +81,7 @@ func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledg
 		return err
 	}
 	s.recordGroups()
-	db.Log.End(false)
+	s.db.Log.End(false)
 	return nil
 }
 
@@ -94,12 +110,14 @@ func (s *lateSave) amend(confirmed []*ledger.Layer) (*Amendment, error) {
 func (s *lateSave) letPrevail(t *ties, seed feature) (isNew bool) {
 	for _, f := range slices.AppendSeq([]feature{seed}, t.from(seed)) {
 		isNew = isNew || !s.prevails(f)
-		s.db.Tables.Prevailing.Add(f.layer, f.id)
+		s.prevailing.Add(f.layer, f.id)
 	}
 	return isNew
 }
 
-func (s *lateSave) prevails(f feature) bool { return s.db.Tables.Prevailing.Contains(f.layer, f.id) }
+func (s *lateSave) prevails(f feature) bool { return s.prevailing.Contains(f.layer, f.id) }
+
+func (s *lateSave) isBesidePrevailing(f feature) bool { return s.prevailing.Has(f.layer) }
 
 func (s *lateSave) lastSeen() uint64 {
 	seen := s.sealed.Seq - 1
@@ -131,29 +149,39 @@ func (s *lateSave) eachSaved(fn func(feature, Claim)) {
 	}
 }
 
-// asRecord gives an edit the editor's vantage, from which all of central's own revisions were seen.
+// asRecord gives an edit the editor's vantage, from which all of its own node's revisions were seen.
 func (s *lateSave) asRecord(edit wire.Conflict) *ledger.Conflict {
-	edit.Author, edit.Revision = s.db.Meta.Node.ID, s.sealed.Position
+	edit.Author, edit.Revision = s.sealed.Author, wire.Position{Seq: math.MaxUint64}
 	return &ledger.Conflict{Seen: s.drawnOn, Conflict: edit}
 }
 
-func (s *lateSave) overrule(a *Amendment) {
+// startOverruling sets up the overruling on the map that the editor had, which has the base of each claim.
+func (s *lateSave) startOverruling(a *Amendment, eachClaim func(func(feature, Claim))) {
 	whole := s.asRecord(wire.Conflict{})
 	r := newRivals(s.db, whole)
-	s.eachSaved(func(f feature, claim Claim) { r.settled.Put(f.layer, f.id, claim.Base) })
+	eachClaim(func(f feature, claim Claim) { r.settled.Put(f.layer, f.id, claim.Base) })
 	a.setRivals(whole, r)
 	s.overruling = a.Overrule(whole)
+}
+
+func (s *lateSave) claim(f feature, claim Claim) {
+	a := s.overruling.amendment
+	a.Put(f.layer, f.id, a.Row(f.layer, f.id), "")
+	s.overruling.Claim(claim)
+}
+
+func (s *lateSave) overrule(a *Amendment) {
+	s.startOverruling(a, s.eachSaved)
 	claimAll := func(prevailing bool) {
 		s.eachSaved(func(f feature, claim Claim) {
 			if s.prevails(f) == prevailing {
-				a.Put(f.layer, f.id, a.Row(f.layer, f.id), "")
-				s.overruling.Claim(claim)
+				s.claim(f, claim)
 			}
 		})
 	}
 	// The prevailing saves must have spread before any other is claimed, since they reach only into other layers.
 	claimAll(true)
-	s.overruling.spreadOutside(s.db.Tables.Prevailing.Has)
+	s.overruling.spreadOutside(s.isBesidePrevailing)
 	claimAll(false)
 	s.overruling.Spread()
 }

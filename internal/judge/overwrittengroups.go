@@ -10,7 +10,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
-// This file keeps, as conflicts, what a late save at central has taken out of the units' shapes.
+// This file keeps, as conflicts, what a late save has taken out of the shapes that other nodes have drawn.
 
 func (s *lateSave) recordGroups() {
 	t := s.tiesOfUndone()
@@ -59,6 +59,7 @@ func (s *lateSave) recordGroup(features []feature) {
 		c.Withheld = shared
 		s.db.Conflicts.Mention(c)
 	}
+	s.opened += len(records)
 }
 
 // recordOf returns the seal's conflict about a feature, or makes one for the unit whose edit it has lost. It returns nil if there is none.
@@ -76,9 +77,17 @@ func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
 	}
 	c, _ := s.overruling.features.Get(ly, f.id)
 	unit := db.Log.RowAfter(s.sealed.Seq-1, ly, f.id)
+	if !c.claimed && unit != nil && c.present != "" {
+		// A neighbour may have had an edit of its own in the same revision, which is not to be undone.
+		unit = ly.WithShape(unit, c.present)
+	}
 	if c.base != nil && unit != nil {
 		// Only the shape is in question.
 		c.base = ly.WithShape(unit, ly.ShapeOf(c.base))
+	}
+	cause := s.cause
+	if cause.IsZero() {
+		cause = reason.New(reason.Tied, tiedTo.Name)
 	}
 	return &ledger.Conflict{Opened: db.Log.Open().Seq, Conflict: wire.Conflict{
 		ID:       ledger.ConflictID(db.Log.Open().ID, ly, f.id),
@@ -86,20 +95,20 @@ func (s *lateSave) recordOf(f feature, tiedTo *ledger.Layer) *ledger.Conflict {
 		Author:   r.Author,
 		Revision: r.Source,
 		Made:     r.Edited,
-		Cause:    reason.New(reason.Tied, tiedTo.Name),
+		Cause:    cause,
 		Base:     c.base,
 		Unit:     unit,
 		Central:  now,
 	}}
 }
 
-// undoneRevision returns the last revision of a unit that made some of what a feature has lost. Failing that, it returns the last
+// undoneRevision returns the last revision of another node that made some of what a feature has lost. Failing that, it returns the last
 // that reshaped the feature, or nil.
 func (s *lateSave) undoneRevision(f feature) (last *ledger.Revision) {
 	undone := s.undone(f)
 	for e := range s.db.Log.History(f.layer, f.id) {
 		r := s.db.Log.Get(e.Seq)
-		if r == nil || r.Author == s.db.Meta.Node.ID || !e.Reshapes() {
+		if r == nil || r.Author == s.sealed.Author || !e.Reshapes() {
 			continue
 		}
 		if made := entryChange(e); undone != nil && made != nil && reshape.SharesVertex(undone, made) {

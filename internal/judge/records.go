@@ -133,6 +133,9 @@ func (d *Docket) replaces(c Case, older *ledger.Conflict) bool {
 		return c.rejected() && agreeOnDelete && ly.Same(older.Unit, older.Unit.Patched(offered(c.Edit)))
 	case isSetAside(older.Cause.Code) || c.Cause.Code == reason.Repeated || older.Withheld:
 		return false
+	// The author still took the overwritten edit to stand, and this one has gone in beside what replaced it.
+	case older.Overwritten && !c.rejected() && d.by.vantage.SeenIn(ly) < older.Opened:
+		return false
 	// The edit of the shape need not hold the record's, whose group would be left with a half.
 	case older.Groups != nil && older.Cause.Code == reason.TwoChoices && c.reshapes():
 		return false

@@ -177,7 +177,10 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 		}
 	}
 	docket.closeOffers()
-	db.Log.End(false)
+	made := db.Log.End(false)
+	if _, err := RecordReplaced(db, &made, first.Seen); err != nil {
+		return nil, err
+	}
 	return left, db.Numbering.Advance()
 }
 

@@ -46,7 +46,7 @@ type Conflict struct {
 	Agreed bool `msgpack:"Agreed,omitempty"`
 	// Withheld says that the record stays at central, since its group has rows that the author does not get.
 	Withheld bool `msgpack:"Withheld,omitempty"`
-	// Overwritten says that the edit had gone in, and that a late save at central has taken it out again.
+	// Overwritten says that the edit had gone in, and that a late save at central, or a mend, has taken it out again.
 	Overwritten bool `msgpack:"Overwritten,omitempty"`
 	// SettledIn is the revision that holds the choice which a person has made at this node.
 	SettledIn uint64 `msgpack:"SettledIn,omitempty"`

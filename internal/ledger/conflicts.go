@@ -103,7 +103,10 @@ func (cs *Conflicts) indexConflict(c *Conflict, open string) {
 	ly := cs.layers.Get(c.Layer)
 	row := ly.Prefix + ly.Identity(c.Key()) + c.ID
 	cs.state.Put(state.KeyOpen+ly.Prefix+c.ID, open)
-	cs.state.Put(state.KeyPin+state.Num(c.Author)+row, open)
+	// Central has the number of anyUnit, and no later edit of its own supersedes a record.
+	if c.Author != wire.CentralID {
+		cs.state.Put(state.KeyPin+state.Num(c.Author)+row, open)
+	}
 	for _, name := range c.Groups {
 		cs.state.Put(groupKey(name)+c.ID, open)
 	}

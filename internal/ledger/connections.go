@@ -20,6 +20,8 @@ type Connections struct {
 	CutAt int64 `msgpack:"CutAt,omitempty"`
 	// CutOffUntil has, for each time that Cuts has lately changed, the last hour in which an editor that was never seen may save.
 	CutOffUntil []int64 `msgpack:"CutOffUntil,omitempty"`
+	// SomeHidden says that not all editors could be seen at the last run.
+	SomeHidden bool `msgpack:"SomeHidden,omitempty"`
 	// Editors has the sessions that were last seen, and those that were cut off and may still save.
 	Editors []editorSession `msgpack:"Editors,omitempty"`
 }
@@ -74,6 +76,12 @@ func (c *Connections) SeeConnections(cuts string, open []store.Session, hour, li
 	for _, s := range open {
 		c.Editors = append(c.Editors, editorSession{Role: s.Role, ID: s.ID})
 	}
+}
+
+// SeeHidden records whether some editors cannot be seen, and reports whether that has just begun.
+func (c *Connections) SeeHidden(hidden bool) (isNews bool) {
+	isNews, c.SomeHidden = hidden && !c.SomeHidden, hidden
+	return isNews
 }
 
 // SeeSave records that an editor of some role has saved in an hour. If that was before the last cut was noticed, the editor may have been

@@ -34,6 +34,7 @@ func (l *Ledger) PruneRevisions(confirmed uint64) bool {
 	l.state.ClearBelow(state.KeyEntry, last+1)
 	l.state.ClearBelow(state.KeyFormer, last+1)
 	l.state.ClearBelow(state.KeyMention, last+1)
+	l.state.ClearBelow(state.KeyReplaced, last+1)
 	l.state.ClearBelow(state.KeyMove, last+1)
 	l.state.ClearBelow(state.KeyRenamed, last+1)
 	l.Aliases.prune(last)

@@ -18,6 +18,7 @@ import (
 // At central or an admin unit, a table may have gained a column, a foreign key or a style. Seal first orders
 // that change for the whole network.
 func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
+	tables.RecallImports(db.Tables, db.Exchanges)
 	if err := db.Tables.Prepare(); err != nil {
 		return ledger.Revision{}, err
 	}
@@ -122,7 +123,11 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
 			return err
 		}
-		return judge.RejoinNeighbours(db, &r, decided.Confirmed)
+		if err := judge.RejoinNeighbours(db, &r, decided.Confirmed); err != nil || !db.IsCentral() || decided.Confirmed == nil {
+			return err
+		}
+		_, err = judge.RecordReplaced(db, &r, r.Seq-1)
+		return err
 	}
 	if !db.IsCentral() || !tables.MayHaveLateSaves(db.Tables) {
 		err = attempt()

@@ -57,6 +57,7 @@ func (in *Stream) Resume() { in.err = nil }
 func (in *Stream) SkipRevision() error {
 	Each(in, func(*wire.Moves) error { return nil })
 	Each(in, func(*wire.Meanings) error { return nil })
+	Each(in, func(*wire.Replaced) error { return nil })
 	Each(in, func(*wire.Block) error { return nil })
 	Each(in, func(*wire.Conflict) error { return nil })
 	return in.Failure()

@@ -42,9 +42,10 @@ const (
 	KeyLink     = "f"  // layer, reference, target, row → the row refers to the target
 	KeyTarget   = "t"  // layer, reference, target, row → the parent row has, or had, the target
 
-	KeyRevision = "r" // seq → ledger.Revision
-	KeyEntry    = "e" // seq, layer, row → ledger.Entry
-	KeyFormer   = "9" // seq, layer → wire.Layer, as central had it until that revision changed its columns or removed it
+	KeyRevision = "r"  // seq → ledger.Revision
+	KeyEntry    = "e"  // seq, layer, row → ledger.Entry
+	KeyReplaced = "0e" // seq, layer, edge → the revision's edits replace what an import did to the edge
+	KeyFormer   = "9"  // seq, layer → wire.Layer, as central had it until that revision changed its columns or removed it
 
 	KeyConflict    = "c"  // conflict → ledger.Conflict
 	KeyOpen        = "C"  // layer, conflict → the conflict is open

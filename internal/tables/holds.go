@@ -55,7 +55,7 @@ func HoldTorn(ly *ledger.Layer, keys ...string) error {
 	}
 	const why = "a shape was saved by an editor that was open while others came in, and may leave a gap or an overlap %s; " +
 		"mend the borders to fit what came in, which ends the hold; or make them as you want them, and run `satchel layer confirm %s`, " +
-		"which can replace others' edits of those borders; or undo the layer's edits with `satchel layer discard %[2]s`"
+		"which makes conflicts of others' edits that they replace; or undo the layer's edits with `satchel layer discard %[2]s`"
 	return hold(ly, fmt.Sprintf(why, place, ly.Name))
 }
 

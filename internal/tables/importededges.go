@@ -20,13 +20,12 @@ type edgeChange struct {
 	turn uint64
 	// lost and gained are the hashes of edges.
 	lost, gained []uint64
-	// forgotten is the version that the import has pushed out of the shown shapes, or "".
-	forgotten string
-	// box bounds the lost edges, and those of that version which the new shape lacks.
-	box geom.Box
+	// former is the shape that had the lost ones, and box bounds them. A save of the polygon does not end the need for either.
+	former string
+	box    geom.Box
 }
 
-// keepEdges notes what an import does to a feature's edges. It must come before its shown cells are changed.
+// keepEdges notes what an import does to a feature's edges.
 func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
 	was, now := ly.ShapeOf(before), ly.ShapeOf(after)
 	if was == now {
@@ -36,10 +35,10 @@ func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, 
 	if c.lost, c.gained = reshape.LostAndGained(was, now); len(c.lost)+len(c.gained) == 0 {
 		return
 	}
-	if sh := readShown(u.state, ly, id); ly.ShapeOf(sh.previous) != ly.ShapeOf(sh.oldest) {
-		c.forgotten = ly.ShapeOf(sh.previous)
+	if len(c.lost) > 0 {
+		c.former = was
 	}
-	c.box = reshape.LostBox(was, now).Union(reshape.LostBox(c.forgotten, now))
+	c.box = reshape.LostBox(was, now)
 	u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), u.state.Pack(c.tuple()))
 }
 
@@ -49,7 +48,7 @@ func (c edgeChange) tuple() state.Tuple {
 	for _, bound := range []float64{c.box.MinX, c.box.MinY, c.box.MaxX, c.box.MaxY} {
 		t.Nums = append(t.Nums, math.Float64bits(bound))
 	}
-	for _, data := range []string{joinHashes(c.lost), joinHashes(c.gained), c.forgotten} {
+	for _, data := range []string{joinHashes(c.lost), joinHashes(c.gained), c.former} {
 		t.Rows = append(t.Rows, wire.Row{{Kind: wire.Blob, Data: data}})
 	}
 	return t
@@ -61,11 +60,11 @@ func (u unsaved) edgeChanges(ly *ledger.Layer) iter.Seq2[string, edgeChange] {
 		for id, t := range u.kept(ly, changedEdges) {
 			bound := func(i int) float64 { return math.Float64frombits(t.Nums[i]) }
 			c := edgeChange{
-				turn:      t.Nums[0],
-				lost:      splitHashes(t.Rows[0][0].Data),
-				gained:    splitHashes(t.Rows[1][0].Data),
-				forgotten: t.Rows[2][0].Data,
-				box:       geom.Box{MinX: bound(1), MinY: bound(2), MaxX: bound(3), MaxY: bound(4)},
+				turn:   t.Nums[0],
+				lost:   splitHashes(t.Rows[0][0].Data),
+				gained: splitHashes(t.Rows[1][0].Data),
+				former: t.Rows[2][0].Data,
+				box:    geom.Box{MinX: bound(1), MinY: bound(2), MaxX: bound(3), MaxY: bound(4)},
 			}
 			if !yield(id, c) {
 				return

@@ -1,12 +1,12 @@
 package tables
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A person may mend a held coverage by undoing some of what came in, and then confirm it. Such a mend looks like a late save,
@@ -22,10 +22,12 @@ type mender struct {
 }
 
 // keepMends moves the origins in a confirmed layer past those runs of an import that merging would bring back at a rift.
-// The saves still merge with all other runs. One that clashes keeps its conflict, unless it is in a mend at a unit.
+// The saves still merge with all other runs. The log gets the edges of the runs that are replaced, for central to make conflicts of.
 func (s tracer) keepMends(ly *ledger.Layer) {
 	m := mender{tracer: s, layer: ly, mends: s.Layers.NewMarks()}
-	if s.state.Any(shownKey(ly, changedEdges)) {
+	// A central of the first release would make none, so under it the saves stay what they seem, and clash.
+	mayReplace := s.IsCentral() || s.peers.Get(wire.CentralID).ReadsFormat2()
+	if mayReplace && s.state.Any(shownKey(ly, changedEdges)) {
 		rifts := m.presentRifts()
 		m.findMends(rifts)
 		// A clash that now prevails leaves other rifts than one that is rejected.
@@ -102,8 +104,10 @@ func (m mender) edgesAtStake(rifts riftMarks) *ledger.Marks {
 		}
 	}
 	for saved := range m.lateSaves {
-		if lost := m.marked(rifts.lostRims, reshape.ChangedEdges(saved.origin, saved.Present)); len(lost) > 0 {
-			m.markChanged(atStake, saved.origin, reshape.CatchUp(saved.origin, saved.Present, lost))
+		if lost := ledger.MarkedEdges(rifts.lostRims, ly, reshape.ChangedEdges(saved.origin, saved.Present)); len(lost) > 0 {
+			for edge := range reshape.ChangedEdges(saved.origin, reshape.CatchUp(saved.origin, saved.Present, lost)) {
+				atStake.Add(ly, state.Num(edge))
+			}
 		}
 	}
 	return atStake
@@ -120,12 +124,16 @@ func (m mender) catchUp(atStake *ledger.Marks) {
 			if saved.prevails {
 				cameIn = saved.overPresent()
 			}
-			undone := m.marked(atStake, reshape.ChangedEdges(cameIn, saved.Saved))
+			undone := ledger.MarkedEdges(atStake, m.layer, reshape.ChangedEdges(cameIn, saved.Saved))
 			if len(undone) == 0 || !m.mends.Contains(m.layer, saved.id) && saved.clashes() {
 				continue
 			}
 			origin := reshape.CatchUp(saved.origin, saved.Present, undone)
-			moved = m.markChanged(atStake, saved.origin, origin) || moved
+			for edge := range reshape.ChangedEdges(saved.origin, origin) {
+				atStake.Add(m.layer, state.Num(edge))
+				m.Log.NoteReplaced(m.layer, edge)
+				moved = true
+			}
 			m.setOrigin(saved, origin)
 		}
 	}
@@ -145,24 +153,4 @@ func (m mender) takeInShared() {
 			m.setOrigin(saved, later.origin)
 		}
 	}
-}
-
-// marked returns those of some edges that are among the marks.
-func (m mender) marked(marks *ledger.Marks, edges iter.Seq[uint64]) map[uint64]bool {
-	found := map[uint64]bool{}
-	for edge := range edges {
-		if marks.Contains(m.layer, state.Num(edge)) {
-			found[edge] = true
-		}
-	}
-	return found
-}
-
-// markChanged adds the edges in which two shapes differ, and reports whether there are any.
-func (m mender) markChanged(marks *ledger.Marks, before, after string) (differ bool) {
-	for edge := range reshape.ChangedEdges(before, after) {
-		marks.Add(m.layer, state.Num(edge))
-		differ = true
-	}
-	return differ
 }

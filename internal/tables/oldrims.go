@@ -58,37 +58,25 @@ func (s *rimSearch) findContacts(drawn *reshape.Drawn) {
 	if drawn.IsEmpty() {
 		return
 	}
-	ly, visited := s.layer, s.Layers.NewMarks()
-	for id, imported := range (unsaved{s.Tables}).edgeChanges(ly) {
-		if !drawn.Meets(imported.box) {
-			continue
-		}
-		present := ly.ShapeOf(s.Base.Get(ly, id).InTable())
-		formers := []string{imported.forgotten, unsaved{s.Tables}.deletedShape(ly, id, imported.turn)}
-		s.addContacts(drawn, id, formers, present, imported.turn)
-		if !visited.Contains(ly, id) {
-			visited.Add(ly, id)
-			sh := readShown(s.state, ly, id)
-			s.addContacts(drawn, id, []string{ly.ShapeOf(sh.oldest), ly.ShapeOf(sh.previous)}, present, sh.turn)
+	for id, imported := range (unsaved{s.Tables}).edgeChanges(s.layer) {
+		if imported.former != "" && drawn.Meets(imported.box) {
+			s.addContacts(drawn, id, imported)
 		}
 	}
 }
 
-// addContacts takes versions of one polygon that editors may have had if they opened by a turn.
-func (s *rimSearch) addContacts(drawn *reshape.Drawn, id string, formers []string, present string, turn uint64) {
-	for _, former := range slices.Compact(formers) {
-		if former == "" {
+// addContacts takes what one import has done to a polygon. The edges that the polygon has lost in other ways are not in question.
+func (s *rimSearch) addContacts(drawn *reshape.Drawn, id string, imported edgeChange) {
+	change := reshape.NewChange(imported.former, s.layer.ShapeOf(s.Base.Get(s.layer, id).InTable()))
+	slices.Sort(imported.lost)
+	for _, c := range drawn.AlongLost(change) {
+		_, lostInImport := slices.BinarySearch(imported.lost, c.Lost)
+		if by := s.saves[c.By]; !lostInImport || by.id == id || by.opened > imported.turn {
 			continue
 		}
-		change := reshape.NewChange(former, present)
-		for _, c := range drawn.AlongLost(change) {
-			if by := s.saves[c.By]; by.id == id || by.opened > turn {
-				continue
-			}
-			s.contacts, s.others = append(s.contacts, c), append(s.others, id)
-			if !change.Reshapes() {
-				s.deleted[id] = change
-			}
+		s.contacts, s.others = append(s.contacts, c), append(s.others, id)
+		if !change.Reshapes() {
+			s.deleted[id] = change
 		}
 	}
 }

@@ -31,15 +31,6 @@ func (u unsaved) keepDeleted(ly *ledger.Layer, id string, before wire.Row, turn 
 	u.state.Put(shownKey(ly, deletedShapes+state.Num(turn)+id), u.state.Pack(state.Tuple{Nums: []uint64{turn}, Rows: []wire.Row{shapes}}))
 }
 
-// deletedShape returns the last shape of a feature that was deleted in a turn, or "".
-func (u unsaved) deletedShape(ly *ledger.Layer, id string, turn uint64) string {
-	shapes := u.state.Tuple(u.state.Get(shownKey(ly, deletedShapes+state.Num(turn)+id)), 1, 1).Rows[0]
-	if len(shapes) == 0 {
-		return ""
-	}
-	return shapes[len(shapes)-1].Data
-}
-
 // keepReshaped notes a feature that an import adds, or gives another shape.
 func (u unsaved) keepReshaped(ly *ledger.Layer, id string, turn uint64) {
 	u.state.Put(shownKey(ly, reshapedRows+state.Num(turn)+id), state.Tuple{Nums: []uint64{turn}}.Encode())

@@ -33,14 +33,19 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 		u.admit(ly, sessions, audiences)
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
-			u.keepEdges(ly, it.ID, before, row, audiences[ly].Turn)
-			if row == nil {
-				u.keepDeleted(ly, it.ID, before, audiences[ly].Turn)
-			} else if !ly.Same(before, row) {
-				u.keepRow(ly, it.ID, before, row, audiences)
-			}
+			rows := ledger.Versions{Before: u.Base.Get(ly, it.ID).InTable(), After: it.Value.Row}
+			u.keepChange(ly, it.ID, rows, u.Log.Open().Seq, audiences)
 		}
+	}
+}
+
+// keepChange takes what an import does to one row. At central, seq is its revision.
+func (u unsaved) keepChange(ly *ledger.Layer, id string, rows ledger.Versions, seq uint64, audiences map[*ledger.Layer]*Audience) {
+	u.keepEdges(ly, id, rows.Before, rows.After, audiences[ly].Turn)
+	if rows.After == nil {
+		u.keepDeleted(ly, id, rows.Before, audiences[ly].Turn)
+	} else if !ly.Same(rows.Before, rows.After) {
+		u.keepRow(ly, id, rows.Before, rows.After, seq, audiences)
 	}
 }
 
@@ -59,7 +64,7 @@ func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, started map[*
 	}
 }
 
-func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audiences map[*ledger.Layer]*Audience) {
+func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, seq uint64, audiences map[*ledger.Layer]*Audience) {
 	// The delete of a parent can take along a row that its editor never had.
 	links := u.Layers.Outbound(ly)
 	for _, k := range links {
@@ -80,9 +85,9 @@ func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audi
 	}
 	sh.turn = audiences[ly].Turn
 	if before == nil {
-		sh.added = max(u.Log.Open().Seq, 1)
+		sh.added = max(seq, 1)
 	} else {
-		sh.note(ly.Diff(row, before), u.Log.Open().Seq)
+		sh.note(ly.Diff(row, before), seq)
 	}
 	sh.write(u.state, ly, id)
 }

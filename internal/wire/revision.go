@@ -80,3 +80,10 @@ type Meanings struct {
 	Numbers []int64 `msgpack:"numbers"`
 	Births  Row     `msgpack:"births"`
 }
+
+// Replaced comes before the edits of a revision that has a confirmed mend. It names, by their hashes, the edges that imports
+// had given to polygons or taken from them, and that the edits change although their author may not have seen that.
+type Replaced struct {
+	Layer LayerID  `msgpack:"layer"`
+	Edges []uint64 `msgpack:"edges"`
+}

@@ -2,7 +2,7 @@ package wire
 
 // Section is one part of a bundle's payload: a pointer to a [Head], [Range],
 // [Verdicts], [Roster], [Census], [Layer], [Aliases], [Merged], [Numbers], [Conflict], [Snapshot], [Revision],
-// [Moves], [Meanings], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment], [Chunk],
+// [Moves], [Meanings], [Replaced], [Block], [Catalog], [Question], [Reply], [Sheet], [Lacks], [Attachment], [Chunk],
 // [Shelf], [Publication], [Content] or [Piece].
 type Section interface{ tag() uint64 }
 
@@ -34,6 +34,7 @@ const (
 	tagMeanings uint64 = 9
 	tagAliases  uint64 = 11
 	tagMerged   uint64 = 21
+	tagReplaced uint64 = 23
 	tagCatalog  uint64 = 13
 
 	tagShelf       uint64 = 15
@@ -55,6 +56,7 @@ func (*Roster) tag() uint64   { return tagRoster }
 func (*Census) tag() uint64   { return tagCensus }
 func (*Moves) tag() uint64    { return tagMoves }
 func (*Meanings) tag() uint64 { return tagMeanings }
+func (*Replaced) tag() uint64 { return tagReplaced }
 
 func (*Aliases) tag() uint64    { return tagAliases }
 func (*Merged) tag() uint64     { return tagMerged }
@@ -97,6 +99,8 @@ func newSection(tag uint64) Section {
 		return new(Moves)
 	case tagMeanings:
 		return new(Meanings)
+	case tagReplaced:
+		return new(Replaced)
 	case tagMerged:
 		return new(Merged)
 	case tagAliases:

@@ -8,6 +8,14 @@ import (
 
 // CatchUp returns origin with those runs of the change to present that have gained or lost one of some [ChangedEdges].
 func CatchUp(origin, present string, at map[uint64]bool) string {
+	if caughtUp, ok := Merge(WithoutRuns(origin, present, at), origin, present); ok {
+		return caughtUp
+	}
+	return origin
+}
+
+// WithoutRuns returns present without the runs that [CatchUp] would take from it.
+func WithoutRuns(origin, present string, at map[uint64]bool) string {
 	change := changeOrNone(origin, present)
 	edges := slices.Concat(change.gone.edges, change.come.edges)
 	// A run is found by its vertices. One that only adds or removes some also has an edge between two that stay.
@@ -28,11 +36,7 @@ func CatchUp(origin, present string, at map[uint64]bool) string {
 		}
 	}
 	slices.SortFunc(marked.vertices, compareXY)
-	rest := Yield(origin, origin, present, &Change{gone: marked})
-	if caughtUp, ok := Merge(rest, origin, present); ok {
-		return caughtUp
-	}
-	return origin
+	return Yield(origin, origin, present, &Change{gone: marked})
 }
 
 // WithShared returns origin with those runs of the change to present that a saved shape has as they are.

@@ -34,6 +34,9 @@ func NewDrawn(changes []*Change) *Drawn {
 			continue
 		}
 		for _, e := range c.come.edges {
+			if e.isWild() {
+				continue
+			}
 			entries = append(entries, rtree.BulkItem{Box: e.reach(), RecordID: len(d.edges)})
 			d.edges = append(d.edges, drawnEdge{edge: e, by: i})
 		}
@@ -80,7 +83,8 @@ func (d *Drawn) AlongLost(c *Change) (contacts []Contact) {
 			if !isOutside[drawn.by] && probes[drawn.by] < mostProbes {
 				probes[drawn.by]++
 				beside := stretch.beside()[0]
-				isOutside[drawn.by] = encloses(c.before, beside) != encloses(d.changes[drawn.by].after, beside)
+				theirs, mine := c.before, d.changes[drawn.by].after
+				isOutside[drawn.by] = encloses(theirs, beside) != encloses(mine, beside) || theirs.isWild() || mine.isWild()
 			}
 			if isOutside[drawn.by] {
 				contacts = append(contacts, Contact{By: drawn.by, Lost: hash, stretch: stretch})
@@ -135,6 +139,9 @@ const negligible = 100 * rounding
 
 // common returns the part of e, in shares of its length, along which another edge lies. It returns false if they only touch or cross.
 func (e edge) common(other edge) (from, to float64, ok bool) {
+	if e.isWild() || other.isWild() {
+		return 0, 0, false
+	}
 	along := e[1].Sub(e[0])
 	share := func(p sf.XY) float64 { return p.Sub(e[0]).Dot(along) / along.Dot(along) }
 	a, b := share(other[0]), share(other[1])
@@ -147,7 +154,30 @@ func (e edge) common(other edge) (from, to float64, ok bool) {
 	if other.length() > e.length() {
 		long, short = other, e
 	}
-	return from, to, long.isInLineWith(short[0]) && long.isInLineWith(short[1])
+	// What is mere rounding to an edge that runs off to a stray vertex can be wider than a parcel.
+	isOn := func(p sf.XY) bool { return long.isInLineWith(p) && long.distanceOfLine(p) <= short.length()/100 }
+	return from, to, isOn(short[0]) && isOn(short[1])
+}
+
+func (e edge) distanceOfLine(p sf.XY) float64 {
+	return math.Abs(e[1].Sub(e[0]).Cross(p.Sub(e[0]))) / e.length()
+}
+
+// isWild reports whether an end is NaN, or so far off that nothing can be worked out from it.
+func (e edge) isWild() bool {
+	along := e[1].Sub(e[0])
+	square := along.Dot(along)
+	return math.IsNaN(square) || math.IsInf(square, 0)
+}
+
+// isWild reports whether an edge is. Nothing then tells the inside from the outside.
+func (o outline) isWild() bool {
+	for _, e := range o.steps() {
+		if e.isWild() {
+			return true
+		}
+	}
+	return false
 }
 
 func (e edge) at(share float64) sf.XY { return e[0].Add(e[1].Sub(e[0]).Scale(share)) }

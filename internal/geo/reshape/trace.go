@@ -44,6 +44,8 @@ func compareHeights(a, b geom.Vertex) int {
 	return cmp.Or(cmp.Compare(a.X, b.X), cmp.Compare(a.Y, b.Y), cmp.Compare(a.Z, b.Z))
 }
 
+func isNowhere(p sf.XY) bool { return math.IsNaN(p.X) || math.IsNaN(p.Y) }
+
 func placeOf(v geom.Vertex) sf.XY { return sf.XY{X: v.X, Y: v.Y} }
 
 // step returns a vertex of a line, and the edge that starts there.
@@ -80,11 +82,11 @@ type trace struct {
 }
 
 func (t *trace) add(v geom.Vertex, e edge, z bool) {
-	if math.IsNaN(v.X) {
+	if isNowhere(placeOf(v)) {
 		return
 	}
 	t.vertices = append(t.vertices, placeOf(v))
-	if e[0] != e[1] {
+	if e[0] != e[1] && !isNowhere(e[0]) && !isNowhere(e[1]) {
 		t.edges = append(t.edges, e)
 	}
 	if z {

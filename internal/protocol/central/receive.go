@@ -77,6 +77,12 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 	if forked {
 		db.NoticeRestore(unit.ID)
 	}
+	if err != nil || revision.Order != nil {
+		return err
+	}
+	judged := db.Log.Get(db.Meta.Head.Seq)
+	opened, err := judge.RecordReplaced(db, judged, judged.Seq-1)
+	r.report.Conflicts += opened
 	return err
 }
 

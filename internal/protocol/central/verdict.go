@@ -57,6 +57,10 @@ func (v verdict) judgeRevision(in *protocol.Stream) error {
 		docket.TakeMeanings(meanings)
 		return nil
 	})
+	protocol.Each(in, func(replaced *wire.Replaced) error {
+		db.Log.TakeReplaced(replaced)
+		return nil
+	})
 	db.Progress.Start("merging the edits of "+v.unit.Name, 0)
 	protocol.Each(in, func(b *wire.Block) error { return v.takeBlock(b, docket) })
 	if in.Failure() == nil && !v.splices.lastChance && docket.NeedsMeanings() {

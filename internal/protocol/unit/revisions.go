@@ -26,6 +26,7 @@ func Unacknowledged(db *replica.DB, room int, write func(wire.Section)) {
 		if r.Explained {
 			db.Moves.WriteMeanings(r, write)
 		}
+		db.Log.WriteReplaced(r.Seq, write)
 		for entries := range db.Log.Entries(r.Seq, r.Seq) {
 			block := &wire.Block{Layer: entries[0].Layer.ID, Changes: make([]wire.Change, len(entries))}
 			for i, e := range entries {

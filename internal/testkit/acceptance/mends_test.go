@@ -34,8 +34,10 @@ func TestAMendInOnesOwnFavourStandsOnceItIsConfirmed(t *testing.T) {
 			atBothEnds(t, func(t *testing.T, atCentral bool) {
 				n, at := underImports(t, atCentral, asAtFirst, mergeWestwards)
 				at.mendAndConfirm(plotEdits{"p3": plots23}, plotEdits{"p1": trimmed})
-				n.c.conflicts(0)
 				n.b.hasShapes("plot", trimmed, plots23)
+				equal(t, "cause", n.b.conflicts(1)[0].Code, "replaced")
+				_, err := n.c.Resolve(t.Context(), []string{n.c.conflicts(1)[0].ID}, node.KeepUnit())
+				contains(t, fmt.Sprint(err), "would leave a gap or an overlap")
 			})
 		})
 	}
@@ -134,7 +136,7 @@ func long(shape string) string {
 func TestAClashAlongTheOldRimOfALargeShapeStandsInAMend(t *testing.T) {
 	n, at := underImports(t, false, plotEdits{"p1": long(plot1)}, plotEdits{"p1": long(moved(plot1, "2 4", "2 5"))})
 	at.mendAndConfirm(plotEdits{"+north": northOfPlot1, "p1": long(moved(plot1, "2 4", "3 4,2 4"))})
-	n.c.conflicts(0)
+	n.b.conflicts(1)
 	n.b.expect("SELECT ST_MaxY(geom) = 4 FROM plot WHERE name = 'p1'", "1")
 }
 
@@ -142,7 +144,7 @@ func TestAMendOfLargeShapesStands(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n, at := underImports(t, atCentral, plotEdits{"p1": long(plot1), "p3": long(plot3)}, plotEdits{"p1": long(plots12), "p2": ""})
 		at.mendAndConfirm(plotEdits{"p3": long(plots23)}, plotEdits{"p1": long(moved(plot1, "2 0", "2 -1"))})
-		n.c.conflicts(0)
+		n.b.conflicts(1)
 		n.b.expect("SELECT ST_MaxX(geom) = 4 AND ST_MinY(geom) = -1 FROM plot WHERE name = 'p1'", "1")
 		n.b.expect("SELECT ST_MinX(geom) = 4 FROM plot WHERE name = 'p3'", "1")
 	})

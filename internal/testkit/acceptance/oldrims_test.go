@@ -87,6 +87,17 @@ func TestAnOldRimWithTopologicalPointsIsHeldAndCanBeConfirmed(t *testing.T) {
 		p1 := moved(rim, "3.5 4", "3.75 4,3.5 4", "0.5 4", "0.5 4,0.25 4")
 		at.mendAndConfirm(plotEdits{"+north": north, "p1": p1})
 		n.b.hasShapes("plot", north, p1, plot2, plot3)
+		equal(t, "cause", n.b.conflicts(1)[0].Code, "replaced")
+	})
+}
+
+func TestAnOldRimIsFoundAfterItsPolygonHasBeenSaved(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": moved(plot1, "2 4", "2 5")})
+		at.savePlots(plotEdits{"p1": moved(plot1, "2 4", "2 5", "2 0", "2 -1")})
+		n.settle()
+		at.savePlots(plotEdits{"+north": northOfPlot1})
+		contains(t, fmt.Sprint(at.status().Problems), "may leave a gap or an overlap")
 	})
 }
 

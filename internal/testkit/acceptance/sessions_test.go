@@ -332,6 +332,33 @@ func TestQGISBehindAPoolerThatSatchelDoesNotUse(t *testing.T) {
 	})
 }
 
+func TestQGISsFirstSaveThroughAPoolerIsDoubtedToo(t *testing.T) {
+	withEachQGIS(t, "typist.py", func(t *testing.T, q qgis) {
+		for _, c := range []struct {
+			atCentral, watched bool
+			versions           string
+		}{{false, false, "one|typed|theirs"}, {true, false, "one|theirs|typed"}, {false, true, "one|typed|theirs"}} {
+			do, s := typist{q}.do, points()
+			s.allowEdits = true
+			n := newNetwork(t, postGIS, postGIS, s)
+			at := map[bool]*site{true: n.c, false: n.a}[c.atCentral]
+			provider, source := sourceOf(t, pgDatabase{at.postgres().ThroughPooler(t), ""}, "t")
+			do("provider", provider, "source", source)
+			do("fid", 1, "name", "typed")
+			n.b.exec("UPDATE t SET name = 'theirs' WHERE fid = 1")
+			n.settle()
+			if c.watched {
+				at.connectAs("editor", "pgAdmin 4")
+			}
+			n.b.exec("UPDATE t SET name = 'later' WHERE fid = 2")
+			n.settle()
+			do()
+			n.settle()
+			equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), c.versions)
+		}
+	})
+}
+
 func TestOtherEditorsOfPostGIS(t *testing.T) {
 	for _, c := range []struct {
 		application, rows string

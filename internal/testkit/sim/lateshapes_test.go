@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/satchel-sync/satchel/node"
 )
 
 // TestLateShapes has one node's editor draw before the others' edits come in, and save afterwards.
 func TestLateShapes(t *testing.T) {
-	saveUnderImports(t, *seeds/6, 0, "held", "confirmed", "mended", "group", "kept unit", "kept central")
+	saveUnderImports(t, *seeds/6, 0, "held", "confirmed", "mended", "replaced", "group", "kept unit", "kept central")
 }
 
 // TestHalfLateShapes has it draw between two imports.
@@ -72,8 +74,17 @@ func (w shapingWorld) confirmLate(late *member, seen int) {
 	}
 	w.inspect(late)
 	w.exchangeAll()
+	w.countReplaced()
 	w.settleAll()
 	w.check()
+}
+
+func (w shapingWorld) countReplaced() {
+	open, err := w.members[0].node.Conflicts(w.t.Context(), node.ConflictFilter{})
+	must(w.t, err)
+	if slices.ContainsFunc(open, func(c node.Conflict) bool { return c.Code == "replaced" }) {
+		w.tally.add("replaced", 1)
+	}
 }
 
 // mendTo redraws a node's coverage as a whole one, which may have other numbers for some polygons.
@@ -176,7 +187,7 @@ func TestRareLateShapes(t *testing.T) {
 
 // TestRareMends runs stories of one round, after which the mend is hard to tell from the late save.
 func TestRareMends(t *testing.T) {
-	for seen, rare := range [][]uint64{{3, 29, 128, 357, 776, 935, 1454, 1619, 1737}, {118, 120, 410, 570}} {
+	for seen, rare := range [][]uint64{{3, 18, 29, 128, 357, 776, 935, 1454, 1619, 1737}, {118, 120, 410, 570}} {
 		for _, seed := range rare {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()

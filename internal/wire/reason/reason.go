@@ -49,6 +49,7 @@ const (
 	LostShape       = "lost-shape"
 	SameGround      = "same-ground"
 	Tied            = "tied"
+	Replaced        = "replaced"
 	// Other has, as its one field, the words of a release whose code is not known here.
 	Other = "other"
 )
@@ -99,6 +100,7 @@ var sentences = map[string]string{
 	LostShape:   "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change",
 	SameGround:  "an edit elsewhere has given the same ground, or stretch of line, to another feature",
 	Tied:        "its shape goes together with an edit of {1} that did not go in",
+	Replaced:    "the edit had gone in, and {1} has since confirmed a shape that replaces some of it",
 	Other:       "{1}",
 }
 
