@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/spelling"
+	"github.com/satchel-sync/satchel/internal/tables"
 )
 
 // Choice is a way to settle a [Problem], as a button offers it.
@@ -37,6 +38,9 @@ func releases(ly *ledger.Layer) []Choice {
 	discard := choice("Put the synced rows back",
 		"This undoes all that was changed in %s since the last sync. A copy is saved first. Go on?", "discard")
 	confirm := choice("Keep what it holds now", "Send what %s holds now to everyone?", "confirm")
+	if strings.Contains(ly.Held, tables.ConfirmReplaces) {
+		confirm.Question += " Where that replaces what others have drawn, their edits become conflicts."
+	}
 	// The reason for a hold names confirm wherever the changes can be taken as they are.
 	mayConfirm := strings.Contains(ly.Held, "layer confirm")
 	switch {
@@ -48,6 +52,8 @@ func releases(ly *ledger.Layer) []Choice {
 		}
 	case ly.Apart:
 		return []Choice{choice("Leave it as it is", "Leave that feature of %s apart from its neighbour?", "confirm")}
+	case ly.Dependent && strings.Contains(ly.Held, "layer discard"):
+		return []Choice{discard}
 	case ly.Dependent || ly.Dropped || ly.Absent && !mayConfirm:
 		return nil
 	case strings.Contains(ly.Held, "--deletes"):

@@ -89,7 +89,7 @@ func listConflicts(db *replica.DB, filter ConflictFilter) ([]Conflict, error) {
 		layers = []*ledger.Layer{ly}
 	}
 	if filter.Unit != "" && db.IsCentral() {
-		if _, err := db.Peers.Find(filter.Unit); err != nil {
+		if _, err := findAuthor(db, filter.Unit); err != nil {
 			return nil, err
 		}
 	}

@@ -162,7 +162,9 @@ func settle(db *replica.DB, groups []group, failed map[string]error) (done Resol
 		retry = errUnsettled
 	}
 	done.Revived = amendment.Revived
-	db.Log.End(false)
+	if made := db.Log.End(false); retry == nil {
+		_, retry = judge.RecordReplaced(db, &made)
+	}
 	return done, retry
 }
 

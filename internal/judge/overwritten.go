@@ -18,7 +18,8 @@ import (
 
 const rejoined = "took out of their neighbours the vertices that a save has overwritten"
 
-// lateSave is such a save, once it is sealed. It overrules the units' edits as a unit's side of a conflict overrules central's.
+// lateSave is such a save, or any node's [mend], once it is in central's log. It overrules the edits of other nodes as a unit's side
+// of a conflict overrules central's.
 type lateSave struct {
 	db     *replica.DB
 	sealed *ledger.Revision
@@ -45,6 +46,9 @@ func newLateSave(db *replica.DB, sealed *ledger.Revision, prevailing *ledger.Mar
 // If that would part polygons it returns an error that holds their layer, and the caller must undo the seal. In a confirmed
 // layer it leaves the neighbours at that place as they are. Call [PayOwedShapes] afterwards.
 func RejoinNeighbours(db *replica.DB, sealed *ledger.Revision, confirmed []*ledger.Layer) error {
+	if db.IsCentral() {
+		withholdFromOutsiders(db, sealed)
+	}
 	if db.Tables.LateShapes == nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
@@ -31,7 +32,8 @@ func (s *lateSave) recordGroups() {
 	}
 }
 
-// recordGroup keeps the group at central if it has the edits of several units, since none of them could settle it.
+// recordGroup keeps the group at central if it has the edits of several units, since none of them could settle it, or rows
+// that their author no longer gets.
 func (s *lateSave) recordGroup(features []feature) {
 	var records []*ledger.Conflict
 	for _, f := range features {
@@ -45,7 +47,9 @@ func (s *lateSave) recordGroup(features []feature) {
 		}
 		records = append(records, c)
 	}
-	shared := slices.ContainsFunc(records, func(c *ledger.Conflict) bool { return c.Author != records[0].Author })
+	withheld := slices.ContainsFunc(records, func(c *ledger.Conflict) bool {
+		return c.Author != records[0].Author || !isForAuthorsEyes(s.db, c)
+	})
 	// The neighbours of a prevailing save have no records, so the open edges of its own say nothing of what the unit has parted.
 	// Only central can then check that the unit's side fits.
 	prevails := slices.ContainsFunc(features, s.prevails)
@@ -56,10 +60,25 @@ func (s *lateSave) recordGroup(features []feature) {
 		c.Groups = []string{records[0].ID}
 		c.Seen = s.sealed.Seq - 1
 		c.Overwritten = true
-		c.Withheld = shared
+		c.Withheld = withheld
 		s.db.Conflicts.Mention(c)
 	}
 	s.opened += len(records)
+}
+
+// withholdFromOutsiders keeps at central the conflicts of a seal whose authors no longer get their rows.
+func withholdFromOutsiders(db *replica.DB, sealed *ledger.Revision) {
+	for c := range db.Conflicts.Mentioned(sealed) {
+		if !isForAuthorsEyes(db, c) {
+			c.Withheld = true
+			db.Conflicts.Put(c)
+		}
+	}
+}
+
+func isForAuthorsEyes(db *replica.DB, c *ledger.Conflict) bool {
+	author := db.Peers.Get(c.Author)
+	return author != nil && db.Parts.StillGets(author, db.Layers.Get(c.Layer), c.Key())
 }
 
 // recordOf returns the seal's conflict about a feature, or makes one for the unit whose edit it has lost. It returns nil if there is none.

@@ -229,6 +229,7 @@ func (d *Docket) combine(older, newer *ledger.Conflict, c Case) {
 	}
 	newer.Guesses = append(newer.Guesses, untouched(older.Guesses, c)...)
 	newer.Groups = ledger.Joined(newer.Groups, older.Groups)
+	newer.AtCentral = newer.AtCentral || older.AtCentral && older.Overwritten
 	newer.Seen, newer.LastSeen = min(newer.Seen, older.Seen), newer.Seen
 	newer.SetVersions(newer.Base, newer.Unit)
 	// The later edit may have failed only because the earlier one had.

@@ -23,14 +23,17 @@ type mend struct {
 }
 
 // RecordReplaced makes conflicts of the edits that a revision has replaced, and takes their vertices out of other layers too, in a
-// revision of its own. It goes by the edges that the author has named after revision since, and returns the number of conflicts.
-func RecordReplaced(db *replica.DB, made *ledger.Revision, since uint64) (opened int, err error) {
+// revision of its own. It returns the number of conflicts. At a unit it does nothing.
+func RecordReplaced(db *replica.DB, made *ledger.Revision) (opened int, err error) {
+	if !db.IsCentral() || made.Counts.Total() == 0 {
+		return 0, nil
+	}
 	m := mend{
 		lateSave: newLateSave(db, made, db.Layers.NewMarks()),
-		edges:    db.Log.ReplacedAfter(since, made.Author),
+		edges:    db.ReplacedIn(made),
 		rows:     ledger.NewSet(db.Layers, ledger.VersionsCodec),
 	}
-	if m.edges.Empty() || made.Counts.Total() == 0 {
+	if m.edges.Empty() {
 		return 0, nil
 	}
 	if db.Level != store.Write {
@@ -41,6 +44,9 @@ func RecordReplaced(db *replica.DB, made *ledger.Revision, since uint64) (opened
 		for _, e := range slices.DeleteFunc(entries, func(e ledger.Entry) bool { return !e.Reshapes() }) {
 			m.findLoss(e)
 		}
+	}
+	if m.rows.Empty() {
+		return 0, nil
 	}
 	m.cause = reason.New(reason.Replaced, db.Peers.NameOf(made.Author))
 	db.Log.Begin(db.Meta.Node.ID, wire.Position{})

@@ -178,7 +178,7 @@ func resume(db *replica.DB, group []waiting) (left []waiting, err error) {
 	}
 	docket.closeOffers()
 	made := db.Log.End(false)
-	if _, err := RecordReplaced(db, &made, first.Seen); err != nil {
+	if _, err := RecordReplaced(db, &made); err != nil {
 		return nil, err
 	}
 	return left, db.Numbering.Advance()

@@ -92,6 +92,9 @@ func (c *Conflict) WentInLater() bool { return c.Cause.Code == reason.Held && c.
 
 // Words returns why the edit did not go in, for people.
 func (c *Conflict) Words() string {
+	if c.Author == wire.CentralID && c.Overwritten {
+		return reason.Words(c.Cause) + ", and the unit's side is the edit that was made at central"
+	}
 	if c.AtCentral {
 		return reason.Words(c.Cause) + "; other features may have to change with it, so only central can keep the unit's side"
 	}

@@ -180,4 +180,7 @@ func (lg *Log) Forgotten(seq uint64) bool { return seq < lg.Meta.Pruned }
 func (lg *Log) Lost(p wire.Position) bool { return p.Seq != 0 && !lg.Has(p) && !lg.Forgotten(p.Seq) }
 
 // Abandon closes the open revision without storing it.
-func (lg *Log) Abandon() { lg.open = Revision{} }
+func (lg *Log) Abandon() {
+	lg.state.Clear(state.KeyReplaced + state.Num(lg.open.Seq))
+	lg.open = Revision{}
+}

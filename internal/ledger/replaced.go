@@ -42,9 +42,28 @@ func (lg *Log) TakeReplaced(section *wire.Replaced) {
 	}
 }
 
-// ReplacedAfter marks the edges of an author's revisions after seq.
-func (lg *Log) ReplacedAfter(seq uint64, author wire.NodeID) *Marks {
-	marks, last := lg.layers.NewMarks(), &Revision{}
+// ReplacedIn marks the edges of one of central's revisions. If that has taken in edits which had waited or been rejected, it
+// also marks those that their authors have named since they made them.
+func (l *Ledger) ReplacedIn(r *Revision) *Marks {
+	marks := l.Layers.NewMarks()
+	if !l.state.Any(state.KeyReplaced) {
+		return marks
+	}
+	since := map[wire.NodeID]uint64{r.Author: r.Seq - 1}
+	for c := range l.Conflicts.Mentioned(r) {
+		if seq, known := since[c.Author]; (c.Resolution == KeptUnit || c.Resolution == TookColumns) && (!known || c.Seen < seq) {
+			since[c.Author] = c.Seen
+		}
+	}
+	for author, seq := range since {
+		l.Log.markReplaced(marks, author, seq)
+	}
+	return marks
+}
+
+// markReplaced adds the edges of an author's revisions after seq.
+func (lg *Log) markReplaced(marks *Marks, author wire.NodeID, seq uint64) {
+	var last *Revision
 	for pairs := range lg.state.Spans(state.SpanFrom(state.KeyReplaced, seq)) {
 		for _, p := range pairs {
 			in, layer, edge := splitNumberedKey(p.Key[len(state.KeyReplaced)-1:])
@@ -56,7 +75,6 @@ func (lg *Log) ReplacedAfter(seq uint64, author wire.NodeID) *Marks {
 			}
 		}
 	}
-	return marks
 }
 
 // MarkedEdges returns those of some edges that are among the marks.

@@ -123,10 +123,10 @@ func sealAndRejoin(db *replica.DB, decided tables.Decision) (r ledger.Revision, 
 		if r, growths, err = db.Tables.Seal(decided); err != nil || growths != nil {
 			return err
 		}
-		if err := judge.RejoinNeighbours(db, &r, decided.Confirmed); err != nil || !db.IsCentral() || decided.Confirmed == nil {
+		if err := judge.RejoinNeighbours(db, &r, decided.Confirmed); err != nil {
 			return err
 		}
-		_, err = judge.RecordReplaced(db, &r, r.Seq-1)
+		_, err = judge.RecordReplaced(db, &r)
 		return err
 	}
 	if !db.IsCentral() || !tables.MayHaveLateSaves(db.Tables) {

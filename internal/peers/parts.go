@@ -160,3 +160,16 @@ func (pt *Parts) Crossings(p *Peer, seq uint64) iter.Seq2[*ledger.Layer, string]
 func (pt *Parts) splitRowKey(key string) (ly *ledger.Layer, id string) {
 	return pt.Layers.Get(state.LayerID(key)), key[state.LayerIDSize:]
 }
+
+// StillGets reports whether a unit may be shown a row that it has once edited, as that is now or was last.
+func (pt *Parts) StillGets(p *Peer, ly *ledger.Layer, row wire.Row) bool {
+	if !pt.Layers.Subscribed(p.Unit)[ly] {
+		return false
+	}
+	// A part is as of the unit's last answer, so it does not yet follow a new area, nor have the rows that the unit has added since.
+	if (!p.Rescope || p.Area == nil) && pt.Had(p, ly, ly.Identity(row), pt.Meta.Head.Seq) {
+		return true
+	}
+	belongs, err := Filter(p.Unit, &ly.Layer)
+	return err == nil && belongs != nil && belongs(row)
+}

@@ -247,8 +247,8 @@ func (s *scoping) belonging(ly *ledger.Layer, share *Share, ids []string) []wire
 	// A row stays while the unit has a conflict on it to resolve.
 	pinned := map[string]bool{}
 	if ly.Mode != policy.Backup {
-		for id := range s.Conflicts.OpenOn(p.ID, ly, ids) {
-			pinned[id] = true
+		for id, records := range s.Conflicts.OpenOn(p.ID, ly, ids) {
+			pinned[id] = slices.ContainsFunc(records, func(record string) bool { return !s.Conflicts.Get(record).Withheld })
 		}
 	}
 	rows := make([]wire.Row, len(ids))

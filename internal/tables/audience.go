@@ -25,6 +25,9 @@ type viewer struct {
 	Opened uint64 `msgpack:"Opened"`
 }
 
+// firstTurn leaves room for the imports that a [recall] finds before it.
+const firstTurn = 1 << 32
+
 // afterAll is when an editor opened that no import has found.
 const afterAll = math.MaxUint64
 
@@ -58,7 +61,7 @@ func readAudience(s *state.State, ly *ledger.Layer) *Audience {
 
 // admit starts a turn, and adds the sessions that are new.
 func (a *Audience) admit(sessions []store.Session) {
-	a.Turn++
+	a.Turn = max(a.Turn, firstTurn) + 1
 	for _, s := range sessions {
 		if !a.has(s) {
 			a.Viewers = append(a.Viewers, viewer{Role: s.Role, ID: s.ID, Opened: a.Turn})

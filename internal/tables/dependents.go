@@ -214,9 +214,13 @@ func (s *scan) hasRow(ly *ledger.Layer, key wire.Row) (has bool) {
 	return has
 }
 
-func holdDependent(ly, parent *ledger.Layer) *heldError {
-	const why = "some of its edits rest on those of %s, which is held; it is released with that layer"
-	held := hold(ly, fmt.Sprintf(why, parent.Name))
+// holdDependent takes whether the two layers have edits of the same vertices, which a discard of the parent does not undo.
+func holdDependent(ly, parent *ledger.Layer, sharesVertices bool) *heldError {
+	why := fmt.Sprintf("some of its edits rest on those of %s, which is held; it is released with that layer", parent.Name)
+	if sharesVertices {
+		why += fmt.Sprintf("; to undo the edits of both, start with `satchel layer discard %s`", ly.Name)
+	}
+	held := hold(ly, why)
 	held.dependent = true
 	return held
 }

@@ -23,6 +23,7 @@ func (s heldShapes) outcomeOfShape(ly *ledger.Layer, seen, now wire.Row) outcome
 		s.Fail(fmt.Errorf("edits of %s may move the same vertices; first undo that layer's edits with `satchel layer discard %[1]s`, "+
 			"or keep them with `satchel layer confirm %[1]s`", ly.Name))
 	}
+	s.sharesVertices = s.sharesVertices || held != nil
 	return outcome{waitsFor: held}
 }
 

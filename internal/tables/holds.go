@@ -47,6 +47,9 @@ func holdFor(ly *ledger.Layer, err error) error {
 	return err
 }
 
+// ConfirmReplaces is in the reason of each hold that [HoldTorn] makes.
+const ConfirmReplaces = "which makes conflicts of others' edits that they replace"
+
 // HoldTorn returns the error that holds a layer in which a save may not fit its neighbours. keys are those of one feature, or of two.
 func HoldTorn(ly *ledger.Layer, keys ...string) error {
 	place := "at feature " + keys[0]
@@ -55,7 +58,7 @@ func HoldTorn(ly *ledger.Layer, keys ...string) error {
 	}
 	const why = "a shape was saved by an editor that was open while others came in, and may leave a gap or an overlap %s; " +
 		"mend the borders to fit what came in, which ends the hold; or make them as you want them, and run `satchel layer confirm %s`, " +
-		"which makes conflicts of others' edits that they replace; or undo the layer's edits with `satchel layer discard %[2]s`"
+		ConfirmReplaces + "; or undo the layer's edits with `satchel layer discard %[2]s`"
 	return hold(ly, fmt.Sprintf(why, place, ly.Name))
 }
 
@@ -77,7 +80,7 @@ func (s *scan) checkHold(ly *ledger.Layer, had int64, found ledger.Counts) error
 	remedy := fmt.Sprintf("if that is meant, run `satchel layer confirm %s`; if not, `satchel layer discard %[1]s", ly.Name)
 	switch first := cmp.Or(s.waitsFor, s.heldNeighbour(ly)); {
 	case first != nil:
-		return holdDependent(ly, first)
+		return holdDependent(ly, first, s.sharesVertices)
 	case s.mode != asEdits || slices.Contains(s.Confirmed, ly) || ly.View && s.IsCentral():
 		return nil
 	case ly.Table.Capture == store.Gone && found.Updated+found.Deleted > 0:

@@ -35,8 +35,12 @@ func (s tracer) keepMends(ly *ledger.Layer) {
 			rifts = m.presentRifts()
 		}
 		m.catchUp(m.edgesAtStake(rifts))
+		m.noteRestored()
 	}
 	m.takeInShared()
+	if !s.IsCentral() {
+		m.mergeHere()
+	}
 }
 
 // batches yields the saves with their present origins.
@@ -47,6 +51,9 @@ func (m mender) batches(yield func([]savedShape) bool) {
 		return nil
 	}}
 	for items := range m.found.Batches(m.layer) {
+		if !goesOn {
+			return
+		}
 		for _, saved := range m.savedShapes(m.layer, items) {
 			if origin, ok := m.origins.Get(m.layer, saved.id); ok {
 				saved.origin = origin.Data
@@ -139,6 +146,28 @@ func (m mender) catchUp(atStake *ledger.Marks) {
 	}
 }
 
+// noteRestored gives the log the edges that imports have taken away and that saves put back. A shape that is drawn back
+// to just what it was counts as made on the import, and needs no catching up, but replaces it all the same.
+func (m mender) noteRestored() {
+	for saves := range m.batches {
+		for _, saved := range saves {
+			if saved.origin != saved.Present || !isInDoubt(saved.Save) {
+				continue
+			}
+			_, gained := reshape.LostAndGained(saved.Present, saved.Saved)
+			slices.Sort(gained)
+			for _, former := range slices.Compact([]string{saved.Oldest, saved.Previous}) {
+				lost, _ := reshape.LostAndGained(former, saved.Present)
+				for _, edge := range lost {
+					if _, isBack := slices.BinarySearch(gained, edge); isBack {
+						m.Log.NoteReplaced(m.layer, edge)
+					}
+				}
+			}
+		}
+	}
+}
+
 // takeInShared moves each origin past the runs that its save has too. A mend has old vertices, which make its neighbours seem older,
 // and a conflict must not then count what came in as their edit.
 func (m mender) takeInShared() {
@@ -152,5 +181,18 @@ func (m mender) takeInShared() {
 		if later.origin != saved.Saved && reshape.NewChange(saved.overPresent(), later.overPresent()) == nil {
 			m.setOrigin(saved, later.origin)
 		}
+	}
+}
+
+// mergeHere has a unit merge the saves itself, since central would not find in its log an origin that has only some of an import.
+// It does so for all or none, lest its own map be parted until central answers.
+func (m mender) mergeHere() {
+	for saved := range m.lateSaves {
+		if saved.clashes() {
+			return
+		}
+	}
+	for saved := range m.lateSaves {
+		m.mergedHere.Add(m.layer, saved.id)
 	}
 }

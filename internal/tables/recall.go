@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,18 +9,21 @@ import (
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // Nothing shows that QGIS connects through a pooler until it first saves, and that save may have been typed before an import which
 // found no editor. So the shown cells of the last imports are then worked out from what the node remembers of them.
 
-// recall is one such look back.
+// recall is one such look back. It takes the imports latest first, and gives them turns before all that the layer has had.
 type recall struct {
 	unsaved
-	// since is the first hour whose imports are in question.
-	since int64
-	// watched lists the layers that have shown cells already.
-	watched []*ledger.Layer
+	present presence
+	// known has the audience of each layer as it was found, and back counts the imports so far.
+	known map[*ledger.Layer]*Audience
+	back  uint64
+	// taken marks the rows whose shown cells it has written, and gone those whose deletes are known.
+	taken, gone *ledger.Marks
 }
 
 // RecallImports must come before the first seal of a transaction. It does nothing unless some editors have just turned out to be hidden.
@@ -27,69 +31,114 @@ func RecallImports(ts *Tables, exchanges *peers.Exchanges) {
 	if ts.tx.Server() == nil || ts.Level == store.Read {
 		return
 	}
-	p := unsaved{ts}.presence()
-	if isNews := ts.Meta.SeeHidden(p.Hidden); !isNews {
+	r := &recall{unsaved: unsaved{ts}, present: unsaved{ts}.presence()}
+	if isNews := ts.Meta.SeeHidden(r.present.Hidden); !isNews {
 		return
 	}
-	r := &recall{unsaved: unsaved{ts}, since: p.hour - p.limit}
-	r.joinAudiences(p.hour)
+	r.known, r.taken, r.gone = map[*ledger.Layer]*Audience{}, ts.Layers.NewMarks(), ts.Layers.NewMarks()
+	for _, ly := range ts.Layers.Synced() {
+		if a := readAudience(ts.state, ly); a != nil {
+			r.known[ly] = a
+		}
+		for id := range r.kept(ly, deletedShapes) {
+			r.gone.Add(ly, id)
+		}
+	}
 	if !ts.IsCentral() {
 		r.takeArrivals(exchanges)
 	} else if ts.Meta.AllowEdits {
 		r.takeRevisions()
 	}
-}
-
-// joinAudiences counts the hidden editors among the first viewers of each layer that has any.
-func (r *recall) joinAudiences(hour int64) {
-	hidden := assumed(hiddenRole, hour)
-	for ly, a := range r.audiences() {
-		if a != nil {
-			a.Viewers = slices.Insert(a.Viewers, 1, viewer{Role: hidden.Role, ID: hidden.ID, Opened: a.Viewers[0].Opened})
-			state.Save(r.state, audienceKey(ly), a)
-			r.watched = append(r.watched, ly)
-		}
+	hidden := assumed(hiddenRole, r.present.hour)
+	for ly, a := range r.known {
+		a.Viewers = slices.Insert(a.Viewers, 0, viewer{Role: hidden.Role, ID: hidden.ID, Opened: r.turn(ly)})
+		state.Save(r.state, audienceKey(ly), a)
 	}
 }
 
+// audience gives a layer one if it has none.
+func (r *recall) audience(ly *ledger.Layer) *Audience {
+	r.known[ly] = cmp.Or(r.known[ly], &Audience{Turn: firstTurn})
+	return r.known[ly]
+}
+
+func (r *recall) lastTurn(ly *ledger.Layer) uint64 { return r.audience(ly).Turn }
+
+// firstWatched returns the turn of a layer's earliest import that was kept as it came.
+func (r *recall) firstWatched(ly *ledger.Layer) uint64 {
+	if a := r.audience(ly); len(a.Viewers) > 0 {
+		return a.Viewers[0].Opened
+	}
+	return firstTurn
+}
+
+func (r *recall) turn(ly *ledger.Layer) uint64 { return r.firstWatched(ly) - r.back }
+
+// goBack moves on to an import, given its time in Unix seconds. It reports false if no edit has stayed unsaved since then.
+func (r *recall) goBack(made int64) bool {
+	r.back++
+	return hourOf(time.Unix(made, 0))+r.present.limit >= r.present.hour
+}
+
 func (r *recall) takeArrivals(exchanges *peers.Exchanges) {
-	for _, arrival := range slices.Backward(exchanges.Arrivals()) {
-		keep := r.start(arrival.At, 0)
+	for _, arrival := range exchanges.Arrivals() {
+		if !r.goBack(arrival.At) {
+			return
+		}
 		for ly, items := range exchanges.Arrived(arrival.Number).All() {
 			for _, it := range items {
-				keep(ly, it.ID, ledger.Versions{Before: ly.Widen(it.Value.Before), After: ly.Widen(it.Value.After)})
+				r.take(ly, it.ID, ly.Widen(it.Value.Before), ly.Widen(it.Value.After), 0)
 			}
 		}
 	}
 }
 
 func (r *recall) takeRevisions() {
-	for revision := range r.Log.After(r.Meta.Pruned) {
-		if revision.Author == r.Meta.Node.ID || hourOf(time.Unix(revision.Made, 0)) < r.since {
+	for seq := r.Meta.Head.Seq; seq > r.Meta.Pruned; seq-- {
+		revision := r.Log.Get(seq)
+		if revision == nil || revision.Author == r.Meta.Node.ID || !r.goBack(revision.Made) {
 			continue
 		}
-		keep := r.start(revision.Made, revision.Seq)
-		for entries := range r.Log.Entries(revision.Seq, revision.Seq) {
+		for entries := range r.Log.Entries(seq, seq) {
 			for _, e := range entries {
-				keep(e.Layer, e.ID, ledger.Versions{Before: e.Before, After: e.Result()})
+				r.take(e.Layer, e.ID, e.Before, e.Result(), seq)
 			}
 		}
 	}
 }
 
-// start returns the function that takes the rows of one import, which was made at a time in Unix seconds.
-func (r *recall) start(made int64, seq uint64) func(*ledger.Layer, string, ledger.Versions) {
-	hour, audiences := hourOf(time.Unix(made, 0)), map[*ledger.Layer]*Audience{}
-	return func(ly *ledger.Layer, id string, rows ledger.Versions) {
-		if hour < r.since || ly.Retired {
-			return
-		}
-		r.admit(ly, []store.Session{assumed(hiddenRole, hour)}, audiences)
-		if !slices.Contains(r.watched, ly) {
-			r.keepChange(ly, id, rows, seq, audiences)
-		} else if rows.After != nil {
-			// The import's edges may have been noted already, and must not count twice.
-			r.keepRow(ly, id, rows.Before, rows.After, seq, audiences)
-		}
+// take is [unsaved.keepShown] for what an import did to one row. At central, seq is its revision.
+func (r *recall) take(ly *ledger.Layer, id string, before, after wire.Row, seq uint64) {
+	switch present := r.Base.Get(ly, id).InTable(); {
+	case ly.Retired:
+	case after != nil && present != nil:
+		r.takeCells(ly, id, ledger.Versions{Before: before, After: after}, present, seq)
+	case after == nil && present == nil && !r.gone.Contains(ly, id):
+		r.gone.Add(ly, id)
+		r.keepEdges(ly, id, before, nil, r.turn(ly))
+		r.keepDeleted(ly, id, before, r.turn(ly))
 	}
+}
+
+func (r *recall) takeCells(ly *ledger.Layer, id string, rows ledger.Versions, present wire.Row, seq uint64) {
+	sh := readShown(r.state, ly, id)
+	if sh.turn < r.firstWatched(ly) && !r.taken.Contains(ly, id) {
+		sh = noneShown(ly)
+	}
+	earliest := ly.ShapeOf(present.Patched(sh.oldest))
+	if rows.Before != nil {
+		sh.noteEarlier(ly, rows, present, seq)
+	} else if sh.added == 0 {
+		sh.added = max(seq, 1)
+	} else {
+		return
+	}
+	if now := ly.ShapeOf(rows.After); now == earliest && now != ly.ShapeOf(rows.Before) {
+		r.keepEdges(ly, id, rows.Before, rows.After, r.turn(ly))
+		r.keepReshaped(ly, id, r.turn(ly))
+	}
+	r.markParents(ly, rows.After, r.lastTurn)
+	sh.turn = max(sh.turn, r.turn(ly))
+	sh.write(r.state, ly, id)
+	r.taken.Add(ly, id)
 }

@@ -50,6 +50,8 @@ type scan struct {
 	heldBack map[*ledger.Layer]bool
 	// waitsFor is the first of those on which an edit was found to rest.
 	waitsFor *ledger.Layer
+	// sharesVertices says that an edit waits because of its shape.
+	sharesVertices bool
 	// heldNotes holds the waiting notes of held layers, and unreadable marks the layers whose notes could not be read.
 	heldNotes  map[*ledger.Layer]*ledger.Set[[]store.Stamp]
 	unreadable map[*ledger.Layer]bool

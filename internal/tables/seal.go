@@ -77,7 +77,8 @@ func (ts *Tables) Seal(decided Decision) (ledger.Revision, []Growth, error) {
 func (s *scan) seal() (ledger.Revision, error) {
 	s.Log.Begin(s.Meta.Node.ID, wire.Position{})
 	s.doubted = s.doubtedLayers()
-	s.LateShapes, s.Prevailing, s.overwritten = nil, s.Layers.NewMarks(), nil
+	s.LateShapes, s.overwritten = nil, nil
+	s.Prevailing, s.mergedHere = s.Layers.NewMarks(), s.Layers.NewMarks()
 	s.audiences = unsaved{s.Tables}.audiences()
 	// An editor that closes during the seal may leave notes for the next, so it must still count as open.
 	// Each seal looks at the connections, so that the time of a cut is known as closely as can be.
@@ -129,10 +130,13 @@ func (s *scan) seal() (ledger.Revision, error) {
 	if err := s.keepNotes(r.Position); err != nil {
 		return r, err
 	}
-	return r, s.endAside()
+	if err := s.endAside(); err != nil {
+		return r, err
+	}
+	return r, s.writeMerged()
 }
 
-// writeMerged gives central's tables the shapes that were merged with its editor's.
+// writeMerged gives the tables the shapes that the seal has merged with an editor's.
 func (s *scan) writeMerged() error {
 	if !s.needsMend {
 		return nil

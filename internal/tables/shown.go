@@ -65,6 +65,21 @@ func (sh shown) note(replaced wire.Row, seq uint64) {
 	}
 }
 
+// noteEarlier takes in revision seq, from before all that it has. It passes over a cell whose earliest known value is not the one that
+// the revision left, since that has been noted already, or an editor has saved it since.
+func (sh shown) noteEarlier(ly *ledger.Layer, rows ledger.Versions, present wire.Row, seq uint64) {
+	earliest := present.Patched(sh.oldest)
+	for i, v := range ly.Diff(rows.After, rows.Before) {
+		if v.Kind == wire.Unset || !ly.Columns[i].Same(earliest[i], rows.After[i]) {
+			continue
+		}
+		if sh.oldest[i].Kind == wire.Unset {
+			sh.previous[i], sh.changed[i] = v, wire.IntValue(int64(seq))
+		}
+		sh.oldest[i] = v
+	}
+}
+
 // without returns a copy that lacks the cells which a patch sets.
 func (sh shown) without(patch wire.Row) shown {
 	sh.oldest = slices.Clone(sh.oldest)

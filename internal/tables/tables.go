@@ -56,6 +56,8 @@ type Tables struct {
 
 	// sealedNotes lists the files of notes that the seals of this transaction have written to the spool.
 	sealedNotes []NotesFile
+	// mergedHere marks the saves that a unit's seal is to merge with what came in, instead of leaving that to central.
+	mergedHere *ledger.Marks
 	// overwritten lists the layers in which a save of this seal has replaced some of a unit's vertices.
 	overwritten []*ledger.Layer
 	// foundEditors is nil until the store has been asked for them.

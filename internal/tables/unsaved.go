@@ -33,19 +33,14 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 		u.admit(ly, sessions, audiences)
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
-			rows := ledger.Versions{Before: u.Base.Get(ly, it.ID).InTable(), After: it.Value.Row}
-			u.keepChange(ly, it.ID, rows, u.Log.Open().Seq, audiences)
+			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
+			u.keepEdges(ly, it.ID, before, row, audiences[ly].Turn)
+			if row == nil {
+				u.keepDeleted(ly, it.ID, before, audiences[ly].Turn)
+			} else if !ly.Same(before, row) {
+				u.keepRow(ly, it.ID, before, row, audiences)
+			}
 		}
-	}
-}
-
-// keepChange takes what an import does to one row. At central, seq is its revision.
-func (u unsaved) keepChange(ly *ledger.Layer, id string, rows ledger.Versions, seq uint64, audiences map[*ledger.Layer]*Audience) {
-	u.keepEdges(ly, id, rows.Before, rows.After, audiences[ly].Turn)
-	if rows.After == nil {
-		u.keepDeleted(ly, id, rows.Before, audiences[ly].Turn)
-	} else if !ly.Same(rows.Before, rows.After) {
-		u.keepRow(ly, id, rows.Before, rows.After, seq, audiences)
 	}
 }
 
@@ -64,18 +59,12 @@ func (u unsaved) admit(ly *ledger.Layer, sessions []store.Session, started map[*
 	}
 }
 
-func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, seq uint64, audiences map[*ledger.Layer]*Audience) {
-	// The delete of a parent can take along a row that its editor never had.
-	links := u.Layers.Outbound(ly)
-	for _, k := range links {
-		if target := k.Refers(row); target != "" && !u.IsCentral() {
-			u.state.Put(parentKey(k.Parent, target), state.Tuple{Nums: []uint64{audiences[k.Parent].Turn}}.Encode())
-		}
-	}
+func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, audiences map[*ledger.Layer]*Audience) {
+	u.markParents(ly, row, func(parent *ledger.Layer) uint64 { return audiences[parent].Turn })
 	if ly.ShapeOf(row) != ly.ShapeOf(before) {
 		u.keepReshaped(ly, id, audiences[ly].Turn)
 	}
-	if before == nil && (!u.IsCentral() || len(links) == 0) && ly.ShapeOf(row) == "" {
+	if before == nil && (!u.IsCentral() || len(u.Layers.Outbound(ly)) == 0) && ly.ShapeOf(row) == "" {
 		return
 	}
 	sh := readShown(u.state, ly, id)
@@ -85,11 +74,20 @@ func (u unsaved) keepRow(ly *ledger.Layer, id string, before, row wire.Row, seq 
 	}
 	sh.turn = audiences[ly].Turn
 	if before == nil {
-		sh.added = max(seq, 1)
+		sh.added = max(u.Log.Open().Seq, 1)
 	} else {
-		sh.note(ly.Diff(row, before), seq)
+		sh.note(ly.Diff(row, before), u.Log.Open().Seq)
 	}
 	sh.write(u.state, ly, id)
+}
+
+// markParents notes, at a unit, the rows to which one that comes in refers. To delete those can take along a row that the editor never had.
+func (u unsaved) markParents(ly *ledger.Layer, row wire.Row, turnOf func(*ledger.Layer) uint64) {
+	for _, k := range u.Layers.Outbound(ly) {
+		if target := k.Refers(row); target != "" && !u.IsCentral() {
+			u.state.Put(parentKey(k.Parent, target), state.Tuple{Nums: []uint64{turnOf(k.Parent)}}.Encode())
+		}
+	}
 }
 
 // MayHaveLateSaves reports whether the next seal can find a save that was made before an import.
@@ -148,6 +146,9 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	unseen := sh.unseenBy(ly, c)
 	switch {
 	case !u.IsCentral():
+		if unseen != nil && u.mustMergeHere(ly, id, unseen, c) {
+			c.After = u.mergeShape(ly, id, sh, unseen, c)
+		}
 		c.Before = c.Before.Patched(unseen)
 		if unseen != nil && ly.ShapeOf(unseen) != "" {
 			u.Log.NoteLateShape()
@@ -165,6 +166,15 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	return c
 }
 
+// mustMergeHere reports whether a unit's save is marked for that, and does not clash.
+func (u unsaved) mustMergeHere(ly *ledger.Layer, id string, unseen wire.Row, c ledger.Change) bool {
+	if c.After == nil || !u.mergedHere.Contains(ly, id) {
+		return false
+	}
+	_, merges := reshape.Merge(ly.ShapeOf(unseen), ly.ShapeOf(c.After), ly.ShapeOf(c.Before))
+	return merges
+}
+
 func (u unsaved) noteLateShape(ly *ledger.Layer, id string, unseen wire.Row, c ledger.Change) {
 	if i := ly.Geometry(); i < 0 || unseen[i].Kind != wire.Geometry {
 		return
@@ -175,7 +185,7 @@ func (u unsaved) noteLateShape(ly *ledger.Layer, id string, unseen wire.Row, c l
 	u.LateShapes.Put(ly, id, ledger.Versions{Before: c.Before.Patched(unseen), After: c.After})
 }
 
-// mergeShape returns central's saved row with those of the units' vertices that do not clash with it. If that is all of them, it
+// mergeShape returns a saved row with those of the imported vertices that do not clash with it. If that is all of them, it
 // takes the geometry out of unseen.
 func (u unsaved) mergeShape(ly *ledger.Layer, id string, sh shown, unseen wire.Row, c ledger.Change) wire.Row {
 	i := ly.Geometry()

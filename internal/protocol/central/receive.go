@@ -80,8 +80,7 @@ func (r *reception) takeRevision(revision *wire.Revision) error {
 	if err != nil || revision.Order != nil {
 		return err
 	}
-	judged := db.Log.Get(db.Meta.Head.Seq)
-	opened, err := judge.RecordReplaced(db, judged, judged.Seq-1)
+	opened, err := judge.RecordReplaced(db, db.Log.Get(db.Meta.Head.Seq))
 	r.report.Conflicts += opened
 	return err
 }

@@ -71,7 +71,10 @@ func (b *numberBatch) flush() (err error) {
 func (r *reception) dropOverturned() {
 	for _, ly := range r.db.Layers.Synced() {
 		for c := range r.db.Conflicts.Open(ly) {
-			if !r.rejected.Contains(ly, c.ID) && !ly.Dropped && (c.Revision.Seq <= r.acked || !r.db.Log.Has(c.Revision)) {
+			// The record of an overwritten edit is no verdict on it, so none that is still to come would close it.
+			_, isOfEntry := r.entryOf(c)
+			mayComeAgain := c.Revision.Seq > r.acked && r.db.Log.Has(c.Revision) && (isOfEntry || !c.Agreed)
+			if !r.rejected.Contains(ly, c.ID) && !ly.Dropped && !mayComeAgain {
 				r.db.Conflicts.Drop(c)
 			}
 		}

@@ -47,7 +47,7 @@ func TestAMendKeepsWhatCameInElsewhereOnTheSameShapes(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n, at := underImports(t, atCentral, asAtFirst, mergeWestwards, plotEdits{"p3": moved(plot3, "12 2", "13 2")})
 		at.mendAndConfirm(plotEdits{"p3": plots23}, plotEdits{"p1": plot1})
-		n.c.conflicts(0)
+		n.b.conflicts(1)
 		n.b.hasShapes("plot", plot1, "8 0,10 0,12 0,13 2,12 4,10 4,8 4,6 4,4 4,4 2,4 0,6 0,8 0")
 	})
 }

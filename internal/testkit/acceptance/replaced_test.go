@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -67,7 +68,7 @@ func TestAUnitsMendMakesAConflictOfCentralsEdit(t *testing.T) {
 	n.a.mendAndConfirm(overBentRim)
 	n.a.conflicts(0)
 	told := n.c.conflicts(2)
-	equal(t, "author", told[0].Unit, "central")
+	contains(t, n.c.satchel("conflicts", "list", "--unit", "central"), "the unit's side is the edit that was made at central")
 	n.c.savePlots(plotEdits{"north": ""})
 	n.c.resolve(node.KeepUnit(), told...)
 	n.converge()
@@ -116,4 +117,121 @@ func TestAnOverwrittenShapeStaysAConflictIfItsAuthorHasDrawnOn(t *testing.T) {
 			n.b.conflicts(1)
 		})
 	}
+}
+
+func TestARimThatIsDrawnBackAndConfirmedIsAConflictToo(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, parcels(t, "vertex"))
+		at := map[bool]*site{true: n.c, false: n.a}[atCentral]
+		openUnderBentRim(n, at, n.b)
+		at.mendAndConfirm(plotEdits{"+north": northOfPlot1}, plotEdits{"p1": plot1})
+		n.b.hasShapes("plot", northOfPlot1, plot1, plot2, plot3)
+		n.b.hasShapes("fence", fenceOnRim)
+		n.b.conflicts(2)
+	})
+}
+
+func TestAMendReplacesOnlyTheRunThatIsInItsWay(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": moved(bentRim, "0 2", "-1 2")})
+		at.mendAndConfirm(overBentRim)
+		for _, s := range []*site{at, n.b} {
+			s.hasShapes("plot", northOfPlot1, moved(overBentRim["p1"], "0 2", "-1 2"), plot2, plot3)
+		}
+		equal(t, "author", n.c.conflicts(1)[0].Unit, "b")
+	})
+}
+
+func TestAFenceThatWaitsForAMendCanBeDiscardedByItsChoice(t *testing.T) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	openUnderBentRim(n, n.a, n.b)
+	n.a.savePlots(overBentRim)
+	n.a.drawFence(fenceOnRim)
+	problems := n.a.status().Problems
+	contains(t, fmt.Sprint(problems), "their edits become conflicts")
+	for _, layer := range []string{"fence", "plot"} {
+		i := slices.IndexFunc(problems, func(p node.Problem) bool { return p.Subject == layer })
+		n.a.satchel(problems[i].Choices[0].Command...)
+	}
+	n.converge()
+	n.a.hasShapes("plot", bentRim, plot2, plot3)
+	n.a.hasShapes("fence", bentFence)
+}
+
+func TestAUnitIsNotShownAnOverwrittenRowThatItNoLongerGets(t *testing.T) {
+	for name, settings := range map[string]node.UnitSettings{"layers": {Layers: &[]string{"plot"}}, "area": {Area: new("9,0,13,5")}} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				s := parcels(t, "vertex")
+				s.layers.ByArea, s.layers.Tables = true, []string{"plot", "fence"}
+				n := geoPackages(t, s)
+				at := map[bool]*site{true: n.c, false: n.a}[atCentral]
+				openUnderBentRim(n, at, n.b)
+				n.b.exec("UPDATE fence SET name = 'theirs'")
+				n.settle()
+				n.c.changeUnit("b", settings)
+				n.settle()
+				const oldPlots = "SELECT name FROM plot WHERE name != 'north'"
+				rows := n.b.query(oldPlots)
+				n.c.exec("UPDATE fence SET name = 'secret'")
+				at.savePlots(overBentRim)
+				at.satchel("layer", "confirm", "plot")
+				n.settle()
+				n.c.conflicts(map[bool]int{true: 3, false: 2}[atCentral])
+				n.b.conflicts(0)
+				n.b.expect(oldPlots, rows...)
+			})
+		})
+	}
+}
+
+func TestARejectedMendMakesItsConflictsWhenItIsKept(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, keptAtCentral bool) {
+		n := geoPackages(t, parcels(t, "vertex"))
+		openUnderBentRim(n, n.a, n.b)
+		n.b.exec("UPDATE plot SET name = 'p1b' WHERE fid = 1")
+		n.b.exchange()
+		n.a.savePlots(overBentRim)
+		n.a.exec("UPDATE plot SET name = 'p1a' WHERE fid = 1")
+		n.a.satchel("layer", "confirm", "plot")
+		n.converge()
+		judge := map[bool]*site{true: n.c, false: n.a}[keptAtCentral]
+		judge.resolve(node.KeepUnit(), judge.conflicts(2)...)
+		n.converge()
+		n.c.hasShapes("plot", northOfPlot1, overBentRim["p1"], plot2, plot3)
+		n.c.hasShapes("fence", fenceOnRim)
+		n.b.conflicts(2)
+	})
+}
+
+func TestAReplacedRimThatItsAuthorMovesAgainCannotOverlapTheMend(t *testing.T) {
+	n, at := underImports(t, true, asAtFirst, plotEdits{"p1": bentRim})
+	at.savePlots(overBentRim)
+	at.satchel("layer", "confirm", "plot")
+	n.b.savePlots(plotEdits{"p1": moved(bentRim, "2 5", "2 6")})
+	n.b.push()
+	n.converge()
+	for s, why := range map[*site]string{n.b: "have it settled at central", n.c: "move it clear of that"} {
+		_, err := s.Resolve(t.Context(), []string{s.conflicts(1)[0].ID}, node.KeepUnit())
+		contains(t, fmt.Sprint(err), why)
+	}
+}
+
+func TestAReplacedEditsConflictEndsWhenCentralLosesIt(t *testing.T) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	saved := n.c.backup()
+	openUnderBentRim(n, n.a, n.b)
+	n.a.mendAndConfirm(overBentRim)
+	n.c.restore(saved)
+	for range 4 {
+		n.a.exchange()
+		n.b.exchange()
+	}
+	open, err := n.b.Conflicts(t.Context(), node.ConflictFilter{})
+	must(t, err)
+	for _, c := range open {
+		_, err := n.c.Conflict(t.Context(), c.ID)
+		must(t, err)
+	}
+	n.agree()
 }

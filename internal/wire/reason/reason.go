@@ -100,7 +100,7 @@ var sentences = map[string]string{
 	LostShape:   "the edit also reshaped a geometry that neither central nor the unit still has; the record lacks that change",
 	SameGround:  "an edit elsewhere has given the same ground, or stretch of line, to another feature",
 	Tied:        "its shape goes together with an edit of {1} that did not go in",
-	Replaced:    "the edit had gone in, and {1} has since confirmed a shape that replaces some of it",
+	Replaced:    "the edit had gone in, and {1} has since confirmed a shape that replaces some of it; central's side is that shape",
 	Other:       "{1}",
 }
 
