@@ -167,9 +167,13 @@ func (pt *Parts) StillGets(p *Peer, ly *ledger.Layer, row wire.Row) bool {
 		return false
 	}
 	// A part is as of the unit's last answer, so it does not yet follow a new area, nor have the rows that the unit has added since.
-	if (!p.Rescope || p.Area == nil) && pt.Had(p, ly, ly.Identity(row), pt.Meta.Head.Seq) {
+	had := pt.Had(p, ly, ly.Identity(row), pt.Meta.Head.Seq)
+	if had && (!p.Rescope || p.Area == nil) {
 		return true
 	}
 	belongs, err := Filter(p.Unit, &ly.Layer)
-	return err == nil && belongs != nil && belongs(row)
+	if belongs == nil {
+		return had && err == nil && pt.Layers.Following()[ly] == nil
+	}
+	return belongs(row)
 }

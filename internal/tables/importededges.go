@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -40,6 +43,11 @@ func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, 
 	}
 	c.box = reshape.LostBox(was, now)
 	u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), u.state.Pack(c.tuple()))
+}
+
+// signature is the same for two changes of the same edges.
+func (c edgeChange) signature() string {
+	return state.Num(xxhash.Sum64String(joinHashes(slices.Concat(c.lost, c.gained))))
 }
 
 // tuple has the hashes as blobs, since there can be any number of them.

@@ -184,15 +184,25 @@ func (m mender) takeInShared() {
 	}
 }
 
-// mergeHere has a unit merge the saves itself, since central would not find in its log an origin that has only some of an import.
-// It does so for all or none, lest its own map be parted until central answers.
+// mergeHere has a unit merge some saves itself, since central would not find in its log an origin that has only some of an import.
+// It does so for all in such a place or for none, lest its own map be parted until central answers.
 func (m mender) mergeHere() {
-	for saved := range m.lateSaves {
-		if saved.clashes() {
-			return
+	for saves := range m.batches {
+		for place := range placesOf(saves) {
+			has := func(is func(savedShape) bool) bool {
+				return slices.ContainsFunc(place, func(i int) bool { return is(saves[i]) })
+			}
+			if !has(savedShape.isCaughtUp) || has(savedShape.clashes) {
+				continue
+			}
+			for _, i := range place {
+				m.mergedHere.Add(m.layer, saves[i].id)
+			}
 		}
 	}
-	for saved := range m.lateSaves {
-		m.mergedHere.Add(m.layer, saved.id)
-	}
+}
+
+// isCaughtUp reports whether the origin is a shape that nobody has had.
+func (s savedShape) isCaughtUp() bool {
+	return !slices.Contains([]string{s.Oldest, s.Previous, s.Present}, s.origin)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -22,8 +23,8 @@ type recall struct {
 	// known has the audience of each layer as it was found, and back counts the imports so far.
 	known map[*ledger.Layer]*Audience
 	back  uint64
-	// taken marks the rows whose shown cells it has written, and gone those whose deletes are known.
-	taken, gone *ledger.Marks
+	// taken marks the rows whose shown cells it has written, and noted the changes of edges that were kept as they came.
+	taken, noted *ledger.Marks
 }
 
 // RecallImports must come before the first seal of a transaction. It does nothing unless some editors have just turned out to be hidden.
@@ -35,13 +36,13 @@ func RecallImports(ts *Tables, exchanges *peers.Exchanges) {
 	if isNews := ts.Meta.SeeHidden(r.present.Hidden); !isNews {
 		return
 	}
-	r.known, r.taken, r.gone = map[*ledger.Layer]*Audience{}, ts.Layers.NewMarks(), ts.Layers.NewMarks()
+	r.known, r.taken, r.noted = map[*ledger.Layer]*Audience{}, ts.Layers.NewMarks(), ts.Layers.NewMarks()
 	for _, ly := range ts.Layers.Synced() {
 		if a := readAudience(ts.state, ly); a != nil {
 			r.known[ly] = a
 		}
-		for id := range r.kept(ly, deletedShapes) {
-			r.gone.Add(ly, id)
+		for id, change := range r.edgeChanges(ly) {
+			r.noted.Add(ly, change.signature()+id)
 		}
 	}
 	if !ts.IsCentral() {
@@ -109,35 +110,40 @@ func (r *recall) takeRevisions() {
 
 // take is [unsaved.keepShown] for what an import did to one row. At central, seq is its revision.
 func (r *recall) take(ly *ledger.Layer, id string, before, after wire.Row, seq uint64) {
-	switch present := r.Base.Get(ly, id).InTable(); {
-	case ly.Retired:
-	case after != nil && present != nil:
-		r.takeCells(ly, id, ledger.Versions{Before: before, After: after}, present, seq)
-	case after == nil && present == nil && !r.gone.Contains(ly, id):
-		r.gone.Add(ly, id)
-		r.keepEdges(ly, id, before, nil, r.turn(ly))
-		r.keepDeleted(ly, id, before, r.turn(ly))
+	present := r.Base.Get(ly, id).InTable()
+	if ly.Retired || (after == nil) != (present == nil) {
+		return
 	}
+	var edges edgeChange
+	edges.lost, edges.gained = reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
+	if !r.noted.Contains(ly, edges.signature()+id) {
+		r.keepEdges(ly, id, before, after, r.turn(ly))
+	} else if before != nil && after != nil {
+		// The shape was kept as it came, and an older one may have been kept too.
+		before = ly.WithShape(before, ly.ShapeOf(after))
+	}
+	if after == nil {
+		r.keepDeleted(ly, id, before, r.turn(ly))
+		return
+	}
+	if ly.ShapeOf(after) != ly.ShapeOf(before) {
+		r.keepReshaped(ly, id, r.turn(ly))
+	}
+	r.markParents(ly, after, r.lastTurn)
+	r.takeCells(ly, id, ledger.Versions{Before: before, After: after}, present, seq)
 }
 
 func (r *recall) takeCells(ly *ledger.Layer, id string, rows ledger.Versions, present wire.Row, seq uint64) {
 	sh := readShown(r.state, ly, id)
+	// All who were shown the cells of an earlier turn have gone.
 	if sh.turn < r.firstWatched(ly) && !r.taken.Contains(ly, id) {
 		sh = noneShown(ly)
 	}
-	earliest := ly.ShapeOf(present.Patched(sh.oldest))
-	if rows.Before != nil {
-		sh.noteEarlier(ly, rows, present, seq)
-	} else if sh.added == 0 {
+	if rows.Before == nil {
 		sh.added = max(seq, 1)
 	} else {
-		return
+		sh.noteEarlier(ly, rows, present, seq)
 	}
-	if now := ly.ShapeOf(rows.After); now == earliest && now != ly.ShapeOf(rows.Before) {
-		r.keepEdges(ly, id, rows.Before, rows.After, r.turn(ly))
-		r.keepReshaped(ly, id, r.turn(ly))
-	}
-	r.markParents(ly, rows.After, r.lastTurn)
 	sh.turn = max(sh.turn, r.turn(ly))
 	sh.write(r.state, ly, id)
 	r.taken.Add(ly, id)

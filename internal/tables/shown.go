@@ -18,6 +18,8 @@ type shown struct {
 	added   uint64
 	// turn is the [Audience.Turn] of the last import.
 	turn uint64
+	// mergedHere says that the oldest shape is one that a seal has merged with an import, so that no log has it.
+	mergedHere bool
 }
 
 func shownKey(ly *ledger.Layer, id string) string { return state.KeyShown + ly.Prefix + id }
@@ -32,9 +34,9 @@ func noneShown(ly *ledger.Layer) shown {
 
 // readShown leaves out the columns that a restore of central has taken away, even if others have their places now.
 func readShown(s *state.State, ly *ledger.Layer, id string) shown {
-	t := s.Tuple(s.Get(shownKey(ly, id)), 2, 4)
+	t := s.Tuple(s.Get(shownKey(ly, id)), 3, 4)
 	sh := noneShown(ly)
-	sh.added, sh.turn = t.Nums[0], t.Nums[1]
+	sh.added, sh.turn, sh.mergedHere = t.Nums[0], t.Nums[1], t.Nums[2] != 0
 	for i, tag := range t.Rows[3] {
 		if i < len(ly.Columns) && tag.Num == int64(ly.Columns[i].Tag) {
 			sh.oldest[i], sh.previous[i], sh.changed[i] = t.Rows[0][i], t.Rows[1][i], t.Rows[2][i]
@@ -49,7 +51,7 @@ func (sh shown) write(s *state.State, ly *ledger.Layer, id string) {
 		tags[i] = wire.IntValue(int64(c.Tag))
 	}
 	rows := []wire.Row{sh.oldest, sh.previous, sh.changed, tags}
-	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn}, Rows: rows}))
+	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn, state.Flag(sh.mergedHere)}, Rows: rows}))
 }
 
 // note takes in that revision seq replaces some cells.
@@ -65,12 +67,12 @@ func (sh shown) note(replaced wire.Row, seq uint64) {
 	}
 }
 
-// noteEarlier takes in revision seq, from before all that it has. It passes over a cell whose earliest known value is not the one that
-// the revision left, since that has been noted already, or an editor has saved it since.
+// noteEarlier takes in revision seq, from before all that it has. It passes over a value whose earliest known one is not what the
+// revision left, since that has been noted already or saved over. A shape that has been edited since still has the revision's vertices.
 func (sh shown) noteEarlier(ly *ledger.Layer, rows ledger.Versions, present wire.Row, seq uint64) {
 	earliest := present.Patched(sh.oldest)
 	for i, v := range ly.Diff(rows.After, rows.Before) {
-		if v.Kind == wire.Unset || !ly.Columns[i].Same(earliest[i], rows.After[i]) {
+		if v.Kind == wire.Unset || i != ly.Geometry() && !ly.Columns[i].Same(earliest[i], rows.After[i]) {
 			continue
 		}
 		if sh.oldest[i].Kind == wire.Unset {

@@ -146,7 +146,7 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	unseen := sh.unseenBy(ly, c)
 	switch {
 	case !u.IsCentral():
-		if unseen != nil && u.mustMergeHere(ly, id, unseen, c) {
+		if (sh.mergedHere || u.mergedHere.Contains(ly, id)) && shapeMerges(ly, unseen, c) {
 			c.After = u.mergeShape(ly, id, sh, unseen, c)
 		}
 		c.Before = c.Before.Patched(unseen)
@@ -166,9 +166,9 @@ func (u unsaved) asMade(ly *ledger.Layer, id string, c ledger.Change, a *Audienc
 	return c
 }
 
-// mustMergeHere reports whether a unit's save is marked for that, and does not clash.
-func (u unsaved) mustMergeHere(ly *ledger.Layer, id string, unseen wire.Row, c ledger.Change) bool {
-	if c.After == nil || !u.mergedHere.Contains(ly, id) {
+// shapeMerges reports whether a save was drawn on an earlier shape, and does not clash with the present one.
+func shapeMerges(ly *ledger.Layer, unseen wire.Row, c ledger.Change) bool {
+	if c.After == nil || ly.ShapeOf(unseen) == "" {
 		return false
 	}
 	_, merges := reshape.Merge(ly.ShapeOf(unseen), ly.ShapeOf(c.After), ly.ShapeOf(c.Before))
@@ -203,7 +203,7 @@ func (u unsaved) mergeShape(ly *ledger.Layer, id string, sh shown, unseen wire.R
 	}
 	// The editor still has the shape that it saved.
 	next := readShown(u.state, ly, id)
-	next.turn = sh.turn
+	next.turn, next.mergedHere = sh.turn, true
 	next.note(ly.Spread(wire.Row{c.After[i]}, []int{i}), uint64(sh.changed[i].Num))
 	next.write(u.state, ly, id)
 	return ly.WithShape(c.After, merged.Data)

@@ -62,3 +62,14 @@ func TestAFirstPooledSaveOverAColleaguesValueIsNoConflict(t *testing.T) {
 		n.expect("SELECT name FROM plot WHERE fid = 2", "typed")
 	})
 }
+
+func TestAFirstPooledSaveKeepsAnImportThatAScriptHasDrawnOn(t *testing.T) {
+	afterUnwatchedImport(t, func(_ *testing.T, n *network, at *site) {
+		at.savePlots(plotEdits{"p1": moved(bentRim, "2 0", "2 -2")})
+		n.settle()
+		at.savePooled(redrawPlot(at.db, "p1", moved(plot1, "0 2", "-1 2")))
+		n.converge()
+		n.b.expect("SELECT count(*) FROM plot WHERE ST_YMax(geom) = 5", "1")
+		n.c.conflicts(map[bool]int{true: 0, false: 1}[at == n.c])
+	})
+}

@@ -235,3 +235,37 @@ func TestAReplacedEditsConflictEndsWhenCentralLosesIt(t *testing.T) {
 	}
 	n.agree()
 }
+
+func TestAnOpenEditorGoesOnFromAMendThatHasBeenMerged(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n, at := underImports(t, atCentral, asAtFirst, plotEdits{"p1": moved(bentRim, "0 2", "-1 2")})
+		at.savePlots(overBentRim)
+		at.satchel("layer", "confirm", "plot")
+		again := moved(overBentRim["p1"], "2 -1", "2 -2")
+		at.savePlots(plotEdits{"p1": again})
+		n.converge()
+		n.b.hasShapes("plot", northOfPlot1, moved(again, "0 2", "-1 2"), plot2, plot3)
+		equal(t, "author", n.c.conflicts(1)[0].Unit, "b")
+	})
+}
+
+func TestAUnitsMendGoesInBesideAClashElsewhere(t *testing.T) {
+	theirs := plotEdits{"p1": moved(bentRim, "0 2", "-1 2"), "p3": moved(plot3, "12 2", "13 2")}
+	n, at := underImports(t, false, asAtFirst, theirs)
+	at.savePlots(plotEdits{"p3": moved(plot3, "12 2", "14 2")})
+	at.mendAndConfirm(overBentRim)
+	n.b.hasShapes("plot", northOfPlot1, moved(overBentRim["p1"], "0 2", "-1 2"), plot2, theirs["p3"])
+	n.a.conflicts(1)
+	n.b.conflicts(1)
+}
+
+func TestANewAreaHidesNoConflictInALayerThatGoesWhole(t *testing.T) {
+	n := geoPackages(t, parcels(t, "vertex"))
+	must(t, n.c.editor().Exec(startEditingPlots))
+	n.b.exec("UPDATE fence SET name = 'theirs'")
+	n.settle()
+	n.c.changeUnit("b", node.UnitSettings{Area: new("-5,-5,20,20")})
+	n.c.exec("UPDATE fence SET name = 'office'")
+	n.settle()
+	n.b.conflicts(1)
+}
