@@ -103,9 +103,17 @@ class TestSync(User):
         self.start()
         self.edit_across_a_delete(Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg"), key=5)
 
+    def start_with_filter(self, subset):
+        """Keeps the map from drawing until the filter is set, since QGIS 3.22 can otherwise find no features in the layer afterwards."""
+        iface.mapCanvas().setRenderFlag(False)
+        try:
+            self.start()
+            self.layer("trees").setSubsetString(subset)
+        finally:
+            iface.mapCanvas().setRenderFlag(True)
+
     def test_such_an_edit_is_kept_in_a_layer_with_a_filter(self):
-        self.start()
-        self.layer("trees").setSubsetString("fid > 1")
+        self.start_with_filter("fid > 1")
         self.edit_across_a_delete(Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg"), key=5)
 
     def test_a_sync_does_not_speak_for_another_qgis(self):
@@ -124,16 +132,15 @@ class TestSync(User):
         other.unlock()
 
     def test_an_edit_of_a_feature_that_has_left_the_filter_is_saved(self):
-        self.start()
+        self.start_with_filter("age = 10")
         trees = self.layer("trees")
-        trees.setSubsetString("age = 10")
         self.edit("trees", 5, name="yew", save=False)
         self.net.rival.execute("UPDATE trees SET age = 11 WHERE fid = 5")
         self.net.carry()
         Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg").satchel("sync", self.net.stick)
         self.assertTrue(trees.commitChanges())
-        trees.setSubsetString("")
-        self.assertEqual((trees.getFeature(5)["name"], trees.getFeature(5)["age"]), ("yew", 11))
+        unit = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
+        self.assertEqual(unit.rows("SELECT name, age FROM trees WHERE fid = 5"), [("yew", 11)])
 
     def type_across_an_unattended_sync(self):
         north = Site(Path(self.plugin.workspace.current().folder), self.home / "survey/north.gpkg")
