@@ -98,7 +98,29 @@ func (b *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 
 func (b *tab) open(page string) { b.t.Helper(); b.do(chromedp.Navigate(b.root + page)) }
 
-func (b *tab) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
+// middle scrolls to the first element that matches, and gives its middle once a click there would reach it.
+const middle = `{
+	const target = e.querySelector(%q);
+	target?.scrollIntoView({block: "center", inline: "nearest"});
+	const r = target?.getClientRects()[0];
+	if (!r) return "";
+	const x = r.x + r.width / 2, y = r.y + r.height / 2;
+	return target.contains(document.elementFromPoint(x, y)) ? x + " " + y : "";
+}`
+
+// locate asks the page itself. The driver's own copy of the document can stay empty for good after a step back in the history.
+func (b *tab) locate(selector string) (x, y float64) {
+	b.t.Helper()
+	_, err := fmt.Sscan(b.wait("html", fmt.Sprintf(middle, selector), ""), &x, &y)
+	must(b.t, err)
+	return x, y
+}
+
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	x, y := b.locate(selector)
+	b.do(chromedp.MouseClickXY(x, y))
+}
 
 func (b *tab) press(keys string) { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
 
@@ -117,7 +139,7 @@ func (b *tab) wait(selector, expression, words string) string {
 			return text
 		} else if time.Now().After(giveUp) {
 			whole, _ := b.each("body", "e.innerText")
-			b.t.Fatalf("%s never had %q, but %q (%v) in:\n%s", selector, words, text, err, whole)
+			b.t.Fatalf("%s of %s never had %q, but %q (%v) in:\n%s", expression, selector, words, text, err, whole)
 		}
 	}
 }
@@ -130,10 +152,7 @@ func (b *tab) shows(selector, words string) string {
 // doubleClick has the browser count both clicks, as it does for a hand.
 func (b *tab) doubleClick(selector string, between func()) {
 	b.t.Helper()
-	var x, y float64
-	const corner = "(e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), (r.x + 9) + ' ' + (r.y + 9))"
-	_, err := fmt.Sscan(b.wait(selector, corner, ""), &x, &y)
-	must(b.t, err)
+	x, y := b.locate(selector)
 	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(1)))
 	between()
 	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
