@@ -22,6 +22,8 @@ type Connections struct {
 	CutOffUntil []int64 `msgpack:"CutOffUntil,omitempty"`
 	// SomeHidden says that not all editors could be seen at the last run.
 	SomeHidden bool `msgpack:"SomeHidden,omitempty"`
+	// Imports counts those whose changes a unit has kept in case that begins.
+	Imports uint64 `msgpack:"Imports,omitempty"`
 	// Editors has the sessions that were last seen, and those that were cut off and may still save.
 	Editors []editorSession `msgpack:"Editors,omitempty"`
 }
@@ -82,6 +84,12 @@ func (c *Connections) SeeConnections(cuts string, open []store.Session, hour, li
 func (c *Connections) SeeHidden(hidden bool) (isNews bool) {
 	isNews, c.SomeHidden = hidden && !c.SomeHidden, hidden
 	return isNews
+}
+
+// CountImport returns the number of a new one.
+func (c *Connections) CountImport() uint64 {
+	c.Imports++
+	return c.Imports
 }
 
 // SeeSave records that an editor of some role has saved in an hour. If that was before the last cut was noticed, the editor may have been

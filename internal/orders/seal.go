@@ -18,7 +18,7 @@ import (
 // At central or an admin unit, a table may have gained a column, a foreign key or a style. Seal first orders
 // that change for the whole network.
 func Seal(db *replica.DB, confirmed ...*ledger.Layer) (ledger.Revision, error) {
-	tables.RecallImports(db.Tables, db.Exchanges)
+	tables.RecallImports(db.Tables)
 	if err := db.Tables.Prepare(); err != nil {
 		return ledger.Revision{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/tables"
 )
 
 // Prune forgets the history that is past keeping, at most once a day. It keeps
@@ -19,6 +20,7 @@ func (db *DB) Prune() {
 	db.Shelf.Prune(cutoff)
 	db.Exchanges.PruneBundles(cutoff)
 	db.Queries.Prune()
+	tables.PruneImports(db.Tables)
 	if db.Meta.KeepsAll {
 		return
 	}

@@ -99,6 +99,9 @@ const (
 	// layer → tables.Audience; layer, row → tables.shown; layer, 0xff, target → the turn when a row came to refer to it;
 	// layer, 0xff, 0xff, kind, turn, row → the row was reshaped, or the shapes with which it was deleted
 	KeyShown = "0v"
+	// A unit on a server keeps these for a time, in case editors turn out to have been hidden.
+	KeyImport   = "0i" // import → its time, and the node's age then
+	KeyImported = "0j" // import, layer, row → the cells that it changed, before and after
 )
 
 // Package files owns these.

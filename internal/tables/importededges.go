@@ -28,21 +28,23 @@ type edgeChange struct {
 	box    geom.Box
 }
 
-// keepEdges notes what an import does to a feature's edges.
-func (u unsaved) keepEdges(ly *ledger.Layer, id string, before, after wire.Row, turn uint64) {
+func newEdgeChange(ly *ledger.Layer, before, after wire.Row, turn uint64) edgeChange {
+	c := edgeChange{turn: turn, box: geom.NoBox}
 	was, now := ly.ShapeOf(before), ly.ShapeOf(after)
-	if was == now {
-		return
-	}
-	c := edgeChange{turn: turn}
-	if c.lost, c.gained = reshape.LostAndGained(was, now); len(c.lost)+len(c.gained) == 0 {
-		return
+	if was != now {
+		c.lost, c.gained = reshape.LostAndGained(was, now)
 	}
 	if len(c.lost) > 0 {
-		c.former = was
+		c.former, c.box = was, reshape.LostBox(was, now)
 	}
-	c.box = reshape.LostBox(was, now)
-	u.state.Put(shownKey(ly, changedEdges+state.Num(turn)+id), u.state.Pack(c.tuple()))
+	return c
+}
+
+// keepEdges notes what an import does to a feature's edges, if anything.
+func (u unsaved) keepEdges(ly *ledger.Layer, id string, c edgeChange) {
+	if len(c.lost)+len(c.gained) > 0 {
+		u.state.Put(shownKey(ly, changedEdges+state.Num(c.turn)+id), u.state.Pack(c.tuple()))
+	}
 }
 
 // signature is the same for two changes of the same edges.

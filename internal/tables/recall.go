@@ -5,9 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/peers"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/store"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -28,7 +26,7 @@ type recall struct {
 }
 
 // RecallImports must come before the first seal of a transaction. It does nothing unless some editors have just turned out to be hidden.
-func RecallImports(ts *Tables, exchanges *peers.Exchanges) {
+func RecallImports(ts *Tables) {
 	if ts.tx.Server() == nil || ts.Level == store.Read {
 		return
 	}
@@ -46,7 +44,7 @@ func RecallImports(ts *Tables, exchanges *peers.Exchanges) {
 		}
 	}
 	if !ts.IsCentral() {
-		r.takeArrivals(exchanges)
+		r.takeImports()
 	} else if ts.Meta.AllowEdits {
 		r.takeRevisions()
 	}
@@ -81,15 +79,14 @@ func (r *recall) goBack(made int64) bool {
 	return hourOf(time.Unix(made, 0))+r.present.limit >= r.present.hour
 }
 
-func (r *recall) takeArrivals(exchanges *peers.Exchanges) {
-	for _, arrival := range exchanges.Arrivals() {
-		if !r.goBack(arrival.At) {
+func (r *recall) takeImports() {
+	imports := importLog(r.unsaved)
+	for number, made := range imports.latestFirst {
+		if !r.goBack(made) {
 			return
 		}
-		for ly, items := range exchanges.Arrived(arrival.Number).All() {
-			for _, it := range items {
-				r.take(ly, it.ID, ly.Widen(it.Value.Before), ly.Widen(it.Value.After), 0)
-			}
+		for row := range imports.rows(number) {
+			r.take(row.layer, row.id, row.Before, row.After, 0)
 		}
 	}
 }
@@ -114,10 +111,8 @@ func (r *recall) take(ly *ledger.Layer, id string, before, after wire.Row, seq u
 	if ly.Retired || (after == nil) != (present == nil) {
 		return
 	}
-	var edges edgeChange
-	edges.lost, edges.gained = reshape.LostAndGained(ly.ShapeOf(before), ly.ShapeOf(after))
-	if !r.noted.Contains(ly, edges.signature()+id) {
-		r.keepEdges(ly, id, before, after, r.turn(ly))
+	if edges := newEdgeChange(ly, before, after, r.turn(ly)); !r.noted.Contains(ly, edges.signature()+id) {
+		r.keepEdges(ly, id, edges)
 	} else if before != nil && after != nil {
 		// The shape was kept as it came, and an older one may have been kept too.
 		before = ly.WithShape(before, ly.ShapeOf(after))
@@ -129,7 +124,7 @@ func (r *recall) take(ly *ledger.Layer, id string, before, after wire.Row, seq u
 	if ly.ShapeOf(after) != ly.ShapeOf(before) {
 		r.keepReshaped(ly, id, r.turn(ly))
 	}
-	r.markParents(ly, after, r.lastTurn)
+	r.markParents(ly, present.Patched(after), r.lastTurn)
 	r.takeCells(ly, id, ledger.Versions{Before: before, After: after}, present, seq)
 }
 

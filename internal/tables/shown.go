@@ -32,26 +32,41 @@ func noneShown(ly *ledger.Layer) shown {
 	return shown{oldest: make(wire.Row, width), previous: make(wire.Row, width), changed: make(wire.Row, width)}
 }
 
-// readShown leaves out the columns that a restore of central has taken away, even if others have their places now.
 func readShown(s *state.State, ly *ledger.Layer, id string) shown {
 	t := s.Tuple(s.Get(shownKey(ly, id)), 3, 4)
-	sh := noneShown(ly)
-	sh.added, sh.turn, sh.mergedHere = t.Nums[0], t.Nums[1], t.Nums[2] != 0
-	for i, tag := range t.Rows[3] {
-		if i < len(ly.Columns) && tag.Num == int64(ly.Columns[i].Tag) {
-			sh.oldest[i], sh.previous[i], sh.changed[i] = t.Rows[0][i], t.Rows[1][i], t.Rows[2][i]
-		}
+	if t.Rows[3] == nil {
+		return noneShown(ly)
 	}
-	return sh
+	cells := func(i int) wire.Row { return stillThere(ly, t.Rows[i], t.Rows[3]) }
+	return shown{oldest: cells(0), previous: cells(1), changed: cells(2), added: t.Nums[0], turn: t.Nums[1], mergedHere: t.Nums[2] != 0}
 }
 
 func (sh shown) write(s *state.State, ly *ledger.Layer, id string) {
+	rows := []wire.Row{sh.oldest, sh.previous, sh.changed, columnTags(ly)}
+	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn, state.Flag(sh.mergedHere)}, Rows: rows}))
+}
+
+// columnTags is stored with patches, for [stillThere].
+func columnTags(ly *ledger.Layer) wire.Row {
 	tags := make(wire.Row, len(ly.Columns))
 	for i, c := range ly.Columns {
 		tags[i] = wire.IntValue(int64(c.Tag))
 	}
-	rows := []wire.Row{sh.oldest, sh.previous, sh.changed, tags}
-	s.Put(shownKey(ly, id), s.Pack(state.Tuple{Nums: []uint64{sh.added, sh.turn, state.Flag(sh.mergedHere)}, Rows: rows}))
+	return tags
+}
+
+// stillThere returns a stored patch without the columns that a restore of central has taken away, even if others have their places now.
+func stillThere(ly *ledger.Layer, patch, tags wire.Row) wire.Row {
+	if patch == nil {
+		return nil
+	}
+	cells := make(wire.Row, len(ly.Columns))
+	for i, tag := range tags {
+		if i < len(ly.Columns) && tag.Num == int64(ly.Columns[i].Tag) {
+			cells[i] = patch[i]
+		}
+	}
+	return cells
 }
 
 // note takes in that revision seq replaces some cells.

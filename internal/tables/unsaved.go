@@ -24,6 +24,7 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 	if d.Empty() || u.IsCentral() && !u.Meta.AllowEdits {
 		return
 	}
+	importLog(u).add(d)
 	sessions := u.presence().Sessions
 	if len(sessions) == 0 {
 		return
@@ -34,7 +35,7 @@ func (u unsaved) keepShown(d *ledger.Draft) {
 		u.Base.Prefetch(ly, ledger.IDs(items))
 		for _, it := range items {
 			before, row := u.Base.Get(ly, it.ID).InTable(), it.Value.Row
-			u.keepEdges(ly, it.ID, before, row, audiences[ly].Turn)
+			u.keepEdges(ly, it.ID, newEdgeChange(ly, before, row, audiences[ly].Turn))
 			if row == nil {
 				u.keepDeleted(ly, it.ID, before, audiences[ly].Turn)
 			} else if !ly.Same(before, row) {

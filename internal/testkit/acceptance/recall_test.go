@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 )
 
@@ -72,4 +73,61 @@ func TestAFirstPooledSaveKeepsAnImportThatAScriptHasDrawnOn(t *testing.T) {
 		n.b.expect("SELECT count(*) FROM plot WHERE ST_YMax(geom) = 5", "1")
 		n.c.conflicts(map[bool]int{true: 0, false: 1}[at == n.c])
 	})
+}
+
+func TestAFirstPooledSaveMeetsImportsOfAnyAgeAndSize(t *testing.T) {
+	for name, imports := range map[string][]string{
+		"before many others": slices.Repeat([]string{"UPDATE owner SET name = name || '.'"}, 20),
+		"among many rows":    nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n := newNetwork(t, postGIS, postGIS, parcels(t, "vertex"))
+				at := map[bool]*site{true: n.c, false: n.a}[atCentral]
+				if imports == nil {
+					n.b.exec("INSERT INTO fence (name) SELECT repeat(md5(random()::text), 100) FROM " + series(1200))
+					n.b.exec("UPDATE plot SET name = repeat(name, 1500000) WHERE fid = 1")
+				}
+				n.b.exec("UPDATE plot SET name = 'theirs' WHERE fid = 3")
+				n.settle()
+				for _, statement := range imports {
+					n.b.exec(statement)
+					n.b.exchange()
+					n.a.exchange()
+				}
+				at.savePooled("UPDATE plot SET name = 'typed' WHERE fid = 3")
+				n.converge()
+				equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), map[bool]string{true: "p3|theirs|typed", false: "p3|typed|theirs"}[atCentral])
+			})
+		})
+	}
+}
+
+func TestAUnitKeepsImportsNoLongerThanItMust(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		// The setting holds while the days pass, and is then raised.
+		setting, during, after string
+		conflicts              int
+	}{
+		"by default":       {"unsaved", "90", "90", 1},
+		"past its history": {"keep", "30d", "90d", 0},
+		"past any editor":  {"unsaved", "30", "90", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := newNetwork(t, postGIS, postGIS, parcels(t, "vertex"))
+			n.a.satchel("config", c.setting, c.during)
+			n.b.exec("UPDATE plot SET name = 'theirs' WHERE fid = 3")
+			n.settle()
+			for day := range 35 {
+				n.a.later(day)
+				n.a.exchange()
+			}
+			n.a.satchel("config", c.setting, c.after)
+			n.a.savePooled("UPDATE plot SET name = 'typed' WHERE fid = 3")
+			n.converge()
+			n.c.conflicts(c.conflicts)
+		})
+	}
 }
