@@ -98,7 +98,7 @@ func (g *grouping) givesAgain(c Case) bool {
 	}
 	for f := range g.ties.index.near(ly, done) {
 		if other, _ := g.docket.find(f.layer, f.id); f.layer == ly && f.id != c.ID {
-			left := reshape.NewChange(ly.ShapeOf(other.Prior), ly.ShapeOf(g.docket.draft.Row(ly, f.id)))
+			left := shapeChange(ly, other.Prior, g.docket.draft.Row(ly, f.id))
 			if left != nil && reshape.Trade(done, left) {
 				return true
 			}

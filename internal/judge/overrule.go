@@ -3,6 +3,7 @@ package judge
 import (
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -56,6 +57,8 @@ type Overruling struct {
 	drawn bool
 	// inTheWay is a new polygon that borders on a stretch which has been taken out. Its layer is nil if there is none.
 	inTheWay feature
+	// unasked says that no person has chosen the outcome, as after a late save.
+	unasked bool
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -169,6 +172,10 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
 	r := o.amendment.rivalsOf(o.last)
 	near := slices.Collect(r.index.near(from.layer, undone))
+	regained := sync.OnceValue(func() *reshape.Change {
+		c, _ := o.features.Get(from.layer, from.id)
+		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
+	})
 	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
 		if spared(f) {
 			continue
@@ -194,7 +201,16 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		if !c.claimed && c.present == "" && f.layer == from.layer && o.takesAllOf(from, base) {
 			continue
 		}
-		kept := reshape.Yield(base, c.wanted, c.kept, undone)
+		var kept string
+		if o.unasked && isOnlySnapped(f, from, undone, theirs) {
+			// Where the save has a course of its own, it has left the feature behind, and the old one would be nobody's.
+			if regained() == nil {
+				continue
+			}
+			kept = reshape.Yield(base, c.wanted, c.kept, regained())
+		} else {
+			kept = reshape.Yield(base, c.wanted, c.kept, undone)
+		}
 		// Where only ground has passed, no vertex tells which part of the edit that was.
 		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
 			kept = base
@@ -203,6 +219,11 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 			o.keep(f, c, kept)
 		}
 	}
+}
+
+// isOnlySnapped reports whether nothing but vertices tie a feature to another: no border of a coverage, and no stretch of line.
+func isOnlySnapped(f, other feature, others, own *reshape.Change) bool {
+	return f.layer != other.layer || f != other && !own.IsOfAreas() && !reshape.Trade(others, own)
 }
 
 // takesAllOf reports whether the unit too has merged a deleted polygon into a feature. A late save lacks that delete, which found no row.
@@ -276,7 +297,7 @@ func (o *Overruling) Apply(label string) {
 			}
 			// The amendment's next group may have to undo this in turn.
 			was := o.amendment.db.Base.Get(ly, it.ID).Row
-			o.amendment.overruled.add(feature{layer: ly, id: it.ID}, reshape.NewChange(ly.ShapeOf(was), ly.ShapeOf(row)))
+			o.amendment.overruled.add(feature{layer: ly, id: it.ID}, shapeChange(ly, was, row))
 		}
 	}
 }

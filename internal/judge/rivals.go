@@ -3,7 +3,6 @@ package judge
 import (
 	"fmt"
 
-	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -57,7 +56,7 @@ func (a *Amendment) setRivals(c *ledger.Conflict, r rivals) {
 		r.base.Prefetch(ly, ids)
 		for _, id := range ids {
 			f := feature{layer: ly, id: id}
-			r.index.add(f, reshape.NewChange(ly.ShapeOf(r.row(f)), ly.ShapeOf(r.base.Get(ly, id).Row)))
+			r.index.add(f, shapeChange(ly, r.row(f), r.base.Get(ly, id).Row))
 		}
 	}
 	a.rivals[rivalsKey(c)] = r

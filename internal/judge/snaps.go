@@ -4,7 +4,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/wire"
@@ -36,14 +35,14 @@ func (s *Snaps) Stranded(since uint64, ly *ledger.Layer, id string, edit ledger.
 		if edit.Before == nil || edit.After == nil {
 			return
 		}
-		change := reshape.NewChange(ly.ShapeOf(edit.Before), ly.ShapeOf(edit.After))
+		change := shapeChange(ly, edit.Before, edit.After)
 		if change == nil {
 			return
 		}
 		s.readBackTo(since)
 		for f := range s.index.near(ly, change) {
 			before, _ := s.before.Get(f.layer, f.id)
-			theirs := reshape.NewChange(f.layer.ShapeOf(before), f.layer.ShapeOf(s.present(f.layer, f.id)))
+			theirs := shapeChange(f.layer, before, s.present(f.layer, f.id))
 			if f != (feature{layer: ly, id: id}) && theirs != nil && change.Strands(theirs) && !yield(f.layer, f.id) {
 				return
 			}
@@ -54,7 +53,7 @@ func (s *Snaps) Stranded(since uint64, ly *ledger.Layer, id string, edit ledger.
 func (s *Snaps) readBackTo(since uint64) {
 	note := func(ly *ledger.Layer, id string, before wire.Row) {
 		s.before.Put(ly, id, before)
-		s.index.add(feature{layer: ly, id: id}, reshape.NewChange(ly.ShapeOf(before), ly.ShapeOf(s.db.Base.Get(ly, id).Row)))
+		s.index.add(feature{layer: ly, id: id}, shapeChange(ly, before, s.db.Base.Get(ly, id).Row))
 	}
 	for ; s.unread > max(since, s.db.Meta.Pruned); s.unread-- {
 		for entries := range s.db.Log.Entries(s.unread, s.unread) {

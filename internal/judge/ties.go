@@ -6,6 +6,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // A merge of features, a split and a moved border are each several edits that leave a hole or an overlap if only some go in.
@@ -54,8 +55,10 @@ func (t *ties) from(seed feature) iter.Seq[feature] {
 	}
 }
 
-func entryChange(e ledger.Entry) *reshape.Change {
-	return reshape.NewChange(e.Layer.ShapeOf(e.Before), e.Layer.ShapeOf(e.Result()))
+func entryChange(e ledger.Entry) *reshape.Change { return shapeChange(e.Layer, e.Before, e.Result()) }
+
+func shapeChange(ly *ledger.Layer, before, after wire.Row) *reshape.Change {
+	return reshape.NewChange(ly.ShapeOf(before), ly.ShapeOf(after))
 }
 
 // TiedEntries returns the entries of one of this node's revisions that are tied to some of its others.

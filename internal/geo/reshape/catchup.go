@@ -18,25 +18,52 @@ func CatchUp(origin, present string, at map[uint64]bool) string {
 func WithoutRuns(origin, present string, at map[uint64]bool) string {
 	change := changeOrNone(origin, present)
 	edges := slices.Concat(change.gone.edges, change.come.edges)
-	// A run is found by its vertices. One that only adds or removes some also has an edge between two that stay.
-	var marked trace
-	bridged := map[sf.XY]bool{}
+	var picked []edge
 	for i, hash := range hashEdges(edges) {
-		switch e := edges[i]; {
-		case !at[hash]:
-		case change.concerns(e[0]) || change.concerns(e[1]):
-			marked.vertices = append(marked.vertices, e[:]...)
-		default:
+		if at[hash] {
+			picked = append(picked, edges[i])
+		}
+	}
+	return Yield(origin, origin, present, change.runsAt(nil, picked))
+}
+
+// RegainedBy returns, for [Yield], the runs of an undone change whose old course a shape has in whole or in part. It returns nil if
+// there are none.
+func (c *Change) RegainedBy(shape string) *Change {
+	var vertices []sf.XY
+	var edges []edge
+	for v, e := range outlineOf(shape).steps() {
+		if c.gone.has(placeOf(v)) {
+			vertices = append(vertices, placeOf(v))
+		}
+		if c.gone.hasEdge(e) {
+			edges = append(edges, e)
+		}
+	}
+	if vertices == nil && edges == nil {
+		return nil
+	}
+	return c.runsAt(vertices, edges)
+}
+
+// runsAt returns a change by which [Yield] finds the runs that have some of c's vertices and edges.
+func (c *Change) runsAt(vertices []sf.XY, edges []edge) *Change {
+	// A run is found by its vertices. One that only adds or removes some also has an edge between two that stay.
+	bridged := map[sf.XY]bool{}
+	for _, e := range edges {
+		if c.concerns(e[0]) || c.concerns(e[1]) {
+			vertices = append(vertices, e[:]...)
+		} else {
 			bridged[e[0]], bridged[e[1]] = true, true
 		}
 	}
-	for _, e := range edges {
+	for _, e := range slices.Concat(c.gone.edges, c.come.edges) {
 		if bridged[e[0]] || bridged[e[1]] {
-			marked.vertices = append(marked.vertices, e[:]...)
+			vertices = append(vertices, e[:]...)
 		}
 	}
-	slices.SortFunc(marked.vertices, compareXY)
-	return Yield(origin, origin, present, &Change{gone: marked})
+	slices.SortFunc(vertices, compareXY)
+	return &Change{gone: trace{vertices: vertices}}
 }
 
 // WithShared returns origin with those runs of the change to present that a saved shape has as they are.
