@@ -65,6 +65,17 @@ func (m mender) batches(yield func([]savedShape) bool) {
 	_ = batch.flush()
 }
 
+// places yields the saves of each place in each batch.
+func (m mender) places(yield func([]savedShape) bool) {
+	for saves := range m.batches {
+		for place := range placesOf(saves) {
+			if !yield(place) {
+				return
+			}
+		}
+	}
+}
+
 // lateSaves yields those that have changed a shape which the editor may not have seen.
 func (m mender) lateSaves(yield func(savedShape) bool) {
 	for saves := range m.batches {
@@ -81,20 +92,16 @@ func (m mender) presentRifts() riftMarks { return m.riftsIf(m.rifts, func(*saved
 func (m mender) findMends(ifRejected riftMarks) {
 	inTable := m.riftsIf(riftSearch{scan: m.scan, ofTable: true}, func(s *savedShape) { s.origin = s.Present })
 	ifPrevailing := m.riftsIf(m.rifts, func(s *savedShape) { s.prevails = true })
-	for saves := range m.batches {
-		for place := range placesOf(saves) {
-			has := func(r riftMarks) bool {
-				return slices.ContainsFunc(place, func(i int) bool { return r.reach(saves[i]) })
-			}
-			if has(inTable) || !has(ifRejected) && !has(ifPrevailing) {
-				continue
-			}
-			for _, i := range place {
-				m.mends.Add(m.layer, saves[i].id)
-				// Central writes a clash as it was saved. At a unit that would be rejected, and the rest might go in without it.
-				if m.IsCentral() {
-					m.Prevailing.Add(m.layer, saves[i].id)
-				}
+	for place := range m.places {
+		has := func(r riftMarks) bool { return slices.ContainsFunc(place, r.reach) }
+		if has(inTable) || !has(ifRejected) && !has(ifPrevailing) {
+			continue
+		}
+		for _, saved := range place {
+			m.mends.Add(m.layer, saved.id)
+			// Central writes a clash as it was saved. At a unit that would be rejected, and the rest might go in without it.
+			if m.IsCentral() {
+				m.Prevailing.Add(m.layer, saved.id)
 			}
 		}
 	}
@@ -187,17 +194,12 @@ func (m mender) takeInShared() {
 // mergeHere has a unit merge some saves itself, since central would not find in its log an origin that has only some of an import.
 // It does so for all in such a place or for none, lest its own map be parted until central answers.
 func (m mender) mergeHere() {
-	for saves := range m.batches {
-		for place := range placesOf(saves) {
-			has := func(is func(savedShape) bool) bool {
-				return slices.ContainsFunc(place, func(i int) bool { return is(saves[i]) })
-			}
-			if !has(savedShape.isCaughtUp) || has(savedShape.clashes) {
-				continue
-			}
-			for _, i := range place {
-				m.mergedHere.Add(m.layer, saves[i].id)
-			}
+	for place := range m.places {
+		if !slices.ContainsFunc(place, savedShape.isCaughtUp) || slices.ContainsFunc(place, savedShape.clashes) {
+			continue
+		}
+		for _, saved := range place {
+			m.mergedHere.Add(m.layer, saved.id)
 		}
 	}
 }

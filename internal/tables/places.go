@@ -7,8 +7,8 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 )
 
-// placesOf yields the indexes of each set of saves that hang together by edges which they have changed in the table.
-func placesOf(saves []savedShape) iter.Seq[[]int] {
+// placesOf yields each set of saves that hang together by edges which they have changed in the table.
+func placesOf(saves []savedShape) iter.Seq[[]savedShape] {
 	edges, changers := make([][]uint64, len(saves)), map[uint64][]int{}
 	for i, saved := range saves {
 		edges[i] = slices.Collect(reshape.ChangedEdges(saved.Present, saved.Saved))
@@ -16,20 +16,21 @@ func placesOf(saves []savedShape) iter.Seq[[]int] {
 			changers[edge] = append(changers[edge], i)
 		}
 	}
-	return func(yield func([]int) bool) {
+	return func(yield func([]savedShape) bool) {
 		reached := make([]bool, len(saves))
 		for first := range saves {
-			var place []int
+			var place []savedShape
+			var queue []int
 			reach := func(indexes ...int) {
 				for _, i := range indexes {
 					if !reached[i] {
-						reached[i], place = true, append(place, i)
+						reached[i], place, queue = true, append(place, saves[i]), append(queue, i)
 					}
 				}
 			}
 			reach(first)
-			for next := 0; next < len(place); next++ {
-				for _, edge := range edges[place[next]] {
+			for next := 0; next < len(queue); next++ {
+				for _, edge := range edges[queue[next]] {
 					reach(changers[edge]...)
 				}
 			}
