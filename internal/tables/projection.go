@@ -110,6 +110,15 @@ func widen(def *wire.Layer, kept []int, row wire.Row, fill wire.Value) wire.Row 
 	return out
 }
 
+// widenRows gives the store's rows, in place, a NULL for each dropped column.
+func widenRows(def *wire.Layer, rows []wire.Row) []wire.Row {
+	kept := live(def)
+	for i := range rows {
+		rows[i] = widen(def, kept, rows[i], wire.Value{Kind: wire.Null})
+	}
+	return rows
+}
+
 func (p projection) narrowAll(defs []*wire.Layer) []*wire.Layer {
 	narrow := make([]*wire.Layer, len(defs))
 	for i, def := range defs {
@@ -144,10 +153,7 @@ func (p projection) Defaults(def *wire.Layer, column int, times []time.Time) ([]
 
 func (p projection) Insert(def *wire.Layer, rows []wire.Row) ([]wire.Row, error) {
 	stored, err := p.Tx.Insert(p.narrow(def), narrowRows(def, rows))
-	for i := range stored {
-		stored[i] = widen(def, live(def), stored[i], wire.Value{Kind: wire.Null})
-	}
-	return stored, err
+	return widenRows(def, stored), err
 }
 
 func (p projection) Rekey(def *wire.Layer, key, cells wire.Row) error {
@@ -156,21 +162,33 @@ func (p projection) Rekey(def *wire.Layer, key, cells wire.Row) error {
 }
 
 func (p projection) Track(def *wire.Layer, g store.Guard) (store.Table, error) {
-	table, err := p.Tx.Track(p.narrow(def), g)
-	if kept := live(def); kept != nil && err == nil {
-		declared := make([]string, len(def.Columns))
-		for n, i := range kept {
-			declared[i] = table.Declared[n]
-		}
-		table.Unique = pick(kept, table.Unique)
-		table.Declared = declared
-		rewrites := table.Rewrites
-		table.Rewrites = func() ([]int, error) {
-			places, err := rewrites()
-			return pick(kept, places), err
+	narrow, err := p.Tx.Track(p.narrow(def), g)
+	kept := live(def)
+	if kept == nil || err != nil {
+		return narrow, err
+	}
+	table := narrow
+	table.Unique = pick(kept, narrow.Unique)
+	table.Declared = make([]string, len(def.Columns))
+	for n, i := range kept {
+		table.Declared[i] = narrow.Declared[n]
+	}
+	table.Rewrites = func() ([]int, error) {
+		places, err := narrow.Rewrites()
+		return pick(kept, places), err
+	}
+	if narrow.Around != nil {
+		table.Around = func(wkbs []string, fn func([]wire.Row) error) error {
+			return narrow.Around(wkbs, func(rows []wire.Row) error { return fn(widenRows(def, rows)) })
 		}
 	}
-	return table, err
+	if narrow.SameBox != nil {
+		table.SameBox = func(wkb string) ([]wire.Row, error) {
+			keys, err := narrow.SameBox(wkb)
+			return widenRows(def, keys), err
+		}
+	}
+	return table, nil
 }
 
 func (p projection) Alter(def *wire.Layer, changes []store.ColumnChange) error {
@@ -192,13 +210,7 @@ func (p projection) Notes(def *wire.Layer, fn func([]store.Note) error) error {
 }
 
 func (p projection) Rows(def *wire.Layer, keys []wire.Row, fn func([]wire.Row) error) error {
-	kept := live(def)
-	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []wire.Row) error {
-		for i := range rows {
-			rows[i] = widen(def, kept, rows[i], wire.Value{Kind: wire.Null})
-		}
-		return fn(rows)
-	})
+	return p.Tx.Rows(p.narrow(def), narrowRows(def, keys), func(rows []wire.Row) error { return fn(widenRows(def, rows)) })
 }
 
 func (p projection) Apply(def *wire.Layer, op wire.Op, rows []wire.Row) error {

@@ -297,3 +297,19 @@ func TestAScriptCanFinishAHalfMerge(t *testing.T) {
 	n.a.connectAs("editor", "psql").exec(redrawPlot(n.a.db, "p3", "6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,7 2,6 0"))
 	equal(t, "the problems", fmt.Sprint(n.a.status().Problems), "[]")
 }
+
+func TestNeighboursAreFoundThoughAColumnBeforeTheKeyWasDropped(t *testing.T) {
+	s := setup{allowEdits: true, tables: []table{{"plot", "note TEXT, name TEXT, fid {serial}, rank INTEGER", "POLYGON"}}}
+	portable(t, s, func(t *testing.T, n *network) {
+		n.c.savePlots(plotEdits{"+p1": plot1, "+p2": plot2, "+p3": plot3})
+		n.converge()
+		n.c.exec("ALTER TABLE plot DROP COLUMN note")
+		n.c.satchel("layer", "set", "plot", "--drop", "note")
+		n.converge()
+		save := n.c.openPlots()
+		n.b.savePlots(plotEdits{"p1": plots12, "p2": ""})
+		n.settle()
+		save(redrawPlot(n.c.db, "p3", moved(plot3, "8 2", "9 2")))
+		contains(t, fmt.Sprint(n.c.status().Problems), "a gap or an overlap between features")
+	})
+}
