@@ -3,6 +3,7 @@ package judge
 import (
 	"cmp"
 
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -27,9 +28,7 @@ func findOldMap(d *Docket) (m oldMap) {
 			m.drawnOn = min(cmp.Or(m.drawnOn, seq), seq)
 		}
 	}
-	for seq := m.drawnOn + 1; m.drawnOn != 0 && seq <= d.by.vantage.On && !m.hasNeighbours; seq++ {
-		m.hasNeighbours = tiesOthers(d, seq, late)
-	}
+	m.hasNeighbours = m.drawnOn != 0 && tiesOthers(d, m.drawnOn, late)
 	return m
 }
 
@@ -51,20 +50,28 @@ func drawnOn(d *Docket, c Case) uint64 {
 	return 0
 }
 
-// tiesOthers reports whether one of central's revisions ties some features to others whose edits the docket has not rejected.
-func tiesOthers(d *Docket, seq uint64, features *ledger.Marks) bool {
-	seeds := d.db.Layers.NewMarks()
-	for ly, items := range features.All() {
-		for _, it := range items {
-			if _, changed := d.db.Log.Entry(seq, ly, it.ID); changed {
-				seeds.Add(ly, it.ID)
+// tiesOthers reports whether what the unit has imported since one of central's revisions ties some features to others whose edits
+// the docket has not rejected.
+func tiesOthers(d *Docket, since uint64, features *ledger.Marks) bool {
+	log, until := d.db.Log, d.by.vantage.On
+	t := newTies(d.db.Layers, func(f feature) *reshape.Change {
+		return shapeChange(f.layer, log.RowAfter(since, f.layer, f.id), log.RowAfter(until, f.layer, f.id))
+	})
+	indexed := d.db.Layers.NewMarks()
+	for entries := range log.Entries(since+1, until) {
+		for _, e := range entries {
+			if f := (feature{layer: e.Layer, id: e.ID}); e.Reshapes() && !indexed.Contains(f.layer, f.id) {
+				indexed.Add(f.layer, f.id)
+				t.index.add(f, t.changeOf(f))
 			}
 		}
 	}
-	for ly, items := range TiedEntries(d.db, seq, seeds).All() {
+	for ly, items := range features.All() {
 		for _, it := range items {
-			if c, edited := d.find(ly, it.ID); !edited || !c.rejected() {
-				return true
+			for f := range t.from(feature{layer: ly, id: it.ID}) {
+				if c, edited := d.find(f.layer, f.id); !edited || !c.rejected() {
+					return true
+				}
 			}
 		}
 	}

@@ -164,7 +164,6 @@ func (s *lateSave) startOverruling(a *Amendment, eachClaim func(func(feature, Cl
 	whole := s.asRecord(wire.Conflict{})
 	r := newRivals(s.db, whole)
 	eachClaim(func(f feature, claim Claim) { r.settled.Put(f.layer, f.id, claim.Base) })
-	findForerunners(s, r, eachClaim)
 	a.setRivals(whole, r)
 	s.overruling = a.Overrule(whole)
 	s.overruling.unasked = true

@@ -68,26 +68,41 @@ func (m mend) findLoss(e ledger.Entry) {
 	if before == nil || len(changed) == 0 {
 		return
 	}
-	// The origin is the latest version that differs in most of those edges. It is nil if the row came with them.
-	origin, seq := lastBestVersion(m.db, feature{layer: ly, id: e.ID}, e.Seq, len(changed), func(row wire.Row) (differing int) {
-		for edge := range reshape.ChangedEdges(ly.ShapeOf(row), ly.ShapeOf(before)) {
-			if changed[edge] {
-				differing++
-			}
-		}
-		return differing
-	})
-	if seq == 0 {
-		return
-	}
+	origin, seq := m.originOf(e, before, changed)
 	if origin != nil {
 		origin = ly.WithShape(before, reshape.WithoutRuns(ly.ShapeOf(origin), ly.ShapeOf(before), changed))
 	}
 	if ly.ShapeOf(origin) != ly.ShapeOf(before) {
-		m.drawnOn = min(m.drawnOn, seq-1)
+		m.drawnOn = min(m.drawnOn, seq)
 		m.prevailing.Add(ly, e.ID)
 		m.rows.Put(ly, e.ID, ledger.Versions{Before: origin, After: before})
 	}
+}
+
+// originOf returns the latest of a row's earlier versions that differs from before in most of some edges, and the last revision
+// that had it. That is nil if the row came with them.
+func (m mend) originOf(e ledger.Entry, before wire.Row, edges map[uint64]bool) (origin wire.Row, seq uint64) {
+	ly, row, most := e.Layer, before, 0
+	origin = before
+	for earlier := range m.db.Log.History(ly, e.ID) {
+		if earlier.Seq >= e.Seq {
+			continue
+		}
+		row = earlier.Undo(row)
+		differing := 0
+		for edge := range reshape.ChangedEdges(ly.ShapeOf(row), ly.ShapeOf(before)) {
+			if edges[edge] {
+				differing++
+			}
+		}
+		if differing > most {
+			origin, seq, most = row, earlier.Seq-1, differing
+		}
+		if most == len(edges) {
+			break
+		}
+	}
+	return origin, seq
 }
 
 // eachClaim shows fn those features, each as an edit that keeps nothing of the replaced runs.

@@ -108,24 +108,19 @@ func (rs riftSearch) eachNeighbour(ly *ledger.Layer, saves []*savedShape, fn fun
 			}
 		}
 	}
-	EachAround(rs.Tables, ly, shapes, func(id string) { fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable())) })
-}
-
-// EachAround gives fn, once, the identity of each feature whose bounds meet those of some geometries. The layer must have been sealed.
-func EachAround(ts *Tables, ly *ledger.Layer, wkbs []string, fn func(id string)) {
-	if wkbs == nil {
+	if shapes == nil {
 		return
 	}
-	visited := ts.Layers.NewMarks()
-	ts.Fail(ly.Table.Around(wkbs, func(rows []wire.Row) error {
-		ids := identify(ts, ly, rows)
-		ts.Base.Prefetch(ly, ids)
+	visited := rs.Layers.NewMarks()
+	rs.Fail(ly.Table.Around(shapes, func(rows []wire.Row) error {
+		ids := rs.identify(ly, rows)
+		rs.Base.Prefetch(ly, ids)
 		for _, id := range ids {
 			if !visited.Contains(ly, id) {
 				visited.Add(ly, id)
-				fn(id)
+				fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable()))
 			}
 		}
-		return ts.Err()
+		return rs.Err()
 	}))
 }

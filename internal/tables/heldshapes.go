@@ -72,7 +72,7 @@ func (e *heldEdits) mayBeTiedTo(before, after string) bool {
 func (s heldShapes) readEdits(ly *ledger.Layer) *heldEdits {
 	e := &heldEdits{layer: ly, vertices: s.Layers.NewMarks()}
 	mark := func(rows []wire.Row) error {
-		ids := identify(s.Tables, ly, rows)
+		ids := s.identify(ly, rows)
 		s.Base.Prefetch(ly, ids)
 		for i, id := range ids {
 			sealed := ly.ShapeOf(s.Base.Get(ly, id).InTable())

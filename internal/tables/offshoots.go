@@ -135,7 +135,7 @@ func (o offshoots) copiedFrom(shape wire.Value) (wire.Row, error) {
 	if len(keys) < 2 {
 		return nil, err
 	}
-	for _, id := range identify(o.Tables, ly, keys) {
+	for _, id := range o.identify(ly, keys) {
 		if written, _, ok := o.converted(id); ok && o.standsFor(shape, written) {
 			return wire.Row{written}, nil
 		}

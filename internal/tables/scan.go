@@ -182,7 +182,7 @@ func (s *scan) gather(ly *ledger.Layer, all bool) error {
 	return s.tx.Notes(&ly.Layer, func(notes []store.Note) error {
 		keys := noteKeys(notes)
 		findings := map[string]finding{}
-		for i, id := range identify(s.Tables, ly, keys) {
+		for i, id := range s.identify(ly, keys) {
 			f := s.readNote(ly, notes[i], trusted)
 			f.flags |= findings[id].flags
 			findings[id] = f
@@ -235,13 +235,13 @@ func (s *scan) readNote(ly *ledger.Layer, n store.Note, trusted bool) (f finding
 }
 
 // identify returns the identities of rows in local form.
-func identify(ts *Tables, ly *ledger.Layer, rows []wire.Row) []string {
-	ts.TrimCaches()
+func (s *scan) identify(ly *ledger.Layer, rows []wire.Row) []string {
+	s.TrimCaches()
 	keys := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		keys[i] = ly.KeyOf(row)
 	}
-	ts.Numbers.ToWire(ly, keys)
+	s.Numbers.ToWire(ly, keys)
 	ids := make([]string, len(rows))
 	for i, key := range keys {
 		ids[i] = ly.Identity(key)
@@ -253,7 +253,7 @@ func identify(ts *Tables, ly *ledger.Layer, rows []wire.Row) []string {
 // their notes say.
 func (s *scan) read(ly *ledger.Layer, keys []wire.Row, findings map[string]finding) error {
 	return s.tx.Rows(&ly.Layer, keys, func(rows []wire.Row) error {
-		for i, id := range identify(s.Tables, ly, rows) {
+		for i, id := range s.identify(ly, rows) {
 			if err := s.checkRow(ly, id, rows[i]); err != nil && s.mode == asEdits {
 				return holdFor(ly, err)
 			}

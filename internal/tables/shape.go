@@ -140,7 +140,7 @@ func (ts *Tables) Sample(ly *ledger.Layer, table *wire.Layer) (rows, base []wire
 			}
 		}
 	}
-	ids := identify(ts, ly, keys)
+	ids := ts.newScan(asDamage).identify(ly, keys)
 	ts.Base.Prefetch(ly, ids)
 	for _, id := range ids {
 		base = append(base, ts.Base.Get(ly, id).InTable())

@@ -86,10 +86,3 @@ func (t trace) hasEdge(e edge) bool {
 
 // Box returns the extent of all that has changed.
 func (c *Change) Box() geom.Box { return c.gone.box().Union(c.come.box()) }
-
-// Diagonal returns the WKB of a geometry that has that extent.
-func (c *Change) Diagonal() string {
-	box := c.Box()
-	extent := sf.NewEnvelope(sf.XY{X: box.MinX, Y: box.MinY}, sf.XY{X: box.MaxX, Y: box.MaxY})
-	return string(extent.BoundingDiagonal().AsBinary())
-}

@@ -39,28 +39,6 @@ func (c *Change) GainsOnlyFrom(others []*Change) bool {
 // SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
 
-// LeftTogether counts the vertices and edges that two changes have both taken away, provided that both have also brought some one.
-func LeftTogether(a, b *Change) int {
-	if a.come.countShared(b.come) == 0 {
-		return 0
-	}
-	return a.gone.countShared(b.gone)
-}
-
-func (t trace) countShared(other trace) (count int) {
-	for _, v := range t.vertices {
-		if other.has(v) {
-			count++
-		}
-	}
-	for _, e := range t.edges {
-		if other.hasEdge(e) {
-			count++
-		}
-	}
-	return count
-}
-
 // MovedVertices yields a name for each vertex that a feature has lost or gained, unless it is new or deleted.
 // Two changes that yield the same name are tied, unless both are of points, which must also have moved alike.
 func MovedVertices(before, after string) iter.Seq[string] {

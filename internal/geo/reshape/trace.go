@@ -113,6 +113,16 @@ func (t trace) has(v sf.XY) bool {
 	return found
 }
 
+func (t trace) isEmpty() bool { return len(t.vertices)+len(t.edges) == 0 }
+
+// sharedWith returns the vertices and edges that another has too.
+func (t trace) sharedWith(other trace) trace {
+	return trace{
+		vertices: slices.DeleteFunc(slices.Clone(t.vertices), func(v sf.XY) bool { return !other.has(v) }),
+		edges:    slices.DeleteFunc(slices.Clone(t.edges), func(e edge) bool { return !other.hasEdge(e) }),
+	}
+}
+
 // without returns what o has and the other lacks. It takes memory only for the stretches in which their lines differ.
 func (o outline) without(other outline) trace {
 	var t trace

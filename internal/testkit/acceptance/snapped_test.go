@@ -2,71 +2,52 @@ package acceptance
 
 import (
 	"fmt"
-	"strings"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
 )
 
-// These tests are of the features that were only snapped to a shape which a late save or a mend has overwritten.
-
-// underAnyEditor has an editor stay open at one end, on each kind of store.
-func underAnyEditor(t *testing.T, test func(*testing.T, *network, *site)) {
-	atBothEnds(t, func(t *testing.T, atCentral bool) {
-		portable(t, parcels(t, "vertex"), func(t *testing.T, n *network) {
-			test(t, n, map[bool]*site{true: n.c, false: n.a}[atCentral])
-		})
-	})
-}
+// These tests are of the features that were only snapped to a shape in which one edit has won over another.
 
 // openPlots opens an editor, and returns what saves a statement in it.
-func (s *site) openPlots() (save func(statements ...string)) {
+func (s *site) openPlots() (save func(statement string)) {
 	if _, isFile := s.db.(gpkgFile); isFile {
 		must(s.t, s.editor().Exec(startEditingPlots))
-		return func(statements ...string) { s.exec(strings.Join(statements, ";")) }
+		return func(statement string) { s.exec(statement) }
 	}
 	s.exec("GRANT ALL ON plot TO editor; GRANT ALL ON ALL SEQUENCES IN SCHEMA public TO editor")
 	editor := s.connectAs("editor", "QGIS")
-	return func(statements ...string) { editor.exec(strings.Join(statements, ";")) }
+	return func(statement string) { editor.exec(statement) }
 }
 
-func TestAFenceThatMovedBeforeItsPlotFollowsAMend(t *testing.T) {
-	for name, c := range map[string]struct {
-		fences []string
-		rim    string
-	}{
-		"at once":         {[]string{bentFence}, bentRim},
-		"in two steps":    {[]string{moved(fenceOnRim, "2 4", "2 4.5"), bentFence}, bentRim},
-		"by a new vertex": {[]string{moved(fenceOnRim, "2 4", "1 5,2 4")}, moved(plot1, "2 4", "2 4,1 5")},
-	} {
-		t.Run(name, func(t *testing.T) {
-			underAnyEditor(t, func(t *testing.T, n *network, at *site) {
-				n.b.drawFence(moved(fenceOnRim, "6 4", "7 4"))
-				n.converge()
+// Only the edits of one revision are tied. So a fence that has gone in before its plot stays, whichever end saves first.
+func TestALateSaveLeavesAnEarlierFenceAsATimelyOneWould(t *testing.T) {
+	nextToTheBend := moved(plot1, "0 4", "-1 4")
+	for _, late := range []bool{false, true} {
+		t.Run(fmt.Sprint("late=", late), func(t *testing.T) {
+			portable(t, parcels(t, "vertex"), func(t *testing.T, n *network) {
 				n.b.drawFence(fenceOnRim)
 				n.converge()
-				save := at.openPlots()
-				for _, fence := range c.fences {
-					n.b.drawFence(fence)
-					n.settle()
+				inEditor := n.c.openPlots()
+				save := sync.OnceFunc(func() { inEditor(redrawPlot(n.c.db, "p1", nextToTheBend)) })
+				n.b.drawFence(bentFence)
+				n.settle()
+				n.b.savePlots(plotEdits{"p1": bentRim})
+				if !late {
+					save()
 				}
-				n.b.savePlots(plotEdits{"p1": c.rim})
 				n.settle()
-				north := "INSERT INTO plot (name, geom) VALUES ('north', " + shapeIn(at.db, northOfPlot1) + ")"
-				save(north, redrawPlot(at.db, "p1", overBentRim["p1"]))
-				contains(t, fmt.Sprint(at.status().Problems), "layer plot is held")
-				at.satchel("layer", "confirm", "plot")
+				save()
 				n.converge()
-				n.b.hasShapes("fence", fenceOnRim)
-				told := n.b.conflicts(2)
-				equal(t, "group", told[0].Group, told[1].Group)
+				n.a.hasShapes("plot", nextToTheBend, plot2, plot3)
+				n.a.hasShapes("fence", bentFence)
 
-				at.exec("DELETE FROM plot WHERE name = 'north'")
-				n.settle()
-				n.c.resolve(node.KeepUnit(), told...)
+				n.b.resolve(node.KeepUnit(), n.b.conflicts(1)...)
 				n.converge()
-				n.a.hasShapes("plot", moved(c.rim, "2 0", "2 -1"), plot2, plot3)
-				n.a.hasShapes("fence", c.fences[len(c.fences)-1])
+				n.a.hasShapes("plot", bentRim, plot2, plot3)
+				n.a.hasShapes("fence", bentFence)
 			})
 		})
 	}
@@ -74,50 +55,35 @@ func TestAFenceThatMovedBeforeItsPlotFollowsAMend(t *testing.T) {
 
 func TestAFenceFollowsALateSaveOnlyBackToTheOutline(t *testing.T) {
 	const longFence = "0 0,0 2,0 4,2 4,4 4,6 4"
-	nextToTheBend := moved(plot1, "0 4", "-1 4")
-	for name, c := range map[string]struct {
-		// Unit b saves the fences in turn, and then the plot.
-		fences       []string
-		theirs, late string
-		want         string
-	}{
-		"the save has the old vertex": {[]string{fenceOnRim, bentFence}, bentRim, nextToTheBend, fenceOnRim},
-		"the save has its own vertex": {[]string{fenceOnRim, bentFence}, bentRim, moved(plot1, "2 4", "2 4.5"), bentFence},
+	for name, c := range map[string]struct{ fence, theirFence, theirs, late, want string }{
+		"the save has the old vertex": {fenceOnRim, bentFence, bentRim, moved(plot1, "0 4", "-1 4"), fenceOnRim},
+		"the save has its own vertex": {fenceOnRim, bentFence, bentRim, moved(plot1, "2 4", "2 4.5"), bentFence},
+		"the save has a vertex on the old edge": {
+			fenceOnRim, moved(fenceOnRim, "2 4", "1 5,2 4"), moved(plot1, "2 4", "2 4,1 5"), moved(plot1, "2 4", "2 4,1 4"), fenceOnRim,
+		},
 		"the save has one old vertex of two": {
-			[]string{longFence, moved(longFence, "2 4", "2 5", "0 0", "-1 -1")}, moved(bentRim, "0 0", "-1 -1"),
+			longFence, moved(longFence, "2 4", "2 5", "0 0", "-1 -1"), moved(bentRim, "0 0", "-1 -1"),
 			moved(plot1, "2 4", "2 4.5", "2 0", "2 -1"), moved(longFence, "2 4", "2 5"),
 		},
-		"the fence came from elsewhere": {[]string{"0 6,2 6,4 6,6 4", bentFence}, bentRim, nextToTheBend, bentFence},
-		"the fence had gone its own way": {
-			[]string{fenceOnRim, moved(fenceOnRim, "2 4", "2 6")}, bentRim, nextToTheBend, moved(fenceOnRim, "2 4", "2 6"),
-		},
 	} {
-		for _, together := range []bool{true, false} {
-			if together && strings.HasPrefix(name, "the fence") {
-				continue
-			}
-			t.Run(fmt.Sprint(name, "/together=", together), func(t *testing.T) {
-				n := geoPackages(t, parcels(t, "vertex"))
-				n.b.drawFence(c.fences[0])
-				n.converge()
-				n.c.openPlots()
-				n.b.drawFence(c.fences[1])
-				if !together {
-					n.settle()
-				}
-				n.b.savePlots(plotEdits{"p1": c.theirs})
-				n.settle()
-				n.c.savePlots(plotEdits{"p1": c.late})
-				n.converge()
-				n.b.hasShapes("plot", c.late, plot2, plot3)
-				n.b.hasShapes("fence", c.want)
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, "vertex"))
+			n.b.drawFence(c.fence)
+			n.converge()
+			n.c.openPlots()
+			n.b.drawFence(c.theirFence)
+			n.b.savePlots(plotEdits{"p1": c.theirs})
+			n.settle()
+			n.c.savePlots(plotEdits{"p1": c.late})
+			n.converge()
+			n.b.hasShapes("plot", c.late, plot2, plot3)
+			n.b.hasShapes("fence", c.want)
 
-				n.b.resolve(node.KeepUnit(), n.b.conflicts(map[bool]int{true: 1, false: 2}[c.want == c.fences[1]])...)
-				n.converge()
-				n.a.hasShapes("fence", c.fences[1])
-				n.a.conflicts(0)
-			})
-		}
+			n.b.resolve(node.KeepUnit(), n.b.conflicts(map[bool]int{true: 1, false: 2}[c.want == c.theirFence])...)
+			n.converge()
+			n.a.hasShapes("fence", c.theirFence)
+			n.a.conflicts(0)
+		})
 	}
 }
 
@@ -136,4 +102,90 @@ func TestARoadStaysWhereALateSaveHasLeftItsJunction(t *testing.T) {
 	n.c.resolve(node.KeepUnit(), n.c.conflicts(1)...)
 	n.converge()
 	n.b.hasShapes("fence", "0 8,2 8,4 10", "4 10,6 8,8 8")
+}
+
+// A crew moves a corner in two steps, and only the first clashes with central's move of it.
+func TestKeepingAnEditLeavesTheNeighboursThatHaveSinceFollowedIt(t *testing.T) {
+	type step func(s *site, corner string)
+	fence := func(s *site, corner string) { s.drawFence("4 0," + corner + ",4 4") }
+	west := func(s *site, corner string) { s.savePlots(plotEdits{"p1": moved(plot1, "4 2", corner)}) }
+	east := func(s *site, corner string) { s.savePlots(plotEdits{"p2": moved(plot2, "4 2", corner)}) }
+	for name, c := range map[string]struct {
+		first, second []step
+		mayBeLate     bool
+	}{
+		"the fence first": {[]step{fence}, []step{west, east}, true},
+		"the plots first": {[]step{west, east}, []step{fence}, true},
+		"one plot first":  {[]step{west}, []step{east, fence}, false},
+	} {
+		for _, late := range slices.Compact([]bool{false, c.mayBeLate}) {
+			t.Run(fmt.Sprint(name, "/late=", late), func(t *testing.T) {
+				atBothEnds(t, func(t *testing.T, keptAtCentral bool) {
+					n := geoPackages(t, parcels(t, "vertex"))
+					take := func(s *site, steps []step, corner string) {
+						for _, step := range steps {
+							step(s, corner)
+						}
+					}
+					if late {
+						n.c.openPlots()
+					} else {
+						take(n.c, c.first, "3 2")
+					}
+					take(n.b, c.first, "5 2")
+					n.b.push()
+					take(n.b, c.second, "5 2")
+					n.settle()
+					if late {
+						take(n.c, c.first, "3 2")
+					}
+					n.converge()
+					judge := map[bool]*site{true: n.c, false: n.b}[keptAtCentral]
+					judge.resolve(node.KeepUnit(), judge.conflicts(len(c.first))...)
+					n.converge()
+					n.a.hasShapes("plot", moved(plot1, "4 2", "5 2"), moved(plot2, "4 2", "5 2"), plot3)
+					n.a.hasShapes("fence", "4 0,5 2,4 4")
+					n.c.conflicts(0)
+				})
+			})
+		}
+	}
+}
+
+func TestKeepingAnEditLeavesAPostThatHasSinceFollowedIt(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, keptAtCentral bool) {
+		n := geoPackages(t, setup{allowEdits: true, tables: []table{
+			{"plot", "fid {serial}, name TEXT", "POLYGON"},
+			{"fence", "fid {serial}, name TEXT", "LINESTRING"},
+			{"post", "fid {serial}, name TEXT", "POINT"},
+		}})
+		n.c.savePlots(plotEdits{"+p1": plot1, "+p2": plot2})
+		n.c.add("fence", "f1", "LINESTRING(4 0,4 2,4 4)")
+		n.c.add("post", "stone", "POINT(4 2)")
+		n.converge()
+		// The fence goes back with central's edit, and must not take the stone along.
+		n.c.moveBorder("3 2")
+		n.c.drawFence("4 0,3 2,4 4")
+		n.b.moveBorder("5 2")
+		n.b.push()
+		n.b.draw("post", "stone", "POINT(5 2)")
+		n.converge()
+		judge := map[bool]*site{true: n.c, false: n.b}[keptAtCentral]
+		judge.resolve(node.KeepUnit(), judge.conflicts(2)...)
+		n.converge()
+		n.a.hasShapes("fence", "4 0,4 2,4 4")
+		n.a.hasShapes("post", "5 2")
+	})
+}
+
+func TestAUnitCannotKeepALateSaveWhoseNeighbourCameInApart(t *testing.T) {
+	n, at := underImports(t, false, asAtFirst, bentBorder)
+	n.b.drawFence("4 0,5 2,4 4")
+	n.settle()
+	at.moveBorder("3 2")
+	n.converge()
+	at.exits(1, "have it settled at central", "conflicts", "resolve", at.conflicts(2)[0].ID, "--keep", "unit")
+	n.c.resolve(node.KeepUnit(), n.c.conflicts(2)...)
+	n.converge()
+	n.b.hasShapes("fence", "4 0,4 2,4 4")
 }

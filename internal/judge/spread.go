@@ -1,0 +1,131 @@
+package judge
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
+)
+
+// This file has an [Overruling] reach the neighbours of the features that it has changed.
+
+// Spread takes out of the neighbours whatever is tied to that which has been taken out.
+func (o *Overruling) Spread() { o.spreadOutside(func(feature) bool { return false }) }
+
+// spreadOutside is [Overruling.Spread] that leaves some features alone.
+func (o *Overruling) spreadOutside(spared func(feature) bool) {
+	for !o.undone.Empty() {
+		steps := o.undone
+		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
+		for ly, items := range steps.All() {
+			for _, it := range items {
+				if undone := reshape.NewChange(it.Value.Before[0].Data, it.Value.After[0].Data); undone != nil {
+					o.follow(feature{layer: ly, id: it.ID}, undone, spared)
+				}
+			}
+		}
+	}
+}
+
+func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
+	r := o.amendment.rivalsOf(o.last)
+	near := slices.Collect(r.index.near(from.layer, undone))
+	regained := sync.OnceValue(func() *reshape.Change {
+		c, _ := o.features.Get(from.layer, from.id)
+		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
+	})
+	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
+		if spared(f) {
+			continue
+		}
+		c, known := o.features.Get(f.layer, f.id)
+		if !known {
+			c = o.asNeighbour(f, undone)
+		}
+		base := f.layer.ShapeOf(c.base)
+		theirs := reshape.NewChange(base, c.kept)
+		if theirs == nil || c.kept == c.wanted || !reshape.Tied(undone, theirs, f.layer == from.layer) {
+			continue
+		}
+		// A feature that was only drawn against an overruled shape, or deleted beside it, is somebody's own work.
+		if !c.claimed && (c.base == nil || c.present == "") && !o.isTraded(f, theirs) {
+			if c.base == nil && f.layer == from.layer && theirs.IsOfAreas() {
+				o.inTheWay = f
+			}
+			continue
+		}
+		if !c.claimed && c.present == "" && f.layer == from.layer && o.takesAllOf(from, base) {
+			continue
+		}
+		runs := undone
+		if o.unasked && isOnlySnapped(f, from, undone, theirs) {
+			// A save with a course of its own may have been drawn on the new one, and then nobody wants the old one back.
+			if runs = regained(); runs == nil {
+				continue
+			}
+		}
+		kept := reshape.Yield(base, c.wanted, c.kept, runs)
+		// Where only ground has passed, no vertex tells which part of the edit that was.
+		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
+			kept = base
+		}
+		if kept != c.kept {
+			o.keep(f, c, kept)
+		}
+	}
+}
+
+// asNeighbour returns a feature that has not been claimed. What it has since done to fit the claims is no part of the losing edit.
+func (o *Overruling) asNeighbour(f feature, losing *reshape.Change) contested {
+	ly, base := f.layer, o.amendment.rivalsOf(o.last).row(f)
+	seen, present := ly.ShapeOf(base), ly.ShapeOf(o.amendment.Row(ly, f.id))
+	if change := reshape.NewChange(seen, present); change != nil && change.Reshapes() {
+		for claimed := range o.won.near(ly, change) {
+			c, _ := o.features.Get(claimed.layer, claimed.id)
+			seen = reshape.WithRunsThatFit(seen, present, claimed.layer.ShapeOf(c.base), c.wanted, losing)
+		}
+		base = ly.WithShape(base, seen)
+	}
+	return contested{base: base, wanted: seen, kept: present, present: present}
+}
+
+// isOnlySnapped reports whether nothing but vertices tie a feature to another: no border of a coverage, and no stretch of line.
+func isOnlySnapped(f, other feature, others, own *reshape.Change) bool {
+	return f.layer != other.layer || f != other && !own.IsOfAreas() && !reshape.Trade(others, own)
+}
+
+// takesAllOf reports whether the unit too has merged a deleted polygon into a feature. A late save lacks that delete, which found no row.
+func (o *Overruling) takesAllOf(f feature, deleted string) bool {
+	c, _ := o.features.Get(f.layer, f.id)
+	revival, retreat := reshape.NewChange("", deleted), reshape.NewChange(c.wanted, f.layer.ShapeOf(c.base))
+	if revival == nil || retreat == nil || !revival.IsOfAreas() {
+		return false
+	}
+	return reshape.Trade(revival, retreat) && revival.GainsOnlyFrom([]*reshape.Change{retreat})
+}
+
+// isTraded reports whether a feature was added by a split, or deleted by a merge.
+func (o *Overruling) isTraded(f feature, change *reshape.Change) bool {
+	r := o.amendment.rivalsOf(o.last)
+	var around []*reshape.Change
+	for _, index := range []*shapeIndex{r.index, o.amendment.overruled} {
+		for other := range index.near(f.layer, change) {
+			if other.layer != f.layer || other == f {
+				continue
+			}
+			c, known := o.features.Get(other.layer, other.id)
+			if !known {
+				c = contested{base: r.row(other), present: f.layer.ShapeOf(o.amendment.Row(other.layer, other.id))}
+			}
+			if theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.present); theirs != nil {
+				around = append(around, theirs)
+			}
+		}
+	}
+	// A new polygon that has taken only a sliver from a neighbour is not a piece of that.
+	if change.IsOfAreas() && !change.GainsOnlyFrom(around) {
+		return false
+	}
+	return slices.ContainsFunc(around, func(theirs *reshape.Change) bool { return reshape.Trade(change, theirs) })
+}
