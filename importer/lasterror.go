@@ -38,11 +38,12 @@ func (r *run) recordLastError(results []Result, empty bool, err error) {
 	}
 }
 
-// isPast reports whether a run with no fault ends an earlier error. A damaged bundle leaves its edits missing, whatever
-// becomes of its file, until its sender's next one. Any other refusal ends with its file, which an empty box shows.
+// isPast reports whether a run with no fault ends an earlier error. A damaged bundle for this node leaves its edits missing,
+// whatever becomes of its file, until its sender's next one. Any other refusal ends with its file, which an empty box shows.
 func isPast(last, to string, results []Result, empty bool) bool {
 	file, rest, refused := strings.Cut(last, " was refused")
-	if name := bundleName().FindStringSubmatch(path.Base(file)); name != nil && strings.HasPrefix(rest, asDamaged) {
+	name := bundleName().FindStringSubmatch(path.Base(file))
+	if name != nil && strings.HasSuffix(name[1], layout.Stem("", to)) && strings.HasPrefix(rest, asDamaged) {
 		return slices.ContainsFunc(results, func(r Result) bool {
 			earlier := bundleName().MatchString(path.Base(r.File)) && path.Base(r.File) < path.Base(file)
 			return r.Outcome == Applied && layout.Stem(r.From, to) == name[1] && !earlier

@@ -262,3 +262,18 @@ func BenchmarkParity(b *testing.B) {
 		b.ReportMetric(reading, "import-MB")
 	}
 }
+
+func TestADamagedBundleForAnotherNodeIsNoLastingError(t *testing.T) {
+	n := geoPackages(t, points())
+	n.a.exec("UPDATE t SET name = 'a' WHERE fid = 1")
+	lost := n.a.send()
+	must(t, os.WriteFile(filepath.Join(n.stick, lost.File), make([]byte, len(lost.content)), 0o600))
+	for _, s := range []*site{n.a, n.b} {
+		s.exits(3, "refused "+lost.File, "import", n.stick)
+	}
+	must(t, os.Remove(filepath.Join(n.stick, lost.File)))
+	for _, u := range []*site{n.a, n.b} {
+		u.exchange()
+		equal(t, "the last error of "+u.Name(), u.status().LastError, "")
+	}
+}
