@@ -2,6 +2,7 @@ package judge
 
 import (
 	"iter"
+	"sync"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
@@ -55,8 +56,9 @@ type Overruling struct {
 	drawn bool
 	// inTheWay is a new polygon that borders on a stretch which has been taken out. Its layer is nil if there is none.
 	inTheWay feature
-	// won finds the edits of the claimed features.
-	won *shapeIndex
+	// fits is worked out once a neighbour is found, and discounted holds the neighbours that it has been asked about.
+	fits       func() fits
+	discounted *ledger.Set[contested]
 	// unasked says that no person has chosen the outcome, as after a late save.
 	unasked bool
 }
@@ -68,14 +70,16 @@ func (a *Amendment) Overrule(last *ledger.Conflict) *Overruling {
 		a.overruled = newShapeIndex(layers)
 		a.overruled.repeats = true
 	}
-	return &Overruling{
-		amendment: a,
-		last:      last,
-		seams:     recordSeams{},
-		won:       newShapeIndex(layers),
-		features:  ledger.NewSet(layers, contestedCodec),
-		undone:    ledger.NewSet(layers, ledger.VersionsCodec),
+	o := &Overruling{
+		amendment:  a,
+		last:       last,
+		seams:      recordSeams{},
+		discounted: ledger.NewSet(layers, contestedCodec),
+		features:   ledger.NewSet(layers, contestedCodec),
+		undone:     ledger.NewSet(layers, ledger.VersionsCodec),
 	}
+	o.fits = sync.OnceValue(func() fits { return newFits(o) })
+	return o
 }
 
 // Claim adds a feature. The amendment must get its row before [Overruling.Apply].
@@ -99,7 +103,6 @@ func (o *Overruling) Claim(claim Claim) {
 	}
 	c.present = c.kept
 	o.amendment.overruled.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.kept))
-	o.won.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.wanted))
 	kept := reshape.Yield(ly.ShapeOf(c.base), c.wanted, c.kept, nil)
 	// A feature that central has deleted comes back, even for an edit that leaves its shape alone.
 	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {

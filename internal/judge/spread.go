@@ -29,9 +29,8 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 }
 
 func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
-	r := o.amendment.rivalsOf(o.last)
-	near := slices.Collect(r.index.near(from.layer, undone))
-	regained := sync.OnceValue(func() *reshape.Change {
+	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(from.layer, undone))
+	regained := sync.OnceValue(func() reshape.Runs {
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
 	})
@@ -39,33 +38,16 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		if spared(f) {
 			continue
 		}
-		c, known := o.features.Get(f.layer, f.id)
-		if !known {
-			c = o.asNeighbour(f, undone)
-		}
-		base := f.layer.ShapeOf(c.base)
-		theirs := reshape.NewChange(base, c.kept)
-		if theirs == nil || c.kept == c.wanted || !reshape.Tied(undone, theirs, f.layer == from.layer) {
+		c, theirs := o.tiedNeighbour(f, from, undone)
+		if theirs == nil || !c.claimed && o.stands(f, from, c, theirs) {
 			continue
 		}
-		// A feature that was only drawn against an overruled shape, or deleted beside it, is somebody's own work.
-		if !c.claimed && (c.base == nil || c.present == "") && !o.isTraded(f, theirs) {
-			if c.base == nil && f.layer == from.layer && theirs.IsOfAreas() {
-				o.inTheWay = f
-			}
-			continue
-		}
-		if !c.claimed && c.present == "" && f.layer == from.layer && o.takesAllOf(from, base) {
-			continue
-		}
-		runs := undone
+		base, runs := f.layer.ShapeOf(c.base), undone.Touched()
+		// A save with a course of its own may have been drawn on the new one, and then nobody wants the old one back.
 		if o.unasked && isOnlySnapped(f, from, undone, theirs) {
-			// A save with a course of its own may have been drawn on the new one, and then nobody wants the old one back.
-			if runs = regained(); runs == nil {
-				continue
-			}
+			runs = regained()
 		}
-		kept := reshape.Yield(base, c.wanted, c.kept, runs)
+		kept := reshape.YieldRuns(base, c.wanted, c.kept, runs)
 		// Where only ground has passed, no vertex tells which part of the edit that was.
 		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
 			kept = base
@@ -76,18 +58,49 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 	}
 }
 
-// asNeighbour returns a feature that has not been claimed. What it has since done to fit the claims is no part of the losing edit.
-func (o *Overruling) asNeighbour(f feature, losing *reshape.Change) contested {
-	ly, base := f.layer, o.amendment.rivalsOf(o.last).row(f)
-	seen, present := ly.ShapeOf(base), ly.ShapeOf(o.amendment.Row(ly, f.id))
-	if change := reshape.NewChange(seen, present); change != nil && change.Reshapes() {
-		for claimed := range o.won.near(ly, change) {
-			c, _ := o.features.Get(claimed.layer, claimed.id)
-			seen = reshape.WithRunsThatFit(seen, present, claimed.layer.ShapeOf(c.base), c.wanted, losing)
+// tiedNeighbour returns a feature, and what is left of central's change to it. That is nil unless it is tied to what another has undone.
+func (o *Overruling) tiedNeighbour(f, from feature, undone *reshape.Change) (contested, *reshape.Change) {
+	ly := f.layer
+	tied := func(c contested) *reshape.Change {
+		theirs := reshape.NewChange(ly.ShapeOf(c.base), c.kept)
+		if theirs == nil || c.kept == c.wanted || !reshape.Tied(undone, theirs, ly == from.layer) {
+			return nil
 		}
-		base = ly.WithShape(base, seen)
+		return theirs
 	}
-	return contested{base: base, wanted: seen, kept: present, present: present}
+	c, known := o.features.Get(ly, f.id)
+	if !known {
+		c, known = o.discounted.Get(ly, f.id)
+	}
+	if !known {
+		c.base = o.amendment.rivalsOf(o.last).row(f)
+		c.wanted, c.kept = ly.ShapeOf(c.base), ly.ShapeOf(o.amendment.Row(ly, f.id))
+		c.present = c.kept
+	}
+	theirs := tied(c)
+	if theirs == nil || known || o.unasked {
+		return c, theirs
+	}
+	c = o.fits().discount(f, c)
+	o.discounted.Put(ly, f.id, c)
+	return c, tied(c)
+}
+
+// stands reports whether an unclaimed feature that central has added or deleted is to stay so.
+func (o *Overruling) stands(f, from feature, c contested, theirs *reshape.Change) bool {
+	switch sameLayer := f.layer == from.layer; {
+	case c.base != nil && c.present != "":
+		return false
+	case !o.isTraded(f, theirs):
+		// A feature that was only drawn against an overruled shape, or deleted beside it, is somebody's own work.
+		if c.base == nil && sameLayer && theirs.IsOfAreas() {
+			o.inTheWay = f
+		}
+		return true
+	case c.present == "":
+		return sameLayer && o.takesAllOf(from, f.layer.ShapeOf(c.base))
+	}
+	return !o.unasked && o.fits().leavesRoom(f, from, theirs)
 }
 
 // isOnlySnapped reports whether nothing but vertices tie a feature to another: no border of a coverage, and no stretch of line.

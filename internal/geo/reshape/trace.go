@@ -54,11 +54,14 @@ func (o outline) step(line geom.Line, i int) (geom.Vertex, edge) {
 	if next == line.Len() && o.dimension != 2 {
 		return v, edge{}
 	}
-	e := edge{placeOf(v), placeOf(line.At(next % line.Len()))}
-	if compareXY(e[0], e[1]) > 0 {
-		e[0], e[1] = e[1], e[0]
+	return v, edgeBetween(placeOf(v), placeOf(line.At(next%line.Len())))
+}
+
+func edgeBetween(a, b sf.XY) edge {
+	if compareXY(a, b) > 0 {
+		return edge{b, a}
 	}
-	return v, e
+	return edge{a, b}
 }
 
 func (o outline) steps() iter.Seq2[geom.Vertex, edge] {
@@ -111,16 +114,6 @@ func (t trace) box() geom.Box {
 func (t trace) has(v sf.XY) bool {
 	_, found := slices.BinarySearchFunc(t.vertices, v, compareXY)
 	return found
-}
-
-func (t trace) isEmpty() bool { return len(t.vertices)+len(t.edges) == 0 }
-
-// sharedWith returns the vertices and edges that another has too.
-func (t trace) sharedWith(other trace) trace {
-	return trace{
-		vertices: slices.DeleteFunc(slices.Clone(t.vertices), func(v sf.XY) bool { return !other.has(v) }),
-		edges:    slices.DeleteFunc(slices.Clone(t.edges), func(e edge) bool { return !other.hasEdge(e) }),
-	}
 }
 
 // without returns what o has and the other lacks. It takes memory only for the stretches in which their lines differ.

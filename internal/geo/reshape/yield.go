@@ -1,11 +1,7 @@
 package reshape
 
 import (
-	"encoding/binary"
-	"math"
 	"slices"
-
-	sf "github.com/peterstace/simplefeatures/geom"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
@@ -19,17 +15,22 @@ func Prevail(base, mine, theirs string) string {
 // Yield returns theirs without the hunks and members that clash with mine, or that touch a vertex of undone, which may be
 // nil. [Merge] then succeeds with it. If only undoing all of theirs achieves that, it returns base.
 func Yield(base, mine, theirs string, undone *Change) string {
+	return YieldRuns(base, mine, theirs, undone.Touched())
+}
+
+// YieldRuns is [Yield] for the runs that are picked, or for none if that is nil.
+func YieldRuns(base, mine, theirs string, picked Runs) string {
 	if theirs == base || theirs == mine {
 		return theirs
 	}
 	b, m, t, ok := splitAll(base, mine, theirs)
 	if !ok {
-		if mine == base && undone == nil {
+		if mine == base && (picked == nil || !picked(changeOrNone(base, theirs).asRun())) {
 			return theirs
 		}
 		return base
 	}
-	y := &yielder{stride: stride(b.VertexSize()), undone: undone}
+	y := &yielder{stride: stride(b.VertexSize()), picked: picked}
 	yieldOne := y.line
 	if b.Type == geom.Polygon {
 		yieldOne = y.polygon
@@ -51,32 +52,31 @@ func Yield(base, mine, theirs string, undone *Change) string {
 
 type yielder struct {
 	stride
-	undone *Change
+	picked Runs
 	// dropped says that something of theirs was left out.
 	dropped bool
 }
 
-// touches reports whether a path has a vertex that the undone change has moved, added or removed.
-func (y *yielder) touches(path string) bool {
-	for v := range y.vertices(path) {
-		ordinate := func(at int) float64 { return math.Float64frombits(binary.LittleEndian.Uint64([]byte(v[at : at+8]))) }
-		if y.undone != nil && y.undone.concerns(sf.XY{X: ordinate(0), Y: ordinate(8)}) {
-			return true
-		}
-	}
-	return false
+// picks asks about a run, given the vertices before and after it that stay. Any of the four paths may be empty.
+func (y *yielder) picks(before, gone, come, after string) bool {
+	return y.picked != nil && y.picked(run{gone: y.stretch(before, gone, after), come: y.stretch(before, come, after)})
 }
 
 func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, t geom.Member) geom.Member) []geom.Member {
 	ours, others := y.pair(base, mine), y.pair(base, theirs)
 	kept := make([]geom.Member, len(base))
 	var restored []geom.Member
+	// A lone member that has kept no vertex has been moved whole, as a point is.
+	var movedTo string
+	if len(base) == 1 && len(theirs) == 1 {
+		movedTo = content(theirs[0])
+	}
 	for i, was := range base {
 		m, t := ours.versionOf(i), others.versionOf(i)
 		switch {
 		case slices.Equal(t, was):
 			kept[i] = t
-		case t == nil && (!slices.Equal(m, was) || y.touches(content(was))):
+		case t == nil && (!slices.Equal(m, was) || y.picks("", content(was), movedTo, "")):
 			restored, y.dropped = append(restored, was), true
 		case t == nil:
 		case m == nil:
@@ -87,7 +87,7 @@ func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, 
 	}
 	// What was added may be what a restored member was moved to.
 	out := others.arrange(kept, func(added geom.Member) bool {
-		goes := restored != nil || y.touches(content(added))
+		goes := restored != nil || y.picks("", "", content(added), "")
 		y.dropped = y.dropped || goes
 		return !goes
 	})
@@ -109,7 +109,7 @@ func (y *yielder) polygon(base, mine, theirs geom.Member) geom.Member {
 
 func (y *yielder) path(base, mine, theirs string, ring bool) string {
 	a, ok := y.align(base, mine, theirs, ring)
-	if !ok && (theirs == base || mine == base && !y.touches(base+theirs)) {
+	if !ok && (theirs == base || mine == base && !y.picks("", base, theirs, "")) {
 		return theirs
 	}
 	if !ok {
@@ -118,7 +118,8 @@ func (y *yielder) path(base, mine, theirs string, ring bool) string {
 	}
 	kept := slices.DeleteFunc(slices.Clone(a.theirs.hunks), func(h hunk) bool {
 		_, clashes := a.mine.meets(h)
-		return clashes || y.touches(h.with) || y.touches(y.cut(a.base, h.from, h.to))
+		before, after := y.cut(a.base, max(h.from-1, 0), h.from), y.cut(a.base, h.to, min(h.to+1, y.len(a.base)))
+		return clashes || y.picks(before, y.cut(a.base, h.from, h.to), h.with, after)
 	})
 	if len(kept) == len(a.theirs.hunks) {
 		return theirs

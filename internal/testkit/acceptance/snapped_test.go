@@ -3,6 +3,7 @@ package acceptance
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -60,6 +61,10 @@ func TestAFenceFollowsALateSaveOnlyBackToTheOutline(t *testing.T) {
 		"the save has its own vertex": {fenceOnRim, bentFence, bentRim, moved(plot1, "2 4", "2 4.5"), bentFence},
 		"the save has a vertex on the old edge": {
 			fenceOnRim, moved(fenceOnRim, "2 4", "1 5,2 4"), moved(plot1, "2 4", "2 4,1 5"), moved(plot1, "2 4", "2 4,1 4"), fenceOnRim,
+		},
+		"the save has the old edge beside its own vertex": {
+			longFence, "0 0,-1 2,0 4,1 5,2 4,4 4,6 4", moved(plot1, "2 4", "2 4,1 5", "0 2", "-1 2"),
+			moved(plot1, "2 4", "2 4,1 4", "0 2", "-2 2"), moved(longFence, "0 2", "-1 2"),
 		},
 		"the save has one old vertex of two": {
 			longFence, moved(longFence, "2 4", "2 5", "0 0", "-1 -1"), moved(bentRim, "0 0", "-1 -1"),
@@ -140,9 +145,8 @@ func TestKeepingAnEditLeavesTheNeighboursThatHaveSinceFollowedIt(t *testing.T) {
 						take(n.c, c.first, "3 2")
 					}
 					n.converge()
-					judge := map[bool]*site{true: n.c, false: n.b}[keptAtCentral]
-					judge.resolve(node.KeepUnit(), judge.conflicts(len(c.first))...)
-					n.converge()
+					n.b.conflicts(len(c.first))
+					n.keepUnit(keptAtCentral)
 					n.a.hasShapes("plot", moved(plot1, "4 2", "5 2"), moved(plot2, "4 2", "5 2"), plot3)
 					n.a.hasShapes("fence", "4 0,5 2,4 4")
 					n.c.conflicts(0)
@@ -170,9 +174,7 @@ func TestKeepingAnEditLeavesAPostThatHasSinceFollowedIt(t *testing.T) {
 		n.b.push()
 		n.b.draw("post", "stone", "POINT(5 2)")
 		n.converge()
-		judge := map[bool]*site{true: n.c, false: n.b}[keptAtCentral]
-		judge.resolve(node.KeepUnit(), judge.conflicts(2)...)
-		n.converge()
+		n.keepUnit(keptAtCentral)
 		n.a.hasShapes("fence", "4 0,4 2,4 4")
 		n.a.hasShapes("post", "5 2")
 	})
@@ -188,4 +190,105 @@ func TestAUnitCannotKeepALateSaveWhoseNeighbourCameInApart(t *testing.T) {
 	n.c.resolve(node.KeepUnit(), n.c.conflicts(2)...)
 	n.converge()
 	n.b.hasShapes("fence", "4 0,4 2,4 4")
+}
+
+// keepUnit settles all conflicts so, at central or at unit b.
+func (n *network) keepUnit(atCentral bool) {
+	n.t.Helper()
+	judge := map[bool]*site{true: n.c, false: n.b}[atCentral]
+	open, err := judge.Conflicts(n.t.Context(), node.ConflictFilter{})
+	must(n.t, err)
+	judge.resolve(node.KeepUnit(), open...)
+	n.converge()
+}
+
+func TestARivalMergeIsUndoneThoughItsCornerHasFollowed(t *testing.T) {
+	const (
+		top    = "0 4,2 4,4 4,6 4,8 4,8 8,0 8,0 4"
+		merged = "0 4,2 4,4 4,4 2,4 0,6 0,8 0,8 2,8 4,8 8,0 8,0 4"
+	)
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, parcels(t, "vertex"))
+		n.c.exec("DELETE FROM owner; DELETE FROM fence")
+		n.c.savePlots(plotEdits{"p3": top})
+		n.converge()
+		n.c.savePlots(plotEdits{"p3": merged, "p2": ""})
+		n.b.savePlots(plotEdits{"p1": moved(plots12, "0 4", "-1 4"), "p2": ""})
+		n.b.push()
+		n.b.savePlots(plotEdits{"p3": moved(top, "0 4", "-1 4")})
+		n.converge()
+		n.keepUnit(atCentral)
+		n.a.hasShapes("plot", moved(plots12, "0 4", "-1 4"), moved(top, "0 4", "-1 4"))
+	})
+}
+
+func TestANeighbourThatHasFollowedAndBeenSplitStays(t *testing.T) {
+	const south, north = "4 0,6 0,8 0,8 2,3 2,4 0", "3 2,8 2,8 4,6 4,4 4,3 2"
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, parcels(t, "vertex"))
+		n.c.savePlots(plotEdits{"p1": moved(plot1, "4 2", "2 2")})
+		n.b.savePlots(plotEdits{"p1": moved(plot1, "4 2", "3 2")})
+		n.b.push()
+		n.b.savePlots(plotEdits{"p2": moved(plot2, "4 2", "3 2")})
+		n.converge()
+		n.b.savePlots(plotEdits{"p2": south, "+p4": north})
+		n.converge()
+		n.keepUnit(atCentral)
+		n.a.hasShapes("plot", moved(plot1, "4 2", "3 2"), south, plot3, north)
+	})
+}
+
+func TestAFenceKeepsOnlyTheRunsThatFitAKeptEdit(t *testing.T) {
+	const fence = "0 0,2 0,4 0,4 2,4 4,2 4,0 4"
+	without := func(shape, vertex string) string { return strings.Replace(shape, vertex+",", "", 1) }
+	bent, bentFence := moved(plot1, "4 2", "3 2", "2 4", "2 5"), moved(fence, "2 4", "2 5")
+	for name, c := range map[string]struct{ central, centralsFence, unit, unitsFence, want string }{
+		"a moved vertex": {
+			bent, bentFence, moved(plot1, "4 2", "5 2", "2 4", "2 6"), moved(bentFence, "4 2", "5 2"), moved(fence, "4 2", "5 2"),
+		},
+		"a removed vertex": {
+			bent, bentFence, without(moved(plot1, "2 4", "2 6"), "4 2"), without(bentFence, "4 2"), without(fence, "4 2"),
+		},
+		// A run goes whole, and the fence must not cut across the corner that comes back.
+		"one run with central's removal": {
+			without(plot1, "4 0"), without(fence, "4 0"), moved(plot1, "4 2", "5 2"), moved(without(fence, "4 0"), "4 2", "5 2"), fence,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atBothEnds(t, func(t *testing.T, atCentral bool) {
+				n := geoPackages(t, parcels(t, "vertex"))
+				n.c.drawFence(fence)
+				n.converge()
+				n.c.savePlots(plotEdits{"p1": c.central})
+				n.c.drawFence(c.centralsFence)
+				n.b.savePlots(plotEdits{"p1": c.unit})
+				n.converge()
+				n.b.drawFence(c.unitsFence)
+				n.converge()
+				n.keepUnit(atCentral)
+				n.a.hasShapes("fence", c.want)
+			})
+		})
+	}
+}
+
+func TestAFenceKeepsItsHeightIfALateSaveHasAnother(t *testing.T) {
+	n := geoPackages(t, setup{allowEdits: true, tables: []table{
+		{"plot", "fid {serial}, name TEXT", "POLYGON Z"},
+		{"fence", "fid {serial}, name TEXT", "LINESTRING Z"},
+	}})
+	plot := func(z string) string { return "POLYGON Z((0 0 0,4 0 0,4 4 0,2 4 " + z + ",0 4 0,0 0 0))" }
+	fence := func(z string) string { return "LINESTRING Z(0 4 0,2 4 " + z + ",4 4 0)" }
+	n.c.add("plot", "p1", plot("0"))
+	n.c.add("fence", "f1", fence("0"))
+	n.converge()
+	n.c.openPlots()
+	n.b.draw("plot", "p1", plot("5"))
+	n.b.draw("fence", "f1", fence("5"))
+	n.settle()
+	raised := n.b.query("SELECT hex(geom) FROM fence")
+	n.c.draw("plot", "p1", plot("6"))
+	n.converge()
+	n.b.conflicts(1)
+	n.b.expect("SELECT hex(geom) FROM fence", raised...)
 }

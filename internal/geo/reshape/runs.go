@@ -1,0 +1,88 @@
+package reshape
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	sf "github.com/peterstace/simplefeatures/geom"
+)
+
+// run is a stretch of adjacent changed vertices, or a whole ring or part. Its traces are in no order, and have the edges that
+// lead to the vertices which stay.
+type run struct{ gone, come trace }
+
+// Runs picks some of the runs of a change.
+type Runs func(run) bool
+
+func (c *Change) asRun() run { return run{gone: c.gone, come: c.come} }
+
+// stretch returns one side of a run, given the paths that stay before and after its own.
+func (s stride) stretch(before, own, after string) (t trace) {
+	for v := range s.vertices(own) {
+		t.vertices = append(t.vertices, placeIn(v))
+	}
+	path := before + own + after
+	for i := 1; i < s.len(path); i++ {
+		t.edges = append(t.edges, edgeBetween(placeIn(s.at(path, i-1)), placeIn(s.at(path, i))))
+	}
+	return t
+}
+
+func placeIn(vertex string) sf.XY {
+	ordinate := func(at int) float64 {
+		return math.Float64frombits(binary.LittleEndian.Uint64([]byte(vertex[at : at+8])))
+	}
+	return sf.XY{X: ordinate(0), Y: ordinate(8)}
+}
+
+// Touched picks the runs that have a vertex which c has moved, added or removed. It is nil if c is.
+func (c *Change) Touched() Runs {
+	if c == nil {
+		return nil
+	}
+	return func(r run) bool {
+		return slices.ContainsFunc(r.gone.vertices, c.concerns) || slices.ContainsFunc(r.come.vertices, c.concerns)
+	}
+}
+
+// runsWithEdges picks those that have gained or lost one of some [ChangedEdges].
+func runsWithEdges(hashes map[uint64]bool) Runs {
+	return func(r run) bool {
+		return slices.ContainsFunc(hashEdges(slices.Concat(r.gone.edges, r.come.edges)), func(hash uint64) bool { return hashes[hash] })
+	}
+}
+
+// RegainedBy picks the runs that have left some of c's old course which a shape has.
+func (c *Change) RegainedBy(shape string) Runs {
+	// An edge between two vertices that stay is regained by any that sets out along it, since a split puts a vertex on it.
+	bridges := map[sf.XY][]edge{}
+	for _, e := range c.gone.edges {
+		if !c.concerns(e[0]) && !c.concerns(e[1]) {
+			bridges[e[0]], bridges[e[1]] = append(bridges[e[0]], e), append(bridges[e[1]], e)
+		}
+	}
+	regained := map[edge]bool{}
+	for v, e := range outlineOf(shape).steps() {
+		_, hasOldHeight := slices.BinarySearchFunc(c.gone.heights, v, compareHeights)
+		if place := placeOf(v); c.gone.has(place) && (hasOldHeight || !c.come.has(place)) {
+			regained[edge{place, place}] = true
+		}
+		for _, bridge := range slices.Concat(bridges[e[0]], bridges[e[1]]) {
+			if _, _, along := bridge.common(e); along {
+				regained[bridge] = true
+			}
+		}
+	}
+	return func(r run) bool {
+		return slices.ContainsFunc(slices.Collect(r.gone.parts()), func(part edge) bool { return regained[part] })
+	}
+}
+
+// withRuns returns origin with some runs of the change to present.
+func withRuns(origin, present string, picked Runs) string {
+	if caughtUp, ok := Merge(YieldRuns(origin, origin, present, picked), origin, present); ok {
+		return caughtUp
+	}
+	return origin
+}
