@@ -97,7 +97,8 @@ func TestAFirstPooledSaveMeetsImportsOfAnyAgeAndSize(t *testing.T) {
 				}
 				at.savePooled("UPDATE plot SET name = 'typed' WHERE fid = 3")
 				n.converge()
-				equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), map[bool]string{true: "p3|theirs|typed", false: "p3|typed|theirs"}[atCentral])
+				want := map[bool]string{true: "p3|theirs|typed", false: "p3|typed|theirs"}[atCentral]
+				equal(t, "the versions", sides(n.c.conflicts(1)[0], "name"), want)
 			})
 		})
 	}
