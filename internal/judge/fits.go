@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
+	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
 )
 
@@ -26,13 +27,9 @@ func newFits(o *Overruling) fits {
 	fs := fits{overruling: o, claims: newShapeIndex(layers)}
 	fs.Mark = func(kind byte, hash uint64) { marks.Add(under, string(kind)+state.Num(hash)) }
 	fs.IsMarked = func(kind byte, hash uint64) bool { return marks.Contains(under, string(kind)+state.Num(hash)) }
-	for ly, items := range o.features.All() {
-		for _, it := range items {
-			if c := it.Value; c.claimed {
-				fs.Add(ly.ShapeOf(c.base), c.wanted, c.present)
-				fs.claims.add(feature{layer: ly, id: it.ID}, reshape.NewChange(ly.ShapeOf(c.base), c.wanted))
-			}
-		}
+	for f, c := range o.claims {
+		fs.Add(f.layer.ShapeOf(c.base), c.wanted, c.present)
+		fs.claims.add(f, reshape.NewChange(f.layer.ShapeOf(c.base), c.wanted))
 	}
 	return fs
 }
@@ -55,4 +52,74 @@ func (fs fits) leavesRoom(f, other feature, drawn *reshape.Change) bool {
 		return g.layer == f.layer && reversed != nil && reshape.Trade(reversed, drawn)
 	}
 	return fs.Borders(drawn) && !slices.ContainsFunc(slices.AppendSeq([]feature{other}, fs.claims.near(f.layer, drawn)), takesFromIt)
+}
+
+// undoesFit reports whether a polygon that goes back would leave another alone on a border which has followed the claims.
+func (o *Overruling) undoesFit() bool {
+	lost := o.amendment.db.Layers.NewMarks()
+	for other := range o.Others() {
+		edges, _ := reshape.LostAndGained(other.Layer.ShapeOf(other.Before), other.Layer.ShapeOf(other.After))
+		for _, edge := range edges {
+			lost.Add(other.Layer, state.Num(edge))
+		}
+	}
+	return !lost.Empty() && (o.leavesSpared(lost) || o.leavesClaimed(lost))
+}
+
+func (o *Overruling) leavesSpared(lost *ledger.Marks) bool {
+	for ly, items := range o.discounted.All() {
+		for _, it := range items {
+			if len(ledger.MarkedEdges(lost, ly, slices.Values(o.sparedEdges(feature{layer: ly, id: it.ID}, it.Value)))) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// leavesClaimed asks only about the courses that the claims are the first to draw. Rival merges and splits share the others by nature.
+func (o *Overruling) leavesClaimed(lost *ledger.Marks) bool {
+	known := o.amendment.db.Layers.NewMarks()
+	for f, c := range o.claims {
+		for _, shape := range []string{f.layer.ShapeOf(c.base), c.present} {
+			for edge := range ledger.MarkedEdges(lost, f.layer, reshape.ChangedEdges("", shape)) {
+				known.Add(f.layer, state.Num(edge))
+			}
+		}
+	}
+	for f, c := range o.claims {
+		for edge := range ledger.MarkedEdges(lost, f.layer, reshape.ChangedEdges("", c.wanted)) {
+			if c.base != nil && !known.Contains(f.layer, state.Num(edge)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// claims yields the claimed features.
+func (o *Overruling) claims(yield func(feature, contested) bool) {
+	for ly, items := range o.features.All() {
+		for _, it := range items {
+			if it.Value.claimed && !yield(feature{layer: ly, id: it.ID}, it.Value) {
+				return
+			}
+		}
+	}
+}
+
+// sparedEdges returns those that a discounted feature keeps, or none if nothing of it was found to fit.
+func (o *Overruling) sparedEdges(f feature, c contested) []uint64 {
+	if c.base != nil && c.wanted == f.layer.ShapeOf(o.amendment.rivalsOf(o.last).row(f)) {
+		return nil
+	}
+	result := c.present
+	if changed, ok := o.features.Get(f.layer, f.id); ok {
+		result = f.layer.ShapeOf(o.result(f.layer, f.id, changed))
+	}
+	changes := slices.Sorted(reshape.ChangedEdges(c.present, result))
+	return slices.DeleteFunc(slices.Collect(reshape.ChangedEdges("", c.present)), func(edge uint64) bool {
+		_, isChanged := slices.BinarySearch(changes, edge)
+		return isChanged
+	})
 }

@@ -93,6 +93,9 @@ func (o *Overruling) Check() error {
 	if err := o.checkWholeFeatures(); err != nil {
 		return err
 	}
+	if o.undoesFit() {
+		return errUnfit
+	}
 	if o.drawn || !r.known {
 		return nil
 	}

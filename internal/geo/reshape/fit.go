@@ -42,9 +42,17 @@ func (f Fit) has(kind byte, t trace) bool {
 
 // Followed returns origin with those runs of the change to present that have followed a winning edit, and have nothing of a losing one.
 func (f Fit) Followed(origin, present string) string {
-	return withRuns(origin, present, func(r run) bool {
-		return f.has(left, r.gone) && f.has(brought, r.come) && !f.has(overruled, r.gone) && !f.has(overruled, r.come)
+	hasOthers := false
+	followed := withRuns(origin, present, func(r run) bool {
+		follows := f.has(left, r.gone) && f.has(brought, r.come) && !f.has(overruled, r.gone) && !f.has(overruled, r.come)
+		hasOthers = hasOthers || !follows
+		return follows
 	})
+	// Runs that make no valid shape apart come all together, and the others must not pass for these.
+	if hasOthers && followed == present {
+		return origin
+	}
+	return followed
 }
 
 // Borders reports whether a change has brought something that a winning edit brings too, and nothing of a losing one.

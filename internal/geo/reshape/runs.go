@@ -63,20 +63,36 @@ func (c *Change) RegainedBy(shape string) Runs {
 		}
 	}
 	regained := map[edge]bool{}
+	var course []edge
 	for v, e := range outlineOf(shape).steps() {
 		_, hasOldHeight := slices.BinarySearchFunc(c.gone.heights, v, compareHeights)
 		if place := placeOf(v); c.gone.has(place) && (hasOldHeight || !c.come.has(place)) {
 			regained[edge{place, place}] = true
 		}
+		if c.gone.hasEdge(e) {
+			course = append(course, e)
+		}
 		for _, bridge := range slices.Concat(bridges[e[0]], bridges[e[1]]) {
 			if _, _, along := bridge.common(e); along {
 				regained[bridge] = true
+				course = append(course, bridge)
 			}
 		}
 	}
 	return func(r run) bool {
-		return slices.ContainsFunc(slices.Collect(r.gone.parts()), func(part edge) bool { return regained[part] })
+		if slices.ContainsFunc(slices.Collect(r.gone.parts()), func(part edge) bool { return regained[part] }) {
+			return true
+		}
+		// A feature may have lain on the old course without having its vertices.
+		return c.Touched()(r) && slices.ContainsFunc(course, r.gone.liesOn)
 	}
+}
+
+func (t trace) liesOn(e edge) bool {
+	return slices.ContainsFunc(t.vertices, e.passes) || slices.ContainsFunc(t.edges, func(own edge) bool {
+		_, _, along := e.common(own)
+		return along
+	})
 }
 
 // withRuns returns origin with some runs of the change to present.

@@ -66,6 +66,12 @@ func TestAFenceFollowsALateSaveOnlyBackToTheOutline(t *testing.T) {
 			longFence, "0 0,-1 2,0 4,1 5,2 4,4 4,6 4", moved(plot1, "2 4", "2 4,1 5", "0 2", "-1 2"),
 			moved(plot1, "2 4", "2 4,1 4", "0 2", "-2 2"), moved(longFence, "0 2", "-1 2"),
 		},
+		"the fence lacks the old vertex": {
+			"0 4,4 4,6 4", bentFence, bentRim, moved(plot1, "0 2", "-1 2", "0 4", "-1 4"), "0 4,4 4,6 4",
+		},
+		"the fence ends on the old edge": {
+			"1 8,1 6,1 4", "1 8,1 6,1 5", moved(plot1, "2 4", "2 4,1 5"), moved(plot1, "2 4", "2 4,0.5 4"), "1 8,1 6,1 4",
+		},
 		"the save has one old vertex of two": {
 			longFence, moved(longFence, "2 4", "2 5", "0 0", "-1 -1"), moved(bentRim, "0 0", "-1 -1"),
 			moved(plot1, "2 4", "2 4.5", "2 0", "2 -1"), moved(longFence, "2 4", "2 5"),
@@ -291,4 +297,71 @@ func TestAFenceKeepsItsHeightIfALateSaveHasAnother(t *testing.T) {
 	n.converge()
 	n.b.conflicts(1)
 	n.b.expect("SELECT hex(geom) FROM fence", raised...)
+}
+
+func TestAKeptEditIsRefusedIfItWouldPartThePlotsThatHaveFollowedIt(t *testing.T) {
+	const fence = "4 8,4 4,2 4,0 4"
+	// Central's vertex is next to the corner in p1, so that both would go together.
+	followCorner := func(n *network) {
+		n.c.drawFence(fence)
+		n.converge()
+		n.c.drawFence(moved(fence, "2 4", "2 5"))
+		n.c.savePlots(plotEdits{"p1": bentRim})
+		n.b.drawFence(moved(fence, "4 4", "3 4"))
+		n.converge()
+		n.b.savePlots(plotEdits{"p1": moved(bentRim, "4 4", "3 4"), "p2": moved(plot2, "4 4", "3 4")})
+	}
+	followFence := func(n *network) {
+		n.c.drawFence("4 0,2 2,4 4")
+		n.b.drawFence("4 0,3 2,4 4")
+		n.b.push()
+		n.b.moveBorder("3 2")
+	}
+	followPlot := func(n *network) {
+		n.c.savePlots(plotEdits{"p1": moved(plot1, "4 2", "2 2")})
+		n.b.savePlots(plotEdits{"p1": moved(plot1, "4 2", "3 2")})
+		n.b.push()
+		n.b.savePlots(plotEdits{"p2": moved(plot2, "4 2", "3 2")})
+	}
+	newWest := plotEdits{"p2": eastOfPlot2, "+p4": moved(westOfPlot2, "4 2", "3 2")}
+	for name, c := range map[string]struct {
+		follow func(*network)
+		split  plotEdits
+	}{
+		"one of two would go back": {followCorner, nil},
+		"a piece would go":         {followCorner, plotEdits{"p2": "3.5 3,8 3,8 4,6 4,3 4,3.5 3", "+p4": "4 0,6 0,8 0,8 2,8 3,3.5 3,4 2,4 0"}},
+		"a new piece has a fence":  {followFence, newWest},
+		"a new piece has a border": {followPlot, newWest},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, "vertex"))
+			c.follow(n)
+			n.converge()
+			if c.split != nil {
+				n.b.savePlots(c.split)
+				n.converge()
+			}
+			for _, s := range []*site{n.c, n.b} {
+				s.exits(1, "would leave a gap or an overlap", "conflicts", "resolve", s.conflicts(1)[0].ID, "--keep", "unit")
+			}
+		})
+	}
+}
+
+func TestCentralsVertexGoesThoughTheNeighbourIsInvalidWithoutItsFit(t *testing.T) {
+	const (
+		west   = "0 0,4 0,4 2,4 4,4 6,4 8,0 8,0 0"
+		middle = "4 0,8 0,8 2,8 4,8 8,4 8,4 6,4 4,4 2,4 0"
+		east   = "8 0,12 0,12 8,8 8,8 4,8 2,8 0"
+	)
+	n := geoPackages(t, parcels(t, "vertex"))
+	n.c.savePlots(plotEdits{"p1": west, "p2": middle, "p3": east})
+	n.converge()
+	n.c.savePlots(plotEdits{"p1": moved(west, "4 6", "5 6"), "p2": moved(middle, "4 6", "5 6")})
+	n.b.savePlots(plotEdits{"p1": moved(west, "4 2", "1 2", "4 6", "3 6")})
+	n.converge()
+	n.b.savePlots(plotEdits{"p2": moved(middle, "4 6", "5 6", "4 2", "1 2", "8 2", "3 2"), "p3": moved(east, "8 2", "3 2")})
+	n.converge()
+	n.keepUnit(true)
+	n.a.hasShapes("plot", moved(west, "4 2", "1 2", "4 6", "3 6"), moved(middle, "4 2", "1 2", "8 2", "3 2"), moved(east, "8 2", "3 2"))
 }
