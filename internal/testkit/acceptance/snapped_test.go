@@ -323,13 +323,14 @@ func TestAKeptEditIsRefusedIfItWouldPartThePlotsThatHaveFollowedIt(t *testing.T)
 		n.b.push()
 		n.b.savePlots(plotEdits{"p2": moved(plot2, "4 2", "3 2")})
 	}
+	newSouth := plotEdits{"p2": "3.5 3,8 3,8 4,6 4,3 4,3.5 3", "+p4": "4 0,6 0,8 0,8 2,8 3,3.5 3,4 2,4 0"}
 	newWest := plotEdits{"p2": eastOfPlot2, "+p4": moved(westOfPlot2, "4 2", "3 2")}
 	for name, c := range map[string]struct {
 		follow func(*network)
 		split  plotEdits
 	}{
 		"one of two would go back": {followCorner, nil},
-		"a piece would go":         {followCorner, plotEdits{"p2": "3.5 3,8 3,8 4,6 4,3 4,3.5 3", "+p4": "4 0,6 0,8 0,8 2,8 3,3.5 3,4 2,4 0"}},
+		"a piece would go":         {followCorner, newSouth},
 		"a new piece has a fence":  {followFence, newWest},
 		"a new piece has a border": {followPlot, newWest},
 	} {
