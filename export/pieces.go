@@ -20,6 +20,9 @@ import (
 // pieceCost is what a piece adds to a bundle beyond its data. The recipient's budget counts whole bundles.
 const pieceCost = 512
 
+// bundleMargin is room for a bundle's label and framing.
+const bundleMargin = 8e3
+
 // pieceQueue encodes the pieces that a peer is owed, one ahead, since only a finished patch shows how large it is.
 type pieceQueue struct {
 	store   pieces.Store
@@ -73,8 +76,8 @@ func (c *fileSender) sendPieces(ctx context.Context, owed []shelf.Owed) error {
 	owed = slices.DeleteFunc(slices.Clone(owed), func(o shelf.Owed) bool { return c.donePieces[o.Sum] })
 	q := &pieceQueue{store: publish.Store(c.dir), owed: owed}
 	for next := q.peek(); next != nil; next = q.peek() {
-		// With nothing waiting, a budget that only keeps the box small lets any piece go.
-		if cost(next) <= c.room || c.box.Window && c.room == c.box.FileBudget {
+		// With nothing waiting a piece needs no margin, lest it never go, and a budget that only keeps the box small lets any go.
+		if cost(next) <= c.room-bundleMargin || c.room == c.box.FileBudget && (cost(next) <= c.room || c.box.Window) {
 			if err := c.sendLoad(ctx, q); err != nil {
 				return err
 			}
@@ -109,8 +112,7 @@ func (c *fileSender) sendLoad(ctx context.Context, q *pieceQueue) error {
 		return err
 	}
 	defer remove()
-	// The margin is for the label and the framing.
-	most := min(c.largestLoad(), c.room-8e3)
+	most := min(c.largestLoad(), c.room-bundleMargin)
 	var bytes int64
 	paths := map[string]bool{}
 	progress.From(ctx).Start("packing "+q.owed[0].Path+" for "+c.to.Name, 0)

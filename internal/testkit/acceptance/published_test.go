@@ -388,3 +388,17 @@ func BenchmarkBaseMap(b *testing.B) {
 		b.ReportMetric(peak, "peak-MB")
 	}
 }
+
+func TestAVisitsLastBundleOfPiecesKeepsToTheBudget(t *testing.T) {
+	n := geoPackages(t, points())
+	for _, name := range []string{"maps/east.tif", "maps/west.tif"} {
+		n.c.put(name, noise(16000))
+		n.c.satchel("file", "add", name, "--units", "a")
+	}
+	// Somewhere in this range the second file fits, and the label of its bundle does not.
+	for budget := int64(33000); budget < 36000; budget += 100 {
+		if sent := fileBytes(n.c.visit(t.TempDir(), "--file-budget", fmt.Sprint(budget))); sent == 0 || sent > budget {
+			t.Fatalf("a budget of %d bytes has sent %d", budget, sent)
+		}
+	}
+}
