@@ -231,3 +231,30 @@ func BenchmarkMergeLongLine(b *testing.B) {
 		})
 	}
 }
+
+func TestYieldLosesNoMemberThatWasMovedWhole(t *testing.T) {
+	const (
+		points = "MULTIPOINT((0 0),(5 0),(9 0))"
+		moved  = "MULTIPOINT((0 1),(5 1),(9 0))"
+		back   = "MULTIPOINT((9 0),(0 0),(5 0))"
+	)
+	change := func(before, after string) *Change { return NewChange(wkb(t, before), wkb(t, after)) }
+	for name, c := range map[string]struct {
+		mine, theirs string
+		undone       *Change
+		want         string
+	}{
+		"one of two clashes":     {"MULTIPOINT((0 2),(5 0),(9 0))", moved, nil, back},
+		"one of two is tied":     {points, moved, change("POINT(0 0)", "POINT(0 1)"), back},
+		"only its place is tied": {points, moved, change("POINT(7 7)", "POINT(0 1)"), back},
+		"none is tied":           {points, moved, change("POINT(7 7)", "POINT(7 8)"), moved},
+		"two were removed":       {points, "MULTIPOINT((9 0))", change("POINT(0 0)", "POINT(0 1)"), "MULTIPOINT((9 0),(0 0))"},
+		"two were added": {
+			points, "MULTIPOINT((0 0),(5 0),(9 0),(1 1),(2 2))", change("POINT(7 7)", "POINT(1 1)"), "MULTIPOINT((0 0),(5 0),(9 0),(2 2))",
+		},
+	} {
+		if got := Yield(wkb(t, points), wkb(t, c.mine), wkb(t, c.theirs), c.undone); got != wkb(t, c.want) {
+			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+		}
+	}
+}

@@ -65,33 +65,49 @@ func (y *yielder) picks(before, gone, come, after string) bool {
 func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, t geom.Member) geom.Member) []geom.Member {
 	ours, others := y.pair(base, mine), y.pair(base, theirs)
 	kept := make([]geom.Member, len(base))
-	var restored []geom.Member
-	// A lone member that has kept no vertex has been moved whole, as a point is.
-	var movedTo string
-	if len(base) == 1 && len(theirs) == 1 {
-		movedTo = content(theirs[0])
-	}
+	var removed, restored []geom.Member
 	for i, was := range base {
 		m, t := ours.versionOf(i), others.versionOf(i)
 		switch {
 		case slices.Equal(t, was):
 			kept[i] = t
-		case t == nil && (!slices.Equal(m, was) || y.picks("", content(was), movedTo, "")):
-			restored, y.dropped = append(restored, was), true
+		case t == nil && !slices.Equal(m, was):
+			restored = append(restored, was)
 		case t == nil:
+			removed = append(removed, was)
 		case m == nil:
 			kept[i], y.dropped = was, true
 		default:
 			kept[i] = yieldOne(was, m, t)
 		}
 	}
-	// What was added may be what a restored member was moved to.
+	back, stays := y.yieldWhole(removed, others.added(), restored != nil)
+	restored = append(restored, back...)
 	out := others.arrange(kept, func(added geom.Member) bool {
-		goes := restored != nil || y.picks("", "", content(added), "")
-		y.dropped = y.dropped || goes
-		return !goes
+		wanted := stays(added)
+		y.dropped = y.dropped || !wanted
+		return wanted
 	})
+	y.dropped = y.dropped || restored != nil
 	return append(out, restored...)
+}
+
+// yieldWhole returns which of the removed members come back, and what tells whether an added one stays. clashes says that the removal
+// of yet another has clashed.
+func (y *yielder) yieldWhole(removed, added []geom.Member, clashes bool) (back []geom.Member, stays func(geom.Member) bool) {
+	picks := func(gone, come []geom.Member) bool {
+		return y.picks("", content(slices.Concat(gone...)), content(slices.Concat(come...)), "")
+	}
+	if added == nil || removed == nil && !clashes {
+		back = slices.DeleteFunc(removed, func(m geom.Member) bool { return !picks([]geom.Member{m}, nil) })
+		return back, func(m geom.Member) bool { return !picks(nil, []geom.Member{m}) }
+	}
+	// A member that has been moved whole, as a point is, looks removed and added. Nothing tells which went where, so all are one run.
+	goes := clashes || picks(removed, added)
+	if goes {
+		back = removed
+	}
+	return back, func(geom.Member) bool { return !goes }
 }
 
 func (y *yielder) line(base, mine, theirs geom.Member) geom.Member {
