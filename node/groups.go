@@ -170,11 +170,7 @@ func checkUndoable(db *replica.DB, other judge.Undone, settling func(id string) 
 	if db.IsCentral() {
 		return nil
 	}
-	ly, row := other.Layer, other.Before
-	if row == nil {
-		row = other.After
-	}
-	name := ly.Name + " " + db.Numbers.KeyText(ly, row)
+	ly, name := other.Layer, other.Name(db)
 	// Central would take the new edit for the unit's last word on that feature.
 	for _, id := range db.Conflicts.OpenOn(db.Meta.Node.ID, ly, []string{other.ID})[other.ID] {
 		if !settling(id) {

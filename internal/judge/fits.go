@@ -1,8 +1,10 @@
 package judge
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/state"
@@ -19,17 +21,28 @@ type fits struct {
 	claims *shapeIndex
 }
 
+// hashMarks keeps the marks of a [reshape.Fit]. They hold across layers, so all are kept under one.
+type hashMarks struct {
+	marks *ledger.Marks
+	under *ledger.Layer
+}
+
+func (m hashMarks) Mark(kind byte, hash uint64) { m.marks.Add(m.under, string(kind)+state.Num(hash)) }
+
+func (m hashMarks) IsMarked(kind byte, hash uint64) bool {
+	return m.marks.Contains(m.under, string(kind)+state.Num(hash))
+}
+
 // newFits must follow the last claim.
 func newFits(o *Overruling) fits {
 	layers := o.amendment.db.Layers
-	// The marks hold across layers, so all are kept under one.
-	marks, under := layers.NewMarks(), layers.Get(o.last.Layer)
 	fs := fits{overruling: o, claims: newShapeIndex(layers)}
-	fs.Mark = func(kind byte, hash uint64) { marks.Add(under, string(kind)+state.Num(hash)) }
-	fs.IsMarked = func(kind byte, hash uint64) bool { return marks.Contains(under, string(kind)+state.Num(hash)) }
+	fs.Marks = hashMarks{marks: layers.NewMarks(), under: layers.Get(o.last.Layer)}
 	for f, c := range o.claims {
-		fs.Add(f.layer.ShapeOf(c.base), c.wanted, c.present)
-		fs.claims.add(f, reshape.NewChange(f.layer.ShapeOf(c.base), c.wanted))
+		base := f.layer.ShapeOf(c.base)
+		won := reshape.NewChange(base, c.wanted)
+		fs.Add(won, reshape.NewChange(base, c.present))
+		fs.claims.add(f, won)
 	}
 	return fs
 }
@@ -54,8 +67,41 @@ func (fs fits) leavesRoom(f, other feature, drawn *reshape.Change) bool {
 	return fs.Borders(drawn) && !slices.ContainsFunc(slices.AppendSeq([]feature{other}, fs.claims.near(f.layer, drawn)), takesFromIt)
 }
 
-// undoesFit reports whether a polygon that goes back would leave another alone on a border which has followed the claims.
-func (o *Overruling) undoesFit() bool {
+// checkFits refuses to take out of a neighbour what it has done to follow the claims. That can lie in one run with central's vertices.
+func (o *Overruling) checkFits() error {
+	box := geom.NoBox
+	for _, back := range o.retreats {
+		box = box.Union(back.Box())
+	}
+	if box.Empty() {
+		return nil
+	}
+	fs := o.fits()
+	for f, c := range o.claims {
+		fs.AddWhole(f.layer.ShapeOf(c.base), c.wanted, c.present, box)
+	}
+	for other, back := range o.retreats {
+		if fs.IsUndoneBy(back) {
+			return fmt.Errorf("that would undo what %s has since done to fit the unit's edit, so %w", other.Name(o.amendment.db), errUnfit)
+		}
+	}
+	if o.leavesSpared() {
+		return errUnfit
+	}
+	return nil
+}
+
+// retreats yields the unclaimed features whose shapes go back, each with that change.
+func (o *Overruling) retreats(yield func(Undone, *reshape.Change) bool) {
+	for other := range o.Others() {
+		if back := shapeChange(other.Layer, other.Before, other.After); back != nil && !yield(other, back) {
+			return
+		}
+	}
+}
+
+// leavesSpared reports whether a polygon that goes back would leave another alone on a border which has followed the claims.
+func (o *Overruling) leavesSpared() bool {
 	lost := o.amendment.db.Layers.NewMarks()
 	for other := range o.Others() {
 		edges, _ := reshape.LostAndGained(other.Layer.ShapeOf(other.Before), other.Layer.ShapeOf(other.After))
@@ -63,33 +109,9 @@ func (o *Overruling) undoesFit() bool {
 			lost.Add(other.Layer, state.Num(edge))
 		}
 	}
-	return !lost.Empty() && (o.leavesSpared(lost) || o.leavesClaimed(lost))
-}
-
-func (o *Overruling) leavesSpared(lost *ledger.Marks) bool {
 	for ly, items := range o.discounted.All() {
 		for _, it := range items {
 			if len(ledger.MarkedEdges(lost, ly, slices.Values(o.sparedEdges(feature{layer: ly, id: it.ID}, it.Value)))) > 0 {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// leavesClaimed asks only about the courses that the claims are the first to draw. Rival merges and splits share the others by nature.
-func (o *Overruling) leavesClaimed(lost *ledger.Marks) bool {
-	known := o.amendment.db.Layers.NewMarks()
-	for f, c := range o.claims {
-		for _, shape := range []string{f.layer.ShapeOf(c.base), c.present} {
-			for edge := range ledger.MarkedEdges(lost, f.layer, reshape.ChangedEdges("", shape)) {
-				known.Add(f.layer, state.Num(edge))
-			}
-		}
-	}
-	for f, c := range o.claims {
-		for edge := range ledger.MarkedEdges(lost, f.layer, reshape.ChangedEdges("", c.wanted)) {
-			if c.base != nil && !known.Contains(f.layer, state.Num(edge)) {
 				return true
 			}
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
+	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
 	"github.com/satchel-sync/satchel/internal/wire/reason"
@@ -161,6 +162,15 @@ type Undone struct {
 	Layer *ledger.Layer
 	ID    string
 	ledger.Versions
+}
+
+// Name returns its layer and key, for a message.
+func (u Undone) Name(db *replica.DB) string {
+	row := u.Before
+	if row == nil {
+		row = u.After
+	}
+	return u.Layer.Name + " " + db.Numbers.KeyText(u.Layer, row)
 }
 
 // Others yields the features that were not claimed, and that [Overruling.Apply] changes.

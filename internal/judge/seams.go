@@ -93,8 +93,8 @@ func (o *Overruling) Check() error {
 	if err := o.checkWholeFeatures(); err != nil {
 		return err
 	}
-	if o.undoesFit() {
-		return errUnfit
+	if err := o.checkFits(); err != nil {
+		return err
 	}
 	if o.drawn || !r.known {
 		return nil
@@ -136,9 +136,8 @@ func (o *Overruling) checkWholeFeatures() error {
 		}
 		for i, column := range ly.Columns {
 			if i != ly.Geometry() && !column.Latest && !column.Same(c.base[i], other.Before[i]) {
-				return fmt.Errorf("that would undo only the shape of %s %s, whose values have changed too; "+
-					"keep central's version, and draw the change again",
-					ly.Name, o.amendment.db.Numbers.KeyText(ly, other.Before))
+				return fmt.Errorf("that would undo only the shape of %s, whose values have changed too; "+
+					"keep central's version, and draw the change again", other.Name(o.amendment.db))
 			}
 		}
 	}

@@ -244,9 +244,40 @@ func TestANeighbourThatHasFollowedAndBeenSplitStays(t *testing.T) {
 	})
 }
 
+const fenceAround = "0 0,2 0,4 0,4 2,4 4,2 4,0 4"
+
+func without(shape, vertex string) string { return strings.Replace(shape, vertex+",", "", 1) }
+
+func TestAKeptEditIsRefusedIfAFenceWouldLoseItsFit(t *testing.T) {
+	type edit func(shape string) string
+	move := func(from, to string) edit { return func(shape string) string { return moved(shape, from, to) } }
+	remove := func(vertex string) edit { return func(shape string) string { return without(shape, vertex) } }
+	// The two vertices are adjacent, so the fence has both edits in one run.
+	for name, c := range map[string]struct{ central, unit edit }{
+		"a move beside a removal": {remove("4 0"), move("4 2", "5 2")},
+		"a move beside a move":    {move("4 0", "4 -1"), move("4 2", "5 2")},
+		"a removal beside a move": {move("4 0", "4 -1"), remove("4 2")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, "vertex"))
+			n.c.drawFence(fenceAround)
+			n.converge()
+			n.c.savePlots(plotEdits{"p1": c.central(plot1)})
+			n.c.drawFence(c.central(fenceAround))
+			n.b.savePlots(plotEdits{"p1": c.unit(plot1)})
+			n.converge()
+			n.b.drawFence(c.unit(c.central(fenceAround)))
+			n.converge()
+			for _, s := range []*site{n.c, n.b} {
+				s.exits(1, "what fence 1 has since done", "conflicts", "resolve", s.conflicts(1)[0].ID, "--keep", "unit")
+				s.hasShapes("fence", c.unit(c.central(fenceAround)))
+			}
+		})
+	}
+}
+
 func TestAFenceKeepsOnlyTheRunsThatFitAKeptEdit(t *testing.T) {
-	const fence = "0 0,2 0,4 0,4 2,4 4,2 4,0 4"
-	without := func(shape, vertex string) string { return strings.Replace(shape, vertex+",", "", 1) }
+	const fence = fenceAround
 	bent, bentFence := moved(plot1, "4 2", "3 2", "2 4", "2 5"), moved(fence, "2 4", "2 5")
 	for name, c := range map[string]struct{ central, centralsFence, unit, unitsFence, want string }{
 		"a moved vertex": {
@@ -254,10 +285,6 @@ func TestAFenceKeepsOnlyTheRunsThatFitAKeptEdit(t *testing.T) {
 		},
 		"a removed vertex": {
 			bent, bentFence, without(moved(plot1, "2 4", "2 6"), "4 2"), without(bentFence, "4 2"), without(fence, "4 2"),
-		},
-		// A run goes whole, and the fence must not cut across the corner that comes back.
-		"one run with central's removal": {
-			without(plot1, "4 0"), without(fence, "4 0"), moved(plot1, "4 2", "5 2"), moved(without(fence, "4 0"), "4 2", "5 2"), fence,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
