@@ -101,7 +101,7 @@ func (c *fileSender) findWaiting(ctx context.Context) error {
 // largestLoad returns the most bytes of files that go in one bundle.
 func (c *fileSender) largestLoad() int64 {
 	// The margin is for the label and the framing, so that --max-size seldom has to cut.
-	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-8e3)
+	most := min(driveLoad, c.box.MaxSize-c.box.MaxSize/16-bundleMargin)
 	if c.box.Remote() {
 		most = min(most, linkLoad)
 	}
@@ -111,12 +111,12 @@ func (c *fileSender) largestLoad() int64 {
 // choose returns the files of the next bundle.
 func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.Source, bytes int64) {
 	most := c.largestLoad()
+	var inBundle int64
 	for s := range db.Queue.Sources(c.to.ID, func(sum wire.Sum) bool { return c.done[sum] }) {
 		switch {
-		case c.box.Window && bytes == 0 && c.room == c.box.FileBudget:
-			// Nothing waits, and the budget only keeps the box small, so a file of any size may go.
-		case bytes+s.Size > c.room:
-			if s.Size > c.box.FileBudget && !c.box.Window && !c.dir.Spool().Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
+		case load == nil && c.takesAnySize():
+		case !c.hasRoomFor(inBundle + framed(s.Size)):
+			if c.neverHasRoomFor(framed(s.Size)) && !c.dir.Spool().Told(fmt.Sprint(s.Sum, c.box.Name, c.box.FileBudget)) {
 				slog.WarnContext(ctx, "a file is larger than --file-budget, so it needs another way to travel", "file", s.Path)
 			}
 			continue
@@ -125,6 +125,7 @@ func (c *fileSender) choose(ctx context.Context, db *replica.DB) (load []files.S
 		}
 		load = append(load, s)
 		bytes += s.Size
+		inBundle += framed(s.Size)
 	}
 	return load, bytes
 }
@@ -173,7 +174,7 @@ func (c *fileSender) next(ctx context.Context) (more bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
-	return true, c.post(ctx, p, file, bytes)
+	return true, c.post(ctx, p, file)
 }
 
 // markDone notes what a bundle in the box holds.
@@ -187,11 +188,11 @@ func (c *fileSender) markDone(p outgoing) {
 	}
 }
 
-// post names a packed bundle, puts it in the box, and records its files as sent. bytes is what it takes of the budget.
-func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File, bytes int64) error {
+// post names a packed bundle, puts it in the box, and records its files as sent.
+func (c *fileSender) post(ctx context.Context, p outgoing, file *os.File) error {
 	c.markDone(p)
-	c.room -= bytes
-	c.box.Spend(c.dir.Outward(c.to.Name), bytes)
+	c.room -= p.Size
+	c.box.Spend(c.dir.Outward(c.to.Name), p.Size)
 	err := c.dir.Do(ctx, store.Seal, func(db *replica.DB) error {
 		c.assignName(db, c.to, &p, layout.FilesSuffix)
 		return nil

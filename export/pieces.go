@@ -17,12 +17,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
-// pieceCost is what a piece adds to a bundle beyond its data. The recipient's budget counts whole bundles.
-const pieceCost = 512
-
-// bundleMargin is room for a bundle's label and framing.
-const bundleMargin = 8e3
-
 // pieceQueue encodes the pieces that a peer is owed, one ahead, since only a finished patch shows how large it is.
 type pieceQueue struct {
 	store   pieces.Store
@@ -69,22 +63,20 @@ func (q *pieceQueue) encode(o shelf.Owed) *wire.Piece {
 	return &wire.Piece{Sum: o.Sum, Data: data}
 }
 
-func cost(p *wire.Piece) int64 { return int64(len(p.Data)) + pieceCost }
+func cost(p *wire.Piece) int64 { return framed(int64(len(p.Data))) }
 
 // sendPieces puts in the box, as far as the budget goes, those pieces of published files that are not there.
 func (c *fileSender) sendPieces(ctx context.Context, owed []shelf.Owed) error {
 	owed = slices.DeleteFunc(slices.Clone(owed), func(o shelf.Owed) bool { return c.donePieces[o.Sum] })
 	q := &pieceQueue{store: publish.Store(c.dir), owed: owed}
 	for next := q.peek(); next != nil; next = q.peek() {
-		// With nothing waiting a piece needs no margin, lest it never go, and a budget that only keeps the box small lets any go.
-		if cost(next) <= c.room-bundleMargin || c.room == c.box.FileBudget && (cost(next) <= c.room || c.box.Window) {
+		if c.hasRoomFor(cost(next)) || c.takesAnySize() {
 			if err := c.sendLoad(ctx, q); err != nil {
 				return err
 			}
 			continue
 		}
-		tooLarge := c.box.FileBudget != 0 && cost(next) > c.box.FileBudget && !c.box.Window
-		if tooLarge && !c.dir.Spool().Told(fmt.Sprint(q.owed[0].Path, c.box.Name, c.box.FileBudget)) {
+		if c.neverHasRoomFor(cost(next)) && !c.dir.Spool().Told(fmt.Sprint(q.owed[0].Path, c.box.Name, c.box.FileBudget)) {
 			slog.WarnContext(ctx, "a file's pieces are larger than --file-budget, so it needs another way to travel",
 				"file", q.owed[0].Path)
 		}
@@ -136,5 +128,5 @@ func (c *fileSender) sendLoad(ctx context.Context, q *pieceQueue) error {
 		return err
 	}
 	p.Published = len(paths)
-	return c.post(ctx, p, file, p.Size)
+	return c.post(ctx, p, file)
 }

@@ -372,3 +372,16 @@ func (s *site) peakOf(args ...string) (peak float64, stdout string) {
 	must(s.t, err)
 	return peak * 1024 / 1e6, r.stdout
 }
+
+func TestABundleOfPhotosKeepsToTheBudget(t *testing.T) {
+	n := geoPackages(t, photos())
+	// Somewhere in this range a second photo fits, and the label of its bundle does not.
+	for i := range 5 {
+		n.a.shoot(fmt.Sprint(i), fmt.Sprintf("DCIM/%d.jpg", i), noise(16000))
+	}
+	for budget := int64(32000); budget < 34000; budget += 200 {
+		if sent := fileBytes(n.a.visit(t.TempDir(), "--file-budget", fmt.Sprint(budget))); sent == 0 || sent > budget {
+			t.Fatalf("a budget of %d bytes has sent %d", budget, sent)
+		}
+	}
+}

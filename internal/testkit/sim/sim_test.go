@@ -25,7 +25,7 @@ var (
 type warnings struct{ *atomic.Bool }
 
 var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|` +
-	`a bundle of files is larger than --file-budget|go the other way|not in --units|what was changed here is kept`)
+	`larger than --file-budget|go the other way|not in --units|what was changed here is kept`)
 
 func (w warnings) Write(line []byte) (int, error) {
 	if expected.Match(line) {
