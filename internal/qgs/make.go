@@ -219,7 +219,7 @@ func addStyle(layer *etree.Element, style string) {
 		return
 	}
 	stripCode(doc.Root())
-	stripSecrets(doc.Root(), nil)
+	stripSecrets(doc.Root(), nil, nil)
 	for _, a := range doc.Root().Attr {
 		if a.Key != "version" && a.Key != "styleCategories" && layer.SelectAttr(a.Key) == nil {
 			layer.CreateAttr(a.Key, a.Value)

@@ -76,6 +76,34 @@ func TestSecrets(t *testing.T) {
 	}
 }
 
+func TestAKeyInAPathGoesOnlyIfItIsAllowed(t *testing.T) {
+	for source, key := range map[string]string{
+		"url=https://h/ogc/wms/0b1c2d3e-aaaa-4bbb-8ccc-123456789abc&layers=a":               "0b1c2d3e-aaaa-4bbb-8ccc-123456789abc",
+		"url=https%3A%2F%2Fh%2Fan7nvfzojv5wa96dsga5nk8w%2Fwmts%3FSERVICE%3DWMTS":            "an7nvfzojv5wa96dsga5nk8w",
+		"type=xyz&url=https://h/services;key%3Dab12cd34/tiles/%7Bz%7D/%7Bx%7D/%7By%7D.png":  "ab12cd34",
+		"url='https://h/v1/apikey/Zx-9_k2Lm' typename='a'":                                  "Zx-9_k2Lm",
+		"url='https://h/V6ZHFr6zdgNZuVG0/arcgis/rest/services/Mountain_Pass/MapServer/0'":   "",
+		"url=https://h/Digital_Orthophoto_2019_20cm/wmts?layer%3Dan7nvfzojv5wa96dsga5nk8w":  "",
+		"type=xyz&url=https://d1b2c3d4e5f6g7h8i9j0k1.example.org/topographicmapofbavaria25": "",
+	} {
+		escaped := strings.ReplaceAll(source, "&", "&amp;")
+		project := `<qgis><layer-tree-layer id="w" source="` + escaped + `"/><projectlayers><maplayer><id>w</id><layername>web</layername>
+			<provider>wms</provider><datasource>` + escaped + `</datasource><legendUrl>` + escaped + `</legendUrl>
+			</maplayer></projectlayers></qgis>`
+		stripped, allowed := read(t, project), read(t, project)
+		want := text(t, allowed)
+		if allowed.StripSecrets(true); text(t, allowed) != want {
+			t.Errorf("with its secrets %s became %s", source, text(t, allowed))
+		}
+		if key != "" {
+			want = strings.ReplaceAll(want, key, "KEY")
+		}
+		if named := stripped.StripSecrets(false); text(t, stripped) != want || (named != nil) != (key != "") {
+			t.Errorf("%s became %s, and %q are named", source, text(t, stripped), named)
+		}
+	}
+}
+
 func TestPropertiesAsNewerVersionsWriteThem(t *testing.T) {
 	p := read(t, `<qgis><properties><properties name="Macros"><properties name="pythonCode">run()</properties></properties>
 		<properties name="Variables"><properties name="variableNames"><value>crew</value><value>db_pass</value></properties>

@@ -58,25 +58,31 @@ func (p *Project) StripSecrets(keepOnline bool) (online []string) {
 	layers := p.Layers()
 	kept := map[slot]bool{}
 	isOnline := map[string]bool{}
+	var keys []string
 	for _, l := range layers {
 		isOnline[l.ID] = l.Source.Kind == Online
 		kept[child(l.element, "datasource")] = isOnline[l.ID] && keepOnline
-		if isOnline[l.ID] && !keepOnline && withoutSecrets(l.Source.Text) != l.Source.Text {
+		if !isOnline[l.ID] || keepOnline {
+			continue
+		}
+		own := keysInPath(l.Source.Text)
+		keys = append(keys, own...)
+		if own != nil || withoutSecrets(l.Source.Text) != l.Source.Text {
 			online = append(online, l.Name)
 		}
 	}
 	for _, m := range p.mentions() {
 		kept[m.source] = isOnline[m.id.get()] && keepOnline
 	}
-	stripSecrets(p.doc.Root(), kept)
+	stripSecrets(p.doc.Root(), kept, keys)
 	return online
 }
 
-func stripSecrets(root *etree.Element, kept map[slot]bool) {
+func stripSecrets(root *etree.Element, kept map[slot]bool, keys []string) {
 	for _, e := range descendants(root) {
 		for _, s := range slots(e) {
 			if !kept[s] {
-				s.set(withoutSecrets(s.get()))
+				s.set(withoutKeys(withoutSecrets(s.get()), keys))
 			}
 		}
 		for _, s := range namedSecrets(e) {
