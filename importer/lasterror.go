@@ -10,6 +10,7 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/system/lazy"
+	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 const asDamaged = " as damaged"
@@ -43,11 +44,19 @@ func (r *run) recordLastError(results []Result, empty bool, err error) {
 func isPast(last, to string, results []Result, empty bool) bool {
 	file, rest, refused := strings.Cut(last, " was refused")
 	name := bundleName().FindStringSubmatch(path.Base(file))
-	if name != nil && strings.HasSuffix(name[1], layout.Stem("", to)) && strings.HasPrefix(rest, asDamaged) {
+	if name != nil && isStemFor(name[1], to) && strings.HasPrefix(rest, asDamaged) {
 		return slices.ContainsFunc(results, func(r Result) bool {
 			earlier := bundleName().MatchString(path.Base(r.File)) && path.Base(r.File) < path.Base(file)
 			return r.Outcome == Applied && layout.Stem(r.From, to) == name[1] && !earlier
 		})
 	}
 	return len(results) > 0 || empty && refused
+}
+
+// isStemFor reports whether a [layout.Stem] names a node as the recipient. A unit's name may have "-to-" in it.
+func isStemFor(stem, to string) bool {
+	if to != wire.CentralName {
+		return stem == layout.Stem(wire.CentralName, to)
+	}
+	return strings.HasSuffix(stem, layout.Stem("", to))
 }
