@@ -66,13 +66,9 @@ func tiesOthers(d *Docket, since uint64, features *ledger.Marks) bool {
 			}
 		}
 	}
-	for ly, items := range features.All() {
-		for _, it := range items {
-			for f := range t.from(feature{layer: ly, id: it.ID}) {
-				if c, edited := d.find(f.layer, f.id); !edited || !c.rejected() {
-					return true
-				}
-			}
+	for f := range t.fromAll(features) {
+		if c, edited := d.find(f.layer, f.id); !edited || !c.rejected() {
+			return true
 		}
 	}
 	return false

@@ -55,6 +55,21 @@ func (t *ties) from(seed feature) iter.Seq[feature] {
 	}
 }
 
+// fromAll is [ties.from] for each of some edits.
+func (t *ties) fromAll(seeds *ledger.Marks) iter.Seq[feature] {
+	return func(yield func(feature) bool) {
+		for ly, items := range seeds.All() {
+			for _, it := range items {
+				for f := range t.from(feature{layer: ly, id: it.ID}) {
+					if !yield(f) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 func entryChange(e ledger.Entry) *reshape.Change { return shapeChange(e.Layer, e.Before, e.Result()) }
 
 func shapeChange(ly *ledger.Layer, before, after wire.Row) *reshape.Change {
@@ -76,12 +91,8 @@ func TiedEntries(db *replica.DB, seq uint64, seeds *ledger.Marks) *ledger.Marks 
 			t.index.add(feature{layer: e.Layer, id: e.ID}, entryChange(e))
 		}
 	}
-	for ly, items := range seeds.All() {
-		for _, it := range items {
-			for f := range t.from(feature{layer: ly, id: it.ID}) {
-				tied.Add(f.layer, f.id)
-			}
-		}
+	for f := range t.fromAll(seeds) {
+		tied.Add(f.layer, f.id)
 	}
 	return tied
 }
