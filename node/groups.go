@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -201,68 +200,4 @@ func (g group) fingerprint(db *replica.DB, present func(*ledger.Layer, string) w
 		sum += xxhash.Sum64String(one)
 	}
 	return fmt.Sprintf("%016x", sum)
-}
-
-// Together is what else a choice in a conflict decides.
-type Together struct {
-	// Edits are the first of the other conflicts in its group, and Count is how many there are.
-	Edits []TiedEdit `json:"edits"`
-	Count int        `json:"count"`
-	// Undoes lists the first of the changes that keeping the unit's side makes to further features, by taking out edits
-	// which go together with central's side. UndoCount is how many there are.
-	Undoes    []Change `json:"undoes"`
-	UndoCount int      `json:"undo_count"`
-}
-
-// TiedEdit is the unit's edit in another conflict of a group, with the feature as it is now.
-type TiedEdit struct {
-	Change
-	Current Row `json:"current"`
-	// Text says what the unit did to the feature, and what others have done to its values.
-	Text string `json:"text"`
-}
-
-func (e TiedEdit) tell() string {
-	values := func(row Row) (set []string) {
-		for _, cell := range row {
-			i := slices.IndexFunc(e.Before, func(was Cell) bool { return was.Column == cell.Column })
-			if i >= 0 && cell.of != wire.TypeGeometry && cell.Value != e.Before[i].Value {
-				set = append(set, fmt.Sprintf("%s = %.60s", cell.Column, cell))
-			}
-		}
-		return set
-	}
-	text := strings.Join(append([]string{e.Summary()}, values(e.After)...), ", ")
-	if elsewhere := values(e.Current); elsewhere != nil {
-		text += "; central has " + strings.Join(elsewhere, ", ")
-	}
-	return text
-}
-
-const maxTogether = 200
-
-// together returns nil if a conflict concerns only its own feature.
-func (g group) together(db *replica.DB) *Together {
-	t := Together{Edits: []TiedEdit{}, Count: len(g) - 1, Undoes: []Change{}}
-	for _, m := range g[1:min(len(g), maxTogether+1)] {
-		c := db.Conflicts.Get(m.id)
-		ly := db.Layers.Get(c.Layer)
-		edit := TiedEdit{Change: describeVersions(db, ly, ledger.Versions{Before: c.Base, After: c.Unit})}
-		edit.Conflict, edit.ConflictID = c.Words(), c.ID
-		edit.Current = newRow(db.Ledger, ly, db.Files.Versions(ly, db.Conflicts.Current(c))[0])
-		edit.Text = edit.tell()
-		t.Edits = append(t.Edits, edit)
-	}
-	// If the unit's side cannot be kept, the attempt will say why.
-	if overruling, err := g.amend(db, newAmendment(db), true); err == nil {
-		for other := range overruling.Others() {
-			if t.UndoCount++; t.UndoCount <= maxTogether {
-				t.Undoes = append(t.Undoes, describeVersions(db, other.Layer, other.Versions))
-			}
-		}
-	}
-	if t.Count+t.UndoCount == 0 {
-		return nil
-	}
-	return &t
 }

@@ -175,13 +175,17 @@ func (a *app) sayTogether(t node.Together) {
 			a.say(fmt.Sprintf("  and %d more", more))
 		}
 	}
-	var edits, undoes []string
+	summaries := func(changes []node.Change) (lines []string) {
+		for _, c := range changes {
+			lines = append(lines, c.Summary())
+		}
+		return lines
+	}
+	var edits []string
 	for _, e := range t.Edits {
 		edits = append(edits, e.Text)
 	}
-	for _, c := range t.Undoes {
-		undoes = append(undoes, c.Summary())
-	}
 	section("these edits go together with it, and the same choice settles them:", t.Count, edits)
-	section("keeping the unit's side would also make these changes, which undo edits made elsewhere:", t.UndoCount, undoes)
+	section("keeping the unit's side would also make these changes, which undo edits made elsewhere:", t.UndoCount, summaries(t.Undoes))
+	section("these edits were snapped to the unit's side, and stay as they are if central's is kept:", t.FollowerCount, summaries(t.Followers))
 }

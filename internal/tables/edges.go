@@ -111,16 +111,21 @@ func (rs riftSearch) eachNeighbour(ly *ledger.Layer, saves []*savedShape, fn fun
 	if shapes == nil {
 		return
 	}
-	visited := rs.Layers.NewMarks()
-	rs.Fail(ly.Table.Around(shapes, func(rows []wire.Row) error {
-		ids := rs.identify(ly, rows)
-		rs.Base.Prefetch(ly, ids)
+	rs.EachAround(ly, shapes, func(id string) { fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable())) })
+}
+
+// EachAround gives fn, once each, at least the features whose bounds meet those of some shapes. Their bases have been fetched.
+func (ts *Tables) EachAround(ly *ledger.Layer, shapes []string, fn func(id string)) {
+	visited := ts.Layers.NewMarks()
+	ts.Fail(ly.Table.Around(shapes, func(rows []wire.Row) error {
+		ids := ts.identify(ly, rows)
+		ts.Base.Prefetch(ly, ids)
 		for _, id := range ids {
 			if !visited.Contains(ly, id) {
 				visited.Add(ly, id)
-				fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable()))
+				fn(id)
 			}
 		}
-		return rs.Err()
+		return ts.Err()
 	}))
 }

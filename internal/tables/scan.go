@@ -235,13 +235,13 @@ func (s *scan) readNote(ly *ledger.Layer, n store.Note, trusted bool) (f finding
 }
 
 // identify returns the identities of rows in local form.
-func (s *scan) identify(ly *ledger.Layer, rows []wire.Row) []string {
-	s.TrimCaches()
+func (ts *Tables) identify(ly *ledger.Layer, rows []wire.Row) []string {
+	ts.TrimCaches()
 	keys := make([]wire.Row, len(rows))
 	for i, row := range rows {
 		keys[i] = ly.KeyOf(row)
 	}
-	s.Numbers.ToWire(ly, keys)
+	ts.Numbers.ToWire(ly, keys)
 	ids := make([]string, len(rows))
 	for i, key := range keys {
 		ids[i] = ly.Identity(key)

@@ -14,7 +14,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QDockWidget, QGridLayout, QHBoxLayout
 
 from . import canvas, editing, layers
 from .comparison import Comparison
-from .model import Conflict
+from .model import Change, Conflict
 from .process import Failure, list_option
 from .sketch import Sketch
 from .widgets import ask, button, label, tell, verb_of
@@ -205,14 +205,18 @@ def _together(conflict: Conflict) -> list[str]:
         rest = [_("{count} more").format(count=count - len(entries))] if count > len(entries) else []
         return [title, *(f"  • {entry}" for entry in entries + rest)] if count else []
 
+    def named(changes: list[Change]) -> list[str]:
+        return [f"{change['layer']} {change['key']}: {verb_of(change['op'])}" for change in changes]
+
     if "together" not in conflict:
         return []
     together = conflict["together"]
-    undoes = [f"{change['layer']} {change['key']}: {verb_of(change['op'])}" for change in together["undoes"]]
     undoing = _("Keeping this edit would also make these changes, which undo edits made elsewhere:")
+    following = _("These edits were snapped to this one, and stay as they are if central's version is kept:")
     return [
         *listed(_("The same choice settles these edits:"), [edit["text"] for edit in together["edits"]], together["count"]),
-        *listed(undoing, undoes, together["undo_count"]),
+        *listed(undoing, named(together["undoes"]), together["undo_count"]),
+        *listed(following, named(together["followers"]), together["follower_count"]),
     ]
 
 

@@ -116,6 +116,8 @@ class Together(TypedDict):
     count: int
     undoes: list[Change]
     undo_count: int
+    followers: list[Change]
+    follower_count: int
 
 
 class Conflict(TypedDict, total=False):

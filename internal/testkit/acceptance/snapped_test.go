@@ -393,3 +393,36 @@ func TestCentralsVertexGoesThoughTheNeighbourIsInvalidWithoutItsFit(t *testing.T
 	n.keepUnit(true)
 	n.a.hasShapes("plot", moved(west, "4 2", "1 2", "4 6", "3 6"), moved(middle, "4 2", "1 2", "8 2", "3 2"), moved(east, "8 2", "3 2"))
 }
+
+func TestAConflictNamesTheFeaturesThatWereSnappedToTheUnitsSide(t *testing.T) {
+	for _, order := range []string{"fence sync rival plot", "rival plot push fence", "fence plot sync rival"} {
+		t.Run(order, func(t *testing.T) {
+			portable(t, parcels(t, "vertex"), func(t *testing.T, n *network) {
+				n.b.drawFence(fenceOnRim)
+				n.converge()
+				save := n.c.openPlots()
+				steps := map[string]func(){
+					"fence": func() { n.b.drawFence(bentFence) },
+					"plot":  func() { n.b.savePlots(plotEdits{"p1": bentRim}) },
+					"rival": func() { save(redrawPlot(n.c.db, "p1", moved(plot1, "2 4", "2 4.5"))) },
+					"push":  func() { n.b.push() },
+					"sync":  func() { n.settle() },
+				}
+				for step := range strings.FieldsSeq(order) {
+					steps[step]()
+				}
+				n.converge()
+				n.a.hasShapes("fence", bentFence)
+				for _, s := range []*site{n.c, n.b} {
+					contains(t, s.satchel("conflicts", "show", s.conflicts(1)[0].ID), "stay as they are if central's is kept:\n  fence 1: changed")
+				}
+
+				n.b.drawFence(fenceOnRim)
+				n.converge()
+				c, err := n.c.Conflict(t.Context(), n.c.conflicts(1)[0].ID)
+				must(t, err)
+				equal(t, "what goes with it once the fence has left", c.Together, nil)
+			})
+		})
+	}
+}
