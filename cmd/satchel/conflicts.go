@@ -187,5 +187,6 @@ func (a *app) sayTogether(t node.Together) {
 	}
 	section("these edits go together with it, and the same choice settles them:", t.Count, edits)
 	section("keeping the unit's side would also make these changes, which undo edits made elsewhere:", t.UndoCount, summaries(t.Undoes))
-	section("these edits were snapped to the unit's side, and stay as they are if central's is kept:", t.FollowerCount, summaries(t.Followers))
+	section("these edits were snapped to the unit's side, and stay as they are if central's is kept:",
+		t.FollowerCount, summaries(t.Followers))
 }

@@ -414,7 +414,8 @@ func TestAConflictNamesTheFeaturesThatWereSnappedToTheUnitsSide(t *testing.T) {
 				n.converge()
 				n.a.hasShapes("fence", bentFence)
 				for _, s := range []*site{n.c, n.b} {
-					contains(t, s.satchel("conflicts", "show", s.conflicts(1)[0].ID), "stay as they are if central's is kept:\n  fence 1: changed")
+					shown := s.satchel("conflicts", "show", s.conflicts(1)[0].ID)
+					contains(t, shown, "stay as they are if central's is kept:\n  fence 1: changed")
 				}
 
 				n.b.drawFence(fenceOnRim)
