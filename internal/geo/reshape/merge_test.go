@@ -3,6 +3,7 @@ package reshape
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 	"testing"
 
 	sf "github.com/peterstace/simplefeatures/geom"
@@ -232,29 +233,41 @@ func BenchmarkMergeLongLine(b *testing.B) {
 	}
 }
 
-func TestYieldLosesNoMemberThatWasMovedWhole(t *testing.T) {
-	const (
-		points = "MULTIPOINT((0 0),(5 0),(9 0))"
-		moved  = "MULTIPOINT((0 1),(5 1),(9 0))"
-		back   = "MULTIPOINT((9 0),(0 0),(5 0))"
-	)
-	change := func(before, after string) *Change { return NewChange(wkb(t, before), wkb(t, after)) }
-	for name, c := range map[string]struct {
-		mine, theirs string
-		undone       *Change
-		want         string
-	}{
-		"one of two clashes":     {"MULTIPOINT((0 2),(5 0),(9 0))", moved, nil, back},
-		"one of two is tied":     {points, moved, change("POINT(0 0)", "POINT(0 1)"), back},
-		"only its place is tied": {points, moved, change("POINT(7 7)", "POINT(0 1)"), back},
-		"none is tied":           {points, moved, change("POINT(7 7)", "POINT(7 8)"), moved},
-		"two were removed":       {points, "MULTIPOINT((9 0))", change("POINT(0 0)", "POINT(0 1)"), "MULTIPOINT((9 0),(0 0))"},
-		"two were added": {
-			points, "MULTIPOINT((0 0),(5 0),(9 0),(1 1),(2 2))", change("POINT(7 7)", "POINT(1 1)"), "MULTIPOINT((0 0),(5 0),(9 0),(2 2))",
-		},
+func TestYieldTakesOutOnlyThePartsAtStake(t *testing.T) {
+	// Each part is given by its place along a line.
+	const base = "0 10 20 30"
+	for _, kind := range []struct{ multi, part string }{
+		{"MULTIPOINT", "(X 0)"}, {"MULTILINESTRING", "(X 0,X.5 1)"}, {"MULTIPOLYGON", "((X 0,X.5 0,X.5 1,X 0))"},
 	} {
-		if got := Yield(wkb(t, points), wkb(t, c.mine), wkb(t, c.theirs), c.undone); got != wkb(t, c.want) {
-			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+		shape := func(places string) string {
+			var parts []string
+			for x := range strings.FieldsSeq(places) {
+				parts = append(parts, strings.ReplaceAll(kind.part, "X", x))
+			}
+			return wkb(t, kind.multi+"("+strings.Join(parts, ",")+")")
+		}
+		for name, c := range map[string]struct {
+			mine, theirs string
+			undone       *Change
+			want         string
+		}{
+			"another was moved":          {"1 10 20 30", "2 10 20 32", nil, "0 10 20 32"},
+			"another was added":          {"1 10 20 30", "2 10 20 30 50", nil, "0 10 20 30 50"},
+			"another was added close by": {"1 10 20 30", "3 10 20 30 2", nil, "0 10 20 30 2"},
+			"another was removed":        {"1 20 30", "2 10 30", nil, "0 10 30"},
+			"both made the same move":    {"1 10 20 30 60", "1 10 20 30 50", nil, "0 10 20 30 50"},
+			"it was moved far":           {"1 10 20 30", "70 10 20 30 50", nil, "0 10 20 30 50"},
+			"it was removed":             {"1 10 20 30", "10 20 30 50", nil, "10 20 30 50 0"},
+			"the parts were reordered":   {"1 10 20 30", "30 12 2 20", nil, "30 12 0 20"},
+			"one of two is tied":         {base, "2 12 20 30", NewChange(shape("0"), shape("2")), "0 12 20 30"},
+			"only its place is tied":     {base, "2 12 20 30", NewChange(shape("90"), shape("2")), "0 12 20 30"},
+			"none is tied":               {base, "2 12 20 30", NewChange(shape("90"), shape("91")), "2 12 20 30"},
+			"a removal is tied":          {base, "20 30", NewChange(shape("0"), shape("2")), "20 30 0"},
+			"an addition is tied":        {base, base + " 50 60", NewChange(shape("90"), shape("50")), base + " 60"},
+		} {
+			if got := Yield(shape(base), shape(c.mine), shape(c.theirs), c.undone); got != shape(c.want) {
+				t.Errorf("%s, %s: got %s, want %s", kind.multi, name, wkt(got), c.want)
+			}
 		}
 	}
 }

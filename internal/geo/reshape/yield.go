@@ -64,50 +64,30 @@ func (y *yielder) picks(before, gone, come, after string) bool {
 
 func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, t geom.Member) geom.Member) []geom.Member {
 	ours, others := y.pair(base, mine), y.pair(base, theirs)
+	moved := y.withMoves(base, others)
 	kept := make([]geom.Member, len(base))
-	var removed, restored []geom.Member
+	var restored []geom.Member
 	for i, was := range base {
-		m, t := ours.versionOf(i), others.versionOf(i)
+		m, t, heir := ours.versionOf(i), others.versionOf(i), moved.versionOf(i)
 		switch {
 		case slices.Equal(t, was):
 			kept[i] = t
-		case t == nil && !slices.Equal(m, was):
-			restored = append(restored, was)
-		case t == nil:
-			removed = append(removed, was)
-		case m == nil:
+		case t != nil && m != nil:
+			kept[i] = yieldOne(was, m, t)
+		case slices.Equal(m, was) && !y.picks("", content(was), content(heir), ""):
+			kept[i] = heir
+		case heir != nil:
 			kept[i], y.dropped = was, true
 		default:
-			kept[i] = yieldOne(was, m, t)
+			restored, y.dropped = append(restored, was), true
 		}
 	}
-	back, stays := y.yieldWhole(removed, others.added(), restored != nil)
-	restored = append(restored, back...)
-	out := others.arrange(kept, func(added geom.Member) bool {
-		wanted := stays(added)
-		y.dropped = y.dropped || !wanted
-		return wanted
+	out := moved.arrange(kept, func(added geom.Member) bool {
+		goes := y.picks("", "", content(added), "")
+		y.dropped = y.dropped || goes
+		return !goes
 	})
-	y.dropped = y.dropped || restored != nil
 	return append(out, restored...)
-}
-
-// yieldWhole returns which of the removed members come back, and what tells whether an added one stays. clashes says that the removal
-// of yet another has clashed.
-func (y *yielder) yieldWhole(removed, added []geom.Member, clashes bool) (back []geom.Member, stays func(geom.Member) bool) {
-	picks := func(gone, come []geom.Member) bool {
-		return y.picks("", content(slices.Concat(gone...)), content(slices.Concat(come...)), "")
-	}
-	if added == nil || removed == nil && !clashes {
-		back = slices.DeleteFunc(removed, func(m geom.Member) bool { return !picks([]geom.Member{m}, nil) })
-		return back, func(m geom.Member) bool { return !picks(nil, []geom.Member{m}) }
-	}
-	// A member that has been moved whole, as a point is, looks removed and added. Nothing tells which went where, so all are one run.
-	goes := clashes || picks(removed, added)
-	if goes {
-		back = removed
-	}
-	return back, func(geom.Member) bool { return !goes }
 }
 
 func (y *yielder) line(base, mine, theirs geom.Member) geom.Member {
