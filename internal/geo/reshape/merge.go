@@ -38,7 +38,7 @@ func Merge(base, mine, theirs string) (string, bool) {
 		mergeOne = s.mergePolygon
 	}
 	out.Members, ok = mergeMembers(b.Members, ours, others, mergeOne)
-	if !ok || !isWhole(out) {
+	if !ok || !isWhole(out) || !hasOnePath(b, m, t) && s.isMiscounted(b, m, t, out) {
 		return "", false
 	}
 	wkb := out.Join()

@@ -271,3 +271,31 @@ func TestYieldTakesOutOnlyThePartsAtStake(t *testing.T) {
 		}
 	}
 }
+
+func TestASplitOrAJoinOfPartsGoesWhole(t *testing.T) {
+	lines := func(parts string) string { return wkb(t, "MULTILINESTRING("+parts+")") }
+	const (
+		apart  = "(0 0,1 0,2 0),(4 0,5 0,6 0),(8 0,9 0)"
+		joined = "(0 0,1 0,2 0,4 0,5 0,6 0),(8 0,9 0)"
+		others = "(0 0,1 0,2 0),(4 0,5 0,6 0,8 0,9 0)"
+	)
+	for name, c := range map[string]struct{ base, mine, theirs, want string }{
+		"a join at a moved end": {
+			apart, "(0 0,1 0,2 1),(4 0,5 0,6 0),(8 0,9 0)", "(0 0,1 0,2 0,4 0,5 0,6 0),(8 0,9 1)", "(0 0,1 0,2 1),(8 0,9 1),(4 0,5 0,6 0)",
+		},
+		"a join of an edited part": {apart, "(0 0,1 0,2 0),(4 0,5 1,6 0),(8 0,9 0)", joined, "(0 0,1 0,2 0),(8 0,9 0),(4 0,5 1,6 0)"},
+		"a join of a deleted part": {apart, "(0 0,1 0,2 0),(8 0,9 0)", joined, "(0 0,1 0,2 0),(8 0,9 0)"},
+		"a rival join":             {apart, others, joined, others},
+		"a split of an edited half": {
+			joined, "(0 0,1 0,2 0,4 0,5 1,6 0),(8 0,9 0)", "(0 0,1 0,2 0),(4 0,5 0,6 0),(8 0,9 1)", "(0 0,1 0,2 0,4 0,5 1,6 0),(8 0,9 1)",
+		},
+		"a split of a deleted half": {joined, "(0 0,1 0,2 0),(8 0,9 0)", apart, "(0 0,1 0,2 0),(8 0,9 0)"},
+	} {
+		if merged, ok := Merge(lines(c.base), lines(c.mine), lines(c.theirs)); ok {
+			t.Errorf("%s merges, to %s", name, wkt(merged))
+		}
+		if got := Prevail(lines(c.base), lines(c.mine), lines(c.theirs)); got != lines(c.want) {
+			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+		}
+	}
+}

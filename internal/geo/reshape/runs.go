@@ -15,6 +15,11 @@ type run struct{ gone, come trace }
 // Runs picks some of the runs of a change.
 type Runs func(run) bool
 
+// or picks those that either picks. The first may be nil.
+func (picked Runs) or(others Runs) Runs {
+	return func(r run) bool { return picked != nil && picked(r) || others(r) }
+}
+
 func (c *Change) asRun() run { return run{gone: c.gone, come: c.come} }
 
 // stretch returns one side of a run, given the paths that stay before and after its own.

@@ -30,24 +30,42 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 		}
 		return base
 	}
-	y := &yielder{stride: stride(b.VertexSize()), picked: picked}
-	yieldOne := y.line
-	if b.Type == geom.Polygon {
-		yieldOne = y.polygon
-	}
-	t.Members = y.members(b.Members, m.Members, t.Members, yieldOne)
-	t.Multi = t.Multi || len(t.Members) > 1
 	kept := theirs
-	if y.dropped {
-		kept = t.Join()
-	}
-	if y.dropped && (!isWhole(t) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs)) {
-		return base
+	if share, dropped := yieldParts(b, m, t, picked); dropped {
+		kept = share.Join()
+		if !isWhole(share) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs) {
+			return base
+		}
 	}
 	if _, ok := Merge(base, mine, kept); !ok {
 		return base
 	}
 	return kept
+}
+
+// yieldParts returns the share of theirs that stays, and whether that is less than all.
+func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, dropped bool) {
+	y := &yielder{stride: stride(base.VertexSize()), picked: picked}
+	yieldOne := y.line
+	if base.Type == geom.Polygon {
+		yieldOne = y.polygon
+	}
+	// What goes may take the other half of a split or a join along, and that the half of another.
+	const mostRounds = 8
+	for range mostRounds {
+		share = theirs
+		share.Members = y.members(base.Members, mine.Members, theirs.Members, yieldOne)
+		share.Multi = share.Multi || len(share.Members) > 1
+		if !y.dropped || hasOnePath(base, theirs) {
+			return share, y.dropped
+		}
+		strays := y.strays(base, theirs, share)
+		if strays.vertices == nil {
+			return share, true
+		}
+		y.picked = y.picked.or((&Change{gone: strays}).Touched())
+	}
+	return base, true
 }
 
 type yielder struct {
