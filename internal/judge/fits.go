@@ -81,7 +81,12 @@ func (o *Overruling) checkFits() error {
 		fs.AddWhole(f.layer.ShapeOf(c.base), c.wanted, c.present, box)
 	}
 	for other, back := range o.retreats {
-		if fs.IsUndoneBy(back) {
+		switch {
+		case !fs.IsUndoneBy(back):
+		case other.Before == nil || other.After == nil:
+			// A piece of central's own split may have the same vertices by chance.
+			return errUnfit
+		default:
 			return fmt.Errorf("that would undo what %s has since done to fit the unit's edit, so %w", other.Name(o.amendment.db), errUnfit)
 		}
 	}

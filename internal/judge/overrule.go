@@ -166,11 +166,14 @@ type Undone struct {
 
 // Name returns its layer and key, for a message.
 func (u Undone) Name(db *replica.DB) string {
-	row := u.Before
-	if row == nil {
-		row = u.After
+	if u.Before == nil {
+		return nameOf(db, u.Layer, u.After)
 	}
-	return u.Layer.Name + " " + db.Numbers.KeyText(u.Layer, row)
+	return nameOf(db, u.Layer, u.Before)
+}
+
+func nameOf(db *replica.DB, ly *ledger.Layer, row wire.Row) string {
+	return ly.Name + " " + db.Numbers.KeyText(ly, row)
 }
 
 // Others yields the features that were not claimed, and that [Overruling.Apply] changes.

@@ -87,8 +87,8 @@ func (s recordSeams) add(ly *ledger.Layer, record *ledger.Conflict) {
 func (o *Overruling) Check() error {
 	r := o.amendment.rivalsOf(o.last)
 	if f := o.inTheWay; f.layer != nil {
-		return fmt.Errorf("%s %s has since been drawn against central's shape; move it clear of that, or keep central's version",
-			f.layer.Name, o.amendment.db.Numbers.KeyText(f.layer, o.amendment.Row(f.layer, f.id)))
+		return fmt.Errorf("%s has since been drawn against central's shape; move it clear of that, or keep central's version",
+			nameOf(o.amendment.db, f.layer, o.amendment.Row(f.layer, f.id)))
 	}
 	if err := o.checkWholeFeatures(); err != nil {
 		return err

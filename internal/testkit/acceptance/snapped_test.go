@@ -427,3 +427,23 @@ func TestAConflictNamesTheFeaturesThatWereSnappedToTheUnitsSide(t *testing.T) {
 		})
 	}
 }
+
+func TestAConflictNamesAFenceThatHasLostAVertexWithItsPlot(t *testing.T) {
+	for name, rival := range map[string]plotEdits{
+		"central has moved the vertex": {"p1": bentRim},
+		"central has merged the plot":  {"p1": "", "p2": plots12},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, "vertex"))
+			n.c.exec("DELETE FROM owner")
+			n.b.drawFence(fenceOnRim)
+			n.converge()
+			n.b.drawFence(without(fenceOnRim, "2 4"))
+			n.converge()
+			n.c.savePlots(rival)
+			n.b.savePlots(plotEdits{"p1": without(plot1, "2 4")})
+			n.converge()
+			contains(t, n.c.satchel("conflicts", "show", n.c.conflicts(1)[0].ID), "if central's is kept:\n  fence 1: changed")
+		})
+	}
+}
