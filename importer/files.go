@@ -3,9 +3,8 @@ package importer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log/slog"
+	"io/fs"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/peers"
@@ -19,20 +18,33 @@ import (
 )
 
 // spendBudget takes a bundle of files out of a link's budget, and reports whether there was room for it.
-func (r *run) spendBudget(ctx context.Context, a arrival) bool {
-	route := layout.RouteOf(a.Name)
-	switch {
-	case !r.box.Remote():
-	case a.Size <= r.box.Left(route) || r.box.Window:
-		r.box.Spend(route, a.Size)
-	default:
-		if a.Size > r.box.FileBudget && !r.dir.Spool().Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
-			slog.WarnContext(ctx, "a bundle of files is larger than --file-budget, so it waits for a larger one or another way",
-				"file", a.Name, "bytes", a.Size)
-		}
+func (r *run) spendBudget(a arrival) bool {
+	if !r.box.Remote() {
+		return true
+	}
+	route, bytes := layout.RouteOf(a.Name), r.box.Unfetched(a.Bundle)
+	if bytes > r.box.Left(route) && !r.box.Window {
 		return false
 	}
+	r.box.Spend(route, bytes)
 	return true
+}
+
+// fetchAhead spends what is left of the budgets on bundles that had no room. So one that is larger crosses over several visits.
+func (r *run) fetchAhead(ctx context.Context, waiting []arrival) error {
+	for _, a := range waiting {
+		route := layout.RouteOf(a.Name)
+		left := r.box.Left(route)
+		if left <= 0 || r.dry {
+			continue
+		}
+		r.box.Spend(route, left)
+		// Its sender may have replaced it meanwhile.
+		if err := r.box.FetchSome(ctx, a.Bundle, left); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return boxFailure{err}
+		}
+	}
+	return nil
 }
 
 // takeFiles unpacks a bundle of files into the inbox, and holds no transaction meanwhile. Files are known by their

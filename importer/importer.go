@@ -174,10 +174,12 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 	var last error
 	// early holds answers that may build on one that is still to be taken, newest first.
 	var early []arrival
+	var overBudget []arrival
 	for len(arrivals) > 0 {
 		a := arrivals[0]
 		arrivals = arrivals[1:]
-		if a.label.Files && !r.spendBudget(ctx, a) {
+		if a.label.Files && !r.spendBudget(a) {
+			overBudget = append(overBudget, a)
 			continue
 		}
 		result, failure := r.take(ctx, a)
@@ -205,6 +207,9 @@ func (r *run) takeAll(ctx context.Context, arrivals []arrival) (results []Result
 			last = failure
 			err = errors.Join(err, fmt.Errorf("%s: %w", a.Name, failure))
 		}
+	}
+	if failure := r.fetchAhead(ctx, overBudget); failure != nil {
+		return results, errors.Join(err, failure)
 	}
 	return results, err
 }

@@ -44,6 +44,23 @@ func (c *Courier) Fetch(ctx context.Context, b Bundle) (io.ReadCloser, error) {
 	return c.read(ctx, b, b.Present)
 }
 
+// Unfetched returns how many bytes of a bundle in a remote box are not in the spool yet.
+func (c *Courier) Unfetched(b Bundle) int64 {
+	if info, err := os.Stat(c.downloadPath(b)); err == nil {
+		return max(b.Present-info.Size(), 0)
+	}
+	return b.Present
+}
+
+// FetchSome downloads at most so many more bytes of such a bundle, from which a later fetch goes on.
+func (c *Courier) FetchSome(ctx context.Context, b Bundle, bytes int64) error {
+	f, err := c.read(ctx, b, b.Present-max(c.Unfetched(b)-bytes, 0))
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
 // read opens a bundle so that at least its first size bytes can be read.
 func (c *Courier) read(ctx context.Context, b Bundle, size int64) (io.ReadCloser, error) {
 	if !c.Remote() {

@@ -306,8 +306,8 @@ func (a *album) keeps(m *member, fn func()) {
 
 func (a *album) courier(m *member, box transport.Box, rowsOnly bool) *courier.Courier {
 	c := (*nodedir.Dir)(m.node).NewCourier(box)
-	// The two smaller budgets bind what is fetched, and the two larger what is sent, which leaves a margin for each bundle.
-	c.RowsOnly, c.FileBudget = rowsOnly, int64(a.choose(0, 0, 0, 0, 400, 2500, 9000, 12000))
+	// After the margin for a bundle's label, these budgets have room for one photo and for seven.
+	c.RowsOnly, c.FileBudget = rowsOnly, int64(a.choose(0, 0, 9000, 12000))
 	return c
 }
 
