@@ -51,6 +51,28 @@ func (fl *Files) Bind() {
 	}
 }
 
+// BindAside returns the row of an edit that is kept out of the open revision, with the contents of the files that it is the first to name.
+// Another row's file may have taken such a name by the time that its conflict is settled.
+func (fl *Files) BindAside(ly *ledger.Layer, edit ledger.Versions) wire.Row {
+	if edit.After == nil {
+		return nil
+	}
+	row := slices.Clone(edit.After)
+	for i, dirs := range ly.Folders() {
+		if row[i].Kind != wire.Text || edit.Before != nil && edit.Before[i] == row[i] {
+			continue
+		}
+		path, err := filedir.Parse(dirs, row[i].Data)
+		if err != nil {
+			continue
+		}
+		if f, _ := fl.look(path); f != nil { // what cannot be read stays unbound, as it does in a row
+			row[i] = wire.FileValue(row[i].Data, f.Sum)
+		}
+	}
+	return row
+}
+
 // shouldBind reports whether the cells of c are to be bound to f, the file at their path. Cameras reuse names, so a file
 // that is merely there proves nothing about another node's row.
 func (fl *Files) shouldBind(n *citedName, c ledger.Citation, f *DiskFile) bool {

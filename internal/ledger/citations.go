@@ -49,8 +49,8 @@ func (cs *Citations) Touched(from string) iter.Seq[[]store.Pair] {
 // Settle takes a name off those that were touched.
 func (cs *Citations) Settle(name string) { cs.state.Put(state.KeyTouched+name, "") }
 
-// MarkOwn says that a row was made here, in a time that the database has lost. key is the name's key, then the row's
-// layer and identity.
+// MarkOwn says that a row was given a name here, though a restore or a conflict has taken that from it. key is the name's key, then
+// the row's layer and identity.
 func (cs *Citations) MarkOwn(key string) { cs.state.Put(state.KeyOwnName+key, state.Present) }
 
 // The flags of an entry in the index.
@@ -189,9 +189,25 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 	if now != nil && now.Resolution == KeptBoth && cs.IsCentral() {
 		cs.noteCopy(now)
 	}
+	if after.Unit != nil && after.Author == cs.Meta.Node.ID {
+		cs.noteAwaited(&after)
+	}
 	// No row's identity starts with 0xff.
 	cs.Cite(cs.layers.Get(record.Layer), "\xffu"+record.ID, before.Unit, after.Unit, citedByConflict)
 	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
+}
+
+// noteAwaited has this node still supply the files that its rejected edit has named and lacks, in case that is kept.
+func (cs *Citations) noteAwaited(c *Conflict) {
+	ly := cs.layers.Get(c.Layer)
+	for i, dirs := range ly.Folders() {
+		if i >= len(c.Unit) || c.Unit[i].Kind != wire.Text || i < len(c.Base) && c.Base[i] == c.Unit[i] {
+			continue
+		}
+		if name := nameOf(dirs, c.Unit[i]); name != "" {
+			cs.MarkOwn(name + ly.Prefix + ly.Identity(c.Key()))
+		}
+	}
 }
 
 // noteCopy records the original of the row that keeping both versions adds, if that lacks a file. No other node will supply it.

@@ -66,7 +66,7 @@ const (
 
 	KeyCited   = "F"  // file name, layer, column, row or conflict → the cell, which names that file
 	KeyTouched = "T"  // file name → something about the name has changed, and the disk is yet to follow
-	KeyOwnName = "O"  // file name, layer, row → the row was made here, in a time that the database has lost
+	KeyOwnName = "O"  // file name, layer, row → the row was given that name here, before a restore or a conflict
 	KeyCopyOf  = "0c" // layer, row → the row of which this is a resolution's copy, while both wait for one file
 )
 

@@ -57,3 +57,14 @@ func (s *scan) bindFiles() error {
 	s.files.Bind()
 	return s.renameFiles()
 }
+
+// withFiles is [scan.bindFiles] for edits that are set aside, and must follow that.
+func (s *scan) withFiles(edits *ledger.Set[ledger.Versions]) *ledger.Set[ledger.Versions] {
+	bound := ledger.NewSet(s.Layers, ledger.VersionsCodec)
+	for ly, items := range edits.All() {
+		for _, it := range items {
+			bound.Put(ly, it.ID, ledger.Versions{Before: it.Value.Before, After: s.files.BindAside(ly, it.Value)})
+		}
+	}
+	return bound
+}

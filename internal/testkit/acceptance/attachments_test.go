@@ -188,6 +188,40 @@ func TestAConflictKeepsItsFiles(t *testing.T) {
 	})
 }
 
+func TestAnEditThatIsSetAsideKeepsItsFile(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, photos().dense())
+		n.a.shoot("oak", "DCIM/1.jpg", "oak")
+		n.b.shoot("ash", "DCIM/2.jpg", "ash")
+		must(t, n.b.editor().Exec("SELECT * FROM t"))
+		n.settle()
+		// The oak has just taken the ash's number.
+		n.b.put("DCIM/3.jpg", "oak, closer")
+		n.b.exec("UPDATE t SET photo = 'DCIM/3.jpg' WHERE name = 'oak'")
+		n.a.shoot("elm", "DCIM/3.jpg", "elm")
+		n.converge()
+		contains(t, n.b.satchel("conflicts", "list"), "had just passed to another feature")
+		n.keepUnit(atCentral)
+		n.allShow("oak", "oak, closer")
+		n.allShow("elm", "elm")
+	})
+}
+
+func TestAFileThatTurnsUpDuringItsConflictIsSentIfTheEditIsKept(t *testing.T) {
+	atBothEnds(t, func(t *testing.T, atCentral bool) {
+		n := geoPackages(t, photos())
+		n.a.shoot("oak", "DCIM/1.jpg", "first")
+		n.converge()
+		n.a.exec("UPDATE t SET photo = NULL")
+		n.b.exec("UPDATE t SET photo = 'DCIM/2.jpg'")
+		n.converge()
+		n.b.put("DCIM/2.jpg", "late")
+		n.converge()
+		n.keepUnit(atCentral)
+		n.allShow("oak", "late")
+	})
+}
+
 func TestAFileThatTurnsUpLaterIsSentThen(t *testing.T) {
 	n := geoPackages(t, photos())
 	n.a.exec(`INSERT INTO t (name, photo) VALUES ('oak', 'dcim\Caf` + "\u00e9" + `\1.JPG')`)
@@ -274,9 +308,10 @@ func TestRowsByOneRemoteAndFilesByAnother(t *testing.T) {
 	equal(t, "at a", *n.a.status().Files, node.Files{})
 	n.b.visit(url, "--rows-only")
 	equal(t, "at b", *n.b.status().Files, node.Files{Missing: 5})
-	n.b.exits(0, "larger than --file-budget", "sync", url, "--file-budget", "100kB")
+	// All five are in one bundle, which takes two visits.
+	n.b.visit(url, "--file-budget", "100kB")
 	equal(t, "files fetched past the budget", len(n.b.album()), 0)
-	n.b.visit(url)
+	n.b.visit(url, "--file-budget", "100kB")
 	sameLines(t, "b's files", n.b.album(), n.a.album())
 	equal(t, "at central", *n.c.status().Files, node.Files{})
 }
