@@ -4,6 +4,7 @@ import (
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
 	"github.com/satchel-sync/satchel/internal/replica"
+	"github.com/satchel-sync/satchel/internal/tables"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
 
@@ -28,7 +29,7 @@ func EachFollower(db *replica.DB, records []*ledger.Conflict, fn func(*ledger.La
 		if drawnIn == nil || ly.Geometry() < 0 || !ly.Usable() || !ly.SharesSystem(drawnIn) {
 			continue
 		}
-		db.Tables.EachAround(ly, shapes, func(id string) {
+		tables.EachAround(db.Tables, ly, shapes, func(id string) {
 			f := feature{layer: ly, id: id}
 			if contested[f] {
 				return

@@ -7,7 +7,6 @@ import (
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
 	"github.com/satchel-sync/satchel/internal/ledger"
-	"github.com/satchel-sync/satchel/internal/wire"
 )
 
 // The search for rifts must know which edges imports have changed, and which polygons have them. An edge is known by its hash.
@@ -111,21 +110,5 @@ func (rs riftSearch) eachNeighbour(ly *ledger.Layer, saves []*savedShape, fn fun
 	if shapes == nil {
 		return
 	}
-	rs.EachAround(ly, shapes, func(id string) { fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable())) })
-}
-
-// EachAround gives fn, once each, at least the features whose bounds meet those of some shapes. Their bases have been fetched.
-func (ts *Tables) EachAround(ly *ledger.Layer, shapes []string, fn func(id string)) {
-	visited := ts.Layers.NewMarks()
-	ts.Fail(ly.Table.Around(shapes, func(rows []wire.Row) error {
-		ids := ts.identify(ly, rows)
-		ts.Base.Prefetch(ly, ids)
-		for _, id := range ids {
-			if !visited.Contains(ly, id) {
-				visited.Add(ly, id)
-				fn(id)
-			}
-		}
-		return ts.Err()
-	}))
+	EachAround(rs.Tables, ly, shapes, func(id string) { fn(id, ly.ShapeOf(rs.Base.Get(ly, id).InTable())) })
 }
