@@ -16,10 +16,5 @@ func (a Anchors) Add(base, rejected, present string) (found bool) {
 
 // GainedBy reports whether an edit has brought one to its feature.
 func (a Anchors) GainedBy(before, after string) bool {
-	for part := range changeOrNone(before, after).come.parts() {
-		if a[part] {
-			return true
-		}
-	}
-	return false
+	return changeOrNone(before, after).come.hasAny(a)
 }

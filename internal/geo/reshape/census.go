@@ -9,32 +9,40 @@ import (
 // An edit that splits a part, or joins two, passes vertices from one path to another. Paths are merged one at a time, so only a count
 // over all of them shows that half of such an edit has been taken, and a stretch is there twice or not at all.
 
-// occurrences says how often a vertex is in each of four versions of a geometry.
+// occurrences says how often something is in each of four versions of a geometry.
 type occurrences struct{ base, mine, theirs, result int32 }
 
-func (s stride) census(base, mine, theirs, result geom.Parts) map[string]*occurrences {
-	all := map[string]*occurrences{}
-	count := func(version geom.Parts, add func(*occurrences)) {
+func (o occurrences) plus(more occurrences) occurrences {
+	return occurrences{base: o.base + more.base, mine: o.mine + more.mine, theirs: o.theirs + more.theirs, result: o.result + more.result}
+}
+
+// census counts the vertices and edges of the paths in which the versions differ. A vertex is an edge of no length.
+func (s stride) census(base, mine, theirs, result geom.Parts) map[edge]occurrences {
+	paths := map[string]occurrences{}
+	for one, version := range map[occurrences]geom.Parts{{base: 1}: base, {mine: 1}: mine, {theirs: 1}: theirs, {result: 1}: result} {
 		for _, path := range slices.Concat(version.Members...) {
-			if s.isClosed(path) {
-				path = path[s:]
-			}
-			for v := range s.vertices(path) {
-				if all[v] == nil {
-					all[v] = &occurrences{}
-				}
-				add(all[v])
+			paths[path] = paths[path].plus(one)
+		}
+	}
+	parts := map[edge]occurrences{}
+	for path, n := range paths {
+		if n.base == n.mine && n.base == n.theirs && n.base == n.result {
+			continue
+		}
+		t := s.stretch("", path, "")
+		if s.isClosed(path) {
+			t.vertices = t.vertices[1:]
+		}
+		for part := range t.parts() {
+			if !part.isWild() {
+				parts[part] = parts[part].plus(n)
 			}
 		}
 	}
-	count(base, func(t *occurrences) { t.base++ })
-	count(mine, func(t *occurrences) { t.mine++ })
-	count(theirs, func(t *occurrences) { t.theirs++ })
-	count(result, func(t *occurrences) { t.result++ })
-	return all
+	return parts
 }
 
-// isMiscounted reports whether a merge has a vertex more or less often than the one edit that has changed its count.
+// isMiscounted reports whether a merge has a vertex or an edge more or less often than the one edit that has changed its count.
 func (s stride) isMiscounted(base, mine, theirs, merged geom.Parts) bool {
 	for _, t := range s.census(base, mine, theirs, merged) {
 		if t.mine == t.base && t.result != t.theirs || t.theirs == t.base && t.result != t.mine {
@@ -44,17 +52,38 @@ func (s stride) isMiscounted(base, mine, theirs, merged geom.Parts) bool {
 	return false
 }
 
-// strays returns the vertices that a share of their edit has more often, or less, than both the base and all of it.
-func (s stride) strays(base, theirs, share geom.Parts) (found trace) {
-	for v, t := range s.census(base, geom.Parts{}, theirs, share) {
+// strays picks the runs at the vertices and edges that a share of their edit has more often, or less, than both the base and all of it.
+// It returns nil if there are none.
+func (s stride) strays(base, theirs, share geom.Parts) Runs {
+	found := map[edge]bool{}
+	for part, t := range s.census(base, base, theirs, share) {
 		if t.result < min(t.base, t.theirs) || t.result > max(t.base, t.theirs) {
-			found.vertices = append(found.vertices, placeIn(v))
+			found[part] = true
 		}
 	}
-	slices.SortFunc(found.vertices, compareXY)
-	return found
+	if len(found) == 0 {
+		return nil
+	}
+	return func(r run) bool { return r.gone.hasAny(found) || r.come.hasAny(found) }
 }
 
-func hasOnePath(versions ...geom.Parts) bool {
-	return !slices.ContainsFunc(versions, func(p geom.Parts) bool { return len(p.Members) != 1 || len(p.Members[0]) != 1 })
+func (t trace) hasAny(parts map[edge]bool) bool {
+	for part := range t.parts() {
+		if parts[part] {
+			return true
+		}
+	}
+	return false
+}
+
+// changesOnePath reports whether an edit has left all paths but one as they were, and so can have passed nothing on.
+func changesOnePath(base, edited geom.Parts) bool {
+	was, now := slices.Concat(base.Members...), slices.Concat(edited.Members...)
+	changed := 0
+	for i := range min(len(was), len(now)) {
+		if was[i] != now[i] {
+			changed++
+		}
+	}
+	return len(was) == len(now) && changed <= 1
 }

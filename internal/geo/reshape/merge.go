@@ -38,7 +38,10 @@ func Merge(base, mine, theirs string) (string, bool) {
 		mergeOne = s.mergePolygon
 	}
 	out.Members, ok = mergeMembers(b.Members, ours, others, mergeOne)
-	if !ok || !isWhole(out) || !hasOnePath(b, m, t) && s.isMiscounted(b, m, t, out) {
+	if !ok || !isWhole(out) {
+		return "", false
+	}
+	if (ours.addsOrRemoves() || others.addsOrRemoves()) && s.isMiscounted(b, m, t, out) {
 		return "", false
 	}
 	wkb := out.Join()
@@ -98,8 +101,9 @@ func mergeMembers(base []geom.Member, mine, theirs pairing, mergeOne memberMerge
 		mine, theirs = theirs, mine
 	}
 	out := mine.arrange(merged, func(geom.Member) bool { return true })
+	added := slices.Sorted(contents(mine.added()))
 	for _, member := range theirs.added() {
-		if !mine.adds(member) {
+		if _, byBoth := slices.BinarySearch(added, content(member)); !byBoth {
 			out = append(out, member)
 		}
 	}

@@ -259,6 +259,8 @@ func TestYieldTakesOutOnlyThePartsAtStake(t *testing.T) {
 			"it was moved far":           {"1 10 20 30", "70 10 20 30 50", nil, "0 10 20 30 50"},
 			"it was removed":             {"1 10 20 30", "10 20 30 50", nil, "10 20 30 50 0"},
 			"the parts were reordered":   {"1 10 20 30", "30 12 2 20", nil, "30 12 0 20"},
+			"all were shifted":           {"0 11 20 30", "7 17 27 37", nil, base},
+			"all but one were shifted":   {"0 11 20 30", "7 17 27 30 50", nil, "7 10 27 30 50"},
 			"one of two is tied":         {base, "2 12 20 30", NewChange(shape("0"), shape("2")), "0 12 20 30"},
 			"only its place is tied":     {base, "2 12 20 30", NewChange(shape("90"), shape("2")), "0 12 20 30"},
 			"none is tied":               {base, "2 12 20 30", NewChange(shape("90"), shape("91")), "2 12 20 30"},
@@ -289,6 +291,14 @@ func TestASplitOrAJoinOfPartsGoesWhole(t *testing.T) {
 		"a split of an edited half": {
 			joined, "(0 0,1 0,2 0,4 0,5 1,6 0),(8 0,9 0)", "(0 0,1 0,2 0),(4 0,5 0,6 0),(8 0,9 1)", "(0 0,1 0,2 0,4 0,5 1,6 0),(8 0,9 1)",
 		},
+		"a split beside a deleted part": {
+			"(0 0,3 0,6 0,9 0),(9 0,12 0),(20 0,25 0)", "(0 1,3 1,6 1,9 1),(9 0,12 0),(20 0,25 0)", "(0 0,3 0,6 0),(6 0,9 0),(20 0,25 0)",
+			"(0 1,3 1,6 1,9 1),(9 0,12 0),(20 0,25 0)",
+		},
+		"a split beside a moved part": {
+			"(0 0,3 0,6 0,9 0),(9 0,12 0,15 0),(20 0,25 0)", "(0 0,3 0,6 0,9 0),(9 0,12 0,15 2),(20 0,25 0)",
+			"(0 0,3 0,6 0),(9 1,12 1,15 1),(20 0,25 0),(6 0,9 0)", "(0 0,3 0,6 0),(9 0,12 0,15 2),(20 0,25 0),(6 0,9 0)",
+		},
 		"a split of a deleted half": {joined, "(0 0,1 0,2 0),(8 0,9 0)", apart, "(0 0,1 0,2 0),(8 0,9 0)"},
 	} {
 		if merged, ok := Merge(lines(c.base), lines(c.mine), lines(c.theirs)); ok {
@@ -297,5 +307,12 @@ func TestASplitOrAJoinOfPartsGoesWhole(t *testing.T) {
 		if got := Prevail(lines(c.base), lines(c.mine), lines(c.theirs)); got != lines(c.want) {
 			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
 		}
+	}
+}
+
+func TestANewPartIsNotTakenForTheDeletedOneAtWhoseEndItStarts(t *testing.T) {
+	base, mine := wkb(t, "MULTILINESTRING((0 0,2 0,4 0,6 0),(6 0,9 0))"), wkb(t, "MULTILINESTRING((0 1,2 0,4 0,6 0),(6 0,9 0))")
+	if merged, ok := Merge(base, mine, wkb(t, "MULTILINESTRING((6 0,9 0),(6 0,9 9,15 15,20 20))")); ok {
+		t.Errorf("an edit of a deleted part merges, to %s", wkt(merged))
 	}
 }

@@ -16,14 +16,20 @@ func (s stride) withMoves(base []geom.Member, p pairing) pairing {
 	if !slices.Contains(p.placeOf, none) || !slices.Contains(p.originOf, none) {
 		return p
 	}
-	p.placeOf, p.originOf = slices.Clone(p.placeOf), slices.Clone(p.originOf)
-	if len(base) == 1 && len(p.members) == 1 {
-		p.link(0, 0)
-		return p
+	nearest, inPlace := p.clone(), p.clone()
+	s.linkNearest(base, nearest)
+	linkInPlace(base, inPlace)
+	// Members that have been shifted together may each have come nearest to the next one's old place.
+	if slices.Contains(nearest.placeOf, none) && !slices.Contains(inPlace.placeOf, none) {
+		return inPlace
 	}
-	s.linkNearest(base, p)
-	linkInPlace(base, p)
-	return p
+	linkInPlace(base, nearest)
+	return nearest
+}
+
+// isMovedWhole reports whether an edit has as many parts as its base, and no vertex of that.
+func isMovedWhole(base, edited geom.Parts) bool {
+	return len(base.Members) == len(edited.Members) && !stride(base.VertexSize()).pair(base.Members, edited.Members).keepsAny()
 }
 
 // linkNearest takes an added member for the one of the base's that lay nearest, if that is gone, and is alike or was in its way.

@@ -38,7 +38,12 @@ func (s stride) pair(base, members []geom.Member) pairing {
 	shared := s.countShared(base, p)
 	strongestFirst := func(a, b [2]int) int { return cmp.Or(shared[b]-shared[a], slices.Compare(a[:], b[:])) }
 	for _, candidate := range slices.SortedFunc(maps.Keys(shared), strongestFirst) {
-		p.link(candidate[0], candidate[1])
+		i, j := candidate[0], candidate[1]
+		// One vertex may be only where two lines meet, unless it is half of each.
+		isSegment := s.len(base[i][0]) == 2 && areAlike(base[i], members[j])
+		if shared[candidate] > 1 || len(base) == 1 || isSegment {
+			p.link(i, j)
+		}
 	}
 	return p
 }
@@ -93,17 +98,16 @@ func (p pairing) added() (added []geom.Member) {
 	return added
 }
 
-func (p pairing) adds(member geom.Member) bool {
-	for j, m := range p.members {
-		if p.originOf[j] == none && slices.Equal(m, member) {
-			return true
-		}
-	}
-	return false
+func (p pairing) clone() pairing {
+	return pairing{members: p.members, placeOf: slices.Clone(p.placeOf), originOf: slices.Clone(p.originOf)}
 }
 
 func (p pairing) keepsAny() bool {
 	return slices.ContainsFunc(p.placeOf, func(j int) bool { return j != none })
+}
+
+func (p pairing) addsOrRemoves() bool {
+	return slices.Contains(p.placeOf, none) || slices.Contains(p.originOf, none)
 }
 
 // keepsOrder reports whether the edit has neither added a member nor changed their order.

@@ -24,7 +24,7 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 		return theirs
 	}
 	b, m, t, ok := splitAll(base, mine, theirs)
-	if !ok {
+	if !ok || isMovedWhole(b, t) {
 		if mine == base && (picked == nil || !picked(changeOrNone(base, theirs).asRun())) {
 			return theirs
 		}
@@ -56,14 +56,14 @@ func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, d
 		share = theirs
 		share.Members = y.members(base.Members, mine.Members, theirs.Members, yieldOne)
 		share.Multi = share.Multi || len(share.Members) > 1
-		if !y.dropped || hasOnePath(base, theirs) {
+		if !y.dropped || changesOnePath(base, theirs) {
 			return share, y.dropped
 		}
 		strays := y.strays(base, theirs, share)
-		if strays.vertices == nil {
+		if strays == nil {
 			return share, true
 		}
-		y.picked = y.picked.or((&Change{gone: strays}).Touched())
+		y.picked = y.picked.or(strays)
 	}
 	return base, true
 }
