@@ -1,6 +1,7 @@
 package qgs
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/satchel-sync/satchel/internal/system/lazy"
@@ -17,13 +18,18 @@ var (
 	escapedSlash = lazy.Regexp(`(?i)%2F`)
 	queryStart   = lazy.Regexp(`(?i)\?|%3F`)
 	partEnd      = lazy.Regexp(`(?i)[/;=]|%3B|%3D`)
-	// publicID matches where well-known services have an id that looks like a key, and is none.
-	publicID = lazy.Regexp(`(?i)(?:openaerialmap\.org|/styles/v1/[^/]+|/(?:items|geoserver|datasets?|resources?|collections))/[^/]+` +
-		`(?:/\d/[^/]+)?`)
-	keyName  = lazy.Regexp(`(?i)^(?:api|app|access|auth|subscription|licen[cs]e)?[-_]?(?:key|token|secret)$`)
-	uuid     = lazy.Regexp(`(?i)^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	noKey    = lazy.Regexp(`(?i)[{}]|%7B|\.[a-z]{2,7}$`)
-	shiftsOf = lazy.Regexp(`\d[a-zA-Z]|[a-z][A-Z]`)
+	keyName      = lazy.Regexp(`(?i)^(?:x-)?(?:api|app|user|access|auth|subscription|licen[cs]e)?[-_]?(?:key|token|secret|password)$`)
+	// catalogue matches the names that are followed by a public id, which looks like a key.
+	catalogue = lazy.Regexp(`(?i)^(?:items|geoserver|datasets?|resources?|collections)$`)
+	// noKey matches a placeholder, a file's name, and the kinds of ArcGIS service.
+	noKey = lazy.Regexp(`(?i)[{}]|%7B|\.[a-z]{2,7}$|Server$`)
+)
+
+var (
+	uuid             = lazy.Regexp(`(?i)^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	unbroken         = lazy.Regexp(`[0-9a-zA-Z]{10,}`)
+	letterAfterDigit = lazy.Regexp(`\d[a-zA-Z]`)
+	capitalisedWord  = lazy.Regexp(`[A-Z][a-z]{3,}`)
 )
 
 // keysInPath returns the parts of a source's path that seem to be keys.
@@ -33,10 +39,10 @@ func keysInPath(source string) (keys []string) {
 		address = queryStart().Split(escapedSlash().ReplaceAllString(address, "/"), 2)[0]
 		_, address, _ = strings.Cut(address, "//")
 		// The first part is the host.
-		parts := partEnd().Split(publicID().ReplaceAllString(address, ""), -1)
+		parts := partEnd().Split(address, -1)
 		for i, part := range parts[1:] {
 			isNamed := keyName().MatchString(parts[i]) && len(part) >= shortestKey
-			if !noKey().MatchString(part) && (isNamed || looksRandom(part)) {
+			if !noKey().MatchString(part) && (isNamed || looksRandom(part) && !catalogue().MatchString(parts[i])) {
 				keys = append(keys, part)
 			}
 		}
@@ -44,10 +50,11 @@ func keysInPath(source string) (keys []string) {
 	return keys
 }
 
-// looksRandom tells a key from a name such as Ortho2023Summer10cm, which shifts less often between digits, small letters and capitals.
+// looksRandom tells a key from a name, which is short, or broken up, or mostly words, as Ortho2023Summer10cm is.
 func looksRandom(part string) bool {
-	shifts := len(shiftsOf().FindAllString(part, -1))
-	return uuid().MatchString(part) || len(part) >= 20 && strings.ContainsAny(part, "0123456789") && shifts >= max(4, len(part)/8)
+	isMixed := slices.ContainsFunc(unbroken().FindAllString(part, -1), letterAfterDigit().MatchString)
+	inWords := len(strings.Join(capitalisedWord().FindAllString(part, -1), ""))
+	return uuid().MatchString(part) || len(part) >= 20 && isMixed && 2*inWords < len(part)
 }
 
 // withoutKeys replaces some of those in each address that a text has.
