@@ -3,8 +3,10 @@ package importer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 
 	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/peers"
@@ -42,6 +44,9 @@ func (r *run) fetchAhead(ctx context.Context, waiting []arrival) error {
 		// Its sender may have replaced it meanwhile.
 		if err := r.box.FetchSome(ctx, a.Bundle, left); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return boxFailure{err}
+		}
+		if !r.dir.Spool().Told(fmt.Sprint(a.Name, r.box.FileBudget)) {
+			slog.WarnContext(ctx, "--file-budget leaves the rest of a bundle of files for later visits", "file", a.Name, "bytes", a.Size)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/satchel-sync/satchel/internal/box/layout"
 	"github.com/satchel-sync/satchel/internal/system/progress"
 	"github.com/satchel-sync/satchel/internal/wire"
 )
@@ -13,6 +14,9 @@ import (
 // labelRoom is how much of a bundle is read to get its label. That is enough for any label, and
 // for the whole of a usual bundle, which then needs no second request.
 const labelRoom = 64 << 10
+
+// usualLabelRoom is enough for the label of a sender that has not changed its keys many times.
+const usualLabelRoom = 1 << 10
 
 // Label reads a bundle's label, and mends one that is damaged. It does not check the signature, so the label is only a claim.
 func (c *Courier) Label(ctx context.Context, b Bundle) (wire.Label, error) {
@@ -30,7 +34,17 @@ func (c *Courier) Label(ctx context.Context, b Bundle) (wire.Label, error) {
 }
 
 func (c *Courier) readLabel(ctx context.Context, b Bundle) (wire.Label, error) {
-	f, err := c.read(ctx, b, min(b.Present, labelRoom))
+	// Many bundles of files may wait for a budget, and their labels are read outside it.
+	if c.Remote() && c.FileBudget != 0 && layout.HoldsFiles(b.Name) {
+		if label, err := c.readLabelWithin(ctx, b, usualLabelRoom); !errors.Is(err, wire.ErrInvalid) {
+			return label, err
+		}
+	}
+	return c.readLabelWithin(ctx, b, labelRoom)
+}
+
+func (c *Courier) readLabelWithin(ctx context.Context, b Bundle, room int64) (wire.Label, error) {
+	f, err := c.read(ctx, b, min(b.Present, room))
 	if err != nil {
 		return wire.Label{}, err
 	}

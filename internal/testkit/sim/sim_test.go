@@ -21,11 +21,11 @@ var (
 	seed  = flag.Uint64("seed", 0, "run only this seed")
 )
 
-// warnings fails the run, since satchel has nothing to warn of in these networks but files that are late or in the way.
+// warnings fails the run, since satchel has nothing to warn of in these networks but files that are late, in the way or over a budget.
 type warnings struct{ *atomic.Bool }
 
 var expected = regexp.MustCompile(`the file follows once you put it there|the other file of that name is now|` +
-	`go the other way|not in --units|what was changed here is kept`)
+	`--file-budget leaves the rest|go the other way|not in --units|what was changed here is kept`)
 
 func (w warnings) Write(line []byte) (int, error) {
 	if expected.Match(line) {
