@@ -52,7 +52,7 @@ func (fl *Files) Bind() {
 }
 
 // BindAside returns the row of an edit that is kept out of the open revision, with the contents of the files that it is the first to name.
-// Another row's file may have taken such a name by the time that its conflict is settled.
+// Another row's file may have taken such a name by the time that its conflict is settled. It must come before [Files.Bind].
 func (fl *Files) BindAside(ly *ledger.Layer, edit ledger.Versions) wire.Row {
 	if edit.After == nil {
 		return nil
@@ -66,8 +66,11 @@ func (fl *Files) BindAside(ly *ledger.Layer, edit ledger.Versions) wire.Row {
 		if err != nil {
 			continue
 		}
+		fl.replayLog()
 		if f, _ := fl.look(path); f != nil { // what cannot be read stays unbound, as it does in a row
 			row[i] = wire.FileValue(row[i].Data, f.Sum)
+			// The content was put there for this row, and is no new version of another's.
+			fl.amendFile(f.Path, func(f *DiskFile) { f.Was = wire.Sum{} })
 		}
 	}
 	return row

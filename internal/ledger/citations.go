@@ -189,23 +189,26 @@ func (cs *Citations) citeConflict(old, now *Conflict) {
 	if now != nil && now.Resolution == KeptBoth && cs.IsCentral() {
 		cs.noteCopy(now)
 	}
-	if after.Unit != nil && after.Author == cs.Meta.Node.ID {
-		cs.noteAwaited(&after)
+	if now != nil && now.Unit != nil && now.Author == cs.Meta.Node.ID {
+		cs.noteAwaited(now)
 	}
 	// No row's identity starts with 0xff.
 	cs.Cite(cs.layers.Get(record.Layer), "\xffu"+record.ID, before.Unit, after.Unit, citedByConflict)
 	cs.Cite(cs.layers.Get(record.Layer), "\xffc"+record.ID, before.Central, after.Central, citedByConflict)
 }
 
-// noteAwaited has this node still supply the files that its rejected edit has named and lacks, in case that is kept.
+// noteAwaited has this node still supply the files that its rejected edit has named and lacks, while that may be kept.
 func (cs *Citations) noteAwaited(c *Conflict) {
-	ly := cs.layers.Get(c.Layer)
+	ly, mark := cs.layers.Get(c.Layer), state.Present
+	if c.Resolution == KeptCentral || c.Resolution == KeptBoth {
+		mark = ""
+	}
 	for i, dirs := range ly.Folders() {
 		if i >= len(c.Unit) || c.Unit[i].Kind != wire.Text || i < len(c.Base) && c.Base[i] == c.Unit[i] {
 			continue
 		}
 		if name := nameOf(dirs, c.Unit[i]); name != "" {
-			cs.MarkOwn(name + ly.Prefix + ly.Identity(c.Key()))
+			cs.state.Put(state.KeyOwnName+name+ly.Prefix+ly.Identity(c.Key()), mark)
 		}
 	}
 }

@@ -37,7 +37,7 @@ func (s *scan) endAside() error {
 	}
 	d := s.NewDraft()
 	for _, why := range slices.Sorted(maps.Keys(s.aside)) {
-		r := s.Log.SetAside(why, s.withFiles(s.aside[why]))
+		r := s.Log.SetAside(why, s.aside[why])
 		for entries := range s.Log.Entries(r.Seq, r.Seq) {
 			s.Base.Prefetch(entries[0].Layer, ledger.EntryIDs(entries))
 			for _, e := range entries {

@@ -54,12 +54,18 @@ func (ts *Tables) renameFiles() error {
 
 // bindFiles writes the contents of new and changed attachments into the open revision.
 func (s *scan) bindFiles() error {
+	for why, edits := range s.aside {
+		s.aside[why] = s.withFiles(edits)
+	}
 	s.files.Bind()
 	return s.renameFiles()
 }
 
-// withFiles is [scan.bindFiles] for edits that are set aside, and must follow that.
+// withFiles returns edits that are set aside with the contents of their attachments.
 func (s *scan) withFiles(edits *ledger.Set[ledger.Versions]) *ledger.Set[ledger.Versions] {
+	if !s.Meta.Files {
+		return edits
+	}
 	bound := ledger.NewSet(s.Layers, ledger.VersionsCodec)
 	for ly, items := range edits.All() {
 		for _, it := range items {

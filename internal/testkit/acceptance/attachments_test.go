@@ -207,6 +207,38 @@ func TestAnEditThatIsSetAsideKeepsItsFile(t *testing.T) {
 	})
 }
 
+func TestAnEditThatIsSetAsideGivesItsFileToNoOtherRow(t *testing.T) {
+	n := geoPackages(t, photos().dense())
+	n.a.shoot("elm", "DCIM/3.jpg", "elm")
+	n.converge()
+	n.a.shoot("oak", "DCIM/1.jpg", "oak")
+	n.b.shoot("ash", "DCIM/2.jpg", "ash")
+	must(t, n.b.editor().Exec("SELECT * FROM t"))
+	n.settle()
+	n.b.put("DCIM/3.jpg", "oak, closer")
+	n.b.exec("UPDATE t SET photo = 'DCIM/3.jpg' WHERE name = 'oak'")
+	n.converge()
+	n.allShow("elm", "elm")
+	n.keepUnit(true)
+	n.allShow("oak", "oak, closer")
+	n.allShow("elm", "elm")
+}
+
+func TestTheFileOfARejectedEditIsNotTakenForALaterOnes(t *testing.T) {
+	n := geoPackages(t, photos())
+	n.a.shoot("oak", "DCIM/1.jpg", "first")
+	n.converge()
+	n.a.exec("UPDATE t SET photo = NULL")
+	n.b.exec("UPDATE t SET photo = 'DCIM/2.jpg'")
+	n.converge()
+	n.b.put("DCIM/2.jpg", "rejected")
+	n.c.resolve(node.KeepCentral(), n.c.conflicts(1)...)
+	n.converge()
+	n.a.exec("UPDATE t SET photo = 'DCIM/2.jpg'")
+	n.converge()
+	equal(t, "the photo before its file has come", n.c.shows("oak"), "")
+}
+
 func TestAFileThatTurnsUpDuringItsConflictIsSentIfTheEditIsKept(t *testing.T) {
 	atBothEnds(t, func(t *testing.T, atCentral bool) {
 		n := geoPackages(t, photos())
@@ -308,10 +340,11 @@ func TestRowsByOneRemoteAndFilesByAnother(t *testing.T) {
 	equal(t, "at a", *n.a.status().Files, node.Files{})
 	n.b.visit(url, "--rows-only")
 	equal(t, "at b", *n.b.status().Files, node.Files{Missing: 5})
-	// All five are in one bundle, which takes two visits.
-	n.b.visit(url, "--file-budget", "100kB")
+	// All five are in one bundle, which takes three visits.
+	n.b.exits(0, "--file-budget leaves the rest", "sync", url, "--file-budget", "90kB")
+	n.b.visit(url, "--file-budget", "90kB")
 	equal(t, "files fetched past the budget", len(n.b.album()), 0)
-	n.b.visit(url, "--file-budget", "100kB")
+	n.b.visit(url, "--file-budget", "90kB")
 	sameLines(t, "b's files", n.b.album(), n.a.album())
 	equal(t, "at central", *n.c.status().Files, node.Files{})
 }
