@@ -41,7 +41,8 @@ func Merge(base, mine, theirs string) (string, bool) {
 	if !ok || !isWhole(out) {
 		return "", false
 	}
-	if (ours.addsOrRemoves() || others.addsOrRemoves()) && s.isMiscounted(b, m, t, out) {
+	mayPassOn := !changesOnePath(b, m) || !changesOnePath(b, t)
+	if mayPassOn && s.isMiscounted(b, m, t, out) {
 		return "", false
 	}
 	wkb := out.Join()

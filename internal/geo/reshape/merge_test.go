@@ -84,6 +84,13 @@ func TestMerge(t *testing.T) {
 		"a hole that is filled and reshaped": {
 			"POLYGON(" + square + "," + pond + ")", "POLYGON(" + square + ")", "POLYGON(" + square + ",(1 1,3 1,4 4,1 3,1 1))", "",
 		},
+		"a hole that is filled and joined to another": {
+			"POLYGON(" + square + "," + pond + "," + well + ")", "POLYGON(" + square + "," + pond + ")",
+			"POLYGON(" + square + ",(1 1,3 1,8 6,8 8,6 8,1 3,1 1))", "",
+		},
+		"a hole that is filled and opened to the outside": {
+			"POLYGON(" + square + "," + well + ")", "POLYGON(" + square + ")", "POLYGON((0 0,9 0,9 9,8 8,8 6,6 6,6 8,0 9,0 0))", "",
+		},
 		"a hole that is left outside": {
 			"POLYGON(" + square + ")", "POLYGON(" + square + "," + well + ")", "POLYGON((0 0,9 0,0 9,0 0))", "",
 		},
@@ -298,6 +305,14 @@ func TestASplitOrAJoinOfPartsGoesWhole(t *testing.T) {
 		"a split beside a moved part": {
 			"(0 0,3 0,6 0,9 0),(9 0,12 0,15 0),(20 0,25 0)", "(0 0,3 0,6 0,9 0),(9 0,12 0,15 2),(20 0,25 0)",
 			"(0 0,3 0,6 0),(9 1,12 1,15 1),(20 0,25 0),(6 0,9 0)", "(0 0,3 0,6 0),(9 0,12 0,15 2),(20 0,25 0),(6 0,9 0)",
+		},
+		"a junction moved over a deleted stretch": {
+			"(0 0,1 0,2 0,3 0,4 0),(4 0,5 0,6 0)", "(0 0,1 0,2 0),(4 0,5 0,6 0)", "(0 0,1 0,2 0),(2 0,3 0,4 0,5 0,6 0)",
+			"(0 0,1 0,2 0),(4 0,5 0,6 0)",
+		},
+		"a stretch passed to two branches": {
+			"(0 0,1 0,2 0,3 0,4 0),(4 0,5 1,6 2),(4 0,5 -1,6 -2)", "(0 0,1 0,2 0),(2 0,3 0,4 0,5 1,6 2),(4 0,5 -1,6 -2)",
+			"(0 0,1 0,2 0),(4 0,5 1,6 2),(2 0,3 0,4 0,5 -1,6 -2)", "(0 0,1 0,2 0),(2 0,3 0,4 0,5 1,6 2),(4 0,5 -1,6 -2)",
 		},
 		"a split of a deleted half": {joined, "(0 0,1 0,2 0),(8 0,9 0)", apart, "(0 0,1 0,2 0),(8 0,9 0)"},
 	} {

@@ -106,10 +106,6 @@ func (p pairing) keepsAny() bool {
 	return slices.ContainsFunc(p.placeOf, func(j int) bool { return j != none })
 }
 
-func (p pairing) addsOrRemoves() bool {
-	return slices.Contains(p.placeOf, none) || slices.Contains(p.originOf, none)
-}
-
 // keepsOrder reports whether the edit has neither added a member nor changed their order.
 func (p pairing) keepsOrder() bool {
 	return !slices.Contains(p.originOf, none) && slices.IsSorted(p.originOf)
