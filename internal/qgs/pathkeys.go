@@ -26,10 +26,13 @@ var (
 )
 
 var (
-	uuid             = lazy.Regexp(`(?i)^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-	unbroken         = lazy.Regexp(`[0-9a-zA-Z]{10,}`)
-	letterAfterDigit = lazy.Regexp(`\d[a-zA-Z]`)
-	capitalisedWord  = lazy.Regexp(`[A-Z][a-z]{3,}`)
+	// grouped matches a UUID, and a key that is written as a licence's is.
+	grouped     = lazy.Regexp(`^(?:[0-9a-f]{4,}(?:-[0-9a-f]{4,}){3,}|[0-9A-Z]{4,}(?:-[0-9A-Z]{4,}){3,})$`)
+	escapedByte = lazy.Regexp(`(?i)%(?:25)?[0-9a-f]{2}`)
+	unbroken    = lazy.Regexp(`[0-9a-zA-Z]{10,}`)
+	// jumbled matches a letter after a digit, and three capitals that each follow a small letter.
+	jumbled         = lazy.Regexp(`\d[a-zA-Z]|(?:[a-z][A-Z].*){3}`)
+	capitalisedWord = lazy.Regexp(`[A-Z][a-z]{3,}`)
 )
 
 // keysInPath returns the parts of a source's path that seem to be keys.
@@ -38,6 +41,8 @@ func keysInPath(source string) (keys []string) {
 	for _, address := range wholeAddress().FindAllString(source, -1) {
 		address = queryStart().Split(escapedSlash().ReplaceAllString(address, "/"), 2)[0]
 		_, address, _ = strings.Cut(address, "//")
+		// What follows this is the name of an ArcGIS service, which often has an id in it.
+		address, _, _ = strings.Cut(address, "/rest/services/")
 		// The first part is the host.
 		parts := partEnd().Split(address, -1)
 		for i, part := range parts[1:] {
@@ -52,9 +57,13 @@ func keysInPath(source string) (keys []string) {
 
 // looksRandom tells a key from a name, which is short, or broken up, or mostly words, as Ortho2023Summer10cm is.
 func looksRandom(part string) bool {
-	isMixed := slices.ContainsFunc(unbroken().FindAllString(part, -1), letterAfterDigit().MatchString)
+	const shortest, percentInWords = 20, 65
+	// The digits of an escape, as in Limites%20administratives, are no part of the name.
+	part = escapedByte().ReplaceAllString(part, "_")
+	isJumbled := slices.ContainsFunc(unbroken().FindAllString(part, -1), jumbled().MatchString)
 	inWords := len(strings.Join(capitalisedWord().FindAllString(part, -1), ""))
-	return uuid().MatchString(part) || len(part) >= 20 && isMixed && 2*inWords < len(part)
+	isMostlyWords := 100*inWords >= percentInWords*len(part)
+	return len(part) >= shortest && (grouped().MatchString(part) || isJumbled && !isMostlyWords)
 }
 
 // withoutKeys replaces some of those in each address that a text has.
