@@ -142,6 +142,24 @@ func TestOddNumbersAreNotLost(t *testing.T) {
 	}
 }
 
+// The third ordinate is an M in one member and a Z in the next, and each has its own grid.
+func TestMembersMayDifferInTheirDimensions(t *testing.T) {
+	points := func(third float64) [][]byte {
+		return [][]byte{
+			little.of(1, little.xy(1, 2)),
+			little.of(1001, little.xy(1, 2, third)),
+			little.of(2001, little.xy(1, 2, third)),
+			little.of(3001, little.xy(1, 2, third, third)),
+		}
+	}
+	members := slices.Concat(points(5), points(math.MaxFloat64), points(-math.MaxFloat64), points(math.NaN()))
+	for _, first := range members {
+		for _, second := range members {
+			repack(t, []string{string(little.of(7, little.n(2), first, second))})
+		}
+	}
+}
+
 func TestMoreVerticesThanCanBeReused(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	spell := func(k int64) float64 { return float64(k) }

@@ -10,6 +10,10 @@ import (
 // for each axis's grid, and then runs. A run is some bytes of the WKB as they are, after their length, and then some vertices,
 // after their count with two bits for Z and M. Each ordinate is its change on the grid, with a bit that says if a nudge follows.
 
+// ordinates counts X, Y, Z and M. Each keeps its own last value, even where one member of a collection has a Z and the next an M,
+// since a change from one grid to another could be too large to share its number with the nudge's bit.
+const ordinates = 4
+
 // Shrinker shrinks one geometry after another. It keeps its choice of grids for as long as that serves.
 type Shrinker struct {
 	grids [axes]grid.Grid
@@ -18,7 +22,7 @@ type Shrinker struct {
 	// wkb is the geometry under way, of which done bytes are in out.
 	wkb, out []byte
 	done     int
-	last     [4]int64
+	last     [ordinates]int64
 }
 
 // Append adds a shrunk geometry to dst. It reports false, and adds nothing, for bytes that are not WKB.
@@ -39,7 +43,7 @@ func (s *Shrinker) Append(dst, wkb []byte) ([]byte, bool) {
 }
 
 func (s *Shrinker) try(dst, wkb []byte) ([]byte, bool) {
-	s.wkb, s.done, s.misfits, s.last = wkb, 0, 0, [4]int64{}
+	s.wkb, s.done, s.misfits, s.last = wkb, 0, 0, [ordinates]int64{}
 	s.out = append(dst, byte(s.grids[axisXY]), byte(s.grids[axisZ]), byte(s.grids[axisM]))
 	_, err := walk(wkb, s)
 	if s.done < len(wkb) {
@@ -72,16 +76,17 @@ func (s *Shrinker) addRun(start int, r run) {
 		header |= uint64(axis)
 	}
 	out = binary.AppendUvarint(out, header)
-	grids, width := gridsOf(s.grids, header)
+	columns, width := columnsOf(s.grids, header)
 	for i, place := 0, 0; i < len(r.data); i, place = i+8, place+1 {
 		if place == width {
 			place = 0
 		}
-		at, nudge := grids[place].Split(binary.LittleEndian.Uint64(r.data[i:]))
-		change := grid.Zigzag(at - s.last[place])
-		s.last[place] = at
+		c := columns[place]
+		at, nudge := c.grid.Split(binary.LittleEndian.Uint64(r.data[i:]))
+		change := grid.Zigzag(at - s.last[c.ordinate])
+		s.last[c.ordinate] = at
 		switch {
-		case grids[place] == grid.Double:
+		case c.grid == grid.Double:
 			out = binary.AppendUvarint(out, change)
 		case nudge == 0:
 			out = binary.AppendUvarint(out, change<<1)
@@ -93,16 +98,24 @@ func (s *Shrinker) addRun(start int, r run) {
 	s.out = out
 }
 
-// gridsOf returns the grid of each ordinate of a run's vertices, and how many those have.
-func gridsOf(byAxis [axes]grid.Grid, header uint64) (grids [4]grid.Grid, width int) {
-	grids[0], grids[1], width = byAxis[axisXY], byAxis[axisXY], 2
-	for _, axis := range [...]int{axisZ, axisM} {
+// column is what a run's vertices have at one place.
+type column struct {
+	ordinate uint8
+	grid     grid.Grid
+}
+
+// columnsOf returns those of a run, and how many it has.
+func columnsOf(byAxis [axes]grid.Grid, header uint64) (columns [ordinates]column, width int) {
+	columns[0] = column{ordinate: 0, grid: byAxis[axisXY]}
+	columns[1] = column{ordinate: 1, grid: byAxis[axisXY]}
+	width = 2
+	for _, axis := range [...]uint8{axisZ, axisM} {
 		if header&uint64(axis) != 0 {
-			grids[width] = byAxis[axis]
+			columns[width] = column{ordinate: 1 + axis, grid: byAxis[axis]}
 			width++
 		}
 	}
-	return grids, width
+	return columns, width
 }
 
 // Expand undoes [Shrinker.Append]. It reports false for bytes that are damaged.
@@ -118,7 +131,7 @@ func Expand(dst, shrunk []byte) (_ []byte, ok bool) {
 		in = in[max(n, 0):]
 		return v
 	}
-	var last [4]int64
+	var last [ordinates]int64
 	for ok && len(in) > 0 {
 		plain := next()
 		if plain > uint64(len(in)) {
@@ -126,18 +139,18 @@ func Expand(dst, shrunk []byte) (_ []byte, ok bool) {
 		}
 		dst, in = append(dst, in[:plain]...), in[plain:]
 		header := next()
-		grids, width := gridsOf(byAxis, header)
+		columns, width := columnsOf(byAxis, header)
 		for n := header >> 2; n > 0 && ok; n-- {
-			for place, g := range grids[:width] {
+			for _, c := range columns[:width] {
 				change, nudge := next(), int64(0)
-				if g != grid.Double {
+				if c.grid != grid.Double {
 					if change&1 != 0 {
 						nudge = grid.Unzigzag(next())
 					}
 					change >>= 1
 				}
-				last[place] += grid.Unzigzag(change)
-				dst = binary.LittleEndian.AppendUint64(dst, g.Join(last[place], nudge))
+				last[c.ordinate] += grid.Unzigzag(change)
+				dst = binary.LittleEndian.AppendUint64(dst, c.grid.Join(last[c.ordinate], nudge))
 			}
 		}
 	}
