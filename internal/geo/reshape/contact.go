@@ -82,7 +82,7 @@ func (d *Drawn) AlongLost(c *Change) (contacts []Contact) {
 			stretch := edge{lost.at(from), lost.at(to)}
 			if !isOutside[drawn.by] && probes[drawn.by] < mostProbes {
 				probes[drawn.by]++
-				beside := stretch.beside()[0]
+				beside := stretch.beside(aside)[0]
 				theirs, mine := c.before, d.changes[drawn.by].after
 				isOutside[drawn.by] = encloses(theirs, beside) != encloses(mine, beside) || theirs.isWild() || mine.isWild()
 			}

@@ -163,6 +163,21 @@ func TestTied(t *testing.T) {
 			[2]string{"LINESTRING Z(1 0 1,2 0 1)", "LINESTRING Z(1 0 5,2 0 1)"},
 			true, true,
 		},
+		"a sliver that is split off": {
+			[2]string{"POLYGON((0 0,1 -0.000001,2 0,1 1,0 0))", "POLYGON((0 0,2 0,1 1,0 0))"},
+			[2]string{"", "POLYGON((0 0,1 -0.000001,2 0,0 0))"},
+			true, false,
+		},
+		"a sliver that is merged away": {
+			[2]string{"POLYGON((0 0,2 0,1 1,0 0))", "POLYGON((0 0,1 -0.000000001,2 0,1 1,0 0))"},
+			[2]string{"POLYGON((0 0,1 -0.000000001,2 0,0 0))", ""},
+			true, false,
+		},
+		"a sliver that is deleted beside an edit": {
+			[2]string{"POLYGON((0 0,2 0,1 1,0 0))", "POLYGON((0 0,2 0,1 2,0 0))"},
+			[2]string{"POLYGON((0 0,1 -0.000001,2 0,0 0))", ""},
+			false, false,
+		},
 		"points that move alike": {[2]string{"POINT(0 0)", "POINT(1 1)"}, [2]string{"POINT(0 0)", "POINT(1 1)"}, true, true},
 	} {
 		a, b := NewChange(wkb(t, c.a[0]), wkb(t, c.a[1])), NewChange(wkb(t, c.b[0]), wkb(t, c.b[1]))

@@ -86,6 +86,8 @@ const (
 	offCentre = 0.4817
 	// rounding is how far beside an edge a place still lies on it, as a share of its length.
 	rounding = 1e-6
+	// aside is how far beside an edge an area is probed, as such a share, and leastAside how near to it at most.
+	aside, leastAside = 1e-4, 1e-13
 )
 
 // probe is a place that a change has gained or lost.
@@ -107,13 +109,23 @@ func (c *Change) trades(other *Change) bool {
 
 // probesAlong returns places on some of the edges or, for an area, just beside them.
 func (c *Change) probesAlong(edges []edge) []probe {
+	probes := c.probesAt(edges, aside)
+	// A sliver may be thinner than that. Only a whole one counts, since a vertex that is put on an edge also moves it by a hair.
+	for share := aside / 100; len(probes) == 0 && !c.reshapes && share >= leastAside; share /= 100 {
+		probes = c.probesAt(edges, share)
+	}
+	return probes
+}
+
+// probesAt is [Change.probesAlong] at one distance from the edges.
+func (c *Change) probesAt(edges []edge, share float64) []probe {
 	const most = 8
 	probes := []probe{}
 	for n := range min(len(edges), most) {
 		e := edges[n*len(edges)/min(len(edges), most)]
 		places := []sf.XY{e.at(offCentre)}
 		if c.dimension == 2 {
-			places = e.beside()
+			places = e.beside(share)
 		}
 		for _, place := range places {
 			if changed, gained := c.at(place); changed {
@@ -147,11 +159,11 @@ func (e edge) isInLineWith(p sf.XY) bool {
 	return math.Abs(along.Cross(p.Sub(e[0]))) <= rounding*along.Dot(along)
 }
 
-// beside returns a place just to its left, and one just to its right.
-func (e edge) beside() []sf.XY {
+// beside returns a place just to its left, and one just to its right, by a share of its length.
+func (e edge) beside(share float64) []sf.XY {
 	along := e[1].Sub(e[0])
-	aside := sf.XY{X: -along.Y, Y: along.X}.Scale(1e-4)
-	return []sf.XY{e.at(offCentre).Add(aside), e.at(offCentre).Sub(aside)}
+	across := sf.XY{X: -along.Y, Y: along.X}.Scale(share)
+	return []sf.XY{e.at(offCentre).Add(across), e.at(offCentre).Sub(across)}
 }
 
 // encloses reports whether a ray from p crosses the rings an odd number of times.
