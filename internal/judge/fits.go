@@ -58,13 +58,24 @@ func (fs fits) discount(f feature, c contested) contested {
 
 // leavesRoom reports whether a new feature was drawn against a claim, on ground that neither the claims nor another feature are to gain.
 func (fs fits) leavesRoom(f, other feature, drawn *reshape.Change) bool {
-	o := fs.overruling
-	takesFromIt := func(g feature) bool {
-		c, _ := o.features.Get(g.layer, g.id)
-		reversed := reshape.NewChange(g.layer.ShapeOf(o.result(g.layer, g.id, c)), c.present)
-		return g.layer == f.layer && reversed != nil && reshape.Trade(reversed, drawn)
+	return fs.Borders(drawn) && !fs.overruling.takesFrom(other, f, drawn) && !fs.takeFrom(f, drawn)
+}
+
+// takeFrom reports whether a claim of another feature is to gain ground that central's change has given to f.
+func (fs fits) takeFrom(f feature, theirs *reshape.Change) bool {
+	for g := range fs.claims.near(f.layer, theirs) {
+		if g != f && fs.overruling.takesFrom(g, f, theirs) {
+			return true
+		}
 	}
-	return fs.Borders(drawn) && !slices.ContainsFunc(slices.AppendSeq([]feature{other}, fs.claims.near(f.layer, drawn)), takesFromIt)
+	return false
+}
+
+// takesFrom reports whether g is to gain ground that central's change has given to f.
+func (o *Overruling) takesFrom(g, f feature, theirs *reshape.Change) bool {
+	c, _ := o.features.Get(g.layer, g.id)
+	reversed := reshape.NewChange(g.layer.ShapeOf(o.result(g.layer, g.id, c)), c.present)
+	return g.layer == f.layer && reversed != nil && reshape.Trade(reversed, theirs)
 }
 
 // checkFits refuses to take out of a neighbour what it has done to follow the claims. That can lie in one run with central's vertices.

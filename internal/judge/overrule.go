@@ -32,6 +32,10 @@ type contested struct {
 	claimed bool
 }
 
+func (c contested) isDeletedByBoth() bool {
+	return c.claimed && c.wanted == "" && c.present == ""
+}
+
 var contestedCodec = ledger.Codec[contested]{
 	Encode: func(c contested) state.Tuple {
 		shapes := wire.Row{{Kind: wire.Blob, Data: c.wanted}, {Kind: wire.Blob, Data: c.kept}, {Kind: wire.Blob, Data: c.present}}
@@ -105,8 +109,9 @@ func (o *Overruling) Claim(claim Claim) {
 	c.present = c.kept
 	o.amendment.overruled.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.kept))
 	kept := reshape.Yield(ly.ShapeOf(c.base), c.wanted, c.kept, nil)
-	// A feature that central has deleted comes back, even for an edit that leaves its shape alone.
-	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
+	// A feature that central has deleted comes back, even for an edit that leaves its shape alone. If the unit has deleted it too,
+	// that only leads to the neighbours which have got its ground.
+	if claim.Present == nil || claim.Whole && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
 		kept = ly.ShapeOf(c.base)
 	}
 	// Unless a neighbour has taken its place, it takes nothing from the neighbours by that.

@@ -30,6 +30,7 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 
 func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
 	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(from.layer, undone))
+	source, _ := o.features.Get(from.layer, from.id)
 	regained := sync.OnceValue(func() reshape.Runs {
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
@@ -40,6 +41,10 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		}
 		c, theirs := o.tiedNeighbour(f, from, undone)
 		if theirs == nil || !c.claimed && o.stands(f, from, c, theirs) {
+			continue
+		}
+		// Central's heir keeps what it has got, unless the unit has given that to another.
+		if source.isDeletedByBoth() && !o.fits().takeFrom(f, theirs) {
 			continue
 		}
 		base, runs := f.layer.ShapeOf(c.base), undone.Touched()

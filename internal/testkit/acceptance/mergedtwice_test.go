@@ -1,0 +1,87 @@
+package acceptance
+
+import "testing"
+
+// In these tests both units merge the middle feature away, and b's side is kept.
+
+// keepBAtEitherEnd runs a test once for a choice at central, and once for one at the unit.
+func keepBAtEitherEnd(t *testing.T, edit, check func(n *network)) {
+	t.Helper()
+	for _, at := range []string{"central", "b"} {
+		t.Run(at, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, ""))
+			n.c.exec("DELETE FROM owner")
+			n.converge()
+			edit(n)
+			n.converge()
+			chooser := map[string]*site{"central": n.c, "b": n.b}[at]
+			chooser.satchel("conflicts", "resolve", chooser.conflictIDs(n.b)[0], "--keep", "unit")
+			n.converge()
+			n.c.conflicts(0)
+			check(n)
+		})
+	}
+}
+
+func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
+	const (
+		west   = "0 0,2 0,4 0,6 0,6 4,4 4,2 4,0 4,0 2,0 0"
+		east   = "6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,6 0"
+		island = "4.5 1,5.5 1,5.5 3,4.5 3,4.5 1"
+	)
+	byA := func(ring string) string { return moved(ring, "12 2", "13 2") }
+	byB := func(ring string) string { return moved(ring, "12 2", "14 2") }
+	holed := func(corner string) string { return moved(plots12, "0 2", corner) + "),(" + island }
+	for name, c := range map[string]struct {
+		a, b plotEdits
+		want []string
+	}{
+		"into different neighbours": {
+			plotEdits{"p1": plots12, "p2": "", "p3": byA(plot3)},
+			plotEdits{"p2": "", "p3": byB(plots23)},
+			[]string{plot1, byB(plots23)},
+		},
+		"a new plot in its place": {
+			plotEdits{"p2": "", "p3": byA(plot3), "+p4": plot2},
+			plotEdits{"p2": "", "p3": byB(plots23)},
+			[]string{plot1, byB(plots23)},
+		},
+		"a half each": {
+			plotEdits{"p1": west, "p2": ""},
+			plotEdits{"p2": "", "p3": east},
+			[]string{west, east},
+		},
+		"a new plot on the other half": {
+			plotEdits{"p2": "", "+p4": island},
+			plotEdits{"p2": "", "p3": east},
+			[]string{plot1, east, island},
+		},
+		"into one neighbour, which gets a hole": {
+			plotEdits{"p1": "POLYGON((" + holed("-1 2") + "))", "p2": "", "+p4": island},
+			plotEdits{"p1": moved(plots12, "0 2", "-2 2"), "p2": ""},
+			[]string{holed("-2 2"), plot3, island},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			keepBAtEitherEnd(t, func(n *network) {
+				n.a.savePlots(c.a)
+				n.b.savePlots(c.b)
+			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
+}
+
+func TestALineThatBothSidesJoinToANeighbourIsNotDoubled(t *testing.T) {
+	keepBAtEitherEnd(t, func(n *network) {
+		n.c.draw("fence", "f1", "LINESTRING(0 9,1 9,2 9)")
+		n.c.add("fence", "f2", "LINESTRING(2 9,3 9,4 9)")
+		n.c.add("fence", "f3", "LINESTRING(4 9,5 9,6 9)")
+		n.converge()
+		for _, u := range []*site{n.a, n.b} {
+			u.exec("DELETE FROM fence WHERE name = 'f2'")
+		}
+		n.a.draw("fence", "f1", "LINESTRING(0 9,1 9,2 9,3 9,4 9)")
+		n.a.draw("fence", "f3", "LINESTRING(4 9,5 9,6 8)")
+		n.b.draw("fence", "f3", "LINESTRING(2 9,3 9,4 9,5 9,6 7)")
+	}, func(n *network) { n.c.hasShapes("fence", "0 9,1 9,2 9", "2 9,3 9,4 9,5 9,6 7") })
+}
