@@ -17,7 +17,7 @@ import (
 type fits struct {
 	reshape.Fit
 	overruling *Overruling
-	// claims finds those edits.
+	// claims finds those of the edits that can gain ground.
 	claims *shapeIndex
 }
 
@@ -42,7 +42,9 @@ func newFits(o *Overruling) fits {
 		base := f.layer.ShapeOf(c.base)
 		won := reshape.NewChange(base, c.wanted)
 		fs.Add(won, reshape.NewChange(base, c.present))
-		fs.claims.add(f, won)
+		if c.wanted != "" {
+			fs.claims.add(f, won)
+		}
 	}
 	return fs
 }

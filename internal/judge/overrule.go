@@ -66,6 +66,8 @@ type Overruling struct {
 	discounted *ledger.Set[contested]
 	// unasked says that no person has chosen the outcome, as after a late save.
 	unasked bool
+	// anyDeletedByBoth says that central too has deleted a feature whose delete is claimed.
+	anyDeletedByBoth bool
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -107,11 +109,11 @@ func (o *Overruling) Claim(claim Claim) {
 		c.kept = earlier.present
 	}
 	c.present = c.kept
+	o.anyDeletedByBoth = o.anyDeletedByBoth || c.isDeletedByBoth()
 	o.amendment.overruled.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.kept))
 	kept := reshape.Yield(ly.ShapeOf(c.base), c.wanted, c.kept, nil)
-	// A feature that central has deleted comes back, even for an edit that leaves its shape alone. If the unit has deleted it too,
-	// that only leads to the neighbours which have got its ground.
-	if claim.Present == nil || claim.Whole && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
+	// A feature that central has deleted comes back, even for an edit that leaves its shape alone.
+	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
 		kept = ly.ShapeOf(c.base)
 	}
 	// Unless a neighbour has taken its place, it takes nothing from the neighbours by that.

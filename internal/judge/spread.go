@@ -11,7 +11,48 @@ import (
 // This file has an [Overruling] reach the neighbours of the features that it has changed.
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
-func (o *Overruling) Spread() { o.spreadOutside(func(feature) bool { return false }) }
+func (o *Overruling) Spread() {
+	if o.anyDeletedByBoth {
+		o.undoRivalMerges()
+	}
+	o.spreadOutside(func(feature) bool { return false })
+}
+
+// undoRivalMerges takes out central's delete of a feature that the unit has deleted too, if a claim is to gain some of its ground.
+// The feature stays deleted, but the spread then reaches the heirs to which central has given it.
+func (o *Overruling) undoRivalMerges() {
+	for ly, items := range o.regranted().All() {
+		for _, it := range items {
+			f := feature{layer: ly, id: it.ID}
+			c, _ := o.features.Get(ly, f.id)
+			if base := ly.ShapeOf(c.base); o.isTraded(f, reshape.NewChange(base, "")) {
+				o.keep(f, c, base)
+			}
+		}
+	}
+}
+
+// regranted marks the features that both sides have deleted, and of whose ground a claim is to gain some.
+func (o *Overruling) regranted() *ledger.Marks {
+	marks := o.amendment.db.Layers.NewMarks()
+	for heir, c := range o.claims {
+		ly := heir.layer
+		gain := reshape.NewChange(c.present, ly.ShapeOf(o.result(ly, heir.id, c)))
+		if gain == nil || c.wanted == "" {
+			continue
+		}
+		for f := range o.amendment.overruled.near(ly, gain) {
+			other, _ := o.features.Get(f.layer, f.id)
+			if f.layer != ly || !other.isDeletedByBoth() {
+				continue
+			}
+			if deleted := reshape.NewChange(ly.ShapeOf(other.base), ""); deleted != nil && reshape.Trade(deleted, gain) {
+				marks.Add(ly, f.id)
+			}
+		}
+	}
+	return marks
+}
 
 // spreadOutside is [Overruling.Spread] that leaves some features alone.
 func (o *Overruling) spreadOutside(spared func(feature) bool) {
@@ -40,11 +81,11 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 			continue
 		}
 		c, theirs := o.tiedNeighbour(f, from, undone)
-		if theirs == nil || !c.claimed && o.stands(f, from, c, theirs) {
+		// Central's heir keeps what it has got, unless the unit has given that to another.
+		if theirs == nil || source.isDeletedByBoth() && !o.fits().takeFrom(f, theirs) {
 			continue
 		}
-		// Central's heir keeps what it has got, unless the unit has given that to another.
-		if source.isDeletedByBoth() && !o.fits().takeFrom(f, theirs) {
+		if !c.claimed && o.stands(f, from, c, theirs) {
 			continue
 		}
 		base, runs := f.layer.ShapeOf(c.base), undone.Touched()

@@ -28,6 +28,7 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 		west   = "0 0,2 0,4 0,6 0,6 4,4 4,2 4,0 4,0 2,0 0"
 		east   = "6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,6 0"
 		island = "4.5 1,5.5 1,5.5 3,4.5 3,4.5 1"
+		jetty  = "4.5 -1,5.5 -1,5.5 3,4.5 3,4.5 -1"
 	)
 	byA := func(ring string) string { return moved(ring, "12 2", "13 2") }
 	byB := func(ring string) string { return moved(ring, "12 2", "14 2") }
@@ -55,6 +56,11 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 			plotEdits{"p2": "", "+p4": island},
 			plotEdits{"p2": "", "p3": east},
 			[]string{plot1, east, island},
+		},
+		"a new plot that reaches past the other half": {
+			plotEdits{"p2": "", "p3": byA(plot3), "+p4": jetty},
+			plotEdits{"p2": "", "p3": byB(east)},
+			[]string{plot1, byB(east), jetty},
 		},
 		"into one neighbour, which gets a hole": {
 			plotEdits{"p1": "POLYGON((" + holed("-1 2") + "))", "p2": "", "+p4": island},
