@@ -96,12 +96,21 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		kept := reshape.YieldRuns(base, c.wanted, c.kept, runs)
 		// Where only ground has passed, no vertex tells which part of the edit that was.
 		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
-			kept = base
+			kept = withoutTrade(base, c, theirs, undone)
 		}
 		if kept != c.kept {
 			o.keep(f, c, kept)
 		}
 	}
+}
+
+// withoutTrade returns central's shape without the runs that trade ground with what is undone, or base if those cannot be found.
+func withoutTrade(base string, c contested, theirs, undone *reshape.Change) string {
+	kept := reshape.YieldRuns(base, c.wanted, c.kept, theirs.TradedWith(undone))
+	if left := reshape.NewChange(base, kept); left != nil && reshape.Trade(undone, left) {
+		return base
+	}
+	return kept
 }
 
 // tiedNeighbour returns a feature, and what is left of central's change to it. That is nil unless it is tied to what another has undone.

@@ -51,6 +51,13 @@ func (c *Change) Touched() Runs {
 	}
 }
 
+// TradedWith picks the runs of c along which it trades with the other change. It may miss one, so ask [Trade] about what is left.
+func (c *Change) TradedWith(other *Change) Runs {
+	return func(r run) bool {
+		return slices.ContainsFunc(slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges)), other.reverses)
+	}
+}
+
 // runsWithEdges picks those that have gained or lost one of some [ChangedEdges].
 func runsWithEdges(hashes map[uint64]bool) Runs {
 	return func(r run) bool {

@@ -101,10 +101,13 @@ func (c *Change) trades(other *Change) bool {
 	if c.probes == nil {
 		c.probes = append(c.probesAlong(c.gone.edges), c.probesAlong(c.come.edges)...)
 	}
-	return slices.ContainsFunc(c.probes, func(p probe) bool {
-		changed, gained := other.at(p.at)
-		return changed && gained != p.gained
-	})
+	return slices.ContainsFunc(c.probes, other.reverses)
+}
+
+// reverses reports whether c has lost a place that was gained, or gained one that was lost.
+func (c *Change) reverses(p probe) bool {
+	changed, gained := c.at(p.at)
+	return changed && gained != p.gained
 }
 
 // probesAlong returns places on some of the edges or, for an area, just beside them.

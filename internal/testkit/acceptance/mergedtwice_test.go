@@ -47,6 +47,11 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 			plotEdits{"p2": "", "p3": byB(plots23)},
 			[]string{plot1, byB(plots23)},
 		},
+		"a bay of new vertices, and an edit far from it": {
+			plotEdits{"p1": "0 0,2 0,4 0,4 0.5,5 0.5,5 1.5,4 1.5,4 2,4 4,2 4,0 4,-3 2,0 0", "p2": "", "p3": byA(plot3)},
+			plotEdits{"p2": "", "p3": byB(plots23)},
+			[]string{moved(plot1, "0 2", "-3 2"), byB(plots23)},
+		},
 		"a half each": {
 			plotEdits{"p1": west, "p2": ""},
 			plotEdits{"p2": "", "p3": east},
