@@ -60,11 +60,11 @@ func (fs fits) discount(f feature, c contested) contested {
 
 // leavesRoom reports whether a new feature was drawn against a claim, on ground that neither the claims nor another feature are to gain.
 func (fs fits) leavesRoom(f, other feature, drawn *reshape.Change) bool {
-	return fs.Borders(drawn) && !fs.overruling.takesFrom(other, f, drawn) && !fs.takeFrom(f, drawn)
+	return fs.Borders(drawn) && !fs.overruling.takesFrom(other, f, drawn) && !fs.anyClaimTakesFrom(f, drawn)
 }
 
-// takeFrom reports whether a claim of another feature is to gain ground that central's change has given to f.
-func (fs fits) takeFrom(f feature, theirs *reshape.Change) bool {
+// anyClaimTakesFrom reports whether a claim of another feature is to gain ground that central's change has given to f.
+func (fs fits) anyClaimTakesFrom(f feature, theirs *reshape.Change) bool {
 	for g := range fs.claims.near(f.layer, theirs) {
 		if g != f && fs.overruling.takesFrom(g, f, theirs) {
 			return true

@@ -9,7 +9,6 @@ import (
 	"github.com/satchel-sync/satchel/internal/replica"
 	"github.com/satchel-sync/satchel/internal/state"
 	"github.com/satchel-sync/satchel/internal/wire"
-	"github.com/satchel-sync/satchel/internal/wire/reason"
 )
 
 // Claim is a feature whose shape a resolution is to make the unit's.
@@ -30,10 +29,6 @@ type contested struct {
 	// present is central's whole.
 	present string
 	claimed bool
-}
-
-func (c contested) isDeletedByBoth() bool {
-	return c.claimed && c.wanted == "" && c.present == ""
 }
 
 var contestedCodec = ledger.Codec[contested]{
@@ -66,8 +61,8 @@ type Overruling struct {
 	discounted *ledger.Set[contested]
 	// unasked says that no person has chosen the outcome, as after a late save.
 	unasked bool
-	// anyDeletedByBoth says that central too has deleted a feature whose delete is claimed.
-	anyDeletedByBoth bool
+	// anyChangedByBoth says that some claim has a change of central's that does not clash with the unit's.
+	anyChangedByBoth bool
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -109,17 +104,17 @@ func (o *Overruling) Claim(claim Claim) {
 		c.kept = earlier.present
 	}
 	c.present = c.kept
-	o.anyDeletedByBoth = o.anyDeletedByBoth || c.isDeletedByBoth()
 	o.amendment.overruled.add(f, reshape.NewChange(ly.ShapeOf(c.base), c.kept))
 	kept := reshape.Yield(ly.ShapeOf(c.base), c.wanted, c.kept, nil)
 	// A feature that central has deleted comes back, even for an edit that leaves its shape alone.
-	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept || claim.Record.Cause.Code == reason.SameGround {
+	if (claim.Whole || claim.Present == nil) && c.wanted != c.kept {
 		kept = ly.ShapeOf(c.base)
 	}
 	// Unless a neighbour has taken its place, it takes nothing from the neighbours by that.
 	if deleted := reshape.NewChange(kept, ""); claim.Present == nil && deleted != nil && !o.isTraded(f, deleted) {
 		c.kept = kept
 	}
+	o.anyChangedByBoth = o.anyChangedByBoth || kept != ly.ShapeOf(c.base)
 	o.keep(f, c, kept)
 }
 

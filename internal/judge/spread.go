@@ -12,46 +12,62 @@ import (
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
 func (o *Overruling) Spread() {
-	if o.anyDeletedByBoth {
-		o.undoRivalMerges()
+	if o.anyChangedByBoth {
+		o.undoRivalGifts()
 	}
 	o.spreadOutside(func(feature) bool { return false })
 }
 
-// undoRivalMerges takes out central's delete of a feature that the unit has deleted too, if a claim is to gain some of its ground.
-// The feature stays deleted, but the spread then reaches the heirs to which central has given it.
-func (o *Overruling) undoRivalMerges() {
+// undoRivalGifts deals with ground that both sides have taken from a feature alike, as by a delete, but have given to different heirs.
+// Nothing in that feature clashes, so no spread would reach central's heirs.
+func (o *Overruling) undoRivalGifts() {
 	for ly, items := range o.regranted().All() {
 		for _, it := range items {
-			f := feature{layer: ly, id: it.ID}
-			c, _ := o.features.Get(ly, f.id)
-			if base := ly.ShapeOf(c.base); o.isTraded(f, reshape.NewChange(base, "")) {
-				o.keep(f, c, base)
+			from := feature{layer: ly, id: it.ID}
+			given := o.madeByBoth(from)
+			if given == nil || !given.Reshapes() && !o.isTraded(from, given) {
+				continue
 			}
+			// Central's heir keeps what it has got, unless the unit has given that to another.
+			o.follow(from, given, func(heir feature) bool {
+				_, theirs := o.tiedNeighbour(heir, from, given)
+				return theirs == nil || !o.fits().anyClaimTakesFrom(heir, theirs)
+			})
 		}
 	}
 }
 
-// regranted marks the features that both sides have deleted, and of whose ground a claim is to gain some.
+// regranted marks the features that have lost ground on both sides alike, if a claim is to gain some of that.
 func (o *Overruling) regranted() *ledger.Marks {
 	marks := o.amendment.db.Layers.NewMarks()
 	for heir, c := range o.claims {
 		ly := heir.layer
+		if c.wanted == "" {
+			continue
+		}
 		gain := reshape.NewChange(c.present, ly.ShapeOf(o.result(ly, heir.id, c)))
-		if gain == nil || c.wanted == "" {
+		if gain == nil {
 			continue
 		}
 		for f := range o.amendment.overruled.near(ly, gain) {
-			other, _ := o.features.Get(f.layer, f.id)
-			if f.layer != ly || !other.isDeletedByBoth() {
+			if f.layer != ly || f == heir || marks.Contains(ly, f.id) {
 				continue
 			}
-			if deleted := reshape.NewChange(ly.ShapeOf(other.base), ""); deleted != nil && reshape.Trade(deleted, gain) {
+			if given := o.madeByBoth(f); given != nil && reshape.Trade(given, gain) {
 				marks.Add(ly, f.id)
 			}
 		}
 	}
 	return marks
+}
+
+// madeByBoth returns what both sides have done alike to a claimed feature, or nil.
+func (o *Overruling) madeByBoth(f feature) *reshape.Change {
+	c, _ := o.features.Get(f.layer, f.id)
+	if !c.claimed {
+		return nil
+	}
+	return reshape.MadeByBoth(f.layer.ShapeOf(c.base), c.wanted, c.kept)
 }
 
 // spreadOutside is [Overruling.Spread] that leaves some features alone.
@@ -71,7 +87,6 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 
 func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
 	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(from.layer, undone))
-	source, _ := o.features.Get(from.layer, from.id)
 	regained := sync.OnceValue(func() reshape.Runs {
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
@@ -81,11 +96,7 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 			continue
 		}
 		c, theirs := o.tiedNeighbour(f, from, undone)
-		// Central's heir keeps what it has got, unless the unit has given that to another.
-		if theirs == nil || source.isDeletedByBoth() && !o.fits().takeFrom(f, theirs) {
-			continue
-		}
-		if !c.claimed && o.stands(f, from, c, theirs) {
+		if theirs == nil || !c.claimed && o.stands(f, from, c, theirs) {
 			continue
 		}
 		base, runs := f.layer.ShapeOf(c.base), undone.Touched()
@@ -94,23 +105,14 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 			runs = regained()
 		}
 		kept := reshape.YieldRuns(base, c.wanted, c.kept, runs)
-		// Where only ground has passed, no vertex tells which part of the edit that was.
-		if kept == c.kept && f != from && !reshape.SharesVertex(undone, theirs) {
-			kept = withoutTrade(base, c, theirs, undone)
+		// Ground can pass by runs that have no vertex in common.
+		if f != from && f.layer == from.layer {
+			kept = reshape.YieldGround(base, c.wanted, kept, undone)
 		}
 		if kept != c.kept {
 			o.keep(f, c, kept)
 		}
 	}
-}
-
-// withoutTrade returns central's shape without the runs that trade ground with what is undone, or base if those cannot be found.
-func withoutTrade(base string, c contested, theirs, undone *reshape.Change) string {
-	kept := reshape.YieldRuns(base, c.wanted, c.kept, theirs.TradedWith(undone))
-	if left := reshape.NewChange(base, kept); left != nil && reshape.Trade(undone, left) {
-		return base
-	}
-	return kept
 }
 
 // tiedNeighbour returns a feature, and what is left of central's change to it. That is nil unless it is tied to what another has undone.

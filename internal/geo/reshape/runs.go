@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	sf "github.com/peterstace/simplefeatures/geom"
+
+	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
 // run is a stretch of adjacent changed vertices, or a whole ring or part. Its traces are in no order, and have the edges that
@@ -34,6 +36,16 @@ func (s stride) stretch(before, own, after string) (t trace) {
 	return t
 }
 
+// traceOf returns one side of a run that is a whole member.
+func (s stride) traceOf(m geom.Member) (t trace) {
+	for _, path := range m {
+		own := s.stretch("", path, "")
+		t.vertices = append(t.vertices, own.vertices...)
+		t.edges = append(t.edges, own.edges...)
+	}
+	return t
+}
+
 func placeIn(vertex string) sf.XY {
 	ordinate := func(at int) float64 {
 		return math.Float64frombits(binary.LittleEndian.Uint64([]byte(vertex[at : at+8])))
@@ -51,11 +63,27 @@ func (c *Change) Touched() Runs {
 	}
 }
 
-// TradedWith picks the runs of c along which it trades with the other change. It may miss one, so ask [Trade] about what is left.
-func (c *Change) TradedWith(other *Change) Runs {
+// tradedWith picks the runs of c by which it trades with the other change.
+func (c *Change) tradedWith(other *Change) Runs {
+	// A run may lie far around the ground that has passed, so that no place beside its own edges shows that.
+	traded := slices.DeleteFunc(slices.Concat(c.probed(), other.probed()), func(p probe) bool { return !c.reverses(p) && !other.reverses(p) })
 	return func(r run) bool {
+		edges := slices.Concat(r.gone.edges, r.come.edges)
+		if slices.ContainsFunc(traded, func(p probe) bool { return c.isChangedBy(edges, p.at) }) {
+			return true
+		}
 		return slices.ContainsFunc(slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges)), other.reverses)
 	}
+}
+
+// isChangedBy reports whether a place lies between the old and the new edges of one of c's runs or, for a line, on them.
+func (c *Change) isChangedBy(edges []edge, p sf.XY) (changed bool) {
+	for _, e := range edges {
+		if c.IsOfAreas() && e.crossesRayFrom(p) || !c.IsOfAreas() && e.passes(p) {
+			changed = !changed
+		}
+	}
+	return changed
 }
 
 // runsWithEdges picks those that have gained or lost one of some [ChangedEdges].
@@ -105,6 +133,17 @@ func (t trace) liesOn(e edge) bool {
 		_, _, along := e.common(own)
 		return along
 	})
+}
+
+// MadeByBoth returns the runs that two edits have in common, or nil if there are none. The edits must merge.
+func MadeByBoth(base, mine, theirs string) *Change {
+	switch {
+	case mine == base || theirs == base:
+		return nil
+	case mine == theirs:
+		return NewChange(base, mine)
+	}
+	return NewChange(base, withRuns(base, theirs, NewChange(base, mine).Touched()))
 }
 
 // withRuns returns origin with some runs of the change to present.

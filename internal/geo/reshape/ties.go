@@ -97,11 +97,14 @@ type probe struct {
 }
 
 // trades reports whether the other change has gained a place that c has lost, or has lost one that c has gained.
-func (c *Change) trades(other *Change) bool {
+func (c *Change) trades(other *Change) bool { return slices.ContainsFunc(c.probed(), other.reverses) }
+
+// probed returns a few of the places that c has gained or lost.
+func (c *Change) probed() []probe {
 	if c.probes == nil {
 		c.probes = append(c.probesAlong(c.gone.edges), c.probesAlong(c.come.edges)...)
 	}
-	return slices.ContainsFunc(c.probes, other.reverses)
+	return c.probes
 }
 
 // reverses reports whether c has lost a place that was gained, or gained one that was lost.
@@ -172,9 +175,13 @@ func (e edge) beside(share float64) []sf.XY {
 // encloses reports whether a ray from p crosses the rings an odd number of times.
 func encloses(rings outline, p sf.XY) (inside bool) {
 	for _, e := range rings.steps() {
-		if (e[0].Y > p.Y) != (e[1].Y > p.Y) && (e[1].Sub(e[0]).Cross(p.Sub(e[0])) > 0) == (e[1].Y > e[0].Y) {
+		if e.crossesRayFrom(p) {
 			inside = !inside
 		}
 	}
 	return inside
+}
+
+func (e edge) crossesRayFrom(p sf.XY) bool {
+	return (e[0].Y > p.Y) != (e[1].Y > p.Y) && (e[1].Sub(e[0]).Cross(p.Sub(e[0])) > 0) == (e[1].Y > e[0].Y)
 }

@@ -43,6 +43,22 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 	return kept
 }
 
+// YieldGround returns theirs without the runs that [Trade] with undone.
+func YieldGround(base, mine, theirs string, undone *Change) string {
+	// A trade is found by a few places, so what is left may show another.
+	for range mostRounds {
+		left := NewChange(base, theirs)
+		if left == nil || theirs == mine || !Trade(undone, left) {
+			return theirs
+		}
+		theirs = YieldRuns(base, mine, theirs, left.tradedWith(undone))
+	}
+	return base
+}
+
+// mostRounds bounds the work on one shape. If more of an edit has still to go after that, all of it does.
+const mostRounds = 8
+
 // yieldParts returns the share of theirs that stays, and whether that is less than all.
 func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, dropped bool) {
 	y := &yielder{stride: stride(base.VertexSize()), picked: picked}
@@ -51,7 +67,6 @@ func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, d
 		yieldOne = y.polygon
 	}
 	// What goes may take the other half of a split or a join along, and that the half of another.
-	const mostRounds = 8
 	for range mostRounds {
 		share = theirs
 		share.Members = y.members(base.Members, mine.Members, theirs.Members, yieldOne)
@@ -80,6 +95,11 @@ func (y *yielder) picks(before, gone, come, after string) bool {
 	return y.picked != nil && y.picked(run{gone: y.stretch(before, gone, after), come: y.stretch(before, come, after)})
 }
 
+// picksMember asks about a run that is a whole member. Either side may be nil.
+func (y *yielder) picksMember(gone, come geom.Member) bool {
+	return y.picked != nil && y.picked(run{gone: y.traceOf(gone), come: y.traceOf(come)})
+}
+
 func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, t geom.Member) geom.Member) []geom.Member {
 	ours, others := y.pair(base, mine), y.pair(base, theirs)
 	moved := y.withMoves(base, others)
@@ -92,7 +112,7 @@ func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, 
 			kept[i] = t
 		case t != nil && m != nil:
 			kept[i] = yieldOne(was, m, t)
-		case slices.Equal(m, was) && !y.picks("", content(was), content(heir), ""):
+		case slices.Equal(m, was) && !y.picksMember(was, heir):
 			kept[i] = heir
 		case heir != nil:
 			kept[i], y.dropped = was, true
@@ -101,7 +121,7 @@ func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, 
 		}
 	}
 	out := moved.arrange(kept, func(added geom.Member) bool {
-		goes := y.picks("", "", content(added), "")
+		goes := y.picksMember(nil, added)
 		y.dropped = y.dropped || goes
 		return !goes
 	})

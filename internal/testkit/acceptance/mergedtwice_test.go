@@ -52,6 +52,11 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 			plotEdits{"p2": "", "p3": byB(plots23)},
 			[]string{moved(plot1, "0 2", "-3 2"), byB(plots23)},
 		},
+		"a bay of new vertices, and a moved corner": {
+			plotEdits{"p1": "0 0,2 0,4 0,4 0.5,5 0.5,5 1.5,4 1.5,4 2,5 4,2 4,0 4,-3 2,0 0", "p2": "", "p3": byA(plot3)},
+			plotEdits{"p2": "", "p3": byB(plots23)},
+			[]string{moved(plot1, "0 2", "-3 2"), byB(plots23)},
+		},
 		"a half each": {
 			plotEdits{"p1": west, "p2": ""},
 			plotEdits{"p2": "", "p3": east},
@@ -95,4 +100,65 @@ func TestALineThatBothSidesJoinToANeighbourIsNotDoubled(t *testing.T) {
 		n.a.draw("fence", "f3", "LINESTRING(4 9,5 9,6 8)")
 		n.b.draw("fence", "f3", "LINESTRING(2 9,3 9,4 9,5 9,6 7)")
 	}, func(n *network) { n.c.hasShapes("fence", "0 9,1 9,2 9", "2 9,3 9,4 9,5 9,6 7") })
+}
+
+func TestAnHeirThatHasGrownAroundAPlotKeepsItsOtherEdits(t *testing.T) {
+	const pond = "5 6,7 6,7 7,5 7,5 6"
+	grown := moved(plot3, "10 4", "10 4,10 8,4 8,4 5,9 5")
+	keepBAtEitherEnd(t, func(n *network) {
+		n.c.savePlots(plotEdits{"+p4": pond})
+		n.converge()
+		n.a.savePlots(plotEdits{"p1": moved(plot1, "2 4", "3 4.5,8.5 4.5,8.5 9,2 9,2 4", "0 2", "-3 2"), "p4": ""})
+		n.b.savePlots(plotEdits{"p3": grown, "p4": ""})
+	}, func(n *network) { n.c.hasShapes("plot", moved(plot1, "0 2", "-3 2"), plot2, grown) })
+}
+
+func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
+	const (
+		north = "4 4,6 4,8 4,8 5,8 6,6 6,4 6,4 5,4 4"
+		rest  = "4 0,6 0,8 0,8 2,4 2,4 0"
+		west  = "0 0,2 0,4 0,4 2,8 2,8 4,6 4,4 4,2 4,0 4,0 2,0 0"
+		east  = "8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,4 2,8 2,8 0"
+	)
+	south := func(to string) string { return moved(rest, "6 0", to) }
+	byA, byB := moved(plot3, "12 2", "13 2"), moved(east, "12 2", "14 2")
+	for name, c := range map[string]struct {
+		a, b plotEdits
+		want []string
+	}{
+		"and nothing else": {
+			plotEdits{"p1": west, "p2": rest},
+			plotEdits{"p2": rest, "p3": east},
+			[]string{plot1, rest, east, north},
+		},
+		"with an edit far from it": {
+			plotEdits{"p1": west, "p2": south("6 -1")},
+			plotEdits{"p2": rest, "p3": east},
+			[]string{plot1, south("6 -1"), east, north},
+		},
+		"with a clash far from it": {
+			plotEdits{"p1": west, "p2": south("6 -1")},
+			plotEdits{"p2": south("6 -2"), "p3": east},
+			[]string{plot1, south("6 -2"), east, north},
+		},
+		"with a clash in the neighbour": {
+			plotEdits{"p1": west, "p2": rest, "p3": byA},
+			plotEdits{"p2": rest, "p3": byB},
+			[]string{plot1, rest, byB, north},
+		},
+		"which is the same one": {
+			plotEdits{"p2": rest, "p3": moved(east, "12 2", "13 2"), "p1": moved(plot1, "0 2", "-3 2")},
+			plotEdits{"p2": rest, "p3": byB},
+			[]string{moved(plot1, "0 2", "-3 2"), rest, byB, north},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			keepBAtEitherEnd(t, func(n *network) {
+				n.c.savePlots(plotEdits{"+p4": north})
+				n.converge()
+				n.a.savePlots(c.a)
+				n.b.savePlots(c.b)
+			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
 }
