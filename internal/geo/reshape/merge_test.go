@@ -296,6 +296,32 @@ func TestYieldTakesOutOnlyThePartsAtStake(t *testing.T) {
 	}
 }
 
+func TestOnlyTheRunsThatWouldMakeAPolygonInvalidGo(t *testing.T) {
+	const base = "POLYGON((0 0,4 0,8 0,12 0,16 0,16 4,12 4,8 4,4 4,0 4,0 2,0 0))"
+	with := func(fromTo ...string) string { return strings.NewReplacer(fromTo...).Replace(base) }
+	for name, c := range map[string]struct {
+		mine, theirs string
+		undone       *Change
+		want         string
+	}{
+		"two bays cross": {
+			with(",4 0", ",4 3"), with(",4 4", ",4 1", "12 0", "12 -1", "0 2", "-1 2"), nil, with("12 0", "12 -1", "0 2", "-1 2"),
+		},
+		"a hole lies in a bay": {
+			with(",4 0", ",4 3"), with("12 0", "12 -1", "))", "),(4 1,4.5 1,4 2,4 1))"), nil, with("12 0", "12 -1"),
+		},
+		"a bay lies in a cape that is undone": {
+			base, with(",4 0", ",4 -5", ",4 4", ",4 -1", "12 0", "12 -1"),
+			NewChange(wkb(t, "POINT(4 0)"), wkb(t, "POINT(4 -5)")), with("12 0", "12 -1"),
+		},
+		"there are no others": {with(",4 0", ",4 3"), with(",4 4", ",4 1"), nil, base},
+	} {
+		if got := Yield(wkb(t, base), wkb(t, c.mine), wkb(t, c.theirs), c.undone); got != wkb(t, c.want) {
+			t.Errorf("%s: got %s, want %s", name, wkt(got), c.want)
+		}
+	}
+}
+
 func TestASplitOrAJoinOfPartsGoesWhole(t *testing.T) {
 	lines := func(parts string) string { return wkb(t, "MULTILINESTRING("+parts+")") }
 	const (

@@ -17,10 +17,15 @@ type run struct{ gone, come trace }
 // Runs picks some of the runs of a change.
 type Runs func(run) bool
 
-// or picks those that either picks. The first may be nil.
+// or picks those that either picks. Either may be nil.
 func (picked Runs) or(others Runs) Runs {
+	if others == nil {
+		return picked
+	}
 	return func(r run) bool { return picked != nil && picked(r) || others(r) }
 }
+
+func (r run) box() geom.Box { return r.gone.box().Union(r.come.box()) }
 
 func (c *Change) asRun() run { return run{gone: c.gone, come: c.come} }
 

@@ -1,6 +1,7 @@
 package reshape
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
@@ -30,15 +31,48 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 		}
 		return base
 	}
-	kept := theirs
-	if share, dropped := yieldParts(b, m, t, picked); dropped {
-		kept = share.Join()
-		if !isWhole(share) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs) {
-			return base
+	without := func(others Runs) (string, bool) {
+		kept := theirs
+		if share, dropped := yieldParts(b, m, t, picked.or(others)); dropped {
+			kept = share.Join()
+			if !isWhole(share) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs) {
+				return base, false
+			}
 		}
+		if _, ok := Merge(base, mine, kept); !ok {
+			return base, false
+		}
+		return kept, true
 	}
-	if _, ok := Merge(base, mine, kept); !ok {
-		return base
+	if kept, ok := without(nil); ok || b.Type != geom.Polygon {
+		return kept
+	}
+	return salvage(base, without)
+}
+
+// salvage returns base with the runs of an edit that leave a polygon valid. Runs can cross each other anywhere, so it tries ever
+// smaller sets of them. The function returns the edit without some runs, and whether that will do.
+func salvage(base string, without func(Runs) (string, bool)) string {
+	// Each trial reads the whole polygon.
+	const mostTrials = 64
+	var all []geom.Box
+	without(func(r run) bool {
+		all = append(all, r.box())
+		return false
+	})
+	kept, staying := base, map[geom.Box]bool{}
+	sets := [][]geom.Box{all}
+	for i := 0; i < min(len(sets), mostTrials); i++ {
+		trial := maps.Clone(staying)
+		for _, box := range sets[i] {
+			trial[box] = true
+		}
+		shape, ok := without(func(r run) bool { return !trial[r.box()] })
+		if half := len(sets[i]) / 2; ok {
+			kept, staying = shape, trial
+		} else if half > 0 {
+			sets = append(sets, sets[i][:half], sets[i][half:])
+		}
 	}
 	return kept
 }
