@@ -59,10 +59,12 @@ type Overruling struct {
 	// fits is worked out once a neighbour is found, and discounted holds the neighbours that it has been asked about.
 	fits       func() fits
 	discounted *ledger.Set[contested]
+	// rivalHeirs have got ground from central that the unit has given to a claim. They have its outline, but have not followed it.
+	rivalHeirs *ledger.Marks
 	// unasked says that no person has chosen the outcome, as after a late save.
 	unasked bool
-	// anyChangedByBoth says that some claim has a change of central's that does not clash with the unit's.
-	anyChangedByBoth bool
+	// anyClaimKeepsSome says that some claim has a change of central's that does not clash with the unit's.
+	anyClaimKeepsSome bool
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -77,6 +79,7 @@ func (a *Amendment) Overrule(last *ledger.Conflict) *Overruling {
 		last:       last,
 		seams:      recordSeams{},
 		discounted: ledger.NewSet(layers, contestedCodec),
+		rivalHeirs: layers.NewMarks(),
 		features:   ledger.NewSet(layers, contestedCodec),
 		undone:     ledger.NewSet(layers, ledger.VersionsCodec),
 	}
@@ -114,7 +117,7 @@ func (o *Overruling) Claim(claim Claim) {
 	if deleted := reshape.NewChange(kept, ""); claim.Present == nil && deleted != nil && !o.isTraded(f, deleted) {
 		c.kept = kept
 	}
-	o.anyChangedByBoth = o.anyChangedByBoth || kept != ly.ShapeOf(c.base)
+	o.anyClaimKeepsSome = o.anyClaimKeepsSome || kept != ly.ShapeOf(c.base)
 	o.keep(f, c, kept)
 }
 
@@ -147,16 +150,22 @@ func (o *Overruling) onLastMap(f feature, claim Claim, drawn bool) Claim {
 // keep stores a feature with less of central's shape, or with as much.
 func (o *Overruling) keep(f feature, c contested, kept string) {
 	if kept != c.kept {
-		shape := func(wkb string) wire.Row { return wire.Row{{Kind: wire.Blob, Data: wkb}} }
 		step, waiting := o.undone.Get(f.layer, f.id)
 		if !waiting {
-			step.After = shape(c.kept)
+			step.After = shapeRow(c.kept)
 		}
-		step.Before = shape(kept)
+		step.Before = shapeRow(kept)
 		o.undone.Put(f.layer, f.id, step)
 	}
 	c.kept = kept
 	o.features.Put(f.layer, f.id, c)
+}
+
+// shapeRow lets a set of [ledger.Versions] hold bare shapes, and changeIn reads them.
+func shapeRow(wkb string) wire.Row { return wire.Row{{Kind: wire.Blob, Data: wkb}} }
+
+func changeIn(shapes ledger.Versions) *reshape.Change {
+	return reshape.NewChange(shapes.Before[0].Data, shapes.After[0].Data)
 }
 
 // Undone is another feature whose edit a resolution undoes, in whole or in part.

@@ -12,62 +12,10 @@ import (
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
 func (o *Overruling) Spread() {
-	if o.anyChangedByBoth {
+	if o.anyClaimKeepsSome {
 		o.undoRivalGifts()
 	}
 	o.spreadOutside(func(feature) bool { return false })
-}
-
-// undoRivalGifts deals with ground that both sides have taken from a feature alike, as by a delete, but have given to different heirs.
-// Nothing in that feature clashes, so no spread would reach central's heirs.
-func (o *Overruling) undoRivalGifts() {
-	for ly, items := range o.regranted().All() {
-		for _, it := range items {
-			from := feature{layer: ly, id: it.ID}
-			given := o.madeByBoth(from)
-			if given == nil || !given.Reshapes() && !o.isTraded(from, given) {
-				continue
-			}
-			// Central's heir keeps what it has got, unless the unit has given that to another.
-			o.follow(from, given, func(heir feature) bool {
-				_, theirs := o.tiedNeighbour(heir, from, given)
-				return theirs == nil || !o.fits().anyClaimTakesFrom(heir, theirs)
-			})
-		}
-	}
-}
-
-// regranted marks the features that have lost ground on both sides alike, if a claim is to gain some of that.
-func (o *Overruling) regranted() *ledger.Marks {
-	marks := o.amendment.db.Layers.NewMarks()
-	for heir, c := range o.claims {
-		ly := heir.layer
-		if c.wanted == "" {
-			continue
-		}
-		gain := reshape.NewChange(c.present, ly.ShapeOf(o.result(ly, heir.id, c)))
-		if gain == nil {
-			continue
-		}
-		for f := range o.amendment.overruled.near(ly, gain) {
-			if f.layer != ly || f == heir || marks.Contains(ly, f.id) {
-				continue
-			}
-			if given := o.madeByBoth(f); given != nil && reshape.Trade(given, gain) {
-				marks.Add(ly, f.id)
-			}
-		}
-	}
-	return marks
-}
-
-// madeByBoth returns what both sides have done alike to a claimed feature, or nil.
-func (o *Overruling) madeByBoth(f feature) *reshape.Change {
-	c, _ := o.features.Get(f.layer, f.id)
-	if !c.claimed {
-		return nil
-	}
-	return reshape.MadeByBoth(f.layer.ShapeOf(c.base), c.wanted, c.kept)
 }
 
 // spreadOutside is [Overruling.Spread] that leaves some features alone.
@@ -77,7 +25,7 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
 		for ly, items := range steps.All() {
 			for _, it := range items {
-				if undone := reshape.NewChange(it.Value.Before[0].Data, it.Value.After[0].Data); undone != nil {
+				if undone := changeIn(it.Value); undone != nil {
 					o.follow(feature{layer: ly, id: it.ID}, undone, spared)
 				}
 			}
@@ -86,12 +34,11 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 }
 
 func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(feature) bool) {
-	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(from.layer, undone))
 	regained := sync.OnceValue(func() reshape.Runs {
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
 	})
-	for _, f := range slices.AppendSeq(near, o.amendment.overruled.near(from.layer, undone)) {
+	for _, f := range o.near(from.layer, undone) {
 		if spared(f) {
 			continue
 		}
@@ -115,6 +62,24 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 	}
 }
 
+// near returns the features that central has changed around a change. One may come twice.
+func (o *Overruling) near(ly *ledger.Layer, change *reshape.Change) []feature {
+	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(ly, change))
+	return slices.AppendSeq(near, o.amendment.overruled.near(ly, change))
+}
+
+// neighbour returns a feature, and whether the overruling has dealt with it before.
+func (o *Overruling) neighbour(f feature) (c contested, known bool) {
+	ly := f.layer
+	for _, set := range []*ledger.Set[contested]{o.features, o.discounted} {
+		if c, known = set.Get(ly, f.id); known {
+			return c, true
+		}
+	}
+	base, present := o.amendment.rivalsOf(o.last).row(f), ly.ShapeOf(o.amendment.Row(ly, f.id))
+	return contested{base: base, wanted: ly.ShapeOf(base), kept: present, present: present}, false
+}
+
 // tiedNeighbour returns a feature, and what is left of central's change to it. That is nil unless it is tied to what another has undone.
 func (o *Overruling) tiedNeighbour(f, from feature, undone *reshape.Change) (contested, *reshape.Change) {
 	ly := f.layer
@@ -125,17 +90,9 @@ func (o *Overruling) tiedNeighbour(f, from feature, undone *reshape.Change) (con
 		}
 		return theirs
 	}
-	c, known := o.features.Get(ly, f.id)
-	if !known {
-		c, known = o.discounted.Get(ly, f.id)
-	}
-	if !known {
-		c.base = o.amendment.rivalsOf(o.last).row(f)
-		c.wanted, c.kept = ly.ShapeOf(c.base), ly.ShapeOf(o.amendment.Row(ly, f.id))
-		c.present = c.kept
-	}
+	c, known := o.neighbour(f)
 	theirs := tied(c)
-	if theirs == nil || known || o.unasked {
+	if theirs == nil || known || o.unasked || o.rivalHeirs.Contains(ly, f.id) {
 		return c, theirs
 	}
 	c = o.fits().discount(f, c)
@@ -177,20 +134,17 @@ func (o *Overruling) takesAllOf(f feature, deleted string) bool {
 
 // isTraded reports whether a feature was added by a split, or deleted by a merge.
 func (o *Overruling) isTraded(f feature, change *reshape.Change) bool {
-	r := o.amendment.rivalsOf(o.last)
 	var around []*reshape.Change
-	for _, index := range []*shapeIndex{r.index, o.amendment.overruled} {
-		for other := range index.near(f.layer, change) {
-			if other.layer != f.layer || other == f {
-				continue
-			}
-			c, known := o.features.Get(other.layer, other.id)
-			if !known {
-				c = contested{base: r.row(other), present: f.layer.ShapeOf(o.amendment.Row(other.layer, other.id))}
-			}
-			if theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.present); theirs != nil {
-				around = append(around, theirs)
-			}
+	for _, other := range o.near(f.layer, change) {
+		if other.layer != f.layer || other == f {
+			continue
+		}
+		c, known := o.features.Get(other.layer, other.id)
+		if !known {
+			c = contested{base: o.amendment.rivalsOf(o.last).row(other), present: f.layer.ShapeOf(o.amendment.Row(other.layer, other.id))}
+		}
+		if theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.present); theirs != nil {
+			around = append(around, theirs)
 		}
 	}
 	// A new polygon that has taken only a sliver from a neighbour is not a piece of that.

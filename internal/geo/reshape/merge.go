@@ -38,6 +38,7 @@ func Merge(base, mine, theirs string) (string, bool) {
 		mergeOne = s.mergePolygon
 	}
 	out.Members, ok = mergeMembers(b.Members, ours, others, mergeOne)
+	out.Multi = out.Multi || len(out.Members) > 1
 	if !ok || !isWhole(out) {
 		return "", false
 	}

@@ -278,6 +278,7 @@ func TestYieldTakesOutOnlyThePartsAtStake(t *testing.T) {
 			"another was added close by": {"1 10 20 30", "3 10 20 30 2", nil, "0 10 20 30 2"},
 			"another was removed":        {"1 20 30", "2 10 30", nil, "0 10 30"},
 			"both made the same move":    {"1 10 20 30 60", "1 10 20 30 50", nil, "0 10 20 30 50"},
+			"both removed the same":      {"10 20 30", "10 20", nil, "10 20"},
 			"it was moved far":           {"1 10 20 30", "70 10 20 30 50", nil, "0 10 20 30 50"},
 			"it was removed":             {"1 10 20 30", "10 20 30 50", nil, "10 20 30 50 0"},
 			"the parts were reordered":   {"1 10 20 30", "30 12 2 20", nil, "30 12 0 20"},
@@ -370,5 +371,14 @@ func TestANewPartIsNotTakenForTheDeletedOneAtWhoseEndItStarts(t *testing.T) {
 	base, mine := wkb(t, "MULTILINESTRING((0 0,2 0,4 0,6 0),(6 0,9 0))"), wkb(t, "MULTILINESTRING((0 1,2 0,4 0,6 0),(6 0,9 0))")
 	if merged, ok := Merge(base, mine, wkb(t, "MULTILINESTRING((6 0,9 0),(6 0,9 9,15 15,20 20))")); ok {
 		t.Errorf("an edit of a deleted part merges, to %s", wkt(merged))
+	}
+}
+
+func TestCatchingUpWithACutMakesSeveralPartsOfOne(t *testing.T) {
+	origin := wkb(t, "POLYGON((0 0,4 0,6 0,7 1,6 2,4 2,0 2,0 0))")
+	present := wkb(t, "MULTIPOLYGON(((2 0,4 0,6 0,7 1,6 2,4 2,2 2,2 0)),((0 0,1 0,1 2,0 2,0 0)))")
+	lost, _ := LostAndGained(origin, present)
+	if got := CatchUp(origin, present, map[uint64]bool{lost[0]: true}); NewChange(got, present) != nil {
+		t.Errorf("got %s", wkt(got))
 	}
 }

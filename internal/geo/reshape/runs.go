@@ -71,8 +71,14 @@ func (c *Change) Touched() Runs {
 // tradedWith picks the runs of c by which it trades with the other change.
 func (c *Change) tradedWith(other *Change) Runs {
 	// A run may lie far around the ground that has passed, so that no place beside its own edges shows that.
-	traded := slices.DeleteFunc(slices.Concat(c.probed(), other.probed()), func(p probe) bool { return !c.reverses(p) && !other.reverses(p) })
+	traded := slices.Concat(c.probed(), other.probed())
+	traded = slices.DeleteFunc(traded, func(p probe) bool { return !c.reverses(p) && !other.reverses(p) })
+	around := other.asRun().box()
 	return func(r run) bool {
+		// Each probe reads both shapes whole, so runs that lie elsewhere get none.
+		if !r.box().Meets(around) {
+			return false
+		}
 		edges := slices.Concat(r.gone.edges, r.come.edges)
 		if slices.ContainsFunc(traded, func(p probe) bool { return c.isChangedBy(edges, p.at) }) {
 			return true
@@ -138,17 +144,6 @@ func (t trace) liesOn(e edge) bool {
 		_, _, along := e.common(own)
 		return along
 	})
-}
-
-// MadeByBoth returns the runs that two edits have in common, or nil if there are none. The edits must merge.
-func MadeByBoth(base, mine, theirs string) *Change {
-	switch {
-	case mine == base || theirs == base:
-		return nil
-	case mine == theirs:
-		return NewChange(base, mine)
-	}
-	return NewChange(base, withRuns(base, theirs, NewChange(base, mine).Touched()))
 }
 
 // withRuns returns origin with some runs of the change to present.

@@ -138,6 +138,8 @@ func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, 
 	ours, others := y.pair(base, mine), y.pair(base, theirs)
 	moved := y.withMoves(base, others)
 	kept := make([]geom.Member, len(base))
+	// Beside an added member, one that both edits lack may have been moved by either.
+	onlyRemovals := len(ours.added()) == 0 && len(others.added()) == 0
 	var restored []geom.Member
 	for i, was := range base {
 		m, t, heir := ours.versionOf(i), others.versionOf(i), moved.versionOf(i)
@@ -146,7 +148,7 @@ func (y *yielder) members(base, mine, theirs []geom.Member, yieldOne func(b, m, 
 			kept[i] = t
 		case t != nil && m != nil:
 			kept[i] = yieldOne(was, m, t)
-		case slices.Equal(m, was) && !y.picksMember(was, heir):
+		case (slices.Equal(m, was) || m == nil && t == nil && onlyRemovals) && !y.picksMember(was, heir):
 			kept[i] = heir
 		case heir != nil:
 			kept[i], y.dropped = was, true

@@ -1,17 +1,28 @@
 package acceptance
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
-// In these tests both units merge the middle feature away, and b's side is kept.
+// In these tests both units give a feature, or a piece of it, to a neighbour, and b's side is kept.
 
 // keepBAtEitherEnd runs a test once for a choice at central, and once for one at the unit.
 func keepBAtEitherEnd(t *testing.T, edit, check func(n *network)) {
 	t.Helper()
+	keepBIn(t, parcels(t, ""), func(n *network) {
+		n.c.exec("DELETE FROM owner")
+		n.converge()
+		edit(n)
+	}, check)
+}
+
+// keepBIn is [keepBAtEitherEnd] for any layers.
+func keepBIn(t *testing.T, layers setup, edit, check func(n *network)) {
+	t.Helper()
 	for _, at := range []string{"central", "b"} {
 		t.Run(at, func(t *testing.T) {
-			n := geoPackages(t, parcels(t, ""))
-			n.c.exec("DELETE FROM owner")
-			n.converge()
+			n := geoPackages(t, layers)
 			edit(n)
 			n.converge()
 			chooser := map[string]*site{"central": n.c, "b": n.b}[at]
@@ -115,10 +126,9 @@ func TestAnHeirThatHasGrownAroundAPlotKeepsItsOtherEdits(t *testing.T) {
 
 func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 	const (
-		north = "4 4,6 4,8 4,8 5,8 6,6 6,4 6,4 5,4 4"
-		rest  = "4 0,6 0,8 0,8 2,4 2,4 0"
-		west  = "0 0,2 0,4 0,4 2,8 2,8 4,6 4,4 4,2 4,0 4,0 2,0 0"
-		east  = "8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,4 2,8 2,8 0"
+		rest = "4 0,6 0,8 0,8 2,4 2,4 0"
+		west = "0 0,2 0,4 0,4 2,8 2,8 4,6 4,4 4,2 4,0 4,0 2,0 0"
+		east = "8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,4 2,8 2,8 0"
 	)
 	south := func(to string) string { return moved(rest, "6 0", to) }
 	byA, byB := moved(plot3, "12 2", "13 2"), moved(east, "12 2", "14 2")
@@ -129,36 +139,107 @@ func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 		"and nothing else": {
 			plotEdits{"p1": west, "p2": rest},
 			plotEdits{"p2": rest, "p3": east},
-			[]string{plot1, rest, east, north},
+			[]string{plot1, rest, east},
 		},
 		"with an edit far from it": {
 			plotEdits{"p1": west, "p2": south("6 -1")},
 			plotEdits{"p2": rest, "p3": east},
-			[]string{plot1, south("6 -1"), east, north},
+			[]string{plot1, south("6 -1"), east},
 		},
 		"with a clash far from it": {
 			plotEdits{"p1": west, "p2": south("6 -1")},
 			plotEdits{"p2": south("6 -2"), "p3": east},
-			[]string{plot1, south("6 -2"), east, north},
+			[]string{plot1, south("6 -2"), east},
 		},
 		"with a clash in the neighbour": {
 			plotEdits{"p1": west, "p2": rest, "p3": byA},
 			plotEdits{"p2": rest, "p3": byB},
-			[]string{plot1, rest, byB, north},
+			[]string{plot1, rest, byB},
 		},
 		"which is the same one": {
 			plotEdits{"p2": rest, "p3": moved(east, "12 2", "13 2"), "p1": moved(plot1, "0 2", "-3 2")},
 			plotEdits{"p2": rest, "p3": byB},
-			[]string{moved(plot1, "0 2", "-3 2"), rest, byB, north},
+			[]string{moved(plot1, "0 2", "-3 2"), rest, byB},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			keepBAtEitherEnd(t, func(n *network) {
-				n.c.savePlots(plotEdits{"+p4": north})
+				n.a.savePlots(c.a)
+				n.b.savePlots(c.b)
+			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
+}
+
+func TestAPartThatBothSidesHandOverGoesToOneNeighbour(t *testing.T) {
+	const (
+		home  = "0 9,2 9,4 9,4 12,2 12,0 12,0 9"
+		apart = "0 0,2 0,2 4,0 4,0 0"
+		// To cut the middle out of this strip changes edges, but no vertex.
+		strip, middle = "3 0,4 0,5 0,6 0,6 4,5 4,4 4,3 4,2 3,2 2,2 1,3 0", "4 0,5 0,5 4,4 4,4 0"
+		// The middle plot is cut into these halves, which puts a vertex on two of its edges.
+		west, east = "4 0,5 0,5 4,4 4,4 2,4 0", "5 0,6 0,8 0,8 2,8 4,6 4,5 4,5 0"
+		grown      = "5 0,6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,5 4,5 0"
+	)
+	parts := func(rings ...string) string { return "MULTIPOLYGON(((" + strings.Join(rings, ")),((") + ")))" }
+	ends := func(tip string) string { return parts("3 0,4 0,4 4,3 4,2 3,"+tip+",2 1,3 0", "5 0,6 0,6 4,5 4,5 0") }
+	edited := parts(moved(home, "2 12", "2 13"))
+	layers := setup{tables: []table{{"plot", "fid {serial}, name TEXT", "MULTIPOLYGON"}}, allowEdits: true}
+	for name, c := range map[string]struct {
+		p1, p2 string
+		a, b   plotEdits
+		want   []string
+	}{
+		"a whole part": {
+			parts(apart), parts(home, plot2),
+			plotEdits{"p2": parts(home), "p3": parts(plots23)},
+			plotEdits{"p2": parts(home), "p1": parts(apart, plot2)},
+			[]string{parts(apart, plot2), parts(home), parts(plot3)},
+		},
+		"a whole part, with an edit far from it": {
+			parts(apart), parts(home, plot2),
+			plotEdits{"p2": edited, "p3": parts(plots23)},
+			plotEdits{"p2": parts(home), "p1": parts(apart, plot2)},
+			[]string{parts(apart, plot2), edited, parts(plot3)},
+		},
+		"a strip between vertices that stay": {
+			parts(home), parts(strip),
+			plotEdits{"p2": ends("2 2"), "p1": parts(home, middle)},
+			plotEdits{"p2": ends("1 2"), "p3": parts(plot3, middle)},
+			[]string{parts(home), ends("1 2"), parts(plot3, middle)},
+		},
+		"a piece that central's heir has as a part": {
+			parts(home), parts(plot2),
+			plotEdits{"p2": parts(west), "p1": parts(home, east)},
+			plotEdits{"p2": parts(west), "p3": parts(grown)},
+			[]string{parts(home), parts(west), parts(grown)},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			keepBIn(t, layers, func(n *network) {
+				n.c.savePlots(plotEdits{"+p1": c.p1, "+p2": c.p2, "+p3": parts(plot3)})
 				n.converge()
 				n.a.savePlots(c.a)
 				n.b.savePlots(c.b)
 			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
+}
+
+func TestAStretchThatBothSidesCutOutOfALineIsNotDoubled(t *testing.T) {
+	layers := setup{tables: []table{{"road", "fid {serial}, name TEXT", "GEOMETRY"}}, allowEdits: true}
+	const ends = "MULTILINESTRING((0 0,1 0),(2 0,3 0,4 0,5 0,6 0))"
+	for _, whole := range []string{"0 0,1 0,2 0,3 0,4 0,5 0,6 0", "0 0,3 0,4 0,5 0,6 0"} {
+		keepBIn(t, layers, func(n *network) {
+			n.c.add("road", "r1", "LINESTRING("+whole+")")
+			n.converge()
+			n.a.draw("road", "r1", ends)
+			n.b.draw("road", "r1", strings.Replace(ends, "6 0", "6 1", 1))
+			for _, u := range []*site{n.a, n.b} {
+				u.add("road", "by "+u.Name(), "LINESTRING(1 0,2 0)")
+			}
+		}, func(n *network) {
+			sameLines(n.c.t, "roads", n.c.query("SELECT name FROM road ORDER BY name"), []string{"by b", "r1"})
 		})
 	}
 }

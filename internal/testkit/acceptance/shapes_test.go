@@ -92,7 +92,11 @@ func (s *site) hasShapes(table string, want ...string) {
 		must(s.t, err)
 		g, err := sf.UnmarshalWKB(wkb)
 		must(s.t, err)
-		got = append(got, strings.Trim(g.AsText(), "POLYGNESTRI()"))
+		text := g.AsText()
+		if !g.IsMultiPolygon() {
+			text = strings.Trim(text, "POLYGNESTRI()")
+		}
+		got = append(got, text)
 	}
 	sameLines(s.t, "shapes of "+table+" at "+s.Name(), got, want)
 }
