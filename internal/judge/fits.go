@@ -95,7 +95,7 @@ func (o *Overruling) checkFits() error {
 	}
 	for other, back := range o.retreats {
 		switch {
-		case o.rivalHeirs.Contains(other.Layer, other.ID) || !fs.IsUndoneBy(back):
+		case !fs.IsUndoneBy(back):
 		case other.Before == nil || other.After == nil:
 			// A piece of central's own split may have the same vertices by chance.
 			return errUnfit

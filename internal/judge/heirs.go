@@ -10,22 +10,39 @@ import (
 
 // undoRivalGifts takes such ground from them. An heir keeps what it has got, unless a claim is to gain some of that.
 func (o *Overruling) undoRivalGifts() {
-	for ly, items := range o.regranted().All() {
-		for _, it := range items {
-			from := feature{layer: ly, id: it.ID}
-			given := changeIn(it.Value)
-			if given == nil || !given.Reshapes() && !o.isTraded(from, given) {
-				continue
-			}
-			o.markRivalHeirs(from, given)
-			o.follow(from, given, func(f feature) bool { return !o.rivalHeirs.Contains(f.layer, f.id) })
+	shared := o.sharedEdits()
+	if shared.Empty() {
+		return
+	}
+	gifts, heirs := o.regranted(shared), o.amendment.db.Layers.NewMarks()
+	// An heir may have got ground from several features, and all of that must be known before it is looked at.
+	for from, given := range changesIn(gifts) {
+		if given.Reshapes() || o.isTraded(from, given) {
+			o.markRivalHeirs(heirs, from, given)
 		}
+	}
+	for from, given := range changesIn(gifts) {
+		o.follow(from, given, func(f feature) bool { return !heirs.Contains(f.layer, f.id) })
 	}
 }
 
-// regranted returns the claimed features from which central has taken ground that another claim is to gain.
-// Each has central's shape without the runs that did so, and with them.
-func (o *Overruling) regranted() *ledger.Set[ledger.Versions] {
+// sharedEdits returns the claimed features that both sides have changed alike in some place, without and with those changes.
+func (o *Overruling) sharedEdits() *ledger.Set[ledger.Versions] {
+	shared := ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
+	for f, c := range o.claims {
+		base := f.layer.ShapeOf(c.base)
+		if c.kept == base || c.wanted == base {
+			continue
+		}
+		if common := reshape.WithShared(base, c.wanted, c.kept); common != base {
+			shared.Put(f.layer, f.id, ledger.Versions{Before: shapeRow(base), After: shapeRow(common)})
+		}
+	}
+	return shared
+}
+
+// regranted narrows the shared edits to the runs that have given up ground which another claim is to gain.
+func (o *Overruling) regranted(shared *ledger.Set[ledger.Versions]) *ledger.Set[ledger.Versions] {
 	gifts := ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
 	for heir, c := range o.claims {
 		ly := heir.layer
@@ -37,16 +54,16 @@ func (o *Overruling) regranted() *ledger.Set[ledger.Versions] {
 			continue
 		}
 		for f := range o.amendment.overruled.near(ly, gain) {
-			donor, _ := o.features.Get(f.layer, f.id)
-			if f.layer != ly || f == heir || !donor.claimed {
+			edit, isShared := shared.Get(f.layer, f.id)
+			if f.layer != ly || f == heir || !isShared {
 				continue
 			}
-			base, rest := ly.ShapeOf(donor.base), donor.kept
+			base, rest := edit.Before[0].Data, edit.After[0].Data
 			if gift, ok := gifts.Get(ly, f.id); ok {
 				rest = gift.Before[0].Data
 			}
 			if less := reshape.YieldGround(base, base, rest, gain); less != rest {
-				gifts.Put(ly, f.id, ledger.Versions{Before: shapeRow(less), After: shapeRow(donor.kept)})
+				gifts.Put(ly, f.id, ledger.Versions{Before: shapeRow(less), After: edit.After})
 			}
 		}
 	}
@@ -54,7 +71,7 @@ func (o *Overruling) regranted() *ledger.Set[ledger.Versions] {
 }
 
 // markRivalHeirs marks the features to which central has given some of from's ground, if a claim is to gain ground of theirs.
-func (o *Overruling) markRivalHeirs(from feature, given *reshape.Change) {
+func (o *Overruling) markRivalHeirs(heirs *ledger.Marks, from feature, given *reshape.Change) {
 	for _, f := range o.near(from.layer, given) {
 		if f.layer != from.layer || f == from {
 			continue
@@ -62,7 +79,8 @@ func (o *Overruling) markRivalHeirs(from feature, given *reshape.Change) {
 		c, _ := o.neighbour(f)
 		theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.kept)
 		if theirs != nil && reshape.Trade(given, theirs) && o.fits().anyClaimTakesFrom(f, theirs) {
-			o.rivalHeirs.Add(f.layer, f.id)
+			heirs.Add(f.layer, f.id)
+			o.fits().AddHeir(given, theirs)
 		}
 	}
 }

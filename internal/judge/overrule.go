@@ -59,12 +59,8 @@ type Overruling struct {
 	// fits is worked out once a neighbour is found, and discounted holds the neighbours that it has been asked about.
 	fits       func() fits
 	discounted *ledger.Set[contested]
-	// rivalHeirs have got ground from central that the unit has given to a claim. They have its outline, but have not followed it.
-	rivalHeirs *ledger.Marks
 	// unasked says that no person has chosen the outcome, as after a late save.
 	unasked bool
-	// anyClaimKeepsSome says that some claim has a change of central's that does not clash with the unit's.
-	anyClaimKeepsSome bool
 }
 
 // Overrule starts one, given the record of the group's latest edit.
@@ -79,7 +75,6 @@ func (a *Amendment) Overrule(last *ledger.Conflict) *Overruling {
 		last:       last,
 		seams:      recordSeams{},
 		discounted: ledger.NewSet(layers, contestedCodec),
-		rivalHeirs: layers.NewMarks(),
 		features:   ledger.NewSet(layers, contestedCodec),
 		undone:     ledger.NewSet(layers, ledger.VersionsCodec),
 	}
@@ -117,7 +112,6 @@ func (o *Overruling) Claim(claim Claim) {
 	if deleted := reshape.NewChange(kept, ""); claim.Present == nil && deleted != nil && !o.isTraded(f, deleted) {
 		c.kept = kept
 	}
-	o.anyClaimKeepsSome = o.anyClaimKeepsSome || kept != ly.ShapeOf(c.base)
 	o.keep(f, c, kept)
 }
 
@@ -161,11 +155,21 @@ func (o *Overruling) keep(f feature, c contested, kept string) {
 	o.features.Put(f.layer, f.id, c)
 }
 
-// shapeRow lets a set of [ledger.Versions] hold bare shapes, and changeIn reads them.
+// shapeRow lets a set of [ledger.Versions] hold bare shapes.
 func shapeRow(wkb string) wire.Row { return wire.Row{{Kind: wire.Blob, Data: wkb}} }
 
-func changeIn(shapes ledger.Versions) *reshape.Change {
-	return reshape.NewChange(shapes.Before[0].Data, shapes.After[0].Data)
+// changesIn yields the features of such a set whose two shapes differ, each with that change.
+func changesIn(shapes *ledger.Set[ledger.Versions]) iter.Seq2[feature, *reshape.Change] {
+	return func(yield func(feature, *reshape.Change) bool) {
+		for ly, items := range shapes.All() {
+			for _, it := range items {
+				change := reshape.NewChange(it.Value.Before[0].Data, it.Value.After[0].Data)
+				if change != nil && !yield(feature{layer: ly, id: it.ID}, change) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Undone is another feature whose edit a resolution undoes, in whole or in part.

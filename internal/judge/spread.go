@@ -12,9 +12,7 @@ import (
 
 // Spread takes out of the neighbours whatever is tied to that which has been taken out.
 func (o *Overruling) Spread() {
-	if o.anyClaimKeepsSome {
-		o.undoRivalGifts()
-	}
+	o.undoRivalGifts()
 	o.spreadOutside(func(feature) bool { return false })
 }
 
@@ -23,12 +21,8 @@ func (o *Overruling) spreadOutside(spared func(feature) bool) {
 	for !o.undone.Empty() {
 		steps := o.undone
 		o.undone = ledger.NewSet(o.amendment.db.Layers, ledger.VersionsCodec)
-		for ly, items := range steps.All() {
-			for _, it := range items {
-				if undone := changeIn(it.Value); undone != nil {
-					o.follow(feature{layer: ly, id: it.ID}, undone, spared)
-				}
-			}
+		for from, undone := range changesIn(steps) {
+			o.follow(from, undone, spared)
 		}
 	}
 }
@@ -92,7 +86,7 @@ func (o *Overruling) tiedNeighbour(f, from feature, undone *reshape.Change) (con
 	}
 	c, known := o.neighbour(f)
 	theirs := tied(c)
-	if theirs == nil || known || o.unasked || o.rivalHeirs.Contains(ly, f.id) {
+	if theirs == nil || known || o.unasked {
 		return c, theirs
 	}
 	c = o.fits().discount(f, c)

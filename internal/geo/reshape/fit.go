@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	sf "github.com/peterstace/simplefeatures/geom"
+
 	"github.com/satchel-sync/satchel/internal/geo/geom"
 )
 
@@ -29,6 +31,8 @@ const (
 	known
 	// wanted is for what the winning edits leave in the features that were there before, and for the vertices of the new ones.
 	wanted
+	// inherited is for what a neighbour has drawn by taking over the outline of ground which a winning edit takes too.
+	inherited
 )
 
 // Add takes in one feature, with the winning and the losing edit of its base. Either may be nil.
@@ -42,6 +46,16 @@ func (f Fit) Add(won, lost *Change) {
 	f.markAll(overruled, losing.come)
 	f.markAll(vacated, trace{vertices: losing.gone.vertices})
 	f.markAll(overruled, trace{vertices: slices.DeleteFunc(slices.Clone(losing.gone.vertices), winning.gone.has)})
+}
+
+// AddHeir takes in a neighbour that has gained such ground, with the change of the feature that has given it up.
+func (f Fit) AddHeir(given, heir *Change) {
+	corners := map[sf.XY]bool{}
+	for _, e := range slices.Concat(given.gone.edges, given.come.edges) {
+		corners[e[0]], corners[e[1]] = true, true
+	}
+	parts := slices.DeleteFunc(slices.Collect(heir.come.parts()), func(part edge) bool { return !corners[part[0]] || !corners[part[1]] })
+	f.markAll(inherited, trace{edges: parts})
 }
 
 // AddWhole takes in the rest of such a feature, for [Fit.IsUndoneBy]. It marks only what lies in a box.
@@ -83,7 +97,8 @@ func (o outline) within(box geom.Box) (t trace) {
 func (f Fit) Followed(origin, present string) string {
 	hasOthers := false
 	followed := withRuns(origin, present, func(r run) bool {
-		follows := f.has(left, r.gone) && f.has(brought, r.come) && !f.has(overruled, r.gone) && !f.has(overruled, r.come)
+		isLosing := f.has(overruled, r.gone) || f.has(overruled, r.come) || f.has(inherited, r.come)
+		follows := f.has(left, r.gone) && f.has(brought, r.come) && !isLosing
 		hasOthers = hasOthers || !follows
 		return follows
 	})
@@ -100,7 +115,9 @@ func (f Fit) Borders(c *Change) bool { return f.has(brought, c.come) && !f.has(o
 // IsUndoneBy reports whether a neighbour's change takes out what only the winning edits have drawn, or brings back a vertex that only
 // they have removed.
 func (f Fit) IsUndoneBy(c *Change) bool {
-	isDrawn := func(hash uint64) bool { return f.IsMarked(wanted, hash) && !f.IsMarked(known, hash) }
+	isDrawn := func(hash uint64) bool {
+		return f.IsMarked(wanted, hash) && !f.IsMarked(known, hash) && !f.IsMarked(inherited, hash)
+	}
 	isRemoved := func(hash uint64) bool {
 		return f.IsMarked(left, hash) && !f.IsMarked(vacated, hash) && !f.IsMarked(wanted, hash)
 	}

@@ -3,6 +3,8 @@ package acceptance
 import (
 	"strings"
 	"testing"
+
+	"github.com/satchel-sync/satchel/importer"
 )
 
 // In these tests both units give a feature, or a piece of it, to a neighbour, and b's side is kept.
@@ -131,6 +133,7 @@ func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 		east = "8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,4 2,8 2,8 0"
 	)
 	south := func(to string) string { return moved(rest, "6 0", to) }
+	sliver := moved(plot3, "8 0", "8 -1", "8 4", "7.99 4")
 	byA, byB := moved(plot3, "12 2", "13 2"), moved(east, "12 2", "14 2")
 	for name, c := range map[string]struct {
 		a, b plotEdits
@@ -155,6 +158,11 @@ func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 			plotEdits{"p1": west, "p2": rest, "p3": byA},
 			plotEdits{"p2": rest, "p3": byB},
 			[]string{plot1, rest, byB},
+		},
+		"but a sliver of a piece that only one cuts off is no rival": {
+			plotEdits{"p1": west, "p2": south("6 -1")},
+			plotEdits{"p2": moved(plot2, "6 0", "6 -2", "8 0", "8 -1"), "p3": sliver},
+			[]string{west, moved(rest, "6 0", "6 -2", "8 0", "8 -1"), sliver},
 		},
 		"which is the same one": {
 			plotEdits{"p2": rest, "p3": moved(east, "12 2", "13 2"), "p1": moved(plot1, "0 2", "-3 2")},
@@ -242,4 +250,19 @@ func TestAStretchThatBothSidesCutOutOfALineIsNotDoubled(t *testing.T) {
 			sameLines(n.c.t, "roads", n.c.query("SELECT name FROM road ORDER BY name"), []string{"by b", "r1"})
 		})
 	}
+}
+
+func TestAnHeirDoesNotLoseWhatItHasDoneToFitTheKeptSide(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.c.exec("DELETE FROM owner")
+	n.converge()
+	bay := moved(plot1, "4 0", "4 0,4 0.5,5 0.5,5 1.5,4 1.5")
+	n.a.savePlots(plotEdits{"p1": bay, "p2": "", "p3": moved(plot3, "12 2", "13 2")})
+	n.a.exchange()
+	n.b.savePlots(plotEdits{"p2": "", "p3": moved(plots23, "4 4", "3 4", "12 2", "14 2")})
+	n.c.receive(n.b.send(), importer.Applied)
+	n.b.draw("plot", "p1", moved(plot1, "4 4", "3 4"))
+	n.converge()
+	n.c.exits(1, "has since done to fit", "conflicts", "resolve", n.c.conflictIDs(n.b)[0], "--keep", "unit")
+	n.c.hasShapes("plot", moved(bay, "4 4", "3 4"), moved(plot3, "12 2", "13 2"))
 }
