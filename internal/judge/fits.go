@@ -120,13 +120,7 @@ func (o *Overruling) retreats(yield func(Undone, *reshape.Change) bool) {
 
 // leavesSpared reports whether a polygon that goes back would leave another alone on a border which has followed the claims.
 func (o *Overruling) leavesSpared() bool {
-	lost := o.amendment.db.Layers.NewMarks()
-	for other := range o.Others() {
-		edges, _ := reshape.LostAndGained(other.Layer.ShapeOf(other.Before), other.Layer.ShapeOf(other.After))
-		for _, edge := range edges {
-			lost.Add(other.Layer, state.Num(edge))
-		}
-	}
+	lost := o.abandonedEdges()
 	for ly, items := range o.discounted.All() {
 		for _, it := range items {
 			if len(ledger.MarkedEdges(lost, ly, slices.Values(o.sparedEdges(feature{layer: ly, id: it.ID}, it.Value)))) > 0 {
@@ -135,6 +129,26 @@ func (o *Overruling) leavesSpared() bool {
 		}
 	}
 	return false
+}
+
+// abandonedEdges marks those that unclaimed polygons lose, and that no claim takes over.
+func (o *Overruling) abandonedEdges() *ledger.Marks {
+	takenOver, lost := o.amendment.db.Layers.NewMarks(), o.amendment.db.Layers.NewMarks()
+	for f, c := range o.claims {
+		_, edges := reshape.LostAndGained(c.present, f.layer.ShapeOf(o.result(f.layer, f.id, c)))
+		for _, edge := range edges {
+			takenOver.Add(f.layer, state.Num(edge))
+		}
+	}
+	for other := range o.Others() {
+		edges, _ := reshape.LostAndGained(other.Layer.ShapeOf(other.Before), other.Layer.ShapeOf(other.After))
+		for _, edge := range edges {
+			if !takenOver.Contains(other.Layer, state.Num(edge)) {
+				lost.Add(other.Layer, state.Num(edge))
+			}
+		}
+	}
+	return lost
 }
 
 // claims yields the claimed features.

@@ -266,3 +266,13 @@ func TestAnHeirDoesNotLoseWhatItHasDoneToFitTheKeptSide(t *testing.T) {
 	n.c.exits(1, "has since done to fit", "conflicts", "resolve", n.c.conflictIDs(n.b)[0], "--keep", "unit")
 	n.c.hasShapes("plot", moved(bay, "4 4", "3 4"), moved(plot3, "12 2", "13 2"))
 }
+
+func TestAPieceOfASplitStaysBesideGroundThatChangesHands(t *testing.T) {
+	const upper, lower = "4 6,8 6,8 8,4 8,4 6", "4 4,6 4,8 4,8 6,4 6,4 4"
+	keepBAtEitherEnd(t, func(n *network) {
+		n.c.savePlots(plotEdits{"+p4": "4 4,6 4,8 4,8 6,8 8,4 8,4 6,4 4"})
+		n.converge()
+		n.a.savePlots(plotEdits{"p1": plots12, "p2": "", "p4": upper, "+p5": lower})
+		n.b.savePlots(plotEdits{"p2": "", "p3": plots23})
+	}, func(n *network) { n.c.hasShapes("plot", plot1, plots23, upper, lower) })
+}
