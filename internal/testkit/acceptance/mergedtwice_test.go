@@ -36,6 +36,24 @@ func keepBIn(t *testing.T, layers setup, edit, check func(n *network)) {
 	}
 }
 
+// rivalSaves is one save by each unit, and the plots that are to result.
+type rivalSaves struct {
+	a, b plotEdits
+	want []string
+}
+
+func keepBInEach(t *testing.T, cases map[string]rivalSaves) {
+	t.Helper()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			keepBAtEitherEnd(t, func(n *network) {
+				n.a.savePlots(c.a)
+				n.b.savePlots(c.b)
+			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
+}
+
 func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 	const (
 		west   = "0 0,2 0,4 0,6 0,6 4,4 4,2 4,0 4,0 2,0 0"
@@ -46,10 +64,7 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 	byA := func(ring string) string { return moved(ring, "12 2", "13 2") }
 	byB := func(ring string) string { return moved(ring, "12 2", "14 2") }
 	holed := func(corner string) string { return moved(plots12, "0 2", corner) + "),(" + island }
-	for name, c := range map[string]struct {
-		a, b plotEdits
-		want []string
-	}{
+	keepBInEach(t, map[string]rivalSaves{
 		"into different neighbours": {
 			plotEdits{"p1": plots12, "p2": "", "p3": byA(plot3)},
 			plotEdits{"p2": "", "p3": byB(plots23)},
@@ -90,14 +105,7 @@ func TestAnHeirGivesBackOnlyWhatTheKeptSideHasGivenToAnother(t *testing.T) {
 			plotEdits{"p1": moved(plots12, "0 2", "-2 2"), "p2": ""},
 			[]string{holed("-2 2"), plot3, island},
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			keepBAtEitherEnd(t, func(n *network) {
-				n.a.savePlots(c.a)
-				n.b.savePlots(c.b)
-			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
-		})
-	}
+	})
 }
 
 func TestALineThatBothSidesJoinToANeighbourIsNotDoubled(t *testing.T) {
@@ -135,10 +143,7 @@ func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 	south := func(to string) string { return moved(rest, "6 0", to) }
 	sliver := moved(plot3, "8 0", "8 -1", "8 4", "7.99 4")
 	byA, byB := moved(plot3, "12 2", "13 2"), moved(east, "12 2", "14 2")
-	for name, c := range map[string]struct {
-		a, b plotEdits
-		want []string
-	}{
+	keepBInEach(t, map[string]rivalSaves{
 		"and nothing else": {
 			plotEdits{"p1": west, "p2": rest},
 			plotEdits{"p2": rest, "p3": east},
@@ -169,14 +174,7 @@ func TestAPieceThatBothSidesCutOffGoesToOneNeighbour(t *testing.T) {
 			plotEdits{"p2": rest, "p3": byB},
 			[]string{moved(plot1, "0 2", "-3 2"), rest, byB},
 		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			keepBAtEitherEnd(t, func(n *network) {
-				n.a.savePlots(c.a)
-				n.b.savePlots(c.b)
-			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
-		})
-	}
+	})
 }
 
 func TestAPartThatBothSidesHandOverGoesToOneNeighbour(t *testing.T) {
