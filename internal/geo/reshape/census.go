@@ -52,19 +52,15 @@ func (s stride) isMiscounted(base, mine, theirs, merged geom.Parts) bool {
 	return false
 }
 
-// strays picks the runs at the vertices and edges that a share of their edit has more often, or less, than both the base and all of it.
-// It returns nil if there are none.
-func (s stride) strays(base, theirs, share geom.Parts) Runs {
+// strays returns the vertices and edges that a share of their edit has more often, or less, than both the base and all of it.
+func (s stride) strays(base, theirs, share geom.Parts) map[edge]bool {
 	found := map[edge]bool{}
 	for part, t := range s.census(base, base, theirs, share) {
 		if t.result < min(t.base, t.theirs) || t.result > max(t.base, t.theirs) {
 			found[part] = true
 		}
 	}
-	if len(found) == 0 {
-		return nil
-	}
-	return func(r run) bool { return r.gone.hasAny(found) || r.come.hasAny(found) }
+	return found
 }
 
 func (t trace) hasAny(parts map[edge]bool) bool {

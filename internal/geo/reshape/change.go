@@ -74,6 +74,9 @@ func (c *Change) IsOfPoints() bool { return c.dimension == 0 }
 // IsOfAreas reports whether it is one or more polygons.
 func (c *Change) IsOfAreas() bool { return c.dimension == 2 }
 
+// size counts the edges that have gone or come.
+func (c *Change) size() int { return len(c.gone.edges) + len(c.come.edges) }
+
 func (c *Change) concerns(v sf.XY) bool { return c.gone.has(v) || c.come.has(v) }
 
 // FromUnknown returns the change of a feature that had some other shape before. It ties to a new neighbour, as a new feature would not.

@@ -2,6 +2,7 @@ package reshape
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
@@ -34,12 +35,13 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 	without := func(others Runs) (string, bool) {
 		kept := theirs
 		if share, dropped := yieldParts(b, m, t, picked.or(others)); dropped {
-			kept = share.Join()
-			if !isWhole(share) || b.Type == geom.Polygon && !isValid(kept) && isValid(theirs) {
+			if !isWhole(share) {
 				return base, false
 			}
+			kept = share.Join()
 		}
-		if _, ok := Merge(base, mine, kept); !ok {
+		merged, ok := Merge(base, mine, kept)
+		if !ok || b.Type == geom.Polygon && kept != theirs && isSpoilt(base, mine, theirs, kept, merged) {
 			return base, false
 		}
 		return kept, true
@@ -47,51 +49,34 @@ func YieldRuns(base, mine, theirs string, picked Runs) string {
 	if kept, ok := without(nil); ok || b.Type != geom.Polygon {
 		return kept
 	}
-	return salvage(base, without)
+	return salvage(base, mine, theirs, without)
 }
 
-// salvage returns base with the runs of an edit that leave a polygon valid. Runs can cross each other anywhere, so it tries ever
-// smaller sets of them. The function returns the edit without some runs, and whether that will do.
-func salvage(base string, without func(Runs) (string, bool)) string {
-	// Each trial reads the whole polygon.
-	const mostTrials = 64
-	var all []geom.Box
-	without(func(r run) bool {
-		all = append(all, r.box())
+// isSpoilt reports whether to keep only a share of their valid polygon makes it invalid. merged is that share with mine.
+func isSpoilt(base, mine, theirs, share, merged string) bool {
+	if isValid(share) || !isValid(theirs) {
 		return false
-	})
-	kept, staying := base, map[geom.Box]bool{}
-	sets := [][]geom.Box{all}
-	for i := 0; i < min(len(sets), mostTrials); i++ {
-		trial := maps.Clone(staying)
-		for _, box := range sets[i] {
-			trial[box] = true
-		}
-		shape, ok := without(func(r run) bool { return !trial[r.box()] })
-		if half := len(sets[i]) / 2; ok {
-			kept, staying = shape, trial
-		} else if half > 0 {
-			sets = append(sets, sets[i][:half], sets[i][half:])
-		}
 	}
-	return kept
+	// Both may have repaired the base. The share then lacks their repair, and gets mine.
+	return isValid(base) || isValid(mine) && !isValid(merged)
 }
 
 // YieldGround returns theirs without the runs that [Trade] with undone.
 func YieldGround(base, mine, theirs string, undone *Change) string {
 	// A trade is found by a few places, so what is left may show another.
-	for range mostRounds {
+	for size := math.MaxInt; ; {
 		left := NewChange(base, theirs)
 		if left == nil || theirs == mine || !Trade(undone, left) {
 			return theirs
 		}
+		// No run accounts for this trade, so only to undo all of them ends it.
+		if left.size() >= size {
+			return base
+		}
+		size = left.size()
 		theirs = YieldRuns(base, mine, theirs, left.tradedWith(undone))
 	}
-	return base
 }
-
-// mostRounds bounds the work on one shape. If more of an edit has still to go after that, all of it does.
-const mostRounds = 8
 
 // yieldParts returns the share of theirs that stays, and whether that is less than all.
 func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, dropped bool) {
@@ -101,20 +86,23 @@ func yieldParts(base, mine, theirs geom.Parts, picked Runs) (share geom.Parts, d
 		yieldOne = y.polygon
 	}
 	// What goes may take the other half of a split or a join along, and that the half of another.
-	for range mostRounds {
+	for strays := map[edge]bool{}; ; {
 		share = theirs
 		share.Members = y.members(base.Members, mine.Members, theirs.Members, yieldOne)
 		share.Multi = share.Multi || len(share.Members) > 1
 		if !y.dropped || changesOnePath(base, theirs) {
 			return share, y.dropped
 		}
-		strays := y.strays(base, theirs, share)
-		if strays == nil {
+		found, known := y.strays(base, theirs, share), len(strays)
+		if len(found) == 0 {
 			return share, true
 		}
-		y.picked = y.picked.or(strays)
+		// The runs at these have gone already, so only to undo all of them puts the count right.
+		if maps.Copy(strays, found); len(strays) == known {
+			return base, true
+		}
+		y.picked = picked.or(func(r run) bool { return r.gone.hasAny(strays) || r.come.hasAny(strays) })
 	}
-	return base, true
 }
 
 type yielder struct {
