@@ -164,7 +164,7 @@ func (o *Overruling) claims(yield func(feature, contested) bool) {
 
 // sparedEdges returns those that a discounted feature keeps, or none if nothing of it was found to fit.
 func (o *Overruling) sparedEdges(f feature, c contested) []uint64 {
-	if c.base != nil && c.wanted == f.layer.ShapeOf(o.amendment.rivalsOf(o.last).row(f)) {
+	if c.base != nil && c.wanted == f.layer.ShapeOf(o.origin(f)) {
 		return nil
 	}
 	result := c.present

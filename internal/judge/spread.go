@@ -32,15 +32,24 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
 	})
+	drawn := sync.OnceValue(func() *reshape.Change { return undone.WithoutStanding(o.changesNear(from.layer, undone)) })
 	for _, f := range o.near(from.layer, undone) {
 		if spared(f) {
 			continue
 		}
 		c, theirs := o.tiedNeighbour(f, from, undone)
-		if theirs == nil || !c.claimed && o.stands(f, from, c, theirs) {
+		if theirs == nil {
 			continue
 		}
-		base, runs := f.layer.ShapeOf(c.base), undone.Touched()
+		// Two merges side by side take over the same vertices, and yet either can be undone alone.
+		tie := undone
+		if f != from && f.layer == from.layer && undone.IsOfAreas() && theirs.IsOfAreas() {
+			tie = drawn()
+		}
+		if !reshape.Tied(tie, theirs, f.layer == from.layer) || !c.claimed && o.stands(f, from, c, theirs) {
+			continue
+		}
+		base, runs := f.layer.ShapeOf(c.base), tie.Touched()
 		// A save with a course of its own may have been drawn on the new one, and then nobody wants the old one back.
 		if o.unasked && isOnlySnapped(f, from, undone, theirs) {
 			runs = regained()
@@ -54,24 +63,6 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 			o.keep(f, c, kept)
 		}
 	}
-}
-
-// near returns the features that central has changed around a change. One may come twice.
-func (o *Overruling) near(ly *ledger.Layer, change *reshape.Change) []feature {
-	near := slices.Collect(o.amendment.rivalsOf(o.last).index.near(ly, change))
-	return slices.AppendSeq(near, o.amendment.overruled.near(ly, change))
-}
-
-// neighbour returns a feature, and whether the overruling has dealt with it before.
-func (o *Overruling) neighbour(f feature) (c contested, known bool) {
-	ly := f.layer
-	for _, set := range []*ledger.Set[contested]{o.features, o.discounted} {
-		if c, known = set.Get(ly, f.id); known {
-			return c, true
-		}
-	}
-	base, present := o.amendment.rivalsOf(o.last).row(f), ly.ShapeOf(o.amendment.Row(ly, f.id))
-	return contested{base: base, wanted: ly.ShapeOf(base), kept: present, present: present}, false
 }
 
 // tiedNeighbour returns a feature, and what is left of central's change to it. That is nil unless it is tied to what another has undone.
@@ -128,19 +119,7 @@ func (o *Overruling) takesAllOf(f feature, deleted string) bool {
 
 // isTraded reports whether a feature was added by a split, or deleted by a merge.
 func (o *Overruling) isTraded(f feature, change *reshape.Change) bool {
-	var around []*reshape.Change
-	for _, other := range o.near(f.layer, change) {
-		if other.layer != f.layer || other == f {
-			continue
-		}
-		c, known := o.features.Get(other.layer, other.id)
-		if !known {
-			c = contested{base: o.amendment.rivalsOf(o.last).row(other), present: f.layer.ShapeOf(o.amendment.Row(other.layer, other.id))}
-		}
-		if theirs := reshape.NewChange(f.layer.ShapeOf(c.base), c.present); theirs != nil {
-			around = append(around, theirs)
-		}
-	}
+	around := slices.Collect(o.changesNear(f.layer, change, f))
 	// A new polygon that has taken only a sliver from a neighbour is not a piece of that.
 	if change.IsOfAreas() && !change.GainsOnlyFrom(around) {
 		return false

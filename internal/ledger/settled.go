@@ -89,6 +89,17 @@ func (c *Conflict) fits(ly *Layer, row wire.Row) bool {
 	return merges
 }
 
+// KeptItsShape reports whether a choice has put in what a record's edit did to a shape, given the row as it is now.
+func (c *Conflict) KeptItsShape(ly *Layer, row wire.Row) bool {
+	was, wanted, is := ly.ShapeOf(c.Base), ly.ShapeOf(c.Unit), ly.ShapeOf(row)
+	if c.Resolution != TookColumns {
+		return c.Resolution == KeptUnit && was != wanted
+	}
+	// The record does not say which columns were taken.
+	merged, merges := reshape.Merge(was, wanted, is)
+	return was != wanted && merges && merged == is
+}
+
 // Redo returns the unit's row in a record, with those changes to its shape that another version has and that do not clash.
 func (c *Conflict) Redo(ly *Layer, row wire.Row) wire.Row {
 	if row == nil || c.Unit == nil || c.Base == nil {

@@ -3,6 +3,7 @@ package reshape
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -380,5 +381,24 @@ func TestCatchingUpWithACutMakesSeveralPartsOfOne(t *testing.T) {
 	lost, _ := LostAndGained(origin, present)
 	if got := CatchUp(origin, present, map[uint64]bool{lost[0]: true}); NewChange(got, present) != nil {
 		t.Errorf("got %s", wkt(got))
+	}
+}
+
+func TestAVertexThatIsRaisedAsItChangesHandsStillTies(t *testing.T) {
+	// Two parcels on either side of y = 0 each take over the one east of them. All four have a vertex at x = 4.
+	merge := func(y, height string) (heir, deleted *Change) {
+		shape := func(ring string) string {
+			return wkb(t, "POLYGON Z(("+strings.NewReplacer("Y", y, "H", height).Replace(ring)+"))")
+		}
+		west, east := shape("0 0 1,2 0 1,2 Y 1,0 0 1"), shape("2 0 1,4 0 1,2 Y 1,2 0 1")
+		return NewChange(west, shape("0 0 1,2 0 1,4 0 H,2 Y 1,0 0 1")), NewChange(east, "")
+	}
+	for height, want := range map[string]bool{"1": false, "7": true} {
+		north, northEast := merge("2", height)
+		south, southEast := merge("-2", height)
+		drawn := north.WithoutStanding(slices.Values([]*Change{north, northEast, south, southEast}))
+		if got := Tied(drawn, south, true); got != want {
+			t.Errorf("at a height of %s: tied is %v", height, got)
+		}
 	}
 }

@@ -1,0 +1,108 @@
+package acceptance
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/satchel-sync/satchel/node"
+)
+
+// In these tests an edit lies next to one that a choice undoes, and has vertices in common with it. It is to stay.
+
+const (
+	// These lie north of the first two plots.
+	plot4   = "0 4,2 4,4 4,4 6,4 8,2 8,0 8,0 4"
+	plot5   = "4 4,6 4,8 4,8 8,6 8,4 8,4 6,4 4"
+	plots45 = "0 4,2 4,4 4,6 4,8 4,8 8,6 8,4 8,2 8,0 8,0 4"
+)
+
+func (n *network) addNorthernPlots() {
+	n.c.savePlots(plotEdits{"+p4": plot4})
+	n.c.savePlots(plotEdits{"+p5": plot5})
+	n.converge()
+}
+
+func TestAnEditNextDoorToAnUndoneMergeStays(t *testing.T) {
+	const west, east = "4 4,6 4,6 8,4 8,4 6,4 4", "6 4,8 4,8 8,6 8,6 4"
+	byB := moved(plot2, "6 0", "6 -1")
+	for name, c := range map[string]struct {
+		edits plotEdits
+		want  []string
+	}{
+		"a merge": {plotEdits{"p4": plots45, "p5": ""}, []string{plot1, byB, plot3, plots45}},
+		"a split": {plotEdits{"p5": west, "+p6": east}, []string{plot1, byB, plot3, plot4, west, east}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			keepBAtEitherEnd(t, func(n *network) {
+				n.addNorthernPlots()
+				n.a.savePlots(plotEdits{"p1": plots12, "p2": ""})
+				n.a.savePlots(c.edits)
+				n.b.savePlots(plotEdits{"p2": byB})
+			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
+		})
+	}
+}
+
+// keepBInTwoGroups settles the groups of the second and the fifth plot in each order, and both at once.
+func keepBInTwoGroups(t *testing.T, at string, c rivalSaves) {
+	t.Helper()
+	// Each command names the conflicts of some keys.
+	for order, commands := range map[string][][]string{
+		"north first": {{"5"}, {"2"}}, "south first": {{"2"}, {"5"}}, "both at once": {{"2", "5"}},
+	} {
+		t.Run(order+" at "+at, func(t *testing.T) {
+			n := geoPackages(t, parcels(t, ""))
+			n.c.exec("DELETE FROM owner")
+			n.addNorthernPlots()
+			n.a.savePlots(c.a)
+			n.b.savePlots(c.b)
+			n.converge()
+			chooser := map[string]*site{"central": n.c, "b": n.b}[at]
+			for _, keys := range commands {
+				chooser.keepUnitsSideOf(keys)
+				n.converge()
+			}
+			n.c.conflicts(0)
+			n.c.hasShapes("plot", c.want...)
+		})
+	}
+}
+
+func TestASecondChoiceLeavesAMergeThatTheFirstHasKept(t *testing.T) {
+	south := moved(plot2, "6 0", "6 -1")
+	for _, at := range []string{"central", "b"} {
+		keepBInTwoGroups(t, at, rivalSaves{
+			plotEdits{"p1": plots12, "p2": "", "p5": moved(plot5, "6 8", "6 9")},
+			plotEdits{"p2": south, "p4": plots45, "p5": ""},
+			[]string{plot1, south, plot3, plots45},
+		})
+	}
+}
+
+func TestASecondChoiceLeavesAKeptSplitThatEndsWhereAnUndoneOneDid(t *testing.T) {
+	// A road at x = 5 has made each crew split a plot there.
+	const (
+		southWest, southEast = "4 0,5 0,5 4,4 4,4 2,4 0", "5 0,6 0,8 0,8 2,8 4,6 4,5 4,5 0"
+		northWest, northEast = "4 4,5 4,5 8,4 8,4 6,4 4", "5 4,6 4,8 4,8 8,6 8,5 8,5 4"
+	)
+	south := moved(plot2, "6 0", "6 -1")
+	keepBInTwoGroups(t, "central", rivalSaves{
+		plotEdits{"p2": southWest, "+p6": southEast, "p5": moved(plot5, "6 8", "6 9")},
+		plotEdits{"p2": south, "p5": northWest, "+p7": northEast},
+		[]string{plot1, south, plot3, plot4, northWest, northEast},
+	})
+}
+
+// keepUnitsSideOf settles the conflicts of the rows with some keys in one command.
+func (s *site) keepUnitsSideOf(keys []string) {
+	s.t.Helper()
+	open, err := s.Conflicts(s.t.Context(), node.ConflictFilter{})
+	must(s.t, err)
+	args := []string{"conflicts", "resolve", "--keep", "unit"}
+	for _, c := range open {
+		if slices.Contains(keys, c.Key) {
+			args = append(args, c.ID)
+		}
+	}
+	s.satchel(args...)
+}
