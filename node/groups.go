@@ -88,26 +88,27 @@ func (how Resolution) forOthers(ly *ledger.Layer) Resolution {
 	return side
 }
 
-// settle amends the group's rows and closes its records, and returns how many other features that changes. settling says
-// which conflicts the same revision closes.
-func (g group) settle(db *replica.DB, amendment *judge.Amendment, settling func(id string) bool) (int, error) {
+// settle amends the group's rows and closes its records, and adds that to done. settling says which conflicts the same revision closes.
+func (g group) settle(db *replica.DB, amendment *judge.Amendment, settling func(id string) bool, done *Resolved) error {
 	shown, seen := g[0].how.shown[g[0].id]
 	if seen && shown != g.fingerprint(db, amendment.AsShown) {
-		return 0, ErrChanged
+		return ErrChanged
 	}
 	overruling, err := g.amend(db, amendment, seen)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	if err := overruling.Check(); err != nil {
-		return 0, err
+		return err
 	}
-	undone := 0
 	for other := range overruling.Others() {
 		if err := checkUndoable(db, other, settling); err != nil {
-			return 0, err
+			return err
 		}
-		undone++
+		done.Undone++
+		if other.Before != nil && other.After == nil {
+			done.Deleted++
+		}
 	}
 	overruling.Apply(g[0].id)
 	for _, m := range g {
@@ -115,8 +116,9 @@ func (g group) settle(db *replica.DB, amendment *judge.Amendment, settling func(
 		c.Resolution = m.how.label()
 		c.SettledIn = db.Log.Open().Seq
 		db.Conflicts.Mention(c)
+		done.IDs = append(done.IDs, m.id)
 	}
-	return undone, nil
+	return nil
 }
 
 // amend puts the group's rows into the amendment, and works out what becomes of their shapes and their neighbours'.
@@ -173,7 +175,8 @@ func checkUndoable(db *replica.DB, other judge.Undone, settling func(id string) 
 	// Central would take the new edit for the unit's last word on that feature.
 	for _, id := range db.Conflicts.OpenOn(db.Meta.Node.ID, ly, []string{other.ID})[other.ID] {
 		if !settling(id) {
-			return fmt.Errorf("that would also reshape %s, which has a conflict of its own; settle that one first, or both at once", name)
+			return fmt.Errorf("that would also reshape %s, which has a conflict of its own, %s; "+
+				"settle that one first or, to keep the unit's side of both, name both in one `satchel conflicts resolve`", name, id)
 		}
 	}
 	// A feature that has come into the unit's part looks like a new one, and one that has left it like a deleted one.

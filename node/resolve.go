@@ -65,6 +65,8 @@ type Resolved struct {
 	Revived int `json:"revived"`
 	// Undone counts the other features from which edits were taken out, since those went together with what was overruled.
 	Undone int `json:"undone,omitempty"`
+	// Deleted counts those of them that such an edit had added, as a split does.
+	Deleted int `json:"deleted,omitempty"`
 }
 
 // OpenError says why a conflict stays open. The error of [Node.Resolve] joins one for each.
@@ -127,18 +129,13 @@ func settle(db *replica.DB, groups []group, failed map[string]error) (done Resol
 			leadOf[member.id] = g[0].id
 		}
 	}
+	settling := func(id string) bool { return leadOf[id] != "" && failed[leadOf[id]] == nil }
 	for _, g := range groups {
 		if failed[g[0].id] != nil {
 			continue
 		}
-		undone, err := g.settle(db, amendment, func(id string) bool { return leadOf[id] != "" && failed[leadOf[id]] == nil })
-		if err != nil {
+		if err := g.settle(db, amendment, settling, &done); err != nil {
 			failed[g[0].id], retry = err, errUnsettled
-			continue
-		}
-		done.Undone += undone
-		for _, member := range g {
-			done.IDs = append(done.IDs, member.id)
 		}
 	}
 	if retry != nil {

@@ -122,6 +122,9 @@ func (a *app) sayResolved(done node.Resolved) {
 	if done.Undone > 0 {
 		a.say(fmt.Sprintf("took the edits that went with central's side out of %s", count(done.Undone, "other feature")))
 	}
+	if done.Deleted > 0 {
+		a.say(fmt.Sprintf("that deleted %s which those edits had added; `satchel log` shows the revision", count(done.Deleted, "feature")))
+	}
 	if done.Revived > 0 {
 		a.say(fmt.Sprintf("brought back %s that the kept rows refer to", count(done.Revived, "deleted row")))
 	}

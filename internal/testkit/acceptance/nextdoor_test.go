@@ -7,7 +7,7 @@ import (
 	"github.com/satchel-sync/satchel/node"
 )
 
-// In these tests an edit lies next to one that a choice undoes, and has vertices in common with it. It is to stay.
+// In these tests an edit lies next to one that a choice undoes, and has vertices in common with it.
 
 const (
 	// These lie north of the first two plots.
@@ -41,6 +41,33 @@ func TestAnEditNextDoorToAnUndoneMergeStays(t *testing.T) {
 			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
 		})
 	}
+}
+
+func TestAChoiceThatUndoesASplitTellsOfThePieceThatGoes(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.c.exec("DELETE FROM owner")
+	n.converge()
+	n.a.savePlots(plotEdits{"p2": "4 0,6 0,6 4,4 4,4 2,4 0", "+p4": "6 0,8 0,8 2,8 4,6 4,6 0"})
+	n.b.savePlots(plotEdits{"p2": moved(plot2, "8 2", "7 2")})
+	n.converge()
+	contains(t, n.c.satchel("conflicts", "resolve", "--all", "--keep", "unit"), "deleted 1 feature which")
+	n.c.hasShapes("plot", plot1, moved(plot2, "8 2", "7 2"), plot3)
+}
+
+func TestAUnitIsToldWhichGroupsItMustKeepAtOnce(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.c.exec("DELETE FROM owner")
+	n.converge()
+	corners := []string{"4 0", "4 -1", "4 4", "4 5"}
+	n.a.savePlots(plotEdits{"p1": moved(plot1, corners...), "p2": moved(plot2, corners...)})
+	west, east := moved(plot1, "2 0", "2 -1"), moved(plot2, "6 4", "6 5")
+	n.b.savePlots(plotEdits{"p1": west, "p2": east})
+	n.converge()
+	ids := n.b.conflictIDs(n.b)
+	n.b.exits(1, "of its own, "+ids[1], "conflicts", "resolve", ids[0], "--keep", "unit")
+	n.b.satchel("conflicts", "resolve", ids[0], ids[1], "--keep", "unit")
+	n.converge()
+	n.c.hasShapes("plot", west, east, plot3)
 }
 
 // keepBInTwoGroups settles the groups of the second and the fifth plot in each order, and both at once.
