@@ -32,7 +32,7 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		c, _ := o.features.Get(from.layer, from.id)
 		return undone.RegainedBy(from.layer.ShapeOf(o.result(from.layer, from.id, c)))
 	})
-	drawn := sync.OnceValue(func() *reshape.Change { return undone.WithoutStanding(o.changesNear(from.layer, undone)) })
+	followers := sync.OnceValue(func() func(*reshape.Change) reshape.Runs { return undone.Followers(o.changesNear(from.layer, undone)) })
 	for _, f := range o.near(from.layer, undone) {
 		if spared(f) {
 			continue
@@ -41,22 +41,21 @@ func (o *Overruling) follow(from feature, undone *reshape.Change, spared func(fe
 		if theirs == nil {
 			continue
 		}
-		// Two merges side by side take over the same vertices, and yet either can be undone alone.
-		tie := undone
-		if f != from && f.layer == from.layer && undone.IsOfAreas() && theirs.IsOfAreas() {
-			tie = drawn()
-		}
-		if !reshape.Tied(tie, theirs, f.layer == from.layer) || !c.claimed && o.stands(f, from, c, theirs) {
-			continue
-		}
-		base, runs := f.layer.ShapeOf(c.base), tie.Touched()
+		runs, isPeer := undone.Touched(), f != from && f.layer == from.layer
+		switch {
+		case isPeer && undone.IsOfAreas() && theirs.IsOfAreas():
+			runs = followers()(theirs)
 		// A save with a course of its own may have been drawn on the new one, and then nobody wants the old one back.
-		if o.unasked && isOnlySnapped(f, from, undone, theirs) {
+		case o.unasked && isOnlySnapped(f, from, undone, theirs):
 			runs = regained()
 		}
+		if runs == nil || !c.claimed && o.stands(f, from, c, theirs) {
+			continue
+		}
+		base := f.layer.ShapeOf(c.base)
 		kept := reshape.YieldRuns(base, c.wanted, c.kept, runs)
 		// Ground can pass by runs that have no vertex in common.
-		if f != from && f.layer == from.layer {
+		if isPeer {
 			kept = reshape.YieldGround(base, c.wanted, kept, undone)
 		}
 		if kept != c.kept {

@@ -396,8 +396,8 @@ func TestAVertexThatIsRaisedAsItChangesHandsStillTies(t *testing.T) {
 	for height, want := range map[string]bool{"1": false, "7": true} {
 		north, northEast := merge("2", height)
 		south, southEast := merge("-2", height)
-		drawn := north.WithoutStanding(slices.Values([]*Change{north, northEast, south, southEast}))
-		if got := Tied(drawn, south, true); got != want {
+		followers := north.Followers(slices.Values([]*Change{north, northEast, south, southEast}))
+		if got := followers(south) != nil; got != want {
 			t.Errorf("at a height of %s: tied is %v", height, got)
 		}
 	}

@@ -83,7 +83,8 @@ func (c *Change) tradedWith(other *Change) Runs {
 		if slices.ContainsFunc(traded, func(p probe) bool { return c.isChangedBy(edges, p.at) }) {
 			return true
 		}
-		return slices.ContainsFunc(slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges)), other.reverses)
+		probes := slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges))
+		return slices.ContainsFunc(probes, other.reverses) || c.tradesAtTurns(edges, other)
 	}
 }
 

@@ -3,6 +3,7 @@ package reshape
 import (
 	"slices"
 
+	sf "github.com/peterstace/simplefeatures/geom"
 	"github.com/peterstace/simplefeatures/rtree"
 
 	"github.com/satchel-sync/satchel/internal/geo/geom"
@@ -16,10 +17,9 @@ type trial func(without Runs) (string, bool)
 // salvager admits the runs of an edit, as long as the polygon stays valid.
 type salvager struct {
 	try trial
-	// runs has each under its box, by which it is known from one trial to the next. order lists those as the edit has them.
-	runs  map[geom.Box]run
+	// A run is known by its box from one trial to the next. order lists those as the edit has them.
 	order []geom.Box
-	// barred holds the runs that cross an edge which stays, and dependents those that cross one which only a certain run removes.
+	// barred holds the runs that cannot stay, and dependents those that cross an edge which only a certain run removes.
 	barred     []geom.Box
 	dependents map[geom.Box][]geom.Box
 	admitted   map[geom.Box]bool
@@ -28,9 +28,12 @@ type salvager struct {
 
 // salvage returns base with those runs of theirs that leave a polygon valid.
 func salvage(base, mine, theirs string, try trial) string {
-	s := &salvager{try: try, runs: map[geom.Box]run{}, dependents: map[geom.Box][]geom.Box{}, admitted: map[geom.Box]bool{}, kept: base}
-	try(s.note)
-	s.findCrossings(slices.Concat(changeOrNone(base, theirs).gone.edges, changeOrNone(base, mine).come.edges))
+	s := &salvager{try: try, dependents: map[geom.Box][]geom.Box{}, admitted: map[geom.Box]bool{}, kept: base}
+	runs := s.listRuns()
+	// Each trial reads the whole polygon, so the usual causes are found without one.
+	own, others := changeOrNone(base, mine), changeOrNone(base, theirs)
+	s.findCrossings(runs, slices.Concat(others.gone.edges, own.come.edges))
+	s.findStranded(runs, own, others)
 	// A run may need a later one, as a border that retreats needs the hole in its way to be gone.
 	for waiting := s.order; ; {
 		refused := s.admit(waiting)
@@ -41,17 +44,38 @@ func salvage(base, mine, theirs string, try trial) string {
 	}
 }
 
-// note lists a run, and picks none.
-func (s *salvager) note(r run) bool {
-	if _, again := s.runs[r.box()]; !again {
-		s.runs[r.box()] = r
-		s.order = append(s.order, r.box())
-	}
-	return false
+// listRuns admits none. It may return one twice.
+func (s *salvager) listRuns() (runs []run) {
+	s.try(func(r run) bool {
+		if _, again := s.admitted[r.box()]; !again {
+			s.admitted[r.box()] = false
+			s.order = append(s.order, r.box())
+		}
+		runs = append(runs, r)
+		return false
+	})
+	return runs
 }
 
-// findCrossings tells the runs that cross some edges. That is the usual cause, and needs no trials, each of which reads the whole polygon.
-func (s *salvager) findCrossings(obstacles []edge) {
+// findStranded bars the new holes and parts that lie in ground which my edit has gained or lost, and theirs has not.
+func (s *salvager) findStranded(runs []run, mine, theirs *Change) {
+	for _, r := range runs {
+		if len(r.gone.edges) > 0 || len(r.come.edges) == 0 || !mine.IsOfAreas() {
+			continue
+		}
+		isSpared := func(p sf.XY) bool {
+			byMe, _ := mine.at(p)
+			byThem, _ := theirs.at(p)
+			return !byMe || byThem != theirs.isChangedBy(r.come.edges, p)
+		}
+		if !slices.ContainsFunc(r.come.edges[0].beside(aside), isSpared) {
+			s.barred = append(s.barred, r.box())
+		}
+	}
+}
+
+// findCrossings tells the runs that cross some edges.
+func (s *salvager) findCrossings(runs []run, obstacles []edge) {
 	obstacles = slices.DeleteFunc(obstacles, edge.isWild)
 	entries := make([]rtree.BulkItem, len(obstacles))
 	for i, e := range obstacles {
@@ -59,12 +83,14 @@ func (s *salvager) findCrossings(obstacles []edge) {
 	}
 	tree := rtree.BulkLoad(entries)
 	removers := map[edge]geom.Box{}
-	for box, r := range s.runs {
+	for _, r := range runs {
+		box := r.box()
 		for _, e := range r.gone.edges {
 			removers[e] = box
 		}
 	}
-	for box, r := range s.runs {
+	for _, r := range runs {
+		box := r.box()
 		for _, e := range r.come.edges {
 			for _, i := range within(tree, e.reach()) {
 				switch remover, isRemoved := removers[obstacles[i]]; {

@@ -48,6 +48,9 @@ func spoilers(t testing.TB, stretches, n int) map[string]struct{ mine, theirs, w
 		"bays that cross":      {strip(t, stretches, every(n, 3, 0), level(4)), bays, capes},
 		"bays that touch":      {strip(t, stretches, every(n, 1, 0), level(4)), bays, capes},
 		"bays around my holes": {strip(t, stretches, level(0), level(4), ponds(stretches, n)...), bays, capes},
+		"holes in my bays": {
+			strip(t, stretches, every(n, 3, 0), level(4)), strip(t, stretches, level(0), every(n, 4, 5), ponds(stretches, n)...), capes,
+		},
 	}
 }
 
@@ -76,6 +79,17 @@ func TestRunsThatAreValidOnlyTogetherStay(t *testing.T) {
 		if got := Yield(with(), mine, theirs, nil); !isValid(theirs) || got != with(sound...) {
 			t.Errorf("%s: got %s", name, wkt(got))
 		}
+	}
+}
+
+func TestAHoleInACapeThatBothHaveDrawnStays(t *testing.T) {
+	const base = "POLYGON((0 0,4 0,8 0,12 0,16 0,16 4,12 4,8 4,0 4,0 0))"
+	with := func(fromTo ...string) string {
+		return wkb(t, strings.NewReplacer(fromTo...).Replace(strings.Replace(base, ",4 0", ",4 -9", 1)))
+	}
+	const hole = "),(4 -2,5 -2,4 -3,4 -2))"
+	if got := Yield(wkb(t, base), with("12 0", "12 3"), with("12 4", "12 1", "))", hole), nil); got != with("))", hole) {
+		t.Errorf("got %s", wkt(got))
 	}
 }
 

@@ -3,7 +3,6 @@ package reshape
 import (
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 
@@ -39,38 +38,6 @@ func (c *Change) GainsOnlyFrom(others []*Change) bool {
 
 // SharesVertex reports whether two changes have both taken away one vertex, or both brought one.
 func SharesVertex(a, b *Change) bool { return a.gone.shares(b.gone) || a.come.shares(b.come) }
-
-// WithoutStanding returns c without the vertices that some polygons have both before and after their changes, at the same heights.
-// Those have only changed hands, as in a merge, so nobody has to follow them.
-func (c *Change) WithoutStanding(around iter.Seq[*Change]) *Change {
-	before, after := heightsAt{}, heightsAt{}
-	for other := range around {
-		before.add(other.before, c)
-		after.add(other.after, c)
-	}
-	stands := func(v sf.XY) bool { return before[v] != nil && maps.Equal(before[v], after[v]) }
-	rest := *c
-	rest.gone.vertices = slices.DeleteFunc(slices.Clone(c.gone.vertices), stands)
-	rest.come.vertices = slices.DeleteFunc(slices.Clone(c.come.vertices), stands)
-	return &rest
-}
-
-// heightsAt holds the Z of the vertices in some places. They are kept as bits, since one may be NaN.
-type heightsAt map[sf.XY]map[uint64]bool
-
-// add takes in those of an outline's vertices that a change concerns.
-func (h heightsAt) add(o outline, c *Change) {
-	for v := range o.steps() {
-		place := placeOf(v)
-		if !c.concerns(place) {
-			continue
-		}
-		if h[place] == nil {
-			h[place] = map[uint64]bool{}
-		}
-		h[place][math.Float64bits(v.Z)] = true
-	}
-}
 
 // MovedVertices yields a name for each vertex that a feature has lost or gained, unless it is new or deleted.
 // Two changes that yield the same name are tied, unless both are of points, which must also have moved alike.
@@ -130,7 +97,18 @@ type probe struct {
 }
 
 // trades reports whether the other change has gained a place that c has lost, or has lost one that c has gained.
-func (c *Change) trades(other *Change) bool { return slices.ContainsFunc(c.probed(), other.reverses) }
+func (c *Change) trades(other *Change) bool {
+	return slices.ContainsFunc(c.probed(), other.reverses) || c.tradesAtTurns(c.gone.edges, other) || c.tradesAtTurns(c.come.edges, other)
+}
+
+// tradesAtTurns probes each of some edges that turns off the other change's course at a vertex. A few places elsewhere can miss a small
+// share of a long outline.
+func (c *Change) tradesAtTurns(edges []edge, other *Change) bool {
+	return slices.ContainsFunc(edges, func(e edge) bool {
+		turnsOff := (other.concerns(e[0]) || other.concerns(e[1])) && !other.gone.hasEdge(e) && !other.come.hasEdge(e)
+		return turnsOff && slices.ContainsFunc(c.probesAlong([]edge{e}), other.reverses)
+	})
+}
 
 // probed returns a few of the places that c has gained or lost.
 func (c *Change) probed() []probe {

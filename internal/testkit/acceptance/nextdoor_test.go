@@ -1,7 +1,9 @@
 package acceptance
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/satchel-sync/satchel/node"
@@ -41,6 +43,35 @@ func TestAnEditNextDoorToAnUndoneMergeStays(t *testing.T) {
 			}, func(n *network) { n.c.hasShapes("plot", c.want...) })
 		})
 	}
+}
+
+func TestASmallShareOfALongPlotGoesBackWithIt(t *testing.T) {
+	// row returns the vertices between the ends of a long side, from west to east. Every other one is at the second height.
+	row := func(even, odd int) (vertices []string) {
+		for i := 1; i < 20; i++ {
+			vertices = append(vertices, fmt.Sprint(2*i, " ", []int{even, odd}[i%2]))
+		}
+		return vertices
+	}
+	east := func(even, odd int) string { return strings.Join(row(even, odd), ",") }
+	west := func(y int) string {
+		vertices := row(y, y)
+		slices.Reverse(vertices)
+		return strings.Join(vertices, ",")
+	}
+	north := "0 0," + east(0, 0) + ",40 0,40 4,0 4,0 0"
+	strip := "0 -4," + east(-4, -4) + ",39 -4,40 -4,40 -2,40 0," + west(0) + ",0 0,0 -2,0 -4"
+	south := func(odd int, corner string) string {
+		return "0 -8," + east(-8, odd) + ",40 -8,40 -4," + corner + "39 -4," + west(-4) + ",0 -4,0 -8"
+	}
+	grown := "0 -4," + east(-4, -4) + ",39 -4,40 -2,40 0,40 4,0 4,0 0,0 -2,0 -4"
+	keepBAtEitherEnd(t, func(n *network) {
+		n.c.savePlots(plotEdits{"p1": north, "p2": strip, "p3": south(-8, "")})
+		n.converge()
+		// The southern plot gets only a corner of the strip, and its far side is redrawn.
+		n.a.savePlots(plotEdits{"p1": grown, "p2": "", "p3": south(-9, "40 -2,")})
+		n.b.savePlots(plotEdits{"p2": moved(strip, "0 -2", "-1 -2")})
+	}, func(n *network) { n.c.hasShapes("plot", north, moved(strip, "0 -2", "-1 -2"), south(-9, "")) })
 }
 
 func TestAChoiceThatUndoesASplitTellsOfThePieceThatGoes(t *testing.T) {
