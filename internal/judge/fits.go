@@ -131,13 +131,15 @@ func (o *Overruling) leavesSpared() bool {
 	return false
 }
 
-// abandonedEdges marks those that unclaimed polygons lose, and that no claim takes over.
+// abandonedEdges marks those that unclaimed polygons lose, and that no other takes over.
 func (o *Overruling) abandonedEdges() *ledger.Marks {
 	takenOver, lost := o.amendment.db.Layers.NewMarks(), o.amendment.db.Layers.NewMarks()
-	for f, c := range o.claims {
-		_, edges := reshape.LostAndGained(c.present, f.layer.ShapeOf(o.result(f.layer, f.id, c)))
-		for _, edge := range edges {
-			takenOver.Add(f.layer, state.Num(edge))
+	for ly, items := range o.features.All() {
+		for _, it := range items {
+			_, edges := reshape.LostAndGained(it.Value.present, ly.ShapeOf(o.result(ly, it.ID, it.Value)))
+			for _, edge := range edges {
+				takenOver.Add(ly, state.Num(edge))
+			}
 		}
 	}
 	for other := range o.Others() {

@@ -71,7 +71,7 @@ func (c *Change) Touched() Runs {
 // tradedWith picks the runs of c by which it trades with the other change.
 func (c *Change) tradedWith(other *Change) Runs {
 	// A run may lie far around the ground that has passed, so that no place beside its own edges shows that.
-	traded := slices.Concat(c.probed(), other.probed())
+	traded := slices.Concat(c.probed(), c.probesAtTurns(other), other.probed(), other.probesAtTurns(c))
 	traded = slices.DeleteFunc(traded, func(p probe) bool { return !c.reverses(p) && !other.reverses(p) })
 	around := other.asRun().box()
 	return func(r run) bool {
@@ -83,8 +83,7 @@ func (c *Change) tradedWith(other *Change) Runs {
 		if slices.ContainsFunc(traded, func(p probe) bool { return c.isChangedBy(edges, p.at) }) {
 			return true
 		}
-		probes := slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges))
-		return slices.ContainsFunc(probes, other.reverses) || c.tradesAtTurns(edges, other)
+		return slices.ContainsFunc(slices.Concat(c.probesAlong(r.gone.edges), c.probesAlong(r.come.edges)), other.reverses)
 	}
 }
 

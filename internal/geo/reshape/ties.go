@@ -98,16 +98,15 @@ type probe struct {
 
 // trades reports whether the other change has gained a place that c has lost, or has lost one that c has gained.
 func (c *Change) trades(other *Change) bool {
-	return slices.ContainsFunc(c.probed(), other.reverses) || c.tradesAtTurns(c.gone.edges, other) || c.tradesAtTurns(c.come.edges, other)
+	return slices.ContainsFunc(c.probed(), other.reverses) || slices.ContainsFunc(c.probesAtTurns(other), other.reverses)
 }
 
-// tradesAtTurns probes each of some edges that turns off the other change's course at a vertex. A few places elsewhere can miss a small
-// share of a long outline.
-func (c *Change) tradesAtTurns(edges []edge, other *Change) bool {
-	return slices.ContainsFunc(edges, func(e edge) bool {
-		turnsOff := (other.concerns(e[0]) || other.concerns(e[1])) && !other.gone.hasEdge(e) && !other.come.hasEdge(e)
-		return turnsOff && slices.ContainsFunc(c.probesAlong([]edge{e}), other.reverses)
-	})
+// probesAtTurns returns places along the edges that turn off the other change's course at a vertex. Places that are spread over a long
+// outline can miss a small share of it.
+func (c *Change) probesAtTurns(other *Change) []probe {
+	return c.probesAlong(slices.DeleteFunc(slices.Concat(c.gone.edges, c.come.edges), func(e edge) bool {
+		return !other.concerns(e[0]) && !other.concerns(e[1]) || other.gone.hasEdge(e) || other.come.hasEdge(e)
+	}))
 }
 
 // probed returns a few of the places that c has gained or lost.

@@ -45,6 +45,20 @@ func TestAnEditNextDoorToAnUndoneMergeStays(t *testing.T) {
 	}
 }
 
+func TestASplitStaysWhenItsBorderPassesBackToAPlotThatWasMerged(t *testing.T) {
+	const west, east = "4 4,6 4,6 8,4 8,4 6,4 4", "6 4,8 4,8 8,6 8,6 4"
+	byB := moved(plot3, "10 0", "10 -1")
+	// A unit does not bring back a plot that rows can refer to.
+	layers := setup{tables: []table{{"plot", "fid {serial}, name TEXT", "POLYGON"}}, allowEdits: true}
+	keepBIn(t, layers, func(n *network) {
+		n.c.savePlots(plotEdits{"+p1": plot1, "+p2": plot2, "+p3": plot3})
+		n.addNorthernPlots()
+		all := "0 0,2 0,4 0,6 0,8 0,10 0,12 0,12 2,12 4,10 4,8 4,6 4,4 4,2 4,0 4,0 2,0 0"
+		n.a.savePlots(plotEdits{"p1": all, "p2": "", "p3": "", "p5": west, "+p6": east})
+		n.b.savePlots(plotEdits{"p3": byB})
+	}, func(n *network) { n.c.hasShapes("plot", plot1, plot2, byB, plot4, west, east) })
+}
+
 func TestASmallShareOfALongPlotGoesBackWithIt(t *testing.T) {
 	// row returns the vertices between the ends of a long side, from west to east. Every other one is at the second height.
 	row := func(even, odd int) (vertices []string) {
