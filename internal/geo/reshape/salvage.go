@@ -60,7 +60,7 @@ func (s *salvager) listRuns() (runs []run) {
 // findStranded bars the new holes and parts that lie in ground which my edit has gained or lost, and theirs has not.
 func (s *salvager) findStranded(runs []run, mine, theirs *Change) {
 	for _, r := range runs {
-		if len(r.gone.edges) > 0 || len(r.come.edges) == 0 || !mine.IsOfAreas() {
+		if len(r.gone.edges) > 0 || len(r.come.edges) == 0 {
 			continue
 		}
 		isSpared := func(p sf.XY) bool {
