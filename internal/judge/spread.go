@@ -118,7 +118,7 @@ func (o *Overruling) takesAllOf(f feature, deleted string) bool {
 
 // isTraded reports whether a feature was added by a split, or deleted by a merge.
 func (o *Overruling) isTraded(f feature, change *reshape.Change) bool {
-	around := slices.Collect(o.changesNear(f.layer, change, f))
+	around := o.changesNear(f.layer, change, f)
 	// A new polygon that has taken only a sliver from a neighbour is not a piece of that.
 	if change.IsOfAreas() && !change.GainsOnlyFrom(around) {
 		return false

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/satchel-sync/satchel/internal/geo/reshape"
@@ -44,20 +43,19 @@ func (o *Overruling) origin(f feature) wire.Row {
 	return o.amendment.rivalsOf(o.last).row(f)
 }
 
-// changesNear yields all that central has done to each feature of a layer around a change, but for some.
-func (o *Overruling) changesNear(ly *ledger.Layer, change *reshape.Change, except ...feature) iter.Seq[*reshape.Change] {
-	return func(yield func(*reshape.Change) bool) {
-		for _, other := range o.near(ly, change) {
-			if other.layer != ly || slices.Contains(except, other) {
-				continue
-			}
-			c, known := o.features.Get(ly, other.id)
-			if !known {
-				c = o.untouched(other)
-			}
-			if theirs := reshape.NewChange(ly.ShapeOf(c.base), c.present); theirs != nil && !yield(theirs) {
-				return
-			}
+// changesNear returns all that central has done to each feature of a layer around a change, but for some.
+func (o *Overruling) changesNear(ly *ledger.Layer, change *reshape.Change, except ...feature) (changes []*reshape.Change) {
+	for _, other := range o.near(ly, change) {
+		if other.layer != ly || slices.Contains(except, other) {
+			continue
+		}
+		c, known := o.features.Get(ly, other.id)
+		if !known {
+			c = o.untouched(other)
+		}
+		if theirs := reshape.NewChange(ly.ShapeOf(c.base), c.present); theirs != nil {
+			changes = append(changes, theirs)
 		}
 	}
+	return changes
 }

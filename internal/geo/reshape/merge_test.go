@@ -3,7 +3,6 @@ package reshape
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 
@@ -396,7 +395,7 @@ func TestAVertexThatIsRaisedAsItChangesHandsStillTies(t *testing.T) {
 	for height, want := range map[string]bool{"1": false, "7": true} {
 		north, northEast := merge("2", height)
 		south, southEast := merge("-2", height)
-		followers := north.Followers(slices.Values([]*Change{north, northEast, south, southEast}))
+		followers := north.Followers([]*Change{north, northEast, south, southEast})
 		if got := followers(south) != nil; got != want {
 			t.Errorf("at a height of %s: tied is %v", height, got)
 		}

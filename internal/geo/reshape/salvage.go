@@ -57,16 +57,16 @@ func (s *salvager) listRuns() (runs []run) {
 	return runs
 }
 
-// findStranded bars the new holes and parts that lie in ground which my edit has gained or lost, and theirs has not.
+// findStranded bars the new holes and parts that lie in ground which my edit has gained or lost, and no other run of theirs.
 func (s *salvager) findStranded(runs []run, mine, theirs *Change) {
 	for _, r := range runs {
 		if len(r.gone.edges) > 0 || len(r.come.edges) == 0 {
 			continue
 		}
 		isSpared := func(p sf.XY) bool {
+			changes := func(r run) bool { return theirs.isChangedBy(r.gone.edges, p) != theirs.isChangedBy(r.come.edges, p) }
 			byMe, _ := mine.at(p)
-			byThem, _ := theirs.at(p)
-			return !byMe || byThem != theirs.isChangedBy(r.come.edges, p)
+			return !byMe || !changes(r) && slices.ContainsFunc(runs, changes)
 		}
 		if !slices.ContainsFunc(r.come.edges[0].beside(aside), isSpared) {
 			s.barred = append(s.barred, r.box())

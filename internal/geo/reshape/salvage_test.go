@@ -82,13 +82,13 @@ func TestRunsThatAreValidOnlyTogetherStay(t *testing.T) {
 	}
 }
 
-func TestAHoleInACapeThatBothHaveDrawnStays(t *testing.T) {
-	const base = "POLYGON((0 0,4 0,8 0,12 0,16 0,16 4,12 4,8 4,0 4,0 0))"
+func TestALakeAndItsIslandInACapeThatBothHaveDrawnStay(t *testing.T) {
+	const base = "MULTIPOLYGON(((0 0,4 0,8 0,12 0,16 0,16 4,12 4,8 4,0 4,0 0)))"
 	with := func(fromTo ...string) string {
 		return wkb(t, strings.NewReplacer(fromTo...).Replace(strings.Replace(base, ",4 0", ",4 -9", 1)))
 	}
-	const hole = "),(4 -2,5 -2,4 -3,4 -2))"
-	if got := Yield(wkb(t, base), with("12 0", "12 3"), with("12 4", "12 1", "))", hole), nil); got != with("))", hole) {
+	const lake = "),(3 -1,6 -1,4 -5,3 -1)),((4 -2,5 -2,4 -3,4 -2)))"
+	if got := Yield(wkb(t, base), with("12 0", "12 3"), with("12 4", "12 1", ")))", lake), nil); got != with(")))", lake) {
 		t.Errorf("got %s", wkt(got))
 	}
 }

@@ -1,7 +1,6 @@
 package reshape
 
 import (
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -14,10 +13,14 @@ import (
 
 // Followers returns a function that picks the runs by which a neighbouring polygon has followed c, or gives nil if there are none.
 // around has the changes to the polygons there.
-func (c *Change) Followers(around iter.Seq[*Change]) func(neighbour *Change) Runs {
+func (c *Change) Followers(around []*Change) func(neighbour *Change) Runs {
 	drawn := c.withoutStanding(around).Touched()
 	return func(neighbour *Change) Runs {
-		if runs := drawn.or(neighbour.tradedWith(c)); runs(neighbour.asRun()) {
+		// A border that was drawn over open ground was fitted to c, whichever vertices it has.
+		fitted := func(r run) bool {
+			return c.Touched()(r) && !neighbour.gainsAlongOnlyFrom(c.edgesAtVertices(r.come.edges), around)
+		}
+		if runs := drawn.or(neighbour.tradedWith(c)).or(fitted); runs(neighbour.asRun()) {
 			return runs
 		}
 		return nil
@@ -25,9 +28,9 @@ func (c *Change) Followers(around iter.Seq[*Change]) func(neighbour *Change) Run
 }
 
 // withoutStanding returns c without the vertices that some polygons have both before and after their changes, at the same heights.
-func (c *Change) withoutStanding(around iter.Seq[*Change]) *Change {
+func (c *Change) withoutStanding(around []*Change) *Change {
 	before, after := heightsAt{}, heightsAt{}
-	for other := range around {
+	for _, other := range around {
 		before.add(other.before, c)
 		after.add(other.after, c)
 	}

@@ -28,7 +28,11 @@ func Trade(a, b *Change) bool { return a.dimension == b.dimension && (a.trades(b
 
 // GainsOnlyFrom reports whether, as far as a few places tell, the others have lost all that c has gained.
 func (c *Change) GainsOnlyFrom(others []*Change) bool {
-	return !slices.ContainsFunc(c.probesAlong(c.come.edges), func(p probe) bool {
+	return c.gainsAlongOnlyFrom(c.come.edges, others)
+}
+
+func (c *Change) gainsAlongOnlyFrom(edges []edge, others []*Change) bool {
+	return !slices.ContainsFunc(c.probesAlong(edges), func(p probe) bool {
 		return p.gained && !slices.ContainsFunc(others, func(other *Change) bool {
 			changed, gained := other.at(p.at)
 			return changed && !gained
@@ -104,9 +108,13 @@ func (c *Change) trades(other *Change) bool {
 // probesAtTurns returns places along the edges that turn off the other change's course at a vertex. Places that are spread over a long
 // outline can miss a small share of it.
 func (c *Change) probesAtTurns(other *Change) []probe {
-	return c.probesAlong(slices.DeleteFunc(slices.Concat(c.gone.edges, c.come.edges), func(e edge) bool {
-		return !other.concerns(e[0]) && !other.concerns(e[1]) || other.gone.hasEdge(e) || other.come.hasEdge(e)
-	}))
+	edges := other.edgesAtVertices(slices.Concat(c.gone.edges, c.come.edges))
+	return c.probesAlong(slices.DeleteFunc(edges, func(e edge) bool { return other.gone.hasEdge(e) || other.come.hasEdge(e) }))
+}
+
+// edgesAtVertices returns those of some edges that end at a vertex which c has moved, added or removed.
+func (c *Change) edgesAtVertices(edges []edge) []edge {
+	return slices.DeleteFunc(slices.Clone(edges), func(e edge) bool { return !c.concerns(e[0]) && !c.concerns(e[1]) })
 }
 
 // probed returns a few of the places that c has gained or lost.

@@ -59,6 +59,29 @@ func TestASplitStaysWhenItsBorderPassesBackToAPlotThatWasMerged(t *testing.T) {
 	}, func(n *network) { n.c.hasShapes("plot", plot1, plot2, byB, plot4, west, east) })
 }
 
+func TestAPlotThatWasDrawnAgainstAMergedOneIsInTheWayOfItsOldOutline(t *testing.T) {
+	n := geoPackages(t, parcels(t, ""))
+	n.c.exec("DELETE FROM owner")
+	n.converge()
+	const drawn = "4 4,8 4,8 8,4 8,4 4"
+	n.a.savePlots(plotEdits{"p1": plots12, "p2": "", "+p4": drawn})
+	n.b.savePlots(plotEdits{"p2": moved(plot2, "6 4", "6 5")})
+	n.converge()
+	n.c.exits(1, "has since been drawn against", "conflicts", "resolve", "--all", "--keep", "unit")
+	n.c.hasShapes("plot", plots12, plot3, drawn)
+}
+
+func TestAPlotThatWasExtendedToAMergedOneGoesBackWithIt(t *testing.T) {
+	const apart = "4 6,8 6,8 8,4 8,4 6"
+	byB := moved(plot2, "6 4", "6 5")
+	keepBAtEitherEnd(t, func(n *network) {
+		n.c.savePlots(plotEdits{"+p4": apart})
+		n.converge()
+		n.a.savePlots(plotEdits{"p1": plots12, "p2": "", "p4": "4 6,4 4,6 4,8 4,8 6,8 8,4 8,4 6"})
+		n.b.savePlots(plotEdits{"p2": byB})
+	}, func(n *network) { n.c.hasShapes("plot", plot1, byB, plot3, apart) })
+}
+
 func TestASmallShareOfALongPlotGoesBackWithIt(t *testing.T) {
 	// row returns the vertices between the ends of a long side, from west to east. Every other one is at the second height.
 	row := func(even, odd int) (vertices []string) {
