@@ -120,37 +120,38 @@ func (o *Overruling) retreats(yield func(Undone, *reshape.Change) bool) {
 
 // leavesSpared reports whether a polygon that goes back would leave another alone on a border which has followed the claims.
 func (o *Overruling) leavesSpared() bool {
-	lost := o.abandonedEdges()
+	lost, takenOver := o.passedEdges()
 	for ly, items := range o.discounted.All() {
 		for _, it := range items {
-			if len(ledger.MarkedEdges(lost, ly, slices.Values(o.sparedEdges(feature{layer: ly, id: it.ID}, it.Value)))) > 0 {
-				return true
+			left := ledger.MarkedEdges(lost, ly, slices.Values(o.sparedEdges(feature{layer: ly, id: it.ID}, it.Value)))
+			for edge := range left {
+				if !takenOver.Contains(ly, state.Num(edge)) {
+					return true
+				}
 			}
 		}
 	}
 	return false
 }
 
-// abandonedEdges marks those that unclaimed polygons lose, and that no other takes over.
-func (o *Overruling) abandonedEdges() *ledger.Marks {
-	takenOver, lost := o.amendment.db.Layers.NewMarks(), o.amendment.db.Layers.NewMarks()
+// passedEdges marks those that unclaimed polygons lose, and those that any polygon gains.
+func (o *Overruling) passedEdges() (lost, takenOver *ledger.Marks) {
+	lost, takenOver = o.amendment.db.Layers.NewMarks(), o.amendment.db.Layers.NewMarks()
 	for ly, items := range o.features.All() {
 		for _, it := range items {
-			_, edges := reshape.LostAndGained(it.Value.present, ly.ShapeOf(o.result(ly, it.ID, it.Value)))
-			for _, edge := range edges {
+			gone, come := reshape.LostAndGained(it.Value.present, ly.ShapeOf(o.result(ly, it.ID, it.Value)))
+			for _, edge := range come {
 				takenOver.Add(ly, state.Num(edge))
 			}
-		}
-	}
-	for other := range o.Others() {
-		edges, _ := reshape.LostAndGained(other.Layer.ShapeOf(other.Before), other.Layer.ShapeOf(other.After))
-		for _, edge := range edges {
-			if !takenOver.Contains(other.Layer, state.Num(edge)) {
-				lost.Add(other.Layer, state.Num(edge))
+			if it.Value.claimed {
+				continue
+			}
+			for _, edge := range gone {
+				lost.Add(ly, state.Num(edge))
 			}
 		}
 	}
-	return lost
+	return lost, takenOver
 }
 
 // claims yields the claimed features.
