@@ -251,9 +251,7 @@ func TestAStretchThatBothSidesCutOutOfALineIsNotDoubled(t *testing.T) {
 }
 
 func TestAnHeirDoesNotLoseWhatItHasDoneToFitTheKeptSide(t *testing.T) {
-	n := geoPackages(t, parcels(t, ""))
-	n.c.exec("DELETE FROM owner")
-	n.converge()
+	n := ownerlessParcels(t)
 	bay := moved(plot1, "4 0", "4 0,4 0.5,5 0.5,5 1.5,4 1.5")
 	n.a.savePlots(plotEdits{"p1": bay, "p2": "", "p3": moved(plot3, "12 2", "13 2")})
 	n.a.exchange()

@@ -18,6 +18,14 @@ const (
 	plots45 = "0 4,2 4,4 4,6 4,8 4,8 8,6 8,4 8,2 8,0 8,0 4"
 )
 
+func ownerlessParcels(t *testing.T) *network {
+	t.Helper()
+	n := geoPackages(t, parcels(t, ""))
+	n.c.exec("DELETE FROM owner")
+	n.converge()
+	return n
+}
+
 func (n *network) addNorthernPlots() {
 	n.c.savePlots(plotEdits{"+p4": plot4})
 	n.c.savePlots(plotEdits{"+p5": plot5})
@@ -60,9 +68,7 @@ func TestASplitStaysWhenItsBorderPassesBackToAPlotThatWasMerged(t *testing.T) {
 }
 
 func TestAPlotThatWasDrawnAgainstAMergedOneIsInTheWayOfItsOldOutline(t *testing.T) {
-	n := geoPackages(t, parcels(t, ""))
-	n.c.exec("DELETE FROM owner")
-	n.converge()
+	n := ownerlessParcels(t)
 	const drawn = "4 4,8 4,8 8,4 8,4 4"
 	n.a.savePlots(plotEdits{"p1": plots12, "p2": "", "+p4": drawn})
 	n.b.savePlots(plotEdits{"p2": moved(plot2, "6 4", "6 5")})
@@ -112,9 +118,7 @@ func TestASmallShareOfALongPlotGoesBackWithIt(t *testing.T) {
 }
 
 func TestAChoiceThatUndoesASplitTellsOfThePieceThatGoes(t *testing.T) {
-	n := geoPackages(t, parcels(t, ""))
-	n.c.exec("DELETE FROM owner")
-	n.converge()
+	n := ownerlessParcels(t)
 	n.a.savePlots(plotEdits{"p2": "4 0,6 0,6 4,4 4,4 2,4 0", "+p4": "6 0,8 0,8 2,8 4,6 4,6 0"})
 	n.b.savePlots(plotEdits{"p2": moved(plot2, "8 2", "7 2")})
 	n.converge()
@@ -123,9 +127,7 @@ func TestAChoiceThatUndoesASplitTellsOfThePieceThatGoes(t *testing.T) {
 }
 
 func TestAUnitIsToldWhichGroupsItMustKeepAtOnce(t *testing.T) {
-	n := geoPackages(t, parcels(t, ""))
-	n.c.exec("DELETE FROM owner")
-	n.converge()
+	n := ownerlessParcels(t)
 	corners := []string{"4 0", "4 -1", "4 4", "4 5"}
 	n.a.savePlots(plotEdits{"p1": moved(plot1, corners...), "p2": moved(plot2, corners...)})
 	west, east := moved(plot1, "2 0", "2 -1"), moved(plot2, "6 4", "6 5")
@@ -146,8 +148,7 @@ func keepBInTwoGroups(t *testing.T, at string, c rivalSaves) {
 		"north first": {{"5"}, {"2"}}, "south first": {{"2"}, {"5"}}, "both at once": {{"2", "5"}},
 	} {
 		t.Run(order+" at "+at, func(t *testing.T) {
-			n := geoPackages(t, parcels(t, ""))
-			n.c.exec("DELETE FROM owner")
+			n := ownerlessParcels(t)
 			n.addNorthernPlots()
 			n.a.savePlots(c.a)
 			n.b.savePlots(c.b)
